@@ -1,0 +1,147 @@
+"""Pulumi's passphrase encryption, which config, state, journal, history and saved plans all use.
+
+A *salt* here is Pulumi's `encryptionsalt`: the random bytes for the key derivation, followed by a known word
+encrypted under the derived key, by which a wrong passphrase is recognised.
+"""
+
+import base64
+import functools
+import hashlib
+import hmac
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
+
+from engine.model.errors import PassphraseError, StackdeckError
+
+_ROUNDS = 1_000_000
+_KNOWN_WORD = "pulumi"
+_HOW_TO_GIVE = "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE."
+
+# Asks the user for the passphrase; the argument is true when it is a new one.
+Prompt: TypeAlias = Callable[[bool], str]
+
+
+class Cipher:
+    def __init__(self, key: bytes, salt: str) -> None:
+        self.salt = salt
+        self._key = key
+        self._aes = AESGCM(key)
+
+    def encrypt(self, plain: str) -> str:
+        nonce = os.urandom(12)
+        return f"v1:{_b64(nonce)}:{_b64(self._aes.encrypt(nonce, plain.encode(), None))}"
+
+    def decrypt(self, text: str) -> str:
+        try:
+            _, nonce, sealed = text.split(":")
+            return self._aes.decrypt(base64.b64decode(nonce), base64.b64decode(sealed), None).decode()
+        except (ValueError, InvalidTag):
+            raise StackdeckError(
+                "a secret can't be decrypted: it is damaged, or was encrypted for another stack"
+            ) from None
+
+    def digest(self, data: bytes) -> str:
+        """A digest that gives nothing away about secrets in `data`."""
+        return hmac.new(
+            hmac.digest(self._key, b"stackdeck digest", "sha256"), data, hashlib.sha256
+        ).hexdigest()
+
+
+class Keyring:
+    """Turns salts into ciphers, and asks for a passphrase only when one is needed."""
+
+    def __init__(self, passphrases: Sequence[str] = (), prompt: Prompt | None = None) -> None:
+        self._passphrases = list(passphrases)
+        self._prompt = prompt
+        self._ciphers: dict[str, Cipher] = {}
+
+    @property
+    def has_passphrase(self) -> bool:
+        return bool(self._passphrases)
+
+    def add(self, passphrase: str) -> None:
+        self._passphrases.insert(0, passphrase)
+
+    def open(self, salt: str) -> Cipher:
+        if salt not in self._ciphers:
+            if not self._passphrases:
+                self.add(self._ask(new=False))
+            found = next(filter(None, (_try_passphrase(each, salt) for each in self._passphrases)), None)
+            if found is None:
+                raise PassphraseError(
+                    "the passphrase is not the one for this stack's secrets", hint=_HOW_TO_GIVE
+                )
+            self._ciphers[salt] = found
+        return self._ciphers[salt]
+
+    def create(self) -> Cipher:
+        """A cipher with a new salt."""
+        if not self._passphrases:
+            self.add(self._ask(new=True))
+        random = os.urandom(8)
+        key = _derive(self._passphrases[0], random)
+        cipher = Cipher(key, f"v1:{_b64(random)}:{Cipher(key, '').encrypt(_KNOWN_WORD)}")
+        self._ciphers[cipher.salt] = cipher
+        return cipher
+
+    def _ask(self, *, new: bool) -> str:
+        if self._prompt is None:
+            need = "to encrypt this stack's secrets" if new else "to read this stack's secrets"
+            raise PassphraseError(f"a passphrase is needed {need}", hint=_HOW_TO_GIVE)
+        return self._prompt(new)
+
+
+class Vault:
+    """The cipher of one file, made on first use. `salt` stays None until the file has needed one."""
+
+    def __init__(self, keyring: Keyring, salt: str | None = None) -> None:
+        self.keyring = keyring
+        self.salt = salt
+
+    @property
+    def cipher(self) -> Cipher:
+        if self.salt is None:
+            self.salt = self.keyring.create().salt
+        return self.keyring.open(self.salt)
+
+
+def passphrases_from_environment() -> list[str]:
+    """As Pulumi reads them: an empty passphrase is a passphrase, and a file's is trimmed."""
+    if "PULUMI_CONFIG_PASSPHRASE" in os.environ:
+        return [os.environ["PULUMI_CONFIG_PASSPHRASE"]]
+    if name := os.environ.get("PULUMI_CONFIG_PASSPHRASE_FILE"):
+        try:
+            return [Path(name).read_text(encoding="utf-8").strip()]
+        except (OSError, UnicodeError) as error:
+            raise PassphraseError(f"PULUMI_CONFIG_PASSPHRASE_FILE can't be read: {error}") from None
+    return []
+
+
+def _try_passphrase(passphrase: str, salt: str) -> Cipher | None:
+    try:
+        _, random, check = salt.split(":", 2)
+        cipher = Cipher(_derive(passphrase, base64.b64decode(random, validate=True)), salt)
+    except ValueError:
+        raise StackdeckError(
+            "the stack's encryption salt is damaged", hint="Restore it from a backup."
+        ) from None
+    try:
+        return cipher if cipher.decrypt(check) == _KNOWN_WORD else None
+    except StackdeckError:
+        return None
+
+
+@functools.lru_cache(maxsize=16)
+def _derive(passphrase: str, random: bytes) -> bytes:
+    return PBKDF2HMAC(SHA256(), 32, random, _ROUNDS).derive(passphrase.encode(errors="surrogateescape"))
+
+
+def _b64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

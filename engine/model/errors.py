@@ -1,0 +1,46 @@
+"""The failures that a user can do something about. Any other exception is a bug in Stackdeck."""
+
+from engine.model.diagnostic import Diagnostic, Location, Severity
+from engine.model.urn import Urn
+
+
+class StackdeckError(Exception):
+    """Names the cause; `hint` says what to do next."""
+
+    def __init__(
+        self, message: str, *, hint: str = "", location: Location | None = None, urn: Urn | None = None
+    ) -> None:
+        self.diagnostic = Diagnostic(Severity.ERROR, message, hint, urn, location)
+        super().__init__(self.diagnostic.headline)
+
+
+class NoProjectError(StackdeckError):
+    """There is no Pulumi.yaml here or above."""
+
+
+class NoStackError(StackdeckError):
+    """No stack is selected, or the one named doesn't exist."""
+
+
+class PassphraseError(StackdeckError):
+    """A secret needs the passphrase, and none was given or the one given is wrong."""
+
+
+class LockedError(StackdeckError):
+    """Someone else holds the stack's lock."""
+
+
+class LockLostError(StackdeckError):
+    """This process held the lock and no longer does, so it may write nothing more."""
+
+
+class NeedsRecoveryError(StackdeckError):
+    """An update was interrupted, and must be recovered before anything else is written."""
+
+
+class StalePlanError(StackdeckError):
+    """What a plan was made from has changed since."""
+
+
+class StoreError(StackdeckError):
+    """The backend can't be read or written."""

@@ -1,0 +1,89 @@
+"""Property paths in Pulumi's notation: `spec.ports[0].port`, `labels["app.kubernetes.io/name"]`, `env[*]`."""
+
+import json
+import re
+from typing import TypeAlias
+
+from engine.model.errors import StackdeckError
+from engine.model.values import ABSENT, Secret, Value, conceal
+
+PropertyPath: TypeAlias = tuple[str | int, ...]
+
+WILDCARD = "*"
+
+_PLAIN_KEY = re.compile(r'[^.\[\]"\s]+')
+_PART = re.compile(
+    r'\.?(?P<key>[^.\[\]]+)|\.?\[(?:(?P<index>\d+)|(?P<any>\*)|(?P<quoted>"(?:[^"\\]|\\.)*"))\]'
+)
+
+
+def parse_path(text: str) -> PropertyPath:
+    parts: list[str | int] = []
+    position = 0
+    while position < len(text) or not parts:
+        match = _PART.match(text, position)
+        if match is None or text.startswith("."):
+            raise StackdeckError(
+                f'"{text}" is not a property path',
+                hint='Write it like spec.ports[0].port or labels["a.b/c"].',
+            )
+        if match["index"]:
+            parts.append(int(match["index"]))
+        elif match["quoted"]:
+            parts.append(re.sub(r'\\(["\\])', r"\1", match["quoted"][1:-1]))
+        else:
+            parts.append(match["key"] or WILDCARD)
+        position = match.end()
+    return tuple(parts)
+
+
+def format_path(path: PropertyPath) -> str:
+    text = ""
+    for part in path:
+        if isinstance(part, str) and _PLAIN_KEY.fullmatch(part):
+            text += f".{part}" if text else part
+        else:
+            text += f"[{json.dumps(part, ensure_ascii=False)}]"
+    return text
+
+
+def overlaps(pattern: PropertyPath, path: PropertyPath) -> bool:
+    """Whether one of the two lies inside the other."""
+    return all(wanted in (WILDCARD, part) for wanted, part in zip(pattern, path, strict=False))
+
+
+def value_at(value: Value, path: PropertyPath) -> Value:
+    """What stands at `path`, or ABSENT. A part of a secret is a secret."""
+    for depth, part in enumerate(path):
+        if isinstance(value, Secret):
+            inner = value_at(value.value, path[depth:])
+            return inner if inner is ABSENT else conceal(inner)
+        if isinstance(value, dict):
+            value = value.get(part, ABSENT)
+        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+            value = value[part]
+        else:
+            return ABSENT
+    return value
+
+
+def with_value(root: Value, path: PropertyPath, value: Value) -> Value:
+    """Copy `root` with `value` at `path`, making maps on the way. ABSENT removes.
+
+    `root` comes back as it is where the path leads through something that can't hold it.
+    """
+    if not path:
+        return value
+    if isinstance(root, Secret):
+        return conceal(with_value(root.value, path, value))
+    part, rest = path[0], path[1:]
+    if isinstance(part, str) and (isinstance(root, dict) or root is ABSENT or root is None):
+        fields = dict(root) if isinstance(root, dict) else {}
+        child = with_value(fields.get(part, ABSENT), rest, value)
+        if child is not ABSENT:
+            return fields | {part: child}
+        return {key: item for key, item in fields.items() if key != part} if part in fields else root
+    if isinstance(part, int) and isinstance(root, list) and part <= len(root):
+        child = with_value(root[part] if part < len(root) else ABSENT, rest, value)
+        return [*root[:part], *([] if child is ABSENT else [child]), *root[part + 1 :]]
+    return root

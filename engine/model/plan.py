@@ -1,0 +1,180 @@
+"""A plan: the steps that would bring a stack to what was asked, and everything that they were made from."""
+
+import enum
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from engine.model.diagnostic import Diagnostic, Location
+from engine.model.paths import PropertyPath
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props
+
+
+class Op(enum.StrEnum):
+    """The values are Pulumi's words for them."""
+
+    CREATE = "create"
+    UPDATE = "update"
+    REPLACE = "replace"
+    DELETE = "delete"
+    IMPORT = "import"
+    READ = "read"
+    DISCARD = "discard"
+    """Forget a resource that was only read."""
+    SAME = "same"
+    DELETE_REPLACED = "delete-replaced"
+    """The other half of a REPLACE step. It appears in an update's events, never in a plan."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    op: Op
+    urn: Urn
+    old: Record | None = None
+    new: Record | None = None
+    declared: Props = field(default_factory=dict)
+    """The inputs as the program gave them, before the provider named and completed them."""
+    changed: tuple[PropertyPath, ...] = ()
+    reasons: tuple[str, ...] = ()
+    """What forces a replacement: property paths, or a cause in words."""
+    delete_first: bool = False
+    """The old object goes before the new one is made, and before the program has ended."""
+    uncertain: bool = False
+    """"May replace": it depends on a value that is not known yet."""
+    holds_data: bool = False
+    """Deleting or replacing this loses stored data."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Unique in a plan. A leftover of an earlier replacement shares its URN with its successor."""
+        leftover = self.op is Op.DELETE and self.old is not None and self.old.doomed
+        return f"{self.urn}#{self.record.id}" if leftover else self.urn
+
+    @property
+    def record(self) -> Record:
+        record = self.new or self.old
+        assert record is not None
+        return record
+
+    @property
+    def location(self) -> Location | None:
+        return self.new.location if self.new else None
+
+    @property
+    def is_change(self) -> bool:
+        return self.op not in (Op.SAME, Op.READ)
+
+    @property
+    def is_destructive(self) -> bool:
+        return self.op in (Op.DELETE, Op.REPLACE)
+
+    @property
+    def is_hidden(self) -> bool:
+        """Default providers are bookkeeping: they are neither shown nor counted, as in Pulumi."""
+        return self.urn.is_default_provider
+
+
+def count_steps(steps: Iterable[Step]) -> dict[Op, int]:
+    counts = Counter(step.op for step in steps if not step.is_hidden)
+    return {op: counts[op] for op in Op if counts[op] and op is not Op.DELETE_REPLACED}
+
+
+class Kind(enum.StrEnum):
+    UPDATE = "update"
+    DESTROY = "destroy"
+    REFRESH = "refresh"
+    IMPORT = "resource-import"
+    ROLLBACK = "rollback"
+    RECOVER = "recover"
+
+
+@dataclass(frozen=True, slots=True)
+class ImportSpec:
+    type: str
+    name: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What to plan. Targets, exclusions and replacements are URNs, in which `*` and `**` are wildcards."""
+
+    kind: Kind = Kind.UPDATE
+    targets: tuple[str, ...] = ()
+    target_dependents: bool = False
+    excludes: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    refresh: bool = False
+    """Read the real objects first, and plan from what is found."""
+    renames: tuple["Rename", ...] = ()
+    """Renames that the user accepted. Each acts as an alias."""
+    version: int = 0
+    """The update that a rollback returns to."""
+    adopt: ImportSpec | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rename:
+    """A delete and a create that look like one resource under a new name."""
+
+    old: Urn
+    new: Urn
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Where a provider's resources live."""
+
+    id: str
+    """What the stack is pinned to: for Kubernetes, the UID of `kube-system`."""
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """What a plan was made from. An update starts only while all of it still holds."""
+
+    state: str = ""
+    config: str = ""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """Each file or folder that the program read, and its digest: empty if it was not there."""
+    targets: Mapping[Urn, Target] = field(default_factory=dict)
+    """By provider."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    request: Request
+    id: str
+    seed: str
+    """Generated names are derived from it, so the update picks the names that the preview showed."""
+    basis: Basis
+    steps: tuple[Step, ...]
+    """Each after the steps that it needs, deletes last."""
+    old_outputs: Props = field(default_factory=dict)
+    new_outputs: Props = field(default_factory=dict)
+    diagnostics: tuple[Diagnostic, ...] = ()
+    renames: tuple[Rename, ...] = ()
+    """Offered, not yet accepted."""
+    seconds: float = 0
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        """A plan with errors is incomplete and can't be applied."""
+        return tuple(diagnostic for diagnostic in self.diagnostics if diagnostic.is_error)
+
+    @property
+    def counts(self) -> dict[Op, int]:
+        return count_steps(self.steps)
+
+    @property
+    def changes(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if step.is_change and not step.is_hidden)
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether any resource or export would change."""
+        return bool(self.changes) or self.old_outputs != self.new_outputs

@@ -1,0 +1,40 @@
+"""What became of an update, as it is returned and as the history keeps it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.events import StepEnded
+from engine.model.values import Props
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """One line of a stack's history, whether Stackdeck or Pulumi wrote it."""
+
+    version: int
+    """Its place in the history, from 1."""
+    kind: str
+    """A `Kind`, or another word of Pulumi's."""
+    succeeded: bool
+    started: datetime
+    seconds: float
+    message: str = ""
+    user: str = ""
+    commit: str = ""
+    dirty: bool = False
+    """The Git work tree had uncommitted changes."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """By `Op`, of the steps that were completed."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Pulumi's metadata, such as `git.head`."""
+
+
+@dataclass(frozen=True, slots=True)
+class UpdateReport:
+    update: Update
+    steps: tuple[StepEnded, ...] = ()
+    """What was changed, tried or skipped. Unchanged resources are only counted."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    outputs: Props = field(default_factory=dict)

@@ -1,0 +1,134 @@
+"""Property values: JSON, plus secrets and values that are not known yet.
+
+Maps and lists are plain `dict` and `list`, shared freely between records, so nothing may change one in place.
+Assets, archives and resource references stay in Pulumi's own form: a map with the `SIGNATURE` key.
+"""
+
+import enum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Final, TypeAlias
+
+# None, bool, int, float, str, list[Value], Props, Secret or UNKNOWN.
+Value: TypeAlias = Any
+Props: TypeAlias = dict[str, Value]
+
+SIGNATURE: Final = "4dabf18193072939515e22adb298388d"
+SECRET_SIGNATURE: Final = "1b47061264138c4ac30d75fd1eb44270"
+ASSET_SIGNATURE: Final = "c44067f5952c0a294b673a41bacd8c17"
+ARCHIVE_SIGNATURE: Final = "0def7320c3a5731c473e5ecbe6d01bc7"
+REFERENCE_SIGNATURE: Final = "5cf8f73096256a8f31e491e813e4eb8e"
+UNKNOWN_TEXT: Final = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+MASK: Final = "[secret]"
+
+
+class Marker(enum.Enum):
+    UNKNOWN = "known after the update"
+    ABSENT = "absent"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNKNOWN: Final = Marker.UNKNOWN
+# What a look-up gives for a missing key. It is never stored in a value.
+ABSENT: Final = Marker.ABSENT
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    """A value that is stored encrypted and shown masked, even by `repr`."""
+
+    value: Value
+
+    def __repr__(self) -> str:
+        return MASK
+
+
+def conceal(value: Value) -> Secret:
+    """Make the whole of `value` one secret."""
+    return Secret(reveal(value))
+
+
+def unwrap(value: Value) -> Value:
+    """Look inside `value` if it is itself a secret."""
+    return value.value if isinstance(value, Secret) else value
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    """Copy `value` with each leaf changed. A secret counts as one leaf."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    """Every leaf of `value`. A secret counts as one leaf."""
+    todo = [value]
+    while todo:
+        item = todo.pop()
+        if isinstance(item, dict):
+            todo.extend(item.values())
+        elif isinstance(item, list):
+            todo.extend(item)
+        else:
+            yield item
+
+
+def reveal(value: Value) -> Value:
+    """Copy `value` with every secret in the clear."""
+    return map_leaves(value, lambda leaf: reveal(leaf.value) if isinstance(leaf, Secret) else leaf)
+
+
+def masked(value: Value) -> Value:
+    """Copy `value` as plain JSON for people and scripts: secrets masked, unknowns in Pulumi's spelling."""
+    return map_leaves(
+        value, lambda leaf: MASK if isinstance(leaf, Secret) else UNKNOWN_TEXT if leaf is UNKNOWN else leaf
+    )
+
+
+def has_secret(value: Value) -> bool:
+    return any(isinstance(leaf, Secret) for leaf in leaves(value))
+
+
+def has_unknown(value: Value) -> bool:
+    return any(
+        leaf is UNKNOWN or (isinstance(leaf, Secret) and has_unknown(leaf.value)) for leaf in leaves(value)
+    )
+
+
+def signature(value: Value) -> str | None:
+    """Which of Pulumi's special maps `value` is, if any."""
+    return value.get(SIGNATURE) if isinstance(value, dict) else None
+
+
+def is_asset(value: Value) -> bool:
+    """Whether `value` is an asset or an archive."""
+    return signature(value) in (ASSET_SIGNATURE, ARCHIVE_SIGNATURE)
+
+
+def carry_secrets(target: Value, source: Value) -> Value:
+    """Copy `target`, concealing whatever stands where `source` has a secret."""
+    if isinstance(source, Secret):
+        return conceal(target)
+    if isinstance(target, dict) and isinstance(source, dict):
+        return {
+            key: carry_secrets(item, source[key]) if key in source else item for key, item in target.items()
+        }
+    if isinstance(target, list) and isinstance(source, list):
+        if _aligned(target, source):
+            return [carry_secrets(item, origin) for item, origin in zip(target, source, strict=True)]
+        # Entries were added, dropped or moved, so position no longer says which of them is the secret.
+        return conceal(target) if has_secret(source) else target
+    return target
+
+
+def _aligned(target: list[Value], source: list[Value]) -> bool:
+    return len(target) == len(source) and all(
+        reveal(item.get("name")) == reveal(origin.get("name"))
+        for item, origin in zip(target, source, strict=True)
+        if isinstance(item, dict) and isinstance(origin, dict) and "name" in origin
+    )

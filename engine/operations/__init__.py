@@ -1,0 +1,1 @@
+"""Preview, update, refresh, destroy, import, rollback and recover."""

@@ -1,0 +1,1 @@
+"""Runs a Pulumi program in a child process and answers its calls."""

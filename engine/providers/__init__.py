@@ -1,0 +1,1 @@
+"""What makes resources real. `base` is the interface that every provider implements."""
