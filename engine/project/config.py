@@ -1,0 +1,196 @@
+"""A stack's configuration: its own file merged with the project's, first encrypted and then decrypted."""
+
+import hashlib
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from engine.crypto import Keyring
+from engine.model.diagnostic import Location
+from engine.model.errors import PassphraseError, StackdeckError
+from engine.model.paths import format_path, value_at
+from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, map_leaves, reveal
+from engine.project.declarations import Declaration, has_type
+from engine.project.document import read_source
+from engine.project.editing import remove_config, set_config, write_salt
+from engine.project.keys import assign, is_secure, key_path, typed
+from engine.project.project import Project
+from engine.project.scalars import INT64, as_text
+from engine.project.stackfile import parse_stack_file
+
+__all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config", "write_salt"]
+
+
+@dataclass(frozen=True)
+class Config:
+    values: Props
+    """By full key: text, or a map or list. Secrets are `Secret` leaves."""
+
+    def for_program(self) -> tuple[dict[str, str], list[str]]:
+        """What goes into PULUMI_CONFIG and PULUMI_CONFIG_SECRET_KEYS."""
+        texts = {key: as_text(reveal(value)) for key, value in self.values.items()}
+        return texts, [key for key, value in self.values.items() if has_secret(value)]
+
+    def for_package(self, package: str) -> Props:
+        """The inputs of the package's default provider."""
+        inputs: Props = {}
+        for key, value in self.values.items():
+            namespace, _, name = key.partition(":")
+            if namespace == package:
+                text = as_text(reveal(value))
+                inputs[name] = Secret(text) if has_secret(value) else text
+        return inputs
+
+
+@dataclass(frozen=True)
+class StackSettings:
+    """The config in effect, with its secrets still encrypted."""
+
+    file: Path
+    salt: str | None
+    stored: Mapping[str, Any]
+    """By full key, with `{"secure": ...}` leaves: the form that Pulumi's history files hold."""
+    digest: str
+    project: Project = field(repr=False)
+    locations: Mapping[str, Location] = field(repr=False)
+    """Where each key is set."""
+
+    def masked(self) -> Props:
+        return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
+
+    def decrypt(self, keyring: Keyring) -> Config:
+        """The config for a run, checked against the project's declarations."""
+        # Before the passphrase is asked for, so that nobody types it in vain.
+        self._check_complete()
+        values = {key: self._open(key, value, keyring) for key, value in self.stored.items()}
+        for declaration in self.project.declarations:
+            self._check_type(declaration, value_at(values, declaration.path))
+        return Config(values)
+
+    def get(self, key: str, keyring: Keyring, *, path: bool = False) -> Value:
+        """One value. Nothing else is decrypted."""
+        where = key_path(key, self.project.name, path=path)
+        if value_at(self.masked(), where) is ABSENT:
+            raise StackdeckError(
+                f"`{key}` is not set",
+                hint=f"Set it with `{_set_command(key, path=path)}`.",
+                location=Location(self.project.label(self.file)),
+            )
+        return self._open(str(where[0]), value_at(self.stored, where), keyring)
+
+    def _open(self, key: str, value: Value, keyring: Keyring) -> Value:
+        def decrypt(ciphertext: str) -> str:
+            if self.salt is None:
+                raise StackdeckError(
+                    f"`{key}` is a secret, but the stack's file has no `encryptionsalt`",
+                    hint="Restore that line, or set the secret again with `stackdeck config set --secret`.",
+                    location=self.locations[key],
+                )
+            try:
+                return keyring.open(self.salt).decrypt(ciphertext)
+            except PassphraseError:
+                raise
+            except StackdeckError as error:
+                raise StackdeckError(
+                    f"`{key}`: {error.diagnostic.message}",
+                    hint=error.diagnostic.hint or "Set it again with `stackdeck config set --secret`.",
+                    location=self.locations[key],
+                ) from None
+
+        return _with_secrets(value, decrypt)
+
+    def _check_complete(self) -> None:
+        missing = [each for each in self.project.declarations if value_at(self.stored, each.path) is ABSENT]
+        if missing:
+            names = ", ".join(f"`{each.name}`" for each in missing)
+            raise StackdeckError(
+                f"{self.file.name} has no value for {names}",
+                hint=f"Run {', '.join(f'`{_command_for(each)}`' for each in missing)}.",
+                location=missing[0].location,
+            )
+
+    def _check_type(self, declaration: Declaration, value: Value) -> None:
+        if declaration.secret and not has_secret(value):
+            need = "a secret"
+        elif not has_type(_as_whole_value(reveal(value)), declaration.type):
+            need = f"of type {declaration.type_name}"
+        else:
+            return
+        raise StackdeckError(
+            f"`{declaration.name}` must be {need}, as {declaration.location} declares",
+            hint=f"Set it again with `{_command_for(declaration)}`.",
+            location=self.locations[str(declaration.path[0])],
+        )
+
+
+def load_settings(project: Project, stack: str) -> StackSettings:
+    """Needs no passphrase. A stack without a file has only the project's config."""
+    file = project.stack_file(stack)
+    label = project.label(file)
+    written = parse_stack_file(read_source(file, label), label, project.name)
+    stored: Props = {}
+    locations: dict[str, Location] = {}
+    for key in written.spellings:
+        name, node = written.entry(key)
+        stored[key] = _as_whole_value(node.data)
+        locations[key] = name.location
+    for declaration in project.declarations:
+        if declaration.fallback is not None and value_at(stored, declaration.path) is ABSENT:
+            stored = _with_fallback(stored, declaration)
+            locations.setdefault(str(declaration.path[0]), declaration.location)
+    stored = dict(sorted(stored.items()))
+    digest = hashlib.sha256(as_text(stored).encode()).hexdigest()
+    return StackSettings(file, written.salt, stored, digest, project, locations)
+
+
+def _with_fallback(stored: Props, declaration: Declaration) -> Props:
+    value = _as_whole_value(declaration.fallback)
+    if len(declaration.path) > 1 and isinstance(value, str):
+        value = typed(value)
+    try:
+        return dict(assign(stored, declaration.path, value))
+    except StackdeckError as error:
+        raise StackdeckError(
+            f"`{format_path(declaration.path)}` can't be filled in: {error.diagnostic.message}",
+            hint="Give the stack's value the shape that the project declares.",
+            location=declaration.location,
+        ) from None
+
+
+def _as_whole_value(data: Value) -> Value:
+    """A key's value is text unless it is a map or list, inside which scalars keep their types."""
+    if isinstance(data, dict | list):
+        return map_leaves(data, _as_json_leaf)
+    return "" if data is None else as_text(data)
+
+
+def _as_json_leaf(leaf: Value) -> Value:
+    if isinstance(leaf, datetime):
+        return as_text(leaf)
+    if isinstance(leaf, float) and leaf.is_integer() and int(leaf) in INT64:
+        return int(as_text(leaf))
+    return float(leaf) if isinstance(leaf, int) and leaf not in INT64 else leaf
+
+
+def _with_secrets(value: Value, decrypt: Callable[[str], str]) -> Value:
+    if is_secure(value):
+        return Secret(decrypt(value["secure"]))
+    if isinstance(value, dict):
+        return {key: _with_secrets(item, decrypt) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_secrets(item, decrypt) for item in value]
+    return value
+
+
+def _command_for(declaration: Declaration) -> str:
+    inside = {("array",): "[0]", ("object",): ".KEY"}.get(declaration.type[:1], "")
+    path = bool(inside) or len(declaration.path) > 1
+    return _set_command(declaration.name + inside, path=path, secret=declaration.secret)
+
+
+def _set_command(key: str, *, path: bool, secret: bool = False) -> str:
+    flags = " --secret" * secret + " --path" * path
+    return f"stackdeck config set{flags} {shlex.quote(key)} VALUE"

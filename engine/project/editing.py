@@ -1,0 +1,139 @@
+"""`config set` and `config rm`: one change to a stack's file, written only if it reads back as intended."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.crypto import Vault
+from engine.files import write_atomically
+from engine.model.diagnostic import Location
+from engine.model.errors import StackdeckError
+from engine.model.paths import PropertyPath, format_path, value_at, with_value
+from engine.model.values import ABSENT, Props, Value
+from engine.project.document import read_source
+from engine.project.keys import assign, check_not_secure, is_secure, key_path, typed
+from engine.project.project import Project
+from engine.project.splicing import rewrite
+from engine.project.stackfile import StackFile, parse_stack_file
+
+
+def set_config(
+    project: Project, stack: str, key: str, value: str, *, path: bool = False, vault: Vault | None = None
+) -> None:
+    """Set one value; with a `vault`, as a secret."""
+    _check_text(key, value)
+    where = key_path(key, project.name, path=path)
+    stored: Value
+    if vault:
+        # The file is read after this, since asking for the passphrase can take any time.
+        stored = {"secure": vault.cipher.encrypt(value)}
+    elif any(each.secret and each.path == where for each in project.declarations):
+        raise StackdeckError(f"{project.file.name} declares `{key}` a secret", hint="Set it with --secret.")
+    else:
+        stored = typed(value) if len(where) > 1 else value
+    draft = _Draft.open(project, stack)
+    if vault:
+        draft = draft.with_salt(vault.cipher.salt)
+    where = draft.spelled(where)
+    draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
+
+
+def remove_config(project: Project, stack: str, key: str, *, path: bool = False) -> None:
+    """Remove one value from the stack's file. As in Pulumi, one that isn't there is no error."""
+    draft = _Draft.open(project, stack)
+    where = draft.spelled(key_path(key, project.name, path=path))
+    if value_at(draft.config, where) is ABSENT or is_secure(value_at(draft.config, where[:-1])):
+        return
+    config = with_value(draft.config, where, ABSENT)
+    check_not_secure(value_at(config, where[:-1]), where[:-1])
+    draft.changed(("config", *where), draft.data | {"config": config}).save()
+
+
+def write_salt(project: Project, stack: str, salt: str) -> None:
+    """Give the stack's file its salt. A different one is never replaced: its secrets would be lost."""
+    draft = _Draft.open(project, stack)
+    if draft.content.salt != salt:
+        draft.with_salt(salt).save()
+
+
+@dataclass(frozen=True)
+class _Draft:
+    project: Project
+    file: Path
+    source: bytes
+    content: StackFile
+
+    @classmethod
+    def open(cls, project: Project, stack: str) -> "_Draft":
+        file = project.stack_file(stack)
+        source = read_source(file, project.label(file))
+        return cls(project, file, source, parse_stack_file(source, project.label(file), project.name))
+
+    @property
+    def data(self) -> Props:
+        return self.content.top.data or {}
+
+    @property
+    def config(self) -> Props:
+        return self.data.get("config") or {}
+
+    def spelled(self, where: PropertyPath) -> PropertyPath:
+        return (self.content.spellings.get(str(where[0]), where[0]), *where[1:])
+
+    def with_salt(self, salt: str) -> "_Draft":
+        if self.content.salt == salt:
+            return self
+        if self.content.salt:
+            raise self.content.top.fields["encryptionsalt"][0].error(
+                "the file already has another `encryptionsalt`",
+                "Use its passphrase, or remove that line together with the secrets made with it.",
+            )
+        return self.changed(("encryptionsalt",), self.data | {"encryptionsalt": salt})
+
+    def changed(self, path: PropertyPath, wanted: Props) -> "_Draft":
+        """The draft that reads as `wanted`, which differs from this one at `path` alone."""
+        label = self.project.label(self.file)
+        try:
+            text = self.source.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise self._error("only a file in UTF-8 can be edited", "Save it as UTF-8.") from None
+        mark = codecs.BOM_UTF8 if self.source.startswith(codecs.BOM_UTF8) else b""
+        source = mark + rewrite(text, label, path, wanted).encode()
+        reason = ""
+        try:
+            content = parse_stack_file(source, label, self.project.name)
+            if _same(content.top.data, wanted):
+                return _Draft(self.project, self.file, source, content)
+        except StackdeckError as error:
+            reason = f" ({error.diagnostic.message})"
+        raise self._error(
+            f"`{format_path(path)}` can't be changed without harm to the rest of the file{reason}",
+            "Make the change in an editor. Nothing was written.",
+        )
+
+    def save(self) -> None:
+        try:
+            write_atomically(self.file, self.source)
+        except OSError as error:
+            raise self._error(
+                f"the file can't be written: {error.strerror}", "Check its folder's permissions and space."
+            ) from None
+
+    def _error(self, message: str, hint: str) -> StackdeckError:
+        return StackdeckError(message, hint=hint, location=Location(self.project.label(self.file)))
+
+
+def _same(one: Value, other: Value) -> bool:
+    """Equality in which `true` is not `1`."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return type(one) is type(other) and bool(one == other)
+
+
+def _check_text(key: str, value: str) -> None:
+    try:
+        (key + value).encode()
+    except UnicodeEncodeError:
+        raise StackdeckError("config must be UTF-8 text", hint="Encode binary data in base64.") from None

@@ -1,0 +1,54 @@
+"""Which backend holds the state."""
+
+import os
+from pathlib import Path
+
+from engine.home import pulumi_home, stackdeck_home
+from engine.project.preferences import recall, remember
+from engine.project.project import Project
+
+LOCAL_BACKEND = "file://~"
+
+
+def backend_url(project: Project | None) -> str:
+    url = (
+        os.environ.get("PULUMI_BACKEND_URL")
+        or (project and project.backend_url)
+        or recall(_login_file()).get("url")
+        or _pulumi_login()
+        or LOCAL_BACKEND
+    )
+    return absolute_url(str(url), project)
+
+
+def login(url: str) -> None:
+    remember(_login_file(), {"url": absolute_url(url, None)})
+
+
+def logout() -> None:
+    """Forget the last `login`. Pulumi's own login is left alone, and applies again."""
+    if _login_file().exists():
+        remember(_login_file(), {})
+
+
+def absolute_url(url: str, project: Project | None) -> str:
+    """Anchor a relative `file://` URL at the working folder, as Pulumi does.
+
+    Pulumi can only be run inside a project, so from outside it the project's root stands in.
+    """
+    path, mark, query = url.removeprefix("file://").partition("?")
+    if not url.startswith("file://") or path.startswith(("/", "~")):
+        return url
+    folder = Path.cwd()
+    if project and not folder.is_relative_to(project.root.resolve()):
+        folder = project.root
+    return f"file://{os.path.normpath(folder / path)}{mark}{query}"
+
+
+def _login_file() -> Path:
+    return stackdeck_home() / "login.json"
+
+
+def _pulumi_login() -> str | None:
+    folder = Path(os.environ.get("PULUMI_CREDENTIALS_PATH") or pulumi_home())
+    return recall(folder / "credentials.json").get("current")

@@ -1,0 +1,55 @@
+"""The stack that commands act on when none is named."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from engine.home import pulumi_home, stackdeck_home
+from engine.project.login import absolute_url
+from engine.project.preferences import recall, remember
+from engine.project.project import Project, check_stack_name
+
+
+def selected_stack(project: Project, backend_url: str) -> str | None:
+    """Our own selection, else Pulumi's."""
+    ours = recall(_selection_file(project, backend_url))
+    name = ours["stack"] if "stack" in ours else _selected_in_pulumi(project, backend_url)
+    if not name:
+        return None
+    # Pulumi writes `organization/project/stack`.
+    stack = str(name).rpartition("/")[2]
+    check_stack_name(stack)
+    return stack
+
+
+def select_stack(project: Project, backend_url: str, name: str | None) -> None:
+    """None is remembered too, so that Pulumi's selection doesn't take the place of a removed stack."""
+    if name is not None:
+        check_stack_name(name)
+    remember(_selection_file(project, backend_url), {"project": str(project.file), "stack": name})
+
+
+def _selection_file(project: Project, backend_url: str) -> Path:
+    identity = os.fsencode(f"{project.file.resolve()}\n{_canonical(backend_url, project)}")
+    return (
+        stackdeck_home() / "selections" / f"{project.name}-{hashlib.sha256(identity).hexdigest()[:16]}.json"
+    )
+
+
+def _selected_in_pulumi(project: Project, backend_url: str) -> object:
+    digest = hashlib.sha1(bytes(project.file), usedforsecurity=False).hexdigest()
+    workspace = recall(pulumi_home() / "workspaces" / f"{project.name}-{digest}-workspace.json")
+    by_backend = workspace.get("stacks")
+    for url, name in by_backend.items() if isinstance(by_backend, dict) else ():
+        if _canonical(url, project) == _canonical(backend_url, project):
+            return name
+    # Older versions keep one selection for all backends.
+    return workspace.get("stack")
+
+
+def _canonical(url: str, project: Project) -> str:
+    """One spelling for each folder."""
+    if not url.startswith("file://"):
+        return url
+    path = absolute_url(url, project).removeprefix("file://").partition("?")[0]
+    return f"file://{os.path.realpath(os.path.expanduser(path))}"  # noqa: PTH111 (never raises)

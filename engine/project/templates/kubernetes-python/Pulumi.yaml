@@ -1,0 +1,3 @@
+name: kubernetes-python
+description: An nginx Deployment and its Service
+runtime: python

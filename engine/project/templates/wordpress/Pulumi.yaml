@@ -1,0 +1,3 @@
+name: wordpress
+description: WordPress and MariaDB, with storage and a secret password
+runtime: python
