@@ -1,0 +1,165 @@
+"""The life of a simulated pod: given the pod as it is, its next status.
+
+All that a step depends on is in the pod, so a restarted node carries on where the last one stopped.
+A pod that has settled gets back the status that it has.
+"""
+
+from dataclasses import dataclass
+
+from engine.sandbox.api import Object
+from engine.sandbox.node import containers
+from engine.sandbox.node.machine import NODE_IP
+
+STEP_SECONDS = 0.4
+_LONGEST_BACK_OFF_STEPS = 16
+
+_EVENT_REASONS = {
+    containers.PULL_ERROR: "Failed",
+    containers.CONFIG_ERROR: "Failed",
+    containers.CRASH_LOOP: "BackOff",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Complaint:
+    """What a Warning event says."""
+
+    reason: str
+    message: str
+
+
+def is_finished(pod: Object) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_starting(pod: Object) -> bool:
+    """Whether a container is about to read its ConfigMaps and Secrets."""
+    return any("waiting" in status["state"] for status in _all_containers(pod["status"]))
+
+
+def unschedulable_status(pod: Object, why: str, now: str) -> Object:
+    scheduled = _condition("PodScheduled", False, "Unschedulable", f"0/1 nodes are available: {why}.")
+    return _with_conditions(pod["status"], [scheduled], now)
+
+
+def next_status(pod: Object, *, ip: str, config_error: str, now: str) -> Object:
+    """For a pod that is bound to the node. `config_error` names what it refers to in vain, if anything."""
+    spec, status = pod["spec"], pod["status"]
+    if is_finished(pod):
+        return dict(status)
+    inits, mains = spec.get("initContainers", []), spec["containers"]
+    if len(_all_containers(status)) != len(inits) + len(mains):
+        reason = containers.INITIALIZING if inits else containers.CREATING
+        addresses = {"hostIP": NODE_IP, "hostIPs": [{"ip": NODE_IP}], "podIP": ip, "podIPs": [{"ip": ip}]}
+        return _summarise(
+            {**status, **addresses, "startTime": now},
+            [containers.first_status(container, reason) for container in inits],
+            [containers.first_status(container, reason) for container in mains],
+            now,
+        )
+
+    policy = spec.get("restartPolicy", "Always")
+
+    def step(container: Object, before: Object, policy: str) -> Object:
+        return containers.next_status(container, before, policy=policy, config_error=config_error, now=now)
+
+    init_statuses = list(status.get("initContainerStatuses", []))
+    for index, container in enumerate(inits):
+        is_sidecar = container.get("restartPolicy") == "Always"
+        after = step(container, init_statuses[index], "Always" if is_sidecar else policy)
+        if after["started"] and not is_sidecar:
+            after = {**containers.ended(after, 0, now), "ready": True}
+        init_statuses[index] = after
+        if not after["ready"]:
+            return _summarise(status, init_statuses, status["containerStatuses"], now)
+    pairs = zip(mains, status["containerStatuses"], strict=True)
+    return _summarise(status, init_statuses, [step(*pair, policy) for pair in pairs], now)
+
+
+def killed_status(pod: Object, now: str) -> Object:
+    """For a deleted pod that a finalizer keeps: the Job controller lets go only of one that has ended."""
+    status = pod["status"]
+    if not status.get("containerStatuses"):
+        return {**status, "phase": "Failed"}
+    mains = [containers.ended(container, 137, now) for container in status["containerStatuses"]]
+    return _summarise(status, status.get("initContainerStatuses", []), mains, now)
+
+
+def seconds_to_hold(status: Object) -> float:
+    """How long a pod stays as it is before its next step: longer with each restart, up to four minutes."""
+    restarts: int = max((container["restartCount"] for container in _all_containers(status)), default=0)
+    return STEP_SECONDS * 1.5 ** min(restarts, _LONGEST_BACK_OFF_STEPS)
+
+
+def new_complaints(before: Object, after: Object) -> list[Complaint]:
+    known = _complaints(before)
+    return [complaint for complaint in dict.fromkeys(_complaints(after)) if complaint not in known]
+
+
+def _complaints(status: Object) -> list[Complaint]:
+    found = [
+        Complaint("FailedScheduling", condition.get("message", ""))
+        for condition in status.get("conditions", [])
+        if condition.get("reason") == "Unschedulable"
+    ]
+    for container in _all_containers(status):
+        if reason := _EVENT_REASONS.get(containers.waiting_reason(container)):
+            found.append(Complaint(reason, container["state"]["waiting"].get("message", "")))
+    return found
+
+
+def _all_containers(status: Object) -> list[Object]:
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+
+
+def _phase(inits: list[Object], mains: list[Object]) -> str:
+    codes = [containers.exit_code(container) for container in mains]
+    if any(containers.exit_code(container) for container in inits):
+        return "Failed"
+    if None not in codes:
+        return "Failed" if any(codes) else "Succeeded"
+    never_ran = any("waiting" in container["state"] and not container["restartCount"] for container in mains)
+    return "Pending" if never_ran else "Running"
+
+
+def _summarise(status: Object, inits: list[Object], mains: list[Object], now: str) -> Object:
+    """Add the phase and the conditions that follow from the containers' statuses."""
+    phase = _phase(inits, mains)
+    uninitialized = " ".join(container["name"] for container in inits if not container["ready"])
+    unready = " ".join(container["name"] for container in mains if not container["ready"])
+    why_unready = {"Succeeded": ("PodCompleted", ""), "Failed": ("PodFailed", "")}.get(
+        phase, ("ContainersNotReady", f"containers with unready status: [{unready}]")
+    )
+    conditions = [
+        _condition("PodScheduled", True),
+        _condition(
+            "Initialized",
+            not uninitialized,
+            "ContainersNotInitialized",
+            f"containers with incomplete status: [{uninitialized}]",
+        ),
+        _condition("ContainersReady", not unready, *why_unready),
+        _condition("Ready", not unready, *why_unready),
+    ]
+    if phase in ("Succeeded", "Failed"):
+        inits = [containers.ended(sidecar, 0, now) if sidecar["started"] else sidecar for sidecar in inits]
+    status = {**status, "phase": phase, "containerStatuses": mains}
+    if inits:
+        status["initContainerStatuses"] = inits
+    return _with_conditions(status, conditions, now)
+
+
+def _condition(kind: str, holds: bool, reason: str = "", message: str = "") -> Object:
+    if holds:
+        return {"type": kind, "status": "True"}
+    return {"type": kind, "status": "False", "reason": reason, **({"message": message} if message else {})}
+
+
+def _with_conditions(status: Object, conditions: list[Object], now: str) -> Object:
+    """Other writers' conditions are kept, and so is the date of one that hasn't flipped."""
+    merged = {condition["type"]: condition for condition in status.get("conditions", [])}
+    for condition in conditions:
+        old = merged.get(condition["type"], {})
+        since = old.get("lastTransitionTime", now) if old.get("status") == condition["status"] else now
+        merged[condition["type"]] = {**condition, "lastProbeTime": None, "lastTransitionTime": since}
+    return {**status, "conditions": list(merged.values())}

@@ -1,0 +1,261 @@
+"""The node's loop: it hears of changes, asks the deciding modules, and writes their answers.
+
+Watchers only put changes on a queue. One thread owns everything else, and visits one object at a time.
+Each status is written on condition that the object is still the one it was made from; if it isn't, the
+change that made the difference is on its way, and brings another visit.
+"""
+
+import heapq
+import itertools
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import NamedTuple
+
+from engine.sandbox.api import Api, ApiError, Object
+from engine.sandbox.node import machine, needs, pods, storage
+from engine.sandbox.node.watching import Key, Kind, Watcher
+
+log = logging.getLogger(__name__)
+
+NODES = Kind("/api/v1", "nodes")
+PODS = Kind("/api/v1", "pods")
+SERVICES = Kind("/api/v1", "services")
+INGRESSES = Kind("/apis/networking.k8s.io/v1", "ingresses")
+CLAIMS = Kind("/api/v1", "persistentvolumeclaims")
+VOLUMES = Kind("/api/v1", "persistentvolumes")
+CLASSES = Kind("/apis/storage.k8s.io/v1", "storageclasses")
+# These two are watched only to wake the pods that wait for them.
+CONFIG = {
+    "configmap": Kind("/api/v1", "configmaps", metadata_only=True),
+    "secret": Kind("/api/v1", "secrets", metadata_only=True),
+}
+_THIS_NODE = Key(NODES, "", machine.NODE_NAME)
+
+_RETRY_SECONDS = 1.0
+# A new claim is bound well within this, so a healthy pod is never called unschedulable.
+_CLAIM_PATIENCE_SECONDS = 2.0
+
+
+class _Hold(NamedTuple):
+    """A pod takes no step before `until`, unless its spec has changed or it is another pod."""
+
+    until: float
+    uid: str
+    spec: Object
+
+
+class Simulator:
+    def __init__(self, api: Api, version: str) -> None:
+        self.version = version
+        self.registered = threading.Event()
+        self._api = api
+        self._changes: queue.SimpleQueue[tuple[Key, Object | None]] = queue.SimpleQueue()
+        self._objects: dict[Key, Object] = {}
+        self._to_visit: dict[Key, None] = {}
+        self._timers: list[tuple[float, int, Key]] = []
+        self._tie_breaker = itertools.count()
+        self._waiting_for: dict[Key, Key] = {}
+        self._holds: dict[Key, _Hold] = {}
+        self._addresses = machine.pod_addresses()
+        self._addresses_seen: dict[Key, str] = {}
+        self._visitors: dict[Kind, Callable[[Key, Object], None]] = {
+            PODS: self._visit_pod,
+            CLAIMS: self._visit_claim,
+            VOLUMES: self._visit_volume,
+            SERVICES: self._visit_exposed,
+            INGRESSES: self._visit_exposed,
+        }
+
+    def run(self) -> None:
+        """Runs until the process ends."""
+        self._register()
+        self._api.ensure(CLASSES.path(), storage.DEFAULT_CLASS)
+        # A new pod must not get the address of an old one that the watch has yet to report.
+        for pod in self._api.read(PODS.path())["items"]:
+            self._note(Key(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"]), pod)
+        self._objects.clear()
+        for kind in (NODES, CLASSES, *CONFIG.values(), *self._visitors):
+            watcher = Watcher(self._api, kind, lambda key, item: self._changes.put((key, item)))
+            threading.Thread(target=watcher.run, args=[threading.Event()], daemon=True).start()
+        self.registered.set()
+        while True:
+            self._visit(self._next())
+
+    def _register(self) -> None:
+        self._api.ensure(NODES.path(), machine.node(self.version, _now()))
+
+    def _next(self) -> Key:
+        while True:
+            while not self._changes.empty():
+                self._note(*self._changes.get())
+            while self._timers and self._timers[0][0] <= time.monotonic():
+                self._to_visit[heapq.heappop(self._timers)[2]] = None
+            if self._to_visit:
+                key = next(iter(self._to_visit))
+                del self._to_visit[key]
+                return key
+            patience = max(0, self._timers[0][0] - time.monotonic()) if self._timers else None
+            with suppress(queue.Empty):
+                self._note(*self._changes.get(timeout=patience))
+
+    def _note(self, key: Key, item: Object | None) -> None:
+        if item is None:
+            for table in (self._objects, self._holds, self._addresses_seen):
+                table.pop(key, None)
+        elif not key.kind.metadata_only:
+            self._objects[key] = item
+            if key.kind == PODS and (address := item["status"].get("podIP")):
+                self._addresses_seen[key] = address
+        self._to_visit[key] = None
+        self._to_visit.update({waiter: None for waiter, wanted in self._waiting_for.items() if wanted == key})
+
+    def _visit_at(self, when: float, key: Key) -> None:
+        heapq.heappush(self._timers, (when, next(self._tie_breaker), key))
+
+    def _visit(self, key: Key) -> None:
+        self._waiting_for.pop(key, None)
+        item = self._objects.get(key)
+        try:
+            if item is None and key == _THIS_NODE:
+                self._register()
+            elif item is not None and key.kind in self._visitors:
+                self._visitors[key.kind](key, item)
+        except ApiError as error:
+            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                log.warning("will try again: %s", error)
+                self._visit_at(time.monotonic() + _RETRY_SECONDS, key)
+        except Exception:
+            # One odd object must not stop the node for all the others.
+            log.exception("can't simulate %s", key.path)
+
+    def _visit_pod(self, key: Key, pod: Object) -> None:
+        node = pod["spec"].get("nodeName")
+        if node not in (None, machine.NODE_NAME):
+            return
+        if "deletionTimestamp" in pod["metadata"]:
+            self._finish_deleted_pod(key, pod)
+        elif node is None:
+            self._schedule(key, pod)
+        elif not pods.is_finished(pod) and not self._is_held(key, pod):
+            status = pods.next_status(
+                pod,
+                ip=pod["status"].get("podIP") or self._free_address(),
+                config_error=self._config_error(key, pod) if pods.is_starting(pod) else "",
+                now=_now(),
+            )
+            if self._write_pod_status(key, pod, status):
+                self._hold(key, pod, pods.seconds_to_hold(status))
+
+    def _schedule(self, key: Key, pod: Object) -> None:
+        if pod["spec"].get("schedulingGates"):
+            return
+        claims = [Key(CLAIMS, key.namespace, name) for name in needs.claim_names(pod)]
+        unbound = [claim for claim in claims if not storage.is_bound(self._objects.get(claim, {}))]
+        if not unbound:
+            binding = {
+                "metadata": {"name": key.name, "uid": pod["metadata"]["uid"]},
+                "target": {"kind": "Node", "name": machine.NODE_NAME},
+            }
+            self._api.send("POST", f"{key.path}/binding", binding)
+            return
+        self._waiting_for[key] = unbound[0]
+        # A claim may have been waiting for its first consumer.
+        self._to_visit.update({claim: None for claim in unbound if claim in self._objects})
+        if key not in self._holds:
+            self._hold(key, pod, _CLAIM_PATIENCE_SECONDS)
+        elif not self._is_held(key, pod):
+            problem = "is not bound" if unbound[0] in self._objects else "not found"
+            why = f'persistentvolumeclaim "{unbound[0].name}" {problem}'
+            self._write_pod_status(key, pod, pods.unschedulable_status(pod, why, _now()))
+
+    def _finish_deleted_pod(self, key: Key, pod: Object) -> None:
+        metadata = pod["metadata"]
+        if metadata.get("finalizers") and not pods.is_finished(pod):
+            self._write_status(key, pod, pods.killed_status(pod, _now()))
+        elif metadata.get("deletionGracePeriodSeconds"):
+            self._delete(key, pod)
+
+    def _hold(self, key: Key, pod: Object, seconds: float) -> None:
+        self._holds[key] = _Hold(time.monotonic() + seconds, pod["metadata"]["uid"], pod["spec"])
+        self._visit_at(self._holds[key].until, key)
+
+    def _is_held(self, key: Key, pod: Object) -> bool:
+        hold = self._holds.get(key)
+        return (
+            hold is not None
+            and time.monotonic() < hold.until
+            and (hold.uid, hold.spec) == (pod["metadata"]["uid"], pod["spec"])
+        )
+
+    def _free_address(self) -> str:
+        taken = set(self._addresses_seen.values())
+        return next(address for address in self._addresses if address not in taken)
+
+    def _config_error(self, key: Key, pod: Object) -> str:
+        """Asks the server: its watches may report a pod before the ConfigMap that was made first."""
+        for need in needs.config_needs(pod):
+            wanted = Key(CONFIG[need.kind], key.namespace, need.name)
+            if complaint := need.complaint(self._api.find(wanted.path)):
+                self._waiting_for[key] = wanted
+                return complaint
+        return ""
+
+    def _write_pod_status(self, key: Key, pod: Object, status: Object) -> bool:
+        if status == pod["status"]:
+            return False
+        self._write_status(key, pod, status)
+        for complaint in pods.new_complaints(pod["status"], status):
+            self._warn(key, pod, complaint)
+        return True
+
+    def _warn(self, key: Key, pod: Object, complaint: pods.Complaint) -> None:
+        subject = {"name": key.name, "namespace": key.namespace, "uid": pod["metadata"]["uid"]}
+        event = {
+            "metadata": {"generateName": f"{key.name}-"},
+            "involvedObject": {"apiVersion": "v1", "kind": "Pod", **subject},
+            "type": "Warning",
+            "reason": complaint.reason,
+            "message": complaint.message,
+            "source": {"component": "sandbox-node", "host": machine.NODE_NAME},
+            "firstTimestamp": _now(),
+            "lastTimestamp": _now(),
+            "count": 1,
+        }
+        self._api.send("POST", f"/api/v1/namespaces/{key.namespace}/events", event)
+
+    def _visit_claim(self, key: Key, claim: Object) -> None:
+        if not storage.wants_volume(claim):
+            return
+        class_key = self._waiting_for[key] = Key(CLASSES, "", storage.class_of(claim))
+        if class_key not in self._objects:
+            return
+        has_consumer = key in self._waiting_for.values()
+        volume = storage.volume_for(claim, self._objects[class_key], has_consumer=has_consumer)
+        if volume and Key(VOLUMES, "", volume["metadata"]["name"]) not in self._objects:
+            self._api.ensure(VOLUMES.path(), volume)
+
+    def _visit_volume(self, key: Key, volume: Object) -> None:
+        if storage.is_reclaimable(volume):
+            self._delete(key, volume)
+
+    def _visit_exposed(self, key: Key, item: Object) -> None:
+        is_exposed = key.kind == INGRESSES or item["spec"].get("type") == "LoadBalancer"
+        if is_exposed and machine.needs_address(item):
+            self._write_status(key, item, machine.load_balancer_status(item))
+
+    def _write_status(self, key: Key, item: Object, status: Object) -> None:
+        self._api.send("PUT", f"{key.path}/status", {**item, "status": status})
+
+    def _delete(self, key: Key, item: Object) -> None:
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": item["metadata"]["uid"]}}
+        self._api.send("DELETE", key.path, options)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

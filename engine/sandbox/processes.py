@@ -1,0 +1,109 @@
+"""Which processes belong to the sandbox. A pid is reused, so each is known by its start time too."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from engine.files import write_atomically
+
+SUPERVISOR = "supervisor"
+ETCD = "etcd"
+API_SERVER = "kube-apiserver"
+CONTROLLER_MANAGER = "kube-controller-manager"
+PROGRAMS = (ETCD, API_SERVER, CONTROLLER_MANAGER)
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessId:
+    pid: int
+    started: str
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        return cls(pid, _start_time(psutil.Process(pid)))
+
+    def find(self) -> psutil.Process | None:
+        """The process, unless it has ended."""
+        try:
+            process = psutil.Process(self.pid)
+            if _start_time(process) != self.started:
+                return None
+            # The first thread turns zombie while the others still hold the port and the files.
+            ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        except psutil.Error:
+            return None
+        return None if ended else process
+
+
+def _start_time(process: psutil.Process) -> str:
+    if _BOOT_ID.exists():
+        # Linux counts from boot, and its date for the boot moves whenever the clock is set.
+        return f"{_BOOT_ID.read_text().strip()}+{process.create_time() - psutil.boot_time():.2f}"
+    return f"{process.create_time():.2f}"
+
+
+@dataclass(frozen=True, slots=True)
+class RunRecord:
+    """What the supervisor, its only writer, says about one run of the sandbox."""
+
+    port: int
+    processes: Mapping[str, ProcessId]
+    stage: str = ""
+    ready: bool = False
+    version: str = ""
+    failure: str = ""
+    culprit: str = SUPERVISOR
+    """The program whose log explains the failure."""
+
+    @property
+    def running(self) -> bool:
+        return self.ready and all(process.find() for process in self.processes.values())
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, json.dumps(asdict(self)).encode(), mode=0o600)
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        try:
+            fields = json.loads(path.read_bytes())
+            processes = {name: ProcessId(**process) for name, process in fields.pop("processes").items()}
+            return cls(processes=processes, **fields)
+        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError, AttributeError):
+            return None
+
+
+def end(processes: Iterable[ProcessId], *, grace: float = 0) -> None:
+    """Return once they are gone. With a `grace` in seconds, they are asked before they are killed."""
+    doomed = list(processes)
+    if grace:
+        _signal_and_wait(doomed, kill=False, patience=grace)
+    _signal_and_wait(doomed, kill=True, patience=30)
+    if survivors := [process.pid for process in doomed if process.find()]:
+        raise TimeoutError(f"process {survivors[0]} does not end")
+
+
+def _signal_and_wait(doomed: list[ProcessId], *, kill: bool, patience: float) -> None:
+    for process in filter(None, map(ProcessId.find, doomed)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if kill:
+                process.kill()
+            else:
+                process.terminate()
+    deadline = time.monotonic() + patience
+    while any(map(ProcessId.find, doomed)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def end_programs(processes: Mapping[str, ProcessId]) -> None:
+    """Only etcd holds anything worth a clean exit; the API server would take seconds over its own."""
+    end(processes[name] for name in (CONTROLLER_MANAGER, API_SERVER) if name in processes)
+    if ETCD in processes:
+        end([processes[ETCD]], grace=3)
