@@ -186,7 +186,7 @@ def _with_secrets(value: Value, decrypt: Callable[[str], str]) -> Value:
 
 
 def _command_for(declaration: Declaration) -> str:
-    inside = {("array",): "[0]", ("object",): ".KEY"}.get(declaration.type[:1], "")
+    inside = {"array": "[0]", "object": ".KEY"}.get(declaration.type[0], "") if declaration.type else ""
     path = bool(inside) or len(declaration.path) > 1
     return _set_command(declaration.name + inside, path=path, secret=declaration.secret)
 

@@ -6,6 +6,7 @@ No message quotes a value, because it may be a secret that someone pasted in.
 
 import base64
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,18 +21,25 @@ from engine.project.scalars import as_text, resolve
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 64
-MAX_VALUES = 200_000
+MAX_VALUES = 50_000
 MAX_CHARACTERS = 16_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false"}
 _TOO_MUCH = "Keep bulk data in a file of its own, and read that from the program."
+_NO_BREAK_SPACE = ("a no-break space stands where YAML needs a space", "Type the line's spaces again.")
+# Causes that are hard to see, and that the parser's own message doesn't name.
+_PASTING_MISTAKES = (
+    (re.compile(rb"^ *\t"), "the line is indented with a tab", "Indent with spaces."),
+    (re.compile(rb"^```"), "the line is a Markdown code fence", "Remove it."),
+    (re.compile(rb"(^ *|:)\xc2\xa0"), *_NO_BREAK_SPACE),
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Node:
     data: Value
-    """The value, with aliases and merge keys resolved. Aliases share it, so nothing may change it in place."""
+    """With aliases and merge keys resolved. Aliases share it, so nothing may change it in place."""
     location: Location
     start: int
     end: int
@@ -108,15 +116,7 @@ def parse(source: bytes, label: str) -> Node:
     try:
         root = _Builder(source, label).root()
     except yaml.MarkedYAMLError as error:
-        # An unclosed quote or a missing colon is noticed lines after it.
-        scanning = error.context in ("while scanning a quoted scalar", "while scanning a simple key")
-        mark = error.context_mark if scanning or "flow" in (error.context or "") else error.problem_mark
-        raise StackdeckError(
-            f"this is not valid YAML: {error.problem} {error.context or ''}".strip(),
-            hint="Indent with spaces, close quotes and brackets, and quote a value that holds `: ` "
-            "or starts with a symbol.",
-            location=Location(label, mark.line + 1 if mark else None),
-        ) from None
+        raise _syntax_error(error, source, label) from None
     except yaml.reader.ReaderError as error:
         raise StackdeckError(
             f"this is not UTF-8 text: {error.reason}",
@@ -126,6 +126,24 @@ def parse(source: bytes, label: str) -> Node:
     if root.data is not None and not isinstance(root.data, dict):
         raise root.error("the file must be a map", "Write one `key: value` on each line.")
     return root
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, source: bytes, label: str) -> StackdeckError:
+    context = error.context or ""
+    # An unclosed quote or bracket, or a missing colon, is noticed lines after it.
+    noticed_late = any(words in context for words in ("quoted scalar", "simple key", "flow"))
+    mark = error.context_mark if noticed_late else error.problem_mark
+    line = mark.line + 1 if mark else 1
+    problem = f"{error.problem} {context}".strip()
+    hint = (
+        "Check the indentation, quotes and brackets. Quote a value that holds `: ` or starts with a symbol."
+    )
+    lines = source.splitlines()
+    for number in (line, line - 1):
+        for pattern, cause, remedy in _PASTING_MISTAKES:
+            if 0 < number <= len(lines) and pattern.search(lines[number - 1]):
+                return StackdeckError(cause, hint=remedy, location=Location(label, number))
+    return StackdeckError(f"this is not valid YAML: {problem}", hint=hint, location=Location(label, line))
 
 
 class _Builder:
@@ -223,6 +241,9 @@ def _fields(entries: tuple[tuple[Node, Node], ...]) -> dict[str, tuple[Node, Nod
         if isinstance(key.data, dict | list):
             raise key.error("a key must be text", "If this is a value that starts with {{, quote it.")
         name = as_text(key.data)
+        # Indented with these, a key would land in the wrong map without a word.
+        if name.startswith("\xa0") and not key.style:
+            raise key.error(*_NO_BREAK_SPACE)
         if name in own:
             raise key.error(
                 f"`{name}` is set twice, here and on line {own[name][0].location.line}", "Remove one of them."

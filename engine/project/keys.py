@@ -21,7 +21,7 @@ def full_key(key: str, project: str, location: Location | None = None) -> str:
             return f"{namespace}:{name}"
     raise StackdeckError(
         f"`{key}` is not a config key",
-        hint="Write `name` or `namespace:name`; in a file, put a space between the key's colon and the value.",
+        hint="Write `name` or `namespace:name`; in a file, put a space before the value.",
         location=location,
     )
 

@@ -164,7 +164,7 @@ class _Editor:
             # The line opens with the dash of an enclosing list, which passes to the next entry.
             following = starts[index + 1]
             return [_Splice(start, stop if self._text[stop:following].strip() else following)]
-        splices = [_Splice(line - (2 if self._text.endswith("\r\n", 0, line) else 1), stop)]
+        splices = [_Splice(line, self._skip(_NEWLINE, stop))]
         if len(children) == 1 and holder.key:
             after_key = self._skip(_ANCHOR_AND_TAG, self._skip_gap(holder.key.end) + 1)
             splices.append(_Splice(after_key, after_key, f" {empty}"))
@@ -194,7 +194,7 @@ class _Editor:
         if leaf.target or leaf.style not in ("|", ">"):
             return leaf.end
         written = self._text[leaf.start : leaf.end]
-        if leaf.data.endswith("\n\n"):
+        if str(leaf.data).endswith("\n\n"):
             return leaf.start + len(written.removesuffix("\n").removesuffix("\r"))
         return leaf.start + len(written.rstrip(" \r\n"))
 

@@ -1,0 +1,87 @@
+"""The same files and commands, given to Stackdeck and to the pulumi CLI."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from engine.project.config import load_settings, remove_config, set_config, write_salt
+from engine.project.login import backend_url
+from engine.project.selection import selected_stack
+from tests.project.samples import SCALARS
+
+pytestmark = [pytest.mark.peer, pytest.mark.skipif(not shutil.which("pulumi"), reason="needs pulumi on PATH")]
+
+PROGRAM = """
+import json, os, pathlib
+seen = [json.loads(os.environ[name]) for name in ("PULUMI_CONFIG", "PULUMI_CONFIG_SECRET_KEYS")]
+pathlib.Path("seen.json").write_text(json.dumps(seen))
+"""
+
+
+@pytest.fixture
+def pulumi(tmp_path, monkeypatch):
+    (tmp_path / "state").mkdir()
+    monkeypatch.setenv("PULUMI_BACKEND_URL", f"file://{tmp_path}/state")
+
+    def run(folder, *arguments):
+        environment = {name: os.environ[name] for name in ("PATH", "PULUMI_HOME", "PULUMI_BACKEND_URL")} | {
+            "HOME": str(tmp_path),
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            "PULUMI_CONFIG_PASSPHRASE": "correct horse",
+            "PULUMI_PYTHON_CMD": sys.executable,
+        }
+        subprocess.run(["pulumi", *arguments], cwd=folder, env=environment, check=True)
+
+    return run
+
+
+def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):
+    project = shop(
+        "x: &x {b: 1, c: 9}\ny: &y {b: 9}\nconfig:\n  old:config:key: {c: 2, <<: [*x, *y]}\n"
+        + "".join(f"  key{index}: {written}\n" for index, written in enumerate(SCALARS)),
+        "config:\n  key0: other\n  aws:region: here\n  db.port: '80'\n  list: [1, a]\n  flag: false\n"
+        "  since: {default: 2024-01-01}\n  ratio: {default: 1.10}\n  tags: {value: {a: 2024-01-01}}\n",
+    )
+    (project.root / "__main__.py").write_text(PROGRAM)
+    write_salt(project, "dev", shop_vault.salt)
+    pulumi(project.root, "stack", "init", "dev")
+    set_config(project, "dev", "token", "é\n", vault=shop_vault)
+    set_config(project, "dev", "db.password", "1", path=True, vault=shop_vault)
+    set_config(project, "dev", "text", "*a: 😀\n\x85")
+    ours, secret_keys = load_settings(project, "dev").decrypt(shop_vault.keyring).for_program()
+    pulumi(project.root, "preview")
+    theirs, their_secret_keys = json.loads((project.root / "seen.json").read_text())
+    assert (ours, secret_keys) == (theirs, sorted(their_secret_keys))
+
+
+def test_set_and_rm_store_the_same_values(shop, shop_vault, pulumi):
+    project = shop()
+    pulumi(project.root, "stack", "init", "theirs")
+    values = {"whole": "3", "a.b": "true", "a.c[0].d": "010", "a.c[1]": "-5", "a.e": "1.10", "a.f": "+7"}
+    values |= {'aws:tags["x.y:z"]': "0", "whole.now": "yes", "gone.b": "1", "flag": "true"}
+    for key, value in values.items():
+        pulumi(project.root, "config", "set", "--plaintext", "--path", "--", key, value)
+        set_config(project, "ours", key, value, path=True)
+    for key in ("a.c[0]", "gone.b", "absent"):
+        pulumi(project.root, "config", "rm", "--path", key)
+        remove_config(project, "ours", key, path=True)
+    assert load_settings(project, "ours").digest == load_settings(project, "theirs").digest
+    pulumi(project.root, "config", "set", "--secret", "token", "hunter2")
+    assert load_settings(project, "theirs").get("token", shop_vault.keyring).value == "hunter2"
+
+
+def test_a_relative_backend_and_the_selected_stack_are_the_same(shop, pulumi, monkeypatch):
+    project = shop()
+    for folder in ("state", "src/state"):
+        (project.root / folder).mkdir(parents=True)
+    monkeypatch.setenv("PULUMI_BACKEND_URL", "file://./state")
+    monkeypatch.chdir(project.root / "src")
+    pulumi(project.root / "src", "stack", "init", "dev")
+    url = backend_url(project)
+    assert [f"file://{found.parent}" for found in project.root.rglob(".pulumi")] == [url]
+    assert selected_stack(project, url) == "dev"
