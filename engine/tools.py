@@ -5,11 +5,12 @@ last and under a lock, so an install that was cut short, or is under way elsewhe
 """
 
 import fcntl
+import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from engine.home import stackdeck_home
 from engine.model.errors import StackdeckError
 
 Progress = Callable[[str, int, int | None], None]
-"""Takes a label, how much is done, and the total (None for a stage with no measure), on any thread."""
+"""Takes a label, how much is done, and the total (None for a stage with no measure)."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def _installed(name: str, root: Path, progress: Progress) -> Path:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (marker.exists() and program.exists()):
                 marker.unlink(missing_ok=True)
-                _install(name, prefix, root / ".cache", progress)
+                _install(name, prefix, lock.fileno(), progress)
                 marker.touch()
     except OSError as error:
         raise StackdeckError(
@@ -89,37 +90,67 @@ def _installed(name: str, root: Path, progress: Progress) -> Path:
     return program
 
 
-def _install(name: str, prefix: Path, cache: Path, progress: Progress) -> None:
-    import asyncio
+def _install(name: str, prefix: Path, lock: int, progress: Progress) -> None:
+    """Runs rattler in a child: its threads can't be cancelled, and abort an interpreter that exits first.
 
+    The child shares the lock, so one that outlives us still keeps other installs out.
+    """
+    package, cache = TOOLS[name], prefix.with_name(".cache")
     for leftover in (prefix, cache):
         shutil.rmtree(leftover, ignore_errors=True)
-    # A loop on a thread of its own works whether or not the caller's thread is running one.
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(_download(name, prefix, cache, progress))
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                thread.submit(loop.run_until_complete, task).result()
-            finally:
-                # After Ctrl+C, don't wait for the rest of the download.
-                loop.call_soon_threadsafe(task.cancel)
-    finally:
-        loop.close()
-        # The prefix holds hard links or copies, and a pinned package is never needed twice.
-        shutil.rmtree(cache, ignore_errors=True)
+    orders = [CHANNEL, f"{package.name} =={package.version}", str(prefix), str(cache)]
+    report = {}
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _DOWNLOADER, *orders],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[lock],
+    ) as child:
+        try:
+            for line in child.stdout or ():
+                report = json.loads(line)
+                if "done" in report:
+                    progress(f"Downloading {package}", report["done"], report["total"] or None)
+            child.wait()
+        finally:
+            child.kill()
+            child.wait()
+            # The prefix holds hard links or copies, and a pinned package is never needed twice.
+            shutil.rmtree(cache, ignore_errors=True)
 
-
-async def _download(name: str, prefix: Path, cache: Path, progress: Progress) -> None:
-    import rattler
-    from rattler import exceptions
-
-    package = TOOLS[name]
     by_hand = f"put your own {name} in a folder, and name that folder in STACKDECK_TOOLS"
+    if "unsupported" in report:
+        raise StackdeckError(
+            f"{CHANNEL} has no {package} for this platform ({report['unsupported']})",
+            hint=f"To go on, {by_hand}.",
+        )
+    if not report.get("installed"):
+        cause = report.get("error") or f"the installer exited with code {child.returncode}"
+        raise StackdeckError(
+            f"can't download {package} from {CHANNEL}: {cause}",
+            hint=f"Check the network and try again. To work offline, {by_hand}.",
+        )
+
+
+_DOWNLOADER = "import asyncio, sys, engine.tools; asyncio.run(engine.tools._download(*sys.argv[1:]))"
+
+
+async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
+    """The child's side of `_install`. It prints a line of JSON for each percent, and one for the outcome."""
+    import rattler
+    from rattler.exceptions import SolverError
+
+    def say(**report: object) -> None:
+        # One write for each line, as rattler calls from several threads.
+        os.write(sys.stdout.fileno(), f"{json.dumps(report)}\n".encode())
+
     # Downloads run side by side, so they are told apart by the token that each is given at its start.
     received: dict[int, int] = {}
 
     class Reporter(rattler.InstallerReporter):
+        said = 0
+
         def on_populate_cache_start(self, operation: int, package_name: str) -> int:
             return operation
 
@@ -128,33 +159,27 @@ async def _download(name: str, prefix: Path, cache: Path, progress: Progress) ->
 
         def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
             received[download_idx] = progress
-            report(sum(received.values()))
-
-    def report(done: int) -> None:
-        progress(f"Downloading {package}", min(done, size), size or None)
+            if (done := sum(received.values())) - self.said >= size / 100:
+                self.said = done
+                say(done=min(done, size), total=size)
 
     try:
         records = await rattler.solve(
-            [CHANNEL],
-            [f"{package.name} =={package.version}"],
-            gateway=rattler.Gateway(cache_dir=cache / "repodata"),
+            [channel],
+            [spec],
+            gateway=rattler.Gateway(cache_dir=Path(cache, "repodata")),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         size = sum(record.size or 0 for record in records)
-        await rattler.install(
-            records, prefix, cache_dir=cache / "packages", show_progress=False, reporter=Reporter()
-        )
-        report(size)
-    except exceptions.SolverError as error:
-        raise StackdeckError(
-            f"{CHANNEL} has no {package} for this platform ({rattler.Subdir.current()})",
-            hint=f"To go on, {by_hand}.",
-        ) from error
-    except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
-        raise StackdeckError(
-            f"can't download {package} from {CHANNEL}: {str(error).strip().splitlines()[0]}",
-            hint=f"Check the network and try again. To work offline, {by_hand}.",
-        ) from error
+        reporter = Reporter()  # type: ignore[abstract]  # The other methods are meant to do nothing.
+        await rattler.install(records, prefix, cache_dir=Path(cache, "packages"), reporter=reporter)
+    except SolverError:
+        say(unsupported=str(rattler.Subdir.current()))
+    except Exception as error:
+        # rattler's exceptions have no base class of their own.
+        say(error=str(error).strip().partition("\n")[0] or repr(error))
+    else:
+        say(installed=True, done=size, total=size)
 
 
 def main(arguments: list[str]) -> int:
