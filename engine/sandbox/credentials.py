@@ -11,6 +11,7 @@ import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from engine.files import write_atomically
 from engine.sandbox.layout import Layout, server_url
@@ -104,7 +105,7 @@ def _certificates(
     server = (
         draft(x509.Name.from_rfc4514_string("CN=kube-apiserver"), server_key)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     )
     return ca.sign(ca_key, hashes.SHA256()), server.sign(ca_key, hashes.SHA256())
 

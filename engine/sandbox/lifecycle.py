@@ -121,7 +121,7 @@ class Sandbox:
             yield
         except OSError as error:
             raise StackdeckError(
-                f"can't use the sandbox in {self._layout.root}: {error.strerror or error}",
+                f"can't use the sandbox in {self._layout.root}: {error}",
                 hint="Check that folder, or set STACKDECK_HOME to another.",
             ) from error
 
