@@ -49,6 +49,8 @@ class Goal:
     read_id: str | None = None
     """Set by `.get()`. Empty while the id is not known yet."""
     location: Location | None = None
+    deferred: bool = False
+    """Declared inside an `apply`, so a preview may never have seen it."""
     refusal: str = ""
     """Why Stackdeck can't do what this declaration asks, if it can't."""
 

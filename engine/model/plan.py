@@ -9,7 +9,7 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.paths import PropertyPath
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Props, has_secret
 
 
 class Op(enum.StrEnum):
@@ -66,6 +66,11 @@ class Step:
     @property
     def is_change(self) -> bool:
         return self.op not in (Op.SAME, Op.READ)
+
+    @property
+    def edits_state(self) -> bool:
+        """The object stays as it is, but its name or a safety option changes in the state."""
+        return self.op is Op.SAME and bool(self.notes)
 
     @property
     def is_destructive(self) -> bool:
@@ -129,8 +134,13 @@ class Target:
     """Where a provider's resources live."""
 
     id: str
-    """What the stack is pinned to: for Kubernetes, the UID of `kube-system`."""
+    """For Kubernetes, the UID of `kube-system`. Empty for a user who may not read that."""
+    address: str
+    """A digest of the server's address and CA, which stands in where there is no id."""
     label: str
+
+    def matches(self, other: "Target") -> bool:
+        return self.id == other.id if self.id and other.id else self.address == other.address
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,3 +188,15 @@ class Plan:
     def has_changes(self) -> bool:
         """Whether any resource or export would change."""
         return bool(self.changes) or self.old_outputs != self.new_outputs
+
+    @property
+    def has_work(self) -> bool:
+        """Whether applying it would change anything that a user can see, if only in the state."""
+        return self.has_changes or any(step.edits_state for step in self.steps)
+
+    @property
+    def has_secrets(self) -> bool:
+        records = (record for step in self.steps for record in (step.old, step.new) if record)
+        return has_secret(self.new_outputs) or any(
+            has_secret([each.inputs, each.outputs]) for each in records
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from engine.model.diagnostic import Diagnostic
 from engine.model.events import StepEnded
@@ -29,6 +30,8 @@ class Update:
     """By `Op`, of the steps that were completed."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Pulumi's metadata, such as `git.head`."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """As it is stored, with its secrets encrypted."""
 
 
 @dataclass(frozen=True, slots=True)

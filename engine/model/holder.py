@@ -1,0 +1,28 @@
+"""Who has a stack locked."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    user: str
+    host: str
+    pid: int
+    since: datetime | None
+    tool: str = "pulumi"
+    heartbeat: datetime | None = None
+    local: bool = False
+    """On this machine, where the process itself can be looked up."""
+    dead: bool = False
+    """Never true of Pulumi's locks, which show no sign of life to go by."""
+
+    def __str__(self) -> str:
+        text = f"{self.user}@{self.host} ({self.tool}, pid {self.pid})"
+        if self.since:
+            text += f" since {self.since.astimezone():%Y-%m-%d %H:%M:%S}"
+        if self.heartbeat:
+            text += (
+                f", last heartbeat {max(0, (datetime.now(UTC) - self.heartbeat).total_seconds()):.0f} s ago"
+            )
+        return text

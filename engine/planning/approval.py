@@ -1,0 +1,121 @@
+"""An update does only what was approved: a plan's id, and whether a step keeps to the plan."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from engine.model.errors import StackdeckError, StalePlanError
+from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.plan import Basis, Op, Plan, Request, Step
+from engine.model.values import UNKNOWN, Secret, reveal
+from engine.planning.diff import changed_paths
+
+_PLAN_AGAIN = "Nothing was changed. Preview again, and approve the new plan."
+_BE_STEADY = "Make the value the same on every run, or put it in config."
+_SHRINKS = {Op.REPLACE: (Op.REPLACE, Op.UPDATE), Op.UPDATE: (Op.UPDATE,)}
+
+
+def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes:
+    """What a plan's id is a digest of. It holds secrets in the clear, so that digest must be keyed."""
+    listed = [
+        (step.key, step.op, step.delete_first, step.uncertain, step.declared, step.new and step.new.inputs)
+        for step in sorted(steps, key=lambda step: step.key)
+    ]
+    targets = sorted((urn, target.id or target.address) for urn, target in basis.targets.items())
+    return orjson.dumps(
+        (asdict(request), basis.state, basis.config, dict(basis.sources), targets, listed),
+        default=_spell,
+        option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,
+    )
+
+
+def _spell(value: object) -> Any:
+    if isinstance(value, Secret):
+        return {"secret": value.value}
+    raise TypeError(type(value))
+
+
+def require_same_basis(planned: Basis, now: Basis) -> None:
+    if planned.state != now.state:
+        raise StalePlanError("the stack's state has changed since the plan was made", hint=_PLAN_AGAIN)
+    if planned.config != now.config:
+        raise StalePlanError("the stack's config has changed since the plan was made", hint=_PLAN_AGAIN)
+    for path, digest in planned.sources.items():
+        if now.sources.get(path) != digest:
+            raise StalePlanError(f"{path} has changed since the plan was made", hint=_PLAN_AGAIN)
+    for urn, target in planned.targets.items():
+        found = now.targets.get(urn, target)
+        if not found.matches(target):
+            raise StalePlanError(
+                f"the plan was made for {target.label}, and this is another cluster: {found.label}",
+                hint=_PLAN_AGAIN,
+            )
+
+
+class Verdict(enum.Enum):
+    APPROVED = enum.auto()
+    UNSEEN = enum.auto()
+    """The preview could not have shown it, so it is a new question for the user."""
+
+
+class Approval:
+    def __init__(self, plan: Plan) -> None:
+        self._steps = {step.key: step for step in plan.steps}
+        self._had_unknowns = any(
+            step.is_change and step.new is not None and step.new.custom for step in plan.steps
+        ) or any(step.new is not None and step.op is Op.READ and not step.new.id for step in plan.steps)
+
+    def planned(self, key: str) -> Step | None:
+        return self._steps.get(key)
+
+    def judge(self, step: Step, *, deferred: bool = False) -> Verdict:
+        """Raises if `step` goes beyond the plan. `deferred` says that it was declared inside an `apply`."""
+        if not step.is_change and not step.edits_state:
+            return Verdict.APPROVED
+        planned = self._steps.get(step.key)
+        if step.op is Op.DELETE_REPLACED or (step.is_hidden and step.op in (Op.CREATE, Op.DELETE)):
+            return Verdict.APPROVED
+        if step.new and (planned is None or planned.new is None) and deferred and self._had_unknowns:
+            return Verdict.UNSEEN
+        if planned is None:
+            raise _beyond(step, f"the plan doesn't have this {step.op}")
+        if path := _departure(planned, step):
+            raise _beyond(
+                step,
+                f"{format_path(path)} is not what the preview saw: it differs from run to run",
+                _BE_STEADY,
+            )
+        if step.op not in (planned.op, Op.SAME, *_SHRINKS.get(planned.op, ())):
+            was = "no change" if planned.op is Op.SAME else f"to {planned.op} it"
+            cause = f" ({', '.join(step.reasons)})" if step.reasons else ""
+            raise _beyond(step, f"the plan was {was}, but now it would {step.op}{cause}")
+        if step.op is Op.REPLACE and step.delete_first and not planned.delete_first:
+            raise _beyond(step, "the plan was to create the new one first, but now the old one must go first")
+        if _options(planned) != _options(step):
+            raise _beyond(
+                step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY
+            )
+        return Verdict.APPROVED
+
+
+def _departure(planned: Step, step: Step) -> PropertyPath | None:
+    """The first input that was known in the plan and has another value now."""
+    if planned.new is None or step.new is None:
+        return None
+    expected = reveal(planned.declared)
+    for path in changed_paths(expected, reveal(step.declared)):
+        if value_at(expected, path) is not UNKNOWN:
+            return path
+    return None
+
+
+def _options(step: Step) -> object:
+    new = step.new
+    return new and (new.protect, new.retain_on_delete, new.provider and new.provider.urn, new.import_id)
+
+
+def _beyond(step: Step, why: str, advice: str = "Preview again, and approve the new plan.") -> StackdeckError:
+    return StackdeckError(why, hint=f"The update stopped before this step. {advice}", urn=step.urn)

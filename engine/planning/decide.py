@@ -1,0 +1,73 @@
+"""Same, update or replace: the provider's diff, weighed with the resource's options."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Goal
+from engine.model.paths import format_path, overlaps, parse_path, value_at
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.values import has_unknown
+from engine.planning.diff import Diff
+
+
+def decide(
+    goal: Goal,
+    old: Record,
+    new: Record,
+    diff: Diff,
+    *,
+    forced: Sequence[str] = (),
+    possible: Sequence[str] = (),
+) -> Step:
+    """The step from `old` to `new`.
+
+    `forced` and `possible` are causes for a replacement that lie outside the inputs, certain and not.
+    """
+    certain = [
+        *forced,
+        *(["it is tainted"] if old.tainted else []),
+        *([] if diff.uncertain else diff.replaces),
+    ]
+    doubtful = [*possible, *(diff.replaces if diff.uncertain else [])]
+    patterns = [parse_path(pattern) for pattern in goal.replace_on_changes]
+    for path in diff.changed:
+        if any(overlaps(pattern, path) for pattern in patterns):
+            (doubtful if has_unknown(value_at(new.inputs, path)) else certain).append(format_path(path))
+
+    step = Step(Op.SAME, new.urn, old, new, changed=diff.changed, notes=(*diff.notes, *state_edits(old, new)))
+    if certain or doubtful:
+        return replace(
+            step,
+            op=Op.REPLACE,
+            reasons=tuple(dict.fromkeys(certain or doubtful)),
+            uncertain=not certain,
+            delete_first=diff.delete_first
+            if goal.delete_before_replace is None
+            else goal.delete_before_replace,
+        )
+    if old.init_errors:
+        return replace(step, op=Op.UPDATE, notes=(*step.notes, f"tried again: {old.init_errors[0]}"))
+    return replace(step, op=Op.UPDATE) if diff.changed else replace(step, notes=state_edits(old, new))
+
+
+def state_edits(old: Record, new: Record) -> tuple[str, ...]:
+    """Changes that touch no object but that a user would want to see."""
+    notes = []
+    if old.urn != new.urn:
+        notes.append(f"moved in the state from {old.urn.label}")
+    if old.protect != new.protect:
+        notes.append("becomes protected" if new.protect else "is no longer protected")
+    if old.retain_on_delete != new.retain_on_delete:
+        notes.append(f"will {'' if new.retain_on_delete else 'no longer '}be retained on delete")
+    return tuple(notes)
+
+
+def require_unprotected(record: Record, verb: str) -> None:
+    if record.protect:
+        raise StackdeckError(
+            f"it is protected, so it can't be {verb}",
+            hint="Set protect=False and update first, or run `stackdeck state unprotect`.",
+            urn=record.urn,
+        )

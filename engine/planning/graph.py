@@ -1,0 +1,149 @@
+"""The dependency graph of a stack's records: their order, and what makes a snapshot valid."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from engine.model.record import ProviderRef, Record
+from engine.model.urn import Urn
+
+
+class Graph:
+    """Records by slot. An edge names a URN, which a record shares with its doomed predecessors."""
+
+    def __init__(self, records: Mapping[int, Record]) -> None:
+        self.records = records
+        self._slots: dict[Urn, list[int]] = defaultdict(list)
+        for slot in sorted(records, key=lambda slot: records[slot].doomed):
+            self._slots[records[slot].urn].append(slot)
+
+    def needs(self, slot: int, *, predecessors: bool = True) -> Iterator[int]:
+        """What `slot` needs. With `predecessors`, also the doomed records that it may still be using."""
+        record = self.records[slot]
+        for urn in dict.fromkeys(record.needs()):
+            slots = self._slots.get(urn, [])
+            if record.provider and urn == record.provider.urn:
+                yield from (each for each in slots if self.records[each].id == record.provider.id)
+            else:
+                yield from slots if predecessors else slots[:1]
+
+    def ordered(self) -> list[int]:
+        """Each slot after what it needs, a doomed record after its successor, and otherwise as they were."""
+
+        def before(slot: int) -> Iterator[int]:
+            record = self.records[slot]
+            if record.doomed:
+                yield self._slots[record.urn][0]
+            yield from self.needs(slot, predecessors=record.doomed)
+
+        return _depth_first(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
+
+    def needed_by(self, slots: Iterable[int]) -> set[int]:
+        """`slots` and everything that they need, at any distance."""
+        return set(_depth_first(slots, self.needs))
+
+    def dependants(self, slots: Iterable[int]) -> list[int]:
+        """What needs any of `slots` at any distance, each after what it needs."""
+        users: dict[int, list[int]] = defaultdict(list)
+        for slot in self.records:
+            for needed in self.needs(slot):
+                users[needed].append(slot)
+        roots = set(slots)
+        found = set(_depth_first(roots, lambda slot: users[slot])) - roots
+        return [slot for slot in self.ordered() if slot in found]
+
+    def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
+        """For each of `slots`, in an order that works, those among them that must be deleted first."""
+        chosen = set(slots)
+        order = [slot for slot in _depth_first(sorted(chosen), self.needs) if slot in chosen]
+        position = {slot: index for index, slot in enumerate(order)}
+        blockers: dict[int, list[int]] = {slot: [] for slot in reversed(order)}
+        for slot in order:
+            for needed in self.needs(slot):
+                if needed in chosen and position[needed] < position[slot]:
+                    blockers[needed].append(slot)
+        return blockers
+
+
+def _depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
+    """Post-order, without recursion. An edge that would close a cycle is passed over."""
+    seen: set[int] = set()
+    order: list[int] = []
+    stack: list[tuple[int | None, Iterator[int]]] = [(None, iter(roots))]
+    while stack:
+        node, rest = stack[-1]
+        following = next((each for each in rest if each not in seen), None)
+        if following is not None:
+            seen.add(following)
+            stack.append((following, iter(before(following))))
+            continue
+        stack.pop()
+        if node is not None:
+            order.append(node)
+    return order
+
+
+def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
+    """The records as a snapshot lists them.
+
+    An edge to something that is gone, as after a refresh, is dropped. So is one edge of a cycle, which arises
+    when a resource that was left out of an update keeps a dependency that the program has since reversed.
+    """
+    listed: list[Record] = []
+    seen: set[Urn] = set()
+    for slot in Graph(records).ordered():
+        record = records[slot]
+        if not seen.issuperset(record.needs()):
+            root = next((each.urn for each in listed if each.urn.is_root), None)
+            record = rewired(record, lambda urn: urn if urn in seen else None, orphanage=root)
+        listed.append(record)
+        seen.add(record.urn)
+    return tuple(listed)
+
+
+def rewired(record: Record, change: Callable[[Urn], Urn | None], orphanage: Urn | None = None) -> Record:
+    """Copy `record` with each reference changed, or dropped where `change` gives None."""
+
+    def each(urns: Iterable[Urn]) -> tuple[Urn, ...]:
+        return tuple(dict.fromkeys(filter(None, map(change, urns))))
+
+    provider = record.provider
+    return replace(
+        record,
+        parent=record.parent and (change(record.parent) or orphanage),
+        provider=provider and ProviderRef(change(provider.urn) or provider.urn, provider.id),
+        dependencies=each(record.dependencies),
+        property_dependencies={key: each(urns) for key, urns in record.property_dependencies.items()},
+        deleted_with=record.deleted_with and change(record.deleted_with),
+    )
+
+
+def moved(record: Record, moves: Mapping[Urn, Urn]) -> Record:
+    """Copy `record` with its own URN and its references renamed."""
+    if record.urn not in moves and moves.keys().isdisjoint(record.needs()):
+        return record
+    return replace(rewired(record, lambda urn: moves.get(urn, urn)), urn=moves.get(record.urn, record.urn))
+
+
+def flaws(records: Sequence[Record]) -> list[str]:
+    """What is wrong with a snapshot's records. Pulumi refuses a state with any of these."""
+    found = []
+    seen: set[Urn] = set()
+    live: set[Urn] = set()
+    providers: set[ProviderRef] = set()
+    for record in records:
+        if record.provider and record.provider not in providers:
+            found.append(f"{record.urn} uses the provider {record.provider}, which doesn't come before it")
+        found += [
+            f"{record.urn} needs {urn}, which doesn't come before it"
+            for urn in dict.fromkeys(record.needs())
+            if urn not in seen
+        ]
+        if not record.doomed:
+            if record.urn in live:
+                found.append(f"{record.urn} is there twice")
+            live.add(record.urn)
+        seen.add(record.urn)
+        if record.urn.is_provider:
+            providers.add(record.ref)
+    return found

@@ -1,0 +1,156 @@
+"""A store seen as stacks. Every call blocks."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import orjson
+
+from engine.model.errors import NoStackError, StackdeckError, StoreError
+from engine.model.plan import Target
+from engine.state.checkpoint import SUFFIXES, Checkpoint, compress
+from engine.state.codec import reading, require_format
+from engine.state.history import History
+from engine.state.journal import StoredJournal, read_journal, remove_journal
+from engine.state.layout import META, Layout, is_flat, stack_names
+from engine.state.lock import Lock
+from engine.state.store import Store, open_store
+
+_PINS_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A checkpoint, and what is needed to replace exactly that one."""
+
+    checkpoint: Checkpoint
+    key: str
+    data: bytes = b""
+    tag: str | None = None
+    """None if the stack doesn't exist yet."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+class Backend:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @classmethod
+    def open(cls, url: str) -> "Backend":
+        return cls(open_store(url))
+
+    @cached_property
+    def _flat(self) -> bool:
+        return is_flat(self.store)
+
+    def stack_names(self, project: str) -> list[str]:
+        return stack_names(self.store, Layout(project, "", self._flat))
+
+    def stack(self, project: str, name: str) -> "StackState":
+        return StackState(self.store, Layout(project, name, self._flat))
+
+
+class StackState:
+    """One stack's files. Whoever writes holds the lock."""
+
+    def __init__(self, store: Store, layout: Layout) -> None:
+        self.store = store
+        self.layout = layout
+        self.history = History(store, layout)
+        self._pins_key = f"{layout.ours}/targets.json"
+
+    def lock(self) -> Lock:
+        return Lock(self.store, self.layout)
+
+    def load(self, *, missing_ok: bool = False) -> Stored:
+        variants = self._variants()
+        key = max(reversed(variants), key=variants.__getitem__, default=f"{self.layout.checkpoint_stem}.json")
+        if blob := self.store.get(key):
+            return Stored(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
+        if missing_ok:
+            return Stored(Checkpoint(key), key)
+        raise NoStackError(
+            f'there is no stack "{self.layout.stack}" of {self.layout.project} in {self.store.url}',
+            hint=f"Make it with `stackdeck stack init {self.layout.stack}`, or see `stackdeck stack ls`.",
+        )
+
+    def draft(self, previous: Stored, checkpoint: Checkpoint) -> Stored:
+        """What `save` will write in place of `previous`."""
+        data = compress(checkpoint.to_file(self.layout.qualified_name), previous.key)
+        return Stored(checkpoint, previous.key, data, previous.tag)
+
+    def save(self, draft: Stored) -> Stored:
+        if draft.tag is None and self.store.get(META) is None:
+            self.store.put(META, b"version: 0\n" if self.layout.flat else b"version: 1\n")
+        tag = self.store.put_if(draft.key, draft.data, draft.tag)
+        if tag is None:
+            raise StoreError(
+                "another tool changed the stack's state without taking the lock, and it was not overwritten"
+            )
+        return Stored(draft.checkpoint, draft.key, draft.data, tag)
+
+    def back_up(self, stored: Stored) -> None:
+        """For edits that leave no history entry."""
+        if stored.tag is not None:
+            suffix = stored.key.removeprefix(self.layout.checkpoint_stem)
+            self.store.put(f"{self.layout.backups}/{self.layout.stack}.{time.time_ns()}{suffix}", stored.data)
+
+    def journal(self) -> StoredJournal | None:
+        return read_journal(self.store, self.layout)
+
+    def remove_journal(self) -> None:
+        remove_journal(self.store, self.layout)
+
+    def pins(self) -> dict[str, Target]:
+        """By the id of the provider's record, which means nothing to a later stack of the same name."""
+        blob = self.store.get(self._pins_key)
+        if blob is None:
+            return {}
+        with reading(self._pins_key, "`stackdeck stack retarget` writes it anew."):
+            document = orjson.loads(blob.data)
+            require_format(document, _PINS_FORMAT, self._pins_key)
+            return {provider: Target(**each) for provider, each in document["targets"].items()}
+
+    def save_pins(self, pins: Mapping[str, Target]) -> None:
+        document = {
+            "format": _PINS_FORMAT,
+            "targets": {provider: asdict(pin) for provider, pin in pins.items()},
+        }
+        self.store.put(self._pins_key, orjson.dumps(document, option=orjson.OPT_INDENT_2))
+
+    def remove(self, stored: Stored) -> None:
+        """The last checkpoint stays among the backups."""
+        self.back_up(stored)
+        tags = f"{self.layout.checkpoint_stem}.pulumi-tags"
+        for key in *self._variants(), tags, *self.store.listing(self.layout.history):
+            self.store.delete(key)
+        for key in self.store.listing(self.layout.ours):
+            self.store.delete(key)
+
+    def copy_past_to(self, other: "StackState") -> None:
+        """Give a renamed stack its history, tags and pins."""
+        if other.load(missing_ok=True).tag is not None:
+            raise StackdeckError(f'there is already a stack "{other.layout.stack}"')
+        old, new = self.layout, other.layout
+        pairs = [
+            (f"{old.history}/{old.stack}-", f"{new.history}/{new.stack}-", self.store.listing(old.history)),
+            (f"{old.ours}/updates/", f"{new.ours}/updates/", self.store.listing(f"{old.ours}/updates")),
+            (old.ours, new.ours, [self._pins_key]),
+            (old.checkpoint_stem, new.checkpoint_stem, [f"{old.checkpoint_stem}.pulumi-tags"]),
+        ]
+        for old_prefix, new_prefix, keys in pairs:
+            for key in keys:
+                if key.startswith(old_prefix) and (blob := self.store.get(key)):
+                    self.store.put(new_prefix + key.removeprefix(old_prefix), blob.data)
+
+    def _variants(self) -> dict[str, float]:
+        """The checkpoint can be there once for each kind of compression. The newest counts."""
+        listing = self.store.listing(self.layout.checkpoints)
+        return {
+            key: listing[key] for end in SUFFIXES if (key := self.layout.checkpoint_stem + end) in listing
+        }

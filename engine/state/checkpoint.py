@@ -1,0 +1,154 @@
+"""Pulumi's checkpoint file, and its export format. Both hold a *deployment*."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import orjson
+
+from engine.crypto import Keyring, Vault
+from engine.model.errors import StackdeckError
+from engine.model.record import Action, PendingOperation, Snapshot
+from engine.state.codec import Codec, Json, reading
+
+SUFFIXES = (".json", ".json.gz", ".json.zst")
+LARGEST = 1 << 30
+
+_FEATURES = {"taint"}
+_RESTORE = "Every update's state is in the backend's history folder; `stackdeck stack import` restores one."
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """The document as it was read, with its secrets still encrypted."""
+
+    name: str
+    """How errors refer to it."""
+    deployment: Json = field(default_factory=dict)
+    envelope: Json = field(default_factory=dict)
+    """The fields beside `latest`."""
+
+    @classmethod
+    def parse(cls, data: bytes, name: str) -> Self:
+        """Read a checkpoint, compressed or not, or an export."""
+        with reading(name, _RESTORE):
+            document = orjson.loads(decompress(data, name).removeprefix(b"\xef\xbb\xbf"))
+            _require_known(document, name)
+            envelope = dict(document["checkpoint"]) if "checkpoint" in document else {}
+            deployment = envelope.pop("latest", None) if "checkpoint" in document else document["deployment"]
+            provider = dict(deployment or {}).get("secrets_providers") or {}
+            if provider.get("type", "passphrase") != "passphrase":
+                raise StackdeckError(
+                    f'{name} uses the secrets provider "{provider["type"]}", which is not supported',
+                    hint="Run `pulumi stack change-secrets-provider passphrase` first.",
+                )
+            return cls(name, deployment or {}, envelope)
+
+    @property
+    def salt(self) -> str | None:
+        salt: str | None = ((self.deployment.get("secrets_providers") or {}).get("state") or {}).get("salt")
+        return salt
+
+    @property
+    def time(self) -> str:
+        return str((self.deployment.get("manifest") or {}).get("time", ""))
+
+    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+        """Without a keyring, every secret is a mask."""
+        codec = Codec.for_reading(keyring, self.salt)
+        with reading(self.name, _RESTORE):
+            return Snapshot(
+                tuple(map(codec.read_record, self.deployment.get("resources") or ())),
+                tuple(
+                    PendingOperation(Action(each["type"]), codec.read_record(each["resource"]))
+                    for each in self.deployment.get("pending_operations") or ()
+                ),
+            )
+
+    def holding(self, snapshot: Snapshot, vault: Vault, codec: Codec | None = None) -> Self:
+        """This document with other contents. Fields that Stackdeck doesn't know are kept."""
+        codec = codec or Codec(vault)
+        resources = [codec.write_record(record) for record in snapshot.records]
+        pending = [
+            {"resource": codec.write_record(each.record), "type": each.action} for each in snapshot.pending
+        ]
+        version = (self.deployment.get("manifest") or {}).get("version", "")
+        ours: Json = {
+            "manifest": {
+                "time": timestamp(),
+                "magic": hashlib.sha256(version.encode()).hexdigest() if version else "",
+                "version": version,
+            },
+            # Only now, since encrypting the first secret is what makes a salt.
+            "secrets_providers": vault.salt and {"type": "passphrase", "state": {"salt": vault.salt}},
+            "resources": resources,
+            "pending_operations": pending,
+        }
+        kept = {name: value for name, value in self.deployment.items() if name not in ours}
+        return replace(self, deployment={name: value for name, value in ours.items() if value} | kept)
+
+    def to_file(self, stack: str) -> bytes:
+        return _dump(
+            {**self._version(), "checkpoint": {**self.envelope, "stack": stack, "latest": self.deployment}}
+        )
+
+    def to_export(self) -> bytes:
+        return _dump({**self._version(), "deployment": self.deployment})
+
+    def _version(self) -> Json:
+        if any(resource.get("taint") for resource in self.deployment.get("resources") or ()):
+            return {"version": 4, "features": ["taint"]}
+        return {"version": 3}
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat().replace("+00:00", "Z")
+
+
+def _require_known(document: Any, name: str) -> None:
+    version = document["version"]
+    if version not in (3, 4):
+        raise StackdeckError(
+            f"{name} is in version {version} of Pulumi's format, and Stackdeck reads 3 and 4",
+            hint="Upgrade Stackdeck." if version > 4 else "Export and import it with a current pulumi first.",
+        )
+    if lacking := set(document.get("features") or ()) - _FEATURES:
+        raise StackdeckError(
+            f"{name} uses features of Pulumi that Stackdeck lacks: {', '.join(sorted(lacking))}"
+        )
+
+
+def _dump(document: Json) -> bytes:
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def compress(data: bytes, key: str) -> bytes:
+    """As the key's suffix asks."""
+    if key.endswith(".zst"):
+        import zstandard
+
+        return zstandard.compress(data)
+    return gzip.compress(data, compresslevel=3, mtime=0) if key.endswith(".gz") else data
+
+
+def decompress(data: bytes, name: str) -> bytes:
+    """As the content shows."""
+    if data.startswith(b"\x28\xb5\x2f\xfd"):
+        import zstandard
+
+        try:
+            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(LARGEST + 1)
+        except zstandard.ZstdError as error:
+            raise ValueError(error) from error
+    elif data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(LARGEST + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(error) from error
+    if len(data) > LARGEST:
+        raise StackdeckError(f"{name} is larger than the limit of 1 GiB")
+    return data

@@ -1,0 +1,243 @@
+"""Values, records and steps as JSON. Values and records take the form of Pulumi's deployment format."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any, TypeAlias
+from urllib.parse import quote, unquote
+
+import orjson
+
+from engine.crypto import Keyring, Vault
+from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.record import ProviderRef, Record, Timeouts
+from engine.model.urn import Urn
+from engine.model.values import (
+    MASK,
+    SECRET_SIGNATURE,
+    SIGNATURE,
+    UNKNOWN,
+    UNKNOWN_TEXT,
+    Secret,
+    Value,
+    conceal,
+    map_leaves,
+    reveal,
+)
+
+Json: TypeAlias = dict[str, Any]
+
+# Record fields that need no conversion, by their name in the file. Empty ones are left out.
+_PLAIN = {
+    "delete": "doomed",
+    "id": "id",
+    "protect": "protect",
+    "taint": "tainted",
+    "external": "external",
+    "pendingReplacement": "pending_replacement",
+    "importID": "import_id",
+    "retainOnDelete": "retain_on_delete",
+    "created": "created",
+    "modified": "modified",
+}
+_LISTS = {
+    "initErrors": "init_errors",
+    "additionalSecretOutputs": "additional_secret_outputs",
+    "ignoreChanges": "ignore_changes",
+    "replaceOnChanges": "replace_on_changes",
+}
+_KNOWN = {
+    *_PLAIN,
+    *_LISTS,
+    *("urn", "custom", "type", "inputs", "outputs", "parent", "provider", "dependencies"),
+    *("propertyDependencies", "deletedWith", "customTimeouts", "sourcePosition"),
+}
+_IN_PROJECT = "project:///"
+
+
+class Codec:
+    """Encrypts and decrypts with `vault`. Without one it needs no passphrase, and every secret is a mask."""
+
+    def __init__(self, vault: Vault | None) -> None:
+        self._vault = vault
+
+    @classmethod
+    def for_reading(cls, keyring: Keyring | None, salt: str | None) -> "Codec":
+        return cls(Vault(keyring, salt) if keyring else None)
+
+    def write_value(self, value: Value) -> Any:
+        return map_leaves(value, self._write_leaf)
+
+    def _write_leaf(self, leaf: Value) -> Any:
+        if isinstance(leaf, Secret):
+            return self.write_secret(orjson.dumps(self.write_value(reveal(leaf))).decode())
+        return UNKNOWN_TEXT if leaf is UNKNOWN else leaf
+
+    def write_secret(self, text: str) -> Any:
+        if self._vault is None:
+            return MASK
+        return {SIGNATURE: SECRET_SIGNATURE, "ciphertext": self._vault.cipher.encrypt(text)}
+
+    def read_value(self, data: Any) -> Value:
+        if isinstance(data, dict):
+            if data.get(SIGNATURE) != SECRET_SIGNATURE:
+                return {key: self.read_value(item) for key, item in data.items()}
+            if self._vault is None:
+                return Secret(MASK)
+            text = (
+                data["plaintext"] if "plaintext" in data else self._decrypt(self._vault, data["ciphertext"])
+            )
+            return conceal(self.read_value(orjson.loads(text)))
+        if isinstance(data, list):
+            return [self.read_value(item) for item in data]
+        return UNKNOWN if data == UNKNOWN_TEXT else data
+
+    @staticmethod
+    def _decrypt(vault: Vault, ciphertext: str) -> str:
+        if vault.salt is None:
+            raise StackdeckError("the state holds encrypted secrets but doesn't say how they were encrypted")
+        return vault.cipher.decrypt(ciphertext)
+
+    def write_record(self, record: Record) -> Json:
+        optional = {
+            **{name: getattr(record, field) for name, field in _PLAIN.items()},
+            "inputs": self.write_value(record.inputs),
+            "outputs": self.write_value(record.outputs),
+            "parent": record.parent,
+            "dependencies": record.dependencies,
+            "provider": record.provider and str(record.provider),
+            "propertyDependencies": dict(record.property_dependencies),
+            **{name: getattr(record, field) for name, field in _LISTS.items()},
+            "customTimeouts": {name: limit for name, limit in asdict(record.timeouts).items() if limit},
+            "deletedWith": record.deleted_with,
+            "sourcePosition": record.location and _write_position(record.location),
+        }
+        present = {name: value for name, value in optional.items() if value}
+        return {
+            "urn": record.urn,
+            "custom": record.custom,
+            "type": record.urn.type,
+            **present,
+            **record.extra,
+        }
+
+    def read_record(self, data: Json) -> Record:
+        timeouts = data.get("customTimeouts") or {}
+        plain: Json = {field: data[name] for name, field in _PLAIN.items() if data.get(name)}
+        lists: Json = {field: tuple(data.get(name) or ()) for name, field in _LISTS.items()}
+        return Record(
+            urn=_read_urn(data["urn"]),
+            custom=bool(data.get("custom")),
+            inputs=dict(self.read_value(data.get("inputs") or {})),
+            outputs=dict(self.read_value(data.get("outputs") or {})),
+            parent=_read_urn(data["parent"]) if data.get("parent") else None,
+            provider=ProviderRef.parse(data["provider"]) if data.get("provider") else None,
+            dependencies=_read_urns(data.get("dependencies")),
+            property_dependencies={
+                key: _read_urns(urns) for key, urns in (data.get("propertyDependencies") or {}).items()
+            },
+            deleted_with=_read_urn(data["deletedWith"]) if data.get("deletedWith") else None,
+            timeouts=Timeouts(*(timeouts.get(name, 0) for name in ("create", "update", "delete"))),
+            location=_read_position(data.get("sourcePosition") or ""),
+            extra={name: value for name, value in data.items() if name not in _KNOWN},
+            **plain,
+            **lists,
+        )
+
+    def write_step(self, step: Step) -> Json:
+        return {
+            "op": step.op,
+            "urn": step.urn,
+            "old": step.old and self.write_record(step.old),
+            "new": step.new and self.write_record(step.new),
+            "declared": self.write_value(step.declared),
+            "changed": step.changed,
+            "reasons": step.reasons,
+            "deleteFirst": step.delete_first,
+            "uncertain": step.uncertain,
+            "holdsData": step.holds_data,
+            "notes": step.notes,
+        }
+
+    def read_step(self, data: Json) -> Step:
+        return Step(
+            op=Op(data["op"]),
+            urn=_read_urn(data["urn"]),
+            old=self.read_record(data["old"]) if data["old"] else None,
+            new=self.read_record(data["new"]) if data["new"] else None,
+            declared=self.read_value(data["declared"]),
+            changed=tuple(map(tuple, data["changed"])),
+            reasons=tuple(data["reasons"]),
+            delete_first=data["deleteFirst"],
+            uncertain=data["uncertain"],
+            holds_data=data["holdsData"],
+            notes=tuple(data["notes"]),
+        )
+
+
+def write_diagnostic(diagnostic: Diagnostic) -> Json:
+    """Without the lines of code, in which a secret may stand that the program never got to mark."""
+    return {
+        "severity": diagnostic.severity,
+        "message": diagnostic.message,
+        "hint": diagnostic.hint,
+        "urn": diagnostic.urn,
+        "location": diagnostic.location and asdict(diagnostic.location),
+        "trace": [asdict(frame.location) for frame in diagnostic.frames],
+    }
+
+
+def read_diagnostic(data: Json) -> Diagnostic:
+    return Diagnostic(
+        Severity(data["severity"]),
+        data["message"],
+        data["hint"],
+        Urn(data["urn"]) if data["urn"] else None,
+        Location(**data["location"]) if data["location"] else None,
+        tuple(Frame(Location(**place), "") for place in data["trace"]),
+    )
+
+
+def require_format(document: Mapping[str, Any], newest: int, what: str) -> None:
+    """Each of Stackdeck's own files has a `format`. A newer one is never guessed at."""
+    if document["format"] > newest:
+        raise StackdeckError(
+            f"{what} was written by a newer Stackdeck (format {document['format']})",
+            hint="Upgrade Stackdeck.",
+        )
+
+
+@contextmanager
+def reading(what: str, hint: str = "") -> Iterator[None]:
+    """Turns a document of the wrong shape into an error that names it."""
+    try:
+        yield
+    except orjson.JSONDecodeError as error:
+        raise StackdeckError(f"{what} is not valid JSON: {error}", hint=hint) from error
+    except KeyError as error:
+        raise StackdeckError(f"{what} is damaged: the field {error} is missing", hint=hint) from error
+    except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise StackdeckError(f"{what} is damaged: {error}", hint=hint) from error
+
+
+def _read_urn(text: str) -> Urn:
+    urn = Urn(text)
+    if not urn.well_formed:
+        raise ValueError(f'"{text}" is not a URN')
+    return urn
+
+
+def _read_urns(texts: Iterable[str] | None) -> tuple[Urn, ...]:
+    return tuple(map(_read_urn, texts or ()))
+
+
+def _write_position(location: Location) -> str:
+    return f"{_IN_PROJECT}{quote(location.path)}#{location.line or 0}"
+
+
+def _read_position(text: str) -> Location | None:
+    path, _, place = text.removeprefix(_IN_PROJECT).partition("#")
+    line = place.partition(",")[0]
+    return Location(unquote(path), int(line)) if line.isdigit() else None

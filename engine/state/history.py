@@ -1,0 +1,157 @@
+"""A stack's past updates.
+
+Each has Pulumi's two files, a summary and a copy of the checkpoint, so that either tool lists the other's.
+Stackdeck adds a third with the steps, their times and the diagnostics. The summary is written last, and makes
+the entry exist. Entries are numbered by their order, as Pulumi numbers them.
+"""
+
+import re
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import orjson
+
+from engine.crypto import Keyring, Vault
+from engine.model.errors import StackdeckError
+from engine.model.events import StepEnded
+from engine.model.goal import Outcome
+from engine.model.plan import Kind
+from engine.model.record import Snapshot
+from engine.model.update import Update, UpdateReport
+from engine.planning.compare import compare_snapshots
+from engine.state.checkpoint import Checkpoint, decompress
+from engine.state.codec import Codec, Json, read_diagnostic, reading, require_format, write_diagnostic
+from engine.state.layout import Layout
+from engine.state.store import Store
+
+FORMAT = 1
+
+_SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
+_OUR_KINDS = (Kind.ROLLBACK, Kind.RECOVER)
+
+
+class History:
+    def __init__(self, store: Store, layout: Layout) -> None:
+        self._store = store
+        self._layout = layout
+
+    def updates(self) -> list[Update]:
+        """Newest first."""
+        return [self._update(version, key) for version, key in enumerate(self._summaries(), 1)][::-1]
+
+    def snapshot(self, version: int, keyring: Keyring | None) -> Snapshot:
+        """The state as that update left it."""
+        key = self._summary(version).replace(".history.json", ".checkpoint.json")
+        blob = self._store.get(key)
+        if blob is None:
+            raise StackdeckError(f"the state after update {version} is no longer in the backend")
+        return Checkpoint.parse(blob.data, key).snapshot(keyring)
+
+    def report(self, version: int, keyring: Keyring | None) -> UpdateReport:
+        key = self._summary(version)
+        after = self.snapshot(version, keyring)
+        report = UpdateReport(self._update(version, key), outputs=after.outputs)
+        blob = self._store.get(self._details(_stamp(key)))
+        if blob is None:
+            before = self.snapshot(version - 1, keyring) if version > 1 else Snapshot()
+            return replace(report, steps=tuple(map(StepEnded, compare_snapshots(before, after))))
+        with reading(f"the record of update {version}"):
+            details = orjson.loads(blob.data)
+            require_format(details, FORMAT, f"the record of update {version}")
+            codec = Codec.for_reading(keyring, details["salt"])
+            steps = (
+                StepEnded(
+                    codec.read_step(s["step"]), Outcome(s["outcome"]), s["detail"], s["started"], s["seconds"]
+                )
+                for s in details["steps"]
+            )
+            return replace(
+                report, steps=tuple(steps), diagnostics=tuple(map(read_diagnostic, details["diagnostics"]))
+            )
+
+    def add(self, report: UpdateReport, checkpoint: bytes, vault: Vault) -> int:
+        """Gives the new entry's version."""
+        earlier = self._summaries()
+        # After the last one even if this machine's clock is behind.
+        stamp = max(time.time_ns(), _stamp(earlier[-1]) + 1 if earlier else 0)
+        stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
+        self._store.put(self._details(stamp), orjson.dumps(_write_details(report, vault)))
+        self._store.put(f"{stem}.checkpoint.json", checkpoint)
+        summary = _write_summary(report.update)
+        self._store.put(f"{stem}.history.json", orjson.dumps(summary, option=orjson.OPT_INDENT_2))
+        return len(earlier) + 1
+
+    def _summaries(self) -> list[str]:
+        return sorted(filter(_SUMMARY.fullmatch, self._store.listing(self._layout.history)), key=_stamp)
+
+    def _summary(self, version: int) -> str:
+        keys = self._summaries()
+        if not 1 <= version <= len(keys):
+            raise StackdeckError(f"the stack has no update {version}", hint="`stackdeck history` lists them.")
+        return keys[version - 1]
+
+    def _details(self, stamp: int) -> str:
+        return f"{self._layout.ours}/updates/{stamp}.json"
+
+    def _update(self, version: int, key: str) -> Update:
+        blob = self._store.get(key)
+        with reading(key):
+            data = orjson.loads(decompress(blob.data if blob else b"", key))
+            environment = data.get("environment") or {}
+            return Update(
+                version=version,
+                kind=environment.get("stackdeck.kind", data["kind"]),
+                succeeded=data["result"] == "succeeded",
+                started=datetime.fromtimestamp(data["startTime"], UTC),
+                seconds=float(environment.get("stackdeck.seconds", data["endTime"] - data["startTime"])),
+                message=data.get("message", ""),
+                user=environment.get("stackdeck.user") or environment.get("git.author", ""),
+                commit=environment.get("git.head", ""),
+                dirty=environment.get("git.dirty") == "true",
+                counts=data.get("resourceChanges") or {},
+                environment=environment,
+                config=data.get("config") or {},
+            )
+
+
+def _stamp(summary_key: str) -> int:
+    match = _SUMMARY.fullmatch(summary_key)
+    assert match is not None
+    return int(match["stamp"])
+
+
+def _write_summary(update: Update) -> Json:
+    ours = {
+        "stackdeck.kind": update.kind,
+        "stackdeck.user": update.user,
+        "stackdeck.seconds": f"{update.seconds:.3f}",
+    }
+    git = {"git.head": update.commit, "git.dirty": str(update.dirty).lower()} if update.commit else {}
+    return {
+        "kind": Kind.UPDATE if update.kind in _OUR_KINDS else update.kind,
+        "startTime": int(update.started.timestamp()),
+        "message": update.message,
+        "environment": {**update.environment, **git, **ours},
+        "config": dict(update.config),
+        "version": 0,
+        "result": "succeeded" if update.succeeded else "failed",
+        "endTime": int(update.started.timestamp() + update.seconds),
+        "resourceChanges": {str(op): count for op, count in update.counts.items()},
+    }
+
+
+def _write_details(report: UpdateReport, vault: Vault) -> Json:
+    codec = Codec(vault)
+    steps = [
+        {
+            "step": codec.write_step(ended.step),
+            "outcome": ended.outcome,
+            "detail": ended.detail,
+            "started": round(ended.started, 3),
+            "seconds": round(ended.seconds, 3),
+        }
+        for ended in report.steps
+    ]
+    diagnostics = [write_diagnostic(diagnostic) for diagnostic in report.diagnostics]
+    return {"format": FORMAT, "salt": vault.salt, "steps": steps, "diagnostics": diagnostics}

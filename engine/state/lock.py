@@ -1,0 +1,192 @@
+"""One writer at a time, among Stackdeck's processes and Pulumi's.
+
+Pulumi treats any file in a stack's lock folder as a lock. Ours has a fixed name and is created conditionally,
+so that of two Stackdecks exactly one wins; the folder is listed afterwards for Pulumi's. A holder checks that
+the lock is still its own before each write.
+"""
+
+import getpass
+import os
+import socket
+import threading
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import orjson
+import psutil
+
+from engine.model.errors import LockedError, LockLostError, StoreError
+from engine.model.holder import Holder
+from engine.state.checkpoint import timestamp
+from engine.state.codec import Json
+from engine.state.layout import Layout
+from engine.state.store import Blob, Store
+
+HEARTBEAT_SECONDS = 5.0
+SILENCE_SECONDS = 60.0
+
+
+class Lock:
+    def __init__(self, store: Store, layout: Layout) -> None:
+        self._store = store
+        self._layout = layout
+        self._key = f"{layout.locks}/stackdeck.json"
+        self._heartbeat_key = f"{layout.ours}/heartbeat.json"
+        self._token = uuid.uuid4().hex
+        self._tag: str | None = None
+        self._released = threading.Event()
+        self._heart = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
+
+    def acquire(self, *, take_over: bool = False) -> None:
+        """With `take_over`, a lock of Stackdeck's whose holder is dead is replaced."""
+        content = orjson.dumps(
+            {
+                "pid": os.getpid(),
+                "username": user_name(),
+                "hostname": socket.gethostname(),
+                "timestamp": timestamp(),
+                "stackdeck": {"token": self._token, "machine": _machine(), "born": _birth(psutil.Process())},
+            }
+        )
+        self._tag = self._store.put_if(self._key, content, self._abandoned_tag() if take_over else None)
+        try:
+            if self._tag is None or list(self._store.listing(self._layout.locks)) != [self._key]:
+                raise locked_error(self.holders())
+        except BaseException:
+            self.release()
+            raise
+        self._heart.start()
+
+    def verify(self) -> None:
+        found = self._store.get(self._key)
+        if found is None or found.tag != self._tag:
+            raise LockLostError(
+                "this update lost the stack's lock, and stopped writing",
+                hint="Someone cancelled it or took it over. Run `stackdeck recover`.",
+            )
+
+    def release(self) -> None:
+        self._released.set()
+        if self._heart.is_alive():
+            self._heart.join()
+        if self._tag is not None:
+            with suppress(LockLostError):
+                self.verify()
+                self._store.delete(self._heartbeat_key)
+                self._store.delete(self._key)
+            self._tag = None
+
+    def holders(self) -> list[Holder]:
+        """Everyone but this process who has a lock on the stack."""
+        found = ((key, self._store.get(key)) for key in self._store.listing(self._layout.locks))
+        return [
+            self._describe(blob) for key, blob in found if blob and (key, blob.tag) != (self._key, self._tag)
+        ]
+
+    def break_all(self) -> None:
+        """What `cancel` does. A holder that is still running finds out at its next write."""
+        for key in self._store.listing(self._layout.locks):
+            self._store.delete(key)
+
+    def _beat(self) -> None:
+        while not self._released.wait(HEARTBEAT_SECONDS):
+            try:
+                self.verify()
+                self._store.put(
+                    self._heartbeat_key, orjson.dumps({"token": self._token, "time": timestamp()})
+                )
+            except LockLostError:
+                return
+            except StoreError:
+                continue
+
+    def _abandoned_tag(self) -> str | None:
+        found = self._store.get(self._key)
+        if found is None:
+            return None
+        holder = self._describe(found)
+        if holder.dead and not holder.local:
+            # Silence by our clock could be only a difference between the clocks.
+            time.sleep(2 * HEARTBEAT_SECONDS)
+            if self._describe(found).heartbeat != holder.heartbeat:
+                holder = replace(holder, dead=False)
+        if not holder.dead:
+            raise locked_error([holder])
+        return found.tag
+
+    def _describe(self, lock: Blob) -> Holder:
+        fields = _fields(lock)
+        ours = fields.get("stackdeck")
+        since = _time(fields.get("timestamp"))
+        holder = Holder(fields.get("username", "?"), fields.get("hostname", "?"), fields.get("pid", 0), since)
+        if not ours:
+            return holder
+        beat = _fields(self._store.get(self._heartbeat_key))
+        heartbeat = _time(beat.get("time")) if beat.get("token") == ours["token"] else since
+        local = ours["machine"] == _machine()
+        silent = heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > SILENCE_SECONDS
+        dead = not _running(holder.pid, ours["born"]) if local else silent
+        return replace(holder, tool="stackdeck", heartbeat=heartbeat, local=local, dead=dead)
+
+
+def locked_error(holders: list[Holder]) -> LockedError:
+    if not holders:
+        return LockedError("another update had the stack locked a moment ago", hint="Try again.")
+    holder = holders[0]
+    if holder.dead:
+        hint = "Its holder is gone. Run `stackdeck recover`."
+    elif holder.tool == "stackdeck":
+        hint = "Wait for that update to end."
+    else:
+        hint = "Wait for it to end. If you are sure that it is no longer running, run `stackdeck cancel`."
+    return LockedError(f"the stack is locked by {holder}", hint=hint)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+def _machine() -> str:
+    """Equal for two processes only if a pid means the same to both, which a host name alone doesn't show."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return f"{socket.gethostname()} {uuid.getnode()}"
+
+
+def _birth(process: psutil.Process) -> float:
+    """Tells a process from a later one with its pid. On Linux, setting the clock moves both terms alike."""
+    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
+
+
+def _running(pid: int, born: float) -> bool:
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and abs(_birth(process) - born) < 2
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+def _fields(blob: Blob | None) -> Json:
+    """An unreadable lock is still a lock."""
+    try:
+        return dict(orjson.loads(blob.data)) if blob else {}
+    except (ValueError, TypeError):
+        return {}
+
+
+def _time(text: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text or "")
+    except ValueError:
+        return None

@@ -1,0 +1,126 @@
+"""A store in a bucket: `s3://BUCKET/PREFIX?region=...&endpoint=...`. It needs conditional writes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from engine.model.errors import StackdeckError, StoreError
+from engine.state.store import Blob
+
+_PATH_STYLE = ("s3ForcePathStyle", "use_path_style", "hostname_immutable")
+_PLAIN_HTTP = ("disableSSL", "disable_https")
+_OPTIONS = {"region", "endpoint", "profile", "awssdk", "ssetype", "kmskeyid", *_PATH_STYLE, *_PLAIN_HTTP}
+_LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+
+
+class S3Store:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query))
+        if unknown := options.keys() - _OPTIONS:
+            raise StackdeckError(
+                f'the backend option "{min(unknown)}" is not supported',
+                hint=f"s3:// takes {', '.join(sorted(_OPTIONS))}.",
+            )
+        self._bucket = parts.netloc
+        self._prefix = f"{parts.path.strip('/')}/".lstrip("/")
+        self._encryption = {
+            parameter: options[option]
+            for option, parameter in (("ssetype", "ServerSideEncryption"), ("kmskeyid", "SSEKMSKeyId"))
+            if option in options
+        }
+        with self._explained("open", ""):
+            self._client = _connect(options)
+
+    def get(self, key: str) -> Blob | None:
+        with self._explained("read", key):
+            try:
+                answer = self._client.get_object(**self._at(key))
+            except ClientError as error:
+                if _code(error) == "NoSuchKey":
+                    return None
+                raise
+            return Blob(answer["Body"].read(), answer["ETag"])
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._explained("write", key):
+            self._client.put_object(**self._at(key), **self._encryption, Body=data)
+
+    def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
+        condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
+        with self._explained("write", key):
+            try:
+                return str(
+                    self._client.put_object(**self._at(key), **self._encryption, **condition, Body=data)[
+                        "ETag"
+                    ]
+                )
+            except ClientError as error:
+                if _code(error) not in _LOST_THE_RACE:
+                    raise
+                retried = error.response["ResponseMetadata"].get("RetryAttempts")
+        # A retry loses against its own first attempt if only the answer to that was lost.
+        found = self.get(key) if retried else None
+        return found.tag if found and found.data == data else None
+
+    def append(self, prefix: str, index: int, data: bytes) -> None:
+        self.put(f"{prefix}.{index:08}.log", data)
+
+    def delete(self, key: str) -> None:
+        with self._explained("delete", key):
+            self._client.delete_object(**self._at(key))
+
+    def listing(self, folder: str) -> dict[str, float]:
+        with self._explained("list", folder):
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/"
+            )
+            return {
+                item["Key"].removeprefix(self._prefix): item["LastModified"].timestamp()
+                for page in pages
+                for item in page.get("Contents", [])
+                if not item["Key"].endswith("/")
+            }
+
+    def _at(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    @contextmanager
+    def _explained(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError, ValueError) as error:
+            raise StoreError(
+                f"can't {verb} s3://{self._bucket}/{self._prefix}{key}: {error}",
+                hint="Check the bucket, the region and your AWS credentials.",
+            ) from error
+
+
+def _connect(options: dict[str, str]) -> Any:
+    def any_set(names: tuple[str, ...]) -> bool:
+        return any(options.get(name, "").lower() in ("true", "1") for name in names)
+
+    endpoint = options.get("endpoint")
+    if endpoint and "://" not in endpoint:
+        endpoint = f"{'http' if any_set(_PLAIN_HTTP) else 'https'}://{endpoint}"
+    config = Config(
+        s3={"addressing_style": "path" if any_set(_PATH_STYLE) else "auto"},
+        retries={"mode": "standard", "max_attempts": 4},
+        connect_timeout=10,
+        read_timeout=30,
+        # Many S3-compatible servers reject the checksums that newer clients add by default.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    session = boto3.Session(profile_name=options.get("profile"), region_name=options.get("region"))
+    return session.client("s3", endpoint_url=endpoint, config=config)
+
+
+def _code(error: Any) -> str:
+    return str(error.response.get("Error", {}).get("Code"))

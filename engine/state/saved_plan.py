@@ -1,0 +1,74 @@
+"""The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted."""
+
+from dataclasses import asdict
+
+import orjson
+
+from engine.crypto import Keyring, Vault
+from engine.model.errors import StackdeckError
+from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target
+from engine.model.urn import Urn
+from engine.model.values import Secret, reveal
+from engine.state.codec import Codec, Json, reading, require_format
+
+FORMAT = 1
+_MARK = "stackdeck-plan"
+
+
+def dump_plan(plan: Plan, vault: Vault) -> bytes:
+    codec = Codec(vault)
+    body = {
+        "steps": [codec.write_step(step) for step in plan.steps],
+        "oldOutputs": codec.write_value(plan.old_outputs),
+        "newOutputs": codec.write_value(plan.new_outputs),
+    }
+    # The digest of a file that holds a password is as good as the password to someone who can guess.
+    sources = dict(plan.basis.sources)
+    basis = {
+        "state": plan.basis.state,
+        "config": plan.basis.config,
+        "sources": codec.write_value(Secret(sources) if plan.has_secrets else sources),
+        "targets": [[urn, asdict(target)] for urn, target in plan.basis.targets.items()],
+    }
+    head = {"kind": _MARK, "format": FORMAT, "id": plan.id, "salt": vault.salt, "seed": plan.seed}
+    document = {**head, "request": asdict(plan.request), "basis": basis, **body}
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def load_plan(data: bytes, name: str, keyring: Keyring) -> Plan:
+    hint = "Make one with `stackdeck preview --save-plan FILE`."
+    with reading(name, hint):
+        document = orjson.loads(data)
+        if not isinstance(document, dict) or document.get("kind") != _MARK:
+            raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
+        require_format(document, FORMAT, name)
+        codec = Codec(Vault(keyring, document["salt"]))
+        basis = document["basis"]
+        return Plan(
+            request=_read_request(document["request"]),
+            id=document["id"],
+            seed=document["seed"],
+            basis=Basis(
+                basis["state"],
+                basis["config"],
+                reveal(codec.read_value(basis["sources"])),
+                {Urn(urn): Target(**target) for urn, target in basis["targets"]},
+            ),
+            steps=tuple(map(codec.read_step, document["steps"])),
+            old_outputs=codec.read_value(document["oldOutputs"]),
+            new_outputs=codec.read_value(document["newOutputs"]),
+        )
+
+
+def _read_request(data: Json) -> Request:
+    return Request(
+        kind=Kind(data["kind"]),
+        targets=tuple(data["targets"]),
+        target_dependents=data["target_dependents"],
+        excludes=tuple(data["excludes"]),
+        replaces=tuple(data["replaces"]),
+        refresh=data["refresh"],
+        renames=tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in data["renames"]),
+        version=data["version"],
+        adopt=data["adopt"] and ImportSpec(**data["adopt"]),
+    )

@@ -1,0 +1,78 @@
+"""The order of an update's writes, which is what lets a crash at any moment lose nothing.
+
+1. The checkpoint, with the planned creates as pending operations, so that Pulumi too would see a crash.
+2. The journal, which names that checkpoint.
+3. The journal's last line, which names the final checkpoint; that checkpoint; the history entry.
+4. The journal is removed.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from engine.crypto import Vault
+from engine.model.plan import Target
+from engine.model.record import Snapshot
+from engine.model.update import UpdateReport
+from engine.state.backend import StackState, Stored
+from engine.state.codec import Json
+from engine.state.journal import Journal
+from engine.state.lock import Lock
+
+
+@asynccontextmanager
+async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[Lock]:
+    lock = state.lock()
+    acquiring = asyncio.ensure_future(asyncio.to_thread(lock.acquire, take_over=take_over))
+    try:
+        await asyncio.shield(acquiring)
+        yield lock
+    finally:
+        # A cancelled caller must still wait for the thread, or it would take the lock after this release.
+        await asyncio.wait([acquiring])
+        await asyncio.to_thread(lock.release)
+
+
+class Transaction:
+    def __init__(self, state: StackState, lock: Lock, stored: Stored, vault: Vault) -> None:
+        self._state = state
+        self._lock = lock
+        self._stored = stored
+        self._vault = vault
+        self._journal: Journal | None = None
+
+    async def begin(self, snapshot: Snapshot, header: Json) -> Journal:
+        await asyncio.to_thread(self._state.remove_journal)
+        await asyncio.to_thread(lambda: self._save(self._draft(snapshot)))
+        header = {"base": self._stored.digest, **header}
+        self._journal = Journal(self._state.store, self._state.layout, self._lock, self._vault, header)
+        await self._journal.flush()
+        return self._journal
+
+    async def pin(self, pins: Mapping[str, Target]) -> None:
+        await asyncio.to_thread(self._lock.verify)
+        await asyncio.to_thread(self._state.save_pins, pins)
+
+    async def commit(self, snapshot: Snapshot, report: UpdateReport) -> UpdateReport:
+        """Gives the report with its version."""
+        draft = await asyncio.to_thread(self._draft, snapshot)
+        if self._journal:
+            self._journal.close(draft.digest)
+            await self._journal.flush()
+        version = await asyncio.to_thread(self._finish, draft, report)
+        return replace(report, update=replace(report.update, version=version))
+
+    def _draft(self, snapshot: Snapshot) -> Stored:
+        return self._state.draft(self._stored, self._stored.checkpoint.holding(snapshot, self._vault))
+
+    def _save(self, draft: Stored) -> None:
+        self._lock.verify()
+        self._stored = self._state.save(draft)
+
+    def _finish(self, draft: Stored, report: UpdateReport) -> int:
+        self._save(draft)
+        plain = draft.checkpoint.to_file(self._state.layout.qualified_name)
+        version = self._state.history.add(report, plain, self._vault)
+        self._state.remove_journal()
+        return version
