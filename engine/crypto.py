@@ -57,9 +57,13 @@ class Cipher:
 class Keyring:
     """Turns salts into ciphers, and asks for a passphrase only when one is needed."""
 
-    def __init__(self, passphrases: Sequence[str] = (), prompt: Prompt | None = None) -> None:
+    def __init__(
+        self, passphrases: Sequence[str] = (), prompt: Prompt | None = None, spare: str | None = None
+    ) -> None:
+        """`spare` is tried on existing salts, and never used for a new one."""
         self._passphrases = list(passphrases)
         self._prompt = prompt
+        self._spare = [] if spare is None else [spare]
         self._ciphers: dict[str, Cipher] = {}
 
     @property
@@ -71,9 +75,10 @@ class Keyring:
 
     def open(self, salt: str) -> Cipher:
         if salt not in self._ciphers:
-            if not self._passphrases:
+            found = _first_fit([*self._passphrases, *self._spare], salt)
+            if found is None and not self._passphrases:
                 self.add(self._ask(new=False))
-            found = next(filter(None, (_try_passphrase(each, salt) for each in self._passphrases)), None)
+                found = _first_fit(self._passphrases, salt)
             if found is None:
                 raise PassphraseError(
                     "the passphrase is not the one for this stack's secrets", hint=_HOW_TO_GIVE
@@ -122,6 +127,10 @@ def passphrases_from_environment() -> list[str]:
         except (OSError, UnicodeError) as error:
             raise PassphraseError(f"PULUMI_CONFIG_PASSPHRASE_FILE can't be read: {error}") from None
     return []
+
+
+def _first_fit(passphrases: Sequence[str], salt: str) -> Cipher | None:
+    return next(filter(None, (_try_passphrase(each, salt) for each in passphrases)), None)
 
 
 def _try_passphrase(passphrase: str, salt: str) -> Cipher | None:

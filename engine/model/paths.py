@@ -11,6 +11,7 @@ PropertyPath: TypeAlias = tuple[str | int, ...]
 
 WILDCARD = "*"
 
+_LIST_KEYS = ("name", "mountPath", "containerPort", "port", "host", "path", "key", "type")
 _PLAIN_KEY = re.compile(r'[^.\[\]"\s]+')
 _PART = re.compile(
     r'\.?(?P<key>[^.\[\]]+)|\.?\[(?:(?P<index>\d+)|(?P<any>\*)|(?P<quoted>"(?:[^"\\]|\\.)*"))\]'
@@ -87,3 +88,13 @@ def with_value(root: Value, path: PropertyPath, value: Value) -> Value:
         child = with_value(root[part] if part < len(root) else ABSENT, rest, value)
         return [*root[:part], *([] if child is ABSENT else [child]), *root[part + 1 :]]
     return root
+
+
+def list_key(*lists: list[Value]) -> str | None:
+    """The field that tells the entries of each of these lists apart, if there is one."""
+
+    def is_unique(key: str, entries: list[Value]) -> bool:
+        values = [entry.get(key) if isinstance(entry, dict) else None for entry in entries]
+        return all(isinstance(value, str | int) for value in values) and len(set(values)) == len(values)
+
+    return next((key for key in _LIST_KEYS if all(is_unique(key, entries) for entries in lists)), None)

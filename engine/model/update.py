@@ -41,3 +41,13 @@ class UpdateReport:
     """What was changed, tried or skipped. Unchanged resources are only counted."""
     diagnostics: tuple[Diagnostic, ...] = ()
     outputs: Props = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class StackSummary:
+    name: str
+    selected: bool
+    updated: str
+    """When its state was last written, in ISO 8601. Empty if never."""
+    resources: int
+    locked: bool

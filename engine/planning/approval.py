@@ -10,6 +10,7 @@ import orjson
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plan import Basis, Op, Plan, Request, Step
+from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Secret, reveal
 from engine.planning.diff import changed_paths
 
@@ -64,12 +65,14 @@ class Verdict(enum.Enum):
 class Approval:
     def __init__(self, plan: Plan) -> None:
         self._steps = {step.key: step for step in plan.steps}
+        self._by_old_urn = {step.old.urn: step for step in plan.steps if step.old and not step.old.doomed}
         self._had_unknowns = any(
             step.is_change and step.new is not None and step.new.custom for step in plan.steps
         ) or any(step.new is not None and step.op is Op.READ and not step.new.id for step in plan.steps)
 
-    def planned(self, key: str) -> Step | None:
-        return self._steps.get(key)
+    def planned(self, urn: Urn) -> Step | None:
+        """By the resource's new URN, or its old one."""
+        return self._steps.get(urn) or self._by_old_urn.get(urn)
 
     def judge(self, step: Step, *, deferred: bool = False) -> Verdict:
         """Raises if `step` goes beyond the plan. `deferred` says that it was declared inside an `apply`."""
@@ -94,6 +97,10 @@ class Approval:
             raise _beyond(step, f"the plan was {was}, but now it would {step.op}{cause}")
         if step.op is Op.REPLACE and step.delete_first and not planned.delete_first:
             raise _beyond(step, "the plan was to create the new one first, but now the old one must go first")
+        if step.op is Op.IMPORT and step.changed and not planned.changed:
+            raise _beyond(
+                step, f"the plan was to import it as it is, but now {format_path(step.changed[0])} differs"
+            )
         if _options(planned) != _options(step):
             raise _beyond(
                 step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY

@@ -1,5 +1,6 @@
 """What goes once a program has ended cleanly: what it no longer declares, and what was replaced."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
@@ -52,3 +53,21 @@ def plan_deletes(
         if not records[slot].doomed and not records[slot].external:
             require_unprotected(records[slot], "deleted")
     return Deletes(graph.deletion_order(going), spared)
+
+
+def riders_of(records: Mapping[int, Record], going: Set[int], old: Set[int]) -> set[int]:
+    """The slots that need no delete of their own, because what they are `deleted_with` is deleted for real."""
+    by_urn: dict[str, list[int]] = defaultdict(list)
+    for slot in old & records.keys():
+        by_urn[records[slot].urn].append(slot)
+
+    def is_deleted(slot: int) -> bool:
+        record = records[slot]
+        return slot in going and record.is_physical and not (record.retain_on_delete or record.external)
+
+    def rides(slot: int) -> bool:
+        carriers = by_urn.get(records[slot].deleted_with or "", [])
+        # With several generations of the carrier, which of them holds this one is not known.
+        return len(carriers) == 1 and is_deleted(carriers[0]) and not records[carriers[0]].pending_replacement
+
+    return set(filter(rides, going))

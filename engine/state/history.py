@@ -142,7 +142,8 @@ def _write_summary(update: Update) -> Json:
 
 
 def _write_details(report: UpdateReport, vault: Vault) -> Json:
-    codec = Codec(vault)
+    # A step that failed for want of the passphrase is still recorded, with its secrets masked.
+    codec = Codec(vault if vault.keyring.has_passphrase else None)
     steps = [
         {
             "step": codec.write_step(ended.step),

@@ -95,13 +95,15 @@ class StoredJournal:
     lines: tuple[Json, ...]
     """Without any that are torn or damaged. What such a line said was never acknowledged, or is looked up."""
 
-    @property
-    def base(self) -> str:
-        return str(self.header["base"])
+    def extends(self, checkpoint_digest: str) -> bool:
+        return bool(self.header["base"] == checkpoint_digest)
 
-    @property
-    def closing(self) -> str | None:
-        return next((line["closing"] for line in self.lines if "closing" in line), None)
+    def is_spent(self, checkpoint_digest: str) -> bool:
+        """Whether its update ended before it changed that checkpoint, or after it had written it in full."""
+        closing = (line["closing"] for line in self.lines if "closing" in line)
+        return checkpoint_digest in closing or (
+            checkpoint_digest == self.header["previous"] and not self.lines
+        )
 
     @property
     def salt(self) -> str | None:

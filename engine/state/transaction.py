@@ -1,9 +1,10 @@
 """The order of an update's writes, which is what lets a crash at any moment lose nothing.
 
-1. The checkpoint, with the planned creates as pending operations, so that Pulumi too would see a crash.
-2. The journal, which names that checkpoint.
-3. The journal's last line, which names the final checkpoint; that checkpoint; the history entry.
-4. The journal is removed.
+1. The journal's first line, which names the checkpoint that was read and the one about to be written.
+2. That checkpoint, with the planned creates as pending operations, so that Pulumi too would see a crash.
+3. The journal's entries.
+4. The journal's last line, which names the final checkpoint; that checkpoint; the history entry.
+5. The journal is removed.
 """
 
 import asyncio
@@ -19,19 +20,17 @@ from engine.state.backend import StackState, Stored
 from engine.state.codec import Json
 from engine.state.journal import Journal
 from engine.state.lock import Lock
+from engine.tasks import uninterrupted
 
 
 @asynccontextmanager
 async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[Lock]:
     lock = state.lock()
-    acquiring = asyncio.ensure_future(asyncio.to_thread(lock.acquire, take_over=take_over))
     try:
-        await asyncio.shield(acquiring)
+        await uninterrupted(asyncio.to_thread(lock.acquire, take_over=take_over))
         yield lock
     finally:
-        # A cancelled caller must still wait for the thread, or it would take the lock after this release.
-        await asyncio.wait([acquiring])
-        await asyncio.to_thread(lock.release)
+        await uninterrupted(asyncio.to_thread(lock.release))
 
 
 class Transaction:
@@ -44,10 +43,11 @@ class Transaction:
 
     async def begin(self, snapshot: Snapshot, header: Json) -> Journal:
         await asyncio.to_thread(self._state.remove_journal)
-        await asyncio.to_thread(lambda: self._save(self._draft(snapshot)))
-        header = {"base": self._stored.digest, **header}
+        draft = await asyncio.to_thread(self._draft, snapshot)
+        header = {"previous": self._stored.digest, "base": draft.digest, **header}
         self._journal = Journal(self._state.store, self._state.layout, self._lock, self._vault, header)
         await self._journal.flush()
+        await asyncio.to_thread(self._save, draft)
         return self._journal
 
     async def pin(self, pins: Mapping[str, Target]) -> None:

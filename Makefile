@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+INSTALLED_DEV := .venv/.installed-dev
+PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
+
+.PHONY: demo test test-all lint tools screenshots
+
+demo: $(INSTALLED)
+	@$(BIN)/stackdeck demo
+
+test: lint tools
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
+
+lint: $(INSTALLED_DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: $(INSTALLED)
+	$(BIN)/python -m engine.tools .tools/bin
+	$(BIN)/python -m compileall -q engine tui themes
+
+screenshots: $(INSTALLED_DEV) tools
+	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.screenshots screenshots
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stackdeck needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Stackdeck into .venv. This takes about a minute."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(INSTALLED_DEV): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@ $(INSTALLED)

@@ -1,0 +1,191 @@
+"""The executor of an update.
+
+An operation's "begin" is durable before its provider is called. Its "end" is durable before the call returns,
+and so before anything that depends on it goes on.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from engine.model.errors import LockLostError, StackdeckError, StoreError
+from engine.model.plan import Step, Target
+from engine.model.record import Action, Record
+from engine.model.values import Props
+from engine.operations.executor import Executor, Skipped, Write, Written, succession, with_outputs
+from engine.operations.reporter import Reporter, StackWideError
+from engine.planning.approval import Approval, Verdict
+from engine.providers.base import OutcomeUnknownError, Provider
+from engine.state.checkpoint import timestamp
+from engine.state.journal import Journal
+from engine.state.ledger import Entry, Intent, Ledger
+from engine.state.transaction import Transaction
+
+# Puts a step that no preview could show to the user.
+Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
+
+_NOT_READY = "the update ended before it was ready"
+
+
+@dataclass(frozen=True, slots=True)
+class Controls:
+    """How the user steers an update."""
+
+    stop: asyncio.Event
+    """Once set, running steps end and no more start."""
+    ask: Ask | None = None
+    """Without it, what the plan doesn't have is refused."""
+    parallel: int = 16
+
+
+class Applier(Executor):
+    preview = False
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        journal: Journal,
+        transaction: Transaction,
+        reporter: Reporter,
+        approval: Approval | None,
+        controls: Controls,
+    ) -> None:
+        super().__init__(ledger)
+        self.approval = approval
+        self._journal = journal
+        self._transaction = transaction
+        self._reporter = reporter
+        self._controls = controls
+        self._slots = asyncio.Semaphore(controls.parallel)
+        self._asking = asyncio.Lock()
+
+    async def authorise(self, step: Step, *, deferred: bool = False) -> None:
+        if step.is_change:
+            self._require_running()
+        try:
+            if self.approval and self.approval.judge(step, deferred=deferred) is Verdict.UNSEEN:
+                await self._put_to_user(step)
+        except StackdeckError:
+            self._controls.stop.set()
+            raise
+
+    async def _put_to_user(self, step: Step) -> None:
+        async with self._asking:
+            self._require_running()
+            if self._controls.ask is None or not await self._controls.ask(step):
+                raise StackdeckError(
+                    f"its {step.op} was not approved: it is declared inside an apply that the preview couldn't run",
+                    hint="The update stopped before this step. Preview again: the plan will have it now.",
+                )
+
+    async def pin(self, pins: Mapping[str, Target]) -> None:
+        await self._transaction.pin(pins)
+
+    def record(self, entry: Entry) -> None:
+        # The journal first: what can't be encrypted must not get into the ledger, which is written at the end.
+        self._journal.add(entry)
+        super().record(entry)
+
+    async def write(self, write: Write) -> Written:
+        old = self.ledger[write.old_slot] if write.in_place and write.old_slot is not None else None
+        now = timestamp()
+        new = replace(write.record, created=old.created if old else now, modified=now)
+        slot = self._slot_for(write.old_slot, write.in_place)
+        exists = False
+
+        async def save(record: Record, end: int) -> None:
+            nonlocal exists
+            self._reporter.redactor.learn(record.outputs)
+            await self._commit(succession(self.ledger, record, slot, slot if exists else write.old_slot, end))
+            exists = True
+
+        action = Action.UPDATING if old else Action.CREATING
+        try:
+            async with self._operation(write.step, action, new, write.old_slot) as operation:
+                operation.on_written = lambda id_, outputs: save(
+                    replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation.number
+                )
+                if old:
+                    done = with_outputs(new, old.id, await write.provider.update(old, new, operation))
+                else:
+                    made = await write.provider.create(new, operation)
+                    done = with_outputs(new, made.id, made.outputs)
+                await save(done, operation.number)
+        except StackdeckError as error:
+            if exists:
+                self.record(
+                    Entry(put={slot: replace(self.ledger[slot], init_errors=(self._reporter.mask(error),))})
+                )
+            raise
+        return Written(slot)
+
+    async def delete(self, step: Step, provider: Provider, slot: int, outcome: Entry) -> None:
+        old = self.ledger[slot]
+        async with self._operation(step, Action.DELETING, old, slot) as operation:
+            await provider.delete(old, operation)
+            await self._commit(replace(outcome, end=operation.number))
+
+    @asynccontextmanager
+    async def _operation(
+        self, step: Step, action: Action, record: Record, slot: int | None
+    ) -> AsyncIterator["_Operation"]:
+        """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
+        await self._slots.acquire()
+        operation = _Operation(self.ledger.fresh_number(), step, self._reporter, self._slots)
+        try:
+            self._require_running()
+            await self._commit(Entry(begin=Intent(operation.number, action, record, slot)))
+            self._reporter.started(step)
+            yield operation
+        except StackdeckError as error:
+            if operation.number in self.ledger.open_intents and not isinstance(error, OutcomeUnknownError):
+                self.record(Entry(end=operation.number, put=self._half_deleted(action, slot, operation)))
+            raise
+        finally:
+            operation.free_slot()
+
+    def _half_deleted(self, action: Action, slot: int | None, operation: "_Operation") -> dict[int, Record]:
+        """An object whose delete was accepted will go, so a program that declares it again must make it anew."""
+        if action is Action.DELETING and slot is not None and operation.has_waited:
+            return {slot: replace(self.ledger[slot], tainted=True)}
+        return {}
+
+    async def _commit(self, entry: Entry) -> None:
+        self.record(entry)
+        try:
+            await self._journal.flush()
+        except (StoreError, LockLostError) as error:
+            self._controls.stop.set()
+            raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from error
+
+    def _require_running(self) -> None:
+        if self._controls.stop.is_set():
+            raise Skipped("the update was stopped")
+
+
+class _Operation:
+    """The `Progress` that a provider is given."""
+
+    def __init__(self, number: int, step: Step, reporter: Reporter, slots: asyncio.Semaphore) -> None:
+        self.number = number
+        self.has_waited = False
+        self.on_written: Callable[[str, Props], Awaitable[None]] | None = None
+        self._step = step
+        self._reporter = reporter
+        self._slots: asyncio.Semaphore | None = slots
+
+    def waiting(self, status: str) -> None:
+        self.has_waited = True
+        self.free_slot()
+        self._reporter.waiting(self._step, status)
+
+    async def written(self, id_: str, outputs: Props) -> None:
+        if self.on_written:
+            await self.on_written(id_, outputs)
+
+    def free_slot(self) -> None:
+        if self._slots:
+            self._slots.release()
+            self._slots = None

@@ -1,0 +1,77 @@
+"""Steps for what exists only in the state: components and providers."""
+
+import uuid
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import format_path, value_at
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.values import has_unknown
+from engine.operations.context import Context
+from engine.operations.declaration import Declaration
+from engine.operations.registry import wrong_target
+from engine.planning.decide import decide, require_unprotected
+from engine.planning.diff import Diff, changed_paths
+from engine.state.checkpoint import timestamp
+
+
+async def declare_component(context: Context, declaration: Declaration) -> int:
+    old, new = declaration.step.old, declaration.new
+    if old and old.custom:
+        raise StackdeckError(f"a component can't take the place of {old.urn.label}", hint="Remove the alias.")
+    if old:
+        new = replace(new, inputs=declaration.inputs_over(old), outputs=old.outputs)
+        plain = replace(declaration.goal, replace_on_changes=())
+        declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
+    # A component's inputs reach no provider, so they may differ from the plan's without harm.
+    await context.executor.authorise(
+        replace(declaration.step, declared={}), deferred=declaration.goal.deferred
+    )
+    return context.executor.keep(_stamped(new, declaration.step), declaration.slot)
+
+
+async def declare_provider(context: Context, declaration: Declaration) -> int:
+    old, new, registry = declaration.step.old, declaration.new, context.registry
+    inputs = declaration.inputs_over(old) if old else new.inputs
+    fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
+    new = replace(new, id=fresh_id, inputs=inputs, outputs=inputs)
+    target = await registry.reached(registry.configured(new))
+    step = replace(declaration.step, new=new)
+    if old:
+        step = await _provider_step(context, declaration, old, new)
+        new = new if step.op is Op.REPLACE else replace(new, id=old.id)
+    declaration.step = step = replace(step, new=new, declared=inputs)
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    if target:
+        registry.targets[new.urn] = target
+        await registry.pin(new.id, target)
+    registry.note(new)
+    return context.executor.keep(_stamped(new, step), declaration.slot, in_place=step.op is not Op.REPLACE)
+
+
+async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
+    """New settings that reach the same target are an update, and nothing under the provider is replaced."""
+    registry = context.registry
+    provider = registry.configured(new)
+    changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != "__internal")
+    target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)
+    forced = ["--replace names it"] if context.scope.forces(new.urn) else []
+    if target and pin and not pin.matches(target):
+        if not forced and not context.is_approved_to_replace(new.urn):
+            raise wrong_target(pin, target)
+        forced = [f"it moves from {pin.label} to {target.label}"]
+    unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
+    possible = [f"{format_path(path)} is not known yet" for path in unknown]
+    step = decide(declaration.goal, old, new, Diff(changed), forced=forced, possible=possible)
+    if step.op is Op.REPLACE and not step.uncertain:
+        require_unprotected(old, "replaced")
+    return replace(step, delete_first=False)
+
+
+def _stamped(new: Record, step: Step) -> Record:
+    if step.old and step.op is not Op.REPLACE:
+        return replace(
+            new, created=step.old.created, modified=timestamp() if step.is_change else step.old.modified
+        )
+    return replace(new, created=timestamp(), modified=timestamp())

@@ -1,0 +1,127 @@
+"""Delete-before-replace, which takes with it the dependants that couldn't outlive the old object.
+
+Deciding who falls and claiming an old record exclude each other, so a resource either is claimed and left to
+its own step, or has fallen and is told so when it is declared. Waits only ever follow old dependency edges
+towards dependants, so they can't form a circle.
+"""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN
+from engine.operations.context import Context
+from engine.operations.executor import Skipped
+from engine.operations.sweep import remove
+from engine.planning.decide import require_unprotected
+from engine.planning.graph import Graph
+
+
+@dataclass(frozen=True, slots=True)
+class Fall:
+    reason: str
+    uncertain: bool
+    deleted: asyncio.Future[bool]
+
+
+class Cascade:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.deciding = asyncio.Lock()
+        self.in_flight: dict[int, asyncio.Future[None]] = {}
+        """By the slot that a running step has claimed."""
+        self.fallen: dict[int, Fall] = {}
+
+    async def fall_of(self, slot: int | None) -> Fall | None:
+        fall = self.fallen.get(slot) if slot is not None else None
+        if fall and not await asyncio.shield(fall.deleted):
+            raise Skipped(fall.reason)
+        return fall
+
+    async def delete_first(self, step: Step, slot: int) -> None:
+        context = self._context
+        # A dependant that is being declared already has dropped its dependency, and its step makes that real.
+        while True:
+            async with self.deciding:
+                dependants = Graph(context.ledger.records).dependants([slot])
+                running = [
+                    self.fallen[each].deleted if each in self.fallen else self.in_flight[each]
+                    for each in dependants
+                    if each in self.fallen or each in self.in_flight
+                ]
+                if all(each.done() for each in running):
+                    victims = await self._victims(step, slot, dependants)
+                    break
+            await asyncio.wait(running)
+
+        try:
+            riders = [each for each in victims if self._rides(each, [slot, *victims])]
+            for victim in reversed([each for each in victims if each not in riders]):
+                await self._delete(
+                    victim,
+                    Step(Op.DELETE_REPLACED, context.ledger[victim].urn, context.ledger[victim]),
+                    riders,
+                )
+            await self._delete(slot, step, riders)
+        finally:
+            for victim in victims:
+                self.fallen[victim].deleted.set_result(context.ledger[victim].pending_replacement)
+
+    async def _delete(self, slot: int, step: Step, riders: list[int]) -> None:
+        await remove(self._context, step, slot, riders, leave_placeholder=True)
+        if step.op is Op.DELETE_REPLACED and not self._context.executor.preview:
+            self._context.reporter.ended(step)
+
+    def _rides(self, slot: int, going: list[int]) -> bool:
+        ledger = self._context.ledger
+        return any(ledger[slot].deleted_with == ledger[other].urn for other in going)
+
+    async def _victims(self, step: Step, slot: int, dependants: list[int]) -> list[int]:
+        context = self._context
+        going = {context.ledger[slot].urn}
+        victims = []
+        for each in dependants:
+            record = context.ledger[each]
+            if not record.is_physical or record.doomed or record.external or record.pending_replacement:
+                continue
+            if not await self._falls(record, going) or not self._is_planned(record, going):
+                continue
+            if not step.uncertain:
+                require_unprotected(record, f"replaced along with {step.urn.label}")
+            if context.claims.claimant(each) or not context.scope.covers(record.urn):
+                raise StackdeckError(
+                    f"it can't be replaced without {record.urn.label}, which this update leaves out",
+                    hint="Include that too, or add --target-dependents.",
+                )
+            going.add(record.urn)
+            victims.append(each)
+        reason = f"it needs {step.urn.label}, which is deleted first"
+        for each in victims:
+            self.fallen[each] = Fall(reason, step.uncertain, asyncio.get_running_loop().create_future())
+        return victims
+
+    async def _falls(self, record: Record, going: set[Urn]) -> bool:
+        """Whether it would be replaced if everything that it takes from those that are going were to change."""
+        if record.deleted_with in going:
+            return True
+        affected = [key for key, urns in record.property_dependencies.items() if not going.isdisjoint(urns)]
+        if not affected:
+            return False
+        provider = await self._context.registry.verified(record.provider)
+        unknown = replace(record, inputs=record.inputs | dict.fromkeys(affected, UNKNOWN))
+        return bool((await provider.diff(record, unknown)).replaces)
+
+    def _is_planned(self, record: Record, going: set[Urn]) -> bool:
+        approval = self._context.executor.approval
+        planned = approval and approval.planned(record.urn)
+        if approval is None or (planned and planned.delete_first):
+            return True
+        if planned and planned.new and going.isdisjoint(planned.new.needs()):
+            return False
+        raise StackdeckError(
+            f"replacing it would delete {record.urn.label} first, which the plan doesn't have",
+            hint="Preview again, and approve the new plan.",
+        )

@@ -1,0 +1,57 @@
+"""One declared resource on its way through an operation."""
+
+from dataclasses import dataclass
+
+from engine.model.goal import Goal
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props
+from engine.planning.diff import ignore_changes
+
+# Pulumi writes these afresh at each registration, so old ones would be wrong.
+_STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff")
+
+
+@dataclass
+class Declaration:
+    goal: Goal
+    new: Record
+    """As declared: nothing has checked or named it."""
+    slot: int | None
+    """Of the old record that it continues."""
+    step: Step
+    """The best that is known so far, so that a failure can say what failed."""
+
+    @classmethod
+    def of(
+        cls, goal: Goal, urn: Urn, parent: Record | None, slot: int | None, old: Record | None
+    ) -> "Declaration":
+        def inherited(own: bool | None, name: str) -> bool:
+            return bool(parent and getattr(parent, name)) if own is None else own
+
+        new = Record(
+            urn=urn,
+            custom=goal.custom,
+            inputs=goal.inputs,
+            parent=goal.parent,
+            provider=goal.provider if goal.custom else None,
+            dependencies=goal.dependencies,
+            property_dependencies=goal.property_dependencies,
+            protect=inherited(goal.protect, "protect"),
+            retain_on_delete=inherited(goal.retain_on_delete, "retain_on_delete"),
+            deleted_with=goal.deleted_with or (parent.deleted_with if parent else None),
+            additional_secret_outputs=goal.additional_secret_outputs,
+            ignore_changes=goal.ignore_changes,
+            replace_on_changes=goal.replace_on_changes,
+            timeouts=goal.timeouts,
+            import_id=goal.import_id,
+            location=goal.location,
+            extra={name: value for name, value in old.extra.items() if name not in _STALE_EXTRAS}
+            if old
+            else {},
+        )
+        return cls(goal, new, slot, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
+
+    def inputs_over(self, old: Record) -> Props:
+        return ignore_changes(self.goal.inputs, old.inputs, self.goal.ignore_changes)

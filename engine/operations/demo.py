@@ -1,0 +1,25 @@
+"""The demo's project."""
+
+import secrets
+from pathlib import Path
+
+from engine.crypto import Keyring, Vault
+from engine.home import stackdeck_home
+from engine.project.config import load_settings, set_config
+from engine.project.project import load_project
+from engine.project.scaffold import create_project
+from engine.sandbox import sandbox_passphrase
+
+DEMO_STACK = "dev"
+
+
+def prepare_demo(folder: Path | None) -> Path:
+    """Make the project unless it is there, in which case it stays as the user left it. Gives its folder."""
+    folder = folder or stackdeck_home() / "demo"
+    if not (folder / "Pulumi.yaml").exists():
+        create_project("wordpress", folder, "wordpress")
+    project = load_project(folder)
+    if project.name == "wordpress" and not project.stack_file(DEMO_STACK).exists():
+        vault = Vault(Keyring([sandbox_passphrase()]), load_settings(project, DEMO_STACK).salt)
+        set_config(project, DEMO_STACK, "dbPassword", secrets.token_urlsafe(12), vault=vault)
+    return project.root

@@ -1,0 +1,228 @@
+"""The engine as a program sees it: each declaration becomes a step, and is answered when that step has ended.
+
+Declarations are handled concurrently. Order comes from the program, which can't declare a resource before it
+has the answers that the resource depends on. A step runs in a task of its own, so it ends even if the program
+dies. A failure is answered too, and whatever depends on the failed resource is skipped.
+"""
+
+import asyncio
+import re
+from dataclasses import replace
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.goal import Answer, Goal, Outcome
+from engine.model.plan import Op, Step
+from engine.model.record import ProviderRef, Record
+from engine.model.urn import PROVIDER_PREFIX, Urn
+from engine.model.values import Props, has_unknown
+from engine.operations.bookkeeping import declare_component, declare_provider
+from engine.operations.cascade import Cascade
+from engine.operations.context import Context
+from engine.operations.declaration import Declaration
+from engine.operations.executor import Skipped
+from engine.operations.existing import declare_import, declare_read, wants_import
+from engine.operations.managed import declare_managed
+from engine.operations.references import FloatWatch
+from engine.operations.reporter import StackWideError
+from engine.planning.aliases import former_urns
+from engine.planning.decide import state_edits
+
+MOST_RESOURCES = 100_000
+
+
+class Deployment:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.cascade = Cascade(context)
+        self.exports: Props | None = None
+        """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
+        self.goals: dict[Urn, Goal] = {}
+        self._slots: dict[Urn, int] = {}
+        self._aliases: dict[Urn, list[Urn]] = {}
+        self._failed: set[Urn] = set()
+        self._left_out: set[Urn] = set()
+        self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
+        self._tasks: set[asyncio.Task[Answer]] = set()
+        self._floats = FloatWatch(context.reporter)
+
+    async def register(self, goal: Goal) -> Answer:
+        task = asyncio.create_task(self._register(goal))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await asyncio.shield(task)
+
+    async def drain(self, *, cancel: bool = False) -> None:
+        """Wait for every step that has started."""
+        while self._tasks:
+            for task in self._tasks if cancel else ():
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        goal = self.goals.get(diagnostic.urn) if diagnostic.urn else None
+        self.context.reporter.report(replace(diagnostic, location=goal.location) if goal else diagnostic)
+
+    async def register_outputs(self, urn: Urn, outputs: Props) -> None:
+        context, slot = self.context, self._slots.get(urn)
+        context.reporter.redactor.learn(outputs)
+        if urn.is_root:
+            self.exports = outputs
+        elif (
+            slot in context.current
+            and not context.ledger[slot].custom
+            and (context.executor.preview or not has_unknown(outputs))
+        ):
+            context.executor.keep(replace(context.ledger[slot], outputs=outputs), slot)
+
+    async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props:
+        if token == "pulumi:pulumi:getResource":
+            slot = self._slots.get(args["urn"])
+            record = Record(Urn(args["urn"])) if slot is None else self.context.ledger[slot]
+            return {"urn": record.urn, "id": record.id, "state": record.outputs}
+        try:
+            provider = provider or await self.default_provider(token.partition(":")[0], version)
+        except Skipped as reason:
+            raise StackdeckError(str(reason)) from None
+        if has_unknown(args) or has_unknown(self.context.registry.record(provider).inputs):
+            return {}
+        result = await self.context.registry.provider(provider).invoke(token, args)
+        self.context.reporter.redactor.learn(result)
+        return result
+
+    async def default_provider(self, package: str, version: str) -> ProviderRef:
+        """Declared on first use, with the stack's config for its package."""
+        start = self.context.start
+        if (package, version) not in self._default_providers:
+            if package != "pulumi" and not start.allows_default_provider(package):
+                raise StackdeckError(
+                    f"the stack's config disables the default provider for {package}",
+                    hint="Give it a provider.",
+                )
+            inputs = {} if package == "pulumi" else start.config.for_package(package)
+            inputs |= {"version": version} if version else {}
+            self.context.registry.pool.get(package, inputs)
+            name = "_".join(["default", *filter(None, re.split(r"[.+-]", version))])
+            goal = Goal(PROVIDER_PREFIX + package, name, inputs=inputs)
+            self._default_providers[package, version] = asyncio.ensure_future(self.register(goal))
+        answer = await asyncio.shield(self._default_providers[package, version])
+        if answer.outcome is not Outcome.DONE:
+            raise Skipped(f"the {package} provider failed")
+        return ProviderRef(answer.urn, answer.id)
+
+    async def _register(self, goal: Goal) -> Answer:
+        context, start = self.context, self.context.start
+        urn = Urn.of(start.stack, start.project.name, goal.type, goal.name, goal.parent)
+        context.reporter.redactor.learn(goal.inputs)
+        declaration = Declaration.of(goal, urn, None, None, None)
+        ended = asyncio.get_running_loop().create_future()
+        try:
+            async with self.cascade.deciding:
+                declaration = self._claim(goal, urn)
+                if declaration.slot is not None:
+                    self.cascade.in_flight[declaration.slot] = ended
+            return await self._declare(declaration)
+        except Skipped as reason:
+            outcome, detail = Outcome.SKIPPED, str(reason)
+        except Exception as error:
+            outcome, detail = Outcome.FAILED, context.reporter.fail(error, urn, goal.location)
+        finally:
+            ended.set_result(None)
+        self._failed.add(urn)
+        planned = context.executor.approval and context.executor.approval.planned(urn)
+        context.reporter.ended(
+            planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
+        )
+        return Answer(urn, outcome=outcome)
+
+    def _claim(self, goal: Goal, urn: Urn) -> Declaration:
+        context = self.context
+        if first := self.goals.get(urn):
+            where = f" at {first.location}" if first.location else ""
+            raise StackdeckError(
+                f"this name is declared already{where}", hint="Give one of the two another name."
+            )
+        if len(self.goals) >= MOST_RESOURCES:
+            raise StackWideError(
+                f"the program declares more than {MOST_RESOURCES:,} resources", hint="Split the stack."
+            )
+        if not goal.name or "::" in goal.type:
+            raise StackdeckError("a resource needs a name, and a type without ::")
+        self.goals[urn] = goal
+        accepted = tuple(rename.old for rename in context.request.renames if rename.new == urn)
+        inherited = self._aliases.get(goal.parent, []) if goal.parent else []
+        aliases = self._aliases[urn] = former_urns(
+            replace(goal, aliases=goal.aliases + accepted), urn, inherited
+        )
+        slot = context.claims.claim(urn, aliases)
+        # One that a delete-first replacement has taken with it is compared as it was before.
+        old = None if slot is None else context.ledger.current(context.old[slot])
+        parent_slot = self._slots.get(goal.parent) if goal.parent else None
+        return Declaration.of(
+            goal, urn, None if parent_slot is None else context.ledger[parent_slot], slot, old
+        )
+
+    async def _declare(self, declaration: Declaration) -> Answer:
+        context, goal, urn = self.context, declaration.goal, declaration.new.urn
+        if goal.refusal:
+            raise StackdeckError(goal.refusal)
+        if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
+            raise Skipped(f"it needs {blocker.label}")
+        # Reading changes nothing, so a read is made for whichever targeted resource may need it.
+        is_plain_read = goal.read_id is not None and (
+            declaration.step.old is None or declaration.step.old.external
+        )
+        missing = next((each for each in declaration.new.needs() if each in self._left_out), None)
+        if not context.scope.admit(declaration.new, declaration.step.old) and (missing or not is_plain_read):
+            return self._leave_out(declaration)
+        if missing:
+            raise StackdeckError(
+                f"it needs {missing.label}, which doesn't exist yet and which this update leaves out",
+                hint=f"Include it: --target '{missing}'.",
+            )
+        if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
+            raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
+        if goal.custom and not urn.is_provider and goal.provider is None:
+            provider = await self.default_provider(urn.package, goal.version)
+            declaration.new = replace(declaration.new, provider=provider)
+
+        slot = self._slots[urn] = await self._take_step(declaration)
+        record = context.settle(slot)
+        step = replace(declaration.step, new=record)
+        if step.is_change:
+            context.changing.add(urn)
+        if step.op is Op.REPLACE:
+            context.replaced[urn] = step.uncertain
+        self._floats.check(record)
+        context.reporter.ended(step)
+        return Answer(urn, record.id, record.outputs if record.custom else {})
+
+    async def _take_step(self, declaration: Declaration) -> int:
+        if not declaration.goal.custom:
+            return await declare_component(self.context, declaration)
+        if declaration.new.urn.is_provider:
+            return await declare_provider(self.context, declaration)
+        if declaration.goal.read_id is not None:
+            return await declare_read(self.context, declaration)
+        if wants_import(declaration):
+            return await declare_import(self.context, declaration)
+        return await declare_managed(self.context, self.cascade, declaration)
+
+    def _leave_out(self, declaration: Declaration) -> Answer:
+        """A resource out of scope keeps its record, though under its new name if its parent was renamed."""
+        context, old, slot, urn = self.context, declaration.step.old, declaration.slot, declaration.new.urn
+        if slot is not None:
+            context.declared.add(slot)
+        renamed = old is not None and old.urn != urn
+        if (
+            old is None
+            or slot is None
+            or old.pending_replacement
+            or (renamed and declaration.new.parent in self._left_out)
+        ):
+            self._left_out.add(urn)
+            return Answer(urn, outcome=Outcome.SKIPPED)
+        kept = replace(old, urn=urn, parent=declaration.new.parent) if renamed else old
+        self._slots[urn] = context.executor.keep(kept, slot)
+        context.reporter.ended(Step(Op.SAME, urn, old, kept, notes=state_edits(old, kept)))
+        return Answer(urn, kept.id, kept.outputs if kept.custom else {})

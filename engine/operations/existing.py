@@ -1,0 +1,93 @@
+"""Steps for objects that exist already: `.get()` reads one, and `import_` adopts one."""
+
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.values import has_unknown
+from engine.operations.context import Context
+from engine.operations.declaration import Declaration
+from engine.operations.executor import Write, with_outputs
+from engine.operations.managed import perform
+from engine.planning.decide import require_unprotected
+from engine.providers.base import Found, Provider
+from engine.state.checkpoint import timestamp
+
+
+async def declare_read(context: Context, declaration: Declaration) -> int:
+    old = declaration.step.old
+    new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
+    declaration.step = step = Step(Op.READ, new.urn, old, new)
+    found = None
+    if new.id and not has_unknown(context.registry.record(new.provider).inputs):
+        found = await context.registry.provider(new.provider).read(replace(new, inputs={}))
+        # In a preview, what it depends on may be about to make it.
+        if found is None and (not context.executor.preview or context.changing.isdisjoint(new.needs())):
+            raise StackdeckError(f"{new.id} doesn't exist")
+    new = with_outputs(new, found.id, found.outputs) if found else replace(new, id="")
+    context.reporter.redactor.learn(new.outputs)
+    if old and not old.external and not old.pending_replacement:
+        if new.id == old.id:
+            step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
+        else:
+            step = _displacing(context, step, old, "another object is read in its place")
+    declaration.step = step = replace(step, new=new)
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    return context.executor.keep(new, declaration.slot, in_place=step.op is not Op.REPLACE)
+
+
+def wants_import(declaration: Declaration) -> bool:
+    wanted, old = declaration.goal.import_id, declaration.step.old
+    return bool(wanted) and (old is None or old.external or wanted not in (old.id, old.import_id))
+
+
+async def declare_import(context: Context, declaration: Declaration) -> int:
+    """The object is adopted, and then updated where the program differs from it."""
+    old, new = declaration.step.old, declaration.new
+    provider = context.registry.provider(new.provider)
+    declaration.step = replace(declaration.step, op=Op.IMPORT)
+    if has_unknown(context.registry.record(new.provider).inputs):
+        raise StackdeckError(
+            "it can't be imported while its provider's settings are unknown", hint="Update first."
+        )
+    whole = await look_up(provider, replace(new, id=new.import_id, inputs={}))
+    declared = declaration.inputs_over(replace(new, inputs=whole.inputs))
+    checked = await provider.check(new.urn, declared, whole.inputs, context.seed_for(new.urn))
+    new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
+    found = await look_up(provider, new)
+    adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
+    for holder in context.holders(adopted):
+        if holder != declaration.slot and not context.ledger[holder].external:
+            raise StackdeckError(f"{found.id} already belongs to {context.ledger[holder].urn.label}")
+    diff = await provider.diff(adopted, new)
+    if diff.replaces:
+        raise StackdeckError(
+            f"{found.id} can't be imported as declared: {', '.join(diff.replaces)} would force a replacement",
+            hint="Declare that as the object has it.",
+        )
+
+    step = Step(Op.IMPORT, new.urn, adopted, new, declared, diff.changed)
+    displaces = old is not None and not old.external and not old.pending_replacement and old.id != adopted.id
+    if old and displaces:
+        step = _displacing(context, step, old, f"{adopted.id} is imported in its place")
+    declaration.step = step
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    context.reporter.redactor.learn(adopted.outputs)
+    slot = context.executor.keep(adopted, declaration.slot, in_place=not displaces)
+    if diff.changed:
+        await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
+    return slot
+
+
+async def look_up(provider: Provider, record: Record) -> Found:
+    found = await provider.read(record)
+    if found is None:
+        raise StackdeckError(f"there is no {record.urn.kind} {record.id} to import")
+    return found
+
+
+def _displacing(context: Context, step: Step, old: Record, reason: str) -> Step:
+    require_unprotected(old, "replaced")
+    holds_data = context.registry.provider(old.provider).holds_data(old)
+    return replace(step, op=Op.REPLACE, old=old, reasons=(reason,), holds_data=holds_data)

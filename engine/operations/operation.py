@@ -1,0 +1,183 @@
+"""The one path that every preview and every update takes. The executor decides which of the two it is."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Goal, Outcome
+from engine.model.plan import ImportSpec, Kind, Rename, Request, Target
+from engine.model.record import Record
+from engine.model.urn import STACK_TYPE, Urn
+from engine.model.values import has_unknown
+from engine.operations.context import Context
+from engine.operations.deployment import Deployment
+from engine.operations.executor import Executor, Skipped
+from engine.operations.existing import look_up
+from engine.operations.refresh import refresh
+from engine.operations.registry import Registry
+from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
+from engine.operations.reporter import Reporter
+from engine.operations.rollback import Rollback
+from engine.operations.sweep import sweep
+from engine.operations.workspace import Start, Workspace
+from engine.planning.aliases import Claims
+from engine.planning.scope import Scope
+from engine.programs.runner import Run
+from engine.programs.sources import project_path
+from engine.tasks import uninterrupted
+
+
+@dataclass
+class Operation:
+    workspace: Workspace
+    start: Start
+    request: Request
+    seed: str
+    executor: Executor
+    reporter: Reporter
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+
+    sources: Mapping[str, str] = field(default_factory=dict)
+    targets: Mapping[Urn, Target] = field(default_factory=dict)
+    renames: list[Rename] = field(default_factory=list)
+
+    async def run(self) -> None:
+        """Every failure goes to the reporter."""
+        registry = Registry(self.workspace.providers, self.executor, self.start.pins)
+        self.targets = registry.targets
+        try:
+            await self._run(registry)
+        except Skipped:
+            pass
+        except Exception as error:
+            self.reporter.fail(error)
+
+    async def _run(self, registry: Registry) -> None:
+        request, ledger = self.request, self.executor.ledger
+        known = {record.urn for record in ledger.records.values()}
+        if request.refresh or request.kind is Kind.REFRESH:
+            scope = Scope(request, ledger.records)
+            await refresh(self.executor, registry, scope, self.reporter, shown=request.kind is Kind.REFRESH)
+            if request.kind is Kind.REFRESH:
+                return scope.require_matches(known)
+            if self.reporter.failed:
+                return None
+
+        old = ledger.records
+        context = Context(
+            self.start,
+            request,
+            self.seed,
+            self.executor,
+            self.reporter,
+            registry,
+            old,
+            Scope(request, old),
+            Claims(old),
+        )
+        deployment = Deployment(context)
+        await self._declare_until_stopped(deployment)
+        self.renames = judge_collisions(context)
+        # What a program that failed, or a step that didn't run, would have declared is not known.
+        if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
+            return None
+        context.scope.require_matches(known | deployment.goals.keys())
+        self._keep_exports(deployment)
+        await sweep(context, deployment.cascade.fallen)
+        if self.executor.preview:
+            steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
+            self.renames = await find_renames(context, steps)
+            warn_of_lacks(context, steps)
+        return None
+
+    async def _declare_until_stopped(self, deployment: Deployment) -> None:
+        declaring = asyncio.ensure_future(self._declare(deployment))
+        stopping = asyncio.ensure_future(self.stop.wait())
+        try:
+            await asyncio.wait([declaring, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await deployment.drain()
+        finally:
+            stopping.cancel()
+            declaring.cancel()
+            await uninterrupted(asyncio.wait([declaring]))
+            await uninterrupted(deployment.drain(cancel=True))
+        if not declaring.cancelled():
+            declaring.result()
+
+    async def _declare(self, deployment: Deployment) -> None:
+        workspace, start, request = self.workspace, self.start, self.request
+        if request.kind is Kind.UPDATE:
+            config, secret_keys = start.config.for_program()
+            run = Run(
+                workspace.program,
+                start.stack,
+                self.executor.preview,
+                config,
+                tuple(secret_keys),
+                workspace.environment,
+                start.redactor,
+            )
+            self.sources = (await workspace.runner.run(run, deployment)).sources
+        elif request.kind is Kind.ROLLBACK:
+            snapshot = await asyncio.to_thread(
+                workspace.state.history.snapshot, request.version, workspace.state_keys
+            )
+            main = start.project.main
+            rollback = Rollback(snapshot, deployment, start.stack, main if main.is_dir() else main.parent)
+            await rollback.run()
+            self.sources = {
+                project_path(path, start.project.root): each for path, each in rollback.sources.items()
+            }
+            if self.executor.preview:
+                self.reporter.warn(
+                    f"the program is not rolled back: the next update undoes this unless it is made to match update "
+                    f"{request.version}"
+                )
+        elif request.adopt:
+            await self._declare_import(deployment, request.adopt)
+
+    async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
+        """Protected, so that an update before the code is added can't delete it."""
+        start = self.start
+        root = await deployment.register(
+            Goal(STACK_TYPE, f"{start.project.name}-{start.stack}", custom=False)
+        )
+        urn = Urn.of(start.stack, start.project.name, spec.type, spec.name)
+        if spec.type.count(":") != 2 or start.snapshot.find(urn):
+            problem = (
+                "is in the state already"
+                if start.snapshot.find(urn)
+                else "has no type like kubernetes:apps/v1:Deployment"
+            )
+            raise StackdeckError(f'"{spec.name}" {problem}')
+        defaults = [
+            each
+            for each in start.snapshot.records
+            if each.urn.is_default_provider and each.urn.package == urn.package
+        ]
+        version = defaults[-1].inputs.get("version", "") if defaults else ""
+        ref = await deployment.default_provider(urn.package, version)
+        found = await look_up(deployment.context.registry.provider(ref), Record(urn, True, spec.id))
+        goal = Goal(
+            spec.type,
+            spec.name,
+            inputs=found.inputs,
+            parent=root.urn,
+            provider=ref,
+            protect=True,
+            import_id=spec.id,
+        )
+        await deployment.register(goal)
+
+    def _keep_exports(self, deployment: Deployment) -> None:
+        records = self.executor.ledger.records
+        slot = next((slot for slot in deployment.context.current if records[slot].urn.is_root), None)
+        if slot is None or deployment.exports is None:
+            return
+        exports, old = deployment.exports, records[slot].outputs
+        if not self.executor.preview:
+            # What comes from a resource that this update left out stays as it was.
+            kept = {name: old[name] for name, value in exports.items() if has_unknown(value) and name in old}
+            exports = {name: value for name, value in exports.items() if not has_unknown(value)} | kept
+        self.executor.keep(replace(records[slot], outputs=exports), slot)

@@ -1,0 +1,67 @@
+"""A preview: it changes no object and no state, and takes no lock."""
+
+import asyncio
+import hashlib
+import hmac
+import os
+from dataclasses import replace
+
+from engine.model.events import Listener
+from engine.model.goal import Outcome
+from engine.model.plan import Basis, Kind, Plan, Request
+from engine.operations.executor import Previewer
+from engine.operations.operation import Operation
+from engine.operations.reporter import Reporter
+from engine.operations.workspace import Start, Workspace, replayed
+from engine.planning.approval import plan_content
+from engine.state.ledger import Ledger
+
+# For a stack that has no key yet. Such a plan's id is the same only within this process.
+_PROCESS_KEY = os.urandom(32)
+
+
+async def preview(workspace: Workspace, request: Request, listener: Listener) -> Plan:
+    start = await workspace.start(with_config=needs_config(request))
+    request = replace(request, refresh=request.refresh or start.project.always_refresh)
+    reporter = Reporter(start.redactor, listener)
+    snapshot = start.snapshot
+    if start.is_interrupted:
+        snapshot = await asyncio.to_thread(
+            replayed, snapshot, start.stored, start.journal, workspace.state_keys
+        )
+        reporter.warn(
+            "another update is running or was interrupted, so this plan can't be applied",
+            hint="Wait for it to end, or run `stackdeck recover`.",
+        )
+    ledger = Ledger(snapshot.records)
+    operation = Operation(workspace, start, request, start.seed, Previewer(ledger), reporter)
+    await operation.run()
+
+    exports = next((record.outputs for record in ledger.records.values() if record.urn.is_root), {})
+    plan = Plan(
+        request=request,
+        id="",
+        seed=start.seed,
+        basis=Basis(start.stored.digest, start.settings.digest, operation.sources, dict(operation.targets)),
+        steps=tuple(ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE),
+        old_outputs=snapshot.outputs,
+        new_outputs=exports,
+        diagnostics=tuple(reporter.diagnostics),
+        renames=tuple(operation.renames),
+    )
+    id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, start)
+    return replace(plan, id=id_, seconds=reporter.seconds)
+
+
+def needs_config(request: Request) -> bool:
+    """A destroy or a refresh uses the providers' stored settings, so missing config can't block it."""
+    return request.kind not in (Kind.DESTROY, Kind.REFRESH)
+
+
+def _plan_id(plan: Plan, start: Start) -> str:
+    content = plan_content(plan.request, plan.basis, plan.steps)
+    if not plan.has_secrets:
+        return hashlib.sha256(content).hexdigest()
+    if start.vault.salt:
+        return start.vault.cipher.digest(content)
+    return hmac.new(_PROCESS_KEY, content, hashlib.sha256).hexdigest()

@@ -1,0 +1,44 @@
+"""Who makes an update, when, and from which commit."""
+
+import os
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from engine.model.update import Update
+from engine.operations.workspace import Start
+from engine.state.lock import user_name
+
+
+def describe_update(start: Start, kind: str, message: str) -> Update:
+    """Blocks. The result, the counts and the version are filled in when the update ends."""
+    commit = _git(start.project.root, "rev-parse", "--verify", "HEAD")
+    return Update(
+        version=0,
+        kind=kind,
+        succeeded=False,
+        started=datetime.now(UTC),
+        seconds=0,
+        message=message,
+        user=user_name(),
+        commit=commit,
+        dirty=bool(commit and _git(start.project.root, "status", "--porcelain", ".")),
+        config=start.settings.stored,
+    )
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Empty without Git, or outside a repository."""
+    try:
+        answer = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return answer.stdout.decode(errors="replace").strip()

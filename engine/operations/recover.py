@@ -1,0 +1,221 @@
+"""After a crash: replay the journal, look up what was in flight, and write a state that is true again."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from engine.model.errors import StackdeckError
+from engine.model.events import StepEnded
+from engine.model.plan import Kind, count_steps
+from engine.model.record import Action, Record
+from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from engine.model.update import UpdateReport
+from engine.model.values import carry_secrets
+from engine.operations.executor import Previewer, succession, with_outputs
+from engine.operations.provenance import describe_update
+from engine.operations.registry import Registry
+from engine.operations.workspace import Start, Workspace, replay
+from engine.planning.compare import compare_snapshots
+from engine.providers.base import Found
+from engine.state.ledger import Entry, Intent, Ledger
+from engine.state.lock import locked_error
+from engine.state.transaction import Transaction, locked
+from engine.tasks import uninterrupted
+
+_INTERRUPTED = ("an update was interrupted while it worked on this",)
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    intent: Intent
+    seen: Interrupted
+    found: Found | None
+
+
+async def examine(workspace: Workspace) -> Recovery:
+    """Writes nothing, and takes no lock."""
+    holders = await asyncio.to_thread(workspace.state.lock().holders)
+    if alive := [holder for holder in holders if not holder.dead]:
+        raise locked_error(alive)
+    start = await workspace.start(with_config=False)
+    scene = _Scene(workspace, start)
+    cases = await scene.look_up()
+    holder = holders[0] if holders else None
+    needed = start.is_interrupted or holder is not None
+    return Recovery(needed, holder, scene.completed, scene.overtaken, tuple(case.seen for case in cases))
+
+
+async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
+    """`choices` are by `Interrupted.key`. Without one, only what is provably ours is adopted.
+
+    Gives what is still undecided, which stays in the state and goes on blocking updates.
+    """
+    async with locked(workspace.state, take_over=True) as lock:
+        start = await workspace.start(with_config=False)
+        if not start.is_interrupted:
+            return ()
+        scene = _Scene(workspace, start)
+        undecided = []
+        for case in await scene.look_up():
+            if not await scene.resolve(case, choices.get(case.seen.key)):
+                undecided.append(case.seen)
+
+        snapshot = scene.ledger.snapshot()
+        steps = [step for step in compare_snapshots(start.snapshot, snapshot) if not step.is_hidden]
+        header = start.journal.header if start.journal else {}
+        message = (
+            f"After an interrupted {header['kind']} by {header['user']}"
+            if header
+            else "After an interruption"
+        )
+        summary = await asyncio.to_thread(describe_update, start, Kind.RECOVER, message)
+        summary = replace(
+            summary, succeeded=not undecided, counts={str(op): n for op, n in count_steps(steps).items()}
+        )
+        report = UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs)
+        await uninterrupted(
+            Transaction(workspace.state, lock, start.stored, start.vault).commit(snapshot, report)
+        )
+        return tuple(undecided)
+
+
+class _Scene:
+    """The state as far as it is certain, with an open intent for each operation whose outcome isn't."""
+
+    def __init__(self, workspace: Workspace, start: Start) -> None:
+        journal, digest = start.journal, start.stored.digest
+        entries = journal.entries(workspace.state_keys) if journal and not journal.is_spent(digest) else None
+        self.completed = len({entry.end for entry in entries or () if entry.end is not None})
+        self.overtaken = journal is not None and entries is not None and not journal.extends(digest)
+        if journal and entries is not None and not self.overtaken:
+            self.ledger = replay(start.snapshot, journal, workspace.state_keys)
+        else:
+            self.ledger = Ledger(start.snapshot.records)
+            self._reopen(start, entries)
+        self._seed = start.seed
+        self._registry = Registry(workspace.providers, Previewer(self.ledger), start.pins)
+        for intent in self.ledger.open_intents.values():
+            self._registry.note(intent.record)
+
+    def _reopen(self, start: Start, entries: list[Entry] | None) -> None:
+        """From the checkpoint's pending operations, and from everything that an overtaken journal began."""
+        begun = [(entry.begin.action, entry.begin.record) for entry in entries or () if entry.begin]
+        written = [record for entry in entries or () for record in entry.put.values()]
+        # A create's id may be known only from its end.
+        ids = {(record.urn, record.created): record.id for record in written}
+        begun = [
+            (action, replace(each, id=each.id or ids.get((each.urn, each.created), "")))
+            for action, each in begun
+        ]
+        urns = {record.urn for _, record in begun}
+        pending = [
+            (each.action, each.record) for each in start.snapshot.pending if each.record.urn not in urns
+        ]
+        for action, record in *begun, *pending:
+            has_provider = self._restore_provider(record, written)
+            slot = next((at for at, each in self.ledger.records.items() if _same_object(each, record)), None)
+            if action is Action.CREATING:
+                # With the journal at hand, a create whose provider was never recorded is known not to have begun.
+                still_open = (slot is None or self.ledger[slot].pending_replacement) and (
+                    has_provider or entries is None
+                )
+            else:
+                still_open = slot is not None and action in (Action.UPDATING, Action.DELETING)
+            if still_open:
+                self.ledger.apply(Entry(begin=Intent(self.ledger.fresh_number(), action, record, slot)))
+
+    def _restore_provider(self, record: Record, written: list[Record]) -> bool:
+        known = list(self.ledger.records.values())
+        if any(each.ref == record.provider for each in known):
+            return True
+        provider = next((each for each in written if each.ref == record.provider), None)
+        if provider:
+            doomed = any(each.urn == provider.urn for each in known)
+            self.ledger.apply(Entry(put={self.ledger.fresh_number(): replace(provider, doomed=doomed)}))
+        return provider is not None
+
+    async def look_up(self) -> list[_Case]:
+        return await asyncio.gather(*map(self._look_up, self.ledger.open_intents.values()))
+
+    async def _look_up(self, intent: Intent) -> _Case:
+        record = self.ledger.current(intent.record)
+        if intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
+            record = self.ledger[intent.slot]
+        found, finding = None, Finding.UNKNOWN
+        if self._registry.has(record.provider):
+            provider = await self._registry.verified(record.provider)
+            record = replace(record, id=record.id or (await provider.intend(record, self._seed)).id)
+            if record.id:
+                found = await provider.read(record)
+                proven = found is not None and (found.ours or intent.action is not Action.CREATING)
+                finding = Finding.OURS if proven else Finding.EXISTS if found else Finding.ABSENT
+        return _Case(intent, Interrupted(intent.action, record, finding), found)
+
+    async def resolve(self, case: _Case, choice: Choice | None) -> bool:
+        """False if it needs a choice and has none."""
+        intent, record, found = case.intent, case.seen.record, case.found
+        done = Entry(end=intent.number)
+        if case.seen.is_a_choice:
+            if choice is None and case.seen.finding is not Finding.OURS:
+                return False
+            if choice is None or choice.adopt:
+                done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
+        elif intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
+            if case.seen.finding is Finding.ABSENT:
+                done = self._absence(intent, intent.slot)
+            elif found and intent.action is Action.UPDATING:
+                # It may be in either form, so it keeps what both need, and the next update applies it again.
+                needs = tuple(dict.fromkeys((*record.dependencies, *intent.record.dependencies)))
+                record = replace(record, inputs=found.inputs, dependencies=needs, init_errors=_INTERRUPTED)
+                outputs = carry_secrets(found.outputs, intent.record.inputs)
+                record = replace(record, inputs=carry_secrets(record.inputs, intent.record.inputs))
+                done = Entry(end=intent.number, put={intent.slot: with_outputs(record, found.id, outputs)})
+        self.ledger.apply(done)
+        return True
+
+    async def _chosen(self, record: Record, choice: Choice) -> Found | None:
+        record = replace(record, id=choice.id or record.id)
+        found = await (await self._registry.verified(record.provider)).read(record) if record.id else None
+        if found is None:
+            raise StackdeckError(f"there is no {record.id or 'id'} to adopt", urn=record.urn)
+        return found
+
+    def _adoption(self, intent: Intent, record: Record, found: Found | None) -> Entry:
+        assert found is not None
+        record = replace(
+            with_outputs(record, found.id, found.outputs), inputs=found.inputs, init_errors=_INTERRUPTED
+        )
+        old_slot = intent.slot
+        if old_slot is None:
+            live = (
+                slot
+                for slot, each in self.ledger.records.items()
+                if each.urn == record.urn and not each.doomed
+            )
+            old_slot = next(live, None)
+            if old_slot is not None and not self.ledger[old_slot].pending_replacement:
+                # The state has another object under this name, which others may use. This one is the spare.
+                record, old_slot = replace(record, doomed=True), None
+        return succession(self.ledger, record, self.ledger.fresh_number(), old_slot, intent.number)
+
+    def _absence(self, intent: Intent, slot: int) -> Entry:
+        """What others still refer to stays as a placeholder, and so does what was deleted with it."""
+        records = self.ledger.records
+        if records[slot].doomed:
+            return Entry(end=intent.number, drop=(slot,))
+        gone = [slot]
+        for carrier in gone if intent.action is Action.DELETING else ():
+            gone += [
+                at
+                for at, each in records.items()
+                if each.deleted_with == records[carrier].urn and at not in gone
+            ]
+        if not any(records[slot].urn in each.needs() for each in records.values()):
+            return Entry(end=intent.number, drop=(slot,))
+        return Entry(
+            end=intent.number, put={at: replace(records[at], pending_replacement=True) for at in gone}
+        )
+
+
+def _same_object(one: Record, other: Record) -> bool:
+    return bool(one.id) and (one.urn.type, one.id) == (other.urn.type, other.id) and not one.external

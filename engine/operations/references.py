@@ -1,0 +1,96 @@
+"""`StackReference`: one stack reading another's outputs from the same backend."""
+
+import asyncio
+import re
+from typing import NoReturn
+
+from engine.crypto import Keyring
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, has_secret, leaves, reveal
+from engine.operations.reporter import Reporter
+from engine.planning.diff import Diff
+from engine.project.project import check_stack_name
+from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.state.backend import Backend
+from engine.state.layout import ORGANIZATION
+
+STACK_REFERENCE = "pulumi:pulumi:StackReference"
+
+
+class StackReferences(Provider):
+    """Pulumi's built-in package. Of it, only reading a stack is supported."""
+
+    def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
+        self._backend = backend
+        self._project = project
+        self._keyring = keyring
+
+    async def read(self, record: Record) -> Found | None:
+        if record.urn.type != STACK_REFERENCE:
+            _refuse(record.urn)
+        exports = await asyncio.to_thread(self._exports, record.id)
+        secret = sorted(name for name, value in exports.items() if has_secret(value))
+        return Found(
+            record.id, record.inputs, {"name": record.id, "outputs": exports, "secretOutputNames": secret}
+        )
+
+    def _exports(self, name: str) -> Props:
+        match name.split("/"):
+            case [stack]:
+                project = self._project
+            case [organization, stack] if organization == ORGANIZATION:
+                project = self._project
+            case [organization, project, stack] if organization == ORGANIZATION:
+                check_stack_name(project)
+            case _:
+                raise StackdeckError(
+                    f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
+                )
+        check_stack_name(stack)
+        return self._backend.stack(project, stack).load().checkpoint.snapshot(self._keyring).outputs
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        _refuse(urn)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        _refuse(new.urn)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        _refuse(new.urn)
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        _refuse(new.urn)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        _refuse(new.urn)
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        _refuse(old.urn)
+
+
+def _refuse(urn: Urn) -> NoReturn:
+    raise StackdeckError(f"the resource type {urn.type} is not supported")
+
+
+class FloatWatch:
+    """The protocol has only doubles, so a referenced 5432 reaches the program as 5432.0. This spots it in text."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._numbers: set[str] = set()
+
+    def check(self, record: Record) -> None:
+        if record.urn.type == STACK_REFERENCE:
+            self._numbers |= {f"{leaf}.0" for leaf in leaves(record.outputs) if type(leaf) is int}
+        elif self._numbers and record.is_physical:
+            texts = (leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str))
+            found = {number for text in texts for number in re.findall(r"(?<![\d.])\d+\.0(?![\d.])", text)}
+            for number in sorted(found & self._numbers):
+                self._reporter.warn(
+                    f'an input contains "{number}": a stack reference gives whole numbers as floats',
+                    record.urn,
+                    record.location,
+                    hint="Convert it with int() before it goes into text.",
+                )

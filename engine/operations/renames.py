@@ -1,0 +1,69 @@
+"""What only shows once a preview's program has ended: renames, clashes of names, and missing prerequisites."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Rename, Step
+from engine.operations.context import Context
+from engine.planning.diff import changed_paths
+
+# Each comparison asks a provider, so past this many no likeness is looked for.
+_MOST_COMPARISONS = 10_000
+
+
+def judge_collisions(context: Context) -> list[Rename]:
+    """A create of an object that the state holds is an error. If its holder is going, it is also a rename."""
+    renames = []
+    for collision in context.collisions:
+        new = collision.new
+        holder = context.old.get(collision.holder) or context.ledger[collision.holder]
+        if collision.holder in context.old and not context.claims.claimant(collision.holder):
+            renames.append(Rename(holder.urn, new.urn))
+            error = StackdeckError(
+                f"{new.id} is {holder.urn.label} under a new name, and deleting that would delete this",
+                hint=f"Accept the rename (--accept-renames), or add the option aliases=[{str(holder.urn)!r}].",
+            )
+        else:
+            error = StackdeckError(
+                f"{new.id} already belongs to {holder.urn.label}",
+                hint="Two resources can't be one object. To hand a name over, free it in an earlier update.",
+            )
+        context.reporter.fail(error, new.urn, new.location)
+    return renames
+
+
+async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
+    """Each pair of a delete and a create with equal inputs, where neither has another such partner."""
+    deleted = defaultdict(list)
+    for step in steps:
+        if step.op is Op.DELETE and not step.record.doomed and not step.is_hidden and not step.delete_first:
+            deleted[step.urn.type].append(step)
+    pairs = [(old, new) for new in steps if new.op is Op.CREATE for old in deleted[new.urn.type]]
+    if len(pairs) > _MOST_COMPARISONS:
+        return []
+    alike = [Rename(old.urn, new.urn) for old, new in pairs if await _alike(context, old, new)]
+    olds, news = [each.old for each in alike], [each.new for each in alike]
+    return [each for each in alike if olds.count(each.old) == news.count(each.new) == 1]
+
+
+async def _alike(context: Context, deleted: Step, created: Step) -> bool:
+    old, new = deleted.record, created.record
+    if new.is_physical:
+        if old.pending_replacement or not context.registry.together(old, new):
+            return False
+        provider = context.registry.provider(new.provider)
+        new = replace(new, inputs=await provider.check(new.urn, created.declared, old.inputs, context.seed))
+    return not changed_paths(old.inputs, new.inputs)
+
+
+def warn_of_lacks(context: Context, steps: list[Step]) -> None:
+    """Not an error: something outside the plan, such as an operator, may yet supply it."""
+    if not context.lacking:
+        return
+    made = (step.record for step in steps if step.is_change and step.new and step.new.is_physical)
+    supplied = {context.registry.provider(record.provider).supplies(record) for record in made}
+    for record, lack in context.lacking:
+        if lack.identity not in supplied:
+            message = f"it needs {lack.description}, which doesn't exist and which this plan doesn't create"
+            context.reporter.warn(message, record.urn, record.location)

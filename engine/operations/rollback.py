@@ -1,0 +1,122 @@
+"""Declares the resources of an earlier update again, from its stored inputs, without running the program."""
+
+import asyncio
+from collections.abc import Iterator
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.record import ProviderRef, Record, Snapshot
+from engine.model.urn import Urn
+from engine.model.values import ABSENT, UNKNOWN, Value, has_unknown, leaves, map_leaves, reveal
+from engine.planning.diff import changed_paths
+from engine.programs.assets import Hasher, has_assets
+
+# Anything shorter, such as a revision number, turns up in other values by chance.
+_TELLING_LENGTH = 7
+
+
+class Rollback:
+    def __init__(self, snapshot: Snapshot, registrar: Registrar, stack: str, program_folder: Path) -> None:
+        self._stack = stack
+        self._records = {
+            each.urn: each for each in snapshot.records if not each.doomed and not each.pending_replacement
+        }
+        self._registrar = registrar
+        self._hasher = Hasher(program_folder)
+        self._answers: dict[Urn, asyncio.Task[Answer]] = {}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return self._hasher.sources
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for record in self._records.values():
+                if not record.urn.is_default_provider:
+                    self._answers[record.urn] = group.create_task(self._declare(record))
+        outdated = {
+            text: now
+            for urn, task in self._answers.items()
+            for _, text, now in _outdated(self._records[urn], task.result())
+        }
+        for urn, task in self._answers.items():
+            if not self._records[urn].custom:
+                outputs = map_leaves(
+                    self._records[urn].outputs, lambda leaf: _brought_up_to_date(leaf, outdated)
+                )
+                await self._registrar.register_outputs(task.result().urn, outputs)
+
+    async def _declare(self, record: Record) -> Answer:
+        answers = {urn: await self._answers[urn] for urn in record.needs() if urn in self._answers}
+
+        def now(urns: tuple[Urn, ...]) -> tuple[Urn, ...]:
+            return tuple(answers[urn].urn for urn in urns if urn in answers)
+
+        provider = self._records.get(record.provider.urn) if record.provider else None
+        explicit = answers.get(provider.urn) if provider else None
+        goal = Goal(
+            type=record.urn.type,
+            name=f"{record.urn.project}-{self._stack}" if record.urn.is_root else record.urn.name,
+            custom=record.custom,
+            inputs=record.inputs,
+            parent=answers[record.parent].urn if record.parent in answers else None,
+            provider=ProviderRef(explicit.urn, explicit.id) if explicit else None,
+            version=provider.inputs.get("version", "") if provider else "",
+            dependencies=now(record.dependencies),
+            property_dependencies={key: now(urns) for key, urns in record.property_dependencies.items()},
+            protect=record.protect,
+            retain_on_delete=record.retain_on_delete,
+            deleted_with=answers[record.deleted_with].urn if record.deleted_with in answers else None,
+            ignore_changes=record.ignore_changes,
+            replace_on_changes=record.replace_on_changes,
+            additional_secret_outputs=record.additional_secret_outputs,
+            timeouts=record.timeouts,
+            read_id=record.id if record.external else None,
+            location=record.location,
+            refusal=await self._obstacle(record, answers) if record.custom else "",
+        )
+        return await self._registrar.register(goal)
+
+    async def _obstacle(self, record: Record, answers: dict[Urn, Answer]) -> str:
+        """Why the stored inputs can't be used as they are, if they can't."""
+        if has_assets(record.inputs):
+            try:
+                hashed = await asyncio.to_thread(self._hasher.hashed, record.inputs)
+            except StackdeckError as error:
+                return f"it can't be rolled back: {error}"
+            if changed := changed_paths(record.inputs, hashed):
+                return (
+                    f"it can't be rolled back: the files behind {format_path(changed[0])} have changed since"
+                )
+        texts = [leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str)]
+        for urn in (each for each in record.dependencies if each in answers):
+            for path, text, _ in _outdated(self._records[urn], answers[urn]):
+                if any(text in each for each in texts):
+                    return f"it can't be rolled back: it holds the {format_path(path)} of {urn.label}, since replaced"
+        return ""
+
+
+def _outdated(then: Record, now: Answer) -> Iterator[tuple[PropertyPath, str, Value]]:
+    """The values that the provider gave this resource back then and that it won't have again."""
+    if not then.is_physical or now.outcome is not Outcome.DONE:
+        return
+    before, after = reveal(then.outputs | {"id": then.id}), reveal(now.outputs | {"id": now.id or UNKNOWN})
+    declared = {leaf for leaf in leaves(reveal(then.inputs)) if isinstance(leaf, str)}
+    for path in changed_paths(before, after):
+        current = value_at(after, path)
+        for text in leaves(value_at(before, path)) if not str(path[0]).startswith("__") else ():
+            telling = isinstance(text, str) and (len(text) >= _TELLING_LENGTH or path == ("id",))
+            if telling and text and text not in declared and current is not ABSENT:
+                yield path, text, current
+
+
+def _brought_up_to_date(leaf: Value, outdated: dict[str, Value]) -> Value:
+    """An export that shows a value of a replaced resource must not go on showing it."""
+    for text, now in outdated.items():
+        if isinstance(leaf, str) and text in leaf:
+            if has_unknown(now) or not isinstance(now, str):
+                return UNKNOWN
+            leaf = leaf.replace(text, now)
+    return leaf

@@ -1,0 +1,135 @@
+"""An update: under the lock, check that the plan still holds, then run the operation again for real."""
+
+import asyncio
+from dataclasses import replace
+
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import StackdeckError, StoreError
+from engine.model.events import Listener
+from engine.model.goal import Outcome
+from engine.model.plan import Basis, Op, Plan, Request, count_steps
+from engine.model.record import Action, PendingOperation, Snapshot
+from engine.model.update import Update, UpdateReport
+from engine.model.values import has_unknown
+from engine.operations.applier import Applier, Controls
+from engine.operations.operation import Operation
+from engine.operations.preview import needs_config
+from engine.operations.provenance import describe_update
+from engine.operations.reporter import Reporter
+from engine.operations.workspace import Start, Workspace
+from engine.planning.approval import Approval, require_same_basis
+from engine.programs.sources import current_digests
+from engine.state.ledger import Ledger
+from engine.state.transaction import Transaction, locked
+from engine.tasks import uninterrupted
+
+
+async def update(
+    workspace: Workspace, approved: Plan | Request, listener: Listener, controls: Controls, message: str
+) -> UpdateReport:
+    """A bare request is applied without a preview.
+
+    Raises if nothing was changed, or if the state couldn't be written. Cancelling it abandons the running
+    steps, and still records what is known.
+    """
+    plan = approved if isinstance(approved, Plan) else None
+    request = approved.request if isinstance(approved, Plan) else approved
+    if plan and plan.errors:
+        raise StackdeckError("a plan with errors can't be applied")
+    workspace.providers.forget()
+    async with locked(workspace.state) as lock:
+        start = await workspace.start(with_config=needs_config(request))
+        start.require_settled()
+        if plan:
+            require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
+            if plan.has_secrets:
+                await asyncio.to_thread(lambda: start.vault.cipher)
+        else:
+            request = replace(request, refresh=request.refresh or start.project.always_refresh)
+        summary = await asyncio.to_thread(describe_update, start, request.kind, message)
+
+        reporter = Reporter(start.redactor, listener)
+        ledger = Ledger(start.snapshot.records)
+        transaction = Transaction(workspace.state, lock, start.stored, start.vault)
+        opening = Snapshot(start.snapshot.records, _planned_creates(plan) if plan else ())
+        header = {"kind": summary.kind, "user": summary.user, "started": summary.started.isoformat()}
+        opened = asyncio.ensure_future(transaction.begin(opening, header))
+        try:
+            journal = await uninterrupted(opened)
+            applier = Applier(
+                ledger, journal, transaction, reporter, Approval(plan) if plan else None, controls
+            )
+            seed = plan.seed if plan else start.seed
+            await Operation(workspace, start, request, seed, applier, reporter, controls.stop).run()
+        except asyncio.CancelledError:
+            controls.stop.set()
+            raise
+        finally:
+            workspace.providers.forget()
+            if opened.exception() is None:
+                if controls.stop.is_set() and not reporter.failed:
+                    reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
+                report = await uninterrupted(_commit(transaction, ledger.snapshot(), summary, reporter))
+        return report
+
+
+async def _basis_now(workspace: Workspace, start: Start, plan: Plan) -> Basis:
+    sources = await asyncio.to_thread(current_digests, plan.basis.sources, start.project.root)
+    now = Basis(start.stored.digest, start.settings.digest, sources)
+    # What can be told without the network comes first, and must not be hidden by a cluster that is down.
+    require_same_basis(plan.basis, now)
+    records = [
+        *start.snapshot.records,
+        *(step.new for step in plan.steps if step.new and step.urn.is_provider),
+    ]
+    providers = {
+        record.urn: record for record in records if record.urn in plan.basis.targets and not record.doomed
+    }
+    found = {
+        urn: await workspace.providers.get(urn.package, record.inputs).target()
+        for urn, record in providers.items()
+    }
+    return replace(now, targets={urn: target for urn, target in found.items() if target})
+
+
+def _planned_creates(plan: Plan) -> tuple[PendingOperation, ...]:
+    made = (
+        step.new
+        for step in plan.steps
+        if step.op in (Op.CREATE, Op.REPLACE) and step.new and step.new.is_physical
+    )
+    return tuple(
+        PendingOperation(
+            Action.CREATING,
+            replace(new, outputs={key: item for key, item in new.outputs.items() if not has_unknown(item)}),
+        )
+        for new in made
+    )
+
+
+async def _commit(
+    transaction: Transaction, snapshot: Snapshot, summary: Update, reporter: Reporter
+) -> UpdateReport:
+    counts = count_steps(ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE)
+    summary = replace(
+        summary,
+        succeeded=not reporter.failed,
+        seconds=reporter.seconds,
+        message=reporter.redactor.mask(summary.message),
+        counts={str(op): count for op, count in counts.items()},
+    )
+    steps = tuple(
+        ended
+        for ended in reporter.steps
+        if not ended.step.is_hidden
+        and (ended.step.is_change or ended.step.edits_state or ended.outcome is Outcome.FAILED)
+    )
+    try:
+        return await transaction.commit(
+            snapshot, UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs)
+        )
+    except StoreError as error:
+        hint = (
+            "What was done so far is in the journal. When the backend works again, run `stackdeck recover`."
+        )
+        raise StoreError(error.diagnostic.message, hint=hint) from error

@@ -1,0 +1,129 @@
+"""Notices the saves that call for a new preview.
+
+A save counts when the content of a file that the last preview read has changed, so touching a file, an
+editor's swap file and a file that the program writes start nothing. Folders are watched, not files, because
+many editors save by replacing the file.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from watchfiles import awatch
+
+from engine.model.plan import Plan
+from engine.programs.sources import current_digests, is_scratch, project_path
+
+_QUIET_MILLISECONDS = 15
+_MOST_FOLDERS = 200
+_NOT_SOURCE = {"node_modules", "__pycache__", "venv", "site-packages"}
+
+
+class SaveWatcher:
+    def __init__(self, root: Path, settings_files: list[Path], on_save: Callable[[], None]) -> None:
+        self._root = root
+        self._settings = [project_path(str(path), root) for path in settings_files]
+        self._on_save = on_save
+        self._read: dict[str, str] = {}
+        self._began = self._ended = 0.0
+        self._broken = True
+        self._changed_last_time: set[str] = set()
+        self._folders = {root}
+        self._rewatch = asyncio.Event()
+
+    def preview_began(self) -> None:
+        self._began, self._ended = time.time(), float("inf")
+        self._read = current_digests([*self._read, *self._settings], self._root)
+
+    def preview_ended(self, plan: Plan | None) -> None:
+        """None if it failed before the program ran."""
+        self._ended = time.time()
+        self._broken = plan is None or bool(plan.errors)
+        # A program that failed early hasn't read all that it uses.
+        kept = self._read if self._broken else {path: self._read[path] for path in self._settings}
+        self._read = {**kept, **(plan.basis.sources if plan else {})}
+        folders = {self._folder_of(path) for path in self._read} | (
+            self._source_folders() if self._broken else set()
+        )
+        if folders != self._folders:
+            self._folders = folders
+            self._rewatch.set()
+        # Saved during the run. If that is so after every run, it is something that the program starts that does it.
+        changed = self._changed(list(self._read))
+        fresh = {path for path in changed if self._is_code(path) or path not in self._changed_last_time}
+        self._changed_last_time = changed
+        if fresh:
+            self._on_save()
+
+    async def run(self) -> None:
+        while True:
+            self._rewatch.clear()
+            folders = [folder for folder in self._folders if folder.is_dir()]
+            if not folders:
+                await self._rewatch.wait()
+                continue
+            # A folder can vanish between the check and the watch.
+            with suppress(FileNotFoundError):
+                first = True
+                async for events in awatch(
+                    *folders,
+                    watch_filter=None,
+                    recursive=False,
+                    step=_QUIET_MILLISECONDS,
+                    stop_event=self._rewatch,
+                    rust_timeout=200,
+                    yield_on_timeout=True,
+                    ignore_permission_denied=True,
+                ):
+                    paths = [project_path(path, self._root) for _, path in events]
+                    # Nothing was watching a moment ago, so the first turn looks at everything.
+                    self._consider([*paths, *self._read] if first else paths)
+                    first = False
+
+    def _consider(self, paths: list[str]) -> None:
+        paths = [path for path in paths if not is_scratch(Path(path).name)]
+        running = self._ended == float("inf")
+        listings = [f"{Path(path).parent}/" for path in paths]
+        known = [
+            path
+            for path in (*paths, *listings)
+            if path in self._read and (self._is_code(path) or not running)
+        ]
+        # What would mend a broken program may be a file that it never got to read.
+        unknown = [
+            path for path in paths if self._broken and path not in self._read and self._is_by_hand(path)
+        ]
+        if self._changed([*known, *unknown]):
+            self._on_save()
+
+    def _changed(self, paths: list[str]) -> set[str]:
+        now = current_digests(paths, self._root)
+        changed = {path for path, digest in now.items() if digest != self._read.get(path, "")}
+        self._read |= {path: digest for path, digest in now.items() if path in changed}
+        return changed
+
+    def _is_code(self, path: str) -> bool:
+        return path.endswith(".py") or path in self._settings
+
+    def _is_by_hand(self, path: str) -> bool:
+        try:
+            return self._is_code(path) or (self._root / path).stat().st_mtime > self._ended
+        except OSError:
+            return False
+
+    def _folder_of(self, path: str) -> Path:
+        """The nearest one that exists, so that a missing file's arrival is seen."""
+        full = Path(os.path.normpath(self._root / path))
+        return next(folder for folder in (full, *full.parents) if folder.is_dir())
+
+    def _source_folders(self) -> set[Path]:
+        found: set[Path] = set()
+        for folder, children, _ in os.walk(self._root):
+            found.add(Path(folder))
+            children[:] = [name for name in children if name not in _NOT_SOURCE and not name.startswith(".")]
+            if len(found) >= _MOST_FOLDERS:
+                break
+        return found

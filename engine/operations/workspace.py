@@ -1,0 +1,161 @@
+"""One open stack, and the reading of it with which every operation starts."""
+
+import asyncio
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+from engine.crypto import Keyring, Vault
+from engine.model.errors import NeedsRecoveryError, StackdeckError
+from engine.model.plan import Target
+from engine.model.record import Snapshot
+from engine.model.redaction import Redactor
+from engine.model.values import reveal
+from engine.programs.runner import Program, Runner
+from engine.project.config import Config, StackSettings, load_settings
+from engine.project.project import Project, load_project
+from engine.providers.pool import ProviderPool
+from engine.state.backend import StackState, Stored
+from engine.state.journal import StoredJournal
+from engine.state.ledger import Ledger
+
+_HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers")
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Everything that an operation reads before it does anything."""
+
+    project: Project
+    stack: str
+    settings: StackSettings
+    config: Config
+    stored: Stored
+    snapshot: Snapshot
+    journal: StoredJournal | None
+    pins: dict[str, Target]
+    vault: Vault
+    redactor: Redactor
+    seed: str
+    """Follows from the state, so two previews of one state generate the same names, and no two updates do."""
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.journal is not None or bool(self.snapshot.pending)
+
+    def require_settled(self) -> None:
+        if self.is_interrupted:
+            raise needs_recovery()
+
+    def allows_default_provider(self, package: str) -> bool:
+        listed = reveal(self.config.values.get("pulumi:disable-default-providers") or [])
+        try:
+            return {package, "*"}.isdisjoint(json.loads(listed) if isinstance(listed, str) else listed)
+        except (ValueError, TypeError):
+            raise StackdeckError("the config value pulumi:disable-default-providers must be a list") from None
+
+
+@dataclass
+class Workspace:
+    project: Project
+    name: str
+    state: StackState
+    providers: ProviderPool
+    runner: Runner
+    config_keys: Keyring
+    state_keys: Keyring
+    sandboxed: bool = False
+    """The stack then exists from its first update on, and its state has a passphrase of its own."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """For the program."""
+    _decoded: tuple[str, Snapshot] | None = None
+
+    async def start(self, *, with_config: bool = True) -> Start:
+        """Without config, a passphrase is needed only for secrets in the state."""
+        self.providers.prune()
+        return await asyncio.to_thread(self._start, with_config)
+
+    def _start(self, with_config: bool) -> Start:
+        project = load_project(self.project.root)
+        if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
+            raise StackdeckError(
+                f"{project.file.name} now names another project or backend", hint="Start Stackdeck again."
+            )
+        self.project = project
+        settings = load_settings(project, self.name)
+        for key in settings.stored:
+            if key.startswith(("pulumi:", "stackdeck:")) and key not in _HARMLESS_CONFIG:
+                raise StackdeckError(
+                    f"the config key {key} is not supported", location=settings.locations[key]
+                )
+        stored, journal = self.load(), self.state.journal()
+        if self._decoded is None or self._decoded[0] != stored.digest:
+            self._decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys)
+        snapshot = self._decoded[1]
+        self._require_own(snapshot)
+        config = settings.decrypt(self.config_keys) if with_config else Config({})
+
+        redactor = Redactor()
+        redactor.learn([config.values, *([record.inputs, record.outputs] for record in snapshot.records)])
+        salt = (
+            stored.checkpoint.salt
+            or (journal and journal.salt)
+            or (None if self.sandboxed else settings.salt)
+        )
+        providers = {record.id for record in snapshot.records if record.urn.is_provider}
+        pins = {id_: pin for id_, pin in self.state.pins().items() if id_ in providers or journal}
+        seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
+        vault = Vault(self.state_keys, salt)
+        return Start(
+            project, self.name, settings, config, stored, snapshot, journal, pins, vault, redactor, seed
+        )
+
+    def load(self) -> Stored:
+        return self.state.load(missing_ok=self.sandboxed)
+
+    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+        """The state as it is now, with what a running or interrupted update has done so far."""
+        stored, journal = self.load(), self.state.journal()
+        return replayed(stored.checkpoint.snapshot(keyring), stored, journal, keyring)
+
+    def _require_own(self, snapshot: Snapshot) -> None:
+        """In the flat layout all projects share one set of stack names, and a plan would delete the other's."""
+        owner = next((record.urn.project for record in snapshot.records), self.project.name)
+        if owner != self.project.name:
+            raise StackdeckError(
+                f'the stack "{self.name}" holds resources of the project "{owner}", not "{self.project.name}"',
+                hint="Choose another stack name, or restore the project's name.",
+            )
+
+    @property
+    def program(self) -> Program:
+        project = self.project
+        if project.runtime != "python":
+            raise StackdeckError(
+                f'the runtime "{project.runtime}" is not supported', hint="Stackdeck runs Python programs."
+            )
+        return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> Ledger:
+    ledger = Ledger(snapshot.records)
+    for entry in journal.entries(keyring):
+        ledger.apply(entry)
+    return ledger
+
+
+def replayed(
+    snapshot: Snapshot, stored: Stored, journal: StoredJournal | None, keyring: Keyring | None
+) -> Snapshot:
+    return (
+        replay(snapshot, journal, keyring).snapshot()
+        if journal and journal.extends(stored.digest)
+        else snapshot
+    )
+
+
+def needs_recovery() -> NeedsRecoveryError:
+    return NeedsRecoveryError(
+        "an earlier update was interrupted, and what it did isn't in the state yet",
+        hint="Run `stackdeck recover`.",
+    )

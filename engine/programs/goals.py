@@ -1,0 +1,143 @@
+"""From the SDK's requests to goals."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+
+from pulumi.runtime.proto import alias_pb2, resource_pb2
+
+from engine.model.diagnostic import Location
+from engine.model.errors import StackdeckError
+from engine.model.goal import Alias, Goal
+from engine.model.record import ProviderRef, Timeouts
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN_TEXT
+from engine.programs.python.child.sources import is_library
+from engine.programs.sources import project_path
+from engine.programs.wire import read_props
+
+Registration = resource_pb2.RegisterResourceRequest
+
+_DURATION_PART = re.compile(r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)")
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+
+
+def registration_goal(request: Registration, root: Path) -> Goal:
+    """What is wrong with a request goes into the goal, to be reported on its resource and line."""
+    location, deferred = _origin(request, root)
+    parent = Urn(request.parent) if request.parent else None
+    found = {key: list(map(Urn, each.urns)) for key, each in request.propertyDependencies.items()}
+    try:
+        _require_supported(request)
+        inputs = read_props(request.object, found)
+        limits = request.customTimeouts
+        timeouts = Timeouts(*map(_seconds, (limits.create, limits.update, limits.delete)))
+    except StackdeckError as error:
+        return Goal(
+            request.type, request.name, request.custom, parent=parent, location=location, refusal=str(error)
+        )
+    return Goal(
+        type=request.type,
+        name=request.name,
+        custom=request.custom,
+        inputs=inputs,
+        parent=parent,
+        provider=read_provider(request.provider),
+        version=request.version,
+        dependencies=_urns([*request.dependencies, *(urn for urns in found.values() for urn in urns)]),
+        property_dependencies=_by_property(found),
+        aliases=(*map(_alias, request.aliases), *map(Urn, request.aliasURNs)),
+        protect=request.protect if request.HasField("protect") else None,
+        retain_on_delete=request.retainOnDelete if request.HasField("retainOnDelete") else None,
+        deleted_with=Urn(request.deletedWith) if request.deletedWith else None,
+        delete_before_replace=(
+            request.deleteBeforeReplace
+            if request.deleteBeforeReplaceDefined or request.deleteBeforeReplace
+            else None
+        ),
+        ignore_changes=tuple(request.ignoreChanges),
+        replace_on_changes=tuple(request.replaceOnChanges),
+        additional_secret_outputs=tuple(dict.fromkeys(request.additionalSecretOutputs)),
+        timeouts=timeouts,
+        import_id=request.importId,
+        location=location,
+        deferred=deferred,
+    )
+
+
+def read_goal(request: resource_pb2.ReadResourceRequest, root: Path) -> Goal:
+    location, deferred = _origin(request, root)
+    return Goal(
+        type=request.type,
+        name=request.name,
+        inputs=read_props(request.properties),
+        parent=Urn(request.parent) if request.parent else None,
+        provider=read_provider(request.provider),
+        version=request.version,
+        dependencies=_urns(request.dependencies),
+        additional_secret_outputs=tuple(request.additionalSecretOutputs),
+        read_id="" if request.id == UNKNOWN_TEXT else request.id,
+        location=location,
+        deferred=deferred,
+    )
+
+
+def read_provider(text: str) -> ProviderRef | None:
+    return ProviderRef.parse(text) if text else None
+
+
+def _require_supported(request: Registration) -> None:
+    if request.remote:
+        raise StackdeckError(
+            f"the resource type {request.type} is not supported: a plugin would have to build it"
+        )
+    options = {
+        "hooks": request.hooks.ListFields(),
+        "replace_with": request.replace_with,
+        "replacement_trigger": request.replacement_trigger.WhichOneof("kind") not in (None, "null_value"),
+        "hide_diffs": request.hideDiffs,
+        "env_var_mappings": request.envVarMappings,
+        "state_migrations": request.state_migrations,
+        "custom_timeouts.read": request.customTimeouts.read,
+    }
+    if used := [name for name, given in options.items() if given]:
+        raise StackdeckError(f"the resource option {used[0]} is not supported")
+
+
+def _urns(texts: Iterable[str]) -> tuple[Urn, ...]:
+    """Sorted, since the SDK sends them in a set's order."""
+    return tuple(map(Urn, sorted(set(filter(None, texts)))))
+
+
+def _by_property(found: Mapping[str, list[Urn]]) -> dict[str, tuple[Urn, ...]]:
+    return {key: _urns(urns) for key, urns in sorted(found.items()) if urns}
+
+
+def _alias(alias: alias_pb2.Alias) -> Alias | Urn:
+    if alias.urn:
+        return Urn(alias.urn)
+    spec = alias.spec
+    parent = Urn(spec.parentUrn) if spec.parentUrn else None
+    return Alias(spec.name, spec.type, spec.stack, spec.project, parent, spec.noParent)
+
+
+def _seconds(duration: str) -> float:
+    if _DURATION_PART.sub("", duration) not in ("", "0"):
+        raise StackdeckError(
+            f'custom_timeouts has "{duration}", which is not a duration such as "90s" or "1h30m"'
+        )
+    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(duration))
+
+
+def _origin(
+    request: Registration | resource_pb2.ReadResourceRequest, root: Path
+) -> tuple[Location | None, bool]:
+    """The innermost line of the user's own, and whether an `apply` led there."""
+    places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
+    deferred = not places or any(place.uri.endswith("/pulumi/output.py") for place in places)
+    for place in places or [request.sourcePosition]:
+        path = unquote(place.uri.removeprefix("file://"))
+        if path and not is_library(path):
+            return Location(project_path(path, root), place.line), deferred
+    return None, deferred

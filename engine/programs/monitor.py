@@ -1,0 +1,186 @@
+"""Pulumi's `ResourceMonitor` and `Engine` services, for any language and over any transport."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from pulumi.runtime.proto import callback_pb2, engine_pb2, provider_pb2
+from pulumi.runtime.proto import resource_pb2 as pb
+
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import StackdeckError
+from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.urn import Urn
+from engine.model.values import Props
+from engine.programs.assets import Hasher, has_assets
+from engine.programs.goals import Registration, read_goal, read_provider, registration_goal
+from engine.programs.runner import Run
+from engine.programs.transforms import Transforms
+from engine.programs.wire import read_props, write_props
+
+ORGANIZATION = "organization"
+
+# Only what is implemented: an SDK refuses the rest itself. Older SDKs ask by these names.
+_FEATURES = {
+    "secrets": pb.RESOURCE_MONITOR_FEATURE_SECRETS,
+    "resourceReferences": pb.RESOURCE_MONITOR_FEATURE_RESOURCE_REFERENCES,
+    "outputValues": pb.RESOURCE_MONITOR_FEATURE_OUTPUT_VALUES,
+    "aliasSpecs": pb.RESOURCE_MONITOR_FEATURE_ALIAS_SPECS,
+    "deletedWith": pb.RESOURCE_MONITOR_FEATURE_DELETED_WITH,
+    "transforms": pb.RESOURCE_MONITOR_FEATURE_TRANSFORMS,
+    "invokeTransforms": pb.RESOURCE_MONITOR_FEATURE_INVOKE_TRANSFORMS,
+}
+_RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: pb.FAIL}
+_SEVERITIES = {
+    engine_pb2.INFO: Severity.INFO,
+    engine_pb2.WARNING: Severity.WARNING,
+    engine_pb2.ERROR: Severity.ERROR,
+}
+
+
+class CallError(Exception):
+    """The failure of one call, which the SDK raises in the program."""
+
+    def __init__(self, code: grpc.StatusCode, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+
+
+class Monitor:
+    def __init__(self, run: Run, registrar: Registrar) -> None:
+        self._run = run
+        self._registrar = registrar
+        self._transforms = Transforms()
+        main = run.program.main
+        self._hasher = Hasher(main if main.is_dir() else main.parent)
+        self._root = ""
+        self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
+            "GetDeploymentInfo": (Empty, self._deployment_info),
+            "SupportsFeature": (pb.SupportsFeatureRequest, self._supports_feature),
+            "RegisterResource": (Registration, self._register),
+            "RegisterResourceOutputs": (pb.RegisterResourceOutputsRequest, self._register_outputs),
+            "ReadResource": (pb.ReadResourceRequest, self._read),
+            "Invoke": (pb.ResourceInvokeRequest, self._invoke),
+            "RegisterStackTransform": (callback_pb2.Callback, self._add_transform),
+            "RegisterStackInvokeTransform": (callback_pb2.Callback, self._add_invoke_transform),
+            "SignalAndWaitForShutdown": (Empty, self._acknowledge),
+            "Log": (engine_pb2.LogRequest, self._log),
+            "GetRootResource": (engine_pb2.GetRootResourceRequest, self._get_root),
+            "SetRootResource": (engine_pb2.SetRootResourceRequest, self._acknowledge),
+        }
+
+    @property
+    def asset_sources(self) -> dict[str, str]:
+        return self._hasher.sources
+
+    def close(self) -> None:
+        self._transforms.close()
+
+    async def call(self, method: str, message: bytes) -> bytes:
+        name = method.rpartition("/")[2]
+        if name not in self._methods:
+            raise CallError(grpc.StatusCode.UNIMPLEMENTED, f"Stackdeck doesn't support the SDK's {name} call")
+        request_type, handler = self._methods[name]
+        try:
+            return bytes((await handler(request_type.FromString(message))).SerializeToString())
+        except DecodeError:
+            raise CallError(grpc.StatusCode.INVALID_ARGUMENT, "a value is nested too deeply") from None
+        except StackdeckError as error:
+            raise CallError(grpc.StatusCode.UNKNOWN, str(error)) from None
+
+    async def _deployment_info(self, request: Empty) -> pb.DeploymentInfo:
+        return pb.DeploymentInfo(
+            project=self._run.program.project,
+            stack=self._run.stack,
+            organization=ORGANIZATION,
+            config=self._run.config,
+            configSecretKeys=self._run.secret_keys,
+            dryRun=self._run.preview,
+            supportedFeatures=_FEATURES.values(),
+        )
+
+    async def _supports_feature(self, request: pb.SupportsFeatureRequest) -> pb.SupportsFeatureResponse:
+        return pb.SupportsFeatureResponse(hasSupport=request.id in _FEATURES)
+
+    async def _register(self, request: Registration) -> pb.RegisterResourceResponse:
+        root = self._run.program.root
+        try:
+            await self._transforms.rewrite(request)
+            goal = registration_goal(request, root)
+            goal = replace(goal, inputs=await self._hashed(goal.inputs))
+        except StackdeckError as error:
+            goal = replace(registration_goal(request, root), refusal=str(error))
+        answer = await self._answer(goal, reports_results=request.supportsResultReporting)
+        self._transforms.hand_down(answer.urn, request)
+        self._root = answer.urn if answer.urn.is_root else self._root
+        return pb.RegisterResourceResponse(
+            urn=answer.urn, id=answer.id, object=_for_program(answer.outputs), result=_RESULTS[answer.outcome]
+        )
+
+    async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
+        answer = await self._answer(read_goal(request, self._run.program.root), reports_results=True)
+        return pb.ReadResourceResponse(
+            urn=answer.urn,
+            id=answer.id,
+            properties=_for_program(answer.outputs),
+            result=_RESULTS[answer.outcome],
+        )
+
+    async def _answer(self, goal: Goal, *, reports_results: bool) -> Answer:
+        answer = await self._registrar.register(goal)
+        if answer.outcome is not Outcome.DONE and not reports_results:
+            raise StackdeckError(f"{answer.urn.label} {answer.outcome}")
+        return answer
+
+    async def _register_outputs(self, request: pb.RegisterResourceOutputsRequest) -> Empty:
+        await self._registrar.register_outputs(
+            Urn(request.urn), await self._hashed(read_props(request.outputs))
+        )
+        return Empty()
+
+    async def _invoke(self, request: pb.ResourceInvokeRequest) -> pb.ResourceInvokeResponse:
+        await self._transforms.rewrite_invoke(request)
+        provider = read_provider(request.provider)
+        response = pb.ResourceInvokeResponse()
+        try:
+            result = await self._registrar.invoke(
+                request.tok, read_props(request.args), provider, request.version
+            )
+            getattr(response, "return").CopyFrom(write_props(result))
+        except StackdeckError as error:
+            response.failures.append(provider_pb2.CheckFailure(reason=str(error)))
+        return response
+
+    async def _add_transform(self, request: callback_pb2.Callback) -> Empty:
+        self._transforms.for_stack.append(request)
+        return Empty()
+
+    async def _add_invoke_transform(self, request: callback_pb2.Callback) -> Empty:
+        self._transforms.for_invokes.append(request)
+        return Empty()
+
+    async def _log(self, request: engine_pb2.LogRequest) -> Empty:
+        if severity := _SEVERITIES.get(request.severity):
+            urn = Urn(request.urn)
+            self._registrar.report(
+                Diagnostic(severity, request.message, urn=urn if urn.well_formed else None)
+            )
+        return Empty()
+
+    async def _get_root(self, request: object) -> engine_pb2.GetRootResourceResponse:
+        return engine_pb2.GetRootResourceResponse(urn=self._root)
+
+    async def _acknowledge(self, request: object) -> Empty:
+        return Empty()
+
+    async def _hashed(self, props: Props) -> Props:
+        return await asyncio.to_thread(self._hasher.hashed, props) if has_assets(props) else props
+
+
+def _for_program(outputs: Props) -> Any:
+    """A provider's private copy of the inputs is of no use to the program."""
+    return write_props({key: value for key, value in outputs.items() if key != "__inputs"})

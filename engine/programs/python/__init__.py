@@ -1,0 +1,1 @@
+"""Python programs, each run forked from a parent that has the SDK imported already."""

@@ -1,0 +1,5 @@
+"""What runs in the program's interpreter, which may be another Python than Stackdeck's own.
+
+These modules import only the standard library, the Pulumi SDK and each other, and are loaded under the name
+`_stackdeck_child` so that they can't collide with a user's modules.
+"""

@@ -1,0 +1,108 @@
+"""One run of a program, in a freshly forked child."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import linecache
+import os
+import runpy
+import signal
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
+
+from . import sdk
+from .link import END, START, Link
+from .sources import Reads, is_library
+
+
+def main(link_descriptor: int, output: int, preloaded: set[str]) -> NoReturn:
+    for standard in 1, 2:
+        os.dup2(output, standard)
+    os.close(output)
+    sys.stdout, sys.stderr = (
+        os.fdopen(standard, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)
+        for standard in (1, 2)
+    )
+
+    link = Link(link_descriptor)
+    spec = link.ask(START, {"tested": sdk.is_tested()})
+    os.environ.clear()
+    os.environ.update(spec["environment"])
+    entry = Path(spec["main"])
+    folder = entry if entry.is_dir() else entry.parent
+    os.chdir(folder)
+    sys.argv = [str(entry)]
+    sys.path.insert(0, str(folder))
+    # Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat.
+    sys.dont_write_bytecode = True
+    _unload_shadowed(preloaded, folder)
+    reads = Reads(spec["root_directory"])
+
+    def end(failure: dict[str, Any] | None) -> NoReturn:
+        for stream in sys.stdout, sys.stderr:
+            with contextlib.suppress(Exception):
+                stream.flush()
+        link.ask(END, {"failure": failure, "sources": reads.digests(), "modules": sdk.reusable_modules()})
+        os._exit(0)
+
+    def on_timeout(number: int, frame: FrameType | None) -> None:
+        end({"type": "", "message": "", "frames": _user_frames(traceback.extract_stack(frame))})
+
+    def program() -> None:
+        try:
+            runpy.run_path(str(entry), run_name="__main__")
+        except SystemExit as request:
+            if request.code not in (0, None):
+                raise
+
+    signal.signal(signal.SIGUSR1, on_timeout)
+    atexit._clear()
+    failure = None
+    try:
+        sdk.run_program(program, spec, link)
+    except BaseException as error:
+        failure = _describe(error)
+    atexit._run_exitfuncs()
+    end(failure)
+
+
+def _unload_shadowed(preloaded: set[str], folder: Path) -> None:
+    """A user's `yaml.py` would win in a fresh interpreter, so it must win here."""
+    tops = {name.partition(".")[0] for name in preloaded} & preloaded
+    shadowed = {
+        top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
+    }
+    for name in preloaded:
+        if name.partition(".")[0] in shadowed:
+            del sys.modules[name]
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    frames: list[list[Any]] = []
+    cause: BaseException | None = error
+    while cause is not None and not frames:
+        frames = _user_frames(traceback.extract_tb(cause.__traceback__))
+        cause = cause.__cause__ or cause.__context__
+    message = ""
+    if isinstance(error, SyntaxError) and error.filename and not is_library(error.filename):
+        code = error.text or linecache.getline(error.filename, error.lineno or 0)
+        frames.append([error.filename, error.lineno, "", code.strip()])
+        message = error.msg
+    with contextlib.suppress(Exception):
+        message = message or str(error)
+    return {
+        "type": type(error).__name__,
+        "message": message,
+        "frames": frames,
+        "config": sdk.missing_config(error),
+    }
+
+
+def _user_frames(stack: Iterable[traceback.FrameSummary]) -> list[list[Any]]:
+    own = [frame for frame in stack if not is_library(frame.filename)]
+    return [[frame.filename, frame.lineno, frame.name, frame.line or ""] for frame in own[-12:]]

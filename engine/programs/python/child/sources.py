@@ -1,0 +1,99 @@
+"""Which files a program reads: a save of one of them makes a new preview, and ends an approval."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import re
+import stat
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/run")
+_SCRATCH = re.compile(r"\..*\.sw.|.*~|\.?#.*|4913|.*\.tmp|.*___jb_(tmp|old)___|__pycache__|\.DS_Store")
+
+
+def is_scratch(name: str) -> bool:
+    """What editors and Python leave beside a file."""
+    return _SCRATCH.fullmatch(name) is not None
+
+
+def is_library(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(_LIBRARY)
+
+
+_LIBRARY = ("<", f"{Path(os.__file__).parent}/", f"{Path(__file__).parent}/")
+
+
+def digest(path: str) -> str:
+    """Of a file's content, or of the names in a folder if `path` ends in a slash. Empty if it can't be read."""
+    try:
+        if path.endswith("/"):
+            names = sorted(entry.name for entry in Path(path).iterdir() if not is_scratch(entry.name))
+            return hashlib.sha256(os.fsencode("/".join(names))).hexdigest()
+        if not stat.S_ISREG(Path(path).stat().st_mode):
+            return ""
+        result = hashlib.sha256()
+        with Path(path).open("rb") as file:
+            while block := file.read(1 << 20):
+                result.update(block)
+        return result.hexdigest()
+    except (OSError, ValueError):
+        return ""
+
+
+class Reads:
+    """Each digest is taken just before the program reads, so a save in between shows as a change."""
+
+    def __init__(self, root: str) -> None:
+        self._root = f"{root}/"
+        self._digests: dict[str, str] = {}
+        self._written: set[str] = set()
+        self._busy = threading.local()
+        sys.addaudithook(self._notice)
+
+    def digests(self) -> dict[str, str]:
+        """Without what the program writes itself, and without temporary files that are gone again."""
+        written_in = {f"{Path(path).parent}/" for path in self._written}
+        return {
+            path: value
+            for path, value in list(self._digests.items())
+            if path not in self._written
+            and path not in written_in
+            and (path.startswith(self._root) or Path(path).exists())
+        }
+
+    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("open", "os.listdir", "os.scandir", "os.rename") or getattr(
+            self._busy, "now", False
+        ):
+            return
+        name = arguments[1] if event == "os.rename" else arguments[0] or "."
+        if isinstance(name, int):
+            return
+        self._busy.now = True
+        try:
+            path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100
+            if is_library(f"{path}/") or (path.startswith(_SYSTEM) and not path.startswith(self._root)):
+                return
+            if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+                self._written.add(path)
+            elif event == "open":
+                self._note(_source_of(path))
+            elif "importlib" not in sys._getframe(1).f_code.co_filename:
+                self._note(f"{path}/")
+        except (OSError, TypeError, ValueError):
+            pass  # An exception here would become the program's, from a call that may well succeed.
+        finally:
+            self._busy.now = False
+
+    def _note(self, path: str) -> None:
+        if path not in self._digests:
+            self._digests[path] = digest(path)
+
+
+def _source_of(path: str) -> str:
+    return importlib.util.source_from_cache(path) if "/__pycache__/" in path else path

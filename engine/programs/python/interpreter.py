@@ -1,0 +1,60 @@
+"""Which Python runs a project's program."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.programs.runner import Program
+
+_INSTALL = {
+    "pip": "python3 -m venv {0} && {0}/bin/pip install -r requirements.txt",
+    "uv": "uv sync",
+    "poetry": "poetry install",
+}
+
+
+def find_interpreter(program: Program) -> Path:
+    """The environment that Pulumi.yaml names, else a `venv` or `.venv` in the project, else Stackdeck's own."""
+    if unknown := program.options.keys() - {"virtualenv", "toolchain"}:
+        raise StackdeckError(f'the runtime option "{min(unknown)}" in Pulumi.yaml is not supported')
+    toolchain = str(program.options.get("toolchain") or "pip")
+    if toolchain not in _INSTALL:
+        raise StackdeckError(f'the toolchain "{toolchain}" is not supported', hint="Use pip, uv or poetry.")
+    if toolchain == "poetry":
+        return _poetry_interpreter(program.root)
+
+    named = str(program.options.get("virtualenv") or "")
+    if named:
+        folders = [program.root / named]
+    elif toolchain == "uv":
+        folders = [
+            folder / ".venv"
+            for folder in (program.root, *program.root.parents)
+            if (folder / "uv.lock").exists()
+        ]
+    else:
+        folders = [program.root / "venv", program.root / ".venv"]
+    for folder in folders:
+        if (folder / "bin/python").exists():
+            return folder / "bin/python"
+    if named or toolchain == "uv":
+        raise StackdeckError(
+            f'the virtual environment "{named or ".venv"}" that Pulumi.yaml asks for doesn\'t exist',
+            hint=f"Make it with `{_INSTALL[toolchain].format(named)}`.",
+        )
+    return Path(sys.executable)
+
+
+def _poetry_interpreter(root: Path) -> Path:
+    poetry = shutil.which("poetry")
+    if poetry is None:
+        raise StackdeckError("Pulumi.yaml asks for poetry, which is not on PATH")
+    answer = subprocess.run(
+        [poetry, "env", "info", "--executable"], cwd=root, capture_output=True, text=True, check=False
+    )
+    path = Path(answer.stdout.strip())
+    if answer.returncode or not path.is_file():
+        raise StackdeckError("poetry has no environment for this project", hint="Run `poetry install`.")
+    return path

@@ -1,0 +1,169 @@
+"""Runs Python programs. Whatever a program does, the child is gone when a run returns."""
+
+import asyncio
+import os
+import signal
+import socket
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.programs.output import relay_output
+from engine.programs.python.failure import explain_failure
+from engine.programs.python.interpreter import find_interpreter
+from engine.programs.python.warm_parent import WarmParent
+from engine.programs.runner import Ending, Program, Run
+from engine.programs.sources import project_path
+from engine.tasks import uninterrupted
+
+if TYPE_CHECKING:
+    from engine.programs.python.session import Session
+
+_LAST_WORDS_SECONDS = 2
+
+
+class PythonRunner:
+    def __init__(self) -> None:
+        self._parent: WarmParent | None = None
+        self._turn = asyncio.Lock()
+
+    async def warm_up(self, program: Program) -> None:
+        async with self._turn:
+            await self._ready_parent(program)
+
+    async def close(self) -> None:
+        parent, self._parent = self._parent, None
+        if parent:
+            await parent.close()
+
+    async def _ready_parent(self, program: Program) -> WarmParent:
+        python = await asyncio.to_thread(find_interpreter, program)
+        if self._parent is None or self._parent.python != python or not self._parent.usable:
+            await self.close()
+            # The engine needs the SDK's messages too, and loads them meanwhile.
+            loading = asyncio.ensure_future(asyncio.to_thread(__import__, "engine.programs.python.session"))
+            self._parent = await WarmParent.start(python)
+            await loading
+        return self._parent
+
+    async def run(self, run: Run, registrar: Registrar) -> Ending:
+        entry = run.program.main / "__main__.py" if run.program.main.is_dir() else run.program.main
+        if not entry.is_file():
+            raise StackdeckError(
+                f"there is no program: {project_path(str(entry), run.program.root)} doesn't exist",
+                hint="Create it, or point `main` in Pulumi.yaml at the program.",
+            )
+        async with self._turn, AsyncExitStack() as cleanup:
+            parent = await self._ready_parent(run.program)
+            from engine.programs.monitor import Monitor
+            from engine.programs.python.session import Session
+
+            monitor = Monitor(run, registrar)
+            cleanup.callback(monitor.close)
+            session = Session(run, monitor, parent.python, cleanup)
+            problem = await _supervise(parent, session, run, registrar, cleanup)
+            report = session.report or {}
+            parent.preload(report.get("modules", []))
+
+        if failure := report.get("failure"):
+            explained = explain_failure(failure, run.program, parent.python)
+            problem = (
+                replace(problem, location=explained.location, frames=explained.frames)
+                if problem
+                else explained
+            )
+        if problem:
+            registrar.report(problem)
+        root = run.program.root
+        sources = {
+            project_path(path, root): digest
+            for path, digest in (report.get("sources", {}) | monitor.asset_sources).items()
+        }
+        return Ending(problem is None, sources)
+
+
+async def _supervise(
+    parent: WarmParent, session: "Session", run: Run, registrar: Registrar, cleanup: AsyncExitStack
+) -> Diagnostic | None:
+    """Gives what went wrong with the process, as opposed to what the program raised."""
+    from engine.programs.python.session import silence_limit
+
+    limit = silence_limit()
+    (link, child_link), (output, child_output) = socket.socketpair(), _output_pipe()
+    for end in link, child_link, output, child_output:
+        cleanup.callback(end.close)
+    reader, writer = await asyncio.open_unix_connection(sock=link)
+    cleanup.callback(writer.close)
+    printed = asyncio.StreamReader()
+    pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(printed), output
+    )
+    cleanup.callback(pipe.close)
+
+    forking = asyncio.ensure_future(parent.fork(child_link.fileno(), child_output.fileno()))
+
+    async def until_exit() -> int:
+        await forking
+        return await parent.wait()
+
+    exited = asyncio.ensure_future(until_exit())
+    serving = asyncio.ensure_future(session.serve(reader, writer))
+    relaying = asyncio.ensure_future(relay_output(printed, registrar))
+    # In an update, a callback may rightly wait a long time for something that was just created.
+    silent = asyncio.ensure_future(session.until_silent(limit) if run.preview else asyncio.Event().wait())
+    try:
+        pid = await asyncio.shield(forking)
+        child_link.close()
+        child_output.close()
+        running: set[asyncio.Future[Any]] = {exited, serving, relaying, silent}
+        while not exited.done():
+            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+            if silent in done:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGUSR1)
+                await asyncio.wait([exited], timeout=_LAST_WORDS_SECONDS)
+                raise StackdeckError(
+                    f"the program made no progress for {limit:g} s, and was stopped",
+                    hint="Look for an endless loop or wait. STACKDECK_PROGRAM_TIMEOUT sets the seconds allowed.",
+                )
+        await asyncio.wait([relaying], timeout=_LAST_WORDS_SECONDS)
+        if session.report is None:
+            status = exited.result()
+            how = (
+                f"was killed by {signal.Signals(-status).name}"
+                if status < 0
+                else f"exited with status {status}"
+            )
+            raise StackdeckError(f"the program {how} before its end")
+    except StackdeckError as error:
+        return error.diagnostic
+    finally:
+        await _finish(forking, exited, [serving, relaying, silent])
+    return None
+
+
+async def _finish(
+    forking: asyncio.Future[int], exited: asyncio.Future[int], others: list[asyncio.Future[Any]]
+) -> None:
+    """Even when cancelled, hear the parent out: its next reply must belong to the next run."""
+
+    async def end_child() -> None:
+        with suppress(StackdeckError, ProcessLookupError):
+            pid = await forking
+            if not exited.done():
+                os.kill(pid, signal.SIGKILL)
+        for task in others:
+            task.cancel()
+        await asyncio.gather(exited, *others, return_exceptions=True)
+
+    await uninterrupted(end_child())
+
+
+def _output_pipe() -> tuple[BinaryIO, BinaryIO]:
+    reading, writing = os.pipe()
+    return os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)

@@ -1,0 +1,113 @@
+"""The engine's side of one run: it answers the child's calls, and notices when the child has gone silent."""
+
+import asyncio
+import json
+import os
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Secret
+from engine.programs.grpc_server import serving
+from engine.programs.monitor import ORGANIZATION, CallError, Monitor
+from engine.programs.python.child.link import END, HEADER, OK, SECRET, START
+from engine.programs.runner import Run
+
+# Linux refuses to start any process while one variable is larger than 128 KiB.
+_LARGEST_VARIABLE = 100_000
+
+
+class Session:
+    def __init__(self, run: Run, monitor: Monitor, python: Path, cleanup: AsyncExitStack) -> None:
+        self._run = run
+        self._monitor = monitor
+        self._python = python
+        self._cleanup = cleanup
+        self._open_calls = 0
+        self._last_heard = time.monotonic()
+        self.report: dict[str, Any] | None = None
+        """The child's last words, if it lived to say them."""
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Until the child closes the link. Calls are answered concurrently."""
+
+        async def answer(number: int, method: str, message: bytes) -> None:
+            try:
+                status, payload = OK, await self._answer(method, message)
+            except CallError as error:
+                status, payload = error.code.value[0], str(error).encode(errors="replace")
+            if not writer.is_closing():
+                writer.write(HEADER.pack(len(payload), number, status) + payload)
+
+        async with asyncio.TaskGroup() as group:
+            calls: set[asyncio.Task[None]] = set()
+            while True:
+                try:
+                    length, number, _ = HEADER.unpack(await reader.readexactly(HEADER.size))
+                    method, _, message = (await reader.readexactly(length)).partition(b"\0")
+                except (asyncio.IncompleteReadError, ConnectionError):
+                    break
+                call = group.create_task(answer(number, method.decode(), message))
+                calls.add(call)
+                call.add_done_callback(calls.discard)
+            for call in calls:
+                call.cancel()
+
+    async def until_silent(self, seconds: float) -> None:
+        """Returns once the program has gone that long without a call, and without waiting for an answer."""
+        while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._open_calls:
+            await asyncio.sleep(max(left, 0.5))
+
+    async def _answer(self, method: str, message: bytes) -> bytes:
+        if method == START:
+            return json.dumps(await self._specification(**json.loads(message))).encode()
+        if method == SECRET:
+            self._run.redactor.learn(Secret(json.loads(message)))
+        elif method == END:
+            self.report = json.loads(message)
+        else:
+            return await self._call_monitor(method, message)
+        return b"null"
+
+    async def _call_monitor(self, method: str, message: bytes) -> bytes:
+        if method.endswith("/Log"):
+            # A loop that only logs is as stuck as a silent one.
+            return await self._monitor.call(method, message)
+        self._open_calls += 1
+        try:
+            return await self._monitor.call(method, message)
+        finally:
+            self._open_calls -= 1
+            self._last_heard = time.monotonic()
+
+    async def _specification(self, *, tested: bool) -> dict[str, Any]:
+        run = self._run
+        stock = not tested or os.environ.get("STACKDECK_STOCK_SDK") == "1"
+        environment = {"PULUMI_ERROR_OUTPUT_STRING": "true", **os.environ, **run.environment}
+        environment["PATH"] = os.pathsep.join([str(self._python.parent), *os.get_exec_path()])
+        if len(config := json.dumps(dict(run.config))) < _LARGEST_VARIABLE:
+            environment |= {"PULUMI_CONFIG": config, "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys)}
+        return {
+            "address": await self._cleanup.enter_async_context(serving(self._call_monitor)) if stock else "",
+            "project": run.program.project,
+            "stack": run.stack,
+            "organization": ORGANIZATION,
+            "root_directory": str(run.program.root),
+            "main": str(run.program.main),
+            "dry_run": run.preview,
+            "config": dict(run.config),
+            "secret_keys": run.secret_keys,
+            "environment": environment,
+        }
+
+
+def silence_limit() -> float:
+    text = os.environ.get("STACKDECK_PROGRAM_TIMEOUT", "30")
+    try:
+        if (seconds := float(text)) > 0:
+            return seconds
+    except ValueError:
+        pass
+    raise StackdeckError(f'STACKDECK_PROGRAM_TIMEOUT must be a positive number of seconds, not "{text}"')

@@ -1,0 +1,102 @@
+"""The engine's handle on the warm parent process. `child/parent.py` is its other end."""
+
+import asyncio
+import json
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from engine.model.errors import StackdeckError
+
+# The first statement takes the current folder off the path, where a user's file could shadow the library.
+_BOOT = """
+import sys
+sys.path[:] = [folder for folder in sys.path if folder]
+import types
+package = sys.modules["_stackdeck_child"] = types.ModuleType("_stackdeck_child")
+package.__path__ = [sys.argv[1]]
+from _stackdeck_child.parent import main
+main(int(sys.argv[2]))
+"""
+
+
+class WarmParent:
+    def __init__(self, python: Path, process: asyncio.subprocess.Process, descriptors: socket.socket) -> None:
+        self.python = python
+        self._process = process
+        self._descriptors = descriptors
+        self._installed: dict[str, int] = {}
+        self._preloaded: set[str] = set()
+
+    @classmethod
+    async def start(cls, python: Path) -> Self:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                *(python, "-c", _BOOT, Path(__file__).with_name("child"), str(theirs.fileno())),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                # A fixed hash seed keeps the order of sets the same from a preview to its update.
+                env={"PYTHONHASHSEED": "0", **os.environ, "GRPC_VERBOSITY": "NONE"},
+                start_new_session=True,
+            )
+        parent = cls(python, process, ours)
+        try:
+            hello = await parent._reply()
+            if "error" in hello:
+                raise StackdeckError(
+                    f"the Pulumi SDK can't be loaded in {python}: {hello['error']}",
+                    hint=f"Install it with `{python} -m pip install -r requirements.txt`.",
+                )
+            parent._installed = _stamps(hello["watch"])
+        except BaseException:
+            await parent.close()
+            raise
+        return parent
+
+    @property
+    def usable(self) -> bool:
+        """Not after it has died, or after a package was installed under it."""
+        return self._process.returncode is None and _stamps(list(self._installed)) == self._installed
+
+    async def fork(self, link: int, output: int) -> int:
+        """Gives the child's pid, which is also its process group."""
+        socket.send_fds(self._descriptors, [b"."], [link, output])
+        self._request({})
+        return int((await self._reply())["pid"])
+
+    async def wait(self) -> int:
+        """The child's exit status: negative for a signal."""
+        return int((await self._reply())["status"])
+
+    def preload(self, modules: list[str]) -> None:
+        if fresh := [name for name in modules if name not in self._preloaded]:
+            self._preloaded.update(fresh)
+            self._request({"preload": fresh})
+
+    async def close(self) -> None:
+        self._descriptors.close()
+        with suppress(ProcessLookupError):
+            self._process.kill()
+        await self._process.communicate()
+
+    def _request(self, request: dict[str, Any]) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.write(json.dumps(request).encode() + b"\n")
+
+    async def _reply(self) -> dict[str, Any]:
+        assert self._process.stdout is not None
+        line = await self._process.stdout.readline()
+        if not line:
+            raise StackdeckError(
+                f"{self.python} ended unexpectedly", hint="Check that it runs, and try again."
+            )
+        return dict(json.loads(line))
+
+
+def _stamps(folders: list[str]) -> dict[str, int]:
+    return {folder: Path(folder).stat().st_mtime_ns if Path(folder).exists() else 0 for folder in folders}

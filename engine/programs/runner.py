@@ -1,0 +1,47 @@
+"""What the engine asks of a language, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from engine.model.goal import Registrar
+from engine.model.redaction import Redactor
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    project: str
+    root: Path
+    main: Path
+    runtime: str
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    program: Program
+    stack: str
+    preview: bool
+    config: Mapping[str, str] = field(repr=False)
+    secret_keys: tuple[str, ...]
+    environment: Mapping[str, str]
+    """On top of Stackdeck's own."""
+    redactor: Redactor
+    """Learns of the secrets that the program makes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    clean: bool
+    """The program ran to its end, so what it didn't declare is truly absent. Otherwise an error was reported."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+
+class Runner(Protocol):
+    async def warm_up(self, program: Program) -> None: ...
+
+    async def run(self, run: Run, registrar: Registrar) -> Ending:
+        """One run at a time. Cancelling it ends the program's processes."""
+
+    async def close(self) -> None: ...

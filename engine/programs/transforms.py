@@ -1,0 +1,118 @@
+"""Transforms: functions in the program that the engine calls back, to rewrite a resource or an invoke."""
+
+import asyncio
+from typing import Any
+
+import grpc
+from pulumi.runtime.proto import callback_pb2, callback_pb2_grpc, resource_pb2
+
+from engine.model.errors import StackdeckError
+from engine.programs.goals import Registration
+
+CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+]
+
+# A transform's name for each option, and a registration's.
+_OPTIONS = {
+    "depends_on": "dependencies",
+    "protect": "protect",
+    "ignore_changes": "ignoreChanges",
+    "replace_on_changes": "replaceOnChanges",
+    "version": "version",
+    "aliases": "aliases",
+    "provider": "provider",
+    "custom_timeouts": "customTimeouts",
+    "plugin_download_url": "pluginDownloadURL",
+    "retain_on_delete": "retainOnDelete",
+    "deleted_with": "deletedWith",
+    "delete_before_replace": "deleteBeforeReplace",
+    "additional_secret_outputs": "additionalSecretOutputs",
+    "providers": "providers",
+    "hooks": "hooks",
+    "import": "importId",
+    "hide_diff": "hideDiffs",
+    "replace_with": "replace_with",
+    "replacement_trigger": "replacement_trigger",
+}
+
+
+class Transforms:
+    def __init__(self) -> None:
+        self.for_stack: list[callback_pb2.Callback] = []
+        self.for_invokes: list[callback_pb2.Callback] = []
+        self._inherited: dict[str, list[callback_pb2.Callback]] = {}
+        self._channels: dict[str, grpc.Channel] = {}
+
+    def hand_down(self, urn: str, request: Registration) -> None:
+        """A resource's transforms also apply to its descendants."""
+        if chain := [*request.transforms, *self._inherited.get(request.parent, ())]:
+            self._inherited[urn] = chain
+
+    async def rewrite(self, request: Registration) -> None:
+        """Its own first, then its ancestors' from the nearest, then the stack's."""
+        for callback in *request.transforms, *self._inherited.get(request.parent, ()), *self.for_stack:
+            question = resource_pb2.TransformRequest(
+                type=request.type,
+                name=request.name,
+                custom=request.custom,
+                parent=request.parent,
+                properties=request.object,
+            )
+            _copy(request, question.options, {ours: theirs for theirs, ours in _OPTIONS.items()})
+            if request.deleteBeforeReplaceDefined:
+                question.options.delete_before_replace = request.deleteBeforeReplace
+            answer = resource_pb2.TransformResponse.FromString(await self._call(callback, question))
+            if answer.HasField("properties"):
+                request.object.CopyFrom(answer.properties)
+            if answer.HasField("options"):
+                _copy(answer.options, request, _OPTIONS)
+                request.deleteBeforeReplaceDefined = answer.options.HasField("delete_before_replace")
+
+    async def rewrite_invoke(self, request: resource_pb2.ResourceInvokeRequest) -> None:
+        for callback in self.for_invokes:
+            options = resource_pb2.TransformInvokeOptions(provider=request.provider, version=request.version)
+            question = resource_pb2.TransformInvokeRequest(
+                token=request.tok, args=request.args, options=options
+            )
+            answer = resource_pb2.TransformInvokeResponse.FromString(await self._call(callback, question))
+            if answer.HasField("args"):
+                request.args.CopyFrom(answer.args)
+            if answer.HasField("options"):
+                request.provider, request.version = answer.options.provider, answer.options.version
+
+    def close(self) -> None:
+        for channel in self._channels.values():
+            channel.close()
+
+    async def _call(self, callback: callback_pb2.Callback, question: Any) -> bytes:
+        if callback.target not in self._channels:
+            self._channels[callback.target] = grpc.insecure_channel(callback.target, CHANNEL_OPTIONS)
+        stub = callback_pb2_grpc.CallbacksStub(self._channels[callback.target])
+        request = callback_pb2.CallbackInvokeRequest(
+            token=callback.token, request=question.SerializeToString()
+        )
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake(_: object) -> None:
+            loop.call_soon_threadsafe(done.set)
+
+        # A transform may wait for another resource, so waiting for it must not take up a thread.
+        call = stub.Invoke.future(request)
+        call.add_done_callback(wake)
+        await done.wait()
+        try:
+            return bytes(call.result().response)
+        except grpc.RpcError as error:
+            raise StackdeckError(
+                f"a transform failed: {(error.details() or '').partition(' error: ')[2]}".strip()
+            ) from None
+
+
+def _copy(source: Any, target: Any, names: dict[str, str]) -> None:
+    given = {field.name: value for field, value in source.ListFields()}
+    for name in names.values():
+        target.ClearField(name)
+    target.MergeFrom(type(target)(**{names[name]: value for name, value in given.items() if name in names}))

@@ -1,0 +1,99 @@
+"""Property values in Pulumi's protocol, where each is a protobuf `Value` and each number a double."""
+
+from google.protobuf import struct_pb2
+
+from engine.model.errors import StackdeckError
+from engine.model.urn import Urn
+from engine.model.values import (
+    REFERENCE_SIGNATURE,
+    SECRET_SIGNATURE,
+    SIGNATURE,
+    UNKNOWN,
+    UNKNOWN_TEXT,
+    Props,
+    Secret,
+    Value,
+    conceal,
+)
+
+_OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
+_LARGEST_INTEGER = 2**63
+
+
+def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | None = None) -> Props:
+    """`dependencies` receives, for each property, the resources that Outputs inside it come from."""
+    props = {}
+    for key in sorted(struct.fields):
+        found: list[Urn] = []
+        props[key] = _read(struct.fields[key], found)
+        if found and dependencies is not None:
+            dependencies.setdefault(key, []).extend(found)
+    return props
+
+
+def _read(value: struct_pb2.Value, dependencies: list[Urn]) -> Value:
+    match value.WhichOneof("kind"):
+        case "string_value":
+            return UNKNOWN if value.string_value == UNKNOWN_TEXT else value.string_value
+        case "struct_value":
+            fields = value.struct_value.fields
+            plain = {key: _read(fields[key], dependencies) for key in sorted(fields)}
+            return _read_special(plain, dependencies) if SIGNATURE in plain else plain
+        case "list_value":
+            return [_read(item, dependencies) for item in value.list_value.values]
+        case "number_value":
+            number = value.number_value
+            if number - number != 0:
+                raise StackdeckError(f"a value is {number}, which JSON can't hold")
+            return int(number) if number.is_integer() and abs(number) < _LARGEST_INTEGER else number
+        case "bool_value":
+            return value.bool_value
+    return None
+
+
+def _read_special(fields: Props, dependencies: list[Urn]) -> Value:
+    if fields[SIGNATURE] == SECRET_SIGNATURE:
+        return conceal(fields.get("value"))
+    if fields[SIGNATURE] == _OUTPUT_SIGNATURE:
+        dependencies.extend(map(Urn, fields.get("dependencies", ())))
+        inner = fields.get("value", UNKNOWN)
+        return conceal(inner) if fields.get("secret") else inner
+    if fields[SIGNATURE] == REFERENCE_SIGNATURE:
+        reference = {SIGNATURE: REFERENCE_SIGNATURE, "urn": fields["urn"]}
+        reference["packageVersion"] = fields.get("packageVersion", "")
+        return reference | {"id": fields["id"] or UNKNOWN} if "id" in fields else reference
+    return fields
+
+
+def write_props(props: Props) -> struct_pb2.Struct:
+    struct = struct_pb2.Struct()
+    _write_fields(props, struct)
+    return struct
+
+
+def _write_fields(props: Props, into: struct_pb2.Struct) -> None:
+    into.SetInParent()
+    for key, item in props.items():
+        unknown_id = key == "id" and item is UNKNOWN and props.get(SIGNATURE) == REFERENCE_SIGNATURE
+        _write("" if unknown_id else item, into.fields[key])
+
+
+def _write(value: Value, into: struct_pb2.Value) -> None:
+    if isinstance(value, str):
+        into.string_value = value
+    elif isinstance(value, dict):
+        _write_fields(value, into.struct_value)
+    elif isinstance(value, bool):
+        into.bool_value = value
+    elif isinstance(value, int | float):
+        into.number_value = value
+    elif isinstance(value, list):
+        into.list_value.SetInParent()
+        for item in value:
+            _write(item, into.list_value.values.add())
+    elif isinstance(value, Secret):
+        _write_fields({SIGNATURE: SECRET_SIGNATURE, "value": value.value}, into.struct_value)
+    elif value is UNKNOWN:
+        into.string_value = UNKNOWN_TEXT
+    else:
+        into.null_value = struct_pb2.NULL_VALUE

@@ -1,0 +1,134 @@
+"""The one interface between the engine and whatever makes resources real.
+
+A provider is configured once and lives for as long as the workbench does. Only `create`, `update` and `delete`
+may change anything. Failures are `StackdeckError`; the engine adds the resource and its source line.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Target
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props
+from engine.planning.diff import Diff
+
+
+class OutcomeUnknownError(StackdeckError):
+    """A write was sent and no answer came. The engine keeps it as interrupted, for `recover` to look up."""
+
+
+class Progress(Protocol):
+    """How a running operation talks to the engine."""
+
+    def waiting(self, status: str) -> None:
+        """Say what it is waiting for. From the first call on, it holds none of the update's parallel slots."""
+
+    async def written(self, id_: str, outputs: Props) -> None:
+        """The object now exists in its new form. Should the rest fail, the state keeps it as not ready."""
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    id: str
+    outputs: Props
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    outputs: Props
+    """UNKNOWN wherever the update could give something else."""
+    notes: tuple[str, ...] = ()
+    lacks: "Lack | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lack:
+    """Something that a resource needs and that doesn't exist yet. The same plan may be about to create it."""
+
+    identity: Hashable
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """An object as it is now."""
+
+    id: str
+    inputs: Props
+    outputs: Props
+    ours: bool = False
+    """It bears the mark that `intend` chose, which proves that this record's create made it."""
+
+
+class Provider(ABC):
+    """Configured with values that are still unknown, a provider must answer without reaching anything."""
+
+    async def target(self) -> Target | None:
+        """Where its resources live, if that can be told."""
+        return None
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        """Whether records that aren't pinned yet were made at this provider's target."""
+        return True
+
+    @abstractmethod
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        """Validate and complete the inputs. A generated name is the old one, or else derived from `seed`."""
+
+    @abstractmethod
+    async def diff(self, old: Record, new: Record) -> Diff: ...
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        """Add what is known before a create, above all the id, by which a recovery can look the object up."""
+        return new
+
+    @abstractmethod
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        """What a create, or an update of `old`, would give. `vacated`: what has the name now is deleted first."""
+
+    @abstractmethod
+    async def create(self, new: Record, progress: Progress) -> Made:
+        """Never takes over an object that exists."""
+
+    @abstractmethod
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props: ...
+
+    @abstractmethod
+    async def delete(self, old: Record, progress: Progress) -> None:
+        """An object that is gone already is no error."""
+
+    @abstractmethod
+    async def read(self, record: Record) -> Found | None:
+        """For a record without inputs, as in an import, the inputs are worked out from the object."""
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        raise StackdeckError(f"the function {token} is not supported")
+
+    def identity(self, record: Record) -> Hashable | None:
+        """Equal for two records at one target exactly if they are the same object."""
+        return (record.urn.type, record.id) if record.id else None
+
+    def supplies(self, record: Record) -> Hashable | None:
+        """The identity of the `Lack` that creating this record would end."""
+        return self.identity(record)
+
+    def holds_data(self, record: Record) -> bool:
+        return False
+
+    def declaration(self, record: Record) -> str:
+        """Python code that declares an imported resource as it is."""
+        return ""
+
+    def outdated(self) -> bool:
+        """Whether the files that it was configured from have changed."""
+        return False
+
+    def forget(self) -> None:  # noqa: B027
+        """Drop cached answers: the world may have changed."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release connections and threads."""

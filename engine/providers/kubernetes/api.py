@@ -1,0 +1,172 @@
+"""Requests to one API server, as raw JSON over the official client's transport."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from urllib.parse import quote, urlencode
+
+import orjson
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+
+from engine.model.errors import StackdeckError
+from engine.providers.base import OutcomeUnknownError
+from engine.providers.kubernetes.kubeconfig import Access
+
+Object: TypeAlias = dict[str, Any]
+
+_CONNECTIONS = 16
+_ATTEMPTS = 4
+_TIMEOUT = urllib3.Timeout(connect=5, read=65)
+# The server reads an apply as YAML, which forbids or folds these characters where JSON allows them.
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class ApiError(StackdeckError):
+    """The server said no."""
+
+    def __init__(self, code: int, status: Object) -> None:
+        self.code = code
+        self.text: str = status.get("message") or f"the server answered {code}"
+        self.details: Object = status.get("details") or {}
+        self.causes: list[Object] = self.details.get("causes") or []
+        hint = "The cluster doesn't accept the kubeconfig's credentials. Log in again." if code == 401 else ""
+        super().__init__(self.text, hint=hint)
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """Where the server keeps one kind."""
+
+    api_version: str
+    plural: str
+    namespaced: bool
+
+    def path(self, namespace: str, name: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if self.namespaced else ""
+        return f"{group_path(self.api_version)}{scope}/{self.plural}/{quote(name, safe='')}".removesuffix("/")
+
+
+def group_path(api_version: str) -> str:
+    return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"
+
+
+class Api:
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        access.configuration.connection_pool_maxsize = _CONNECTIONS
+        self._http = RESTClientObject(access.configuration).pool_manager
+        self._threads = ThreadPoolExecutor(_CONNECTIONS, thread_name_prefix="kubernetes")
+        self._kinds: dict[str, dict[str, Resource]] = {}
+        self._discovering = asyncio.Lock()
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._http.clear()
+
+    async def resource(self, api_version: str, kind: str) -> Resource | None:
+        """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
+        async with self._discovering:
+            if kind not in self._kinds.get(api_version, {}):
+                listed = await self.get(group_path(api_version)) or {}
+                self._kinds[api_version] = {
+                    each["kind"]: Resource(api_version, each["name"], each["namespaced"])
+                    for each in listed.get("resources") or ()
+                    if "/" not in each["name"]
+                }
+        return self._kinds[api_version].get(kind)
+
+    async def get(self, path: str, **query: str) -> Object | None:
+        try:
+            return await self._request("GET", path, query)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def items(self, path: str, **query: str) -> list[Object]:
+        return (await self.get(path, **query) or {}).get("items") or []
+
+    async def apply(self, path: str, body: Object, manager: str, *, force: bool, dry_run: bool) -> Object:
+        query = {"fieldManager": manager, "fieldValidation": "Strict", "force": str(force).lower()}
+        text = _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(body).decode())
+        return await self._request(
+            "PATCH",
+            path,
+            query | {"dryRun": "All"} if dry_run else query,
+            text.encode(),
+            "application/apply-patch+yaml",
+        )
+
+    async def delete(self, path: str, options: Object) -> Object:
+        return await self._request("DELETE", path, {}, orjson.dumps(options))
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        body: bytes | None = None,
+        media: str = "application/json",
+    ) -> Object:
+        """Every request that Stackdeck makes is safe to repeat."""
+        url = f"{self.access.server.rstrip('/')}{path}{'?' if query else ''}{urlencode(query)}"
+        writes = method != "GET" and "dryRun" not in query
+        maybe_arrived = False
+        for attempt in range(1, _ATTEMPTS + 1):
+            pause = 0.1 * attempt**2
+            try:
+                answer = await asyncio.get_running_loop().run_in_executor(
+                    self._threads, self._send, method, url, body, media
+                )
+            except urllib3.exceptions.HTTPError as error:
+                never_sent = isinstance(error, urllib3.exceptions.ConnectTimeoutError)
+                maybe_arrived = maybe_arrived or not never_sent
+                problem = f"can't reach the cluster at {self.access.server}: {_cause(error)}"
+                if never_sent and attempt > 1:
+                    break
+            else:
+                document = _parse(answer.data)
+                if answer.status < 300:
+                    return document
+                if answer.status not in (429, 502, 503, 504):
+                    raise ApiError(answer.status, document)
+                maybe_arrived = maybe_arrived or answer.status in (502, 504)
+                problem = (
+                    f"the cluster at {self.access.server} is unavailable: {ApiError(answer.status, document)}"
+                )
+                asked = answer.headers.get("Retry-After", "")
+                pause = min(float(asked), 30) if asked.isdigit() else pause
+            if attempt < _ATTEMPTS:
+                await asyncio.sleep(pause)
+        if writes and maybe_arrived:
+            raise OutcomeUnknownError(problem, hint="The change may have been made. Run `stackdeck recover`.")
+        raise StackdeckError(
+            problem, hint=f'Check that it is up, and that "{self.access.context}" is the context you mean.'
+        )
+
+    def _send(self, method: str, url: str, body: bytes | None, media: str) -> urllib3.BaseHTTPResponse:
+        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "stackdeck"}
+        headers |= {each["key"]: each["value"] for each in self.access.configuration.auth_settings().values()}
+        answer: urllib3.BaseHTTPResponse = self._http.request(
+            method, url, body=body, headers=headers, timeout=_TIMEOUT, retries=False
+        )
+        return answer
+
+
+def _parse(data: bytes) -> Object:
+    try:
+        return dict(orjson.loads(data))
+    except (ValueError, TypeError):
+        return {"message": data[:300].decode(errors="replace").strip()}
+
+
+def _cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or next(
+        (each for each in error.args if isinstance(each, Exception)), None
+    ):
+        error = deeper
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,98 @@
+"""Asks the server what a write would do, without making it. An unchanged question is not asked again."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import orjson
+
+from engine.model.paths import PropertyPath, with_value
+from engine.model.record import Record
+from engine.model.values import has_unknown, masked, reveal
+from engine.providers.base import Lack
+from engine.providers.kubernetes import refusals
+from engine.providers.kubernetes.api import Api, ApiError, Object
+from engine.providers.kubernetes.manifest import NAME, Address, field, suffix
+from engine.providers.kubernetes.writer import AlreadyExistsError, Writer, manager_of
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One of three: the object as it would be, the fields that can't change, or why there is no telling."""
+
+    answer: Object | None = None
+    immutable: tuple[PropertyPath, ...] = ()
+    unchecked: str = ""
+    lacks: Lack | None = None
+
+
+class DryRuns:
+    def __init__(self, api: Api, *, force: bool) -> None:
+        self._api = api
+        self._writer = Writer(api, force=force, dry_run=True)
+        self._latest: dict[tuple[str, bool], tuple[bytes, Trial]] = {}
+
+    def forget(self) -> None:
+        self._latest.clear()
+
+    async def run(self, new: Record, old: Record | None, *, vacated: bool = False) -> Trial:
+        """Try a create, or an update of `old`. Raises what the real write would."""
+        version = old and field(old.outputs, "metadata", "resourceVersion")
+        question = orjson.dumps(
+            [new.id, vacated, version, masked(reveal(new.inputs))], option=orjson.OPT_SORT_KEYS
+        )
+        digest, key = hashlib.sha256(question).digest(), (new.urn, old is None)
+        if key in self._latest and self._latest[key][0] == digest:
+            return self._latest[key][1]
+        trial = await (self._beside(new) if vacated else self._ask(new, old))
+        if trial.lacks is None:
+            self._latest[key] = digest, trial
+        return trial
+
+    async def _ask(self, new: Record, old: Record | None) -> Trial:
+        address = Address.of(new)
+        partial = has_unknown(new.inputs)
+        unknowns = Trial(unchecked="some of its values are not known yet")
+        if not address.name:
+            return unknowns
+        resource = await self._api.resource(address.api_version, address.kind)
+        if resource is None:
+            kind = f"the kind {address.kind} in {address.api_version}"
+            return Trial(
+                unchecked=f"the cluster doesn't have {kind} yet",
+                lacks=Lack((address.group, address.kind), kind),
+            )
+        path = resource.path(address.namespace, address.name)
+        try:
+            answer = await (self._writer.update(path, old, new) if old else self._writer.create(path, new))
+        except AlreadyExistsError as error:
+            if error.terminating:
+                return Trial(unchecked="an object of this name is still being deleted")
+            raise
+        except ApiError as error:
+            if lacks := refusals.missing_namespace(error, address):
+                return Trial(unchecked=f"{lacks.description} doesn't exist yet", lacks=lacks)
+            # With values left out, only the server's word on the fields' names and types counts.
+            if partial and "field not declared" not in error.text:
+                return unknowns
+            if old and (fields := refusals.immutable_fields(error, address.kind)):
+                return Trial(immutable=tuple(fields))
+            if refusals.is_inconclusive(error):
+                return Trial(unchecked=error.text)
+            raise await refusals.explain(error, address, self._api) from error
+        return unknowns if partial else Trial(answer)
+
+    async def _beside(self, new: Record) -> Trial:
+        """The name is taken until the update frees it, so the object is tried under another.
+
+        That finds a mistake before the old object is deleted for the sake of a new one that can't be made.
+        """
+        address = Address.of(new)
+        if not address.name or address.kind in ("CustomResourceDefinition", "APIService"):
+            return Trial(unchecked="its name is in use until the old one is deleted")
+        name = f"{address.name[:40]}x{suffix(manager_of(new), 'trial')}"
+        inputs = with_value(new.inputs, NAME, name)
+        try:
+            trial = await self._ask(replace(new, id=replace(address, name=name).id, inputs=inputs), None)
+        except refusals.AllocatedError:
+            return Trial(unchecked="the old one still holds its address or port")
+        return replace(trial, answer=None)

@@ -1,0 +1,141 @@
+"""Finds the cluster that a provider's settings name, by kubectl's rules, and has the official client log in."""
+
+import hashlib
+import ipaddress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException
+from kubernetes.config.kube_config import KubeConfigLoader
+
+from engine.model.errors import StackdeckError
+from engine.providers.kubernetes.settings import Settings
+
+_HOW_TO_CHOOSE = "Set KUBECONFIG to a cluster's kubeconfig, or try the program on a local one with --sandbox."
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    configuration: Any
+    context: str
+    namespace: str
+    server: str
+    address: str
+    """A digest of the server's address and CA."""
+
+
+def kubeconfig_files(settings: Settings) -> list[Path]:
+    """Empty where the settings hold the kubeconfig itself."""
+    text = settings.kubeconfig
+    if "\n" in text.strip() or text.lstrip().startswith("{"):
+        return []
+    if text:
+        return [settings.root / Path(name).expanduser() for name in text.strip().split(os.pathsep) if name]
+    ambient = str(settings.sandbox or os.environ.get("KUBECONFIG") or "~/.kube/config")
+    return [Path(name).expanduser().absolute() for name in ambient.split(os.pathsep) if name]
+
+
+def load_access(settings: Settings) -> Access:
+    """Blocks, since logging in may run a credential plugin."""
+    files = kubeconfig_files(settings)
+    with _explained(", ".join(map(str, files)) or "the provider's kubeconfig"):
+        documents = [(path.parent, path.read_bytes()) for path in files if path.is_file()]
+        if files and not documents:
+            raise StackdeckError(
+                f"no cluster is configured: there is no kubeconfig at {files[0]}", hint=_HOW_TO_CHOOSE
+            )
+        merged = _merge(documents or [(settings.root, settings.kubeconfig.encode())])
+        name = settings.context or merged["current-context"]
+        context = _entry(merged, "context", name, settings)
+        cluster = _entry(merged, "cluster", context["cluster"], settings)
+        if settings.sandbox:
+            _require_sandbox(cluster, settings.sandbox)
+
+        configuration = Configuration()
+        KubeConfigLoader(merged, active_context=name).load_and_set(configuration)
+        if _is_loopback(cluster["server"]) and "proxy-url" not in cluster:
+            configuration.proxy = None
+        authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
+        address = hashlib.sha256(cluster["server"].encode() + b"\n" + authority).hexdigest()
+        return Access(configuration, name, context.get("namespace") or "default", cluster["server"], address)
+
+
+def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:
+    """The first file to set anything wins. The official client would take the last file's current context."""
+    sections: dict[str, dict[str, Any]] = {"cluster": {}, "context": {}, "user": {}}
+    current = ""
+    for folder, data in documents:
+        document = yaml.safe_load(data) or {}
+        current = current or document.get("current-context") or ""
+        for section, entries in sections.items():
+            for entry in document.get(f"{section}s") or ():
+                body = entry.get(section) or {}
+                body |= {name: str(folder / body[name]) for name in _FILE_FIELDS if body.get(name)}
+                plugin = body.get("exec") or {}
+                if os.sep in plugin.get("command", ""):
+                    plugin["command"] = str(folder / plugin["command"])
+                entries.setdefault(entry["name"], {"name": entry["name"], section: body})
+    return {"current-context": current} | {
+        f"{name}s": list(found.values()) for name, found in sections.items()
+    }
+
+
+def _entry(merged: dict[str, Any], section: str, name: str, settings: Settings) -> dict[str, Any]:
+    entries = {entry["name"]: entry[section] for entry in merged[f"{section}s"]}
+    if name in entries:
+        return dict(entries[name])
+    if not name:
+        raise StackdeckError(
+            "no cluster is configured: the kubeconfig has no current context", hint=_HOW_TO_CHOOSE
+        )
+    if settings.sandbox:
+        raise _not_the_sandbox(f'the {section} "{name}"')
+    raise StackdeckError(
+        f'the kubeconfig has no {section} "{name}"', hint=f"It has: {', '.join(entries) or 'none'}."
+    )
+
+
+def _require_sandbox(cluster: dict[str, Any], sandbox: Path) -> None:
+    own = _merge([(sandbox.parent, sandbox.read_bytes())])["clusters"][0]["cluster"]
+    if cluster["server"] != own["server"] or "proxy-url" in cluster:
+        raise _not_the_sandbox(cluster["server"])
+
+
+def _not_the_sandbox(what: str) -> StackdeckError:
+    return StackdeckError(
+        f"with --sandbox only the sandbox may be reached, and this provider names {what}",
+        hint="Leave out the provider's kubeconfig and context, or run without --sandbox.",
+    )
+
+
+def _is_loopback(server: str) -> bool:
+    host = urlsplit(server).hostname or ""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """A parser's own message would quote the file, which holds credentials."""
+    try:
+        yield
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise StackdeckError(
+            f"{name} is not valid YAML{f' (line {mark.line + 1})' if mark else ''}"
+        ) from None
+    except (OSError, ConfigException) as error:
+        raise StackdeckError(f"{name} can't be used: {error}") from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise StackdeckError(
+            f"{name} is not a kubeconfig", hint="Check it with `kubectl config view`."
+        ) from None

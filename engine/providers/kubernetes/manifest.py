@@ -1,0 +1,190 @@
+"""A resource's inputs as a Kubernetes object: its address, its name, and Pulumi's annotations on it."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import value_at, with_value
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import (
+    ABSENT,
+    REFERENCE_SIGNATURE,
+    UNKNOWN,
+    Props,
+    Secret,
+    Value,
+    has_unknown,
+    is_asset,
+    reveal,
+    signature,
+    unwrap,
+)
+
+NAME = ("metadata", "name")
+NAMESPACE = ("metadata", "namespace")
+SERVER_METADATA = (
+    *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds"),
+)
+
+_AUTONAMED = ("metadata", "annotations", "pulumi.com/autonamed")
+_BOOLEAN = ("true", "false")
+_ANNOTATION_VALUES = {
+    "skipAwait": _BOOLEAN,
+    "patchForce": _BOOLEAN,
+    "deletionPropagationPolicy": ("foreground", "background", "orphan"),
+}
+_UNSUPPORTED_ANNOTATIONS = ("waitFor", "replaceUnready", "patchFieldManager")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, record: Record) -> "Address":
+        """Before a create has chosen the id, the name is empty."""
+        group_version = record.urn.type.split(":")[1].removeprefix("core/")
+        namespace, _, name = record.id.rpartition("/")
+        return cls(group_version, record.urn.kind, namespace, name)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def id(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def field(inputs: Props, *path: str) -> Value:
+    """The value at `path`, in the clear: None if absent, UNKNOWN if it or what holds it is."""
+    value: Value = inputs
+    for key in path:
+        value = unwrap(value)
+        if not isinstance(value, dict):
+            return UNKNOWN if value is UNKNOWN else None
+        value = value.get(key)
+    return reveal(value)
+
+
+def annotation(inputs: Props, name: str) -> str:
+    value = field(inputs, "metadata", "annotations", f"pulumi.com/{name}")
+    return value.lower() if isinstance(value, str) else ""
+
+
+def is_autonamed(inputs: Props) -> bool:
+    return annotation(inputs, "autonamed") == "true"
+
+
+def require_supported(urn: Urn, inputs: Props) -> None:
+    parts = urn.type.split(":")
+    if len(parts) != 3 or "/" not in parts[1]:
+        raise StackdeckError(
+            f"{urn.type} is not a Kubernetes type", hint="They look like kubernetes:apps/v1:Deployment."
+        )
+    kind = field(inputs, "kind")
+    if (
+        parts[1].startswith("helm.sh/")
+        or urn.kind == f"{kind}Patch"
+        or (urn.kind.endswith("List") and "items" in inputs)
+    ):
+        raise StackdeckError(f"the resource type {urn.type} is not supported")
+    if field(inputs, "metadata", "generateName") and not field(inputs, *NAME):
+        raise StackdeckError(
+            "metadata.generateName is not supported",
+            hint="Leave the name out, and a stable one is generated.",
+        )
+    for name in _UNSUPPORTED_ANNOTATIONS:
+        if annotation(inputs, name):
+            raise StackdeckError(f"the annotation pulumi.com/{name} is not supported")
+    for name, allowed in _ANNOTATION_VALUES.items():
+        if annotation(inputs, name) not in ("", *allowed):
+            raise StackdeckError(f"the annotation pulumi.com/{name} must be one of: {', '.join(allowed)}")
+    if annotation(inputs, "timeoutSeconds") and not annotation(inputs, "timeoutSeconds").isdecimal():
+        raise StackdeckError("the annotation pulumi.com/timeoutSeconds must be a whole number of seconds")
+    for path in NAME, NAMESPACE:
+        value = field(inputs, *path)
+        if value not in (None, UNKNOWN) and (
+            not isinstance(value, str) or "/" in value or value in (".", "..")
+        ):
+            raise StackdeckError(f"{'.'.join(path)} must be a name, without slashes")
+
+
+def normalised(urn: Urn, inputs: Props) -> Props:
+    """The inputs in the form that is stored and compared. Pulumi's provider stores the same form."""
+    address = Address.of(Record(urn))
+    inputs = {"apiVersion": address.api_version, "kind": address.kind} | _plain(inputs)
+    for name in SERVER_METADATA:
+        inputs = with_value(inputs, ("metadata", name), ABSENT)
+    if (address.api_version, address.kind) == ("v1", "Secret"):
+        return _fold_string_data(inputs)
+    return (
+        dict(respell_extensions(inputs, "_", "-")) if address.kind == "CustomResourceDefinition" else inputs
+    )
+
+
+def _plain(value: Value) -> Value:
+    if isinstance(value, Secret):
+        return Secret(_plain(value.value))
+    if signature(value) == REFERENCE_SIGNATURE:
+        return value.get("id", value["urn"])
+    if is_asset(value):
+        raise StackdeckError(
+            "a Kubernetes object can't hold an asset or an archive", hint="Read the file instead."
+        )
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def _fold_string_data(inputs: Props) -> Props:
+    """The server never gives `stringData` back, and an apply couldn't remove a key that was written that way."""
+    text, data = reveal(inputs.get("stringData") or {}), reveal(inputs.get("data") or {})
+    rest = {key: value for key, value in inputs.items() if key != "stringData"}
+    if text is UNKNOWN or data is UNKNOWN:
+        return rest | {"data": Secret(UNKNOWN)}
+    if not isinstance(text, dict) or not isinstance(data, dict):
+        raise StackdeckError("a Secret's data and stringData must be maps")
+    for key, value in text.items():
+        if not isinstance(value, str) and not has_unknown(value):
+            raise StackdeckError(f"stringData.{key} must be a string")
+        data[key] = base64.b64encode(value.encode()).decode() if isinstance(value, str) else UNKNOWN
+    return rest | {"data": Secret(data)} if data else rest
+
+
+def respell_extensions(value: Value, old: str, new: str) -> Value:
+    """The SDKs spell a schema's `x-kubernetes-...` keys with underscores."""
+    if isinstance(value, dict):
+        prefix = f"x{old}kubernetes{old}"
+        return {
+            key.replace(old, new) if key.startswith(prefix) else key: respell_extensions(item, old, new)
+            for key, item in value.items()
+        }
+    return [respell_extensions(item, old, new) for item in value] if isinstance(value, list) else value
+
+
+def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+    """Without a name of its own, an object keeps its generated one, or gets one."""
+    if field(inputs, *NAME):
+        return inputs
+    kept = value_at(old_inputs, NAME) if old_inputs and is_autonamed(old_inputs) else None
+    inputs = with_value(inputs, NAME, kept or f"{urn.name}-{suffix(seed, 'name')}")
+    return dict(with_value(inputs, _AUTONAMED, "true"))
+
+
+def suffix(seed: str, purpose: str) -> str:
+    return hashlib.sha256(f"{purpose} {seed}".encode()).hexdigest()[:8]
+
+
+def without_unknowns(value: Value) -> Value:
+    if isinstance(value, dict):
+        return {key: without_unknowns(item) for key, item in value.items() if item is not UNKNOWN}
+    if isinstance(value, list):
+        return [without_unknowns(item) for item in value if item is not UNKNOWN]
+    return value

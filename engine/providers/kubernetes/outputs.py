@@ -1,0 +1,176 @@
+"""From an object as the server has it to a record's outputs and inputs."""
+
+from engine.model.paths import PropertyPath, list_key, value_at, with_value
+from engine.model.record import Record
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_secrets, conceal, reveal
+from engine.providers.kubernetes.api import Object
+from engine.providers.kubernetes.compare import equivalent
+from engine.providers.kubernetes.manifest import SERVER_METADATA, Address, respell_extensions
+
+MANAGER = "__fieldManager"
+
+# kubectl copies a whole object into this annotation, a Secret's values included.
+_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+_CHANGES_WITH_EVERY_WRITE: tuple[PropertyPath, ...] = (
+    ("status",),
+    ("metadata", "resourceVersion"),
+    ("metadata", "generation"),
+)
+# Given by the server or a controller unless the program declares them. Named here for when no dry run can.
+_GIVEN_LATER: dict[str, tuple[PropertyPath, ...]] = {
+    "": (("metadata", "uid"), ("metadata", "creationTimestamp")),
+    "Service": tuple(("spec", name) for name in ("clusterIP", "clusterIPs", "type")),
+    "PersistentVolumeClaim": (("spec", "volumeName"), ("spec", "storageClassName")),
+    "Deployment": (("spec", "replicas"),),
+    "Pod": (("spec", "nodeName"),),
+    "Secret": (("data",), ("type",)),
+}
+_GIVEN_TO_PORTS = ("nodePort", "targetPort", "protocol")
+
+
+def outputs_of(live: Object, record: Record, manager: str) -> Props:
+    """With the three extra fields that Pulumi's own provider needs to take the resource back."""
+    outputs = carry_secrets(_scrubbed(live), record.inputs)
+    if _is_secret_kind(record) and "data" in outputs:
+        outputs["data"] = conceal(outputs["data"])
+    if record.urn.kind == "CustomResourceDefinition":
+        outputs = respell_extensions(outputs, "-", "_")
+    first_version = record.outputs.get("__initialApiVersion") or Address.of(record).api_version
+    return dict(outputs) | {"__inputs": record.inputs, "__initialApiVersion": first_version, MANAGER: manager}
+
+
+def _scrubbed(live: Object) -> Object:
+    return dict(with_value(with_value(live, ("metadata", "managedFields"), ABSENT), _LAST_APPLIED, ABSENT))
+
+
+def _is_secret_kind(record: Record) -> bool:
+    return record.urn.type == "kubernetes:core/v1:Secret"
+
+
+def content(outputs: Props) -> Props:
+    """What an apply decides about an object, for comparing two answers of the server."""
+    kept = {key: value for key, value in _scrubbed(reveal(outputs)).items() if not key.startswith("__")}
+    for path in _CHANGES_WITH_EVERY_WRITE:
+        kept = with_value(kept, path, ABSENT)
+    return kept
+
+
+def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) -> Props:
+    """What is declared is known, and so is what the object has already. The rest is the update's to tell."""
+    had = reveal(old.outputs) if old else {}
+    declared = reveal(new.inputs)
+    if dry_run is not None:
+        expected = _known(_scrubbed(dry_run), declared, had)
+    else:
+        expected = _overlaid({key: value for key, value in had.items() if not key.startswith("__")}, declared)
+    for path in _CHANGES_WITH_EVERY_WRITE:
+        expected = with_value(expected, path, UNKNOWN)
+    later = [*_GIVEN_LATER[""], *_GIVEN_LATER.get(new.urn.kind, ())]
+    if (
+        dry_run is None
+        and new.urn.kind == "Service"
+        and isinstance(ports := value_at(expected, ("spec", "ports")), list)
+    ):
+        later += [("spec", "ports", index, name) for index in range(len(ports)) for name in _GIVEN_TO_PORTS]
+    for path in later:
+        if value_at(expected, path) is ABSENT:
+            expected = with_value(expected, path, UNKNOWN)
+    if _is_secret_kind(new):
+        expected["data"] = Secret(expected["data"])
+    return dict(carry_secrets(expected, new.inputs))
+
+
+def _known(answer: Value, declared: Value, had: Value) -> Value:
+    if isinstance(answer, dict):
+        return {
+            key: _known(item, value_at(declared, (key,)), value_at(had, (key,)))
+            for key, item in answer.items()
+        }
+    if isinstance(answer, list) and all(isinstance(item, dict) for item in answer):
+        return [
+            _known(item, value_at(declared, (at,)), value_at(had, (at,))) for at, item in enumerate(answer)
+        ]
+    return answer if declared is not ABSENT or answer == had else UNKNOWN
+
+
+def _overlaid(had: Value, declared: Value) -> Value:
+    """Without a dry run, it is open whether an undeclared field stays."""
+    if isinstance(had, dict) and isinstance(declared, dict):
+        return dict.fromkeys(had, UNKNOWN) | {
+            key: _overlaid(had.get(key), item) for key, item in declared.items()
+        }
+    return declared
+
+
+def drifted_inputs(record: Record, live: Object) -> Props:
+    """The record's inputs, with the live value of each declared field that has changed since it was written.
+
+    The yardstick is the server's own earlier answer, so nothing that it defaults or respells shows as drift.
+    """
+    answered = reveal(record.outputs)
+    if record.urn.kind == "CustomResourceDefinition":
+        answered = respell_extensions(answered, "_", "-")
+    return dict(carry_secrets(_drift(reveal(record.inputs), answered, live, ()), record.inputs))
+
+
+def _drift(declared: Value, answered: Value, live: Value, path: PropertyPath) -> Value:
+    if isinstance(declared, dict) and isinstance(live, dict):
+        pairs = (
+            (key, _drift(item, value_at(answered, (key,)), live.get(key, ABSENT), (*path, key)))
+            for key, item in declared.items()
+        )
+        return {key: item for key, item in pairs if item is not ABSENT}
+    if isinstance(declared, list) and isinstance(live, list):
+        if key := list_key(declared, live):
+            before, now = _by(key, answered), _by(key, live)
+            present = (item for item in declared if item[key] in now)
+            return [
+                _drift(item, before.get(item[key], ABSENT), now[item[key]], (*path, 0)) for item in present
+            ]
+        if len(declared) == len(live):
+            return [
+                _drift(item, value_at(answered, (at,)), live[at], (*path, at))
+                for at, item in enumerate(declared)
+            ]
+    numbers = isinstance(declared, int | float) and isinstance(live, int | float)
+    unchanged = live == declared or (live == answered and not numbers) or (live is ABSENT and not declared)
+    return declared if unchanged or equivalent(path, declared, live) else live
+
+
+def _by(key: str, entries: Value) -> dict[Value, Value]:
+    return (
+        {entry.get(key): entry for entry in entries if isinstance(entry, dict)}
+        if isinstance(entries, list)
+        else {}
+    )
+
+
+def imported_inputs(record: Record, live: Object) -> Props:
+    """The fields that someone wrote, without those that the server or a controller keeps."""
+    owned: list[Value] = [
+        entry.get("fieldsV1") or {}
+        for entry in live["metadata"].get("managedFields") or ()
+        if not entry.get("subresource") and entry.get("manager") != "kube-controller-manager"
+    ]
+    body = {key: value for key, value in _scrubbed(live).items() if key != "status"}
+    metadata = {key: value for key, value in body.pop("metadata").items() if key not in SERVER_METADATA}
+    if owned:
+        metadata = _owned(metadata, [each.get("f:metadata", {}) for each in owned])
+        body = _owned(body, owned)
+    address = {key: live["metadata"][key] for key in ("name", "namespace") if key in live["metadata"]}
+    inputs = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": address | metadata} | body
+    return (
+        inputs | {"data": conceal(inputs["data"])} if _is_secret_kind(record) and "data" in inputs else inputs
+    )
+
+
+def _owned(value: Props, field_sets: list[Value]) -> Props:
+    kept = {}
+    for key, item in value.items():
+        inner = [each[f"f:{key}"] for each in field_sets if f"f:{key}" in each]
+        if isinstance(item, dict) and any(inner):
+            if part := _owned(item, inner):
+                kept[key] = part
+        elif inner:
+            kept[key] = item
+    return kept

@@ -1,0 +1,359 @@
+"""The one facade that every front end uses.
+
+Coroutines run on the caller's event loop. Every other method blocks on files or the backend, so a front end
+with a screen to keep alive calls it in a thread.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.crypto import Keyring, Prompt, Vault, passphrases_from_environment
+from engine.model.errors import NoStackError, PassphraseError, StackdeckError
+from engine.model.events import Listener, ignore
+from engine.model.holder import Holder
+from engine.model.plan import Plan, Request, Step, Target
+from engine.model.record import Snapshot
+from engine.model.recovery import Choice, Interrupted, Recovery
+from engine.model.update import StackSummary, Update, UpdateReport
+from engine.model.urn import Urn
+from engine.model.values import Props, Value
+from engine.operations import edits, recover
+from engine.operations.applier import Controls
+from engine.operations.demo import DEMO_STACK, prepare_demo
+from engine.operations.preview import preview
+from engine.operations.references import StackReferences
+from engine.operations.update import update
+from engine.operations.workspace import Workspace, needs_recovery
+from engine.planning import surgery
+from engine.planning.compare import compare_snapshots
+from engine.programs.python.runner import PythonRunner
+from engine.project import config, selection
+from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
+from engine.project.project import Project, check_stack_name, load_project
+from engine.project.scaffold import create_project, templates
+from engine.providers.pool import ProviderPool, built_in
+from engine.sandbox import Sandbox, sandbox_passphrase
+from engine.state.backend import Backend
+from engine.state.lock import locked_error, user_name
+from engine.state.saved_plan import dump_plan, load_plan
+
+if TYPE_CHECKING:
+    from engine.operations.watch import SaveWatcher
+
+__all__ = [
+    "DEMO_STACK",
+    "LOCAL_BACKEND",
+    "Controls",
+    "OpenProject",
+    "Project",
+    "Sandbox",
+    "Stack",
+    "check_stack_name",
+    "create_project",
+    "load_project",
+    "log_in",
+    "logout",
+    "prepare_demo",
+    "templates",
+    "who_am_i",
+]
+
+
+def log_in(url: str) -> str:
+    """Remember a backend, once it has answered. Gives its full URL."""
+    url = absolute_url(url, None)
+    Backend.open(url).stack_names("stackdeck")
+    login(url)
+    return url
+
+
+def who_am_i(project: Project | None) -> tuple[str, str]:
+    """The user's name, and the backend in effect."""
+    return user_name(), backend_url(project)
+
+
+class OpenProject:
+    """A project and its stacks in one backend. With `sandbox`, that backend and the only cluster are the sandbox's."""
+
+    def __init__(self, folder: Path, *, sandbox: bool = False, prompt: Prompt | None = None) -> None:
+        self.project = load_project(folder)
+        self.sandbox = Sandbox() if sandbox else None
+        self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
+        self._backend = Backend.open(self.backend_url)
+        spare = sandbox_passphrase() if sandbox else None
+        self._config_keys = Keyring(passphrases_from_environment(), prompt, spare)
+        self._state_keys = Keyring([spare]) if spare else self._config_keys
+
+    def unlock(self, passphrase: str) -> None:
+        self._config_keys.add(passphrase)
+
+    def stack_names(self) -> list[str]:
+        """In the sandbox, a stack that has a config file needs no `stack init`."""
+        stored = self._backend.stack_names(self.project.name)
+        return (
+            sorted({*stored, *self.project.configured_stacks()} or {DEMO_STACK}) if self.sandbox else stored
+        )
+
+    def summaries(self) -> list[StackSummary]:
+        selected, found = self.selected(), []
+        for name in self.stack_names():
+            state = self._backend.stack(self.project.name, name)
+            checkpoint = state.load(missing_ok=True).checkpoint
+            count = len(checkpoint.deployment.get("resources") or ())
+            found.append(
+                StackSummary(name, name == selected, checkpoint.time, count, bool(state.lock().holders()))
+            )
+        return found
+
+    def selected(self) -> str | None:
+        """The one that was chosen, else the only one."""
+        names = self.stack_names()
+        urls = [self.backend_url, backend_url(self.project)] if self.sandbox else [self.backend_url]
+        chosen = (selection.selected_stack(self.project, url) for url in urls)
+        return next((name for name in chosen if name in names), names[0] if len(names) == 1 else None)
+
+    def select(self, name: str) -> None:
+        selection.select_stack(self.project, self.backend_url, self._existing(name))
+
+    def create_stack(self, name: str) -> None:
+        """It is selected too."""
+        name = self._bare(name)
+        state = self._backend.stack(self.project.name, name)
+        stored = state.load(missing_ok=True)
+        if stored.tag is not None:
+            raise StackdeckError(
+                f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
+            )
+        salt = None if self.sandbox else config.load_settings(self.project, name).salt
+        state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), Vault(self._state_keys, salt))))
+        self.select(name)
+
+    async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
+        workspace = await asyncio.to_thread(self._workspace, name)
+        was_selected = await asyncio.to_thread(self.selected) == workspace.name
+        await edits.remove_stack(workspace, force=force)
+        # The file belongs to the stack's real state, of which the sandbox's is only a rehearsal.
+        if not keep_config and not self.sandbox:
+            self.project.stack_file(workspace.name).unlink(missing_ok=True)
+        if was_selected:
+            selection.select_stack(self.project, self.backend_url, None)
+
+    async def rename_stack(self, name: str | None, new_name: str) -> None:
+        if self.sandbox:
+            raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
+        workspace, new_name = await asyncio.to_thread(self._workspace, name), self._bare(new_name)
+        old_file, new_file = self.project.stack_file(workspace.name), self.project.stack_file(new_name)
+        if old_file.exists() and new_file.exists():
+            raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
+        await edits.rename_stack(workspace, self._backend.stack(self.project.name, new_name))
+        if old_file.exists():
+            old_file.rename(new_file)
+        selection.select_stack(self.project, self.backend_url, new_name)
+
+    def open(self, name: str | None = None) -> "Stack":
+        """The stack of that name, else of PULUMI_STACK, else the selected one."""
+        return Stack(self._workspace(name))
+
+    def _workspace(self, name: str | None) -> Workspace:
+        name = name or os.environ.get("PULUMI_STACK") or self.selected()
+        if name is None:
+            if names := self.stack_names():
+                hint = f"Run `stackdeck stack select NAME`, or add -s NAME. The stacks: {', '.join(names)}."
+                raise NoStackError("no stack is selected", hint=hint)
+            raise NoStackError(
+                f"{self.project.name} has no stack in {self.backend_url}",
+                hint="Make one with `stackdeck stack init dev`.",
+            )
+        name = self._existing(name)
+        kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
+        references = StackReferences(self._backend, self.project.name, self._state_keys)
+        return Workspace(
+            project=self.project,
+            name=name,
+            state=self._backend.stack(self.project.name, name),
+            providers=ProviderPool(
+                {**built_in(self.project.root, kubeconfig), "pulumi": lambda _: references}
+            ),
+            runner=PythonRunner(),
+            config_keys=self._config_keys,
+            state_keys=self._state_keys,
+            sandboxed=self.sandbox is not None,
+            environment={"KUBECONFIG": str(kubeconfig)} if kubeconfig else {},
+        )
+
+    def _existing(self, name: str) -> str:
+        name = self._bare(name)
+        if name not in (names := self.stack_names()):
+            others = f" The stacks: {', '.join(names)}." if names else ""
+            raise NoStackError(
+                f'{self.project.name} has no stack "{name}" in {self.backend_url}',
+                hint=f"Make it with `stackdeck stack init {name}`.{others}",
+            )
+        return name
+
+    def _bare(self, name: str) -> str:
+        name = name.removeprefix("organization/").removeprefix(f"{self.project.name}/")
+        check_stack_name(name)
+        return name
+
+
+class Stack:
+    """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._state = workspace.state
+        self.name = workspace.name
+
+    @property
+    def project(self) -> Project:
+        return self._workspace.project
+
+    @property
+    def backend_url(self) -> str:
+        return self._state.store.url
+
+    async def warm_up(self) -> None:
+        await self._workspace.runner.warm_up(self._workspace.program)
+
+    async def close(self) -> None:
+        await self._workspace.runner.close()
+        self._workspace.providers.close()
+
+    # Planning and applying
+
+    async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
+        """What goes wrong in the program or at a resource is in the plan's errors. Anything earlier is raised."""
+        return await preview(self._workspace, request or Request(), listener)
+
+    async def apply(
+        self,
+        approved: Plan | Request,
+        listener: Listener = ignore,
+        controls: Controls | None = None,
+        message: str = "",
+    ) -> UpdateReport:
+        return await update(
+            self._workspace, approved, listener, controls or Controls(asyncio.Event()), message
+        )
+
+    def dump_plan(self, plan: Plan) -> bytes:
+        keys = self._workspace.state_keys
+        return dump_plan(plan, Vault(keys, self._workspace.load().checkpoint.salt))
+
+    def load_plan(self, data: bytes, name: str) -> Plan:
+        return load_plan(data, name, self._workspace.state_keys)
+
+    def declaration(self, plan: Plan, step: Step) -> str:
+        """The code for a resource that `plan` imports."""
+        provider = next(each.record for each in plan.steps if each.record.ref == step.record.provider)
+        return self._workspace.providers.get(step.urn.package, provider.inputs).declaration(step.record)
+
+    def watcher(self, on_save: Callable[[], None]) -> "SaveWatcher":
+        from engine.operations.watch import SaveWatcher
+
+        return SaveWatcher(
+            self.project.root, [self.project.file, self.project.stack_file(self.name)], on_save
+        )
+
+    # Reading
+
+    def snapshot(self, *, reveal: bool = False) -> Snapshot:
+        """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
+        return self._workspace.snapshot(self._workspace.state_keys if reveal else None)
+
+    def targets(self) -> list[Target]:
+        """What the stack is pinned to."""
+        providers = {record.id for record in self.snapshot().records}
+        return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
+
+    def history(self) -> list[Update]:
+        """Newest first."""
+        return self._state.history.updates()
+
+    def report(self, version: int) -> UpdateReport:
+        """With every secret masked."""
+        return self._state.history.report(version, None)
+
+    def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
+        """The steps from one update's state to another's, and the outputs of both.
+
+        A change to a secret shows only if the passphrase is at hand.
+        """
+        history, keys = self._state.history, self._workspace.state_keys
+        try:
+            before, after = (
+                history.snapshot(each, keys if keys.has_passphrase else None) for each in (earlier, later)
+            )
+        except PassphraseError:
+            before, after = history.snapshot(earlier, None), history.snapshot(later, None)
+        return compare_snapshots(before, after), before.outputs, after.outputs
+
+    def require_writable(self) -> None:
+        """Says now what an update would say later: that the stack is locked, or needs a recovery."""
+        if holders := self.holders():
+            raise locked_error(holders)
+        if self._state.journal() or self._workspace.load().checkpoint.deployment.get("pending_operations"):
+            raise needs_recovery()
+
+    def holders(self) -> list[Holder]:
+        return self._state.lock().holders()
+
+    # Config
+
+    def config(self, *, reveal: bool = False) -> Props:
+        """By full key."""
+        settings = config.load_settings(self.project, self.name)
+        return settings.decrypt(self._workspace.config_keys).values if reveal else settings.masked()
+
+    def get_config(self, key: str, *, path: bool = False) -> Value:
+        return config.load_settings(self.project, self.name).get(key, self._workspace.config_keys, path=path)
+
+    def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
+        vault = None
+        if secret:
+            salt = config.load_settings(self.project, self.name).salt
+            if salt is None and not self._workspace.sandboxed:
+                salt = self._workspace.load().checkpoint.salt
+            vault = Vault(self._workspace.config_keys, salt)
+        config.set_config(self.project, self.name, key, value, path=path, vault=vault)
+
+    def remove_config(self, key: str, *, path: bool = False) -> None:
+        config.remove_config(self.project, self.name, key, path=path)
+
+    # Repairing
+
+    async def examine(self) -> Recovery:
+        return await recover.examine(self._workspace)
+
+    async def recover(self, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
+        return await recover.recover(self._workspace, choices)
+
+    def cancel(self) -> None:
+        """Remove every lock. A journal that was left still needs a recovery."""
+        self._state.lock().break_all()
+
+    async def retarget(self, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
+        return await edits.retarget(self._workspace, write=write)
+
+    def export_state(self, *, show_secrets: bool = False) -> bytes:
+        return edits.export_state(self._workspace, show_secrets=show_secrets)
+
+    async def import_state(self, data: bytes, name: str) -> None:
+        await edits.import_state(self._workspace, data, name)
+
+    async def forget(self, urn: str, *, force: bool = False, with_dependants: bool = False) -> None:
+        await edits.edit_state(
+            self._workspace,
+            lambda state: surgery.forgotten(state, urn, force=force, with_dependants=with_dependants),
+        )
+
+    async def rename(self, urn: str, name: str) -> None:
+        await edits.edit_state(self._workspace, lambda state: surgery.renamed(state, urn, name))
+
+    async def protect(self, urns: Sequence[str] | None, protect: bool) -> None:
+        """None stands for every resource."""
+        await edits.edit_state(self._workspace, lambda state: surgery.protected(state, urns, protect))

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+pytest_plugins = ["tests.support.cluster", "tests.support.projects"]
+
+_INHERITED = (
+    "PULUMI_",
+    "AWS_",
+    "KUBE",
+    "STACKDECK_",
+    "XDG_",
+    "TEXTUAL",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "EDITOR",
+    "VISUAL",
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the user's files, cluster or cloud account."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(_INHERITED) and name != "STACKDECK_TOOLS":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("STACKDECK_HOME", str(folder / "stackdeck"))
+    monkeypatch.setenv("PULUMI_HOME", str(folder / "pulumi"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    return folder

@@ -1,0 +1,1 @@
+"""The headless commands. Results go to stdout; progress, questions and errors to stderr."""

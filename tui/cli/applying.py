@@ -1,0 +1,175 @@
+"""The course that every changing command takes: preview, ask, apply, report."""
+
+import asyncio
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import click
+from rich.text import Text
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Kind, Plan, Request, Step
+from engine.model.update import UpdateReport
+from engine.stack import Controls, Stack
+from tui.cli.plan_output import show_plan, show_steps
+from tui.cli.progress import UpdateProgress, show_diagnostics
+from tui.cli.terminal import ask, confirm, declined, is_interactive, read_answer, require_terminal, say, show
+from tui.views.summary import TITLES, needs_typed_name, result_summary
+from tui.views.text import duration, literal
+from tui.views.values import body_lines
+
+
+@dataclass(frozen=True, slots=True)
+class Manner:
+    """The flags that say how a request is carried out."""
+
+    yes: bool = False
+    diff: bool = False
+    preview_only: bool = False
+    skip_preview: bool = False
+    accept_renames: bool = False
+    expect_no_changes: bool = False
+    parallel: int = 16
+    message: str = ""
+
+
+async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
+    """Accepting one rename can reveal the next, in what depends on it."""
+    while True:
+        plan = await stack.preview(request)
+        accepted = tuple(
+            rename
+            for rename in plan.renames
+            if rename not in request.renames
+            and (
+                accept_renames
+                or (may_ask and _agrees(f"Is {rename.new.label} just {rename.old.label}, renamed?"))
+            )
+        )
+        if not accepted:
+            break
+        request = replace(request, renames=request.renames + accepted)
+    for diagnostic in plan.diagnostics:
+        show_diagnostics(diagnostic)
+    for rename in () if may_ask or plan.errors else plan.renames:
+        say(
+            f"note: {rename.new.label} looks like {rename.old.label}, renamed. --accept-renames moves it in the state."
+        )
+    return plan
+
+
+def require_sound(plan: Plan) -> None:
+    if plan.errors:
+        say("The preview failed. Nothing was changed.")
+        raise click.exceptions.Exit(1)
+
+
+def require_no_changes(plan: Plan) -> None:
+    if plan.has_changes:
+        raise StackdeckError("no changes were expected, but the plan has some")
+
+
+async def carry_out(stack: Stack, wanted: Request | Plan, manner: Manner) -> Plan | None:
+    """A plan is one that was saved. Gives the plan that was shown."""
+    if not manner.yes and not manner.preview_only:
+        require_terminal("an update")
+    if isinstance(wanted, Request) and manner.skip_preview:
+        if manner.expect_no_changes or manner.accept_renames:
+            raise click.UsageError("--skip-preview can't go with --expect-no-changes or --accept-renames.")
+        confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=manner.yes, typed=stack.name)
+        await _apply(stack, wanted, manner, saved=False)
+        return None
+
+    if isinstance(wanted, Plan):
+        plan = wanted
+    else:
+        if not manner.preview_only:
+            await asyncio.to_thread(stack.require_writable)
+        may_ask = is_interactive() and not manner.yes
+        plan = await make_plan(stack, wanted, accept_renames=manner.accept_renames, may_ask=may_ask)
+        require_sound(plan)
+    show_plan(stack, plan, diff=manner.diff)
+    if manner.expect_no_changes:
+        require_no_changes(plan)
+    if not manner.preview_only:
+        if not manner.yes:
+            _approve(stack, plan)
+        await _apply(stack, plan, manner, saved=plan is wanted)
+    return plan
+
+
+def _approve(stack: Stack, plan: Plan) -> None:
+    question = f"{TITLES[plan.request.kind]} {stack.project.name}/{stack.name}?"
+    typed = needs_typed_name(plan)
+    choices = f'Type "{stack.name}" to go on, or "details":' if typed else "[yes/No/details]"
+    while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
+        show_plan(stack, plan, diff=True)
+    if answer != stack.name if typed else answer.lower() not in ("y", "yes"):
+        raise declined()
+
+
+def _agrees(question: str) -> bool:
+    return ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+
+async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, saved: bool) -> None:
+    stop = asyncio.Event()
+    progress = UpdateProgress()
+
+    async def ask_about(step: Step) -> bool:
+        if manner.yes:
+            return True
+        progress.live.stop()
+        show_steps([step], diff=True)
+        answer = await asyncio.to_thread(read_answer, "The preview couldn't show this step. Do it? [y/N]")
+        progress.resume()
+        return answer.lower() in ("y", "yes")
+
+    controls = Controls(stop, None if saved else ask_about, manner.parallel)
+    say("")
+    applying = asyncio.ensure_future(stack.apply(approved, progress, controls, manner.message))
+    with progress, _stopped_by_signals(stop, applying):
+        await asyncio.wait([applying])
+    if applying.cancelled():
+        raise StackdeckError(
+            "the update was abandoned", hint="Run `stackdeck recover` to settle what was in flight."
+        )
+    _report(applying.result())
+
+
+@contextmanager
+def _stopped_by_signals(stop: asyncio.Event, applying: asyncio.Future[UpdateReport]) -> Iterator[None]:
+    def interrupt() -> None:
+        if stop.is_set():
+            applying.cancel()
+        else:
+            stop.set()
+            say("Stopping: running steps will end, and no more start. Press Ctrl+C again to abandon them.")
+
+    loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in signals:
+        loop.add_signal_handler(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in signals:
+            loop.remove_signal_handler(number)
+
+
+def _report(report: UpdateReport) -> None:
+    update = report.update
+    if update.succeeded and report.outputs and update.kind != Kind.REFRESH:
+        show(
+            [
+                Text(),
+                literal("Outputs", "heading"),
+                *(Text.assemble("  ", line) for line in body_lines(report.outputs)),
+            ]
+        )
+    verdict = literal("succeeded", "success") if update.succeeded else literal("failed", "error")
+    head = Text.assemble(f"Update {update.version} ", verdict, f" in {duration(update.seconds)}: ")
+    show([Text(), head + result_summary(update.counts)])
+    if not update.succeeded:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,72 @@
+"""The `stackdeck` command. Each subcommand's module is imported only when it is run."""
+
+import importlib
+import sys
+
+import click
+
+from tui.cli.options import Invocation, common_options
+
+# Each command's module, function and summary.
+_COMMANDS = {
+    "demo": ("workbench", "demo", "Open the workbench on a WordPress project in the sandbox."),
+    "new": ("projects", "new", "Make a project from a template."),
+    "preview": ("updates", "preview", "Show what an update would do."),
+    "up": ("updates", "up", "Preview, ask, and update."),
+    "refresh": ("updates", "refresh", "Bring the state in line with the real objects."),
+    "destroy": ("updates", "destroy", "Delete every resource of the stack."),
+    "rollback": ("updates", "rollback", "Return to the inputs of an earlier update."),
+    "import": ("updates", "import_", "Adopt an object that exists already."),
+    "recover": ("repair", "recover", "Settle an update that was interrupted."),
+    "cancel": ("repair", "cancel", "Remove the stack's lock."),
+    "state": ("repair", "state", "Edit the state alone."),
+    "stack": ("stacks", "stack", "Show and manage stacks."),
+    "history": ("history", "history", "List past updates, or compare two."),
+    "config": ("config", "config", "Show and set the stack's config."),
+    "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
+    "login": ("projects", "login", "Choose where state is kept."),
+    "logout": ("projects", "logout", "Forget the last login."),
+    "whoami": ("projects", "whoami", "Show the user and the backend."),
+    "version": ("projects", "version", "Show Stackdeck's version."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, name, _ = _COMMANDS[cmd_name]
+        command: click.Command = getattr(importlib.import_module(f"tui.cli.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, _, summary) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@common_options
+@click.version_option(package_name="stackdeck", message="%(version)s")
+@click.pass_context
+def stackdeck(context: click.Context) -> None:
+    """A workbench for infrastructure as code. Without a command, it opens on the project in this folder."""
+    if context.invoked_subcommand is None:
+        from tui.cli.workbench import open_workbench
+
+        open_workbench()
+
+
+def main() -> None:
+    invocation = Invocation()
+    try:
+        stackdeck.main(obj=invocation, prog_name="stackdeck")
+    except Exception as error:
+        from tui.cli.terminal import report_failure
+
+        report_failure(error, debug=invocation.debug)
+        sys.exit(1)

@@ -1,0 +1,79 @@
+"""Opens what a command works on, and closes it again."""
+
+import asyncio
+import functools
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, ParamSpec
+
+from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
+
+from engine.stack import OpenProject, Sandbox, Stack
+from tui.cli.options import invocation
+from tui.cli.terminal import ask_passphrase, is_interactive, notices, say
+
+P = ParamSpec("P")
+
+
+def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    @functools.wraps(command)
+    def run(*arguments: P.args, **options: P.kwargs) -> None:
+        if invocation().debug:
+            logging.basicConfig(level=logging.WARNING)
+            logging.getLogger("engine").setLevel(logging.DEBUG)
+        asyncio.run(command(*arguments, **options))
+
+    return run
+
+
+def open_project() -> OpenProject:
+    prompt = ask_passphrase if is_interactive() else None
+    return OpenProject(invocation().cwd, sandbox=invocation().sandbox, prompt=prompt)
+
+
+def open_stack() -> Stack:
+    """For commands that run no program and reach no cluster."""
+    return open_project().open(invocation().stack)
+
+
+@asynccontextmanager
+async def working_stack() -> AsyncIterator[Stack]:
+    project = open_project()
+    stack = project.open(invocation().stack)
+    with running(project.sandbox):
+        try:
+            yield stack
+        finally:
+            await stack.close()
+
+
+@contextmanager
+def running(sandbox: Sandbox | None) -> Iterator[None]:
+    """Starts the sandbox unless it runs already, and then stops it again."""
+    started = sandbox is not None and start_sandbox(sandbox, tied=True)
+    try:
+        yield
+    finally:
+        if sandbox and started:
+            sandbox.stop()
+
+
+def start_sandbox(sandbox: Sandbox, *, tied: bool) -> bool:
+    if sandbox.status().running:
+        return False
+    label = TextColumn("{task.description}", markup=False)
+    display = Progress(
+        SpinnerColumn(), label, console=notices, transient=True, disable=not notices.is_terminal
+    )
+    stages, task = [""], display.add_task("Starting the sandbox", total=None)
+
+    def advance(stage: str, done: int, total: int | None) -> None:
+        display.columns = (*display.columns[:2], *((BarColumn(), DownloadColumn()) if total else ()))
+        display.update(task, description=stage, completed=done, total=total or float("inf"))
+        if stage not in stages and not notices.is_terminal:
+            stages.append(stage)
+            say(f"{stage}...")
+
+    with display:
+        return sandbox.start(advance, tied=tied)

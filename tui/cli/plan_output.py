@@ -1,0 +1,156 @@
+"""A plan on stdout, for people and for scripts."""
+
+from typing import Any
+
+from rich.text import Text
+
+from engine.model.diagnostic import Severity
+from engine.model.paths import format_path, value_at
+from engine.model.plan import Op, Plan, Step
+from engine.model.record import Record
+from engine.model.values import ABSENT, Props, masked
+from engine.stack import Stack
+from tui.cli.terminal import show, show_table
+from tui.views.diff import props_diff, step_diff, unified
+from tui.views.summary import LOOKS, cautions, plan_summary, planned_word
+from tui.views.text import literal
+from tui.views.tree import lay_out, step_nodes
+
+_MOST_FIELDS = 3
+
+
+def show_plan(stack: Stack, plan: Plan, *, diff: bool) -> None:
+    targets = ", ".join(dict.fromkeys(target.label for target in plan.basis.targets.values()))
+    facts = f"{f'  cluster: {targets}' if targets else ''}  state: {stack.backend_url}"
+    show(
+        [
+            Text.assemble(
+                literal(f"Preview of {stack.project.name}/{stack.name}", "heading"), literal(facts, "muted")
+            ),
+            Text(),
+        ]
+    )
+    show_steps(plan.steps, diff=diff)
+    if outputs := unified(props_diff(plan.old_outputs, plan.new_outputs)):
+        show([literal("Outputs", "heading"), *outputs, Text()])
+    if not diff and (remarks := [(step, remark) for step, remark in cautions(plan.steps) if remark]):
+        show([*(literal(f"{step.urn.label}: {remark}", "warning") for step, remark in remarks), Text()])
+    show([plan_summary(plan)])
+
+
+def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
+    rows = lay_out(step_nodes(steps), wanted=lambda step: step.is_change or step.edits_state)
+    if diff:
+        for row in rows:
+            if row.item.is_change or row.item.edits_state:
+                show([*_in_detail(row.item), Text()])
+    elif rows:
+        show_table([_cells(row.item, row.guide) for row in rows])
+        show([Text()])
+
+
+def _cells(step: Step, guide: str) -> list[Text]:
+    look = LOOKS[step.op]
+    fields = [format_path(path) for path in step.changed[:_MOST_FIELDS]] + ["…"] * (
+        len(step.changed) > _MOST_FIELDS
+    )
+    return [
+        Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(step.urn.name)),
+        literal(step.urn.kind, "muted"),
+        literal(planned_word(step), look.style),
+        literal("; ".join(filter(None, [", ".join(fields), *step.notes])), "muted"),
+    ]
+
+
+def _in_detail(step: Step) -> list[Text]:
+    look = LOOKS[step.op]
+    place = literal(f"  {step.location}" if step.location else "", "muted")
+    title = Text.assemble(
+        literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place
+    )
+    remarks = [
+        *(remark for _, remark in cautions([step]) if remark and step.op is not Op.DELETE),
+        *step.notes,
+    ]
+    body = [*(literal(f"  {remark}", "warning") for remark in remarks), *unified(step_diff(step))]
+    return [title, *(Text.assemble("  ", line) for line in body)]
+
+
+def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
+    """In the shape of `pulumi preview --json`. `planId`, `renames` and a step's `uncertain` and `notes` are ours."""
+    listed = (step for step in plan.steps if not step.is_hidden)
+    prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
+    diagnostics = [
+        _present(
+            urn=each.urn,
+            prefix=prefixes[each.severity],
+            message=f"{each.headline}\n{each.hint}".strip(),
+            severity=each.severity,
+        )
+        for each in plan.diagnostics
+    ]
+    return {
+        **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id),
+        **_present(renames=[{"from": each.old, "to": each.new} for each in plan.renames]),
+        "steps": [
+            step_json(step)
+            for step in listed
+            if sames or step.op is not Op.SAME or step.edits_state or step.urn.is_root
+        ],
+        "duration": int(plan.seconds * 1e9),
+        "changeSummary": plan.counts,
+    }
+
+
+def step_json(step: Step) -> dict[str, Any]:
+    old, new = step.old.inputs if step.old else {}, step.new.inputs if step.new else {}
+    detail = {}
+    for path in step.changed:
+        kind = (
+            "add"
+            if value_at(old, path) is ABSENT
+            else "delete"
+            if value_at(new, path) is ABSENT
+            else "update"
+        )
+        detail[format_path(path)] = {
+            "kind": kind + "-replace" * (format_path(path) in step.reasons),
+            "inputDiff": True,
+        }
+    forcing = [str(path[0]) for path in step.changed if format_path(path) in step.reasons]
+    return {
+        "op": step.op,
+        "urn": step.urn,
+        **_present(
+            provider=step.record.provider and str(step.record.provider),
+            oldState=step.old and _record_json(step.old),
+            newState=step.new and _record_json(step.new),
+            diffReasons=list(dict.fromkeys(str(path[0]) for path in step.changed)),
+            replaceReasons=list(dict.fromkeys(forcing)),
+            uncertain=step.uncertain,
+            notes=step.notes,
+        ),
+        "detailedDiff": detail or None,
+    }
+
+
+def _record_json(record: Record) -> dict[str, Any]:
+    return {
+        "urn": record.urn,
+        "custom": record.custom,
+        "type": record.urn.type,
+        **_present(
+            id=record.id,
+            inputs=masked(record.inputs),
+            outputs=masked(record.outputs),
+            parent=record.parent,
+            protect=record.protect,
+            dependencies=record.dependencies,
+            provider=record.provider and str(record.provider),
+            sourcePosition=record.location and f"project:///{record.location.path}#{record.location.line}",
+        ),
+    }
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,82 @@
+"""A running preview or update on stderr: a line for each event, and on a terminal a live view of the rest."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.live import Live
+from rich.text import Text
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.events import Event, StepEnded, StepStarted, StepWaiting
+from engine.model.goal import Outcome
+from engine.model.plan import Step
+from tui.cli.terminal import notices, show
+from tui.views.diagnostics import diagnostic_lines
+from tui.views.summary import LOOKS
+from tui.views.text import duration, literal
+
+_MOST_LIVE_ROWS = 12
+
+
+def show_diagnostics(event: Event) -> None:
+    if isinstance(event, Diagnostic):
+        show(diagnostic_lines(event), notices)
+
+
+class UpdateProgress:
+    def __init__(self) -> None:
+        self._running: dict[str, tuple[Step, float, str]] = {}
+        self.live = Live(
+            console=notices, transient=True, get_renderable=self._live_rows, redirect_stdout=False
+        )
+
+    def __enter__(self) -> Self:
+        self.resume()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.live.stop()
+
+    def resume(self) -> None:
+        if notices.is_terminal:
+            self.live.start()
+
+    def __call__(self, event: Event) -> None:
+        show_diagnostics(event)
+        match event:
+            case StepStarted(step):
+                self._running[step.key] = step, time.monotonic(), ""
+            case StepWaiting(step, status):
+                self._running[step.key] = step, self._running[step.key][1], status
+                if not notices.is_terminal:
+                    show([_line(step, f"{LOOKS[step.op].running}:", status)], notices)
+            case StepEnded(step, outcome, detail, _, seconds):
+                self._running.pop(step.key, None)
+                if step.is_hidden or not (step.is_change or outcome is Outcome.FAILED):
+                    return
+                word = LOOKS[step.op].done if outcome is Outcome.DONE else str(outcome)
+                remark = detail if outcome is Outcome.SKIPPED else f"({duration(seconds)})" if seconds else ""
+                show([_line(step, word, remark, "error" if outcome is Outcome.FAILED else "")], notices)
+
+    def _live_rows(self) -> Text:
+        running = list(self._running.values())
+        rows = [
+            _line(step, LOOKS[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
+            for step, since, status in running[:_MOST_LIVE_ROWS]
+        ]
+        if len(running) > _MOST_LIVE_ROWS:
+            rows.append(literal(f"  and {len(running) - _MOST_LIVE_ROWS} more", "muted"))
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)
+
+
+def _line(step: Step, word: str, remark: str, style: str = "") -> Text:
+    look = LOOKS[step.op]
+    return Text.assemble(
+        (f"{look.sign} ", look.style),
+        literal(step.urn.label),
+        (f" {word} ", style or look.style),
+        literal(remark, "muted"),
+    )

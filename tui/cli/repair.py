@@ -1,0 +1,144 @@
+"""`recover`, `cancel` and `state`."""
+
+import click
+from rich.text import Text
+
+from engine.model.errors import StackdeckError
+from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from tui.cli.opening import asynchronous, open_stack, working_stack
+from tui.cli.options import common_options, yes_option
+from tui.cli.terminal import ask, confirm, require_terminal, say, show
+from tui.views.recovery import interrupted_line, recovery_preamble
+from tui.views.text import literal, plural
+
+
+@click.command()
+@yes_option
+@click.option("--preview-only", is_flag=True, help="Show what was found, and stop.")
+@click.option("--adopt", multiple=True, metavar="URN[=ID]", help="Take this object into the state.")
+@click.option("--forget", multiple=True, metavar="URN", help="Leave this object out of the state.")
+@common_options
+@asynchronous
+async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget: tuple[str, ...]) -> None:
+    """Settle an update that was interrupted: replay its journal, and look up what was in flight.
+
+    --yes adopts what is provably this stack's. Anything else needs --adopt or --forget, or an answer.
+    """
+    async with working_stack() as stack:
+        recovery = await stack.examine()
+        if not recovery.needed:
+            return say("There is nothing to recover.")
+        choices = _choices(recovery, adopt, forget)
+        _show(recovery, choices)
+        if preview_only:
+            return None
+        if not yes:
+            require_terminal("a recovery")
+            if unproven := [each for each in recovery.interrupted if _is_open(each, choices)]:
+                choices |= {each.key: _ask_about(each) for each in unproven}
+                _show(recovery, choices)
+            confirm("Write this to the state?", yes=False)
+        if undecided := await stack.recover(choices):
+            raise StackdeckError(
+                f"{plural(len(undecided), 'operation')} still undecided, so updates stay blocked",
+                hint=f"Run it again with --adopt '{undecided[0].record.urn}[=ID]' or --forget for each.",
+            )
+        return say("Recovered. `stackdeck up` goes on from here.")
+
+
+def _show(recovery: Recovery, choices: dict[str, Choice]) -> None:
+    items = (
+        Text.assemble("  ", interrupted_line(each, choices.get(each.key))) for each in recovery.interrupted
+    )
+    show([*recovery_preamble(recovery), *items])
+
+
+def _choices(recovery: Recovery, adopt: tuple[str, ...], forget: tuple[str, ...]) -> dict[str, Choice]:
+    choices: dict[str, Choice] = {}
+    for text, adopting in [*((each, True) for each in adopt), *((each, False) for each in forget)]:
+        named = [each for each in recovery.interrupted if f"{text}=".startswith(f"{each.record.urn}=")]
+        if not named:
+            raise StackdeckError(f"no interrupted operation is about {text}")
+        choices |= {each.key: Choice(adopting, text[len(each.record.urn) + 1 :]) for each in named}
+    return choices
+
+
+def _is_open(item: Interrupted, choices: dict[str, Choice]) -> bool:
+    return item.is_a_choice and item.finding is not Finding.OURS and item.key not in choices
+
+
+def _ask_about(item: Interrupted) -> Choice:
+    if item.finding is Finding.UNKNOWN:
+        id_ = ask(f"The id of {item.record.urn.label}, or nothing if it wasn't made:")
+        return Choice(bool(id_), id_)
+    return Choice(ask(f"Adopt {item.record.id} as {item.record.urn.label}? [y/N]").lower() in ("y", "yes"))
+
+
+@click.command()
+@yes_option
+@common_options
+def cancel(yes: bool) -> None:
+    """Remove the stack's lock. A Stackdeck that still holds it stops at its next write; a Pulumi doesn't."""
+    stack = open_stack()
+    holders = stack.holders()
+    if not holders:
+        return say("The stack is not locked.")
+    show(literal(f"Locked by {holder}") for holder in holders)
+    confirm("Remove the lock?", yes=yes, typed=stack.name)
+    stack.cancel()
+    return say("Removed the lock. If an update was under way, run `stackdeck recover`.")
+
+
+@click.group()
+@common_options
+def state() -> None:
+    """Edit the state alone. No object is changed, and the old state is kept among the backend's backups."""
+
+
+@state.command()
+@click.argument("urn")
+@click.option("--force", is_flag=True, help="Even if it is protected.")
+@click.option("--target-dependents", is_flag=True, help="And what depends on it.")
+@yes_option
+@common_options
+@asynchronous
+async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> None:
+    """Forget a resource. Its object stays."""
+    stack = open_stack()
+    confirm(f"Forget {urn}?", yes=yes)
+    await stack.forget(urn, force=force, with_dependants=target_dependents)
+    say("Removed from the state.")
+
+
+@state.command()
+@click.argument("urn")
+@click.argument("name")
+@yes_option
+@common_options
+@asynchronous
+async def rename(urn: str, name: str, yes: bool) -> None:
+    """Give a resource another name in the state."""
+    stack = open_stack()
+    confirm(f'Rename {urn} to "{name}"?', yes=yes)
+    await stack.rename(urn, name)
+    say("Renamed.")
+
+
+def _protection_command(name: str, summary: str) -> None:
+    @state.command(name, help=summary)
+    @click.argument("urns", nargs=-1, metavar="[URN]...")
+    @click.option("--all", "everything", is_flag=True, help="Every resource.")
+    @yes_option
+    @common_options
+    @asynchronous
+    async def command(urns: tuple[str, ...], everything: bool, yes: bool) -> None:
+        if bool(urns) == everything:
+            raise click.UsageError("Give URNs, or --all.")
+        stack = open_stack()
+        confirm(f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?", yes=yes)
+        await stack.protect(urns or None, name == "protect")
+        say(f"{name.title()}ed, until an update sets it as the program says.")
+
+
+_protection_command("protect", "Refuse to delete or replace these resources.")
+_protection_command("unprotect", "Allow these resources to be deleted or replaced.")

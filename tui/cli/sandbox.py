@@ -1,0 +1,71 @@
+"""`sandbox` and its subcommands."""
+
+import click
+
+from engine.model.errors import StackdeckError
+from engine.stack import Sandbox
+from tui.cli.opening import start_sandbox
+from tui.cli.options import json_option, yes_option
+from tui.cli.terminal import confirm, say, show_json
+
+
+@click.group()
+def sandbox() -> None:
+    """A real Kubernetes control plane on this machine. Its node is simulated: no container runs."""
+
+
+@sandbox.command()
+def start() -> None:
+    """Start it, and leave it running. Its programs are fetched on first use."""
+    local = Sandbox()
+    started = start_sandbox(local, tied=False)
+    say(
+        f"The sandbox is {'running' if started else 'already running'} at {local.status().server} (pods simulated)."
+    )
+    say("Use it with --sandbox, or with KUBECONFIG=$(stackdeck sandbox kubeconfig).")
+
+
+@sandbox.command()
+def stop() -> None:
+    """Stop it. Its objects and stacks are there again at the next start."""
+    say("Stopped the sandbox." if Sandbox().stop() else "The sandbox was not running.")
+
+
+@sandbox.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether it is running, and where."""
+    found = Sandbox().status()
+    if as_json:
+        show_json(
+            {
+                "running": found.running,
+                "server": found.server,
+                "version": found.version,
+                "pids": dict(found.pids),
+            }
+        )
+    else:
+        click.echo(
+            f"running at {found.server} (Kubernetes {found.version}, pods simulated)"
+            if found.running
+            else "stopped"
+        )
+
+
+@sandbox.command()
+@yes_option
+def reset(yes: bool) -> None:
+    """Stop it, and delete its objects and the state of its stacks."""
+    confirm("Delete everything in the sandbox?", yes=yes)
+    Sandbox().reset()
+    say("The sandbox is empty and stopped.")
+
+
+@sandbox.command()
+def kubeconfig() -> None:
+    """Print the path of its kubeconfig."""
+    path = Sandbox().kubeconfig
+    if not path.exists():
+        raise StackdeckError("the sandbox has no kubeconfig yet", hint="Run `stackdeck sandbox start`.")
+    click.echo(path)

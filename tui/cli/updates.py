@@ -1,0 +1,155 @@
+"""`preview`, `up`, `refresh`, `destroy`, `rollback` and `import`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from engine.files import write_atomically
+from engine.model.plan import ImportSpec, Kind, Op, Request
+from tui.cli.applying import Manner, carry_out, make_plan, require_no_changes, require_sound
+from tui.cli.opening import asynchronous, working_stack
+from tui.cli.options import F, common_options, json_option, yes_option
+from tui.cli.plan_output import plan_json, show_plan
+from tui.cli.terminal import say, show, show_json
+from tui.views.text import paragraph
+
+
+def _options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for each in reversed(decorators):
+            command = each(command)
+        return command
+
+    return decorate
+
+
+_diff = click.option("--diff", is_flag=True, help="Show each change in detail.")
+_refresh = click.option("-r", "--refresh", is_flag=True, help="Read the real objects first.")
+_preview_only = click.option("--preview-only", is_flag=True, help="Show the plan, and stop.")
+_skip_preview = click.option("-f", "--skip-preview", is_flag=True, help="Apply without a plan.")
+_no_changes = click.option("--expect-no-changes", is_flag=True, help="Fail if there is any change.")
+_renames = click.option(
+    "--accept-renames", is_flag=True, help="Move resources that look renamed in the state."
+)
+_replace = click.option("--replace", "replaces", multiple=True, metavar="URN", help="Replace this resource.")
+_scope = _options(
+    click.option("-t", "--target", "targets", multiple=True, metavar="URN", help="Touch only this resource."),
+    click.option("--target-dependents", is_flag=True, help="Also touch what depends on a target."),
+    click.option("--exclude", "excludes", multiple=True, metavar="URN", help="Leave this resource alone."),
+)
+_applying = _options(
+    yes_option,
+    _diff,
+    click.option(
+        "-p", "--parallel", type=click.IntRange(1), default=16, metavar="N", help="Writes at a time (16)."
+    ),
+    click.option("-m", "--message", default="", help="A note for the history."),
+)
+
+
+def _request(kind: Kind, flags: dict[str, Any]) -> Request:
+    """Takes the request's own flags out of `flags`."""
+    names = ("targets", "target_dependents", "excludes", "replaces", "refresh", "version")
+    return Request(kind, **{name: flags.pop(name) for name in names if name in flags})
+
+
+@click.command()
+@_diff
+@json_option
+@click.option("--show-sames", is_flag=True, help="With --json, list unchanged resources too.")
+@click.option(
+    "--save-plan", type=click.Path(dir_okay=False, path_type=Path), help="Write the plan, for `up --plan`."
+)
+@_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
+@asynchronous
+async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path | None, **flags: Any) -> None:
+    """Show what an update would do. The program runs, and nothing is changed."""
+    async with working_stack() as stack:
+        request = _request(Kind.UPDATE, flags)
+        plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
+        if as_json:
+            show_json(plan_json(plan, stack.config(), sames=show_sames))
+        require_sound(plan)
+        if not as_json:
+            show_plan(stack, plan, diff=diff)
+        if save_plan:
+            write_atomically(save_plan, stack.dump_plan(plan))
+            say(f"Saved the plan {plan.id[:12]} to {save_plan}.")
+        if flags["expect_no_changes"]:
+            require_no_changes(plan)
+
+
+@click.command()
+@click.option(
+    "--plan",
+    "saved",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Apply exactly this saved plan.",
+)
+@_options(_applying, _skip_preview, _no_changes, _refresh, _scope, _replace, _renames, common_options)
+@asynchronous
+async def up(saved: Path | None, **flags: Any) -> None:
+    """Preview, ask, and update. Only what was approved is done."""
+    request = _request(Kind.UPDATE, flags)
+    if saved and (request != Request() or flags["accept_renames"]):
+        raise click.UsageError(
+            "A saved plan has its own targets and options. Give them to `preview --save-plan`."
+        )
+    async with working_stack() as stack:
+        await carry_out(
+            stack, stack.load_plan(saved.read_bytes(), str(saved)) if saved else request, Manner(**flags)
+        )
+
+
+@click.command()
+@_options(_applying, _preview_only, _skip_preview, _no_changes, _scope, common_options)
+@asynchronous
+async def refresh(**flags: Any) -> None:
+    """Bring the state in line with the real objects. No object is changed."""
+    async with working_stack() as stack:
+        await carry_out(stack, _request(Kind.REFRESH, flags), Manner(**flags))
+
+
+@click.command()
+@_options(_applying, _preview_only, _skip_preview, _refresh, _scope, common_options)
+@asynchronous
+async def destroy(**flags: Any) -> None:
+    """Delete every resource of the stack. Its history and config stay."""
+    async with working_stack() as stack:
+        await carry_out(stack, _request(Kind.DESTROY, flags), Manner(**flags))
+
+
+@click.command()
+@click.argument("version", type=click.IntRange(1))
+@_options(_applying, _preview_only, _refresh, _renames, common_options)
+@asynchronous
+async def rollback(**flags: Any) -> None:
+    """Return to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""
+    request = _request(Kind.ROLLBACK, flags)
+    flags["message"] = flags["message"] or f"Roll back to update {request.version}"
+    async with working_stack() as stack:
+        await carry_out(stack, request, Manner(**flags))
+
+
+@click.command("import")
+@click.argument("type_", metavar="TYPE")
+@click.argument("name")
+@click.argument("id_", metavar="ID")
+@_options(_applying, _preview_only, common_options)
+@asynchronous
+async def import_(type_: str, name: str, id_: str, **flags: Any) -> None:
+    """Adopt an object as a protected resource, and print the code to add.
+
+    \b
+    stackdeck import kubernetes:apps/v1:Deployment web default/web
+    """
+    async with working_stack() as stack:
+        plan = await carry_out(
+            stack, Request(Kind.IMPORT, adopt=ImportSpec(type_, name, id_)), Manner(**flags)
+        )
+        for step in plan.steps if plan else ():
+            if plan and step.op is Op.IMPORT:
+                say("Add this to the program. Until then, updates refuse to delete the resource:")
+                show(paragraph(f"\n{stack.declaration(plan, step)}"))

@@ -1,0 +1,50 @@
+"""What a recovery found, in words."""
+
+from rich.text import Text
+
+from engine.model.record import Action
+from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from tui.views.text import literal, plural
+
+_FINDINGS = {
+    Finding.OURS: "exists, and is ours",
+    Finding.EXISTS: "exists, but nothing shows that this stack made it",
+    Finding.ABSENT: "doesn't exist",
+    Finding.UNKNOWN: "can't be looked up without its id",
+}
+
+
+def recovery_preamble(recovery: Recovery) -> list[Text]:
+    lines = []
+    if recovery.holder:
+        lines.append(literal(f"The lock's holder is gone: {recovery.holder}."))
+    if recovery.overtaken:
+        lines.append(
+            literal("Another tool has written the state since, so each operation was looked up.", "warning")
+        )
+    elif recovery.completed:
+        lines.append(
+            literal(f"{plural(recovery.completed, 'finished operation')} will be replayed from the journal.")
+        )
+    count = len(recovery.interrupted)
+    return [
+        *lines,
+        literal(f"{plural(count, 'operation')} interrupted:" if count else "No operation was in flight."),
+    ]
+
+
+def consequence(item: Interrupted, choice: Choice | None) -> Text:
+    """What will be done about it."""
+    if not item.is_a_choice:
+        if item.finding is Finding.ABSENT:
+            return literal("forget" if item.action is Action.CREATING else "record as gone", "muted")
+        return literal("apply again later" if item.action is Action.UPDATING else "keep", "muted")
+    if choice is None:
+        return literal("adopt", "create") if item.finding is Finding.OURS else literal("undecided", "warning")
+    return literal(f"adopt {choice.id}".strip(), "create") if choice.adopt else literal("forget", "delete")
+
+
+def interrupted_line(item: Interrupted, choice: Choice | None) -> Text:
+    where = f" {item.record.id}" if item.record.id else ""
+    facts = literal(f" while {item.action}:{where} {_FINDINGS[item.finding]} → ", "muted")
+    return Text.assemble(literal(item.record.urn.label), facts, consequence(item, choice))

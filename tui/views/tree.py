@@ -1,0 +1,79 @@
+"""Lays out anything with a parent as a tree of rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from engine.model.plan import Step
+from engine.model.record import Record
+
+T = TypeVar("T")
+
+_DIGITS = re.compile(r"([0-9]{1,18})")
+
+
+@dataclass(frozen=True, slots=True)
+class Node(Generic[T]):
+    key: str
+    parent: str | None
+    item: T
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Generic[T]):
+    key: str
+    parent: str | None
+    item: T
+    guide: str
+    """The lines that lead to it: `│  └─ `."""
+    has_children: bool
+    folded: bool
+
+
+def lay_out(
+    nodes: Sequence[Node[T]], folded: Container[str] = (), wanted: Callable[[T], bool] | None = None
+) -> list[Row[T]]:
+    """Siblings keep their order. With `wanted`, only those rows and their ancestors remain."""
+    by_key = {node.key: node for node in nodes}
+    kept = set(by_key) if wanted is None else set()
+    for node in nodes if wanted else ():
+        ancestor: Node[T] | None = node if wanted and wanted(node.item) else None
+        while ancestor and ancestor.key not in kept:
+            kept.add(ancestor.key)
+            ancestor = by_key.get(ancestor.parent or "")
+    children: dict[str | None, list[Node[T]]] = defaultdict(list)
+    for node in by_key.values():
+        if node.key in kept:
+            children[node.parent if node.parent in by_key else None].append(node)
+
+    rows = []
+    todo = [(node, "", "") for node in reversed(children[None])]
+    while todo:
+        node, guide, indent = todo.pop()
+        below = children.get(node.key, [])
+        closed = bool(below) and node.key in folded
+        rows.append(Row(node.key, node.parent, node.item, guide, bool(below), closed))
+        for position, child in enumerate(() if closed else reversed(below)):
+            todo.append(
+                (child, indent + ("├─ " if position else "└─ "), indent + ("│  " if position else "   "))
+            )
+    return rows
+
+
+def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
+    """Resources arrive in whatever order their steps end. On screen they stand as in the program."""
+    location = record.location
+    name = [
+        int(part) if position % 2 else part for position, part in enumerate(_DIGITS.split(record.urn.name))
+    ]
+    return location is None, location.path if location else "", (location and location.line) or 0, name
+
+
+def step_nodes(steps: Iterable[Step]) -> list[Node[Step]]:
+    shown = sorted(
+        (step for step in steps if not step.is_hidden),
+        key=lambda step: (in_source_order(step.record), step.key),
+    )
+    return [Node(step.key, step.record.parent, step) for step in shown]
