@@ -2,8 +2,8 @@
 
 import base64
 import json
-import re
 from dataclasses import replace
+from urllib.parse import quote, quote_plus
 
 from engine.model.diagnostic import Diagnostic
 from engine.model.values import MASK, Secret, Value, leaves, reveal
@@ -17,7 +17,6 @@ class Redactor:
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._spellings: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
 
     def learn(self, value: Value) -> None:
         """Remember every secret in `value`."""
@@ -31,25 +30,37 @@ class Redactor:
         if len(text) < _SHORTEST or text in self._seen:
             return
         self._seen.add(text)
+        data = text.encode(errors="replace")
         self._spellings |= {
             text,
             repr(text)[1:-1],
             json.dumps(text)[1:-1],
-            base64.b64encode(text.encode(errors="replace")).decode(),
+            json.dumps(text, ensure_ascii=False)[1:-1],
+            repr(data)[2:-1],
+            quote(data),
+            quote(data, safe=""),
+            quote_plus(data),
+            base64.b64encode(data).decode(),
             # Output is masked a line at a time.
             *(line.strip() for line in text.splitlines() if len(line.strip()) >= _SHORTEST_LINE),
         }
         if len(text.strip()) >= _SHORTEST:
             self._spellings.add(text.strip())
-        self._pattern = None
 
     def mask(self, text: str) -> str:
-        if not self._spellings:
-            return text
-        if self._pattern is None:
-            longest_first = sorted(self._spellings, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(re.escape, [MASK, *longest_first])))
-        return self._pattern.sub(MASK, text)
+        """Secrets that overlap get one mask, so that no part of either is left."""
+        spans = []
+        for spelling in (MASK, *self._spellings):
+            start = text.find(spelling)
+            while start >= 0:
+                spans.append((start, start + len(spelling)))
+                start = text.find(spelling, start + 1)
+        parts, shown_from = [], 0
+        for start, end in sorted(spans):
+            if start >= shown_from:
+                parts += [text[shown_from:start], MASK]
+            shown_from = max(shown_from, end)
+        return "".join([*parts, text[shown_from:]])
 
     def mask_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
         return replace(

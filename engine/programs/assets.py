@@ -1,8 +1,10 @@
 """Hashes assets and archives, which the SDKs send without one. The hashes equal Pulumi's."""
 
 import hashlib
+import io
 import os
 import tarfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,11 +21,10 @@ from engine.model.values import (
     signature,
 )
 from engine.programs.python.child.sources import digest
+from engine.programs.tar import BLOCK, tar_member
 
-_BLOCK = 512
-# Offsets in a tar header.
-_CHECKSUM = slice(148, 156)
-_DEVICE_NUMBERS = slice(329, 345)
+_ZIP = (".zip", ".jar")
+_TAR = (".tar", ".tgz", ".tar.gz")
 
 
 def has_assets(value: Value) -> bool:
@@ -54,26 +55,30 @@ class Hasher:
         try:
             return fields | {"hash": self._hash(reveal(fields))}
         except OSError as error:
-            raise StackdeckError(f"can't read the asset {error.filename}: {error.strerror}") from None
+            name = os.path.relpath(error.filename, self._folder) if error.filename else "file"
+            raise StackdeckError(f"can't read the asset {name}: {error.strerror or error}") from None
 
     def _hash(self, asset: Props) -> str:
         path = self._path(asset)
-        if signature(asset) == ASSET_SIGNATURE or (path and not path.is_dir()):
+        if signature(asset) == ASSET_SIGNATURE or (path and path.name.endswith(_ZIP + _TAR)):
             return hashlib.sha256(self._content(asset)).hexdigest()
-        result = hashlib.sha256()
+        result, seen = hashlib.sha256(), set()
         for name, data in self._members(asset):
-            result.update(_tar_header(name, len(data)) + data + bytes(-len(data) % _BLOCK))
-        result.update(bytes(2 * _BLOCK))
+            if name not in seen:
+                seen.add(name)
+                result.update(tar_member(name, data))
+        result.update(bytes(2 * BLOCK))
         return result.hexdigest()
 
     def _members(self, archive: Props) -> Iterator[tuple[str, bytes]]:
-        if folder := self._path(archive):
-            if not folder.is_dir():
-                raise StackdeckError(
-                    f"the archive file {folder.name} inside another archive is not supported"
-                )
+        source = self._path(archive)
+        if source and source.name.endswith(_ZIP + _TAR):
+            yield from _unpacked(source.name, self._read(source))
+        elif source and source.is_file():
+            raise StackdeckError(f"the archive {source.name} is neither a folder nor a zip or tar file")
+        elif source:
             yield from (
-                (path.relative_to(folder).as_posix(), self._read(path)) for path in self._walk(folder)
+                (path.relative_to(source).as_posix(), self._read(path)) for path in self._walk(source)
             )
         for name, member in sorted(archive.get("assets", {}).items()):
             if signature(member) == ASSET_SIGNATURE:
@@ -86,9 +91,11 @@ class Hasher:
     def _walk(self, folder: Path) -> Iterator[Path]:
         self.sources[f"{folder}/"] = digest(f"{folder}/")
         for path in sorted(folder.iterdir(), key=lambda each: each.name):
+            if path.name == ".pulumi":
+                continue
             if path.is_file():
                 yield path
-            elif path.is_dir() and not path.is_symlink() and path.name != ".pulumi":
+            elif path.is_dir() and not path.is_symlink():
                 yield from self._walk(path)
 
     def _content(self, asset: Props) -> bytes:
@@ -109,13 +116,20 @@ class Hasher:
         return Path(os.path.normpath(self._folder / name)) if name else None
 
 
-def _tar_header(name: str, size: int) -> bytes:
-    """As Go's tar writer makes it, which unlike Python's spells out the two device numbers."""
-    info = tarfile.TarInfo(name)
-    info.size, info.mode = size, 0o600
-    blocks = info.tobuf(tarfile.PAX_FORMAT if len(name) > 100 or not name.isascii() else tarfile.USTAR_FORMAT)
-    header = bytearray(blocks[-_BLOCK:])
-    header[_DEVICE_NUMBERS] = b"0000000\0" * 2
-    header[_CHECKSUM] = b" " * 8
-    header[_CHECKSUM] = b"%06o\0 " % sum(header)
-    return blocks[:-_BLOCK] + header
+def _unpacked(name: str, data: bytes) -> list[tuple[str, bytes]]:
+    try:
+        if name.endswith(_ZIP):
+            with zipfile.ZipFile(io.BytesIO(data)) as packed:
+                files = [
+                    (each.filename, packed.read(each)) for each in packed.infolist() if not each.is_dir()
+                ]
+        else:
+            with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+                files = [
+                    (each.name, file.read())
+                    for each in tar
+                    if each.isfile() and (file := tar.extractfile(each))
+                ]
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError):
+        raise StackdeckError(f"the archive {name} is damaged") from None
+    return [(os.path.normpath(inner), content) for inner, content in files]

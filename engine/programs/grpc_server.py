@@ -1,6 +1,5 @@
 """Serves a monitor over gRPC, which is how every official SDK reaches its engine."""
 
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
@@ -8,6 +7,7 @@ from typing import Any, TypeAlias
 import grpc
 
 from engine.programs.monitor import CallError
+from engine.programs.sockets import private_folder
 from engine.programs.transforms import CHANNEL_OPTIONS
 
 Handler: TypeAlias = Callable[[str, bytes], Awaitable[bytes]]
@@ -31,7 +31,7 @@ class _EveryMethod(grpc.GenericRpcHandler):
 @asynccontextmanager
 async def serving(handler: Handler) -> AsyncIterator[str]:
     """Gives the address: a Unix socket in a folder that other users can't enter."""
-    with tempfile.TemporaryDirectory(prefix="stackdeck-") as folder:
+    with private_folder() as folder:
         server = grpc.aio.server(handlers=[_EveryMethod(handler)], options=CHANNEL_OPTIONS)
         address = f"unix:{folder}/monitor"
         server.add_insecure_port(address)

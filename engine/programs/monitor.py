@@ -11,13 +11,14 @@ from google.protobuf.message import DecodeError
 from pulumi.runtime.proto import callback_pb2, engine_pb2, provider_pb2
 from pulumi.runtime.proto import resource_pb2 as pb
 
-from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
 from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.goals import Registration, read_goal, read_provider, registration_goal
+from engine.programs.output import Allowance
 from engine.programs.runner import Run
 from engine.programs.transforms import Transforms
 from engine.programs.wire import read_props, write_props
@@ -54,10 +55,12 @@ class Monitor:
     def __init__(self, run: Run, registrar: Registrar) -> None:
         self._run = run
         self._registrar = registrar
-        self._transforms = Transforms()
+        self._transforms = Transforms(run.program.root)
         main = run.program.main
         self._hasher = Hasher(main if main.is_dir() else main.parent)
         self._root = ""
+        self._locations: dict[Urn | None, Location | None] = {}
+        self._log_allowance = Allowance(registrar, "log")
         self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
             "GetDeploymentInfo": (Empty, self._deployment_info),
             "SupportsFeature": (pb.SupportsFeatureRequest, self._supports_feature),
@@ -76,6 +79,10 @@ class Monitor:
     @property
     def asset_sources(self) -> dict[str, str]:
         return self._hasher.sources
+
+    @property
+    def open_callbacks(self) -> int:
+        return self._transforms.open_calls
 
     def close(self) -> None:
         self._transforms.close()
@@ -131,7 +138,10 @@ class Monitor:
         )
 
     async def _answer(self, goal: Goal, *, reports_results: bool) -> Answer:
+        # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
+        goal = replace(goal, location=goal.location or self._locations.get(goal.parent))
         answer = await self._registrar.register(goal)
+        self._locations[answer.urn] = goal.location
         if answer.outcome is not Outcome.DONE and not reports_results:
             raise StackdeckError(f"{answer.urn.label} {answer.outcome}")
         return answer
@@ -166,7 +176,7 @@ class Monitor:
     async def _log(self, request: engine_pb2.LogRequest) -> Empty:
         if severity := _SEVERITIES.get(request.severity):
             urn = Urn(request.urn)
-            self._registrar.report(
+            self._log_allowance.report(
                 Diagnostic(severity, request.message, urn=urn if urn.well_formed else None)
             )
         return Empty()

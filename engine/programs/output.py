@@ -1,6 +1,7 @@
-"""What a program prints, a line at a time and within bounds."""
+"""What a program prints or logs, within bounds."""
 
 import asyncio
+from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
@@ -11,26 +12,40 @@ LONGEST_LINE = 64 * 1024
 MOST_BYTES = 32 * 1024 * 1024
 
 
+class Allowance:
+    """Passes on the first lines of one stream, and the first error wherever that comes, since it fails the run."""
+
+    def __init__(self, registrar: Registrar, stream: str) -> None:
+        self._registrar = registrar
+        self._stream = stream
+        self._count = 0
+        self._failed = False
+
+    @property
+    def used_up(self) -> bool:
+        return self._count > MOST_LINES
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        self._count += 1
+        if self._count == MOST_LINES + 1:
+            message = f"the program's {self._stream} after line {MOST_LINES} is not shown"
+            self._registrar.report(Diagnostic(Severity.WARNING, message))
+        if not self.used_up or (diagnostic.is_error and not self._failed):
+            self._failed = self._failed or diagnostic.is_error
+            # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
+            too_long = len(diagnostic.message) > LONGEST_LINE
+            self._registrar.report(
+                replace(diagnostic, message="(a very long line)") if too_long else diagnostic
+            )
+
+
 async def relay_output(stream: asyncio.StreamReader, registrar: Registrar) -> None:
     """Raises once the program has written so much that it must be stuck."""
-    shown = total = 0
-    partial = b""
+    allowance = Allowance(registrar, "output")
+    total, partial = 0, b""
 
     def show(line: bytes) -> None:
-        nonlocal shown
-        shown += 1
-        if shown == MOST_LINES + 1:
-            registrar.report(
-                Diagnostic(Severity.WARNING, f"the program's output after line {MOST_LINES} is not shown")
-            )
-        elif shown <= MOST_LINES:
-            # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
-            text = (
-                line.decode(errors="replace").rstrip("\r")
-                if len(line) <= LONGEST_LINE
-                else "(a very long line)"
-            )
-            registrar.report(Diagnostic(Severity.INFO, text))
+        allowance.report(Diagnostic(Severity.INFO, line.decode(errors="replace").rstrip("\r")))
 
     while chunk := await stream.read(1 << 16):
         total += len(chunk)
@@ -39,9 +54,10 @@ async def relay_output(stream: asyncio.StreamReader, registrar: Registrar) -> No
                 f"the program printed more than {MOST_BYTES >> 20} MB, and was stopped",
                 hint="Look for a print in an endless loop.",
             )
-        if shown <= MOST_LINES:
+        if not allowance.used_up:
             *lines, partial = (partial + chunk).split(b"\n")
-            partial = partial[: LONGEST_LINE + 1]
+            # At four bytes to a character at most, what is kept of a long line still counts as too long.
+            partial = partial[: 4 * (LONGEST_LINE + 1)]
             for line in lines:
                 show(line)
     if partial:

@@ -1,6 +1,9 @@
 """Transforms: functions in the program that the engine calls back, to rewrite a resource or an invoke."""
 
 import asyncio
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -8,12 +11,16 @@ from pulumi.runtime.proto import callback_pb2, callback_pb2_grpc, resource_pb2
 
 from engine.model.errors import StackdeckError
 from engine.programs.goals import Registration
+from engine.programs.python.child.sources import is_library
+from engine.programs.sources import project_path
 
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_send_message_length", -1),
 ]
+
+_FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
 
 # A transform's name for each option, and a registration's.
 _OPTIONS = {
@@ -40,7 +47,9 @@ _OPTIONS = {
 
 
 class Transforms:
-    def __init__(self) -> None:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.open_calls = 0
         self.for_stack: list[callback_pb2.Callback] = []
         self.for_invokes: list[callback_pb2.Callback] = []
         self._inherited: dict[str, list[callback_pb2.Callback]] = {}
@@ -97,18 +106,28 @@ class Transforms:
         loop, done = asyncio.get_running_loop(), asyncio.Event()
 
         def wake(_: object) -> None:
-            loop.call_soon_threadsafe(done.set)
+            # A run that was cancelled may have taken the loop with it.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(done.set)
 
         # A transform may wait for another resource, so waiting for it must not take up a thread.
         call = stub.Invoke.future(request)
         call.add_done_callback(wake)
-        await done.wait()
+        self.open_calls += 1
         try:
+            await done.wait()
             return bytes(call.result().response)
         except grpc.RpcError as error:
-            raise StackdeckError(
-                f"a transform failed: {(error.details() or '').partition(' error: ')[2]}".strip()
-            ) from None
+            raise StackdeckError(self._failure(error.details() or "")) from None
+        finally:
+            self.open_calls -= 1
+
+    def _failure(self, details: str) -> str:
+        """The SDK sends the exception's text, followed by its traceback."""
+        text = _FRAME.split(details.partition(" error: ")[2] or details)[0].strip().removesuffix(":")
+        own = [(path, line) for path, line in _FRAME.findall(details) if not is_library(path)]
+        where = f" at {project_path(own[-1][0], self._root)}:{own[-1][1]}" if own else ""
+        return f"a transform failed{where}: {text}"
 
 
 def _copy(source: Any, target: Any, names: dict[str, str]) -> None:

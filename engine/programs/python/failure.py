@@ -9,7 +9,17 @@ from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.programs.runner import Program
 from engine.programs.sources import project_path
 
-_CLI_LACKS = re.compile(r"The Pulumi CLI does not support (?:the )?(.*?)\.")
+_CLI_LACKS = re.compile(r"CLI does not support (.*?)\. Please")
+_FAILED_INVOKE = re.compile(r"invoke of \S+ failed: (.*) \(\)", re.DOTALL)
+_UNKNOWN_ARGUMENT = re.compile(r"(\w+)\._internal_init\(\) got an unexpected keyword argument '(\w+)'(.*)")
+_SDK_PREAMBLE = re.compile(r"While processing (resource|input): .*\n\w+ has risen: ")
+_WRONG_SHAPE = re.compile(
+    r"expected a value of type `(?:<class ')?(.*?)(?:'>)?` but got a value of type `<class '(.*?)'>`( at [^:]*)?"
+)
+_SDK_WORDS = {
+    "the ReplaceWith option": "the resource option replace_with",
+    "the `RequirePulumiVersion` RPC": "pulumi.require_pulumi_version",
+}
 
 
 def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> Diagnostic:
@@ -29,12 +39,14 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
             missing_config=key,
             missing_config_is_secret=secret,
         )
-    message, hint = _advice(kind, text, python)
+    message, hint = _advice(kind, _SDK_PREAMBLE.sub("", text), python)
+    if resource := failure.get("resource"):
+        message = f'{resource["type"].rpartition(":")[2]} "{resource["name"]}": {message}'
     return replace(found, message=message, hint=hint)
 
 
 def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
-    if "Calling __str__ on an Output" in text:
+    if "Calling __str__ on an Output" in text or "passed to Output.__format__" in text:
         return (
             "an Output was turned into a string, but its value isn't there yet",
             'Use pulumi.Output.format("http://{}", output), or output.apply(lambda value: ...).',
@@ -44,11 +56,28 @@ def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
             "json.dumps was given an Output, whose value isn't there yet",
             "Use pulumi.Output.json_dumps(...).",
         )
+    if kind == "TypeError" and re.search(
+        r"""concatenate str \(not "Output"\)|for \+: 'Output' and 'str'""", text
+    ):
+        return (
+            "a string was added to an Output, whose value isn't there yet",
+            "Use pulumi.Output.concat(...).",
+        )
+    if kind == "DecodeError" or "MaxDepth" in text:
+        return "a value is nested too deeply", "Pulumi's protocol carries about 30 levels."
     if lacking := _CLI_LACKS.search(text):
-        return f"Stackdeck doesn't support {lacking[1]}", ""
+        return f"Stackdeck doesn't support {_SDK_WORDS.get(lacking[1], lacking[1])}", ""
+    if invoke := _FAILED_INVOKE.fullmatch(text):
+        return invoke[1], ""
+    if argument := _UNKNOWN_ARGUMENT.fullmatch(text):
+        return f'{argument[1]} has no argument "{argument[2]}"', argument[3].lstrip(". ")
+    if shape := _WRONG_SHAPE.search(text):
+        return f"expected a {shape[1]}, but got a {shape[2]}{shape[3] or ''}", ""
+    if kind == "EOFError" and "reading a line" in text:
+        return "the program asked for input, and a program has none", "Take the value from pulumi.Config()."
     if kind == "SystemExit":
         return f"the program called sys.exit({text})", ""
-    if kind == "RunError":
+    if text and kind in ("RunError", "Exception"):
         return text, ""
     if kind == "ModuleNotFoundError":
         return (

@@ -39,6 +39,11 @@ def find_interpreter(program: Program) -> Path:
     for folder in folders:
         if (folder / "bin/python").exists():
             return folder / "bin/python"
+        if (folder / "pyvenv.cfg").exists():
+            raise StackdeckError(
+                f"the virtual environment {folder} has no working bin/python",
+                hint=f"Remove it, and make it anew with `{_INSTALL[toolchain].format(named or folder.name)}`.",
+            )
     if named or toolchain == "uv":
         raise StackdeckError(
             f'the virtual environment "{named or ".venv"}" that Pulumi.yaml asks for doesn\'t exist',

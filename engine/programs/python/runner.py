@@ -134,11 +134,8 @@ async def _supervise(
         await asyncio.wait([relaying], timeout=_LAST_WORDS_SECONDS)
         if session.report is None:
             status = exited.result()
-            how = (
-                f"was killed by {signal.Signals(-status).name}"
-                if status < 0
-                else f"exited with status {status}"
-            )
+            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+            how = f"was killed by {name}" if status < 0 else f"exited with status {status}"
             raise StackdeckError(f"the program {how} before its end")
     except StackdeckError as error:
         return error.diagnostic

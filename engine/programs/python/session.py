@@ -12,8 +12,9 @@ from engine.model.errors import StackdeckError
 from engine.model.values import Secret
 from engine.programs.grpc_server import serving
 from engine.programs.monitor import ORGANIZATION, CallError, Monitor
-from engine.programs.python.child.link import END, HEADER, OK, SECRET, START
+from engine.programs.python.child.link import END, FOLDER, HEADER, OK, SECRET, START
 from engine.programs.runner import Run
+from engine.programs.sockets import private_folder
 
 # Linux refuses to start any process while one variable is larger than 128 KiB.
 _LARGEST_VARIABLE = 100_000
@@ -57,12 +58,19 @@ class Session:
 
     async def until_silent(self, seconds: float) -> None:
         """Returns once the program has gone that long without a call, and without waiting for an answer."""
-        while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._open_calls:
+        while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._engine_is_busy:
             await asyncio.sleep(max(left, 0.5))
+
+    @property
+    def _engine_is_busy(self) -> bool:
+        """A call that waits for one of the program's transforms is the program's to finish."""
+        return self._open_calls > self._monitor.open_callbacks
 
     async def _answer(self, method: str, message: bytes) -> bytes:
         if method == START:
             return json.dumps(await self._specification(**json.loads(message))).encode()
+        if method == FOLDER:
+            return json.dumps(self._cleanup.enter_context(private_folder())).encode()
         if method == SECRET:
             self._run.redactor.learn(Secret(json.loads(message)))
         elif method == END:

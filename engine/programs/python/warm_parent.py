@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.model.errors import StackdeckError
+from engine.programs.python.child.parent import REPLY
 
 # The first statement takes the current folder off the path, where a user's file could shadow the library.
 _BOOT = """
@@ -33,7 +34,7 @@ class WarmParent:
     @classmethod
     async def start(cls, python: Path) -> Self:
         ours, theirs = socket.socketpair()
-        with theirs:
+        try:
             process = await asyncio.create_subprocess_exec(
                 *(python, "-c", _BOOT, Path(__file__).with_name("child"), str(theirs.fileno())),
                 stdin=asyncio.subprocess.PIPE,
@@ -44,6 +45,13 @@ class WarmParent:
                 env={"PYTHONHASHSEED": "0", **os.environ, "GRPC_VERBOSITY": "NONE"},
                 start_new_session=True,
             )
+        except OSError as error:
+            ours.close()
+            raise StackdeckError(
+                f"can't run {python}: {error.strerror}", hint="Make the virtual environment anew."
+            ) from None
+        finally:
+            theirs.close()
         parent = cls(python, process, ours)
         try:
             hello = await parent._reply()
@@ -65,7 +73,9 @@ class WarmParent:
 
     async def fork(self, link: int, output: int) -> int:
         """Gives the child's pid, which is also its process group."""
-        socket.send_fds(self._descriptors, [b"."], [link, output])
+        # If the parent has just died, reading its reply says so.
+        with suppress(ConnectionError):
+            socket.send_fds(self._descriptors, [b"."], [link, output])
         self._request({})
         return int((await self._reply())["pid"])
 
@@ -90,12 +100,11 @@ class WarmParent:
 
     async def _reply(self) -> dict[str, Any]:
         assert self._process.stdout is not None
-        line = await self._process.stdout.readline()
-        if not line:
-            raise StackdeckError(
-                f"{self.python} ended unexpectedly", hint="Check that it runs, and try again."
-            )
-        return dict(json.loads(line))
+        async for line in self._process.stdout:
+            if REPLY in line:
+                return dict(json.loads(line.partition(REPLY)[2]))
+        await self._process.wait()
+        raise StackdeckError(f"{self.python} ended unexpectedly", hint="Check that it runs, and try again.")
 
 
 def _stamps(folders: list[str]) -> dict[str, int]:

@@ -22,6 +22,7 @@ OK = 0
 
 START = "stackdeck/start"
 SECRET = "stackdeck/secret"
+FOLDER = "stackdeck/folder"
 END = "stackdeck/end"
 
 

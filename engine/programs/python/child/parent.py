@@ -11,11 +11,15 @@ import gc
 import importlib
 import json
 import os
+import select
 import signal
 import socket
 import sys
 import traceback
 from typing import Any
+
+REPLY = b"stackdeck reply "
+"""Starts each reply, since a `sitecustomize` may have printed something before this module ran."""
 
 
 def main(descriptor_channel: int) -> None:
@@ -26,7 +30,7 @@ def main(descriptor_channel: int) -> None:
     descriptors = socket.socket(fileno=descriptor_channel)
 
     def reply(**fields: Any) -> None:
-        replies.write(json.dumps(fields).encode() + b"\n")
+        replies.write(REPLY + json.dumps(fields).encode() + b"\n")
 
     try:
         from . import run
@@ -35,6 +39,10 @@ def main(descriptor_channel: int) -> None:
         return
     stock_modules = set(sys.modules)
     reply(watch=[folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))])
+    signalled, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
 
     for line in requests:
         request = json.loads(line)
@@ -47,7 +55,9 @@ def main(descriptor_channel: int) -> None:
         if pid == 0:
             try:
                 os.setsid()
-                for file in requests, replies, descriptors:
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for file in requests, replies, descriptors, signalled, waker:
                     file.close()
                 run.main(link, output, set(sys.modules) - stock_modules)
             except BaseException:
@@ -56,12 +66,23 @@ def main(descriptor_channel: int) -> None:
                 os._exit(1)
         os.close(link)
         os.close(output)
-        reply(pid=pid)
-        _, status = os.waitpid(pid, 0)
-        # Whatever the program left running would keep its output open.
-        with contextlib.suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
+        try:
+            reply(pid=pid)
+            status = _wait(pid, signalled, descriptors)
+        finally:
+            # Whatever the program left running would keep its output open.
+            with contextlib.suppress(OSError):
+                os.killpg(pid, signal.SIGKILL)
         reply(status=os.waitstatus_to_exitcode(status))
+
+
+def _wait(pid: int, signalled: socket.socket, engine: socket.socket) -> int:
+    """Exits if the engine dies first, which a program that is stuck in C code can't notice for itself."""
+    while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
+        if engine in select.select([signalled, engine], [], [])[0]:
+            sys.exit(1)
+        signalled.recv(1024)
+    return ended[1]
 
 
 def _preload(names: list[str]) -> None:

@@ -11,8 +11,9 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 from . import sdk
@@ -38,8 +39,7 @@ def main(link_descriptor: int, output: int, preloaded: set[str]) -> NoReturn:
     os.chdir(folder)
     sys.argv = [str(entry)]
     sys.path.insert(0, str(folder))
-    # Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat.
-    sys.dont_write_bytecode = True
+    _distrust_bytecode()
     _unload_shadowed(preloaded, folder)
     reads = Reads(spec["root_directory"])
 
@@ -66,13 +66,29 @@ def main(link_descriptor: int, output: int, preloaded: set[str]) -> NoReturn:
     try:
         sdk.run_program(program, spec, link)
     except BaseException as error:
+        if isinstance(error, SyntaxError) and not error.filename:
+            # Python doesn't say which file has a zero byte in it.
+            error.filename = reads.latest
         failure = _describe(error)
     atexit._run_exitfuncs()
     end(failure)
 
 
+def _distrust_bytecode() -> None:
+    """Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat."""
+    sys.dont_write_bytecode = True
+    cached = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if is_library(loader.path):
+            return cached(loader, name)
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+    setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
+
+
 def _unload_shadowed(preloaded: set[str], folder: Path) -> None:
-    """A user's `yaml.py` would win in a fresh interpreter, so it must win here."""
+    """A user's `requests.py` would win in a fresh interpreter, so it must win here."""
     tops = {name.partition(".")[0] for name in preloaded} & preloaded
     shadowed = {
         top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
@@ -83,11 +99,13 @@ def _unload_shadowed(preloaded: set[str], folder: Path) -> None:
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
-    frames: list[list[Any]] = []
-    cause: BaseException | None = error
-    while cause is not None and not frames:
-        frames = _user_frames(traceback.extract_tb(cause.__traceback__))
-        cause = cause.__cause__ or cause.__context__
+    causes = _causes(error)
+    traces = (_user_frames(traceback.extract_tb(cause.__traceback__)) for cause in causes)
+    frames = next(filter(None, traces), [])
+    resource = None if frames else next(filter(None, map(sdk.failed_resource, causes)), None)
+    if resource and resource["path"] and not is_library(resource["path"]):
+        path, line = resource["path"], resource["line"]
+        frames = [[path, line, "", linecache.getline(path, line).strip()]]
     message = ""
     if isinstance(error, SyntaxError) and error.filename and not is_library(error.filename):
         code = error.text or linecache.getline(error.filename, error.lineno or 0)
@@ -100,7 +118,18 @@ def _describe(error: BaseException) -> dict[str, Any]:
         "message": message,
         "frames": frames,
         "config": sdk.missing_config(error),
+        "resource": resource,
     }
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Outermost first. The SDK makes some errors their own cause."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and all(
+        cause is not each for each in chain
+    ):
+        chain.append(cause)
+    return chain
 
 
 def _user_frames(stack: Iterable[traceback.FrameSummary]) -> list[list[Any]]:

@@ -6,22 +6,27 @@ On a version in `TESTED`, calls travel over the link. Any other version gets its
 from __future__ import annotations
 
 import asyncio
+import functools
 import inspect
 import logging
 import sys
+import traceback
 import types
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 import pulumi
 import pulumi.output
-from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc
+import pulumi.runtime.resource
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc, source_pb2
 
-from .link import OK, SECRET, Link
+from .link import FOLDER, OK, SECRET, Link
+from .sources import is_library
 
 TESTED = ((3, 272),)
 VERSION = metadata.version("pulumi")
@@ -72,6 +77,9 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
     if not monitor:
         channel: Any = _LinkChannel(link)
         monitor, engine = resource_pb2_grpc.ResourceMonitorStub(channel), engine_pb2_grpc.EngineStub(channel)
+        setattr(pulumi.runtime.resource, "_get_stack_trace", _stack_trace)  # noqa: B010
+    if is_tested():
+        _close_callbacks_to_others(link)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -95,6 +103,51 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         return None if spec["address"] else asyncio.sleep(0)
 
     loop.run_until_complete(pulumi.runtime.run_in_stack(start))
+
+
+def _stack_trace() -> source_pb2.StackTrace:
+    """Where a resource is declared: the user's lines outside its own constructors, and any `apply` on the way.
+
+    The SDK counts constructors instead, which loses a plain `ComponentResource(...)`, and reads every source line.
+    """
+    frame: types.FrameType | None = sys._getframe(1)
+    resource = frame and frame.f_locals["res"]
+    trace = source_pb2.StackTrace()
+    while frame:
+        code = frame.f_code
+        uri = _telling_uri(code.co_filename)
+        constructs = code.co_name in ("__init__", "_internal_init") and code.co_argcount
+        if uri and not (constructs and frame.f_locals.get(code.co_varnames[0]) is resource):
+            trace.frames.add(pc=source_pb2.SourcePosition(uri=uri, line=frame.f_lineno))
+        frame = frame.f_back
+    return trace
+
+
+@functools.cache
+def _telling_uri(path: str) -> str:
+    tells = not is_library(path) or path in (pulumi.output.__file__, __file__)
+    return Path(path).absolute().as_uri() if tells else ""
+
+
+def _close_callbacks_to_others(link: Link) -> None:
+    """The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach."""
+    callbacks: Any = sys.modules["pulumi.runtime._callbacks"]
+    construct = callbacks._CallbackServicer.__init__
+
+    def on_unix_socket(servicer: Any, monitor: Any) -> None:
+        target = f"unix:{link.ask(FOLDER)}/callbacks"
+
+        def make_server(**options: Any) -> Any:
+            server: Any = grpc.aio.server(**options)
+            bind = server.add_insecure_port
+            server.add_insecure_port = lambda address: bind(target)
+            return server
+
+        callbacks.aio = types.SimpleNamespace(server=make_server)
+        construct(servicer, monitor)
+        servicer._target = target
+
+    callbacks._CallbackServicer.__init__ = on_unix_socket
 
 
 def _announce_secrets(link: Link) -> None:
@@ -146,6 +199,17 @@ def reusable_modules() -> list[str]:
         if generated[top] and "config" not in name.split("."):
             names.append(name)
     return names
+
+
+def failed_resource(error: BaseException) -> dict[str, Any] | None:
+    """The SDK sends a resource long after the line that declares it, so no traceback has that line."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        names = frame.f_locals
+        if frame.f_code.co_name in ("do_register", "do_read") and {"ty", "name"} <= names.keys():
+            position = names.get("source_position") or types.SimpleNamespace(uri="", line=0)
+            path = unquote(position.uri.removeprefix("file://"))
+            return {"type": names["ty"], "name": names["name"], "path": path, "line": position.line}
+    return None
 
 
 def missing_config(error: BaseException) -> tuple[str, bool] | None:

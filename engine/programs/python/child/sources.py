@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import importlib.util
 import os
 import re
 import stat
@@ -12,7 +11,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/run")
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/run/")
+# The engine also asks about the files of a program's Python, which may be another than its own.
+_INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3\.\d+/")
 _SCRATCH = re.compile(r"\..*\.sw.|.*~|\.?#.*|4913|.*\.tmp|.*___jb_(tmp|old)___|__pycache__|\.DS_Store")
 
 
@@ -22,7 +23,7 @@ def is_scratch(name: str) -> bool:
 
 
 def is_library(path: str) -> bool:
-    return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(_LIBRARY)
+    return path.startswith(_LIBRARY) or _INSTALLED.search(path) is not None
 
 
 _LIBRARY = ("<", f"{Path(os.__file__).parent}/", f"{Path(__file__).parent}/")
@@ -66,6 +67,11 @@ class Reads:
             and (path.startswith(self._root) or Path(path).exists())
         }
 
+    @property
+    def latest(self) -> str | None:
+        """The module that was read last."""
+        return next((path for path in reversed(self._digests) if path.endswith(".py")), None)
+
     def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("open", "os.listdir", "os.scandir", "os.rename") or getattr(
             self._busy, "now", False
@@ -77,12 +83,14 @@ class Reads:
         self._busy.now = True
         try:
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100
-            if is_library(f"{path}/") or (path.startswith(_SYSTEM) and not path.startswith(self._root)):
+            if is_library(f"{path}/") or (
+                f"{path}/".startswith(_SYSTEM) and not f"{path}/".startswith(self._root)
+            ):
                 return
             if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
                 self._written.add(path)
             elif event == "open":
-                self._note(_source_of(path))
+                self._note(path)
             elif "importlib" not in sys._getframe(1).f_code.co_filename:
                 self._note(f"{path}/")
         except (OSError, TypeError, ValueError):
@@ -93,7 +101,3 @@ class Reads:
     def _note(self, path: str) -> None:
         if path not in self._digests:
             self._digests[path] = digest(path)
-
-
-def _source_of(path: str) -> str:
-    return importlib.util.source_from_cache(path) if "/__pycache__/" in path else path
