@@ -1,29 +1,49 @@
 """Writes that leave either the old file or the new one, whenever they are cut short."""
 
+import fcntl
 import os
 import stat
-import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from errno import EWOULDBLOCK
 from pathlib import Path
 
+PATIENCE_SECONDS = 60.0
 
-def write_atomically(path: Path, data: bytes, *, mode: int = 0o644) -> None:
+
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
     """Replace `path` durably. An existing file keeps its permissions, and a symbolic link its target."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device, such as /dev/stdout, must be written to and never replaced.
+        path.write_bytes(data)
+        return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists():
-        mode = stat.S_IMODE(path.stat().st_mode)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
-    draft = Path(name)
+    make_folder(path.parent)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            with suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
             file.write(data)
             file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
     sync_folder(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    """With its parents, durably."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
 
 
 def sync_folder(folder: Path) -> None:
@@ -33,3 +53,29 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """One process or thread at a time for `path`: a folder, or a file that is made if need be.
+
+    The kernel frees it on a crash. It doesn't when its holder is suspended, so the wait has an end.
+    """
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise OSError(EWOULDBLOCK, "another Stackdeck is stuck or suspended while it writes there")
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

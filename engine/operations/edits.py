@@ -2,31 +2,32 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from engine.crypto import Vault
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
-from engine.model.record import Snapshot
+from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import SECRET_SIGNATURE, SIGNATURE
 from engine.operations.workspace import Workspace, needs_recovery
 from engine.planning.graph import flaws
 from engine.planning.surgery import in_stack
+from engine.project.config import Config, load_settings
 from engine.state.backend import StackState, Stored
 from engine.state.checkpoint import Checkpoint
-from engine.state.codec import Codec
+from engine.state.codec import Codec, DamagedError
 from engine.state.transaction import locked
 from engine.tasks import uninterrupted
 
 
 @asynccontextmanager
-async def _settled(workspace: Workspace) -> AsyncIterator[Stored]:
-    async with locked(workspace.state):
+async def _settled(workspace: Workspace) -> AsyncIterator[StackState]:
+    async with locked(workspace.state) as lock:
         if await asyncio.to_thread(workspace.state.journal):
             raise needs_recovery()
-        yield await asyncio.to_thread(workspace.load)
+        yield workspace.state.under(lock)
 
 
 async def _replace(state: StackState, stored: Stored, make: Callable[[], Checkpoint]) -> None:
@@ -46,8 +47,9 @@ def _changed(
 
 
 async def edit_state(workspace: Workspace, change: Callable[[Snapshot], Snapshot]) -> None:
-    async with _settled(workspace) as stored:
-        await _replace(workspace.state, stored, lambda: _changed(workspace, stored.checkpoint, change))
+    async with _settled(workspace) as state:
+        stored = await asyncio.to_thread(workspace.load)
+        await _replace(state, stored, lambda: _changed(workspace, stored.checkpoint, change))
 
 
 class _PlainCodec(Codec):
@@ -81,52 +83,125 @@ async def import_state(workspace: Workspace, data: bytes, name: str) -> None:
             f"{name} is the state of {foreign.project}/{foreign.stack}, not of {own[1]}/{own[0]}",
             hint="Import it into a stack of that name. `stackdeck stack rename` can rename that afterwards.",
         )
-    async with _settled(workspace) as stored:
-        imported = replace(imported, envelope=stored.checkpoint.envelope)
-        await _replace(workspace.state, stored, lambda: _changed(workspace, imported, lambda same: same))
+    async with locked(workspace.state) as lock:
+        state = workspace.state.under(lock)
+        stored = await asyncio.to_thread(state.load, missing_ok=workspace.sandboxed, damaged_ok=True)
+        # A recovery needs a checkpoint that opens, so one that doesn't may be replaced. The journal stays.
+        if await asyncio.to_thread(lambda: state.journal() is not None and _opens(workspace)):
+            raise needs_recovery()
+        kept = replace(stored.checkpoint, name=name, deployment=imported.deployment)
+        await _replace(state, stored, lambda: _changed(workspace, kept, lambda same: same))
+
+
+def _opens(workspace: Workspace) -> bool:
+    try:
+        workspace.load().checkpoint.snapshot(None)
+    except DamagedError:
+        return False
+    return True
 
 
 async def retarget(workspace: Workspace, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
-    """Each provider's pin, and what it reaches now. With `write`, that becomes its pin."""
-    start = await workspace.start()
-    moves, pins = {}, {}
-    for record in start.snapshot.records:
-        if record.urn.is_provider:
-            # A default provider's settings are the stack's config, which may be what has changed.
-            by_config = record.urn.is_default_provider and record.urn.package != "pulumi"
-            config = start.config.for_package(record.urn.package) if by_config else record.inputs
-            if target := await workspace.providers.get(record.urn.package, config).target():
-                moves[record.urn], pins[record.id] = (start.pins.get(record.id), target), target
-    if write:
-        async with _settled(workspace):
-            await asyncio.to_thread(workspace.state.save_pins, pins)
+    """Each provider's pin, and what it reaches now. With `write`, that becomes its pin.
+
+    It works after a crash too, since a recovery can't look anything up in a cluster that is gone.
+    """
+    if not write:
+        return (await _survey(workspace))[0]
+    async with locked(workspace.state, take_over=True) as lock:
+        state = workspace.state.under(lock)
+        moves, providers = await _survey(workspace)
+        stored = await asyncio.to_thread(workspace.load)
+
+        def reconfigured(snapshot: Snapshot) -> Snapshot:
+            """A refresh or a destroy goes by the stored settings, which must reach the new target."""
+            records = (
+                replace(each, inputs=new.inputs, outputs=new.inputs)
+                if (new := providers.get(each.ref))
+                else each
+                for each in snapshot.records
+            )
+            return replace(snapshot, records=tuple(records))
+
+        before = await asyncio.to_thread(stored.checkpoint.snapshot, workspace.state_keys)
+        if any(each.inputs != providers.get(each.ref, each).inputs for each in before.records):
+            await _replace(state, stored, lambda: _changed(workspace, stored.checkpoint, reconfigured))
+        pins = await asyncio.to_thread(_pins, state)
+        await asyncio.to_thread(state.save_pins, pins | {ref.id: moves[ref.urn][1] for ref in providers})
     return moves
+
+
+async def _survey(
+    workspace: Workspace,
+) -> tuple[dict[Urn, tuple[Target | None, Target]], dict[ProviderRef, Record]]:
+    """Also gives each provider that has a target, with the settings by which it reaches that."""
+
+    def read() -> tuple[Snapshot, Config, dict[str, Target]]:
+        config = load_settings(workspace.project, workspace.name).decrypt(workspace.config_keys)
+        return workspace.snapshot(workspace.state_keys), config, _pins(workspace.state)
+
+    workspace.providers.forget()
+    snapshot, config, pins = await asyncio.to_thread(read)
+    moves, providers = {}, {}
+    for record in snapshot.records:
+        # One that awaits deletion stays pinned to where its resources are.
+        if not record.urn.is_provider or record.doomed:
+            continue
+        if record.urn.is_default_provider and record.urn.package != "pulumi":
+            # Its settings are the stack's config, which may be what has changed.
+            own = {key: value for key, value in record.inputs.items() if key in ("version", "__internal")}
+            record = replace(record, inputs=config.for_package(record.urn.package) | own)
+        if target := await workspace.providers.get(record.urn.package, record.inputs).target():
+            moves[record.urn], providers[record.ref] = (pins.get(record.id), target), record
+    return moves, providers
+
+
+def _pins(state: StackState) -> dict[str, Target]:
+    with suppress(DamagedError):
+        return state.pins()
+    return {}
 
 
 async def rename_stack(workspace: Workspace, renamed: StackState) -> None:
     """The new stack is complete before the old one goes, so a crash leaves both rather than neither."""
+    name = renamed.layout.stack
 
-    def move(stored: Stored) -> None:
-        checkpoint = _changed(
-            workspace, stored.checkpoint, lambda snapshot: in_stack(snapshot, renamed.layout.stack)
-        )
-        workspace.state.copy_past_to(renamed)
-        renamed.save(renamed.draft(renamed.load(missing_ok=True), checkpoint))
-        workspace.state.remove(stored)
+    def require_free() -> None:
+        if renamed.exists():
+            raise StackdeckError(f'there is already a stack "{name}"')
 
-    async with _settled(workspace) as stored, locked(renamed):
-        await uninterrupted(asyncio.to_thread(move, stored))
+    def move(old: StackState, new: StackState) -> None:
+        require_free()
+        stored = workspace.load()
+        checkpoint = _changed(workspace, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))
+        old.copy_past_to(new)
+        new.save(new.draft(new.load(missing_ok=True), checkpoint))
+        old.remove(stored)
+
+    await asyncio.to_thread(require_free)
+    async with _settled(workspace) as state, locked(renamed) as lock:
+        await uninterrupted(asyncio.to_thread(move, state, renamed.under(lock)))
 
 
 async def remove_stack(workspace: Workspace, *, force: bool) -> None:
-    async with _settled(workspace) as stored:
-        snapshot = stored.checkpoint.snapshot(None)
-        count = sum(record.is_physical and not record.external for record in snapshot.records) + len(
-            snapshot.pending
+    """With `force`, also one that is damaged or can't be recovered."""
+
+    def remove(state: StackState) -> None:
+        stored = state.load(missing_ok=workspace.sandboxed, damaged_ok=force)
+        if not force:
+            if state.journal():
+                raise needs_recovery()
+            _require_empty(stored.checkpoint.snapshot(None), workspace.name)
+        state.remove(stored)
+
+    async with locked(workspace.state, take_over=force) as lock:
+        await uninterrupted(asyncio.to_thread(remove, workspace.state.under(lock)))
+
+
+def _require_empty(snapshot: Snapshot, name: str) -> None:
+    count = sum(each.is_physical and not each.external for each in snapshot.records) + len(snapshot.pending)
+    if count:
+        raise StackdeckError(
+            f'the stack "{name}" still has {count} resource{"s" * (count != 1)}',
+            hint="Run `stackdeck destroy` first. --force forgets them, and leaves them running.",
         )
-        if count and not force:
-            raise StackdeckError(
-                f'the stack "{workspace.name}" still has {count} resource{"s" * (count != 1)}',
-                hint="Run `stackdeck destroy` first. --force forgets them, and leaves them running.",
-            )
-        await uninterrupted(asyncio.to_thread(workspace.state.remove, stored))

@@ -5,7 +5,7 @@ import re
 from typing import NoReturn
 
 from engine.crypto import Keyring
-from engine.model.errors import StackdeckError
+from engine.model.errors import NoStackError, PassphraseError, StackdeckError
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_secret, leaves, reveal
@@ -14,6 +14,7 @@ from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
 from engine.providers.base import Forecast, Found, Made, Progress, Provider
 from engine.state.backend import Backend
+from engine.state.checkpoint import Checkpoint
 from engine.state.layout import ORGANIZATION
 
 STACK_REFERENCE = "pulumi:pulumi:StackReference"
@@ -30,13 +31,24 @@ class StackReferences(Provider):
     async def read(self, record: Record) -> Found | None:
         if record.urn.type != STACK_REFERENCE:
             _refuse(record.urn)
-        exports = await asyncio.to_thread(self._exports, record.id)
-        secret = sorted(name for name, value in exports.items() if has_secret(value))
+        exports, secret = await asyncio.to_thread(self._exports, record.id)
         return Found(
             record.id, record.inputs, {"name": record.id, "outputs": exports, "secretOutputNames": secret}
         )
 
-    def _exports(self, name: str) -> Props:
+    def _exports(self, name: str) -> tuple[Props, list[str]]:
+        """And the names of the secret ones. As in Pulumi, those are left out if their passphrase is another."""
+        checkpoint = self._checkpoint(name)
+        exports = checkpoint.outputs(None)
+        secret = sorted(key for key, value in exports.items() if has_secret(value))
+        try:
+            return checkpoint.outputs(self._keyring), secret
+        except PassphraseError:
+            if not self._keyring.has_passphrase:
+                raise
+            return {key: value for key, value in exports.items() if key not in secret}, secret
+
+    def _checkpoint(self, name: str) -> Checkpoint:
         match name.split("/"):
             case [stack]:
                 project = self._project
@@ -49,7 +61,13 @@ class StackReferences(Provider):
                     f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
                 )
         check_stack_name(stack)
-        return self._backend.stack(project, stack).load().checkpoint.snapshot(self._keyring).outputs
+        try:
+            return self._backend.stack(project, stack).load().checkpoint
+        except NoStackError as error:
+            # Not a NoStackError, which would make a front end offer to create this project's stack.
+            raise StackdeckError(
+                error.diagnostic.message, hint=f"Another project's stack is {ORGANIZATION}/PROJECT/STACK."
+            ) from None
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         _refuse(urn)
@@ -75,7 +93,10 @@ def _refuse(urn: Urn) -> NoReturn:
 
 
 class FloatWatch:
-    """The protocol has only doubles, so a referenced 5432 reaches the program as 5432.0. This spots it in text."""
+    """Warns of what a stack reference gives a program in another form than it was exported in, or not at all.
+
+    The protocol has only doubles, so a referenced 5432 reaches the program as 5432.0. This spots it in text.
+    """
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -84,6 +105,13 @@ class FloatWatch:
     def check(self, record: Record) -> None:
         if record.urn.type == STACK_REFERENCE:
             self._numbers |= {f"{leaf}.0" for leaf in leaves(record.outputs) if type(leaf) is int}
+            outputs = reveal(record.outputs)
+            if withheld := [name for name in outputs["secretOutputNames"] if name not in outputs["outputs"]]:
+                self._reporter.warn(
+                    f"that stack has another passphrase, so its secret outputs are left out: {', '.join(withheld)}",
+                    record.urn,
+                    record.location,
+                )
         elif self._numbers and record.is_physical:
             texts = (leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str))
             found = {number for text in texts for number in re.findall(r"(?<![\d.])\d+\.0(?![\d.])", text)}

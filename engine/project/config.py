@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -106,11 +106,16 @@ class StackSettings:
         missing = [each for each in self.project.declarations if value_at(self.stored, each.path) is ABSENT]
         if missing:
             names = ", ".join(f"`{each.name}`" for each in missing)
-            raise StackdeckError(
+            error = StackdeckError(
                 f"{self.file.name} has no value for {names}",
                 hint=f"Run {', '.join(f'`{_command_for(each)}`' for each in missing)}.",
                 location=missing[0].location,
             )
+            if plain := next(filter(_is_one_value, missing), None):
+                error.diagnostic = replace(
+                    error.diagnostic, missing_config=str(plain.path[0]), missing_config_is_secret=plain.secret
+                )
+            raise error
 
     def _check_type(self, declaration: Declaration, value: Value) -> None:
         if declaration.secret and not has_secret(value):
@@ -183,6 +188,10 @@ def _with_secrets(value: Value, decrypt: Callable[[str], str]) -> Value:
     if isinstance(value, list):
         return [_with_secrets(item, decrypt) for item in value]
     return value
+
+
+def _is_one_value(declaration: Declaration) -> bool:
+    return len(declaration.path) == 1 and not {"array", "object"} & set(declaration.type or ())
 
 
 def _command_for(declaration: Declaration) -> str:

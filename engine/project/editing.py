@@ -1,11 +1,13 @@
 """`config set` and `config rm`: one change to a stack's file, written only if it reads back as intended."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from engine.crypto import Vault
-from engine.files import write_atomically
+from engine.files import exclusive, make_folder, write_atomically
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at, with_value
@@ -23,37 +25,54 @@ def set_config(
     """Set one value; with a `vault`, as a secret."""
     _check_text(key, value)
     where = key_path(key, project.name, path=path)
-    stored: Value
-    if vault:
-        # The file is read after this, since asking for the passphrase can take any time.
-        stored = {"secure": vault.cipher.encrypt(value)}
-    elif any(each.secret and each.path == where for each in project.declarations):
+    if not vault and any(each.secret and each.path == where for each in project.declarations):
         raise StackdeckError(f"{project.file.name} declares `{key}` a secret", hint="Set it with --secret.")
-    else:
-        stored = typed(value) if len(where) > 1 else value
-    draft = _Draft.open(project, stack)
-    if vault:
-        draft = draft.with_salt(vault.cipher.salt)
-    where = draft.spelled(where)
-    draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
+    # Before the file is read, since asking for the passphrase can take any time.
+    is_new = vault is not None and vault.salt is None
+    cipher = vault and vault.cipher
+    with _editing(project, stack) as draft:
+        stored: Value = typed(value) if len(where) > 1 else value
+        if vault and cipher:
+            if is_new and draft.content.salt:
+                # Another command has given the file its first salt in the meantime.
+                cipher = vault.keyring.open(draft.content.salt)
+            draft, stored = draft.with_salt(cipher.salt), {"secure": cipher.encrypt(value)}
+        where = draft.spelled(where)
+        draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
 
 
 def remove_config(project: Project, stack: str, key: str, *, path: bool = False) -> None:
     """Remove one value from the stack's file. As in Pulumi, one that isn't there is no error."""
-    draft = _Draft.open(project, stack)
-    where = draft.spelled(key_path(key, project.name, path=path))
-    if value_at(draft.config, where) is ABSENT or is_secure(value_at(draft.config, where[:-1])):
-        return
-    config = with_value(draft.config, where, ABSENT)
-    check_not_secure(value_at(config, where[:-1]), where[:-1])
-    draft.changed(("config", *where), draft.data | {"config": config}).save()
+    with _editing(project, stack) as draft:
+        where = draft.spelled(key_path(key, project.name, path=path))
+        if value_at(draft.config, where) is ABSENT or is_secure(value_at(draft.config, where[:-1])):
+            return
+        config = with_value(draft.config, where, ABSENT)
+        check_not_secure(value_at(config, where[:-1]), where[:-1])
+        draft.changed(("config", *where), draft.data | {"config": config}).save()
 
 
 def write_salt(project: Project, stack: str, salt: str) -> None:
     """Give the stack's file its salt. A different one is never replaced: its secrets would be lost."""
-    draft = _Draft.open(project, stack)
-    if draft.content.salt != salt:
-        draft.with_salt(salt).save()
+    with _editing(project, stack) as draft:
+        if draft.content.salt != salt:
+            draft.with_salt(salt).save()
+
+
+@contextmanager
+def _editing(project: Project, stack: str) -> Iterator["_Draft"]:
+    """One edit at a time, so that none is lost. The folder is what is locked, since each edit replaces the file."""
+    file = project.stack_file(stack)
+    try:
+        make_folder(folder := file.resolve().parent)
+        with exclusive(folder):
+            yield _Draft.open(project, stack)
+    except OSError as error:
+        raise StackdeckError(
+            f"the file can't be written: {error.strerror}",
+            hint="Check its folder's permissions and space.",
+            location=Location(project.label(file)),
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -112,12 +131,7 @@ class _Draft:
         )
 
     def save(self) -> None:
-        try:
-            write_atomically(self.file, self.source)
-        except OSError as error:
-            raise self._error(
-                f"the file can't be written: {error.strerror}", "Check its folder's permissions and space."
-            ) from None
+        write_atomically(self.file, self.source)
 
     def _error(self, message: str, hint: str) -> StackdeckError:
         return StackdeckError(message, hint=hint, location=Location(self.project.label(self.file)))

@@ -1,7 +1,9 @@
 """Which backend holds the state."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import quote
 
 from engine.home import pulumi_home, stackdeck_home
 from engine.project.preferences import recall, remember
@@ -42,7 +44,8 @@ def absolute_url(url: str, project: Project | None) -> str:
     folder = Path.cwd()
     if project and not folder.is_relative_to(project.root.resolve()):
         folder = project.root
-    return f"file://{os.path.normpath(folder / path)}{mark}{query}"
+    anchor = re.sub("[%#?]", lambda found: quote(found[0]), str(folder))
+    return f"file://{os.path.normpath(Path(anchor, path))}{mark}{query}"
 
 
 def _login_file() -> Path:

@@ -11,9 +11,10 @@ import orjson
 from engine.model.errors import NoStackError, StackdeckError, StoreError
 from engine.model.plan import Target
 from engine.state.checkpoint import SUFFIXES, Checkpoint, compress
-from engine.state.codec import reading, require_format
+from engine.state.codec import DamagedError, dump_json, reading, require_format
+from engine.state.fence import FencedStore
 from engine.state.history import History
-from engine.state.journal import StoredJournal, read_journal, remove_journal
+from engine.state.journal import StoredJournal, has_pieces, read_journal, remove_journal
 from engine.state.layout import META, Layout, is_flat, stack_names
 from engine.state.lock import Lock
 from engine.state.store import Store, open_store
@@ -67,11 +68,40 @@ class StackState:
     def lock(self) -> Lock:
         return Lock(self.store, self.layout)
 
-    def load(self, *, missing_ok: bool = False) -> Stored:
+    def under(self, lock: Lock) -> "StackState":
+        """The same files, written only while `lock` is held."""
+        return StackState(FencedStore(self.store, lock.verify), self.layout)
+
+    def exists(self) -> bool:
+        return bool(self._variants())
+
+    def stamp(self) -> object:
+        """From listings alone. It changes with the checkpoint, the locks, and whether there is a journal."""
+        # A bucket's times are whole seconds, so two quick updates may differ only in the history.
+        past, locks = self.store.listing(self.layout.history), self.store.listing(self.layout.locks)
+        return self._variants(), locks, max(past, default=""), len(past), has_pieces(self.store, self.layout)
+
+    def glance(self) -> tuple[str, int]:
+        """When it was last written, and its number of resources. Neither, if it can't be opened."""
+        try:
+            checkpoint = self.load(missing_ok=True).checkpoint
+        except StoreError:
+            raise
+        except StackdeckError:
+            return "", 0
+        return checkpoint.time, checkpoint.resource_count
+
+    def load(self, *, missing_ok: bool = False, damaged_ok: bool = False) -> Stored:
+        """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced."""
         variants = self._variants()
         key = max(reversed(variants), key=variants.__getitem__, default=f"{self.layout.checkpoint_stem}.json")
         if blob := self.store.get(key):
-            return Stored(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
+            try:
+                return Stored(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
+            except DamagedError:
+                if not damaged_ok:
+                    raise
+                return Stored(Checkpoint(key), key, blob.data, blob.tag)
         if missing_ok:
             return Stored(Checkpoint(key), key)
         raise NoStackError(
@@ -101,7 +131,12 @@ class StackState:
             self.store.put(f"{self.layout.backups}/{self.layout.stack}.{time.time_ns()}{suffix}", stored.data)
 
     def journal(self) -> StoredJournal | None:
-        return read_journal(self.store, self.layout)
+        """Not one that was left by an earlier stack of this name, which Pulumi has removed or renamed."""
+        found = read_journal(self.store, self.layout)
+        if found is None or found.claimed:
+            return found
+        # Pruning the history folder takes the claim too.
+        return found if found.extends(self.load(missing_ok=True, damaged_ok=True).digest) else None
 
     def remove_journal(self) -> None:
         remove_journal(self.store, self.layout)
@@ -121,11 +156,12 @@ class StackState:
             "format": _PINS_FORMAT,
             "targets": {provider: asdict(pin) for provider, pin in pins.items()},
         }
-        self.store.put(self._pins_key, orjson.dumps(document, option=orjson.OPT_INDENT_2))
+        self.store.put(self._pins_key, dump_json(document, indented=True))
 
     def remove(self, stored: Stored) -> None:
         """The last checkpoint stays among the backups."""
         self.back_up(stored)
+        self.remove_journal()
         tags = f"{self.layout.checkpoint_stem}.pulumi-tags"
         for key in *self._variants(), tags, *self.store.listing(self.layout.history):
             self.store.delete(key)
@@ -134,8 +170,6 @@ class StackState:
 
     def copy_past_to(self, other: "StackState") -> None:
         """Give a renamed stack its history, tags and pins."""
-        if other.load(missing_ok=True).tag is not None:
-            raise StackdeckError(f'there is already a stack "{other.layout.stack}"')
         old, new = self.layout, other.layout
         pairs = [
             (f"{old.history}/{old.stack}-", f"{new.history}/{new.stack}-", self.store.listing(old.history)),
@@ -146,7 +180,7 @@ class StackState:
         for old_prefix, new_prefix, keys in pairs:
             for key in keys:
                 if key.startswith(old_prefix) and (blob := self.store.get(key)):
-                    self.store.put(new_prefix + key.removeprefix(old_prefix), blob.data)
+                    other.store.put(new_prefix + key.removeprefix(old_prefix), blob.data)
 
     def _variants(self) -> dict[str, float]:
         """The checkpoint can be there once for each kind of compression. The newest counts."""

@@ -4,21 +4,24 @@ import gzip
 import hashlib
 import io
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
-import orjson
-
 from engine.crypto import Keyring, Vault
 from engine.model.errors import StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
-from engine.state.codec import Codec, Json, reading
+from engine.model.urn import STACK_TYPE
+from engine.model.values import Props
+from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
 LARGEST = 1 << 30
+MOST_RESOURCES = 200_000
 
 _FEATURES = {"taint"}
+_OUTERMOST = {"version", "features", "checkpoint", "deployment"}
 _RESTORE = "Every update's state is in the backend's history folder; `stackdeck stack import` restores one."
 
 
@@ -31,22 +34,25 @@ class Checkpoint:
     deployment: Json = field(default_factory=dict)
     envelope: Json = field(default_factory=dict)
     """The fields beside `latest`."""
+    outermost: Json = field(default_factory=dict)
+    """Unknown fields beside `version`."""
 
     @classmethod
     def parse(cls, data: bytes, name: str) -> Self:
         """Read a checkpoint, compressed or not, or an export."""
         with reading(name, _RESTORE):
-            document = orjson.loads(decompress(data, name).removeprefix(b"\xef\xbb\xbf"))
+            document = load_json(decompress(data, name))
             _require_known(document, name)
             envelope = dict(document["checkpoint"]) if "checkpoint" in document else {}
             deployment = envelope.pop("latest", None) if "checkpoint" in document else document["deployment"]
-            provider = dict(deployment or {}).get("secrets_providers") or {}
-            if provider.get("type", "passphrase") != "passphrase":
-                raise StackdeckError(
-                    f'{name} uses the secrets provider "{provider["type"]}", which is not supported',
-                    hint="Run `pulumi stack change-secrets-provider passphrase` first.",
-                )
-            return cls(name, deployment or {}, envelope)
+            outermost = {key: value for key, value in document.items() if key not in _OUTERMOST}
+            checkpoint = cls(name, deployment or {}, envelope, outermost)
+            _require_passphrase(checkpoint.deployment.get("secrets_providers") or {}, name)
+            if not isinstance(checkpoint.salt or "", str) or not isinstance(checkpoint._manifest, dict):
+                raise ValueError("its salt or its manifest has the wrong type")
+            if checkpoint.resource_count > MOST_RESOURCES:
+                raise StackdeckError(f"{name} has more resources than the limit of {MOST_RESOURCES:,}")
+            return checkpoint
 
     @property
     def salt(self) -> str | None:
@@ -55,7 +61,26 @@ class Checkpoint:
 
     @property
     def time(self) -> str:
-        return str((self.deployment.get("manifest") or {}).get("time", ""))
+        """In ISO 8601. Empty if there is none, which Pulumi writes as the year 1."""
+        with suppress(ValueError):
+            if (moment := datetime.fromisoformat(str(self._manifest.get("time")))).year > 1:
+                return moment.astimezone(UTC).isoformat()
+        return ""
+
+    @property
+    def resource_count(self) -> int:
+        return len(self.deployment.get("resources") or ())
+
+    @property
+    def _manifest(self) -> Any:
+        return self.deployment.get("manifest") or {}
+
+    def outputs(self, keyring: Keyring | None) -> Props:
+        """The stack's exports. No other secret is decrypted."""
+        with reading(self.name, _RESTORE):
+            roots = [each for each in self.deployment.get("resources") or () if each["type"] == STACK_TYPE]
+            codec = Codec.for_reading(keyring, self.salt)
+            return Snapshot(tuple(map(codec.read_record, roots))).outputs
 
     def snapshot(self, keyring: Keyring | None) -> Snapshot:
         """Without a keyring, every secret is a mask."""
@@ -76,9 +101,10 @@ class Checkpoint:
         pending = [
             {"resource": codec.write_record(each.record), "type": each.action} for each in snapshot.pending
         ]
-        version = (self.deployment.get("manifest") or {}).get("version", "")
+        version = str(self._manifest.get("version") or "")
         ours: Json = {
             "manifest": {
+                **self._manifest,
                 "time": timestamp(),
                 "magic": hashlib.sha256(version.encode()).hexdigest() if version else "",
                 "version": version,
@@ -92,9 +118,8 @@ class Checkpoint:
         return replace(self, deployment={name: value for name, value in ours.items() if value} | kept)
 
     def to_file(self, stack: str) -> bytes:
-        return _dump(
-            {**self._version(), "checkpoint": {**self.envelope, "stack": stack, "latest": self.deployment}}
-        )
+        checkpoint = {**self.envelope, "stack": stack, "latest": self.deployment}
+        return _dump({**self._version(), **self.outermost, "checkpoint": checkpoint})
 
     def to_export(self) -> bytes:
         return _dump({**self._version(), "deployment": self.deployment})
@@ -122,8 +147,18 @@ def _require_known(document: Any, name: str) -> None:
         )
 
 
+def _require_passphrase(provider: Json, name: str) -> None:
+    if (kind := provider.get("type", "passphrase")) != "passphrase":
+        # Every key service has the type "cloud". Only the scheme is named: the rest may hold credentials.
+        service = (provider.get("state") or {}).get("url", "").partition(":")[0] if kind == "cloud" else ""
+        raise StackdeckError(
+            f'{name} uses the secrets provider "{service or kind}", which is not supported',
+            hint="Run `pulumi stack change-secrets-provider passphrase` first.",
+        )
+
+
 def _dump(document: Json) -> bytes:
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return dump_json(document, indented=True) + b"\n"
 
 
 def compress(data: bytes, key: str) -> bytes:

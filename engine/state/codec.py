@@ -1,5 +1,6 @@
 """Values, records and steps as JSON. Values and records take the form of Pulumi's deployment format."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -54,7 +55,15 @@ _KNOWN = {
     *("urn", "custom", "type", "inputs", "outputs", "parent", "provider", "dependencies"),
     *("propertyDependencies", "deletedWith", "customTimeouts", "sourcePosition"),
 }
+_TIMEOUTS = ("create", "update", "delete")
 _IN_PROJECT = "project:///"
+_ELSEWHERE = "file://"
+
+DEEPEST = 200
+
+
+class DamagedError(StackdeckError):
+    """A file that isn't what its format says."""
 
 
 class Codec:
@@ -72,7 +81,7 @@ class Codec:
 
     def _write_leaf(self, leaf: Value) -> Any:
         if isinstance(leaf, Secret):
-            return self.write_secret(orjson.dumps(self.write_value(reveal(leaf))).decode())
+            return self.write_secret(dump_json(self.write_value(reveal(leaf))).decode())
         return UNKNOWN_TEXT if leaf is UNKNOWN else leaf
 
     def write_secret(self, text: str) -> Any:
@@ -80,18 +89,20 @@ class Codec:
             return MASK
         return {SIGNATURE: SECRET_SIGNATURE, "ciphertext": self._vault.cipher.encrypt(text)}
 
-    def read_value(self, data: Any) -> Value:
+    def read_value(self, data: Any, depth: int = 0) -> Value:
+        if depth > DEEPEST:
+            raise StackdeckError(f"a stored value is nested deeper than the limit of {DEEPEST} levels")
         if isinstance(data, dict):
             if data.get(SIGNATURE) != SECRET_SIGNATURE:
-                return {key: self.read_value(item) for key, item in data.items()}
+                return {key: self.read_value(item, depth + 1) for key, item in data.items()}
             if self._vault is None:
                 return Secret(MASK)
             text = (
                 data["plaintext"] if "plaintext" in data else self._decrypt(self._vault, data["ciphertext"])
             )
-            return conceal(self.read_value(orjson.loads(text)))
+            return conceal(self.read_value(orjson.loads(text), depth))
         if isinstance(data, list):
-            return [self.read_value(item) for item in data]
+            return [self.read_value(item, depth + 1) for item in data]
         return UNKNOWN if data == UNKNOWN_TEXT else data
 
     @staticmethod
@@ -101,6 +112,8 @@ class Codec:
         return vault.cipher.decrypt(ciphertext)
 
     def write_record(self, record: Record) -> Json:
+        extra = self.write_value(dict(record.extra))
+        timeouts = {name: limit for name in _TIMEOUTS if (limit := getattr(record.timeouts, name))}
         optional = {
             **{name: getattr(record, field) for name, field in _PLAIN.items()},
             "inputs": self.write_value(record.inputs),
@@ -110,7 +123,7 @@ class Codec:
             "provider": record.provider and str(record.provider),
             "propertyDependencies": dict(record.property_dependencies),
             **{name: getattr(record, field) for name, field in _LISTS.items()},
-            "customTimeouts": {name: limit for name, limit in asdict(record.timeouts).items() if limit},
+            "customTimeouts": timeouts | extra.pop("customTimeouts", {}),
             "deletedWith": record.deleted_with,
             "sourcePosition": record.location and _write_position(record.location),
         }
@@ -120,11 +133,14 @@ class Codec:
             "custom": record.custom,
             "type": record.urn.type,
             **present,
-            **record.extra,
+            **extra,
         }
 
     def read_record(self, data: Json) -> Record:
         timeouts = data.get("customTimeouts") or {}
+        extra = {name: value for name, value in data.items() if name not in _KNOWN}
+        if others := {name: limit for name, limit in timeouts.items() if name not in _TIMEOUTS}:
+            extra["customTimeouts"] = others
         plain: Json = {field: data[name] for name, field in _PLAIN.items() if data.get(name)}
         lists: Json = {field: tuple(data.get(name) or ()) for name, field in _LISTS.items()}
         return Record(
@@ -139,9 +155,9 @@ class Codec:
                 key: _read_urns(urns) for key, urns in (data.get("propertyDependencies") or {}).items()
             },
             deleted_with=_read_urn(data["deletedWith"]) if data.get("deletedWith") else None,
-            timeouts=Timeouts(*(timeouts.get(name, 0) for name in ("create", "update", "delete"))),
+            timeouts=Timeouts(*(timeouts.get(name, 0) for name in _TIMEOUTS)),
             location=_read_position(data.get("sourcePosition") or ""),
-            extra={name: value for name, value in data.items() if name not in _KNOWN},
+            extra=self.read_value(extra),
             **plain,
             **lists,
         )
@@ -200,6 +216,22 @@ def read_diagnostic(data: Json) -> Diagnostic:
     )
 
 
+def dump_json(document: Any, *, indented: bool = False) -> bytes:
+    """Never fails for what it is given to record, such as a message that isn't valid Unicode."""
+    try:
+        return orjson.dumps(document, option=orjson.OPT_INDENT_2 if indented else None)
+    except orjson.JSONEncodeError:
+        return json.dumps(document, ensure_ascii=False, indent=2 if indented else None).encode(
+            errors="replace"
+        )
+
+
+def load_json(data: bytes) -> Any:
+    """For a file that may have passed through an editor or a shell's redirection."""
+    encoding = json.detect_encoding(data)
+    return orjson.loads(data if encoding == "utf-8" else data.decode(encoding))
+
+
 def require_format(document: Mapping[str, Any], newest: int, what: str) -> None:
     """Each of Stackdeck's own files has a `format`. A newer one is never guessed at."""
     if document["format"] > newest:
@@ -215,11 +247,11 @@ def reading(what: str, hint: str = "") -> Iterator[None]:
     try:
         yield
     except orjson.JSONDecodeError as error:
-        raise StackdeckError(f"{what} is not valid JSON: {error}", hint=hint) from error
+        raise DamagedError(f"{what} is not valid JSON: {error}", hint=hint) from error
     except KeyError as error:
-        raise StackdeckError(f"{what} is damaged: the field {error} is missing", hint=hint) from error
+        raise DamagedError(f"{what} is damaged: the field {error} is missing", hint=hint) from error
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise StackdeckError(f"{what} is damaged: {error}", hint=hint) from error
+        raise DamagedError(f"{what} is damaged: {error}", hint=hint) from error
 
 
 def _read_urn(text: str) -> Urn:
@@ -234,10 +266,11 @@ def _read_urns(texts: Iterable[str] | None) -> tuple[Urn, ...]:
 
 
 def _write_position(location: Location) -> str:
-    return f"{_IN_PROJECT}{quote(location.path)}#{location.line or 0}"
+    scheme = _ELSEWHERE if location.path.startswith("/") else _IN_PROJECT
+    return f"{scheme}{quote(location.path, errors='replace')}#{location.line or 0}"
 
 
 def _read_position(text: str) -> Location | None:
-    path, _, place = text.removeprefix(_IN_PROJECT).partition("#")
+    path, _, place = text.removeprefix(_IN_PROJECT).removeprefix(_ELSEWHERE).partition("#")
     line = place.partition(",")[0]
-    return Location(unquote(path), int(line)) if line.isdigit() else None
+    return Location(unquote(path), int(line) or None) if line.isdigit() else None

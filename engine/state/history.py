@@ -7,6 +7,7 @@ the entry exist. Entries are numbered by their order, as Pulumi numbers them.
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -21,13 +22,23 @@ from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.planning.compare import compare_snapshots
 from engine.state.checkpoint import Checkpoint, decompress
-from engine.state.codec import Codec, Json, read_diagnostic, reading, require_format, write_diagnostic
+from engine.state.codec import (
+    Codec,
+    Json,
+    dump_json,
+    read_diagnostic,
+    reading,
+    require_format,
+    write_diagnostic,
+)
 from engine.state.layout import Layout
+from engine.state.renaming import record_in
 from engine.state.store import Store
 
 FORMAT = 1
 
 _SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
+_READERS = 8
 _OUR_KINDS = (Kind.ROLLBACK, Kind.RECOVER)
 
 
@@ -38,7 +49,10 @@ class History:
 
     def updates(self) -> list[Update]:
         """Newest first."""
-        return [self._update(version, key) for version, key in enumerate(self._summaries(), 1)][::-1]
+        keys = self._summaries()
+        # In a bucket each is a round trip, and an old stack has thousands.
+        with ThreadPoolExecutor(_READERS) as readers:
+            return list(readers.map(self._update, range(1, len(keys) + 1), keys))[::-1]
 
     def snapshot(self, version: int, keyring: Keyring | None) -> Snapshot:
         """The state as that update left it."""
@@ -46,7 +60,10 @@ class History:
         blob = self._store.get(key)
         if blob is None:
             raise StackdeckError(f"the state after update {version} is no longer in the backend")
-        return Checkpoint.parse(blob.data, key).snapshot(keyring)
+        snapshot = Checkpoint.parse(blob.data, key).snapshot(keyring)
+        return replace(
+            snapshot, records=tuple(record_in(self._layout.stack, each) for each in snapshot.records)
+        )
 
     def report(self, version: int, keyring: Keyring | None) -> UpdateReport:
         key = self._summary(version)
@@ -76,10 +93,10 @@ class History:
         # After the last one even if this machine's clock is behind.
         stamp = max(time.time_ns(), _stamp(earlier[-1]) + 1 if earlier else 0)
         stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
-        self._store.put(self._details(stamp), orjson.dumps(_write_details(report, vault)))
+        self._store.put(self._details(stamp), dump_json(_write_details(report, vault)))
         self._store.put(f"{stem}.checkpoint.json", checkpoint)
         summary = _write_summary(report.update)
-        self._store.put(f"{stem}.history.json", orjson.dumps(summary, option=orjson.OPT_INDENT_2))
+        self._store.put(f"{stem}.history.json", dump_json(summary, indented=True))
         return len(earlier) + 1
 
     def _summaries(self) -> list[str]:

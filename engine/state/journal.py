@@ -5,26 +5,33 @@ is durable, and concurrent callers share one write. After a failed write every l
 provider is called on the strength of an entry that may be missing.
 
 Each line is a CRC-32, a space and a JSON object. The first names the checkpoint that the journal extends.
+
+A *claim* in the stack's history folder names the journal. Pulumi passes over that file, but removes and renames
+it with the stack. So a journal follows a renamed stack, and means nothing to a later one of the old name.
 """
 
 import asyncio
+import re
 import uuid
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
 from engine.crypto import Keyring, Vault
 from engine.model.record import Action
 from engine.model.urn import Urn
-from engine.state.codec import Codec, Json, reading, require_format
+from engine.state.codec import Codec, Json, dump_json, reading, require_format
 from engine.state.layout import Layout
 from engine.state.ledger import Entry, Intent
 from engine.state.lock import Lock
+from engine.state.renaming import record_in, urn_in
 from engine.state.store import Store
 
 FORMAT = 1
+
+_CLAIM = re.compile(r"(?!\.\.?/)(?P<stack>[\w.-]+)/(?P<id>[0-9a-f]+)")
 
 
 class Journal:
@@ -33,8 +40,8 @@ class Journal:
         self._lock = lock
         self._vault = vault
         self._codec = Codec(vault)
-        self._prefix = f"{_folder(layout)}/{uuid.uuid4().hex}"
-        self._salt: str | None = None
+        self._layout = layout
+        self._id = uuid.uuid4().hex
         self._waiting: list[bytes] = []
         self._added = 0
         self._durable = 0
@@ -64,9 +71,8 @@ class Journal:
         self._add_line({"closing": digest})
 
     def _add_line(self, line: Json) -> None:
-        if self._vault.salt != self._salt:
-            line["salt"] = self._salt = self._vault.salt
-        text = orjson.dumps(line)
+        # On every line, so that none needs another to be decrypted.
+        text = dump_json({**line, "salt": self._vault.salt} if self._vault.salt else line)
         self._waiting.append(b"%08x %s\n" % (zlib.crc32(text), text))
         self._added += 1
 
@@ -86,7 +92,9 @@ class Journal:
 
     def _append(self, data: bytes) -> None:
         self._lock.verify()
-        self._store.append(self._prefix, self._pieces, data)
+        if self._pieces == 0:
+            self._store.put(_claim(self._layout), f"{self._layout.stack}/{self._id}".encode())
+        self._store.append(f"{_folder(self._layout)}/{self._id}", self._pieces, data)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +102,9 @@ class StoredJournal:
     header: Json
     lines: tuple[Json, ...]
     """Without any that are torn or damaged. What such a line said was never acknowledged, or is looked up."""
+    stack: str = ""
+    """The stack's present name, if it has been renamed since."""
+    claimed: bool = True
 
     def extends(self, checkpoint_digest: str) -> bool:
         return bool(self.header["base"] == checkpoint_digest)
@@ -112,7 +123,17 @@ class StoredJournal:
     def entries(self, keyring: Keyring | None) -> list[Entry]:
         codec = Codec.for_reading(keyring, self.salt)
         with reading("the journal"):
-            return [_read_entry(line, codec) for line in self.lines]
+            entries = [_read_entry(line, codec) for line in self.lines]
+        return [_entry_in(self.stack, entry) for entry in entries] if self.stack else entries
+
+
+def _entry_in(stack: str, entry: Entry) -> Entry:
+    return replace(
+        entry,
+        begin=entry.begin and replace(entry.begin, record=record_in(stack, entry.begin.record)),
+        put={slot: record_in(stack, record) for slot, record in entry.put.items()},
+        moves={urn_in(stack, old): urn_in(stack, new) for old, new in entry.moves.items()},
+    )
 
 
 def _read_entry(line: Json, codec: Codec) -> Entry:
@@ -131,25 +152,51 @@ def _read_entry(line: Json, codec: Codec) -> Entry:
 
 
 def read_journal(store: Store, layout: Layout) -> StoredJournal | None:
+    """The one that the stack claims, else any that stands under its name."""
+    claimed, own = _claimed_pieces(store, layout), list(store.listing(_folder(layout)))
+    if journal := _read_log(store, claimed):
+        return journal if claimed[0] in own else replace(journal, stack=layout.stack)
+    logs: dict[str, list[str]] = defaultdict(list)
+    for key in own:
+        logs[key.rpartition("/")[2].partition(".")[0]].append(key)
+    found = filter(None, (_read_log(store, keys) for keys in logs.values()))
+    return next((replace(journal, claimed=False) for journal in found), None)
+
+
+def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
     """Pieces without a first line are what a removal or a stopped holder left, and are no journal."""
-    logs: dict[str, list[bytes]] = defaultdict(list)
-    for key in store.listing(_folder(layout)):
-        if blob := store.get(key):
-            logs[key.rpartition("/")[2].partition(".")[0]] += blob.data.splitlines()
-    for log in logs.values():
-        lines = [
-            orjson.loads(line[9:]) for line in log if line[:8] == b"%08x" % zlib.crc32(line[9:]) and line[9:]
-        ]
-        if lines and "format" in lines[0]:
-            require_format(lines[0], FORMAT, "the journal")
-            return StoredJournal(lines[0], tuple(lines[1:]))
-    return None
+    log = (line for key in keys if (blob := store.get(key)) for line in blob.data.splitlines())
+    lines = [
+        orjson.loads(line[9:]) for line in log if line[9:] and line[:8] == b"%08x" % zlib.crc32(line[9:])
+    ]
+    if not lines or "format" not in lines[0]:
+        return None
+    require_format(lines[0], FORMAT, "the journal")
+    return StoredJournal(lines[0], tuple(lines[1:]))
+
+
+def has_pieces(store: Store, layout: Layout) -> bool:
+    return bool(store.listing(_folder(layout)))
 
 
 def remove_journal(store: Store, layout: Layout) -> None:
     """The piece with the first line goes first, which makes the removal atomic."""
-    for key in store.listing(_folder(layout)):
+    for key in dict.fromkeys([*_claimed_pieces(store, layout), *store.listing(_folder(layout))]):
         store.delete(key)
+    store.delete(_claim(layout))
+
+
+def _claimed_pieces(store: Store, layout: Layout) -> list[str]:
+    claim = store.get(_claim(layout))
+    named = claim and _CLAIM.fullmatch(claim.data.decode(errors="replace"))
+    if not named:
+        return []
+    folder = _folder(replace(layout, stack=named["stack"]))
+    return [key for key in store.listing(folder) if key.startswith(f"{folder}/{named['id']}.")]
+
+
+def _claim(layout: Layout) -> str:
+    return f"{layout.history}/{layout.stack}-stackdeck.journal"
 
 
 def _folder(layout: Layout) -> str:

@@ -11,7 +11,6 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,12 +21,16 @@ import psutil
 from engine.model.errors import LockedError, LockLostError, StoreError
 from engine.model.holder import Holder
 from engine.state.checkpoint import timestamp
-from engine.state.codec import Json
+from engine.state.codec import Json, dump_json
 from engine.state.layout import Layout
 from engine.state.store import Blob, Store
 
+FORMAT = 1
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 60.0
+
+# This process's tokens. A lock with its pid and another token is one that it failed to remove, in an outage.
+_in_use: set[str] = set()
 
 
 class Lock:
@@ -43,17 +46,19 @@ class Lock:
 
     def acquire(self, *, take_over: bool = False) -> None:
         """With `take_over`, a lock of Stackdeck's whose holder is dead is replaced."""
-        content = orjson.dumps(
+        ours = {"token": self._token, "machine": _machine(), "born": _birth(psutil.Process())}
+        content = dump_json(
             {
                 "pid": os.getpid(),
                 "username": user_name(),
                 "hostname": socket.gethostname(),
                 "timestamp": timestamp(),
-                "stackdeck": {"token": self._token, "machine": _machine(), "born": _birth(psutil.Process())},
+                "stackdeck": {"format": FORMAT, **ours},
             }
         )
-        self._tag = self._store.put_if(self._key, content, self._abandoned_tag() if take_over else None)
+        _in_use.add(self._token)
         try:
+            self._tag = self._store.put_if(self._key, content, self._abandoned_tag() if take_over else None)
             if self._tag is None or list(self._store.listing(self._layout.locks)) != [self._key]:
                 raise locked_error(self.holders())
         except BaseException:
@@ -73,12 +78,15 @@ class Lock:
         self._released.set()
         if self._heart.is_alive():
             self._heart.join()
-        if self._tag is not None:
-            with suppress(LockLostError):
+        try:
+            for key in (self._heartbeat_key, self._key) if self._tag else ():
                 self.verify()
-                self._store.delete(self._heartbeat_key)
-                self._store.delete(self._key)
+                self._store.delete(key)
+        except LockLostError:
+            pass
+        finally:
             self._tag = None
+            _in_use.discard(self._token)
 
     def holders(self) -> list[Holder]:
         """Everyone but this process who has a lock on the stack."""
@@ -96,9 +104,8 @@ class Lock:
         while not self._released.wait(HEARTBEAT_SECONDS):
             try:
                 self.verify()
-                self._store.put(
-                    self._heartbeat_key, orjson.dumps({"token": self._token, "time": timestamp()})
-                )
+                beat = {"format": FORMAT, "token": self._token, "time": timestamp()}
+                self._store.put(self._heartbeat_key, dump_json(beat))
             except LockLostError:
                 return
             except StoreError:
@@ -123,13 +130,18 @@ class Lock:
         ours = fields.get("stackdeck")
         since = _time(fields.get("timestamp"))
         holder = Holder(fields.get("username", "?"), fields.get("hostname", "?"), fields.get("pid", 0), since)
-        if not ours:
+        if not isinstance(ours, dict):
             return holder
+        if ours.get("format") != FORMAT or not ours.keys() >= {"token", "machine", "born"}:
+            return replace(holder, tool="stackdeck")
         beat = _fields(self._store.get(self._heartbeat_key))
         heartbeat = _time(beat.get("time")) if beat.get("token") == ours["token"] else since
         local = ours["machine"] == _machine()
         silent = heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > SILENCE_SECONDS
-        dead = not _running(holder.pid, ours["born"]) if local else silent
+        if local and holder.pid == os.getpid():
+            dead = ours["token"] not in _in_use
+        else:
+            dead = not _running(holder.pid, ours["born"]) if local else silent
         return replace(holder, tool="stackdeck", heartbeat=heartbeat, local=local, dead=dead)
 
 
@@ -140,7 +152,7 @@ def locked_error(holders: list[Holder]) -> LockedError:
     if holder.dead:
         hint = "Its holder is gone. Run `stackdeck recover`."
     elif holder.tool == "stackdeck":
-        hint = "Wait for that update to end."
+        hint = "Wait for that update to end. `stackdeck cancel` stops it at its next write."
     else:
         hint = "Wait for it to end. If you are sure that it is no longer running, run `stackdeck cancel`."
     return LockedError(f"the stack is locked by {holder}", hint=hint)
@@ -187,6 +199,6 @@ def _fields(blob: Blob | None) -> Json:
 
 def _time(text: str | None) -> datetime | None:
     try:
-        return datetime.fromisoformat(text or "")
-    except ValueError:
+        return datetime.fromisoformat(text or "").astimezone(UTC)
+    except (ValueError, TypeError, OverflowError):
         return None

@@ -14,7 +14,13 @@ from engine.state.store import Blob
 
 _PATH_STYLE = ("s3ForcePathStyle", "use_path_style", "hostname_immutable")
 _PLAIN_HTTP = ("disableSSL", "disable_https")
-_OPTIONS = {"region", "endpoint", "profile", "awssdk", "ssetype", "kmskeyid", *_PATH_STYLE, *_PLAIN_HTTP}
+_CHECKSUMS = ("request_checksum_calculation", "response_checksum_validation")
+_OPTIONS = {
+    *("region", "endpoint", "profile", "awssdk", "ssetype", "kmskeyid"),
+    *_PATH_STYLE,
+    *_PLAIN_HTTP,
+    *_CHECKSUMS,
+}
 _LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 
@@ -81,12 +87,13 @@ class S3Store:
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/"
             )
-            return {
+            found = {
                 item["Key"].removeprefix(self._prefix): item["LastModified"].timestamp()
                 for page in pages
                 for item in page.get("Contents", [])
                 if not item["Key"].endswith("/")
             }
+        return dict(sorted(found.items()))
 
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
@@ -115,8 +122,7 @@ def _connect(options: dict[str, str]) -> Any:
         connect_timeout=10,
         read_timeout=30,
         # Many S3-compatible servers reject the checksums that newer clients add by default.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
+        **{name: options.get(name, "when_required").lower() for name in _CHECKSUMS},
     )
     session = boto3.Session(profile_name=options.get("profile"), region_name=options.get("region"))
     return session.client("s3", endpoint_url=endpoint, config=config)

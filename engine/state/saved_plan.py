@@ -2,14 +2,12 @@
 
 from dataclasses import asdict
 
-import orjson
-
 from engine.crypto import Keyring, Vault
 from engine.model.errors import StackdeckError
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target
 from engine.model.urn import Urn
 from engine.model.values import Secret, reveal
-from engine.state.codec import Codec, Json, reading, require_format
+from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
 
 FORMAT = 1
 _MARK = "stackdeck-plan"
@@ -32,13 +30,13 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
     }
     head = {"kind": _MARK, "format": FORMAT, "id": plan.id, "salt": vault.salt, "seed": plan.seed}
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return dump_json(document, indented=True) + b"\n"
 
 
 def load_plan(data: bytes, name: str, keyring: Keyring) -> Plan:
     hint = "Make one with `stackdeck preview --save-plan FILE`."
     with reading(name, hint):
-        document = orjson.loads(data)
+        document = load_json(data)
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)

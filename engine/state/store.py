@@ -1,5 +1,6 @@
 """The few things that state needs from a folder or a bucket. Every call blocks."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -37,13 +38,21 @@ class Store(Protocol):
 
 
 def open_store(url: str) -> Store:
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError as error:
+        raise StackdeckError(f'"{url}" is not a backend URL: {error}') from None
     if parts.scheme == "file":
         from engine.state.local import LocalStore
 
         if unknown := parse_qs(parts.query).keys() - {"no_tmp_dir", "metadata", "create_dir"}:
             raise StackdeckError(f'the backend option "{min(unknown)}" is not supported')
-        return LocalStore(Path(unquote(parts.netloc + parts.path)).expanduser().absolute(), url)
+        if "#" in url:
+            raise StackdeckError(
+                f'the "#" in {url} would cut the folder\'s name short', hint="Write it as %23."
+            )
+        folder = os.path.expanduser(unquote(parts.netloc + parts.path))  # noqa: PTH111 (never raises)
+        return LocalStore(Path(folder).absolute(), url)
     if parts.scheme == "s3":
         from engine.state.s3 import S3Store
 

@@ -9,10 +9,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from engine.crypto import Vault
+from engine.model.errors import StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
@@ -29,13 +30,18 @@ async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator
     try:
         await uninterrupted(asyncio.to_thread(lock.acquire, take_over=take_over))
         yield lock
-    finally:
-        await uninterrupted(asyncio.to_thread(lock.release))
+    except BaseException:
+        # If the backend is down, the first error is the one that says what to do.
+        with suppress(StoreError):
+            await uninterrupted(asyncio.to_thread(lock.release))
+        raise
+    await uninterrupted(asyncio.to_thread(lock.release))
 
 
 class Transaction:
     def __init__(self, state: StackState, lock: Lock, stored: Stored, vault: Vault) -> None:
-        self._state = state
+        self._store = state.store
+        self._state = state.under(lock)
         self._lock = lock
         self._stored = stored
         self._vault = vault
@@ -45,13 +51,12 @@ class Transaction:
         await asyncio.to_thread(self._state.remove_journal)
         draft = await asyncio.to_thread(self._draft, snapshot)
         header = {"previous": self._stored.digest, "base": draft.digest, **header}
-        self._journal = Journal(self._state.store, self._state.layout, self._lock, self._vault, header)
+        self._journal = Journal(self._store, self._state.layout, self._lock, self._vault, header)
         await self._journal.flush()
         await asyncio.to_thread(self._save, draft)
         return self._journal
 
     async def pin(self, pins: Mapping[str, Target]) -> None:
-        await asyncio.to_thread(self._lock.verify)
         await asyncio.to_thread(self._state.save_pins, pins)
 
     async def commit(self, snapshot: Snapshot, report: UpdateReport) -> UpdateReport:
@@ -67,7 +72,6 @@ class Transaction:
         return self._state.draft(self._stored, self._stored.checkpoint.holding(snapshot, self._vault))
 
     def _save(self, draft: Stored) -> None:
-        self._lock.verify()
         self._stored = self._state.save(draft)
 
     def _finish(self, draft: Stored, report: UpdateReport) -> int:

@@ -1,32 +1,41 @@
 """`history`, also known as `stack history`."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import click
 from rich.text import Text
 
 from engine.model.plan import count_steps
-from engine.model.update import Update
+from engine.model.update import Update, UpdateReport
 from engine.stack import Stack
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
 from tui.cli.plan_output import show_steps, step_json
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
 from tui.views.summary import result_summary
 from tui.views.text import duration, literal
 
+_HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
+
 
 @click.command()
+@click.argument("version", type=click.IntRange(1), required=False)
 @json_option
 @click.option(
     "--diff", nargs=2, type=click.IntRange(1), metavar="A B", help="Compare the states that two updates left."
 )
 @common_options
-def history(as_json: bool, diff: tuple[int, int] | None) -> None:
-    """List the stack's updates, newest first."""
+def history(version: int | None, as_json: bool, diff: tuple[int, int] | None) -> None:
+    """List the stack's updates, newest first. With VERSION, show that one's steps and messages."""
+    if version and diff:
+        raise click.UsageError("Give VERSION or --diff, not both.")
     stack = open_stack()
+    if version:
+        report = stack.report(version)
+        return show_json(_report_json(report)) if as_json else _show_report(report)
     if diff:
         return _compare(stack, *diff, as_json=as_json)
     updates = stack.history()
@@ -34,8 +43,7 @@ def history(as_json: bool, diff: tuple[int, int] | None) -> None:
         return show_json([_update_json(update) for update in updates])
     if not updates:
         return say("The stack has had no update yet.")
-    headings = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
-    return show_table([_cells(update) for update in updates], headings)
+    return show_table([_cells(update) for update in updates], _HEADINGS)
 
 
 def _cells(update: Update) -> list[Text]:
@@ -48,8 +56,41 @@ def _cells(update: Update) -> list[Text]:
         literal(update.user),
         literal(update.commit[:7] + "*" * update.dirty),
         result_summary(update.counts),
-        literal(update.message),
+        literal(update.message.partition("\n")[0]),
     ]
+
+
+def _show_report(report: UpdateReport) -> None:
+    show_table([_cells(report.update)], _HEADINGS)
+    rows = [
+        [
+            literal(ended.step.op),
+            literal(ended.step.urn.label),
+            literal(ended.outcome),
+            literal(duration(ended.seconds) if ended.seconds else ""),
+            literal(ended.detail.partition("\n")[0], "muted"),
+        ]
+        for ended in report.steps
+        if not ended.step.is_hidden
+    ]
+    if rows:
+        show([Text()])
+        show_table(rows)
+    for diagnostic in report.diagnostics:
+        show([Text(), *diagnostic_lines(diagnostic)])
+
+
+def _report_json(report: UpdateReport) -> dict[str, Any]:
+    steps = [
+        step_json(ended.step) | {"outcome": ended.outcome, "seconds": ended.seconds, "detail": ended.detail}
+        for ended in report.steps
+        if not ended.step.is_hidden
+    ]
+    diagnostics = [
+        {"severity": each.severity, "message": each.headline} | ({"urn": each.urn} if each.urn else {})
+        for each in report.diagnostics
+    ]
+    return _update_json(report.update) | {"steps": steps, "diagnostics": diagnostics}
 
 
 def _compare(stack: Stack, earlier: int, later: int, *, as_json: bool) -> None:
@@ -72,22 +113,30 @@ def _update_json(update: Update) -> dict[str, Any]:
     return {
         "version": update.version,
         "kind": update.kind,
-        "startTime": _time(update.started),
+        "startTime": json_time(update.started),
         "message": update.message,
         "environment": dict(update.environment),
         "config": {key: _config_json(value) for key, value in update.config.items()},
         "result": "succeeded" if update.succeeded else "failed",
-        "endTime": _time(update.started + timedelta(seconds=update.seconds)),
+        "endTime": json_time(update.started + timedelta(seconds=update.seconds)),
         "resourceChanges": dict(update.counts),
     }
 
 
 def _config_json(stored: Any) -> dict[str, Any]:
     text = as_plain_text(stored)
-    if not isinstance(stored, str) and '"secure":' in text:
+    if _has_ciphertext(stored):
         return {"secret": True}
     return {"value": text, "secret": False} | ({} if isinstance(stored, str) else {"objectValue": stored})
 
 
-def _time(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def _has_ciphertext(stored: Any) -> bool:
+    if isinstance(stored, dict):
+        return (stored.keys() == {"secure"} and isinstance(stored["secure"], str)) or _has_ciphertext(
+            list(stored.values())
+        )
+    return isinstance(stored, list) and any(map(_has_ciphertext, stored))
+
+
+def json_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

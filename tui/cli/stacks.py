@@ -12,7 +12,7 @@ from rich.text import Text
 from engine.files import write_atomically
 from engine.model.errors import StackdeckError
 from engine.model.values import masked, reveal
-from tui.cli.history import history
+from tui.cli.history import history, json_time
 from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
@@ -87,15 +87,13 @@ def _named(name: str | None) -> str:
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option(
-    "--secrets-provider",
-    type=click.Choice(["default", "passphrase"]),
-    expose_value=False,
-    help="Only passphrase.",
-)
+@click.option("--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase.")
 @common_options
-def init(name: str | None) -> None:
+def init(name: str | None, secrets_provider: str) -> None:
     """Make an empty stack, and select it."""
+    # Only the scheme is named: the rest of the URL may hold credentials.
+    if (provider := secrets_provider.partition(":")[0]) not in ("default", "passphrase"):
+        raise StackdeckError(f'the secrets provider "{provider}" is not supported, only passphrase')
     open_project().create_stack(_named(name))
     say(f'Made the stack "{_named(name)}".')
 
@@ -127,7 +125,7 @@ def list_(as_json: bool) -> None:
                     "updateInProgress": each.locked,
                     "resourceCount": each.resources,
                 }
-                | ({"lastUpdate": each.updated} if each.updated else {})
+                | ({"lastUpdate": json_time(datetime.fromisoformat(each.updated))} if each.updated else {})
                 for each in summaries
             ]
         )

@@ -1,0 +1,34 @@
+import pytest
+
+from engine.crypto import Keyring, Vault
+from engine.model.record import Snapshot
+from engine.state.backend import Backend
+from tests.state.samples import PASSPHRASE, ROOT, save
+from tests.support.s3 import bucket_url, s3_endpoint, store_url  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def salt():
+    return Keyring([PASSPHRASE]).create().salt
+
+
+@pytest.fixture
+def keyring():
+    return Keyring([PASSPHRASE])
+
+
+@pytest.fixture
+def vault(keyring, salt):
+    return Vault(keyring, salt)
+
+
+@pytest.fixture
+def state(store_url, vault):  # noqa: F811
+    """The stack shop/dev with only its root, once in a folder and once in a bucket."""
+    return save(Backend.open(store_url).stack("shop", "dev"), Snapshot((ROOT,)), vault)
+
+
+@pytest.fixture
+def local(tmp_path, vault):
+    """The same, in `tmp_path` alone."""
+    return save(Backend.open(tmp_path.as_uri()).stack("shop", "dev"), Snapshot((ROOT,)), vault)
