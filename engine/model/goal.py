@@ -51,6 +51,8 @@ class Goal:
     location: Location | None = None
     deferred: bool = False
     """Declared inside an `apply`, so a preview may never have seen it."""
+    qualified_type: str = ""
+    """For a rollback, whose stored URNs need not follow from their parents' any more."""
     refusal: str = ""
     """Why Stackdeck can't do what this declaration asks, if it can't."""
 

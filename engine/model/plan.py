@@ -11,6 +11,8 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_secret
 
+ONLY_FORGOTTEN = "only leaves the state"
+
 
 class Op(enum.StrEnum):
     """The values are Pulumi's words for them."""
@@ -73,6 +75,11 @@ class Step:
         return self.op is Op.SAME and bool(self.notes)
 
     @property
+    def spares_object(self) -> bool:
+        """A delete that takes the record out of the state, and leaves the object."""
+        return any(note.startswith(ONLY_FORGOTTEN) for note in self.notes)
+
+    @property
     def is_destructive(self) -> bool:
         return self.op in (Op.DELETE, Op.REPLACE)
 
@@ -105,7 +112,11 @@ class ImportSpec:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """What to plan. Targets, exclusions and replacements are URNs, in which `*` and `**` are wildcards."""
+    """What to plan.
+
+    Targets, exclusions and replacements are patterns, in which `*` and `**` are wildcards and `\\*` is a star.
+    One that is given as a `Urn` stands for exactly that resource, whatever its name.
+    """
 
     kind: Kind = Kind.UPDATE
     targets: tuple[str, ...] = ()
@@ -119,6 +130,11 @@ class Request:
     version: int = 0
     """The update that a rollback returns to."""
     adopt: ImportSpec | None = None
+
+    def __post_init__(self) -> None:
+        for name in "targets", "excludes", "replaces":
+            patterns = (each.pattern if isinstance(each, Urn) else each for each in getattr(self, name))
+            object.__setattr__(self, name, tuple(patterns))
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,6 +62,11 @@ class Urn(str):
         return f'{self.kind} "{self.name}"'
 
     @property
+    def pattern(self) -> str:
+        """The `--target` that matches this resource and no other."""
+        return str(self).replace("*", "\\*")
+
+    @property
     def is_root(self) -> bool:
         return self.qualified_type == STACK_TYPE
 

@@ -60,6 +60,7 @@ class Applier(Executor):
         self._controls = controls
         self._slots = asyncio.Semaphore(controls.parallel)
         self._asking = asyncio.Lock()
+        self._pinning = asyncio.Lock()
 
     async def authorise(self, step: Step, *, deferred: bool = False) -> None:
         if step.is_change:
@@ -74,14 +75,26 @@ class Applier(Executor):
     async def _put_to_user(self, step: Step) -> None:
         async with self._asking:
             self._require_running()
-            if self._controls.ask is None or not await self._controls.ask(step):
+            if self._controls.ask is None or not await self._unless_stopped(self._controls.ask(step)):
                 raise StackdeckError(
                     f"its {step.op} was not approved: it is declared inside an apply that the preview couldn't run",
                     hint="The update stopped before this step. Preview again: the plan will have it now.",
                 )
 
+    async def _unless_stopped(self, question: Awaitable[bool]) -> bool:
+        answer, stopping = asyncio.ensure_future(question), asyncio.ensure_future(self._controls.stop.wait())
+        try:
+            await asyncio.wait([answer, stopping], return_when=asyncio.FIRST_COMPLETED)
+            self._require_running()
+            return answer.result()
+        finally:
+            answer.cancel()
+            stopping.cancel()
+
     async def pin(self, pins: Mapping[str, Target]) -> None:
-        await self._transaction.pin(pins)
+        # One at a time, or an earlier write could land last.
+        async with self._pinning:
+            await self._transaction.pin(dict(pins))
 
     def record(self, entry: Entry) -> None:
         # The journal first: what can't be encrypted must not get into the ledger, which is written at the end.
@@ -95,24 +108,28 @@ class Applier(Executor):
         slot = self._slot_for(write.old_slot, write.in_place)
         exists = False
 
-        async def save(record: Record, end: int) -> None:
+        async def save(record: Record, operation: _Operation) -> None:
             nonlocal exists
+            operation.took_effect = True
             self._reporter.redactor.learn(record.outputs)
-            await self._commit(succession(self.ledger, record, slot, slot if exists else write.old_slot, end))
+            old_slot = slot if exists else write.old_slot
+            await self._commit(succession(self.ledger, record, slot, old_slot, operation.number))
             exists = True
 
         action = Action.UPDATING if old else Action.CREATING
         try:
-            async with self._operation(write.step, action, new, write.old_slot) as operation:
+            async with self._operation(
+                write.step, action, new, write.old_slot, begun=write.begun
+            ) as operation:
                 operation.on_written = lambda id_, outputs: save(
-                    replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation.number
+                    replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation
                 )
                 if old:
                     done = with_outputs(new, old.id, await write.provider.update(old, new, operation))
                 else:
                     made = await write.provider.create(new, operation)
                     done = with_outputs(new, made.id, made.outputs)
-                await save(done, operation.number)
+                await save(done, operation)
         except StackdeckError as error:
             if exists:
                 self.record(
@@ -129,18 +146,20 @@ class Applier(Executor):
 
     @asynccontextmanager
     async def _operation(
-        self, step: Step, action: Action, record: Record, slot: int | None
+        self, step: Step, action: Action, record: Record, slot: int | None, *, begun: bool = False
     ) -> AsyncIterator["_Operation"]:
         """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
         await self._slots.acquire()
         operation = _Operation(self.ledger.fresh_number(), step, self._reporter, self._slots)
         try:
-            self._require_running()
+            if not begun:
+                self._require_running()
             await self._commit(Entry(begin=Intent(operation.number, action, record, slot)))
             self._reporter.started(step)
             yield operation
         except StackdeckError as error:
-            if operation.number in self.ledger.open_intents and not isinstance(error, OutcomeUnknownError):
+            was_refused = not operation.took_effect and not isinstance(error, OutcomeUnknownError)
+            if was_refused and operation.number in self.ledger.open_intents:
                 self.record(Entry(end=operation.number, put=self._half_deleted(action, slot, operation)))
             raise
         finally:
@@ -171,6 +190,7 @@ class _Operation:
     def __init__(self, number: int, step: Step, reporter: Reporter, slots: asyncio.Semaphore) -> None:
         self.number = number
         self.has_waited = False
+        self.took_effect = False
         self.on_written: Callable[[str, Props], Awaitable[None]] | None = None
         self._step = step
         self._reporter = reporter

@@ -3,7 +3,6 @@
 import uuid
 from dataclasses import replace
 
-from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
@@ -18,16 +17,13 @@ from engine.state.checkpoint import timestamp
 
 async def declare_component(context: Context, declaration: Declaration) -> int:
     old, new = declaration.step.old, declaration.new
-    if old and old.custom:
-        raise StackdeckError(f"a component can't take the place of {old.urn.label}", hint="Remove the alias.")
     if old:
         new = replace(new, inputs=declaration.inputs_over(old), outputs=old.outputs)
         plain = replace(declaration.goal, replace_on_changes=())
         declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
     # A component's inputs reach no provider, so they may differ from the plan's without harm.
-    await context.executor.authorise(
-        replace(declaration.step, declared={}), deferred=declaration.goal.deferred
-    )
+    judged = replace(declaration.step, op=Op.SAME) if old else declaration.step
+    await context.executor.authorise(judged, deferred=declaration.goal.deferred)
     return context.executor.keep(_stamped(new, declaration.step), declaration.slot)
 
 
@@ -64,7 +60,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
     possible = [f"{format_path(path)} is not known yet" for path in unknown]
     step = decide(declaration.goal, old, new, Diff(changed), forced=forced, possible=possible)
-    if step.op is Op.REPLACE and not step.uncertain:
+    if step.op is Op.REPLACE and new.protect and not step.uncertain:
         require_unprotected(old, "replaced")
     return replace(step, delete_first=False)
 

@@ -6,7 +6,7 @@ towards dependants, so they can't form a circle.
 """
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
@@ -14,22 +14,18 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN
 from engine.operations.context import Context
+from engine.operations.declaration import Fall
 from engine.operations.executor import Skipped
-from engine.operations.sweep import remove
+from engine.operations.removal import delete_leftover, in_the_way, remove
 from engine.planning.decide import require_unprotected
+from engine.planning.deletes import carriers_of
 from engine.planning.graph import Graph
-
-
-@dataclass(frozen=True, slots=True)
-class Fall:
-    reason: str
-    uncertain: bool
-    deleted: asyncio.Future[bool]
 
 
 class Cascade:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._graph = Graph(context.old)
         self.deciding = asyncio.Lock()
         self.in_flight: dict[int, asyncio.Future[None]] = {}
         """By the slot that a running step has claimed."""
@@ -43,49 +39,65 @@ class Cascade:
 
     async def delete_first(self, step: Step, slot: int) -> None:
         context = self._context
+        dependants = self._graph.dependants([slot])
         # A dependant that is being declared already has dropped its dependency, and its step makes that real.
         while True:
             async with self.deciding:
-                dependants = Graph(context.ledger.records).dependants([slot])
                 running = [
                     self.fallen[each].deleted if each in self.fallen else self.in_flight[each]
                     for each in dependants
                     if each in self.fallen or each in self.in_flight
                 ]
                 if all(each.done() for each in running):
-                    victims = await self._victims(step, slot, dependants)
+                    victims, leftovers = await self._victims(step, slot, dependants)
                     break
             await asyncio.wait(running)
 
         try:
-            riders = [each for each in victims if self._rides(each, [slot, *victims])]
-            for victim in reversed([each for each in victims if each not in riders]):
-                await self._delete(
-                    victim,
-                    Step(Op.DELETE_REPLACED, context.ledger[victim].urn, context.ledger[victim]),
-                    riders,
-                )
-            await self._delete(slot, step, riders)
+            for leftover in reversed(leftovers):
+                await delete_leftover(context, leftover)
+            carriers = self._carriers(slot, victims)
+            for victim in (each for each in reversed(victims) if each not in carriers):
+                record = context.ledger[victim]
+                with in_the_way(context, Step(Op.DELETE_REPLACED, record.urn, record)) as half:
+                    await self._delete(half, victim, carriers)
+            await self._delete(step, slot, carriers)
         finally:
             for victim in victims:
                 self.fallen[victim].deleted.set_result(context.ledger[victim].pending_replacement)
 
-    async def _delete(self, slot: int, step: Step, riders: list[int]) -> None:
-        await remove(self._context, step, slot, riders, leave_placeholder=True)
-        if step.op is Op.DELETE_REPLACED and not self._context.executor.preview:
-            self._context.reporter.ended(step)
+    async def _delete(self, step: Step, slot: int, carriers: dict[int, int]) -> None:
+        record = self._context.ledger[slot]
+        await remove(
+            self._context, step, slot, carriers, for_real=not record.retain_on_delete, placeholder=True
+        )
 
-    def _rides(self, slot: int, going: list[int]) -> bool:
-        ledger = self._context.ledger
-        return any(ledger[slot].deleted_with == ledger[other].urn for other in going)
+    def _carriers(self, slot: int, victims: list[int]) -> dict[int, int]:
+        ledger, going = self._context.ledger, {slot, *victims}
+        if not any(ledger[each].deleted_with for each in victims):
+            return {}
+        return carriers_of(
+            ledger.records,
+            victims,
+            self._context.old.keys(),
+            lambda each: each in going and not ledger[each].retain_on_delete,
+        )
 
-    async def _victims(self, step: Step, slot: int, dependants: list[int]) -> list[int]:
+    async def _victims(self, step: Step, slot: int, dependants: list[int]) -> tuple[list[int], list[int]]:
+        """The dependants that fall, and the leftovers of earlier replacements that do."""
         context = self._context
         going = {context.ledger[slot].urn}
-        victims = []
-        for each in dependants:
+        going_leftovers: set[Urn] = set()
+        victims, leftovers = [], []
+        for each in (each for each in dependants if each in context.ledger):
             record = context.ledger[each]
-            if not record.is_physical or record.doomed or record.external or record.pending_replacement:
+            if not record.is_physical or record.external or record.pending_replacement:
+                continue
+            if record.doomed:
+                is_clearable = context.old[each].doomed and context.scope.covers(record.urn)
+                if is_clearable and await self._falls(record, going | going_leftovers):
+                    going_leftovers.add(record.urn)
+                    leftovers.append(each)
                 continue
             if not await self._falls(record, going) or not self._is_planned(record, going):
                 continue
@@ -101,7 +113,7 @@ class Cascade:
         reason = f"it needs {step.urn.label}, which is deleted first"
         for each in victims:
             self.fallen[each] = Fall(reason, step.uncertain, asyncio.get_running_loop().create_future())
-        return victims
+        return victims, leftovers
 
     async def _falls(self, record: Record, going: set[Urn]) -> bool:
         """Whether it would be replaced if everything that it takes from those that are going were to change."""

@@ -1,7 +1,9 @@
 """One declared resource on its way through an operation."""
 
+import asyncio
 from dataclasses import dataclass
 
+from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
 from engine.model.plan import Op, Step
 from engine.model.record import Record
@@ -13,6 +15,15 @@ from engine.planning.diff import ignore_changes
 _STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff")
 
 
+@dataclass(frozen=True, slots=True)
+class Fall:
+    """A delete-first replacement of something else takes this resource with it."""
+
+    reason: str
+    uncertain: bool
+    deleted: asyncio.Future[bool]
+
+
 @dataclass
 class Declaration:
     goal: Goal
@@ -22,11 +33,19 @@ class Declaration:
     """Of the old record that it continues."""
     step: Step
     """The best that is known so far, so that a failure can say what failed."""
+    fall: Fall | None = None
 
     @classmethod
     def of(
         cls, goal: Goal, urn: Urn, parent: Record | None, slot: int | None, old: Record | None
     ) -> "Declaration":
+        if old and _sort(old.urn, old.custom) != _sort(urn, goal.custom):
+            raise StackdeckError(
+                f"a {_sort(urn, goal.custom)} can't take the place of the {_sort(old.urn, old.custom)} "
+                f"{old.urn.label}",
+                hint="Remove the alias, or give it another name.",
+            )
+
         def inherited(own: bool | None, name: str) -> bool:
             return bool(parent and getattr(parent, name)) if own is None else own
 
@@ -55,3 +74,7 @@ class Declaration:
 
     def inputs_over(self, old: Record) -> Props:
         return ignore_changes(self.goal.inputs, old.inputs, self.goal.ignore_changes)
+
+
+def _sort(urn: Urn, custom: bool) -> str:
+    return f"provider of {urn.package}" if urn.is_provider else "resource" if custom else "component"

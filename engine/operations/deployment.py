@@ -12,7 +12,8 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome
-from engine.model.plan import Op, Step
+from engine.model.paths import parse_path
+from engine.model.plan import Kind, Op, Step
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
 from engine.model.values import Props, has_unknown
@@ -22,7 +23,7 @@ from engine.operations.context import Context
 from engine.operations.declaration import Declaration
 from engine.operations.executor import Skipped
 from engine.operations.existing import declare_import, declare_read, wants_import
-from engine.operations.managed import declare_managed
+from engine.operations.managed import declare_managed, is_unchanged
 from engine.operations.references import FloatWatch
 from engine.operations.reporter import StackWideError
 from engine.planning.aliases import former_urns
@@ -41,7 +42,8 @@ class Deployment:
         self._slots: dict[Urn, int] = {}
         self._aliases: dict[Urn, list[Urn]] = {}
         self._failed: set[Urn] = set()
-        self._left_out: set[Urn] = set()
+        self._left_out: dict[Urn, Urn] = {}
+        """What has no record under its declared name, with the create that it waits for."""
         self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
         self._tasks: set[asyncio.Task[Answer]] = set()
         self._floats = FloatWatch(context.reporter)
@@ -84,7 +86,7 @@ class Deployment:
             provider = provider or await self.default_provider(token.partition(":")[0], version)
         except Skipped as reason:
             raise StackdeckError(str(reason)) from None
-        if has_unknown(args) or has_unknown(self.context.registry.record(provider).inputs):
+        if has_unknown(args) or self.context.registry.is_unknown(provider):
             return {}
         result = await self.context.registry.provider(provider).invoke(token, args)
         self.context.reporter.redactor.learn(result)
@@ -112,7 +114,8 @@ class Deployment:
 
     async def _register(self, goal: Goal) -> Answer:
         context, start = self.context, self.context.start
-        urn = Urn.of(start.stack, start.project.name, goal.type, goal.name, goal.parent)
+        type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
+        urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
         context.reporter.redactor.learn(goal.inputs)
         declaration = Declaration.of(goal, urn, None, None, None)
         ended = asyncio.get_running_loop().create_future()
@@ -164,22 +167,18 @@ class Deployment:
 
     async def _declare(self, declaration: Declaration) -> Answer:
         context, goal, urn = self.context, declaration.goal, declaration.new.urn
-        if goal.refusal:
+        # A rollback refuses a resource for its stored inputs, which don't matter if it is left out.
+        if goal.refusal and context.request.kind is not Kind.ROLLBACK:
             raise StackdeckError(goal.refusal)
+        for pattern in *goal.ignore_changes, *goal.replace_on_changes:
+            parse_path(pattern)
         if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
             raise Skipped(f"it needs {blocker.label}")
-        # Reading changes nothing, so a read is made for whichever targeted resource may need it.
-        is_plain_read = goal.read_id is not None and (
-            declaration.step.old is None or declaration.step.old.external
-        )
-        missing = next((each for each in declaration.new.needs() if each in self._left_out), None)
-        if not context.scope.admit(declaration.new, declaration.step.old) and (missing or not is_plain_read):
+        declaration.fall = await self.cascade.fall_of(declaration.slot)
+        if not await self._takes_part(declaration):
             return self._leave_out(declaration)
-        if missing:
-            raise StackdeckError(
-                f"it needs {missing.label}, which doesn't exist yet and which this update leaves out",
-                hint=f"Include it: --target '{missing}'.",
-            )
+        if goal.refusal:
+            raise StackdeckError(goal.refusal)
         if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
             raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
         if goal.custom and not urn.is_provider and goal.provider is None:
@@ -189,13 +188,40 @@ class Deployment:
         slot = self._slots[urn] = await self._take_step(declaration)
         record = context.settle(slot)
         step = replace(declaration.step, new=record)
-        if step.is_change:
+        if step.edits_state:
+            context.reporter.redactor.learn(record.outputs)
+        if step.is_change and record.is_physical:
             context.changing.add(urn)
         if step.op is Op.REPLACE:
             context.replaced[urn] = step.uncertain
         self._floats.check(record)
         context.reporter.ended(step)
         return Answer(urn, record.id, record.outputs if record.custom else {})
+
+    async def _takes_part(self, declaration: Declaration) -> bool:
+        context, old, urn = self.context, declaration.step.old, declaration.new.urn
+        is_admitted = context.scope.admit(declaration.new, old)
+        is_plain_read = declaration.goal.read_id is not None and (old is None or old.external)
+        missing = self._missing(declaration)
+        if missing is None:
+            # Reading changes nothing, so a read is made for whichever resource in scope may need it.
+            return is_admitted or is_plain_read
+        # What is no change of its own can't be unticked, so it waits for the create that it needs.
+        if not is_admitted or (
+            not context.scope.names(urn) and (is_plain_read or await is_unchanged(context, declaration))
+        ):
+            return False
+        raise StackdeckError(
+            f"it needs {missing.label}, which doesn't exist yet and which this update leaves out",
+            hint="Include that too, or leave this out as well."
+            if context.scope.excludes(missing)
+            else f"Include it: --target '{missing.pattern}'.",
+        )
+
+    def _missing(self, declaration: Declaration) -> Urn | None:
+        return next(
+            (self._left_out[each] for each in declaration.new.needs() if each in self._left_out), None
+        )
 
     async def _take_step(self, declaration: Declaration) -> int:
         if not declaration.goal.custom:
@@ -211,18 +237,22 @@ class Deployment:
     def _leave_out(self, declaration: Declaration) -> Answer:
         """A resource out of scope keeps its record, though under its new name if its parent was renamed."""
         context, old, slot, urn = self.context, declaration.step.old, declaration.slot, declaration.new.urn
+        if declaration.fall:
+            raise StackdeckError(
+                f"this update can't leave it out: {declaration.fall.reason}",
+                hint="Include it, or leave that out as well.",
+            )
         if slot is not None:
             context.declared.add(slot)
-        renamed = old is not None and old.urn != urn
-        if (
-            old is None
-            or slot is None
-            or old.pending_replacement
-            or (renamed and declaration.new.parent in self._left_out)
-        ):
-            self._left_out.add(urn)
+        if old is None or slot is None or old.pending_replacement:
+            is_read = declaration.goal.read_id is not None
+            self._left_out[urn] = (self._missing(declaration) if is_read else None) or urn
             return Answer(urn, outcome=Outcome.SKIPPED)
-        kept = replace(old, urn=urn, parent=declaration.new.parent) if renamed else old
+        kept, parent = old, declaration.new.parent
+        if old.urn != urn and parent and parent in self._left_out:
+            self._left_out[urn] = self._left_out[parent]
+        elif old.urn != urn:
+            kept = replace(old, urn=urn, parent=parent)
         self._slots[urn] = context.executor.keep(kept, slot)
-        context.reporter.ended(Step(Op.SAME, urn, old, kept, notes=state_edits(old, kept)))
+        context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
         return Answer(urn, kept.id, kept.outputs if kept.custom else {})

@@ -28,6 +28,8 @@ class Write:
     in_place: bool = False
     vacated: bool = False
     """What has its name now is deleted first."""
+    begun: bool = False
+    """Its step has deleted the old object already, so a stop doesn't hold it back."""
 
 
 @dataclass(frozen=True, slots=True)

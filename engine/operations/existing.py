@@ -5,11 +5,10 @@ from dataclasses import replace
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
-from engine.model.values import has_unknown
 from engine.operations.context import Context
 from engine.operations.declaration import Declaration
 from engine.operations.executor import Write, with_outputs
-from engine.operations.managed import perform
+from engine.operations.managed import collide, perform, rivals
 from engine.planning.decide import require_unprotected
 from engine.providers.base import Found, Provider
 from engine.state.checkpoint import timestamp
@@ -19,19 +18,23 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     old = declaration.step.old
     new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
     declaration.step = step = Step(Op.READ, new.urn, old, new)
+    # In a preview, what it depends on may be about to make or change it.
+    is_early = context.executor.preview and not context.changing.isdisjoint(new.needs())
     found = None
-    if new.id and not has_unknown(context.registry.record(new.provider).inputs):
-        found = await context.registry.provider(new.provider).read(replace(new, inputs={}))
-        # In a preview, what it depends on may be about to make it.
-        if found is None and (not context.executor.preview or context.changing.isdisjoint(new.needs())):
+    if new.id and not context.registry.is_unknown(new.provider):
+        provider = await context.registry.for_declared(new.provider)
+        found = await provider.read(replace(new, inputs={}))
+        if found is None and not is_early:
             raise StackdeckError(f"{new.id} doesn't exist")
-    new = with_outputs(new, found.id, found.outputs) if found else replace(new, id="")
+    new = with_outputs(new, found.id, {} if is_early else found.outputs) if found else replace(new, id="")
     context.reporter.redactor.learn(new.outputs)
     if old and not old.external and not old.pending_replacement:
-        if new.id == old.id:
-            step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
+        if not context.registry.same_object(old, new):
+            step = _displacing(context, declaration, step, "another object is read in its place")
+        elif declaration.fall:
+            raise StackdeckError(f"it can't be kept and only read: {declaration.fall.reason}")
         else:
-            step = _displacing(context, step, old, "another object is read in its place")
+            step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     return context.executor.keep(new, declaration.slot, in_place=step.op is not Op.REPLACE)
@@ -45,9 +48,9 @@ def wants_import(declaration: Declaration) -> bool:
 async def declare_import(context: Context, declaration: Declaration) -> int:
     """The object is adopted, and then updated where the program differs from it."""
     old, new = declaration.step.old, declaration.new
-    provider = context.registry.provider(new.provider)
     declaration.step = replace(declaration.step, op=Op.IMPORT)
-    if has_unknown(context.registry.record(new.provider).inputs):
+    provider = await context.registry.for_declared(new.provider)
+    if context.registry.is_unknown(new.provider):
         raise StackdeckError(
             "it can't be imported while its provider's settings are unknown", hint="Update first."
         )
@@ -57,20 +60,20 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
     found = await look_up(provider, new)
     adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
-    for holder in context.holders(adopted):
-        if holder != declaration.slot and not context.ledger[holder].external:
-            raise StackdeckError(f"{found.id} already belongs to {context.ledger[holder].urn.label}")
+    for holder in rivals(context, declaration, adopted):
+        collide(context, declaration, adopted, holder)
     diff = await provider.diff(adopted, new)
-    if diff.replaces:
+    if diff.replaces and not diff.uncertain:
         raise StackdeckError(
             f"{found.id} can't be imported as declared: {', '.join(diff.replaces)} would force a replacement",
             hint="Declare that as the object has it.",
         )
 
     step = Step(Op.IMPORT, new.urn, adopted, new, declared, diff.changed)
-    displaces = old is not None and not old.external and not old.pending_replacement and old.id != adopted.id
-    if old and displaces:
-        step = _displacing(context, step, old, f"{adopted.id} is imported in its place")
+    is_managed = old is not None and not old.external and not old.pending_replacement
+    displaces = old is not None and is_managed and not context.registry.same_object(old, adopted)
+    if displaces:
+        step = _displacing(context, declaration, step, f"{adopted.id} is imported in its place")
     declaration.step = step
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     context.reporter.redactor.learn(adopted.outputs)
@@ -87,7 +90,12 @@ async def look_up(provider: Provider, record: Record) -> Found:
     return found
 
 
-def _displacing(context: Context, step: Step, old: Record, reason: str) -> Step:
+def _displacing(context: Context, declaration: Declaration, step: Step, reason: str) -> Step:
+    old = declaration.step.old
+    assert old is not None
     require_unprotected(old, "replaced")
     holds_data = context.registry.provider(old.provider).holds_data(old)
-    return replace(step, op=Op.REPLACE, old=old, reasons=(reason,), holds_data=holds_data)
+    is_gone = declaration.fall is not None
+    return replace(
+        step, op=Op.REPLACE, old=old, reasons=(reason,), delete_first=is_gone, holds_data=holds_data
+    )

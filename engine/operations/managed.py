@@ -1,49 +1,41 @@
 """The step of a resource that a provider manages: same, create, update or replace."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.operations.cascade import Cascade
-from engine.operations.context import Collision, Context
-from engine.operations.declaration import Declaration
+from engine.operations.context import Collision, Context, already_held
+from engine.operations.declaration import Declaration, Fall
 from engine.operations.executor import Write, with_outputs
-from engine.operations.sweep import delete_leftover
+from engine.operations.removal import delete_leftover
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Provider
 
 
 async def declare_managed(context: Context, cascade: Cascade, declaration: Declaration) -> int:
-    provider = context.registry.provider(declaration.new.provider)
-    old, slot = declaration.step.old, declaration.slot
-    fall = await cascade.fall_of(slot)
+    provider = await context.registry.for_declared(declaration.new.provider)
+    old, slot, fall = declaration.step.old, declaration.slot, declaration.fall
     if old is None or slot is None or old.external or old.pending_replacement:
         declaration.step = replace(declaration.step, op=Op.CREATE, old=None, declared=declaration.goal.inputs)
-        return await _create(context, None, declaration, provider)
-    if not old.custom:
-        raise StackdeckError(
-            f"it can't take the place of the component {old.urn.label}", hint="Remove the alias."
-        )
+        return await _create(context, cascade, declaration, provider)
 
     declared = declaration.inputs_over(old)
-    checked = await provider.check(
-        declaration.new.urn, declared, old.inputs, context.seed_for(declaration.new.urn)
-    )
-    new = replace(declaration.new, id=old.id, inputs=checked)
+    new = await _checked(context, declaration, provider, old)
     if fall:
-        changed = changed_paths(old.inputs, checked)
-        step = Step(Op.REPLACE, new.urn, old, new, {}, changed, (fall.reason,), True, fall.uncertain)
+        step = await _fallen(declaration, provider, old, new, fall)
     else:
         step = await _compare(context, declaration, provider, old, new)
     declaration.step = step = replace(step, declared=declared)
 
     if step.op is Op.REPLACE:
         declaration.step = replace(step, holds_data=provider.holds_data(old))
-        if not step.uncertain:
+        if new.protect and not step.uncertain:
             require_unprotected(old, "replaced")
-        return await _create(context, None if fall else cascade, declaration, provider)
+        return await _create(context, cascade, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
         kept = replace(with_outputs(new, old.id, old.outputs), created=old.created, modified=old.modified)
@@ -51,73 +43,144 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
     return await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
 
 
+async def is_unchanged(context: Context, declaration: Declaration) -> bool:
+    """Whether the program asks for nothing but what the old record has, whichever provider it names now."""
+    old = declaration.step.old
+    if old is None or old.external or old.pending_replacement or declaration.goal.read_id is not None:
+        return False
+    if not old.is_physical:
+        return not changed_paths(old.inputs, declaration.inputs_over(old))
+    provider = await context.registry.verified(old.provider)
+    new = await _checked(context, declaration, provider, old)
+    return decide(declaration.goal, old, new, await provider.diff(old, new)).op is Op.SAME
+
+
+async def _checked(context: Context, declaration: Declaration, provider: Provider, old: Record) -> Record:
+    urn = declaration.new.urn
+    inputs = await provider.check(urn, declaration.inputs_over(old), old.inputs, context.seed_for(urn))
+    return replace(declaration.new, id=old.id, inputs=inputs)
+
+
+async def _fallen(declaration: Declaration, provider: Provider, old: Record, new: Record, fall: Fall) -> Step:
+    if fall.uncertain:
+        own = decide(declaration.goal, old, new, await provider.diff(old, new))
+        if own.op is Op.REPLACE and not own.uncertain:
+            return replace(own, delete_first=True)
+    changed = changed_paths(old.inputs, new.inputs)
+    return Step(Op.REPLACE, new.urn, old, new, {}, changed, (fall.reason,), True, fall.uncertain)
+
+
 async def _compare(
     context: Context, declaration: Declaration, provider: Provider, old: Record, new: Record
 ) -> Step:
     forced = ["--replace names it"] if context.scope.forces(new.urn) or context.scope.forces(old.urn) else []
     possible: list[str] = []
-    if new.deleted_with in context.replaced and new.deleted_with == old.deleted_with:
-        cause = f"it goes with {new.deleted_with.label}, which is replaced"
-        (possible if context.replaced[new.deleted_with] else forced).append(cause)
+    if (carrier := new.deleted_with) and carrier == old.deleted_with:
+        cause = f"it goes with {carrier.label}, which is replaced"
+        if context.replaced.get(carrier) is False or _is_in_leftover(context, old):
+            forced.append(cause)
+        elif carrier in context.replaced:
+            possible.append(cause)
 
     assert old.provider is not None
     assert new.provider is not None
     if old.provider.id != new.provider.id:
-        target = await context.registry.reached(provider)
-        pin = await context.registry.pinned(old.provider.id, provider)
-        if old.urn.package != new.urn.package or (target and pin and not pin.matches(target)):
-            move = (
-                f"it moves from {pin.label} to {target.label}"
-                if target and pin
-                else "its provider is another"
-            )
-            if not (
-                forced or new.provider.urn in context.replaced or context.is_approved_to_replace(new.urn)
-            ):
+        if move := await _move(context, provider, old, new):
+            # The same provider under a new id was replaced, by this update or by one that didn't get this far.
+            if not (forced or new.provider.urn == old.provider.urn or _is_told_to_move(context, new)):
                 raise StackdeckError(
                     f"{move}, which the stack is not pinned to",
-                    hint=f"Check its provider. To really move it, add --replace '{new.urn}'.",
+                    hint=f"Check its provider. To really move it, add --replace '{new.urn.pattern}'.",
                 )
             # Neither provider can compare objects in two places, and the two can't be in each other's way.
             return decide(
                 declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[move]
             )
-        if context.replaced.get(new.provider.urn):
+        if context.registry.is_unknown(new.provider):
             possible.append(f"the settings of {new.provider.urn.label} are not known yet")
-            diff = replace(await provider.diff(old, new), delete_first=False)
-            return decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
+            diff = await provider.diff(old, new)
+            step = decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
+            own = decide(declaration.goal, old, new, diff, forced=forced, possible=possible[:-1])
+            # A move alone never needs the old object gone first.
+            is_only_moving = own.op is not Op.REPLACE and not declaration.goal.delete_before_replace
+            return replace(step, delete_first=False) if is_only_moving else step
     return decide(declaration.goal, old, new, await provider.diff(old, new), forced=forced, possible=possible)
 
 
-async def _create(
-    context: Context, cascade: Cascade | None, declaration: Declaration, provider: Provider
-) -> int:
+async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:
+    """Why the new provider can't take over the old one's object, if it can't."""
+    assert old.provider is not None
+    target = await context.registry.reached(provider)
+    pin = await context.registry.pinned(old.provider.id, provider)
+    if target and pin and not pin.matches(target):
+        return f"it moves from {pin.label} to {target.label}"
+    return "its provider is another" if old.urn.package != new.urn.package else ""
+
+
+def _is_told_to_move(context: Context, new: Record) -> bool:
+    is_replaced = new.provider is not None and new.provider.urn in context.replaced
+    return is_replaced or context.is_approved_to_replace(new.urn)
+
+
+def _is_in_leftover(context: Context, old: Record) -> bool:
+    """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
+    if all(context.ledger.current(context.old[each]).urn != old.deleted_with for each in context.leftovers):
+        return False
+    carrier = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
+    return carrier is not None and _birth(old) <= _birth(context.old[carrier])
+
+
+def _birth(record: Record) -> datetime:
+    return datetime.fromisoformat(record.created) if record.created else datetime.min.replace(tzinfo=UTC)
+
+
+async def _create(context: Context, cascade: Cascade, declaration: Declaration, provider: Provider) -> int:
     """Also the create of a replacement, which is checked without the old inputs and so gets a fresh name."""
-    step, urn = declaration.step, declaration.new.urn
+    step, urn, old = declaration.step, declaration.new.urn, declaration.step.old
     seed = context.seed_for(urn)
     new = replace(declaration.new, inputs=await provider.check(urn, step.declared, None, seed))
     new = await provider.intend(new, seed)
+    if old and context.registry.same_object(old, new):
+        if old.retain_on_delete and not step.uncertain:
+            raise StackdeckError(
+                f"{old.id} is retained on delete, so its replacement can't have the same name",
+                hint="Give it another name, or update with retain_on_delete=False first.",
+            )
+        if declaration.goal.delete_before_replace is None:
+            step = replace(step, delete_first=True)
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
 
-    vacated = step.delete_first or (step.uncertain and step.old is not None and step.old.id == new.id)
-    for holder in context.holders(new):
-        if holder != declaration.slot and not context.ledger[holder].external:
-            await _make_room(context, new, holder)
+    vacated = old is not None and new.id in (old.id, "") and (step.delete_first or step.uncertain)
+    for holder in rivals(context, declaration, new):
+        if holder in context.leftovers and context.scope.covers(
+            context.ledger.current(context.old[holder]).urn
+        ):
+            vacated = not context.old[holder].retain_on_delete
+            await delete_leftover(context, holder)
+        else:
+            collide(context, declaration, new, holder)
             vacated = True
-    if step.delete_first and cascade and declaration.slot is not None:
+    begun = step.delete_first and declaration.fall is None
+    if begun and declaration.slot is not None:
         await cascade.delete_first(step, declaration.slot)
-    return await perform(context, declaration, Write(step, provider, new, declaration.slot, vacated=vacated))
+    write = Write(step, provider, new, declaration.slot, vacated=vacated, begun=begun)
+    return await perform(context, declaration, write)
 
 
-async def _make_room(context: Context, new: Record, holder: int) -> None:
-    if holder in context.old and context.old[holder].doomed and context.scope.covers(context.old[holder].urn):
-        await delete_leftover(context, holder)
-    elif context.executor.preview:
-        # Whether this is a rename shows only when the program has ended.
-        context.collisions.append(Collision(new, holder))
-    else:
-        raise StackdeckError(f"{new.id} already belongs to {context.ledger[holder].urn.label}")
+def rivals(context: Context, declaration: Declaration, new: Record) -> list[int]:
+    """The other records that manage the object that `new` is about to."""
+    context.reserve(new)
+    # To a preview the object of a fallen record is still there.
+    holders = context.holders(new, fallen=context.executor.preview)
+    return [each for each in holders if each != declaration.slot and not context.ledger[each].external]
+
+
+def collide(context: Context, declaration: Declaration, new: Record, holder: int) -> None:
+    """In a preview, whether this is a rename shows only when the program has ended."""
+    if not context.executor.preview:
+        raise already_held(new, context.ledger[holder])
+    context.collisions.append(Collision(new, holder, declaration.slot is not None))
 
 
 async def perform(context: Context, declaration: Declaration, write: Write) -> int:

@@ -118,7 +118,10 @@ class Operation:
                 workspace.environment,
                 start.redactor,
             )
-            self.sources = (await workspace.runner.run(run, deployment)).sources
+            ending = await workspace.runner.run(run, deployment)
+            self.sources = ending.sources
+            if not ending.clean and not self.reporter.failed:
+                raise StackdeckError("the program didn't run to its end")
         elif request.kind is Kind.ROLLBACK:
             snapshot = await asyncio.to_thread(
                 workspace.state.history.snapshot, request.version, workspace.state_keys

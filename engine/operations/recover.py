@@ -11,6 +11,7 @@ from engine.model.record import Action, Record
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from engine.model.update import UpdateReport
 from engine.model.values import carry_secrets
+from engine.operations.context import already_held
 from engine.operations.executor import Previewer, succession, with_outputs
 from engine.operations.provenance import describe_update
 from engine.operations.registry import Registry
@@ -91,9 +92,10 @@ class _Scene:
             self.ledger = replay(start.snapshot, journal, workspace.state_keys)
         else:
             self.ledger = Ledger(start.snapshot.records)
-            self._reopen(start, entries)
         self._seed = start.seed
         self._registry = Registry(workspace.providers, Previewer(self.ledger), start.pins)
+        if entries is None or self.overtaken:
+            self._reopen(start, entries)
         for intent in self.ledger.open_intents.values():
             self._registry.note(intent.record)
 
@@ -113,16 +115,26 @@ class _Scene:
         ]
         for action, record in *begun, *pending:
             has_provider = self._restore_provider(record, written)
-            slot = next((at for at, each in self.ledger.records.items() if _same_object(each, record)), None)
+            slot = self._slot_of(record)
             if action is Action.CREATING:
+                is_recorded = slot is not None and self.ledger[slot].created == record.created != ""
                 # With the journal at hand, a create whose provider was never recorded is known not to have begun.
-                still_open = (slot is None or self.ledger[slot].pending_replacement) and (
-                    has_provider or entries is None
-                )
+                still_open = not is_recorded and (has_provider or entries is None)
             else:
                 still_open = slot is not None and action in (Action.UPDATING, Action.DELETING)
             if still_open:
                 self.ledger.apply(Entry(begin=Intent(self.ledger.fresh_number(), action, record, slot)))
+
+    def _slot_of(self, record: Record) -> int | None:
+        """Of the record with the same id in the same place, be it only a placeholder."""
+        found = [
+            slot
+            for slot, each in self.ledger.records.items()
+            if record.id and each.id == record.id and not each.external
+            if each.urn.type == record.urn.type or each.created == record.created != ""
+            if self._registry.together(each, record)
+        ]
+        return min(found, key=lambda slot: self.ledger[slot].doomed != record.doomed, default=None)
 
     def _restore_provider(self, record: Record, written: list[Record]) -> bool:
         known = list(self.ledger.records.values())
@@ -132,6 +144,7 @@ class _Scene:
         if provider:
             doomed = any(each.urn == provider.urn for each in known)
             self.ledger.apply(Entry(put={self.ledger.fresh_number(): replace(provider, doomed=doomed)}))
+            self._registry.note(provider)
         return provider is not None
 
     async def look_up(self) -> list[_Case]:
@@ -148,8 +161,15 @@ class _Scene:
             if record.id:
                 found = await provider.read(record)
                 proven = found is not None and (found.ours or intent.action is not Action.CREATING)
-                finding = Finding.OURS if proven else Finding.EXISTS if found else Finding.ABSENT
+                # What is found in the place of a replacement may just be the object that it was to replace.
+                is_news = proven or (found is not None and not self._is_held_by(intent.slot, record))
+                finding = Finding.OURS if proven else Finding.EXISTS if is_news else Finding.ABSENT
         return _Case(intent, Interrupted(intent.action, record, finding), found)
+
+    def _is_held_by(self, slot: int | None, record: Record) -> bool:
+        return (
+            slot is not None and slot in self.ledger and self._registry.same_object(self.ledger[slot], record)
+        )
 
     async def resolve(self, case: _Case, choice: Choice | None) -> bool:
         """False if it needs a choice and has none."""
@@ -165,8 +185,10 @@ class _Scene:
                 done = self._absence(intent, intent.slot)
             elif found and intent.action is Action.UPDATING:
                 # It may be in either form, so it keeps what both need, and the next update applies it again.
-                needs = tuple(dict.fromkeys((*record.dependencies, *intent.record.dependencies)))
-                record = replace(record, inputs=found.inputs, dependencies=needs, init_errors=_INTERRUPTED)
+                record = replace(
+                    _needing_both(record, self.ledger.current(intent.record)), inputs=found.inputs
+                )
+                record = replace(record, init_errors=_INTERRUPTED)
                 outputs = carry_secrets(found.outputs, intent.record.inputs)
                 record = replace(record, inputs=carry_secrets(record.inputs, intent.record.inputs))
                 done = Entry(end=intent.number, put={intent.slot: with_outputs(record, found.id, outputs)})
@@ -178,6 +200,10 @@ class _Scene:
         found = await (await self._registry.verified(record.provider)).read(record) if record.id else None
         if found is None:
             raise StackdeckError(f"there is no {record.id or 'id'} to adopt", urn=record.urn)
+        record = replace(record, id=found.id)
+        for other in self.ledger.records.values():
+            if not found.ours and not other.external and self._registry.same_object(other, record):
+                raise already_held(record, other)
         return found
 
     def _adoption(self, intent: Intent, record: Record, found: Found | None) -> Entry:
@@ -186,6 +212,9 @@ class _Scene:
             with_outputs(record, found.id, found.outputs), inputs=found.inputs, init_errors=_INTERRUPTED
         )
         old_slot = intent.slot
+        if old_slot is not None and self._is_held_by(old_slot, record):
+            # The old object had this very name, so it is gone.
+            self.ledger.apply(Entry(put={old_slot: replace(self.ledger[old_slot], pending_replacement=True)}))
         if old_slot is None:
             live = (
                 slot
@@ -217,5 +246,13 @@ class _Scene:
         )
 
 
-def _same_object(one: Record, other: Record) -> bool:
-    return bool(one.id) and (one.urn.type, one.id) == (other.urn.type, other.id) and not one.external
+def _needing_both(record: Record, other: Record) -> Record:
+    ours, theirs = record.property_dependencies, other.property_dependencies
+    return replace(
+        record,
+        dependencies=tuple(dict.fromkeys((*record.dependencies, *other.dependencies))),
+        property_dependencies={
+            key: tuple(dict.fromkeys((*ours.get(key, ()), *theirs.get(key, ()))))
+            for key in {**ours, **theirs}
+        },
+    )

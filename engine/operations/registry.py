@@ -8,6 +8,7 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
+from engine.model.values import has_unknown
 from engine.operations.executor import Executor
 from engine.operations.reporter import StackWideError
 from engine.providers.base import Provider
@@ -65,8 +66,22 @@ class Registry:
             pin = await self.pinned(ref.id, provider)
             if pin and not pin.matches(target):
                 raise wrong_target(pin, target)
-            self.targets.setdefault(self._records[ref.id].urn, target)
+            # A leftover shares its URN with a successor, which may well reach another place.
+            if not self._records[ref.id].doomed:
+                self.targets.setdefault(self._records[ref.id].urn, target)
         return provider
+
+    async def for_declared(self, ref: ProviderRef | None) -> Provider:
+        """Verified and pinned. Its own step does both, but an update may leave that step out."""
+        provider = await self.verified(ref)
+        assert ref is not None
+        if target := await self.reached(provider):
+            await self.pin(ref.id, target)
+        return provider
+
+    def is_unknown(self, ref: ProviderRef | None) -> bool:
+        """Whether some of its settings are not known yet."""
+        return has_unknown(self.record(ref).inputs)
 
     async def reached(self, provider: Provider) -> Target | None:
         """Asked once, however many resources wait for the answer."""
@@ -119,6 +134,10 @@ class Registry:
         except StackdeckError:
             return None
         return identity and (record.urn.package, identity)
+
+    def same_object(self, one: Record, other: Record) -> bool:
+        place = self.place(one)
+        return place is not None and place == self.place(other) and self.together(one, other)
 
     def together(self, one: Record, other: Record) -> bool:
         """Whether two records' providers reach one target. Where that isn't known, they are taken to."""

@@ -1,11 +1,11 @@
 """What only shows once a preview's program has ended: renames, clashes of names, and missing prerequisites."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from engine.model.errors import StackdeckError
-from engine.model.plan import Op, Rename, Step
-from engine.operations.context import Context
+from engine.model.plan import Kind, Op, Rename, Step
+from engine.operations.context import Context, already_held
 from engine.planning.diff import changed_paths
 
 # Each comparison asks a provider, so past this many no likeness is looked for.
@@ -18,17 +18,16 @@ def judge_collisions(context: Context) -> list[Rename]:
     for collision in context.collisions:
         new = collision.new
         holder = context.old.get(collision.holder) or context.ledger[collision.holder]
-        if collision.holder in context.old and not context.claims.claimant(collision.holder):
+        is_going = collision.holder in context.old and not context.claims.claimant(collision.holder)
+        # An import declares nothing else, and a resource that has a record can't take over a second.
+        if is_going and not (holder.doomed or collision.has_record or context.request.kind is Kind.IMPORT):
             renames.append(Rename(holder.urn, new.urn))
             error = StackdeckError(
                 f"{new.id} is {holder.urn.label} under a new name, and deleting that would delete this",
                 hint=f"Accept the rename (--accept-renames), or add the option aliases=[{str(holder.urn)!r}].",
             )
         else:
-            error = StackdeckError(
-                f"{new.id} already belongs to {holder.urn.label}",
-                hint="Two resources can't be one object. To hand a name over, free it in an earlier update.",
-            )
+            error = already_held(new, holder)
         context.reporter.fail(error, new.urn, new.location)
     return renames
 
@@ -39,12 +38,14 @@ async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
     for step in steps:
         if step.op is Op.DELETE and not step.record.doomed and not step.is_hidden and not step.delete_first:
             deleted[step.urn.type].append(step)
-    pairs = [(old, new) for new in steps if new.op is Op.CREATE for old in deleted[new.urn.type]]
-    if len(pairs) > _MOST_COMPARISONS:
+    known = {record.urn for record in context.old.values() if not record.doomed}
+    created = [step for step in steps if step.op is Op.CREATE and step.urn not in known]
+    if sum(len(deleted[step.urn.type]) for step in created) > _MOST_COMPARISONS:
         return []
+    pairs = [(old, new) for new in created for old in deleted[new.urn.type]]
     alike = [Rename(old.urn, new.urn) for old, new in pairs if await _alike(context, old, new)]
-    olds, news = [each.old for each in alike], [each.new for each in alike]
-    return [each for each in alike if olds.count(each.old) == news.count(each.new) == 1]
+    olds, news = Counter(each.old for each in alike), Counter(each.new for each in alike)
+    return [each for each in alike if olds[each.old] == news[each.new] == 1]
 
 
 async def _alike(context: Context, deleted: Step, created: Step) -> bool:

@@ -9,7 +9,7 @@ from engine.model.goal import Answer, Goal, Outcome, Registrar
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
-from engine.model.values import ABSENT, UNKNOWN, Value, has_unknown, leaves, map_leaves, reveal
+from engine.model.values import ABSENT, UNKNOWN, Secret, Value, has_unknown, leaves, map_leaves, reveal
 from engine.planning.diff import changed_paths
 from engine.programs.assets import Hasher, has_assets
 
@@ -19,6 +19,7 @@ _TELLING_LENGTH = 7
 
 class Rollback:
     def __init__(self, snapshot: Snapshot, registrar: Registrar, stack: str, program_folder: Path) -> None:
+        _require_whole(snapshot)
         self._stack = stack
         self._records = {
             each.urn: each for each in snapshot.records if not each.doomed and not each.pending_replacement
@@ -59,6 +60,7 @@ class Rollback:
         goal = Goal(
             type=record.urn.type,
             name=f"{record.urn.project}-{self._stack}" if record.urn.is_root else record.urn.name,
+            qualified_type=record.urn.qualified_type,
             custom=record.custom,
             inputs=record.inputs,
             parent=answers[record.parent].urn if record.parent in answers else None,
@@ -98,6 +100,17 @@ class Rollback:
         return ""
 
 
+def _require_whole(snapshot: Snapshot) -> None:
+    """Half of a replacement is no state to go back to: some of its inputs point at objects that were gone."""
+    retired = {each.ref for each in snapshot.records if each.doomed and each.urn.is_provider}
+    for record in (each for each in snapshot.records if not each.doomed):
+        if record.pending_replacement or record.provider in retired:
+            raise StackdeckError(
+                f"that update can't be rolled back to: it ended while {record.urn.label} was being replaced",
+                hint="Choose an earlier or a later one.",
+            )
+
+
 def _outdated(then: Record, now: Answer) -> Iterator[tuple[PropertyPath, str, Value]]:
     """The values that the provider gave this resource back then and that it won't have again."""
     if not then.is_physical or now.outcome is not Outcome.DONE:
@@ -114,6 +127,8 @@ def _outdated(then: Record, now: Answer) -> Iterator[tuple[PropertyPath, str, Va
 
 def _brought_up_to_date(leaf: Value, outdated: dict[str, Value]) -> Value:
     """An export that shows a value of a replaced resource must not go on showing it."""
+    if isinstance(leaf, Secret):
+        return Secret(map_leaves(leaf.value, lambda inner: _brought_up_to_date(inner, outdated)))
     for text, now in outdated.items():
         if isinstance(leaf, str) and text in leaf:
             if has_unknown(now) or not isinstance(now, str):

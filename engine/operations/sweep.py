@@ -1,16 +1,18 @@
 """The deletes at the end of an operation. Each waits for what depends on it; the rest run side by side."""
 
 import asyncio
-from collections.abc import Container, Sequence
-from dataclasses import replace
+from collections.abc import Container
 
+from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
-from engine.model.plan import Op, Step
-from engine.model.record import Record
+from engine.model.plan import Op
 from engine.operations.context import Context
 from engine.operations.executor import Skipped
-from engine.planning.deletes import plan_deletes, riders_of
-from engine.state.ledger import Entry
+from engine.operations.removal import delete_step, remove, report_deleted, why_it_stays
+from engine.planning.decide import require_unprotected
+from engine.planning.deletes import carriers_of, plan_deletes, wait_for_carriers
+
+_STILL_NEEDED = "something that depends on it is still there"
 
 
 async def sweep(context: Context, fallen: Container[int] = ()) -> None:
@@ -18,108 +20,77 @@ async def sweep(context: Context, fallen: Container[int] = ()) -> None:
     records = context.ledger.records
     deletes = plan_deletes(records, context.current, context.declared, context.scope)
     for slot, user in deletes.spared.items():
-        if records[slot].is_physical:
-            context.reporter.warn(
-                f"it is not deleted while {records[user].urn.label} may need it", records[slot].urn
-            )
+        urn = records[slot].urn
+        if not urn.is_root and not urn.is_default_provider:
+            context.reporter.warn(f"it is not deleted while {records[user].urn.label} may need it", urn)
+    await _Sweep(context, deletes.order, fallen).run()
 
-    steps = {slot: _step(context, slot, deletes.order, slot in fallen) for slot in deletes.order}
-    # All of them before any: a plan that no longer holds must not be half carried out.
-    for step in steps.values():
-        await context.executor.authorise(step)
-    carriers = riders_of(records, deletes.order.keys(), context.old.keys())
-    tasks: dict[int, asyncio.Task[bool]] = {}
 
-    async def delete(slot: int) -> bool:
-        step = steps[slot]
+class _Sweep:
+    def __init__(self, context: Context, order: dict[int, list[int]], fallen: Container[int]) -> None:
+        self._context = context
+        self._order = order
+        self._steps = {slot: delete_step(context, slot, order, fallen=slot in fallen) for slot in order}
+        records = context.ledger.records
+        self._real = {
+            slot for slot in order if records[slot].is_physical and not why_it_stays(context, slot, order)
+        }
+        self._carriers = carriers_of(records, order, context.old.keys(), self._real.__contains__)
+        early = wait_for_carriers(order, self._carriers)
+        # A provider made from a cluster is due before the cluster, and yet serves what is deleted with that.
+        self._postponed = {slot for slot in early if not records[slot].is_physical} - self._carriers.keys()
+        self._tasks: dict[int, asyncio.Task[bool]] = {}
+
+    async def run(self) -> None:
+        context = self._context
+        # A preview goes on, to show the rest of the plan and any rename that would avoid the delete.
+        if not self._is_unprotected() and not context.executor.preview:
+            return
+        # All of them before any: a plan that no longer holds must not be half carried out.
+        for step in self._steps.values():
+            await context.executor.authorise(step)
+        async with asyncio.TaskGroup() as group:
+            for slot in self._order:
+                self._tasks[slot] = group.create_task(self._in_turn(slot))
+        for slot, blockers in self._order.items():
+            if slot in self._postponed:
+                await self._delete(slot, is_free=not any(each in context.ledger for each in blockers))
+            elif slot in self._carriers and slot in context.ledger:
+                context.reporter.ended(
+                    self._steps[slot], Outcome.SKIPPED, "what it is deleted with is still there"
+                )
+
+    def _is_unprotected(self) -> bool:
+        clear = True
+        for step in reversed(self._steps.values()):
+            if step.op is Op.DELETE and not step.record.doomed and not step.record.pending_replacement:
+                try:
+                    require_unprotected(step.record, "deleted")
+                except StackdeckError as error:
+                    self._context.reporter.fail(error)
+                    clear = False
+        return clear
+
+    async def _in_turn(self, slot: int) -> bool:
+        """Whether what it needs may go."""
+        is_free = all([await self._tasks[blocker] for blocker in self._order[slot]])
+        if slot in self._carriers or slot in self._postponed:
+            return is_free
+        return await self._delete(slot, is_free=is_free)
+
+    async def _delete(self, slot: int, *, is_free: bool) -> bool:
+        context, step = self._context, self._steps[slot]
         try:
-            if not all([await tasks[blocker] for blocker in deletes.order[slot]]):
-                raise Skipped("something that depends on it is still there")
-            if slot in carriers:
-                return True
-            if step.urn.is_provider and any(
-                each.provider == step.record.ref for each in context.ledger.records.values()
-            ):
-                raise Skipped("resources still use it")
-            riders = await remove(context, step, slot, list(carriers), going=deletes.order)
+            users = context.ledger.records.values() if step.urn.is_provider else ()
+            if not is_free or any(each.provider == step.record.ref for each in users):
+                raise Skipped(_STILL_NEEDED)
+            riders = await remove(context, step, slot, self._carriers, for_real=slot in self._real)
         except Skipped as reason:
             context.reporter.ended(step, Outcome.SKIPPED, str(reason))
         except Exception as error:
             context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
         else:
-            for each in *riders, slot:
-                if steps[each].op is not Op.DELETE_REPLACED or not context.executor.preview:
-                    context.reporter.ended(steps[each])
+            for each in *reversed(riders), slot:
+                report_deleted(context, self._steps[each])
             return True
         return False
-
-    async with asyncio.TaskGroup() as group:
-        for slot in deletes.order:
-            tasks[slot] = group.create_task(delete(slot))
-
-
-async def delete_leftover(context: Context, slot: int) -> None:
-    """Delete now what an earlier replacement left behind, because a new object needs its name."""
-    step = replace(_step(context, slot, {slot}, False), delete_first=True)
-    await context.executor.authorise(step)
-    await remove(context, step, slot, (), going={slot})
-    context.reporter.ended(step)
-
-
-async def remove(
-    context: Context,
-    step: Step,
-    slot: int,
-    riders: Sequence[int],
-    *,
-    going: Container[int] = (),
-    leave_placeholder: bool = False,
-) -> list[int]:
-    """Delete one object. Those of `riders` that are deleted with it leave the state in the same entry."""
-    ledger, record = context.ledger, context.ledger[slot]
-    gone = [slot]
-    for carrier in gone:
-        gone += [
-            each
-            for each in riders
-            if each in ledger and each not in gone and ledger[each].deleted_with == ledger[carrier].urn
-        ]
-    if leave_placeholder:
-        outcome = Entry(put={each: replace(ledger[each], pending_replacement=True) for each in gone})
-    else:
-        outcome = Entry(drop=tuple(gone))
-    if record.is_physical and not _why_it_stays(context, slot, going or gone):
-        await context.executor.delete(step, await context.registry.verified(record.provider), slot, outcome)
-    else:
-        context.executor.record(outcome)
-    return gone[1:]
-
-
-def _step(context: Context, slot: int, going: Container[int], fallen: bool) -> Step:
-    record = context.old[slot] if fallen else context.ledger[slot]
-    if record.external:
-        return Step(Op.DISCARD, record.urn, record)
-    replaced_now = record.doomed and not (slot in context.old and context.old[slot].doomed)
-    step = Step(Op.DELETE_REPLACED if replaced_now else Op.DELETE, record.urn, record, delete_first=fallen)
-    if not record.is_physical:
-        return step
-    if not fallen and (why := _why_it_stays(context, slot, going)):
-        return replace(step, notes=(f"only leaves the state: {why}",))
-    notes = ("left over from an earlier replacement",) if record.doomed and not replaced_now else ()
-    return replace(step, notes=notes, holds_data=_holds_data(context, record))
-
-
-def _holds_data(context: Context, record: Record) -> bool:
-    return context.registry.provider(record.provider).holds_data(record)
-
-
-def _why_it_stays(context: Context, slot: int, going: Container[int]) -> str:
-    record = context.ledger[slot]
-    if record.external:
-        return "it was only read"
-    if record.pending_replacement:
-        return "it is gone already"
-    if record.retain_on_delete:
-        return "it is retained on delete"
-    keeper = next((each for each in context.holders(record) if each not in going), None)
-    return "" if keeper is None else f"{context.ledger[keeper].urn.label} holds the same object"

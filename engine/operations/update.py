@@ -96,7 +96,7 @@ def _planned_creates(plan: Plan) -> tuple[PendingOperation, ...]:
     made = (
         step.new
         for step in plan.steps
-        if step.op in (Op.CREATE, Op.REPLACE) and step.new and step.new.is_physical
+        if step.op in (Op.CREATE, Op.REPLACE) and step.new and step.new.is_physical and not step.new.external
     )
     return tuple(
         PendingOperation(

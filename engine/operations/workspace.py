@@ -73,9 +73,10 @@ class Workspace:
     async def start(self, *, with_config: bool = True) -> Start:
         """Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
-        return await asyncio.to_thread(self._start, with_config)
+        return await asyncio.to_thread(self.read, with_config)
 
-    def _start(self, with_config: bool) -> Start:
+    def read(self, with_config: bool) -> Start:
+        """Blocks. It leaves the providers alone, so it may be called while an operation runs."""
         project = load_project(self.project.root)
         if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
             raise StackdeckError(
@@ -89,9 +90,10 @@ class Workspace:
                     f"the config key {key} is not supported", location=settings.locations[key]
                 )
         stored, journal = self.load(), self.state.journal()
-        if self._decoded is None or self._decoded[0] != stored.digest:
-            self._decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys)
-        snapshot = self._decoded[1]
+        decoded = self._decoded
+        if decoded is None or decoded[0] != stored.digest:
+            decoded = self._decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys)
+        snapshot = decoded[1]
         self._require_own(snapshot)
         config = settings.decrypt(self.config_keys) if with_config else Config({})
 

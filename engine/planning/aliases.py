@@ -61,3 +61,6 @@ class Claims:
 
     def claimant(self, slot: int) -> Urn | None:
         return self._claimants.get(slot)
+
+    def claimed_by(self, urn: Urn) -> int | None:
+        return next((slot for slot, claimant in self._claimants.items() if claimant == urn), None)

@@ -79,7 +79,7 @@ class Approval:
         if not step.is_change and not step.edits_state:
             return Verdict.APPROVED
         planned = self._steps.get(step.key)
-        if step.op is Op.DELETE_REPLACED or (step.is_hidden and step.op in (Op.CREATE, Op.DELETE)):
+        if step.op is Op.DELETE_REPLACED or (step.is_hidden and step.op is not Op.REPLACE):
             return Verdict.APPROVED
         if step.new and (planned is None or planned.new is None) and deferred and self._had_unknowns:
             return Verdict.UNSEEN
@@ -97,6 +97,8 @@ class Approval:
             raise _beyond(step, f"the plan was {was}, but now it would {step.op}{cause}")
         if step.op is Op.REPLACE and step.delete_first and not planned.delete_first:
             raise _beyond(step, "the plan was to create the new one first, but now the old one must go first")
+        if step.op is Op.DELETE and planned.spares_object and not step.spares_object:
+            raise _beyond(step, "the plan was to leave the object, but now it would be deleted")
         if step.op is Op.IMPORT and step.changed and not planned.changed:
             raise _beyond(
                 step, f"the plan was to import it as it is, but now {format_path(step.changed[0])} differs"
@@ -121,7 +123,8 @@ def _departure(planned: Step, step: Step) -> PropertyPath | None:
 
 def _options(step: Step) -> object:
     new = step.new
-    return new and (new.protect, new.retain_on_delete, new.provider and new.provider.urn, new.import_id)
+    provider = new and new.provider and new.provider.urn
+    return new and (new.protect, new.retain_on_delete, new.deleted_with, provider, new.import_id)
 
 
 def _beyond(step: Step, why: str, advice: str = "Preview again, and approve the new plan.") -> StackdeckError:

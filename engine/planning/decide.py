@@ -8,7 +8,7 @@ from engine.model.goal import Goal
 from engine.model.paths import format_path, overlaps, parse_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
-from engine.model.values import has_unknown
+from engine.model.values import Secret, has_unknown
 from engine.planning.diff import Diff
 
 
@@ -61,6 +61,10 @@ def state_edits(old: Record, new: Record) -> tuple[str, ...]:
         notes.append("becomes protected" if new.protect else "is no longer protected")
     if old.retain_on_delete != new.retain_on_delete:
         notes.append(f"will {'' if new.retain_on_delete else 'no longer '}be retained on delete")
+    exposed = (name for name in new.additional_secret_outputs if name in old.outputs)
+    notes += [
+        f"the output {name} becomes secret" for name in exposed if not isinstance(old.outputs[name], Secret)
+    ]
     return tuple(notes)
 
 

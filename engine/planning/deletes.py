@@ -1,13 +1,12 @@
 """What goes once a program has ended cleanly: what it no longer declares, and what was replaced."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
-from engine.planning.decide import require_unprotected
-from engine.planning.graph import Graph
+from engine.planning.graph import Graph, depth_first
 from engine.planning.scope import Scope
 
 
@@ -48,26 +47,46 @@ def plan_deletes(
                 hint="Target that too, or add --target-dependents.",
                 urn=record.urn,
             )
-    going = candidates - spared.keys()
-    for slot in sorted(going):
-        if not records[slot].doomed and not records[slot].external:
-            require_unprotected(records[slot], "deleted")
-    return Deletes(graph.deletion_order(going), spared)
+    return Deletes(graph.deletion_order(candidates - spared.keys()), spared)
 
 
-def riders_of(records: Mapping[int, Record], going: Set[int], old: Set[int]) -> set[int]:
-    """The slots that need no delete of their own, because what they are `deleted_with` is deleted for real."""
+def carriers_of(
+    records: Mapping[int, Record], going: Iterable[int], old: Set[int], is_deleted: Callable[[int], bool]
+) -> dict[int, int]:
+    """For each slot that needs no delete of its own, the slot that it is `deleted_with`.
+
+    `is_deleted` says whether a slot's object really goes.
+    """
     by_urn: dict[str, list[int]] = defaultdict(list)
     for slot in old & records.keys():
         by_urn[records[slot].urn].append(slot)
-
-    def is_deleted(slot: int) -> bool:
-        record = records[slot]
-        return slot in going and record.is_physical and not (record.retain_on_delete or record.external)
-
-    def rides(slot: int) -> bool:
-        carriers = by_urn.get(records[slot].deleted_with or "", [])
+    found = {}
+    for slot in going:
+        generations = by_urn.get(records[slot].deleted_with or "", [])
         # With several generations of the carrier, which of them holds this one is not known.
-        return len(carriers) == 1 and is_deleted(carriers[0]) and not records[carriers[0]].pending_replacement
+        if len(generations) == 1 and is_deleted(generations[0]):
+            found[slot] = generations[0]
+    # Stale records can name each other in a circle, and one of those must be deleted for real.
+    return {slot: carrier for slot, carrier in found.items() if _outermost(slot, found) not in found}
 
-    return set(filter(rides, going))
+
+def _outermost(slot: int, carriers: Mapping[int, int]) -> int:
+    return depth_first([slot], lambda each: [carriers[each]] if each in carriers else [])[0]
+
+
+def wait_for_carriers(order: dict[int, list[int]], carriers: Mapping[int, int]) -> set[int]:
+    """A rider goes only when its carrier does, so what the rider needs is made to wait for the carrier.
+
+    That can't be done for what must itself go before the carrier. Gives all such slots.
+    """
+    needed: dict[int, list[int]] = defaultdict(list)
+    for slot, blockers in order.items():
+        for carrier in {_outermost(each, carriers) for each in blockers if each in carriers}:
+            needed[carrier].append(slot)
+    early: set[int] = set()
+    for carrier, slots in needed.items():
+        ahead = set(depth_first([carrier], order.__getitem__))
+        early |= ahead - {carrier}
+        for slot in set(slots) - ahead:
+            order[slot].append(carrier)
+    return early

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
@@ -36,26 +37,33 @@ class Graph:
                 yield self._slots[record.urn][0]
             yield from self.needs(slot, predecessors=record.doomed)
 
-        return _depth_first(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
-
-    def needed_by(self, slots: Iterable[int]) -> set[int]:
-        """`slots` and everything that they need, at any distance."""
-        return set(_depth_first(slots, self.needs))
+        return depth_first(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
 
     def dependants(self, slots: Iterable[int]) -> list[int]:
-        """What needs any of `slots` at any distance, each after what it needs."""
-        users: dict[int, list[int]] = defaultdict(list)
-        for slot in self.records:
-            for needed in self.needs(slot):
-                users[needed].append(slot)
+        """What needs any of `slots` at any distance, each after what it needs.
+
+        Only a doomed record counts as needing a doomed one, so among the others there is no circle.
+        """
         roots = set(slots)
-        found = set(_depth_first(roots, lambda slot: users[slot])) - roots
-        return [slot for slot in self.ordered() if slot in found]
+        found = set(depth_first(roots, lambda slot: self._users.get(slot, ()))) - roots
+        return sorted(found, key=self._positions.__getitem__)
+
+    @cached_property
+    def _users(self) -> dict[int, list[int]]:
+        users: dict[int, list[int]] = defaultdict(list)
+        for slot, record in self.records.items():
+            for needed in self.needs(slot, predecessors=record.doomed):
+                users[needed].append(slot)
+        return users
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {slot: position for position, slot in enumerate(self.ordered())}
 
     def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
         """For each of `slots`, in an order that works, those among them that must be deleted first."""
         chosen = set(slots)
-        order = [slot for slot in _depth_first(sorted(chosen), self.needs) if slot in chosen]
+        order = [slot for slot in depth_first(sorted(chosen), self.needs) if slot in chosen]
         position = {slot: index for index, slot in enumerate(order)}
         blockers: dict[int, list[int]] = {slot: [] for slot in reversed(order)}
         for slot in order:
@@ -65,7 +73,7 @@ class Graph:
         return blockers
 
 
-def _depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
+def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
     """Post-order, without recursion. An edge that would close a cycle is passed over."""
     seen: set[int] = set()
     order: list[int] = []

@@ -9,13 +9,20 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.planning.graph import Graph
 
+_STAR = "\\*"
+
 
 class UrnPatterns:
     """URNs as given on the command line. `*` stands for anything without a colon, `**` for anything."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._literals = {pattern for pattern in patterns if "*" not in pattern}
-        self._globs = {pattern: _compile(pattern) for pattern in patterns if "*" in pattern}
+        self._literals: set[str] = set()
+        self._globs: dict[str, re.Pattern[str]] = {}
+        for pattern in patterns:
+            if "*" in pattern.replace(_STAR, ""):
+                self._globs[pattern] = _compile(pattern)
+            else:
+                self._literals.add(pattern.replace(_STAR, "*"))
 
     def __bool__(self) -> bool:
         return bool(self._literals or self._globs)
@@ -29,10 +36,12 @@ class UrnPatterns:
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    parts = re.split(r"(\*+)", pattern)
-    return re.compile(
-        "".join("[^:]*" if part == "*" else ".*" if "*" in part else re.escape(part) for part in parts), re.S
-    )
+    def translated(part: str) -> str:
+        if part.startswith("*"):
+            return "[^:]*" if part == "*" else ".*"
+        return re.escape("*" if part == _STAR else part)
+
+    return re.compile("".join(map(translated, re.split(r"(\\\*|\*+)", pattern))), re.S)
 
 
 class Scope:
@@ -42,6 +51,7 @@ class Scope:
         self._replaces = UrnPatterns(request.replaces)
         self._with_dependents = request.target_dependents
         self._chosen: set[Urn] = set()
+        self._declined: set[Urn] = set()
         self._old_dependants: set[Urn] = set()
         if self._with_dependents:
             named = [slot for slot, record in old.items() if record.urn in self._targets]
@@ -55,6 +65,7 @@ class Scope:
             return True
         names = {new.urn, old.urn} if old else {new.urn}
         if any(name in self._excludes for name in names):
+            self._declined |= names
             return False
         inherits = self._with_dependents and not self._chosen.isdisjoint(new.needs())
         if inherits or any(map(self.covers, names)):
@@ -64,9 +75,13 @@ class Scope:
 
     def covers(self, urn: Urn) -> bool:
         """Whether an old record is in scope."""
-        if urn in self._excludes:
+        if self.excludes(urn):
             return False
         return not self._targets or self.names(urn) or urn in self._chosen or urn in self._old_dependants
+
+    def excludes(self, urn: Urn) -> bool:
+        """By this URN, or by the other one of a resource that is renamed."""
+        return urn in self._excludes or urn in self._declined
 
     def names(self, urn: Urn) -> bool:
         """Whether the user asked for this very resource."""

@@ -1,0 +1,97 @@
+"""Deleting one object: whether it really goes, what goes with it, and the step that says so."""
+
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Outcome
+from engine.model.plan import ONLY_FORGOTTEN, Op, Step
+from engine.operations.context import Context
+from engine.operations.executor import Skipped
+from engine.state.ledger import Entry
+
+
+async def remove(
+    context: Context,
+    step: Step,
+    slot: int,
+    carriers: Mapping[int, int],
+    *,
+    for_real: bool,
+    placeholder: bool = False,
+) -> list[int]:
+    """Gives the slots that were deleted with it. They leave the state in the same entry."""
+    ledger = context.ledger
+    gone = [slot]
+    for carrier in gone:
+        gone += [rider for rider, each in carriers.items() if each == carrier]
+    if placeholder:
+        outcome = Entry(put={each: replace(ledger[each], pending_replacement=True) for each in gone})
+    else:
+        outcome = Entry(drop=tuple(gone))
+    if for_real:
+        provider = await context.registry.verified(ledger[slot].provider)
+        await context.executor.delete(step, provider, slot, outcome)
+    else:
+        context.executor.record(outcome)
+    return gone[1:]
+
+
+async def delete_leftover(context: Context, slot: int) -> None:
+    """Delete now what an earlier replacement left behind, because it is in another step's way."""
+    async with context.clearing[slot]:
+        if slot in context.ledger:
+            record = context.ledger[slot]
+            # Whoever only reads it can't keep it: it would then stay in the way.
+            readers = {each for each in context.holders(record) if context.ledger[each].external}
+            step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)
+            await context.executor.authorise(step)
+            with in_the_way(context, step):
+                await remove(context, step, slot, {}, for_real=not step.spares_object)
+
+
+@contextmanager
+def in_the_way(context: Context, step: Step) -> Iterator[Step]:
+    """Reports a delete that another step waits for. If it fails, that step is skipped."""
+    try:
+        yield step
+    except StackdeckError as error:
+        context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
+        raise Skipped(f"{step.urn.label} could not be deleted first") from error
+    report_deleted(context, step)
+
+
+def report_deleted(context: Context, step: Step) -> None:
+    if step.op is not Op.DELETE_REPLACED or not context.executor.preview:
+        context.reporter.ended(step)
+
+
+def delete_step(context: Context, slot: int, going: Container[int], *, fallen: bool = False) -> Step:
+    """`fallen`: a delete-first replacement has taken it with it, and only its placeholder is left."""
+    record = context.ledger.current(context.old[slot]) if fallen else context.ledger[slot]
+    if record.external:
+        return Step(Op.DISCARD, record.urn, record)
+    replaced_now = record.doomed and not (slot in context.old and context.old[slot].doomed)
+    step = Step(Op.DELETE_REPLACED if replaced_now else Op.DELETE, record.urn, record, delete_first=fallen)
+    if not record.is_physical:
+        return step
+    if (record.retain_on_delete or not fallen) and (why := why_it_stays(context, slot, going)):
+        return replace(step, notes=(f"{ONLY_FORGOTTEN}: {why}",))
+    notes = ("left over from an earlier replacement",) if record.doomed and not replaced_now else ()
+    return replace(
+        step, notes=notes, holds_data=context.registry.provider(record.provider).holds_data(record)
+    )
+
+
+def why_it_stays(context: Context, slot: int, going: Container[int]) -> str:
+    """Empty if the object is to be deleted."""
+    record = context.ledger[slot]
+    if record.external:
+        return "it was only read"
+    if record.retain_on_delete:
+        return "it is retained on delete"
+    if record.pending_replacement:
+        return "it is gone already"
+    keeper = next((each for each in context.holders(record) if each not in going), None)
+    return "" if keeper is None else f"{context.ledger[keeper].urn.label} holds the same object"
