@@ -18,6 +18,7 @@ from engine.model.values import (
 
 _OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
 _LARGEST_INTEGER = 2**63
+_DEEPEST = 100
 
 
 def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | None = None) -> Props:
@@ -31,16 +32,18 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
     return props
 
 
-def _read(value: struct_pb2.Value, dependencies: list[Urn]) -> Value:
+def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> Value:
+    if depth > _DEEPEST:
+        raise StackdeckError(f"a value is nested more than {_DEEPEST} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
             return UNKNOWN if value.string_value == UNKNOWN_TEXT else value.string_value
         case "struct_value":
             fields = value.struct_value.fields
-            plain = {key: _read(fields[key], dependencies) for key in sorted(fields)}
+            plain = {key: _read(fields[key], dependencies, depth + 1) for key in sorted(fields)}
             return _read_special(plain, dependencies) if SIGNATURE in plain else plain
         case "list_value":
-            return [_read(item, dependencies) for item in value.list_value.values]
+            return [_read(item, dependencies, depth + 1) for item in value.list_value.values]
         case "number_value":
             number = value.number_value
             if number - number != 0:

@@ -138,7 +138,8 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
         ),
         ("k8s.yaml.v2.ConfigGroup('x')", "the resource type kubernetes:yaml/v2:ConfigGroup is not supported"),
         ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
-        ("d = {}\nfor _ in range(60): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
+        ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", "more than 100 levels deep"),
+        ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}})", 'ConfigMap "x": expected a str, but got a dict'),
     ],
 )

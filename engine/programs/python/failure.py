@@ -40,6 +40,8 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
             missing_config_is_secret=secret,
         )
     message, hint = _advice(kind, _SDK_PREAMBLE.sub("", text), python)
+    if kind == "RecursionError" and len(frames) <= 1:
+        message = "a value is nested too deeply, or contains itself"
     if resource := failure.get("resource"):
         message = f'{resource["type"].rpartition(":")[2]} "{resource["name"]}": {message}'
     return replace(found, message=message, hint=hint)
@@ -63,8 +65,6 @@ def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
             "a string was added to an Output, whose value isn't there yet",
             "Use pulumi.Output.concat(...).",
         )
-    if kind == "DecodeError" or "MaxDepth" in text:
-        return "a value is nested too deeply", "Pulumi's protocol carries about 30 levels."
     if lacking := _CLI_LACKS.search(text):
         return f"Stackdeck doesn't support {_SDK_WORDS.get(lacking[1], lacking[1])}", ""
     if invoke := _FAILED_INVOKE.fullmatch(text):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import ssl
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Object: TypeAlias = dict[str, Any]
 
 _CONNECTIONS = 16
 _ATTEMPTS = 4
+_NEVER_SENT = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError)
 _TIMEOUT = urllib3.Timeout(connect=5, read=65)
 # The server reads an apply as YAML, which forbids or folds these characters where JSON allows them.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -33,8 +35,10 @@ class ApiError(StackdeckError):
         self.text: str = status.get("message") or f"the server answered {code}"
         self.details: Object = status.get("details") or {}
         self.causes: list[Object] = self.details.get("causes") or []
-        hint = "The cluster doesn't accept the kubeconfig's credentials. Log in again." if code == 401 else ""
-        super().__init__(self.text, hint=hint)
+        if code == 401:
+            super().__init__("the cluster doesn't accept the kubeconfig's credentials", hint="Log in again.")
+        else:
+            super().__init__(self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,10 @@ class Api:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._http.clear()
 
+    def forget(self) -> None:
+        """A kind may have gone, or come back with another scope."""
+        self._kinds.clear()
+
     async def resource(self, api_version: str, kind: str) -> Resource | None:
         """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
         async with self._discovering:
@@ -77,7 +85,7 @@ class Api:
                     for each in listed.get("resources") or ()
                     if "/" not in each["name"]
                 }
-        return self._kinds[api_version].get(kind)
+            return self._kinds[api_version].get(kind)
 
     async def get(self, path: str, **query: str) -> Object | None:
         try:
@@ -123,13 +131,20 @@ class Api:
                     self._threads, self._send, method, url, body, media
                 )
             except urllib3.exceptions.HTTPError as error:
-                never_sent = isinstance(error, urllib3.exceptions.ConnectTimeoutError)
+                never_sent = isinstance(error, _NEVER_SENT) or isinstance(
+                    _root_cause(error), ssl.SSLCertVerificationError
+                )
                 maybe_arrived = maybe_arrived or not never_sent
                 problem = f"can't reach the cluster at {self.access.server}: {_cause(error)}"
                 if never_sent and attempt > 1:
                     break
             else:
                 document = _parse(answer.data)
+                if answer.status < 400 and "kind" not in document and "openapi" not in document:
+                    raise StackdeckError(
+                        f"what answers at {self.access.server} is not a Kubernetes API server",
+                        hint=f'Check the server of the context "{self.access.context}".',
+                    )
                 if answer.status < 300:
                     return document
                 if answer.status not in (429, 502, 503, 504):
@@ -150,7 +165,14 @@ class Api:
 
     def _send(self, method: str, url: str, body: bytes | None, media: str) -> urllib3.BaseHTTPResponse:
         headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "stackdeck"}
-        headers |= {each["key"]: each["value"] for each in self.access.configuration.auth_settings().values()}
+        try:
+            credentials = self.access.configuration.auth_settings().values()
+        except OSError as error:
+            raise StackdeckError(f"can't read the token in {error.filename}: {error.strerror}") from None
+        headers |= {each["key"]: each["value"].strip() for each in credentials}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            # The transport's own complaint would quote it.
+            raise StackdeckError("the kubeconfig's token has a line break or another stray character in it")
         answer: urllib3.BaseHTTPResponse = self._http.request(
             method, url, body=body, headers=headers, timeout=_TIMEOUT, retries=False
         )
@@ -164,9 +186,16 @@ def _parse(data: bytes) -> Object:
         return {"message": data[:300].decode(errors="replace").strip()}
 
 
-def _cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> BaseException:
     while deeper := error.__cause__ or next(
         (each for each in error.args if isinstance(each, Exception)), None
     ):
         error = deeper
-    return getattr(error, "strerror", None) or str(error)
+    return error
+
+
+def _cause(error: BaseException) -> str:
+    root = _root_cause(error)
+    if isinstance(root, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({root.verify_message})"
+    return getattr(root, "strerror", None) or str(root)

@@ -9,7 +9,9 @@ from engine.model.paths import PropertyPath, format_path, overlaps, value_at
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.kubernetes.manifest import NAME, NAMESPACE, field, is_autonamed
+from engine.providers.kubernetes.api import Object
+from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, is_autonamed
+from engine.providers.kubernetes.ownership import owners
 
 _QUANTITY_MAPS = {
     "requests",
@@ -44,10 +46,11 @@ _IMMUTABLE: dict[str, tuple[PropertyPath, ...]] = {
 
 
 def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
+    kind = Address.of(new).built_in_kind
     changed = tuple(
         path
         for path in changed_paths(old.inputs, new.inputs)
-        if not equivalent(path, value_at(old.inputs, path), value_at(new.inputs, path))
+        if not (kind and equivalent(path, value_at(old.inputs, path), value_at(new.inputs, path)))
     )
     if not changed:
         return Diff(delete_first=not is_autonamed(new.inputs))
@@ -61,7 +64,6 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
     ]
     moves = [path for path in real if any(overlaps(part, path) for part in _IDENTITY)]
     forcing = list(moves)
-    kind = new.urn.kind
     notes: tuple[str, ...] = ()
     if kind in ("ConfigMap", "Secret") and (content := [path for path in real if path[0] in _CONTENT]):
         if (is_autonamed(new.inputs) and kind not in mutable_kinds) or field(old.inputs, "immutable"):
@@ -85,7 +87,7 @@ def _inside(path: PropertyPath, holders: Sequence[PropertyPath]) -> bool:
 
 
 def equivalent(path: PropertyPath, old: Value, new: Value) -> bool:
-    """Whether the server takes two different spellings for one value."""
+    """Whether the server takes two different spellings for one value, in a built-in kind."""
     if old in (ABSENT, None, []) and new in (ABSENT, None, []):
         return path[-1] != "enum"
     if path[0] == "spec" and (path[-1] in _QUANTITY_FIELDS or (len(path) > 1 and path[-2] in _QUANTITY_MAPS)):
@@ -104,6 +106,19 @@ def only_zero_values(diff: Diff, old: Props, new: Props) -> bool:
 
     pairs = [(value_at(old, path), value_at(new, path)) for path in diff.changed]
     return all(ABSENT in pair and all(map(zero, pair)) for pair in pairs)
+
+
+def survivors(diff: Diff, old: Props, new: Record, answer: Object) -> list[str]:
+    """An apply removes a field only if nobody else has set it too, as someone has in an imported object."""
+    dropped = (path for path in diff.changed if value_at(new.inputs, path) is ABSENT)
+    shape = reveal(old)
+    # An entry that is dropped from the middle of a list shows as a change at each later position.
+    held = ((path, owners(answer, shape, path)) for path in dropped if isinstance(path[-1], str))
+    return [
+        f"{format_path(path)} stays, because {names[0]} has set it too"
+        for path, names in held
+        if names and not names[0].startswith("pulumi-kubernetes")
+    ]
 
 
 def as_replacement(diff: Diff, immutable: Sequence[PropertyPath]) -> Diff:

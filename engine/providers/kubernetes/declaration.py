@@ -9,30 +9,49 @@ from engine.model.values import Secret, Value
 from engine.providers.kubernetes.manifest import Address
 
 _WIDTH = 88
-_BUILT_IN = re.compile(r"[a-z]*|(?!gateway\.|snapshot\.)[a-z]+(\.(authorization|apiserver))?\.k8s\.io")
 
 
 def python_declaration(record: Record) -> str:
     address = Address.of(record)
     fields = dict(record.inputs)
-    if _BUILT_IN.fullmatch(address.group):
+    if address.built_in_kind:
         module = address.group.partition(".")[0] or "core"
         constructor = f"{module}.{address.api_version.rpartition('/')[2]}.{address.kind}"
         del fields["apiVersion"], fields["kind"]
     else:
         constructor = "apiextensions.CustomResource"
+        if others := sorted(fields.keys() - {"apiVersion", "kind", "metadata", "spec"}):
+            return _untyped_declaration(record, others)
     arguments = [json.dumps(record.urn.name, ensure_ascii=False)]
     arguments += [
         f"{_identifier(key)}={_literal(value, 1, record.urn.name)}" for key, value in fields.items()
     ]
-    arguments += ["opts=pulumi.ResourceOptions(protect=True)"] if record.protect else []
-    call = "".join(f"    {argument},\n" for argument in arguments)
-    imports = "import pulumi\nimport pulumi_kubernetes as kubernetes\n"
-    return f"{imports}\n{_identifier(record.urn.name)} = kubernetes.{constructor}(\n{call})\n"
+    return "import pulumi\nimport pulumi_kubernetes as kubernetes\n\n" + _call(
+        record, f"kubernetes.{constructor}", arguments
+    )
+
+
+def _untyped_declaration(record: Record, others: list[str]) -> str:
+    values = record.urn.type, record.urn.name, record.inputs
+    call = _call(record, "pulumi.CustomResource", [_literal(each, 1, record.urn.name) for each in values])
+    return (
+        f"import pulumi\n\n# kubernetes.apiextensions.CustomResource has no argument for {others[0]}.\n{call}"
+    )
+
+
+def _call(record: Record, constructor: str, arguments: list[str]) -> str:
+    options = ["opts=pulumi.ResourceOptions(protect=True)"] if record.protect else []
+    lines = "".join(f"    {argument},\n" for argument in [*arguments, *options])
+    notes = [
+        f"# Its {key} is secret. Give it as JSON: stackdeck config set --secret {_identifier(record.urn.name)}\n"
+        for key, value in record.inputs.items()
+        if isinstance(value, Secret)
+    ]
+    return f"{''.join(notes)}{_identifier(record.urn.name)} = {constructor}(\n{lines})\n"
 
 
 def _identifier(name: str) -> str:
-    snake = re.sub(r"\W", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)).lower()
+    snake = re.sub(r"\W", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)).lower()
     if keyword.iskeyword(snake) or snake in ("pulumi", "kubernetes"):
         return f"{snake}_"
     return snake if snake.isidentifier() else f"_{snake}"

@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,12 +15,15 @@ import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
+from urllib3.exceptions import InsecureRequestWarning
 
 from engine.model.errors import StackdeckError
+from engine.providers.kubernetes.credentials import CredentialPlugin
 from engine.providers.kubernetes.settings import Settings
 
 _HOW_TO_CHOOSE = "Set KUBECONFIG to a cluster's kubeconfig, or try the program on a local one with --sandbox."
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +39,11 @@ class Access:
 def kubeconfig_files(settings: Settings) -> list[Path]:
     """Empty where the settings hold the kubeconfig itself."""
     text = settings.kubeconfig
-    if "\n" in text.strip() or text.lstrip().startswith("{"):
+    if (
+        "\n" in text.strip()
+        or text.lstrip().startswith("{")
+        or len(max(text.split("/"), key=len)) > _LONGEST_NAME
+    ):
         return []
     if text:
         return [settings.root / Path(name).expanduser() for name in text.strip().split(os.pathsep) if name]
@@ -59,13 +67,40 @@ def load_access(settings: Settings) -> Access:
         if settings.sandbox:
             _require_sandbox(cluster, settings.sandbox)
 
-        configuration = Configuration()
-        KubeConfigLoader(merged, active_context=name).load_and_set(configuration)
+        user = _entry(merged, "user", context["user"], settings) if context.get("user") else {}
+        configuration = _log_in(cluster, user)
         if _is_loopback(cluster["server"]) and "proxy-url" not in cluster:
             configuration.proxy = None
         authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
         address = hashlib.sha256(cluster["server"].encode() + b"\n" + authority).hexdigest()
         return Access(configuration, name, context.get("namespace") or "default", cluster["server"], address)
+
+
+def _log_in(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
+    if impersonation := [key for key in user if key.partition("-")[0] == "as" and user[key]]:
+        raise StackdeckError(f'impersonation ("{impersonation[0]}" in the kubeconfig) is not supported')
+    if not cluster["server"].startswith(("https://", "http://")):
+        raise StackdeckError(f'the kubeconfig\'s server "{cluster["server"]}" must start with https://')
+    plugin = CredentialPlugin(user["exec"], cluster) if user.get("exec") and not user.get("token") else None
+    user = {key: value for key, value in user.items() if key != "exec"} | (plugin.user() if plugin else {})
+    chosen = {
+        "clusters": [{"name": "it", "cluster": cluster}],
+        "users": [{"name": "it", "user": user}],
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+    }
+    configuration = Configuration()
+    KubeConfigLoader(chosen, active_context="it").load_and_set(configuration)
+    if plugin:
+        configuration.refresh_api_key_hook = plugin.renew
+    elif user.get("tokenFile") and not user.get("token"):
+        # Such a file is rewritten before its token expires, and may end in a line break.
+        configuration.refresh_api_key_hook = lambda _: configuration.api_key.update(
+            BearerToken=f"Bearer {Path(user['tokenFile']).read_text().strip()}"
+        )
+    if not configuration.verify_ssl:
+        # The kubeconfig asks for this, and the warning would be printed over the screen.
+        warnings.simplefilter("ignore", InsecureRequestWarning)
+    return configuration
 
 
 def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:

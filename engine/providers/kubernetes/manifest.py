@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
@@ -12,6 +13,7 @@ from engine.model.values import (
     ABSENT,
     REFERENCE_SIGNATURE,
     UNKNOWN,
+    Marker,
     Props,
     Secret,
     Value,
@@ -29,7 +31,11 @@ SERVER_METADATA = (
     *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
 
-_AUTONAMED = ("metadata", "annotations", "pulumi.com/autonamed")
+AUTONAMED = ("metadata", "annotations", "pulumi.com/autonamed")
+_BUILT_IN_GROUP = re.compile(
+    r"[a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events"
+    r"|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io"
+)
 _BOOLEAN = ("true", "false")
 _ANNOTATION_VALUES = {
     "skipAwait": _BOOLEAN,
@@ -58,6 +64,11 @@ class Address:
         return self.api_version.rpartition("/")[0]
 
     @property
+    def built_in_kind(self) -> str:
+        """Empty for a custom resource, whose kind may be named like a built-in one and share none of its rules."""
+        return self.kind if _BUILT_IN_GROUP.fullmatch(self.group) else ""
+
+    @property
     def id(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
@@ -84,7 +95,7 @@ def is_autonamed(inputs: Props) -> bool:
 
 def require_supported(urn: Urn, inputs: Props) -> None:
     parts = urn.type.split(":")
-    if len(parts) != 3 or "/" not in parts[1]:
+    if len(parts) != 3 or not re.fullmatch(r"v1|[\w.-]+/[\w.-]+", parts[1]):
         raise StackdeckError(
             f"{urn.type} is not a Kubernetes type", hint="They look like kubernetes:apps/v1:Deployment."
         )
@@ -95,6 +106,10 @@ def require_supported(urn: Urn, inputs: Props) -> None:
         or (urn.kind.endswith("List") and "items" in inputs)
     ):
         raise StackdeckError(f"the resource type {urn.type} is not supported")
+    if not isinstance(field(inputs, "metadata") or {}, dict | Marker):
+        raise StackdeckError("metadata must be a map")
+    if not field(inputs, *NAME) and "/" in urn.name:
+        raise StackdeckError("a name with a slash can't become the object's name", hint="Set metadata.name.")
     if field(inputs, "metadata", "generateName") and not field(inputs, *NAME):
         raise StackdeckError(
             "metadata.generateName is not supported",
@@ -122,7 +137,7 @@ def normalised(urn: Urn, inputs: Props) -> Props:
     inputs = {"apiVersion": address.api_version, "kind": address.kind} | _plain(inputs)
     for name in SERVER_METADATA:
         inputs = with_value(inputs, ("metadata", name), ABSENT)
-    if (address.api_version, address.kind) == ("v1", "Secret"):
+    if address.built_in_kind == "Secret":
         return _fold_string_data(inputs)
     return (
         dict(respell_extensions(inputs, "_", "-")) if address.kind == "CustomResourceDefinition" else inputs
@@ -175,7 +190,7 @@ def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props
         return inputs
     kept = value_at(old_inputs, NAME) if old_inputs and is_autonamed(old_inputs) else None
     inputs = with_value(inputs, NAME, kept or f"{urn.name}-{suffix(seed, 'name')}")
-    return dict(with_value(inputs, _AUTONAMED, "true"))
+    return dict(with_value(inputs, AUTONAMED, "true"))
 
 
 def suffix(seed: str, purpose: str) -> str:

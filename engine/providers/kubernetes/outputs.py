@@ -3,9 +3,11 @@
 from engine.model.paths import PropertyPath, list_key, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_secrets, conceal, reveal
+from engine.providers.kubernetes import ownership
 from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.compare import equivalent
-from engine.providers.kubernetes.manifest import SERVER_METADATA, Address, respell_extensions
+from engine.providers.kubernetes.manifest import AUTONAMED, SERVER_METADATA, Address, respell_extensions
+from engine.providers.kubernetes.ownership import FieldSet
 
 MANAGER = "__fieldManager"
 
@@ -17,8 +19,8 @@ _CHANGES_WITH_EVERY_WRITE: tuple[PropertyPath, ...] = (
     ("metadata", "generation"),
 )
 # Given by the server or a controller unless the program declares them. Named here for when no dry run can.
+_ALWAYS_GIVEN_LATER: tuple[PropertyPath, ...] = (("metadata", "uid"), ("metadata", "creationTimestamp"))
 _GIVEN_LATER: dict[str, tuple[PropertyPath, ...]] = {
-    "": (("metadata", "uid"), ("metadata", "creationTimestamp")),
     "Service": tuple(("spec", name) for name in ("clusterIP", "clusterIPs", "type")),
     "PersistentVolumeClaim": (("spec", "volumeName"), ("spec", "storageClassName")),
     "Deployment": (("spec", "replicas"),),
@@ -44,7 +46,7 @@ def _scrubbed(live: Object) -> Object:
 
 
 def _is_secret_kind(record: Record) -> bool:
-    return record.urn.type == "kubernetes:core/v1:Secret"
+    return Address.of(record).built_in_kind == "Secret"
 
 
 def content(outputs: Props) -> Props:
@@ -65,10 +67,11 @@ def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) ->
         expected = _overlaid({key: value for key, value in had.items() if not key.startswith("__")}, declared)
     for path in _CHANGES_WITH_EVERY_WRITE:
         expected = with_value(expected, path, UNKNOWN)
-    later = [*_GIVEN_LATER[""], *_GIVEN_LATER.get(new.urn.kind, ())]
+    kind = Address.of(new).built_in_kind
+    later = [*_ALWAYS_GIVEN_LATER, *_GIVEN_LATER.get(kind, ())]
     if (
         dry_run is None
-        and new.urn.kind == "Service"
+        and kind == "Service"
         and isinstance(ports := value_at(expected, ("spec", "ports")), list)
     ):
         later += [("spec", "ports", index, name) for index in range(len(ports)) for name in _GIVEN_TO_PORTS]
@@ -110,31 +113,48 @@ def drifted_inputs(record: Record, live: Object) -> Props:
     answered = reveal(record.outputs)
     if record.urn.kind == "CustomResourceDefinition":
         answered = respell_extensions(answered, "_", "-")
-    return dict(carry_secrets(_drift(reveal(record.inputs), answered, live, ()), record.inputs))
+    drifted = _drift(reveal(record.inputs), answered, live, (), ownership.field_sets(live))
+    return dict(carry_secrets(drifted, record.inputs))
 
 
-def _drift(declared: Value, answered: Value, live: Value, path: PropertyPath) -> Value:
+def _drift(
+    declared: Value, answered: Value, live: Value, path: PropertyPath, sets: list[FieldSet] | None
+) -> Value:
+    """`sets` is None inside something that an apply replaces as a whole, where an addition is drift too."""
+    whole = sets is None or ownership.is_atomic(sets)
+
+    def inner(part: str | int, item: Value, before: Value, now: Value) -> Value:
+        return _drift(
+            item, before, now, (*path, part), None if whole else ownership.below(sets or (), part, now)
+        )
+
     if isinstance(declared, dict) and isinstance(live, dict):
         pairs = (
-            (key, _drift(item, value_at(answered, (key,)), live.get(key, ABSENT), (*path, key)))
+            (key, inner(key, item, value_at(answered, (key,)), live.get(key, ABSENT)))
             for key, item in declared.items()
         )
-        return {key: item for key, item in pairs if item is not ABSENT}
+        added = {
+            key: item
+            for key, item in live.items()
+            if whole and isinstance(answered, dict) and key not in declared and key not in answered
+        }
+        return {key: item for key, item in pairs if item is not ABSENT} | added
     if isinstance(declared, list) and isinstance(live, list):
         if key := list_key(declared, live):
             before, now = _by(key, answered), _by(key, live)
             present = (item for item in declared if item[key] in now)
-            return [
-                _drift(item, before.get(item[key], ABSENT), now[item[key]], (*path, 0)) for item in present
+            known = before.keys() | _by(key, declared).keys()
+            return [inner(0, item, before.get(item[key], ABSENT), now[item[key]]) for item in present] + [
+                item for item in live if whole and item[key] not in known
             ]
         if len(declared) == len(live):
-            return [
-                _drift(item, value_at(answered, (at,)), live[at], (*path, at))
-                for at, item in enumerate(declared)
-            ]
-    numbers = isinstance(declared, int | float) and isinstance(live, int | float)
-    unchanged = live == declared or (live == answered and not numbers) or (live is ABSENT and not declared)
-    return declared if unchanged or equivalent(path, declared, live) else live
+            return [inner(at, item, value_at(answered, (at,)), live[at]) for at, item in enumerate(declared)]
+        if not whole and all(item in live for item in (answered if isinstance(answered, list) else declared)):
+            return declared
+    # The server never respells a count, but someone may have scaled it before the wait for readiness ended.
+    scaled = path[-1] == "replicas"
+    unchanged = live == declared or (live == answered and not scaled) or (live is ABSENT and not declared)
+    return declared if unchanged or (answered is ABSENT and equivalent(path, declared, live)) else live
 
 
 def _by(key: str, entries: Value) -> dict[Value, Value]:
@@ -146,31 +166,14 @@ def _by(key: str, entries: Value) -> dict[Value, Value]:
 
 
 def imported_inputs(record: Record, live: Object) -> Props:
-    """The fields that someone wrote, without those that the server or a controller keeps."""
-    owned: list[Value] = [
-        entry.get("fieldsV1") or {}
-        for entry in live["metadata"].get("managedFields") or ()
-        if not entry.get("subresource") and entry.get("manager") != "kube-controller-manager"
-    ]
-    body = {key: value for key, value in _scrubbed(live).items() if key != "status"}
-    metadata = {key: value for key, value in body.pop("metadata").items() if key not in SERVER_METADATA}
-    if owned:
-        metadata = _owned(metadata, [each.get("f:metadata", {}) for each in owned])
-        body = _owned(body, owned)
+    """The fields that someone wrote. Its name is now the program's choice, whoever generated it."""
+    body = _scrubbed(live)
+    for path in ("status",), AUTONAMED, *(("metadata", name) for name in SERVER_METADATA):
+        body = with_value(body, path, ABSENT)
+    body = ownership.written_by_people(body, live)
     address = {key: live["metadata"][key] for key in ("name", "namespace") if key in live["metadata"]}
-    inputs = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": address | metadata} | body
+    metadata = address | {key: item for key, item in body.pop("metadata", {}).items() if item}
+    inputs: Props = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata} | body
     return (
         inputs | {"data": conceal(inputs["data"])} if _is_secret_kind(record) and "data" in inputs else inputs
     )
-
-
-def _owned(value: Props, field_sets: list[Value]) -> Props:
-    kept = {}
-    for key, item in value.items():
-        inner = [each[f"f:{key}"] for each in field_sets if f"f:{key}" in each]
-        if isinstance(item, dict) and any(inner):
-            if part := _owned(item, inner):
-                kept[key] = part
-        elif inner:
-            kept[key] = item
-    return kept

@@ -113,6 +113,8 @@ class KubernetesProvider(Provider):
             answer = outputs.outputs_of(trial.answer, new, "")
             if outputs.content(answer) == outputs.content(old.outputs):
                 return Diff(delete_first=diff.delete_first)
+        if trial.answer:
+            diff = replace(diff, notes=(*diff.notes, *compare.survivors(diff, before, new, trial.answer)))
         return diff
 
     async def intend(self, new: Record, seed: str) -> Record:
@@ -162,7 +164,10 @@ class KubernetesProvider(Provider):
                     raise await refusals.explain(error, address, connection.api) from error
             else:
                 return Made(new.id, await self._settle(path, live, new, new.timeouts.create, progress))
-        raise StackdeckError(f"waited {_PATIENCE:g} s in vain for {lacking}")
+        raise StackdeckError(
+            f"waited {_PATIENCE:g} s in vain for {lacking}",
+            hint="Check the spelling. If another resource makes it, name that one in depends_on.",
+        )
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         connection, path = await self._connect(), await self._path(new)
@@ -222,7 +227,9 @@ class KubernetesProvider(Provider):
         return Found(record.id, inputs, found, ours=was_made_by(live, manager))
 
     async def invoke(self, token: str, args: Props) -> Props:
-        return decode_yaml(args) if token == "kubernetes:yaml:decode" else await super().invoke(token, args)
+        if token == "kubernetes:yaml:decode":
+            return await asyncio.to_thread(decode_yaml, args)
+        return await super().invoke(token, args)
 
     def identity(self, record: Record) -> Hashable | None:
         address = Address.of(record)
@@ -235,7 +242,7 @@ class KubernetesProvider(Provider):
 
     def holds_data(self, record: Record) -> bool:
         policy = field(record.inputs, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-        return record.urn.kind in _HOLD_DATA or policy == "Delete"
+        return Address.of(record).built_in_kind in _HOLD_DATA or policy == "Delete"
 
     def declaration(self, record: Record) -> str:
         return python_declaration(record)
@@ -246,6 +253,7 @@ class KubernetesProvider(Provider):
     def forget(self) -> None:
         self._target = None
         if self._connection:
+            self._connection.api.forget()
             self._connection.dry_runs.forget()
 
     def close(self) -> None:

@@ -95,11 +95,11 @@ async def _deployment(api: Api, live: Object) -> str | None:
         return "waiting for its controller"
     updated, available = status.get("updatedReplicas", 0), status.get("availableReplicas", 0)
     outdated = status.get("replicas", 0) - updated
-    if updated >= wanted and available >= updated and not outdated:
+    if updated == wanted and available >= updated and not outdated:
         return None
     if _holds(live, "ReplicaFailure"):
         return str(_condition(live, "ReplicaFailure")["message"])
-    waiting = await _pods_status(api, live, max(0, min(updated, available - outdated)), wanted)
+    waiting = await _pods_status(api, live, max(0, min(updated, available - outdated, wanted)), wanted)
     if _condition(live, "Progressing").get("reason") == "ProgressDeadlineExceeded":
         raise StackdeckError(f"the rollout passed its progress deadline: {waiting}")
     return waiting

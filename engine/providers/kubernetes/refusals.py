@@ -18,8 +18,15 @@ _STATEFUL_SET_FIXED: tuple[PropertyPath, ...] = tuple(
     ("spec", name) for name in ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy")
 )
 _UNKNOWN_FIELD = re.compile(r"(?:^|[\s:])(\.\S+): field not declared in schema")
-_SCHEMA_PREFIX = re.compile(r"failed to create typed patch object \(.*?\): (errors:\s*)?")
+_SCHEMA_PREFIX = re.compile(
+    r"failed to (create typed patch|convert new) object \(.*?\)( to proper version)?: (errors:\s*)?"
+    r"(unable to convert unstructured object to .*?Kind=\w+: )?\.?"
+)
 _WRONG_TYPE = re.compile(r"(\.\S+): expected (numeric \(int or float\)|\w+), got .*")
+_ADVICE = {
+    "quantities must match": 'A quantity looks like "500m", "2" or "1Gi".',
+    "illegal base64": "A Secret's data is base64. For plain text, use string_data.",
+}
 
 
 class AllocatedError(StackdeckError):
@@ -37,12 +44,14 @@ def immutable_fields(error: ApiError, kind: str) -> list[PropertyPath]:
         return []
     if kind == "StatefulSet" and "spec" in fields:
         return list(_STATEFUL_SET_FIXED)
+    if kind == "Service" and "spec.clusterIPs[0]" in fields:
+        fields.append("spec.clusterIP")
     return [parse_path(field.lstrip(".") or "spec") for field in fields]
 
 
 def is_not_the_same_object(error: ApiError) -> bool:
     """The UID in the request is not that of any object by this name."""
-    return "uid mismatch" in error.text or "UID in precondition" in error.text or "metadata.uid" in error.text
+    return bool(re.search(r"uid mismatch|UID in (the )?precondition|metadata\.uid: ", error.text))
 
 
 def conflicting_managers(error: ApiError) -> set[str]:
@@ -53,7 +62,7 @@ def conflicting_managers(error: ApiError) -> set[str]:
 
 
 def is_schema_error(error: ApiError) -> bool:
-    return error.code == 500 and "typed patch object" in error.text
+    return error.code == 500 and _SCHEMA_PREFIX.search(error.text) is not None
 
 
 def missing_namespace(error: ApiError, address: Address) -> Lack | None:
@@ -98,10 +107,18 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
             lambda match: f"{match[1][1:]} must be a {'number' if 'numeric' in match[2] else match[2]}",
             error.text,
         )
-        return StackdeckError(_SCHEMA_PREFIX.sub("", text))
+        text = re.sub(r"cannot convert float64 to int\d*", "a number that must be whole has a fraction", text)
+        hint = next((advice for words, advice in _ADVICE.items() if words in text), "")
+        return StackdeckError(_SCHEMA_PREFIX.sub("", text), hint=hint)
     if error.code == 422 and error.causes:
         kind = AllocatedError if "already allocated" in error.text else StackdeckError
-        return kind("; ".join(f"{cause.get('field')}: {cause.get('message')}" for cause in error.causes))
+        misnamed = any(cause.get("field") == "metadata.name" for cause in error.causes)
+        return kind(
+            "; ".join(
+                f"{cause.get('field')}: {cause.get('message')}".removeprefix("[]: ") for cause in error.causes
+            ),
+            hint="Without a metadata.name, the name comes from the resource's own." if misnamed else "",
+        )
     return error
 
 

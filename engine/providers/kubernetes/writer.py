@@ -16,6 +16,7 @@ DEFAULT_MANAGER = "pulumi-kubernetes"
 # No object has this version, and the server checks it only against an object that exists. So an apply that
 # carries it creates or fails, in one atomic request.
 _NO_SUCH_VERSION = "1"
+_ATTEMPTS = 3
 
 
 class AlreadyExistsError(StackdeckError):
@@ -46,13 +47,17 @@ class Writer:
 
     async def create(self, path: str, new: Record) -> Object:
         body = with_value(_body(new), ("metadata", "resourceVersion"), _NO_SUCH_VERSION)
-        try:
-            return await self._apply(path, body, manager_of(new), force=False)
-        except ApiError as error:
-            # An object in the way can also show as a conflict over fields, or as a change to an immutable one.
-            live = await self._api.get(path) if error.code in (409, 422) else None
-            if live is None:
-                raise
+        live, attempts = None, 0
+        while live is None:
+            try:
+                return await self._apply(path, body, manager_of(new), force=False)
+            except ApiError as error:
+                # An object in the way can also show as a conflict over fields, or as a change to an immutable one.
+                live = await self._api.get(path) if error.code in (409, 422) else None
+                attempts += 1
+                # After a conflict, what was in the way may just have gone.
+                if live is None and (error.code != 409 or attempts == _ATTEMPTS):
+                    raise
         if was_made_by(live, manager_of(new)) and not self._dry_run:
             return live  # The answer to an earlier attempt was lost.
         raise AlreadyExistsError(Address.of(new), live)
@@ -83,4 +88,8 @@ class Writer:
 
 
 def _body(record: Record) -> Object:
-    return dict(without_unknowns(reveal(record.inputs)))
+    body = dict(without_unknowns(reveal(record.inputs)))
+    if body.keys() <= {"apiVersion", "kind", "metadata"} and not field(body, "metadata", "annotations"):
+        # The server notes a manager only if it sets something, and that note is the proof of `was_made_by`.
+        return dict(with_value(body, ("metadata", "annotations"), {}))
+    return body

@@ -1,0 +1,80 @@
+"""Credential plugins, the programs through which most hosted clusters log a user in.
+
+The official client would give a plugin the workbench's keyboard, and would go on without credentials if it failed.
+"""
+
+import base64
+import json
+import os
+import subprocess
+import threading
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from engine.model.errors import StackdeckError
+
+_PATIENCE = 120
+_MARGIN = timedelta(seconds=30)
+_EXTENSION = "client.authentication.k8s.io/exec"
+
+
+class CredentialPlugin:
+    """Every method blocks, and any thread may call."""
+
+    def __init__(self, settings: dict[str, Any], cluster: dict[str, Any]) -> None:
+        self._settings = settings
+        self._cluster = cluster
+        self._turn = threading.Lock()
+        self._status = self._run()
+
+    def user(self) -> dict[str, str]:
+        """Its first answer, as a kubeconfig's user."""
+        files = {"client-certificate-data": "clientCertificateData", "client-key-data": "clientKeyData"}
+        return ({"token": self._status["token"]} if self._status.get("token") else {}) | {
+            name: base64.b64encode(self._status[key].encode()).decode()
+            for name, key in files.items()
+            if self._status.get(key)
+        }
+
+    def renew(self, configuration: Any) -> None:
+        """The client calls this before each request."""
+        with self._turn:
+            expiry = self._status.get("expirationTimestamp")
+            if expiry and datetime.fromisoformat(expiry) - _MARGIN < datetime.now(UTC):
+                self._status = self._run()
+            configuration.api_key["BearerToken"] = f"Bearer {self._status.get('token', '')}"
+
+    def _run(self) -> dict[str, Any]:
+        settings = self._settings
+        name = f'the credential plugin "{settings["command"]}"'
+        hint = "Check that `kubectl get namespaces` can log in."
+        environment = {each["name"]: str(each["value"]) for each in settings.get("env") or ()}
+        try:
+            done = subprocess.run(
+                [settings["command"], *map(str, settings.get("args") or ())],
+                env={**os.environ, **environment, "KUBERNETES_EXEC_INFO": json.dumps(self._question())},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_PATIENCE,
+                check=False,
+            )
+        except OSError as error:
+            advice = (settings.get("installHint") or "").strip() or hint
+            raise StackdeckError(f"can't run {name}: {error.strerror}", hint=advice) from None
+        except subprocess.TimeoutExpired:
+            raise StackdeckError(f"{name} gave no answer in {_PATIENCE} s", hint=hint) from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()[-1000:] or f"status {done.returncode}"
+            raise StackdeckError(f"{name} failed: {said}", hint=hint)
+        try:
+            return dict(json.loads(done.stdout)["status"])
+        except (ValueError, KeyError, TypeError):
+            raise StackdeckError(f"{name} printed no ExecCredential", hint=hint) from None
+
+    def _question(self) -> dict[str, Any]:
+        spec: dict[str, Any] = {"interactive": False}
+        if self._settings.get("provideClusterInfo"):
+            extensions = {each["name"]: each["extension"] for each in self._cluster.get("extensions") or ()}
+            spec["cluster"] = {key: value for key, value in self._cluster.items() if key != "extensions"}
+            spec["cluster"]["config"] = extensions.get(_EXTENSION)
+        return {"apiVersion": self._settings.get("apiVersion"), "kind": "ExecCredential", "spec": spec}

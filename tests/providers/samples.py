@@ -1,0 +1,48 @@
+"""Inputs for Kubernetes objects."""
+
+import uuid
+
+NO_WAIT = {"annotations": {"pulumi.com/skipAwait": "true"}}
+
+
+def template(app="web", image="nginx", **container):
+    return {
+        "metadata": {"labels": {"app": app}},
+        "spec": {"containers": [{"name": "main", "image": image, **container}]},
+    }
+
+
+def workload(app="web", image="nginx", replicas=1, **container):
+    selector = {"matchLabels": {"app": app}}
+    return {
+        "spec": {"replicas": replicas, "selector": selector, "template": template(app, image, **container)}
+    }
+
+
+def job(image="busybox"):
+    pod = template("job", image)["spec"] | {"restartPolicy": "Never"}
+    return {"spec": {"backoffLimit": 0, "template": {"spec": pod}}}
+
+
+def claim(size="1Gi", **spec):
+    return {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec}}
+
+
+def binding(role, *users):
+    return {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "User", "name": user} for user in users],
+    }
+
+
+def definition(kind="Widget", scope="Namespaced"):
+    """A CRD in a group of its own, and the type of its objects."""
+    group, plural = f"g{uuid.uuid4().hex[:8]}.example.com", f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": scope,
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    return {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}, f"{group}/v1:{kind}"
