@@ -5,6 +5,7 @@ with a screen to keep alive calls it in a thread.
 """
 
 import asyncio
+import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from engine.model.values import Props, Value
 from engine.operations import edits, recover
 from engine.operations.applier import Controls
 from engine.operations.demo import DEMO_STACK, prepare_demo
+from engine.operations.live import LiveView
 from engine.operations.preview import preview
 from engine.operations.references import StackReferences
 from engine.operations.update import update
@@ -31,9 +33,11 @@ from engine.planning import surgery
 from engine.planning.compare import compare_snapshots
 from engine.programs.python.runner import PythonRunner
 from engine.project import config, selection
+from engine.project.discovery import projects_below
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
 from engine.project.project import Project, check_stack_name, load_project
 from engine.project.scaffold import create_project, templates
+from engine.providers.observer import ObserverFactory, built_in_observers
 from engine.providers.pool import ProviderPool, built_in
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.state.backend import Backend
@@ -47,6 +51,7 @@ __all__ = [
     "DEMO_STACK",
     "LOCAL_BACKEND",
     "Controls",
+    "LiveView",
     "OpenProject",
     "Project",
     "Sandbox",
@@ -57,9 +62,12 @@ __all__ = [
     "log_in",
     "logout",
     "prepare_demo",
+    "projects_below",
     "templates",
     "who_am_i",
 ]
+
+_SLOW_TO_IMPORT = ("engine.providers.kubernetes.live.observer",)
 
 
 def log_in(url: str) -> str:
@@ -101,11 +109,8 @@ class OpenProject:
         selected, found = self.selected(), []
         for name in self.stack_names():
             state = self._backend.stack(self.project.name, name)
-            checkpoint = state.load(missing_ok=True).checkpoint
-            count = len(checkpoint.deployment.get("resources") or ())
-            found.append(
-                StackSummary(name, name == selected, checkpoint.time, count, bool(state.lock().holders()))
-            )
+            updated, count = state.glance()
+            found.append(StackSummary(name, name == selected, updated, count, bool(state.lock().holders())))
         return found
 
     def selected(self) -> str | None:
@@ -122,11 +127,11 @@ class OpenProject:
         """It is selected too."""
         name = self._bare(name)
         state = self._backend.stack(self.project.name, name)
-        stored = state.load(missing_ok=True)
-        if stored.tag is not None:
+        if state.exists():
             raise StackdeckError(
                 f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
             )
+        stored = state.load(missing_ok=True)
         salt = None if self.sandbox else config.load_settings(self.project, name).salt
         state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), Vault(self._state_keys, salt))))
         self.select(name)
@@ -155,7 +160,8 @@ class OpenProject:
 
     def open(self, name: str | None = None) -> "Stack":
         """The stack of that name, else of PULUMI_STACK, else the selected one."""
-        return Stack(self._workspace(name))
+        kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
+        return Stack(self._workspace(name), built_in_observers(self.project.root, kubeconfig))
 
     def _workspace(self, name: str | None) -> Workspace:
         name = name or os.environ.get("PULUMI_STACK") or self.selected()
@@ -203,8 +209,9 @@ class OpenProject:
 class Stack:
     """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, observers: Mapping[str, ObserverFactory] | None = None) -> None:
         self._workspace = workspace
+        self._observers = observers or {}
         self._state = workspace.state
         self.name = workspace.name
 
@@ -217,7 +224,11 @@ class Stack:
         return self._state.store.url
 
     async def warm_up(self) -> None:
-        await self._workspace.runner.warm_up(self._workspace.program)
+        """Loads what the first preview would otherwise load, without holding up the event loop."""
+        await asyncio.gather(
+            self._workspace.runner.warm_up(self._workspace.program),
+            *(asyncio.to_thread(importlib.import_module, name) for name in _SLOW_TO_IMPORT),
+        )
 
     async def close(self) -> None:
         await self._workspace.runner.close()
@@ -259,7 +270,15 @@ class Stack:
             self.project.root, [self.project.file, self.project.stack_file(self.name)], on_save
         )
 
+    def live(self, on_change: Callable[[], None]) -> LiveView:
+        """The caller closes it."""
+        return LiveView(self._workspace, self._observers, on_change)
+
     # Reading
+
+    def stamp(self) -> object:
+        """Cheap to ask for, and different after anyone has locked, unlocked or written the stack."""
+        return self._state.stamp()
 
     def snapshot(self, *, reveal: bool = False) -> Snapshot:
         """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
@@ -296,8 +315,11 @@ class Stack:
         """Says now what an update would say later: that the stack is locked, or needs a recovery."""
         if holders := self.holders():
             raise locked_error(holders)
+        stamp = self.stamp()
         if self._state.journal() or self._workspace.load().checkpoint.deployment.get("pending_operations"):
-            raise needs_recovery()
+            # What was seen may be the work of an update that began just now.
+            holders = self.holders()
+            raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery()
 
     def holders(self) -> list[Holder]:
         return self._state.lock().holders()

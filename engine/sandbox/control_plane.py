@@ -12,6 +12,7 @@ import shutil
 from engine.files import write_atomically
 from engine.sandbox import credentials
 from engine.sandbox.layout import Layout
+from engine.sandbox.node import kubelet
 
 # etcd wants a port in every URL, and makes it part of the file's name.
 ETCD_SOCKET = "etcd:2379"
@@ -25,7 +26,7 @@ _AUDIT_POLICY = {
 }
 
 # Pods and services have made-up addresses, which may be real ones on the user's network. So whatever the
-# API server would dial (webhooks, aggregated APIs, kubelets) is sent to a socket that doesn't exist.
+# API server would dial (webhooks, aggregated APIs, kubelets) is sent to the node's socket instead.
 _NO_EGRESS = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
     "kind": "EgressSelectorConfiguration",
@@ -34,7 +35,7 @@ _NO_EGRESS = {
             "name": name,
             "connection": {
                 "proxyProtocol": "HTTPConnect",
-                "transport": {"uds": {"udsName": "the-sandbox-runs-no-containers"}},
+                "transport": {"uds": {"udsName": kubelet.SOCKET}},
             },
         }
         for name in ("cluster", "controlplane")

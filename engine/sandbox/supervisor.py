@@ -20,6 +20,7 @@ from pathlib import Path
 from engine.sandbox import control_plane, credentials
 from engine.sandbox.api import Api, ApiError
 from engine.sandbox.layout import Layout
+from engine.sandbox.node.kubelet import Kubelet
 from engine.sandbox.node.simulator import Simulator
 from engine.sandbox.processes import (
     API_SERVER,
@@ -86,6 +87,7 @@ class Supervisor:
         layout, port = self._layout, self._record.port
         control_plane.configure(layout, port)
         api = Api(port, layout.ca, credentials.token_of(layout, credentials.NODE))
+        threading.Thread(target=Kubelet(layout, api).serve_forever, name="kubelet", daemon=True).start()
 
         self._launch("Starting etcd", ETCD, control_plane.etcd_flags(layout))
         self._wait_for(ETCD, (layout.sockets / control_plane.ETCD_SOCKET).exists)

@@ -1,27 +1,62 @@
 """`stackdeck` without a command, and `demo`."""
 
 import asyncio
+import io
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Request
-from engine.stack import DEMO_STACK, prepare_demo
+from engine.stack import DEMO_STACK, Sandbox, prepare_demo
 from tui.cli.applying import Manner, carry_out
-from tui.cli.opening import working_stack
+from tui.cli.opening import running, working_stack
 from tui.cli.options import common_options, invocation
 from tui.cli.terminal import is_interactive, say
 
 
-def open_workbench(*, demo: bool = False) -> None:
+def open_workbench() -> None:
     if not _has_screen():
         raise StackdeckError(
             "the workbench needs a terminal",
             hint="Without one, use `stackdeck preview` or `stackdeck up --yes`.",
         )
-    raise StackdeckError("the workbench is not built yet")
+    from tui.app import Opening, StackdeckApp
+
+    options = invocation()
+    with running(Sandbox() if options.sandbox else None), _logged(debug=options.debug):
+        app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox))
+        wants_demo = app.run() is not None
+    if wants_demo:
+        _enter_demo(None)
+        open_workbench()
+    elif app.return_code:
+        raise click.exceptions.Exit(app.return_code)
+
+
+@contextmanager
+def _logged(*, debug: bool) -> Iterator[None]:
+    """Nothing may write over the screen, so tracebacks wait until it has closed."""
+    kept = io.StringIO()
+    handler = logging.StreamHandler(kept) if debug else logging.NullHandler()
+    logging.getLogger().addHandler(handler)
+    for name in ("engine", "tui") if debug else ():
+        logging.getLogger(name).setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+        sys.stderr.write(kept.getvalue())
+
+
+def _enter_demo(folder: Path | None) -> None:
+    options = invocation()
+    options.cwd, options.sandbox = prepare_demo(folder and options.cwd / folder), True
+    options.stack = options.stack or DEMO_STACK
 
 
 @click.command()
@@ -34,15 +69,13 @@ def demo(folder: Path | None) -> None:
 
     Without a terminal, print its preview, apply it and print its outputs.
     """
-    options = invocation()
-    options.cwd, options.sandbox = prepare_demo(folder and options.cwd / folder), True
-    options.stack = options.stack or DEMO_STACK
+    _enter_demo(folder)
     if _has_screen():
-        open_workbench(demo=True)
+        open_workbench()
     else:
         asyncio.run(_headless_demo())
         say(
-            f"The program is {options.cwd / '__main__.py'}. On a terminal, this command opens the workbench on it."
+            f"The program is {invocation().cwd / '__main__.py'}. On a terminal, this command opens the workbench on it."
         )
 
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from engine.model.paths import format_path
 from engine.model.plan import Op, Step
-from engine.model.values import ABSENT, Props, Secret, Value
+from engine.model.values import ABSENT, Props, Secret, Value, signature
 from tui.views.changes import Change, changes_between
 from tui.views.text import literal
 from tui.views.values import body_lines, is_leaf, leaf_text, value_lines
@@ -50,6 +50,13 @@ def step_diff(step: Step) -> list[DiffLine]:
 
 def props_diff(old: Props, new: Props) -> list[DiffLine]:
     return list(_lines(changes_between(old, new), 0, ()))
+
+
+def value_diff(label: str, old: Value, new: Value) -> list[DiffLine]:
+    """For two values that are known to differ, even if both are masked."""
+    comparable = type(old) is type(new) and isinstance(old, dict | list) and not signature(old)
+    inside = changes_between(old, new) if comparable else ()
+    return list(_lines([Change(label, (), old, new, inside)], 0, ()))
 
 
 def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Iterator[DiffLine]:

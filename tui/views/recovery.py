@@ -44,6 +44,10 @@ def consequence(item: Interrupted, choice: Choice | None) -> Text:
     return literal(f"adopt {choice.id}".strip(), "create") if choice.adopt else literal("forget", "delete")
 
 
+def finding_words(item: Interrupted) -> Text:
+    return literal(f"{item.action}: {_FINDINGS[item.finding]}", "muted")
+
+
 def interrupted_line(item: Interrupted, choice: Choice | None) -> Text:
     where = f" {item.record.id}" if item.record.id else ""
     facts = literal(f" while {item.action}:{where} {_FINDINGS[item.finding]} → ", "muted")

@@ -1,9 +1,11 @@
 """Small pieces of text."""
 
 import re
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 # Control characters, and the marks that reorder text around them.
@@ -51,3 +53,49 @@ def short_path(path: Path) -> str:
         if path.is_relative_to(base) and path != base and base != Path(base.anchor):
             return f"{prefix}{path.relative_to(base)}"
     return str(path)
+
+
+def shortened(text: str, width: int) -> str:
+    """Both ends of a path or an address tell more than its middle."""
+    text = printable(text)
+    if cell_len(text) <= width:
+        return text
+    head = set_cell_size(text, max(0, width - 1) // 3)
+    return f"{head}…{set_cell_size(text[::-1], max(0, width - 1 - cell_len(head)))[::-1]}"
+
+
+def fitted(text: Text, width: int) -> Text:
+    """A copy that is exactly that wide."""
+    text = text.copy()
+    text.truncate(width, overflow="ellipsis", pad=True)
+    return text if width > 0 else Text()
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One at each end of a line. The left one gives way."""
+    return Text.assemble(fitted(left, width - right.cell_len - 1), " ", right) if right else left
+
+
+def joined(parts: Iterable[Text | None]) -> Text:
+    return Text.assemble((" · ", "muted")).join(part for part in parts if part)
+
+
+def indented(lines: Iterable[Text], indent: str = "  ") -> list[Text]:
+    return [Text.assemble(indent, line) for line in lines]
+
+
+def sections(*blocks: Sequence[Text]) -> list[Text]:
+    """With an empty line between those that have any."""
+    return [line for block in blocks if block for line in (Text(), *block)][1:]
+
+
+def facts(pairs: Iterable[tuple[str, str | Text]]) -> list[Text]:
+    """Names and values in two columns, without the empty ones."""
+    given = [(name, literal(value) if isinstance(value, str) else value) for name, value in pairs if value]
+    width = max((len(name) for name, _ in given), default=0) + 2
+    return [Text.assemble((name.ljust(width), "muted"), value) for name, value in given]
+
+
+def offer(key: str, what: str) -> Text:
+    """`f enter the passphrase`."""
+    return Text.assemble(literal(key, "shortcut"), " ", literal(what))

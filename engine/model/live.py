@@ -1,0 +1,98 @@
+"""Real objects as they are at this moment, for a front end that follows them."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from engine.model.values import Value
+
+
+class Health(enum.IntEnum):
+    """Ordered, so that a parent's health is the greatest of its own and its children's."""
+
+    UNKNOWN = 0
+    HEALTHY = 1
+    PROGRESSING = 2
+    FAILING = 3
+    MISSING = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """A field that someone has changed since the state was written."""
+
+    field: str
+    recorded: Value
+    live: Value
+    manager: str
+    """Empty if the server doesn't say, as for a field that was removed."""
+    declared: bool = True
+    """An update sets only declared fields, so it can't take any other back."""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveObject:
+    key: str
+    """The URN of a resource in the state. What such a resource owns has a key of the provider's choosing."""
+    owner: str | None
+    """None for a resource in the state."""
+    kind: str
+    name: str
+    health: Health
+    status: str = ""
+    """A few words, such as "1/2 ready" or "CrashLoopBackOff"."""
+    explanation: str = ""
+    version: str = ""
+    """Changes whenever the object does. Empty for one that is missing."""
+    created: datetime | None = None
+    drift: tuple[Drift, ...] = ()
+    containers: tuple[str, ...] = ()
+    """Those with a log and a shell. The usual one comes first."""
+    restarts: int = 0
+    finished: bool = False
+    """It has done its work, so the failed attempts below it no longer matter."""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveEvent:
+    subject: str
+    reason: str
+    message: str
+    warning: bool
+    time: datetime | None
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Picture:
+    objects: Mapping[str, LiveObject] = field(default_factory=dict)
+    """By key. A resource is absent until it has been looked for."""
+    problems: tuple[str, ...] = ()
+    """Why a part of the picture is missing or out of date."""
+
+    @cached_property
+    def owned(self) -> Mapping[str, list[LiveObject]]:
+        """By the owner's key, oldest first."""
+        found: dict[str, list[LiveObject]] = {}
+        for each in sorted(self.objects.values(), key=lambda each: (str(each.created), each.name)):
+            if each.owner:
+                found.setdefault(each.owner, []).append(each)
+        return found
+
+    @cached_property
+    def has_drift(self) -> bool:
+        return any(each.drift or each.health is Health.MISSING for each in self.objects.values())
+
+    @cached_property
+    def has_failures(self) -> bool:
+        done = {each.key for each in self.objects.values() if each.finished}
+        return any(each.health is Health.FAILING and each.owner not in done for each in self.objects.values())
+
+    def family(self, key: str) -> list[LiveObject]:
+        """The object, and everything that it owns at any depth."""
+        found = [self.objects[key]] if key in self.objects else []
+        for each in found:
+            found += self.owned.get(each.key, ())
+        return found

@@ -1,0 +1,129 @@
+"""The live picture of a stack: an observer for each of its providers, told which resources to follow."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from engine.model.errors import StackdeckError
+from engine.model.live import LiveEvent, Picture
+from engine.model.record import Record
+from engine.model.values import Props
+from engine.operations.workspace import Start, Workspace, replayed
+from engine.providers.observer import Observer, ObserverFactory
+
+
+class _Following(NamedTuple):
+    config: Props
+    observer: Observer
+
+
+class LiveView:
+    """It reads the state only in `sync`. `on_change` says that `picture` would now give something else."""
+
+    def __init__(
+        self, workspace: Workspace, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
+    ) -> None:
+        self._workspace = workspace
+        self._factories = factories
+        self._on_change = on_change
+        self._following: dict[str, _Following] = {}
+        self._problems: list[str] = []
+        self._picture = Picture()
+        self._seen_by: dict[str, Observer] = {}
+
+    async def sync(self) -> bool:
+        """Follow what the state has now, and what a running update has made so far. False if a part can't be.
+
+        It needs the passphrase: without the secrets, it could neither compare them nor mask them in logs.
+        """
+        self._problems = []
+        try:
+            start = await asyncio.to_thread(self._workspace.read, with_config=False)
+            records = await asyncio.to_thread(self._records, start)
+        except StackdeckError as error:
+            self._problems.append(error.diagnostic.message)
+        else:
+            await self._follow_all(start, records)
+        self._on_change()
+        return not self._problems
+
+    def _records(self, start: Start) -> tuple[Record, ...]:
+        records = replayed(start.snapshot, start.stored, start.journal, self._workspace.state_keys).records
+        if start.journal:
+            start.redactor.learn([[record.inputs, record.outputs] for record in records])
+        return records
+
+    async def _follow_all(self, start: Start, records: tuple[Record, ...]) -> None:
+        served = defaultdict(list)
+        for record in records:
+            if record.provider and record.id and not record.doomed and not record.pending_replacement:
+                served[record.provider.id].append(record)
+        unused = set(self._following)
+        for provider in records:
+            if provider.urn.is_provider and provider.id in served and provider.urn.package in self._factories:
+                try:
+                    await self._require_pinned(start, provider)
+                    observer = await self._observer(provider)
+                    await observer.follow(served[provider.id], start.redactor)
+                except StackdeckError as error:
+                    self._problems.append(start.redactor.mask(error.diagnostic.message))
+                unused.discard(provider.id)
+        for id_ in unused:
+            await self._following.pop(id_).observer.close()
+
+    async def _require_pinned(self, start: Start, provider: Record) -> None:
+        """In another cluster everything would look missing."""
+        pin = start.pins.get(provider.id)
+        known = self._following.get(provider.id)
+        if pin and not (known and known.config == provider.inputs):
+            target = await self._workspace.providers.get(provider.urn.package, provider.inputs).target()
+            if target and not pin.matches(target):
+                raise StackdeckError(
+                    f"the stack is pinned to {pin.label}, but its provider reaches {target.label}"
+                )
+
+    async def _observer(self, provider: Record) -> Observer:
+        known = self._following.get(provider.id)
+        if known and known.config == provider.inputs:
+            return known.observer
+        observer = self._factories[provider.urn.package](provider.inputs, self._on_change)
+        self._following[provider.id] = _Following(provider.inputs, observer)
+        if known:
+            await known.observer.close()
+        return observer
+
+    def picture(self) -> Picture:
+        objects, problems = {}, list(self._problems)
+        self._seen_by = {}
+        for _, observer in self._following.values():
+            problems += observer.problems()
+            for each in observer.objects():
+                objects[each.key], self._seen_by[each.key] = each, observer
+        self._picture = Picture(objects, tuple(dict.fromkeys(problems)))
+        return self._picture
+
+    # The keys below are those of the last picture.
+
+    def body(self, key: str) -> Props:
+        return self._observer_of(key).body(key)
+
+    def events(self, key: str) -> AsyncGenerator[list[LiveEvent], None]:
+        """About the object and all that it owns."""
+        return self._observer_of(key).events(key, lambda: [each.key for each in self._picture.family(key)])
+
+    def logs(self, key: str, container: str, *, previous: bool = False) -> AsyncGenerator[list[str], None]:
+        return self._observer_of(key).logs(key, container, previous=previous)
+
+    def shell(self, key: str, container: str) -> AbstractContextManager[list[str]]:
+        return self._observer_of(key).shell(key, container)
+
+    def _observer_of(self, key: str) -> Observer:
+        if key not in self._seen_by:
+            raise StackdeckError("it is not in the cluster")
+        return self._seen_by[key]
+
+    async def close(self) -> None:
+        while self._following:
+            await self._following.popitem()[1].observer.close()

@@ -1,0 +1,31 @@
+"""Finds projects below a folder."""
+
+import os
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+_DEEPEST = 4
+_MOST_FOLDERS = 3000
+_NEVER_HOLD_ONE = ("node_modules", "venv", "site-packages", "__pycache__", "vendor")
+
+
+def projects_below(folder: Path) -> list[Path]:
+    """The nearest first. It gives up early, since the folder may be a whole home."""
+    found, todo = [], deque([(folder, 0)])
+    for _ in range(_MOST_FOLDERS):
+        if not todo:
+            break
+        here, depth = todo.popleft()
+        with suppress(OSError), os.scandir(here) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+            if any(entry.name in ("Pulumi.yaml", "Pulumi.yml") for entry in entries):
+                found.append(here)
+            elif depth < _DEEPEST:
+                todo += [(Path(entry.path), depth + 1) for entry in entries if _may_hold_one(entry)]
+    return found
+
+
+def _may_hold_one(entry: os.DirEntry[str]) -> bool:
+    is_skipped = entry.name.startswith(".") or entry.name in _NEVER_HOLD_ONE
+    return not is_skipped and entry.is_dir(follow_symlinks=False)

@@ -1,0 +1,85 @@
+"""From the server's objects to the records that front ends show."""
+
+import base64
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from engine.model.live import LiveEvent, LiveObject
+from engine.model.paths import with_value
+from engine.model.record import Record
+from engine.model.redaction import Redactor
+from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
+from engine.providers.kubernetes.api import Object
+from engine.providers.kubernetes.live.drift import find_drift
+from engine.providers.kubernetes.live.health import container_statuses, judge
+from engine.providers.kubernetes.manifest import field
+from engine.providers.kubernetes.outputs import outputs_of
+
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+
+
+def describe(live: Object, record: Record | None, owner: str | None, redactor: Redactor) -> LiveObject:
+    """`record` is None for an object that is only owned by one of the stack's."""
+    metadata, verdict = live["metadata"], judge(live)
+    is_pod = (live["apiVersion"], live["kind"]) == ("v1", "Pod")
+    return LiveObject(
+        key=record.urn if record else metadata["uid"],
+        owner=owner,
+        kind=live["kind"],
+        name=redactor.mask(metadata["name"]),
+        health=verdict.health,
+        status=redactor.mask(verdict.status),
+        explanation=redactor.mask(verdict.explanation),
+        version=metadata["resourceVersion"],
+        created=_time(metadata.get("creationTimestamp")),
+        drift=tuple(
+            replace(each, recorded=_masked(each.recorded, redactor), live=_masked(each.live, redactor))
+            for each in (find_drift(record, live) if record else ())
+        ),
+        containers=_containers(live) if is_pod else (),
+        restarts=sum(each.get("restartCount", 0) for each in container_statuses(live)) if is_pod else 0,
+        finished=verdict.finished,
+    )
+
+
+def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props:
+    """A pod repeats what its owner was given, with nothing to say which parts are secret."""
+    body = outputs_of(live, record, "") if record else with_value(live, ("metadata", "managedFields"), ABSENT)
+    return dict(_masked(body, redactor))
+
+
+def learn_decoded(record: Record, redactor: Redactor) -> None:
+    """The state has a Secret's values in base64. A container prints them as they are."""
+    data = field(record.outputs, "data") if record.urn.type == "kubernetes:core/v1:Secret" else None
+    for value in data.values() if isinstance(data, dict) else ():
+        with suppress(ValueError, TypeError):
+            redactor.learn(Secret(base64.b64decode(value).decode()))
+
+
+def describe_event(event: Object, redactor: Redactor) -> LiveEvent:
+    subject, series = event["involvedObject"], event.get("series") or {}
+    time = series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return LiveEvent(
+        subject=redactor.mask(f"{subject.get('kind')} {subject.get('name')}"),
+        reason=event.get("reason", ""),
+        message=redactor.mask(event.get("message", "")),
+        warning=event.get("type") == "Warning",
+        time=_time(time or event["metadata"].get("creationTimestamp")),
+        count=series.get("count") or event.get("count") or 1,
+    )
+
+
+def _containers(pod: Object) -> tuple[str, ...]:
+    names = [each["name"] for each in (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))]
+    usual = pod["metadata"].get("annotations", {}).get(_DEFAULT_CONTAINER)
+    troubled = [each["name"] for each in container_statuses(pod) if not each.get("ready")][:1]
+    return tuple(sorted(names, key=lambda name: (name not in troubled, name != usual)))
+
+
+def _masked(value: Value, redactor: Redactor) -> Value:
+    return map_leaves(value, lambda leaf: redactor.mask(leaf) if isinstance(leaf, str) else leaf)
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,142 @@
+"""How well an object is doing, judged from that object alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from engine.model.live import Health
+from engine.providers.kubernetes.api import Object
+
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+class Verdict(NamedTuple):
+    health: Health
+    status: str = ""
+    explanation: str = ""
+    finished: bool = False
+
+
+def judge(live: Object) -> Verdict:
+    metadata = live["metadata"]
+    if "deletionTimestamp" in metadata:
+        held_by = ", ".join(metadata.get("finalizers", ()))
+        return Verdict(Health.PROGRESSING, "Terminating", held_by and f"held by the finalizers {held_by}")
+    group = live["apiVersion"].rpartition("/")[0]
+    status = live.get("status")
+    judge_kind = _JUDGES.get((group, live["kind"]), _by_conditions)
+    return judge_kind(live, status if isinstance(status, dict) else {})
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    status = pod.get("status") or {}
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def _condition(status: Object, type_: str, value: str = "True") -> Object:
+    """A custom resource's conditions can have any shape."""
+    conditions = status.get("conditions")
+    for each in conditions if isinstance(conditions, list) else ():
+        if isinstance(each, dict) and (each.get("type"), each.get("status")) == (type_, value):
+            return each
+    return {}
+
+
+def _because(health: Health, cause: Object, otherwise: str) -> Verdict:
+    return Verdict(health, str(cause.get("reason") or otherwise), str(cause.get("message") or ""))
+
+
+def _counted(live: Object, status: Object, ready: int, wanted: int, *, current: bool = True) -> Verdict:
+    observed = status.get("observedGeneration", 0) >= live["metadata"].get("generation", 0)
+    settled = observed and current and ready >= wanted
+    words = f"{ready}/{wanted} ready" + (", rolling out" if ready >= wanted and not settled else "")
+    return Verdict(Health.HEALTHY if settled else Health.PROGRESSING, words)
+
+
+def _replicas(live: Object, status: Object) -> Verdict:
+    stalled = _condition(status, "ReplicaFailure") or _condition(status, "Progressing", "False")
+    if stalled:
+        return _because(Health.FAILING, stalled, "stalled")
+    wanted, present = live["spec"].get("replicas", 1), status.get("replicas", 0)
+    strategy = live["spec"].get("updateStrategy") or {}
+    held_back = strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition")
+    rolls = live["kind"] in ("Deployment", "StatefulSet") and not held_back and not live["spec"].get("paused")
+    current = present == wanted and (not rolls or status.get("updatedReplicas", 0) == wanted)
+    return _counted(live, status, status.get("readyReplicas", 0), wanted, current=current)
+
+
+def _daemon_set(live: Object, status: Object) -> Verdict:
+    return _counted(live, status, status.get("numberReady", 0), status.get("desiredNumberScheduled", 0))
+
+
+def _job(live: Object, status: Object) -> Verdict:
+    if failed := _condition(status, "Failed"):
+        return _because(Health.FAILING, failed, "Failed")
+    if _condition(status, "Complete"):
+        return Verdict(Health.HEALTHY, "Complete", finished=True)
+    if live["spec"].get("suspend"):
+        return Verdict(Health.HEALTHY, "Suspended")
+    wanted = live["spec"].get("completions") or 1
+    return Verdict(Health.PROGRESSING, f"{status.get('succeeded', 0)}/{wanted} complete")
+
+
+def _pod(live: Object, status: Object) -> Verdict:
+    if status.get("phase") == "Succeeded":
+        return Verdict(Health.HEALTHY, "Completed", finished=True)
+    states = [each.get("state", {}) for each in container_statuses(live)]
+    for state in states:
+        if state.get("terminated", {}).get("exitCode"):
+            ended = state["terminated"]
+            return Verdict(Health.FAILING, ended.get("reason", "Error"), f"exit code {ended['exitCode']}")
+        if "waiting" in state and state["waiting"].get("reason", _STARTING[0]) not in _STARTING:
+            return _because(Health.FAILING, state["waiting"], "")
+    if status.get("phase") == "Failed":
+        return _because(Health.FAILING, status, "Failed")
+    if _condition(status, "Ready"):
+        return Verdict(Health.HEALTHY, "Running")
+    if unplaced := _condition(status, "PodScheduled", "False"):
+        stuck = unplaced.get("reason") == "Unschedulable"
+        return _because(Health.FAILING if stuck else Health.PROGRESSING, unplaced, "Pending")
+    if waiting := next((state["waiting"] for state in states if "waiting" in state), None):
+        return _because(Health.PROGRESSING, waiting, "Pending")
+    return Verdict(Health.PROGRESSING, "not ready" if states else "Pending")
+
+
+def _exposed(live: Object, status: Object) -> Verdict:
+    spec = live["spec"]
+    if live["kind"] == "Service" and spec.get("type") != "LoadBalancer":
+        address = spec.get("externalName") or spec.get("clusterIP", "")
+        return Verdict(Health.HEALTHY, "headless" if address == "None" else address)
+    for entry in status.get("loadBalancer", {}).get("ingress") or ():
+        return Verdict(Health.HEALTHY, entry.get("ip") or entry.get("hostname", ""))
+    return Verdict(Health.PROGRESSING, "waiting for an address")
+
+
+def _by_phase(live: Object, status: Object) -> Verdict:
+    phase = status.get("phase", "Pending")
+    healths = {"Pending": Health.PROGRESSING, "Lost": Health.FAILING, "Failed": Health.FAILING}
+    size = status.get("capacity", {}).get("storage", "")
+    return Verdict(healths.get(phase, Health.HEALTHY), f"{phase} {size}".strip())
+
+
+def _by_conditions(live: Object, status: Object) -> Verdict:
+    if bad := _condition(status, "Stalled") or _condition(status, "Ready", "False"):
+        return _because(Health.FAILING, bad, "not ready")
+    if busy := _condition(status, "Reconciling") or _condition(status, "Ready", "Unknown"):
+        return _because(Health.PROGRESSING, busy, "reconciling")
+    return Verdict(Health.HEALTHY, "Ready" if _condition(status, "Ready") else "")
+
+
+_JUDGES: dict[tuple[str, str], Callable[[Object, Object], Verdict]] = {
+    ("apps", "Deployment"): _replicas,
+    ("apps", "ReplicaSet"): _replicas,
+    ("apps", "StatefulSet"): _replicas,
+    ("", "ReplicationController"): _replicas,
+    ("apps", "DaemonSet"): _daemon_set,
+    ("batch", "Job"): _job,
+    ("", "Pod"): _pod,
+    ("", "Service"): _exposed,
+    ("networking.k8s.io", "Ingress"): _exposed,
+    ("", "PersistentVolumeClaim"): _by_phase,
+    ("", "PersistentVolume"): _by_phase,
+    ("", "Namespace"): _by_phase,
+}

@@ -1,0 +1,39 @@
+"""Which collections must be watched to see a stack's objects and what they own."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from engine.providers.kubernetes.manifest import Address
+
+# An API version and a kind.
+Kind: TypeAlias = tuple[str, str]
+
+_POD, _CLAIM = ("v1", "Pod"), ("v1", "PersistentVolumeClaim")
+_REPLICA_SET, _JOB = ("apps/v1", "ReplicaSet"), ("batch/v1", "Job")
+_OWNS: dict[tuple[str, str], tuple[Kind, ...]] = {
+    ("apps", "Deployment"): (_REPLICA_SET, _POD),
+    ("apps", "ReplicaSet"): (_POD,),
+    ("apps", "StatefulSet"): (_POD, _CLAIM),
+    ("apps", "DaemonSet"): (_POD,),
+    ("batch", "CronJob"): (_JOB, _POD),
+    ("batch", "Job"): (_POD,),
+    ("", "ReplicationController"): (_POD,),
+}
+# An operator can make anything. Watching every kind would cost a connection for each.
+_AN_OPERATOR_MAKES: tuple[Kind, ...] = (
+    *(("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
+    *(("batch/v1", "CronJob"), _JOB, _REPLICA_SET, _POD, _CLAIM, ("v1", "Service"), ("v1", "ConfigMap")),
+)
+
+
+def namespaces_by_kind(addresses: Iterable[Address]) -> dict[Kind, set[str]]:
+    """The namespace of a cluster-wide object is empty."""
+    wanted: dict[Kind, set[str]] = defaultdict(set)
+    for address in addresses:
+        wanted[address.api_version, address.kind].add(address.namespace)
+        is_custom = "." in address.group and not address.group.endswith(".k8s.io")
+        owned = _AN_OPERATOR_MAKES if is_custom else _OWNS.get((address.group, address.kind), ())
+        for kind in owned if address.namespace else ():
+            wanted[kind].add(address.namespace)
+    return dict(wanted)

@@ -1,0 +1,202 @@
+"""The observer interface, over one cluster."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, aclosing, suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from engine.model.errors import StackdeckError
+from engine.model.live import Health, LiveEvent, LiveObject
+from engine.model.record import Record
+from engine.model.redaction import Redactor
+from engine.model.values import Props
+from engine.providers.kubernetes.api import Api, ApiError, Object, Resource, group_path
+from engine.providers.kubernetes.kubeconfig import Access, load_access
+from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
+from engine.providers.kubernetes.live.interests import Kind, namespaces_by_kind
+from engine.providers.kubernetes.live.mirror import Mirror
+from engine.providers.kubernetes.live.shell import shell_command
+from engine.providers.kubernetes.live.streams import Streams
+from engine.providers.kubernetes.manifest import Address
+from engine.providers.kubernetes.settings import Settings
+
+# A kind that is in more namespaces than this is watched across the cluster, on one connection.
+_MOST_NAMESPACES = 8
+_LOG_TAIL = "500"
+_LONGEST_LOG_LINE = 1 << 16
+_PODS = Resource("v1", "pods", namespaced=True)
+_EVENTS = Resource("v1", "events", namespaced=True)
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    live: Object
+    record: Record | None
+    described: LiveObject
+
+
+class KubernetesObserver:
+    def __init__(self, settings: Settings, on_change: Callable[[], None]) -> None:
+        self._settings = settings
+        self._on_change = on_change
+        self._access: Access | None = None
+        self._followed: list[tuple[Record, Address]] = []
+        self._redactor = Redactor()
+        self._mirrors: dict[tuple[Kind, str], Mirror] = {}
+        self._unserved: set[Kind] = set()
+        self._seen: dict[str, _Seen] = {}
+        self._event_readers: set[asyncio.Event] = set()
+
+    @cached_property
+    def _api(self) -> Api:
+        assert self._access is not None
+        return Api(self._access)
+
+    @cached_property
+    def _streams(self) -> Streams:
+        return Streams(self._api.access)
+
+    async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
+        self._access = self._access or await asyncio.to_thread(load_access, self._settings)
+        followed = [(record, Address.of(record)) for record in records]
+        paths: dict[tuple[Kind, str], str] = {}
+        unserved = set()
+        for kind, namespaces in namespaces_by_kind(address for _, address in followed).items():
+            if resource := await self._api.resource(*kind):
+                paths |= {
+                    (kind, name): path for name, path in (await self._paths(resource, namespaces)).items()
+                }
+            else:
+                unserved.add(kind)
+        for record in records:
+            learn_decoded(record, redactor)
+        self._followed, self._redactor, self._unserved = followed, redactor, unserved
+        for key in paths.keys() - self._mirrors.keys():
+            self._mirrors[key] = Mirror(self._api, self._streams, paths[key], self._on_change)
+        for key in self._mirrors.keys() - paths.keys():
+            await self._mirrors.pop(key).close()
+
+    async def _paths(self, resource: Resource, namespaces: set[str]) -> dict[str, str]:
+        if resource.namespaced and len(namespaces) > _MOST_NAMESPACES:
+            everywhere = f"{group_path(resource.api_version)}/{resource.plural}"
+            with suppress(ApiError):
+                await self._api.get(everywhere, limit="1")
+                return {"": everywhere}
+        return {name: resource.path(name) for name in namespaces}
+
+    def objects(self) -> Iterable[LiveObject]:
+        before, self._seen = self._seen, {}
+        missing, todo = [], list[tuple[Object, Record | None, str | None]]()
+        for record, address in self._followed:
+            kind = address.api_version, address.kind
+            mirror = self._mirrors.get((kind, address.namespace)) or self._mirrors.get((kind, ""))
+            if mirror and (live := mirror.objects.get((address.namespace, address.name))):
+                todo.append((live, record, None))
+            elif mirror and mirror.listed:
+                missing.append(
+                    LiveObject(record.urn, None, address.kind, address.name, Health.MISSING, "missing")
+                )
+        owned, placed = self._by_owner(), {live["metadata"]["uid"] for live, _, _ in todo}
+        while todo:
+            live, its_record, owner = todo.pop()
+            key = its_record.urn if its_record else live["metadata"]["uid"]
+            seen = before.get(key)
+            if not (
+                seen and seen.live is live and seen.record is its_record and seen.described.owner == owner
+            ):
+                seen = _Seen(live, its_record, describe(live, its_record, owner, self._redactor))
+            self._seen[key] = seen
+            for child in owned.get(live["metadata"]["uid"], ()):
+                if child["metadata"]["uid"] not in placed and not _is_retired(child):
+                    placed.add(child["metadata"]["uid"])
+                    todo.append((child, None, key))
+        if self._seen.keys() - before.keys():
+            # An event can arrive before the object that it is about.
+            for reader in self._event_readers:
+                reader.set()
+        return [*missing, *(seen.described for seen in self._seen.values())]
+
+    def _by_owner(self) -> dict[str, list[Object]]:
+        owned = defaultdict(list)
+        for mirror in self._mirrors.values():
+            for live in mirror.objects.values():
+                for owner in live["metadata"].get("ownerReferences") or ():
+                    owned[owner["uid"]].append(live)
+        return owned
+
+    def problems(self) -> Iterator[str]:
+        yield from (
+            f"the cluster doesn't serve {kind} in {version}" for version, kind in sorted(self._unserved)
+        )
+        yield from (mirror.problem for mirror in self._mirrors.values() if mirror.problem)
+
+    def body(self, key: str) -> Props:
+        seen = self._seen.get(key)
+        return shown_body(seen.live, seen.record, self._redactor) if seen else {}
+
+    async def events(
+        self, key: str, keys: Callable[[], Collection[str]]
+    ) -> AsyncGenerator[list[LiveEvent], None]:
+        changed = asyncio.Event()
+        # Events about a cluster-wide object are kept in the default namespace.
+        path = _EVENTS.path(self._metadata(key).get("namespace") or "default")
+        mirror = Mirror(self._api, self._streams, path, changed.set)
+        self._event_readers.add(changed)
+        uids: set[str] = set()
+        try:
+            while await changed.wait():
+                changed.clear()
+                if mirror.forbidden:
+                    raise StackdeckError(mirror.problem)
+                # A pod that has gone may be the one whose events explain it all.
+                uids |= {self._seen[each].live["metadata"]["uid"] for each in keys() if each in self._seen}
+                about = [
+                    each for each in mirror.objects.values() if each["involvedObject"].get("uid") in uids
+                ]
+                found = [describe_event(each, self._redactor) for each in reversed(about)]
+                if mirror.listed:
+                    yield sorted(
+                        found, key=lambda event: event.time.timestamp() if event.time else 0, reverse=True
+                    )
+        finally:
+            self._event_readers.discard(changed)
+            await mirror.close()
+
+    async def logs(self, key: str, container: str, *, previous: bool) -> AsyncGenerator[list[str], None]:
+        pod = self._metadata(key)
+        query = {"container": container, "tailLines": _LOG_TAIL, "previous" if previous else "follow": "true"}
+        path = f"{_PODS.path(pod['namespace'], pod['name'])}/log"
+        async with aclosing(self._streams.lines(path, query, longest=_LONGEST_LOG_LINE)) as batches:
+            async for lines in batches:
+                yield [
+                    self._redactor.mask(line.decode(errors="replace").removesuffix("\r")) for line in lines
+                ]
+
+    def shell(self, key: str, container: str) -> AbstractContextManager[list[str]]:
+        pod = self._metadata(key)
+        return shell_command(
+            self._settings, self._api.access.context, pod["namespace"], pod["name"], container
+        )
+
+    async def close(self) -> None:
+        while self._mirrors:
+            await self._mirrors.popitem()[1].close()
+        if self._access:
+            self._api.close()
+            self._streams.close()
+
+    def _metadata(self, key: str) -> Object:
+        if key not in self._seen:
+            raise StackdeckError("it is not in the cluster")
+        return dict(self._seen[key].live["metadata"])
+
+
+def _is_retired(live: Object) -> bool:
+    """A Deployment keeps the empty ReplicaSets of its earlier revisions."""
+    return (
+        live["kind"] == "ReplicaSet"
+        and not live["spec"].get("replicas")
+        and not live["status"].get("replicas")
+    )

@@ -1,0 +1,36 @@
+"""The kubectl command that opens a shell in a container."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from engine.model.errors import StackdeckError
+from engine.providers.kubernetes.kubeconfig import kubeconfig_files
+from engine.providers.kubernetes.settings import Settings
+
+_BEST_SHELL = "command -v bash >/dev/null && exec bash || exec sh"
+
+
+@contextmanager
+def shell_command(
+    settings: Settings, context: str, namespace: str, pod: str, container: str
+) -> Iterator[list[str]]:
+    """It names the provider's own kubeconfig and context, whatever kubectl's current one is."""
+    folders = [os.environ.get("STACKDECK_TOOLS"), os.environ.get("PATH", os.defpath)]
+    kubectl = shutil.which("kubectl", path=os.pathsep.join(filter(None, folders)))
+    if kubectl is None:
+        raise StackdeckError("a shell needs kubectl, which is not installed", hint="Put it on your PATH.")
+    with ExitStack() as cleanup:
+        files = [str(path) for path in kubeconfig_files(settings)]
+        if not files:
+            private = cleanup.enter_context(tempfile.NamedTemporaryFile("w", prefix="kubeconfig-"))
+            private.write(settings.kubeconfig)
+            private.flush()
+            files = [private.name]
+        # Only the variable takes a list of files.
+        yield [
+            *("env", f"KUBECONFIG={os.pathsep.join(files)}", kubectl, f"--context={context}", "exec", "-it"),
+            *(f"--namespace={namespace}", f"--container={container}", pod, "--", "sh", "-c", _BEST_SHELL),
+        ]

@@ -1,0 +1,140 @@
+"""From a key to an update: plan, show, confirm, apply. Nothing else in the workbench applies a plan."""
+
+import asyncio
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from engine.model.plan import Kind, Plan, Request, Step
+from tui.flows.host import Host
+from tui.flows.unlocking import unlocked
+from tui.screens.confirm import ConfirmPlan
+from tui.screens.question import YES, Question
+from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.step_pages import all_diffs
+from tui.views.summary import TITLES
+from tui.views.text import literal, sections
+
+_NOTHING_TO_DO = {
+    Kind.REFRESH: "No changes: the state matches the real objects.",
+    Kind.DESTROY: "There is nothing to destroy.",
+    Kind.ROLLBACK: "No changes: the stack is as that update left it.",
+}
+
+
+def is_writable(host: Host) -> bool:
+    """Says why, if it isn't."""
+    stored = host.bench.stored
+    if host.bench.updating:
+        host.say("An update is running.")
+    elif stored.living_holder:
+        host.say(f"The stack is locked by {stored.living_holder}.")
+    elif stored.needs_recovery:
+        host.say(f"An update was interrupted. {host.keys['fix']} recovers it.")
+    return not (host.bench.updating or stored.living_holder or stored.needs_recovery)
+
+
+async def update(host: Host) -> None:
+    """Of what is ticked in the program's plan."""
+    planner = host.bench.planner
+    await host.bench.read_again()
+    if not is_writable(host):
+        return
+    host.show_pane("preview")
+    await planner.settled()
+    ticks, edition = planner.ticks, planner.edition
+    if planner.failure or planner.plan is None:
+        host.say("The preview failed, so there is no plan to approve.")
+    elif not planner.plan.has_work:
+        host.say("No changes: there is nothing to update.")
+    elif ticks.unticked and ticks.unticked == ticks.tickable:
+        host.say(
+            f"Nothing is ticked. {host.keys['tick']} ticks a change, and {host.keys['tick_all']} all of them."
+        )
+    else:
+        left_out = len(ticks.unticked)
+        plan = await planner.ticked_plan()
+        if await _is_sound(host, plan):
+            await _confirm(host, ConfirmPlan(host.bench, plan, edition, left_out=left_out), plan)
+
+
+async def propose(host: Host, request: Request, *, even_if_empty: bool = False) -> None:
+    """A plan other than the program's. It is on screen only while it is being approved and applied."""
+    bench = host.bench
+    await bench.read_again()
+    if not is_writable(host):
+        return
+    host.say(f"{TITLES[request.kind]}: planning…")
+    await bench.planner.idle()
+    plan = await unlocked(host, lambda: bench.planner.aside(request))
+    host.say("")
+    if not await _is_sound(host, plan):
+        return
+    if not plan.has_work and not even_if_empty:
+        host.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
+        return
+    origin = host.pane_name
+    bench.proposal = plan
+    host.show_pane("preview")
+    approved = False
+    try:
+        approved = await _confirm(host, ConfirmPlan(bench, plan, bench.planner.edition), plan)
+    finally:
+        if not approved:
+            bench.proposal = None
+            host.show_pane(origin)
+
+
+async def _is_sound(host: Host, plan: Plan) -> bool:
+    if plan.errors:
+        lines = sections(all_diagnostic_lines(plan.errors), [literal("Nothing was changed.", "muted")])
+        await host.ask(
+            Question(f"{TITLES[plan.request.kind]}: the preview failed", lines, ["close"], classes="-danger")
+        )
+    return not plan.errors
+
+
+async def _confirm(host: Host, dialog: ConfirmPlan, plan: Plan) -> bool:
+    """The update runs on after the flow, so that another flow can stop it."""
+    if await host.ask(dialog) != YES:
+        return False
+    host.tasks.start("apply", lambda: _apply(host, plan, dialog.message))
+    await asyncio.sleep(0)
+    return True
+
+
+async def _apply(host: Host, plan: Plan, message: str) -> None:
+    bench = host.bench
+
+    async def ask_about(step: Step) -> bool:
+        why = literal(
+            "It is declared inside an apply that the preview couldn't run. No stops the update.", "muted"
+        )
+        return (
+            await host.ask(
+                Question("The preview couldn't show this step. Do it?", sections([why], all_diffs([step], 0)))
+            )
+            == YES
+        )
+
+    try:
+        await unlocked(host, lambda: bench.apply(plan, message, ask_about))
+    finally:
+        bench.proposal = None
+        bench.changed()
+    if bench.run and bench.run.result and bench.run.result.succeeded and plan.request.kind is Kind.IMPORT:
+        await _show_code(
+            host, [bench.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
+        )
+
+
+async def _show_code(host: Host, declarations: Sequence[str]) -> None:
+    code = "\n".join(declarations)
+    why = literal("Add this to the program. Until then the preview fails, since the resource is protected.")
+    lines = sections([why], [Text.assemble("  ", literal(line, "string")) for line in code.splitlines()])
+    if (
+        await host.ask(Question("Imported", lines, ["copy the code", "ok"], classes="-wide"))
+        == "copy the code"
+    ):
+        host.app.copy_to_clipboard(code)
+        host.say("Copied the code.")

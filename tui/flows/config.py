@@ -1,0 +1,79 @@
+"""Changes the stack's config. Each change is a save of its file, and so brings a new preview."""
+
+import asyncio
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.paths import PropertyPath, format_path
+from engine.model.values import Secret, Value
+from tui.flows.host import Host
+from tui.flows.unlocking import unlocked
+from tui.screens.form import Field, Form, Values
+from tui.screens.question import YES, Question
+from tui.views.text import literal, printable
+
+
+async def add_value(host: Host) -> None:
+    fields = [Field("key", example="replicas, or db.hosts[0]"), Field("value", may_be_secret=True)]
+    await _ask_and_set(host, "Add a config value", fields, None)
+
+
+async def change_value(host: Host, path: PropertyPath, value: Value) -> None:
+    secret = isinstance(value, Secret)
+    text = "" if secret or value is None else value if isinstance(value, str) else str(value).lower()
+    if printable(text) != text:
+        host.say(f"This value doesn't fit on one line. {host.keys['edit']} opens the file.")
+        return
+    field = Field("value", text, "a new secret" if secret else "", hidden=secret, may_be_secret=True)
+    await _ask_and_set(host, f"Change {format_path(path)}", [field], path)
+
+
+async def ask_for_missing(host: Host, error: Diagnostic) -> None:
+    """It closes by itself if a save makes the value needless."""
+    key, planner = error.missing_config, host.bench.planner
+    assert key is not None
+    field = Field(
+        "value", hidden=error.missing_config_is_secret, may_be_secret=not error.missing_config_is_secret
+    )
+    asking = asyncio.ensure_future(_ask_and_set(host, f"The program needs {key}", [field], (key,)))
+    try:
+        while not asking.done() and planner.failure and planner.failure.missing_config:
+            await asyncio.wait([asking], timeout=0.2)
+    finally:
+        asking.cancel()
+
+
+async def remove_value(host: Host, path: PropertyPath) -> None:
+    bench = host.bench
+    lines = [literal(f"It is taken out of {bench.config_file.name}.")]
+    if await host.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
+        await asyncio.to_thread(bench.stack.remove_config, _key(path), path=len(path) > 1)
+        await bench.read_again()
+
+
+async def _ask_and_set(host: Host, title: str, fields: list[Field], path: PropertyPath | None) -> None:
+    bench = host.bench
+
+    async def submit(values: Values) -> None:
+        key = _key(path) if path else values["key"].strip()
+        if not key:
+            raise StackdeckError("the key is empty")
+        if form.secret and not values["value"]:
+            raise StackdeckError("the secret is empty", hint="Esc leaves it as it is.")
+        is_path = len(path) > 1 if path else any(sign in key for sign in ".[")
+        await unlocked(
+            host,
+            lambda: asyncio.to_thread(
+                bench.stack.set_config, key, values["value"], secret=form.secret, path=is_path
+            ),
+        )
+
+    form = Form(title, fields, [literal(f"It is written to {bench.config_file.name}.", "muted")], submit)
+    if await host.ask(form):
+        await bench.read_again()
+
+
+def _key(path: PropertyPath) -> str:
+    """As `config set` takes it, where the namespace stands outside the path."""
+    namespace, _, name = str(path[0]).partition(":")
+    return f"{namespace}:{format_path((name, *path[1:])) if len(path) > 1 else name}"

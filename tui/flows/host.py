@@ -1,0 +1,46 @@
+"""What a pane or a flow may ask of the main screen."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, TypeVar
+
+from textual.app import App
+
+from engine.stack import Stack
+from tui.models.tasks import Tasks
+from tui.models.workbench import Workbench
+from tui.preferences.keys import Keymap
+from tui.screens.dialog import Dialog
+
+T = TypeVar("T")
+
+
+class Host(Protocol):
+    bench: Workbench
+    tasks: Tasks
+
+    @property
+    def app(self) -> App[Any]: ...
+
+    @property
+    def keys(self) -> Keymap: ...
+
+    @property
+    def pane_name(self) -> str: ...
+
+    @property
+    def is_active(self) -> bool:
+        """No dialog is open."""
+
+    def switch_to(self, stack: Stack | None) -> None:
+        """None ends the app."""
+
+    def say(self, note: str) -> None:
+        """For a few seconds, in the status line."""
+
+    def show_pane(self, name: str) -> None: ...
+
+    def begin(self, flow: Callable[["Host"], Awaitable[object]]) -> None:
+        """Start something that asks the user, unless one such thing is under way."""
+
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        """None if the user backs out. Cancelling it closes the dialog."""

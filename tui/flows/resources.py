@@ -1,0 +1,62 @@
+"""What can be done to one resource from the live tree."""
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import ImportSpec, Kind, Request
+from engine.model.record import Record
+from tui.flows.approving import is_writable, propose
+from tui.flows.host import Host
+from tui.flows.unlocking import unlocked
+from tui.screens.form import Field, Form, Values
+from tui.screens.question import YES, Question
+from tui.views.text import literal
+
+
+async def revert_drift(host: Host, record: Record) -> None:
+    await propose(host, Request(targets=(record.urn,), refresh=True))
+
+
+async def accept_drift(host: Host, record: Record) -> None:
+    """A field that the program doesn't declare is no change in a plan, and is still recorded."""
+    await propose(host, Request(Kind.REFRESH, targets=(record.urn,)), even_if_empty=True)
+
+
+async def toggle_protection(host: Host, record: Record) -> None:
+    verb = "Unprotect" if record.protect else "Protect"
+    effect = "can be" if record.protect else "can't be"
+    lines = [
+        literal(f"It then {effect} deleted or replaced."),
+        literal(
+            "This edits the state. The next update sets it as the program's `protect` option says.", "muted"
+        ),
+    ]
+    if is_writable(host) and await host.ask(Question(f"{verb} {record.urn.label}?", lines)) == YES:
+        await unlocked(host, lambda: host.bench.stack.protect([record.urn], not record.protect))
+        await host.bench.read_again()
+
+
+async def forget(host: Host, record: Record) -> None:
+    lines = [
+        literal("It leaves the state. The object stays as it is, and is no longer managed."),
+        literal("The state as it is now is kept among the backend's backups.", "muted"),
+    ]
+    if (
+        is_writable(host)
+        and await host.ask(Question(f"Forget {record.urn.label}?", lines, classes="-danger")) == YES
+    ):
+        await unlocked(host, lambda: host.bench.stack.forget(record.urn))
+        await host.bench.read_again()
+
+
+async def import_resource(host: Host) -> None:
+    async def check(values: Values) -> None:
+        if empty := [name for name, value in values.items() if not value.strip()]:
+            raise StackdeckError(f"the {empty[0]} is empty")
+
+    fields = [
+        Field("type", example="kubernetes:core/v1:ConfigMap"),
+        Field("name", example="its name in the program"),
+        Field("id", example="namespace/name"),
+    ]
+    if is_writable(host) and (given := await host.ask(Form("Import an object", fields, submit=check))):
+        spec = ImportSpec(**{name: value.strip() for name, value in given.items()})
+        await propose(host, Request(Kind.IMPORT, adopt=spec))

@@ -1,0 +1,96 @@
+"""Chooses, creates and removes stacks."""
+
+import asyncio
+from datetime import datetime
+from typing import Any
+
+from textual.app import App
+
+from engine.model.update import StackSummary
+from engine.stack import OpenProject, Stack
+from tui.flows.host import Host
+from tui.screens.dialog import ask
+from tui.screens.form import Field, Form, Values
+from tui.screens.picker import Option, Picker
+from tui.screens.question import YES, Question
+from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.views.rows import Cells, Label
+from tui.views.text import ago, joined, literal, plural
+
+_KEYS = {"enter": "open", "n": "new", "d": "remove"}
+
+
+async def switch_stack(host: Host) -> None:
+    bench = host.bench
+    if bench.updating:
+        host.say("An update is running.")
+        return
+    stack = await choose_stack(host.app, bench.project, bench.stack.name)
+    was_removed = bench.stack.name not in await asyncio.to_thread(bench.project.stack_names)
+    if was_removed or (stack and stack.name != bench.stack.name):
+        host.switch_to(stack)
+
+
+async def choose_stack(
+    app: App[Any], project: OpenProject, current: str | None, why: str = ""
+) -> Stack | None:
+    """The one that is opened is selected too, for the command line and the next start."""
+    lines = [literal(why, "warning")] if why else []
+    while True:
+        summaries = await asyncio.to_thread(project.summaries)
+        names = [each.name for each in summaries]
+        if not summaries:
+            name = await _create(app, project, first=True)
+            return await asyncio.to_thread(project.open, name) if name else None
+        options = [_option(each, current) for each in summaries]
+        start = names.index(current) if current in names else 0
+        picked = await ask(
+            app, Picker(f"Stacks of {project.project.name}", options, _KEYS, lines, start=start)
+        )
+        if picked is None:
+            return None
+        name, lines = names[picked.position], []
+        try:
+            if picked.key == "d":
+                await _remove(app, project, name)
+            elif picked.key == "enter" or (name := await _create(app, project, first=False)):
+                await asyncio.to_thread(project.select, name)
+                return await asyncio.to_thread(project.open, name)
+        except Exception as error:
+            lines = diagnostic_lines(describe_failure(error))
+
+
+def _option(summary: StackSummary, current: str | None) -> Option:
+    about = [
+        literal(plural(summary.resources, "resource"), "muted"),
+        literal(ago(datetime.fromisoformat(summary.updated)), "muted")
+        if summary.resources and summary.updated
+        else None,
+        literal("locked", "warning") if summary.locked else None,
+    ]
+    return Option(
+        Label(summary.name),
+        Cells(literal("● " if summary.name == current else "  ", "accent"), joined(about)),
+    )
+
+
+async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
+    async def submit(values: Values) -> None:
+        await asyncio.to_thread(project.create_stack, values["name"].strip())
+
+    lines = [
+        *[literal(f"{project.project.name} has no stack yet. A stack is one deployment of the program.")]
+        * first,
+        literal(f"Its state is kept in {project.backend_url}", "muted"),
+    ]
+    given = await ask(
+        app, Form("New stack", [Field("name", "dev" if first else "", "staging")], lines, submit)
+    )
+    return given["name"].strip() if given else ""
+
+
+async def _remove(app: App[Any], project: OpenProject, name: str) -> None:
+    what = "state and history" if project.sandbox else "state, history and config file"
+    lines = [literal(f"Its {what} are deleted. A stack that still has resources is refused.")]
+    if await ask(app, Question(f"Remove the stack {name}?", lines, typed=name, classes="-danger")) == YES:
+        await project.remove_stack(name)

@@ -1,0 +1,37 @@
+"""Ends a running update early."""
+
+from tui.flows.host import Host
+from tui.screens.question import NO, YES, Question
+from tui.views.text import facts
+
+_ABANDON = "abandon"
+
+
+async def stop_update(host: Host, title: str = "Stop the update?") -> bool:
+    run = host.bench.run
+    assert run is not None
+    lines = facts(
+        [
+            (YES, "The running steps end, and no more start."),
+            (NO, "" if run.stop.is_set() else "The update goes on."),
+            (
+                _ABANDON,
+                "Don't wait for them. A rollout goes on in the cluster. An unanswered write needs a recovery.",
+            ),
+        ]
+    )
+    answer = await host.ask(Question(title, lines, (YES, NO, _ABANDON)))
+    if answer in (YES, _ABANDON):
+        run.stop.set()
+    if answer == _ABANDON and run.running:
+        host.bench.abandon()
+    return answer in (YES, _ABANDON)
+
+
+async def stop_and_quit(host: Host) -> None:
+    async def quit_at_the_end() -> None:
+        await host.tasks.finished("apply")
+        host.app.exit()
+
+    if await stop_update(host, "Stop the update, and quit?"):
+        host.tasks.start("quit", quit_at_the_end)

@@ -1,0 +1,52 @@
+"""Asks for the passphrase when something turns out to need it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from engine.model.errors import PassphraseError, StackdeckError
+from tui.flows.host import Host
+from tui.screens.form import Field, Form, Values
+from tui.views.text import literal
+
+T = TypeVar("T")
+
+
+class NewPassphraseError(PassphraseError):
+    """The stack has no secret yet, so whatever is typed becomes its passphrase."""
+
+
+def refuse_to_prompt(new: bool) -> str:
+    """The engine's prompt. It is called in threads, so it raises, and the flow that gets the error asks."""
+    if new:
+        raise NewPassphraseError("a new passphrase is needed to encrypt this stack's secrets")
+    raise PassphraseError("a passphrase is needed to read this stack's secrets")
+
+
+async def unlocked(host: Host, work: Callable[[], Awaitable[T]]) -> T:
+    """Does `work`, again after each passphrase that it needs. If none is given, the flow ends."""
+    while True:
+        try:
+            return await work()
+        except PassphraseError as error:
+            if not await ask_passphrase(host, error):
+                raise asyncio.CancelledError from None
+
+
+async def ask_passphrase(host: Host, error: PassphraseError) -> bool:
+    new = isinstance(error, NewPassphraseError)
+
+    async def check(values: Values) -> None:
+        if new and values["passphrase"] != values["again"]:
+            raise StackdeckError("the two passphrases differ")
+
+    fields = [Field(name, hidden=True) for name in ("passphrase", "again")[: 1 + new]]
+    message = error.diagnostic.message
+    lines = [
+        literal(f"{message[0].upper()}{message[1:]}."),
+        literal("It is kept in memory until you quit. PULUMI_CONFIG_PASSPHRASE saves typing it.", "muted"),
+    ]
+    given = await host.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
+    if given:
+        host.bench.unlock(given["passphrase"])
+    return given is not None

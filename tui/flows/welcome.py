@@ -1,0 +1,67 @@
+"""From a folder to a project: the one that is there, one below it, a new one, or the demo."""
+
+import asyncio
+import enum
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from engine.stack import create_project, projects_below, templates
+from tui.screens.dialog import ask
+from tui.screens.form import Field, Form, Values
+from tui.screens.picker import Option, Picker
+from tui.views.rows import Cells, Label
+from tui.views.text import literal, short_path
+
+
+class Wish(enum.Enum):
+    DEMO = "demo"
+
+
+async def choose_project(app: App[Any], folder: Path) -> Path | Wish | None:
+    """Gives the project's folder."""
+    folder = folder.absolute()
+    below, known = await asyncio.to_thread(lambda: (projects_below(folder), templates()))
+    choices: list[tuple[Path | str | Wish, Option]] = [
+        *(
+            (each, _option("open", str(each.relative_to(folder)), "a project below this folder"))
+            for each in below
+        ),
+        *((name, _option("new", name, about)) for name, about in known.items()),
+        (Wish.DEMO, _option("try", "the demo", "WordPress on a local cluster, without Docker")),
+    ]
+    lines = [literal(f"There is no Pulumi.yaml in {short_path(folder)} or above it.")]
+    while True:
+        picker = Picker(
+            "Welcome to Stackdeck",
+            [option for _, option in choices],
+            {"enter": "choose"},
+            lines,
+            escape="quit",
+        )
+        picked = await ask(app, picker)
+        choice = None if picked is None else choices[picked.position][0]
+        if not isinstance(choice, str):
+            return choice
+        if made := await _create(app, folder, choice):
+            return made
+
+
+def _option(verb: str, name: str, about: str) -> Option:
+    return Option(Label(name), Cells(literal(verb.ljust(6), "accent"), literal(about, "muted")))
+
+
+async def _create(app: App[Any], folder: Path, template: str) -> Path | None:
+    """In an empty folder the project goes right there."""
+
+    def place(values: Values) -> Path:
+        return folder / Path(values["folder"].strip()).expanduser()
+
+    async def submit(values: Values) -> None:
+        await asyncio.to_thread(create_project, template, place(values), values["name"].strip() or None)
+
+    is_empty = await asyncio.to_thread(lambda: next(folder.glob("[!.]*"), None) is None)
+    fields = [Field("folder", "." if is_empty else "infra"), Field("name", example="the folder's")]
+    given = await ask(app, Form(f"New project from {template}", fields, submit=submit))
+    return place(given) if given else None

@@ -1,0 +1,193 @@
+"""The program's plan, kept up to date with its files.
+
+Previews run one at a time. A newer save cancels the running one, and none starts while an update runs.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from engine.model.diagnostic import Diagnostic, Location
+from engine.model.errors import StackdeckError
+from engine.model.plan import Plan, Rename, Request, Step
+from engine.model.urn import Urn
+from engine.stack import Stack
+from tui.models.tasks import Tasks
+from tui.models.ticks import Ticks
+from tui.views.diagnostics import describe_failure
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    errors: tuple[Diagnostic, ...]
+    cause: Exception | None = None
+    """What was raised, if it didn't get as far as the program."""
+
+    @property
+    def missing_config(self) -> Diagnostic | None:
+        return next((each for each in self.errors if each.missing_config), None)
+
+    @property
+    def location(self) -> Location | None:
+        """The user's line that is nearest to the first error."""
+        first = self.errors[0]
+        return first.location or (first.frames[-1].location if first.frames else None)
+
+
+class Planner:
+    def __init__(self, stack: Stack, tasks: Tasks, on_change: Callable[[], None]) -> None:
+        self.forced: frozenset[Urn] = frozenset()
+        """What the user wants replaced."""
+        self.renames: tuple[Rename, ...] = ()
+        """Those that the user has accepted."""
+        self.plan: Plan | None = None
+        """The last good one."""
+        self.latest: Plan | None = None
+        """The last one, with or without errors."""
+        self.failure: Failure | None = None
+        self.ticks = Ticks()
+        self.marked: frozenset[str] = frozenset()
+        """The steps that differ from the plan before."""
+        self.watching = True
+        self.behind = False
+        """There has been a change that no preview has started on."""
+        self.edition = 0
+        """Goes up whenever an approval of what was on screen would be void."""
+        self._stack = stack
+        self._tasks = tasks
+        self._on_change = on_change
+        self._watcher = stack.watcher(self.outdated)
+        self._turn = asyncio.Lock()
+        self._held = False
+        self._warm = False
+
+    def start(self) -> None:
+        self._tasks.start("watch", self._watcher.run)
+        self.preview_again()
+
+    @property
+    def busy(self) -> bool:
+        return self._tasks.is_running("preview")
+
+    @property
+    def has_requests(self) -> bool:
+        return bool(self.forced or self.renames)
+
+    def preview_again(self) -> None:
+        self.behind = self._held
+        if not self._held:
+            self._tasks.start("preview", self._preview)
+        self._on_change()
+
+    def outdated(self) -> None:
+        """A file or the state has changed. While watching is paused, that runs no program."""
+        if self.watching:
+            self.preview_again()
+        else:
+            self.behind = True
+            self.edition += 1
+            self._on_change()
+
+    async def settled(self) -> None:
+        """Waits until the plan, or the failure, is that of the files as they are."""
+        if self.behind:
+            self.preview_again()
+        await self.idle()
+
+    async def idle(self) -> None:
+        await self._tasks.finished("preview")
+
+    def toggle_watching(self) -> None:
+        self.watching = not self.watching
+        if self.watching and self.behind:
+            self.preview_again()
+
+    def toggle_replacement(self, urn: Urn) -> None:
+        self.forced ^= {urn}
+        self.preview_again()
+
+    def toggle_rename(self, rename: Rename) -> None:
+        others = tuple(each for each in self.renames if each != rename)
+        self.renames = others if rename in self.renames else (*others, rename)
+        self.preview_again()
+
+    def take_back_requests(self) -> None:
+        self.forced, self.renames = frozenset(), ()
+        self.preview_again()
+
+    async def ticked_plan(self) -> Plan:
+        """The plan of only what is ticked."""
+        assert self.plan is not None
+        return await self.aside(self._request(self.ticks.unticked)) if self.ticks.unticked else self.plan
+
+    async def aside(self, request: Request) -> Plan:
+        """A plan that doesn't take the place of the program's."""
+        async with self._turn:
+            return await self._stack.preview(request)
+
+    @asynccontextmanager
+    async def held(self, done: set[Urn]) -> AsyncIterator[None]:
+        """For the length of an update, which adds what it has changed to `done`."""
+        self._held = True
+        self._tasks.cancel("preview")
+        try:
+            async with self._turn:
+                yield
+        finally:
+            self._held = False
+            self.ticks.set_all(ticked=True)
+            self.forced -= done
+            self.renames = tuple(each for each in self.renames if each.new not in done)
+            self.preview_again()
+
+    def _request(self, left_out: set[Urn]) -> Request:
+        unmoved = {each.old for each in self.renames if each.new in left_out}
+        return Request(
+            excludes=tuple(sorted(left_out | unmoved)),
+            replaces=tuple(sorted(self.forced - left_out)),
+            renames=tuple(each for each in self.renames if each.new not in left_out),
+        )
+
+    async def _preview(self) -> None:
+        async with self._turn:
+            self._watcher.preview_began()
+            try:
+                await self._warm_up()
+                plan = await self._stack.preview(self._request(set()))
+            except Exception as error:
+                self._take(None, Failure((describe_failure(error),), error))
+            else:
+                self._take(plan, Failure(plan.errors) if plan.errors else None)
+        # This may find a save that was made meanwhile, and start over.
+        self._watcher.preview_ended(self.latest)
+
+    async def _warm_up(self) -> None:
+        if not self._warm:
+            # The preview meets the same trouble, unless it first meets one that matters more.
+            with suppress(StackdeckError):
+                await self._stack.warm_up()
+            self._warm = True
+
+    def _take(self, plan: Plan | None, failure: Failure | None) -> None:
+        if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
+            self.edition += 1
+        self.latest, self.failure = plan, failure
+        if plan and not failure:
+            if self.plan and plan.id != self.plan.id:
+                self.marked = _differences(self.plan, plan)
+            self.plan = plan
+            self.ticks.follow(plan.steps)
+        self._on_change()
+
+
+def _differences(before: Plan, after: Plan) -> frozenset[str]:
+    """After an update everything differs, and marking that would say nothing."""
+    if before.basis.state != after.basis.state:
+        return frozenset()
+    gists = {step.key: _gist(step) for step in before.steps}
+    return frozenset(step.key for step in after.steps if gists.get(step.key) != _gist(step))
+
+
+def _gist(step: Step) -> object:
+    return step.op, step.edits_state, step.is_change and step.record.inputs

@@ -1,0 +1,77 @@
+"""What the backend and the stack's config file say, read in one go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import NeedsRecoveryError, StackdeckError
+from engine.model.holder import Holder
+from engine.model.plan import Target
+from engine.model.record import Snapshot
+from engine.model.update import Update
+from engine.model.values import Props
+from engine.stack import Stack
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """With every secret masked."""
+
+    loaded: bool = False
+    stamp: object = None
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    targets: list[Target] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)
+    config: Props = field(default_factory=dict)
+    holders: list[Holder] = field(default_factory=list)
+    interrupted: bool = False
+    problems: dict[str, Diagnostic] = field(default_factory=dict)
+    """Why a part couldn't be read: "state", "history" or "config"."""
+
+    @property
+    def living_holder(self) -> Holder | None:
+        return next((holder for holder in self.holders if not holder.dead), None)
+
+    @property
+    def needs_recovery(self) -> bool:
+        return self.interrupted or (bool(self.holders) and not self.living_holder)
+
+
+def read_stored(stack: Stack, before: Stored) -> Stored:
+    """Blocks. A part that can't be read stays as it was `before`."""
+    problems = {}
+
+    def attempt(part: str, read: Callable[[], T], otherwise: T) -> T:
+        try:
+            return read()
+        except StackdeckError as error:
+            problems[part] = error.diagnostic
+            return otherwise
+
+    config = attempt("config", stack.config, before.config)
+    stamp = attempt("state", stack.stamp, None)
+    holders: list[Holder] = attempt("state", stack.holders, [])
+    if stamp is not None and stamp == before.stamp and not (holders or before.holders or before.problems):
+        return replace(before, config=config, problems=problems)
+    return Stored(
+        loaded=True,
+        stamp=stamp,
+        snapshot=attempt("state", stack.snapshot, before.snapshot),
+        targets=attempt("state", stack.targets, before.targets),
+        updates=attempt("history", stack.history, before.updates),
+        config=config,
+        holders=holders,
+        interrupted=not holders and attempt("state", lambda: _is_interrupted(stack), False),
+        problems=problems,
+    )
+
+
+def _is_interrupted(stack: Stack) -> bool:
+    try:
+        stack.require_writable()
+    except NeedsRecoveryError:
+        return True
+    return False

@@ -1,0 +1,71 @@
+"""Background work. A failure is reported, and never ends the app or any other work."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+
+class Tasks:
+    def __init__(self, report: Callable[[Exception], None]) -> None:
+        self.report = report
+        self._named: dict[str, asyncio.Task[None]] = {}
+        self._all: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    def start(self, name: str, work: Callable[[], Awaitable[object]]) -> None:
+        """Cancels what runs under that name, and begins once that has ended."""
+        if self._closed:
+            return
+        previous = self._named.get(name)
+        self.cancel(name)
+        task = self._named[name] = asyncio.create_task(self._run(work, previous), name=name)
+        self._all.add(task)
+        task.add_done_callback(self._all.discard)
+
+    def cancel(self, name: str) -> None:
+        # A second cancellation would cut its cleaning up short.
+        if (task := self._named.get(name)) and not task.cancelling():
+            task.cancel()
+
+    def is_running(self, name: str) -> bool:
+        return name in self._named and not self._named[name].done()
+
+    async def finished(self, name: str) -> None:
+        """Also waits for whatever takes its place meanwhile."""
+        while self.is_running(name):
+            await asyncio.wait([self._named[name]])
+
+    def on_demand(
+        self, name: str, work: Callable[[], Awaitable[object]], *, rest: float = 0
+    ) -> Callable[[], None]:
+        """Gives a function that has `work` run soon. Calls that come during a run share the next one.
+
+        After each run it rests for `rest` seconds, or for as long as the run took, so that it never takes
+        more than half of the time.
+        """
+        wanted = asyncio.Event()
+
+        async def serve() -> None:
+            while await wanted.wait():
+                wanted.clear()
+                began = time.monotonic()
+                await self._run(work, None)
+                await asyncio.sleep(max(rest, time.monotonic() - began))
+
+        self.start(name, serve)
+        return wanted.set
+
+    async def close(self) -> None:
+        self._closed = True
+        for name in self._named:
+            self.cancel(name)
+        if self._all:
+            await asyncio.wait(self._all)
+
+    async def _run(self, work: Callable[[], Awaitable[object]], previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            await asyncio.wait([previous])
+        try:
+            await work()
+        except Exception as error:
+            self.report(error)

@@ -1,0 +1,172 @@
+"""One open stack: its plan, what is stored, what is live, and the update under way."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import PassphraseError
+from engine.model.events import Event, StepEnded, StepWaiting
+from engine.model.live import Picture
+from engine.model.plan import Plan, Step
+from engine.model.update import Update, UpdateReport
+from engine.stack import Controls, OpenProject, Stack
+from tui.models.planner import Planner
+from tui.models.stored import Stored, read_stored
+from tui.models.tasks import Tasks
+from tui.models.update import UpdateRun
+from tui.views.diagnostics import describe_failure
+
+# A store can't be watched, so other people's locks and updates are looked for.
+_POLL_SECONDS = 2.0
+_REPORTS_KEPT = 256
+
+
+class Workbench:
+    def __init__(
+        self, project: OpenProject, stack: Stack, tasks: Tasks, on_change: Callable[[], None]
+    ) -> None:
+        self.project = project
+        self.stack = stack
+        self.stored = Stored()
+        self.picture = Picture()
+        self.run: UpdateRun | None = None
+        """The running update, or the last one."""
+        self.proposal: Plan | None = None
+        """A plan other than the program's, while it is being approved and applied."""
+        self.passphrases_tried = 0
+        self.changed = on_change
+        self.planner = Planner(stack, tasks, self._on_plan_change)
+        self._tasks = tasks
+        self._look = tasks.on_demand("look", self._take_picture, rest=0.05)
+        self.live = stack.live(self._look)
+        self._sync = tasks.on_demand("sync", self._sync_live, rest=0.2)
+        self.reload = tasks.on_demand("reload", self.read_again, rest=0.2)
+        self._reading = asyncio.Lock()
+        self._in_sync = False
+        self._synced_with: object = None
+        self._seen_edition = 0
+        self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
+
+    def start(self) -> None:
+        self.reload()
+        self.planner.start()
+        self._tasks.start("poll", self._poll)
+
+    async def close(self) -> None:
+        """A running update is abandoned, and what it has done is recorded."""
+        await self._tasks.close()
+        await self.live.close()
+        await self.stack.close()
+
+    @property
+    def updating(self) -> bool:
+        return self.run is not None and self.run.running
+
+    @property
+    def program_file(self) -> Path:
+        main = self.stack.project.main
+        return main if main.suffix else main / "__main__.py"
+
+    @property
+    def config_file(self) -> Path:
+        return self.stack.project.stack_file(self.stack.name)
+
+    @property
+    def shows_drift(self) -> bool:
+        """While anyone is updating, the objects are ahead of the state, and that is no drift."""
+        return not self.updating and not self.stored.holders and self._synced_with == self.stored.stamp
+
+    @property
+    def last_good_update(self) -> Update | None:
+        """What to go back to, if the latest update failed."""
+        updates = self.stored.updates
+        failed = updates and not updates[0].succeeded
+        return next((each for each in updates if each.succeeded), None) if failed else None
+
+    def report(self, update: Update) -> UpdateReport:
+        """Blocks."""
+        return self._report(update.version, update.started)
+
+    def unlock(self, passphrase: str) -> None:
+        self.project.unlock(passphrase)
+        self.passphrases_tried += 1
+        self._sync()
+
+    async def apply(self, plan: Plan, message: str, ask: Callable[[Step], Awaitable[bool]]) -> None:
+        """What goes wrong is in `run`, except that the want of a passphrase is raised."""
+        run = self.run = UpdateRun(plan)
+        newest = max((each.version for each in self.stored.updates), default=0)
+
+        async def apply() -> None:
+            try:
+                run.result = (
+                    await self.stack.apply(plan, self._on_event, Controls(run.stop, ask), message)
+                ).update
+            except Exception as error:
+                failures.append(error)
+
+        failures: list[Exception] = []
+        async with self.planner.held(run.done):
+            self._tasks.start("update", apply)
+            self.changed()
+            await self._tasks.finished("update")
+            await self.read_again()
+            if run.result is None and not failures:
+                run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
+                run.diagnostics.append(Diagnostic(Severity.ERROR, "the running steps were abandoned"))
+            run.diagnostics += map(describe_failure, failures)
+            run.running = False
+        if failures and isinstance(failures[0], PassphraseError):
+            self.run = None
+            raise failures[0]
+
+    def abandon(self) -> None:
+        """Stop waiting for the running steps."""
+        self._tasks.cancel("update")
+
+    async def read_again(self) -> None:
+        async with self._reading:
+            before = self.stored
+            self.stored = await asyncio.to_thread(read_stored, self.stack, before)
+        is_news = self.stored.stamp != before.stamp
+        if is_news or self.stored.holders:
+            self._sync()
+        if is_news and before.loaded and not self.updating and not self.stored.living_holder:
+            self.planner.outdated()
+        self.changed()
+
+    def _on_event(self, event: Event) -> None:
+        assert self.run is not None
+        self.run.take(event)
+        if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
+            self.reload()
+        self.changed()
+
+    def _on_plan_change(self) -> None:
+        # The save may have been of the stack's config.
+        if self.planner.edition != self._seen_edition:
+            self._seen_edition = self.planner.edition
+            self.reload()
+        self.changed()
+
+    async def _poll(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            self.reload()
+            if not self._in_sync:
+                self._sync()
+
+    async def _sync_live(self) -> None:
+        # The plan comes first, and its warm-up loads the client.
+        if self.planner.edition == 0:
+            await self.planner.idle()
+        stamp = self.stored.stamp
+        self._in_sync = await self.live.sync()
+        await self._take_picture()
+        self._synced_with = stamp
+
+    async def _take_picture(self) -> None:
+        self.picture = self.live.picture()
+        self.changed()

@@ -1,0 +1,121 @@
+"""The stack's past updates."""
+
+from collections.abc import Callable, Iterator
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from engine.model.plan import Kind, Request
+from engine.model.update import Update
+from engine.stack import Stack
+from tui.flows.approving import propose
+from tui.flows.host import Host
+from tui.models.workbench import Workbench
+from tui.panes.pane import Pane
+from tui.views import history as views
+from tui.views.diagnostics import diagnostic_lines
+from tui.views.rows import Cells, Label
+from tui.views.text import literal, plural
+from tui.views.tree import Node
+from tui.widgets.detail import Page
+
+_WIDEST_USER = 14
+
+
+class HistoryPane(Pane[Update]):
+    NAME = "history"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._marked: list[int] = []
+        self._user_width = 0
+
+    def redraw(self) -> None:
+        at_top = self.rows.cursor == 0
+        super().redraw()
+        if at_top and self.rows.cursor and not self._marked:
+            self.rows.go_to(0)
+
+    def sources(self) -> object:
+        return self.bench.stored.updates
+
+    def nodes(self) -> list[Node[Update]]:
+        updates = self.bench.stored.updates
+        self._user_width = min(_WIDEST_USER, max((cell_len(each.user) for each in updates), default=0))
+        return [Node(str(each.version), None, each) for each in updates]
+
+    def label(self, item: Update) -> Label:
+        return views.update_label(item)
+
+    def cells(self, item: Update) -> Cells:
+        return views.update_cells(item, marked=item.version in self._marked, user_width=self._user_width)
+
+    def words(self, item: Update) -> str:
+        result = "succeeded" if item.succeeded else "failed"
+        return f"{item.version} {item.kind} {result} {item.user} {item.commit} {item.message}"
+
+    def heading(self) -> Text:
+        return literal(plural(len(self.bench.stored.updates), "update"))
+
+    def footnote(self) -> Text:
+        if len(self._marked) == 1:
+            return self.offer("mark", f"mark a second, to compare it with {self._marked[0]}")
+        return self.offer("back", "stop comparing") if self._marked else Text()
+
+    def placeholder(self) -> list[Text]:
+        return [literal("The stack has had no update yet.", "muted")] if self.bench.stored.loaded else []
+
+    def banner(self) -> list[Text]:
+        problem = self.bench.stored.problems.get("history")
+        return diagnostic_lines(problem) if problem else []
+
+    def detail_key(self) -> object:
+        return sorted(self._marked) if len(self._marked) == 2 else super().detail_key()
+
+    def subject(self, item: Update) -> Text:
+        if len(self._marked) == 2:
+            return literal(f"From update {min(self._marked)} to update {max(self._marked)}", "heading")
+        return views.update_title(item)
+
+    def pages(self, item: Update) -> list[Page]:
+        bench, width = self.bench, self.page_width
+        if len(self._marked) == 2:
+            return [Page("Comparison", _comparison, bench.stack, min(self._marked), max(self._marked), width)]
+        return [
+            Page("Changes", _of_report, bench, item, views.changes_page, width),
+            Page("Outputs", _of_report, bench, item, views.outputs_page),
+            Page("Errors", _of_report, bench, item, views.errors_page),
+            Page("Timing", _of_report, bench, item, views.waterfall, width),
+        ]
+
+    def hints(self) -> Iterator[str]:
+        yield from ("mark", "roll_back", "next_detail", "filter", "other_side", "zoom", "copy", "palette")
+
+    def action_mark(self) -> None:
+        if update := self.rows.item:
+            others = [version for version in self._marked if version != update.version]
+            self._marked = others if others != self._marked else [*others[-1:], update.version]
+
+    def action_roll_back(self) -> None:
+        if update := self.rows.item:
+            self.host.begin(lambda host: propose(host, Request(Kind.ROLLBACK, version=update.version)))
+
+    def action_copy(self) -> None:
+        if update := self.rows.item:
+            self.copy(
+                *((update.commit, "the commit") if update.commit else (str(update.version), "the version"))
+            )
+
+    def go_back(self) -> None:
+        if self._marked:
+            self._marked = []
+        else:
+            super().go_back()
+
+
+def _of_report(bench: Workbench, update: Update, view: Callable[..., list[Text]], *more: int) -> list[Text]:
+    return view(bench.report(update), *more)
+
+
+def _comparison(stack: Stack, earlier: int, later: int, width: int) -> list[Text]:
+    return views.comparison_page(*stack.compare(earlier, later), width)

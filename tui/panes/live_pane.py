@@ -1,0 +1,141 @@
+"""What the two panes that show real objects share: events, logs and a shell."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TypeVar
+
+from rich.text import Text
+
+from engine.model.errors import StackdeckError
+from engine.model.live import LiveObject
+from engine.stack import LiveView
+from tui.flows.host import Host
+from tui.flows.outside import open_shell
+from tui.panes.pane import Pane
+from tui.views.live import Resource, event_lines, status_page
+from tui.views.text import joined, literal
+from tui.views.values import body_lines
+from tui.widgets.detail import Feed, Page
+
+T = TypeVar("T")
+
+_LOG_LINES_KEPT = 2000
+_SECONDS_BETWEEN_PAINTS = 0.05
+_SECONDS_BEFORE_RETRY = 3.0
+
+
+class LivePane(Pane[T]):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._chosen: tuple[str, str] | None = None
+        self._before_restart = False
+
+    def stands_out(self, item: T) -> bool:
+        raise NotImplementedError
+
+    def action_next_change(self, step: int = 1) -> None:
+        if not self.rows.find(self.stands_out, step):
+            self.host.say("There is no change or trouble to go to.")
+
+    def action_previous_change(self) -> None:
+        self.action_next_change(-1)
+
+    def object_pages(self, item: Resource, offers: list[Text]) -> list[Page]:
+        pages = [Page("Status", status_page, item, offers)]
+        if item.live:
+            pages.append(Page("Properties", _body, self.bench.live, item.live.key, item.live.version))
+        return pages
+
+    def feeds(self, key: str) -> list[Page]:
+        live, picture = self.bench.live, self.bench.picture
+        if key not in picture.objects or not picture.objects[key].version:
+            return []
+        feeds: list[Page] = [Feed("Events", _events, live, key)]
+        if containers := self._containers(key):
+            pod, container = self._choice(containers)
+            about = [
+                literal(f"{pod.name} / {container}", "heading"),
+                self.offer("container", f"next of {len(containers)}") if len(containers) > 1 else None,
+                self.offer("previous_log", "now" if self._before_restart else "before its restart")
+                if pod.restarts or self._before_restart
+                else None,
+            ]
+            # A container that starts or ends has a new log.
+            life = pod.restarts, pod.status
+            feeds.append(
+                Feed(
+                    "Logs", _logs, live, joined(about), pod.key, container, self._before_restart, life
+                ).tailed()
+            )
+        return feeds
+
+    def action_container(self) -> None:
+        if containers := self._containers_here():
+            after = containers.index(self._choice(containers)) + 1
+            pod, container = containers[after % len(containers)]
+            self._chosen, self.detail.wanted = (pod.key, container), "Logs"
+
+    def action_previous_log(self) -> None:
+        if self._containers_here():
+            self._before_restart, self.detail.wanted = not self._before_restart, "Logs"
+
+    def action_shell(self) -> None:
+        if containers := self._containers_here():
+            pod, container = self._choice(containers)
+            self.host.begin(lambda host: open_shell(host, pod, container))
+
+    def on_cursor_move(self) -> None:
+        self._before_restart = False
+        super().on_cursor_move()
+
+    def _containers_here(self) -> list[tuple[LiveObject, str]]:
+        found = self._containers(self.rows.current.key) if self.rows.current else []
+        if not found:
+            self.host.say("This has no pod.")
+        return found
+
+    def _containers(self, key: str) -> list[tuple[LiveObject, str]]:
+        """Those of the pod that is doing worst come first."""
+        pods = sorted(self.bench.picture.family(key), key=lambda each: -each.health)
+        return [(pod, container) for pod in pods for container in pod.containers]
+
+    def _choice(self, containers: list[tuple[LiveObject, str]]) -> tuple[LiveObject, str]:
+        return next((each for each in containers if (each[0].key, each[1]) == self._chosen), containers[0])
+
+
+def _body(live: LiveView, key: str, version: str) -> list[Text]:
+    """`version` is there so that the page is made again."""
+    return list(body_lines(live.body(key)))
+
+
+async def _events(live: LiveView, key: str) -> AsyncGenerator[list[Text], None]:
+    yield []
+    async with aclosing(live.events(key)) as versions:
+        async for events in versions:
+            yield event_lines(events)
+            await asyncio.sleep(_SECONDS_BETWEEN_PAINTS)
+
+
+async def _logs(
+    live: LiveView, head: Text, pod: str, container: str, previous: bool, life: object
+) -> AsyncGenerator[list[Text], None]:
+    """`life` is there so that the log is opened again."""
+    lines: deque[Text] = deque(maxlen=_LOG_LINES_KEPT)
+    yield [head]
+    while True:
+        try:
+            async with aclosing(live.logs(pod, container, previous=previous)) as batches:
+                await anext(batches)
+                lines.clear()
+                async for batch in batches:
+                    lines.extend(map(literal, batch))
+                    yield [head, *lines]
+                    await asyncio.sleep(_SECONDS_BETWEEN_PAINTS)
+        except StackdeckError as error:
+            yield [head, *lines, literal(error.diagnostic.message, "warning")]
+            await asyncio.sleep(_SECONDS_BEFORE_RETRY)
+        else:
+            yield [head, *lines, literal("(end of the log)", "muted")]
+            return

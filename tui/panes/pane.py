@@ -1,0 +1,231 @@
+"""What the five panes share: the layout, moving about, and the filter."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+
+from tui.flows.host import Host
+from tui.views.rows import Cells, Label
+from tui.views.text import literal, offer
+from tui.views.tree import Node
+from tui.widgets.detail import Detail, Page
+from tui.widgets.lines import Lines
+from tui.widgets.rows import Rows
+
+T = TypeVar("T")
+
+_FAR = 1 << 30
+
+
+class Pane(Vertical, Generic[T]):
+    NAME: ClassVar[str]
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(id=self.NAME)
+        self.host = host
+        self.bench = host.bench
+        self.rows = Rows(self.label, self.cells, self.on_cursor_move, self.on_row_click)
+        self.detail = Detail(host.tasks)
+        self.filter = ""
+        self.filtering = False
+        """Keys go into the filter."""
+        self._banner = Lines(classes="banner")
+        self._laid_out_for: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self._banner
+        with Container(classes="sides"):
+            yield self.rows
+            yield self.detail
+
+    # What each pane says for itself
+
+    def sources(self) -> object:
+        """What `nodes` is made from. While this stays equal, the tree is not laid out again."""
+        raise NotImplementedError
+
+    def nodes(self) -> Sequence[Node[T]]:
+        raise NotImplementedError
+
+    def label(self, item: T) -> Label:
+        raise NotImplementedError
+
+    def cells(self, item: T) -> Cells:
+        raise NotImplementedError
+
+    def heading(self) -> Text:
+        raise NotImplementedError
+
+    def subject(self, item: T) -> Text:
+        raise NotImplementedError
+
+    def pages(self, item: T) -> Sequence[Page]:
+        raise NotImplementedError
+
+    def hints(self) -> Iterator[str]:
+        """Actions for the key bar, the most useful first."""
+        raise NotImplementedError
+
+    def placeholder(self) -> list[Text]:
+        raise NotImplementedError
+
+    def banner(self) -> list[Text]:
+        return []
+
+    def footnote(self) -> Text:
+        return Text()
+
+    def words(self, item: T) -> str:
+        """What the filter looks in."""
+        return f"{self.label(item).name} {self.label(item).kind}"
+
+    def is_listed(self, item: T) -> bool:
+        return True
+
+    def is_dimmed(self) -> bool:
+        return False
+
+    def offer(self, action: str, what: str) -> Text:
+        return offer(self.host.keys[action], what)
+
+    # Drawing
+
+    def redraw(self) -> None:
+        wanted = self.sources(), self.filter
+        if wanted != self._laid_out_for:
+            self._laid_out_for = wanted
+            self.rows.show(self.nodes(), lambda item: self.is_listed(item) and self._matches(item))
+        banner = self.banner()
+        self._banner.display = bool(banner)
+        self._banner.show(banner)
+        self.rows.dimmed = self.is_dimmed()
+        self.rows.placeholder = [literal("Nothing matches.", "muted")] if self.filter else self.placeholder()
+        self.rows.border_title = self.heading()
+        typed = Text.assemble(
+            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" * self.filtering, "accent")
+        )
+        self.rows.border_subtitle = typed if self.filter or self.filtering else self.footnote()
+        self.rows.refresh()
+        self._show_detail()
+
+    def leave(self) -> None:
+        self.detail.rest()
+
+    def on_cursor_move(self) -> None:
+        self._show_detail()
+        self.bench.changed()
+
+    def on_row_click(self, column: int, clicks: int) -> None:
+        row = self.rows.current
+        if row and row.has_children and clicks == 2:
+            (self.rows.unfold if row.folded else self.rows.fold)()
+
+    def on_click(self, event: events.Click) -> None:
+        self.set_class(
+            event.widget is not None and self.detail in event.widget.ancestors_with_self, "-in-detail"
+        )
+
+    def _show_detail(self) -> None:
+        row = self.rows.current
+        self.detail.border_title = self.subject(row.item) if row else None
+        self.detail.show(self.detail_key(), self.pages(row.item) if row else (), dimmed=self.is_dimmed())
+
+    def detail_key(self) -> object:
+        return self.rows.current and self.rows.current.key
+
+    @property
+    def page_width(self) -> int:
+        return self.detail.lines.width
+
+    # The filter
+
+    def action_filter(self) -> None:
+        self.filtering = True
+        self.remove_class("-in-detail")
+
+    def type_into_filter(self, key: str, text: str) -> bool:
+        """Whether the key was the filter's."""
+        if text:
+            self.filter += text
+        elif key in ("backspace", "ctrl+u", "escape"):
+            self.filtering = key != "escape"
+            self.filter = self.filter[:-1] if key == "backspace" else ""
+        elif key == "enter":
+            self.filtering = False
+        else:
+            return False
+        self.redraw()
+        if self.filter:
+            self.rows.find(self._matches, from_top=True)
+        return True
+
+    def _matches(self, item: T) -> bool:
+        words = self.words(item).casefold() if self.filter else ""
+        return all(word in words for word in self.filter.casefold().split())
+
+    # Moving
+
+    def _move(self, lines: int) -> None:
+        (self.detail.lines if self.has_class("-in-detail") else self.rows).move(lines)
+
+    def _page(self) -> int:
+        return max(1, (self.detail.lines if self.has_class("-in-detail") else self.rows).size.height - 1)
+
+    def action_up(self) -> None:
+        self._move(-1)
+
+    def action_down(self) -> None:
+        self._move(1)
+
+    def action_page_up(self) -> None:
+        self._move(-self._page())
+
+    def action_page_down(self) -> None:
+        self._move(self._page())
+
+    def action_top(self) -> None:
+        self._move(-_FAR)
+
+    def action_bottom(self) -> None:
+        self._move(_FAR)
+
+    def action_fold(self) -> None:
+        (self.action_previous_detail if self.has_class("-in-detail") else self.rows.fold)()
+
+    def action_unfold(self) -> None:
+        (self.action_next_detail if self.has_class("-in-detail") else self.rows.unfold)()
+
+    def action_other_side(self) -> None:
+        self.toggle_class("-in-detail")
+
+    def action_open(self) -> None:
+        self.add_class("-in-detail")
+
+    def action_next_detail(self) -> None:
+        self.detail.turn(1)
+
+    def action_previous_detail(self) -> None:
+        self.detail.turn(-1)
+
+    def action_zoom(self) -> None:
+        self.toggle_class("-zoomed")
+
+    def action_back(self) -> None:
+        if self.has_class("-zoomed") or self.has_class("-in-detail"):
+            self.remove_class("-zoomed", "-in-detail")
+        elif self.filter:
+            self.filter = ""
+        else:
+            self.go_back()
+
+    def go_back(self) -> None:
+        """When there is nothing left to close."""
+        self.host.show_pane("preview")
+
+    def copy(self, text: str, what: str) -> None:
+        self.app.copy_to_clipboard(text)
+        self.host.say(f"Copied {what}.")

@@ -1,0 +1,314 @@
+"""The plan, and its update while that runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from rich.text import Text
+
+from engine.model.diagnostic import Diagnostic, Location
+from engine.model.goal import Outcome
+from engine.model.live import Health
+from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
+from tui.flows.approving import propose
+from tui.flows.host import Host
+from tui.flows.outside import open_editor
+from tui.models.ticks import is_tickable
+from tui.panes.live_pane import LivePane
+from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.frame import obstacle_lines
+from tui.views.live import Resource, resource_cells
+from tui.views.rows import Cells, Label
+from tui.views.source import source_page
+from tui.views.step_pages import (
+    diff_page,
+    needs_page,
+    output_page,
+    outputs_diff,
+    properties_page,
+    record_title,
+)
+from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
+from tui.views.summary import TITLES, plan_summary, planned_word
+from tui.views.text import joined, literal, short_path
+from tui.views.tree import Node, step_nodes
+from tui.widgets.detail import Page
+
+# Below a step stand those of its pods that are worth a look.
+Item: TypeAlias = Step | Resource
+
+
+class PreviewPane(LivePane[Item]):
+    NAME = "preview"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.planner = host.bench.planner
+        self._only_changes = False
+        self._split: bool | None = None
+        self._placed = False
+        self._steps: tuple[object, list[Node[Step]]] = (None, [])
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.bench.proposal or self.planner.plan or self.planner.latest
+
+    @property
+    def step(self) -> Step | None:
+        return self.rows.item if isinstance(self.rows.item, Step) else None
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.rows.rows and not self._placed:
+            self._placed = True
+            self.rows.find(lambda item: isinstance(item, Step) and is_tickable(item), from_top=True)
+
+    def sources(self) -> object:
+        run = self.bench.run if self.bench.updating else None
+        return self.plan, run and run.unplanned, self.bench.picture, self._only_changes
+
+    def nodes(self) -> list[Node[Item]]:
+        run = self.bench.run if self.bench.updating else None
+        steps = (*(self.plan.steps if self.plan else ()), *(run.unplanned if run else ()))
+        if steps != self._steps[0]:
+            self._steps = steps, step_nodes(steps)
+        nodes = [Node[Item](node.key, node.parent, node.item) for node in self._steps[1]]
+        for key in (node.key for node in self._steps[1] if node.key in self.bench.picture.owned):
+            family = self.bench.picture.family(key)
+            rolling = run is not None and key in run.planned
+            nodes += [
+                Node(pod.key, key, Resource(None, pod, pod))
+                for pod in family[1:]
+                if pod.containers and (rolling or (pod.health is Health.FAILING and not family[0].finished))
+            ]
+        return nodes
+
+    def label(self, item: Item) -> Label:
+        return Label(item.urn.name, item.urn.kind) if isinstance(item, Step) else item.label
+
+    def words(self, item: Item) -> str:
+        if isinstance(item, Resource):
+            return super().words(item)
+        return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
+
+    def stands_out(self, item: Item) -> bool:
+        return item.is_change or item.edits_state if isinstance(item, Step) else item.is_trouble
+
+    def is_listed(self, item: Item) -> bool:
+        return not self._only_changes or self.stands_out(item)
+
+    def is_dimmed(self) -> bool:
+        return self.planner.failure is not None and self.bench.proposal is None
+
+    def cells(self, item: Item) -> Cells:
+        if isinstance(item, Resource):
+            return resource_cells(item, LEAD_WIDTH - 2)
+        run = self.bench.run
+        if run and run.running:
+            return active_cells(item, run.activity.get(item.key), included=item.key in run.planned)
+        if self.bench.proposal:
+            return planned_cells(item, None, marked=False)
+        return planned_cells(
+            item, self.planner.ticks, marked=item.key in self.planner.marked, remark=self._remark(item)
+        )
+
+    def _remark(self, step: Step) -> Text | None:
+        last = self.bench.run.activity.get(step.key) if self.bench.run else None
+        live = self.bench.picture.objects.get(step.key)
+        if self._offered_rename(step):
+            return literal("renamed?", "accent")
+        if last and last.outcome is Outcome.FAILED:
+            return literal("failed last time", "error")
+        if live and self.bench.shows_drift and (live.drift or live.health is Health.MISSING):
+            return literal("drifted" if live.drift else "missing", "update")
+        return activity_text(last) if last and last.outcome is Outcome.DONE and not step.is_change else None
+
+    def heading(self) -> Text:
+        plan = self.bench.proposal or self.planner.plan
+        if plan is None:
+            return literal("no plan" if self.planner.failure else "planning", "muted")
+        if self.is_dimmed():
+            return literal(f"last good plan: {plan_summary(plan).plain}", "muted")
+        kind = "" if plan.request.kind is Kind.UPDATE else f"{TITLES[plan.request.kind]}: "
+        return Text.assemble((kind, "heading"), plan_summary(plan))
+
+    def footnote(self) -> Text:
+        ticks = self.planner.ticks
+        ticked = f"{len(ticks.tickable) - len(ticks.unticked):,} of {len(ticks.tickable):,} ticked"
+        return joined(
+            [
+                literal(ticked, "accent") if ticks.unticked and not self.bench.proposal else None,
+                literal("only changes", "muted") if self._only_changes else None,
+            ]
+        )
+
+    def placeholder(self) -> list[Text]:
+        if self.plan and self._only_changes:
+            return [literal("No changes.", "muted"), self.offer("hide_unchanged", "show every resource")]
+        return [literal("There is no plan yet." if self.planner.failure else "Running the program…", "muted")]
+
+    def banner(self) -> list[Text]:
+        return obstacle_lines(self.bench, self.host.keys)
+
+    def subject(self, item: Item) -> Text:
+        if isinstance(item, Step):
+            return record_title(item.record)
+        return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
+
+    def pages(self, item: Item) -> list[Page]:
+        if isinstance(item, Resource):
+            assert item.live is not None
+            return [*self.object_pages(item, []), *self.feeds(item.live.key)]
+        steps, said = self.plan.steps if self.plan else (), self._diagnostics()
+        return [
+            Page(
+                "Diff",
+                diff_page,
+                item,
+                self._before_diff(item),
+                self._after_diff(item),
+                self.page_width,
+                self._split,
+            ),
+            Page("Properties", properties_page, item.record),
+            Page(
+                "Source",
+                source_page,
+                self.bench.stack.project.root,
+                self._location(item),
+                steps,
+                self.planner.edition,
+            ),
+            Page("Needs", needs_page, item, steps),
+            *self.feeds(item.key),
+            Page("Output", output_page, said).counting(len(said)),
+        ]
+
+    def _diagnostics(self) -> Sequence[Diagnostic]:
+        if self.bench.run and self.bench.updating:
+            return tuple(self.bench.run.diagnostics)
+        plan = self.bench.proposal or self.planner.latest
+        return plan.diagnostics if plan else ()
+
+    def _before_diff(self, step: Step) -> list[Text]:
+        lines = all_diagnostic_lines(
+            each for each in self._diagnostics() if each.urn == step.urn and not each.is_error
+        )
+        activity = self.bench.run.activity.get(step.key) if self.bench.run else None
+        if activity and activity.status:
+            state = f"{activity.outcome} in the last update" if activity.outcome else "waiting"
+            lines.append(literal(f"{state.capitalize()}: {activity.status}", "warning"))
+        if reason := self.planner.ticks.reasons.get(step.urn):
+            state = "Unticked: it" if step.urn in self.planner.ticks.unticked else "Ticked: it is"
+            lines.append(literal(f"{state} {reason}.", "warning"))
+        if rename := self._offered_rename(step):
+            question = literal(f"Is {rename.new.label} just {rename.old.label}, renamed? ")
+            lines.append(question + self.offer("accept_rename", "move it in the state, and leave the object"))
+        return lines
+
+    def _after_diff(self, step: Step) -> list[Text]:
+        if (
+            step.urn.is_root
+            and self.plan
+            and (lines := outputs_diff(self.plan.old_outputs, self.plan.new_outputs, 0))
+        ):
+            return lines
+        if step.is_change or step.edits_state:
+            return []
+        path = short_path(self.bench.stack.project.root / self._location(step).path)
+        return [
+            literal(f"No changes. Edit {path} and save: the plan follows.", "muted"),
+            self.offer("edit", "open it"),
+        ]
+
+    def _location(self, step: Step | None) -> Location:
+        """A deleted resource's line has gone from the program."""
+        return (step and step.location) or Location(self.bench.stack.project.label(self.bench.program_file))
+
+    def _offered_rename(self, step: Step) -> Rename | None:
+        offered = self.planner.latest.renames if self.planner.latest else ()
+        return next((each for each in offered if step.urn in (each.old, each.new)), None)
+
+    def hints(self) -> Iterator[str]:
+        if self.bench.updating:
+            yield from ("stop", "next_detail", "next_change")
+            return
+        yield "update"
+        if self.step and self._offered_rename(self.step):
+            yield "accept_rename"
+        yield from ("tick", "filter", "edit", "refresh", "stacks", "destroy", "next_change", "next_detail")
+        yield from ("hide_unchanged", "force_replacement", "watch", "palette")
+
+    def on_row_click(self, column: int, clicks: int) -> None:
+        if 0 <= column < BOX_WIDTH and self.step and is_tickable(self.step):
+            self.action_tick()
+            self.bench.changed()
+        else:
+            super().on_row_click(column, clicks)
+
+    def _may_choose(self) -> bool:
+        if self.bench.updating or self.bench.proposal:
+            self.host.say("The plan can't be changed while it is being applied.")
+            return False
+        return True
+
+    def action_tick(self) -> None:
+        ticks, step = self.planner.ticks, self.step
+        if step is None or step.urn not in ticks.tickable or not is_tickable(step):
+            self.host.say("There is no change here to tick.")
+        elif self._may_choose() and (others := ticks.toggle(step.urn)):
+            names = ", ".join(urn.label for urn in others[:3]) + (
+                f" and {len(others) - 3} more" * (len(others) > 3)
+            )
+            dropped = step.urn in ticks.unticked
+            why = f"can't do without {step.urn.label}" if dropped else f"{step.urn.label} needs"
+            self.host.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
+
+    def action_tick_all(self) -> None:
+        if self._may_choose():
+            self.planner.ticks.set_all(ticked=bool(self.planner.ticks.unticked))
+
+    def action_hide_unchanged(self) -> None:
+        self._only_changes = not self._only_changes
+
+    def action_split_diff(self) -> None:
+        self._split, self.detail.wanted = not self._split, "Diff"
+        self.host.say("Diffs are side by side where they fit." if self._split else "Diffs are unified.")
+
+    def action_force_replacement(self) -> None:
+        step = self.step
+        if not (step and step.old and step.new and step.new.is_physical and step.op is not Op.READ):
+            self.host.say("Only a resource that exists, and that the program declares, can be replaced.")
+        elif self._may_choose():
+            self.planner.toggle_replacement(step.urn)
+
+    def action_accept_rename(self) -> None:
+        offered, step = self.planner.latest.renames if self.planner.latest else (), self.step
+        known = [*self.planner.renames, *offered]
+        here = [each for each in known if step and step.urn in (each.old, each.new)]
+        if not here and not offered:
+            self.host.say("No rename has been noticed.")
+        elif self._may_choose():
+            self.planner.toggle_rename([*here, *offered][0])
+
+    def action_undo_failure(self) -> None:
+        if good := self.bench.last_good_update:
+            self.host.begin(lambda host: propose(host, Request(Kind.ROLLBACK, version=good.version)))
+        else:
+            self.host.say("There is no failed update to take back. The History tab can roll back to any.")
+
+    def action_edit(self) -> None:
+        failure = self.planner.failure
+        location = (failure and failure.location) or self._location(self.step)
+        self.host.begin(lambda host: open_editor(host, location))
+
+    def action_copy(self) -> None:
+        if isinstance(item := self.rows.item, Step):
+            self.copy(item.urn, "the URN")
+        elif item:
+            self.copy(item.label.name, "the name")
+
+    def go_back(self) -> None:
+        if self.bench.run and not self.bench.updating and self.bench.run.errors and not self.planner.failure:
+            self.bench.run = None
+        elif self.planner.has_requests and self._may_choose():
+            self.planner.take_back_requests()

@@ -1,0 +1,158 @@
+"""The stack's resources as they are now, and what they own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from engine.model.diagnostic import Location
+from engine.model.live import Health
+from engine.model.record import Record
+from engine.model.update import Update
+from tui.flows import resources as flows
+from tui.flows.host import Host
+from tui.flows.outside import open_editor
+from tui.models.workbench import Workbench
+from tui.panes.live_pane import LivePane
+from tui.views.diagnostics import diagnostic_lines
+from tui.views.history import resource_history
+from tui.views.live import Resource, resource_cells, resource_nodes, resources_summary
+from tui.views.rows import Cells, Label
+from tui.views.step_pages import properties_page, record_title
+from tui.views.text import joined, literal
+from tui.views.tree import Node
+from tui.widgets.detail import Page
+
+
+class ResourcesPane(LivePane[Resource]):
+    NAME = "resources"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._summary = Text()
+
+    def sources(self) -> object:
+        return self.bench.stored.snapshot, self.bench.picture, self.bench.shows_drift
+
+    def nodes(self) -> list[Node[Resource]]:
+        nodes = resource_nodes(
+            self.bench.stored.snapshot.records, self.bench.picture, with_drift=self.bench.shows_drift
+        )
+        self._summary = resources_summary([node.item for node in nodes])
+        return nodes
+
+    def label(self, item: Resource) -> Label:
+        return item.label
+
+    def cells(self, item: Resource) -> Cells:
+        return resource_cells(item)
+
+    def words(self, item: Resource) -> str:
+        type_ = item.record.urn.type if item.record else ""
+        return f"{super().words(item)} {type_} {item.health.name} {self.cells(item).status.plain}"
+
+    def stands_out(self, item: Resource) -> bool:
+        return item.is_trouble
+
+    def heading(self) -> Text:
+        return self._summary
+
+    def placeholder(self) -> list[Text]:
+        if not self.bench.stored.loaded:
+            return []
+        return [
+            literal("The stack has no resources yet.", "muted"),
+            self.offer("update", "create those of the program"),
+        ]
+
+    def banner(self) -> list[Text]:
+        if problem := self.bench.stored.problems.get("state"):
+            return diagnostic_lines(problem)
+        problems = self.bench.picture.problems
+        return [Text.assemble(("Not live: ", "warning"), literal(each)) for each in problems[:3]]
+
+    def subject(self, item: Resource) -> Text:
+        if item.record:
+            return record_title(item.record)
+        return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
+
+    def pages(self, item: Resource) -> list[Page]:
+        missing = item.live is not None and item.live.health is Health.MISSING
+        offers = [
+            self.offer("revert_drift", "create it again" if missing else "revert"),
+            self.offer("accept_drift", "drop it from the state" if missing else "accept into the state"),
+        ]
+        pages = self.object_pages(item, [joined(offers)] if item.has_drifted else [])
+        if item.record and (missing or not item.live):
+            pages[1:] = [Page("Properties", properties_page, item.record)]
+        if item.live:
+            pages += self.feeds(item.live.key)
+        if item.record:
+            pages.append(
+                Page(
+                    "History",
+                    _history,
+                    self.bench,
+                    item.record.urn,
+                    self.bench.stored.updates,
+                    self.page_width,
+                )
+            )
+        return pages
+
+    def hints(self) -> Iterator[str]:
+        item = self.rows.item
+        if item and item.has_drifted:
+            yield from ("revert_drift", "accept_drift")
+        yield from ("next_detail", "next_change", "filter")
+        if item and item.live and item.live.containers:
+            yield from ("shell", "previous_log")
+        if item and item.record:
+            yield from ("protect", "forget")
+        yield from ("import", "refresh", "edit", "copy", "palette")
+
+    def _with_record(self, flow: Callable[[Host, Record], Any]) -> None:
+        item = self.rows.item
+        if item and (record := item.record):
+            self.host.begin(lambda host: flow(host, record))
+        else:
+            self.host.say("This is not one of the stack's own resources.")
+
+    def action_revert_drift(self) -> None:
+        item = self.rows.item
+        if item is None or not item.has_drifted:
+            self.host.say("This has not drifted.")
+        elif item.drift and not any(each.declared for each in item.drift):
+            self.host.say("The program doesn't declare this field, so an update can't take it back.")
+        else:
+            self._with_record(flows.revert_drift)
+
+    def action_accept_drift(self) -> None:
+        if self.rows.item and self.rows.item.has_drifted:
+            self._with_record(flows.accept_drift)
+        else:
+            self.host.say("This has not drifted.")
+
+    def action_protect(self) -> None:
+        self._with_record(flows.toggle_protection)
+
+    def action_forget(self) -> None:
+        self._with_record(flows.forget)
+
+    def action_import(self) -> None:
+        self.host.begin(flows.import_resource)
+
+    def action_edit(self) -> None:
+        item, plan = self.rows.item, self.bench.planner.plan
+        urn = item.record.urn if item and item.record else None
+        places = (step.location for step in (plan.steps if plan else ()) if step.urn == urn)
+        location = next(places, None) or Location(str(self.bench.program_file))
+        self.host.begin(lambda host: open_editor(host, location))
+
+    def action_copy(self) -> None:
+        if item := self.rows.item:
+            self.copy(*((item.record.urn, "the URN") if item.record else (item.label.name, "the name")))
+
+
+def _history(bench: Workbench, urn: str, updates: Sequence[Update], width: int) -> list[Text]:
+    return resource_history(urn, map(bench.report, updates), width)

@@ -1,0 +1,192 @@
+"""The two trees of values: the stack's outputs, and its config."""
+
+import asyncio
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from engine.model.diagnostic import Location
+from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.values import ABSENT, Props, Value, reveal
+from tui.flows import config as flows
+from tui.flows.host import Host
+from tui.flows.outside import open_editor
+from tui.flows.unlocking import unlocked
+from tui.panes.pane import Pane
+from tui.views.diagnostics import diagnostic_lines
+from tui.views.rows import Cells, Label
+from tui.views.text import joined, literal, plural
+from tui.views.tree import Node
+from tui.views.value_tree import Entry, clipboard_text, entry_cells, entry_page, is_revealable, value_nodes
+from tui.widgets.detail import Page
+
+
+class ValuePane(Pane[Entry]):
+    """A secret is decrypted on request, and shown only for as long as the cursor stays on it."""
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._revealed: tuple[object, PropertyPath, Value] | None = None
+
+    def decrypted(self) -> Props:
+        """Blocks."""
+        raise NotImplementedError
+
+    def offers(self, item: Entry) -> list[Text]:
+        word = "reveal" if self._clear_value(item) is ABSENT else "hide"
+        return [*([self.offer("reveal", word)] if is_revealable(item) else []), self.offer("copy", "copy")]
+
+    def label(self, item: Entry) -> Label:
+        return Label(item.name)
+
+    def cells(self, item: Entry) -> Cells:
+        return entry_cells(item, self._clear_value(item))
+
+    def words(self, item: Entry) -> str:
+        return f"{format_path(item.path)} {entry_cells(item).status.plain}"
+
+    def subject(self, item: Entry) -> Text:
+        return literal(format_path(item.path), "heading")
+
+    def pages(self, item: Entry) -> list[Page]:
+        offers = [] if item.value is ABSENT else [joined(self.offers(item))]
+        return [Page("Value", entry_page, item, self._clear_value(item), offers, self.page_width)]
+
+    def on_cursor_move(self) -> None:
+        self._revealed = None
+        super().on_cursor_move()
+
+    def leave(self) -> None:
+        self._revealed = None
+        self.detail.lines.show([])
+        super().leave()
+
+    def action_reveal(self) -> None:
+        item = self.rows.item
+
+        async def show(host: Host) -> None:
+            assert item is not None
+            value = await self._decrypt(item)
+            if self.display and self.rows.item == item:
+                self._revealed = self.sources(), item.path, reveal(value)
+
+        if self._revealed:
+            self._revealed = None
+        elif item and is_revealable(item):
+            self.host.begin(show)
+        else:
+            self.host.say("This is not a secret.")
+
+    def action_copy(self) -> None:
+        item = self.rows.item
+
+        async def copy_secret(host: Host) -> None:
+            assert item is not None
+            self.copy(clipboard_text(await self._decrypt(item)), "the secret")
+
+        if item is None or item.value is ABSENT:
+            self.host.say("There is no value to copy.")
+        elif is_revealable(item):
+            self.host.begin(copy_secret)
+        else:
+            self.copy(clipboard_text(item.value), "the value")
+
+    async def _decrypt(self, item: Entry) -> Value:
+        return value_at(await unlocked(self.host, lambda: asyncio.to_thread(self.decrypted)), item.path)
+
+    def _clear_value(self, item: Entry) -> Value:
+        is_it = self._revealed and self._revealed[1] == item.path and self._revealed[0] == self.sources()
+        return self._revealed[2] if self._revealed and is_it else ABSENT
+
+
+class OutputsPane(ValuePane):
+    NAME = "outputs"
+
+    def sources(self) -> tuple[Props, tuple[Props, Props] | None]:
+        plan = None if self.bench.planner.failure else self.bench.planner.plan
+        return self.bench.stored.snapshot.outputs, (plan.old_outputs, plan.new_outputs) if plan else None
+
+    def nodes(self) -> list[Node[Entry]]:
+        return value_nodes(*self.sources())
+
+    def decrypted(self) -> Props:
+        return self.bench.stack.snapshot(reveal=True).outputs
+
+    def heading(self) -> Text:
+        pending = sum(row.item.changes for row in self.rows.rows if row.parent is None)
+        count = literal(plural(len(self.bench.stored.snapshot.outputs), "output"))
+        return joined([count, literal(f"{pending:,} to change", "update") if pending else None])
+
+    def placeholder(self) -> list[Text]:
+        return [
+            literal("The stack has no outputs. A program gives one with pulumi.export(name, value).", "muted")
+        ]
+
+    def hints(self) -> Iterator[str]:
+        yield from ("copy", "reveal", "filter", "update", "other_side", "stacks", "palette")
+
+
+class ConfigPane(ValuePane):
+    NAME = "config"
+
+    def sources(self) -> Props:
+        return self.bench.stored.config
+
+    def nodes(self) -> list[Node[Entry]]:
+        return value_nodes(self.bench.stored.config)
+
+    def decrypted(self) -> Props:
+        return self.bench.stack.config(reveal=True)
+
+    def label(self, item: Entry) -> Label:
+        return Label(
+            item.name.removeprefix(f"{self.bench.stack.project.name}:") if len(item.path) == 1 else item.name
+        )
+
+    def heading(self) -> Text:
+        return joined(
+            [literal(self.bench.config_file.name), literal(plural(len(self.sources()), "value"), "muted")]
+        )
+
+    def placeholder(self) -> list[Text]:
+        return [
+            literal("The stack has no config.", "muted"),
+            self.offer("add_value", "add a value or a secret"),
+        ]
+
+    def banner(self) -> list[Text]:
+        problem = self.bench.stored.problems.get("config")
+        return [*diagnostic_lines(problem), self.offer("edit", "edit the file")] if problem else []
+
+    def offers(self, item: Entry) -> list[Text]:
+        return [self.offer("open", "change"), self.offer("remove_value", "remove"), *super().offers(item)]
+
+    def hints(self) -> Iterator[str]:
+        yield from (
+            "open",
+            "add_value",
+            "remove_value",
+            "reveal",
+            "edit",
+            "copy",
+            "filter",
+            "stacks",
+            "palette",
+        )
+
+    def action_open(self) -> None:
+        self._revealed = None
+        if (item := self.rows.item) and isinstance(item.value, dict | list):
+            self.rows.unfold()
+        elif item:
+            self.host.begin(lambda host: flows.change_value(host, item.path, item.value))
+
+    def action_add_value(self) -> None:
+        self.host.begin(flows.add_value)
+
+    def action_remove_value(self) -> None:
+        if item := self.rows.item:
+            self.host.begin(lambda host: flows.remove_value(host, item.path))
+
+    def action_edit(self) -> None:
+        self.host.begin(lambda host: open_editor(host, Location(str(self.bench.config_file))))

@@ -1,0 +1,1 @@
+"""What a user can make their own: colours and keys."""

@@ -1,0 +1,124 @@
+"""Everything that a key can do. The keys, the help, the key bar and the command palette all come from here.
+
+The action `name` is carried out by the method `action_name` of the pane in view, or else of the main screen.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    name: str
+    keys: tuple[str, ...]
+    label: str
+    """For the key bar."""
+    help: str
+    group: str
+    panes: tuple[str, ...] = ()
+    """Where it applies. Empty for everywhere."""
+
+    def applies_in(self, pane: str) -> bool:
+        return not self.panes or pane in self.panes
+
+
+MOVING = "Moving"
+
+
+def _group(title: str, panes: str, *rows: tuple[str, str, str, str]) -> list[Action]:
+    return [
+        Action(name, tuple(keys.split()), label, help_, title, tuple(panes.split()))
+        for name, keys, label, help_ in rows
+    ]
+
+
+ACTIONS = (
+    *_group(
+        "Everywhere",
+        "",
+        ("update", "u", "update", "Update what is ticked"),
+        ("refresh", "r", "refresh", "Refresh the state from the real objects"),
+        ("destroy", "D", "destroy", "Destroy the stack"),
+        ("stop", "ctrl+c", "stop", "Stop the running update"),
+        ("preview_again", "p", "preview", "Preview again"),
+        ("watch", "w", "watch", "Pause or resume watching for saves"),
+        ("fix", "f", "fix", "Give what is missing, or recover"),
+        ("edit", "e", "edit", "Open this in $EDITOR"),
+        ("copy", "y", "copy", "Copy the URN or value"),
+        ("filter", "/", "filter", "Filter as you type"),
+        ("stacks", "s", "stack", "Switch, create or remove a stack"),
+        ("palette", "ctrl+p :", "commands", "Search all actions and themes"),
+        ("help", "?", "help", "Show the keys"),
+        ("quit", "q", "quit", "Quit"),
+    ),
+    *_group(
+        MOVING,
+        "",
+        ("up", "up k", "up", "Up"),
+        ("down", "down j", "down", "Down"),
+        ("fold", "left h", "fold", "Fold, or go to the parent"),
+        ("unfold", "right l", "unfold", "Unfold"),
+        ("page_up", "pageup", "page up", "A page up"),
+        ("page_down", "pagedown", "page down", "A page down"),
+        ("top", "home g", "top", "To the top"),
+        ("bottom", "end G", "bottom", "To the bottom"),
+        ("other_side", "tab shift+tab", "other side", "Between the list and its details"),
+        ("open", "enter", "open", "Into the details, or change a config value"),
+        ("previous_detail", "[", "tab", "The details' previous tab"),
+        ("next_detail", "]", "details", "The details' next tab"),
+        ("zoom", "z", "zoom", "Give this side all the room"),
+        ("back", "escape", "back", "Clear the filter, or go back"),
+    ),
+    *_group(
+        "Tabs",
+        "",
+        ("show_preview", "1", "Preview", "Show the preview"),
+        ("show_resources", "2", "Resources", "Show the live resources"),
+        ("show_outputs", "3", "Outputs", "Show the outputs"),
+        ("show_history", "4", "History", "Show the history"),
+        ("show_config", "5", "Config", "Show the config"),
+    ),
+    *_group(
+        "Preview",
+        "preview",
+        ("tick", "space", "tick", "Tick or untick this change"),
+        ("tick_all", "a", "all", "Tick all changes, or none"),
+        ("hide_unchanged", "H", "hide unchanged", "Hide or show unchanged resources"),
+        ("force_replacement", "X", "replace", "Force a replacement, or take that back"),
+        ("accept_rename", "m", "accept rename", "Accept a rename as a move in the state"),
+        ("split_diff", "|", "split", "Diff side by side, or unified"),
+        ("undo_failure", "R", "roll back", "Roll a failed update back"),
+    ),
+    *_group(
+        "Preview and Resources",
+        "preview resources",
+        ("next_change", "n", "next", "Next change or trouble"),
+        ("previous_change", "N", "previous", "Previous change or trouble"),
+        ("container", "c", "container", "Next pod or container, for logs and shell"),
+        ("previous_log", "b", "before restart", "The log from before the last restart"),
+        ("shell", "x", "shell", "Open a shell with kubectl exec"),
+    ),
+    *_group(
+        "Resources",
+        "resources",
+        ("revert_drift", "R", "revert", "Revert this drift"),
+        ("accept_drift", "A", "accept", "Accept this drift into the state"),
+        ("protect", "P", "protect", "Protect or unprotect"),
+        ("forget", "F", "forget", "Forget: out of the state, but left running"),
+        ("import", "I", "import", "Import an object that exists"),
+    ),
+    *_group(
+        "History",
+        "history",
+        ("mark", "space", "compare", "Mark an update, to compare two"),
+        ("roll_back", "R", "roll back", "Roll back to this update"),
+    ),
+    *_group("Outputs and Config", "outputs config", ("reveal", "v", "reveal", "Reveal or hide this secret")),
+    *_group(
+        "Config",
+        "config",
+        ("add_value", "a", "add", "Add a config value"),
+        ("remove_value", "d delete", "remove", "Remove this config value"),
+    ),
+)
+
+BY_NAME = {action.name: action for action in ACTIONS}

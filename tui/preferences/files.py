@@ -1,0 +1,59 @@
+"""The user's own files in Stackdeck's home folder: themes, keys, and the remembered theme. Every call blocks."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.home import stackdeck_home
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.project.preferences import recall, remember
+from tui.preferences.keys import Keymap, load_keymap
+from tui.preferences.palette import DEFAULT, Palette, built_in, built_in_names, load_palette
+
+_REMEMBERED = "workbench.json"
+_KEYS = "keys.yaml"
+_THEMES = "themes"
+
+
+@dataclass(frozen=True, slots=True)
+class Preferences:
+    palettes: dict[str, Palette] = field(default_factory=dict)
+    theme: str = DEFAULT
+    keymap: Keymap = field(default_factory=Keymap)
+    problems: tuple[Diagnostic, ...] = ()
+
+
+def load_preferences(before: Preferences | None = None) -> Preferences:
+    """What a broken file held `before` stays in effect, so a half-typed edit doesn't upset the screen."""
+    before, home, problems = before or Preferences(), stackdeck_home(), []
+    palettes = {name: built_in(name) for name in built_in_names()}
+    for path in sorted((home / _THEMES).glob("[!.]*.y*ml")):
+        try:
+            palettes[path.stem] = load_palette(path)
+        except StackdeckError as error:
+            problems.append(error.diagnostic)
+            if path.stem in before.palettes:
+                palettes[path.stem] = before.palettes[path.stem]
+    keymap, theme = before.keymap, before.theme
+    try:
+        keymap = load_keymap(home / _KEYS)
+    except StackdeckError as error:
+        problems.append(error.diagnostic)
+    try:
+        theme = theme if before.palettes else str(recall(home / _REMEMBERED).get("theme", DEFAULT))
+    except StackdeckError as error:
+        problems.append(error.diagnostic)
+    return Preferences(palettes, theme, keymap, tuple(problems))
+
+
+def remember_theme(name: str) -> None:
+    remember(stackdeck_home() / _REMEMBERED, {"theme": name})
+
+
+def folders_to_watch() -> list[Path]:
+    """Made if need be, so that a first theme is seen to arrive."""
+    themes = stackdeck_home() / _THEMES
+    with suppress(OSError):
+        themes.mkdir(parents=True, exist_ok=True)
+    return [folder for folder in (themes.parent, themes) if folder.is_dir()]

@@ -1,0 +1,75 @@
+"""Which key does what: the defaults, and a user's file of changes to them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.project.document import Node, parse, read_source
+from tui.preferences.actions import ACTIONS, BY_NAME, Action
+
+_KEY = re.compile(
+    r"\S|((ctrl|alt|shift)\+)*(up|down|left|right|home|end|pageup|pagedown|enter|escape|tab|space|backspace"
+    r"|delete|insert|f\d\d?)|((ctrl|alt|shift)\+)+[a-z0-9]"
+)
+_SHOWN = {
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+    "escape": "esc",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Keymap:
+    """A key is the character that it types, or else Textual's name for it."""
+
+    chosen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By action."""
+
+    def keys(self, name: str) -> tuple[str, ...]:
+        return self.chosen.get(name, BY_NAME[name].keys)
+
+    def action(self, key: str, pane: str) -> Action | None:
+        return next((each for each in ACTIONS if each.applies_in(pane) and key in self.keys(each.name)), None)
+
+    def all_shown(self, name: str) -> list[str]:
+        return [_SHOWN.get(key, key) for key in self.keys(name)]
+
+    def __getitem__(self, name: str) -> str:
+        """The key to name in a hint."""
+        return next(iter(self.all_shown(name)), f"({name})")
+
+
+def load_keymap(path: Path) -> Keymap:
+    """A missing file changes nothing."""
+    document = parse(read_source(path, path.name), path.name)
+    document.allow_only(*BY_NAME)
+    keymap = Keymap({name: _keys(*pair) for name, pair in document.fields.items()})
+    for name, (place, _) in document.fields.items():
+        for other in ACTIONS:
+            meets = not BY_NAME[name].panes or any(map(other.applies_in, BY_NAME[name].panes))
+            if (
+                other.name != name
+                and meets
+                and (both := set(keymap.keys(name)) & set(keymap.keys(other.name)))
+            ):
+                raise place.error(
+                    f"`{min(both)}` is also the key of `{other.name}`",
+                    f"Give `{other.name}` another key, or `[]`.",
+                )
+    return keymap
+
+
+def _keys(name: Node, value: Node) -> tuple[str, ...]:
+    given = value.data if isinstance(value.data, list) else [value.data]
+    keys = tuple(str(each) if type(each) in (str, int) else "" for each in given)
+    if not all(map(_KEY.fullmatch, keys)):
+        raise name.error(
+            f"`{name.data}` is given something that is not a key",
+            'Write one or a list, like `U`, `"?"`, `ctrl+u` or `[f5, space]`.',
+        )
+    return keys

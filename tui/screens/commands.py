@@ -1,0 +1,60 @@
+"""The command palette's entries: every action, and every theme."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from tui.preferences.actions import ACTIONS, MOVING, Action
+from tui.preferences.keys import Keymap
+from tui.preferences.palette import Palette
+from tui.views.text import printable
+
+
+class Command(NamedTuple):
+    title: str
+    remark: str
+    run: Callable[[], None]
+
+
+def commands(
+    keys: Keymap,
+    perform: Callable[[Action], None],
+    palettes: Sequence[Palette],
+    choose_theme: Callable[[str], None],
+) -> list[Command]:
+    def command(action: Action) -> Command:
+        title = f"{action.group}: {action.help}" if action.panes or action.group == MOVING else action.help
+        return Command(title, " ".join(keys.all_shown(action.name)), partial(perform, action))
+
+    return [
+        *(command(action) for action in ACTIONS if action.group != MOVING),
+        *(
+            Command(f"Theme: {each.name}", each.description, partial(choose_theme, each.name))
+            for each in palettes
+        ),
+        *(command(action) for action in ACTIONS if action.group == MOVING),
+    ]
+
+
+def provider_of(entries: Sequence[Command]) -> type[Provider]:
+    """Textual's palette takes a class."""
+
+    class Commands(Provider):
+        async def discover(self) -> Hits:
+            for command in entries:
+                yield DiscoveryHit(_shown(command), command.run, text=command.title)
+
+        async def search(self, query: str) -> Hits:
+            matcher = self.matcher(query)
+            for command in entries:
+                if score := matcher.match(command.title):
+                    yield Hit(score, _shown(command), command.run, text=command.title)
+
+    return Commands
+
+
+def _shown(command: Command) -> Content:
+    return Content.assemble(printable(command.title), "  ", (printable(command.remark), "$text-muted"))

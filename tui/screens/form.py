@@ -1,0 +1,92 @@
+"""A dialog that asks for a few values. What is wrong with them is said in it, and nothing typed is lost."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Input, Label
+
+from tui.screens.dialog import Dialog
+from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.views.text import joined, offer
+from tui.widgets.bar import Bar
+
+Values = dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    value: str = ""
+    example: str = ""
+    hidden: bool = False
+    may_be_secret: bool = False
+    """The user decides, and `Form.secret` says how."""
+
+
+class Form(Dialog[Values]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,down", "app.focus_next"),
+        Binding("shift+tab,up", "app.focus_previous"),
+        Binding("ctrl+s", "toggle_secret", priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        fields: Sequence[Field],
+        lines: Sequence[Text] = (),
+        submit: Callable[[Values], Awaitable[object]] | None = None,
+    ) -> None:
+        """It closes once `submit` has taken the values without raising."""
+        super().__init__(title, lines)
+        self.secret = any(each.hidden for each in fields)
+        self._submit = submit
+        self._submitting = False
+        self._inputs = {
+            each: Input(each.value, each.example, password=each.hidden, compact=True) for each in fields
+        }
+        self._hints = Bar(self._hint_line)
+
+    def content(self) -> ComposeResult:
+        yield self.body
+        width = max(len(each.name) for each in self._inputs) + 2
+        for field, input_ in self._inputs.items():
+            yield Horizontal(Label(field.name.ljust(width), markup=False), input_, classes="field")
+        yield self.remark
+        yield self._hints
+
+    def action_toggle_secret(self) -> None:
+        for field, input_ in self._inputs.items():
+            if field.may_be_secret:
+                input_.password = self.secret = not input_.password
+        self._hints.refresh()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        inputs = list(self._inputs.values())
+        if event.input is not inputs[-1]:
+            inputs[inputs.index(event.input) + 1].focus()
+        elif not self._submitting:
+            self._submitting = True
+            self.run_worker(
+                self._finish({field.name: input_.value for field, input_ in self._inputs.items()})
+            )
+
+    async def _finish(self, values: Values) -> None:
+        try:
+            if self._submit:
+                await self._submit(values)
+        except Exception as error:
+            self.show_remark(diagnostic_lines(describe_failure(error)))
+            self._submitting = False
+        else:
+            self.answer(values)
+
+    def _hint_line(self, width: int) -> Text:
+        toggle = offer("ctrl+s", f"secret: {'yes' if self.secret else 'no'}")
+        is_optional = any(each.may_be_secret for each in self._inputs)
+        return joined([offer("enter", "done"), offer("esc", "cancel"), toggle if is_optional else None])

@@ -1,0 +1,164 @@
+"""The lines around the panes: where we are, what is going on, and what stands in the way."""
+
+import time
+
+from rich.text import Text
+
+from engine.model.errors import PassphraseError
+from engine.model.plan import Kind
+from tui.models.update import UpdateRun
+from tui.models.workbench import Workbench
+from tui.preferences.keys import Keymap
+from tui.views.confirmation import target_words
+from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.history import update_title
+from tui.views.step_rows import spinner
+from tui.views.text import ago, duration, joined, literal, offer, short_path, shortened, spread
+
+_DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
+
+
+def target_of(bench: Workbench) -> str:
+    plan = bench.proposal or bench.planner.plan
+    known = [*(plan.basis.targets.values() if plan else ()), *bench.stored.targets]
+    return "sandbox (pods simulated)" if bench.project.sandbox else target_words(known)
+
+
+def backend_of(bench: Workbench) -> str:
+    return "in the sandbox" if bench.project.sandbox else bench.stack.backend_url
+
+
+def backend_line(bench: Workbench, width: int) -> Text:
+    return literal(f"state: {shortened(backend_of(bench), width - 7)}" if width > 12 else "", "muted")
+
+
+def tab_labels(bench: Workbench, keys: Keymap, panes: list[str]) -> list[Text]:
+    """A tab that holds trouble says so, for whoever is looking at another."""
+    picture = bench.picture
+    troubled = {
+        "preview": bool(obstacle_lines(bench, keys)),
+        "resources": picture.has_failures or (bench.shows_drift and picture.has_drift),
+    }
+    return [
+        Text.assemble(
+            literal(keys[f"show_{name}"], "muted"),
+            f" {name.title()}",
+            ("!" * troubled.get(name, False), "error"),
+        )
+        for name in panes
+    ]
+
+
+def header_line(bench: Workbench, width: int) -> Text:
+    place = Text.assemble(
+        literal(bench.stack.project.name, "heading"), (" / ", "muted"), literal(bench.stack.name, "shortcut")
+    )
+    target, states = target_of(bench), _planning_state(bench)
+    if place.cell_len + len(target) + 12 + joined(states).cell_len > width:
+        states = states[:1]
+    state = joined(states)
+    if target:
+        room = max(12, width - place.cell_len - state.cell_len - 12)
+        place += Text.assemble(("  cluster: ", "muted"), shortened(target, room))
+    return spread(place, state, width)
+
+
+def _planning_state(bench: Workbench) -> list[Text]:
+    """The first part matters most."""
+    planner, stored = bench.planner, bench.stored
+    watching = literal("watching", "muted") if planner.watching else literal("paused", "warning")
+    if bench.updating:
+        return [literal("updating", "accent"), *[literal("a save is waiting", "muted")] * planner.behind]
+    if stored.living_holder or stored.needs_recovery:
+        return [literal("locked" if stored.living_holder else "interrupted", "error"), watching]
+    if planner.busy:
+        return [literal(f"{spinner()} planning", "accent")]
+    if planner.failure:
+        return [literal("✗ preview failed", "error"), watching]
+    if planner.behind:
+        return [literal("paused, out of date", "warning")]
+    return [
+        watching,
+        *([literal(f"planned in {duration(planner.plan.seconds)}", "muted")] if planner.plan else []),
+    ]
+
+
+def status_line(bench: Workbench, width: int) -> Text:
+    """The running update, or else the last one's result and which file to edit."""
+    if bench.run and bench.run.running:
+        return _progress(bench.run, width)
+    if not bench.stored.updates:
+        return edit_hint(bench, width)
+    latest = bench.stored.updates[0]
+    result = Text.assemble(update_title(latest), (f"  {ago(latest.started)}", "muted"))
+    room = width - result.cell_len - 3
+    return spread(result, edit_hint(bench, room), width) if room >= 40 else result
+
+
+def edit_hint(bench: Workbench, width: int) -> Text:
+    path = short_path(bench.program_file)
+    ending = (
+        " and save: the plan follows" if len(path) + 32 <= width else " and save" * (len(path) + 14 <= width)
+    )
+    return Text.assemble(("Edit ", "muted"), shortened(path, width - 5), (ending, "muted"))
+
+
+def _progress(run: UpdateRun, width: int) -> Text:
+    doing = "Stopping" if run.stop.is_set() else _DOING.get(run.plan.request.kind, "Updating")
+    count = f"  {len(run.ended):,} of {len(run.planned):,} · {time.monotonic() - run.began:.0f} s"
+    track = max(4, min(60, width - len(doing) - len(count) - 4))
+    filled = track * len(run.ended) // max(1, len(run.planned))
+    bar = Text.assemble(
+        ("━" * filled, "error" if run.errors else "accent"), ("─" * (track - filled), "guide")
+    )
+    return Text.assemble((doing, "heading"), "  ", bar, (count, "muted"))
+
+
+def obstacle_lines(bench: Workbench, keys: Keymap) -> list[Text]:
+    """What keeps the plan from being applied, or what went wrong with the last one, and what to press."""
+    stored, failure, run = bench.stored, bench.planner.failure, bench.run
+    if run and run.running:
+        return all_diagnostic_lines(run.errors)
+    if holder := stored.living_holder:
+        return [
+            Text.assemble(("Locked ", "error"), literal(f"by {holder}.")),
+            joined(
+                [
+                    literal("The plan is redone when that update ends.", "muted"),
+                    offer(keys["fix"], "remove the lock"),
+                ]
+            ),
+        ]
+    if failure and isinstance(failure.cause, PassphraseError):
+        return [
+            literal(failure.errors[0].message.capitalize() + ".", "warning"),
+            offer(keys["fix"], "enter it"),
+        ]
+    if stored.needs_recovery:
+        who = f" Its holder is gone: {stored.holders[0]}." if stored.holders else ""
+        return [
+            Text.assemble(("An update was interrupted.", "error"), literal(who)),
+            offer(keys["fix"], "see what it left, and recover"),
+        ]
+    if failure:
+        return [*all_diagnostic_lines(failure.errors), *_ways_on(bench, keys)]
+    if run and run.errors:
+        good = bench.last_good_update if run.result else None
+        back = offer(keys["undo_failure"], f"roll back to update {good.version}") if good else None
+        return [*all_diagnostic_lines(run.errors), joined([back, offer(keys["back"], "dismiss")])]
+    return []
+
+
+def _ways_on(bench: Workbench, keys: Keymap) -> list[Text]:
+    planner = bench.planner
+    assert planner.failure is not None
+    missing, located = planner.failure.missing_config, planner.failure.location
+    ways = [
+        offer(keys["fix"], f"set {missing.missing_config}") if missing else None,
+        offer(keys["accept_rename"], "accept the rename")
+        if planner.latest and planner.latest.renames
+        else None,
+        offer(keys["edit"], f"edit {located}") if located else offer(keys["preview_again"], "try again"),
+        offer(keys["back"], "take back forced replacements and renames") if planner.has_requests else None,
+    ]
+    return [joined(ways)]

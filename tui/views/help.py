@@ -1,0 +1,51 @@
+"""The keys, in full and as a bar of hints."""
+
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
+
+from rich.text import Text
+
+from tui.preferences.actions import ACTIONS, BY_NAME, Action
+from tui.preferences.keys import Keymap
+from tui.views.text import fitted, literal, sections
+
+_COLUMN = 60
+_KEYS = 15
+_GAP = "   "
+_WHILE_FILTERING = (("enter", "keep the filter"), ("esc", "clear it"), ("↑↓", "move"))
+
+
+def key_bar(names: Sequence[str] | None, keys: Keymap, width: int) -> Text:
+    """As many of these actions as fit before "help" and "quit". None stands for the filter's own keys."""
+    if names is None:
+        return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
+    *hints, help_, quit_ = (_hint(keys[name], BY_NAME[name].label) for name in (*names, "help", "quit"))
+    while hints and sum(each.cell_len + len(_GAP) for each in (*hints, help_)) + quit_.cell_len > width:
+        hints.pop()
+    return Text(_GAP).join([*hints, help_, quit_])
+
+
+def _hint(key: str, what: str) -> Text:
+    return Text.assemble(literal(key, "shortcut"), " ", (what, "muted"))
+
+
+def help_lines(keys: Keymap, pane: str, width: int) -> list[Text]:
+    """The keys of the pane in view come first. In two columns where there is room."""
+    groups = [list(actions) for _, actions in groupby(ACTIONS, key=lambda action: action.group)]
+    groups.sort(key=lambda actions: (not actions[0].applies_in(pane), not actions[0].panes))
+    blocks = [_block(actions, keys) for actions in groups]
+    if width < 2 * _COLUMN + 10:
+        return sections(*blocks)
+    half = next(
+        n for n in range(len(blocks)) if 2 * sum(map(len, blocks[:n])) >= sum(map(len, blocks)) - len(blocks)
+    )
+    pairs = zip_longest(sections(*blocks[:half]), sections(*blocks[half:]), fillvalue=Text())
+    return [fitted(left, _COLUMN) + right for left, right in pairs]
+
+
+def _block(actions: list[Action], keys: Keymap) -> list[Text]:
+    lines = [
+        Text.assemble(fitted(literal(" ".join(keys.all_shown(each.name)), "shortcut"), _KEYS), each.help)
+        for each in actions
+    ]
+    return [literal(actions[0].group, "heading"), *lines]

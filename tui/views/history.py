@@ -1,0 +1,153 @@
+"""Past updates: the timeline, one update in detail, two compared, and one resource through time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from engine.model.events import StepEnded
+from engine.model.goal import Outcome
+from engine.model.plan import Kind, Op, Step, count_steps
+from engine.model.update import Update, UpdateReport
+from engine.model.values import Props
+from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.diff import step_diff
+from tui.views.rows import Cells, Label
+from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
+from tui.views.summary import LOOKS, result_summary
+from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
+from tui.views.values import body_lines
+
+_BAR = 10
+_BAR_OPS = (Op.CREATE, Op.IMPORT, Op.UPDATE, Op.REPLACE, Op.DELETE)
+_WIDEST_LABEL = 36
+
+
+def update_label(update: Update) -> Label:
+    return Label(f"{update.version} {'import' if update.kind == Kind.IMPORT else update.kind}")
+
+
+def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
+    verdict = literal("✓", "success") if update.succeeded else literal("✗", "error")
+    columns = [
+        fitted(change_bar(update.counts), _BAR),
+        fitted(literal(ago(update.started), "muted"), 10),
+        literal(duration(update.seconds).rjust(7), "muted"),
+        *([fitted(literal(update.user), user_width)] if user_width else []),
+        *([literal(_commit(update).ljust(8), "accent")] if update.commit else []),
+        joined(
+            [
+                None if update.succeeded else literal("failed", "error"),
+                literal(update.message.partition("\n")[0]),
+            ]
+        )
+        or result_summary(update.counts),
+    ]
+    lead = Text.assemble(("◆" if marked else " ", "accent"), " ", verdict, " ")
+    return Cells(lead, Text("  ").join(columns))
+
+
+def change_bar(counts: Mapping[str, int]) -> Text:
+    """A sign for each change, scaled down if need be. No operation is scaled away."""
+    present = {op: counts[op] for op in _BAR_OPS if counts.get(op)}
+    total, spare = sum(present.values()), _BAR - len(present)
+    sizes = present if total <= _BAR else {op: 1 + count * spare // total for op, count in present.items()}
+    return Text.assemble(*((LOOKS[op].sign * size, LOOKS[op].style) for op, size in sizes.items()))
+
+
+def update_title(update: Update) -> Text:
+    verdict = literal("succeeded", "success") if update.succeeded else literal("failed", "error")
+    head = Text.assemble(
+        literal(f"Update {update.version} ", "heading"), verdict, f" in {duration(update.seconds)}: "
+    )
+    return head + result_summary(update.counts)
+
+
+def changes_page(report: UpdateReport, width: int) -> list[Text]:
+    update = report.update
+    started = f"{update.started.astimezone():%Y-%m-%d %H:%M:%S}"
+    about = joined(literal(each, "muted") for each in (update.kind, started, update.user, _commit(update)))
+    done = [ended.step for ended in report.steps if ended.outcome is Outcome.DONE]
+    failed = [ended for ended in report.steps if ended.outcome is not Outcome.DONE]
+    return sections(
+        [about, *(literal(line) for line in update.message.splitlines())],
+        *([_ended_heading(each), *indented(diff_lines(step_diff(each.step), width - 2))] for each in failed),
+        all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
+        or ([] if failed else [literal("It changed no resource.", "muted")]),
+    )
+
+
+def _ended_heading(ended: StepEnded) -> Text:
+    look, style = LOOKS[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
+    what = literal(f"{look.sign} {look.planned} {ended.step.urn.label} ")
+    return Text.assemble(what, (str(ended.outcome), style), literal(f": {ended.detail}", "muted"))
+
+
+def outputs_page(report: UpdateReport) -> list[Text]:
+    return list(body_lines(report.outputs)) if report.outputs else [literal("It left no outputs.", "muted")]
+
+
+def errors_page(report: UpdateReport) -> list[Text]:
+    return all_diagnostic_lines(report.diagnostics) or [literal("No errors, warnings or output.", "muted")]
+
+
+def waterfall(report: UpdateReport, width: int) -> list[Text]:
+    """A bar for each step that took time, on the scale of the whole update."""
+    timed = sorted((each for each in report.steps if each.seconds), key=lambda each: each.started)
+    if not timed:
+        return [literal("No step was timed. Pulumi's history has no such times.", "muted")]
+    total = max(report.update.seconds, *(each.started + each.seconds for each in timed))
+    opening = "program and checks"
+    names = max(len(opening), *(cell_len(printable(each.step.urn.label)) for each in timed)) + 2
+    names = min(names, _WIDEST_LABEL, width // 2)
+    track = max(4, width - names - 12)
+
+    def line(label: Text, start: float, seconds: float, style: str) -> Text:
+        left = min(round(start / total * track), track - 1)
+        length = max(1, min(round(seconds / total * track), track - left))
+        bar = Text.assemble(("┈" * left, "guide"), ("━" * length, style), " " * (track - left - length))
+        return Text.assemble(fitted(label, names), " ", bar, (duration(seconds).rjust(11), "muted"))
+
+    lines = [line(literal(f"  {opening}", "muted"), 0, timed[0].started, "muted")]
+    for each in timed:
+        look, failed = LOOKS[each.step.op], each.outcome is Outcome.FAILED
+        sign, style = ("✗", "error") if failed else (look.sign, look.style)
+        lines.append(
+            line(
+                Text.assemble((sign, style), " ", literal(each.step.urn.label)),
+                each.started,
+                each.seconds,
+                style,
+            )
+        )
+    return [*lines, line(literal("  in all", "heading"), 0, total, "accent")]
+
+
+def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
+    counts = {str(op): count for op, count in count_steps(steps).items()}
+    return sections([result_summary(counts)], all_diffs(steps, width), outputs_diff(before, after, width))
+
+
+def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> list[Text]:
+    """`reports` are newest first. It follows the resource back through renames."""
+    blocks = []
+    for report in reports:
+        for ended in (each for each in reversed(report.steps) if each.step.urn == urn):
+            step, update = ended.step, report.update
+            if step.op is Op.DELETE_REPLACED:
+                continue
+            done = ended.outcome is Outcome.DONE
+            word = literal(
+                LOOKS[step.op].done if done else str(ended.outcome), LOOKS[step.op].style if done else "error"
+            )
+            about = (literal(each, "muted") for each in (ago(update.started), update.user, update.message))
+            head = joined([literal(f"Update {update.version}", "heading"), word, *about])
+            remarks = [literal(each, "muted") for each in (ended.detail, *step.notes) if each]
+            diff = diff_lines(step_diff(step), width) if step.old and step.new else []
+            blocks.append([head, *indented(remarks), *diff])
+            urn = step.old.urn if step.old and done else urn
+    return sections(*blocks) or [literal("No update in the history has changed it.", "muted")]
+
+
+def _commit(update: Update) -> str:
+    return update.commit[:7] + "*" * update.dirty

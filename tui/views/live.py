@@ -1,0 +1,180 @@
+"""The live tree: the state's resources and what they own, with health rolled up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from engine.model.live import Drift, Health, LiveEvent, LiveObject, Picture
+from engine.model.record import Record
+from tui.views.diff import unified, value_diff
+from tui.views.rows import Cells, Label
+from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
+from tui.views.tree import Node, in_source_order
+
+_LOOKS = {
+    Health.UNKNOWN: ("·", "muted"),
+    Health.HEALTHY: ("●", "success"),
+    Health.PROGRESSING: ("◐", "warning"),
+    Health.FAILING: ("✗", "error"),
+    Health.MISSING: ("!", "error"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """A record, the object behind it, or both."""
+
+    record: Record | None
+    live: LiveObject | None
+    worst: LiveObject | None = None
+    """The object at or below it that is doing worst: of two, the lower one, which is nearer to the cause."""
+    drift: tuple[Drift, ...] = ()
+
+    @property
+    def health(self) -> Health:
+        return self.worst.health if self.worst else Health.UNKNOWN
+
+    @property
+    def label(self) -> Label:
+        if self.record:
+            return Label(self.record.urn.name, self.record.urn.kind)
+        assert self.live is not None
+        return Label(self.live.name, self.live.kind)
+
+    @property
+    def has_drifted(self) -> bool:
+        return bool(self.drift) or (self.live is not None and self.live.health is Health.MISSING)
+
+    @property
+    def is_trouble(self) -> bool:
+        """Of its own, not only below it."""
+        return self.has_drifted or (self.health > Health.HEALTHY and self.worst is self.live)
+
+
+def resource_nodes(records: Sequence[Record], picture: Picture, *, with_drift: bool) -> list[Node[Resource]]:
+    shown = [record for record in records if not record.urn.is_default_provider]
+    # Each comes after its parent.
+    entries: list[tuple[str, str | None, Record | None, LiveObject | None]] = [
+        (f"{each.urn}#{each.id}", each.parent, each, None)
+        if each.doomed
+        else (each.urn, each.parent, each, picture.objects.get(each.urn))
+        for each in shown
+    ]
+    for key, *_ in entries:
+        entries += [(child.key, key, None, child) for child in picture.owned.get(key, ())]
+    below: dict[str | None, LiveObject] = {}
+    nodes = []
+    for key, parent, record, live in reversed(entries):
+        worst = _worse(live, None if live and live.finished else below.get(key))
+        if passed_up := _worse(below.get(parent), worst):
+            below[parent] = passed_up
+        nodes.append(
+            Node(key, parent, Resource(record, live, worst, live.drift if live and with_drift else ()))
+        )
+    nodes.reverse()
+    declared = [(in_source_order(node.item.record), node.key, node) for node in nodes if node.item.record]
+    return [*(node for *_, node in sorted(declared, key=lambda each: each[:2])), *nodes[len(shown) :]]
+
+
+def _worse(upper: LiveObject | None, lower: LiveObject | None) -> LiveObject | None:
+    if upper is None or lower is None:
+        return upper or lower
+    return lower if lower.health >= upper.health and lower.health > Health.HEALTHY else upper
+
+
+def health_sign(health: Health) -> Text:
+    return literal(*_LOOKS[health])
+
+
+def health_words(item: Resource) -> Text:
+    """`1/2 ready: ImagePullBackOff`."""
+    own = item.live.status if item.live else ""
+    cause = item.worst.status if item.worst and item.worst is not item.live else ""
+    if item.health <= Health.HEALTHY or (own and item.health is Health.PROGRESSING):
+        cause = ""
+    style = "muted" if item.health <= Health.HEALTHY else _LOOKS[item.health][1]
+    return literal(": ".join(filter(None, [own, cause])), style)
+
+
+def resource_cells(item: Resource, indent: int = 0) -> Cells:
+    record, live = item.record, item.live
+    status = joined(
+        [
+            literal(f"drift: {item.drift[0].field.rpartition('.')[2]}", "update") if item.drift else None,
+            health_words(item),
+            literal(plural(live.restarts, "restart"), "warning") if live and live.restarts else None,
+            literal("protected", "accent") if record and record.protect else None,
+            literal("replaced, not yet deleted", "replace") if record and record.doomed else None,
+        ]
+    )
+    sign = (
+        literal("~", "update") if item.drift and item.health <= Health.HEALTHY else health_sign(item.health)
+    )
+    return Cells(Text.assemble(" " * indent, sign, " "), status, "" if record else "muted")
+
+
+def resources_summary(items: Sequence[Resource]) -> Text:
+    counted = [item for item in items if item.record and item.record.is_physical]
+    parts = [
+        literal(f"{count:,} {health.name.lower()}", _LOOKS[health][1])
+        for health in sorted(Health, reverse=True)
+        if health and (count := sum(item.health is health for item in counted))
+    ]
+    drifted = sum(bool(item.drift) for item in counted)
+    drift = literal(f"{drifted:,} drifted", "update") if drifted else None
+    return joined([drift, *parts]) or literal(plural(len(counted), "resource"))
+
+
+def status_page(item: Resource, offers: Sequence[Text]) -> list[Text]:
+    record, live, worst = item.record, item.live, item.worst
+    if live and live.health is Health.MISSING:
+        return sections([literal("It is in the state, but no longer in the cluster.", "error")], offers)
+    word = "not watched" if item.health is Health.UNKNOWN else item.health.name.lower()
+    head = [
+        Text.assemble(health_sign(item.health), " ", joined([literal(word, "heading"), health_words(item)]))
+    ]
+    if worst and worst is not live and item.health > Health.HEALTHY:
+        head.append(literal(f"  {worst.kind} {worst.name}: {worst.status}"))
+    if worst and worst.explanation:
+        head += paragraph(worst.explanation, indent="  ")
+    about = facts(
+        [
+            ("id", record.id if record else ""),
+            ("created", ago(live.created) if live and live.created else ""),
+            ("containers", ", ".join(live.containers) if live else ""),
+            ("restarts", str(live.restarts) if live and live.restarts else ""),
+            ("protected", "an update may not delete or replace it" if record and record.protect else ""),
+            ("last error", "; ".join(record.init_errors) if record else ""),
+        ]
+    )
+    return sections(head, _drift_lines(item.drift), offers, about)
+
+
+def _drift_lines(drift: Sequence[Drift]) -> list[Text]:
+    lines = [literal("Changed outside Stackdeck", "heading")] if drift else []
+    for each in drift:
+        first, *rest = unified(value_diff(each.field, each.recorded, each.live))
+        who = f"by {each.manager}" if each.manager else "by someone unknown"
+        remark = who if each.declared else f"{who}; not declared, so an update leaves it"
+        lines += [Text.assemble(first, literal(f"  {remark}", "warning")), *rest]
+    return lines
+
+
+def event_lines(events: Sequence[LiveEvent]) -> list[Text]:
+    lines = []
+    for event in events:
+        style = "warning" if event.warning else "muted"
+        when = ago(event.time) if event.time else ""
+        about = [event.subject, when, f"{event.count:,} times" if event.count > 1 else ""]
+        head = joined(
+            [
+                literal(event.reason, "warning" if event.warning else ""),
+                *(literal(each, "muted") for each in about),
+            ]
+        )
+        lines += [
+            Text.assemble(("! " if event.warning else "· ", style), head),
+            *paragraph(event.message, indent="  "),
+        ]
+    return lines or [literal("No events. A cluster keeps them for about an hour.", "muted")]

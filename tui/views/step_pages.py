@@ -1,0 +1,134 @@
+"""The pages of detail about one step."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props
+from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.diff import DiffLine, props_diff, side_by_side, step_diff, unified
+from tui.views.summary import LOOKS, cautions, planned_word
+from tui.views.text import facts, indented, joined, literal, sections
+from tui.views.tree import step_nodes
+from tui.views.values import body_lines
+
+_ROOM_FOR_TWO_SIDES = 100
+
+
+def record_title(record: Record) -> Text:
+    place = literal(str(record.location), "muted") if record.location else None
+    return joined([literal(record.urn.name, "heading"), literal(record.urn.kind), place])
+
+
+def step_heading(step: Step) -> Text:
+    look = LOOKS[step.op]
+    return Text.assemble(
+        literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading")
+    )
+
+
+def diff_lines(lines: Sequence[DiffLine], width: int, split: bool | None = None) -> list[Text]:
+    """Unless `split` says, two sides are for text that is compared line by line, where there is room."""
+    if split is None:
+        split = width >= _ROOM_FOR_TWO_SIDES and any(not line.inline for line in lines)
+    return (side_by_side(lines, width) if split else None) or unified(lines)
+
+
+def step_remarks(step: Step) -> list[Text]:
+    caution = [
+        f"It is {'maybe ' * step.uncertain}replaced: {remark}" for _, remark in cautions([step]) if remark
+    ]
+    if step.op is Op.DELETE:
+        caution = ["It holds data, which is lost."] * step.holds_data
+    return [*(literal(each, "warning") for each in caution), *(literal(each, "muted") for each in step.notes)]
+
+
+def diff_page(
+    step: Step, before: Sequence[Text], after: Sequence[Text], width: int, split: bool | None
+) -> list[Text]:
+    return sections([*before, *step_remarks(step)], diff_lines(step_diff(step), width, split), after)
+
+
+def outputs_diff(old: Props, new: Props, width: int) -> list[Text]:
+    lines = diff_lines(props_diff(old, new), width)
+    return [literal("Outputs", "heading"), *lines] if lines else []
+
+
+def all_diffs(steps: Sequence[Step], width: int) -> list[Text]:
+    """Every change under a heading of its own."""
+    changes = [node.item for node in step_nodes(steps) if node.item.is_change or node.item.edits_state]
+    return sections(
+        *(
+            [step_heading(step), *indented([*step_remarks(step), *diff_lines(step_diff(step), width - 2)])]
+            for step in changes
+        )
+    )
+
+
+def properties_page(record: Record) -> list[Text]:
+    options = {
+        "protect": record.protect,
+        "retain on delete": record.retain_on_delete,
+        "read with get": record.external,
+        **{f"ignore changes to {path}": True for path in record.ignore_changes},
+        **{f"replace on changes to {path}": True for path in record.replace_on_changes},
+    }
+    about = facts(
+        [
+            ("urn", record.urn),
+            ("id", record.id),
+            ("provider", record.provider.urn.name if record.provider else ""),
+            ("options", ", ".join(name for name, given in options.items() if given)),
+        ]
+    )
+    blocks = (("Inputs", record.inputs), ("Outputs", record.outputs))
+    return sections(
+        about, *([literal(name, "heading"), *body_lines(props)] for name, props in blocks if props)
+    )
+
+
+def needs_page(step: Step, steps: Sequence[Step]) -> list[Text]:
+    by_urn = {each.urn: each for each in reversed(steps) if not each.is_hidden and not each.urn.is_root}
+    needs = [
+        (by_urn[urn], _link(step.record, urn)) for urn in dict.fromkeys(step.record.needs()) if urn in by_urn
+    ]
+    users = [
+        (each, _link(each.record, step.urn)) for each in by_urn.values() if step.urn in each.record.needs()
+    ]
+
+    def block(title: str, pairs: list[tuple[Step, str]]) -> list[Text]:
+        lines = [
+            Text.assemble(
+                (LOOKS[each.op].sign, LOOKS[each.op].style),
+                " ",
+                literal(each.urn.label),
+                literal(f"  {link}", "muted"),
+            )
+            for each, link in pairs
+        ]
+        return [literal(title, "heading"), *(lines or [literal("  nothing", "muted")])]
+
+    return sections(block("Needs", needs), block("Is needed by", users))
+
+
+def _link(user: Record, urn: Urn) -> str:
+    through = [f"in {name}" for name, urns in user.property_dependencies.items() if urn in urns]
+    roles = {
+        "as the parent": user.parent,
+        "as the provider": user.provider and user.provider.urn,
+        "through deleted_with": user.deleted_with,
+    }
+    return (
+        ", ".join([*(role for role, holder in roles.items() if holder == urn), *through])
+        or "through depends_on"
+    )
+
+
+def output_page(diagnostics: Sequence[Diagnostic]) -> list[Text]:
+    return all_diagnostic_lines(diagnostics) or [
+        literal("The program printed nothing, and there is no warning.", "muted")
+    ]

@@ -1,0 +1,79 @@
+"""A step as a row of the preview, before, during and after an update."""
+
+import time
+
+from rich.text import Text
+
+from engine.model.goal import Outcome
+from engine.model.plan import Step
+from tui.models.ticks import Ticks
+from tui.models.update import Activity
+from tui.views.rows import Cells
+from tui.views.summary import LOOKS, planned_word
+from tui.views.text import duration, joined, literal
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+LEAD_WIDTH = 6
+BOX_WIDTH = 3
+
+
+def spinner() -> str:
+    return _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]
+
+
+def planned_cells(step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None) -> Cells:
+    """`remark` stands on a row that has no change to name."""
+    left_out = ticks is not None and step.urn in ticks.unticked
+    box = literal("   ")
+    if ticks and step.urn in ticks.tickable and (step.is_change or step.edits_state):
+        box = literal("[ ]", "muted") if left_out else literal("[x]", "accent")
+    reason = ticks.reasons.get(step.urn, "") if ticks else ""
+    word = literal(planned_word(step), "muted" if left_out else _style(step))
+    status = joined(
+        [
+            word if reason == "" else literal(reason, "warning"),
+            literal("holds data", "warning") if step.holds_data and step.is_destructive else None,
+            remark,
+        ]
+    )
+    if marked:
+        status = Text.assemble(
+            status, " " if status else "", ("● new" if step.is_change else "● undone", "accent")
+        )
+    quiet = left_out or not (step.is_change or step.edits_state)
+    return Cells(Text.assemble(box, " ", _sign(step), " "), status, "muted" if quiet else "")
+
+
+def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
+    """While its update runs."""
+    if activity is None:
+        waiting = literal("queued" if included else "left out" if step.is_change else "", "muted")
+        return Cells(Text.assemble("    ", _sign(step), " "), waiting, "" if included else "muted")
+    marks = {None: (spinner(), "accent"), Outcome.DONE: ("✓", "success"), Outcome.FAILED: ("✗", "error")}
+    mark = marks.get(activity.outcome, ("–", "muted"))
+    return Cells(Text.assemble(" ", mark, "  ", _sign(step), " "), activity_text(activity))
+
+
+def activity_text(activity: Activity) -> Text:
+    look = LOOKS[activity.step.op]
+    if activity.outcome is None:
+        # A message in brackets is for the details.
+        doing = activity.status.partition(" (")[0] or look.running
+        return Text.assemble(
+            (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, look.style)
+        )
+    if activity.outcome is Outcome.DONE:
+        took = f" {duration(activity.seconds)}" if activity.seconds else ""
+        return Text.assemble(
+            (look.done if activity.step.is_change else "recorded", look.style), (took, "muted")
+        )
+    style = "error" if activity.outcome is Outcome.FAILED else "muted"
+    return Text.assemble((str(activity.outcome), style), literal(f": {activity.status}", "muted"))
+
+
+def _style(step: Step) -> str:
+    return "update" if step.edits_state else LOOKS[step.op].style
+
+
+def _sign(step: Step) -> Text:
+    return literal("≈" if step.edits_state else LOOKS[step.op].sign, _style(step))

@@ -1,0 +1,96 @@
+"""Outputs and config as a tree of values."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, masked, reveal, signature
+from tui.views.diff import value_diff
+from tui.views.rows import Cells
+from tui.views.step_pages import diff_lines
+from tui.views.text import literal, plural, sections
+from tui.views.tree import Node
+from tui.views.values import body_lines, in_reading_order, is_leaf, leaf_text
+
+_DEEPEST = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: PropertyPath
+    value: Value
+    planned: Value
+    """What it would be after the pending update."""
+    changes: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"[{self.path[-1]}]" if isinstance(self.path[-1], int) else self.path[-1]
+
+
+def value_nodes(values: Props, pending: tuple[Props, Props] | None = None) -> list[Node[Entry]]:
+    """`pending` is the values before and after a plan. Unlike `values`, they tell one secret from another."""
+    old, new = pending or (values, values)
+
+    def below(path: PropertyPath, value: Value, was: Value, will_be: Value) -> Iterator[Node[Entry]]:
+        for part in _parts(value, will_be) if len(path) < _DEEPEST else ():
+            here, item = (*path, part), value_at(value, (part,))
+            before = value_at(was, (part,))
+            after = UNKNOWN if will_be is UNKNOWN else value_at(will_be, (part,))
+            entry = Entry(here, item, after, after is UNKNOWN or before != after)
+            yield Node(format_path(here), format_path(path) or None, entry)
+            yield from below(here, item, before, after)
+
+    return list(below((), values, old, new))
+
+
+def _parts(value: Value, planned: Value) -> list[str] | range:
+    shown = planned if value is ABSENT else value
+    sides = [side for side in (value, planned) if type(side) is type(shown) and not signature(side)]
+    if isinstance(shown, dict):
+        return in_reading_order({key for side in sides for key in side})
+    return range(max(map(len, sides))) if isinstance(shown, list) else []
+
+
+def entry_cells(entry: Entry, revealed: Value = ABSENT) -> Cells:
+    now = _brief(entry.value if revealed is ABSENT else revealed)
+    if not entry.changes:
+        return Cells(Text("  "), now, "key")
+    if entry.value is ABSENT:
+        return Cells(literal("+ ", "create"), _brief(entry.planned, "create"), "key")
+    if entry.planned is ABSENT:
+        return Cells(literal("- ", "delete"), _brief(entry.value, "delete"), "key")
+    is_group = isinstance(entry.value, dict | list) and type(entry.value) is type(entry.planned)
+    change = now if is_group else Text.assemble(now, (" → ", "muted"), _brief(entry.planned, "update"))
+    return Cells(literal("~ ", "update"), change, "key")
+
+
+def _brief(value: Value, style: str = "") -> Text:
+    if is_leaf(value):
+        return leaf_text(value[:500] if isinstance(value, str) else value, style)
+    if isinstance(value, str):
+        return Text.assemble(literal(value.partition("\n")[0][:500], style), (" …", "muted"))
+    return literal(plural(len(value), "key" if isinstance(value, dict) else "item"), "muted")
+
+
+def entry_page(entry: Entry, revealed: Value, offers: list[Text], width: int) -> list[Text]:
+    value = entry.value if revealed is ABSENT else revealed
+    now = [literal("It has no value yet.", "muted")] if value is ABSENT else list(body_lines(value))
+    change = diff_lines(value_diff(entry.name, entry.value, entry.planned), width) if entry.changes else []
+    return sections(
+        now, [literal("The pending update would change it", "heading"), *change] if change else [], offers
+    )
+
+
+def is_revealable(entry: Entry) -> bool:
+    """One secret at a time: not a map that holds several."""
+    return isinstance(entry.value, Secret)
+
+
+def clipboard_text(value: Value) -> str:
+    """A secret is copied only when it is itself what was chosen."""
+    plain = reveal(value) if isinstance(value, Secret) else masked(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, indent=2, ensure_ascii=False)

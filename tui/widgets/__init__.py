@@ -1,0 +1,1 @@
+"""Widgets that draw styled lines, and only those that are in view. They know nothing of stacks."""

@@ -1,0 +1,75 @@
+"""One line that is made for the width that it has."""
+
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from tui.views.text import fitted, literal, spread
+from tui.widgets.painting import paint
+
+
+class Bar(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, draw: Callable[[int], Text], *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        return paint(self, fitted(self._draw(width), width), width)
+
+
+class Choices(Bar):
+    """Words in a row, of which one may be the chosen one. A click picks one."""
+
+    def __init__(
+        self,
+        on_pick: Callable[[int], object],
+        *,
+        style: str = "chosen",
+        beside: Callable[[int], Text] | None = None,
+        id: str | None = None,
+    ) -> None:
+        """`beside` makes what stands at the right end, for the room that is left."""
+        super().__init__(self._line, id=id)
+        self.labels: Sequence[Text] = ()
+        self.chosen: int | None = None
+        self._on_pick = on_pick
+        self._style = style
+        self._beside = beside
+        self._ends: list[tuple[int, int]] = []
+
+    def show(self, labels: Sequence[Text], chosen: int | None) -> None:
+        if (labels, chosen) != (self.labels, self.chosen) or self._beside:
+            self.labels, self.chosen = labels, chosen
+            self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        picked = next((index for end, index in self._ends if offset and offset.x < end), None)
+        if picked is not None:
+            self._on_pick(picked)
+
+    def _line(self, width: int) -> Text:
+        widths = [label.cell_len + 2 for label in self.labels]
+        first = 0
+        while (
+            self.chosen is not None and first < self.chosen and sum(widths[first : self.chosen + 1]) > width
+        ):
+            first += 1
+        gap = " " * (sum(widths) + len(widths) <= width)
+        line, self._ends = Text(), []
+        for index, label in list(enumerate(self.labels))[first:]:
+            # The brackets are for a terminal without colours.
+            edges = "[]" if self.app.no_color else "  "
+            word = Text.assemble(" ", label, " ")
+            line += (
+                literal(f"{edges[0]}{label.plain}{edges[1]}", self._style) if index == self.chosen else word
+            )
+            self._ends.append((line.cell_len, index))
+            line.append(gap)
+        return spread(line, self._beside(width - line.cell_len - 1), width) if self._beside else line

@@ -1,0 +1,148 @@
+"""A tree of rows with a cursor. The cursor, the folds and the scroll position outlive a change of rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from tui.views.rows import Cells, Columns, Label, row_line
+from tui.views.tree import Node, Row, lay_out
+from tui.widgets.painting import paint, wrapped
+
+T = TypeVar("T")
+
+
+class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
+    ALLOW_SELECT = False
+
+    def __init__(
+        self,
+        label: Callable[[T], Label],
+        cells: Callable[[T], Cells],
+        on_move: Callable[[], object],
+        on_click: Callable[[int, int], object] | None = None,
+    ) -> None:
+        """`on_click` gets the column and the number of clicks, once the cursor is on the row."""
+        super().__init__()
+        self.rows: list[Row[T]] = []
+        self.cursor = 0
+        self.dimmed = False
+        self.placeholder: Sequence[Text] = ()
+        self._label = label
+        self._cells = cells
+        self._on_move = on_move
+        self._clicked = on_click
+        self._all: Sequence[Node[T]] = ()
+        self._wanted: Callable[[T], bool] | None = None
+        self._folded: set[str] = set()
+        self._columns = Columns()
+        self._height = 0
+
+    @property
+    def current(self) -> Row[T] | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def item(self) -> T | None:
+        return self.rows[self.cursor].item if self.rows else None
+
+    def show(self, nodes: Sequence[Node[T]], wanted: Callable[[T], bool] | None = None) -> None:
+        self._all, self._wanted = nodes, wanted
+        self._lay_out()
+
+    def move(self, rows: int) -> None:
+        self.go_to(self.cursor + rows)
+
+    def go_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        self._keep_cursor_in_view()
+        self.refresh()
+        self._on_move()
+
+    def find(self, wanted: Callable[[T], bool], step: int = 1, *, from_top: bool = False) -> bool:
+        """Goes to the next such row, round the end and into folds."""
+        everything = lay_out(self._all, (), self._wanted)
+        here = self.current.key if self.current and not from_top else None
+        start = next((at for at, row in enumerate(everything) if row.key == here), -1)
+        order = (everything[(start + step * n) % len(everything)] for n in range(1, len(everything) + 1))
+        found = next((row for row in order if wanted(row.item)), None)
+        if found is None:
+            return False
+        parents = {row.key: row.parent for row in everything}
+        ancestor = found.parent
+        while ancestor:
+            self._folded.discard(ancestor)
+            ancestor = parents.get(ancestor)
+        self._lay_out()
+        self.go_to(self._index_of(found.key) or 0)
+        return True
+
+    def fold(self) -> None:
+        row = self.current
+        if row and row.has_children and not row.folded:
+            self._folded.add(row.key)
+            self._lay_out()
+        elif row and (parent := self._index_of(row.parent)) is not None:
+            self.go_to(parent)
+
+    def unfold(self) -> None:
+        row = self.current
+        if row and row.folded:
+            self._folded.remove(row.key)
+            self._lay_out()
+        elif row and row.has_children:
+            self.move(1)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and self.scroll_offset.y + offset.y < len(self.rows):
+            self.go_to(self.scroll_offset.y + offset.y)
+            if self._clicked:
+                self._clicked(offset.x - 1, event.chain)
+
+    def on_resize(self, event: events.Resize) -> None:
+        if event.size.height != self._height:
+            self._height = event.size.height
+            self._keep_cursor_in_view()
+
+    def render_line(self, y: int) -> Strip:
+        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        if not self.rows:
+            lines = [part for line in self.placeholder for part in wrapped(line, width - 1, self.app.console)]
+            return paint(self, Text.assemble(" ", lines[y] if y < len(lines) else ""), self.size.width)
+        if index >= len(self.rows):
+            return paint(self, Text(), self.size.width)
+        row, here = self.rows[index], index == self.cursor
+        line = row_line(row, self._label(row.item), self._cells(row.item), self._columns, width - 1)
+        line = Text.assemble(("▌" if here else " ", "accent"), line, style="selected" if here else "")
+        return paint(self, line, self.size.width, dimmed=self.dimmed)
+
+    def _lay_out(self) -> None:
+        before, line = self.current, self.cursor - self.scroll_offset.y
+        self.rows = lay_out(self._all, self._folded, self._wanted)
+        self._columns = Columns.measure((row, self._label(row.item)) for row in self.rows)
+        self.virtual_size = Size(0, len(self.rows))
+        index = self._index_of(before.key) if before else None
+        if index is None:
+            # Its row has gone. A pod's owner takes over, but the root, at 0, would be too far a jump.
+            index = (before and self._index_of(before.parent)) or self.cursor
+        moved, self.cursor = index != self.cursor, max(0, min(index, len(self.rows) - 1))
+        if moved and self.scroll_offset.y:
+            self.scroll_to(y=self.cursor - line, animate=False, force=True)
+        elif moved and 0 <= line < self.size.height:
+            self._keep_cursor_in_view()
+        self.refresh()
+
+    def _index_of(self, key: str | None) -> int | None:
+        return next((at for at, row in enumerate(self.rows) if row.key == key), None)
+
+    def _keep_cursor_in_view(self) -> None:
+        height = self.scrollable_content_region.height
+        if height > 0:
+            margin = 1 if height > 4 else 0
+            top = min(max(self.scroll_offset.y, self.cursor + 1 + margin - height), self.cursor - margin)
+            self.scroll_to(y=max(0, top), animate=False, force=True)
