@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import dropwhile, pairwise
 
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
@@ -37,7 +38,7 @@ class Graph:
                 yield self._slots[record.urn][0]
             yield from self.needs(slot, predecessors=record.doomed)
 
-        return depth_first(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
+        return self._sorted(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
 
     def dependants(self, slots: Iterable[int]) -> list[int]:
         """What needs any of `slots` at any distance, each after what it needs.
@@ -63,7 +64,9 @@ class Graph:
     def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
         """For each of `slots`, in an order that works, those among them that must be deleted first."""
         chosen = set(slots)
-        order = [slot for slot in depth_first(sorted(chosen), self.needs) if slot in chosen]
+        order = self._sorted(
+            sorted(chosen), lambda slot: (each for each in self.needs(slot) if each in chosen)
+        )
         position = {slot: index for index, slot in enumerate(order)}
         blockers: dict[int, list[int]] = {slot: [] for slot in reversed(order)}
         for slot in order:
@@ -71,6 +74,45 @@ class Graph:
                 if needed in chosen and position[needed] < position[slot]:
                     blockers[needed].append(slot)
         return blockers
+
+    def _sorted(self, roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
+        """Like `depth_first`, but a circle is broken at its weakest edge."""
+        done: dict[int, None] = {}
+        cut: set[tuple[int, int]] = set()
+        for root in (each for each in roots if each not in done):
+            path = {root: iter(before(root))}
+            while path:
+                node = next(reversed(path))
+                following = next(
+                    (each for each in path[node] if each not in done and (node, each) not in cut), None
+                )
+                if following is None:
+                    done[path.popitem()[0]] = None
+                elif following not in path:
+                    path[following] = iter(before(following))
+                else:
+                    circle = [*dropwhile(following.__ne__, path), following]
+                    user, needed = self._weakest(list(pairwise(circle)))
+                    cut.add((user, needed))
+                    while next(reversed(path)) != user:
+                        path.popitem()
+        return list(done)
+
+    def _weakest(self, edges: list[tuple[int, int]]) -> tuple[int, int]:
+        """Among equals, the edge of the record written last: the next update puts that one back."""
+
+        def strength(edge: tuple[int, int]) -> tuple[bool, ...]:
+            user, needed = self.records[edge[0]], self.records[edge[1]]
+            return (
+                user.provider == needed.ref,
+                user.deleted_with == needed.urn,
+                any(needed.urn in urns for urns in user.property_dependencies.values()),
+                user.urn != needed.urn,
+                user.doomed or not needed.doomed,
+                user.parent == needed.urn,
+            )
+
+        return min(sorted(edges, key=lambda edge: self.records[edge[0]].modified, reverse=True), key=strength)
 
 
 def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
@@ -94,8 +136,8 @@ def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) ->
 def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
     """The records as a snapshot lists them.
 
-    An edge to something that is gone, as after a refresh, is dropped. So is one edge of a cycle, which arises
-    when a resource that was left out of an update keeps a dependency that the program has since reversed.
+    An edge to something that is gone, as after a refresh, is dropped. So is the weakest edge of a circle,
+    which arises when a resource that an update left out keeps a dependency that the program has since reversed.
     """
     listed: list[Record] = []
     seen: set[Urn] = set()

@@ -118,3 +118,22 @@ async def test_a_read_is_made_for_a_target_that_needs_it(bench, cloud):
     )
 
     assert bench.object("web").inputs["link"] == found.uid
+
+
+async def test_a_dependency_reversed_around_an_excluded_resource_keeps_its_provider_first(bench, cloud):
+    await bench.up(provider("p"), thing("web", provider="p"))
+
+    await bench.up(thing("web"), provider("p", depends_on=("web",)), excludes=(urn("web"),))
+
+    assert [each.urn.name for each in bench.state.records] == ["shop-dev", "p", "web"]
+
+
+async def test_a_dependency_reversed_around_an_excluded_resource_keeps_the_edge_that_carries_a_value(
+    bench, cloud
+):
+    await bench.up(thing("db"), thing("web", anchor=out("db", "uid")))
+    await bench.up(thing("web"), thing("db", depends_on=("web",)), excludes=(urn("web"),))
+
+    await bench.destroy()
+
+    assert cloud.calls == ["delete web", "delete db"]

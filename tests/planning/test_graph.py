@@ -1,0 +1,82 @@
+from hypothesis import given, settings, strategies
+
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.planning.deletes import carriers_of, wait_for_carriers
+from engine.planning.graph import Graph, arranged, flaws
+
+
+def urn(name):
+    return Urn.of("dev", "shop", "a:b:C", str(name))
+
+
+def record(name, *needs, **fields):
+    return Record(urn(name), dependencies=tuple(map(urn, needs)), **fields)
+
+
+def names(records):
+    return [each.urn.name + "~" * each.doomed for each in records]
+
+
+def test_each_record_comes_after_what_it_needs_and_a_leftover_after_its_successor():
+    records = [record("db", doomed=True), record("web", "db"), record("db"), record("cron")]
+
+    assert names(arranged(dict(enumerate(records)))) == ["db", "web", "cron", "db~"]
+
+
+def test_an_edge_to_what_is_gone_is_dropped_and_an_orphan_goes_to_the_root():
+    root = Record(Urn.root("dev", "shop"))
+    orphan = record("web", "gone", parent=urn("gone"), deleted_with=urn("gone"))
+
+    assert arranged({0: root, 1: orphan})[1] == record("web", parent=root.urn)
+
+
+def test_flaws_names_each_thing_that_pulumi_would_refuse():
+    provider = Record(Urn.of("dev", "shop", "pulumi:providers:a", "p"), True, "1")
+    records = [record("web", "db", provider=provider.ref), record("db"), record("db"), provider]
+
+    found = "\n".join(flaws(records))
+
+    assert all(words in found for words in ("uses the provider", f"needs {urn('db')}", "is there twice"))
+
+
+def test_a_chain_of_any_length_is_ordered_without_recursion():
+    chain = {number: record(number, number + 1) for number in range(5000)}
+
+    assert Graph(chain).ordered() == list(reversed(chain))
+    assert Graph(chain).dependants([4999]) == list(reversed(range(4999)))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(strategies.lists(strategies.sets(strategies.integers(0, 7), max_size=3), max_size=8))
+def test_any_tangle_gives_a_valid_snapshot_and_an_order_of_deletes_that_ends(edges):
+    records = {number: record(number, *needs) for number, needs in enumerate(edges)}
+
+    listed, order = arranged(records), Graph(records).deletion_order(records)
+
+    assert (flaws(listed), len(listed), order.keys()) == ([], len(records), records.keys())
+    for position, blockers in enumerate(order.values()):
+        assert set(blockers) <= set(list(order)[:position])
+
+
+def test_a_circle_costs_only_an_edge_that_is_on_it():
+    records = dict(enumerate([record("a", "b"), record("b", "a", "c"), record("c"), record("d", "a")]))
+
+    assert sum(len(each.dependencies) for each in arranged(records)) == 3
+
+
+def test_records_that_are_deleted_with_each_other_are_deleted_for_real():
+    records = {0: record("a", deleted_with=urn("b")), 1: record("b", deleted_with=urn("a"))}
+
+    assert carriers_of(records, records, records.keys(), lambda slot: True) == {}
+
+
+def test_what_a_rider_needs_waits_for_its_carrier():
+    records = dict(
+        enumerate([record("carrier"), record("disk"), record("rider", "disk", deleted_with=urn("carrier"))])
+    )
+    order = Graph(records).deletion_order(records)
+
+    wait_for_carriers(order, {2: 0})
+
+    assert order[1] == [2, 0]

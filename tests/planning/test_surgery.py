@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import pytest
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op
+from engine.model.record import Record, Snapshot
+from engine.model.urn import Urn
+from engine.planning.compare import compare_snapshots
+from engine.planning.graph import flaws
+from engine.planning.surgery import forgotten, in_stack, protected, renamed
+
+ROOT = Record(Urn.root("dev", "shop"))
+PROVIDER = Record(Urn.of("dev", "shop", "pulumi:providers:a", "p"), True, "1")
+DB = Record(Urn.of("dev", "shop", "a:b:C", "db"), True, "db", parent=ROOT.urn, provider=PROVIDER.ref)
+WEB = replace(DB, urn=DB.urn.renamed("web"), id="web", dependencies=(DB.urn,), protect=True)
+STATE = Snapshot((ROOT, PROVIDER, DB, WEB))
+
+
+def test_forgetting_needs_leave_for_dependants_and_for_what_is_protected():
+    with pytest.raises(StackdeckError, match='C "web" depends on it'):
+        forgotten(STATE, DB.urn)
+    with pytest.raises(StackdeckError, match="protected"):
+        forgotten(STATE, DB.urn, with_dependants=True)
+
+    assert forgotten(STATE, DB.urn, with_dependants=True, force=True).records == (ROOT, PROVIDER)
+
+
+@pytest.mark.parametrize("record", [DB, PROVIDER])
+def test_a_rename_rewrites_every_reference(record):
+    after = renamed(STATE, record.urn, "new")
+
+    assert (flaws(after.records), after.find(record.urn)) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("urn", "name", "words"),
+    [
+        (DB.urn, "web", "already"),
+        (DB.urn, "", "empty"),
+        (ROOT.urn, "x", "the root"),
+        ("db", "x", "has no db"),
+    ],
+)
+def test_a_rename_that_cant_be_is_refused(urn, name, words):
+    with pytest.raises(StackdeckError, match=words):
+        renamed(STATE, urn, name)
+
+
+def test_protecting_everything_means_the_real_objects():
+    assert [each.protect for each in protected(STATE, None, True).records] == [False, False, True, True]
+
+
+def test_a_renamed_stack_has_a_renamed_root():
+    after = in_stack(STATE, "prod")
+
+    assert (flaws(after.records), after.records[0].urn) == ([], Urn.root("prod", "shop"))
+    assert {each.urn.stack for each in after.records} == {"prod"}
+
+
+def test_two_states_are_compared_as_steps():
+    added = replace(DB, urn=DB.urn.renamed("cron"))
+    after = Snapshot((ROOT, replace(PROVIDER, inputs={"a": 1}), replace(DB, id="db-2"), added))
+
+    steps = compare_snapshots(STATE, after)
+
+    assert [(step.op, step.urn.name) for step in steps] == [
+        (Op.UPDATE, "p"),
+        (Op.REPLACE, "db"),
+        (Op.CREATE, "cron"),
+        (Op.DELETE, "web"),
+    ]
