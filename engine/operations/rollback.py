@@ -24,6 +24,7 @@ class Rollback:
         self._records = {
             each.urn: each for each in snapshot.records if not each.doomed and not each.pending_replacement
         }
+        self._leftovers = [each for each in snapshot.records if each.doomed]
         self._registrar = registrar
         self._hasher = Hasher(program_folder)
         self._answers: dict[Urn, asyncio.Task[Answer]] = {}
@@ -94,7 +95,9 @@ class Rollback:
                 )
         texts = [leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str)]
         for urn in (each for each in record.dependencies if each in answers):
-            for path, text, _ in _outdated(self._records[urn], answers[urn]):
+            # An update that was cut short may have left it with the values of an even earlier object.
+            generations = [self._records[urn], *(each for each in self._leftovers if each.urn == urn)]
+            for path, text, _ in (found for each in generations for found in _outdated(each, answers[urn])):
                 if any(text in each for each in texts):
                     return f"it can't be rolled back: it holds the {format_path(path)} of {urn.label}, since replaced"
         return ""

@@ -135,3 +135,10 @@ async def test_a_rename_since_is_offered_back(bench, cloud):
     await bench.up(**to(1, renames=(await bench.attempt(**to(1))).renames))
 
     assert (cloud.calls, bench.names()) == ([], ["old"])
+
+
+async def test_the_id_of_what_was_a_leftover_even_then_is_refused(bench):
+    await bench.up(thing("db"), thing("web", link=out("db", "uid")))
+    await bench.up(targets=(urn("db"),), replaces=(urn("db"),))
+
+    assert 'it holds the uid of Thing "db"' in await bench.refusal(**to(2))
