@@ -118,12 +118,11 @@ def carry_secrets(target: Value, source: Value) -> Value:
         return {
             key: carry_secrets(item, source[key]) if key in source else item for key, item in target.items()
         }
-    if isinstance(target, list) and isinstance(source, list):
-        if _aligned(target, source):
-            return [carry_secrets(item, origin) for item, origin in zip(target, source, strict=True)]
-        # Entries were added, dropped or moved, so position no longer says which of them is the secret.
-        return conceal(target) if has_secret(source) else target
-    return target
+    if isinstance(target, list) and isinstance(source, list) and _aligned(target, source):
+        return [carry_secrets(item, origin) for item, origin in zip(target, source, strict=True)]
+    # It has another shape, or entries were added, dropped or moved: position no longer says where the secret is.
+    is_empty = target is None or target is UNKNOWN or target is ABSENT
+    return conceal(target) if not is_empty and has_secret(source) else target
 
 
 def _aligned(target: list[Value], source: list[Value]) -> bool:
