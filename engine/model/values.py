@@ -125,6 +125,21 @@ def carry_secrets(target: Value, source: Value) -> Value:
     return conceal(target) if not is_empty and has_secret(source) else target
 
 
+def narrow_secrets(old: Value, new: Value) -> Value:
+    """Copy `old`, with a secret map or list opened down to the secrets that `new` has inside it.
+
+    Pulumi's providers conceal a whole list for one secret in it, which is no difference from concealing the leaf.
+    """
+    if isinstance(old, Secret):
+        is_wider = isinstance(new, dict | list) and has_secret(new)
+        return carry_secrets(reveal(old), new) if is_wider else old
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: narrow_secrets(item, new.get(key)) for key, item in old.items()}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(narrow_secrets, old, new))
+    return old
+
+
 def _aligned(target: list[Value], source: list[Value]) -> bool:
     return len(target) == len(source) and all(
         reveal(item.get("name")) == reveal(origin.get("name"))

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
+from engine.model.values import has_secret, narrow_secrets
 from engine.operations.cascade import Cascade
 from engine.operations.context import Collision, Context, already_held
 from engine.operations.declaration import Declaration, Fall
@@ -52,7 +53,7 @@ async def is_unchanged(context: Context, declaration: Declaration) -> bool:
         return not changed_paths(old.inputs, declaration.inputs_over(old))
     provider = await context.registry.verified(old.provider)
     new = await _checked(context, declaration, provider, old)
-    return decide(declaration.goal, old, new, await provider.diff(old, new)).op is Op.SAME
+    return decide(declaration.goal, old, new, await _diff(provider, old, new)).op is Op.SAME
 
 
 async def _checked(context: Context, declaration: Declaration, provider: Provider, old: Record) -> Record:
@@ -61,9 +62,15 @@ async def _checked(context: Context, declaration: Declaration, provider: Provide
     return replace(declaration.new, id=old.id, inputs=inputs)
 
 
+async def _diff(provider: Provider, old: Record, new: Record) -> Diff:
+    if has_secret(old.inputs):
+        old = replace(old, inputs=narrow_secrets(old.inputs, new.inputs))
+    return await provider.diff(old, new)
+
+
 async def _fallen(declaration: Declaration, provider: Provider, old: Record, new: Record, fall: Fall) -> Step:
     if fall.uncertain:
-        own = decide(declaration.goal, old, new, await provider.diff(old, new))
+        own = decide(declaration.goal, old, new, await _diff(provider, old, new))
         if own.op is Op.REPLACE and not own.uncertain:
             return replace(own, delete_first=True)
     changed = changed_paths(old.inputs, new.inputs)
@@ -98,13 +105,15 @@ async def _compare(
             )
         if context.registry.is_unknown(new.provider):
             possible.append(f"the settings of {new.provider.urn.label} are not known yet")
-            diff = await provider.diff(old, new)
+            diff = await _diff(provider, old, new)
             step = decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
             own = decide(declaration.goal, old, new, diff, forced=forced, possible=possible[:-1])
             # A move alone never needs the old object gone first.
             is_only_moving = own.op is not Op.REPLACE and not declaration.goal.delete_before_replace
             return replace(step, delete_first=False) if is_only_moving else step
-    return decide(declaration.goal, old, new, await provider.diff(old, new), forced=forced, possible=possible)
+    return decide(
+        declaration.goal, old, new, await _diff(provider, old, new), forced=forced, possible=possible
+    )
 
 
 async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Op, Rename, Step
+from engine.model.values import narrow_secrets
 from engine.operations.context import Context, already_held
 from engine.planning.diff import changed_paths
 
@@ -55,7 +56,7 @@ async def _alike(context: Context, deleted: Step, created: Step) -> bool:
             return False
         provider = context.registry.provider(new.provider)
         new = replace(new, inputs=await provider.check(new.urn, created.declared, old.inputs, context.seed))
-    return not changed_paths(old.inputs, new.inputs)
+    return not changed_paths(narrow_secrets(old.inputs, new.inputs), new.inputs)
 
 
 def warn_of_lacks(context: Context, steps: list[Step]) -> None:

@@ -1,7 +1,15 @@
 import pytest
 
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, UNKNOWN_TEXT, Secret, carry_secrets, has_unknown, masked
+from engine.model.values import (
+    UNKNOWN,
+    UNKNOWN_TEXT,
+    Secret,
+    carry_secrets,
+    has_unknown,
+    masked,
+    narrow_secrets,
+)
 
 
 def test_a_secret_shows_in_no_text():
@@ -32,6 +40,20 @@ def test_an_unknown_inside_a_secret_counts():
 )
 def test_what_stands_where_a_secret_stood_is_a_secret(target, source, result):
     assert carry_secrets(target, source) == result
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "result"),
+    [
+        ({"a": Secret([1, 2])}, {"a": [Secret(3), 4]}, {"a": [Secret(1), 2]}),
+        ([Secret({"a": 1, "b": 2})], [{"a": Secret(1)}], [{"a": Secret(1), "b": 2}]),
+        ({"a": Secret([1, 2])}, {"a": [1, 2]}, {"a": Secret([1, 2])}),
+        ({"a": [Secret(1), 2]}, {"a": Secret([1, 2])}, {"a": [Secret(1), 2]}),
+        ({"a": Secret([1, 2])}, {"a": [Secret(1)]}, {"a": Secret([1, 2])}),
+    ],
+)
+def test_a_secret_is_narrowed_only_to_the_secrets_inside_it(old, new, result):
+    assert narrow_secrets(old, new) == result
 
 
 def test_only_a_urns_name_may_hold_its_separators():
