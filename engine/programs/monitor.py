@@ -84,6 +84,10 @@ class Monitor:
     def open_callbacks(self) -> int:
         return self._transforms.open_calls
 
+    def location_of(self, type_: str, name: str) -> Location | None:
+        found = (at for urn, at in self._locations.items() if urn and (urn.type, urn.name) == (type_, name))
+        return next(found, None)
+
     def close(self) -> None:
         self._transforms.close()
 

@@ -213,6 +213,12 @@ def test_a_second_run_finds_the_providers_sdk_loaded(bench):
     assert bench.run().printed == ["True"]
 
 
+def test_preloading_leaves_a_class_in_place_of_its_module(bench):
+    program = "for each in k8s.apiextensions.CustomResource, k8s.yaml.ConfigFile, k8s.rbac.v1.Role: print(type(each))"
+
+    assert bench.run(program).printed == bench.run().printed == ["<class 'type'>"] * 3
+
+
 def test_a_users_module_wins_over_a_preloaded_or_an_engine_module_of_its_name(bench):
     bench.run("k8s.yaml.ConfigFile")
     for name in "requests", "engine", "run":

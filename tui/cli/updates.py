@@ -123,7 +123,7 @@ async def destroy(**flags: Any) -> None:
 
 @click.command()
 @click.argument("version", type=click.IntRange(1))
-@_options(_applying, _preview_only, _refresh, _renames, common_options)
+@_options(_applying, _preview_only, _refresh, _scope, _renames, common_options)
 @asynchronous
 async def rollback(**flags: Any) -> None:
     """Return to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""

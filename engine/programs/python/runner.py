@@ -70,6 +70,8 @@ class PythonRunner:
 
         if failure := report.get("failure"):
             explained = explain_failure(failure, run.program, parent.python)
+            if explained.location is None and (owner := failure.get("resource")):
+                explained = replace(explained, location=monitor.location_of(owner["type"], owner["name"]))
             problem = (
                 replace(problem, location=explained.location, frames=explained.frames)
                 if problem

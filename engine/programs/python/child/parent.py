@@ -86,8 +86,10 @@ def _wait(pid: int, signalled: socket.socket, engine: socket.socket) -> int:
 
 
 def _preload(names: list[str]) -> None:
-    for name in names:
+    # Packages first. Importing a module of a package that is still lazy would load it twice, and leave the module
+    # in place of the class of the same name.
+    for name in sorted(names):
         # A module that fails here fails again in the child, where the user gets to see why.
         with contextlib.suppress(Exception):
-            # Touching it makes one of the SDK's lazy modules load.
-            _ = importlib.import_module(name).__file__
+            # One of the SDK's lazy modules loads when it is asked for a name that is not Python's own.
+            hasattr(importlib.import_module(name), "anything")

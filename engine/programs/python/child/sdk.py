@@ -209,6 +209,11 @@ def failed_resource(error: BaseException) -> dict[str, Any] | None:
             position = names.get("source_position") or types.SimpleNamespace(uri="", line=0)
             path = unquote(position.uri.removeprefix("file://"))
             return {"type": names["ty"], "name": names["name"], "path": path, "line": position.line}
+        # A component such as ConfigFile calls a function on its own behalf, in a task of its own.
+        for value in names.values():
+            if isinstance(value, pulumi.InvokeOptions) and (owner := value.parent):
+                type_, name = getattr(owner, "_type", ""), getattr(owner, "_name", "")
+                return {"type": type_, "name": name, "path": "", "line": 0}
     return None
 
 
