@@ -14,6 +14,7 @@ from engine.operations.operation import Operation
 from engine.operations.reporter import Reporter
 from engine.operations.workspace import Start, Workspace, replayed
 from engine.planning.approval import plan_content
+from engine.programs.sources import current_digests
 from engine.state.ledger import Ledger
 
 # For a stack that has no key yet. Such a plan's id is the same only within this process.
@@ -21,6 +22,9 @@ _PROCESS_KEY = os.urandom(32)
 
 
 async def preview(workspace: Workspace, request: Request, listener: Listener) -> Plan:
+    project = workspace.project
+    # Before the file is read, so that an edit in between makes the plan stale.
+    sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
     start = await workspace.start(with_config=needs_config(request))
     request = replace(request, refresh=request.refresh or start.project.always_refresh)
     reporter = Reporter(start.redactor, listener)
@@ -42,7 +46,12 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
         request=request,
         id="",
         seed=start.seed,
-        basis=Basis(start.stored.digest, start.settings.digest, operation.sources, dict(operation.targets)),
+        basis=Basis(
+            start.stored.digest,
+            start.settings.digest,
+            {**operation.sources, **sources},
+            dict(operation.targets),
+        ),
         steps=tuple(ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE),
         old_outputs=snapshot.outputs,
         new_outputs=exports,

@@ -36,6 +36,11 @@ async def edit(bench):
     bench.declare(*bench.runner.script)
 
 
+async def edit_the_project(bench):
+    file = bench.stack.project.file
+    file.write_text(file.read_text() + "main: ./\n")
+
+
 async def configure(bench):
     bench.stack.set_config("colour", "red")
 
@@ -50,6 +55,7 @@ async def switch_context(bench):
 
 STALE = {
     "__main__.py has changed": edit,
+    "Pulumi.yaml has changed": edit_the_project,
     "config has changed": configure,
     "state has changed": update,
     "was made for east, and this is another cluster: west": switch_context,
