@@ -23,7 +23,7 @@ class Reporter:
         self.failed = False
         self._listener = listener
         self._origin = time.monotonic()
-        self._started: dict[tuple[str, bool], float] = {}
+        self._started: dict[tuple[str, bool], tuple[Step, float]] = {}
         self._status: dict[str, str] = {}
         self._errors: set[Diagnostic] = set()
 
@@ -69,7 +69,7 @@ class Reporter:
         return Diagnostic(Severity.ERROR, f"{type(error).__name__}: {error}", hint)
 
     def started(self, step: Step) -> None:
-        self._started.setdefault(_timer(step), self.seconds)
+        self._started.setdefault(_timer(step), (step, self.seconds))
         self._listener(StepStarted(self._masked(step)))
 
     def waiting(self, step: Step, status: str) -> None:
@@ -79,11 +79,18 @@ class Reporter:
 
     def ended(self, step: Step, outcome: Outcome = Outcome.DONE, detail: str = "") -> None:
         now = self.seconds
-        started = self._started.pop(_timer(step), now)
+        _, started = self._started.pop(_timer(step), (step, now))
         self._status.pop(step.key, None)
         event = StepEnded(self._masked(step), outcome, detail, started, now - started)
         self.steps.append(event)
         self._listener(event)
+
+    def abandon(self) -> None:
+        """End each step that is still running. Its object may have been written, so the history must have it."""
+        for step, _ in list(self._started.values()):
+            status = self._status.get(step.key)
+            detail = f"abandoned at: {status}" if status else "abandoned before its provider answered"
+            self.ended(step, Outcome.FAILED, self.redactor.mask(detail))
 
     def _masked(self, step: Step) -> Step:
         return replace(step, notes=tuple(map(self.redactor.mask, step.notes))) if step.notes else step

@@ -63,6 +63,7 @@ async def update(
             await Operation(workspace, start, request, seed, applier, reporter, controls.stop).run()
         except asyncio.CancelledError:
             controls.stop.set()
+            reporter.abandon()
             raise
         finally:
             workspace.providers.forget()

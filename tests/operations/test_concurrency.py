@@ -6,6 +6,7 @@ import pytest
 
 from engine.model.errors import LockLostError
 from engine.model.events import StepEnded, StepStarted, StepWaiting
+from engine.model.goal import Outcome
 from engine.model.plan import Kind
 from tests.support.cloud_bench import messages, outcomes
 from tests.support.cloud_program import out, thing
@@ -123,6 +124,11 @@ async def test_abandoning_an_update_records_what_is_known_and_what_was_in_flight
         ["waiting"],
         ["flying"],
     )
+    failed = (each for each in bench.stack.report(1).steps if each.outcome is Outcome.FAILED)
+    assert {each.step.urn.name: each.detail.partition(":")[0] for each in failed} == {
+        "waiting": "abandoned at",
+        "flying": "abandoned before its provider answered",
+    }
     await bench.recover()
     assert await bench.settle() == {"waiting": "update", "flying": "create"}
 
