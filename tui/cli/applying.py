@@ -7,15 +7,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import click
+from rich.spinner import Spinner
 from rich.text import Text
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.update import UpdateReport
 from engine.stack import Controls, Stack
+from tui.cli.keyboard import called_off
 from tui.cli.plan_output import show_plan, show_steps
 from tui.cli.progress import UpdateProgress, show_diagnostics
-from tui.cli.terminal import ask, confirm, declined, is_interactive, read_answer, require_terminal, say, show
+from tui.cli.terminal import (
+    ask,
+    confirm,
+    declined,
+    displaying,
+    displays_paused,
+    is_interactive,
+    is_yes,
+    read_answer,
+    require_terminal,
+    say,
+    show,
+)
 from tui.views.summary import TITLES, needs_typed_name, result_summary
 from tui.views.text import duration, literal
 from tui.views.values import body_lines
@@ -37,8 +51,10 @@ class Manner:
 
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
     """Accepting one rename can reveal the next, in what depends on it."""
+    spinner = Spinner("dots", literal(f"Previewing {stack.project.name}/{stack.name}", "muted"))
     while True:
-        plan = await stack.preview(request)
+        with displaying(lambda: spinner):
+            plan = await stack.preview(request)
         accepted = tuple(
             rename
             for rename in plan.renames
@@ -106,12 +122,12 @@ def _approve(stack: Stack, plan: Plan) -> None:
     choices = f'Type "{stack.name}" to go on, or "details":' if typed else "[yes/No/details]"
     while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
         show_plan(stack, plan, diff=True)
-    if answer != stack.name if typed else answer.lower() not in ("y", "yes"):
+    if answer != stack.name if typed else not is_yes(answer):
         raise declined()
 
 
 def _agrees(question: str) -> bool:
-    return ask(f"{question} [y/N]").lower() in ("y", "yes")
+    return is_yes(ask(f"{question} [y/N]"))
 
 
 async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, saved: bool) -> None:
@@ -121,16 +137,16 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
     async def ask_about(step: Step) -> bool:
         if manner.yes:
             return True
-        progress.live.stop()
-        show_steps([step], diff=True)
-        answer = await asyncio.to_thread(read_answer, "The preview couldn't show this step. Do it? [y/N]")
-        progress.resume()
-        return answer.lower() in ("y", "yes")
+        with displays_paused():
+            show_steps([step], diff=True)
+            return is_yes(
+                await asyncio.to_thread(read_answer, "The preview couldn't show this step. Do it? [y/N]")
+            )
 
     controls = Controls(stop, None if saved else ask_about, manner.parallel)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, manner.message))
-    with progress, _stopped_by_signals(stop, applying):
+    with displaying(progress.live_rows), _stopped_by_signals(stop, applying):
         await asyncio.wait([applying])
     if applying.cancelled():
         raise StackdeckError(
@@ -146,6 +162,7 @@ def _stopped_by_signals(stop: asyncio.Event, applying: asyncio.Future[UpdateRepo
             applying.cancel()
         else:
             stop.set()
+            called_off.set()
             say("Stopping: running steps will end, and no more start. Press Ctrl+C again to abandon them.")
 
     loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

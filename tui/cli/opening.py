@@ -10,6 +10,7 @@ from typing import Any, ParamSpec
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
 
 from engine.stack import OpenProject, Sandbox, Stack
+from tui.cli.keyboard import called_off
 from tui.cli.options import invocation
 from tui.cli.terminal import ask_passphrase, is_interactive, notices, say
 
@@ -17,12 +18,19 @@ P = ParamSpec("P")
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    async def leaving_no_question(work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        finally:
+            called_off.set()
+
     @functools.wraps(command)
     def run(*arguments: P.args, **options: P.kwargs) -> None:
         if invocation().debug:
             logging.basicConfig(level=logging.WARNING)
             logging.getLogger("engine").setLevel(logging.DEBUG)
-        asyncio.run(command(*arguments, **options))
+        called_off.clear()
+        asyncio.run(leaving_no_question(command(*arguments, **options)))
 
     return run
 

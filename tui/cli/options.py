@@ -28,17 +28,41 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
         setattr(context.find_root().ensure_object(Invocation), option.name, value)
 
 
-def common_options(command: F) -> F:
-    def option(*names: str, **details: Any) -> Callable[[F], F]:
-        return click.option(*names, expose_value=False, callback=_remember, **details)
+def _option(*names: str, **details: Any) -> Callable[[F], F]:
+    return click.option(*names, expose_value=False, callback=_remember, **details)
 
+
+def complete_stack(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    """The stacks that have a config file. The backend is not asked, since it may be slow or far away."""
+    from engine.model.errors import StackdeckError
+    from engine.stack import load_project
+
+    try:
+        project = load_project(context.find_root().ensure_object(Invocation).cwd)
+    except StackdeckError:
+        return []
+    return [name for name in project.configured_stacks() if name.startswith(begun)]
+
+
+def general_options(command: F) -> F:
+    """For the commands that work on no project."""
+    command = _option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck.")(command)
+    return _option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(command)
+
+
+def common_options(command: F) -> F:
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
     for decorate in (
-        option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck."),
-        option("--non-interactive", is_flag=True, help="Never ask, even on a terminal."),
-        option("--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own."),
-        option("-s", "--stack", metavar="STACK", help="The stack, in place of the selected one."),
-        option("-C", "--cwd", type=folder, metavar="DIR", help="The project's folder."),
+        general_options,
+        _option("--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own."),
+        _option(
+            "-s",
+            "--stack",
+            metavar="STACK",
+            shell_complete=complete_stack,
+            help="The stack, in place of the selected one.",
+        ),
+        _option("-C", "--cwd", type=folder, metavar="DIR", help="The project's folder."),
     ):
         command = decorate(command)
     return command

@@ -6,13 +6,13 @@ from rich.text import Text
 
 from engine.model.diagnostic import Severity
 from engine.model.paths import format_path, value_at
-from engine.model.plan import Op, Plan, Step
+from engine.model.plan import Kind, Op, Plan, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, masked
 from engine.stack import Stack
 from tui.cli.terminal import show, show_table
 from tui.views.diff import props_diff, step_diff, unified
-from tui.views.summary import LOOKS, cautions, plan_summary, planned_word
+from tui.views.summary import LOOKS, TITLES, cautions, plan_summary, planned_word
 from tui.views.text import literal
 from tui.views.tree import lay_out, step_nodes
 
@@ -22,14 +22,9 @@ _MOST_FIELDS = 3
 def show_plan(stack: Stack, plan: Plan, *, diff: bool) -> None:
     targets = ", ".join(dict.fromkeys(target.label for target in plan.basis.targets.values()))
     facts = f"{f'  cluster: {targets}' if targets else ''}  state: {stack.backend_url}"
-    show(
-        [
-            Text.assemble(
-                literal(f"Preview of {stack.project.name}/{stack.name}", "heading"), literal(facts, "muted")
-            ),
-            Text(),
-        ]
-    )
+    purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
+    title = f"Preview of {stack.project.name}/{stack.name}{purpose}"
+    show([Text.assemble(literal(title, "heading"), literal(facts, "muted")), Text()])
     show_steps(plan.steps, diff=diff)
     if outputs := unified(props_diff(plan.old_outputs, plan.new_outputs)):
         show([literal("Outputs", "heading"), *outputs, Text()])

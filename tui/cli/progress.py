@@ -1,10 +1,7 @@
 """A running preview or update on stderr: a line for each event, and on a terminal a live view of the rest."""
 
 import time
-from types import TracebackType
-from typing import Self
 
-from rich.live import Live
 from rich.text import Text
 
 from engine.model.diagnostic import Diagnostic
@@ -27,22 +24,6 @@ def show_diagnostics(event: Event) -> None:
 class UpdateProgress:
     def __init__(self) -> None:
         self._running: dict[str, tuple[Step, float, str]] = {}
-        self.live = Live(
-            console=notices, transient=True, get_renderable=self._live_rows, redirect_stdout=False
-        )
-
-    def __enter__(self) -> Self:
-        self.resume()
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self.live.stop()
-
-    def resume(self) -> None:
-        if notices.is_terminal:
-            self.live.start()
 
     def __call__(self, event: Event) -> None:
         show_diagnostics(event)
@@ -61,7 +42,7 @@ class UpdateProgress:
                 remark = detail if outcome is Outcome.SKIPPED else f"({duration(seconds)})" if seconds else ""
                 show([_line(step, word, remark, "error" if outcome is Outcome.FAILED else "")], notices)
 
-    def _live_rows(self) -> Text:
+    def live_rows(self) -> Text:
         running = list(self._running.values())
         rows = [
             _line(step, LOOKS[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")

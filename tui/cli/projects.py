@@ -8,13 +8,17 @@ import click
 
 from engine import stack as engine
 from engine.model.errors import NoProjectError
-from tui.cli.options import common_options, invocation, json_option
+from tui.cli.options import common_options, general_options, invocation, json_option
 from tui.cli.terminal import ask, is_interactive, say, show_json, show_table
 from tui.views.text import literal, short_path
 
 
+def _complete_template(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    return [name for name in engine.templates() if name.startswith(begun)]
+
+
 @click.command()
-@click.argument("template", required=False)
+@click.argument("template", required=False, shell_complete=_complete_template)
 @click.option("-n", "--name", help="The project's name. By default the folder's.")
 @click.option("-d", "--description", default="", help="A line about the project.")
 @click.option("--dir", "folder", type=click.Path(file_okay=False, path_type=Path), help="Make it here.")
@@ -35,8 +39,15 @@ def new(template: str | None, name: str | None, description: str, folder: Path |
     project = engine.create_project(template, invocation().cwd / (folder or ""), name, description)
     say(f"Made the project {project.name} in {short_path(project.root)}.")
     opened = engine.OpenProject(project.root, sandbox=invocation().sandbox)
-    opened.create_stack(stack)
-    say(f'Made the stack "{stack}" in {opened.backend_url}.')
+    if stack in opened.stack_names() and not invocation().sandbox:
+        opened.select(stack)
+        say(
+            f'warning: {project.name} has a stack "{stack}" already in {opened.backend_url}, and this program now '
+            "manages it. If that is another project's, change the name in Pulumi.yaml."
+        )
+    else:
+        opened.create_stack(stack)
+        say(f'Made the stack "{stack}" in {opened.backend_url}.')
     return say(
         "Run `stackdeck` there to open the workbench, or `stackdeck --sandbox` to try it without a cluster."
     )
@@ -78,6 +89,7 @@ def whoami(as_json: bool, verbose: bool) -> None:
 
 
 @click.command()
+@general_options
 def version() -> None:
     """Show Stackdeck's version."""
     click.echo(metadata.version("stackdeck"))

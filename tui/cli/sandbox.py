@@ -5,7 +5,7 @@ import click
 from engine.model.errors import StackdeckError
 from engine.stack import Sandbox
 from tui.cli.opening import start_sandbox
-from tui.cli.options import json_option, yes_option
+from tui.cli.options import general_options, json_option, yes_option
 from tui.cli.terminal import confirm, say, show_json
 
 
@@ -15,6 +15,7 @@ def sandbox() -> None:
 
 
 @sandbox.command()
+@general_options
 def start() -> None:
     """Start it, and leave it running. Its programs are fetched on first use."""
     local = Sandbox()
@@ -26,6 +27,7 @@ def start() -> None:
 
 
 @sandbox.command()
+@general_options
 def stop() -> None:
     """Stop it. Its objects and stacks are there again at the next start."""
     say("Stopped the sandbox." if Sandbox().stop() else "The sandbox was not running.")
@@ -33,6 +35,7 @@ def stop() -> None:
 
 @sandbox.command()
 @json_option
+@general_options
 def status(as_json: bool) -> None:
     """Say whether it is running, and where."""
     found = Sandbox().status()
@@ -55,6 +58,7 @@ def status(as_json: bool) -> None:
 
 @sandbox.command()
 @yes_option
+@general_options
 def reset(yes: bool) -> None:
     """Stop it, and delete its objects and the state of its stacks."""
     confirm("Delete everything in the sandbox?", yes=yes)
@@ -63,6 +67,7 @@ def reset(yes: bool) -> None:
 
 
 @sandbox.command()
+@general_options
 def kubeconfig() -> None:
     """Print the path of its kubeconfig."""
     path = Sandbox().kubeconfig

@@ -1,23 +1,24 @@
 """The two output streams, and the questions that a command may ask."""
 
-import getpass
 import json
 import signal
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 import orjson
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.live import Live
 from rich.text import Text
 from rich.theme import Theme
 
-from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import Value
+from tui.cli.keyboard import read_line
 from tui.cli.options import invocation
-from tui.views.diagnostics import diagnostic_lines
+from tui.views.diagnostics import describe_failure, diagnostic_lines
 from tui.views.text import literal, printable
 
 # The terminal's own colours, which suit its background whatever that is.
@@ -46,6 +47,8 @@ _THEME = Theme(
 results = Console(theme=_THEME, soft_wrap=True, markup=False, highlight=False, emoji=False)
 notices = Console(theme=_THEME, soft_wrap=True, markup=False, highlight=False, emoji=False, stderr=True)
 
+_displays: list[Live] = []
+
 
 def show(lines: Iterable[Text], console: Console = results) -> None:
     lines = list(lines)
@@ -57,6 +60,34 @@ def show(lines: Iterable[Text], console: Console = results) -> None:
 
 def say(text: str) -> None:
     notices.print(literal(text))
+
+
+@contextmanager
+def displaying(draw: Callable[[], RenderableType]) -> Iterator[None]:
+    """On a terminal, keeps redrawing below the notices. It makes way for a question, and leaves no trace."""
+    display = Live(console=notices, transient=True, get_renderable=draw, redirect_stdout=False)
+    if not notices.is_interactive:
+        yield
+        return
+    _displays.append(display)
+    try:
+        with display:
+            yield
+    finally:
+        _displays.remove(display)
+
+
+@contextmanager
+def displays_paused() -> Iterator[None]:
+    running = [display for display in _displays if display.is_started]
+    for display in running:
+        display.stop()
+    try:
+        yield
+    finally:
+        for display in running:
+            if display in _displays:
+                display.start()
 
 
 def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = (), indent: str = "") -> None:
@@ -93,14 +124,7 @@ def echo_value(value: Value) -> None:
 def report_failure(error: Exception, *, debug: bool) -> None:
     if debug:
         traceback.print_exception(error)
-    if isinstance(error, StackdeckError):
-        diagnostic = error.diagnostic
-    elif isinstance(error, OSError) and error.filename:
-        diagnostic = Diagnostic(Severity.ERROR, f"{error.filename}: {error.strerror}")
-    else:
-        hint = "This is a bug in Stackdeck. --debug shows the traceback."
-        diagnostic = Diagnostic(Severity.ERROR, f"{type(error).__name__}: {error}", hint)
-    show(diagnostic_lines(diagnostic), notices)
+    show(diagnostic_lines(describe_failure(error)), notices)
 
 
 def is_interactive() -> bool:
@@ -114,20 +138,32 @@ def require_terminal(what: str) -> None:
         )
 
 
-def read_answer(question: str) -> str:
-    notices.print(literal(question, "heading"), end=" ")
-    return sys.stdin.readline().strip()
+def read_answer(question: str, *, hidden: bool = False) -> str | None:
+    """None if the input ended, or the question was called off."""
+    with displays_paused():
+        answer = read_line(lambda: notices.print(literal(question, "heading"), end=" "), hidden=hidden)
+        if answer is None:
+            notices.line()
+        return answer
+
+
+def is_yes(answer: str | None) -> bool:
+    return (answer or "").strip().lower() in ("y", "yes")
 
 
 def ask(question: str) -> str:
     """On the main thread, where asyncio's own handler would let the read go on after Ctrl+C."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return read_answer(question)
+        answer = read_answer(question)
     except KeyboardInterrupt:
+        notices.line()
         raise click.Abort from None
     finally:
         signal.signal(signal.SIGINT, previous)
+    if answer is None:
+        raise click.Abort
+    return answer.strip()
 
 
 def declined() -> StackdeckError:
@@ -141,12 +177,16 @@ def confirm(question: str, *, yes: bool, typed: str = "") -> None:
     require_terminal("this")
     if typed and ask(f'{question} Type "{typed}" to go on:') != typed:
         raise declined()
-    if not typed and ask(f"{question} [y/N]").lower() not in ("y", "yes"):
+    if not typed and not is_yes(ask(f"{question} [y/N]")):
         raise declined()
 
 
 def ask_passphrase(new: bool) -> str:
-    passphrase = getpass.getpass(f"{'New passphrase' if new else 'Passphrase'} for this stack's secrets: ")
-    if new and getpass.getpass("The same again: ") != passphrase:
-        raise PassphraseError("the two passphrases differ")
+    question = f"{'New passphrase' if new else 'Passphrase'} for this stack's secrets:"
+    with displays_paused():
+        passphrase = read_answer(question, hidden=True)
+        if passphrase is None:
+            raise PassphraseError("no passphrase was given")
+        if new and read_answer("The same again:", hidden=True) != passphrase:
+            raise PassphraseError("the two passphrases differ")
     return passphrase

@@ -1,0 +1,39 @@
+"""Reads a line from the terminal, on any thread.
+
+The engine asks for a passphrase from a worker thread, which Ctrl+C doesn't reach and which the event loop waits
+for before it ends. So a read can be called off from outside.
+"""
+
+import os
+import select
+import sys
+import termios
+import threading
+from collections.abc import Callable
+
+called_off = threading.Event()
+"""While it is set, every read gives None."""
+
+_LOCAL_MODES = 3
+
+
+def read_line(show_question: Callable[[], None], *, hidden: bool = False) -> str | None:
+    """None at the end of the input. What was typed before the question was shown is no answer to it."""
+    terminal = sys.stdin.fileno()
+    usual, modes = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+    if hidden:
+        modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | termios.ECHONL
+    termios.tcsetattr(terminal, termios.TCSAFLUSH, modes)
+    try:
+        show_question()
+        line = b""
+        while not line.endswith(b"\n"):
+            if called_off.is_set():
+                return None
+            if select.select([terminal], [], [], 0.1)[0]:
+                if not (typed := os.read(terminal, 4096)):
+                    return None
+                line += typed
+        return os.fsdecode(line[:-1])
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, usual)
