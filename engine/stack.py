@@ -110,7 +110,8 @@ class OpenProject:
         for name in self.stack_names():
             state = self._backend.stack(self.project.name, name)
             updated, count = state.glance()
-            found.append(StackSummary(name, name == selected, updated, count, bool(state.lock().holders())))
+            locked = bool(state.lock().holders())
+            found.append(StackSummary(name, name == selected, updated, count, locked, state.is_interrupted()))
         return found
 
     def selected(self) -> str | None:
@@ -151,7 +152,7 @@ class OpenProject:
             raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
         workspace, new_name = await asyncio.to_thread(self._workspace, name), self._bare(new_name)
         old_file, new_file = self.project.stack_file(workspace.name), self.project.stack_file(new_name)
-        if old_file.exists() and new_file.exists():
+        if old_file.exists() and new_file.exists() and new_name not in self.stack_names():
             raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
         await edits.rename_stack(workspace, self._backend.stack(self.project.name, new_name))
         if old_file.exists():

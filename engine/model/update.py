@@ -51,3 +51,5 @@ class StackSummary:
     """When its state was last written, in ISO 8601. Empty if never."""
     resources: int
     locked: bool
+    interrupted: bool = False
+    """An update has died on it, and nobody has recovered it yet."""

@@ -73,8 +73,12 @@ def export_state(workspace: Workspace, *, show_secrets: bool) -> bytes:
 
 async def import_state(workspace: Workspace, data: bytes, name: str) -> None:
     """Secrets in the clear are encrypted on the way in."""
-    imported = Checkpoint.parse(data, name)
-    records = imported.snapshot(None).records
+    try:
+        imported = Checkpoint.parse(data, name)
+        records = imported.snapshot(None).records
+    except DamagedError as error:
+        hint = "Give it what `stack export` prints, or a checkpoint. Nothing was changed."
+        raise StackdeckError(error.diagnostic.message, hint=hint) from error
     if found := flaws(records):
         raise StackdeckError(f"{name} is not a valid state: {found[0]}")
     own = workspace.name, workspace.project.name

@@ -1,5 +1,6 @@
 """Same, update or replace: the provider's diff, weighed with the resource's options."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -72,6 +73,7 @@ def require_unprotected(record: Record, verb: str) -> None:
     if record.protect:
         raise StackdeckError(
             f"it is protected, so it can't be {verb}",
-            hint="Set protect=False and update first, or run `stackdeck state unprotect`.",
+            hint=f"If you mean that, run `stackdeck state unprotect {shlex.quote(record.urn)}`, "
+            "or update with protect=False first.",
             urn=record.urn,
         )

@@ -91,6 +91,18 @@ class StackState:
             return "", 0
         return checkpoint.time, checkpoint.resource_count
 
+    def is_interrupted(self) -> bool:
+        """Whether a dead holder's lock or an ownerless journal is left."""
+        holders = self.lock().holders()
+        if holders:
+            return all(holder.dead for holder in holders)
+        try:
+            return self.journal() is not None
+        except StoreError:
+            raise
+        except StackdeckError:
+            return True
+
     def load(self, *, missing_ok: bool = False, damaged_ok: bool = False) -> Stored:
         """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced."""
         variants = self._variants()

@@ -153,7 +153,7 @@ def _write_summary(update: Update) -> Json:
         "config": dict(update.config),
         "version": 0,
         "result": "succeeded" if update.succeeded else "failed",
-        "endTime": int(update.started.timestamp() + update.seconds),
+        "endTime": int(update.started.timestamp()) + round(update.seconds),
         "resourceChanges": {str(op): count for op, count in update.counts.items()},
     }
 

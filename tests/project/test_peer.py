@@ -1,10 +1,6 @@
 """The same files and commands, given to Stackdeck and to the pulumi CLI."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -12,8 +8,9 @@ from engine.project.config import load_settings, remove_config, set_config, writ
 from engine.project.login import backend_url
 from engine.project.selection import selected_stack
 from tests.project.samples import SCALARS
+from tests.support.peer import PEER, Pulumi
 
-pytestmark = [pytest.mark.peer, pytest.mark.skipif(not shutil.which("pulumi"), reason="needs pulumi on PATH")]
+pytestmark = PEER
 
 PROGRAM = """
 import json, os, pathlib
@@ -26,18 +23,8 @@ pathlib.Path("seen.json").write_text(json.dumps(seen))
 def pulumi(tmp_path, monkeypatch):
     (tmp_path / "state").mkdir()
     monkeypatch.setenv("PULUMI_BACKEND_URL", f"file://{tmp_path}/state")
-
-    def run(folder, *arguments):
-        environment = {name: os.environ[name] for name in ("PATH", "PULUMI_HOME", "PULUMI_BACKEND_URL")} | {
-            "HOME": str(tmp_path),
-            "PULUMI_SKIP_UPDATE_CHECK": "true",
-            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-            "PULUMI_CONFIG_PASSPHRASE": "correct horse",
-            "PULUMI_PYTHON_CMD": sys.executable,
-        }
-        subprocess.run(["pulumi", *arguments], cwd=folder, env=environment, check=True)
-
-    return run
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "correct horse")
+    return lambda folder, *arguments: Pulumi(folder).run(*arguments)
 
 
 def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):

@@ -6,7 +6,10 @@ from typing import Any
 
 import click
 
+from engine.model.errors import StackdeckError
+from engine.model.paths import value_at
 from engine.model.values import Value, has_secret, masked, reveal
+from engine.project.keys import key_path
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option, secrets_option
 from tui.cli.terminal import as_plain_text, ask, echo_value, is_interactive, show_json, show_table
@@ -51,20 +54,43 @@ def get(key: str, path: bool, as_json: bool) -> None:
         echo_value(reveal(value))
 
 
-@config.command("set")
+class _TakesAValue(click.Command):
+    """Click's own errors quote what they couldn't place, which here may be a secret."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            extra = super().parse_args(ctx, args)
+        except click.NoSuchOption:
+            message = "No such option. If the value starts with a hyphen, put -- before it."
+            raise click.UsageError(message, ctx) from None
+        if extra and not ctx.resilient_parsing:
+            raise click.UsageError("Too many arguments. If the value has spaces, quote it.", ctx)
+        return extra
+
+
+@config.command("set", cls=_TakesAValue)
 @click.argument("key")
 @click.argument("value", required=False)
-@click.option("--secret/--plaintext", default=False, help="Store it encrypted.")
+@click.option("--secret/--plaintext", default=None, help="Store it encrypted, or not even if it was.")
 @_path
 @common_options
-def set_(key: str, value: str | None, secret: bool, path: bool) -> None:
+def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
     """Set one value. Without VALUE it is asked for, or read from stdin, and stays out of the shell's history."""
     stack = open_stack()
+    if secret is None and has_secret(value_at(stack.config(), key_path(key, stack.project.name, path=path))):
+        raise StackdeckError(
+            f"`{key}` holds a secret, and this would store its new value in the clear",
+            hint="Add --secret, or --plaintext if you mean that.",
+        )
     if value is None and is_interactive():
         value = getpass.getpass(f"{key}: ") if secret else ask(f"{key}:")
     elif value is None:
         value = sys.stdin.read().removesuffix("\n").removesuffix("\r")
-    stack.set_config(key, value, secret=secret, path=path)
+    # An ASCII locale leaves the bytes of UTF-8 text undecoded.
+    value = value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    stack.set_config(key, value, secret=bool(secret), path=path)
 
 
 @config.command("rm")

@@ -6,7 +6,8 @@ from typing import Any
 import click
 from rich.text import Text
 
-from engine.model.plan import count_steps
+from engine.model.paths import format_path
+from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
 from engine.stack import Stack
 from tui.cli.opening import open_stack
@@ -18,6 +19,7 @@ from tui.views.diff import props_diff, unified
 from tui.views.summary import result_summary
 from tui.views.text import duration, literal
 
+_MOST_FIELDS = 3
 _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
 
 
@@ -68,7 +70,7 @@ def _show_report(report: UpdateReport) -> None:
             literal(ended.step.urn.label),
             literal(ended.outcome),
             literal(duration(ended.seconds) if ended.seconds else ""),
-            literal(ended.detail.partition("\n")[0], "muted"),
+            literal(ended.detail.partition("\n")[0] or _what_changed(ended.step), "muted"),
         ]
         for ended in report.steps
         if not ended.step.is_hidden
@@ -78,6 +80,11 @@ def _show_report(report: UpdateReport) -> None:
         show_table(rows)
     for diagnostic in report.diagnostics:
         show([Text(), *diagnostic_lines(diagnostic)])
+
+
+def _what_changed(step: Step) -> str:
+    fields = [*map(format_path, step.changed[:_MOST_FIELDS]), *["…"] * (len(step.changed) > _MOST_FIELDS)]
+    return ", ".join(fields) or "; ".join(step.notes)
 
 
 def _report_json(report: UpdateReport) -> dict[str, Any]:
@@ -118,7 +125,7 @@ def _update_json(update: Update) -> dict[str, Any]:
         "environment": dict(update.environment),
         "config": {key: _config_json(value) for key, value in update.config.items()},
         "result": "succeeded" if update.succeeded else "failed",
-        "endTime": json_time(update.started + timedelta(seconds=update.seconds)),
+        "endTime": json_time(update.started + timedelta(seconds=round(update.seconds))),
         "resourceChanges": dict(update.counts),
     }
 

@@ -1,13 +1,14 @@
-"""`recover`, `cancel` and `state`."""
+"""`recover`, `cancel` and `state`. An edit of the state is tried on a copy first, so that nobody approves in vain."""
 
 import click
 from rich.text import Text
 
 from engine.model.errors import StackdeckError
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from engine.planning import surgery
 from tui.cli.opening import asynchronous, open_stack, working_stack
 from tui.cli.options import common_options, yes_option
-from tui.cli.terminal import ask, confirm, require_terminal, say, show
+from tui.cli.terminal import ask, confirm, require_terminal, say, show, show_table
 from tui.views.recovery import interrupted_line, recovery_preamble
 from tui.views.text import literal, plural
 
@@ -105,9 +106,16 @@ def state() -> None:
 async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> None:
     """Forget a resource. Its object stays."""
     stack = open_stack()
-    confirm(f"Forget {urn}?", yes=yes)
+    before = stack.snapshot()
+    staying = {
+        each.urn
+        for each in surgery.forgotten(before, urn, force=force, with_dependants=target_dependents).records
+    }
+    going = [each for each in before.records if each.urn not in staying]
+    show_table([[literal(each.urn.label), literal(each.id, "muted")] for each in going])
+    confirm(f"Forget {plural(len(going), 'resource')}?", yes=yes)
     await stack.forget(urn, force=force, with_dependants=target_dependents)
-    say("Removed from the state.")
+    say("Removed from the state. No object was deleted.")
 
 
 @state.command()
@@ -119,9 +127,10 @@ async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> N
 async def rename(urn: str, name: str, yes: bool) -> None:
     """Give a resource another name in the state."""
     stack = open_stack()
+    surgery.renamed(stack.snapshot(), urn, name)
     confirm(f'Rename {urn} to "{name}"?', yes=yes)
     await stack.rename(urn, name)
-    say("Renamed.")
+    say("Renamed in the state. Give it that name in the program too.")
 
 
 def _protection_command(name: str, summary: str) -> None:
@@ -135,6 +144,7 @@ def _protection_command(name: str, summary: str) -> None:
         if bool(urns) == everything:
             raise click.UsageError("Give URNs, or --all.")
         stack = open_stack()
+        surgery.protected(stack.snapshot(), urns or None, name == "protect")
         confirm(f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?", yes=yes)
         await stack.protect(urns or None, name == "protect")
         say(f"{name.title()}ed, until an update sets it as the program says.")

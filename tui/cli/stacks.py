@@ -10,13 +10,15 @@ import click
 from rich.text import Text
 
 from engine.files import write_atomically
-from engine.model.errors import StackdeckError
+from engine.model.errors import LockedError, NeedsRecoveryError, StackdeckError
+from engine.model.update import StackSummary
 from engine.model.values import masked, reveal
+from engine.stack import Stack
 from tui.cli.history import history, json_time
 from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
-from tui.views.text import ago, literal
+from tui.views.text import ago, literal, plural
 from tui.views.tree import Node, in_source_order, lay_out
 from tui.views.values import body_lines
 
@@ -39,11 +41,11 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         return
     snapshot = opened.snapshot()
     facts = [f"state: {opened.backend_url}", *(f"pinned to: {target.label}" for target in opened.targets())]
-    facts += [f"locked by: {holder}" for holder in opened.holders()]
     show(
         [
             literal(f"{opened.project.name}/{opened.name}", "heading"),
             *(literal(fact, "muted") for fact in facts),
+            *_obstacles(opened),
             Text(),
         ]
     )
@@ -74,6 +76,15 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
                 *(Text.assemble("  ", line) for line in body_lines(snapshot.outputs)),
             ]
         )
+
+
+def _obstacles(opened: Stack) -> list[Text]:
+    """What an update would be told now."""
+    try:
+        opened.require_writable()
+    except (LockedError, NeedsRecoveryError) as error:
+        return [literal(error.diagnostic.message, "warning"), literal(f"  {error.diagnostic.hint}")]
+    return []
 
 
 stack.add_command(history)
@@ -131,20 +142,18 @@ def list_(as_json: bool) -> None:
         )
         return
     rows = [
-        [
-            literal(each.name + "*" * each.selected),
-            literal(
-                "in progress"
-                if each.locked
-                else ago(datetime.fromisoformat(each.updated))
-                if each.updated
-                else "never"
-            ),
-            literal(str(each.resources)),
-        ]
+        [literal(each.name + "*" * each.selected), _last_update(each), literal(str(each.resources))]
         for each in summaries
     ]
     show_table(rows, ["NAME", "LAST UPDATE", "RESOURCE COUNT"])
+
+
+def _last_update(summary: StackSummary) -> Text:
+    if summary.interrupted:
+        return literal("interrupted", "warning")
+    if summary.locked:
+        return literal("in progress")
+    return literal(ago(datetime.fromisoformat(summary.updated)) if summary.updated else "never")
 
 
 @stack.command("rm")
@@ -158,9 +167,12 @@ async def remove(name: str | None, force: bool, preserve_config: bool, yes: bool
     """Remove a stack, with its history and config."""
     project = open_project()
     name = project.open(name or invocation().stack).name
-    confirm(f'Remove the stack "{name}" and its history?', yes=yes, typed=name)
+    file = project.project.stack_file(name)
+    has_config = file.exists() and not preserve_config and not project.sandbox
+    also = f", its history and {file.name}" if has_config else " and its history"
+    confirm(f'Remove the stack "{name}"{also}?', yes=yes, typed=name)
     await project.remove_stack(name, force=force, keep_config=preserve_config)
-    say(f'Removed the stack "{name}".')
+    say(f'Removed the stack "{name}"{also}.')
 
 
 @stack.command()
@@ -181,6 +193,8 @@ async def retarget(yes: bool) -> None:
     """Pin the stack to the clusters that its providers reach now."""
     async with working_stack() as opened:
         moves = await opened.retarget(write=False)
+        if not moves:
+            raise StackdeckError("the stack has no provider to pin", hint="Its first update pins it.")
         show(
             literal(f"{urn.label}: {old.label if old else 'not pinned'} → {new.label}")
             for urn, (old, new) in moves.items()
@@ -240,10 +254,13 @@ def export(file: Path | None, show_secrets: bool) -> None:
 async def import_(file: Path | None) -> None:
     """Replace the state with an export. The old state is kept among the backend's backups."""
     opened = open_stack()
+    if file is None and sys.stdin.isatty():
+        raise click.UsageError("Give --file, or pipe an export in.")
     await opened.import_state(
         file.read_bytes() if file else sys.stdin.buffer.read(), str(file or "the input")
     )
-    say("Imported.")
+    count = sum(not each.urn.is_default_provider for each in opened.snapshot().records)
+    say(f"The state now has {plural(count, 'resource')}. The old one is in the backend's .pulumi/backups.")
 
 
 @stack.command()

@@ -1,0 +1,32 @@
+import pytest
+
+from tests.e2e.state.scenes import GATED, PATIENCE, assert_state_is_the_cluster, config_maps, open_gate
+from tests.support.cluster import wait_for
+
+
+def assert_one_winner(shop, cluster, racers) -> None:
+    outputs = [racer.communicate(timeout=PATIENCE)[0] for racer in racers]
+    assert sorted(racer.returncode for racer in racers) == [0] + [1] * 7, outputs
+    for racer, output in zip(racers, outputs, strict=True):
+        assert racer.returncode == 0 or "locked" in output or "has changed since" in output, output
+    assert len(config_maps(shop, cluster)) == 2
+    assert len(shop.stack.history()) == 1
+    assert_state_is_the_cluster(shop, cluster)
+
+
+async def test_of_eight_updates_with_one_plan_one_wins(any_shop, cluster, start, tmp_path):
+    any_shop.write(GATED)
+    open_gate(any_shop)
+    (plan := tmp_path / "plan.json").write_bytes(any_shop.stack.dump_plan(await any_shop.preview()))
+    assert_one_winner(
+        any_shop, cluster, [start(any_shop, "up", "--yes", "--plan", str(plan)) for _ in range(8)]
+    )
+
+
+@pytest.mark.slow
+def test_of_eight_updates_that_each_make_a_plan_one_wins(any_shop, cluster, start):
+    any_shop.write(GATED)
+    racers = [start(any_shop, "up", "--yes") for _ in range(8)]
+    wait_for(lambda: sum(racer.poll() is None for racer in racers) <= 1, "seven to give up", PATIENCE)
+    open_gate(any_shop)
+    assert_one_winner(any_shop, cluster, racers)

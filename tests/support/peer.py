@@ -1,0 +1,62 @@
+"""The real pulumi CLI, with nothing of the user's: a temporary home, the test's backend, and no downloads."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PEER = [pytest.mark.peer, pytest.mark.skipif(not shutil.which("pulumi"), reason="needs pulumi on PATH")]
+needs_provider = pytest.mark.skipif(
+    not shutil.which("pulumi-resource-kubernetes"), reason="needs pulumi-resource-kubernetes on PATH"
+)
+
+_PASSED_ON = ("PATH", "HOME", "PULUMI_HOME", "PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE", "KUBECONFIG")
+
+
+class Pulumi:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def start(self, *arguments: str, env: dict | None = None) -> subprocess.Popen:
+        environment = {
+            **{
+                name: value
+                for name, value in os.environ.items()
+                if name in _PASSED_ON or name.startswith("AWS_")
+            },
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            "PULUMI_PYTHON_CMD": sys.executable,
+            "PYTHONDONTWRITEBYTECODE": "1",
+            **(env or {}),
+        }
+        assert (
+            environment["PULUMI_BACKEND_URL"].startswith("file://")
+            or "127.0.0.1" in environment["AWS_ENDPOINT_URL"]
+        )
+        return subprocess.Popen(
+            ["pulumi", "--non-interactive", *arguments],
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if "--json" not in arguments else subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments: str, fails: bool = False, env: dict | None = None) -> str:
+        """Gives what it printed."""
+        with self.start(*arguments, env=env) as process:
+            try:
+                output, errors = process.communicate(timeout=200)
+            finally:
+                process.kill()
+        assert bool(process.returncode) == fails, output + (errors or "")
+        return output
+
+    def json(self, *arguments: str):
+        return json.loads(self.run(*arguments, "--json"))
