@@ -36,6 +36,9 @@ NAME = 'name = k8s.core.v1.ConfigMap("a", metadata={"name": "a"}).metadata.name\
             "Output.json_dumps",
         ),
         (NAME + "name.apply(lambda _: 1 / 0)", "__main__.py:4: ZeroDivisionError", ""),
+        (NAME + "name.apply(int)", "__main__.py:4: ValueError: invalid literal", ""),
+        (NAME + "pulumi.export('x', name[5])", "__main__.py:4: IndexError", ""),
+        (NAME + "pulumi.export('x', name.uid)", "__main__.py:4: AttributeError", ""),
         (NAME + "name.apply(lambda _: exit(0))", "__main__.py:4: the program called sys.exit(0)", ""),
         (
             NAME + "k8s.core.v1.ConfigMap('b', data={'a': name.apply(\n  lambda _: 1 / 0)})",

@@ -9,7 +9,7 @@ from engine.model.paths import value_at, with_value
 from engine.model.plan import Target
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props
+from engine.model.values import UNKNOWN, Props, has_secret
 from engine.planning.diff import Diff
 from engine.providers.base import Forecast, Found, Made, Progress, Provider
 from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals
@@ -133,7 +133,9 @@ class KubernetesProvider(Provider):
             note = "not checked by the server: its provider's settings are not known yet"
             return Forecast(outputs.expected_outputs(new, old, None), (note,))
         trial = await (await self._connect()).dry_runs.run(new, old, vacated=vacated)
-        notes = (f"not checked by the server: {trial.unchecked}",) if trial.unchecked else ()
+        notes: tuple[str, ...] = (f"not checked by the server: {trial.unchecked}",) if trial.unchecked else ()
+        if old is None and any(has_secret(value_at(new.inputs, path)) for path in (NAME, NAMESPACE)):
+            notes += ("its name or namespace is a secret, but is stored and shown in the clear as its id",)
         return Forecast(outputs.expected_outputs(new, old, trial.answer), notes, trial.lacks)
 
     async def create(self, new: Record, progress: Progress) -> Made:

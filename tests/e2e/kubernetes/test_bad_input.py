@@ -42,6 +42,10 @@ MISTAKES = {
         '__main__.py:4: ConfigGroup "app"',
         "not valid YAML at line 1",
     ],
+    "k8s.yaml.ConfigGroup('app', yaml=['{apiVersion: v1, kind: Pod, metadata: {name: a}, spek: {}}'])": [
+        '__main__.py:4: ConfigGroup "app": Pod has no argument "spek"'
+    ],
+    "pulumi.export('name', ConfigMap('a').metadata.nmae)": ["__main__.py:4", "nmae"],
     "pulumi.CustomResource('aws:s3/bucket:Bucket', 'b')": ["__main__.py:4", '"aws"'],
 }
 

@@ -77,3 +77,9 @@ async def test_a_secret_that_kubectl_made_is_read_and_imported_without_its_value
     assert not holds_password(diff_text(step) + shop.stack.declaration(plan, step))
     assert not holds_password(repr(files_in(backend)))
     assert holds_password(shop.stack.export_state(show_secrets=True).decode())
+
+
+async def test_the_plan_says_that_a_name_cant_be_kept_secret(shop):
+    write(shop, 'ConfigMap("a", metadata={"name": Output.secret("hidden")})')
+
+    assert "in the clear as its id" in step_of(await shop.preview(), "a").notes[0]

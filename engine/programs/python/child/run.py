@@ -102,10 +102,11 @@ def _describe(error: BaseException) -> dict[str, Any]:
     causes = _causes(error)
     traces = (_user_frames(traceback.extract_tb(cause.__traceback__)) for cause in causes)
     frames = next(filter(None, traces), [])
+    if not frames and (used_at := next(filter(None, map(sdk.failed_use, causes)), None)):
+        frames = [_frame_at(*used_at)]
     resource = None if frames else next(filter(None, map(sdk.failed_resource, causes)), None)
     if resource and resource["path"] and not is_library(resource["path"]):
-        path, line = resource["path"], resource["line"]
-        frames = [[path, line, "", linecache.getline(path, line).strip()]]
+        frames = [_frame_at(resource["path"], resource["line"])]
     message = ""
     if isinstance(error, SyntaxError) and error.filename and not is_library(error.filename):
         code = error.text or linecache.getline(error.filename, error.lineno or 0)
@@ -120,6 +121,10 @@ def _describe(error: BaseException) -> dict[str, Any]:
         "config": sdk.missing_config(error),
         "resource": resource,
     }
+
+
+def _frame_at(path: str, line: int) -> list[Any]:
+    return [path, line, "", linecache.getline(path, line).strip()]
 
 
 def _causes(error: BaseException) -> list[BaseException]:

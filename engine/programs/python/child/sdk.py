@@ -33,6 +33,7 @@ VERSION = metadata.version("pulumi")
 
 # A resource holds a thread until its step ends, and one that waits must not hold up the others.
 _THREADS = 4096
+_USED_AT = "_stackdeck_used_at"
 
 
 def is_tested() -> bool:
@@ -96,6 +97,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         pulumi.runtime.Settings(monitor=monitor, engine=engine, parallel=_THREADS, **settings)
     )
     _announce_secrets(link)
+    _remember_where_outputs_are_used()
 
     def start() -> Any:
         program()
@@ -182,6 +184,36 @@ def _announce_secrets(link: Link) -> None:
         data_class.__post_init__ = post_init
 
 
+def _remember_where_outputs_are_used() -> None:
+    """`output.name`, `output[key]` and `output.apply(int)` fail later, with no line of the user's on the stack."""
+    apply: Any = pulumi.Output.apply
+    is_own = functools.cache(lambda path: not is_library(path))
+
+    def apply_from_here(output: Any, func: Any, *others: Any, **options: Any) -> Any:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name in ("__getattr__", "__getitem__") and caller.f_back:
+            caller = caller.f_back
+        if not is_own(caller.f_code.co_filename):
+            return apply(output, func, *others, **options)
+        place = caller.f_code.co_filename, caller.f_lineno
+
+        def call(value: Any) -> Any:
+            try:
+                return func(value)
+            except Exception as error:
+                vars(error).setdefault(_USED_AT, place)
+                raise
+
+        return apply(output, call, *others, **options)
+
+    setattr(pulumi.Output, "apply", apply_from_here)  # noqa: B010
+
+
+def failed_use(error: BaseException) -> tuple[str, int] | None:
+    """The file and line at which the program asked for the part or the function of an Output that failed."""
+    return vars(error).get(_USED_AT)
+
+
 def reusable_modules() -> list[str]:
     """The loaded modules that are known to do nothing on import that depends on the run."""
     names = []
@@ -209,9 +241,9 @@ def failed_resource(error: BaseException) -> dict[str, Any] | None:
             position = names.get("source_position") or types.SimpleNamespace(uri="", line=0)
             path = unquote(position.uri.removeprefix("file://"))
             return {"type": names["ty"], "name": names["name"], "path": path, "line": position.line}
-        # A component such as ConfigFile calls a function on its own behalf, in a task of its own.
+        # A component such as ConfigFile does its work in tasks of its own.
         for value in names.values():
-            if isinstance(value, pulumi.InvokeOptions) and (owner := value.parent):
+            if isinstance(value, (pulumi.InvokeOptions, pulumi.ResourceOptions)) and (owner := value.parent):
                 type_, name = getattr(owner, "_type", ""), getattr(owner, "_name", "")
                 return {"type": type_, "name": name, "path": "", "line": 0}
     return None
