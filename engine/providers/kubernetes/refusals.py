@@ -27,6 +27,15 @@ _ADVICE = {
     "quantities must match": 'A quantity looks like "500m", "2" or "1Gi".',
     "illegal base64": "A Secret's data is base64. For plain text, use string_data.",
 }
+# An apply removes only fields that it has set, so a default that the server filled in outlives a change of type.
+_OWN_THE_DEFAULT = (
+    "If the server filled that in, declare it first, as rolling_update={}, and update. Then change the type."
+)
+_FIELD_ADVICE = {
+    "metadata.name": "Without a metadata.name, the name comes from the resource's own.",
+    "spec.strategy.rollingUpdate": _OWN_THE_DEFAULT.format('{"max_surge": "25%", "max_unavailable": "25%"}'),
+    "spec.updateStrategy.rollingUpdate": _OWN_THE_DEFAULT.format('{"partition": 0}'),
+}
 
 
 class AllocatedError(StackdeckError):
@@ -112,12 +121,12 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
         return StackdeckError(_SCHEMA_PREFIX.sub("", text), hint=hint)
     if error.code == 422 and error.causes:
         kind = AllocatedError if "already allocated" in error.text else StackdeckError
-        misnamed = any(cause.get("field") == "metadata.name" for cause in error.causes)
+        advice = (_FIELD_ADVICE.get(cause.get("field", "")) for cause in error.causes)
         return kind(
             "; ".join(
                 f"{cause.get('field')}: {cause.get('message')}".removeprefix("[]: ") for cause in error.causes
             ),
-            hint="Without a metadata.name, the name comes from the resource's own." if misnamed else "",
+            hint=next(filter(None, advice), ""),
         )
     return error
 
