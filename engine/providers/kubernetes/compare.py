@@ -121,6 +121,18 @@ def survivors(diff: Diff, old: Props, new: Record, answer: Object) -> list[str]:
     ]
 
 
+def lost_claims(diff: Diff, old: Record, new: Record) -> list[str]:
+    """A StatefulSet finds its claims by its own name, so under another one its pods start without their data."""
+    if Address.of(old).built_in_kind != "StatefulSet" or not field(
+        old.inputs, "spec", "volumeClaimTemplates"
+    ):
+        return []
+    moved = any(field(old.inputs, *path) != field(new.inputs, *path) for path in (NAME, NAMESPACE))
+    if diff.replaces and (moved or is_autonamed(new.inputs)):
+        return ["under its new name its pods get new, empty volumes; a fixed metadata.name keeps them"]
+    return []
+
+
 def as_replacement(diff: Diff, immutable: Sequence[PropertyPath]) -> Diff:
     """Name the changed fields within those that the server called immutable."""
     named = [path for path in diff.changed if any(overlaps(part, path) for part in immutable)]

@@ -97,6 +97,10 @@ class KubernetesProvider(Provider):
         )
 
     async def diff(self, old: Record, new: Record) -> Diff:
+        diff = await self._diff(old, new)
+        return replace(diff, notes=(*diff.notes, *compare.lost_claims(diff, old, new)))
+
+    async def _diff(self, old: Record, new: Record) -> Diff:
         # Pulumi's state may hold a Secret's stringData, or an object without its namespace.
         before = manifest.normalised(old.urn, old.inputs)
         if self._settings.known and not await self._namespaced(new):
