@@ -96,7 +96,12 @@ class SaveWatcher:
         unknown = [
             path for path in paths if self._broken and path not in self._read and self._is_by_hand(path)
         ]
-        if self._changed([*known, *unknown]):
+        # The files of a new folder came before it was watched.
+        arrived = self._source_folders() - self._folders if any(map(self._is_folder, unknown)) else set()
+        if arrived:
+            self._folders |= arrived
+            self._rewatch.set()
+        if self._changed([*known, *unknown]) or arrived:
             self._on_save()
 
     def _changed(self, paths: list[str]) -> set[str]:
@@ -104,6 +109,9 @@ class SaveWatcher:
         changed = {path for path, digest in now.items() if digest != self._read.get(path, "")}
         self._read |= {path: digest for path, digest in now.items() if path in changed}
         return changed
+
+    def _is_folder(self, path: str) -> bool:
+        return (self._root / path).is_dir()
 
     def _is_code(self, path: str) -> bool:
         return path.endswith(".py") or path in self._settings

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Picture
@@ -115,7 +114,6 @@ class Workbench:
             await self.read_again()
             if run.result is None and not failures:
                 run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
-                run.diagnostics.append(Diagnostic(Severity.ERROR, "the running steps were abandoned"))
             run.diagnostics += map(describe_failure, failures)
             run.running = False
         if failures and isinstance(failures[0], PassphraseError):

@@ -55,20 +55,16 @@ class LivePane(Pane[T]):
         feeds: list[Page] = [Feed("Events", _events, live, key)]
         if containers := self._containers(key):
             pod, container = self._choice(containers)
+            other_life = "the log of now" if self._before_restart else "before its restart"
             about = [
-                literal(f"{pod.name} / {container}", "heading"),
+                literal(container if pod.key == key else f"{pod.name} / {container}", "heading"),
                 self.offer("container", f"next of {len(containers)}") if len(containers) > 1 else None,
-                self.offer("previous_log", "now" if self._before_restart else "before its restart")
-                if pod.restarts or self._before_restart
-                else None,
+                self.offer("previous_log", other_life) if pod.restarts or self._before_restart else None,
             ]
             # A container that starts or ends has a new log.
             life = pod.restarts, pod.status
-            feeds.append(
-                Feed(
-                    "Logs", _logs, live, joined(about), pod.key, container, self._before_restart, life
-                ).tailed()
-            )
+            log = Feed("Logs", _logs, live, joined(about), pod.key, container, self._before_restart, life)
+            feeds.append(log.tailed())
         return feeds
 
     def action_container(self) -> None:

@@ -29,7 +29,7 @@ from tui.views.step_pages import (
 )
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
 from tui.views.summary import TITLES, plan_summary, planned_word
-from tui.views.text import joined, literal, short_path
+from tui.views.text import joined, literal
 from tui.views.tree import Node, step_nodes
 from tui.widgets.detail import Page
 
@@ -71,12 +71,12 @@ class PreviewPane(LivePane[Item]):
         steps = (*(self.plan.steps if self.plan else ()), *(run.unplanned if run else ()))
         if steps != self._steps[0]:
             self._steps = steps, step_nodes(steps)
-        nodes = [Node[Item](node.key, node.parent, node.item) for node in self._steps[1]]
+        nodes: list[Node[Item]] = [Node(node.key, node.parent, node.item) for node in self._steps[1]]
         for key in (node.key for node in self._steps[1] if node.key in self.bench.picture.owned):
             family = self.bench.picture.family(key)
             rolling = run is not None and key in run.planned
             nodes += [
-                Node(pod.key, key, Resource(None, pod, pod))
+                Node(pod.key, key, Resource(None, pod, pod, above=family[0]))
                 for pod in family[1:]
                 if pod.containers and (rolling or (pod.health is Health.FAILING and not family[0].finished))
             ]
@@ -120,7 +120,8 @@ class PreviewPane(LivePane[Item]):
             return literal("failed last time", "error")
         if live and self.bench.shows_drift and (live.drift or live.health is Health.MISSING):
             return literal("drifted" if live.drift else "missing", "update")
-        return activity_text(last) if last and last.outcome is Outcome.DONE and not step.is_change else None
+        just_done = last and last.outcome is Outcome.DONE and not step.is_change and not self.planner.marked
+        return activity_text(last) if last and just_done else None
 
     def heading(self) -> Text:
         plan = self.bench.proposal or self.planner.plan
@@ -214,10 +215,8 @@ class PreviewPane(LivePane[Item]):
             return lines
         if step.is_change or step.edits_state:
             return []
-        path = short_path(self.bench.stack.project.root / self._location(step).path)
         return [
-            literal(f"No changes. Edit {path} and save: the plan follows.", "muted"),
-            self.offer("edit", "open it"),
+            joined([literal("No changes", "heading"), self.offer("edit", f"edit {self._location(step)}")])
         ]
 
     def _location(self, step: Step | None) -> Location:
@@ -230,7 +229,7 @@ class PreviewPane(LivePane[Item]):
 
     def hints(self) -> Iterator[str]:
         if self.bench.updating:
-            yield from ("stop", "next_detail", "next_change")
+            yield from ("next_detail", "next_change")
             return
         yield "update"
         if self.step and self._offered_rename(self.step):

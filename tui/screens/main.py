@@ -30,9 +30,9 @@ from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.screens.commands import commands, provider_of
 from tui.screens.dialog import Dialog, ask
-from tui.screens.question import Question
+from tui.screens.help import Help
 from tui.views.frame import backend_line, header_line, status_line, tab_labels
-from tui.views.help import help_lines, key_bar
+from tui.views.help import key_bar
 from tui.views.text import literal
 from tui.widgets.bar import Bar, Choices
 
@@ -163,7 +163,8 @@ class MainScreen(Screen[Stack], inherit_bindings=False):
         return literal(self._note, "accent") if self._note else status_line(self.bench, width)
 
     def _key_bar(self, width: int) -> Text:
-        return key_bar(None if self.pane.filtering else list(self.pane.hints()), self.keys, width)
+        hints = [*["stop"] * self.bench.updating, *self.pane.hints()]
+        return key_bar(None if self.pane.filtering else hints, self.keys, width)
 
     # Keys
 
@@ -243,5 +244,4 @@ class MainScreen(Screen[Stack], inherit_bindings=False):
         self.app.push_screen(CommandPalette([provider], placeholder="Search actions and themes…"))
 
     def action_help(self) -> None:
-        lines = help_lines(self.keys, self.pane.NAME, self.size.width)
-        self.begin(lambda host: host.ask(Question("Keys", lines, ["close"], classes="-wide -tall")))
+        self.begin(lambda host: host.ask(Help(self.keys, self.pane.NAME)))

@@ -1,16 +1,20 @@
 """What the confirm dialog says about a plan."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
 from engine.model.diagnostic import Severity
-from engine.model.plan import Kind, Plan, Step, Target
+from engine.model.plan import Kind, Op, Plan, Step, Target
+from tui.views.changes import Change
 from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.diff import step_changes
 from tui.views.step_pages import all_diffs, outputs_diff, step_heading
 from tui.views.summary import cautions, plan_summary
 from tui.views.text import facts, indented, literal, plural, sections
 from tui.views.tree import step_nodes
+
+_FIELDS_NAMED = 4
 
 
 def target_words(targets: Iterable[Target]) -> str:
@@ -56,15 +60,18 @@ def plan_details(plan: Plan, width: int) -> list[Text]:
 
 
 def _with_fields(step: Step) -> Text:
-    fields = list(
-        dict.fromkeys(
-            str(next(part for part in reversed(path) if isinstance(part, str))) for path in step.changed
-        )
-    )
-    remark = ", ".join(fields[:3] + ["…"] * (len(fields) > 3)) or "; ".join(
-        step.notes if step.edits_state else ()
-    )
+    fields = list(dict.fromkeys(_field_names(step_changes(step)))) if step.op is Op.UPDATE else []
+    remark = ", ".join(fields[:_FIELDS_NAMED] + ["…"] * (len(fields) > _FIELDS_NAMED))
+    remark = "; ".join(step.notes) if step.edits_state else remark
     return Text.assemble(step_heading(step), literal(f"  {remark}", "muted"))
+
+
+def _field_names(changes: Iterable[Change]) -> Iterator[str]:
+    for change in changes:
+        if change.children:
+            yield from _field_names(change.children)
+        else:
+            yield next(part for part in reversed(change.path) if isinstance(part, str))
 
 
 def _warnings(plan: Plan) -> list[Text]:

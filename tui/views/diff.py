@@ -37,15 +37,17 @@ class DiffLine:
     remark: str = ""
 
 
+def step_changes(step: Step) -> Sequence[Change]:
+    old, new = (record.inputs if record else {} for record in (step.old, step.new))
+    return changes_between(old, new, step.changed if step.op in (Op.UPDATE, Op.IMPORT) else None)
+
+
 def step_diff(step: Step) -> list[DiffLine]:
     if step.op in (Op.SAME, Op.READ, Op.DISCARD):
         return []
-    old = step.old.inputs if step.old else {}
-    new = step.new.inputs if step.new else {}
     if step.op is Op.IMPORT and not step.changed:
-        return [DiffLine(0, line) for line in body_lines(new)] if new else []
-    known = step.changed if step.op in (Op.UPDATE, Op.IMPORT) else None
-    return list(_lines(changes_between(old, new, known), 0, step.reasons))
+        return [DiffLine(0, line) for line in body_lines(step.record.inputs)] if step.record.inputs else []
+    return list(_lines(step_changes(step), 0, step.reasons))
 
 
 def props_diff(old: Props, new: Props) -> list[DiffLine]:

@@ -9,8 +9,8 @@ from tui.preferences.actions import ACTIONS, BY_NAME, Action
 from tui.preferences.keys import Keymap
 from tui.views.text import fitted, literal, sections
 
-_COLUMN = 60
-_KEYS = 15
+_COLUMN = 56
+_KEYS = 14
 _GAP = "   "
 _WHILE_FILTERING = (("enter", "keep the filter"), ("esc", "clear it"), ("↑↓", "move"))
 
@@ -34,7 +34,7 @@ def help_lines(keys: Keymap, pane: str, width: int) -> list[Text]:
     groups = [list(actions) for _, actions in groupby(ACTIONS, key=lambda action: action.group)]
     groups.sort(key=lambda actions: (not actions[0].applies_in(pane), not actions[0].panes))
     blocks = [_block(actions, keys) for actions in groups]
-    if width < 2 * _COLUMN + 10:
+    if width < 2 * _COLUMN + 6:
         return sections(*blocks)
     half = next(
         n for n in range(len(blocks)) if 2 * sum(map(len, blocks[:n])) >= sum(map(len, blocks)) - len(blocks)

@@ -20,7 +20,7 @@ from tui.views.values import body_lines
 
 _BAR = 10
 _BAR_OPS = (Op.CREATE, Op.IMPORT, Op.UPDATE, Op.REPLACE, Op.DELETE)
-_WIDEST_LABEL = 36
+_WIDEST_LABEL = 48
 
 
 def update_label(update: Update) -> Label:
@@ -58,9 +58,11 @@ def change_bar(counts: Mapping[str, int]) -> Text:
 def update_title(update: Update) -> Text:
     verdict = literal("succeeded", "success") if update.succeeded else literal("failed", "error")
     head = Text.assemble(
-        literal(f"Update {update.version} ", "heading"), verdict, f" in {duration(update.seconds)}: "
+        literal(f"Update {update.version} ", "heading"), verdict, f" in {duration(update.seconds)}"
     )
-    return head + result_summary(update.counts)
+    # A step that failed is not counted, yet may have changed its object.
+    is_telling = update.succeeded or change_bar(update.counts)
+    return Text.assemble(head, ": ", result_summary(update.counts)) if is_telling else head
 
 
 def changes_page(report: UpdateReport, width: int) -> list[Text]:
@@ -73,7 +75,7 @@ def changes_page(report: UpdateReport, width: int) -> list[Text]:
         [about, *(literal(line) for line in update.message.splitlines())],
         *([_ended_heading(each), *indented(diff_lines(step_diff(each.step), width - 2))] for each in failed),
         all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
-        or ([] if failed else [literal("It changed no resource.", "muted")]),
+        or [literal("It changed no resource.", "muted")] * update.succeeded,
     )
 
 

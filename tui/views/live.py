@@ -30,6 +30,8 @@ class Resource:
     worst: LiveObject | None = None
     """The object at or below it that is doing worst: of two, the lower one, which is nearer to the cause."""
     drift: tuple[Drift, ...] = ()
+    above: LiveObject | None = None
+    """The object of the row that it stands under."""
 
     @property
     def health(self) -> Health:
@@ -40,7 +42,7 @@ class Resource:
         if self.record:
             return Label(self.record.urn.name, self.record.urn.kind)
         assert self.live is not None
-        return Label(self.live.name, self.live.kind)
+        return Label(self.live.name, self.live.kind, self.above.name if self.above else "")
 
     @property
     def has_drifted(self) -> bool:
@@ -69,8 +71,9 @@ def resource_nodes(records: Sequence[Record], picture: Picture, *, with_drift: b
         worst = _worse(live, None if live and live.finished else below.get(key))
         if passed_up := _worse(below.get(parent), worst):
             below[parent] = passed_up
+        drift = live.drift if live and with_drift else ()
         nodes.append(
-            Node(key, parent, Resource(record, live, worst, live.drift if live and with_drift else ()))
+            Node(key, parent, Resource(record, live, worst, drift, picture.objects.get(parent or "")))
         )
     nodes.reverse()
     declared = [(in_source_order(node.item.record), node.key, node) for node in nodes if node.item.record]
@@ -135,11 +138,12 @@ def status_page(item: Resource, offers: Sequence[Text]) -> list[Text]:
         Text.assemble(health_sign(item.health), " ", joined([literal(word, "heading"), health_words(item)]))
     ]
     if worst and worst is not live and item.health > Health.HEALTHY:
-        head.append(literal(f"  {worst.kind} {worst.name}: {worst.status}"))
+        head.append(literal(f"  in {worst.kind} {worst.name}"))
     if worst and worst.explanation:
         head += paragraph(worst.explanation, indent="  ")
     about = facts(
         [
+            ("type", record.urn.type if record else ""),
             ("id", record.id if record else ""),
             ("created", ago(live.created) if live and live.created else ""),
             ("containers", ", ".join(live.containers) if live else ""),
@@ -166,7 +170,7 @@ def event_lines(events: Sequence[LiveEvent]) -> list[Text]:
     for event in events:
         style = "warning" if event.warning else "muted"
         when = ago(event.time) if event.time else ""
-        about = [event.subject, when, f"{event.count:,} times" if event.count > 1 else ""]
+        about = [when, f"{event.count:,} times" if event.count > 1 else "", event.subject]
         head = joined(
             [
                 literal(event.reason, "warning" if event.warning else ""),

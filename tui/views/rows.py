@@ -10,8 +10,10 @@ from rich.text import Text
 from tui.views.text import fitted, literal, printable
 from tui.views.tree import Row
 
-_WIDEST_KIND = 22
+_WIDEST_KIND = 24
 _NARROWEST_NAME = 12
+_ROOM_FOR_STATUS = 16
+_GAP = "  "
 _FOLDED = " ▸"
 
 
@@ -19,6 +21,19 @@ _FOLDED = " ▸"
 class Label:
     name: str
     kind: str = ""
+    owner: str = ""
+    """The name of the row above, with which a pod's name begins."""
+
+    @property
+    def short_name(self) -> str:
+        rest = self.name.removeprefix(f"{self.owner}-") if self.owner else self.name
+        return self.name if rest == self.name else f"…-{rest}"
+
+    @property
+    def short_kind(self) -> str:
+        """PVC, CRD and HPA are what people say."""
+        initials = "".join(filter(str.isupper, self.kind))
+        return initials if len(initials) > 2 and len(self.kind) > 14 else self.kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,32 +46,48 @@ class Cells:
 
 @dataclass(frozen=True, slots=True)
 class Columns:
+    """The widths that all rows need, in full and in short."""
+
     name: int = 0
     kind: int = 0
+    short_name: int = 0
+    short_kind: int = 0
 
     @classmethod
     def measure(cls, rows: Iterable[tuple[Row[Any], Label]]) -> "Columns":
-        name = kind = 0
+        name = short_name = 0
+        kinds = {}
         for row, label in rows:
-            name = max(
-                name, len(row.guide) + cell_len(printable(label.name)) + len(_FOLDED) * row.has_children
-            )
-            kind = max(kind, cell_len(label.kind))
-        return cls(name, min(kind, _WIDEST_KIND))
+            extra = len(row.guide) + len(_FOLDED) * row.has_children
+            width = extra + cell_len(printable(label.name))
+            name = max(name, width)
+            short_name = max(short_name, extra + cell_len(label.short_name) if label.owner else width)
+            kinds[label.kind] = label
+        kind = max(map(cell_len, kinds), default=0)
+        short_kind = max((cell_len(label.short_kind) for label in kinds.values()), default=0)
+        return cls(name, min(kind, _WIDEST_KIND), short_name, min(short_kind, _WIDEST_KIND))
 
 
 def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width: int) -> Text:
-    """Where not all fits, the kind gives way to the status, which is what changes."""
-    room = width - cells.lead.cell_len
-    name_width = min(columns.name, max(_NARROWEST_NAME, room - columns.kind - 12, room // 2))
-    name = Text.assemble((row.guide, "guide"), literal(label.name, cells.name_style))
+    """Kinds are shortened first, then names. A long status, which is what changes, pushes the kind out."""
+    room = width - cells.lead.cell_len - 1
+    spare = room - _ROOM_FOR_STATUS - 2 * len(_GAP)
+    in_full = columns.name + columns.kind <= spare
+    kind, kind_width = (label.kind, columns.kind) if in_full else (label.short_kind, columns.short_kind)
+    name, name_width = label.name, columns.name
+    if name_width + kind_width > spare:
+        name, name_width = label.short_name, columns.short_name
+    name_width = min(name_width, max(_NARROWEST_NAME, spare - kind_width, room // 2))
+
+    first = Text.assemble((row.guide, "guide"), literal(name, cells.name_style))
     if row.folded:
-        name.truncate(name_width - len(_FOLDED), overflow="ellipsis")
-        name.append(_FOLDED, "accent")
-    room -= name_width + 2
-    kind_width = min(columns.kind, room - cells.status.cell_len - 1 if cells.status else room)
-    if kind_width < min(4, columns.kind):
-        kind_width = 0
-    kind = fitted(literal(label.kind, "muted"), kind_width)
-    gap = " " * (0 if not kind_width else 2 if kind_width + cells.status.cell_len + 2 <= room else 1)
-    return fitted(Text.assemble(cells.lead, fitted(name, name_width), "  ", kind, gap, cells.status), width)
+        first.truncate(name_width - len(_FOLDED), overflow="ellipsis")
+        first.append(_FOLDED, "accent")
+    first.truncate(name_width, overflow="ellipsis")
+    padded, second = fitted(first, name_width), literal(kind, "muted")
+    left_over = room - cells.status.cell_len - len(_GAP) if cells.status else room
+    both = Text.assemble(padded, _GAP, second) if kind_width else padded
+    head = both if both.cell_len <= left_over or not cells.status else first
+    aligned = name_width + (len(_GAP) + kind_width if kind_width else 0)
+    head = fitted(head, max(first.cell_len, min(aligned, left_over)))
+    return fitted(Text.assemble(cells.lead, head, _GAP, cells.status), width - 1)

@@ -39,18 +39,36 @@ def diff_lines(lines: Sequence[DiffLine], width: int, split: bool | None = None)
 
 
 def step_remarks(step: Step) -> list[Text]:
+    return [*_cautions(step), *_notes(step)]
+
+
+def _notes(step: Step) -> list[Text]:
+    return [literal(each, "muted") for each in step.notes]
+
+
+def _cautions(step: Step) -> list[Text]:
     caution = [
         f"It is {'maybe ' * step.uncertain}replaced: {remark}" for _, remark in cautions([step]) if remark
     ]
     if step.op is Op.DELETE:
         caution = ["It holds data, which is lost."] * step.holds_data
-    return [*(literal(each, "warning") for each in caution), *(literal(each, "muted") for each in step.notes)]
+    return [literal(each, "warning") for each in caution]
 
 
 def diff_page(
     step: Step, before: Sequence[Text], after: Sequence[Text], width: int, split: bool | None
 ) -> list[Text]:
-    return sections([*before, *step_remarks(step)], diff_lines(step_diff(step), width, split), after)
+    """Where nothing differs, it shows what is declared."""
+    diff = diff_lines(step_diff(step), width, split)
+    declared = (
+        [] if diff or not step.new else [literal(line.plain, "muted") for line in _body(step.new.inputs)]
+    )
+    lines = sections([*before, *_cautions(step)], diff, _notes(step), after, declared)
+    return lines or [literal("It has no properties of its own.", "muted")]
+
+
+def _body(props: Props) -> list[Text]:
+    return list(body_lines(props)) if props else []
 
 
 def outputs_diff(old: Props, new: Props, width: int) -> list[Text]:

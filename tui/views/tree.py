@@ -74,6 +74,6 @@ def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
 def step_nodes(steps: Iterable[Step]) -> list[Node[Step]]:
     shown = sorted(
         (step for step in steps if not step.is_hidden),
-        key=lambda step: (in_source_order(step.record), step.key),
+        key=lambda step: (not step.urn.is_root, in_source_order(step.record), step.key),
     )
     return [Node(step.key, step.record.parent, step) for step in shown]

@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-# Signs, a line number, and the indent after them.
-_MARGIN = re.compile(r"[ ▶]+\d+  *|[-+~!·]? *")
+# A line number, a fact's name or a sign, and the indent after it.
+_MARGIN = re.compile(r"[ ▶]+\d+  *|[a-z]+( [a-z]+)?  +|[-+~!·]? *")
 _LONGEST_WRAPPED = 20_000
 
 

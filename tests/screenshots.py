@@ -1,0 +1,127 @@
+"""Drives the app through the demo in a sandbox of its own, and writes pictures of it.
+
+Usage: python -m tests.screenshots FOLDER. It needs rsvg-convert and the Fira Code font.
+"""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from engine.stack import Sandbox, prepare_demo
+from tests.support.desk import Desk, sit_down
+from tui.preferences.palette import DEFAULT, built_in_names
+
+SIZE = 124, 24
+
+PHP_SETTINGS = """
+php = ConfigMap("php-settings", data={"uploads.ini": "upload_max_filesize = 64M"})
+
+site_container = {"""
+
+
+class Studio:
+    def __init__(self, desk: Desk, program: Path, folder: Path) -> None:
+        self.desk = desk
+        self.program = program
+        self.folder = folder
+
+    def edit(self, *pairs: tuple[str, str]) -> None:
+        text = self.program.read_text()
+        for old, new in pairs:
+            assert old in text, old
+            text = text.replace(old, new, 1)
+        self.program.write_text(text)
+
+    async def shoot(self, name: str, pause: float = 0.5) -> None:
+        await asyncio.sleep(pause)
+        drawing = self.desk.app.export_screenshot(title="stackdeck")
+        # Spaces at the start of a piece of text count.
+        drawing = drawing.replace("<svg ", '<svg xml:space="preserve" ', 1)
+        command = ["rsvg-convert", "--output", self.folder / f"{name}.png"]
+        await asyncio.to_thread(subprocess.run, command, input=drawing.encode(), check=True)
+        print(self.folder / f"{name}.png", file=sys.__stdout__)
+
+
+async def story(studio: Studio) -> None:
+    desk = studio.desk
+    await desk.planned("7 to create")
+    await desk.update(1)
+
+    studio.edit(
+        ("import PersistentVolumeClaim", "import ConfigMap, PersistentVolumeClaim"),
+        ("\nsite_container = {", PHP_SETTINGS),
+        ("replicas=1", "replicas=3"),
+        ("wordpress:6.8", "wordpress:6.9"),
+        ('"memory": "128Mi"', '"memory": "256Mi"'),
+        (
+            '{"name": "WORDPRESS_DB_USER"',
+            '{"name": "PHP_INI", "value": php.metadata.uid},\n{"name": "WORDPRESS_DB_USER"',
+        ),
+    )
+    await desk.planned("1 to create · 1 to update")
+    await desk.go_to("Deployment")
+    await studio.shoot("preview")
+    for theme in built_in_names():
+        desk.app.choose_theme(theme)
+        await studio.shoot(f"theme-{theme}")
+    desk.app.choose_theme(DEFAULT)
+
+    await desk.press("u")
+    await desk.see("Update wordpress / dev?")
+    await studio.shoot("confirm")
+    await desk.press("y")
+    await desk.see("ContainerCreating", "/3 pods ready")
+    await studio.shoot("rollout", pause=0)
+    await desk.planned("Update 2 succeeded")
+
+    studio.edit(('storage("10Gi")', 'storage(10 + "Gi")'))
+    await desk.see("TypeError")
+    await studio.shoot("program-error")
+    studio.edit(('10 + "Gi"', '"10Gi"'), ("wordpress:6.9-apache", "wordpress:crash"))
+
+    await desk.planned("1 to update")
+    await desk.approve()
+    await desk.press("2")
+    await desk.go_to("CrashLoopBackOff", "Pod")
+    await desk.open_tab("Logs")
+    await desk.see("exited with code 1")
+    await studio.shoot("failing-pod", pause=0)
+    await desk.press("ctrl+c")
+    await desk.see("Stop the update?")
+    await desk.press("a", "1")
+    await desk.planned("roll back to update 2")
+    await desk.approve("R")
+    await desk.planned("Update 4 succeeded")
+
+    await desk.press("4", "space", "end", "space")
+    await desk.see("From update 1 to update 4")
+    await studio.shoot("history-comparison")
+    await desk.press("escape")
+    await desk.open_tab("Timing")
+    await studio.shoot("history-timing")
+
+
+async def main(folder: Path, home: Path) -> None:
+    project = prepare_demo(home / "wordpress")
+    async with sit_down(project, size=SIZE, sandbox=True) as desk:
+        await story(Studio(desk, project / "__main__.py", folder))
+
+
+if __name__ == "__main__":
+    if not shutil.which("rsvg-convert"):
+        sys.exit("This needs rsvg-convert and Fira Code. On Debian: apt install librsvg2-bin fonts-firacode")
+    target = Path(sys.argv[1]).absolute()
+    target.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ.update(HOME=temporary, STACKDECK_HOME=f"{temporary}/stackdeck", LOGNAME="demo")
+        os.environ.pop("NO_COLOR", None)
+        sandbox = Sandbox()
+        sandbox.start(tied=True)
+        try:
+            asyncio.run(main(target, Path(temporary)))
+        finally:
+            sandbox.stop()

@@ -1,0 +1,60 @@
+import asyncio
+import functools
+import inspect
+import traceback
+from contextlib import asynccontextmanager
+
+import pytest
+
+from engine.model.errors import StackdeckError
+from engine.stack import OpenProject, Stack
+from tests.support.desk import sit_down
+from tui.app import StackdeckApp
+
+_ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock"}
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    """The test fails if the app meets a bug of its own, or calls what blocks on its event loop."""
+    found = []
+
+    def off_the_loop(method):
+        @functools.wraps(method)
+        def guarded(*arguments, **named):
+            task = asyncio._get_running_loop() and asyncio.current_task()
+            if task and not task.get_coro().__qualname__.startswith("test_"):
+                found.append(f"{method.__qualname__} blocks the event loop in {task.get_name()}")
+            return method(*arguments, **named)
+
+        return guarded
+
+    for facade in OpenProject, Stack:
+        for name, method in vars(facade).items():
+            blocks = inspect.isfunction(method) and not inspect.iscoroutinefunction(method)
+            if blocks and not name.startswith("_") and name not in _ONLY_IN_MEMORY:
+                monkeypatch.setattr(facade, name, off_the_loop(method))
+
+    def report(app, error, report=StackdeckApp.report):
+        if not isinstance(error, StackdeckError):
+            found.append("".join(traceback.format_exception(error)))
+        report(app, error)
+
+    monkeypatch.setattr(StackdeckApp, "report", report)
+    return found
+
+
+@pytest.fixture
+def workbench(faults):
+    """Opens the app on a `Shop`, or on a folder."""
+
+    @asynccontextmanager
+    async def workbench(shop, stack=None, **options):
+        try:
+            async with sit_down(getattr(shop, "folder", shop), stack, **options) as desk:
+                yield desk
+                assert "a bug in Stackdeck" not in desk.text
+        finally:
+            assert not faults, "\n".join(faults)
+
+    return workbench

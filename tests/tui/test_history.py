@@ -1,0 +1,68 @@
+import subprocess
+
+from tests.tui.programs import CHAIN
+
+
+async def three_updates(shop):
+    shop.write(f'{CHAIN}pulumi.export("size", apart.data["size"])')
+    await shop.up()
+    for old, new in ('"size": "2"', '"size": "3"'), ('"size": "1"', '"size": "0"'):
+        shop.edit(old, new)
+        await shop.up()
+
+
+async def test_the_timeline_and_one_update_in_detail(shop, workbench, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "deployer")
+    shop.write(f'{CHAIN}pulumi.export("size", 7)\npulumi.log.warn("mind the gap")')
+    git = ["git", "-C", shop.folder, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "First"]:
+        subprocess.run([*git, *command], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "--short=7", "HEAD"], text=True).strip()
+    await shop.stack.apply(await shop.preview(), message="The first one")
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("4")
+
+        await desk.see_row("update", "✓ 1 update ++++ just now", "deployer", commit, "The first one")
+        await desk.see('+ create ConfigMap "base"')
+        await desk.open_tab("Outputs")
+        await desk.see("size: 7")
+        await desk.press("]")
+        await desk.see("warning: mind the gap")
+        await desk.press("]")
+        await desk.see("program and checks", "in all")
+        base, user = (next(each for each in desk.lines if f'"{name}"' in each) for name in ("base", "user"))
+        assert base.index("━") < user.index("━")
+
+
+async def test_any_two_updates_are_compared(shop, workbench):
+    await three_updates(shop)
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("4")
+        await desk.see("3 updates")
+
+        await desk.press("space", "end", "space")
+
+        await desk.see(
+            "From update 1 to update 3", "2 updated", 'size "1" → "0"', 'size "2" → "3"', "Outputs"
+        )
+        await desk.press("escape")
+        await desk.see("Update 1 succeeded")
+
+
+async def test_a_rollback_goes_through_the_usual_dialog(shop, cluster, workbench):
+    await three_updates(shop)
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("4")
+        await desk.see("3 updates")
+        await desk.press("end", "R")
+        await desk.see("Roll back shop / dev to update 1?", "2 to update")
+        await desk.press("n")
+        await desk.see("3 updates", without="Roll back shop")
+
+        await desk.approve("R")
+
+        await desk.planned("Update 4 succeeded", "2 to update")
+        assert cluster.get(shop.path("configmaps", "apart"))["data"] == {"size": "2"}

@@ -1,0 +1,21 @@
+"""The keys, laid out for the width of the terminal."""
+
+from rich.text import Text
+from textual import events
+
+from tui.preferences.keys import Keymap
+from tui.screens.question import Question
+from tui.views.help import help_lines
+
+
+class Help(Question):
+    def __init__(self, keys: Keymap, pane: str) -> None:
+        super().__init__("Keys", [Text()], ["close"], classes="-tall")
+        self._keys = keys
+        self._pane = pane
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.body.show(help_lines(self._keys, self._pane, event.size.width))
+
+    def beside_answers(self, room: int) -> Text:
+        return Text.assemble(("↑↓ scroll", "muted"))
