@@ -182,7 +182,7 @@ class _Scene:
                 done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
         elif intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
             if case.seen.finding is Finding.ABSENT:
-                done = self._absence(intent, intent.slot)
+                done = await self._absence(intent, intent.slot)
             elif found and intent.action is Action.UPDATING:
                 # It may be in either form, so it keeps what both need, and the next update applies it again.
                 record = replace(
@@ -227,23 +227,32 @@ class _Scene:
                 record, old_slot = replace(record, doomed=True), None
         return succession(self.ledger, record, self.ledger.fresh_number(), old_slot, intent.number)
 
-    def _absence(self, intent: Intent, slot: int) -> Entry:
+    async def _absence(self, intent: Intent, slot: int) -> Entry:
         """What others still refer to stays as a placeholder, and so does what was deleted with it."""
         records = self.ledger.records
-        if records[slot].doomed:
-            return Entry(end=intent.number, drop=(slot,))
+        is_leftover = records[slot].doomed
         gone = [slot]
         for carrier in gone if intent.action is Action.DELETING else ():
-            gone += [
-                at
-                for at, each in records.items()
-                if each.deleted_with == records[carrier].urn and at not in gone
-            ]
-        if not any(records[slot].urn in each.needs() for each in records.values()):
-            return Entry(end=intent.number, drop=(slot,))
-        return Entry(
-            end=intent.number, put={at: replace(records[at], pending_replacement=True) for at in gone}
-        )
+            for at, each in records.items():
+                is_rider = each.deleted_with == records[carrier].urn and at not in gone
+                # A leftover shares its URN with its successor, so only a look tells which of them held this.
+                if is_rider and (not is_leftover or await self._is_missing(each)):
+                    gone.append(at)
+        if is_leftover:
+            dropped = tuple(at for at in gone if records[at].doomed)
+        else:
+            dropped = () if any(records[slot].urn in each.needs() for each in records.values()) else (slot,)
+        kept = {at: replace(records[at], pending_replacement=True) for at in gone if at not in dropped}
+        return Entry(end=intent.number, put=kept, drop=dropped)
+
+    async def _is_missing(self, record: Record) -> bool:
+        if not record.is_physical or record.pending_replacement:
+            return record.pending_replacement
+        try:
+            return await (await self._registry.verified(record.provider)).read(record) is None
+        except StackdeckError:
+            # What it lived in may be the very cluster that was deleted, and that must not block the recovery.
+            return False
 
 
 def _needing_both(record: Record, other: Record) -> Record:

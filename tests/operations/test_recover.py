@@ -137,6 +137,22 @@ async def test_an_interrupted_delete_is_looked_up(bench, when, left):
     assert bench.names() == left
 
 
+async def test_what_went_with_a_replaced_object_is_not_taken_to_be_still_there(bench, cloud):
+    def inside(name, carrier):
+        return thing(name, within=out(carrier, "uid"), deleted_with=carrier)
+
+    await bench.up(thing("space", zone="a"), inside("db", "space"), inside("table", "db"))
+    bench.declare(thing("space", zone="b"), inside("new", "space"))
+    cloud.fail("delete space", Fault.ANSWER_LOST)
+    await bench.apply()
+
+    await bench.recover()
+
+    assert [each.urn.name for each in bench.state.records if each.pending_replacement] == ["db", "table"]
+    await bench.settle()
+    assert bench.names() == ["new", "space"]
+
+
 async def test_a_move_to_another_place_under_one_name_is_not_taken_for_done(bench, cloud):
     await bench.up(thing("web", name="web"))
     bench.declare(provider("p", region="west"), thing("web", name="web", provider="p"))
