@@ -230,18 +230,17 @@ class _Scene:
     async def _absence(self, intent: Intent, slot: int) -> Entry:
         """What others still refer to stays as a placeholder, and so does what was deleted with it."""
         records = self.ledger.records
-        is_leftover = records[slot].doomed
         gone = [slot]
         for carrier in gone if intent.action is Action.DELETING else ():
+            urn = records[carrier].urn
+            # A leftover shares its URN with its successor, so only a look tells which of them held what.
+            is_in_doubt = any(each.urn == urn and each.doomed for each in records.values())
             for at, each in records.items():
-                is_rider = each.deleted_with == records[carrier].urn and at not in gone
-                # A leftover shares its URN with its successor, so only a look tells which of them held this.
-                if is_rider and (not is_leftover or await self._is_missing(each)):
+                is_rider = each.deleted_with == urn and at not in gone
+                if is_rider and (not is_in_doubt or await self._is_missing(each)):
                     gone.append(at)
-        if is_leftover:
-            dropped = tuple(at for at in gone if records[at].doomed)
-        else:
-            dropped = () if any(records[slot].urn in each.needs() for each in records.values()) else (slot,)
+        is_needed = any(records[slot].urn in each.needs() for each in records.values())
+        dropped = tuple(at for at in gone if records[at].doomed or not is_needed)
         kept = {at: replace(records[at], pending_replacement=True) for at in gone if at not in dropped}
         return Entry(end=intent.number, put=kept, drop=dropped)
 

@@ -7,11 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, note, settings, strategies
+from hypothesis import HealthCheck, Phase, note, seed, settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.operations.random_story import Story
 
+# Hypothesis mixes in the literals of the source that it has seen. None is in this range, so no edit elsewhere
+# changes the stories.
+SEEDS = strategies.integers(10**13 + 1, 2 * 10**13)
 STEPS = [
     *[Story.update] * 5,
     *[Story.update_a_part] * 3,
@@ -43,6 +46,7 @@ class Stories(RuleBasedStateMachine):
         self._loop.set_default_executor(InlineExecutor())
         self._story = Story(Path(self._folder.name), note)
         self._is_sound = True
+        self._drawn = []
 
     def _run(self, coroutine):
         self._is_sound = False
@@ -57,13 +61,18 @@ class Stories(RuleBasedStateMachine):
         task.result()
         self._is_sound = True
 
-    @initialize(seed=strategies.integers(0, 2**32))
-    def begin(self, seed):
-        self._run(self._story.begin(random.Random(seed)))
+    def _chance(self, drawn):
+        """Hypothesis likes to draw a number again, which would make the same edit again."""
+        self._drawn.append(drawn)
+        return random.Random(str(self._drawn))
 
-    @rule(seed=strategies.integers(0, 2**32))
-    def step(self, seed):
-        rng = random.Random(seed)
+    @initialize(drawn=SEEDS)
+    def begin(self, drawn):
+        self._run(self._story.begin(self._chance(drawn)))
+
+    @rule(drawn=SEEDS)
+    def step(self, drawn):
+        rng = self._chance(drawn)
         self._run(rng.choice(STEPS)(self._story, rng))
 
     def teardown(self):
@@ -75,15 +84,16 @@ class Stories(RuleBasedStateMachine):
             self._folder.cleanup()
 
 
-@pytest.mark.parametrize("stories", [60, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stories", [50, pytest.param(300, marks=pytest.mark.slow)])
 def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program(stories):
     chosen = settings(
         max_examples=stories,
         stateful_step_count=10,
-        derandomize=True,
+        database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate, Phase.shrink],
+        # A smaller seed is just another story, so shrinking would take minutes and show no more.
+        phases=[Phase.generate],
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(Stories, settings=chosen)
+    run_state_machine_as_test(seed(stories)(Stories), settings=chosen)

@@ -137,10 +137,11 @@ async def test_an_interrupted_delete_is_looked_up(bench, when, left):
     assert bench.names() == left
 
 
-async def test_what_went_with_a_replaced_object_is_not_taken_to_be_still_there(bench, cloud):
-    def inside(name, carrier):
-        return thing(name, within=out(carrier, "uid"), deleted_with=carrier)
+def inside(name, carrier):
+    return thing(name, within=out(carrier, "uid"), deleted_with=carrier)
 
+
+async def test_what_went_with_a_replaced_object_is_not_taken_to_be_still_there(bench, cloud):
     await bench.up(thing("space", zone="a"), inside("db", "space"), inside("table", "db"))
     bench.declare(thing("space", zone="b"), inside("new", "space"))
     cloud.fail("delete space", Fault.ANSWER_LOST)
@@ -151,6 +152,19 @@ async def test_what_went_with_a_replaced_object_is_not_taken_to_be_still_there(b
     assert [each.urn.name for each in bench.state.records if each.pending_replacement] == ["db", "table"]
     await bench.settle()
     assert bench.names() == ["new", "space"]
+
+
+async def test_what_is_in_the_successor_is_not_taken_to_have_gone_with_the_leftover(bench, cloud):
+    await bench.up(thing("space"), inside("db", "space"), inside("table", "db"))
+    bench.declare(thing("db"), inside("table", "db"))
+    cloud.fail("delete space", Fault.ANSWER_LOST)
+    await bench.apply()
+
+    await bench.recover()
+
+    assert bench.names() == ["db", "space", "table"]
+    assert not bench.record("table").pending_replacement
+    await bench.settle()
 
 
 async def test_a_move_to_another_place_under_one_name_is_not_taken_for_done(bench, cloud):
