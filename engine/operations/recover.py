@@ -17,6 +17,7 @@ from engine.operations.provenance import describe_update
 from engine.operations.registry import Registry
 from engine.operations.workspace import Start, Workspace, replay
 from engine.planning.compare import compare_snapshots
+from engine.planning.diff import changed_paths
 from engine.providers.base import Found
 from engine.state.ledger import Entry, Intent, Ledger
 from engine.state.lock import locked_error
@@ -185,6 +186,8 @@ class _Scene:
                 done = await self._absence(intent, intent.slot)
             elif found and intent.action is Action.UPDATING:
                 # It may be in either form, so it keeps what both need, and the next update applies it again.
+                if changed_paths(record.inputs, found.inputs):
+                    record = replace(record, modified=intent.record.modified)
                 record = replace(
                     _needing_both(record, self.ledger.current(intent.record)), inputs=found.inputs
                 )

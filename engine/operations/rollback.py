@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
@@ -78,11 +79,11 @@ class Rollback:
             timeouts=record.timeouts,
             read_id=record.id if record.external else None,
             location=record.location,
-            refusal=await self._obstacle(record, answers) if record.custom else "",
+            refusal=await self._obstacle(record) if record.custom else "",
         )
         return await self._registrar.register(goal)
 
-    async def _obstacle(self, record: Record, answers: dict[Urn, Answer]) -> str:
+    async def _obstacle(self, record: Record) -> str:
         """Why the stored inputs can't be used as they are, if they can't."""
         if has_assets(record.inputs):
             try:
@@ -94,13 +95,26 @@ class Rollback:
                     f"it can't be rolled back: the files behind {format_path(changed[0])} have changed since"
                 )
         texts = [leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str)]
-        for urn in (each for each in record.dependencies if each in answers):
+        texts += [record.id] if record.external else []
+        for urn, answer in self._sources_of_values(record).items():
             # An update that was cut short may have left it with the values of an even earlier object.
-            generations = [self._records[urn], *(each for each in self._leftovers if each.urn == urn)]
-            for path, text, _ in (found for each in generations for found in _outdated(each, answers[urn])):
+            then = self._records[urn]
+            generations = [
+                then,
+                *(replace(each, inputs=then.inputs) for each in self._leftovers if each.urn == urn),
+            ]
+            for path, text, _ in (found for each in generations for found in _outdated(each, answer)):
                 if any(text in each for each in texts):
                     return f"it can't be rolled back: it holds the {format_path(path)} of {urn.label}, since replaced"
         return ""
+
+    def _sources_of_values(self, record: Record) -> dict[Urn, Answer]:
+        """Also what stands behind a read, since a preview doesn't read an object that is about to change."""
+        urns = list(record.dependencies)
+        for urn in urns:
+            if urn in self._answers and self._records[urn].external:
+                urns += [each for each in self._records[urn].dependencies if each not in urns]
+        return {urn: self._answers[urn].result() for urn in urns if urn in self._answers}
 
 
 def _require_whole(snapshot: Snapshot) -> None:

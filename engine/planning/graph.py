@@ -64,14 +64,24 @@ class Graph:
     def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
         """For each of `slots`, in an order that works, those among them that must be deleted first."""
         chosen = set(slots)
-        order = self._sorted(
-            sorted(chosen), lambda slot: (each for each in self.needs(slot) if each in chosen)
-        )
+
+        def is_surviving_read(slot: int) -> bool:
+            return slot not in chosen and self.records[slot].external
+
+        def among_them(slot: int) -> list[int]:
+            """A read stays, and is made afresh, when the object that it once gave is replaced."""
+            reached = depth_first(
+                self.needs(slot), lambda each: self.needs(each) if is_surviving_read(each) else ()
+            )
+            return [each for each in reached if each in chosen and each != slot]
+
+        needs = {slot: among_them(slot) for slot in chosen}
+        order = self._sorted(sorted(chosen), needs.__getitem__)
         position = {slot: index for index, slot in enumerate(order)}
         blockers: dict[int, list[int]] = {slot: [] for slot in reversed(order)}
         for slot in order:
-            for needed in self.needs(slot):
-                if needed in chosen and position[needed] < position[slot]:
+            for needed in needs[slot]:
+                if position[needed] < position[slot]:
                     blockers[needed].append(slot)
         return blockers
 
@@ -105,6 +115,7 @@ class Graph:
             user, needed = self.records[edge[0]], self.records[edge[1]]
             return (
                 user.provider == needed.ref,
+                not self._has_moved_on(user, needed),
                 user.deleted_with == needed.urn,
                 any(needed.urn in urns for urns in user.property_dependencies.values()),
                 user.urn != needed.urn,
@@ -113,6 +124,11 @@ class Graph:
             )
 
         return min(sorted(edges, key=lambda edge: self.records[edge[0]].modified, reverse=True), key=strength)
+
+    def _has_moved_on(self, user: Record, needed: Record) -> bool:
+        """Whether `user` was written when `needed` had a successor already, and so uses that one."""
+        generations = (self.records[slot] for slot in self._slots[needed.urn])
+        return needed.doomed and any(needed.created < each.created <= user.modified for each in generations)
 
 
 def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:

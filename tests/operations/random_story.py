@@ -125,8 +125,19 @@ class Story:
             f"plan { {name: each for name, each in request.items() if each} }: {changes(plan)} {messages(plan)}"
         )
         for error in plan.errors:
-            assert any(words in error.message for words in _REFUSALS) or self._is_partial(plan), error
+            is_expected = any(words in error.message for words in _REFUSALS) or self._in_the_way([error])
+            assert is_expected or self._is_partial(plan), error
         return plan
+
+    def _in_the_way(self, errors):
+        """What is no longer declared, but still has a name that another resource moves to."""
+        declared = set(map(self.program.urn, self.program.resources))
+        return tuple(
+            record.urn
+            for error in errors
+            for record in self.bench.state.records
+            if record.urn not in declared and error.message.startswith(f"{record.id} already belongs to")
+        )
 
     def _is_partial(self, plan):
         """Its scope can keep it from doing what the hint says, or from seeing what has drifted."""
@@ -187,6 +198,9 @@ class Story:
         bench = self.bench
         await bench.stack.protect(None, False)
         plan = await self._plan()
+        if holders := self._in_the_way(plan.errors):
+            await bench.destroy(targets=holders, target_dependents=True)
+            plan = await self._plan()
         assert not plan.errors, messages(plan)
         report = await bench.apply(plan)
         assert report.update.succeeded, messages(report)

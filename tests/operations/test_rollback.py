@@ -1,11 +1,11 @@
 import pytest
 
-from engine.model.plan import Kind
+from engine.model.plan import Kind, Request
 from engine.model.values import ASSET_SIGNATURE, SIGNATURE, Secret
 from engine.programs.assets import Hasher
 from tests.support.cloud import Fault
 from tests.support.cloud_bench import changes, messages, urn
-from tests.support.cloud_program import component, export, out, provider, thing, ticket
+from tests.support.cloud_program import Raise, component, export, out, provider, thing, ticket
 
 
 def to(version, **request):
@@ -142,3 +142,20 @@ async def test_the_id_of_what_was_a_leftover_even_then_is_refused(bench):
     await bench.up(targets=(urn("db"),), replaces=(urn("db"),))
 
     assert 'it holds the uid of Thing "db"' in await bench.refusal(**to(2))
+
+
+async def test_an_id_that_came_through_a_read_is_refused_in_the_preview(bench):
+    others = thing("view", read_id=out("db", "id")), thing("web", link=out("view", "uid"))
+    await bench.up(thing("db", zone="a"), *others)
+    await bench.up(thing("db", zone="b"), *others)
+
+    assert 'it holds the uid of Thing "db"' in await bench.refusal(**to(1))
+
+
+async def test_a_read_of_what_was_a_leftover_even_then_is_refused_in_the_preview(bench):
+    await bench.up(thing("db"), thing("view", read_id=out("db", "id")))
+    bench.declare(thing("db", zone="b"), Raise())
+    await bench.apply(Request())
+    await bench.destroy()
+
+    assert 'it holds the id of Thing "db"' in await bench.refusal(**to(2))

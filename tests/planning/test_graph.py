@@ -80,3 +80,21 @@ def test_what_a_rider_needs_waits_for_its_carrier():
     wait_for_carriers(order, {2: 0})
 
     assert order[1] == [2, 0]
+
+
+def test_a_circle_of_leftovers_is_broken_where_the_user_had_moved_on_to_a_successor():
+    def taking(name, source, **fields):
+        return record(name, source, doomed=True, property_dependencies={"link": (urn(source),)}, **fields)
+
+    db = taking("db", "web", created="1", modified="1")
+    web = taking("web", "db", created="0", modified="3", parent=urn("db"))
+    graph = Graph(dict(enumerate([db, web, record("db", created="2"), record("web", created="4")])))
+
+    assert graph.deletion_order([0, 1]) == {0: [], 1: [0]}
+
+
+def test_a_delete_waits_for_what_used_the_object_through_a_read():
+    leftovers = [record("web", "view", doomed=True), record("db", doomed=True)]
+    graph = Graph(dict(enumerate([*leftovers, record("db"), record("view", "db", external=True)])))
+
+    assert graph.deletion_order([0, 1]) == {0: [], 1: [0]}
