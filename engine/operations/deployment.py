@@ -7,16 +7,17 @@ dies. A failure is answered too, and whatever depends on the failed resource is 
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
-from engine.model.goal import Answer, Goal, Outcome
+from engine.model.goal import Answer, Goal, Member, Outcome
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
-from engine.model.values import Props, has_unknown
+from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
 from engine.operations.bookkeeping import declare_component, declare_provider
 from engine.operations.cascade import Cascade
 from engine.operations.context import Context
@@ -26,6 +27,7 @@ from engine.operations.existing import declare_import, declare_read, wants_impor
 from engine.operations.managed import declare_managed, is_unchanged
 from engine.operations.references import FloatWatch
 from engine.operations.reporter import StackWideError
+from engine.operations.testimony import Testimony
 from engine.planning.aliases import former_urns
 from engine.planning.decide import state_edits
 
@@ -39,6 +41,9 @@ class Deployment:
         self.exports: Props | None = None
         """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
         self.goals: dict[Urn, Goal] = {}
+        self.testimony = Testimony(context.reporter)
+        self.unfinished: set[Urn] = set()
+        """The components with an output that is wholly unknown."""
         self._slots: dict[Urn, int] = {}
         self._aliases: dict[Urn, list[Urn]] = {}
         self._failed: set[Urn] = set()
@@ -68,6 +73,8 @@ class Deployment:
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:
         context, slot = self.context, self._slots.get(urn)
         context.reporter.redactor.learn(outputs)
+        if any(unwrap(value) is UNKNOWN for value in outputs.values()):
+            self.unfinished.add(urn)
         if urn.is_root:
             self.exports = outputs
         elif (
@@ -86,11 +93,36 @@ class Deployment:
             provider = provider or await self.default_provider(token.partition(":")[0], version)
         except Skipped as reason:
             raise StackdeckError(str(reason)) from None
-        if has_unknown(args) or self.context.registry.is_unknown(provider):
+        registry = self.context.registry
+        if has_unknown(args) or (
+            registry.is_unknown(provider) and registry.provider(provider).needs_settings(token)
+        ):
             return {}
-        result = await self.context.registry.provider(provider).invoke(token, args)
+        with self.testimony.about(None, None):
+            result = await registry.provider(provider).invoke(token, args)
         self.context.reporter.redactor.learn(result)
         return result
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        context = self.context
+        context.reporter.redactor.learn(goal.inputs)
+        try:
+            ref = goal.provider or await self.default_provider(urn.package, goal.version)
+            if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
+                why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
+                message = f"what is in it is undetermined: {why} are not known yet"
+                context.reporter.warn(
+                    message, urn, goal.location, "The update asks before it changes anything in it."
+                )
+                return None
+            with self.testimony.about(urn, goal.location):
+                return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
+        except Exception as error:
+            self._failed.add(urn)
+            is_reported = isinstance(error, Skipped)
+            raise StackdeckError(
+                str(error) if is_reported else context.reporter.fail(error, urn, goal.location)
+            ) from None
 
     async def default_provider(self, package: str, version: str) -> ProviderRef:
         """Declared on first use, with the stack's config for its package."""
@@ -113,7 +145,7 @@ class Deployment:
         return ProviderRef(answer.urn, answer.id)
 
     async def _register(self, goal: Goal) -> Answer:
-        context, start = self.context, self.context.start
+        context, start, goal = self.context, self.context.start, self.testimony.concealed(goal)
         type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
         urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
         context.reporter.redactor.learn(goal.inputs)
@@ -124,7 +156,8 @@ class Deployment:
                 declaration = self._claim(goal, urn)
                 if declaration.slot is not None:
                     self.cascade.in_flight[declaration.slot] = ended
-            return await self._declare(declaration)
+            with self.testimony.about(urn, goal.location):
+                return await self._declare(declaration)
         except Skipped as reason:
             outcome, detail = Outcome.SKIPPED, str(reason)
         except Exception as error:
@@ -248,11 +281,11 @@ class Deployment:
             is_read = declaration.goal.read_id is not None
             self._left_out[urn] = (self._missing(declaration) if is_read else None) or urn
             return Answer(urn, outcome=Outcome.SKIPPED)
-        kept, parent = old, declaration.new.parent
+        kept, parent = replace(old, tainted=context.ledger[slot].tainted), declaration.new.parent
         if old.urn != urn and parent and parent in self._left_out:
             self._left_out[urn] = self._left_out[parent]
         elif old.urn != urn:
-            kept = replace(old, urn=urn, parent=parent)
+            kept = replace(kept, urn=urn, parent=parent)
         self._slots[urn] = context.executor.keep(kept, slot)
         context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
         return Answer(urn, kept.id, kept.outputs if kept.custom else {})

@@ -1,7 +1,6 @@
 """The step of a resource that a provider manages: same, create, update or replace."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
@@ -11,7 +10,7 @@ from engine.operations.cascade import Cascade
 from engine.operations.context import Collision, Context, already_held
 from engine.operations.declaration import Declaration, Fall
 from engine.operations.executor import Write, with_outputs
-from engine.operations.removal import delete_leftover
+from engine.operations.removal import birth, delete_leftover
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Provider
@@ -136,11 +135,7 @@ def _is_in_leftover(context: Context, old: Record) -> bool:
     if all(context.ledger.current(context.old[each]).urn != old.deleted_with for each in context.leftovers):
         return False
     carrier = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
-    return carrier is not None and _birth(old) <= _birth(context.old[carrier])
-
-
-def _birth(record: Record) -> datetime:
-    return datetime.fromisoformat(record.created) if record.created else datetime.min.replace(tzinfo=UTC)
+    return carrier is not None and birth(old) <= birth(context.old[carrier])
 
 
 async def _create(context: Context, cascade: Cascade, declaration: Declaration, provider: Provider) -> int:

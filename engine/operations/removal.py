@@ -1,12 +1,14 @@
 """Deleting one object: whether it really goes, what goes with it, and the step that says so."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import ONLY_FORGOTTEN, Op, Step
+from engine.model.record import Record
 from engine.operations.context import Context
 from engine.operations.executor import Skipped
 from engine.state.ledger import Entry
@@ -20,6 +22,7 @@ async def remove(
     *,
     for_real: bool,
     placeholder: bool = False,
+    tainting: Iterable[int] = (),
 ) -> list[int]:
     """Gives the slots that were deleted with it. They leave the state in the same entry."""
     ledger = context.ledger
@@ -31,6 +34,9 @@ async def remove(
     else:
         outcome = Entry(drop=tuple(gone))
     if for_real:
+        # Ahead of the delete, during which their own steps may write them.
+        if tainted := {each: replace(ledger[each], tainted=True) for each in tainting}:
+            context.executor.record(Entry(put=tainted))
         provider = await context.registry.verified(ledger[slot].provider)
         await context.executor.delete(step, provider, slot, outcome)
     else:
@@ -48,7 +54,33 @@ async def delete_leftover(context: Context, slot: int) -> None:
             step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)
             await context.executor.authorise(step)
             with in_the_way(context, step):
-                await remove(context, step, slot, {}, for_real=not step.spares_object)
+                inside = _left_inside(context, record)
+                await remove(context, step, slot, {}, for_real=not step.spares_object, tainting=inside)
+
+
+def _left_inside(context: Context, leftover: Record) -> list[int]:
+    """What goes with a leftover and has not been replaced yet. Once that is gone, only a taint says so."""
+    live = {slot: context.ledger.current(each) for slot, each in context.old.items() if not each.doomed}
+    successor = next((each for each in live.values() if each.urn == leftover.urn), None)
+    waiting = {
+        slot: each
+        for slot, each in live.items()
+        if each.is_physical and slot in context.ledger and slot not in context.current
+    }
+    found = [
+        slot
+        for slot, each in waiting.items()
+        if each.deleted_with == leftover.urn and (successor is None or birth(each) <= birth(successor))
+    ]
+    for carrier in found:
+        found += [
+            at for at, each in waiting.items() if each.deleted_with == live[carrier].urn and at not in found
+        ]
+    return found
+
+
+def birth(record: Record) -> datetime:
+    return datetime.fromisoformat(record.created) if record.created else datetime.min.replace(tzinfo=UTC)
 
 
 @contextmanager

@@ -230,3 +230,16 @@ async def test_the_provider_is_given_custom_timeouts_even_for_a_delete(bench):
     plan = await bench.destroy()
 
     assert step_of(plan, "web").old.timeouts == limits
+
+
+async def test_it_is_still_replaced_when_the_other_was_cleared_out_of_the_way(bench, cloud):
+    await bench.up(thing("space", name="a"), thing("web", deleted_with="space"))
+    cloud.strangers.add(bench.object("web").uid)
+    for name in "ba":
+        bench.declare(thing("space", name=name), thing("web", deleted_with="space"))
+        cloud.fail("create space" if name == "a" else "create web")
+        await bench.apply()
+    assert cloud.calls == ["delete space"]
+
+    bench.declare(thing("space", name="b"), thing("web", deleted_with="space"))
+    assert await bench.settle() == {"web": "replace"}
