@@ -67,7 +67,7 @@ __all__ = [
     "who_am_i",
 ]
 
-_SLOW_TO_IMPORT = ("engine.providers.kubernetes.live.observer",)
+_SLOW_TO_IMPORT = ("engine.providers.kubernetes_package", "engine.providers.kubernetes.live.observer")
 
 
 def log_in(url: str) -> str:
@@ -182,7 +182,10 @@ class OpenProject:
             name=name,
             state=self._backend.stack(self.project.name, name),
             providers=ProviderPool(
-                {**built_in(self.project.root, kubeconfig), "pulumi": lambda _: references}
+                {
+                    **built_in(self.project.root, self.project.program_folder, kubeconfig),
+                    "pulumi": lambda _: references,
+                }
             ),
             runner=PythonRunner(),
             config_keys=self._config_keys,

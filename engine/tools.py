@@ -37,6 +37,7 @@ TOOLS = {
     "kube-apiserver": Package("kubernetes-server", KUBERNETES_VERSION),
     "kube-controller-manager": Package("kubernetes-server", KUBERNETES_VERSION),
     "kubectl": Package("kubernetes-client", KUBERNETES_VERSION),
+    "helm": Package("kubernetes-helm", "3.19.0"),
 }
 
 
@@ -53,6 +54,13 @@ def find_tool(name: str, progress: Progress | None = None) -> Path:
                 raise StackdeckError(f"{chosen} is not executable", hint="Run `chmod +x` on it.")
             return chosen
     return _installed(name, stackdeck_home() / "tools", progress or no_progress)
+
+
+def users_tool(name: str, progress: Progress | None = None) -> Path:
+    """Like `find_tool`, but the user's own on PATH comes before an install."""
+    path = os.pathsep.join(filter(None, map(os.environ.get, ("STACKDECK_TOOLS", "PATH"))))
+    found = shutil.which(name, path=path)
+    return Path(found).absolute() if found else find_tool(name, progress)
 
 
 def install_tools(folder: Path, progress: Progress | None = None) -> None:

@@ -1,7 +1,7 @@
 """What a program asks for, and what it is told in return."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -57,6 +57,18 @@ class Goal:
     """Why Stackdeck can't do what this declaration asks, if it can't."""
 
 
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A resource that a provider puts into a component, as it does with each object of a chart."""
+
+    type: str
+    name: str
+    inputs: Props
+    needs: tuple[int, ...] = ()
+    """The positions of earlier members."""
+    retain_on_delete: bool = False
+
+
 class Outcome(enum.StrEnum):
     DONE = "done"
     FAILED = "failed"
@@ -81,5 +93,8 @@ class Registrar(Protocol):
     async def register_outputs(self, urn: Urn, outputs: Props) -> None: ...
 
     async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props: ...
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        """For a component that has been registered. None while it can't be told. A failure has been reported."""
 
     def report(self, diagnostic: Diagnostic) -> None: ...

@@ -12,6 +12,8 @@ from engine.model.urn import Urn
 from engine.model.values import Props, has_secret
 
 ONLY_FORGOTTEN = "only leaves the state"
+RESOLVED = "__resolved"
+"""The input in which a provider notes what it looked up, such as a chart's digest. An update must find the same."""
 
 
 class Op(enum.StrEnum):
@@ -44,7 +46,7 @@ class Step:
     delete_first: bool = False
     """The old object goes before the new one is made, and before the program has ended."""
     uncertain: bool = False
-    """"May replace": it depends on a value that is not known yet."""
+    """It depends on a value that is not known yet: "may replace", or for SAME, "undetermined"."""
     holds_data: bool = False
     """Deleting or replacing this loses stored data."""
     notes: tuple[str, ...] = ()
@@ -68,6 +70,11 @@ class Step:
     @property
     def is_change(self) -> bool:
         return self.op not in (Op.SAME, Op.READ)
+
+    @property
+    def is_undetermined(self) -> bool:
+        """It is in a chart or manifest that can't be rendered yet. The update asks before it changes it."""
+        return self.op is Op.SAME and self.uncertain
 
     @property
     def edits_state(self) -> bool:

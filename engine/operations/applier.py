@@ -77,7 +77,7 @@ class Applier(Executor):
             self._require_running()
             if self._controls.ask is None or not await self._unless_stopped(self._controls.ask(step)):
                 raise StackdeckError(
-                    f"its {step.op} was not approved: it is declared inside an apply that the preview couldn't run",
+                    f"its {step.op} was not approved: it depends on a value that the preview didn't know",
                     hint="The update stopped before this step. Preview again: the plan will have it now.",
                 )
 

@@ -41,7 +41,7 @@ class Deployment:
         self.exports: Props | None = None
         """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
         self.goals: dict[Urn, Goal] = {}
-        self.testimony = Testimony(context.reporter)
+        self.testimony = Testimony(context.reporter, is_preview=context.executor.preview)
         self.unfinished: set[Urn] = set()
         """The components with an output that is wholly unknown."""
         self._slots: dict[Urn, int] = {}

@@ -4,10 +4,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.model.errors import StackdeckError
-from engine.model.live import LiveEvent, Picture
+from engine.model.live import Health, LiveEvent, LiveObject, Picture
+from engine.model.parts import parts_of
 from engine.model.record import Record
 from engine.model.values import Props
 from engine.operations.workspace import Start, Workspace, replayed
@@ -30,6 +32,9 @@ class LiveView:
         self._on_change = on_change
         self._following: dict[str, _Following] = {}
         self._problems: list[str] = []
+        self._wholes: list[Record] = []
+        """Resources that are followed through their parts."""
+        self._owners: dict[str, str] = {}
         self._picture = Picture()
         self._seen_by: dict[str, Observer] = {}
 
@@ -56,10 +61,16 @@ class LiveView:
         return records
 
     async def _follow_all(self, start: Start, records: tuple[Record, ...]) -> None:
-        served = defaultdict(list)
+        served: dict[str, list[Record]] = defaultdict(list)
+        wholes: list[Record] = []
+        owners: dict[str, str] = {}
         for record in records:
             if record.provider and record.id and not record.doomed and not record.pending_replacement:
-                served[record.provider.id].append(record)
+                parts = [part.as_record(record) for part in parts_of(record) if not part.unmanaged]
+                served[record.provider.id] += [replace(each, external=True) for each in parts] or [record]
+                wholes += [record] * bool(parts)
+                owners |= {each.urn: record.urn for each in parts}
+        self._wholes, self._owners = wholes, owners
         unused = set(self._following)
         for provider in records:
             if provider.urn.is_provider and provider.id in served and provider.urn.package in self._factories:
@@ -95,12 +106,15 @@ class LiveView:
         return observer
 
     def picture(self) -> Picture:
-        objects, problems = {}, list(self._problems)
+        objects: dict[str, LiveObject] = {each.urn: _as_a_whole(each) for each in self._wholes}
+        problems = list(self._problems)
         self._seen_by = {}
         for _, observer in self._following.values():
             problems += observer.problems()
             for each in observer.objects():
-                objects[each.key], self._seen_by[each.key] = each, observer
+                owner = self._owners.get(each.key)
+                objects[each.key] = replace(each, owner=owner) if owner else each
+                self._seen_by[each.key] = observer
         self._picture = Picture(objects, tuple(dict.fromkeys(problems)))
         return self._picture
 
@@ -127,3 +141,10 @@ class LiveView:
     async def close(self) -> None:
         while self._following:
             await self._following.popitem()[1].observer.close()
+
+
+def _as_a_whole(record: Record) -> LiveObject:
+    health, status = (
+        (Health.FAILING, "its last update failed") if record.init_errors else (Health.HEALTHY, "")
+    )
+    return LiveObject(record.urn, None, record.urn.kind, record.id.rpartition("/")[2], health, status)

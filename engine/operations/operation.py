@@ -20,11 +20,12 @@ from engine.operations.renames import find_renames, judge_collisions, warn_of_la
 from engine.operations.reporter import Reporter
 from engine.operations.rollback import Rollback
 from engine.operations.sweep import sweep
+from engine.operations.undetermined import keep_undetermined
 from engine.operations.workspace import Start, Workspace
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope
 from engine.programs.runner import Run
-from engine.programs.sources import project_path
+from engine.sources import project_path
 from engine.tasks import uninterrupted
 
 
@@ -78,11 +79,17 @@ class Operation:
         )
         deployment = Deployment(context)
         await self._declare_until_stopped(deployment)
+        read = deployment.testimony.sources.items()
+        self.sources = {
+            **{project_path(path, self.start.project.root): each for path, each in read},
+            **self.sources,
+        }
         self.renames = judge_collisions(context)
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             return None
         context.scope.require_matches(known | deployment.goals.keys())
+        keep_undetermined(context, deployment.unfinished)
         self._keep_exports(deployment)
         await sweep(context, deployment.cascade.fallen)
         if self.executor.preview:
@@ -126,8 +133,7 @@ class Operation:
             snapshot = await asyncio.to_thread(
                 workspace.state.history.snapshot, request.version, workspace.state_keys
             )
-            main = start.project.main
-            rollback = Rollback(snapshot, deployment, start.stack, main if main.is_dir() else main.parent)
+            rollback = Rollback(snapshot, deployment, start.stack, start.project.program_folder)
             await rollback.run()
             self.sources = {
                 project_path(path, start.project.root): each for path, each in rollback.sources.items()

@@ -14,7 +14,7 @@ from engine.operations.operation import Operation
 from engine.operations.reporter import Reporter
 from engine.operations.workspace import Start, Workspace, replayed
 from engine.planning.approval import plan_content
-from engine.programs.sources import current_digests
+from engine.sources import current_digests
 from engine.state.ledger import Ledger
 
 # For a stack that has no key yet. Such a plan's id is the same only within this process.

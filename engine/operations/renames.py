@@ -64,7 +64,9 @@ def warn_of_lacks(context: Context, steps: list[Step]) -> None:
     if not context.lacking:
         return
     made = (step.record for step in steps if step.is_change and step.new and step.new.is_physical)
-    supplied = {context.registry.provider(record.provider).supplies(record) for record in made}
+    supplied = {
+        each for record in made for each in context.registry.provider(record.provider).supplies(record)
+    }
     for record, lack in context.lacking:
         if lack.identity not in supplied:
             message = f"it needs {lack.description}, which doesn't exist and which this plan doesn't create"

@@ -18,7 +18,7 @@ from engine.operations.provenance import describe_update
 from engine.operations.reporter import Reporter
 from engine.operations.workspace import Start, Workspace
 from engine.planning.approval import Approval, require_same_basis
-from engine.programs.sources import current_digests
+from engine.sources import current_digests
 from engine.state.ledger import Ledger
 from engine.state.transaction import Transaction, locked
 from engine.tasks import uninterrupted

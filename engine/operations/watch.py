@@ -15,7 +15,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from engine.model.plan import Plan
-from engine.programs.sources import current_digests, is_scratch, project_path
+from engine.sources import current_digests, is_scratch, project_path
 
 _QUIET_MILLISECONDS = 15
 _MOST_FOLDERS = 200

@@ -9,7 +9,7 @@ import orjson
 
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.paths import PropertyPath, format_path, value_at
-from engine.model.plan import Basis, Op, Plan, Request, Step
+from engine.model.plan import RESOLVED, Basis, Op, Plan, Request, Step
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Secret, reveal
 from engine.planning.diff import changed_paths
@@ -85,6 +85,10 @@ class Approval:
             return Verdict.UNSEEN
         if planned is None:
             raise _beyond(step, f"the plan doesn't have this {step.op}")
+        if planned.is_undetermined:
+            return Verdict.UNSEEN
+        if name := _resolved_otherwise(planned, step):
+            raise _beyond(step, f"its {name} is not the one that the preview found")
         if path := _departure(planned, step):
             raise _beyond(
                 step,
@@ -119,6 +123,13 @@ def _departure(planned: Step, step: Step) -> PropertyPath | None:
         if value_at(expected, path) is not UNKNOWN:
             return path
     return None
+
+
+def _resolved_otherwise(planned: Step, step: Step) -> str:
+    if planned.new is None or step.new is None:
+        return ""
+    then, now = planned.new.inputs.get(RESOLVED, {}), step.new.inputs.get(RESOLVED, {})
+    return next((name for name, value in then.items() if now.get(name, value) != value), "")
 
 
 def _options(step: Step) -> object:

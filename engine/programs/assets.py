@@ -20,8 +20,8 @@ from engine.model.values import (
     reveal,
     signature,
 )
-from engine.programs.python.child.sources import digest
 from engine.programs.tar import BLOCK, tar_member
+from engine.sources import digest
 
 _ZIP = (".zip", ".jar")
 _TAR = (".tar", ".tgz", ".tar.gz")

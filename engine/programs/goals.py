@@ -14,8 +14,8 @@ from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN_TEXT
 from engine.programs.python.child.sources import is_library
-from engine.programs.sources import project_path
 from engine.programs.wire import read_props
+from engine.sources import project_path
 
 Registration = resource_pb2.RegisterResourceRequest
 
@@ -43,7 +43,7 @@ def registration_goal(request: Registration, root: Path) -> Goal:
         custom=request.custom,
         inputs=inputs,
         parent=parent,
-        provider=read_provider(request.provider),
+        provider=read_provider(request.provider or _inherited_provider(request)),
         version=request.version,
         dependencies=_urns([*request.dependencies, *(urn for urns in found.values() for urn in urns)]),
         property_dependencies=_by_property(found),
@@ -87,11 +87,11 @@ def read_provider(text: str) -> ProviderRef | None:
     return ProviderRef.parse(text) if text else None
 
 
+def _inherited_provider(request: Registration) -> str:
+    return request.providers.get(request.type.partition(":")[0], "") if request.remote else ""
+
+
 def _require_supported(request: Registration) -> None:
-    if request.remote:
-        raise StackdeckError(
-            f"the resource type {request.type} is not supported: a plugin would have to build it"
-        )
     options = {
         "hooks": request.hooks.ListFields(),
         "replace_with": request.replace_with,

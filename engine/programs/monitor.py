@@ -14,9 +14,11 @@ from pulumi.runtime.proto import resource_pb2 as pb
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.parts import PARTS
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import UNKNOWN, Props
 from engine.programs.assets import Hasher, has_assets
+from engine.programs.construction import Construction
 from engine.programs.goals import Registration, read_goal, read_provider, registration_goal
 from engine.programs.output import Allowance
 from engine.programs.runner import Run
@@ -58,6 +60,7 @@ class Monitor:
         self._transforms = Transforms(run.program.root)
         main = run.program.main
         self._hasher = Hasher(main if main.is_dir() else main.parent)
+        self._construction = Construction(self._declare)
         self._root = ""
         self._locations: dict[Urn | None, Location | None] = {}
         self._log_allowance = Allowance(registrar, "log")
@@ -118,6 +121,13 @@ class Monitor:
         return pb.SupportsFeatureResponse(hasSupport=request.id in _FEATURES)
 
     async def _register(self, request: Registration) -> pb.RegisterResourceResponse:
+        answer = await self._declare(request)
+        self._root = answer.urn if answer.urn.is_root else self._root
+        return pb.RegisterResourceResponse(
+            urn=answer.urn, id=answer.id, object=_for_program(answer.outputs), result=_RESULTS[answer.outcome]
+        )
+
+    async def _declare(self, request: Registration) -> Answer:
         root = self._run.program.root
         try:
             await self._transforms.rewrite(request)
@@ -125,12 +135,26 @@ class Monitor:
             goal = replace(goal, inputs=await self._hashed(goal.inputs))
         except StackdeckError as error:
             goal = replace(registration_goal(request, root), refusal=str(error))
-        answer = await self._answer(goal, reports_results=request.supportsResultReporting)
+        # As in Pulumi's state, a component that a provider fills keeps no inputs.
+        own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
+        answer = await self._answer(own, reports_results=request.supportsResultReporting)
         self._transforms.hand_down(answer.urn, request)
-        self._root = answer.urn if answer.urn.is_root else self._root
-        return pb.RegisterResourceResponse(
-            urn=answer.urn, id=answer.id, object=_for_program(answer.outputs), result=_RESULTS[answer.outcome]
+        if request.remote and answer.outcome is Outcome.DONE:
+            return await self._construct(answer.urn, goal, reports_results=request.supportsResultReporting)
+        return answer
+
+    async def _construct(self, urn: Urn, goal: Goal, *, reports_results: bool) -> Answer:
+        try:
+            members = await self._registrar.construct(urn, replace(goal, location=self._locations[urn]))
+        except StackdeckError:
+            if not reports_results:
+                raise
+            return Answer(urn, outcome=Outcome.FAILED)
+        outputs = (
+            {"resources": UNKNOWN} if members is None else await self._construction.fill(urn, goal, members)
         )
+        await self._registrar.register_outputs(urn, outputs)
+        return Answer(urn, outputs=outputs)
 
     async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
         answer = await self._answer(read_goal(request, self._run.program.root), reports_results=True)
@@ -144,7 +168,7 @@ class Monitor:
     async def _answer(self, goal: Goal, *, reports_results: bool) -> Answer:
         # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
         goal = replace(goal, location=goal.location or self._locations.get(goal.parent))
-        answer = await self._registrar.register(goal)
+        answer = await self._registrar.register(self._construction.through_members(goal))
         self._locations[answer.urn] = goal.location
         if answer.outcome is not Outcome.DONE and not reports_results:
             raise StackdeckError(f"{answer.urn.label} {answer.outcome}")
@@ -196,5 +220,5 @@ class Monitor:
 
 
 def _for_program(outputs: Props) -> Any:
-    """A provider's private copy of the inputs is of no use to the program."""
-    return write_props({key: value for key, value in outputs.items() if key != "__inputs"})
+    """A provider's private copies are of no use to the program."""
+    return write_props({key: value for key, value in outputs.items() if key not in ("__inputs", PARTS)})

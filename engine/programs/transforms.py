@@ -12,7 +12,7 @@ from pulumi.runtime.proto import callback_pb2, callback_pb2_grpc, resource_pb2
 from engine.model.errors import StackdeckError
 from engine.programs.goals import Registration
 from engine.programs.python.child.sources import is_library
-from engine.programs.sources import project_path
+from engine.sources import project_path
 
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),

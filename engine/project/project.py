@@ -36,6 +36,11 @@ class Project:
     declarations: tuple[Declaration, ...] = ()
     stack_config_dir: str = ""
 
+    @property
+    def program_folder(self) -> Path:
+        """Where the program runs, and so where its relative paths start."""
+        return self.main if self.main.is_dir() else self.main.parent
+
     def stack_file(self, stack: str) -> Path:
         """The stack's file, or the one to create, which takes the project file's extension."""
         check_stack_name(stack)

@@ -5,11 +5,12 @@ may change anything. Failures are `StackdeckError`; the engine adds the resource
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from engine.model.errors import StackdeckError
+from engine.model.goal import Member
 from engine.model.plan import Target
 from engine.model.record import Record
 from engine.model.urn import Urn
@@ -108,13 +109,21 @@ class Provider(ABC):
     async def invoke(self, token: str, args: Props) -> Props:
         raise StackdeckError(f"the function {token} is not supported")
 
+    def needs_settings(self, token: str) -> bool:
+        """Whether that function can be invoked only once all of this provider's settings are known."""
+        return True
+
+    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member]:
+        """What is in a component of the provider's own. Its inputs and the provider's settings are all known."""
+        raise StackdeckError(f"the resource type {urn.type} is not supported")
+
     def identity(self, record: Record) -> Hashable | None:
         """Equal for two records at one target exactly if they are the same object."""
         return (record.urn.type, record.id) if record.id else None
 
-    def supplies(self, record: Record) -> Hashable | None:
-        """The identity of the `Lack` that creating this record would end."""
-        return self.identity(record)
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        """The identity of each `Lack` that creating this record would end."""
+        return [self.identity(record)]
 
     def holds_data(self, record: Record) -> bool:
         return False

@@ -47,11 +47,10 @@ class ProviderPool:
             self._providers.popitem()[1].close()
 
 
-def built_in(project_root: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:
+def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:
     def kubernetes(config: Props) -> Provider:
-        from engine.providers.kubernetes.provider import KubernetesProvider
-        from engine.providers.kubernetes.settings import read_settings
+        from engine.providers.kubernetes_package import KubernetesPackage
 
-        return KubernetesProvider(read_settings(config, project_root, sandbox_kubeconfig))
+        return KubernetesPackage(config, project_root, program_folder, sandbox_kubeconfig)
 
     return {"kubernetes": kubernetes}

@@ -130,7 +130,7 @@ def test_a_step_that_the_preview_couldnt_show_is_asked_about_and_ctrl_c_is_a_no(
     up = terminal("up")
     up.answer("[yes/No/details]", "yes")
     up.see('+ create ConfigMap "second"')
-    up.answer("Do it? [y/N]", "y")
+    up.answer("Do it? [y/N/all]", "y")
     up.see('+ create ConfigMap "third"')
     up.process.sendintr()
 

@@ -132,11 +132,6 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
             "thing('x', {'a': pulumi.RemoteAsset('https://example.invalid')})",
             "remote assets and archives are",
         ),
-        (
-            "k8s.helm.v4.Chart('x', chart='c')",
-            "the resource type kubernetes:helm.sh/v4:Chart is not supported",
-        ),
-        ("k8s.yaml.v2.ConfigGroup('x')", "the resource type kubernetes:yaml/v2:ConfigGroup is not supported"),
         ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
         ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", "more than 100 levels deep"),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),

@@ -200,7 +200,6 @@ def annotated(name, value):
         ("core/v1:Secret", {"data": {"a": "not base64!"}}, "base64", "string_data"),
         ("core/v1:ConfigMapPatch", {"kind": "ConfigMap"}, "ConfigMapPatch is not supported", ""),
         ("core/v1:ConfigMapList", {"items": []}, "ConfigMapList is not supported", ""),
-        ("helm.sh/v3:Release", {}, "helm.sh/v3:Release is not supported", ""),
         ("apps:Deployment", {}, "is not a Kubernetes type", "kubernetes:apps/v1:Deployment"),
     ],
 )
@@ -233,33 +232,3 @@ async def test_a_replacement_under_the_same_name_is_checked_before_the_old_objec
         await kube.provider.forecast(
             await kube.declare(DEPLOYMENT, inputs | workload(replicas=-1)), None, vacated=True
         )
-
-
-@pytest.mark.parametrize(
-    ("text", "refusal"),
-    [
-        ("kind: [", "not valid YAML at line 1"),
-        ("a: \x00", "not valid YAML: special characters"),
-        (
-            "{apiVersion: v1, kind: Pod}\n---\nname: a",
-            "document 2 of the manifest has no apiVersion and kind",
-        ),
-        ("a: &a [*a]", "contains itself"),
-        (
-            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
-            "expands to more",
-        ),
-    ],
-)
-async def test_a_broken_manifest_is_refused(connect, text, refusal):
-    with pytest.raises(StackdeckError, match=refusal):
-        await connect().provider.invoke("kubernetes:yaml:decode", {"text": text})
-
-
-async def test_a_manifest_is_read_as_kubectl_reads_it(connect):
-    text = "---\n# nothing\n---\n{apiVersion: v1, kind: A, day: 2024-01-02, ports: 22:22, mode: 0644, 80: =}"
-
-    decoded = await connect().provider.invoke("kubernetes:yaml:decode", {"text": text})
-
-    fields = {"day": "2024-01-02", "ports": "22:22", "mode": 420, "80": "="}
-    assert decoded == {"result": [{"apiVersion": "v1", "kind": "A", **fields}]}

@@ -30,7 +30,7 @@ from tui.cli.terminal import (
     say,
     show,
 )
-from tui.views.summary import TITLES, needs_typed_name, result_summary
+from tui.views.summary import TITLES, cautions, needs_typed_name, result_summary
 from tui.views.text import duration, literal
 from tui.views.values import body_lines
 
@@ -134,14 +134,23 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
     stop = asyncio.Event()
     progress = UpdateProgress()
 
+    said_all = False
+
     async def ask_about(step: Step) -> bool:
-        if manner.yes:
+        """An answer for all doesn't cover deletes and replacements."""
+        nonlocal said_all
+        is_risky = bool(cautions([step]))
+        if manner.yes or (said_all and not is_risky):
             return True
         with displays_paused():
             show_steps([step], diff=True)
-            return is_yes(
-                await asyncio.to_thread(read_answer, "The preview couldn't show this step. Do it? [y/N]")
+            choices = "[y/N]" if is_risky else "[y/N/all]"
+            answer = await asyncio.to_thread(
+                read_answer, f"The preview couldn't show this step. Do it? {choices}"
             )
+        is_all = not is_risky and (answer or "").lower() in ("a", "all")
+        said_all = said_all or is_all
+        return is_all or is_yes(answer)
 
     controls = Controls(stop, None if saved else ask_about, manner.parallel)
     say("")

@@ -5,16 +5,18 @@ from typing import Any
 from rich.text import Text
 
 from engine.model.diagnostic import Severity
+from engine.model.parts import PARTS
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Kind, Op, Plan, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, masked
+from engine.planning.parts import part_steps
 from engine.stack import Stack
 from tui.cli.terminal import show, show_table
 from tui.views.diff import props_diff, step_diff, unified
-from tui.views.summary import LOOKS, TITLES, cautions, plan_summary, planned_word
+from tui.views.summary import LOOKS, TITLES, cautions, is_notable, plan_summary, planned_word
 from tui.views.text import literal
-from tui.views.tree import lay_out, step_nodes
+from tui.views.tree import lay_out, row_name, step_nodes
 
 _MOST_FIELDS = 3
 
@@ -34,10 +36,10 @@ def show_plan(stack: Stack, plan: Plan, *, diff: bool) -> None:
 
 
 def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
-    rows = lay_out(step_nodes(steps), wanted=lambda step: step.is_change or step.edits_state)
+    rows = lay_out(step_nodes(steps), wanted=is_notable)
     if diff:
         for row in rows:
-            if row.item.is_change or row.item.edits_state:
+            if is_notable(row.item):
                 show([*_in_detail(row.item), Text()])
     elif rows:
         show_table([_cells(row.item, row.guide) for row in rows])
@@ -50,7 +52,7 @@ def _cells(step: Step, guide: str) -> list[Text]:
         len(step.changed) > _MOST_FIELDS
     )
     return [
-        Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(step.urn.name)),
+        Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(row_name(step.record))),
         literal(step.urn.kind, "muted"),
         literal(planned_word(step), look.style),
         literal("; ".join(filter(None, [", ".join(fields), *step.notes])), "muted"),
@@ -64,7 +66,11 @@ def _in_detail(step: Step) -> list[Text]:
         literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place
     )
     remarks = [
-        *(remark for _, remark in cautions([step]) if remark and step.op is not Op.DELETE),
+        *(
+            remark
+            for each, remark in cautions([step])
+            if each is step and remark and step.op is not Op.DELETE
+        ),
         *step.notes,
     ]
     body = [*(literal(f"  {remark}", "warning") for remark in remarks), *unified(step_diff(step))]
@@ -72,7 +78,7 @@ def _in_detail(step: Step) -> list[Text]:
 
 
 def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
-    """In the shape of `pulumi preview --json`. `planId`, `renames` and a step's `uncertain` and `notes` are ours."""
+    """In the shape of `pulumi preview --json`. `planId`, `renames` and a step's last three are ours."""
     listed = (step for step in plan.steps if not step.is_hidden)
     prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
     diagnostics = [
@@ -90,7 +96,7 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
         "steps": [
             step_json(step)
             for step in listed
-            if sames or step.op is not Op.SAME or step.edits_state or step.urn.is_root
+            if sames or step.op is not Op.SAME or is_notable(step) or step.urn.is_root
         ],
         "duration": int(plan.seconds * 1e9),
         "changeSummary": plan.counts,
@@ -124,6 +130,7 @@ def step_json(step: Step) -> dict[str, Any]:
             replaceReasons=list(dict.fromkeys(forcing)),
             uncertain=step.uncertain,
             notes=step.notes,
+            parts=[step_json(each) for each in part_steps(step) if is_notable(each)],
         ),
         "detailedDiff": detail or None,
     }
@@ -137,7 +144,7 @@ def _record_json(record: Record) -> dict[str, Any]:
         **_present(
             id=record.id,
             inputs=masked(record.inputs),
-            outputs=masked(record.outputs),
+            outputs=masked({key: each for key, each in record.outputs.items() if not key.startswith(PARTS)}),
             parent=record.parent,
             protect=record.protect,
             dependencies=record.dependencies,

@@ -9,12 +9,13 @@ from engine.model.plan import Kind, Plan, Request, Step
 from tui.flows.host import Host
 from tui.flows.unlocking import unlocked
 from tui.screens.confirm import ConfirmPlan
-from tui.screens.question import YES, Question
+from tui.screens.question import NO, YES, Question
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.step_pages import all_diffs
-from tui.views.summary import TITLES
+from tui.views.summary import TITLES, cautions
 from tui.views.text import literal, sections
 
+_ALL = "all"
 _NOTHING_TO_DO = {
     Kind.REFRESH: "No changes: the state matches the real objects.",
     Kind.DESTROY: "There is nothing to destroy.",
@@ -106,16 +107,15 @@ async def _confirm(host: Host, dialog: ConfirmPlan, plan: Plan) -> bool:
 async def _apply(host: Host, plan: Plan, message: str) -> None:
     bench = host.bench
 
+    answer: str | None = None
+
     async def ask_about(step: Step) -> bool:
-        why = literal(
-            "It is declared inside an apply that the preview couldn't run. No stops the update.", "muted"
-        )
-        return (
-            await host.ask(
-                Question("The preview couldn't show this step. Do it?", sections([why], all_diffs([step], 0)))
-            )
-            == YES
-        )
+        nonlocal answer
+        if answer == _ALL and not cautions([step]):
+            return True
+        given = await host.ask(_unseen_step(step, bench.stack.name))
+        answer = _ALL if given == YES and answer == _ALL else given
+        return given in (YES, _ALL)
 
     try:
         await unlocked(host, lambda: bench.apply(plan, message, ask_about))
@@ -126,6 +126,16 @@ async def _apply(host: Host, plan: Plan, message: str) -> None:
         await _show_code(
             host, [bench.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
         )
+
+
+def _unseen_step(step: Step, stack: str) -> Question:
+    title, is_risky = "The preview couldn't show this step. Do it?", bool(cautions([step]))
+    why = "It depends on a value that was not known then. No stops the update."
+    why += "" if is_risky else " All says yes to the rest too, apart from deletes and replacements."
+    lines = sections([literal(why, "muted")], all_diffs([step], 0))
+    typed = stack if any(each.holds_data for each, _ in cautions([step])) else ""
+    answers = (YES, NO) if is_risky else (YES, NO, _ALL)
+    return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
 
 
 async def _show_code(host: Host, declarations: Sequence[str]) -> None:

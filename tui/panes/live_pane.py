@@ -44,7 +44,7 @@ class LivePane(Pane[T]):
 
     def object_pages(self, item: Resource, offers: list[Text]) -> list[Page]:
         pages = [Page("Status", status_page, item, offers)]
-        if item.live:
+        if item.live and item.live.version:
             pages.append(Page("Properties", _body, self.bench.live, item.live.key, item.live.version))
         return pages
 

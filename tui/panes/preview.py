@@ -8,7 +8,9 @@ from rich.text import Text
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.goal import Outcome
 from engine.model.live import Health
+from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
+from engine.planning.parts import part_steps
 from tui.flows.approving import propose
 from tui.flows.host import Host
 from tui.flows.outside import open_editor
@@ -28,9 +30,9 @@ from tui.views.step_pages import (
     record_title,
 )
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
-from tui.views.summary import TITLES, plan_summary, planned_word
-from tui.views.text import joined, literal
-from tui.views.tree import Node, step_nodes
+from tui.views.summary import TITLES, is_notable, plan_summary, planned_word, steps_summary
+from tui.views.text import joined, literal, paragraph
+from tui.views.tree import Node, row_name, step_nodes
 from tui.widgets.detail import Page
 
 # Below a step stand those of its pods that are worth a look.
@@ -72,9 +74,12 @@ class PreviewPane(LivePane[Item]):
         if steps != self._steps[0]:
             self._steps = steps, step_nodes(steps)
         nodes: list[Node[Item]] = [Node(node.key, node.parent, node.item) for node in self._steps[1]]
-        for key in (node.key for node in self._steps[1] if node.key in self.bench.picture.owned):
+        for node in self._steps[1]:
+            key = node.key
+            if key not in self.bench.picture.owned or parts_of(node.item.old):
+                continue
             family = self.bench.picture.family(key)
-            rolling = run is not None and key in run.planned
+            rolling = run is not None and (node.parent if is_part(node.item.record) else key) in run.planned
             nodes += [
                 Node(pod.key, key, Resource(None, pod, pod, above=family[0]))
                 for pod in family[1:]
@@ -83,7 +88,7 @@ class PreviewPane(LivePane[Item]):
         return nodes
 
     def label(self, item: Item) -> Label:
-        return Label(item.urn.name, item.urn.kind) if isinstance(item, Step) else item.label
+        return Label(row_name(item.record), item.urn.kind) if isinstance(item, Step) else item.label
 
     def words(self, item: Item) -> str:
         if isinstance(item, Resource):
@@ -91,7 +96,7 @@ class PreviewPane(LivePane[Item]):
         return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
     def stands_out(self, item: Item) -> bool:
-        return item.is_change or item.edits_state if isinstance(item, Step) else item.is_trouble
+        return is_notable(item) if isinstance(item, Step) else item.is_trouble
 
     def is_listed(self, item: Item) -> bool:
         return not self._only_changes or self.stands_out(item)
@@ -197,7 +202,7 @@ class PreviewPane(LivePane[Item]):
         activity = self.bench.run.activity.get(step.key) if self.bench.run else None
         if activity and activity.status:
             state = f"{activity.outcome} in the last update" if activity.outcome else "waiting"
-            lines.append(literal(f"{state.capitalize()}: {activity.status}", "warning"))
+            lines += paragraph(f"{state.capitalize()}: {activity.status}", "warning")
         if reason := self.planner.ticks.reasons.get(step.urn):
             state = "Unticked: it" if step.urn in self.planner.ticks.unticked else "Ticked: it is"
             lines.append(literal(f"{state} {reason}.", "warning"))
@@ -213,8 +218,9 @@ class PreviewPane(LivePane[Item]):
             and (lines := outputs_diff(self.plan.old_outputs, self.plan.new_outputs, 0))
         ):
             return lines
-        if step.is_change or step.edits_state:
-            return []
+        if is_notable(step):
+            parts = part_steps(step)
+            return [Text.assemble(("Inside it: ", "muted"), steps_summary(parts))] if parts else []
         return [
             joined([literal("No changes", "heading"), self.offer("edit", f"edit {self._location(step)}")])
         ]
@@ -252,7 +258,9 @@ class PreviewPane(LivePane[Item]):
 
     def action_tick(self) -> None:
         ticks, step = self.planner.ticks, self.step
-        if step is None or step.urn not in ticks.tickable or not is_tickable(step):
+        if step and step.record.parent and is_part(step.record):
+            self.host.say(f"This goes with {step.record.parent.label} as a whole.")
+        elif step is None or step.urn not in ticks.tickable or not is_tickable(step):
             self.host.say("There is no change here to tick.")
         elif self._may_choose() and (others := ticks.toggle(step.urn)):
             names = ", ".join(urn.label for urn in others[:3]) + (
@@ -275,7 +283,7 @@ class PreviewPane(LivePane[Item]):
 
     def action_force_replacement(self) -> None:
         step = self.step
-        if not (step and step.old and step.new and step.new.is_physical and step.op is not Op.READ):
+        if not (step and step.old and step.new and step.new.provider and step.op is not Op.READ):
             self.host.say("Only a resource that exists, and that the program declares, can be replaced.")
         elif self._may_choose():
             self.planner.toggle_replacement(step.urn)

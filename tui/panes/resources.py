@@ -83,7 +83,7 @@ class ResourcesPane(LivePane[Resource]):
             self.offer("accept_drift", "drop it from the state" if missing else "accept into the state"),
         ]
         pages = self.object_pages(item, [joined(offers)] if item.has_drifted else [])
-        if item.record and (missing or not item.live):
+        if item.record and not (item.live and item.live.version):
             pages[1:] = [Page("Properties", properties_page, item.record)]
         if item.live:
             pages += self.feeds(item.live.key)

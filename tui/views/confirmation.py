@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from engine.model.diagnostic import Severity
+from engine.model.parts import is_part
 from engine.model.plan import Kind, Op, Plan, Step, Target
+from engine.planning.parts import part_steps
 from tui.views.changes import Change
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_changes
 from tui.views.step_pages import all_diffs, outputs_diff, step_heading
-from tui.views.summary import cautions, plan_summary
+from tui.views.summary import cautions, plan_summary, steps_summary
 from tui.views.text import facts, indented, literal, plural, sections
 from tui.views.tree import step_nodes
 
@@ -41,7 +43,11 @@ def plan_overview(plan: Plan) -> list[Text]:
     lines = []
     for step, remark in dangerous:
         lines += [step_heading(step), *indented([literal(remark, "warning")] if remark else [], "    ")]
-    others = [node.item for node in step_nodes(plan.steps) if node.key not in named]
+    others = [
+        node.item
+        for node in step_nodes(plan.steps)
+        if node.key not in named and not is_part(node.item.record)
+    ]
     lines += [_with_fields(step) for step in others if step.is_change or step.edits_state]
     only_state = [literal("A refresh changes the state, and nothing in the cluster.", "muted")]
     return sections(lines, _warnings(plan), only_state if plan.request.kind is Kind.REFRESH else [])
@@ -63,6 +69,8 @@ def _with_fields(step: Step) -> Text:
     fields = list(dict.fromkeys(_field_names(step_changes(step)))) if step.op is Op.UPDATE else []
     remark = ", ".join(fields[:_FIELDS_NAMED] + ["…"] * (len(fields) > _FIELDS_NAMED))
     remark = "; ".join(step.notes) if step.edits_state else remark
+    if parts := part_steps(step):
+        remark = f"inside it: {steps_summary(parts).plain}"
     return Text.assemble(step_heading(step), literal(f"  {remark}", "muted"))
 
 

@@ -25,7 +25,7 @@ def target_of(bench: Workbench) -> str:
 
 
 def backend_of(bench: Workbench) -> str:
-    return "in the sandbox" if bench.project.sandbox else bench.stack.backend_url
+    return "sandbox" if bench.project.sandbox else bench.stack.backend_url
 
 
 def backend_line(bench: Workbench, width: int) -> Text:

@@ -10,7 +10,7 @@ from engine.model.record import Record
 from tui.views.diff import unified, value_diff
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
-from tui.views.tree import Node, in_source_order
+from tui.views.tree import Node, in_source_order, row_name
 
 _LOOKS = {
     Health.UNKNOWN: ("·", "muted"),
@@ -40,7 +40,7 @@ class Resource:
     @property
     def label(self) -> Label:
         if self.record:
-            return Label(self.record.urn.name, self.record.urn.kind)
+            return Label(row_name(self.record), self.record.urn.kind)
         assert self.live is not None
         return Label(self.live.name, self.live.kind, self.above.name if self.above else "")
 

@@ -48,8 +48,12 @@ def _notes(step: Step) -> list[Text]:
 
 def _cautions(step: Step) -> list[Text]:
     caution = [
-        f"It is {'maybe ' * step.uncertain}replaced: {remark}" for _, remark in cautions([step]) if remark
+        f"It is {'maybe ' * step.uncertain}replaced: {remark}"
+        for each, remark in cautions([step])
+        if each is step and remark
     ]
+    if step.is_undetermined:
+        caution = ["What becomes of it depends on a value that is not known yet."]
     if step.op is Op.DELETE:
         caution = ["It holds data, which is lost."] * step.holds_data
     return [literal(each, "warning") for each in caution]

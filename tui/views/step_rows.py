@@ -5,11 +5,12 @@ import time
 from rich.text import Text
 
 from engine.model.goal import Outcome
+from engine.model.parts import is_part
 from engine.model.plan import Step
 from tui.models.ticks import Ticks
 from tui.models.update import Activity
 from tui.views.rows import Cells
-from tui.views.summary import LOOKS, planned_word
+from tui.views.summary import LOOKS, is_notable, planned_word
 from tui.views.text import duration, joined, literal
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -40,14 +41,17 @@ def planned_cells(step: Step, ticks: Ticks | None, *, marked: bool, remark: Text
         status = Text.assemble(
             status, " " if status else "", ("● new" if step.is_change else "● undone", "accent")
         )
-    quiet = left_out or not (step.is_change or step.edits_state)
+    quiet = left_out or not is_notable(step)
     return Cells(Text.assemble(box, " ", _sign(step), " "), status, "muted" if quiet else "")
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
     """While its update runs."""
     if activity is None:
-        waiting = literal("queued" if included else "left out" if step.is_change else "", "muted")
+        waiting = literal(
+            "queued" if included else "left out" if step.is_change and not is_part(step.record) else "",
+            "muted",
+        )
         return Cells(Text.assemble("    ", _sign(step), " "), waiting, "" if included else "muted")
     marks = {None: (spinner(), "accent"), Outcome.DONE: ("✓", "success"), Outcome.FAILED: ("✗", "error")}
     mark = marks.get(activity.outcome, ("–", "muted"))
@@ -68,12 +72,16 @@ def activity_text(activity: Activity) -> Text:
             (look.done if activity.step.is_change else "recorded", look.style), (took, "muted")
         )
     style = "error" if activity.outcome is Outcome.FAILED else "muted"
-    return Text.assemble((str(activity.outcome), style), literal(f": {activity.status}", "muted"))
+    return Text.assemble(
+        (str(activity.outcome), style), literal(f": {activity.status}".partition("\n")[0], "muted")
+    )
 
 
 def _style(step: Step) -> str:
-    return "update" if step.edits_state else LOOKS[step.op].style
+    return "unknown" if step.is_undetermined else "update" if step.edits_state else LOOKS[step.op].style
 
 
 def _sign(step: Step) -> Text:
-    return literal("≈" if step.edits_state else LOOKS[step.op].sign, _style(step))
+    return literal(
+        "?" if step.is_undetermined else "≈" if step.edits_state else LOOKS[step.op].sign, _style(step)
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from engine.model.plan import Kind, Op, Plan, Step, count_steps
+from engine.planning.parts import with_parts
 from tui.views.text import plural
 
 
@@ -41,9 +42,13 @@ TITLES = {
 }
 
 
+def is_notable(step: Step) -> bool:
+    return step.is_change or step.edits_state or step.is_undetermined
+
+
 def planned_word(step: Step) -> str:
     if step.uncertain:
-        return "may replace"
+        return "undetermined" if step.is_undetermined else "may replace"
     return "state only" if step.edits_state else LOOKS[step.op].planned
 
 
@@ -56,8 +61,10 @@ def steps_summary(steps: Iterable[Step], *, outputs: int = 0) -> Text:
         for op, n in counts.items()
         if op not in (Op.SAME, Op.READ)
     ]
-    if uncertain := sum(step.uncertain for step in steps):
+    if uncertain := sum(step.uncertain and step.is_change for step in steps):
         parts.append((f"{uncertain:,} may be replaced", "replace"))
+    if undetermined := sum(step.is_undetermined for step in steps):
+        parts.append((f"{undetermined:,} undetermined", "unknown"))
     if edits := sum(step.edits_state for step in steps):
         parts.append((f"{edits:,} to change in the state", "update"))
     if outputs and not parts:
@@ -92,7 +99,9 @@ def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
 def cautions(steps: Iterable[Step]) -> list[tuple[Step, str]]:
     """What a person should read before approving: deletes and replacements, the worst first."""
     found = []
-    for step in steps:
+    for step in (
+        each for whole in steps for each in ([whole] if whole.is_destructive else with_parts([whole]))
+    ):
         if step.is_destructive and not step.is_hidden:
             remarks = ["holds data"] * step.holds_data
             if step.delete_first:
@@ -114,5 +123,5 @@ def cautions(steps: Iterable[Step]) -> list[tuple[Step, str]]:
 def needs_typed_name(plan: Plan) -> bool:
     """Whether a plain "yes" is too little."""
     return plan.request.kind is Kind.DESTROY or any(
-        step.holds_data and step.is_destructive for step in plan.steps
+        step.holds_data and step.is_destructive for step in with_parts(plan.steps)
     )

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from engine.model.plan import Step
 from engine.model.record import Record
+from engine.planning.parts import with_parts
 
 T = TypeVar("T")
 
@@ -71,9 +72,14 @@ def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
     return location is None, location.path if location else "", (location and location.line) or 0, name
 
 
+def row_name(record: Record) -> str:
+    """What is in a chart has the chart's name before its own, which the tree shows anyway."""
+    return record.urn.name.removeprefix(f"{record.parent.name}:") if record.parent else record.urn.name
+
+
 def step_nodes(steps: Iterable[Step]) -> list[Node[Step]]:
     shown = sorted(
-        (step for step in steps if not step.is_hidden),
+        (step for step in with_parts(steps) if not step.is_hidden),
         key=lambda step: (not step.urn.is_root, in_source_order(step.record), step.key),
     )
     return [Node(step.key, step.record.parent, step) for step in shown]

@@ -6,11 +6,16 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from engine.model.parts import PARTS, PARTS_BEFORE
+from engine.model.plan import RESOLVED
 from engine.model.values import ABSENT, MASK, REFERENCE_SIGNATURE, UNKNOWN, Secret, Value, is_asset, signature
 from tui.views.text import literal
 
 UNKNOWN_WORDS = "(known after update)"
-_LOOKS_LIKE_ANOTHER_TYPE = re.compile(r"|true|false|null|-?[\d.]+|\s.*|.*\s|\[secret\]|\(.*\)", re.S)
+_LOOKS_LIKE_ANOTHER_TYPE = re.compile(
+    r"|true|false|null|~|y|n|yes|no|on|off|-?[\d.]+(e[-+]?\d+)?|\s.*|.*\s|\[secret\]|\(.*\)", re.S | re.I
+)
+_PRIVATE = {"__inputs", "__initialApiVersion", "__fieldManager", "__internal", PARTS, PARTS_BEFORE, RESOLVED}
 _MOST_LINES_OF_TEXT = 2000
 
 
@@ -68,7 +73,5 @@ def body_lines(value: Value, style: str = "", key_style: str = "key") -> Iterato
 def in_reading_order(keys: "dict[str, Value] | set[str]") -> list[str]:
     """The protocol keeps no order. What names a thing comes first, and providers' private keys not at all."""
     first = ("apiVersion", "kind", "name", "namespace", "metadata", "image")
-    shown = (
-        key for key in keys if key not in ("__inputs", "__initialApiVersion", "__fieldManager", "__internal")
-    )
+    shown = (key for key in keys if key not in _PRIVATE)
     return sorted(shown, key=lambda key: (first.index(key) if key in first else len(first), key))

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.programs.runner import Program
-from engine.programs.sources import project_path
+from engine.sources import project_path
 
 _CLI_LACKS = re.compile(r"CLI does not support (.*?)\. Please")
 _FAILED_INVOKE = re.compile(r"invoke of \S+ failed: (.*) \(\)", re.DOTALL)

@@ -16,7 +16,7 @@ from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Ending, Program, Run
-from engine.programs.sources import project_path
+from engine.sources import project_path
 from engine.tasks import uninterrupted
 
 if TYPE_CHECKING:

@@ -58,6 +58,10 @@ def group_path(api_version: str) -> str:
     return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"
 
 
+def json_for_yaml(value: Object) -> bytes:
+    return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(value).decode()).encode()
+
+
 class Api:
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -79,13 +83,20 @@ class Api:
         """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
         async with self._discovering:
             if kind not in self._kinds.get(api_version, {}):
-                listed = await self.get(group_path(api_version)) or {}
-                self._kinds[api_version] = {
-                    each["kind"]: Resource(api_version, each["name"], each["namespaced"])
-                    for each in listed.get("resources") or ()
-                    if "/" not in each["name"]
-                }
+                await self.kinds(api_version)
             return self._kinds[api_version].get(kind)
+
+    async def kinds(self, api_version: str) -> dict[str, Resource]:
+        listed = await self.get(group_path(api_version)) or {}
+        self._kinds[api_version] = {
+            each["kind"]: Resource(api_version, each["name"], each["namespaced"])
+            for each in listed.get("resources") or ()
+            if "/" not in each["name"]
+        }
+        return self._kinds[api_version]
+
+    async def version(self) -> str:
+        return str((await self._request("GET", "/version", {}))["gitVersion"])
 
     async def get(self, path: str, **query: str) -> Object | None:
         try:
@@ -100,12 +111,11 @@ class Api:
 
     async def apply(self, path: str, body: Object, manager: str, *, force: bool, dry_run: bool) -> Object:
         query = {"fieldManager": manager, "fieldValidation": "Strict", "force": str(force).lower()}
-        text = _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(body).decode())
         return await self._request(
             "PATCH",
             path,
             query | {"dryRun": "All"} if dry_run else query,
-            text.encode(),
+            json_for_yaml(body),
             "application/apply-patch+yaml",
         )
 
@@ -140,7 +150,7 @@ class Api:
                     break
             else:
                 document = _parse(answer.data)
-                if answer.status < 400 and "kind" not in document and "openapi" not in document:
+                if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
                     raise StackdeckError(
                         f"what answers at {self.access.server} is not a Kubernetes API server",
                         hint=f'Check the server of the context "{self.access.context}".',

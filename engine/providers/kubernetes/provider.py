@@ -1,7 +1,7 @@
 """The provider interface, over one cluster."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from engine.model.errors import StackdeckError
@@ -15,7 +15,6 @@ from engine.providers.base import Forecast, Found, Made, Progress, Provider
 from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.declaration import python_declaration
-from engine.providers.kubernetes.decode import decode_yaml
 from engine.providers.kubernetes.dry_runs import DryRuns
 from engine.providers.kubernetes.kubeconfig import kubeconfig_files, load_access
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, annotation, field
@@ -43,7 +42,7 @@ class _Connection:
 
 class KubernetesProvider(Provider):
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._stamp = self._file_stamp()
         self._connecting = asyncio.Lock()
         self._connection: _Connection | None = None
@@ -52,15 +51,21 @@ class KubernetesProvider(Provider):
     async def _connect(self) -> _Connection:
         async with self._connecting:
             if self._connection is None:
-                api = Api(await asyncio.to_thread(load_access, self._settings))
-                force = self._settings.patch_force
+                api = Api(await asyncio.to_thread(load_access, self.settings))
+                force = self.settings.patch_force
                 self._connection = _Connection(
                     api, Writer(api, force=force, dry_run=False), DryRuns(api, force=force)
                 )
         return self._connection
 
+    async def api(self) -> Api:
+        return (await self._connect()).api
+
+    async def default_namespace(self) -> str:
+        return self.settings.namespace or (await self.api()).access.namespace
+
     async def target(self) -> Target | None:
-        if self._target is None and self._settings.known:
+        if self._target is None and self.settings.known:
             api = (await self._connect()).api
             try:
                 uid = (
@@ -72,7 +77,7 @@ class KubernetesProvider(Provider):
                 uid = ""
             label = f"{api.access.context} ({api.access.server})"
             self._target = Target(
-                uid, api.access.address, "sandbox (pods simulated)" if self._settings.sandbox else label
+                uid, api.access.address, "sandbox (pods simulated)" if self.settings.sandbox else label
             )
         return self._target
 
@@ -89,9 +94,9 @@ class KubernetesProvider(Provider):
         inputs = manifest.named(urn, manifest.normalised(urn, inputs), old_inputs, seed)
         if field(inputs, *NAMESPACE):
             return inputs
-        if not self._settings.known:
+        if not self.settings.known:
             return dict(with_value(inputs, NAMESPACE, UNKNOWN))
-        namespace = self._settings.namespace or (await self._connect()).api.access.namespace
+        namespace = await self.default_namespace()
         return (
             dict(with_value(inputs, NAMESPACE, namespace)) if await self._namespaced(Record(urn)) else inputs
         )
@@ -103,12 +108,12 @@ class KubernetesProvider(Provider):
     async def _diff(self, old: Record, new: Record) -> Diff:
         # Pulumi's state may hold a Secret's stringData, or an object without its namespace.
         before = manifest.normalised(old.urn, old.inputs)
-        if self._settings.known and not await self._namespaced(new):
+        if self.settings.known and not await self._namespaced(new):
             before = with_value(before, NAMESPACE, value_at(new.inputs, NAMESPACE))
         elif (namespace := Address.of(old).namespace) and not field(before, *NAMESPACE):
             before = with_value(before, NAMESPACE, namespace)
-        diff = compare.local_diff(replace(old, inputs=before), new, self._settings.mutable_kinds)
-        if not diff.changed or (diff.replaces and not diff.uncertain) or not self._settings.known:
+        diff = compare.local_diff(replace(old, inputs=before), new, self.settings.mutable_kinds)
+        if not diff.changed or (diff.replaces and not diff.uncertain) or not self.settings.known:
             return diff
         trial = await (await self._connect()).dry_runs.run(replace(new, id=old.id), old)
         if trial.immutable:
@@ -124,16 +129,16 @@ class KubernetesProvider(Provider):
     async def intend(self, new: Record, seed: str) -> Record:
         name = field(new.inputs, *NAME)
         namespace = (
-            field(new.inputs, *NAMESPACE) if not self._settings.known or await self._namespaced(new) else ""
+            field(new.inputs, *NAMESPACE) if not self.settings.known or await self._namespaced(new) else ""
         )
-        known = self._settings.known and UNKNOWN not in (name, namespace)
+        known = self.settings.known and UNKNOWN not in (name, namespace)
         id_ = Address("", "", namespace or "", name).id if known else ""
         return replace(
             new, id=id_, outputs={outputs.MANAGER: f"{DEFAULT_MANAGER}-{manifest.suffix(seed, 'manager')}"}
         )
 
     async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
-        if not self._settings.known:
+        if not self.settings.known:
             note = "not checked by the server: its provider's settings are not known yet"
             return Forecast(outputs.expected_outputs(new, old, None), (note,))
         trial = await (await self._connect()).dry_runs.run(new, old, vacated=vacated)
@@ -217,8 +222,7 @@ class KubernetesProvider(Provider):
 
     async def read(self, record: Record) -> Found | None:
         if "/" not in record.id and await self._namespaced(record):
-            namespace = self._settings.namespace or (await self._connect()).api.access.namespace
-            record = replace(record, id=f"{namespace}/{record.id}")
+            record = replace(record, id=f"{await self.default_namespace()}/{record.id}")
         live = await self._live(record)
         if live is None or "deletionTimestamp" in live["metadata"]:
             return None
@@ -232,19 +236,14 @@ class KubernetesProvider(Provider):
         found = outputs.outputs_of(live, replace(record, inputs=inputs), manager)
         return Found(record.id, inputs, found, ours=was_made_by(live, manager))
 
-    async def invoke(self, token: str, args: Props) -> Props:
-        if token == "kubernetes:yaml:decode":
-            return await asyncio.to_thread(decode_yaml, args)
-        return await super().invoke(token, args)
-
     def identity(self, record: Record) -> Hashable | None:
         address = Address.of(record)
         return (address.group, address.kind, record.id) if record.id else None
 
-    def supplies(self, record: Record) -> Hashable | None:
+    def supplies(self, record: Record) -> Collection[Hashable]:
         if record.urn.kind == "CustomResourceDefinition":
-            return field(record.inputs, "spec", "group"), field(record.inputs, "spec", "names", "kind")
-        return self.identity(record)
+            return [(field(record.inputs, "spec", "group"), field(record.inputs, "spec", "names", "kind"))]
+        return [self.identity(record)]
 
     def holds_data(self, record: Record) -> bool:
         policy = field(record.inputs, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
@@ -268,9 +267,7 @@ class KubernetesProvider(Provider):
 
     def _file_stamp(self) -> list[tuple[str, int]]:
         return [
-            (str(path), path.stat().st_mtime_ns)
-            for path in kubeconfig_files(self._settings)
-            if path.is_file()
+            (str(path), path.stat().st_mtime_ns) for path in kubeconfig_files(self.settings) if path.is_file()
         ]
 
     async def _namespaced(self, record: Record) -> bool:

@@ -31,14 +31,14 @@ MISTAKES = {
         "Output.json_dumps",
     ],
     "ConfigMap('b', metadata={'name': 'kube-root-ca.crt'})": ["already exists", "import_="],
-    "k8s.helm.v3.Release('db', chart='db')": ["__main__.py:4", "helm.sh/v3:Release is not supported"],
+    "k8s.helm.v3.Release('db', chart='db')": ["__main__.py:4", "there is no chart at db"],
     "k8s.yaml.v2.ConfigFile('app', file='app.yaml')": [
         "__main__.py:4",
-        "yaml/v2:ConfigFile is not supported",
+        "can't read app.yaml",
     ],
     "k8s.core.v1.ConfigMapPatch('a', metadata={'name': 'a'})": ["ConfigMapPatch is not supported"],
-    "k8s.kustomize.Directory('app', directory='.')": ["__main__.py:4", "kustomize", "not supported"],
-    "k8s.helm.v3.Chart('db', k8s.helm.v3.LocalChartOpts('.'))": ["helm:template is not supported"],
+    "k8s.kustomize.Directory('app', directory='.')": ["__main__.py:4", "kustomize can't build ."],
+    "k8s.helm.v3.Chart('db', k8s.helm.v3.LocalChartOpts('.'))": ['Chart "db": there is no chart at .'],
     "k8s.yaml.ConfigGroup('app', yaml=['a: [1'])": [
         '__main__.py:4: ConfigGroup "app"',
         "not valid YAML at line 1",

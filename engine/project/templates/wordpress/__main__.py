@@ -41,6 +41,8 @@ db_container = {
 
 database = StatefulSet(
     "mariadb",
+    # It finds its volume by this name, so a replacement keeps the data.
+    metadata={"name": "mariadb"},
     spec={
         "service_name": db_service.metadata.name,
         "selector": {"match_labels": db_labels},

@@ -51,7 +51,11 @@ def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props
 
 def learn_decoded(record: Record, redactor: Redactor) -> None:
     """The state has a Secret's values in base64. A container prints them as they are."""
-    data = field(record.outputs, "data") if record.urn.type == "kubernetes:core/v1:Secret" else None
+    data = (
+        field(record.outputs or record.inputs, "data")
+        if record.urn.type == "kubernetes:core/v1:Secret"
+        else None
+    )
     for value in data.values() if isinstance(data, dict) else ():
         with suppress(ValueError, TypeError):
             redactor.learn(Secret(base64.b64decode(value).decode()))

@@ -60,7 +60,10 @@ class KubernetesObserver:
 
     async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
         self._access = self._access or await asyncio.to_thread(load_access, self._settings)
-        followed = [(record, Address.of(record)) for record in records]
+        # A release that Pulumi installed comes without its parts, and is no object itself.
+        followed = [
+            (record, address) for record in records if (address := Address.of(record)).group != "helm.sh"
+        ]
         paths: dict[tuple[Kind, str], str] = {}
         unserved = set()
         for kind, namespaces in namespaces_by_kind(address for _, address in followed).items():

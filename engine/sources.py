@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engine.programs.python.child.sources import digest, is_scratch
 
-__all__ = ["current_digests", "is_scratch", "project_path"]
+__all__ = ["current_digests", "digest", "is_scratch", "project_path"]
 
 
 def project_path(path: str, root: Path) -> str:

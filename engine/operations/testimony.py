@@ -1,0 +1,62 @@
+"""Takes down what providers say beside their answers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from engine.model.diagnostic import Location
+from engine.model.goal import Goal
+from engine.model.urn import Urn
+from engine.model.values import Secret, map_leaves
+from engine.operations.reporter import Reporter
+from engine.providers.witness import Witness, witnessed
+
+
+class Testimony:
+    def __init__(self, reporter: Reporter, *, is_preview: bool) -> None:
+        self.is_preview = is_preview
+        self.reporter = reporter
+        self.sources: dict[str, str] = {}
+        self.derived: dict[str, set[str]] = defaultdict(set)
+        self.warnings: set[tuple[Urn | None, str]] = set()
+
+    def about(self, urn: Urn | None, location: Location | None) -> AbstractContextManager[None]:
+        return witnessed(_Witness(self, urn, location))
+
+    def concealed(self, goal: Goal) -> Goal:
+        """With the secrets marked again that an invoke's result couldn't carry through the program."""
+        texts = self.derived.get(goal.parent.name) if goal.parent else None
+        if not texts:
+            return goal
+        marked = map_leaves(
+            goal.inputs, lambda leaf: Secret(leaf) if isinstance(leaf, str) and leaf in texts else leaf
+        )
+        return replace(goal, inputs=marked)
+
+
+@dataclass(frozen=True)
+class _Witness(Witness):
+    testimony: Testimony
+    urn: Urn | None
+    location: Location | None
+
+    @property
+    def is_preview(self) -> bool:
+        return self.testimony.is_preview
+
+    def read(self, sources: Mapping[str, str]) -> None:
+        # The first digest stays, so that a save between two reads shows as a change.
+        for path, digest in sources.items():
+            self.testimony.sources.setdefault(path, digest)
+
+    def warn(self, message: str, hint: str = "") -> None:
+        if (self.urn, message) not in self.testimony.warnings:
+            self.testimony.warnings.add((self.urn, message))
+            self.testimony.reporter.warn(message, self.urn, self.location, hint)
+
+    def holds_secret(self, text: str) -> bool:
+        return self.testimony.reporter.redactor.mask(text) != text
+
+    def derived(self, component: str, texts: Iterable[str]) -> None:
+        self.testimony.derived[component].update(texts)

@@ -1,0 +1,65 @@
+"""Components that a provider fills. Their members are registered as if the program had, so transforms see them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+
+from engine.model.goal import Answer, Goal, Member, Outcome
+from engine.model.urn import Urn
+from engine.model.values import REFERENCE_SIGNATURE, SIGNATURE, UNKNOWN, Props
+from engine.programs.goals import Registration
+from engine.programs.wire import write_props
+
+
+class Construction:
+    def __init__(self, register: Callable[[Registration], Awaitable[Answer]]) -> None:
+        self._register = register
+        self._members: dict[Urn, list[Urn]] = {}
+
+    def through_members(self, goal: Goal) -> Goal:
+        """To depend on such a component is to depend on all that is in it."""
+        if self._members.keys().isdisjoint(goal.dependencies):
+            return goal
+        by_property = {name: self._expanded(urns) for name, urns in goal.property_dependencies.items()}
+        return replace(
+            goal, dependencies=self._expanded(goal.dependencies), property_dependencies=by_property
+        )
+
+    def _expanded(self, urns: Iterable[Urn]) -> tuple[Urn, ...]:
+        return tuple(sorted({each for urn in urns for each in (urn, *self._members.get(urn, ()))}))
+
+    async def fill(self, urn: Urn, goal: Goal, members: Sequence[Member]) -> Props:
+        """Gives the component's outputs."""
+        tasks: list[asyncio.Task[Answer]] = []
+
+        async def register(member: Member) -> Answer:
+            needs = [(await tasks[position]).urn for position in member.needs]
+            request = Registration(
+                type=member.type,
+                name=member.name,
+                parent=urn,
+                custom=True,
+                object=write_props(member.inputs),
+                dependencies=[*goal.dependencies, *needs],
+                provider=str(goal.provider or ""),
+                version=goal.version,
+                supportsResultReporting=True,
+            )
+            if member.retain_on_delete:
+                request.retainOnDelete = True
+            return await self._register(request)
+
+        async with asyncio.TaskGroup() as group:
+            tasks += (group.create_task(register(member)) for member in members)
+        answers = [task.result() for task in tasks]
+        self._members[urn] = [answer.urn for answer in answers]
+        return {"resources": [_reference(each) for each in answers if each.outcome is Outcome.DONE]}
+
+
+def _reference(answer: Answer) -> Props:
+    return {
+        SIGNATURE: REFERENCE_SIGNATURE,
+        "urn": answer.urn,
+        "id": answer.id or UNKNOWN,
+        "packageVersion": "",
+    }

@@ -1,0 +1,1 @@
+"""Helm releases and charts, through the helm program."""

@@ -1,0 +1,150 @@
+"""Runs helm, against the provider's own cluster and no other."""
+
+import asyncio
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+
+import orjson
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Props, reveal
+from engine.providers import command
+from engine.providers.command import PrivateFile
+from engine.providers.kubernetes.api import json_for_yaml
+from engine.providers.kubernetes.kubeconfig import kubeconfig_files
+from engine.providers.kubernetes.provider import KubernetesProvider
+from engine.tools import find_tool, users_tool
+
+# Since this version, helm tells a release's labels.
+_OLDEST = 3, 16
+_VARIABLES = {
+    "driver": "HELM_DRIVER",
+    "pluginsPath": "HELM_PLUGINS",
+    "registryConfigPath": "HELM_REGISTRY_CONFIG",
+    "repositoryCache": "HELM_REPOSITORY_CACHE",
+    "repositoryConfigPath": "HELM_REPOSITORY_CONFIG",
+}
+_PULUMIS_VARIABLES = {
+    "driver": "DRIVER",
+    "pluginsPath": "PLUGINS_PATH",
+    "registryConfigPath": "REGISTRY_CONFIG_PATH",
+    "repositoryCache": "REPOSITORY_CACHE",
+    "repositoryConfigPath": "REPOSITORY_CONFIG_PATH",
+}
+# These would send helm to another cluster or namespace, or make it print values.
+_NOT_INHERITED = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DEBUG", "KUBECONFIG")
+_IN_HELM_4 = {"--atomic": "--rollback-on-failure", "--force": "--force-replace"}
+_ONLY_IN_HELM_3 = ("--recreate-pods", "--post-renderer")
+_NOISE = re.compile(r"^(\w\d{4} [\d:.]+ .*|Use --debug flag to render.*|level=\w+ .*)$\n?", re.MULTILINE)
+
+
+class HelmError(StackdeckError):
+    """Helm's own words."""
+
+    def __init__(self, complaint: str) -> None:
+        self.words = _NOISE.sub("", complaint).strip().removeprefix("Error: ")
+        super().__init__(f"helm: {self.words}")
+
+
+class Helm:
+    def __init__(self, cluster: KubernetesProvider, folder: Path, settings: Props | str) -> None:
+        """`settings` are the provider's `helmReleaseSettings`."""
+        self.cluster = cluster
+        self.folder = folder
+        self._variables = _variables(settings)
+        self._program: tuple[Path, tuple[int, int]] | None = None
+        self._finding = asyncio.Lock()
+        self._cleanup = ExitStack()
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A private folder, for as long as this provider lives."""
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="stackdeck-helm-")))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    async def run(
+        self,
+        *arguments: str,
+        values: Props | None = None,
+        namespace: str | None = None,
+        files: Sequence[PrivateFile] = (),
+        variables: Mapping[str, str] | None = None,
+    ) -> str:
+        """Without a `namespace` it can reach no cluster. `values` go in on stdin, as JSON."""
+        program, version = await self._find()
+        environment = {key: each for key, each in os.environ.items() if not key.startswith(_NOT_INHERITED)}
+        environment |= {
+            **self._variables,
+            **(variables or {}),
+            "KUBECACHEDIR": str(self.scratch / "discovery"),
+        }
+        with ExitStack() as cleanup:
+            if namespace is None:
+                environment |= {"KUBECONFIG": os.devnull, "KUBERNETES_SERVICE_HOST": ""}
+            else:
+                paths = [str(path) for path in kubeconfig_files(self.cluster.settings)]
+                if not paths:
+                    content = self.cluster.settings.kubeconfig.encode()
+                    files = [*files, private := cleanup.enter_context(closing(PrivateFile(content)))]
+                    paths = [private.path]
+                context = (await self.cluster.api()).access.context
+                environment |= {"KUBECONFIG": os.pathsep.join(paths), "HELM_NAMESPACE": namespace}
+                # Inside a pod there may be no kubeconfig, and so no context.
+                environment |= {"HELM_KUBECONTEXT": context} if any(map(os.path.exists, paths)) else {}
+            ran = await command.run(
+                [program, *_for_version(arguments, version), *["--values=-"] * (values is not None)],
+                self.folder,
+                stdin=b"" if values is None else json_for_yaml(reveal(values)),
+                environment=environment,
+                files=files,
+            )
+        if ran.status:
+            said = ran.output if arguments[0] == "lint" else ran.complaint
+            raise HelmError(said or f"it ended with status {ran.status}")
+        return ran.output
+
+    async def _find(self) -> tuple[Path, tuple[int, int]]:
+        """The user's own, unless that is too old."""
+        async with self._finding:
+            for find in () if self._program else (users_tool, find_tool):
+                program = await asyncio.to_thread(find, "helm")
+                said = (await command.run([program, "version", "--short"], self.folder)).output
+                match = re.search(r"v(\d+)\.(\d+)", said)
+                if match and (version := (int(match[1]), int(match[2]))) >= _OLDEST:
+                    self._program = program, version
+                    break
+        if self._program is None:
+            raise StackdeckError(f"{program} is not helm {_OLDEST[0]}.{_OLDEST[1]} or newer")
+        return self._program
+
+
+def _variables(settings: Props | str) -> dict[str, str]:
+    try:
+        given = dict(orjson.loads(settings) if isinstance(settings, str) else settings)
+    except (TypeError, ValueError):
+        raise StackdeckError("the provider setting helmReleaseSettings must be a map") from None
+    if unknown := given.keys() - _VARIABLES.keys():
+        raise StackdeckError(f'helmReleaseSettings has no "{min(unknown)}"')
+    found = {
+        variable: given.get(name) or os.environ.get(f"PULUMI_K8S_HELM_{_PULUMIS_VARIABLES[name]}")
+        for name, variable in _VARIABLES.items()
+    }
+    return {variable: str(value) for variable, value in found.items() if value}
+
+
+def _for_version(arguments: Sequence[str], version: tuple[int, int]) -> Sequence[str]:
+    if version[0] == 3:
+        return arguments
+    if gone := [flag for each in arguments if (flag := each.partition("=")[0]) in _ONLY_IN_HELM_3]:
+        raise StackdeckError(
+            f"this needs {gone[0]} as helm 3 has it, and your helm is version {version[0]}",
+            hint="Put a helm 3 in a folder, and name that folder in STACKDECK_TOOLS.",
+        )
+    return [_IN_HELM_4.get(each, each) for each in arguments]

@@ -1,0 +1,167 @@
+"""`helm.v3.Chart` and `helm.v4.Chart`. Helm only renders them: each object is a resource of its own."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import orjson
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Member
+from engine.model.values import Props, Secret, Value, leaves, map_leaves, reveal
+from engine.providers.helm.charts import Chart, Charts, Reference
+from engine.providers.helm.cli import Helm
+from engine.providers.helm.hooks import events_of, is_kept, is_test
+from engine.providers.helm.rendering import Renderer, Rendering
+from engine.providers.helm.values import merged_values
+from engine.providers.kubernetes.manifests import files
+from engine.providers.kubernetes.manifests.members import Identity, members_of, placed
+from engine.providers.witness import witness
+
+_USE_A_RELEASE = "A helm.v3.Release runs hooks."
+_SHORTEST_SECRET = 4
+
+
+class ChartComponents:
+    def __init__(self, helm: Helm, charts: Charts, renderer: Renderer, *, warns_of_hooks: bool) -> None:
+        self._helm = helm
+        self._charts = charts
+        self._renderer = renderer
+        self._warns_of_hooks = warns_of_hooks
+
+    async def template(self, args: Props) -> Props:
+        """For v3. Its SDK declares the objects, and passes no secret's mark in either direction."""
+        options = orjson.loads(reveal(args["jsonOpts"]))
+        name, values = options["release_name"], map_leaves(options.get("values") or {}, _marked_again)
+        try:
+            chart = await self._charts.find(await asyncio.to_thread(self._old_reference, options))
+            flags = [
+                *["--include-crds"] * (not options.get("skip_crd_rendering")),
+                *["--skip-tests"] * (not options.get("include_test_hook_resources")),
+                *await self._renderer.capability_flags(
+                    options.get("kube_version"), options.get("api_versions")
+                ),
+            ]
+            namespace = options.get("namespace") or ""
+            rendering = await self._render(
+                chart, name, namespace or "default", flags, values, may_look_up=False
+            )
+        except StackdeckError as error:
+            raise StackdeckError(f'Chart "{name}": {error}', hint=error.diagnostic.hint) from None
+        for message, hint in self._warnings(rendering, "are applied with its other objects, in no order"):
+            witness().warn(f'Chart "{name}": {message}', hint)
+        secrets = (leaf.value for leaf in leaves(rendering.objects) if isinstance(leaf, Secret))
+        witness().derived(
+            name, (each for each in secrets if isinstance(each, str) and len(each) >= _SHORTEST_SECRET)
+        )
+        objects = reveal(rendering.objects)
+        return {
+            "result": await placed(objects, namespace, await self._helm.cluster.api())
+            if namespace
+            else objects
+        }
+
+    async def chart(self, name: str, inputs: Props) -> list[Member]:
+        """For v4."""
+        options, cluster = reveal(inputs), self._helm.cluster
+        values = await merged_values(inputs, self._helm.folder)
+        chart = await self._charts.find(await asyncio.to_thread(self._reference, options))
+        flags = [
+            *["--include-crds"] * (not options.get("skipCrds")),
+            *await self._renderer.capability_flags(),
+        ]
+        if filter_ := options.get("postRenderer"):
+            flags += [f"--post-renderer={filter_['command']}"]
+            flags += [f"--post-renderer-args={each}" for each in filter_.get("args") or ()]
+        namespace = options.get("namespace") or await cluster.default_namespace()
+        rendering = await self._render(
+            chart, options.get("name") or name, namespace, flags, values, may_look_up=True
+        )
+        for warning in self._warnings(rendering, "are skipped"):
+            witness().warn(*warning)
+        objects = rendering.expected if witness().is_preview else rendering.objects
+        objects = await placed(
+            [each for each in objects if not events_of(each)], namespace, await cluster.api()
+        )
+        members = members_of(
+            objects, options.get("resourcePrefix", name), skip_await=bool(options.get("skipAwait"))
+        )
+        return [replace(each, retain_on_delete=is_kept(each.inputs)) for each in members]
+
+    async def _render(
+        self,
+        chart: Chart,
+        name: str,
+        namespace: str,
+        flags: Sequence[str],
+        values: Props,
+        *,
+        may_look_up: bool,
+    ) -> Rendering:
+        template = partial(self._renderer.template, chart, name, namespace, flags, may_look_up=may_look_up)
+        key = chart.digest, name, namespace, tuple(flags), may_look_up
+        return await self._renderer.rendering(
+            key, values, lambda each: template(values=each), is_live=may_look_up and chart.looks_up
+        )
+
+    def _warnings(self, rendering: Rendering, fate_of_hooks: str) -> list[tuple[str, str]]:
+        found = list(rendering.warnings)
+        hooks = [each for each in rendering.objects if events_of(each) and not is_test(each)]
+        if hooks and self._warns_of_hooks:
+            names = ", ".join(f"{Identity.of(each)} ({', '.join(events_of(each))})" for each in hooks)
+            found.append((f"its hooks {fate_of_hooks}: {names}", _USE_A_RELEASE))
+        if rendering.unsteady:
+            message = (
+                f"{', '.join(rendering.unsteady[:3])} is new at each render, so updates keep changing it"
+            )
+            found.append((message, "Give it in the values, or use a helm.v3.Release."))
+        return found
+
+    def _reference(self, options: Props) -> Reference:
+        repository = options.get("repositoryOpts") or {}
+
+        def read(asset: Props | None) -> bytes:
+            return files.read_asset(self._helm.folder, asset) if asset else b""
+
+        return Reference(
+            options["chart"],
+            options.get("version") or "",
+            repository.get("repo") or "",
+            devel=bool(options.get("devel")),
+            update_dependencies=bool(options.get("dependencyUpdate")),
+            verify=bool(options.get("verify")),
+            plain_http=bool(options.get("plainHttp")),
+            username=repository.get("username") or "",
+            password=repository.get("password") or "",
+            keyring=read(options.get("keyring")),
+            ca=read(repository.get("caFile")),
+            certificate=read(repository.get("certFile")),
+            key=read(repository.get("keyFile")),
+        )
+
+    def _old_reference(self, options: Props) -> Reference:
+        if path := options.get("path"):
+            return Reference(path if path.startswith((".", "/")) else f"./{path}")
+        fetch = options.get("fetch_opts") or {}
+
+        def read(name: str) -> bytes:
+            return files.read_bytes(self._helm.folder, fetch[name]) if fetch.get(name) else b""
+
+        return Reference(
+            options["chart"],
+            options.get("version") or fetch.get("version") or "",
+            fetch.get("repo") or options.get("repo") or "",
+            devel=bool(fetch.get("devel")),
+            verify=bool(fetch.get("verify")),
+            username=fetch.get("username") or "",
+            password=fetch.get("password") or "",
+            keyring=read("keyring"),
+            ca=read("ca_file"),
+            certificate=read("cert_file"),
+            key=read("key_file"),
+        )
+
+
+def _marked_again(value: Value) -> Value:
+    return Secret(value) if isinstance(value, str | int) and witness().holds_secret(str(value)) else value

@@ -1,0 +1,90 @@
+"""A release as helm has it on record."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass
+
+import orjson
+
+from engine.model.values import Props
+from engine.providers.helm.cli import Helm, HelmError
+from engine.providers.helm.hooks import events_of, is_test
+from engine.providers.kubernetes.manifests.decode import read_objects
+from engine.providers.kubernetes.manifests.members import Identity
+
+MARK = "stackdeck.dev/create"
+"""A label that each create sets to a value of its own. It stands in for the UID that a release lacks."""
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    status: Props
+    """As the resource's output of that name."""
+    mark: str
+    values: Props
+    objects: list[Props]
+
+    @property
+    def revision(self) -> int:
+        return int(self.status["revision"])
+
+    @property
+    def state(self) -> str:
+        return str(self.status["status"])
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state.startswith("pending")
+
+    @property
+    def resource_names(self) -> Props:
+        names = defaultdict(set)
+        for body in (each for each in self.objects if not events_of(each)):
+            identity = Identity.of(body)
+            names[f"{'.'.join(filter(None, (identity.kind, identity.group)))}/{body['apiVersion']}"].add(
+                identity.id
+            )
+        return {kind: sorted(each) for kind, each in names.items()}
+
+
+async def look_up(helm: Helm, namespace: str, name: str) -> Installed | None:
+    try:
+        about = orjson.loads(
+            await helm.run("get", "metadata", "--output=json", "--", name, namespace=namespace)
+        )
+        arguments = "status", "--output=json", f"--revision={about['revision']}", "--", name
+        release = orjson.loads(await helm.run(*arguments, namespace=namespace))
+    except HelmError as error:
+        if "release: not found" in error.words:
+            return None
+        raise
+    status = {
+        key: about.get(key, "") for key in ("name", "namespace", "chart", "version", "appVersion", "revision")
+    }
+    status["status"] = release["info"]["status"]
+    mark = (about.get("labels") or {}).get(MARK, "")
+    found = Installed(status, mark, release.get("config") or {}, await objects_of(release))
+    return None if found.state == "uninstalled" else found
+
+
+async def objects_of(release: Props) -> list[Props]:
+    """With its hooks, apart from tests."""
+    texts = [release.get("manifest") or "", *(hook["manifest"] for hook in release.get("hooks") or ())]
+    objects = await asyncio.to_thread(read_objects, "\n---\n".join(texts), "what the chart renders")
+    return [each for each in objects if not is_test(each)]
+
+
+async def last_good_revision(helm: Helm, live: Installed) -> int:
+    """Zero if it was never installed to the end."""
+    if live.state == "deployed":
+        return live.revision
+    arguments = "history", "--output=json", "--", live.status["name"]
+    history = orjson.loads(await helm.run(*arguments, namespace=live.status["namespace"]))
+    # An install that is tried again marks the failed one as superseded too.
+    good = (
+        each["revision"]
+        for each in history
+        if each["status"] == "deployed"
+        or (each["status"] == "superseded" and "failed" not in each["description"])
+    )
+    return int(max(good, default=0))

@@ -1,0 +1,415 @@
+"""`helm.v3.Release`: a real release, which helm installs, upgrades and uninstalls."""
+
+import asyncio
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from engine.model.errors import StackdeckError
+from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
+from engine.model.paths import value_at
+from engine.model.plan import RESOLVED
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN, Props, carry_secrets, has_secret, has_unknown, reveal
+from engine.planning.diff import Diff, changed_paths
+from engine.providers.base import Forecast, Found, Lack, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.helm.charts import Chart, Charts
+from engine.providers.helm.cli import Helm, HelmError
+from engine.providers.helm.contents import Contents, Draft
+from engine.providers.helm.installed import MARK, Installed, last_good_revision, look_up
+from engine.providers.helm.rendering import Renderer
+from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
+from engine.providers.helm.values import merged_values
+from engine.providers.helm.watching import Lookout
+from engine.providers.kubernetes.manifest import field, suffix
+from engine.providers.kubernetes.manifests.members import Identity, defined_kind
+from engine.providers.witness import witness
+from engine.tasks import uninterrupted
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+
+_REFRESH = "Run `stackdeck refresh`, or add --refresh."
+
+
+@dataclass(frozen=True, slots=True)
+class _Course:
+    """How helm gets from what is there to what is declared."""
+
+    arguments: list[str]
+    live: Installed | None = None
+    clearing: tuple[str, ...] = ()
+    """A command that must run first, for a release that an interrupted helm has left pending."""
+    note: str = ""
+
+
+class Releases(Provider):
+    def __init__(self, helm: Helm, charts: Charts, renderer: Renderer) -> None:
+        self._helm = helm
+        self._cluster = helm.cluster
+        self._charts = charts
+        self._contents = Contents(helm, renderer)
+        self._seen: dict[str, Installed | None] = {}
+
+    def forget(self) -> None:
+        self._seen.clear()
+        self._contents.forget()
+
+    # Planning
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        checked = normalised(
+            inputs | {"values": await merged_values(inputs, self._helm.folder), "valueYamlFiles": None}
+        )
+        if "chart" not in checked:
+            raise StackdeckError("it names no chart")
+        checked.setdefault("name", (old_inputs or {}).get("name") or f"{urn.name}-{suffix(seed, 'name')}")
+        if "namespace" not in checked:
+            checked["namespace"] = (
+                await self._cluster.default_namespace() if self._cluster.settings.known else UNKNOWN
+            )
+        if not Spec(checked)["skipAwait"]:
+            checked.setdefault("timeout", DEFAULT_TIMEOUT)
+        spec = Spec(checked)
+        if spec["name"] is not UNKNOWN and not spec.name[0].isalnum():
+            raise StackdeckError("a release's name must begin with a letter or a digit")
+        if not spec.knows_its_chart:
+            return checked | {"version": checked.get("version", UNKNOWN)}
+        chart = await self._chart(spec)
+        # Only a rollback brings the digest along.
+        if spec.chart_digest not in ("", chart.digest):
+            raise StackdeckError(f"it can't be rolled back: the chart {spec['chart']} has changed since")
+        resolved = checked | {"version": chart.version, RESOLVED: {"chart": chart.digest}}
+        self._charts.remember(await asyncio.to_thread(Spec(resolved).reference, self._helm.folder), chart)
+        return resolved
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        before, after = (normalised(each.inputs | {RESOLVED: None}) for each in (old, new))
+        changed = changed_paths(before, after)
+        moves = [name for name in ("name", "namespace") if reveal(before.get(name)) != reveal(after[name])]
+        certain = [name for name in moves if not has_unknown(after[name])]
+        if changed:
+            return Diff(changed, tuple(certain or moves), uncertain=bool(moves) and not certain)
+        if (state := field(old.outputs, "status", "status")) not in ("deployed", None):
+            return Diff((("status",),), notes=(f"its status is {state}",))
+        if Spec(old.inputs).chart_digest != Spec(new.inputs).chart_digest and await self._renders_otherwise(
+            old, new
+        ):
+            return Diff((("chart",),), notes=("its chart renders other objects now",))
+        return Diff()
+
+    async def _renders_otherwise(self, old: Record, new: Record) -> bool:
+        if not self._cluster.settings.known and PARTS not in old.outputs:
+            return False
+        outputs = (await self._foresee(new, old, vacated=False))[0]
+        had, will_have = (
+            {(part.type, part.id): reveal(part.body) for part in parts}
+            for parts in (
+                parts_of(old) or _parts_in(new, outputs, PARTS_BEFORE),
+                _parts_in(new, outputs, PARTS),
+            )
+        )
+        if PARTS not in old.outputs:
+            will_have = {key: body for key, body in will_have.items() if key in had or not defined_kind(body)}
+        return had.keys() != will_have.keys() or any(
+            value_at(body, path) is not UNKNOWN
+            for key, body in will_have.items()
+            for path in changed_paths(had[key], body)
+        )
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        id_ = Spec(new.inputs).id if self._cluster.settings.known else ""
+        return replace(new, id=id_, outputs={RESOLVED: {"mark": suffix(seed, "mark")}})
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        spec = Spec(new.inputs)
+        outputs, draft, note = await self._foresee(new, old, vacated=vacated)
+        if draft is None:
+            return Forecast(outputs, ("what is in it is undetermined: some of its inputs are not known yet",))
+        for warning in draft.rendering.warnings:
+            witness().warn(*warning)
+        if spec["lint"]:
+            await self._helm.run("lint", (await self._chart(spec)).path, values=spec.values)
+        if not self._cluster.settings.known:
+            return Forecast(outputs, (f"not checked by the server: {draft.unchecked}",))
+        had = parts_of(old) or _parts_in(new, outputs, PARTS_BEFORE)
+        fresh = [part for part in _parts_in(new, outputs, PARTS) if part not in had]
+        for objection in [] if vacated else await self._contents.objections(fresh):
+            witness().warn(objection)
+        notes = note, draft.unchecked and f"not checked by the server: {draft.unchecked}"
+        return Forecast(outputs, tuple(filter(None, notes)), None if old else await self._lack(spec))
+
+    async def _foresee(
+        self, new: Record, old: Record | None, *, vacated: bool
+    ) -> tuple[Props, Draft | None, str]:
+        spec = Spec(new.inputs)
+        outputs = _outputs(spec, _mark(old or new))
+        status = {"name": spec["name"], "namespace": spec["namespace"], "version": spec["version"]}
+        outputs["status"] = dict.fromkeys(("status", "revision", "chart", "appVersion"), UNKNOWN) | status
+        outputs |= {"resourceNames": UNKNOWN, PARTS: UNKNOWN}
+        if has_unknown([each for name, each in new.inputs.items() if name != "namespace"]):
+            return outputs, None, ""
+        chart, course = await self._chart(spec), None
+        if self._cluster.settings.known and spec.id and not vacated:
+            if spec.id not in self._seen:
+                self._seen[spec.id] = await look_up(self._helm, spec.namespace, spec.name)
+            course = await self._course(new, old, chart, self._seen[spec.id])
+            if old and course.live and PARTS not in old.outputs:
+                outputs[PARTS_BEFORE] = _listed(await self._parts_found(old, course.live))
+        draft = await self._contents.draft(
+            spec, chart, course.arguments if course and not course.clearing else None
+        )
+        if course and course.clearing:
+            draft = replace(draft, unchecked="helm tries nothing while it is pending")
+        parts = await self._contents.parts(spec, draft.rendering.expected)
+        outputs[PARTS] = _listed([*await self._definitions(spec, chart, old, draft), *parts])
+        return outputs, draft, course.note if course else ""
+
+    async def _definitions(self, spec: Spec, chart: Chart, old: Record | None, draft: Draft) -> list[Part]:
+        wanted = await self._contents.definitions(spec, chart, draft.rendering.objects)
+        if old is None:
+            return wanted
+        had = [
+            part
+            for part in parts_of(old)
+            if part.unmanaged and defined_kind(part.body) and "crds" in part.note
+        ]
+        if PARTS in old.outputs and (others := [part.id for part in wanted if part not in had]):
+            message = (
+                f"helm doesn't upgrade the chart's crds folder, so this stays as it is: {', '.join(others)}"
+            )
+            witness().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
+        return had
+
+    async def _lack(self, spec: Spec) -> Lack | None:
+        with suppress(StackdeckError):
+            api = await self._cluster.api()
+            if (
+                spec.id
+                and not spec["createNamespace"]
+                and not await api.get(f"/api/v1/namespaces/{spec.namespace}")
+            ):
+                return Lack(("", "Namespace", spec.namespace), f'the namespace "{spec.namespace}"')
+        return None
+
+    async def _chart(self, spec: Spec) -> Chart:
+        return await self._charts.find(await asyncio.to_thread(spec.reference, self._helm.folder))
+
+    async def _course(self, new: Record, old: Record | None, chart: Chart, live: Installed | None) -> _Course:
+        """Raises where helm must not run."""
+        spec, mark = Spec(new.inputs), _mark(old or new)
+        install = [
+            "install",
+            spec.name,
+            chart.path,
+            *spec.flags(upgrade=False),
+            *[f"--labels={MARK}={mark}"] * bool(mark),
+        ]
+        if old is None:
+            if live and not (spec["replace"] and live.state == "failed"):
+                hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
+                raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
+            return _Course(install, live)
+        if live is None or not _is_the_same(old, live):
+            raise StackdeckError(
+                f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH
+            )
+        recorded = field(old.outputs, "status") or {}
+        if live.is_pending and recorded != live.status:
+            raise StackdeckError(
+                f"helm is working on {spec.id}, or was interrupted: revision {live.revision} is {live.state}",
+                hint="Wait for it to end. If no helm is running, refresh: the plan then offers to roll it back.",
+            )
+        good, stuck = (
+            await last_good_revision(self._helm, live),
+            f"revision {live.revision} is stuck in {live.state}",
+        )
+        upgrade = ["upgrade", spec.name, chart.path, *spec.flags(upgrade=True)]
+        if live.is_pending and good:
+            clearing = "rollback", spec.name, str(good), "--no-hooks"
+            return _Course(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
+        if live.is_pending:
+            return _Course(
+                install, live, ("uninstall", spec.name, "--no-hooks"), f"{stuck}: it is first uninstalled"
+            )
+        # An upgrade would skip the install hooks, one of which may be what failed.
+        return _Course(upgrade if good else [*install, "--replace"], live)
+
+    # Changing
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        id_ = Spec(new.inputs).id
+        return Made(id_, await self._deploy(replace(new, id=id_), None, new.timeouts.create, progress))
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return await self._deploy(new, old, new.timeouts.update, progress)
+
+    async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
+        spec = Spec(new.inputs)
+        chart = await self._chart(spec)
+        course = await self._course(new, old, chart, await look_up(self._helm, spec.namespace, spec.name))
+        if course.clearing:
+            progress.waiting(course.note)
+            await self._helm.run(*course.clearing, namespace=spec.namespace)
+            course = replace(course, live=await look_up(self._helm, spec.namespace, spec.name))
+        draft = await self._contents.draft(spec, chart, course.arguments)
+        altered = await self._contents.altered(spec, chart, course.arguments)
+        definitions = await self._definitions(spec, chart, old, draft)
+
+        async def outcome(*, failed: bool) -> Props | None:
+            """None if the release is as it was: helm changed nothing, or has undone it."""
+            try:
+                live = await look_up(self._helm, spec.namespace, spec.name)
+            except StackdeckError as error:
+                hint = "The change may have been made. Run `stackdeck recover`."
+                raise OutcomeUnknownError(f"helm ran, but then: {error}", hint=hint) from error
+            is_untouched = live is None or (course.live and live.revision == course.live.revision)
+            if (
+                live is None
+                or not _is_the_same(old or new, live)
+                or (failed and (is_untouched or live.state == "deployed"))
+            ):
+                return None
+            values = _marked_values(live, new, *[old] if old else [])
+            parts = await self._contents.marked(spec, live.objects, altered, values)
+            return _found_outputs(spec, live, values, [*definitions, *parts])
+
+        async def record_what_is_left() -> None:
+            if outputs := await outcome(failed=True):
+                await progress.written(new.id, outputs)
+
+        progress.waiting(f"helm {course.arguments[0]}")
+        lookout = Lookout(
+            await self._cluster.api(), spec.namespace, spec.name, draft.rendering.objects, progress
+        )
+        async with lookout.watching():
+            try:
+                arguments = *course.arguments, *spec.waiting_flags(timeout)
+                await self._helm.run(*arguments, values=spec.values, namespace=spec.namespace)
+            except HelmError as error:
+                await record_what_is_left()
+                raise StackdeckError("\n".join([str(error), *await lookout.findings()])) from None
+            except asyncio.CancelledError:
+                await uninterrupted(record_what_is_left())
+                raise
+        outputs = await outcome(failed=False)
+        if outputs is None or outputs["status"]["status"] != "deployed":
+            raise OutcomeUnknownError(
+                f"helm ended well, but {spec.id} is not deployed", hint="Run `stackdeck recover`."
+            )
+        return outputs
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        spec = Spec(old.inputs | _address(old))
+        live = await look_up(self._helm, spec.namespace, spec.name)
+        if live is None or not _is_the_same(old, live):
+            return
+        flags = [
+            *spec.waiting_flags(old.timeouts.delete, for_jobs=False),
+            *["--no-hooks"] * bool(spec["disableWebhooks"]),
+        ]
+        lookout = Lookout(await self._cluster.api(), spec.namespace, spec.name, live.objects, _Silence())
+        async with lookout.watching():
+            try:
+                await self._helm.run("uninstall", spec.name, *flags, namespace=spec.namespace)
+            except HelmError as error:
+                raise StackdeckError("\n".join([str(error), *await lookout.findings()])) from None
+
+    # Reading
+
+    async def read(self, record: Record) -> Found | None:
+        address = _address(record)
+        address["namespace"] = address["namespace"] or await self._cluster.default_namespace()
+        live = await look_up(self._helm, address["namespace"], address["name"])
+        if live is None:
+            return None
+        self._seen[Spec(address).id] = live
+        values, revision = _marked_values(live, record), field(record.outputs, "status", "revision")
+        inputs = record.inputs or address | {"chart": live.status["chart"], "timeout": DEFAULT_TIMEOUT}
+        if revision != live.revision and (revision or not record.inputs):
+            inputs = normalised(
+                inputs | {"values": values, "version": live.status["version"], RESOLVED: None}
+            )
+        is_known = revision == live.revision and PARTS in record.outputs
+        parts = (
+            parts_of(record) if is_known else await self._parts_found(replace(record, inputs=inputs), live)
+        )
+        outputs = _found_outputs(Spec(inputs), live, values, parts)
+        return Found(Spec(address).id, inputs, outputs, ours=bool(live.mark) and live.mark == _mark(record))
+
+    async def _parts_found(self, record: Record, live: Installed) -> list[Part]:
+        """Without the chart at hand, all of a release that has secret values is masked."""
+        values = _marked_values(live, record)
+        spec, chart = Spec(record.inputs | _address(record) | {"values": values}), None
+        with suppress(StackdeckError):
+            chart = await self._chart(spec) if has_secret(values) else None
+        return await self._contents.marked(
+            spec, live.objects, await self._contents.altered(spec, chart, None), values
+        )
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        for record in records:
+            if await look_up(self._helm, _address(record)["namespace"], _address(record)["name"]):
+                return True
+        return False
+
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        spec, bodies = Spec(record.inputs), [part.body for part in parts_of(record)]
+        objects = [(each.group, each.kind, each.id) for each in map(Identity.of, bodies)]
+        namespaces = [("", "Namespace", spec.namespace)] * bool(spec["createNamespace"])
+        return [*objects, *namespaces, *filter(None, map(defined_kind, bodies))]
+
+    def holds_data(self, record: Record) -> bool:
+        named = any(
+            kind.startswith("PersistentVolume") for kind in field(record.outputs, "resourceNames") or ()
+        )
+        return (
+            any(part.holds_data and not part.unmanaged for part in parts_of(record))
+            if PARTS in record.outputs
+            else named
+        )
+
+
+class _Silence:
+    """A delete that says that it waits counts as accepted, and a failed hook may yet refuse this one."""
+
+    def waiting(self, status: str) -> None: ...
+
+    async def written(self, id_: str, outputs: Props) -> None: ...
+
+
+def _address(record: Record) -> Props:
+    namespace, _, name = record.id.rpartition("/")
+    return {"name": name, "namespace": namespace}
+
+
+def _mark(record: Record) -> str:
+    return str(field(record.outputs, RESOLVED, "mark") or "")
+
+
+def _is_the_same(record: Record, live: Installed) -> bool:
+    return _mark(record) in ("", live.mark)
+
+
+def _marked_values(live: Installed, *records: Record) -> Props:
+    values = live.values
+    for source in (side.get("values") for record in records for side in (record.inputs, record.outputs)):
+        values = carry_secrets(values, source)
+    return values
+
+
+def _outputs(spec: Spec, mark: str) -> Props:
+    return spec.inputs | {RESOLVED: {"mark": mark}}
+
+
+def _found_outputs(spec: Spec, live: Installed, values: Props, parts: Sequence[Part]) -> Props:
+    found = {"status": live.status, "resourceNames": live.resource_names, PARTS: _listed(parts)}
+    return _outputs(spec, live.mark) | found | ({"values": values} if reveal(values) else {})
+
+
+def _listed(parts: Sequence[Part]) -> list[Props]:
+    return [part.as_value() for part in parts]
+
+
+def _parts_in(record: Record, outputs: Props, name: str) -> list[Part]:
+    return parts_of(replace(record, outputs=outputs), name)

@@ -1,0 +1,207 @@
+"""Renders a chart, and finds out which of the values in its objects are secret or unsteady.
+
+Templates can do anything to a secret, such as hash or encode it. So the chart is rendered once more with every
+secret altered, and what differs is secret. Likewise, what differs between two equal renders is random.
+"""
+
+import asyncio
+import hashlib
+import re
+import string
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import format_path
+from engine.model.redaction import Redactor
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, has_secret, leaves, map_leaves, reveal
+from engine.planning.diff import changed_paths
+from engine.providers.helm.charts import Chart
+from engine.providers.helm.cli import Helm
+from engine.providers.kubernetes.manifests.decode import read_objects
+from engine.providers.kubernetes.manifests.members import Identity
+from engine.providers.kubernetes.manifests.taint import where_different, where_secret
+
+Render = Callable[[Props], Awaitable[list[Props]]]
+
+_MOST_KEPT = 64
+_ALPHABETS = string.ascii_lowercase[:6], string.ascii_lowercase[6:], string.ascii_uppercase, string.digits[1:]
+# Each stays within its alphabet, so that a hex number, a token or a port still looks like one.
+_SHIFTED = str.maketrans("".join(_ALPHABETS) + "0", "".join(each[1:] + each[0] for each in _ALPHABETS) + "1")
+_EXPONENT = re.compile(r"\d(?:\.\d+)?e\+\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    objects: list[Props]
+    expected: list[Props]
+    """The same, with UNKNOWN for what another render would make otherwise."""
+    unsteady: tuple[str, ...]
+    warnings: tuple[tuple[str, str], ...]
+    """Each with a hint."""
+
+
+class Renderer:
+    """Keeps renders in memory, by content."""
+
+    def __init__(self, helm: Helm) -> None:
+        self._helm = helm
+        self._kept: dict[Hashable, tuple[Rendering, bool]] = {}
+        self._capabilities: tuple[str, list[str]] | None = None
+
+    def forget(self) -> None:
+        """Drops what depends on the objects in the cluster."""
+        self._capabilities = None
+        self._kept = {key: each for key, each in self._kept.items() if not each[1]}
+
+    async def rendering(self, key: Hashable, values: Props, render: Render, *, is_live: bool) -> Rendering:
+        """`key` stands for all that `render` depends on, apart from the values."""
+        key = key, digest_of(values)
+        kept = self._kept.pop(key, None) or (await _examined(render, values), is_live)
+        self._kept = dict([*self._kept.items(), (key, kept)][-_MOST_KEPT:])
+        return kept[0]
+
+    async def template(
+        self,
+        chart: Chart,
+        name: str,
+        namespace: str,
+        flags: Sequence[str],
+        *,
+        may_look_up: bool,
+        values: Props,
+    ) -> list[Props]:
+        arguments = ["template", name, chart.path, f"--namespace={namespace}", *flags]
+        if may_look_up and chart.looks_up:
+            text = await self._helm.run(*arguments, "--dry-run=server", values=values, namespace=namespace)
+        else:
+            text = await self._helm.run(*arguments, values=values)
+        return await asyncio.to_thread(read_objects, text, "what the chart renders")
+
+    async def capability_flags(self, version: str = "", apis: Sequence[str] = ()) -> list[str]:
+        """What `helm template` would not ask the cluster for. `version` and `apis` take the place of its own."""
+        if self._capabilities is None:
+            self._capabilities = await self._ask_for_capabilities()
+        known_version, known_apis = self._capabilities
+        return [
+            f"--kube-version={version or known_version}",
+            f"--api-versions={','.join(apis or known_apis)}",
+        ]
+
+    async def _ask_for_capabilities(self) -> tuple[str, list[str]]:
+        api = await self._helm.cluster.api()
+
+        async def served(group_version: str) -> list[str]:
+            # An aggregated API may be down.
+            with suppress(StackdeckError):
+                return [
+                    group_version,
+                    *(f"{group_version}/{kind}" for kind in await api.kinds(group_version)),
+                ]
+            return [group_version]
+
+        groups = (await api.get("/apis") or {}).get("groups", ())
+        versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
+        found = await asyncio.gather(*map(served, versions))
+        return await api.version(), sorted(name for names in found for name in names)
+
+
+def digest_of(values: Props) -> bytes:
+    """For use in memory only. It also tells which of them are secret."""
+    return hashlib.sha256(
+        orjson.dumps([reveal(values), _altered(values)], option=orjson.OPT_SORT_KEYS)
+    ).digest()
+
+
+async def _examined(render: Render, values: Props) -> Rendering:
+    first, second, other = await _all(render(values), render(values), altered_render(render, values))
+    objects = with_secrets_marked(first, other, values)
+    again = counterparts(first, second)
+    unsteady = [
+        f"{format_path(path)} of {Identity.of(body)}"
+        for body, its in zip(first, again, strict=True)
+        for path in changed_paths(body, its or {})
+    ]
+    expected = [_overlaid(body, plain, its) for body, plain, its in zip(objects, first, again, strict=True)]
+    warnings = list(_exponents(objects, values))
+    if has_secret(values) and first and not other:
+        warnings.append(("all of its objects are masked: it can't be told where its secret values go", ""))
+    return Rendering(objects, expected, tuple(unsteady), tuple(warnings))
+
+
+async def _all(*renders: Awaitable[list[Props]]) -> list[list[Props]]:
+    """No helm is left running when one fails."""
+    results = await asyncio.gather(*renders, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if isinstance(result, list)]
+
+
+async def altered_render(render: Render, values: Props) -> list[Props]:
+    """With other secrets. Empty if there are none, or if the chart won't have them."""
+    with suppress(StackdeckError):
+        return await render(_altered(values)) if has_secret(values) else []
+    return []
+
+
+def with_secrets_marked(objects: list[Props], altered: list[Props], values: Props) -> list[Props]:
+    if not has_secret(values):
+        return objects
+    redactor = Redactor()
+    redactor.learn(values)
+    return [
+        where_different(where_secret(body, lambda text: redactor.mask(text) != text), its or ABSENT)
+        for body, its in zip(objects, counterparts(objects, altered), strict=True)
+    ]
+
+
+def counterparts(objects: list[Props], others: list[Props]) -> list[Props | None]:
+    """By identity. One whose name differs is matched by its place."""
+    by_identity = {Identity.of(each): each for each in others}
+    by_place = others if len(others) == len(objects) else [None] * len(objects)
+    return [by_identity.get(Identity.of(body), its) for body, its in zip(objects, by_place, strict=True)]
+
+
+def _overlaid(marked: Props, plain: Props, again: Props | None) -> Props:
+    def overlay(value: Value, mask: Value) -> Value:
+        if isinstance(value, dict):
+            return {key: overlay(item, mask[key]) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(overlay, value, mask))
+        return UNKNOWN if mask is UNKNOWN else value
+
+    return (
+        marked if plain == again else dict(overlay(marked, where_different(plain, again, lambda _: UNKNOWN)))
+    )
+
+
+def _altered(values: Props) -> Props:
+    def other(value: Value) -> Value:
+        if isinstance(value, str):
+            shifted = "".join(each.translate(_SHIFTED) if each.isascii() else "x" for each in value)
+            return shifted if shifted != value or not value else f"{value}x"
+        return (
+            not value if isinstance(value, bool) else value + 1 if isinstance(value, int | float) else value
+        )
+
+    return dict(
+        map_leaves(values, lambda leaf: map_leaves(reveal(leaf), other) if isinstance(leaf, Secret) else leaf)
+    )
+
+
+def _exponents(objects: list[Props], values: Props) -> Iterator[tuple[str, str]]:
+    """Helm reads each number as a float, which Go prints in this form from a million on."""
+    for body in objects:
+        for text in (
+            each for leaf in leaves(body) if isinstance(leaf, str) for each in _EXPONENT.findall(leaf)
+        ):
+            is_given = any(isinstance(leaf, str) and text in leaf for leaf in leaves(values))
+            if float(text).is_integer() and not is_given:
+                yield (
+                    f"helm renders {float(text):.0f} as {text} in {Identity.of(body)}",
+                    "Give the number as text, or pipe it through int64 in the template.",
+                )

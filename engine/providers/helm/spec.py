@@ -1,0 +1,112 @@
+"""A Release's inputs, as what to ask of helm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.model.plan import RESOLVED
+from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal
+from engine.providers.helm.charts import Reference
+from engine.providers.kubernetes.manifests import files
+
+DEFAULT_TIMEOUT = 300
+
+_FOR_BOTH = {
+    "atomic": "--atomic",
+    "disableOpenapiValidation": "--disable-openapi-validation",
+    "disableWebhooks": "--no-hooks",
+    "forceUpdate": "--force",
+    "renderSubchartNotes": "--render-subchart-notes",
+    "skipCrds": "--skip-crds",
+    "takeOwnership": "--take-ownership",
+}
+_FOR_INSTALL = {"createNamespace": "--create-namespace", "replace": "--replace"}
+_FOR_UPGRADE = {"cleanupOnFail": "--cleanup-on-fail", "recreatePods": "--recreate-pods"}
+_NAME_THE_CHART = ("chart", "version", "devel", "repositoryOpts", "dependencyUpdate", "verify", "keyring")
+# Outputs that the SDKs also take as inputs, and options that mean nothing since helm 3.
+_MOOT = ("compat", "manifest", "resourceNames", "status", "checksum", "allowNullValues", "disableCRDHooks")
+
+
+def normalised(inputs: Props) -> Props:
+    """Without what is as good as absent. Pulumi's state spells some of that out."""
+    found = {key: each for key, each in inputs.items() if key not in _MOOT and reveal(each)}
+    if isinstance(repository := found.pop("repositoryOpts", None), dict):
+        repository = {key: each for key, each in repository.items() if reveal(each)}
+    return found | ({"repositoryOpts": repository} if repository else {})
+
+
+@dataclass(frozen=True)
+class Spec:
+    inputs: Props
+
+    def __getitem__(self, name: str) -> Value:
+        return reveal(self.inputs.get(name))
+
+    @property
+    def name(self) -> str:
+        return str(self["name"])
+
+    @property
+    def namespace(self) -> str:
+        return str(self["namespace"])
+
+    @property
+    def id(self) -> str:
+        return "" if UNKNOWN in (self["name"], self["namespace"]) else f"{self.namespace}/{self.name}"
+
+    @property
+    def values(self) -> Props:
+        return self.inputs.get("values") or {}
+
+    @property
+    def chart_digest(self) -> str:
+        return str(self.inputs.get(RESOLVED, {}).get("chart", ""))
+
+    @property
+    def knows_its_chart(self) -> bool:
+        return not has_unknown([self.inputs.get(name) for name in _NAME_THE_CHART])
+
+    def reference(self, folder: Path) -> Reference:
+        """Blocks."""
+        repository = self["repositoryOpts"] or {}
+
+        def read(name: str | None) -> bytes:
+            return files.read_bytes(folder, name) if name else b""
+
+        return Reference(
+            self["chart"],
+            (self["version"] or "").strip(),
+            repository.get("repo") or "",
+            devel=bool(self["devel"]),
+            update_dependencies=bool(self["dependencyUpdate"]),
+            verify=bool(self["verify"]),
+            username=repository.get("username") or "",
+            password=repository.get("password") or "",
+            keyring=read(self["keyring"]) if self["verify"] else b"",
+            ca=read(repository.get("caFile")),
+            certificate=read(repository.get("certFile")),
+            key=read(repository.get("keyFile")),
+        )
+
+    def flags(self, *, upgrade: bool) -> list[str]:
+        switches = _FOR_BOTH | (_FOR_UPGRADE if upgrade else _FOR_INSTALL)
+        found = [flag for name, flag in switches.items() if self[name]]
+        if upgrade:
+            # Given no values at all, helm would otherwise keep the old ones.
+            found.append(
+                "--reuse-values" if self["reuseValues"] and not self["resetValues"] else "--reset-values"
+            )
+            found.append(f"--history-max={self['maxHistory'] or 0}")
+        return (
+            found
+            + self.rendering_flags()
+            + [f"--description={self['description']}"] * bool(self["description"])
+        )
+
+    def rendering_flags(self) -> list[str]:
+        return [f"--post-renderer={self['postrender']}"] * bool(self["postrender"])
+
+    def waiting_flags(self, custom_timeout: float, *, for_jobs: bool = True) -> list[str]:
+        found = [f"--timeout={custom_timeout or self['timeout'] or DEFAULT_TIMEOUT}s"]
+        if self["atomic"] or not self["skipAwait"]:
+            found += ["--wait", *["--wait-for-jobs"] * bool(for_jobs and self["waitForJobs"])]
+        return found

@@ -1,0 +1,124 @@
+"""Follows a release's pods while helm works, since helm says neither what it waits for nor why a hook failed."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+
+from engine.model.errors import StackdeckError
+from engine.model.live import Health
+from engine.model.values import Props, reveal
+from engine.providers.base import Progress
+from engine.providers.helm.hooks import events_of
+from engine.providers.kubernetes.api import Api, Object, Resource
+from engine.providers.kubernetes.live.health import container_statuses, judge
+from engine.providers.kubernetes.live.mirror import Mirror
+from engine.providers.kubernetes.live.streams import Streams
+from engine.providers.kubernetes.manifest import field
+
+_PODS = Resource("v1", "pods", namespaced=True)
+_LOG_LINES = 20
+_LONGEST_LINE = 2000
+_SECONDS_TO_CATCH_UP = 2
+
+
+class Lookout:
+    def __init__(
+        self, api: Api, namespace: str, release: str, objects: Sequence[Props], progress: Progress
+    ) -> None:
+        self._api = api
+        self._namespace = namespace
+        self._progress = progress
+        objects = reveal(list(objects))
+        self._hooks = {each["metadata"].get("name") for each in objects if events_of(each)}
+        templates = (field(each, "spec", "template", "metadata", "labels") for each in objects)
+        self._labels = [
+            {"app.kubernetes.io/instance": release},
+            *(each for each in templates if isinstance(each, dict) and each),
+        ]
+        self._streams = Streams(api.access)
+        self._listed = asyncio.Event()
+        self._earlier: set[str] = set()
+        self._trouble = ""
+        self._failed_hooks: dict[str, None] = {}
+        self._logs: dict[tuple[str, str], tuple[deque[str], asyncio.Task[None]]] = {}
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        self._mirror = Mirror(self._api, self._streams, _PODS.path(self._namespace), self._look)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._listed.wait(), _SECONDS_TO_CATCH_UP)
+            yield
+        finally:
+            for _, task in self._logs.values():
+                task.cancel()
+            await self._mirror.close()
+            self._streams.close()
+
+    async def findings(self) -> list[str]:
+        """Lines that explain a failure."""
+        hook = next(reversed(self._failed_hooks), None)
+        logs = [each for (pod, _), each in self._logs.items() if pod == hook]
+        if logs:
+            await asyncio.wait([task for _, task in logs], timeout=_SECONDS_TO_CATCH_UP)
+        lines = [f"  {line}" for kept, _ in logs for line in kept]
+        return (
+            [f"The log of the hook's pod {hook}:", *lines] if lines else [self._trouble] * bool(self._trouble)
+        )
+
+    def _look(self) -> None:
+        everyone = list(self._mirror.objects.values())
+        if not self._listed.is_set():
+            self._earlier = {pod["metadata"]["uid"] for pod in everyone}
+            self._listed.set()
+        hooks = [
+            pod for pod in everyone if self._is_hook(pod) and pod["metadata"]["uid"] not in self._earlier
+        ]
+        for pod in hooks:
+            self._follow(pod)
+        busy = [
+            pod for pod in hooks if not judge(pod).finished and "deletionTimestamp" not in pod["metadata"]
+        ]
+        pods = busy or [pod for pod in everyone if self._is_ours(pod)]
+        if not pods:
+            return
+        worst = max(pods, key=lambda pod: judge(pod).health)
+        verdict, name = judge(worst), worst["metadata"]["name"]
+        if verdict.health is Health.FAILING:
+            self._trouble = ": ".join(filter(None, [f"The pod {name}", verdict.status, verdict.explanation]))
+        ready = sum(judge(pod).health is Health.HEALTHY for pod in pods)
+        count = f"hook {name}" if busy else f"{ready}/{len(pods)} pods ready"
+        cause = f": {verdict.status}" if verdict.health > Health.HEALTHY else ""
+        self._progress.waiting(count + cause + (f" ({verdict.explanation})" if verdict.explanation else ""))
+
+    def _is_hook(self, pod: Object) -> bool:
+        labels = pod["metadata"].get("labels") or {}
+        return pod["metadata"]["name"] in self._hooks or labels.get("job-name", "") in self._hooks
+
+    def _is_ours(self, pod: Object) -> bool:
+        labels = pod["metadata"].get("labels") or {}
+        is_going = "deletionTimestamp" in pod["metadata"] or judge(pod).finished or self._is_hook(pod)
+        return not is_going and any(wanted.items() <= labels.items() for wanted in self._labels)
+
+    def _follow(self, pod: Object) -> None:
+        """From its start, since helm may delete a hook the moment it has failed."""
+        name = pod["metadata"]["name"]
+        if judge(pod).health is Health.FAILING:
+            self._failed_hooks[name] = None
+        for status in container_statuses(pod):
+            has_run = "waiting" not in status.get("state", {"waiting": {}}) or status.get("lastState")
+            if has_run and (name, status["name"]) not in self._logs:
+                kept: deque[str] = deque(maxlen=_LOG_LINES)
+                self._logs[name, status["name"]] = (
+                    kept,
+                    asyncio.create_task(self._read(name, status["name"], kept)),
+                )
+
+    async def _read(self, pod: str, container: str, kept: deque[str]) -> None:
+        query = {"container": container, "follow": "true", "tailLines": str(_LOG_LINES)}
+        with suppress(StackdeckError):
+            path = f"{_PODS.path(self._namespace, pod)}/log"
+            async with aclosing(self._streams.lines(path, query)) as batches:
+                async for lines in batches:
+                    kept.extend(line.decode(errors="replace")[:_LONGEST_LINE] for line in lines)

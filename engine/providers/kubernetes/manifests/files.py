@@ -1,0 +1,94 @@
+"""Reads the files that a resource names, and tells the engine that it has. Every function blocks."""
+
+import glob
+import hashlib
+import os
+import re
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+from urllib.parse import unquote
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Props, reveal
+from engine.providers.kubernetes.manifests.decode import text_of
+from engine.providers.witness import witness
+from engine.sources import digest, is_scratch
+
+_LARGEST = 64 << 20
+_PATTERN = re.compile(r"[*?\[]")
+
+
+def is_url(name: str) -> bool:
+    return name.startswith(("http://", "https://"))
+
+
+def path_in(folder: Path, name: str) -> Path:
+    return Path(os.path.normpath(folder / name))
+
+
+def read_bytes(folder: Path, name: str) -> bytes:
+    """`name` is a path from `folder`, or a URL."""
+    path = path_in(folder, name)
+    try:
+        with urllib.request.urlopen(name, timeout=30) if is_url(name) else path.open("rb") as file:
+            data = bytes(file.read(_LARGEST + 1))
+    except (OSError, HTTPException, ValueError) as error:
+        if not is_url(name):
+            witness().read({str(path): ""})
+        raise StackdeckError(f"can't read {name}: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > _LARGEST:
+        raise StackdeckError(f"{name} is larger than {_LARGEST >> 20} MB")
+    if not is_url(name):
+        witness().read({str(path): hashlib.sha256(data).hexdigest()})
+    return data
+
+
+def read_text(folder: Path, name: str) -> str:
+    return text_of(read_bytes(folder, name), name)
+
+
+def asset_name(asset: Props) -> str:
+    """Empty for one that holds its text itself."""
+    fields = reveal(asset)
+    return str(fields.get("path") or unquote(fields.get("uri", "").removeprefix("file://")))
+
+
+def read_asset(folder: Path, asset: Props) -> bytes:
+    name = asset_name(asset)
+    return read_bytes(folder, name) if name else str(reveal(asset).get("text", "")).encode()
+
+
+def matching(folder: Path, pattern: str) -> list[str]:
+    """A file that comes to match later is noticed, since the folders that were searched count as read."""
+    if is_url(pattern) or not _PATTERN.search(pattern):
+        return [pattern]
+    parts = Path(pattern).parts
+    searched = [
+        f"{path_in(folder, name)}/"
+        for depth, part in enumerate(parts)
+        if _PATTERN.search(part)
+        for name in _glob(folder, str(Path(*parts[:depth]))) or [str(Path(*parts[:depth]))]
+    ]
+    witness().read({each: digest(each) for each in searched})
+    return [name for name in _glob(folder, pattern) if not is_scratch(Path(name).name)]
+
+
+def _glob(folder: Path, pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, root_dir=folder, include_hidden=True))  # noqa: PTH207
+
+
+def digests_below(folder: Path) -> dict[str, str]:
+    """Of each file and folder at any depth, apart from hidden folders such as `.git`."""
+    found: dict[str, str] = {}
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # Links can lead round in a circle.
+        is_new = (real := os.path.realpath(parent)) not in seen
+        seen.add(real)
+        folders[:] = [
+            name for name in folders if is_new and not name.startswith(".") and not is_scratch(name)
+        ]
+        paths = [f"{parent}/", *(f"{parent}/{name}" for name in names if not is_scratch(name))]
+        found |= {path: digest(path) for path in paths}
+    return found

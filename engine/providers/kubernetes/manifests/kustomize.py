@@ -1,0 +1,83 @@
+"""Builds a kustomize folder, with the kustomize inside kubectl."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Value, leaves
+from engine.providers import command
+from engine.providers.kubernetes.manifests.decode import read_documents, read_objects, text_of
+from engine.providers.kubernetes.manifests.files import digests_below, path_in
+from engine.providers.witness import witness
+from engine.sources import digest
+from engine.tools import users_tool
+
+_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+class Kustomizer:
+    """A folder is built again only when one of the files that it names has changed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._built: dict[tuple[str, bool], tuple[dict[str, str], list[Value]]] = {}
+
+    async def build(self, directory: str, *, unrestricted: bool) -> list[Value]:
+        """`unrestricted` lets it read files outside its folder, and inflate charts."""
+        path = path_in(self._folder, directory)
+        sources, has_charts = await asyncio.to_thread(_sources, path)
+        witness().read(sources)
+        known = self._built.get((directory, unrestricted))
+        if known and known[0] == sources:
+            return known[1]
+        flags: list[str | Path] = ["--load-restrictor=LoadRestrictionsNone"] * unrestricted
+        if has_charts and (unrestricted or os.environ.get("PULUMI_K8S_KUSTOMIZE_HELM") in ("true", "1")):
+            flags += ["--enable-helm", "--helm-command", await asyncio.to_thread(users_tool, "helm")]
+        is_remote = not path.exists() and (
+            "://" in directory or directory.startswith(("git@", "github.com/"))
+        )
+        if not is_remote and not path.is_dir():
+            raise StackdeckError(f"there is no folder {directory}")
+        kubectl = await asyncio.to_thread(users_tool, "kubectl")
+        ran = await command.run(
+            [kubectl, "kustomize", *flags, "--", directory if is_remote else path], self._folder
+        )
+        if ran.status:
+            raise StackdeckError(
+                f"kustomize can't build {directory}: {ran.complaint.removeprefix('error: ')}"
+            )
+        objects = await asyncio.to_thread(read_objects, ran.output, f"what kustomize makes of {directory}")
+        self._built[directory, unrestricted] = sources, objects
+        return objects
+
+
+def _sources(top: Path) -> tuple[dict[str, str], bool]:
+    """Any text in a kustomization that names a file counts, so no field of any version is missed."""
+    found: dict[str, str] = {}
+    folders, has_charts = [top], False
+    for folder in folders:
+        for file in (folder / name for name in _NAMES):
+            found[str(file)] = digest(str(file))
+            for text in _texts(file):
+                has_charts = has_charts or text == "helmCharts"
+                # A generator's file may be given as KEY=PATH.
+                path = path_in(folder, "charts" if text == "helmCharts" else text.rpartition("=")[2])
+                with suppress(OSError, ValueError):
+                    if path.is_file():
+                        found[str(path)] = digest(str(path))
+                    elif any((path / name).is_file() for name in _NAMES):
+                        folders += [path] * (path not in folders)
+                    elif text == "helmCharts":
+                        found |= digests_below(path)
+    return found, has_charts
+
+
+def _texts(file: Path) -> list[str]:
+    """What is wrong with the file is for kustomize to say."""
+    with suppress(OSError, StackdeckError):
+        documents = read_documents(text_of(file.read_bytes(), file.name), file.name)
+        keys = [key for each in documents if isinstance(each, dict) for key in each if key == "helmCharts"]
+        return [leaf for leaf in (*keys, *leaves(documents)) if isinstance(leaf, str) and leaf]
+    return []

@@ -1,0 +1,127 @@
+"""From objects to the members of a component, named and ordered as Pulumi's provider has them."""
+
+import graphlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Member
+from engine.model.paths import with_value
+from engine.model.values import Props, conceal
+from engine.providers.kubernetes.api import Api
+from engine.providers.kubernetes.manifest import NAME, NAMESPACE, field
+
+_DEPENDS_ON = "config.kubernetes.io/depends-on"
+_SKIP_AWAIT = ("metadata", "annotations", "pulumi.com/skipAwait")
+
+
+class Identity(NamedTuple):
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, body: Props) -> "Identity":
+        group = field(body, "apiVersion").rpartition("/")[0]
+        namespace, name = (str(field(body, *path) or "") for path in (NAMESPACE, NAME))
+        return cls("" if group == "core" else group, field(body, "kind"), namespace, name)
+
+    @property
+    def id(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+
+def type_of(body: Props) -> str:
+    version = field(body, "apiVersion")
+    return f"kubernetes:{version if '/' in version else f'core/{version}'}:{field(body, 'kind')}"
+
+
+def defined_kind(body: Props) -> tuple[str, str] | None:
+    """The group and kind that a CRD adds."""
+    if field(body, "kind") != "CustomResourceDefinition":
+        return None
+    return field(body, "spec", "group"), field(body, "spec", "names", "kind")
+
+
+def with_secrets_concealed(body: Props) -> Props:
+    if Identity.of(body)[:2] != ("", "Secret"):
+        return body
+    return body | {key: conceal(body[key]) for key in ("data", "stringData") if body.get(key)}
+
+
+async def placed(objects: Sequence[Props], namespace: str, api: Api | None) -> list[Props]:
+    """Each that needs a namespace and names none gets this one. A kind that nobody knows yet gets none."""
+    scopes = {
+        kind: field(each, "spec", "scope") == "Namespaced" for each in objects if (kind := defined_kind(each))
+    }
+    found = []
+    for body in objects:
+        identity = Identity.of(body)
+        if not identity.namespace and identity[:2] not in scopes:
+            resource = api and await api.resource(field(body, "apiVersion"), identity.kind)
+            scopes[identity[:2]] = bool(resource and resource.namespaced)
+        is_homeless = not identity.namespace and scopes[identity[:2]]
+        found.append(with_value(body, NAMESPACE, namespace) if is_homeless else body)
+    return found
+
+
+def members_of(objects: Sequence[Props], prefix: str, *, skip_await: bool) -> list[Member]:
+    """Each comes after its namespace, its CRD, and what its depends-on annotation names."""
+    bodies: dict[Identity, Props] = {}
+    for body in objects:
+        identity = Identity.of(body)
+        if not isinstance(field(body, *NAME), str) or not identity.name:
+            raise StackdeckError(f"a {identity.kind} in it has no metadata.name")
+        if identity in bodies:
+            raise StackdeckError(f"it has {identity} twice")
+        bodies[identity] = body
+    definitions = {defined_kind(body): identity for identity, body in bodies.items()}
+    needs = {}
+    for identity, body in bodies.items():
+        implied = Identity("", "Namespace", "", identity.namespace), definitions.get(identity[:2])
+        named = list(_named_needs(identity, body))
+        if absent := [each for each in named if each not in bodies]:
+            raise StackdeckError(f"{identity} depends on {absent[0]}, which is not among these objects")
+        needs[identity] = [each for each in (*implied, *named) if each and each in bodies]
+    try:
+        order = {each: at for at, each in enumerate(graphlib.TopologicalSorter(needs).static_order())}
+    except graphlib.CycleError as error:
+        raise StackdeckError(
+            f"these depend on each other: {', '.join(map(str, error.args[1][1:]))}"
+        ) from None
+
+    def member(identity: Identity) -> Member:
+        body = with_secrets_concealed(bodies[identity])
+        return Member(
+            type=type_of(body),
+            name=f"{prefix}:{identity.id}" if prefix else identity.id,
+            inputs=_not_awaited(body) if skip_await else body,
+            needs=tuple(order[each] for each in needs[identity]),
+        )
+
+    return list(map(member, order))
+
+
+def _not_awaited(body: Props) -> Props:
+    if field(body, *_SKIP_AWAIT[:2]) is None:
+        body = with_value(body, _SKIP_AWAIT[:2], {})
+    return dict(with_value(body, _SKIP_AWAIT, "true"))
+
+
+def _named_needs(identity: Identity, body: Props) -> Iterator[Identity]:
+    text = field(body, "metadata", "annotations", _DEPENDS_ON)
+    for reference in text.split(",") if isinstance(text, str) and text else ():
+        match reference.strip().split("/"):
+            case [group, "namespaces", namespace, kind, name]:
+                yield Identity(group, kind, namespace, name)
+            case [group, kind, name]:
+                yield Identity(group, kind, "", name)
+            case _:
+                raise StackdeckError(
+                    f"{identity} has a {_DEPENDS_ON} that can't be read",
+                    hint="Write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME, with commas between.",
+                )

@@ -1,0 +1,118 @@
+"""The package `kubernetes` as programs know it. Each call goes to the part that serves its type."""
+
+from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
+from pathlib import Path
+
+from engine.model.goal import Member
+from engine.model.plan import Target
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, has_unknown, reveal
+from engine.planning.diff import Diff
+from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.providers.helm.charts import Charts
+from engine.providers.helm.cli import Helm
+from engine.providers.helm.components import ChartComponents
+from engine.providers.helm.release import RELEASE, Releases
+from engine.providers.helm.rendering import Renderer
+from engine.providers.kubernetes.manifests.components import Manifests
+from engine.providers.kubernetes.provider import KubernetesProvider
+from engine.providers.kubernetes.settings import read_settings
+
+_NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
+
+
+class KubernetesPackage(Provider):
+    def __init__(self, config: Props, root: Path, folder: Path, sandbox: Path | None) -> None:
+        """`root` is the project's folder, and `folder` the program's."""
+        own = {name: each for name, each in config.items() if name != "helmReleaseSettings"}
+        self._objects = KubernetesProvider(read_settings(own, root, sandbox))
+        known = {name: reveal(each) for name, each in config.items() if not has_unknown(each)}
+        self._helm = Helm(self._objects, folder, known.get("helmReleaseSettings") or {})
+        charts, self._renderer = Charts(self._helm), Renderer(self._helm)
+        self._releases = Releases(self._helm, charts, self._renderer)
+        is_quiet = str(known.get("suppressHelmHookWarnings")).lower() == "true"
+        components = ChartComponents(self._helm, charts, self._renderer, warns_of_hooks=not is_quiet)
+        manifests = Manifests(self._objects, folder)
+        self._functions: dict[str, Callable[[Props], Awaitable[Props]]] = {
+            "kubernetes:yaml:decode": manifests.decode,
+            "kubernetes:kustomize:directory": manifests.kustomize,
+            "kubernetes:helm:template": components.template,
+        }
+        self._builders: dict[str, Callable[[str, Props], Awaitable[list[Member]]]] = {
+            "kubernetes:yaml/v2:ConfigFile": manifests.config_file,
+            "kubernetes:yaml/v2:ConfigGroup": manifests.config_group,
+            "kubernetes:kustomize/v2:Directory": manifests.directory,
+            "kubernetes:helm.sh/v4:Chart": components.chart,
+        }
+
+    def _for(self, urn: Urn) -> Provider:
+        return self._releases if urn.type == RELEASE else self._objects
+
+    async def target(self) -> Target | None:
+        return await self._objects.target()
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        """Objects have UIDs, which are the better proof."""
+        if objects := [each for each in records if self._for(each.urn) is self._objects]:
+            return await self._objects.recognises(objects)
+        return not records or await self._for(records[0].urn).recognises(records)
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        return await self._for(urn).check(urn, inputs, old_inputs, seed)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        return await self._for(new.urn).diff(old, new)
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        return await self._for(new.urn).intend(new, seed)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        return await self._for(new.urn).forecast(new, old, vacated=vacated)
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return await self._for(new.urn).create(new, progress)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return await self._for(new.urn).update(old, new, progress)
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        await self._for(old.urn).delete(old, progress)
+
+    async def read(self, record: Record) -> Found | None:
+        return await self._for(record.urn).read(record)
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        function = self._functions.get(token)
+        return await (function(args) if function else super().invoke(token, args))
+
+    def needs_settings(self, token: str) -> bool:
+        return token not in _NEED_NO_CLUSTER
+
+    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member]:
+        builder = self._builders.get(urn.type)
+        return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
+
+    def identity(self, record: Record) -> Hashable | None:
+        return self._for(record.urn).identity(record)
+
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        return self._for(record.urn).supplies(record)
+
+    def holds_data(self, record: Record) -> bool:
+        return self._for(record.urn).holds_data(record)
+
+    def declaration(self, record: Record) -> str:
+        return self._for(record.urn).declaration(record)
+
+    def outdated(self) -> bool:
+        return self._objects.outdated()
+
+    def forget(self) -> None:
+        self._objects.forget()
+        self._releases.forget()
+        self._renderer.forget()
+
+    def close(self) -> None:
+        self._objects.close()
+        self._helm.close()
