@@ -68,7 +68,7 @@ def files_in(*folders: Path) -> dict[Path, tuple[int, bytes]]:
 
 
 class Audit:
-    """Stackdeck's requests as the API server logged them, since the last look."""
+    """Stackdeck's and helm's requests as the API server logged them, since the last look."""
 
     def __init__(self, log: Path, cluster) -> None:
         self._log = log
@@ -81,13 +81,20 @@ class Audit:
         self._cluster.get(f"/api/v1/namespaces/{marker}")
         data = wait_for(lambda: marker.encode() in (data := self._unread()) and data, "the audit log")
         self._offset += len(data)
+        entries = map(json.loads, data.splitlines())
         return [
-            entry for entry in map(json.loads, data.splitlines()) if entry.get("userAgent") == "stackdeck"
+            entry
+            for entry in entries
+            if entry.get("userAgent", "").partition("/")[0] in ("stackdeck", "Helm")
         ]
 
     def writes(self) -> list[tuple[str, str]]:
         """The verb and the object's name, in the order in which they were answered."""
-        return [(entry["verb"], entry["objectRef"]["name"]) for entry in self.requests() if is_write(entry)]
+        return [
+            (entry["verb"], entry["objectRef"].get("name", ""))
+            for entry in self.requests()
+            if is_write(entry)
+        ]
 
     def _unread(self) -> bytes:
         with self._log.open("rb") as file:
