@@ -13,6 +13,9 @@ _INHERITED = (
     "TEXTUAL",
     "NO_COLOR",
     "FORCE_COLOR",
+    "COLUMNS",
+    "LINES",
+    "HELM_",
     "EDITOR",
     "VISUAL",
 )

@@ -66,6 +66,7 @@ class Member:
     inputs: Props
     needs: tuple[int, ...] = ()
     """The positions of earlier members."""
+    former_names: tuple[str, ...] = ()
     retain_on_delete: bool = False
 
 

@@ -20,9 +20,17 @@ class Redactor:
 
     def learn(self, value: Value) -> None:
         """Remember every secret in `value`."""
-        for secret in leaves(value):
-            if isinstance(secret, Secret):
-                for leaf in leaves(reveal(secret)):
+        todo = [value]
+        for item in todo:
+            if isinstance(item, dict):
+                # A release's copy of its inputs is secret as a whole, its name and namespace included.
+                todo += (
+                    each for key, each in item.items() if key != "__inputs" and not isinstance(each, str)
+                )
+            elif isinstance(item, list):
+                todo += item
+            elif isinstance(item, Secret):
+                for leaf in leaves(reveal(item)):
                     if isinstance(leaf, str | int | float) and not isinstance(leaf, bool):
                         self._learn_text(str(leaf))
 

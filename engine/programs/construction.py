@@ -43,6 +43,7 @@ class Construction:
                 dependencies=[*goal.dependencies, *needs],
                 provider=str(goal.provider or ""),
                 version=goal.version,
+                aliases=[{"spec": {"name": name}} for name in member.former_names],
                 supportsResultReporting=True,
             )
             if member.retain_on_delete:

@@ -89,20 +89,23 @@ class Codec:
             return MASK
         return {SIGNATURE: SECRET_SIGNATURE, "ciphertext": self._vault.cipher.encrypt(text)}
 
-    def read_value(self, data: Any, depth: int = 0) -> Value:
+    def read_value(self, data: Any, depth: int = 0, *, in_secret: bool = False) -> Value:
+        """Pulumi doesn't encrypt a secret that is inside another, though it calls that one's JSON "ciphertext"."""
         if depth > DEEPEST:
             raise StackdeckError(f"a stored value is nested deeper than the limit of {DEEPEST} levels")
         if isinstance(data, dict):
             if data.get(SIGNATURE) != SECRET_SIGNATURE:
-                return {key: self.read_value(item, depth + 1) for key, item in data.items()}
+                return {
+                    key: self.read_value(item, depth + 1, in_secret=in_secret) for key, item in data.items()
+                }
             if self._vault is None:
                 return Secret(MASK)
-            text = (
-                data["plaintext"] if "plaintext" in data else self._decrypt(self._vault, data["ciphertext"])
-            )
-            return conceal(self.read_value(orjson.loads(text), depth))
+            text = data.get("plaintext") or data["ciphertext"]
+            if "plaintext" not in data and not in_secret:
+                text = self._decrypt(self._vault, text)
+            return conceal(self.read_value(orjson.loads(text), depth, in_secret=True))
         if isinstance(data, list):
-            return [self.read_value(item, depth + 1) for item in data]
+            return [self.read_value(item, depth + 1, in_secret=in_secret) for item in data]
         return UNKNOWN if data == UNKNOWN_TEXT else data
 
     @staticmethod

@@ -165,3 +165,10 @@ def test_nesting_works_up_to_the_limit_and_is_refused_beyond_it(vault):
     assert kept == json.loads(nested(DEEPEST))["checkpoint"]["latest"]["resources"]
     with pytest.raises(StackdeckError, match="deeper than the limit of 200"):
         rewritten(nested(DEEPEST + 1), vault)
+
+
+def test_a_secret_inside_a_secret_is_read_as_pulumi_writes_it(vault):
+    inner = {SIGNATURE: SECRET_SIGNATURE, "ciphertext": '"swordfish"'}
+    outer = {SIGNATURE: SECRET_SIGNATURE, "ciphertext": vault.cipher.encrypt(json.dumps({"list": [inner]}))}
+
+    assert Codec(vault).read_value(outer) == Secret({"list": ["swordfish"]})

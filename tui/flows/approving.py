@@ -23,8 +23,9 @@ _NOTHING_TO_DO = {
 }
 
 
-def is_writable(host: Host) -> bool:
+async def is_writable(host: Host) -> bool:
     """Says why, if it isn't."""
+    await host.bench.read_again()
     stored = host.bench.stored
     if host.bench.updating:
         host.say("An update is running.")
@@ -38,8 +39,7 @@ def is_writable(host: Host) -> bool:
 async def update(host: Host) -> None:
     """Of what is ticked in the program's plan."""
     planner = host.bench.planner
-    await host.bench.read_again()
-    if not is_writable(host):
+    if not await is_writable(host):
         return
     host.show_pane("preview")
     await planner.settled()
@@ -62,8 +62,7 @@ async def update(host: Host) -> None:
 async def propose(host: Host, request: Request, *, even_if_empty: bool = False) -> None:
     """A plan other than the program's. It is on screen only while it is being approved and applied."""
     bench = host.bench
-    await bench.read_again()
-    if not is_writable(host):
+    if not await is_writable(host):
         return
     host.say(f"{TITLES[request.kind]}: planning…")
     await bench.planner.idle()

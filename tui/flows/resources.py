@@ -29,7 +29,7 @@ async def toggle_protection(host: Host, record: Record) -> None:
             "This edits the state. The next update sets it as the program's `protect` option says.", "muted"
         ),
     ]
-    if is_writable(host) and await host.ask(Question(f"{verb} {record.urn.label}?", lines)) == YES:
+    if await is_writable(host) and await host.ask(Question(f"{verb} {record.urn.label}?", lines)) == YES:
         await unlocked(host, lambda: host.bench.stack.protect([record.urn], not record.protect))
         await host.bench.read_again()
 
@@ -40,7 +40,7 @@ async def forget(host: Host, record: Record) -> None:
         literal("The state as it is now is kept among the backend's backups.", "muted"),
     ]
     if (
-        is_writable(host)
+        await is_writable(host)
         and await host.ask(Question(f"Forget {record.urn.label}?", lines, classes="-danger")) == YES
     ):
         await unlocked(host, lambda: host.bench.stack.forget(record.urn))
@@ -57,6 +57,6 @@ async def import_resource(host: Host) -> None:
         Field("name", example="its name in the program"),
         Field("id", example="namespace/name"),
     ]
-    if is_writable(host) and (given := await host.ask(Form("Import an object", fields, submit=check))):
+    if await is_writable(host) and (given := await host.ask(Form("Import an object", fields, submit=check))):
         spec = ImportSpec(**{name: value.strip() for name, value in given.items()})
         await propose(host, Request(Kind.IMPORT, adopt=spec))

@@ -21,7 +21,7 @@ import yaml
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
 from engine.providers.command import PrivateFile
-from engine.providers.helm.cli import Helm
+from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests import files
 from engine.providers.witness import witness
 from engine.sources import digest
@@ -143,7 +143,10 @@ class Charts:
                 }
                 variables["HELM_REPOSITORY_CONFIG"] = private(orjson.dumps({"repositories": [entry]}))
                 variables["HELM_REPOSITORY_CACHE"] = str(folder / "index")
-                await self._helm.run("repo", "update", "it", files=opened, variables=variables)
+                said = await self._helm.run("repo", "update", "it", files=opened, variables=variables)
+                # Helm 3 ends well even if it has failed.
+                if match := re.search(r"Unable to get an update.*\n\s*(.*)", said):
+                    raise HelmError(match[1])
                 name = f"it/{name}"
             elif reference.username:
                 raise StackdeckError(

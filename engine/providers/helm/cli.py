@@ -20,8 +20,8 @@ from engine.providers.kubernetes.kubeconfig import kubeconfig_files
 from engine.providers.kubernetes.provider import KubernetesProvider
 from engine.tools import find_tool, users_tool
 
-# Since this version, helm tells a release's labels.
-_OLDEST = 3, 16
+# The first with labels on releases, and with dry runs on the server.
+_OLDEST = 3, 13
 _VARIABLES = {
     "driver": "HELM_DRIVER",
     "pluginsPath": "HELM_PLUGINS",

@@ -78,14 +78,14 @@ class ChartComponents:
         rendering = await self._render(
             chart, options.get("name") or name, namespace, flags, values, may_look_up=True
         )
-        for warning in self._warnings(rendering, "are skipped"):
+        for warning in self._warnings(rendering, "are skipped", may_settle=chart.looks_up):
             witness().warn(*warning)
         objects = rendering.expected if witness().is_preview else rendering.objects
         objects = await placed(
             [each for each in objects if not events_of(each)], namespace, await cluster.api()
         )
         members = members_of(
-            objects, options.get("resourcePrefix", name), skip_await=bool(options.get("skipAwait"))
+            objects, options.get("resourcePrefix", name), namespace, skip_await=bool(options.get("skipAwait"))
         )
         return [replace(each, retain_on_delete=is_kept(each.inputs)) for each in members]
 
@@ -105,13 +105,16 @@ class ChartComponents:
             key, values, lambda each: template(values=each), is_live=may_look_up and chart.looks_up
         )
 
-    def _warnings(self, rendering: Rendering, fate_of_hooks: str) -> list[tuple[str, str]]:
+    def _warnings(
+        self, rendering: Rendering, fate_of_hooks: str, *, may_settle: bool = False
+    ) -> list[tuple[str, str]]:
+        """A chart that looks objects up `may_settle` on the random value that it made the first time."""
         found = list(rendering.warnings)
         hooks = [each for each in rendering.objects if events_of(each) and not is_test(each)]
         if hooks and self._warns_of_hooks:
             names = ", ".join(f"{Identity.of(each)} ({', '.join(events_of(each))})" for each in hooks)
             found.append((f"its hooks {fate_of_hooks}: {names}", _USE_A_RELEASE))
-        if rendering.unsteady:
+        if rendering.unsteady and not may_settle:
             message = (
                 f"{', '.join(rendering.unsteady[:3])} is new at each render, so updates keep changing it"
             )

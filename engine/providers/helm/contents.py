@@ -89,7 +89,7 @@ class Contents:
     async def parts(self, spec: Spec, objects: Sequence[Props]) -> list[Part]:
         api = await self._helm.cluster.api() if self._helm.cluster.settings.known else None
         found = []
-        for body in await placed(objects, spec.namespace if spec.id else "", api):
+        for body in await placed(objects, spec.namespace, api):
             identity, events = Identity.of(body), events_of(body)
             part = Part(type_of(body), identity.id, with_secrets_concealed(body), identity.kind in _HOLD_DATA)
             if events or is_kept(body):
@@ -148,9 +148,8 @@ class Contents:
         return render
 
     def _template(self, spec: Spec, chart: Chart, flags: Sequence[str]) -> Render:
-        namespace = spec.namespace if spec.id else "default"
         return lambda values: self._renderer.template(
-            chart, spec.name, namespace, flags, may_look_up=False, values=values
+            chart, spec.name, spec.namespace, flags, may_look_up=False, values=values
         )
 
     async def _offline_flags(self, spec: Spec, *, is_upgrade: bool = False) -> list[str]:

@@ -47,7 +47,10 @@ class Installed:
         return {kind: sorted(each) for kind, each in names.items()}
 
 
-async def look_up(helm: Helm, namespace: str, name: str) -> Installed | None:
+async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Installed | None:
+    """Helm doesn't tell a release's labels, so the result has `mark` if the release does, and else none."""
+    states = "--deployed", "--failed", "--pending", "--uninstalling", "--superseded"
+    search = "list", "--short", *states, f"--selector={MARK}={mark}"
     try:
         about = orjson.loads(
             await helm.run("get", "metadata", "--output=json", "--", name, namespace=namespace)
@@ -62,8 +65,10 @@ async def look_up(helm: Helm, namespace: str, name: str) -> Installed | None:
         key: about.get(key, "") for key in ("name", "namespace", "chart", "version", "appVersion", "revision")
     }
     status["status"] = release["info"]["status"]
-    mark = (about.get("labels") or {}).get(MARK, "")
-    found = Installed(status, mark, release.get("config") or {}, await objects_of(release))
+    is_marked = mark and name in (await helm.run(*search, namespace=namespace)).split()
+    found = Installed(
+        status, mark if is_marked else "", release.get("config") or {}, await objects_of(release)
+    )
     return None if found.state == "uninstalled" else found
 
 

@@ -11,13 +11,23 @@ from engine.model.paths import value_at
 from engine.model.plan import RESOLVED
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props, carry_secrets, has_secret, has_unknown, reveal
+from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Forecast, Found, Lack, Made, OutcomeUnknownError, Progress, Provider
 from engine.providers.helm.charts import Chart, Charts
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.contents import Contents, Draft
 from engine.providers.helm.installed import MARK, Installed, last_good_revision, look_up
+from engine.providers.helm.records import (
+    address_of,
+    expected_outputs,
+    found_outputs,
+    is_the_same,
+    listed,
+    mark_of,
+    marked_values,
+    parts_in,
+)
 from engine.providers.helm.rendering import Renderer
 from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
 from engine.providers.helm.values import merged_values
@@ -105,8 +115,8 @@ class Releases(Provider):
         had, will_have = (
             {(part.type, part.id): reveal(part.body) for part in parts}
             for parts in (
-                parts_of(old) or _parts_in(new, outputs, PARTS_BEFORE),
-                _parts_in(new, outputs, PARTS),
+                parts_of(old) or parts_in(new, outputs, PARTS_BEFORE),
+                parts_in(new, outputs, PARTS),
             )
         )
         if PARTS not in old.outputs:
@@ -132,8 +142,8 @@ class Releases(Provider):
             await self._helm.run("lint", (await self._chart(spec)).path, values=spec.values)
         if not self._cluster.settings.known:
             return Forecast(outputs, (f"not checked by the server: {draft.unchecked}",))
-        had = parts_of(old) or _parts_in(new, outputs, PARTS_BEFORE)
-        fresh = [part for part in _parts_in(new, outputs, PARTS) if part not in had]
+        had = parts_of(old) or parts_in(new, outputs, PARTS_BEFORE)
+        fresh = [part for part in parts_in(new, outputs, PARTS) if part not in had]
         for objection in [] if vacated else await self._contents.objections(fresh):
             witness().warn(objection)
         notes = note, draft.unchecked and f"not checked by the server: {draft.unchecked}"
@@ -143,26 +153,29 @@ class Releases(Provider):
         self, new: Record, old: Record | None, *, vacated: bool
     ) -> tuple[Props, Draft | None, str]:
         spec = Spec(new.inputs)
-        outputs = _outputs(spec, _mark(old or new))
+        outputs = expected_outputs(spec, mark_of(old or new), old)
         status = {"name": spec["name"], "namespace": spec["namespace"], "version": spec["version"]}
         outputs["status"] = dict.fromkeys(("status", "revision", "chart", "appVersion"), UNKNOWN) | status
         outputs |= {"resourceNames": UNKNOWN, PARTS: UNKNOWN}
-        if has_unknown([each for name, each in new.inputs.items() if name != "namespace"]):
+        if has_unknown(new.inputs | ({} if self._cluster.settings.known else {"namespace": ""})):
             return outputs, None, ""
+        if not self._cluster.settings.known and not spec.id:
+            # Only to show what is in it.
+            spec = Spec(new.inputs | {"namespace": address_of(old)["namespace"] if old else "default"})
         chart, course = await self._chart(spec), None
-        if self._cluster.settings.known and spec.id and not vacated:
+        if self._cluster.settings.known and not vacated:
             if spec.id not in self._seen:
-                self._seen[spec.id] = await look_up(self._helm, spec.namespace, spec.name)
+                self._seen[spec.id] = await self._look_up(spec, old)
             course = await self._course(new, old, chart, self._seen[spec.id])
             if old and course.live and PARTS not in old.outputs:
-                outputs[PARTS_BEFORE] = _listed(await self._parts_found(old, course.live))
+                outputs[PARTS_BEFORE] = listed(await self._parts_found(old, course.live))
         draft = await self._contents.draft(
             spec, chart, course.arguments if course and not course.clearing else None
         )
         if course and course.clearing:
             draft = replace(draft, unchecked="helm tries nothing while it is pending")
         parts = await self._contents.parts(spec, draft.rendering.expected)
-        outputs[PARTS] = _listed([*await self._definitions(spec, chart, old, draft), *parts])
+        outputs[PARTS] = listed([*await self._definitions(spec, chart, old, draft), *parts])
         return outputs, draft, course.note if course else ""
 
     async def _definitions(self, spec: Spec, chart: Chart, old: Record | None, draft: Draft) -> list[Part]:
@@ -192,12 +205,15 @@ class Releases(Provider):
                 return Lack(("", "Namespace", spec.namespace), f'the namespace "{spec.namespace}"')
         return None
 
+    async def _look_up(self, spec: Spec, record: Record | None) -> Installed | None:
+        return await look_up(self._helm, spec.namespace, spec.name, mark_of(record) if record else "")
+
     async def _chart(self, spec: Spec) -> Chart:
         return await self._charts.find(await asyncio.to_thread(spec.reference, self._helm.folder))
 
     async def _course(self, new: Record, old: Record | None, chart: Chart, live: Installed | None) -> _Course:
         """Raises where helm must not run."""
-        spec, mark = Spec(new.inputs), _mark(old or new)
+        spec, mark = Spec(new.inputs), mark_of(old or new)
         install = [
             "install",
             spec.name,
@@ -210,7 +226,7 @@ class Releases(Provider):
                 hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
                 raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
             return _Course(install, live)
-        if live is None or not _is_the_same(old, live):
+        if live is None or not is_the_same(old, live):
             raise StackdeckError(
                 f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH
             )
@@ -247,11 +263,11 @@ class Releases(Provider):
     async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
         spec = Spec(new.inputs)
         chart = await self._chart(spec)
-        course = await self._course(new, old, chart, await look_up(self._helm, spec.namespace, spec.name))
+        course = await self._course(new, old, chart, await self._look_up(spec, old or new))
         if course.clearing:
             progress.waiting(course.note)
             await self._helm.run(*course.clearing, namespace=spec.namespace)
-            course = replace(course, live=await look_up(self._helm, spec.namespace, spec.name))
+            course = replace(course, live=await self._look_up(spec, old or new))
         draft = await self._contents.draft(spec, chart, course.arguments)
         altered = await self._contents.altered(spec, chart, course.arguments)
         definitions = await self._definitions(spec, chart, old, draft)
@@ -259,20 +275,20 @@ class Releases(Provider):
         async def outcome(*, failed: bool) -> Props | None:
             """None if the release is as it was: helm changed nothing, or has undone it."""
             try:
-                live = await look_up(self._helm, spec.namespace, spec.name)
+                live = await self._look_up(spec, old or new)
             except StackdeckError as error:
                 hint = "The change may have been made. Run `stackdeck recover`."
                 raise OutcomeUnknownError(f"helm ran, but then: {error}", hint=hint) from error
             is_untouched = live is None or (course.live and live.revision == course.live.revision)
             if (
                 live is None
-                or not _is_the_same(old or new, live)
+                or not is_the_same(old or new, live)
                 or (failed and (is_untouched or live.state == "deployed"))
             ):
                 return None
-            values = _marked_values(live, new, *[old] if old else [])
+            values = marked_values(live, new, *[old] if old else [])
             parts = await self._contents.marked(spec, live.objects, altered, values)
-            return _found_outputs(spec, live, values, [*definitions, *parts])
+            return found_outputs(spec, live, values, [*definitions, *parts], old)
 
         async def record_what_is_left() -> None:
             if outputs := await outcome(failed=True):
@@ -300,9 +316,9 @@ class Releases(Provider):
         return outputs
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        spec = Spec(old.inputs | _address(old))
-        live = await look_up(self._helm, spec.namespace, spec.name)
-        if live is None or not _is_the_same(old, live):
+        spec = Spec(old.inputs | address_of(old))
+        live = await self._look_up(spec, old)
+        if live is None or not is_the_same(old, live):
             return
         flags = [
             *spec.waiting_flags(old.timeouts.delete, for_jobs=False),
@@ -318,13 +334,13 @@ class Releases(Provider):
     # Reading
 
     async def read(self, record: Record) -> Found | None:
-        address = _address(record)
+        address = address_of(record)
         address["namespace"] = address["namespace"] or await self._cluster.default_namespace()
-        live = await look_up(self._helm, address["namespace"], address["name"])
+        live = await self._look_up(Spec(address), record)
         if live is None:
             return None
-        self._seen[Spec(address).id] = live
-        values, revision = _marked_values(live, record), field(record.outputs, "status", "revision")
+        self._seen.pop(Spec(address).id, None)
+        values, revision = marked_values(live, record), field(record.outputs, "status", "revision")
         inputs = record.inputs or address | {"chart": live.status["chart"], "timeout": DEFAULT_TIMEOUT}
         if revision != live.revision and (revision or not record.inputs):
             inputs = normalised(
@@ -334,13 +350,13 @@ class Releases(Provider):
         parts = (
             parts_of(record) if is_known else await self._parts_found(replace(record, inputs=inputs), live)
         )
-        outputs = _found_outputs(Spec(inputs), live, values, parts)
-        return Found(Spec(address).id, inputs, outputs, ours=bool(live.mark) and live.mark == _mark(record))
+        outputs = found_outputs(Spec(inputs), live, values, parts, record)
+        return Found(Spec(address).id, inputs, outputs, ours=bool(live.mark))
 
     async def _parts_found(self, record: Record, live: Installed) -> list[Part]:
         """Without the chart at hand, all of a release that has secret values is masked."""
-        values = _marked_values(live, record)
-        spec, chart = Spec(record.inputs | _address(record) | {"values": values}), None
+        values = marked_values(live, record)
+        spec, chart = Spec(record.inputs | address_of(record) | {"values": values}), None
         with suppress(StackdeckError):
             chart = await self._chart(spec) if has_secret(values) else None
         return await self._contents.marked(
@@ -349,7 +365,7 @@ class Releases(Provider):
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         for record in records:
-            if await look_up(self._helm, _address(record)["namespace"], _address(record)["name"]):
+            if await self._look_up(Spec(address_of(record)), None):
                 return True
         return False
 
@@ -376,40 +392,3 @@ class _Silence:
     def waiting(self, status: str) -> None: ...
 
     async def written(self, id_: str, outputs: Props) -> None: ...
-
-
-def _address(record: Record) -> Props:
-    namespace, _, name = record.id.rpartition("/")
-    return {"name": name, "namespace": namespace}
-
-
-def _mark(record: Record) -> str:
-    return str(field(record.outputs, RESOLVED, "mark") or "")
-
-
-def _is_the_same(record: Record, live: Installed) -> bool:
-    return _mark(record) in ("", live.mark)
-
-
-def _marked_values(live: Installed, *records: Record) -> Props:
-    values = live.values
-    for source in (side.get("values") for record in records for side in (record.inputs, record.outputs)):
-        values = carry_secrets(values, source)
-    return values
-
-
-def _outputs(spec: Spec, mark: str) -> Props:
-    return spec.inputs | {RESOLVED: {"mark": mark}}
-
-
-def _found_outputs(spec: Spec, live: Installed, values: Props, parts: Sequence[Part]) -> Props:
-    found = {"status": live.status, "resourceNames": live.resource_names, PARTS: _listed(parts)}
-    return _outputs(spec, live.mark) | found | ({"values": values} if reveal(values) else {})
-
-
-def _listed(parts: Sequence[Part]) -> list[Props]:
-    return [part.as_value() for part in parts]
-
-
-def _parts_in(record: Record, outputs: Props, name: str) -> list[Part]:
-    return parts_of(replace(record, outputs=outputs), name)

@@ -21,6 +21,11 @@ _FOR_BOTH = {
 }
 _FOR_INSTALL = {"createNamespace": "--create-namespace", "replace": "--replace"}
 _FOR_UPGRADE = {"cleanupOnFail": "--cleanup-on-fail", "recreatePods": "--recreate-pods"}
+_OTHER_SWITCHES = (
+    *("allowNullValues", "dependencyUpdate", "devel", "disableCRDHooks", "lint"),
+    *("resetValues", "reuseValues", "skipAwait", "verify", "waitForJobs"),
+)
+_OF_A_REPOSITORY = ("repo", "username", "password", "caFile", "certFile", "keyFile")
 _NAME_THE_CHART = ("chart", "version", "devel", "repositoryOpts", "dependencyUpdate", "verify", "keyring")
 # Outputs that the SDKs also take as inputs, and options that mean nothing since helm 3.
 _MOOT = ("compat", "manifest", "resourceNames", "status", "checksum", "allowNullValues", "disableCRDHooks")
@@ -32,6 +37,20 @@ def normalised(inputs: Props) -> Props:
     if isinstance(repository := found.pop("repositoryOpts", None), dict):
         repository = {key: each for key, each in repository.items() if reveal(each)}
     return found | ({"repositoryOpts": repository} if repository else {})
+
+
+def spelled_out(inputs: Props) -> Props:
+    """As Pulumi's provider has them, which would take a missing `false` for a change."""
+    switches = (*_FOR_BOTH, *_FOR_INSTALL, *_FOR_UPGRADE, *_OTHER_SWITCHES)
+    blank = dict.fromkeys(set(switches) - {"takeOwnership"}, False) | dict.fromkeys(
+        ("description", "keyring", "postrender"), ""
+    )
+    found = (
+        blank | {"timeout": 0, "values": {}} | {key: each for key, each in inputs.items() if key != RESOLVED}
+    )
+    if isinstance(repository := found.get("repositoryOpts"), dict):
+        found["repositoryOpts"] = dict.fromkeys(_OF_A_REPOSITORY, "") | repository
+    return found
 
 
 @dataclass(frozen=True)

@@ -112,11 +112,10 @@ async def test_wordpress_lands_in_order_and_then_plans_nothing(shop, cluster, au
 
         site.edit('"8Gi"', '"9Gi"')
         [database] = (step for step in (await site.preview()).changes if step.urn.kind == "StatefulSet")
-        assert (database.op, "new, empty volumes" in database.notes[0]) == ("replace", True)
-        [name] = objects(site, cluster, "statefulsets", "apps/v1")
-        site.edit('StatefulSet(\n    "mariadb",', f'StatefulSet("mariadb", metadata={{"name": "{name}"}},')
-        [database] = (step for step in (await site.preview()).changes if step.urn.kind == "StatefulSet")
         assert (database.op, database.delete_first, database.notes) == ("replace", True, ())
+        site.edit('metadata={"name": "mariadb"},', "")
+        [database] = (step for step in (await site.preview()).changes if step.urn.kind == "StatefulSet")
+        assert (database.op, "new, empty volumes" in database.notes[0]) == ("replace", True)
     finally:
         await site.close()
 

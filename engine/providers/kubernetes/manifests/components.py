@@ -63,5 +63,5 @@ class Manifests:
         namespace = options.get("namespace") or await self._cluster.default_namespace()
         objects = await placed(objects, namespace, await self._cluster.api())
         return members_of(
-            objects, options.get("resourcePrefix", name), skip_await=bool(options.get("skipAwait"))
+            objects, options.get("resourcePrefix", name), namespace, skip_await=bool(options.get("skipAwait"))
         )

@@ -1,6 +1,7 @@
 """From objects to the members of a component, named and ordered as Pulumi's provider has them."""
 
 import graphlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from engine.providers.kubernetes.api import Api
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, field
 
 _DEPENDS_ON = "config.kubernetes.io/depends-on"
+_CLUSTER_WIDE = re.compile(
+    r"Cluster\w+|\w+Class|\w+WebhookConfiguration|Namespace|PersistentVolume|CustomResourceDefinition|APIService"
+)
 _SKIP_AWAIT = ("metadata", "annotations", "pulumi.com/skipAwait")
 
 
@@ -54,7 +58,7 @@ def with_secrets_concealed(body: Props) -> Props:
 
 
 async def placed(objects: Sequence[Props], namespace: str, api: Api | None) -> list[Props]:
-    """Each that needs a namespace and names none gets this one. A kind that nobody knows yet gets none."""
+    """Each that needs a namespace and names none gets this one. Where nobody can say yet, the kind's name decides."""
     scopes = {
         kind: field(each, "spec", "scope") == "Namespaced" for each in objects if (kind := defined_kind(each))
     }
@@ -62,14 +66,16 @@ async def placed(objects: Sequence[Props], namespace: str, api: Api | None) -> l
     for body in objects:
         identity = Identity.of(body)
         if not identity.namespace and identity[:2] not in scopes:
-            resource = api and await api.resource(field(body, "apiVersion"), identity.kind)
-            scopes[identity[:2]] = bool(resource and resource.namespaced)
+            resource = await api.resource(field(body, "apiVersion"), identity.kind) if api else None
+            scopes[identity[:2]] = (
+                resource.namespaced if resource else not _CLUSTER_WIDE.fullmatch(identity.kind)
+            )
         is_homeless = not identity.namespace and scopes[identity[:2]]
         found.append(with_value(body, NAMESPACE, namespace) if is_homeless else body)
     return found
 
 
-def members_of(objects: Sequence[Props], prefix: str, *, skip_await: bool) -> list[Member]:
+def members_of(objects: Sequence[Props], prefix: str, namespace: str, *, skip_await: bool) -> list[Member]:
     """Each comes after its namespace, its CRD, and what its depends-on annotation names."""
     bodies: dict[Identity, Props] = {}
     for body in objects:
@@ -96,9 +102,14 @@ def members_of(objects: Sequence[Props], prefix: str, *, skip_await: bool) -> li
 
     def member(identity: Identity) -> Member:
         body = with_secrets_concealed(bodies[identity])
+        # Before its CRD was there, a custom resource may have been named for the other scope.
+        other = identity._replace(namespace="" if identity.namespace else namespace)
+        was_guessed = "." in identity.group and identity.namespace in ("", namespace)
+        name, former = (f"{prefix}:{each.id}" if prefix else each.id for each in (identity, other))
         return Member(
             type=type_of(body),
-            name=f"{prefix}:{identity.id}" if prefix else identity.id,
+            name=name,
+            former_names=(former,) * was_guessed,
             inputs=_not_awaited(body) if skip_await else body,
             needs=tuple(order[each] for each in needs[identity]),
         )

@@ -1,0 +1,91 @@
+"""`helm.v3.Chart` and `helm.v4.Chart`."""
+
+import pytest
+
+from engine.model.plan import Kind
+from engine.model.values import UNKNOWN
+from tests.e2e.helm.scenes import up_saying_yes, warnings
+from tests.e2e.kubernetes.scenes import deployment, objects, step_of, write
+from tests.support.charts import write_chart
+from tests.support.projects import changes
+from tui.views.summary import plan_summary
+
+V3 = "k8s.helm.v3.Chart('web', k8s.helm.v3.LocalChartOpts('site', values=values, skip_await=True))"
+V4 = "k8s.helm.v4.Chart('web', chart='./site', values=values, skip_await=True)"
+
+PASSWORD = """
+{{- $old := lookup "v1" "Secret" .Release.Namespace "generated" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: generated, annotations: {helm.sh/resource-policy: keep}}
+data: {password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 12 | b64enc }}{{ end }} }
+"""
+
+
+async def test_each_object_is_a_resource_and_the_plan_names_the_skipped_hooks(shop, cluster, chart, helm):
+    write(
+        shop,
+        f"values = {{'hook': 'busybox'}}\npulumi.export('ids', {V4}.resources.apply(lambda all: [r.id for r in all]))",
+    )
+    names = [f"{shop.namespace}/web-{name}" for name in ("settings", "web")]
+
+    plan = await shop.preview()
+    assert changes(plan) == dict.fromkeys(["web", *(f"web:{name}" for name in names)], "create")
+    assert "its hooks are skipped: Job web-migrate (pre-install)" in warnings(plan)
+
+    assert (await shop.stack.apply(plan)).outputs == {"ids": names}
+    assert objects(shop, cluster)["web-settings"]["data"]["kubernetes"] == "34"
+    assert (helm.releases(), objects(shop, cluster, "jobs", "batch/v1")) == ({}, {})
+    assert not (await shop.preview()).has_work
+
+
+async def test_the_old_chart_applies_its_hooks_as_objects_and_says_so(shop, chart):
+    write(shop, f"values = {{'hook': 'busybox'}}\n{V3}")
+
+    plan = await shop.preview()
+
+    assert changes(plan) == dict.fromkeys(["web", "web-settings", "web-web", "web-migrate"], "create")
+    assert 'Chart "web": its hooks are applied with its other objects' in warnings(plan)
+    assert "site/templates/web.yaml" in plan.basis.sources
+
+
+@pytest.mark.parametrize("declaration", [V3, V4], ids=["v3", "v4"])
+async def test_an_unknown_value_leaves_the_objects_undetermined_and_not_deleted(
+    shop, cluster, chart, declaration
+):
+    write(shop, f"values = {{'claim': True}}\n{declaration}")
+    await shop.up()
+    write(shop, f"values = {{'greeting': ConfigMap('random').metadata.uid}}\n{declaration}")
+
+    plan = await shop.preview()
+    assert plan_summary(plan).plain == "1 to create · 3 undetermined · 2 unchanged"
+
+    left_out = await shop.up(excludes=(shop.urn("core/v1:ConfigMap", "random"),))
+    assert left_out.update.counts.keys() == {"same"}
+    assert await up_saying_yes(shop, await shop.preview()) == ["delete web-data", "update web-settings"]
+    assert deployment(shop, cluster)
+    assert not (await shop.preview()).has_work
+
+
+async def test_a_generated_password_is_unknown_then_kept(shop, cluster, chart):
+    write_chart(chart, password=PASSWORD)
+    write(shop, f"values = {{}}\n{V4}")
+
+    plan = await shop.preview()
+    assert step_of(plan, f"web:{shop.namespace}/generated").new.inputs["data"].value == {"password": UNKNOWN}
+    assert warnings(plan) == ""
+    assert (await shop.stack.apply(plan)).update.succeeded
+
+    assert not (await shop.preview()).has_work
+    await shop.up(kind=Kind.DESTROY)
+    assert list(objects(shop, cluster, "secrets")) == ["generated"]
+
+
+async def test_a_chart_that_is_random_each_time_is_warned_of(shop, chart):
+    write_chart(
+        chart,
+        dice="{apiVersion: v1, kind: ConfigMap, metadata: {name: dice}, data: {a: x{{ randAlpha 9 }} }}",
+    )
+    write(shop, f"values = {{}}\n{V4}")
+
+    assert "data.a of ConfigMap dice is new at each render" in warnings(await shop.preview())
