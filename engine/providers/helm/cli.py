@@ -94,7 +94,11 @@ class Helm:
                     content = self.cluster.settings.kubeconfig.encode()
                     files = [*files, private := cleanup.enter_context(closing(PrivateFile(content)))]
                     paths = [private.path]
-                context = (await self.cluster.api()).access.context
+                access = (await self.cluster.api()).access
+                context = access.context
+                if access.overlay:
+                    files = [*files, private := cleanup.enter_context(closing(PrivateFile(access.overlay)))]
+                    paths = [private.path, *paths]
                 environment |= {"KUBECONFIG": os.pathsep.join(paths), "HELM_NAMESPACE": namespace}
                 # Inside a pod there may be no kubeconfig, and so no context.
                 environment |= {"HELM_KUBECONTEXT": context} if any(map(os.path.exists, paths)) else {}

@@ -3,26 +3,29 @@
 import asyncio
 import re
 import ssl
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 from urllib.parse import quote, urlencode
 
 import orjson
 import urllib3
-from kubernetes.client.rest import RESTClientObject
 
 from engine.model.errors import StackdeckError
 from engine.providers.base import OutcomeUnknownError
 from engine.providers.kubernetes.kubeconfig import Access
+from engine.providers.kubernetes.transport import CONNECTIONS, Transport
 
 Object: TypeAlias = dict[str, Any]
 
-_CONNECTIONS = 16
 _ATTEMPTS = 4
+# A server that sheds load is alive, and says when to come back.
+_ATTEMPTS_WHEN_BUSY = 10
+_PAGE = 500
 _NEVER_SENT = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError)
-_TIMEOUT = urllib3.Timeout(connect=5, read=65)
 # The server reads an apply as YAML, which forbids or folds these characters where JSON allows them.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -39,6 +42,14 @@ class ApiError(StackdeckError):
             super().__init__("the cluster doesn't accept the kubeconfig's credentials", hint="Log in again.")
         else:
             super().__init__(self.text)
+
+
+class UnavailableError(StackdeckError):
+    """No answer came, or one that says to try later. Nothing was changed."""
+
+
+class UnreachableError(UnavailableError):
+    """No connection could be made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,15 +76,15 @@ def json_for_yaml(value: Object) -> bytes:
 class Api:
     def __init__(self, access: Access) -> None:
         self.access = access
-        access.configuration.connection_pool_maxsize = _CONNECTIONS
-        self._http = RESTClientObject(access.configuration).pool_manager
-        self._threads = ThreadPoolExecutor(_CONNECTIONS, thread_name_prefix="kubernetes")
+        self._transport = Transport(access)
+        self._threads = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="kubernetes")
+        self._busy_until = 0.0
         self._kinds: dict[str, dict[str, Resource]] = {}
         self._discovering = asyncio.Lock()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._http.clear()
+        self._transport.close()
 
     def forget(self) -> None:
         """A kind may have gone, or come back with another scope."""
@@ -107,7 +118,25 @@ class Api:
             raise
 
     async def items(self, path: str, **query: str) -> list[Object]:
-        return (await self.get(path, **query) or {}).get("items") or []
+        return list((await self.listing(path, **query))["items"])
+
+    async def listing(self, path: str, **query: str) -> Object:
+        """A whole collection, read in pages. Its `metadata` is that of the last."""
+        items: list[Object] = []
+        paging = {"limit": str(_PAGE)}
+        while True:
+            try:
+                page = await self.get(path, **query, **paging) or {"metadata": {}}
+            except ApiError as error:
+                if error.code != 410 or "continue" not in paging:
+                    raise
+                # The pages so far are of a version that the server has dropped. One request can't be overtaken.
+                items, paging = [], {}
+                continue
+            items += page.get("items") or ()
+            if not (token := page["metadata"].get("continue")):
+                return page | {"items": items}
+            paging["continue"] = token
 
     async def apply(self, path: str, body: Object, manager: str, *, force: bool, dry_run: bool) -> Object:
         query = {"fieldManager": manager, "fieldValidation": "Strict", "force": str(force).lower()}
@@ -118,6 +147,10 @@ class Api:
             json_for_yaml(body),
             "application/apply-patch+yaml",
         )
+
+    async def merge(self, path: str, patch: Object, manager: str, *, dry_run: bool) -> Object:
+        query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
+        return await self._request("PATCH", path, query, orjson.dumps(patch), "application/merge-patch+json")
 
     async def delete(self, path: str, options: Object) -> Object:
         return await self._request("DELETE", path, {}, orjson.dumps(options))
@@ -131,23 +164,35 @@ class Api:
         media: str = "application/json",
     ) -> Object:
         """Every request that Stackdeck makes is safe to repeat."""
-        url = f"{self.access.server.rstrip('/')}{path}{'?' if query else ''}{urlencode(query)}"
+        send = partial(
+            self._transport.send,
+            method,
+            f"{path}{'?' if query else ''}{urlencode(query)}",
+            {"Accept": "application/json", "Content-Type": media},
+            body=body,
+            timeout=urllib3.Timeout(connect=5, read=self.access.limits.timeout),
+        )
         writes = method != "GET" and "dryRun" not in query
         maybe_arrived = False
-        for attempt in range(1, _ATTEMPTS + 1):
-            pause = 0.1 * attempt**2
+        for attempt in range(1, _ATTEMPTS_WHEN_BUSY + 1):
+            pause, most, failure = min(0.1 * attempt**2, 5), _ATTEMPTS, UnavailableError
+            await self._take_turn()
             try:
-                answer = await asyncio.get_running_loop().run_in_executor(
-                    self._threads, self._send, method, url, body, media
-                )
+                answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
             except urllib3.exceptions.HTTPError as error:
                 never_sent = isinstance(error, _NEVER_SENT) or isinstance(
                     _root_cause(error), ssl.SSLCertVerificationError
                 )
                 maybe_arrived = maybe_arrived or not never_sent
                 problem = f"can't reach the cluster at {self.access.server}: {_cause(error)}"
-                if never_sent and attempt > 1:
-                    break
+                if never_sent:
+                    most = 2
+                    # Where a certificate or a proxy is at fault, the cluster may well be there.
+                    if (
+                        isinstance(error, urllib3.exceptions.ConnectTimeoutError)
+                        and not self.access.configuration.proxy
+                    ):
+                        failure = UnreachableError
             else:
                 document = _parse(answer.data)
                 if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
@@ -165,28 +210,23 @@ class Api:
                 )
                 asked = answer.headers.get("Retry-After", "")
                 pause = min(float(asked), 30) if asked.isdigit() else pause
-            if attempt < _ATTEMPTS:
-                await asyncio.sleep(pause)
+                most = _ATTEMPTS_WHEN_BUSY if answer.status == 429 else most
+            if attempt >= most:
+                break
+            await asyncio.sleep(pause)
         if writes and maybe_arrived:
             raise OutcomeUnknownError(problem, hint="The change may have been made. Run `stackdeck recover`.")
-        raise StackdeckError(
+        raise failure(
             problem, hint=f'Check that it is up, and that "{self.access.context}" is the context you mean.'
         )
 
-    def _send(self, method: str, url: str, body: bytes | None, media: str) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": "application/json", "Content-Type": media, "User-Agent": "stackdeck"}
-        try:
-            credentials = self.access.configuration.auth_settings().values()
-        except OSError as error:
-            raise StackdeckError(f"can't read the token in {error.filename}: {error.strerror}") from None
-        headers |= {each["key"]: each["value"].strip() for each in credentials}
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            # The transport's own complaint would quote it.
-            raise StackdeckError("the kubeconfig's token has a line break or another stray character in it")
-        answer: urllib3.BaseHTTPResponse = self._http.request(
-            method, url, body=body, headers=headers, timeout=_TIMEOUT, retries=False
-        )
-        return answer
+    async def _take_turn(self) -> None:
+        """A token bucket, kept as the time at which it would be full again."""
+        limits, now = self.access.limits, time.monotonic()
+        if limits.qps:
+            self._busy_until = max(self._busy_until, now) + 1 / limits.qps
+            if (wait := self._busy_until - now - limits.burst / limits.qps) > 0:
+                await asyncio.sleep(wait)
 
 
 def _parse(data: bytes) -> Object:

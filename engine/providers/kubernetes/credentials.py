@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -25,24 +26,26 @@ class CredentialPlugin:
         self._settings = settings
         self._cluster = cluster
         self._turn = threading.Lock()
-        self._status = self._run()
+        self._log_in()
 
-    def user(self) -> dict[str, str]:
-        """Its first answer, as a kubeconfig's user."""
-        files = {"client-certificate-data": "clientCertificateData", "client-key-data": "clientKeyData"}
-        return ({"token": self._status["token"]} if self._status.get("token") else {}) | {
-            name: base64.b64encode(self._status[key].encode()).decode()
-            for name, key in files.items()
-            if self._status.get(key)
-        }
-
-    def renew(self, configuration: Any) -> None:
-        """The client calls this before each request."""
+    def user(self, refused: dict[str, str] | None = None) -> dict[str, str]:
+        """Its answer, as a kubeconfig's user. However many requests were `refused` at once, it is run once."""
         with self._turn:
-            expiry = self._status.get("expirationTimestamp")
-            if expiry and datetime.fromisoformat(expiry) - _MARGIN < datetime.now(UTC):
-                self._status = self._run()
-            configuration.api_key["BearerToken"] = f"Bearer {self._status.get('token', '')}"
+            if refused is self._user or (self._expiry and self._expiry - _MARGIN < datetime.now(UTC)):
+                self._log_in()
+            return self._user
+
+    def _log_in(self) -> None:
+        status = self._run()
+        files = {"client-certificate-data": "clientCertificateData", "client-key-data": "clientKeyData"}
+        self._user: dict[str, str] = ({"token": str(status["token"])} if status.get("token") else {}) | {
+            name: base64.b64encode(str(status[key]).encode()).decode()
+            for name, key in files.items()
+            if status.get(key)
+        }
+        self._expiry = None
+        with suppress(TypeError, ValueError):
+            self._expiry = datetime.fromisoformat(status.get("expirationTimestamp", "")).astimezone(UTC)
 
     def _run(self) -> dict[str, Any]:
         settings = self._settings

@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
+import urllib3
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException
@@ -19,11 +20,17 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from engine.model.errors import StackdeckError
 from engine.providers.kubernetes.credentials import CredentialPlugin
-from engine.providers.kubernetes.settings import Settings
+from engine.providers.kubernetes.settings import Limits, Settings
 
 _HOW_TO_CHOOSE = "Set KUBECONFIG to a cluster's kubeconfig, or try the program on a local one with --sandbox."
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _LONGEST_NAME = 255
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+IN_CLUSTER = "in-cluster"
+
+
+class NoSuchContextError(StackdeckError):
+    """As after the tool that made a cluster has deleted it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +41,11 @@ class Access:
     server: str
     address: str
     """A digest of the server's address and CA."""
+    limits: Limits
+    plugin: CredentialPlugin | None = None
+    token_file: str = ""
+    overlay: bytes = b""
+    """A kubeconfig to put before the others, where they alone would send helm or kubectl to another cluster."""
 
 
 def kubeconfig_files(settings: Settings) -> list[Path]:
@@ -57,32 +69,65 @@ def load_access(settings: Settings) -> Access:
     with _explained(", ".join(map(str, files)) or "the provider's kubeconfig"):
         documents = [(path.parent, path.read_bytes()) for path in files if path.is_file()]
         if files and not documents:
-            raise StackdeckError(
-                f"no cluster is configured: there is no kubeconfig at {files[0]}", hint=_HOW_TO_CHOOSE
-            )
+            documents = [(SERVICE_ACCOUNT, _own_pods_kubeconfig(settings, files))]
         merged = _merge(documents or [(settings.root, settings.kubeconfig.encode())])
         name = settings.context or merged["current-context"]
         context = _entry(merged, "context", name, settings)
+        overlay = b""
+        if settings.cluster:
+            context["cluster"] = settings.cluster
+            overlay = yaml.safe_dump({"contexts": [{"name": name, "context": context}]}).encode()
         cluster = _entry(merged, "cluster", context["cluster"], settings)
         if settings.sandbox:
             _require_sandbox(cluster, settings.sandbox)
 
         user = _entry(merged, "user", context["user"], settings) if context.get("user") else {}
-        configuration = _log_in(cluster, user)
-        if _is_loopback(cluster["server"]) and "proxy-url" not in cluster:
-            configuration.proxy = None
+        configuration = _configuration(cluster, user)
         authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
         address = hashlib.sha256(cluster["server"].encode() + b"\n" + authority).hexdigest()
-        return Access(configuration, name, context.get("namespace") or "default", cluster["server"], address)
+        has_token = bool(user.get("token"))
+        return Access(
+            configuration,
+            name,
+            context.get("namespace") or "default",
+            cluster["server"],
+            address,
+            settings.limits,
+            CredentialPlugin(user["exec"], cluster) if user.get("exec") and not has_token else None,
+            "" if has_token else user.get("tokenFile", ""),
+            overlay,
+        )
 
 
-def _log_in(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
+def _own_pods_kubeconfig(settings: Settings, missing: list[Path]) -> bytes:
+    """Only where no kubeconfig was asked for: a mistyped path must not lead to the cluster that this runs in."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    was_named = settings.kubeconfig or settings.sandbox or os.environ.get("KUBECONFIG")
+    if was_named or not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
+        raise StackdeckError(
+            f"no cluster is configured: there is no kubeconfig at {missing[0]}", hint=_HOW_TO_CHOOSE
+        )
+    namespace = SERVICE_ACCOUNT / "namespace"
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    sections = {
+        "cluster": {"server": server, "certificate-authority": "ca.crt"},
+        "user": {"tokenFile": "token"},
+        "context": {
+            "cluster": IN_CLUSTER,
+            "user": IN_CLUSTER,
+            "namespace": namespace.read_text().strip() if namespace.is_file() else "",
+        },
+    }
+    document = {f"{name}s": [{"name": IN_CLUSTER, name: body}] for name, body in sections.items()}
+    return yaml.safe_dump({"current-context": IN_CLUSTER, **document}).encode()
+
+
+def _configuration(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
     if impersonation := [key for key in user if key.partition("-")[0] == "as" and user[key]]:
         raise StackdeckError(f'impersonation ("{impersonation[0]}" in the kubeconfig) is not supported')
     if not cluster["server"].startswith(("https://", "http://")):
         raise StackdeckError(f'the kubeconfig\'s server "{cluster["server"]}" must start with https://')
-    plugin = CredentialPlugin(user["exec"], cluster) if user.get("exec") and not user.get("token") else None
-    user = {key: value for key, value in user.items() if key != "exec"} | (plugin.user() if plugin else {})
+    user = {key: value for key, value in user.items() if key != "exec"}
     chosen = {
         "clusters": [{"name": "it", "cluster": cluster}],
         "users": [{"name": "it", "user": user}],
@@ -90,17 +135,31 @@ def _log_in(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
     }
     configuration = Configuration()
     KubeConfigLoader(chosen, active_context="it").load_and_set(configuration)
-    if plugin:
-        configuration.refresh_api_key_hook = plugin.renew
-    elif user.get("tokenFile") and not user.get("token"):
-        # Such a file is rewritten before its token expires, and may end in a line break.
-        configuration.refresh_api_key_hook = lambda _: configuration.api_key.update(
-            BearerToken=f"Bearer {Path(user['tokenFile']).read_text().strip()}"
-        )
+    if _is_loopback(cluster["server"]) and not cluster.get("proxy-url"):
+        configuration.proxy = None
+    elif configuration.proxy:
+        _use_proxy(configuration, is_named=bool(cluster.get("proxy-url")))
     if not configuration.verify_ssl:
         # The kubeconfig asks for this, and the warning would be printed over the screen.
         warnings.simplefilter("ignore", InsecureRequestWarning)
     return configuration
+
+
+def _use_proxy(configuration: Any, *, is_named: bool) -> None:
+    """As kubectl does: NO_PROXY doesn't apply to a `proxy-url`, and a SOCKS proxy resolves names itself."""
+    text = configuration.proxy
+    proxy = urlsplit(text if "://" in text else f"http://{text}")
+    if proxy.scheme not in ("http", "https", "socks5", "socks5h"):
+        raise StackdeckError(f'a proxy must be http, https or socks5, not "{proxy.scheme}"')
+    if proxy.scheme.startswith("socks"):
+        proxy = proxy._replace(scheme="socks5h")
+    elif proxy.username:
+        login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
+        configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
+        proxy = proxy._replace(netloc=proxy.netloc.rpartition("@")[2])
+    configuration.proxy = proxy.geturl()
+    if is_named:
+        configuration.no_proxy = ""
 
 
 def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:
@@ -133,7 +192,7 @@ def _entry(merged: dict[str, Any], section: str, name: str, settings: Settings) 
         )
     if settings.sandbox:
         raise _not_the_sandbox(f'the {section} "{name}"')
-    raise StackdeckError(
+    raise (NoSuchContextError if section == "context" else StackdeckError)(
         f'the kubeconfig has no {section} "{name}"', hint=f"It has: {', '.join(entries) or 'none'}."
     )
 

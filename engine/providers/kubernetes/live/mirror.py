@@ -15,7 +15,6 @@ from engine.model.errors import StackdeckError
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.live.streams import Streams
 
-_PAGE = "500"
 # The server ends each watch after this long, so a longer silence means that the connection is dead.
 _WATCH_SECONDS = 50
 _SHORTEST_PAUSE = 0.1
@@ -59,16 +58,10 @@ class Mirror:
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _list(self) -> None:
-        found: dict[tuple[str, str], Object] = {}
-        query = {"limit": _PAGE}
-        while True:
-            page = await self._api.get(self._path, **query) or {"metadata": {}}
-            # Only a watch says on each object what it is.
-            kind = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
-            found |= {_key(item): kind | item for item in page.get("items") or ()}
-            if not (token := page["metadata"].get("continue")):
-                break
-            query["continue"] = token
+        page = await self._api.listing(self._path)
+        # Only a watch says on each object what it is.
+        kind = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
+        found = {_key(item): kind | item for item in page["items"]}
         self.objects, self.listed, self.forbidden = found, True, False
         self._version = page["metadata"].get("resourceVersion", "")
         self._on_change()

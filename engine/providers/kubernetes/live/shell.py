@@ -29,8 +29,11 @@ def shell_command(
             private.write(settings.kubeconfig)
             private.flush()
             files = [private.name]
+        # Inside a pod there may be no kubeconfig, and so no context.
+        choice = [f"--context={context}"] if any(map(os.path.exists, files)) else []
+        choice += [f"--cluster={settings.cluster}"] if settings.cluster else []
         # Only the variable takes a list of files.
         yield [
-            *("env", f"KUBECONFIG={os.pathsep.join(files)}", kubectl, f"--context={context}", "exec", "-it"),
+            *("env", f"KUBECONFIG={os.pathsep.join(files)}", kubectl, *choice, "exec", "-it"),
             *(f"--namespace={namespace}", f"--container={container}", pod, "--", "sh", "-c", _BEST_SHELL),
         ]

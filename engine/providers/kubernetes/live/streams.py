@@ -12,11 +12,11 @@ from urllib.parse import urlencode
 
 import orjson
 import urllib3
-from kubernetes.client.rest import RESTClientObject
 
 from engine.model.errors import StackdeckError
 from engine.providers.kubernetes.api import ApiError
 from engine.providers.kubernetes.kubeconfig import Access
+from engine.providers.kubernetes.transport import Transport
 
 _CHUNK = 1 << 16
 
@@ -24,10 +24,10 @@ _CHUNK = 1 << 16
 class Streams:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._http = RESTClientObject(access.configuration).pool_manager
+        self._transport = Transport(access)
 
     def close(self) -> None:
-        self._http.clear()
+        self._transport.close()
 
     async def lines(
         self, path: str, query: dict[str, str], *, silence: float | None = None, longest: int = 1 << 26
@@ -36,8 +36,7 @@ class Streams:
 
         After `silence` seconds without a byte the connection counts as lost. A line is split at `longest`.
         """
-        url = f"{self._access.server.rstrip('/')}{path}?{urlencode(query)}"
-        pump = _Pump(lambda: self._open(url, silence))
+        pump = _Pump(lambda: self._open(f"{path}?{urlencode(query)}", silence))
         rest = b""
         try:
             while (chunk := await pump.next()) is not None:
@@ -52,16 +51,9 @@ class Streams:
         if rest:
             yield [rest]
 
-    def _open(self, url: str, silence: float | None) -> urllib3.BaseHTTPResponse:
-        headers = {each["key"]: each["value"] for each in self._access.configuration.auth_settings().values()}
-        response: urllib3.BaseHTTPResponse = self._http.request(
-            "GET",
-            url,
-            headers={"User-Agent": "stackdeck", **headers},
-            timeout=urllib3.Timeout(connect=5, read=silence),
-            retries=False,
-            preload_content=False,
-        )
+    def _open(self, path: str, silence: float | None) -> urllib3.BaseHTTPResponse:
+        timeout = urllib3.Timeout(connect=5, read=silence)
+        response = self._transport.send("GET", path, {}, timeout=timeout, preload_content=False)
         if response.status < 300:
             return response
         text = response.read(_CHUNK)
