@@ -110,7 +110,8 @@ class Helm:
                 files=files,
             )
         if ran.status:
-            said = ran.output if arguments[0] == "lint" else ran.complaint
+            said = ran.output.strip() if arguments[0] in ("lint", "repo") else ""
+            said = "\n".join(filter(None, [ran.complaint, said]))
             raise HelmError(said or f"it ended with status {ran.status}")
         return ran.output
 
@@ -151,4 +152,6 @@ def _for_version(arguments: Sequence[str], version: tuple[int, int]) -> Sequence
             f"this needs {gone[0]} as helm 3 has it, and your helm is version {version[0]}",
             hint="Put a helm 3 in a folder, and name that folder in STACKDECK_TOOLS.",
         )
-    return [_IN_HELM_4.get(each, each) for each in arguments]
+    # Its `template` would refuse the objects that the last update has made.
+    is_lookup = arguments[0] == "template" and "--dry-run=server" in arguments
+    return [*(_IN_HELM_4.get(each, each) for each in arguments), *["--take-ownership"] * is_lookup]
