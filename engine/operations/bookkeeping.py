@@ -53,6 +53,12 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != "__internal")
     target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)
     forced = ["--replace names it"] if context.scope.forces(new.urn) else []
+    renamed = [
+        name
+        for name in provider.naming_settings
+        if (name,) in changed and name in old.inputs.keys() & new.inputs.keys()
+    ]
+    forced += [f"its {name} is another" for name in renamed if not has_unknown(new.inputs[name])]
     if target and pin and not pin.matches(target):
         if not forced and not context.is_approved_to_replace(new.urn):
             raise wrong_target(pin, target)

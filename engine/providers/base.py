@@ -68,6 +68,9 @@ class Found:
 class Provider(ABC):
     """Configured with values that are still unknown, a provider must answer without reaching anything."""
 
+    naming_settings: tuple[str, ...] = ()
+    """Settings by which a program names its target. A new value replaces the provider, and so lets it move."""
+
     async def target(self) -> Target | None:
         """Where its resources live, if that can be told."""
         return None

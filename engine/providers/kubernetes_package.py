@@ -15,18 +15,24 @@ from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
 from engine.providers.helm.release import RELEASE, Releases
 from engine.providers.helm.rendering import Renderer
+from engine.providers.kubernetes.lists import Lists, is_list
+from engine.providers.kubernetes.manifest import is_patch, patched
 from engine.providers.kubernetes.manifests.components import Manifests
+from engine.providers.kubernetes.patches import Patches
 from engine.providers.kubernetes.provider import KubernetesProvider
 from engine.providers.kubernetes.settings import read_settings
+from engine.providers.witness import witness
 
 _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 
 
 class KubernetesPackage(Provider):
+    naming_settings = ("clusterIdentifier",)
+
     def __init__(self, config: Props, root: Path, folder: Path, sandbox: Path | None) -> None:
         """`root` is the project's folder, and `folder` the program's."""
-        own = {name: each for name, each in config.items() if name != "helmReleaseSettings"}
-        self._objects = KubernetesProvider(read_settings(own, root, sandbox))
+        self._objects = KubernetesProvider(read_settings(config, root, sandbox))
+        self._patches, self._lists = Patches(self._objects), Lists(self._objects)
         known = {name: reveal(each) for name, each in config.items() if not has_unknown(each)}
         self._helm = Helm(self._objects, folder, known.get("helmReleaseSettings") or {})
         charts, self._renderer = Charts(self._helm), Renderer(self._helm)
@@ -46,41 +52,62 @@ class KubernetesPackage(Provider):
             "kubernetes:helm.sh/v4:Chart": components.chart,
         }
 
-    def _for(self, urn: Urn) -> Provider:
-        return self._releases if urn.type == RELEASE else self._objects
+    def _for(self, record: Record) -> Provider:
+        if record.urn.type == RELEASE:
+            return self._releases
+        if is_patch(record):
+            return self._patches
+        return self._lists if is_list(record.urn, record.inputs) else self._objects
+
+    def _is_lost(self, record: Record) -> bool:
+        if lost := self._objects.connection.lost:
+            witness().warn(
+                f"deleteUnreachable drops {record.urn.label} from the state: {lost.diagnostic.message}"
+            )
+        return lost is not None
 
     async def target(self) -> Target | None:
         return await self._objects.target()
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         """Objects have UIDs, which are the better proof."""
-        if objects := [each for each in records if self._for(each.urn) is self._objects]:
+        releases = [each for each in records if self._for(each) is self._releases]
+        objects = [
+            item
+            for each in records
+            if self._for(each) is not self._releases
+            for item in (self._lists.items(each) if self._for(each) is self._lists else [patched(each)])
+        ]
+        if objects or not releases:
             return await self._objects.recognises(objects)
-        return not records or await self._for(records[0].urn).recognises(records)
+        return await self._releases.recognises(releases)
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
-        return await self._for(urn).check(urn, inputs, old_inputs, seed)
+        return await self._for(Record(urn, inputs=inputs)).check(urn, inputs, old_inputs, seed)
 
     async def diff(self, old: Record, new: Record) -> Diff:
-        return await self._for(new.urn).diff(old, new)
+        return await self._for(new).diff(old, new)
 
     async def intend(self, new: Record, seed: str) -> Record:
-        return await self._for(new.urn).intend(new, seed)
+        return await self._for(new).intend(new, seed)
 
     async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
-        return await self._for(new.urn).forecast(new, old, vacated=vacated)
+        return await self._for(new).forecast(new, old, vacated=vacated)
 
     async def create(self, new: Record, progress: Progress) -> Made:
-        return await self._for(new.urn).create(new, progress)
+        return await self._for(new).create(new, progress)
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
-        return await self._for(new.urn).update(old, new, progress)
+        return await self._for(new).update(old, new, progress)
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        await self._for(old.urn).delete(old, progress)
+        if not self._is_lost(old):
+            await self._for(old).delete(old, progress)
 
     async def read(self, record: Record) -> Found | None:
-        return await self._for(record.urn).read(record)
+        if self._is_lost(record):
+            return None
+        return await self._for(record).read(record)
 
     async def invoke(self, token: str, args: Props) -> Props:
         function = self._functions.get(token)
@@ -94,16 +121,16 @@ class KubernetesPackage(Provider):
         return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
 
     def identity(self, record: Record) -> Hashable | None:
-        return self._for(record.urn).identity(record)
+        return self._for(record).identity(record)
 
     def supplies(self, record: Record) -> Collection[Hashable]:
-        return self._for(record.urn).supplies(record)
+        return self._for(record).supplies(record)
 
     def holds_data(self, record: Record) -> bool:
-        return self._for(record.urn).holds_data(record)
+        return self._for(record).holds_data(record)
 
     def declaration(self, record: Record) -> str:
-        return self._for(record.urn).declaration(record)
+        return self._for(record).declaration(record)
 
     def outdated(self) -> bool:
         return self._objects.outdated()

@@ -1,14 +1,16 @@
 """Drives the Kubernetes provider against the real API server, without a program or a state."""
 
+import asyncio
 import uuid
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.providers.kubernetes.provider import KubernetesProvider
-from engine.providers.kubernetes.settings import read_settings
+from engine.providers.kubernetes_package import KubernetesPackage
+from engine.providers.witness import Witness, witnessed
 
 
 class Driver:
@@ -57,9 +59,37 @@ class Driver:
         new = await self._successor(old, inputs)
         return replace(new, outputs=await self.provider.update(old, new, self))
 
+    async def notes(self, old, inputs):
+        """What a plan says beside the update."""
+        new = await self._successor(old, inputs)
+        return (*(await self.provider.diff(old, new)).notes, *(await self.provider.forecast(new, old)).notes)
+
+    async def until_it_says(self, words, task):
+        """Gives that status."""
+        while not (said := [status for status in self.statuses if words in status]):
+            assert not task.done(), task.result()
+            await asyncio.wait([task], timeout=0.02)
+        return said[0]
+
     async def refresh(self, record):
         found = await self.provider.read(record)
         return found and replace(record, inputs=found.inputs, outputs=found.outputs)
+
+
+class Warnings(Witness):
+    def __init__(self):
+        self.heard = []
+
+    def warn(self, message, hint=""):
+        self.heard.append(message)
+
+    def listening(self):
+        return witnessed(self)
+
+
+@pytest.fixture
+def warnings():
+    return Warnings()
 
 
 @pytest.fixture
@@ -68,12 +98,19 @@ def connect(tmp_path):
     providers = []
 
     def connect(**settings):
-        providers.append(KubernetesProvider(read_settings(settings, tmp_path, None)))
+        providers.append(KubernetesPackage(settings, tmp_path, tmp_path, None))
         return Driver(providers[-1], settings.get("namespace"))
 
     yield connect
     for provider in providers:
         provider.close()
+
+
+@pytest.fixture
+def real(cluster):
+    """The sandbox's cluster and user."""
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    return config["clusters"][0]["cluster"], config["users"][0]["user"]
 
 
 @pytest.fixture

@@ -1,8 +1,36 @@
-"""Inputs for Kubernetes objects."""
+"""Inputs for Kubernetes objects, and kubeconfigs."""
 
 import uuid
 
+import yaml
+
 NO_WAIT = {"annotations": {"pulumi.com/skipAwait": "true"}}
+
+
+def annotated(inputs, **annotations):
+    steering = {f"pulumi.com/{name}": value for name, value in annotations.items()}
+    return inputs | {"metadata": inputs.get("metadata", {}) | {"annotations": steering}}
+
+
+def named(name, inputs=None, **metadata):
+    return (inputs or {}) | {"metadata": {"name": name, **metadata}}
+
+
+def kubeconfig(cluster, user=None, name="prod", **context):
+    return yaml.safe_dump(
+        {
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user or {}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name, **context}}],
+        }
+    )
+
+
+def plugin(folder, script):
+    (folder / "login").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "login").chmod(0o755)
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./login"}}
 
 
 def template(app="web", image="nginx", **container):

@@ -8,41 +8,16 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN
 from engine.providers.base import OutcomeUnknownError
-from engine.providers.kubernetes.api import Api
+from engine.providers.kubernetes.api import Api, UnavailableError
 from engine.providers.kubernetes.kubeconfig import load_access
 from engine.providers.kubernetes.settings import Settings, read_settings
-from tests.providers.samples import binding
+from tests.providers.samples import binding, kubeconfig, plugin
 
 MAP = "core/v1:ConfigMap"
-
-
-@pytest.fixture
-def real(cluster):
-    """The sandbox's cluster and user."""
-    config = yaml.safe_load(cluster.kubeconfig.read_text())
-    return config["clusters"][0]["cluster"], config["users"][0]["user"]
-
-
-def kubeconfig(cluster, user=None, name="prod", **context):
-    return yaml.safe_dump(
-        {
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": user or {}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name, **context}}],
-        }
-    )
-
-
-def plugin(folder, script):
-    (folder / "login").write_text(f"#!/bin/sh\n{script}\n")
-    (folder / "login").chmod(0o755)
-    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./login"}}
 
 
 @pytest.fixture
@@ -212,9 +187,9 @@ async def test_a_busy_server_is_asked_again_and_a_write_without_an_answer_stays_
             assert server.answers == []
 
     assert await apply((429, b""), None, (503, b""), (200, b'{"kind": "A"}')) == {"kind": "A"}
-    assert await apply(*[(429, b"")] * 4) is StackdeckError
+    assert await apply(*[(429, b"")] * 10) is UnavailableError
     assert await apply(*[(504, b"")] * 4) is OutcomeUnknownError
-    assert await apply(*[(504, b"")] * 4, dry_run=True) is StackdeckError
+    assert await apply(*[(504, b"")] * 4, dry_run=True) is UnavailableError
     assert await apply(None, *[(503, b"")] * 3) is OutcomeUnknownError
     api.close()
 
@@ -234,7 +209,7 @@ async def test_a_provider_with_unknown_settings_answers_without_a_cluster(connec
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("renderYamlToDirectory", "out"), ("enableServerSideApply", "false"), ("upsertExistingObjects", True)],
+    [("renderYamlToDirectory", "out"), ("skipUpdateUnreachable", "true"), ("alwaysRender", True)],
 )
 def test_a_setting_that_would_be_ignored_is_refused_by_name(connect, name, value):
     with pytest.raises(StackdeckError, match=f'setting "{name}" is not supported'):

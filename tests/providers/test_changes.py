@@ -165,7 +165,6 @@ async def test_new_data_replaces_a_generated_name_and_updates_a_fixed_one(kube, 
     assert (await lenient.diff(generated, new)).replaces == ()
     in_place = await kube.diff(named, fixed | new)
     assert in_place.replaces == ()
-    assert "keep the old values until restarted" in in_place.notes[0]
     await kube.update(named, fixed | new)
     assert cluster.get(kube.path(named))["data"].keys() == {"a"}
 

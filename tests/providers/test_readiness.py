@@ -12,12 +12,6 @@ from tests.providers.samples import NO_WAIT, claim, job, template, workload
 DEPLOYMENT, SERVICE, CLAIM = "apps/v1:Deployment", "core/v1:Service", "core/v1:PersistentVolumeClaim"
 
 
-async def until_it_says(words, kube, task):
-    while not any(words in status for status in kube.statuses):
-        assert not task.done(), task.result()
-        await asyncio.wait([task], timeout=0.02)
-
-
 @pytest.mark.parametrize("type_", [DEPLOYMENT, "apps/v1:StatefulSet"])
 async def test_a_workload_is_ready_when_all_its_pods_run_the_new_template(kube, cluster, type_):
     made = await kube.create(type_, workload(replicas=2))
@@ -63,7 +57,7 @@ async def test_a_stuck_workload_says_why(kube):
     tasks = {words: asyncio.ensure_future(kube.create(*what)) for words, what in stuck.items()}
 
     for words, task in tasks.items():
-        await until_it_says(words, kube, task)
+        await kube.until_it_says(words, task)
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task
@@ -96,7 +90,7 @@ async def test_a_wait_ends_at_its_timeout(kube, metadata, timeouts, seconds):
 async def test_a_service_waits_for_endpoints_and_a_load_balancer_for_its_address(kube):
     spec = {"type": "LoadBalancer", "selector": {"app": "web"}, "ports": [{"port": 80}]}
     serving = asyncio.ensure_future(kube.create(SERVICE, {"spec": spec}))
-    await until_it_says("waiting for a pod", kube, serving)
+    await kube.until_it_says("waiting for a pod", serving)
 
     await kube.create("core/v1:Pod", template())
 
@@ -132,7 +126,7 @@ async def test_a_claim_is_bound_a_daemon_set_runs_and_a_job_has_ended(kube):
 async def test_an_object_that_is_deleted_during_the_wait_ends_it(kube, cluster):
     inputs = workload(image="does-not-exist") | {"metadata": {"name": "web"}}
     creating = asyncio.ensure_future(kube.create(DEPLOYMENT, inputs))
-    await until_it_says("pods ready", kube, creating)
+    await kube.until_it_says("pods ready", creating)
 
     cluster.delete(f"/apis/apps/v1/namespaces/{kube.namespace}/deployments/web")
 

@@ -10,7 +10,7 @@ from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.kubernetes.api import Object
-from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, is_autonamed
+from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, has_generated_name
 from engine.providers.kubernetes.ownership import owners
 
 _QUANTITY_MAPS = {
@@ -53,7 +53,7 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
         if not (kind and equivalent(path, value_at(old.inputs, path), value_at(new.inputs, path)))
     )
     if not changed:
-        return Diff(delete_first=not is_autonamed(new.inputs))
+        return Diff(delete_first=not has_generated_name(new.inputs))
 
     def unknown(path: PropertyPath) -> bool:
         return has_unknown(value_at(new.inputs, path))
@@ -64,12 +64,9 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
     ]
     moves = [path for path in real if any(overlaps(part, path) for part in _IDENTITY)]
     forcing = list(moves)
-    notes: tuple[str, ...] = ()
-    if kind in ("ConfigMap", "Secret") and (content := [path for path in real if path[0] in _CONTENT]):
-        if (is_autonamed(new.inputs) and kind not in mutable_kinds) or field(old.inputs, "immutable"):
-            forcing += content
-        else:
-            notes = ("changed in place: pods that read it at start keep the old values until restarted",)
+    rolls_its_users = has_generated_name(new.inputs) and kind not in mutable_kinds
+    if kind in ("ConfigMap", "Secret") and (rolls_its_users or field(old.inputs, "immutable")):
+        forcing += [path for path in real if path[0] in _CONTENT]
     forcing += [path for path in real if unknown(path) and _inside(path, _IMMUTABLE.get(kind, ()))]
 
     certain = [path for path in forcing if not unknown(path)]
@@ -77,9 +74,14 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
         changed,
         replaces=tuple(dict.fromkeys(map(format_path, certain or forcing))),
         uncertain=bool(forcing) and not certain,
-        delete_first=not is_autonamed(new.inputs) and all(map(unknown, moves)),
-        notes=() if forcing else notes,
+        delete_first=not has_generated_name(new.inputs) and all(map(unknown, moves)),
     )
+
+
+def changed_keys(changed: Sequence[PropertyPath]) -> set[str] | None:
+    """Of a ConfigMap's or Secret's data. None if it may be any."""
+    content = [path for path in changed if path[0] in _CONTENT]
+    return None if any(len(path) == 1 for path in content) else {str(path[1]) for path in content}
 
 
 def _inside(path: PropertyPath, holders: Sequence[PropertyPath]) -> bool:
@@ -108,17 +110,17 @@ def only_zero_values(diff: Diff, old: Props, new: Props) -> bool:
     return all(ABSENT in pair and all(map(zero, pair)) for pair in pairs)
 
 
-def survivors(diff: Diff, old: Props, new: Record, answer: Object) -> list[str]:
+def survivors(diff: Diff, old: Props, new: Record, answer: Object, own: Sequence[str]) -> list[str]:
     """An apply removes a field only if nobody else has set it too, as someone has in an imported object."""
     dropped = (path for path in diff.changed if value_at(new.inputs, path) is ABSENT)
     shape = reveal(old)
     # An entry that is dropped from the middle of a list shows as a change at each later position.
-    held = ((path, owners(answer, shape, path)) for path in dropped if isinstance(path[-1], str))
-    return [
-        f"{format_path(path)} stays, because {names[0]} has set it too"
-        for path, names in held
-        if names and not names[0].startswith("pulumi-kubernetes")
-    ]
+    held = (
+        (path, [name for name in owners(answer, shape, path) if name not in own])
+        for path in dropped
+        if isinstance(path[-1], str)
+    )
+    return [f"{format_path(path)} stays, because {names[0]} has set it too" for path, names in held if names]
 
 
 def lost_claims(diff: Diff, old: Record, new: Record) -> list[str]:
@@ -128,7 +130,7 @@ def lost_claims(diff: Diff, old: Record, new: Record) -> list[str]:
     ):
         return []
     moved = any(field(old.inputs, *path) != field(new.inputs, *path) for path in (NAME, NAMESPACE))
-    if diff.replaces and (moved or is_autonamed(new.inputs)):
+    if diff.replaces and (moved or has_generated_name(new.inputs)):
         return ["under its new name its pods get new, empty volumes; a fixed metadata.name keeps them"]
     return []
 

@@ -11,7 +11,9 @@ from engine.model.values import has_unknown, masked, reveal
 from engine.providers.base import Lack
 from engine.providers.kubernetes import refusals
 from engine.providers.kubernetes.api import Api, ApiError, Object
+from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, Address, field, suffix
+from engine.providers.kubernetes.settings import Settings
 from engine.providers.kubernetes.writer import AlreadyExistsError, Writer, manager_of
 
 
@@ -23,12 +25,17 @@ class Trial:
     immutable: tuple[PropertyPath, ...] = ()
     unchecked: str = ""
     lacks: Lack | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        return (f"not checked by the server: {self.unchecked}",) if self.unchecked else self.notes
 
 
 class DryRuns:
-    def __init__(self, api: Api, *, force: bool) -> None:
+    def __init__(self, api: Api, settings: Settings) -> None:
         self._api = api
-        self._writer = Writer(api, force=force, dry_run=True)
+        self._writer = Writer(api, settings, dry_run=True)
         self._latest: dict[tuple[str, bool], tuple[bytes, Trial]] = {}
 
     def forget(self) -> None:
@@ -38,7 +45,8 @@ class DryRuns:
         """Try a create, or an update of `old`. Raises what the real write would."""
         version = old and field(old.outputs, "metadata", "resourceVersion")
         question = orjson.dumps(
-            [new.id, vacated, version, masked(reveal(new.inputs))], option=orjson.OPT_SORT_KEYS
+            [new.id, vacated, version, new.ignore_changes, masked(reveal(new.inputs))],
+            option=orjson.OPT_SORT_KEYS,
         )
         digest, key = hashlib.sha256(question).digest(), (new.urn, old is None)
         if key in self._latest and self._latest[key][0] == digest:
@@ -63,10 +71,15 @@ class DryRuns:
             )
         path = resource.path(address.namespace, address.name)
         try:
-            answer = await (self._writer.update(path, old, new) if old else self._writer.create(path, new))
+            applied = await (self._writer.update(path, old, new) if old else self._writer.create(path, new))
         except AlreadyExistsError as error:
             if error.terminating:
                 return Trial(unchecked="an object of this name is still being deleted")
+            raise
+        except ConflictError:
+            # A list that is applied as a whole differs only for lack of its unknown values.
+            if partial:
+                return unknowns
             raise
         except ApiError as error:
             if lacks := refusals.missing_namespace(error, address):
@@ -79,7 +92,7 @@ class DryRuns:
             if refusals.is_inconclusive(error):
                 return Trial(unchecked=error.text)
             raise await refusals.explain(error, address, self._api) from error
-        return unknowns if partial else Trial(answer)
+        return unknowns if partial else Trial(applied.live, notes=applied.notes)
 
     async def _beside(self, new: Record) -> Trial:
         """The name is taken until the update frees it, so the object is tried under another.

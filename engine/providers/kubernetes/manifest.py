@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at, with_value
@@ -23,6 +23,7 @@ from engine.model.values import (
     signature,
     unwrap,
 )
+from engine.providers.kubernetes.wait_for import expectations
 
 NAME = ("metadata", "name")
 NAMESPACE = ("metadata", "namespace")
@@ -40,9 +41,16 @@ _BOOLEAN = ("true", "false")
 _ANNOTATION_VALUES = {
     "skipAwait": _BOOLEAN,
     "patchForce": _BOOLEAN,
+    "replaceUnready": _BOOLEAN,
     "deletionPropagationPolicy": ("foreground", "background", "orphan"),
 }
-_UNSUPPORTED_ANNOTATIONS = ("waitFor", "replaceUnready", "patchFieldManager")
+CONTROLS = tuple(
+    ("metadata", "annotations", f"pulumi.com/{name}")
+    for name in (*_ANNOTATION_VALUES, "timeoutSeconds", "waitFor", "patchFieldManager")
+)
+"""The annotations that steer the provider."""
+_MANAGED_BY = ("metadata", "labels", "app.kubernetes.io/managed-by")
+_LONGEST_PREFIX = 58
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,9 +92,52 @@ def field(inputs: Props, *path: str) -> Value:
     return reveal(value)
 
 
-def annotation(inputs: Props, name: str) -> str:
+def annotation_text(inputs: Props, name: str) -> str:
     value = field(inputs, "metadata", "annotations", f"pulumi.com/{name}")
-    return value.lower() if isinstance(value, str) else ""
+    return value if isinstance(value, str) else ""
+
+
+def annotation(inputs: Props, name: str) -> str:
+    return annotation_text(inputs, name).lower()
+
+
+def without_controls(inputs: Props) -> Props:
+    for path in CONTROLS:
+        inputs = with_value(inputs, path, ABSENT)
+    is_empty = field(inputs, "metadata", "annotations") == {}
+    return dict(with_value(inputs, ("metadata", "annotations"), ABSENT)) if is_empty else inputs
+
+
+def is_patch(record: Record) -> bool:
+    """A custom resource's kind may end in "Patch" too."""
+    if not record.urn.kind.endswith("Patch") or record.urn.type.count(":") != 2:
+        return False
+    kind = field(record.inputs or record.outputs, "kind")
+    return record.urn.kind == f"{kind}Patch" or bool(Address.of(record).built_in_kind)
+
+
+def patched(record: Record) -> Record:
+    """A patch, under the type of the object that it patches."""
+    urn = record.urn
+    head = urn.removesuffix(f"Patch::{urn.name}")
+    return replace(record, urn=Urn(f"{head}::{urn.name}")) if is_patch(record) else record
+
+
+def name_prefix(inputs: Props) -> Value:
+    """`metadata.generateName`, where it counts."""
+    return None if field(inputs, *NAME) else field(inputs, "metadata", "generateName")
+
+
+def name_of(inputs: Props, seed: str) -> Value:
+    """The ending for a prefix is chosen here, not by the server, so that a plan and a recovery know the name."""
+    prefix = name_prefix(inputs)
+    if isinstance(prefix, str) and prefix:
+        return prefix[:_LONGEST_PREFIX] + suffix(seed, "name")[:5]
+    return prefix or field(inputs, *NAME)
+
+
+def has_generated_name(inputs: Props) -> bool:
+    return is_autonamed(inputs) or bool(name_prefix(inputs))
 
 
 def is_autonamed(inputs: Props) -> bool:
@@ -99,31 +150,20 @@ def require_supported(urn: Urn, inputs: Props) -> None:
         raise StackdeckError(
             f"{urn.type} is not a Kubernetes type", hint="They look like kubernetes:apps/v1:Deployment."
         )
-    kind = field(inputs, "kind")
-    if (
-        parts[1].startswith("helm.sh/")
-        or urn.kind == f"{kind}Patch"
-        or (urn.kind.endswith("List") and "items" in inputs)
-    ):
+    if parts[1].startswith("helm.sh/"):
         raise StackdeckError(f"the resource type {urn.type} is not supported")
     if not isinstance(field(inputs, "metadata") or {}, dict | Marker):
         raise StackdeckError("metadata must be a map")
-    if not field(inputs, *NAME) and "/" in urn.name:
+    if not field(inputs, *NAME) and not name_prefix(inputs) and "/" in urn.name:
         raise StackdeckError("a name with a slash can't become the object's name", hint="Set metadata.name.")
-    if field(inputs, "metadata", "generateName") and not field(inputs, *NAME):
-        raise StackdeckError(
-            "metadata.generateName is not supported",
-            hint="Leave the name out, and a stable one is generated.",
-        )
-    for name in _UNSUPPORTED_ANNOTATIONS:
-        if annotation(inputs, name):
-            raise StackdeckError(f"the annotation pulumi.com/{name} is not supported")
+    if text := annotation_text(inputs, "waitFor"):
+        expectations(text)
     for name, allowed in _ANNOTATION_VALUES.items():
         if annotation(inputs, name) not in ("", *allowed):
             raise StackdeckError(f"the annotation pulumi.com/{name} must be one of: {', '.join(allowed)}")
     if annotation(inputs, "timeoutSeconds") and not annotation(inputs, "timeoutSeconds").isdecimal():
         raise StackdeckError("the annotation pulumi.com/timeoutSeconds must be a whole number of seconds")
-    for path in NAME, NAMESPACE:
+    for path in NAME, NAMESPACE, ("metadata", "generateName"):
         value = field(inputs, *path)
         if value not in (None, UNKNOWN) and (
             not isinstance(value, str) or "/" in value or value in (".", "..")
@@ -189,8 +229,17 @@ def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props
     if field(inputs, *NAME):
         return inputs
     kept = value_at(old_inputs, NAME) if old_inputs and is_autonamed(old_inputs) else None
+    if name_prefix(inputs) and not kept:
+        return inputs
     inputs = with_value(inputs, NAME, kept or f"{urn.name}-{suffix(seed, 'name')}")
     return dict(with_value(inputs, AUTONAMED, "true"))
+
+
+def with_pulumis_label(inputs: Props, old_inputs: Props | None) -> Props:
+    """Without server-side apply, Pulumi adds a label to the inputs. It keeps it from then on, and so does this."""
+    if old_inputs and field(old_inputs, *_MANAGED_BY) == "pulumi" and field(inputs, *_MANAGED_BY) is None:
+        return dict(with_value(inputs, _MANAGED_BY, "pulumi"))
+    return inputs
 
 
 def suffix(seed: str, purpose: str) -> str:

@@ -1,20 +1,22 @@
 """Who set which field of an object, as the server's `managedFields` tell it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import orjson
 
 from engine.model.paths import PropertyPath, value_at
-from engine.model.values import Props, Value
-from engine.providers.kubernetes.api import Object
+from engine.model.values import ABSENT, Props, Value
+from engine.providers.kubernetes.api import Api, ApiError, Object
 
 # One manager's fields below some point: `f:NAME` for a field, `k:KEYS` or `v:VALUE` for a list's entry.
 FieldSet: TypeAlias = dict[str, Value]
 
+_ATTEMPTS = 5
+
 
 def field_sets(live: Object) -> list[FieldSet]:
-    return [entry.get("fieldsV1") or {} for entry in _entries(live)]
+    return [entry.get("fieldsV1") or {} for entry in entries(live)]
 
 
 def below(sets: Sequence[FieldSet], part: str | int, value: Value) -> list[FieldSet]:
@@ -31,7 +33,7 @@ def is_atomic(sets: Sequence[FieldSet]) -> bool:
 def owners(live: Object, shape: Props, path: PropertyPath) -> list[str]:
     """The managers that have set `path`, whose list positions are those of `shape`."""
     found = []
-    for entry in _entries(live):
+    for entry in entries(live):
         sets = [entry.get("fieldsV1") or {}]
         for depth, part in enumerate(path):
             sets = below(sets, part, value_at(shape, path[: depth + 1]))
@@ -44,7 +46,7 @@ def written_by_people(value: Value, live: Object) -> Value:
     """`value`, a copy of `live`, without the fields that the server defaulted or that a controller keeps."""
     sets = [
         entry.get("fieldsV1") or {}
-        for entry in _entries(live)
+        for entry in entries(live)
         if not entry.get("subresource") and entry.get("manager") != "kube-controller-manager"
     ]
     return _owned(value, sets) if sets else value
@@ -58,8 +60,58 @@ def _owned(value: Value, sets: Sequence[FieldSet]) -> Value:
     return {key: item for key, item in kept.items() if item != {} or value[key] == {}}
 
 
-def _entries(live: Object) -> list[Object]:
+def entries(live: Object) -> list[Object]:
     return live["metadata"].get("managedFields") or []
+
+
+def is_applied_by(entry: Object, manager: str) -> bool:
+    return (entry.get("manager"), entry.get("operation")) == (manager, "Apply") and not entry.get(
+        "subresource"
+    )
+
+
+def split(fields: FieldSet, old: Value, new: Value) -> tuple[FieldSet, FieldSet]:
+    """The rest of a set, and its part that lies in what `old` has and `new` lacks."""
+    staying, going = FieldSet(), FieldSet()
+    for name, inner in fields.items():
+        before, after = _member(old, name), _member(new, name)
+        if before is not ABSENT and after is ABSENT:
+            going[name] = inner
+        elif before is ABSENT or not inner:
+            staying[name] = inner
+        else:
+            # An empty set stands for the field itself, so what has lost all its members is left out.
+            for side, part in zip((staying, going), split(inner, before, after), strict=True):
+                if part:
+                    side[name] = part
+    return staying, going
+
+
+def union(one: FieldSet, other: FieldSet) -> FieldSet:
+    return one | {name: union(one.get(name, {}), inner) for name, inner in other.items()}
+
+
+async def rewrite(api: Api, path: str, manager: str, change: Callable[[Object], list[Object] | None]) -> None:
+    """Sets `managedFields` to what `change` makes of the object, provided that nobody has written in between."""
+    for attempt in range(1, _ATTEMPTS + 1):
+        live = await api.get(path)
+        if live is None or (changed := change(live)) is None:
+            return
+        # The server ignores an empty list, and takes one empty entry for it.
+        metadata = {"managedFields": changed or [{}], "resourceVersion": live["metadata"]["resourceVersion"]}
+        try:
+            await api.merge(path, {"metadata": metadata}, manager, dry_run=False)
+            return
+        except ApiError as error:
+            if error.code != 409 or attempt == _ATTEMPTS:
+                raise
+
+
+def _member(value: Value, name: str) -> Value:
+    if name.startswith("f:"):
+        return value_at(value, (name[2:],))
+    listed = value if isinstance(value, list) else ()
+    return next((entry for entry in listed if _entry_name({name: {}}, entry)), ABSENT)
 
 
 def _entry_name(fields: FieldSet, entry: Value) -> str:

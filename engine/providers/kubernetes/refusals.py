@@ -63,13 +63,6 @@ def is_not_the_same_object(error: ApiError) -> bool:
     return bool(re.search(r"uid mismatch|UID in (the )?precondition|metadata\.uid: ", error.text))
 
 
-def conflicting_managers(error: ApiError) -> set[str]:
-    messages = (
-        cause.get("message", "") for cause in error.causes if cause.get("reason") == "FieldManagerConflict"
-    )
-    return {match[1] for message in messages if (match := re.search(r'"(.*?)"', message))}
-
-
 def is_schema_error(error: ApiError) -> bool:
     return error.code == 500 and _SCHEMA_PREFIX.search(error.text) is not None
 
@@ -98,13 +91,6 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
         return StackdeckError(
             f"{address.id} was deleted from the cluster, or made anew by someone else",
             hint="Run `stackdeck refresh`, or add --refresh.",
-        )
-    if managers := conflicting_managers(error):
-        fields = ", ".join(cause["field"].lstrip(".") for cause in error.causes)
-        return StackdeckError(
-            f"{fields} is managed by {', '.join(sorted(managers))}, which set another value",
-            hint="To leave it to them, remove the field from the program. To take it back, refresh first if it "
-            'was a change by hand, or else set the annotation pulumi.com/patchForce: "true".',
         )
     if unknown := [path.lstrip(".") for path in _UNKNOWN_FIELD.findall(error.text)]:
         guess = await _closest_field(unknown[0], address, api)

@@ -1,14 +1,29 @@
 """Server-side apply of one object, for real or as a dry run, with the guards that both share."""
 
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
 from engine.model.errors import StackdeckError
-from engine.model.paths import with_value
+from engine.model.paths import parse_path, with_value
 from engine.model.record import Record
-from engine.model.values import reveal
+from engine.model.values import ABSENT, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.kubernetes import refusals
+from engine.providers.kubernetes import legacy, neighbours, ownership
 from engine.providers.kubernetes.api import Api, ApiError, Object
-from engine.providers.kubernetes.manifest import Address, annotation, field, without_unknowns
+from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
+from engine.providers.kubernetes.manifest import (
+    NAME,
+    Address,
+    annotation,
+    annotation_text,
+    field,
+    normalised,
+    without_controls,
+    without_unknowns,
+)
 from engine.providers.kubernetes.outputs import MANAGER, drifted_inputs
+from engine.providers.kubernetes.settings import Settings
 
 # What Pulumi's provider applies as when a record names no manager.
 DEFAULT_MANAGER = "pulumi-kubernetes"
@@ -17,6 +32,10 @@ DEFAULT_MANAGER = "pulumi-kubernetes"
 # carries it creates or fails, in one atomic request.
 _NO_SUCH_VERSION = "1"
 _ATTEMPTS = 3
+# Keeps a count that the program has let go of, until the autoscaler first changes it.
+_STAND_IN = "stackdeck-until-autoscaled"
+_REPLICAS = ("spec", "replicas")
+_UID = ("metadata", "uid")
 
 
 class AlreadyExistsError(StackdeckError):
@@ -29,28 +48,37 @@ class AlreadyExistsError(StackdeckError):
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Applied:
+    live: Object
+    notes: tuple[str, ...] = ()
+    """What it did that the inputs don't show."""
+
+
 def manager_of(record: Record) -> str:
-    return str(record.outputs.get(MANAGER) or DEFAULT_MANAGER)
+    chosen = annotation_text(record.inputs, "patchFieldManager")
+    return chosen or str(record.outputs.get(MANAGER) or DEFAULT_MANAGER)
 
 
-def was_made_by(live: Object, manager: str) -> bool:
-    """Each create applies under a manager name of its own."""
-    entries = live["metadata"].get("managedFields") or ()
-    return manager != DEFAULT_MANAGER and any(entry.get("manager") == manager for entry in entries)
+def was_made_by(live: Object, record: Record) -> bool:
+    """Each create applies under a manager name of its own, unless the program chooses one."""
+    manager = manager_of(record)
+    is_unique = manager != DEFAULT_MANAGER and not annotation(record.inputs, "patchFieldManager")
+    return is_unique and any(entry.get("manager") == manager for entry in ownership.entries(live))
 
 
 class Writer:
-    def __init__(self, api: Api, *, force: bool, dry_run: bool) -> None:
+    def __init__(self, api: Api, settings: Settings, *, dry_run: bool) -> None:
         self._api = api
-        self._force = force
+        self._settings = settings
         self._dry_run = dry_run
 
-    async def create(self, path: str, new: Record) -> Object:
+    async def create(self, path: str, new: Record) -> Applied:
         body = with_value(_body(new), ("metadata", "resourceVersion"), _NO_SUCH_VERSION)
         live, attempts = None, 0
         while live is None:
             try:
-                return await self._apply(path, body, manager_of(new), force=False)
+                return Applied(await self._apply(path, body, manager_of(new), force=False))
             except ApiError as error:
                 # An object in the way can also show as a conflict over fields, or as a change to an immutable one.
                 live = await self._api.get(path) if error.code in (409, 422) else None
@@ -58,38 +86,171 @@ class Writer:
                 # After a conflict, what was in the way may just have gone.
                 if live is None and (error.code != 409 or attempts == _ATTEMPTS):
                     raise
-        if was_made_by(live, manager_of(new)) and not self._dry_run:
-            return live  # The answer to an earlier attempt was lost.
-        raise AlreadyExistsError(Address.of(new), live)
+        if was_made_by(live, new) and not self._dry_run:
+            return Applied(live)  # The answer to an earlier attempt was lost.
+        refusal = AlreadyExistsError(Address.of(new), live)
+        if refusal.terminating or not self._settings.upsert:
+            raise refusal
+        applied = await self._contest(path, _body(new), live, None, new)
+        note = "it exists already, and upsertExistingObjects takes it over: a later delete removes it"
+        return replace(applied, notes=(note, *applied.notes))
 
-    async def update(self, path: str, old: Record, new: Record) -> Object:
-        body = _body(new)
-        if uid := field(old.outputs, "metadata", "uid"):
-            body = with_value(body, ("metadata", "uid"), uid)
-        forced = annotation(new.inputs, "patchForce")
-        try:
-            return await self._apply(
-                path, body, manager_of(old), force=forced == "true" if forced else self._force
+    async def update(self, path: str, old: Record, new: Record) -> Applied:
+        new = replace(new, outputs=old.outputs)
+        before, body = _body(replace(old, inputs=normalised(old.urn, old.inputs))), _body(new)
+        live, uid = await self._api.get(path), field(old.outputs, *_UID)
+        guarded = with_value(body, _UID, uid) if uid else body
+        if live is None or (uid and live["metadata"]["uid"] != uid):
+            # The server's own refusal says what has become of it.
+            return Applied(await self._apply(path, guarded, manager_of(new), force=False))
+
+        lets_go = field(before, *_REPLICAS) is not None and field(new.inputs, *_REPLICAS) is None
+        count = field(live, *_REPLICAS) if lets_go and Address.of(new).built_in_kind else None
+        if count is not None and (scaler := await neighbours.autoscaler_of(self._api, live)):
+            applied = await self._leave_count(path, guarded, live, old, new, before)
+            return replace(applied, notes=(*applied.notes, f"spec.replicas stays at {count}, for {scaler}"))
+        applied = await self._change(path, guarded, live, old, new, before)
+        if count is not None and (default := field(applied.live, *_REPLICAS)) != count:
+            note = (
+                f"spec.replicas goes from {count} to its default of {default}. To keep the count, "
+                'leave it in the program and add the option ignore_changes=["spec.replicas"]'
             )
-        except ApiError as error:
-            if not await self._may_take_back(path, old, refusals.conflicting_managers(error)):
-                raise
-        return await self._apply(path, body, manager_of(old), force=True)
+            return replace(applied, notes=(*applied.notes, note))
+        return applied
 
-    async def _may_take_back(self, path: str, old: Record, rivals: set[str]) -> bool:
+    async def patch(self, path: str, live: Object, old: Record | None, new: Record) -> Applied:
+        """The UID keeps the apply from creating an object that has gone since it was read."""
+        body = with_value(without_controls(_body(new)), _UID, live["metadata"]["uid"])
+        return await self._contest(path, body, live, old, new)
+
+    async def give_back(self, path: str, manager: str) -> list[str]:
+        """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
+        needed: list[str] = []
+        for attempt in range(_ATTEMPTS + 1):
+            live = await self._api.get(path)
+            if live is None or not any(
+                ownership.is_applied_by(each, manager) for each in ownership.entries(live)
+            ):
+                break
+            try:
+                await self._apply(path, _bare(live), manager, force=False)
+                break
+            except ApiError as error:
+                if error.code != 422 or attempt == _ATTEMPTS:
+                    raise
+                fields = [cause["field"] for cause in error.causes if cause.get("field")]
+            # What the server complains of may not be what is missing. In the end, all of it stays.
+            is_last = attempt == _ATTEMPTS - 1
+            needed = ["all that it set"] if is_last else [*needed, *fields]
+            await self._disown(path, manager, None if is_last else fields)
+        return list(dict.fromkeys(needed))
+
+    async def _disown(self, path: str, manager: str, fields: Collection[str] | None) -> None:
+        def entries(live: Object) -> list[Object]:
+            rest = {} if fields is None else live
+            for name in fields or ():
+                with suppress(StackdeckError):
+                    rest = with_value(rest, parse_path(name), ABSENT)
+            kept = []
+            for entry in ownership.entries(live):
+                if not ownership.is_applied_by(entry, manager):
+                    kept.append(entry)
+                elif staying := rest and ownership.split(entry.get("fieldsV1") or {}, live, rest)[0]:
+                    kept.append(entry | {"fieldsV1": staying})
+            return kept
+
+        await ownership.rewrite(self._api, path, manager, entries)
+
+    async def _leave_count(
+        self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object
+    ) -> Applied:
+        """Were the last manager of `spec.replicas` to let go of it, it would fall to 1."""
+        count = field(live, *_REPLICAS)
+        if self._dry_run:
+            body = with_value(body, _REPLICAS, count)
+        else:
+            try:
+                await self._apply(path, with_value(_bare(live), _REPLICAS, count), _STAND_IN, force=False)
+            except ApiError as error:
+                # The autoscaler has just changed it, and so holds it.
+                if error.code != 409:
+                    raise
+        return await self._change(path, body, live, old, new, before)
+
+    async def _change(
+        self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object
+    ) -> Applied:
+        manager = manager_of(new)
+        if legacy.with_dropped_fields(live, manager, before, body) is None:
+            return await self._contest(path, body, live, old, new)
+        if not self._dry_run:
+            await ownership.rewrite(
+                self._api, path, manager, lambda now: legacy.with_dropped_fields(now, manager, before, body)
+            )
+            return await self._contest(path, body, live, old, new)
+        notes: tuple[str, ...] = ()
+        try:
+            notes = (await self._contest(path, body, live, old, new)).notes
+        except ApiError as error:
+            # It may be invalid only because what the update drops is still there.
+            if error.code != 422:
+                raise
+        patch = legacy.merge_patch(before, body)
+        return Applied(await self._api.merge(path, patch, manager, dry_run=True), notes)
+
+    async def _contest(
+        self, path: str, body: Object, live: Object, old: Record | None, new: Record
+    ) -> Applied:
+        """Applies, and settles each conflict: by yielding the field, by taking it, or with an error."""
+        manager, former = manager_of(new), manager_of(old or new)
+        own = {manager, former, _STAND_IN, *(legacy.PULUMIS_MANAGERS if old else ())}
+        applied = None
+        while applied is None:
+            try:
+                applied = Applied(await self._apply(path, body, manager, force=False))
+            except ApiError as error:
+                if not (conflicts := conflicts_in(error, body)):
+                    raise
+                if yielded := {each.path for each in conflicts if is_ignored(each.path, new.ignore_changes)}:
+                    for field_path in sorted(yielded, reverse=True):
+                        body = with_value(body, field_path, ABSENT)
+                    continue
+                rivals = [each for each in conflicts if each.manager not in own]
+                if rivals and not self._is_forced(new) and not await self._may_take_back(path, old, rivals):
+                    raise ConflictError(rivals) from error
+                notes = dict.fromkeys(each.describe_taking(live) for each in rivals)
+                applied = Applied(await self._apply(path, body, manager, force=True), tuple(notes))
+        if former != manager and not self._dry_run:
+            return replace(applied, live=await self._apply(path, _bare(applied.live), former, force=False))
+        return applied
+
+    def _is_forced(self, new: Record) -> bool:
+        forced = annotation(new.inputs, "patchForce")
+        return forced == "true" if forced else self._settings.patch_force
+
+    async def _may_take_back(self, path: str, old: Record | None, rivals: list[Conflict]) -> bool:
         """Fields that a person or Pulumi set are taken, provided that the plan showed their present values."""
-        if not rivals or not all(name.startswith(("kubectl", DEFAULT_MANAGER)) for name in rivals):
+        people = ("kubectl", "before-first-apply", DEFAULT_MANAGER)
+        if old is None or not all(each.manager.startswith(people) for each in rivals):
             return False
         live = await self._api.get(path)
-        return live is not None and not changed_paths(old.inputs, drifted_inputs(old, live))
+        drifted = changed_paths(old.inputs, drifted_inputs(old, live)) if live else None
+        return drifted is not None and all(is_ignored(each, old.ignore_changes) for each in drifted)
 
     async def _apply(self, path: str, body: Object, manager: str, *, force: bool) -> Object:
         return await self._api.apply(path, body, manager, force=force, dry_run=self._dry_run)
 
 
 def _body(record: Record) -> Object:
-    body = dict(without_unknowns(reveal(record.inputs)))
+    # With generateName, only the id has the name.
+    body = dict(with_value(without_unknowns(reveal(record.inputs)), NAME, Address.of(record).name))
     if body.keys() <= {"apiVersion", "kind", "metadata"} and not field(body, "metadata", "annotations"):
         # The server notes a manager only if it sets something, and that note is the proof of `was_made_by`.
         return dict(with_value(body, ("metadata", "annotations"), {}))
     return body
+
+
+def _bare(live: Object) -> Object:
+    """An apply of this sets nothing, and can't create the object anew."""
+    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid") if key in live["metadata"]}
+    return {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata}

@@ -36,7 +36,7 @@ MISTAKES = {
         "__main__.py:4",
         "can't read app.yaml",
     ],
-    "k8s.core.v1.ConfigMapPatch('a', metadata={'name': 'a'})": ["ConfigMapPatch is not supported"],
+    "k8s.core.v1.ConfigMapPatch('a', data={'a': '1'})": ["__main__.py:4", "a patch needs the metadata.name"],
     "k8s.kustomize.Directory('app', directory='.')": ["__main__.py:4", "kustomize can't build ."],
     "k8s.helm.v3.Chart('db', k8s.helm.v3.LocalChartOpts('.'))": ['Chart "db": there is no chart at .'],
     "k8s.yaml.ConfigGroup('app', yaml=['a: [1'])": [

@@ -13,7 +13,7 @@ from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
 from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.live.drift import find_drift
 from engine.providers.kubernetes.live.health import container_statuses, judge
-from engine.providers.kubernetes.manifest import field
+from engine.providers.kubernetes.manifest import field, patched
 from engine.providers.kubernetes.outputs import outputs_of
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -26,7 +26,7 @@ def describe(live: Object, record: Record | None, owner: str | None, redactor: R
     return LiveObject(
         key=record.urn if record else metadata["uid"],
         owner=owner,
-        kind=live["kind"],
+        kind=record.urn.kind if record else live["kind"],
         name=redactor.mask(metadata["name"]),
         health=verdict.health,
         status=redactor.mask(verdict.status),
@@ -45,7 +45,11 @@ def describe(live: Object, record: Record | None, owner: str | None, redactor: R
 
 def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props:
     """A pod repeats what its owner was given, with nothing to say which parts are secret."""
-    body = outputs_of(live, record, "") if record else with_value(live, ("metadata", "managedFields"), ABSENT)
+    body = (
+        outputs_of(live, patched(record), "")
+        if record
+        else with_value(live, ("metadata", "managedFields"), ABSENT)
+    )
     return dict(_masked(body, redactor))
 
 
@@ -53,7 +57,7 @@ def learn_decoded(record: Record, redactor: Redactor) -> None:
     """The state has a Secret's values in base64. A container prints them as they are."""
     data = (
         field(record.outputs or record.inputs, "data")
-        if record.urn.type == "kubernetes:core/v1:Secret"
+        if patched(record).urn.type == "kubernetes:core/v1:Secret"
         else None
     )
     for value in data.values() if isinstance(data, dict) else ():

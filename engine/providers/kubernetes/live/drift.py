@@ -10,7 +10,7 @@ from engine.model.record import Record
 from engine.model.values import Props, Value, reveal
 from engine.planning.diff import changed_paths
 from engine.providers.kubernetes.api import Object
-from engine.providers.kubernetes.manifest import field, normalised
+from engine.providers.kubernetes.manifest import field, is_patch, normalised, patched, without_controls
 from engine.providers.kubernetes.outputs import content, drifted_inputs, outputs_of
 from engine.providers.kubernetes.writer import manager_of
 
@@ -21,10 +21,14 @@ def find_drift(record: Record, live: Object) -> tuple[Drift, ...]:
     version = field(record.outputs, "metadata", "resourceVersion")
     if record.external or version == live["metadata"]["resourceVersion"]:
         return ()
-    record = replace(record, inputs=normalised(record.urn, record.inputs))
+    is_partial, record = is_patch(record), patched(record)
+    inputs = normalised(record.urn, record.inputs)
+    record = replace(record, inputs=without_controls(inputs) if is_partial else inputs)
     inputs = drifted_inputs(record, live)
     declared = changed_paths(record.inputs, inputs)
     found = [_drift(path, record.inputs, inputs, _manager(live, record, inputs, path)) for path in declared]
+    if is_partial:
+        return tuple(found)
     if uid and uid != live["metadata"]["uid"]:
         return (*found, Drift("metadata.uid", uid, live["metadata"]["uid"], "", declared=False))
 

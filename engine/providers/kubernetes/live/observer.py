@@ -14,12 +14,13 @@ from engine.model.redaction import Redactor
 from engine.model.values import Props
 from engine.providers.kubernetes.api import Api, ApiError, Object, Resource, group_path
 from engine.providers.kubernetes.kubeconfig import Access, load_access
+from engine.providers.kubernetes.lists import is_list
 from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
 from engine.providers.kubernetes.live.interests import Kind, namespaces_by_kind
 from engine.providers.kubernetes.live.mirror import Mirror
 from engine.providers.kubernetes.live.shell import shell_command
 from engine.providers.kubernetes.live.streams import Streams
-from engine.providers.kubernetes.manifest import Address
+from engine.providers.kubernetes.manifest import Address, is_patch, patched
 from engine.providers.kubernetes.settings import Settings
 
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
@@ -61,9 +62,14 @@ class KubernetesObserver:
     async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
         self._access = self._access or await asyncio.to_thread(load_access, self._settings)
         # A release that Pulumi installed comes without its parts, and is no object itself.
+        addressed = ((record, Address.of(patched(record))) for record in records)
         followed = [
-            (record, address) for record in records if (address := Address.of(record)).group != "helm.sh"
+            each
+            for each in addressed
+            if each[1].group != "helm.sh" and not is_list(each[0].urn, each[0].inputs)
         ]
+        # The last is placed first, so an object's pods go under it rather than under a patch of it.
+        followed.sort(key=lambda each: not is_patch(each[0]))
         paths: dict[tuple[Kind, str], str] = {}
         unserved = set()
         for kind, namespaces in namespaces_by_kind(address for _, address in followed).items():
@@ -99,7 +105,7 @@ class KubernetesObserver:
                 todo.append((live, record, None))
             elif mirror and mirror.listed:
                 missing.append(
-                    LiveObject(record.urn, None, address.kind, address.name, Health.MISSING, "missing")
+                    LiveObject(record.urn, None, record.urn.kind, address.name, Health.MISSING, "missing")
                 )
         owned, placed = self._by_owner(), {live["metadata"]["uid"] for live, _, _ in todo}
         while todo:

@@ -1,0 +1,229 @@
+"""When an object of each kind is ready."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TypeAlias
+
+from engine.model.errors import StackdeckError
+from engine.providers.kubernetes import troubles
+from engine.providers.kubernetes.api import Api, ApiError, Object, Resource
+from engine.providers.kubernetes.troubles import Waiting
+from engine.providers.kubernetes.wait_for import cause, condition, is_current
+from engine.providers.witness import witness
+
+# Gives None when the object is ready, else what it is waiting for. Raises when it never will be.
+Check: TypeAlias = Callable[[Api, Object], Awaitable[Waiting | None]]
+
+UNOBSERVED = Waiting("waiting for its controller")
+_SERVICES = Resource("v1", "services", namespaced=True)
+_SLICES = Resource("discovery.k8s.io/v1", "endpointslices", namespaced=True)
+_CLASSES = Resource("storage.k8s.io/v1", "storageclasses", namespaced=False)
+
+
+def check_for(live: Object) -> Check | None:
+    kind = f"{live['apiVersion'].rpartition('/')[0]}/{live['kind']}".lstrip("/")
+    if kind == "Secret":
+        return _token if live.get("type") == "kubernetes.io/service-account-token" else None
+    return _CHECKS.get(kind)
+
+
+async def by_convention(api: Api, live: Object) -> Waiting | None:
+    """For a kind without rules of its own, by the conditions that most controllers report."""
+    if not is_current(live, live.get("status")):
+        return UNOBSERVED
+    for type_, bad in ("Stalled", ["True"]), ("Reconciling", ["True"]), ("Ready", ["False", "Unknown"]):
+        found = condition(live, type_)
+        if not is_current(live, found) and type_ == "Ready":
+            return UNOBSERVED
+        if found.get("status") in bad and is_current(live, found):
+            words = "not ready" if type_ == "Ready" else type_.lower()
+            return Waiting(words + cause(found), 0 if type_ == "Stalled" else None)
+    return None
+
+
+def holds(live: Object, type_: str) -> bool:
+    return condition(live, type_).get("status") == "True"
+
+
+def _status(live: Object) -> Object:
+    return live.get("status") or {}
+
+
+def _observed(live: Object) -> bool:
+    return bool(_status(live).get("observedGeneration", 0) >= live["metadata"]["generation"])
+
+
+async def _deployment(api: Api, live: Object) -> Waiting | None:
+    status, wanted = _status(live), live["spec"].get("replicas", 1)
+    if live["spec"].get("paused"):
+        return None
+    if not _observed(live):
+        return UNOBSERVED
+    updated, available = status.get("updatedReplicas", 0), status.get("availableReplicas", 0)
+    outdated = status.get("replicas", 0) - updated
+    if updated == wanted and available >= updated and not outdated:
+        return None
+    waiting = await _pods(api, live, max(0, min(updated, available - outdated, wanted)), wanted)
+    if condition(live, "Progressing").get("reason") == "ProgressDeadlineExceeded":
+        raise StackdeckError(f"the rollout passed its progress deadline: {waiting.status}")
+    return waiting
+
+
+async def _replica_set(api: Api, live: Object) -> Waiting | None:
+    if not _observed(live):
+        return UNOBSERVED
+    ready, wanted = _status(live).get("availableReplicas", 0), live["spec"].get("replicas", 1)
+    return None if ready >= wanted else await _pods(api, live, ready, wanted)
+
+
+async def _stateful_set(api: Api, live: Object) -> Waiting | None:
+    status, wanted = _status(live), live["spec"].get("replicas", 1)
+    if not _observed(live):
+        return UNOBSERVED
+    strategy = live["spec"].get("updateStrategy") or {}
+    partition = strategy.get("rollingUpdate", {}).get("partition", 0)
+    held_back = wanted if strategy.get("type") == "OnDelete" else partition
+    ready, updated = status.get("readyReplicas", 0), status.get("updatedReplicas", 0)
+    if ready == wanted == status.get("replicas", 0) and updated >= wanted - held_back:
+        return None
+    return await _pods(api, live, min(ready, updated + held_back, wanted), wanted)
+
+
+async def _daemon_set(api: Api, live: Object) -> Waiting | None:
+    status = _status(live)
+    if not _observed(live):
+        return UNOBSERVED
+    wanted, ready = status.get("desiredNumberScheduled", 0), status.get("numberAvailable", 0)
+    if (live["spec"].get("updateStrategy") or {}).get("type") != "OnDelete":
+        ready = min(ready, status.get("updatedNumberScheduled", 0))
+    return None if ready >= wanted else await _pods(api, live, ready, wanted)
+
+
+async def _job(api: Api, live: Object) -> Waiting | None:
+    if holds(live, "Failed"):
+        trouble = await troubles.of_workload(api, live)
+        message = str(condition(live, "Failed").get("message"))
+        raise StackdeckError(
+            f"the job failed: {message if message in trouble.status else trouble.after(message).status}"
+        )
+    if holds(live, "Complete") or live["spec"].get("suspend"):
+        return None
+    done = _status(live).get("succeeded", 0)
+    return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
+
+
+async def _pod(api: Api, live: Object) -> Waiting | None:
+    if troubles.is_ready(live):
+        return None
+    trouble = await troubles.of_pod(api, live)
+    if _status(live).get("phase") == "Failed":
+        raise StackdeckError(trouble.after("the pod failed").status)
+    return trouble if trouble.status else Waiting("starting")
+
+
+async def _pods(api: Api, owner: Object, ready: int, wanted: int, goal: str = "ready") -> Waiting:
+    if holds(owner, "ReplicaFailure"):
+        trouble = Waiting(str(condition(owner, "ReplicaFailure").get("message")), troubles.GRACE)
+    else:
+        trouble = await troubles.of_workload(api, owner)
+    return trouble.after(f"{ready}/{wanted} pods {goal}")
+
+
+async def _service(api: Api, live: Object) -> Waiting | None:
+    spec = live["spec"]
+    slices = await _slices(api, live)
+    if slices is not None:
+        conditions = [each.get("conditions", {}) for part in slices for each in part.get("endpoints") or ()]
+        states = [each.get("ready", True) for each in conditions if not each.get("terminating")]
+        selector = {"matchLabels": spec["selector"]}
+        if not states and spec.get("clusterIP") != "None":
+            return Waiting(f"waiting for a pod that matches {troubles.label_selector(selector)}")
+        if not all(states):
+            trouble = await troubles.of_workload(api, live | {"spec": {"selector": selector}})
+            # The pods' own workload is the one to say that they are stuck.
+            return Waiting(trouble.status).after(f"{sum(states)}/{len(states)} endpoints ready")
+    return await _load_balancer(api, live) if spec.get("type") == "LoadBalancer" else None
+
+
+async def _slices(api: Api, service: Object) -> list[Object] | None:
+    """None where there are none to wait for."""
+    if not service["spec"].get("selector") or service["spec"].get("type") == "ExternalName":
+        return None
+    label = f"kubernetes.io/service-name={service['metadata']['name']}"
+    try:
+        return await api.items(_SLICES.path(service["metadata"]["namespace"]), labelSelector=label)
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        witness().warn("its endpoints were not waited for, since you may not list EndpointSlices")
+        return None
+
+
+async def _ingress(api: Api, live: Object) -> Waiting | None:
+    for name in dict.fromkeys(_backends(live["spec"])):
+        try:
+            service = await api.get(_SERVICES.path(live["metadata"]["namespace"], name))
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            break
+        if service is None:
+            return Waiting(f'its backend, the Service "{name}", doesn\'t exist')
+        if await _slices(api, service) == []:
+            return Waiting(f'waiting for the endpoints of the Service "{name}"')
+    return await _load_balancer(api, live)
+
+
+def _backends(spec: Object) -> Iterator[str]:
+    paths = (path for rule in spec.get("rules") or () for path in rule.get("http", {}).get("paths") or ())
+    for backend in spec.get("defaultBackend", {}), *(path["backend"] for path in paths):
+        # AWS's controller takes such a name for an action in an annotation.
+        if (service := backend.get("service")) and service.get("port", {}).get("name") != "use-annotation":
+            yield service["name"]
+
+
+async def _load_balancer(api: Api, live: Object) -> Waiting | None:
+    if _status(live).get("loadBalancer", {}).get("ingress"):
+        return None
+    return Waiting(await troubles.latest_warning(api, live)).after("waiting for an address")
+
+
+async def _claim(api: Api, live: Object) -> Waiting | None:
+    if _status(live).get("phase") == "Bound":
+        return None
+    if name := live["spec"].get("storageClassName"):
+        try:
+            storage_class = await api.get(_CLASSES.path("", name)) or {}
+        except ApiError:
+            # Without the right to read the class, waiting could be waiting for a pod that waits for this.
+            return None
+        if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer":
+            return None
+    return Waiting(await troubles.latest_warning(api, live)).after("waiting for a volume")
+
+
+async def _definition(api: Api, live: Object) -> Waiting | None:
+    if holds(live, "Established"):
+        return None
+    names = condition(live, "NamesAccepted")
+    is_refused = names.get("status") == "False"
+    return (
+        Waiting(f"its names are refused{cause(names)}", 0) if is_refused else Waiting("waiting to be served")
+    )
+
+
+async def _token(api: Api, live: Object) -> Waiting | None:
+    return None if "token" in (live.get("data") or {}) else Waiting("waiting for its token")
+
+
+_CHECKS: dict[str, Check] = {
+    "apps/Deployment": _deployment,
+    "apps/StatefulSet": _stateful_set,
+    "apps/DaemonSet": _daemon_set,
+    "ReplicationController": _replica_set,
+    "batch/Job": _job,
+    "Pod": _pod,
+    "Service": _service,
+    "PersistentVolumeClaim": _claim,
+    "networking.k8s.io/Ingress": _ingress,
+    "apiextensions.k8s.io/CustomResourceDefinition": _definition,
+}

@@ -1,0 +1,94 @@
+"""Fields that an apply would change and that another manager has set."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
+from engine.model.values import Value
+from engine.providers.kubernetes.api import ApiError, Object
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_ENTRY = re.compile(rf'\[((?:[^\]"]|{_QUOTED})*)\]')
+_KEY = re.compile(rf"(\w*)=({_QUOTED}|[^,]*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    field: str
+    path: PropertyPath
+    """Where the field is in what was applied. Empty if the server's words for it can't be followed there."""
+    manager: str
+    by_scaling: bool
+
+    @property
+    def rival(self) -> str:
+        is_autoscaler = self.by_scaling and not self.manager.startswith("kubectl")
+        return f"{self.manager} (an autoscaler)" if is_autoscaler else self.manager
+
+    def describe_taking(self, live: Object) -> str:
+        count = value_at(live, self.path) if self.path == ("spec", "replicas") else None
+        return f"takes {self.field} from {self.rival}" + (
+            "" if count is None else f", which set it to {count}"
+        )
+
+
+class ConflictError(StackdeckError):
+    def __init__(self, conflicts: Sequence[Conflict]) -> None:
+        fields = list(dict.fromkeys(each.field for each in conflicts))
+        rivals = sorted({each.rival for each in conflicts})
+        by_hand = any(name.startswith("kubectl") for name in rivals)
+        ways = [
+            f"To yield, add the option ignore_changes={json.dumps(fields)}, or remove the field from the program.",
+            'To take over, add the annotation "pulumi.com/patchForce": "true".',
+            *["To undo a change by hand just this once, add --refresh."] * by_hand,
+        ]
+        super().__init__(
+            f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(rivals)}, "
+            "which set another value",
+            hint="\n".join(ways),
+        )
+
+
+def conflicts_in(error: ApiError, body: Object) -> list[Conflict]:
+    found = []
+    for cause in error.causes:
+        manager = re.search(r'"(.*?)"', message := cause.get("message", ""))
+        if cause.get("reason") == "FieldManagerConflict" and manager:
+            path = _locate(body, cause["field"]) or ()
+            field = format_path(path) or cause["field"].lstrip(".")
+            found.append(Conflict(field, path, manager[1], 'subresource "scale"' in message))
+    return found
+
+
+def is_ignored(path: PropertyPath, ignore_changes: Sequence[str]) -> bool:
+    patterns = map(parse_path, ignore_changes)
+    return any(len(pattern) <= len(path) and overlaps(pattern, path) for pattern in patterns)
+
+
+def _locate(value: Value, text: str) -> PropertyPath | None:
+    """The server names a list's entry by its keys, and doesn't quote a map's key that has dots in it."""
+    if not text:
+        return ()
+    ways: list[tuple[str | int, str]] = []
+    if isinstance(value, dict):
+        ways = [(key, text[len(key) + 1 :]) for key in value if text.startswith(f".{key}")]
+    elif isinstance(value, list) and (entry := _ENTRY.match(text)):
+        ways = [(at, text[entry.end() :]) for at, item in enumerate(value) if _is_entry(entry[1], at, item)]
+    for part, rest in ways:
+        if (inner := _locate(value[part], rest)) is not None:
+            return (part, *inner)
+    return None
+
+
+def _is_entry(name: str, position: int, entry: Value) -> bool:
+    if name.isdecimal():
+        return int(name) == position
+    # The server may have defaulted some of the keys. An entry of a set has none, and is named by its value.
+    return all(
+        (isinstance(entry, dict) and key not in entry)
+        or json.dumps(value_at(entry, (key,)) if key else entry, ensure_ascii=False, default=str) == text
+        for key, text in _KEY.findall(name)
+    )

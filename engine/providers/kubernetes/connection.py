@@ -1,0 +1,110 @@
+"""One provider's way to its cluster, made when first needed, and where each record's object is there."""
+
+import asyncio
+from dataclasses import dataclass
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Target
+from engine.model.record import Record
+from engine.model.values import Props
+from engine.providers.base import Progress
+from engine.providers.kubernetes import outputs, readiness
+from engine.providers.kubernetes.api import Api, ApiError, Object, UnreachableError
+from engine.providers.kubernetes.dry_runs import DryRuns
+from engine.providers.kubernetes.kubeconfig import NoSuchContextError, load_access
+from engine.providers.kubernetes.manifest import Address
+from engine.providers.kubernetes.neighbours import Readers
+from engine.providers.kubernetes.settings import Settings
+from engine.providers.kubernetes.writer import Writer, manager_of
+
+
+@dataclass(frozen=True, slots=True)
+class Clients:
+    api: Api
+    writer: Writer
+    dry_runs: DryRuns
+    readers: Readers
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.lost: StackdeckError | None = None
+        """With deleteUnreachable, why the cluster counts as gone. Until `target` finds it, nothing is sent."""
+        self._connecting = asyncio.Lock()
+        self._clients: Clients | None = None
+        self._target: Target | None = None
+
+    async def clients(self) -> Clients:
+        if self.lost:
+            raise StackdeckError(self.lost.diagnostic.message, hint=self.lost.diagnostic.hint)
+        return await self._connect()
+
+    async def _connect(self) -> Clients:
+        async with self._connecting:
+            if self._clients is None:
+                api = Api(await asyncio.to_thread(load_access, self.settings))
+                writer = Writer(api, self.settings, dry_run=False)
+                self._clients = Clients(api, writer, DryRuns(api, self.settings), Readers(api))
+        return self._clients
+
+    async def api(self) -> Api:
+        return (await self.clients()).api
+
+    async def target(self) -> Target | None:
+        if self._target is None and self.settings.known:
+            try:
+                self._target, self.lost = await self._identify(), None
+            except (UnreachableError, NoSuchContextError) as error:
+                if not self.settings.delete_unreachable:
+                    raise
+                self.lost = error
+        return self._target
+
+    async def _identify(self) -> Target:
+        api = (await self._connect()).api
+        try:
+            uid = (await api.get("/api/v1/namespaces/kube-system") or {}).get("metadata", {}).get("uid", "")
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            uid = ""
+        label = f"{api.access.context} ({api.access.server})"
+        return Target(uid, api.access.address, "sandbox (pods simulated)" if self.settings.sandbox else label)
+
+    async def is_namespaced(self, record: Record) -> bool:
+        """Until its CRD comes, a kind is taken to be."""
+        address = Address.of(record)
+        resource = await (await self.api()).resource(address.api_version, address.kind)
+        return resource is None or resource.namespaced
+
+    async def path(self, record: Record) -> str | None:
+        """None if the cluster has the kind in no version, in which case the object is gone too."""
+        api, address = await self.api(), Address.of(record)
+        resource = await api.resource(address.api_version, address.kind)
+        if resource is None and address.group:
+            for version in (await api.get(f"/apis/{address.group}") or {}).get("versions", ()):
+                resource = resource or await api.resource(version["groupVersion"], address.kind)
+        return resource.path(address.namespace, address.name) if resource and address.name else None
+
+    async def live(self, record: Record) -> Object | None:
+        path = await self.path(record)
+        return await (await self.api()).get(path) if path else None
+
+    async def settle(self, path: str, live: Object, new: Record, timeout: float, progress: Progress) -> Props:
+        """The outputs of what was just written, once it is ready."""
+        if check := readiness.check_for(live, new.inputs, await_all=self.settings.await_all):
+            await progress.written(new.id, outputs.outputs_of(live, new, manager_of(new)))
+            limit = readiness.timeout_of(new, timeout)
+            live = await readiness.until_ready(await self.api(), path, live, check, limit, progress)
+        return outputs.outputs_of(live, new, manager_of(new))
+
+    def forget(self) -> None:
+        self._target = None
+        if self._clients:
+            self._clients.api.forget()
+            self._clients.dry_runs.forget()
+
+    def close(self) -> None:
+        if self._clients:
+            self._clients.api.close()

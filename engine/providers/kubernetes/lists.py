@@ -1,0 +1,273 @@
+"""`*List` resources: several objects as one resource. Each is treated as it would be on its own.
+
+Items are told apart by kind, namespace and name, so their order is no change. The outputs hold each item's own,
+its inputs among them. After a failure they therefore say what was really written, whatever the list's inputs are.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from engine.model.errors import StackdeckError
+from engine.model.parts import PARTS, Part
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
+from engine.planning.diff import Diff, changed_paths
+from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.kubernetes import manifest
+from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field
+from engine.providers.kubernetes.outputs import MANAGER
+from engine.providers.kubernetes.provider import KubernetesProvider
+
+T = TypeVar("T")
+
+
+def is_list(urn: Urn, inputs: Props) -> bool:
+    """A custom resource's kind may end in "List" too."""
+    is_built_in = bool(Address.of(Record(urn)).built_in_kind) if urn.type.count(":") == 2 else False
+    return urn.kind.endswith("List") and (is_built_in or ("items" in inputs and not field(inputs, *NAME)))
+
+
+class Lists(Provider):
+    def __init__(self, objects: KubernetesProvider) -> None:
+        self._objects = objects
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        items = unwrap(inputs.get("items", []))
+        if items is UNKNOWN:
+            return inputs
+        if not isinstance(items, list) or not all(
+            each is UNKNOWN or isinstance(unwrap(each), dict) for each in items
+        ):
+            raise StackdeckError("items must be a list of objects")
+        checked, seen = [], set()
+        for position, item in enumerate(items):
+            item = _opened(conceal(item) if isinstance(inputs.get("items"), Secret) else item)
+            if item is not UNKNOWN:
+                with _about(f"items[{position}]"):
+                    if not field(item, *NAME):
+                        raise StackdeckError("an item of a list needs a metadata.name")
+                    item = await self._objects.check(_record(Record(urn), item).urn, item, None, seed)
+                    if (key := self._objects.identity(_record(Record(urn), item))) and key in seen:
+                        raise StackdeckError(f"{field(item, *NAME)} is in the list twice")
+                    seen.add(key)
+            checked.append(item)
+        return inputs | {"items": checked}
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        changed = changed_paths(old.inputs, new.inputs)
+        had, wanted = await self._written(old), self._declared(new)
+        if wanted is None:
+            return Diff(changed, delete_first=True)
+        diffs = {}
+        for position, (key, item) in enumerate(wanted.items()):
+            if key in had:
+                with _about(_label(item)):
+                    diffs[position] = await self._objects.diff(had[key], replace(item, id=had[key].id))
+        if had.keys() == wanted.keys() and not any(each.changed or each.replaces for each in diffs.values()):
+            return Diff(delete_first=True)
+        return Diff(
+            changed or (("items",),),
+            replaces=tuple(f"items[{at}].{why}" for at, each in diffs.items() for why in each.replaces),
+            uncertain=all(each.uncertain for each in diffs.values() if each.replaces),
+            delete_first=True,
+            notes=tuple(f"items[{at}]: {note}" for at, each in diffs.items() for note in each.notes),
+        )
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        mark = manifest.suffix(seed, "manager")
+        return replace(
+            new, id=f"{new.urn.kind.lower()}-{mark}", outputs={MANAGER: f"pulumi-kubernetes-{mark}"}
+        )
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        new = replace(new, outputs=(old or new).outputs)
+        had, wanted = await self._written(old) if old else {}, self._declared(new)
+        if wanted is None:
+            note = "not checked by the server: its items are not known yet"
+            return Forecast(self._outputs(new, []) | {"items": UNKNOWN, PARTS: UNKNOWN}, (note,))
+
+        async def one(key: Hashable, item: Record) -> Forecast:
+            with _about(_label(item)):
+                return await self._objects.forecast(item, had.get(key), vacated=vacated)
+
+        forecasts = await _all(one(key, item) for key, item in wanted.items())
+        items = [
+            replace(item, outputs=each.outputs) for item, each in zip(wanted.values(), forecasts, strict=True)
+        ]
+        notes = dict.fromkeys(note for each in forecasts for note in each.notes)
+        return Forecast(
+            self._outputs(new, items), tuple(notes), next((f.lacks for f in forecasts if f.lacks), None)
+        )
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return Made(new.id, await self._reconcile(new, {}, progress))
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return await self._reconcile(replace(new, outputs=old.outputs), await self._written(old), progress)
+
+    async def _reconcile(self, new: Record, had: dict[Hashable, Record], progress: Progress) -> Props:
+        """Items are written side by side, since one may wait for another. Those that have left go last."""
+        wanted, now = self._declared(new) or {}, dict(had)
+        if had and wanted.keys() - had.keys():
+            # Should the update be killed, the new inputs say which objects to look for.
+            await progress.written(new.id, self._outputs(new, now.values()))
+
+        async def write(key: Hashable, item: Record) -> None:
+            its = _ItemProgress(progress, item, now, key)
+            with _about(_label(item)):
+                if (before := had.get(key)) is None:
+                    made = await self._objects.create(item, its)
+                    await its.written(made.id, made.outputs)
+                else:
+                    await its.written(before.id, await self._objects.update(before, item, its))
+
+        try:
+            await _all(write(key, item) for key, item in wanted.items())
+            await self._remove({key: item for key, item in had.items() if key not in wanted}, now, progress)
+        except StackdeckError:
+            if now:
+                await progress.written(new.id, self._outputs(new, now.values()))
+            raise
+        return self._outputs(new, [now[key] for key in wanted])
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        had = await self._written(old)
+        await self._remove(had, dict(had), progress)
+
+    async def _remove(
+        self, going: dict[Hashable, Record], now: dict[Hashable, Record], progress: Progress
+    ) -> None:
+        async def remove(key: Hashable, item: Record) -> None:
+            with _about(_label(item)):
+                await self._objects.delete(item, _ItemProgress(progress, item, now, key))
+            del now[key]
+
+        await _all(remove(key, item) for key, item in going.items())
+
+    async def read(self, record: Record) -> Found | None:
+        if not record.inputs:
+            raise StackdeckError(
+                "a list is no object in the cluster", hint="Read or import each of its items."
+            )
+        had = list((await self._written(record)).values())
+        read = zip(had, await _all(map(self._objects.read, had)), strict=True)
+        items = [replace(item, inputs=found.inputs, outputs=found.outputs) for item, found in read if found]
+        if not items and record.inputs.get("items"):
+            return None
+        inputs = record.inputs | {"items": [each.inputs for each in items]}
+        return Found(record.id, inputs, self._outputs(record, items), ours=True)
+
+    def items(self, record: Record) -> list[Record]:
+        """Those that the state knows to have been written."""
+        listed = unwrap(record.outputs.get("items"))
+        return [
+            replace(_record(record, each["__inputs"], each), outputs=each)
+            for each in (listed if isinstance(listed, list) else ())
+            if "__inputs" in each
+        ]
+
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        return [
+            each for item in (self._declared(record) or {}).values() for each in self._objects.supplies(item)
+        ]
+
+    def holds_data(self, record: Record) -> bool:
+        return any(map(self._objects.holds_data, self.items(record)))
+
+    def _declared(self, record: Record) -> dict[Hashable, Record] | None:
+        """None while it isn't known which objects they are."""
+        items = unwrap(record.inputs.get("items", []))
+        if items is UNKNOWN or any(item is UNKNOWN for item in items):
+            return None
+        records = [_record(record, item) for item in items]
+        return (
+            {self._objects.identity(each): each for each in records}
+            if all(each.id for each in records)
+            else None
+        )
+
+    async def _written(self, record: Record) -> dict[Hashable, Record]:
+        """With those that an update made and was killed before it could record."""
+        found = {self._objects.identity(each): each for each in self.items(record)}
+        for key, item in (self._declared(record) or {}).items() if self._objects.settings.known else ():
+            if key not in found and (live := await self._objects.read(item)) and live.ours:
+                found[key] = replace(item, outputs=live.outputs)
+        return found
+
+    def _outputs(self, whole: Record, items: Iterable[Record]) -> Props:
+        items = list(items)
+        parts = [Part(each.urn.type, each.id, each.inputs, self._objects.holds_data(each)) for each in items]
+        return {key: item for key, item in whole.inputs.items() if key != "items"} | {
+            "items": [each.outputs for each in items],
+            PARTS: [each.as_value() for each in parts],
+            MANAGER: whole.outputs.get(MANAGER),
+        }
+
+
+class _ItemProgress:
+    def __init__(self, whole: Progress, item: Record, now: dict[Hashable, Record], key: Hashable) -> None:
+        self._whole = whole
+        self._item = item
+        self._now = now
+        self._key = key
+
+    def waiting(self, status: str) -> None:
+        self._whole.waiting(f"{_label(self._item)}: {status}")
+
+    async def written(self, id_: str, outputs: Props) -> None:
+        self._now[self._key] = replace(self._item, id=id_, outputs=outputs)
+
+
+def _record(whole: Record, inputs: Props, live: Props | None = None) -> Record:
+    """An item as a resource of its own. Its id is empty while its name isn't known."""
+    own = Address.of(whole)
+    version, kind = (field(inputs, name) for name in ("apiVersion", "kind"))
+    version = version if isinstance(version, str) else own.api_version
+    kind = kind if isinstance(kind, str) else own.kind.removesuffix("List")
+    name, namespace = field(live or inputs, *NAME), field(live or inputs, *NAMESPACE) or ""
+    id_ = "" if has_unknown([name, namespace]) else Address("", "", namespace, name).id
+    type_ = f"kubernetes:{version if '/' in version else f'core/{version}'}:{kind}"
+    urn = Urn.of(whole.urn.stack, whole.urn.project, type_, f"{whole.urn.name}:{id_}", whole.urn)
+    return Record(urn, True, id_, inputs, {MANAGER: whole.outputs.get(MANAGER)}, timeouts=whole.timeouts)
+
+
+def _opened(item: Value) -> Value:
+    """An item that is one secret, as a map of secrets. What says which object it is can't be one."""
+    if not isinstance(item, Secret) or item.value is UNKNOWN:
+        return unwrap(item)
+    shown = ("apiVersion", "kind", "metadata", "name", "namespace")
+    return {
+        key: conceal(value)
+        if key not in shown
+        else _opened(conceal(value))
+        if isinstance(value, dict)
+        else value
+        for key, value in item.value.items()
+    }
+
+
+def _label(item: Record) -> str:
+    return f"{item.urn.kind} {Address.of(item).name}"
+
+
+@contextmanager
+def _about(label: str) -> Iterator[None]:
+    try:
+        yield
+    except StackdeckError as error:
+        kind = OutcomeUnknownError if isinstance(error, OutcomeUnknownError) else StackdeckError
+        raise kind(f"{label}: {error.diagnostic.message}", hint=error.diagnostic.hint) from error
+
+
+async def _all(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets all of it end before a failure is raised, so that nothing is written behind the state's back."""
+    results = []
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
