@@ -16,6 +16,7 @@ from engine.model.record import Action, Record
 from engine.model.values import Props
 from engine.operations.executor import Executor, Skipped, Write, Written, succession, with_outputs
 from engine.operations.reporter import Reporter, StackWideError
+from engine.operations.testimony import Testimony
 from engine.planning.approval import Approval, Verdict
 from engine.providers.base import OutcomeUnknownError, Provider
 from engine.state.checkpoint import timestamp
@@ -141,7 +142,8 @@ class Applier(Executor):
     async def delete(self, step: Step, provider: Provider, slot: int, outcome: Entry) -> None:
         old = self.ledger[slot]
         async with self._operation(step, Action.DELETING, old, slot) as operation:
-            await provider.delete(old, operation)
+            with Testimony(self._reporter, is_preview=False).about(old.urn, old.location):
+                await provider.delete(old, operation)
             await self._commit(replace(outcome, end=operation.number))
 
     @asynccontextmanager

@@ -18,8 +18,7 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     old = declaration.step.old
     new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
     declaration.step = step = Step(Op.READ, new.urn, old, new)
-    # In a preview, what it depends on may be about to make or change it.
-    is_early = context.executor.preview and not context.changing.isdisjoint(new.needs())
+    is_early = context.executor.preview and _is_about_to_change(context, new)
     found = None
     if new.id and not context.registry.is_unknown(new.provider):
         provider = await context.registry.for_declared(new.provider)
@@ -38,6 +37,21 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     return context.executor.keep(new, declaration.slot, in_place=step.op is not Op.REPLACE)
+
+
+def _is_about_to_change(context: Context, read: Record) -> bool:
+    """Whether a step of this plan may make or change the object. The SDK doesn't say where an id came from."""
+    if not context.changing.isdisjoint(read.needs()):
+        return True
+    if not read.id or not context.changing:
+        return False
+    identity = context.registry.provider(read.provider).identity(read)
+    return any(
+        (read.id in (each.id, each.id.rpartition("/")[2]) and each.urn.type.startswith(read.urn.type))
+        or identity in context.registry.provider(each.provider).supplies(each)
+        for each in context.ledger.records.values()
+        if each.urn in context.changing and not each.doomed and context.registry.together(each, read)
+    )
 
 
 def wants_import(declaration: Declaration) -> bool:

@@ -8,6 +8,7 @@ from engine.model.plan import Op, Step
 from engine.operations.executor import Executor, Skipped, with_outputs
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
+from engine.operations.testimony import Testimony
 from engine.planning.diff import changed_paths
 from engine.planning.scope import Scope
 from engine.state.ledger import Entry
@@ -24,7 +25,8 @@ async def refresh(
         try:
             if old.is_physical and not old.pending_replacement and scope.covers(old.urn):
                 provider = await registry.verified(old.provider)
-                found = await provider.read(replace(old, inputs={}) if old.external else old)
+                with Testimony(reporter, is_preview=executor.preview).about(old.urn, old.location):
+                    found = await provider.read(replace(old, inputs={}) if old.external else old)
                 if found is None:
                     step = Step(
                         Op.DELETE, old.urn, old, notes=("it no longer exists, and only leaves the state",)

@@ -59,11 +59,9 @@ class KubernetesPackage(Provider):
             return self._patches
         return self._lists if is_list(record.urn, record.inputs) else self._objects
 
-    def _is_lost(self, record: Record) -> bool:
+    def _is_lost(self) -> bool:
         if lost := self._objects.connection.lost:
-            witness().warn(
-                f"deleteUnreachable drops {record.urn.label} from the state: {lost.diagnostic.message}"
-            )
+            witness().warn(f"deleteUnreachable drops it from the state: {lost.diagnostic.message}")
         return lost is not None
 
     async def target(self) -> Target | None:
@@ -101,11 +99,11 @@ class KubernetesPackage(Provider):
         return await self._for(new).update(old, new, progress)
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        if not self._is_lost(old):
+        if not self._is_lost():
             await self._for(old).delete(old, progress)
 
     async def read(self, record: Record) -> Found | None:
-        if self._is_lost(record):
+        if self._is_lost():
             return None
         return await self._for(record).read(record)
 
@@ -119,6 +117,10 @@ class KubernetesPackage(Provider):
     async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member]:
         builder = self._builders.get(urn.type)
         return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
+
+    def is_steady(self, urn: Urn) -> bool:
+        """A release also depends on its chart's files."""
+        return urn.type != RELEASE
 
     def identity(self, record: Record) -> Hashable | None:
         return self._for(record).identity(record)

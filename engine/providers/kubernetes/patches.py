@@ -120,10 +120,7 @@ class Patches(Provider):
     async def delete(self, old: Record, progress: Progress) -> None:
         path, writer = await self._connection.path(patched(old)), (await self._connection.clients()).writer
         if path and (needed := await writer.give_back(path, manager_of(old))):
-            witness().warn(
-                f"{old.urn.label} is gone, but {old.id} can't do without {', '.join(needed)}, "
-                "which keeps the patched value"
-            )
+            witness().warn(f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value")
 
     async def read(self, record: Record) -> Found | None:
         # The annotations that steer a patch are never written, so their absence is no drift.

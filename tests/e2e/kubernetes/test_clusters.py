@@ -1,6 +1,7 @@
 """Providers, and the cluster that each is pinned to, with two real clusters."""
 
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -157,3 +158,64 @@ async def test_a_component_hands_its_provider_to_its_children(shop, cluster, els
     assert len(shop.stack.targets()) == 2
     await shop.up(kind=Kind.DESTROY)
     assert objects(shop, elsewhere) == objects(shop, cluster) == {}
+
+
+async def test_a_new_cluster_identifier_moves_a_provider_and_what_it_has(shop, cluster, elsewhere):
+    write(
+        shop,
+        """
+        it = k8s.Provider("it", cluster_identifier="one")
+        ConfigMap("settings", metadata={"name": "settings"}, opts=Options(provider=it))
+        """,
+    )
+    await shop.up()
+
+    shop.edit('"one"', f'"two", kubeconfig={str(elsewhere.file)!r}')
+
+    assert changes(await shop.preview()) == {"it": "replace", "settings": "replace"}
+    await shop.up()
+    assert (list(objects(shop, elsewhere)), list(objects(shop, cluster))) == (["settings"], [])
+
+
+async def test_helm_follows_the_cluster_setting(shop, cluster, elsewhere, tmp_path):
+    here, there = (
+        yaml.safe_load(path.read_text()) for path in (Path(os.environ["KUBECONFIG"]), elsewhere.file)
+    )
+    there["clusters"] = [here["clusters"][0], there["clusters"][0] | {"name": "there"}]
+    (both := tmp_path / "both").write_text(yaml.safe_dump(there))
+    (templates := shop.folder / "chart" / "templates").mkdir(parents=True)
+    (templates.parent / "Chart.yaml").write_text("apiVersion: v2\nname: it\nversion: 1.0.0\n")
+    (templates / "it.yaml").write_text("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: charted}\n")
+    write(
+        shop,
+        f"""
+        there = k8s.Provider("there", kubeconfig={str(both)!r}, cluster="there")
+        k8s.helm.v3.Release("it", chart="./chart", opts=Options(provider=there))
+        """,
+    )
+
+    await shop.up()
+
+    assert (list(objects(shop, elsewhere)), list(objects(shop, cluster))) == (["charted"], [])
+
+
+async def test_a_stack_whose_cluster_is_gone_can_be_destroyed_with_delete_unreachable(
+    shop, cluster, monkeypatch
+):
+    write(shop, 'ConfigMap("settings", metadata={"name": "settings"})')
+    await shop.up()
+    await shop.close()
+    config = yaml.safe_load((path := Path(os.environ["KUBECONFIG"])).read_text())
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{closed.getsockname()[1]}"
+        path.write_text(yaml.safe_dump(config))
+        assert "can't reach the cluster" in await refusal(shop, kind=Kind.DESTROY)
+        await shop.close()
+        monkeypatch.setenv("PULUMI_K8S_DELETE_UNREACHABLE", "true")
+        assert "can't reach the cluster" in await refusal(shop)
+
+        report = await shop.up(kind=Kind.DESTROY)
+
+    assert "deleteUnreachable drops it from the state" in report.diagnostics[0].headline
+    assert (shop.stack.snapshot().records, list(objects(shop, cluster))) == ((), ["settings"])
