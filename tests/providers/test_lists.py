@@ -59,6 +59,18 @@ async def test_an_item_in_the_way_is_named_and_is_not_deleted_with_the_list(kube
     assert present() == {"b": "theirs"}
 
 
+async def test_an_items_field_is_yielded_by_its_path_in_the_list(kube, cluster, present):
+    made = await kube.create(MAPS, maps(a="1", b="1"))
+    cluster.patch(f"/api/v1/namespaces/{kube.namespace}/configmaps/b", {"data": {"v": "theirs"}}, "operator")
+
+    with pytest.raises(StackdeckError, match=r"ConfigMap b: .* is managed by operator") as refusal:
+        await kube.update(made, maps(a="2", b="1"))
+
+    assert 'ignore_changes=["items[1].data.v"]' in refusal.value.diagnostic.hint
+    await kube.update(replace(made, ignore_changes=("items[1].data.v",)), maps(a="3", b="1"))
+    assert present() == {"a": "3", "b": "theirs"}
+
+
 async def test_an_item_that_must_be_replaced_replaces_the_list_and_is_named(kube):
     made = await kube.create("core/v1:PersistentVolumeClaimList", {"items": [named("a", claim())]})
 

@@ -71,6 +71,30 @@ async def test_a_count_that_the_program_lets_go_of_stays_for_an_autoscaler_and_e
     assert (await kube.update(updated, idle(2))).outputs["spec"]["replicas"] == 2
 
 
+async def test_an_update_that_takes_an_autoscalers_count_by_force_warns(kube, cluster, warnings):
+    made = await kube.create(DEPLOYMENT, idle(0))
+    cluster.patch(f"{kube.path(made)}/scale", {"spec": {"replicas": 1}}, "keda")
+
+    with warnings.listening():
+        await kube.update(made, annotated(idle(0), patchForce="true", skipAwait="true"))
+
+    assert warnings.heard == ["takes spec.replicas from keda (an autoscaler), which set it to 1"]
+
+
+async def test_an_object_is_told_by_its_group_kind_namespace_and_name_and_not_by_its_version(kube):
+    async def identity(type_="autoscaling/v1:HorizontalPodAutoscaler", name="it", **metadata):
+        return kube.provider.identity(await kube.declare(type_, named(name, **metadata)))
+
+    assert await identity() == await identity("autoscaling/v2:HorizontalPodAutoscaler")
+    others = [
+        await identity("example.com/v1:HorizontalPodAutoscaler"),
+        await identity("autoscaling/v1:Other"),
+        await identity(namespace="other"),
+        await identity(name="other"),
+    ]
+    assert len({await identity(), *others}) == 5
+
+
 @pytest.mark.parametrize("manager", ["pulumi-kubernetes", "pulumi-resource-kubernetes"])
 async def test_what_pulumi_created_without_an_apply_loses_just_the_fields_that_are_dropped(
     kube, cluster, manager

@@ -57,6 +57,22 @@ async def test_a_patch_takes_a_field_only_by_force_and_the_owner_is_then_told_wh
         await kube.diff(await kube.refresh(target), data(own="1"))
 
 
+@pytest.mark.parametrize("maker", ["pulumi-kubernetes", "pulumi-kubernetes-0a1b2c3d", "kubectl-create"])
+async def test_a_patch_takes_back_a_change_by_hand_but_no_field_of_the_objects_maker(kube, cluster, maker):
+    path = f"/api/v1/namespaces/{kube.namespace}/configmaps"
+    cluster.create(f"{path}?fieldManager={maker}", data(own="1"))
+    patch = await kube.create(PATCH, data(a="1"))
+
+    with pytest.raises(StackdeckError, match=f"is managed by {maker}"):
+        await kube.update(patch, data(a="1", own="2"))
+
+    cluster.patch(f"{path}/it", {"data": {"a": "by hand"}}, "kubectl-edit")
+    assert (await kube.update(await kube.refresh(patch), data(a="1"))).outputs["data"] == {
+        "own": "1",
+        "a": "1",
+    }
+
+
 async def test_a_chosen_manager_is_used_and_can_change(kube, cluster, target):
     patch = await kube.create(PATCH, annotated(data(a="1", b="1"), patchFieldManager="Team-A"))
     twin = await kube.declare(PATCH, annotated(data(c="1"), patchFieldManager="Team-A"), "twin")

@@ -8,7 +8,8 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.model.record import Timeouts
 from engine.providers.kubernetes.wait_for import expectations
-from tests.providers.samples import annotated, definition, job, named, workload
+from tests.providers.samples import NO_WAIT, annotated, definition, job, named, template, workload
+from tests.support.cluster import wait_for
 
 DEPLOYMENT, JOB = "apps/v1:Deployment", "batch/v1:Job"
 WIDGET = {
@@ -108,6 +109,36 @@ async def test_a_hopeless_rollout_says_so_once_with_its_pod_and_the_mended_one_d
     [warning] = warnings.heard
     assert "ImagePullBackOff in pod web-" in warning
     assert not any("ImagePull" in each for each in kube.statuses)
+
+
+@pytest.mark.slow
+async def test_what_another_step_could_mend_is_called_hopeless_only_after_a_while(kube, cluster):
+    quota = named("none", {"spec": {"hard": {"pods": "0"}}})
+    cluster.create(f"/api/v1/namespaces/{kube.namespace}/resourcequotas", quota)
+    creating = asyncio.ensure_future(kube.create(DEPLOYMENT, workload()))
+
+    assert "can't succeed" not in await kube.until_it_says("quota", creating)
+    assert "quota" in await kube.until_it_says("can't succeed", creating)
+    creating.cancel()
+    await asyncio.wait([creating])
+
+
+async def test_a_stateful_set_that_its_broken_pod_holds_back_says_what_to_do(kube, cluster):
+    made = await kube.create("apps/v1:StatefulSet", named("db", workload(image="does-not-exist"), **NO_WAIT))
+    pod = f"/api/v1/namespaces/{kube.namespace}/pods/db-0"
+    await asyncio.to_thread(wait_for, lambda: cluster.get(pod), "the pod")
+
+    updating = asyncio.ensure_future(kube.update(made, named("db", workload(image="mended"))))
+    await kube.until_it_says("in pod db-0, which has the old template until you delete it", updating)
+    cluster.delete(pod)
+
+    assert (await updating).outputs["status"]["readyReplicas"] == 1
+
+
+async def test_a_replication_controller_waits_for_its_pods(kube):
+    made = await kube.create("core/v1:ReplicationController", {"spec": {"template": template()}})
+
+    assert made.outputs["status"]["availableReplicas"] == 1
 
 
 async def test_a_running_pod_that_is_not_ready_is_explained_by_its_warning(kube, cluster):

@@ -36,8 +36,10 @@ class Conflict:
 
 
 class ConflictError(StackdeckError):
-    def __init__(self, conflicts: Sequence[Conflict]) -> None:
-        fields = list(dict.fromkeys(each.field for each in conflicts))
+    def __init__(self, conflicts: Sequence[Conflict], within: str = "") -> None:
+        """`within` leads from the resource's inputs to the object, as `items[0].` does."""
+        self.conflicts = conflicts
+        fields = list(dict.fromkeys(within + each.field for each in conflicts))
         rivals = sorted({each.rival for each in conflicts})
         by_hand = any(name.startswith("kubectl") for name in rivals)
         ways = [

@@ -29,7 +29,7 @@ class Trial:
 
     @property
     def all_notes(self) -> tuple[str, ...]:
-        return (f"not checked by the server: {self.unchecked}",) if self.unchecked else self.notes
+        return (*[f"not checked by the server: {self.unchecked}"] * bool(self.unchecked), *self.notes)
 
 
 class DryRuns:
@@ -92,7 +92,7 @@ class DryRuns:
             if refusals.is_inconclusive(error):
                 return Trial(unchecked=error.text)
             raise await refusals.explain(error, address, self._api) from error
-        return unknowns if partial else Trial(applied.live, notes=applied.notes)
+        return replace(unknowns if partial else Trial(applied.live), notes=applied.notes)
 
     async def _beside(self, new: Record) -> Trial:
         """The name is taken until the update frees it, so the object is tried under another.

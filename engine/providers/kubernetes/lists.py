@@ -12,17 +12,20 @@ from typing import TypeVar
 
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, Part
+from engine.model.paths import format_path, overlaps, parse_path
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
 from engine.providers.kubernetes import manifest
+from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field
 from engine.providers.kubernetes.outputs import MANAGER
 from engine.providers.kubernetes.provider import KubernetesProvider
 
 T = TypeVar("T")
+_POSITION = "position"
 
 
 def is_list(urn: Urn, inputs: Props) -> bool:
@@ -65,7 +68,7 @@ class Lists(Provider):
         diffs = {}
         for position, (key, item) in enumerate(wanted.items()):
             if key in had:
-                with _about(_label(item)):
+                with _about_item(item):
                     diffs[position] = await self._objects.diff(had[key], replace(item, id=had[key].id))
         if had.keys() == wanted.keys() and not any(each.changed or each.replaces for each in diffs.values()):
             return Diff(delete_first=True)
@@ -91,7 +94,7 @@ class Lists(Provider):
             return Forecast(self._outputs(new, []) | {"items": UNKNOWN, PARTS: UNKNOWN}, (note,))
 
         async def one(key: Hashable, item: Record) -> Forecast:
-            with _about(_label(item)):
+            with _about_item(item):
                 return await self._objects.forecast(item, had.get(key), vacated=vacated)
 
         forecasts = await _all(one(key, item) for key, item in wanted.items())
@@ -118,7 +121,7 @@ class Lists(Provider):
 
         async def write(key: Hashable, item: Record) -> None:
             its = _ItemProgress(progress, item, now, key)
-            with _about(_label(item)):
+            with _about_item(item):
                 if (before := had.get(key)) is None:
                     made = await self._objects.create(item, its)
                     await its.written(made.id, made.outputs)
@@ -142,7 +145,7 @@ class Lists(Provider):
         self, going: dict[Hashable, Record], now: dict[Hashable, Record], progress: Progress
     ) -> None:
         async def remove(key: Hashable, item: Record) -> None:
-            with _about(_label(item)):
+            with _about_item(item):
                 await self._objects.delete(item, _ItemProgress(progress, item, now, key))
             del now[key]
 
@@ -183,7 +186,7 @@ class Lists(Provider):
         items = unwrap(record.inputs.get("items", []))
         if items is UNKNOWN or any(item is UNKNOWN for item in items):
             return None
-        records = [_record(record, item) for item in items]
+        records = [_placed(_record(record, item), record, at) for at, item in enumerate(items)]
         return (
             {self._objects.identity(each): each for each in records}
             if all(each.id for each in records)
@@ -235,6 +238,13 @@ def _record(whole: Record, inputs: Props, live: Props | None = None) -> Record:
     return Record(urn, True, id_, inputs, {MANAGER: whole.outputs.get(MANAGER)}, timeouts=whole.timeouts)
 
 
+def _placed(item: Record, whole: Record, position: int) -> Record:
+    """With what the list's ignore_changes says about it."""
+    patterns = (each for each in map(parse_path, whole.ignore_changes) if overlaps(each, ("items", position)))
+    ignored = tuple(format_path(each[2:]) or "*" for each in patterns)
+    return replace(item, ignore_changes=ignored, extra={_POSITION: position})
+
+
 def _opened(item: Value) -> Value:
     """An item that is one secret, as a map of secrets. What says which object it is can't be one."""
     if not isinstance(item, Secret) or item.value is UNKNOWN:
@@ -261,6 +271,15 @@ def _about(label: str) -> Iterator[None]:
     except StackdeckError as error:
         kind = OutcomeUnknownError if isinstance(error, OutcomeUnknownError) else StackdeckError
         raise kind(f"{label}: {error.diagnostic.message}", hint=error.diagnostic.hint) from error
+
+
+@contextmanager
+def _about_item(item: Record) -> Iterator[None]:
+    with _about(_label(item)):
+        try:
+            yield
+        except ConflictError as error:
+            raise ConflictError(error.conflicts, f"items[{item.extra[_POSITION]}].") from error
 
 
 async def _all(work: Iterable[Awaitable[T]]) -> list[T]:

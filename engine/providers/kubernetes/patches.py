@@ -113,6 +113,7 @@ class Patches(Provider):
             applied = await clients.writer.patch(path, live, old, new)
         except ApiError as error:
             raise await refusals.explain(error, Address.of(new), clients.api) from error
+        applied.warn_of_resets()
         timeout = new.timeouts.update if old else new.timeouts.create
         settled = await self._connection.settle(path, applied.live, new, timeout, _Discreet(progress, old))
         return _concealed(settled, old)

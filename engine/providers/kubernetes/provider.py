@@ -159,8 +159,8 @@ class KubernetesProvider(Provider):
 
     async def create(self, new: Record, progress: Progress) -> Made:
         clients, address = await self.connection.clients(), Address.of(new)
-        lacking = ""
-        async for _ in readiness.turns(PATIENCE):
+        lacking, patience = "", max(PATIENCE, readiness.timeout_of(new, new.timeouts.create, default=0))
+        async for _ in readiness.turns(patience):
             if lacking:
                 progress.waiting(f"waiting for {lacking}")
             resource = await clients.api.resource(address.api_version, address.kind)
@@ -188,7 +188,7 @@ class KubernetesProvider(Provider):
                     new.id, await self.connection.settle(path, live, new, new.timeouts.create, progress)
                 )
         raise StackdeckError(
-            f"waited {PATIENCE:g} s in vain for {lacking}",
+            f"waited {patience:g} s in vain for {lacking}",
             hint="Check the spelling. If another resource makes it, name that one in depends_on.",
         )
 
@@ -199,11 +199,12 @@ class KubernetesProvider(Provider):
                 f"the cluster no longer serves {new.urn.kind} in {Address.of(new).api_version}"
             )
         try:
-            live = (await clients.writer.update(path, old, new)).live
+            applied = await clients.writer.update(path, old, new)
         except ApiError as error:
             raise await refusals.explain(error, Address.of(new), clients.api) from error
+        applied.warn_of_resets()
         return await self.connection.settle(
-            path, live, replace(new, outputs=old.outputs), new.timeouts.update, progress
+            path, applied.live, replace(new, outputs=old.outputs), new.timeouts.update, progress
         )
 
     async def delete(self, old: Record, progress: Progress) -> None:

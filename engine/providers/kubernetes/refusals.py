@@ -107,10 +107,15 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
         return StackdeckError(_SCHEMA_PREFIX.sub("", text), hint=hint)
     if error.code == 422 and error.causes:
         kind = AllocatedError if "already allocated" in error.text else StackdeckError
-        advice = (_FIELD_ADVICE.get(cause.get("field", "")) for cause in error.causes)
+        # What is wrong with a prefix is wrong with the name that is made from it.
+        has_bad_prefix = any(cause.get("field") == "metadata.generateName" for cause in error.causes)
+        causes = [
+            each for each in error.causes if not (has_bad_prefix and each.get("field") == "metadata.name")
+        ]
+        advice = (_FIELD_ADVICE.get(cause.get("field", "")) for cause in causes)
         return kind(
             "; ".join(
-                f"{cause.get('field')}: {cause.get('message')}".removeprefix("[]: ") for cause in error.causes
+                f"{cause.get('field')}: {cause.get('message')}".removeprefix("[]: ") for cause in causes
             ),
             hint=next(filter(None, advice), ""),
         )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from engine.model.errors import StackdeckError
-from engine.model.paths import parse_path, with_value
+from engine.model.paths import parse_path, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, reveal
 from engine.planning.diff import changed_paths
@@ -24,6 +24,7 @@ from engine.providers.kubernetes.manifest import (
 )
 from engine.providers.kubernetes.outputs import MANAGER, drifted_inputs
 from engine.providers.kubernetes.settings import Settings
+from engine.providers.witness import witness
 
 # What Pulumi's provider applies as when a record names no manager.
 DEFAULT_MANAGER = "pulumi-kubernetes"
@@ -53,6 +54,12 @@ class Applied:
     live: Object
     notes: tuple[str, ...] = ()
     """What it did that the inputs don't show."""
+
+    def warn_of_resets(self) -> None:
+        """A preview that couldn't ask the server has not said that a count is reset."""
+        for note in self.notes:
+            if note.startswith(("takes spec.replicas ", "spec.replicas goes ")):
+                witness().warn(note)
 
 
 def manager_of(record: Record) -> str:
@@ -121,7 +128,10 @@ class Writer:
     async def patch(self, path: str, live: Object, old: Record | None, new: Record) -> Applied:
         """The UID keeps the apply from creating an object that has gone since it was read."""
         body = with_value(without_controls(_body(new)), _UID, live["metadata"]["uid"])
-        return await self._contest(path, body, live, old, new)
+        old = old and replace(
+            old, inputs=without_controls(old.inputs), outputs=old.outputs | {MANAGER: manager_of(old)}
+        )
+        return await self._contest(path, body, live, old, new, is_patch=True)
 
     async def give_back(self, path: str, manager: str) -> list[str]:
         """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
@@ -199,11 +209,19 @@ class Writer:
         return Applied(await self._api.merge(path, patch, manager, dry_run=True), notes)
 
     async def _contest(
-        self, path: str, body: Object, live: Object, old: Record | None, new: Record
+        self,
+        path: str,
+        body: Object,
+        live: Object,
+        old: Record | None,
+        new: Record,
+        *,
+        is_patch: bool = False,
     ) -> Applied:
         """Applies, and settles each conflict: by yielding the field, by taking it, or with an error."""
         manager, former = manager_of(new), manager_of(old or new)
-        own = {manager, former, _STAND_IN, *(legacy.PULUMIS_MANAGERS if old else ())}
+        # To a patch, whoever made the object is a rival like any other.
+        own = {manager, former, *((_STAND_IN, *legacy.PULUMIS_MANAGERS) if old and not is_patch else ())}
         applied = None
         while applied is None:
             try:
@@ -216,7 +234,8 @@ class Writer:
                         body = with_value(body, field_path, ABSENT)
                     continue
                 rivals = [each for each in conflicts if each.manager not in own]
-                if rivals and not self._is_forced(new) and not await self._may_take_back(path, old, rivals):
+                is_free = not rivals or self._is_forced(new)
+                if not is_free and not await self._may_take_back(path, old, rivals, is_patch=is_patch):
                     raise ConflictError(rivals) from error
                 notes = dict.fromkeys(each.describe_taking(live) for each in rivals)
                 applied = Applied(await self._apply(path, body, manager, force=True), tuple(notes))
@@ -228,10 +247,14 @@ class Writer:
         forced = annotation(new.inputs, "patchForce")
         return forced == "true" if forced else self._settings.patch_force
 
-    async def _may_take_back(self, path: str, old: Record | None, rivals: list[Conflict]) -> bool:
+    async def _may_take_back(
+        self, path: str, old: Record | None, rivals: list[Conflict], *, is_patch: bool
+    ) -> bool:
         """Fields that a person or Pulumi set are taken, provided that the plan showed their present values."""
-        people = ("kubectl", "before-first-apply", DEFAULT_MANAGER)
+        people = ("kubectl",) if is_patch else ("kubectl", "before-first-apply", DEFAULT_MANAGER)
         if old is None or not all(each.manager.startswith(people) for each in rivals):
+            return False
+        if is_patch and any(value_at(old.inputs, each.path) is ABSENT for each in rivals):
             return False
         live = await self._api.get(path)
         drifted = changed_paths(old.inputs, drifted_inputs(old, live)) if live else None

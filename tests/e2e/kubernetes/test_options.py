@@ -149,7 +149,8 @@ async def test_a_step_that_times_out_stops_its_dependants_and_the_next_update_go
         """,
     )
     report = await shop.stack.apply(await shop.preview())
-    [error] = report.diagnostics
+    # A warning that it can't succeed comes first, if the pod gets that far in time.
+    error = report.diagnostics[-1]
     assert error.headline.startswith('Deployment "web" (__main__.py:5): not ready after 2 s')
     assert list(objects(shop, cluster)) == ["beside"]
     uid = deployment(shop, cluster)["metadata"]["uid"]
