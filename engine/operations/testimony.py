@@ -10,6 +10,7 @@ from engine.model.goal import Goal
 from engine.model.urn import Urn
 from engine.model.values import Secret, map_leaves
 from engine.operations.reporter import Reporter
+from engine.providers.secrecy import with_secrets_marked
 from engine.providers.witness import Witness, witnessed
 
 
@@ -26,6 +27,8 @@ class Testimony:
 
     def concealed(self, goal: Goal) -> Goal:
         """With the secrets marked again that an invoke's result couldn't carry through the program."""
+        if (inputs := with_secrets_marked(goal.type, goal.inputs)) is not goal.inputs:
+            goal = replace(goal, inputs=inputs)
         texts = self.derived.get(goal.parent.name) if goal.parent else None
         if not texts:
             return goal

@@ -28,6 +28,8 @@ def present(kube, cluster):
 async def test_items_are_added_changed_and_removed_and_their_order_is_no_change(kube, cluster, present):
     made = await kube.create(MAPS, maps(a="1", b="1", c="1"))
     assert not (await kube.diff(made, maps(c="1", a="1", b="1"))).changed
+    reordered = replace(made, inputs={"items": made.inputs["items"][::-1]})
+    assert (await kube.refresh(reordered)).inputs == reordered.inputs
 
     updated = await kube.update(made, maps(d="1", b="2", a="1"))
 

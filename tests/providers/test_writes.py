@@ -200,6 +200,7 @@ def annotated(name, value):
         ("core/v1:Secret", {"data": {"a": "not base64!"}}, "base64", "string_data"),
         (MAP, annotated("waitFor", "jsonpath={.status[}"), "has a path that is not valid", "RFC 9535"),
         (MAP, annotated("waitFor", '["condition=A", 1]'), "is not an array of texts", ""),
+        (MAP, annotated("patchForce", True), "pulumi.com/patchForce must be a string", ""),
         (MAP, annotated("replaceUnready", "yes"), "must be one of: true, false", ""),
         ("core/v1:ConfigMapPatch", {"kind": "ConfigMap"}, "a patch needs the metadata.name", ""),
         ("core/v1:ConfigMapList", {"items": [{}]}, "items[0]: an item of a list needs a metadata.name", ""),

@@ -156,7 +156,9 @@ class Lists(Provider):
             raise StackdeckError(
                 "a list is no object in the cluster", hint="Read or import each of its items."
             )
-        had = list((await self._written(record)).values())
+        written = await self._written(record)
+        # In the order of the inputs, which may have changed without a write.
+        had = [written[key] for key in (self._declared(record) or {}) | written if key in written]
         read = zip(had, await _all(map(self._objects.read, had)), strict=True)
         items = [replace(item, inputs=found.inputs, outputs=found.outputs) for item, found in read if found]
         if not items and record.inputs.get("items"):

@@ -156,6 +156,9 @@ def require_supported(urn: Urn, inputs: Props) -> None:
         raise StackdeckError("metadata must be a map")
     if not field(inputs, *NAME) and not name_prefix(inputs) and "/" in urn.name:
         raise StackdeckError("a name with a slash can't become the object's name", hint="Set metadata.name.")
+    for *holders, key in CONTROLS:
+        if not isinstance(field(inputs, *holders, key), str | Marker | None):
+            raise StackdeckError(f'the annotation {key} must be a string, such as "true" or "60"')
     if text := annotation_text(inputs, "waitFor"):
         expectations(text)
     for name, allowed in _ANNOTATION_VALUES.items():

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from engine.model.plan import Kind
-from engine.planning.parts import part_steps
-from tests.e2e.kubernetes.scenes import deployment, files_in, objects, refusal, step_of, write
+from engine.planning.parts import part_steps, with_parts
+from tests.e2e.kubernetes.scenes import deployment, diff_text, files_in, objects, refusal, step_of, write
 from tests.providers.samples import definition
 from tests.support.projects import changes
 
@@ -103,6 +103,25 @@ async def test_a_lists_items_are_its_children_in_the_plan_and_the_live_tree(shop
     assert found == {"a": {"v": "2"}, "c": {"v": "1"}, "user": {"first": "a"}}
     await shop.up(kind=Kind.DESTROY)
     assert objects(shop, cluster) == {}
+
+
+async def test_the_data_of_secrets_in_lists_and_patches_is_stored_nowhere_in_the_clear(shop, backend):
+    write(
+        shop,
+        """
+        items = [{"metadata": {"name": "it"}, "string_data": {"a": "hunter22"}}]
+        keys = k8s.core.v1.SecretList("keys", items=items)
+        k8s.core.v1.SecretPatch("more", metadata={"name": "it"}, string_data={"b": "hunter23"})
+        """,
+    )
+    saved = shop.stack.dump_plan(plan := await shop.preview())
+
+    assert (await shop.stack.apply(shop.stack.load_plan(saved, "plan"))).update.succeeded
+
+    shown = "".join(diff_text(step) for step in with_parts(plan.steps)).encode()
+    for data in saved, shown, *(data for _, data in files_in(backend).values()):
+        assert b"hunter2" not in data
+        assert b"aHVudGVyMj" not in data
 
 
 async def test_a_list_that_fails_halfway_keeps_what_it_made_and_goes_on_later(shop, cluster):
