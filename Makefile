@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint tools screenshots
+.PHONY: demo test test-all lint tools bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
@@ -24,6 +24,9 @@ lint: $(INSTALLED_DEV)
 tools: $(INSTALLED)
 	$(BIN)/python -m engine.tools .tools/bin
 	$(BIN)/python -m compileall -q engine tui themes
+
+bench: $(INSTALLED_DEV) tools
+	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(INSTALLED_DEV) tools
 	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.screenshots screenshots

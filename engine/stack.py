@@ -5,7 +5,6 @@ with a screen to keep alive calls it in a thread.
 """
 
 import asyncio
-import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -66,8 +65,6 @@ __all__ = [
     "templates",
     "who_am_i",
 ]
-
-_SLOW_TO_IMPORT = ("engine.providers.kubernetes_package", "engine.providers.kubernetes.live.observer")
 
 
 def log_in(url: str) -> str:
@@ -228,11 +225,8 @@ class Stack:
         return self._state.store.url
 
     async def warm_up(self) -> None:
-        """Loads what the first preview would otherwise load, without holding up the event loop."""
-        await asyncio.gather(
-            self._workspace.runner.warm_up(self._workspace.program),
-            *(asyncio.to_thread(importlib.import_module, name) for name in _SLOW_TO_IMPORT),
-        )
+        """For a caller that has other things to wait for before its first preview."""
+        await self._workspace.warm_up()
 
     async def close(self) -> None:
         await self._workspace.runner.close()

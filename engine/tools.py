@@ -76,34 +76,44 @@ def install_tools(folder: Path, progress: Progress | None = None) -> None:
 
 
 def _installed(name: str, root: Path, progress: Progress) -> Path:
-    package = TOOLS[name]
+    return install_package(TOOLS[name], root, progress, name) / "bin" / name
+
+
+def install_package(
+    package: Package, root: Path, progress: Progress = no_progress, program: str = ""
+) -> Path:
+    """Gives its prefix. If `program` has gone from there, it is installed again."""
     prefix = root / f"{package.name}-{package.version}"
-    program, marker = prefix / "bin" / name, prefix / ".complete"
-    if marker.exists() and program.exists():
-        return program
+    marker = prefix / ".complete"
+
+    def is_whole() -> bool:
+        return marker.exists() and (not program or (prefix / "bin" / program).exists())
+
+    if is_whole():
+        return prefix
     progress(f"Installing {package}", 0, None)
     try:
         root.mkdir(parents=True, exist_ok=True)
         with (root / ".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (marker.exists() and program.exists()):
+            if not is_whole():
                 marker.unlink(missing_ok=True)
-                _install(name, prefix, lock.fileno(), progress)
+                _install(package, program or package.name, prefix, lock.fileno(), progress)
                 marker.touch()
     except OSError as error:
         raise StackdeckError(
             f"can't install {package} in {root}: {error.strerror or error}",
             hint="Make room there, or set STACKDECK_HOME to a folder that you can write to.",
         ) from error
-    return program
+    return prefix
 
 
-def _install(name: str, prefix: Path, lock: int, progress: Progress) -> None:
+def _install(package: Package, name: str, prefix: Path, lock: int, progress: Progress) -> None:
     """Runs rattler in a child: its threads can't be cancelled, and abort an interpreter that exits first.
 
     The child shares the lock, so one that outlives us still keeps other installs out.
     """
-    package, cache = TOOLS[name], prefix.with_name(".cache")
+    cache = prefix.with_name(".cache")
     for leftover in (prefix, cache):
         shutil.rmtree(leftover, ignore_errors=True)
     orders = [CHANNEL, f"{package.name} =={package.version}", str(prefix), str(cache)]

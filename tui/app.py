@@ -1,34 +1,39 @@
-"""The Textual app: it opens a project and a stack, and applies the user's theme."""
+"""The Textual app. It paints first, then loads the rest, and applies the user's theme."""
 
 import asyncio
+import enum
+import importlib
 import logging
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from textual.app import App
+import textual.screen
+from textual.app import App, ComposeResult
 from textual.binding import BindingType
-from watchfiles import awatch
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.errors import NoProjectError, NoStackError
-from engine.stack import OpenProject, Stack
 from themes import STYLESHEET
-from tui.flows.stacks import choose_stack
-from tui.flows.unlocking import refuse_to_prompt
-from tui.flows.welcome import Wish, choose_project
 from tui.models.tasks import Tasks
+from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences, folders_to_watch, load_preferences, remember_theme
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import DEFAULT, Palette
-from tui.screens.dialog import ask
-from tui.screens.main import MainScreen
-from tui.screens.question import Question
-from tui.views.diagnostics import describe_failure, diagnostic_lines
-from tui.views.text import printable
+from tui.views.diagnostics import describe_failure
+from tui.views.text import literal, printable
+from tui.widgets.bar import Bar
 
 _log = logging.getLogger(__name__)
+
+
+# Only changed lines are painted, so a frame is cheap, and the wait for the next would be most of a key's delay.
+setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
+
+
+class Wish(enum.Enum):
+    DEMO = "demo"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +56,21 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()
         self._opening = opening
+        self.on_new_preferences: Callable[[], None] = lambda: None
+        self._painted = asyncio.Event()
         self._palette: Palette | None = None
         self.animation_level = "none"
         self._use(load_preferences())
+
+    def compose(self) -> ComposeResult:
+        """The outline of the screen to come, while the engine is loaded."""
+        tabs = (action for action in ACTIONS if action.name.startswith("show_"))
+        yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
+        line = "".join(f" {self.keys[each.name]} {each.label}  " for each in tabs)
+        yield Bar(lambda _: literal(line, "muted"), id="tabs")
+
+    def on_ready(self) -> None:
+        self._painted.set()
 
     def on_mount(self) -> None:
         for problem in self.preferences.problems:
@@ -75,46 +92,10 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
         text = "\n".join(map(printable, f"{problem.headline}\n{problem.hint}".strip().split("\n")))
         self.notify(text, severity="error", timeout=12, markup=False)
 
-    # Opening
-
     async def _open(self) -> None:
-        while True:
-            try:
-                return await self._work_on(await self._open_project())
-            except Exception as error:
-                lines = diagnostic_lines(describe_failure(error))
-                if (
-                    await ask(self, Question("This can't be opened", lines, ["exit", "try again"]))
-                    != "try again"
-                ):
-                    return self.exit(return_code=1)
-
-    async def _open_project(self) -> OpenProject | Wish | None:
-        opening = self._opening
-        try:
-            return await asyncio.to_thread(
-                OpenProject, opening.folder, sandbox=opening.sandbox, prompt=refuse_to_prompt
-            )
-        except NoProjectError:
-            choice = await choose_project(self, opening.folder)
-        if not isinstance(choice, Path):
-            return choice
-        self._opening = replace(opening, folder=choice)
-        return await self._open_project()
-
-    async def _work_on(self, project: OpenProject | Wish | None) -> None:
-        if not isinstance(project, OpenProject):
-            return self.exit(project)
-        stack: Stack | None
-        try:
-            stack = await asyncio.to_thread(project.open, self._opening.stack)
-        except NoStackError as error:
-            stack = await choose_stack(self, project, None, str(error) if self._opening.stack else "")
-        while stack:
-            following: asyncio.Future[Stack | None] = asyncio.get_running_loop().create_future()
-            self.push_screen(MainScreen(self, project, stack), following.set_result)
-            stack = await asyncio.shield(following)
-        return self.exit()
+        await self._painted.wait()
+        opening = await asyncio.to_thread(importlib.import_module, "tui.flows.opening")
+        await opening.work(self, self._opening)
 
     # Preferences
 
@@ -131,6 +112,9 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
         self.tasks.start("remember", lambda: asyncio.to_thread(remember_theme, name))
 
     async def _watch_preferences(self) -> None:
+        await self._painted.wait()
+        from watchfiles import awatch
+
         if folders := await asyncio.to_thread(folders_to_watch):
             changes = awatch(
                 *folders, recursive=False, watch_filter=lambda _, path: path.endswith((".yaml", ".yml"))
@@ -152,6 +136,4 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
             self.register_theme(palette.widget_theme())
             self.set_reactive(App.theme, palette.name)
             self.mutate_reactive(App.theme)
-        for screen in self.screen_stack:
-            if isinstance(screen, MainScreen):
-                screen.bench.changed()
+        self.on_new_preferences()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from urllib.parse import quote, quote_plus
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.values import MASK, Secret, Value, leaves, reveal
+from engine.model.values import MASK, Secret, Value, leaves, plain_json, reveal
 
 # Masking anything shorter would blank out ordinary words and numbers, and show the secret by doing so.
 _SHORTEST = 4
@@ -18,9 +18,14 @@ class Redactor:
         self._seen: set[str] = set()
         self._spellings: set[str] = set()
 
+    def copy(self) -> "Redactor":
+        other = Redactor()
+        other._seen, other._spellings = set(self._seen), set(self._spellings)
+        return other
+
     def learn(self, value: Value) -> None:
         """Remember every secret in `value`."""
-        todo = [value]
+        todo = [value] if plain_json(value) is None else []
         for item in todo:
             if isinstance(item, dict):
                 # A release's copy of its inputs is secret as a whole, its name and namespace included.

@@ -1,5 +1,6 @@
 """Resource names: `urn:pulumi:STACK::PROJECT::PARENT_TYPE$TYPE::NAME`."""
 
+import functools
 from typing import Final, Self
 
 STACK_TYPE: Final = "pulumi:pulumi:Stack"
@@ -36,11 +37,11 @@ class Urn(str):
 
     @property
     def qualified_type(self) -> str:
-        return self.split("::", 3)[2]
+        return _types(self)[0]
 
     @property
     def type(self) -> str:
-        return self.qualified_type.rpartition("$")[2]
+        return _types(self)[1]
 
     @property
     def name(self) -> str:
@@ -80,3 +81,10 @@ class Urn(str):
 
     def renamed(self, name: str) -> "Urn":
         return Urn(f"{self.removesuffix(self.name)}{name}")
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _types(urn: str) -> tuple[str, str]:
+    """A preview asks this of each URN some fifty times."""
+    qualified = urn.split("::", 3)[2]
+    return qualified, qualified.rpartition("$")[2]

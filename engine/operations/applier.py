@@ -1,7 +1,8 @@
 """The executor of an update.
 
 An operation's "begin" is durable before its provider is called. Its "end" is durable before the call returns,
-and so before anything that depends on it goes on.
+and so before anything that depends on it goes on. Neither wait need hold a parallel slot, so a distant store
+costs little.
 """
 
 import asyncio
@@ -28,6 +29,8 @@ from engine.state.transaction import Transaction
 Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
 
 _NOT_READY = "the update ended before it was ready"
+# Operations that may have begun in the journal, for each parallel slot.
+_AHEAD = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,7 @@ class Applier(Executor):
         self._reporter = reporter
         self._controls = controls
         self._slots = asyncio.Semaphore(controls.parallel)
+        self._ahead = asyncio.Semaphore(controls.parallel * _AHEAD)
         self._asking = asyncio.Lock()
         self._pinning = asyncio.Lock()
 
@@ -130,6 +134,7 @@ class Applier(Executor):
                 else:
                     made = await write.provider.create(new, operation)
                     done = with_outputs(new, made.id, made.outputs)
+                operation.free_slot()
                 await save(done, operation)
         except StackdeckError as error:
             if exists:
@@ -144,6 +149,7 @@ class Applier(Executor):
         async with self._operation(step, Action.DELETING, old, slot) as operation:
             with Testimony(self._reporter, is_preview=False).about(old.urn, old.location):
                 await provider.delete(old, operation)
+            operation.free_slot()
             await self._commit(replace(outcome, end=operation.number))
 
     @asynccontextmanager
@@ -151,12 +157,9 @@ class Applier(Executor):
         self, step: Step, action: Action, record: Record, slot: int | None, *, begun: bool = False
     ) -> AsyncIterator["_Operation"]:
         """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
-        await self._slots.acquire()
-        operation = _Operation(self.ledger.fresh_number(), step, self._reporter, self._slots)
+        operation = _Operation(self.ledger.fresh_number(), step, self._reporter)
         try:
-            if not begun:
-                self._require_running()
-            await self._commit(Entry(begin=Intent(operation.number, action, record, slot)))
+            await self._begin(operation, Intent(operation.number, action, record, slot), begun=begun)
             self._reporter.started(step)
             yield operation
         except StackdeckError as error:
@@ -166,6 +169,21 @@ class Applier(Executor):
             raise
         finally:
             operation.free_slot()
+
+    async def _begin(self, operation: "_Operation", intent: Intent, *, begun: bool) -> None:
+        """What a recovery couldn't look up by its id is not journaled ahead, since the user would be asked."""
+        await operation.hold(self._ahead if intent.record.id else self._slots)
+        if not begun:
+            self._require_running()
+        try:
+            await self._commit(Entry(begin=intent))
+            if intent.record.id:
+                await operation.hold(self._slots)
+                if not begun:
+                    self._require_running()
+        except (Skipped, asyncio.CancelledError):
+            self.record(Entry(end=intent.number))
+            raise
 
     def _half_deleted(self, action: Action, slot: int | None, operation: "_Operation") -> dict[int, Record]:
         """An object whose delete was accepted will go, so a program that declares it again must make it anew."""
@@ -189,14 +207,18 @@ class Applier(Executor):
 class _Operation:
     """The `Progress` that a provider is given."""
 
-    def __init__(self, number: int, step: Step, reporter: Reporter, slots: asyncio.Semaphore) -> None:
+    def __init__(self, number: int, step: Step, reporter: Reporter) -> None:
         self.number = number
         self.has_waited = False
         self.took_effect = False
         self.on_written: Callable[[str, Props], Awaitable[None]] | None = None
         self._step = step
         self._reporter = reporter
-        self._slots: asyncio.Semaphore | None = slots
+        self._held: list[asyncio.Semaphore] = []
+
+    async def hold(self, places: asyncio.Semaphore) -> None:
+        await places.acquire()
+        self._held.append(places)
 
     def waiting(self, status: str) -> None:
         self.has_waited = True
@@ -208,6 +230,5 @@ class _Operation:
             await self.on_written(id_, outputs)
 
     def free_slot(self) -> None:
-        if self._slots:
-            self._slots.release()
-            self._slots = None
+        while self._held:
+            self._held.pop().release()

@@ -7,17 +7,19 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from engine.memo import Memo
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Request
 from engine.model.record import Record
 from engine.model.urn import Urn
+from engine.model.values import Props
 from engine.operations.executor import Executor
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
 from engine.operations.workspace import Start
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope
-from engine.providers.base import Lack
+from engine.providers.base import Lack, Provider
 from engine.state.ledger import Ledger
 
 
@@ -29,6 +31,20 @@ class Collision:
     holder: int
     has_record: bool
     """Whether `new` continues a record of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unchanged:
+    """A provider's finding that these inputs are no change from this record."""
+
+    urn: Urn
+    declared: Props
+    old: Record
+    provider: Provider
+    checked: Props
+
+    def is_for(self, urn: Urn, declared: Props, old: Record, provider: Provider) -> bool:
+        return urn == self.urn and declared is self.declared and old is self.old and provider is self.provider
 
 
 @dataclass
@@ -43,6 +59,7 @@ class Context:
     """The records that the program is compared with."""
     scope: Scope
     claims: Claims
+    unchanged: Memo[Unchanged]
 
     current: set[int] = field(default_factory=set)
     """Slots that this operation has brought up to date."""

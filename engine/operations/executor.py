@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from engine.model.plan import Step, Target
 from engine.model.record import Record
-from engine.model.values import Props, conceal
+from engine.model.values import Props, Secret, conceal
 from engine.planning.approval import Approval
 from engine.planning.diff import agreed
 from engine.providers.base import Lack, Provider
@@ -90,10 +91,14 @@ def succession(
     return Entry(end=end, put={slot: record, old_slot: replace(old, doomed=True)}, moves=moves)
 
 
-def with_outputs(record: Record, id_: str, outputs: Props) -> Record:
+def with_outputs(record: Record, id_: str, outputs: Props, **more: Any) -> Record:
     """Also conceals the outputs that the program asked to have secret."""
-    secret = {name: conceal(outputs[name]) for name in record.additional_secret_outputs if name in outputs}
-    return replace(record, id=id_, outputs=outputs | secret)
+    secret = {
+        name: conceal(outputs[name])
+        for name in record.additional_secret_outputs
+        if name in outputs and not isinstance(outputs[name], Secret)
+    }
+    return replace(record, id=id_, outputs=outputs | secret if secret else outputs, **more)
 
 
 class Previewer(Executor):

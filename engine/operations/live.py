@@ -50,6 +50,7 @@ class LiveView:
         except StackdeckError as error:
             self._problems.append(error.diagnostic.message)
         else:
+            await self._workspace.providers.load_ahead()
             await self._follow_all(start, records)
         self._on_change()
         return not self._problems

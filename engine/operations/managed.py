@@ -7,7 +7,7 @@ from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import has_secret, narrow_secrets
 from engine.operations.cascade import Cascade
-from engine.operations.context import Collision, Context, already_held
+from engine.operations.context import Collision, Context, Unchanged, already_held
 from engine.operations.declaration import Declaration, Fall
 from engine.operations.executor import Write, with_outputs
 from engine.operations.removal import birth, delete_leftover
@@ -24,11 +24,18 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         return await _create(context, cascade, declaration, provider)
 
     declared = declaration.inputs_over(old)
-    new = await _checked(context, declaration, provider, old)
+    known = context.unchanged.get(old.urn)
+    if known and not known.is_for(declaration.new.urn, declared, old, provider):
+        known = None
+    new = (
+        replace(declaration.new, id=old.id, inputs=known.checked)
+        if known
+        else await _checked(context, declaration, provider, old)
+    )
     if fall:
         step = await _fallen(declaration, provider, old, new, fall)
     else:
-        step = await _compare(context, declaration, provider, old, new)
+        step = await _compare(context, declaration, provider, old, new, is_known_same=known is not None)
     declaration.step = step = replace(step, declared=declared)
 
     if step.op is Op.REPLACE:
@@ -38,7 +45,7 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         return await _create(context, cascade, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
-        kept = replace(with_outputs(new, old.id, old.outputs), created=old.created, modified=old.modified)
+        kept = with_outputs(new, old.id, old.outputs, created=old.created, modified=old.modified)
         return context.executor.keep(kept, slot)
     return await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
 
@@ -77,7 +84,13 @@ async def _fallen(declaration: Declaration, provider: Provider, old: Record, new
 
 
 async def _compare(
-    context: Context, declaration: Declaration, provider: Provider, old: Record, new: Record
+    context: Context,
+    declaration: Declaration,
+    provider: Provider,
+    old: Record,
+    new: Record,
+    *,
+    is_known_same: bool,
 ) -> Step:
     forced = ["--replace names it"] if context.scope.forces(new.urn) or context.scope.forces(old.urn) else []
     possible: list[str] = []
@@ -110,9 +123,12 @@ async def _compare(
             # A move alone never needs the old object gone first.
             is_only_moving = own.op is not Op.REPLACE and not declaration.goal.delete_before_replace
             return replace(step, delete_first=False) if is_only_moving else step
-    return decide(
-        declaration.goal, old, new, await _diff(provider, old, new), forced=forced, possible=possible
-    )
+    # Whether the old one must go first matters only to a replacement.
+    is_plain = not (forced or possible or old.tainted)
+    diff = Diff() if is_known_same and is_plain else await _diff(provider, old, new)
+    if not is_known_same and not diff.changed and not diff.notes and provider.is_steady(new):
+        context.unchanged.put(old.urn, Unchanged(new.urn, declaration.goal.inputs, old, provider, new.inputs))
+    return decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
 
 
 async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from engine.memo import Memo
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome
 from engine.model.plan import ImportSpec, Kind, Rename, Request, Target
@@ -14,6 +16,7 @@ from engine.operations.context import Context
 from engine.operations.deployment import Deployment
 from engine.operations.executor import Executor, Skipped
 from engine.operations.existing import look_up
+from engine.operations.gate import Gate
 from engine.operations.refresh import refresh
 from engine.operations.registry import Registry
 from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
@@ -55,16 +58,34 @@ class Operation:
             self.reporter.fail(error)
 
     async def _run(self, registry: Registry) -> None:
-        request, ledger = self.request, self.executor.ledger
-        known = {record.urn for record in ledger.records.values()}
-        if request.refresh or request.kind is Kind.REFRESH:
-            scope = Scope(request, ledger.records)
-            await refresh(self.executor, registry, scope, self.reporter, shown=request.kind is Kind.REFRESH)
-            if request.kind is Kind.REFRESH:
-                return scope.require_matches(known)
-            if self.reporter.failed:
-                return None
+        if self.request.kind is Kind.UPDATE:
+            await self.workspace.warm_up()
+        gate = Gate(self.reporter)
+        declaring = asyncio.ensure_future(self._declare(gate))
+        try:
+            await self.workspace.providers.load_ahead()
+            known = {record.urn for record in self.executor.ledger.records.values()}
+            if await self._refresh(registry, known):
+                await self._deploy(registry, known, gate, declaring)
+        finally:
+            declaring.cancel()
+            await uninterrupted(asyncio.gather(declaring, return_exceptions=True))
 
+    async def _refresh(self, registry: Registry, known: set[Urn]) -> bool:
+        """Whether the operation goes on."""
+        is_all = self.request.kind is Kind.REFRESH
+        if not is_all and not self.request.refresh:
+            return True
+        scope = Scope(self.request, self.executor.ledger.records)
+        is_sound = await refresh(self.executor, registry, scope, self.reporter, shown=is_all)
+        if is_all:
+            scope.require_matches(known)
+        return is_sound and not is_all
+
+    async def _deploy(
+        self, registry: Registry, known: set[Urn], gate: Gate, declaring: asyncio.Future[None]
+    ) -> None:
+        request, ledger = self.request, self.executor.ledger
         old = ledger.records
         context = Context(
             self.start,
@@ -76,9 +97,11 @@ class Operation:
             old,
             Scope(request, old),
             Claims(old),
+            self.workspace.unchanged if self.executor.preview else Memo(),
         )
         deployment = Deployment(context)
-        await self._declare_until_stopped(deployment)
+        gate.open(deployment)
+        await self._until_stopped(deployment, declaring)
         read = deployment.testimony.sources.items()
         self.sources = {
             **{project_path(path, self.start.project.root): each for path, each in read},
@@ -87,8 +110,9 @@ class Operation:
         self.renames = judge_collisions(context)
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
-            return None
+            return
         context.scope.require_matches(known | deployment.goals.keys())
+        context.unchanged.end_round()
         keep_undetermined(context, deployment.unfinished)
         self._keep_exports(deployment)
         await sweep(context, deployment.cascade.fallen)
@@ -96,13 +120,12 @@ class Operation:
             steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
             self.renames = await find_renames(context, steps)
             warn_of_lacks(context, steps)
-        return None
 
-    async def _declare_until_stopped(self, deployment: Deployment) -> None:
-        declaring = asyncio.ensure_future(self._declare(deployment))
+    async def _until_stopped(self, deployment: Deployment, declaring: asyncio.Future[None]) -> None:
         stopping = asyncio.ensure_future(self.stop.wait())
         try:
-            await asyncio.wait([declaring, stopping], return_when=asyncio.FIRST_COMPLETED)
+            both: list[asyncio.Future[Any]] = [declaring, stopping]
+            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
             await deployment.drain()
         finally:
             stopping.cancel()
@@ -112,7 +135,7 @@ class Operation:
         if not declaring.cancelled():
             declaring.result()
 
-    async def _declare(self, deployment: Deployment) -> None:
+    async def _declare(self, gate: Gate) -> None:
         workspace, start, request = self.workspace, self.start, self.request
         if request.kind is Kind.UPDATE:
             config, secret_keys = start.config.for_program()
@@ -125,7 +148,7 @@ class Operation:
                 workspace.environment,
                 start.redactor,
             )
-            ending = await workspace.runner.run(run, deployment)
+            ending = await workspace.runner.run(run, gate)
             self.sources = ending.sources
             if not ending.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't run to its end")
@@ -133,7 +156,7 @@ class Operation:
             snapshot = await asyncio.to_thread(
                 workspace.state.history.snapshot, request.version, workspace.state_keys
             )
-            rollback = Rollback(snapshot, deployment, start.stack, start.project.program_folder)
+            rollback = Rollback(snapshot, await gate.passed(), start.stack, start.project.program_folder)
             await rollback.run()
             self.sources = {
                 project_path(path, start.project.root): each for path, each in rollback.sources.items()
@@ -144,7 +167,7 @@ class Operation:
                     f"{request.version}"
                 )
         elif request.adopt:
-            await self._declare_import(deployment, request.adopt)
+            await self._declare_import(await gate.passed(), request.adopt)
 
     async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
         """Protected, so that an update before the code is added can't delete it."""

@@ -16,10 +16,10 @@ from engine.state.ledger import Entry
 
 async def refresh(
     executor: Executor, registry: Registry, scope: Scope, reporter: Reporter, *, shown: bool
-) -> None:
-    """Unless `shown`, this only prepares a plan, and its findings are no steps of their own."""
+) -> bool:
+    """Whether all could be read. Unless `shown`, this only prepares a plan, and its findings are no steps."""
 
-    async def read(slot: int) -> None:
+    async def read(slot: int) -> bool:
         old = executor.ledger[slot]
         step = Step(Op.SAME, old.urn, old, old)
         try:
@@ -50,5 +50,7 @@ async def refresh(
             reporter.ended(step, Outcome.SKIPPED, str(reason))
         except Exception as error:
             reporter.ended(step, Outcome.FAILED, reporter.fail(error, old.urn, old.location))
+            return False
+        return True
 
-    await asyncio.gather(*map(read, executor.ledger.records))
+    return all(await asyncio.gather(*map(read, executor.ledger.records)))

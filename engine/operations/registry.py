@@ -89,7 +89,8 @@ class Registry:
             self._reached[provider] = asyncio.ensure_future(provider.target())
             self._reached[provider].add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
-            return await asyncio.shield(self._reached[provider])
+            answer = self._reached[provider]
+            return answer.result() if answer.done() else await asyncio.shield(answer)
         except StackdeckError as error:
             raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from error
 

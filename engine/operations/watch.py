@@ -2,7 +2,8 @@
 
 A save counts when the content of a file that the last preview read has changed, so touching a file, an
 editor's swap file and a file that the program writes start nothing. Folders are watched, not files, because
-many editors save by replacing the file.
+many editors save by replacing the file. Events only make it quick: watchfiles can lose one, and a network folder
+sends none, so the files' times and sizes are compared as well.
 """
 
 import asyncio
@@ -17,7 +18,7 @@ from watchfiles import awatch
 from engine.model.plan import Plan
 from engine.sources import current_digests, is_scratch, project_path
 
-_QUIET_MILLISECONDS = 15
+_QUIET_MILLISECONDS = 3
 _MOST_FOLDERS = 200
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv", "site-packages"}
 
@@ -28,14 +29,15 @@ class SaveWatcher:
         self._settings = [project_path(str(path), root) for path in settings_files]
         self._on_save = on_save
         self._read: dict[str, str] = {}
-        self._began = self._ended = 0.0
+        self._stamps: dict[str, object] = {}
+        self._ended = 0.0
         self._broken = True
         self._changed_last_time: set[str] = set()
         self._folders = {root}
         self._rewatch = asyncio.Event()
 
     def preview_began(self) -> None:
-        self._began, self._ended = time.time(), float("inf")
+        self._ended = float("inf")
         self._read = current_digests([*self._read, *self._settings], self._root)
 
     def preview_ended(self, plan: Plan | None) -> None:
@@ -67,7 +69,6 @@ class SaveWatcher:
                 continue
             # A folder can vanish between the check and the watch.
             with suppress(FileNotFoundError):
-                first = True
                 async for events in awatch(
                     *folders,
                     watch_filter=None,
@@ -79,9 +80,11 @@ class SaveWatcher:
                     ignore_permission_denied=True,
                 ):
                     paths = [project_path(path, self._root) for _, path in events]
-                    # Nothing was watching a moment ago, so the first turn looks at everything.
-                    self._consider([*paths, *self._read] if first else paths)
-                    first = False
+                    self._consider([*paths, *self._touched()])
+
+    def _touched(self) -> list[str]:
+        before, self._stamps = self._stamps, {path: _stamp(self._root / path) for path in self._read}
+        return [path for path, stamp in self._stamps.items() if before.get(path) != stamp]
 
     def _consider(self, paths: list[str]) -> None:
         paths = [path for path in paths if not is_scratch(Path(path).name)]
@@ -135,3 +138,11 @@ class SaveWatcher:
             if len(found) >= _MOST_FOLDERS:
                 break
         return found
+
+
+def _stamp(path: Path) -> object:
+    try:
+        found = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return found.st_ino, found.st_size, found.st_ctime_ns

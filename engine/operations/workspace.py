@@ -3,9 +3,13 @@
 import asyncio
 import hashlib
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from engine.crypto import Keyring, Vault
+from engine.memo import Memo
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
@@ -18,6 +22,7 @@ from engine.providers.pool import ProviderPool
 from engine.state.backend import StackState, Stored
 from engine.state.journal import StoredJournal
 from engine.state.ledger import Ledger
+from engine.state.together import together
 
 _HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers")
 
@@ -68,12 +73,20 @@ class Workspace:
     """The stack then exists from its first update on, and its state has a passphrase of its own."""
     environment: dict[str, str] = field(default_factory=dict)
     """For the program."""
-    _decoded: tuple[str, Snapshot] | None = None
+    unchanged: Memo[Any] = field(default_factory=Memo)
+    """What earlier previews have found to be no change."""
+    _stored: Stored | None = None
+    _decoded: tuple[str, Snapshot, Redactor] | None = None
 
     async def start(self, *, with_config: bool = True) -> Start:
         """Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
         return await asyncio.to_thread(self.read, with_config)
+
+    async def warm_up(self) -> None:
+        """Readies the program's interpreter. What stands in the way of that, a run reports."""
+        with suppress(StackdeckError):
+            await self.runner.warm_up(self.program)
 
     def read(self, with_config: bool) -> Start:
         """Blocks. It leaves the providers alone, so it may be called while an operation runs."""
@@ -89,31 +102,39 @@ class Workspace:
                 raise StackdeckError(
                     f"the config key {key} is not supported", location=settings.locations[key]
                 )
-        stored, journal = self.load(), self.state.journal()
+        stored, journal, all_pins = self._read_store()
         decoded = self._decoded
         if decoded is None or decoded[0] != stored.digest:
-            decoded = self._decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys)
-        snapshot = decoded[1]
+            decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), Redactor()
+            for record in decoded[1].records:
+                decoded[2].learn([record.inputs, record.outputs])
+            self._decoded = decoded
+        snapshot, redactor = decoded[1], decoded[2].copy()
         self._require_own(snapshot)
         config = settings.decrypt(self.config_keys) if with_config else Config({})
 
-        redactor = Redactor()
-        redactor.learn([config.values, *([record.inputs, record.outputs] for record in snapshot.records)])
+        redactor.learn(config.values)
         salt = (
             stored.checkpoint.salt
             or (journal and journal.salt)
             or (None if self.sandboxed else settings.salt)
         )
         providers = {record.id for record in snapshot.records if record.urn.is_provider}
-        pins = {id_: pin for id_, pin in self.state.pins().items() if id_ in providers or journal}
+        pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
         vault = Vault(self.state_keys, salt)
         return Start(
             project, self.name, settings, config, stored, snapshot, journal, pins, vault, redactor, seed
         )
 
+    def _read_store(self) -> tuple[Stored, StoredJournal | None, dict[str, Target]]:
+        calls: list[Callable[[], Any]] = [self.load, self.state.journal, self.state.pins]
+        stored, journal, pins = together(calls)
+        return stored, journal, pins
+
     def load(self) -> Stored:
-        return self.state.load(missing_ok=self.sandboxed)
+        self._stored = stored = self.state.load(missing_ok=self.sandboxed, known=self._stored)
+        return stored
 
     def snapshot(self, keyring: Keyring | None) -> Snapshot:
         """The state as it is now, with what a running or interrupted update has done so far."""

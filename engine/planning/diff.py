@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import WILDCARD, PropertyPath, format_path, parse_path, value_at, with_value
-from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, is_asset, unwrap
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, is_asset, plain_json, unwrap
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,15 @@ class Diff:
 
 def changed_paths(old: Value, new: Value) -> tuple[PropertyPath, ...]:
     """The deepest paths that differ. An unknown differs from everything, and so does a change in secrecy."""
+    if old == new and (spelled := _spelled(old)) and spelled == _spelled(new):
+        return ()
     return tuple(_changes(old, new, ()))
+
+
+def _spelled(value: Value) -> bytes | None:
+    """Unlike `==`, this tells 1 from true."""
+    spelled = plain_json(value, sort=True)
+    return spelled if spelled and UNKNOWN.value.encode() not in spelled else None
 
 
 def _changes(old: Value, new: Value, path: PropertyPath) -> Iterator[PropertyPath]:

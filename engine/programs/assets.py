@@ -12,11 +12,13 @@ from urllib.parse import unquote
 from engine.model.errors import StackdeckError
 from engine.model.values import (
     ASSET_SIGNATURE,
+    SIGNATURE,
     Props,
     Secret,
     Value,
     has_unknown,
     is_asset,
+    may_hold,
     reveal,
     signature,
 )
@@ -28,11 +30,15 @@ _TAR = (".tar", ".tgz", ".tar.gz")
 
 
 def has_assets(value: Value) -> bool:
+    return may_hold(value, SIGNATURE) and _has_assets(value)
+
+
+def _has_assets(value: Value) -> bool:
     if isinstance(value, dict):
-        return is_asset(value) or any(map(has_assets, value.values()))
+        return is_asset(value) or any(map(_has_assets, value.values()))
     if isinstance(value, list):
-        return any(map(has_assets, value))
-    return isinstance(value, Secret) and has_assets(value.value)
+        return any(map(_has_assets, value))
+    return isinstance(value, Secret) and _has_assets(value.value)
 
 
 class Hasher:

@@ -8,7 +8,7 @@ from engine.model.goal import Answer, Goal, Member, Outcome
 from engine.model.urn import Urn
 from engine.model.values import REFERENCE_SIGNATURE, SIGNATURE, UNKNOWN, Props
 from engine.programs.goals import Registration
-from engine.programs.wire import write_props
+from engine.protocol.wire import write_props
 
 
 class Construction:

@@ -1,11 +1,10 @@
 """From the SDK's requests to goals."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import unquote
-
-from pulumi.runtime.proto import alias_pb2, resource_pb2
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
@@ -14,7 +13,9 @@ from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN_TEXT
 from engine.programs.python.child.sources import is_library
-from engine.programs.wire import read_props
+from engine.programs.translation import Translations
+from engine.protocol.messages import alias_pb2, resource_pb2
+from engine.protocol.wire import OUTPUT_SIGNATURE, read_props
 from engine.sources import project_path
 
 Registration = resource_pb2.RegisterResourceRequest
@@ -23,14 +24,15 @@ _DURATION_PART = re.compile(r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
-def registration_goal(request: Registration, root: Path) -> Goal:
+def registration_goal(request: Registration, root: Path, translations: Translations) -> Goal:
     """What is wrong with a request goes into the goal, to be reported on its resource and line."""
     location, deferred = _origin(request, root)
     parent = Urn(request.parent) if request.parent else None
     found = {key: list(map(Urn, each.urns)) for key, each in request.propertyDependencies.items()}
     try:
         _require_supported(request)
-        inputs = read_props(request.object, found)
+        has_outputs = OUTPUT_SIGNATURE.encode() in request.object.SerializeToString()
+        inputs = read_props(request.object, found) if has_outputs else translations.inputs(request.object)
         limits = request.customTimeouts
         timeouts = Timeouts(*map(_seconds, (limits.create, limits.update, limits.delete)))
     except StackdeckError as error:
@@ -122,6 +124,7 @@ def _alias(alias: alias_pb2.Alias) -> Alias | Urn:
     return Alias(spec.name, spec.type, spec.stack, spec.project, parent, spec.noParent)
 
 
+@functools.lru_cache(maxsize=64)
 def _seconds(duration: str) -> float:
     if _DURATION_PART.sub("", duration) not in ("", "0"):
         raise StackdeckError(
@@ -137,7 +140,12 @@ def _origin(
     places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
     deferred = not places or any(place.uri.endswith("/pulumi/output.py") for place in places)
     for place in places or [request.sourcePosition]:
-        path = unquote(place.uri.removeprefix("file://"))
-        if path and not is_library(path):
-            return Location(project_path(path, root), place.line), deferred
+        if path := _own_file(place.uri, root):
+            return Location(path, place.line), deferred
     return None, deferred
+
+
+@functools.lru_cache(maxsize=1024)
+def _own_file(uri: str, root: Path) -> str:
+    path = unquote(uri.removeprefix("file://"))
+    return project_path(path, root) if path and not is_library(path) else ""

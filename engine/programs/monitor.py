@@ -8,13 +8,10 @@ from typing import Any
 import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from pulumi.runtime.proto import callback_pb2, engine_pb2, provider_pb2
-from pulumi.runtime.proto import resource_pb2 as pb
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
-from engine.model.parts import PARTS
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props
 from engine.programs.assets import Hasher, has_assets
@@ -23,7 +20,10 @@ from engine.programs.goals import Registration, read_goal, read_provider, regist
 from engine.programs.output import Allowance
 from engine.programs.runner import Run
 from engine.programs.transforms import Transforms
-from engine.programs.wire import read_props, write_props
+from engine.programs.translation import Translations
+from engine.protocol.messages import callback_pb2, engine_pb2, provider_pb2
+from engine.protocol.messages import resource_pb2 as pb
+from engine.protocol.wire import read_props, write_props
 
 ORGANIZATION = "organization"
 
@@ -54,7 +54,8 @@ class CallError(Exception):
 
 
 class Monitor:
-    def __init__(self, run: Run, registrar: Registrar) -> None:
+    def __init__(self, run: Run, registrar: Registrar, translations: Translations) -> None:
+        self._translations = translations
         self._run = run
         self._registrar = registrar
         self._transforms = Transforms(run.program.root)
@@ -124,17 +125,21 @@ class Monitor:
         answer = await self._declare(request)
         self._root = answer.urn if answer.urn.is_root else self._root
         return pb.RegisterResourceResponse(
-            urn=answer.urn, id=answer.id, object=_for_program(answer.outputs), result=_RESULTS[answer.outcome]
+            urn=answer.urn,
+            id=answer.id,
+            object=self._translations.outputs(answer.outputs),
+            result=_RESULTS[answer.outcome],
         )
 
     async def _declare(self, request: Registration) -> Answer:
         root = self._run.program.root
         try:
             await self._transforms.rewrite(request)
-            goal = registration_goal(request, root)
-            goal = replace(goal, inputs=await self._hashed(goal.inputs))
+            goal = registration_goal(request, root, self._translations)
+            if has_assets(goal.inputs):
+                goal = replace(goal, inputs=await self._hashed(goal.inputs))
         except StackdeckError as error:
-            goal = replace(registration_goal(request, root), refusal=str(error))
+            goal = replace(registration_goal(request, root, self._translations), refusal=str(error))
         # As in Pulumi's state, a component that a provider fills keeps no inputs.
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
         answer = await self._answer(own, reports_results=request.supportsResultReporting)
@@ -161,13 +166,13 @@ class Monitor:
         return pb.ReadResourceResponse(
             urn=answer.urn,
             id=answer.id,
-            properties=_for_program(answer.outputs),
+            properties=self._translations.outputs(answer.outputs),
             result=_RESULTS[answer.outcome],
         )
 
     async def _answer(self, goal: Goal, *, reports_results: bool) -> Answer:
         # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
-        goal = replace(goal, location=goal.location or self._locations.get(goal.parent))
+        goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
         answer = await self._registrar.register(self._construction.through_members(goal))
         self._locations[answer.urn] = goal.location
         if answer.outcome is not Outcome.DONE and not reports_results:
@@ -217,8 +222,3 @@ class Monitor:
 
     async def _hashed(self, props: Props) -> Props:
         return await asyncio.to_thread(self._hasher.hashed, props) if has_assets(props) else props
-
-
-def _for_program(outputs: Props) -> Any:
-    """A provider's private copies are of no use to the program."""
-    return write_props({key: value for key, value in outputs.items() if key not in ("__inputs", PARTS)})

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from pulumi.runtime.proto import callback_pb2, callback_pb2_grpc, resource_pb2
 
 from engine.model.errors import StackdeckError
 from engine.programs.goals import Registration
 from engine.programs.python.child.sources import is_library
+from engine.protocol.messages import callback_pb2, resource_pb2
 from engine.sources import project_path
 
 CHANNEL_OPTIONS = [
@@ -99,7 +99,7 @@ class Transforms:
     async def _call(self, callback: callback_pb2.Callback, question: Any) -> bytes:
         if callback.target not in self._channels:
             self._channels[callback.target] = grpc.insecure_channel(callback.target, CHANNEL_OPTIONS)
-        stub = callback_pb2_grpc.CallbacksStub(self._channels[callback.target])
+        invoke: Any = self._channels[callback.target].unary_unary("/pulumirpc.Callbacks/Invoke")
         request = callback_pb2.CallbackInvokeRequest(
             token=callback.token, request=question.SerializeToString()
         )
@@ -111,12 +111,12 @@ class Transforms:
                 loop.call_soon_threadsafe(done.set)
 
         # A transform may wait for another resource, so waiting for it must not take up a thread.
-        call = stub.Invoke.future(request)
+        call = invoke.future(request.SerializeToString())
         call.add_done_callback(wake)
         self.open_calls += 1
         try:
             await done.wait()
-            return bytes(call.result().response)
+            return callback_pb2.CallbackInvokeResponse.FromString(call.result()).response
         except grpc.RpcError as error:
             raise StackdeckError(self._failure(error.details() or "")) from None
         finally:

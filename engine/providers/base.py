@@ -120,6 +120,10 @@ class Provider(ABC):
         """What is in a component of the provider's own. Its inputs and the provider's settings are all known."""
         raise StackdeckError(f"the resource type {urn.type} is not supported")
 
+    def is_steady(self, record: Record) -> bool:
+        """Whether inputs that `check` and `diff` have found unchanged stay so, until `forget`."""
+        return False
+
     def identity(self, record: Record) -> Hashable | None:
         """Equal for two records at one target exactly if they are the same object."""
         return (record.urn.type, record.id) if record.id else None

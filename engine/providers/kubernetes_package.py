@@ -118,9 +118,8 @@ class KubernetesPackage(Provider):
         builder = self._builders.get(urn.type)
         return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
 
-    def is_steady(self, urn: Urn) -> bool:
-        """A release also depends on its chart's files."""
-        return urn.type != RELEASE
+    def is_steady(self, record: Record) -> bool:
+        return self._for(record).is_steady(record)
 
     def identity(self, record: Record) -> Hashable | None:
         return self._for(record).identity(record)

@@ -22,7 +22,7 @@ from engine.state.store import Store, open_store
 _PINS_FORMAT = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stored:
     """A checkpoint, and what is needed to replace exactly that one."""
 
@@ -32,7 +32,7 @@ class Stored:
     tag: str | None = None
     """None if the stack doesn't exist yet."""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
 
@@ -103,11 +103,18 @@ class StackState:
         except StackdeckError:
             return True
 
-    def load(self, *, missing_ok: bool = False, damaged_ok: bool = False) -> Stored:
-        """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced."""
+    def load(
+        self, *, missing_ok: bool = False, damaged_ok: bool = False, known: Stored | None = None
+    ) -> Stored:
+        """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced.
+
+        `known` is given back if the file is still that one.
+        """
         variants = self._variants()
         key = max(reversed(variants), key=variants.__getitem__, default=f"{self.layout.checkpoint_stem}.json")
         if blob := self.store.get(key):
+            if known and (known.key, known.tag, known.data) == (key, blob.tag, blob.data):
+                return known
             try:
                 return Stored(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
             except DamagedError:

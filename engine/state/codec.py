@@ -25,6 +25,7 @@ from engine.model.values import (
     Value,
     conceal,
     map_leaves,
+    may_hold,
     reveal,
 )
 
@@ -77,7 +78,7 @@ class Codec:
         return cls(Vault(keyring, salt) if keyring else None)
 
     def write_value(self, value: Value) -> Any:
-        return map_leaves(value, self._write_leaf)
+        return map_leaves(value, self._write_leaf) if may_hold(value, UNKNOWN.value) else value
 
     def _write_leaf(self, leaf: Value) -> Any:
         if isinstance(leaf, Secret):

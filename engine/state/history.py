@@ -7,9 +7,9 @@ the entry exist. Entries are numbered by their order, as Pulumi numbers them.
 
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import orjson
 
@@ -34,11 +34,11 @@ from engine.state.codec import (
 from engine.state.layout import Layout
 from engine.state.renaming import record_in
 from engine.state.store import Store
+from engine.state.together import together
 
 FORMAT = 1
 
 _SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
-_READERS = 8
 _OUR_KINDS = (Kind.ROLLBACK, Kind.RECOVER)
 
 
@@ -49,10 +49,7 @@ class History:
 
     def updates(self) -> list[Update]:
         """Newest first."""
-        keys = self._summaries()
-        # In a bucket each is a round trip, and an old stack has thousands.
-        with ThreadPoolExecutor(_READERS) as readers:
-            return list(readers.map(self._update, range(1, len(keys) + 1), keys))[::-1]
+        return together(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
 
     def snapshot(self, version: int, keyring: Keyring | None) -> Snapshot:
         """The state as that update left it."""
@@ -93,8 +90,9 @@ class History:
         # After the last one even if this machine's clock is behind.
         stamp = max(time.time_ns(), _stamp(earlier[-1]) + 1 if earlier else 0)
         stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
-        self._store.put(self._details(stamp), dump_json(_write_details(report, vault)))
-        self._store.put(f"{stem}.checkpoint.json", checkpoint)
+        details = dump_json(_write_details(report, vault))
+        files = {self._details(stamp): details, f"{stem}.checkpoint.json": checkpoint}
+        together(partial(self._store.put, *file) for file in files.items())
         summary = _write_summary(report.update)
         self._store.put(f"{stem}.history.json", dump_json(summary, indented=True))
         return len(earlier) + 1

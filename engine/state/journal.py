@@ -16,6 +16,7 @@ import uuid
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 
 import orjson
 
@@ -28,6 +29,7 @@ from engine.state.ledger import Entry, Intent
 from engine.state.lock import Lock
 from engine.state.renaming import record_in, urn_in
 from engine.state.store import Store
+from engine.state.together import together
 
 FORMAT = 1
 
@@ -153,19 +155,20 @@ def _read_entry(line: Json, codec: Codec) -> Entry:
 
 def read_journal(store: Store, layout: Layout) -> StoredJournal | None:
     """The one that the stack claims, else any that stands under its name."""
-    claimed, own = _claimed_pieces(store, layout), list(store.listing(_folder(layout)))
+    claimed, own = _pieces(store, layout)
     if journal := _read_log(store, claimed):
         return journal if claimed[0] in own else replace(journal, stack=layout.stack)
     logs: dict[str, list[str]] = defaultdict(list)
     for key in own:
-        logs[key.rpartition("/")[2].partition(".")[0]].append(key)
+        logs[_log_of(key)].append(key)
     found = filter(None, (_read_log(store, keys) for keys in logs.values()))
     return next((replace(journal, claimed=False) for journal in found), None)
 
 
 def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
     """Pieces without a first line are what a removal or a stopped holder left, and are no journal."""
-    log = (line for key in keys if (blob := store.get(key)) for line in blob.data.splitlines())
+    blobs = together(partial(store.get, key) for key in keys)
+    log = (line for blob in blobs if blob for line in blob.data.splitlines())
     lines = [
         orjson.loads(line[9:]) for line in log if line[9:] and line[:8] == b"%08x" % zlib.crc32(line[9:])
     ]
@@ -181,9 +184,21 @@ def has_pieces(store: Store, layout: Layout) -> bool:
 
 def remove_journal(store: Store, layout: Layout) -> None:
     """The piece with the first line goes first, which makes the removal atomic."""
-    for key in dict.fromkeys([*_claimed_pieces(store, layout), *store.listing(_folder(layout))]):
-        store.delete(key)
+    claimed, own = _pieces(store, layout)
+    keys = list(dict.fromkeys([*claimed, *own]))
+    firsts = {_log_of(key): key for key in reversed(keys)}.values()
+    together(partial(store.delete, key) for key in firsts)
+    together(partial(store.delete, key) for key in {*keys} - {*firsts})
     store.delete(_claim(layout))
+
+
+def _pieces(store: Store, layout: Layout) -> list[list[str]]:
+    """Those of the journal that the stack claims, and all that stand under its name."""
+    return together([lambda: _claimed_pieces(store, layout), lambda: list(store.listing(_folder(layout)))])
+
+
+def _log_of(key: str) -> str:
+    return key.rpartition("/")[2].partition(".")[0]
 
 
 def _claimed_pieces(store: Store, layout: Layout) -> list[str]:

@@ -41,6 +41,7 @@ class Lock:
         self._heartbeat_key = f"{layout.ours}/heartbeat.json"
         self._token = uuid.uuid4().hex
         self._tag: str | None = None
+        self._has_heartbeat = False
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
 
@@ -57,6 +58,7 @@ class Lock:
             }
         )
         _in_use.add(self._token)
+        self._has_heartbeat = take_over
         try:
             self._tag = self._store.put_if(self._key, content, self._abandoned_tag() if take_over else None)
             if self._tag is None or list(self._store.listing(self._layout.locks)) != [self._key]:
@@ -79,7 +81,7 @@ class Lock:
         if self._heart.is_alive():
             self._heart.join()
         try:
-            for key in (self._heartbeat_key, self._key) if self._tag else ():
+            for key in (*[self._heartbeat_key] * self._has_heartbeat, self._key) if self._tag else ():
                 self.verify()
                 self._store.delete(key)
         except LockLostError:
@@ -105,6 +107,7 @@ class Lock:
             try:
                 self.verify()
                 beat = {"format": FORMAT, "token": self._token, "time": timestamp()}
+                self._has_heartbeat = True
                 self._store.put(self._heartbeat_key, dump_json(beat))
             except LockLostError:
                 return

@@ -37,13 +37,25 @@ async def test_no_more_run_at_once_than_parallel_allows(bench, cloud, parallel):
     bench.declare(*map(thing, "abcdefgh"))
     gates = [cloud.hold(f"create {name}") for name in "abc"[:parallel]]
 
-    await asyncio.gather(bench.apply(parallel=parallel), pass_together(gates))
+    applying = asyncio.ensure_future(bench.apply(parallel=parallel))
+    await gates[-1].reached.wait()
+    await asyncio.sleep(0.2)
+    assert cloud.tried == parallel
 
-    running, most = set(), 0
-    for event in bench.events:
-        (running.add if isinstance(event, StepStarted) else running.discard)(event.step.urn)
-        most = max(most, len(running))
-    assert most == parallel
+    await pass_together(gates)
+    assert (await applying).update.succeeded
+
+
+async def test_steps_that_were_only_queued_are_not_left_as_interrupted(bench, cloud):
+    bench.declare(*map(thing, "abc"))
+    gate = cloud.hold("create a")
+    applying = asyncio.ensure_future(bench.apply(parallel=1))
+    await gate.reached.wait()
+
+    applying.cancel()
+    await asyncio.wait([applying])
+
+    assert [each.record.urn.name for each in bench.state.pending] == ["a"]
 
 
 async def test_a_step_that_waits_for_readiness_holds_no_slot_and_holds_up_its_dependants(bench, cloud):

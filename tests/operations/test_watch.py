@@ -95,6 +95,17 @@ async def test_a_missing_file_is_seen_to_arrive(loop):
     await loop.shows([3, "hello"])
 
 
+async def test_a_save_that_sends_no_event_is_seen(loop):
+    elsewhere = loop.shop.folder.parent / "unwatched"
+    elsewhere.mkdir()
+    os.link(loop.shop.folder / "data/motd.txt", elsewhere / "motd.txt")
+    await asyncio.sleep(0.5)
+
+    (elsewhere / "motd.txt").write_text("silent")
+
+    await loop.shows([1, "silent"])
+
+
 async def test_a_save_during_a_run_is_not_lost(loop):
     loop.save(
         "parts/sizes.py", 'import pathlib, time\nSIZE = 2\npathlib.Path("../begun").touch()\ntime.sleep(0.5)'

@@ -135,7 +135,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
         ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
         ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", "more than 100 levels deep"),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
-        ("thing('x', {'a': {'b': 'c'}})", 'ConfigMap "x": expected a str, but got a dict'),
+        ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(bench, declaration, words):

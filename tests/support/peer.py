@@ -18,8 +18,9 @@ _PASSED_ON = ("PATH", "HOME", "PULUMI_HOME", "PULUMI_BACKEND_URL", "PULUMI_CONFI
 
 
 class Pulumi:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, patience: float = 200) -> None:
         self.folder = folder
+        self.patience = patience
 
     def start(self, *arguments: str, env: dict | None = None) -> subprocess.Popen:
         environment = {
@@ -52,7 +53,7 @@ class Pulumi:
         """Gives what it printed."""
         with self.start(*arguments, env=env) as process:
             try:
-                output, errors = process.communicate(timeout=200)
+                output, errors = process.communicate(timeout=self.patience)
             finally:
                 process.kill()
         assert bool(process.returncode) == fails, output + (errors or "")

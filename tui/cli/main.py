@@ -1,5 +1,7 @@
 """The `stackdeck` command. Each subcommand's module is imported only when it is run."""
 
+import atexit
+import gc
 import importlib
 import sys
 
@@ -73,6 +75,10 @@ def stackdeck(context: click.Context) -> None:
 
 
 def main() -> None:
+    # A large stack is many objects that live long and form few cycles. By default a sixth of the time goes into
+    # searching them, and another 0.2 s at exit.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     invocation = Invocation()
     try:
         stackdeck.main(obj=invocation, prog_name="stackdeck")

@@ -46,13 +46,16 @@ def open_stack() -> Stack:
 
 
 @asynccontextmanager
-async def working_stack() -> AsyncIterator[Stack]:
+async def working_stack(*, warm: bool = False) -> AsyncIterator[Stack]:
     project = open_project()
     stack = project.open(invocation().stack)
     with running(project.sandbox):
+        warming = asyncio.ensure_future(stack.warm_up() if warm else asyncio.sleep(0))
         try:
             yield stack
         finally:
+            warming.cancel()
+            await asyncio.gather(warming, return_exceptions=True)
             await stack.close()
 
 

@@ -54,7 +54,10 @@ def show(lines: Iterable[Text], console: Console = results) -> None:
     lines = list(lines)
     for line in lines:
         line.rstrip()
-    if lines:
+    if lines and console.color_system is None and not _displays:
+        # Rich takes 0.3 ms for a line, which shows in an update of thousands.
+        print(*(line.plain for line in lines), sep="\n", file=console.file, flush=True)
+    elif lines:
         console.print(Text("\n").join(lines))
 
 

@@ -66,7 +66,7 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
 @asynchronous
 async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path | None, **flags: Any) -> None:
     """Show what an update would do. The program runs, and nothing is changed."""
-    async with working_stack() as stack:
+    async with working_stack(warm=True) as stack:
         request = _request(Kind.UPDATE, flags)
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
         if as_json:
@@ -97,7 +97,7 @@ async def up(saved: Path | None, **flags: Any) -> None:
         raise click.UsageError(
             "A saved plan has its own targets and options. Give them to `preview --save-plan`."
         )
-    async with working_stack() as stack:
+    async with working_stack(warm=True) as stack:
         await carry_out(
             stack, stack.load_plan(saved.read_bytes(), str(saved)) if saved else request, Manner(**flags)
         )

@@ -1,20 +1,16 @@
-"""`stackdeck` without a command, and `demo`."""
+"""`stackdeck` without a command, and `demo`. The engine is imported late, so that the screen comes first."""
 
 import asyncio
 import io
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import click
 
 from engine.model.errors import StackdeckError
-from engine.model.plan import Request
-from engine.stack import DEMO_STACK, Sandbox, prepare_demo
-from tui.cli.applying import Manner, carry_out
-from tui.cli.opening import running, working_stack
 from tui.cli.options import common_options, invocation
 from tui.cli.terminal import is_interactive, say
 
@@ -27,8 +23,10 @@ def open_workbench() -> None:
         )
     from tui.app import Opening, StackdeckApp
 
+    # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
+    sys.setswitchinterval(0.001)
     options = invocation()
-    with running(Sandbox() if options.sandbox else None), _logged(debug=options.debug):
+    with _sandbox() if options.sandbox else nullcontext(), _logged(debug=options.debug):
         app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox))
         wants_demo = app.run() is not None
     if wants_demo:
@@ -36,6 +34,13 @@ def open_workbench() -> None:
         open_workbench()
     elif app.return_code:
         raise click.exceptions.Exit(app.return_code)
+
+
+def _sandbox() -> AbstractContextManager[object]:
+    from engine.stack import Sandbox
+    from tui.cli.opening import running
+
+    return running(Sandbox())
 
 
 @contextmanager
@@ -54,6 +59,8 @@ def _logged(*, debug: bool) -> Iterator[None]:
 
 
 def _enter_demo(folder: Path | None) -> None:
+    from engine.stack import DEMO_STACK, prepare_demo
+
     options = invocation()
     options.cwd, options.sandbox = prepare_demo(folder and options.cwd / folder), True
     options.stack = options.stack or DEMO_STACK
@@ -80,6 +87,10 @@ def demo(folder: Path | None) -> None:
 
 
 async def _headless_demo() -> None:
+    from engine.model.plan import Request
+    from tui.cli.applying import Manner, carry_out
+    from tui.cli.opening import working_stack
+
     async with working_stack() as stack:
         await carry_out(stack, Request(), Manner(yes=True))
 

@@ -1,22 +1,18 @@
 """From a folder to a project: the one that is there, one below it, a new one, or the demo."""
 
 import asyncio
-import enum
 from pathlib import Path
 from typing import Any
 
 from textual.app import App
 
 from engine.stack import create_project, projects_below, templates
+from tui.app import Wish
 from tui.screens.dialog import ask
 from tui.screens.form import Field, Form, Values
 from tui.screens.picker import Option, Picker
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, short_path
-
-
-class Wish(enum.Enum):
-    DEMO = "demo"
 
 
 async def choose_project(app: App[Any], folder: Path) -> Path | Wish | None:

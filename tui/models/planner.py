@@ -4,18 +4,20 @@ Previews run one at a time. A newer save cancels the running one, and none start
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from engine.model.diagnostic import Diagnostic, Location
-from engine.model.errors import StackdeckError
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
 from engine.stack import Stack
 from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
 from tui.views.diagnostics import describe_failure
+
+_QUICK_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,7 @@ class Planner:
         self._watcher = stack.watcher(self.outdated)
         self._turn = asyncio.Lock()
         self._held = False
-        self._warm = False
+        self._began = 0.0
 
     def start(self) -> None:
         self._tasks.start("watch", self._watcher.run)
@@ -71,14 +73,21 @@ class Planner:
         return self._tasks.is_running("preview")
 
     @property
+    def is_slow(self) -> bool:
+        """A quick preview isn't announced, which would only flicker and delay it."""
+        return self.busy and (self.edition == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
+
+    @property
     def has_requests(self) -> bool:
         return bool(self.forced or self.renames)
 
     def preview_again(self) -> None:
         self.behind = self._held
-        if not self._held:
+        if self._held:
+            self._on_change()
+        else:
+            self._began = time.monotonic()
             self._tasks.start("preview", self._preview)
-        self._on_change()
 
     def outdated(self) -> None:
         """A file or the state has changed. While watching is paused, that runs no program."""
@@ -153,7 +162,6 @@ class Planner:
         async with self._turn:
             self._watcher.preview_began()
             try:
-                await self._warm_up()
                 plan = await self._stack.preview(self._request(set()))
             except Exception as error:
                 self._take(None, Failure((describe_failure(error),), error))
@@ -161,13 +169,6 @@ class Planner:
                 self._take(plan, Failure(plan.errors) if plan.errors else None)
         # This may find a save that was made meanwhile, and start over.
         self._watcher.preview_ended(self.latest)
-
-    async def _warm_up(self) -> None:
-        if not self._warm:
-            # The preview meets the same trouble, unless it first meets one that matters more.
-            with suppress(StackdeckError):
-                await self._stack.warm_up()
-            self._warm = True
 
     def _take(self, plan: Plan | None, failure: Failure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:

@@ -133,14 +133,15 @@ class Workbench:
             self._sync()
         if is_news and before.loaded and not self.updating and not self.stored.living_holder:
             self.planner.outdated()
-        self.changed()
+        if self.stored != before:
+            self.changed()
 
     def _on_event(self, event: Event) -> None:
+        """Nothing is redrawn for it: the screen follows an update at the pace of its spinners."""
         assert self.run is not None
         self.run.take(event)
         if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
             self.reload()
-        self.changed()
 
     def _on_plan_change(self) -> None:
         # The save may have been of the stack's config.
@@ -157,13 +158,14 @@ class Workbench:
                 self._sync()
 
     async def _sync_live(self) -> None:
-        # The plan comes first, and its warm-up loads the client.
+        # The plan comes first.
         if self.planner.edition == 0:
             await self.planner.idle()
         stamp = self.stored.stamp
         self._in_sync = await self.live.sync()
         await self._take_picture()
         self._synced_with = stamp
+        self.changed()
 
     async def _take_picture(self) -> None:
         self.picture = self.live.picture()

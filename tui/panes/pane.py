@@ -14,6 +14,7 @@ from tui.views.text import literal, offer
 from tui.views.tree import Node
 from tui.widgets.detail import Detail, Page
 from tui.widgets.lines import Lines
+from tui.widgets.painting import set_title
 from tui.widgets.rows import Rows
 
 T = TypeVar("T")
@@ -104,12 +105,13 @@ class Pane(Vertical, Generic[T]):
         self._banner.show(banner)
         self.rows.dimmed = self.is_dimmed()
         self.rows.placeholder = [literal("Nothing matches.", "muted")] if self.filter else self.placeholder()
-        self.rows.border_title = self.heading()
+        set_title(self.rows, self.heading())
         typed = Text.assemble(
             ("/", "shortcut"), literal(self.filter, "heading"), ("▏" * self.filtering, "accent")
         )
-        self.rows.border_subtitle = typed if self.filter or self.filtering else self.footnote()
-        self.rows.refresh()
+        set_title(self.rows, typed if self.filter or self.filtering else self.footnote(), below=True)
+        if not self.bench.updating:
+            self.rows.repaint()
         self._show_detail()
 
     def leave(self) -> None:
@@ -131,7 +133,7 @@ class Pane(Vertical, Generic[T]):
 
     def _show_detail(self) -> None:
         row = self.rows.current
-        self.detail.border_title = self.subject(row.item) if row else None
+        set_title(self.detail, self.subject(row.item) if row else None)
         self.detail.show(self.detail_key(), self.pages(row.item) if row else (), dimmed=self.is_dimmed())
 
     def detail_key(self) -> object:

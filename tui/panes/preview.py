@@ -48,6 +48,7 @@ class PreviewPane(LivePane[Item]):
         self._only_changes = False
         self._split: bool | None = None
         self._placed = False
+        self._summary: tuple[Plan | None, Text] = None, Text()
         self._steps: tuple[object, list[Node[Step]]] = (None, [])
 
     @property
@@ -132,10 +133,12 @@ class PreviewPane(LivePane[Item]):
         plan = self.bench.proposal or self.planner.plan
         if plan is None:
             return literal("no plan" if self.planner.failure else "planning", "muted")
+        if self._summary[0] is not plan:
+            self._summary = plan, plan_summary(plan)
         if self.is_dimmed():
-            return literal(f"last good plan: {plan_summary(plan).plain}", "muted")
+            return literal(f"last good plan: {self._summary[1].plain}", "muted")
         kind = "" if plan.request.kind is Kind.UPDATE else f"{TITLES[plan.request.kind]}: "
-        return Text.assemble((kind, "heading"), plan_summary(plan))
+        return Text.assemble((kind, "heading"), self._summary[1])
 
     def footnote(self) -> Text:
         ticks = self.planner.ticks

@@ -64,7 +64,7 @@ class Form(Dialog[Values]):
         for field, input_ in self._inputs.items():
             if field.may_be_secret:
                 input_.password = self.secret = not input_.password
-        self._hints.refresh()
+        self._hints.repaint()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         inputs = list(self._inputs.values())

@@ -3,6 +3,7 @@
 No widget here takes the focus: every key comes to `on_key`, so keys that are typed ahead keep their order.
 """
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
@@ -41,6 +42,7 @@ T = TypeVar("T")
 _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
 _SPINNER_SECONDS = 0.1
+_STRIPES = 6
 
 
 class Shell(Protocol):
@@ -77,17 +79,21 @@ class MainScreen(Screen[Stack], inherit_bindings=False):
             beside=lambda room: backend_line(self.bench, room),
             id="tabs",
         )
+        self._bars = (
+            Bar(lambda width: header_line(self.bench, width), id="header"),
+            Bar(self._status, id="status"),
+            Bar(self._key_bar, id="keys"),
+        )
         self._prompter = fixing.Prompter(self)
         self._note, self._note_until = "", 0.0
 
     def compose(self) -> ComposeResult:
-        yield Bar(lambda width: header_line(self.bench, width), id="header")
+        yield self._bars[0]
         yield self._tabs
         for pane in self.panes.values():
             pane.display = pane is self.pane
             yield pane
-        yield Bar(self._status, id="status")
-        yield Bar(self._key_bar, id="keys")
+        yield from self._bars[1:]
 
     def on_mount(self) -> None:
         self.bench.start()
@@ -142,14 +148,23 @@ class MainScreen(Screen[Stack], inherit_bindings=False):
             self._tabs.show(
                 tab_labels(self.bench, self.keys, list(self.panes)), list(self.panes).index(self.pane.NAME)
             )
-            for bar in self.query_children(Bar):
-                bar.refresh()
+            for bar in self._bars:
+                bar.repaint()
             self._prompter.consider()
+            if self.bench.updating and not self.tasks.is_running("rows"):
+                self.tasks.start("rows", self._follow_update)
+
+    async def _follow_update(self) -> None:
+        """Every row may change all the time. They are repainted a few at once, so that a key never waits long."""
+        while self.bench.updating:
+            for stripe in range(_STRIPES):
+                self.pane.rows.repaint(range(stripe, self.pane.rows.size.height, _STRIPES))
+                await asyncio.sleep(_SPINNER_SECONDS / _STRIPES)
 
     def _animate_frame(self) -> None:
         if self._note and time.monotonic() > self._note_until:
             self._note = ""
-        elif not self.bench.updating and not self.bench.planner.busy:
+        elif not self.bench.updating and not self.bench.planner.is_slow:
             return
         self._redraw_soon()
 

@@ -71,7 +71,7 @@ def _planning_state(bench: Workbench) -> list[Text]:
         return [literal("updating", "accent"), *[literal("a save is waiting", "muted")] * planner.behind]
     if stored.living_holder or stored.needs_recovery:
         return [literal("locked" if stored.living_holder else "interrupted", "error"), watching]
-    if planner.busy:
+    if planner.is_slow:
         return [literal(f"{spinner()} planning", "accent")]
     if planner.failure:
         return [literal("✗ preview failed", "error"), watching]

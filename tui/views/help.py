@@ -1,5 +1,6 @@
 """The keys, in full and as a bar of hints."""
 
+import functools
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
@@ -20,11 +21,13 @@ def key_bar(names: Sequence[str] | None, keys: Keymap, width: int) -> Text:
     if names is None:
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
     *hints, help_, quit_ = (_hint(keys[name], BY_NAME[name].label) for name in (*names, "help", "quit"))
-    while hints and sum(each.cell_len + len(_GAP) for each in (*hints, help_)) + quit_.cell_len > width:
-        hints.pop()
+    spare = width - sum(each.cell_len + len(_GAP) for each in (*hints, help_)) - quit_.cell_len
+    while hints and spare < 0:
+        spare += hints.pop().cell_len + len(_GAP)
     return Text(_GAP).join([*hints, help_, quit_])
 
 
+@functools.lru_cache(maxsize=256)
 def _hint(key: str, what: str) -> Text:
     return Text.assemble(literal(key, "shortcut"), " ", (what, "muted"))
 

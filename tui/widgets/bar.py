@@ -4,23 +4,20 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual import events
-from textual.strip import Strip
-from textual.widget import Widget
 
 from tui.views.text import fitted, literal, spread
-from tui.widgets.painting import paint
+from tui.widgets.painting import Canvas
 
 
-class Bar(Widget):
+class Bar(Canvas):
     ALLOW_SELECT = False
 
     def __init__(self, draw: Callable[[int], Text], *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._draw = draw
 
-    def render_line(self, y: int) -> Strip:
-        width = self.size.width
-        return paint(self, fitted(self._draw(width), width), width)
+    def line(self, y: int, width: int) -> Text:
+        return fitted(self._draw(width), width)
 
 
 class Choices(Bar):
@@ -44,9 +41,8 @@ class Choices(Bar):
         self._ends: list[tuple[int, int]] = []
 
     def show(self, labels: Sequence[Text], chosen: int | None) -> None:
-        if (labels, chosen) != (self.labels, self.chosen) or self._beside:
-            self.labels, self.chosen = labels, chosen
-            self.refresh()
+        self.labels, self.chosen = labels, chosen
+        self.repaint()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

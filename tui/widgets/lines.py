@@ -5,20 +5,18 @@ from collections.abc import Sequence
 from rich.text import Text
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
-from tui.widgets.painting import paint, wrapped
+from tui.widgets.painting import Canvas, wrapped
 
 _ABOVE_THE_SELECTED_LINE = 2
 
 
-class Lines(ScrollView, can_focus=False, inherit_bindings=False):
+class Lines(Canvas, ScrollView, can_focus=False, inherit_bindings=False):
     def __init__(
         self, lines: Sequence[Text] = (), *, id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(id=id, classes=classes)
         self.lines = lines
-        self._dimmed = False
         self._wrapped: list[Text] = []
         self._wrapped_for = 0
         self._fresh = False
@@ -27,22 +25,25 @@ class Lines(ScrollView, can_focus=False, inherit_bindings=False):
         self, lines: Sequence[Text], *, fresh: bool = False, tail: bool = False, dimmed: bool = False
     ) -> None:
         """`fresh` lines start at the top, or at the line styled "selected". With `tail`, the end stays in view."""
-        if not fresh and dimmed == self._dimmed and lines == self.lines:
+        if not fresh and dimmed == self.dimmed and lines == self.lines:
             return
         at_end = tail and (fresh or self.scroll_y >= self.max_scroll_y)
-        self.lines, self._dimmed, self._wrapped_for = lines, dimmed, 0
+        self.lines, self.dimmed, self._wrapped_for = lines, dimmed, 0
         self._fresh = self._fresh or fresh
         self._fit()
         if at_end:
             self.move_to_end()
-        self.refresh(layout=self.styles.is_auto_height)
+        if self.styles.is_auto_height:
+            self.refresh(layout=True)
+        self.repaint()
 
     @property
     def width(self) -> int:
         return self.scrollable_content_region.width
 
     def move(self, lines: int) -> None:
-        self.scroll_to(y=max(0, min(self.scroll_y + lines, self.max_scroll_y)), animate=False, force=True)
+        if (y := max(0, min(self.scroll_y + lines, self.max_scroll_y))) != self.scroll_y:
+            self.scroll_to(y=y, animate=False, force=True)
 
     def move_to_end(self) -> None:
         self.move(len(self._wrapped))
@@ -54,16 +55,17 @@ class Lines(ScrollView, can_focus=False, inherit_bindings=False):
         self._wrap(width - self.styles.scrollbar_size_vertical)
         return len(self._wrapped)
 
-    def render_line(self, y: int) -> Strip:
+    def line(self, y: int, width: int) -> Text:
         index = self.scroll_offset.y + y
-        line = self._wrapped[index] if index < len(self._wrapped) else Text()
-        return paint(self, line, self.size.width, dimmed=self._dimmed)
+        return self._wrapped[index] if index < len(self._wrapped) else Text()
 
     def _fit(self) -> None:
         if self.width <= 0:
             return
         self._wrap(self.width)
-        self.virtual_size = Size(self.width, len(self._wrapped))
+        # A new size costs a layout of the screen, and makes no difference while all fits.
+        fits = len(self._wrapped) <= self.size.height and not self.styles.is_auto_height
+        self.virtual_size = Size(self.width, 0 if fits else len(self._wrapped))
         if self._fresh:
             self._fresh = False
             selected = next((at for at, line in enumerate(self._wrapped) if line.style == "selected"), 0)

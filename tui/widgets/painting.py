@@ -1,11 +1,14 @@
 """From a line whose styles are named for their meaning to cells on the screen."""
 
 import re
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
+from textual.content import Content
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -14,13 +17,55 @@ _MARGIN = re.compile(r"[ ▶]+\d+  *|[a-z]+( [a-z]+)?  +|[-+~!·]? *")
 _LONGEST_WRAPPED = 20_000
 
 
-def paint(widget: Widget, line: Text, width: int, *, dimmed: bool = False) -> Strip:
-    """The line's own style reaches across the whole width."""
-    console = widget.app.console
-    ground = widget.rich_style + console.get_style(line.style or Style.null())
-    over = console.get_style("muted") + Style(bold=False) if dimmed else None
-    segments = Segment.apply_style(line.render(console), ground, over)
-    return Strip(segments).adjust_cell_length(width, ground)
+class Canvas(Widget):
+    """Repaints only the lines that have changed: Textual takes 20 ms for a whole screen."""
+
+    dimmed = False
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._painted: dict[int, object] = {}
+        self._ground: Style | None = None
+
+    def line(self, y: int, width: int) -> Text:
+        """Its own style reaches across the whole width."""
+        raise NotImplementedError
+
+    def repaint(self, lines: Iterable[int] | None = None) -> None:
+        """Of `lines`, or else of all that are in view."""
+        width, height = self.size
+        looked_at = range(height) if lines is None else (y for y in lines if 0 <= y < height)
+        if stale := [y for y in looked_at if self._painted.get(y) != self._look(self.line(y, width))]:
+            self.refresh(*(Region(0, y, width, 1) for y in stale))
+
+    def notify_style_update(self) -> None:
+        self._ground = None
+        super().notify_style_update()
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        line, console = self.line(y, width), self.app.console
+        self._painted[y] = self._look(line)
+        self._ground = self._ground or self.rich_style
+        ground = self._ground + console.get_style(line.style or Style.null())
+        over = console.get_style("muted") + Style(bold=False) if self.dimmed else None
+        segments = Segment.apply_style(line.render(console), ground, over)
+        return Strip(segments).adjust_cell_length(width, ground)
+
+    def _look(self, line: Text) -> object:
+        return line.plain, tuple(line.spans), line.style, self.dimmed
+
+
+def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> None:
+    """Setting `border_title` would repaint the whole widget, even for the same title."""
+    name, content = (
+        "_border_subtitle" if below else "_border_title",
+        Content.from_rich_text(title) if title else None,
+    )
+    before = getattr(widget, name, None)
+    if before is not content and not (before and content and before.is_same(content)):
+        setattr(widget, name, content)
+        widget.refresh(Region(-1, widget.size.height if below else -1, widget.outer_size.width, 1))
 
 
 def wrapped(line: Text, width: int, console: Console) -> list[Text]:

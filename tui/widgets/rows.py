@@ -7,16 +7,15 @@ from rich.text import Text
 from textual import events
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from tui.views.rows import Cells, Columns, Label, row_line
 from tui.views.tree import Node, Row, lay_out
-from tui.widgets.painting import paint, wrapped
+from tui.widgets.painting import Canvas, wrapped
 
 T = TypeVar("T")
 
 
-class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
+class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(
@@ -30,7 +29,6 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
         super().__init__()
         self.rows: list[Row[T]] = []
         self.cursor = 0
-        self.dimmed = False
         self.placeholder: Sequence[Text] = ()
         self._label = label
         self._cells = cells
@@ -41,6 +39,7 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
         self._folded: set[str] = set()
         self._columns = Columns()
         self._height = 0
+        self._lines: dict[int, tuple[object, Text]] = {}
 
     @property
     def current(self) -> Row[T] | None:
@@ -58,9 +57,9 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
         self.go_to(self.cursor + rows)
 
     def go_to(self, index: int) -> None:
-        self.cursor = max(0, min(index, len(self.rows) - 1))
+        before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
         self._keep_cursor_in_view()
-        self.refresh()
+        self.repaint(each - self.scroll_offset.y for each in (before, self.cursor))
         self._on_move()
 
     def find(self, wanted: Callable[[T], bool], step: int = 1, *, from_top: bool = False) -> bool:
@@ -109,17 +108,28 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
             self._height = event.size.height
             self._keep_cursor_in_view()
 
-    def render_line(self, y: int) -> Strip:
-        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+    def line(self, y: int, width: int) -> Text:
+        index, width = self.scroll_offset.y + y, width - self.scrollbar_size_vertical
         if not self.rows:
             lines = [part for line in self.placeholder for part in wrapped(line, width - 1, self.app.console)]
-            return paint(self, Text.assemble(" ", lines[y] if y < len(lines) else ""), self.size.width)
+            return Text.assemble(" ", lines[y] if y < len(lines) else "")
         if index >= len(self.rows):
-            return paint(self, Text(), self.size.width)
+            return Text()
         row, here = self.rows[index], index == self.cursor
-        line = row_line(row, self._label(row.item), self._cells(row.item), self._columns, width - 1)
-        line = Text.assemble(("▌" if here else " ", "accent"), line, style="selected" if here else "")
-        return paint(self, line, self.size.width, dimmed=self.dimmed)
+        parts = (
+            row.guide,
+            row.folded,
+            self._label(row.item),
+            self._cells(row.item),
+            self._columns,
+            width,
+            here,
+        )
+        if self._lines.get(y, (None,))[0] != parts:
+            line = row_line(row, *parts[2:5], width - 1)
+            line = Text.assemble(("▌" if here else " ", "accent"), line, style="selected" if here else "")
+            self._lines[y] = parts, line
+        return self._lines[y][1]
 
     def _lay_out(self) -> None:
         before, line = self.current, self.cursor - self.scroll_offset.y
@@ -135,7 +145,7 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
             self.scroll_to(y=self.cursor - line, animate=False, force=True)
         elif moved and 0 <= line < self.size.height:
             self._keep_cursor_in_view()
-        self.refresh()
+        self.repaint()
 
     def _index_of(self, key: str | None) -> int | None:
         return next((at for at, row in enumerate(self.rows) if row.key == key), None)
@@ -145,4 +155,5 @@ class Rows(ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
         if height > 0:
             margin = 1 if height > 4 else 0
             top = min(max(self.scroll_offset.y, self.cursor + 1 + margin - height), self.cursor - margin)
-            self.scroll_to(y=max(0, top), animate=False, force=True)
+            if max(0, top) != self.scroll_offset.y:
+                self.scroll_to(y=max(0, top), animate=False, force=True)

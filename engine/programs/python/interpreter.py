@@ -1,5 +1,6 @@
 """Which Python runs a project's program."""
 
+import functools
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,8 @@ def find_interpreter(program: Program) -> Path:
     if toolchain not in _INSTALL:
         raise StackdeckError(f'the toolchain "{toolchain}" is not supported', hint="Use pip, uv or poetry.")
     if toolchain == "poetry":
+        if not _poetry_interpreter(program.root).is_file():
+            _poetry_interpreter.cache_clear()
         return _poetry_interpreter(program.root)
 
     named = str(program.options.get("virtualenv") or "")
@@ -52,7 +55,9 @@ def find_interpreter(program: Program) -> Path:
     return Path(sys.executable)
 
 
+@functools.cache
 def _poetry_interpreter(root: Path) -> Path:
+    """Poetry takes half a second to answer."""
     poetry = shutil.which("poetry")
     if poetry is None:
         raise StackdeckError("Pulumi.yaml asks for poetry, which is not on PATH")

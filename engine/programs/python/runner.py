@@ -21,6 +21,7 @@ from engine.tasks import uninterrupted
 
 if TYPE_CHECKING:
     from engine.programs.python.session import Session
+    from engine.programs.translation import Translations
 
 _LAST_WORDS_SECONDS = 2
 
@@ -28,11 +29,13 @@ _LAST_WORDS_SECONDS = 2
 class PythonRunner:
     def __init__(self) -> None:
         self._parent: WarmParent | None = None
+        self._translations: Translations | None = None
         self._turn = asyncio.Lock()
 
     async def warm_up(self, program: Program) -> None:
         async with self._turn:
-            await self._ready_parent(program)
+            if self._parent is None:
+                await self._ready_parent(program)
 
     async def close(self) -> None:
         parent, self._parent = self._parent, None
@@ -60,13 +63,17 @@ class PythonRunner:
             parent = await self._ready_parent(run.program)
             from engine.programs.monitor import Monitor
             from engine.programs.python.session import Session
+            from engine.programs.translation import Translations
 
-            monitor = Monitor(run, registrar)
+            self._translations = self._translations or Translations()
+            monitor = Monitor(run, registrar, self._translations)
             cleanup.callback(monitor.close)
             session = Session(run, monitor, parent.python, cleanup)
             problem = await _supervise(parent, session, run, registrar, cleanup)
             report = session.report or {}
-            parent.preload(report.get("modules", []))
+            parent.preload(report.get("reusable", {}))
+            if not problem and not report.get("failure"):
+                self._translations.end_round()
 
         if failure := report.get("failure"):
             explained = explain_failure(failure, run.program, parent.python)

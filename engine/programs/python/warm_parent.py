@@ -83,10 +83,14 @@ class WarmParent:
         """The child's exit status: negative for a signal."""
         return int((await self._reply())["status"])
 
-    def preload(self, modules: list[str]) -> None:
-        if fresh := [name for name in modules if name not in self._preloaded]:
-            self._preloaded.update(fresh)
-            self._request({"preload": fresh})
+    def preload(self, reusable: dict[str, list[str]]) -> None:
+        """What a child has loaded and looked up, by kind."""
+        fresh = {
+            kind: [name for name in names if name not in self._preloaded] for kind, names in reusable.items()
+        }
+        if any(fresh.values()):
+            self._preloaded.update(*fresh.values())
+            self._request(fresh)
 
     async def close(self) -> None:
         self._descriptors.close()

@@ -92,6 +92,8 @@ class Api:
 
     async def resource(self, api_version: str, kind: str) -> Resource | None:
         """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
+        if known := self._kinds.get(api_version, {}).get(kind):
+            return known
         async with self._discovering:
             if kind not in self._kinds.get(api_version, {}):
                 await self.kinds(api_version)
@@ -118,10 +120,10 @@ class Api:
             raise
 
     async def items(self, path: str, **query: str) -> list[Object]:
-        return list((await self.listing(path, **query))["items"])
+        return list((await self.listing(path, most=None, **query))["items"])
 
-    async def listing(self, path: str, **query: str) -> Object:
-        """A whole collection, read in pages. Its `metadata` is that of the last."""
+    async def listing(self, path: str, *, most: int | None = None, **query: str) -> Object:
+        """A collection, read in pages until there are `most` items. Its `metadata` is that of the last."""
         items: list[Object] = []
         paging = {"limit": str(_PAGE)}
         while True:
@@ -134,7 +136,7 @@ class Api:
                 items, paging = [], {}
                 continue
             items += page.get("items") or ()
-            if not (token := page["metadata"].get("continue")):
+            if not (token := page["metadata"].get("continue")) or (most and len(items) >= most):
                 return page | {"items": items}
             paging["continue"] = token
 

@@ -10,6 +10,7 @@ from engine.model.values import Props
 from engine.providers.base import Progress
 from engine.providers.kubernetes import outputs, readiness
 from engine.providers.kubernetes.api import Api, ApiError, Object, UnreachableError
+from engine.providers.kubernetes.bulk import BulkReader
 from engine.providers.kubernetes.dry_runs import DryRuns
 from engine.providers.kubernetes.kubeconfig import NoSuchContextError, load_access
 from engine.providers.kubernetes.manifest import Address
@@ -24,6 +25,7 @@ class Clients:
     writer: Writer
     dry_runs: DryRuns
     readers: Readers
+    bulk: BulkReader
 
 
 class Connection:
@@ -38,14 +40,16 @@ class Connection:
     async def clients(self) -> Clients:
         if self.lost:
             raise StackdeckError(self.lost.diagnostic.message, hint=self.lost.diagnostic.hint)
-        return await self._connect()
+        return self._clients or await self._connect()
 
     async def _connect(self) -> Clients:
         async with self._connecting:
             if self._clients is None:
                 api = Api(await asyncio.to_thread(load_access, self.settings))
                 writer = Writer(api, self.settings, dry_run=False)
-                self._clients = Clients(api, writer, DryRuns(api, self.settings), Readers(api))
+                self._clients = Clients(
+                    api, writer, DryRuns(api, self.settings), Readers(api), BulkReader(api)
+                )
         return self._clients
 
     async def api(self) -> Api:
@@ -89,7 +93,7 @@ class Connection:
 
     async def live(self, record: Record) -> Object | None:
         path = await self.path(record)
-        return await (await self.api()).get(path) if path else None
+        return await (await self.clients()).bulk.get(path) if path else None
 
     async def settle(self, path: str, live: Object, new: Record, timeout: float, progress: Progress) -> Props:
         """The outputs of what was just written, once it is ready."""

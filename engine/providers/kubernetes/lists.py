@@ -30,8 +30,10 @@ _POSITION = "position"
 
 def is_list(urn: Urn, inputs: Props) -> bool:
     """A custom resource's kind may end in "List" too."""
+    if not urn.kind.endswith("List"):
+        return False
     is_built_in = bool(Address.of(Record(urn)).built_in_kind) if urn.type.count(":") == 2 else False
-    return urn.kind.endswith("List") and (is_built_in or ("items" in inputs and not field(inputs, *NAME)))
+    return is_built_in or ("items" in inputs and not field(inputs, *NAME))
 
 
 class Lists(Provider):

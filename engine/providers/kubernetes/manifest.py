@@ -1,6 +1,7 @@
 """A resource's inputs as a Kubernetes object: its address, its name, and Pulumi's annotations on it."""
 
 import base64
+import functools
 import hashlib
 import re
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from engine.model.urn import Urn
 from engine.model.values import (
     ABSENT,
     REFERENCE_SIGNATURE,
+    SIGNATURE,
     UNKNOWN,
     Marker,
     Props,
@@ -19,6 +21,7 @@ from engine.model.values import (
     Value,
     has_unknown,
     is_asset,
+    may_hold,
     reveal,
     signature,
     unwrap,
@@ -60,12 +63,10 @@ class Address:
     namespace: str
     name: str
 
-    @classmethod
-    def of(cls, record: Record) -> "Address":
+    @staticmethod
+    def of(record: Record) -> "Address":
         """Before a create has chosen the id, the name is empty."""
-        group_version = record.urn.type.split(":")[1].removeprefix("core/")
-        namespace, _, name = record.id.rpartition("/")
-        return cls(group_version, record.urn.kind, namespace, name)
+        return _address(record.urn, record.id)
 
     @property
     def group(self) -> str:
@@ -79,6 +80,12 @@ class Address:
     @property
     def id(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _address(urn: Urn, id_: str) -> Address:
+    namespace, _, name = id_.rpartition("/")
+    return Address(urn.type.split(":")[1].removeprefix("core/"), urn.kind, namespace, name)
 
 
 def field(inputs: Props, *path: str) -> Value:
@@ -156,6 +163,17 @@ def require_supported(urn: Urn, inputs: Props) -> None:
         raise StackdeckError("metadata must be a map")
     if not field(inputs, *NAME) and not name_prefix(inputs) and "/" in urn.name:
         raise StackdeckError("a name with a slash can't become the object's name", hint="Set metadata.name.")
+    if field(inputs, "metadata", "annotations"):
+        _require_known_controls(inputs)
+    for path in NAME, NAMESPACE, ("metadata", "generateName"):
+        value = field(inputs, *path)
+        if value not in (None, UNKNOWN) and (
+            not isinstance(value, str) or "/" in value or value in (".", "..")
+        ):
+            raise StackdeckError(f"{'.'.join(path)} must be a name, without slashes")
+
+
+def _require_known_controls(inputs: Props) -> None:
     for *holders, key in CONTROLS:
         if not isinstance(field(inputs, *holders, key), str | Marker | None):
             raise StackdeckError(f'the annotation {key} must be a string, such as "true" or "60"')
@@ -166,19 +184,14 @@ def require_supported(urn: Urn, inputs: Props) -> None:
             raise StackdeckError(f"the annotation pulumi.com/{name} must be one of: {', '.join(allowed)}")
     if annotation(inputs, "timeoutSeconds") and not annotation(inputs, "timeoutSeconds").isdecimal():
         raise StackdeckError("the annotation pulumi.com/timeoutSeconds must be a whole number of seconds")
-    for path in NAME, NAMESPACE, ("metadata", "generateName"):
-        value = field(inputs, *path)
-        if value not in (None, UNKNOWN) and (
-            not isinstance(value, str) or "/" in value or value in (".", "..")
-        ):
-            raise StackdeckError(f"{'.'.join(path)} must be a name, without slashes")
 
 
 def normalised(urn: Urn, inputs: Props) -> Props:
     """The inputs in the form that is stored and compared. Pulumi's provider stores the same form."""
     address = Address.of(Record(urn))
     inputs = {"apiVersion": address.api_version, "kind": address.kind} | _plain(inputs)
-    for name in SERVER_METADATA:
+    metadata = unwrap(inputs.get("metadata"))
+    for name in metadata.keys() & SERVER_METADATA if isinstance(metadata, dict) else ():
         inputs = with_value(inputs, ("metadata", name), ABSENT)
     if address.built_in_kind == "Secret":
         return _fold_string_data(inputs)
@@ -188,6 +201,8 @@ def normalised(urn: Urn, inputs: Props) -> Props:
 
 
 def _plain(value: Value) -> Value:
+    if not may_hold(value, SIGNATURE):
+        return value
     if isinstance(value, Secret):
         return Secret(_plain(value.value))
     if signature(value) == REFERENCE_SIGNATURE:

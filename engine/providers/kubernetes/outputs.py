@@ -6,7 +6,13 @@ from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_sec
 from engine.providers.kubernetes import ownership
 from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.compare import equivalent
-from engine.providers.kubernetes.manifest import AUTONAMED, SERVER_METADATA, Address, respell_extensions
+from engine.providers.kubernetes.manifest import (
+    AUTONAMED,
+    SERVER_METADATA,
+    Address,
+    field,
+    respell_extensions,
+)
 from engine.providers.kubernetes.ownership import FieldSet
 
 MANAGER = "__fieldManager"
@@ -103,6 +109,18 @@ def _overlaid(had: Value, declared: Value) -> Value:
             key: _overlaid(had.get(key), item) for key, item in declared.items()
         }
     return declared
+
+
+def is_as_recorded(record: Record, live: Object) -> bool:
+    """Whether there can be no drift. A recorded count may itself be one, as `_drift` explains."""
+    return (
+        record.outputs.get("__inputs") == record.inputs
+        and field(record.inputs, "spec", "replicas") is None
+        and all(
+            field(record.outputs, "metadata", name) == live["metadata"].get(name, ABSENT)
+            for name in ("uid", "resourceVersion")
+        )
+    )
 
 
 def drifted_inputs(record: Record, live: Object) -> Props:

@@ -232,6 +232,8 @@ class KubernetesProvider(Provider):
         live = await self.connection.live(record)
         if live is None or "deletionTimestamp" in live["metadata"]:
             return None
+        if outputs.is_as_recorded(record, live):
+            return Found(record.id, record.inputs, record.outputs, ours=was_made_by(live, record))
         if record.inputs:
             normal = replace(record, inputs=manifest.normalised(record.urn, record.inputs))
             inputs = outputs.drifted_inputs(normal, live)
@@ -241,6 +243,9 @@ class KubernetesProvider(Provider):
         manager = manager_of(record)
         found = outputs.outputs_of(live, replace(record, inputs=inputs), manager)
         return Found(record.id, inputs, found, ours=was_made_by(live, record))
+
+    def is_steady(self, record: Record) -> bool:
+        return annotation(record.inputs, "replaceUnready") != "true"
 
     def identity(self, record: Record) -> Hashable | None:
         address = Address.of(record)

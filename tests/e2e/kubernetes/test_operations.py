@@ -114,3 +114,18 @@ async def test_a_rename_is_offered_as_a_move_and_never_deletes_the_object(shop, 
     shop.run("up", "--yes", "--accept-renames")
     assert not (await shop.preview()).has_work
     assert audit.writes() == []
+
+
+async def test_a_refresh_of_many_objects_lists_them(shop, cluster, audit):
+    write(shop, 'for n in range(30): ConfigMap(f"m{n}", metadata={"name": f"m{n}"}, data={"n": str(n)})')
+    await shop.up()
+    cluster.delete(shop.path("configmaps", "m3"))
+    cluster.patch(shop.path("configmaps", "m7"), {"data": {"n": "other"}})
+    audit.requests()
+
+    plan = await shop.preview(kind=Kind.REFRESH)
+
+    assert changes(plan) == {"m3": "delete", "m7": "update"}
+    asked = [(each["verb"], each.get("objectRef", {})) for each in audit.requests()]
+    reads = [(verb, about.get("name")) for verb, about in asked if about.get("resource") == "configmaps"]
+    assert reads == [("list", None), ("get", "m3")]

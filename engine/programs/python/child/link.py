@@ -13,6 +13,7 @@ import signal
 import socket
 import struct
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -33,16 +34,21 @@ class Link:
         self._socket.setblocking(True)
         self._sending = threading.Lock()
         self._numbers = itertools.count()
-        self._calls: dict[int, Future[tuple[int, bytes]]] = {}
+        self._calls: dict[int, Callable[[tuple[int, bytes]], object]] = {}
         threading.Thread(target=self._receive, name="stackdeck link", daemon=True).start()
 
     def call(self, method: str, message: bytes) -> tuple[int, bytes]:
+        answer: Future[tuple[int, bytes]] = Future()
+        self.send(method, message, answer.set_result)
+        return answer.result()
+
+    def send(self, method: str, message: bytes, on_answer: Callable[[tuple[int, bytes]], object]) -> None:
+        """`on_answer` is called in another thread."""
         number = next(self._numbers)
-        answer = self._calls[number] = Future()
+        self._calls[number] = on_answer
         payload = method.encode() + b"\0" + message
         with self._sending:
             self._socket.sendall(HEADER.pack(len(payload), number, OK) + payload)
-        return answer.result()
 
     def ask(self, method: str, message: Any = None) -> Any:
         return json.loads(self.call(method, json.dumps(message).encode())[1])
@@ -52,7 +58,7 @@ class Link:
             stream = self._socket.makefile("rb")
             while header := stream.read(HEADER.size):
                 length, number, status = HEADER.unpack(header)
-                self._calls.pop(number).set_result((status, stream.read(length)))
+                self._calls.pop(number)((status, stream.read(length)))
         finally:
             # The engine is gone, and a program must not outlive it.
             os.killpg(0, signal.SIGKILL)

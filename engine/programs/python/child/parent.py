@@ -16,6 +16,7 @@ import signal
 import socket
 import sys
 import traceback
+import types
 from typing import Any
 
 REPLY = b"stackdeck reply "
@@ -33,11 +34,12 @@ def main(descriptor_channel: int) -> None:
         replies.write(REPLY + json.dumps(fields).encode() + b"\n")
 
     try:
-        from . import run
+        from . import run, shortcuts
     except Exception as error:
         reply(error=f"{type(error).__name__}: {error}")
         return
-    stock_modules = set(sys.modules)
+    stock_modules, preloaded = set(sys.modules), set[str]()
+    loaded = stock_modules
     reply(watch=[folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))])
     signalled, waker = socket.socketpair()
     waker.setblocking(False)
@@ -46,8 +48,11 @@ def main(descriptor_channel: int) -> None:
 
     for line in requests:
         request = json.loads(line)
-        if "preload" in request:
-            _preload(request["preload"])
+        if "modules" in request:
+            _preload(request["modules"])
+            shortcuts.look_up_ahead(request["look_ups"])
+            preloaded = sys.modules.keys() - stock_modules
+            loaded = {name for name, module in sys.modules.items() if type(module) is types.ModuleType}
             continue
         _, (link, output), _, _ = socket.recv_fds(descriptors, 1, 2)
         gc.freeze()
@@ -59,7 +64,7 @@ def main(descriptor_channel: int) -> None:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 for file in requests, replies, descriptors, signalled, waker:
                     file.close()
-                run.main(link, output, set(sys.modules) - stock_modules)
+                run.main(link, output, loaded, preloaded)
             except BaseException:
                 traceback.print_exc()
             finally:

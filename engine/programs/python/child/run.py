@@ -16,12 +16,13 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NoReturn
 
-from . import sdk
+from . import sdk, shortcuts
 from .link import END, START, Link
 from .sources import Reads, is_library
 
 
-def main(link_descriptor: int, output: int, preloaded: set[str]) -> NoReturn:
+def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str]) -> NoReturn:
+    """`loaded` are the modules that the parent has run, and `preloaded` those that a fresh interpreter would lack."""
     for standard in 1, 2:
         os.dup2(output, standard)
     os.close(output)
@@ -47,7 +48,9 @@ def main(link_descriptor: int, output: int, preloaded: set[str]) -> NoReturn:
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(Exception):
                 stream.flush()
-        link.ask(END, {"failure": failure, "sources": reads.digests(), "modules": sdk.reusable_modules()})
+        modules = sdk.reusable_modules(loaded)
+        reusable = {"modules": modules, "look_ups": shortcuts.look_ups_made({*modules, *preloaded})}
+        link.ask(END, {"failure": failure, "sources": reads.digests(), "reusable": reusable})
         os._exit(0)
 
     def on_timeout(number: int, frame: FrameType | None) -> None:

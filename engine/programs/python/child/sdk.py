@@ -1,4 +1,4 @@
-"""Everything that touches the Pulumi SDK, including all that leans on its internals.
+"""Runs a program on the Pulumi SDK. Only this module and `shortcuts` touch the SDK, or lean on its internals.
 
 On a version in `TESTED`, calls travel over the link. Any other version gets its own stock gRPC client.
 """
@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import gc
 import inspect
 import logging
 import sys
+import threading
 import traceback
 import types
 from collections.abc import Callable
@@ -25,13 +27,14 @@ import pulumi.output
 import pulumi.runtime.resource
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc, source_pb2
 
+from . import shortcuts
 from .link import FOLDER, OK, SECRET, Link
 from .sources import is_library
 
 TESTED = ((3, 272),)
 VERSION = metadata.version("pulumi")
 
-# A resource holds a thread until its step ends, and one that waits must not hold up the others.
+# On the stock path a resource holds a thread until its step ends, and one that waits must not hold up the others.
 _THREADS = 4096
 _USED_AT = "_stackdeck_used_at"
 
@@ -57,9 +60,12 @@ class _LinkChannel:
 
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._instead = threading.local()
 
     def unary_unary(self, method: str, request_serializer: Any, response_deserializer: Any, **_: Any) -> Any:
         def call(request: Any, **_: Any) -> Any:
+            if instead := getattr(self._instead, "call", None):
+                return instead(method, request_serializer(request), response_deserializer)
             if isinstance(request, engine_pb2.LogRequest) and request.severity == engine_pb2.DEBUG:
                 return None
             status, answer = self._link.call(method, request_serializer(request))
@@ -71,18 +77,45 @@ class _LinkChannel:
 
     unary_stream = unary_unary
 
+    async def without_blocking(self, function: Callable[[], Any]) -> Any:
+        """For a function that makes one call and gives its answer. If the call fails, it runs again to learn so."""
+        loop = asyncio.get_running_loop()
+        answered: asyncio.Future[tuple[int, bytes]] = loop.create_future()
+
+        def send(method: str, message: bytes, deserializer: Any) -> Any:
+            self._link.send(method, message, lambda got: loop.call_soon_threadsafe(answered.set_result, got))
+            return deserializer
+
+        def refuse(*_: Any) -> Any:
+            raise _LinkError(status, answer.decode())
+
+        deserializer = self._with(send, function)
+        status, answer = await answered
+        return deserializer(answer) if status == OK else self._with(refuse, function)
+
+    def _with(self, call: Callable[..., Any], function: Callable[[], Any]) -> Any:
+        self._instead.call = call
+        try:
+            return function()
+        finally:
+            self._instead.call = None
+
 
 def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -> None:
     """Raises what the program, or any of its `apply` callbacks, raised."""
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
     monitor = engine = spec["address"]
     if not monitor:
         channel: Any = _LinkChannel(link)
         monitor, engine = resource_pb2_grpc.ResourceMonitorStub(channel), engine_pb2_grpc.EngineStub(channel)
         setattr(pulumi.runtime.resource, "_get_stack_trace", _stack_trace)  # noqa: B010
+        shortcuts.take()
+        shortcuts.register_without_threads(loop, channel)
+        # Nearly all that a program makes lives until its end.
+        gc.set_threshold(200_000)
     if is_tested():
         _close_callbacks_to_others(link)
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     # One failure reaches every Output that depends on it, and asyncio would report each.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
@@ -214,12 +247,12 @@ def failed_use(error: BaseException) -> tuple[str, int] | None:
     return vars(error).get(_USED_AT)
 
 
-def reusable_modules() -> list[str]:
-    """The loaded modules that are known to do nothing on import that depends on the run."""
+def reusable_modules(known: set[str]) -> list[str]:
+    """Those of the newly loaded modules that are known to do nothing on import that depends on the run."""
     names = []
     generated: dict[str, bool] = {"yaml": True}
-    for name, module in list(sys.modules.items()):
-        top = name.partition(".")[0]
+    for name in sys.modules.keys() - known:
+        module, top = sys.modules[name], name.partition(".")[0]
         # A lazy module that nothing has touched has another type, and would load if it were looked at.
         if type(module) is not types.ModuleType or "/site-packages/" not in (
             getattr(module, "__file__", "") or ""

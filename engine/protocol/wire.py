@@ -16,7 +16,7 @@ from engine.model.values import (
     conceal,
 )
 
-_OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
+OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
 _LARGEST_INTEGER = 2**63
 _DEEPEST = 100
 
@@ -57,7 +57,7 @@ def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> V
 def _read_special(fields: Props, dependencies: list[Urn]) -> Value:
     if fields[SIGNATURE] == SECRET_SIGNATURE:
         return conceal(fields.get("value"))
-    if fields[SIGNATURE] == _OUTPUT_SIGNATURE:
+    if fields[SIGNATURE] == OUTPUT_SIGNATURE:
         dependencies.extend(map(Urn, fields.get("dependencies", ())))
         inner = fields.get("value", UNKNOWN)
         return conceal(inner) if fields.get("secret") else inner

@@ -1,0 +1,43 @@
+"""Lets a program start while the state is still being refreshed. Its calls wait, so none sees the old state."""
+
+import asyncio
+from collections.abc import Sequence
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.goal import Answer, Goal, Member
+from engine.model.record import ProviderRef
+from engine.model.urn import Urn
+from engine.model.values import Props
+from engine.operations.deployment import Deployment
+from engine.operations.reporter import Reporter
+
+
+class Gate:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._opened = asyncio.Event()
+        self._deployment: Deployment | None = None
+
+    def open(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._opened.set()
+
+    async def passed(self) -> Deployment:
+        await self._opened.wait()
+        assert self._deployment is not None
+        return self._deployment
+
+    async def register(self, goal: Goal) -> Answer:
+        return await (await self.passed()).register(goal)
+
+    async def register_outputs(self, urn: Urn, outputs: Props) -> None:
+        await (await self.passed()).register_outputs(urn, outputs)
+
+    async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props:
+        return await (await self.passed()).invoke(token, args, provider, version)
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        return await (await self.passed()).construct(urn, goal)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        (self._deployment or self._reporter).report(diagnostic)

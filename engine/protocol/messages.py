@@ -1,0 +1,25 @@
+"""The protocol's messages, from the SDK's generated modules. The SDK itself is not loaded, which saves 0.15 s."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+__all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "provider_pb2", "resource_pb2"]
+
+
+def _generated(*names: str) -> list[ModuleType]:
+    sdk = importlib.util.find_spec("pulumi")
+    assert sdk is not None
+    assert sdk.origin is not None
+    package = sys.modules["_pulumi_protocol"] = ModuleType("_pulumi_protocol")
+    package.__path__ = [str(Path(sdk.origin).parent / "runtime" / "proto")]
+    return [importlib.import_module(f"_pulumi_protocol.{name}") for name in names]
+
+
+if TYPE_CHECKING:
+    from pulumi.runtime.proto import alias_pb2, callback_pb2, engine_pb2, provider_pb2, resource_pb2
+else:
+    alias_pb2, callback_pb2, engine_pb2, provider_pb2, resource_pb2 = _generated(*__all__)

@@ -1,0 +1,54 @@
+"""From the command's options to one main screen after another, a stack at a time."""
+
+import asyncio
+from pathlib import Path
+
+from engine.model.errors import NoProjectError, NoStackError
+from engine.stack import OpenProject, Stack
+from tui.app import Opening, StackdeckApp, Wish
+from tui.flows.stacks import choose_stack
+from tui.flows.unlocking import refuse_to_prompt
+from tui.flows.welcome import choose_project
+from tui.screens.dialog import ask
+from tui.screens.main import MainScreen
+from tui.screens.question import Question
+from tui.views.diagnostics import describe_failure, diagnostic_lines
+
+_AGAIN = "try again"
+
+
+async def work(app: StackdeckApp, opening: Opening) -> None:
+    """Until the app ends."""
+    folder = opening.folder
+    while True:
+        try:
+            try:
+                project = await asyncio.to_thread(
+                    OpenProject, folder, sandbox=opening.sandbox, prompt=refuse_to_prompt
+                )
+            except NoProjectError:
+                choice: Path | Wish | None = await choose_project(app, folder)
+                if not isinstance(choice, Path):
+                    return app.exit(choice)
+                folder = choice
+            else:
+                return await _work_on(app, project, opening.stack)
+        except Exception as error:
+            lines = diagnostic_lines(describe_failure(error))
+            if await ask(app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
+                return app.exit(return_code=1)
+
+
+async def _work_on(app: StackdeckApp, project: OpenProject, name: str | None) -> None:
+    stack: Stack | None
+    try:
+        stack = await asyncio.to_thread(project.open, name)
+    except NoStackError as error:
+        stack = await choose_stack(app, project, None, str(error) if name else "")
+    while stack:
+        following: asyncio.Future[Stack | None] = asyncio.get_running_loop().create_future()
+        screen = MainScreen(app, project, stack)
+        app.on_new_preferences = screen.bench.changed
+        app.push_screen(screen, following.set_result)
+        stack = await asyncio.shield(following)
+    app.exit()
