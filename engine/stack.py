@@ -30,7 +30,7 @@ from engine.operations.update import update
 from engine.operations.workspace import Workspace, needs_recovery
 from engine.planning import surgery
 from engine.planning.compare import compare_snapshots
-from engine.programs.python.runner import PythonRunner
+from engine.programs.languages import Languages
 from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
@@ -184,7 +184,7 @@ class OpenProject:
                     "pulumi": lambda _: references,
                 }
             ),
-            runner=PythonRunner(),
+            runner=Languages(),
             config_keys=self._config_keys,
             state_keys=self._state_keys,
             sandboxed=self.sandbox is not None,

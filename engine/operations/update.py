@@ -7,7 +7,7 @@ from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
-from engine.model.plan import Basis, Op, Plan, Request, count_steps
+from engine.model.plan import Basis, Kind, Op, Plan, Request, count_steps
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.values import has_unknown
@@ -36,6 +36,8 @@ async def update(
     request = approved.request if isinstance(approved, Plan) else approved
     if plan and plan.errors:
         raise StackdeckError("a plan with errors can't be applied")
+    if request.kind is Kind.UPDATE:
+        await workspace.runner.require_sound(workspace.program)
     workspace.providers.forget()
     async with locked(workspace.state) as lock:
         start = await workspace.start(with_config=needs_config(request))

@@ -153,10 +153,6 @@ class Workspace:
     @property
     def program(self) -> Program:
         project = self.project
-        if project.runtime != "python":
-            raise StackdeckError(
-                f'the runtime "{project.runtime}" is not supported', hint="Stackdeck runs Python programs."
-            )
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
 
 

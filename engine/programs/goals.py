@@ -4,19 +4,16 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from urllib.parse import unquote
 
-from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.goal import Alias, Goal
 from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN_TEXT
-from engine.programs.python.child.sources import is_library
+from engine.programs.origin import origin
 from engine.programs.translation import Translations
 from engine.protocol.messages import alias_pb2, resource_pb2
 from engine.protocol.wire import OUTPUT_SIGNATURE, read_props
-from engine.sources import project_path
 
 Registration = resource_pb2.RegisterResourceRequest
 
@@ -26,7 +23,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h
 
 def registration_goal(request: Registration, root: Path, translations: Translations) -> Goal:
     """What is wrong with a request goes into the goal, to be reported on its resource and line."""
-    location, deferred = _origin(request, root)
+    location, deferred = origin(request, root)
     parent = Urn(request.parent) if request.parent else None
     found = {key: list(map(Urn, each.urns)) for key, each in request.propertyDependencies.items()}
     try:
@@ -69,7 +66,7 @@ def registration_goal(request: Registration, root: Path, translations: Translati
 
 
 def read_goal(request: resource_pb2.ReadResourceRequest, root: Path) -> Goal:
-    location, deferred = _origin(request, root)
+    location, deferred = origin(request, root)
     return Goal(
         type=request.type,
         name=request.name,
@@ -131,21 +128,3 @@ def _seconds(duration: str) -> float:
             f'custom_timeouts has "{duration}", which is not a duration such as "90s" or "1h30m"'
         )
     return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(duration))
-
-
-def _origin(
-    request: Registration | resource_pb2.ReadResourceRequest, root: Path
-) -> tuple[Location | None, bool]:
-    """The innermost line of the user's own, and whether an `apply` led there."""
-    places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
-    deferred = not places or any(place.uri.endswith("/pulumi/output.py") for place in places)
-    for place in places or [request.sourcePosition]:
-        if path := _own_file(place.uri, root):
-            return Location(path, place.line), deferred
-    return None, deferred
-
-
-@functools.lru_cache(maxsize=1024)
-def _own_file(uri: str, root: Path) -> str:
-    path = unquote(uri.removeprefix("file://"))
-    return project_path(path, root) if path and not is_library(path) else ""

@@ -100,6 +100,9 @@ class ScriptedRunner:
     async def warm_up(self, program):
         pass
 
+    async def require_sound(self, program):
+        pass
+
     async def close(self):
         pass
 

@@ -37,6 +37,9 @@ class PythonRunner:
             if self._parent is None:
                 await self._ready_parent(program)
 
+    async def require_sound(self, program: Program) -> None:
+        return
+
     async def close(self) -> None:
         parent, self._parent = self._parent, None
         if parent:

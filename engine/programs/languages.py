@@ -1,0 +1,38 @@
+"""Hands each run to the runner of its language, which stays warm until the project names another."""
+
+from collections.abc import Callable
+
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.programs.python.runner import PythonRunner
+from engine.programs.runner import Ending, Program, Run, Runner
+
+_RUNNERS: dict[str, Callable[[], Runner]] = {"python": PythonRunner}
+
+
+class Languages:
+    def __init__(self) -> None:
+        self._runners: dict[str, Runner] = {}
+
+    async def _runner(self, program: Program) -> Runner:
+        if program.runtime not in _RUNNERS:
+            raise StackdeckError(
+                f'the runtime "{program.runtime}" is not supported',
+                hint=f"Stackdeck runs: {', '.join(_RUNNERS)}.",
+            )
+        if program.runtime not in self._runners:
+            await self.close()
+        return self._runners.setdefault(program.runtime, _RUNNERS[program.runtime]())
+
+    async def warm_up(self, program: Program) -> None:
+        await (await self._runner(program)).warm_up(program)
+
+    async def run(self, run: Run, registrar: Registrar) -> Ending:
+        return await (await self._runner(run.program)).run(run, registrar)
+
+    async def require_sound(self, program: Program) -> None:
+        await (await self._runner(program)).require_sound(program)
+
+    async def close(self) -> None:
+        while self._runners:
+            await self._runners.popitem()[1].close()
