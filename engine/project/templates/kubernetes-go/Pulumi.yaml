@@ -1,0 +1,3 @@
+name: kubernetes-go
+description: An nginx Deployment and its Service, in Go
+runtime: go
