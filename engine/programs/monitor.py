@@ -23,6 +23,7 @@ from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
 from engine.protocol.messages import callback_pb2, engine_pb2, provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
+from engine.protocol.server import CallError
 from engine.protocol.wire import read_props, write_props
 
 ORGANIZATION = "organization"
@@ -43,14 +44,6 @@ _SEVERITIES = {
     engine_pb2.WARNING: Severity.WARNING,
     engine_pb2.ERROR: Severity.ERROR,
 }
-
-
-class CallError(Exception):
-    """The failure of one call, which the SDK raises in the program."""
-
-    def __init__(self, code: grpc.StatusCode, text: str) -> None:
-        super().__init__(text)
-        self.code = code
 
 
 class Monitor:

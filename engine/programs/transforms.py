@@ -12,13 +12,8 @@ from engine.model.errors import StackdeckError
 from engine.programs.goals import Registration
 from engine.programs.python.child.sources import is_library
 from engine.protocol.messages import callback_pb2, resource_pb2
+from engine.protocol.server import CHANNEL_OPTIONS
 from engine.sources import project_path
-
-CHANNEL_OPTIONS = [
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_send_message_length", -1),
-]
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pulumi.runtime.proto import resource_pb2 as pb
 
-from engine.programs.grpc_server import serving
+from engine.protocol.server import serving
 
 # What Pulumi's language host does.
 LAUNCH = """

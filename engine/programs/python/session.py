@@ -10,11 +10,11 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Secret
-from engine.programs.grpc_server import serving
-from engine.programs.monitor import ORGANIZATION, CallError, Monitor
+from engine.programs.monitor import ORGANIZATION, Monitor
 from engine.programs.python.child.link import END, FOLDER, HEADER, OK, SECRET, START
 from engine.programs.runner import Run
-from engine.programs.sockets import private_folder
+from engine.protocol.server import CallError, serving
+from engine.protocol.sockets import private_folder
 
 # Linux refuses to start any process while one variable is larger than 128 KiB.
 _LARGEST_VARIABLE = 100_000

@@ -1,4 +1,4 @@
-"""Serves a monitor over gRPC, which is how every official SDK reaches its engine."""
+"""Serves gRPC, which is how every official SDK and plugin reaches its engine."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -6,11 +6,26 @@ from typing import Any, TypeAlias
 
 import grpc
 
-from engine.programs.monitor import CallError
-from engine.programs.sockets import private_folder
-from engine.programs.transforms import CHANNEL_OPTIONS
+from engine.protocol.sockets import private_folder
 
 Handler: TypeAlias = Callable[[str, bytes], Awaitable[bytes]]
+
+
+CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    # An error's details can hold a whole resource.
+    ("grpc.max_metadata_size", 1 << 26),
+]
+
+
+class CallError(Exception):
+    """The failure of one call, which the SDK raises in the program."""
+
+    def __init__(self, code: grpc.StatusCode, text: str) -> None:
+        super().__init__(text)
+        self.code = code
 
 
 class _EveryMethod(grpc.GenericRpcHandler):
