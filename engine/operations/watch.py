@@ -16,7 +16,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from engine.model.plan import Plan
-from engine.sources import current_digests, is_scratch, project_path
+from engine.sources import current_digests, is_code, is_pattern, is_scratch, project_path
 
 _QUIET_MILLISECONDS = 3
 _MOST_FOLDERS = 200
@@ -90,6 +90,7 @@ class SaveWatcher:
         paths = [path for path in paths if not is_scratch(Path(path).name)]
         running = self._ended == float("inf")
         listings = [f"{Path(path).parent}/" for path in paths]
+        listings += [path for path in self._read if paths and is_pattern(path)]
         known = [
             path
             for path in (*paths, *listings)
@@ -117,7 +118,7 @@ class SaveWatcher:
         return (self._root / path).is_dir()
 
     def _is_code(self, path: str) -> bool:
-        return path.endswith(".py") or path in self._settings
+        return is_code(path) or path in self._settings
 
     def _is_by_hand(self, path: str) -> bool:
         try:
@@ -142,7 +143,7 @@ class SaveWatcher:
 
 def _stamp(path: Path) -> object:
     try:
-        found = path.stat()
+        found = (path.parent if is_pattern(path.name) else path).stat()
     except (OSError, ValueError):
         return ()
     return found.st_ino, found.st_size, found.st_ctime_ns

@@ -7,7 +7,34 @@ from engine.model.goal import Registrar
 from engine.programs.python.runner import PythonRunner
 from engine.programs.runner import Ending, Program, Run, Runner
 
-_RUNNERS: dict[str, Callable[[], Runner]] = {"python": PythonRunner}
+
+def _node() -> Runner:
+    from engine.programs.node.runner import NodeRunner
+
+    return NodeRunner()
+
+
+def _go() -> Runner:
+    from engine.programs.compiled import CompiledRunner
+    from engine.programs.go.toolchain import Go
+
+    return CompiledRunner(Go())
+
+
+def _dotnet() -> Runner:
+    from engine.programs.compiled import CompiledRunner
+    from engine.programs.dotnet.toolchain import Dotnet
+
+    return CompiledRunner(Dotnet())
+
+
+# The others are imported when they are needed, since they bring gRPC with them.
+_RUNNERS: dict[str, Callable[[], Runner]] = {
+    "python": PythonRunner,
+    "nodejs": _node,
+    "go": _go,
+    "dotnet": _dotnet,
+}
 
 
 class Languages:
@@ -22,7 +49,9 @@ class Languages:
             )
         if program.runtime not in self._runners:
             await self.close()
-        return self._runners.setdefault(program.runtime, _RUNNERS[program.runtime]())
+        if program.runtime not in self._runners:
+            self._runners[program.runtime] = _RUNNERS[program.runtime]()
+        return self._runners[program.runtime]
 
     async def warm_up(self, program: Program) -> None:
         await (await self._runner(program)).warm_up(program)

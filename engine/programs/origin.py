@@ -1,6 +1,7 @@
 """Where in the user's program a resource is declared."""
 
 import functools
+import re
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,13 +10,36 @@ from engine.programs.python.child.sources import is_library
 from engine.protocol.messages import resource_pb2
 from engine.sources import project_path
 
+_INSTALLED = re.compile(
+    r"/node_modules/|/engine/programs/node/child/"
+    # Go's module cache and its vendored modules, and the .NET SDK as its makers built it.
+    r"|@v\d+\.\d+\.\d+[^/]*/|/vendor/[^/]+\.[^/]+/.*\.go$"
+    r"|^/_/|/sdk/Pulumi/.*\.cs$"
+)
+_APPLY = re.compile(
+    r"/pulumi/output\.py$|/@pulumi/(pulumi/)?output\.[jt]s$|/go/(internal|pulumix)/\w+\.go$|/Core/Output\.cs$"
+)
+
+
+def is_installed(path: str) -> bool:
+    """Of a library, in any language."""
+    return is_library(path) or _INSTALLED.search(path) is not None or _is_gos_own(path)
+
+
+def _is_gos_own(path: str) -> bool:
+    folders = Path(path).parents if path.endswith((".go", ".s")) else ()
+    return any(each.name == "src" and (each / "runtime/proc.go").exists() for each in folders)
+
 
 def origin(
-    request: resource_pb2.RegisterResourceRequest | resource_pb2.ReadResourceRequest, root: Path
+    request: resource_pb2.RegisterResourceRequest
+    | resource_pb2.ReadResourceRequest
+    | resource_pb2.ResourceCallRequest,
+    root: Path,
 ) -> tuple[Location | None, bool]:
     """The innermost line of the user's own, and whether an `apply` led there."""
     places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
-    deferred = not places or any(place.uri.endswith("/pulumi/output.py") for place in places)
+    deferred = not places or any(_is_apply(place.uri) for place in places)
     for place in places or [request.sourcePosition]:
         if path := _own_file(place.uri, root):
             return Location(path, place.line), deferred
@@ -23,6 +47,11 @@ def origin(
 
 
 @functools.lru_cache(maxsize=1024)
+def _is_apply(uri: str) -> bool:
+    return _APPLY.search(unquote(uri)) is not None
+
+
+@functools.lru_cache(maxsize=1024)
 def _own_file(uri: str, root: Path) -> str:
     path = unquote(uri.removeprefix("file://"))
-    return project_path(path, root) if path and not is_library(path) else ""
+    return project_path(path, root) if path and not is_installed(path) else ""

@@ -1,6 +1,7 @@
 """What a program prints or logs, within bounds."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Severity
@@ -39,13 +40,17 @@ class Allowance:
             )
 
 
-async def relay_output(stream: asyncio.StreamReader, registrar: Registrar) -> None:
-    """Raises once the program has written so much that it must be stuck."""
+async def relay_output(
+    stream: asyncio.StreamReader, registrar: Registrar, withhold: Callable[[str], bool] | None = None
+) -> None:
+    """Raises once the program has written so much that it must be stuck. `withhold` sees every line first."""
     allowance = Allowance(registrar, "output")
     total, partial = 0, b""
 
     def show(line: bytes) -> None:
-        allowance.report(Diagnostic(Severity.INFO, line.decode(errors="replace").rstrip("\r")))
+        text = line.decode(errors="replace").rstrip("\r")
+        if not (withhold and withhold(text)) and not allowance.used_up:
+            allowance.report(Diagnostic(Severity.INFO, text))
 
     while chunk := await stream.read(1 << 16):
         total += len(chunk)
@@ -54,7 +59,7 @@ async def relay_output(stream: asyncio.StreamReader, registrar: Registrar) -> No
                 f"the program printed more than {MOST_BYTES >> 20} MB, and was stopped",
                 hint="Look for a print in an endless loop.",
             )
-        if not allowance.used_up:
+        if withhold or not allowance.used_up:
             *lines, partial = (partial + chunk).split(b"\n")
             # At four bytes to a character at most, what is kept of a long line still counts as too long.
             partial = partial[: 4 * (LONGEST_LINE + 1)]

@@ -17,6 +17,11 @@ class Program:
     runtime: str
     options: Mapping[str, object]
 
+    @property
+    def folder(self) -> Path:
+        """Where it runs."""
+        return self.main if self.main.is_dir() else self.main.parent
+
 
 @dataclass(frozen=True, slots=True)
 class Run:

@@ -10,12 +10,13 @@ import grpc
 
 from engine.model.errors import StackdeckError
 from engine.programs.goals import Registration
-from engine.programs.python.child.sources import is_library
+from engine.programs.origin import is_installed
 from engine.protocol.messages import callback_pb2, resource_pb2
 from engine.protocol.server import CHANNEL_OPTIONS
 from engine.sources import project_path
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
+_NODE_FRAME = re.compile(r"^\s+at (?:.*? \()?(?:file://)?(/.*):(\d+):\d+\)?$", re.MULTILINE)
 
 # A transform's name for each option, and a registration's.
 _OPTIONS = {
@@ -119,8 +120,10 @@ class Transforms:
 
     def _failure(self, details: str) -> str:
         """The SDK sends the exception's text, followed by its traceback."""
-        text = _FRAME.split(details.partition(" error: ")[2] or details)[0].strip().removesuffix(":")
-        own = [(path, line) for path, line in _FRAME.findall(details) if not is_library(path)]
+        text = _FRAME.split(details.partition(" error: ")[2] or details)[0]
+        text = text.partition("\n    at ")[0].strip().removesuffix(":")
+        frames = [*_FRAME.findall(details), *reversed(_NODE_FRAME.findall(details))]
+        own = [(path, line) for path, line in frames if not is_installed(path)]
         where = f" at {project_path(own[-1][0], self._root)}:{own[-1][1]}" if own else ""
         return f"a transform failed{where}: {text}"
 

@@ -9,8 +9,10 @@ import pytest
 from engine.model.goal import Answer
 from engine.model.redaction import Redactor
 from engine.model.urn import Urn
+from engine.programs.languages import Languages
 from engine.programs.python.runner import PythonRunner
 from engine.programs.runner import Program, Run
+from tests.support import sdks
 from tests.support.projects import HEADER
 
 
@@ -54,24 +56,29 @@ class Notes:
 
 
 class Bench:
+    entry, header = "__main__.py", HEADER
+
     def __init__(self, folder, loop, runner):
         self.folder, self.loop, self.runner = folder, loop, runner
-        self.main, self.options = folder, {}
+        self.main, self.runtime, self.options = folder, "python", {}
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
+    @property
+    def program(self):
+        return Program("shop", self.folder, self.main, self.runtime, self.options)
+
     async def start(self, notes, *, config=None, secret_keys=(), preview=True):
-        program = Program("shop", self.folder, self.main, "python", self.options)
-        run = Run(program, "dev", preview, config or {}, secret_keys, {}, notes.redactor)
+        run = Run(self.program, "dev", preview, config or {}, secret_keys, {}, notes.redactor)
         notes.ending = await self.runner.run(run, notes)
         return notes
 
     def attempt(self, program=None, **settings):
         """A program's own first line is line 3."""
         if program is not None:
-            self.write("__main__.py", HEADER + textwrap.dedent(program).lstrip("\n"))
+            self.write(self.entry, self.header + textwrap.dedent(program).lstrip("\n"))
         return self.loop.run(self.start(Notes(), **settings))
 
     def run(self, program=None, **settings):
@@ -104,3 +111,43 @@ def bench(tmp_path, warm_runner):
 @pytest.fixture
 def notes():
     return Notes()
+
+
+@pytest.fixture(scope="module")
+def languages():
+    runner = Languages()
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as loop:
+        yield loop, runner
+        loop.run(runner.close())
+
+
+@pytest.fixture
+def node(tmp_path, languages, monkeypatch):
+    """In JavaScript. A program's own first line is line 3."""
+    sdks.use(sdks.node_environment(), monkeypatch)
+    bench = Bench(tmp_path / "shop", *languages)
+    bench.runtime, bench.entry, bench.options = "nodejs", "index.js", {"typescript": False}
+    bench.header = (
+        'const pulumi = require("@pulumi/pulumi");\n'
+        'const thing = (name, inputs) => new pulumi.CustomResource("test:index:Thing", name, inputs);\n'
+    )
+    bench.write("package.json", "{}")
+    sdks.link_node_modules(bench.folder)
+    return bench
+
+
+@pytest.fixture
+def typescript(node):
+    node.entry, node.options = "index.ts", {}
+    node.header = 'import * as pulumi from "@pulumi/pulumi";\nclass Thing extends pulumi.CustomResource {}\n'
+    return node
+
+
+@pytest.fixture
+def go(tmp_path, languages, monkeypatch):
+    """Without Pulumi's SDK."""
+    sdks.use(sdks.go_environment(), monkeypatch)
+    bench = Bench(tmp_path / "shop", *languages)
+    bench.runtime, bench.entry, bench.header = "go", "main.go", "package main\n\n"
+    bench.write("go.mod", "module shop\n\ngo 1.21\n")
+    return bench

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
+from engine.programs.explaining import CLI_LACKS, OUTPUT_AS_STRING, missing_config
 from engine.programs.runner import Program
 from engine.sources import project_path
 
-_CLI_LACKS = re.compile(r"CLI does not support (.*?)\. Please")
 _FAILED_INVOKE = re.compile(r"invoke of \S+ failed: (.*) \(\)", re.DOTALL)
 _UNKNOWN_ARGUMENT = re.compile(r"(\w+)\._internal_init\(\) got an unexpected keyword argument '(\w+)'(.*)")
 _SDK_PREAMBLE = re.compile(r"While processing (resource|input): .*\n\w+ has risen: ")
@@ -30,15 +30,7 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
     kind, text = failure["type"], failure["message"]
     found = Diagnostic(Severity.ERROR, "", location=frames[-1].location if frames else None, frames=frames)
     if failure.get("config"):
-        key, secret = failure["config"]
-        short = key.removeprefix(f"{program.project}:")
-        return replace(
-            found,
-            message=f'the config value "{short}" is missing',
-            hint=f"Set it with `stackdeck config set {'--secret ' if secret else ''}{short} VALUE`.",
-            missing_config=key,
-            missing_config_is_secret=secret,
-        )
+        return missing_config(found, program, *failure["config"])
     message, hint = _advice(kind, _SDK_PREAMBLE.sub("", text), python)
     if kind == "RecursionError" and len(frames) <= 1:
         message = "a value is nested too deeply, or contains itself"
@@ -50,7 +42,7 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
 def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
     if "Calling __str__ on an Output" in text or "passed to Output.__format__" in text:
         return (
-            "an Output was turned into a string, but its value isn't there yet",
+            OUTPUT_AS_STRING,
             'Use pulumi.Output.format("http://{}", output), or output.apply(lambda value: ...).',
         )
     if "Object of type Output is not JSON serializable" in text:
@@ -65,7 +57,7 @@ def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
             "a string was added to an Output, whose value isn't there yet",
             "Use pulumi.Output.concat(...).",
         )
-    if lacking := _CLI_LACKS.search(text):
+    if lacking := CLI_LACKS.search(text):
         return f"Stackdeck doesn't support {_SDK_WORDS.get(lacking[1], lacking[1])}", ""
     if invoke := _FAILED_INVOKE.fullmatch(text):
         return invoke[1], ""

@@ -11,19 +11,18 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
+from engine.programs.explaining import no_program
 from engine.programs.output import relay_output
 from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Ending, Program, Run
-from engine.sources import project_path
+from engine.programs.supervision import conclude, ended_early, see_through, silence_limit
 from engine.tasks import uninterrupted
 
 if TYPE_CHECKING:
     from engine.programs.python.session import Session
     from engine.programs.translation import Translations
-
-_LAST_WORDS_SECONDS = 2
 
 
 class PythonRunner:
@@ -58,10 +57,7 @@ class PythonRunner:
     async def run(self, run: Run, registrar: Registrar) -> Ending:
         entry = run.program.main / "__main__.py" if run.program.main.is_dir() else run.program.main
         if not entry.is_file():
-            raise StackdeckError(
-                f"there is no program: {project_path(str(entry), run.program.root)} doesn't exist",
-                hint="Create it, or point `main` in Pulumi.yaml at the program.",
-            )
+            raise no_program(entry, run.program.root)
         async with self._turn, AsyncExitStack() as cleanup:
             parent = await self._ready_parent(run.program)
             from engine.programs.monitor import Monitor
@@ -87,23 +83,14 @@ class PythonRunner:
                 if problem
                 else explained
             )
-        if problem:
-            registrar.report(problem)
-        root = run.program.root
-        sources = {
-            project_path(path, root): digest
-            for path, digest in (report.get("sources", {}) | monitor.asset_sources).items()
-        }
-        return Ending(problem is None, sources)
+        return conclude(run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources)
 
 
 async def _supervise(
     parent: WarmParent, session: "Session", run: Run, registrar: Registrar, cleanup: AsyncExitStack
 ) -> Diagnostic | None:
     """Gives what went wrong with the process, as opposed to what the program raised."""
-    from engine.programs.python.session import silence_limit
-
-    limit = silence_limit()
+    limit = silence_limit(run)
     (link, child_link), (output, child_output) = socket.socketpair(), _output_pipe()
     for end in link, child_link, output, child_output:
         cleanup.callback(end.close)
@@ -124,35 +111,22 @@ async def _supervise(
     exited = asyncio.ensure_future(until_exit())
     serving = asyncio.ensure_future(session.serve(reader, writer))
     relaying = asyncio.ensure_future(relay_output(printed, registrar))
-    # In an update, a callback may rightly wait a long time for something that was just created.
-    silent = asyncio.ensure_future(session.until_silent(limit) if run.preview else asyncio.Event().wait())
+
+    def interrupt() -> None:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGUSR1)
+
     try:
         pid = await asyncio.shield(forking)
         child_link.close()
         child_output.close()
-        running: set[asyncio.Future[Any]] = {exited, serving, relaying, silent}
-        while not exited.done():
-            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-            if silent in done:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGUSR1)
-                await asyncio.wait([exited], timeout=_LAST_WORDS_SECONDS)
-                raise StackdeckError(
-                    f"the program made no progress for {limit:g} s, and was stopped",
-                    hint="Look for an endless loop or wait. STACKDECK_PROGRAM_TIMEOUT sets the seconds allowed.",
-                )
-        await asyncio.wait([relaying], timeout=_LAST_WORDS_SECONDS)
+        status = await see_through(exited, [serving, relaying], session.calls, limit, interrupt)
         if session.report is None:
-            status = exited.result()
-            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-            how = f"was killed by {name}" if status < 0 else f"exited with status {status}"
-            raise StackdeckError(f"the program {how} before its end")
+            raise ended_early(status)
     except StackdeckError as error:
         return error.diagnostic
     finally:
-        await _finish(forking, exited, [serving, relaying, silent])
+        await _finish(forking, exited, [serving, relaying])
     return None
 
 

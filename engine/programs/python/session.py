@@ -1,18 +1,17 @@
-"""The engine's side of one run: it answers the child's calls, and notices when the child has gone silent."""
+"""The engine's side of one run: it answers the child's calls."""
 
 import asyncio
 import json
 import os
-import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from engine.model.errors import StackdeckError
 from engine.model.values import Secret
 from engine.programs.monitor import ORGANIZATION, Monitor
 from engine.programs.python.child.link import END, FOLDER, HEADER, OK, SECRET, START
 from engine.programs.runner import Run
+from engine.programs.supervision import Calls
 from engine.protocol.server import CallError, serving
 from engine.protocol.sockets import private_folder
 
@@ -23,11 +22,9 @@ _LARGEST_VARIABLE = 100_000
 class Session:
     def __init__(self, run: Run, monitor: Monitor, python: Path, cleanup: AsyncExitStack) -> None:
         self._run = run
-        self._monitor = monitor
         self._python = python
         self._cleanup = cleanup
-        self._open_calls = 0
-        self._last_heard = time.monotonic()
+        self.calls = Calls(monitor)
         self.report: dict[str, Any] | None = None
         """The child's last words, if it lived to say them."""
 
@@ -56,16 +53,6 @@ class Session:
             for call in calls:
                 call.cancel()
 
-    async def until_silent(self, seconds: float) -> None:
-        """Returns once the program has gone that long without a call, and without waiting for an answer."""
-        while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._engine_is_busy:
-            await asyncio.sleep(max(left, 0.5))
-
-    @property
-    def _engine_is_busy(self) -> bool:
-        """A call that waits for one of the program's transforms is the program's to finish."""
-        return self._open_calls > self._monitor.open_callbacks
-
     async def _answer(self, method: str, message: bytes) -> bytes:
         if method == START:
             return json.dumps(await self._specification(**json.loads(message))).encode()
@@ -76,19 +63,8 @@ class Session:
         elif method == END:
             self.report = json.loads(message)
         else:
-            return await self._call_monitor(method, message)
+            return await self.calls.answer(method, message)
         return b"null"
-
-    async def _call_monitor(self, method: str, message: bytes) -> bytes:
-        if method.endswith("/Log"):
-            # A loop that only logs is as stuck as a silent one.
-            return await self._monitor.call(method, message)
-        self._open_calls += 1
-        try:
-            return await self._monitor.call(method, message)
-        finally:
-            self._open_calls -= 1
-            self._last_heard = time.monotonic()
 
     async def _specification(self, *, tested: bool) -> dict[str, Any]:
         run = self._run
@@ -98,7 +74,7 @@ class Session:
         if len(config := json.dumps(dict(run.config))) < _LARGEST_VARIABLE:
             environment |= {"PULUMI_CONFIG": config, "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys)}
         return {
-            "address": await self._cleanup.enter_async_context(serving(self._call_monitor)) if stock else "",
+            "address": await self._cleanup.enter_async_context(serving(self.calls.answer)) if stock else "",
             "project": run.program.project,
             "stack": run.stack,
             "organization": ORGANIZATION,
@@ -109,13 +85,3 @@ class Session:
             "secret_keys": run.secret_keys,
             "environment": environment,
         }
-
-
-def silence_limit() -> float:
-    text = os.environ.get("STACKDECK_PROGRAM_TIMEOUT", "30")
-    try:
-        if (seconds := float(text)) > 0:
-            return seconds
-    except ValueError:
-        pass
-    raise StackdeckError(f'STACKDECK_PROGRAM_TIMEOUT must be a positive number of seconds, not "{text}"')

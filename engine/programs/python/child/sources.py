@@ -26,6 +26,10 @@ def is_library(path: str) -> bool:
     return path.startswith(_LIBRARY) or _INSTALLED.search(path) is not None
 
 
+def is_system(path: str) -> bool:
+    return path.startswith(_SYSTEM)
+
+
 _LIBRARY = ("<", f"{Path(os.__file__).parent}/", f"{Path(__file__).parent}/")
 
 
@@ -83,9 +87,7 @@ class Reads:
         self._busy.now = True
         try:
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100
-            if is_library(f"{path}/") or (
-                f"{path}/".startswith(_SYSTEM) and not f"{path}/".startswith(self._root)
-            ):
+            if is_library(f"{path}/") or (is_system(f"{path}/") and not f"{path}/".startswith(self._root)):
                 return
             if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
                 self._written.add(path)

@@ -1,0 +1,159 @@
+"""Runs programs that are built first. A build is kept in Stackdeck's cache, and serves until a source changes."""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from engine.home import stackdeck_home
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.programs.hosting import PARALLEL, Exit, Habits, Host
+from engine.programs.monitor import ORGANIZATION
+from engine.programs.runner import Ending, Program, Run
+from engine.programs.supervision import conclude, ended_early
+from engine.programs.translation import Translations
+from engine.sources import current_digests, digest
+
+_LOGGED_ERROR = 32
+_KEPT_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Build:
+    sources: Mapping[str, str]
+    """By absolute path, as they were before the compiler read them."""
+    command: Sequence[str | Path] = ()
+    """The last word is the built file."""
+    errors: Sequence[Diagnostic] = field(default_factory=list)
+
+
+class Toolchain(Protocol):
+    habits: Habits
+
+    async def build(self, program: Program) -> Build: ...
+
+    async def address(self, host: Host, socket: str) -> str:
+        """Where this language's SDK can reach the monitor that listens on `socket`."""
+
+    def explain(self, last_words: str, program: Program) -> Diagnostic: ...
+
+
+class CompiledRunner:
+    def __init__(self, toolchain: Toolchain) -> None:
+        self._toolchain = toolchain
+        self._translations = Translations()
+        self._built: tuple[Program, Build] | None = None
+        self._turn = asyncio.Lock()
+
+    async def warm_up(self, program: Program) -> None:
+        return
+
+    async def close(self) -> None:
+        return
+
+    async def require_sound(self, program: Program) -> None:
+        async with self._turn:
+            for error in (await self._build(program)).errors:
+                raise StackdeckError(error.message, hint=error.hint, location=error.location)
+
+    async def _build(self, program: Program) -> Build:
+        if self._built and self._built[0] == program:
+            build = self._built[1]
+            now = await asyncio.to_thread(current_digests, build.sources, program.root)
+            if now == build.sources and Path(build.command[-1]).exists():
+                return build
+        build = await self._toolchain.build(program)
+        self._built = None if build.errors else (program, build)
+        return build
+
+    async def run(self, run: Run, registrar: Registrar) -> Ending:
+        async with self._turn:
+            build = await self._build(run.program)
+            if build.errors:
+                return conclude(run, registrar, build.errors, build.sources)
+            host = Host(self._toolchain.habits)
+            try:
+                address = await self._toolchain.address(host, await host.listen())
+                await host.start(build.command, run.program.folder, _environment(run, address))
+                result = await host.attend(run, registrar, self._translations)
+            finally:
+                await host.close()
+        problem = self._problem(result, run.program)
+        ending = conclude(run, registrar, [problem], {**build.sources, **result.asset_sources})
+        return replace(ending, clean=ending.clean and not result.status)
+
+    def _problem(self, result: Exit, program: Program) -> Diagnostic | None:
+        if result.last_words:
+            said = self._toolchain.explain(result.last_words[0], program)
+            if result.problem and not result.problem.location:
+                return replace(result.problem, location=said.location, frames=said.frames)
+            return result.problem or said
+        if result.problem or result.status == _LOGGED_ERROR:
+            return result.problem
+        return ended_early(result.status).diagnostic if result.status or not result.complete else None
+
+
+def _environment(run: Run, address: str) -> dict[str, str]:
+    return {
+        "PULUMI_ERROR_OUTPUT_STRING": "true",
+        **os.environ,
+        **run.environment,
+        "PULUMI_ORGANIZATION": ORGANIZATION,
+        "PULUMI_PROJECT": run.program.project,
+        "PULUMI_ROOT_DIRECTORY": str(run.program.root),
+        "PULUMI_STACK": run.stack,
+        "PULUMI_PWD": str(run.program.folder),
+        "PULUMI_CONFIG": json.dumps(dict(run.config)),
+        "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys),
+        "PULUMI_DRY_RUN": str(run.preview).lower(),
+        "PULUMI_QUERY_MODE": "false",
+        "PULUMI_PARALLEL": str(PARALLEL),
+        "PULUMI_MONITOR": address,
+        "PULUMI_ENGINE": address,
+    }
+
+
+def prebuilt(program: Program, name: str) -> Build:
+    """For the runtime option `binary`, which names a file in the project or on PATH."""
+    found = program.root / name if (program.root / name).is_file() else shutil.which(name)
+    if not found:
+        raise StackdeckError(
+            f'the binary "{name}" that Pulumi.yaml names doesn\'t exist',
+            hint="Build it, or remove the option `binary` to have Stackdeck build the program.",
+        )
+    path = os.path.abspath(found)  # noqa: PTH100
+    return Build({path: digest(path)}, [path])
+
+
+def build_folder(program: Program, sources: Mapping[str, str]) -> Path:
+    """One for each content, so that a second Stackdeck can't swap the program between its build and its start."""
+    parent = stackdeck_home() / "cache/builds" / _short_digest(str(program.main))
+    folder = parent / _short_digest(json.dumps(sorted(sources.items())))
+    try:
+        # A binary holds whatever the source does.
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
+        os.utime(folder)
+    except OSError as error:
+        raise StackdeckError(
+            f"can't keep the built program in {parent}: {error.strerror}",
+            hint="Make room there, or set STACKDECK_HOME to a folder that you can write to.",
+        ) from None
+    for other in parent.iterdir():
+        with suppress(OSError):
+            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(other)
+    return folder
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]

@@ -1,0 +1,1 @@
+"""C#, F# and Visual Basic programs."""

@@ -1,0 +1,68 @@
+"""Puts what Go's compiler and runtime say in the user's terms."""
+
+import os
+import re
+from dataclasses import replace
+
+from engine.model.diagnostic import Diagnostic
+from engine.programs.explaining import OUTPUT_AS_STRING, compiler_errors, error_at
+from engine.programs.origin import origin
+from engine.programs.runner import Program, Run
+from engine.protocol.messages import resource_pb2
+
+FATAL_LOG = re.compile(r"^an unhandled error occurred: program failed: ")
+CRASH = re.compile(r"panic: |fatal error: |SIGQUIT: quit|runtime: goroutine stack exceeds")
+
+_COMPILER = re.compile(r"^(\S[^\n:]*(?:\.go|go\.mod|go\.work)):(\d+)(?::\d+)?: (.*(?:\n\t.*)*)", re.MULTILINE)
+_NOT_DOWNLOADED = re.compile(
+    r"GOPROXY=off|missing go\.sum entry|no required module provides|updates to go\.mod needed|-mod=readonly"
+)
+_FRAME = re.compile(r"^(\S+)\(.*\)\n\t(/.+):(\d+)(?: .*)?$", re.MULTILINE)
+_CAUSE = re.compile(r"^(?:panic|fatal error): .*?(?=\n\n|\n\[signal |\Z)", re.MULTILINE | re.DOTALL)
+_LIST = re.compile(r"\d+ errors? occurred:\s*\* ")
+# What fmt makes of an Output: with a verb such as %s, and with %v.
+_FORMATTED_OUTPUT = re.compile(rb"%!\w\(\*(internal|pulumi)\.OutputState=|\{0x[0-9a-f]{9,11}[08]\}")
+
+
+def explain_build(printed: str, program: Program) -> list[Diagnostic]:
+    found = compiler_errors(
+        program,
+        (
+            (os.path.normpath(program.folder / path), int(line), message.replace("\n\t", "\n"))
+            for path, line, message in _COMPILER.findall(printed)
+        ),
+    )
+    said = [line for line in printed.splitlines() if not line.startswith(("#", "go: downloading"))]
+    found = found or [error_at(program, "\n".join(said).removeprefix("go: ") or "`go build` failed")]
+    if _NOT_DOWNLOADED.search(printed):
+        message = "a module that the program needs is not installed, and a preview downloads nothing"
+        return [replace(found[0], message=message, hint="Install it with `go mod tidy`.")]
+    if "go.mod file not found" in printed or "cannot find main module" in printed:
+        return [
+            error_at(program, "there is no go.mod", hint="Run `go mod init NAME`, and then `go mod tidy`.")
+        ]
+    return found
+
+
+def explain_end(last_words: str, program: Program) -> Diagnostic:
+    if FATAL_LOG.match(last_words):
+        # An error that is returned doesn't say where it was made.
+        return error_at(program, _LIST.sub("", FATAL_LOG.sub("", last_words)).strip().replace("\n\t* ", "\n"))
+    cause = _CAUSE.search(last_words)
+    message = cause[0].strip() if cause else last_words.partition("\n")[0]
+    for goroutine in last_words.split("\n\n"):
+        places = [
+            (path, int(line), name.rpartition("/")[2]) for name, path, line in _FRAME.findall(goroutine)
+        ]
+        if (found := error_at(program, message, places)).frames:
+            return found
+    return found
+
+
+def formatted_output(run: Run, registration: bytes) -> Diagnostic | None:
+    if not _FORMATTED_OUTPUT.search(registration) or os.environ.get("PULUMI_ERROR_OUTPUT_STRING") == "false":
+        return None
+    location, _ = origin(resource_pb2.RegisterResourceRequest.FromString(registration), run.program.root)
+    places = [(str(run.program.root / location.path), location.line or 1, "")] if location else []
+    hint = 'Use pulumi.Sprintf("http://%s", output), or output.ApplyT(...), for the inputs of this resource.'
+    return error_at(run.program, OUTPUT_AS_STRING, places, hint)

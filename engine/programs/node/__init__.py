@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript programs. `child/` holds what runs in Node.js."""

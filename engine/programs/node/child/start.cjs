@@ -1,0 +1,146 @@
+// Starts the SDK's own launcher, unchanged, and reports to the engine what that doesn't.
+//
+// Usage: node -r reads.cjs start.cjs SDK PRELOADS ARGUMENT... Where this leans on the SDK's insides, it first looks
+// whether they are there; if they aren't, the program runs all the same.
+"use strict";
+
+const fs = require("fs");
+const Module = require("module");
+const path = require("path");
+const url = require("url");
+const util = require("util");
+const { note, tell, tellAndWait } = require("./reads.cjs");
+
+const [sdk, preloads] = process.argv.splice(2, 2);
+const LOGGED_ERROR = 32;
+const FAILURES = ["uncaughtException", "unhandledRejection"];
+const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:\/\/)?\/.*):(\d+):(\d+)\)?$/;
+
+function frameOf(text) {
+  const [, name = "", where, line, column] = FRAME.exec(text) ?? [];
+  if (!where) return {};
+  const place = { line: Number(line), column: Number(column), name };
+  if (!where.startsWith("file:")) return { ...place, file: where };
+  // TypeScript in an ES module is compiled in another thread, so the SDK's own source mapping misses it.
+  const mapped = Module.findSourceMap(where)?.findEntry(place.line - 1, place.column - 1);
+  if (/\.m?tsx?$/.test(where) && mapped?.originalLine !== undefined) place.line = mapped.originalLine + 1;
+  return { ...place, file: url.fileURLToPath(where) };
+}
+
+function describe(error) {
+  if (!util.types.isNativeError(error) && typeof error?.message !== "string") {
+    return { name: "", message: typeof error === "string" ? error : util.inspect(error), stack: "", frames: [] };
+  }
+  const stack = String(error.stack ?? "");
+  return {
+    name: String(error.name ?? ""),
+    message: String(error.diagnosticText ?? error.message),
+    code: String(error.code ?? ""),
+    stack,
+    frames: stack.split("\n").map(frameOf).filter((frame) => frame.file),
+  };
+}
+
+// The SDK's handlers would log each error again, through a `util.inspect` that can take a minute.
+function reportFailures() {
+  let failed = false;
+  for (const event of FAILURES) {
+    process.on(event, (error) => {
+      process.exitCode = LOGGED_ERROR;
+      if (!failed) tell({ failure: describe(error) });
+      failed = true;
+    });
+  }
+  const on = process.on;
+  process.on = function (event, listener) {
+    return FAILURES.includes(event) && listener.name === "uncaughtHandler" ? this : on.call(this, event, listener);
+  };
+  Error.stackTraceLimit = 50;
+}
+
+// Before the program can print them.
+function reportSecrets() {
+  const outputs = require(`${sdk}/output`);
+  const learn = (value) => {
+    try {
+      tellAndWait({ secret: value });
+    } catch {
+      // It holds an Output or itself, and so isn't text yet.
+    }
+  };
+  const secret = outputs.secret;
+  Reflect.set(outputs, "secret", (value) => (learn(value), secret(value)));
+  const apply = outputs.Output.prototype.apply;
+  outputs.Output.prototype.apply = function (callback, ...rest) {
+    let isSecret = false;
+    this.isSecret.then((answer) => (isSecret = answer), () => {});
+    const watched = (value) => {
+      const result = callback(value);
+      if (isSecret && typeof result === "string") learn(result);
+      return result;
+    };
+    return apply.call(this, watched, ...rest);
+  };
+}
+
+// The SDK's own reading of a stack misses ES modules and functions without a name.
+function mendSourceLines() {
+  const { Resource } = require(`${sdk}/resource`);
+  if (typeof Resource.callsites !== "function") return;
+  Resource.callsites = () => {
+    const frames = new Error().stack.split("\n").slice(1).map(frameOf);
+    // The SDK drops five frames, and takes the last of them for the constructor of a subclass.
+    return frames[4]?.name?.startsWith("new ") ? frames : [{}, ...frames];
+  };
+}
+
+// Only Pulumi's generated SDKs are loaded ahead: they do nothing as they load, which another package may.
+function reusableModules() {
+  const verdicts = new Map();
+  return Object.keys(require.cache).filter((file) => {
+    const [folder] = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file) ?? [];
+    if (folder && !verdicts.has(folder)) verdicts.set(folder, isGeneratedSdk(folder));
+    return verdicts.get(folder);
+  });
+}
+
+function isGeneratedSdk(folder) {
+  try {
+    const manifest = JSON.parse(fs.readFileSync(`${folder}/package.json`, "utf8"));
+    return manifest.name.startsWith("@pulumi/") && manifest.pulumi.resource === true;
+  } catch {
+    return false;
+  }
+}
+
+function warmUp(files) {
+  for (const file of files) {
+    try {
+      require(file);
+    } catch {
+      // It fails again in the program, where the user gets to see why.
+    }
+  }
+}
+
+reportFailures();
+// From Node.js 22.15 on, the loader of ES modules may read past `fs`.
+Module.registerHooks?.({
+  resolve(specifier, context, next) {
+    const found = next(specifier, context);
+    if (found.url.startsWith("file:")) note("read", new URL(found.url));
+    return found;
+  },
+});
+process.on("exit", () => tell({ reusable: reusableModules() }));
+process.once("beforeExit", () => tell({ drained: true }));
+
+process.argv[1] = path.join(sdk, "cmd/run");
+// The launcher puts its arguments where the SDK looks for them, and goes on in a later tick.
+require(process.argv[1]);
+reportSecrets();
+mendSourceLines();
+// Four for each resource, one after the other, and the engine drops them.
+Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
+warmUp([sdk, ...JSON.parse(preloads)]);
+if (process.env.STACKDECK_SOURCE_MAPS) process.setSourceMapsEnabled(true);

@@ -1,0 +1,150 @@
+"""One Node.js process, from its start to its last report. `child/start.cjs` is its other end."""
+
+import asyncio
+import json
+import os
+import socket
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from engine.model.goal import Registrar
+from engine.model.values import Secret
+from engine.programs.hosting import PARALLEL, Exit, Habits, Host
+from engine.programs.monitor import ORGANIZATION
+from engine.programs.node.project import CHILD, NodeProject
+from engine.programs.python.child.sources import is_system
+from engine.programs.runner import Run
+from engine.programs.translation import Translations
+from engine.sources import current_digests, digest
+
+_LONGEST_REPORT = 1 << 26
+# Linux refuses an argument that is larger than 128 KiB.
+_LARGEST_ARGUMENT = 100_000
+
+
+class Launch:
+    def __init__(self, project: NodeProject, run: Run) -> None:
+        self._project = project
+        self._run = run
+        self._environment = _environment(project, run)
+        self._host = Host(Habits())
+        self._read: dict[str, str] = {}
+        self._written: set[str] = set()
+        self.failure: dict[str, Any] | None = None
+        self.drained = False
+        """It ran out of work, as opposed to calling `process.exit`."""
+        self.reusable: list[str] = []
+
+    @classmethod
+    async def start(cls, project: NodeProject, run: Run, preloads: list[str]) -> Self:
+        """It loads the SDK, TypeScript and `preloads`, and none of the user's code until `finish`."""
+        launch = cls(project, run)
+        try:
+            await launch._start(preloads)
+        except BaseException:
+            await launch.close()
+            raise
+        return launch
+
+    async def _start(self, preloads: list[str]) -> None:
+        project, run, host = self._project, self._run, self._host
+        program, address = run.program, await host.listen()
+        while len(listed := json.dumps(preloads)) > _LARGEST_ARGUMENT:
+            preloads = preloads[: len(preloads) // 2]
+        flags = {
+            "monitor": address,
+            "engine": address,
+            "organization": ORGANIZATION,
+            "project": program.project,
+            "root-directory": program.root,
+            "stack": run.stack,
+            "pwd": program.folder,
+            "parallel": PARALLEL,
+        }
+        command: list[str | Path] = [
+            project.node,
+            *("-r", str(CHILD / "reads.cjs"), *project.arguments),
+            *(str(CHILD / "start.cjs"), str(project.sdk), listed),
+            *(["--dry-run"] if run.preview else []),
+            *(f"--{name}={value}" for name, value in flags.items()),
+            "." if program.main == program.folder else f"./{program.main.name}",
+        ]
+        ours, theirs = socket.socketpair()
+        host.cleanup.callback(ours.close)
+        with theirs:
+            environment = self._environment | {"STACKDECK_CHANNEL": str(theirs.fileno())}
+            await host.start(command, program.folder, environment, [theirs.fileno()])
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_REPORT)
+        host.cleanup.callback(writer.close)
+        self._listening = asyncio.ensure_future(self._listen(reader, writer))
+        host.cleanup.callback(self._listening.cancel)
+
+    def suits(self, project: NodeProject, run: Run) -> bool:
+        """Whether a process that is started now would come to the same point."""
+        return (
+            (project, replace(run, redactor=self._run.redactor)) == (self._project, self._run)
+            and _environment(project, run) == self._environment
+            and not (self._host.child.exited.done() or self._host.has_logged or self.failure)
+            and current_digests(self._read, run.program.root) == self._read
+        )
+
+    async def finish(self, run: Run, registrar: Registrar, translations: Translations) -> Exit:
+        self._run = run
+        return await self._host.attend(run, registrar, translations, self._listening)
+
+    async def close(self) -> None:
+        await self._host.close()
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Without what the program writes itself, and without files outside the project that aren't there."""
+        root = f"{self._run.program.root.resolve()}/"
+        changed = self._written | {f"{Path(path).parent}/" for path in self._written}
+        return self._project.manifests | {
+            path: value
+            for path, value in self._read.items()
+            if path not in changed and (path.startswith(root) or (value and not is_system(path)))
+        }
+
+    async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError):
+            async for line in reader:
+                # A process that is killed may leave half a line.
+                if line.endswith(b"\n"):
+                    self._take(json.loads(line), writer)
+
+    def _take(self, report: dict[str, Any], writer: asyncio.StreamWriter) -> None:
+        match report:
+            case {"read": path, "digest": value}:
+                self._read.setdefault(path, value)
+            case {"listed": path}:
+                self._read.setdefault(f"{path}/", digest(f"{path}/"))
+            case {"wrote": path}:
+                self._written.add(path)
+            case {"secret": value}:
+                self._run.redactor.learn(Secret(value))
+                writer.write(b".")
+            case {"failure": failure}:
+                self.failure = failure
+            case {"reusable": files}:
+                self.reusable = files
+            case {"drained": _}:
+                self.drained = True
+
+
+def _environment(project: NodeProject, run: Run) -> dict[str, str]:
+    # The SDK takes one "config:" out of each key.
+    config = {key.replace(":", ":config:", 1): value for key, value in run.config.items()}
+    return {
+        "PULUMI_ERROR_OUTPUT_STRING": "true",
+        **os.environ,
+        **run.environment,
+        "PULUMI_CONFIG": json.dumps(config),
+        "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys),
+        "PULUMI_NODEJS_TYPESCRIPT": str(project.typescript).lower(),
+        "PULUMI_NODEJS_TSCONFIG_PATH": project.tsconfig,
+        "PULUMI_NODEJS_TRANSPILE_ONLY": "true",
+        "STACKDECK_SOURCE_MAPS": "1" if project.typescript and project.is_module else "",
+    }

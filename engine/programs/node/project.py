@@ -1,0 +1,78 @@
+"""How a project's Node.js program is to be started."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.programs.explaining import check_options, no_program
+from engine.programs.runner import Program
+from engine.sources import current_digests
+from engine.toolchains import (
+    LOCK_FILES,
+    entry_file,
+    nearest,
+    node_sdk,
+    package_manager,
+    package_manifest,
+    require_tool,
+)
+
+CHILD = Path(__file__).resolve().with_name("child")
+
+_OPTIONS = {"typescript": bool, "tsconfig": str, "nodeargs": str, "packagemanager": str, "production": bool}
+
+
+@dataclass(frozen=True, slots=True)
+class NodeProject:
+    """What was started or checked for one of these is of no use to another that differs."""
+
+    program: Program
+    node: Path
+    arguments: tuple[str, ...]
+    sdk: Path
+    entry: Path
+    manager: str
+    is_module: bool
+    typescript: bool
+    tsconfig: str
+    manifests: dict[str, str]
+    """Their digests, by absolute path."""
+    installed: tuple[int, ...]
+    """Changes when a package is installed."""
+
+
+def read_project(program: Program) -> NodeProject:
+    check_options(program, _OPTIONS)
+    options, folder = program.options, program.folder
+    try:
+        arguments = tuple(shlex.split(str(options.get("nodeargs", ""))))
+    except ValueError as error:
+        raise StackdeckError(f"`nodeargs` in Pulumi.yaml can't be read: {str(error).lower()}") from None
+    if not (entry := entry_file("nodejs", program.root, program.main)).is_file():
+        raise no_program(entry, program.root)
+    tsconfig = str(options.get("tsconfig", ""))
+    if tsconfig and not (folder / tsconfig).is_file():
+        raise StackdeckError(f'the tsconfig "{tsconfig}" that Pulumi.yaml names doesn\'t exist')
+    tsconfig = tsconfig or "tsconfig.json"
+
+    manifest = nearest(folder, "package.json")
+    found = filter(None, [manifest, *(nearest(folder, name) for name in LOCK_FILES)])
+    manifests = map(str, [folder / "package.json", folder / tsconfig, *found])
+    # Each package manager rewrites a file of its own there when it installs.
+    marks = ("", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+    stores = (each / "node_modules" / name for each in (folder, *folder.parents) for name in marks)
+    return NodeProject(
+        program=program,
+        manager=package_manager(folder, options),
+        node=require_tool("node"),
+        arguments=arguments,
+        sdk=node_sdk(folder, options),
+        entry=entry,
+        is_module=manifest is not None and package_manifest(manifest.parent).get("type") == "module",
+        typescript=bool(options.get("typescript", True)),
+        tsconfig=tsconfig,
+        manifests=current_digests(map(os.path.normpath, manifests), folder),
+        installed=tuple(path.stat().st_mtime_ns for path in stores if path.exists()),
+    )

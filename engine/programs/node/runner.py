@@ -1,0 +1,108 @@
+"""Runs Node.js programs. After each run, a spare process gets ready for the next preview.
+
+The spare is that next run, started early in the very same way. It is used only if nothing that it has seen has
+changed since, so it can't give another plan than a process that is started on the spot.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.programs.hosting import Exit
+from engine.programs.node.failure import explain_failure
+from engine.programs.node.launch import Launch
+from engine.programs.node.project import NodeProject, read_project
+from engine.programs.node.typecheck import TypeChecker
+from engine.programs.runner import Ending, Program, Run
+from engine.programs.supervision import conclude, ended_early
+from engine.programs.translation import Translations
+
+# The plan is drawn first, and a command that ends with it starts nothing in vain.
+_SPARE_DELAY_SECONDS = 0.1
+
+
+class NodeRunner:
+    def __init__(self) -> None:
+        self._translations = Translations()
+        self._types = TypeChecker()
+        self._reusable: tuple[tuple[int, ...], list[str]] = (), []
+        self._spare: Launch | None = None
+        self._preparing: asyncio.Task[None] | None = None
+        self._turn = asyncio.Lock()
+
+    async def warm_up(self, program: Program) -> None:
+        """A process needs the stack's config from its start, and that comes with the first run."""
+
+    async def require_sound(self, program: Program) -> None:
+        async with self._turn:
+            await self._stop_preparing()
+            await self._types.require_sound(await asyncio.to_thread(read_project, program))
+
+    async def close(self) -> None:
+        await self._stop_preparing()
+        await self._types.stop()
+        spare, self._spare = self._spare, None
+        if spare:
+            await spare.close()
+
+    async def run(self, run: Run, registrar: Registrar) -> Ending:
+        async with self._turn:
+            await self._stop_preparing()
+            await self._types.stop()
+            project = await asyncio.to_thread(read_project, run.program)
+            launch = await self._launch(project, run)
+            try:
+                result = await launch.finish(run, registrar, self._translations)
+            finally:
+                await launch.close()
+            if launch.reusable and (not launch.failure or self._reusable[0] != project.installed):
+                self._reusable = project.installed, launch.reusable
+            problems = await _problems(launch, result, project)
+            ending = conclude(run, registrar, problems, {**launch.sources, **result.asset_sources})
+            loaded = list(launch.sources) if run.preview and ending.clean else []
+            self._preparing = asyncio.create_task(self._prepare(project, run, loaded))
+            return ending
+
+    async def _launch(self, project: NodeProject, run: Run) -> Launch:
+        # An update leaves the spare to the preview that follows it.
+        spare = self._spare if run.preview else None
+        if spare:
+            self._spare = None
+            if spare.suits(project, run):
+                return spare
+            await spare.close()
+        return await Launch.start(project, run, [])
+
+    async def _prepare(self, project: NodeProject, run: Run, loaded: list[str]) -> None:
+        await asyncio.sleep(_SPARE_DELAY_SECONDS)
+        if self._spare is None:
+            installed, files = self._reusable
+            with suppress(StackdeckError):
+                preloads = files if installed == project.installed else []
+                self._spare = await Launch.start(project, replace(run, preview=True), preloads)
+        if loaded:
+            self._types.begin(project, loaded)
+
+    async def _stop_preparing(self) -> None:
+        task, self._preparing = self._preparing, None
+        if task:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+async def _problems(launch: Launch, result: Exit, project: NodeProject) -> list[Diagnostic]:
+    if launch.failure:
+        return await explain_failure(launch.failure, project, launch.sources)
+    if result.problem:
+        return [result.problem]
+    if launch.drained and not result.complete:
+        return [
+            StackdeckError(
+                "the program ended while it still waited for something",
+                hint="Look for a promise that is never resolved, or for resources that depend on each other.",
+            ).diagnostic
+        ]
+    return [ended_early(result.status).diagnostic] if result.status or not launch.drained else []

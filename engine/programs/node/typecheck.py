@@ -1,0 +1,87 @@
+"""Checks a TypeScript program's types in the background, so that no preview waits and an update seldom does."""
+
+import asyncio
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from engine.children import run_tool
+from engine.model.errors import StackdeckError
+from engine.programs.explaining import compiler_errors
+from engine.programs.node.project import CHILD, NodeProject
+from engine.sources import current_digests
+
+_TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
+
+
+@dataclass(frozen=True, slots=True)
+class _Pass:
+    project: NodeProject
+    read: dict[str, str]
+
+
+class TypeChecker:
+    def __init__(self) -> None:
+        self._loaded: list[str] = []
+        self._passed: _Pass | None = None
+        self._background: asyncio.Task[None] | None = None
+
+    def begin(self, project: NodeProject, loaded: Iterable[str]) -> None:
+        """After a preview, and after `stop`. A file that it loaded may be one that no import names."""
+
+        async def check() -> None:
+            # What stands in the way is met again, and reported, before an update.
+            with suppress(StackdeckError):
+                await self._check(project, ["nice"])
+
+        self._loaded = [path for path in loaded if path.endswith(_TYPESCRIPT)]
+        self._background = asyncio.create_task(check())
+
+    async def stop(self) -> None:
+        task, self._background = self._background, None
+        if task:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def require_sound(self, project: NodeProject) -> None:
+        if self._background:
+            await asyncio.wait([self._background])
+        if errors := compiler_errors(project.program, await self._check(project, [])):
+            others = "".join(f"{each.headline}\n" for each in errors[1:])
+            raise StackdeckError(
+                errors[0].message,
+                hint=f"{others}An update doesn't start on a type error. Nothing was changed.",
+                location=errors[0].location,
+            )
+
+    async def _check(self, project: NodeProject, manner: list[str]) -> list[tuple[str, int, str]]:
+        files = {path for path in (str(project.entry), *self._loaded) if path.endswith(_TYPESCRIPT)}
+        files = set(filter(os.path.isfile, files))
+        if not files or not project.typescript or os.environ.get("PULUMI_NODEJS_TRANSPILE_ONLY") == "true":
+            return []
+        folder, known = project.program.folder, self._passed
+        if (
+            known
+            and known.project == project
+            and files <= known.read.keys()
+            and await asyncio.to_thread(current_digests, known.read, folder) == known.read
+        ):
+            return []
+        kind = "module" if project.is_module else "commonjs"
+        command = [project.node, CHILD / "check.cjs", project.sdk, project.tsconfig, kind, *sorted(files)]
+        done = await run_tool([*manner, *map(str, command)], folder, os.environ)
+        if done.status:
+            cause = next(
+                (line for line in done.errors.splitlines() if "Error" in line), f"status {done.status}"
+            )
+            raise StackdeckError(
+                f"the type check didn't run to its end: {cause}",
+                hint='Use TypeScript 5 or 6, or turn the check off with "noCheck": true in tsconfig.json.',
+            )
+        answer = json.loads(done.output.splitlines()[-1])
+        errors = [(path, line, message) for path, line, message in answer["errors"]]
+        # A failure isn't kept: it may be about a missing file, which leaves no trace in what was read.
+        self._passed = None if errors else _Pass(project, answer["read"])
+        return errors

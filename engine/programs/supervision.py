@@ -1,0 +1,108 @@
+"""Watching over a running program, in any language: its calls, its silence and its end."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.programs.runner import Ending, Run
+from engine.sources import project_path
+
+if TYPE_CHECKING:
+    from engine.programs.monitor import Monitor
+
+_LAST_WORDS_SECONDS = 2
+
+
+class Calls:
+    """Passes the program's calls to the monitor, and notices when there are none."""
+
+    def __init__(self, monitor: "Monitor") -> None:
+        self._monitor = monitor
+        self._open = 0
+        self._last_heard = time.monotonic()
+
+    async def answer(self, method: str, message: bytes) -> bytes:
+        if method.endswith("/Log"):
+            # A loop that only logs is as stuck as a silent one.
+            return await self._monitor.call(method, message)
+        self._open += 1
+        try:
+            return await self._monitor.call(method, message)
+        finally:
+            self._open -= 1
+            self._last_heard = time.monotonic()
+
+    async def until_silent(self, seconds: float) -> None:
+        """Returns once the program has gone that long without a call, and without waiting for an answer."""
+        while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._engine_is_busy:
+            await asyncio.sleep(max(left, 0.5))
+
+    @property
+    def _engine_is_busy(self) -> bool:
+        """A call that waits for one of the program's transforms is the program's to finish."""
+        return self._open > self._monitor.open_callbacks
+
+
+def silence_limit(run: Run) -> float | None:
+    text = os.environ.get("STACKDECK_PROGRAM_TIMEOUT", "30")
+    try:
+        if (seconds := float(text)) > 0:
+            # In an update, a callback may rightly wait a long time for something that was just created.
+            return seconds if run.preview else None
+    except ValueError:
+        pass
+    raise StackdeckError(f'STACKDECK_PROGRAM_TIMEOUT must be a positive number of seconds, not "{text}"')
+
+
+async def see_through(
+    exited: asyncio.Future[int],
+    readers: Iterable[asyncio.Future[Any]],
+    calls: Calls,
+    limit: float | None,
+    interrupt: Callable[[], None],
+) -> int:
+    """Gives the exit status, once `readers` have had all. Raises what they raise, and if the program is stuck.
+
+    `interrupt` asks a stuck program where it stands. The caller ends the process and the readers.
+    """
+    readers = list(readers)
+    silent = asyncio.ensure_future(calls.until_silent(limit) if limit else asyncio.Event().wait())
+    try:
+        running: set[asyncio.Future[Any]] = {exited, silent, *readers}
+        while not exited.done():
+            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+            if silent in done:
+                interrupt()
+                await asyncio.wait([exited, *readers], timeout=_LAST_WORDS_SECONDS)
+                raise StackdeckError(
+                    f"the program made no progress for {limit:g} s, and was stopped",
+                    hint="Look for an endless loop or wait. STACKDECK_PROGRAM_TIMEOUT sets the seconds allowed.",
+                )
+    finally:
+        silent.cancel()
+    await asyncio.wait(readers, timeout=_LAST_WORDS_SECONDS)
+    return exited.result()
+
+
+def ended_early(status: int) -> StackdeckError:
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    how = f"was killed by {name}" if status < 0 else f"exited with status {status}"
+    return StackdeckError(f"the program {how} before its end")
+
+
+def conclude(
+    run: Run, registrar: Registrar, problems: Iterable[Diagnostic | None], sources: Mapping[str, str]
+) -> Ending:
+    """`sources` are by absolute path."""
+    found = list(filter(None, problems))
+    for problem in found:
+        registrar.report(problem)
+    return Ending(not found, {project_path(path, run.program.root): each for path, each in sources.items()})

@@ -1,0 +1,304 @@
+"""JavaScript and TypeScript, on the real SDK."""
+
+import asyncio
+import json
+import shutil
+
+import psutil
+import pytest
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Secret
+from engine.sources import current_digests
+from tests.support import sdks
+
+slow = pytest.mark.slow
+
+
+def node_processes():
+    return [each for each in psutil.Process().children() if "start.cjs" in " ".join(each.cmdline())]
+
+
+def spare(bench):
+    """The one process that waits for the next run."""
+
+    async def started():
+        while not node_processes():
+            await asyncio.sleep(0.05)
+
+    bench.loop.run(asyncio.wait_for(started(), 20))
+    [process] = node_processes()
+    return process
+
+
+def test_a_program_declares_exports_prints_and_names_its_sources(node):
+    node.write("lib/size.js", "module.exports = 3;")
+    node.write("motd.txt", "hello")
+    node.write("pages/a.html", "")
+    notes = node.run(
+        """
+        const fs = require("fs");
+        const config = new pulumi.Config();
+        const web = new pulumi.ComponentResource("test:index:Web", "web");
+        thing("one", { size: require("./lib/size"), motd: fs.readFileSync("motd.txt", "utf8") });
+        web.urn.apply(() => {
+          new pulumi.CustomResource("test:index:Thing", "late", {});
+        });
+        fs.writeFileSync("log.txt", String(fs.readdirSync("pages")));
+        fs.readFileSync("log.txt");
+        console.log("made", pulumi.secret("made-up-secret") && "made-up-secret");
+        config.requireSecret("token").apply((text) => text.toUpperCase()).apply(console.log);
+        exports.token = config.requireSecret("token");
+        exports.where = [pulumi.getProject(), pulumi.getStack(), pulumi.runtime.isDryRun(), config.get("config:odd")];
+        """,
+        config={"shop:token": "swordfish", "shop:config:odd": "kept"},
+        secret_keys=("shop:token",),
+    )
+
+    assert notes.goals["one"].inputs == {"size": 3, "motd": "hello"}
+    places = {name: (str(goal.location), goal.deferred) for name, goal in notes.goals.items()}
+    assert (places["web"], places["late"]) == (("index.js:5", False), ("index.js:8", True))
+    assert notes.exports == {"token": Secret("swordfish"), "where": ["shop", "dev", True, "kept"]}
+    assert notes.printed == ["made [secret]", "[secret]"]
+    sources = notes.ending.sources
+    assert set(sources) == {"index.js", "lib/size.js", "motd.txt", "pages/", "package.json", "tsconfig.json"}
+    assert sources == current_digests(sources, node.folder)
+
+
+def test_the_spare_runs_the_saved_code_and_is_dropped_when_what_it_started_with_changes(node):
+    program = """
+        const k8s = require("@pulumi/kubernetes");
+        new k8s.core.v1.ConfigMap("map", { data: { word: "WORD", level: new pulumi.Config().get("level") } });
+        exports.pid = process.pid;
+        """
+    cold = node.run(program.replace("WORD", "one"))
+
+    waiting = spare(node)
+    warm = node.run()
+    assert warm.exports["pid"] == waiting.pid
+    assert warm.goals == cold.goals
+    assert warm.ending == cold.ending
+
+    waiting = spare(node)
+    edited = node.run(program.replace("WORD", "two"))
+    assert (edited.exports["pid"], edited.goals["map"].inputs["data"]) == (waiting.pid, {"word": "two"})
+
+    waiting = spare(node)
+    configured = node.run(config={"shop:level": "debug"})
+    assert configured.goals["map"].inputs["data"]["level"] == "debug"
+    assert not waiting.is_running()
+
+    spare(node)
+    node.loop.run(node.runner.close())
+    assert not node_processes()
+
+
+@slow
+def test_a_spare_serves_no_update_and_no_changed_manifest_and_may_die(node):
+    node.run("exports.preview = pulumi.runtime.isDryRun();")
+    spare(node)
+    assert node.run(preview=False).exports == {"preview": False}
+
+    spare(node)
+    node.write("other.js", "exports.other = true;")
+    node.write("package.json", '{"main": "other.js"}')
+    assert node.run().exports == {"other": True}
+
+    spare(node).kill()
+    node.loop.run(asyncio.sleep(0.2))
+    assert node.run().exports == {"other": True}
+
+
+@pytest.mark.parametrize(
+    ("program", "line", "message"),
+    [
+        ('thing("a", {});\nnull.size;', 4, "TypeError: Cannot read properties of null (reading 'size')"),
+        ("const a = 1;\nconst b = ;", 4, "SyntaxError: Unexpected token ';'"),
+        ('`http://${pulumi.output("x")}`;', 3, "an Output was turned into a string"),
+        pytest.param(
+            'JSON.stringify(pulumi.output("x"));', 3, "JSON.stringify was given an Output", marks=slow
+        ),
+        pytest.param(
+            'thing("a", {\n b: pulumi.output(1).apply(() => { throw new Error("no"); }) });',
+            4,
+            "no",
+            marks=slow,
+        ),
+        pytest.param('require("left-pad/x");', 3, "the module 'left-pad/x' can't be found", marks=slow),
+        pytest.param('JSON.parse("{");', 3, "SyntaxError: ", marks=slow),
+        pytest.param('throw "text";', None, "text", marks=slow),
+        ("process.exit(0);", None, "the program exited with status"),
+        pytest.param(
+            "exports.never = new Promise(() => {});",
+            None,
+            "the program ended while it still waited",
+            marks=slow,
+        ),
+    ],
+)
+def test_an_error_names_the_users_line(node, program, line, message):
+    error = node.error(program)
+
+    assert error.message.startswith(message)
+    assert (error.location and str(error.location)) == (line and f"index.js:{line}")
+    assert {frame.location.path for frame in error.frames} <= {"index.js"}
+
+
+def test_missing_config_can_be_asked_for(node):
+    error = node.error('new pulumi.Config().requireSecret("token");')
+
+    assert (error.missing_config, error.missing_config_is_secret) == ("shop:token", True)
+    assert error.headline == 'index.js:3: the config value "token" is missing'
+
+
+@slow
+def test_a_stuck_program_is_stopped_with_what_it_started_and_its_sources_are_known(node, monkeypatch):
+    monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "6")
+    notes = node.attempt('console.log(require("child_process").spawn("sleep", ["600"]).pid);\nfor (;;);')
+
+    assert "no progress for 6 s" in notes.errors[0].message
+    assert "index.js" in notes.ending.sources
+    pid = int(notes.printed[0])
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+@slow
+def test_transforms_are_called_back(node):
+    notes = node.run(
+        """
+        pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props: { ...props, tag: "x" }, opts }));
+        thing("one", { size: 1 });
+        """
+    )
+
+    assert notes.goals["one"].inputs == {"size": 1, "tag": "x"}
+
+
+def test_a_type_error_lets_a_preview_pass_and_stops_an_update(typescript):
+    typescript.write("size.ts", 'interface Unused {\n  a: 1;\n}\nexport const size: number = "3";\n')
+    notes = typescript.run('import { size } from "./size";\nnew Thing("test:index:Thing", "one", { size });')
+    assert (notes.goals["one"].inputs, str(notes.goals["one"].location)) == ({"size": "3"}, "index.ts:4")
+    assert {"index.ts", "size.ts"} <= notes.ending.sources.keys()
+
+    typescript.loop.run(typescript.runner.close())
+    with pytest.raises(StackdeckError, match=r"size.ts:4: Type 'string' is not assignable .*\(TS2322\)"):
+        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+
+
+@slow
+def test_a_passed_type_check_holds_only_until_a_file_of_it_changes(typescript):
+    typescript.write("types.ts", "export type Size = number;")
+    typescript.run('import type { Size } from "./types";\nexport const size: Size = 3;')
+    typescript.loop.run(typescript.runner.require_sound(typescript.program))
+
+    typescript.write("types.ts", "export type Size = string;")
+    with pytest.raises(StackdeckError, match=r"index.ts:4: Type 'number'"):
+        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+
+    typescript.write("lax.json", '{"compilerOptions": {"noCheck": true}}')
+    typescript.options = {"tsconfig": "lax.json"}
+    typescript.loop.run(typescript.runner.require_sound(typescript.program))
+    assert "lax.json" in typescript.run().ending.sources
+
+
+@slow
+@pytest.mark.parametrize("ending", ["js", "ts"])
+@pytest.mark.parametrize("kind", ["commonjs", "module"])
+def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, ending):
+    bench, is_plain = typescript, (kind, ending) == ("commonjs", "js")
+    bench.write("package.json", json.dumps({"type": kind}))
+    bench.entry, lib = f"index.{ending}", f"the lib.{ending}"
+    if is_plain:
+        bench.header = (
+            'const pulumi = require("@pulumi/pulumi");\nclass Thing extends pulumi.CustomResource {}\n'
+        )
+    name = "./the lib.js" if kind == "module" else "./the lib"
+    use = f'const {{ size }} = require("{name}");' if is_plain else f'import {{ size }} from "{name}";'
+    export = "exports.size = " if is_plain else "export const size = "
+
+    bench.write(lib, f"// A size.\n{export}3;")
+    notes = bench.run(f'{use}\nnew Thing("test:index:Thing", "one", {{ size }});')
+    assert (notes.goals["one"].inputs, str(notes.goals["one"].location)) == ({"size": 3}, f"{bench.entry}:4")
+    assert {bench.entry, lib} <= notes.ending.sources.keys()
+
+    spare(bench)
+    bench.write(lib, f"// A size.\n{export}4;")
+    assert bench.run().goals["one"].inputs == {"size": 4}
+
+    for mistake in "JSON.parse('{');", ");":
+        bench.write(lib, f"// A size.\n\n{export}{mistake}")
+        notes = bench.attempt()
+        assert str(notes.errors[0].location) == f"{lib}:3", notes.errors
+        assert lib in notes.ending.sources
+
+
+@slow
+def test_a_workspace_shares_its_packages_and_its_own_are_sources(node, tmp_path):
+    (node.folder / "node_modules").unlink()
+    node.write("../common/index.js", "exports.size = 3;")
+    node.write("../setup.js", 'process.env.GREETING = "hello";')
+    (tmp_path / "node_modules").mkdir()
+    (tmp_path / "node_modules/@pulumi").symlink_to(sdks.NODE_MODULES / "@pulumi")
+    (tmp_path / "node_modules/common").symlink_to("../common")
+    node.entry, node.main = "src/app.js", node.folder / "src/app.js"
+    node.options["nodeargs"] = "--require '../../setup.js'"
+
+    notes = node.run('exports.got = [require("common").size, process.env.GREETING];')
+
+    assert notes.exports == {"got": [3, "hello"]}
+    assert {"../common/index.js", "../setup.js", "src/app.js"} <= notes.ending.sources.keys()
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "hint"),
+    [
+        ({}, {}, "`npm add @pulumi/pulumi`"),
+        (
+            {"package.json": '{"dependencies": {"@pulumi/pulumi": "3"}}', "yarn.lock": ""},
+            {},
+            "`yarn install`",
+        ),
+        ({"../pnpm-lock.yaml": ""}, {}, "`pnpm add"),
+        ({"package.json": '{"packageManager": "pnpm@10.0.0"}', "yarn.lock": ""}, {}, "`pnpm add"),
+        ({"yarn.lock": ""}, {"packagemanager": "npm"}, "`npm add"),
+        ({".pnp.cjs": ""}, {}, "nodeLinker node-modules"),
+    ],
+)
+def test_a_missing_sdk_gets_the_command_of_the_projects_package_manager(node, files, options, hint):
+    (node.folder / "node_modules").unlink()
+    for name, text in files.items():
+        node.write(name, text)
+    node.options = options
+
+    with pytest.raises(StackdeckError) as raised:
+        node.attempt("")
+
+    assert hint in raised.value.diagnostic.hint
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"swc": True}, '"swc" in Pulumi.yaml is not supported'),
+        ({"typescript": "no"}, "must be true or false"),
+        ({"packagemanager": "bun"}, '"bun" is not supported'),
+        ({"tsconfig": "none.json"}, '"none.json" that Pulumi.yaml names'),
+        ({"nodeargs": "'open"}, "no closing quotation"),
+    ],
+)
+def test_a_bad_option_is_refused_by_name(node, options, message):
+    node.options = options
+    with pytest.raises(StackdeckError, match=message):
+        node.attempt("")
+
+
+@pytest.mark.parametrize(("language", "tool"), [("node", "node"), ("go", "go")])
+def test_a_missing_toolchain_gets_the_command_that_installs_it(request, monkeypatch, language, tool):
+    bench = request.getfixturevalue(language)
+    assert shutil.which(tool)
+    monkeypatch.setenv("PATH", str(bench.folder))
+
+    with pytest.raises(StackdeckError, match=f"`{tool}` is not on PATH") as raised:
+        bench.attempt("")
+
+    assert " install " in raised.value.diagnostic.hint
