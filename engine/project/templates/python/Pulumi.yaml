@@ -1,0 +1,3 @@
+name: python
+description: An empty Python program
+runtime: python
