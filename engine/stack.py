@@ -31,17 +31,25 @@ from engine.operations.workspace import Workspace, needs_recovery
 from engine.planning import surgery
 from engine.planning.compare import compare_snapshots
 from engine.programs.languages import Languages
+from engine.programs.python.interpreter import find_interpreter
 from engine.project import config, selection
 from engine.project.discovery import projects_below
+from engine.project.installing import install_advice, install_dependencies
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
 from engine.project.project import Project, check_stack_name, load_project
-from engine.project.scaffold import create_project, templates
+from engine.project.scaffold import Template, create_project, load_template
+from engine.project.template import templates
 from engine.providers.observer import ObserverFactory, built_in_observers
+from engine.providers.plugins.cache import installed as installed_plugins
+from engine.providers.plugins.cache import remove as remove_plugin
+from engine.providers.plugins.factory import Plugins, Setting
 from engine.providers.pool import ProviderPool, built_in
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.state.backend import Backend
 from engine.state.lock import locked_error, user_name
 from engine.state.saved_plan import dump_plan, load_plan
+from engine.toolchains import entry_file
+from engine.tools import Progress
 
 if TYPE_CHECKING:
     from engine.operations.watch import SaveWatcher
@@ -55,13 +63,21 @@ __all__ = [
     "Project",
     "Sandbox",
     "Stack",
+    "Template",
     "check_stack_name",
     "create_project",
+    "entry_file",
+    "install_advice",
+    "install_dependencies",
+    "install_plugin",
+    "installed_plugins",
     "load_project",
+    "load_template",
     "log_in",
     "logout",
     "prepare_demo",
     "projects_below",
+    "remove_plugin",
     "templates",
     "who_am_i",
 ]
@@ -73,6 +89,14 @@ def log_in(url: str) -> str:
     Backend.open(url).stack_names("stackdeck")
     login(url)
     return url
+
+
+def install_plugin(
+    name: str, version: str, server: str, checksum: str, progress: Progress, file: Path | None
+) -> None:
+    from engine.providers.plugins import download
+
+    download.install(name, version, server, {download.this_platform(): checksum}, progress, file)
 
 
 def who_am_i(project: Project | None) -> tuple[str, str]:
@@ -174,7 +198,15 @@ class OpenProject:
         name = self._existing(name)
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
         references = StackReferences(self._backend, self.project.name, self._state_keys)
-        return Workspace(
+        project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
+        setting = Setting(
+            project.name,
+            project.program_folder,
+            lambda: find_interpreter(workspace.program),
+            environment,
+            sandboxed=self.sandbox is not None,
+        )
+        workspace: Workspace = Workspace(
             project=self.project,
             name=name,
             state=self._backend.stack(self.project.name, name),
@@ -182,14 +214,16 @@ class OpenProject:
                 {
                     **built_in(self.project.root, self.project.program_folder, kubeconfig),
                     "pulumi": lambda _: references,
-                }
+                },
+                Plugins(setting),
             ),
             runner=Languages(),
             config_keys=self._config_keys,
             state_keys=self._state_keys,
             sandboxed=self.sandbox is not None,
-            environment={"KUBECONFIG": str(kubeconfig)} if kubeconfig else {},
+            environment=environment,
         )
+        return workspace
 
     def _existing(self, name: str) -> str:
         name = self._bare(name)
@@ -230,7 +264,7 @@ class Stack:
 
     async def close(self) -> None:
         await self._workspace.runner.close()
-        self._workspace.providers.close()
+        await self._workspace.providers.close()
 
     # Planning and applying
 

@@ -34,7 +34,16 @@ class StepEnded:
     seconds: float = 0
 
 
-Event: TypeAlias = StepStarted | StepWaiting | StepEnded | Diagnostic
+@dataclass(frozen=True, slots=True)
+class Fetching:
+    """A plugin is being downloaded. An empty label says that this has ended."""
+
+    label: str
+    done: int = 0
+    total: int | None = None
+
+
+Event: TypeAlias = StepStarted | StepWaiting | StepEnded | Fetching | Diagnostic
 Listener: TypeAlias = Callable[[Event], None]
 
 

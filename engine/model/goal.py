@@ -1,11 +1,12 @@
 """What a program asks for, and what it is told in return."""
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import Props
@@ -33,7 +34,7 @@ class Goal:
     inputs: Props = field(default_factory=dict)
     parent: Urn | None = None
     provider: ProviderRef | None = None
-    version: str = ""
+    plugin: PluginSpec = field(default_factory=PluginSpec)
     dependencies: tuple[Urn, ...] = ()
     property_dependencies: Mapping[str, tuple[Urn, ...]] = field(default_factory=dict)
     aliases: tuple[Alias | Urn, ...] = ()
@@ -85,6 +86,10 @@ class Answer:
     outcome: Outcome = Outcome.DONE
 
 
+Delegate: TypeAlias = Callable[[str, bytes], Awaitable[bytes | None]]
+"""Makes a call to a plugin. It gives None while the provider's settings are unknown. A failure has been reported."""
+
+
 class Registrar(Protocol):
     """The engine, as a running program sees it."""
 
@@ -93,7 +98,12 @@ class Registrar(Protocol):
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None: ...
 
-    async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props: ...
+    async def invoke(
+        self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
+    ) -> Props: ...
+
+    async def delegate(self, goal: Goal) -> Delegate | None:
+        """The plugin that implements a component or a method. None if its provider is built in."""
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         """For a component that has been registered. None while it can't be told. A failure has been reported."""

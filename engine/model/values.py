@@ -92,6 +92,11 @@ def masked(value: Value) -> Value:
     )
 
 
+def fingerprint(value: Value) -> bytes:
+    """Equal for equal values, secret or not. It holds secrets in the clear, so it is only for keys in memory."""
+    return orjson.dumps(masked(reveal(value)), option=orjson.OPT_SORT_KEYS)
+
+
 def plain_json(value: Value, *, sort: bool = False) -> bytes | None:
     """None if it holds a secret, or might. It takes a fiftieth of the time of a walk through `value`."""
     try:

@@ -223,6 +223,9 @@ class _Operation:
     def waiting(self, status: str) -> None:
         self.has_waited = True
         self.free_slot()
+        self.status(status)
+
+    def status(self, status: str) -> None:
         self._reporter.waiting(self._step, status)
 
     async def written(self, id_: str, outputs: Props) -> None:

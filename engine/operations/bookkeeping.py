@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
+from engine.model.plugin import INTERNAL, served_by, settings_of, with_served_by
 from engine.model.record import Record
 from engine.model.values import has_unknown
 from engine.operations.context import Context
@@ -29,15 +30,18 @@ async def declare_component(context: Context, declaration: Declaration) -> int:
 
 async def declare_provider(context: Context, declaration: Declaration) -> int:
     old, new, registry = declaration.step.old, declaration.new, context.registry
-    inputs = declaration.inputs_over(old) if old else new.inputs
+    declared = declaration.goal.plugin.put_into(declaration.inputs_over(old) if old else new.inputs)
+    declared = with_served_by(declared, context.start.chosen_for(new.urn.package))
+    unchecked = registry.configured(replace(new, inputs=declared))
+    inputs = await unchecked.check_settings(new.urn, declared, old.inputs if old else None)
     fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
-    new = replace(new, id=fresh_id, inputs=inputs, outputs=inputs)
+    new = replace(new, id=fresh_id, inputs=inputs, outputs=settings_of(inputs))
     target = await registry.reached(registry.configured(new))
     step = replace(declaration.step, new=new)
     if old:
         step = await _provider_step(context, declaration, old, new)
         new = new if step.op is Op.REPLACE else replace(new, id=old.id)
-    declaration.step = step = replace(step, new=new, declared=inputs)
+    declaration.step = step = replace(step, new=new, declared=declared)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if target:
         registry.targets[new.urn] = target
@@ -50,7 +54,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     """New settings that reach the same target are an update, and nothing under the provider is replaced."""
     registry = context.registry
     provider = registry.configured(new)
-    changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != "__internal")
+    changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
     target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)
     forced = ["--replace names it"] if context.scope.forces(new.urn) else []
     renamed = [
@@ -63,9 +67,13 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
         if not forced and not context.is_approved_to_replace(new.urn):
             raise wrong_target(pin, target)
         forced = [f"it moves from {pin.label} to {target.label}"]
+    if served_by(old.inputs) != served_by(new.inputs):
+        now = "Pulumi's plugin" if served_by(new.inputs) else "Stackdeck's own provider"
+        context.reporter.warn(f"from this update on, the package {new.urn.package} is served by {now}")
     unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
     possible = [f"{format_path(path)} is not known yet" for path in unknown]
-    step = decide(declaration.goal, old, new, Diff(changed), forced=forced, possible=possible)
+    own = replace(await provider.diff_settings(old, new), changed=changed, notes=())
+    step = decide(declaration.goal, old, new, own, forced=forced, possible=possible)
     if step.op is Op.REPLACE and new.protect and not step.uncertain:
         require_unprotected(old, "replaced")
     return replace(step, delete_first=False)

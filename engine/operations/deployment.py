@@ -6,15 +6,16 @@ dies. A failure is answered too, and whatever depends on the failed resource is 
 """
 
 import asyncio
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
-from engine.model.goal import Answer, Goal, Member, Outcome
+from engine.model.goal import Answer, Delegate, Goal, Member, Outcome
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
 from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
@@ -49,7 +50,7 @@ class Deployment:
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
         """What has no record under its declared name, with the create that it waits for."""
-        self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
+        self._default_providers: dict[tuple[str, PluginSpec], asyncio.Future[Answer]] = {}
         self._tasks: set[asyncio.Task[Answer]] = set()
         self._floats = FloatWatch(context.reporter)
 
@@ -84,13 +85,15 @@ class Deployment:
         ):
             context.executor.keep(replace(context.ledger[slot], outputs=outputs), slot)
 
-    async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props:
+    async def invoke(
+        self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
+    ) -> Props:
         if token == "pulumi:pulumi:getResource":
             slot = self._slots.get(args["urn"])
             record = Record(Urn(args["urn"])) if slot is None else self.context.ledger[slot]
             return {"urn": record.urn, "id": record.id, "state": record.outputs}
         try:
-            provider = provider or await self.default_provider(token.partition(":")[0], version)
+            provider = provider or await self.default_provider(token.partition(":")[0], plugin)
         except Skipped as reason:
             raise StackdeckError(str(reason)) from None
         registry = self.context.registry
@@ -103,43 +106,65 @@ class Deployment:
         self.context.reporter.redactor.learn(result)
         return result
 
-    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
-        context = self.context
+    async def delegate(self, goal: Goal) -> Delegate | None:
+        context, start = self.context, self.context.start
+        urn = Urn.of(start.stack, start.project.name, goal.type, goal.name, goal.parent)
         context.reporter.redactor.learn(goal.inputs)
-        try:
-            ref = goal.provider or await self.default_provider(urn.package, goal.version)
-            if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
-                why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
-                message = f"what is in it is undetermined: {why} are not known yet"
-                context.reporter.warn(
-                    message, urn, goal.location, "The update asks before it changes anything in it."
-                )
+
+        async def relay(method: str, message: bytes) -> bytes | None:
+            if context.registry.is_unknown(ref):
+                self._warn_of_undetermined(urn, goal, "its provider's settings")
+                self.unfinished.add(urn)
                 return None
-            with self.testimony.about(urn, goal.location):
-                return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
+            with self._failing(urn, goal), self.testimony.about(urn, goal.location):
+                return await (await context.registry.verified(ref)).relay(method, message)
+
+        with self._failing(urn, goal):
+            ref = goal.provider or await self.default_provider(urn.package, goal.plugin)
+            return relay if context.registry.provider(ref).is_plugin else None
+
+    @contextmanager
+    def _failing(self, urn: Urn, goal: Goal) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             self._failed.add(urn)
             is_reported = isinstance(error, Skipped)
             raise StackdeckError(
-                str(error) if is_reported else context.reporter.fail(error, urn, goal.location)
+                str(error) if is_reported else self.context.reporter.fail(error, urn, goal.location)
             ) from None
 
-    async def default_provider(self, package: str, version: str) -> ProviderRef:
+    def _warn_of_undetermined(self, urn: Urn, goal: Goal, why: str) -> None:
+        message = f"what is in it is undetermined: {why} are not known yet"
+        self.context.reporter.warn(
+            message, urn, goal.location, "The update asks before it changes anything in it."
+        )
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        context = self.context
+        context.reporter.redactor.learn(goal.inputs)
+        with self._failing(urn, goal):
+            ref = goal.provider or await self.default_provider(urn.package, goal.plugin)
+            if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
+                why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
+                self._warn_of_undetermined(urn, goal, why)
+                return None
+            with self.testimony.about(urn, goal.location):
+                return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
+
+    async def default_provider(self, package: str, plugin: PluginSpec) -> ProviderRef:
         """Declared on first use, with the stack's config for its package."""
-        start = self.context.start
-        if (package, version) not in self._default_providers:
+        start, key = self.context.start, (package, replace(plugin, checksums=()))
+        if key not in self._default_providers:
             if package != "pulumi" and not start.allows_default_provider(package):
                 raise StackdeckError(
                     f"the stack's config disables the default provider for {package}",
                     hint="Give it a provider.",
                 )
             inputs = {} if package == "pulumi" else start.config.for_package(package)
-            inputs |= {"version": version} if version else {}
-            self.context.registry.pool.get(package, inputs)
-            name = "_".join(["default", *filter(None, re.split(r"[.+-]", version))])
-            goal = Goal(PROVIDER_PREFIX + package, name, inputs=inputs)
-            self._default_providers[package, version] = asyncio.ensure_future(self.register(goal))
-        answer = await asyncio.shield(self._default_providers[package, version])
+            goal = Goal(PROVIDER_PREFIX + package, plugin.default_name, inputs=inputs, plugin=plugin)
+            self._default_providers[key] = asyncio.ensure_future(self.register(goal))
+        answer = await asyncio.shield(self._default_providers[key])
         if answer.outcome is not Outcome.DONE:
             raise Skipped(f"the {package} provider failed")
         return ProviderRef(answer.urn, answer.id)
@@ -215,7 +240,7 @@ class Deployment:
         if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
             raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
         if goal.custom and not urn.is_provider and goal.provider is None:
-            provider = await self.default_provider(urn.package, goal.version)
+            provider = await self.default_provider(urn.package, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
 
         slot = self._slots[urn] = await self._take_step(declaration)

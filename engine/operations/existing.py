@@ -22,13 +22,13 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     found = None
     if new.id and not context.registry.is_unknown(new.provider):
         provider = await context.registry.for_declared(new.provider)
-        found = await provider.read(replace(new, inputs={}))
+        found = await provider.read(replace(new, inputs={}, outputs=new.inputs if provider.is_plugin else {}))
         if found is None and not is_early:
             raise StackdeckError(f"{new.id} doesn't exist")
     new = with_outputs(new, found.id, {} if is_early else found.outputs) if found else replace(new, id="")
     context.reporter.redactor.learn(new.outputs)
     if old and not old.external and not old.pending_replacement:
-        if not context.registry.same_object(old, new):
+        if not _is_one_object(context, old, new):
             step = _displacing(context, declaration, step, "another object is read in its place")
         elif declaration.fall:
             raise StackdeckError(f"it can't be kept and only read: {declaration.fall.reason}")
@@ -72,7 +72,7 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     declared = declaration.inputs_over(replace(new, inputs=whole.inputs))
     checked = await provider.check(new.urn, declared, whole.inputs, context.seed_for(new.urn))
     new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
-    found = await look_up(provider, new)
+    found = _existing(await provider.narrowed(new, whole), new)
     adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
     for holder in rivals(context, declaration, adopted):
         collide(context, declaration, adopted, holder)
@@ -85,7 +85,7 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
 
     step = Step(Op.IMPORT, new.urn, adopted, new, declared, diff.changed)
     is_managed = old is not None and not old.external and not old.pending_replacement
-    displaces = old is not None and is_managed and not context.registry.same_object(old, adopted)
+    displaces = old is not None and is_managed and not _is_one_object(context, old, adopted)
     if displaces:
         step = _displacing(context, declaration, step, f"{adopted.id} is imported in its place")
     declaration.step = step
@@ -98,10 +98,20 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
 
 
 async def look_up(provider: Provider, record: Record) -> Found:
-    found = await provider.read(record)
+    return _existing(await provider.read(record), record)
+
+
+def _existing(found: Found | None, record: Record) -> Found:
     if found is None:
         raise StackdeckError(f"there is no {record.urn.kind} {record.id} to import")
     return found
+
+
+def _is_one_object(context: Context, old: Record, new: Record) -> bool:
+    """In doubt it is, since the other answer deletes the old one. A plugin's ids say nothing of the place."""
+    if context.registry.provider(new.provider).is_plugin:
+        return old.id == new.id
+    return context.registry.same_object(old, new)
 
 
 def _displacing(context: Context, declaration: Declaration, step: Step, reason: str) -> Step:

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.goal import Answer, Goal, Member
+from engine.model.goal import Answer, Delegate, Goal, Member
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import Urn
 from engine.model.values import Props
@@ -33,8 +34,13 @@ class Gate:
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:
         await (await self.passed()).register_outputs(urn, outputs)
 
-    async def invoke(self, token: str, args: Props, provider: ProviderRef | None, version: str) -> Props:
-        return await (await self.passed()).invoke(token, args, provider, version)
+    async def invoke(
+        self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
+    ) -> Props:
+        return await (await self.passed()).invoke(token, args, provider, plugin)
+
+    async def delegate(self, goal: Goal) -> Delegate | None:
+        return await (await self.passed()).delegate(goal)
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         return await (await self.passed()).construct(urn, goal)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
-from engine.model.values import has_secret, narrow_secrets
+from engine.model.values import carry_secrets, has_secret, narrow_secrets
 from engine.operations.cascade import Cascade
 from engine.operations.context import Collision, Context, Unchanged, already_held
 from engine.operations.declaration import Declaration, Fall
@@ -45,7 +45,13 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         return await _create(context, cascade, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
-        kept = with_outputs(new, old.id, old.outputs, created=old.created, modified=old.modified)
+        # To a plugin, an input that has become secret is no change.
+        outputs = (
+            carry_secrets(old.outputs, new.inputs)
+            if provider.is_plugin and has_secret(new.inputs)
+            else old.outputs
+        )
+        kept = with_outputs(new, old.id, outputs, created=old.created, modified=old.modified)
         return context.executor.keep(kept, slot)
     return await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
 
@@ -114,6 +120,12 @@ async def _compare(
             # Neither provider can compare objects in two places, and the two can't be in each other's way.
             return decide(
                 declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[move]
+            )
+        settings = await provider.diff_settings(*map(context.registry.record, (old.provider, new.provider)))
+        if settings.replaces and not settings.uncertain:
+            cause = f"its provider has another {', '.join(settings.replaces)}"
+            return decide(
+                declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[cause]
             )
         if context.registry.is_unknown(new.provider):
             possible.append(f"the settings of {new.provider.urn.label} are not known yet")

@@ -9,6 +9,7 @@ from engine.memo import Memo
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome
 from engine.model.plan import ImportSpec, Kind, Rename, Request, Target
+from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
@@ -116,6 +117,7 @@ class Operation:
         keep_undetermined(context, deployment.unfinished)
         self._keep_exports(deployment)
         await sweep(context, deployment.cascade.fallen)
+        self.workspace.providers.rest_unused()
         if self.executor.preview:
             steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
             self.renames = await find_renames(context, steps)
@@ -188,9 +190,10 @@ class Operation:
             for each in start.snapshot.records
             if each.urn.is_default_provider and each.urn.package == urn.package
         ]
-        version = defaults[-1].inputs.get("version", "") if defaults else ""
-        ref = await deployment.default_provider(urn.package, version)
-        found = await look_up(deployment.context.registry.provider(ref), Record(urn, True, spec.id))
+        plugin = PluginSpec.of(defaults[-1].inputs) if defaults else PluginSpec()
+        ref = await deployment.default_provider(urn.package, plugin)
+        with deployment.testimony.about(urn, None):
+            found = await look_up(deployment.context.registry.provider(ref), Record(urn, True, spec.id))
         goal = Goal(
             spec.type,
             spec.name,

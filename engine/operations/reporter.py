@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.errors import StackdeckError
-from engine.model.events import Listener, StepEnded, StepStarted, StepWaiting
+from engine.model.events import Fetching, Listener, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Step
 from engine.model.redaction import Redactor
@@ -76,6 +76,9 @@ class Reporter:
         if self._status.get(step.key) != status:
             self._status[step.key] = status
             self._listener(StepWaiting(self._masked(step), self.redactor.mask(status)))
+
+    def fetching(self, event: Fetching) -> None:
+        self._listener(event)
 
     def ended(self, step: Step, outcome: Outcome = Outcome.DONE, detail: str = "") -> None:
         now = self.seconds

@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
 from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Secret, Value, has_unknown, leaves, map_leaves, reveal
@@ -67,7 +68,7 @@ class Rollback:
             inputs=record.inputs,
             parent=answers[record.parent].urn if record.parent in answers else None,
             provider=ProviderRef(explicit.urn, explicit.id) if explicit else None,
-            version=provider.inputs.get("version", "") if provider else "",
+            plugin=PluginSpec.of(provider.inputs) if provider else PluginSpec(),
             dependencies=now(record.dependencies),
             property_dependencies={key: now(urns) for key, urns in record.property_dependencies.items()},
             protect=record.protect,

@@ -1,17 +1,20 @@
 """Takes down what providers say beside their answers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from engine.model.diagnostic import Location
+from engine.model.diagnostic import Diagnostic, Location, Severity
+from engine.model.events import Fetching
 from engine.model.goal import Goal
 from engine.model.urn import Urn
 from engine.model.values import Secret, map_leaves
 from engine.operations.reporter import Reporter
 from engine.providers.secrecy import with_secrets_marked
 from engine.providers.witness import Witness, witnessed
+
+_MOST_LINES = 200
 
 
 class Testimony:
@@ -20,6 +23,7 @@ class Testimony:
         self.reporter = reporter
         self.sources: dict[str, str] = {}
         self.derived: dict[str, set[str]] = defaultdict(set)
+        self.logged: Counter[Urn | None] = Counter()
         self.warnings: set[tuple[Urn | None, str]] = set()
 
     def about(self, urn: Urn | None, location: Location | None) -> AbstractContextManager[None]:
@@ -57,6 +61,19 @@ class _Witness(Witness):
         if (self.urn, message) not in self.testimony.warnings:
             self.testimony.warnings.add((self.urn, message))
             self.testimony.reporter.warn(message, self.urn, self.location, hint)
+
+    def log(self, severity: Severity, message: str, urn: str = "") -> None:
+        about, location = (Urn(urn), None) if Urn(urn).well_formed else (self.urn, self.location)
+        self.testimony.logged[about] += 1
+        if self.testimony.logged[about] > _MOST_LINES:
+            severity, message = Severity.WARNING, f"its plugin's log after line {_MOST_LINES} is not shown"
+        if severity is Severity.INFO:
+            self.testimony.reporter.report(Diagnostic(severity, message, urn=about, location=location))
+        else:
+            _Witness(self.testimony, about, location).warn(message)
+
+    def fetching(self, label: str, done: int, total: int | None) -> None:
+        self.testimony.reporter.fetching(Fetching(label, done, total))
 
     def holds_secret(self, text: str) -> bool:
         return self.testimony.reporter.redactor.mask(text) != text

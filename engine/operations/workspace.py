@@ -12,6 +12,7 @@ from engine.crypto import Keyring, Vault
 from engine.memo import Memo
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
+from engine.model.plugin import PLUGIN
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
 from engine.model.values import reveal
@@ -24,7 +25,8 @@ from engine.state.journal import StoredJournal
 from engine.state.ledger import Ledger
 from engine.state.together import together
 
-_HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers")
+_PROVIDERS = "stackdeck:providers"
+_HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers", _PROVIDERS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,17 @@ class Start:
     def require_settled(self) -> None:
         if self.is_interrupted:
             raise needs_recovery()
+
+    def chosen_for(self, package: str) -> str:
+        """What the stack's config puts in the place of the package's usual provider, if anything."""
+        chosen = reveal(self.config.values.get(_PROVIDERS) or {})
+        if not isinstance(chosen, dict) or any(each != PLUGIN for each in chosen.values()):
+            raise StackdeckError(
+                f'{_PROVIDERS} must map packages to "{PLUGIN}"',
+                hint=f"Write it like `{_PROVIDERS}: {{kubernetes: {PLUGIN}}}`.",
+                location=self.settings.locations.get(_PROVIDERS),
+            )
+        return str(chosen.get(package, ""))
 
     def allows_default_provider(self, package: str) -> bool:
         listed = reveal(self.config.values.get("pulumi:disable-default-providers") or [])

@@ -15,6 +15,7 @@ class Construction:
     def __init__(self, register: Callable[[Registration], Awaitable[Answer]]) -> None:
         self._register = register
         self._members: dict[Urn, list[Urn]] = {}
+        self._around: dict[Urn, list[Urn]] = {}
 
     def through_members(self, goal: Goal) -> Goal:
         """To depend on such a component is to depend on all that is in it."""
@@ -24,6 +25,17 @@ class Construction:
         return replace(
             goal, dependencies=self._expanded(goal.dependencies), property_dependencies=by_property
         )
+
+    def open(self, component: Urn) -> None:
+        """For one that a plugin fills: all that is registered below it becomes a member."""
+        self._members[component] = []
+        self._around[component] = [*self._around.get(component, ()), component]
+
+    def note(self, urn: Urn, parent: Urn | None) -> None:
+        if around := parent and self._around.get(parent):
+            self._around[urn] = around
+            for component in around:
+                self._members[component].append(urn)
 
     def _expanded(self, urns: Iterable[Urn]) -> tuple[Urn, ...]:
         return tuple(sorted({each for urn in urns for each in (urn, *self._members.get(urn, ()))}))
@@ -42,7 +54,8 @@ class Construction:
                 object=write_props(member.inputs),
                 dependencies=[*goal.dependencies, *needs],
                 provider=str(goal.provider or ""),
-                version=goal.version,
+                version=goal.plugin.version,
+                pluginDownloadURL=goal.plugin.url,
                 aliases=[{"spec": {"name": name}} for name in member.former_names],
                 supportsResultReporting=True,
             )

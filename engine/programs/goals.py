@@ -7,9 +7,10 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Alias, Goal
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN_TEXT
+from engine.model.values import UNKNOWN_TEXT, unwrap
 from engine.programs.origin import origin
 from engine.programs.translation import Translations
 from engine.protocol.messages import alias_pb2, resource_pb2
@@ -21,7 +22,9 @@ _DURATION_PART = re.compile(r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
-def registration_goal(request: Registration, root: Path, translations: Translations) -> Goal:
+def registration_goal(
+    request: Registration, root: Path, translations: Translations, plugin: PluginSpec
+) -> Goal:
     """What is wrong with a request goes into the goal, to be reported on its resource and line."""
     location, deferred = origin(request, root)
     parent = Urn(request.parent) if request.parent else None
@@ -43,7 +46,7 @@ def registration_goal(request: Registration, root: Path, translations: Translati
         inputs=inputs,
         parent=parent,
         provider=read_provider(request.provider or _inherited_provider(request)),
-        version=request.version,
+        plugin=plugin,
         dependencies=_urns([*request.dependencies, *(urn for urns in found.values() for urn in urns)]),
         property_dependencies=_by_property(found),
         aliases=(*map(_alias, request.aliases), *map(Urn, request.aliasURNs)),
@@ -65,7 +68,7 @@ def registration_goal(request: Registration, root: Path, translations: Translati
     )
 
 
-def read_goal(request: resource_pb2.ReadResourceRequest, root: Path) -> Goal:
+def read_goal(request: resource_pb2.ReadResourceRequest, root: Path, plugin: PluginSpec) -> Goal:
     location, deferred = origin(request, root)
     return Goal(
         type=request.type,
@@ -73,13 +76,24 @@ def read_goal(request: resource_pb2.ReadResourceRequest, root: Path) -> Goal:
         inputs=read_props(request.properties),
         parent=Urn(request.parent) if request.parent else None,
         provider=read_provider(request.provider),
-        version=request.version,
+        plugin=plugin,
         dependencies=_urns(request.dependencies),
         additional_secret_outputs=tuple(request.additionalSecretOutputs),
         read_id="" if request.id == UNKNOWN_TEXT else request.id,
         location=location,
         deferred=deferred,
     )
+
+
+def method_goal(request: resource_pb2.ResourceCallRequest, root: Path, plugin: PluginSpec) -> Goal:
+    """Stands for the resource whose method is called, so that a failure is reported there."""
+    args = read_props(request.args)
+    target = unwrap(args.get("__self__")) or {}
+    urn = Urn(target.get("urn", "")) if isinstance(target, dict) else Urn("")
+    type_, name = (urn.type, urn.name) if urn.well_formed else (request.tok, "call")
+    is_providers = urn.well_formed and urn.is_provider and isinstance(target.get("id"), str)
+    provider = ProviderRef(urn, target["id"]) if is_providers else read_provider(request.provider)
+    return Goal(type_, name, inputs=args, provider=provider, plugin=plugin, location=origin(request, root)[0])
 
 
 def read_provider(text: str) -> ProviderRef | None:

@@ -12,12 +12,15 @@ from google.protobuf.message import DecodeError
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.record import ProviderRef
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.construction import Construction
-from engine.programs.goals import Registration, read_goal, read_provider, registration_goal
+from engine.programs.delegation import ORGANIZATION, Delegation
+from engine.programs.goals import Registration, method_goal, read_goal, read_provider, registration_goal
 from engine.programs.output import Allowance
+from engine.programs.packages import Packages
 from engine.programs.runner import Run
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
@@ -26,7 +29,7 @@ from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import CallError
 from engine.protocol.wire import read_props, write_props
 
-ORGANIZATION = "organization"
+__all__ = ["ORGANIZATION", "Monitor"]
 
 # Only what is implemented: an SDK refuses the rest itself. Older SDKs ask by these names.
 _FEATURES = {
@@ -37,6 +40,7 @@ _FEATURES = {
     "deletedWith": pb.RESOURCE_MONITOR_FEATURE_DELETED_WITH,
     "transforms": pb.RESOURCE_MONITOR_FEATURE_TRANSFORMS,
     "invokeTransforms": pb.RESOURCE_MONITOR_FEATURE_INVOKE_TRANSFORMS,
+    "parameterization": pb.RESOURCE_MONITOR_FEATURE_PARAMETERIZATION,
 }
 _RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: pb.FAIL}
 _SEVERITIES = {
@@ -54,7 +58,11 @@ class Monitor:
         self._transforms = Transforms(run.program.root)
         main = run.program.main
         self._hasher = Hasher(main if main.is_dir() else main.parent)
-        self._construction = Construction(self._declare)
+        self._construction = Construction(self._declare_member)
+        self._delegation = Delegation(run, self.call)
+        self._packages = Packages()
+        self._makers: dict[tuple[str, str], ProviderRef | None] = {}
+        """The provider that each of the plugins' components was given, by type and name."""
         self._root = ""
         self._locations: dict[Urn | None, Location | None] = {}
         self._log_allowance = Allowance(registrar, "log")
@@ -65,6 +73,8 @@ class Monitor:
             "RegisterResourceOutputs": (pb.RegisterResourceOutputsRequest, self._register_outputs),
             "ReadResource": (pb.ReadResourceRequest, self._read),
             "Invoke": (pb.ResourceInvokeRequest, self._invoke),
+            "Call": (pb.ResourceCallRequest, self._call_method),
+            "RegisterPackage": (pb.RegisterPackageRequest, self._packages.register),
             "RegisterStackTransform": (callback_pb2.Callback, self._add_transform),
             "RegisterStackInvokeTransform": (callback_pb2.Callback, self._add_invoke_transform),
             "SignalAndWaitForShutdown": (Empty, self._acknowledge),
@@ -87,6 +97,7 @@ class Monitor:
 
     def close(self) -> None:
         self._transforms.close()
+        self._delegation.close()
 
     async def call(self, method: str, message: bytes) -> bytes:
         name = method.rpartition("/")[2]
@@ -115,7 +126,17 @@ class Monitor:
         return pb.SupportsFeatureResponse(hasSupport=request.id in _FEATURES)
 
     async def _register(self, request: Registration) -> pb.RegisterResourceResponse:
-        answer = await self._declare(request)
+        goal = await self._goal(request)
+        if request.remote and not goal.refusal:
+            try:
+                if built := await self._built_by_plugin(request, goal):
+                    return built
+            except StackdeckError:
+                if not request.supportsResultReporting:
+                    raise
+                urn = Urn.of(self._run.stack, self._run.program.project, goal.type, goal.name, goal.parent)
+                return pb.RegisterResourceResponse(urn=urn, result=pb.FAIL)
+        answer = await self._declare(request, goal)
         self._root = answer.urn if answer.urn.is_root else self._root
         return pb.RegisterResourceResponse(
             urn=answer.urn,
@@ -124,19 +145,44 @@ class Monitor:
             result=_RESULTS[answer.outcome],
         )
 
-    async def _declare(self, request: Registration) -> Answer:
-        root = self._run.program.root
+    async def _built_by_plugin(self, request: Registration, goal: Goal) -> pb.RegisterResourceResponse | None:
+        plugin = await self._registrar.delegate(goal)
+        if plugin is None:
+            return None
+        self._makers[goal.type, goal.name] = goal.provider
+        if built := await self._delegation.construct(plugin, request, goal):
+            self._run.redactor.learn(read_props(built.object))
+            return built
+        empty = replace(goal, inputs={}, property_dependencies={})
+        answer = await self._answer(empty, reports_results=False)
+        return pb.RegisterResourceResponse(urn=answer.urn)
+
+    async def _goal(self, request: Registration) -> Goal:
+        def read() -> Goal:
+            return registration_goal(
+                request, self._run.program.root, self._translations, self._packages.of(request)
+            )
+
         try:
             await self._transforms.rewrite(request)
-            goal = registration_goal(request, root, self._translations)
-            if has_assets(goal.inputs):
-                goal = replace(goal, inputs=await self._hashed(goal.inputs))
+            goal = read()
+            return replace(goal, inputs=await self._hashed(goal.inputs)) if has_assets(goal.inputs) else goal
         except StackdeckError as error:
-            goal = replace(registration_goal(request, root, self._translations), refusal=str(error))
+            return replace(read(), refusal=str(error))
+
+    async def _declare_member(self, request: Registration) -> Answer:
+        return await self._declare(request, await self._goal(request))
+
+    async def _declare(self, request: Registration, goal: Goal) -> Answer:
+        if original := self._delegation.original(request):
+            goal = replace(goal, location=original[1])
+            request.transforms.extend(original[0].transforms)
         # As in Pulumi's state, a component that a provider fills keeps no inputs.
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
         answer = await self._answer(own, reports_results=request.supportsResultReporting)
         self._transforms.hand_down(answer.urn, request)
+        if original:
+            self._construction.open(answer.urn)
         if request.remote and answer.outcome is Outcome.DONE:
             return await self._construct(answer.urn, goal, reports_results=request.supportsResultReporting)
         return answer
@@ -155,7 +201,9 @@ class Monitor:
         return Answer(urn, outputs=outputs)
 
     async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
-        answer = await self._answer(read_goal(request, self._run.program.root), reports_results=True)
+        answer = await self._answer(
+            read_goal(request, self._run.program.root, self._packages.of(request)), reports_results=True
+        )
         return pb.ReadResourceResponse(
             urn=answer.urn,
             id=answer.id,
@@ -168,6 +216,7 @@ class Monitor:
         goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
         answer = await self._registrar.register(self._construction.through_members(goal))
         self._locations[answer.urn] = goal.location
+        self._construction.note(answer.urn, goal.parent)
         if answer.outcome is not Outcome.DONE and not reports_results:
             raise StackdeckError(f"{answer.urn.label} {answer.outcome}")
         return answer
@@ -184,12 +233,22 @@ class Monitor:
         response = pb.ResourceInvokeResponse()
         try:
             result = await self._registrar.invoke(
-                request.tok, read_props(request.args), provider, request.version
+                request.tok, read_props(request.args), provider, self._packages.of(request)
             )
             getattr(response, "return").CopyFrom(write_props(result))
         except StackdeckError as error:
             response.failures.append(provider_pb2.CheckFailure(reason=str(error)))
         return response
+
+    async def _call_method(self, request: pb.ResourceCallRequest) -> provider_pb2.CallResponse:
+        goal = method_goal(request, self._run.program.root, self._packages.of(request))
+        goal = replace(goal, provider=goal.provider or self._makers.get((goal.type, goal.name)))
+        plugin = await self._registrar.delegate(goal)
+        if plugin is None:
+            raise StackdeckError(f"the method {request.tok} is not supported")
+        answer = await self._delegation.call(plugin, request)
+        self._run.redactor.learn(read_props(getattr(answer, "return")))
+        return answer
 
     async def _add_transform(self, request: callback_pb2.Callback) -> Empty:
         self._transforms.for_stack.append(request)

@@ -12,6 +12,7 @@ from engine.crypto import Keyring
 from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.paths import format_path, value_at
+from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, map_leaves, reveal
 from engine.project.declarations import Declaration, has_type
 from engine.project.document import read_source
@@ -35,13 +36,13 @@ class Config:
         return texts, [key for key, value in self.values.items() if has_secret(value)]
 
     def for_package(self, package: str) -> Props:
-        """The inputs of the package's default provider."""
+        """The inputs of the package's default provider. A dynamic one gets all the config."""
         inputs: Props = {}
         for key, value in self.values.items():
             namespace, _, name = key.partition(":")
-            if namespace == package:
+            if namespace == package or package in DYNAMIC:
                 text = as_text(reveal(value))
-                inputs[name] = Secret(text) if has_secret(value) else text
+                inputs[key if package in DYNAMIC else name] = Secret(text) if has_secret(value) else text
         return inputs
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "provider_pb2", "resource_pb2"]
+__all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "errors_pb2", "provider_pb2", "resource_pb2"]
 
 
 def _generated(*names: str) -> list[ModuleType]:
@@ -20,6 +20,13 @@ def _generated(*names: str) -> list[ModuleType]:
 
 
 if TYPE_CHECKING:
-    from pulumi.runtime.proto import alias_pb2, callback_pb2, engine_pb2, provider_pb2, resource_pb2
+    from pulumi.runtime.proto import (
+        alias_pb2,
+        callback_pb2,
+        engine_pb2,
+        errors_pb2,
+        provider_pb2,
+        resource_pb2,
+    )
 else:
-    alias_pb2, callback_pb2, engine_pb2, provider_pb2, resource_pb2 = _generated(*__all__)
+    alias_pb2, callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2 = _generated(*__all__)

@@ -17,6 +17,16 @@ from engine.model.values import (
 )
 
 OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
+# Plugins have a spelling for each type: boolean, number, list, asset, archive and map.
+_UNKNOWNS = {
+    UNKNOWN_TEXT,
+    "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+    "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+    "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+    "030794c1-ac77-496b-92df-f27374a8bd58",
+    "e48ece36-62e2-4504-bad9-02848725956a",
+    "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+}
 _LARGEST_INTEGER = 2**63
 _DEEPEST = 100
 
@@ -37,7 +47,7 @@ def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> V
         raise StackdeckError(f"a value is nested more than {_DEEPEST} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
-            return UNKNOWN if value.string_value == UNKNOWN_TEXT else value.string_value
+            return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value
         case "struct_value":
             fields = value.struct_value.fields
             plain = {key: _read(fields[key], dependencies, depth + 1) for key in sorted(fields)}

@@ -28,6 +28,10 @@ class Progress(Protocol):
     def waiting(self, status: str) -> None:
         """Say what it is waiting for. From the first call on, it holds none of the update's parallel slots."""
 
+    def status(self, status: str) -> None:
+        """Say what it is doing. It keeps its slot."""
+        return
+
     async def written(self, id_: str, outputs: Props) -> None:
         """The object now exists in its new form. Should the rest fail, the state keeps it as not ready."""
 
@@ -71,6 +75,17 @@ class Provider(ABC):
     naming_settings: tuple[str, ...] = ()
     """Settings by which a program names its target. A new value replaces the provider, and so lets it move."""
 
+    is_plugin = False
+    """Whether it builds its components itself, through `relay`."""
+
+    async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
+        """Validate and complete a provider's own inputs, which are those that this one was made with."""
+        return inputs
+
+    async def diff_settings(self, old: Record, new: Record) -> Diff:
+        """Between two providers, of which this is `new`. A replacement says that they reach different places."""
+        return Diff()
+
     async def target(self) -> Target | None:
         """Where its resources live, if that can be told."""
         return None
@@ -109,6 +124,14 @@ class Provider(ABC):
     async def read(self, record: Record) -> Found | None:
         """For a record without inputs, as in an import, the inputs are worked out from the object."""
 
+    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+        """For an import: the object that was found, with inputs that can be compared with the declared ones."""
+        return await self.read(declared)
+
+    async def relay(self, method: str, message: bytes) -> bytes:
+        """A plugin's Construct or Call."""
+        raise NotImplementedError
+
     async def invoke(self, token: str, args: Props) -> Props:
         raise StackdeckError(f"the function {token} is not supported")
 
@@ -145,6 +168,9 @@ class Provider(ABC):
 
     def forget(self) -> None:  # noqa: B027
         """Drop cached answers: the world may have changed."""
+
+    def rest(self) -> None:  # noqa: B027
+        """The last operation had no use for it: let go of what is costly to keep."""
 
     def close(self) -> None:  # noqa: B027
         """Release connections and threads."""

@@ -3,14 +3,15 @@
 import asyncio
 import importlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
-import orjson
-
 from engine.model.errors import StackdeckError
-from engine.model.values import Props, masked, reveal
+from engine.model.plugin import PLUGIN, served_by
+from engine.model.values import Props, fingerprint
 from engine.providers.base import Provider
+from engine.providers.plugins.factory import Plugins
 
 Factory: TypeAlias = Callable[[Props], Provider]
 
@@ -18,10 +19,13 @@ _MOST_KEPT = 64
 
 
 class ProviderPool:
-    def __init__(self, factories: Mapping[str, Factory]) -> None:
+    def __init__(self, factories: Mapping[str, Factory], plugins: Plugins | None = None) -> None:
+        """`plugins` serve every package that has no factory."""
         self._factories = factories
+        self._plugins = plugins
         self._is_loaded = False
         self._providers: dict[tuple[str, bytes], Provider] = {}
+        self._used: set[Provider] = set()
 
     async def load_ahead(self) -> None:
         """Imports the Kubernetes client, which takes 0.25 s, without holding up the event loop."""
@@ -30,30 +34,48 @@ class ProviderPool:
         self._is_loaded = True
 
     def get(self, package: str, config: Props) -> Provider:
-        if package not in self._factories:
-            raise StackdeckError(
-                f'the provider "{package}" is not supported',
-                hint=f"Stackdeck has providers for: {', '.join(sorted(self._factories.keys() - {'pulumi'}))}.",
-            )
-        key = package, orjson.dumps(masked(reveal(config)), option=orjson.OPT_SORT_KEYS)
+        key = package, fingerprint(config)
         if key not in self._providers:
-            self._providers[key] = self._factories[package](config)
+            self._providers[key] = self._make(package, config)
+        self._used.add(self._providers[key])
         return self._providers[key]
 
+    def _make(self, package: str, config: Props) -> Provider:
+        factory = self._factories.get(package)
+        if factory and served_by(config) != PLUGIN:
+            return factory(config)
+        if self._plugins is None:
+            raise StackdeckError(f'the provider "{package}" is not supported')
+        locator = None
+        # The plugin may have been chosen for the very settings that the built-in provider refuses.
+        with suppress(StackdeckError):
+            locator = factory(config) if factory else None
+        return self._plugins.provider(package, config, locator)
+
     def prune(self) -> None:
-        """Between runs: let go of providers whose files have changed, and of the oldest beyond a limit."""
+        """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
+        self._used.clear()
         surplus = list(self._providers)[:-_MOST_KEPT]
         for key, provider in list(self._providers.items()):
             if key in surplus or provider.outdated():
                 self._providers.pop(key).close()
 
+    def rest_unused(self) -> None:
+        """After a run that got to its end."""
+        for provider in {*self._providers.values()} - self._used:
+            provider.rest()
+        if self._plugins:
+            self._plugins.rest()
+
     def forget(self) -> None:
         for provider in self._providers.values():
             provider.forget()
 
-    def close(self) -> None:
+    async def close(self) -> None:
         while self._providers:
             self._providers.popitem()[1].close()
+        if self._plugins:
+            await self._plugins.close()
 
 
 def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:

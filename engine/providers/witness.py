@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from engine.model.diagnostic import Severity
+
 
 class Witness:
     """The engine's knows which resource is being worked on. This one forgets what it hears."""
@@ -17,6 +19,12 @@ class Witness:
 
     def warn(self, message: str, hint: str = "") -> None:
         """Only from the event loop."""
+
+    def log(self, severity: Severity, message: str, urn: str = "") -> None:
+        """What a plugin says, about `urn` or else this resource. It never fails an operation."""
+
+    def fetching(self, label: str, done: int, total: int | None) -> None:
+        """See `Fetching`."""
 
     def holds_secret(self, text: str) -> bool:
         """For text that has lost its mark on the way, as an invoke's arguments have."""

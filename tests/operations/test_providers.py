@@ -3,6 +3,7 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
 from engine.model.plan import Kind, Request
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.values import UNKNOWN
 from tests.support.cloud_bench import changes, messages, step_of, urn
@@ -225,12 +226,12 @@ async def test_an_invoke_reaches_its_provider_unless_something_is_unknown(bench)
         for name, region in ("known", "west"), ("open", UNKNOWN):
             made = await engine.register(Goal(PROVIDER, name, inputs={"region": region}, parent=root))
             results.append(
-                await engine.invoke("cloud:index:getRegion", {}, ProviderRef(made.urn, made.id), "")
+                await engine.invoke("cloud:index:getRegion", {}, ProviderRef(made.urn, made.id), PluginSpec())
             )
         for args in {"a": 1}, {"a": UNKNOWN}:
-            results.append(await engine.invoke("cloud:index:getRegion", args, None, ""))
+            results.append(await engine.invoke("cloud:index:getRegion", args, None, PluginSpec()))
         with pytest.raises(StackdeckError, match="getWeather is not supported"):
-            await engine.invoke("cloud:index:getWeather", {}, None, "")
+            await engine.invoke("cloud:index:getWeather", {}, None, PluginSpec())
 
     bench.declare(program)
     await bench.preview()

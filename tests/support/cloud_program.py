@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.goal import Goal, Outcome
+from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import STACK_TYPE
 from engine.model.values import UNKNOWN, UNKNOWN_TEXT, has_unknown, leaves, map_leaves
@@ -22,7 +23,7 @@ PROVIDER = "pulumi:providers:cloud"
 GROUP = "shop:index:Group"
 
 _LINKS = ("key", "type", "parent", "provider", "depends_on", "deleted_with", "inside", "after", "read_id")
-_OPTIONS = {each.name for each in dataclasses.fields(Goal)} - {"name", *_LINKS}
+_OPTIONS = {each.name for each in dataclasses.fields(Goal)} - {"name", "plugin", *_LINKS} | {"version"}
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,8 @@ class _Run:
             read_id="" if read_id is UNKNOWN else read_id,
             location=Location("__main__.py", line),
             deferred=resource.inside is not None,
-            **resource.options,
+            plugin=PluginSpec(resource.options.get("version", "")),
+            **{name: value for name, value in resource.options.items() if name != "version"},
         )
         return await self._registrar.register(goal)
 

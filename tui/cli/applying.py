@@ -16,7 +16,7 @@ from engine.model.update import UpdateReport
 from engine.stack import Controls, Stack
 from tui.cli.keyboard import called_off
 from tui.cli.plan_output import show_plan, show_steps
-from tui.cli.progress import UpdateProgress, show_diagnostics
+from tui.cli.progress import Download, UpdateProgress, show_diagnostics
 from tui.cli.terminal import (
     ask,
     confirm,
@@ -52,9 +52,10 @@ class Manner:
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
     """Accepting one rename can reveal the next, in what depends on it."""
     spinner = Spinner("dots", literal(f"Previewing {stack.project.name}/{stack.name}", "muted"))
+    download = Download()
     while True:
-        with displaying(lambda: spinner):
-            plan = await stack.preview(request)
+        with displaying(lambda: download.line or spinner):
+            plan = await stack.preview(request, download.hear)
         accepted = tuple(
             rename
             for rename in plan.renames

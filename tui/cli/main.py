@@ -26,6 +26,7 @@ _COMMANDS = {
     "stack": ("stacks", "stack", "Show and manage stacks."),
     "history": ("history", "history", "List past updates, or compare two."),
     "config": ("config", "config", "Show and set the stack's config."),
+    "plugin": ("plugins", "plugin", "Manage Pulumi's provider plugins."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
     "login": ("projects", "login", "Choose where state is kept."),
     "logout": ("projects", "logout", "Forget the last login."),

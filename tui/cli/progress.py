@@ -1,17 +1,19 @@
 """A running preview or update on stderr: a line for each event, and on a terminal a live view of the rest."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.text import Text
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.events import Event, StepEnded, StepStarted, StepWaiting
+from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Step
-from tui.cli.terminal import notices, show
+from tui.cli.terminal import displaying, notices, say, show
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.summary import LOOKS
-from tui.views.text import duration, literal
+from tui.views.text import duration, fetching_line, literal
 
 _MOST_LIVE_ROWS = 12
 
@@ -21,12 +23,39 @@ def show_diagnostics(event: Event) -> None:
         show(diagnostic_lines(event), notices)
 
 
+class Download:
+    """Without a terminal, each stage is said once."""
+
+    def __init__(self) -> None:
+        self.line: Text | None = None
+        self._said: set[str] = set()
+
+    def advance(self, label: str, done: int, total: int | None) -> None:
+        self.line = fetching_line(label, done, total) if label else None
+        if label and label not in self._said and not notices.is_terminal:
+            self._said.add(label)
+            say(f"{label}...")
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Fetching):
+            self.advance(event.label, event.done, event.total)
+
+
+@contextmanager
+def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    download = Download()
+    with displaying(lambda: download.line or Text()):
+        yield download.advance
+
+
 class UpdateProgress:
     def __init__(self) -> None:
+        self._download = Download()
         self._running: dict[str, tuple[Step, float, str]] = {}
 
     def __call__(self, event: Event) -> None:
         show_diagnostics(event)
+        self._download.hear(event)
         match event:
             case StepStarted(step):
                 self._running[step.key] = step, time.monotonic(), ""
@@ -48,6 +77,7 @@ class UpdateProgress:
             _line(step, LOOKS[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
             for step, since, status in running[:_MOST_LIVE_ROWS]
         ]
+        rows += [self._download.line] if self._download.line else []
         if len(running) > _MOST_LIVE_ROWS:
             rows.append(literal(f"  and {len(running) - _MOST_LIVE_ROWS} more", "muted"))
         return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)

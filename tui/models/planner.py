@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.events import Event, Fetching
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
 from engine.stack import Stack
@@ -48,6 +49,7 @@ class Planner:
         self.latest: Plan | None = None
         """The last one, with or without errors."""
         self.failure: Failure | None = None
+        self.fetching: Fetching | None = None
         self.ticks = Ticks()
         self.marked: frozenset[str] = frozenset()
         """The steps that differ from the plan before."""
@@ -133,7 +135,7 @@ class Planner:
     async def aside(self, request: Request) -> Plan:
         """A plan that doesn't take the place of the program's."""
         async with self._turn:
-            return await self._stack.preview(request)
+            return await self._stack.preview(request, self._hear)
 
     @asynccontextmanager
     async def held(self, done: set[Urn]) -> AsyncIterator[None]:
@@ -162,13 +164,18 @@ class Planner:
         async with self._turn:
             self._watcher.preview_began()
             try:
-                plan = await self._stack.preview(self._request(set()))
+                plan = await self._stack.preview(self._request(set()), self._hear)
             except Exception as error:
                 self._take(None, Failure((describe_failure(error),), error))
             else:
                 self._take(plan, Failure(plan.errors) if plan.errors else None)
         # This may find a save that was made meanwhile, and start over.
         self._watcher.preview_ended(self.latest)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Fetching):
+            self.fetching = event if event.label else None
+            self._on_change()
 
     def _take(self, plan: Plan | None, failure: Failure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.events import Event, StepEnded, StepStarted, StepWaiting
+from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Plan, Step
 from engine.model.update import Update
@@ -32,6 +32,7 @@ class UpdateRun:
         self.activity: dict[str, Activity] = {}
         self.diagnostics: list[Diagnostic] = []
         self.done: set[Urn] = set()
+        self.fetching: Fetching | None = None
         self.running = True
         self.result: Update | None = None
         """None at the end if nothing was changed, or the state couldn't be written."""
@@ -49,6 +50,9 @@ class UpdateRun:
     def take(self, event: Event) -> None:
         if isinstance(event, Diagnostic):
             self.diagnostics.append(event)
+            return
+        if isinstance(event, Fetching):
+            self.fetching = event if event.label else None
             return
         step, before = event.step, self.activity.get(event.step.key)
         if step.key not in self._known and _counts(step):

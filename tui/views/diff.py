@@ -66,7 +66,7 @@ def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Ite
     width = min(max((cell_len(each.label) for each in inline), default=0), _WIDEST_LABEL)
     for change in changes:
         label, here = literal(change.label, "key"), format_path(change.path)
-        forces = any(reason == here or reason.startswith((f"{here}.", f"{here}[")) for reason in forcing)
+        forces = any(_holds(here, reason) or _holds(reason, here) for reason in forcing)
         remark = "forces a replacement" if forces and not change.children else ""
         if change.children:
             yield DiffLine(depth, label)
@@ -85,6 +85,10 @@ def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Ite
         else:
             yield DiffLine(depth, label, remark=remark)
             yield from _text_lines(_as_lines(change.old), _as_lines(change.new), depth + 1)
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return outer == inner or inner.startswith((f"{outer}.", f"{outer}["))
 
 
 def _fits_inline(old: Value, new: Value) -> bool:

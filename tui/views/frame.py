@@ -13,7 +13,18 @@ from tui.views.confirmation import target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.history import update_title
 from tui.views.step_rows import spinner
-from tui.views.text import ago, duration, joined, literal, offer, short_path, shortened, spread
+from tui.views.text import (
+    ago,
+    bar,
+    duration,
+    fetching_line,
+    joined,
+    literal,
+    offer,
+    short_path,
+    shortened,
+    spread,
+)
 
 _DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
 
@@ -85,6 +96,8 @@ def _planning_state(bench: Workbench) -> list[Text]:
 
 def status_line(bench: Workbench, width: int) -> Text:
     """The running update, or else the last one's result and which file to edit."""
+    if fetching := (bench.run.fetching if bench.run and bench.run.running else bench.planner.fetching):
+        return fetching_line(fetching.label, fetching.done, fetching.total)
     if bench.run and bench.run.running:
         return _progress(bench.run, width)
     if not bench.stored.updates:
@@ -107,11 +120,8 @@ def _progress(run: UpdateRun, width: int) -> Text:
     doing = "Stopping" if run.stop.is_set() else _DOING.get(run.plan.request.kind, "Updating")
     count = f"  {len(run.ended):,} of {len(run.planned):,} · {time.monotonic() - run.began:.0f} s"
     track = max(4, min(60, width - len(doing) - len(count) - 4))
-    filled = track * len(run.ended) // max(1, len(run.planned))
-    bar = Text.assemble(
-        ("━" * filled, "error" if run.errors else "accent"), ("─" * (track - filled), "guide")
-    )
-    return Text.assemble((doing, "heading"), "  ", bar, (count, "muted"))
+    done = bar(len(run.ended), len(run.planned), track, "error" if run.errors else "accent")
+    return Text.assemble((doing, "heading"), "  ", done, (count, "muted"))
 
 
 def obstacle_lines(bench: Workbench, keys: Keymap) -> list[Text]:

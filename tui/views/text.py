@@ -99,3 +99,20 @@ def facts(pairs: Iterable[tuple[str, str | Text]]) -> list[Text]:
 def offer(key: str, what: str) -> Text:
     """`f enter the passphrase`."""
     return Text.assemble(literal(key, "shortcut"), " ", literal(what))
+
+
+def size(count: int) -> str:
+    return f"{count / 1e6:,.0f} MB" if count >= 1e7 else f"{count / 1e6:.1f} MB"
+
+
+def bar(done: int, total: int, width: int, style: str = "accent") -> Text:
+    filled = width * min(done, total) // max(1, total)
+    return Text.assemble(("━" * filled, style), ("─" * (width - filled), "guide"))
+
+
+def fetching_line(label: str, done: int, total: int | None) -> Text:
+    if not total:
+        return literal(f"{label}…")
+    return Text.assemble(
+        literal(label), "  ", bar(done, total, 20), (f"  {size(done)} of {size(total)}", "muted")
+    )

@@ -15,7 +15,18 @@ UNKNOWN_WORDS = "(known after update)"
 _LOOKS_LIKE_ANOTHER_TYPE = re.compile(
     r"|true|false|null|~|y|n|yes|no|on|off|-?[\d.]+(e[-+]?\d+)?|\s.*|.*\s|\[secret\]|\(.*\)", re.S | re.I
 )
-_PRIVATE = {"__inputs", "__initialApiVersion", "__fieldManager", "__internal", PARTS, PARTS_BEFORE, RESOLVED}
+_PRIVATE = {
+    "__inputs",
+    "__initialApiVersion",
+    "__fieldManager",
+    "__internal",
+    "__defaults",
+    "__meta",
+    "__pulumi_raw_state_delta",
+    PARTS,
+    PARTS_BEFORE,
+    RESOLVED,
+}
 _MOST_LINES_OF_TEXT = 2000
 
 

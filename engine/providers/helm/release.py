@@ -386,7 +386,7 @@ class Releases(Provider):
         )
 
 
-class _Silence:
+class _Silence(Progress):
     """A delete that says that it waits counts as accepted, and a failed hook may yet refuse this one."""
 
     def waiting(self, status: str) -> None: ...

@@ -215,7 +215,7 @@ class Lists(Provider):
         }
 
 
-class _ItemProgress:
+class _ItemProgress(Progress):
     def __init__(self, whole: Progress, item: Record, now: dict[Hashable, Record], key: Hashable) -> None:
         self._whole = whole
         self._item = item

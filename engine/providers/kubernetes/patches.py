@@ -160,7 +160,7 @@ def _concealed(found: Props, before: Record | None) -> Props:
     return dict(carry_secrets(marked, earlier))
 
 
-class _Discreet:
+class _Discreet(Progress):
     """Conceals in what is recorded during the wait as well."""
 
     def __init__(self, progress: Progress, old: Record | None) -> None:

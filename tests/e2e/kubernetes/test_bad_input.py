@@ -47,7 +47,7 @@ MISTAKES = {
         '__main__.py:4: ConfigGroup "app": Pod has no argument "spek"'
     ],
     "pulumi.export('name', ConfigMap('a').metadata.nmae)": ["__main__.py:4", "nmae"],
-    "pulumi.CustomResource('aws:s3/bucket:Bucket', 'b')": ["__main__.py:4", '"aws"'],
+    "pulumi.CustomResource('aws:s3/bucket:Bucket', 'b')": ["stackdeck plugin install resource aws"],
 }
 
 

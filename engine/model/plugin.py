@@ -1,0 +1,76 @@
+"""Which release of a package an SDK was generated for, and where its plugin comes from."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from engine.model.values import Props, reveal
+
+INTERNAL = "__internal"
+"""The key in a provider's inputs that is the engine's and not the provider's."""
+DYNAMIC = ("pulumi-python", "pulumi-nodejs")
+"""The packages whose providers are code in the program."""
+PLUGIN = "plugin"
+_SERVED_BY = "stackdeck"
+
+
+@dataclass(frozen=True, slots=True)
+class Base:
+    """The plugin behind a parameterised package."""
+
+    name: str
+    version: str
+    parameter: str
+    """In base64."""
+
+
+@dataclass(frozen=True, slots=True)
+class PluginSpec:
+    version: str = ""
+    url: str = ""
+    checksums: tuple[tuple[str, str], ...] = ()
+    """SHA-256 in hex, by platform."""
+    base: Base | None = None
+
+    @classmethod
+    def of(cls, inputs: Props) -> Self:
+        """From a provider's inputs, as Pulumi stores it there."""
+        internal = reveal(inputs.get(INTERNAL) or {})
+        version = reveal(inputs.get("version"))
+        url = internal.get("pluginDownloadURL") or reveal(inputs.get("pluginDownloadURL"))
+        return cls(
+            version if isinstance(version, str) else "",
+            url if isinstance(url, str) else "",
+            tuple(sorted(internal.get("pluginChecksums", {}).items())),
+            Base(internal["name"], internal.get("version") or "", internal["parameterization"])
+            if "parameterization" in internal
+            else None,
+        )
+
+    def put_into(self, inputs: Props) -> Props:
+        internal: Props = {"pluginDownloadURL": self.url, "pluginChecksums": dict(self.checksums)}
+        internal = {key: value for key, value in internal.items() if value}
+        if base := self.base:
+            internal |= {"name": base.name, "version": base.version, "parameterization": base.parameter}
+        own = {"version": self.version, INTERNAL: inputs.get(INTERNAL, {}) | internal}
+        return inputs | {key: value for key, value in own.items() if value}
+
+    @property
+    def default_name(self) -> str:
+        """Of its default provider, as Pulumi spells it."""
+        url = "/".join(re.sub(r"[^\w.-]", "_", part, flags=re.ASCII) for part in self.url.split("/") if part)
+        return "_".join(filter(None, ["default", *re.split(r"[.+]|(?<=\d)-", self.version), url]))
+
+
+def settings_of(inputs: Props) -> Props:
+    """What of a provider's inputs is for the provider."""
+    return {key: value for key, value in inputs.items() if key != INTERNAL}
+
+
+def served_by(inputs: Props) -> str:
+    """What `stackdeck:providers` had chosen for this provider. Empty for the package's usual one."""
+    return str(reveal(inputs.get(INTERNAL) or {}).get(_SERVED_BY, ""))
+
+
+def with_served_by(inputs: Props, choice: str) -> Props:
+    return inputs | {INTERNAL: inputs.get(INTERNAL, {}) | {_SERVED_BY: choice}} if choice else inputs

@@ -1,0 +1,137 @@
+"""Components and methods that a plugin implements. It registers their resources at a monitor address of its own."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf.struct_pb2 import Struct
+
+from engine.model.diagnostic import Location
+from engine.model.goal import Delegate, Goal
+from engine.model.urn import Urn
+from engine.programs.goals import Registration
+from engine.programs.runner import Run
+from engine.protocol.messages import provider_pb2
+from engine.protocol.messages import resource_pb2 as pb
+from engine.protocol.server import Handler, serving
+from engine.protocol.wire import read_props, write_props
+
+ORGANIZATION = "organization"
+# Each of a plugin's registrations holds one of so many threads until its step ends.
+_PARALLEL = 256
+
+
+class Delegation:
+    def __init__(self, run: Run, monitor: Handler) -> None:
+        self._run = run
+        self._monitor = monitor
+        self._serving: asyncio.Task[None] | None = None
+        self._address: asyncio.Future[str] | None = None
+        self._begun: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
+
+    def close(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+
+    def original(self, request: Registration) -> tuple[Registration, Location | None] | None:
+        """How the program declared the component that a plugin now registers."""
+        return self._begun.get(_key(request))
+
+    async def construct(
+        self, plugin: Delegate, request: Registration, goal: Goal
+    ) -> pb.RegisterResourceResponse | None:
+        """None while the provider's settings are unknown."""
+        question = provider_pb2.ConstructRequest(
+            **await self._about_the_run(),
+            type=request.type,
+            name=request.name,
+            parent=request.parent,
+            inputs=request.object,
+            inputDependencies=_listed(request.propertyDependencies),
+            providers=request.providers,
+            dependencies=request.dependencies,
+            additionalSecretOutputs=request.additionalSecretOutputs,
+            deletedWith=request.deletedWith,
+            ignoreChanges=request.ignoreChanges,
+            replaceOnChanges=request.replaceOnChanges,
+            aliases=request.aliases,
+            protect=goal.protect,
+            retainOnDelete=goal.retain_on_delete,
+            deleteBeforeReplace=goal.delete_before_replace,
+        )
+        if request.HasField("customTimeouts"):
+            question.customTimeouts.ParseFromString(request.customTimeouts.SerializeToString())
+        self._begun[_key(request)] = request, goal.location
+        try:
+            message = await plugin("Construct", question.SerializeToString())
+        finally:
+            self._begun.pop(_key(request), None)
+        if message is None:
+            return None
+        answer = provider_pb2.ConstructResponse.FromString(message)
+        state, dependencies = _flattened(answer.state, answer.stateDependencies)
+        return pb.RegisterResourceResponse(urn=answer.urn, object=state, propertyDependencies=dependencies)
+
+    async def call(self, plugin: Delegate, request: pb.ResourceCallRequest) -> provider_pb2.CallResponse:
+        question = provider_pb2.CallRequest(
+            **await self._about_the_run(),
+            tok=request.tok,
+            args=request.args,
+            argDependencies=_listed(request.argDependencies),
+        )
+        answer = provider_pb2.CallResponse.FromString(
+            await plugin("Call", question.SerializeToString()) or b""
+        )
+        result, dependencies = _flattened(getattr(answer, "return"), answer.returnDependencies)
+        fields: dict[str, Any] = {"return": result, "returnDependencies": dependencies}
+        return provider_pb2.CallResponse(**fields)
+
+    async def _about_the_run(self) -> dict[str, Any]:
+        if self._address is None:
+            self._address = asyncio.get_running_loop().create_future()
+            self._serving = asyncio.create_task(self._serve(self._address))
+        return {
+            "project": self._run.program.project,
+            "stack": self._run.stack,
+            "organization": ORGANIZATION,
+            "config": self._run.config,
+            "configSecretKeys": self._run.secret_keys,
+            "dryRun": self._run.preview,
+            "parallel": _PARALLEL,
+            "monitorEndpoint": await asyncio.shield(self._address),
+            "accepts_output_values": True,
+        }
+
+    async def _serve(self, address: asyncio.Future[str]) -> None:
+        try:
+            async with serving(self._answer) as found:
+                address.set_result(found)
+                await asyncio.Event().wait()
+        except Exception as error:
+            address.set_exception(error)
+
+    async def _answer(self, method: str, message: bytes) -> bytes:
+        """The lines of a plugin's own code mean nothing to the user, who is shown the component's."""
+        kinds: dict[str, Any] = {"RegisterResource": Registration, "ReadResource": pb.ReadResourceRequest}
+        if kind := kinds.get(method.rpartition("/")[2]):
+            request = kind.FromString(message)
+            request.ClearField("stackTrace")
+            request.ClearField("sourcePosition")
+            message = request.SerializeToString()
+        return await self._monitor(method, message)
+
+
+def _key(request: Registration) -> tuple[str, str, str]:
+    is_top = not request.parent or Urn(request.parent).is_root
+    return request.type, request.name, "" if is_top else request.parent
+
+
+def _listed(dependencies: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: {"urns": each.urns} for key, each in dependencies.items()}
+
+
+def _flattened(values: Struct, listed: Mapping[str, Any]) -> tuple[Struct, dict[str, Any]]:
+    """Programs take plain values, with their dependencies beside them."""
+    found = {key: list(map(Urn, each.urns)) for key, each in listed.items()}
+    props = read_props(values, found)
+    return write_props(props), {key: {"urns": sorted(set(urns))} for key, urns in found.items()}

@@ -1,0 +1,37 @@
+"""Which plugin a request is for. A parameterised SDK registers its package once, and then names it by a reference."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.plugin import Base, PluginSpec
+from engine.protocol.messages import resource_pb2 as pb
+
+
+class Packages:
+    def __init__(self) -> None:
+        self._registered: dict[str, PluginSpec] = {}
+
+    async def register(self, request: pb.RegisterPackageRequest) -> pb.RegisterPackageResponse:
+        if request.HasField("extension"):
+            raise StackdeckError(
+                f"the package {request.extension.name} extends another, which is not supported"
+            )
+        version, base = request.version, None
+        if request.HasField("parameterization"):
+            parameter = base64.b64encode(request.parameterization.value).decode()
+            version, base = request.parameterization.version, Base(request.name, version, parameter)
+        reference = str(len(self._registered) + 1)
+        self._registered[reference] = _spec(version, request.download_url, request.checksums, base)
+        return pb.RegisterPackageResponse(ref=reference)
+
+    def of(self, request: Any) -> PluginSpec:
+        """For a registration, a read, an invoke or a call."""
+        known = self._registered.get(request.packageRef)
+        return known or _spec(request.version, request.pluginDownloadURL, request.pluginChecksums, None)
+
+
+def _spec(version: str, url: str, checksums: Mapping[str, bytes], base: Base | None) -> PluginSpec:
+    listed = tuple(sorted((platform, digest.hex()) for platform, digest in checksums.items()))
+    return PluginSpec(version.removeprefix("v"), url, listed, base)

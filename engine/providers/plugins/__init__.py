@@ -1,0 +1,1 @@
+"""Pulumi's provider plugins, through their `ResourceProvider` service."""

@@ -1,0 +1,107 @@
+"""The folder in which Pulumi keeps plugins. Stackdeck shares it."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+
+_NAME = r"[A-Za-z0-9][\w.-]*?"
+_VERSION = r"\d+\.\d+\.\d+([-+][\w.+-]+)?"
+_FOLDER = re.compile(
+    rf"resource-(?P<name>{_NAME})-v(?P<version>{_VERSION})(?<!\.partial)(?<!\.lock)", re.ASCII
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    name: str
+    version: str
+    folder: Path
+
+    @property
+    def size(self) -> int:
+        return sum(path.lstat().st_size for path in self.folder.rglob("*") if not path.is_dir())
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.folder.stat().st_mtime, UTC)
+
+
+def plugins_folder() -> Path:
+    return Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser().absolute() / "plugins"
+
+
+def program_name(name: str) -> str:
+    return f"pulumi-resource-{name}"
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(_NAME, name, re.ASCII):
+        raise StackdeckError(f"{name!r} can't be a plugin's name")
+
+
+def folder_of(name: str, version: str) -> Path:
+    require_name(name)
+    if not re.fullmatch(_VERSION, version, re.ASCII):
+        raise StackdeckError(f"{version!r} is not a plugin's version", hint="Write it like 4.18.0.")
+    return plugins_folder() / f"resource-{name}-v{version}"
+
+
+def partial_mark(folder: Path) -> Path:
+    """It stands beside a folder that Pulumi has not finished unpacking."""
+    return folder.with_name(f"{folder.name}.partial")
+
+
+def installed() -> list[Installed]:
+    """By name, the newest last."""
+    found = [
+        Installed(match["name"], match["version"], folder)
+        for folder in plugins_folder().glob("resource-*")
+        if (match := _FOLDER.fullmatch(folder.name)) and folder.is_dir() and not partial_mark(folder).exists()
+    ]
+    return sorted(found, key=lambda each: (each.name, _precedence(each.version)))
+
+
+def _precedence(version: str) -> tuple[bool, list[int]]:
+    return "-" not in version.partition("+")[0], [int(part) for part in re.findall(r"\d+", version)]
+
+
+def on_path(name: str) -> Path | None:
+    require_name(name)
+    if os.environ.get("PULUMI_IGNORE_AMBIENT_PLUGINS", "").lower() in ("1", "true"):
+        return None
+    found = shutil.which(program_name(name))
+    return Path(found).absolute() if found else None
+
+
+def in_cache(name: str, version: str) -> Path | None:
+    """The program of exactly that version, or without one of the newest."""
+    fitting = [each for each in installed() if each.name == name and version in ("", each.version)]
+    if not fitting:
+        return None
+    program = fitting[-1].folder / program_name(name)
+    if not program.is_file():
+        is_source = program.with_name("PulumiPlugin.yaml").exists()
+        raise StackdeckError(
+            f"the plugin {name} is source code with a PulumiPlugin.yaml, which is not supported"
+            if is_source
+            else f"the plugin {name} has no {program.name} in {program.parent}",
+            hint=f"Put a {program.name} that runs it on PATH."
+            if is_source
+            else f"Remove it with `stackdeck plugin rm resource {name} {fitting[-1].version}`.",
+        )
+    return program
+
+
+def remove(plugin: Installed) -> None:
+    """The mark keeps one that is half gone from being used."""
+    try:
+        partial_mark(plugin.folder).touch()
+        plugin.folder.unlink() if plugin.folder.is_symlink() else shutil.rmtree(plugin.folder)
+        partial_mark(plugin.folder).unlink()
+    except OSError as error:
+        raise StackdeckError(f"can't remove {plugin.folder}: {error.strerror}") from None

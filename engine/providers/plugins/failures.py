@@ -1,0 +1,98 @@
+"""What a plugin's errors mean."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import grpc
+from google.protobuf.any_pb2 import Any as Packed
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from engine.model.errors import StackdeckError
+from engine.protocol.messages import errors_pb2, provider_pb2
+from engine.providers.base import OutcomeUnknownError
+
+_DETAILS_FIELD = 3
+# Go's multierror wraps even a single one so.
+_WRAPPING = re.compile(r"1 error occurred:\s+\* ")
+
+
+class PluginDiedError(StackdeckError):
+    """The process ended before it answered."""
+
+
+class UnimplementedError(StackdeckError):
+    """The plugin lacks that call."""
+
+
+class PartialError(StackdeckError):
+    """The object exists, though its operation failed."""
+
+    def __init__(self, state: provider_pb2.ErrorResourceInitFailed, text: str) -> None:
+        super().__init__("\n".join(map(_tidy, state.reasons)) or text)
+        self.state = state
+
+
+def failure_of(error: grpc.aio.AioRpcError, plugin: str, method: str) -> StackdeckError:
+    said = _tidy(error.details() or "")
+    text = said or f"the plugin {plugin} answered {error.code().name}"
+    if error.code() is grpc.StatusCode.UNIMPLEMENTED:
+        return UnimplementedError(f"the plugin {plugin} doesn't support {method}: {text}")
+    partial, missing = provider_pb2.ErrorResourceInitFailed(), provider_pb2.ConfigureErrorMissingKeys()
+    inputs = errors_pb2.InputPropertiesError()
+    for detail in _details(error):
+        if detail.Unpack(partial):
+            return PartialError(partial, text)
+        if detail.Unpack(missing) and missing.missingKeys:
+            key = missing.missingKeys[0]
+            return StackdeckError(
+                f'the config value "{key.name}" is missing: {key.description}'.removesuffix(": "),
+                hint=f"Set it with `stackdeck config set {key.name} VALUE`.",
+            )
+        if detail.Unpack(inputs):
+            return StackdeckError(
+                "\n".join([said, *(f"{e.property_path}: {e.reason}" for e in inputs.errors)]).strip()
+            )
+    return StackdeckError(_without_traceback(text))
+
+
+def unanswered(error: PluginDiedError) -> OutcomeUnknownError:
+    return OutcomeUnknownError(
+        error.diagnostic.message, hint="The change may have been made. Run `stackdeck recover`."
+    )
+
+
+def require_no_failures(failures: Iterable[Any]) -> None:
+    lines = [
+        each.reason
+        if not each.property or each.property in each.reason
+        else f"{each.property}: {each.reason}"
+        for each in failures
+    ]
+    if lines:
+        raise StackdeckError("\n".join(map(_tidy, lines)))
+
+
+def _details(error: grpc.aio.AioRpcError) -> Iterator[Packed]:
+    """Those of the `google.rpc.Status` in its trailer, read by field number."""
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-status-details-bin" and isinstance(value, bytes):
+            fields: Any = UnknownFieldSet(Empty.FromString(value))
+            yield from (
+                Packed.FromString(each.data) for each in fields if each.field_number == _DETAILS_FIELD
+            )
+
+
+def _tidy(text: str) -> str:
+    return _WRAPPING.sub("", text).replace("`pulumi config set", "`stackdeck config set").strip()
+
+
+def _without_traceback(text: str) -> str:
+    """Of a Python traceback, the exception and the innermost line that is not in a library."""
+    if not text.startswith("Traceback (most recent call last):"):
+        return text
+    frames = list(re.finditer(r'^  File "(.*)", line (\d+).*\n(?:    .*\n)*', text, re.MULTILINE))
+    own = [each for each in frames if "-packages/" not in each[1] and "/lib/python" not in each[1]]
+    where = f" ({own[-1][1].rpartition('/')[2]}:{own[-1][2]})" if own else ""
+    return text[frames[-1].end() :] + where if frames else text

@@ -1,0 +1,304 @@
+"""A provider that is one of Pulumi's plugins."""
+
+import asyncio
+import hashlib
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct
+
+from engine.model.plan import Target
+from engine.model.plugin import DYNAMIC, INTERNAL, settings_of
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, conceal, fingerprint, has_secret, has_unknown, reveal
+from engine.planning.diff import Diff, changed_paths
+from engine.protocol.messages import provider_pb2 as pb
+from engine.protocol.wire import read_props, write_props
+from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.declaration import package_declaration
+from engine.providers.plugins.failures import PartialError, PluginDiedError, require_no_failures, unanswered
+from engine.providers.plugins.host import Host
+from engine.providers.plugins.session import Session
+from engine.providers.plugins.values import read_answer
+from engine.providers.plugins.verdict import verdict
+from engine.providers.witness import witness
+from engine.tasks import uninterrupted
+
+_UNCHECKED = "not checked by its provider, whose settings are not known yet"
+# What resources that exist only in the state have for an id.
+_NO_IDS = ("", "-", "none", "static")
+
+
+class PluginProvider(Provider):
+    is_plugin = True
+
+    def __init__(self, host: Host, package: str, config: Props, locator: Provider | None = None) -> None:
+        """`locator` is a built-in provider for the same package, which can tell where the resources live."""
+        self._package = package
+        self._config = config
+        self._known = not has_unknown(config)
+        self._session = Session(host, package, config)
+        self._locator = locator
+
+    # Its own settings
+
+    async def target(self) -> Target | None:
+        return await self._locator.target() if self._locator else None
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        return await self._locator.recognises(records) if self._locator else True
+
+    async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
+        if self._package in DYNAMIC:
+            return inputs
+        request = pb.CheckRequest(**_naming(urn), olds=_bare(old_inputs or {}), news=_bare(inputs))
+        answer = pb.CheckResponse.FromString(
+            await self._session.ask("CheckConfig", request, urn, of_settings=True)
+        )
+        require_no_failures(answer.failures)
+        own = {key: inputs[key] for key in ("version", INTERNAL) if key in inputs}
+        return read_answer(answer.inputs, inputs) | own if answer.HasField("inputs") else inputs
+
+    async def diff_settings(self, old: Record, new: Record) -> Diff:
+        before, after = settings_of(old.inputs), settings_of(new.inputs)
+        if self._package in DYNAMIC or self._locator or not changed_paths(before, after):
+            return Diff()
+        request = pb.DiffRequest(
+            **_naming(new.urn), olds=_bare(old.outputs), old_inputs=_bare(before), news=_bare(after)
+        )
+        answer = pb.DiffResponse.FromString(
+            await self._session.ask("DiffConfig", request, new.urn, of_settings=True)
+        )
+        # Plugins on the Python SDK say "no changes" here even as they name what forces a replacement.
+        answer.changes = answer.DIFF_SOME if answer.replaces else answer.changes
+        return verdict(answer, before, after)
+
+    # Planning
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        if not self._known:
+            return inputs
+        write = (await self._session.abilities()).write
+        request = pb.CheckRequest(
+            **_naming(urn),
+            olds=write(old_inputs or {}),
+            news=write(inputs),
+            randomSeed=hashlib.sha256(seed.encode()).digest(),
+        )
+        answer = pb.CheckResponse.FromString(await self._session.ask("Check", request, urn))
+        require_no_failures(answer.failures)
+        return read_answer(answer.inputs, inputs)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        if not self._known:
+            # The old inputs have the provider's defaults, and the new ones don't yet.
+            changed = changed_paths(reveal(old.inputs), reveal(old.inputs | new.inputs))
+            return Diff(changed, notes=(_UNCHECKED,))
+        write = (await self._session.abilities()).write
+        request = pb.DiffRequest(
+            **_naming(new.urn),
+            id=old.id,
+            olds=write(old.outputs),
+            old_inputs=write(old.inputs),
+            news=write(new.inputs),
+            ignoreChanges=new.ignore_changes,
+        )
+        answer = pb.DiffResponse.FromString(await self._session.ask("Diff", request, new.urn))
+        return verdict(answer, old.inputs, new.inputs)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        """In a preview, the SDKs take an output that is absent to be unknown."""
+        if not self._known:
+            return Forecast({}, (_UNCHECKED,))
+        if not (await self._session.abilities()).previews:
+            return Forecast(new.inputs)
+        method, request = await self._writing(new, old, preview=True)
+        answer = await self._session.ask(method, request, new.urn)
+        return Forecast(read_answer(_RESPONSES[method].FromString(answer).properties, new.inputs))
+
+    # Writing
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return await self._write(new, None, progress)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return (await self._write(new, old, progress)).outputs
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        write = (await self._session.abilities()).write
+        request = pb.DeleteRequest(
+            **_naming(old.urn),
+            id=old.id,
+            properties=write(old.outputs),
+            old_inputs=write(old.inputs),
+            timeout=old.timeouts.delete,
+        )
+        calling = asyncio.ensure_future(self._session.call("Delete", request, old.urn, progress.status))
+        await self._to_its_end(calling)
+        try:
+            calling.result()
+        except PluginDiedError as error:
+            raise unanswered(error) from None
+
+    async def _writing(self, new: Record, old: Record | None, *, preview: bool) -> tuple[str, Message]:
+        write = (await self._session.abilities()).write
+        if old is None:
+            return "Create", pb.CreateRequest(
+                **_naming(new.urn), properties=write(new.inputs), timeout=new.timeouts.create, preview=preview
+            )
+        return "Update", pb.UpdateRequest(
+            **_naming(new.urn),
+            id=old.id,
+            olds=write(old.outputs),
+            old_inputs=write(old.inputs),
+            news=write(new.inputs),
+            timeout=new.timeouts.update,
+            ignoreChanges=new.ignore_changes,
+            preview=preview,
+        )
+
+    async def _write(self, new: Record, old: Record | None, progress: Progress) -> Made:
+        method, request = await self._writing(new, old, preview=False)
+        calling = asyncio.ensure_future(self._session.call(method, request, new.urn, progress.status))
+
+        def made(answer: Any) -> Made:
+            return Made(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
+
+        try:
+            await self._to_its_end(calling)
+            result = made(_RESPONSES[method].FromString(calling.result()))
+        except PluginDiedError as error:
+            raise unanswered(error) from None
+        except (PartialError, asyncio.CancelledError):
+            if (state := _how_far(calling, method)) is not None and (so_far := made(state)).id:
+                await uninterrupted(progress.written(so_far.id, so_far.outputs))
+            raise
+        if not result.id:
+            raise OutcomeUnknownError(
+                f"the plugin {self._package} gave it no id", hint="It may exist. Run `stackdeck recover`."
+            )
+        return result
+
+    async def _to_its_end(self, calling: asyncio.Future[bytes]) -> None:
+        try:
+            await asyncio.wait([calling])
+        except asyncio.CancelledError:
+            await uninterrupted(self._session.cancel(calling))
+            calling.cancel()
+            calling.add_done_callback(lambda done: done.cancelled() or done.exception())
+            raise
+
+    # Reading
+
+    async def read(self, record: Record) -> Found | None:
+        write = (await self._session.abilities()).write
+        request = pb.ReadRequest(**_naming(record.urn), id=record.id, properties=write(record.outputs))
+        if record.inputs:
+            request.inputs.CopyFrom(write(record.inputs))
+        answer: Any
+        try:
+            answer = pb.ReadResponse.FromString(await self._session.call("Read", request, record.urn))
+        except PartialError as error:
+            witness().warn(error.diagnostic.message)
+            answer = error.state
+        if not answer.id:
+            return None
+        outputs = read_answer(answer.properties, record.outputs, record.inputs)
+        inputs = read_answer(answer.inputs, record.inputs) if answer.inputs.fields else record.inputs
+        if record.inputs and changed_paths(record.inputs, inputs):
+            # Plugins spell what they read in their own way, which is no drift.
+            found = replace(record, id=answer.id, inputs=inputs, outputs=outputs)
+            inputs = inputs if (await self.diff(found, record)).changed else record.inputs
+        return Found(answer.id, inputs, outputs)
+
+    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+        return whole
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        abilities = await self._session.abilities()
+        request = pb.InvokeRequest(tok=token, args=abilities.write(args), preview=witness().is_preview)
+        answer = pb.InvokeResponse.FromString(await self._session.call("Invoke", request, ""))
+        require_no_failures(answer.failures)
+        result = read_props(getattr(answer, "return"))
+        is_blind = has_secret(args) and not abilities.secrets
+        return {key: conceal(value) for key, value in result.items()} if is_blind else result
+
+    async def relay(self, method: str, message: bytes) -> bytes:
+        request: Any = (pb.ConstructRequest if method == "Construct" else pb.CallRequest).FromString(message)
+        abilities = await self._session.abilities()
+        if not abilities.outputs:
+            values = request.inputs if method == "Construct" else request.args
+            values.CopyFrom(abilities.write(read_props(values)))
+        answer = await self._session.call(method, request, "")
+        return _result_of_call(request, answer) if method == "Call" else answer
+
+    # Bookkeeping
+
+    def identity(self, record: Record) -> Hashable | None:
+        """An id is unique only where the same settings reach, and a dynamic provider's need not be at all."""
+        if record.id in _NO_IDS:
+            return None
+        rest = record.outputs if self._package in DYNAMIC else record.outputs.get("region")
+        return record.urn.type, record.id, self._place, fingerprint(rest)
+
+    @cached_property
+    def _place(self) -> bytes:
+        return fingerprint(
+            {key: value for key, value in settings_of(self._config).items() if key != "version"}
+        )
+
+    def declaration(self, record: Record) -> str:
+        return package_declaration(record)
+
+    def outdated(self) -> bool:
+        is_moved = self._locator is not None and self._locator.outdated()
+        return self._session.is_spoiled or self._session.has_failed or is_moved
+
+    def forget(self) -> None:
+        self._session.forget()
+        if self._locator:
+            self._locator.forget()
+
+    def rest(self) -> None:
+        self._session.stop()
+
+    def close(self) -> None:
+        self._session.stop()
+        if self._locator:
+            self._locator.close()
+
+
+_RESPONSES: dict[str, Any] = {"Create": pb.CreateResponse, "Update": pb.UpdateResponse}
+
+
+def _naming(urn: Urn) -> dict[str, Any]:
+    return {"urn": urn, "name": urn.name, "type": urn.type}
+
+
+def _bare(settings: Props) -> Struct:
+    """Before it is configured, a plugin may not have said whether it understands secrets."""
+    return write_props(reveal(settings_of(settings)))
+
+
+def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
+    """Plugins on the Python SDK lose the mark of a secret on its way through a method."""
+    answer = pb.CallResponse.FromString(message)
+    require_no_failures(answer.failures)
+    result = read_props(getattr(answer, "return"))
+    if has_secret(read_props(request.args)) and not has_secret(result):
+        getattr(answer, "return").CopyFrom(write_props({key: conceal(each) for key, each in result.items()}))
+    return answer.SerializeToString()
+
+
+def _how_far(calling: asyncio.Future[bytes], method: str) -> Any:
+    """The object as a write that failed or was abandoned left it, if the plugin has said."""
+    if not calling.done() or calling.cancelled():
+        return None
+    error = calling.exception()
+    if error is None:
+        return _RESPONSES[method].FromString(calling.result())
+    return error.state if isinstance(error, PartialError) else None

@@ -1,0 +1,168 @@
+"""The calls of one configured provider to its plugin, which is started when it is first needed.
+
+Between updates, a question that a preview has asked is answered from memory, with what the plugin logged.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from google.protobuf.message import Message
+
+from engine.model.errors import StackdeckError
+from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
+from engine.model.values import Props, reveal
+from engine.protocol.messages import provider_pb2
+from engine.protocol.wire import write_props
+from engine.providers.plugins.failures import UnimplementedError
+from engine.providers.plugins.host import Host, Started, is_broken
+from engine.providers.plugins.process import Line, Process
+from engine.providers.plugins.values import Abilities
+from engine.providers.witness import witness
+
+_MOST_REMEMBERED = 30_000
+_CANCEL_SECONDS = 5
+
+
+class Session:
+    def __init__(self, host: Host, package: str, config: Props) -> None:
+        self.is_spoiled = package in DYNAMIC
+        """Whether the next operation needs a new process. A dynamic provider's holds the program's old code."""
+        self._host = host
+        self._package = package
+        self._config = config
+        self._spec = PluginSpec.of(config)
+        self._configured: asyncio.Task[Started] | None = None
+        self._answers: OrderedDict[bytes, tuple[bytes, list[Line]]] = OrderedDict()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._configured is not None and is_broken(self._configured)
+
+    async def abilities(self) -> Abilities:
+        abilities = (await self._started()).abilities
+        assert abilities is not None
+        return abilities
+
+    async def ask(self, method: str, request: Message, urn: str, *, of_settings: bool = False) -> bytes:
+        """For a question without side effects. One about settings needs no configured plugin."""
+        message = request.SerializeToString(deterministic=True)
+        key, is_preview = hashlib.sha256(method.encode() + message).digest(), witness().is_preview
+        if is_preview and key in self._answers:
+            self._answers.move_to_end(key)
+            answer, lines = self._answers[key]
+            for line in lines:
+                witness().log(line.severity, line.text)
+            return answer
+        if of_settings and (self._configured is None or self.has_failed):
+            process = (await asyncio.shield(self._host.spare(self._package, self._spec))).process
+        else:
+            process = (await self._started()).process
+        lines = []
+        try:
+            answer = await self._call(process, method, message, urn, lines)
+        except UnimplementedError:
+            if not of_settings:
+                raise
+            answer = b""
+        if is_preview:
+            self._answers[key] = answer, lines
+            if len(self._answers) > _MOST_REMEMBERED:
+                self._answers.popitem(last=False)
+        return answer
+
+    async def call(
+        self, method: str, request: Message, urn: str, status: Callable[[str], None] | None = None
+    ) -> bytes:
+        process = (await self._started()).process
+        return await self._call(process, method, request.SerializeToString(), urn, [], status)
+
+    async def cancel(self, calls: asyncio.Future[bytes]) -> None:
+        """Asks the plugin to give up, and lets a call in flight say how far it got."""
+        self.is_spoiled = True
+        with suppress(StackdeckError, TimeoutError):
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                await (await self._started()).process.call("Cancel", b"")
+                await asyncio.wait([calls])
+
+    def forget(self) -> None:
+        self._answers.clear()
+
+    def stop(self) -> None:
+        self._host.retire(self._configured)
+        self._configured = None
+
+    async def _call(
+        self,
+        process: Process,
+        method: str,
+        message: bytes,
+        urn: str,
+        lines: list[Line],
+        status: Callable[[str], None] | None = None,
+    ) -> bytes:
+        """An error in its log is only a warning, since the call's own answer says whether it failed."""
+        self._host.witness = heard_by = witness()
+
+        def hear(line: Line) -> None:
+            if not line.is_status:
+                lines.append(line)
+                heard_by.log(line.severity, line.text)
+            elif status:
+                status(line.text.splitlines()[-1])
+
+        try:
+            with process.listening(urn, hear):
+                return await process.call(method, message)
+        except StackdeckError as error:
+            # Its credentials may have expired.
+            self.is_spoiled = self.is_spoiled or not isinstance(error, UnimplementedError)
+            raise
+
+    async def _started(self) -> Started:
+        """One that has died is started again, but one that can't start is tried once in an operation."""
+        known = self._configured
+        if known is None or (self.has_failed and not known.exception()):
+            self.stop()
+            known = self._configured = asyncio.create_task(self._start())
+        self._host.witness = witness()
+        return await asyncio.shield(known)
+
+    async def _start(self) -> Started:
+        starting = self._host.take(self._package, self._spec)
+        try:
+            started = await asyncio.shield(starting)
+            answer = provider_pb2.ConfigureResponse.FromString(
+                await started.process.call("Configure", self._configuration())
+            )
+        except BaseException:
+            self._host.retire(starting)
+            raise
+        said = Abilities(
+            answer.acceptSecrets, answer.acceptResources, answer.acceptOutputs, answer.supportsPreview
+        )
+        abilities = started.abilities or said
+        # Their Create and Update don't know of previews, and would do the real thing.
+        return Started(
+            started.process, replace(abilities, previews=abilities.previews and self._package not in DYNAMIC)
+        )
+
+    def _configuration(self) -> bytes:
+        settings = settings_of(self._config)
+        variables = {
+            f"{self._package}:config:{key}": value if isinstance(value, str) else json.dumps(value)
+            for key, value in reveal(settings).items()
+            if key != "version"
+        }
+        return provider_pb2.ConfigureRequest(
+            variables=variables,
+            args=write_props(settings),
+            acceptSecrets=True,
+            acceptResources=True,
+            sends_old_inputs=True,
+            sends_old_inputs_to_delete=True,
+        ).SerializeToString()

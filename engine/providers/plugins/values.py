@@ -1,0 +1,46 @@
+"""Values as a plugin takes them, and as it gives them back."""
+
+from dataclasses import dataclass
+
+from google.protobuf.struct_pb2 import Struct
+
+from engine.model.values import (
+    REFERENCE_SIGNATURE,
+    Props,
+    Secret,
+    Value,
+    carry_secrets,
+    has_secret,
+    signature,
+)
+from engine.protocol.wire import read_props, write_props
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    """What a plugin has said that it understands."""
+
+    secrets: bool = False
+    references: bool = False
+    outputs: bool = False
+    previews: bool = False
+
+    def write(self, props: Props) -> Struct:
+        return write_props(props if self.secrets and self.references else self._plain(props))
+
+    def _plain(self, value: Value) -> Value:
+        if isinstance(value, Secret):
+            return Secret(self._plain(value.value)) if self.secrets else self._plain(value.value)
+        if signature(value) == REFERENCE_SIGNATURE and not self.references:
+            return value.get("id", value["urn"])
+        if isinstance(value, dict):
+            return {key: self._plain(item) for key, item in value.items()}
+        return [self._plain(item) for item in value] if isinstance(value, list) else value
+
+
+def read_answer(answer: Struct, *given: Props) -> Props:
+    """What was secret in `given` is so in the answer, whether or not the plugin has marked it."""
+    props = read_props(answer)
+    for source in given:
+        props = carry_secrets(props, source) if has_secret(source) else props
+    return props

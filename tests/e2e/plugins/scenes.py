@@ -1,0 +1,78 @@
+"""The test provider as a user has it: a plugin, and a little SDK."""
+
+import io
+import json
+import shlex
+import sys
+import tarfile
+import textwrap
+from pathlib import Path
+
+LAUNCHER = (
+    f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(Path(__file__).with_name("shelf.py"))])} "$@"\n'
+)
+
+SDK = """
+import pulumi
+from pulumi import ResourceOptions as Options
+
+def versioned(options):
+    return Options.merge(Options(version="1.0.0"), options)
+
+class Box(pulumi.CustomResource):
+    def __init__(self, name_, options=None, **inputs):
+        outputs = dict.fromkeys(["name", "serial", "size"])
+        super().__init__("shelf:index:Box", name_, outputs | inputs, versioned(options))
+
+class Provider(pulumi.ProviderResource):
+    def __init__(self, name, **settings):
+        super().__init__("shelf", name, settings, versioned(None))
+
+class Pair(pulumi.ComponentResource):
+    def __init__(self, name, size, options=None):
+        super().__init__("shelf:index:Pair", name, {"size": size, "serial": None}, versioned(options), remote=True)
+
+    def label(self, word):
+        return pulumi.runtime.call("shelf:index:Pair/label", {"__self__": self, "word": word}, self)["label"]
+"""
+
+
+def write(shop, program: str) -> None:
+    """The program may use what SDK defines. Its own first line is line 4."""
+    (shop.folder / "shelf_sdk.py").write_text(SDK)
+    shop.write("from shelf_sdk import *\n" + textwrap.dedent(program).lstrip("\n"))
+
+
+def archive(members: dict[str, str | tarfile.TarInfo] | None = None) -> bytes:
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as packed:
+        for name, content in ({"pulumi-resource-shelf": LAUNCHER} if members is None else members).items():
+            if isinstance(content, str):
+                info = tarfile.TarInfo(name)
+                info.size, info.mode = len(content.encode()), 0o4777
+                packed.addfile(info, io.BytesIO(content.encode()))
+            else:
+                packed.addfile(content)
+    return data.getvalue()
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._read = 0
+
+    def boxes(self, aisle: str = "north") -> dict[str, dict]:
+        return {path.name: json.loads(path.read_text()) for path in (self.folder / aisle).glob("*")}
+
+    def _lines(self) -> list[list]:
+        file = self.folder / "calls"
+        return list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
+
+    def calls(self) -> list[str]:
+        """Since the last look."""
+        lines = self._lines()[self._read :]
+        self._read += len(lines)
+        return [call for _, call in lines]
+
+    def pids(self) -> list[int]:
+        return list(dict.fromkeys(pid for pid, _ in self._lines()))

@@ -1,0 +1,220 @@
+"""A provider plugin on Pulumi's Python SDK. Its boxes are files in $SHELF/AISLE. It notes calls in $SHELF/calls."""
+
+import asyncio
+import json
+import os
+import sys
+import uuid
+from pathlib import Path
+
+import grpc
+import pulumi
+import pulumi.provider.server
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.struct_pb2 import Struct
+from pulumi.provider.experimental import provider as sdk
+from pulumi.provider.experimental.property_value import PropertyValue
+from pulumi.provider.experimental.server import ProviderServicer
+from pulumi.runtime import proto, rpc
+from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
+
+ROOT, ENGINE = Path(os.environ["SHELF"]), sys.argv[-1]
+FIXED = ("name", "wood")
+
+
+def plain(values):
+    return MessageToDict(PropertyValue.marshal_map(values))
+
+
+def wrapped(values):
+    return PropertyValue.unmarshal_map(ParseDict(values, Struct()))
+
+
+def bare(value):
+    return rpc.unwrap_rpc_secret(value)
+
+
+def note(call, about=""):
+    with (ROOT / "calls").open("a") as file:
+        file.write(json.dumps([os.getpid(), f"{call} {about.rpartition('::')[2]}".strip()]) + "\n")
+
+
+async def log(severity, text, urn, status=False):
+    async with grpc.aio.insecure_channel(ENGINE) as channel:
+        request = proto.LogRequest(severity=severity, message=text, urn=urn, ephemeral=status)
+        await engine_pb2_grpc.EngineStub(channel).Log(request)
+
+
+class Jammed(Exception):
+    pass
+
+
+class Shelf(sdk.Provider):
+    def __init__(self):
+        self.config, self.parameter, self.cancelled, self.jammed = {}, "", asyncio.Event(), None
+
+    def file(self, id_):
+        (ROOT / self.config["aisle"]).mkdir(exist_ok=True)
+        return ROOT / self.config["aisle"] / id_
+
+    async def parameterize(self, request):
+        self.parameter = request.parameters.value.decode()
+        return sdk.ParameterizeResponse(request.parameters.name, request.parameters.version)
+
+    async def check_config(self, request):
+        inputs = {"aisle": "north"} | plain(request.new_inputs)
+        failures = [sdk.CheckFailure("aisle", "there is no such aisle")] * (inputs["aisle"] == "nowhere")
+        return sdk.CheckResponse(wrapped(inputs), failures)
+
+    async def diff_config(self, request):
+        is_moved = plain(request.old_state)["aisle"] != plain(request.new_inputs)["aisle"]
+        return sdk.DiffResponse(changes=True, replaces=["aisle"] * is_moved)
+
+    async def configure(self, request):
+        note("configure")
+        self.config = {key: bare(value) for key, value in plain(request.args).items()}
+        return sdk.ConfigureResponse(accept_secrets=True, supports_preview=True)
+
+    async def check(self, request):
+        note("check", request.urn)
+        inputs, old = plain(request.new_inputs), plain(request.old_inputs)
+        inputs.setdefault("name", old.get("name") or f"{request.name}-{request.random_seed.hex()[:6]}")
+        if "colour" in inputs:
+            await log(proto.WARNING, "<{%fg 3%}>colour is deprecated<{%reset%}>", request.urn)
+        return sdk.CheckResponse(
+            wrapped(inputs), [sdk.CheckFailure("size", "must be positive")] * (inputs.get("size") == 0)
+        )
+
+    async def diff(self, request):
+        note("diff", request.urn)
+        old, new, kinds = plain(request.old_state), plain(request.new_inputs), sdk.PropertyDiffKind
+        paths = {
+            key: kinds.UPDATE_REPLACE if key in FIXED else kinds.UPDATE
+            for key in (*FIXED, "size", "content")
+            if bare(old.get(key)) != bare(new.get(key))
+        }
+        before, after = old.get("tags", {}), new.get("tags", {})
+        paths |= {
+            f'tags["{key}"]': kinds.UPDATE for key in before | after if before.get(key) != after.get(key)
+        }
+        return sdk.DiffResponse(
+            changes=bool(paths),
+            detailed_diff={path: sdk.PropertyDiff(kind, True) for path, kind in paths.items()},
+        )
+
+    async def store(self, id_, state, urn):
+        trouble = state.get("trouble")
+        await log(proto.INFO, "sawing", urn, status=True)
+        await log(proto.INFO, f"packed {bare(state.get('content'))}", urn)
+        if trouble == "refuse":
+            raise ValueError("the shelf is full")
+        state |= {"opener": self.config.get("token", ""), "flavour": self.parameter}
+        self.file(id_).write_text(json.dumps(state))
+        if trouble == "die":
+            print("panic: the shelf fell over", file=sys.stderr, flush=True)
+            os._exit(2)
+        if trouble == "hang":
+            await self.cancelled.wait()
+        if trouble in ("jam", "hang"):
+            self.jammed = proto.ErrorResourceInitFailed(
+                id=id_, properties=ParseDict(state, Struct()), reasons=["the lid is jammed"]
+            )
+            raise Jammed
+        return wrapped({key: value for key, value in state.items() if key != "opener"})
+
+    async def create(self, request):
+        note("preview" if request.preview else "create", request.urn)
+        state = plain(request.properties)
+        if request.preview:
+            return sdk.CreateResponse("", request.properties)
+        return sdk.CreateResponse(
+            state["name"], await self.store(state["name"], state | {"serial": uuid.uuid4().hex}, request.urn)
+        )
+
+    async def update(self, request):
+        note("preview" if request.preview else "update", request.urn)
+        state = plain(request.news) | {"serial": plain(request.olds)["serial"]}
+        return sdk.UpdateResponse(
+            wrapped(state) if request.preview else await self.store(request.resource_id, state, request.urn)
+        )
+
+    async def delete(self, request):
+        note("delete", request.urn)
+        self.file(request.resource_id).unlink()
+
+    async def read(self, request):
+        if not self.file(request.resource_id).exists():
+            return sdk.ReadResponse("", {}, {})
+        state = json.loads(self.file(request.resource_id).read_text())
+        del state["opener"]
+        inputs = {key: value for key, value in state.items() if key not in ("serial", "flavour", "trouble")}
+        return sdk.ReadResponse(request.resource_id, wrapped(state), wrapped(inputs))
+
+    async def invoke(self, request):
+        return sdk.InvokeResponse(wrapped({"aisle": self.config["aisle"], "echo": plain(request.args)}))
+
+    async def cancel(self):
+        note("cancel")
+        self.cancelled.set()
+
+
+class Pair(pulumi.ComponentResource):
+    def __init__(self, name, inputs=None, options=None):
+        super().__init__("shelf:index:Pair", name, {}, options)
+        if not (options and options.urn):
+            inside = pulumi.ResourceOptions(parent=self)
+            box = {"size": inputs["size"], "serial": None}
+            self.left, _ = (
+                pulumi.CustomResource("shelf:index:Box", f"{name}-{side}", dict(box), inside) for side in "lr"
+            )
+            self.register_outputs({"serial": self.left.serial})
+
+
+class Components(pulumi.provider.Provider):
+    def construct(self, name, resource_type, inputs, options=None):
+        if name == "broken":
+            raise pulumi.InputPropertyError("size", "is too large for a pair")
+        pair = Pair(name, inputs, options)
+        return pulumi.provider.ConstructResult(pair.urn, {"serial": pair.left.serial})
+
+    def call(self, token, args):
+        return pulumi.provider.CallResult({"label": pulumi.Output.concat(token, " of ", args["word"])})
+
+
+class Servicer(ProviderServicer):
+    def __init__(self):
+        super().__init__([], "1.0.0", Shelf(), ENGINE)
+        components = pulumi.provider.server.ProviderServicer(Components("1.0.0"), [], ENGINE)
+        self.Construct, self.Call = components.Construct, components.Call
+
+    async def Handshake(self, request, context):
+        note("handshake")
+        assert request.engine_address == ENGINE
+        return proto.provider_pb2.ProviderHandshakeResponse(
+            accept_secrets=True, accept_resources=True, accept_outputs=True
+        )
+
+    async def Create(self, request, context):
+        """The SDK has no way of its own to fail with an id."""
+        try:
+            return await super().Create(request, context)
+        except Exception as error:
+            if not isinstance(error.__context__, Jammed):
+                await context.abort(grpc.StatusCode.UNKNOWN, str(error.__context__))
+        status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message="jammed")
+        status.details.add().Pack(self._provider.jammed)
+        return await context.abort(
+            grpc.StatusCode.UNKNOWN, "jammed", (("grpc-status-details-bin", status.SerializeToString()),)
+        )
+
+
+async def serve():
+    server = grpc.aio.server()
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    await server.start()
+    print(port, flush=True)
+    await server.wait_for_termination()
+
+
+asyncio.run(serve())

@@ -1,0 +1,90 @@
+"""Plugins that refuse, fail halfway, hang or die."""
+
+import asyncio
+
+import pytest
+
+from engine.model.recovery import Choice
+from engine.stack import OpenProject
+from tests.e2e.kubernetes.scenes import refusal, step_of
+from tests.e2e.plugins.scenes import write
+from tests.support.projects import changes
+
+
+async def failure(shop) -> str:
+    report = await shop.stack.apply(await shop.preview())
+    [error] = (each for each in report.diagnostics if each.is_error)
+    return error.headline
+
+
+async def test_a_failed_check_and_a_refused_create_leave_nothing(shop, shelf):
+    write(shop, 'Box("a", size=0, trouble="refuse")')
+    assert (await refusal(shop)).startswith('Box "a" (__main__.py:4): size')
+
+    shop.edit("size=0", "size=1")
+    assert await failure(shop) == 'Box "a" (__main__.py:4): the shelf is full'
+    assert changes(await shop.preview()) == {"a": "create"}
+
+
+async def test_a_partial_failure_keeps_the_id(shop, shelf):
+    write(shop, 'Box("a", name="a", trouble="jam")')
+    assert await failure(shop) == 'Box "a" (__main__.py:4): the lid is jammed'
+
+    shop.edit(', trouble="jam"', "")
+    plan = await shop.preview()
+
+    assert (changes(plan), step_of(plan, "a").old.id) == ({"a": "update"}, "a")
+    assert (await shop.stack.apply(plan)).update.succeeded
+
+
+async def test_a_plugin_that_dies_in_a_create_leaves_it_to_be_recovered_by_its_id(shop, shelf):
+    write(shop, 'Box("a", name="a", trouble="die")')
+    assert (await failure(shop)).endswith("exited with status 2 during Create\npanic: the shelf fell over")
+    shop.edit(', trouble="die"', "")
+
+    [interrupted] = (await shop.stack.examine()).interrupted
+    await shop.stack.recover({interrupted.key: Choice(adopt=True, id="a")})
+
+    serial = shelf.boxes()["a"]["serial"]
+    await shop.up()
+    assert shelf.boxes()["a"]["serial"] == serial
+
+
+async def test_abandoning_an_update_cancels_the_plugin_and_keeps_what_it_had_made(shop, shelf):
+    write(shop, 'Box("a", name="a", trouble="hang")')
+    applying = asyncio.ensure_future(shop.stack.apply(await shop.preview()))
+    while not shelf.boxes():
+        await asyncio.sleep(0.02)
+
+    applying.cancel()
+    await asyncio.wait([applying])
+
+    assert "cancel" in shelf.calls()
+    snapshot = shop.stack.snapshot()
+    assert ([each.id for each in snapshot.records if each.is_physical], snapshot.pending) == (["a"], ())
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("echo 'no licence' >&2; exit 3", "the plugin shelf exited with status 3 at its start\nno licence"),
+        ("echo hello; sleep 100", "the plugin shelf printed b'hello' in place of its port"),
+    ],
+)
+async def test_a_plugin_that_cannot_start_says_why(shop, shelf, home, script, expected):
+    (home / "pulumi/plugins/resource-shelf-v1.0.0/pulumi-resource-shelf").write_text(f"#!/bin/sh\n{script}\n")
+    write(shop, 'Box("a")\nBox("b")')
+
+    assert (await refusal(shop)).strip() == expected
+
+
+async def test_the_sandbox_refuses_a_plugin_that_could_reach_elsewhere(shop, shelf):
+    write(shop, 'Box("a")')
+    stack = OpenProject(shop.folder, sandbox=True).open("dev")
+    try:
+        [error] = (await stack.preview()).errors
+    finally:
+        await stack.close()
+
+    assert 'the plugin "shelf" could reach anything' in error.message
+    assert shelf.calls() == []

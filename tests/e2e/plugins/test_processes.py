@@ -1,0 +1,73 @@
+"""When a plugin starts, is asked, and ends."""
+
+import asyncio
+import os
+import signal
+import subprocess
+
+import psutil
+
+from tests.e2e.plugins.scenes import write
+from tests.support.cluster import wait_for
+from tests.support.projects import STACKDECK
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+async def ended(pid: int) -> None:
+    async with asyncio.timeout(30):
+        while is_running(pid):
+            await asyncio.sleep(0.02)
+
+
+async def test_previews_share_a_process_and_its_answers_but_an_update_asks_again(shop, shelf):
+    write(shop, 'Box("a", colour="red")\nBox("b", size=1)')
+    await shop.up()
+    first = await shop.preview()
+    shelf.calls()
+
+    shop.edit("size=1", "size=2")
+    second = await shop.preview()
+    assert shelf.calls() == ["check b", "diff b", "preview b"]
+    assert [each.headline for each in second.diagnostics] == ['Box "a" (__main__.py:4): colour is deprecated']
+    assert second.diagnostics == first.diagnostics
+
+    await shop.stack.apply(second)
+    # The settings are checked again too, by a process that isn't configured.
+    assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
+    await ended(shelf.pids()[-1])
+    assert is_running(shelf.pids()[0])
+
+
+async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, shelf):
+    write(shop, 'Box("a")')
+    await shop.preview()
+
+    shop.stack.set_config("shelf:token", "new")
+    await shop.preview()
+    first, second = shelf.pids()
+    await ended(first)
+
+    os.kill(second, signal.SIGKILL)
+    await ended(second)
+    await shop.up()
+    assert [box["opener"] for box in shelf.boxes().values()] == ["new"]
+
+    await shop.close()
+    assert not any(map(is_running, shelf.pids()))
+
+
+def test_a_plugin_does_not_outlive_a_stackdeck_that_is_killed(shop, shelf):
+    write(shop, 'Box("a", trouble="hang")')
+    with subprocess.Popen([*STACKDECK, "up", "--yes", "--skip-preview"], cwd=shop.folder) as stackdeck:
+        try:
+            wait_for(shelf.boxes, "the create")
+        finally:
+            stackdeck.kill()
+
+    assert wait_for(lambda: not any(map(is_running, shelf.pids())), "the plugin's end")
