@@ -15,13 +15,18 @@ from engine.operations.reporter import Reporter
 
 class Gate:
     def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
+        self._reporter: Reporter | None = reporter
         self._opened = asyncio.Event()
         self._deployment: Deployment | None = None
 
     def open(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self._opened.set()
+
+    def close(self) -> None:
+        """A run's monitor is freed only by the cycle collector, and must not hold the whole plan until then."""
+        self._opened.clear()
+        self._reporter = self._deployment = None
 
     async def passed(self) -> Deployment:
         await self._opened.wait()
@@ -46,4 +51,5 @@ class Gate:
         return await (await self.passed()).construct(urn, goal)
 
     def report(self, diagnostic: Diagnostic) -> None:
-        (self._deployment or self._reporter).report(diagnostic)
+        if hearer := self._deployment or self._reporter:
+            hearer.report(diagnostic)

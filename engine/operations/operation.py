@@ -71,6 +71,7 @@ class Operation:
         finally:
             declaring.cancel()
             await uninterrupted(asyncio.gather(declaring, return_exceptions=True))
+            gate.close()
 
     async def _refresh(self, registry: Registry, known: set[Urn]) -> bool:
         """Whether the operation goes on."""

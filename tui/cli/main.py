@@ -78,7 +78,7 @@ def stackdeck(context: click.Context) -> None:
 def main() -> None:
     # A large stack is many objects that live long and form few cycles. By default a sixth of the time goes into
     # searching them, and another 0.2 s at exit.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(50_000, 2, 2)
     atexit.register(gc.freeze)
     invocation = Invocation()
     try:
