@@ -4,15 +4,15 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint tools bench screenshots
+.PHONY: demo test test-all lint tools sdks go-sdks bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
 
-test: lint tools
+test: lint tools sdks
 	$(PYTEST) -m "not slow"
 
-test-all: test
+test-all: test go-sdks
 	$(PYTEST) -m slow
 
 lint: $(INSTALLED_DEV)
@@ -25,7 +25,13 @@ tools: $(INSTALLED)
 	$(BIN)/python -m engine.tools .tools/bin
 	$(BIN)/python -m compileall -q engine tui themes
 
-bench: $(INSTALLED_DEV) tools
+sdks: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.sdks node
+
+go-sdks: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.sdks go
+
+bench: $(INSTALLED_DEV) tools sdks go-sdks
 	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(INSTALLED_DEV) tools

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from engine.programs.monitor import Monitor
 
 _LAST_WORDS_SECONDS = 2
+# What an SDK makes of a step that has failed, which the engine has reported with its cause.
+_ECHO = re.compile(r"(resource .* \[\S+\] failed to register\n?)+")
 
 
 class Calls:
@@ -103,6 +106,6 @@ def conclude(
 ) -> Ending:
     """`sources` are by absolute path."""
     found = list(filter(None, problems))
-    for problem in found:
+    for problem in (each for each in found if not _ECHO.fullmatch(each.message)):
         registrar.report(problem)
     return Ending(not found, {project_path(path, run.program.root): each for path, each in sources.items()})

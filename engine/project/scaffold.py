@@ -1,68 +1,136 @@
-"""New projects, from the folders under `templates/`."""
+"""New projects, from templates."""
 
+import json
 import os
 import re
-from importlib import resources
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.project.document import parse
+from engine.model.values import Props
+from engine.project.document import Node, parse
 from engine.project.project import PROJECT_FILES, Project, check_project_name, load_project
+from engine.project.scalars import as_text
 from engine.project.splicing import rewrite
+from engine.project.template import PROJECT_FILE, File, read_template
 
-_TEMPLATES = resources.files("engine.project") / "templates"
-_PROJECT_FILE = "Pulumi.yaml"
-
-
-def templates() -> dict[str, str]:
-    """Each template's name and description."""
-    files = {folder.name: folder / _PROJECT_FILE for folder in _TEMPLATES.iterdir()}
-    return {
-        name: parse(files[name].read_bytes(), _PROJECT_FILE).data["description"]
-        for name in sorted(files)
-        if files[name].is_file()
-    }
+_PLACEHOLDER = re.compile(rb"\$\{(PROJECT|DESCRIPTION)\}")
 
 
-def create_project(template: str, folder: Path, name: str | None = None, description: str = "") -> Project:
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """A config value that a template asks for."""
+
+    key: str
+    description: str
+    default: str | None
+    secret: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    files: Mapping[str, File]
+    description: str
+    settings: tuple[Setting, ...]
+    quickstart: str
+
+
+def load_template(source: str, base: Path = Path()) -> Template:
+    """`source` is a built-in one's name, a folder or a Git URL."""
+    files = read_template(source, base)
+    top = parse(files[PROJECT_FILE].content, PROJECT_FILE)
+    description = top.text("description", '"What the project is for"').replace("${DESCRIPTION}", "")
+    block = top.child("template", dict, "{description: A web server}")
+    if block is None:
+        return Template(files, description, (), "")
+    asked = block.child("config", dict, "{aws:region: {default: us-east-1}}")
+    settings = tuple(_setting(key, node) for key, (_, node) in asked.fields.items()) if asked else ()
+    about = block.text("description", '"A web server"')
+    return Template(files, description or about, settings, block.text("quickstart", '"Run it."'))
+
+
+def _setting(key: str, node: Node) -> Setting:
+    given = node.data if isinstance(node.data, dict) else {}
+    default = None if given.get("default") is None else as_text(given["default"])
+    return Setting(key, str(given.get("description") or ""), default, given.get("secret") is True)
+
+
+def create_project(
+    template: str | Template, folder: Path, name: str | None = None, description: str = ""
+) -> Project:
     """Write all of the template's files into `folder`, or none of them."""
-    if template not in templates():
-        raise StackdeckError(
-            f"there is no template {template!r}", hint=f"The templates: {', '.join(templates())}."
-        )
+    template = load_template(template) if isinstance(template, str) else template
     folder = Path(os.path.normpath(folder.absolute()))
     if name is None:
-        name = re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.name)[:100].strip("-.") or template
+        name = re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.name)[:100].strip("-.") or "project"
     check_project_name(name)
-    files = {file.name: file.read_bytes() for file in (_TEMPLATES / template).iterdir() if file.is_file()}
-    files[_PROJECT_FILE] = _with_field(files[_PROJECT_FILE], "name", name)
-    if description:
-        files[_PROJECT_FILE] = _with_field(files[_PROJECT_FILE], "description", description)
-    if taken := sorted(each for each in {*files, *PROJECT_FILES} if os.path.lexists(folder / each)):
+    description = description or template.description
+    files = {
+        path.replace("${PROJECT}", name): replace(
+            file, content=_filled(path, file.content, name, description)
+        )
+        for path, file in template.files.items()
+    }
+    if taken := sorted({each for path in (*files, *PROJECT_FILES) if (each := _in_the_way(folder, path))}):
         raise StackdeckError(
             f"{folder} already has {', '.join(taken)}",
             hint="Choose another folder with --dir. Nothing was written.",
         )
-    _write_all(folder, files)
-    return load_project(folder)
-
-
-def _with_field(source: bytes, key: str, value: str) -> bytes:
-    wanted = parse(source, _PROJECT_FILE).data | {key: value}
-    return rewrite(source.decode(), _PROJECT_FILE, (key,), wanted).encode()
-
-
-def _write_all(folder: Path, files: dict[str, bytes]) -> None:
-    written: list[Path] = []
+    made: list[Path] = []
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            with (folder / name).open("xb") as file:
-                written.append(folder / name)
-                file.write(content)
+        _write_all(folder, files, made)
+        return load_project(folder)
+    except BaseException:
+        for path in reversed(made):
+            with suppress(OSError):
+                path.rmdir() if path.is_dir() else path.unlink()
+        raise
+
+
+def _filled(path: str, content: bytes, name: str, description: str) -> bytes:
+    if path == PROJECT_FILE:
+        return _project_file(content, name, description)
+    if b"\0" in content:
+        return content
+    about = json.dumps(description)[1:-1] if path.endswith(".json") else description
+    values = {b"PROJECT": name.encode(), b"DESCRIPTION": about.encode(errors="replace")}
+    return _PLACEHOLDER.sub(lambda found: values[found[1]], content)
+
+
+def _project_file(content: bytes, name: str, description: str) -> bytes:
+    """The two fields are set as values, since their text may need quoting."""
+    content = content.replace(b"${PROJECT}", name.encode())
+    fields: Props = {"template": None, "name": name, "description": description or None}
+    for key, value in fields.items():
+        before = parse(content, PROJECT_FILE).data
+        wanted = {each: held for each, held in (before | {key: value}).items() if each != key or value}
+        if wanted != before:
+            content = rewrite(content.decode(), PROJECT_FILE, (key,), wanted).encode()
+    return content
+
+
+def _in_the_way(folder: Path, name: str) -> str:
+    """The file itself, or what stands where one of its folders belongs. A link could lead anywhere."""
+    for parent in reversed(Path(name).parents[:-1]):
+        if (path := folder / parent).is_symlink() or (path.exists() and not path.is_dir()):
+            return str(parent)
+    return name if os.path.lexists(folder / name) else ""
+
+
+def _write_all(folder: Path, files: Mapping[str, File], made: list[Path]) -> None:
+    try:
+        for name, file in files.items():
+            path = folder / name
+            for parent in reversed([each for each in path.parents if not each.exists()]):
+                parent.mkdir()
+                made.append(parent)
+            mode = 0o777 if file.executable else 0o666
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as target:
+                made.append(path)
+                target.write(file.content)
     except OSError as error:
-        for path in written:
-            path.unlink()
         raise StackdeckError(
             f"the project can't be written to {folder}: {error.strerror}",
             hint="Choose another folder with --dir.",

@@ -15,6 +15,7 @@ from engine.toolchains import require_tool
 PROJECT_FILE = "Pulumi.yaml"
 
 _BUILT_IN = Path(__file__).with_name("templates")
+_FIRST = "kubernetes-python"
 _LEFT_OUT = {".git", ".pulumi", ".venv", "venv", "node_modules", "__pycache__"}
 _MOST_BYTES = 100 << 20
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://.+|\w[\w.-]*@[\w.-]+:.+")
@@ -28,8 +29,8 @@ class File:
 
 
 def templates() -> dict[str, str]:
-    """The name and description of each that is built in."""
-    files = sorted(_BUILT_IN.glob(f"*/{PROJECT_FILE}"))
+    """The name and description of each that is built in, starting with the one to try first."""
+    files = sorted(_BUILT_IN.glob(f"*/{PROJECT_FILE}"), key=lambda file: (file.parent.name != _FIRST, file))
     return {file.parent.name: parse(file.read_bytes(), PROJECT_FILE).data["description"] for file in files}
 
 

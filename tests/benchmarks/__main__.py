@@ -8,13 +8,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, saves, screen, stores
+from tests.benchmarks import commands, languages, saves, screen, stores
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
     "save6": lambda world: saves.save_to_plan(world, 6),
     "save100": lambda world: saves.save_to_plan(world, 100),
     "save1000": lambda world: saves.save_to_plan(world, 1000),
+    "javascript": lambda world: languages.node_save_to_plan(world, "javascript"),
+    "typescript": lambda world: languages.node_save_to_plan(world, "typescript"),
+    "go": languages.go_save_to_plan,
     "commands": commands.against_peers,
     "scaling": stores.scaling,
     "s3": stores.slow_bucket,

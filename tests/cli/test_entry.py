@@ -79,7 +79,7 @@ def test_a_bug_shows_its_traceback_only_with_debug(cli, monkeypatch):
         ("--sa", ["--sandbox"]),
         ("up --target-", ["--target-dependents"]),
         ("sandbox st", ["start", "status", "stop"]),
-        ("new ku", ["kubernetes-python"]),
+        ("new kubernetes-p", ["kubernetes-python"]),
         ("preview -s pr", ["prod"]),
     ],
 )

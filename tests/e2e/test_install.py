@@ -108,7 +108,9 @@ def test_the_installed_demo_runs_without_a_terminal_and_is_kept(pack, tmp_path, 
 def imported_packages() -> set[str]:
     names = set()
     for path in files_of(CHECKOUT):
-        for node in ast.walk(ast.parse((CHECKOUT / path).read_text())) if path.suffix == ".py" else ():
+        # That template installs what it imports.
+        is_ours = path.suffix == ".py" and path.parent.name != "aws-python"
+        for node in ast.walk(ast.parse((CHECKOUT / path).read_text())) if is_ours else ():
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:

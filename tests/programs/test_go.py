@@ -56,7 +56,7 @@ case "config": config.RequireSecret(ctx, "token")
 case "error": return fmt.Errorf("no room")
 case "string": NewThing(ctx, "two", pulumi.Map{"url": pulumi.String(fmt.Sprint(one.ID()))})
 case "exit": os.Exit(0)
-case "loop": for {}
+case "loop": <-make(chan int)
 }
 return nil })}
 """

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from engine.model.errors import StackdeckError
-from engine.project.scaffold import create_project, templates
+from engine.project.scaffold import create_project
+from engine.project.template import templates
 
 # Runs the program in the working folder against the SDK's mocks, and prints what it declared.
 RUN_WITH_MOCKS = """

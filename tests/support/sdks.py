@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from engine.project.scaffold import create_project
+from engine.toolchains import entry_file
 from engine.tools import Package, install_package
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
@@ -82,6 +84,16 @@ def write_go_module(folder: Path) -> None:
     _require("go", (GO_TEMPLATE / "go.mod").read_text())
     for name in "go.mod", "go.sum":
         shutil.copy(TOOLS / "go/module" / name, folder)
+
+
+def nginx_project(language: str, folder: Path, name: str = "shop") -> Path:
+    """The template in that language, with its dependencies. Gives the program's file."""
+    project = create_project(f"kubernetes-{language}", folder, name)
+    if project.runtime == "nodejs":
+        link_node_modules(folder)
+    elif project.runtime == "go":
+        write_go_module(folder)
+    return entry_file(project.runtime, project.root, project.main)
 
 
 def _is_installed(language: str, manifest: str) -> bool:

@@ -1,15 +1,26 @@
 """`new`, `login`, `logout`, `whoami` and `version`."""
 
+import asyncio
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 import click
+from rich.spinner import Spinner
 
 from engine import stack as engine
 from engine.model.errors import NoProjectError
 from tui.cli.options import common_options, general_options, invocation, json_option
-from tui.cli.terminal import ask, is_interactive, say, show_json, show_table
+from tui.cli.terminal import (
+    ask,
+    ask_passphrase,
+    displaying,
+    is_interactive,
+    notices,
+    say,
+    show_json,
+    show_table,
+)
 from tui.views.text import literal, short_path
 
 
@@ -22,23 +33,60 @@ def _complete_template(context: click.Context, parameter: click.Parameter, begun
 @click.option("-n", "--name", help="The project's name. By default the folder's.")
 @click.option("-d", "--description", default="", help="A line about the project.")
 @click.option("--dir", "folder", type=click.Path(file_okay=False, path_type=Path), help="Make it here.")
+@click.option("-c", "--config", "given", multiple=True, metavar="KEY=VALUE", help="Set a config value.")
+@click.option(
+    "-g", "--generate-only", is_flag=True, help="Write the files, and make no stack and install nothing."
+)
 @click.option("-y", "--yes", is_flag=True, help="Take the defaults without asking.")
 @common_options
-def new(template: str | None, name: str | None, description: str, folder: Path | None, yes: bool) -> None:
-    """Make a project from a template, with a first stack. Without TEMPLATE, list the templates."""
+def new(
+    template: str | None,
+    name: str | None,
+    description: str,
+    folder: Path | None,
+    given: tuple[str, ...],
+    generate_only: bool,
+    yes: bool,
+) -> None:
+    """Make a project with a first stack, and install its dependencies.
+
+    TEMPLATE is a built-in one, a folder or a Git URL. Without it, list the built-in ones.
+    """
     if template is None:
         return show_table(
             [[literal(key), literal(about, "muted")] for key, about in engine.templates().items()]
         )
-    stack = invocation().stack
-    if is_interactive() and not yes and template in engine.templates():
+    if not all("=" in each[1:] for each in given):
+        raise click.UsageError("Give --config as KEY=VALUE.")
+    if given and generate_only:
+        raise click.UsageError("--config needs a stack, and --generate-only makes none.")
+    loaded = engine.load_template(template, invocation().cwd)
+    stack, asking = invocation().stack, is_interactive() and not yes
+    if asking:
         name = name or ask("Project name (the folder's):") or None
-        stack = stack or ask("Stack name (dev):")
+        stack = stack or ("" if generate_only else ask("Stack name (dev):"))
     stack = stack or "dev"
     engine.check_stack_name(stack)
-    project = engine.create_project(template, invocation().cwd / (folder or ""), name, description)
+    project = engine.create_project(loaded, invocation().cwd / (folder or ""), name, description)
     say(f"Made the project {project.name} in {short_path(project.root)}.")
-    opened = engine.OpenProject(project.root, sandbox=invocation().sandbox)
+    command = engine.install_advice(project)
+    if generate_only:
+        return say(f"Run {f'`{command}` and ' if command else ''}`stackdeck stack init` there.")
+    opened = _with_stack(project, stack)
+    _configure(opened.open(stack), loaded, dict(each.split("=", 1) for each in given), asking=asking)
+    if command:
+        say(f"Installing its dependencies with `{command}`.")
+        _install(project)
+    if loaded.quickstart:
+        say(loaded.quickstart.strip())
+    return say(
+        "Run `stackdeck` there to open the workbench, or `stackdeck --sandbox` to try it without a cluster."
+    )
+
+
+def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
+    prompt = ask_passphrase if is_interactive() else None
+    opened = engine.OpenProject(project.root, sandbox=invocation().sandbox, prompt=prompt)
     if stack in opened.stack_names() and not invocation().sandbox:
         opened.select(stack)
         say(
@@ -48,9 +96,39 @@ def new(template: str | None, name: str | None, description: str, folder: Path |
     else:
         opened.create_stack(stack)
         say(f'Made the stack "{stack}" in {opened.backend_url}.')
-    return say(
-        "Run `stackdeck` there to open the workbench, or `stackdeck --sandbox` to try it without a cluster."
-    )
+    return opened
+
+
+def _configure(
+    stack: engine.Stack, template: engine.Template, given: dict[str, str], *, asking: bool
+) -> None:
+    given = {key.removeprefix(f"{stack.project.name}:"): value for key, value in given.items()}
+    for setting in template.settings:
+        key = setting.key.replace("${PROJECT}", stack.project.name).removeprefix(f"{stack.project.name}:")
+        value = given.pop(key, None)
+        if value is None and asking:
+            about = f" ({setting.description})" if setting.description else ""
+            default = f" [{setting.default}]" if setting.default and not setting.secret else ""
+            value = ask(f"{key}{about}{default}:", hidden=setting.secret) or None
+        if (value := setting.default if value is None else value) is None:
+            say(f"note: set {key} with `stackdeck config set {'--secret ' * setting.secret}{key} VALUE`.")
+        else:
+            stack.set_config(key, value, secret=setting.secret)
+    for key, value in given.items():
+        stack.set_config(key, value)
+
+
+def _install(project: engine.Project) -> None:
+    spinner = Spinner("dots")
+
+    def progress(line: str) -> None:
+        if notices.is_interactive:
+            spinner.update(text=literal(line, "muted"))
+        else:
+            say(f"  {line}")
+
+    with displaying(lambda: spinner):
+        asyncio.run(engine.install_dependencies(project, progress))
 
 
 @click.command()

@@ -154,11 +154,11 @@ def is_yes(answer: str | None) -> bool:
     return (answer or "").strip().lower() in ("y", "yes")
 
 
-def ask(question: str) -> str:
+def ask(question: str, *, hidden: bool = False) -> str:
     """On the main thread, where asyncio's own handler would let the read go on after Ctrl+C."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        answer = read_answer(question)
+        answer = read_answer(question, hidden=hidden)
     except KeyboardInterrupt:
         notices.line()
         raise click.Abort from None

@@ -6,7 +6,14 @@ from typing import Any
 
 from textual.app import App
 
-from engine.stack import create_project, projects_below, templates
+from engine.stack import (
+    Project,
+    create_project,
+    install_advice,
+    install_dependencies,
+    projects_below,
+    templates,
+)
 from tui.app import Wish
 from tui.screens.dialog import ask
 from tui.screens.form import Field, Form, Values
@@ -54,10 +61,22 @@ async def _create(app: App[Any], folder: Path, template: str) -> Path | None:
     def place(values: Values) -> Path:
         return folder / Path(values["folder"].strip()).expanduser()
 
+    made: list[Project] = []
+
     async def submit(values: Values) -> None:
-        await asyncio.to_thread(create_project, template, place(values), values["name"].strip() or None)
+        """After an install that failed, it tries only that again."""
+        if not made:
+            name = values["name"].strip() or None
+            made.append(await asyncio.to_thread(create_project, template, place(values), name))
+        if command := await asyncio.to_thread(install_advice, made[0]):
+            heading = literal(f"Running `{command}`…")
+            form.show_remark([heading])
+            await install_dependencies(
+                made[0], lambda line: form.show_remark([heading, literal(line, "muted")])
+            )
 
     is_empty = await asyncio.to_thread(lambda: next(folder.glob("[!.]*"), None) is None)
     fields = [Field("folder", "." if is_empty else "infra"), Field("name", example="the folder's")]
-    given = await ask(app, Form(f"New project from {template}", fields, submit=submit))
-    return place(given) if given else None
+    form = Form(f"New project from {template}", fields, submit=submit)
+    await ask(app, form)
+    return made[0].root if made else None

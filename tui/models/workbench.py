@@ -10,7 +10,7 @@ from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Picture
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
-from engine.stack import Controls, OpenProject, Stack
+from engine.stack import Controls, OpenProject, Stack, entry_file
 from tui.models.planner import Planner
 from tui.models.stored import Stored, read_stored
 from tui.models.tasks import Tasks
@@ -65,8 +65,8 @@ class Workbench:
 
     @property
     def program_file(self) -> Path:
-        main = self.stack.project.main
-        return main if main.suffix else main / "__main__.py"
+        project = self.stack.project
+        return entry_file(project.runtime, project.root, project.main)
 
     @property
     def config_file(self) -> Path:

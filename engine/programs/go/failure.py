@@ -19,7 +19,7 @@ _NOT_DOWNLOADED = re.compile(
 )
 _FRAME = re.compile(r"^(\S+)\(.*\)\n\t(/.+):(\d+)(?: .*)?$", re.MULTILINE)
 _CAUSE = re.compile(r"^(?:panic|fatal error): .*?(?=\n\n|\n\[signal |\Z)", re.MULTILINE | re.DOTALL)
-_LIST = re.compile(r"\d+ errors? occurred:\s*\* ")
+_WRAPPING = re.compile(r"\d+ errors? occurred:\s*\* |waiting for RPCs: ")
 # What fmt makes of an Output: with a verb such as %s, and with %v.
 _FORMATTED_OUTPUT = re.compile(rb"%!\w\(\*(internal|pulumi)\.OutputState=|\{0x[0-9a-f]{9,11}[08]\}")
 
@@ -47,7 +47,9 @@ def explain_build(printed: str, program: Program) -> list[Diagnostic]:
 def explain_end(last_words: str, program: Program) -> Diagnostic:
     if FATAL_LOG.match(last_words):
         # An error that is returned doesn't say where it was made.
-        return error_at(program, _LIST.sub("", FATAL_LOG.sub("", last_words)).strip().replace("\n\t* ", "\n"))
+        return error_at(
+            program, _WRAPPING.sub("", FATAL_LOG.sub("", last_words)).strip().replace("\n\t* ", "\n")
+        )
     cause = _CAUSE.search(last_words)
     message = cause[0].strip() if cause else last_words.partition("\n")[0]
     for goroutine in last_words.split("\n\n"):
