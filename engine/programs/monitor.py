@@ -14,7 +14,7 @@ from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
 from engine.model.record import ProviderRef
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props
+from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.construction import Construction
 from engine.programs.delegation import ORGANIZATION, Delegation
@@ -138,10 +138,14 @@ class Monitor:
                 return pb.RegisterResourceResponse(urn=urn, result=pb.FAIL)
         answer = await self._declare(request, goal)
         self._root = answer.urn if answer.urn.is_root else self._root
+        outputs = answer.outputs
+        if not request.supportsPartialValues:
+            # Go's SDK would take an unknown inside a value for a known zero. It takes what is absent for unknown.
+            outputs = {key: value for key, value in outputs.items() if not has_unknown(value)}
         return pb.RegisterResourceResponse(
             urn=answer.urn,
             id=answer.id,
-            object=self._translations.outputs(answer.outputs),
+            object=self._translations.outputs(outputs),
             result=_RESULTS[answer.outcome],
         )
 
