@@ -89,13 +89,13 @@ def node_sdk(folder: Path, options: Mapping[str, object]) -> Path:
     )
 
 
-def entry_file(runtime: str, root: Path, main: Path) -> Path:
+def entry_file(runtime: str, main: Path) -> Path:
     """The file in which the program starts, or the one to create."""
     if main.is_file() or (main.suffix and not main.is_dir()):
-        return main if not main.suffix.endswith("proj") else entry_file(runtime, root, main.parent)
+        return main if not main.suffix.endswith("proj") else entry_file(runtime, main.parent)
     if runtime == "nodejs":
-        # As in Pulumi, package.json has a say only if Pulumi.yaml has no `main`.
-        named = [main / name for name in _named_entries(package_manifest(main))] if main == root else []
+        manifest = nearest(main, "package.json")
+        named = [manifest.parent / name for name in _named_entries(manifest.parent)] if manifest else []
         named = [each for path in named for each in (path, path / "index.js", path / "index.ts")]
         indexes = [main / f"index.{ending}" for ending in ("js", "mjs", "ts", "mts")]
         return next(filter(Path.is_file, [*named, *indexes]), main / "index.ts")
@@ -109,7 +109,8 @@ def entry_file(runtime: str, root: Path, main: Path) -> Path:
     return main / usual if (main / usual).exists() else next(others, main / usual)
 
 
-def _named_entries(manifest: dict[str, Any]) -> list[str]:
+def _named_entries(folder: Path) -> list[str]:
+    manifest = package_manifest(folder)
     named = manifest.get("exports", manifest.get("main"))
     named = named.get(".") if isinstance(named, dict) else named
     found = (

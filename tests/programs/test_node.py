@@ -35,6 +35,7 @@ def test_a_program_declares_exports_prints_and_names_its_sources(node):
     node.write("lib/size.js", "module.exports = 3;")
     node.write("motd.txt", "hello")
     node.write("pages/a.html", "")
+    node.write("out/log.txt", "")
     notes = node.run(
         """
         const fs = require("fs");
@@ -44,9 +45,10 @@ def test_a_program_declares_exports_prints_and_names_its_sources(node):
         web.urn.apply(() => {
           new pulumi.CustomResource("test:index:Thing", "late", {});
         });
-        fs.writeFileSync("log.txt", String(fs.readdirSync("pages")));
-        fs.readFileSync("log.txt");
+        fs.writeFileSync("out/log.txt", String(fs.readdirSync("pages")));
+        fs.readFileSync("out/log.txt");
         console.log("made", pulumi.secret("made-up-secret") && "made-up-secret");
+        pulumi.secret(undefined);
         config.requireSecret("token").apply((text) => text.toUpperCase()).apply(console.log);
         exports.token = config.requireSecret("token");
         exports.where = [pulumi.getProject(), pulumi.getStack(), pulumi.runtime.isDryRun(), config.get("config:odd")];
@@ -188,8 +190,17 @@ def test_a_type_error_lets_a_preview_pass_and_stops_an_update(typescript):
 @slow
 def test_a_passed_type_check_holds_only_until_a_file_of_it_changes(typescript):
     typescript.write("types.ts", "export type Size = number;")
-    typescript.run('import type { Size } from "./types";\nexport const size: Size = 3;')
+    typescript.write("text.ts", "Only read, and never run.")
+    typescript.write("late.ts", "export const late = 1;")
+    typescript.run(
+        'import type { Size } from "./types";\nexport const size: Size = 3;\n'
+        'require("fs").readFileSync("text.ts");\nrequire("./late");'
+    )
     typescript.loop.run(typescript.runner.require_sound(typescript.program))
+
+    typescript.write("late.ts", "export const late: string = 1;")
+    with pytest.raises(StackdeckError, match=r"late.ts:1: Type 'number'"):
+        typescript.loop.run(typescript.runner.require_sound(typescript.program))
 
     typescript.write("types.ts", "export type Size = string;")
     with pytest.raises(StackdeckError, match=r"index.ts:4: Type 'number'"):
@@ -219,7 +230,7 @@ def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, ending)
     bench.write(lib, f"// A size.\n{export}3;")
     notes = bench.run(f'{use}\nnew Thing("test:index:Thing", "one", {{ size }});')
     assert (notes.goals["one"].inputs, str(notes.goals["one"].location)) == ({"size": 3}, f"{bench.entry}:4")
-    assert {bench.entry, lib} <= notes.ending.sources.keys()
+    assert set(notes.ending.sources) == {bench.entry, lib, "package.json", "tsconfig.json"}
 
     spare(bench)
     bench.write(lib, f"// A size.\n{export}4;")
@@ -230,6 +241,25 @@ def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, ending)
         notes = bench.attempt()
         assert str(notes.errors[0].location) == f"{lib}:3", notes.errors
         assert lib in notes.ending.sources
+
+
+@slow
+def test_typescript_runs_and_is_checked_on_the_compiler_that_comes_with_the_sdk(typescript):
+    (modules := typescript.folder / "node_modules").unlink()
+    shutil.copytree(sdks.NODE_MODULES / "@pulumi/pulumi", modules / "@pulumi/pulumi")
+    for package in sdks.NODE_MODULES.iterdir():
+        if package.name not in ("@pulumi", "@types", "typescript", "ts-node"):
+            (modules / package.name).symlink_to(package)
+
+    for _ in "no tsconfig", "a new one", "warm":
+        notes = typescript.run('const size: string = 3;\nnew Thing("test:index:Thing", "one", { size });')
+        assert str(notes.goals["one"].location) == "index.ts:4"
+        assert set(notes.ending.sources) == {"index.ts", "package.json", "tsconfig.json"}
+        typescript.write("tsconfig.json", "{}")
+        spare(typescript)
+    with pytest.raises(StackdeckError, match=r"index.ts:3: .*\(TS2322\)"):
+        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+    assert str(typescript.error("\nconst size = ;").location) == "index.ts:3"
 
 
 @slow

@@ -93,7 +93,7 @@ def nginx_project(language: str, folder: Path, name: str = "shop") -> Path:
         link_node_modules(folder)
     elif project.runtime == "go":
         write_go_module(folder)
-    return entry_file(project.runtime, project.root, project.main)
+    return entry_file(project.runtime, project.main)
 
 
 def _is_installed(language: str, manifest: str) -> bool:

@@ -47,6 +47,8 @@ class Workbench:
         self._synced_with: object = None
         self._seen_edition = 0
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
+        # It is asked for at each repaint, and can change only with a save.
+        self._entry = functools.lru_cache(1)(lambda runtime, main, edition: entry_file(runtime, main))
 
     def start(self) -> None:
         self.reload()
@@ -66,7 +68,7 @@ class Workbench:
     @property
     def program_file(self) -> Path:
         project = self.stack.project
-        return entry_file(project.runtime, project.root, project.main)
+        return self._entry(project.runtime, project.main, self.planner.edition)
 
     @property
     def config_file(self) -> Path:

@@ -29,7 +29,7 @@ class Go:
             raise StackdeckError("Pulumi.yaml has both `binary` and `buildTarget`", hint="Keep one of them.")
         if binary:
             return await asyncio.to_thread(prebuilt, program, binary)
-        if not (entry := entry_file("go", program.root, program.main)).is_file():
+        if not (entry := entry_file("go", program.main)).is_file():
             raise no_program(entry, program.root)
 
         # Go names files by their real paths, unless PWD gives it another way to the folder.

@@ -35,6 +35,8 @@ class Launch:
         self.failure: dict[str, Any] | None = None
         self.drained = False
         """It ran out of work, as opposed to calling `process.exit`."""
+        self.loaded: list[str] = []
+        """The user's files that it ran with `require`."""
         self.reusable: list[str] = []
 
     @classmethod
@@ -121,6 +123,8 @@ class Launch:
                 self._read.setdefault(path, value)
             case {"listed": path}:
                 self._read.setdefault(f"{path}/", digest(f"{path}/"))
+            case {"loaded": path}:
+                self.loaded.append(path)
             case {"wrote": path}:
                 self._written.add(path)
             case {"secret": value}:
@@ -146,5 +150,7 @@ def _environment(project: NodeProject, run: Run) -> dict[str, str]:
         "PULUMI_NODEJS_TYPESCRIPT": str(project.typescript).lower(),
         "PULUMI_NODEJS_TSCONFIG_PATH": project.tsconfig,
         "PULUMI_NODEJS_TRANSPILE_ONLY": "true",
+        # The SDK's own ts-node would keep the compiled program in the folder for temporary files.
+        "TS_NODE_CACHE": "false",
         "STACKDECK_SOURCE_MAPS": "1" if project.typescript and project.is_module else "",
     }

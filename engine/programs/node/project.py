@@ -50,7 +50,7 @@ def read_project(program: Program) -> NodeProject:
         arguments = tuple(shlex.split(str(options.get("nodeargs", ""))))
     except ValueError as error:
         raise StackdeckError(f"`nodeargs` in Pulumi.yaml can't be read: {str(error).lower()}") from None
-    if not (entry := entry_file("nodejs", program.root, program.main)).is_file():
+    if not (entry := entry_file("nodejs", program.main)).is_file():
         raise no_program(entry, program.root)
     tsconfig = str(options.get("tsconfig", ""))
     if tsconfig and not (folder / tsconfig).is_file():

@@ -62,8 +62,10 @@ class NodeRunner:
                 self._reusable = project.installed, launch.reusable
             problems = await _problems(launch, result, project)
             ending = conclude(run, registrar, problems, {**launch.sources, **result.asset_sources})
-            loaded = list(launch.sources) if run.preview and ending.clean else []
-            self._preparing = asyncio.create_task(self._prepare(project, run, loaded))
+            self._types.include(launch.loaded)
+            self._preparing = asyncio.create_task(
+                self._prepare(project, run, check=run.preview and ending.clean)
+            )
             return ending
 
     async def _launch(self, project: NodeProject, run: Run) -> Launch:
@@ -76,15 +78,15 @@ class NodeRunner:
             await spare.close()
         return await Launch.start(project, run, [])
 
-    async def _prepare(self, project: NodeProject, run: Run, loaded: list[str]) -> None:
+    async def _prepare(self, project: NodeProject, run: Run, *, check: bool) -> None:
         await asyncio.sleep(_SPARE_DELAY_SECONDS)
         if self._spare is None:
             installed, files = self._reusable
             with suppress(StackdeckError):
                 preloads = files if installed == project.installed else []
                 self._spare = await Launch.start(project, replace(run, preview=True), preloads)
-        if loaded:
-            self._types.begin(project, loaded)
+        if check:
+            self._types.begin(project)
 
     async def _stop_preparing(self) -> None:
         task, self._preparing = self._preparing, None

@@ -28,15 +28,18 @@ class TypeChecker:
         self._passed: _Pass | None = None
         self._background: asyncio.Task[None] | None = None
 
-    def begin(self, project: NodeProject, loaded: Iterable[str]) -> None:
-        """After a preview, and after `stop`. A file that it loaded may be one that no import names."""
+    def include(self, loaded: Iterable[str]) -> None:
+        """What a run has loaded, which may be more than the imports name."""
+        self._loaded = list(loaded)
+
+    def begin(self, project: NodeProject) -> None:
+        """After `stop`."""
 
         async def check() -> None:
             # What stands in the way is met again, and reported, before an update.
             with suppress(StackdeckError):
                 await self._check(project, ["nice"])
 
-        self._loaded = [path for path in loaded if path.endswith(_TYPESCRIPT)]
         self._background = asyncio.create_task(check())
 
     async def stop(self) -> None:

@@ -52,6 +52,13 @@ function note(kind, name) {
   }
 }
 
+// The launcher and the compiler look through the project, and no new file there changes what they do.
+function noteListing(name) {
+  const frames = String(new Error().stack).split("\n").slice(1);
+  const caller = frames.find((frame) => frame.includes("/") && !frame.includes(__filename) && !frame.includes("node:"));
+  if (!/\/@pulumi\/(pulumi\/)?(cmd|vendor)\/|\/node_modules\/(typescript|ts-node)\//.test(caller)) note("listed", name);
+}
+
 function watch(owner, name, notice) {
   if (!owner[name]) return;
   owner[name] = new Proxy(owner[name], {
@@ -66,8 +73,8 @@ const writes = (flags) => (typeof flags === "number" ? flags & WRITING : typeof 
 const notices = {
   readFile: (name) => note("read", name),
   open: (name, flags) => note(writes(flags) ? "wrote" : "read", name),
-  readdir: (name) => note("listed", name),
-  opendir: (name) => note("listed", name),
+  readdir: noteListing,
+  opendir: noteListing,
   writeFile: (name) => note("wrote", name),
   appendFile: (name) => note("wrote", name),
   rename: (_, target) => note("wrote", target),
@@ -78,7 +85,7 @@ for (const [name, notice] of Object.entries(notices)) {
   watch(fs, `${name}Sync`, notice);
   watch(fs.promises, name, notice);
 }
-watch(Module.prototype, "load", notices.readFile);
+watch(Module.prototype, "load", (name) => [note("read", name), note("loaded", name)]);
 Module.syncBuiltinESMExports();
 
 module.exports = { note, tell, tellAndWait };

@@ -63,7 +63,7 @@ function reportSecrets() {
   const outputs = require(`${sdk}/output`);
   const learn = (value) => {
     try {
-      tellAndWait({ secret: value });
+      tellAndWait({ secret: [value] });
     } catch {
       // It holds an Output or itself, and so isn't text yet.
     }
@@ -83,15 +83,25 @@ function reportSecrets() {
   };
 }
 
-// The SDK's own reading of a stack misses ES modules and functions without a name.
+// A resource's line is the one that says `new`, and not that of its class's constructor. The SDK's own reading of a
+// stack misses that in places, and TypeScript's lines in an ES module.
 function mendSourceLines() {
+  const isConstructor = (frame) => frame?.name?.startsWith("new ");
+  const framesOf = (error) => error.stack.split("\n").slice(1).map(frameOf);
   const { Resource } = require(`${sdk}/resource`);
-  if (typeof Resource.callsites !== "function") return;
-  Resource.callsites = () => {
-    const frames = new Error().stack.split("\n").slice(1).map(frameOf);
-    // The SDK drops five frames, and takes the last of them for the constructor of a subclass.
-    return frames[4]?.name?.startsWith("new ") ? frames : [{}, ...frames];
-  };
+  if (typeof Resource.callsites === "function") {
+    Resource.callsites = () => {
+      const frames = framesOf(new Error());
+      // An older SDK drops five frames, and takes the last of them for that constructor.
+      return isConstructor(frames[4]) ? frames : [{}, ...frames];
+    };
+  } else if (fs.existsSync(`${sdk}/runtime/stackTrace.js`)) {
+    Reflect.set(require(`${sdk}/runtime/stackTrace`), "getStackTrace", (skip) => {
+      const frames = framesOf(new Error()).slice(1 + skip);
+      if (frames.slice(0, 3).every(isConstructor)) frames[2] = {};
+      return frames.map(({ file, line, column }) => file && { uri: url.pathToFileURL(file).href, line, column });
+    });
+  }
 }
 
 // Only Pulumi's generated SDKs are loaded ahead: they do nothing as they load, which another package may.

@@ -1,3 +1,3 @@
 name: kubernetes-csharp
-description: "An nginx Deployment and its Service, in C# (untried)"
+description: "nginx in C# (untried)"
 runtime: dotnet

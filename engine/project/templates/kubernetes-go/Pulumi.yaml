@@ -1,3 +1,3 @@
 name: kubernetes-go
-description: An nginx Deployment and its Service, in Go
+description: nginx in Go
 runtime: go

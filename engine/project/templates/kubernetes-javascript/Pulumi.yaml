@@ -1,5 +1,5 @@
 name: kubernetes-javascript
-description: An nginx Deployment and its Service, in JavaScript
+description: nginx in JavaScript
 runtime:
   name: nodejs
   options:

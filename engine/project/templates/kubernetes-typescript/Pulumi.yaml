@@ -1,3 +1,3 @@
 name: kubernetes-typescript
-description: An nginx Deployment and its Service, in TypeScript
+description: nginx in TypeScript
 runtime: nodejs

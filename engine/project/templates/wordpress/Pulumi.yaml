@@ -1,3 +1,3 @@
 name: wordpress
-description: WordPress and MariaDB, with storage and a secret password
+description: WordPress and MariaDB, with storage
 runtime: python
