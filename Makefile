@@ -4,15 +4,15 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint tools sdks go-sdks bench screenshots
+.PHONY: demo test test-all lint tools sdks go-sdks providers large-providers bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
 
-test: lint tools sdks
+test: lint tools sdks providers
 	$(PYTEST) -m "not slow"
 
-test-all: test go-sdks
+test-all: test go-sdks large-providers
 	$(PYTEST) -m slow
 
 lint: $(INSTALLED_DEV)
@@ -31,7 +31,13 @@ sdks: $(INSTALLED_DEV)
 go-sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks go
 
-bench: $(INSTALLED_DEV) tools sdks go-sdks
+providers: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.terraform
+
+large-providers: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.terraform --all
+
+bench: $(INSTALLED_DEV) tools sdks go-sdks large-providers
 	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(INSTALLED_DEV) tools

@@ -39,10 +39,10 @@ from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login
 from engine.project.project import Project, check_stack_name, load_project
 from engine.project.scaffold import Template, create_project, load_template
 from engine.project.template import templates
+from engine.providers.external import Externals, Setting
 from engine.providers.observer import ObserverFactory, built_in_observers
 from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
-from engine.providers.plugins.factory import Plugins, Setting
 from engine.providers.pool import ProviderPool, built_in
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.state.backend import Backend
@@ -201,6 +201,7 @@ class OpenProject:
         project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
         setting = Setting(
             project.name,
+            project.root,
             project.program_folder,
             lambda: find_interpreter(workspace.program),
             environment,
@@ -215,7 +216,7 @@ class OpenProject:
                     **built_in(self.project.root, self.project.program_folder, kubeconfig),
                     "pulumi": lambda _: references,
                 },
-                Plugins(setting),
+                Externals(setting),
             ),
             runner=Languages(),
             config_keys=self._config_keys,

@@ -16,6 +16,10 @@ _INHERITED = (
     "COLUMNS",
     "LINES",
     "HELM_",
+    "TF_",
+    "GOOGLE_",
+    "ARM_",
+    "SAKURA",
     "EDITOR",
     "VISUAL",
 )
@@ -32,6 +36,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STACKDECK_HOME", str(folder / "stackdeck"))
     monkeypatch.setenv("PULUMI_HOME", str(folder / "pulumi"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    # Port 1 is closed, so a plugin that is missing is not downloaded.
+    # Port 1 is closed, so a plugin or provider that is missing is not downloaded.
     monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".=http://127.0.0.1:1")
+    monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", "http://127.0.0.1:1")
     return folder

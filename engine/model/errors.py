@@ -44,3 +44,7 @@ class StalePlanError(StackdeckError):
 
 class StoreError(StackdeckError):
     """The backend can't be read or written."""
+
+
+class StackWideError(StackdeckError):
+    """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""

@@ -11,6 +11,11 @@ INTERNAL = "__internal"
 DYNAMIC = ("pulumi-python", "pulumi-nodejs")
 """The packages whose providers are code in the program."""
 PLUGIN = "plugin"
+TERRAFORM = "terraform"
+TERRAFORM_STATE = "__terraform"
+"""The output that holds what a Terraform provider needs beside the attributes."""
+NO_IDS = ("", "-", "none", "static")
+"""What resources that exist only in the state have for an id."""
 _SERVED_BY = "stackdeck"
 
 

@@ -11,12 +11,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from engine.model.errors import LockLostError, StackdeckError, StoreError
+from engine.model.errors import LockLostError, StackdeckError, StackWideError, StoreError
 from engine.model.plan import Step, Target
 from engine.model.record import Action, Record
 from engine.model.values import Props
 from engine.operations.executor import Executor, Skipped, Write, Written, succession, with_outputs
-from engine.operations.reporter import Reporter, StackWideError
+from engine.operations.reporter import Reporter
 from engine.operations.testimony import Testimony
 from engine.planning.approval import Approval, Verdict
 from engine.providers.base import OutcomeUnknownError, Provider
@@ -130,7 +130,8 @@ class Applier(Executor):
                     replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation
                 )
                 if old:
-                    done = with_outputs(new, old.id, await write.provider.update(old, new, operation))
+                    outputs = await write.provider.update(old, new, operation)
+                    done = with_outputs(new, write.provider.id_in(outputs) or old.id, outputs)
                 else:
                     made = await write.provider.create(new, operation)
                     done = with_outputs(new, made.id, made.outputs)

@@ -3,17 +3,20 @@
 import uuid
 from dataclasses import replace
 
+from engine.model.errors import StackWideError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
-from engine.model.plugin import INTERNAL, served_by, settings_of, with_served_by
+from engine.model.plugin import INTERNAL, TERRAFORM, served_by, settings_of, with_served_by
 from engine.model.record import Record
-from engine.model.values import has_unknown
+from engine.model.values import carry_secrets, has_unknown
 from engine.operations.context import Context
 from engine.operations.declaration import Declaration
 from engine.operations.registry import wrong_target
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.state.checkpoint import timestamp
+
+_NO_WAY_BACK = "with resources of a Terraform provider, this stack can no longer go back to Pulumi"
 
 
 async def declare_component(context: Context, declaration: Declaration) -> int:
@@ -37,11 +40,14 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
     fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
     new = replace(new, id=fresh_id, inputs=inputs, outputs=settings_of(inputs))
     target = await registry.reached(registry.configured(new))
-    step = replace(declaration.step, new=new)
+    context.reporter.redactor.learn(inputs)
+    declaration.step = step = replace(declaration.step, new=new)
+    declaration.is_screened = True
+    _require_same_kind(context, new)
     if old:
         step = await _provider_step(context, declaration, old, new)
         new = new if step.op is Op.REPLACE else replace(new, id=old.id)
-    declaration.step = step = replace(step, new=new, declared=declared)
+    declaration.step = step = replace(step, new=new, declared=carry_secrets(declared, inputs))
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if target:
         registry.targets[new.urn] = target
@@ -67,7 +73,9 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
         if not forced and not context.is_approved_to_replace(new.urn):
             raise wrong_target(pin, target)
         forced = [f"it moves from {pin.label} to {target.label}"]
-    if served_by(old.inputs) != served_by(new.inputs):
+    if served_by(old.inputs) != served_by(new.inputs) and TERRAFORM not in map(
+        served_by, (old.inputs, new.inputs)
+    ):
         now = "Pulumi's plugin" if served_by(new.inputs) else "Stackdeck's own provider"
         context.reporter.warn(f"from this update on, the package {new.urn.package} is served by {now}")
     unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
@@ -77,6 +85,29 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     if step.op is Op.REPLACE and new.protect and not step.uncertain:
         require_unprotected(old, "replaced")
     return replace(step, delete_first=False)
+
+
+def _require_same_kind(context: Context, new: Record) -> None:
+    """Terraform's providers and Pulumi's plugins can't read each other's state."""
+    others = {each.ref: each for each in context.old.values() if each.urn.is_provider}
+    for record in context.old.values():
+        maker = (
+            others.get(record.provider) if record.provider and record.urn.package == new.urn.package else None
+        )
+        if maker and _is_terraforms(maker) != _is_terraforms(new):
+            was = "Terraform's provider" if _is_terraforms(maker) else "Pulumi's plugin"
+            raise StackWideError(
+                f"{record.urn.label} was made by {was}, and stackdeck:providers now chooses another",
+                hint="Undo that. To change over, take the resources out of the state, and then import them.",
+            )
+    is_first = _is_terraforms(new) and not any(map(_is_terraforms, others.values()))
+    is_said = any(each.message == _NO_WAY_BACK for each in context.reporter.diagnostics)
+    if is_first and context.executor.preview and not is_said:
+        context.reporter.warn(_NO_WAY_BACK)
+
+
+def _is_terraforms(provider: Record) -> bool:
+    return TERRAFORM in (provider.urn.package, served_by(provider.inputs))
 
 
 def _stamped(new: Record, step: Step) -> Record:

@@ -1,7 +1,7 @@
 """One declared resource on its way through an operation."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
@@ -34,6 +34,7 @@ class Declaration:
     step: Step
     """The best that is known so far, so that a failure can say what failed."""
     fall: Fall | None = None
+    is_screened: bool = False
 
     @classmethod
     def of(
@@ -71,6 +72,11 @@ class Declaration:
             else {},
         )
         return cls(goal, new, slot, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
+
+    def take(self, inputs: Props) -> None:
+        """In the place of the declared ones."""
+        self.goal, self.new = replace(self.goal, inputs=inputs), replace(self.new, inputs=inputs)
+        self.step = replace(self.step, new=self.new)
 
     def inputs_over(self, old: Record) -> Props:
         return ignore_changes(self.goal.inputs, old.inputs, self.goal.ignore_changes)

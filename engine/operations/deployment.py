@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.goal import Answer, Delegate, Goal, Member, Outcome
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
-from engine.model.plugin import PluginSpec
+from engine.model.plugin import TERRAFORM, PluginSpec
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
 from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
@@ -27,7 +27,6 @@ from engine.operations.executor import Skipped
 from engine.operations.existing import declare_import, declare_read, wants_import
 from engine.operations.managed import declare_managed, is_unchanged
 from engine.operations.references import FloatWatch
-from engine.operations.reporter import StackWideError
 from engine.operations.testimony import Testimony
 from engine.planning.aliases import former_urns
 from engine.planning.decide import state_edits
@@ -50,7 +49,7 @@ class Deployment:
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
         """What has no record under its declared name, with the create that it waits for."""
-        self._default_providers: dict[tuple[str, PluginSpec], asyncio.Future[Answer]] = {}
+        self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
         self._tasks: set[asyncio.Task[Answer]] = set()
         self._floats = FloatWatch(context.reporter)
 
@@ -93,7 +92,7 @@ class Deployment:
             record = Record(Urn(args["urn"])) if slot is None else self.context.ledger[slot]
             return {"urn": record.urn, "id": record.id, "state": record.outputs}
         try:
-            provider = provider or await self.default_provider(token.partition(":")[0], plugin)
+            provider = provider or await self.default_provider(token, plugin)
         except Skipped as reason:
             raise StackdeckError(str(reason)) from None
         registry = self.context.registry
@@ -120,7 +119,7 @@ class Deployment:
                 return await (await context.registry.verified(ref)).relay(method, message)
 
         with self._failing(urn, goal):
-            ref = goal.provider or await self.default_provider(urn.package, goal.plugin)
+            ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
             return relay if context.registry.provider(ref).is_plugin else None
 
     @contextmanager
@@ -144,7 +143,7 @@ class Deployment:
         context = self.context
         context.reporter.redactor.learn(goal.inputs)
         with self._failing(urn, goal):
-            ref = goal.provider or await self.default_provider(urn.package, goal.plugin)
+            ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
             if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
                 why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
                 self._warn_of_undetermined(urn, goal, why)
@@ -152,17 +151,21 @@ class Deployment:
             with self.testimony.about(urn, goal.location):
                 return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
 
-    async def default_provider(self, package: str, plugin: PluginSpec) -> ProviderRef:
-        """Declared on first use, with the stack's config for its package."""
-        start, key = self.context.start, (package, replace(plugin, checksums=()))
+    async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
+        """For a type or a function. It is declared on first use, with the stack's config for its package."""
+        start, (package, module, *_) = self.context.start, (*token.split(":"), "")
+        key = package, f"default_{module}" if package == TERRAFORM else plugin.default_name
         if key not in self._default_providers:
             if package != "pulumi" and not start.allows_default_provider(package):
                 raise StackdeckError(
                     f"the stack's config disables the default provider for {package}",
                     hint="Give it a provider.",
                 )
-            inputs = {} if package == "pulumi" else start.config.for_package(package)
-            goal = Goal(PROVIDER_PREFIX + package, plugin.default_name, inputs=inputs, plugin=plugin)
+            goal = Goal(PROVIDER_PREFIX + package, key[1])
+            if package == TERRAFORM:
+                goal = replace(goal, inputs=start.config.for_terraform(module))
+            elif package != "pulumi":
+                goal = replace(goal, inputs=start.config.for_package(package), plugin=plugin)
             self._default_providers[key] = asyncio.ensure_future(self.register(goal))
         answer = await asyncio.shield(self._default_providers[key])
         if answer.outcome is not Outcome.DONE:
@@ -190,11 +193,17 @@ class Deployment:
         finally:
             ended.set_result(None)
         self._failed.add(urn)
+        if self._is_terraforms(urn) and not declaration.is_screened:
+            # Only its provider can tell which of them the history may have.
+            declaration.take({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
         context.reporter.ended(
             planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
         )
         return Answer(urn, outcome=outcome)
+
+    def _is_terraforms(self, urn: Urn) -> bool:
+        return TERRAFORM in (urn.package, self.context.start.chosen_for(urn.package))
 
     def _claim(self, goal: Goal, urn: Urn) -> Declaration:
         context = self.context
@@ -240,8 +249,13 @@ class Deployment:
         if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
             raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
         if goal.custom and not urn.is_provider and goal.provider is None:
-            provider = await self.default_provider(urn.package, goal.plugin)
+            provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
+        if declaration.new.is_physical and self._is_terraforms(urn):
+            declaration.take(
+                await context.registry.provider(declaration.new.provider).screened(urn, goal.inputs)
+            )
+            declaration.is_screened = True
 
         slot = self._slots[urn] = await self._take_step(declaration)
         record = context.settle(slot)

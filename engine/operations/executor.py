@@ -114,6 +114,8 @@ class Previewer(Executor):
         base = self.ledger[write.old_slot] if write.in_place and write.old_slot is not None else None
         forecast = await write.provider.forecast(new, base, vacated=write.vacated)
         id_, outputs = new.id, forecast.outputs if write.in_place else new.outputs | forecast.outputs
+        if write.in_place and (found := write.provider.id_in(outputs)) is not None:
+            id_ = found
         if write.step.uncertain and old:
             # It may also stay, so only what holds either way is known.
             id_, outputs = id_ if id_ == old.id else "", agreed(outputs, old.outputs)

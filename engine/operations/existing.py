@@ -109,7 +109,7 @@ def _existing(found: Found | None, record: Record) -> Found:
 
 def _is_one_object(context: Context, old: Record, new: Record) -> bool:
     """In doubt it is, since the other answer deletes the old one. A plugin's ids say nothing of the place."""
-    if context.registry.provider(new.provider).is_plugin:
+    if context.registry.provider(new.provider).is_external:
         return old.id == new.id
     return context.registry.same_object(old, new)
 

@@ -45,10 +45,10 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         return await _create(context, cascade, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
-        # To a plugin, an input that has become secret is no change.
+        # To such a provider, an input that has become secret is no change.
         outputs = (
             carry_secrets(old.outputs, new.inputs)
-            if provider.is_plugin and has_secret(new.inputs)
+            if provider.is_external and has_secret(new.inputs)
             else old.outputs
         )
         kept = with_outputs(new, old.id, outputs, created=old.created, modified=old.modified)

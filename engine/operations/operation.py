@@ -192,7 +192,7 @@ class Operation:
             if each.urn.is_default_provider and each.urn.package == urn.package
         ]
         plugin = PluginSpec.of(defaults[-1].inputs) if defaults else PluginSpec()
-        ref = await deployment.default_provider(urn.package, plugin)
+        ref = await deployment.default_provider(urn.type, plugin)
         with deployment.testimony.about(urn, None):
             found = await look_up(deployment.context.registry.provider(ref), Record(urn, True, spec.id))
         goal = Goal(

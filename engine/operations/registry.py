@@ -4,13 +4,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Hashable
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.plan import Target
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
 from engine.model.values import has_unknown
 from engine.operations.executor import Executor
-from engine.operations.reporter import StackWideError
 from engine.providers.base import Provider
 from engine.providers.pool import ProviderPool
 

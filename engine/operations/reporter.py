@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.events import Fetching, Listener, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Step
@@ -97,10 +97,6 @@ class Reporter:
 
     def _masked(self, step: Step) -> Step:
         return replace(step, notes=tuple(map(self.redactor.mask, step.notes))) if step.notes else step
-
-
-class StackWideError(StackdeckError):
-    """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""
 
 
 def _timer(step: Step) -> tuple[str, bool]:

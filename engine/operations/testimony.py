@@ -9,7 +9,7 @@ from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.events import Fetching
 from engine.model.goal import Goal
 from engine.model.urn import Urn
-from engine.model.values import Secret, map_leaves
+from engine.model.values import Secret, Value, map_leaves
 from engine.operations.reporter import Reporter
 from engine.providers.secrecy import with_secrets_marked
 from engine.providers.witness import Witness, witnessed
@@ -74,6 +74,9 @@ class _Witness(Witness):
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
         self.testimony.reporter.fetching(Fetching(label, done, total))
+
+    def learn(self, value: Value) -> None:
+        self.testimony.reporter.redactor.learn(value)
 
     def holds_secret(self, text: str) -> bool:
         return self.testimony.reporter.redactor.mask(text) != text

@@ -12,7 +12,7 @@ from engine.crypto import Keyring, Vault
 from engine.memo import Memo
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
-from engine.model.plugin import PLUGIN
+from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
 from engine.model.values import reveal
@@ -45,6 +45,7 @@ class Start:
     redactor: Redactor
     seed: str
     """Follows from the state, so two previews of one state generate the same names, and no two updates do."""
+    choices: dict[str, str]
 
     @property
     def is_interrupted(self) -> bool:
@@ -56,14 +57,7 @@ class Start:
 
     def chosen_for(self, package: str) -> str:
         """What the stack's config puts in the place of the package's usual provider, if anything."""
-        chosen = reveal(self.config.values.get(_PROVIDERS) or {})
-        if not isinstance(chosen, dict) or any(each != PLUGIN for each in chosen.values()):
-            raise StackdeckError(
-                f'{_PROVIDERS} must map packages to "{PLUGIN}"',
-                hint=f"Write it like `{_PROVIDERS}: {{kubernetes: {PLUGIN}}}`.",
-                location=self.settings.locations.get(_PROVIDERS),
-            )
-        return str(chosen.get(package, ""))
+        return self.choices.get(package, "")
 
     def allows_default_provider(self, package: str) -> bool:
         listed = reveal(self.config.values.get("pulumi:disable-default-providers") or [])
@@ -137,7 +131,18 @@ class Workspace:
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
         vault = Vault(self.state_keys, salt)
         return Start(
-            project, self.name, settings, config, stored, snapshot, journal, pins, vault, redactor, seed
+            project,
+            self.name,
+            settings,
+            config,
+            stored,
+            snapshot,
+            journal,
+            pins,
+            vault,
+            redactor,
+            seed,
+            _choices(config, settings),
         )
 
     def _read_store(self) -> tuple[Stored, StoredJournal | None, dict[str, Target]]:
@@ -167,6 +172,19 @@ class Workspace:
     def program(self) -> Program:
         project = self.project
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def _choices(config: Config, settings: StackSettings) -> dict[str, str]:
+    chosen = reveal(config.values.get(_PROVIDERS) or {})
+    if not isinstance(chosen, dict) or any(
+        each != PLUGIN and (package, each) != ("aws", TERRAFORM) for package, each in chosen.items()
+    ):
+        raise StackdeckError(
+            f'{_PROVIDERS} must map packages to "{PLUGIN}", or aws to "{TERRAFORM}"',
+            hint=f"Write it like `{_PROVIDERS}: {{kubernetes: {PLUGIN}}}`.",
+            location=settings.locations.get(_PROVIDERS),
+        )
+    return chosen
 
 
 def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> Ledger:

@@ -4,6 +4,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from engine.memo import Memo
 from engine.model.parts import PARTS
+from engine.model.plugin import TERRAFORM_STATE
 from engine.model.values import Props
 from engine.protocol.wire import read_props, write_props
 
@@ -25,7 +26,7 @@ class Translations:
         # The entry keeps the object alive, so its id can't come to mean another.
         known = self._outputs.get(id(outputs))
         if known is None:
-            public = {key: value for key, value in outputs.items() if key not in ("__inputs", PARTS)}
+            public = {key: value for key, value in outputs.items() if key not in ("__inputs", PARTS, TERRAFORM_STATE)}
             known = self._outputs.put(id(outputs), (outputs, write_props(public).SerializeToString()))
         return Struct.FromString(known[1])
 

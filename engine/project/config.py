@@ -45,6 +45,16 @@ class Config:
                 inputs[key if package in DYNAMIC else name] = Secret(text) if has_secret(value) else text
         return inputs
 
+    def for_terraform(self, name: str) -> Props:
+        """The inputs of the default provider for the types `terraform:NAME:...`."""
+        settings = self.values.get(f"terraform:{name}", {})
+        if not isinstance(settings, dict):
+            raise StackdeckError(
+                f"the config value terraform:{name} must be a map",
+                hint="It holds source, version and config.",
+            )
+        return {**settings, "name": name}
+
 
 @dataclass(frozen=True)
 class StackSettings:

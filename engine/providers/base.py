@@ -75,6 +75,8 @@ class Provider(ABC):
     naming_settings: tuple[str, ...] = ()
     """Settings by which a program names its target. A new value replaces the provider, and so lets it move."""
 
+    is_external = False
+    """Whether it is a program of its own, to which a secret is like any value and whose ids name no place."""
     is_plugin = False
     """Whether it builds its components itself, through `relay`."""
 
@@ -93,6 +95,10 @@ class Provider(ABC):
     async def recognises(self, records: Sequence[Record]) -> bool:
         """Whether records that aren't pinned yet were made at this provider's target."""
         return True
+
+    async def screened(self, urn: Urn, inputs: Props) -> Props:
+        """Declared inputs as they may be stored: with sensitive ones secret, and without those that never are."""
+        return inputs
 
     @abstractmethod
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
@@ -146,6 +152,10 @@ class Provider(ABC):
     def is_steady(self, record: Record) -> bool:
         """Whether inputs that `check` and `diff` have found unchanged stay so, until `forget`."""
         return False
+
+    def id_in(self, outputs: Props) -> str | None:
+        """For a provider whose updates can change an id. Empty if it is not known yet."""
+        return None
 
     def identity(self, record: Record) -> Hashable | None:
         """Equal for two records at one target exactly if they are the same object."""

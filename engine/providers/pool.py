@@ -11,7 +11,7 @@ from engine.model.errors import StackdeckError
 from engine.model.plugin import PLUGIN, served_by
 from engine.model.values import Props, fingerprint
 from engine.providers.base import Provider
-from engine.providers.plugins.factory import Plugins
+from engine.providers.external import Externals
 
 Factory: TypeAlias = Callable[[Props], Provider]
 
@@ -19,10 +19,10 @@ _MOST_KEPT = 64
 
 
 class ProviderPool:
-    def __init__(self, factories: Mapping[str, Factory], plugins: Plugins | None = None) -> None:
-        """`plugins` serve every package that has no factory."""
+    def __init__(self, factories: Mapping[str, Factory], externals: Externals | None = None) -> None:
+        """`externals` serve every package that has no factory."""
         self._factories = factories
-        self._plugins = plugins
+        self._externals = externals
         self._is_loaded = False
         self._providers: dict[tuple[str, bytes], Provider] = {}
         self._used: set[Provider] = set()
@@ -44,13 +44,13 @@ class ProviderPool:
         factory = self._factories.get(package)
         if factory and served_by(config) != PLUGIN:
             return factory(config)
-        if self._plugins is None:
+        if self._externals is None:
             raise StackdeckError(f'the provider "{package}" is not supported')
         locator = None
         # The plugin may have been chosen for the very settings that the built-in provider refuses.
         with suppress(StackdeckError):
             locator = factory(config) if factory else None
-        return self._plugins.provider(package, config, locator)
+        return self._externals.provider(package, config, locator)
 
     def prune(self) -> None:
         """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
@@ -64,8 +64,8 @@ class ProviderPool:
         """After a run that got to its end."""
         for provider in {*self._providers.values()} - self._used:
             provider.rest()
-        if self._plugins:
-            self._plugins.rest()
+        if self._externals:
+            self._externals.rest()
 
     def forget(self) -> None:
         for provider in self._providers.values():
@@ -74,8 +74,8 @@ class ProviderPool:
     async def close(self) -> None:
         while self._providers:
             self._providers.popitem()[1].close()
-        if self._plugins:
-            await self._plugins.close()
+        if self._externals:
+            await self._externals.close()
 
 
 def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from engine.model.diagnostic import Severity
+from engine.model.values import Value
 
 
 class Witness:
@@ -25,6 +26,9 @@ class Witness:
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
         """See `Fetching`."""
+
+    def learn(self, value: Value) -> None:
+        """Its secrets are masked from now on."""
 
     def holds_secret(self, text: str) -> bool:
         """For text that has lost its mark on the way, as an invoke's arguments have."""

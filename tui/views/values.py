@@ -21,6 +21,7 @@ _PRIVATE = {
     "__fieldManager",
     "__internal",
     "__defaults",
+    "__terraform",
     "__meta",
     "__pulumi_raw_state_delta",
     PARTS,

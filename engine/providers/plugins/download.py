@@ -1,36 +1,27 @@
 """Downloads a plugin from where Pulumi would, and unpacks it. It appears whole or not at all. Every call blocks."""
 
-import hashlib
-import http.client
 import json
 import os
-import platform
 import re
-import shutil
 import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
-from urllib.error import HTTPError, URLError
+from typing import Any
 from urllib.parse import quote, urlsplit
-from urllib.request import Request, urlopen
 
 from engine.model.errors import StackdeckError
+from engine.providers import fetching
 from engine.providers.plugins.cache import folder_of, partial_mark, program_name
 from engine.tools import Progress
 
-LARGEST = 4 << 30
 _PULUMI = "github://api.github.com/pulumi"
 _FALLBACK = "https://get.pulumi.com/releases/plugins"
-_PATIENCE_SECONDS = 30
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def this_platform() -> str:
-    machine = platform.machine().lower()
-    return f"{platform.system().lower()}-{_ARCHITECTURES.get(machine, machine)}"
+    return "-".join(fetching.this_platform())
 
 
 def install(
@@ -67,21 +58,9 @@ def _download(name: str, version: str, server: str, archive: Path, progress: Pro
     progress(label, 0, None)
     for source in _sources(name, server):
         try:
-            with _open(source, name, version) as answer, archive.open("wb") as file:
-                total, done = answer.length, 0
-                while chunk := answer.read1(1 << 20):
-                    done += file.write(chunk)
-                    if done > LARGEST:
-                        raise ValueError(f"it is larger than the limit of {LARGEST >> 30} GiB")
-                    progress(label, done, total)
-                if total and done < total:
-                    raise ValueError("the download was cut short")
-                return
-        except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
-            cause = (
-                error.reason if isinstance(error, URLError) and not isinstance(error, HTTPError) else error
-            )
-            problems.append(f"{urlsplit(source).hostname}: {getattr(cause, 'strerror', None) or cause}")
+            return fetching.save(_open(source, name, version), archive, label, progress)
+        except fetching.TROUBLE as error:
+            problems.append(f"{urlsplit(source).hostname}: {fetching.describe(error)}")
     raise StackdeckError(
         f"can't download the plugin {name} {version}: {'; '.join(problems)}",
         hint=f"Try `stackdeck plugin install resource {name} {version}` with --server URL or --file ARCHIVE, "
@@ -108,66 +87,41 @@ def _overrides() -> Iterator[tuple[re.Pattern[str], str]]:
 
 
 def _open(source: str, name: str, version: str) -> Any:
-    system, _, architecture = this_platform().partition("-")
+    system, architecture = fetching.this_platform()
     asset, parts = f"{program_name(name)}-v{version}-{this_platform()}.tar.gz", urlsplit(source)
     if parts.scheme in ("http", "https"):
         for key, value in {"NAME": name, "VERSION": version, "OS": system, "ARCH": architecture}.items():
             source = source.replace(f"${{{key}}}", quote(value))
-        return _get(f"{source.rstrip('/')}/{quote(asset)}")
+        return fetching.get(f"{source.rstrip('/')}/{quote(asset)}")
     if parts.scheme == "gitlab":
         release = f"https://{parts.netloc}/api/v4/projects/{parts.path.strip('/')}/releases/v{version}"
-        return _get(f"{release}/downloads/{quote(asset)}", os.environ.get("GITLAB_TOKEN"))
+        return fetching.get(f"{release}/downloads/{quote(asset)}", os.environ.get("GITLAB_TOKEN"))
     if parts.scheme != "github":
         raise StackdeckError(f"plugins from {parts.scheme or source}:// are not supported")
     owner, _, repository = parts.path.strip("/").partition("/")
     repository, token = f"{owner}/{repository or f'pulumi-{name}'}", os.environ.get("GITHUB_TOKEN")
     if parts.netloc == "api.github.com" and (owner == "pulumi" or not token):
-        return _get(f"https://github.com/{repository}/releases/download/v{version}/{quote(asset)}")
+        return fetching.get(f"https://github.com/{repository}/releases/download/v{version}/{quote(asset)}")
     api = f"https://{parts.netloc}/repos/{repository}/releases"
-    with _get(f"{api}/tags/v{version}", token, "application/json") as answer:
+    with fetching.get(f"{api}/tags/v{version}", token, "application/json") as answer:
         ids = {each["name"]: each["id"] for each in json.load(answer)["assets"]}
     if asset not in ids:
         raise ValueError(f"the release has no {asset}")
-    return _get(f"{api}/assets/{ids[asset]}", token)
-
-
-def _get(url: str, token: str | None = None, media: str = "application/octet-stream") -> Any:
-    request = Request(url, headers={"Accept": media, "User-Agent": "stackdeck"})
-    if token:
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
-    return urlopen(request, timeout=_PATIENCE_SECONDS)
+    return fetching.get(f"{api}/assets/{ids[asset]}", token)
 
 
 def _require_checksum(archive: Path, expected: str | None, label: str) -> None:
-    if expected:
-        with archive.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != expected.lower():
-                raise StackdeckError(
-                    f"{label} doesn't have the checksum that its SDK names, and was not installed"
-                )
+    if expected and fetching.sha256(archive) != expected.lower():
+        raise StackdeckError(f"{label} doesn't have the checksum that its SDK names, and was not installed")
 
 
 def _unpack(archive: Path, folder: Path, label: str) -> None:
-    """Only files and folders, so that no member can lead a later one astray."""
-    size = 0
+    unpacker = fetching.Unpacker(folder, label)
     try:
         with tarfile.open(archive, "r|gz") as packed:
             for member in packed:
-                path, size = Path(member.name), size + member.size
-                if path.is_absolute() or ".." in path.parts or not (member.isfile() or member.isdir()):
-                    raise StackdeckError(
-                        f"{label} was not installed: {member.name!r} in its archive is no plain file inside it"
-                    )
-                if size > LARGEST:
-                    raise StackdeckError(f"{label} unpacks to more than the limit of {LARGEST >> 30} GiB")
+                unpacker.admit(member.name, member.size, is_plain=member.isfile() or member.isdir())
                 if content := packed.extractfile(member):
-                    _write(content, folder / path, executable=bool(member.mode & 0o100))
+                    unpacker.write(member.name, content, executable=bool(member.mode & 0o100))
     except (tarfile.TarError, EOFError, zlib.error):
         raise StackdeckError(f"the archive of {label} is damaged, or is no .tar.gz") from None
-
-
-def _write(content: IO[bytes], path: Path, *, executable: bool) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        shutil.copyfileobj(content, file, 1 << 20)
-    path.chmod(0o755 if executable else 0o644)

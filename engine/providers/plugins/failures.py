@@ -11,15 +11,10 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from engine.model.errors import StackdeckError
 from engine.protocol.messages import errors_pb2, provider_pb2
-from engine.providers.base import OutcomeUnknownError
 
 _DETAILS_FIELD = 3
 # Go's multierror wraps even a single one so.
 _WRAPPING = re.compile(r"1 error occurred:\s+\* ")
-
-
-class PluginDiedError(StackdeckError):
-    """The process ended before it answered."""
 
 
 class UnimplementedError(StackdeckError):
@@ -34,11 +29,11 @@ class PartialError(StackdeckError):
         self.state = state
 
 
-def failure_of(error: grpc.aio.AioRpcError, plugin: str, method: str) -> StackdeckError:
+def failure_of(error: grpc.aio.AioRpcError, title: str, method: str) -> StackdeckError:
     said = _tidy(error.details() or "")
-    text = said or f"the plugin {plugin} answered {error.code().name}"
+    text = said or f"{title} answered {error.code().name}"
     if error.code() is grpc.StatusCode.UNIMPLEMENTED:
-        return UnimplementedError(f"the plugin {plugin} doesn't support {method}: {text}")
+        return UnimplementedError(f"{title} doesn't support {method}: {text}")
     partial, missing = provider_pb2.ErrorResourceInitFailed(), provider_pb2.ConfigureErrorMissingKeys()
     inputs = errors_pb2.InputPropertiesError()
     for detail in _details(error):
@@ -55,12 +50,6 @@ def failure_of(error: grpc.aio.AioRpcError, plugin: str, method: str) -> Stackde
                 "\n".join([said, *(f"{e.property_path}: {e.reason}" for e in inputs.errors)]).strip()
             )
     return StackdeckError(_without_traceback(text))
-
-
-def unanswered(error: PluginDiedError) -> OutcomeUnknownError:
-    return OutcomeUnknownError(
-        error.diagnostic.message, hint="The change may have been made. Run `stackdeck recover`."
-    )
 
 
 def require_no_failures(failures: Iterable[Any]) -> None:

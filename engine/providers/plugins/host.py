@@ -3,25 +3,24 @@
 import asyncio
 import base64
 import os
-import threading
-import time
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.model.plugin import DYNAMIC, PluginSpec
 from engine.protocol.messages import provider_pb2
+from engine.providers.external import Setting
+from engine.providers.keeper import Keeper, is_broken
 from engine.providers.plugins import cache, download
-from engine.providers.plugins.factory import Setting
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.process import Launch, Line, Process
+from engine.providers.plugins.process import Line, Process
 from engine.providers.plugins.values import Abilities
-from engine.providers.witness import Witness, witness
+from engine.providers.server_process import Launch
+from engine.providers.witness import witness
 from engine.tasks import uninterrupted
 from engine.toolchains import require_tool
 
-_PROGRESS_SECONDS = 0.1
 _NODES = "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
 
 
@@ -31,16 +30,19 @@ class Started:
     abilities: Abilities | None
     """None for one that has no handshake, and says them when it is configured."""
 
+    @property
+    def is_alive(self) -> bool:
+        return self.process.is_alive
 
-class Host:
+    async def stop(self) -> None:
+        await self.process.stop()
+
+
+class Host(Keeper):
     def __init__(self, setting: Setting) -> None:
+        super().__init__()
         self.setting = setting
-        self.witness = Witness()
-        """That of the latest call. It hears what belongs to no call."""
         self._spares: dict[tuple[str, PluginSpec], asyncio.Task[Started]] = {}
-        self._downloads: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._ending: set[asyncio.Task[None]] = set()
-        self._closed = threading.Event()
 
     def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[Started]:
         """A process that is not configured yet. It can check settings until `take` gives it to a provider."""
@@ -59,25 +61,13 @@ class Host:
         while self._spares:
             self.retire(self._spares.popitem()[1])
 
-    def retire(self, starting: asyncio.Task[Started] | None) -> None:
-        async def end(task: asyncio.Task[Started]) -> None:
-            task.cancel()
-            await asyncio.wait([task])
-            if not task.cancelled() and not task.exception():
-                await task.result().process.stop()
-
-        if starting:
-            self._ending.add(ending := asyncio.create_task(end(starting)))
-            ending.add_done_callback(self._ending.discard)
-
     async def close(self) -> None:
-        self._closed.set()
         self.drop_spares()
-        await uninterrupted(asyncio.gather(*self._ending, *self._downloads.values(), return_exceptions=True))
+        await super().close()
 
     async def _start(self, package: str, spec: PluginSpec) -> Started:
         launch = await self._launch(package, spec)
-        process = await Process.start(launch, self._hear_stray)
+        process = await Process.start(package, launch, self._hear_stray)
         try:
             abilities = await _handshake(process, str(Path(launch.command[0]).parent))
             if base := spec.base:
@@ -108,7 +98,7 @@ class Host:
         else:
             name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
             command = [await self._program(name, version.removeprefix("v"), spec)]
-        return Launch(package, command, setting.folder, environment)
+        return Launch(command, setting.folder, environment)
 
     async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
         if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):
@@ -118,37 +108,12 @@ class Host:
                 f"the plugin {name} is not installed, and nothing says which version is wanted",
                 hint=f"Run `stackdeck plugin install resource {name} VERSION`.",
             )
-        key = name, version
-        if key not in self._downloads or self._downloads[key].done():
-            self._downloads[key] = asyncio.create_task(self._download(name, version, spec))
-        await asyncio.shield(self._downloads[key])
+        await self.fetch(
+            (name, version), partial(download.install, name, version, spec.url, dict(spec.checksums))
+        )
         found = await asyncio.to_thread(cache.in_cache, name, version)
         assert found is not None
         return found
-
-    async def _download(self, name: str, version: str, spec: PluginSpec) -> None:
-        """It goes on when a save cancels the preview that wanted it."""
-        loop, said = asyncio.get_running_loop(), 0.0
-
-        def progress(label: str, done: int, total: int | None) -> None:
-            nonlocal said
-            if self._closed.is_set():
-                raise StackdeckError("the download was stopped")
-            if total is None or time.monotonic() - said > _PROGRESS_SECONDS:
-                said = time.monotonic()
-                with suppress(RuntimeError):
-                    loop.call_soon_threadsafe(lambda: self.witness.fetching(label, done, total))
-
-        try:
-            await asyncio.to_thread(download.install, name, version, spec.url, dict(spec.checksums), progress)
-        finally:
-            self.witness.fetching("", 0, None)
-
-
-def is_broken(starting: asyncio.Task[Started]) -> bool:
-    return starting.done() and bool(
-        starting.cancelled() or starting.exception() or not starting.result().process.is_alive
-    )
 
 
 async def _handshake(process: Process, folder: str) -> Abilities | None:

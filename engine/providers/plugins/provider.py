@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct
 
 from engine.model.plan import Target
-from engine.model.plugin import DYNAMIC, INTERNAL, settings_of
+from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, settings_of
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, conceal, fingerprint, has_secret, has_unknown, reveal
@@ -20,21 +20,21 @@ from engine.protocol.messages import provider_pb2 as pb
 from engine.protocol.wire import read_props, write_props
 from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
 from engine.providers.declaration import package_declaration
-from engine.providers.plugins.failures import PartialError, PluginDiedError, require_no_failures, unanswered
+from engine.providers.keeper import to_its_end
+from engine.providers.plugins.failures import PartialError, require_no_failures
 from engine.providers.plugins.host import Host
 from engine.providers.plugins.session import Session
 from engine.providers.plugins.values import read_answer
 from engine.providers.plugins.verdict import verdict
+from engine.providers.server_process import DiedError
 from engine.providers.witness import witness
 from engine.tasks import uninterrupted
 
 _UNCHECKED = "not checked by its provider, whose settings are not known yet"
-# What resources that exist only in the state have for an id.
-_NO_IDS = ("", "-", "none", "static")
 
 
 class PluginProvider(Provider):
-    is_plugin = True
+    is_external = is_plugin = True
 
     def __init__(self, host: Host, package: str, config: Props, locator: Provider | None = None) -> None:
         """`locator` is a built-in provider for the same package, which can tell where the resources live."""
@@ -138,11 +138,11 @@ class PluginProvider(Provider):
             timeout=old.timeouts.delete,
         )
         calling = asyncio.ensure_future(self._session.call("Delete", request, old.urn, progress.status))
-        await self._to_its_end(calling)
+        await to_its_end(calling, self._session.cancel)
         try:
             calling.result()
-        except PluginDiedError as error:
-            raise unanswered(error) from None
+        except DiedError as error:
+            raise error.in_a_write() from None
 
     async def _writing(self, new: Record, old: Record | None, *, preview: bool) -> tuple[str, Message]:
         write = (await self._session.abilities()).write
@@ -169,10 +169,10 @@ class PluginProvider(Provider):
             return Made(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
 
         try:
-            await self._to_its_end(calling)
+            await to_its_end(calling, self._session.cancel)
             result = made(_RESPONSES[method].FromString(calling.result()))
-        except PluginDiedError as error:
-            raise unanswered(error) from None
+        except DiedError as error:
+            raise error.in_a_write() from None
         except (PartialError, asyncio.CancelledError):
             if (state := _how_far(calling, method)) is not None and (so_far := made(state)).id:
                 await uninterrupted(progress.written(so_far.id, so_far.outputs))
@@ -182,15 +182,6 @@ class PluginProvider(Provider):
                 f"the plugin {self._package} gave it no id", hint="It may exist. Run `stackdeck recover`."
             )
         return result
-
-    async def _to_its_end(self, calling: asyncio.Future[bytes]) -> None:
-        try:
-            await asyncio.wait([calling])
-        except asyncio.CancelledError:
-            await uninterrupted(self._session.cancel(calling))
-            calling.cancel()
-            calling.add_done_callback(lambda done: done.cancelled() or done.exception())
-            raise
 
     # Reading
 
@@ -240,7 +231,7 @@ class PluginProvider(Provider):
 
     def identity(self, record: Record) -> Hashable | None:
         """An id is unique only where the same settings reach, and a dynamic provider's need not be at all."""
-        if record.id in _NO_IDS:
+        if record.id in NO_IDS:
             return None
         rest = record.outputs if self._package in DYNAMIC else record.outputs.get("region")
         return record.urn.type, record.id, self._place, fingerprint(rest)

@@ -4,28 +4,23 @@ Between updates, a question that a preview has asked is answered from memory, wi
 """
 
 import asyncio
-import hashlib
 import json
-from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from google.protobuf.message import Message
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
 from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
+from engine.providers.keeper import Answers, is_broken
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.host import Host, Started, is_broken
+from engine.providers.plugins.host import Host, Started
 from engine.providers.plugins.process import Line, Process
 from engine.providers.plugins.values import Abilities
 from engine.providers.witness import witness
-
-_MOST_REMEMBERED = 30_000
-_CANCEL_SECONDS = 5
 
 
 class Session:
@@ -37,7 +32,7 @@ class Session:
         self._config = config
         self._spec = PluginSpec.of(config)
         self._configured: asyncio.Task[Started] | None = None
-        self._answers: OrderedDict[bytes, tuple[bytes, list[Line]]] = OrderedDict()
+        self._answers: Answers[tuple[bytes, list[Line]]] = Answers()
 
     @property
     def has_failed(self) -> bool:
@@ -50,29 +45,25 @@ class Session:
 
     async def ask(self, method: str, request: Message, urn: str, *, of_settings: bool = False) -> bytes:
         """For a question without side effects. One about settings needs no configured plugin."""
-        message = request.SerializeToString(deterministic=True)
-        key, is_preview = hashlib.sha256(method.encode() + message).digest(), witness().is_preview
-        if is_preview and key in self._answers:
-            self._answers.move_to_end(key)
-            answer, lines = self._answers[key]
-            for line in lines:
-                witness().log(line.severity, line.text)
-            return answer
-        if of_settings and (self._configured is None or self.has_failed):
-            process = (await asyncio.shield(self._host.spare(self._package, self._spec))).process
-        else:
-            process = (await self._started()).process
-        lines = []
-        try:
-            answer = await self._call(process, method, message, urn, lines)
-        except UnimplementedError:
-            if not of_settings:
-                raise
-            answer = b""
-        if is_preview:
-            self._answers[key] = answer, lines
-            if len(self._answers) > _MOST_REMEMBERED:
-                self._answers.popitem(last=False)
+        message, is_fresh = request.SerializeToString(deterministic=True), False
+
+        async def ask() -> tuple[bytes, list[Line]]:
+            nonlocal is_fresh
+            is_fresh, is_spare = True, of_settings and (self._configured is None or self.has_failed)
+            started = await (
+                asyncio.shield(self._host.spare(self._package, self._spec)) if is_spare else self._started()
+            )
+            lines: list[Line] = []
+            try:
+                return await self._call(started.process, method, message, urn, lines), lines
+            except UnimplementedError:
+                if not of_settings:
+                    raise
+                return b"", lines
+
+        answer, logged = await self._answers.to(method, message, ask)
+        for line in () if is_fresh else logged:
+            witness().log(line.severity, line.text)
         return answer
 
     async def call(
@@ -81,16 +72,12 @@ class Session:
         process = (await self._started()).process
         return await self._call(process, method, request.SerializeToString(), urn, [], status)
 
-    async def cancel(self, calls: asyncio.Future[bytes]) -> None:
-        """Asks the plugin to give up, and lets a call in flight say how far it got."""
+    async def cancel(self) -> None:
         self.is_spoiled = True
-        with suppress(StackdeckError, TimeoutError):
-            async with asyncio.timeout(_CANCEL_SECONDS):
-                await (await self._started()).process.call("Cancel", b"")
-                await asyncio.wait([calls])
+        await (await self._started()).process.call("Cancel", b"")
 
     def forget(self) -> None:
-        self._answers.clear()
+        self._answers.forget()
 
     def stop(self) -> None:
         self._host.retire(self._configured)
@@ -139,8 +126,10 @@ class Session:
             answer = provider_pb2.ConfigureResponse.FromString(
                 await started.process.call("Configure", self._configuration())
             )
-        except BaseException:
+        except BaseException as error:
             self._host.retire(starting)
+            if isinstance(error, StackdeckError):
+                raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from None
             raise
         said = Abilities(
             answer.acceptSecrets, answer.acceptResources, answer.acceptOutputs, answer.supportsPreview

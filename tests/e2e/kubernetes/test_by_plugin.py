@@ -1,5 +1,8 @@
 """`stackdeck:providers` hands the package to Pulumi's own plugin."""
 
+import pytest
+
+from engine.model.errors import StackdeckError
 from engine.model.plan import Kind
 from tests.e2e.kubernetes.scenes import objects, refusal, uids, write
 from tests.support.peer import needs_provider
@@ -18,7 +21,8 @@ async def test_the_choice_is_checked_and_is_not_ignored(shop, monkeypatch):
     monkeypatch.setenv("PULUMI_IGNORE_AMBIENT_PLUGINS", "true")
     write(shop, PROGRAM)
     choose(shop, "{kubernetes: magic}")
-    assert "stackdeck:providers must map packages to" in await refusal(shop)
+    with pytest.raises(StackdeckError, match="stackdeck:providers must map packages to"):
+        await shop.preview()
 
     choose(shop, "{kubernetes: plugin}")
     assert "can't download the plugin kubernetes" in await refusal(shop)

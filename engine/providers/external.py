@@ -1,0 +1,81 @@
+"""Makes the providers that are programs of their own. Nothing heavy is imported until the first is wanted."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.model.errors import StackdeckError
+from engine.model.plugin import TERRAFORM, served_by
+from engine.model.values import Props, reveal
+from engine.providers.base import Provider
+
+if TYPE_CHECKING:
+    from engine.providers.plugins.host import Host
+    from engine.providers.terraform.depot import Depot
+
+# They work out values, and reach nothing.
+_HARMLESS = ("null", "random", "time", "tls")
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Where they run."""
+
+    project: str
+    root: Path
+    folder: Path
+    """The program's."""
+    python: Callable[[], Path]
+    """Finds the program's interpreter. Blocks."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    sandboxed: bool = False
+
+
+class Externals:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._host: Host | None = None
+        self._depot: Depot | None = None
+
+    def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
+        if TERRAFORM in (package, served_by(config)):
+            return self._terraform(package, config)
+        self._require_allowed(package, "plugin")
+        from engine.providers.plugins.host import Host
+        from engine.providers.plugins.provider import PluginProvider
+
+        self._host = self._host or Host(self._setting)
+        return PluginProvider(self._host, package, config, locator)
+
+    def _terraform(self, package: str, config: Props) -> Provider:
+        source = str(reveal(config.get("source") or config.get("name"))) if package == TERRAFORM else package
+        self._require_allowed(source.removeprefix("hashicorp/"), "provider")
+        try:
+            from engine.providers.terraform.depot import Depot
+            from engine.providers.terraform.provider import TerraformProvider
+        except ModuleNotFoundError as error:
+            raise StackdeckError(
+                f"Terraform's providers need Stackdeck's extra `terraform`: {error.name} is missing",
+                hint="Install Stackdeck again, as in `uv tool install --force '.[terraform]'`.",
+            ) from None
+        self._depot = self._depot or Depot(self._setting)
+        if package != TERRAFORM:
+            raise StackdeckError(f'the package "{package}" can\'t run on a Terraform provider')
+        return TerraformProvider(self._depot, config)
+
+    def _require_allowed(self, name: str, word: str) -> None:
+        if self._setting.sandboxed and name not in _HARMLESS:
+            raise StackdeckError(
+                f'with --sandbox only the sandbox may be reached, and the {word} "{name}" could reach anything',
+                hint=f"Run without --sandbox. These work with it: {', '.join(_HARMLESS)}.",
+            )
+
+    def rest(self) -> None:
+        if self._host:
+            self._host.drop_spares()
+
+    async def close(self) -> None:
+        keepers, self._host, self._depot = (self._host, self._depot), None, None
+        for keeper in filter(None, keepers):
+            await keeper.close()

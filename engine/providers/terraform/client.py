@@ -1,0 +1,230 @@
+"""The calls to one configured provider, in typed values. Its process is started when it is first needed."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+
+from engine.model.errors import StackdeckError, StackWideError
+from engine.model.paths import PropertyPath
+from engine.model.values import UNKNOWN, Value, has_unknown, map_leaves
+from engine.providers.keeper import Answers, is_broken
+from engine.providers.terraform import cty
+from engine.providers.terraform.binaries import Binary
+from engine.providers.terraform.config import configuration
+from engine.providers.terraform.depot import Depot
+from engine.providers.terraform.diagnostics import judge, path_of
+from engine.providers.terraform.messages import pb
+from engine.providers.terraform.process import Process
+from engine.providers.terraform.proposal import proposed
+from engine.providers.terraform.schema import Block, Schemas
+from engine.providers.terraform.settings import Settings
+from engine.providers.terraform.states import State, Stored
+from engine.tasks import uninterrupted
+
+# The first release with write-only attributes and identities, which providers may ask for.
+_TERRAFORM_VERSION = "1.12.0"
+_CLIENT = pb.Client(write_only=True)
+_NULL = cty.encode(None, "string")
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    state: State
+    replaces: tuple[PropertyPath, ...]
+    """Where a change would force a replacement, whether or not there is one."""
+
+
+class Client:
+    def __init__(self, depot: Depot, settings: Settings) -> None:
+        self.settings = settings
+        self.is_spoiled = False
+        """Whether the next operation needs a new process."""
+        self._depot = depot
+        self._found: tuple[Binary, Schemas] | None = None
+        self._starting: asyncio.Task[Process] | None = None
+        self._identity_versions: dict[str, int] | None = None
+        self._answers: Answers[bytes] = Answers()
+
+    @property
+    def is_known(self) -> bool:
+        """Until its config is, it can only validate."""
+        return not has_unknown(self.settings.config)
+
+    @property
+    def has_failed(self) -> bool:
+        return self._starting is not None and is_broken(self._starting)
+
+    async def found(self) -> tuple[Binary, Schemas]:
+        if self._found is None:
+            binary = await self._depot.binary(self.settings.source, self.settings.constraint)
+            self._found = binary, await self._depot.schemas(binary)
+        return self._found
+
+    async def schemas(self) -> Schemas:
+        return (await self.found())[1]
+
+    async def block(self, type_: str) -> Block:
+        return (await self.schemas()).resource(type_)
+
+    async def objections(self, type_: str, config: Value) -> list[Any]:
+        request = pb.Validate(
+            type=type_, config=cty.encode(config, (await self.block(type_)).type), client=_CLIENT
+        )
+        return list(pb.Judged.FromString(await self._ask("ValidateResourceConfig", request)).diagnostics)
+
+    async def upgrade(self, type_: str, stored: Stored) -> State:
+        """Also for a state of the present version, since attributes come and go without a new one."""
+        block = await self.block(type_)
+        if stored.version > block.version:
+            raise StackdeckError(
+                f"its state was written by a newer version of the provider {self.settings.source}",
+                hint="Use that version again.",
+            )
+        raw = pb.RawState(json=orjson.dumps(stored.json, option=orjson.OPT_SORT_KEYS))
+        request = pb.Upgrade(type=type_, version=stored.version, state=raw)
+        answer = pb.Upgraded.FromString(await self._ask("UpgradeResourceState", request))
+        judge(answer.diagnostics)
+        state = replace(stored.rest, value=cty.decode(answer.state, block.type))
+        # The provider works out anew an identity that is missing.
+        is_current = state.identity and state.identity_version == await self._identity_version(type_)
+        return state if is_current else replace(state, identity=b"")
+
+    async def plan(self, type_: str, prior: State, config: Value) -> Planned:
+        block = await self.block(type_)
+        request = pb.Plan(
+            prior=cty.encode(prior.value, block.type),
+            proposed=cty.encode(proposed(block, prior.value, config), block.type),
+            config=cty.encode(config, block.type),
+            client=_CLIENT,
+            **await self._about(type_, prior),
+        )
+        answer = pb.Planned.FromString(await self._ask("PlanResourceChange", request))
+        judge(answer.diagnostics)
+        return Planned(await self._state(type_, answer), tuple(map(path_of, answer.replaces)))
+
+    async def apply(self, type_: str, prior: State, planned: State, config: Value) -> tuple[State, list[Any]]:
+        """A failure can come with a state."""
+        whole = (await self.block(type_)).type
+        request = pb.Apply(
+            prior=cty.encode(prior.value, whole),
+            planned=cty.encode(planned.value, whole),
+            config=cty.encode(config, whole),
+            **await self._about(type_, planned),
+        )
+        answer = pb.Applied.FromString(await self._call("ApplyResourceChange", request))
+        state = await self._state(type_, answer)
+        known = map_leaves(state.value, lambda leaf: None if leaf is UNKNOWN else leaf)
+        return replace(state, value=known), list(answer.diagnostics)
+
+    async def read(self, type_: str, state: State) -> State:
+        current = cty.encode(state.value, (await self.block(type_)).type)
+        request = pb.Read(state=current, client=_CLIENT, **await self._about(type_, state))
+        answer = pb.WasRead.FromString(await self._call("ReadResource", request))
+        self._judge(answer.diagnostics)
+        return replace(await self._state(type_, answer), tainted=state.tainted)
+
+    async def import_(self, type_: str, id_: str) -> State:
+        await self.block(type_)
+        request = pb.Import(type=type_, id=id_, client=_CLIENT)
+        answer = pb.Imported.FromString(await self._call("ImportResourceState", request))
+        self._judge(answer.diagnostics)
+        own = [each for each in answer.resources if each.type == type_]
+        return await self.read(type_, await self._state(type_, own[0])) if own else State(None)
+
+    async def read_data(self, name: str, config: Value) -> Value:
+        whole = (await self.schemas()).data_source(name).type
+        asked = {"type": name, "config": cty.encode(config, whole)}
+        judge(
+            pb.Judged.FromString(
+                await self._ask("ValidateDataResourceConfig", pb.Validate(**asked))
+            ).diagnostics
+        )
+        answer = pb.DataRead.FromString(
+            await self._call("ReadDataSource", pb.ReadData(**asked, **await self._meta()))
+        )
+        self._judge(answer.diagnostics)
+        return cty.decode(answer.state, whole)
+
+    async def cancel(self) -> None:
+        self.is_spoiled = True
+        await self._call("StopProvider", pb.Empty())
+
+    def forget(self) -> None:
+        self._answers.forget()
+
+    def stop(self) -> None:
+        self._depot.retire(self._starting)
+        self._starting = None
+
+    def _judge(self, diagnostics: Any) -> None:
+        try:
+            judge(diagnostics)
+        except StackdeckError:
+            # Its credentials may have expired.
+            self.is_spoiled = True
+            raise
+
+    async def _about(self, type_: str, state: State) -> dict[str, Any]:
+        identity = pb.Identity(data=pb.Value(msgpack=state.identity)) if state.identity else None
+        return {"type": type_, "private": state.private, "identity": identity, **await self._meta()}
+
+    async def _meta(self) -> dict[str, Any]:
+        return {"meta": _NULL} if (await self.schemas()).has_meta else {}
+
+    async def _state(self, type_: str, answer: Any) -> State:
+        value, identity = (
+            cty.decode(answer.state, (await self.block(type_)).type),
+            answer.identity.data.msgpack,
+        )
+        return State(value, answer.private, identity, await self._identity_version(type_) if identity else 0)
+
+    async def _identity_version(self, type_: str) -> int:
+        if self._identity_versions is None:
+            answer = pb.IdentitySchemas.FromString(await self._call("GetResourceIdentitySchemas", pb.Empty()))
+            self._identity_versions = {each.name: each.schema.version for each in answer.entries}
+        return self._identity_versions.get(type_, -1)
+
+    async def _ask(self, method: str, request: Any) -> bytes:
+        """For a question without side effects."""
+        return await self._answers.to(
+            method, request.SerializeToString(), lambda: self._call(method, request)
+        )
+
+    async def _call(self, method: str, request: Any) -> bytes:
+        """A process that has died is started again, but one that can't start is tried once in an operation."""
+        starting = self._starting
+        if starting is None or (self.has_failed and not starting.exception()):
+            self.stop()
+            starting = self._starting = asyncio.create_task(self._start())
+        return await (await asyncio.shield(starting)).call(method, request.SerializeToString())
+
+    async def _start(self) -> Process:
+        binary, schemas = await self.found()
+        process = await self._depot.start(binary)
+        try:
+            if schemas.must_be_asked:
+                await process.call("GetProviderSchema", b"")
+            if self.is_known:
+                await self._configure(process, schemas.provider)
+        except BaseException:
+            await uninterrupted(process.stop())
+            raise
+        return process
+
+    async def _configure(self, process: Process, block: Block) -> None:
+        """Its environment may hold what the config leaves out."""
+        try:
+            config = cty.encode(configuration(self.settings.config, block, strict=False), block.type)
+            question = pb.Prepare(config=config).SerializeToString()
+            judge(pb.Prepared.FromString(await process.call("ValidateProviderConfig", question)).diagnostics)
+            request = pb.Configure(terraform_version=_TERRAFORM_VERSION, config=config, client=_CLIENT)
+            judge(
+                pb.Judged.FromString(
+                    await process.call("ConfigureProvider", request.SerializeToString())
+                ).diagnostics
+            )
+        except StackdeckError as error:
+            message = f"{process.title} can't be configured: {error.diagnostic.message}"
+            raise StackWideError(message, hint=error.diagnostic.hint) from None

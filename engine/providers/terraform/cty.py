@@ -1,0 +1,110 @@
+"""Terraform's typed values, and their form on the wire.
+
+A value is *whole*: an object has every attribute, null if it is not set. Sets are sorted, so equal ones compare equal.
+One whose type is decided at run time is `{"type": ..., "value": ...}`, as in Terraform's own state.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgpack
+import orjson
+
+from engine.model.values import UNKNOWN, Value, fingerprint
+from engine.providers.terraform.messages import pb
+from engine.providers.terraform.schema import Type
+
+_UNKNOWN = msgpack.ExtType(0, b"\0")
+
+
+def each_part(value: Value, type_: Type, change: Callable[[Value, Type], Value]) -> Value:
+    """Copy a collection or an object with each part changed. Anything else stays."""
+    if value is None or value is UNKNOWN or isinstance(type_, str):
+        return value
+    kind, inner = type_[:2]
+    if kind == "object":
+        return {name: change(value.get(name), each) for name, each in inner.items()}
+    if kind == "map":
+        return {key: change(value[key], inner) for key in sorted(value)}
+    if kind == "tuple":
+        return [change(item, each) for item, each in zip(value, inner, strict=True)]
+    return [change(item, inner) for item in value]
+
+
+def as_set(items: list[Value]) -> list[Value]:
+    """Two items with an unknown may yet differ, so both stay."""
+    seen: dict[tuple[bytes, int], Value] = {}
+    for position, item in enumerate(items):
+        key = fingerprint(item)
+        seen[key, position if _UNKNOWN_SPELLED in key else 0] = item
+    return [seen[key] for key in sorted(seen)]
+
+
+_UNKNOWN_SPELLED = fingerprint(UNKNOWN)
+
+
+def encode(value: Value, type_: Type) -> Any:
+    return pb.Value(msgpack=msgpack.packb(_to_wire(value, type_)))
+
+
+def _to_wire(value: Value, type_: Type) -> Any:
+    if value is UNKNOWN:
+        return _UNKNOWN
+    if type_ == "dynamic" and value is not None:
+        return [orjson.dumps(value["type"]), _to_wire(value["value"], value["type"])]
+    return each_part(value, type_, _to_wire)
+
+
+def decode(given: Any, type_: Type) -> Value:
+    if given.json:
+        return _from_wire(orjson.loads(given.json), type_)
+    return (
+        _from_wire(msgpack.unpackb(given.msgpack, ext_hook=lambda *_: UNKNOWN), type_)
+        if given.msgpack
+        else None
+    )
+
+
+def _from_wire(value: Any, type_: Type) -> Value:
+    if value is None or value is UNKNOWN:
+        return value
+    if type_ == "dynamic":
+        inner, value = (
+            (value["type"], value["value"]) if isinstance(value, dict) else (orjson.loads(value[0]), value[1])
+        )
+        return {"type": inner, "value": _from_wire(value, inner)}
+    if type_ == "number":
+        return number(value)
+    value = each_part(value, type_, _from_wire)
+    return as_set(value) if type_[0] == "set" else value
+
+
+def number(value: str | float) -> float:
+    """Whole numbers are integers as far as 64 bits go. Raises ValueError."""
+    if isinstance(value, int) and abs(value) < 2**63:
+        return value
+    found = float(value)
+    if found - found != 0:
+        raise ValueError(value)
+    if not found.is_integer() or abs(found) >= 2**63:
+        return found
+    return int(value) if isinstance(value, str) and value.lstrip("-").isdigit() else int(found)
+
+
+def untyped(value: Value, type_: Type) -> Value:
+    """As a program sees it."""
+    if type_ == "dynamic" and isinstance(value, dict):
+        return untyped(value["value"], value["type"])
+    return each_part(value, type_, untyped)
+
+
+def typed(value: Value) -> Value:
+    return value if value is None or value is UNKNOWN else {"type": _type_of(value), "value": value}
+
+
+def _type_of(value: Value) -> Type:
+    if isinstance(value, dict):
+        return ["object", {key: _type_of(value[key]) for key in sorted(value)}]
+    if isinstance(value, list):
+        return ["tuple", list(map(_type_of, value))]
+    return {bool: "bool", str: "string", int: "number", float: "number"}.get(type(value), "dynamic")

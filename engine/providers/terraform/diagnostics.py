@@ -1,0 +1,33 @@
+"""A provider's errors and warnings, each with the attribute that it is about."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import PropertyPath, format_path
+from engine.providers.witness import witness
+
+_ERROR = 1
+
+
+def path_of(given: Any) -> PropertyPath:
+    return tuple(
+        step.index if step.HasField("index") else step.key if step.HasField("key") else step.attribute
+        for step in given.steps
+    )
+
+
+def is_error(diagnostic: Any) -> bool:
+    return bool(diagnostic.severity == _ERROR)
+
+
+def judge(diagnostics: Iterable[Any]) -> None:
+    """Passes the warnings on, and raises the errors."""
+    errors = []
+    for each in diagnostics:
+        text = ": ".join(
+            filter(None, [format_path(path_of(each.path)), each.summary.strip(), each.detail.strip()])
+        )
+        errors.append(text) if is_error(each) else witness().warn(text)
+    if errors:
+        raise StackdeckError("\n".join(dict.fromkeys(errors)))

@@ -1,0 +1,47 @@
+"""`stackdeck.lock`, beside Pulumi.yaml: the version and the checksums of each provider that was downloaded."""
+
+import json
+from pathlib import Path
+
+from engine.files import exclusive, write_atomically
+from engine.model.errors import StackdeckError
+from engine.providers.terraform.versions import Source
+
+NAME = "stackdeck.lock"
+FORMAT = 1
+
+Checksums = dict[str, str]
+"""SHA-256 of the archive, by platform."""
+
+
+def locked(root: Path, source: Source) -> dict[str, Checksums]:
+    """By version."""
+    return _read(root).get(str(source), {})
+
+
+def record(root: Path, source: Source, version: str, checksums: Checksums) -> None:
+    """What is recorded already stays."""
+    with exclusive(root):
+        providers = _read(root)
+        versions = providers.setdefault(str(source), {})
+        if versions.get(version) != (wanted := checksums | versions.get(version, {})):
+            versions[version] = wanted
+            text = json.dumps({"format": FORMAT, "terraform": providers}, indent=2, sort_keys=True)
+            write_atomically(root / NAME, f"{text}\n".encode())
+
+
+def _read(root: Path) -> dict[str, dict[str, Checksums]]:
+    try:
+        document = json.loads((root / NAME).read_bytes())
+        if document["format"] != FORMAT:
+            raise StackdeckError(f"{NAME} is in a newer format", hint="Upgrade Stackdeck.")
+        return {
+            source: {version: {**checksums} for version, checksums in versions.items()}
+            for source, versions in document["terraform"].items()
+        }
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        raise StackdeckError(
+            f"{NAME} is damaged", hint="Restore it from version control, or remove it."
+        ) from None

@@ -1,0 +1,260 @@
+"""A provider that is one of Terraform's. Its types are `terraform:NAME:TYPE`, with Terraform's own attributes."""
+
+import asyncio
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import parse_path
+from engine.model.plugin import INTERNAL, NO_IDS, TERRAFORM_STATE
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN, Props, Value, fingerprint, reveal
+from engine.planning.diff import Diff, changed_paths, ignore_changes
+from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.providers.declaration import untyped_declaration
+from engine.providers.keeper import to_its_end
+from engine.providers.server_process import DiedError
+from engine.providers.terraform import cty
+from engine.providers.terraform.adoption import inputs_for
+from engine.providers.terraform.client import Client, Planned
+from engine.providers.terraform.config import configuration, tidied
+from engine.providers.terraform.depot import Depot
+from engine.providers.terraform.diagnostics import is_error, judge
+from engine.providers.terraform.schema import Block
+from engine.providers.terraform.settings import read_settings
+from engine.providers.terraform.states import State, drifted_inputs, outputs_of, public, stored_in
+from engine.providers.terraform.verdict import verdict
+from engine.providers.witness import witness
+from engine.tasks import uninterrupted
+
+_UNCHECKED = "not planned by its provider, whose settings are not known yet"
+_NOTHING = State(None)
+
+
+class TerraformProvider(Provider):
+    is_external = True
+
+    def __init__(self, depot: Depot, config: Props) -> None:
+        self.client = Client(depot, read_settings(config))
+        self._with_write_only: dict[Urn, tuple[Props, Props]] = {}
+        """The inputs that are stored, and the ones that were declared."""
+
+    async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
+        """The state records the very version, so that a destroy or a refresh uses the same."""
+        settings, (binary, schemas) = self.client.settings, await self.client.found()
+        if old_inputs and (was := read_settings(old_inputs).name) != settings.name:
+            raise StackdeckError(
+                f'it was a provider for "{was}", and can\'t become one for "{settings.name}"'
+            )
+        config = tidied(settings.config, schemas.provider, write_only=True)
+        configuration(config, schemas.provider, strict=False)
+        checked = {
+            "name": settings.name,
+            "source": str(binary.source),
+            "version": binary.version,
+            "config": config,
+        }
+        return {key: value for key, value in (checked | {INTERNAL: inputs.get(INTERNAL)}).items() if value}
+
+    def _type(self, token: str) -> str:
+        _, name, type_ = (*token.split(":"), "", "")[:3]
+        if not type_:
+            raise StackdeckError(
+                f"{token} is not a Terraform type", hint="They look like terraform:aws:aws_s3_bucket."
+            )
+        if name != self.client.settings.name:
+            raise StackdeckError(
+                f'it needs a provider for "{name}", but has been given one for "{self.client.settings.name}"',
+                hint="Give it a provider of its own, if it has this one from its parent.",
+            )
+        return type_
+
+    # Planning
+
+    async def screened(self, urn: Urn, inputs: Props) -> Props:
+        block = await self.client.block(self._type(urn.type))
+        declared, stored = (tidied(inputs, block, write_only=each) for each in (True, False))
+        witness().learn(declared)
+        self._with_write_only.pop(urn, None)
+        if declared != stored:
+            self._with_write_only[urn] = stored, declared
+        return dict(stored)
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        type_ = self._type(urn.type)
+        block = await self.client.block(type_)
+        new = Record(urn, inputs=tidied(inputs, block, write_only=False))
+        judge(await self.client.objections(type_, self._config(new, block, _NOTHING)))
+        return new.inputs
+
+    def _config(self, new: Record, block: Block, prior: State) -> Value:
+        inputs = new.inputs
+        stored, declared = self._with_write_only.get(new.urn, ({}, {}))
+        inputs = inputs | {
+            name: value for name, value in declared.items() if inputs.get(name) == stored.get(name)
+        }
+        config = configuration(inputs, block)
+        # What the object has counts, also where no input has ever said so.
+        for pattern in new.ignore_changes if prior.value else ():
+            field = block.fields.get(str(parse_path(pattern)[0]))
+            if (
+                field
+                and field.is_settable
+                and not field.inner
+                and not (field.computed and config[parse_path(pattern)[0]] is None)
+            ):
+                with suppress(StackdeckError):
+                    config = ignore_changes(config, prior.value, [pattern])
+        return config
+
+    async def _prior(self, old: Record | None) -> State:
+        if old is None:
+            return _NOTHING
+        if TERRAFORM_STATE not in old.outputs:
+            raise StackdeckError(
+                "it was not made by a Terraform provider", hint="Remove it from the state, and import it."
+            )
+        return await self.client.upgrade(self._type(old.urn.type), stored_in(old.outputs))
+
+    async def _plan(self, new: Record, old: Record | None) -> tuple[Block, State, Value, Planned]:
+        type_ = self._type(new.urn.type)
+        block, prior = await self.client.block(type_), await self._prior(old)
+        config = self._config(new, block, prior)
+        return block, prior, config, await self.client.plan(type_, prior, config)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        if not self.client.is_known:
+            return Diff(
+                changed_paths(reveal(old.inputs), reveal(new.inputs)), delete_first=True, notes=(_UNCHECKED,)
+            )
+        block, prior, _, planned = await self._plan(new, old)
+        return verdict(block, prior, planned, old.inputs, new.inputs)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        if not self.client.is_known:
+            block = await self.client.block(self._type(new.urn.type))
+            return Forecast(dict.fromkeys(block.fields, UNKNOWN) | new.inputs, (_UNCHECKED,))
+        block, _, _, planned = await self._plan(new, old)
+        return Forecast(public(cty.untyped(planned.state.value, block.type), block, new.inputs))
+
+    # Writing
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return await self._write(new, None, progress)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return (await self._write(new, old, progress)).outputs
+
+    async def _write(self, new: Record, old: Record | None, progress: Progress) -> Made:
+        block, prior, config, planned = await self._plan(new, old)
+        if old and (forcing := verdict(block, prior, planned, old.inputs, new.inputs).replaces):
+            raise StackdeckError(
+                f"it can no longer be updated in place, because of {', '.join(forcing)}",
+                hint="Preview again.",
+            )
+        if planned.state.value == prior.value:
+            return Made(prior.id, outputs_of(prior, block, new.inputs))
+        calling = asyncio.ensure_future(
+            self.client.apply(self._type(new.urn.type), prior, planned.state, config)
+        )
+        try:
+            state = await self._outcome(calling)
+        except (StackdeckError, asyncio.CancelledError):
+            if calling.done() and not calling.cancelled() and not calling.exception():
+                state, diagnostics = calling.result()
+                if state.value is not None:
+                    state = replace(state, tainted=old is None and any(map(is_error, diagnostics)))
+                    await uninterrupted(progress.written(state.id, outputs_of(state, block, new.inputs)))
+            raise
+        if state.value is None:
+            raise StackdeckError("its provider reports no error, but no object either")
+        return Made(state.id, outputs_of(state, block, new.inputs))
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        type_, prior = self._type(old.urn.type), await self._prior(old)
+        planned = replace(prior, value=None)
+        if (await self.client.schemas()).plans_deletes:
+            planned = (await self.client.plan(type_, prior, None)).state
+        await self._outcome(asyncio.ensure_future(self.client.apply(type_, prior, planned, None)))
+
+    async def _outcome(self, calling: asyncio.Future[tuple[State, list[Any]]]) -> State:
+        await to_its_end(calling, self.client.cancel)
+        try:
+            state, diagnostics = calling.result()
+            judge(diagnostics)
+        except StackdeckError as error:
+            self.client.is_spoiled = True
+            raise (error.in_a_write() if isinstance(error, DiedError) else error) from None
+        return state
+
+    # Reading
+
+    async def read(self, record: Record) -> Found | None:
+        type_ = self._type(record.urn.type)
+        block = await self.client.block(type_)
+        if TERRAFORM_STATE not in record.outputs:
+            state = await self.client.import_(type_, record.id)
+            return None if state.value is None else await self.adopted(record, state)
+        prior = await self._prior(record)
+        state = await self.client.read(type_, prior)
+        if state.value is None:
+            return None
+        before, now = (cty.untyped(each.value, block.type) for each in (prior, state))
+        inputs = {} if record.external else drifted_inputs(record.inputs, before, now, block)
+        return Found(state.id, inputs, outputs_of(state, block, record.inputs, record.outputs))
+
+    async def adopted(self, record: Record, state: State) -> Found:
+        """For an object that is new to the state. Inputs are worked out unless the record has some, or is only read."""
+        type_ = self._type(record.urn.type)
+        inputs = (
+            record.inputs if record.inputs or record.external else await inputs_for(self.client, type_, state)
+        )
+        return Found(state.id, inputs, outputs_of(state, await self.client.block(type_), inputs))
+
+    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+        block = await self.client.block(self._type(declared.urn.type))
+        plain = {name: value for name, value in reveal(whole.outputs).items() if name != TERRAFORM_STATE}
+        outputs = whole.outputs | public(plain, block, declared.inputs)
+        return Found(whole.id, public(reveal(whole.inputs), block, declared.inputs), outputs)
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        name = self._type(token)
+        block = (await self.client.schemas()).data_source(name)
+        value = await self.client.read_data(name, configuration(args, block))
+        return public(cty.untyped(value, block.type) or {}, block, tidied(args, block, write_only=True))
+
+    # Bookkeeping
+
+    def id_in(self, outputs: Props) -> str | None:
+        return State({"id": reveal(outputs.get("id"))}).id
+
+    def identity(self, record: Record) -> Hashable | None:
+        """An id is unique only where the same settings reach."""
+        if record.id in NO_IDS:
+            return None
+        return record.urn.type, record.id, self._place, fingerprint(record.outputs.get("region"))
+
+    @cached_property
+    def _place(self) -> bytes:
+        return fingerprint(self.client.settings.config)
+
+    def declaration(self, record: Record) -> str:
+        return untyped_declaration(
+            record, f"`stackdeck sdk add {self.client.settings.name}` writes typed classes."
+        )
+
+    def outdated(self) -> bool:
+        return self.client.is_spoiled or self.client.has_failed
+
+    def forget(self) -> None:
+        self.client.forget()
+
+    def rest(self) -> None:
+        self.client.stop()
+
+    def close(self) -> None:
+        self.client.stop()

@@ -1,0 +1,53 @@
+"""A provider's plan for an object that exists, as the planner takes it."""
+
+from engine.model.paths import PropertyPath, format_path, overlaps, value_at
+from engine.model.values import ABSENT, Props, has_unknown, reveal
+from engine.planning.diff import Diff, changed_paths
+from engine.providers.terraform import cty
+from engine.providers.terraform.client import Planned
+from engine.providers.terraform.schema import Block
+from engine.providers.terraform.states import State
+
+
+def verdict(block: Block, prior: State, planned: Planned, old_inputs: Props, new_inputs: Props) -> Diff:
+    """As in Terraform, the old object goes first unless the program says otherwise."""
+    before, after = (cty.untyped(state.value, block.type) for state in (prior, planned.state))
+    differing = changed_paths(before, after)
+    forcing = list(dict.fromkeys(_up_to_a_set(path, block) for path in planned.replaces))
+    forcing = [path for path in forcing if any(overlaps(path, each) for each in differing)]
+    forcing = [path for path in forcing if not any(each != path == each[: len(path)] for each in forcing)]
+    names = dict.fromkeys(path[0] for path in differing)
+    edited = [path for path in changed_paths(reveal(old_inputs), reveal(new_inputs)) if path[0] in names]
+    # The rest follows from an edit, if there is one. Otherwise the object or the provider's defaults have changed.
+    unseen = [] if edited else list(dict.fromkeys(_up_to_a_set(path, block) for path in differing))
+    known = [path for path in unseen if not has_unknown(value_at(after, path))] or unseen
+    return Diff(
+        tuple(edited or known),
+        (*["its create failed"] * prior.tainted, *map(format_path, forcing)),
+        uncertain=bool(forcing)
+        and not prior.tainted
+        and all(_is_open(path, before, after) for path in forcing),
+        delete_first=True,
+        notes=(f"the object differs from the program in {', '.join(map(format_path, known))}",)
+        if known
+        else (),
+    )
+
+
+def _up_to_a_set(path: PropertyPath, block: Block) -> PropertyPath:
+    """The items of a set have no position to name."""
+    type_ = block.type
+    for depth, part in enumerate(path):
+        if isinstance(type_, str) or type_[0] == "set":
+            return path if type_ == "dynamic" else path[:depth]
+        try:
+            type_ = type_[1][part] if type_[0] in ("object", "tuple") else type_[1]
+        except (LookupError, TypeError):
+            return path[:depth]
+    return path
+
+
+def _is_open(path: PropertyPath, before: Props, after: Props) -> bool:
+    """Whether all that differs there is not known yet."""
+    was, now = value_at(before, path), value_at(after, path)
+    return now is not ABSENT and all(has_unknown(value_at(now, each)) for each in changed_paths(was, now))
