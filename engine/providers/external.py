@@ -9,6 +9,7 @@ from engine.model.errors import StackdeckError
 from engine.model.plugin import TERRAFORM, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base import Provider
+from engine.providers.terraform.versions import PUBLIC_HOSTS
 
 if TYPE_CHECKING:
     from engine.providers.plugins.host import Host
@@ -50,7 +51,9 @@ class Externals:
 
     def _terraform(self, package: str, config: Props) -> Provider:
         source = str(reveal(config.get("source") or config.get("name"))) if package == TERRAFORM else package
-        self._require_allowed(source.removeprefix("hashicorp/"), "provider")
+        for prefix in *PUBLIC_HOSTS, "hashicorp":
+            source = source.removeprefix(f"{prefix}/")
+        self._require_allowed(source, "provider")
         try:
             from engine.providers.terraform.depot import Depot
             from engine.providers.terraform.provider import TerraformProvider
