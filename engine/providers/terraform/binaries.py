@@ -1,5 +1,11 @@
-"""Finds a provider's program on this machine, or downloads it. Every call blocks."""
+"""Finds a provider's program on this machine, or downloads it. Every call blocks.
 
+An archive is unpacked into a folder that is named for its checksum, so two builds of one version never stand in for
+each other. Beside the folder of a download are the checksums of its release, for the next project's lock file.
+"""
+
+import json
+import lzma
 import os
 import re
 import stat
@@ -11,19 +17,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.files import write_atomically
 from engine.home import stackdeck_home
 from engine.model.errors import StackdeckError
 from engine.providers import fetching
 from engine.providers.terraform import lockfile
-from engine.providers.terraform.registry import Registry
+from engine.providers.terraform.lockfile import Checksums
+from engine.providers.terraform.mirrors import in_mirrors, program_in
+from engine.providers.terraform.registry import PLATFORM, Registry
 from engine.providers.terraform.versions import Source, newest
 from engine.tools import Progress
 
-_PLATFORM = "_".join(fetching.this_platform())
-_CHECKSUM = ".sha256"
-_CONFIGURED = re.compile(
-    r'(?:^\s*plugin_cache_dir|filesystem_mirror\s*\{[^}]*?\bpath)\s*=\s*"([^"]+)"', re.MULTILINE
-)
+# RuntimeError is for a password, and for a way of packing that Python lacks.
+_DAMAGE = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError, UnicodeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +45,30 @@ def find(source: Source, constraint: str, root: Path, progress: Progress) -> Bin
     locked = lockfile.locked(root, source)
     wanted = newest(locked, constraint) or constraint
     tools = dict(_in_tools(source))
-    if (version := newest(tools, wanted) or "") in tools:
+    # One without a version fits any, and must win each time, since the state can't name it.
+    if (version := "" if "" in tools else newest(tools, wanted)) is not None:
         return Binary(source, version, tools[version])
-    mirrored = dict(_in_mirrors(source, root))
-    downloaded = {path.parent.name: path for path in _own_folder(source).glob(f"*/{_PLATFORM}")}
-    if version := newest({*mirrored, *downloaded}, wanted) or "":
-        place, expected = mirrored.get(version), locked.get(version, {}).get(_PLATFORM)
-        if place and place.is_dir():
-            return Binary(source, version, _program_in(place, source))
-        if version not in downloaded:
-            _install(source, version, expected, progress, lambda _: place or Path())
-        folder = _own_folder(source) / version / _PLATFORM
-        _require_checksum((folder / _CHECKSUM).read_text(), expected, f"the provider {source} {version}")
-        lockfile.record(root, source, version, {_PLATFORM: (folder / _CHECKSUM).read_text()})
-        return Binary(source, version, _program_in(folder, source))
-    return _download(source, wanted, root, progress)
+
+    mirrored, downloaded = dict(in_mirrors(source, root)), dict(_downloaded(source, locked))
+    if not (version := newest({*mirrored, *downloaded}, wanted) or ""):
+        version, checksums = _download(source, wanted, locked, progress)
+    elif version in downloaded and (version in locked or version not in mirrored):
+        checksums = downloaded[version]
+    elif (place := mirrored[version]).suffix == ".zip":
+        checksums = _from_mirror(source, version, place, locked.get(version, {}), progress)
+    else:
+        return Binary(source, version, place)
+    lockfile.record(root, source, version, checksums)
+    program = program_in(_own_folder(source) / version / checksums[PLATFORM], source)
+    if program is None:
+        raise StackdeckError(
+            f"{_label(source, version)} is incomplete", hint=f"Remove {_own_folder(source) / version}."
+        )
+    return Binary(source, version, program)
+
+
+def _label(source: Source, version: str) -> str:
+    return f"the provider {source} {version}"
 
 
 def _in_tools(source: Source) -> Iterator[tuple[str, Path]]:
@@ -63,99 +78,98 @@ def _in_tools(source: Source) -> Iterator[tuple[str, Path]]:
             yield match[1] or "", path
 
 
-def _in_mirrors(source: Source, root: Path) -> Iterator[tuple[str, Path]]:
-    """Each version's folder or archive. What comes later wins."""
-    for folder in (
-        mirror / host / source.namespace / source.name for mirror in _mirrors(root) for host in source.hosts
-    ):
-        for archive in folder.glob(f"terraform-provider-{source.name}_*_{_PLATFORM}.zip"):
-            yield archive.name.split("_")[1], archive
-        yield from ((path.parent.name, path) for path in folder.glob(f"*/{_PLATFORM}") if path.is_dir())
-
-
-def _mirrors(root: Path) -> list[Path]:
-    data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
-    folders = [
-        data / "terraform/plugins",
-        data / "opentofu/plugins",
-        "~/.terraform.d/plugins",
-        "~/.terraform.d/plugin-cache",
-    ]
-    for file in (
-        filter(None, [os.environ.get("TF_CLI_CONFIG_FILE")])
-        if "TF_CLI_CONFIG_FILE" in os.environ
-        else ("~/.terraformrc", "~/.tofurc")
-    ):
-        with suppress(OSError, ValueError):
-            folders += map(os.path.expandvars, _CONFIGURED.findall(Path(file).expanduser().read_text()))
-    folders += [
-        *filter(None, [os.environ.get("TF_PLUGIN_CACHE_DIR")]),
-        root / "terraform.d/plugins",
-        root / ".terraform/providers",
-    ]
-    return [Path(str(folder)).expanduser().absolute() for folder in folders]
-
-
 def _own_folder(source: Source) -> Path:
     return stackdeck_home() / "terraform" / source.hosts[0] / source.namespace / source.name
 
 
-def _program_in(folder: Path, source: Source) -> Path:
-    found = sorted(folder.glob(f"terraform-provider-{source.name}*"))
-    if not found:
-        raise StackdeckError(f"there is no terraform-provider-{source.name} in {folder}")
-    return found[0]
+def _downloaded(source: Source, locked: dict[str, Checksums]) -> Iterator[tuple[str, Checksums]]:
+    """Only those that agree with the lock file."""
+    for file in sorted(_own_folder(source).glob("*/*.json")):
+        with suppress(*fetching.TROUBLE):
+            version, checksums = file.parent.name, {**json.loads(file.read_bytes()), PLATFORM: file.stem}
+            if _agree(checksums, locked.get(version, {})) and file.with_suffix("").is_dir():
+                yield version, checksums
 
 
-def _download(source: Source, constraint: str, root: Path, progress: Progress) -> Binary:
-    registry = Registry(source)
-    progress(f"Looking for the provider {source}", 0, None)
+def _from_mirror(
+    source: Source, version: str, archive: Path, recorded: Checksums, progress: Progress
+) -> Checksums:
     try:
-        version = newest(registry.versions(), constraint)
-        if version is None:
-            raise StackdeckError(
-                f'{registry.url} has no version of the provider {source} that fits "{constraint}"'
-            )
-        release, label = registry.release(version), f"the provider {source} {version}"
-        recorded = lockfile.locked(root, source).get(version, {})
-        for platform in sorted(recorded.keys() & release.checksums.keys()):
-            _require_checksum(release.checksums[platform], recorded[platform], label)
+        checksums = {PLATFORM: fetching.sha256(archive)}
+    except OSError as error:
+        raise StackdeckError(f"{archive} can't be read: {error.strerror}") from None
+    _require_recorded(checksums, recorded, str(archive))
+    _install(source, version, checksums[PLATFORM], progress, lambda _: archive)
+    return checksums
 
-        def fetch(draft: Path) -> Path:
-            fetching.save(registry.open(release.url), draft / "archive", f"Downloading {label}", progress)
-            if fetching.sha256(draft / "archive") != release.checksum:
-                raise StackdeckError(
-                    f"{label} doesn't have the checksum that its registry names, and was not installed"
-                )
-            return draft / "archive"
 
-        folder = _install(source, version, release.checksum, progress, fetch)
-        lockfile.record(root, source, version, release.checksums)
-    except fetching.TROUBLE as error:
-        raise StackdeckError(
+def _download(
+    source: Source, constraint: str, locked: dict[str, Checksums], progress: Progress
+) -> tuple[str, Checksums]:
+    registry = Registry(source)
+
+    def failed(error: Exception) -> StackdeckError:
+        return StackdeckError(
             f"can't download the provider {source} from {registry.url}: {fetching.describe(error)}",
             hint=f"Check its source. To work offline, put terraform-provider-{source.name} in STACKDECK_TOOLS, "
             "or use one of Terraform's mirror folders.",
-        ) from None
-    return Binary(source, version, _program_in(folder, source))
+        )
+
+    progress(f"Looking for the provider {source}", 0, None)
+    try:
+        offered = registry.versions()
+        if (version := newest(offered, constraint)) is None:
+            hint = f"The newest is {latest}." if (latest := newest(offered, "")) else ""
+            raise StackdeckError(
+                f'{registry.url} has no version of the provider {source} that fits "{constraint}"',
+                hint=f"{lockfile.NAME} asks for it." if constraint in locked else hint,
+            )
+        release, label = registry.release(version), _label(source, version)
+    except fetching.TROUBLE as error:
+        raise failed(error) from None
+    checksum = release.checksums[PLATFORM]
+    _require_recorded(release.checksums, locked.get(version, {}), label)
+
+    def fetch(archive: Path) -> Path:
+        try:
+            fetching.save(registry.open(release.url), archive, f"Downloading {label}", progress)
+        except fetching.TROUBLE as error:
+            raise failed(error) from None
+        if fetching.sha256(archive) != checksum:
+            raise StackdeckError(
+                f"{label} doesn't have the checksum that its registry names, and was not installed"
+            )
+        return archive
+
+    folder = _install(source, version, checksum, progress, fetch)
+    # Without this note it is only looked up again.
+    with suppress(OSError):
+        write_atomically(folder.with_suffix(".json"), json.dumps(release.checksums).encode())
+    return version, release.checksums
 
 
 def _install(
-    source: Source, version: str, expected: str | None, progress: Progress, fetch: Callable[[Path], Path]
+    source: Source, version: str, checksum: str, progress: Progress, fetch: Callable[[Path], Path]
 ) -> Path:
-    """It appears whole or not at all."""
-    folder, label = _own_folder(source) / version / _PLATFORM, f"the provider {source} {version}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as name:
-        archive, unpacked = fetch(Path(name)), Path(name, "unpacked")
-        _require_checksum(checksum := fetching.sha256(archive), expected, label)
-        progress(f"Unpacking {label}", 0, None)
-        _unpack(archive, fetching.Unpacker(unpacked, label), label)
-        _program_in(unpacked, source)
-        (unpacked / _CHECKSUM).write_text(checksum)
-        # Another Stackdeck may have been quicker.
-        with suppress(OSError):
+    """It appears whole or not at all. `fetch` gives the archive, and is told where it may put that."""
+    folder, label = _own_folder(source) / version / checksum, _label(source, version)
+    if folder.is_dir():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as draft:
+            archive, unpacked = fetch(Path(draft, "archive")), Path(draft, "unpacked")
+            progress(f"Unpacking {label}", 0, None)
+            _unpack(archive, fetching.Unpacker(unpacked, label), label)
+            if not program_in(unpacked, source):
+                raise StackdeckError(f"the archive of {label} has no terraform-provider-{source.name}")
             unpacked.rename(folder)
+    except OSError as error:
+        # Another Stackdeck may have been quicker.
+        if not folder.is_dir():
+            raise StackdeckError(
+                f"can't unpack {label} into {folder.parent}: {fetching.describe(error)}"
+            ) from None
     return folder
 
 
@@ -163,22 +177,22 @@ def _unpack(archive: Path, unpacker: fetching.Unpacker, label: str) -> None:
     try:
         with zipfile.ZipFile(archive) as packed:
             for member in packed.infolist():
-                unpacker.admit(
-                    member.filename, member.file_size, is_plain=not stat.S_ISLNK(member.external_attr >> 16)
-                )
-                if not member.is_dir():
+                name = member.filename
+                unpacker.admit(name, member.file_size, is_plain=not stat.S_ISLNK(member.external_attr >> 16))
+                if name and not member.is_dir():
+                    is_program = name.startswith("terraform-provider-") or member.external_attr >> 16 & 0o100
                     with packed.open(member) as content:
-                        unpacker.write(
-                            member.filename,
-                            content,
-                            executable=member.filename.startswith("terraform-provider-"),
-                        )
-    except (zipfile.BadZipFile, EOFError, zlib.error):
+                        unpacker.write(name, content, executable=bool(is_program))
+    except _DAMAGE:
         raise StackdeckError(f"the archive of {label} is damaged") from None
 
 
-def _require_checksum(found: str, expected: str | None, label: str) -> None:
-    if expected not in (None, found):
+def _agree(found: Checksums, recorded: Checksums) -> bool:
+    return all(found[platform] == recorded[platform] for platform in found.keys() & recorded.keys())
+
+
+def _require_recorded(found: Checksums, recorded: Checksums, label: str) -> None:
+    if not _agree(found, recorded):
         raise StackdeckError(
             f"{label} doesn't have the checksum that {lockfile.NAME} records",
             hint="Find out why it has changed. If you trust the new one, remove that version from the file.",

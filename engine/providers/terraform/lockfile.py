@@ -1,4 +1,4 @@
-"""`stackdeck.lock`, beside Pulumi.yaml: the version and the checksums of each provider that was downloaded."""
+"""`stackdeck.lock`, beside Pulumi.yaml: the version and the checksums of each provider that came as an archive."""
 
 import json
 from pathlib import Path
@@ -21,13 +21,16 @@ def locked(root: Path, source: Source) -> dict[str, Checksums]:
 
 def record(root: Path, source: Source, version: str, checksums: Checksums) -> None:
     """What is recorded already stays."""
-    with exclusive(root):
-        providers = _read(root)
-        versions = providers.setdefault(str(source), {})
-        if versions.get(version) != (wanted := checksums | versions.get(version, {})):
-            versions[version] = wanted
-            text = json.dumps({"format": FORMAT, "terraform": providers}, indent=2, sort_keys=True)
-            write_atomically(root / NAME, f"{text}\n".encode())
+    try:
+        with exclusive(root):
+            providers = _read(root)
+            versions = providers.setdefault(str(source), {})
+            if versions.get(version) != (wanted := checksums | versions.get(version, {})):
+                versions[version] = wanted
+                text = json.dumps({"format": FORMAT, "terraform": providers}, indent=2, sort_keys=True)
+                write_atomically(root / NAME, f"{text}\n".encode())
+    except OSError as error:
+        raise StackdeckError(f"can't write {root / NAME}: {error.strerror}") from None
 
 
 def _read(root: Path) -> dict[str, dict[str, Checksums]]:
@@ -41,7 +44,9 @@ def _read(root: Path) -> dict[str, dict[str, Checksums]]:
         }
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError as error:
+        raise StackdeckError(f"{NAME} can't be read: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise StackdeckError(
             f"{NAME} is damaged", hint="Restore it from version control, or remove it."
         ) from None

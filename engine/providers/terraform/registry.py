@@ -1,4 +1,4 @@
-"""Terraform's provider registry protocol. Every call blocks."""
+"""Terraform's provider registry protocol. Every call blocks. A release's signature is not checked."""
 
 import json
 import os
@@ -6,19 +6,23 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urljoin, urlsplit
 
 from engine.providers import fetching
 from engine.providers.terraform.lockfile import Checksums
 from engine.providers.terraform.versions import PUBLIC_HOSTS, Source
 
+PLATFORM = "_".join(fetching.this_platform())
+
 _LONGEST_ANSWER = 1 << 25
+_LISTED = re.compile(r"^([0-9a-f]{64}) +\*?(\S+)\s*$", re.MULTILINE)
+_ARCHIVE = re.compile(r".+_([a-z0-9]+_[a-z0-9]+)\.zip")
 
 
 @dataclass(frozen=True, slots=True)
 class Release:
     url: str
-    checksum: str
     """Of this platform's archive."""
     checksums: Checksums
 
@@ -28,37 +32,53 @@ class Registry:
         self._source = source
         host = source.host or PUBLIC_HOSTS[0]
         mirror = None if source.host else os.environ.get("STACKDECK_TERRAFORM_REGISTRY")
-        self.url = (
-            mirror
-            or f"{'http' if host.partition(':')[0] in ('127.0.0.1', 'localhost') else 'https'}://{host}"
-        )
-        name = (urlsplit(self.url).hostname or "").replace("-", "__").replace(".", "_")
-        self._token = os.environ.get(f"TF_TOKEN_{name}")
+        scheme = "http" if host.partition(":")[0] in ("127.0.0.1", "localhost") else "https"
+        self.url = mirror or f"{scheme}://{host}"
+        self._trusted = [self.url]
+        """Who is given the token: the registry, and the service that it names."""
 
     def versions(self) -> list[str]:
-        return [each["version"] for each in json.loads(self._read(f"{self._base}/versions"))["versions"]]
+        _, listed = self._json(f"{self._base}/versions", "it has no such provider")
+        return [each["version"] for each in listed["versions"] or ()]
 
     def release(self, version: str) -> Release:
-        system, architecture = fetching.this_platform()
-        url = f"{self._base}/{version}/download/{system}/{architecture}"
-        about = json.loads(self._read(url))
-        listed = self._read(urljoin(url, about["shasums_url"])).decode()
-        pattern = rf"^([0-9a-f]{{64}}) +\*?\S+_{re.escape(version)}_(\w+_\w+)\.zip\s*$"
-        checksums = {platform: digest for digest, platform in re.findall(pattern, listed, re.MULTILINE)}
-        if checksums.get(f"{system}_{architecture}") != about["shasum"]:
+        url, about = self._json(
+            f"{self._base}/{version}/download/{PLATFORM.replace('_', '/', 1)}",
+            f"version {version} has no build for {PLATFORM}",
+        )
+        _, listed = self._read(urljoin(url, about["shasums_url"]), "the release has no list of checksums")
+        by_name = {name: digest for digest, name in _LISTED.findall(listed.decode())}
+        if by_name.get(about["filename"], "") != about["shasum"] or not about["shasum"]:
             raise ValueError("the registry and the release's own list give different checksums")
-        return Release(urljoin(url, about["download_url"]), about["shasum"], checksums)
+        checksums = {found[1]: by_name[name] for name in by_name if (found := _ARCHIVE.fullmatch(name))}
+        return Release(urljoin(url, about["download_url"]), checksums | {PLATFORM: about["shasum"]})
 
     def open(self, url: str) -> Any:
-        """Only the registry itself is given its token."""
-        return fetching.get(url, self._token if urlsplit(url)[:2] == urlsplit(self.url)[:2] else None, "*/*")
+        name = (urlsplit(self.url).hostname or "").replace(".", "_")
+        token = os.environ.get(f"TF_TOKEN_{name.replace('-', '__')}") or os.environ.get(f"TF_TOKEN_{name}")
+        is_trusted = any(urlsplit(url)[:2] == urlsplit(each)[:2] for each in self._trusted)
+        return fetching.get(url, token if is_trusted else None, "*/*")
 
     @cached_property
     def _base(self) -> str:
-        discovery = f"{self.url.rstrip('/')}/.well-known/terraform.json"
-        service = urljoin(discovery, json.loads(self._read(discovery))["providers.v1"])
+        url, services = self._json(
+            f"{self.url.rstrip('/')}/.well-known/terraform.json", "it is no registry of providers"
+        )
+        self._trusted.append(service := urljoin(url, services["providers.v1"]))
         return f"{service.rstrip('/')}/{self._source.namespace}/{self._source.name}"
 
-    def _read(self, url: str) -> bytes:
-        with self.open(url) as answer:
-            return bytes(answer.read(_LONGEST_ANSWER))
+    def _json(self, url: str, if_absent: str) -> tuple[str, Any]:
+        url, content = self._read(url, if_absent)
+        try:
+            return url, json.loads(content)
+        except ValueError:
+            raise ValueError("its answer is not JSON") from None
+
+    def _read(self, url: str, if_absent: str) -> tuple[str, bytes]:
+        """Also gives the address after any redirects, from which those in the answer start."""
+        try:
+            with self.open(url) as answer:
+                return answer.url, answer.read(_LONGEST_ANSWER)
+        except HTTPError as error:
+            error.close()
+            raise ValueError(if_absent if error.code == 404 else str(error)) from None

@@ -67,4 +67,5 @@ def _fits(numbers: tuple[int, ...], pre_release: str | None, condition: re.Match
     if sign == "~>":
         fixed = max(1, len(given) - 1)
         return numbers >= bound and numbers[:fixed] == given[:fixed]
-    return bool(_COMPARISONS[sign](numbers, bound))
+    # A release comes after its pre-releases.
+    return bool(_COMPARISONS[sign]((numbers, True), (bound, not condition[3])))

@@ -1,0 +1,112 @@
+"""A provider registry on loopback, whose releases are archives of the real random provider."""
+
+import hashlib
+import io
+import json
+import threading
+import zipfile
+from contextlib import contextmanager
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from engine.providers.terraform.registry import PLATFORM
+from tests.support.terraform import program_of
+
+PROGRAM = "terraform-provider-random_v3.9.0"
+ELSEWHERE = "freebsd_arm"
+API = "/api/v1/hashicorp/random"
+
+
+def archive(members: dict) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as file:
+        for name, content in members.items():
+            file.writestr(name if isinstance(name, zipfile.ZipInfo) else zipfile.ZipInfo(name), content)
+    return packed.getvalue()
+
+
+@cache
+def real_archive() -> bytes:
+    return archive({PROGRAM: program_of("random").read_bytes(), "LICENSE.txt": "Its terms"})
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def archive_name(version: str, platform: str = PLATFORM) -> str:
+    return f"terraform-provider-random_{version}_{platform}.zip"
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.pages = {"/.well-known/terraform.json": {"providers.v1": "/api/v1/"}}
+        """Bytes, a document, or the address to redirect to."""
+        self.asked = {}
+        """The Authorization that came with each path."""
+        self.missing = 0
+        """By how many bytes an archive is cut short."""
+
+    def publish(self, version: str, content: bytes, elsewhere: bytes = b"another build") -> dict:
+        """Gives the release's description, for a test to change."""
+        system, architecture = PLATFORM.split("_")
+        name, checksum = archive_name(version), sha256(content)
+        listed = self.pages.setdefault(f"{API}/versions", {"versions": []})["versions"]
+        entry = {
+            "version": version,
+            "protocols": ["5.0"],
+            "platforms": [{"os": system, "arch": architecture}],
+        }
+        listed += [entry] * (entry not in listed)
+        self.pages[f"/files/{name}"] = content
+        self.pages[f"/files/{version}.sums"] = (
+            f"{sha256(elsewhere)}  {archive_name(version, ELSEWHERE)}\n{checksum}  {name}\n"
+        ).encode()
+        self.pages["/files/signature"] = b""
+        about = self.pages[release_path(version)] = {
+            "protocols": ["5.0"],
+            "os": system,
+            "arch": architecture,
+            "filename": name,
+            "download_url": f"/files/{name}",
+            "shasums_url": f"{self.url}/files/{version}.sums",
+            "shasums_signature_url": "/files/signature",
+            "shasum": checksum,
+            "signing_keys": {"gpg_public_keys": []},
+        }
+        return about
+
+
+def release_path(version: str) -> str:
+    return f"{API}/{version}/download/{PLATFORM.replace('_', '/')}"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked[self.path] = self.headers["Authorization"]
+        if (page := self.server.pages.get(self.path)) is None:
+            return self.send_error(404)
+        content = page if isinstance(page, bytes) else json.dumps(page).encode()
+        self.send_response(302 if isinstance(page, str) else 200)
+        if isinstance(page, str):
+            self.send_header("Location", page)
+        self.send_header(
+            "Content-Length", str(len(content) + self.server.missing * self.path.endswith(".zip"))
+        )
+        self.end_headers()
+        return self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving():
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
