@@ -11,6 +11,7 @@ from unittest import mock
 
 from rich.console import Console
 from rich.segment import Segment
+from textual import events
 
 from tui.app import Opening, StackdeckApp
 from tui.screens.main import MainScreen
@@ -71,6 +72,11 @@ class Desk:
         # The pilot's own pauses last until the process is idle, which nobody at a keyboard waits for.
         with mock.patch("textual.app.wait_for_idle", _a_moment):
             await self.pilot.press(*keys)
+
+    def burst(self, *keys: str) -> None:
+        """All at once, as over a slow connection."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
     async def type(self, text: str) -> None:
         await self.press(*text)

@@ -74,6 +74,7 @@ async def test_each_edit_of_the_config_brings_a_new_plan(offline_shop, workbench
     file.write_text("# Keep this.\n")
 
     async def see_in_plan(name):
+        await desk.until(lambda: name in [step.urn.name for step in desk.bench.planner.plan.steps])
         await desk.press("1")
         await desk.see_row(name, "Part")
         await desk.press("5")
@@ -82,7 +83,7 @@ async def test_each_edit_of_the_config_brings_a_new_plan(offline_shop, workbench
         await desk.planned("nameless")
         await desk.press("5", "a")
         await desk.see("Add a config value")
-        await desk.press(*"name", "enter", *"one", "enter")
+        desk.burst(*"name", "enter", *"one", "enter")
         await desk.see("1 value", without="Add a config value")
         await see_in_plan("one")
 

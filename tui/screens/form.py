@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.text import Text
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -30,8 +31,9 @@ class Field:
 
 class Form(Dialog[Values]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,down", "app.focus_next"),
-        Binding("shift+tab,up", "app.focus_previous"),
+        Binding("enter", "next_field", priority=True),
+        Binding("tab,down", "move(1)", priority=True),
+        Binding("shift+tab,up", "move(-1)", priority=True),
         Binding("ctrl+s", "toggle_secret", priority=True),
     ]
 
@@ -66,11 +68,19 @@ class Form(Dialog[Values]):
                 input_.password = self.secret = not input_.password
         self._hints.repaint()
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    def action_move(self, step: int) -> None:
+        """At once, unlike `focus`, so that the next key goes to the new field however soon it comes."""
         inputs = list(self._inputs.values())
-        if event.input is not inputs[-1]:
-            inputs[inputs.index(event.input) + 1].focus()
-        elif not self._submitting:
+        here = next((at for at, each in enumerate(inputs) if each is self.focused), 0)
+        self.set_focus(inputs[(here + step) % len(inputs)])
+
+    def action_next_field(self) -> None:
+        if self.focused is list(self._inputs.values())[-1]:
+            raise SkipAction
+        self.action_move(1)
+
+    def on_input_submitted(self) -> None:
+        if not self._submitting:
             self._submitting = True
             self.run_worker(
                 self._finish({field.name: input_.value for field, input_ in self._inputs.items()})

@@ -50,6 +50,7 @@ class Lines(Canvas, ScrollView, can_focus=False, inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._fit()
+        self.repaint()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wrap(width - self.styles.scrollbar_size_vertical)

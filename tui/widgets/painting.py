@@ -34,6 +34,9 @@ class Canvas(Widget):
     def repaint(self, lines: Iterable[int] | None = None) -> None:
         """Of `lines`, or else of all that are in view."""
         width, height = self.size
+        if not height:
+            # It is hidden, and Textual would show it again from its cache.
+            self.refresh()
         looked_at = range(height) if lines is None else (y for y in lines if 0 <= y < height)
         if stale := [y for y in looked_at if self._painted.get(y) != self._look(self.line(y, width))]:
             self.refresh(*(Region(0, y, width, 1) for y in stale))
@@ -65,7 +68,8 @@ def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> Non
     before = getattr(widget, name, None)
     if before is not content and not (before and content and before.is_same(content)):
         setattr(widget, name, content)
-        widget.refresh(Region(-1, widget.size.height if below else -1, widget.outer_size.width, 1))
+        edge = Region(-1, widget.size.height if below else -1, widget.outer_size.width, 1)
+        widget.refresh(*[edge] if edge.width else [])
 
 
 def wrapped(line: Text, width: int, console: Console) -> list[Text]:
