@@ -110,7 +110,7 @@ class Applier(Executor):
         old = self.ledger[write.old_slot] if write.in_place and write.old_slot is not None else None
         now = timestamp()
         new = replace(write.record, created=old.created if old else now, modified=now)
-        slot = self._slot_for(write.old_slot, write.in_place)
+        slot = self._slot_for(write.record.urn, write.old_slot, write.in_place)
         exists = False
 
         async def save(record: Record, operation: _Operation) -> None:

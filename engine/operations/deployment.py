@@ -225,6 +225,8 @@ class Deployment:
             replace(goal, aliases=goal.aliases + accepted), urn, inherited
         )
         slot = context.claims.claim(urn, aliases)
+        if slot is None:
+            context.executor.expect(urn)
         # One that a delete-first replacement has taken with it is compared as it was before.
         old = None if slot is None else context.ledger.current(context.old[slot])
         parent_slot = self._slots.get(goal.parent) if goal.parent else None

@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.model.plan import Step, Target
 from engine.model.record import Record
+from engine.model.urn import Urn
 from engine.model.values import Props, Secret, conceal
 from engine.planning.approval import Approval
 from engine.planning.diff import agreed
@@ -46,6 +47,7 @@ class Executor(ABC):
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
+        self._awaited: dict[Urn, int] = {}
 
     @abstractmethod
     async def authorise(self, step: Step, *, deferred: bool = False) -> None:
@@ -65,15 +67,21 @@ class Executor(ABC):
         """A change to the state alone."""
         self.ledger.apply(entry)
 
+    def expect(self, urn: Urn) -> None:
+        """Saves a new resource its place, so that the state is in the program's order whichever step is quicker."""
+        self._awaited[urn] = self.ledger.fresh_number()
+
     def keep(self, record: Record, old_slot: int | None, *, in_place: bool = True) -> int:
         """Put `record` in the state without calling a provider. Gives its slot."""
-        slot = self._slot_for(old_slot, in_place)
+        slot = self._slot_for(record.urn, old_slot, in_place)
         if slot not in self.ledger or self.ledger[slot] != record:
             self.record(succession(self.ledger, record, slot, old_slot))
         return slot
 
-    def _slot_for(self, old_slot: int | None, in_place: bool) -> int:
-        return old_slot if in_place and old_slot is not None else self.ledger.fresh_number()
+    def _slot_for(self, urn: Urn, old_slot: int | None, in_place: bool) -> int:
+        if in_place and old_slot is not None:
+            return old_slot
+        return self._awaited.pop(urn) if urn in self._awaited else self.ledger.fresh_number()
 
 
 def succession(

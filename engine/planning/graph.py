@@ -30,7 +30,7 @@ class Graph:
                 yield from slots if predecessors else slots[:1]
 
     def ordered(self) -> list[int]:
-        """Each slot after what it needs, a doomed record after its successor, and otherwise as they were."""
+        """Each slot after what it needs, a doomed record after its successor, and otherwise by number."""
 
         def before(slot: int) -> Iterator[int]:
             record = self.records[slot]
@@ -38,7 +38,7 @@ class Graph:
                 yield self._slots[record.urn][0]
             yield from self.needs(slot, predecessors=record.doomed)
 
-        return self._sorted(sorted(self.records, key=lambda slot: self.records[slot].doomed), before)
+        return self._sorted(sorted(self.records, key=lambda slot: (self.records[slot].doomed, slot)), before)
 
     def dependants(self, slots: Iterable[int]) -> list[int]:
         """What needs any of `slots` at any distance, each after what it needs.

@@ -32,6 +32,15 @@ async def test_independent_steps_overlap(bench, cloud, kind, verb):
     assert report.update.succeeded
 
 
+async def test_the_state_is_in_the_programs_order_whichever_step_ends_first(bench, cloud):
+    bench.declare(thing("slow"), thing("quick"), thing("last", size=out("quick", "uid")))
+    slow, last = cloud.hold("create slow"), cloud.hold("create last")
+
+    await asyncio.gather(bench.apply(), pass_together([last, slow]))
+
+    assert [each.urn.name for each in bench.state.records if each.is_physical] == ["slow", "quick", "last"]
+
+
 @pytest.mark.parametrize("parallel", [1, 3])
 async def test_no_more_run_at_once_than_parallel_allows(bench, cloud, parallel):
     bench.declare(*map(thing, "abcdefgh"))
