@@ -7,7 +7,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from google.protobuf.internal import api_implementation
+
 __all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "errors_pb2", "provider_pb2", "resource_pb2"]
+
+# As the SDK does. Otherwise a value could be only 33 levels deep, which a CRD's schema exceeds.
+if _native := getattr(api_implementation, "_c_module", None):
+    _native.SetAllowOversizeProtos(True)
 
 
 def _generated(*names: str) -> list[ModuleType]:
