@@ -123,7 +123,8 @@ def canonical(requirement: str) -> str:
 
 
 def test_every_import_is_a_declared_dependency():
-    declared = set(map(canonical, PROJECT["project"]["dependencies"]))
+    extra = PROJECT["project"]["optional-dependencies"]["terraform"]
+    declared = set(map(canonical, [*PROJECT["project"]["dependencies"], *extra]))
     # Each is released in step with a declared one, which pins its version.
     declared |= {"botocore", "protobuf"}
     owners = metadata.packages_distributions()
