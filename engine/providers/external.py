@@ -55,6 +55,7 @@ class Externals:
             source = source.removeprefix(f"{prefix}/")
         self._require_allowed(source, "provider")
         try:
+            from engine.providers.terraform.aws.provider import AwsOnTerraform
             from engine.providers.terraform.depot import Depot
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
@@ -63,9 +64,7 @@ class Externals:
                 hint="Install Stackdeck again, as in `uv tool install --force '.[terraform]'`.",
             ) from None
         self._depot = self._depot or Depot(self._setting)
-        if package != TERRAFORM:
-            raise StackdeckError(f'the package "{package}" can\'t run on a Terraform provider')
-        return TerraformProvider(self._depot, config)
+        return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._depot, config)
 
     def _require_allowed(self, name: str, word: str) -> None:
         if self._setting.sandboxed and name not in _HARMLESS:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, languages, saves, screen, stores
+from tests.benchmarks import aws, commands, languages, saves, screen, stores
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "javascript": lambda world: languages.node_save_to_plan(world, "javascript"),
     "typescript": lambda world: languages.node_save_to_plan(world, "typescript"),
     "go": languages.go_save_to_plan,
+    "aws": aws.save_to_plan,
     "commands": commands.against_peers,
     "scaling": stores.scaling,
     "s3": stores.slow_bucket,

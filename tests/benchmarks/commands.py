@@ -1,24 +1,20 @@
 """Creating 1,000 ConfigMaps, and finding them unchanged, with each tool in a new process."""
 
 import json
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from statistics import median
 
-from engine.tools import Package, find_tool, install_package
+from engine.tools import find_tool
 from tests.benchmarks.results import at_most, timed
-from tests.benchmarks.world import CONFIG_MAPS, World, run
+from tests.benchmarks.world import CONFIG_MAPS, World, run, tofu_in
 from tests.support.peer import Pulumi
 from tests.support.projects import STACKDECK
 
 COUNT = 1000
 ROUNDS = 3
 
-TOFU = Package("opentofu", "1.11.5")
-TOFU_PROVIDER = Package("terraform-provider-kubernetes", "3.1.0")
 TOFU_PROGRAM = """
 terraform {{
   required_providers {{
@@ -65,16 +61,7 @@ def kubectl(world: World) -> Tool:
 def tofu(world: World) -> Tool:
     folder, namespace = world.place()
     (folder / "main.tf").write_text(TOFU_PROGRAM.format(count=COUNT, namespace=namespace))
-    peers = Path(os.environ["STACKDECK_TOOLS"]).parent / "peers"
-    program, plugins = (
-        install_package(TOFU, peers) / "bin/tofu",
-        install_package(TOFU_PROVIDER, peers) / "plugins",
-    )
-
-    def command(*arguments: str) -> str:
-        return run([program, *arguments, "-input=false"], folder, CHECKPOINT_DISABLE="1")
-
-    command("init", f"-plugin-dir={plugins}")
+    command = tofu_in(folder, "kubernetes")
     return namespace, lambda: command("apply", "-auto-approve"), lambda: command("plan", "-detailed-exitcode")
 
 

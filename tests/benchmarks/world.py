@@ -12,6 +12,7 @@ from pathlib import Path
 import pexpect
 
 from engine.stack import OpenProject, Sandbox
+from tests.support import terraform
 from tests.support.cluster import Cluster
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop, write_kubeconfig
 
@@ -99,6 +100,16 @@ def run(command: list, folder: Path, **environment: str) -> str:
     )
     assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
     return done.stdout
+
+
+def tofu_in(folder: Path, provider: str):
+    """Initialises it with that provider, and gives a function that runs a command."""
+
+    def command(*arguments: str) -> str:
+        return run([terraform.tofu(), *arguments, "-input=false"], folder, CHECKPOINT_DISABLE="1")
+
+    command("init", f"-plugin-dir={terraform.program_of(provider).parents[5]}")
+    return command
 
 
 class Terminal:

@@ -4,7 +4,6 @@ Usage: python -m tests.support.terraform [--all]. Without the flag, only the sma
 """
 
 import logging
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -57,7 +56,14 @@ def moto() -> Iterator[dict[str, str]]:
     from werkzeug.serving import make_server
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, DomainDispatcherApplication(create_backend_app), threaded=True)
+    application, turn = DomainDispatcherApplication(create_backend_app), threading.Lock()
+
+    def one_at_a_time(*request):
+        """Moto's EC2 is not safe for threads."""
+        with turn:
+            return application(*request)
+
+    server = make_server("127.0.0.1", 0, one_at_a_time, threaded=True)
     endpoint = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     build_opener(ProxyHandler({})).open(Request(f"{endpoint}/moto-api/reset", method="POST")).close()

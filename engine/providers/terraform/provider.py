@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,7 @@ from engine.providers.terraform.depot import Depot
 from engine.providers.terraform.diagnostics import is_error, judge
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.settings import read_settings
-from engine.providers.terraform.states import State, drifted_inputs, outputs_of, public, stored_in
+from engine.providers.terraform.states import State, drifted_inputs, id_in, outputs_of, public, stored_in
 from engine.providers.terraform.verdict import verdict
 from engine.providers.witness import witness
 from engine.tasks import uninterrupted
@@ -97,7 +97,7 @@ class TerraformProvider(Provider):
         inputs = inputs | {
             name: value for name, value in declared.items() if inputs.get(name) == stored.get(name)
         }
-        config = configuration(inputs, block)
+        config = configuration(_timeouts(new, block) | inputs, block)
         # What the object has counts, also where no input has ever said so.
         for pattern in new.ignore_changes if prior.value else ():
             field = block.fields.get(str(parse_path(pattern)[0]))
@@ -230,7 +230,7 @@ class TerraformProvider(Provider):
     # Bookkeeping
 
     def id_in(self, outputs: Props) -> str | None:
-        return State({"id": reveal(outputs.get("id"))}).id
+        return id_in(outputs)
 
     def identity(self, record: Record) -> Hashable | None:
         """An id is unique only where the same settings reach."""
@@ -258,3 +258,13 @@ class TerraformProvider(Provider):
 
     def close(self) -> None:
         self.client.stop()
+
+
+def _timeouts(record: Record, block: Block) -> Props:
+    """`custom_timeouts`, as the block that many types have for them."""
+    given = {name: f"{seconds:.0f}s" for name, seconds in asdict(record.timeouts).items() if seconds}
+    inner = block.fields["timeouts"].inner if "timeouts" in block.fields else None
+    taken = {name: each for name, each in given.items() if inner and name in inner.fields}
+    if unused := given.keys() - taken.keys():
+        witness().warn(f"its type has no timeout for {' or '.join(sorted(unused))}, so that has no effect")
+    return {"timeouts": taken} if taken else {}

@@ -41,6 +41,10 @@ class Stored:
     rest: State
 
 
+def id_in(outputs: Props) -> str:
+    return State({"id": reveal(outputs.get("id"))}).id
+
+
 def outputs_of(state: State, block: Block, *sources: Props) -> Props:
     """What is sensitive, or secret in one of `sources`, is secret."""
     plain = cty.untyped(state.value, block.type)

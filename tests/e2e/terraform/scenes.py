@@ -21,14 +21,16 @@ import json
 
 bucket = tf("aws_s3_bucket", "files", outputs="arn", bucket="shop-files")
 trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}
-role = tf("aws_iam_role", "web", name="web", assume_role_policy=json.dumps({"Version": "2012-10-17", "Statement": [trust]}))
+trusting = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+role = tf("aws_iam_role", "web", name="web", assume_role_policy=trusting)
 reading = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": pulumi.Output.concat(bucket.arn, "/*")}
 policy = pulumi.Output.json_dumps({"Version": "2012-10-17", "Statement": [reading]})
 tf("aws_iam_role_policy", "read", name="read", role=role.name, policy=policy)
 profile = tf("aws_iam_instance_profile", "profile", name="web", role=role.name)
 rules = [{"protocol": "tcp", "from_port": port, "to_port": port, "cidr_blocks": ["10.0.0.0/8"]} for port in (443, 80)]
 group = tf("aws_security_group", "group", name="web", description="Web", ingress=rules)
-image = data("aws_ami", most_recent=True, owners=["amazon"], filter=[{"name": "name", "values": ["al2023-ami-*x86_64"]}])
+named = {"name": "name", "values": ["al2023-ami-*x86_64"]}
+image = data("aws_ami", most_recent=True, owners=["amazon"], filter=[named])
 server = tf(
     "aws_instance",
     "server",
@@ -41,7 +43,13 @@ server = tf(
 )
 pulumi.export("address", server.private_ip)
 """
-ON_MOTO = {"region": "us-east-1", "s3_use_path_style": True}
+# With an account id, the provider would ask for a bucket's tags at a host named after that.
+ON_MOTO = {
+    "region": "us-east-1",
+    "s3_use_path_style": True,
+    "skip_credentials_validation": True,
+    "skip_requesting_account_id": True,
+}
 
 
 def write(shop, program: str) -> None:

@@ -32,17 +32,22 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     assert policy["Statement"][0]["Resource"] == "arn:aws:s3:::shop-files/*"
     shop.edit("(443, 80)", "(80, 443)")
     assert not (await shop.preview()).has_changes
-    assert not (await shop.preview(kind=Kind.REFRESH)).has_changes
+    assert changes(await shop.preview(refresh=True)) == {}
 
     shop.edit("MARK", "front")
     shop.edit("(80, 443)", "(8080, 443)")
     assert changes(await shop.preview()) == {"group": "update", "server": "update"}
     await shop.up()
-    assert [(each["InstanceId"], each["Tags"]) for each in running(aws)] == [(first["InstanceId"], [{"Key": "Name", "Value": "front"}])]
+    assert [(each["InstanceId"], each["Tags"]) for each in running(aws)] == [
+        (first["InstanceId"], [{"Key": "Name", "Value": "front"}])
+    ]
 
     shop.edit("shop-files", "shop-papers")
     plan = await shop.preview()
-    assert (changes(plan), step_of(plan, "files").reasons) == ({"files": "replace", "read": "update"}, ("bucket",))
+    assert (changes(plan), step_of(plan, "files").reasons) == (
+        {"files": "replace", "read": "update"},
+        ("bucket",),
+    )
     assert (await shop.stack.apply(plan)).update.succeeded
     assert [each["Name"] for each in aws("s3").list_buckets()["Buckets"]] == ["shop-papers"]
 
@@ -53,8 +58,12 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     await shop.stack.apply(plan)
     assert running(aws)[0]["Tags"] == [{"Key": "Name", "Value": "front"}]
 
-    aws("iam").create_role(RoleName="older", AssumeRolePolicyDocument=json.dumps(policy), Description="Made by hand")
-    plan = await shop.preview(kind=Kind.IMPORT, adopt=ImportSpec("terraform:aws:aws_iam_role", "older", "older"))
+    aws("iam").create_role(
+        RoleName="older", AssumeRolePolicyDocument=json.dumps(policy), Description="Made by hand"
+    )
+    plan = await shop.preview(
+        kind=Kind.IMPORT, adopt=ImportSpec("terraform:aws:aws_iam_role", "older", "older")
+    )
     await shop.stack.apply(plan)
     code = shop.stack.declaration(plan, step_of(plan, "older"))
     assert '"description": "Made by hand"' in code
@@ -64,7 +73,11 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     await shop.up()
 
     await shop.up(kind=Kind.DESTROY)
-    assert (running(aws), aws("s3").list_buckets()["Buckets"], aws("iam").list_roles()["Roles"]) == ([], [], [])
+    assert (running(aws), aws("s3").list_buckets()["Buckets"], aws("iam").list_roles()["Roles"]) == (
+        [],
+        [],
+        [],
+    )
 
 
 async def test_a_create_that_fails_halfway_keeps_its_id_and_is_replaced(shop, aws):
@@ -79,3 +92,16 @@ async def test_a_create_that_fails_halfway_keeps_its_id_and_is_replaced(shop, aw
 
     assert (step.old.id, step.op, step.reasons) == (made["GroupId"], "replace", ("its create failed",))
     await shop.up()
+
+
+async def test_custom_timeouts_reach_the_provider(shop, aws):
+    configure(shop, aws={"config": ON_MOTO})
+    limits = 'Options(custom_timeouts=pulumi.CustomTimeouts(create="1m30s", update="1m"))'
+    write(shop, f'tf("aws_security_group", "group", {limits})')
+
+    plan = await shop.preview()
+
+    assert step_of(plan, "group").record.outputs["timeouts"] == {"create": "90s", "delete": None}
+    assert [each.message for each in plan.diagnostics if each.urn] == [
+        "its type has no timeout for update, so that has no effect"
+    ]

@@ -61,7 +61,8 @@ async def test_blocks_sets_data_sources_and_sensitive_attributes(shop, backend):
         )
         tf("local_sensitive_file", "plain", filename="plain.txt", content="crown-jewels")
         pulumi.export("key", key.private_key_pem)
-        pulumi.export("read", cert.cert_pem.apply(lambda pem: data("tls_certificate", content=pem)["certificates"][0]["subject"]))
+        found = cert.cert_pem.apply(lambda pem: data("tls_certificate", content=pem))
+        pulumi.export("read", found["certificates"][0]["subject"])
         """,
     )
 
@@ -83,7 +84,9 @@ async def test_import_works_out_the_inputs(shop):
     assert changes(await shop.preview()) == {"n": "import"}
     await shop.up()
 
-    plan = await shop.preview(kind=Kind.IMPORT, adopt=ImportSpec("terraform:random:random_string", "word", "abcd"))
+    plan = await shop.preview(
+        kind=Kind.IMPORT, adopt=ImportSpec("terraform:random:random_string", "word", "abcd")
+    )
     await shop.stack.apply(plan)
     with (shop.folder / "__main__.py").open("a") as file:
         file.write("\n" + shop.stack.declaration(plan, step_of(plan, "word")))
@@ -97,7 +100,9 @@ async def test_a_state_of_an_earlier_version_is_upgraded_and_a_later_one_refused
     word = (await shop.up()).outputs["word"]
     file = backend / ".pulumi/stacks/shop/dev.json"
     document = json.loads(file.read_text())
-    [outputs] = (each["outputs"] for each in document["checkpoint"]["latest"]["resources"] if each.get("id") == word)
+    [outputs] = (
+        each["outputs"] for each in document["checkpoint"]["latest"]["resources"] if each.get("id") == word
+    )
 
     # Version 1 had no `numeric`.
     outputs["__terraform"]["version"] = 1
@@ -134,7 +139,7 @@ async def test_an_explicit_provider_and_one_whose_config_is_unknown(shop):
 
 
 MISTAKES = {
-    'tf("random_pet", "x", lenght=2)': 'random_pet "x" (helpers.py:7): unknown attribute lenght\nDid you mean "length"?',
+    'tf("random_pet", "x", lenght=2)': '"x" (helpers.py:7): unknown attribute lenght\nDid you mean "length"?',
     'tf("random_pets", "x")': 'has no resource type random_pets\nDid you mean "random_pet"?',
     'tf("random_string", "x")': "length is required",
     'tf("random_string", "x", length="many")': "length must be a number",

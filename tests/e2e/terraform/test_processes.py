@@ -15,7 +15,9 @@ def providers() -> list[psutil.Process]:
 
 async def test_it_stays_warm_on_a_private_socket_and_is_asked_only_what_is_new(shop, monkeypatch):
     calls, call = [], Process.call
-    monkeypatch.setattr(Process, "call", lambda self, method, *rest: calls.append(method) or call(self, method, *rest))
+    monkeypatch.setattr(
+        Process, "call", lambda self, method, *rest: calls.append(method) or call(self, method, *rest)
+    )
     write(shop, 'tf("random_pet", "a", length=1)\ntf("random_pet", "b", length=2)')
     await shop.up()
     await shop.preview()

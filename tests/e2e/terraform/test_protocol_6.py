@@ -18,7 +18,9 @@ CHART = {
 def shop(offline_shop, cluster, tmp_path):
     offline_shop.namespace = cluster.namespace()
     kubeconfig = write_kubeconfig(cluster.kubeconfig, tmp_path / "kubeconfig", offline_shop.namespace)
-    configure(offline_shop, helm={"version": "~> 3.1", "config": {"kubernetes": {"config_path": str(kubeconfig)}}})
+    configure(
+        offline_shop, helm={"version": "~> 3.1", "config": {"kubernetes": {"config_path": str(kubeconfig)}}}
+    )
     for name, text in CHART.items():
         (offline_shop.folder / "chart" / name).parent.mkdir(exist_ok=True)
         (offline_shop.folder / "chart" / name).write_text(text)
@@ -26,7 +28,10 @@ def shop(offline_shop, cluster, tmp_path):
 
 
 def release(shop, more: str) -> None:
-    write(shop, f'tf("helm_release", "notes", name="notes", namespace="{shop.namespace}", chart="./chart", {more})')
+    write(
+        shop,
+        f'tf("helm_release", "notes", name="notes", namespace="{shop.namespace}", chart="./chart", {more})',
+    )
 
 
 async def test_nested_and_write_only_attributes(shop, cluster):

@@ -1,0 +1,1 @@
+"""Runs `pulumi_aws` programs on Terraform's AWS provider."""
