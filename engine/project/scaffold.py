@@ -17,6 +17,7 @@ from engine.project.splicing import rewrite
 from engine.project.template import PROJECT_FILE, File, read_template
 
 _PLACEHOLDER = re.compile(rb"\$\{(PROJECT|DESCRIPTION)\}")
+_KUBERNETES_SDK = re.compile(rb"pulumi[-_./]kubernetes", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,10 @@ class Template:
     description: str
     settings: tuple[Setting, ...]
     quickstart: str
+
+    @property
+    def is_for_kubernetes(self) -> bool:
+        return any(_KUBERNETES_SDK.search(file.content) for file in self.files.values())
 
 
 def load_template(source: str, base: Path = Path()) -> Template:

@@ -65,6 +65,11 @@ def test_only_an_install_needs_the_toolchain(cli, monkeypatch, tmp_path):
         assert "Installing" not in cli("new", template, "--dir", f"../{template}").stderr
 
 
+def test_the_sandbox_is_offered_only_for_a_program_that_it_can_serve(cli):
+    assert "--sandbox" in cli("new", "wordpress", "--dir", "../blog").stderr
+    assert cli("new", "python", "--dir", "../empty").stderr.endswith("to open the workbench.\n")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("manager", "lock"), [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")])
 def test_new_installs_with_the_package_manager_that_the_template_names(

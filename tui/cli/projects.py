@@ -79,9 +79,8 @@ def new(
         _install(project)
     if loaded.quickstart:
         say(loaded.quickstart.strip())
-    return say(
-        "Run `stackdeck` there to open the workbench, or `stackdeck --sandbox` to try it without a cluster."
-    )
+    other = ", or `stackdeck --sandbox` to try it without a cluster" if loaded.is_for_kubernetes else ""
+    return say(f"Run `stackdeck` there to open the workbench{other}.")
 
 
 def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
