@@ -118,6 +118,14 @@ class ImportSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class TerraformImport:
+    file: str
+    """The absolute path of a Terraform state."""
+    out: str = ""
+    """The name of the file for the program, if the user has chosen one."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """What to plan.
 
@@ -137,6 +145,7 @@ class Request:
     version: int = 0
     """The update that a rollback returns to."""
     adopt: ImportSpec | None = None
+    from_terraform: TerraformImport | None = None
 
     def __post_init__(self) -> None:
         for name in "targets", "excludes", "replaces":

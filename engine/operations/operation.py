@@ -171,6 +171,10 @@ class Operation:
                 )
         elif request.adopt:
             await self._declare_import(await gate.passed(), request.adopt)
+        elif request.from_terraform:
+            from engine.operations.from_terraform import Takeover
+
+            await Takeover(workspace, await gate.passed(), request.from_terraform).run()
 
     async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
         """Protected, so that an update before the code is added can't delete it."""

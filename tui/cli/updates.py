@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from engine.files import write_atomically
-from engine.model.plan import ImportSpec, Kind, Op, Request
+from engine.model.errors import NoProjectError
+from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import Manner, carry_out, make_plan, require_no_changes, require_sound
 from tui.cli.opening import asynchronous, working_stack
 from tui.cli.options import F, common_options, json_option, yes_option
@@ -134,22 +135,46 @@ async def rollback(**flags: Any) -> None:
 
 
 @click.command("import")
-@click.argument("type_", metavar="TYPE")
-@click.argument("name")
-@click.argument("id_", metavar="ID")
+@click.argument("what", nargs=-1, metavar="[TYPE NAME ID]")
+@click.option(
+    "--from-terraform",
+    "state",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Adopt all that this Terraform state has, and write its program.",
+)
+@click.option("-o", "--out", default="", metavar="NAME.py", help="The file for that program.")
 @_options(_applying, _preview_only, common_options)
 @asynchronous
-async def import_(type_: str, name: str, id_: str, **flags: Any) -> None:
-    """Adopt an object as a protected resource, and print the code to add.
+async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: Any) -> None:
+    """Adopt an object as a protected resource, and print the code to add. Or adopt a whole Terraform state.
 
     \b
     stackdeck import kubernetes:apps/v1:Deployment web default/web
+    stackdeck import --from-terraform terraform.tfstate
     """
+    if len(what) != (0 if state else 3):
+        raise click.UsageError("Give either TYPE NAME ID or --from-terraform FILE.")
+    if out and not (state and out.endswith(".py") and Path(out).name == out):
+        raise click.UsageError("--out goes with --from-terraform, and takes a name like network.py.")
+    if state:
+        return await _import_state(TerraformImport(str(state.absolute()), out), Manner(**flags))
     async with working_stack() as stack:
-        plan = await carry_out(
-            stack, Request(Kind.IMPORT, adopt=ImportSpec(type_, name, id_)), Manner(**flags)
-        )
+        plan = await carry_out(stack, Request(Kind.IMPORT, adopt=ImportSpec(*what)), Manner(**flags))
         for step in plan.steps if plan else ():
             if plan and step.op is Op.IMPORT:
                 say("Add this to the program. Until then, updates refuse to delete the resource:")
                 show(paragraph(f"\n{stack.declaration(plan, step)}"))
+    return None
+
+
+async def _import_state(spec: TerraformImport, manner: Manner) -> None:
+    try:
+        async with working_stack() as stack:
+            await carry_out(stack, Request(Kind.IMPORT, from_terraform=spec), manner)
+    except NoProjectError as error:
+        hint = "The program needs a project. Make one with `stackdeck new python`."
+        raise NoProjectError(error.diagnostic.message, hint=hint) from None
+    if not manner.preview_only:
+        say("Terraform's state still lists these objects. From now on, change them with only one of the two.")
+        say("`stackdeck refresh --preview-only` shows whether the providers' settings reach them.")

@@ -3,11 +3,12 @@
 from typing import Any
 
 from engine.model.errors import StackdeckError
-from engine.model.values import Props
+from engine.model.values import Props, Value, has_unknown
 from engine.providers.terraform import cty
 from engine.providers.terraform.client import Client
-from engine.providers.terraform.config import configuration
+from engine.providers.terraform.config import configuration, each_object
 from engine.providers.terraform.diagnostics import is_error, path_of
+from engine.providers.terraform.schema import Field
 from engine.providers.terraform.states import State, is_worth_declaring, public, settable
 from engine.providers.witness import Witness, witnessed
 
@@ -19,37 +20,64 @@ async def inputs_for(client: Client, type_: str, state: State) -> Props:
     """They plan no change, if any do. What can't be read back, such as a password, may stand in the way."""
     block = await client.block(type_)
     plain = cty.untyped(state.value, block.type)
+    fields = {name: field for name, field in block.fields.items() if field.required or name not in _NEVER}
     inputs = {
         name: settable(plain[name], field, zeros=False)
-        for name, field in block.fields.items()
-        if is_worth_declaring(plain[name], field, False)
-        and (field.required or not (name in _NEVER or (field.deprecated and field.computed)))
+        for name, field in fields.items()
+        if is_worth_declaring(plain[name], field, False) and (field.required or not _is_doubtful(name, field))
     }
-    dropped: set[str] = set()
-    widened: set[str] = set()
-    for _ in range(2 * len(block.fields)):
+    untried = {name: _fuller(plain[name], field, inputs.get(name)) for name, field in fields.items()}
+    for _ in range(3 * len(fields)):
         config = configuration(inputs, block, strict=False)
         faulty = _faulty(await client.objections(type_, config), inputs)
         differing = [] if faulty else await _differing(client, type_, state, config)
-        if narrow := [
-            name for name in differing if name not in widened | dropped and block.fields[name].is_settable
-        ]:
-            widened.update(narrow)
-            wider = (name for name in narrow if is_worth_declaring(plain[name], block.fields[name], True))
-            inputs |= {
-                name: settable(plain[name], block.fields[name], zeros=True)
-                for name in wider
-                if name not in _NEVER
-            }
+        if wider := {name: untried[name].pop(0) for name in differing if untried.get(name)}:
+            inputs |= wider
             continue
-        spare = [name for name in faulty or differing if name in inputs and not block.fields[name].required]
-        # Of two that exclude each other, the one that goes is computed, and is the longer: `name_prefix`, not `name`.
-        spare = [name for name in spare if faulty or block.fields[name].computed]
+        spare = [name for name in faulty or differing if name in inputs and not fields[name].required]
+        spare = [name for name in spare if faulty or fields[name].computed]
         if not spare:
             break
-        dropped.add(name := max(spare, key=lambda name: (block.fields[name].computed, len(name))))
-        del inputs[name]
+        # Of two that exclude each other, a computed one goes: a `name` beside `name_prefix`, or the longer.
+        name = max(spare, key=lambda name: (fields[name].computed, f"{name}_prefix" in spare, len(name)))
+        del inputs[name], untried[name]
     return public(inputs, block)
+
+
+def _is_doubtful(name: str, field: Field) -> bool:
+    """It is declared only if the object would change without it."""
+    return field.deprecated or (name == "arn" and field.computed)
+
+
+def _fuller(value: Value, field: Field, first: Value) -> list[Value]:
+    """Other ways to declare it, each with more of what is empty, false or 0. Defaults may say otherwise."""
+    if not _can_be_declared(value, field):
+        return []
+    ways = [first]
+    for way in (
+        settable(value, field, zeros=False),
+        settable(value, field, zeros=True),
+        _in_full(value, field),
+    ):
+        ways += [way] * (way not in ways)
+    return ways[1:]
+
+
+def _can_be_declared(value: Value, field: Field) -> bool:
+    return value is not None and field.is_settable and not field.write_only
+
+
+def _in_full(value: Value, field: Field) -> Value:
+    if (inner := field.inner) is None:
+        return value
+
+    def of_object(item: Value, _: Any) -> Value:
+        if not isinstance(item, dict):
+            return item
+        kept = (name for name, each in inner.fields.items() if _can_be_declared(item[name], each))
+        return {name: _in_full(item[name], inner.fields[name]) for name in kept}
+
+    return each_object(value, field, of_object)
 
 
 def _faulty(objections: list[Any], inputs: Props) -> list[str]:
@@ -58,9 +86,11 @@ def _faulty(objections: list[Any], inputs: Props) -> list[str]:
 
 
 async def _differing(client: Client, type_: str, state: State, config: Props) -> list[str]:
+    """What is merely unknown follows from the others, if there are any."""
     try:
         with witnessed(Witness()):
             planned = (await client.plan(type_, state, config)).state.value
     except StackdeckError:
         return []
-    return [name for name, value in state.value.items() if planned[name] != value]
+    differing = [name for name, value in state.value.items() if planned[name] != value]
+    return [name for name in differing if not has_unknown(planned[name])] or differing

@@ -1,0 +1,87 @@
+"""The provider that stands for each of a state's provider configurations. Their settings are in no state."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Props, conceal, has_secret, reveal
+from engine.providers.terraform.spelling import Names
+from engine.providers.terraform.tfstate.addresses import Part, ProviderAddress, dotted
+from engine.providers.terraform.versions import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    name: str
+    """Of the provider resource."""
+    is_default: bool
+    key: str
+    """The stack's config has its settings under `terraform:KEY`."""
+    given: Props | None
+    """What stands there now."""
+    inputs: Props
+
+    @property
+    def package(self) -> str:
+        """The middle of its types."""
+        return str(self.inputs["name"])
+
+    @property
+    def how_to_set(self) -> str:
+        return f"stackdeck config set --path terraform:{self.key}.config.NAME VALUE"
+
+
+def configurations(
+    addresses: Iterable[ProviderAddress],
+    config: Props,
+    in_use: Mapping[str, Props],
+    locked: Mapping[Source, str],
+) -> dict[ProviderAddress, Configuration]:
+    """`in_use` has the inputs of the stack's default providers, which an import must not change."""
+    packages: dict[Source, str] = {}
+    found, keys = {}, Names()
+    for address in dict.fromkeys(addresses):
+        source = address.source
+        package = packages.get(source) or _package(source, config, in_use, set(packages.values()))
+        packages[source] = package
+        default = _settings(config, package) or {}
+        version = default.get("version") or (
+            in_use[package].get("version") if package in in_use else locked.get(source)
+        )
+        inputs = {"source": str(source), **({"version": version} if version else {})}
+        if address.is_default:
+            name, key = f"default_{package}", package
+        else:
+            alias = [address.alias] if address.alias else []
+            name = dotted((Part(package), *address.module, *alias))
+            key = keys.take(name if re.search(r"\.[\w-]*[A-Za-z0-9]", name, re.ASCII) else f"{name}.alias")
+        given = _settings(config, key)
+        inputs |= {**(given or {}), "name": package}
+        if not address.is_default and has_secret(inputs):
+            # A program is told only that there is a secret somewhere in it.
+            inputs = reveal(inputs) | {"config": conceal(inputs.get("config", {}))}
+        found[address] = Configuration(name, address.is_default, key, given, inputs)
+    return found
+
+
+def _package(source: Source, config: Props, in_use: Mapping[str, Props], taken: set[str]) -> str:
+    """Two namespaces may each have a provider of one name."""
+    whole = re.sub(r"[^a-z0-9]+", "-", f"{source.host} {source.namespace} {source.name}").strip("-")
+    for name in source.name, whole:
+        named = reveal((_settings(config, name) or {}).get("source") or in_use.get(name, {}).get("source"))
+        if name not in taken and (not named or Source.parse(str(named)) == source):
+            return name
+    raise StackdeckError(
+        f"terraform:{source.name} and terraform:{whole} both stand for another provider than {source}",
+        hint="Correct the source of one of them in the stack's config.",
+    )
+
+
+def _settings(config: Props, key: str) -> Props | None:
+    settings = config.get(f"terraform:{key}")
+    if settings is not None and not isinstance(settings, dict):
+        raise StackdeckError(
+            f"the config value terraform:{key} must be a map", hint="It holds source, version and config."
+        )
+    return settings

@@ -1,0 +1,83 @@
+"""What the program says of each resource. Its record is made from the same, so that the two agree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from engine.model.record import Record
+from engine.model.values import Props, Secret, Value
+from engine.providers.terraform.tfstate.addresses import Declared, Module
+from engine.providers.terraform.tfstate.configurations import Configuration
+from engine.providers.terraform.tfstate.file import Instance
+from engine.providers.terraform.tfstate.order import Order
+from engine.providers.terraform.tfstate.references import Origins, references_in
+
+MODULE_TYPE = "terraform:index:Module"
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    instance: Instance
+    provider: Configuration
+    record: Record
+    inputs: Props
+    """With references."""
+    waits_for: tuple[Declared, ...]
+    """What it depends on beside those."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    modules: tuple[Module, ...]
+    """Each after its parent."""
+    resources: tuple[Resource, ...]
+    exports: Props
+    """With references."""
+
+
+def lay_out(
+    order: Order,
+    records: Mapping[Instance, Record],
+    providers: Mapping[Instance, Configuration],
+    outputs: Props,
+) -> Layout:
+    origins, resources = Origins(records), []
+    for instance in order.instances:
+        record, needs = records[instance], set(order.needs[instance])
+        inputs = {name: origins.traced(value, name, needs) for name, value in record.inputs.items()}
+        used = {name: {each.instance for each in references_in(value)} for name, value in inputs.items()}
+        referred = {each for instances in used.values() for each in instances}
+        waits_for = tuple(each for each in order.direct[instance] if not referred >= {*order.blocks[each]})
+        everything = referred.union(*(order.blocks[each] for each in waits_for))
+        record = replace(
+            record,
+            dependencies=tuple(sorted(records[each].urn for each in everything)),
+            property_dependencies={
+                name: tuple(sorted(records[each].urn for each in instances))
+                for name, instances in sorted(used.items())
+                if instances
+            },
+        )
+        resources.append(Resource(instance, providers[instance], record, inputs, waits_for))
+    modules = dict.fromkeys(
+        each.declared.module[: depth + 1]
+        for each in order.instances
+        for depth in range(len(each.declared.module))
+    )
+    # No object depends on an export, so a wrong guess there costs little.
+    trusting = Origins(records, trusting=True)
+    exports = {
+        name: trusting.traced(origins.traced(value, name, order.blocks), name, order.blocks)
+        for name, value in outputs.items()
+    }
+    return Layout(tuple(modules), tuple(resources), exports)
+
+
+def as_exported(value: Value) -> Value:
+    """What is left of a value that a Python program exports: numbers are doubles, and some keys are private."""
+    if isinstance(value, Secret):
+        return Secret(as_exported(value.value))
+    if isinstance(value, dict):
+        return {key: as_exported(item) for key, item in value.items() if not key.startswith("_")}
+    if isinstance(value, list):
+        return list(map(as_exported, value))
+    return int(float(value)) if isinstance(value, int) and abs(value) > 2**53 else value

@@ -1,0 +1,34 @@
+"""Which values of a state are secret: those that are marked, and text into which one of them has been copied."""
+
+from collections.abc import Iterable
+
+from engine.model.paths import PropertyPath
+from engine.model.values import Secret, Value, conceal, leaves, map_leaves
+
+# Shorter text turns up by chance.
+SHORTEST = 8
+
+
+class Secrecy:
+    def __init__(self, sensitive: Iterable[Value]) -> None:
+        texts = (leaf for leaf in leaves(list(sensitive)) if isinstance(leaf, str))
+        self._texts = {text for text in texts if len(text) >= SHORTEST}
+
+    def marked(self, value: Value, paths: Iterable[PropertyPath] = ()) -> Value:
+        for path in paths:
+            value = _concealed_at(value, path)
+        return map_leaves(value, lambda leaf: Secret(leaf) if self._holds_one(leaf) else leaf)
+
+    def _holds_one(self, leaf: Value) -> bool:
+        return isinstance(leaf, str) and len(leaf) >= SHORTEST and any(text in leaf for text in self._texts)
+
+
+def _concealed_at(value: Value, path: PropertyPath) -> Value:
+    """Where the path doesn't fit, as in a set or after an upgrade of the schema, all that is there is secret."""
+    if value in (None, "", [], {}):
+        return value
+    if path and isinstance(value, dict) and isinstance(key := path[0], str):
+        return value | {key: _concealed_at(value[key], path[1:])} if key in value else value
+    if path and isinstance(value, list) and isinstance(at := path[0], int) and 0 <= at < len(value):
+        return [*value[:at], _concealed_at(value[at], path[1:]), *value[at + 1 :]]
+    return conceal(value)

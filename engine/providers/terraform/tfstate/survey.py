@@ -1,0 +1,101 @@
+"""Puts a state's objects to their providers, which upgrade them and say what declares them. None is read."""
+
+from dataclasses import dataclass, replace
+
+import msgpack
+
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, Secret, Value, carry_secrets, conceal, has_secret, leaves, reveal
+from engine.providers.terraform import cty
+from engine.providers.terraform.adoption import inputs_for
+from engine.providers.terraform.config import tidied
+from engine.providers.terraform.provider import TerraformProvider
+from engine.providers.terraform.schema import Block
+from engine.providers.terraform.states import State, Stored, outputs_of, public
+from engine.providers.terraform.tfstate.file import Instance
+from engine.providers.terraform.tfstate.secrecy import Secrecy
+from engine.providers.witness import Witness, witness, witnessed
+
+
+@dataclass(frozen=True, slots=True)
+class Upgraded:
+    instance: Instance
+    provider: TerraformProvider
+    block: Block
+    state: State
+
+    @property
+    def plain(self) -> Props:
+        return dict(cty.untyped(self.state.value, self.block.type))
+
+    @property
+    def sensitive(self) -> list[Value]:
+        """By its schema. Older releases of Terraform don't mark these in the file."""
+        return [each.value for each in leaves(public(self.plain, self.block)) if isinstance(each, Secret)]
+
+
+async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
+    client, type_ = provider.client, instance.declared.type
+    # An identity holds only primitives and lists of them, which need no type to be encoded.
+    identity = msgpack.packb(instance.identity) if instance.identity else b""
+    rest = State(None, instance.private, identity, instance.identity_version)
+    state = await client.upgrade(type_, Stored(instance.attributes, instance.version, rest))
+    if state.value is None:
+        raise StackdeckError("its provider makes nothing of its state")
+    return Upgraded(instance, provider, await client.block(type_), state)
+
+
+async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
+    """Warns if the program that has its inputs won't leave it as it is."""
+    instance, block, state = found.instance, found.block, found.state
+    marked = secrecy.marked(found.plain, instance.sensitive)
+    witness().learn(marked)
+    inputs = await inputs_for(found.provider.client, instance.declared.type, state)
+    inputs = tidied(_exact(carry_secrets(inputs, marked)), block, write_only=False)
+    usual = outputs_of(state, block, inputs)
+    also = {
+        name: conceal(value)
+        for name, value in marked.items()
+        if name != "id" and has_secret(value) and _has_more_secrets(value, usual[name])
+    }
+    outputs = outputs_of(state, block, inputs, also)
+    record = Record(urn, True, state.id, inputs, outputs, additional_secret_outputs=tuple(also))
+    if witness().is_preview and not instance.tainted and not instance.deposed:
+        await _warn_of_changes(found.provider, record)
+    return replace(record, tainted=instance.tainted)
+
+
+def _has_more_secrets(value: Value, other: Value) -> bool:
+    return bool(carry_secrets(other, value) != other)
+
+
+def _exact(value: Value) -> Value:
+    """A program sends each number as a double, so a larger one goes as text."""
+    if isinstance(value, Secret):
+        return Secret(_exact(reveal(value)))
+    if isinstance(value, dict):
+        return {key: _exact(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_exact, value))
+    return str(value) if isinstance(value, int) and abs(value) > 2**53 else value
+
+
+async def _warn_of_changes(provider: TerraformProvider, record: Record) -> None:
+    try:
+        with witnessed(Witness()):
+            await provider.check(record.urn, record.inputs, None, "")
+            diff = await provider.diff(record, record)
+    except StackdeckError as error:
+        witness().warn(
+            f"the state doesn't have all that declares it: {error.diagnostic.message}",
+            "Complete it in the program. A write-only value is in no state.",
+        )
+        return
+    if diff.changed:
+        names = ", ".join(dict.fromkeys(str(path[0]) for path in diff.changed))
+        witness().warn(
+            f"the first preview will {'replace' if diff.replaces else 'update'} it, because of {names}",
+            "No declaration was found that leaves it as it is. Look at it before the first update.",
+        )
