@@ -9,6 +9,7 @@ import pytest
 from engine.sandbox import Sandbox
 from tests.support import sdks
 from tests.support.cluster import Cluster
+from tests.support.processes import is_alive
 
 
 def test_new_lists_the_templates_and_names_them_for_a_wrong_one(cli):
@@ -138,7 +139,7 @@ def test_the_sandbox_starts_keeps_its_own_state_and_is_reset(cli, offline_shop, 
 
         assert "needs a yes" in cli("sandbox", "reset", status=1).stderr
         cli("sandbox", "reset", "--yes")
-        assert not any(each.is_running() and each.status() != "zombie" for each in processes)
+        assert not any(map(is_alive, processes))
         assert cli("history", "--json", "--sandbox").json == []
         assert "was not running" in cli("sandbox", "stop").stderr
     finally:

@@ -9,6 +9,7 @@ import psutil
 import pyte
 import pytest
 
+from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK
 from tests.tui.programs import PARTS, SITE
 
@@ -49,7 +50,7 @@ class Terminal:
             pass
         self.child.close()
         _, alive = psutil.wait_procs(started, timeout=20)
-        assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+        assert list(filter(is_alive, alive)) == []
         return self.child.exitstatus
 
     def _read(self):

@@ -4,19 +4,19 @@ import asyncio
 import json
 import shutil
 
-import psutil
 import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Secret
 from engine.sources import current_digests
 from tests.support import sdks
+from tests.support.processes import children_running, is_alive
 
 slow = pytest.mark.slow
 
 
 def node_processes():
-    return [each for each in psutil.Process().children() if "start.cjs" in " ".join(each.cmdline())]
+    return children_running("start.cjs")
 
 
 def spare(bench):
@@ -161,7 +161,7 @@ def test_a_stuck_program_is_stopped_with_what_it_started_and_its_sources_are_kno
     assert "no progress for 6 s" in notes.errors[0].message
     assert "index.js" in notes.ending.sources
     pid = int(notes.printed[0])
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert not is_alive(pid)
 
 
 @slow

@@ -11,6 +11,7 @@ from engine.model.values import UNKNOWN
 from tests.operations.test_watch import Loop
 from tests.support import sdks
 from tests.support.cluster import wait_for
+from tests.support.processes import command_of, is_alive, kill
 from tests.support.projects import STACKDECK, Shop, changes
 
 slow = pytest.mark.slow
@@ -133,15 +134,14 @@ def test_a_stuck_program_and_what_it_started_do_not_outlive_a_killed_stackdeck(w
     with subprocess.Popen([*STACKDECK, "preview"], cwd=site.folder) as process:
         wait_for((site.folder / "started").exists, "the program to start")
         family = psutil.Process(process.pid).children(recursive=True)
-        names = {each.name() for each in family}
+        commands = list(map(command_of, family))
         process.kill()
 
     def alive():
-        return [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+        return list(filter(is_alive, family))
 
     try:
-        assert "sleep" in names
+        assert "sleep 600" in commands
         wait_for(lambda: not alive(), "the program's processes to end")
     finally:
-        for each in alive():
-            each.kill()
+        kill(alive())

@@ -7,10 +7,11 @@ import psutil
 
 from engine.providers.terraform.process import Process
 from tests.e2e.terraform.scenes import write
+from tests.support.processes import children_running
 
 
 def providers() -> list[psutil.Process]:
-    return [each for each in psutil.Process().children() if each.name().startswith("terraform-prov")]
+    return children_running("terraform-provider-")
 
 
 async def test_it_stays_warm_on_a_private_socket_and_is_asked_only_what_is_new(shop, monkeypatch):
@@ -30,8 +31,9 @@ async def test_it_stays_warm_on_a_private_socket_and_is_asked_only_what_is_new(s
     assert calls == []
 
     process.kill()
-    while providers():
+    while psutil.pid_exists(process.pid):
         await asyncio.sleep(0.02)
+    await asyncio.sleep(0.1)
     shop.edit("length=2", "length=3")
     await shop.up()
     assert "GetProviderSchema" not in calls
