@@ -141,10 +141,23 @@ class Takeover:
                 f"the provider {chosen.key} has no settings but those of its environment",
                 f"A state has none. If it had a `provider` block, copy each with `{chosen.how_to_set}`.",
             )
-        for name in ("source", "version") if is_new or not chosen.is_default else ():
-            if name in inputs and name not in (chosen.given or {}):
-                self._settings[f"terraform:{chosen.key}.{name}"] = inputs[name]
+        if is_new or not chosen.is_default:
+            self._pin(chosen, inputs)
         return replace(chosen, inputs=inputs)
+
+    def _pin(self, chosen: Configuration, inputs: Props) -> None:
+        key, given = f"{TERRAFORM}:{chosen.key}", chosen.given or {}
+        lacking = {
+            name: inputs[name] for name in ("source", "version") if name in inputs and name not in given
+        }
+        if not self._start.settings.is_inherited(key):
+            self._settings |= {f"{key}.{name}": value for name, value in lacking.items()}
+        elif lacking:
+            raise StackdeckError(
+                f"{key} doesn't say which provider it is for",
+                hint=f"Add {' and '.join(f'`{name}: {value}`' for name, value in lacking.items())} to it.",
+                location=self._start.settings.locations[key],
+            )
 
     async def _survey(self, state: StateFile) -> tuple[dict[Instance, Record], Secrecy]:
         # It needs the extra, and the providers have said so by now if that is missing.
@@ -219,7 +232,16 @@ class Takeover:
     def _place(self, entry: Path, code: str) -> Placement:
         out = self._spec.out
         self._sources[str(entry)] = digest(str(entry))
-        return place(entry, code, out.removesuffix(".py") or _MODULE, may_be_entry=not out)
+        placement = place(entry, code, out.removesuffix(".py") or _MODULE, may_be_entry=not out)
+        urns = set(map(self._urn, self._chosen))
+        old = next((each for each in self._start.snapshot.records if each.urn in urns), None)
+        # The program is written before the records, so it has them already, though edited since.
+        if old and placement.addition:
+            raise StackdeckError(
+                f"{old.urn.label} has been imported already, and a second program would declare it twice",
+                hint=f"To have the program written anew, move {entry.name} out of the way.",
+            )
+        return placement
 
     # Telling
 

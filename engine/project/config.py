@@ -72,6 +72,10 @@ class StackSettings:
     def masked(self) -> Props:
         return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
 
+    def is_inherited(self, key: str) -> bool:
+        """Whether it comes from the project's file, so that setting a part of it for the stack could hide the rest."""
+        return key in self.locations and self.locations[key].path != self.project.label(self.file)
+
     def decrypt(self, keyring: Keyring) -> Config:
         """The config for a run, checked against the project's declarations."""
         # Before the passphrase is asked for, so that nobody types it in vain.

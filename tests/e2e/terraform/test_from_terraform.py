@@ -240,8 +240,36 @@ async def test_importing_again_finishes_an_import_that_was_cut_short(shop, small
 
     assert files_in(shop.folder) == before
     assert not (await shop.preview()).has_work
+    shop.edit("import pulumi", "import pulumi  # Edited.")
+    assert "has been imported already" in await refusal(shop, small)
     await shop.up(replaces=(records(shop)["db"].urn,))
     assert "has a resource of this name already" in await refusal(shop, small)
+
+
+async def test_a_program_that_cannot_be_written_leaves_the_state_without_its_resources(shop, small):
+    plan = await shop.preview(**importing(small, "older.py"))
+    (shop.folder / "older.py").symlink_to(shop.folder / "Pulumi.yaml/nowhere")
+
+    report = await shop.stack.apply(plan)
+
+    assert not report.update.succeeded
+    assert (records(shop), (shop.folder / "__main__.py").read_text()) == ({}, "")
+    (shop.folder / "older.py").unlink()
+    await shop.up(**importing(small, "older.py"))
+    assert not (await shop.preview()).has_work
+
+
+async def test_settings_in_the_projects_file_are_not_hidden(shop, small):
+    project = (
+        "name: shop\nruntime: python\nconfig:\n  terraform:random:\n    value: {source: hashicorp/random}\n"
+    )
+    (shop.folder / "Pulumi.yaml").write_text(project)
+    assert "Add `version: 3.9.0` to it" in await refusal(shop, small)
+
+    shop.edit("}", ", version: 3.9.0}", "Pulumi.yaml")
+    await shop.up(**importing(small))
+
+    assert "terraform:" not in (shop.folder / "Pulumi.dev.yaml").read_text()
 
 
 async def test_an_object_that_the_stack_has_under_another_name_is_refused(shop, small):

@@ -40,8 +40,9 @@ def configurations(
 ) -> dict[ProviderAddress, Configuration]:
     """`in_use` has the inputs of the stack's default providers, which an import must not change."""
     packages: dict[Source, str] = {}
-    found, keys = {}, Names()
-    for address in dict.fromkeys(addresses):
+    distinct = list(dict.fromkeys(addresses))
+    found, keys = {}, Names(each.source.name for each in distinct)
+    for address in distinct:
         source = address.source
         package = packages.get(source) or _package(source, config, in_use, set(packages.values()))
         packages[source] = package
@@ -55,7 +56,7 @@ def configurations(
         else:
             alias = [address.alias] if address.alias else []
             name = dotted((Part(package), *address.module, *alias))
-            key = keys.take(name if re.search(r"\.[\w-]*[A-Za-z0-9]", name, re.ASCII) else f"{name}.alias")
+            key = keys.take(name)
         given = _settings(config, key)
         inputs |= {**(given or {}), "name": package}
         if not address.is_default and has_secret(inputs):
