@@ -52,6 +52,7 @@ from engine.toolchains import entry_file
 from engine.tools import Progress
 
 if TYPE_CHECKING:
+    from engine.operations.sdks import AddedSdk
     from engine.operations.watch import SaveWatcher
 
 __all__ = [
@@ -179,6 +180,24 @@ class OpenProject:
         if old_file.exists():
             old_file.rename(new_file)
         selection.select_stack(self.project, self.backend_url, new_name)
+
+    async def add_sdk(
+        self,
+        name: str,
+        stack: str | None,
+        source: str,
+        version: str,
+        progress: Progress,
+        *,
+        force: bool = False,
+    ) -> "AddedSdk":
+        """It needs no stack, and no passphrase."""
+        from engine.operations.sdks import add_terraform_sdk
+
+        stack = stack or os.environ.get("PULUMI_STACK") or await asyncio.to_thread(self.selected)
+        stack = stack and await asyncio.to_thread(self._existing, stack)
+        flags = {key: value for key, value in (("source", source), ("version", version)) if value}
+        return await add_terraform_sdk(self.project, stack, name, flags, progress, force=force)
 
     def open(self, name: str | None = None) -> "Stack":
         """The stack of that name, else of PULUMI_STACK, else the selected one."""

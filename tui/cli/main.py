@@ -27,6 +27,7 @@ _COMMANDS = {
     "history": ("history", "history", "List past updates, or compare two."),
     "config": ("config", "config", "Show and set the stack's config."),
     "plugin": ("plugins", "plugin", "Manage Pulumi's provider plugins."),
+    "sdk": ("sdk", "sdk", "Write a typed package for a Terraform provider."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
     "login": ("projects", "login", "Choose where state is kept."),
     "logout": ("projects", "logout", "Forget the last login."),

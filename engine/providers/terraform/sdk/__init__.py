@@ -1,0 +1,1 @@
+"""From a provider's schema to a typed Python package."""
