@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from engine.crypto import Keyring, Vault
 from engine.model.errors import StackdeckError
-from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target
+from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import Secret, reveal
 from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
@@ -69,4 +69,5 @@ def _read_request(data: Json) -> Request:
         renames=tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in data["renames"]),
         version=data["version"],
         adopt=data["adopt"] and ImportSpec(**data["adopt"]),
+        from_terraform=TerraformImport(**data["from_terraform"]) if data.get("from_terraform") else None,
     )

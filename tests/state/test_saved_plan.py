@@ -5,7 +5,18 @@ import pytest
 
 from engine.crypto import Keyring, Vault
 from engine.model.errors import PassphraseError, StackdeckError
-from engine.model.plan import Basis, ImportSpec, Kind, Op, Plan, Rename, Request, Step, Target
+from engine.model.plan import (
+    Basis,
+    ImportSpec,
+    Kind,
+    Op,
+    Plan,
+    Rename,
+    Request,
+    Step,
+    Target,
+    TerraformImport,
+)
 from engine.model.values import UNKNOWN, Secret
 from engine.state.saved_plan import dump_plan, load_plan
 from tests.state.samples import FULL_STEP, PROVIDER, ROOT, box
@@ -20,6 +31,7 @@ REQUEST = Request(
     renames=(Rename(box("a").urn, box("b").urn),),
     version=3,
     adopt=ImportSpec("cloud:index:Box", "a", "1"),
+    from_terraform=TerraformImport("/terraform.tfstate", "older.py"),
 )
 BASIS = Basis(
     "state", "config", {"__main__.py": "f00dfeed", "absent": ""}, {PROVIDER.urn: Target("u", "a", "l")}

@@ -97,6 +97,17 @@ def test_providers_of_one_name_from_two_namespaces_stay_apart():
     ]
 
 
+def test_an_alias_and_a_module_of_one_name_have_a_provider_each():
+    addresses = map(ProviderAddress.parse, [f"{AWS}.net", f"module.net.{AWS}"])
+
+    found = configurations(addresses, {}, {}, {}).values()
+
+    assert [(each.name, each.key) for each in found] == [
+        ("aws.net", "aws_net"),
+        ("module.net.aws", "module_net_aws"),
+    ]
+
+
 def test_a_dependency_stays_in_its_own_instance_of_a_module():
     vpcs = [instance(f"module.m[{at}].aws_vpc.a") for at in range(2)]
     subnet = instance("module.m[1].aws_subnet.a", "module.m.aws_vpc.a")

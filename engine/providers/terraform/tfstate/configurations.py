@@ -55,7 +55,7 @@ def configurations(
             name, key = f"default_{package}", package
         else:
             alias = [address.alias] if address.alias else []
-            name = dotted((Part(package), *address.module, *alias))
+            name = "".join(f"module.{part}." for part in address.module) + dotted((Part(package), *alias))
             key = keys.take(name)
         given = _settings(config, key)
         inputs |= {**(given or {}), "name": package}
