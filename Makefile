@@ -33,11 +33,12 @@ go-sdks: $(INSTALLED_DEV)
 
 providers: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.terraform
+	$(BIN)/python -m tests.support.sshd
 
 large-providers: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.terraform --all
 
-bench: $(INSTALLED_DEV) tools sdks go-sdks large-providers
+bench: $(INSTALLED_DEV) tools sdks go-sdks providers large-providers
 	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(INSTALLED_DEV) tools

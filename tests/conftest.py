@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["tests.support.cluster", "tests.support.projects"]
+pytest_plugins = ["tests.support.cluster", "tests.support.projects", "tests.support.sshd"]
 
 _INHERITED = (
     "PULUMI_",
@@ -20,6 +20,8 @@ _INHERITED = (
     "GOOGLE_",
     "ARM_",
     "SAKURA",
+    "SSH_",
+    "BOLT_",
     "EDITOR",
     "VISUAL",
 )

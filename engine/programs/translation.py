@@ -26,7 +26,11 @@ class Translations:
         # The entry keeps the object alive, so its id can't come to mean another.
         known = self._outputs.get(id(outputs))
         if known is None:
-            public = {key: value for key, value in outputs.items() if key not in ("__inputs", PARTS, TERRAFORM_STATE)}
+            public = {
+                key: value
+                for key, value in outputs.items()
+                if key not in ("__inputs", PARTS, TERRAFORM_STATE)
+            }
             known = self._outputs.put(id(outputs), (outputs, write_props(public).SerializeToString()))
         return Struct.FromString(known[1])
 

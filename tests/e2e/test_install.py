@@ -123,7 +123,12 @@ def canonical(requirement: str) -> str:
 
 
 def test_every_import_is_a_declared_dependency():
-    extra = PROJECT["project"]["optional-dependencies"]["terraform"]
+    extra = [
+        each
+        for name, them in PROJECT["project"]["optional-dependencies"].items()
+        if name != "dev"
+        for each in them
+    ]
     declared = set(map(canonical, [*PROJECT["project"]["dependencies"], *extra]))
     # Each is released in step with a declared one, which pins its version.
     declared |= {"botocore", "protobuf"}

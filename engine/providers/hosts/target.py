@@ -1,0 +1,121 @@
+"""A host, and the way to it. The options have the names that Bolt gives them."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from engine.model.errors import StackdeckError
+from engine.model.values import UNKNOWN, Props, Secret, conceal, has_unknown, reveal
+
+SSH, LOCAL = "ssh", "local"
+ACCEPT_NEW = "accept-new"
+
+_SHARED: dict[str, Any] = {
+    "cleanup": bool,
+    "interpreters": dict,
+    "run-as": str,
+    "run-as-command": list,
+    "sudo-executable": str,
+    "sudo-password": str,
+    "tmpdir": str,
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    LOCAL: _SHARED,
+    SSH: _SHARED
+    | {
+        "connect-timeout": int | float,
+        "host": str,
+        "host-key": str,
+        "host-key-check": bool | str,
+        "load-config": bool,
+        "password": str,
+        "port": int,
+        "private-key": str | dict,
+        "proxyjump": str,
+        "user": str,
+    },
+}
+_CREDENTIALS = ("password", "sudo-password")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    transport: str = SSH
+    options: Props = field(default_factory=dict)
+    """Of that transport. Credentials are secret. In a preview, any may be unknown."""
+    vars: Props = field(default_factory=dict)
+    facts: Props = field(default_factory=dict)
+    features: frozenset[str] = frozenset()
+    uri: str = ""
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return reveal(self.options.get(name, default))
+
+    @property
+    def is_known(self) -> bool:
+        return not has_unknown(self.options)
+
+
+def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> Target:
+    """`config` is as in an inventory: a transport, and options under each transport's name. The URI overrides it."""
+    transport, from_uri = _parse(uri) if uri else ("", {})
+    transport = transport or config.get("transport") or (LOCAL if uri == "localhost" else SSH)
+    if transport not in _OPTIONS:
+        raise StackdeckError(f"{name}: the transport {transport} is not supported", hint="Use ssh or local.")
+    options = {**(config.get(transport) or {}), **(from_uri if transport == SSH else {})}
+    options = {key: _checked(name, transport, key, each) for key, each in options.items() if each is not None}
+    if transport == SSH and not options.get("host"):
+        raise StackdeckError(f"{name} has no address", hint="Give it a uri, or a host among its ssh options.")
+    return Target(name, transport, options, uri=uri, **data)
+
+
+def without_password(uri: str) -> str:
+    """For a name, which is shown."""
+    login, at, place = uri.rpartition("@")
+    scheme, slashes, login = login.rpartition("://")
+    return f"{scheme}{slashes}{login.partition(':')[0]}{at}{place}"
+
+
+def _parse(uri: str) -> tuple[str, Props]:
+    try:
+        parts = urlsplit(uri if "://" in uri else f"//{uri}")
+        user, password = (unquote(each) if each else None for each in (parts.username, parts.password))
+        found = {"host": parts.hostname, "port": parts.port, "user": user, "password": password}
+        if parts.path.strip("/") or parts.query or parts.fragment or any(each.isspace() for each in uri):
+            raise ValueError(uri)
+    except ValueError:
+        raise StackdeckError(
+            f"{without_password(uri)!r} is neither in the inventory nor an address",
+            hint="Write it like web1.example.com, admin@192.0.2.7:2222 or ssh://[2001:db8::7].",
+        ) from None
+    return parts.scheme, {key: value for key, value in found.items() if value}
+
+
+def _checked(name: str, transport: str, key: str, value: Any) -> Any:
+    known, plain = _OPTIONS[transport], reveal(value)
+    if key not in known:
+        close = difflib.get_close_matches(str(key), known, 1)
+        raise StackdeckError(
+            f"{name}: the {transport} option {key} is not supported",
+            hint=f'Did you mean "{close[0]}"?' if close else f"These are: {', '.join(sorted(known))}.",
+        )
+    if plain is UNKNOWN:
+        return value
+    is_sound = isinstance(plain, known[key]) and (not isinstance(plain, bool) or issubclass(bool, known[key]))
+    match key:
+        case "port":
+            is_sound = is_sound and 0 < plain < 65536
+        case "host-key-check":
+            is_sound = plain in (True, False, ACCEPT_NEW)
+        case "private-key" if isinstance(plain, dict):
+            is_sound = plain.keys() == {"key-data"}
+        case "run-as-command":
+            is_sound = is_sound and bool(plain) and all(isinstance(each, str) for each in plain)
+    if not is_sound:
+        raise StackdeckError(f"{name}: the {transport} option {key} has a value that it doesn't take")
+    if key == "private-key" and isinstance(plain, dict):
+        return {"key-data": Secret(plain["key-data"])}
+    return conceal(value) if key in _CREDENTIALS else value

@@ -1,0 +1,146 @@
+"""What every transport does alike: becoming another user, handing a job over, and gathering its output."""
+
+import asyncio
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Protocol
+
+from engine.model.errors import StackdeckError
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.errors import CutOffError, EscalationError
+from engine.providers.hosts.transport.job import BOOTSTRAP, READY, Job, OnLine, Ran
+
+_MOST_OUTPUT = 64 << 20
+_LONGEST_LINE = 1 << 16
+_SECONDS_TO_START = 60
+
+
+class Reader(Protocol):
+    async def read(self, n: int, /) -> bytes: ...
+
+
+class Child(Protocol):
+    """A process on the host."""
+
+    @property
+    def stdout(self) -> Reader: ...
+
+    @property
+    def stderr(self) -> Reader: ...
+
+    async def send(self, data: bytes, *, is_last: bool) -> None:
+        """One that has stopped reading is no error."""
+
+    async def status(self) -> int | None:
+        """None if the connection was lost."""
+
+
+class Connection(ABC):
+    """It may be shared by targets that differ only in what is not needed to log in."""
+
+    user: str
+    """Who is logged in."""
+
+    @abstractmethod
+    def start(self, command: Sequence[str] | None) -> AbstractAsyncContextManager[Child]:
+        """None gives BOOTSTRAP to the login shell. A process that is still running at the end is told to stop."""
+
+    @property
+    def is_open(self) -> bool:
+        return True
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def runs_as(self, target: Target, run_as: str = "") -> str:
+        """Empty for the user who is logged in."""
+        wanted: str = run_as or target.option("run-as", "")
+        return "" if wanted == self.user else wanted
+
+    async def run(self, target: Target, job: Job, on_line: OnLine | None = None) -> Ran:
+        payload, prompt = job.payload(), f"stackdeck-{secrets.token_hex(8)}:"
+        async with self.start(self._command(target, job, prompt)) as child:
+            early = await self._await_shell(target, job, child, prompt)
+            output = _Output(on_line)
+            output.take(early, is_error=True)
+            work = [
+                child.send(payload, is_last=True),
+                output.drain(child.stdout, False),
+                output.drain(child.stderr, True),
+            ]
+            tasks = list(map(asyncio.ensure_future, work))
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+            status = await child.status()
+        if status is None:
+            raise CutOffError(f"the connection to {target.name} was lost while it worked")
+        return Ran(status, *map(bytes, (*output.streams, output.merged)))
+
+    def _command(self, target: Target, job: Job, prompt: str) -> list[str] | None:
+        user, shell = self.runs_as(target, job.run_as), [job.shell or "/bin/sh", "-c", BOOTSTRAP]
+        if not user:
+            return shell if job.shell else None
+        if custom := target.option("run-as-command"):
+            return [*custom, user, *shell]
+        asking = ["-S", "-p", prompt] if target.option("sudo-password") else ["-n"]
+        # The folder of the user who logged in may be closed to the other.
+        return [
+            target.option("sudo-executable", "sudo"),
+            *asking,
+            "-H",
+            "-u",
+            user,
+            *shell[:2],
+            f"cd 2>/dev/null; {BOOTSTRAP}",
+        ]
+
+    async def _await_shell(self, target: Target, job: Job, child: Child, prompt: str) -> bytes:
+        """Until then, whatever is sent could be taken for a password. Gives what was said afterwards."""
+        said, has_answered, user = b"", False, self.runs_as(target, job.run_as)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_START):
+                while len(said) < _LONGEST_LINE and (more := await child.stderr.read(_LONGEST_LINE)):
+                    _, ready, rest = (said := said + more).partition(f"{READY}\n".encode())
+                    if ready:
+                        return rest
+                    if prompt.encode() in said and has_answered:
+                        raise EscalationError(f"sudo on {target.name} refused the sudo-password")
+                    if prompt.encode() in said:
+                        said, has_answered = b"", True
+                        await child.send(f"{target.option('sudo-password')}\n".encode(), is_last=False)
+        words = said.decode(errors="replace").strip()[-1000:] or "it gave no answer"
+        if user and self.is_open:
+            hint = "Set the option sudo-password, or let that user sudo without one." * ("password" in words)
+            raise EscalationError(f"can't become {user} on {target.name}: {words}", hint=hint)
+        raise StackdeckError(f"can't start a shell on {target.name}: {words}")
+
+
+class _Output:
+    def __init__(self, on_line: OnLine | None) -> None:
+        self.streams = bytearray(), bytearray()
+        self.merged = bytearray()
+        self._on_line = on_line
+        self._unfinished = [b"", b""]
+
+    async def drain(self, reader: Reader, is_error: bool) -> None:
+        while data := await reader.read(_LONGEST_LINE):
+            self.take(data, is_error=is_error)
+        if self._on_line and self._unfinished[is_error]:
+            self._on_line(self._unfinished[is_error].decode(errors="replace"), is_error)
+
+    def take(self, data: bytes, *, is_error: bool) -> None:
+        self.streams[is_error].extend(data)
+        self.merged.extend(data)
+        if len(self.merged) > _MOST_OUTPUT:
+            raise StackdeckError(f"it printed more than {_MOST_OUTPUT >> 20} MiB, and was stopped")
+        if self._on_line:
+            # Whole lines only, or a secret could be cut in two before it is masked.
+            *lines, self._unfinished[is_error] = (self._unfinished[is_error] + data).split(b"\n")
+            for line in lines:
+                text = line.decode(errors="replace") if len(line) <= _LONGEST_LINE else "(a very long line)"
+                self._on_line(text.rstrip("\r").rpartition("\r")[2], is_error)

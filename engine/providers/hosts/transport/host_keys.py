@@ -1,0 +1,79 @@
+"""Whether the key that a server shows is the one that it should have."""
+
+from pathlib import Path
+from typing import Any
+
+import asyncssh
+
+from engine.providers.hosts.target import ACCEPT_NEW
+from engine.providers.hosts.transport.errors import HostKeyError
+
+_USERS_FILES = ("~/.ssh/known_hosts", "~/.ssh/known_hosts2")
+_SYSTEMS_FILES = ("/etc/ssh/ssh_known_hosts",)
+
+
+class Doorkeeper(asyncssh.SSHClient):
+    """For one attempt to connect. Making it blocks."""
+
+    def __init__(self, config: Any, policy: bool | str, given: str) -> None:
+        """`given` keys are the only ones that count, if there are any."""
+        self.offered: asyncssh.SSHKey | None = None
+        self._policy = policy
+        self._is_given = bool(given)
+        self._is_known = False
+        self._pattern = ""
+        users = config.get("UserKnownHostsFile") or _USERS_FILES
+        self._file = Path(users[0]).expanduser()
+        files = [
+            Path(each).expanduser() for each in (*users, *config.get("GlobalKnownHostsFile", _SYSTEMS_FILES))
+        ]
+        text = "\n".join(each.read_text(errors="replace") for each in files if each.is_file())
+        self._known = asyncssh.import_known_hosts("")
+        for line in (f"* {each}" for each in given.strip().splitlines()) if given else text.splitlines():
+            # OpenSSH too passes over a line that it can't read.
+            try:
+                self._known.load(line)
+            except ValueError:
+                continue
+
+    def known_keys(self, host: str, address: str, port: int | None) -> Any:
+        self._pattern = f"[{host}]:{port}" if port else host
+        # An address may have been another server's, so as in OpenSSH only the name counts.
+        found = self._known.match(host, "", port)
+        self._is_known = any(found)
+        return found
+
+    def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
+        """Asked only about a key that is not among the known ones."""
+        self.offered = key
+        if self._is_given or self._is_known or self._policy != ACCEPT_NEW:
+            return not self._is_given and self._policy is False
+        try:
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._file.open("a+b") as file:
+                file.seek(max(0, file.tell() - 1))
+                gap = b"\n" * (file.read(1) not in (b"", b"\n"))
+                file.write(gap + f"{self._pattern} ".encode() + key.export_public_key())
+        except OSError:
+            return False
+        return True
+
+    @property
+    def has_expectations(self) -> bool:
+        return self._is_given or self._is_known
+
+    def refusal(self, name: str) -> HostKeyError:
+        shown = f" It shows {self.offered.get_fingerprint()}." if self.offered else ""
+        if self._is_given:
+            return HostKeyError(f"{name} doesn't have the key that its option host-key gives.{shown}")
+        if self._is_known:
+            return HostKeyError(
+                f"the host key of {name} has changed, so someone may be in between.{shown}",
+                hint=f"If you know why it has, run: ssh-keygen -R '{self._pattern}'",
+            )
+        if self._policy == ACCEPT_NEW:
+            return HostKeyError(f"the host key of {name} can't be added to {self._file}")
+        return HostKeyError(
+            f"the host key of {name} is not known.{shown}",
+            hint=f"Give it as the option host-key, or pin the first one with `host-key-check: {ACCEPT_NEW}`.",
+        )

@@ -1,0 +1,70 @@
+"""This machine as a target."""
+
+import asyncio
+import getpass
+import os
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.providers.hosts.transport.connection import Child, Connection
+from engine.providers.hosts.transport.job import BOOTSTRAP
+from engine.tasks import uninterrupted
+
+_SECONDS_TO_END = 5
+
+
+class _Process:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin is not None
+        assert process.stdout is not None
+        assert process.stderr is not None
+        self.stdout, self.stderr, self._stdin, self._process = (
+            process.stdout,
+            process.stderr,
+            process.stdin,
+            process,
+        )
+
+    async def send(self, data: bytes, *, is_last: bool) -> None:
+        with suppress(ConnectionError):
+            self._stdin.write(data)
+            await self._stdin.drain()
+        if is_last:
+            self._stdin.close()
+
+    async def status(self) -> int:
+        status = await self._process.wait()
+        return 128 - status if status < 0 else status
+
+    async def end(self) -> None:
+        self._stdin.close()
+        for each in signal.SIGTERM, signal.SIGKILL:
+            if self._process.returncode is None:
+                with suppress(OSError, TimeoutError):
+                    os.killpg(self._process.pid, each)
+                    await asyncio.wait_for(self._process.wait(), _SECONDS_TO_END)
+
+
+class LocalConnection(Connection):
+    def __init__(self, folder: Path) -> None:
+        self.user = getpass.getuser()
+        self._folder = folder
+
+    @asynccontextmanager
+    async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
+        command, pipe = command or ["/bin/sh", "-c", BOOTSTRAP], asyncio.subprocess.PIPE
+        try:
+            child = _Process(
+                await asyncio.create_subprocess_exec(
+                    *command, cwd=self._folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                )
+            )
+        except OSError as error:
+            raise StackdeckError(f"can't run {command[0]}: {error.strerror}") from None
+        try:
+            yield child
+        finally:
+            await uninterrupted(child.end())

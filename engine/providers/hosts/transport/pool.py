@@ -1,0 +1,95 @@
+"""One kept connection for each host."""
+
+import asyncio
+import importlib
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.values import fingerprint
+from engine.providers.hosts.target import LOCAL, Target
+from engine.providers.hosts.transport.connection import Connection
+from engine.providers.hosts.transport.errors import UnreachableError
+from engine.providers.hosts.transport.job import Job, OnLine, Ran
+from engine.providers.hosts.transport.local import LocalConnection
+
+_AFTER_LOGIN = (
+    "cleanup",
+    "interpreters",
+    "run-as",
+    "run-as-command",
+    "sudo-executable",
+    "sudo-password",
+    "tmpdir",
+)
+_SECONDS_BETWEEN_TRIES = 1
+
+
+class Connections:
+    def __init__(self, folder: Path) -> None:
+        """`folder` is where a local job starts, and where a key's relative path does."""
+        self._folder = folder
+        self._opening: dict[bytes, asyncio.Task[Connection]] = {}
+
+    async def run(self, target: Target, job: Job, on_line: OnLine | None = None) -> Ran:
+        connection = await self.to(target)
+        # A kept connection may turn out to have died. The job has then not begun.
+        with suppress(UnreachableError):
+            return await connection.run(target, job, on_line)
+        return await (await self.to(target)).run(target, job, on_line)
+
+    async def to(self, target: Target) -> Connection:
+        key = fingerprint(
+            [target.transport, {k: v for k, v in target.options.items() if k not in _AFTER_LOGIN}]
+        )
+        opening = self._opening.get(key)
+        if opening is None or (opening.done() and not _is_usable(opening)):
+            _close(opening)
+            opening = self._opening[key] = asyncio.create_task(self._open(target))
+            opening.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(opening)
+
+    async def wait_for(self, target: Target, seconds: float, on_wait: Callable[[str], None]) -> Connection:
+        """For a server that may still be starting."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return await self.to(target)
+            except UnreachableError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                on_wait(f"waiting for SSH ({error.diagnostic.message})")
+                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+
+    async def _open(self, target: Target) -> Connection:
+        if target.transport == LOCAL:
+            return LocalConnection(self._folder)
+        try:
+            # It takes 0.5 s.
+            ssh = await asyncio.to_thread(importlib.import_module, "engine.providers.hosts.transport.ssh")
+        except ModuleNotFoundError as error:
+            raise missing_extra(error) from None
+        connection: Connection = await ssh.SshConnection.open(target, self._folder)
+        return connection
+
+    def close(self) -> None:
+        while self._opening:
+            _close(self._opening.popitem()[1])
+
+
+def missing_extra(error: ModuleNotFoundError) -> StackdeckError:
+    return StackdeckError(
+        f"this needs Stackdeck's extra `hosts`: {error.name} is missing",
+        hint="Install Stackdeck again, as in `uv tool install --force '.[hosts]'`.",
+    )
+
+
+def _is_usable(opening: asyncio.Task[Connection]) -> bool:
+    return not opening.cancelled() and not opening.exception() and opening.result().is_open
+
+
+def _close(opening: asyncio.Task[Connection] | None) -> None:
+    if opening and not opening.cancel() and not opening.cancelled() and not opening.exception():
+        opening.result().close()

@@ -1,0 +1,176 @@
+"""One SSH connection, on which each job is a channel."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import asyncssh
+
+from engine.model.errors import StackdeckError
+from engine.providers.hosts.target import SSH, Target, make_target
+from engine.providers.hosts.transport.connection import Child, Connection
+from engine.providers.hosts.transport.errors import ConnectError, LoginError, UnreachableError
+from engine.providers.hosts.transport.host_keys import Doorkeeper
+from engine.providers.hosts.transport.job import BOOTSTRAP
+
+# OpenSSH allows ten, and frees one a moment after it has ended.
+_MOST_CHANNELS = 8
+_MOST_JUMPS = 8
+_CONNECT_SECONDS = 10
+_KEEPALIVE = {"keepalive_interval": 15, "keepalive_count_max": 4}
+
+
+class _Reader:
+    def __init__(self, stream: asyncssh.SSHReader[bytes]) -> None:
+        self._stream = stream
+
+    async def read(self, n: int, /) -> bytes:
+        with suppress(OSError, asyncssh.Error):
+            return await self._stream.read(n)
+        return b""
+
+
+class _Process:
+    def __init__(self, process: asyncssh.SSHClientProcess[bytes]) -> None:
+        self.stdout, self.stderr, self._process = _Reader(process.stdout), _Reader(process.stderr), process
+
+    async def send(self, data: bytes, *, is_last: bool) -> None:
+        with suppress(OSError, asyncssh.Error):
+            self._process.stdin.write(data)
+            if is_last:
+                self._process.stdin.write_eof()
+
+    async def status(self) -> int | None:
+        await self._process.wait_closed()
+        status = self._process.returncode
+        return 128 - status if status and status < 0 else status
+
+
+class SshConnection(Connection):
+    def __init__(self, name: str, hops: list[asyncssh.SSHClientConnection]) -> None:
+        self.user = hops[-1].get_extra_info("username")
+        self._name = name
+        self._hops = hops
+        self._channels = asyncio.Semaphore(_MOST_CHANNELS)
+
+    @classmethod
+    async def open(cls, target: Target, folder: Path) -> Self:
+        hops: list[asyncssh.SSHClientConnection] = []
+        try:
+            await _reach(target, folder, hops, 0)
+        except BaseException:
+            for hop in hops:
+                hop.abort()
+            raise
+        return cls(target.name, hops)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._hops[-1].is_closed()
+
+    def close(self) -> None:
+        for hop in reversed(self._hops):
+            hop.close()
+
+    @asynccontextmanager
+    async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
+        async with self._channels:
+            try:
+                line = f"exec {shlex.join(command)}" if command else BOOTSTRAP
+                process: asyncssh.SSHClientProcess[Any] = await self._hops[-1].create_process(
+                    line, encoding=None, request_pty=False
+                )
+            except (OSError, asyncssh.Error) as error:
+                kind = ConnectError if self.is_open else UnreachableError
+                raise kind(f"can't start a command on {self._name}: {_words(error)}") from None
+            try:
+                yield _Process(process)
+            finally:
+                if process.returncode is None:
+                    with suppress(OSError, asyncssh.Error):
+                        process.terminate()
+                process.close()
+
+
+async def _reach(target: Target, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int) -> None:
+    """Adds the connections to its jump hosts, and then its own. Each has its key checked."""
+    options, doorkeeper = await asyncio.to_thread(_prepare, target, folder)
+    jumps = str(target.option("proxyjump") or options.tunnel or "")
+    if depth > _MOST_JUMPS:
+        raise ConnectError(f"the jump hosts of {target.name} go round in a circle")
+    # Only the first of a chain is reached by its own jump hosts.
+    for uri in jumps.split(",") if jumps and jumps != "none" and not hops else ():
+        shared = {
+            key: target.options[key] for key in ("connect-timeout", "load-config") if key in target.options
+        }
+        await _reach(
+            make_target(f"the jump host {uri}", uri, {"transport": SSH, SSH: shared}), folder, hops, depth + 1
+        )
+    try:
+        async with asyncio.timeout(
+            target.option("connect-timeout") or options.connect_timeout or _CONNECT_SECONDS
+        ):
+            hop = await asyncssh.connect(
+                **_place(target),
+                config=None,
+                options=options,
+                tunnel=hops[-1] if hops else None,
+                client_factory=lambda: doorkeeper,
+                known_hosts=doorkeeper.known_keys,
+            )
+    except asyncssh.HostKeyNotVerifiable:
+        raise doorkeeper.refusal(target.name) from None
+    except asyncssh.PermissionDenied:
+        raise LoginError(
+            f"{target.name} refused the login as {options.username}",
+            hint="Check the options user and private-key. A key with a passphrase must be in the agent.",
+        ) from None
+    except (OSError, asyncssh.Error) as error:
+        if (
+            isinstance(error, asyncssh.KeyExchangeFailed)
+            and "host key" in error.reason
+            and doorkeeper.has_expectations
+        ):
+            raise doorkeeper.refusal(target.name) from None
+        raise UnreachableError(
+            f"can't reach {target.name} at {options.host} port {options.port}: {_words(error)}"
+        ) from None
+    hops.append(hop)
+
+
+def _place(target: Target) -> dict[str, Any]:
+    return {"host": target.option("host"), "port": target.option("port", ())}
+
+
+def _prepare(target: Target, folder: Path) -> tuple[asyncssh.SSHClientConnectionOptions, Doorkeeper]:
+    given: dict[str, Any] = {"username": target.option("user", ()), "password": target.option("password")}
+    try:
+        if isinstance(key := target.option("private-key"), dict):
+            given["client_keys"] = [asyncssh.import_private_key(key["key-data"])]
+        elif key:
+            given["client_keys"] = [str(folder / Path(key).expanduser())]
+        options = asyncssh.SSHClientConnectionOptions(
+            config=() if target.option("load-config", True) else None,
+            ignore_encrypted=True,
+            gss_host=None,
+            **_place(target),
+            **_KEEPALIVE,
+            **given,
+        )
+        policy = target.option("host-key-check", True)
+        return options, Doorkeeper(options.config, policy, target.option("host-key", ""))
+    except (OSError, ValueError) as error:
+        where = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
+        raise StackdeckError(f"can't use the SSH settings of {target.name}: {where}{_words(error)}") from None
+
+
+def _words(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
+    return str(error)
