@@ -1,0 +1,1 @@
+"""Bolt's inventories, tasks and YAML plans."""

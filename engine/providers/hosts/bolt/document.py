@@ -1,0 +1,159 @@
+"""YAML 1.1, as Bolt reads it, in which maps and texts know their place. No message quotes a value."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from engine.model.diagnostic import Location
+from engine.model.errors import StackdeckError
+from engine.model.values import Value
+
+_MOST_VALUES = 500_000
+_DEEPEST = 64
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+_KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false", int: "a whole number"}
+
+
+class Text(str):
+    location: Location
+    style: str
+    """How it opens: a quote, `|` or `>`. Empty if it is bare."""
+
+
+class Map(dict[str, Any]):
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.places: dict[str, Location] = {}
+
+    def error(self, message: str, key: str = "", hint: str = "") -> StackdeckError:
+        return StackdeckError(message, hint=hint, location=self.places.get(key, self.location))
+
+    def typed(self, key: str, kind: type, default: Any = None) -> Any:
+        if self.get(key) is None:
+            return default
+        if not isinstance(self[key], kind):
+            raise self.error(f"`{key}` must be {_KINDS[kind]}", key)
+        return self[key]
+
+    def map(self, key: str) -> "Map":
+        found: Map = self.typed(key, dict, Map(self.places.get(key, self.location)))
+        return found
+
+    def texts(self, key: str) -> list[str]:
+        """One text stands for a list of one."""
+        items = _flat([] if self.get(key) is None else self[key])
+        if not all(isinstance(each, str) for each in items):
+            raise self.error(f"`{key}` must be a list of texts", key)
+        return list(map(str, items))
+
+    def allow_only(self, *keys: str) -> None:
+        for key in self:
+            if key not in keys:
+                raise self.error(f"unknown key `{key}`", key, suggestion(key, keys))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    known = sorted(known)
+    if close := difflib.get_close_matches(name, known, 1):
+        return f'Did you mean "{close[0]}"?'
+    return f"These exist: {', '.join(known[:20])}." if known else ""
+
+
+def located(error: StackdeckError, location: Location) -> StackdeckError:
+    """With that place, unless it has one."""
+    said = error.diagnostic
+    return error if said.location else StackdeckError(said.message, hint=said.hint, location=location)
+
+
+def plain(value: Any) -> Value:
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(plain, value))
+    return str(value) if isinstance(value, str) else value
+
+
+def parse(source: bytes, label: str) -> Map:
+    loader = yaml.CSafeLoader(source)
+    try:
+        node = loader.get_single_node()
+        top = _Builder(label).value(node, 0) if node else None
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket, or a missing colon, is noticed lines after it.
+        is_late = any(words in (error.context or "") for words in ("quoted scalar", "simple key", "flow"))
+        mark = error.context_mark if is_late else error.problem_mark
+        raise StackdeckError(
+            f"this is not valid YAML: {error.problem} {error.context or ''}".strip(),
+            hint="Check the indentation, which takes spaces, and the quotes and brackets.",
+            location=Location(label, mark.line + 1 if mark else None),
+        ) from None
+    except yaml.reader.ReaderError as error:
+        raise StackdeckError(
+            f"this is not UTF-8 text: {error.reason}",
+            location=Location(label, source.count(b"\n", 0, error.position) + 1),
+        ) from None
+    finally:
+        loader.dispose()
+    if top is not None and not isinstance(top, Map):
+        raise StackdeckError("the file must be a map of keys and values", location=Location(label, 1))
+    return Map(Location(label)) if top is None else top
+
+
+class _Builder:
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._values = 0
+        self._constructor = yaml.constructor.SafeConstructor()
+
+    def value(self, node: yaml.Node, depth: int) -> Any:
+        place = self._place(node)
+        self._values += 1
+        if depth > _DEEPEST or self._values > _MOST_VALUES:
+            raise StackdeckError("there are too many values, or they are nested too deep", location=place)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(each, depth + 1) for each in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._map(node, depth)
+        if node.tag in _TYPED:
+            try:
+                return self._constructor.construct_object(node)  # type: ignore[no-untyped-call]
+            except (ValueError, KeyError):
+                raise StackdeckError(
+                    "this value is not of its type", hint="Quote it.", location=place
+                ) from None
+        text = Text(node.value)
+        text.location, text.style = place, getattr(node, "style", None) or ""
+        return text
+
+    def _map(self, node: yaml.MappingNode, depth: int) -> Map:
+        own, merged = Map(self._place(node)), Map(self._place(node))
+        for key, each in node.value:
+            place = self._place(key)
+            if not isinstance(key, yaml.ScalarNode):
+                raise StackdeckError("a key must be text", location=place)
+            if key.value in own:
+                raise StackdeckError(
+                    f"`{key.value}` is set twice, here and on line {own.places[key.value].line}",
+                    location=place,
+                )
+            value = self.value(each, depth + 1)
+            if key.tag != "tag:yaml.org,2002:merge":
+                own[key.value], own.places[key.value] = value, place
+                continue
+            for source in reversed(_flat(value)):
+                if not isinstance(source, Map):
+                    raise StackdeckError("`<<` takes a map or a list of maps", location=place)
+                merged.update(source)
+                merged.places.update(source.places)
+        merged.update(own)
+        merged.places.update(own.places)
+        return merged
+
+    def _place(self, node: yaml.Node) -> Location:
+        return Location(self._label, node.start_mark.line + 1)
+
+
+def _flat(value: Any) -> list[Any]:
+    return [item for each in value for item in _flat(each)] if isinstance(value, list) else [value]

@@ -1,0 +1,76 @@
+"""A project's files. Whatever is read or looked for is reported, so that saving it brings a new preview."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.model.diagnostic import Location
+from engine.model.errors import StackdeckError
+from engine.providers.witness import witness
+from engine.sources import digest, is_scratch, project_path
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file on its way to a host, or a folder if it has no content."""
+
+    name: str
+    mode: int
+    content: bytes | None = field(default=None, repr=False)
+
+
+class Files:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.digests: dict[str, str] = {}
+        """Of each file that was read for its content, by its label."""
+
+    def label(self, path: Path) -> str:
+        return project_path(str(path), self.root)
+
+    def is_file(self, path: Path) -> bool:
+        _report(str(path))
+        return os.path.isfile(path)  # noqa: PTH113 (never raises)
+
+    def is_folder(self, path: Path) -> bool:
+        _report(f"{path}/")
+        return os.path.isdir(path)  # noqa: PTH112 (never raises)
+
+    def inside(self, folder: Path) -> list[Path]:
+        """Nothing, if it is no folder."""
+        if not self.is_folder(folder):
+            return []
+        try:
+            return sorted(each for each in folder.iterdir() if not is_scratch(each.name))
+        except OSError as error:
+            raise self._unreadable(folder, error) from None
+
+    def read(self, path: Path, *, is_content: bool = True) -> bytes:
+        """Settings are not content: a change to them doesn't make anything run again."""
+        _report(str(path))
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise self._unreadable(path, error) from None
+        if is_content:
+            self.digests[self.label(path)] = hashlib.sha256(content).hexdigest()[:16]
+        return content
+
+    def entries(self, path: Path, name: str, above: tuple[Path, ...] = ()) -> list[Entry]:
+        """A file, or a folder and all in it. Links are followed."""
+        if not path.is_dir():
+            if not self.is_file(path):
+                raise StackdeckError(f"there is no file {self.label(path)}")
+            return [Entry(name, path.stat().st_mode & 0o755, self.read(path))]
+        if (real := path.resolve()) in above:
+            raise StackdeckError(f"{self.label(path)} is a link to a folder that holds it")
+        below = (self.entries(each, f"{name}/{each.name}", (*above, real)) for each in self.inside(path))
+        return [Entry(name, path.stat().st_mode & 0o755), *(entry for each in below for entry in each)]
+
+    def _unreadable(self, path: Path, error: OSError) -> StackdeckError:
+        return StackdeckError(f"it can't be read: {error.strerror}", location=Location(self.label(path)))
+
+
+def _report(path: str) -> None:
+    witness().read({path: digest(path)})
