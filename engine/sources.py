@@ -14,6 +14,9 @@ from engine.programs.python.child.sources import is_scratch
 
 __all__ = ["current_digests", "digest", "is_code", "is_pattern", "is_scratch", "project_path"]
 
+SDK_LIST = ".stackdeck-sdk.json"
+"""In each package that `sdk add` has written."""
+
 _CODE = (
     *(".py", ".go", "go.mod", "go.sum", "go.work"),
     *(".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", "package.json", "tsconfig.json"),

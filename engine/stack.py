@@ -1,4 +1,4 @@
-"""The one facade that every front end uses.
+"""The facade through which every front end works on projects and stacks.
 
 Coroutines run on the caller's event loop. Every other method blocks on files or the backend, so a front end
 with a screen to keep alive calls it in a thread.
@@ -65,6 +65,7 @@ __all__ = [
     "Sandbox",
     "Stack",
     "Template",
+    "add_hosts_sdk",
     "check_stack_name",
     "create_project",
     "entry_file",
@@ -98,6 +99,12 @@ def install_plugin(
     from engine.providers.plugins import download
 
     download.install(name, version, server, {download.this_platform(): checksum}, progress, file)
+
+
+def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
+    from engine.operations import sdks
+
+    return sdks.add_hosts_sdk(project, force=force)
 
 
 def who_am_i(project: Project | None) -> tuple[str, str]:

@@ -2,7 +2,12 @@ import os
 
 import pytest
 
-pytest_plugins = ["tests.support.cluster", "tests.support.projects", "tests.support.sshd"]
+pytest_plugins = [
+    "tests.support.cluster",
+    "tests.support.projects",
+    "tests.support.sshd",
+    "tests.support.fleet",
+]
 
 _INHERITED = (
     "PULUMI_",

@@ -12,6 +12,8 @@ from engine.model.urn import Urn
 from engine.model.values import Props, has_secret
 
 ONLY_FORGOTTEN = "only leaves the state"
+BEFORE = "__before"
+"""In a preview, the output in which a provider gives what a create will overwrite, in the form of inputs."""
 RESOLVED = "__resolved"
 """The input in which a provider notes what it looked up, such as a chart's digest. An update must find the same."""
 

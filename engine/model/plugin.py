@@ -11,6 +11,7 @@ INTERNAL = "__internal"
 DYNAMIC = ("pulumi-python", "pulumi-nodejs")
 """The packages whose providers are code in the program."""
 PLUGIN = "plugin"
+HOSTS = "hosts"
 TERRAFORM = "terraform"
 TERRAFORM_STATE = "__terraform"
 """The output that holds what a Terraform provider needs beside the attributes."""

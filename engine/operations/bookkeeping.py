@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.model.errors import StackWideError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
-from engine.model.plugin import INTERNAL, TERRAFORM, served_by, settings_of, with_served_by
+from engine.model.plugin import HOSTS, INTERNAL, TERRAFORM, served_by, settings_of, with_served_by
 from engine.model.record import Record
 from engine.model.values import carry_secrets, has_unknown
 from engine.operations.context import Context
@@ -16,7 +16,7 @@ from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.state.checkpoint import timestamp
 
-_NO_WAY_BACK = "with resources of a Terraform provider, this stack can no longer go back to Pulumi"
+_NO_WAY_BACK = "with resources of {}, this stack can no longer go back to Pulumi"
 
 
 async def declare_component(context: Context, declaration: Declaration) -> int:
@@ -44,6 +44,7 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
     declaration.step = step = replace(declaration.step, new=new)
     declaration.is_screened = True
     _require_same_kind(context, new)
+    _warn_of_no_way_back(context, new)
     if old:
         step = await _provider_step(context, declaration, old, new)
         new = new if step.op is Op.REPLACE else replace(new, id=old.id)
@@ -100,10 +101,18 @@ def _require_same_kind(context: Context, new: Record) -> None:
                 f"{record.urn.label} was made by {was}, and stackdeck:providers now chooses another",
                 hint="Undo that. To change over, take the resources out of the state, and then import them.",
             )
-    is_first = _is_terraforms(new) and not any(map(_is_terraforms, others.values()))
-    is_said = any(each.message == _NO_WAY_BACK for each in context.reporter.diagnostics)
-    if is_first and context.executor.preview and not is_said:
-        context.reporter.warn(_NO_WAY_BACK)
+
+
+def _warn_of_no_way_back(context: Context, new: Record) -> None:
+    """Pulumi has no plugin for these."""
+
+    def is_ours_alone(record: Record) -> bool:
+        return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraforms(record))
+
+    if context.executor.preview and is_ours_alone(new) and not any(map(is_ours_alone, context.old.values())):
+        message = _NO_WAY_BACK.format("a Terraform provider" if _is_terraforms(new) else "hosts")
+        if all(each.message != message for each in context.reporter.diagnostics):
+            context.reporter.warn(message)
 
 
 def _is_terraforms(provider: Record) -> bool:

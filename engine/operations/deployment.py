@@ -15,7 +15,7 @@ from engine.model.errors import StackdeckError, StackWideError
 from engine.model.goal import Answer, Delegate, Goal, Member, Outcome
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
-from engine.model.plugin import TERRAFORM, PluginSpec
+from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
 from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
@@ -193,7 +193,7 @@ class Deployment:
         finally:
             ended.set_result(None)
         self._failed.add(urn)
-        if self._is_terraforms(urn) and not declaration.is_screened:
+        if self._needs_screening(urn) and not declaration.is_screened:
             # Only its provider can tell which of them the history may have.
             declaration.take({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
@@ -202,8 +202,9 @@ class Deployment:
         )
         return Answer(urn, outcome=outcome)
 
-    def _is_terraforms(self, urn: Urn) -> bool:
-        return TERRAFORM in (urn.package, self.context.start.chosen_for(urn.package))
+    def _needs_screening(self, urn: Urn) -> bool:
+        """Whether its SDK doesn't know which of its inputs are sensitive."""
+        return urn.package in (HOSTS, TERRAFORM) or self.context.start.chosen_for(urn.package) == TERRAFORM
 
     def _claim(self, goal: Goal, urn: Urn) -> Declaration:
         context = self.context
@@ -253,7 +254,7 @@ class Deployment:
         if goal.custom and not urn.is_provider and goal.provider is None:
             provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
-        if declaration.new.is_physical and self._is_terraforms(urn):
+        if declaration.new.is_physical and self._needs_screening(urn):
             declaration.take(
                 await context.registry.provider(declaration.new.provider).screened(urn, goal.inputs)
             )

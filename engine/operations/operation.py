@@ -18,7 +18,7 @@ from engine.operations.deployment import Deployment
 from engine.operations.executor import Executor, Skipped
 from engine.operations.existing import look_up
 from engine.operations.gate import Gate
-from engine.operations.refresh import refresh
+from engine.operations.refresh import glance, refresh
 from engine.operations.registry import Registry
 from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
 from engine.operations.reporter import Reporter
@@ -77,6 +77,8 @@ class Operation:
         """Whether the operation goes on."""
         is_all = self.request.kind is Kind.REFRESH
         if not is_all and not self.request.refresh:
+            if self.request.kind in (Kind.UPDATE, Kind.ROLLBACK):
+                await glance(self.executor, registry, self.request, self.reporter)
             return True
         scope = Scope(self.request, self.executor.ledger.records)
         is_sound = await refresh(self.executor, registry, scope, self.reporter, shown=is_all)

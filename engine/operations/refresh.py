@@ -3,8 +3,11 @@
 import asyncio
 from dataclasses import replace
 
+from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
-from engine.model.plan import Op, Step
+from engine.model.plan import Op, Request, Step
+from engine.model.plugin import HOSTS
+from engine.model.record import Record
 from engine.operations.executor import Executor, Skipped, with_outputs
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
@@ -24,26 +27,10 @@ async def refresh(
         step = Step(Op.SAME, old.urn, old, old)
         try:
             if old.is_physical and not old.pending_replacement and scope.covers(old.urn):
-                provider = await registry.verified(old.provider)
-                with Testimony(reporter, is_preview=executor.preview).about(old.urn, old.location):
-                    found = await provider.read(replace(old, inputs={}) if old.external else old)
-                if found is None:
-                    step = Step(
-                        Op.DELETE, old.urn, old, notes=("it no longer exists, and only leaves the state",)
-                    )
-                else:
-                    new = with_outputs(
-                        old if old.external else replace(old, inputs=found.inputs), found.id, found.outputs
-                    )
-                    changed = () if old.doomed else changed_paths(old.inputs, new.inputs)
-                    step = Step(Op.UPDATE if changed else Op.SAME, old.urn, old, new, changed=changed)
-                    reporter.redactor.learn([new.inputs, new.outputs])
+                step = await _look(executor, registry, reporter, old)
             if shown:
                 await executor.authorise(step)
-            if step.new:
-                executor.keep(step.new, slot)
-            else:
-                executor.record(Entry(drop=(slot,)))
+            _take(executor, step, slot)
             if shown and (step.is_change or not old.doomed):
                 reporter.ended(step)
         except Skipped as reason:
@@ -54,3 +41,42 @@ async def refresh(
         return True
 
     return all(await asyncio.gather(*map(read, executor.ledger.records)))
+
+
+async def glance(executor: Executor, registry: Registry, request: Request, reporter: Reporter) -> None:
+    """What is on hosts is read for every plan, since a write there overwrites. What can't be read stays as it is."""
+    records = executor.ledger.records
+    slots = [slot for slot, each in records.items() if each.urn.package == HOSTS and each.is_physical]
+    if not slots:
+        return
+    scope, said = Scope(request, records), set()
+
+    async def read(slot: int) -> None:
+        try:
+            if scope.covers(records[slot].urn) and not records[slot].pending_replacement:
+                _take(executor, await _look(executor, registry, reporter, records[slot]), slot)
+        except StackdeckError as error:
+            if (message := f"compared with the state only: {error.diagnostic.message}") not in said:
+                said.add(message)
+                reporter.warn(message, hint=error.diagnostic.hint)
+
+    await asyncio.gather(*map(read, slots))
+
+
+async def _look(executor: Executor, registry: Registry, reporter: Reporter, old: Record) -> Step:
+    provider = await registry.verified(old.provider)
+    with Testimony(reporter, is_preview=executor.preview).about(old.urn, old.location):
+        found = await provider.read(replace(old, inputs={}) if old.external else old)
+    if found is None:
+        return Step(Op.DELETE, old.urn, old, notes=("it no longer exists, and only leaves the state",))
+    new = with_outputs(old if old.external else replace(old, inputs=found.inputs), found.id, found.outputs)
+    changed = () if old.doomed else changed_paths(old.inputs, new.inputs)
+    reporter.redactor.learn([new.inputs, new.outputs])
+    return Step(Op.UPDATE if changed else Op.SAME, old.urn, old, new, changed=changed)
+
+
+def _take(executor: Executor, step: Step, slot: int) -> None:
+    if step.new:
+        executor.keep(step.new, slot)
+    else:
+        executor.record(Entry(drop=(slot,)))

@@ -4,6 +4,7 @@ import asyncio
 import re
 import sys
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -43,6 +44,18 @@ class _Downloads(Witness):
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
         self.progress(label, done, total)
+
+
+def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
+    """Gives its folder."""
+    folder = python_entry(project, "`sdk add`").parent / "stackdeck_hosts"
+    files = resources.files("engine.providers.hosts") / "sdk"
+    write_package(
+        folder,
+        {each.name: each.read_text() for each in files.iterdir() if each.name.endswith(".py")},
+        force=force,
+    )
+    return folder
 
 
 async def add_terraform_sdk(

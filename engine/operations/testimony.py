@@ -1,9 +1,11 @@
 """Takes down what providers say beside their answers."""
 
+import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.events import Fetching
@@ -14,7 +16,9 @@ from engine.operations.reporter import Reporter
 from engine.providers.secrecy import with_secrets_marked
 from engine.providers.witness import Witness, witnessed
 
-_MOST_LINES = 200
+T = TypeVar("T")
+
+_MOST_LINES = 1000
 
 
 class Testimony:
@@ -24,6 +28,7 @@ class Testimony:
         self.sources: dict[str, str] = {}
         self.derived: dict[str, set[str]] = defaultdict(set)
         self.logged: Counter[Urn | None] = Counter()
+        self.shared: dict[Hashable, asyncio.Future[Any]] = {}
         self.warnings: set[tuple[Urn | None, str]] = set()
 
     def about(self, urn: Urn | None, location: Location | None) -> AbstractContextManager[None]:
@@ -66,7 +71,7 @@ class _Witness(Witness):
         about, location = (Urn(urn), None) if Urn(urn).well_formed else (self.urn, self.location)
         self.testimony.logged[about] += 1
         if self.testimony.logged[about] > _MOST_LINES:
-            severity, message = Severity.WARNING, f"its plugin's log after line {_MOST_LINES} is not shown"
+            severity, message = Severity.WARNING, f"its output after line {_MOST_LINES} is not shown"
         if severity is Severity.INFO:
             self.testimony.reporter.report(Diagnostic(severity, message, urn=about, location=location))
         else:
@@ -80,6 +85,13 @@ class _Witness(Witness):
 
     def holds_secret(self, text: str) -> bool:
         return self.testimony.reporter.redactor.mask(text) != text
+
+    async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        if key not in self.testimony.shared:
+            shared = self.testimony.shared[key] = asyncio.ensure_future(work())
+            shared.add_done_callback(lambda done: done.cancelled() or done.exception())
+        result: T = await asyncio.shield(self.testimony.shared[key])
+        return result
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         self.testimony.derived[component].update(texts)

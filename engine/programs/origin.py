@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from engine.model.diagnostic import Location
 from engine.programs.python.child.sources import is_library
 from engine.protocol.messages import resource_pb2
-from engine.sources import project_path
+from engine.sources import SDK_LIST, project_path
 
 _INSTALLED = re.compile(
     r"/node_modules/|/engine/programs/node/child/"
@@ -54,4 +54,5 @@ def _is_apply(uri: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _own_file(uri: str, root: Path) -> str:
     path = unquote(uri.removeprefix("file://"))
-    return project_path(path, root) if path and not is_installed(path) else ""
+    is_own = path and not is_installed(path) and not (Path(path).parent / SDK_LIST).exists()
+    return project_path(path, root) if is_own else ""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.files import exclusive, make_folder, write_atomically
 from engine.model.errors import StackdeckError
+from engine.sources import SDK_LIST
 
-_LIST = ".stackdeck-sdk.json"
 _FORMAT = 1
 
 Digests = dict[str, list[str]]
@@ -50,7 +50,7 @@ def _known(folder: Path) -> Digests:
     if (module := folder.with_suffix(".py")).exists():
         raise StackdeckError(f"the package would hide {module.name}", hint="Rename that file.")
     try:
-        document = json.loads((folder / _LIST).read_bytes())
+        document = json.loads((folder / SDK_LIST).read_bytes())
         if document["format"] != _FORMAT:
             raise StackdeckError(f"{folder.name} was written by a newer Stackdeck", hint="Upgrade Stackdeck.")
         return {name: list(digests) for name, digests in document["files"].items()}
@@ -59,7 +59,7 @@ def _known(folder: Path) -> Digests:
             return {}
         problem = "exists already, and Stackdeck didn't write it"
     except (ValueError, LookupError, TypeError, AttributeError):
-        problem = f"has a damaged {_LIST}"
+        problem = f"has a damaged {SDK_LIST}"
     raise StackdeckError(f"{folder.name} {problem}", hint="Move it out of the way. Nothing was written.")
 
 
@@ -80,7 +80,7 @@ def _require_ours(folder: Path, present: Mapping[str, str], known: Digests, *, f
 
 def _write_list(folder: Path, digests: Digests) -> None:
     text = json.dumps({"format": _FORMAT, "files": digests}, indent=1, sort_keys=True)
-    write_atomically(folder / _LIST, f"{text}\n".encode())
+    write_atomically(folder / SDK_LIST, f"{text}\n".encode())
 
 
 def _digest(data: bytes) -> str:

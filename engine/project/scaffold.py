@@ -41,6 +41,11 @@ class Template:
     def is_for_kubernetes(self) -> bool:
         return any(_KUBERNETES_SDK.search(file.content) for file in self.files.values())
 
+    @property
+    def lacks_hosts_sdk(self) -> bool:
+        program = self.files.get("__main__.py", File(b"")).content
+        return b"import stackdeck_hosts" in program and "stackdeck_hosts/__init__.py" not in self.files
+
 
 def load_template(source: str, base: Path = Path()) -> Template:
     """`source` is a built-in one's name, a folder or a Git URL."""

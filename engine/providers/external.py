@@ -1,4 +1,4 @@
-"""Makes the providers that are programs of their own. Nothing heavy is imported until the first is wanted."""
+"""Makes the providers that reach beyond the cluster. Nothing heavy is imported until the first is wanted."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.model.errors import StackdeckError
-from engine.model.plugin import TERRAFORM, served_by
+from engine.model.plugin import HOSTS, TERRAFORM, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base import Provider
 from engine.providers.terraform.versions import PUBLIC_HOSTS
@@ -42,6 +42,11 @@ class Externals:
     def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
         if TERRAFORM in (package, served_by(config)):
             return self._terraform(package, config)
+        if package == HOSTS and not served_by(config):
+            self._require_allowed(package, "package")
+            from engine.providers.hosts.provider import HostsProvider
+
+            return HostsProvider(self._setting.folder, config)
         self._require_allowed(package, "plugin")
         from engine.providers.plugins.host import Host
         from engine.providers.plugins.provider import PluginProvider

@@ -1,11 +1,14 @@
 """What a provider has to say beside its answers. Any of its methods may call `witness()`, in any thread."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from engine.model.diagnostic import Severity
 from engine.model.values import Value
+
+T = TypeVar("T")
 
 
 class Witness:
@@ -33,6 +36,10 @@ class Witness:
     def holds_secret(self, text: str) -> bool:
         """For text that has lost its mark on the way, as an invoke's arguments have."""
         return False
+
+    async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        """Callers with one key share a result for the length of the operation."""
+        return await work()
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         """These were made from secrets. They are secret in whatever the component of that name declares."""

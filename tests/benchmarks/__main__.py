@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import aws, commands, languages, saves, screen, stores
+from tests.benchmarks import aws, commands, hosts, languages, saves, screen, stores
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "go": languages.go_save_to_plan,
     "aws": aws.save_to_plan,
     "commands": commands.against_peers,
+    "hosts": hosts.against_ssh,
     "scaling": stores.scaling,
     "s3": stores.slow_bucket,
     "keys": screen.key_to_paint,

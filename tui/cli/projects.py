@@ -68,6 +68,8 @@ def new(
     stack = stack or "dev"
     engine.check_stack_name(stack)
     project = engine.create_project(loaded, invocation().cwd / (folder or ""), name, description)
+    if loaded.lacks_hosts_sdk:
+        engine.add_hosts_sdk(project)
     say(f"Made the project {project.name} in {short_path(project.root)}.")
     command = engine.install_advice(project)
     if generate_only:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, replace
 
-from engine.model.diagnostic import Diagnostic
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Plan, Step
@@ -22,6 +22,8 @@ class Activity:
     """What it is waiting for, or why it failed or was skipped."""
     outcome: Outcome | None = None
     seconds: float = 0
+    said: str = ""
+    """The last line of its output."""
 
 
 class UpdateRun:
@@ -50,6 +52,14 @@ class UpdateRun:
     def take(self, event: Event) -> None:
         if isinstance(event, Diagnostic):
             self.diagnostics.append(event)
+            running = self.activity.get(event.urn or "")
+            if (
+                running
+                and running.outcome is None
+                and event.severity is Severity.INFO
+                and event.message.strip()
+            ):
+                self.activity[running.step.key] = replace(running, status="", said=event.message.strip())
             return
         if isinstance(event, Fetching):
             self.fetching = event if event.label else None

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from engine.model.paths import format_path
-from engine.model.plan import Op, Step
+from engine.model.plan import BEFORE, Op, Step
 from engine.model.values import ABSENT, Props, Secret, Value, signature
 from tui.views.changes import Change, changes_between
 from tui.views.text import literal
@@ -39,6 +39,8 @@ class DiffLine:
 
 def step_changes(step: Step) -> Sequence[Change]:
     old, new = (record.inputs if record else {} for record in (step.old, step.new))
+    if step.op is Op.CREATE and BEFORE in step.record.outputs:
+        old = step.record.outputs[BEFORE]
     return changes_between(old, new, step.changed if step.op in (Op.UPDATE, Op.IMPORT) else None)
 
 

@@ -62,7 +62,7 @@ def activity_text(activity: Activity) -> Text:
     look = LOOKS[activity.step.op]
     if activity.outcome is None:
         # A message in brackets is for the details.
-        doing = activity.status.partition(" (")[0] or look.running
+        doing = activity.status.partition(" (")[0] or activity.said or look.running
         return Text.assemble(
             (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, look.style)
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from engine.model.parts import PARTS, PARTS_BEFORE
-from engine.model.plan import RESOLVED
+from engine.model.plan import BEFORE, RESOLVED
 from engine.model.values import ABSENT, MASK, REFERENCE_SIGNATURE, UNKNOWN, Secret, Value, is_asset, signature
 from tui.views.text import literal
 
@@ -21,11 +21,13 @@ _PRIVATE = {
     "__fieldManager",
     "__internal",
     "__defaults",
+    "__drifted",
     "__terraform",
     "__meta",
     "__pulumi_raw_state_delta",
     PARTS,
     PARTS_BEFORE,
+    BEFORE,
     RESOLVED,
 }
 _MOST_LINES_OF_TEXT = 2000

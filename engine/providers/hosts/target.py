@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from engine.model.errors import StackdeckError
-from engine.model.values import UNKNOWN, Props, Secret, conceal, has_unknown, reveal
+from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal
 
 SSH, LOCAL = "ssh", "local"
 ACCEPT_NEW = "accept-new"
@@ -72,6 +72,11 @@ def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> 
     return Target(name, transport, options, uri=uri, **data)
 
 
+def options_for(transport: str, options: Props) -> Props:
+    """Those that it takes."""
+    return {key: each for key, each in options.items() if key in _OPTIONS[transport]}
+
+
 def without_password(uri: str) -> str:
     """For a name, which is shown."""
     login, at, place = uri.rpartition("@")
@@ -116,6 +121,18 @@ def _checked(name: str, transport: str, key: str, value: Any) -> Any:
             is_sound = is_sound and bool(plain) and all(isinstance(each, str) for each in plain)
     if not is_sound:
         raise StackdeckError(f"{name}: the {transport} option {key} has a value that it doesn't take")
-    if key == "private-key" and isinstance(plain, dict):
-        return {"key-data": Secret(plain["key-data"])}
-    return conceal(value) if key in _CREDENTIALS else value
+    return _concealed(key, value)
+
+
+def with_credentials_concealed(options: Value) -> Value:
+    return (
+        {key: _concealed(key, each) for key, each in options.items()}
+        if isinstance(options, dict)
+        else options
+    )
+
+
+def _concealed(key: str, value: Value) -> Value:
+    if key == "private-key" and isinstance(plain := reveal(value), dict):
+        return {name: Secret(each) for name, each in plain.items()}
+    return conceal(value) if key in _CREDENTIALS and value is not None else value

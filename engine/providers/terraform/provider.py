@@ -33,6 +33,10 @@ from engine.tasks import uninterrupted
 
 _UNCHECKED = "not planned by its provider, whose settings are not known yet"
 _NOTHING = State(None)
+# Their ids are values, which may well be equal.
+_WITHOUT_OBJECTS = ("null", "random", "time", "tls")
+# Attributes that tell two objects with one id apart. The id of a `local_file` is its content's hash.
+_TELLING = ("region", "arn", "self_link", "filename")
 
 
 class TerraformProvider(Provider):
@@ -234,9 +238,14 @@ class TerraformProvider(Provider):
 
     def identity(self, record: Record) -> Hashable | None:
         """An id is unique only where the same settings reach."""
-        if record.id in NO_IDS:
+        if record.id in NO_IDS or self.client.settings.source.name in _WITHOUT_OBJECTS:
             return None
-        return record.urn.type, record.id, self._place, fingerprint(record.outputs.get("region"))
+        return (
+            record.urn.type,
+            record.id,
+            self._place,
+            fingerprint([record.outputs.get(each) for each in _TELLING]),
+        )
 
     @cached_property
     def _place(self) -> bytes:

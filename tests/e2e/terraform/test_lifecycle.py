@@ -174,3 +174,13 @@ async def test_a_mistake_in_the_settings_is_reported_once(shop, settings, expect
     write(shop, 'for name in "ab": tf("tls_private_key", name, algorithm="ED25519")')
 
     assert expected in await refusal(shop)
+
+
+async def test_two_objects_that_happen_to_have_one_id_are_deleted_each(shop):
+    write(shop, 'for name in "ab": tf("local_file", name, filename=name, content="the same")')
+    await shop.up()
+
+    shop.edit('"ab"', '"a"')
+    await shop.up()
+
+    assert [(shop.folder / name).exists() for name in "ab"] == [True, False]

@@ -118,7 +118,7 @@ class _Builder:
             return self._map(node, depth)
         if node.tag in _TYPED:
             try:
-                return self._constructor.construct_object(node)  # type: ignore[no-untyped-call]
+                return self._constructor.construct_object(node)
             except (ValueError, KeyError):
                 raise StackdeckError(
                     "this value is not of its type", hint="Quote it.", location=place

@@ -62,10 +62,6 @@ class Inventory:
         names = (name for word in _WORD.findall(expression) for name in self._resolve(word))
         return [self._target(name) for name in dict.fromkeys(names)]
 
-    def add(self, target: Target) -> None:
-        """From now on its name stands for it."""
-        self._made[target.name] = target
-
     def _group(self, body: Map, name: str) -> _Group:
         body.allow_only("name", "targets", "groups", *_DATA, *["version"] * (name == "all"))
         _check_data(body)

@@ -1,7 +1,9 @@
 """A Bolt project: its inventory, and the modules that hold its tasks and plans. All of it may block."""
 
 import os
+import stat
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from engine.model.diagnostic import Location
@@ -10,20 +12,34 @@ from engine.model.values import Props
 from engine.providers.hosts.bolt.document import Map, parse
 from engine.providers.hosts.bolt.files import Files
 from engine.providers.hosts.bolt.inventory import Inventory
+from engine.providers.hosts.bolt.modules import Modules
+from engine.providers.hosts.bolt.plan import Plan, load_plan
+from engine.providers.hosts.bolt.task import Task, load_task
 from engine.providers.hosts.target import Target
 
 BOLTDIR, SETTINGS = "Boltdir", "bolt-project.yaml"
 
+_MODULEPATH = ("modules", "site-modules", "site")
+_CONCURRENCY = 100
+
 
 class BoltProject:
-    def __init__(self, folder: Path, files: Files, inventory: Inventory) -> None:
+    def __init__(self, folder: Path, files: Files, inventory: Inventory, modulepath: Sequence[Path]) -> None:
         self.folder = folder
         self.files = files
         self.inventory = inventory
+        self._modulepath = modulepath
+        self._tasks: dict[str, Task] = {}
+        self._plans: dict[str, Plan] = {}
 
     @classmethod
     def find(
-        cls, folder: Path, inventory_file: Path | None = None, *, defaults: Props | None = None
+        cls,
+        folder: Path,
+        inventory_file: Path | None = None,
+        *,
+        defaults: Props | None = None,
+        modulepath: Sequence[Path] = (),
     ) -> "BoltProject":
         """In `folder`'s Boltdir, or else in `folder`. `defaults` is a `config` that the inventory's overrides."""
         files = Files(folder := Path(os.path.normpath(folder.absolute())))
@@ -31,7 +47,11 @@ class BoltProject:
         path = folder / inventory_file if inventory_file else home / "inventory.yaml"
         if inventory_file and not files.is_file(path):
             raise StackdeckError(f"there is no inventory file {files.label(path)}")
-        return cls(home, files, Inventory(_optional(files, path), home, defaults or {}))
+        return cls(home, files, Inventory(_optional(files, path), home, defaults or {}), modulepath)
+
+    def afresh(self) -> "BoltProject":
+        """The same hosts, with no task or plan read yet."""
+        return BoltProject(self.folder, Files(self.files.root), self.inventory, self._modulepath)
 
     @property
     def config(self) -> Props:
@@ -41,6 +61,50 @@ class BoltProject:
     def targets(self, expression: str | Sequence[str]) -> list[Target]:
         expressions = [expression] if isinstance(expression, str) else expression
         return list({each.name: each for one in expressions for each in self.inventory.targets(one)}.values())
+
+    @cached_property
+    def settings(self) -> Map:
+        settings = _optional(self.files, self.folder / SETTINGS)
+        for key in "name", "modulepath", "concurrency":
+            if isinstance(settings.get(key), dict) and "_plugin" in settings[key]:
+                raise settings.error("a plugin (`_plugin`) is not supported", key, "Write the value here.")
+        return settings
+
+    @property
+    def concurrency(self) -> int:
+        count: int = self.settings.typed("concurrency", int, _CONCURRENCY)
+        if count < 1:
+            raise self.settings.error("`concurrency` must be at least 1", "concurrency")
+        return count
+
+    @cached_property
+    def modules(self) -> Modules:
+        written = [part for each in self.settings.texts("modulepath") for part in each.split(os.pathsep)]
+        path = self._modulepath or [self.folder / os.path.expanduser(each) for each in written or _MODULEPATH]  # noqa: PTH111
+        name = self.settings.typed("name", str)
+        return Modules(
+            self.files, [*path, self.folder / ".modules"], {str(name): self.folder} if name else {}
+        )
+
+    def task(self, name: str) -> Task:
+        """Read once, so what runs is what was checked."""
+        if name not in self._tasks:
+            self._tasks[name] = load_task(self.modules, name)
+        return self._tasks[name]
+
+    def plan(self, name: str) -> Plan:
+        if name not in self._plans:
+            self._plans[name] = load_plan(self.modules, name)
+        return self._plans[name]
+
+
+def nearest_project(start: Path) -> Path:
+    """The closest folder with a Boltdir or a bolt-project.yaml, or else `start`. Shared ones don't count."""
+    start = start.resolve()
+    for folder in start, *(each for each in start.parents if not each.stat().st_mode & stat.S_IWOTH):
+        if (folder / BOLTDIR).is_dir() or (folder / SETTINGS).is_file():
+            return folder
+    return start
 
 
 def _optional(files: Files, path: Path) -> Map:

@@ -1,0 +1,198 @@
+"""What can be done on a target. Making an action checks it, and reads all that it needs from this machine."""
+
+import asyncio
+import io
+import json
+import posixpath
+import tarfile
+from abc import ABC, abstractmethod
+from pathlib import Path
+from urllib.parse import quote
+
+import orjson
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Props, Secret, Value, has_secret, masked, reveal
+from engine.providers.hosts.bolt.files import Entry, Files
+from engine.providers.hosts.bolt.host import Host
+from engine.providers.hosts.bolt.result import Failure, TransferError, as_data
+from engine.providers.hosts.bolt.task import Task
+from engine.providers.hosts.transport.job import Job, Ran
+
+
+class Action(ABC):
+    kind: str
+    subject: str
+    inputs: Value = None
+    """Its secrets are masked in whatever comes back."""
+
+    @abstractmethod
+    async def perform(self, host: Host) -> Props:
+        """The result's value."""
+
+
+class RunCommand(Action):
+    kind = "command"
+
+    def __init__(self, command: str | Secret, environment: Props) -> None:
+        self.subject = masked(command)
+        self._job = Job(reveal(command), environment=_variables(environment), shell="")
+
+    async def perform(self, host: Host) -> Props:
+        return _command_value(await host.run(self._job, host.on_line))
+
+
+class RunScript(Action):
+    kind = "script"
+
+    def __init__(self, files: Files, path: Path, arguments: list[Value], environment: Props) -> None:
+        if has_secret(arguments):
+            raise StackdeckError(
+                "a secret can't be a script's argument, where every user of the host could read it",
+                hint="Give it in env_vars.",
+            )
+        self.subject = str(path)
+        self._program = Entry(path.name, 0o700, files.read(path))
+        self._arguments = list(map(_word, arguments))
+        self._environment = _variables(environment)
+
+    async def perform(self, host: Host) -> Props:
+        folder = await host.stage([self._program])
+        command = [f"{folder}/{self._program.name}", *self._arguments]
+        return _command_value(await host.use(folder, command, self._environment, on_line=host.on_line))
+
+
+class Upload(Action):
+    kind = "upload"
+
+    def __init__(self, files: Files, path: Path, destination: str) -> None:
+        self.subject = str(path)
+        self._entries = files.entries(path, path.name or "files")
+        self._destination = destination
+
+    async def perform(self, host: Host) -> Props:
+        folder = await host.stage(self._entries)
+        place = f"{_address(host)}:{self._destination}"
+        command = ["mv", "-f", "--", f"{folder}/{self._entries[0].name}", self._destination]
+        if (ran := await host.use(folder, command)).status:
+            raise TransferError(f"can't write {place}: {ran.last_words()}")
+        return {"_output": f"Uploaded '{self.subject}' to '{place}'"}
+
+
+class Download(Action):
+    kind = "download"
+
+    def __init__(self, source: str, folder: Path) -> None:
+        self.subject = source
+        self._folder = folder
+
+    async def perform(self, host: Host) -> Props:
+        parent, name = posixpath.split(posixpath.normpath(self.subject))
+        place = f"{_address(host)}:{self.subject}"
+        ran = await host.run(Job('tar -chf - "./$1"', [name], directory=parent))
+        if ran.status:
+            raise TransferError(f"can't read {place}: {ran.stderr.decode(errors='replace').strip()}")
+        folder = self._folder / quote(host.target.name, safe="")
+        try:
+            await asyncio.to_thread(_unpack, ran.stdout, folder)
+        except (OSError, tarfile.TarError) as error:
+            raise TransferError(f"can't write {place} to {folder}: {error}") from None
+        return {"path": str(folder / name), "_output": f"Downloaded '{place}' to '{folder}'"}
+
+
+class RunTask(Action):
+    kind = "task"
+
+    def __init__(self, task: Task, parameters: Props, *, noop: bool = False) -> None:
+        if noop and not task.supports_noop:
+            raise StackdeckError(
+                f"the task {task.name} doesn't support noop", hint="Its metadata has no `supports_noop`."
+            )
+        self.subject = task.name
+        self.task = task
+        self.inputs = task.parameters.bind(as_data(parameters)) | ({"_noop": True} if noop else {})
+
+    async def perform(self, host: Host) -> Props:
+        chosen = self.task.implementation(host.target)
+        given = reveal(self.inputs) | {"_task": self.task.name}
+        has_variables, has_stdin = chosen.input_method != "stdin", chosen.input_method != "environment"
+        variables = _variables({f"PT_{name}": each for name, each in given.items()} if has_variables else {})
+        folder = await host.stage([*chosen.others, chosen.program])
+        if chosen.others:
+            given["_installdir"] = folder
+            variables |= {"PT__installdir": folder} if has_variables else {}
+        held = False
+
+        def on_line(line: str, is_error: bool) -> None:
+            """A JSON result is no output, and may hold secrets that are not known until it is whole."""
+            nonlocal held
+            held = held or (not is_error and line.lstrip().startswith("{"))
+            if is_error or not held:
+                host.on_line(line, is_error)
+
+        command = [*host.interpreter(chosen.program.name), f"{folder}/{chosen.program.name}"]
+        return _task_value(
+            await host.use(folder, command, variables, _word(given).encode() * has_stdin, on_line)
+        )
+
+
+def _word(value: Value) -> str:
+    value = reveal(as_data(value))
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=repr)
+
+
+def _variables(values: Props) -> dict[str, str]:
+    variables = {name: _word(each) for name, each in values.items()}
+    # It refuses a name or a value that no environment can hold.
+    Job("", environment=variables).payload()
+    return variables
+
+
+def _address(host: Host) -> str:
+    return str(host.target.option("host", "localhost"))
+
+
+def _unpack(archive: bytes, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as opened:
+        opened.extractall(folder, filter="data")
+
+
+def _command_value(ran: Ran) -> Props:
+    streams = {"stdout": ran.stdout, "stderr": ran.stderr, "merged_output": ran.merged}
+    value: Props = {name: each.decode(errors="backslashreplace") for name, each in streams.items()}
+    value["exit_code"] = ran.status
+    if ran.status:
+        message, details = f"the command exited with status {ran.status}", {"exit_code": ran.status}
+        value["_error"] = Failure("puppetlabs.tasks/command-error", message, details, "COMMAND_ERROR").data()
+    return value
+
+
+def _task_value(ran: Ran) -> Props:
+    def failed(message: str, details: Props) -> Props:
+        return Failure("puppetlabs.tasks/task-error", message, details, "TASK_ERROR").data()
+
+    try:
+        text = ran.stdout.decode()
+    except UnicodeDecodeError:
+        return {"_error": failed("the task printed something that is not UTF-8 text", {})}
+    try:
+        parsed = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        parsed = None
+    value: Props = parsed if isinstance(parsed, dict) else {"_output": text}
+    if "_sensitive" in value:
+        value["_sensitive"] = Secret(value["_sensitive"])
+    error = value.get("_error")
+    if isinstance(error, dict) and "msg" in error:
+        value["_error"] = error | {
+            "kind": error.get("kind") or "bolt/error",
+            "details": error.get("details") or {},
+        }
+    elif error is None and ran.status:
+        message = f"the task exited with status {ran.status}\n{ran.stderr.decode(errors='replace')}".strip()
+        value["_error"] = failed(message, {"exit_code": ran.status})
+    elif "_error" in value:
+        message = "the task's `_error` is not an object with a `msg`"
+        value["_error"] = Failure("bolt/invalid-task-error", message, {"original_error": error}).data()
+    return value

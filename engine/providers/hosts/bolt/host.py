@@ -1,0 +1,82 @@
+"""One target as an action sees it: jobs as the right user, and files in a folder that only that user can enter."""
+
+import io
+import tarfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from engine.providers.hosts.bolt.files import Entry
+from engine.providers.hosts.bolt.result import TransferError
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.job import Job, OnLine, Ran
+from engine.providers.hosts.transport.pool import Connections
+
+_STAGE = """
+_folder=$(mktemp -d "${1:-${TMPDIR:-/tmp}}/stackdeck.XXXXXXXXXX") && cd -- "$_folder" || exit
+_folder=$PWD
+if [ -n "$2" ]; then cat > "./$2" && chmod "$3" "./$2"; else tar -xpf -; fi || { rm -rf -- "$_folder"; exit 1; }
+printf '\\n%s' "$_folder"
+"""
+_USE = """
+_folder=$1; shift
+trap 'exit 143' HUP INT PIPE TERM
+[ -z "$_folder" ] || trap 'rm -rf -- "$_folder"' EXIT
+"$@"
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    target: Target
+    connections: Connections
+    run_as: str
+    on_line: OnLine
+
+    async def run(self, job: Job, on_line: OnLine | None = None) -> Ran:
+        return await self.connections.run(self.target, replace(job, run_as=self.run_as), on_line)
+
+    async def stage(self, entries: Sequence[Entry]) -> str:
+        """Gives the new folder. One file needs no `tar` on the host."""
+        first = entries[0]
+        if len(entries) == 1 and first.content is not None:
+            arguments, content = [first.name, f"{first.mode:o}"], first.content
+        else:
+            arguments, content = ["", ""], _archive(entries)
+        ran = await self.run(Job(_STAGE, [self.target.option("tmpdir", ""), *arguments], stdin=content))
+        if ran.status:
+            raise TransferError(
+                f"can't copy files to a temporary folder on {self.target.name}: {ran.last_words()}"
+            )
+        return ran.output.rpartition("\n")[2]
+
+    async def use(
+        self,
+        folder: str,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        on_line: OnLine | None = None,
+    ) -> Ran:
+        """Runs the command, and removes the folder however that ends."""
+        doomed = folder if self.target.option("cleanup", True) else ""
+        return await self.run(Job(_USE, [doomed, *command], environment or {}, stdin), on_line)
+
+    def interpreter(self, program: str) -> list[str]:
+        extension = PurePosixPath(program).suffix.lstrip(".")
+        for key, command in self.target.option("interpreters", {}).items():
+            if key.lstrip(".") == extension:
+                return list(map(str, command if isinstance(command, list) else [command]))
+        return []
+
+
+def _archive(entries: Sequence[Entry]) -> bytes:
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for entry in {each.name: each for each in entries}.values():
+            member = tarfile.TarInfo(entry.name)
+            member.mode, member.mtime, member.size = entry.mode, int(time.time()), len(entry.content or b"")
+            if entry.content is None:
+                member.type, member.mode = tarfile.DIRTYPE, entry.mode | 0o700
+            archive.addfile(member, io.BytesIO(entry.content or b""))
+    return buffer.getvalue()

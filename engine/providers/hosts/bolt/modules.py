@@ -1,0 +1,62 @@
+"""Where a project's modules are. Of two with one name, the first on the path is used."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.providers.hosts.bolt.document import suggestion
+from engine.providers.hosts.bolt.files import Files
+
+_NAME = re.compile(r"[a-z][a-z0-9_]*(::[a-z][a-z0-9_]*)*")
+
+
+class Modules:
+    def __init__(self, files: Files, path: Sequence[Path], own: dict[str, Path]) -> None:
+        """`own` holds the project, which is a module too if it has a name."""
+        self.files = files
+        self._path = path
+        self._own = own
+
+    def folder(self, name: str) -> Path | None:
+        if name in self._own or not _NAME.fullmatch(name):
+            return self._own.get(name)
+        return next((each / name for each in self._path if self.files.is_folder(each / name)), None)
+
+    def named(self, kind: str, name: str) -> list[Path]:
+        """The files of that task or plan, whatever their extensions."""
+        module, *rest = name.split("::")
+        *below, stem = rest or ["init"]
+        folder = self.folder(module) if _NAME.fullmatch(name) else None
+        inside = self.files.inside(folder.joinpath(f"{kind}s", *below)) if folder else []
+        return [each for each in inside if each.stem == stem and each.is_file()]
+
+    def unknown(self, kind: str, name: str) -> StackdeckError:
+        folders = {each.name: each for folder in self._path for each in self.files.inside(folder)} | self._own
+        known = {
+            module if file.stem == "init" else f"{module}::{file.stem}"
+            for module, folder in folders.items()
+            for file in self.files.inside(folder / f"{kind}s")
+        }
+        searched = ", ".join(map(self.files.label, self._path))
+        hint = (
+            suggestion(name, known) or f"Modules are looked for in {searched}. Bolt's own are not included."
+        )
+        return StackdeckError(f"there is no {kind} {name}", hint=hint)
+
+    def file(self, reference: str) -> Path:
+        """An absolute path, or MODULE/PATH, which is in that module's files/ or else in the module."""
+        module, _, rest = reference.partition("/")
+        folder = self.folder(module) if rest else None
+        places = (
+            [folder / "files" / rest, folder / rest]
+            if folder
+            else [Path(reference)] * (not module and bool(rest))
+        )
+        for path in places:
+            if self.files.is_file(path) or self.files.is_folder(path):
+                return path
+        raise StackdeckError(
+            f"there is no file {reference}",
+            hint="Write MODULE/files/NAME, MODULE/scripts/NAME or an absolute path.",
+        )

@@ -1,0 +1,100 @@
+"""The parameters that a task or a plan declares. No message quotes a value."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from engine.model.errors import StackdeckError
+from engine.model.values import UNKNOWN, Props, Value, conceal, reveal
+from engine.providers.hosts.bolt.datatypes import DataType
+from engine.providers.hosts.bolt.document import Map, located, plain, suggestion
+
+NAME = re.compile(r"[a-z][a-z0-9_]*")
+_KINDS = {
+    str: "text",
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    list: "a list",
+    dict: "a map",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    type: DataType
+    default: Value
+    is_sensitive: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Parameters:
+    owner: str
+    """Such as `the task swap::create`."""
+    declared: dict[str, Parameter]
+    is_open: bool = False
+    """A task whose metadata says nothing of parameters takes any."""
+
+    @classmethod
+    def read(cls, owner: str, body: Map, *, is_open: bool = False) -> "Parameters":
+        declared = {}
+        for name in body:
+            if not NAME.fullmatch(name):
+                raise body.error(f"`{name}` can't be a parameter's name", name, "Write it like swap_size.")
+            about = body.map(name)
+            try:
+                type_ = DataType(about.typed("type", str, "Any"))
+            except StackdeckError as error:
+                raise located(error, about.places["type"]) from None
+            is_sensitive = about.typed("sensitive", bool, False) or type_.is_sensitive
+            declared[name] = Parameter(type_, plain(about.get("default")), is_sensitive)
+        return cls(owner, declared, is_open)
+
+    def from_words(self, words: Mapping[str, str]) -> Props:
+        """As typed on a command line: JSON where that gives the declared type, and otherwise text."""
+        values: Props = dict(words)
+        for name, word in words.items():
+            try:
+                value = orjson.loads(word)
+            except orjson.JSONDecodeError:
+                continue
+            if name not in self.declared or self.declared[name].type.accepts(value):
+                values[name] = value
+        return values
+
+    def screened(self, given: Props) -> Props:
+        """With the sensitive ones secret."""
+        hidden = {name for name, each in self.declared.items() if each.is_sensitive}
+        return {
+            name: conceal(value) if name in hidden and value is not None and value is not UNKNOWN else value
+            for name, value in given.items()
+        }
+
+    def bind(self, given: Props) -> Props:
+        """Checked, with defaults, and screened."""
+        for name in given:
+            if name not in self.declared and not (self.is_open and NAME.fullmatch(name)):
+                raise StackdeckError(
+                    f"{self.owner} has no parameter {name}", hint=suggestion(name, self.declared)
+                )
+        values = dict(given)
+        for name, each in self.declared.items():
+            if values.get(name) is None and each.default is not None:
+                values[name] = each.default
+            if each.type.accepts(value := values.get(name)):
+                continue
+            if value is None:
+                raise StackdeckError(f"{self.owner} needs the parameter {name} ({each.type.text})")
+            raise StackdeckError(
+                f"the parameter {name} of {self.owner} must be {each.type.text}",
+                hint=f"It was given {kind_of(value)} that doesn't fit.",
+            )
+        return self.screened(values)
+
+
+def kind_of(value: Any) -> str:
+    value = reveal(value)
+    return "nothing" if value is None else _KINDS.get(type(value), f"a {type(value).__name__}")

@@ -1,0 +1,101 @@
+"""What came of an action on each target, in the shapes that Bolt gives it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.values import Props, Secret, Value, map_leaves
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.errors import ConnectError, CutOffError, EscalationError
+
+
+class TransferError(StackdeckError):
+    """A file didn't get to or from a host."""
+
+
+class NoImplementationError(StackdeckError):
+    """A task has no implementation that suits a target."""
+
+
+_KINDS = {
+    ConnectError: ("puppetlabs.tasks/connect-error", "CONNECT_ERROR"),
+    CutOffError: ("puppetlabs.tasks/connect-error", "CONNECTION_LOST"),
+    EscalationError: ("puppetlabs.tasks/escalate-error", ""),
+    TransferError: ("puppetlabs.tasks/task_file_error", ""),
+    NoImplementationError: ("bolt/no-implementation", ""),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: str
+    message: str
+    details: Value = None
+    issue_code: str = ""
+
+    @classmethod
+    def of(cls, error: StackdeckError) -> "Failure":
+        kinds = (each for type_, each in _KINDS.items() if isinstance(error, type_))
+        kind, code = next(kinds, ("stackdeck/error", ""))
+        return cls(kind, f"{error}\n{error.diagnostic.hint}".strip(), issue_code=code)
+
+    def data(self) -> Props:
+        code = {"issue_code": self.issue_code} if self.issue_code else {}
+        return {"kind": self.kind, "msg": self.message, "details": as_data(self.details or {}), **code}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    target: Target
+    action: str
+    subject: str
+    value: Props
+
+    @property
+    def ok(self) -> bool:
+        return self.value.get("_error") is None
+
+    @property
+    def status(self) -> str:
+        return "success" if self.ok else "failure"
+
+    @property
+    def failure(self) -> Failure | None:
+        if (error := self.value.get("_error")) is None:
+            return None
+        return Failure(error["kind"], str(error["msg"]), error["details"], error.get("issue_code", ""))
+
+    def data(self) -> Props:
+        about = {"target": self.target.name, "action": self.action, "object": self.subject}
+        return about | {"status": self.status, "value": self.value}
+
+
+@dataclass(frozen=True, slots=True)
+class ResultSet:
+    results: tuple[Result, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(each.ok for each in self.results)
+
+    def find(self, name: str) -> Result | None:
+        return next((each for each in self.results if each.target.name == name), None)
+
+    def only(self, *, ok: bool) -> "ResultSet":
+        return ResultSet(tuple(each for each in self.results if each.ok == ok))
+
+    def data(self) -> list[Props]:
+        return [each.data() for each in self.results]
+
+
+def as_data(value: Any) -> Value:
+    """With results and targets in their JSON form. Secrets stay secret."""
+
+    def converted(leaf: Any) -> Value:
+        if isinstance(leaf, Secret):
+            return Secret(as_data(leaf.value))
+        if isinstance(leaf, Result | ResultSet | Failure):
+            return leaf.data()
+        return leaf.name if isinstance(leaf, Target) else leaf
+
+    return map_leaves(value, converted)

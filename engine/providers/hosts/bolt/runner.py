@@ -1,0 +1,106 @@
+"""Does an action on many targets at once.
+
+A target's failure is its result, and never ends the others' work. Results keep the order of the targets.
+Whatever reaches the `Audience` has had its secrets masked.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.redaction import Redactor
+from engine.model.values import Props, Secret, Value, masked
+from engine.providers.hosts.bolt.actions import Action
+from engine.providers.hosts.bolt.host import Host
+from engine.providers.hosts.bolt.result import Failure, Result, ResultSet, as_data
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.pool import Connections
+from engine.providers.witness import witness
+
+_REDACTED = "Sensitive [value redacted]"
+# A secret that happens to be part of one of these words must not change the shape of a result.
+_STRUCTURE = {
+    *("target", "action", "object", "status", "value"),
+    *("stdout", "stderr", "merged_output", "exit_code", "_output", "_error", "_sensitive"),
+    *("kind", "msg", "details", "issue_code", "result_set"),
+}
+
+
+class Audience:
+    def began(self, title: str, targets: Sequence[str]) -> None:
+        pass
+
+    def printed(self, target: str, line: str, is_error: bool) -> None:
+        pass
+
+    def finished(self, result: Props) -> None:
+        """In Bolt's JSON form."""
+
+    def said(self, message: str, *, is_verbose: bool) -> None:
+        pass
+
+
+class Runner:
+    def __init__(self, connections: Connections, audience: Audience, concurrency: int = 100) -> None:
+        self.audience = audience
+        self._connections = connections
+        self._slots = asyncio.Semaphore(concurrency)
+        self._redactor = Redactor()
+
+    async def run(
+        self, action: Action, targets: Sequence[Target], run_as: str = "", description: str = ""
+    ) -> ResultSet:
+        self.learn([action.inputs, *(each.options for each in targets)])
+        title = self._redactor.mask(description or f"{action.kind} {action.subject}")
+        self.audience.began(title, [each.name for each in targets])
+        work = [asyncio.ensure_future(self._run_on(each, action, run_as)) for each in targets]
+        try:
+            return ResultSet(tuple(await asyncio.gather(*work)))
+        finally:
+            for each in work:
+                each.cancel()
+            await asyncio.gather(*work, return_exceptions=True)
+
+    async def _run_on(self, target: Target, action: Action, run_as: str) -> Result:
+        def on_line(line: str, is_error: bool) -> None:
+            self.audience.printed(target.name, self._redactor.mask(line), is_error)
+
+        async with self._slots:
+            try:
+                value = await action.perform(Host(target, self._connections, run_as, on_line))
+            except StackdeckError as error:
+                value = {"_error": Failure.of(error).data()}
+        self.learn(value.get("_sensitive"))
+        result = Result(target, action.kind, action.subject, value)
+        self.audience.finished(self.shown(result))
+        return result
+
+    def learn(self, value: Any) -> None:
+        self._redactor.learn(data := as_data(value))
+        witness().learn(data)
+
+    def shown(self, value: Any) -> Value:
+        """Plain JSON, with every secret masked."""
+        return self._cleaned(as_data(value), conceals=False)
+
+    def stored(self, value: Any) -> Value:
+        """With each text that holds a secret made one."""
+        return self._cleaned(as_data(value), conceals=True)
+
+    def _cleaned(self, value: Value, *, conceals: bool, key: str = "") -> Value:
+        if isinstance(value, dict):
+            return {
+                self._redactor.mask(name) if name not in _STRUCTURE else name: self._cleaned(
+                    each, conceals=conceals, key=name
+                )
+                for name, each in value.items()
+            }
+        if isinstance(value, list):
+            return [self._cleaned(each, conceals=conceals) for each in value]
+        if isinstance(value, Secret):
+            return value if conceals else _REDACTED if key == "_sensitive" else masked(value)
+        if value is None or isinstance(value, bool) or (key == "status" and value in ("success", "failure")):
+            return value
+        text = self._redactor.mask(str(value))
+        return value if text == str(value) else Secret(value) if conceals else text

@@ -1,0 +1,191 @@
+"""Takes a plan's steps, one after another.
+
+A rehearsal takes the same path without a host, and each action gives an unknown. So whatever doesn't depend on a
+host's answer is refused before the first step runs, in the plans that it calls too.
+"""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.values import UNKNOWN, Props, conceal, leaves, map_leaves, masked, reveal, unwrap
+from engine.providers.hosts.bolt.actions import Action, Download, RunCommand, RunScript, RunTask, Upload
+from engine.providers.hosts.bolt.document import located
+from engine.providers.hosts.bolt.parameters import kind_of
+from engine.providers.hosts.bolt.plan import Plan, Step
+from engine.providers.hosts.bolt.project import BoltProject
+from engine.providers.hosts.bolt.result import Failure
+from engine.providers.hosts.bolt.runner import Runner
+from engine.providers.hosts.target import Target
+
+_FUNCTIONS = {
+    "command": "run_command",
+    "script": "run_script",
+    "task": "run_task",
+    "upload": "upload_file",
+    "download": "download_file",
+}
+_KINDS = {str: "text", dict: "a map", list: "a list", bool: "true or false"}
+_STAND_INS = {str: "unknown", bool: False}
+
+
+class PlanFailedError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+def rehearse(project: BoltProject, name: str, given: Props) -> list[Target]:
+    """Gives the hosts of its steps, as far as they are known. It blocks, so it belongs in a thread."""
+    asyncio.run((walk := _Walk(project, None)).plan(project.plan(name), given, "", ()))
+    return list(walk.visited.values())
+
+
+async def perform(project: BoltProject, runner: Runner, name: str, given: Props, run_as: str = "") -> Any:
+    """What the plan returns. It must have been rehearsed."""
+    try:
+        return await _Walk(project, runner).plan(project.plan(name), given, run_as, ())
+    except StackdeckError as error:
+        raise PlanFailedError(Failure.of(error)) from None
+
+
+def with_targets(plan: Plan, given: Props, targets: Any) -> Props:
+    """For targets that are given beside the parameters."""
+    names = [each for each in ("targets", "nodes") if each in plan.parameters.declared]
+    if len(names) != 1:
+        raise StackdeckError(
+            f"the plan {plan.name} can't be given targets this way",
+            hint="That takes a plan with one parameter named either targets or nodes.",
+        )
+    if given.get(names[0]) is not None:
+        raise StackdeckError(f"the plan {plan.name} is given its {names[0]} twice")
+    return given | {names[0]: targets}
+
+
+class _Walk:
+    def __init__(self, project: BoltProject, runner: Runner | None) -> None:
+        self._project, self._runner = project, runner
+        self.visited: dict[str, Target] = {}
+
+    async def plan(self, plan: Plan, given: Props, run_as: str, callers: tuple[str, ...]) -> Any:
+        if plan.name in callers:
+            raise StackdeckError(
+                f"a plan calls itself, and would never end: {' → '.join([*callers, plan.name])}"
+            )
+        scope = dict.fromkeys(plan.parameters.declared) | plan.parameters.bind(given)
+        if self._runner:
+            # What a caller passes on may be secret only in part, and the rest of it needs no mask.
+            passed = {name for name in given if callers and not plan.parameters.declared[name].is_sensitive}
+            self._runner.learn([each for name, each in scope.items() if name not in passed])
+        for step in plan.steps:
+            try:
+                scope[step.name] = await self._step(step, step.body(scope), run_as, (*callers, plan.name))
+            except StackdeckError as error:
+                raise located(error, step.location) from None
+        return plan.result(scope)
+
+    async def _step(self, step: Step, body: Props, run_as: str, callers: tuple[str, ...]) -> Any:
+        if step.kind == "eval":
+            return body["eval"]
+        if step.kind in ("message", "verbose"):
+            if self._runner:
+                said = self._runner.shown(body[step.kind])
+                text = said if isinstance(said, str) else json.dumps(said, indent=2, ensure_ascii=False)
+                self._runner.audience.said(text, is_verbose=step.kind == "verbose")
+            return None
+        body = _with_options(body)
+        run_as, is_caught = _get(body, "run_as", str, run_as), _get(body, "catch_errors", bool, False)
+        if step.kind == "plan":
+            return await self._call(body, run_as, callers, is_caught=is_caught)
+        targets = self._targets(body["targets"])
+        self.visited |= {each.name: each for each in targets}
+        action = await asyncio.to_thread(self._action, step.kind, body)
+        if not (self._runner and action):
+            return UNKNOWN
+        results = await self._runner.run(action, targets, run_as, str(masked(body.get("description") or "")))
+        if results.ok or is_caught:
+            return results
+        failed = len(results.only(ok=False).results)
+        among = f"{len(targets)} target{'s' * (len(targets) > 1)}"
+        message = f"{step.location}: the {step.kind} failed on {failed} of {among}"
+        details = {"action": _FUNCTIONS[step.kind], "object": action.subject, "result_set": results}
+        raise PlanFailedError(Failure("bolt/run-failure", message, details))
+
+    async def _call(self, body: Props, run_as: str, callers: tuple[str, ...], *, is_caught: bool) -> Any:
+        if reveal(body["plan"]) is UNKNOWN:
+            return UNKNOWN
+        plan = await asyncio.to_thread(self._project.plan, _get(body, "plan", str))
+        if unwrap(body.get("parameters")) is UNKNOWN:
+            given = dict.fromkeys(plan.parameters.declared, UNKNOWN)
+        else:
+            given = _get(body, "parameters", dict, {})
+            given = given if body.get("targets") is None else with_targets(plan, given, body["targets"])
+        try:
+            result = await self.plan(plan, given, run_as, callers)
+        except PlanFailedError as error:
+            if not is_caught:
+                raise
+            return error.failure
+        except StackdeckError as error:
+            if not (is_caught and self._runner):
+                raise
+            return Failure.of(error)
+        return UNKNOWN if is_caught and not self._runner else result
+
+    def _targets(self, value: Any) -> list[Target]:
+        found = []
+        for each in [value] if isinstance(value := reveal(value), dict) else reversed(list(leaves(value))):
+            if isinstance(each, str | Target):
+                found += self._project.targets(each) if isinstance(each, str) else [each]
+            elif each is not UNKNOWN:
+                raise StackdeckError(f"`targets` must be names or targets, and holds {kind_of(each)}")
+        return list({each.name: each for each in found}.values())
+
+    def _action(self, kind: str, body: Props) -> Action | None:
+        """None if it depends on what is not known yet."""
+        project, subject = self._project, _get(body, kind, str)
+        if reveal(body[kind]) is UNKNOWN:
+            return None
+        match kind:
+            case "command":
+                return RunCommand(body[kind], _get(body, "env_vars", dict, {}))
+            case "script":
+                arguments, environment = _get(body, "arguments", list, []), _get(body, "env_vars", dict, {})
+                return RunScript(project.files, project.modules.file(subject), arguments, environment)
+            case "upload":
+                return Upload(project.files, project.modules.file(subject), _get(body, "destination", str))
+            case "download":
+                below = Path(_get(body, "destination", str))
+                if below.is_absolute() or ".." in below.parts or not below.parts:
+                    raise StackdeckError("`destination` must be a folder within the project's downloads/")
+                return Download(subject, project.folder / "downloads" / below)
+        task = project.task(subject)
+        if unwrap(body.get("parameters")) is UNKNOWN:
+            return None
+        return RunTask(task, _get(body, "parameters", dict, {}), noop=_get(body, "noop", bool, False))
+
+
+def _with_options(body: Props) -> Props:
+    """An option may also stand among the parameters, as `_run_as` does."""
+    if not isinstance(given := body.get("parameters"), dict):
+        return body
+    options = {key[1:]: given[key] for key in ("_run_as", "_catch_errors", "_noop") if key in given}
+    if twice := options.keys() & body.keys():
+        raise StackdeckError(f"`{min(twice)}` is set both on the step and among its parameters")
+    rest = {key: each for key, each in given.items() if not (key[:1] == "_" and key[1:] in options)}
+    return body | options | {"parameters": rest}
+
+
+def _get(body: Props, key: str, kind: type, default: Any = None) -> Any:
+    """An unknown gives a stand-in, which only a rehearsal sees. A secret map or list becomes one of secrets."""
+    value = unwrap(body.get(key))
+    if value is UNKNOWN:
+        return _STAND_INS.get(kind, default)
+    if value is None and default is not None:
+        return default
+    if not isinstance(value, kind):
+        raise StackdeckError(
+            f"`{key}` must be {_KINDS[kind]}, and is {kind_of(value)}", hint="Quote it." * (kind is str)
+        )
+    return value if value is body[key] or kind in _STAND_INS else map_leaves(value, conceal)

@@ -1,0 +1,190 @@
+"""The package `hosts`. Each resource is on one host, so each has a step, a status and a failure of its own."""
+
+import asyncio
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.plugin import settings_of
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
+from engine.planning.diff import Diff, changed_paths
+from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.providers.hosts.resources.base import Resource, differ, new_revision, require_sound
+from engine.providers.hosts.resources.command import Command
+from engine.providers.hosts.resources.file import File
+from engine.providers.hosts.resources.package import Package
+from engine.providers.hosts.resources.plan import Plan
+from engine.providers.hosts.resources.service import Service
+from engine.providers.hosts.resources.task import Task
+from engine.providers.hosts.site import Site, address_of, require_no_password
+from engine.providers.hosts.target import with_credentials_concealed
+from engine.providers.hosts.transport.errors import ConnectError, CutOffError
+from engine.providers.witness import witness
+
+_TYPES: tuple[type[Resource], ...] = (Command, File, Package, Plan, Service, Task)
+_SECONDS_FOR_A_NEW_SERVER = 300
+_DRIFTED = "__drifted"
+
+
+class HostsProvider(Provider):
+    def __init__(self, folder: Path, config: Props) -> None:
+        settings = {key: each for key, each in reveal(settings_of(config)).items() if key != "version"}
+        require_sound(settings, {"inventory": str}, ())
+        if has_unknown(settings):
+            raise StackdeckError("the path of the inventory must be known in a preview")
+        self._site = Site(folder, settings.get("inventory", ""))
+        self._resources = {f"hosts:index:{each.__name__}": each(self._site) for each in _TYPES}
+
+    def _resource(self, urn: Urn) -> Resource:
+        if urn.type not in self._resources:
+            raise StackdeckError(
+                f"there is no type {urn.type}", hint=f"There are: {', '.join(self._resources)}."
+            )
+        return self._resources[urn.type]
+
+    # Planning
+
+    async def screened(self, urn: Urn, inputs: Props) -> Props:
+        resource, inputs = (
+            self._resource(urn),
+            {key: each for key, each in inputs.items() if each is not None},
+        )
+        require_sound(inputs, resource.INPUTS, resource.REQUIRED)
+        if "target" in inputs:
+            require_no_password(reveal(inputs["target"]))
+            inputs["target"] = with_credentials_concealed(inputs["target"])
+        witness().learn(inputs := await resource.screened(inputs))
+        return inputs
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        target = await self._site.resolve(inputs["target"]) if "target" in inputs else None
+        checked = await self._resource(urn).check(inputs, target)
+        checked = checked | {"target": self._site.stored(target)} if "target" in inputs else checked
+        witness().learn(checked)
+        return checked
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        """The old one goes first, since another address may yet be the same machine."""
+        forcing = {
+            name: has_unknown(new.inputs.get(name))
+            for name in self._resource(new.urn).REPLACING
+            if differ(old, new, [name])
+        }
+        if "target" in new.inputs and (now := address_of(new.inputs["target"])) != address_of(
+            old.inputs["target"]
+        ):
+            forcing["target"] = not now
+        changed = changed_paths(old.inputs, new.inputs)
+        notes = ("it was changed on the host",) * bool(changed and old.outputs.get(_DRIFTED))
+        return Diff(changed, tuple(forcing), bool(forcing) and all(forcing.values()), True, notes)
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        return replace(new, id=self._id(new))
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        resource = self._resource(new.urn)
+        if old and not resource.has_work(old, new):
+            return Forecast(self._outputs(new, old.outputs), ("nothing runs on the host",))
+        forecast = await resource.forecast(new, old)
+        return replace(forecast, outputs=self._outputs(new, forecast.outputs | {"revision": UNKNOWN}))
+
+    # Writing
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return Made(self._id(new), await self._write(new, None, progress))
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        if not self._resource(new.urn).has_work(old, new):
+            return self._outputs(new, old.outputs)
+        return await self._write(new, old, progress)
+
+    async def _write(self, new: Record, old: Record | None, progress: Progress) -> Props:
+        is_new = old is None and any(map(new.property_dependencies.get, ("target", "targets")))
+        if patience := reveal(new.inputs.get("waitSeconds", _SECONDS_FOR_A_NEW_SERVER if is_new else 0)):
+            for target in await self._resource(new.urn).targets(new):
+                await self._site.wait_for(target, patience, progress.waiting)
+        async with _attempt(new.timeouts.update if old else new.timeouts.create):
+            outputs = await self._resource(new.urn).write(new, old)
+        return self._outputs(new, outputs | {"revision": new_revision()})
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        if self._resource(old.urn).has_cleanup(old):
+            try:
+                async with _attempt(old.timeouts.delete):
+                    await self._resource(old.urn).delete(old)
+            except ConnectError as error:
+                hint = (
+                    "If the host is gone for good, take this out of the state with `stackdeck state delete`."
+                )
+                raise StackdeckError(error.diagnostic.message, hint=error.diagnostic.hint or hint) from None
+
+    # Reading
+
+    async def read(self, record: Record) -> Found | None:
+        if not record.inputs:
+            raise StackdeckError(
+                "a resource on a host can't be imported or read",
+                hint="Declare it. It takes over what is there.",
+            )
+        inputs = await self._resource(record.urn).read(record)
+        if inputs is None:
+            return None
+        return Found(
+            record.id, inputs, record.outputs | ({_DRIFTED: True} if inputs != record.inputs else {})
+        )
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        if token != "hosts:index:getTargets":
+            raise StackdeckError(f"there is no function {token}", hint="There is hosts:index:getTargets.")
+        require_sound(args, {"targets": str | list}, ["targets"])
+        found = await self._site.targets(reveal(args["targets"]))
+        return {"targets": [{"name": each.name, "vars": each.vars, "facts": each.facts} for each in found]}
+
+    # Bookkeeping
+
+    def _id(self, record: Record) -> str:
+        """Secrets stay out of it."""
+        label, target = self._resource(record.urn).label(record), record.inputs.get("target")
+        if has_unknown(label) or (target is not None and not address_of(target)):
+            return ""
+        if target is None or has_secret([label, target.get("host")]):
+            return record.urn.name
+        return f"{address_of(target)}:{label}"
+
+    def _outputs(self, record: Record, outputs: Props) -> Props:
+        return {key: each for key, each in outputs.items() if key != _DRIFTED} | {
+            "id": self._id(record) or UNKNOWN
+        }
+
+    def id_in(self, outputs: Props) -> str | None:
+        return "" if outputs["id"] is UNKNOWN else str(outputs["id"])
+
+    def identity(self, record: Record) -> Hashable | None:
+        return super().identity(record) if self._resource(record.urn).IS_UNIQUE else None
+
+    def forget(self) -> None:
+        self._site.forget()
+
+    def rest(self) -> None:
+        self._site.connections.close()
+
+    def close(self) -> None:
+        self._site.connections.close()
+
+
+@asynccontextmanager
+async def _attempt(seconds: float) -> AsyncIterator[None]:
+    again = "It may have done a part of its work. The next update starts it again."
+    try:
+        async with asyncio.timeout(seconds or None):
+            yield
+    except TimeoutError:
+        raise StackdeckError(
+            f"it didn't end within {seconds:g} s, and was told to stop", hint=again
+        ) from None
+    except CutOffError as error:
+        raise StackdeckError(error.diagnostic.message, hint=again) from None

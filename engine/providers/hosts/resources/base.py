@@ -1,0 +1,129 @@
+"""What the resource types have in common."""
+
+import difflib
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from engine.model.diagnostic import Severity
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Value, reveal
+from engine.planning.diff import changed_paths
+from engine.providers.base import Forecast
+from engine.providers.hosts.site import Site, address_of, target_of
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.job import Job, Ran
+from engine.providers.witness import witness
+
+ON_A_HOST: Mapping[str, Any] = {"target": str | dict, "runAs": str, "waitSeconds": int | float}
+_WORDS = {str: "a string", bool: "true or false", list: "a list", dict: "a map"}
+
+
+class Resource(ABC):
+    """Inputs are *checked* once they have passed `check`. Their target is then a map, or unknown."""
+
+    INPUTS: ClassVar[Mapping[str, Any]]
+    REQUIRED: ClassVar[tuple[str, ...]]
+    OUTPUTS: ClassVar[tuple[str, ...]] = ()
+    """Besides `revision`, which is new whenever the resource has done something."""
+    WORK: ClassVar[tuple[str, ...]]
+    """The inputs whose change means work on the host."""
+    REPLACING: ClassVar[tuple[str, ...]] = ()
+    IS_UNIQUE: ClassVar[bool] = False
+    """Two with one id are one thing on the host."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    async def screened(self, inputs: Props) -> Props:
+        """With all that is sensitive made secret."""
+        return inputs
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        """The inputs have the right names and types. `target` is None while it is unknown."""
+        return inputs
+
+    def label(self, record: Record) -> Value:
+        """What follows the host in its id."""
+        return record.urn.name
+
+    def has_work(self, old: Record | None, new: Record) -> bool:
+        return old is None or bool(old.init_errors) or differ(old, new, self.WORK)
+
+    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+        """Only asked if there is work."""
+        return Forecast(dict.fromkeys(self.OUTPUTS, UNKNOWN))
+
+    async def targets(self, record: Record) -> list[Target]:
+        """Those that must answer before it writes."""
+        return [target_in(record)]
+
+    @abstractmethod
+    async def write(self, new: Record, old: Record | None) -> Props:
+        """Does the work, and gives the outputs."""
+
+    def has_cleanup(self, old: Record) -> bool:
+        return False
+
+    async def delete(self, old: Record) -> None:  # noqa: B027
+        """Only asked if it has cleanup."""
+
+    async def read(self, record: Record) -> Props | None:
+        """Its inputs as the host has them. None if it isn't there."""
+        return record.inputs if record.outputs else None
+
+    async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> Ran:
+        """It must succeed. What it prints is shown as it comes."""
+        job = replace(job, run_as=reveal(record.inputs.get("runAs", "")))
+        ran = await self.site.connections.run(target_in(record), job, stream if shown else None)
+        return succeeded(ran, record, what)
+
+
+def stream(line: str, is_error: bool) -> None:
+    witness().log(Severity.INFO, line)
+
+
+def succeeded(ran: Ran, record: Record, what: str) -> Ran:
+    if ran.status:
+        said = f":\n{words}" if (words := ran.last_words()) else ""
+        raise StackdeckError(f"{what} failed on {target_in(record).name} with status {ran.status}{said}")
+    return ran
+
+
+def target_in(record: Record) -> Target:
+    return target_of(record.inputs["target"])
+
+
+def is_reachable(record: Record) -> bool:
+    """Whether all is known that it takes to try."""
+    return bool(address_of(record.inputs["target"])) and target_in(record).is_known
+
+
+def differ(old: Record, new: Record, names: Collection[str]) -> bool:
+    """That a value has become secret is no difference."""
+    return any(changed_paths(reveal(old.inputs.get(name)), reveal(new.inputs.get(name))) for name in names)
+
+
+def new_revision() -> str:
+    """Random, since a digest could give a secret away."""
+    return secrets.token_hex(4)
+
+
+def require_sound(inputs: Props, known: Mapping[str, Any], required: Collection[str]) -> None:
+    for name, value in reveal(inputs).items():
+        if name not in known:
+            close = difflib.get_close_matches(name, list(known), 1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"It takes: {', '.join(known)}."
+            raise StackdeckError(f"unknown input {name}", hint=hint)
+        if value is not UNKNOWN and not isinstance(value, known[name]):
+            words = [
+                word for kind, word in _WORDS.items() if issubclass(kind, known[name]) and kind is not bool
+            ]
+            raise StackdeckError(
+                f"{name} must be {' or '.join(words) or _WORDS.get(known[name], 'a number')}"
+            )
+    if missing := [name for name in required if name not in inputs]:
+        raise StackdeckError(f"{missing[0]} is required")

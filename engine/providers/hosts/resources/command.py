@@ -1,0 +1,77 @@
+"""Scripts for a thing's create, update and delete."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Secret, has_secret, reveal
+from engine.providers.base import Forecast
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, target_in
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.job import Job
+from engine.providers.witness import witness
+
+_SCRIPTS = ("create", "update", "delete", "unless")
+_MOST_KEPT = 1 << 16
+
+
+class Command(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {
+        **ON_A_HOST,
+        **dict.fromkeys((*_SCRIPTS, "stdin", "directory", "shell"), str),
+        "environment": dict,
+        "triggers": list,
+    }
+    REQUIRED = ("target", "create")
+    OUTPUTS = ("stdout", "stderr", "skipped")
+    WORK = ("create", "update", "stdin", "directory", "environment")
+    REPLACING = ("triggers",)
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        plain = reveal(inputs)
+        environment = plain.get("environment", {})
+        for name, value in environment.items() if environment is not UNKNOWN else ():
+            if not isinstance(value, str) and value is not UNKNOWN:
+                raise StackdeckError(f"the environment variable {name} must be a string")
+            Job("", environment={name: str(value)}).payload()
+        return inputs
+
+    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+        notes = ("it is skipped if its `unless` succeeds, which only the update tries",) * (
+            "unless" in new.inputs
+        )
+        return Forecast(dict.fromkeys(self.OUTPUTS, UNKNOWN), notes)
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        if "unless" in new.inputs:
+            ran = await self.site.connections.run(target_in(new), _job(new, "unless"))
+            if ran.status == 0:
+                return {"stdout": "", "stderr": "", "skipped": True}
+        # One whose create was interrupted has no outputs.
+        script = "update" if old and old.outputs and "update" in new.inputs else "create"
+        ran = await self.run(new, _job(new, script), f"its {script} script")
+        is_secret = has_secret([value for name, value in new.inputs.items() if name != "target"])
+        outputs: Props = {"skipped": False}
+        for name, data in ("stdout", ran.stdout), ("stderr", ran.stderr):
+            text = data[-_MOST_KEPT:].decode(errors="replace").removesuffix("\n")
+            outputs[name] = Secret(text) if text and (is_secret or witness().holds_secret(text)) else text
+        return outputs
+
+    def has_cleanup(self, old: Record) -> bool:
+        return "delete" in old.inputs
+
+    async def delete(self, old: Record) -> None:
+        await self.run(old, _job(old, "delete"), "its delete script")
+
+
+def _job(record: Record, script: str) -> Job:
+    inputs = reveal(record.inputs)
+    return Job(
+        inputs[script],
+        environment=inputs.get("environment", {}),
+        stdin=inputs.get("stdin", "").encode() if script != "unless" else b"",
+        directory=inputs.get("directory", ""),
+        run_as=inputs.get("runAs", ""),
+        shell=inputs.get("shell", "/bin/sh"),
+    )

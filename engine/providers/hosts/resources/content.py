@@ -1,0 +1,101 @@
+"""What a File holds: its text, a local file, or a rendered template. Every call blocks."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from engine.model.errors import StackdeckError
+from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.pool import missing_extra
+from engine.providers.witness import witness
+
+LONGEST_TEXT = 1 << 20
+
+
+def as_text(data: bytes) -> str | None:
+    """None for what can't be compared line by line."""
+    try:
+        return data.decode() if len(data) <= LONGEST_TEXT and b"\0" not in data else None
+    except UnicodeDecodeError:
+        return None
+
+
+def read_source(folder: Path, name: str) -> bytes:
+    path = folder / name
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        witness().read({str(path): ""})
+        raise StackdeckError(f"can't read {name}: {error.strerror}") from None
+    witness().read({str(path): hashlib.sha256(data).hexdigest()})
+    return data
+
+
+def of_source(folder: Path, source: Value) -> Props:
+    """Text becomes `content`. Anything else stays where it is, and is known by its digest."""
+    if has_unknown(source):
+        return {"content": UNKNOWN}
+    data = read_source(folder, reveal(source))
+    if (text := as_text(data)) is not None:
+        return {"content": Secret(text) if has_secret(source) else text}
+    return {"source": source, "sha256": hashlib.sha256(data).hexdigest()}
+
+
+def rendered(folder: Path, template: Value, variables: Value, target: Target | None) -> Value:
+    """It sees its host's vars, its own variables over those, and `target`."""
+    if has_unknown([template, variables]):
+        return UNKNOWN
+    try:
+        import jinja2
+    except ModuleNotFoundError as error:
+        raise missing_extra(error) from None
+
+    def load(name: str) -> tuple[str, str, Callable[[], bool]]:
+        if (text := as_text(read_source(folder, name))) is None:
+            raise StackdeckError(f"the template {name} is not text")
+        return text, name, lambda: False
+
+    is_unknown = False
+
+    class Host(dict[str, Any]):
+        def __getitem__(self, key: str) -> Any:
+            nonlocal is_unknown
+            is_unknown = is_unknown or self.get(key) is UNKNOWN
+            return super().__getitem__(key)
+
+    host = target or Target("", options={"host": UNKNOWN})
+    name = UNKNOWN if host.option("host") is UNKNOWN else host.name
+    about = Host(name=name, host=host.option("host", "localhost"), vars=host.vars, facts=host.facts)
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(load),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+    )
+    try:
+        text = environment.get_template(reveal(template)).render(
+            reveal(host.vars) | {"target": about} | reveal(variables)
+        )
+    except StackdeckError:
+        raise
+    except Exception as error:
+        if is_unknown:
+            return UNKNOWN
+        raise StackdeckError(
+            f"{_place(error, reveal(template))}: {getattr(error, 'message', None) or error}"
+        ) from None
+    if is_unknown:
+        return UNKNOWN
+    return Secret(text) if has_secret([variables, host.vars]) or witness().holds_secret(text) else text
+
+
+def _place(error: Exception, template: str) -> str:
+    """Jinja puts a frame for each template into the traceback."""
+    place, trace = template, error.__traceback__
+    while trace:
+        if "__jinja_exception__" in trace.tb_frame.f_globals:
+            place = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
+        trace = trace.tb_next
+    return place

@@ -1,0 +1,166 @@
+"""A file on a host."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import BEFORE
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
+from engine.providers.base import Forecast
+from engine.providers.hosts.resources import content
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, is_reachable, succeeded, target_in
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.errors import UnreachableError
+from engine.providers.hosts.transport.job import Job
+from engine.providers.witness import witness
+
+# A link is not followed, since whoever made it could then choose what is overwritten.
+_REQUIRE_PLAIN = """
+if [ -L "$1" ]; then echo "$1 is a symbolic link. Give the path that it points to." >&2; exit 1; fi
+if [ -e "$1" ] && [ ! -f "$1" ]; then echo "$1 is not a file" >&2; exit 1; fi
+"""
+_READ = f"""{_REQUIRE_PLAIN}
+if [ ! -e "$1" ]; then
+  folder=${{1%/*}}; while [ ! -e "$folder/" ] && [ -n "$folder" ]; do folder=${{folder%/*}}; done
+  [ -x "$folder/" ] || {{ echo "$folder is closed to $(whoami)" >&2; exit 1; }}
+  exit 0
+fi
+stat -c '%a %u %g %U %G' -- "$1" || exit
+if [ "$2" ]; then sha256sum < "$1"; else head -c {content.LONGEST_TEXT + 1} < "$1"; fi
+"""
+_WRITE = f"""{_REQUIRE_PLAIN}
+set -e
+path=$1 size=$2 mode=$3 owner=$4 group=$5
+if [ -e "$path" ]; then
+  echo existed
+  mode=${{mode:-$(stat -c %a -- "$path")}}
+  owner=${{owner:-$(stat -c %u -- "$path")}} group=${{group:-$(stat -c %g -- "$path")}}
+fi
+(umask 022; mkdir -p -- "${{path%/*}}/")
+draft=$(mktemp "${{path%/*}}/.stackdeck.XXXXXX")
+trap 'rm -f -- "$draft"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+cat > "$draft"
+[ "$(wc -c < "$draft")" -eq "$size" ] || {{ echo "only a part arrived" >&2; exit 1; }}
+[ -z "$owner$group" ] || chown -- "$owner${{group:+:}}$group" "$draft"
+chmod -- "${{mode:-$6}}" "$draft"
+sync "$draft" 2>/dev/null || :
+mv -f -- "$draft" "$path"
+"""
+_KINDS = ("content", "source", "template")
+
+
+class File(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {
+        **ON_A_HOST,
+        **dict.fromkeys(("path", *_KINDS, "sha256", "mode", "owner", "group"), str),
+        "variables": dict,
+    }
+    REQUIRED = ("target", "path")
+    OUTPUTS = ("existed",)
+    WORK = ("content", "sha256", "mode", "owner", "group")
+    REPLACING = ("path",)
+    IS_UNIQUE = True
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        _require_sound(reveal(inputs))
+        kept = {
+            name: value for name, value in inputs.items() if name not in ("source", "template", "variables")
+        }
+        if isinstance(mode := reveal(inputs.get("mode")), str):
+            kept["mode"] = mode.zfill(4)
+        folder = self.site.folder
+        if "template" in inputs:
+            variables = inputs.get("variables", {})
+            kept["content"] = await asyncio.to_thread(
+                content.rendered, folder, inputs["template"], variables, target
+            )
+        elif "source" in inputs:
+            kept |= await asyncio.to_thread(content.of_source, folder, inputs["source"])
+            if inputs.get("sha256", kept.get("sha256")) != kept.get("sha256"):
+                raise StackdeckError(f"{reveal(inputs['source'])} no longer has the content that it had")
+        if isinstance(text := reveal(kept.get("content")), str) and content.as_text(text.encode()) is None:
+            raise StackdeckError(
+                "its content is over 1 MiB, or not text", hint="Put it in a file, and give that as source."
+            )
+        return kept
+
+    def label(self, record: Record) -> Value:
+        return record.inputs["path"]
+
+    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+        if old:
+            return Forecast({"existed": old.outputs.get("existed", True)})
+        if not is_reachable(new) or has_unknown([new.inputs["path"], new.inputs.get("runAs")]):
+            return Forecast({"existed": UNKNOWN}, ("not compared with its host, which is not known yet",))
+        try:
+            found = await self.read(new)
+        except StackdeckError as error:
+            # An earlier step may yet bring the host up, or make the user.
+            if not isinstance(error, UnreachableError):
+                witness().warn(error.diagnostic.message, error.diagnostic.hint)
+            return Forecast(
+                {"existed": UNKNOWN}, (f"not compared with its host: {error.diagnostic.message}",)
+            )
+        if found is None:
+            return Forecast({"existed": UNKNOWN})
+        return Forecast(
+            {"existed": UNKNOWN, BEFORE: found}, ("it is there already, so a delete will leave it",)
+        )
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        inputs = reveal(new.inputs)
+        if "content" in inputs:
+            data = inputs["content"].encode()
+        else:
+            data = await asyncio.to_thread(content.read_source, self.site.folder, inputs["source"])
+            if hashlib.sha256(data).hexdigest() != inputs["sha256"]:
+                raise StackdeckError(f"{inputs['source']} has changed during the update")
+        usual_mode = "600" if has_secret(new.inputs.get("content")) else "644"
+        given = (inputs.get(name, "") for name in ("mode", "owner", "group"))
+        job = Job(_WRITE, [inputs["path"], str(len(data)), *given, usual_mode], stdin=data)
+        ran = await self.run(new, job, f"writing {inputs['path']}", shown=False)
+        return {"existed": old.outputs.get("existed", True) if old else "existed" in ran.output}
+
+    def has_cleanup(self, old: Record) -> bool:
+        return old.outputs.get("existed") is False
+
+    async def delete(self, old: Record) -> None:
+        path = reveal(old.inputs["path"])
+        await self.run(old, Job('rm -f -- "$1"', [path]), f"removing {path}")
+
+    async def read(self, record: Record) -> Props | None:
+        inputs, found = reveal(record.inputs), dict(record.inputs)
+        job = Job(_READ, [inputs["path"], "digest" * ("sha256" in inputs)], run_as=inputs.get("runAs", ""))
+        ran = succeeded(await self.site.look(target_in(record), job), record, f"reading {inputs['path']}")
+        if not ran.stdout:
+            return None
+        head, _, data = ran.stdout.partition(b"\n")
+        mode, uid, gid, owner, group = head.decode(errors="replace").split(maxsplit=4)
+        live = {"mode": [mode.zfill(4)], "owner": [owner, uid], "group": [group, gid]}
+        found |= {name: each[0] for name, each in live.items() if inputs.get(name, each[0]) not in each}
+        if "sha256" in inputs:
+            return found | {"sha256": data.decode().partition(" ")[0]}
+        text = content.as_text(data)
+        text = "(not text, or over 1 MiB)" if text is None else text
+        is_secret = has_secret(record.inputs["content"]) or witness().holds_secret(text)
+        return (
+            found if text == inputs["content"] else found | {"content": Secret(text) if is_secret else text}
+        )
+
+
+def _require_sound(inputs: Props) -> None:
+    if sum(name in inputs for name in _KINDS) != 1:
+        raise StackdeckError("it takes exactly one of content, source and template")
+    for name, needed in ("variables", "template"), ("sha256", "source"):
+        if name in inputs and needed not in inputs:
+            raise StackdeckError(f"{name} goes only with {needed}")
+    path, mode = inputs["path"], inputs.get("mode", UNKNOWN)
+    if path is not UNKNOWN and (not re.fullmatch(r"(/[^/\0]+)+", path) or {".", ".."} & {*path.split("/")}):
+        raise StackdeckError(f"its path must be absolute and plain, like /etc/motd, and not {path!r}")
+    if mode is not UNKNOWN and not re.fullmatch(r"[0-7]{3,4}", mode):
+        raise StackdeckError(f'its mode must be like "0644", and not {mode!r}')

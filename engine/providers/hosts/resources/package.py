@@ -1,0 +1,99 @@
+"""Packages of apt or dnf."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, succeeded, target_in
+from engine.providers.hosts.site import Site, address_of
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.job import Job
+
+# To apt, a name that ends in a hyphen is one to remove.
+_NAME = re.compile(r"[A-Za-z0-9]([\w.+:-]*[\w+])?", re.ASCII)
+
+_MANAGER = """
+manager=$1; shift
+if [ -z "$manager" ]; then
+  if command -v apt-get >/dev/null; then manager=apt
+  elif command -v dnf >/dev/null; then manager=dnf
+  else echo "it has neither apt-get nor dnf" >&2; exit 1; fi
+fi
+export DEBIAN_FRONTEND=noninteractive
+apt() { apt-get -q -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@"; }
+"""
+_PRESENT = f"""{_MANAGER}
+for name; do
+  case $manager in
+    apt) dpkg-query -W -f '${{db:Status-Status}}\\n' -- "$name" 2>/dev/null | grep -qx installed;;
+    dnf) rpm -q --whatprovides -- "$name" >/dev/null 2>&1;;
+  esac && echo "$name"
+done; exit 0
+"""
+_INSTALL = f"""{_MANAGER}
+case $manager in apt) apt update && apt install -y -- "$@";; dnf) dnf install -y -- "$@";; esac
+"""
+# Unlike apt and dnf, these refuse to take along what depends on a package.
+_REMOVE = f"""{_MANAGER}
+case $manager in apt) dpkg --remove -- "$@";; dnf) rpm -e -- "$@";; esac
+"""
+
+
+class Package(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {**ON_A_HOST, "names": list, "manager": str}
+    REQUIRED = ("target", "names")
+    OUTPUTS = ("installed",)
+    WORK = ("names",)
+    IS_UNIQUE = True
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        if reveal(inputs.get("manager", "apt")) not in ("apt", "dnf"):
+            raise StackdeckError("its manager must be apt or dnf")
+        if has_unknown(names := reveal(inputs["names"])):
+            return inputs | {"names": UNKNOWN}
+        if bad := [name for name in names if not isinstance(name, str) or not _NAME.fullmatch(name)]:
+            raise StackdeckError(f"{bad[0]!r} is not a package's name")
+        if not names:
+            raise StackdeckError("it names no package")
+        return inputs | {"names": sorted(set(names))}
+
+    def label(self, record: Record) -> Value:
+        return UNKNOWN if (names := record.inputs["names"]) is UNKNOWN else ",".join(names)
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        names, ours = new.inputs["names"], old.outputs.get("installed", []) if old else []
+        async with self._turns[address_of(new.inputs["target"])]:
+            present = await self._present(new, sorted({*names, *ours}))
+            if missing := [name for name in names if name not in present]:
+                await self.run(new, _job(_INSTALL, new, missing), "installing")
+            if surplus := [name for name in ours if name in present and name not in names]:
+                await self.run(new, _job(_REMOVE, new, surplus), "removing")
+        return {"installed": [name for name in names if name in (*missing, *ours)]}
+
+    def has_cleanup(self, old: Record) -> bool:
+        return bool(old.outputs.get("installed"))
+
+    async def delete(self, old: Record) -> None:
+        async with self._turns[address_of(old.inputs["target"])]:
+            if present := await self._present(old, old.outputs["installed"]):
+                await self.run(old, _job(_REMOVE, old, present), "removing")
+
+    async def read(self, record: Record) -> Props | None:
+        return record.inputs | {"names": await self._present(record, record.inputs["names"])}
+
+    async def _present(self, record: Record, names: list[str]) -> list[str]:
+        ran = await self.site.look(target_in(record), _job(_PRESENT, record, names), as_anyone=True)
+        return succeeded(ran, record, "looking for packages").output.split()
+
+
+def _job(script: str, record: Record, names: list[str]) -> Job:
+    return Job(script, [reveal(record.inputs.get("manager", "")), *names])

@@ -1,0 +1,112 @@
+"""One of Bolt's YAML plans. It leads its hosts through its steps together, so it is one resource for them all."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from engine.model.diagnostic import Severity
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal, unwrap
+from engine.providers.hosts.bolt.project import BoltProject
+from engine.providers.hosts.bolt.runner import Audience, Runner
+from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
+from engine.providers.hosts.resources.base import Resource
+from engine.providers.hosts.resources.task import (
+    known_name,
+    parameters_in,
+    with_files,
+    with_parameters_screened,
+)
+from engine.providers.hosts.site import address_of, require_no_password
+from engine.providers.hosts.target import Target, with_credentials_concealed
+from engine.providers.witness import witness
+
+
+class Plan(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {
+        **dict.fromkeys(("plan", "runAs"), str),
+        **dict.fromkeys(("targets", "triggers"), list),
+        **dict.fromkeys(("parameters", "files", "hosts"), dict),
+        "waitSeconds": int | float,
+    }
+    REQUIRED = ("plan",)
+    OUTPUTS = ("result",)
+    WORK = ("plan", "parameters", "triggers", "files", "hosts")
+
+    async def screened(self, inputs: Props) -> Props:
+        project = await self.site.project()
+        plan = await asyncio.to_thread(project.plan, known_name("plan", inputs["plan"]))
+        if isinstance(targets := inputs.get("targets"), list):
+            for each in targets:
+                require_no_password(reveal(each))
+            inputs = inputs | {"targets": list(map(with_credentials_concealed, targets))}
+        return with_parameters_screened(inputs, plan.parameters)
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        project, _, hosts = await self._rehearsed(inputs)
+        if has_unknown([inputs.get("parameters"), inputs.get("targets")]):
+            return inputs | {"files": UNKNOWN, "hosts": UNKNOWN}
+        addresses = {each.name: address_of(self.site.stored(each)) for each in hosts}
+        return with_files(inputs, project.files.digests) | {"hosts": addresses}
+
+    async def targets(self, record: Record) -> list[Target]:
+        found: list[Target] = []
+        for each in await self._declared(record.inputs):
+            found += await self.site.targets(each) if isinstance(each, str) else [each]
+        return found
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        project, given, _ = await self._rehearsed(new.inputs)
+        with_files(new.inputs, project.files.digests)
+        runner = Runner(self.site.connections, audience := _Streamed(), project.concurrency)
+        runner.learn(new.inputs)
+        try:
+            name, run_as = reveal(new.inputs["plan"]), reveal(new.inputs.get("runAs", ""))
+            return {"result": runner.stored(await perform(project, runner, name, given, run_as))}
+        except PlanFailedError as error:
+            raise StackdeckError(
+                "\n".join([runner.shown(error.failure.message), *audience.failures])
+            ) from None
+
+    async def _rehearsed(self, inputs: Props) -> tuple[BoltProject, Props, list[Target]]:
+        """A project that has read only this plan's files, the plan's parameters, and the hosts of its steps."""
+        project, name = (await self.site.project()).afresh(), reveal(inputs["plan"])
+        plan = await asyncio.to_thread(project.plan, name)
+        if (given := parameters_in(inputs)) is UNKNOWN:
+            given = {each: UNKNOWN for each in plan.parameters.declared if each not in ("targets", "nodes")}
+        if "targets" in inputs:
+            declared = await self._declared(inputs)
+            is_text = all(isinstance(each, str) for each in declared)
+            given = with_targets(plan, given, ",".join(declared) if is_text else declared)
+        return project, given, await asyncio.to_thread(rehearse, project, name, given)
+
+    async def _declared(self, inputs: Props) -> list[Value]:
+        """Texts, targets and unknowns."""
+        if (targets := unwrap(inputs.get("targets", []))) is UNKNOWN:
+            return [UNKNOWN]
+        return [
+            plain if isinstance(plain := unwrap(each), str) else await self.site.resolve(each) or UNKNOWN
+            for each in targets
+        ]
+
+
+class _Streamed(Audience):
+    def __init__(self) -> None:
+        self.failures: list[str] = []
+        """Of the latest step."""
+
+    def began(self, title: str, targets: Sequence[str]) -> None:
+        self.failures = []
+        witness().log(Severity.INFO, f"{title} on {', '.join(targets)}")
+
+    def printed(self, target: str, line: str, is_error: bool) -> None:
+        witness().log(Severity.INFO, f"[{target}] {line}")
+
+    def finished(self, result: Props) -> None:
+        if error := result["value"].get("_error"):
+            self.failures.append(f"{result['target']}: {error['msg']}")
+
+    def said(self, message: str, *, is_verbose: bool) -> None:
+        if not is_verbose:
+            witness().log(Severity.INFO, message)

@@ -1,0 +1,100 @@
+"""A unit of systemd."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Value, reveal
+from engine.providers.base import Forecast
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, differ, succeeded, target_in
+from engine.providers.hosts.target import Target
+from engine.providers.hosts.transport.job import Job
+
+_NAME = re.compile(r"\w[\w:.@\\-]*", re.ASCII)
+_LOOK = """
+command -v systemctl >/dev/null || { echo "it has no systemctl" >&2; exit 1; }
+systemctl is-active --quiet -- "$1" && echo running
+systemctl is-enabled --quiet -- "$1" 2>/dev/null && echo enabled
+exit 0
+"""
+# Its unit file may just have been written.
+_CHANGE = """
+name=$1; shift
+systemctl daemon-reload || exit
+for verb; do
+  systemctl "$verb" -- "$name" || { status=$?; systemctl status --no-pager -- "$name" >&2; exit $status; }
+done
+"""
+_VERBS = {"enabled": ("disable", "enable"), "running": ("stop", "start")}
+
+
+class Service(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {
+        **ON_A_HOST,
+        "name": str,
+        "running": bool,
+        "enabled": bool,
+        "reload": bool,
+        "watch": list,
+    }
+    REQUIRED = ("target", "name")
+    OUTPUTS = ("before",)
+    WORK = ("running", "enabled", "watch")
+    REPLACING = ("name",)
+    IS_UNIQUE = True
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        if (name := reveal(inputs["name"])) is not UNKNOWN and not _NAME.fullmatch(name):
+            raise StackdeckError(f"{name!r} is not a unit's name")
+        return {"running": True, "enabled": True} | inputs
+
+    def label(self, record: Record) -> Value:
+        name = reveal(record.inputs["name"])
+        return name if name is UNKNOWN else name.removesuffix(".service")
+
+    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+        word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
+        notes = (f"it is {word} if it runs, since what it watches changes",) * _is_stirred(old, new)
+        return Forecast({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        wanted, now = reveal(new.inputs), await self._look(new)
+        verbs = [pair[wanted[name]] for name, pair in _VERBS.items() if wanted[name] != now[name]]
+        if now["running"] and _is_stirred(old, new):
+            verbs.append("reload-or-restart" if wanted.get("reload") else "restart")
+        await self._change(new, verbs)
+        return {"before": old.outputs.get("before", now) if old else now}
+
+    def has_cleanup(self, old: Record) -> bool:
+        return any(
+            reveal(old.inputs[name]) and not was for name, was in old.outputs.get("before", {}).items()
+        )
+
+    async def delete(self, old: Record) -> None:
+        """It undoes only a start or an enable of its own."""
+        now = await self._look(old)
+        await self._change(
+            old, [pair[0] for name, pair in _VERBS.items() if now[name] and not old.outputs["before"][name]]
+        )
+
+    async def read(self, record: Record) -> Props | None:
+        return record.inputs | await self._look(record)
+
+    async def _look(self, record: Record) -> dict[str, bool]:
+        ran = await self.site.look(
+            target_in(record), Job(_LOOK, [reveal(record.inputs["name"])]), as_anyone=True
+        )
+        return {name: name in succeeded(ran, record, "looking at it").output.split() for name in _VERBS}
+
+    async def _change(self, record: Record, verbs: list[str]) -> None:
+        if verbs:
+            name = reveal(record.inputs["name"])
+            await self.run(record, Job(_CHANGE, [name, *verbs]), f"systemctl {' and '.join(verbs)} {name}")
+
+
+def _is_stirred(old: Record | None, new: Record) -> bool:
+    """A new one may have been started by its package, before its config was written."""
+    has_news = old is None or bool(old.init_errors) or differ(old, new, ["watch"])
+    return has_news and bool(reveal(new.inputs.get("watch"))) and reveal(new.inputs["running"]) is not False

@@ -1,0 +1,91 @@
+"""One of Bolt's tasks, run again whenever its parameters or its files change."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from engine.model.diagnostic import Severity
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.model.values import UNKNOWN, Props, Value, conceal, reveal, unwrap
+from engine.providers.hosts.bolt import task as bolt
+from engine.providers.hosts.bolt.actions import RunTask
+from engine.providers.hosts.bolt.parameters import Parameters
+from engine.providers.hosts.bolt.runner import Audience, Runner
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, target_in
+from engine.providers.hosts.target import Target
+from engine.providers.witness import witness
+
+
+class Task(Resource):
+    INPUTS: ClassVar[Mapping[str, Any]] = {
+        **ON_A_HOST,
+        "task": str,
+        "parameters": dict,
+        "triggers": list,
+        "files": dict,
+    }
+    REQUIRED = ("target", "task")
+    OUTPUTS = ("result",)
+    WORK = ("task", "parameters", "triggers", "files")
+
+    async def screened(self, inputs: Props) -> Props:
+        task, _ = await self._load(inputs["task"])
+        return with_parameters_screened(inputs, task.parameters)
+
+    async def check(self, inputs: Props, target: Target | None) -> Props:
+        task, files = await self._load(inputs["task"])
+        if (parameters := parameters_in(inputs)) is not UNKNOWN:
+            RunTask(task, parameters)
+        if target:
+            task.implementation(target)
+        return with_files(inputs, files)
+
+    async def write(self, new: Record, old: Record | None) -> Props:
+        task, files = await self._load(new.inputs["task"])
+        with_files(new.inputs, files)
+        runner, target = Runner(self.site.connections, _Streamed()), target_in(new)
+        runner.learn(new.inputs)
+        action = RunTask(task, parameters_in(new.inputs))
+        [result] = (await runner.run(action, [target], reveal(new.inputs.get("runAs", "")))).results
+        if result.failure:
+            raise StackdeckError(
+                f"{task.name} failed on {target.name}: {runner.shown(result.failure.message)}"
+            )
+        return {"result": runner.stored(result.value)}
+
+    async def _load(self, name: Value) -> tuple[bolt.Task, dict[str, str]]:
+        """With the digests of its files."""
+        project = (await self.site.project()).afresh()
+        return await asyncio.to_thread(project.task, known_name("task", name)), project.files.digests
+
+
+class _Streamed(Audience):
+    def printed(self, target: str, line: str, is_error: bool) -> None:
+        witness().log(Severity.INFO, line)
+
+
+def known_name(kind: str, name: Value) -> str:
+    if reveal(name) is UNKNOWN:
+        raise StackdeckError(f"the name of its {kind} must be known in a preview")
+    return str(reveal(name))
+
+
+def parameters_in(inputs: Props) -> Value:
+    """A secret map becomes one of secrets."""
+    given = inputs.get("parameters", {})
+    if (plain := unwrap(given)) is given or plain is UNKNOWN:
+        return plain
+    return {name: conceal(each) for name, each in plain.items()}
+
+
+def with_parameters_screened(inputs: Props, declared: Parameters) -> Props:
+    given = inputs.get("parameters")
+    return inputs | {"parameters": declared.screened(given)} if isinstance(given, dict) else inputs
+
+
+def with_files(inputs: Props, digests: Value) -> Props:
+    """The inputs of a rollback name the files of their time, which are not kept."""
+    if inputs.get("files", digests) != digests:
+        raise StackdeckError("its files no longer have the content that they had")
+    return inputs | {"files": digests}

@@ -1,0 +1,120 @@
+"""What the resources of one stack share: the inventory, and the connections."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal, unwrap
+from engine.providers.hosts.bolt.project import BoltProject
+from engine.providers.hosts.target import LOCAL, SSH, Target, make_target, without_password
+from engine.providers.hosts.transport.errors import UnreachableError
+from engine.providers.hosts.transport.job import Job, Ran
+from engine.providers.hosts.transport.pool import Connections
+from engine.providers.witness import witness
+
+_NOT_OPTIONS = ("name", "transport", "features")
+# So that a host that is down doesn't hold up the preview of every save.
+_SECONDS_GIVEN_UP = 30
+
+
+class Site:
+    def __init__(self, folder: Path, inventory: str = "") -> None:
+        """`folder` is the program's."""
+        self.folder = folder
+        self.connections = Connections(folder)
+        self._inventory = folder / inventory if inventory else None
+        self._given_up: dict[str, tuple[float, UnreachableError]] = {}
+
+    async def project(self) -> BoltProject:
+        """Read once in each operation."""
+        return await witness().once(
+            self, lambda: asyncio.to_thread(BoltProject.find, self.folder, self._inventory)
+        )
+
+    async def targets(self, expression: Value) -> list[Target]:
+        for each in [expression] if isinstance(expression, str) else expression:
+            require_no_password(each)
+        return await asyncio.to_thread((await self.project()).targets, expression)
+
+    async def resolve(self, declared: Value) -> Target | None:
+        """From a name in the inventory, an address, or a map of options. None while it is unknown."""
+        plain = unwrap(declared)
+        if plain is UNKNOWN:
+            return None
+        if isinstance(plain, dict):
+            return target_of(plain, {} if "transport" in plain else (await self.project()).config)
+        found = await self.targets(plain) if isinstance(plain, str) and plain else []
+        if len(found) != 1:
+            raise StackdeckError(
+                f"its target must be one host, and {plain!r} stands for {len(found)}",
+                hint="Declare a resource for each host that hosts:index:getTargets gives, as the typed classes do.",
+            )
+        return found[0]
+
+    def stored(self, target: Target | None) -> Value:
+        """All that it takes to reach it, also once it has left the inventory. It is a map that `resolve` takes."""
+        if target is None:
+            return UNKNOWN
+        options = dict(target.options)
+        if isinstance(key := options.get("private-key"), str) and Path(key).is_absolute():
+            # The same in every checkout, and for every user.
+            if Path(key).is_relative_to(self.folder):
+                options["private-key"] = os.path.relpath(key, self.folder)
+            elif Path(key).is_relative_to(Path.home()):
+                options["private-key"] = f"~/{os.path.relpath(key, Path.home())}"
+        about = {"name": target.name, "transport": target.transport, "features": sorted(target.features)}
+        return {key: value for key, value in about.items() if value} | options
+
+    async def look(self, target: Target, job: Job, *, as_anyone: bool = False) -> Ran:
+        """For a job that changes nothing. `as_anyone` spares it sudo."""
+        if as_anyone:
+            target = replace(target, options={k: v for k, v in target.options.items() if k != "run-as"})
+        since, error = self._given_up.get(address := address_of(self.stored(target)), (0.0, None))
+        if error and witness().is_preview and time.monotonic() - since < _SECONDS_GIVEN_UP:
+            raise UnreachableError(error.diagnostic.message)
+        try:
+            ran = await self.connections.run(target, job)
+        except UnreachableError as error:
+            self._given_up[address] = time.monotonic(), error
+            raise
+        self._given_up.pop(address, None)
+        return ran
+
+    async def wait_for(self, target: Target, seconds: float, on_wait: Callable[[str], None]) -> None:
+        await self.connections.wait_for(target, seconds, on_wait)
+        self._given_up.pop(address_of(self.stored(target)), None)
+
+    def forget(self) -> None:
+        self._given_up.clear()
+
+
+def target_of(given: Props, defaults: Props | None = None) -> Target:
+    """From a map of options. `defaults` are an inventory's config."""
+    defaults, about = defaults or {}, reveal({key: given.get(key) for key in (*_NOT_OPTIONS, "host")})
+    transport = about["transport"] or SSH
+    options = {**(defaults.get(transport) or {}), **{k: v for k, v in given.items() if k not in _NOT_OPTIONS}}
+    is_shown = isinstance(given.get("host"), str)
+    name = about["name"] or (about["host"] if is_shown else "localhost" if transport == LOCAL else "")
+    config = {"transport": transport, transport: options}
+    return make_target(str(name or "its host"), "", config, features=frozenset(about["features"] or ()))
+
+
+def address_of(stored: Value) -> str:
+    """Equal for two stored targets that are one machine, as far as that can be told. Empty while it is unknown."""
+    target = reveal(stored)
+    if target is UNKNOWN or has_unknown([target.get("host"), target.get("port")]):
+        return ""
+    place = "localhost" if target["transport"] == LOCAL else str(target["host"])
+    return place if target.get("port", 22) == 22 else f"{place}:{target['port']}"
+
+
+def require_no_password(address: Value) -> None:
+    if isinstance(address, str) and without_password(address) != address:
+        raise StackdeckError(
+            f"the address {without_password(address)} has a password in it",
+            hint='Give the target as a map: {"host": ..., "user": ..., "password": ...}.',
+        )

@@ -1,0 +1,49 @@
+"""Ten commands on each of twenty hosts, which are OpenSSH servers on this machine."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from statistics import median
+
+import yaml
+
+from tests.benchmarks.results import faster, timed
+from tests.benchmarks.world import World, run
+from tests.support.projects import STACKDECK
+from tests.support.sshd import USER, Server, make_key, program
+
+HOSTS, COMMANDS, TURNS = 20, 10, 5
+COMMAND = "echo done >> log"
+
+
+def against_ssh(world: World) -> Iterator[str]:
+    world.fresh_cluster()
+    folder, _ = world.place(on_cluster=False)
+    make_key(key := folder / "key")
+    with ExitStack() as started:
+        servers = [Server(folder / f"server{n}", key) for n in range(HOSTS)]
+        for server in servers:
+            started.callback(server.start().stop)
+        targets = [{"name": f"host{n}", "config": {"ssh": each.options}} for n, each in enumerate(servers)]
+        (folder / "inventory.yaml").write_text(yaml.safe_dump({"targets": targets}))
+        (plans := folder / "modules/work/plans").mkdir(parents=True)
+        steps = [{"command": COMMAND, "targets": "all"} for _ in range(COMMANDS)]
+        (plans / "init.yaml").write_text(yaml.safe_dump({"steps": steps}))
+        known = "".join(f"[127.0.0.1]:{each.port} {each.host_key}\n" for each in servers)
+        (folder / "known_hosts").write_text(known)
+        ssh = [program("ssh"), "-F", "none", "-i", key, "-o", "UserKnownHostsFile=known_hosts", "-l", USER]
+
+        def call(server: Server) -> None:
+            run([*ssh, "-o", "IdentityAgent=none", "-p", str(server.port), "127.0.0.1", COMMAND], folder)
+
+        def loop() -> None:
+            with ThreadPoolExecutor(HOSTS) as pool:
+                list(pool.map(lambda server: [call(server) for _ in range(COMMANDS)], servers))
+
+        def plan() -> None:
+            run([*STACKDECK, "hosts", "plan", "run", "work", "--concurrency", str(HOSTS)], folder)
+
+        ours, theirs = zip(*((timed(plan), timed(loop)) for _ in range(TURNS)), strict=True)
+        assert {len((each.home / "log").read_text().split()) for each in servers} == {2 * COMMANDS * TURNS}
+    work = f"`hosts plan run`, new process, {COMMANDS} commands on each of {HOSTS} hosts"
+    yield faster(work, median(ours), f"{HOSTS} loops of `ssh` at once", median(theirs), 3)

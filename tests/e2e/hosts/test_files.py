@@ -1,0 +1,163 @@
+"""Files on real hosts."""
+
+import os
+
+import pytest
+
+from engine.model.plan import Kind
+from tests.e2e.kubernetes.scenes import diff_text, step_of
+from tests.support.fleet import changes
+
+CONFIG = """
+hosts.File(
+    "conf", targets="one", path=f"{HOME}/etc/a b'$(c).conf", template="conf.j2", variables={"port": 80}, mode="640"
+)
+"""
+
+
+async def test_a_template_through_its_life(fleet):
+    shop, path = fleet.shop, fleet.one.home / "etc/a b'$(c).conf"
+    (shop.folder / "conf.j2").write_text('name = {{ target.name }}\n{% include "rest.j2" %}')
+    (shop.folder / "rest.j2").write_text("role = {{ role }}\nport = {{ port }}\n")
+    fleet.write(CONFIG)
+    plan = await shop.preview()
+    assert (changes(plan), str(step_of(plan, "conf@one").location)) == (
+        {"conf@one": "create"},
+        "__main__.py:4",
+    )
+    assert {"conf.j2", "rest.j2", "inventory.yaml"} <= plan.basis.sources.keys()
+    assert "can no longer go back to Pulumi" in plan.diagnostics[0].message
+    assert not path.parent.exists()
+
+    await shop.stack.apply(plan)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("name = one\nrole = front\nport = 80\n", 0o640)
+    first = path.stat().st_ino
+    assert not (await shop.preview()).has_changes
+    await shop.up()
+    assert path.stat().st_ino == first
+
+    path.write_text("name = one\nrole = back\nport = 80\n")
+    path.chmod(0o666)
+    step = step_of(await shop.preview(), "conf@one")
+    assert step.notes == ("it was changed on the host",)
+    assert "-   role = back\n+   role = front" in diff_text(step)
+    assert '"0666" → "0640"' in diff_text(step)
+    await shop.up()
+    assert "front" in path.read_text()
+    assert (path.stat().st_ino != first, list(path.parent.iterdir())) == (True, [path])
+
+    path.unlink()
+    assert changes(await shop.preview()) == {"conf@one": "create"}
+    await shop.up()
+    shop.edit("{{ port }}", "{{ port + 1 }}", "rest.j2")
+    await shop.up()
+    await shop.up(kind=Kind.ROLLBACK, version=4)
+    assert "port = 80" in path.read_text()
+
+    (shop.folder / "inventory.yaml").unlink()
+    await shop.up(kind=Kind.DESTROY)
+    assert not path.exists()
+    assert fleet.one.logins == 1
+
+
+async def test_a_file_that_was_there_is_compared_keeps_its_mode_and_outlives_the_stack(fleet):
+    (path := fleet.one.home / "motd").write_text("Hello\nold world\n")
+    path.chmod(0o604)
+    fleet.write('hosts.File("motd", targets="one", path=f"{HOME}/motd", content="Hello\\nnew world\\n")')
+
+    text = diff_text(step_of(await fleet.shop.preview(), "motd@one"))
+    await fleet.shop.up()
+    await fleet.shop.up(kind=Kind.DESTROY)
+
+    assert text.split("\n")[1:] == ["    Hello", "-   old world", "+   new world"]
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("Hello\nnew world\n", 0o604)
+
+
+async def test_a_binary_file_and_a_secret(fleet, backend):
+    shop, home, data = fleet.shop, fleet.one.home, os.urandom(2_000_000)
+    (shop.folder / "blob").write_bytes(data)
+    (shop.folder / "key.j2").write_text("key = {{ key }}\n")
+    fleet.write(
+        """
+        hosts.File("blob", targets="one", path=f"{HOME}/blob", source="blob", run_as="app")
+        key = pulumi.Output.secret("hunter" + "2")
+        hosts.File("key", targets="one", path=f"{HOME}/key", template="key.j2", variables={"key": key})
+        """
+    )
+    await shop.up()
+    assert ((home / "blob").read_bytes(), (home / "key").stat().st_mode & 0o777) == (data, 0o600)
+    assert "-u app" in fleet.one.calls()[-1]
+    assert not (await shop.preview()).has_changes
+
+    (home / "blob").write_bytes(data[1:])
+    (home / "key").write_text("key = swordfish\n")
+    shown = shop.run("up", "--yes", "--diff")
+    assert "2 to update" in shown.stdout
+    stored = "".join(each.read_text() for each in backend.rglob("*") if each.is_file())
+    assert [word for word in ("hunter2", "swordfish") if word in stored + shown.stdout + shown.stderr] == []
+
+
+async def test_a_write_that_is_cut_leaves_the_old_file(fleet):
+    (path := fleet.one.home / "etc/big").parent.mkdir()
+    path.write_text("old")
+    fleet.one.command("cat", "#!/bin/sh\nhead -c 5\n")
+    fleet.write('hosts.File("big", targets="one", path=f"{HOME}/etc/big", content="x" * 1000)')
+
+    report = await fleet.shop.stack.apply(await fleet.shop.preview())
+
+    assert "only a part arrived" in report.diagnostics[-1].message
+    assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
+
+
+async def test_a_link_is_not_followed(fleet):
+    (fleet.one.home / "link").symlink_to("elsewhere")
+    fleet.write('hosts.File("x", targets="one", path=f"{HOME}/link", content="x")')
+
+    plan = await fleet.shop.preview()
+
+    assert "is a symbolic link" in plan.diagnostics[-1].message
+    assert not (await fleet.shop.stack.apply(plan)).update.succeeded
+    assert not (fleet.one.home / "elsewhere").exists()
+
+
+MISTAKES = {
+    'path="motd", content=""': "its path must be absolute and plain",
+    'path="/a/../b", content=""': "its path must be absolute and plain",
+    'path="/a"': "exactly one of content, source and template",
+    'path="/a", content="", mode=0o644': "mode must be a string",
+    'path="/a", content="", mode="rw"': 'its mode must be like "0644"',
+    'path="/a", source="missing"': "can't read missing: No such file",
+    'path="/a", template="undefined.j2"': "undefined.j2:2: 'prot' is undefined",
+    'path="/a", template="broken.j2"': "broken.j2:1: ",
+    'path="/a", content="", variables={}': "variables goes only with template",
+}
+
+
+async def test_a_mistake_is_named_at_its_line(fleet, subtests):
+    (fleet.shop.folder / "undefined.j2").write_text("a\n{{ prot }}")
+    (fleet.shop.folder / "broken.j2").write_text("{% if %}")
+    for arguments, words in MISTAKES.items():
+        with subtests.test(arguments):
+            fleet.write(f'hosts.File("x", targets="one", {arguments})')
+            [error] = (await fleet.shop.stack.preview()).errors
+            assert words in error.message
+            assert str(error.location) == "__main__.py:4"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "words"),
+    [
+        ('"File", "x", {"target": "web", "path": "/a", "content": ""}', "'web' stands for 2"),
+        ('"File", "x", {"target": "one", "pth": "/a"}', "unknown input pth"),
+        ('"Command", "x", {"target": "me:hunter2@a", "create": ""}', "the address me@a has a password in it"),
+        ('"Folder", "x", {}', "there is no type hosts:index:Folder"),
+    ],
+)
+async def test_a_plain_resource_is_checked_too(fleet, declaration, words):
+    fleet.write(f'pulumi.CustomResource("hosts:index:" {declaration})')
+    assert words in (await fleet.shop.stack.preview()).errors[0].message
+
+
+async def test_two_resources_cannot_be_one_file(fleet):
+    fleet.write('for name in "ab": hosts.File(name, targets="one", path=f"{HOME}/x", content=name)')
+    assert "already belongs to" in (await fleet.shop.stack.preview()).errors[0].message

@@ -1,0 +1,135 @@
+"""`hosts` and its subcommands, which are Bolt's."""
+
+import asyncio
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import click
+
+from engine.hosts import AdHoc, Outcome
+from engine.model.errors import StackdeckError
+from tui.cli.host_options import (
+    environment_option,
+    host_options,
+    pairs_of,
+    parameters_of,
+    parameters_option,
+    reach_of,
+    text_of,
+)
+from tui.cli.host_output import HostOutput
+from tui.cli.terminal import show_json
+
+
+@click.group()
+def hosts() -> None:
+    """Run something on hosts once, with no stack and no preview."""
+
+
+@hosts.group()
+def command() -> None:
+    """Shell commands."""
+
+
+@hosts.group()
+def script() -> None:
+    """Scripts from this machine."""
+
+
+@hosts.group()
+def file() -> None:
+    """Files and folders."""
+
+
+@hosts.group()
+def task() -> None:
+    """Bolt's tasks."""
+
+
+@hosts.group()
+def plan() -> None:
+    """Bolt's YAML plans."""
+
+
+@command.command("run")
+@click.argument("text", metavar="COMMAND")
+@environment_option
+@host_options
+def run_command(text: str, variables: tuple[str, ...], **flags: Any) -> None:
+    """Run COMMAND in each host's shell. It may be @FILE, or - for the standard input."""
+    _work(flags, lambda ad_hoc: ad_hoc.command(text_of(text), pairs_of(variables)))
+
+
+@script.command("run")
+@click.argument("path", metavar="SCRIPT")
+@click.argument("arguments", nargs=-1)
+@environment_option
+@host_options
+def run_script(path: str, arguments: tuple[str, ...], variables: tuple[str, ...], **flags: Any) -> None:
+    """Copy SCRIPT to each host and run it. Put -- before arguments that start with a hyphen."""
+    _work(flags, lambda ad_hoc: ad_hoc.script(path, arguments, pairs_of(variables)))
+
+
+@file.command()
+@click.argument("source")
+@click.argument("destination")
+@host_options
+def upload(source: str, destination: str, **flags: Any) -> None:
+    """Copy a file or a folder to each host."""
+    _work(flags, lambda ad_hoc: ad_hoc.upload(source, destination))
+
+
+@task.command("run")
+@click.argument("name", metavar="TASK")
+@click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
+@parameters_option
+@click.option("--noop", is_flag=True, help="Tell the task to change nothing. It must support that.")
+@host_options
+def run_task(name: str, words: tuple[str, ...], params: str | None, noop: bool, **flags: Any) -> None:
+    """Run a task on each host."""
+    _work(flags, lambda ad_hoc: ad_hoc.task(name, *parameters_of(words, params), noop=noop))
+
+
+@plan.command("run")
+@click.argument("name", metavar="PLAN")
+@click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
+@parameters_option
+@host_options
+def run_plan(name: str, words: tuple[str, ...], params: str | None, **flags: Any) -> None:
+    """Run a YAML plan. It is checked, with the plans that it calls, before its first step."""
+    _work(flags, lambda ad_hoc: ad_hoc.plan(name, *parameters_of(words, params)), is_plan=True)
+
+
+def _work(
+    flags: dict[str, Any], work: Callable[[AdHoc], Awaitable[Outcome]], *, is_plan: bool = False
+) -> None:
+    if not (flags["targets"] or is_plan):
+        raise click.UsageError("Name the hosts with --targets.")
+    output = HostOutput(is_plan, flags["format_"] == "json", flags["stream"], flags["verbose"])
+    try:
+        ad_hoc, began = AdHoc(reach_of(flags), output), time.monotonic()
+        outcome = asyncio.run(_until_stopped(work(ad_hoc)))
+    except StackdeckError as error:
+        if output.as_json:
+            failure = {"kind": "stackdeck/error", "msg": error.diagnostic.headline, "details": {}}
+            show_json(failure if is_plan else {"items": [], "_error": failure})
+        raise
+    output.ended(outcome, time.monotonic() - began)
+    if not outcome.ok:
+        sys.exit(1)
+
+
+async def _until_stopped(work: Awaitable[Outcome]) -> Outcome:
+    running = asyncio.ensure_future(work)
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    try:
+        return await running
+    except asyncio.CancelledError:
+        raise StackdeckError(
+            "it was interrupted",
+            hint="What was running was told to stop, and may have done a part of its work.",
+        ) from None
