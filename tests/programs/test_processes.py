@@ -16,19 +16,13 @@ from engine.model.errors import StackdeckError
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.runner import Program
 from tests.support.cluster import wait_for
+from tests.support.processes import is_alive
 
 FAMILY = """
 import os, subprocess
 helper = subprocess.Popen(["sleep", "9999"])
 print(os.getppid(), os.getpid(), helper.pid)
 """
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def family(line):
@@ -46,12 +40,12 @@ def make_venv(folder, *, sdk=True):
 
 def test_what_a_program_starts_ends_with_it(bench):
     parent, *own = family(bench.run(FAMILY).printed[0])
-    wait_for(lambda: all(map(is_gone, own)), "the program's processes to end")
-    assert not is_gone(parent)
+    wait_for(lambda: not any(map(is_alive, own)), "the program's processes to end")
+    assert is_alive(parent)
 
     bench.loop.run(bench.runner.close())
 
-    assert is_gone(parent)
+    assert not is_alive(parent)
 
 
 def test_cancelling_ends_the_program_and_keeps_the_runner_warm(bench, notes):
@@ -67,7 +61,7 @@ def test_cancelling_ends_the_program_and_keeps_the_runner_warm(bench, notes):
     bench.loop.run(cancel_once_it_spins())
 
     parent, *own = family(notes.printed[0])
-    wait_for(lambda: all(map(is_gone, own)), "the program's processes to end")
+    wait_for(lambda: not any(map(is_alive, own)), "the program's processes to end")
     assert family(bench.run(FAMILY).printed[0])[0] == parent
 
 
@@ -93,7 +87,7 @@ def test_a_warm_parent_that_dies_is_replaced(bench):
     notes = bench.attempt(FAMILY + "os.kill(os.getppid(), 9)\nwhile True: pass")
 
     assert "ended unexpectedly" in notes.errors[0].message
-    wait_for(lambda: all(map(is_gone, family(notes.printed[0]))), "the program's processes to end")
+    wait_for(lambda: not any(map(is_alive, family(notes.printed[0]))), "the program's processes to end")
     assert bench.run("print('again')").printed == ["again"]
 
 
@@ -113,10 +107,10 @@ asyncio.run(Bench(pathlib.Path(sys.argv[1]), None, PythonRunner()).start(notes))
         process.kill()
     try:
         assert len(pids) == 3
-        wait_for(lambda: all(map(is_gone, pids)), "the program's processes to end")
+        wait_for(lambda: not any(map(is_alive, pids)), "the program's processes to end")
     finally:
         for pid in pids:
-            if not is_gone(pid):
+            if is_alive(pid):
                 os.kill(pid, signal.SIGKILL)
 
 

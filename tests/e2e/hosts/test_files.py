@@ -6,6 +6,7 @@ import pytest
 
 from engine.model.plan import Kind
 from tests.e2e.kubernetes.scenes import diff_text, step_of
+from tests.support import sdks
 from tests.support.fleet import changes
 
 CONFIG = """
@@ -161,3 +162,18 @@ async def test_a_plain_resource_is_checked_too(fleet, declaration, words):
 async def test_two_resources_cannot_be_one_file(fleet):
     fleet.write('for name in "ab": hosts.File(name, targets="one", path=f"{HOME}/x", content=name)')
     assert "already belongs to" in (await fleet.shop.stack.preview()).errors[0].message
+
+
+def test_a_program_in_another_language(fleet, monkeypatch):
+    shop, motd = fleet.shop, fleet.one.home / "motd"
+    sdks.use(sdks.node_environment(), monkeypatch)
+    sdks.link_node_modules(shop.folder)
+    shop.edit("python", "nodejs", "Pulumi.yaml")
+    inputs = {"target": "one", "path": str(motd), "content": "Hello\n"}
+    (shop.folder / "package.json").write_text("{}")
+    (shop.folder / "index.js").write_text(
+        f'new (require("@pulumi/pulumi").CustomResource)("hosts:index:File", "motd", {inputs});'
+    )
+    assert "can no longer go back" in shop.run("preview").stderr + shop.run("up", "--yes").stdout
+    assert motd.read_text() == "Hello\n"
+    shop.run("preview", "--expect-no-changes")

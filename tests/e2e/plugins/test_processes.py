@@ -5,23 +5,15 @@ import os
 import signal
 import subprocess
 
-import psutil
-
 from tests.e2e.plugins.scenes import write
 from tests.support.cluster import wait_for
+from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK
-
-
-def is_running(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def ended(pid: int) -> None:
     async with asyncio.timeout(30):
-        while is_running(pid):
+        while is_alive(pid):
             await asyncio.sleep(0.02)
 
 
@@ -41,7 +33,7 @@ async def test_previews_share_a_process_and_its_answers_but_an_update_asks_again
     # The settings are checked again too, by a process that isn't configured.
     assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
     await ended(shelf.pids()[-1])
-    assert is_running(shelf.pids()[0])
+    assert is_alive(shelf.pids()[0])
 
 
 async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, shelf):
@@ -59,7 +51,7 @@ async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, shelf)
     assert [box["opener"] for box in shelf.boxes().values()] == ["new"]
 
     await shop.close()
-    assert not any(map(is_running, shelf.pids()))
+    assert not any(map(is_alive, shelf.pids()))
 
 
 def test_a_plugin_does_not_outlive_a_stackdeck_that_is_killed(shop, shelf):
@@ -70,4 +62,4 @@ def test_a_plugin_does_not_outlive_a_stackdeck_that_is_killed(shop, shelf):
         finally:
             stackdeck.kill()
 
-    assert wait_for(lambda: not any(map(is_running, shelf.pids())), "the plugin's end")
+    assert wait_for(lambda: not any(map(is_alive, shelf.pids())), "the plugin's end")
