@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal, unwrap
+from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal, unwrap
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.target import LOCAL, SSH, Target, make_target, without_password
 from engine.providers.hosts.transport.errors import UnreachableError
@@ -16,6 +16,7 @@ from engine.providers.hosts.transport.job import Job, Ran
 from engine.providers.hosts.transport.pool import Connections
 from engine.providers.witness import witness
 
+_UNNAMED = "its host"
 _NOT_OPTIONS = ("name", "transport", "features")
 # So that a host that is down doesn't hold up the preview of every save.
 _SECONDS_GIVEN_UP = 30
@@ -42,7 +43,13 @@ class Site:
 
     async def resolve(self, declared: Value) -> Target | None:
         """From a name in the inventory, an address, or a map of options. None while it is unknown."""
-        plain = unwrap(declared)
+        target = await self._resolve(unwrap(declared))
+        if target is None or not isinstance(declared, Secret):
+            return target
+        hidden = {key: conceal(each) for key, each in target.options.items() if key == "host"}
+        return replace(target, name=_UNNAMED, uri="", options=target.options | hidden)
+
+    async def _resolve(self, plain: Value) -> Target | None:
         if plain is UNKNOWN:
             return None
         if isinstance(plain, dict):
@@ -100,7 +107,7 @@ def target_of(given: Props, defaults: Props | None = None) -> Target:
     is_shown = isinstance(given.get("host"), str)
     name = about["name"] or (about["host"] if is_shown else "localhost" if transport == LOCAL else "")
     config = {"transport": transport, transport: options}
-    return make_target(str(name or "its host"), "", config, features=frozenset(about["features"] or ()))
+    return make_target(str(name or _UNNAMED), "", config, features=frozenset(about["features"] or ()))
 
 
 def address_of(stored: Value) -> str:

@@ -70,6 +70,22 @@ def test_a_plan_with_every_kind_of_step(fleet):
     assert '"said": "hello there"' in done.stdout
 
 
+def test_a_folder_is_downloaded_with_its_modes_and_what_its_links_point_to(fleet):
+    (folder := fleet.one.home / "logs/empty").mkdir(parents=True)
+    (folder.parent / "key").write_text("private")
+    (folder.parent / "key").chmod(0o600)
+    (folder.parent / "link").symlink_to("key")
+    fleet.add("app/plans/fetch.yaml", "steps: [{download: logs, destination: here, targets: one}]")
+
+    fleet.run("plan", "run", "app::fetch")
+
+    got = fleet.shop.folder / "downloads/here/one/logs"
+    assert ((got / "empty").is_dir(), (got / "link").is_symlink()) == (True, False)
+    assert {(each.read_text(), each.stat().st_mode & 0o777) for each in got.glob("[kl]*")} == {
+        ("private", 0o600)
+    }
+
+
 def test_a_failure_ends_the_plan_and_keeps_each_hosts_result(fleet):
     fleet.two.stop()
 
@@ -134,9 +150,53 @@ async def test_a_plan_takes_its_target_from_an_output(fleet):
         f"""
         server = hosts.Command("server", targets="one", create="echo 127.0.0.1")
         target = {fleet.two.options!r} | {{"host": server.one.stdout}}
-        hosts.Plan("job", plan="app::inner", targets=target, parameters={{"word": server.one.stdout}})
+        both = [target, {fleet.one.options!r}]
+        hosts.Plan("job", plan="app::inner", targets=both, parameters={{"word": server.one.stdout}})
         """
     )
     await fleet.shop.up()
-    assert (fleet.two.home / "log").read_text() == "127.0.0.1\n"
+    assert [(each.home / "log").read_text() for each in (fleet.one, fleet.two)] == ["127.0.0.1\n"] * 2
     assert not (await fleet.shop.preview()).has_changes
+
+
+@pytest.mark.parametrize(
+    "target", ["address", '{"host": address}', 'pulumi.Output.secret({"host": address})']
+)
+def test_a_secret_address_stays_secret(fleet, backend, target):
+    options = {key: each for key, each in fleet.one.options.items() if key != "host"}
+    (fleet.shop.folder / "inventory.yaml").write_text(f"config: {{ssh: {options}}}")
+    fleet.write(
+        f"""
+        address = pulumi.Output.secret("127.0." + "0.1")
+        hosts.Plan("plan", plan="app::inner", targets={target}, parameters={{"word": "hi"}})
+        hosts.Task("task", task="app::say", targets={target}, parameters={{"word": "hi"}})
+        hosts.File("file", targets={target}, path=HOME + "/file", content="")
+        """
+    )
+    done = fleet.shop.run("up", "--yes", "--diff")
+    stored = [each.read_text(errors="replace") for each in backend.rglob("*") if each.is_file()]
+    assert not [each for each in (done.stdout, done.stderr, *stored) if "127.0.0.1" in each]
+    fleet.shop.run("preview", "--expect-no-changes")
+    fleet.shop.run("destroy", "--yes")
+    assert not (fleet.one.home / "file").exists()
+
+
+def test_a_saved_plan_a_refresh_and_a_rollback(fleet):
+    shop = fleet.shop
+    fleet.write(
+        """
+        word = {"word": "first"}
+        task = hosts.Task("task", task="app::say", targets="one", parameters=word)
+        hosts.Plan("plan", plan="app::inner", targets="one", parameters=word, after=[task])
+        """
+    )
+    shop.run("up", "--yes")
+    shop.edit("first", "second")
+    shop.run("preview", "--save-plan", "../plan.json")
+    shop.run("up", "--yes", "--plan", "../plan.json")
+    shop.run("refresh", "--yes", "--expect-no-changes")
+    shop.run("rollback", "1", "--yes")
+    assert (fleet.one.home / "log").read_text().split() == ["first"] * 2 + ["second"] * 2 + ["first"] * 2
+
+    shop.edit(">> log", ">> other", "site-modules/app/tasks/say.sh")
+    assert "no longer have the content" in shop.run("rollback", "2", "--yes", status=1).stderr

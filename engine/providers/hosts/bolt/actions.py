@@ -95,7 +95,7 @@ class Download(Action):
         folder = self._folder / quote(host.target.name, safe="")
         try:
             await asyncio.to_thread(_unpack, ran.stdout, folder)
-        except (OSError, tarfile.TarError) as error:
+        except (OSError, KeyError, tarfile.TarError) as error:
             raise TransferError(f"can't write {place} to {folder}: {error}") from None
         return {"path": str(folder / name), "_output": f"Downloaded '{place}' to '{folder}'"}
 
@@ -153,9 +153,16 @@ def _address(host: Host) -> str:
 
 
 def _unpack(archive: bytes, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    """Only files and folders, so that a host can't lead a write astray."""
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as opened:
-        opened.extractall(folder, filter="data")
+        for member in opened:
+            if (name := Path(member.name)).is_absolute() or ".." in name.parts:
+                raise tarfile.TarError(f"{member.name!r} leads out of it")
+            (folder / (name if member.isdir() else name.parent)).mkdir(parents=True, exist_ok=True)
+            if (member.isfile() or member.islnk()) and (content := opened.extractfile(member)):
+                (folder / name).touch(0o600)
+                (folder / name).chmod(member.mode & 0o755 | 0o600)
+                (folder / name).write_bytes(content.read())
 
 
 def _command_value(ran: Ran) -> Props:

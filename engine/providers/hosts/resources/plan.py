@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
-from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal, unwrap
+from engine.model.values import UNKNOWN, Props, Value, conceal, has_secret, has_unknown, reveal, unwrap
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.bolt.runner import Audience, Runner
 from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
@@ -47,7 +48,7 @@ class Plan(Resource):
         project, _, hosts = await self._rehearsed(inputs)
         if has_unknown([inputs.get("parameters"), inputs.get("targets")]):
             return inputs | {"files": UNKNOWN, "hosts": UNKNOWN}
-        addresses = {each.name: address_of(self.site.stored(each)) for each in hosts}
+        addresses = {each.name: self._address(each) for each in hosts}
         return with_files(inputs, project.files.digests) | {"hosts": addresses}
 
     async def targets(self, record: Record) -> list[Target]:
@@ -83,12 +84,23 @@ class Plan(Resource):
 
     async def _declared(self, inputs: Props) -> list[Value]:
         """Texts, targets and unknowns."""
-        if (targets := unwrap(inputs.get("targets", []))) is UNKNOWN:
+        if (targets := unwrap(given := inputs.get("targets", []))) is UNKNOWN:
             return [UNKNOWN]
-        return [
-            plain if isinstance(plain := unwrap(each), str) else await self.site.resolve(each) or UNKNOWN
-            for each in targets
-        ]
+        found: list[Value] = []
+        for position, each in enumerate(targets if targets is given else map(conceal, targets), 1):
+            if isinstance(each, str):
+                found.append(each)
+            elif target := await self.site.resolve(each):
+                # A plan tells its hosts apart by their names.
+                is_named = isinstance(each, dict) and "name" in each
+                found.append(target if is_named else replace(target, name=str(position)))
+            else:
+                found.append(UNKNOWN)
+        return found
+
+    def _address(self, target: Target) -> Value:
+        address = address_of(self.site.stored(target))
+        return conceal(address) if has_secret(target.options.get("host")) else address
 
 
 class _Streamed(Audience):
