@@ -108,8 +108,8 @@ def test_the_installed_demo_runs_without_a_terminal_and_is_kept(pack, tmp_path, 
 def imported_packages() -> set[str]:
     names = set()
     for path in files_of(CHECKOUT):
-        # That template installs what it imports.
-        is_ours = path.suffix == ".py" and path.parent.name != "aws-python"
+        # These templates install or generate what they import.
+        is_ours = path.suffix == ".py" and path.parent.name not in ("aws-python", "hosts-python")
         for node in ast.walk(ast.parse((CHECKOUT / path).read_text())) if is_ours else ():
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}

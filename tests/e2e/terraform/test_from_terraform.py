@@ -272,11 +272,11 @@ async def test_settings_in_the_projects_file_are_not_hidden(shop, small):
     assert "terraform:" not in (shop.folder / "Pulumi.dev.yaml").read_text()
 
 
-async def test_an_object_that_the_stack_has_under_another_name_is_refused(shop, small):
-    await shop.up(**importing(small))
-    await shop.stack.rename(records(shop)["name"].urn, "pet")
+async def test_an_object_that_the_stack_has_under_another_name_is_refused(shop, state):
+    await shop.up(**importing(state))
+    await shop.stack.rename(records(shop)["copy"].urn, "twin")
 
-    assert 'already belongs to random_pet "pet"' in await refusal(shop, small)
+    assert 'already belongs to local_file "twin"' in await refusal(shop, state)
 
 
 async def test_tainted_and_deposed_objects_go_with_the_first_update(shop, tmp_path):

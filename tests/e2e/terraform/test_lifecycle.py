@@ -184,3 +184,11 @@ async def test_two_objects_that_happen_to_have_one_id_are_deleted_each(shop):
     await shop.up()
 
     assert [(shop.folder / name).exists() for name in "ab"] == [True, False]
+
+
+async def test_two_random_values_may_be_equal(shop):
+    write(shop, 'for name in "ab": tf("random_integer", name, min=7, max=7)')
+
+    await shop.up()
+
+    assert [each.id for each in shop.stack.snapshot(reveal=True).records if each.is_physical] == ["7", "7"]
