@@ -84,7 +84,9 @@ class Stories(RuleBasedStateMachine):
             self._folder.cleanup()
 
 
-@pytest.mark.parametrize("stories", [50, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "stories", [50, pytest.param(300, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+)
 def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program(stories):
     chosen = settings(
         max_examples=stories,
