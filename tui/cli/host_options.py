@@ -39,9 +39,7 @@ _REFUSED: dict[str, Any] = {"hidden": True, "expose_value": False, "callback": _
 _OPTIONS = (
     click.option("-t", "--targets", multiple=True, help="Names, groups, patterns or addresses; @FILE or -."),
     click.option("-i", "--inventoryfile", type=_PATH, help="In place of the project's inventory.yaml."),
-    click.option(
-        "--project", type=click.Path(path_type=Path), help="The folder of the inventory and modules."
-    ),
+    click.option("--project", type=_PATH, help="The folder of the inventory and modules."),
     click.option(
         "-m", "--modulepath", default="", metavar="DIRS", help="Folders of modules, joined by colons."
     ),

@@ -1,12 +1,12 @@
 """A host, and the way to it. The options have the names that Bolt gives them."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from engine.model.errors import StackdeckError
+from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal
 
 SSH, LOCAL = "ssh", "local"
@@ -102,10 +102,9 @@ def _parse(uri: str) -> tuple[str, Props]:
 def _checked(name: str, transport: str, key: str, value: Any) -> Any:
     known, plain = _OPTIONS[transport], reveal(value)
     if key not in known:
-        close = difflib.get_close_matches(str(key), known, 1)
         raise StackdeckError(
             f"{name}: the {transport} option {key} is not supported",
-            hint=f'Did you mean "{close[0]}"?' if close else f"These are: {', '.join(sorted(known))}.",
+            hint=did_you_mean(str(key), known) or f"These are: {', '.join(sorted(known))}.",
         )
     if plain is UNKNOWN:
         return value

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
+from engine.model.spelling import did_you_mean
 from engine.model.values import (
     REFERENCE_SIGNATURE,
     UNKNOWN,
@@ -16,7 +17,7 @@ from engine.model.values import (
     signature,
 )
 from engine.providers.terraform import cty
-from engine.providers.terraform.schema import Block, Field, Type, suggestion
+from engine.providers.terraform.schema import Block, Field, Type
 
 _WORDS = {"list": "a list", "set": "a list", "tuple": "a list", "map": "a map", "object": "a map"}
 
@@ -141,5 +142,5 @@ def _require(holds: bool, path: PropertyPath, what: str) -> None:
 def _require_known(value: Props, known: Props, path: PropertyPath) -> None:
     if strays := sorted(value.keys() - known.keys()):
         raise StackdeckError(
-            f"unknown attribute {format_path((*path, strays[0]))}", hint=suggestion(strays[0], known)
+            f"unknown attribute {format_path((*path, strays[0]))}", hint=did_you_mean(strays[0], known)
         )

@@ -1,6 +1,5 @@
 """What a provider says about its types. Each is converted when it is first wanted: AWS has 2,300."""
 
-import difflib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -8,6 +7,7 @@ from typing import Any, TypeAlias
 import orjson
 
 from engine.model.errors import StackdeckError
+from engine.model.spelling import did_you_mean
 from engine.providers.terraform.messages import pb
 
 Type: TypeAlias = Any
@@ -96,7 +96,7 @@ class Schemas:
     def _of(self, kind: str, name: str) -> Block:
         if name not in self._raw[kind]:
             raise StackdeckError(
-                f"the provider {self.name} has no {kind} {name}", hint=suggestion(name, self._raw[kind])
+                f"the provider {self.name} has no {kind} {name}", hint=did_you_mean(name, self._raw[kind])
             )
         if (kind, name) not in self._converted:
             self._converted[kind, name] = self._schema(self._raw[kind][name])
@@ -141,7 +141,3 @@ class Schemas:
 
 def _holding(inner: Block, nesting: str) -> Type:
     return inner.type if nesting in ("single", "group") else [nesting, inner.type]
-
-
-def suggestion(name: str, known: Any) -> str:
-    return "".join(f'Did you mean "{each}"?' for each in difflib.get_close_matches(name, list(known), 1))

@@ -2,11 +2,11 @@
 
 import signal
 import subprocess
-import time
 
 import pexpect
 import pytest
 
+from tests.support.cluster import wait_for
 from tests.support.projects import STACKDECK
 from tests.support.sshd import USER
 
@@ -65,10 +65,7 @@ def test_an_interrupt_stops_the_work_and_removes_its_files(fleet):
         process.send_signal(signal.SIGINT)
         assert "it was interrupted" in process.stderr.read()
     assert process.returncode == 1
-    deadline = time.monotonic() + 20
-    while any((fleet.one.home / "tmp").iterdir()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_for(lambda: not any((fleet.one.home / "tmp").iterdir()), "the script's files to go", timeout=20)
 
 
 def test_a_script_and_an_upload_take_their_words_as_they_are(fleet):

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from engine.model.errors import StackdeckError
-from engine.model.values import UNKNOWN, Secret, conceal, has_secret, leaves, reveal
+from engine.model.values import UNKNOWN, Secret, conceal, has_secret, has_unknown, reveal
 from engine.providers.hosts.bolt.document import suggestion
 from engine.providers.hosts.bolt.parameters import kind_of
 from engine.providers.hosts.bolt.result import Failure, Result, ResultSet, as_data
@@ -23,10 +23,6 @@ def as_text(value: Any) -> str:
         return value.message
     value = reveal(as_data(value))
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
-
-
-def is_unknown(value: Any) -> bool:
-    return any(each is UNKNOWN for each in leaves(reveal(value)))
 
 
 def holds_secret(value: Any) -> bool:
@@ -80,7 +76,7 @@ NAMES = frozenset({"unwrap", *(name for each in _ACCESSORS.values() for name in 
 def access(value: Any, name: str, arguments: list[Any]) -> Any:
     if name == "unwrap":
         return value
-    if value is UNKNOWN or is_unknown(arguments) or (name == "join" and is_unknown(value)):
+    if value is UNKNOWN or has_unknown(arguments) or (name == "join" and has_unknown(value)):
         return UNKNOWN
     if isinstance(value, Secret) or holds_secret(arguments) or (name == "join" and holds_secret(value)):
         found = _access(reveal(value), name, reveal(arguments))

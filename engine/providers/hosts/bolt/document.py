@@ -1,6 +1,5 @@
 """YAML 1.1, as Bolt reads it, in which maps and texts know their place. No message quotes a value."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +7,7 @@ import yaml
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
+from engine.model.spelling import did_you_mean
 from engine.model.values import Value
 
 _MOST_VALUES = 500_000
@@ -56,9 +56,7 @@ class Map(dict[str, Any]):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     known = sorted(known)
-    if close := difflib.get_close_matches(name, known, 1):
-        return f'Did you mean "{close[0]}"?'
-    return f"These exist: {', '.join(known[:20])}." if known else ""
+    return did_you_mean(name, known) or (f"These exist: {', '.join(known[:20])}." if known else "")
 
 
 def located(error: StackdeckError, location: Location) -> StackdeckError:

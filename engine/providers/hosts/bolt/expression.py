@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from engine.model.errors import StackdeckError
-from engine.model.values import UNKNOWN, Secret
+from engine.model.values import UNKNOWN, Secret, has_unknown
 from engine.providers.hosts.bolt import accessors
 from engine.providers.hosts.bolt.document import Text, located, suggestion
 
@@ -52,7 +52,7 @@ def _constant(value: Any) -> Expression:
 
 
 def _joined(parts: list[Any]) -> Any:
-    if accessors.is_unknown(parts):
+    if has_unknown(parts):
         return UNKNOWN
     text = "".join(map(accessors.as_text, parts))
     return Secret(text) if accessors.holds_secret(parts) else text

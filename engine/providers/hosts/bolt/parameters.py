@@ -13,7 +13,7 @@ from engine.providers.hosts.bolt.datatypes import DataType
 from engine.providers.hosts.bolt.document import Map, located, plain, suggestion
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
-_KINDS = {
+KINDS = {
     str: "text",
     bool: "true or false",
     int: "a number",
@@ -97,4 +97,4 @@ class Parameters:
 
 def kind_of(value: Any) -> str:
     value = reveal(value)
-    return "nothing" if value is None else _KINDS.get(type(value), f"a {type(value).__name__}")
+    return "nothing" if value is None else KINDS.get(type(value), f"a {type(value).__name__}")

@@ -42,7 +42,7 @@ class Audience:
 
 
 class Runner:
-    def __init__(self, connections: Connections, audience: Audience, concurrency: int = 100) -> None:
+    def __init__(self, connections: Connections, audience: Audience, concurrency: int) -> None:
         self.audience = audience
         self._connections = connections
         self._slots = asyncio.Semaphore(concurrency)

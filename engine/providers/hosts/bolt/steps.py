@@ -13,7 +13,7 @@ from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Props, conceal, leaves, map_leaves, masked, reveal, unwrap
 from engine.providers.hosts.bolt.actions import Action, Download, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.document import located
-from engine.providers.hosts.bolt.parameters import kind_of
+from engine.providers.hosts.bolt.parameters import KINDS, kind_of
 from engine.providers.hosts.bolt.plan import Plan, Step
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.bolt.result import Failure
@@ -27,7 +27,6 @@ _FUNCTIONS = {
     "upload": "upload_file",
     "download": "download_file",
 }
-_KINDS = {str: "text", dict: "a map", list: "a list", bool: "true or false"}
 _STAND_INS = {str: "unknown", bool: False}
 
 
@@ -186,6 +185,6 @@ def _get(body: Props, key: str, kind: type, default: Any = None) -> Any:
         return default
     if not isinstance(value, kind):
         raise StackdeckError(
-            f"`{key}` must be {_KINDS[kind]}, and is {kind_of(value)}", hint="Quote it." * (kind is str)
+            f"`{key}` must be {KINDS[kind]}, and is {kind_of(value)}", hint="Quote it." * (kind is str)
         )
     return value if value is body[key] or kind in _STAND_INS else map_leaves(value, conceal)

@@ -1,6 +1,5 @@
 """What the resource types have in common."""
 
-import difflib
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
+from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Value, reveal
 from engine.planning.diff import changed_paths
 from engine.providers.base import Forecast
@@ -115,8 +115,7 @@ def new_revision() -> str:
 def require_sound(inputs: Props, known: Mapping[str, Any], required: Collection[str]) -> None:
     for name, value in reveal(inputs).items():
         if name not in known:
-            close = difflib.get_close_matches(name, list(known), 1)
-            hint = f'Did you mean "{close[0]}"?' if close else f"It takes: {', '.join(known)}."
+            hint = did_you_mean(name, known) or f"It takes: {', '.join(known)}."
             raise StackdeckError(f"unknown input {name}", hint=hint)
         if value is not UNKNOWN and not isinstance(value, known[name]):
             words = [

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, conceal, reveal, unwrap
@@ -12,7 +11,7 @@ from engine.providers.hosts.bolt import task as bolt
 from engine.providers.hosts.bolt.actions import RunTask
 from engine.providers.hosts.bolt.parameters import Parameters
 from engine.providers.hosts.bolt.runner import Audience, Runner
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, target_in
+from engine.providers.hosts.resources.base import ON_A_HOST, Resource, stream, target_in
 from engine.providers.hosts.target import Target
 from engine.providers.witness import witness
 
@@ -30,11 +29,11 @@ class Task(Resource):
     WORK = ("task", "parameters", "triggers", "files")
 
     async def screened(self, inputs: Props) -> Props:
-        task, _ = await self._load(inputs["task"])
+        task, _ = await self._planned(inputs["task"])
         return with_parameters_screened(inputs, task.parameters)
 
     async def check(self, inputs: Props, target: Target | None) -> Props:
-        task, files = await self._load(inputs["task"])
+        task, files = await self._planned(inputs["task"])
         if (parameters := parameters_in(inputs)) is not UNKNOWN:
             RunTask(task, parameters)
         if target:
@@ -44,7 +43,7 @@ class Task(Resource):
     async def write(self, new: Record, old: Record | None) -> Props:
         task, files = await self._load(new.inputs["task"])
         with_files(new.inputs, files)
-        runner, target = Runner(self.site.connections, _Streamed()), target_in(new)
+        runner, target = Runner(self.site.connections, _Streamed(), concurrency=1), target_in(new)
         runner.learn(new.inputs)
         action = RunTask(task, parameters_in(new.inputs))
         [result] = (await runner.run(action, [target], reveal(new.inputs.get("runAs", "")))).results
@@ -54,6 +53,10 @@ class Task(Resource):
             )
         return {"result": runner.stored(result.value)}
 
+    async def _planned(self, name: Value) -> tuple[bolt.Task, dict[str, str]]:
+        """Read once for all its hosts. A write reads it again, to notice an edit."""
+        return await witness().once((self, reveal(name)), lambda: self._load(name))
+
     async def _load(self, name: Value) -> tuple[bolt.Task, dict[str, str]]:
         """With the digests of its files."""
         project = (await self.site.project()).afresh()
@@ -62,7 +65,7 @@ class Task(Resource):
 
 class _Streamed(Audience):
     def printed(self, target: str, line: str, is_error: bool) -> None:
-        witness().log(Severity.INFO, line)
+        stream(line, is_error)
 
 
 def known_name(kind: str, name: Value) -> str:

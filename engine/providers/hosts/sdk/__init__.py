@@ -64,12 +64,15 @@ class Each(pulumi.ComponentResource, Generic[R]):
         name: str,
         targets: Targets,
         inputs: Mapping[str, Any],
+        run_as: Input[str] | None,
+        wait_seconds: float | None,
         after: Sequence[pulumi.Resource],
         opts: ResourceOptions | None,
     ) -> None:
         super().__init__(f"hosts:each:{kind}", name, None, opts)
         given = opts or ResourceOptions()
         outputs = dict.fromkeys([*OnHost.__annotations__, *member.__annotations__])
+        inputs = {**inputs, "runAs": run_as, "waitSeconds": wait_seconds}
         self.on = {}
         for host, target in self._hosts(targets).items():
             watched = {key: _revisions(inputs[key], host) for key in ("watch", "triggers") if inputs.get(key)}
@@ -156,15 +159,7 @@ class File(Each[OnHost]):
             "variables": variables,
         }
         inputs |= {"mode": mode, "owner": owner, "group": group}
-        super().__init__(
-            "File",
-            OnHost,
-            resource_name,
-            targets,
-            {**inputs, "runAs": run_as, "waitSeconds": wait_seconds},
-            after,
-            opts,
-        )
+        super().__init__("File", OnHost, resource_name, targets, inputs, run_as, wait_seconds, after, opts)
 
 
 class Command(Each[CommandOnHost]):
@@ -194,8 +189,10 @@ class Command(Each[CommandOnHost]):
     ) -> None:
         inputs: dict[str, Any] = {"create": create, "update": update, "delete": delete, "unless": unless}
         inputs |= {"triggers": triggers, "environment": environment, "stdin": stdin, "directory": directory}
-        inputs |= {"shell": shell, "runAs": run_as, "waitSeconds": wait_seconds}
-        super().__init__("Command", CommandOnHost, resource_name, targets, inputs, after, opts)
+        inputs |= {"shell": shell}
+        super().__init__(
+            "Command", CommandOnHost, resource_name, targets, inputs, run_as, wait_seconds, after, opts
+        )
 
 
 class Package(Each[OnHost]):
@@ -213,8 +210,8 @@ class Package(Each[OnHost]):
         after: Sequence[pulumi.Resource] = (),
         opts: ResourceOptions | None = None,
     ) -> None:
-        inputs = {"names": names, "manager": manager, "runAs": run_as, "waitSeconds": wait_seconds}
-        super().__init__("Package", OnHost, resource_name, targets, inputs, after, opts)
+        inputs = {"names": names, "manager": manager}
+        super().__init__("Package", OnHost, resource_name, targets, inputs, run_as, wait_seconds, after, opts)
 
 
 class Service(Each[OnHost]):
@@ -236,15 +233,7 @@ class Service(Each[OnHost]):
         opts: ResourceOptions | None = None,
     ) -> None:
         inputs = {"name": name, "running": running, "enabled": enabled, "watch": watch, "reload": reload}
-        super().__init__(
-            "Service",
-            OnHost,
-            resource_name,
-            targets,
-            {**inputs, "runAs": run_as, "waitSeconds": wait_seconds},
-            after,
-            opts,
-        )
+        super().__init__("Service", OnHost, resource_name, targets, inputs, run_as, wait_seconds, after, opts)
 
 
 class Task(Each[TaskOnHost]):
@@ -264,8 +253,9 @@ class Task(Each[TaskOnHost]):
         opts: ResourceOptions | None = None,
     ) -> None:
         inputs: dict[str, Any] = {"task": task, "parameters": parameters, "triggers": triggers}
-        inputs |= {"runAs": run_as, "waitSeconds": wait_seconds}
-        super().__init__("Task", TaskOnHost, resource_name, targets, inputs, after, opts)
+        super().__init__(
+            "Task", TaskOnHost, resource_name, targets, inputs, run_as, wait_seconds, after, opts
+        )
 
 
 class Plan(OnHost):

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
+from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_secret, has_unknown, reveal
 from engine.providers.terraform.aws.table import PROVIDER_VERSION, Entry
-from engine.providers.terraform.schema import Block, Field, suggestion
+from engine.providers.terraform.schema import Block, Field
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Spelling:
             elif not name.startswith("__") and item is not None:
                 raise StackdeckError(
                     f"{format_path((*path, name))} has no counterpart in Terraform's provider aws {PROVIDER_VERSION}",
-                    hint=suggestion(name, self.by_name),
+                    hint=did_you_mean(name, self.by_name),
                 )
         return converted
 
