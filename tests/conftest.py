@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,10 @@ pytest_plugins = [
     "tests.support.fleet",
 ]
 
+# So that `make test` stays under ten minutes on two cores.
+_SLOW_SUITES = {
+    Path(__file__).parent / "e2e" / name for name in ("helm", "hosts", "plugins", "state", "terraform")
+}
 _INHERITED = (
     "PULUMI_",
     "AWS_",
@@ -47,3 +52,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".=http://127.0.0.1:1")
     monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", "http://127.0.0.1:1")
     return folder
+
+
+def pytest_itemcollected(item):
+    if item.path.parent in _SLOW_SUITES:
+        item.add_marker(pytest.mark.slow)
