@@ -11,6 +11,13 @@ from tests.benchmarks.world import World, tofu_in
 from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
 from tests.support.terraform import moto, offer
 
+# Every save looks the image up again, and moto takes about a millisecond for each one that matches.
+ANY_IMAGE = "al2023-ami-*x86_64"
+LOOKUPS = {
+    "the `aws-python` template's image lookup": "al2023-ami-2023.*-x86_64",
+    "a lookup that finds some 200 images": ANY_IMAGE,
+}
+
 # The same six, under other names.
 TOFU_PROGRAM = """
 terraform {
@@ -62,7 +69,7 @@ data "aws_ami" "image" {
   owners      = ["amazon"]
   filter {
     name   = "name"
-    values = ["al2023-ami-*x86_64"]
+    values = ["IMAGES"]
   }
 }
 resource "aws_instance" "server" {
@@ -78,18 +85,27 @@ resource "aws_instance" "server" {
 def save_to_plan(world: World) -> Iterator[str]:
     world.fresh_cluster()
     offer("aws")
+    for lookup, images in LOOKUPS.items():
+        ours, theirs = _medians(world, images)
+        work = f"Save to repainted plan, 6 AWS resources on Terraform's provider, with {lookup}"
+        yield faster(work, ours, "`tofu plan -refresh=false`", theirs, 20)
+
+
+def _medians(world: World, images: str) -> tuple[float, float]:
+    assert ANY_IMAGE in SIX
+    tofu_program = TOFU_PROGRAM.replace("IMAGES", images)
     with moto() as environment, mock.patch.dict(os.environ, environment):
         shop = world.shop("", on_cluster=False)
         configure(shop, aws={"config": ON_MOTO})
-        write(shop, SIX)
+        write(shop, SIX.replace(ANY_IMAGE, images))
         shop.run("up", "--yes", "--skip-preview")
         folder, _ = world.place(on_cluster=False)
-        (folder / "main.tf").write_text(TOFU_PROGRAM)
+        (folder / "main.tf").write_text(tofu_program)
         tofu = tofu_in(folder, "aws")
         tofu("apply", "-auto-approve")
 
         def plan(word: str) -> None:
-            (folder / "main.tf").write_text(TOFU_PROGRAM.replace("MARK", word))
+            (folder / "main.tf").write_text(tofu_program.replace("MARK", word))
             assert word in tofu("plan", "-refresh=false")
 
         ours, theirs = [], []
@@ -100,5 +116,4 @@ def save_to_plan(world: World) -> Iterator[str]:
                 ours.append(save(word))
                 screen.rest(1)
                 theirs.append(timed(lambda word=word: plan(word)))
-    work = "Save to repainted plan, 6 AWS resources on Terraform's provider"
-    yield faster(work, median(ours), "`tofu plan -refresh=false`", median(theirs), 20)
+    return median(ours), median(theirs)
