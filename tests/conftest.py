@@ -55,5 +55,5 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent in _SLOW_SUITES:
+    if _SLOW_SUITES.intersection(item.path.parents):
         item.add_marker(pytest.mark.slow)

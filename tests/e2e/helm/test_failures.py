@@ -35,7 +35,6 @@ async def test_a_failed_hook_fails_the_update_with_its_log_and_runs_again(shop, 
     assert not (await shop.preview()).has_work
 
 
-@pytest.mark.slow
 async def test_an_atomic_upgrade_that_times_out_is_undone_and_says_why(shop, cluster, chart, helm):
     release(shop, "atomic=True")
     await shop.up()
@@ -65,7 +64,6 @@ k8s.helm.v3.Release("web", name="web", chart="./site", opts=inner)
 """
 
 
-@pytest.mark.slow
 async def test_a_cluster_and_its_charts_in_one_update(shop, cluster, chart, helm, tmp_path):
     (tmp_path / "inner").write_text((tmp_path / "kubeconfig").read_text())
     write(shop, THROUGH_AN_OUTPUT + 'k8s.helm.v4.Chart("other", chart="./site", opts=inner)')
@@ -107,7 +105,6 @@ async def test_a_want_of_rights_fails_the_update_in_helms_words(shop, cluster, c
     assert changes(await shop.preview()) == {"web": "update"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("is_installed", "remedy"), [(True, "first rolled back to revision 1"), (False, "first uninstalled")]
 )
@@ -134,7 +131,6 @@ async def test_a_release_that_a_kill_left_pending_is_cleared(shop, chart, helm, 
     assert not (await shop.preview(refresh=True)).has_work
 
 
-@pytest.mark.slow
 async def test_someone_elses_running_helm_is_left_alone(shop, chart, helm):
     release(shop, "skip_await=True")
     await shop.up()

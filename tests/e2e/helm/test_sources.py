@@ -6,8 +6,6 @@ from tests.e2e.helm.scenes import inside, release
 from tests.e2e.kubernetes.scenes import refusal, step_of, write
 from tests.support.charts import published, serving, write_chart
 
-pytestmark = pytest.mark.slow
-
 LOGIN = "username='me', password=Output.secret('sword' + 'fish')"
 
 

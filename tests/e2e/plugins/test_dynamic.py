@@ -57,7 +57,7 @@ new pulumi.dynamic.Resource(new Notes(), "note", { file: "one", text: pulumi.sec
 """
 
 
-@pytest.fixture(params=["python", pytest.param("nodejs", marks=pytest.mark.slow)])
+@pytest.fixture(params=["python", "nodejs"])
 def files(request, shop, monkeypatch):
     """The one with the resource, and the one with the provider."""
     if request.param == "python":

@@ -64,7 +64,6 @@ async def test_killed_updates_recover_with_nothing_lost_or_doubled(shop, cluster
     await survive_kills(shop, cluster, start, seed=1, rounds=3)
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", [2, 3, 4])
 async def test_many_killed_updates_recover_on_each_store(any_shop, cluster, start, seed):

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.e2e.state.scenes import GATED, PATIENCE, assert_state_is_the_cluster, config_maps, open_gate
 from tests.support.cluster import wait_for
 
@@ -23,7 +21,6 @@ async def test_of_eight_updates_with_one_plan_one_wins(any_shop, cluster, start,
     )
 
 
-@pytest.mark.slow
 def test_of_eight_updates_that_each_make_a_plan_one_wins(any_shop, cluster, start):
     any_shop.write(GATED)
     racers = [start(any_shop, "up", "--yes") for _ in range(8)]

@@ -17,7 +17,7 @@ from engine.providers.terraform.depot import Depot
 from engine.providers.terraform.versions import Source
 from tests.support.terraform import offer
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.* has been deprecated")]
+pytestmark = pytest.mark.filterwarnings("ignore:.* has been deprecated")
 
 # The SDK is younger than the provider. A program that uses one of these is refused.
 NEWER = {

@@ -10,8 +10,6 @@ from tests.e2e.terraform.scenes import write
 from tests.support.projects import changes
 from tests.support.terraform import offer
 
-pytestmark = pytest.mark.slow
-
 # A resource's line is the one that calls its class.
 START = """
 class Declare(pulumi.CustomResource):

@@ -439,7 +439,6 @@ AWS = """
 """
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 async def test_aws(shop, aws, tmp_path):
     tofu = Tofu(

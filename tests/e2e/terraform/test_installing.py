@@ -441,7 +441,6 @@ def test_the_newest_version_that_fits_is_chosen():
     assert newest(VERSIONS, "") == "2.0.0"
 
 
-@pytest.mark.slow
 def test_opentofu_chooses_the_same_versions(registry, run_tofu):
     for version in VERSIONS:
         registry.publish(version, build(version))

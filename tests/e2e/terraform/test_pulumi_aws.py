@@ -13,7 +13,7 @@ from tests.e2e.kubernetes.scenes import diff_text, step_of
 from tests.e2e.terraform.test_aws import running
 from tests.support.projects import changes
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 TEMPLATE = Path(scaffold.__file__).parent / "templates/aws-python/__main__.py"
 SETTINGS = {
