@@ -1,0 +1,53 @@
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from engine.providers.terraform.versions import PUBLIC_HOSTS
+from tests.e2e.terraform.installing.registry import serving
+from tests.e2e.terraform.installing.scenes import put
+from tests.support.terraform import tofu
+
+
+@pytest.fixture(autouse=True)
+def registry(small_providers, home, monkeypatch):
+    """It has no release yet, and this machine has no provider."""
+    shutil.rmtree(home / ".terraform.d")
+    with serving() as server:
+        monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", server.url)
+        yield server
+
+
+@pytest.fixture
+def root(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    return folder
+
+
+@pytest.fixture
+def run_tofu(registry, root, home):
+    """Its public registry is the test's own."""
+    services = f'services = {{ "providers.v1" = "{registry.url}/api/v1/" }}'
+    settings = put(home / "tofu.rc", f'host "{PUBLIC_HOSTS[0]}" {{\n{services}\n}}'.encode())
+
+    def run(constraint, *arguments):
+        wanted = {"source": "hashicorp/random", "version": constraint}
+        (root / "main.tf.json").write_text(
+            json.dumps({"terraform": {"required_providers": {"random": wanted}}})
+        )
+        (lock := root / ".terraform.lock.hcl").unlink(missing_ok=True)
+        environment = os.environ | {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1"}
+        done = subprocess.run(
+            [tofu(), *arguments],
+            cwd=root,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        return lock.read_text() if lock.exists() else done.stdout + done.stderr
+
+    return run

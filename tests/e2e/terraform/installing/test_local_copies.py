@@ -1,0 +1,121 @@
+"""Providers that this machine has already: in the tools folder, or in Terraform's caches and mirrors."""
+
+import os
+import re
+
+import pytest
+
+from engine.model.errors import StackdeckError
+from engine.providers.terraform.registry import PLATFORM
+from engine.providers.terraform.versions import PUBLIC_HOSTS
+from tests.e2e.terraform.installing.registry import (
+    ELSEWHERE,
+    PROGRAM,
+    archive_name,
+    sha256,
+)
+from tests.e2e.terraform.installing.scenes import (
+    PET,
+    RANDOM,
+    build,
+    find,
+    locked,
+    new_machine,
+    put,
+)
+from tests.e2e.terraform.scenes import configure, write
+from tests.support.terraform import offer, program_of
+
+
+async def test_one_in_the_tools_folder_comes_first(shop, registry, tmp_path, monkeypatch):
+    monkeypatch.setenv("STACKDECK_TOOLS", str(tools := tmp_path / "tools"))
+    put(tools / "terraform-provider-random_v3.1.0_x5", b"old")
+    put(tools / "terraform-provider-randomizer", b"another")
+    offer("random")
+    assert (find(shop.folder).version, find(shop.folder, "> 3.1").version) == ("3.1.0", "3.9.0")
+
+    (tools / "terraform-provider-random").symlink_to(program_of("random"))
+    assert find(shop.folder, "99.0.0").path == tools / "terraform-provider-random"
+    configure(shop, random={"version": "99.0.0"})
+    write(shop, PET)
+    await shop.up()
+    assert (registry.asked, (shop.folder / "stackdeck.lock").exists()) == ({}, False)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    ("folder", "variable", "file", "settings"),
+    [
+        ("~/.terraform.d/plugins", "", "", ""),
+        ("~/.local/share/opentofu/plugins", "", "", ""),
+        ("terraform.d/plugins", "", "", ""),
+        ("~/cache", "TF_PLUGIN_CACHE_DIR=cache", "", ""),
+        ("~/cache", "", ".terraformrc", 'plugin_cache_dir = "$HOME/cache"'),
+        ("~/m", "", ".tofurc", 'provider_installation {\n filesystem_mirror {\n  path = "$HOME/m"\n }\n}'),
+        ("~/m", "TF_CLI_CONFIG_FILE=rc", "rc", 'filesystem_mirror { path = "$HOME/m" }'),
+    ],
+    ids=range(7),
+)
+def test_one_in_a_folder_of_terraforms_needs_no_registry(
+    registry, root, home, monkeypatch, folder, variable, file, settings, packed
+):
+    place = root / os.path.expanduser(folder) / PUBLIC_HOSTS[packed] / "hashicorp/random"  # noqa: PTH111
+    for version in "3.9.0", "3.10.0":
+        if packed:
+            put(place / archive_name(version), build(version))
+        else:
+            put(place / version / PLATFORM / PROGRAM, version.encode())
+    put(place / "3.11.0" / ELSEWHERE / PROGRAM, b"for another platform")
+    (place / "3.12.0" / PLATFORM).mkdir(parents=True)
+    if variable:
+        monkeypatch.setenv(variable.partition("=")[0], str(home / variable.partition("=")[2]))
+    if file:
+        (home / file).write_text(settings)
+
+    assert (find(root, "< 3.10").path.read_text(), find(root, "> 3.9").path.read_text()) == (
+        "3.9.0",
+        "3.10.0",
+    )
+    assert registry.asked == {}
+
+
+def test_a_mirror_that_is_commented_out_is_not_used(registry, root, home):
+    put(home / "m" / RANDOM / archive_name("3.9.0"), build("mirrored"))
+    (home / ".tofurc").write_text('# filesystem_mirror { path = "$HOME/m" }')
+    registry.publish("3.9.0", build("released"))
+
+    assert find(root).path.read_text() == "released"
+
+
+def test_a_mirrors_archive_is_held_to_the_lock_file_and_serves_no_other_project(registry, root, tmp_path):
+    packed = put(root / "terraform.d/plugins" / RANDOM / archive_name("3.9.0"), build("patched"))
+    registry.publish("3.9.0", build("released"))
+    assert find(root).path.read_text() == "patched"
+    assert locked(root) == {"3.9.0": {PLATFORM: sha256(build("patched"))}}
+
+    assert (find(tmp_path).path.read_text(), find(root).path.read_text()) == ("released", "patched")
+
+    packed.write_bytes(build("swapped"))
+    with pytest.raises(StackdeckError, match=rf"{packed.name} doesn't have the checksum"):
+        find(root)
+
+
+def test_opentofu_records_the_same_checksums_and_what_it_installs_is_found(
+    registry, root, home, run_tofu, monkeypatch
+):
+    registry.publish("3.9.0", build("x"))
+    monkeypatch.setenv("TF_PLUGIN_CACHE_DIR", str(home / "cache"))
+    (home / "cache").mkdir()
+    find(root)
+    theirs = run_tofu("3.9.0", "init")
+    assert sha256(build("x")) in theirs
+    assert set(re.findall(r'"zh:(\w+)"', theirs)) <= set(locked(root)["3.9.0"].values())
+    (elsewhere := home / "elsewhere").mkdir()
+    run_tofu("3.9.0", "providers", "mirror", str(elsewhere / "terraform.d/plugins"))
+    new_machine(home)
+    registry.asked.clear()
+
+    assert find(home).path.is_relative_to(home / "cache")
+    monkeypatch.delenv("TF_PLUGIN_CACHE_DIR")
+    assert find(root).path.is_relative_to(root / ".terraform")
+    assert (find(elsewhere).path.read_text(), registry.asked) == ("x", {})
