@@ -80,6 +80,20 @@ async def test_a_save_keeps_the_cursor_the_folds_and_the_ticks(offline_shop, wor
         assert "● new" not in desk.row("beta")
 
 
+async def test_the_cursor_goes_to_a_saves_change_until_it_has_been_moved(shop, workbench):
+    shop.write(SITE)
+    async with workbench(shop) as desk:
+        await desk.planned("3 to create", "settings · ConfigMap")
+        await desk.update(1)
+
+        shop.edit('"replicas": 1', '"replicas": 2')
+        await desk.planned("1 to update", "replicas 1 → 2")
+
+        await desk.press("up")
+        shop.edit("pulumi.export", 'k8s.core.v1.ConfigMap("extra")\npulumi.export')
+        await desk.planned("1 to create · 1 to update", "settings · ConfigMap", "No changes")
+
+
 async def test_a_newer_save_cancels_a_preview_that_hangs(offline_shop, workbench):
     offline_shop.write('open("../pid", "w").write(str(__import__("os").getpid()))\nwhile True: pass')
     pid = offline_shop.folder.parent / "pid"

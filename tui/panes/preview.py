@@ -39,6 +39,10 @@ from tui.widgets.detail import Page
 Item: TypeAlias = Step | Resource
 
 
+def _is_choice(item: Item | None) -> bool:
+    return isinstance(item, Step) and is_tickable(item)
+
+
 class PreviewPane(LivePane[Item]):
     NAME = "preview"
 
@@ -47,7 +51,8 @@ class PreviewPane(LivePane[Item]):
         self.planner = host.bench.planner
         self._only_changes = False
         self._split: bool | None = None
-        self._placed = False
+        self._user_has_moved = False
+        self._placed_for: Plan | None = None
         self._summary: tuple[Plan | None, Text] = None, Text()
         self._steps: tuple[object, list[Node[Step]]] = (None, [])
 
@@ -61,9 +66,16 @@ class PreviewPane(LivePane[Item]):
 
     def redraw(self) -> None:
         super().redraw()
-        if self.rows.rows and not self._placed:
-            self._placed = True
-            self.rows.find(lambda item: isinstance(item, Step) and is_tickable(item), from_top=True)
+        if self.rows.rows and not self._user_has_moved and self.plan is not self._placed_for:
+            self._placed_for = self.plan
+            if not _is_choice(self.rows.item):
+                self.rows.find(_is_choice, from_top=True)
+                # That move was ours.
+                self._user_has_moved = False
+
+    def on_cursor_move(self) -> None:
+        self._user_has_moved = True
+        super().on_cursor_move()
 
     def sources(self) -> object:
         run = self.bench.run if self.bench.updating else None
