@@ -113,7 +113,7 @@ class Server:
     def logins(self) -> int:
         return (self._folder / "log").read_text().count("Accepted ")
 
-    def start(self) -> "Server":
+    def start(self, **more) -> "Server":
         path = f"{self.home}/bin:/usr/bin:/bin"
         settings = {
             "ListenAddress": self.address,
@@ -128,6 +128,7 @@ class Server:
             "SetEnv": f"HOME={self.home} PATH={path}",
             # A real user's job would start in their real home.
             "ForceCommand": f'cd; PATH={path} exec sh -c "$SSH_ORIGINAL_COMMAND"' if os.geteuid() else "none",
+            **more,
         }
         (self._folder / "config").write_text("".join(f"{key} {each}\n" for key, each in settings.items()))
         log = self._folder / "log"

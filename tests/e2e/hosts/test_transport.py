@@ -11,6 +11,7 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.providers.hosts.target import make_target
 from engine.providers.hosts.transport.errors import (
+    ConnectError,
     CutOffError,
     EscalationError,
     HostKeyError,
@@ -76,6 +77,22 @@ async def test_many_jobs_share_one_connection_and_a_dead_one_is_replaced(connect
     server.cut()
     assert (await connections.run(target(server), Job("kill -9 $$"))).status == 137
     assert server.logins == 2
+
+
+@pytest.mark.parametrize("most", [1, 3])
+async def test_jobs_wait_for_a_server_that_allows_few_channels_and_each_runs_once(connections, servers, most):
+    server = servers(started=False).start(MaxSessions=most)
+    jobs = (
+        connections.run(target(server), Job('echo "$1" >> calls; sleep 0.05', [str(n)])) for n in range(20)
+    )
+
+    assert {ran.status for ran in await asyncio.gather(*jobs)} == {0}
+    assert (sorted(map(int, server.calls())), server.logins) == (list(range(20)), 1)
+
+
+async def test_a_server_that_allows_no_channel_is_an_error(connections, servers):
+    with pytest.raises(ConnectError, match="can't start a command on web: open failed"):
+        await connections.run(target(servers(started=False).start(MaxSessions=0)), Job("true"))
 
 
 async def test_lines_come_as_they_are_printed_and_a_cut_is_told_from_a_failure(connections, server):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,8 +18,11 @@ from engine.providers.hosts.transport.errors import ConnectError, LoginError, Un
 from engine.providers.hosts.transport.host_keys import Doorkeeper
 from engine.providers.hosts.transport.job import BOOTSTRAP
 
-# OpenSSH allows ten, and frees one a moment after it has ended.
+# OpenSSH allows ten, unless its MaxSessions says otherwise.
 _MOST_CHANNELS = 8
+# It counts a channel for a moment after that has ended, so a refusal is final only once it has lasted.
+_REFUSAL_SECONDS = 3
+_SECONDS_BETWEEN_TRIES = 0.05
 _MOST_JUMPS = 8
 _CONNECT_SECONDS = 10
 _KEEPALIVE = {"keepalive_interval": 15, "keepalive_count_max": 4}
@@ -56,6 +60,8 @@ class SshConnection(Connection):
         self._name = name
         self._hops = hops
         self._channels = asyncio.Semaphore(_MOST_CHANNELS)
+        self._running = 0
+        self._last_end = 0.0
 
     @classmethod
     async def open(cls, target: Target, folder: Path) -> Self:
@@ -79,21 +85,38 @@ class SshConnection(Connection):
     @asynccontextmanager
     async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
         async with self._channels:
-            try:
-                line = f"exec {shlex.join(command)}" if command else BOOTSTRAP
-                process: asyncssh.SSHClientProcess[Any] = await self._hops[-1].create_process(
-                    line, encoding=None, request_pty=False
-                )
-            except (OSError, asyncssh.Error) as error:
-                kind = ConnectError if self.is_open else UnreachableError
-                raise kind(f"can't start a command on {self._name}: {_words(error)}") from None
+            process = await self._begin(f"exec {shlex.join(command)}" if command else BOOTSTRAP)
+            self._running += 1
             try:
                 yield _Process(process)
             finally:
+                self._running, self._last_end = self._running - 1, time.monotonic()
                 if process.returncode is None:
                     with suppress(OSError, asyncssh.Error):
                         process.terminate()
                 process.close()
+
+    async def _begin(self, line: str) -> asyncssh.SSHClientProcess[Any]:
+        """Waits while the server has no channel to spare. The command has then not been sent."""
+        asked = time.monotonic()
+        while True:
+            try:
+                return await self._hops[-1].create_process(line, encoding=None, request_pty=False)
+            except (OSError, asyncssh.Error) as error:
+                may_clear = self._running or time.monotonic() - max(asked, self._last_end) < _REFUSAL_SECONDS
+                if not (self.is_open and _is_full(error) and may_clear):
+                    kind = ConnectError if self.is_open else UnreachableError
+                    raise kind(f"can't start a command on {self._name}: {_words(error)}") from None
+            await asyncio.sleep(_SECONDS_BETWEEN_TRIES * max(self._running, 1))
+
+
+def _is_full(error: Exception) -> bool:
+    """Servers differ in the code with which they refuse a channel."""
+    return isinstance(error, asyncssh.ChannelOpenError) and error.code in (
+        asyncssh.OPEN_CONNECT_FAILED,
+        asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED,
+        asyncssh.OPEN_RESOURCE_SHORTAGE,
+    )
 
 
 async def _reach(target: Target, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int) -> None:
