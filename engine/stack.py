@@ -156,15 +156,21 @@ class OpenProject:
     def create_stack(self, name: str) -> None:
         """It is selected too."""
         name = self._bare(name)
-        state = self._backend.stack(self.project.name, name)
-        if state.exists():
+        if not self.ensure_stack(name):
             raise StackdeckError(
                 f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
             )
+        self.select(name)
+
+    def ensure_stack(self, name: str) -> bool:
+        """Whether it had to be made."""
+        state = self._backend.stack(self.project.name, name := self._bare(name))
+        if state.exists():
+            return False
         stored = state.load(missing_ok=True)
         salt = None if self.sandbox else config.load_settings(self.project, name).salt
         state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), Vault(self._state_keys, salt))))
-        self.select(name)
+        return True
 
     async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
         workspace = await asyncio.to_thread(self._workspace, name)
@@ -309,6 +315,10 @@ class Stack:
         return await update(
             self._workspace, approved, listener, controls or Controls(asyncio.Event()), message
         )
+
+    async def ensure_key(self) -> bool:
+        """Without one, a plan that holds secrets has another id in each process. Gives whether the state changed."""
+        return await edits.ensure_key(self._workspace)
 
     def dump_plan(self, plan: Plan) -> bytes:
         keys = self._workspace.state_keys

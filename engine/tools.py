@@ -10,7 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,10 +63,10 @@ def users_tool(name: str, progress: Progress | None = None) -> Path:
     return Path(found).absolute() if found else find_tool(name, progress)
 
 
-def install_tools(folder: Path, progress: Progress | None = None) -> None:
+def install_tools(folder: Path, progress: Progress | None = None, names: Iterable[str] = TOOLS) -> None:
     """Make `folder` usable as STACKDECK_TOOLS. It depends on nothing outside it."""
     folder = folder.absolute()
-    for name in TOOLS:
+    for name in names:
         target = _installed(name, folder / ".packages", progress or no_progress).relative_to(folder)
         link = folder / name
         if not link.is_symlink() or link.readlink() != target:
@@ -201,8 +201,8 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if len(arguments) != 1 or arguments[0].startswith("-"):
-        print("usage: python -m engine.tools FOLDER", file=sys.stderr)
+    if not arguments or arguments[0].startswith("-") or set(arguments[1:]) - TOOLS.keys():
+        print(f"usage: python -m engine.tools FOLDER [{' | '.join(TOOLS)}]...", file=sys.stderr)
         return 2
 
     def announce(label: str, done: int, total: int | None) -> None:
@@ -210,7 +210,7 @@ def main(arguments: list[str]) -> int:
             print(label, file=sys.stderr)
 
     try:
-        install_tools(Path(arguments[0]), announce)
+        install_tools(Path(arguments[0]), announce, arguments[1:] or TOOLS)
     except StackdeckError as error:
         print(f"error: {error}\n  {error.diagnostic.hint}", file=sys.stderr)
         return 1

@@ -6,13 +6,16 @@ import pytest
 pytest_plugins = [
     "tests.support.cluster",
     "tests.support.projects",
+    "tests.support.s3",
     "tests.support.sshd",
     "tests.support.fleet",
+    "tests.support.gitops",
 ]
 
 # So that `make test` stays under ten minutes on two cores.
 _SLOW_SUITES = {
-    Path(__file__).parent / "e2e" / name for name in ("helm", "hosts", "plugins", "state", "terraform")
+    Path(__file__).parent / "e2e" / name
+    for name in ("gitops", "helm", "hosts", "plugins", "state", "terraform")
 }
 _INHERITED = (
     "PULUMI_",

@@ -34,6 +34,7 @@ setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
 
 class Wish(enum.Enum):
     DEMO = "demo"
+    GITOPS = "gitops"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,8 @@ class Opening:
     folder: Path
     stack: str | None = None
     sandbox: bool = False
+    gitops: bool = False
+    """The cluster's Stacks alone, without a project."""
 
 
 class StackdeckApp(App[Wish], inherit_bindings=False):
@@ -64,7 +67,8 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         """The outline of the screen to come, while the engine is loaded."""
-        tabs = (action for action in ACTIONS if action.name.startswith("show_"))
+        shown = "show_gitops" if self._opening.gitops else "show_"
+        tabs = (action for action in ACTIONS if action.name.startswith(shown))
         yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
         line = "".join(f" {self.keys[each.name]} {each.label}  " for each in tabs)
         yield Bar(lambda _: literal(line, "muted"), id="tabs")

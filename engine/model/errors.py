@@ -48,3 +48,10 @@ class StoreError(StackdeckError):
 
 class StackWideError(StackdeckError):
     """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""
+
+
+def missing_extra(extra: str, error: ModuleNotFoundError) -> StackdeckError:
+    return StackdeckError(
+        f"this needs Stackdeck's extra `{extra}`: {error.name} is missing",
+        hint=f"Install Stackdeck again, as in `uv tool install --force '.[{extra}]'`.",
+    )

@@ -52,6 +52,23 @@ async def edit_state(workspace: Workspace, change: Callable[[Snapshot], Snapshot
         await _replace(state, stored, lambda: _changed(workspace, stored.checkpoint, change))
 
 
+async def ensure_key(workspace: Workspace) -> bool:
+    """Gives the state a salt if it has none, and says whether it did."""
+    if (await workspace.start(with_config=False)).vault.salt:
+        return False
+    async with _settled(workspace) as state:
+        stored = await asyncio.to_thread(workspace.load)
+
+        def salted() -> Checkpoint:
+            keys, checkpoint = workspace.state_keys, stored.checkpoint
+            return checkpoint.holding(
+                checkpoint.snapshot(keys), Vault(keys, checkpoint.salt or keys.create().salt)
+            )
+
+        await _replace(state, stored, salted)
+    return True
+
+
 class _PlainCodec(Codec):
     def write_secret(self, text: str) -> object:
         return {SIGNATURE: SECRET_SIGNATURE, "plaintext": text}

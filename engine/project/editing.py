@@ -1,7 +1,7 @@
 """`config set` and `config rm`: one change to a stack's file, written only if it reads back as intended."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,15 @@ def set_config(
             draft, stored = draft.with_salt(cipher.salt), {"secure": cipher.encrypt(value)}
         where = draft.spelled(where)
         draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
+
+
+def override_config(project: Project, stack: str, values: Mapping[str, Value]) -> None:
+    """Set whole values of any shape, as the file would hold them."""
+    for key, value in values.items():
+        with _editing(project, stack) as draft:
+            where = draft.spelled(key_path(key, project.name, path=False))
+            config = assign(draft.config, where, value)
+            draft.changed(("config", *where), draft.data | {"config": config}).save()
 
 
 def remove_config(project: Project, stack: str, key: str, *, path: bool = False) -> None:

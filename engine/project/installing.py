@@ -56,10 +56,12 @@ def install_advice(project: Project) -> str:
     return " && ".join(map(shlex.join, install_commands(project)))
 
 
-async def install_dependencies(project: Project, progress: Callable[[str], None]) -> None:
-    """`progress` gets each line that the tools print."""
+async def install_dependencies(
+    project: Project, progress: Callable[[str], None], *, advise: bool = True
+) -> None:
+    """`progress` gets each line that the tools print. With `advise`, a failure says how to do it by hand."""
     folder = project.program_folder
-    retry = f"The project is made. Run `{install_advice(project)}` in {folder}."
+    retry = f"The project is made. Run `{install_advice(project)}` in {folder}." * advise
     for command in install_commands(project):
         try:
             tool = sys.executable if command[0] == "python3" else command[0]

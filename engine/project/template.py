@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import unquote
 
 from engine.model.errors import StackdeckError
 from engine.project.document import parse
-from engine.toolchains import require_tool
+from engine.project.git import Repository, without_credentials
 
 PROJECT_FILE = "Pulumi.yaml"
 
@@ -19,7 +18,6 @@ _FIRST = "kubernetes-python"
 _LEFT_OUT = {".git", ".pulumi", ".venv", "venv", "node_modules", "__pycache__"}
 _MOST_BYTES = 100 << 20
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://.+|\w[\w.-]*@[\w.-]+:.+")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +38,7 @@ def read_template(source: str, base: Path) -> dict[str, File]:
         return _read_folder(_BUILT_IN / source, source)
     if _GIT_URL.fullmatch(source):
         with tempfile.TemporaryDirectory(prefix="stackdeck-") as clone:
-            return _read_folder(_fetch(source, Path(clone)), _CREDENTIALS.sub("", source))
+            return _read_folder(_fetch(source, Path(clone)), without_credentials(source))
     if os.path.isdir(folder := base / os.path.expanduser(source)) and source:  # noqa: PTH111, PTH112 (never raise)
         return _read_folder(folder, source)
     raise StackdeckError(
@@ -90,45 +88,20 @@ def _fetch(url: str, clone: Path) -> Path:
         repository, rest = found[1], unquote(found[2])
     revision, inside = _split_revision(repository, rest) if rest else ("", "")
     if re.fullmatch(r"[0-9a-f]{7,64}", revision):
-        _git(repository, "clone", "--no-checkout", "--", repository, str(clone))
-        _git(repository, "-C", str(clone), "checkout", revision, "--")
+        Repository(repository).git("clone", "--no-checkout", "--", repository, str(clone))
+        Repository(repository).git("-C", str(clone), "checkout", revision, "--")
     else:
-        branch = [f"--branch={revision}"] if revision else []
-        try:
-            _git(repository, "clone", "--depth=1", *branch, "--", repository, str(clone))
-        except StackdeckError as error:
-            if "shallow" not in str(error):
-                raise
-            _git(repository, "clone", *branch, "--", repository, str(clone))
+        Repository(repository).clone(clone, revision)
     folder = clone / inside
     if not (os.path.isdir(folder) and folder.resolve().is_relative_to(clone.resolve())):  # noqa: PTH112
-        raise StackdeckError(f'{_CREDENTIALS.sub("", repository)} has no folder "{inside}" at {revision}')
+        raise StackdeckError(f'{without_credentials(repository)} has no folder "{inside}" at {revision}')
     return folder
 
 
 def _split_revision(repository: str, rest: str) -> tuple[str, str]:
     """A branch's name may hold slashes, so only the repository knows where it ends."""
-    listed = _git(repository, "ls-remote", "--heads", "--tags", "--", repository)
+    listed = Repository(repository).git("ls-remote", "--heads", "--tags", "--", repository)
     names = re.findall(r"\trefs/(?:heads|tags)/(\S+)", listed)
     matching = [name for name in names if f"{rest}/".startswith(f"{name}/")]
     revision = max(matching, key=len, default=rest.partition("/")[0])
     return revision, rest.removeprefix(revision).lstrip("/")
-
-
-def _git(repository: str, *arguments: str) -> str:
-    done = subprocess.run(
-        [require_tool("git"), *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-        check=False,
-    )
-    if done.returncode:
-        said = re.findall(r"^(?:fatal|error): (.*)", done.stderr, re.MULTILINE) or [done.stderr.strip()]
-        raise StackdeckError(
-            _CREDENTIALS.sub("", f"can't fetch {repository}: {said[0]}"),
-            hint="Check the address and the branch, and that `git clone` works for it. Nothing was written.",
-        )
-    return done.stdout

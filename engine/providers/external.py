@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, missing_extra
 from engine.model.plugin import HOSTS, TERRAFORM, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base import Provider
@@ -64,10 +64,7 @@ class Externals:
             from engine.providers.terraform.depot import Depot
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
-            raise StackdeckError(
-                f"Terraform's providers need Stackdeck's extra `terraform`: {error.name} is missing",
-                hint="Install Stackdeck again, as in `uv tool install --force '.[terraform]'`.",
-            ) from None
+            raise missing_extra("terraform", error) from None
         self._depot = self._depot or Depot(self._setting)
         return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._depot, config)
 

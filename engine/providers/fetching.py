@@ -1,9 +1,11 @@
-"""Downloads a provider's archive, and writes its members. Every call blocks."""
+"""Downloads an archive, and writes its members. Every call blocks."""
 
 import hashlib
 import http.client
 import platform
 import shutil
+import tarfile
+import zlib
 from pathlib import Path
 from typing import IO, Any
 from urllib.error import HTTPError, URLError
@@ -68,6 +70,16 @@ class Unpacker:
         self._folder = folder
         self._label = label
         self._size = 0
+
+    def take_tar(self, archive: Path) -> None:
+        try:
+            with tarfile.open(archive, "r|gz") as packed:
+                for member in packed:
+                    self.admit(member.name, member.size, is_plain=member.isfile() or member.isdir())
+                    if content := packed.extractfile(member):
+                        self.write(member.name, content, executable=bool(member.mode & 0o100))
+        except (tarfile.TarError, EOFError, zlib.error):
+            raise StackdeckError(f"the archive of {self._label} is damaged, or is no .tar.gz") from None
 
     def admit(self, name: str, size: int, *, is_plain: bool) -> None:
         self._size += size

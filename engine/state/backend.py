@@ -64,6 +64,7 @@ class StackState:
         self.layout = layout
         self.history = History(store, layout)
         self._pins_key = f"{layout.ours}/targets.json"
+        self._plan_key = f"{layout.ours}/pending-plan.json.gz"
 
     def lock(self) -> Lock:
         return Lock(self.store, self.layout)
@@ -176,6 +177,18 @@ class StackState:
             "targets": {provider: asdict(pin) for provider, pin in pins.items()},
         }
         self.store.put(self._pins_key, dump_json(document, indented=True))
+
+    def pending_plan(self) -> bytes | None:
+        """One that awaits approval, and is too large for the cluster that holds the Stack."""
+        blob = self.store.get(self._plan_key)
+        return blob.data if blob else None
+
+    def save_pending_plan(self, data: bytes | None) -> None:
+        """It needs no lock: it is no part of the state."""
+        if data is None:
+            self.store.delete(self._plan_key)
+        else:
+            self.store.put(self._plan_key, data)
 
     def remove(self, stored: Stored) -> None:
         """The last checkpoint stays among the backups."""

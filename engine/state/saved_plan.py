@@ -33,14 +33,15 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
     return dump_json(document, indented=True) + b"\n"
 
 
-def load_plan(data: bytes, name: str, keyring: Keyring) -> Plan:
+def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
+    """Without a keyring every secret is the mask, and the plan is only to look at."""
     hint = "Make one with `stackdeck preview --save-plan FILE`."
     with reading(name, hint):
         document = load_json(data)
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)
-        codec = Codec(Vault(keyring, document["salt"]))
+        codec = Codec.for_reading(keyring, document["salt"])
         basis = document["basis"]
         return Plan(
             request=_read_request(document["request"]),
@@ -49,7 +50,7 @@ def load_plan(data: bytes, name: str, keyring: Keyring) -> Plan:
             basis=Basis(
                 basis["state"],
                 basis["config"],
-                reveal(codec.read_value(basis["sources"])),
+                reveal(codec.read_value(basis["sources"])) if keyring else {},
                 {Urn(urn): Target(**target) for urn, target in basis["targets"]},
             ),
             steps=tuple(map(codec.read_step, document["steps"])),

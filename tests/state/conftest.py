@@ -4,7 +4,6 @@ from engine.crypto import Keyring, Vault
 from engine.model.record import Snapshot
 from engine.state.backend import Backend
 from tests.state.samples import PASSPHRASE, ROOT, save
-from tests.support.s3 import bucket_url, s3_endpoint, store_url  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +22,7 @@ def vault(keyring, salt):
 
 
 @pytest.fixture
-def state(store_url, vault):  # noqa: F811
+def state(store_url, vault):
     """The stack shop/dev with only its root, once in a folder and once in a bucket."""
     return save(Backend.open(store_url).stack("shop", "dev"), Snapshot((ROOT,)), vault)
 

@@ -29,6 +29,7 @@ _COMMANDS = {
     "plugin": ("plugins", "plugin", "Manage Pulumi's provider plugins."),
     "sdk": ("sdk", "sdk", "Write a typed package for hosts or a Terraform provider."),
     "hosts": ("hosts", "hosts", "Run a command, a task or a plan on hosts."),
+    "controller": ("controller", "controller", "GitOps: plan from Git, inside a cluster."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
     "login": ("projects", "login", "Choose where state is kept."),
     "logout": ("projects", "logout", "Forget the last login."),

@@ -50,11 +50,17 @@ def general_options(command: F) -> F:
     return _option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(command)
 
 
+def sandbox_option(command: F) -> F:
+    return _option("--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own.")(
+        command
+    )
+
+
 def common_options(command: F) -> F:
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
     for decorate in (
         general_options,
-        _option("--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own."),
+        sandbox_option,
         _option(
             "-s",
             "--stack",

@@ -5,7 +5,7 @@ import io
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -15,7 +15,7 @@ from tui.cli.options import common_options, invocation
 from tui.cli.terminal import is_interactive, say
 
 
-def open_workbench() -> None:
+def open_workbench(*, gitops: bool = False) -> None:
     if not _has_screen():
         raise StackdeckError(
             "the workbench needs a terminal",
@@ -26,8 +26,8 @@ def open_workbench() -> None:
     # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
     options = invocation()
-    with _sandbox() if options.sandbox else nullcontext(), _logged(debug=options.debug):
-        app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox))
+    with running_sandbox(), _logged(debug=options.debug):
+        app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox, gitops))
         wants_demo = app.run() is not None
     if wants_demo:
         _enter_demo(None)
@@ -36,11 +36,17 @@ def open_workbench() -> None:
         raise click.exceptions.Exit(app.return_code)
 
 
-def _sandbox() -> AbstractContextManager[object]:
+@contextmanager
+def running_sandbox() -> Iterator[Path | None]:
+    """With --sandbox, its kubeconfig."""
+    if not invocation().sandbox:
+        yield None
+        return
     from engine.stack import Sandbox
     from tui.cli.opening import running
 
-    return running(Sandbox())
+    with running(sandbox := Sandbox()):
+        yield sandbox.kubeconfig
 
 
 @contextmanager

@@ -8,9 +8,11 @@ from rich.text import Text
 from engine.model.plan import Kind, Plan, Request, Step
 from tui.flows.host import Host
 from tui.flows.unlocking import unlocked
-from tui.screens.confirm import ConfirmPlan
+from tui.models.workbench import Workbench
+from tui.screens.confirm import ConfirmPlan, Subject
 from tui.screens.question import NO, YES, Question
 from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.frame import backend_of, target_of
 from tui.views.step_pages import all_diffs
 from tui.views.summary import TITLES, cautions
 from tui.views.text import literal, sections
@@ -56,7 +58,7 @@ async def update(host: Host) -> None:
         left_out = len(ticks.unticked)
         plan = await planner.ticked_plan()
         if await _is_sound(host, plan):
-            await _confirm(host, ConfirmPlan(host.bench, plan, edition, left_out=left_out), plan)
+            await _confirm(host, ConfirmPlan(_subject(host.bench, edition), plan, left_out=left_out), plan)
 
 
 async def propose(host: Host, request: Request, *, even_if_empty: bool = False) -> None:
@@ -78,11 +80,28 @@ async def propose(host: Host, request: Request, *, even_if_empty: bool = False) 
     host.show_pane("preview")
     approved = False
     try:
-        approved = await _confirm(host, ConfirmPlan(bench, plan, bench.planner.edition), plan)
+        approved = await _confirm(host, ConfirmPlan(_subject(bench, bench.planner.edition), plan), plan)
     finally:
         if not approved:
             bench.proposal = None
             host.show_pane(origin)
+
+
+def _subject(bench: Workbench, edition: int) -> Subject:
+    """`edition` is the planner's, from when the plan was made."""
+
+    def obstacle() -> str:
+        if bench.planner.edition != edition:
+            return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
+        if bench.planner.busy:
+            return "Something has changed. Checking whether the plan still holds…"
+        holder = bench.stored.living_holder
+        return f"The stack is now locked by {holder}." if holder else ""
+
+    stack = bench.stack
+    return Subject(
+        f"{stack.project.name} / {stack.name}", stack.name, target_of(bench), backend_of(bench), obstacle
+    )
 
 
 async def _is_sound(host: Host, plan: Plan) -> bool:

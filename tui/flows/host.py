@@ -1,4 +1,4 @@
-"""What a pane or a flow may ask of the main screen."""
+"""What a pane or a flow may ask of its screen."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
@@ -14,8 +14,9 @@ from tui.screens.dialog import Dialog
 T = TypeVar("T")
 
 
-class Host(Protocol):
-    bench: Workbench
+class Stage(Protocol):
+    """Any screen with panes."""
+
     tasks: Tasks
 
     @property
@@ -31,16 +32,25 @@ class Host(Protocol):
     def is_active(self) -> bool:
         """No dialog is open."""
 
-    def switch_to(self, stack: Stack | None) -> None:
-        """None ends the app."""
+    def changed(self) -> None:
+        """Has the screen redrawn soon."""
 
     def say(self, note: str) -> None:
         """For a few seconds, in the status line."""
 
     def show_pane(self, name: str) -> None: ...
 
-    def begin(self, flow: Callable[["Host"], Awaitable[object]]) -> None:
-        """Start something that asks the user, unless one such thing is under way."""
-
     async def ask(self, dialog: Dialog[T]) -> T | None:
         """None if the user backs out. Cancelling it closes the dialog."""
+
+
+class Host(Stage, Protocol):
+    """The screen of an open stack."""
+
+    bench: Workbench
+
+    def switch_to(self, stack: Stack | None) -> None:
+        """None ends the app."""
+
+    def begin(self, flow: Callable[["Host"], Awaitable[object]]) -> None:
+        """Start something that asks the user, unless one such thing is under way."""

@@ -4,12 +4,13 @@ import asyncio
 from pathlib import Path
 
 from engine.model.errors import NoProjectError, NoStackError
-from engine.stack import OpenProject, Stack
+from engine.stack import OpenProject, Sandbox, Stack
 from tui.app import Opening, StackdeckApp, Wish
 from tui.flows.stacks import choose_stack
 from tui.flows.unlocking import refuse_to_prompt
 from tui.flows.welcome import choose_project
 from tui.screens.dialog import ask
+from tui.screens.gitops import GitOpsScreen
 from tui.screens.main import MainScreen
 from tui.screens.question import Question
 from tui.views.diagnostics import describe_failure, diagnostic_lines
@@ -19,6 +20,8 @@ _AGAIN = "try again"
 
 async def work(app: StackdeckApp, opening: Opening) -> None:
     """Until the app ends."""
+    if opening.gitops:
+        return await _watch_cluster(app, opening)
     folder = opening.folder
     while True:
         try:
@@ -28,6 +31,8 @@ async def work(app: StackdeckApp, opening: Opening) -> None:
                 )
             except NoProjectError:
                 choice: Path | Wish | None = await choose_project(app, folder)
+                if choice is Wish.GITOPS:
+                    return await _watch_cluster(app, opening)
                 if not isinstance(choice, Path):
                     return app.exit(choice)
                 folder = choice
@@ -37,6 +42,12 @@ async def work(app: StackdeckApp, opening: Opening) -> None:
             lines = diagnostic_lines(describe_failure(error))
             if await ask(app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
                 return app.exit(return_code=1)
+
+
+async def _watch_cluster(app: StackdeckApp, opening: Opening) -> None:
+    screen = GitOpsScreen(app, Sandbox().kubeconfig if opening.sandbox else None)
+    app.on_new_preferences = screen.changed
+    await app.push_screen(screen, lambda _: app.exit())
 
 
 async def _work_on(app: StackdeckApp, project: OpenProject, name: str | None) -> None:

@@ -33,6 +33,7 @@ async def choose_project(app: App[Any], folder: Path) -> Path | Wish | None:
         ),
         *((name, _option("new", name, about)) for name, about in known.items()),
         (Wish.DEMO, _option("try", "the demo", "WordPress on a local cluster, without Docker")),
+        (Wish.GITOPS, _option("see", "GitOps", "the cluster's Stacks, and their pending plans")),
     ]
     lines = [literal(f"There is no Pulumi.yaml in {short_path(folder)} or above it.")]
     while True:

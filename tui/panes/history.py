@@ -11,7 +11,7 @@ from engine.stack import Stack
 from tui.flows.approving import propose
 from tui.flows.host import Host
 from tui.models.workbench import Workbench
-from tui.panes.pane import Pane
+from tui.panes.pane import StackPane
 from tui.views import history as views
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
@@ -22,7 +22,7 @@ from tui.widgets.detail import Page
 _WIDEST_USER = 14
 
 
-class HistoryPane(Pane[Update]):
+class HistoryPane(StackPane[Update]):
     NAME = "history"
 
     def __init__(self, host: Host) -> None:

@@ -13,7 +13,7 @@ from engine.model.live import LiveObject
 from engine.stack import LiveView
 from tui.flows.host import Host
 from tui.flows.outside import open_shell
-from tui.panes.pane import Pane
+from tui.panes.pane import StackPane
 from tui.views.live import Resource, event_lines, status_page
 from tui.views.text import joined, literal
 from tui.views.values import body_lines
@@ -26,21 +26,11 @@ _SECONDS_BETWEEN_PAINTS = 0.05
 _SECONDS_BEFORE_RETRY = 3.0
 
 
-class LivePane(Pane[T]):
+class LivePane(StackPane[T]):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._chosen: tuple[str, str] | None = None
         self._before_restart = False
-
-    def stands_out(self, item: T) -> bool:
-        raise NotImplementedError
-
-    def action_next_change(self, step: int = 1) -> None:
-        if not self.rows.find(self.stands_out, step):
-            self.host.say("There is no change or trouble to go to.")
-
-    def action_previous_change(self) -> None:
-        self.action_next_change(-1)
 
     def object_pages(self, item: Resource, offers: list[Text]) -> list[Page]:
         pages = [Page("Status", status_page, item, offers)]

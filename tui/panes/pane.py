@@ -1,4 +1,4 @@
-"""What the five panes share: the layout, moving about, and the filter."""
+"""What all panes share: the layout, moving about, and the filter."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
@@ -8,7 +8,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from tui.flows.host import Host
+from tui.flows.host import Host, Stage
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, offer
 from tui.views.tree import Node
@@ -25,12 +25,11 @@ _FAR = 1 << 30
 class Pane(Vertical, Generic[T]):
     NAME: ClassVar[str]
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, stage: Stage) -> None:
         super().__init__(id=self.NAME)
-        self.host = host
-        self.bench = host.bench
+        self.stage = stage
         self.rows = Rows(self.label, self.cells, self.on_cursor_move, self.on_row_click)
-        self.detail = Detail(host.tasks)
+        self.detail = Detail(stage.tasks)
         self.filter = ""
         self.filtering = False
         """Keys go into the filter."""
@@ -90,8 +89,15 @@ class Pane(Vertical, Generic[T]):
     def is_dimmed(self) -> bool:
         return False
 
+    def is_animated(self) -> bool:
+        """Whether the screen repaints its rows all the time anyway."""
+        return False
+
+    def stands_out(self, item: T) -> bool:
+        return False
+
     def offer(self, action: str, what: str) -> Text:
-        return offer(self.host.keys[action], what)
+        return offer(self.stage.keys[action], what)
 
     # Drawing
 
@@ -110,7 +116,7 @@ class Pane(Vertical, Generic[T]):
             ("/", "shortcut"), literal(self.filter, "heading"), ("▏" * self.filtering, "accent")
         )
         set_title(self.rows, typed if self.filter or self.filtering else self.footnote(), below=True)
-        if not self.bench.updating:
+        if not self.is_animated():
             self.rows.repaint()
         self._show_detail()
 
@@ -119,7 +125,7 @@ class Pane(Vertical, Generic[T]):
 
     def on_cursor_move(self) -> None:
         self._show_detail()
-        self.bench.changed()
+        self.stage.changed()
 
     def on_row_click(self, column: int, clicks: int) -> None:
         row = self.rows.current
@@ -195,6 +201,13 @@ class Pane(Vertical, Generic[T]):
     def action_bottom(self) -> None:
         self._move(_FAR)
 
+    def action_next_change(self, step: int = 1) -> None:
+        if not self.rows.find(self.stands_out, step):
+            self.stage.say("There is no change or trouble to go to.")
+
+    def action_previous_change(self) -> None:
+        self.action_next_change(-1)
+
     def action_fold(self) -> None:
         (self.action_previous_detail if self.has_class("-in-detail") else self.rows.fold)()
 
@@ -226,8 +239,20 @@ class Pane(Vertical, Generic[T]):
 
     def go_back(self) -> None:
         """When there is nothing left to close."""
-        self.host.show_pane("preview")
+        self.stage.show_pane("preview")
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)
-        self.host.say(f"Copied {what}.")
+        self.stage.say(f"Copied {what}.")
+
+
+class StackPane(Pane[T]):
+    """One about the open stack."""
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.host = host
+        self.bench = host.bench
+
+    def is_animated(self) -> bool:
+        return self.bench.updating

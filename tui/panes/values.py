@@ -12,7 +12,7 @@ from tui.flows import config as flows
 from tui.flows.host import Host
 from tui.flows.outside import open_editor
 from tui.flows.unlocking import unlocked
-from tui.panes.pane import Pane
+from tui.panes.pane import StackPane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import joined, literal, plural
@@ -21,7 +21,7 @@ from tui.views.value_tree import Entry, clipboard_text, entry_cells, entry_page,
 from tui.widgets.detail import Page
 
 
-class ValuePane(Pane[Entry]):
+class ValuePane(StackPane[Entry]):
     """A secret is decrypted on request, and shown only for as long as the cursor stays on it."""
 
     def __init__(self, host: Host) -> None:

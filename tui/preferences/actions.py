@@ -3,7 +3,8 @@
 The action `name` is carried out by the method `action_name` of the pane in view, or else of the main screen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,7 @@ ACTIONS = (
         ("show_outputs", "3", "Outputs", "Show the outputs"),
         ("show_history", "4", "History", "Show the history"),
         ("show_config", "5", "Config", "Show the config"),
+        ("show_gitops", "6", "GitOps", "Show the cluster's Stacks"),
     ),
     *_group(
         "Preview",
@@ -122,3 +124,31 @@ ACTIONS = (
 )
 
 BY_NAME = {action.name: action for action in ACTIONS}
+
+
+def _reworded(panes: str, *rows: tuple[str, str, str]) -> list[Action]:
+    return [
+        replace(BY_NAME[name], label=label, help=help_, group="GitOps", panes=tuple(panes.split()))
+        for name, label, help_ in rows
+    ]
+
+
+def _borrowed(names: str, **changes: Any) -> list[Action]:
+    return [replace(BY_NAME[name], **changes) for name in names.split()]
+
+
+GITOPS_ACTIONS = (
+    *_reworded(
+        "gitops pending",
+        ("update", "approve", "Approve the pending plan"),
+        ("preview_again", "plan now", "Ask the controller for a run now"),
+        ("open", "open", "Open the pending plan, or the details"),
+        ("copy", "copy", "Copy the plan's id, or the URN"),
+        ("next_change", "next", "Next change, pending plan or trouble"),
+        ("previous_change", "previous", "Previous change, pending plan or trouble"),
+    ),
+    *_borrowed("hide_unchanged split_diff", group="A pending plan", panes=("pending",)),
+    *_borrowed("filter palette help quit"),
+    *(each for each in ACTIONS if each.group in (MOVING, "Tabs") and each.name != "open"),
+)
+"""The GitOps tab has no stack of its own to work on. It shares names with the others, and so their keys."""

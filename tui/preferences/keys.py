@@ -1,7 +1,7 @@
 """Which key does what: the defaults, and a user's file of changes to them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,8 +33,8 @@ class Keymap:
     def keys(self, name: str) -> tuple[str, ...]:
         return self.chosen.get(name, BY_NAME[name].keys)
 
-    def action(self, key: str, pane: str) -> Action | None:
-        return next((each for each in ACTIONS if each.applies_in(pane) and key in self.keys(each.name)), None)
+    def action(self, key: str, pane: str, actions: Sequence[Action] = ACTIONS) -> Action | None:
+        return next((each for each in actions if each.applies_in(pane) and key in self.keys(each.name)), None)
 
     def all_shown(self, name: str) -> list[str]:
         return [_SHOWN.get(key, key) for key in self.keys(name)]

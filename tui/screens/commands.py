@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from tui.preferences.actions import ACTIONS, MOVING, Action
+from tui.preferences.actions import MOVING, Action
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.views.text import printable
@@ -20,6 +20,7 @@ class Command(NamedTuple):
 
 
 def commands(
+    actions: Sequence[Action],
     keys: Keymap,
     perform: Callable[[Action], None],
     palettes: Sequence[Palette],
@@ -30,12 +31,12 @@ def commands(
         return Command(title, " ".join(keys.all_shown(action.name)), partial(perform, action))
 
     return [
-        *(command(action) for action in ACTIONS if action.group != MOVING),
+        *(command(action) for action in actions if action.group != MOVING),
         *(
             Command(f"Theme: {each.name}", each.description, partial(choose_theme, each.name))
             for each in palettes
         ),
-        *(command(action) for action in ACTIONS if action.group == MOVING),
+        *(command(action) for action in actions if action.group == MOVING),
     ]
 
 

@@ -1,43 +1,55 @@
 """The dialog in which a plan is approved."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from rich.text import Text
 
 from engine.model.plan import Kind, Plan
-from tui.models.workbench import Workbench
 from tui.screens.dialog import ask
 from tui.screens.form import Field, Form
 from tui.screens.question import NO, YES, Question
 from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
-from tui.views.frame import backend_of, target_of
 from tui.views.summary import TITLES, needs_typed_name
 from tui.views.text import literal, sections
 
 _DETAILS, _MESSAGE = "details", "message"
 
 
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """The stack that a plan is for."""
+
+    place: str
+    name: str
+    """What is typed where a plain "yes" is too little."""
+    cluster: str
+    """For a plan that names none."""
+    backend: str
+    obstacle: Callable[[], str]
+    """Why the plan can't be confirmed just now, if so."""
+    facts: Sequence[tuple[str, str]] = ()
+    takes_message: bool = True
+
+
 class ConfirmPlan(Question):
     """It approves the plan that it opened on. Once that is out of date, it approves nothing."""
 
-    def __init__(self, bench: Workbench, plan: Plan, edition: int, *, left_out: int = 0) -> None:
-        """`edition` is the planner's, from when `plan` was made."""
-        kind, stack = plan.request.kind, bench.stack
+    def __init__(self, subject: Subject, plan: Plan, *, left_out: int = 0) -> None:
+        kind, typed = plan.request.kind, needs_typed_name(plan)
         version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
-        typed = needs_typed_name(plan)
         super().__init__(
-            f"{TITLES[kind]} {stack.project.name} / {stack.name}{version}?",
+            f"{TITLES[kind]} {subject.place}{version}?",
             [Text()],
-            (YES, NO, _DETAILS, _MESSAGE),
-            typed=stack.name if typed else "",
+            (YES, NO, _DETAILS, *[_MESSAGE] * subject.takes_message),
+            typed=subject.name if typed else "",
             why_typed="This deletes everything. " if kind is Kind.DESTROY else "This loses stored data. ",
             classes="-danger" if typed else "",
         )
         self.message = ""
-        self._bench = bench
+        self._subject = subject
         self._plan = plan
-        self._edition = edition
         self._left_out = left_out
         self._in_detail = False
         self._obstacle = ""
@@ -47,7 +59,7 @@ class ConfirmPlan(Question):
         self.set_interval(0.05, self._check)
 
     def is_open_to(self, answer: str) -> bool:
-        return answer != YES or not self._find_obstacle()
+        return answer != YES or not self._subject.obstacle()
 
     def take(self, answer: str) -> None:
         if answer == _DETAILS:
@@ -65,10 +77,10 @@ class ConfirmPlan(Question):
         self.body.show(await asyncio.to_thread(self._lines, view), fresh=True)
 
     def _lines(self, view: Callable[[], list[Text]]) -> list[Text]:
-        target = target_words(self._plan.basis.targets.values()) or target_of(self._bench)
-        about = plan_facts(
-            self._plan, target, backend_of(self._bench), left_out=self._left_out, message=self.message
-        )
+        subject = self._subject
+        target = target_words(self._plan.basis.targets.values()) or subject.cluster
+        where = [*subject.facts, ("cluster", target), ("state", subject.backend)]
+        about = plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
         return sections(about, view())
 
     async def _ask_for_message(self) -> None:
@@ -76,17 +88,8 @@ class ConfirmPlan(Question):
             self.message = given["message"]
             await self._show_body()
 
-    def _find_obstacle(self) -> str:
-        planner = self._bench.planner
-        if planner.edition != self._edition:
-            return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
-        if planner.busy:
-            return "Something has changed. Checking whether the plan still holds…"
-        holder = self._bench.stored.living_holder
-        return f"The stack is now locked by {holder}." if holder else ""
-
     def _check(self) -> None:
-        if (obstacle := self._find_obstacle()) != self._obstacle:
+        if (obstacle := self._subject.obstacle()) != self._obstacle:
             self._obstacle = obstacle
             self.show_remark([literal(obstacle, "warning")] if obstacle else [])
             self.show_answers()

@@ -23,12 +23,11 @@ def target_words(targets: Iterable[Target]) -> str:
     return ", ".join(dict.fromkeys(target.label for target in targets))
 
 
-def plan_facts(plan: Plan, target: str, backend: str, *, left_out: int, message: str) -> list[Text]:
+def plan_facts(plan: Plan, where: Iterable[tuple[str, str]], *, left_out: int, message: str) -> list[Text]:
     remark = f"{plural(left_out, 'unticked change')}, which will stay in the plan" if left_out else ""
     return facts(
         [
-            ("cluster", target),
-            ("state", backend),
+            *where,
             ("changes", plan_summary(plan)),
             ("left out", remark),
             ("message", message),

@@ -1,6 +1,7 @@
 """The lines around the panes: where we are, what is going on, and what stands in the way."""
 
 import time
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -8,6 +9,7 @@ from engine.model.errors import PassphraseError
 from engine.model.plan import Kind
 from tui.models.update import UpdateRun
 from tui.models.workbench import Workbench
+from tui.preferences.actions import BY_NAME
 from tui.preferences.keys import Keymap
 from tui.views.confirmation import target_words
 from tui.views.diagnostics import all_diagnostic_lines
@@ -43,7 +45,7 @@ def backend_line(bench: Workbench, width: int) -> Text:
     return literal(f"state: {shortened(backend_of(bench), width - 7)}" if width > 12 else "", "muted")
 
 
-def tab_labels(bench: Workbench, keys: Keymap, panes: list[str]) -> list[Text]:
+def tab_labels(bench: Workbench, keys: Keymap, panes: Sequence[str]) -> list[Text]:
     """A tab that holds trouble says so, for whoever is looking at another."""
     picture = bench.picture
     troubled = {
@@ -53,7 +55,7 @@ def tab_labels(bench: Workbench, keys: Keymap, panes: list[str]) -> list[Text]:
     return [
         Text.assemble(
             literal(keys[f"show_{name}"], "muted"),
-            f" {name.title()}",
+            f" {BY_NAME[f'show_{name}'].label}",
             ("!" * troubled.get(name, False), "error"),
         )
         for name in panes

@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 
 from rich.text import Text
 
-from tui.preferences.actions import ACTIONS, BY_NAME, Action
+from tui.preferences.actions import Action
 from tui.preferences.keys import Keymap
 from tui.views.text import fitted, literal, sections
 
@@ -16,11 +16,12 @@ _GAP = "   "
 _WHILE_FILTERING = (("enter", "keep the filter"), ("esc", "clear it"), ("↑↓", "move"))
 
 
-def key_bar(names: Sequence[str] | None, keys: Keymap, width: int) -> Text:
+def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequence[Action]) -> Text:
     """As many of these actions as fit before "help" and "quit". None stands for the filter's own keys."""
     if names is None:
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
-    *hints, help_, quit_ = (_hint(keys[name], BY_NAME[name].label) for name in (*names, "help", "quit"))
+    labels = {each.name: each.label for each in actions}
+    *hints, help_, quit_ = (_hint(keys[name], labels[name]) for name in (*names, "help", "quit"))
     spare = width - sum(each.cell_len + len(_GAP) for each in (*hints, help_)) - quit_.cell_len
     while hints and spare < 0:
         spare += hints.pop().cell_len + len(_GAP)
@@ -32,9 +33,9 @@ def _hint(key: str, what: str) -> Text:
     return Text.assemble(literal(key, "shortcut"), " ", (what, "muted"))
 
 
-def help_lines(keys: Keymap, pane: str, width: int) -> list[Text]:
+def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[Action]) -> list[Text]:
     """The keys of the pane in view come first. In two columns where there is room."""
-    groups = [list(actions) for _, actions in groupby(ACTIONS, key=lambda action: action.group)]
+    groups = [list(actions) for _, actions in groupby(offered, key=lambda action: action.group)]
     groups.sort(key=lambda actions: (not actions[0].applies_in(pane), not actions[0].panes))
     blocks = [_block(actions, keys) for actions in groups]
     if width < 2 * _COLUMN + 6:

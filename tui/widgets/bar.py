@@ -8,6 +8,8 @@ from textual import events
 from tui.views.text import fitted, literal, spread
 from tui.widgets.painting import Canvas
 
+_ROOM_BESIDE = 20
+
 
 class Bar(Canvas):
     ALLOW_SELECT = False
@@ -57,7 +59,7 @@ class Choices(Bar):
             self.chosen is not None and first < self.chosen and sum(widths[first : self.chosen + 1]) > width
         ):
             first += 1
-        gap = " " * (sum(widths) + len(widths) <= width)
+        gap = " " * (sum(widths) + len(widths) + _ROOM_BESIDE * bool(self._beside) <= width)
         line, self._ends = Text(), []
         for index, label in list(enumerate(self.labels))[first:]:
             # The brackets are for a terminal without colours.

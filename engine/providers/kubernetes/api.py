@@ -60,6 +60,10 @@ class Resource:
     plural: str
     namespaced: bool
 
+    @property
+    def everywhere(self) -> str:
+        return f"{group_path(self.api_version)}/{self.plural}"
+
     def path(self, namespace: str, name: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if self.namespaced else ""
         return f"{group_path(self.api_version)}{scope}/{self.plural}/{quote(name, safe='')}".removesuffix("/")

@@ -76,7 +76,7 @@ def load_access(settings: Settings) -> Access:
         overlay = b""
         if settings.cluster:
             context["cluster"] = settings.cluster
-            overlay = yaml.safe_dump({"contexts": [{"name": name, "context": context}]}).encode()
+            overlay = _overlay(name, context)
         cluster = _entry(merged, "cluster", context["cluster"], settings)
         if settings.sandbox:
             _require_sandbox(cluster, settings.sandbox)
@@ -97,6 +97,19 @@ def load_access(settings: Settings) -> Access:
             "" if has_token else user.get("tokenFile", ""),
             overlay,
         )
+
+
+def with_namespace(settings: Settings, namespace: str) -> bytes:
+    """Blocks. A kubeconfig to put before the others, which gives their current context another namespace."""
+    files = kubeconfig_files(settings)
+    with _explained(", ".join(map(str, files))):
+        merged = _merge([(path.parent, path.read_bytes()) for path in files if path.is_file()])
+        name = merged["current-context"]
+        return _overlay(name, _entry(merged, "context", name, settings) | {"namespace": namespace})
+
+
+def _overlay(name: str, context: dict[str, Any]) -> bytes:
+    return yaml.safe_dump({"contexts": [{"name": name, "context": context}]}).encode()
 
 
 def _own_pods_kubeconfig(settings: Settings, missing: list[Path]) -> bytes:

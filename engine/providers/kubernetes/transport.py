@@ -38,6 +38,12 @@ class Transport:
             return self._send(method, path, headers, plugin.user(refused=user), options)
         return answer
 
+    def log_in(self) -> str:
+        """For another client: the Authorization header, if any. The configuration then has the certificate."""
+        user = self._access.plugin.user() if self._access.plugin else {}
+        self._pool(user)
+        return next(iter(self._authorization(user).values()), "")
+
     def _send(
         self, method: str, path: str, headers: dict[str, str], user: dict[str, str], options: dict[str, Any]
     ) -> urllib3.BaseHTTPResponse:

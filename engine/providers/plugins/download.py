@@ -3,9 +3,7 @@
 import json
 import os
 import re
-import tarfile
 import tempfile
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -42,7 +40,7 @@ def install(
                 _download(name, version, server, archive, progress)
             _require_checksum(archive, checksums.get(this_platform()), label)
             progress(f"Unpacking {label}", 0, None)
-            _unpack(archive, unpacked, label)
+            fetching.Unpacker(unpacked, label).take_tar(archive)
             if not any((unpacked / each).is_file() for each in (program_name(name), "PulumiPlugin.yaml")):
                 raise StackdeckError(f"the archive of {label} has no {program_name(name)}")
             if folder.exists():
@@ -113,15 +111,3 @@ def _open(source: str, name: str, version: str) -> Any:
 def _require_checksum(archive: Path, expected: str | None, label: str) -> None:
     if expected and fetching.sha256(archive) != expected.lower():
         raise StackdeckError(f"{label} doesn't have the checksum that its SDK names, and was not installed")
-
-
-def _unpack(archive: Path, folder: Path, label: str) -> None:
-    unpacker = fetching.Unpacker(folder, label)
-    try:
-        with tarfile.open(archive, "r|gz") as packed:
-            for member in packed:
-                unpacker.admit(member.name, member.size, is_plain=member.isfile() or member.isdir())
-                if content := packed.extractfile(member):
-                    unpacker.write(member.name, content, executable=bool(member.mode & 0o100))
-    except (tarfile.TarError, EOFError, zlib.error):
-        raise StackdeckError(f"the archive of {label} is damaged, or is no .tar.gz") from None

@@ -4,6 +4,7 @@ from engine.sandbox.api import Object
 
 UNPULLABLE = "does-not-exist"
 CRASHING = "crash"
+ENDLESS = "endless"
 
 CREATING = "ContainerCreating"
 INITIALIZING = "PodInitializing"
@@ -35,7 +36,7 @@ def next_status(container: Object, status: Object, *, policy: str, config_error:
     if status["image"] != image:
         status = {**first_status(container, CREATING), "restartCount": status["restartCount"]}
     if "running" in status["state"]:
-        return status if policy == "Always" else ended(status, 0, now)
+        return status if policy == "Always" or ENDLESS in image else ended(status, 0, now)
 
     if UNPULLABLE in image:
         if waiting_reason(status) in (PULL_ERROR, PULL_BACK_OFF):

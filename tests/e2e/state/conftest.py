@@ -7,11 +7,10 @@ import pytest
 
 from engine.stack import OpenProject
 from tests.support.projects import STACKDECK
-from tests.support.s3 import bucket_url, s3_endpoint, store_url  # noqa: F401
 
 
 @pytest.fixture
-def any_shop(shop, store_url, monkeypatch):  # noqa: F811
+def any_shop(shop, store_url, monkeypatch):
     """`shop`, once with its state in a folder and once in a bucket."""
     monkeypatch.setenv("PULUMI_BACKEND_URL", store_url)
     OpenProject(shop.folder).create_stack("dev")

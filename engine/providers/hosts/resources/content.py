@@ -5,10 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import StackdeckError, missing_extra
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
 from engine.providers.hosts.target import Target
-from engine.providers.hosts.transport.pool import missing_extra
 from engine.providers.witness import witness
 
 LONGEST_TEXT = 1 << 20
@@ -50,7 +49,7 @@ def rendered(folder: Path, template: Value, variables: Value, target: Target | N
     try:
         import jinja2
     except ModuleNotFoundError as error:
-        raise missing_extra(error) from None
+        raise missing_extra("hosts", error) from None
 
     def load(name: str) -> tuple[str, str, Callable[[], bool]]:
         if (text := as_text(read_source(folder, name))) is None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import missing_extra
 from engine.model.values import fingerprint
 from engine.providers.hosts.target import LOCAL, Target
 from engine.providers.hosts.transport.connection import Connection
@@ -70,20 +70,13 @@ class Connections:
             # It takes 0.5 s.
             ssh = await asyncio.to_thread(importlib.import_module, "engine.providers.hosts.transport.ssh")
         except ModuleNotFoundError as error:
-            raise missing_extra(error) from None
+            raise missing_extra("hosts", error) from None
         connection: Connection = await ssh.SshConnection.open(target, self._folder)
         return connection
 
     def close(self) -> None:
         while self._opening:
             _close(self._opening.popitem()[1])
-
-
-def missing_extra(error: ModuleNotFoundError) -> StackdeckError:
-    return StackdeckError(
-        f"this needs Stackdeck's extra `hosts`: {error.name} is missing",
-        hint="Install Stackdeck again, as in `uv tool install --force '.[hosts]'`.",
-    )
 
 
 def _is_usable(opening: asyncio.Task[Connection]) -> bool:

@@ -1,0 +1,158 @@
+"""What to do next about one Stack. No I/O."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+
+from engine.gitops.messages import Artifact
+from engine.gitops.resource import FINALIZER, REQUESTED_AT, StackObject
+from engine.model.values import fingerprint
+
+INVALID = "InvalidSpec"
+_FIRST_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    neighbours: Mapping[str, StackObject] = field(default_factory=dict)
+    """The Stacks of its namespace, by name."""
+    artifact: Artifact | None = None
+    source_problem: str = ""
+    objection: str = ""
+    """Why the runner can't take it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Begin:
+    trigger: str
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """A run is on record. Another replica may be following it, or may have died."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """Let the deletion go through."""
+
+
+Decision: TypeAlias = Begin | Resume | Hold | Rest | Release
+
+
+def decide(stack: StackObject, around: Surroundings, now: datetime) -> Decision:
+    if stack.is_deleted and FINALIZER not in stack.finalizers:
+        return Rest(_LONGEST_RETRY_SECONDS)
+    if stack.run:
+        return Resume()
+    if stack.is_deleted and not has_something_to_destroy(stack):
+        return Release()
+    if hold := next(_holds(stack, around), None):
+        return hold
+    trigger, ended = _trigger(stack, around), stack.last_ended
+    if ended is None or trigger != stack.status["lastRun"].get("trigger"):
+        return Begin(trigger)
+    left = pause_after(stack.failures, stack.interval) - (now - ended).total_seconds()
+    return Rest(left) if left > 0 else Begin(trigger)
+
+
+def pause_after(failures: int, interval: int) -> int:
+    return (
+        min(_FIRST_RETRY_SECONDS << min(failures - 1, 16), _LONGEST_RETRY_SECONDS) if failures else interval
+    )
+
+
+def has_something_to_destroy(stack: StackObject) -> bool:
+    """A run names the state before its first write."""
+    is_done = stack.ready.get("reason") == "Destroyed"
+    return stack.spec["destroyResourcesOnDeletion"] and "state" in stack.status and not is_done
+
+
+def foreign_references(stack: StackObject) -> Iterator[str]:
+    spec = stack.spec
+    references = [
+        ("sourceRef", spec.get("sourceRef")),
+        ("source.git.secretRef", spec.get("source", {}).get("git", {}).get("secretRef")),
+        ("writeOutputsToSecret", spec.get("writeOutputsToSecret")),
+        *(("dependsOn", each) for each in spec.get("dependsOn", ())),
+        *(("envFrom", each.get("secretRef") or each["configMapRef"]) for each in spec.get("envFrom", ())),
+    ]
+    for place, reference in references:
+        if reference and reference.get("namespace", "") not in ("", stack.namespace):
+            yield f'{place} names the namespace "{reference["namespace"]}"; a Stack can refer only to its own'
+
+
+def _holds(stack: StackObject, around: Surroundings) -> Iterator[Hold]:
+    if stack.spec["suspend"]:
+        yield Hold("Suspended", "No run starts while spec.suspend is set.")
+    for problem in filter(None, [*foreign_references(stack), around.objection]):
+        yield Hold(INVALID, problem)
+    below = _all_dependencies(stack, around.neighbours)
+    if stack.is_deleted:
+        if "foregroundDeletion" in stack.finalizers:
+            # Until then a new Job would be collected with the old ones.
+            yield Hold("Deleting", "Waiting for the objects that it owns to go.")
+        for other in around.neighbours.values():
+            if stack.name in other.dependencies and other.name not in below:
+                yield Hold("DependantExists", f'The Stack "{other.name}" still depends on this one.')
+        return
+    if stack.name in below:
+        yield Hold(INVALID, "dependsOn goes round in a circle")
+    if around.source_problem:
+        yield Hold("SourceNotReady", around.source_problem)
+    for name in stack.dependencies:
+        if why := _why_not_ready(around.neighbours.get(name), stack, around.artifact):
+            yield Hold("DependencyNotReady", f'The Stack "{name}" {why}.')
+
+
+def _why_not_ready(other: StackObject | None, stack: StackObject, artifact: Artifact | None) -> str:
+    if other is None:
+        return "doesn't exist"
+    if other.is_deleted or not other.is_ready:
+        return "is not ready"
+    if artifact and _source(other) == _source(stack):
+        return (
+            "" if other.status.get("lastAppliedRevision") == artifact.revision else "is at another revision"
+        )
+    return ""
+
+
+def _source(stack: StackObject) -> tuple[str | None, ...]:
+    return tuple(stack.spec.get("sourceRef", {}).get(key) for key in ("kind", "name"))
+
+
+def _all_dependencies(stack: StackObject, neighbours: Mapping[str, StackObject]) -> set[str]:
+    found: set[str] = set()
+    todo = stack.dependencies
+    while todo:
+        if (name := todo.pop()) not in found:
+            found.add(name)
+            todo += neighbours[name].dependencies if name in neighbours else ()
+    return found
+
+
+def _trigger(stack: StackObject, around: Surroundings) -> str:
+    """A dependency's update may have changed outputs that this Stack reads."""
+    others = (around.neighbours.get(name) for name in stack.dependencies)
+    causes = [
+        stack.generation,
+        stack.is_deleted,
+        stack.metadata.get("annotations", {}).get(REQUESTED_AT),
+        around.artifact and around.artifact.digest,
+        [other and other.status.get("plan", {}).get("lastApplied") for other in others],
+    ]
+    return hashlib.sha256(fingerprint(causes)).hexdigest()[:16]

@@ -1,0 +1,150 @@
+"""Each run is a Job in the Stack's namespace, under the Stack's service account."""
+
+import asyncio
+import time
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from engine.gitops.controller.runner import COMMAND, Attempt, LeftRunningError, variable_sources
+from engine.gitops.install import CONTAINER_SECURITY, POD_SECURITY
+from engine.gitops.messages import ORDER_VARIABLE, Order
+from engine.gitops.resource import LABEL, Object, StackObject
+from engine.providers.kubernetes import troubles
+from engine.providers.kubernetes.api import Api, ApiError, Resource
+from engine.providers.kubernetes.wait_for import condition
+
+_JOBS = Resource("batch/v1", "jobs", namespaced=True)
+_PODS = Resource("v1", "pods", namespaced=True)
+_HOME = "/home/stackdeck"
+_POLL_SECONDS = 1
+# For the steps that are running to end.
+_GRACE_SECONDS = 300
+# For the log of one that failed.
+_KEPT_SECONDS = 3600
+
+
+class Jobs:
+    def __init__(self, api: Api, image: str, timeout: int, own_namespace: str) -> None:
+        self._api = api
+        self._image = image
+        self._timeout = timeout
+        self._own_namespace = own_namespace
+
+    def objection(self, stack: StackObject) -> str:
+        if stack.namespace == self._own_namespace:
+            return (
+                "a Stack can't be in the controller's namespace, where it could name the controller's account"
+            )
+        if not stack.spec.get("backend", "").startswith("s3://") and "stateClaimName" not in stack.spec:
+            return (
+                "a Job's state must outlive its pod: set backend to s3://, or to file:// with stateClaimName"
+            )
+        return ""
+
+    async def see_through(self, attempt: Attempt) -> str:
+        path = self._path(attempt.stack, attempt.stack.run["id"])
+        if attempt.order:
+            try:
+                body = job(attempt.order, self._image, self._timeout)
+                await self._api.apply(path, body, "stackdeck", force=False, dry_run=False)
+            except ApiError as error:
+                return f"its Job was refused: {error.text}"
+        troubled_since = time.monotonic()
+        while found := await self._api.get(path):
+            if condition(found, "Complete").get("status") == "True":
+                return ""
+            if (failure := condition(found, "Failed")).get("status") == "True":
+                return await self._last_words(found) or str(failure.get("message", ""))
+            why, patience = await self._obstacle(found)
+            if patience is None:
+                troubled_since = time.monotonic()
+            elif time.monotonic() - troubled_since >= patience:
+                await self._delete(path)
+                return f"its Job can't start: {why}"
+            if why:
+                await attempt.on_wait(why)
+            if attempt.closing.is_set():
+                raise LeftRunningError
+            await asyncio.sleep(_POLL_SECONDS)
+        return "its Job has gone"
+
+    async def tidy(self, stack: StackObject, run: str, *, failed: bool) -> None:
+        if not failed:
+            await self._delete(self._path(stack, run))
+
+    def _path(self, stack: StackObject, run: str) -> str:
+        return _JOBS.path(stack.namespace, job_name(stack, run))
+
+    async def _delete(self, path: str) -> None:
+        await self._api.delete(path, {"propagationPolicy": "Background"})
+
+    async def _obstacle(self, found: Object) -> tuple[str, float | None]:
+        """Why its pod isn't running, and for how long that is worth waiting for, unless without end."""
+        status = found["status"]
+        if any(status.get(count) for count in ("ready", "succeeded", "failed", "terminating")):
+            return "", None
+        waiting = await troubles.of_workload(self._api, found)
+        is_refused = waiting.status and not status.get("active")
+        return waiting.status, troubles.GRACE if is_refused else waiting.hopeless_after
+
+    async def _last_words(self, found: Object) -> str:
+        selector = troubles.label_selector(found["spec"]["selector"])
+        for pod in await self._api.items(_PODS.path(found["metadata"]["namespace"]), labelSelector=selector):
+            for container in pod["status"].get("containerStatuses", ()):
+                if ending := container["state"].get("terminated"):
+                    how = (
+                        f"its pod ended with exit code {ending['exitCode']} ({ending.get('reason', 'Error')})"
+                    )
+                    return f"{how}\n{ending.get('message', '')}".strip()
+        return ""
+
+
+def job_name(stack: StackObject, run: str) -> str:
+    """It becomes a label, and so has at most 63 characters."""
+    return f"{stack.name.replace('.', '-')[:50]}-{run}"
+
+
+def job(order: Order, image: str, timeout: int) -> Object:
+    stack = order.stack
+    volumes: list[tuple[str, Object]] = [(_HOME, {"emptyDir": {}}), ("/tmp", {"emptyDir": {}})]
+    if claim := stack.spec.get("stateClaimName"):
+        parts = urlsplit(stack.spec["backend"])
+        volumes.append(
+            (str(PurePosixPath(unquote(parts.path))), {"persistentVolumeClaim": {"claimName": claim}})
+        )
+    names = "home", "tmp", "state"
+    container = {
+        "name": "run",
+        "image": image,
+        "args": list(COMMAND),
+        "workingDir": _HOME,
+        "env": [{"name": "HOME", "value": _HOME}, {"name": ORDER_VARIABLE, "value": order.dump()}],
+        "envFrom": variable_sources(stack),
+        "volumeMounts": [
+            {"name": name, "mountPath": path} for name, (path, _) in zip(names, volumes, strict=False)
+        ],
+        "resources": {"requests": {"cpu": "250m", "memory": "256Mi"}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": CONTAINER_SECURITY,
+    }
+    pod = {
+        "serviceAccountName": stack.spec["serviceAccountName"],
+        "automountServiceAccountToken": True,
+        "enableServiceLinks": False,
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": _GRACE_SECONDS,
+        "securityContext": POD_SECURITY,
+        "containers": [container],
+        "volumes": [{"name": name, **source} for name, (_, source) in zip(names, volumes, strict=False)],
+    }
+    return {
+        "apiVersion": _JOBS.api_version,
+        "kind": "Job",
+        "metadata": stack.owned(job_name(stack, order.run)),
+        "spec": {
+            "backoffLimit": 0,
+            "activeDeadlineSeconds": timeout,
+            "ttlSecondsAfterFinished": _KEPT_SECONDS,
+            "template": {"metadata": {"labels": {LABEL: stack.name}}, "spec": pod},
+        },
+    }

@@ -1,0 +1,178 @@
+"""Wires the controller together. Kopf logs in, watches the Stacks, posts the events and hears the signals.
+
+Its handlers for changes are not used: they keep their progress in annotations, for one active replica.
+"""
+
+import asyncio
+import logging
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from http import HTTPStatus
+from typing import Any
+
+import kopf
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+
+from engine.gitops.cluster import STACKS, connect, require_definition
+from engine.gitops.controller.announcing import Announcer
+from engine.gitops.controller.jobs import Jobs
+from engine.gitops.controller.options import Options
+from engine.gitops.controller.processes import Processes
+from engine.gitops.controller.reconciler import Reconciler, Shared
+from engine.gitops.controller.runner import Runner
+from engine.gitops.controller.webhook import Webhook
+from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
+from engine.model.errors import StackdeckError
+from engine.providers.kubernetes.api import Api
+from engine.providers.kubernetes.kubeconfig import IN_CLUSTER, Access
+from engine.providers.kubernetes.transport import Transport
+
+_log = logging.getLogger(__name__)
+
+
+class Roster:
+    """A reconciler for each Stack."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._members: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
+
+    def hear(self, stack: StackObject, *, is_gone: bool) -> None:
+        if stack.uid not in self._members and not is_gone and not self._shared.closing.is_set():
+            reconciler = Reconciler(self._shared, stack)
+            task = asyncio.create_task(reconciler.run())
+            task.add_done_callback(lambda _: self._dismiss(stack))
+            self._members[stack.uid] = reconciler, task
+        if not is_gone:
+            self._shared.announcer.seen(stack)
+        for reconciler, _ in self._members.values():
+            other = reconciler.stack
+            is_related = stack.name in (other.name, *other.dependencies) or other.name in stack.dependencies
+            if is_related and other.namespace == stack.namespace:
+                reconciler.wake()
+
+    def _dismiss(self, stack: StackObject) -> None:
+        del self._members[stack.uid]
+        if all(each.stack.label != stack.label for each, _ in self._members.values()):
+            self._shared.announcer.gone(stack)
+
+    async def close(self) -> None:
+        self._shared.closing.set()
+        for reconciler, _ in self._members.values():
+            reconciler.wake()
+        await asyncio.gather(*(task for _, task in self._members.values()), return_exceptions=True)
+
+
+async def operate(options: Options) -> None:
+    """Until SIGINT or SIGTERM."""
+    async with AsyncExitStack() as open_:
+        api = await connect(options.sandbox)
+        open_.callback(api.close)
+        await require_definition(api)
+        await _require_rights(api, options)
+        webhook = Webhook(*options.webhook) if options.webhook else None
+        if webhook:
+            open_.push_async_callback(webhook.close)
+        announcer, ready = Announcer(webhook), asyncio.Event()
+        identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        slots = asyncio.Semaphore(options.most_runs)
+        roster = Roster(Shared(api, _runner(api, options), announcer, identity, slots, asyncio.Event()))
+        address = await open_.enter_async_context(_serving(options.listen, announcer.metrics, ready))
+        where = ", ".join(options.namespaces) or "every namespace"
+        _log.info(
+            "watching the Stacks in %s of %s; /healthz and /metrics are at %s",
+            where,
+            api.access.server,
+            address,
+        )
+        await kopf.operator(
+            registry=_handlers(api.access, roster),
+            settings=_settings(identity),
+            standalone=True,
+            clusterwide=not options.namespaces,
+            namespaces=options.namespaces,
+            ready_flag=ready,
+        )
+
+
+async def _require_rights(api: Api, options: Options) -> None:
+    """Kopf would retry for a minute, and then end in a traceback."""
+    for path in map(STACKS.path, options.namespaces) if options.namespaces else [STACKS.everywhere]:
+        await api.get(path, limit="1")
+
+
+def _runner(api: Api, options: Options) -> Runner:
+    if options.stackdeck:
+        return Processes(api, options.stackdeck, options.timeout, sandbox=options.sandbox is not None)
+    own_namespace = api.access.namespace if api.access.context == IN_CLUSTER else ""
+    return Jobs(api, options.image, options.timeout, own_namespace)
+
+
+def _handlers(access: Access, roster: Roster) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+
+    @kopf.on.login(registry=registry)
+    def log_in(**_: Any) -> kopf.ConnectionInfo:
+        scheme, _space, token = Transport(access).log_in().partition(" ")
+        configuration = access.configuration
+        return kopf.ConnectionInfo(
+            server=access.server,
+            ca_path=configuration.ssl_ca_cert,
+            insecure=not configuration.verify_ssl,
+            scheme=scheme or None,
+            token=token or None,
+            certificate_path=configuration.cert_file,
+            private_key_path=configuration.key_file,
+            proxy_url=configuration.proxy,
+        )
+
+    @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+    async def hear(event: kopf.RawEvent, **_: Any) -> None:
+        roster.hear(StackObject(dict(event["object"])), is_gone=event["type"] == "DELETED")
+
+    @kopf.on.cleanup(registry=registry)
+    async def close(**_: Any) -> None:
+        await roster.close()
+
+    return registry
+
+
+def _settings(identity: str) -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    # It would need the right to watch every CRD and namespace.
+    settings.scanning.disabled = True
+    settings.posting.reporting_component = "stackdeck-controller"
+    settings.posting.reporting_instance = identity
+    settings.posting.event_name_prefix = "stackdeck-"
+    return settings
+
+
+@asynccontextmanager
+async def _serving(
+    listen: tuple[str, int], metrics: CollectorRegistry, ready: asyncio.Event
+) -> AsyncIterator[str]:
+    async def health(request: web.Request) -> web.Response:
+        is_up = ready.is_set()
+        return web.Response(text="ok\n") if is_up else web.Response(status=HTTPStatus.SERVICE_UNAVAILABLE)
+
+    async def figures(request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    application = web.Application()
+    application.add_routes([web.get("/healthz", health), web.get("/metrics", figures)])
+    server = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await server.setup()
+    try:
+        try:
+            await web.TCPSite(server, listen[0] or None, listen[1]).start()
+        except OSError as error:
+            raise StackdeckError(
+                f"can't listen on {listen[0]}:{listen[1]}: {error.strerror}",
+                hint="Choose another with --listen.",
+            ) from None
+        yield "http://{}:{}".format(*server.addresses[0])
+    finally:
+        await server.cleanup()

@@ -1,0 +1,240 @@
+"""The loop for one Stack: look, decide, act, sleep.
+
+All that it knows is in the cluster, so any replica can go on where another stopped. A run is put on record in the
+status before it is started, and taken off after it has ended, both under the Lease. Every write to the Stack is
+conditional on the version from which it was made.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from engine.gitops.cluster import CONFIG_MAPS, STACKS
+from engine.gitops.controller import sources, statuses
+from engine.gitops.controller.announcing import Announcer
+from engine.gitops.controller.decisions import (
+    Begin,
+    Hold,
+    Release,
+    Rest,
+    Resume,
+    Surroundings,
+    decide,
+    has_something_to_destroy,
+)
+from engine.gitops.controller.lease import Lease
+from engine.gitops.controller.runner import Attempt, LeftRunningError, Runner
+from engine.gitops.messages import Order, Outcome, Report
+from engine.gitops.resource import API_VERSION, FINALIZER, KIND, Object, StackObject
+from engine.model.errors import StackdeckError
+from engine.providers.kubernetes.api import Api, ApiError
+
+_log = logging.getLogger(__name__)
+
+_MANAGER = "stackdeck-controller"
+_REPORT_POLL_SECONDS = 1
+_LEASE_POLL_SECONDS = 2
+_SOURCE_POLL_SECONDS = 5
+_HOLD_POLL_SECONDS = 30
+_LONGEST_ERROR_PAUSE = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    api: Api
+    runner: Runner
+    announcer: Announcer
+    identity: str
+    slots: asyncio.Semaphore
+    closing: asyncio.Event
+
+
+class _GoneError(Exception):
+    pass
+
+
+class Reconciler:
+    def __init__(self, shared: Shared, stack: StackObject) -> None:
+        self.stack = stack
+        """As it was last read."""
+        self._shared = shared
+        self._api = shared.api
+        self._path = STACKS.path(stack.namespace, stack.name)
+        self._lease = Lease(shared.api, stack, shared.identity)
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        """Until the Stack has gone, or the controller is closing."""
+        error_pause = 1
+        while not self._shared.closing.is_set():
+            self._woken.clear()
+            try:
+                pause, error_pause = await self._step(), 1
+            except (_GoneError, LeftRunningError):
+                return
+            except Exception as error:
+                pause = 0
+                if not _is_conflict(error):
+                    _log.warning(
+                        "%s: %s", self.stack.label, error, exc_info=not isinstance(error, StackdeckError)
+                    )
+                    pause, error_pause = error_pause, min(2 * error_pause, _LONGEST_ERROR_PAUSE)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), pause)
+
+    async def _step(self) -> float:
+        """Gives the time until the next, unless something changes first."""
+        around = await self._look()
+        stack = self.stack
+        if FINALIZER not in stack.finalizers and not stack.is_deleted:
+            await self._set_finalizers([*stack.finalizers, FINALIZER])
+        longest = _SOURCE_POLL_SECONDS if "sourceRef" in stack.spec else None
+        match decide(self.stack, around, _now()):
+            case Rest(seconds):
+                return min(seconds, longest or seconds)
+            case Hold() as hold:
+                if await self._write(statuses.held(self.stack, hold, _now())):
+                    self._shared.announcer.held(stack, hold)
+                return longest or _HOLD_POLL_SECONDS
+            case Release():
+                await self._release()
+            case Begin() | Resume():
+                async with self._shared.slots:
+                    if self._shared.closing.is_set() or not await self._acquire():
+                        return _LEASE_POLL_SECONDS
+                    await self._lease.during(self._work())
+        return 0
+
+    async def _look(self) -> Surroundings:
+        stack = await self._read()
+        around = Surroundings(objection=self._shared.runner.objection(stack))
+        if stack.dependencies or stack.is_deleted:
+            listed = map(StackObject, await self._api.items(STACKS.path(stack.namespace)))
+            around = replace(around, neighbours={each.name: each for each in listed})
+        if "sourceRef" in stack.spec:
+            artifact, problem = await sources.look_up(self._api, stack)
+            around = replace(around, artifact=artifact, source_problem=problem)
+        return around
+
+    async def _acquire(self) -> bool:
+        try:
+            return await self._lease.acquire()
+        except ApiError as error:
+            if not any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes):
+                raise
+        # Nothing can be made there any more, so nothing can be run.
+        if self.stack.is_deleted and not has_something_to_destroy(self.stack):
+            await self._release()
+        else:
+            why = "Its namespace is being deleted, so no run can start. Unset destroyResourcesOnDeletion to let it go."
+            await self._write(statuses.held(self.stack, Hold("NamespaceTerminating", why), _now()))
+        return False
+
+    # Under the Lease
+
+    async def _work(self) -> None:
+        """It looks again, since another replica may have been quicker."""
+        around, order = await self._look(), None
+        decision = decide(self.stack, around, _now())
+        if isinstance(decision, Begin):
+            await self._write(
+                statuses.begun(self.stack, run := secrets.token_hex(6), decision.trigger, _now())
+            )
+            order = Order(run, self.stack, around.artifact)
+        elif not isinstance(decision, Resume):
+            return
+        run, runner = self.stack.run["id"], self._shared.runner
+        following = asyncio.ensure_future(self._follow(run))
+        try:
+            ending = await runner.see_through(
+                Attempt(self.stack, order, self._shared.closing, self._note_wait)
+            )
+        finally:
+            following.cancel()
+            await asyncio.wait([following])
+        report = await self._report(run) or Report(run, Outcome.RUN_FAILED)
+        if report.outcome in (Outcome.APPLYING, Outcome.RUN_FAILED):
+            what = "The update was cut short" if report.began_update else "The run gave no report"
+            report = replace(
+                report, outcome=Outcome.RUN_FAILED, message=f"{what}: {ending or 'it just ended'}"
+            )
+        if before := await self._amend(run, lambda stack: statuses.ended(stack, report, _now())):
+            self._shared.announcer.ended(before, report)
+        with suppress(StackdeckError):
+            await runner.tidy(self.stack, run, failed=report.outcome.is_failure)
+
+    async def _follow(self, run: str) -> None:
+        """Until the run says that it is applying."""
+        while True:
+            await asyncio.sleep(_REPORT_POLL_SECONDS)
+            with suppress(StackdeckError, _GoneError):
+                if (report := await self._report(run)) and report.outcome is Outcome.APPLYING:
+                    break
+        with suppress(StackdeckError, _GoneError):
+            if before := await self._amend(run, lambda stack: statuses.applying(stack, report, _now())):
+                self._shared.announcer.applying(before, report)
+
+    async def _note_wait(self, why: str) -> None:
+        await self._amend(self.stack.run.get("id"), lambda stack: statuses.waiting(stack, why, _now()))
+
+    async def _report(self, run: str) -> Report | None:
+        report = Report.found_in(
+            await self._api.get(CONFIG_MAPS.path(self.stack.namespace, self.stack.own_name))
+        )
+        return report if report and report.run == run else None
+
+    async def _amend(self, run: str | None, change: Callable[[StackObject], Object]) -> StackObject | None:
+        """Gives the Stack as it was before, if that run is still on record and the status changed."""
+        while (before := await self._read()).run and before.run["id"] == run:
+            try:
+                return before if await self._write(change(before), before) else None
+            except ApiError as error:
+                if not _is_conflict(error):
+                    raise
+        return None
+
+    # The object
+
+    async def _read(self) -> StackObject:
+        found = await self._api.get(self._path)
+        if found is None or found["metadata"]["uid"] != self.stack.uid:
+            raise _GoneError
+        self.stack = StackObject(found)
+        return self.stack
+
+    async def _write(self, status: Object, stack: StackObject | None = None) -> bool:
+        """Whether it differed."""
+        stack = stack or self.stack
+        if status == stack.status:
+            return False
+        metadata = {key: stack.metadata[key] for key in ("name", "namespace", "resourceVersion")}
+        body = {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "status": status}
+        self.stack = StackObject(
+            await self._api.apply(f"{self._path}/status", body, _MANAGER, force=True, dry_run=False)
+        )
+        return True
+
+    async def _release(self) -> None:
+        await self._set_finalizers([each for each in self.stack.finalizers if each != FINALIZER])
+
+    async def _set_finalizers(self, finalizers: list[str]) -> None:
+        metadata = {"resourceVersion": self.stack.metadata["resourceVersion"], "finalizers": finalizers}
+        self.stack = StackObject(
+            await self._api.merge(self._path, {"metadata": metadata}, _MANAGER, dry_run=False)
+        )
+
+
+def _is_conflict(error: Exception) -> bool:
+    return isinstance(error, ApiError) and error.code == HTTPStatus.CONFLICT
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

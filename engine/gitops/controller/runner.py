@@ -1,0 +1,50 @@
+"""What carries out a run: a Job, or a child process. Both run the same command with the same variables."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from engine.gitops.messages import GIT_PREFIX, Order
+from engine.gitops.resource import Object, StackObject
+
+COMMAND = "controller", "work"
+
+
+class LeftRunningError(Exception):
+    """The controller is stopping, and the run goes on without it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    stack: StackObject
+    order: Order | None
+    """None for a run that was on record already, which must not be started again."""
+    closing: asyncio.Event
+    on_wait: Callable[[str], Awaitable[None]]
+    """Hears why it hasn't begun."""
+
+
+class Runner(Protocol):
+    def objection(self, stack: StackObject) -> str:
+        """Why it can't run this Stack, if so."""
+
+    async def see_through(self, attempt: Attempt) -> str:
+        """Returns once the run can write no more, with what is known of an ending that was not clean."""
+
+    async def tidy(self, stack: StackObject, run: str, *, failed: bool) -> None:
+        """Once the run's end is on record."""
+
+
+def variable_sources(stack: StackObject) -> list[Object]:
+    """A container's `envFrom`."""
+    git = stack.spec.get("source", {}).get("git", {})
+    login = [{"prefix": GIT_PREFIX, "secretRef": git["secretRef"]}] if "secretRef" in git else []
+    return [
+        {key: _local(value) if key.endswith("Ref") else value for key, value in each.items()}
+        for each in (*stack.spec.get("envFrom", ()), *login)
+    ]
+
+
+def _local(reference: Object) -> Object:
+    return {key: value for key, value in reference.items() if key != "namespace"}

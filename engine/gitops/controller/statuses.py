@@ -1,0 +1,116 @@
+"""A Stack's next status. No I/O.
+
+The conditions follow kstatus: `Ready`, and while they hold, `Reconciling` and `Stalled`. A run that only looks
+leaves `Ready` as it was, so that what depends on it doesn't flap.
+"""
+
+from datetime import datetime
+
+from engine.gitops.controller.decisions import INVALID, Hold, pause_after
+from engine.gitops.messages import Outcome, Report
+from engine.gitops.resource import Object, StackObject
+
+_WORDS = {
+    Outcome.APPLYING: "Applying {plan}: {summary}.",
+    Outcome.PENDING: "{plan} awaits approval: {summary}.",
+    Outcome.APPLIED: "Applied {plan} at {revision}.",
+    Outcome.UNCHANGED: "No changes at {revision}.",
+    Outcome.DESTROYED: "Its resources are destroyed.",
+}
+
+
+def held(stack: StackObject, hold: Hold, now: datetime) -> Object:
+    """It forgets the last run's trigger, so that a run follows as soon as the hold ends."""
+    status: Object = stack.status | {"observedGeneration": stack.generation}
+    if "lastRun" in status:
+        status["lastRun"] = status["lastRun"] | {"trigger": ""}
+    ready = _condition(
+        "Ready", "Unknown" if hold.reason == "Suspended" else "False", hold.reason, hold.message
+    )
+    stalled = [_condition("Stalled", "True", INVALID, hold.message)] if hold.reason == INVALID else []
+    return _with(status, [ready, *stalled], stack.generation, now)
+
+
+def begun(stack: StackObject, run: str, trigger: str, now: datetime) -> Object:
+    record = {"id": run, "generation": stack.generation, "trigger": trigger, "started": _stamp(now)}
+    busy = "Planning", "A run is planning."
+    is_known = stack.status.get("lastRun", {}).get("trigger")
+    ready = stack.ready if is_known else _condition("Ready", "Unknown", *busy)
+    conditions = [ready, _condition("Reconciling", "True", *busy)]
+    return _with(stack.status | {"run": record}, conditions, stack.generation, now)
+
+
+def waiting(stack: StackObject, why: str, now: datetime) -> Object:
+    conditions = [stack.ready, _condition("Reconciling", "True", "Waiting", why)]
+    return _with(stack.status, conditions, stack.run["generation"], now)
+
+
+def applying(stack: StackObject, report: Report, now: datetime) -> Object:
+    conditions = [
+        _condition(type_, holds, report.outcome, words(report))
+        for type_, holds in (("Ready", "Unknown"), ("Reconciling", "True"))
+    ]
+    return _with(_noting(stack, report), conditions, stack.run["generation"], now)
+
+
+def ended(stack: StackObject, report: Report, now: datetime) -> Object:
+    status, outcome = _noting(stack, report), report.outcome
+    run, failures = status.pop("run"), stack.failures + 1 if outcome.is_failure else 0
+    status["observedGeneration"] = run["generation"]
+    status["lastRun"] = {"trigger": run["trigger"], "ended": _stamp(now), "failures": failures}
+    message, is_ready = words(report), outcome in (Outcome.APPLIED, Outcome.UNCHANGED)
+    if is_ready:
+        status["lastAppliedRevision"] = report.revision
+    if report.plan and outcome in (Outcome.APPLIED, Outcome.OUTPUTS_FAILED):
+        status["plan"] |= {"lastApplied": report.plan}
+    if outcome is Outcome.PENDING:
+        status["plan"] |= {"pending": report.plan, "summary": report.summary}
+    conditions = [_condition("Ready", str(is_ready), outcome, message)]
+    if failures:
+        retry = (
+            f"Failure {failures} in a row. The next try is after {pause_after(failures, stack.interval)} s."
+        )
+        conditions.append(_condition("Reconciling", "True", "BackingOff", retry))
+    return _with(status, conditions, run["generation"], now)
+
+
+def words(report: Report) -> str:
+    if report.outcome.is_failure:
+        return report.message
+    text = _WORDS[report.outcome].format(plan=report.plan, summary=report.summary, revision=report.revision)
+    return f"{text} Drift in {report.drift}." if report.drift else text
+
+
+def _noting(stack: StackObject, report: Report) -> Object:
+    """Whatever a run finds, the plan that was pending before it no longer is."""
+    status = stack.status
+    status["plan"] = {key: value for key, value in status.get("plan", {}).items() if key == "lastApplied"}
+    if report.revision:
+        status["lastAttemptedRevision"] = report.revision
+    # A spec that was changed by mistake, and then failed or was never approved, is not what a deletion destroys.
+    if report.project and (report.began_update or report.outcome is Outcome.UNCHANGED):
+        status["state"] = {"project": report.project, "stack": report.stack, "backend": report.backend}
+    return status
+
+
+def _condition(type_: str, holds: str, reason: str, message: str) -> Object:
+    return {"type": type_, "status": holds, "reason": str(reason), "message": message}
+
+
+def _with(status: Object, conditions: list[Object], generation: int, now: datetime) -> Object:
+    """A condition that is carried over keeps its generation, and one that hasn't flipped keeps its date."""
+    before = {(each["type"], each["status"]): each for each in status.get("conditions", ())}
+
+    def dated(condition: Object) -> Object:
+        since = before.get((condition["type"], condition["status"]), {}).get(
+            "lastTransitionTime", _stamp(now)
+        )
+        return {"observedGeneration": generation, "lastTransitionTime": since, **condition}
+
+    # Server-side apply turns an object that loses all its fields into a null, which the schema refuses.
+    kept = {key: value for key, value in status.items() if value != {}}
+    return kept | {"conditions": list(map(dated, conditions))}
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

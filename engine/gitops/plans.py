@@ -1,0 +1,101 @@
+"""The pending plan: its id, and the copy that is kept for people to read.
+
+That copy is never applied. A run plans anew, and applies its own plan if that has the approved id.
+"""
+
+import base64
+import gzip
+import hashlib
+import zlib
+
+from engine.gitops.messages import Report
+from engine.gitops.resource import Object
+from engine.model.errors import StackdeckError
+from engine.model.paths import value_at
+from engine.model.plan import Op, Plan
+from engine.model.record import Snapshot
+from engine.model.values import ABSENT, fingerprint, masked
+from engine.state.backend import Backend, StackState
+from engine.state.saved_plan import load_plan
+
+# A ConfigMap holds 1 MiB, of which the report needs a little.
+MOST_IN_CLUSTER = 900_000
+
+_KEY = "plan.json.gz"
+_ID_DIGITS = 24
+_NAMED = 5
+
+
+def plan_id(plan: Plan) -> str:
+    """The engine's id leaves out the values that a repair overwrites, and approving is also about those."""
+    overwritten = [
+        [step.key, path, None if (value := value_at(masked(step.old.inputs), path)) is ABSENT else value]
+        for step in plan.changes
+        if step.old
+        for path in step.changed
+    ]
+    content = b"\n".join([plan.id.encode(), *sorted(map(fingerprint, overwritten))])
+    return f"plan-{hashlib.sha256(content).hexdigest()[:_ID_DIGITS]}"
+
+
+def summary(plan: Plan) -> str:
+    parts = [f"{count} to {op}" for op, count in plan.counts.items() if op not in (Op.SAME, Op.READ)]
+    return ", ".join(parts) or "only outputs or state to change"
+
+
+def drifted(plan: Plan, stored: Snapshot) -> str:
+    """Names what the plan changes and found otherwise than the state has it."""
+    inputs = {record.urn: record.inputs for record in stored.records if not record.doomed}
+    labels = sorted(
+        step.urn.label
+        for step in plan.changes
+        if step.urn in inputs
+        and (step.old is None or fingerprint(step.old.inputs) != fingerprint(inputs[step.urn]))
+    )
+    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
+    return ", ".join(labels[:_NAMED]) + more
+
+
+def keep(saved: bytes, report: Report) -> Object:
+    """Blocks. Gives the `binaryData` of the ConfigMap, which is empty if the plan went to the backend."""
+    packed = gzip.compress(saved, 6)
+    if len(packed) <= MOST_IN_CLUSTER:
+        return {_KEY: base64.b64encode(packed).decode()}
+    _state(report).save_pending_plan(packed)
+    return {}
+
+
+def discard(report: Report) -> None:
+    """Blocks."""
+    _state(report).save_pending_plan(None)
+
+
+def read(config_map: Object, report: Report) -> Plan:
+    """Blocks. Every secret in it is the mask, so it needs no passphrase."""
+    hint = "The next run stores it again."
+    try:
+        text = config_map.get("binaryData", {}).get(_KEY)
+        saved = gzip.decompress(base64.b64decode(text) if text else _from_backend(report))
+    except (OSError, EOFError, zlib.error):
+        raise StackdeckError("the stored plan is damaged", hint=hint) from None
+    plan = load_plan(saved, "the stored plan", None)
+    if plan_id(plan) != report.plan:
+        raise StackdeckError(f"the stored plan is not {report.plan}", hint=hint)
+    return plan
+
+
+def _from_backend(report: Report) -> bytes:
+    try:
+        packed, why = _state(report).pending_plan(), "it isn't there"
+    except StackdeckError as error:
+        packed, why = None, error.diagnostic.message
+    if packed is None:
+        raise StackdeckError(
+            f"the plan is too large for the cluster, and can't be read from {report.backend}: {why}",
+            hint="Open this where that backend can be reached.",
+        )
+    return packed
+
+
+def _state(report: Report) -> StackState:
+    return Backend.open(report.backend).stack(report.project, report.stack)

@@ -1,0 +1,116 @@
+"""A `Stack` object as the API server gives it. The schema in `crd.yaml` has checked its shape and set its defaults."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeAlias
+
+Object: TypeAlias = dict[str, Any]
+
+GROUP, VERSION, KIND, PLURAL = "stackdeck.dev", "v1alpha1", "Stack", "stacks"
+API_VERSION = f"{GROUP}/{VERSION}"
+FINALIZER = f"{GROUP}/finalizer"
+REQUESTED_AT = f"{GROUP}/requested-at"
+"""The annotation whose every change starts a run."""
+LABEL = f"{GROUP}/stack"
+"""On all that is made for a Stack, with its name."""
+AUTO = "auto"
+
+_UNITS = {"h": 3600, "m": 60, "s": 1}
+
+
+@dataclass(frozen=True, slots=True)
+class StackObject:
+    body: Object
+
+    @property
+    def metadata(self) -> Object:
+        return dict(self.body["metadata"])
+
+    @property
+    def spec(self) -> Object:
+        return dict(self.body["spec"])
+
+    @property
+    def status(self) -> Object:
+        return dict(self.body.get("status") or {})
+
+    @property
+    def name(self) -> str:
+        return str(self.metadata["name"])
+
+    @property
+    def namespace(self) -> str:
+        return str(self.metadata["namespace"])
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def uid(self) -> str:
+        return str(self.metadata["uid"])
+
+    @property
+    def generation(self) -> int:
+        return int(self.metadata["generation"])
+
+    @property
+    def finalizers(self) -> list[str]:
+        return list(self.metadata.get("finalizers", ()))
+
+    @property
+    def is_deleted(self) -> bool:
+        return "deletionTimestamp" in self.metadata
+
+    @property
+    def interval(self) -> int:
+        return sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\D)", self.spec["interval"]))
+
+    @property
+    def dependencies(self) -> list[str]:
+        return [each["name"] for each in self.spec.get("dependsOn", ())]
+
+    @property
+    def ready(self) -> Object:
+        """The condition. Empty until a controller has seen the Stack."""
+        return next((each for each in self.status.get("conditions", ()) if each["type"] == "Ready"), {})
+
+    @property
+    def is_ready(self) -> bool:
+        ready = self.ready
+        return (ready.get("status"), ready.get("observedGeneration")) == ("True", self.generation)
+
+    @property
+    def pending(self) -> str:
+        """The id of the plan that awaits approval, if there is one."""
+        return str(self.status.get("plan", {}).get("pending", ""))
+
+    @property
+    def run(self) -> Object:
+        """Empty unless one is under way."""
+        return dict(self.status.get("run", {}))
+
+    @property
+    def failures(self) -> int:
+        return int(self.status.get("lastRun", {}).get("failures", 0))
+
+    @property
+    def last_ended(self) -> datetime | None:
+        ended = self.status.get("lastRun", {}).get("ended")
+        return datetime.fromisoformat(ended) if ended else None
+
+    @property
+    def own_name(self) -> str:
+        """Of its ConfigMap and its Lease."""
+        return f"stackdeck-{self.name}"
+
+    def owned(self, name: str) -> Object:
+        """The metadata of an object that is deleted with the Stack."""
+        owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self.name, "uid": self.uid}
+        return {
+            "name": name,
+            "namespace": self.namespace,
+            "labels": {LABEL: self.name},
+            "ownerReferences": [{**owner, "controller": True}],
+        }

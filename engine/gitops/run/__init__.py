@@ -1,0 +1,1 @@
+"""One run of one Stack: fetch, recover, plan, and apply if that plan is approved."""

@@ -1,0 +1,206 @@
+"""The course of a run.
+
+It reports once before its first write to a resource and once at its end, however that comes. So an account that may
+not report changes nothing, and the controller knows of every update that began.
+"""
+
+import asyncio
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from engine.gitops import plans
+from engine.gitops.messages import GIT_PREFIX, Order, Outcome, Report
+from engine.gitops.resource import AUTO, Object
+from engine.gitops.run import checkout
+from engine.gitops.run.publishing import publish_outputs, publish_report
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import LockedError, StackdeckError
+from engine.model.events import Listener
+from engine.model.plan import Kind, Plan, Request, Step
+from engine.model.redaction import Redactor
+from engine.model.values import Secret
+from engine.project.editing import override_config
+from engine.providers.kubernetes.api import Api
+from engine.stack import Controls, OpenProject, Stack, install_dependencies
+from engine.state.codec import dump_json
+
+_log = logging.getLogger(__name__)
+
+# A run can't tell which of its variables came from a Secret.
+_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|PASSPHRASE|PRIVATE|CREDENTIAL|API_?KEY", re.IGNORECASE)
+
+
+@dataclass
+class Run:
+    order: Order
+    api: Api
+    folder: Path
+    """The same for every run of the Stack, since a program may put its own path into an input."""
+    sandbox: bool
+    on_plan: Callable[[Stack, Plan], None]
+    listener: Listener
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self._object, self._spec = self.order.stack, self.order.stack.spec
+        self._report = Report(self.order.run, Outcome.SOURCE_FAILED)
+        """What there would be to say if the present stage failed."""
+        self._stored_plan: Object = {}
+        self._redactor = Redactor()
+        self._redactor.learn([Secret(text) for name, text in os.environ.items() if _SECRET_NAME.search(name)])
+        # The program inherits the environment, and has no use for these.
+        names = [name for name in os.environ if name.startswith(GIT_PREFIX)]
+        self._git_secret = {name.removeprefix(GIT_PREFIX): os.environ.pop(name) for name in names}
+
+    async def carry_out(self) -> Report:
+        """Raises only if it can't report."""
+        try:
+            project = await self._open_project()
+            stack = await asyncio.to_thread(self._open_stack, project)
+            try:
+                await self._work(stack)
+            finally:
+                await stack.close()
+        except LockedError as error:
+            self._note(outcome=Outcome.LOCKED, message=error.diagnostic.message)
+        except StackdeckError as error:
+            self._note(message=_text(error.diagnostic))
+        except Exception as error:
+            _log.debug("the run failed", exc_info=error)
+            self._note(message=f"{type(error).__name__}: {error}")
+        await publish_report(self.api, self._object, self._report, self._stored_plan)
+        return self._report
+
+    def _note(self, outcome: Outcome | None = None, **texts: str) -> None:
+        for name in texts.keys() & {"message", "warnings"}:
+            texts[name] = self._redactor.mask(texts[name])
+        self._report = replace(self._report, outcome=outcome or self._report.outcome, **texts)
+
+    # Opening
+
+    async def _open_project(self) -> OpenProject:
+        state = self._object.status["state"] if self._object.is_deleted else {}
+        if backend := state.get("backend") or self._spec.get("backend"):
+            os.environ["PULUMI_BACKEND_URL"] = backend
+        try:
+            folder = await asyncio.to_thread(self._fetch)
+            self._note(Outcome.PLAN_FAILED)
+            project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
+            if state and project.project.name != state["project"]:
+                raise StackdeckError(f'the source now holds the project "{project.project.name}"')
+            await install_dependencies(project.project, _log.info, advise=False)
+        except StackdeckError as error:
+            if not state:
+                raise
+            # A project often leaves the repository in the same commit as its Stack.
+            _log.warning("destroying from the state alone: %s", self._redactor.mask(str(error)))
+            self._note(Outcome.PLAN_FAILED)
+            (folder := self._emptied()).mkdir()
+            (folder / "Pulumi.yaml").write_bytes(dump_json({"name": state["project"], "runtime": "python"}))
+            project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
+        return project
+
+    def _emptied(self) -> Path:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.folder / "source")
+        return self.folder / "source"
+
+    def _fetch(self) -> Path:
+        source = self._emptied()
+        if "source" in self._spec:
+            self._note(revision=checkout.clone(self._spec["source"]["git"], self._git_secret, source))
+        elif self.order.artifact:
+            self._note(revision=checkout.unpack(self.order.artifact, source))
+        else:
+            raise StackdeckError("the source has no artifact")
+        return checkout.project_folder(source, self._spec["path"])
+
+    def _open_stack(self, project: OpenProject) -> Stack:
+        name, backend = self._spec["stack"], project.backend_url
+        if backend.startswith(f"file://{self.folder.resolve()}"):
+            raise StackdeckError(
+                "the project keeps its state in its own folder, which every run makes anew",
+                hint="Set spec.backend.",
+            )
+        if self._object.is_deleted:
+            name = self._object.status["state"]["stack"]
+        override_config(project.project, name, self._spec.get("config", {}))
+        project.ensure_stack(name)
+        self._note(project=project.project.name, stack=name, backend=backend)
+        return project.open(name)
+
+    # Working
+
+    async def _work(self, stack: Stack) -> None:
+        is_destroy, approval = self._object.is_deleted, self._spec.get("approvePlan", "")
+        await self._recover(stack)
+        plan = await self._plan(stack, Request(Kind.DESTROY) if is_destroy else Request(refresh=True))
+        if not plan.has_work:
+            outcome = Outcome.UNCHANGED
+        elif is_destroy or approval in (AUTO, plans.plan_id(plan)):
+            await self._apply(stack, plan, may_go_beyond=approval == AUTO)
+            outcome = Outcome.APPLIED
+        else:
+            return await self._hold(stack, plan)
+        if not is_destroy and "writeOutputsToSecret" in self._spec:
+            self._note(Outcome.OUTPUTS_FAILED)
+            snapshot = await asyncio.to_thread(stack.snapshot, reveal=True)
+            await publish_outputs(self.api, self._object, snapshot.outputs)
+        return self._note(Outcome.DESTROYED if is_destroy else outcome)
+
+    async def _recover(self, stack: Stack) -> None:
+        found = await stack.examine()
+        if not found.needed:
+            return
+        if undecided := await stack.recover({}):
+            self._note(Outcome.NEEDS_RECOVERY)
+            names = ", ".join(each.record.urn.label for each in undecided)
+            raise StackdeckError(
+                f"an update was interrupted, and nothing shows whether it made {names}",
+                hint="Decide that with `stackdeck recover`.",
+            )
+        self._note(recovered=f"{found.completed} operations had ended, and {len(found.interrupted)} had not")
+
+    async def _plan(self, stack: Stack, request: Request) -> Plan:
+        plan = await stack.preview(request)
+        if not plan.errors and plan.has_work and plan.has_secrets and await stack.ensure_key():
+            plan = await stack.preview(request)
+        self.on_plan(stack, plan)
+        if plan.errors:
+            raise StackdeckError("\n".join(map(_text, plan.errors)))
+        if plan.has_work and request.refresh:
+            self._note(drift=plans.drifted(plan, await asyncio.to_thread(stack.snapshot, reveal=True)))
+        return plan
+
+    async def _hold(self, stack: Stack, plan: Plan) -> None:
+        self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
+        warnings = "\n".join(each.headline for each in plan.diagnostics if each.severity is Severity.WARNING)
+        self._note(Outcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings)
+
+    async def _apply(self, stack: Stack, plan: Plan, *, may_go_beyond: bool) -> None:
+        """As with `--yes` and `--plan`, only `auto` allows a step that no preview could show."""
+
+        async def allow(step: Step) -> bool:
+            return True
+
+        if self.stop.is_set():
+            raise StackdeckError("the run was stopped before its update")
+        self._note(Outcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
+        await publish_report(self.api, self._object, replace(self._report, outcome=Outcome.APPLYING), {})
+        message = f"{self._report.plan} of the Stack {self._object.label} {self._report.revision}".strip()
+        controls = Controls(self.stop, allow if may_go_beyond else None)
+        result = await stack.apply(plan, self.listener, controls, message)
+        with suppress(StackdeckError):
+            await asyncio.to_thread(plans.discard, self._report)
+        if not result.update.succeeded:
+            raise StackdeckError("\n".join(_text(each) for each in result.diagnostics if each.is_error))
+
+
+def _text(diagnostic: Diagnostic) -> str:
+    return f"{diagnostic.headline}\n{diagnostic.hint}".strip()

@@ -1,0 +1,56 @@
+"""A Git repository, reached through the `git` program. Every call blocks."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.toolchains import require_tool
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    url: str
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def clone(self, folder: Path, branch: str = "") -> None:
+        """Only the newest commit, where the server allows that. A tag may stand for the branch."""
+        arguments = *([f"--branch={branch}"] if branch else []), "--", self.url, str(folder)
+        try:
+            self.git("clone", "--depth=1", *arguments)
+        except StackdeckError as error:
+            if "shallow" not in str(error):
+                raise
+            self.git("clone", *arguments)
+
+    def git(self, *arguments: str) -> str:
+        done = subprocess.run(
+            [require_tool("git"), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.environment},
+            check=False,
+        )
+        if done.returncode:
+            # What ssh says of a refusal tells more than git's line after it.
+            said = re.findall(
+                r"^(?:(?:fatal|error): |(?=Host key verification|\S+: Permission denied))(.*?)\r?$",
+                done.stderr,
+                re.MULTILINE,
+            )
+            raise StackdeckError(
+                without_credentials(f"can't fetch {self.url}: {said[0] if said else done.stderr.strip()}"),
+                hint="Check the address and the branch, and that `git clone` works for it. Nothing was written.",
+            )
+        return done.stdout

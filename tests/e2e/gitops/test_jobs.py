@@ -1,0 +1,232 @@
+"""The controller as `install` prints it, and its Jobs, each under its own account's real rights.
+
+The API server accepts their pods under the strictest Pod Security Standard, and `Pod` then runs them as processes.
+"""
+
+import base64
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from tests.support.cluster import wait_for
+from tests.support.gitops import PAGE, PATIENCE, condition
+from tests.support.projects import STACKDECK
+
+STRICT = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+
+
+class Pod:
+    """What a kubelet would start, without the image: the arguments, the variables, the token and an empty home."""
+
+    def __init__(self, site, body):
+        self._cluster, self._body = site.cluster, body
+        self._base = f"/api/v1/namespaces/{body['metadata']['namespace']}"
+        [self._container] = body["spec"]["containers"]
+        self.home = Path(tempfile.mkdtemp(dir=site.folder))
+        self._account = Path(tempfile.mkdtemp(dir=site.folder))
+        self._server = yaml.safe_load(site.cluster.kubeconfig.read_text())["clusters"][0]["cluster"]
+
+    @property
+    def command(self):
+        metadata = self._body["metadata"]
+        bound = {"boundObjectRef": {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}}
+        path = f"{self._base}/serviceaccounts/{self._body['spec']['serviceAccountName']}/token"
+        (self._account / "token").write_text(self._cluster.create(path, {"spec": bound})["status"]["token"])
+        (self._account / "namespace").write_text(metadata["namespace"])
+        (self._account / "ca.crt").write_bytes(base64.b64decode(self._server["certificate-authority-data"]))
+        place = "/var/run/secrets/kubernetes.io"
+        link = f"ln -s {shlex.quote(str(self._account))} {place}/serviceaccount"
+        script = f'mount -t tmpfs none /var/run && mkdir -p {place} && {link} && exec "$@"'
+        return [
+            "unshare",
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            script,
+            "-",
+            *STACKDECK,
+            *self._container["args"],
+        ]
+
+    @property
+    def environment(self):
+        address = urlsplit(self._server["server"])
+        found = {name: os.environ[name] for name in ("PATH", "STACKDECK_TOOLS")}
+        found |= {"KUBERNETES_SERVICE_HOST": address.hostname, "KUBERNETES_SERVICE_PORT": str(address.port)}
+        for source in self._container["envFrom"]:
+            secret = self._cluster.get(f"{self._base}/secrets/{source['secretRef']['name']}")
+            for key, text in (secret or {"data": {}})["data"].items():
+                found[source.get("prefix", "") + key] = base64.b64decode(text).decode()
+        found |= {each["name"]: each["value"] for each in self._container.get("env", ())}
+        return found | {"HOME": str(self.home)}
+
+    def run(self):
+        """To its end, which goes into the pod's status."""
+        done = subprocess.run(
+            self.command, env=self.environment, cwd=self.home, capture_output=True, text=True, check=False
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        ending = {"exitCode": done.returncode, "message": done.stderr[-2000:] if done.returncode else ""}
+        status = {"name": "run", "image": "", "imageID": "", "ready": False, "state": {"terminated": ending}}
+        self._cluster.patch(
+            f"{self._base}/pods/{self._body['metadata']['name']}/status",
+            {
+                "status": {
+                    "phase": "Failed" if done.returncode else "Succeeded",
+                    "containerStatuses": [status],
+                }
+            },
+        )
+        return done
+
+
+def running_pods(site, namespace):
+    return site.cluster.items(f"/api/v1/namespaces/{namespace}/pods?fieldSelector=status.phase=Running")
+
+
+def next_pod(site):
+    [body] = wait_for(lambda: running_pods(site, site.namespace), "a Job's pod", PATIENCE)
+    return Pod(site, body)
+
+
+def kubectl(site, *arguments, given="", status=0):
+    command = [
+        Path(os.environ["STACKDECK_TOOLS"], "kubectl"),
+        f"--kubeconfig={site.cluster.kubeconfig}",
+        *arguments,
+    ]
+    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def installed(site):
+    """Gives a function that starts a replica. The Stack's account `deployer` is the one from the manual."""
+    own = site.cluster.namespace()
+    for namespace in own, site.namespace:
+        site.cluster.patch(f"/api/v1/namespaces/{namespace}", STRICT)
+    flags = "--image=stackdeck:endless", f"--namespace={own}", f"--watch={site.namespace}", f"--watch={own}"
+    kubectl(
+        site,
+        "apply",
+        "-f-",
+        given=subprocess.check_output([*STACKDECK, "controller", "install", *flags], text=True),
+    )
+    manual = (Path(__file__).parents[3] / "docs/gitops.md").read_text()
+    [account] = [block for block in manual.split("```yaml\n")[1:] if "kind: RoleBinding" in block]
+    kubectl(site, "apply", f"--namespace={site.namespace}", "-f-", given=account.partition("```")[0])
+
+    def start(*flags):
+        pod = Pod(site, wait_for(lambda: running_pods(site, own), "the controller's pod")[0])
+        return site.launch([*pod.command, "--listen=127.0.0.1:0", *flags], pod.environment)
+
+    start.namespace = own
+    yield start
+    site.close()
+    site.cluster.delete(f"/apis/apps/v1/namespaces/{own}/deployments/stackdeck-controller")
+
+
+def add_claim(site):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    site.cluster.create(site.path("persistentvolumeclaims"), {"metadata": {"name": "state"}, "spec": spec})
+
+
+def test_each_run_is_a_job_under_the_stacks_account_with_state_on_s3(site, installed, bucket_url):
+    site.repository.commit(PAGE)
+    site.secret("aws", **{name: text for name, text in os.environ.items() if name.startswith("AWS_")})
+    first = installed()
+    site.add(
+        backend=bucket_url,
+        serviceAccountName="deployer",
+        envFrom=[{"secretRef": {"name": name}} for name in ("passphrase", "aws")],
+        writeOutputsToSecret={"name": "web-outputs"},
+        destroyResourcesOnDeletion=True,
+    )
+    assert next_pod(site).run().returncode == 0
+    site.change(approvePlan=site.until("PlanPending")["plan"]["pending"])
+
+    # A Job goes on without the controller, and the next one takes it up and starts no second.
+    pod = next_pod(site)
+    assert first.stop() == 0
+    second = installed()
+    assert pod.run().returncode == 0
+    site.until("Applied")
+    assert site.config_map("web")["data"]["color"] == "red"
+    assert site.secret_data("web-outputs") == {"color": "red"}
+    wait_for(lambda: not site.cluster.items(site.path("jobs", group="batch/v1")), "its Job to be removed")
+    assert site.event("Applied")["type"] == "Normal"
+    columns = kubectl(site, "get", "stacks", f"--namespace={site.namespace}").split()
+    assert columns[:9] == ["NAME", "READY", "REASON", "PENDING", "CHANGES", "AGE", "web", "True", "Applied"]
+
+    site.cluster.delete(site.stack_path("web"))
+    assert next_pod(site).run().returncode == 0
+    wait_for(lambda: site.get() is None, "the Stack to go")
+    assert site.config_map("web") is None
+    assert "WARNING" not in first.log + second.log
+
+    asking = "auth", "can-i", f"--as=system:serviceaccount:{installed.namespace}:stackdeck-controller"
+    for right in "get secrets", "create configmaps", "create rolebindings":
+        assert kubectl(site, *asking, f"--namespace={site.namespace}", *right.split(), status=1) == "no\n"
+
+
+def test_a_repositorys_code_has_only_the_rights_of_the_stacks_account(site, installed):
+    site.repository.commit(f'{PAGE}k8s.core.v1.ServiceAccount("more")')
+    add_claim(site)
+    installed()
+    site.add(stateClaimName="state", approvePlan="auto")
+    assert next_pod(site).run().returncode == 1
+    site.until("RunFailed", saying="needs get, create and patch on the ConfigMap")
+    assert site.config_map("web") is None
+
+    site.change(suspend=True)
+    for pod in running_pods(site, site.namespace):
+        Pod(site, pod).run()
+    site.change(serviceAccountName="deployer", suspend=False)
+    assert next_pod(site).run().returncode == 1
+    message = condition(site.until("UpdateFailed"))["message"]
+    assert f"system:serviceaccount:{site.namespace}:deployer" in message
+    assert (site.backend / ".pulumi").is_dir()
+    job = site.cluster.items(site.path("jobs", group="batch/v1"))[0]["spec"]["template"]["spec"]
+    assert {"name": "state", "mountPath": str(site.backend)} in job["containers"][0]["volumeMounts"]
+    assert {"name": "state", "persistentVolumeClaim": {"claimName": "state"}} in job["volumes"]
+
+
+def test_what_a_job_could_not_do_safely_is_refused_before_there_is_one(site, installed):
+    installed()
+    site.add("loose")
+    status = site.until("InvalidSpec", "loose", "must outlive its pod")
+    assert condition(status, "Stalled")["status"] == "True"
+    site.add(
+        "foreign", stateClaimName="state", envFrom=[{"secretRef": {"name": "a", "namespace": "default"}}]
+    )
+    site.until("InvalidSpec", "foreign", "only to its own")
+    assert not site.cluster.items(site.path("jobs", group="batch/v1"))
+
+    ours, site.namespace = site.namespace, installed.namespace
+    site.add("inside", stateClaimName="state", serviceAccountName="stackdeck-controller")
+    site.until("InvalidSpec", "inside", "the controller's namespace")
+    site.remove("inside")
+    site.namespace = ours
+
+
+def test_a_job_that_cannot_start_or_does_not_end_says_why(site, installed):
+    add_claim(site)
+    installed("--timeout=8")
+    site.add("slow", stateClaimName="state")
+    site.add("keyless", stateClaimName="state", envFrom=[{"secretRef": {"name": "missing"}}])
+    wait_for(
+        lambda: (
+            '"missing" not found'
+            in condition(site.get("keyless")["status"], "Reconciling").get("message", "")
+        ),
+        "the reason for the wait",
+    )
+    site.until("RunFailed", "slow", "longer than specified deadline")

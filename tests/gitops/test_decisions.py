@@ -1,0 +1,108 @@
+"""What the controller does next, for the cases that would take a cluster too long to reach."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from engine.gitops.controller import statuses
+from engine.gitops.controller.decisions import Begin, Hold, Release, Rest, Resume, Surroundings, decide
+from engine.gitops.messages import Artifact, Outcome, Report
+from engine.gitops.resource import FINALIZER, StackObject
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+ALONE = Surroundings()
+FLUX = {"kind": "GitRepository", "name": "repo"}
+
+
+def new(name="web", **spec):
+    metadata = {"name": name, "namespace": "team", "uid": name, "generation": 1, "finalizers": [FINALIZER]}
+    usual = {"interval": "1h30m", "suspend": False, "destroyResourcesOnDeletion": True}
+    return StackObject({"metadata": metadata, "spec": usual | spec})
+
+
+def having(stack, status):
+    return StackObject(stack.body | {"status": status})
+
+
+def deleted(stack):
+    return StackObject(stack.body | {"metadata": stack.metadata | {"deletionTimestamp": "now"}})
+
+
+def begun(stack, around=ALONE):
+    trigger = decide(stack, around, NOW + timedelta(days=1)).trigger
+    return having(stack, statuses.begun(stack, "run", trigger, NOW))
+
+
+def after(stack, outcome, around=ALONE, **texts):
+    stack = begun(stack, around)
+    return having(stack, statuses.ended(stack, Report("run", outcome, project="shop", **texts), NOW))
+
+
+def test_the_pause_doubles_to_ten_minutes_and_a_success_ends_that():
+    stack, pauses = new(), []
+    for _ in range(9):
+        stack = after(stack, Outcome.PLAN_FAILED)
+        pauses.append(decide(stack, ALONE, NOW).seconds)
+    assert pauses == [5, 10, 20, 40, 80, 160, 320, 600, 600]
+    assert decide(after(stack, Outcome.UNCHANGED), ALONE, NOW) == Rest(5400)
+
+
+def test_a_run_that_only_looks_leaves_the_stack_ready():
+    assert begun(after(new(), Outcome.UNCHANGED)).is_ready
+    assert not begun(new()).is_ready
+
+
+def test_a_run_on_record_is_seen_to_its_end_before_a_deletion():
+    assert decide(deleted(begun(new())), ALONE, NOW) == Resume()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "plan", "next_"),
+    [
+        (Outcome.PLAN_FAILED, "", Release),
+        (Outcome.PENDING, "p", Release),
+        (Outcome.UPDATE_FAILED, "p", Begin),
+    ],
+)
+def test_a_deletion_destroys_only_a_stack_that_it_was_allowed_to_change(outcome, plan, next_):
+    assert isinstance(decide(deleted(after(new(), outcome, plan=plan)), ALONE, NOW), next_)
+
+
+def test_a_circle_is_named_and_does_not_hold_up_a_deletion():
+    stacks = {name: new(name, dependsOn=[{"name": other}]) for name, other in ("ab", "bc", "ca")}
+    around = Surroundings(stacks)
+    assert decide(stacks["a"], around, NOW) == Hold("InvalidSpec", "dependsOn goes round in a circle")
+    assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), around, NOW), Begin)
+
+
+def test_a_dependency_goes_first_through_a_shared_source_and_its_update_starts_a_run():
+    def around(revision, plan):
+        base = after(new("base", sourceRef=FLUX), Outcome.APPLIED, revision=revision, plan=plan)
+        return Surroundings({"base": base}, Artifact("url", "digest", "r2"))
+
+    app = new(sourceRef=FLUX, dependsOn=[{"name": "base"}])
+    assert decide(app, around("r1", "p1"), NOW).message == 'The Stack "base" is at another revision.'
+    app = after(app, Outcome.UNCHANGED, around("r2", "p2"))
+    assert isinstance(decide(app, around("r2", "p2"), NOW), Rest)
+    assert isinstance(decide(app, around("r2", "p3"), NOW), Begin)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"sourceRef": FLUX | {"namespace": "other"}},
+        {"source": {"git": {"secretRef": {"name": "a", "namespace": "other"}}}},
+        {"writeOutputsToSecret": {"name": "a", "namespace": "other"}},
+        {"dependsOn": [{"name": "a", "namespace": "other"}]},
+        {"envFrom": [{"configMapRef": {"name": "a", "namespace": "other"}}]},
+    ],
+)
+def test_no_reference_leaves_the_namespace(spec):
+    assert "only to its own" in decide(new(**spec), ALONE, NOW).message
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", "7", '{"format": 1, "outcome": "Ready"}', '{"outcome": "Applied"}']
+)
+def test_a_report_that_is_not_one_is_none(text):
+    assert Report.found_in({"data": {"report": text}}) is None

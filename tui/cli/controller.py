@@ -1,0 +1,213 @@
+"""`controller` and its subcommands."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import click
+
+from engine.gitops import install as manifests
+from engine.model.errors import StackdeckError, missing_extra
+from tui.cli.options import general_options, invocation, sandbox_option
+from tui.cli.terminal import say
+from tui.views.text import printable
+
+_NAMESPACE = "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+
+def _check_namespaces(
+    context: click.Context, option: click.Parameter, given: str | tuple[str, ...]
+) -> object:
+    for name in [given] if isinstance(given, str) else given:
+        if not 0 < len(name) < 64 or name.strip(_NAMESPACE) or name.strip("-") != name:
+            raise click.BadParameter(f"{name!r} is not the name of a namespace.")
+    return given
+
+
+def _parse_address(context: click.Context, option: click.Parameter, given: str) -> tuple[str, int]:
+    host, colon, port = given.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 1 << 16):
+        raise click.BadParameter("Write it as HOST:PORT, or as :PORT for every address.")
+    return host.strip("[]"), int(port)
+
+
+_image_option = click.option(
+    "--image",
+    default=manifests.default_image,
+    metavar="IMAGE",
+    help="The image built from Stackdeck's Dockerfile.",
+)
+_watch_option = click.option(
+    "--watch",
+    multiple=True,
+    metavar="NAMESPACE",
+    callback=_check_namespaces,
+    help="Only the Stacks there. Give it once for each.",
+)
+
+
+@click.group()
+def controller() -> None:
+    """GitOps: keep stacks in line with a repository, from inside a Kubernetes cluster."""
+
+
+@controller.command()
+@_image_option
+@click.option(
+    "-n", "--namespace", default="stackdeck-system", callback=_check_namespaces, help="The controller's own."
+)
+@_watch_option
+@click.option(
+    "--crd-only", is_flag=True, help="Only the Stack resource, for a controller that runs elsewhere."
+)
+@general_options
+def install(image: str, namespace: str, watch: tuple[str, ...], crd_only: bool) -> None:
+    """Print the CRD, the RBAC and the Deployment, for `kubectl apply -f -`. It reaches no cluster."""
+    objects = [manifests.definition()] if crd_only else manifests.installation(namespace, image, watch)
+    click.echo(manifests.as_yaml(objects), nl=False)
+    if not crd_only and image == manifests.default_image():
+        say(
+            f"note: no registry has {image}. Build engine/gitops/Dockerfile, and name that image with --image."
+        )
+
+
+@controller.command()
+@click.option(
+    "--runner", type=click.Choice(["job", "process"]), default="job", help="What carries out a run."
+)
+@_image_option
+@_watch_option
+@click.option(
+    "--max-runs", type=click.IntRange(1), help="At once. By default 20 Jobs, or a process for each core."
+)
+@click.option("--timeout", type=click.IntRange(1), default=3600, metavar="SECONDS", help="The longest run.")
+@click.option(
+    "--listen",
+    default="127.0.0.1:0",
+    metavar="HOST:PORT",
+    callback=_parse_address,
+    help="For /healthz and /metrics. By default, a free port on loopback.",
+)
+@sandbox_option
+@general_options
+def run(
+    runner: str,
+    image: str,
+    watch: tuple[str, ...],
+    max_runs: int | None,
+    timeout: int,
+    listen: tuple[str, int],
+) -> None:
+    """Watch the cluster's Stacks, and plan and apply them, until it is stopped."""
+    from engine.gitops.controller.options import Options
+    from tui.cli.workbench import running_sandbox
+
+    try:
+        from engine.gitops.controller.operator import operate
+    except ModuleNotFoundError as error:
+        raise missing_extra("controller", error) from None
+    is_local, webhook = runner == "process", _webhook()
+    if invocation().sandbox and not is_local:
+        raise click.UsageError("The sandbox runs no containers, so --sandbox needs --runner process.")
+    if is_local:
+        say(
+            "warning: --runner process isolates nothing. Whoever can make a Stack, or commit to its repository, "
+            "runs code here with your files and credentials."
+        )
+    _log_to_stderr()
+    with running_sandbox() as sandbox:
+        options = Options(
+            namespaces=watch,
+            image=image,
+            stackdeck=[sys.executable, "-P", "-m", "tui.cli"] if is_local else (),
+            most_runs=max_runs or ((os.cpu_count() or 1) if is_local else 20),
+            timeout=timeout,
+            listen=listen,
+            webhook=webhook,
+            sandbox=sandbox,
+        )
+        asyncio.run(operate(options))
+
+
+@controller.command()
+@sandbox_option
+@general_options
+def stacks() -> None:
+    """Open the workbench on the cluster's Stacks. It needs no project."""
+    from tui.cli.workbench import open_workbench
+
+    open_workbench(gitops=True)
+
+
+@controller.command(hidden=True)
+@sandbox_option
+@general_options
+def work() -> None:
+    """One run of one Stack, in the working folder. The controller starts this."""
+    _log_to_stderr()
+    asyncio.run(_work())
+
+
+async def _work() -> None:
+    from engine.gitops.cluster import connect
+    from engine.gitops.messages import ORDER_VARIABLE, Order
+    from engine.gitops.run.work import Run
+    from engine.model.plan import Plan
+    from engine.stack import Sandbox, Stack
+    from tui.cli.plan_output import show_plan
+    from tui.cli.progress import UpdateProgress, show_diagnostics
+
+    def show(stack: Stack, plan: Plan) -> None:
+        for diagnostic in plan.diagnostics:
+            show_diagnostics(diagnostic)
+        if not plan.errors:
+            show_plan(stack, plan, diff=False)
+
+    def stop() -> None:
+        say("stopping once the running steps have ended")
+        one.stop.set()
+
+    order, is_sandbox = Order.load(os.environ.pop(ORDER_VARIABLE, "")), invocation().sandbox
+    api = await connect(Sandbox().kubeconfig if is_sandbox else None)
+    try:
+        one = Run(order, api, Path.cwd(), is_sandbox, show, UpdateProgress())
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop)
+        report = await one.carry_out()
+    finally:
+        api.close()
+    if report.outcome.is_failure:
+        raise StackdeckError(report.message)
+
+
+def _webhook() -> tuple[str, str] | None:
+    names = [f"{manifests.WEBHOOK_PREFIX}{part}" for part in ("URL", "SECRET")]
+    url, secret = (os.environ.get(name, "").strip() for name in names)
+    if not url:
+        return None
+    try:
+        is_address = urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname
+    except ValueError:
+        is_address = False
+    if not is_address or not secret:
+        raise StackdeckError(f"{names[0]} must be a web address, and {names[1]} the key with which to sign")
+    return url, secret
+
+
+class _Lines(logging.Formatter):
+    """A message may come from a repository's code. Its further lines are indented, so that none passes for ours."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n  ".join(map(printable, super().format(record).splitlines()))
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("engine.gitops").setLevel(logging.INFO)
+    for name in ("engine", "engine.gitops", "kopf") if invocation().debug else ():
+        logging.getLogger(name).setLevel(logging.DEBUG)

@@ -1,0 +1,96 @@
+"""The cluster's Stacks, and the pending plan of the one that is in view."""
+
+import asyncio
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.gitops.resource import StackObject
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError
+from tui.models.tasks import Tasks
+from tui.views.diagnostics import describe_failure
+
+if TYPE_CHECKING:
+    from engine.gitops.fleet import Fleet, Pending
+
+_RETRY_SECONDS = 3
+
+
+class Overview:
+    def __init__(self, sandbox: Path | None, tasks: Tasks, on_change: Callable[[], None]) -> None:
+        self.is_sandbox = sandbox is not None
+        self.fleet: Fleet | None = None
+        self.stacks: list[StackObject] | None = None
+        self.failure: Diagnostic | None = None
+        """Why there is no list."""
+        self.pending: Pending | None = None
+        """Of the chosen Stack, and never one that is out of date."""
+        self.plan_failure: Diagnostic | None = None
+        self._sandbox = sandbox
+        self._tasks = tasks
+        self._changed = on_change
+        self._chosen = ""
+        self._loaded_for: tuple[str, str] | None = None
+
+    def start(self) -> None:
+        self._tasks.start("connect", self._connect)
+
+    async def close(self) -> None:
+        await self._tasks.close()
+        if self.fleet:
+            await self.fleet.close()
+
+    @property
+    def chosen(self) -> StackObject | None:
+        return self.find(self._chosen)
+
+    def find(self, uid: str) -> StackObject | None:
+        return next((each for each in self.stacks or () if each.uid == uid), None)
+
+    def choose(self, stack: StackObject | None) -> None:
+        self._chosen = stack.uid if stack else ""
+        self._follow_plan()
+
+    async def plan_loaded(self) -> None:
+        """Or failed to, once."""
+        while self._loaded_for and not self.pending and not self.plan_failure:
+            await asyncio.sleep(0.02)
+
+    async def _connect(self) -> None:
+        # It imports the Kubernetes client, which takes 0.4 s.
+        module = await asyncio.to_thread(importlib.import_module, "engine.gitops.fleet")
+        while self.fleet is None:
+            try:
+                self.fleet, self.failure = await module.Fleet.open(self._sandbox, self._hear), None
+            except StackdeckError as error:
+                self.failure = error.diagnostic
+                self._changed()
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def _hear(self) -> None:
+        self.stacks = self.fleet.stacks if self.fleet else None
+        self._follow_plan()
+        self._changed()
+
+    def _follow_plan(self) -> None:
+        stack = self.chosen
+        wanted = (stack.uid, stack.pending) if stack and stack.pending else None
+        if wanted != self._loaded_for:
+            self._loaded_for, self.pending, self.plan_failure = wanted, None, None
+            self._tasks.cancel("plan")
+            if stack and wanted:
+                self._tasks.start("plan", lambda: self._load(stack))
+            self._changed()
+
+    async def _load(self, stack: StackObject) -> None:
+        while self.fleet:
+            try:
+                self.pending, self.plan_failure = await self.fleet.pending(stack), None
+                return self._changed()
+            except Exception as error:
+                self.plan_failure = describe_failure(error)
+                self._changed()
+            await asyncio.sleep(_RETRY_SECONDS)
+        return None

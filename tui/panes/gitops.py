@@ -1,0 +1,199 @@
+"""The cluster's Stacks, and the pending plan of one of them."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from rich.text import Text
+
+from engine.gitops.resource import StackObject
+from engine.model.plan import Plan, Step
+from tui.flows.host import Stage
+from tui.models.gitops import Overview
+from tui.panes.pane import Pane
+from tui.views import gitops as views
+from tui.views.confirmation import plan_details
+from tui.views.diagnostics import diagnostic_lines
+from tui.views.rows import Cells, Label
+from tui.views.step_pages import (
+    diff_page,
+    needs_page,
+    output_page,
+    outputs_diff,
+    properties_page,
+    record_title,
+)
+from tui.views.step_rows import planned_cells
+from tui.views.summary import is_notable, plan_summary, planned_word
+from tui.views.text import joined, literal
+from tui.views.tree import Node, row_name, step_nodes
+from tui.views.values import body_lines
+from tui.widgets.detail import Page
+
+T = TypeVar("T")
+
+
+class _OverviewPane(Pane[T]):
+    def __init__(self, stage: Stage, overview: Overview) -> None:
+        super().__init__(stage)
+        self.overview = overview
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.overview.pending.plan if self.overview.pending else None
+
+    def banner(self) -> list[Text]:
+        fleet, failure = self.overview.fleet, self.overview.failure or self.overview.plan_failure
+        if fleet and fleet.problem:
+            return [literal(f"This may be out of date: {fleet.problem}", "warning")]
+        return diagnostic_lines(failure) if failure else []
+
+
+class StacksPane(_OverviewPane[StackObject]):
+    NAME = "gitops"
+
+    def redraw(self) -> None:
+        super().redraw()
+        self.overview.choose(self.rows.item)
+
+    def on_cursor_move(self) -> None:
+        self.overview.choose(self.rows.item)
+        super().on_cursor_move()
+
+    def sources(self) -> object:
+        return self.overview.stacks
+
+    def nodes(self) -> list[Node[StackObject]]:
+        return [Node(each.uid, None, each) for each in self.overview.stacks or ()]
+
+    def label(self, item: StackObject) -> Label:
+        return Label(item.name, item.namespace)
+
+    def cells(self, item: StackObject) -> Cells:
+        return views.stack_cells(item)
+
+    def words(self, item: StackObject) -> str:
+        return f"{item.label} {self.cells(item).status.plain}"
+
+    def stands_out(self, item: StackObject) -> bool:
+        return bool(item.pending) or views.is_failing(item)
+
+    def heading(self) -> Text:
+        stacks = self.overview.stacks
+        return literal("Stacks", "muted") if stacks is None else views.stacks_heading(stacks)
+
+    def placeholder(self) -> list[Text]:
+        if self.overview.stacks is not None:
+            return [literal("There is no Stack. One appears here as soon as it is made.", "muted")]
+        return [] if self.overview.failure else [literal("Asking the cluster…", "muted")]
+
+    def subject(self, item: StackObject) -> Text:
+        return joined([literal(item.name, "heading"), literal(item.namespace)])
+
+    def pages(self, item: StackObject) -> list[Page]:
+        offers = [joined([self.offer("open", "see the plan"), self.offer("update", "approve it")])]
+        pages = [Page("Status", views.stack_page, item, offers if item.pending else [])]
+        if self.plan and self.overview.chosen == item:
+            pages.append(Page("Plan", plan_details, self.plan, self.page_width))
+        return [*pages, Page("Spec", lambda spec: list(body_lines(spec)), item.spec)]
+
+    def hints(self) -> Iterator[str]:
+        yield from ("open", "update") if self.rows.item and self.rows.item.pending else ()
+        yield from ("preview_again", "next_change", "filter", "next_detail", "copy", "palette")
+
+    def on_row_click(self, column: int, clicks: int) -> None:
+        if clicks == 2:
+            self.action_open()
+
+    def action_open(self) -> None:
+        if self.rows.item and self.rows.item.pending:
+            self.stage.show_pane(PendingPane.NAME)
+        else:
+            super().action_open()
+
+    def action_copy(self) -> None:
+        if stack := self.rows.item:
+            self.copy(*((stack.pending, "the plan's id") if stack.pending else (stack.label, "the name")))
+
+
+class PendingPane(_OverviewPane[Step]):
+    NAME = "pending"
+
+    def __init__(self, stage: Stage, overview: Overview) -> None:
+        super().__init__(stage, overview)
+        self._only_changes = False
+        self._split: bool | None = None
+        self._placed_for: Plan | None = None
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.plan is not self._placed_for:
+            self._placed_for = self.plan
+            self.rows.find(lambda step: is_notable(step) and not step.urn.is_root, from_top=True)
+
+    def sources(self) -> object:
+        return self.plan, self._only_changes
+
+    def nodes(self) -> list[Node[Step]]:
+        return step_nodes(self.plan.steps) if self.plan else []
+
+    def label(self, item: Step) -> Label:
+        return Label(row_name(item.record), item.urn.kind)
+
+    def cells(self, item: Step) -> Cells:
+        return planned_cells(item, None, marked=False)
+
+    def words(self, item: Step) -> str:
+        return f"{item.urn.name} {item.urn.type} {planned_word(item) or 'unchanged same'}"
+
+    def stands_out(self, item: Step) -> bool:
+        return is_notable(item)
+
+    def is_listed(self, item: Step) -> bool:
+        return not self._only_changes or is_notable(item)
+
+    def heading(self) -> Text:
+        stack = self.overview.chosen
+        name = literal(stack.name, "heading") if stack else None
+        return joined([name, plan_summary(self.plan) if self.plan else None])
+
+    def footnote(self) -> Text:
+        return literal(self.overview.pending.report.plan, "muted") if self.overview.pending else Text()
+
+    def placeholder(self) -> list[Text]:
+        stack = self.overview.chosen
+        if stack and stack.pending:
+            return [] if self.overview.plan_failure else [literal("Reading the plan…", "muted")]
+        return [literal("No plan is pending any more.", "muted"), self.offer("back", "back to the Stacks")]
+
+    def subject(self, item: Step) -> Text:
+        return record_title(item.record)
+
+    def pages(self, item: Step) -> list[Page]:
+        if (plan := self.plan) is None:
+            return []
+        outputs = outputs_diff(plan.old_outputs, plan.new_outputs, 0) if item.urn.is_root else []
+        return [
+            Page("Diff", diff_page, item, [], outputs, self.page_width, self._split),
+            Page("Properties", properties_page, item.record),
+            Page("Needs", needs_page, item, plan.steps),
+            *(
+                [Page("Warnings", output_page, plan.diagnostics).counting(len(plan.diagnostics))]
+                * bool(plan.diagnostics)
+            ),
+        ]
+
+    def hints(self) -> Iterator[str]:
+        yield from ("update", "back", "next_change", "filter", "next_detail", "hide_unchanged", "palette")
+
+    def action_hide_unchanged(self) -> None:
+        self._only_changes = not self._only_changes
+
+    def action_split_diff(self) -> None:
+        self._split, self.detail.wanted = not self._split, "Diff"
+
+    def action_copy(self) -> None:
+        if step := self.rows.item:
+            self.copy(step.urn, "the URN")
+
+    def go_back(self) -> None:
+        self.stage.show_pane(StacksPane.NAME)

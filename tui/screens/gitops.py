@@ -1,0 +1,87 @@
+"""The screen of the cluster's Stacks: the last tab, or the only one where no project is open."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from tui.flows import gitops
+from tui.models.gitops import Overview
+from tui.panes.gitops import PendingPane, StacksPane
+from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, Action
+from tui.screens.panes import PaneScreen, Shell
+from tui.views.text import literal, spread
+
+GITOPS = StacksPane.NAME
+
+
+class GitOpsScreen(PaneScreen[Action]):
+    """It answers with what is for the screen below it to do."""
+
+    ACTIONS = GITOPS_ACTIONS
+
+    def __init__(
+        self,
+        shell: Shell,
+        sandbox: Path | None,
+        tabs: Sequence[str] = (GITOPS,),
+        labels: Callable[[], Sequence[Text]] = lambda: [literal("GitOps")],
+    ) -> None:
+        super().__init__(shell, tabs)
+        self.overview = Overview(sandbox, self.tasks, self.changed)
+        self.panes = {kind.NAME: kind(self, self.overview) for kind in (StacksPane, PendingPane)}
+        self.pane = self.panes[GITOPS]
+        self._labels = labels
+        self._has_left = False
+
+    def on_mount(self) -> None:
+        self.overview.start()
+
+    async def on_unmount(self) -> None:
+        await self.overview.close()
+
+    def show_pane(self, name: str) -> None:
+        if name in self.panes:
+            super().show_pane(name)
+        elif name in self.tabs:
+            self._leave(BY_NAME[f"show_{name}"])
+
+    def _leave(self, action: Action) -> None:
+        if not self._has_left:
+            self._has_left = True
+            self.dismiss(action)
+
+    def perform(self, action: Action) -> None:
+        if not self._has_left:
+            super().perform(action)
+
+    def header(self, width: int) -> Text:
+        fleet = self.overview.fleet
+        place = literal("GitOps", "heading")
+        if fleet:
+            cluster = "sandbox (pods simulated)" if self.overview.is_sandbox else fleet.cluster
+            place += Text.assemble(("  cluster: ", "muted"), literal(cluster))
+        is_live = fleet is not None and not fleet.problem
+        return spread(
+            place, literal("live", "muted") if is_live else literal("not connected", "warning"), width
+        )
+
+    def tab_bar(self) -> tuple[Sequence[Text], int]:
+        return self._labels(), self.tabs.index(GITOPS)
+
+    def status(self, width: int) -> Text:
+        fleet = self.overview.fleet
+        if fleet and fleet.namespace:
+            return literal(
+                f"Only the namespace {fleet.namespace}: you may not list the Stacks of all.", "muted"
+            )
+        return Text()
+
+    def action_update(self) -> None:
+        self.begin(lambda stage: gitops.approve(stage, self.overview))
+
+    def action_preview_again(self) -> None:
+        self.begin(lambda stage: gitops.request_run(stage, self.overview))
+
+    def action_quit(self) -> None:
+        self._leave(BY_NAME["quit"])

@@ -1,0 +1,212 @@
+"""A screen of panes. It routes keys to actions, and draws the frame around the panes.
+
+No widget here takes the focus: every key comes to `on_key`, so keys that are typed ahead keep their order.
+"""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.command import CommandPalette
+from textual.screen import Screen
+
+from tui.models.tasks import Tasks
+from tui.panes.pane import Pane
+from tui.preferences.actions import Action
+from tui.preferences.keys import Keymap
+from tui.preferences.palette import Palette
+from tui.screens.commands import commands, provider_of
+from tui.screens.dialog import Dialog, ask
+from tui.screens.help import Help
+from tui.views.help import key_bar
+from tui.views.text import literal
+from tui.widgets.bar import Bar, Choices
+
+T = TypeVar("T")
+Result = TypeVar("Result")
+
+SPINNER_SECONDS = 0.1
+_NOTE_SECONDS = 6.0
+_FRAME_SECONDS = 1 / 60
+
+
+class Shell(Protocol):
+    """What a screen needs of the app."""
+
+    @property
+    def keys(self) -> Keymap: ...
+
+    @property
+    def palettes(self) -> list[Palette]: ...
+
+    def choose_theme(self, name: str) -> None: ...
+
+    def report(self, error: Exception) -> None: ...
+
+
+class PaneScreen(Screen[Result], inherit_bindings=False):
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012 (not a ClassVar in Textual)
+    ACTIONS: ClassVar[Sequence[Action]]
+
+    panes: dict[str, Pane[Any]]
+    pane: Pane[Any]
+
+    def __init__(self, shell: Shell, tabs: Sequence[str]) -> None:
+        super().__init__()
+        self.shell = shell
+        self.tasks = Tasks(shell.report)
+        self.tabs = tabs
+        self._redraw_soon = self.tasks.on_demand("redraw", self._redraw, rest=_FRAME_SECONDS)
+        self._tabs = Choices(lambda index: self.show_pane(tabs[index]), beside=self.beside_tabs, id="tabs")
+        self._bars = (
+            Bar(self.header, id="header"),
+            Bar(self._status, id="status"),
+            Bar(self._key_bar, id="keys"),
+        )
+        self._note, self._note_until = "", 0.0
+
+    def compose(self) -> ComposeResult:
+        yield self._bars[0]
+        yield self._tabs
+        for pane in self.panes.values():
+            pane.display = pane is self.pane
+            yield pane
+        yield from self._bars[1:]
+
+    def on_mount(self) -> None:
+        self.set_interval(SPINNER_SECONDS, self._animate_frame)
+
+    # What each screen says for itself
+
+    def header(self, width: int) -> Text:
+        raise NotImplementedError
+
+    def tab_bar(self) -> tuple[Sequence[Text], int]:
+        """The labels, and which is chosen."""
+        raise NotImplementedError
+
+    def beside_tabs(self, room: int) -> Text:
+        return Text()
+
+    def status(self, width: int) -> Text:
+        raise NotImplementedError
+
+    def hints(self) -> Iterable[str]:
+        return self.pane.hints()
+
+    def is_moving(self) -> bool:
+        return False
+
+    def after_redraw(self) -> None:
+        pass
+
+    # For panes and flows
+
+    @property
+    def keys(self) -> Keymap:
+        return self.shell.keys
+
+    @property
+    def pane_name(self) -> str:
+        return self.pane.NAME
+
+    def changed(self) -> None:
+        self._redraw_soon()
+
+    def say(self, note: str) -> None:
+        self._note, self._note_until = note, time.monotonic() + _NOTE_SECONDS
+        self._redraw_soon()
+
+    def show_pane(self, name: str) -> None:
+        if self.pane is not self.panes[name]:
+            self.pane.leave()
+            self.pane.display, self.pane = False, self.panes[name]
+            self.pane.display = True
+            self.pane.redraw()
+            self._redraw_soon()
+
+    def begin(self, flow: Callable[[Self], Awaitable[object]]) -> None:
+        async def run() -> None:
+            try:
+                await flow(self)
+            finally:
+                self._redraw_soon()
+
+        if not self.tasks.is_running("flow"):
+            self.tasks.start("flow", run)
+
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        return await ask(self.app, dialog)
+
+    # Drawing
+
+    async def _redraw(self) -> None:
+        if self.is_mounted and self.is_attached:
+            self.pane.redraw()
+            self._tabs.show(*self.tab_bar())
+            for bar in self._bars:
+                bar.repaint()
+            self.after_redraw()
+
+    def _animate_frame(self) -> None:
+        if self._note and time.monotonic() > self._note_until:
+            self._note = ""
+        elif not self.is_moving():
+            return
+        self._redraw_soon()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._redraw_soon)
+
+    def on_screen_resume(self) -> None:
+        self._redraw_soon()
+
+    def _status(self, width: int) -> Text:
+        return literal(self._note, "accent") if self._note else self.status(width)
+
+    def _key_bar(self, width: int) -> Text:
+        return key_bar(None if self.pane.filtering else list(self.hints()), self.keys, width, self.ACTIONS)
+
+    # Keys
+
+    def on_key(self, event: events.Key) -> None:
+        event.stop()
+        event.prevent_default()
+        typed = event.character if event.is_printable and event.character else ""
+        self._note = ""
+        if not (self.pane.filtering and self.pane.type_into_filter(event.key, typed)):
+            action = self.keys.action(typed.strip() or event.key, self.pane.NAME, self.ACTIONS)
+            if action:
+                self.perform(action)
+        self._redraw_soon()
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.pane.filtering:
+            self.pane.type_into_filter("", " ".join(event.text.split()))
+
+    def perform(self, action: Action) -> None:
+        if not action.applies_in(self.pane.NAME):
+            self.show_pane(action.panes[0])
+        method = f"action_{action.name}"
+        try:
+            if action.name.startswith("show_"):
+                self.show_pane(action.name.removeprefix("show_"))
+            else:
+                (getattr(self.pane, method, None) or getattr(self, method))()
+        except Exception as error:
+            self.shell.report(error)
+        self._redraw_soon()
+        self.call_after_refresh(self._redraw_soon)
+
+    def action_palette(self) -> None:
+        entries = commands(
+            self.ACTIONS, self.keys, self.perform, self.shell.palettes, self.shell.choose_theme
+        )
+        self.app.push_screen(CommandPalette([provider_of(entries)], placeholder="Search actions and themes…"))
+
+    def action_help(self) -> None:
+        self.begin(lambda stage: stage.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))
