@@ -1,0 +1,34 @@
+import json
+import shutil
+
+import pytest
+
+from tests.e2e.terraform.importing.scenes import SHOP
+from tests.support.tofu import Tofu
+
+
+@pytest.fixture(scope="module")
+def applied(tmp_path_factory):
+    tofu = Tofu(tmp_path_factory.mktemp("shop"), tmp_path_factory.mktemp("tofu"), ["random", "local", "tls"])
+    tofu.apply(SHOP)
+    return tofu.folder
+
+
+@pytest.fixture
+def state(shop, applied):
+    """The project is in Terraform's folder."""
+    shutil.copytree(applied, shop.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".terraform"))
+    return shop.folder / "terraform.tfstate"
+
+
+@pytest.fixture
+def small(state):
+    """With only the root's pet and password."""
+    document = json.loads(state.read_text())
+    kept = [("random_pet", None), ("random_password", None)]
+    document["resources"] = [
+        each for each in document["resources"] if (each["type"], each.get("module")) in kept
+    ]
+    document["outputs"] = {}
+    state.write_text(json.dumps(document))
+    return state
