@@ -24,9 +24,9 @@ from engine.providers.helm.rendering import (
 )
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.api import ApiError
+from engine.providers.kubernetes.manifest import KINDS_WITH_DATA
 from engine.providers.kubernetes.manifests.members import Identity, placed, type_of, with_secrets_concealed
 
-_HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
 # With these, helm's dry run has said what the real run will. Anything else may be mended by an earlier step.
 _CERTAIN = ("cannot be imported into the current release", "is invalid", "invalid release name")
 _INSTALLED_ONCE = "from the chart's crds folder: helm installs it once, and never upgrades or deletes it"
@@ -91,7 +91,9 @@ class Contents:
         found = []
         for body in await placed(objects, spec.namespace, api):
             identity, events = Identity.of(body), events_of(body)
-            part = Part(type_of(body), identity.id, with_secrets_concealed(body), identity.kind in _HOLD_DATA)
+            part = Part(
+                type_of(body), identity.id, with_secrets_concealed(body), identity.kind in KINDS_WITH_DATA
+            )
             if events or is_kept(body):
                 note = (
                     f"a hook, for {', '.join(events)}"

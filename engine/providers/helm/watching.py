@@ -10,13 +10,12 @@ from engine.model.live import Health
 from engine.model.values import Props, reveal
 from engine.providers.base import Progress
 from engine.providers.helm.hooks import events_of
-from engine.providers.kubernetes.api import Api, Object, Resource
+from engine.providers.kubernetes.api import PODS, Api, Object
 from engine.providers.kubernetes.live.health import container_statuses, judge
 from engine.providers.kubernetes.live.mirror import Mirror
 from engine.providers.kubernetes.live.streams import Streams
 from engine.providers.kubernetes.manifest import field
 
-_PODS = Resource("v1", "pods", namespaced=True)
 _LOG_LINES = 20
 _LONGEST_LINE = 2000
 _SECONDS_TO_CATCH_UP = 2
@@ -45,7 +44,7 @@ class Lookout:
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        self._mirror = Mirror(self._api, self._streams, _PODS.path(self._namespace), self._look)
+        self._mirror = Mirror(self._api, self._streams, PODS.path(self._namespace), self._look)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._listed.wait(), _SECONDS_TO_CATCH_UP)
@@ -118,7 +117,7 @@ class Lookout:
     async def _read(self, pod: str, container: str, kept: deque[str]) -> None:
         query = {"container": container, "follow": "true", "tailLines": str(_LOG_LINES)}
         with suppress(StackdeckError):
-            path = f"{_PODS.path(self._namespace, pod)}/log"
+            path = f"{PODS.path(self._namespace, pod)}/log"
             async with aclosing(self._streams.lines(path, query)) as batches:
                 async for lines in batches:
                     kept.extend(line.decode(errors="replace")[:_LONGEST_LINE] for line in lines)

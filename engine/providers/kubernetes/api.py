@@ -69,6 +69,10 @@ class Resource:
         return f"{group_path(self.api_version)}{scope}/{self.plural}/{quote(name, safe='')}".removesuffix("/")
 
 
+PODS = Resource("v1", "pods", namespaced=True)
+EVENTS = Resource("v1", "events", namespaced=True)
+
+
 def group_path(api_version: str) -> str:
     return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"
 

@@ -34,6 +34,7 @@ SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"),
     *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
+KINDS_WITH_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
 
 AUTONAMED = ("metadata", "annotations", "pulumi.com/autonamed")
 _BUILT_IN_GROUP = re.compile(

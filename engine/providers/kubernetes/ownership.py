@@ -21,7 +21,7 @@ def field_sets(live: Object) -> list[FieldSet]:
 
 def below(sets: Sequence[FieldSet], part: str | int, value: Value) -> list[FieldSet]:
     """The sets one step down, at the field or list entry that holds `value`."""
-    names = ((each, f"f:{part}" if isinstance(part, str) else _entry_name(each, value)) for each in sets)
+    names = ((each, f"f:{part}" if isinstance(part, str) else entry_name(each, value)) for each in sets)
     return [each[name] for each, name in names if name in each]
 
 
@@ -111,11 +111,11 @@ def _member(value: Value, name: str) -> Value:
     if name.startswith("f:"):
         return value_at(value, (name[2:],))
     listed = value if isinstance(value, list) else ()
-    return next((entry for entry in listed if _entry_name({name: {}}, entry)), ABSENT)
+    return next((entry for entry in listed if entry_name({name: {}}, entry)), ABSENT)
 
 
-def _entry_name(fields: FieldSet, entry: Value) -> str:
-    """The server may have defaulted some of an entry's keys."""
+def entry_name(fields: FieldSet, entry: Value) -> str:
+    """A list's entry is named by its key fields, some of which the server may have defaulted, or by its value."""
     for name in fields:
         if name.startswith("v:") and orjson.loads(name[2:]) == entry:
             return name

@@ -17,7 +17,7 @@ from engine.providers.kubernetes.connection import Connection
 from engine.providers.kubernetes.declaration import python_declaration
 from engine.providers.kubernetes.dry_runs import Trial
 from engine.providers.kubernetes.kubeconfig import kubeconfig_files
-from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, annotation, field
+from engine.providers.kubernetes.manifest import KINDS_WITH_DATA, NAME, NAMESPACE, Address, annotation, field
 from engine.providers.kubernetes.settings import Settings
 from engine.providers.kubernetes.writer import (
     DEFAULT_MANAGER,
@@ -27,7 +27,6 @@ from engine.providers.kubernetes.writer import (
 )
 from engine.providers.witness import witness
 
-_HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
 # How long a create waits for a namespace or a kind that another step is making without a declared dependency.
 PATIENCE = 30.0
 _MOST_LOOK_UPS = 20
@@ -258,7 +257,7 @@ class KubernetesProvider(Provider):
 
     def holds_data(self, record: Record) -> bool:
         policy = field(record.inputs, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-        return Address.of(record).built_in_kind in _HOLD_DATA or policy == "Delete"
+        return Address.of(record).built_in_kind in KINDS_WITH_DATA or policy == "Delete"
 
     def declaration(self, record: Record) -> str:
         return python_declaration(record)

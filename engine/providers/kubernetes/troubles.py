@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from engine.providers.kubernetes.api import Api, ApiError, Object, Resource
+from engine.providers.kubernetes.api import EVENTS, PODS, Api, ApiError, Object, Resource
 from engine.providers.kubernetes.wait_for import condition
 
-_PODS = Resource("v1", "pods", namespaced=True)
-_EVENTS = Resource("v1", "events", namespaced=True)
 _REPLICA_SETS = Resource("apps/v1", "replicasets", namespaced=True)
 _REVISION = "deployment.kubernetes.io/revision"
 _STARTING = ("", "ContainerCreating", "PodInitializing")
@@ -39,7 +37,7 @@ async def of_workload(api: Api, owner: Object) -> Waiting:
     query = label_selector(
         selector if owner["kind"] != "ReplicationController" else {"matchLabels": selector}
     )
-    pods = await _optional(api, _PODS, owner, labelSelector=query) if query else []
+    pods = await _optional(api, PODS, owner, labelSelector=query) if query else []
     pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
     if not pods:
         return Waiting(await latest_warning(api, owner))
@@ -78,7 +76,7 @@ def is_ready(pod: Object) -> bool:
 
 async def latest_warning(api: Api, live: Object) -> str:
     selector = f"involvedObject.uid={live['metadata']['uid']},type=Warning"
-    events = await _optional(api, _EVENTS, live, fieldSelector=selector)
+    events = await _optional(api, EVENTS, live, fieldSelector=selector)
     latest = max(
         events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "", default={}
     )

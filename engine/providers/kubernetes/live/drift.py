@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import orjson
-
 from engine.model.live import Drift
 from engine.model.paths import PropertyPath, format_path, overlaps, value_at
 from engine.model.record import Record
@@ -12,6 +10,7 @@ from engine.planning.diff import changed_paths
 from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.manifest import field, is_patch, normalised, patched, without_controls
 from engine.providers.kubernetes.outputs import content, drifted_inputs, outputs_of
+from engine.providers.kubernetes.ownership import entries, entry_name
 from engine.providers.kubernetes.writer import manager_of
 
 
@@ -49,7 +48,7 @@ def _manager(live: Object, record: Record, shape: Props, path: PropertyPath) -> 
     shape = reveal(shape)
     owners = [
         entry
-        for entry in live["metadata"].get("managedFields") or ()
+        for entry in entries(live)
         if entry.get("manager") != manager_of(record) and _owns(entry.get("fieldsV1") or {}, shape, path)
     ]
     return str(max(owners, key=lambda entry: entry.get("time", "")).get("manager", "")) if owners else ""
@@ -60,19 +59,8 @@ def _owns(fields: Object, value: Value, path: PropertyPath) -> bool:
         if depth and not fields:
             return True  # What holds it is owned as a whole.
         value = value_at(value, (part,))
-        name = f"f:{part}" if isinstance(part, str) else _entry_name(fields, value)
+        name = f"f:{part}" if isinstance(part, str) else entry_name(fields, value)
         if name not in fields:
             return False
         fields = fields[name]
     return True
-
-
-def _entry_name(fields: Object, entry: Value) -> str:
-    """A list's entry is named by its key fields, some of which the server may have defaulted, or by its value."""
-    for name in fields:
-        if name.startswith("v:") and orjson.loads(name[2:]) == entry:
-            return name
-        is_keyed = name.startswith("k:") and isinstance(entry, dict)
-        if is_keyed and all(entry.get(key, item) == item for key, item in orjson.loads(name[2:]).items()):
-            return name
-    return ""

@@ -12,7 +12,7 @@ from engine.model.live import Health, LiveEvent, LiveObject
 from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import Props
-from engine.providers.kubernetes.api import Api, ApiError, Object, Resource, group_path
+from engine.providers.kubernetes.api import EVENTS, PODS, Api, ApiError, Object, Resource, group_path
 from engine.providers.kubernetes.kubeconfig import Access, load_access
 from engine.providers.kubernetes.lists import is_list
 from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
@@ -27,8 +27,6 @@ from engine.providers.kubernetes.settings import Settings
 _MOST_NAMESPACES = 8
 _LOG_TAIL = "500"
 _LONGEST_LOG_LINE = 1 << 16
-_PODS = Resource("v1", "pods", namespaced=True)
-_EVENTS = Resource("v1", "events", namespaced=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +148,7 @@ class KubernetesObserver:
     ) -> AsyncGenerator[list[LiveEvent], None]:
         changed = asyncio.Event()
         # Events about a cluster-wide object are kept in the default namespace.
-        path = _EVENTS.path(self._metadata(key).get("namespace") or "default")
+        path = EVENTS.path(self._metadata(key).get("namespace") or "default")
         mirror = Mirror(self._api, self._streams, path, changed.set)
         self._event_readers.add(changed)
         uids: set[str] = set()
@@ -176,7 +174,7 @@ class KubernetesObserver:
     async def logs(self, key: str, container: str, *, previous: bool) -> AsyncGenerator[list[str], None]:
         pod = self._metadata(key)
         query = {"container": container, "tailLines": _LOG_TAIL, "previous" if previous else "follow": "true"}
-        path = f"{_PODS.path(pod['namespace'], pod['name'])}/log"
+        path = f"{PODS.path(pod['namespace'], pod['name'])}/log"
         async with aclosing(self._streams.lines(path, query, longest=_LONGEST_LOG_LINE)) as batches:
             async for lines in batches:
                 yield [
