@@ -92,6 +92,14 @@ def masked(value: Value) -> Value:
     )
 
 
+def merged(weak: Props, strong: Props) -> Props:
+    """Maps are merged at every depth. Anything else in `strong` replaces what `weak` has."""
+    return weak | {
+        key: merged(weak[key], each) if isinstance(each, dict) and isinstance(weak.get(key), dict) else each
+        for key, each in strong.items()
+    }
+
+
 def fingerprint(value: Value) -> bytes:
     """Equal for equal values, secret or not. It holds secrets in the clear, so it is only for keys in memory."""
     return orjson.dumps(masked(reveal(value)), option=orjson.OPT_SORT_KEYS)

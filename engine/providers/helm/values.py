@@ -13,6 +13,7 @@ from engine.model.values import (
     has_unknown,
     is_asset,
     map_leaves,
+    merged,
     reveal,
 )
 from engine.providers.kubernetes.manifests import files
@@ -39,13 +40,6 @@ async def merged_values(inputs: Props, folder: Path) -> Value:
     for surprise in surprises:
         witness().warn(surprise, "Quote it if it is meant as text, or write true or false.")
     return values
-
-
-def merged(base: Props, over: Props) -> Props:
-    return base | {
-        key: merged(base[key], item) if isinstance(item, dict) and isinstance(base.get(key), dict) else item
-        for key, item in over.items()
-    }
 
 
 def _opened(value: Value) -> Value:

@@ -12,7 +12,7 @@ from typing import Any
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
-from engine.model.values import Props
+from engine.model.values import Props, merged
 from engine.providers.hosts.bolt.document import Map, located, plain
 from engine.providers.hosts.target import SSH, Target, make_target, without_password
 
@@ -56,7 +56,7 @@ class Inventory:
         self._add_references()
         self._names = dict.fromkeys(self._root.names())
         self._check_names()
-        self.config: Props = self._with_key(_merged(defaults, plain(top.map("config"))))
+        self.config: Props = self._with_key(merged(defaults, plain(top.map("config"))))
 
     def targets(self, expression: str) -> list[Target]:
         names = (name for word in _WORD.findall(expression) for name in self._resolve(word))
@@ -147,9 +147,9 @@ class Inventory:
         layers = [*own, *(group.body for group in groups or [self._root])]
         config, variables, facts = self._defaults, dict[str, Any](), dict[str, Any]()
         for layer in reversed(layers):
-            config = _merged(config, _without_nulls(plain(layer.map("config"))))
+            config = merged(config, _without_nulls(plain(layer.map("config"))))
             variables |= plain(layer.map("vars"))
-            facts = _merged(facts, plain(layer.map("facts")))
+            facts = merged(facts, plain(layer.map("facts")))
         if name == "localhost" and not any(each.map("config").get("transport") for each in own):
             config = config | {"transport": "local"}
         uri = next((str(each["uri"]) for each in own if each.get("uri")), "" if own else name)
@@ -173,7 +173,7 @@ class Inventory:
         if not isinstance(key, str):
             return config
         path = self._folder / (Path.home() / key[2:] if key.startswith("~/") else key)
-        return _merged(config, {SSH: {"private-key": str(path)}})
+        return merged(config, {SSH: {"private-key": str(path)}})
 
 
 def _refuse_plugins(value: Any) -> None:
@@ -225,13 +225,6 @@ def _choices(pattern: str) -> list[str]:
         return [pattern]
     before, after = pattern[: found.start()], pattern[found.end() :]
     return [each for choice in found[1].split(",") for each in _choices(before + choice + after)]
-
-
-def _merged(weak: Props, strong: Props) -> Props:
-    return weak | {
-        key: _merged(weak[key], each) if isinstance(each, dict) and isinstance(weak.get(key), dict) else each
-        for key, each in strong.items()
-    }
 
 
 def _without_nulls(config: Props) -> Props:
