@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
-from engine.model.diagnostic import Diagnostic, Location, Severity
+from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
 from engine.model.goal import Answer, Goal, Outcome, Registrar
 from engine.model.record import ProviderRef
@@ -24,7 +24,7 @@ from engine.programs.packages import Packages
 from engine.programs.runner import Run
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
-from engine.protocol.messages import callback_pb2, engine_pb2, provider_pb2
+from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import CallError
 from engine.protocol.wire import read_props, write_props
@@ -43,11 +43,6 @@ _FEATURES = {
     "parameterization": pb.RESOURCE_MONITOR_FEATURE_PARAMETERIZATION,
 }
 _RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: pb.FAIL}
-_SEVERITIES = {
-    engine_pb2.INFO: Severity.INFO,
-    engine_pb2.WARNING: Severity.WARNING,
-    engine_pb2.ERROR: Severity.ERROR,
-}
 
 
 class Monitor:
@@ -263,7 +258,7 @@ class Monitor:
         return Empty()
 
     async def _log(self, request: engine_pb2.LogRequest) -> Empty:
-        if severity := _SEVERITIES.get(request.severity):
+        if severity := SEVERITIES.get(request.severity):
             urn = Urn(request.urn)
             self._log_allowance.report(
                 Diagnostic(severity, request.message, urn=urn if urn.well_formed else None)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from google.protobuf.internal import api_implementation
 
+from engine.model.diagnostic import Severity
+
 __all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "errors_pb2", "provider_pb2", "resource_pb2"]
 
 # As the SDK does. Otherwise a value could be only 33 levels deep, which a CRD's schema exceeds.
@@ -36,3 +38,10 @@ if TYPE_CHECKING:
     )
 else:
     alias_pb2, callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2 = _generated(*__all__)
+
+# Debug messages have none, and are not shown.
+SEVERITIES = {
+    engine_pb2.INFO: Severity.INFO,
+    engine_pb2.WARNING: Severity.WARNING,
+    engine_pb2.ERROR: Severity.ERROR,
+}

@@ -10,17 +10,12 @@ import grpc
 
 from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
-from engine.protocol.messages import engine_pb2
+from engine.protocol.messages import SEVERITIES, engine_pb2
 from engine.protocol.server import CallError, serving
 from engine.providers.plugins.failures import failure_of
 from engine.providers.server_process import Launch, ServerProcess
 from engine.tasks import uninterrupted
 
-_SEVERITIES = {
-    engine_pb2.INFO: Severity.INFO,
-    engine_pb2.WARNING: Severity.WARNING,
-    engine_pb2.ERROR: Severity.ERROR,
-}
 # Pulumi's markup for colours.
 _DIRECTIVE = re.compile(r"<\{%.*?%\}>")
 _SERVING = b"\x08\x01"
@@ -90,7 +85,7 @@ class Process(ServerProcess):
         name = method.rpartition("/")[2]
         if name == "Log":
             log = engine_pb2.LogRequest.FromString(message)
-            if (severity := _SEVERITIES.get(log.severity)) and (
+            if (severity := SEVERITIES.get(log.severity)) and (
                 text := _DIRECTIVE.sub("", log.message).strip()
             ):
                 self._pass_on(Line(severity, text, log.urn, log.ephemeral))
