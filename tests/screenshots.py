@@ -9,10 +9,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+from engine.gitops.install import definition
 from engine.stack import Sandbox, prepare_demo
+from tests.support.cluster import Cluster
 from tests.support.desk import Desk, sit_down
+from tests.support.gitops import Site, define
 from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
@@ -105,10 +109,41 @@ async def story(studio: Studio) -> None:
     await studio.shoot("history-timing")
 
 
+async def gitops_story(studio: Studio, site: Site) -> None:
+    desk, repository = studio.desk, site.repository
+    shutil.copytree(studio.program.parent, repository.folder, dirs_exist_ok=True)
+    (repository.folder / "Pulumi.dev.yaml").unlink(missing_ok=True)
+    studio.program = repository.folder / "__main__.py"
+    studio.edit(("wordpress:crash", "wordpress:6.9-apache"), ('metadata={"name": "mariadb"},', ""))
+    repository.commit()
+    site.start("--sandbox")
+    for name in "blog", "shop":
+        site.add(name, approvePlan="auto", backend=None, config={"dbPassword": "example"})
+        await asyncio.to_thread(site.until, "Applied", name)
+    site.change("shop", approvePlan=None)
+    await asyncio.to_thread(site.until, "UpToDate", "shop")
+    site.add("wiki", path="wiki", backend=None)
+    site.add("wiki-search", dependsOn=[{"name": "wiki"}], backend=None)
+    studio.edit(("replicas=3", "replicas=5"), (":6.9-", ":7.0-"))
+    repository.commit()
+    await asyncio.to_thread(site.run_again, "PlanPending", "shop")
+
+    await desk.press("6")
+    await desk.see("SourceFailed")
+    await desk.go_to("shop", "approve:")
+    await studio.shoot("gitops")
+    await desk.press("enter")
+    await desk.see("3 → 5")
+    await studio.shoot("gitops-plan")
+
+
 async def main(folder: Path, home: Path) -> None:
     project = prepare_demo(home / "wordpress")
     async with sit_down(project, size=SIZE, sandbox=True) as desk:
-        await story(Studio(desk, project / "__main__.py", folder))
+        await story(studio := Studio(desk, project / "__main__.py", folder))
+        define(cluster := Cluster(Sandbox().kubeconfig), definition())
+        with closing(Site(cluster, home / "git", "default")) as site:
+            await gitops_story(studio, site)
 
 
 if __name__ == "__main__":

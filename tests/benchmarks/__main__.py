@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import aws, commands, hosts, languages, saves, screen, stores
+from tests.benchmarks import aws, commands, gitops, hosts, languages, saves, screen, stores
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "aws": aws.save_to_plan,
     "commands": commands.against_peers,
     "hosts": hosts.against_ssh,
+    "gitops": gitops.convergence,
     "scaling": stores.scaling,
     "s3": stores.slow_bucket,
     "keys": screen.key_to_paint,

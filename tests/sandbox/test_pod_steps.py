@@ -40,6 +40,7 @@ def is_ready(status):
     [
         ("nginx", "Always", ["Running/running"]),
         ("task", "OnFailure", ["Running/running", "Succeeded/Completed"]),
+        ("task:endless", "Never", ["Running/running"]),
         ("a:does-not-exist", "Always", ["Pending/ErrImagePull", "Pending/ImagePullBackOff"]),
         ("crash", "Always", ["Running/CrashLoopBackOff"] * 3),
         ("crash", "Never", ["Failed/Error"]),

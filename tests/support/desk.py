@@ -15,6 +15,7 @@ from textual import events
 
 from tui.app import Opening, StackdeckApp
 from tui.screens.main import MainScreen
+from tui.screens.panes import PaneScreen
 
 PATIENCE = 60
 
@@ -31,6 +32,10 @@ class Desk:
     @property
     def main(self) -> MainScreen:
         return next(each for each in self.app.screen_stack if isinstance(each, MainScreen))
+
+    @property
+    def pane(self):
+        return [each for each in self.app.screen_stack if isinstance(each, PaneScreen)][-1].pane
 
     @property
     def bench(self):
@@ -108,7 +113,7 @@ class Desk:
         """With the arrow keys, to the first row that has these words."""
         await self.see(*words)
         await self.press("home")
-        for _ in self.main.pane.rows.rows:
+        for _ in self.pane.rows.rows:
             if set(words) <= set(self.cursor_row.split()):
                 return
             await self.press("down")
@@ -118,7 +123,7 @@ class Desk:
         """Of the details."""
         await self.see(name)
         for _ in range(10):
-            if self.main.pane.detail.page.name == name:
+            if self.pane.detail.page.name == name:
                 return
             await self.press("]")
         raise AssertionError(f"there is no tab {name}\n{self.text}")

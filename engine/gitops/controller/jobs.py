@@ -10,11 +10,10 @@ from engine.gitops.install import CONTAINER_SECURITY, POD_SECURITY
 from engine.gitops.messages import ORDER_VARIABLE, Order
 from engine.gitops.resource import LABEL, Object, StackObject
 from engine.providers.kubernetes import troubles
-from engine.providers.kubernetes.api import Api, ApiError, Resource
+from engine.providers.kubernetes.api import PODS, Api, ApiError, Resource
 from engine.providers.kubernetes.wait_for import condition
 
 _JOBS = Resource("batch/v1", "jobs", namespaced=True)
-_PODS = Resource("v1", "pods", namespaced=True)
 _HOME = "/home/stackdeck"
 _POLL_SECONDS = 1
 # For the steps that are running to end.
@@ -89,7 +88,7 @@ class Jobs:
 
     async def _last_words(self, found: Object) -> str:
         selector = troubles.label_selector(found["spec"]["selector"])
-        for pod in await self._api.items(_PODS.path(found["metadata"]["namespace"]), labelSelector=selector):
+        for pod in await self._api.items(PODS.path(found["metadata"]["namespace"]), labelSelector=selector):
             for container in pod["status"].get("containerStatuses", ()):
                 if ending := container["state"].get("terminated"):
                     how = (

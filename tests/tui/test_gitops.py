@@ -1,0 +1,106 @@
+"""The GitOps tab, with the real controller."""
+
+import asyncio
+import base64
+
+import pytest
+
+from tests.support.gitops import PAGE
+
+pytestmark = pytest.mark.slow
+
+KEYED = f'{PAGE}k8s.core.v1.Secret("key", string_data={{"key": pulumi.Output.secret("open sesame")}})'
+
+
+async def test_a_pending_plan_is_read_and_approved_without_its_passphrase(site, shop, workbench, monkeypatch):
+    site.repository.commit(KEYED)
+    site.start()
+    monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
+    shop.write('k8s.core.v1.ConfigMap("mine", metadata={"name": "mine"})')
+    async with workbench(shop) as desk:
+        await desk.planned("2 to create")
+        await desk.press("6")
+        await desk.see("There is no Stack")
+        site.add()
+        await desk.see_row("web", "to approve: 3 to create")
+
+        await desk.press("enter")
+        await desk.go_to("page")
+        await desk.see("color", "red")
+        await desk.go_to("key")
+        await desk.see("[secret]", without="open sesame")
+
+        await desk.press("D", "r", "u")
+        await desk.see(f"{site.namespace} / web?", site.get()["status"]["plan"]["pending"])
+        await desk.press("enter")
+        await desk.see(without="web?")
+        assert "approvePlan" not in site.get()["spec"]
+
+        await desk.press("u")
+        await desk.see("web?")
+        await desk.press("y")
+        await desk.see_row("web", "ready")
+        assert site.config_map("web")["data"]["color"] == "red"
+
+        site.cluster.patch(site.path("configmaps", "web"), {"data": {"color": "[b]green"}}, "kubectl-edit")
+        await desk.press("p")
+        await desk.see("to approve: 1 to update", "Drift in")
+        await desk.press("enter")
+        await desk.see("[b]green → red")
+
+        await desk.press("1")
+        await desk.planned("mine", "2 to create")
+    assert site.cluster.get(shop.path("configmaps", "mine")) is None
+
+
+async def test_a_plan_that_is_no_longer_pending_or_is_damaged_is_not_approved(site, shop, workbench):
+    site.repository.commit(PAGE)
+    site.start()
+    site.add()
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("6")
+        await desk.see_row("web", "to approve")
+        await desk.press("u")
+        await desk.see("web?")
+        site.repository.commit(PAGE.replace("red", "blue"))
+        await asyncio.to_thread(site.run_again, "PlanPending")
+        await desk.see("no longer pending")
+        await desk.press("y", "escape", "1")
+
+        damaged = {"binaryData": {"plan.json.gz": base64.b64encode(b"nonsense").decode()}}
+        site.cluster.patch(site.path("configmaps", "stackdeck-web"), damaged)
+        await desk.press("6")
+        await desk.see("the stored plan is damaged")
+        await desk.press("u")
+        await desk.see("can't be approved from here")
+    assert "approvePlan" not in site.get()["spec"]
+
+
+async def test_a_plan_too_large_for_the_cluster_is_read_from_the_backend(site, shop, workbench):
+    site.repository.commit(
+        """
+        import random
+        for n in range(4):
+            noise = random.Random(n).randbytes(400_000).hex()
+            k8s.core.v1.ConfigMap(f"map{n}", metadata={"name": f"map{n}"}, data={"noise": noise})
+        """
+    )
+    site.start()
+    site.add()
+    await asyncio.to_thread(site.until, "PlanPending")
+    assert not site.config_map("stackdeck-web").get("binaryData")
+    [stored] = site.backend.rglob("pending-plan.json.gz")
+    assert stored.stat().st_size > 1 << 20
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("6")
+        await desk.see_row("web", "5 to create")
+        await desk.press("enter")
+        await desk.see("map3")
+        await desk.press("u")
+        await desk.see("web?")
+        await desk.press("y")
+        await desk.see_row("web", "ready")
+    assert site.config_map("map3")
+    assert not stored.exists()
