@@ -20,6 +20,8 @@ from tests.support.gitops import Site, define
 from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
+ADDRESS = "https://git.example/team/sites"
+"""What is shown for the local repository."""
 
 PHP_SETTINGS = """
 php = ConfigMap("php-settings", data={"uploads.ini": "upload_max_filesize = 64M"})
@@ -116,6 +118,8 @@ async def gitops_story(studio: Studio, site: Site) -> None:
     studio.program = repository.folder / "__main__.py"
     studio.edit(("wordpress:crash", "wordpress:6.9-apache"), ('metadata={"name": "mariadb"},', ""))
     repository.commit()
+    repository.git("config", "--global", f"url.{repository.url}.insteadOf", ADDRESS)
+    repository.url = ADDRESS
     site.start("--sandbox")
     for name in "blog", "shop":
         site.add(name, approvePlan="auto", backend=None, config={"dbPassword": "example"})

@@ -39,12 +39,12 @@ class Cluster:
 
     USER_AGENT = "stackdeck-tests"
 
-    def __init__(self, kubeconfig: Path) -> None:
+    def __init__(self, kubeconfig: Path, token: str = "") -> None:
         self.kubeconfig = kubeconfig
         config = yaml.safe_load(kubeconfig.read_text())
         cluster = config["clusters"][0]["cluster"]
         self._address = urlsplit(cluster["server"]).netloc
-        self._token = config["users"][0]["user"]["token"]
+        self._token = token or config["users"][0]["user"]["token"]
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
         self._tls = ssl.create_default_context(cadata=authority)
 

@@ -42,6 +42,7 @@ k8s.core.v1.ConfigMap("last", metadata={"name": "last"}, opts=pulumi.ResourceOpt
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.url = folder.as_uri()
         folder.mkdir(parents=True)
         self.git("init", "--initial-branch=main")
         (folder / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
@@ -147,7 +148,7 @@ class Site:
 
     def add(self, name: str = "web", **spec) -> dict:
         usual = {
-            "source": {"git": {"url": self.repository.folder.as_uri()}},
+            "source": {"git": {"url": self.repository.url}},
             "stack": name,
             "backend": self.backend.as_uri(),
             "interval": "1h",

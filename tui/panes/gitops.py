@@ -91,7 +91,14 @@ class StacksPane(_OverviewPane[StackObject]):
 
     def pages(self, item: StackObject) -> list[Page]:
         offers = [joined([self.offer("open", "see the plan"), self.offer("update", "approve it")])]
-        pages = [Page("Status", views.stack_page, item, offers if item.pending else [])]
+        pages = [
+            Page(
+                "Status",
+                views.stack_page,
+                item,
+                offers if item.pending and not views.is_approved(item) else [],
+            )
+        ]
         if self.plan and self.overview.chosen == item:
             pages.append(Page("Plan", plan_details, self.plan, self.page_width))
         return [*pages, Page("Spec", lambda spec: list(body_lines(spec)), item.spec)]

@@ -3,92 +3,18 @@
 The API server accepts their pods under the strictest Pod Security Standard, and `Pod` then runs them as processes.
 """
 
-import base64
 import os
-import shlex
 import subprocess
-import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
-import yaml
 
-from tests.support.cluster import wait_for
-from tests.support.gitops import PAGE, PATIENCE, condition
+from tests.e2e.gitops.pods import Pod, running_pods
+from tests.support.cluster import Cluster, ClusterError, wait_for
+from tests.support.gitops import GATED, PAGE, PATIENCE, condition
 from tests.support.projects import STACKDECK
 
 STRICT = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
-
-
-class Pod:
-    """What a kubelet would start, without the image: the arguments, the variables, the token and an empty home."""
-
-    def __init__(self, site, body):
-        self._cluster, self._body = site.cluster, body
-        self._base = f"/api/v1/namespaces/{body['metadata']['namespace']}"
-        [self._container] = body["spec"]["containers"]
-        self.home = Path(tempfile.mkdtemp(dir=site.folder))
-        self._account = Path(tempfile.mkdtemp(dir=site.folder))
-        self._server = yaml.safe_load(site.cluster.kubeconfig.read_text())["clusters"][0]["cluster"]
-
-    @property
-    def command(self):
-        metadata = self._body["metadata"]
-        bound = {"boundObjectRef": {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}}
-        path = f"{self._base}/serviceaccounts/{self._body['spec']['serviceAccountName']}/token"
-        (self._account / "token").write_text(self._cluster.create(path, {"spec": bound})["status"]["token"])
-        (self._account / "namespace").write_text(metadata["namespace"])
-        (self._account / "ca.crt").write_bytes(base64.b64decode(self._server["certificate-authority-data"]))
-        place = "/var/run/secrets/kubernetes.io"
-        link = f"ln -s {shlex.quote(str(self._account))} {place}/serviceaccount"
-        script = f'mount -t tmpfs none /var/run && mkdir -p {place} && {link} && exec "$@"'
-        return [
-            "unshare",
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-c",
-            script,
-            "-",
-            *STACKDECK,
-            *self._container["args"],
-        ]
-
-    @property
-    def environment(self):
-        address = urlsplit(self._server["server"])
-        found = {name: os.environ[name] for name in ("PATH", "STACKDECK_TOOLS")}
-        found |= {"KUBERNETES_SERVICE_HOST": address.hostname, "KUBERNETES_SERVICE_PORT": str(address.port)}
-        for source in self._container["envFrom"]:
-            secret = self._cluster.get(f"{self._base}/secrets/{source['secretRef']['name']}")
-            for key, text in (secret or {"data": {}})["data"].items():
-                found[source.get("prefix", "") + key] = base64.b64decode(text).decode()
-        found |= {each["name"]: each["value"] for each in self._container.get("env", ())}
-        return found | {"HOME": str(self.home)}
-
-    def run(self):
-        """To its end, which goes into the pod's status."""
-        done = subprocess.run(
-            self.command, env=self.environment, cwd=self.home, capture_output=True, text=True, check=False
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        ending = {"exitCode": done.returncode, "message": done.stderr[-2000:] if done.returncode else ""}
-        status = {"name": "run", "image": "", "imageID": "", "ready": False, "state": {"terminated": ending}}
-        self._cluster.patch(
-            f"{self._base}/pods/{self._body['metadata']['name']}/status",
-            {
-                "status": {
-                    "phase": "Failed" if done.returncode else "Succeeded",
-                    "containerStatuses": [status],
-                }
-            },
-        )
-        return done
-
-
-def running_pods(site, namespace):
-    return site.cluster.items(f"/api/v1/namespaces/{namespace}/pods?fieldSelector=status.phase=Running")
 
 
 def next_pod(site):
@@ -125,8 +51,8 @@ def installed(site):
     kubectl(site, "apply", f"--namespace={site.namespace}", "-f-", given=account.partition("```")[0])
 
     def start(*flags):
-        pod = Pod(site, wait_for(lambda: running_pods(site, own), "the controller's pod")[0])
-        return site.launch([*pod.command, "--listen=127.0.0.1:0", *flags], pod.environment)
+        start.pod = pod = Pod(site, wait_for(lambda: running_pods(site, own), "the controller's pod")[0])
+        return site.launch([*pod.command(), "--listen=127.0.0.1:0", *flags], pod.environment)
 
     start.namespace = own
     yield start
@@ -150,14 +76,14 @@ def test_each_run_is_a_job_under_the_stacks_account_with_state_on_s3(site, insta
         writeOutputsToSecret={"name": "web-outputs"},
         destroyResourcesOnDeletion=True,
     )
-    assert next_pod(site).run().returncode == 0
+    assert next_pod(site).run() == 0
     site.change(approvePlan=site.until("PlanPending")["plan"]["pending"])
 
     # A Job goes on without the controller, and the next one takes it up and starts no second.
     pod = next_pod(site)
     assert first.stop() == 0
     second = installed()
-    assert pod.run().returncode == 0
+    assert pod.run() == 0
     site.until("Applied")
     assert site.config_map("web")["data"]["color"] == "red"
     assert site.secret_data("web-outputs") == {"color": "red"}
@@ -167,7 +93,7 @@ def test_each_run_is_a_job_under_the_stacks_account_with_state_on_s3(site, insta
     assert columns[:9] == ["NAME", "READY", "REASON", "PENDING", "CHANGES", "AGE", "web", "True", "Applied"]
 
     site.cluster.delete(site.stack_path("web"))
-    assert next_pod(site).run().returncode == 0
+    assert next_pod(site).run() == 0
     wait_for(lambda: site.get() is None, "the Stack to go")
     assert site.config_map("web") is None
     assert "WARNING" not in first.log + second.log
@@ -182,15 +108,15 @@ def test_a_repositorys_code_has_only_the_rights_of_the_stacks_account(site, inst
     add_claim(site)
     installed()
     site.add(stateClaimName="state", approvePlan="auto")
-    assert next_pod(site).run().returncode == 1
+    assert next_pod(site).run() == 1
     site.until("RunFailed", saying="needs get, create and patch on the ConfigMap")
     assert site.config_map("web") is None
 
-    site.change(suspend=True)
-    for pod in running_pods(site, site.namespace):
-        Pod(site, pod).run()
-    site.change(serviceAccountName="deployer", suspend=False)
-    assert next_pod(site).run().returncode == 1
+    site.change(serviceAccountName="deployer")
+    # A retry may have begun under the other account.
+    while (pod := next_pod(site)).account != "deployer":
+        pod.run()
+    assert pod.run() == 1
     message = condition(site.until("UpdateFailed"))["message"]
     assert f"system:serviceaccount:{site.namespace}:deployer" in message
     assert (site.backend / ".pulumi").is_dir()
@@ -230,3 +156,48 @@ def test_a_job_that_cannot_start_or_does_not_end_says_why(site, installed):
         "the reason for the wait",
     )
     site.until("RunFailed", "slow", "longer than specified deadline")
+
+
+@pytest.mark.timeout(480)
+def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_journal(site, installed):
+    site.repository.commit(GATED)
+    add_claim(site)
+    installed()
+    site.add(stateClaimName="state", serviceAccountName="deployer", approvePlan="auto")
+    with next_pod(site).running() as process:
+        gate = wait_for(lambda: site.config_map("gate"), "the update to reach the gate", PATIENCE)
+        process.kill()
+    site.open_gate()
+    assert "cut short" in site.event("RunFailed")["message"]
+
+    # Nothing shows that a process in another pod is dead, until its heartbeat has been silent for a minute.
+    assert next_pod(site).run() == 1
+    site.event("Locked")
+    while next_pod(site).run():
+        pass
+    site.until("Applied")
+    site.event("Recovered")
+    assert site.config_map("gate")["metadata"]["uid"] == gate["metadata"]["uid"]
+    assert site.config_map("last")
+
+
+def test_the_controller_goes_on_with_a_new_token_when_its_old_one_is_void(site, installed):
+    def is_void():
+        try:
+            return not as_old.get(site.stack_path())
+        except ClusterError as error:
+            return error.status == 401
+
+    installed()
+    as_old = Cluster(site.cluster.kubeconfig, installed.pod.token)
+    pods = wait_for(
+        lambda: len(found := running_pods(site, installed.namespace)) == 2 and found, "both replicas"
+    )
+    [other] = [each for each in pods if each["metadata"]["name"] != installed.pod.name]
+    installed.pod.give_token(other)
+    site.cluster.delete(f"/api/v1/namespaces/{installed.namespace}/pods/{installed.pod.name}")
+    wait_for(is_void, "the old token to be refused", PATIENCE)
+
+    site.add(suspend=True)
+    site.until("Suspended")
+    site.event("Suspended")
