@@ -204,9 +204,17 @@ class _Lines(logging.Formatter):
         return "\n  ".join(map(printable, super().format(record).splitlines()))
 
 
+def _without_kopfs_traceback(record: logging.LogRecord) -> bool:
+    if record.name.startswith("kopf."):
+        record.exc_info = None
+    return True
+
+
 def _log_to_stderr() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    if not invocation().debug:
+        handler.addFilter(_without_kopfs_traceback)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("engine.gitops").setLevel(logging.INFO)
     for name in ("engine", "engine.gitops", "kopf") if invocation().debug else ():

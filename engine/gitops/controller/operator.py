@@ -88,14 +88,21 @@ async def operate(options: Options) -> None:
             api.access.server,
             address,
         )
-        await kopf.operator(
-            registry=_handlers(api.access, roster),
-            settings=_settings(identity),
-            standalone=True,
-            clusterwide=not options.namespaces,
-            namespaces=options.namespaces,
-            ready_flag=ready,
-        )
+        try:
+            await kopf.operator(
+                registry=_handlers(api.access, roster),
+                settings=_settings(identity),
+                standalone=True,
+                clusterwide=not options.namespaces,
+                namespaces=options.namespaces,
+                ready_flag=ready,
+            )
+        except Exception as error:
+            # Kopf's classes for a watch that has failed are private.
+            raise StackdeckError(
+                f"can't watch the Stacks any more: {error}",
+                hint="Check that the CRD and the controller's rights are still there, and start it again.",
+            ) from error
 
 
 async def _require_rights(api: Api, options: Options) -> None:

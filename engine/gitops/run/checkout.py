@@ -34,7 +34,7 @@ def clone(git: Object, credentials: Mapping[str, str], folder: Path) -> str:
 def _login(url: str, credentials: Mapping[str, str], folder: Path) -> dict[str, str]:
     def file(key: str) -> str:
         (folder / key).touch(0o600)
-        (folder / key).write_text(credentials[key].rstrip("\n") + "\n")
+        (folder / key).write_text("".join(f"{line}\n" for line in credentials[key].splitlines()))
         return str(folder / key)
 
     if not url.startswith(("https://", "http://")):

@@ -102,7 +102,8 @@ def test_over_ssh_the_host_must_be_the_known_one(servers, tmp_path):
     server, repository = servers(), Repository(tmp_path / "repository")
     revision = repository.commit(PAGE)
     git = {"url": f"ssh://{USER}@{server.address}{repository.folder}", "secretRef": {"name": "git"}}
-    login = {"identity": server.client_key.read_text().strip()}
+    # As an editor on Windows would save it. OpenSSH takes it only with line feeds, and with the last one.
+    login = {"identity": server.client_key.read_text().strip().replace("\n", "\r\n")}
     with pytest.raises(StackdeckError, match="needs the keys identity and known_hosts"):
         checkout.clone(git, login, tmp_path / "a")
 

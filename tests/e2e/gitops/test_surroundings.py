@@ -9,8 +9,9 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from engine.gitops.install import definition
 from tests.support.cluster import ClusterError, wait_for
-from tests.support.gitops import PAGE
+from tests.support.gitops import PAGE, define
 from tests.support.projects import Shop
 from tests.support.serving import serving
 
@@ -93,3 +94,18 @@ def test_a_pending_plan_and_an_ended_update_are_signed_posted_and_counted(site):
     assert figures()["stackdeck_run_duration_seconds_count",] == 3
     site.remove()
     wait_for(lambda: site.namespace not in controller.fetch("/metrics"), "its gauges to go")
+
+
+def test_a_controller_that_can_watch_no_more_ends_so_that_it_is_restarted(site):
+    controller = site.start()
+    site.add(suspend=True)
+    site.until("Suspended")
+    site.cluster.delete(
+        path := "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/stacks.stackdeck.dev"
+    )
+    try:
+        assert controller.process.wait(60) == 1
+        assert "error: can't watch the Stacks any more" in controller.log
+    finally:
+        wait_for(lambda: site.cluster.get(path) is None, "the CRD to go")
+        define(site.cluster, definition())
