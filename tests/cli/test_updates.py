@@ -1,6 +1,7 @@
 """`preview`, `up` and their kin without a terminal: flags, streams, statuses and JSON."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -110,6 +111,36 @@ def test_a_failed_update_is_status_1(offline_shop, cli):
 
     assert "Update 1 failed" in done.stdout
     assert "only in the update" in done.stderr
+
+
+def test_an_object_that_was_made_but_never_ready_is_not_reported_as_no_change(shop, cluster, cli):
+    write(shop, "pass")
+    cli("up", "--yes")
+    program = """
+        waits = {"pulumi.com/waitFor": "condition=Never", "pulumi.com/timeoutSeconds": "1"}
+        slow = ConfigMap("slow", metadata={"name": "slow", "annotations": waits})
+        ConfigMap("next", opts=pulumi.ResourceOptions(depends_on=[slow]))
+        """
+    write(shop, program)
+
+    done = cli("up", "--yes", status=1)
+
+    assert list(objects(shop, cluster)) == ["slow"]
+    assert re.fullmatch(r"Update 2 failed in [\d.]+ s", done.stdout.splitlines()[-1])
+    assert 'ConfigMap "next" skipped: it needs ConfigMap "slow"' in done.stderr
+    for arguments in ["history"], ["history", "2"]:
+        assert re.fullmatch(r"2 +update +failed .* s +\S+ *", cli(*arguments).stdout.splitlines()[1])
+
+
+@pytest.mark.parametrize("edited", ['"after"', '"before", opts=pulumi.ResourceOptions(protect=True)'])
+def test_a_change_in_the_state_is_not_also_counted_as_unchanged(shop, cli, edited):
+    write(shop, 'ConfigMap("before", data={"size": "1"})')
+    cli("up", "--yes")
+    shop.edit('"before"', edited)
+
+    shown = cli("preview", "--accept-renames").stdout
+
+    assert shown.endswith("\n1 to change in the state · 1 unchanged\n")
 
 
 def test_scope_flags_reach_the_engine(shop, cluster, cli):

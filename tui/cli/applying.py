@@ -30,8 +30,9 @@ from tui.cli.terminal import (
     say,
     show,
 )
-from tui.views.summary import TITLES, cautions, needs_typed_name, result_summary
-from tui.views.text import duration, literal
+from tui.views.history import update_title
+from tui.views.summary import TITLES, cautions, needs_typed_name
+from tui.views.text import literal
 from tui.views.values import body_lines
 
 
@@ -195,8 +196,6 @@ def _report(report: UpdateReport) -> None:
                 *(Text.assemble("  ", line) for line in body_lines(report.outputs)),
             ]
         )
-    verdict = literal("succeeded", "success") if update.succeeded else literal("failed", "error")
-    head = Text.assemble(f"Update {update.version} ", verdict, f" in {duration(update.seconds)}: ")
-    show([Text(), head + result_summary(update.counts)])
+    show([Text(), update_title(update)])
     if not update.succeeded:
         raise click.exceptions.Exit(1)

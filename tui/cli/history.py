@@ -16,6 +16,7 @@ from tui.cli.plan_output import show_steps, step_json
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
+from tui.views.history import update_summary
 from tui.views.summary import result_summary
 from tui.views.text import duration, literal
 
@@ -57,7 +58,7 @@ def _cells(update: Update) -> list[Text]:
         literal(duration(update.seconds)),
         literal(update.user),
         literal(update.commit[:7] + "*" * update.dirty),
-        result_summary(update.counts),
+        update_summary(update),
         literal(update.message.partition("\n")[0]),
     ]
 

@@ -68,7 +68,9 @@ class UpdateProgress:
                 if step.is_hidden or not (step.is_change or outcome is Outcome.FAILED):
                     return
                 word = LOOKS[step.op].done if outcome is Outcome.DONE else str(outcome)
-                remark = detail if outcome is Outcome.SKIPPED else f"({duration(seconds)})" if seconds else ""
+                remark = f"({duration(seconds)})" if seconds else ""
+                if outcome is Outcome.SKIPPED and detail:
+                    word, remark = f"{word}:", detail
                 show([_line(step, word, remark, "error" if outcome is Outcome.FAILED else "")], notices)
 
     def live_rows(self) -> Text:

@@ -60,9 +60,13 @@ def update_title(update: Update) -> Text:
     head = Text.assemble(
         literal(f"Update {update.version} ", "heading"), verdict, f" in {duration(update.seconds)}"
     )
-    # A step that failed is not counted, yet may have changed its object.
-    is_telling = update.succeeded or change_bar(update.counts)
-    return Text.assemble(head, ": ", result_summary(update.counts)) if is_telling else head
+    changes = update_summary(update)
+    return Text.assemble(head, ": ", changes) if changes else head
+
+
+def update_summary(update: Update) -> Text:
+    """Never "no changes" of a failed update: a step that failed is not counted, yet may have changed its object."""
+    return result_summary(update.counts) if update.succeeded or change_bar(update.counts) else Text()
 
 
 def changes_page(report: UpdateReport, width: int) -> list[Text]:

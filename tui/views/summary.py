@@ -55,7 +55,7 @@ def planned_word(step: Step) -> str:
 def steps_summary(steps: Iterable[Step], *, outputs: int = 0) -> Text:
     """`2 to create · 1 to update · 5 unchanged`."""
     steps = [step for step in steps if not step.is_hidden]
-    counts = count_steps(step for step in steps if not step.uncertain)
+    counts = count_steps(step for step in steps if not step.uncertain and not step.edits_state)
     parts = [
         (f"{n:,} to {LOOKS[op].planned}", LOOKS[op].style)
         for op, n in counts.items()
