@@ -31,12 +31,19 @@ _LARGEST_INTEGER = 2**63
 _DEEPEST = 100
 
 
+class _UnfitError(Exception):
+    """Says what a value is that can't be taken."""
+
+
 def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | None = None) -> Props:
     """`dependencies` receives, for each property, the resources that Outputs inside it come from."""
     props = {}
     for key in sorted(struct.fields):
         found: list[Urn] = []
-        props[key] = _read(struct.fields[key], found)
+        try:
+            props[key] = _read(struct.fields[key], found)
+        except _UnfitError as error:
+            raise StackdeckError(f'a value in "{key}" is {error}') from None
         if found and dependencies is not None:
             dependencies.setdefault(key, []).extend(found)
     return props
@@ -44,7 +51,7 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
 
 def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> Value:
     if depth > _DEEPEST:
-        raise StackdeckError(f"a value is nested more than {_DEEPEST} levels deep")
+        raise _UnfitError(f"nested more than {_DEEPEST} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
             return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value
@@ -57,7 +64,7 @@ def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> V
         case "number_value":
             number = value.number_value
             if number - number != 0:
-                raise StackdeckError(f"a value is {number}, which JSON can't hold")
+                raise _UnfitError(f"{number}, which JSON can't hold")
             return int(number) if number.is_integer() and abs(number) < _LARGEST_INTEGER else number
         case "bool_value":
             return value.bool_value

@@ -123,7 +123,8 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
         ),
         ("k8s.Provider('x', opts=Options(env_var_mappings={'A': 'B'}))", "option env_var_mappings is not"),
         ("thing('x', custom_timeouts=pulumi.CustomTimeouts(create='5'))", '"5", which is not a duration'),
-        ("thing('x', {'a': float('nan')})", "a value is nan, which JSON can't hold"),
+        ("thing('x', {'a': float('nan')})", 'a value in "data" is nan, which JSON can\'t hold'),
+        ("pulumi.export('ratio', [float('inf')])", 'a value in "ratio" is inf'),
         (
             "thing('x', transforms=[lambda args: 1 / 0])",
             "a transform failed at __main__.py:8: division by zero",
@@ -133,7 +134,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
             "remote assets and archives are",
         ),
         ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
-        ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", "more than 100 levels deep"),
+        ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 100'),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
     ],

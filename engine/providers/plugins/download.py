@@ -109,5 +109,8 @@ def _open(source: str, name: str, version: str) -> Any:
 
 
 def _require_checksum(archive: Path, expected: str | None, label: str) -> None:
-    if expected and fetching.sha256(archive) != expected.lower():
-        raise StackdeckError(f"{label} doesn't have the checksum that its SDK names, and was not installed")
+    if expected and (found := fetching.sha256(archive)) != expected.lower():
+        raise StackdeckError(
+            f"{label} doesn't have the checksum {expected}, and was not installed",
+            hint=f"The archive's SHA-256 is {found}.",
+        )

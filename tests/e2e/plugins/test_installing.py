@@ -114,7 +114,7 @@ def link(kind: bytes) -> tarfile.TarInfo:
         (archive({"README": "x"}), 0, "", "has no pulumi-resource-shelf"),
         (b"<html>Sign in</html>", 0, "", "is damaged"),
         (archive(), 10, "", "cut short"),
-        (archive(), 0, "00" * 32, "doesn't have the checksum"),
+        (archive(), 0, "00" * 32, f"doesn't have the checksum {'00' * 32}, and"),
     ],
     ids=range(8),
 )
