@@ -9,7 +9,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from engine.model.values import UNKNOWN, Secret
+from tui.preferences.keys import Keymap
 from tui.views.diff import props_diff, side_by_side, unified
+from tui.views.help import key_bar
 from tui.views.history import change_bar
 from tui.views.rows import Cells, Columns, Label, row_line
 from tui.views.text import literal, printable, shortened
@@ -139,3 +141,15 @@ def test_kinds_are_shortened_before_names(width, expected):
     ]
 
     assert [line.plain.rstrip() for line in lines] == expected
+
+
+@pytest.mark.parametrize(
+    ("unbound", "width", "shown"),
+    [
+        ("destroy", 80, "u update   ? help   q quit"),
+        ("help", 29, "u update   D destroy   q quit"),
+        ("help", 28, "u update   q quit"),
+    ],
+)
+def test_the_key_bar_leaves_out_an_action_that_has_no_key(unbound, width, shown):
+    assert key_bar(["update", "destroy"], Keymap({unbound: ()}), width).plain == shown

@@ -21,11 +21,14 @@ def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequ
     if names is None:
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
     labels = {each.name: each.label for each in actions}
-    *hints, help_, quit_ = (_hint(keys[name], labels[name]) for name in (*names, "help", "quit"))
-    spare = width - sum(each.cell_len + len(_GAP) for each in (*hints, help_)) - quit_.cell_len
+    hints, last = (
+        [_hint(keys[name], labels[name]) for name in group if keys.keys(name)]
+        for group in (names, ("help", "quit"))
+    )
+    spare = width + len(_GAP) - sum(each.cell_len + len(_GAP) for each in (*hints, *last))
     while hints and spare < 0:
         spare += hints.pop().cell_len + len(_GAP)
-    return Text(_GAP).join([*hints, help_, quit_])
+    return Text(_GAP).join([*hints, *last])
 
 
 @functools.lru_cache(maxsize=256)
