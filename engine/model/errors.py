@@ -50,8 +50,12 @@ class StackWideError(StackdeckError):
     """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""
 
 
-def missing_extra(extra: str, error: ModuleNotFoundError) -> StackdeckError:
-    return StackdeckError(
-        f"this needs Stackdeck's extra `{extra}`: {error.name} is missing",
-        hint=f"Install Stackdeck again, as in `uv tool install --force '.[{extra}]'`.",
-    )
+class MissingExtraError(StackWideError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, extra: str, module: str | None) -> None:
+        super().__init__(
+            f"this needs Stackdeck's extra `{extra}`: {module} is missing",
+            # A reinstall removes the extras that it doesn't name.
+            hint="Install Stackdeck again, as in `uv tool install --force '.[terraform,hosts,controller]'`.",
+        )

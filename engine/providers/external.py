@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.model.errors import StackdeckError, missing_extra
+from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.plugin import HOSTS, TERRAFORM, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base import Provider
@@ -64,7 +64,7 @@ class Externals:
             from engine.providers.terraform.depot import Depot
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
-            raise missing_extra("terraform", error) from None
+            raise MissingExtraError("terraform", error.name) from None
         self._depot = self._depot or Depot(self._setting)
         return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._depot, config)
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import click
 
 from engine.gitops import install as manifests
-from engine.model.errors import StackdeckError, missing_extra
+from engine.model.errors import MissingExtraError, StackdeckError
 from tui.cli.options import general_options, invocation, sandbox_option
 from tui.cli.terminal import say
 from tui.views.text import printable
@@ -109,7 +109,7 @@ def run(
     try:
         from engine.gitops.controller.operator import operate
     except ModuleNotFoundError as error:
-        raise missing_extra("controller", error) from None
+        raise MissingExtraError("controller", error.name) from None
     is_local, webhook = runner == "process", _webhook()
     if invocation().sandbox and not is_local:
         raise click.UsageError("The sandbox runs no containers, so --sandbox needs --runner process.")

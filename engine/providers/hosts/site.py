@@ -5,9 +5,10 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal, unwrap
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.target import LOCAL, SSH, Target, make_target, without_password
@@ -44,6 +45,7 @@ class Site:
     async def resolve(self, declared: Value) -> Target | None:
         """From a name in the inventory, an address, or a map of options. None while it is unknown."""
         target = await self._resolve(unwrap(declared))
+        require_transport(target)
         if target is None or not isinstance(declared, Secret):
             return target
         hidden = {key: conceal(each) for key, each in target.options.items() if key == "host"}
@@ -117,6 +119,12 @@ def address_of(stored: Value) -> str:
         return ""
     place = "localhost" if target["transport"] == LOCAL else str(target["host"])
     return place if target.get("port", 22) == 22 else f"{place}:{target['port']}"
+
+
+def require_transport(target: Target | None) -> None:
+    """A plan gets by without its hosts, so this would otherwise show only in the middle of the update."""
+    if (target is None or target.transport == SSH) and not find_spec("asyncssh"):
+        raise MissingExtraError("hosts", "asyncssh")
 
 
 def require_no_password(address: Value) -> None:

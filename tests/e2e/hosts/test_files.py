@@ -1,6 +1,7 @@
 """Files on real hosts."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -164,16 +165,50 @@ async def test_two_resources_cannot_be_one_file(fleet):
     assert "already belongs to" in (await fleet.shop.stack.preview()).errors[0].message
 
 
-def test_a_program_in_another_language(fleet, monkeypatch):
+def test_the_program_gets_an_inventorys_whole_numbers_as_such_and_its_keys_sorted(fleet):
+    target = "{uri: a, vars: {ports: [80], share: 0.5}, facts: {cpu: {e: 5, c: 3, a: 1, d: 4, b: 2}}}"
+    (fleet.shop.folder / "inventory.yaml").write_text(f"targets: [{target}]")
+    fleet.write('[host] = hosts.get_targets("a")\nprint(host.vars, host.facts)')
+
+    said = fleet.shop.run("preview").stderr
+
+    assert "{'ports': [80], 'share': 0.5} {'cpu': {'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5}}" in said
+
+
+@pytest.mark.parametrize(
+    ("module", "declaration"),
+    [
+        ("jinja2", 'File("conf", targets="web", path=f"{HOME}/conf", template="conf.j2")'),
+        ("asyncssh", 'File("conf", targets="web", path=f"{HOME}/conf", content="")'),
+        ("asyncssh", 'Plan("plan", targets="web", plan="app")'),
+        (
+            "asyncssh",
+            'Command("b", targets=hosts.Command("a", targets="localhost", create=":").one.stdout, create=":")',
+        ),
+    ],
+)
+def test_a_missing_extra_fails_the_preview_and_is_said_once(fleet, tmp_path, module, declaration):
+    (hiding := tmp_path / "hiding").mkdir()
+    (hiding / "sitecustomize.py").write_text(f"import sys\nsys.modules[{module!r}] = None")
+    (fleet.shop.folder / "conf.j2").write_text("text")
+    fleet.add("app/plans/init.yaml", "parameters: {targets: {}}\nsteps: [{command: id, targets: $targets}]")
+    fleet.write(f"hosts.{declaration}")
+
+    said = fleet.shop.run("preview", status=1, env={"PYTHONPATH": str(hiding)}).stderr
+
+    assert said.count(f"needs Stackdeck's extra `hosts`: {module} is missing") == 1
+    assert "'.[terraform,hosts,controller]'" in said
+
+
+def test_the_manuals_program_in_another_language(fleet, monkeypatch):
     shop, motd = fleet.shop, fleet.one.home / "motd"
     sdks.use(sdks.node_environment(), monkeypatch)
     sdks.link_node_modules(shop.folder)
     shop.edit("python", "nodejs", "Pulumi.yaml")
-    inputs = {"target": "one", "path": str(motd), "content": "Hello\n"}
+    manual = (Path(__file__).parents[3] / "docs/hosts.md").read_text()
+    example = manual.partition("```typescript\n")[2].partition("```")[0]
     (shop.folder / "package.json").write_text("{}")
-    (shop.folder / "index.js").write_text(
-        f'new (require("@pulumi/pulumi").CustomResource)("hosts:index:File", "motd", {inputs});'
-    )
+    (shop.folder / "index.ts").write_text(example.replace("web1", "one").replace("/etc/motd", str(motd)))
     assert "can no longer go back" in shop.run("preview").stderr + shop.run("up", "--yes").stdout
     assert motd.read_text() == "Hello\n"
     shop.run("preview", "--expect-no-changes")

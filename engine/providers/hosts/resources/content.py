@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from engine.model.errors import StackdeckError, missing_extra
+from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
 from engine.providers.hosts.target import Target
 from engine.providers.witness import witness
@@ -49,7 +49,7 @@ def rendered(folder: Path, template: Value, variables: Value, target: Target | N
     try:
         import jinja2
     except ModuleNotFoundError as error:
-        raise missing_extra("hosts", error) from None
+        raise MissingExtraError("hosts", error.name) from None
 
     def load(name: str) -> tuple[str, str, Callable[[], bool]]:
         if (text := as_text(read_source(folder, name))) is None:

@@ -19,7 +19,7 @@ from engine.providers.hosts.resources.task import (
     with_files,
     with_parameters_screened,
 )
-from engine.providers.hosts.site import address_of, require_no_password
+from engine.providers.hosts.site import address_of, require_no_password, require_transport
 from engine.providers.hosts.target import Target, with_credentials_concealed
 from engine.providers.witness import witness
 
@@ -46,6 +46,8 @@ class Plan(Resource):
 
     async def check(self, inputs: Props, target: Target | None) -> Props:
         project, _, hosts = await self._rehearsed(inputs)
+        for host in hosts:
+            require_transport(host)
         if has_unknown([inputs.get("parameters"), inputs.get("targets")]):
             return inputs | {"files": UNKNOWN, "hosts": UNKNOWN}
         addresses = {each.name: self._address(each) for each in hosts}

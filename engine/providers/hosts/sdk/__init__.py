@@ -25,7 +25,17 @@ class Host:
 def get_targets(targets: str | Sequence[str], opts: pulumi.InvokeOptions | None = None) -> list[Host]:
     """The hosts that the inventory has for these names, groups and patterns."""
     found = pulumi.runtime.invoke("hosts:index:getTargets", {"targets": targets}, opts).value
-    return [Host(each["name"], each.get("vars", {}), each.get("facts", {})) for each in found["targets"]]
+    listed = _restored(found["targets"])
+    return [Host(each["name"], each.get("vars", {}), each.get("facts", {})) for each in listed]
+
+
+def _restored(value: Any) -> Any:
+    """Pulumi's SDK delivers a port as 80.0, and a map's keys in an order that differs from run to run."""
+    if isinstance(value, dict):
+        return {key: _restored(item) for key, item in sorted(value.items())}
+    if isinstance(value, list):
+        return [_restored(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Provider(pulumi.ProviderResource):

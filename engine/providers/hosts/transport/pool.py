@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from engine.model.errors import missing_extra
+from engine.model.errors import MissingExtraError
 from engine.model.values import fingerprint
 from engine.providers.hosts.target import LOCAL, Target
 from engine.providers.hosts.transport.connection import Connection
@@ -70,7 +70,7 @@ class Connections:
             # It takes 0.5 s.
             ssh = await asyncio.to_thread(importlib.import_module, "engine.providers.hosts.transport.ssh")
         except ModuleNotFoundError as error:
-            raise missing_extra("hosts", error) from None
+            raise MissingExtraError("hosts", error.name) from None
         connection: Connection = await ssh.SshConnection.open(target, self._folder)
         return connection
 
