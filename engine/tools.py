@@ -10,7 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,10 +63,10 @@ def users_tool(name: str, progress: Progress | None = None) -> Path:
     return Path(found).absolute() if found else find_tool(name, progress)
 
 
-def install_tools(folder: Path, progress: Progress | None = None, names: Iterable[str] = TOOLS) -> None:
-    """Make `folder` usable as STACKDECK_TOOLS. It depends on nothing outside it."""
+def install_tools(folder: Path, progress: Progress | None = None, names: Sequence[str] = ()) -> None:
+    """Make `folder` usable as STACKDECK_TOOLS, for all or for `names`. It depends on nothing outside it."""
     folder = folder.absolute()
-    for name in names:
+    for name in names or TOOLS:
         target = _installed(name, folder / ".packages", progress or no_progress).relative_to(folder)
         link = folder / name
         if not link.is_symlink() or link.readlink() != target:
@@ -210,7 +210,7 @@ def main(arguments: list[str]) -> int:
             print(label, file=sys.stderr)
 
     try:
-        install_tools(Path(arguments[0]), announce, arguments[1:] or TOOLS)
+        install_tools(Path(arguments[0]), announce, arguments[1:])
     except StackdeckError as error:
         print(f"error: {error}\n  {error.diagnostic.hint}", file=sys.stderr)
         return 1

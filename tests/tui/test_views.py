@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from engine.model.values import UNKNOWN, Secret
+from tui.preferences.actions import ACTIONS
 from tui.preferences.keys import Keymap
 from tui.views.diff import props_diff, side_by_side, unified
 from tui.views.help import key_bar
@@ -152,4 +153,4 @@ def test_kinds_are_shortened_before_names(width, expected):
     ],
 )
 def test_the_key_bar_leaves_out_an_action_that_has_no_key(unbound, width, shown):
-    assert key_bar(["update", "destroy"], Keymap({unbound: ()}), width).plain == shown
+    assert key_bar(["update", "destroy"], Keymap({unbound: ()}), width, ACTIONS).plain == shown

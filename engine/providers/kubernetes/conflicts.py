@@ -45,7 +45,8 @@ class ConflictError(StackdeckError):
         ways = [
             f"To yield, add the option ignore_changes={json.dumps(fields)}, or remove the field from the program.",
             'To take over, add the annotation "pulumi.com/patchForce": "true".',
-            *["To undo a change by hand just this once, add --refresh."] * by_hand,
+            *["To undo a change by hand just this once, add --refresh, or revert it in the Resources tab."]
+            * by_hand,
         ]
         super().__init__(
             f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(rivals)}, "
