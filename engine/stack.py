@@ -212,10 +212,11 @@ class OpenProject:
         flags = {key: value for key, value in (("source", source), ("version", version)) if value}
         return await add_terraform_sdk(self.project, stack, name, flags, progress, force=force)
 
-    def open(self, name: str | None = None) -> "Stack":
-        """The stack of that name, else of PULUMI_STACK, else the selected one."""
-        kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
-        return Stack(self._workspace(name), built_in_observers(self.project.root, kubeconfig))
+    def open(self, name: str | None = None, secrets: Sequence[Value] = ()) -> "Stack":
+        """The stack of that name, else of PULUMI_STACK, else the selected one. It masks `secrets` too."""
+        kubeconfig, workspace = self.sandbox.kubeconfig if self.sandbox else None, self._workspace(name)
+        workspace.redactor.learn(list(secrets))
+        return Stack(workspace, built_in_observers(self.project.root, kubeconfig))
 
     def _workspace(self, name: str | None) -> Workspace:
         name = name or os.environ.get("PULUMI_STACK") or self.selected()

@@ -180,12 +180,13 @@ spec:
                 lastAttemptedRevision: {type: string}
                 lastAppliedRevision: {type: string}
                 state:
-                  description: Where the last run found the stack. This is what a deletion destroys.
+                  description: The stack that was last applied. This is what a deletion destroys.
                   type: object
                   properties:
                     project: {type: string}
                     stack: {type: string}
                     backend: {type: string}
+                    claim: {type: string}
                 run:
                   description: The run that is under way.
                   type: object
@@ -193,6 +194,7 @@ spec:
                     id: {type: string}
                     generation: {type: integer, format: int64}
                     trigger: {type: string}
+                    claim: {type: string}
                     started: {type: string, format: date-time}
                 lastRun:
                   type: object

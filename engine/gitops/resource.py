@@ -72,6 +72,13 @@ class StackObject:
         return [each["name"] for each in self.spec.get("dependsOn", ())]
 
     @property
+    def state_volume(self) -> tuple[str, str]:
+        """The claim, if any, and the backend that is on it. For a deletion, they are those of the last update."""
+        if self.is_deleted and (state := self.status.get("state")):
+            return state.get("claim", ""), state.get("backend", "")
+        return self.spec.get("stateClaimName", ""), self.spec.get("backend", "")
+
+    @property
     def ready(self) -> Object:
         """The condition. Empty until a controller has seen the Stack."""
         return next((each for each in self.status.get("conditions", ()) if each["type"] == "Ready"), {})

@@ -82,6 +82,8 @@ class Workspace:
     """For the program."""
     unchanged: Memo[Any] = field(default_factory=Memo)
     """What earlier previews have found to be no change."""
+    redactor: Redactor = field(default_factory=Redactor)
+    """It knows the secrets that are in neither the config nor the state."""
     _stored: Stored | None = None
     _decoded: tuple[str, Snapshot, Redactor] | None = None
 
@@ -112,7 +114,7 @@ class Workspace:
         stored, journal, all_pins = self._read_store()
         decoded = self._decoded
         if decoded is None or decoded[0] != stored.digest:
-            decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), Redactor()
+            decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), self.redactor.copy()
             for record in decoded[1].records:
                 decoded[2].learn([record.inputs, record.outputs])
             self._decoded = decoded

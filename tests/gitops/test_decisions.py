@@ -68,6 +68,20 @@ def test_a_deletion_destroys_only_a_stack_that_it_was_allowed_to_change(outcome,
     assert isinstance(decide(deleted(after(new(), outcome, plan=plan)), ALONE, NOW), next_)
 
 
+def test_a_deletion_mounts_the_claim_of_the_last_update():
+    applied = after(
+        new(stateClaimName="old", backend="file:///a"), Outcome.APPLIED, plan="p", backend="file:///a"
+    )
+    moved = after(having(new(stateClaimName="new", backend="file:///b"), applied.status), Outcome.UNCHANGED)
+    assert moved.state_volume == ("new", "file:///b")
+    assert deleted(moved).state_volume == ("old", "file:///a")
+
+
+def test_a_new_revision_starts_a_run_even_with_the_same_digest():
+    first, second = (Surroundings(artifact=Artifact("url", "digest", each)) for each in ("r1", "r2"))
+    assert isinstance(decide(after(new(sourceRef=FLUX), Outcome.UNCHANGED, first), second, NOW), Begin)
+
+
 def test_a_circle_is_named_and_does_not_hold_up_a_deletion():
     stacks = {name: new(name, dependsOn=[{"name": other}]) for name, other in ("ab", "bc", "ca")}
     around = Surroundings(stacks)

@@ -76,6 +76,11 @@ def pause_after(failures: int, interval: int) -> int:
     )
 
 
+def needs_finalizer(stack: StackObject) -> bool:
+    """Any other Stack can go without a controller, whose rights may leave with the namespace."""
+    return bool(stack.run or stack.spec["destroyResourcesOnDeletion"])
+
+
 def has_something_to_destroy(stack: StackObject) -> bool:
     """A run names the state before its first write."""
     is_done = stack.ready.get("reason") == "Destroyed"
@@ -152,7 +157,7 @@ def _trigger(stack: StackObject, around: Surroundings) -> str:
         stack.generation,
         stack.is_deleted,
         stack.metadata.get("annotations", {}).get(REQUESTED_AT),
-        around.artifact and around.artifact.digest,
+        around.artifact and [around.artifact.digest, around.artifact.revision],
         [other and other.status.get("plan", {}).get("lastApplied") for other in others],
     ]
     return hashlib.sha256(fingerprint(causes)).hexdigest()[:16]

@@ -16,6 +16,7 @@ from engine.providers.kubernetes.wait_for import condition
 _JOBS = Resource("batch/v1", "jobs", namespaced=True)
 _HOME = "/home/stackdeck"
 _POLL_SECONDS = 1
+_BEGUN = "ready", "succeeded", "failed", "terminating"
 # For the steps that are running to end.
 _GRACE_SECONDS = 300
 # For the log of one that failed.
@@ -34,7 +35,8 @@ class Jobs:
             return (
                 "a Stack can't be in the controller's namespace, where it could name the controller's account"
             )
-        if not stack.spec.get("backend", "").startswith("s3://") and "stateClaimName" not in stack.spec:
+        claim, backend = stack.state_volume
+        if not (claim or backend.startswith("s3://")):
             return (
                 "a Job's state must outlive its pod: set backend to s3://, or to file:// with stateClaimName"
             )
@@ -54,7 +56,11 @@ class Jobs:
                 return ""
             if (failure := condition(found, "Failed")).get("status") == "True":
                 return await self._last_words(found) or str(failure.get("message", ""))
-            why, patience = await self._obstacle(found)
+            has_begun = any(found["status"].get(count) for count in _BEGUN)
+            if not has_begun and await attempt.is_outdated():
+                await self._delete(path)
+                return "the Stack changed before its Job began"
+            why, patience = ("", None) if has_begun else await self._obstacle(found)
             if patience is None:
                 troubled_since = time.monotonic()
             elif time.monotonic() - troubled_since >= patience:
@@ -79,11 +85,8 @@ class Jobs:
 
     async def _obstacle(self, found: Object) -> tuple[str, float | None]:
         """Why its pod isn't running, and for how long that is worth waiting for, unless without end."""
-        status = found["status"]
-        if any(status.get(count) for count in ("ready", "succeeded", "failed", "terminating")):
-            return "", None
         waiting = await troubles.of_workload(self._api, found)
-        is_refused = waiting.status and not status.get("active")
+        is_refused = waiting.status and not found["status"].get("active")
         return waiting.status, troubles.GRACE if is_refused else waiting.hopeless_after
 
     async def _last_words(self, found: Object) -> str:
@@ -106,11 +109,10 @@ def job_name(stack: StackObject, run: str) -> str:
 def job(order: Order, image: str, timeout: int) -> Object:
     stack = order.stack
     volumes: list[tuple[str, Object]] = [(_HOME, {"emptyDir": {}}), ("/tmp", {"emptyDir": {}})]
-    if claim := stack.spec.get("stateClaimName"):
-        parts = urlsplit(stack.spec["backend"])
-        volumes.append(
-            (str(PurePosixPath(unquote(parts.path))), {"persistentVolumeClaim": {"claimName": claim}})
-        )
+    claim, backend = stack.state_volume
+    if claim:
+        folder = PurePosixPath(unquote(urlsplit(backend).path))
+        volumes.append((str(folder), {"persistentVolumeClaim": {"claimName": claim}}))
     names = "home", "tmp", "state"
     container = {
         "name": "run",

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from http import HTTPStatus
 from typing import Any
@@ -26,7 +26,7 @@ from engine.gitops.controller.runner import Runner
 from engine.gitops.controller.webhook import Webhook
 from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api
+from engine.providers.kubernetes.api import Api, ApiError
 from engine.providers.kubernetes.kubeconfig import IN_CLUSTER, Access
 from engine.providers.kubernetes.transport import Transport
 
@@ -72,7 +72,7 @@ async def operate(options: Options) -> None:
         api = await connect(options.sandbox)
         open_.callback(api.close)
         await require_definition(api)
-        await _require_rights(api, options)
+        namespaces = await _watchable(api, options.namespaces)
         webhook = Webhook(*options.webhook) if options.webhook else None
         if webhook:
             open_.push_async_callback(webhook.close)
@@ -81,7 +81,7 @@ async def operate(options: Options) -> None:
         slots = asyncio.Semaphore(options.most_runs)
         roster = Roster(Shared(api, _runner(api, options), announcer, identity, slots, asyncio.Event()))
         address = await open_.enter_async_context(_serving(options.listen, announcer.metrics, ready))
-        where = ", ".join(options.namespaces) or "every namespace"
+        where = ", ".join(namespaces) or "every namespace"
         _log.info(
             "watching the Stacks in %s of %s; /healthz and /metrics are at %s",
             where,
@@ -93,8 +93,8 @@ async def operate(options: Options) -> None:
                 registry=_handlers(api.access, roster),
                 settings=_settings(identity),
                 standalone=True,
-                clusterwide=not options.namespaces,
-                namespaces=options.namespaces,
+                clusterwide=not namespaces,
+                namespaces=namespaces,
                 ready_flag=ready,
             )
         except Exception as error:
@@ -105,10 +105,20 @@ async def operate(options: Options) -> None:
             ) from error
 
 
-async def _require_rights(api: Api, options: Options) -> None:
-    """Kopf would retry for a minute, and then end in a traceback."""
-    for path in map(STACKS.path, options.namespaces) if options.namespaces else [STACKS.everywhere]:
-        await api.get(path, limit="1")
+async def _watchable(api: Api, namespaces: Sequence[str]) -> list[str]:
+    """Kopf would retry for a minute and then end, and so one deleted namespace would stop the work in all."""
+    if not namespaces:
+        await api.get(STACKS.everywhere, limit="1")
+    found = list(namespaces)
+    for namespace in namespaces:
+        try:
+            await api.get(STACKS.path(namespace), limit="1")
+        except ApiError as error:
+            found.remove(namespace)
+            if error.code != HTTPStatus.FORBIDDEN or not found:
+                raise
+            _log.warning("leaving out %s until the next start: %s", namespace, error.text)
+    return found
 
 
 def _runner(api: Api, options: Options) -> Runner:

@@ -26,6 +26,7 @@ from engine.gitops.controller.decisions import (
     Surroundings,
     decide,
     has_something_to_destroy,
+    needs_finalizer,
 )
 from engine.gitops.controller.lease import Lease
 from engine.gitops.controller.runner import Attempt, LeftRunningError, Runner
@@ -93,9 +94,8 @@ class Reconciler:
     async def _step(self) -> float:
         """Gives the time until the next, unless something changes first."""
         around = await self._look()
+        await self._settle_finalizer()
         stack = self.stack
-        if FINALIZER not in stack.finalizers and not stack.is_deleted:
-            await self._set_finalizers([*stack.finalizers, FINALIZER])
         longest = _SOURCE_POLL_SECONDS if "sourceRef" in stack.spec else None
         match decide(self.stack, around, _now()):
             case Rest(seconds):
@@ -105,7 +105,7 @@ class Reconciler:
                     self._shared.announcer.held(stack, hold)
                 return longest or _HOLD_POLL_SECONDS
             case Release():
-                await self._release()
+                await self._set_finalizer(False)
             case Begin() | Resume():
                 async with self._shared.slots:
                     if self._shared.closing.is_set() or not await self._acquire():
@@ -132,7 +132,7 @@ class Reconciler:
                 raise
         # Nothing can be made there any more, so nothing can be run.
         if self.stack.is_deleted and not has_something_to_destroy(self.stack):
-            await self._release()
+            await self._set_finalizer(False)
         else:
             why = "Its namespace is being deleted, so no run can start. Unset destroyResourcesOnDeletion to let it go."
             await self._write(statuses.held(self.stack, Hold("NamespaceTerminating", why), _now()))
@@ -151,12 +151,12 @@ class Reconciler:
             order = Order(run, self.stack, around.artifact)
         elif not isinstance(decision, Resume):
             return
+        attempt = Attempt(self.stack, order, self._shared.closing, self._note_wait, self._is_outdated)
         run, runner = self.stack.run["id"], self._shared.runner
+        await self._settle_finalizer()
         following = asyncio.ensure_future(self._follow(run))
         try:
-            ending = await runner.see_through(
-                Attempt(self.stack, order, self._shared.closing, self._note_wait)
-            )
+            ending = await runner.see_through(attempt)
         finally:
             following.cancel()
             await asyncio.wait([following])
@@ -184,6 +184,10 @@ class Reconciler:
 
     async def _note_wait(self, why: str) -> None:
         await self._amend(self.stack.run.get("id"), lambda stack: statuses.waiting(stack, why, _now()))
+
+    async def _is_outdated(self) -> bool:
+        stack = await self._read()
+        return stack.generation != stack.run.get("generation")
 
     async def _report(self, run: str) -> Report | None:
         report = Report.found_in(
@@ -222,10 +226,19 @@ class Reconciler:
         )
         return True
 
-    async def _release(self) -> None:
-        await self._set_finalizers([each for each in self.stack.finalizers if each != FINALIZER])
+    async def _settle_finalizer(self) -> None:
+        while not self.stack.is_deleted and (FINALIZER in self.stack.finalizers) != needs_finalizer(
+            self.stack
+        ):
+            try:
+                await self._set_finalizer(needs_finalizer(self.stack))
+            except ApiError as error:
+                if not _is_conflict(error):
+                    raise
+                await self._read()
 
-    async def _set_finalizers(self, finalizers: list[str]) -> None:
+    async def _set_finalizer(self, is_wanted: bool) -> None:
+        finalizers = [each for each in self.stack.finalizers if each != FINALIZER] + [FINALIZER] * is_wanted
         metadata = {"resourceVersion": self.stack.metadata["resourceVersion"], "finalizers": finalizers}
         self.stack = StackObject(
             await self._api.merge(self._path, {"metadata": metadata}, _MANAGER, dry_run=False)

@@ -23,6 +23,8 @@ class Attempt:
     closing: asyncio.Event
     on_wait: Callable[[str], Awaitable[None]]
     """Hears why it hasn't begun."""
+    is_outdated: Callable[[], Awaitable[bool]]
+    """Whether the spec has changed since the order, which may then hold an approval that was withdrawn."""
 
 
 class Runner(Protocol):
@@ -39,7 +41,9 @@ class Runner(Protocol):
 def variable_sources(stack: StackObject) -> list[Object]:
     """A container's `envFrom`."""
     git = stack.spec.get("source", {}).get("git", {})
-    login = [{"prefix": GIT_PREFIX, "secretRef": git["secretRef"]}] if "secretRef" in git else []
+    # A deletion can do without the repository.
+    secret = git.get("secretRef", {}) | {"optional": stack.is_deleted}
+    login = [{"prefix": GIT_PREFIX, "secretRef": secret}] if "secretRef" in git else []
     return [
         {key: _local(value) if key.endswith("Ref") else value for key, value in each.items()}
         for each in (*stack.spec.get("envFrom", ()), *login)

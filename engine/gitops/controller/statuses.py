@@ -33,6 +33,7 @@ def held(stack: StackObject, hold: Hold, now: datetime) -> Object:
 
 def begun(stack: StackObject, run: str, trigger: str, now: datetime) -> Object:
     record = {"id": run, "generation": stack.generation, "trigger": trigger, "started": _stamp(now)}
+    record["claim"] = stack.state_volume[0]
     busy = "Planning", "A run is planning."
     is_known = stack.status.get("lastRun", {}).get("trigger")
     ready = stack.ready if is_known else _condition("Ready", "Unknown", *busy)
@@ -87,9 +88,11 @@ def _noting(stack: StackObject, report: Report) -> Object:
     status["plan"] = {key: value for key, value in status.get("plan", {}).items() if key == "lastApplied"}
     if report.revision:
         status["lastAttemptedRevision"] = report.revision
-    # A spec that was changed by mistake, and then failed or was never approved, is not what a deletion destroys.
-    if report.project and (report.began_update or report.outcome is Outcome.UNCHANGED):
-        status["state"] = {"project": report.project, "stack": report.stack, "backend": report.backend}
+    # A spec that was changed by mistake is not what a deletion destroys, unless an update of it was approved.
+    is_adopted = report.outcome is Outcome.UNCHANGED and "state" not in status
+    if report.project and (report.began_update or is_adopted):
+        place = {"project": report.project, "stack": report.stack, "backend": report.backend}
+        status["state"] = place | {"claim": stack.run["claim"]}
     return status
 
 

@@ -24,7 +24,7 @@ from engine.model.errors import LockedError, StackdeckError
 from engine.model.events import Listener
 from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.redaction import Redactor
-from engine.model.values import Secret
+from engine.model.values import Secret, Value
 from engine.project.editing import override_config
 from engine.providers.kubernetes.api import Api
 from engine.stack import Controls, OpenProject, Stack, install_dependencies
@@ -33,7 +33,8 @@ from engine.state.codec import dump_json
 _log = logging.getLogger(__name__)
 
 # A run can't tell which of its variables came from a Secret.
-_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|PASSPHRASE|PRIVATE|CREDENTIAL|API_?KEY", re.IGNORECASE)
+_SECRET_NAME = re.compile("SECRET|TOKEN|PASS|CREDENTIAL|KEY$", re.IGNORECASE)
+_PASSWORD_IN_URL = re.compile(r"://[^/:\s]*:([^/\s]+)@")
 
 
 @dataclass
@@ -52,8 +53,8 @@ class Run:
         self._report = Report(self.order.run, Outcome.SOURCE_FAILED)
         """What there would be to say if the present stage failed."""
         self._stored_plan: Object = {}
-        self._redactor = Redactor()
-        self._redactor.learn([Secret(text) for name, text in os.environ.items() if _SECRET_NAME.search(name)])
+        self._secrets, self._redactor = _secrets_in_environment(), Redactor()
+        self._redactor.learn(self._secrets)
         # The program inherits the environment, and has no use for these.
         names = [name for name in os.environ if name.startswith(GIT_PREFIX)]
         self._git_secret = {name.removeprefix(GIT_PREFIX): os.environ.pop(name) for name in names}
@@ -82,6 +83,9 @@ class Run:
             texts[name] = self._redactor.mask(texts[name])
         self._report = replace(self._report, outcome=outcome or self._report.outcome, **texts)
 
+    def _say(self, line: str) -> None:
+        _log.info("%s", self._redactor.mask(line))
+
     # Opening
 
     async def _open_project(self) -> OpenProject:
@@ -94,12 +98,12 @@ class Run:
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
             if state and project.project.name != state["project"]:
                 raise StackdeckError(f'the source now holds the project "{project.project.name}"')
-            await install_dependencies(project.project, _log.info, advise=False)
+            await install_dependencies(project.project, self._say, advise=False)
         except StackdeckError as error:
             if not state:
                 raise
             # A project often leaves the repository in the same commit as its Stack.
-            _log.warning("destroying from the state alone: %s", self._redactor.mask(str(error)))
+            self._say(f"destroying from the state alone: {error}")
             self._note(Outcome.PLAN_FAILED)
             (folder := self._emptied()).mkdir()
             (folder / "Pulumi.yaml").write_bytes(dump_json({"name": state["project"], "runtime": "python"}))
@@ -131,9 +135,11 @@ class Run:
         if self._object.is_deleted:
             name = self._object.status["state"]["stack"]
         override_config(project.project, name, self._spec.get("config", {}))
-        project.ensure_stack(name)
+        # A state that has been lost must not pass for one with nothing to destroy.
+        if not self._object.is_deleted:
+            project.ensure_stack(name)
         self._note(project=project.project.name, stack=name, backend=backend)
-        return project.open(name)
+        return project.open(name, self._secrets)
 
     # Working
 
@@ -200,6 +206,12 @@ class Run:
             await asyncio.to_thread(plans.discard, self._report)
         if not result.update.succeeded:
             raise StackdeckError("\n".join(_text(each) for each in result.diagnostics if each.is_error))
+
+
+def _secrets_in_environment() -> list[Value]:
+    named = (text for name, text in os.environ.items() if _SECRET_NAME.search(name))
+    in_urls = (found for text in os.environ.values() for found in _PASSWORD_IN_URL.findall(text))
+    return [Secret(text) for text in (*named, *in_urls)]
 
 
 def _text(diagnostic: Diagnostic) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.gitops.pods import Pod, running_pods
+from tests.e2e.gitops.pods import ACCOUNT, Pod, running_pods
 from tests.support.cluster import Cluster, ClusterError, wait_for
 from tests.support.gitops import GATED, PAGE, PATIENCE, condition
 from tests.support.projects import STACKDECK
@@ -66,7 +66,8 @@ def add_claim(site):
 
 
 def test_each_run_is_a_job_under_the_stacks_account_with_state_on_s3(site, installed, bucket_url):
-    site.repository.commit(PAGE)
+    # Each pod has another token, which must not give another plan.
+    site.repository.commit(f"{PAGE}open({str(ACCOUNT / 'token')!r}).read()")
     site.secret("aws", **{name: text for name, text in os.environ.items() if name.startswith("AWS_")})
     first = installed()
     site.add(
@@ -158,14 +159,35 @@ def test_a_job_that_cannot_start_or_does_not_end_says_why(site, installed):
     site.until("RunFailed", "slow", "longer than specified deadline")
 
 
+def test_a_job_that_has_not_begun_gives_way_to_a_changed_spec(site, installed):
+    site.repository.commit(PAGE)
+    add_claim(site)
+    installed()
+    site.add(stateClaimName="typo", serviceAccountName="deployer", approvePlan="auto")
+    wait_for(lambda: site.cluster.items(site.path("pods")), "a pod that waits for its claim")
+    site.change(stateClaimName="state", approvePlan=None)
+    assert next_pod(site).run() == 0
+    site.until("PlanPending")
+    assert "changed before its Job began" in site.event("RunFailed")["message"]
+
+
+def test_a_namespace_where_it_has_no_rights_does_not_stop_it_in_the_others(site, installed):
+    assert "leaving out elsewhere" in installed("--watch=elsewhere").log
+    site.add(suspend=True)
+    site.until("Suspended")
+
+
 @pytest.mark.timeout(480)
-def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_journal(site, installed):
+def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_journal(site, installed, request):
     site.repository.commit(GATED)
     add_claim(site)
     installed()
     site.add(stateClaimName="state", serviceAccountName="deployer", approvePlan="auto")
     with next_pod(site).running() as process:
         gate = wait_for(lambda: site.config_map("gate"), "the update to reach the gate", PATIENCE)
+        # Linux would give its number to the next pod's, and so show that this one has ended.
+        pids = os.open(f"/proc/{process.pid}/ns/pid_for_children", os.O_RDONLY)
+        request.addfinalizer(lambda: os.close(pids))
         process.kill()
     site.open_gate()
     assert "cut short" in site.event("RunFailed")["message"]

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+import shutil
 from datetime import datetime
 
 from tests.support.cluster import wait_for
@@ -128,16 +129,24 @@ def test_an_approval_that_was_used_does_not_approve_the_same_plan_again(site):
     assert ids[0] != ids[1]
 
 
-def test_a_bad_commit_changes_nothing_and_backs_off_until_it_is_mended(site):
+def test_a_bad_commit_changes_nothing_and_backs_off_until_it_is_mended(site, home):
     good = site.repository.commit(PAGE)
-    site.start()
+    site.start(DB_PASS="hunter22", DATABASE_URL="postgres://shop:swordfish@db/shop")
     site.add(approvePlan="auto")
     site.until("Applied")
 
-    bad = site.repository.commit("import os\nraise ValueError(os.environ['PULUMI_CONFIG_PASSPHRASE'])")
+    bad = site.repository.commit(
+        """
+        from os import environ
+        print(environ["DB_PASS"], environ["DATABASE_URL"]); raise ValueError(environ["PULUMI_CONFIG_PASSPHRASE"])
+        """
+    )
     status = site.run_again("PlanFailed")
     assert re.search(r"__main__.py:4.*ValueError: \[secret]", condition(status)["message"])
     assert (status["lastAppliedRevision"], status["lastAttemptedRevision"]) == (good, bad)
+    log = (home / f"stackdeck/controller/{site.namespace}/web/run.log").read_text()
+    assert "[secret] postgres://shop:[secret]@db/shop" in log
+    assert PASSPHRASE not in log
     assert site.event("PlanFailed")["type"] == "Warning"
     assert site.config_map("web")
 
@@ -176,21 +185,34 @@ def test_a_stack_waits_for_what_it_depends_on_and_goes_before_it(site):
 
 def test_deletion_leaves_the_resources_unless_asked_and_needs_no_source(site):
     site.repository.commit(PAGE)
-    site.start()
+    controller = site.start()
     site.add("kept", approvePlan="auto")
     site.add("web", approvePlan="auto", destroyResourcesOnDeletion=True)
     for name in "kept", "web":
         site.until("Applied", name)
-    site.repository.git("rm", "Pulumi.yaml")
-    site.repository.commit()
     # A deletion destroys what the Stack made, whatever its spec has come to say.
     site.change(stack="kept")
-    site.until("SourceFailed", saying="no Pulumi.yaml")
+    site.until("UpToDate")
+    site.change(source={"git": {"url": "file:///nowhere", "secretRef": {"name": "gone"}}})
 
     site.remove("web")
+    assert controller.stop() == 0
     site.remove("kept")
     assert site.config_map("web") is None
     assert site.config_map("kept")
+
+
+def test_a_state_that_is_lost_does_not_pass_for_destroyed(site):
+    site.repository.commit(PAGE)
+    site.start()
+    site.add(approvePlan="auto", destroyResourcesOnDeletion=True)
+    site.until("Applied")
+    shutil.rmtree(site.backend / ".pulumi")
+    site.cluster.delete(site.stack_path("web"))
+    site.until("PlanFailed", saying='has no stack "web"')
+    site.change(destroyResourcesOnDeletion=False)
+    wait_for(lambda: site.get() is None, "the Stack to go", PATIENCE)
+    assert site.config_map("web")
 
 
 def test_outputs_are_chosen_and_renamed_and_never_overwrite_another_secret(site):

@@ -71,6 +71,18 @@ def test_a_controller_that_is_stopped_lets_the_running_step_end_and_starts_no_mo
     assert site.config_map("last")
 
 
+def test_a_deletion_waits_for_the_running_update(site):
+    site.repository.commit(GATED)
+    site.start()
+    site.add(approvePlan="auto")
+    halfway(site)
+    site.cluster.delete(site.stack_path("web"))
+    assert site.get()
+    site.open_gate()
+    wait_for(lambda: site.get() is None, "the Stack to go", PATIENCE)
+    assert site.config_map("last")
+
+
 def test_two_replicas_never_work_on_one_stack_at_once(site):
     """Each run of the program notes the run that it belongs to, and the other replica's runs can't be alive."""
     notes = site.folder / "notes"

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/run/")
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/run/", "/var/run/")
 # The engine also asks about the files of a program's Python, which may be another than its own.
 _INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3\.\d+/")
 _SCRATCH = re.compile(r"\..*\.sw.|.*~|\.?#.*|4913|.*\.tmp|.*___jb_(tmp|old)___|__pycache__|\.DS_Store")
