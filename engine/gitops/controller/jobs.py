@@ -108,12 +108,14 @@ def job_name(stack: StackObject, run: str) -> str:
 
 def job(order: Order, image: str, timeout: int) -> Object:
     stack = order.stack
-    volumes: list[tuple[str, Object]] = [(_HOME, {"emptyDir": {}}), ("/tmp", {"emptyDir": {}})]
+    volumes: list[tuple[str, str, Object]] = [
+        ("home", _HOME, {"emptyDir": {}}),
+        ("tmp", "/tmp", {"emptyDir": {}}),
+    ]
     claim, backend = stack.state_volume
     if claim:
         folder = PurePosixPath(unquote(urlsplit(backend).path))
-        volumes.append((str(folder), {"persistentVolumeClaim": {"claimName": claim}}))
-    names = "home", "tmp", "state"
+        volumes.append(("state", str(folder), {"persistentVolumeClaim": {"claimName": claim}}))
     container = {
         "name": "run",
         "image": image,
@@ -121,9 +123,7 @@ def job(order: Order, image: str, timeout: int) -> Object:
         "workingDir": _HOME,
         "env": [{"name": "HOME", "value": _HOME}, {"name": ORDER_VARIABLE, "value": order.dump()}],
         "envFrom": variable_sources(stack),
-        "volumeMounts": [
-            {"name": name, "mountPath": path} for name, (path, _) in zip(names, volumes, strict=False)
-        ],
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path, _ in volumes],
         "resources": {"requests": {"cpu": "250m", "memory": "256Mi"}},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": CONTAINER_SECURITY,
@@ -136,7 +136,7 @@ def job(order: Order, image: str, timeout: int) -> Object:
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "securityContext": POD_SECURITY,
         "containers": [container],
-        "volumes": [{"name": name, **source} for name, (_, source) in zip(names, volumes, strict=False)],
+        "volumes": [{"name": name, **source} for name, _, source in volumes],
     }
     return {
         "apiVersion": _JOBS.api_version,

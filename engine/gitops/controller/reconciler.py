@@ -199,7 +199,7 @@ class Reconciler:
         """Gives the Stack as it was before, if that run is still on record and the status changed."""
         while (before := await self._read()).run and before.run["id"] == run:
             try:
-                return before if await self._write(change(before), before) else None
+                return before if await self._write(change(before)) else None
             except ApiError as error:
                 if not _is_conflict(error):
                     raise
@@ -214,9 +214,9 @@ class Reconciler:
         self.stack = StackObject(found)
         return self.stack
 
-    async def _write(self, status: Object, stack: StackObject | None = None) -> bool:
+    async def _write(self, status: Object) -> bool:
         """Whether it differed."""
-        stack = stack or self.stack
+        stack = self.stack
         if status == stack.status:
             return False
         metadata = {key: stack.metadata[key] for key in ("name", "namespace", "resourceVersion")}
