@@ -42,7 +42,11 @@ class Calls:
             self._last_heard = time.monotonic()
 
     async def until_silent(self, seconds: float) -> None:
-        """Returns once the program has gone that long without a call, and without waiting for an answer."""
+        """Returns once the program has gone that long without a call, and without waiting for an answer.
+
+        The count starts now: the time that it took to get a process ready is not the program's.
+        """
+        self._last_heard = time.monotonic()
         while (left := self._last_heard + seconds - time.monotonic()) > 0 or self._engine_is_busy:
             await asyncio.sleep(max(left, 0.5))
 

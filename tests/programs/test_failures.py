@@ -129,17 +129,33 @@ def test_leaving_with_status_zero_is_a_clean_end(bench):
     ],
 )
 def test_a_program_that_hangs_is_stopped_where_it_stands(bench, monkeypatch, program, line):
-    # A slow machine may need more than the first limit to get as far as the loop.
-    for seconds in 0.5, 3, 15:
-        monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", str(seconds))
-        notes = bench.attempt(program)
-        [error] = notes.errors
-        if (error.location and error.location.line) == line:
-            break
+    # The first run loads the SDK, which the limit must not have to cover.
+    bench.run("")
+    monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "2")
 
-    assert error.message == f"the program made no progress for {seconds} s, and was stopped"
+    notes = bench.attempt(program)
+
+    [error] = notes.errors
+    assert error.message == "the program made no progress for 2 s, and was stopped"
     assert (error.location and error.location.line) == line
     assert len(notes.diagnostics) <= MOST_LINES + 2
+
+
+def test_a_program_that_is_stopped_in_the_middle_of_a_call_still_names_its_line(bench):
+    error = bench.error(
+        """
+        import signal, socket
+        def send_in_halves(self, data):
+            del socket.socket.sendall
+            self.sendall(data[:4])
+            signal.raise_signal(signal.SIGUSR1)
+            self.sendall(data[4:])
+        socket.socket.sendall = send_in_halves
+        while True: pulumi.log.info("again")
+        """
+    )
+
+    assert error.location.line == 7
 
 
 def test_a_bad_time_limit_is_refused(bench, monkeypatch):

@@ -48,6 +48,15 @@ def test_what_a_program_starts_ends_with_it(bench):
     assert not is_alive(parent)
 
 
+def test_the_wait_for_a_busy_parent_does_not_count_as_the_programs_silence(bench, monkeypatch):
+    parent = family(bench.run(FAMILY).printed[0])[0]
+    monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "3")
+    os.kill(parent, signal.SIGSTOP)
+    bench.loop.get_loop().call_later(3.5, os.kill, parent, signal.SIGCONT)
+
+    assert bench.run("pulumi.export('n', 1)").exports == {"n": 1}
+
+
 def test_cancelling_ends_the_program_and_keeps_the_runner_warm(bench, notes):
     bench.write("__main__.py", FAMILY + "while True: pass")
 

@@ -91,10 +91,10 @@ async def test_the_advice_for_leaving_a_defaulted_strategy_works(shop):
 async def test_a_program_that_hangs_is_stopped_at_its_line(shop, audit, monkeypatch):
     write(shop, 'ConfigMap("a")')
     await shop.preview()
-    monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "1")
+    monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "2")
     write(shop, 'ConfigMap("a")\nwhile True: pass')
 
-    assert "__main__.py:5: the program made no progress for 1 s" in await refusal(shop)
+    assert "__main__.py:5: the program made no progress for 2 s" in await refusal(shop)
     assert audit.writes() == []
 
 

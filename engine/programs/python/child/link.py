@@ -37,6 +37,10 @@ class Link:
         self._calls: dict[int, Callable[[tuple[int, bytes]], object]] = {}
         threading.Thread(target=self._receive, name="stackdeck link", daemon=True).start()
 
+    @property
+    def is_sending(self) -> bool:
+        return self._sending.locked()
+
     def call(self, method: str, message: bytes) -> tuple[int, bytes]:
         answer: Future[tuple[int, bytes]] = Future()
         self.send(method, message, answer.set_result)

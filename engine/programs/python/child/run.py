@@ -9,6 +9,7 @@ import os
 import runpy
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
@@ -54,7 +55,12 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
         os._exit(0)
 
     def on_timeout(number: int, frame: FrameType | None) -> None:
-        end({"type": "", "message": "", "frames": _user_frames(traceback.extract_stack(frame))})
+        failure = {"type": "", "message": "", "frames": _user_frames(traceback.extract_stack(frame))}
+        if link.is_sending:
+            # The sender may be the very code that this handler has interrupted, so it must get to finish.
+            threading.Thread(target=end, args=[failure], daemon=True).start()
+        else:
+            end(failure)
 
     def program() -> None:
         try:
