@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import os
+import ssl
 import subprocess
 import tarfile
 from http.server import BaseHTTPRequestHandler
@@ -13,6 +14,8 @@ import pytest
 from engine.gitops.messages import Artifact
 from engine.gitops.run import checkout
 from engine.model.errors import StackdeckError
+from engine.sandbox.credentials import ensure_credentials
+from engine.sandbox.layout import Layout
 from tests.support.gitops import PAGE, Repository, condition, define
 from tests.support.projects import HEADER
 from tests.support.serving import serving
@@ -22,7 +25,7 @@ PASSWORD = "p@ss $(word) 'x'"
 FLUX = "source.toolkit.fluxcd.io"
 
 
-def git_server(root):
+def git_server(root, tls=None):
     """Git's own smart HTTP, behind a password."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -49,7 +52,7 @@ def git_server(root):
 
         do_GET = do_POST = answer
 
-    return serving(Handler)
+    return serving(Handler, tls)
 
 
 def file_server(files):
@@ -96,6 +99,22 @@ def test_a_private_repository_is_read_with_its_secret_which_the_program_never_se
         site.change(interval="2h")
         assert site.until("Applied")["lastAppliedRevision"] == revision
     assert "not this one" not in controller.log
+
+
+def test_over_https_the_server_must_be_signed_by_the_secrets_authority(tmp_path):
+    ours, other = Layout(tmp_path / "ours"), Layout(tmp_path / "other")
+    ensure_credentials(ours)
+    ensure_credentials(other)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(ours.server_certificate, ours.server_key)
+    revision = Repository(tmp_path / "repository").commit(PAGE)
+    login = {"username": "ci", "password": PASSWORD}
+    with git_server(tmp_path, tls) as address:
+        git = {"url": f"{address}/repository", "secretRef": {"name": "git"}}
+        for name, trust in ("a", {}), ("b", {"ca.crt": other.ca.read_text()}):
+            with pytest.raises(StackdeckError, match="certificate"):
+                checkout.clone(git, login | trust, tmp_path / name)
+        assert checkout.clone(git, login | {"ca.crt": ours.ca.read_text()}, tmp_path / "c") == revision
 
 
 def test_over_ssh_the_host_must_be_the_known_one(servers, tmp_path):
