@@ -84,13 +84,24 @@ def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
             f"`{key}` holds a secret, and this would store its new value in the clear",
             hint="Add --secret, or --plaintext if you mean that.",
         )
-    if value is None and is_interactive():
-        value = getpass.getpass(f"{key}: ") if secret else ask(f"{key}:")
-    elif value is None:
-        value = sys.stdin.read().removesuffix("\n").removesuffix("\r")
+    if value is None:
+        value = _read_value(key, secret=bool(secret))
     # An ASCII locale leaves the bytes of UTF-8 text undecoded.
     value = value.encode(errors="surrogateescape").decode(errors="surrogateescape")
     stack.set_config(key, value, secret=bool(secret), path=path)
+
+
+def _read_value(key: str, *, secret: bool) -> str:
+    """Nothing at all is taken for a slip, such as a command that failed earlier in the pipe."""
+    if is_interactive():
+        value = getpass.getpass(f"{key}: ") if secret else ask(f"{key}:")
+    else:
+        value = sys.stdin.read().removesuffix("\n").removesuffix("\r")
+    if not value:
+        raise StackdeckError(
+            f"no value was given for `{key}`", hint='To store an empty one, give "" as VALUE.'
+        )
+    return value
 
 
 @config.command("rm")

@@ -37,6 +37,16 @@ def test_a_slip_neither_stores_nor_prints_a_secret_in_the_clear(offline_shop):
     assert shop.stack.config() == {"shop:db": {"password": "-open"}}
 
 
+def test_an_empty_pipe_leaves_the_value_and_an_empty_argument_replaces_it(offline_shop):
+    shop = offline_shop
+    shop.stack.set_config("key", "old", secret=True)
+    for flag, piped in ("--secret", ""), ("--plaintext", "\n"):
+        assert "no value was given" in shop.run("config", "set", flag, "key", stdin=piped, status=1).stderr
+    assert shop.run("config", "get", "key").stdout == "old\n"
+    shop.run("config", "set", "--secret", "key", "")
+    assert shop.run("config", "get", "key").stdout == "\n"
+
+
 def test_concurrent_sets_lose_no_value_even_if_each_brings_the_first_secret(offline_shop, start):
     flags = ["--secret"] * 3 + ["--plaintext"] * 3
     setters = [
