@@ -103,6 +103,11 @@ def count_steps(steps: Iterable[Step]) -> dict[Op, int]:
     return {op: counts[op] for op in Op if counts[op] and op is not Op.DELETE_REPLACED}
 
 
+def count_changed_outputs(before: Props, after: Props) -> int:
+    both = before.keys() & after.keys()
+    return len(before.keys() ^ after.keys()) + sum(before[name] != after[name] for name in both)
+
+
 class Kind(enum.StrEnum):
     UPDATE = "update"
     DESTROY = "destroy"

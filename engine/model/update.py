@@ -32,6 +32,9 @@ class Update:
     """Pulumi's metadata, such as `git.head`."""
     config: Mapping[str, Any] = field(default_factory=dict)
     """As it is stored, with its secrets encrypted."""
+    state_edits: int = 0
+    """How many of those that count as `same` had their name or a safety option changed."""
+    changed_outputs: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
-from engine.model.plan import Basis, Kind, Op, Plan, Request, count_steps
+from engine.model.plan import Basis, Kind, Op, Plan, Request, count_changed_outputs, count_steps
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.values import has_unknown
@@ -72,7 +72,8 @@ async def update(
             if opened.exception() is None:
                 if controls.stop.is_set() and not reporter.failed:
                     reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
-                report = await uninterrupted(_commit(transaction, ledger.snapshot(), summary, reporter))
+                ending = _commit(transaction, start.snapshot, ledger.snapshot(), summary, reporter)
+                report = await uninterrupted(ending)
         return report
 
 
@@ -111,15 +112,17 @@ def _planned_creates(plan: Plan) -> tuple[PendingOperation, ...]:
 
 
 async def _commit(
-    transaction: Transaction, snapshot: Snapshot, summary: Update, reporter: Reporter
+    transaction: Transaction, before: Snapshot, snapshot: Snapshot, summary: Update, reporter: Reporter
 ) -> UpdateReport:
-    counts = count_steps(ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE)
+    done = [ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE]
     summary = replace(
         summary,
         succeeded=not reporter.failed,
         seconds=reporter.seconds,
         message=reporter.redactor.mask(summary.message),
-        counts={str(op): count for op, count in counts.items()},
+        counts={str(op): count for op, count in count_steps(done).items()},
+        state_edits=sum(step.edits_state and not step.is_hidden for step in done),
+        changed_outputs=count_changed_outputs(before.outputs, snapshot.outputs),
     )
     steps = tuple(
         ended

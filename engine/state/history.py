@@ -127,6 +127,8 @@ class History:
                 counts=data.get("resourceChanges") or {},
                 environment=environment,
                 config=data.get("config") or {},
+                state_edits=int(environment.get("stackdeck.stateEdits", 0)),
+                changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
             )
 
 
@@ -141,6 +143,8 @@ def _write_summary(update: Update) -> Json:
         "stackdeck.kind": update.kind,
         "stackdeck.user": update.user,
         "stackdeck.seconds": f"{update.seconds:.3f}",
+        "stackdeck.stateEdits": str(update.state_edits),
+        "stackdeck.changedOutputs": str(update.changed_outputs),
     }
     git = {"git.head": update.commit, "git.dirty": str(update.dirty).lower()} if update.commit else {}
     return {

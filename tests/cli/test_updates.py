@@ -141,6 +141,19 @@ def test_a_change_in_the_state_is_not_also_counted_as_unchanged(shop, cli, edite
     shown = cli("preview", "--accept-renames").stdout
 
     assert shown.endswith("\n1 to change in the state · 1 unchanged\n")
+    for arguments in ["up", "--yes", "--accept-renames"], ["history"]:
+        assert "1 changed in the state · 1 unchanged" in cli(*arguments).stdout
+
+
+def test_an_update_of_outputs_alone_is_not_called_no_changes(shop, cli):
+    write(shop, 'pulumi.export("key", pulumi.Output.secret("kept")); pulumi.export("size", 1)')
+    cli("up", "--yes")
+    shop.edit('"size", 1', '"size", 2')
+
+    for arguments in ["up", "--yes"], ["history"], ["history", "--diff", "1", "2"]:
+        assert "1 output changed" in cli(*arguments).stdout
+    for command in "up", "refresh":
+        assert "no changes" in cli(command, "--yes", "--skip-preview").stdout.splitlines()[-1]
 
 
 def test_scope_flags_reach_the_engine(shop, cluster, cli):

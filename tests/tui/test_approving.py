@@ -152,7 +152,7 @@ async def test_one_key_accepts_a_rename(shop, cluster, workbench):
         await desk.planned("1 to change in the state")
         await desk.update(2)
 
-        await desk.see("no changes", "─ after", without="─ before")
+        await desk.see("no changes", "1 changed in the state", "─ after", without="─ before")
         assert made(shop, cluster) == objects
 
 

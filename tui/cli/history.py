@@ -17,7 +17,7 @@ from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
 from tui.views.history import update_summary
-from tui.views.summary import result_summary
+from tui.views.summary import comparison_summary
 from tui.views.text import duration, literal
 
 _MOST_FIELDS = 3
@@ -113,7 +113,7 @@ def _compare(stack: Stack, earlier: int, later: int, *, as_json: bool) -> None:
     show_steps(steps, diff=True)
     if outputs := unified(props_diff(before, after)):
         show([literal("Outputs", "heading"), *outputs, Text()])
-    return show([result_summary({str(op): count for op, count in count_steps(steps).items()})])
+    return show([comparison_summary(steps, before, after)])
 
 
 def _update_json(update: Update) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from rich.text import Text
 
 from engine.model.events import StepEnded
 from engine.model.goal import Outcome
-from engine.model.plan import Kind, Op, Step, count_steps
+from engine.model.plan import Kind, Op, Step
 from engine.model.update import Update, UpdateReport
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff
 from tui.views.rows import Cells, Label
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
-from tui.views.summary import LOOKS, result_summary
+from tui.views.summary import LOOKS, comparison_summary, result_summary
 from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
 from tui.views.values import body_lines
 
@@ -41,7 +41,7 @@ def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
                 literal(update.message.partition("\n")[0]),
             ]
         )
-        or result_summary(update.counts),
+        or update_summary(update),
     ]
     lead = Text.assemble(("◆" if marked else " ", "accent"), " ", verdict, " ")
     return Cells(lead, Text("  ").join(columns))
@@ -66,7 +66,9 @@ def update_title(update: Update) -> Text:
 
 def update_summary(update: Update) -> Text:
     """Never "no changes" of a failed update: a step that failed is not counted, yet may have changed its object."""
-    return result_summary(update.counts) if update.succeeded or change_bar(update.counts) else Text()
+    if not (update.succeeded or change_bar(update.counts) or update.state_edits):
+        return Text()
+    return result_summary(update.counts, edits=update.state_edits, outputs=update.changed_outputs)
 
 
 def changes_page(report: UpdateReport, width: int) -> list[Text]:
@@ -130,8 +132,8 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
 
 
 def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
-    counts = {str(op): count for op, count in count_steps(steps).items()}
-    return sections([result_summary(counts)], all_diffs(steps, width), outputs_diff(before, after, width))
+    summary = comparison_summary(steps, before, after)
+    return sections([summary], all_diffs(steps, width), outputs_diff(before, after, width))
 
 
 def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> list[Text]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from engine.model.plan import Kind, Op, Plan, Step, count_steps
+from engine.model.plan import Kind, Op, Plan, Step, count_changed_outputs, count_steps
+from engine.model.values import Props
 from engine.planning.parts import with_parts
 from tui.views.text import plural
 
@@ -73,20 +74,28 @@ def steps_summary(steps: Iterable[Step], *, outputs: int = 0) -> Text:
 
 
 def plan_summary(plan: Plan) -> Text:
-    names = plan.old_outputs.keys() | plan.new_outputs.keys()
-    changed = sum(plan.old_outputs.get(name) != plan.new_outputs.get(name) for name in names)
-    return steps_summary(plan.steps, outputs=changed)
+    return steps_summary(plan.steps, outputs=count_changed_outputs(plan.old_outputs, plan.new_outputs))
 
 
-def result_summary(counts: Mapping[str, int]) -> Text:
+def result_summary(counts: Mapping[str, int], *, edits: int = 0, outputs: int = 0) -> Text:
     """`2 created · 1 updated · 5 unchanged`."""
+    counts = {**counts, Op.SAME: counts.get(Op.SAME, 0) - edits}
     known: dict[Op, int] = {op: counts[op] for op in Op if counts.get(op) and op is not Op.DELETE_REPLACED}
     parts = [
         (f"{n:,} {LOOKS[op].done}", LOOKS[op].style)
         for op, n in known.items()
         if op not in (Op.SAME, Op.READ)
     ]
+    if edits:
+        parts.append((f"{edits:,} changed in the state", "update"))
+    if outputs and not parts:
+        parts.append((f"{plural(outputs, 'output')} changed", "update"))
     return _joined(parts, known)
+
+
+def comparison_summary(steps: Iterable[Step], before: Props, after: Props) -> Text:
+    counts = {str(op): count for op, count in count_steps(steps).items()}
+    return result_summary(counts, outputs=count_changed_outputs(before, after))
 
 
 def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
