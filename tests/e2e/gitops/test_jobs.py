@@ -177,7 +177,6 @@ def test_a_namespace_where_it_has_no_rights_does_not_stop_it_in_the_others(site,
     site.until("Suspended")
 
 
-@pytest.mark.timeout(480)
 def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_journal(site, installed, request):
     site.repository.commit(GATED)
     add_claim(site)

@@ -1,7 +1,5 @@
 """The warm path and its caches give the plan that a new process gives on the stock SDK."""
 
-import pytest
-
 from engine.stack import OpenProject
 
 PROGRAM = """
@@ -95,7 +93,6 @@ def answer(plan):
     return gists, edges, plan.new_outputs, set(plan.diagnostics), plan.basis.sources, plan.id
 
 
-@pytest.mark.timeout(400)
 async def test_after_each_kind_of_edit(shop, monkeypatch):
     shop.write(PROGRAM)
     (shop.folder / "parts.py").write_text(PARTS)

@@ -2,14 +2,10 @@
 
 import json
 
-import pytest
-
 from engine.model.plan import ImportSpec, Kind
 from tests.e2e.kubernetes.scenes import diff_text, step_of
 from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
 from tests.support.projects import changes
-
-pytestmark = pytest.mark.timeout(600)
 
 
 def running(aws) -> list[dict]:

@@ -221,7 +221,6 @@ def test_what_cannot_be_added_changes_nothing(shop, arguments, words):
     assert sorted(shop.folder.rglob("*")) == before
 
 
-@pytest.mark.timeout(600)
 async def test_aws_gives_the_same_plan_and_loads_only_what_is_used(shop, aws):
     configure(shop, aws={"config": ON_MOTO})
     await add(shop, "aws")
@@ -239,7 +238,6 @@ async def test_aws_gives_the_same_plan_and_loads_only_what_is_used(shop, aws):
     assert await asyncio.to_thread(mypy_errors, shop, "__main__.py") == []
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", ["azurerm", "google", "kubernetes"])
 async def test_the_stubs_of_large_providers_are_sound(shop, name):
     offer(name)

@@ -3,8 +3,6 @@
 import asyncio
 import os
 
-import pytest
-
 from engine.model.plan import Kind
 from tests.e2e.terraform.importing.scenes import (
     TOKEN,
@@ -90,7 +88,6 @@ AWS = """
 """
 
 
-@pytest.mark.timeout(600)
 async def test_aws(shop, aws, tmp_path):
     tofu = Tofu(
         shop.folder, tmp_path, ["aws"], {name: os.environ[name] for name in os.environ if "AWS_" in name}
