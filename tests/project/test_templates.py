@@ -1,17 +1,16 @@
 """Templates of the user's own, in a folder or in Git."""
 
-import functools
 import json
 import os
 import subprocess
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
 from engine.model.errors import StackdeckError
 from engine.project.installing import install_advice
 from engine.project.scaffold import Setting, create_project, load_template
+from tests.support.serving import running, web_server
 
 PROJECT = """\
 # Kept.
@@ -194,16 +193,16 @@ def test_a_git_url_that_leads_to_no_template_is_explained(repository, ending, me
 
 def test_a_repository_is_fetched_over_http_and_its_password_is_never_shown(repository, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=tmp_path / "served")
+
+    with running(web_server(Handler)) as server:
         url = f"http://me:swordfish@127.0.0.1:{server.server_port}/team"
-        try:
-            loaded = load_template(f"{url}/templates/.git/tree/feature/new/web/site")
-            with pytest.raises(StackdeckError, match="not found") as raised:
-                load_template(f"{url}/none")
-        finally:
-            server.shutdown()
+        loaded = load_template(f"{url}/templates/.git/tree/feature/new/web/site")
+        with pytest.raises(StackdeckError, match="not found") as raised:
+            load_template(f"{url}/none")
 
     assert loaded.files["word"].content == b"feature"
     assert "swordfish" not in str(raised.value)

@@ -4,8 +4,7 @@ import base64
 import json
 import os
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -16,6 +15,7 @@ from engine.providers.kubernetes.api import Api, UnavailableError
 from engine.providers.kubernetes.kubeconfig import load_access
 from engine.providers.kubernetes.settings import Settings, read_settings
 from tests.providers.samples import binding, kubeconfig, plugin
+from tests.support.serving import running, web_server
 
 MAP = "core/v1:ConfigMap"
 
@@ -35,14 +35,9 @@ def server():
 
         do_GET = do_PATCH = answer
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        httpd.kubeconfig = kubeconfig({"server": f"http://127.0.0.1:{httpd.server_port}"})
-        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
+    with running(web_server(Handler)) as httpd:
+        httpd.kubeconfig = kubeconfig({"server": httpd.url})
         yield httpd
-        httpd.shutdown()
 
 
 async def test_the_target_is_the_uid_of_kube_system(kube, cluster):

@@ -4,10 +4,11 @@ import base64
 import hashlib
 import json
 import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+
+from tests.support.serving import running, web_server
 
 VALUES = """
 image: nginx:1.27
@@ -141,15 +142,8 @@ def serving(files: dict[str, tuple[str, bytes]], login: str = ""):
 
         do_HEAD = do_GET
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
+    with running(web_server(Handler)) as server:
+        yield f"127.0.0.1:{server.server_port}", asked
 
 
 def published(helm: HelmProgram, folder: Path, *versions: str) -> dict[str, tuple[str, bytes]]:

@@ -5,25 +5,14 @@ import http.client
 import select
 import socket
 import ssl
-import threading
-from contextlib import closing, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
+from tests.support.serving import running, web_server
+
 LOSE_REQUEST, LOSE_ANSWER = "lose the request", "lose the answer"
-
-
-@contextmanager
-def _serving(server):
-    server.daemon_threads = True
-    server.url = f"http://127.0.0.1:{server.server_address[1]}"
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 def faulty_proxy(cluster: dict):
@@ -59,12 +48,9 @@ def faulty_proxy(cluster: dict):
 
         do_GET = do_PATCH = do_DELETE = relay
 
-        def log_message(self, *arguments):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = web_server(Handler)
     server.seen, server.retry_after, server.fault = [], "0", lambda method, path: None
-    return _serving(server)
+    return running(server)
 
 
 def tunnel(cluster: dict):
@@ -91,4 +77,4 @@ def tunnel(cluster: dict):
 
     server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
     server.greetings = []
-    return _serving(server)
+    return running(server)

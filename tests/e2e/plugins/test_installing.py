@@ -3,8 +3,7 @@
 import hashlib
 import os
 import tarfile
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -14,6 +13,7 @@ from engine.providers.plugins import cache, download
 from engine.tools import no_progress
 from tests.e2e.kubernetes.scenes import refusal
 from tests.e2e.plugins.scenes import LAUNCHER, archive, write
+from tests.support.serving import running, web_server
 
 ASSET = f"pulumi-resource-shelf-v1.0.0-{download.this_platform()}.tar.gz"
 
@@ -30,17 +30,11 @@ def server(monkeypatch):
             self.end_headers()
             return self.wfile.write(server.content)
 
-        def log_message(self, *_):
-            pass
-
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.asked = f"http://127.0.0.1:{server.server_port}", []
-        server.content, server.missing = archive(), 0
+    with running(web_server(Handler)) as server:
+        server.asked, server.content, server.missing = [], archive(), 0
         monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", f"^(?!http://127)={server.url}/mirror")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
 
 
 async def test_a_missing_plugin_is_downloaded_once_at_the_version_that_the_sdk_asks_for(
