@@ -6,6 +6,7 @@ import hmac
 import os
 from dataclasses import replace
 
+from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
@@ -40,6 +41,11 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
     ledger = Ledger(snapshot.records)
     operation = Operation(workspace, start, request, start.seed, Previewer(ledger), reporter)
     await operation.run()
+    if reporter.failed and await asyncio.to_thread(_was_overtaken, workspace, start):
+        reporter.warn(
+            "the stack has changed since this preview began, which may be the cause of its errors",
+            hint="Preview again when the other update has ended.",
+        )
 
     exports = next((record.outputs for record in ledger.records.values() if record.urn.is_root), {})
     plan = Plan(
@@ -65,6 +71,16 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
 def needs_config(request: Request) -> bool:
     """A destroy or a refresh uses the providers' stored settings, so missing config can't block it."""
     return request.kind not in (Kind.DESTROY, Kind.REFRESH)
+
+
+def _was_overtaken(workspace: Workspace, start: Start) -> bool:
+    """What another update has made meanwhile looks to the preview like a stranger's objects."""
+    try:
+        # The journal first: an update that ends writes the checkpoint, and only then removes its journal.
+        has_begun = start.journal is None and workspace.state.journal() is not None
+        return has_begun or workspace.load().digest != start.stored.digest
+    except StackdeckError:
+        return False
 
 
 def _plan_id(plan: Plan, start: Start) -> str:

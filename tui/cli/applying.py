@@ -107,6 +107,8 @@ async def carry_out(stack: Stack, wanted: Request | Plan, manner: Manner) -> Pla
             await asyncio.to_thread(stack.require_writable)
         may_ask = is_interactive() and not manner.yes
         plan = await make_plan(stack, wanted, accept_renames=manner.accept_renames, may_ask=may_ask)
+        if plan.errors and not manner.preview_only:
+            await asyncio.to_thread(stack.require_writable)
         require_sound(plan)
     show_plan(stack, plan, diff=manner.diff)
     if manner.expect_no_changes:

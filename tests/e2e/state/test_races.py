@@ -1,5 +1,25 @@
-from tests.e2e.state.scenes import GATED, PATIENCE, assert_state_is_the_cluster, config_maps, open_gate
+import pytest
+
+from tests.e2e.state.scenes import (
+    GATED,
+    PATIENCE,
+    assert_state_is_the_cluster,
+    config_maps,
+    open_gate,
+    wait_at_gate,
+)
 from tests.support.cluster import wait_for
+
+# The run that finds the file `pause` waits at its start, until the test removes `paused`.
+PAUSED = """
+import os, time
+
+if os.path.exists("../pause"):
+    os.rename("../pause", "../paused")
+    parent = os.getppid()
+    while os.path.exists("../paused") and os.getppid() == parent:
+        time.sleep(0.02)
+"""
 
 
 def assert_one_winner(shop, cluster, racers) -> None:
@@ -27,3 +47,25 @@ def test_of_eight_updates_that_each_make_a_plan_one_wins(any_shop, cluster, star
     wait_for(lambda: sum(racer.poll() is None for racer in racers) <= 1, "seven to give up", PATIENCE)
     open_gate(any_shop)
     assert_one_winner(any_shop, cluster, racers)
+
+
+@pytest.mark.parametrize("command", [["preview"], ["up", "--yes"]], ids=["preview", "up"])
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_preview_that_an_update_overtakes_says_so(shop, start, command, has_ended):
+    shop.write(PAUSED + GATED)
+    (shop.folder.parent / "pause").touch()
+    late, paused = start(shop, *command), shop.folder.parent / "paused"
+    wait_for(paused.exists, "the preview to pause", PATIENCE)
+    winner = start(shop, "up", "--yes")
+    wait_at_gate(shop, winner)
+    if has_ended:
+        open_gate(shop)
+        winner.wait(PATIENCE)
+
+    paused.unlink()
+    output = late.communicate(timeout=PATIENCE)[0]
+    open_gate(shop)
+
+    assert (late.returncode, winner.wait(PATIENCE)) == (1, 0)
+    assert "the stack has changed since this preview began" in output
+    assert ("locked" in output) == ("up" in command and not has_ended)
