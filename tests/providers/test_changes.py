@@ -1,6 +1,7 @@
 """What counts as a change, and which changes force a replacement."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -80,13 +81,53 @@ async def test_another_spelling_of_the_same_value_is_no_change(kube):
         (f"{CONTAINER}.stdin", ABSENT),
         ("spec.template.spec.volumes", []),
     ]:
-        made = await kube.refresh(made)
         assert not (await kube.diff(made, changed(inputs, path, value))).changed, path
     for path, value in [
         (f"{CONTAINER}.resources.requests.memory", "2G"),
         ("spec.template.spec.automountServiceAccountToken", False),
     ]:
         assert (await kube.diff(made, changed(inputs, path, value))).changed == (parse_path(path),)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        {"metadata": {"annotations": {"example.com/revision": "2"}}},
+        {"metadata": {"labels": {"seen": "yes"}}},
+        {"spec": {"minReadySeconds": 5}},
+        {"spec": {"template": {"metadata": {"annotations": {"example.com/restartedAt": "noon"}}}}},
+    ],
+)
+async def test_what_others_wrote_elsewhere_in_the_object_makes_no_change_of_a_spelling(kube, cluster, write):
+    inputs = UNTIDY | {"metadata": NO_WAIT}
+    made = await kube.create(DEPLOYMENT, inputs)
+    cluster.patch(kube.path(made), write)
+
+    for path, value in (f"{CONTAINER}.stdin", ABSENT), ("spec.template.spec.hostNetwork", False):
+        assert not (await kube.diff(made, changed(inputs, path, value))).changed, path
+    path = f"{CONTAINER}.securityContext.allowPrivilegeEscalation"
+    assert (await kube.diff(made, changed(inputs, path, False))).changed == (parse_path(path),)
+
+
+async def test_a_false_that_matters_is_a_change_though_the_server_has_its_entry_further_down(kube, cluster):
+    inputs = UNTIDY | {"metadata": NO_WAIT}
+    made = await kube.create(DEPLOYMENT, inputs)
+    ours = cluster.get(kube.path(made))["spec"]["template"]["spec"]["containers"]
+    containers = [{"name": "sidecar", "image": "proxy"}, *ours]
+    cluster.patch(kube.path(made), {"spec": {"template": {"spec": {"containers": containers}}}})
+    made = await kube.refresh(made)
+
+    path = f"{CONTAINER}.securityContext.allowPrivilegeEscalation"
+    assert (await kube.diff(made, changed(inputs, path, False))).changed == (parse_path(path),)
+
+
+async def test_a_dropped_false_is_a_change_where_the_state_lacks_the_servers_answer(kube):
+    path = "spec.template.spec.automountServiceAccountToken"
+    inputs = UNTIDY | {"metadata": NO_WAIT}
+    made = await kube.create(DEPLOYMENT, changed(inputs, path, False))
+    bare = replace(made, outputs={"__fieldManager": made.outputs["__fieldManager"]})
+
+    assert (await kube.diff(bare, inputs)).changed == (parse_path(path),)
 
 
 async def test_a_custom_resource_gets_none_of_the_rules_of_a_built_in_kind_of_its_name(kube):

@@ -1,5 +1,8 @@
 """From an object as the server has it to a record's outputs and inputs."""
 
+from collections.abc import Iterable
+from itertools import takewhile
+
 from engine.model.paths import PropertyPath, list_key, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_secrets, conceal, reveal
@@ -61,6 +64,16 @@ def content(outputs: Props) -> Props:
     for path in _CHANGES_WITH_EVERY_WRITE:
         kept = with_value(kept, path, ABSENT)
     return kept
+
+
+def agree_at(paths: Iterable[PropertyPath], recorded: Props, answer: Props) -> bool:
+    """Whether one object is the same at `paths` of its inputs. Others may have written the rest meanwhile.
+
+    A list counts as a whole, since the server's positions in it may not be the program's.
+    """
+    holders = [tuple(takewhile(lambda part: isinstance(part, str), path)) for path in paths]
+    before, after = content(recorded), content(answer)
+    return all(value_at(before, path) == value_at(after, path) for path in (("metadata", "uid"), *holders))
 
 
 def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) -> Props:

@@ -125,7 +125,7 @@ class KubernetesProvider(Provider):
             return compare.as_replacement(diff, trial.immutable)
         if trial.answer and compare.only_zero_values(diff, before, new.inputs):
             answer = outputs.outputs_of(trial.answer, new, "")
-            if outputs.content(answer) == outputs.content(old.outputs):
+            if outputs.agree_at(diff.changed, old.outputs, answer):
                 return Diff(delete_first=diff.delete_first)
         if trial.answer:
             own = (manager_of(old), *legacy.PULUMIS_MANAGERS)
