@@ -8,7 +8,6 @@ import json
 import shutil
 import subprocess
 import tarfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -17,6 +16,7 @@ import rattler
 from engine import tools
 from engine.model.errors import StackdeckError
 from engine.tools import Package, find_tool, install_tools
+from tests.support.serving import running
 
 SCRIPT = b"#!/bin/sh\necho hello\n"
 ARCHIVE = "greeter-1.0-0.tar.bz2"
@@ -64,17 +64,15 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def channel(tmp_path, monkeypatch):
-    server = Channel(tmp_path / "channel")
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setattr(tools, "CHANNEL", f"http://127.0.0.1:{server.server_port}/")
     monkeypatch.setattr(tools, "TOOLS", {"greet": Package("greeter", "1.0")})
     monkeypatch.setenv("STACKDECK_HOME", str(tmp_path / "stackdeck home"))
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.delenv("STACKDECK_TOOLS", raising=False)
-    yield server
-    server.go_offline()
+    with running(Channel(tmp_path / "channel")) as server:
+        monkeypatch.setattr(tools, "CHANNEL", f"{server.url}/")
+        yield server
 
 
 def test_a_tool_is_installed_under_stackdecks_home_and_nowhere_else(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from tests.benchmarks.results import at_most, megabytes, row, seconds, timed
 from tests.benchmarks.world import CONFIG_MAPS, World, run
 from tests.support.projects import STACKDECK
+from tests.support.serving import running
 
 UP = "up", "--yes", "--skip-preview"
 DELAY = 0.05
@@ -78,20 +78,15 @@ def distant_s3() -> Iterator[str]:
         return moto(environment, respond)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, delayed, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    endpoint = f"http://127.0.0.1:{server.server_port}"
-    os.environ.update(
-        AWS_ACCESS_KEY_ID="fake",
-        AWS_SECRET_ACCESS_KEY="fake",
-        AWS_ENDPOINT_URL=endpoint,
-        no_proxy="127.0.0.1",
-    )
-    build_opener(ProxyHandler({})).open(Request(f"{endpoint}/state", method="PUT")).close()
-    try:
-        yield endpoint
-    finally:
-        server.shutdown()
+    with running(make_server("127.0.0.1", 0, delayed, threaded=True)) as server:
+        os.environ.update(
+            AWS_ACCESS_KEY_ID="fake",
+            AWS_SECRET_ACCESS_KEY="fake",
+            AWS_ENDPOINT_URL=server.url,
+            no_proxy="127.0.0.1",
+        )
+        build_opener(ProxyHandler({})).open(Request(f"{server.url}/state", method="PUT")).close()
+        yield server.url
 
 
 def slow_bucket(world: World) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """An S3 server on loopback, and a fixture that runs a test on each kind of store."""
 
 import logging
-import threading
 import uuid
 
 import pytest
+
+from tests.support.serving import running
 
 
 @pytest.fixture(scope="session")
@@ -14,13 +15,8 @@ def s3_endpoint():
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     # One request at a time: moto checks a write's condition and then writes, where S3 does both in one step.
-    server = make_server("127.0.0.1", 0, create_backend_app("s3"), threaded=False)
-    thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
-    thread.start()
-    yield f"http://127.0.0.1:{server.server_port}"
-    server.shutdown()
-    thread.join()
-    server.server_close()
+    with running(make_server("127.0.0.1", 0, create_backend_app("s3"), threaded=False)) as server:
+        yield server.url
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 from engine.tools import Package, install_package
+from tests.support.serving import running
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
 TOFU = Package("opentofu", "1.11.5")
@@ -63,21 +64,16 @@ def moto() -> Iterator[dict[str, str]]:
         with turn:
             return application(*request)
 
-    server = make_server("127.0.0.1", 0, one_at_a_time, threaded=True)
-    endpoint = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-    build_opener(ProxyHandler({})).open(Request(f"{endpoint}/moto-api/reset", method="POST")).close()
-    try:
+    with running(make_server("127.0.0.1", 0, one_at_a_time, threaded=True)) as server:
+        build_opener(ProxyHandler({})).open(Request(f"{server.url}/moto-api/reset", method="POST")).close()
         yield {
-            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ENDPOINT_URL": server.url,
             "AWS_ACCESS_KEY_ID": "fake",
             "AWS_SECRET_ACCESS_KEY": "fake",
             "AWS_EC2_METADATA_DISABLED": "true",
             "CHECKPOINT_DISABLE": "1",
             **nowhere_else(),
         }
-    finally:
-        server.shutdown()
         server.server_close()
 
 

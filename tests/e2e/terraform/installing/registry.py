@@ -3,13 +3,12 @@
 import hashlib
 import io
 import json
-import threading
 import zipfile
-from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from engine.providers.terraform.registry import PLATFORM
+from tests.support.serving import running
 from tests.support.terraform import program_of
 
 PROGRAM = "terraform-provider-random_v3.9.0"
@@ -41,7 +40,6 @@ def archive_name(version: str, platform: str = PLATFORM) -> str:
 class Server(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages = {"/.well-known/terraform.json": {"providers.v1": "/api/v1/"}}
         """Bytes, a document, or the address to redirect to."""
         self.asked = {}
@@ -102,11 +100,5 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
 def serving():
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    return running(Server())
