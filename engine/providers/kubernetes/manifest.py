@@ -30,6 +30,7 @@ from engine.providers.kubernetes.wait_for import expectations
 
 NAME = ("metadata", "name")
 NAMESPACE = ("metadata", "namespace")
+UID = ("metadata", "uid")
 SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"),
     *("deletionTimestamp", "deletionGracePeriodSeconds"),

@@ -12,6 +12,7 @@ from engine.providers.kubernetes.compare import equivalent
 from engine.providers.kubernetes.manifest import (
     AUTONAMED,
     SERVER_METADATA,
+    UID,
     Address,
     field,
     respell_extensions,
@@ -28,7 +29,7 @@ _CHANGES_WITH_EVERY_WRITE: tuple[PropertyPath, ...] = (
     ("metadata", "generation"),
 )
 # Given by the server or a controller unless the program declares them. Named here for when no dry run can.
-_ALWAYS_GIVEN_LATER: tuple[PropertyPath, ...] = (("metadata", "uid"), ("metadata", "creationTimestamp"))
+_ALWAYS_GIVEN_LATER: tuple[PropertyPath, ...] = (UID, ("metadata", "creationTimestamp"))
 _GIVEN_LATER: dict[str, tuple[PropertyPath, ...]] = {
     "Service": tuple(("spec", name) for name in ("clusterIP", "clusterIPs", "type")),
     "PersistentVolumeClaim": (("spec", "volumeName"), ("spec", "storageClassName")),
@@ -73,7 +74,7 @@ def agree_at(paths: Iterable[PropertyPath], recorded: Props, answer: Props) -> b
     """
     holders = [tuple(takewhile(lambda part: isinstance(part, str), path)) for path in paths]
     before, after = content(recorded), content(answer)
-    return all(value_at(before, path) == value_at(after, path) for path in (("metadata", "uid"), *holders))
+    return all(value_at(before, path) == value_at(after, path) for path in (UID, *holders))
 
 
 def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) -> Props:

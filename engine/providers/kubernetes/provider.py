@@ -17,7 +17,15 @@ from engine.providers.kubernetes.connection import Connection
 from engine.providers.kubernetes.declaration import python_declaration
 from engine.providers.kubernetes.dry_runs import Trial
 from engine.providers.kubernetes.kubeconfig import kubeconfig_files
-from engine.providers.kubernetes.manifest import KINDS_WITH_DATA, NAME, NAMESPACE, Address, annotation, field
+from engine.providers.kubernetes.manifest import (
+    KINDS_WITH_DATA,
+    NAME,
+    NAMESPACE,
+    UID,
+    Address,
+    annotation,
+    field,
+)
 from engine.providers.kubernetes.settings import Settings
 from engine.providers.kubernetes.writer import (
     DEFAULT_MANAGER,
@@ -53,10 +61,10 @@ class KubernetesProvider(Provider):
         return await self.connection.target()
 
     async def recognises(self, records: Sequence[Record]) -> bool:
-        known = [record for record in records if field(record.outputs, "metadata", "uid")]
+        known = [record for record in records if field(record.outputs, *UID)]
         for record in known[:: len(known) // _MOST_LOOK_UPS + 1]:
             live = await self.connection.live(record)
-            if live and live["metadata"]["uid"] == field(record.outputs, "metadata", "uid"):
+            if live and live["metadata"]["uid"] == field(record.outputs, *UID):
                 return True
         return not known
 
@@ -210,7 +218,7 @@ class KubernetesProvider(Provider):
         api, path = await self.api(), await self.connection.path(old)
         if path is None:
             return
-        uid = field(old.outputs, "metadata", "uid")
+        uid = field(old.outputs, *UID)
         policy = annotation(old.inputs, "deletionPropagationPolicy") or "foreground"
         try:
             await api.delete(

@@ -14,6 +14,7 @@ from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
 from engine.providers.kubernetes.manifest import (
     NAME,
+    UID,
     Address,
     annotation,
     annotation_text,
@@ -36,7 +37,6 @@ _ATTEMPTS = 3
 # Keeps a count that the program has let go of, until the autoscaler first changes it.
 _STAND_IN = "stackdeck-until-autoscaled"
 _REPLICAS = ("spec", "replicas")
-_UID = ("metadata", "uid")
 
 
 class AlreadyExistsError(StackdeckError):
@@ -105,8 +105,8 @@ class Writer:
     async def update(self, path: str, old: Record, new: Record) -> Applied:
         new = replace(new, outputs=old.outputs)
         before, body = _body(replace(old, inputs=normalised(old.urn, old.inputs))), _body(new)
-        live, uid = await self._api.get(path), field(old.outputs, *_UID)
-        guarded = with_value(body, _UID, uid) if uid else body
+        live, uid = await self._api.get(path), field(old.outputs, *UID)
+        guarded = with_value(body, UID, uid) if uid else body
         if live is None or (uid and live["metadata"]["uid"] != uid):
             # The server's own refusal says what has become of it.
             return Applied(await self._apply(path, guarded, manager_of(new), force=False))
@@ -127,7 +127,7 @@ class Writer:
 
     async def patch(self, path: str, live: Object, old: Record | None, new: Record) -> Applied:
         """The UID keeps the apply from creating an object that has gone since it was read."""
-        body = with_value(without_controls(_body(new)), _UID, live["metadata"]["uid"])
+        body = with_value(without_controls(_body(new)), UID, live["metadata"]["uid"])
         old = old and replace(
             old, inputs=without_controls(old.inputs), outputs=old.outputs | {MANAGER: manager_of(old)}
         )

@@ -8,7 +8,7 @@ from engine.model.record import Record
 from engine.model.values import Props, Value, reveal
 from engine.planning.diff import changed_paths
 from engine.providers.kubernetes.api import Object
-from engine.providers.kubernetes.manifest import field, is_patch, normalised, patched, without_controls
+from engine.providers.kubernetes.manifest import UID, field, is_patch, normalised, patched, without_controls
 from engine.providers.kubernetes.outputs import content, drifted_inputs, outputs_of
 from engine.providers.kubernetes.ownership import entries, entry_name
 from engine.providers.kubernetes.writer import manager_of
@@ -16,7 +16,7 @@ from engine.providers.kubernetes.writer import manager_of
 
 def find_drift(record: Record, live: Object) -> tuple[Drift, ...]:
     """Any change to a declared field counts. Controllers set other fields all day, so there only kubectl does."""
-    uid = field(record.outputs, "metadata", "uid")
+    uid = field(record.outputs, *UID)
     version = field(record.outputs, "metadata", "resourceVersion")
     if record.external or version == live["metadata"]["resourceVersion"]:
         return ()
