@@ -108,6 +108,7 @@ async def carry_out(stack: Stack, wanted: Request | Plan, manner: Manner) -> Pla
         may_ask = is_interactive() and not manner.yes
         plan = await make_plan(stack, wanted, accept_renames=manner.accept_renames, may_ask=may_ask)
         if plan.errors and not manner.preview_only:
+            # An update that began during the preview is the likelier cause, and the clearer message.
             await asyncio.to_thread(stack.require_writable)
         require_sound(plan)
     show_plan(stack, plan, diff=manner.diff)
