@@ -21,6 +21,8 @@ from engine.providers.kubernetes.transport import CONNECTIONS, Transport
 
 Object: TypeAlias = dict[str, Any]
 
+JSON = "application/json"
+
 _ATTEMPTS = 4
 # A server that sheds load is alive, and says when to come back.
 _ATTEMPTS_WHEN_BUSY = 10
@@ -119,24 +121,24 @@ class Api:
     async def version(self) -> str:
         return str((await self._request("GET", "/version", {}))["gitVersion"])
 
-    async def get(self, path: str, **query: str) -> Object | None:
+    async def get(self, path: str, *, accept: str = JSON, **query: str) -> Object | None:
         try:
-            return await self._request("GET", path, query)
+            return await self._request("GET", path, query, accept=accept)
         except ApiError as error:
             if error.code == 404:
                 return None
             raise
 
-    async def items(self, path: str, **query: str) -> list[Object]:
-        return list((await self.listing(path, most=None, **query))["items"])
+    async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
+        return list((await self.listing(path, most=None, accept=accept, **query))["items"])
 
-    async def listing(self, path: str, *, most: int | None = None, **query: str) -> Object:
+    async def listing(self, path: str, *, most: int | None = None, accept: str = JSON, **query: str) -> Object:
         """A collection, read in pages until there are `most` items. Its `metadata` is that of the last."""
         items: list[Object] = []
         paging = {"limit": str(_PAGE)}
         while True:
             try:
-                page = await self.get(path, **query, **paging) or {"metadata": {}}
+                page = await self.get(path, accept=accept, **query, **paging) or {"metadata": {}}
             except ApiError as error:
                 if error.code != 410 or "continue" not in paging:
                     raise
@@ -171,14 +173,15 @@ class Api:
         path: str,
         query: Mapping[str, str],
         body: bytes | None = None,
-        media: str = "application/json",
+        media: str = JSON,
+        accept: str = JSON,
     ) -> Object:
         """Every request that Stackdeck makes is safe to repeat."""
         send = partial(
             self._transport.send,
             method,
             f"{path}{'?' if query else ''}{urlencode(query)}",
-            {"Accept": "application/json", "Content-Type": media},
+            {"Accept": accept, "Content-Type": media},
             body=body,
             timeout=urllib3.Timeout(connect=5, read=self.access.limits.timeout),
         )
