@@ -306,6 +306,10 @@ class Stack:
         """What goes wrong in the program or at a resource is in the plan's errors. Anything earlier is raised."""
         return await preview(self._workspace, request or Request(), listener)
 
+    def forget_answers(self) -> None:
+        """Make the next preview ask the providers everything again."""
+        self._workspace.forget()
+
     async def apply(
         self,
         approved: Plan | Request,

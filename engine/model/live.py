@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from engine.model.values import Value
+from engine.model.drift import FieldDrift
 
 
 class Health(enum.IntEnum):
@@ -17,19 +17,6 @@ class Health(enum.IntEnum):
     PROGRESSING = 2
     FAILING = 3
     MISSING = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Drift:
-    """A field that someone has changed since the state was written."""
-
-    field: str
-    recorded: Value
-    live: Value
-    manager: str
-    """Empty if the server doesn't say, as for a field that was removed."""
-    declared: bool = True
-    """An update sets only declared fields, so it can't take any other back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +34,7 @@ class LiveObject:
     version: str = ""
     """Changes whenever the object does. Empty for one that is missing."""
     created: datetime | None = None
-    drift: tuple[Drift, ...] = ()
+    drift: tuple[FieldDrift, ...] = ()
     containers: tuple[str, ...] = ()
     """Those with a log and a shell. The usual one comes first."""
     restarts: int = 0

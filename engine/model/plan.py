@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.drift import Drift, Unread
 from engine.model.paths import PropertyPath
 from engine.model.record import Record
 from engine.model.urn import Urn
@@ -35,6 +36,28 @@ class Op(enum.StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Dependent:
+    """An object that the server deletes along with another: one that it contains, defines or owns."""
+
+    group: str
+    kind: str
+    id: str
+    uid: str
+    holds_data: bool = False
+    generated: bool = False
+    """A controller makes and replaces it, as it does a Deployment's pods."""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """The same as `Provider.identity` of a record for this object."""
+        return self.group, self.kind, self.id
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind} {self.id}"
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     op: Op
     urn: Urn
@@ -52,6 +75,8 @@ class Step:
     holds_data: bool = False
     """Deleting or replacing this loses stored data."""
     notes: tuple[str, ...] = ()
+    also_deletes: tuple[Dependent, ...] = ()
+    """What the server deletes along with the old object, apart from objects that have a step of their own."""
 
     @property
     def key(self) -> str:
@@ -93,6 +118,14 @@ class Step:
         return self.op in (Op.DELETE, Op.REPLACE)
 
     @property
+    def deletes_object(self) -> bool:
+        """Whether a real object is deleted, and not only its record."""
+        old = self.old
+        if old is None or not old.is_physical or old.external or old.retain_on_delete:
+            return False
+        return self.op in (Op.DELETE, Op.REPLACE, Op.DELETE_REPLACED) and not self.spares_object
+
+    @property
     def is_hidden(self) -> bool:
         """Default providers are bookkeeping: they are neither shown nor counted, as in Pulumi."""
         return self.urn.is_default_provider
@@ -114,6 +147,8 @@ class Kind(enum.StrEnum):
     REFRESH = "refresh"
     IMPORT = "resource-import"
     ROLLBACK = "rollback"
+    REVERT = "revert"
+    """Undo drift, from the inputs in the state."""
     RECOVER = "recover"
 
 
@@ -147,6 +182,10 @@ class Request:
     replaces: tuple[str, ...] = ()
     refresh: bool = False
     """Read the real objects first, and plan from what is found."""
+    read_objects: bool = True
+    """Read the objects that are cheap to read, and report their drift. `--refresh=false` turns this off."""
+    reverts: tuple[str, ...] = ()
+    """Resources to refresh first, so that their steps undo their drift."""
     renames: tuple["Rename", ...] = ()
     """Renames that the user accepted. Each acts as an alias."""
     version: int = 0
@@ -155,7 +194,7 @@ class Request:
     from_terraform: TerraformImport | None = None
 
     def __post_init__(self) -> None:
-        for name in "targets", "excludes", "replaces":
+        for name in "targets", "excludes", "replaces", "reverts":
             patterns = (each.pattern if isinstance(each, Urn) else each for each in getattr(self, name))
             object.__setattr__(self, name, tuple(patterns))
 
@@ -177,6 +216,8 @@ class Target:
     address: str
     """A digest of the server's address and CA, which stands in where there is no id."""
     label: str
+    namespace: str = ""
+    """The default namespace, where it comes from the environment and not from the provider's settings."""
 
     def matches(self, other: "Target") -> bool:
         return self.id == other.id if self.id and other.id else self.address == other.address
@@ -192,6 +233,8 @@ class Basis:
     """Each file or folder that the program read, and its digest: empty if it was not there."""
     targets: Mapping[Urn, Target] = field(default_factory=dict)
     """By provider."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """The variables that are set and that change what a provider does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +252,10 @@ class Plan:
     renames: tuple[Rename, ...] = ()
     """Offered, not yet accepted."""
     seconds: float = 0
+    drift: tuple[Drift, ...] = ()
+    unread: Unread = field(default_factory=Unread)
+    is_saved: bool = False
+    """It was read from a file, so another process or machine may have made it."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -234,8 +281,14 @@ class Plan:
         return self.has_changes or any(step.edits_state for step in self.steps)
 
     @property
+    def remaining_drift(self) -> tuple[Drift, ...]:
+        """The drift that is still there once the plan has been applied."""
+        return tuple(each for each in self.drift if not each.reverted)
+
+    @property
     def has_secrets(self) -> bool:
         records = (record for step in self.steps for record in (step.old, step.new) if record)
-        return has_secret(self.new_outputs) or any(
+        drifted = [[each.recorded, each.live] for drift in self.drift for each in drift.fields]
+        return has_secret([self.new_outputs, drifted]) or any(
             has_secret([each.inputs, each.outputs]) for each in records
         )

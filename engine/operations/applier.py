@@ -6,26 +6,28 @@ costs little.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from engine.model.errors import LockLostError, StackdeckError, StackWideError, StoreError
-from engine.model.plan import Step, Target
+from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
+from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.operations.executor import Executor, Skipped, Write, Written, succession, with_outputs
 from engine.operations.reporter import Reporter
 from engine.operations.testimony import Testimony
-from engine.planning.approval import Approval, Verdict
+from engine.planning.approval import Approval, Question
+from engine.planning.data_loss import replacements_losing_data, require_consent
 from engine.providers.base import OutcomeUnknownError, Provider
 from engine.state.checkpoint import timestamp
 from engine.state.journal import Journal
 from engine.state.ledger import Entry, Intent, Ledger
 from engine.state.transaction import Transaction
 
-# Puts a step that no preview could show to the user.
+# Asks the user about a step that is not as the preview showed it.
 Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
 
 _NOT_READY = "the update ended before it was ready"
@@ -42,6 +44,8 @@ class Controls:
     ask: Ask | None = None
     """Without it, what the plan doesn't have is refused."""
     parallel: int = 16
+    may_lose_data: tuple[str, ...] = ()
+    """URN patterns of the resources whose replacement may lose their data. Unlike `--replace`, it forces none."""
 
 
 class Applier(Executor):
@@ -66,24 +70,36 @@ class Applier(Executor):
         self._ahead = asyncio.Semaphore(controls.parallel * _AHEAD)
         self._asking = asyncio.Lock()
         self._pinning = asyncio.Lock()
+        self._groups: dict[Urn, Collection[Urn]] = {}
+        self._finishing: set[Urn] = set()
 
     async def authorise(self, step: Step, *, deferred: bool = False) -> None:
         if step.is_change:
-            self._require_running()
+            self._require_running(step)
         try:
-            if self.approval and self.approval.judge(step, deferred=deferred) is Verdict.UNSEEN:
-                await self._put_to_user(step)
+            question = self.approval.judge(step, deferred=deferred) if self.approval else None
+            if step.op is Op.REPLACE:
+                self.authorise_data_loss([each.urn for each in replacements_losing_data([step])])
+            if question:
+                await self._put_to_user(step, question)
         except StackdeckError:
             self._controls.stop.set()
             raise
 
-    async def _put_to_user(self, step: Step) -> None:
+    def authorise_data_loss(self, urns: Sequence[Urn]) -> None:
+        require_consent(urns, self._controls.may_lose_data, "The update stopped before this step.")
+
+    def finish_together(self, urns: Collection[Urn]) -> None:
+        self._groups |= dict.fromkeys(urns, urns)
+
+    async def _put_to_user(self, step: Step, question: Question) -> None:
         async with self._asking:
             self._require_running()
-            if self._controls.ask is None or not await self._unless_stopped(self._controls.ask(step)):
+            noted = replace(step, notes=(question.reason, *step.notes))
+            if self._controls.ask is None or not await self._unless_stopped(self._controls.ask(noted)):
                 raise StackdeckError(
-                    f"its {step.op} was not approved: it depends on a value that the preview didn't know",
-                    hint="The update stopped before this step. Preview again: the plan will have it now.",
+                    f"its {step.op} was not approved: {question.reason}",
+                    hint=f"The update stopped before this step. {question.advice}",
                 )
 
     async def _unless_stopped(self, question: Awaitable[bool]) -> bool:
@@ -112,9 +128,11 @@ class Applier(Executor):
         new = replace(write.record, created=old.created if old else now, modified=now)
         slot = self._slot_for(write.record.urn, write.old_slot, write.in_place)
         exists = False
+        first_answer: Record | None = None
 
         async def save(record: Record, operation: _Operation) -> None:
-            nonlocal exists
+            nonlocal exists, first_answer
+            first_answer = first_answer or record
             operation.took_effect = True
             self._reporter.redactor.learn(record.outputs)
             old_slot = slot if exists else write.old_slot
@@ -123,9 +141,7 @@ class Applier(Executor):
 
         action = Action.UPDATING if old else Action.CREATING
         try:
-            async with self._operation(
-                write.step, action, new, write.old_slot, begun=write.begun
-            ) as operation:
+            async with self._operation(write.step, action, new, write.old_slot) as operation:
                 operation.on_written = lambda id_, outputs: save(
                     replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation
                 )
@@ -137,6 +153,9 @@ class Applier(Executor):
                     done = with_outputs(new, made.id, made.outputs)
                 operation.free_slot()
                 await save(done, operation)
+            planned = self.approval and self.approval.planned(new.urn)
+            if planned and planned.new and planned.is_change:
+                write.provider.check_result(planned, first_answer or done)
         except StackdeckError as error:
             if exists:
                 self.record(
@@ -155,12 +174,13 @@ class Applier(Executor):
 
     @asynccontextmanager
     async def _operation(
-        self, step: Step, action: Action, record: Record, slot: int | None, *, begun: bool = False
+        self, step: Step, action: Action, record: Record, slot: int | None
     ) -> AsyncIterator["_Operation"]:
         """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
         operation = _Operation(self.ledger.fresh_number(), step, self._reporter)
         try:
-            await self._begin(operation, Intent(operation.number, action, record, slot), begun=begun)
+            await self._begin(operation, Intent(operation.number, action, record, slot), step)
+            self._finishing.update(self._groups.pop(record.urn, ()))
             self._reporter.started(step)
             yield operation
         except StackdeckError as error:
@@ -171,17 +191,15 @@ class Applier(Executor):
         finally:
             operation.free_slot()
 
-    async def _begin(self, operation: "_Operation", intent: Intent, *, begun: bool) -> None:
+    async def _begin(self, operation: "_Operation", intent: Intent, step: Step) -> None:
         """What a recovery couldn't look up by its id is not journaled ahead, since the user would be asked."""
         await operation.hold(self._ahead if intent.record.id else self._slots)
-        if not begun:
-            self._require_running()
+        self._require_running(step)
         try:
             await self._commit(Entry(begin=intent))
             if intent.record.id:
                 await operation.hold(self._slots)
-                if not begun:
-                    self._require_running()
+                self._require_running(step)
         except (Skipped, asyncio.CancelledError):
             self.record(Entry(end=intent.number))
             raise
@@ -200,8 +218,9 @@ class Applier(Executor):
             self._controls.stop.set()
             raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from error
 
-    def _require_running(self) -> None:
-        if self._controls.stop.is_set():
+    def _require_running(self, step: Step | None = None) -> None:
+        is_finishing = step is not None and (step.old or step.record).urn in self._finishing
+        if self._controls.stop.is_set() and not is_finishing:
             raise Skipped("the update was stopped")
 
 

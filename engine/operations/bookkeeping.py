@@ -51,6 +51,8 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
     declaration.step = step = replace(step, new=new, declared=carry_secrets(declared, inputs))
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if target:
+        if approval := context.executor.approval:
+            approval.require_planned_target(new.urn, target)
         registry.targets[new.urn] = target
         await registry.pin(new.id, target)
     registry.note(new)

@@ -16,7 +16,7 @@ from engine.model.values import UNKNOWN
 from engine.operations.context import Context
 from engine.operations.declaration import Fall
 from engine.operations.executor import Skipped
-from engine.operations.removal import delete_leftover, in_the_way, remove
+from engine.operations.removal import delete_leftover, guard_deletes, in_the_way, remove
 from engine.planning.decide import require_unprotected
 from engine.planning.deletes import carriers_of
 from engine.planning.graph import Graph
@@ -27,9 +27,25 @@ class Cascade:
         self._context = context
         self._graph = Graph(context.old)
         self.deciding = asyncio.Lock()
-        self.in_flight: dict[int, asyncio.Future[None]] = {}
+        self._in_flight: dict[int, asyncio.Future[None]] = {}
         """By the slot that a running step has claimed."""
+        self._claimed = asyncio.Event()
         self.fallen: dict[int, Fall] = {}
+
+    def claim(self, slot: int, ended: asyncio.Future[None]) -> None:
+        self._in_flight[slot] = ended
+        self._claimed.set()
+
+    async def all_declared(self) -> None:
+        """Waits until the program has declared each resource that was deleted ahead of its replacement."""
+        ledger = self._context.ledger
+        while any(
+            ledger[each].pending_replacement
+            for each in self.fallen.keys() - self._in_flight.keys()
+            if each in ledger
+        ):
+            self._claimed.clear()
+            await self._claimed.wait()
 
     async def fall_of(self, slot: int | None) -> Fall | None:
         fall = self.fallen.get(slot) if slot is not None else None
@@ -44,9 +60,9 @@ class Cascade:
         while True:
             async with self.deciding:
                 running = [
-                    self.fallen[each].deleted if each in self.fallen else self.in_flight[each]
+                    self.fallen[each].deleted if each in self.fallen else self._in_flight[each]
                     for each in dependants
-                    if each in self.fallen or each in self.in_flight
+                    if each in self.fallen or each in self._in_flight
                 ]
                 if all(each.done() for each in running):
                     victims, leftovers = await self._victims(step, slot, dependants)
@@ -54,6 +70,7 @@ class Cascade:
             await asyncio.wait(running)
 
         try:
+            await self._authorise(step, slot, victims, leftovers)
             for leftover in reversed(leftovers):
                 await delete_leftover(context, leftover)
             carriers = self._carriers(slot, victims)
@@ -65,6 +82,22 @@ class Cascade:
         finally:
             for victim in victims:
                 self.fallen[victim].deleted.set_result(context.ledger[victim].pending_replacement)
+
+    async def _authorise(self, step: Step, slot: int, victims: list[int], leftovers: list[int]) -> None:
+        context = self._context
+        if context.executor.preview:
+            return
+        records = [context.ledger[each] for each in victims]
+        context.executor.authorise_data_loss(
+            [
+                each.urn
+                for each in records
+                if not each.retain_on_delete and context.registry.provider(each.provider).holds_data(each)
+            ]
+        )
+        halves = [Step(Op.DELETE_REPLACED, each.urn, each, delete_first=True) for each in records]
+        await guard_deletes(context, context.dependents, [step, *halves], {slot, *victims, *leftovers})
+        context.executor.finish_together([each.urn for each in (context.ledger[slot], *records)])
 
     async def _delete(self, step: Step, slot: int, carriers: dict[int, int]) -> None:
         record = self._context.ledger[slot]

@@ -183,7 +183,7 @@ class Deployment:
             async with self.cascade.deciding:
                 declaration = self._claim(goal, urn)
                 if declaration.slot is not None:
-                    self.cascade.in_flight[declaration.slot] = ended
+                    self.cascade.claim(declaration.slot, ended)
             with self.testimony.about(urn, goal.location):
                 return await self._declare(declaration)
         except Skipped as reason:
@@ -238,7 +238,7 @@ class Deployment:
     async def _declare(self, declaration: Declaration) -> Answer:
         context, goal, urn = self.context, declaration.goal, declaration.new.urn
         # A rollback refuses a resource for its stored inputs, which don't matter if it is left out.
-        if goal.refusal and context.request.kind is not Kind.ROLLBACK:
+        if goal.refusal and context.request.kind not in (Kind.ROLLBACK, Kind.REVERT):
             raise StackdeckError(goal.refusal)
         for pattern in *goal.ignore_changes, *goal.replace_on_changes:
             parse_path(pattern)

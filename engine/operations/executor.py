@@ -1,7 +1,7 @@
 """What is done with a step once it is decided: all that differs between a preview and an update."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,8 +30,6 @@ class Write:
     in_place: bool = False
     vacated: bool = False
     """What has its name now is deleted first."""
-    begun: bool = False
-    """Its step has deleted the old object already, so a stop doesn't hold it back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +60,12 @@ class Executor(ABC):
 
     @abstractmethod
     async def pin(self, pins: Mapping[str, Target]) -> None: ...
+
+    def authorise_data_loss(self, urns: Sequence[Urn]) -> None:  # noqa: B027
+        """Raises unless the user has accepted that replacing these resources loses their data."""
+
+    def finish_together(self, urns: Collection[Urn]) -> None:  # noqa: B027
+        """Once one of these has begun to be deleted, a stop holds back no step of any of them."""
 
     def record(self, entry: Entry) -> None:
         """A change to the state alone."""

@@ -79,10 +79,12 @@ class LiveView:
                     await self._require_pinned(start, provider)
                     observer = await self._observer(provider)
                     await observer.follow(served[provider.id], start.redactor)
+                    self._workspace.caches[provider.id] = observer
                 except StackdeckError as error:
                     self._problems.append(start.redactor.mask(error.diagnostic.message))
                 unused.discard(provider.id)
         for id_ in unused:
+            self._workspace.caches.pop(id_, None)
             await self._following.pop(id_).observer.close()
 
     async def _require_pinned(self, start: Start, provider: Record) -> None:
@@ -103,6 +105,7 @@ class LiveView:
         observer = self._factories[provider.urn.package](provider.inputs, self._on_change)
         self._following[provider.id] = _Following(provider.inputs, observer)
         if known:
+            self._workspace.caches.pop(provider.id, None)
             await known.observer.close()
         return observer
 
@@ -140,6 +143,7 @@ class LiveView:
         return self._seen_by[key]
 
     async def close(self) -> None:
+        self._workspace.caches.clear()
         while self._following:
             await self._following.popitem()[1].observer.close()
 

@@ -14,6 +14,7 @@ from engine.operations.removal import birth, delete_leftover
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Provider
+from engine.state.ledger import Entry
 
 
 async def declare_managed(context: Context, cascade: Cascade, declaration: Declaration) -> int:
@@ -38,8 +39,10 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         step = await _compare(context, declaration, provider, old, new, is_known_same=known is not None)
     declaration.step = step = replace(step, declared=declared)
 
+    if step.op is Op.CREATE:
+        return await _create(context, cascade, declaration, provider)
     if step.op is Op.REPLACE:
-        declaration.step = replace(step, holds_data=provider.holds_data(old))
+        declaration.step = replace(step, holds_data=step.holds_data or provider.holds_data(old))
         if new.protect and not step.uncertain:
             require_unprotected(old, "replaced")
         return await _create(context, cascade, declaration, provider)
@@ -65,7 +68,8 @@ async def is_unchanged(context: Context, declaration: Declaration) -> bool:
         return not changed_paths(old.inputs, declaration.inputs_over(old))
     provider = await context.registry.verified(old.provider)
     new = await _checked(context, declaration, provider, old)
-    return decide(declaration.goal, old, new, await _diff(provider, old, new)).op is Op.SAME
+    diff = await _diff(provider, old, new)
+    return not diff.refusal and decide(declaration.goal, old, new, diff).op is Op.SAME
 
 
 async def _checked(context: Context, declaration: Declaration, provider: Provider, old: Record) -> Record:
@@ -140,6 +144,8 @@ async def _compare(
     diff = Diff() if is_known_same and is_plain else await _diff(provider, old, new)
     if not is_known_same and not diff.changed and not diff.notes and provider.is_steady(new):
         context.unchanged.put(old.urn, Unchanged(new.urn, declaration.goal.inputs, old, provider, new.inputs))
+    if diff.missing:
+        return Step(Op.CREATE, new.urn, None, new, notes=("it no longer exists, so it is created again",))
     return decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
 
 
@@ -193,11 +199,13 @@ async def _create(context: Context, cascade: Cascade, declaration: Declaration, 
         else:
             collide(context, declaration, new, holder)
             vacated = True
-    begun = step.delete_first and declaration.fall is None
-    if begun and declaration.slot is not None:
-        await cascade.delete_first(step, declaration.slot)
-    write = Write(step, provider, new, declaration.slot, vacated=vacated, begun=begun)
-    return await perform(context, declaration, write)
+    slot = declaration.slot
+    if slot is not None and step.delete_first and declaration.fall is None:
+        await cascade.delete_first(step, slot)
+    elif slot is not None and step.op is Op.CREATE and not context.ledger[slot].external:
+        # Its object is gone, so there is nothing left to delete.
+        context.executor.record(Entry(put={slot: replace(context.ledger[slot], pending_replacement=True)}))
+    return await perform(context, declaration, Write(step, provider, new, slot, vacated=vacated))
 
 
 def rivals(context: Context, declaration: Declaration, new: Record) -> list[int]:

@@ -3,22 +3,24 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from engine.memo import Memo
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome
-from engine.model.plan import ImportSpec, Kind, Rename, Request, Target
+from engine.model.parts import parts_of
+from engine.model.plan import ImportSpec, Kind, Op, Rename, Request, Step, Target
 from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
 from engine.operations.context import Context
+from engine.operations.dependents import Deletion, retained_by
 from engine.operations.deployment import Deployment
-from engine.operations.executor import Executor, Skipped
+from engine.operations.drift import DriftReport, read_drift
+from engine.operations.executor import Executor, Previewer, Skipped
 from engine.operations.existing import look_up
 from engine.operations.gate import Gate
-from engine.operations.refresh import glance, refresh
+from engine.operations.refresh import glance, note_refresh, refresh
 from engine.operations.registry import Registry
 from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
 from engine.operations.reporter import Reporter
@@ -27,10 +29,13 @@ from engine.operations.sweep import sweep
 from engine.operations.undetermined import keep_undetermined
 from engine.operations.workspace import Start, Workspace
 from engine.planning.aliases import Claims
-from engine.planning.scope import Scope
+from engine.planning.scope import Scope, UrnPatterns
 from engine.programs.runner import Run
 from engine.sources import project_path
+from engine.state.ledger import Ledger
 from engine.tasks import uninterrupted
+
+_DECLARES_RESOURCES = (Kind.UPDATE, Kind.ROLLBACK, Kind.REVERT)
 
 
 @dataclass
@@ -46,6 +51,8 @@ class Operation:
     sources: Mapping[str, str] = field(default_factory=dict)
     targets: Mapping[Urn, Target] = field(default_factory=dict)
     renames: list[Rename] = field(default_factory=list)
+    drift: DriftReport = field(default_factory=DriftReport)
+    deletions: list[Deletion] = field(default_factory=list)
 
     async def run(self) -> None:
         """Every failure goes to the reporter."""
@@ -63,27 +70,47 @@ class Operation:
             await self.workspace.warm_up()
         gate = Gate(self.reporter)
         declaring = asyncio.ensure_future(self._declare(gate))
+        tasks = [declaring]
         try:
             await self.workspace.providers.load_ahead()
-            known = {record.urn for record in self.executor.ledger.records.values()}
+            records = self.executor.ledger.records
+            known = {record.urn for record in records.values()}
+            tasks.append(reading := asyncio.ensure_future(self._read_drift(records)))
             if await self._refresh(registry, known):
                 await self._deploy(registry, known, gate, declaring)
+                await reading
         finally:
-            declaring.cancel()
-            await uninterrupted(asyncio.gather(declaring, return_exceptions=True))
+            for task in tasks:
+                task.cancel()
+            await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
             gate.close()
+
+    async def _read_drift(self, records: Mapping[int, Record]) -> None:
+        """It runs beside the program, with the providers as the state has them, which the program may change."""
+        request, workspace = self.request, self.workspace
+        if self.executor.preview and request.kind in _DECLARES_RESOURCES and not request.refresh:
+            registry = Registry(
+                workspace.providers, Previewer(Ledger(tuple(records.values()))), self.start.pins
+            )
+            self.drift = await read_drift(records, request, registry, self.reporter, workspace.caches)
 
     async def _refresh(self, registry: Registry, known: set[Urn]) -> bool:
         """Whether the operation goes on."""
-        is_all = self.request.kind is Kind.REFRESH
-        if not is_all and not self.request.refresh:
-            if self.request.kind in (Kind.UPDATE, Kind.ROLLBACK):
-                await glance(self.executor, registry, self.request, self.reporter)
-            return True
-        scope = Scope(self.request, self.executor.ledger.records)
-        is_sound = await refresh(self.executor, registry, scope, self.reporter, shown=is_all)
+        request, executor = self.request, self.executor
+        is_all = request.kind is Kind.REFRESH
+        if not is_all and not request.refresh:
+            if request.kind in _DECLARES_RESOURCES and request.read_objects:
+                await glance(executor, registry, request, self.reporter)
+            reverts = UrnPatterns(request.reverts)
+            return not reverts or await refresh(
+                executor, registry, reverts.__contains__, self.reporter, shown=False
+            )
+        scope = Scope(request, executor.ledger.records)
+        is_sound = await refresh(executor, registry, scope.covers, self.reporter, shown=is_all)
         if is_all:
             scope.require_matches(known)
+        if is_sound and not request.targets and not request.excludes and not self.stop.is_set():
+            note_refresh(executor)
         return is_sound and not is_all
 
     async def _deploy(
@@ -115,7 +142,13 @@ class Operation:
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             return
-        context.scope.require_matches(known | deployment.goals.keys())
+        # `--replace` may name an object of a release, to accept the loss of its data.
+        parts = (
+            {part.as_record(each).urn for each in old.values() for part in parts_of(each)}
+            if request.replaces
+            else set()
+        )
+        context.scope.require_matches(known | deployment.goals.keys() | parts)
         context.unchanged.end_round()
         keep_undetermined(context, deployment.unfinished)
         self._keep_exports(deployment)
@@ -125,12 +158,28 @@ class Operation:
             steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
             self.renames = await find_renames(context, steps)
             warn_of_lacks(context, steps)
+            await self._find_dependents(context, steps)
+
+    async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
+        self.deletions = await context.dependents.find(steps)
+        if self.deletions:
+            staying = [each for each in context.ledger.records.values() if not each.doomed]
+            created = {step.urn for step in steps if step.op in (Op.CREATE, Op.REPLACE)}
+            for error in context.dependents.refusals(
+                self.deletions, [*staying, *retained_by(steps)], created
+            ):
+                self.reporter.fail(error)
 
     async def _until_stopped(self, deployment: Deployment, declaring: asyncio.Future[None]) -> None:
-        stopping = asyncio.ensure_future(self.stop.wait())
+        async def stopped() -> None:
+            await self.stop.wait()
+            await deployment.drain()
+            # What was deleted ahead of a replacement is created again only when the program declares it.
+            await deployment.cascade.all_declared()
+
+        stopping = asyncio.ensure_future(stopped())
         try:
-            both: list[asyncio.Future[Any]] = [declaring, stopping]
-            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([declaring, stopping], return_when=asyncio.FIRST_COMPLETED)
             await deployment.drain()
         finally:
             stopping.cancel()
@@ -171,6 +220,9 @@ class Operation:
                     f"the program is not rolled back: the next update undoes this unless it is made to match update "
                     f"{request.version}"
                 )
+        elif request.kind is Kind.REVERT:
+            revert = Rollback(start.snapshot, await gate.passed(), start.stack, start.project.program_folder)
+            await revert.run()
         elif request.adopt:
             await self._declare_import(await gate.passed(), request.adopt)
         elif request.from_terraform:

@@ -10,6 +10,8 @@ from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
+from engine.operations.dependents import with_dependents
+from engine.operations.drift import drift_in_plan, summarise_unread
 from engine.operations.executor import Previewer
 from engine.operations.operation import Operation
 from engine.operations.reporter import Reporter
@@ -27,7 +29,7 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
     # Before the file is read, so that an edit in between makes the plan stale.
     sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
     start = await workspace.start(with_config=needs_config(request))
-    request = replace(request, refresh=request.refresh or start.project.always_refresh)
+    request = with_project_options(request, start)
     reporter = Reporter(start.redactor, listener)
     snapshot = start.snapshot
     if start.is_interrupted:
@@ -48,6 +50,8 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
         )
 
     exports = next((record.outputs for record in ledger.records.values() if record.urn.is_root), {})
+    done = (ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE)
+    steps = with_dependents(done, operation.deletions)
     plan = Plan(
         request=request,
         id="",
@@ -57,15 +61,24 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
             start.settings.digest,
             {**operation.sources, **sources},
             dict(operation.targets),
+            workspace.providers.environment(),
         ),
-        steps=tuple(ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE),
+        steps=steps,
         old_outputs=snapshot.outputs,
         new_outputs=exports,
         diagnostics=tuple(reporter.diagnostics),
         renames=tuple(operation.renames),
+        drift=tuple(drift_in_plan(operation.drift.drift, steps, request, start.redactor)),
+        unread=summarise_unread(operation.drift.unread, snapshot.records),
     )
     id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, start)
     return replace(plan, id=id_, seconds=reporter.seconds)
+
+
+def with_project_options(request: Request, start: Start) -> Request:
+    """`--refresh=false` overrides `options.refresh: always`, and reverting one drift refreshes nothing else."""
+    always = start.project.always_refresh and request.read_objects and request.kind is not Kind.REVERT
+    return replace(request, refresh=request.refresh or always)
 
 
 def needs_config(request: Request) -> bool:

@@ -1,6 +1,7 @@
 """Brings the state in line with the real objects. It changes nothing but the state."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from engine.model.errors import StackdeckError
@@ -8,17 +9,20 @@ from engine.model.goal import Outcome
 from engine.model.plan import Op, Request, Step
 from engine.model.plugin import HOSTS
 from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.operations.drift import LAST_REFRESH
 from engine.operations.executor import Executor, Skipped, with_outputs
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
 from engine.operations.testimony import Testimony
 from engine.planning.diff import changed_paths
 from engine.planning.scope import Scope
+from engine.state.checkpoint import timestamp
 from engine.state.ledger import Entry
 
 
 async def refresh(
-    executor: Executor, registry: Registry, scope: Scope, reporter: Reporter, *, shown: bool
+    executor: Executor, registry: Registry, covers: Callable[[Urn], bool], reporter: Reporter, *, shown: bool
 ) -> bool:
     """Whether all could be read. Unless `shown`, this only prepares a plan, and its findings are no steps."""
 
@@ -26,8 +30,10 @@ async def refresh(
         old = executor.ledger[slot]
         step = Step(Op.SAME, old.urn, old, old)
         try:
-            if old.is_physical and not old.pending_replacement and scope.covers(old.urn):
+            if old.is_physical and not old.pending_replacement and covers(old.urn):
                 step = await _look(executor, registry, reporter, old)
+                if not shown:
+                    _require_as_previewed(executor, registry, step)
             if shown:
                 await executor.authorise(step)
             _take(executor, step, slot)
@@ -41,6 +47,20 @@ async def refresh(
         return True
 
     return all(await asyncio.gather(*map(read, executor.ledger.records)))
+
+
+def note_refresh(executor: Executor) -> None:
+    """Record that every object has just been read, for the summary of a later plan that doesn't read them."""
+    for slot, record in executor.ledger.records.items():
+        if record.urn.is_root and not executor.preview:
+            executor.keep(replace(record, extra={**record.extra, LAST_REFRESH: timestamp()}), slot)
+
+
+def _require_as_previewed(executor: Executor, registry: Registry, step: Step) -> None:
+    """A plugin may report inputs that differ at each read and that it doesn't compare, so only its step is judged."""
+    new = step.new
+    if executor.approval and new and not new.external and not registry.provider(new.provider).is_external:
+        executor.approval.require_as_previewed(new)
 
 
 async def glance(executor: Executor, registry: Registry, request: Request, reporter: Reporter) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.plan import Target
@@ -13,7 +14,9 @@ from engine.operations.executor import Executor
 from engine.providers.base import Provider
 from engine.providers.pool import ProviderPool
 
-_RETARGET = "Select the right cluster. If the stack has really moved, run `stackdeck stack retarget`."
+_RETARGET = (
+    "Select the right cluster or account. If the stack has really moved, run `stackdeck stack retarget`."
+)
 
 
 class Registry:
@@ -65,6 +68,7 @@ class Registry:
             pin = await self.pinned(ref.id, provider)
             if pin and not pin.matches(target):
                 raise wrong_target(pin, target)
+            provider.pin_namespace(pin.namespace if pin else "")
             # A leftover shares its URN with a successor, which may well reach another place.
             if not self._records[ref.id].doomed:
                 self.targets.setdefault(self._records[ref.id].urn, target)
@@ -120,6 +124,9 @@ class Registry:
 
     async def pin(self, provider_id: str, target: Target) -> None:
         known = self.pins.get(provider_id)
+        # Only `stack retarget` changes the default namespace of a provider that has resources.
+        if known and known.namespace and known.matches(target) and self._members.get(provider_id):
+            target = replace(target, namespace=known.namespace)
         # A user who can't read the cluster's id must not weaken a pin that has it.
         if known != target and (target.id or not known or not known.matches(target)):
             self.pins[provider_id] = target

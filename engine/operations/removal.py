@@ -1,6 +1,6 @@
 """Deleting one object: whether it really goes, what goes with it, and the step that says so."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import ONLY_FORGOTTEN, Op, Step
 from engine.model.record import Record
 from engine.operations.context import Context
+from engine.operations.dependents import Dependents, retained_by
 from engine.operations.executor import Skipped
 from engine.state.ledger import Entry
 
@@ -44,6 +45,37 @@ async def remove(
     return gone[1:]
 
 
+async def guard_deletes(
+    context: Context, dependents: Dependents, steps: Sequence[Step], going: Container[int]
+) -> None:
+    """In an update, raise if the server would delete more with these steps' objects than it may.
+
+    `going` are the slots that the steps remove. A preview makes the same checks once it has all of its steps.
+    """
+    if context.executor.preview or not (deletions := await dependents.find(steps)):
+        return
+    approval = context.executor.approval
+
+    def stays(slot: int, record: Record) -> bool:
+        if slot in going or record.pending_replacement or (record.doomed and not record.retain_on_delete):
+            return False
+        planned = approval.planned(record.urn) if approval and slot not in context.current else None
+        return not (planned and planned.deletes_object)
+
+    staying = [record for slot, record in context.ledger.records.items() if stays(slot, record)]
+    if refusals := dependents.refusals(deletions, [*staying, *retained_by(steps)]):
+        raise refusals[0]
+    if approval:
+        dependents.require_planned(deletions, approval.plan, "The update stopped before this step.")
+    context.executor.authorise_data_loss(
+        [
+            each.step.urn
+            for each in deletions
+            if each.step.op is not Op.DELETE and any(dependent.holds_data for dependent in each.dependents)
+        ]
+    )
+
+
 async def delete_leftover(context: Context, slot: int) -> None:
     """Delete now what an earlier replacement left behind, because it is in another step's way."""
     async with context.clearing[slot]:
@@ -54,6 +86,9 @@ async def delete_leftover(context: Context, slot: int) -> None:
             step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)
             await context.executor.authorise(step)
             with in_the_way(context, step):
+                await guard_deletes(
+                    context, context.dependents, [step], {slot, *_left_inside(context, record)}
+                )
                 inside = _left_inside(context, record)
                 await remove(context, step, slot, {}, for_real=not step.spares_object, tainting=inside)
 

@@ -68,6 +68,16 @@ def warn_of_lacks(context: Context, steps: list[Step]) -> None:
         each for record in made for each in context.registry.provider(record.provider).supplies(record)
     }
     for record, lack in context.lacking:
-        if lack.identity not in supplied:
+        if lack.identity in supplied:
+            continue
+        if similar := next(
+            (each for each in supplied if str(each).lower() == str(lack.identity).lower()), None
+        ):
+            spelling = similar[-1] if isinstance(similar, tuple) else similar
+            error = StackdeckError(
+                f"it needs {lack.description}, which doesn't exist", hint=f'Did you mean "{spelling}"?'
+            )
+            context.reporter.fail(error, record.urn, record.location)
+        else:
             message = f"it needs {lack.description}, which doesn't exist and which this plan doesn't create"
             context.reporter.warn(message, record.urn, record.location)

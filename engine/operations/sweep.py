@@ -7,8 +7,10 @@ from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op
 from engine.operations.context import Context
+from engine.operations.dependents import Dependents
 from engine.operations.executor import Skipped
-from engine.operations.removal import delete_step, remove, report_deleted, why_it_stays
+from engine.operations.removal import delete_step, guard_deletes, remove, report_deleted, why_it_stays
+from engine.operations.testimony import Testimony
 from engine.planning.decide import require_unprotected
 from engine.planning.deletes import carriers_of, plan_deletes, wait_for_carriers
 
@@ -49,6 +51,12 @@ class _Sweep:
         # All of them before any: a plan that no longer holds must not be half carried out.
         for step in self._steps.values():
             await context.executor.authorise(step)
+        # With a listing of its own, since the steps before may have taken minutes.
+        dependents = Dependents(context.registry, Testimony(context.reporter, is_preview=False))
+        real = [
+            step for slot, step in self._steps.items() if slot in self._real or step.record.retain_on_delete
+        ]
+        await guard_deletes(context, dependents, real, self._order)
         async with asyncio.TaskGroup() as group:
             for slot in self._order:
                 self._tasks[slot] = group.create_task(self._in_turn(slot))

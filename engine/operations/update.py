@@ -7,18 +7,19 @@ from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
-from engine.model.plan import Basis, Kind, Op, Plan, Request, count_changed_outputs, count_steps
+from engine.model.plan import Kind, Op, Plan, Request, count_changed_outputs, count_steps
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.values import has_unknown
 from engine.operations.applier import Applier, Controls
 from engine.operations.operation import Operation
-from engine.operations.preview import needs_config
+from engine.operations.preflight import require_plan_holds
+from engine.operations.preview import needs_config, with_project_options
 from engine.operations.provenance import describe_update
 from engine.operations.reporter import Reporter
-from engine.operations.workspace import Start, Workspace
-from engine.planning.approval import Approval, require_same_basis
-from engine.sources import current_digests
+from engine.operations.workspace import Workspace
+from engine.planning.approval import Approval
+from engine.planning.data_loss import replacements_losing_data, require_consent
 from engine.state.ledger import Ledger
 from engine.state.transaction import Transaction, locked
 from engine.tasks import uninterrupted
@@ -36,6 +37,10 @@ async def update(
     request = approved.request if isinstance(approved, Plan) else approved
     if plan and plan.errors:
         raise StackdeckError("a plan with errors can't be applied")
+    controls = replace(controls, may_lose_data=(*controls.may_lose_data, *request.replaces))
+    if plan:
+        losses = [step.urn for step in replacements_losing_data(plan.steps) if not step.uncertain]
+        require_consent(losses, controls.may_lose_data, "Nothing was changed.")
     if request.kind is Kind.UPDATE:
         await workspace.runner.require_sound(workspace.program)
     workspace.providers.forget()
@@ -43,11 +48,11 @@ async def update(
         start = await workspace.start(with_config=needs_config(request))
         start.require_settled()
         if plan:
-            require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
+            await require_plan_holds(workspace, start, plan)
             if plan.has_secrets:
                 await asyncio.to_thread(lambda: start.vault.cipher)
         else:
-            request = replace(request, refresh=request.refresh or start.project.always_refresh)
+            request = with_project_options(request, start)
         summary = await asyncio.to_thread(describe_update, start, request.kind, message)
 
         reporter = Reporter(start.redactor, listener)
@@ -72,28 +77,9 @@ async def update(
             if opened.exception() is None:
                 if controls.stop.is_set() and not reporter.failed:
                     reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
-                ending = _commit(transaction, start.snapshot, ledger.snapshot(), summary, reporter)
+                ending = _commit(transaction, start.snapshot, ledger.snapshot(), summary, reporter, plan)
                 report = await uninterrupted(ending)
         return report
-
-
-async def _basis_now(workspace: Workspace, start: Start, plan: Plan) -> Basis:
-    sources = await asyncio.to_thread(current_digests, plan.basis.sources, start.project.root)
-    now = Basis(start.stored.digest, start.settings.digest, sources)
-    # What can be told without the network comes first, and must not be hidden by a cluster that is down.
-    require_same_basis(plan.basis, now)
-    records = [
-        *start.snapshot.records,
-        *(step.new for step in plan.steps if step.new and step.urn.is_provider),
-    ]
-    providers = {
-        record.urn: record for record in records if record.urn in plan.basis.targets and not record.doomed
-    }
-    found = {
-        urn: await workspace.providers.get(urn.package, record.inputs).target()
-        for urn, record in providers.items()
-    }
-    return replace(now, targets={urn: target for urn, target in found.items() if target})
 
 
 def _planned_creates(plan: Plan) -> tuple[PendingOperation, ...]:
@@ -112,7 +98,12 @@ def _planned_creates(plan: Plan) -> tuple[PendingOperation, ...]:
 
 
 async def _commit(
-    transaction: Transaction, before: Snapshot, snapshot: Snapshot, summary: Update, reporter: Reporter
+    transaction: Transaction,
+    before: Snapshot,
+    snapshot: Snapshot,
+    summary: Update,
+    reporter: Reporter,
+    plan: Plan | None,
 ) -> UpdateReport:
     done = [ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE]
     summary = replace(
@@ -124,8 +115,11 @@ async def _commit(
         state_edits=sum(step.edits_state and not step.is_hidden for step in done),
         changed_outputs=count_changed_outputs(before.outputs, snapshot.outputs),
     )
+    along = {step.key: step.also_deletes for step in (plan.steps if plan else ()) if step.also_deletes}
     steps = tuple(
-        ended
+        replace(ended, step=replace(ended.step, also_deletes=along[ended.step.key]))
+        if ended.step.key in along and ended.step.op is not Op.DELETE_REPLACED
+        else ended
         for ended in reporter.steps
         if not ended.step.is_hidden
         and (ended.step.is_change or ended.step.edits_state or ended.outcome is Outcome.FAILED)

@@ -19,6 +19,7 @@ from engine.model.values import reveal
 from engine.programs.runner import Program, Runner
 from engine.project.config import Config, StackSettings, load_settings
 from engine.project.project import Project, load_project
+from engine.providers.base import ObjectCache
 from engine.providers.pool import ProviderPool
 from engine.state.backend import StackState, Stored
 from engine.state.journal import StoredJournal
@@ -82,6 +83,8 @@ class Workspace:
     """For the program."""
     unchanged: Memo[Any] = field(default_factory=Memo)
     """What earlier previews have found to be no change."""
+    caches: dict[str, ObjectCache] = field(default_factory=dict)
+    """The workbench's watches, by the id of a provider's record."""
     redactor: Redactor = field(default_factory=Redactor)
     """It knows the secrets that are in neither the config nor the state."""
     _stored: Stored | None = None
@@ -91,6 +94,11 @@ class Workspace:
         """Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
         return await asyncio.to_thread(self.read, with_config)
+
+    def forget(self) -> None:
+        """Drop every cached answer, so that the next preview asks again."""
+        self.providers.forget()
+        self.unchanged.clear()
 
     async def warm_up(self) -> None:
         """Readies the program's interpreter. What stands in the way of that, a run reports."""

@@ -1,20 +1,20 @@
 """An update does only what was approved: a plan's id, and whether a step keeps to the plan."""
 
-import enum
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import orjson
 
 from engine.model.errors import StackdeckError, StalePlanError
-from engine.model.paths import PropertyPath, format_path, value_at
-from engine.model.plan import RESOLVED, Basis, Op, Plan, Request, Step
+from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
+from engine.model.plan import RESOLVED, Basis, Op, Plan, Request, Step, Target
+from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Secret, reveal
+from engine.model.values import UNKNOWN, Secret, has_unknown, reveal
 from engine.planning.diff import changed_paths
 
-_PLAN_AGAIN = "Nothing was changed. Preview again, and approve the new plan."
+PLAN_AGAIN = "Nothing was changed. Preview again, and approve the new plan."
 _BE_STEADY = "Make the value the same on every run, or put it in config."
 _SHRINKS = {Op.REPLACE: (Op.REPLACE, Op.UPDATE), Op.UPDATE: (Op.UPDATE,)}
 
@@ -25,9 +25,11 @@ def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes
         (step.key, step.op, step.delete_first, step.uncertain, step.declared, step.new and step.new.inputs)
         for step in sorted(steps, key=lambda step: step.key)
     ]
-    targets = sorted((urn, target.id or target.address) for urn, target in basis.targets.items())
+    targets = sorted((urn, each.id or each.address, each.namespace) for urn, each in basis.targets.items())
+    along = sorted(each.uid for step in steps for each in step.also_deletes if not each.generated)
+    made_from = basis.state, basis.config, dict(basis.sources), dict(basis.environment), targets
     return orjson.dumps(
-        (asdict(request), basis.state, basis.config, dict(basis.sources), targets, listed),
+        (asdict(request), made_from, listed, along),
         default=_spell,
         option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,
     )
@@ -41,29 +43,51 @@ def _spell(value: object) -> Any:
 
 def require_same_basis(planned: Basis, now: Basis) -> None:
     if planned.state != now.state:
-        raise StalePlanError("the stack's state has changed since the plan was made", hint=_PLAN_AGAIN)
+        raise StalePlanError("the stack's state has changed since the plan was made", hint=PLAN_AGAIN)
     if planned.config != now.config:
-        raise StalePlanError("the stack's config has changed since the plan was made", hint=_PLAN_AGAIN)
+        raise StalePlanError("the stack's config has changed since the plan was made", hint=PLAN_AGAIN)
     for path, digest in planned.sources.items():
         if now.sources.get(path) != digest:
-            raise StalePlanError(f"{path} has changed since the plan was made", hint=_PLAN_AGAIN)
-    for urn, target in planned.targets.items():
-        found = now.targets.get(urn, target)
-        if not found.matches(target):
+            raise StalePlanError(f"{path} has changed since the plan was made", hint=PLAN_AGAIN)
+    for name in sorted(planned.environment.keys() | now.environment.keys()):
+        before, after = (each.environment.get(name, "unset") for each in (planned, now))
+        if before != after:
             raise StalePlanError(
-                f"the plan was made for {target.label}, and this is another cluster: {found.label}",
-                hint=_PLAN_AGAIN,
+                f"{name} was {before} when the plan was made, and is {after} now", hint=PLAN_AGAIN
             )
+    for urn, target in planned.targets.items():
+        _require_same_target(target, now.targets.get(urn, target))
 
 
-class Verdict(enum.Enum):
-    APPROVED = enum.auto()
-    UNSEEN = enum.auto()
-    """The preview could not have shown it, so it is a new question for the user."""
+def _require_same_target(planned: Target, now: Target) -> None:
+    if not now.matches(planned):
+        raise StalePlanError(
+            f"the plan was made for {planned.label}, and this is another cluster or account: {now.label}",
+            hint=PLAN_AGAIN,
+        )
+    if planned.namespace and planned.namespace != now.namespace:
+        raise StalePlanError(
+            f'the plan was made with the default namespace "{planned.namespace}", and now it is "{now.namespace}"',
+            hint=PLAN_AGAIN,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """The step differs from the plan in a way that the user may still approve."""
+
+    reason: str
+    advice: str
+
+
+_UNSEEN = Question(
+    "it depends on a value that the preview didn't know", "Preview again: the plan will have it now."
+)
 
 
 class Approval:
     def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self._steps = {step.key: step for step in plan.steps}
         self._by_old_urn = {step.old.urn: step for step in plan.steps if step.old and not step.old.doomed}
         self._had_unknowns = any(
@@ -74,27 +98,28 @@ class Approval:
         """By the resource's new URN, or its old one."""
         return self._steps.get(urn) or self._by_old_urn.get(urn)
 
-    def judge(self, step: Step, *, deferred: bool = False) -> Verdict:
-        """Raises if `step` goes beyond the plan. `deferred` says that it was declared inside an `apply`."""
+    def judge(self, step: Step, *, deferred: bool = False) -> Question | None:
+        """None if the plan covers `step`. Raises if it goes beyond the plan.
+
+        `deferred` says that it was declared inside an `apply`.
+        """
         if not step.is_change and not step.edits_state:
-            return Verdict.APPROVED
+            return None
         planned = self._steps.get(step.key)
         if step.op is Op.DELETE_REPLACED or (step.is_hidden and step.op is not Op.REPLACE):
-            return Verdict.APPROVED
+            return None
         if step.new and (planned is None or planned.new is None) and deferred and self._had_unknowns:
-            return Verdict.UNSEEN
+            return _UNSEEN
         if planned is None:
             raise _beyond(step, f"the plan doesn't have this {step.op}")
         if planned.is_undetermined:
-            return Verdict.UNSEEN
+            return _UNSEEN
         if name := _resolved_otherwise(planned, step):
             raise _beyond(step, f"its {name} is not the one that the preview found")
-        if path := _departure(planned, step):
-            raise _beyond(
-                step,
-                f"{format_path(path)} is not what the preview saw: it differs from run to run",
-                _BE_STEADY,
-            )
+        path = _departure(planned, step)
+        differs = path and f"{format_path(path)} is not what the preview saw: it differs from run to run"
+        if differs and not planned.is_change:
+            raise _beyond(step, differs, _BE_STEADY)
         if step.op not in (planned.op, Op.SAME, *_SHRINKS.get(planned.op, ())):
             was = "no change" if planned.op is Op.SAME else f"to {planned.op} it"
             cause = f" ({', '.join(step.reasons)})" if step.reasons else ""
@@ -111,7 +136,29 @@ class Approval:
             raise _beyond(
                 step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY
             )
-        return Verdict.APPROVED
+        return Question(differs, _BE_STEADY) if differs else None
+
+    def require_planned_target(self, provider: Urn, target: Target) -> None:
+        """Raise if a provider whose settings the preview knew now reaches another target."""
+        planned = self._steps.get(provider)
+        if planned and planned.new and not has_unknown(planned.new.inputs):
+            _require_same_target(self.plan.basis.targets.get(provider, target), target)
+
+    def require_as_previewed(self, refreshed: Record) -> None:
+        """Raise if an object has changed since the preview read it, so that the update would undo that unseen."""
+        planned = self.planned(refreshed.urn)
+        if planned is None or planned.new is None or refreshed.doomed:
+            return
+        if planned.old is None:
+            raise StalePlanError("it was missing when the plan was made, and exists now", hint=PLAN_AGAIN)
+        now, ignored = reveal(refreshed.inputs), [parse_path(each) for each in planned.new.ignore_changes]
+        for path in changed_paths(reveal(planned.old.inputs), now):
+            wanted = reveal(value_at(planned.new.inputs, path))
+            is_ignored = any(overlaps(pattern, path) for pattern in ignored)
+            if wanted != value_at(now, path) and not has_unknown(wanted) and not is_ignored:
+                raise StalePlanError(
+                    f"{format_path(path)} has been changed since the plan was made", hint=PLAN_AGAIN
+                )
 
 
 def _departure(planned: Step, step: Step) -> PropertyPath | None:

@@ -37,6 +37,12 @@ def decide(
         if any(overlaps(pattern, path) for pattern in patterns):
             (doubtful if has_unknown(value_at(new.inputs, path)) else certain).append(format_path(path))
 
+    if diff.refusal and not certain:
+        raise StackdeckError(
+            diff.refusal,
+            hint=f"To delete it and create it again, add --replace {shlex.quote(new.urn.pattern)}. "
+            "Whatever it stores is lost.",
+        )
     step = Step(Op.SAME, new.urn, old, new, changed=diff.changed, notes=(*diff.notes, *state_edits(old, new)))
     if certain or doubtful:
         return replace(
@@ -44,6 +50,7 @@ def decide(
             op=Op.REPLACE,
             reasons=tuple(dict.fromkeys(certain or doubtful)),
             uncertain=not certain,
+            holds_data=diff.loses_data,
             delete_first=diff.delete_first
             if goal.delete_before_replace is None
             else goal.delete_before_replace,

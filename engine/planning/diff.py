@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
-from engine.model.paths import WILDCARD, PropertyPath, format_path, parse_path, value_at, with_value
-from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, is_asset, plain_json, unwrap
+from engine.model.paths import WILDCARD, PropertyPath, format_path, list_key, parse_path, value_at, with_value
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, conceal, is_asset, plain_json, unwrap
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,12 @@ class Diff:
     delete_first: bool = False
     """Should it be replaced, for whatever reason, the old and the new object can't both exist."""
     notes: tuple[str, ...] = ()
+    loses_data: bool = False
+    """Should it be replaced, the new object won't have the old one's data, even though that is not deleted."""
+    missing: bool = False
+    """The object no longer exists, so it has to be created."""
+    refusal: str = ""
+    """Why it can't be updated, where only the user may decide to replace it."""
 
 
 def changed_paths(old: Value, new: Value) -> tuple[PropertyPath, ...]:
@@ -96,3 +102,67 @@ def agreed(one: Value, other: Value) -> Value:
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
         return [agreed(left, right) for left, right in zip(one, other, strict=True)]
     return UNKNOWN if changed_paths(one, other) else one
+
+
+def three_way_merge(base: Value, ours: Value, theirs: Value, *, by_key: bool = False) -> Value:
+    """`ours`, with the changes that lead from `base` to `theirs`. Where both have changed a value, ours wins.
+
+    With `by_key`, a map that `theirs` lacks loses only the keys that it has in `base`.
+    """
+
+    def merge_maps(*maps: Props) -> Props:
+        merged = {
+            key: three_way_merge(*(each.get(key, ABSENT) for each in maps), by_key=by_key)
+            for key in maps[1] | maps[2]
+        }
+        return {key: item for key, item in merged.items() if item is not ABSENT}
+
+    if theirs == base:
+        return ours
+    if ours == base:
+        return theirs
+    if by_key and theirs is ABSENT and isinstance(base, dict | list):
+        theirs = type(base)()
+    if all(isinstance(each, dict) for each in (base, ours, theirs)):
+        return merge_maps(base, ours, theirs)
+    if all(isinstance(each, list) for each in (base, ours, theirs)):
+        if name := list_key(base, ours, theirs):
+            return list(
+                merge_maps(
+                    *({entry[name]: entry for entry in each} for each in (base, ours, theirs))
+                ).values()
+            )
+        if len(base) == len(ours) == len(theirs) and all(isinstance(entry, dict) for entry in ours):
+            return [three_way_merge(*each, by_key=by_key) for each in zip(base, ours, theirs, strict=True)]
+    return ours
+
+
+def differences(
+    old: Value, new: Value, path: PropertyPath = ()
+) -> Iterator[tuple[PropertyPath, Value, Value]]:
+    """Each path that differs, with both values. Entries of a list are matched by their key, where they have one.
+
+    An entry's position in the path is that in `new`, or in `old` if it was removed.
+    """
+    if old == new:
+        return
+    if isinstance(old, Secret) or isinstance(new, Secret):
+        for inner, *pair in differences(unwrap(old), unwrap(new), path):
+            before, after = (each if each is ABSENT else conceal(each) for each in pair)
+            yield inner, before, after
+    elif isinstance(new, dict) and new and (isinstance(old, dict) or old is ABSENT):
+        for key in sorted(new.keys() | (() if old is ABSENT else old.keys())):
+            yield from differences(value_at(old, (key,)), new.get(key, ABSENT), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and (name := list_key(old, new)):
+        earlier = {entry[name]: (at, entry) for at, entry in enumerate(old)}
+        for at, entry in enumerate(new):
+            if entry[name] in earlier:
+                yield from differences(earlier.pop(entry[name])[1], entry, (*path, at))
+            else:
+                yield (*path, at), ABSENT, entry
+        yield from (((*path, at), entry, ABSENT) for at, entry in earlier.values())
+    else:
+        yield from (
+            (each, value_at(old, each[len(path) :]), value_at(new, each[len(path) :]))
+            for each in _changes(old, new, path)
+        )

@@ -5,16 +5,17 @@ may change anything. Failures are `StackdeckError`; the engine adds the resource
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from engine.model.drift import Drift
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
-from engine.model.plan import Target
+from engine.model.plan import Dependent, Step, Target
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Marker, Props
 from engine.planning.diff import Diff
 
 
@@ -69,6 +70,13 @@ class Found:
     """It bears the mark that `intend` chose, which proves that this record's create made it."""
 
 
+class ObjectCache(Protocol):
+    """Objects that watches keep up to date."""
+
+    def cached(self, record: Record) -> Props | Marker:
+        """The record's object. ABSENT if it doesn't exist, and UNKNOWN if the watches can't tell."""
+
+
 class Provider(ABC):
     """Configured with values that are still unknown, a provider must answer without reaching anything."""
 
@@ -77,6 +85,8 @@ class Provider(ABC):
 
     is_external = False
     """Whether it is a program of its own, to which a secret is like any value and whose ids name no place."""
+    reads_drift = False
+    """Whether its objects are cheap enough to read for every plan, through `find_drift`."""
     is_plugin = False
     """Whether it builds its components itself, through `relay`."""
 
@@ -91,6 +101,9 @@ class Provider(ABC):
     async def target(self) -> Target | None:
         """Where its resources live, if that can be told."""
         return None
+
+    def pin_namespace(self, namespace: str) -> None:  # noqa: B027
+        """Refuse to use any other default namespace from the environment. An empty one allows any."""
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         """Whether records that aren't pinned yet were made at this provider's target."""
@@ -130,6 +143,24 @@ class Provider(ABC):
     async def read(self, record: Record) -> Found | None:
         """For a record without inputs, as in an import, the inputs are worked out from the object."""
 
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        """Those of `records` that have drifted. None if they can't be read."""
+        return None
+
+    async def dependents(
+        self, records: Sequence[Record], released: Container[Hashable]
+    ) -> Sequence[Sequence[Dependent]]:
+        """For each of `records`, what else is deleted, at any depth, when all of their objects are.
+
+        `released` has the identities of the objects that will have been given other owners by then.
+        """
+        return [() for _ in records]
+
+    def check_result(self, planned: Step, result: Record) -> None:  # noqa: B027
+        """Raise if a write has given something else than the plan said."""
+
     async def narrowed(self, declared: Record, whole: Found) -> Found | None:
         """For an import: the object that was found, with inputs that can be compared with the declared ones."""
         return await self.read(declared)
@@ -164,6 +195,10 @@ class Provider(ABC):
     def supplies(self, record: Record) -> Collection[Hashable]:
         """The identity of each `Lack` that creating this record would end."""
         return [self.identity(record)]
+
+    def requires(self, record: Record) -> Collection[Hashable]:
+        """What the object can't exist without, such as its namespace, in the terms of `supplies`."""
+        return ()
 
     def holds_data(self, record: Record) -> bool:
         return False

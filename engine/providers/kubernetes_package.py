@@ -1,15 +1,18 @@
 """The package `kubernetes` as programs know it. Each call goes to the part that serves its type."""
 
-from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Container, Hashable, Sequence
 from pathlib import Path
 
+from engine.model.drift import Drift
 from engine.model.goal import Member
-from engine.model.plan import Target
+from engine.model.plan import Dependent, Step, Target
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_unknown, reveal
 from engine.planning.diff import Diff
-from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.providers.base import Forecast, Found, Made, ObjectCache, Progress, Provider
 from engine.providers.helm.charts import Charts
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
@@ -28,6 +31,7 @@ _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 
 class KubernetesPackage(Provider):
     naming_settings = ("clusterIdentifier",)
+    reads_drift = True
 
     def __init__(self, config: Props, root: Path, folder: Path, sandbox: Path | None) -> None:
         """`root` is the project's folder, and `folder` the program's."""
@@ -66,6 +70,9 @@ class KubernetesPackage(Provider):
 
     async def target(self) -> Target | None:
         return await self._objects.target()
+
+    def pin_namespace(self, namespace: str) -> None:
+        self._objects.pin_namespace(namespace)
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         """Objects have UIDs, which are the better proof."""
@@ -107,6 +114,31 @@ class KubernetesPackage(Provider):
             return None
         return await self._for(record).read(record)
 
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        if self._objects.connection.lost:
+            return None
+        groups: dict[Provider, list[Record]] = defaultdict(list)
+        for record in records:
+            part = self._for(record)
+            groups[self._objects if part is self._patches else part].append(record)
+        found = await asyncio.gather(*(part.find_drift(each, cache) for part, each in groups.items()))
+        return [drift for each in found for drift in each or ()]
+
+    async def dependents(
+        self, records: Sequence[Record], released: Container[Hashable]
+    ) -> Sequence[Sequence[Dependent]]:
+        """A release and a list are asked about through their parts, and a patch deletes nothing."""
+        objects = [each for each in records if self._for(each) is self._objects]
+        if self._objects.connection.lost or not objects:
+            return await super().dependents(records, released)
+        found = iter(await self._objects.dependents(objects, released))
+        return [next(found) if self._for(each) is self._objects else () for each in records]
+
+    def check_result(self, planned: Step, result: Record) -> None:
+        self._for(result).check_result(planned, result)
+
     async def invoke(self, token: str, args: Props) -> Props:
         function = self._functions.get(token)
         return await (function(args) if function else super().invoke(token, args))
@@ -126,6 +158,9 @@ class KubernetesPackage(Provider):
 
     def supplies(self, record: Record) -> Collection[Hashable]:
         return self._for(record).supplies(record)
+
+    def requires(self, record: Record) -> Collection[Hashable]:
+        return self._for(record).requires(record)
 
     def holds_data(self, record: Record) -> bool:
         return self._for(record).holds_data(record)

@@ -8,7 +8,7 @@ from typing import Protocol, TypeAlias
 from engine.model.live import LiveEvent, LiveObject
 from engine.model.record import Record
 from engine.model.redaction import Redactor
-from engine.model.values import Props
+from engine.model.values import Marker, Props
 
 
 class Observer(Protocol):
@@ -18,6 +18,9 @@ class Observer(Protocol):
         """From now on watch these, and what they own."""
 
     def objects(self) -> Iterable[LiveObject]: ...
+
+    def cached(self, record: Record) -> Props | Marker:
+        """See `ObjectCache`. It is for the engine, so nothing in it is masked."""
 
     def problems(self) -> Iterable[str]: ...
 

@@ -12,6 +12,7 @@ from engine.model.plugin import PLUGIN, served_by
 from engine.model.values import Props, fingerprint
 from engine.providers.base import Provider
 from engine.providers.external import Externals
+from engine.providers.kubernetes.settings import environment
 
 Factory: TypeAlias = Callable[[Props], Provider]
 
@@ -32,6 +33,10 @@ class ProviderPool:
         if not self._is_loaded and "kubernetes" in self._factories:
             await asyncio.to_thread(importlib.import_module, "engine.providers.kubernetes_package")
         self._is_loaded = True
+
+    def environment(self) -> dict[str, str]:
+        """The variables that are set and that change what the built-in providers do."""
+        return environment()
 
     def get(self, package: str, config: Props) -> Provider:
         key = package, fingerprint(config)

@@ -12,7 +12,7 @@ import orjson
 from engine.crypto import Keyring, Vault
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
-from engine.model.plan import Op, Step
+from engine.model.plan import Dependent, Op, Step
 from engine.model.record import ProviderRef, Record, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import (
@@ -179,6 +179,7 @@ class Codec:
             "uncertain": step.uncertain,
             "holdsData": step.holds_data,
             "notes": step.notes,
+            "alsoDeletes": [asdict(each) for each in step.also_deletes],
         }
 
     def read_step(self, data: Json) -> Step:
@@ -194,6 +195,7 @@ class Codec:
             uncertain=data["uncertain"],
             holds_data=data["holdsData"],
             notes=tuple(data["notes"]),
+            also_deletes=tuple(Dependent(**each) for each in data.get("alsoDeletes", ())),
         )
 
 

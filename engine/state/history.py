@@ -39,7 +39,7 @@ from engine.state.together import together
 FORMAT = 1
 
 _SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
-_OUR_KINDS = (Kind.ROLLBACK, Kind.RECOVER)
+_OUR_KINDS = (Kind.ROLLBACK, Kind.REVERT, Kind.RECOVER)
 
 
 class History:

@@ -1,15 +1,19 @@
-"""The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted."""
+"""The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted.
+
+Format 1 has no drift, environment, default namespace or dependents, and reads as a plan with none of them.
+"""
 
 from dataclasses import asdict
 
 from engine.crypto import Keyring, Vault
+from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
-from engine.model.values import Secret, reveal
+from engine.model.values import ABSENT, Secret, reveal
 from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
 
-FORMAT = 1
+FORMAT = 2
 _MARK = "stackdeck-plan"
 
 
@@ -19,6 +23,8 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "steps": [codec.write_step(step) for step in plan.steps],
         "oldOutputs": codec.write_value(plan.old_outputs),
         "newOutputs": codec.write_value(plan.new_outputs),
+        "drift": [_write_drift(each, codec) for each in plan.drift],
+        "unread": asdict(plan.unread),
     }
     # The digest of a file that holds a password is as good as the password to someone who can guess.
     sources = dict(plan.basis.sources)
@@ -27,6 +33,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "config": plan.basis.config,
         "sources": codec.write_value(Secret(sources) if plan.has_secrets else sources),
         "targets": [[urn, asdict(target)] for urn, target in plan.basis.targets.items()],
+        "environment": dict(plan.basis.environment),
     }
     head = {"kind": _MARK, "format": FORMAT, "id": plan.id, "salt": vault.salt, "seed": plan.seed}
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
@@ -52,11 +59,41 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
                 basis["config"],
                 reveal(codec.read_value(basis["sources"])) if keyring else {},
                 {Urn(urn): Target(**target) for urn, target in basis["targets"]},
+                basis.get("environment", {}),
             ),
             steps=tuple(map(codec.read_step, document["steps"])),
             old_outputs=codec.read_value(document["oldOutputs"]),
             new_outputs=codec.read_value(document["newOutputs"]),
+            drift=tuple(_read_drift(each, codec) for each in document.get("drift", ())),
+            unread=Unread(**document.get("unread", {})),
+            is_saved=True,
         )
+
+
+def _write_drift(drift: Drift, codec: Codec) -> Json:
+    fields = [
+        {"field": each.field, "manager": each.manager}
+        | {
+            side: codec.write_value(value)
+            for side, value in (("recorded", each.recorded), ("live", each.live))
+            if value is not ABSENT
+        }
+        for each in drift.fields
+    ]
+    return {"urn": drift.urn, "fields": fields, "missing": drift.missing, "reverted": drift.reverted}
+
+
+def _read_drift(data: Json, codec: Codec) -> Drift:
+    fields = (
+        FieldDrift(
+            each["field"],
+            codec.read_value(each.get("recorded", ABSENT)),
+            codec.read_value(each.get("live", ABSENT)),
+            each["manager"],
+        )
+        for each in data["fields"]
+    )
+    return Drift(Urn(data["urn"]), tuple(fields), data["missing"], data["reverted"])
 
 
 def _read_request(data: Json) -> Request:
@@ -67,6 +104,8 @@ def _read_request(data: Json) -> Request:
         excludes=tuple(data["excludes"]),
         replaces=tuple(data["replaces"]),
         refresh=data["refresh"],
+        read_objects=data.get("read_objects", True),
+        reverts=tuple(data.get("reverts", ())),
         renames=tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in data["renames"]),
         version=data["version"],
         adopt=data["adopt"] and ImportSpec(**data["adopt"]),

@@ -7,7 +7,7 @@ from engine.model.errors import LockedError, StalePlanError
 from engine.model.goal import Goal
 from engine.model.plan import Kind
 from engine.model.values import Secret
-from tests.support.cloud import THING
+from tests.support.cloud import THING, CloudProvider
 from tests.support.cloud_bench import changes, messages, urn
 from tests.support.cloud_program import component, out, thing
 
@@ -58,7 +58,7 @@ STALE = {
     "Pulumi.yaml has changed": edit_the_project,
     "config has changed": configure,
     "state has changed": update,
-    "was made for east, and this is another cluster: west": switch_context,
+    "was made for east, and this is another cluster or account: west": switch_context,
 }
 
 
@@ -131,7 +131,9 @@ async def test_a_step_may_shrink(bench, cloud, values, calls):
         (2, {"zone": "b"}, "the plan was to update it, but now it would replace (zone)"),
     ],
 )
-async def test_a_step_may_not_grow(bench, cloud, size, drift, words):
+async def test_a_step_may_not_grow(bench, cloud, size, drift, words, monkeypatch):
+    # A built-in provider's change is refused earlier, right after the refresh.
+    monkeypatch.setattr(CloudProvider, "is_external", True)
     await bench.up(thing("web", size=1))
     bench.declare(thing("web", size=size))
     plan = await bench.preview(refresh=True)

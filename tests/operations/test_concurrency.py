@@ -117,6 +117,19 @@ async def test_a_stop_doesnt_leave_a_replacement_between_its_delete_and_its_crea
     assert cloud.calls == ["delete db", "create db"]
 
 
+async def test_a_stop_creates_again_the_dependants_that_were_deleted_first(bench, cloud):
+    def program(zone, size):
+        user = thing("user", zone=out("db", "zone"), name="user")
+        return thing("db", name="db", zone=zone), user, thing("later", size=size, depends_on=("user",))
+
+    await bench.up(*program("a", 1))
+    bench.declare(*program("b", 2))
+
+    await stopped_at(bench, "delete user")
+
+    assert cloud.calls == ["delete user", "delete db", "create db", "create user"]
+
+
 async def test_a_stop_ends_a_program_that_hangs(bench):
     stop = asyncio.Event()
     plan = await bench.preview()

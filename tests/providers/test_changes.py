@@ -222,7 +222,7 @@ async def test_a_change_by_hand_is_taken_back_once_a_refresh_has_shown_it(kube, 
     cluster.patch(f"{kube.path(made)}/scale", {"spec": {"replicas": 5}}, manager="kubectl")
 
     with pytest.raises(StackdeckError, match=r"spec\.replicas is managed by kubectl"):
-        await kube.diff(made, workload(image="other"))
+        await kube.diff(made, changed(workload(), "spec.replicas", 2))
     refreshed = await kube.refresh(made)
     assert refreshed.inputs["spec"]["replicas"] == 5
     assert (await kube.diff(refreshed, workload())).changed == (("spec", "replicas"),)
@@ -242,14 +242,14 @@ async def test_an_autoscalers_count_is_never_reset_unless_forced(kube, cluster):
     assert "remove the field" in refusal.value.diagnostic.hint
 
     yielded = await kube.update(made, changed(inputs, "spec.replicas", ABSENT))
-    assert yielded.outputs["spec"]["replicas"] == 3
+    assert cluster.get(kube.path(made))["spec"]["replicas"] == yielded.outputs["spec"]["replicas"] == 3
     forced = await kube.update(
         yielded, changed(inputs, 'metadata.annotations["pulumi.com/patchForce"]', "true")
     )
     assert forced.outputs["spec"]["replicas"] == 1
 
 
-async def test_an_addition_by_hand_is_drift_exactly_where_an_update_would_undo_it(kube, cluster):
+async def test_an_addition_by_hand_is_refreshed_into_the_inputs_and_then_removed(kube, cluster):
     access = await kube.create(BINDING, binding("view", "al"))
     cluster.patch(kube.path(access), binding("view", "al", "mallory"), manager="kubectl-edit")
     inputs = workload(env=[{"name": "A", "value": "1"}]) | {"metadata": NO_WAIT | {"finalizers": ["a.b/c"]}}
@@ -262,7 +262,11 @@ async def test_an_addition_by_hand_is_drift_exactly_where_an_update_would_undo_i
     }
     cluster.apply(kube.path(web), addition, manager="kubectl")
 
-    assert (await kube.refresh(web)).inputs == web.inputs
+    refreshed = await kube.refresh(web)
+    assert len((await kube.diff(refreshed, inputs)).changed) == 3
+    live = (await kube.update(refreshed, inputs)).outputs
+    assert (live["metadata"].get("labels"), live["metadata"]["finalizers"]) == (None, ["a.b/c"])
+    assert live["spec"]["template"]["spec"]["containers"][0]["env"] == [{"name": "A", "value": "1"}]
     drifted = await kube.refresh(access)
     assert (await kube.diff(drifted, binding("view", "al"))).changed == (("subjects", 1),)
     await kube.update(drifted, binding("view", "al"))

@@ -66,7 +66,7 @@ async def test_an_items_field_is_yielded_by_its_path_in_the_list(kube, cluster, 
     cluster.patch(f"/api/v1/namespaces/{kube.namespace}/configmaps/b", {"data": {"v": "theirs"}}, "operator")
 
     with pytest.raises(StackdeckError, match=r"ConfigMap b: .* is managed by operator") as refusal:
-        await kube.update(made, maps(a="2", b="1"))
+        await kube.update(made, maps(a="2", b="2"))
 
     assert 'ignore_changes=["items[1].data.v"]' in refusal.value.diagnostic.hint
     await kube.update(replace(made, ignore_changes=("items[1].data.v",)), maps(a="3", b="1"))

@@ -186,9 +186,9 @@ k8s.core.v1.Secret("key", metadata=named("key"), string_data={{"key": "swordfish
 
     await until(lambda: len(live.picture().objects[web].drift) == 2 and live.picture().objects[key].drift)
     objects = live.picture().objects
-    assert [(each.field, each.manager, each.declared) for each in objects[web].drift] == [
-        ("spec.template.spec.containers[0].image", "some-operator", True),
-        ("metadata.labels", "kubectl-label", False),
+    assert [(each.field, each.manager) for each in objects[web].drift] == [
+        ("metadata.labels.by", "kubectl-label"),
+        ("spec.template.spec.containers[0].image", "some-operator"),
     ]
     assert "dGFtcGVyZWQ" not in repr([objects[key], live.body(key)])
 

@@ -36,7 +36,7 @@ async def test_the_line_that_a_conflict_offers_yields_each_field_and_keeps_its_v
     )
 
     with pytest.raises(StackdeckError, match="are managed by flux") as refusal:
-        await kube.diff(made, inputs("2"))
+        await kube.diff(await kube.refresh(made), inputs("2"))
     offered = json.loads(re.search(r"ignore_changes=(\[.*\]), or", refusal.value.diagnostic.hint)[1])
     assert sorted(offered) == [
         'metadata.labels["a.b/c"]',

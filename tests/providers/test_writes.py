@@ -163,8 +163,8 @@ def annotated(name, value):
         (
             DEPLOYMENT,
             workload(env=[{"name": "A"}, {"name": "A"}]),
-            'duplicate entries for key [name="A"]',
-            "",
+            'the container "main" sets the variable "A" twice',
+            "Remove one",
         ),
         (DEPLOYMENT, workload(resources={"limits": {"memory": "1GB"}}), "quantities must match", "1Gi"),
         (

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StoreError
-from engine.model.plan import Op, Step
+from engine.model.plan import Dependent, Op, Step
 from engine.model.record import Action, Record, Timeouts
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
@@ -65,6 +65,7 @@ FULL_STEP = Step(
     uncertain=True,
     holds_data=True,
     notes=("a note",),
+    also_deletes=(Dependent("apps", "ReplicaSet", "default/a", "uid", holds_data=True, generated=True),),
 )
 
 

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from engine.crypto import Keyring, Vault
+from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.plan import (
     Basis,
@@ -17,7 +18,7 @@ from engine.model.plan import (
     Target,
     TerraformImport,
 )
-from engine.model.values import UNKNOWN, Secret
+from engine.model.values import ABSENT, UNKNOWN, Secret
 from engine.state.saved_plan import dump_plan, load_plan
 from tests.state.samples import FULL_STEP, PROVIDER, ROOT, box
 
@@ -28,16 +29,34 @@ REQUEST = Request(
     excludes=("**b",),
     replaces=("**c",),
     refresh=True,
+    read_objects=False,
+    reverts=("**d",),
     renames=(Rename(box("a").urn, box("b").urn),),
     version=3,
     adopt=ImportSpec("cloud:index:Box", "a", "1"),
     from_terraform=TerraformImport("/terraform.tfstate", "older.py"),
 )
 BASIS = Basis(
-    "state", "config", {"__main__.py": "f00dfeed", "absent": ""}, {PROVIDER.urn: Target("u", "a", "l")}
+    "state",
+    "config",
+    {"__main__.py": "f00dfeed", "absent": ""},
+    {PROVIDER.urn: Target("u", "a", "l", "n")},
+    {"HELM_DRIVER": "sql"},
 )
-PLAN = Plan(REQUEST, "id", "seed", BASIS, (FULL_STEP,), {"a": 1}, {"a": UNKNOWN, "b": Secret("hunter2")})
-PLAIN = Plan(Request(), "id", "seed", BASIS, (Step(Op.CREATE, ROOT.urn, new=ROOT),))
+DRIFT = Drift(box("a").urn, (FieldDrift("data.a", ABSENT, Secret("hunter2"), "kubectl"),), True, True)
+PLAN = Plan(
+    REQUEST,
+    "id",
+    "seed",
+    BASIS,
+    (FULL_STEP,),
+    {"a": 1},
+    {"a": UNKNOWN, "b": Secret("hunter2")},
+    drift=(DRIFT,),
+    unread=Unread(2, "2026-01-01T00:00:00Z"),
+    is_saved=True,
+)
+PLAIN = Plan(Request(), "id", "seed", BASIS, (Step(Op.CREATE, ROOT.urn, new=ROOT),), is_saved=True)
 
 
 @pytest.mark.parametrize("sample", [REQUEST, BASIS], ids=["request", "basis"])
@@ -64,7 +83,7 @@ def test_a_plan_without_secrets_needs_no_passphrase_and_survives_an_editor():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "was written by a newer Stackdeck"),
+        ({"format": 3}, "was written by a newer Stackdeck"),
         ({"kind": None, "resourcePlans": {}}, "is not a plan of Stackdeck's"),
         ({"steps": [{"op": "explode"}]}, "is damaged"),
         ({"basis": {}}, "is damaged"),

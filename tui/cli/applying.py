@@ -31,7 +31,7 @@ from tui.cli.terminal import (
     show,
 )
 from tui.views.history import update_title
-from tui.views.summary import TITLES, cautions, needs_typed_name
+from tui.views.summary import TITLES, accepted_losses, cautions, needs_typed_name
 from tui.views.text import literal
 from tui.views.values import body_lines
 
@@ -87,6 +87,10 @@ def require_sound(plan: Plan) -> None:
 def require_no_changes(plan: Plan) -> None:
     if plan.has_changes:
         raise StackdeckError("no changes were expected, but the plan has some")
+    if plan.drift:
+        raise StackdeckError(
+            "no changes were expected, but objects have drifted", hint="`up --refresh` undoes drift."
+        )
 
 
 async def carry_out(stack: Stack, wanted: Request | Plan, manner: Manner) -> Plan | None:
@@ -157,7 +161,8 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
         said_all = said_all or is_all
         return is_all or is_yes(answer)
 
-    controls = Controls(stop, None if saved else ask_about, manner.parallel)
+    losses = accepted_losses(approved) if isinstance(approved, Plan) and not manner.yes else ()
+    controls = Controls(stop, None if saved else ask_about, manner.parallel, losses)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, manner.message))
     with displaying(progress.live_rows), _stopped_by_signals(stop, applying):

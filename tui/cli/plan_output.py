@@ -1,10 +1,12 @@
 """A plan on stdout, for people and for scripts."""
 
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
 
 from engine.model.diagnostic import Severity
+from engine.model.drift import Drift
 from engine.model.parts import PARTS
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Kind, Op, Plan, Step
@@ -14,6 +16,8 @@ from engine.planning.parts import part_steps
 from engine.stack import Stack
 from tui.cli.terminal import show, show_table
 from tui.views.diff import props_diff, step_diff, unified
+from tui.views.drift import drift_lines
+from tui.views.step_pages import dependent_lines
 from tui.views.summary import LOOKS, TITLES, cautions, is_notable, plan_summary, planned_word
 from tui.views.text import literal
 from tui.views.tree import lay_out, row_name, step_nodes
@@ -32,6 +36,9 @@ def show_plan(stack: Stack, plan: Plan, *, diff: bool) -> None:
         show([literal("Outputs", "heading"), *outputs, Text()])
     if not diff and (remarks := [(step, remark) for step, remark in cautions(plan.steps) if remark]):
         show([*(literal(f"{step.urn.label}: {remark}", "warning") for step, remark in remarks), Text()])
+    if plan.drift:
+        advice = [literal("Add --refresh to undo it.", "muted")] if plan.remaining_drift else []
+        show([*drift_lines(plan.drift, detailed=diff), *advice, Text()])
     show([plan_summary(plan)])
 
 
@@ -65,20 +72,18 @@ def _in_detail(step: Step) -> list[Text]:
     title = Text.assemble(
         literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place
     )
-    remarks = [
-        *(
-            remark
-            for each, remark in cautions([step])
-            if each is step and remark and step.op is not Op.DELETE
-        ),
-        *step.notes,
+    own = replace(step, notes=(), also_deletes=())
+    remarks = [*(remark for each, remark in cautions([own]) if each is own and remark), *step.notes]
+    body = [
+        *(literal(f"  {remark}", "warning") for remark in remarks),
+        *(Text.assemble("  ", line) for line in dependent_lines(step)),
+        *unified(step_diff(step)),
     ]
-    body = [*(literal(f"  {remark}", "warning") for remark in remarks), *unified(step_diff(step))]
     return [title, *(Text.assemble("  ", line) for line in body)]
 
 
 def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
-    """In the shape of `pulumi preview --json`. `planId`, `renames` and a step's last three are ours."""
+    """In the shape of `pulumi preview --json`. The fields that Pulumi lacks are listed in docs/commands.md."""
     listed = (step for step in plan.steps if not step.is_hidden)
     prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
     diagnostics = [
@@ -93,6 +98,10 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
     return {
         **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id),
         **_present(renames=[{"from": each.old, "to": each.new} for each in plan.renames]),
+        **_present(drift=[_drift_json(each) for each in plan.drift]),
+        **_present(
+            notRead=plan.unread.count and _present(count=plan.unread.count, lastRead=plan.unread.last_read)
+        ),
         "steps": [
             step_json(step)
             for step in listed
@@ -130,10 +139,36 @@ def step_json(step: Step) -> dict[str, Any]:
             replaceReasons=list(dict.fromkeys(forcing)),
             uncertain=step.uncertain,
             notes=step.notes,
+            holdsData=step.holds_data,
+            deleteBeforeReplace=step.delete_first,
+            cautions=[remark for each, remark in cautions([step]) if each is step and remark],
+            alsoDeletes=[
+                _present(
+                    group=each.group,
+                    kind=each.kind,
+                    id=each.id,
+                    holdsData=each.holds_data,
+                    generated=each.generated,
+                )
+                for each in step.also_deletes
+            ],
             parts=[step_json(each) for each in part_steps(step) if is_notable(each)],
         ),
         "detailedDiff": detail or None,
     }
+
+
+def _drift_json(drift: Drift) -> dict[str, Any]:
+    fields = [
+        {"path": each.field, **_present(manager=each.manager)}
+        | {
+            side: masked(value)
+            for side, value in (("recorded", each.recorded), ("live", each.live))
+            if value is not ABSENT
+        }
+        for each in drift.fields
+    ]
+    return {"urn": drift.urn, **_present(missing=drift.missing, fields=fields, reverted=drift.reverted)}
 
 
 def _record_json(record: Record) -> dict[str, Any]:

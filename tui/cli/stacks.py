@@ -11,6 +11,7 @@ from rich.text import Text
 
 from engine.files import write_atomically
 from engine.model.errors import LockedError, NeedsRecoveryError, StackdeckError
+from engine.model.plan import Target
 from engine.model.update import StackSummary
 from engine.model.values import masked, reveal
 from engine.stack import Stack
@@ -190,18 +191,22 @@ async def rename(new_name: str) -> None:
 @common_options
 @asynchronous
 async def retarget(yes: bool) -> None:
-    """Pin the stack to the clusters that its providers reach now."""
+    """Pin the stack to the clusters, default namespaces and accounts that its providers reach now."""
     async with working_stack() as opened:
         moves = await opened.retarget(write=False)
         if not moves:
             raise StackdeckError("the stack has no provider to pin", hint="Its first update pins it.")
         show(
-            literal(f"{urn.label}: {old.label if old else 'not pinned'} → {new.label}")
+            literal(f"{urn.label}: {_pin_words(old) if old else 'not pinned'} → {_pin_words(new)}")
             for urn, (old, new) in moves.items()
         )
         confirm("Pin the stack there?", yes=yes, typed=opened.name)
         await opened.retarget(write=True)
     say("Pinned. `stackdeck refresh` finds out which of its objects are there.")
+
+
+def _pin_words(target: Target) -> str:
+    return f'{target.label}, namespace "{target.namespace}"' if target.namespace else target.label
 
 
 @stack.command()

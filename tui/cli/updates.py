@@ -17,6 +17,14 @@ from tui.cli.terminal import say, show, show_json
 from tui.views.text import paragraph
 
 
+class _WithRefresh(click.Command):
+    """Accepts Pulumi's `--refresh=true` and `--refresh=false`. In click a flag can't have a value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {"--refresh=true": "--refresh", "--refresh=false": "--no-refresh"}
+        return super().parse_args(ctx, [flags.get(each.lower(), each) for each in args])
+
+
 def _options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for each in reversed(decorators):
@@ -27,14 +35,25 @@ def _options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 _diff = click.option("--diff", is_flag=True, help="Show each change in detail.")
-_refresh = click.option("-r", "--refresh", is_flag=True, help="Read the real objects first.")
+_refresh = click.option(
+    "-r",
+    "--refresh/--no-refresh",
+    default=None,
+    help="Read every object first, and undo its drift. --refresh=false reads none.",
+)
 _preview_only = click.option("--preview-only", is_flag=True, help="Show the plan, and stop.")
 _skip_preview = click.option("-f", "--skip-preview", is_flag=True, help="Apply without a plan.")
-_no_changes = click.option("--expect-no-changes", is_flag=True, help="Fail if there is any change.")
+_no_changes = click.option("--expect-no-changes", is_flag=True, help="Fail if there is any change or drift.")
 _renames = click.option(
     "--accept-renames", is_flag=True, help="Move resources that look renamed in the state."
 )
-_replace = click.option("--replace", "replaces", multiple=True, metavar="URN", help="Replace this resource.")
+_replace = click.option(
+    "--replace",
+    "replaces",
+    multiple=True,
+    metavar="URN",
+    help="Replace this resource, even if that loses its data.",
+)
 _scope = _options(
     click.option("-t", "--target", "targets", multiple=True, metavar="URN", help="Touch only this resource."),
     click.option("--target-dependents", is_flag=True, help="Also touch what depends on a target."),
@@ -52,11 +71,13 @@ _applying = _options(
 
 def _request(kind: Kind, flags: dict[str, Any]) -> Request:
     """Takes the request's own flags out of `flags`."""
-    names = ("targets", "target_dependents", "excludes", "replaces", "refresh", "version")
-    return Request(kind, **{name: flags.pop(name) for name in names if name in flags})
+    names = ("targets", "target_dependents", "excludes", "replaces", "version")
+    refresh = flags.pop("refresh", None)
+    given = {name: flags.pop(name) for name in names if name in flags}
+    return Request(kind, refresh=bool(refresh), read_objects=refresh is not False, **given)
 
 
-@click.command()
+@click.command(cls=_WithRefresh)
 @_diff
 @json_option
 @click.option("--show-sames", is_flag=True, help="With --json, list unchanged resources too.")
@@ -82,7 +103,7 @@ async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path |
             require_no_changes(plan)
 
 
-@click.command()
+@click.command(cls=_WithRefresh)
 @click.option(
     "--plan",
     "saved",
@@ -113,7 +134,7 @@ async def refresh(**flags: Any) -> None:
         await carry_out(stack, _request(Kind.REFRESH, flags), Manner(**flags))
 
 
-@click.command()
+@click.command(cls=_WithRefresh)
 @_options(_applying, _preview_only, _skip_preview, _refresh, _scope, common_options)
 @asynchronous
 async def destroy(**flags: Any) -> None:
@@ -122,9 +143,9 @@ async def destroy(**flags: Any) -> None:
         await carry_out(stack, _request(Kind.DESTROY, flags), Manner(**flags))
 
 
-@click.command()
+@click.command(cls=_WithRefresh)
 @click.argument("version", type=click.IntRange(1))
-@_options(_applying, _preview_only, _refresh, _scope, _renames, common_options)
+@_options(_applying, _preview_only, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def rollback(**flags: Any) -> None:
     """Return to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""

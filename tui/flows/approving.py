@@ -21,6 +21,7 @@ _ALL = "all"
 _NOTHING_TO_DO = {
     Kind.REFRESH: "No changes: the state matches the real objects.",
     Kind.DESTROY: "There is nothing to destroy.",
+    Kind.REVERT: "No changes: the object matches the state.",
     Kind.ROLLBACK: "No changes: the stack is as that update left it.",
 }
 
@@ -48,6 +49,10 @@ async def update(host: Host) -> None:
     ticks, edition = planner.ticks, planner.edition
     if planner.failure or planner.plan is None:
         host.say("The preview failed, so there is no plan to approve.")
+    elif not planner.plan.has_work and planner.plan.drift:
+        host.say(
+            f"There is only drift. {host.keys['tick']} on its row ticks it, so that the update undoes it."
+        )
     elif not planner.plan.has_work:
         host.say("No changes: there is nothing to update.")
     elif ticks.unticked and ticks.unticked == ticks.tickable:
@@ -148,7 +153,7 @@ async def _apply(host: Host, plan: Plan, message: str) -> None:
 
 def _unseen_step(step: Step, stack: str) -> Question:
     title, is_risky = "The preview couldn't show this step. Do it?", bool(cautions([step]))
-    why = "It depends on a value that was not known then. No stops the update."
+    why = "It depends on a value that was not known then, or that has changed. No stops the update."
     why += "" if is_risky else " All says yes to the rest too, apart from deletes and replacements."
     lines = sections([literal(why, "muted")], all_diffs([step], 0))
     typed = stack if any(each.holds_data for each, _ in cautions([step])) else ""

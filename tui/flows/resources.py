@@ -12,11 +12,12 @@ from tui.views.text import literal
 
 
 async def revert_drift(host: Host, record: Record) -> None:
-    await propose(host, Request(targets=(record.urn,), refresh=True))
+    """It plans from the state, so no unfinished edit of the program goes along."""
+    await propose(host, Request(Kind.REVERT, targets=(record.urn,), reverts=(record.urn,)))
 
 
 async def accept_drift(host: Host, record: Record) -> None:
-    """A field that the program doesn't declare is no change in a plan, and is still recorded."""
+    """An object that was made anew with the same fields is no change in a plan, and is still recorded."""
     await propose(host, Request(Kind.REFRESH, targets=(record.urn,)), even_if_empty=True)
 
 

@@ -42,6 +42,8 @@ class Planner:
     def __init__(self, stack: Stack, tasks: Tasks, on_change: Callable[[], None]) -> None:
         self.forced: frozenset[Urn] = frozenset()
         """What the user wants replaced."""
+        self.reverts: frozenset[Urn] = frozenset()
+        """The resources whose drift the user has ticked."""
         self.renames: tuple[Rename, ...] = ()
         """Those that the user has accepted."""
         self.plan: Plan | None = None
@@ -64,6 +66,7 @@ class Planner:
         self._watcher = stack.watcher(self.outdated)
         self._turn = asyncio.Lock()
         self._held = False
+        self._must_forget = False
         self._began = 0.0
 
     def start(self) -> None:
@@ -81,7 +84,7 @@ class Planner:
 
     @property
     def has_requests(self) -> bool:
-        return bool(self.forced or self.renames)
+        return bool(self.forced or self.reverts or self.renames)
 
     def preview_again(self) -> None:
         self.behind = self._held
@@ -90,6 +93,16 @@ class Planner:
         else:
             self._began = time.monotonic()
             self._tasks.start("preview", self._preview)
+
+    def ask_everything_again(self) -> None:
+        """Preview without any cached answer."""
+        self._must_forget = True
+        self.preview_again()
+
+    def objects_changed(self) -> None:
+        """The server's earlier answers about the objects may no longer hold."""
+        self._must_forget = True
+        self.outdated()
 
     def outdated(self) -> None:
         """A file or the state has changed. While watching is paused, that runs no program."""
@@ -118,13 +131,17 @@ class Planner:
         self.forced ^= {urn}
         self.preview_again()
 
+    def toggle_revert(self, urn: Urn) -> None:
+        self.reverts ^= {urn}
+        self.preview_again()
+
     def toggle_rename(self, rename: Rename) -> None:
         others = tuple(each for each in self.renames if each != rename)
         self.renames = others if rename in self.renames else (*others, rename)
         self.preview_again()
 
     def take_back_requests(self) -> None:
-        self.forced, self.renames = frozenset(), ()
+        self.forced, self.reverts, self.renames = frozenset(), frozenset(), ()
         self.preview_again()
 
     async def ticked_plan(self) -> Plan:
@@ -149,6 +166,7 @@ class Planner:
             self._held = False
             self.ticks.set_all(ticked=True)
             self.forced -= done
+            self.reverts -= done
             self.renames = tuple(each for each in self.renames if each.new not in done)
             self.preview_again()
 
@@ -157,12 +175,16 @@ class Planner:
         return Request(
             excludes=tuple(sorted(left_out | unmoved)),
             replaces=tuple(sorted(self.forced - left_out)),
+            reverts=tuple(sorted(self.reverts - left_out)),
             renames=tuple(each for each in self.renames if each.new not in left_out),
         )
 
     async def _preview(self) -> None:
         async with self._turn:
             self._watcher.preview_began()
+            if self._must_forget:
+                self._must_forget = False
+                self._stack.forget_answers()
             try:
                 plan = await self._stack.preview(self._request(set()), self._hear)
             except Exception as error:
@@ -185,6 +207,8 @@ class Planner:
             if self.plan and plan.id != self.plan.id:
                 self.marked = _differences(self.plan, plan)
             self.plan = plan
+            # A later drift of the same resource is not ticked.
+            self.reverts &= {each.urn for each in plan.drift}
             self.ticks.follow(plan.steps)
         self._on_change()
 

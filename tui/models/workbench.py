@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
-from engine.model.live import Picture
+from engine.model.live import Health, Picture
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
 from engine.stack import Controls, OpenProject, Stack, entry_file
@@ -16,6 +16,7 @@ from tui.models.stored import Stored, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
 from tui.views.diagnostics import describe_failure
+from tui.views.summary import accepted_losses
 
 # A store can't be watched, so other people's locks and updates are looked for.
 _POLL_SECONDS = 2.0
@@ -46,6 +47,7 @@ class Workbench:
         self._in_sync = False
         self._synced_with: object = None
         self._seen_edition = 0
+        self._seen_drift: object = {}
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
         # It is asked for at each repaint, and can change only with a save.
         self._entry = functools.lru_cache(1)(lambda runtime, main, edition: entry_file(runtime, main))
@@ -101,10 +103,9 @@ class Workbench:
         newest = max((each.version for each in self.stored.updates), default=0)
 
         async def apply() -> None:
+            controls = Controls(run.stop, ask, may_lose_data=accepted_losses(plan))
             try:
-                run.result = (
-                    await self.stack.apply(plan, self._on_event, Controls(run.stop, ask), message)
-                ).update
+                run.result = (await self.stack.apply(plan, self._on_event, controls, message)).update
             except Exception as error:
                 failures.append(error)
 
@@ -167,8 +168,20 @@ class Workbench:
         self._in_sync = await self.live.sync()
         await self._take_picture()
         self._synced_with = stamp
+        self._follow_drift()
         self.changed()
 
     async def _take_picture(self) -> None:
         self.picture = self.live.picture()
+        self._follow_drift()
         self.changed()
+
+    def _follow_drift(self) -> None:
+        """Preview again when an object drifts or stops drifting, since the plan shows that."""
+        if not self.shows_drift:
+            return
+        objects = self.picture.objects.values()
+        drift = {each.key: each.drift for each in objects if each.drift or each.health is Health.MISSING}
+        if drift != self._seen_drift:
+            self._seen_drift = drift
+            self.planner.objects_changed()

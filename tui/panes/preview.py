@@ -6,6 +6,7 @@ from typing import TypeAlias
 from rich.text import Text
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.drift import Drift
 from engine.model.goal import Outcome
 from engine.model.live import Health
 from engine.model.parts import is_part, parts_of
@@ -17,6 +18,7 @@ from tui.flows.outside import open_editor
 from tui.models.ticks import is_tickable
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.drift import field_lines
 from tui.views.frame import obstacle_lines
 from tui.views.live import Resource, resource_cells
 from tui.views.rows import Cells, Label
@@ -31,7 +33,7 @@ from tui.views.step_pages import (
 )
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
 from tui.views.summary import TITLES, is_notable, plan_summary, planned_word, steps_summary
-from tui.views.text import joined, literal, paragraph
+from tui.views.text import joined, literal, paragraph, sections
 from tui.views.tree import Node, row_name, step_nodes
 from tui.widgets.detail import Page
 
@@ -54,6 +56,7 @@ class PreviewPane(LivePane[Item]):
         self._user_has_moved = False
         self._placed_for: Plan | None = None
         self._summary: tuple[Plan | None, Text] = None, Text()
+        self._drift: tuple[Plan | None, dict[str, list[Drift]]] = None, {}
         self._steps: tuple[object, list[Node[Step]]] = (None, [])
 
     @property
@@ -63,6 +66,16 @@ class PreviewPane(LivePane[Item]):
     @property
     def step(self) -> Step | None:
         return self.rows.item if isinstance(self.rows.item, Step) else None
+
+    def drift_of(self, step: Step) -> list[Drift]:
+        if (plan := self.plan) is not self._drift[0]:
+            self._drift = plan, {}
+            for each in plan.drift if plan else ():
+                self._drift[1].setdefault(each.urn, []).append(each)
+        return self._drift[1].get(step.key, [])
+
+    def _keeps_drift(self, step: Step) -> bool:
+        return any(not each.reverted for each in self.drift_of(step))
 
     def redraw(self) -> None:
         super().redraw()
@@ -109,7 +122,7 @@ class PreviewPane(LivePane[Item]):
         return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
     def stands_out(self, item: Item) -> bool:
-        return is_notable(item) if isinstance(item, Step) else item.is_trouble
+        return is_notable(item) or self._keeps_drift(item) if isinstance(item, Step) else item.is_trouble
 
     def is_listed(self, item: Item) -> bool:
         return not self._only_changes or self.stands_out(item)
@@ -126,18 +139,22 @@ class PreviewPane(LivePane[Item]):
         if self.bench.proposal:
             return planned_cells(item, None, marked=False)
         return planned_cells(
-            item, self.planner.ticks, marked=item.key in self.planner.marked, remark=self._remark(item)
+            item,
+            self.planner.ticks,
+            marked=item.key in self.planner.marked,
+            remark=self._remark(item),
+            has_drift=self._keeps_drift(item),
         )
 
     def _remark(self, step: Step) -> Text | None:
         last = self.bench.run.activity.get(step.key) if self.bench.run else None
-        live = self.bench.picture.objects.get(step.key)
         if self._offered_rename(step):
             return literal("renamed?", "accent")
         if last and last.outcome is Outcome.FAILED:
             return literal("failed last time", "error")
-        if live and self.bench.shows_drift and (live.drift or live.health is Health.MISSING):
-            return literal("drifted" if live.drift else "missing", "update")
+        if drift := self.drift_of(step):
+            word = "missing" if drift[0].missing else "drifted"
+            return literal(word if self._keeps_drift(step) else "undoes drift", "update")
         just_done = last and last.outcome is Outcome.DONE and not step.is_change and not self.planner.marked
         return activity_text(last) if last and just_done else None
 
@@ -227,6 +244,19 @@ class PreviewPane(LivePane[Item]):
         return lines
 
     def _after_diff(self, step: Step) -> list[Text]:
+        return sections(*map(self._drift_lines, self.drift_of(step)), self._about_step(step))
+
+    def _drift_lines(self, drift: Drift) -> list[Text]:
+        what = "Deleted outside Stackdeck" if drift.missing else "Changed outside Stackdeck"
+        heading = literal(f"{what}. The update {'undoes' if drift.reverted else 'leaves'} this.", "heading")
+        offers = (
+            []
+            if drift.reverted or self.bench.proposal
+            else [self.offer("tick_drift", "undo it in the update")]
+        )
+        return [heading, *field_lines(drift.fields), *offers]
+
+    def _about_step(self, step: Step) -> list[Text]:
         if (
             step.urn.is_root
             and self.plan
@@ -236,6 +266,8 @@ class PreviewPane(LivePane[Item]):
         if is_notable(step):
             parts = part_steps(step)
             return [Text.assemble(("Inside it: ", "muted"), steps_summary(parts))] if parts else []
+        if self.drift_of(step):
+            return []
         return [
             joined([literal("No changes", "heading"), self.offer("edit", f"edit {self._location(step)}")])
         ]
@@ -259,7 +291,7 @@ class PreviewPane(LivePane[Item]):
         yield from ("hide_unchanged", "force_replacement", "watch", "palette")
 
     def on_row_click(self, column: int, clicks: int) -> None:
-        if 0 <= column < BOX_WIDTH and self.step and is_tickable(self.step):
+        if 0 <= column < BOX_WIDTH and self.step and (is_tickable(self.step) or self._keeps_drift(self.step)):
             self.action_tick()
             self.bench.changed()
         else:
@@ -275,6 +307,10 @@ class PreviewPane(LivePane[Item]):
         ticks, step = self.planner.ticks, self.step
         if step and step.record.parent and is_part(step.record):
             self.host.say(f"This goes with {step.record.parent.label} as a whole.")
+        elif step and (
+            step.urn in self.planner.reverts or (self._keeps_drift(step) and not is_tickable(step))
+        ):
+            self.action_tick_drift()
         elif step is None or step.urn not in ticks.tickable or not is_tickable(step):
             self.host.say("There is no change here to tick.")
         elif self._may_choose() and (others := ticks.toggle(step.urn)):
@@ -284,6 +320,13 @@ class PreviewPane(LivePane[Item]):
             dropped = step.urn in ticks.unticked
             why = f"can't do without {step.urn.label}" if dropped else f"{step.urn.label} needs"
             self.host.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
+
+    def action_tick_drift(self) -> None:
+        step = self.step
+        if step is None or not (self._keeps_drift(step) or step.urn in self.planner.reverts):
+            self.host.say("There is no drift here to tick.")
+        elif self._may_choose():
+            self.planner.toggle_revert(step.urn)
 
     def action_tick_all(self) -> None:
         if self._may_choose():

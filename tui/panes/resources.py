@@ -122,8 +122,8 @@ class ResourcesPane(LivePane[Resource]):
         item = self.rows.item
         if item is None or not item.has_drifted:
             self.host.say("This has not drifted.")
-        elif item.drift and not any(each.declared for each in item.drift):
-            self.host.say("The program doesn't declare this field, so an update can't take it back.")
+        elif [each.field for each in item.drift] == ["metadata.uid"]:
+            self.host.say("It was made anew with the same fields, so there is nothing to revert.")
         else:
             self._with_record(flows.revert_drift)
 

@@ -82,7 +82,8 @@ ACTIONS = (
     *_group(
         "Preview",
         "preview",
-        ("tick", "space", "tick", "Tick or untick this change"),
+        ("tick", "space", "tick", "Tick or untick this change, or this drift"),
+        ("tick_drift", "V", "undo drift", "Tick or untick this resource's drift"),
         ("tick_all", "a", "all", "Tick all changes, or none"),
         ("hide_unchanged", "H", "hide unchanged", "Hide or show unchanged resources"),
         ("force_replacement", "X", "replace", "Force a replacement, or take that back"),

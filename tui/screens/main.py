@@ -126,7 +126,7 @@ class MainScreen(PaneScreen[Stack]):
             self.app.exit()
 
     def action_preview_again(self) -> None:
-        self.bench.planner.preview_again()
+        self.bench.planner.ask_everything_again()
 
     def action_watch(self) -> None:
         self.bench.planner.toggle_watching()

@@ -11,6 +11,7 @@ from engine.planning.parts import part_steps
 from tui.views.changes import Change
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_changes
+from tui.views.drift import drift_lines
 from tui.views.step_pages import all_diffs, outputs_diff, step_heading
 from tui.views.summary import cautions, plan_summary, steps_summary
 from tui.views.text import facts, indented, literal, plural, sections
@@ -49,7 +50,12 @@ def plan_overview(plan: Plan) -> list[Text]:
     ]
     lines += [_with_fields(step) for step in others if step.is_change or step.edits_state]
     only_state = [literal("A refresh changes the state, and nothing in the cluster.", "muted")]
-    return sections(lines, _warnings(plan), only_state if plan.request.kind is Kind.REFRESH else [])
+    return sections(
+        lines,
+        drift_lines(plan.drift),
+        _warnings(plan),
+        only_state if plan.request.kind is Kind.REFRESH else [],
+    )
 
 
 def plan_details(plan: Plan, width: int) -> list[Text]:
@@ -60,6 +66,7 @@ def plan_details(plan: Plan, width: int) -> list[Text]:
         all_diffs(dangerous, width),
         all_diffs(others, width),
         outputs_diff(plan.old_outputs, plan.new_outputs, width),
+        drift_lines(plan.drift, detailed=True),
         _warnings(plan),
     )
 

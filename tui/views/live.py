@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from engine.model.live import Drift, Health, LiveEvent, LiveObject, Picture
+from engine.model.drift import FieldDrift
+from engine.model.live import Health, LiveEvent, LiveObject, Picture
 from engine.model.record import Record
-from tui.views.diff import unified, value_diff
+from tui.views.drift import field_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
 from tui.views.tree import Node, in_source_order, row_name
@@ -29,7 +30,7 @@ class Resource:
     live: LiveObject | None
     worst: LiveObject | None = None
     """The object at or below it that is doing worst: of two, the lower one, which is nearer to the cause."""
-    drift: tuple[Drift, ...] = ()
+    drift: tuple[FieldDrift, ...] = ()
     above: LiveObject | None = None
     """The object of the row that it stands under."""
 
@@ -155,14 +156,8 @@ def status_page(item: Resource, offers: Sequence[Text]) -> list[Text]:
     return sections(head, _drift_lines(item.drift), offers, about)
 
 
-def _drift_lines(drift: Sequence[Drift]) -> list[Text]:
-    lines = [literal("Changed outside Stackdeck", "heading")] if drift else []
-    for each in drift:
-        first, *rest = unified(value_diff(each.field, each.recorded, each.live))
-        who = f"by {each.manager}" if each.manager else "by someone unknown"
-        remark = who if each.declared else f"{who}; not declared, so an update leaves it"
-        lines += [Text.assemble(first, literal(f"  {remark}", "warning")), *rest]
-    return lines
+def _drift_lines(drift: Sequence[FieldDrift]) -> list[Text]:
+    return [literal("Changed outside Stackdeck", "heading"), *field_lines(drift)] if drift else []
 
 
 def event_lines(events: Sequence[LiveEvent]) -> list[Text]:

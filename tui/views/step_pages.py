@@ -1,6 +1,7 @@
 """The pages of detail about one step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -11,7 +12,7 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import DiffLine, props_diff, side_by_side, step_diff, unified
-from tui.views.summary import LOOKS, cautions, planned_word
+from tui.views.summary import LOOKS, cautions, dependent_label, planned_word
 from tui.views.text import facts, indented, joined, literal, sections
 from tui.views.tree import step_nodes
 from tui.views.values import body_lines
@@ -47,16 +48,25 @@ def _notes(step: Step) -> list[Text]:
 
 
 def _cautions(step: Step) -> list[Text]:
+    own = replace(step, also_deletes=())
     caution = [
         f"It is {'maybe ' * step.uncertain}replaced: {remark}"
-        for each, remark in cautions([step])
-        if each is step and remark
+        for each, remark in cautions([own])
+        if each is own and remark
     ]
     if step.is_undetermined:
         caution = ["What becomes of it depends on a value that is not known yet."]
     if step.op is Op.DELETE:
         caution = ["It holds data, which is lost."] * step.holds_data
-    return [literal(each, "warning") for each in caution]
+    return [*(literal(each, "warning") for each in caution), *dependent_lines(step)]
+
+
+def dependent_lines(step: Step) -> list[Text]:
+    ordered = sorted(step.also_deletes, key=lambda each: (not each.holds_data, each.generated))
+    lines = [
+        literal(f"  - {dependent_label(each)}", "muted" if each.generated else "delete") for each in ordered
+    ]
+    return [literal("The server deletes these along with it:", "warning"), *lines] if lines else []
 
 
 def diff_page(

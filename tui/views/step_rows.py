@@ -22,10 +22,12 @@ def spinner() -> str:
     return _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]
 
 
-def planned_cells(step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None) -> Cells:
-    """`remark` stands on a row that has no change to name."""
+def planned_cells(
+    step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None, has_drift: bool = False
+) -> Cells:
+    """`remark` stands on a row that has no change to name. Drift that the plan leaves gets an empty box."""
     left_out = ticks is not None and step.urn in ticks.unticked
-    box = literal("   ")
+    box = literal("[ ]", "muted") if has_drift else literal("   ")
     if ticks and step.urn in ticks.tickable and (step.is_change or step.edits_state):
         box = literal("[ ]", "muted") if left_out else literal("[x]", "accent")
     reason = ticks.reasons.get(step.urn, "") if ticks else ""
@@ -41,7 +43,7 @@ def planned_cells(step: Step, ticks: Ticks | None, *, marked: bool, remark: Text
         status = Text.assemble(
             status, " " if status else "", ("● new" if step.is_change else "● undone", "accent")
         )
-    quiet = left_out or not is_notable(step)
+    quiet = left_out or not (is_notable(step) or has_drift)
     return Cells(Text.assemble(box, " ", _sign(step), " "), status, "muted" if quiet else "")
 
 

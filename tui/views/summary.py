@@ -1,14 +1,17 @@
 """Operations in words and signs. The words are Pulumi's."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from rich.text import Text
 
-from engine.model.plan import Kind, Op, Plan, Step, count_changed_outputs, count_steps
+from engine.model.plan import Dependent, Kind, Op, Plan, Step, count_changed_outputs, count_steps
 from engine.model.values import Props
+from engine.planning.data_loss import replacements_losing_data
 from engine.planning.parts import with_parts
-from tui.views.text import plural
+from tui.views.text import ago, literal, plural
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,7 @@ TITLES = {
     Kind.REFRESH: "Refresh",
     Kind.IMPORT: "Import",
     Kind.ROLLBACK: "Roll back",
+    Kind.REVERT: "Revert",
     Kind.RECOVER: "Recover",
 }
 
@@ -53,7 +57,7 @@ def planned_word(step: Step) -> str:
     return "state only" if step.edits_state else LOOKS[step.op].planned
 
 
-def steps_summary(steps: Iterable[Step], *, outputs: int = 0) -> Text:
+def steps_summary(steps: Iterable[Step], *, outputs: int = 0, drifted: int = 0) -> Text:
     """`2 to create · 1 to update · 5 unchanged`."""
     steps = [step for step in steps if not step.is_hidden]
     counts = count_steps(step for step in steps if not step.uncertain and not step.edits_state)
@@ -70,11 +74,21 @@ def steps_summary(steps: Iterable[Step], *, outputs: int = 0) -> Text:
         parts.append((f"{edits:,} to change in the state", "update"))
     if outputs and not parts:
         parts.append((f"{plural(outputs, 'output')} to change", "update"))
+    if along := sum(not each.generated for step in steps for each in step.also_deletes):
+        parts.append((f"{along:,} deleted along", "delete"))
+    if drifted:
+        parts.append((f"{drifted:,} drifted", "warning"))
     return _joined(parts, counts)
 
 
 def plan_summary(plan: Plan) -> Text:
-    return steps_summary(plan.steps, outputs=count_changed_outputs(plan.old_outputs, plan.new_outputs))
+    outputs = count_changed_outputs(plan.old_outputs, plan.new_outputs)
+    summary = steps_summary(plan.steps, outputs=outputs, drifted=len(plan.remaining_drift))
+    if unread := plan.unread.count:
+        last = plan.unread.last_read
+        when = f" (last read {ago(datetime.fromisoformat(last))})" if last else ""
+        summary.append_text(literal(f" · {unread:,} not read{when}", "muted"))
+    return summary
 
 
 def result_summary(counts: Mapping[str, int], *, edits: int = 0, outputs: int = 0) -> Text:
@@ -106,19 +120,13 @@ def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
 
 
 def cautions(steps: Iterable[Step]) -> list[tuple[Step, str]]:
-    """What a person should read before approving: deletes and replacements, the worst first."""
-    found = []
-    for step in (
-        each for whole in steps for each in ([whole] if whole.is_destructive else with_parts([whole]))
-    ):
-        if step.is_destructive and not step.is_hidden:
-            remarks = ["holds data"] * step.holds_data
-            if step.delete_first:
-                remarks.append("deleted first, even if the program then fails")
-            remarks += [
-                f"because of {reason}" if " " not in reason else reason for reason in step.reasons[:2]
-            ]
-            found.append((step, "; ".join([*remarks, *step.notes[:1]] if step.op is Op.DELETE else remarks)))
+    """What a person should read before approving: the steps that delete something, the worst first."""
+    found = [
+        (step, _caution(step))
+        for whole in steps
+        for step in ([whole] if whole.is_destructive else with_parts([whole]))
+        if (step.is_destructive or step.also_deletes) and not step.is_hidden
+    ]
     return sorted(
         found,
         key=lambda pair: (
@@ -129,8 +137,40 @@ def cautions(steps: Iterable[Step]) -> list[tuple[Step, str]]:
     )
 
 
+def _caution(step: Step) -> str:
+    remarks = ["holds data"] if step.holds_data and step.is_destructive else []
+    if step.delete_first:
+        remarks.append("deleted first, even if the program then fails")
+    remarks += [f"because of {reason}" if " " not in reason else reason for reason in step.reasons[:2]]
+    if step.op is Op.DELETE:
+        remarks += step.notes[:1]
+    if step.also_deletes:
+        remarks.append(f"also deletes {_dependent_words(step.also_deletes)}")
+    return "; ".join(remarks)
+
+
+def _dependent_words(dependents: Sequence[Dependent]) -> str:
+    """Names each, those with data first. What controllers make is only counted."""
+    named = sorted((each for each in dependents if not each.generated), key=lambda each: not each.holds_data)
+    counts = Counter(each.kind for each in dependents if each.generated)
+    counted = [
+        f"{count:,} {kind}" if count == 1 or kind.endswith("s") else plural(count, kind)
+        for kind, count in counts.items()
+    ]
+    return ", ".join([*map(dependent_label, named), *counted])
+
+
+def dependent_label(dependent: Dependent) -> str:
+    return f"{dependent.label} (holds data)" if dependent.holds_data else dependent.label
+
+
 def needs_typed_name(plan: Plan) -> bool:
     """Whether a plain "yes" is too little."""
     return plan.request.kind is Kind.DESTROY or any(
-        step.holds_data and step.is_destructive for step in with_parts(plan.steps)
+        step.holds_data and (step.is_destructive or step.also_deletes) for step in with_parts(plan.steps)
     )
+
+
+def accepted_losses(plan: Plan) -> tuple[str, ...]:
+    """For `Controls.may_lose_data`, once the user has approved `plan` in person, and so has typed the stack's name."""
+    return tuple(step.urn.pattern for step in replacements_losing_data(plan.steps))

@@ -132,7 +132,9 @@ class Api:
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
         return list((await self.listing(path, most=None, accept=accept, **query))["items"])
 
-    async def listing(self, path: str, *, most: int | None = None, accept: str = JSON, **query: str) -> Object:
+    async def listing(
+        self, path: str, *, most: int | None = None, accept: str = JSON, **query: str
+    ) -> Object:
         """A collection, read in pages until there are `most` items. Its `metadata` is that of the last."""
         items: list[Object] = []
         paging = {"limit": str(_PAGE)}

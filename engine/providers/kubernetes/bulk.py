@@ -1,7 +1,10 @@
 """Reads many objects of one collection with a list, instead of a request for each."""
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain, starmap
 from urllib.parse import unquote
 
 from engine.providers.kubernetes.api import Api, ApiError, Object
@@ -28,18 +31,33 @@ class BulkReader:
         names.append(name)
         return (await asyncio.shield(listing)).get(unquote(name)) or await self._api.get(path)
 
+    async def get_all(self, paths: Sequence[str]) -> dict[str, Object | None]:
+        """By path. It makes one list for each collection, unless only one of its objects is wanted."""
+        wanted: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            wanted[path.rpartition("/")[0]].append(path)
+
+        async def read(collection: str, paths: list[str]) -> Iterable[tuple[str, Object | None]]:
+            listed = await self._listed(collection, len(paths)) if len(paths) > 1 else {}
+            found = {path: listed.get(unquote(path.rpartition("/")[2])) for path in paths}
+            rest = [path for path, live in found.items() if live is None]
+            return (
+                found | dict(zip(rest, await asyncio.gather(*map(self._api.get, rest)), strict=True))
+            ).items()
+
+        return dict(chain.from_iterable(await asyncio.gather(*starmap(read, wanted.items()))))
+
     async def _list(self, collection: str) -> dict[str, Object]:
         names, counted = self._gathering[collection][0], 0
         while counted < (counted := len(names)):
             await asyncio.sleep(0)
         del self._gathering[collection]
-        if counted >= _FEWEST_LISTED:
-            # The user may have the right to get them, but not to list them.
-            with suppress(ApiError):
-                page = await self._api.listing(collection, most=counted * _MOST_FOR_EACH)
-                head = {
-                    "apiVersion": page.get("apiVersion"),
-                    "kind": page.get("kind", "").removesuffix("List"),
-                }
-                return {item["metadata"]["name"]: head | item for item in page["items"]}
+        return await self._listed(collection, counted) if counted >= _FEWEST_LISTED else {}
+
+    async def _listed(self, collection: str, wanted: int) -> dict[str, Object]:
+        # The user may have the right to get them, but not to list them.
+        with suppress(ApiError):
+            page = await self._api.listing(collection, most=wanted * _MOST_FOR_EACH)
+            head = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
+            return {item["metadata"]["name"]: head | item for item in page["items"]}
         return {}

@@ -123,16 +123,22 @@ def survivors(diff: Diff, old: Props, new: Record, answer: Object, own: Sequence
     return [f"{format_path(path)} stays, because {names[0]} has set it too" for path, names in held if names]
 
 
-def lost_claims(diff: Diff, old: Record, new: Record) -> list[str]:
-    """A StatefulSet finds its claims by its own name, so under another one its pods start without their data."""
+def would_lose_claims(old: Record, new: Record) -> bool:
+    """A StatefulSet finds its claims by its own name, so a replacement under another one starts without their data."""
     if Address.of(old).built_in_kind != "StatefulSet" or not field(
         old.inputs, "spec", "volumeClaimTemplates"
     ):
-        return []
+        return False
     moved = any(field(old.inputs, *path) != field(new.inputs, *path) for path in (NAME, NAMESPACE))
-    if diff.replaces and (moved or has_generated_name(new.inputs)):
-        return ["under its new name its pods get new, empty volumes; a fixed metadata.name keeps them"]
-    return []
+    return moved or has_generated_name(new.inputs)
+
+
+def stays_headless(old: Props, new: Record, answer: Object | None) -> tuple[PropertyPath, ...]:
+    """The path of `clusterIP`, if an edit drops `None` from a Service and the server would keep it all the same."""
+    path = ("spec", "clusterIP")
+    is_dropped = field(old, *path) == "None" and not field(new.inputs, *path)
+    is_kept = answer is not None and field(answer, *path) == "None"
+    return (path,) if Address.of(new).built_in_kind == "Service" and is_dropped and is_kept else ()
 
 
 def as_replacement(diff: Diff, immutable: Sequence[PropertyPath]) -> Diff:

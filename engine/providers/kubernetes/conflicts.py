@@ -9,6 +9,7 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
 from engine.model.values import Value
 from engine.providers.kubernetes.api import ApiError, Object
+from engine.providers.kubernetes.ownership import is_by_hand
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _ENTRY = re.compile(rf'\[((?:[^\]"]|{_QUOTED})*)\]')
@@ -25,7 +26,7 @@ class Conflict:
 
     @property
     def rival(self) -> str:
-        is_autoscaler = self.by_scaling and not self.manager.startswith("kubectl")
+        is_autoscaler = self.by_scaling and not is_by_hand(self.manager)
         return f"{self.manager} (an autoscaler)" if is_autoscaler else self.manager
 
     def describe_taking(self, live: Object) -> str:
@@ -41,7 +42,7 @@ class ConflictError(StackdeckError):
         self.conflicts = conflicts
         fields = list(dict.fromkeys(within + each.field for each in conflicts))
         rivals = sorted({each.rival for each in conflicts})
-        by_hand = any(name.startswith("kubectl") for name in rivals)
+        by_hand = any(is_by_hand(each.manager) for each in conflicts)
         ways = [
             f"To yield, add the option ignore_changes={json.dumps(fields)}, or remove the field from the program.",
             'To take over, add the annotation "pulumi.com/patchForce": "true".',

@@ -1,13 +1,14 @@
 """One provider's way to its cluster, made when first needed, and where each record's object is there."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.record import Record
-from engine.model.values import Props
-from engine.providers.base import Progress
+from engine.model.values import ABSENT, UNKNOWN, Props
+from engine.providers.base import ObjectCache, Progress
 from engine.providers.kubernetes import outputs, readiness
 from engine.providers.kubernetes.api import Api, ApiError, Object, UnreachableError
 from engine.providers.kubernetes.bulk import BulkReader
@@ -15,8 +16,9 @@ from engine.providers.kubernetes.dry_runs import DryRuns
 from engine.providers.kubernetes.kubeconfig import NoSuchContextError, load_access
 from engine.providers.kubernetes.manifest import Address
 from engine.providers.kubernetes.neighbours import Readers
+from engine.providers.kubernetes.outputs import manager_of
 from engine.providers.kubernetes.settings import Settings
-from engine.providers.kubernetes.writer import Writer, manager_of
+from engine.providers.kubernetes.writer import Applied, Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,8 @@ class Connection:
                 raise
             uid = ""
         label = f"{api.access.context} ({api.access.server})"
-        return Target(uid, api.access.address, "sandbox (pods simulated)" if self.settings.sandbox else label)
+        label = "sandbox (pods simulated)" if self.settings.sandbox else label
+        return Target(uid, api.access.address, label, "" if self.settings.namespace else api.access.namespace)
 
     async def is_namespaced(self, record: Record) -> bool:
         """Until its CRD comes, a kind is taken to be."""
@@ -95,13 +98,36 @@ class Connection:
         path = await self.path(record)
         return await (await self.clients()).bulk.get(path) if path else None
 
-    async def settle(self, path: str, live: Object, new: Record, timeout: float, progress: Progress) -> Props:
+    async def current(self, records: Sequence[Record], cache: ObjectCache | None) -> list[Object | None]:
+        """Each record's object, from `cache` where it can tell. None for one that is gone or is being deleted."""
+        found = [cache.cached(each) if cache else UNKNOWN for each in records]
+        unknown = [at for at, each in enumerate(found) if each is UNKNOWN]
+        for at, live in zip(unknown, await self._read_all([records[at] for at in unknown]), strict=True):
+            found[at] = live or ABSENT
+        return [
+            each if isinstance(each, dict) and "deletionTimestamp" not in each["metadata"] else None
+            for each in found
+        ]
+
+    async def _read_all(self, records: Sequence[Record]) -> list[Object | None]:
+        paths = [await self.path(each) for each in records]
+        found = await (await self.clients()).bulk.get_all([each for each in paths if each])
+        return [found[each] if each else None for each in paths]
+
+    async def settle(
+        self, path: str, applied: Applied, new: Record, timeout: float, progress: Progress
+    ) -> Props:
         """The outputs of what was just written, once it is ready."""
+
+        def recorded(live: Object) -> Props:
+            return outputs.outputs_of(applied.as_recorded(live), new, manager_of(new))
+
+        live = applied.live
         if check := readiness.check_for(live, new.inputs, await_all=self.settings.await_all):
-            await progress.written(new.id, outputs.outputs_of(live, new, manager_of(new)))
+            await progress.written(new.id, recorded(live))
             limit = readiness.timeout_of(new, timeout)
             live = await readiness.until_ready(await self.api(), path, live, check, limit, progress)
-        return outputs.outputs_of(live, new, manager_of(new))
+        return recorded(live)
 
     def forget(self) -> None:
         self._target = None

@@ -5,31 +5,39 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from engine.model.paths import PropertyPath, with_value
+from engine.model.paths import PropertyPath, overlaps, with_value
 from engine.model.record import Record
 from engine.model.values import has_unknown, masked, reveal
+from engine.planning.diff import changed_paths
 from engine.providers.base import Lack
 from engine.providers.kubernetes import refusals
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import ConflictError
-from engine.providers.kubernetes.manifest import NAME, Address, field, suffix
+from engine.providers.kubernetes.manifest import NAME, Address, field, normalised, suffix
+from engine.providers.kubernetes.outputs import manager_of
 from engine.providers.kubernetes.settings import Settings
-from engine.providers.kubernetes.writer import AlreadyExistsError, Writer, manager_of
+from engine.providers.kubernetes.writer import AlreadyExistsError, MissingError, Writer
+
+NOT_CHECKED = "not checked by the server"
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One of three: the object as it would be, the fields that can't change, or why there is no telling."""
+    """The object as it would be, or else the fields that can't change, or else why there is no telling."""
 
     answer: Object | None = None
     immutable: tuple[PropertyPath, ...] = ()
+    refusal: str = ""
+    """The server's words about those fields."""
+    missing: bool = False
+    """The object to update no longer exists."""
     unchecked: str = ""
     lacks: Lack | None = None
     notes: tuple[str, ...] = ()
 
     @property
     def all_notes(self) -> tuple[str, ...]:
-        return (*[f"not checked by the server: {self.unchecked}"] * bool(self.unchecked), *self.notes)
+        return (*[f"{NOT_CHECKED}: {self.unchecked}"] * bool(self.unchecked), *self.notes)
 
 
 class DryRuns:
@@ -52,7 +60,7 @@ class DryRuns:
         if key in self._latest and self._latest[key][0] == digest:
             return self._latest[key][1]
         trial = await (self._beside(new) if vacated else self._ask(new, old))
-        if trial.lacks is None:
+        if trial.lacks is None and not trial.missing:
             self._latest[key] = digest, trial
         return trial
 
@@ -64,9 +72,12 @@ class DryRuns:
             return unknowns
         resource = await self._api.resource(address.api_version, address.kind)
         if resource is None:
+            if mistake := await refusals.misspelt_kind(address, self._api):
+                raise mistake
             kind = f"the kind {address.kind} in {address.api_version}"
             return Trial(
                 unchecked=f"the cluster doesn't have {kind} yet",
+                missing=old is not None,
                 lacks=Lack((address.group, address.kind), kind),
             )
         path = resource.path(address.namespace, address.name)
@@ -76,6 +87,8 @@ class DryRuns:
             if error.terminating:
                 return Trial(unchecked="an object of this name is still being deleted")
             raise
+        except MissingError:
+            return Trial(missing=True, unchecked="it no longer exists")
         except ConflictError:
             # A list that is applied as a whole differs only for lack of its unknown values.
             if partial:
@@ -85,14 +98,15 @@ class DryRuns:
             if lacks := refusals.missing_namespace(error, address):
                 return Trial(unchecked=f"{lacks.description} doesn't exist yet", lacks=lacks)
             # With values left out, only the server's word on the fields' names and types counts.
-            if partial and "field not declared" not in error.text:
+            if partial and not refusals.is_malformed(error):
                 return unknowns
-            if old and (fields := refusals.immutable_fields(error, address.kind)):
-                return Trial(immutable=tuple(fields))
+            if old and (fields := _changed_immutable_fields(error, old, new)):
+                refusal = await refusals.explain(error, address, self._api)
+                return Trial(immutable=fields, refusal=refusal.diagnostic.message)
             if refusals.is_inconclusive(error):
                 return Trial(unchecked=error.text)
             raise await refusals.explain(error, address, self._api) from error
-        return replace(unknowns if partial else Trial(applied.live), notes=applied.notes)
+        return replace(unknowns if partial else Trial(applied.as_recorded(applied.live)), notes=applied.notes)
 
     async def _beside(self, new: Record) -> Trial:
         """The name is taken until the update frees it, so the object is tried under another.
@@ -109,3 +123,9 @@ class DryRuns:
         except refusals.AllocatedError:
             return Trial(unchecked="the old one still holds its address or port")
         return replace(trial, answer=None)
+
+
+def _changed_immutable_fields(error: ApiError, old: Record, new: Record) -> tuple[PropertyPath, ...]:
+    changed = changed_paths(normalised(old.urn, old.inputs), new.inputs)
+    named = refusals.immutable_fields(error, Address.of(new).built_in_kind)
+    return tuple(each for each in named if any(overlaps(each, path) for path in changed))

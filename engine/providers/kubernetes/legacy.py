@@ -1,11 +1,11 @@
-"""Fields that Pulumi's provider wrote without an apply, as it does whenever it creates an object.
+"""Removing fields that the applying manager doesn't own: Pulumi's, a person's, or defaults of the server.
 
-The server notes them under a manager of their own, so an apply that leaves one out doesn't remove it. Just the
-fields that an update drops are therefore handed to the applying manager first. Handing over all of them would
-also remove those of an imported object that the program never declared, and that no plan has shown.
+An apply removes only what its own manager has set. Pulumi's provider creates objects without an apply, kubectl
+writes under its own name, and a default has no owner. So the fields that an update drops are first handed to the
+applying manager. Handing over all fields would also remove those of an imported object that no plan has shown.
 """
 
-from engine.model.values import Value
+from engine.model.values import Value, merged
 from engine.providers.kubernetes import ownership
 from engine.providers.kubernetes.api import Object
 
@@ -15,9 +15,15 @@ PULUMIS_MANAGERS = (
 )
 
 
-def with_dropped_fields(live: Object, manager: str, old: Object, new: Object) -> list[Object] | None:
-    """The object's `managedFields` once `manager` has what is in `old` and not in `new`. None if it has already."""
-    entries, moved = [], ownership.FieldSet()
+def with_dropped_fields(
+    live: Object, manager: str, old: Object, new: Object, defaults: Object, *, from_people: bool
+) -> list[Object] | None:
+    """The object's `managedFields` once `manager` owns `defaults`, and what is in `old` and not in `new`.
+
+    None if it owns all of that already.
+    """
+    entries, moved = [], ownership.field_set_of(defaults)
+    old = merged(old, defaults)
     own: Object = {
         "manager": manager,
         "operation": "Apply",
@@ -28,7 +34,9 @@ def with_dropped_fields(live: Object, manager: str, old: Object, new: Object) ->
         if ownership.is_applied_by(entry, manager):
             own = entry
         # Pulumi updates a CRD under the resource's own manager, but not with an apply.
-        elif entry.get("manager") in (*PULUMIS_MANAGERS, manager) and not entry.get("subresource"):
+        elif (entry.get("manager") in (*PULUMIS_MANAGERS, manager) and not entry.get("subresource")) or (
+            from_people and ownership.is_edit_by_hand(entry)
+        ):
             staying, going = ownership.split(entry.get("fieldsV1") or {}, old, new)
             entries += [entry | {"fieldsV1": staying}] * bool(staying)
             moved = ownership.union(moved, going)
@@ -43,4 +51,9 @@ def merge_patch(old: Value, new: Value) -> Value:
     if not isinstance(old, dict) or not isinstance(new, dict):
         return new
     changed = {key: merge_patch(old.get(key), item) for key, item in new.items() if old.get(key) != item}
-    return dict.fromkeys(old.keys() - new.keys()) | changed
+    # Others have their own keys among the labels and annotations, which stay.
+    dropped = {
+        key: dict.fromkeys(old[key] or ()) if key in ("labels", "annotations") else None
+        for key in old.keys() - new.keys()
+    }
+    return dropped | changed

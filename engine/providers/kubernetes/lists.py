@@ -5,19 +5,20 @@ its inputs among them. After a failure they therefore say what was really writte
 """
 
 import asyncio
-from collections.abc import Awaitable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Awaitable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
+from engine.model.drift import Drift, FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, Part
 from engine.model.paths import format_path, overlaps, parse_path
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
+from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.base import Forecast, Found, Made, ObjectCache, OutcomeUnknownError, Progress, Provider
 from engine.providers.kubernetes import manifest
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field
@@ -80,6 +81,7 @@ class Lists(Provider):
             uncertain=all(each.uncertain for each in diffs.values() if each.replaces),
             delete_first=True,
             notes=tuple(f"items[{at}]: {note}" for at, each in diffs.items() for note in each.notes),
+            refusal="; ".join(f"items[{at}]: {each.refusal}" for at, each in diffs.items() if each.refusal),
         )
 
     async def intend(self, new: Record, seed: str) -> Record:
@@ -124,7 +126,13 @@ class Lists(Provider):
         async def write(key: Hashable, item: Record) -> None:
             its = _ItemProgress(progress, item, now, key)
             with _about_item(item):
-                if (before := had.get(key)) is None:
+                before = had.get(key)
+                if before and await self._objects.connection.live(before) is None:
+                    # It stays missing, unless the edit is to this very item.
+                    if before.inputs == item.inputs:
+                        return
+                    before = None
+                if before is None:
                     made = await self._objects.create(item, its)
                     await its.written(made.id, made.outputs)
                 else:
@@ -167,6 +175,23 @@ class Lists(Provider):
             return None
         inputs = record.inputs | {"items": [each.inputs for each in items]}
         return Found(record.id, inputs, self._outputs(record, items), ours=True)
+
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        found = []
+        for record in records:
+            items = [_placed(each, record, at) for at, each in enumerate(self.items(record))]
+            places = {each.urn: (f"items[{at}]", each) for at, each in enumerate(items)}
+            fields = []
+            for drift in await self._objects.find_drift(items, cache) or ():
+                place, item = places[drift.urn]
+                fields += [replace(each, field=f"{place}.{each.field}") for each in drift.fields]
+                if drift.missing:
+                    fields.append(FieldDrift(place, item.inputs, ABSENT, ""))
+            if fields:
+                found.append(Drift(record.urn, tuple(fields)))
+        return found
 
     def items(self, record: Record) -> list[Record]:
         """Those that the state knows to have been written."""

@@ -36,6 +36,20 @@ SERVER_METADATA = (
     *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
 KINDS_WITH_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
+_CUSTOM_KIND_WITH_DATA = re.compile(
+    r"(Database|DB|DBInstance|DBCluster|SQLInstance|Postgres(ql|QL)?|MySQL|MongoDB|Redis|Kafka|Elasticsearch"
+    r"|Bucket|Table|Topic|Queue|Volume|Disk|Snapshot|SnapshotContent|Backup)$"
+)
+_STORAGE_FIELDS = frozenset(
+    (
+        "storage",
+        "persistence",
+        "storageClassName",
+        "volumeClaimTemplate",
+        "volumeClaimTemplates",
+        "dataVolumeClaimSpec",
+    )
+)
 
 AUTONAMED = ("metadata", "annotations", "pulumi.com/autonamed")
 _BUILT_IN_GROUP = re.compile(
@@ -115,6 +129,32 @@ def without_controls(inputs: Props) -> Props:
         inputs = with_value(inputs, path, ABSENT)
     is_empty = field(inputs, "metadata", "annotations") == {}
     return dict(with_value(inputs, ("metadata", "annotations"), ABSENT)) if is_empty else inputs
+
+
+def is_placeholder(value: Value) -> bool:
+    """Whether a declared value is empty, and so is left for a controller to fill in."""
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
+def holds_data(record: Record) -> bool:
+    """Whether deleting the object loses stored data. For a custom resource, its kind and its spec are the evidence."""
+    address, spec = Address.of(record), field(record.inputs, "spec")
+    if not address.built_in_kind:
+        return is_kind_with_data(address.group, address.kind) or _asks_for_storage(spec)
+    policy = field(record.inputs, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    return address.kind in KINDS_WITH_DATA or policy == "Delete"
+
+
+def is_kind_with_data(group: str, kind: str) -> bool:
+    if _BUILT_IN_GROUP.fullmatch(group):
+        return kind in KINDS_WITH_DATA
+    return _CUSTOM_KIND_WITH_DATA.search(kind) is not None
+
+
+def _asks_for_storage(spec: Value) -> bool:
+    if isinstance(spec, dict):
+        return any((key in _STORAGE_FIELDS and item) or _asks_for_storage(item) for key, item in spec.items())
+    return isinstance(spec, list) and any(map(_asks_for_storage, spec))
 
 
 def is_patch(record: Record) -> bool:

@@ -3,23 +3,25 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
-from engine.model.paths import PropertyPath, list_key, value_at, with_value
+from engine.model.paths import PropertyPath, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_secrets, conceal, reveal
 from engine.providers.kubernetes import ownership
 from engine.providers.kubernetes.api import Object
-from engine.providers.kubernetes.compare import equivalent
 from engine.providers.kubernetes.manifest import (
     AUTONAMED,
     SERVER_METADATA,
     UID,
     Address,
-    field,
+    annotation_text,
     respell_extensions,
 )
-from engine.providers.kubernetes.ownership import FieldSet
 
 MANAGER = "__fieldManager"
+DRIFTED = "__drifted"
+"""Marks outputs that hold recorded values in the place of drifted ones, and so differ from their resourceVersion."""
+# What Pulumi's provider applies as when a record names no manager.
+DEFAULT_MANAGER = "pulumi-kubernetes"
 
 # kubectl copies a whole object into this annotation, a Secret's values included.
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
@@ -38,6 +40,11 @@ _GIVEN_LATER: dict[str, tuple[PropertyPath, ...]] = {
     "Secret": (("data",), ("type",)),
 }
 _GIVEN_TO_PORTS = ("nodePort", "targetPort", "protocol")
+
+
+def manager_of(record: Record) -> str:
+    chosen = annotation_text(record.inputs, "patchFieldManager")
+    return chosen or str(record.outputs.get(MANAGER) or DEFAULT_MANAGER)
 
 
 def outputs_of(live: Object, record: Record, manager: str) -> Props:
@@ -82,7 +89,7 @@ def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) ->
     had = reveal(old.outputs) if old else {}
     declared = reveal(new.inputs)
     if dry_run is not None:
-        expected = _known(_scrubbed(dry_run), declared, had)
+        expected = _known(with_value(_scrubbed(dry_run), (DRIFTED,), ABSENT), declared, had)
     else:
         expected = _overlaid({key: value for key, value in had.items() if not key.startswith("__")}, declared)
     for path in _CHANGES_WITH_EVERY_WRITE:
@@ -123,78 +130,6 @@ def _overlaid(had: Value, declared: Value) -> Value:
             key: _overlaid(had.get(key), item) for key, item in declared.items()
         }
     return declared
-
-
-def is_as_recorded(record: Record, live: Object) -> bool:
-    """Whether there can be no drift. A recorded count may itself be one, as `_drift` explains."""
-    return (
-        record.outputs.get("__inputs") == record.inputs
-        and field(record.inputs, "spec", "replicas") is None
-        and all(
-            field(record.outputs, "metadata", name) == live["metadata"].get(name, ABSENT)
-            for name in ("uid", "resourceVersion")
-        )
-    )
-
-
-def drifted_inputs(record: Record, live: Object) -> Props:
-    """The record's inputs, with the live value of each declared field that has changed since it was written.
-
-    The yardstick is the server's own earlier answer, so nothing that it defaults or respells shows as drift.
-    """
-    answered = reveal(record.outputs)
-    if record.urn.kind == "CustomResourceDefinition":
-        answered = respell_extensions(answered, "_", "-")
-    drifted = _drift(reveal(record.inputs), answered, live, (), ownership.field_sets(live))
-    return dict(carry_secrets(drifted, record.inputs))
-
-
-def _drift(
-    declared: Value, answered: Value, live: Value, path: PropertyPath, sets: list[FieldSet] | None
-) -> Value:
-    """`sets` is None inside something that an apply replaces as a whole, where an addition is drift too."""
-    whole = sets is None or ownership.is_atomic(sets)
-
-    def inner(part: str | int, item: Value, before: Value, now: Value) -> Value:
-        return _drift(
-            item, before, now, (*path, part), None if whole else ownership.below(sets or (), part, now)
-        )
-
-    if isinstance(declared, dict) and isinstance(live, dict):
-        pairs = (
-            (key, inner(key, item, value_at(answered, (key,)), live.get(key, ABSENT)))
-            for key, item in declared.items()
-        )
-        added = {
-            key: item
-            for key, item in live.items()
-            if whole and isinstance(answered, dict) and key not in declared and key not in answered
-        }
-        return {key: item for key, item in pairs if item is not ABSENT} | added
-    if isinstance(declared, list) and isinstance(live, list):
-        if key := list_key(declared, live):
-            before, now = _by(key, answered), _by(key, live)
-            present = (item for item in declared if item[key] in now)
-            known = before.keys() | _by(key, declared).keys()
-            return [inner(0, item, before.get(item[key], ABSENT), now[item[key]]) for item in present] + [
-                item for item in live if whole and item[key] not in known
-            ]
-        if len(declared) == len(live):
-            return [inner(at, item, value_at(answered, (at,)), live[at]) for at, item in enumerate(declared)]
-        if not whole and all(item in live for item in (answered if isinstance(answered, list) else declared)):
-            return declared
-    # The server never respells a count, but someone may have scaled it before the wait for readiness ended.
-    scaled = path[-1] == "replicas"
-    unchanged = live == declared or (live == answered and not scaled) or (live is ABSENT and not declared)
-    return declared if unchanged or (answered is ABSENT and equivalent(path, declared, live)) else live
-
-
-def _by(key: str, entries: Value) -> dict[Value, Value]:
-    return (
-        {entry.get(key): entry for entry in entries if isinstance(entry, dict)}
-        if isinstance(entries, list)
-        else {}
-    )
 
 
 def imported_inputs(record: Record, live: Object) -> Props:

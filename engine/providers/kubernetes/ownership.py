@@ -1,5 +1,6 @@
 """Who set which field of an object, as the server's `managedFields` tell it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -13,10 +14,20 @@ from engine.providers.kubernetes.api import Api, ApiError, Object
 FieldSet: TypeAlias = dict[str, Value]
 
 _ATTEMPTS = 5
+# A manager's name is its client's, unless the client chooses another. "Mozilla" is any web console.
+_TOOLS_OF_PEOPLE = re.compile(r"kubectl.*|oc|k9s|headlamp.*|dashboard|Mozilla")
 
 
-def field_sets(live: Object) -> list[FieldSet]:
-    return [entry.get("fieldsV1") or {} for entry in entries(live)]
+def is_by_hand(manager: str) -> bool:
+    return _TOOLS_OF_PEOPLE.fullmatch(manager) is not None
+
+
+def is_edit_by_hand(entry: Object) -> bool:
+    return is_by_hand(entry.get("manager", "")) and entry.get("subresource") in (None, "scale")
+
+
+def field_sets(live: Object, *, by_hand: bool = False) -> list[FieldSet]:
+    return [entry.get("fieldsV1") or {} for entry in entries(live) if not by_hand or is_edit_by_hand(entry)]
 
 
 def below(sets: Sequence[FieldSet], part: str | int, value: Value) -> list[FieldSet]:
@@ -85,6 +96,11 @@ def split(fields: FieldSet, old: Value, new: Value) -> tuple[FieldSet, FieldSet]
                 if part:
                     side[name] = part
     return staying, going
+
+
+def field_set_of(value: Value) -> FieldSet:
+    """The set of all fields of a value that has no list with keys in it."""
+    return {f"f:{key}": field_set_of(item) for key, item in value.items()} if isinstance(value, dict) else {}
 
 
 def union(one: FieldSet, other: FieldSet) -> FieldSet:

@@ -19,8 +19,9 @@ from engine.providers.kubernetes.api import ApiError, Object
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.dry_runs import Trial
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, patched
+from engine.providers.kubernetes.outputs import manager_of
 from engine.providers.kubernetes.provider import PATIENCE, KubernetesProvider
-from engine.providers.kubernetes.writer import Writer, manager_of
+from engine.providers.kubernetes.writer import Writer
 from engine.providers.witness import witness
 
 
@@ -76,7 +77,7 @@ class Patches(Provider):
             if refusals.is_inconclusive(error):
                 return Trial(unchecked=error.text)
             raise await refusals.explain(error, address, api) from error
-        return Trial(applied.live, notes=applied.notes)
+        return Trial(applied.as_recorded(applied.live), notes=applied.notes)
 
     async def create(self, new: Record, progress: Progress) -> Made:
         new = patched(new)
@@ -115,7 +116,7 @@ class Patches(Provider):
             raise await refusals.explain(error, Address.of(new), clients.api) from error
         applied.warn_of_resets()
         timeout = new.timeouts.update if old else new.timeouts.create
-        settled = await self._connection.settle(path, applied.live, new, timeout, _Discreet(progress, old))
+        settled = await self._connection.settle(path, applied, new, timeout, _Discreet(progress, old))
         return _concealed(settled, old)
 
     async def delete(self, old: Record, progress: Progress) -> None:
@@ -126,7 +127,7 @@ class Patches(Provider):
     async def read(self, record: Record) -> Found | None:
         # The annotations that steer a patch are never written, so their absence is no drift.
         written = replace(patched(record), inputs=manifest.without_controls(record.inputs))
-        if (found := await self._objects.read(written)) is None:
+        if (found := await self._objects.read(written, is_patch=True)) is None:
             return None
         inputs = found.inputs
         for path in manifest.CONTROLS if record.inputs else ():

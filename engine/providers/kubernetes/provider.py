@@ -1,24 +1,35 @@
 """The provider interface, for resources that are each one whole object."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
 
-from engine.model.errors import StackdeckError
+from engine.model.drift import Drift, FieldDrift
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, value_at, with_value
-from engine.model.plan import Target
+from engine.model.plan import Dependent, Step, Target
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret
 from engine.planning.diff import Diff
-from engine.providers.base import Forecast, Found, Made, Progress, Provider
-from engine.providers.kubernetes import checks, compare, legacy, manifest, outputs, readiness, refusals
-from engine.providers.kubernetes.api import Api, ApiError
+from engine.providers.base import Forecast, Found, Made, ObjectCache, Progress, Provider
+from engine.providers.kubernetes import (
+    checks,
+    compare,
+    drift,
+    legacy,
+    manifest,
+    outputs,
+    readiness,
+    refusals,
+    results,
+)
+from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.connection import Connection
 from engine.providers.kubernetes.declaration import python_declaration
+from engine.providers.kubernetes.dependents import find_dependents
 from engine.providers.kubernetes.dry_runs import Trial
 from engine.providers.kubernetes.kubeconfig import kubeconfig_files
 from engine.providers.kubernetes.manifest import (
-    KINDS_WITH_DATA,
     NAME,
     NAMESPACE,
     UID,
@@ -26,18 +37,15 @@ from engine.providers.kubernetes.manifest import (
     annotation,
     field,
 )
+from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, manager_of
 from engine.providers.kubernetes.settings import Settings
-from engine.providers.kubernetes.writer import (
-    DEFAULT_MANAGER,
-    AlreadyExistsError,
-    manager_of,
-    was_made_by,
-)
+from engine.providers.kubernetes.writer import AlreadyExistsError, was_made_by
 from engine.providers.witness import witness
 
 # How long a create waits for a namespace or a kind that another step is making without a declared dependency.
 PATIENCE = 30.0
 _MOST_LOOK_UPS = 20
+_NEW_VOLUMES = "under its new name its pods get new, empty volumes; a fixed metadata.name keeps them"
 
 
 class KubernetesProvider(Provider):
@@ -45,12 +53,26 @@ class KubernetesProvider(Provider):
         self.settings = settings
         self._stamp = self._file_stamp()
         self.connection = Connection(settings)
+        self._pinned_namespace = ""
+        self._compared: dict[Urn, tuple[Record, Object, tuple[FieldDrift, ...]]] = {}
 
     async def api(self) -> Api:
         return await self.connection.api()
 
     async def default_namespace(self) -> str:
-        return self.settings.namespace or (await self.api()).access.namespace
+        if self.settings.namespace:
+            return self.settings.namespace
+        namespace, pinned = (await self.api()).access.namespace, self._pinned_namespace
+        if pinned not in ("", namespace):
+            raise StackWideError(
+                f'the stack is pinned to the default namespace "{pinned}", but the context\'s is "{namespace}"',
+                hint=f"Switch the context back, or run `stackdeck config set kubernetes:namespace {pinned}`. "
+                "To move the objects that name no namespace, run `stackdeck stack retarget`.",
+            )
+        return namespace
+
+    def pin_namespace(self, namespace: str) -> None:
+        self._pinned_namespace = namespace
 
     async def target(self) -> Target | None:
         if self.settings.wants_client_side_apply:
@@ -76,20 +98,22 @@ class KubernetesProvider(Provider):
             return inputs
         if not self.settings.known:
             return dict(with_value(inputs, NAMESPACE, UNKNOWN))
-        namespace = await self.default_namespace()
-        return (
-            dict(with_value(inputs, NAMESPACE, namespace))
-            if await self.connection.is_namespaced(Record(urn))
-            else inputs
-        )
+        if not await self.connection.is_namespaced(Record(urn)):
+            return inputs
+        return dict(with_value(inputs, NAMESPACE, await self.default_namespace()))
 
     async def diff(self, old: Record, new: Record) -> Diff:
-        diff = await self._diff(old, new)
-        if not diff.replaces and await self._is_unready_job(old, new):
+        diff = replace(await self._diff(old, new), loses_data=compare.would_lose_claims(old, new))
+        if diff.missing or diff.refusal:
+            return diff
+        if diff.replaces:
+            return replace(diff, notes=(*diff.notes, _NEW_VOLUMES)) if diff.loses_data else diff
+        if await self._is_unready_job(old, new):
             why = ("it has not completed, and has pulumi.com/replaceUnready",)
             return replace(diff, replaces=why, notes=())
-        notes = () if diff.replaces else await self.reader_notes(replace(new, id=old.id), diff.changed)
-        return replace(diff, notes=(*notes, *diff.notes, *compare.lost_claims(diff, old, new)))
+        return replace(
+            diff, notes=(*await self.reader_notes(replace(new, id=old.id), diff.changed), *diff.notes)
+        )
 
     async def _is_unready_job(self, old: Record, new: Record) -> bool:
         if annotation(new.inputs, "replaceUnready") != "true" or not self.settings.known:
@@ -126,12 +150,21 @@ class KubernetesProvider(Provider):
     async def _diff(self, old: Record, new: Record) -> Diff:
         before = await self.comparable(old, new)
         diff = compare.local_diff(replace(old, inputs=before), new, self.settings.mutable_kinds)
-        if not diff.changed or (diff.replaces and not diff.uncertain) or not self.settings.known:
+        if (
+            not (diff.changed or old.init_errors)
+            or (diff.replaces and not diff.uncertain)
+            or not self.settings.known
+        ):
             return diff
         trial = await (await self.connection.clients()).dry_runs.run(replace(new, id=old.id), old)
-        if trial.immutable:
-            return compare.as_replacement(diff, trial.immutable)
-        if trial.answer and compare.only_zero_values(diff, before, new.inputs):
+        if trial.missing:
+            return replace(diff, missing=True)
+        if trial.immutable and not Address.of(new).built_in_kind:
+            # Only its operator knows what deleting a custom resource destroys.
+            return replace(diff, refusal=trial.refusal)
+        if immutable := trial.immutable or compare.stays_headless(before, new, trial.answer):
+            return compare.as_replacement(diff, immutable)
+        if trial.answer and diff.changed and compare.only_zero_values(diff, before, new.inputs):
             answer = outputs.outputs_of(trial.answer, new, "")
             if outputs.agree_at(diff.changed, old.outputs, answer):
                 return Diff(delete_first=diff.delete_first)
@@ -158,6 +191,8 @@ class KubernetesProvider(Provider):
         if self.settings.known:
             trial = await (await self.connection.clients()).dry_runs.run(new, old, vacated=vacated)
         notes = trial.all_notes
+        if trial.answer and (altered := results.altered_fields(new, trial.answer, {})):
+            notes += (f"the server stores another value than is declared, in {', '.join(altered)}",)
         if manifest.name_prefix(new.inputs):
             new = replace(new, inputs=with_value(new.inputs, NAME, Address.of(new).name or UNKNOWN))
         if old is None and any(has_secret(value_at(new.inputs, path)) for path in (NAME, NAMESPACE)):
@@ -178,7 +213,7 @@ class KubernetesProvider(Provider):
             address = address if resource.namespaced else replace(address, namespace="")
             new, path = replace(new, id=address.id), resource.path(address.namespace, address.name)
             try:
-                live = (await clients.writer.create(path, new)).live
+                applied = await clients.writer.create(path, new)
             except AlreadyExistsError as error:
                 if not error.terminating:
                     raise
@@ -192,7 +227,7 @@ class KubernetesProvider(Provider):
                     raise await refusals.explain(error, address, clients.api) from error
             else:
                 return Made(
-                    new.id, await self.connection.settle(path, live, new, new.timeouts.create, progress)
+                    new.id, await self.connection.settle(path, applied, new, new.timeouts.create, progress)
                 )
         raise StackdeckError(
             f"waited {patience:g} s in vain for {lacking}",
@@ -211,7 +246,7 @@ class KubernetesProvider(Provider):
             raise await refusals.explain(error, Address.of(new), clients.api) from error
         applied.warn_of_resets()
         return await self.connection.settle(
-            path, applied.live, replace(new, outputs=old.outputs), new.timeouts.update, progress
+            path, applied, replace(new, outputs=old.outputs), new.timeouts.update, progress
         )
 
     async def delete(self, old: Record, progress: Progress) -> None:
@@ -233,23 +268,54 @@ class KubernetesProvider(Provider):
                 api, path, uid, readiness.timeout_of(old, old.timeouts.delete), progress
             )
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record, *, is_patch: bool = False) -> Found | None:
         if "/" not in record.id and await self.connection.is_namespaced(record):
             record = replace(record, id=f"{await self.default_namespace()}/{record.id}")
         live = await self.connection.live(record)
         if live is None or "deletionTimestamp" in live["metadata"]:
-            return None
-        if outputs.is_as_recorded(record, live):
+            return Found(record.id, record.inputs, record.outputs) if drift.is_expired_job(record) else None
+        if drift.is_as_recorded(record, live):
             return Found(record.id, record.inputs, record.outputs, ours=was_made_by(live, record))
         if record.inputs:
             normal = replace(record, inputs=manifest.normalised(record.urn, record.inputs))
-            inputs = outputs.drifted_inputs(normal, live)
+            inputs = drift.drifted_inputs(normal, live, with_additions=not is_patch)
             inputs = record.inputs if inputs == normal.inputs else inputs
         else:
             inputs = outputs.imported_inputs(record, live)
         manager = manager_of(record)
         found = outputs.outputs_of(live, replace(record, inputs=inputs), manager)
         return Found(record.id, inputs, found, ours=was_made_by(live, record))
+
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        """`records` are whole objects or patches."""
+        found = []
+        objects = await self.connection.current([manifest.patched(each) for each in records], cache)
+        for record, live in zip(records, objects, strict=True):
+            if live is None:
+                found += [] if drift.is_expired_job(record) else [Drift(record.urn, missing=True)]
+            elif fields := self._drifted_fields(record, live, remember=cache is not None):
+                found.append(Drift(record.urn, fields))
+        return found
+
+    def _drifted_fields(self, record: Record, live: Object, *, remember: bool) -> tuple[FieldDrift, ...]:
+        """A watch gives the very same object until that changes, so a save need not compare it again."""
+        known = self._compared.get(record.urn)
+        if known and known[0] is record and known[1] is live:
+            return known[2]
+        fields = drift.drifted_fields(record, live)
+        if remember:
+            self._compared[record.urn] = record, live, fields
+        return fields
+
+    async def dependents(
+        self, records: Sequence[Record], released: Container[Hashable]
+    ) -> Sequence[Sequence[Dependent]]:
+        return await find_dependents(await self.api(), records, released)
+
+    def check_result(self, planned: Step, result: Record) -> None:
+        results.check_result(planned, result)
 
     def is_steady(self, record: Record) -> bool:
         return annotation(record.inputs, "replaceUnready") != "true"
@@ -260,12 +326,16 @@ class KubernetesProvider(Provider):
 
     def supplies(self, record: Record) -> Collection[Hashable]:
         if record.urn.kind == "CustomResourceDefinition":
-            return [(field(record.inputs, "spec", "group"), field(record.inputs, "spec", "names", "kind"))]
+            spec = field(record.inputs, "spec") or {}
+            return [self.identity(record), (field(spec, "group"), field(spec, "names", "kind"))]
         return [self.identity(record)]
 
+    def requires(self, record: Record) -> Collection[Hashable]:
+        address = Address.of(record)
+        return [("", "Namespace", address.namespace), (address.group, address.kind)]
+
     def holds_data(self, record: Record) -> bool:
-        policy = field(record.inputs, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-        return Address.of(record).built_in_kind in KINDS_WITH_DATA or policy == "Delete"
+        return manifest.holds_data(record)
 
     def declaration(self, record: Record) -> str:
         return python_declaration(record)
@@ -274,6 +344,7 @@ class KubernetesProvider(Provider):
         return self._stamp != self._file_stamp()
 
     def forget(self) -> None:
+        self._compared.clear()
         self.connection.forget()
 
     def close(self) -> None:

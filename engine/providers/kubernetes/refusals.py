@@ -2,18 +2,26 @@
 
 import difflib
 import re
+from contextlib import suppress
 from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, parse_path
 from engine.providers.base import Lack
 from engine.providers.kubernetes.api import Api, ApiError, Object, group_path
-from engine.providers.kubernetes.manifest import Address
+from engine.providers.kubernetes.manifest import UID, Address
 
 _IMMUTABLE = re.compile(
     r"immutable|may not (be )?change|cannot change|can ?not be (changed|updated)"
-    r"|updates to \S+( spec for fields other than| are forbidden)"
+    r"|updates to \S+( spec for fields other than| are forbidden)|oldSelf"
 )
+# The server names these fields otherwise than an object does.
+_OTHER_NAMES: dict[PropertyPath, tuple[PropertyPath, ...]] = {
+    ("spec", "clusterIPs", 0): (("spec", "clusterIP"),),
+    ("spec", "persistentvolumesource"): (("spec",),),
+    ("nodeAffinity",): (("spec", "nodeAffinity"),),
+    ("spec", "attachedRequired"): (("spec", "attachRequired"),),
+}
 _STATEFUL_SET_FIXED: tuple[PropertyPath, ...] = tuple(
     ("spec", name) for name in ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy")
 )
@@ -27,35 +35,46 @@ _ADVICE = {
     "quantities must match": 'A quantity looks like "500m", "2" or "1Gi".',
     "illegal base64": "A Secret's data is base64. For plain text, use string_data.",
 }
-# An apply removes only fields that it has set, so a default that the server filled in outlives a change of type.
-_OWN_THE_DEFAULT = (
-    "If the server filled that in, declare it first, as rolling_update={}, and update. Then change the type."
+_FIELD_ADVICE = {"metadata.name": "Without a metadata.name, the name comes from the resource's own."}
+_DENIED = re.compile(
+    r"(ValidatingAdmissionPolicy '.*' (with binding '.*' )?|admission webhook \S+ )denied (the )?request"
 )
-_FIELD_ADVICE = {
-    "metadata.name": "Without a metadata.name, the name comes from the resource's own.",
-    "spec.strategy.rollingUpdate": _OWN_THE_DEFAULT.format('{"max_surge": "25%", "max_unavailable": "25%"}'),
-    "spec.updateStrategy.rollingUpdate": _OWN_THE_DEFAULT.format('{"partition": 0}'),
-}
+_DUPLICATE = re.compile(r"(\S*)\.(\w+): duplicate entries for key \[(.*?)\]")
+_CONTAINER = re.compile(r'[cC]ontainers\[name="(.*?)"\]')
 
 
 class AllocatedError(StackdeckError):
     """A Service's address or node port is taken."""
 
 
+def is_denied(error: ApiError) -> bool:
+    """Whether an admission policy or a webhook refused. Its words say nothing about what a replacement would do."""
+    return _DENIED.search(error.text) is not None
+
+
+def invalid_fields(error: ApiError) -> list[PropertyPath]:
+    """The fields that the server's own validation refuses for their values."""
+    return [path for path, message in _causes(error) if not _IMMUTABLE.search(message)]
+
+
 def immutable_fields(error: ApiError, kind: str) -> list[PropertyPath]:
-    """Empty unless the refusal is about a field that only a replacement can change."""
-    fields = [
-        re.sub(r"\[([^\]\d][^\]]*)\]", "", cause.get("field") or "spec")
-        for cause in error.causes
-        if error.code == 422 and _IMMUTABLE.search(cause.get("message", ""))
-    ]
-    if "metadata.uid" in fields:
+    """The fields that the server's own validation says can't change."""
+    fields = [path for path, message in _causes(error) if _IMMUTABLE.search(message)]
+    if UID in fields:
         return []
-    if kind == "StatefulSet" and "spec" in fields:
+    if kind == "StatefulSet" and ("spec",) in fields:
         return list(_STATEFUL_SET_FIXED)
-    if kind == "Service" and "spec.clusterIPs[0]" in fields:
-        fields.append("spec.clusterIP")
-    return [parse_path(field.lstrip(".") or "spec") for field in fields]
+    return fields + [other for path in fields for other in _OTHER_NAMES.get(path, ())]
+
+
+def _causes(error: ApiError) -> list[tuple[PropertyPath, str]]:
+    found = []
+    for cause in error.causes if error.code == 422 and not is_denied(error) else ():
+        # The server writes a map's key in brackets, without quotes. The map stands for it.
+        name = re.sub(r"\[(?!\d+\])[^\]]*\]", "", cause.get("field") or "").lstrip(".")
+        with suppress(StackdeckError):
+            found.append((parse_path(name), cause.get("message", "")))
+    return found
 
 
 def is_not_the_same_object(error: ApiError) -> bool:
@@ -67,6 +86,11 @@ def is_schema_error(error: ApiError) -> bool:
     return error.code == 500 and _SCHEMA_PREFIX.search(error.text) is not None
 
 
+def is_malformed(error: ApiError) -> bool:
+    """Whether the mistake is in the object's fields, and so doesn't depend on values that are still unknown."""
+    return "field not declared" in error.text or _DUPLICATE.search(error.text) is not None
+
+
 def missing_namespace(error: ApiError, address: Address) -> Lack | None:
     if error.code == 404 and error.details.get("kind") == "namespaces":
         return Lack(("", "Namespace", address.namespace), f'the namespace "{address.namespace}"')
@@ -75,7 +99,7 @@ def missing_namespace(error: ApiError, address: Address) -> Lack | None:
 
 def is_inconclusive(error: ApiError) -> bool:
     """A dry run that was refused for want of rights, or of something that the update may create first."""
-    return (
+    return not is_denied(error) and (
         error.code in (404, 405)
         or (
             error.code == 403
@@ -92,6 +116,10 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
             f"{address.id} was deleted from the cluster, or made anew by someone else",
             hint="Run `stackdeck refresh`, or add --refresh.",
         )
+    if is_denied(error):
+        return error
+    if duplicate := _DUPLICATE.search(error.text):
+        return _explain_duplicate(*duplicate.groups())
     if unknown := [path.lstrip(".") for path in _UNKNOWN_FIELD.findall(error.text)]:
         guess = await _closest_field(unknown[0], address, api)
         return StackdeckError(
@@ -120,6 +148,36 @@ async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError
             hint=next(filter(None, advice), ""),
         )
     return error
+
+
+def _explain_duplicate(holder: str, name: str, key: str) -> StackdeckError:
+    container = _CONTAINER.search(holder)
+    if container and name == "env":
+        return StackdeckError(
+            f'the container "{container[1]}" sets the variable {key.removeprefix("name=")} twice',
+            hint="Remove one of the two entries from its env. The container would see only the last.",
+        )
+    where = f'{name} of the container "{container[1]}"' if container else f"{holder}.{name}".lstrip(".")
+    return StackdeckError(
+        f"{where} has two entries with {key}", hint="Remove one of them, or change its key."
+    )
+
+
+async def misspelt_kind(address: Address, api: Api) -> StackdeckError | None:
+    """For a kind that the cluster lacks. None if a CRD may yet bring it."""
+    served = await api.kinds(address.api_version)
+    guess = next((each for each in served if each.lower() == address.kind.lower()), None)
+    if not guess and not address.built_in_kind:
+        return None
+    problem = f"the cluster has no kind {address.kind} in {address.api_version}"
+    for version in (
+        (await api.get(f"/apis/{address.group}") or {}).get("versions", ()) if address.group else ()
+    ):
+        if not guess and await api.resource(version["groupVersion"], address.kind):
+            return StackdeckError(problem, hint=f"Use the API version {version['groupVersion']}.")
+    guess = guess or next(iter(difflib.get_close_matches(address.kind, served, n=1)), None)
+    hint = f'Did you mean "{guess}"?' if guess else "`kubectl api-resources` lists the kinds that it has."
+    return StackdeckError(problem, hint=hint)
 
 
 async def _closest_field(path: str, address: Address, api: Api) -> str | None:

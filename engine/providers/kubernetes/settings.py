@@ -18,6 +18,12 @@ _SWITCHES = {
     "deleteUnreachable": "PULUMI_K8S_DELETE_UNREACHABLE",
     "upsertExistingObjects": "PULUMI_K8S_UPSERT_EXISTING_OBJECTS",
 }
+_OTHER_VARIABLES = (
+    "PULUMI_K8S_AWAIT_ALL",
+    "PULUMI_K8S_KUSTOMIZE_HELM",
+    "PULUMI_K8S_HELM_DRIVER",
+    "HELM_DRIVER",
+)
 _HONOURED = {"kubeconfig", "context", "cluster", "namespace", "clusterIdentifier", "kubeClientSettings"}
 # These choose Pulumi's plugin, silence warnings that this provider doesn't give, or are read by the Helm side.
 _MOOT = {
@@ -60,6 +66,13 @@ class Settings:
     delete_unreachable: bool = False
     wants_client_side_apply: bool = False
     await_all: bool = False
+
+
+def environment() -> dict[str, str]:
+    """The variables that are set and that change what is written, or where."""
+    return {
+        name: value for name in (*_SWITCHES.values(), *_OTHER_VARIABLES) if (value := os.environ.get(name))
+    }
 
 
 def read_settings(config: Props, root: Path, sandbox: Path | None) -> Settings:

@@ -5,30 +5,28 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from engine.model.errors import StackdeckError
-from engine.model.paths import parse_path, value_at, with_value
+from engine.model.paths import overlaps, parse_path, value_at, with_value
 from engine.model.record import Record
-from engine.model.values import ABSENT, reveal
-from engine.planning.diff import changed_paths
-from engine.providers.kubernetes import legacy, neighbours, ownership
+from engine.model.values import ABSENT, merged, reveal
+from engine.planning.diff import differences, three_way_merge
+from engine.providers.kubernetes import defaults, legacy, neighbours, ownership
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
+from engine.providers.kubernetes.drift import KeptDrift, drifted_inputs
 from engine.providers.kubernetes.manifest import (
     NAME,
     UID,
     Address,
     annotation,
-    annotation_text,
     field,
+    is_placeholder,
     normalised,
     without_controls,
     without_unknowns,
 )
-from engine.providers.kubernetes.outputs import MANAGER, drifted_inputs
+from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, MANAGER, manager_of
 from engine.providers.kubernetes.settings import Settings
 from engine.providers.witness import witness
-
-# What Pulumi's provider applies as when a record names no manager.
-DEFAULT_MANAGER = "pulumi-kubernetes"
 
 # No object has this version, and the server checks it only against an object that exists. So an apply that
 # carries it creates or fails, in one atomic request.
@@ -49,22 +47,29 @@ class AlreadyExistsError(StackdeckError):
         )
 
 
+class MissingError(StackdeckError):
+    def __init__(self, address: Address) -> None:
+        super().__init__(
+            f"{address.id} was deleted from the cluster", hint="Preview again: the plan will create it."
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Applied:
     live: Object
     notes: tuple[str, ...] = ()
     """What it did that the inputs don't show."""
+    kept: KeptDrift | None = None
+
+    def as_recorded(self, live: Object) -> Object:
+        """What the state keeps of `live`, which is the server's answer or a later version of it."""
+        return self.kept.hidden_in(live) if self.kept else live
 
     def warn_of_resets(self) -> None:
         """A preview that couldn't ask the server has not said that a count is reset."""
         for note in self.notes:
             if note.startswith(("takes spec.replicas ", "spec.replicas goes ")):
                 witness().warn(note)
-
-
-def manager_of(record: Record) -> str:
-    chosen = annotation_text(record.inputs, "patchFieldManager")
-    return chosen or str(record.outputs.get(MANAGER) or DEFAULT_MANAGER)
 
 
 def was_made_by(live: Object, record: Record) -> bool:
@@ -103,14 +108,35 @@ class Writer:
         return replace(applied, notes=(note, *applied.notes))
 
     async def update(self, path: str, old: Record, new: Record) -> Applied:
-        new = replace(new, outputs=old.outputs)
-        before, body = _body(replace(old, inputs=normalised(old.urn, old.inputs))), _body(new)
+        """Applies the edit from `old` to `new`. Drift in other fields stays in the object."""
+        old, new = replace(old, inputs=normalised(old.urn, old.inputs)), replace(new, outputs=old.outputs)
         live, uid = await self._api.get(path), field(old.outputs, *UID)
-        guarded = with_value(body, UID, uid) if uid else body
-        if live is None or (uid and live["metadata"]["uid"] != uid):
+        if live is None or "deletionTimestamp" in live["metadata"]:
+            raise MissingError(Address.of(new))
+        body = with_value(_body(new), UID, uid) if uid else _body(new)
+        if uid and live["metadata"]["uid"] != uid:
             # The server's own refusal says what has become of it.
-            return Applied(await self._apply(path, guarded, manager_of(new), force=False))
+            return Applied(await self._apply(path, body, manager_of(new), force=False))
+        body, kept = self._keeping_drift(body, live, old, new, is_patch=False)
+        return replace(await self._update(path, body, live, old, new), kept=kept)
 
+    def _keeping_drift(
+        self, body: Object, live: Object, old: Record, new: Record, *, is_patch: bool
+    ) -> tuple[Object, KeptDrift | None]:
+        """`body` with the drifted value of each field that the edit leaves alone."""
+        recorded, declared = reveal(old.inputs), reveal(drifted_inputs(old, live))
+        drifted = declared if is_patch else reveal(drifted_inputs(old, live, with_additions=True))
+        if all(is_ignored(path, new.ignore_changes) for path, *_ in differences(recorded, drifted)):
+            return body, None
+        # Where the edit and the drift meet, what the object ends up with is no longer drift.
+        wanted = reveal(without_unknowns(new.inputs))
+        if self._is_forced(new):
+            return body, KeptDrift(declared, drifted)
+        unedited = three_way_merge(recorded, wanted, drifted)
+        return three_way_merge(recorded, body, declared), KeptDrift(wanted, unedited)
+
+    async def _update(self, path: str, guarded: Object, live: Object, old: Record, new: Record) -> Applied:
+        before = _body(old)
         lets_go = field(before, *_REPLICAS) is not None and field(new.inputs, *_REPLICAS) is None
         count = field(live, *_REPLICAS) if lets_go and Address.of(new).built_in_kind else None
         if count is not None and (scaler := await neighbours.autoscaler_of(self._api, live)):
@@ -131,7 +157,10 @@ class Writer:
         old = old and replace(
             old, inputs=without_controls(old.inputs), outputs=old.outputs | {MANAGER: manager_of(old)}
         )
-        return await self._contest(path, body, live, old, new, is_patch=True)
+        kept = None
+        if old and field(old.outputs, *UID) == live["metadata"]["uid"]:
+            body, kept = self._keeping_drift(body, live, old, new, is_patch=True)
+        return replace(await self._contest(path, body, live, old, new, is_patch=True), kept=kept)
 
     async def give_back(self, path: str, manager: str) -> list[str]:
         """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
@@ -190,13 +219,29 @@ class Writer:
     async def _change(
         self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object
     ) -> Applied:
-        manager = manager_of(new)
-        if legacy.with_dropped_fields(live, manager, before, body) is None:
+        stale = defaults.stale_aliases(live, before, body) if Address.of(new).built_in_kind else {}
+        try:
+            return await self._change_dropping(path, body, live, old, new, before, stale)
+        except ApiError as error:
+            if not (refused := defaults.refused_defaults(error, live, body)):
+                raise
+        return await self._change_dropping(path, body, live, old, new, before, merged(stale, refused))
+
+    async def _change_dropping(
+        self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object, stale: Object
+    ) -> Applied:
+        """Also removes the defaults in `stale`, and the fields that the edit drops, whoever set them."""
+        manager, is_shown = manager_of(new), _edits_only_what_was_shown(live, old, new)
+        # Not `body`, which lacks the fields that were removed by hand.
+        after = _body(new)
+
+        def handed_over(now: Object) -> list[Object] | None:
+            return legacy.with_dropped_fields(now, manager, before, after, stale, from_people=is_shown)
+
+        if handed_over(live) is None:
             return await self._contest(path, body, live, old, new)
         if not self._dry_run:
-            await ownership.rewrite(
-                self._api, path, manager, lambda now: legacy.with_dropped_fields(now, manager, before, body)
-            )
+            await ownership.rewrite(self._api, path, manager, handed_over)
             return await self._contest(path, body, live, old, new)
         notes: tuple[str, ...] = ()
         try:
@@ -205,7 +250,7 @@ class Writer:
             # It may be invalid only because what the update drops is still there.
             if error.code != 422:
                 raise
-        patch = legacy.merge_patch(before, body)
+        patch = legacy.merge_patch(merged(before, stale), body)
         return Applied(await self._api.merge(path, patch, manager, dry_run=True), notes)
 
     async def _contest(
@@ -229,13 +274,13 @@ class Writer:
             except ApiError as error:
                 if not (conflicts := conflicts_in(error, body)):
                     raise
-                if yielded := {each.path for each in conflicts if is_ignored(each.path, new.ignore_changes)}:
+                if yielded := {each.path for each in conflicts if self._yields(each, body, own, old, new)}:
                     for field_path in sorted(yielded, reverse=True):
                         body = with_value(body, field_path, ABSENT)
                     continue
                 rivals = [each for each in conflicts if each.manager not in own]
                 is_free = not rivals or self._is_forced(new)
-                if not is_free and not await self._may_take_back(path, old, rivals, is_patch=is_patch):
+                if not is_free and not await self._may_take_back(path, old, new, rivals, is_patch=is_patch):
                     raise ConflictError(rivals) from error
                 notes = dict.fromkeys(each.describe_taking(live) for each in rivals)
                 applied = Applied(await self._apply(path, body, manager, force=True), tuple(notes))
@@ -243,25 +288,49 @@ class Writer:
             return replace(applied, live=await self._apply(path, _bare(applied.live), former, force=False))
         return applied
 
+    def _yields(
+        self, conflict: Conflict, body: Object, own: set[str], old: Record | None, new: Record
+    ) -> bool:
+        """An ignored field yields to anyone, and an empty placeholder to the controller that has filled it in."""
+        if is_ignored(conflict.path, new.ignore_changes):
+            return True
+        is_controllers = conflict.manager not in own and not ownership.is_by_hand(conflict.manager)
+        was_placeholder = old is not None and is_placeholder(value_at(reveal(old.inputs), conflict.path))
+        return (
+            is_controllers
+            and is_placeholder(value_at(body, conflict.path))
+            and (was_placeholder or not self._is_forced(new))
+        )
+
     def _is_forced(self, new: Record) -> bool:
         forced = annotation(new.inputs, "patchForce")
         return forced == "true" if forced else self._settings.patch_force
 
     async def _may_take_back(
-        self, path: str, old: Record | None, rivals: list[Conflict], *, is_patch: bool
+        self, path: str, old: Record | None, new: Record, rivals: list[Conflict], *, is_patch: bool
     ) -> bool:
         """Fields that a person or Pulumi set are taken, provided that the plan showed their present values."""
-        people = ("kubectl",) if is_patch else ("kubectl", "before-first-apply", DEFAULT_MANAGER)
-        if old is None or not all(each.manager.startswith(people) for each in rivals):
+        makers = () if is_patch else ("before-first-apply", DEFAULT_MANAGER)
+        if old is None or not all(
+            ownership.is_by_hand(each.manager) or each.manager.startswith(makers) for each in rivals
+        ):
             return False
         if is_patch and any(value_at(old.inputs, each.path) is ABSENT for each in rivals):
             return False
         live = await self._api.get(path)
-        drifted = changed_paths(old.inputs, drifted_inputs(old, live)) if live else None
-        return drifted is not None and all(is_ignored(each, old.ignore_changes) for each in drifted)
+        return live is not None and _edits_only_what_was_shown(live, old, new)
 
     async def _apply(self, path: str, body: Object, manager: str, *, force: bool) -> Object:
         return await self._api.apply(path, body, manager, force=force, dry_run=self._dry_run)
+
+
+def _edits_only_what_was_shown(live: Object, old: Record, new: Record) -> bool:
+    """Whether each field that the edit changes still has the value from which the plan showed the change."""
+    edited = [path for path, *_ in differences(reveal(old.inputs), reveal(new.inputs))]
+    return not any(
+        any(overlaps(path, each) for each in edited) and not is_ignored(path, old.ignore_changes)
+        for path, *_ in differences(old.inputs, drifted_inputs(old, live, with_additions=True))
+    )
 
 
 def _body(record: Record) -> Object:

@@ -1,6 +1,8 @@
 """Pieces of programs, and ways to see what a command did to the cluster and to the files."""
 
 import json
+import os
+import subprocess
 import textwrap
 import uuid
 from pathlib import Path
@@ -12,7 +14,10 @@ from tui.views.diff import step_diff, unified
 NAMES = """
 from pulumi import Output, ResourceOptions as Options
 from pulumi_kubernetes.apps.v1 import Deployment
-from pulumi_kubernetes.core.v1 import ConfigMap, Namespace, Secret, Service
+from pulumi_kubernetes.core.v1 import ConfigMap, Namespace, PersistentVolumeClaim as Claim, Secret, Service
+
+DISK = {"access_modes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+NO_WAIT = {"pulumi.com/skipAwait": "true"}
 
 def pods(image="nginx", replicas=1, app="web", volumes=None, **container):
     labels = {"app": app}
@@ -26,6 +31,14 @@ def write(shop, program: str) -> None:
     """The program may use what NAMES defines. Its own first line is line 4."""
     (shop.folder / "names.py").write_text(NAMES)
     shop.write("from names import *\n" + textwrap.dedent(program).lstrip("\n"))
+
+
+def kubectl(*arguments: str) -> None:
+    """The real one, with the test's kubeconfig."""
+    program = Path(os.environ["STACKDECK_TOOLS"], "kubectl")
+    subprocess.run(
+        [program, *arguments], check=True, capture_output=True, env={**os.environ, "KUBERC": "off"}
+    )
 
 
 def objects(shop, cluster, plural: str = "configmaps", group: str = "") -> dict[str, dict]:

@@ -1,7 +1,6 @@
 """Bad input gets a clear error, and changes nothing."""
 
 import os
-import re
 import socket
 from pathlib import Path
 
@@ -70,22 +69,6 @@ async def test_a_mistake_is_named_and_its_plan_cant_be_applied(shop, audit, back
     assert files_in(backend) == before
     write(shop, 'ConfigMap("kept")')
     assert not (await shop.preview()).has_work
-
-
-async def test_the_advice_for_leaving_a_defaulted_strategy_works(shop):
-    for kind, field, other in (
-        ("Deployment", "strategy", "Recreate"),
-        ("StatefulSet", "update_strategy", "OnDelete"),
-    ):
-        program = f"k8s.apps.v1.{kind}('web', spec=pods(replicas=0) | dict({field}=STRATEGY))"
-        write(shop, program.replace("STRATEGY", "None"))
-        await shop.up()
-        write(shop, program.replace("STRATEGY", f"dict(type='{other}')"))
-        [advice] = re.findall(r"rolling_update=\{.*\}", await refusal(shop))
-
-        for strategy in advice, f"type='{other}'":
-            write(shop, program.replace("STRATEGY", f"dict({strategy})"))
-            assert (await shop.up()).update.counts["update"] == 1
 
 
 async def test_a_program_that_hangs_is_stopped_at_its_line(shop, audit, monkeypatch):

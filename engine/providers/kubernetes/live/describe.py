@@ -11,7 +11,7 @@ from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
 from engine.providers.kubernetes.api import Object
-from engine.providers.kubernetes.live.drift import find_drift
+from engine.providers.kubernetes.drift import drifted_fields
 from engine.providers.kubernetes.live.health import container_statuses, judge
 from engine.providers.kubernetes.manifest import field, patched
 from engine.providers.kubernetes.outputs import outputs_of
@@ -35,7 +35,7 @@ def describe(live: Object, record: Record | None, owner: str | None, redactor: R
         created=_time(metadata.get("creationTimestamp")),
         drift=tuple(
             replace(each, recorded=_masked(each.recorded, redactor), live=_masked(each.live, redactor))
-            for each in (find_drift(record, live) if record else ())
+            for each in (drifted_fields(record, live) if record else ())
         ),
         containers=_containers(live) if is_pod else (),
         restarts=sum(each.get("restartCount", 0) for each in container_statuses(live)) if is_pod else 0,

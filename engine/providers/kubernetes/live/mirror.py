@@ -35,6 +35,11 @@ class Mirror:
         self._version = ""
         self._task = asyncio.create_task(self._run())
 
+    def has_seen(self, version: str) -> bool:
+        """Whether the copy is current, and at least as new as that resourceVersion."""
+        is_comparable = self._version.isdecimal() and version.isdecimal()
+        return not self.problem and is_comparable and int(self._version) >= int(version)
+
     async def close(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])

@@ -11,8 +11,9 @@ from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject
 from engine.model.record import Record
 from engine.model.redaction import Redactor
-from engine.model.values import Props
+from engine.model.values import ABSENT, UNKNOWN, Marker, Props
 from engine.providers.kubernetes.api import EVENTS, PODS, Api, ApiError, Object, Resource, group_path
+from engine.providers.kubernetes.drift import is_expired_job
 from engine.providers.kubernetes.kubeconfig import Access, load_access
 from engine.providers.kubernetes.lists import is_list
 from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
@@ -20,7 +21,7 @@ from engine.providers.kubernetes.live.interests import Kind, namespaces_by_kind
 from engine.providers.kubernetes.live.mirror import Mirror
 from engine.providers.kubernetes.live.shell import shell_command
 from engine.providers.kubernetes.live.streams import Streams
-from engine.providers.kubernetes.manifest import Address, is_patch, patched
+from engine.providers.kubernetes.manifest import Address, field, is_patch, patched
 from engine.providers.kubernetes.settings import Settings
 
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
@@ -97,14 +98,15 @@ class KubernetesObserver:
         before, self._seen = self._seen, {}
         missing, todo = [], list[tuple[Object, Record | None, str | None]]()
         for record, address in self._followed:
-            kind = address.api_version, address.kind
-            mirror = self._mirrors.get((kind, address.namespace)) or self._mirrors.get((kind, ""))
+            mirror = self._mirror_of(address)
             if mirror and (live := mirror.objects.get((address.namespace, address.name))):
                 todo.append((live, record, None))
             elif mirror and mirror.listed:
-                missing.append(
-                    LiveObject(record.urn, None, record.urn.kind, address.name, Health.MISSING, "missing")
+                is_done = is_expired_job(record)
+                verdict = (
+                    (Health.HEALTHY, "removed after its TTL") if is_done else (Health.MISSING, "missing")
                 )
+                missing.append(LiveObject(record.urn, None, record.urn.kind, address.name, *verdict))
         owned, placed = self._by_owner(), {live["metadata"]["uid"] for live, _, _ in todo}
         while todo:
             live, its_record, owner = todo.pop()
@@ -124,6 +126,17 @@ class KubernetesObserver:
             for reader in self._event_readers:
                 reader.set()
         return [*missing, *(seen.described for seen in self._seen.values())]
+
+    def cached(self, record: Record) -> Props | Marker:
+        address = Address.of(record)
+        mirror = self._mirror_of(address)
+        if mirror is None or not mirror.has_seen(field(record.outputs, "metadata", "resourceVersion") or "0"):
+            return UNKNOWN
+        return mirror.objects.get((address.namespace, address.name), ABSENT)
+
+    def _mirror_of(self, address: Address) -> Mirror | None:
+        kind = address.api_version, address.kind
+        return self._mirrors.get((kind, address.namespace)) or self._mirrors.get((kind, ""))
 
     def _by_owner(self) -> dict[str, list[Object]]:
         owned = defaultdict(list)

@@ -1,0 +1,82 @@
+"""What an update checks before its first write: that everything its plan was made from still holds."""
+
+import asyncio
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError, StalePlanError
+from engine.model.events import ignore
+from engine.model.plan import Basis, Op, Plan
+from engine.model.values import reveal
+from engine.operations.dependents import Dependents
+from engine.operations.executor import Previewer
+from engine.operations.preview import preview
+from engine.operations.references import STACK_REFERENCE
+from engine.operations.registry import Registry
+from engine.operations.reporter import Reporter
+from engine.operations.testimony import Testimony
+from engine.operations.workspace import Start, Workspace
+from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis
+from engine.sources import current_digests
+from engine.state.ledger import Ledger
+
+
+async def require_plan_holds(workspace: Workspace, start: Start, plan: Plan) -> None:
+    """Raises `StalePlanError`. Call it under the lock."""
+    require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
+    await _require_same_references(workspace, plan)
+    registry = Registry(workspace.providers, Previewer(Ledger(start.snapshot.records)), start.pins)
+    dependents = Dependents(registry, Testimony(Reporter(start.redactor, ignore), is_preview=True))
+    dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
+    if plan.is_saved:
+        await _require_same_steps(workspace, plan)
+
+
+async def _basis_now(workspace: Workspace, start: Start, plan: Plan) -> Basis:
+    sources = await asyncio.to_thread(current_digests, plan.basis.sources, start.project.root)
+    now = Basis(start.stored.digest, start.settings.digest, sources, {}, workspace.providers.environment())
+    # What can be told without the network comes first, and must not be hidden by a cluster that is down.
+    require_same_basis(plan.basis, now)
+    records = [
+        *start.snapshot.records,
+        *(step.new for step in plan.steps if step.new and step.urn.is_provider),
+    ]
+    providers = {
+        record.urn: record for record in records if record.urn in plan.basis.targets and not record.doomed
+    }
+    found = {
+        urn: await workspace.providers.get(urn.package, record.inputs).target()
+        for urn, record in providers.items()
+    }
+    return replace(now, targets={urn: target for urn, target in found.items() if target})
+
+
+async def _require_same_references(workspace: Workspace, plan: Plan) -> None:
+    for step in plan.steps:
+        if step.op is Op.READ and step.urn.type == STACK_REFERENCE and "outputs" in step.record.outputs:
+            found = await workspace.providers.get(step.urn.package, {}).read(step.record)
+            if found is None or reveal(found.outputs["outputs"]) != reveal(step.record.outputs["outputs"]):
+                raise StalePlanError(
+                    f"the outputs of the stack {step.record.id} have changed since the plan was made",
+                    hint=PLAN_AGAIN,
+                )
+
+
+async def _require_same_steps(workspace: Workspace, plan: Plan) -> None:
+    """In another process the program may read other variables, so a saved plan is compared with a new preview."""
+    now, approval = await preview(workspace, plan.request, ignore), Approval(plan)
+    workspace.providers.forget()
+    for error in now.errors:
+        raise StalePlanError(
+            error.message, hint=f"{error.hint}\n{PLAN_AGAIN}".strip(), urn=error.urn, location=error.location
+        )
+    for step in now.steps:
+        # A component's inputs reach no provider, so they may differ from the plan's.
+        judged = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
+        try:
+            question = approval.judge(judged)
+        except StackdeckError as error:
+            raise StalePlanError(error.diagnostic.message, hint=PLAN_AGAIN, urn=step.urn) from None
+        if question:
+            raise StalePlanError(
+                question.reason, hint=f"Nothing was changed. {question.advice}", urn=step.urn
+            )

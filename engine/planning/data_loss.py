@@ -1,0 +1,45 @@
+"""Replacements that lose stored data. Each needs the user's explicit consent, which `--yes` does not give."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.urn import Urn
+from engine.planning.parts import with_parts
+from engine.planning.scope import UrnPatterns
+
+
+def replacements_losing_data(steps: Iterable[Step]) -> list[Step]:
+    """The steps that delete an object with data, and create an empty one in its place.
+
+    The objects of a chart, a manifest or a list are identified by their names. There a new name or namespace shows
+    as a delete and a create of the same kind, which counts as a replacement too.
+    """
+    steps = [each for step in steps for each in ([step] if step.is_destructive else with_parts([step]))]
+    created = {(step.record.parent, step.urn.type) for step in steps if step.op is Op.CREATE}
+
+    def is_replaced(step: Step) -> bool:
+        parent = step.record.parent
+        is_member = parent is not None and parent.package == step.urn.package and not step.record.doomed
+        return step.op is Op.REPLACE or (is_member and (parent, step.urn.type) in created)
+
+    return [step for step in steps if step.holds_data and step.deletes_object and is_replaced(step)]
+
+
+def require_consent(urns: Sequence[Urn], allowed: Iterable[str], outcome: str) -> None:
+    """Raise unless `allowed` has a pattern for each of `urns`. `outcome` says what has been done so far."""
+    patterns = UrnPatterns(allowed)
+    if refused := [urn for urn in urns if urn not in patterns]:
+        flags = " ".join(f"--replace {shlex.quote(urn.pattern)}" for urn in refused)
+        raise DataLossError(
+            f"replacing {', '.join(urn.label for urn in refused)} loses stored data, which was not approved",
+            hint=f"{outcome} To accept the loss, type the stack's name at the prompt, or plan with {flags}",
+            urns=refused,
+        )
+
+
+class DataLossError(StackdeckError):
+    def __init__(self, message: str, *, hint: str, urns: Sequence[Urn]) -> None:
+        super().__init__(message, hint=hint)
+        self.urns = urns

@@ -1,0 +1,38 @@
+"""Values that the server filled in, and that would keep an edit from taking effect."""
+
+from engine.model.paths import PropertyPath, value_at, with_value
+from engine.model.values import ABSENT
+from engine.providers.kubernetes import ownership, refusals
+from engine.providers.kubernetes.api import ApiError, Object
+from engine.providers.kubernetes.legacy import PULUMIS_MANAGERS
+
+_POD_SPECS: tuple[PropertyPath, ...] = (
+    ("spec", "template", "spec"),
+    ("spec", "jobTemplate", "spec", "template", "spec"),
+)
+
+
+def stale_aliases(live: Object, before: Object, body: Object) -> Object:
+    """The server copies `serviceAccountName` to `serviceAccount`, and back again when the first is removed."""
+    dropped = [
+        (*spec, "serviceAccount")
+        for spec in _POD_SPECS
+        if value_at(before, (*spec, "serviceAccountName")) is not ABSENT
+        and value_at(body, (*spec, "serviceAccountName")) is ABSENT
+    ]
+    return _undeclared(dropped, live, body)
+
+
+def refused_defaults(error: ApiError, live: Object, body: Object) -> Object:
+    """The defaults that the server complains of, such as `rollingUpdate` once the strategy is `Recreate`."""
+    return _undeclared(refusals.invalid_fields(error), live, body)
+
+
+def _undeclared(paths: list[PropertyPath], live: Object, body: Object) -> Object:
+    """The part of `live` at those of `paths` that `body` doesn't set and no other manager has set."""
+    found: Object = {}
+    for path in paths:
+        is_free = all(isinstance(part, str) for part in path) and value_at(body, path) is ABSENT
+        if is_free and all(each in PULUMIS_MANAGERS for each in ownership.owners(live, live, path)):
+            found = with_value(found, path, value_at(live, path))
+    return found

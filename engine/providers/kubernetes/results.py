@@ -1,0 +1,56 @@
+"""Whether the server stores what a plan says it will."""
+
+from dataclasses import replace
+
+from engine.model.errors import StackdeckError
+from engine.model.paths import format_path, value_at
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.values import ABSENT, Props, has_unknown, reveal
+from engine.planning.diff import differences
+from engine.providers.kubernetes.api import Object
+from engine.providers.kubernetes.conflicts import is_ignored
+from engine.providers.kubernetes.drift import drifted_inputs
+from engine.providers.kubernetes.dry_runs import NOT_CHECKED
+from engine.providers.kubernetes.manifest import respell_extensions
+from engine.providers.witness import witness
+
+
+def altered_fields(record: Record, answer: Object, expected: Props) -> list[str]:
+    """The declared fields that are in `answer` neither as they are declared nor as they are in `expected`."""
+    stored = drifted_inputs(replace(record, outputs=expected), answer)
+    return [
+        format_path(path)
+        for path, *_ in differences(record.inputs, stored)
+        if path[0] != "status" and not is_ignored(path, record.ignore_changes)
+    ]
+
+
+def check_result(planned: Step, result: Record) -> None:
+    """Raise if the server's answer to a write contradicts its answer to the dry run. Without a dry run, warn."""
+    assert planned.new is not None
+    answer = reveal(result.outputs)
+    if result.urn.kind == "CustomResourceDefinition":
+        answer = respell_extensions(answer, "_", "-")
+    was_tried = (
+        planned.op in (Op.CREATE, Op.UPDATE)
+        and not any(note.startswith(NOT_CHECKED) for note in planned.notes)
+        and not has_unknown(planned.new.inputs)
+    )
+    fields = altered_fields(result, answer, planned.new.outputs if was_tried else {})
+    if was_tried and planned.op is Op.UPDATE:
+        fields += [
+            format_path(path)
+            for path in planned.changed
+            if all(isinstance(part, str) for part in path)
+            and value_at(planned.new.outputs, path) is ABSENT
+            and value_at(result.inputs, path) is ABSENT
+            and value_at(answer, path) not in (ABSENT, {})
+        ]
+    if not fields:
+        return
+    problem = f"the server stored other values than the plan showed, in {', '.join(fields)}"
+    hint = "An admission webhook or policy may have changed them. The state has what was stored."
+    if was_tried:
+        raise StackdeckError(problem, hint=hint)
+    witness().warn(problem, hint)

@@ -1,0 +1,46 @@
+"""Drift, in a row and in detail."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.text import Text
+
+from engine.model.drift import Drift, FieldDrift
+from tui.views.diff import unified, value_diff
+from tui.views.text import indented, literal
+
+_FIELDS_NAMED = 3
+
+
+def drift_words(drift: Drift) -> str:
+    """`spec.replicas changed by kubectl`."""
+    if drift.missing:
+        return "missing"
+    names = [each.field for each in drift.fields]
+    more = f" and {len(names) - _FIELDS_NAMED:,} more" if len(names) > _FIELDS_NAMED else ""
+    managers = ", ".join(dict.fromkeys(each.manager for each in drift.fields if each.manager))
+    return f"{', '.join(names[:_FIELDS_NAMED])}{more} changed" + (f" by {managers}" if managers else "")
+
+
+def field_lines(fields: Iterable[FieldDrift]) -> list[Text]:
+    """From the recorded value to the live one."""
+    lines = []
+    for each in fields:
+        first, *rest = unified(value_diff(each.field, each.recorded, each.live)) or [literal(each.field)]
+        who = f"by {each.manager}" if each.manager else "by someone unknown"
+        lines += [Text.assemble(first, literal(f"  {who}", "warning")), *rest]
+    return lines
+
+
+def drift_lines(drift: Sequence[Drift], *, detailed: bool = False) -> list[Text]:
+    """A plan's drift: what the update leaves, then what it undoes."""
+    lines = []
+    for reverted, heading in (False, "Drift that this plan leaves"), (True, "Drift that this plan undoes"):
+        group = [each for each in drift if each.reverted == reverted]
+        lines += [literal(heading, "heading")] if group else []
+        for each in group:
+            sign = literal("! " if each.missing else "~ ", "warning")
+            lines.append(
+                Text.assemble(sign, literal(each.urn.label), literal(f"  {drift_words(each)}", "warning"))
+            )
+            lines += indented(field_lines(each.fields), "    ") if detailed else []
+    return lines
