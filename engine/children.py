@@ -1,7 +1,6 @@
 """Child processes that never outlive Stackdeck, however it ends.
 
-Each leads a process group of its own. Beside it a shell waits on a pipe that only Stackdeck holds, and kills that
-group when the pipe closes, which the kernel does even after `kill -9`.
+Each leads a process group of its own, which a `Guard` kills.
 """
 
 import asyncio
@@ -16,14 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from engine.guard import Guard
 from engine.model.errors import StackdeckError
 from engine.tasks import uninterrupted
 
-_GUARD = 'read -r group; read -r _; [ -z "$group" ] || kill -s KILL -- "-$group"'
-
 
 class Child:
-    def __init__(self, process: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", guard: Guard) -> None:
         self._process = process
         self._guard = guard
         self.pid = process.pid
@@ -41,15 +39,7 @@ class Child:
         keep: Sequence[int] = (),
     ) -> Self:
         """`output`, `errors` and `keep` are descriptors for the child, which stay the caller's to close."""
-        guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
-        assert guard.stdin is not None
+        guard = Guard.of_group()
         try:
             process = subprocess.Popen(
                 command,
@@ -62,9 +52,9 @@ class Child:
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            guard.communicate()
-            raise _cannot_start(command[0], error) from None
-        guard.stdin.write(b"%d\n" % process.pid)
+            guard.close()
+            raise cannot_start(command[0], folder, error) from None
+        guard.watch(process.pid)
         child = cls(process, guard)
         # A thread of its own, since a child may live as long as the workbench and the loop's pool is small.
         threading.Thread(target=child._reap, name=f"wait for {process.pid}", daemon=True).start()
@@ -79,12 +69,14 @@ class Child:
 
     def _reap(self) -> None:
         status = self._process.wait()
-        self._guard.communicate()
+        self._guard.close()
         with suppress(RuntimeError):
             self.exited.get_loop().call_soon_threadsafe(self.exited.set_result, status)
 
 
-def _cannot_start(program: str | Path, error: OSError | ValueError) -> StackdeckError:
+def cannot_start(program: str | Path, folder: Path, error: OSError | ValueError) -> StackdeckError:
+    if not folder.is_dir():
+        return StackdeckError(f"can't run {program}: the folder {folder} no longer exists")
     if isinstance(error, OSError) and error.errno == errno.E2BIG:
         return StackdeckError(
             "the stack's config is too large to pass to the program",

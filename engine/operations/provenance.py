@@ -1,10 +1,10 @@
 """Who makes an update, when, and from which commit."""
 
 import os
-import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
+from engine.attached import run_attached
 from engine.model.update import Update
 from engine.operations.workspace import Start
 from engine.state.lock import user_name
@@ -30,15 +30,9 @@ def describe_update(start: Start, kind: str, message: str) -> Update:
 def _git(folder: Path, *arguments: str) -> str:
     """Empty without Git, or outside a repository."""
     try:
-        answer = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            check=True,
+        answer = run_attached(
+            ["git", *arguments], {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}, folder, timeout=lambda: 10
         )
-    except (OSError, subprocess.SubprocessError):
+    except OSError:
         return ""
-    return answer.stdout.decode(errors="replace").strip()
+    return "" if answer.status else answer.output.strip()

@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engine.attached import run_attached
 from engine.model.errors import StackdeckError
 from engine.toolchains import require_tool
 
@@ -33,24 +33,19 @@ class Repository:
             self.git("clone", *arguments)
 
     def git(self, *arguments: str) -> str:
-        done = subprocess.run(
+        done = run_attached(
             [require_tool("git"), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.environment},
-            check=False,
+            {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.environment},
         )
-        if done.returncode:
+        if done.status:
             # What ssh says of a refusal tells more than git's line after it.
             said = re.findall(
                 r"^(?:(?:fatal|error): |(?=Host key verification|\S+: Permission denied))(.*?)\r?$",
-                done.stderr,
+                done.errors,
                 re.MULTILINE,
             )
             raise StackdeckError(
-                without_credentials(f"can't fetch {self.url}: {said[0] if said else done.stderr.strip()}"),
+                without_credentials(f"can't fetch {self.url}: {said[0] if said else done.errors.strip()}"),
                 hint="Check the address and the branch, and that `git clone` works for it. Nothing was written.",
             )
-        return done.stdout
+        return done.output

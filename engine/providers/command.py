@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from engine.model.errors import StackdeckError
+from engine.children import cannot_start
+from engine.guard import Guard
 from engine.tasks import uninterrupted
 
 _SECONDS_TO_CLEAN_UP = 10
@@ -49,20 +50,29 @@ async def run(
     environment: Mapping[str, str] | None = None,
     files: Sequence[PrivateFile] = (),
 ) -> Ran:
-    """Cancelling it asks the program to end, and waits for that. A Ctrl+C on the terminal doesn't reach it."""
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *command,
-            cwd=folder,
-            env=environment,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            pass_fds=[file.fileno() for file in files],
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        raise StackdeckError(f"can't run {command[0]}: {getattr(error, 'strerror', error)}") from None
+    """Cancelling it asks the program to end, and waits for that. A Ctrl+C on the terminal doesn't reach it.
+
+    Neither it nor anything that it starts outlives this call, or Stackdeck.
+    """
+    with Guard.of_group() as guard:
+        try:
+            child = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=folder,
+                env=environment,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                pass_fds=[file.fileno() for file in files],
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise cannot_start(command[0], folder, error) from None
+        guard.watch(child.pid)
+        return await _talk_to(child, stdin)
+
+
+async def _talk_to(child: asyncio.subprocess.Process, stdin: bytes) -> Ran:
     talking = asyncio.ensure_future(child.communicate(stdin))
     try:
         output, complaint = await asyncio.shield(talking)
