@@ -119,8 +119,25 @@ async def test_a_claim_is_bound_a_daemon_set_runs_and_a_job_has_ended(kube):
 
     bound, running, ended = (each.outputs["status"] for each in made)
     assert (bound["phase"], running["numberAvailable"], ended["succeeded"]) == ("Bound", 1, 1)
-    with pytest.raises(StackdeckError, match="the job failed: Job has reached the specified backoff limit"):
+    with pytest.raises(
+        StackdeckError, match="the job failed: Job has reached the specified backoff limit"
+    ) as failed:
         await kube.create("batch/v1:Job", job("crash"))
+    cause, *log = str(failed.value).splitlines()
+    assert "container main of pod it-" in cause
+    assert (cause.rpartition(" ended with ")[2], log[-1]) == (
+        "exit code 1",
+        "  [simulated] exited with code 1",
+    )
+
+
+async def test_a_job_that_deletes_its_pod_on_failing_still_gives_the_exit_code(kube):
+    inputs = job("crash")
+    inputs["spec"]["backoffLimit"] = 2
+    inputs["spec"]["template"]["spec"]["restartPolicy"] = "OnFailure"
+
+    with pytest.raises(StackdeckError, match=r"(?s)ended with exit code 1\n.*exited with code 1"):
+        await kube.create("batch/v1:Job", inputs)
 
 
 async def test_an_object_that_is_deleted_during_the_wait_ends_it(kube, cluster):

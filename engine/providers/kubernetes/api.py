@@ -1,11 +1,13 @@
 """Requests to one API server, as raw JSON over the official client's transport."""
 
 import asyncio
+import contextvars
 import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -27,6 +29,13 @@ _ATTEMPTS = 4
 # A server that sheds load is alive, and says when to come back.
 _ATTEMPTS_WHEN_BUSY = 10
 _PAGE = 500
+# kube-apiserver has no setting for this. It closes the connection on a larger request, often before its answer is read.
+_MAX_BODY_BYTES = 3 * 1024 * 1024
+# The server answers these refusals with 500 too. They come before it stores anything.
+_REFUSED_WITH_500 = re.compile(
+    r"failed to create typed|failed to create manager|failed to convert new object|failed calling webhook"
+    r"|admission webhook .* denied|request is too large|larger than max"
+)
 _NEVER_SENT = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError)
 # The server reads an apply as YAML, which forbids or folds these characters where JSON allows them.
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -37,6 +46,8 @@ class ApiError(StackdeckError):
 
     def __init__(self, code: int, status: Object) -> None:
         self.code = code
+        self.follows_lost_answer = False
+        """An earlier attempt at this write may have taken effect, and be the reason for this answer."""
         self.text: str = status.get("message") or f"the server answered {code}"
         self.details: Object = status.get("details") or {}
         self.causes: list[Object] = self.details.get("causes") or []
@@ -52,6 +63,14 @@ class UnavailableError(StackdeckError):
 
 class UnreachableError(UnavailableError):
     """No connection could be made."""
+
+
+class ServerError(ApiError, UnavailableError):
+    """The server kept answering a read or a dry run with 500."""
+
+
+def outcome_unknown(problem: str) -> OutcomeUnknownError:
+    return OutcomeUnknownError(problem, hint="The change may have been made. Run `stackdeck recover`.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +148,16 @@ class Api:
                 return None
             raise
 
+    async def log(self, pod: str, container: str, lines: int, *, previous: bool) -> str:
+        """The end of a container's log. It only explains a failure, so it is empty if it can't be read."""
+        query = {"container": container, "tailLines": lines, "limitBytes": 1 << 16, "previous": previous}
+        send = partial(self._transport.send, "GET", f"{pod}/log?{urlencode(query)}", {}, timeout=10)
+        with suppress(urllib3.exceptions.HTTPError, StackdeckError):
+            answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
+            if answer.status == 200:
+                return answer.data.decode(errors="replace")
+        return ""
+
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
         return list((await self.listing(path, most=None, accept=accept, **query))["items"])
 
@@ -167,7 +196,14 @@ class Api:
         return await self._request("PATCH", path, query, orjson.dumps(patch), "application/merge-patch+json")
 
     async def delete(self, path: str, options: Object) -> Object:
-        return await self._request("DELETE", path, {}, orjson.dumps(options))
+        try:
+            return await self._request("DELETE", path, {}, orjson.dumps(options))
+        except OutcomeUnknownError:
+            with suppress(StackdeckError):
+                live = await self.get(path)
+                if live is None or "deletionTimestamp" in live["metadata"]:
+                    return live or {}
+            raise
 
     async def _request(
         self,
@@ -178,8 +214,18 @@ class Api:
         media: str = JSON,
         accept: str = JSON,
     ) -> Object:
-        """Every request that Stackdeck makes is safe to repeat."""
+        """Every request that Stackdeck makes is safe to repeat.
+
+        A write that may have taken effect ends in `OutcomeUnknownError`. The exceptions are 404 and 409, which tell
+        the caller what has become of the object: they are an `ApiError` with `follows_lost_answer`.
+        """
+        if body and len(body) > _MAX_BODY_BYTES:
+            raise StackdeckError(
+                f"the object is {len(body) / 2**20:,.1f} MiB, and Kubernetes takes at most 3 MiB in a request",
+                hint="Keep large data in a volume, an image or a bucket.",
+            )
         send = partial(
+            contextvars.copy_context().run,
             self._transport.send,
             method,
             f"{path}{'?' if query else ''}{urlencode(query)}",
@@ -188,52 +234,77 @@ class Api:
             timeout=urllib3.Timeout(connect=5, read=self.access.limits.timeout),
         )
         writes = method != "GET" and "dryRun" not in query
-        maybe_arrived = False
-        for attempt in range(1, _ATTEMPTS_WHEN_BUSY + 1):
-            pause, most, failure = min(0.1 * attempt**2, 5), _ATTEMPTS, UnavailableError
+        attempts = _Attempts()
+        try:
+            return await self._send_until_answered(send, attempts)
+        except StackdeckError as error:
+            if not (writes and attempts.may_have_arrived):
+                raise
+            if isinstance(error, ApiError) and error.code in (404, 409):
+                error.follows_lost_answer = True
+                raise
+            preface = (
+                "" if isinstance(error, UnavailableError) else "an attempt got no clear answer, and then: "
+            )
+            raise outcome_unknown(f"{preface}{error}") from error
+
+    async def _send_until_answered(
+        self, send: Callable[[], urllib3.BaseHTTPResponse], attempts: "_Attempts"
+    ) -> Object:
+        while True:
+            attempts.count += 1
+            pause, most = min(0.1 * attempts.count**2, 5), _ATTEMPTS
             await self._take_turn()
             try:
                 answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
             except urllib3.exceptions.HTTPError as error:
-                never_sent = isinstance(error, _NEVER_SENT) or isinstance(
+                failure = self._no_answer(error)
+                if isinstance(error, _NEVER_SENT) or isinstance(
                     _root_cause(error), ssl.SSLCertVerificationError
-                )
-                maybe_arrived = maybe_arrived or not never_sent
-                problem = f"can't reach the cluster at {self.access.server}: {_cause(error)}"
-                if never_sent:
+                ):
                     most = 2
-                    # Where a certificate or a proxy is at fault, the cluster may well be there.
-                    if (
-                        isinstance(error, urllib3.exceptions.ConnectTimeoutError)
-                        and not self.access.configuration.proxy
-                    ):
-                        failure = UnreachableError
+                else:
+                    attempts.may_have_arrived = True
             else:
                 document = _parse(answer.data)
                 if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
+                    attempts.may_have_arrived |= answer.status < 300
                     raise StackdeckError(
                         f"what answers at {self.access.server} is not a Kubernetes API server",
                         hint=f'Check the server of the context "{self.access.context}".',
                     )
                 if answer.status < 300:
                     return document
-                if answer.status not in (429, 502, 503, 504):
-                    raise ApiError(answer.status, document)
-                maybe_arrived = maybe_arrived or answer.status in (502, 504)
-                problem = (
-                    f"the cluster at {self.access.server} is unavailable: {ApiError(answer.status, document)}"
+                refusal = ApiError(answer.status, document)
+                if answer.status == 429:
+                    most = _ATTEMPTS_WHEN_BUSY
+                elif answer.status < 500 or _REFUSED_WITH_500.search(refusal.text):
+                    raise refusal
+                else:
+                    attempts.may_have_arrived = True
+                problem = f"the cluster at {self.access.server} is unavailable: {refusal}"
+                failure = (
+                    ServerError(500, document)
+                    if answer.status == 500
+                    else UnavailableError(problem, hint=self._hint)
                 )
                 asked = answer.headers.get("Retry-After", "")
                 pause = min(float(asked), 30) if asked.isdigit() else pause
-                most = _ATTEMPTS_WHEN_BUSY if answer.status == 429 else most
-            if attempt >= most:
-                break
+            if attempts.count >= most:
+                raise failure
             await asyncio.sleep(pause)
-        if writes and maybe_arrived:
-            raise OutcomeUnknownError(problem, hint="The change may have been made. Run `stackdeck recover`.")
-        raise failure(
-            problem, hint=f'Check that it is up, and that "{self.access.context}" is the context you mean.'
+
+    def _no_answer(self, error: urllib3.exceptions.HTTPError) -> UnavailableError:
+        # Where a certificate or a proxy is at fault, the cluster may well be there.
+        is_unreachable = (
+            isinstance(error, urllib3.exceptions.ConnectTimeoutError) and not self.access.configuration.proxy
         )
+        kind = UnreachableError if is_unreachable else UnavailableError
+        return kind(f"can't reach the cluster at {self.access.server}: {_cause(error)}", hint=self._hint)
+
+    @property
+    def _hint(self) -> str:
+        return f'Check that it is up, and that "{self.access.context}" is the context you mean.'
 
     async def _take_turn(self) -> None:
         """A token bucket, kept as the time at which it would be full again."""
@@ -242,6 +313,12 @@ class Api:
             self._busy_until = max(self._busy_until, now) + 1 / limits.qps
             if (wait := self._busy_until - now - limits.burst / limits.qps) > 0:
                 await asyncio.sleep(wait)
+
+
+@dataclass(slots=True)
+class _Attempts:
+    count: int = 0
+    may_have_arrived: bool = False
 
 
 def _parse(data: bytes) -> Object:

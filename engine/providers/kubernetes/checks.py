@@ -23,7 +23,7 @@ def check_for(live: Object) -> Check | None:
     kind = f"{live['apiVersion'].rpartition('/')[0]}/{live['kind']}".lstrip("/")
     if kind == "Secret":
         return _token if live.get("type") == "kubernetes.io/service-account-token" else None
-    return _CHECKS.get(kind)
+    return _JobCheck() if kind == "batch/Job" else _CHECKS.get(kind)
 
 
 async def by_convention(api: Api, live: Object) -> Waiting | None:
@@ -98,25 +98,35 @@ async def _daemon_set(api: Api, live: Object) -> Waiting | None:
     return None if ready >= wanted else await _pods(api, live, ready, wanted)
 
 
-async def _job(api: Api, live: Object) -> Waiting | None:
-    if holds(live, "Failed"):
-        trouble = await troubles.of_workload(api, live)
-        message = str(condition(live, "Failed").get("message"))
-        raise StackdeckError(
-            f"the job failed: {message if message in trouble.status else trouble.after(message).status}"
-        )
-    if holds(live, "Complete") or live["spec"].get("suspend"):
-        return None
-    done = _status(live).get("succeeded", 0)
-    return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
+class _JobCheck:
+    """Remembers why a container failed, since a Job that restarts its containers deletes its pod when it gives up."""
+
+    def __init__(self) -> None:
+        self._failure = ""
+
+    async def __call__(self, api: Api, live: Object) -> Waiting | None:
+        if holds(live, "Failed"):
+            why = (
+                await troubles.of_failed_containers(api, live)
+                or self._failure
+                or await troubles.of_unfinished_job(api, live)
+            )
+            message = str(condition(live, "Failed").get("message"))
+            raise StackdeckError(f"the job failed: {Waiting(why).after(message).status}")
+        if holds(live, "Complete") or live["spec"].get("suspend"):
+            return None
+        if live["spec"]["template"]["spec"].get("restartPolicy") == "OnFailure":
+            self._failure = await troubles.of_failed_containers(api, live) or self._failure
+        done = _status(live).get("succeeded", 0)
+        return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
 
 
 async def _pod(api: Api, live: Object) -> Waiting | None:
     if troubles.is_ready(live):
         return None
-    trouble = await troubles.of_pod(api, live)
     if _status(live).get("phase") == "Failed":
-        raise StackdeckError(trouble.after("the pod failed").status)
+        raise StackdeckError(f"the pod failed: {await troubles.of_failed_pod(api, live)}")
+    trouble = await troubles.of_pod(api, live)
     return trouble if trouble.status else Waiting("starting")
 
 
@@ -193,7 +203,9 @@ async def _claim(api: Api, live: Object) -> Waiting | None:
     if name := live["spec"].get("storageClassName"):
         try:
             storage_class = await api.get(_CLASSES.path("", name)) or {}
-        except ApiError:
+        except ApiError as error:
+            if error.code != 403:
+                raise
             # Without the right to read the class, waiting could be waiting for a pod that waits for this.
             return None
         if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer":
@@ -220,7 +232,6 @@ _CHECKS: dict[str, Check] = {
     "apps/StatefulSet": _stateful_set,
     "apps/DaemonSet": _daemon_set,
     "ReplicationController": _replica_set,
-    "batch/Job": _job,
     "Pod": _pod,
     "Service": _service,
     "PersistentVolumeClaim": _claim,

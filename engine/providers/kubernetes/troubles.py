@@ -1,4 +1,4 @@
-"""Why a pod isn't ready: its state, and the latest warning about it."""
+"""Why a pod isn't ready: its state, and the latest warning about it. Why it failed: its exit code and its log."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from engine.providers.kubernetes.wait_for import condition
 _REPLICA_SETS = Resource("apps/v1", "replicasets", namespaced=True)
 _REVISION = "deployment.kubernetes.io/revision"
 _STARTING = ("", "ContainerCreating", "PodInitializing")
+_LOG_LINES = 10
+_LOG_WIDTH = 4000
 # How long another step may need to make what is missing.
 GRACE = 10.0
 _DEAD_ENDS = {
@@ -68,14 +70,69 @@ async def of_pod(api: Api, pod: Object) -> Waiting:
     return Waiting(f"{where} ({said})" if said else where, _DEAD_ENDS.get(reason))
 
 
+async def of_failed_containers(api: Api, job: Object) -> str:
+    """Describe the newest of the Job's pods in which a container failed. Empty if there is none."""
+    pods = [pod for pod in await _unfinished_pods(api, job) if _failed_container(pod)]
+    newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
+    return await of_failed_pod(api, newest) if newest else ""
+
+
+async def of_unfinished_job(api: Api, job: Object) -> str:
+    """For a Job in which no container failed."""
+    if pods := await _unfinished_pods(api, job):
+        return (await of_pod(api, min(pods, key=_badness))).status
+    # Only this warning can say why it has no pod.
+    return await latest_warning(api, job, reason="FailedCreate")
+
+
+async def _unfinished_pods(api: Api, job: Object) -> list[Object]:
+    query = label_selector(job["spec"].get("selector") or {})
+    pods = await _optional(api, PODS, job, labelSelector=query) if query else []
+    return [pod for pod in pods if pod.get("status", {}).get("phase") != "Succeeded"]
+
+
+async def of_failed_pod(api: Api, pod: Object) -> str:
+    name, status = pod["metadata"]["name"], pod.get("status") or {}
+    if not (container := _failed_container(pod)):
+        return (await of_pod(api, pod)).status or "no container gave an exit code"
+    is_previous = "terminated" not in container.get("state", {})
+    ended = container["lastState" if is_previous else "state"]["terminated"]
+    # The pod has a message of its own when it was evicted, or passed its deadline.
+    why = f" ({status['message']})" if status.get("message") else ""
+    path = PODS.path(pod["metadata"]["namespace"], name)
+    log = await api.log(path, container["name"], _LOG_LINES, previous=is_previous)
+    lines = (log or ended.get("message", "")).rstrip().splitlines()[-_LOG_LINES:]
+    return "\n".join(
+        [
+            f"container {container['name']} of pod {name} ended with {_ending(ended)}{why}",
+            *(f"  {line[:_LOG_WIDTH]}" for line in lines),
+        ]
+    )
+
+
+def _failed_container(pod: Object) -> Object | None:
+    """The one that failed first. A sidecar that is killed afterwards has an exit code too."""
+    status = pod.get("status") or {}
+    failed = []
+    for container in *status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()):
+        ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get(
+            "terminated"
+        )
+        if ended and ended.get("exitCode"):
+            failed.append((ended.get("finishedAt") or "", ended["exitCode"] in (137, 143), container))
+    return min(failed, key=lambda each: each[:2])[2] if failed else None
+
+
 def is_ready(pod: Object) -> bool:
     return (
         condition(pod, "Ready").get("status") == "True" or pod.get("status", {}).get("phase") == "Succeeded"
     )
 
 
-async def latest_warning(api: Api, live: Object) -> str:
+async def latest_warning(api: Api, live: Object, *, reason: str = "") -> str:
     selector = f"involvedObject.uid={live['metadata']['uid']},type=Warning"
+    if reason:
+        selector += f",reason={reason}"
     events = await _optional(api, EVENTS, live, fieldSelector=selector)
     latest = max(
         events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "", default={}
