@@ -6,15 +6,24 @@ The official client would give a plugin the workbench's keyboard, and would go o
 import base64
 import json
 import os
-import subprocess
+import re
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
+from engine.attached import run_attached
 from engine.model.errors import StackdeckError
+from engine.model.values import MASK
+from engine.notices import NOTICES
+from engine.providers.witness import witness
 
-_PATIENCE = 120
+_TIMEOUT_SECONDS = 120
+# A plugin that has printed something may be waiting for the user, for as long as a device code is valid.
+_LOGIN_TIMEOUT_SECONDS = 900
+_MAX_LINES_SHOWN = 40
+_ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
 _MARGIN = timedelta(seconds=30)
 _EXTENSION = "client.authentication.k8s.io/exec"
 
@@ -52,25 +61,34 @@ class CredentialPlugin:
         name = f'the credential plugin "{settings["command"]}"'
         hint = "Check that `kubectl get namespaces` can log in."
         environment = {each["name"]: str(each["value"]) for each in settings.get("env") or ()}
+        shown: list[str] = []
+
+        def show(line: str) -> None:
+            if (line := _ESCAPES.sub("", line).strip()) and len(shown) < _MAX_LINES_SHOWN:
+                shown.append(line)
+                words = MASK if witness().holds_secret(line) else line[:2000]
+                NOTICES.warning("%s: %s", Path(settings["command"]).name, words)
+
+        def timeout() -> int:
+            return _LOGIN_TIMEOUT_SECONDS if shown else _TIMEOUT_SECONDS
+
         try:
-            done = subprocess.run(
+            done = run_attached(
                 [settings["command"], *map(str, settings.get("args") or ())],
-                env={**os.environ, **environment, "KUBERNETES_EXEC_INFO": json.dumps(self._question())},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_PATIENCE,
-                check=False,
+                {**os.environ, **environment, "KUBERNETES_EXEC_INFO": json.dumps(self._question())},
+                timeout=timeout,
+                on_error_line=show,
             )
+        except TimeoutError:
+            raise StackdeckError(f"{name} gave no answer in {timeout()} s", hint=hint) from None
         except OSError as error:
             advice = (settings.get("installHint") or "").strip() or hint
             raise StackdeckError(f"can't run {name}: {error.strerror}", hint=advice) from None
-        except subprocess.TimeoutExpired:
-            raise StackdeckError(f"{name} gave no answer in {_PATIENCE} s", hint=hint) from None
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()[-1000:] or f"status {done.returncode}"
+        if done.status:
+            said = done.errors.strip()[-1000:] or f"status {done.status}"
             raise StackdeckError(f"{name} failed: {said}", hint=hint)
         try:
-            return dict(json.loads(done.stdout)["status"])
+            return dict(json.loads(done.output)["status"])
         except (ValueError, KeyError, TypeError):
             raise StackdeckError(f"{name} printed no ExecCredential", hint=hint) from None
 

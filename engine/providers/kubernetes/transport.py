@@ -1,5 +1,6 @@
 """Sends one request with credentials that are current. Every method blocks, and any thread may call."""
 
+import ssl
 import threading
 from http import HTTPStatus
 from pathlib import Path
@@ -21,7 +22,7 @@ class Transport:
         self._turn = threading.Lock()
         self._certificate = ""
         access.configuration.connection_pool_maxsize = CONNECTIONS
-        self._http = RESTClientObject(access.configuration).pool_manager
+        self._http = _pool_manager(access.configuration)
 
     def close(self) -> None:
         self._http.clear()
@@ -76,5 +77,25 @@ class Transport:
                 configuration.cert_file = FileOrData(user, "client-certificate").as_file()
                 configuration.key_file = FileOrData(user, "client-key").as_file()
                 self._http.clear()
-                self._http, self._certificate = RESTClientObject(configuration).pool_manager, certificate
+                self._http, self._certificate = _pool_manager(configuration), certificate
             return self._http
+
+
+def verifying_like_kubectl(context: ssl.SSLContext) -> ssl.SSLContext:
+    """Make `context` accept the CAs that kubectl accepts. The signature, the dates and the name are still checked.
+
+    From Python 3.13 the default refuses a CA that lacks a key identifier or a key usage, as those of older clusters
+    do. And Go trusts any certificate in the kubeconfig, even one that is not a root.
+    """
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
+
+
+def _pool_manager(configuration: Any) -> Any:
+    manager = RESTClientObject(configuration).pool_manager
+    if configuration.verify_ssl:
+        context = verifying_like_kubectl(urllib3.util.create_urllib3_context())
+        if not configuration.ssl_ca_cert:
+            context.load_default_certs()
+        manager.connection_pool_kw["ssl_context"] = context
+    return manager
