@@ -1,5 +1,6 @@
 """A store in a bucket: `s3://BUCKET/PREFIX?region=...&endpoint=...`. It needs conditional writes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,10 @@ _OPTIONS = {
     *_CHECKSUMS,
 }
 _LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_NO_SUCH_TAG = f'"{"0" * 32}"'
+_NEEDS_CONDITIONS = (
+    "Nothing was changed. Upgrade the server, or keep the state on one that has conditional writes."
+)
 
 
 class S3Store:
@@ -44,6 +49,7 @@ class S3Store:
         }
         with self._explained("open", ""):
             self._client = _connect(options)
+        self._honours_conditions = False
 
     def get(self, key: str) -> Blob | None:
         with self._explained("read", key):
@@ -60,20 +66,51 @@ class S3Store:
             self._client.put_object(**self._at(key), **self._encryption, Body=data)
 
     def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
+        """The first one also tests the server, with writes that change nothing. That one is always a lock's."""
+        if self._honours_conditions:
+            return self._put_if(key, data, tag)
+        found = self.get(key)
+        if (found and found.tag) != tag:
+            return None
+        if found:
+            self._require_conditions(key, found.data)
+            return self._put_if(key, data, tag)
+        written = self._put_if(key, data, None)
+        if written:
+            try:
+                self._require_conditions(key, data)
+            except StoreError:
+                self.delete(key)
+                raise
+        return written
+
+    def _require_conditions(self, key: str, data: bytes) -> None:
+        """`key` holds `data`. Some servers ignore both conditions, and some only one."""
+        for header, tag in ("If-None-Match", None), ("If-Match", _NO_SUCH_TAG):
+            if self._put_if(key, data, tag, may_be_ours=False):
+                raise StoreError(
+                    f"the server of s3://{self._bucket} ignores {header} on writes, so it can't lock a stack",
+                    hint=_NEEDS_CONDITIONS,
+                )
+        self._honours_conditions = True
+
+    def _put_if(self, key: str, data: bytes, tag: str | None, *, may_be_ours: bool = True) -> str | None:
         condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
         with self._explained("write", key):
             try:
-                return str(
-                    self._client.put_object(**self._at(key), **self._encryption, **condition, Body=data)[
-                        "ETag"
-                    ]
-                )
+                answer = self._client.put_object(**self._at(key), **self._encryption, **condition, Body=data)
+                return str(answer["ETag"])
             except ClientError as error:
+                if _code(error) == "NotImplemented":
+                    raise StoreError(
+                        f"the server of s3://{self._bucket} refuses a conditional write: {error}",
+                        hint=_NEEDS_CONDITIONS,
+                    ) from error
                 if _code(error) not in _LOST_THE_RACE:
                     raise
                 retried = error.response["ResponseMetadata"].get("RetryAttempts")
         # A retry loses against its own first attempt if only the answer to that was lost.
-        found = self.get(key) if retried else None
+        found = self.get(key) if retried and may_be_ours else None
         return found.tag if found and found.data == data else None
 
     def append(self, prefix: str, index: int, data: bytes) -> None:
@@ -126,7 +163,9 @@ def _connect(options: dict[str, str]) -> Any:
         # Many S3-compatible servers reject the checksums that newer clients add by default.
         **{name: options.get(name, "when_required").lower() for name in _CHECKSUMS},
     )
-    session = boto3.Session(profile_name=options.get("profile"), region_name=options.get("region"))
+    # boto3 reads only AWS_DEFAULT_REGION. The AWS CLI and Pulumi read AWS_REGION first.
+    region = options.get("region") or os.environ.get("AWS_REGION") or None
+    session = boto3.Session(profile_name=options.get("profile"), region_name=region)
     return session.client("s3", endpoint_url=endpoint, config=config)
 
 
