@@ -3,9 +3,9 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -14,12 +14,17 @@ from engine.model.paths import format_path
 from engine.model.plan import BEFORE, Op, Step
 from engine.model.values import ABSENT, Props, Secret, Value, signature
 from tui.views.changes import Change, changes_between
-from tui.views.text import literal
-from tui.views.values import body_lines, is_leaf, leaf_text, value_lines
+from tui.views.line_matching import differences
+from tui.views.text import excerpt, literal, plural
+from tui.views.values import MAX_LINES, body_lines, is_leaf, leaf_text, value_lines
 
 _CONTEXT = 2
 _LONG_TEXT = 72
 _WIDEST_LABEL = 28
+_WIDEST_LINE = 2000
+_LARGEST_SPREAD_JSON = 4 << 20
+# The pairs of words that may be compared for highlighting, in one text.
+_WORD_PAIRS = 200_000
 _WORD = re.compile(r"\w+|\s+|.")
 _STYLES = {"+": "create", "-": "delete", "~": "update", " ": ""}
 
@@ -64,6 +69,7 @@ def value_diff(label: str, old: Value, new: Value) -> list[DiffLine]:
 
 
 def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Iterator[DiffLine]:
+    changes, hidden = changes[:MAX_LINES], len(changes) - MAX_LINES
     inline = [each for each in changes if not each.children and _fits_inline(each.old, each.new)]
     width = min(max((cell_len(each.label) for each in inline), default=0), _WIDEST_LABEL)
     for change in changes:
@@ -74,10 +80,10 @@ def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Ite
             yield DiffLine(depth, label)
             yield from _lines(change.children, depth + 1, forcing)
         elif change.old is ABSENT:
-            for position, line in enumerate(value_lines(change.label, change.new, "create")):
+            for position, line in enumerate(_cut(value_lines(change.label, change.new, "create"))):
                 yield DiffLine(depth, Text(), new=line, remark="" if position else remark)
         elif change.new is ABSENT:
-            for position, line in enumerate(value_lines(change.label, change.old, "delete")):
+            for position, line in enumerate(_cut(value_lines(change.label, change.old, "delete"))):
                 yield DiffLine(depth, Text(), old=line, remark="" if position else remark)
         elif _fits_inline(change.old, change.new):
             label.pad_right(max(0, width - label.cell_len) + 1)
@@ -87,6 +93,17 @@ def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Ite
         else:
             yield DiffLine(depth, label, remark=remark)
             yield from _text_lines(_as_lines(change.old), _as_lines(change.new), depth + 1)
+    if hidden > 0:
+        yield DiffLine(depth, literal(f"… cut off: {plural(hidden, 'more change')} here", "warning"))
+
+
+def _cut(lines: Iterable[Text]) -> list[Text]:
+    # Room for the label of a text, and for its own last line, which counts the rest.
+    most = MAX_LINES + 2
+    shown = list(islice(lines, most + 1))
+    if len(shown) > most:
+        shown[-1] = literal(f"… cut off after {most:,} lines", "warning")
+    return shown
 
 
 def _holds(outer: str, inner: str) -> bool:
@@ -101,8 +118,8 @@ def _fits_inline(old: Value, new: Value) -> bool:
 def _as_lines(value: Value) -> list[str]:
     """Embedded JSON is spread out, so that it too is compared line by line."""
     if not isinstance(value, str):
-        return [line.plain for line in body_lines(value)]
-    if value.startswith(("{", "[")) and is_leaf(value):
+        return [line.plain for line in _cut(body_lines(value))]
+    if value.startswith(("{", "[")) and is_leaf(value) and len(value) <= _LARGEST_SPREAD_JSON:
         try:
             return json.dumps(json.loads(value), indent=2, ensure_ascii=False).split("\n")
         except (ValueError, RecursionError):
@@ -114,21 +131,46 @@ def _text_lines(old: list[str], new: list[str], depth: int) -> Iterator[DiffLine
     if old == new:
         yield DiffLine(depth, literal("only its white space differs", "muted"))
         return
-    shown_to = 0
-    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
-        yield from _folded(group[0][1] - shown_to, depth)
-        for tag, old_start, old_end, new_start, new_end in group:
-            for was, now in zip_longest(old[old_start:old_end], new[new_start:new_end]):
-                if tag == "equal":
-                    yield DiffLine(depth, literal(was, "muted"))
-                    continue
-                left = None if was is None else literal(was, "delete")
-                right = None if now is None else literal(now, "create")
-                if left is not None and right is not None:
-                    left, right = _highlighted(left, right)
-                yield DiffLine(depth, Text(), left, right, inline=False)
-        shown_to = group[-1][2]
-    yield from _folded(len(old) - shown_to, depth)
+    shown, word_pairs, old_end = 0, _WORD_PAIRS, 0
+    for left, right in differences(old, new):
+        same = list(_unchanged(old, range(old_end, left.start), depth, after=shown > 0, before=True))
+        yield from same
+        shown += len(same)
+        for i, j in zip_longest(left, right):
+            if shown >= MAX_LINES:
+                yield DiffLine(depth, literal(f"… cut off after {shown:,} lines; more differ", "warning"))
+                return
+            was, now = _sides(None if i is None else old[i], None if j is None else new[j])
+            if was is not None and now is not None and word_pairs > 0:
+                word_pairs -= len(_WORD.findall(was.plain)) * len(_WORD.findall(now.plain))
+                was, now = _highlighted(was, now)
+            yield DiffLine(depth, Text(), was, now, inline=False)
+            shown += 1
+        old_end = left.stop
+    yield from _unchanged(old, range(old_end, len(old)), depth, after=True, before=False)
+
+
+def _sides(was: str | None, now: str | None) -> tuple[Text | None, Text | None]:
+    """Of two lines that are too long, the part around their first difference."""
+    start = 0
+    if was and now and max(len(was), len(now)) > _WIDEST_LINE:
+        blocks = range(0, max(len(was), len(now)), _WIDEST_LINE)
+        at = next((i for i in blocks if was[i : i + _WIDEST_LINE] != now[i : i + _WIDEST_LINE]), 0)
+        at = next((i for i in range(at, at + _WIDEST_LINE) if was[i : i + 1] != now[i : i + 1]), at)
+        start = max(0, at - _LONG_TEXT)
+    return (
+        None if was is None else excerpt(was, _WIDEST_LINE, "delete", start),
+        None if now is None else excerpt(now, _WIDEST_LINE, "create", start),
+    )
+
+
+def _unchanged(lines: list[str], span: range, depth: int, *, after: bool, before: bool) -> Iterator[DiffLine]:
+    """Equal lines that come `after` a change or `before` one. Only those next to a change are shown."""
+    head = span[:_CONTEXT] if after else span[:0]
+    tail = span[len(head) :][-_CONTEXT:] if before else span[:0]
+    yield from (DiffLine(depth, excerpt(lines[i], _WIDEST_LINE, "muted")) for i in head)
+    yield from _folded(len(span) - len(head) - len(tail), depth)
+    yield from (DiffLine(depth, excerpt(lines[i], _WIDEST_LINE, "muted")) for i in tail)
 
 
 def _folded(count: int, depth: int) -> Iterator[DiffLine]:

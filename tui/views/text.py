@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,6 +20,14 @@ def printable(text: str) -> str:
 
 def literal(text: str, style: str = "") -> Text:
     return Text().append(printable(text), style)
+
+
+def excerpt(text: str, width: int, style: str = "", start: int = 0) -> Text:
+    """At most `width` characters from `start`, with the number that is left out on each side."""
+    shown, rest = literal(text[start : start + width], style), len(text) - start - width
+    if start:
+        shown = Text.assemble((f"{plural(start, 'character')} … ", "muted"), shown)
+    return shown.append(f" … {plural(rest, 'more character')}", "muted") if rest > 0 else shown
 
 
 def paragraph(text: str, style: str = "", indent: str = "") -> list[Text]:
@@ -49,7 +58,11 @@ def ago(moment: datetime) -> str:
 
 def short_path(path: Path) -> str:
     """From the working folder if it is inside it, else from the home folder."""
-    for base, prefix in (Path.cwd(), ""), (Path.home(), "~/"):
+    bases = [(Path.home(), "~/")]
+    # The working folder may have been deleted.
+    with suppress(FileNotFoundError):
+        bases.insert(0, (Path.cwd(), ""))
+    for base, prefix in bases:
         if path.is_relative_to(base) and path != base and base != Path(base.anchor):
             return f"{prefix}{path.relative_to(base)}"
     return str(path)

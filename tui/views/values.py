@@ -9,7 +9,7 @@ from rich.text import Text
 from engine.model.parts import PARTS, PARTS_BEFORE
 from engine.model.plan import BEFORE, RESOLVED
 from engine.model.values import ABSENT, MASK, REFERENCE_SIGNATURE, UNKNOWN, Secret, Value, is_asset, signature
-from tui.views.text import literal
+from tui.views.text import excerpt, literal
 
 UNKNOWN_WORDS = "(known after update)"
 _LOOKS_LIKE_ANOTHER_TYPE = re.compile(
@@ -30,7 +30,8 @@ _PRIVATE = {
     BEFORE,
     RESOLVED,
 }
-_MOST_LINES_OF_TEXT = 2000
+MAX_LINES = 2000
+_MAX_CHARACTERS = 20_000
 
 
 def is_leaf(value: Value) -> bool:
@@ -52,6 +53,8 @@ def leaf_text(value: Value, style: str = "") -> Text:
         return literal(f"‹{source} {str(value.get('hash', ''))[:8]}›", style)
     if signature(value) == REFERENCE_SIGNATURE:
         return literal(f"‹{value['urn'].rpartition('::')[2]}›", style)
+    if isinstance(value, str) and len(value) > _MAX_CHARACTERS:
+        return excerpt(value, _MAX_CHARACTERS, style)
     if isinstance(value, str) and not _LOOKS_LIKE_ANOTHER_TYPE.fullmatch(value):
         return literal(value, style)
     return literal(json.dumps(value, ensure_ascii=False, default=repr), style)
@@ -72,9 +75,9 @@ def body_lines(value: Value, style: str = "", key_style: str = "key") -> Iterato
         yield leaf_text(value, style)
     elif isinstance(value, str):
         lines = value.rstrip("\n").split("\n")
-        yield from (literal(line, style) for line in lines[:_MOST_LINES_OF_TEXT])
-        if len(lines) > _MOST_LINES_OF_TEXT:
-            yield literal(f"… {len(lines) - _MOST_LINES_OF_TEXT:,} more lines", "muted")
+        yield from (excerpt(line, _MAX_CHARACTERS, style) for line in lines[:MAX_LINES])
+        if len(lines) > MAX_LINES:
+            yield literal(f"… {len(lines) - MAX_LINES:,} more lines", "muted")
     elif isinstance(value, dict):
         for key in in_reading_order(value):
             yield from value_lines(key, value[key], style, key_style)
