@@ -4,28 +4,34 @@ import asyncio
 import enum
 import importlib
 import logging
+import os
 import signal
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import textual.screen
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 
 from engine.model.diagnostic import Diagnostic
+from engine.notices import NOTICES
 from themes import STYLESHEET
 from tui.models.tasks import Tasks
 from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences, folders_to_watch, load_preferences, remember_theme
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import DEFAULT, Palette
+from tui.signals import stopped_by_signals
 from tui.views.diagnostics import describe_failure
 from tui.views.text import literal, printable
 from tui.widgets.bar import Bar
 
 _log = logging.getLogger(__name__)
+
+_NOTICE_SECONDS = 120
 
 
 # Only changed lines are painted, so a frame is cheap, and the wait for the next would be most of a key's delay.
@@ -46,6 +52,15 @@ class Opening:
     """The cluster's Stacks alone, without a project."""
 
 
+class _NoticeHandler(logging.Handler):
+    def __init__(self, app: App[Wish]) -> None:
+        super().__init__()
+        self._app = app
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._app.notify(printable(record.getMessage()), timeout=_NOTICE_SECONDS, markup=False)
+
+
 class StackdeckApp(App[Wish], inherit_bindings=False):
     """It ends with a wish when the user has asked for something that needs a fresh start."""
 
@@ -58,7 +73,10 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
         super().__init__()
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()
+        self.crash: Exception | None = None
+        """The bug that ended it."""
         self._opening = opening
+        self._handlers = ExitStack()
         self.on_new_preferences: Callable[[], None] = lambda: None
         self._painted = asyncio.Event()
         self._palette: Palette | None = None
@@ -81,12 +99,57 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
             self._complain(problem)
         self.tasks.start("open", self._open)
         self.tasks.start("preferences", self._watch_preferences)
+        notices = _NoticeHandler(self)
+        NOTICES.addHandler(notices)
+        self._handlers.callback(NOTICES.removeHandler, notices)
         if not self.is_headless:
-            for number in signal.SIGTERM, signal.SIGHUP:
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+            self._handlers.enter_context(stopped_by_signals(self.exit, self.exit))
+            self._resume_only_after_suspension()
+            self.set_interval(1, self._exit_without_terminal)
 
     async def on_unmount(self) -> None:
+        from engine.attached import end_attached
+
+        end_attached()
         await self.tasks.close()
+        self._handlers.close()
+
+    def _resume_only_after_suspension(self) -> None:
+        """Textual starts another input thread at each SIGCONT, and that thread can keep the process from ending.
+
+        A closed terminal sends one, and so does `timeout`.
+        """
+        suspend, resume = signal.getsignal(signal.SIGTSTP), signal.getsignal(signal.SIGCONT)
+        is_suspended = False
+
+        def on_suspend(*arguments: Any) -> None:
+            nonlocal is_suspended
+            if self.is_running and callable(suspend):
+                is_suspended = True
+                suspend(*arguments)
+
+        def on_continue(*arguments: Any) -> None:
+            nonlocal is_suspended
+            if is_suspended and callable(resume):
+                # After `bg` this stops the process again, and `fg` leads here once more before it returns.
+                resume(*arguments)
+                is_suspended = False
+
+        signal.signal(signal.SIGTSTP, on_suspend)
+        signal.signal(signal.SIGCONT, on_continue)
+
+    def _exit_without_terminal(self) -> None:
+        """Not every shell passes SIGHUP on."""
+        if not os.isatty(0):
+            self.exit()
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.crash = self.crash or error
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Textual's own prints every frame's local variables, and those hold secrets. The caller reports `crash`."""
+        self.panic()
 
     def report(self, error: Exception) -> None:
         _log.debug("a failure in the workbench", exc_info=error)

@@ -40,12 +40,12 @@ def cli(offline_shop, monkeypatch, capsys):
 class Terminal:
     """A command on a real pty, and the screen that a person would see."""
 
-    def __init__(self, folder, arguments) -> None:
+    def __init__(self, folder, command) -> None:
         self._screen = pyte.Screen(140, 80)
         self._stream = pyte.Stream(self._screen)
         self.process = pexpect.spawn(
-            STACKDECK[0],
-            [*STACKDECK[1:], *arguments],
+            command[0],
+            command[1:],
             cwd=folder,
             env={**os.environ, "TERM": "xterm-256color"},
             dimensions=(80, 140),
@@ -89,8 +89,8 @@ class Terminal:
 def terminal(offline_shop):
     opened = []
 
-    def start(*arguments: str) -> Terminal:
-        opened.append(Terminal(offline_shop.folder, arguments))
+    def start(*arguments: str, command=STACKDECK) -> Terminal:
+        opened.append(Terminal(offline_shop.folder, [*command, *arguments]))
         return opened[-1]
 
     yield start

@@ -19,7 +19,14 @@ _LOCAL_MODES = 3
 
 def read_line(show_question: Callable[[], None], *, hidden: bool = False) -> str | None:
     """None at the end of the input. What was typed before the question was shown is no answer to it."""
-    terminal = sys.stdin.fileno()
+    try:
+        return _read_line(sys.stdin.fileno(), show_question, hidden=hidden)
+    except (OSError, termios.error):
+        # The terminal was closed.
+        return None
+
+
+def _read_line(terminal: int, show_question: Callable[[], None], *, hidden: bool) -> str | None:
     usual, modes = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
     if hidden:
         modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | termios.ECHONL

@@ -4,11 +4,14 @@ import atexit
 import gc
 import importlib
 import sys
+from pathlib import Path
 
 import click
 from click.shell_completion import CompletionItem
 
 from tui.cli.options import Invocation, common_options
+from tui.cli.output import failure_of_results, protect_streams
+from tui.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
 _COMMANDS = {
@@ -83,11 +86,34 @@ def main() -> None:
     # searching them, and another 0.2 s at exit.
     gc.set_threshold(50_000, 2, 2)
     atexit.register(gc.freeze)
+    protect_streams()
     invocation = Invocation()
     try:
-        stackdeck.main(obj=invocation, prog_name="stackdeck")
+        _run(invocation)
     except Exception as error:
         from tui.cli.terminal import report_failure
 
         report_failure(error, debug=invocation.debug)
         sys.exit(1)
+
+
+def _run(invocation: Invocation) -> None:
+    try:
+        with on_hangup(act_as_ctrl_c):
+            stackdeck.main(obj=invocation, prog_name="stackdeck")
+    except SystemExit:
+        if failure := failure_of_results():
+            raise _error(f"the output is incomplete: {failure.strerror}") from failure
+        raise
+    except FileNotFoundError as error:
+        try:
+            Path.cwd()
+        except FileNotFoundError:
+            raise _error("the working folder has been deleted", "Change to one that exists.") from error
+        raise
+
+
+def _error(message: str, hint: str = "") -> Exception:
+    from engine.model.errors import StackdeckError
+
+    return StackdeckError(message, hint=hint)

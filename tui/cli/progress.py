@@ -1,5 +1,6 @@
 """A running preview or update on stderr: a line for each event, and on a terminal a live view of the rest."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +11,10 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Step
+from tui.cli.keyboard import called_off
+from tui.cli.output import written_in_background
 from tui.cli.terminal import displaying, notices, say, show
+from tui.signals import stopped_by_signals
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.summary import LOOKS
 from tui.views.text import duration, fetching_line, literal
@@ -83,6 +87,25 @@ class UpdateProgress:
         if len(running) > _MOST_LIVE_ROWS:
             rows.append(literal(f"  and {len(running) - _MOST_LIVE_ROWS} more", "muted"))
         return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)
+
+
+@contextmanager
+def following_update(
+    progress: UpdateProgress, stop: asyncio.Event, abandon: Callable[[], object]
+) -> Iterator[None]:
+    """Show a running update, and let signals stop it."""
+
+    def stop_gracefully() -> None:
+        stop.set()
+        called_off.set()
+        say("Stopping: running steps will end, and no more start. Press Ctrl+C again to abandon them.")
+
+    with (
+        written_in_background(),
+        displaying(progress.live_rows),
+        stopped_by_signals(stop_gracefully, abandon),
+    ):
+        yield
 
 
 def _line(step: Step, word: str, remark: str, style: str = "") -> Text:

@@ -111,7 +111,19 @@ def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = (), ind
 
 def show_json(document: object) -> None:
     options = orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS
-    click.echo(orjson.dumps(document, option=options))
+    try:
+        click.echo(orjson.dumps(document, option=options))
+    except orjson.JSONEncodeError:
+        click.echo(orjson.dumps(_encodable(document), option=options))
+
+
+def _encodable(document: object) -> object:
+    """Spell out the lone surrogates that stand for bytes which were not UTF-8."""
+    if isinstance(document, dict):
+        return {_encodable(key): _encodable(value) for key, value in document.items()}
+    if isinstance(document, list | tuple):
+        return list(map(_encodable, document))
+    return document.encode(errors="backslashreplace").decode() if isinstance(document, str) else document
 
 
 def as_plain_text(value: Value) -> str:
@@ -121,7 +133,10 @@ def as_plain_text(value: Value) -> str:
 def echo_value(value: Value) -> None:
     """Exactly as it is for a script. On a terminal, control characters are spelled out."""
     text = as_plain_text(value)
-    click.echo("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text, color=True)
+    if sys.stdout.isatty():
+        click.echo("\n".join(map(printable, text.split("\n"))))
+    else:
+        click.echo(text.encode(errors="surrogateescape"))
 
 
 def report_failure(error: Exception, *, debug: bool) -> None:

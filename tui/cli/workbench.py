@@ -29,6 +29,8 @@ def open_workbench(*, gitops: bool = False) -> None:
     with running_sandbox(), _logged(debug=options.debug):
         app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox, gitops))
         wants_demo = app.run() is not None
+    if app.crash:
+        raise app.crash
     if wants_demo:
         _enter_demo(None)
         open_workbench()

@@ -1,7 +1,11 @@
 """Ends a running update early."""
 
+import signal
+import sys
+
 from tui.flows.host import Host
 from tui.screens.question import NO, YES, Question
+from tui.signals import on_signals
 from tui.views.text import facts
 
 _ABANDON = "abandon"
@@ -26,6 +30,18 @@ async def stop_update(host: Host, title: str = "Stop the update?") -> bool:
     if answer == _ABANDON and run.running:
         host.bench.abandon()
     return answer in (YES, _ABANDON)
+
+
+async def let_running_steps_end(host: Host) -> None:
+    """For a screen that closes during an update: after a hangup, SIGTERM or a crash."""
+    run = host.bench.run
+    if run is None or not host.tasks.is_running("update"):
+        return
+    run.stop.set()
+    if not host.app.is_headless:
+        print("Stopping: running steps will end. Press Ctrl+C to abandon them.", file=sys.__stderr__)
+    with on_signals(host.bench.abandon, signal.SIGINT):
+        await host.tasks.finished("update")
 
 
 async def stop_and_quit(host: Host) -> None:
