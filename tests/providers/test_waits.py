@@ -193,7 +193,7 @@ async def test_replace_unready_replaces_a_job_that_failed_and_no_other(kube, war
     with warnings.listening():
         assert not (await kube.diff(other, annotated({}, replaceUnready="true"))).replaces
     assert "it is for Jobs" in warnings.heard[0]
-    with pytest.raises(StackdeckError, match=r"backoff limit: Error in pod it-.*exit code 1"):
+    with pytest.raises(StackdeckError, match=r"backoff limit: container main of pod it-.*exit code 1"):
         await kube.create(JOB, job("crash"))
 
 
