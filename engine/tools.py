@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.guard import Guard
 from engine.home import stackdeck_home
 from engine.model.errors import StackdeckError
 
@@ -111,20 +112,24 @@ def install_package(
 def _install(package: Package, name: str, prefix: Path, lock: int, progress: Progress) -> None:
     """Runs rattler in a child: its threads can't be cancelled, and abort an interpreter that exits first.
 
-    The child shares the lock, so one that outlives us still keeps other installs out.
+    The child shares the lock, so it keeps other installs out until its guard has killed it.
     """
     cache = prefix.with_name(".cache")
     for leftover in (prefix, cache):
         shutil.rmtree(leftover, ignore_errors=True)
     orders = [CHANNEL, f"{package.name} =={package.version}", str(prefix), str(cache)]
     report = {}
-    with subprocess.Popen(
-        [sys.executable, "-P", "-c", _DOWNLOADER, *orders],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        pass_fds=[lock],
-    ) as child:
+    with (
+        Guard.of_tree() as guard,
+        subprocess.Popen(
+            [sys.executable, "-P", "-c", _DOWNLOADER, *orders],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[lock],
+        ) as child,
+    ):
+        guard.watch(child.pid)
         try:
             for line in child.stdout or ():
                 report = json.loads(line)
@@ -134,6 +139,7 @@ def _install(package: Package, name: str, prefix: Path, lock: int, progress: Pro
         finally:
             child.kill()
             child.wait()
+            guard.dismiss()
             # The prefix holds hard links or copies, and a pinned package is never needed twice.
             shutil.rmtree(cache, ignore_errors=True)
 

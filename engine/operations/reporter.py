@@ -11,6 +11,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import Op, Step
 from engine.model.redaction import Redactor
 from engine.model.urn import Urn
+from engine.operations.listeners import isolated
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ class Reporter:
         self.diagnostics: list[Diagnostic] = []
         self.steps: list[StepEnded] = []
         self.failed = False
-        self._listener = listener
+        self._listener = isolated(listener)
         self._origin = time.monotonic()
         self._started: dict[tuple[str, bool], tuple[Step, float]] = {}
         self._status: dict[str, str] = {}

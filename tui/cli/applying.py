@@ -1,9 +1,6 @@
 """The course that every changing command takes: preview, ask, apply, report."""
 
 import asyncio
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import click
@@ -14,9 +11,8 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.update import UpdateReport
 from engine.stack import Controls, Stack
-from tui.cli.keyboard import called_off
 from tui.cli.plan_output import show_plan, show_steps
-from tui.cli.progress import Download, UpdateProgress, show_diagnostics
+from tui.cli.progress import Download, UpdateProgress, following_update, show_diagnostics
 from tui.cli.terminal import (
     ask,
     confirm,
@@ -165,33 +161,13 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
     controls = Controls(stop, None if saved else ask_about, manner.parallel, losses)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, manner.message))
-    with displaying(progress.live_rows), _stopped_by_signals(stop, applying):
+    with following_update(progress, stop, applying.cancel):
         await asyncio.wait([applying])
     if applying.cancelled():
         raise StackdeckError(
             "the update was abandoned", hint="Run `stackdeck recover` to settle what was in flight."
         )
     _report(applying.result())
-
-
-@contextmanager
-def _stopped_by_signals(stop: asyncio.Event, applying: asyncio.Future[UpdateReport]) -> Iterator[None]:
-    def interrupt() -> None:
-        if stop.is_set():
-            applying.cancel()
-        else:
-            stop.set()
-            called_off.set()
-            say("Stopping: running steps will end, and no more start. Press Ctrl+C again to abandon them.")
-
-    loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    for number in signals:
-        loop.add_signal_handler(number, interrupt)
-    try:
-        yield
-    finally:
-        for number in signals:
-            loop.remove_signal_handler(number)
 
 
 def _report(report: UpdateReport) -> None:

@@ -124,7 +124,7 @@ def _work(
 
 async def _until_stopped(work: Awaitable[Outcome]) -> Outcome:
     running = asyncio.ensure_future(work)
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+    for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     try:
         return await running

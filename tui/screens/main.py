@@ -40,6 +40,7 @@ class MainScreen(PaneScreen[Stack]):
         self.bench.start()
 
     async def on_unmount(self) -> None:
+        await stopping.let_running_steps_end(self)
         await self.bench.close()
 
     def switch_to(self, stack: Stack | None) -> None:

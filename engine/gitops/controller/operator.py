@@ -7,6 +7,7 @@ import asyncio
 import logging
 import secrets
 import socket
+import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from http import HTTPStatus
@@ -28,7 +29,7 @@ from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
 from engine.model.errors import StackdeckError
 from engine.providers.kubernetes.api import Api, ApiError
 from engine.providers.kubernetes.kubeconfig import IN_CLUSTER, Access
-from engine.providers.kubernetes.transport import Transport
+from engine.providers.kubernetes.transport import Transport, verifying_like_kubectl
 
 _log = logging.getLogger(__name__)
 
@@ -128,6 +129,11 @@ def _runner(api: Api, options: Options) -> Runner:
     return Jobs(api, options.image, options.timeout, own_namespace)
 
 
+class _ConnectionInfo(kopf.ConnectionInfo):
+    def as_ssl_context(self) -> ssl.SSLContext:
+        return verifying_like_kubectl(super().as_ssl_context())
+
+
 def _handlers(access: Access, roster: Roster) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
@@ -135,7 +141,7 @@ def _handlers(access: Access, roster: Roster) -> kopf.OperatorRegistry:
     def log_in(**_: Any) -> kopf.ConnectionInfo:
         scheme, _space, token = Transport(access).log_in().partition(" ")
         configuration = access.configuration
-        return kopf.ConnectionInfo(
+        return _ConnectionInfo(
             server=access.server,
             ca_path=configuration.ssl_ca_cert,
             insecure=not configuration.verify_ssl,

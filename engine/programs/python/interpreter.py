@@ -1,11 +1,12 @@
 """Which Python runs a project's program."""
 
 import functools
+import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
+from engine.attached import run_attached
 from engine.model.errors import StackdeckError
 from engine.programs.runner import Program
 
@@ -61,10 +62,8 @@ def _poetry_interpreter(root: Path) -> Path:
     poetry = shutil.which("poetry")
     if poetry is None:
         raise StackdeckError("Pulumi.yaml asks for poetry, which is not on PATH")
-    answer = subprocess.run(
-        [poetry, "env", "info", "--executable"], cwd=root, capture_output=True, text=True, check=False
-    )
-    path = Path(answer.stdout.strip())
-    if answer.returncode or not path.is_file():
+    answer = run_attached([poetry, "env", "info", "--executable"], os.environ, root)
+    path = Path(answer.output.strip())
+    if answer.status or not path.is_file():
         raise StackdeckError("poetry has no environment for this project", hint="Run `poetry install`.")
     return path

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import overlaps, parse_path, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
 from engine.planning.diff import differences, three_way_merge
-from engine.providers.kubernetes import defaults, legacy, neighbours, ownership
+from engine.providers.kubernetes import defaults, legacy, lost_answers, neighbours, ownership
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
 from engine.providers.kubernetes.drift import KeptDrift, drifted_inputs
@@ -87,10 +88,13 @@ class Writer:
 
     async def create(self, path: str, new: Record) -> Applied:
         body = with_value(_body(new), ("metadata", "resourceVersion"), _NO_SUCH_VERSION)
-        live, attempts = None, 0
+        live, attempts, is_ours = None, 0, partial(was_made_by, record=new)
         while live is None:
             try:
-                return Applied(await self._apply(path, body, manager_of(new), force=False))
+                creating = self._apply(path, body, manager_of(new), force=False)
+                return Applied(
+                    await lost_answers.created(self._api, path, creating, manager_of(new), is_ours)
+                )
             except ApiError as error:
                 # An object in the way can also show as a conflict over fields, or as a change to an immutable one.
                 live = await self._api.get(path) if error.code in (409, 422) else None

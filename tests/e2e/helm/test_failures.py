@@ -11,7 +11,7 @@ from engine.model.events import StepWaiting
 from tests.e2e.helm.scenes import failure, inside, release, up_saying_yes
 from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, write
 from tests.support.cluster import wait_for
-from tests.support.processes import kill
+from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK, changes
 
 
@@ -118,7 +118,9 @@ async def test_a_release_that_a_kill_left_pending_is_cleared(shop, chart, helm, 
         command, cwd=shop.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as killed:
         await asyncio.to_thread(next, (line for line in killed.stderr if b"ImagePull" in line))
-        kill([psutil.Process(killed.pid), *psutil.Process(killed.pid).children(recursive=True)])
+        started = psutil.Process(killed.pid).children(recursive=True)
+        killed.kill()
+    wait_for(lambda: not any(map(is_alive, started)), "helm's end")
     assert helm.releases()["web"][0].startswith("pending")
 
     assert await shop.stack.recover({}) == ()

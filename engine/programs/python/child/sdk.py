@@ -27,7 +27,7 @@ import pulumi.output
 import pulumi.runtime.resource
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc, source_pb2
 
-from . import shortcuts
+from . import cycles, shortcuts
 from .link import FOLDER, OK, SECRET, Link
 from .sources import is_library
 
@@ -131,6 +131,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
     )
     _announce_secrets(link)
     _remember_where_outputs_are_used()
+    cycles.search_without_recursion()
 
     def start() -> Any:
         program()

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from engine.guard import Guard
 from engine.model.errors import StackdeckError
 from engine.providers.hosts.transport.connection import Child, Connection
 from engine.providers.hosts.transport.job import BOOTSTRAP
@@ -56,15 +57,18 @@ class LocalConnection(Connection):
     @asynccontextmanager
     async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
         command, pipe = command or ["/bin/sh", "-c", BOOTSTRAP], asyncio.subprocess.PIPE
-        try:
-            child = _Process(
-                await asyncio.create_subprocess_exec(
+        with Guard.of_group() as guard:
+            try:
+                process = await asyncio.create_subprocess_exec(
                     *command, cwd=self._folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
                 )
-            )
-        except OSError as error:
-            raise StackdeckError(f"can't run {command[0]}: {error.strerror}") from None
-        try:
-            yield child
-        finally:
-            await uninterrupted(child.end())
+            except OSError as error:
+                raise StackdeckError(f"can't run {command[0]}: {error.strerror}") from None
+            guard.watch(process.pid)
+            child = _Process(process)
+            try:
+                yield child
+            finally:
+                await uninterrupted(child.end())
+                # A command may start a service on purpose.
+                guard.dismiss()
