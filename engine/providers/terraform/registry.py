@@ -1,4 +1,4 @@
-"""Terraform's provider registry protocol. Every call blocks. A release's signature is not checked."""
+"""Terraform's provider registry protocol. Every call blocks."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 
 from engine.providers import fetching
 from engine.providers.terraform.lockfile import Checksums
+from engine.providers.terraform.signatures import require_signed
 from engine.providers.terraform.versions import PUBLIC_HOSTS, Source
 
 PLATFORM = "_".join(fetching.this_platform())
@@ -50,8 +51,22 @@ class Registry:
         by_name = {name: digest for digest, name in _LISTED.findall(listed.decode())}
         if by_name.get(about["filename"], "") != about["shasum"] or not about["shasum"]:
             raise ValueError("the registry and the release's own list give different checksums")
+        self._require_signed(listed, url, about)
         checksums = {found[1]: by_name[name] for name in by_name if (found := _ARCHIVE.fullmatch(name))}
         return Release(urljoin(url, about["download_url"]), checksums | {PLATFORM: about["shasum"]})
+
+    def _require_signed(self, checksums: bytes, url: str, about: Any) -> None:
+        """The public registry knows no key for some providers. As in OpenTofu, only those may go unsigned."""
+        keys = [
+            each["ascii_armor"] for each in (about.get("signing_keys") or {}).get("gpg_public_keys") or ()
+        ]
+        if keys:
+            _, signature = self._read(
+                urljoin(url, about["shasums_signature_url"]), "the release has no signature"
+            )
+            require_signed(checksums, signature, keys)
+        elif self._source.host or os.environ.get("OPENTOFU_ENFORCE_GPG_VALIDATION") == "true":
+            raise ValueError("its registry lists no key to check the release's signature with")
 
     def open(self, url: str) -> Any:
         name = (urlsplit(self.url).hostname or "").replace(".", "_")

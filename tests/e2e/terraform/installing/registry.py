@@ -3,9 +3,12 @@
 import hashlib
 import io
 import json
+import random
 import zipfile
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from openpgp.composed import DetachedSignature, KeyType, SecretKeyParamsBuilder
 
 from engine.providers.terraform.registry import PLATFORM
 from tests.support.serving import running
@@ -31,6 +34,18 @@ def real_archive() -> bytes:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def new_key():
+    builder = SecretKeyParamsBuilder().version(4).key_type(KeyType.rsa(2048))
+    return builder.can_certify(True).can_sign(True).primary_user_id("Publisher").generate()
+
+
+publishers_key = cache(new_key)
+
+
+def sign(key, content: bytes) -> bytes:
+    return DetachedSignature.sign_binary_data(random.SystemRandom(), key, None, "sha256", content).to_bytes()
 
 
 def archive_name(version: str, platform: str = PLATFORM) -> str:
@@ -62,7 +77,8 @@ class Server(ThreadingHTTPServer):
         self.pages[f"/files/{version}.sums"] = (
             f"{sha256(elsewhere)}  {archive_name(version, ELSEWHERE)}\n{checksum}  {name}\n"
         ).encode()
-        self.pages["/files/signature"] = b""
+        key = publishers_key()
+        self.pages[f"/files/{version}.sig"] = sign(key, self.pages[f"/files/{version}.sums"])
         about = self.pages[release_path(version)] = {
             "protocols": ["5.0"],
             "os": system,
@@ -70,9 +86,9 @@ class Server(ThreadingHTTPServer):
             "filename": name,
             "download_url": f"/files/{name}",
             "shasums_url": f"{self.url}/files/{version}.sums",
-            "shasums_signature_url": "/files/signature",
+            "shasums_signature_url": f"{self.url}/files/{version}.sig",
             "shasum": checksum,
-            "signing_keys": {"gpg_public_keys": []},
+            "signing_keys": {"gpg_public_keys": [{"ascii_armor": key.to_public_key().to_armored()}]},
         }
         return about
 
