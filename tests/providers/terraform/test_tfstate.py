@@ -179,3 +179,9 @@ def test_names_are_valid_and_distinct():
     assert list(map(names.take, ["a-b", "a_b", "class", "pulumi", "1", "é"])) == [
         *("a_b", "a_b_2", "class_2", "pulumi_2", "n1", "n")
     ]
+
+
+def test_a_short_secret_counts_as_a_whole_value_or_word():
+    marked = Secrecy(["pw12", "true"]).marked(["pw12", "db://me:pw12@host", "pw123", "true"])
+
+    assert marked == [Secret("pw12"), Secret("db://me:pw12@host"), "pw123", "true"]

@@ -1,17 +1,21 @@
 """Which values of a state are secret: those that are marked, and text into which one of them has been copied."""
 
+import re
 from collections.abc import Iterable
 
 from engine.model.paths import PropertyPath
 from engine.model.values import Secret, Value, conceal, leaves, map_leaves
 
-# Shorter text turns up by chance.
+# Shorter text turns up inside words by chance, so it counts only as a whole word.
 SHORTEST = 8
+_SHORTEST_WORD = 4
 
 
 class Secrecy:
     def __init__(self, sensitive: Iterable[Value]) -> None:
-        texts = (leaf for leaf in leaves(list(sensitive)) if isinstance(leaf, str))
+        texts = {leaf for leaf in leaves(list(sensitive)) if isinstance(leaf, str)} - {"true", "false"}
+        words = "|".join(re.escape(text) for text in texts if _SHORTEST_WORD <= len(text) < SHORTEST)
+        self._words = re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])") if words else None
         self._texts = {text for text in texts if len(text) >= SHORTEST}
 
     def marked(self, value: Value, paths: Iterable[PropertyPath] = ()) -> Value:
@@ -20,7 +24,9 @@ class Secrecy:
         return map_leaves(value, lambda leaf: Secret(leaf) if self._holds_one(leaf) else leaf)
 
     def _holds_one(self, leaf: Value) -> bool:
-        return isinstance(leaf, str) and len(leaf) >= SHORTEST and any(text in leaf for text in self._texts)
+        if not isinstance(leaf, str):
+            return False
+        return any(text in leaf for text in self._texts) or bool(self._words and self._words.search(leaf))
 
 
 def _concealed_at(value: Value, path: PropertyPath) -> Value:
