@@ -28,10 +28,28 @@ class Delegation:
         self._serving: asyncio.Task[None] | None = None
         self._address: asyncio.Future[str] | None = None
         self._begun: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
+        self._providers: dict[str, dict[str, str]] = {}
+        """By the URN of each component that has some, its providers by package."""
 
     def close(self) -> None:
         if self._serving:
             self._serving.cancel()
+
+    def inherit_providers(self, request: Registration) -> None:
+        """Fill in the providers of the parent component. The Node.js and Go SDKs leave this to the engine."""
+        inherited = self._providers.get(request.parent, {})
+        if not request.custom:
+            for package in inherited.keys() - request.providers.keys():
+                request.providers[package] = inherited[package]
+        elif inherited and not request.provider:
+            request.provider = inherited.get(request.type.partition(":")[0], "")
+
+    def note_providers(self, urn: Urn, request: Registration) -> None:
+        """Keep a component's providers for its children, with those that a plugin's component was declared with."""
+        if not request.custom:
+            declared = self.original(request)
+            if providers := {**(declared[0].providers if declared else {}), **request.providers}:
+                self._providers[urn] = providers
 
     def original(self, request: Registration) -> tuple[Registration, Location | None] | None:
         """How the program declared the component that a plugin now registers."""
