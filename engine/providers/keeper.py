@@ -1,13 +1,11 @@
 """Looks after providers' processes and downloads, neither of which ends with the preview that wanted it."""
 
 import asyncio
-import hashlib
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from engine.model.errors import StackdeckError
 from engine.providers.witness import Witness, witness
@@ -17,7 +15,6 @@ from engine.tools import Progress
 T = TypeVar("T")
 
 _PROGRESS_SECONDS = 0.1
-_MOST_ANSWERS = 30_000
 
 
 class Stoppable(Protocol):
@@ -83,26 +80,6 @@ class Keeper:
     async def close(self) -> None:
         self._closed.set()
         await uninterrupted(asyncio.gather(*self._ending, *self._downloads.values(), return_exceptions=True))
-
-
-class Answers(Generic[T]):
-    """What previews have been told. An update always asks again."""
-
-    def __init__(self) -> None:
-        self._known: OrderedDict[bytes, T] = OrderedDict()
-
-    async def to(self, method: str, message: bytes, ask: Callable[[], Awaitable[T]]) -> T:
-        if not witness().is_preview:
-            return await ask()
-        key = hashlib.sha256(method.encode() + message).digest()
-        answer = self._known.pop(key) if key in self._known else await ask()
-        self._known[key] = answer
-        if len(self._known) > _MOST_ANSWERS:
-            self._known.popitem(last=False)
-        return answer
-
-    def forget(self) -> None:
-        self._known.clear()
 
 
 async def to_its_end(calling: asyncio.Future[Any], cancel: Callable[[], Awaitable[object]]) -> None:

@@ -27,8 +27,8 @@ class Launch:
     environment: Mapping[str, str]
 
 
-class DiedError(StackdeckError):
-    """The process ended before it answered."""
+class NoAnswerError(StackdeckError):
+    """The process ended or the call broke off before there was an answer."""
 
     def in_a_write(self) -> OutcomeUnknownError:
         return OutcomeUnknownError(
@@ -81,7 +81,7 @@ class ServerProcess:
             return bytes(await rpc(request))
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.UNAVAILABLE and await self._ends_soon():
-                raise DiedError(await self._last_words(f"during {method}")) from None
+                raise NoAnswerError(await self._last_words(f"during {method}")) from None
             raise
 
     def _on_print(self, text: str) -> None:

@@ -11,8 +11,10 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from engine.model.errors import StackdeckError
 from engine.protocol.messages import errors_pb2, provider_pb2
+from engine.providers.server_process import NoAnswerError
 
 _DETAILS_FIELD = 3
+_BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 # Go's multierror wraps even a single one so.
 _WRAPPING = re.compile(r"1 error occurred:\s+\* ")
 
@@ -49,7 +51,7 @@ def failure_of(error: grpc.aio.AioRpcError, title: str, method: str) -> Stackdec
             return StackdeckError(
                 "\n".join([said, *(f"{e.property_path}: {e.reason}" for e in inputs.errors)]).strip()
             )
-    return StackdeckError(_without_traceback(text))
+    return (NoAnswerError if error.code() in _BROKEN_OFF else StackdeckError)(_without_traceback(text))
 
 
 def require_no_failures(failures: Iterable[Any]) -> None:

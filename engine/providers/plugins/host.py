@@ -29,6 +29,7 @@ class Started:
     process: Process
     abilities: Abilities | None
     """None for one that has no handshake, and says them when it is configured."""
+    program: Path
 
     @property
     def is_alive(self) -> bool:
@@ -77,7 +78,7 @@ class Host(Keeper):
         except BaseException:
             await uninterrupted(process.stop())
             raise
-        return Started(process, abilities)
+        return Started(process, abilities, Path(launch.command[0]))
 
     def _hear_stray(self, line: Line) -> None:
         if not line.is_status:

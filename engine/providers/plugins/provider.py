@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.struct_pb2 import Struct
+from google.protobuf.wrappers_pb2 import StringValue
 
+from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, settings_of
 from engine.model.record import Record
@@ -18,15 +20,17 @@ from engine.model.values import Props, conceal, fingerprint, has_secret, has_unk
 from engine.planning.diff import Diff, changed_paths
 from engine.protocol.messages import provider_pb2 as pb
 from engine.protocol.wire import read_props, write_props
+from engine.providers import accounts, stateful_types
 from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
 from engine.providers.declaration import package_declaration
+from engine.providers.freshness import PLANS_FROM_THE_REQUEST, named_files
 from engine.providers.keeper import to_its_end
 from engine.providers.plugins.failures import PartialError, require_no_failures
 from engine.providers.plugins.host import Host
 from engine.providers.plugins.session import Session
-from engine.providers.plugins.values import read_answer
+from engine.providers.plugins.values import read_answer, readable_part
 from engine.providers.plugins.verdict import verdict
-from engine.providers.server_process import DiedError
+from engine.providers.server_process import NoAnswerError
 from engine.providers.witness import witness
 from engine.tasks import uninterrupted
 
@@ -40,17 +44,35 @@ class PluginProvider(Provider):
         """`locator` is a built-in provider for the same package, which can tell where the resources live."""
         self._package = package
         self._config = config
+        self._setting = host.setting
         self._known = not has_unknown(config)
         self._session = Session(host, package, config)
         self._locator = locator
+        self._account = accounts.Account(accounts.PLUGINS.get(package), settings_of(config), self._look_up)
 
     # Its own settings
 
     async def target(self) -> Target | None:
-        return await self._locator.target() if self._locator else None
+        if self._locator:
+            return await self._locator.target()
+        if not self._account.can_be_asked:
+            return None
+        try:
+            process = await self._session.process()
+        except StackdeckError:
+            # Whatever needs the plugin reports this.
+            return None
+        return await self._account.target(process)
+
+    async def _look_up(self, token: str, args: Props) -> Props:
+        """An invoke whose failure is no reason to restart the plugin."""
+        request = pb.InvokeRequest(tok=token, args=write_props(args)).SerializeToString()
+        answer = pb.InvokeResponse.FromString(await (await self._session.process()).call("Invoke", request))
+        require_no_failures(answer.failures)
+        return read_props(getattr(answer, "return"))
 
     async def recognises(self, records: Sequence[Record]) -> bool:
-        return await self._locator.recognises(records) if self._locator else True
+        return await self._locator.recognises(records) if self._locator else self._account.recognises(records)
 
     async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
         if self._package in DYNAMIC:
@@ -82,6 +104,11 @@ class PluginProvider(Provider):
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         if not self._known:
             return inputs
+        if self._package not in PLANS_FROM_THE_REQUEST:
+            # The plugin may read them, so a save of one brings a new preview.
+            witness().read(
+                await asyncio.to_thread(named_files, inputs, self._setting.folder, self._setting.root)
+            )
         write = (await self._session.abilities()).write
         request = pb.CheckRequest(
             **_naming(urn),
@@ -141,7 +168,7 @@ class PluginProvider(Provider):
         await to_its_end(calling, self._session.cancel)
         try:
             calling.result()
-        except DiedError as error:
+        except NoAnswerError as error:
             raise error.in_a_write() from None
 
     async def _writing(self, new: Record, old: Record | None, *, preview: bool) -> tuple[str, Message]:
@@ -165,18 +192,18 @@ class PluginProvider(Provider):
         method, request = await self._writing(new, old, preview=False)
         calling = asyncio.ensure_future(self._session.call(method, request, new.urn, progress.status))
 
-        def made(answer: Any) -> Made:
-            return Made(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
-
         try:
             await to_its_end(calling, self._session.cancel)
-            result = made(_RESPONSES[method].FromString(calling.result()))
-        except DiedError as error:
+            answer = _RESPONSES[method].FromString(calling.result())
+            result = Made(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
+        except NoAnswerError as error:
             raise error.in_a_write() from None
-        except (PartialError, asyncio.CancelledError):
-            if (state := _how_far(calling, method)) is not None and (so_far := made(state)).id:
+        except (StackdeckError, DecodeError, asyncio.CancelledError) as error:
+            if so_far := _how_far(calling, new, old):
                 await uninterrupted(progress.written(so_far.id, so_far.outputs))
-            raise
+            if isinstance(error, asyncio.CancelledError) or calling.exception():
+                raise
+            raise _unreadable(error, is_recorded=so_far is not None) from None
         if not result.id:
             raise OutcomeUnknownError(
                 f"the plugin {self._package} gave it no id", hint="It may exist. Run `stackdeck recover`."
@@ -230,7 +257,10 @@ class PluginProvider(Provider):
     # Bookkeeping
 
     def identity(self, record: Record) -> Hashable | None:
-        """An id is unique only where the same settings reach, and a dynamic provider's need not be at all."""
+        """An id is unique only where the same settings reach, and a dynamic provider's need not be at all.
+
+        Records with one identity may still be two objects, which `are_two_objects` finds out.
+        """
         if record.id in NO_IDS:
             return None
         rest = record.outputs if self._package in DYNAMIC else record.outputs.get("region")
@@ -242,15 +272,19 @@ class PluginProvider(Provider):
             {key: value for key, value in settings_of(self._config).items() if key != "version"}
         )
 
+    def holds_data(self, record: Record) -> bool:
+        return stateful_types.holds_data(record.urn.type)
+
     def declaration(self, record: Record) -> str:
         return package_declaration(record)
 
     def outdated(self) -> bool:
         is_moved = self._locator is not None and self._locator.outdated()
-        return self._session.is_spoiled or self._session.has_failed or is_moved
+        return self._session.is_outdated or is_moved
 
     def forget(self) -> None:
         self._session.forget()
+        self._account.forget()
         if self._locator:
             self._locator.forget()
 
@@ -285,11 +319,37 @@ def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
     return answer.SerializeToString()
 
 
-def _how_far(calling: asyncio.Future[bytes], method: str) -> Any:
-    """The object as a write that failed or was abandoned left it, if the plugin has said."""
+def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> Made | None:
+    """The object as a write left it, if the plugin has said. The id counts even if the rest can't be read."""
     if not calling.done() or calling.cancelled():
         return None
-    error = calling.exception()
-    if error is None:
-        return _RESPONSES[method].FromString(calling.result())
-    return error.state if isinstance(error, PartialError) else None
+    state: Any
+    if isinstance(error := calling.exception(), PartialError):
+        state = error.state
+    elif error:
+        return None
+    else:
+        try:
+            state = _RESPONSES["Update" if old else "Create"].FromString(calling.result())
+        except DecodeError:
+            state = pb.CreateResponse(id="" if old else _first_text(calling.result()))
+    outputs = readable_part(state.properties, new.inputs)
+    if old:
+        return Made(old.id, outputs or old.outputs)
+    return Made(state.id, outputs) if state.id else None
+
+
+def _first_text(message: bytes) -> str:
+    """Field 1, which is the id in an answer to Create. The other fields stay unparsed."""
+    try:
+        return str(StringValue.FromString(message).value)
+    except DecodeError:
+        return ""
+
+
+def _unreadable(error: Exception, *, is_recorded: bool) -> StackdeckError:
+    cause = error.diagnostic.message if isinstance(error, StackdeckError) else "it is not a valid message"
+    message = f"the plugin's answer can't be read: {cause}"
+    if is_recorded:
+        return StackdeckError(message, hint="The object exists, and is in the state without that value.")
+    return OutcomeUnknownError(message, hint="The object may exist. Run `stackdeck recover`.")

@@ -1,6 +1,6 @@
 """The calls of one configured provider to its plugin, which is started when it is first needed.
 
-Between updates, a question that a preview has asked is answered from memory, with what the plugin logged.
+Where `freshness` allows it, a question that a preview has asked is answered from memory, with what the plugin logged.
 """
 
 import asyncio
@@ -15,7 +15,8 @@ from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
 from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
-from engine.providers.keeper import Answers, is_broken
+from engine.providers.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.keeper import is_broken
 from engine.providers.plugins.failures import UnimplementedError
 from engine.providers.plugins.host import Host, Started
 from engine.providers.plugins.process import Line, Process
@@ -33,10 +34,18 @@ class Session:
         self._spec = PluginSpec.of(config)
         self._configured: asyncio.Task[Started] | None = None
         self._answers: Answers[tuple[bytes, list[Line]]] = Answers()
+        self._files = StartFiles()
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.is_spoiled or self.has_failed or self._files.have_changed
 
     @property
     def has_failed(self) -> bool:
         return self._configured is not None and is_broken(self._configured)
+
+    async def process(self) -> Process:
+        return (await self._started()).process
 
     async def abilities(self) -> Abilities:
         abilities = (await self._started()).abilities
@@ -61,7 +70,9 @@ class Session:
                     raise
                 return b"", lines
 
-        answer, logged = await self._answers.to(method, message, ask)
+        # A question about settings would start a process each time. An update asks it again.
+        may_reuse = of_settings or self._package in PLANS_FROM_THE_REQUEST
+        answer, logged = await (self._answers.to(method, message, ask) if may_reuse else ask())
         for line in () if is_fresh else logged:
             witness().log(line.severity, line.text)
         return answer
@@ -121,8 +132,10 @@ class Session:
 
     async def _start(self) -> Started:
         starting = self._host.take(self._package, self._spec)
+        self._files.add_credentials(self._package)
         try:
             started = await asyncio.shield(starting)
+            self._files.add([started.program])
             answer = provider_pb2.ConfigureResponse.FromString(
                 await started.process.call("Configure", self._configuration())
             )
@@ -136,9 +149,8 @@ class Session:
         )
         abilities = started.abilities or said
         # Their Create and Update don't know of previews, and would do the real thing.
-        return Started(
-            started.process, replace(abilities, previews=abilities.previews and self._package not in DYNAMIC)
-        )
+        previews = abilities.previews and self._package not in DYNAMIC
+        return replace(started, abilities=replace(abilities, previews=previews))
 
     def _configuration(self) -> bytes:
         settings = settings_of(self._config)

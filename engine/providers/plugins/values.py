@@ -1,9 +1,11 @@
 """Values as a plugin takes them, and as it gives them back."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from google.protobuf.struct_pb2 import Struct
 
+from engine.model.errors import StackdeckError
 from engine.model.values import (
     REFERENCE_SIGNATURE,
     Props,
@@ -43,4 +45,15 @@ def read_answer(answer: Struct, *given: Props) -> Props:
     props = read_props(answer)
     for source in given:
         props = carry_secrets(props, source) if has_secret(source) else props
+    return props
+
+
+def readable_part(answer: Struct, *given: Props) -> Props:
+    """The properties of an answer that can be read, where `read_answer` refuses the whole."""
+    props: Props = {}
+    for key in answer.fields:
+        single = Struct()
+        single.fields[key].CopyFrom(answer.fields[key])
+        with suppress(StackdeckError):
+            props |= read_answer(single, *given)
     return props

@@ -1,20 +1,23 @@
 """The calls to one configured provider, in typed values. Its process is started when it is first needed."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.paths import PropertyPath
-from engine.model.values import UNKNOWN, Value, has_unknown, map_leaves
-from engine.providers.keeper import Answers, is_broken
+from engine.model.paths import PropertyPath, format_path
+from engine.model.values import UNKNOWN, Props, Value, has_unknown, map_leaves
+from engine.providers.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.keeper import is_broken
 from engine.providers.terraform import cty
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.config import configuration
+from engine.providers.terraform.consistency import departures
 from engine.providers.terraform.depot import Depot
-from engine.providers.terraform.diagnostics import judge, path_of
+from engine.providers.terraform.diagnostics import error_of, is_error, judge, path_of
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.process import Process
 from engine.providers.terraform.proposal import proposed
@@ -46,6 +49,7 @@ class Client:
         self._starting: asyncio.Task[Process] | None = None
         self._identity_versions: dict[str, int] | None = None
         self._answers: Answers[bytes] = Answers()
+        self._files = StartFiles()
 
     @property
     def is_known(self) -> bool:
@@ -56,10 +60,15 @@ class Client:
     def has_failed(self) -> bool:
         return self._starting is not None and is_broken(self._starting)
 
+    @property
+    def is_outdated(self) -> bool:
+        return self.is_spoiled or self.has_failed or self._files.have_changed
+
     async def found(self) -> tuple[Binary, Schemas]:
         if self._found is None:
             binary = await self._depot.binary(self.settings.source, self.settings.constraint)
             self._found = binary, await self._depot.schemas(binary)
+            self._files.add([binary.path, self._depot.lock_file])
         return self._found
 
     async def schemas(self) -> Schemas:
@@ -105,8 +114,9 @@ class Client:
         return Planned(await self._state(type_, answer), tuple(map(path_of, answer.replaces)))
 
     async def apply(self, type_: str, prior: State, planned: State, config: Value) -> tuple[State, list[Any]]:
-        """A failure can come with a state."""
-        whole = (await self.block(type_)).type
+        """A failure can come with a state. A result that can't be read, or that isn't the plan's, is such a failure."""
+        block = await self.block(type_)
+        whole = block.type
         request = pb.Apply(
             prior=cty.encode(prior.value, whole),
             planned=cty.encode(planned.value, whole),
@@ -114,9 +124,14 @@ class Client:
             **await self._about(type_, planned),
         )
         answer = pb.Applied.FromString(await self._call("ApplyResourceChange", request))
-        state = await self._state(type_, answer)
-        known = map_leaves(state.value, lambda leaf: None if leaf is UNKNOWN else leaf)
-        return replace(state, value=known), list(answer.diagnostics)
+        value, problems = cty.decode_readable(answer.state, whole)
+        if not problems and not any(map(is_error, answer.diagnostics)):
+            problems = _broken_promises(block, planned.value, value, is_legacy=answer.legacy)
+        state = State(map_leaves(value, lambda leaf: None if leaf is UNKNOWN else leaf), answer.private)
+        # The object must reach the state even if the provider has died since. It works out a missing identity anew.
+        with suppress(StackdeckError):
+            state = await self._with_identity(type_, state, answer)
+        return state, [*answer.diagnostics, *map(error_of, problems)]
 
     async def read(self, type_: str, state: State) -> State:
         current = cty.encode(state.value, (await self.block(type_)).type)
@@ -147,6 +162,15 @@ class Client:
         self._judge(answer.diagnostics)
         return cty.decode(answer.state, whole)
 
+    async def look_up(self, name: str, arguments: Props) -> Props:
+        """Read a data source for the engine itself. A failure is no reason to restart the provider."""
+        block = (await self.schemas()).data_source(name)
+        config = cty.encode(configuration(arguments, block), block.type)
+        request = pb.ReadData(type=name, config=config, **await self._meta())
+        answer = pb.DataRead.FromString(await self._call("ReadDataSource", request))
+        judge(filter(is_error, answer.diagnostics))
+        return cty.decode(answer.state, block.type) or {}
+
     async def cancel(self) -> None:
         self.is_spoiled = True
         await self._call("StopProvider", pb.Empty())
@@ -174,11 +198,13 @@ class Client:
         return {"meta": _NULL} if (await self.schemas()).has_meta else {}
 
     async def _state(self, type_: str, answer: Any) -> State:
-        value, identity = (
-            cty.decode(answer.state, (await self.block(type_)).type),
-            answer.identity.data.msgpack,
-        )
-        return State(value, answer.private, identity, await self._identity_version(type_) if identity else 0)
+        value = cty.decode(answer.state, (await self.block(type_)).type)
+        return await self._with_identity(type_, State(value, answer.private), answer)
+
+    async def _with_identity(self, type_: str, state: State, answer: Any) -> State:
+        if not (identity := answer.identity.data.msgpack):
+            return state
+        return replace(state, identity=identity, identity_version=await self._identity_version(type_))
 
     async def _identity_version(self, type_: str) -> int:
         if self._identity_versions is None:
@@ -187,21 +213,27 @@ class Client:
         return self._identity_versions.get(type_, -1)
 
     async def _ask(self, method: str, request: Any) -> bytes:
-        """For a question without side effects."""
+        """For a question without side effects. The protocol lets an upgrade depend on nothing but its request."""
+        if method != "UpgradeResourceState" and self.settings.source.name not in PLANS_FROM_THE_REQUEST:
+            return await self._call(method, request)
         return await self._answers.to(
             method, request.SerializeToString(), lambda: self._call(method, request)
         )
 
     async def _call(self, method: str, request: Any) -> bytes:
+        return await (await self.process()).call(method, request.SerializeToString())
+
+    async def process(self) -> Process:
         """A process that has died is started again, but one that can't start is tried once in an operation."""
         starting = self._starting
         if starting is None or (self.has_failed and not starting.exception()):
             self.stop()
             starting = self._starting = asyncio.create_task(self._start())
-        return await (await asyncio.shield(starting)).call(method, request.SerializeToString())
+        return await asyncio.shield(starting)
 
     async def _start(self) -> Process:
         binary, schemas = await self.found()
+        self._files.add_credentials(binary.source.name)
         process = await self._depot.start(binary)
         try:
             if schemas.must_be_asked:
@@ -228,3 +260,16 @@ class Client:
         except StackdeckError as error:
             message = f"{process.title} can't be configured: {error.diagnostic.message}"
             raise StackWideError(message, hint=error.diagnostic.hint) from None
+
+
+def _broken_promises(block: Block, planned: Value, actual: Value, *, is_legacy: bool) -> list[str]:
+    """As in OpenTofu, a provider that says it is built on the legacy SDK may depart from its plan."""
+    if planned is None:
+        return [] if actual is None else ["its provider reports no error, but the object is still there"]
+    if actual is None:
+        return ["its provider reports no error, but no object either"]
+    if unknown := [name for name, value in actual.items() if has_unknown(value)]:
+        return [f"its provider gave no value for {', '.join(unknown)}, which is a bug in the provider"]
+    if not is_legacy and (paths := ", ".join(map(format_path, departures(block, planned, actual)))):
+        return [f"its provider's result differs from its plan in {paths}, which is a bug in the provider"]
+    return []

@@ -10,11 +10,19 @@ from typing import Any
 import msgpack
 import orjson
 
+from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Value, fingerprint
+from engine.providers.server_process import NoAnswerError
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.schema import Type
 
 _UNKNOWN = msgpack.ExtType(0, b"\0")
+# A dynamic value is stored with its type, which takes two levels for each of its own.
+_MAX_DEPTH = 90
+
+
+class _UnfitError(ValueError):
+    """Says what a value is that can't be stored."""
 
 
 def each_part(value: Value, type_: Type, change: Callable[[Value, Type], Value]) -> Value:
@@ -56,36 +64,67 @@ def _to_wire(value: Value, type_: Type) -> Any:
 
 
 def decode(given: Any, type_: Type) -> Value:
-    if given.json:
-        return _from_wire(orjson.loads(given.json), type_)
-    return (
-        _from_wire(msgpack.unpackb(given.msgpack, ext_hook=lambda *_: UNKNOWN), type_)
-        if given.msgpack
-        else None
-    )
+    """For the type of a whole resource or data source."""
+    value, problems = decode_readable(given, type_)
+    if problems:
+        raise StackdeckError(problems[0])
+    return value
 
 
-def _from_wire(value: Any, type_: Type) -> Value:
+def decode_readable(given: Any, type_: Type) -> tuple[Value, list[str]]:
+    """An attribute that can't be read or stored is null. Also gives what is wrong with each of those."""
+    try:
+        raw = orjson.loads(given.json) if given.json else _unpacked(given.msgpack)
+    except ValueError:
+        raise NoAnswerError("its provider's answer can't be read") from None
+    if not isinstance(raw, dict):
+        return None, []
+    value, problems = dict.fromkeys(type_[1]), []
+    for name, each in type_[1].items():
+        try:
+            value[name] = _from_wire(raw.get(name), each)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            cause = error if isinstance(error, _UnfitError) else "not of the type that the schema gives"
+            problems.append(f"its provider's answer can't be read: a value in {name} is {cause}")
+    return value, problems
+
+
+def _unpacked(data: bytes) -> Any:
+    return msgpack.unpackb(data, ext_hook=lambda *_: UNKNOWN, unicode_errors="replace") if data else None
+
+
+def _from_wire(value: Any, type_: Type, depth: int = 1) -> Value:
     if value is None or value is UNKNOWN:
         return value
+    if depth > _MAX_DEPTH:
+        raise _UnfitError(f"nested more than {_MAX_DEPTH} levels deep")
     if type_ == "dynamic":
         inner, value = (
             (value["type"], value["value"]) if isinstance(value, dict) else (orjson.loads(value[0]), value[1])
         )
-        return {"type": inner, "value": _from_wire(value, inner)}
+        return {"type": inner, "value": _from_wire(value, inner, depth + 1)}
     if type_ == "number":
-        return number(value)
-    value = each_part(value, type_, _from_wire)
+        try:
+            return number(value)
+        except ValueError:
+            raise _UnfitError("not a finite number") from None
+    if not isinstance(type_, str):
+        value = each_part(value, type_, lambda item, inner: _from_wire(item, inner, depth + 1))
     return as_set(value) if type_[0] == "set" else value
 
 
-def number(value: str | float) -> float:
-    """Whole numbers are integers as far as 64 bits go. Raises ValueError."""
+def number(value: str | float) -> float | str:
+    """Whole numbers are integers as far as 64 bits go. Raises ValueError.
+
+    A larger one that a float would round stays text, which the protocol takes for a number.
+    """
     if isinstance(value, int) and abs(value) < 2**63:
         return value
-    found = float(value)
+    found = float(str(value))
     if found - found != 0:
         raise ValueError(value)
+    if abs(found) >= 2**63 and str(value).lstrip("-").isdigit() and int(value) != found:
+        return number(int(value)) if abs(int(value)) < 2**63 else str(int(value))
     if not found.is_integer() or abs(found) >= 2**63:
         return found
     return int(value) if isinstance(value, str) and value.lstrip("-").isdigit() else int(found)

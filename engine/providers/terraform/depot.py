@@ -11,7 +11,7 @@ from engine.home import stackdeck_home
 from engine.providers.external import Setting
 from engine.providers.keeper import Keeper
 from engine.providers.server_process import Launch
-from engine.providers.terraform import binaries
+from engine.providers.terraform import binaries, lockfile
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.diagnostics import judge
 from engine.providers.terraform.messages import pb
@@ -33,6 +33,10 @@ class Depot(Keeper):
         return await self.fetch(
             (source, constraint), lambda progress: binaries.find(source, constraint, root, progress)
         )
+
+    @property
+    def lock_file(self) -> Path:
+        return self._setting.root / lockfile.NAME
 
     async def start(self, binary: Binary) -> Process:
         launch = Launch([binary.path], self._setting.folder, {**os.environ, **self._setting.environment})

@@ -5,6 +5,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
+from engine.providers.terraform.messages import pb
 from engine.providers.witness import witness
 
 _ERROR = 1
@@ -19,6 +20,10 @@ def path_of(given: Any) -> PropertyPath:
 
 def is_error(diagnostic: Any) -> bool:
     return bool(diagnostic.severity == _ERROR)
+
+
+def error_of(summary: str) -> Any:
+    return pb.Diagnostic(severity=_ERROR, summary=summary)
 
 
 def judge(diagnostics: Iterable[Any]) -> None:

@@ -48,7 +48,7 @@ _MESSAGES = {
     "Planned": "state 1 Value, replaces 2 Path*, private 3 bytes, diagnostics 4 Diagnostic*, identity 7 Identity",
     "Apply": "type 1 string, prior 2 Value, planned 3 Value, config 4 Value, private 5 bytes, meta 6 Value, "
     "identity 7 Identity",
-    "Applied": "state 1 Value, private 2 bytes, diagnostics 3 Diagnostic*, identity 5 Identity",
+    "Applied": "state 1 Value, private 2 bytes, diagnostics 3 Diagnostic*, legacy 4 bool, identity 5 Identity",
     "Import": "type 1 string, id 2 string, client 3 Client",
     "ImportedOne": "type 1 string, state 2 Value, private 3 bytes, identity 4 Identity",
     "Imported": "resources 1 ImportedOne*, diagnostics 2 Diagnostic*",

@@ -10,7 +10,7 @@ import grpc
 
 from engine.model.errors import StackdeckError
 from engine.protocol.sockets import private_folder
-from engine.providers.server_process import Launch, ServerProcess
+from engine.providers.server_process import Launch, NoAnswerError, ServerProcess
 from engine.providers.terraform.messages import IN_VERSION_5
 from engine.tasks import uninterrupted
 
@@ -59,7 +59,8 @@ class Process(ServerProcess):
         try:
             return await self._rpc(f"tfplugin{self.protocol}.Provider", name, request)
         except grpc.aio.AioRpcError as error:
-            raise StackdeckError(f"{self.title} failed in {method}: {error.details()}") from None
+            # A provider refuses through diagnostics, so this says nothing of what it has done.
+            raise NoAnswerError(f"{self.title} failed in {method}: {error.details()}") from None
 
     async def _discard_output(self) -> None:
         """What it prints once it serves comes as a stream, and it would block if nobody read that."""

@@ -1,7 +1,7 @@
 """A provider that is one of Terraform's. Its types are `terraform:NAME:TYPE`, with Terraform's own attributes."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -9,15 +9,17 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import parse_path
+from engine.model.plan import Target
 from engine.model.plugin import INTERNAL, NO_IDS, TERRAFORM_STATE
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, Value, fingerprint, reveal
 from engine.planning.diff import Diff, changed_paths, ignore_changes
+from engine.providers import accounts, stateful_types
 from engine.providers.base import Forecast, Found, Made, Progress, Provider
 from engine.providers.declaration import untyped_declaration
 from engine.providers.keeper import to_its_end
-from engine.providers.server_process import DiedError
+from engine.providers.server_process import NoAnswerError
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
 from engine.providers.terraform.client import Client, Planned
@@ -46,6 +48,22 @@ class TerraformProvider(Provider):
         self.client = Client(depot, read_settings(config))
         self._with_write_only: dict[Urn, tuple[Props, Props]] = {}
         """The inputs that are stored, and the ones that were declared."""
+        settings = self.client.settings
+        lookup = accounts.TERRAFORM_PROVIDERS.get(settings.source.name)
+        self._account = accounts.Account(lookup, settings.config, self.client.look_up)
+
+    async def target(self) -> Target | None:
+        if not self._account.can_be_asked:
+            return None
+        try:
+            process = await self.client.process()
+        except StackdeckError:
+            # Whatever needs the provider reports this.
+            return None
+        return await self._account.target(process)
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        return self._account.recognises(records)
 
     async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
         """The state records the very version, so that a destroy or a refresh uses the same."""
@@ -174,8 +192,6 @@ class TerraformProvider(Provider):
                     state = replace(state, tainted=old is None and any(map(is_error, diagnostics)))
                     await uninterrupted(progress.written(state.id, outputs_of(state, block, new.inputs)))
             raise
-        if state.value is None:
-            raise StackdeckError("its provider reports no error, but no object either")
         return Made(state.id, outputs_of(state, block, new.inputs))
 
     async def delete(self, old: Record, progress: Progress) -> None:
@@ -192,7 +208,7 @@ class TerraformProvider(Provider):
             judge(diagnostics)
         except StackdeckError as error:
             self.client.is_spoiled = True
-            raise (error.in_a_write() if isinstance(error, DiedError) else error) from None
+            raise (error.in_a_write() if isinstance(error, NoAnswerError) else error) from None
         return state
 
     # Reading
@@ -251,16 +267,20 @@ class TerraformProvider(Provider):
     def _place(self) -> bytes:
         return fingerprint(self.client.settings.config)
 
+    def holds_data(self, record: Record) -> bool:
+        return stateful_types.holds_data(record.urn.type)
+
     def declaration(self, record: Record) -> str:
         return untyped_declaration(
             record, f"`stackdeck sdk add {self.client.settings.name}` writes typed classes."
         )
 
     def outdated(self) -> bool:
-        return self.client.is_spoiled or self.client.has_failed
+        return self.client.is_outdated
 
     def forget(self) -> None:
         self.client.forget()
+        self._account.forget()
 
     def rest(self) -> None:
         self.client.stop()

@@ -14,7 +14,11 @@ def verdict(block: Block, prior: State, planned: Planned, old_inputs: Props, new
     before, after = (cty.untyped(state.value, block.type) for state in (prior, planned.state))
     differing = changed_paths(before, after)
     forcing = list(dict.fromkeys(_up_to_a_set(path, block) for path in planned.replaces))
-    forcing = [path for path in forcing if any(overlaps(path, each) for each in differing)]
+    # No state has a write-only value, so the provider's word that it forces a replacement can't be checked.
+    unstored = [path for path in forcing if _is_write_only(path, block)]
+    forcing = [
+        path for path in forcing if path in unstored or any(overlaps(path, each) for each in differing)
+    ]
     forcing = [path for path in forcing if not any(each != path == each[: len(path)] for each in forcing)]
     names = dict.fromkeys(path[0] for path in differing)
     edited = [path for path in changed_paths(reveal(old_inputs), reveal(new_inputs)) if path[0] in names]
@@ -26,6 +30,7 @@ def verdict(block: Block, prior: State, planned: Planned, old_inputs: Props, new
         (*["its create failed"] * prior.tainted, *map(format_path, forcing)),
         uncertain=bool(forcing)
         and not prior.tainted
+        and not unstored
         and all(_is_open(path, before, after) for path in forcing),
         delete_first=True,
         notes=(f"the object differs from the program in {', '.join(map(format_path, known))}",)
@@ -45,6 +50,14 @@ def _up_to_a_set(path: PropertyPath, block: Block) -> PropertyPath:
         except (LookupError, TypeError):
             return path[:depth]
     return path
+
+
+def _is_write_only(path: PropertyPath, block: Block) -> bool:
+    field = block.fields.get(str(path[0])) if path else None
+    if field is None or field.write_only:
+        return field is not None
+    rest = path[1:] if field.nesting in ("single", "group") else path[2:]
+    return field.inner is not None and _is_write_only(rest, field.inner)
 
 
 def _is_open(path: PropertyPath, before: Props, after: Props) -> bool:

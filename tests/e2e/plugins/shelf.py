@@ -19,7 +19,7 @@ from pulumi.runtime import proto, rpc
 from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
 ROOT, ENGINE = Path(os.environ["SHELF"]), sys.argv[-1]
-FIXED = ("name", "wood")
+FIXED = ("name", "wood", "rack")
 
 
 def plain(values):
@@ -53,9 +53,11 @@ class Shelf(sdk.Provider):
     def __init__(self):
         self.config, self.parameter, self.cancelled, self.jammed = {}, "", asyncio.Event(), None
 
-    def file(self, id_):
-        (ROOT / self.config["aisle"]).mkdir(exist_ok=True)
-        return ROOT / self.config["aisle"] / id_
+    def file(self, id_, state):
+        """An id is unique only within a rack."""
+        folder = ROOT / state.get("rack", self.config["aisle"])
+        folder.mkdir(exist_ok=True)
+        return folder / id_
 
     async def parameterize(self, request):
         self.parameter = request.parameters.value.decode()
@@ -72,6 +74,8 @@ class Shelf(sdk.Provider):
 
     async def configure(self, request):
         note("configure")
+        if (credentials := Path.home() / ".aws/credentials").exists():
+            self.identity = json.loads(credentials.read_text())
         self.config = {key: bare(value) for key, value in plain(request.args).items()}
         return sdk.ConfigureResponse(accept_secrets=True, supports_preview=True)
 
@@ -93,6 +97,8 @@ class Shelf(sdk.Provider):
             for key in (*FIXED, "size", "content")
             if bare(old.get(key)) != bare(new.get(key))
         }
+        if "recipe" in new and Path(new["recipe"]).read_text() != old.get("baked"):
+            paths["recipe"] = kinds.UPDATE
         before, after = old.get("tags", {}), new.get("tags", {})
         paths |= {
             f'tags["{key}"]': kinds.UPDATE for key in before | after if before.get(key) != after.get(key)
@@ -108,8 +114,10 @@ class Shelf(sdk.Provider):
         await log(proto.INFO, f"packed {bare(state.get('content'))}", urn)
         if trouble == "refuse":
             raise ValueError("the shelf is full")
+        if "recipe" in state:
+            state["baked"] = Path(state["recipe"]).read_text()
         state |= {"opener": self.config.get("token", ""), "flavour": self.parameter}
-        self.file(id_).write_text(json.dumps(state))
+        self.file(id_, state).write_text(json.dumps(state))
         if trouble == "die":
             print("panic: the shelf fell over", file=sys.stderr, flush=True)
             os._exit(2)
@@ -140,17 +148,22 @@ class Shelf(sdk.Provider):
 
     async def delete(self, request):
         note("delete", request.urn)
-        self.file(request.resource_id).unlink()
+        self.file(request.resource_id, plain(request.properties)).unlink()
 
     async def read(self, request):
-        if not self.file(request.resource_id).exists():
+        rack, _, id_ = request.resource_id.rpartition("/")
+        file = self.file(id_, {"rack": rack} if rack else plain(request.properties))
+        if not file.exists():
             return sdk.ReadResponse("", {}, {})
-        state = json.loads(self.file(request.resource_id).read_text())
+        state = json.loads(file.read_text())
         del state["opener"]
         inputs = {key: value for key, value in state.items() if key not in ("serial", "flavour", "trouble")}
-        return sdk.ReadResponse(request.resource_id, wrapped(state), wrapped(inputs))
+        return sdk.ReadResponse(id_, wrapped(state), wrapped(inputs))
 
     async def invoke(self, request):
+        note("invoke")
+        if request.tok.startswith("aws:"):
+            return sdk.InvokeResponse(wrapped(self.identity))
         return sdk.InvokeResponse(wrapped({"aisle": self.config["aisle"], "echo": plain(request.args)}))
 
     async def cancel(self):
@@ -195,9 +208,25 @@ class Servicer(ProviderServicer):
         )
 
     async def Create(self, request, context):
+        answer = await self.with_partial_failure(super().Create(request, context), context)
+        trouble = "" if request.preview else MessageToDict(request.properties).get("trouble", "")
+        if trouble == "infinity":
+            answer.properties["odd"] = float("inf")
+        elif trouble.startswith("depth"):
+            inner = answer.properties
+            for _ in range(int(trouble.split()[1])):
+                inner = inner.get_or_create_struct("odd")
+        elif trouble == "unavailable":
+            await context.abort(grpc.StatusCode.UNAVAILABLE, "the connection broke")
+        return answer
+
+    async def Update(self, request, context):
+        return await self.with_partial_failure(super().Update(request, context), context)
+
+    async def with_partial_failure(self, writing, context):
         """The SDK has no way of its own to fail with an id."""
         try:
-            return await super().Create(request, context)
+            return await writing
         except Exception as error:
             if not isinstance(error.__context__, Jammed):
                 await context.abort(grpc.StatusCode.UNKNOWN, str(error.__context__))

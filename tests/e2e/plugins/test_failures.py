@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from engine.model.plan import Kind
 from engine.model.recovery import Choice
 from engine.stack import OpenProject
 from tests.e2e.kubernetes.scenes import refusal, step_of
@@ -35,6 +36,50 @@ async def test_a_partial_failure_keeps_the_id(shop, shelf):
 
     assert (changes(plan), step_of(plan, "a").old.id) == ({"a": "update"}, "a")
     assert (await shop.stack.apply(plan)).update.succeeded
+
+
+async def test_an_update_that_fails_halfway_keeps_the_old_inputs(shop, shelf):
+    write(shop, 'Box("a", name="a", size=1)')
+    await shop.up()
+    shop.edit("size=1", 'size=2, trouble="jam"')
+    assert await failure(shop) == 'Box "a" (__main__.py:4): the lid is jammed'
+
+    step = step_of(await shop.preview(), "a")
+
+    assert (step.op, step.old.inputs["size"], step.old.outputs["size"]) == ("update", 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"), [("infinity", "is inf"), ("depth 250", "is nested more than 190")]
+)
+async def test_an_object_whose_outputs_cannot_be_read_is_in_the_state(shop, shelf, trouble, cause):
+    write(shop, f'Box("a", name="a", trouble="{trouble}")')
+
+    assert f"""the plugin's answer can't be read: a value in "odd" {cause}""" in await failure(shop)
+
+    [record] = (each for each in shop.stack.snapshot().records if each.is_physical)
+    assert (record.id, record.outputs["serial"]) == ("a", shelf.boxes()["a"]["serial"])
+    await shop.up(kind=Kind.DESTROY)
+    assert shelf.boxes() == {}
+
+
+async def test_the_deepest_outputs_that_can_be_read_can_be_stored_and_shown(shop, shelf):
+    write(shop, 'Box("a", name="a", trouble="depth 190")')
+    await shop.up()
+
+    shop.run("stack", "export")
+    shop.run("destroy", "--yes", "--diff")
+
+    assert shelf.boxes() == {}
+
+
+async def test_a_create_whose_call_breaks_off_is_left_to_be_recovered(shop, shelf):
+    write(shop, 'Box("a", name="a", trouble="unavailable")')
+    assert (await failure(shop)).endswith("the connection broke")
+
+    [interrupted] = (await shop.stack.examine()).interrupted
+
+    assert interrupted.record.urn.name == "a"
 
 
 async def test_a_plugin_that_dies_in_a_create_leaves_it_to_be_recovered_by_its_id(shop, shelf):

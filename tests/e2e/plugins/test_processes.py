@@ -8,7 +8,7 @@ import subprocess
 from tests.e2e.plugins.scenes import write
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
-from tests.support.projects import STACKDECK
+from tests.support.projects import STACKDECK, changes
 
 
 async def ended(pid: int) -> None:
@@ -17,7 +17,7 @@ async def ended(pid: int) -> None:
             await asyncio.sleep(0.02)
 
 
-async def test_previews_share_a_process_and_its_answers_but_an_update_asks_again(shop, shelf):
+async def test_previews_share_a_process_and_ask_it_again(shop, shelf):
     write(shop, 'Box("a", colour="red")\nBox("b", size=1)')
     await shop.up()
     first = await shop.preview()
@@ -25,7 +25,7 @@ async def test_previews_share_a_process_and_its_answers_but_an_update_asks_again
 
     shop.edit("size=1", "size=2")
     second = await shop.preview()
-    assert shelf.calls() == ["check b", "diff b", "preview b"]
+    assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "preview b"]
     assert [each.headline for each in second.diagnostics] == ['Box "a" (__main__.py:4): colour is deprecated']
     assert second.diagnostics == first.diagnostics
 
@@ -34,6 +34,30 @@ async def test_previews_share_a_process_and_its_answers_but_an_update_asks_again
     assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
     await ended(shelf.pids()[-1])
     assert is_alive(shelf.pids()[0])
+
+
+async def test_a_diff_that_reads_a_file_sees_each_edit_of_it(shop, shelf):
+    (shop.folder / "Dockerfile").write_text("FROM one")
+    write(shop, 'Box("a", recipe="Dockerfile")')
+    await shop.up()
+    plan = await shop.preview()
+    assert (changes(plan), "Dockerfile" in plan.basis.sources) == ({}, True)
+
+    (shop.folder / "Dockerfile").write_text("FROM two")
+
+    assert changes(await shop.preview()) == {"a": "update"}
+
+
+async def test_a_plugin_restarts_when_its_program_is_rebuilt(shop, shelf, home):
+    write(shop, 'Box("a")')
+    await shop.preview()
+
+    program = home / "pulumi/plugins/resource-shelf-v1.0.0/pulumi-resource-shelf"
+    program.write_text(program.read_text() + "# rebuilt\n")
+    await shop.preview()
+
+    first, _ = shelf.pids()
+    await ended(first)
 
 
 async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, shelf):

@@ -1,15 +1,17 @@
 """The package `aws`, served by Terraform's provider. Records are kept in Pulumi's spelling."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, parse_path
+from engine.model.plan import Target
 from engine.model.plugin import TERRAFORM_STATE, settings_of
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, fingerprint
 from engine.planning.diff import Diff
+from engine.providers import stateful_types
 from engine.providers.base import Forecast, Found, Made, Progress, Provider
 from engine.providers.declaration import package_declaration
 from engine.providers.terraform.aws import inputs as pulumis
@@ -107,6 +109,12 @@ class AwsOnTerraform(Provider):
         await (await self._provider()).check_settings(urn, {}, None)
         return inputs
 
+    async def target(self) -> Target | None:
+        return await (await self._provider()).target()
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        return await (await self._provider()).recognises(records)
+
     async def screened(self, urn: Urn, inputs: Props) -> Props:
         to = await self._for(urn)
         declared = to.spelling.for_terraform(pulumis.without_asset(inputs))
@@ -169,7 +177,7 @@ class AwsOnTerraform(Provider):
         return (record.urn.type, record.id, self._place, region) if record.id else None
 
     def holds_data(self, record: Record) -> bool:
-        return record.urn.kind == "Bucket"
+        return stateful_types.holds_data(record.urn.type)
 
     def declaration(self, record: Record) -> str:
         return package_declaration(record)
