@@ -15,7 +15,7 @@ from engine.model.errors import LockLostError, StackdeckError, StackWideError, S
 from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Props, carry_secrets
 from engine.operations.executor import Executor, Skipped, Write, Written, succession, with_outputs
 from engine.operations.reporter import Reporter
 from engine.operations.testimony import Testimony
@@ -142,8 +142,12 @@ class Applier(Executor):
         action = Action.UPDATING if old else Action.CREATING
         try:
             async with self._operation(write.step, action, new, write.old_slot) as operation:
+                unfinished = new
+                if old and write.provider.is_external:
+                    # The retry must see the same difference, since any part of it may not have been made.
+                    unfinished = replace(new, inputs=carry_secrets(old.inputs, new.inputs))
                 operation.on_written = lambda id_, outputs: save(
-                    replace(with_outputs(new, id_, outputs), init_errors=(_NOT_READY,)), operation
+                    replace(with_outputs(unfinished, id_, outputs), init_errors=(_NOT_READY,)), operation
                 )
                 if old:
                     outputs = await write.provider.update(old, new, operation)

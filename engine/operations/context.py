@@ -119,6 +119,9 @@ class Context:
                     raise already_held(record, other)
             self._reserved[place].append(record)
 
+    def reserved(self, place: Hashable) -> list[Record]:
+        return self._reserved.get(place, [])
+
     @cached_property
     def leftovers(self) -> list[int]:
         """The slots that earlier updates replaced and didn't delete."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from engine.crypto import Vault
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
+from engine.model.plugin import TERRAFORM
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import SECRET_SIGNATURE, SIGNATURE
@@ -171,7 +172,12 @@ async def _survey(
         if record.urn.is_default_provider and record.urn.package != "pulumi":
             # Its settings are the stack's config, which may be what has changed.
             own = {key: value for key, value in record.inputs.items() if key in ("version", "__internal")}
-            record = replace(record, inputs=config.for_package(record.urn.package) | own)
+            package, name = record.urn.package, record.urn.name.removeprefix("default_")
+            inputs = (
+                config.for_terraform(name) if package == TERRAFORM else config.for_package(package)
+            ) | own
+            provider = workspace.providers.get(package, inputs)
+            record = replace(record, inputs=await provider.check_settings(record.urn, inputs, record.inputs))
         if target := await workspace.providers.get(record.urn.package, record.inputs).target():
             moves[record.urn], providers[record.ref] = (pins.get(record.id), target), record
     return moves, providers

@@ -7,6 +7,7 @@ from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.operations.context import Context
 from engine.operations.declaration import Declaration
+from engine.operations.equal_ids import tell_apart
 from engine.operations.executor import Write, with_outputs
 from engine.operations.managed import collide, perform, rivals
 from engine.planning.decide import require_unprotected
@@ -74,6 +75,7 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
     found = _existing(await provider.narrowed(new, whole), new)
     adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
+    await tell_apart(context, adopted)
     for holder in rivals(context, declaration, adopted):
         collide(context, declaration, adopted, holder)
     diff = await provider.diff(adopted, new)

@@ -13,6 +13,7 @@ from engine.model.values import has_unknown
 from engine.operations.executor import Executor
 from engine.providers.base import Provider
 from engine.providers.pool import ProviderPool
+from engine.providers.same_object import DistinctPairs
 
 _RETARGET = (
     "Select the right cluster or account. If the stack has really moved, run `stackdeck stack retarget`."
@@ -25,6 +26,7 @@ class Registry:
         self.pins = dict(pins)
         self.targets: dict[Urn, Target] = {}
         """What each provider that was used reaches."""
+        self.apart = DistinctPairs()
         self._executor = executor
         self._providers: dict[str, Provider] = {}
         self._records: dict[str, Record] = {}
@@ -148,6 +150,8 @@ class Registry:
 
     def together(self, one: Record, other: Record) -> bool:
         """Whether two records' providers reach one target. Where that isn't known, they are taken to."""
+        if self.apart.has(one, other):
+            return False
         pins = [self.pins.get(record.provider.id) if record.provider else None for record in (one, other)]
         return pins[0] is None or pins[1] is None or pins[0].matches(pins[1])
 

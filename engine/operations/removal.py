@@ -11,6 +11,7 @@ from engine.model.plan import ONLY_FORGOTTEN, Op, Step
 from engine.model.record import Record
 from engine.operations.context import Context
 from engine.operations.dependents import Dependents, retained_by
+from engine.operations.equal_ids import tell_apart
 from engine.operations.executor import Skipped
 from engine.state.ledger import Entry
 
@@ -81,6 +82,7 @@ async def delete_leftover(context: Context, slot: int) -> None:
     async with context.clearing[slot]:
         if slot in context.ledger:
             record = context.ledger[slot]
+            await tell_apart(context, record, {slot})
             # Whoever only reads it can't keep it: it would then stay in the way.
             readers = {each for each in context.holders(record) if context.ledger[each].external}
             step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)

@@ -8,6 +8,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import Op
 from engine.operations.context import Context
 from engine.operations.dependents import Dependents
+from engine.operations.equal_ids import tell_apart
 from engine.operations.executor import Skipped
 from engine.operations.removal import delete_step, guard_deletes, remove, report_deleted, why_it_stays
 from engine.operations.testimony import Testimony
@@ -25,6 +26,8 @@ async def sweep(context: Context, fallen: Container[int] = ()) -> None:
         urn = records[slot].urn
         if not urn.is_root and not urn.is_default_provider:
             context.reporter.warn(f"it is not deleted while {records[user].urn.label} may need it", urn)
+    for slot in deletes.order:
+        await tell_apart(context, records[slot], deletes.order)
     await _Sweep(context, deletes.order, fallen).run()
 
 

@@ -162,6 +162,7 @@ class Monitor:
                 request, self._run.program.root, self._translations, self._packages.of(request)
             )
 
+        self._delegation.inherit_providers(request)
         try:
             await self._transforms.rewrite(request)
             goal = read()
@@ -180,6 +181,7 @@ class Monitor:
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
         answer = await self._answer(own, reports_results=request.supportsResultReporting)
         self._transforms.hand_down(answer.urn, request)
+        self._delegation.note_providers(answer.urn, request)
         if original:
             self._construction.open(answer.urn)
         if request.remote and answer.outcome is Outcome.DONE:

@@ -28,7 +28,8 @@ _UNKNOWNS = {
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
 _LARGEST_INTEGER = 2**63
-_DEEPEST = 100
+# The state holds 200 levels.
+_DEEPEST = 190
 
 
 class _UnfitError(Exception):

@@ -134,7 +134,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
             "remote assets and archives are",
         ),
         ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
-        ("d = {}\nfor _ in range(110): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 100'),
+        ("d = {}\nfor _ in range(195): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 190'),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
     ],

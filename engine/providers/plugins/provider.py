@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from google.protobuf.struct_pb2 import Struct
 from google.protobuf.wrappers_pb2 import StringValue
 
 from engine.model.errors import StackdeckError
-from engine.model.plan import Target
+from engine.model.plan import Dependent, Target
 from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, settings_of
 from engine.model.record import Record
 from engine.model.urn import Urn
@@ -261,6 +261,8 @@ class PluginProvider(Provider):
 
         Records with one identity may still be two objects, which `are_two_objects` finds out.
         """
+        if self._locator:
+            return self._locator.identity(record)
         if record.id in NO_IDS:
             return None
         rest = record.outputs if self._package in DYNAMIC else record.outputs.get("region")
@@ -271,6 +273,17 @@ class PluginProvider(Provider):
         return fingerprint(
             {key: value for key, value in settings_of(self._config).items() if key != "version"}
         )
+
+    async def dependents(
+        self, records: Sequence[Record], released: Container[Hashable]
+    ) -> Sequence[Sequence[Dependent]]:
+        return await (self._locator or super()).dependents(records, released)
+
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        return (self._locator or super()).supplies(record)
+
+    def requires(self, record: Record) -> Collection[Hashable]:
+        return self._locator.requires(record) if self._locator else ()
 
     def holds_data(self, record: Record) -> bool:
         return stateful_types.holds_data(record.urn.type)

@@ -212,7 +212,7 @@ async def test_a_claim_that_a_manifest_renames_is_a_replacement_too(shop, cluste
     write(shop, f'k8s.yaml.v2.ConfigGroup("app", objs=[{claim!r}])')
     await shop.up()
     shop.edit("'old'", "'new'")
-    assert sorted(changes(await shop.preview()).values()) == ["create", "delete", "update"]
+    assert sorted(changes(await shop.preview()).values()) == ["create", "delete"]
 
     assert "loses stored data" in shop.run("up", "--yes", status=1).stderr
     assert uids(shop, cluster, "persistentvolumeclaims").keys() == {"old"}
