@@ -277,10 +277,12 @@ class PluginProvider(Provider):
     async def dependents(
         self, records: Sequence[Record], released: Container[Hashable]
     ) -> Sequence[Sequence[Dependent]]:
-        return await (self._locator or super()).dependents(records, released)
+        if self._locator:
+            return await self._locator.dependents(records, released)
+        return await super().dependents(records, released)
 
     def supplies(self, record: Record) -> Collection[Hashable]:
-        return (self._locator or super()).supplies(record)
+        return self._locator.supplies(record) if self._locator else super().supplies(record)
 
     def requires(self, record: Record) -> Collection[Hashable]:
         return self._locator.requires(record) if self._locator else ()
