@@ -19,7 +19,8 @@ from engine.state.layout import META, Layout, is_flat, stack_names
 from engine.state.lock import Lock
 from engine.state.store import Store, open_store
 
-_PINS_FORMAT = 1
+# Format 1 has no default namespace.
+_PINS_FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -64,3 +64,29 @@ async def test_the_store_of_version_0_1_opens_and_recovers(offline_shop, backend
     assert (snapshot.outputs["db"], snapshot.pending) == (DB, ())
     [first] = (record for record in snapshot.records if record.urn.name == "first")
     assert first.inputs["data"] == {"a": DB["password"]}
+
+
+async def test_the_store_of_9449e34_opens_whole_and_takes_new_updates(shop, cluster, backend):
+    folder = install("stackdeck-9449e34", shop, backend)
+    stack = shop.stack
+    assert [(each.version, each.message) for each in stack.history()] == [(2, "second"), (1, "first")]
+    assert [each.step.changed for each in stack.report(2).steps] == [(("spec", "replicas"),)]
+    assert [step.urn.name for step in stack.compare(1, 2)[0]] == ["web"]
+    assert [(len(target.id), target.namespace) for target in stack.targets()] == [(36, "")]
+    assert stack.config(reveal=True)["shop:password"] == DB["password"]
+    plan = stack.load_plan((folder / "plan.json").read_bytes(), "plan.json")
+    assert (changes(plan), plan.new_outputs["db"], plan.drift) == ({"web": "update"}, DB, ())
+
+    stack.cancel()
+    assert await stack.recover({}) == ()
+    records = {(each.urn.kind, each.urn.name): each for each in stack.snapshot(reveal=True).records}
+    assert records["ConfigMap", "first"].inputs["data"] == {"a": DB["password"]}
+    assert records["Service", "never"].init_errors
+    assert records["Deployment", "web"].outputs["spec"]["replicas"] == 2
+
+    # Its cluster is gone, so it moves to this one.
+    assert "the stack is pinned to" in (await stack.preview()).errors[0].message
+    await stack.retarget(write=True)
+    await shop.up(refresh=True)
+    assert [each.version for each in stack.history()] == [4, 3, 2, 1]
+    assert not (await shop.preview()).has_work
