@@ -14,6 +14,8 @@ FORMAT = 1
 ORDER_VARIABLE = "STACKDECK_ORDER"
 GIT_PREFIX = "STACKDECK_GIT_"
 """Before each key of the Git Secret, in the run's environment."""
+SECRET_COPY_PREFIX = "STACKDECK_SECRET_"
+"""Before a second copy of each variable that comes from a Secret. A run may not read Secrets, and masks these."""
 
 _LONGEST_TEXT = 4000
 
@@ -25,6 +27,13 @@ class Artifact:
     url: str
     digest: str
     revision: str
+    default_exclusions: bool = False
+    """Whether Flux's default exclusions apply, unless a `.sourceignore` file takes their place."""
+
+
+def has_patterns(ignore_rules: str) -> bool:
+    """Whether Flux would use these rules in place of its default exclusions."""
+    return any(line.strip() and not line.startswith("#") for line in ignore_rules.splitlines())
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from engine.gitops.messages import GIT_PREFIX, Order
+from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, Order
 from engine.gitops.resource import Object, StackObject
 
 COMMAND = "controller", "work"
@@ -44,9 +44,15 @@ def variable_sources(stack: StackObject) -> list[Object]:
     # A deletion can do without the repository.
     secret = git.get("secretRef", {}) | {"optional": stack.is_deleted}
     login = [{"prefix": GIT_PREFIX, "secretRef": secret}] if "secretRef" in git else []
+    given = stack.spec.get("envFrom", ())
+    copies = [
+        {"prefix": f"{SECRET_COPY_PREFIX}{position}_", "secretRef": each["secretRef"]}
+        for position, each in enumerate(given)
+        if "secretRef" in each
+    ]
     return [
         {key: _local(value) if key.endswith("Ref") else value for key, value in each.items()}
-        for each in (*stack.spec.get("envFrom", ()), *login)
+        for each in (*given, *copies, *login)
     ]
 
 

@@ -1,6 +1,6 @@
 """What a source of Flux's offers now."""
 
-from engine.gitops.messages import Artifact
+from engine.gitops.messages import Artifact, has_patterns
 from engine.gitops.resource import StackObject
 from engine.providers.kubernetes.api import Api
 from engine.providers.kubernetes.wait_for import condition
@@ -25,4 +25,7 @@ async def look_up(api: Api, stack: StackObject) -> tuple[Artifact | None, str]:
             None,
             f'The {kind} "{name}" has no artifact. {condition(source, "Ready").get("message", "")}'.strip(),
         )
-    return Artifact(offered["url"], offered["digest"], offered["revision"]), ""
+    spec = source.get("spec", {})
+    is_whole = kind == "Bucket" or spec.get("layerSelector", {}).get("operation") == "copy"
+    has_defaults = not is_whole and not has_patterns(spec.get("ignore", ""))
+    return Artifact(offered["url"], offered["digest"], offered["revision"], has_defaults), ""

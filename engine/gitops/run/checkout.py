@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shlex
+import tarfile
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -73,6 +74,10 @@ def unpack(artifact: Artifact, folder: Path) -> str:
             if hashlib.file_digest(file, algorithm).hexdigest() != wanted:
                 raise StackdeckError(f"{label} doesn't have the digest that its source gives")
         fetching.Unpacker(folder, label).take_tar(Path(archive.name))
+        # A folder whose files Flux has all left out is the one trace of them. Its name has been checked.
+        with tarfile.open(archive.name) as packed:
+            for member in filter(tarfile.TarInfo.isdir, packed):
+                (folder / member.name).mkdir(parents=True, exist_ok=True)
     return artifact.revision
 
 

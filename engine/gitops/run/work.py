@@ -15,9 +15,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.gitops import plans
-from engine.gitops.messages import GIT_PREFIX, Order, Outcome, Report
+from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, Order, Outcome, Report
 from engine.gitops.resource import AUTO, Object
 from engine.gitops.run import checkout
+from engine.gitops.run.omissions import Omissions, find_omissions
 from engine.gitops.run.publishing import publish_outputs, publish_report
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import LockedError, StackdeckError
@@ -32,7 +33,7 @@ from engine.state.codec import dump_json
 
 _log = logging.getLogger(__name__)
 
-# A run can't tell which of its variables came from a Secret.
+# For variables that come from no Secret, such as those that a process inherits from the controller.
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASS|CREDENTIAL|KEY$", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"://[^/:\s]*:([^/\s]+)@")
 
@@ -53,11 +54,14 @@ class Run:
         self._report = Report(self.order.run, Outcome.SOURCE_FAILED)
         """What there would be to say if the present stage failed."""
         self._stored_plan: Object = {}
-        self._secrets, self._redactor = _secrets_in_environment(), Redactor()
-        self._redactor.learn(self._secrets)
+        self._omissions = Omissions(self.folder)
         # The program inherits the environment, and has no use for these.
-        names = [name for name in os.environ if name.startswith(GIT_PREFIX)]
-        self._git_secret = {name.removeprefix(GIT_PREFIX): os.environ.pop(name) for name in names}
+        self._git_secret, copies = _take_variables(GIT_PREFIX), _take_variables(SECRET_COPY_PREFIX)
+        # The Git user's name is often the owner's, and so a part of many names that are no secret.
+        git = [text for key, text in self._git_secret.items() if key != "username"]
+        self._secrets = _secrets_among([*git, *copies.values()])
+        self._redactor = Redactor()
+        self._redactor.learn(self._secrets)
 
     async def carry_out(self) -> Report:
         """Raises only if it can't report."""
@@ -79,7 +83,7 @@ class Run:
         return self._report
 
     def _note(self, outcome: Outcome | None = None, **texts: str) -> None:
-        for name in texts.keys() & {"message", "warnings"}:
+        for name in texts.keys() & {"message", "warnings", "drift"}:
             texts[name] = self._redactor.mask(texts[name])
         self._report = replace(self._report, outcome=outcome or self._report.outcome, **texts)
 
@@ -119,8 +123,13 @@ class Run:
         source = self._emptied()
         if "source" in self._spec:
             self._note(revision=checkout.clone(self._spec["source"]["git"], self._git_secret, source))
-        elif self.order.artifact:
-            self._note(revision=checkout.unpack(self.order.artifact, source))
+            self._omissions = find_omissions(source.resolve(), is_artifact=False)
+        elif artifact := self.order.artifact:
+            self._note(revision=checkout.unpack(artifact, source))
+            label = (
+                '{kind} "{name}"'.format_map(self._spec["sourceRef"]) if artifact.default_exclusions else ""
+            )
+            self._omissions = find_omissions(source.resolve(), label, is_artifact=True)
         else:
             raise StackdeckError("the source has no artifact")
         return checkout.project_folder(source, self._spec["path"])
@@ -177,12 +186,23 @@ class Run:
         plan = await stack.preview(request)
         if not plan.errors and plan.has_work and plan.has_secrets and await stack.ensure_key():
             plan = await stack.preview(request)
+        if request.kind is Kind.UPDATE:
+            await self._require_complete_source(plan)
         self.on_plan(stack, plan)
         if plan.errors:
             raise StackdeckError("\n".join(map(_text, plan.errors)))
         if plan.has_work and request.refresh:
             self._note(drift=plans.drifted(plan, await asyncio.to_thread(stack.snapshot, reveal=True)))
         return plan
+
+    async def _require_complete_source(self, plan: Plan) -> None:
+        project = checkout.project_folder(self._omissions.root, self._spec["path"])
+        is_first = not self._object.status.get("state")
+        try:
+            await asyncio.to_thread(self._omissions.require_complete, plan, project, is_first=is_first)
+        except StackdeckError:
+            self._note(Outcome.SOURCE_FAILED)
+            raise
 
     async def _hold(self, stack: Stack, plan: Plan) -> None:
         self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
@@ -208,10 +228,17 @@ class Run:
             raise StackdeckError("\n".join(_text(each) for each in result.diagnostics if each.is_error))
 
 
-def _secrets_in_environment() -> list[Value]:
+def _take_variables(prefix: str) -> dict[str, str]:
+    """Removes them from the environment, and gives them without the prefix."""
+    names = [name for name in os.environ if name.startswith(prefix)]
+    return {name.removeprefix(prefix): os.environ.pop(name) for name in names}
+
+
+def _secrets_among(from_secrets: list[str]) -> list[Value]:
+    """Those, and what in the environment looks like a credential."""
     named = (text for name, text in os.environ.items() if _SECRET_NAME.search(name))
     in_urls = (found for text in os.environ.values() for found in _PASSWORD_IN_URL.findall(text))
-    return [Secret(text) for text in (*named, *in_urls)]
+    return [Secret(text) for text in (*from_secrets, *named, *in_urls)]
 
 
 def _text(diagnostic: Diagnostic) -> str:

@@ -228,3 +228,24 @@ def test_outputs_are_chosen_and_renamed_and_never_overwrite_another_secret(site)
     site.until("UpToDate")
     assert site.secret_data("out") == {"COLOR": "red"}
     assert site.cluster.get(site.path("secrets", "out"))["metadata"]["labels"]["team"] == "shop"
+
+
+def test_whatever_comes_from_a_secret_is_masked_whatever_its_name(site, home):
+    site.secret("database", DSN="host=db user=shop pw=swordfish", LICENCE="0451-tiger")
+    site.repository.commit(
+        """
+        from os import environ
+        assert not [name for name in environ if name.startswith("STACKDECK_SECRET_")]
+        print(environ["DB_DSN"]); raise ValueError(f"bad licence {environ['DB_LICENCE']}")
+        """
+    )
+    controller = site.start()
+    sources = [{"secretRef": {"name": "passphrase"}}, {"prefix": "DB_", "secretRef": {"name": "database"}}]
+    site.add(envFrom=[*sources, {"secretRef": {"name": "absent", "optional": True}}])
+
+    status = site.until("PlanFailed", saying="bad licence [secret]")
+
+    log = (home / f"stackdeck/controller/{site.namespace}/web/run.log").read_text()
+    shown = str([log, controller.log, status, site.event("PlanFailed"), site.config_map("stackdeck-web")])
+    assert "swordfish" not in shown
+    assert "tiger" not in shown

@@ -161,8 +161,8 @@ def test_an_artifact_writes_nothing_outside_its_folder(files, links, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_source_of_flux_is_followed_and_its_digest_checked(site):
-    """The test stands in for source-controller: it serves the archives and writes the source's status."""
+def define_git_repositories(site):
+    """The tests stand in for source-controller: they serve the archives and write the source's status."""
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": anything}}
     names = {"kind": "GitRepository", "plural": "gitrepositories"}
@@ -175,6 +175,10 @@ def test_a_source_of_flux_is_followed_and_its_digest_checked(site):
             "spec": {"group": FLUX, "scope": "Namespaced", "names": names, "versions": [version]},
         },
     )
+
+
+def test_a_source_of_flux_is_followed_and_its_digest_checked(site):
+    define_git_repositories(site)
     files = {
         f"/{color}": archive(
             {
@@ -209,3 +213,52 @@ def test_a_source_of_flux_is_followed_and_its_digest_checked(site):
             offer(color, like=color)
             site.until("Applied", saying=f"main@{color}")
             assert site.config_map("web")["data"]["color"] == color
+
+
+PAGES = """
+from pathlib import Path
+for path in sorted(Path("www").iterdir()):
+    k8s.core.v1.ConfigMap(path.name, metadata={"name": path.name}, data={"text": path.read_text()})
+"""
+
+
+def test_an_image_that_flux_leaves_out_is_not_deleted_until_the_source_says_what_it_ignores(site):
+    define_git_repositories(site)
+    project = {"Pulumi.yaml": "name: shop\nruntime: python", "__main__.py": HEADER + PAGES, "www/index": "hi"}
+    files = {"/whole": archive(project | {"www/logo.png": "logo"}), "/filtered": archive(project)}
+
+    def offer(name, **spec):
+        artifact = {"url": f"{address}/{name}", "digest": digest(files[f"/{name}"]), "revision": name}
+        body = {"apiVersion": f"{FLUX}/v1", "kind": "GitRepository", "metadata": {"name": "repo"}}
+        path = site.path("gitrepositories", "repo", f"{FLUX}/v1")
+        site.cluster.apply(
+            path, body | {"spec": {"interval": "1m", **spec}, "status": {"artifact": artifact}}
+        )
+
+    with file_server(files) as address:
+        offer("whole", ignore=".git/")
+        site.start()
+        site.add(source=None, sourceRef={"kind": "GitRepository", "name": "repo"}, approvePlan="auto")
+        site.until("Applied")
+
+        offer("filtered")
+        message = condition(site.until("SourceFailed"))["message"]
+        assert (
+            "files are missing from its source: the plan would delete what was made from logo.png" in message
+        )
+        assert 'set spec.ignore of the GitRepository "repo"' in message
+        assert site.config_map("logo.png")
+
+        offer("filtered", ignore=".git/")
+        site.until("Applied", saying="filtered")
+        assert site.config_map("logo.png") is None
+
+
+def test_an_artifacts_empty_folder_is_unpacked(tmp_path):
+    (tmp_path / "tree/images").mkdir(parents=True)
+    with tarfile.open(tmp_path / "packed", "w:gz") as tar:
+        tar.add(tmp_path / "tree", ".")
+    content = (tmp_path / "packed").read_bytes()
+    with file_server({"/a": content}) as address:
+        checkout.unpack(Artifact(f"{address}/a", digest(content), "r1"), tmp_path / "source")
+    assert (tmp_path / "source/images").is_dir()
