@@ -141,7 +141,7 @@ class HostsProvider(Provider):
         if token != "hosts:index:getTargets":
             raise StackdeckError(f"there is no function {token}", hint="There is hosts:index:getTargets.")
         require_sound(args, {"targets": str | list}, ["targets"])
-        found = await self._site.targets(reveal(args["targets"]))
+        found = await self._site.targets(reveal(args["targets"]), is_declared=True)
         return {"targets": [{"name": each.name, "vars": each.vars, "facts": each.facts} for each in found]}
 
     # Bookkeeping

@@ -37,10 +37,10 @@ class Site:
             self, lambda: asyncio.to_thread(BoltProject.find, self.folder, self._inventory)
         )
 
-    async def targets(self, expression: Value) -> list[Target]:
+    async def targets(self, expression: Value, *, is_declared: bool = False) -> list[Target]:
         for each in [expression] if isinstance(expression, str) else expression:
             require_no_password(each)
-        return await asyncio.to_thread((await self.project()).targets, expression)
+        return await asyncio.to_thread((await self.project()).targets, expression, is_declared=is_declared)
 
     async def resolve(self, declared: Value) -> Target | None:
         """From a name in the inventory, an address, or a map of options. None while it is unknown."""

@@ -37,6 +37,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "user": str,
     },
 }
+# Bolt's options, each with the values that ask for nothing other than what happens here. None stands for any.
+_WITHOUT_EFFECT: dict[str, tuple[Value, ...] | None] = {
+    "batch-mode": (True,),
+    "bundled-ruby": None,
+    "disconnect-timeout": None,
+    "extensions": None,
+    "login-shell": ("sh", "bash", "zsh", "dash", "ksh"),
+    "native-ssh": (False,),
+    "tty": (False,),
+}
 _CREDENTIALS = ("password", "sudo-password")
 
 
@@ -66,7 +76,9 @@ def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> 
     if transport not in _OPTIONS:
         raise StackdeckError(f"{name}: the transport {transport} is not supported", hint="Use ssh or local.")
     options = {**(config.get(transport) or {}), **(from_uri if transport == SSH else {})}
-    options = {key: _checked(name, transport, key, each) for key, each in options.items() if each is not None}
+    options = {
+        key: _checked(name, transport, key, each) for key, each in options.items() if _counts(key, each)
+    }
     if transport == SSH and not options.get("host"):
         raise StackdeckError(f"{name} has no address", hint="Give it a uri, or a host among its ssh options.")
     return Target(name, transport, options, uri=uri, **data)
@@ -97,6 +109,11 @@ def _parse(uri: str) -> tuple[str, Props]:
             hint="Write it like web1.example.com, admin@192.0.2.7:2222 or ssh://[2001:db8::7].",
         ) from None
     return parts.scheme, {key: value for key, value in found.items() if value}
+
+
+def _counts(key: str, value: Value) -> bool:
+    harmless = _WITHOUT_EFFECT.get(key, ())
+    return value is not None and harmless is not None and value not in harmless
 
 
 def _checked(name: str, transport: str, key: str, value: Any) -> Any:

@@ -173,6 +173,53 @@ async def test_a_host_key_is_verified_pinned_on_request_and_refused_once_changed
     await connections.to(target(server, host_key=None, host_key_check=False))
 
 
+@pytest.mark.parametrize(("checking", "takes_changed_key"), [("accept-new", False), ("no", True)])
+async def test_strict_host_key_checking_is_obeyed(connections, server, home, checking, takes_changed_key):
+    (home / ".ssh").mkdir()
+    (home / ".ssh/config").write_text(
+        "Host other\n StrictHostKeyChecking yes\n"
+        f"Host *\n StrictHostKeyChecking={checking}\n HashKnownHosts yes\n UserKnownHostsFile ~/.ssh/hosts_%p\n"
+    )
+    for overriding in {"host_key_check": True}, {"load_config": False}:
+        with pytest.raises(HostKeyError, match="is not known"):
+            await connections.to(target(server, host_key=None, **overriding))
+
+    await connections.to(target(server, host_key=None))
+    known = home / f".ssh/hosts_{server.port}"
+    assert "127.0.0.1" not in known.read_text()
+    found = subprocess.check_output([program("ssh-keygen"), "-F", f"[127.0.0.1]:{server.port}", "-f", known])
+    assert server.host_key.encode() in found
+
+    server.stop()
+    server.new_host_key()
+    server.start()
+    connections.close()
+    with pytest.raises(HostKeyError, match="has changed"):
+        await connections.to(target(server, host_key=None, password="hunter2" if takes_changed_key else None))
+    if takes_changed_key:
+        await connections.to(target(server, host_key=None))
+
+
+async def test_a_config_that_keeps_no_host_keys(connections, server, home):
+    (home / ".ssh").mkdir()
+    (home / ".ssh/config").write_text("StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n")
+
+    assert (await connections.run(target(server, host_key=None), Job("true"))).status == 0
+    assert not (home / ".ssh/known_hosts").exists()
+
+
+async def test_sudo_gets_the_password_for_the_login_if_there_is_no_other(connections, server):
+    (server.home / "sudo-password").write_text("open sesame")
+    job = Job("whoami", run_as="app")
+
+    assert (await connections.run(target(server, password="open sesame"), job)).output == "app\n"
+    assert (
+        await connections.run(target(server, password="no", sudo_password="open sesame"), job)
+    ).status == 0
+    with pytest.raises(EscalationError, match="refused the password for the login"):
+        await connections.run(target(server, password="wrong"), job)
+
+
 async def test_the_users_config_agent_and_jump_host(connections, servers, home, tmp_path, monkeypatch):
     jump, inner = servers(), servers()
     (home / ".ssh").mkdir()

@@ -90,3 +90,40 @@ def test_a_mistake_is_named_at_its_line(project, text, line, words):
     with pytest.raises(StackdeckError, match=words) as raised:
         project(text).targets("all")
     assert str(raised.value.diagnostic.location) == f"inventory.yaml:{line}"
+
+
+@pytest.mark.parametrize("text", ["", "\n# To do.\n", "---\n", "groups: []", "groups:\ntargets:\n"])
+@pytest.mark.parametrize("name", ["web", "all"])
+def test_an_empty_inventory_turns_no_group_into_a_host(project, text, name):
+    with pytest.raises(StackdeckError, match=f'no group or target "{name}": inventory.yaml is empty'):
+        project(text).targets(name)
+
+
+def test_an_address_or_an_ssh_alias_needs_no_inventory(project, home):
+    (home / ".ssh").mkdir()
+    (home / ".ssh/config").write_text("Host gate\n Port 2222\nHost *\n HostName %h.example.com\n")
+    names = ["gate", "localhost", "a.example.com", "me@web", "web:22", "ssh://web"]
+
+    assert [each.name for each in project("").targets(names, is_declared=True)] == names
+    with pytest.raises(StackdeckError, match="is empty"):
+        project("").targets("web")
+
+
+def test_a_programs_group_that_is_missing_is_an_error_and_a_commands_is_a_host(project, tmp_path):
+    assert [each.option("host") for each in project().targets("prodution")] == ["prodution"]
+    with pytest.raises(StackdeckError, match=r"inventory\.yaml doesn't have it") as raised:
+        project().targets("prodution", is_declared=True)
+    assert "production" in raised.value.diagnostic.hint
+
+    (tmp_path / "inventory.yaml").unlink()
+    with pytest.raises(StackdeckError, match=r"there is no inventory\.yaml"):
+        BoltProject.find(tmp_path).targets("web", is_declared=True)
+    (tmp_path / "inventory.yml").write_text(INVENTORY)
+    with pytest.raises(StackdeckError, match=r"inventory\.yml is not read"):
+        BoltProject.find(tmp_path).targets("web")
+
+
+def test_bolts_options_that_change_nothing_here_are_accepted(project):
+    options = "{tty: false, login-shell: bash, disconnect-timeout: 5, extensions: [.rb], native-ssh: false}"
+    [target] = project(f"targets: [a]\nconfig: {{ssh: {options}}}").targets("all")
+    assert target.options == {"host": "a"}

@@ -21,6 +21,7 @@ _TRANSPORTS = ("ssh", "local", "docker", "jail", "lxd", "pcp", "podman", "remote
 _WORD = re.compile(r"(?:\{[^{}]*\}|[^\s,])+")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 _WILDCARD = re.compile(r"[*?\[{]")
+_PLAIN_NAME = re.compile(r"[\w-]+")
 _ADDRESS = re.compile(r".*(://|@).*|\[.*:.*\](:\d+)?")
 
 
@@ -61,6 +62,25 @@ class Inventory:
     def targets(self, expression: str) -> list[Target]:
         names = (name for word in _WORD.findall(expression) for name in self._resolve(word))
         return [self._target(name) for name in dict.fromkeys(names)]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no group, no target and no config."""
+        return not (self._names or self._root.groups or self._root.body.map("config"))
+
+    @property
+    def names(self) -> list[str]:
+        """Of its groups, targets and aliases. Without a target or a group, `all` is not among them."""
+        return [*self._groups, *self._names, *self._aliases] if self._names or self._root.groups else []
+
+    def unknown_names(self, expression: str) -> list[str]:
+        """The words that it doesn't have, and that may as well be a group's name as a host's."""
+        unknown = (word for word in _WORD.findall(expression) if word not in self._names)
+        return [
+            word
+            for word in unknown
+            if _PLAIN_NAME.fullmatch(word) and word != "localhost" and word not in self.names
+        ]
 
     def _group(self, body: Map, name: str) -> _Group:
         body.allow_only("name", "targets", "groups", *_DATA, *["version"] * (name == "all"))

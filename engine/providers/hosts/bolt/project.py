@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from engine.model.diagnostic import Location
-from engine.model.errors import StackdeckError
+from engine.model.errors import MissingExtraError, StackdeckError
+from engine.model.spelling import did_you_mean
 from engine.model.values import Props
 from engine.providers.hosts.bolt.document import Map, parse
 from engine.providers.hosts.bolt.files import Files
@@ -24,7 +25,15 @@ _CONCURRENCY = 100
 
 
 class BoltProject:
-    def __init__(self, folder: Path, files: Files, inventory: Inventory, modulepath: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        files: Files,
+        inventory: Inventory,
+        inventory_file: Path,
+        modulepath: Sequence[Path],
+    ) -> None:
+        self._inventory_file = inventory_file
         self.folder = folder
         self.files = files
         self.inventory = inventory
@@ -47,20 +56,44 @@ class BoltProject:
         path = folder / inventory_file if inventory_file else home / "inventory.yaml"
         if inventory_file and not files.is_file(path):
             raise StackdeckError(f"there is no inventory file {files.label(path)}")
-        return cls(home, files, Inventory(_optional(files, path), home, defaults or {}), modulepath)
+        return cls(home, files, Inventory(_optional(files, path), home, defaults or {}), path, modulepath)
 
     def afresh(self) -> "BoltProject":
         """The same hosts, with no task or plan read yet."""
-        return BoltProject(self.folder, Files(self.files.root), self.inventory, self._modulepath)
+        return BoltProject(
+            self.folder, Files(self.files.root), self.inventory, self._inventory_file, self._modulepath
+        )
 
     @property
     def config(self) -> Props:
         """That of the group `all`."""
         return self.inventory.config
 
-    def targets(self, expression: str | Sequence[str]) -> list[Target]:
+    def targets(self, expression: str | Sequence[str], *, is_declared: bool = False) -> list[Target]:
+        """`is_declared` is for a program's targets, whose resources would be deleted if a group passed for a host."""
         expressions = [expression] if isinstance(expression, str) else expression
+        for name in (name for one in expressions for name in self.inventory.unknown_names(one)):
+            if cause := self._why_no_host(name, is_declared=is_declared):
+                raise StackdeckError(
+                    f'there is no group or target "{name}": {cause}',
+                    hint=did_you_mean(name, self.inventory.names)
+                    or "If it is a host's name, list it under `targets` in the inventory.",
+                )
         return list({each.name: each for one in expressions for each in self.inventory.targets(one)}.values())
+
+    def _why_no_host(self, name: str, *, is_declared: bool) -> str:
+        """Empty if a name that the inventory lacks is taken for a host's, as Bolt takes it."""
+        path, misnamed = self._inventory_file, self._inventory_file.with_suffix(".yml")
+        label = self.files.label(path)
+        if path.is_file() and self.inventory.is_empty:
+            cause = f"{label} is empty"
+        elif not path.is_file() and misnamed.is_file():
+            cause = f"{self.files.label(misnamed)} is not read, since the inventory's name is {path.name}"
+        elif is_declared:
+            cause = f"{label} doesn't have it" if path.is_file() else f"there is no {label}"
+        else:
+            return ""
+        return "" if name != "all" and _is_ssh_alias(name) else cause
 
     @cached_property
     def settings(self) -> Map:
@@ -105,6 +138,15 @@ def nearest_project(start: Path) -> Path:
         if (folder / BOLTDIR).is_dir() or (folder / SETTINGS).is_file():
             return folder
     return start
+
+
+def _is_ssh_alias(name: str) -> bool:
+    try:
+        # It takes 0.5 s.
+        from engine.providers.hosts.transport.ssh_config import is_alias
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("hosts", error.name) from None
+    return is_alias(name)
 
 
 def _optional(files: Files, path: Path) -> Map:

@@ -87,7 +87,7 @@ class Connection(ABC):
             return shell if job.shell else None
         if custom := target.option("run-as-command"):
             return [*custom, user, *shell]
-        asking = ["-S", "-p", prompt] if target.option("sudo-password") else ["-n"]
+        asking = ["-S", "-p", prompt] if _sudo_password(target) else ["-n"]
         # The folder of the user who logged in may be closed to the other.
         return [
             target.option("sudo-executable", "sudo"),
@@ -109,15 +109,28 @@ class Connection(ABC):
                     if ready:
                         return rest
                     if prompt.encode() in said and has_answered:
-                        raise EscalationError(f"sudo on {target.name} refused the sudo-password")
+                        raise _refused_password(target)
                     if prompt.encode() in said:
                         said, has_answered = b"", True
-                        await child.send(f"{target.option('sudo-password')}\n".encode(), is_last=False)
+                        await child.send(f"{_sudo_password(target)}\n".encode(), is_last=False)
         words = said.decode(errors="replace").strip()[-1000:] or "it gave no answer"
         if user and self.is_open:
             hint = "Set the option sudo-password, or let that user sudo without one." * ("password" in words)
             raise EscalationError(f"can't become {user} on {target.name}: {words}", hint=hint)
         raise StackdeckError(f"can't start a shell on {target.name}: {words}")
+
+
+def _sudo_password(target: Target) -> str:
+    """As in Bolt, the password for the login serves where there is no other."""
+    return str(target.option("sudo-password") or target.option("password") or "")
+
+
+def _refused_password(target: Target) -> EscalationError:
+    if target.option("sudo-password"):
+        return EscalationError(f"sudo on {target.name} refused the sudo-password")
+    return EscalationError(
+        f"sudo on {target.name} refused the password for the login", hint="Set the option sudo-password."
+    )
 
 
 class _Output:

@@ -1,32 +1,30 @@
 """Whether the key that a server shows is the one that it should have."""
 
-from pathlib import Path
+import base64
+import hmac
+import os
 from typing import Any
 
 import asyncssh
 
 from engine.providers.hosts.target import ACCEPT_NEW
 from engine.providers.hosts.transport.errors import HostKeyError
-
-_USERS_FILES = ("~/.ssh/known_hosts", "~/.ssh/known_hosts2")
-_SYSTEMS_FILES = ("/etc/ssh/ssh_known_hosts",)
+from engine.providers.hosts.transport.ssh_config import ACCEPT_CHANGED, HostKeySettings
 
 
 class Doorkeeper(asyncssh.SSHClient):
     """For one attempt to connect. Making it blocks."""
 
-    def __init__(self, config: Any, policy: bool | str, given: str) -> None:
+    def __init__(self, settings: HostKeySettings, given: str, *, has_password: bool) -> None:
         """`given` keys are the only ones that count, if there are any."""
         self.offered: asyncssh.SSHKey | None = None
-        self._policy = policy
+        self._settings = settings
+        self._policy = settings.policy
+        self._has_password = has_password
         self._is_given = bool(given)
         self._is_known = False
         self._pattern = ""
-        users = config.get("UserKnownHostsFile") or _USERS_FILES
-        self._file = Path(users[0]).expanduser()
-        files = [
-            Path(each).expanduser() for each in (*users, *config.get("GlobalKnownHostsFile", _SYSTEMS_FILES))
-        ]
+        files = [*settings.users_files, *settings.systems_files]
         text = "\n".join(each.read_text(errors="replace") for each in files if each.is_file())
         self._known = asyncssh.import_known_hosts("")
         for line in (f"* {each}" for each in given.strip().splitlines()) if given else text.splitlines():
@@ -46,14 +44,24 @@ class Doorkeeper(asyncssh.SSHClient):
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         """Asked only about a key that is not among the known ones."""
         self.offered = key
-        if self._is_given or self._is_known or self._policy != ACCEPT_NEW:
+        if self._is_given or isinstance(self._policy, bool):
             return not self._is_given and self._policy is False
+        if self._is_known:
+            # OpenSSH too sends no password to a host whose key has changed.
+            return self._policy == ACCEPT_CHANGED and not self._has_password
+        return self._store(key) or self._policy == ACCEPT_CHANGED
+
+    def _store(self, key: asyncssh.SSHKey) -> bool:
+        if not self._settings.users_files:
+            return False
+        path = self._settings.users_files[0]
+        name = _hashed(self._pattern) if self._settings.hashes_names else self._pattern
         try:
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._file.open("a+b") as file:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with path.open("a+b") as file:
                 file.seek(max(0, file.tell() - 1))
                 gap = b"\n" * (file.read(1) not in (b"", b"\n"))
-                file.write(gap + f"{self._pattern} ".encode() + key.export_public_key())
+                file.write(gap + f"{name} ".encode() + key.export_public_key())
         except OSError:
             return False
         return True
@@ -72,8 +80,16 @@ class Doorkeeper(asyncssh.SSHClient):
                 hint=f"If you know why it has, run: ssh-keygen -R '{self._pattern}'",
             )
         if self._policy == ACCEPT_NEW:
-            return HostKeyError(f"the host key of {name} can't be added to {self._file}")
+            place = next(iter(self._settings.users_files), "a file: UserKnownHostsFile is none")
+            return HostKeyError(f"the host key of {name} can't be added to {place}")
         return HostKeyError(
             f"the host key of {name} is not known.{shown}",
             hint=f"Give it as the option host-key, or pin the first one with `host-key-check: {ACCEPT_NEW}`.",
         )
+
+
+def _hashed(name: str) -> str:
+    """In the form that OpenSSH writes with HashKnownHosts."""
+    salt = os.urandom(20)
+    parts = salt, hmac.digest(salt, name.encode(), "sha1")
+    return "|".join(["", "1", *(base64.b64encode(each).decode() for each in parts)])

@@ -17,6 +17,7 @@ from engine.providers.hosts.transport.connection import Child, Connection
 from engine.providers.hosts.transport.errors import ConnectError, LoginError, UnreachableError
 from engine.providers.hosts.transport.host_keys import Doorkeeper
 from engine.providers.hosts.transport.job import BOOTSTRAP
+from engine.providers.hosts.transport.ssh_config import host_key_settings
 
 # OpenSSH allows ten, unless its MaxSessions says otherwise.
 _MOST_CHANNELS = 8
@@ -184,8 +185,9 @@ def _prepare(target: Target, folder: Path) -> tuple[asyncssh.SSHClientConnection
             **_KEEPALIVE,
             **given,
         )
-        policy = target.option("host-key-check", True)
-        return options, Doorkeeper(options.config, policy, target.option("host-key", ""))
+        has_password = any(map(target.option, ("password", "sudo-password")))
+        keys = Doorkeeper(host_key_settings(target), target.option("host-key", ""), has_password=has_password)
+        return options, keys
     except (OSError, ValueError) as error:
         where = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
         raise StackdeckError(f"can't use the SSH settings of {target.name}: {where}{_words(error)}") from None
