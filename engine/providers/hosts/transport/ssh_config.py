@@ -61,7 +61,7 @@ def is_alias(name: str) -> bool:
         own, usual = (_load(each, (), (), config_type=_Unexpanded) for each in (name, "no such host"))
     except (OSError, ValueError) as error:
         raise StackdeckError(f"can't read the SSH config: {error}") from None
-    return own != usual
+    return bool(own != usual)
 
 
 class _Unexpanded(_Config):
