@@ -5,7 +5,7 @@ import pytest
 from engine.model.plan import Kind
 from engine.model.values import UNKNOWN
 from tests.e2e.helm.scenes import up_saying_yes, warnings
-from tests.e2e.kubernetes.scenes import deployment, objects, step_of, write
+from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, write
 from tests.support.charts import write_chart
 from tests.support.projects import changes
 from tui.views.summary import plan_summary
@@ -89,3 +89,48 @@ async def test_a_chart_that_is_random_each_time_is_warned_of(shop, chart):
     write(shop, f"values = {{}}\n{V4}")
 
     assert "data.a of ConfigMap dice is new at each render" in warnings(await shop.preview())
+
+
+KEPT = """
+{{- if .Values.kept }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}
+data: {color: {{ .Values.kept }} }
+{{- end }}
+"""
+
+
+@pytest.mark.parametrize("is_destroyed", [False, True], ids=["left out", "destroyed"])
+async def test_a_kept_object_is_imported_when_it_returns(shop, cluster, chart, is_destroyed):
+    write_chart(chart, kept=KEPT)
+    write(shop, f"values = {{'kept': 'red', 'password': Output.secret('hunter22')}}\n{V4}")
+    await shop.up()
+    uid = objects(shop, cluster)["kept"]["metadata"]["uid"]
+    write(shop, f"values = {{}}\n{V4}")
+    await shop.up(kind=Kind.DESTROY if is_destroyed else Kind.UPDATE)
+    write(shop, f"values = {{'kept': 'blue'}}\n{V4}")
+
+    plan = await shop.preview()
+    assert changes(plan)[f"web:{shop.namespace}/kept"] == "import"
+    assert (await shop.stack.apply(plan)).update.succeeded
+
+    kept = objects(shop, cluster)["kept"]
+    assert (kept["metadata"]["uid"], kept["data"]) == (uid, {"color": "blue"})
+    assert not (await shop.preview()).has_work
+
+    write(shop, f"values = {{}}\n{V4}")
+    await shop.up()
+    assert objects(shop, cluster)["kept"]["metadata"]["uid"] == uid
+
+
+async def test_an_object_that_someone_else_keeps_is_not_taken(shop, cluster, chart):
+    write_chart(chart, kept=KEPT)
+    write(shop, f"values = {{'kept': 'red'}}\n{V4}")
+    await shop.up()
+    await shop.up(kind=Kind.DESTROY)
+    cluster.delete(shop.path("configmaps", "kept"))
+    metadata = {"name": "kept", "annotations": {"helm.sh/resource-policy": "keep"}}
+    cluster.create(shop.path("configmaps"), {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+
+    assert "kept already exists in the cluster" in await refusal(shop)
