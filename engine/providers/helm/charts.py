@@ -27,6 +27,9 @@ from engine.providers.witness import witness
 from engine.sources import digest
 
 _LOOKUP = re.compile(rb"\blookup\s")
+_CRD_FILE = re.compile(r"([^/]+/)?(charts/[^/]+/)*(?<!templates/)crds/.*\.(ya?ml|json)", re.IGNORECASE)
+_LOOKED_UP_KIND = re.compile(rb'\blookup\s+\S+\s+"(\w+)"')
+_TESTED_API = re.compile(rb'APIVersions\.Has\s+"([\w./-]+)"')
 _DEEPEST_SUBCHART = 8
 
 
@@ -54,19 +57,32 @@ class Chart:
     path: str
     digest: str
     version: str
-    has_crds: bool
+    crd_files: tuple[bytes, ...] = field(repr=False)
     looks_up: bool
     """Its templates may read objects from the cluster."""
+    looked_up_kinds: frozenset[str]
+    """Those that they name outright."""
+    tests_apis: bool
+    """Its templates may ask which APIs the cluster has."""
+    tested_apis: frozenset[str]
+    """Those that they name outright."""
 
 
 class Charts:
-    """Each reference is downloaded once. A local chart is looked at afresh each time."""
+    """Each exact version is downloaded once. A local chart is looked at afresh each time."""
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
         self._downloads: dict[Reference, Chart] = {}
         self._turns: dict[Reference, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._local: dict[Path, Chart] = {}
+        self._outdated: set[Reference] = set()
+        self._just_applied: set[Reference] = set()
+
+    def forget(self) -> None:
+        """The next preview resolves version ranges again, except those that an update has just applied."""
+        ranges = {each for each, chart in self._downloads.items() if each.version != chart.version}
+        self._outdated, self._just_applied = ranges - self._just_applied, set()
 
     async def find(self, reference: Reference) -> Chart:
         name, path = reference.chart, files.path_in(self._helm.folder, reference.chart)
@@ -79,11 +95,15 @@ class Charts:
                     f"there is no chart at {name}",
                     hint="Give a folder with a Chart.yaml, an archive, a URL, or the chart's name and its repository.",
                 )
-            if reference not in self._downloads:
+            if not witness().is_preview:
+                self._just_applied.add(reference)
+            # An update keeps the chart that its plan found.
+            if reference not in self._downloads or (reference in self._outdated and witness().is_preview):
                 archive = await self._download(reference)
                 self._downloads[reference] = await asyncio.to_thread(
                     _describe, archive, digest(str(archive)), name
                 )
+                self._outdated.discard(reference)
             return self._downloads[reference]
 
     def remember(self, reference: Reference, chart: Chart) -> None:
@@ -206,12 +226,18 @@ def _describe(path: Path, summed: str, name: str) -> Chart:
         ]
     except (OSError, tarfile.TarError, EOFError) as error:
         raise StackdeckError(f"the chart {name} can't be read: {error}") from None
+    templates = b"\n".join(data for inner, data in everything if "templates/" in inner)
+    # A value may hold a template of its own.
+    values = b"\n".join(data for inner, data in everything if inner.endswith("values.yaml"))
     return Chart(
         str(path),
         summed,
         str(_metadata(members.get("Chart.yaml", b""), name).get("version", "")),
-        has_crds=any("/crds/" in f"/{inner}" for inner, _ in everything),
-        looks_up=any("templates/" in inner and _LOOKUP.search(data) for inner, data in everything),
+        crd_files=tuple(data for inner, data in everything if _CRD_FILE.fullmatch(inner)),
+        looks_up=bool(_LOOKUP.search(templates)),
+        looked_up_kinds=frozenset(each.decode() for each in _LOOKED_UP_KIND.findall(templates)),
+        tests_apis=b"APIVersions" in templates or b"APIVersions" in values,
+        tested_apis=frozenset(each.decode() for each in _TESTED_API.findall(templates)),
     )
 
 

@@ -38,7 +38,11 @@ _PULUMIS_VARIABLES = {
 }
 # These would send helm to another cluster or namespace, or make it print values.
 _NOT_INHERITED = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DEBUG", "KUBECONFIG")
-_IN_HELM_4 = {"--atomic": "--rollback-on-failure", "--force": "--force-replace"}
+_IN_HELM_4 = {
+    "--atomic": ["--rollback-on-failure"],
+    # It applies on the server by default, and can't replace objects that way.
+    "--force": ["--force-replace", "--server-side=false"],
+}
 _ONLY_IN_HELM_3 = ("--recreate-pods", "--post-renderer")
 _NOISE = re.compile(r"^(\w\d{4} [\d:.]+ .*|Use --debug flag to render.*|level=\w+ .*)$\n?", re.MULTILINE)
 
@@ -115,6 +119,10 @@ class Helm:
             raise HelmError(said or f"it ended with status {ran.status}")
         return ran.output
 
+    async def looks_up_with_given_apis(self) -> bool:
+        """Whether `template` can read objects and yet take `--api-versions`. Helm 4 then asks the cluster for all."""
+        return (await self._find())[1][0] == 3
+
     async def _find(self) -> tuple[Path, tuple[int, int]]:
         """The user's own, unless that is too old."""
         async with self._finding:
@@ -154,4 +162,5 @@ def _for_version(arguments: Sequence[str], version: tuple[int, int]) -> Sequence
         )
     # Its `template` would refuse the objects that the last update has made.
     is_lookup = arguments[0] == "template" and "--dry-run=server" in arguments
-    return [*(_IN_HELM_4.get(each, each) for each in arguments), *["--take-ownership"] * is_lookup]
+    renamed = (new for each in arguments for new in _IN_HELM_4.get(each, [each]))
+    return [*renamed, *["--take-ownership"] * is_lookup]

@@ -1,7 +1,8 @@
 """`helm.v3.Chart` and `helm.v4.Chart`. Helm only renders them: each object is a resource of its own."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -10,15 +11,17 @@ import orjson
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.values import Props, Secret, Value, leaves, map_leaves, reveal
+from engine.providers.helm.capabilities import Capabilities, apis_in_crds_folders, apis_of
 from engine.providers.helm.charts import Chart, Charts, Reference
-from engine.providers.helm.cli import Helm
+from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.hooks import events_of, is_kept, is_test
-from engine.providers.helm.rendering import Renderer, Rendering
+from engine.providers.helm.rendering import Renderer, Rendering, warn_of_later_render
 from engine.providers.helm.values import merged_values
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.members import Identity, members_of, placed
 from engine.providers.witness import witness
 
+_V3_CHART = "kubernetes:helm.sh/v3:Chart"
 _USE_A_RELEASE = "A helm.v3.Release runs hooks."
 _SHORTEST_SECRET = 4
 
@@ -39,14 +42,15 @@ class ChartComponents:
             flags = [
                 *["--include-crds"] * (not options.get("skip_crd_rendering")),
                 *["--skip-tests"] * (not options.get("include_test_hook_resources")),
-                *await self._renderer.capability_flags(
-                    options.get("kube_version"), options.get("api_versions")
-                ),
             ]
             namespace = options.get("namespace") or ""
-            rendering = await self._render(
-                chart, name, namespace or "default", flags, values, may_look_up=False
-            )
+            render = partial(self._render, chart, name, namespace or "default", flags, values, False)
+            capabilities = await self._renderer.discovery.capabilities(chart, (_V3_CHART, name))
+            capabilities = replace(capabilities, version=options.get("kube_version") or capabilities.version)
+            if given := options.get("api_versions"):
+                rendering = await render(replace(capabilities, expected=frozenset(given)))
+            else:
+                rendering = await _with_own_apis(chart, capabilities, render)
         except StackdeckError as error:
             raise StackdeckError(f'Chart "{name}": {error}', hint=error.diagnostic.hint) from None
         for message, hint in self._warnings(rendering, "are applied with its other objects, in no order"):
@@ -62,22 +66,28 @@ class ChartComponents:
             else objects
         }
 
-    async def chart(self, name: str, inputs: Props) -> list[Member]:
-        """For v4."""
+    async def chart(self, name: str, inputs: Props) -> list[Member] | None:
+        """For v4. None if it can be rendered only once its dependencies have been applied."""
         options, cluster = reveal(inputs), self._helm.cluster
         values = await merged_values(inputs, self._helm.folder)
         chart = await self._charts.find(await asyncio.to_thread(self._reference, options))
-        flags = [
-            *["--include-crds"] * (not options.get("skipCrds")),
-            *await self._renderer.capability_flags(),
-        ]
+        flags = [] if options.get("skipCrds") else ["--include-crds"]
         if filter_ := options.get("postRenderer"):
             flags += [f"--post-renderer={filter_['command']}"]
             flags += [f"--post-renderer-args={each}" for each in filter_.get("args") or ()]
         namespace = options.get("namespace") or await cluster.default_namespace()
-        rendering = await self._render(
-            chart, options.get("name") or name, namespace, flags, values, may_look_up=True
-        )
+        render = partial(self._render, chart, options.get("name") or name, namespace, flags, values)
+        capabilities = await self._renderer.discovery.capabilities(chart)
+        if chart.looks_up and capabilities.is_pending and not await self._helm.looks_up_with_given_apis():
+            warn_of_later_render("helm 4 can't look objects up with kinds that the cluster doesn't have yet")
+            return None
+        try:
+            rendering = await _with_own_apis(chart, capabilities, partial(render, True))
+        except HelmError as error:
+            if not await self._renderer.may_render_later(chart, capabilities, partial(render, False)):
+                raise
+            warn_of_later_render(str(error))
+            return None
         for warning in self._warnings(rendering, "are skipped", may_settle=chart.looks_up):
             witness().warn(*warning)
         objects = rendering.expected if witness().is_preview else rendering.objects
@@ -96,9 +106,10 @@ class ChartComponents:
         namespace: str,
         flags: Sequence[str],
         values: Props,
-        *,
         may_look_up: bool,
+        capabilities: Capabilities,
     ) -> Rendering:
+        flags = [*flags, *capabilities.flags]
         template = partial(self._renderer.template, chart, name, namespace, flags, may_look_up=may_look_up)
         key = chart.digest, name, namespace, tuple(flags), may_look_up
         return await self._renderer.rendering(
@@ -164,6 +175,29 @@ class ChartComponents:
             certificate=read("cert_file"),
             key=read("key_file"),
         )
+
+
+async def _with_own_apis(
+    chart: Chart, capabilities: Capabilities, render: Callable[[Capabilities], Awaitable[Rendering]]
+) -> Rendering:
+    """Renders the chart as it will be rendered once the cluster has the chart's own CRDs."""
+    if not chart.tests_apis:
+        return await render(capabilities)
+    try:
+        first = await render(capabilities)
+    except HelmError:
+        if (bundled := await apis_in_crds_folders(chart)) <= capabilities.expected:
+            raise
+        first = await render(capabilities.with_apis(bundled))
+    if (own := apis_of(first.objects)) <= capabilities.expected:
+        # The first render again, from memory, unless that was given APIs which the chart doesn't bring.
+        return await render(capabilities)
+    with suppress(HelmError):
+        second = await render(capabilities.with_apis(own))
+        # Some charts make a CRD only while the cluster lacks it.
+        if own <= apis_of(second.objects):
+            return second
+    return first
 
 
 def _marked_again(value: Value) -> Value:

@@ -10,6 +10,7 @@ import orjson
 from engine.model.errors import StackdeckError
 from engine.model.parts import Part
 from engine.model.values import Props, has_secret, has_unknown, reveal
+from engine.providers.helm.capabilities import Capabilities, apis_in_crds_folders, apis_of
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.hooks import events_of, is_kept
@@ -52,33 +53,41 @@ class Contents:
         """`arguments` are those of the real run, where that can be tried now."""
         why = "its provider's settings are not known yet" if not self._helm.cluster.settings.known else ""
         key = chart.digest, spec.id, tuple(arguments or ()), digest_of(spec.values)
+        is_upgrade = bool(arguments and arguments[0] == "upgrade")
+        capabilities = await self._capabilities(spec, chart, is_upgrade=is_upgrade)
+        if arguments and capabilities and await self._awaits_apis(spec, chart, capabilities, is_upgrade):
+            rendering = await self._offline(spec, chart, capabilities, is_upgrade, may_look_up=True)
+            return Draft(rendering, "it tests for a kind that the cluster doesn't have yet")
         if arguments and not (why := self._refusals.get(key, "")):
             try:
                 render = self._dry_run(spec, arguments)
                 return Draft(await self._renderer.rendering(key, spec.values, render, is_live=True), "")
             except HelmError as error:
-                if any(words in error.words for words in _CERTAIN):
+                if is_certain(error):
                     raise
                 why = (
                     error.words.partition("\n")[0]
                     .removeprefix("INSTALLATION FAILED: ")
                     .removeprefix("UPGRADE FAILED: ")
                 )
-        flags = await self._offline_flags(spec, is_upgrade=bool(arguments and arguments[0] == "upgrade"))
-        render = self._template(spec, chart, flags)
-        rendering = await self._renderer.rendering((*key, *flags), spec.values, render, is_live=False)
+        rendering = await self._offline(spec, chart, capabilities, is_upgrade, may_look_up=True)
         self._refusals[key] = why
         return Draft(rendering, why or "its name is in use until the old one is deleted")
 
+    async def may_render_later(self, spec: Spec, chart: Chart) -> bool:
+        if not self._helm.cluster.settings.known:
+            return False
+        capabilities = await self._renderer.discovery.capabilities(chart)
+        return await self._renderer.may_render_later(
+            chart, capabilities, lambda each: self._offline(spec, chart, each)
+        )
+
     async def definitions(self, spec: Spec, chart: Chart, others: Sequence[Props]) -> list[Part]:
         """The CRDs that helm installs apart from the release's `others`."""
-        if not chart.has_crds or spec["skipCrds"]:
+        if not chart.crd_files or spec["skipCrds"]:
             return []
-        flags = [*await self._offline_flags(spec), "--include-crds"]
-        key = chart.digest, spec.id, *flags
-        rendering = await self._renderer.rendering(
-            key, spec.values, self._template(spec, chart, flags), is_live=False
-        )
+        capabilities = await self._capabilities(spec, chart)
+        rendering = await self._offline(spec, chart, capabilities, may_look_up=True, with_crds=True)
         known = set(map(Identity.of, others))
         return [
             Part(type_of(body), identity.id, body, unmanaged=True, note=_INSTALLED_ONCE)
@@ -109,9 +118,12 @@ class Contents:
         if chart is None or not has_secret(spec.values):
             return []
         found = await altered_render(self._dry_run(spec, arguments), spec.values) if arguments else []
-        return found or await altered_render(
-            self._template(spec, chart, await self._offline_flags(spec)), spec.values
-        )
+        if found:
+            return found
+        with suppress(HelmError):
+            flags = _offline_flags(spec, await self._capabilities(spec, chart))
+            return await altered_render(self._template(spec, chart, flags), spec.values)
+        return []
 
     async def marked(
         self, spec: Spec, objects: list[Props], altered: list[Props], values: Props
@@ -149,11 +161,69 @@ class Contents:
 
         return render
 
-    def _template(self, spec: Spec, chart: Chart, flags: Sequence[str]) -> Render:
+    def _template(
+        self, spec: Spec, chart: Chart, flags: Sequence[str], *, may_look_up: bool = False
+    ) -> Render:
         return lambda values: self._renderer.template(
-            chart, spec.name, spec.namespace, flags, may_look_up=False, values=values
+            chart, spec.name, spec.namespace, flags, may_look_up=may_look_up, values=values
         )
 
-    async def _offline_flags(self, spec: Spec, *, is_upgrade: bool = False) -> list[str]:
-        known = await self._renderer.capability_flags() if self._helm.cluster.settings.known else []
-        return ["--skip-tests", *["--is-upgrade"] * is_upgrade, *spec.rendering_flags(), *known]
+    async def _offline(
+        self,
+        spec: Spec,
+        chart: Chart,
+        capabilities: Capabilities | None,
+        is_upgrade: bool = False,
+        *,
+        may_look_up: bool = False,
+        with_crds: bool = False,
+    ) -> Rendering:
+        """Renders with `helm template`, which unlike a dry run can be told the cluster's APIs."""
+        flags = _offline_flags(spec, capabilities)
+        if is_upgrade:
+            flags.append("--is-upgrade")
+        if with_crds:
+            flags.append("--include-crds")
+        is_live = may_look_up and chart.looks_up and capabilities is not None
+        is_live = is_live and await self._helm.looks_up_with_given_apis()
+        render = self._template(spec, chart, flags, may_look_up=is_live)
+        key = chart.digest, spec.name, spec.namespace, is_live, *flags
+        return await self._renderer.rendering(key, spec.values, render, is_live=is_live)
+
+    async def _capabilities(
+        self, spec: Spec, chart: Chart, *, is_upgrade: bool = False
+    ) -> Capabilities | None:
+        """An install makes the CRDs of the chart's crds folders before it renders, and a dry run doesn't."""
+        if not self._helm.cluster.settings.known:
+            return None
+        found = await self._renderer.discovery.capabilities(chart)
+        if is_upgrade or spec["skipCrds"] or not chart.tests_apis:
+            return found
+        if (own := await apis_in_crds_folders(chart)) <= found.expected:
+            return found
+        rendering = await self._offline(spec, chart, found.with_apis(own), may_look_up=True, with_crds=True)
+        return found.with_apis(own & apis_of(rendering.objects))
+
+    async def _awaits_apis(
+        self, spec: Spec, chart: Chart, capabilities: Capabilities, is_upgrade: bool
+    ) -> bool:
+        """Whether a dry run would show other objects than the real run will make."""
+        if not chart.tests_apis or not capabilities.is_pending:
+            return False
+        renders: list[list[Props] | None] = []
+        for each in capabilities, capabilities.as_served():
+            try:
+                renders.append(
+                    (await self._offline(spec, chart, each, is_upgrade, may_look_up=True)).expected
+                )
+            except HelmError:
+                renders.append(None)
+        return renders[0] != renders[1]
+
+
+def is_certain(error: HelmError) -> bool:
+    return any(words in error.words for words in _CERTAIN)
+
+
+def _offline_flags(spec: Spec, capabilities: Capabilities | None) -> list[str]:
+    return ["--skip-tests", *spec.rendering_flags(), *(capabilities.flags if capabilities else ())]

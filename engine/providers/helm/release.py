@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
@@ -14,10 +14,12 @@ from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Forecast, Found, Lack, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.helm.capabilities import adds_apis
 from engine.providers.helm.charts import Chart, Charts
 from engine.providers.helm.cli import Helm, HelmError
-from engine.providers.helm.contents import Contents, Draft
-from engine.providers.helm.installed import MARK, Installed, last_good_revision, look_up
+from engine.providers.helm.contents import Contents, Draft, is_certain
+from engine.providers.helm.course import choose_course
+from engine.providers.helm.installed import Installed, look_up
 from engine.providers.helm.records import (
     address_of,
     expected_outputs,
@@ -28,7 +30,7 @@ from engine.providers.helm.records import (
     marked_values,
     parts_in,
 )
-from engine.providers.helm.rendering import Renderer
+from engine.providers.helm.rendering import Renderer, warn_of_later_render
 from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
 from engine.providers.helm.values import merged_values
 from engine.providers.helm.watching import Lookout
@@ -39,19 +41,6 @@ from engine.tasks import uninterrupted
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 
-_REFRESH = "Run `stackdeck refresh`, or add --refresh."
-
-
-@dataclass(frozen=True, slots=True)
-class _Course:
-    """How helm gets from what is there to what is declared."""
-
-    arguments: list[str]
-    live: Installed | None = None
-    clearing: tuple[str, ...] = ()
-    """A command that must run first, for a release that an interrupted helm has left pending."""
-    note: str = ""
-
 
 class Releases(Provider):
     def __init__(self, helm: Helm, charts: Charts, renderer: Renderer) -> None:
@@ -59,10 +48,12 @@ class Releases(Provider):
         self._cluster = helm.cluster
         self._charts = charts
         self._contents = Contents(helm, renderer)
+        self._discovery = renderer.discovery
         self._seen: dict[str, Installed | None] = {}
 
     def forget(self) -> None:
         self._seen.clear()
+        self._charts.forget()
         self._contents.forget()
 
     # Planning
@@ -102,16 +93,23 @@ class Releases(Provider):
             return Diff(changed, tuple(certain or moves), uncertain=bool(moves) and not certain)
         if (state := field(old.outputs, "status", "status")) not in ("deployed", None):
             return Diff((("status",),), notes=(f"its status is {state}",))
-        if Spec(old.inputs).chart_digest != Spec(new.inputs).chart_digest and await self._renders_otherwise(
-            old, new
-        ):
+        is_edited = Spec(old.inputs).chart_digest != Spec(new.inputs).chart_digest
+        if (is_edited or await self._gains_apis(new)) and await self._renders_otherwise(old, new):
             return Diff((("chart",),), notes=("its chart renders other objects now",))
         return Diff()
+
+    async def _gains_apis(self, new: Record) -> bool:
+        """Whether its chart tests for APIs, and a dependency that this operation changes defines some."""
+        if not self._cluster.settings.known or not adds_apis(await self._discovery.changed_dependencies()):
+            return False
+        return (await self._chart(Spec(new.inputs))).tests_apis
 
     async def _renders_otherwise(self, old: Record, new: Record) -> bool:
         if not self._cluster.settings.known and PARTS not in old.outputs:
             return False
         outputs = (await self._foresee(new, old, vacated=False))[0]
+        if outputs[PARTS] is UNKNOWN:
+            return True
         had, will_have = (
             {(part.type, part.id): reveal(part.body) for part in parts}
             for parts in (
@@ -135,7 +133,7 @@ class Releases(Provider):
         spec = Spec(new.inputs)
         outputs, draft, note = await self._foresee(new, old, vacated=vacated)
         if draft is None:
-            return Forecast(outputs, ("what is in it is undetermined: some of its inputs are not known yet",))
+            return Forecast(outputs, (f"what is in it is undetermined: {note}",))
         for warning in draft.rendering.warnings:
             witness().warn(*warning)
         if spec["lint"]:
@@ -158,7 +156,7 @@ class Releases(Provider):
         outputs["status"] = dict.fromkeys(("status", "revision", "chart", "appVersion"), UNKNOWN) | status
         outputs |= {"resourceNames": UNKNOWN, PARTS: UNKNOWN}
         if has_unknown(new.inputs | ({} if self._cluster.settings.known else {"namespace": ""})):
-            return outputs, None, ""
+            return outputs, None, "some of its inputs are not known yet"
         if not self._cluster.settings.known and not spec.id:
             # Only to show what is in it.
             spec = Spec(new.inputs | {"namespace": address_of(old)["namespace"] if old else "default"})
@@ -166,12 +164,18 @@ class Releases(Provider):
         if self._cluster.settings.known and not vacated:
             if spec.id not in self._seen:
                 self._seen[spec.id] = await self._look_up(spec, old)
-            course = await self._course(new, old, chart, self._seen[spec.id])
+            course = await choose_course(self._helm, new, old, chart, self._seen[spec.id])
             if old and course.live and PARTS not in old.outputs:
                 outputs[PARTS_BEFORE] = listed(await self._parts_found(old, course.live))
-        draft = await self._contents.draft(
-            spec, chart, course.arguments if course and not course.clearing else None
-        )
+        try:
+            draft = await self._contents.draft(
+                spec, chart, course.arguments if course and not course.clearing else None
+            )
+        except HelmError as error:
+            if is_certain(error) or not await self._contents.may_render_later(spec, chart):
+                raise
+            warn_of_later_render(str(error))
+            return outputs, None, "its dependencies must be applied first"
         if course and course.clearing:
             draft = replace(draft, unchecked="helm tries nothing while it is pending")
         parts = await self._contents.parts(spec, draft.rendering.expected)
@@ -211,46 +215,6 @@ class Releases(Provider):
     async def _chart(self, spec: Spec) -> Chart:
         return await self._charts.find(await asyncio.to_thread(spec.reference, self._helm.folder))
 
-    async def _course(self, new: Record, old: Record | None, chart: Chart, live: Installed | None) -> _Course:
-        """Raises where helm must not run."""
-        spec, mark = Spec(new.inputs), mark_of(old or new)
-        install = [
-            "install",
-            spec.name,
-            chart.path,
-            *spec.flags(upgrade=False),
-            *[f"--labels={MARK}={mark}"] * bool(mark),
-        ]
-        if old is None:
-            if live and not (spec["replace"] and live.state == "failed"):
-                hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
-                raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
-            return _Course(install, live)
-        if live is None or not is_the_same(old, live):
-            raise StackdeckError(
-                f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH
-            )
-        recorded = field(old.outputs, "status") or {}
-        if live.is_pending and recorded != live.status:
-            raise StackdeckError(
-                f"helm is working on {spec.id}, or was interrupted: revision {live.revision} is {live.state}",
-                hint="Wait for it to end. If no helm is running, refresh: the plan then offers to roll it back.",
-            )
-        good, stuck = (
-            await last_good_revision(self._helm, live),
-            f"revision {live.revision} is stuck in {live.state}",
-        )
-        upgrade = ["upgrade", spec.name, chart.path, *spec.flags(upgrade=True)]
-        if live.is_pending and good:
-            clearing = "rollback", spec.name, str(good), "--no-hooks"
-            return _Course(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
-        if live.is_pending:
-            return _Course(
-                install, live, ("uninstall", spec.name, "--no-hooks"), f"{stuck}: it is first uninstalled"
-            )
-        # An upgrade would skip the install hooks, one of which may be what failed.
-        return _Course(upgrade if good else [*install, "--replace"], live)
-
     # Changing
 
     async def create(self, new: Record, progress: Progress) -> Made:
@@ -263,14 +227,17 @@ class Releases(Provider):
     async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
         spec = Spec(new.inputs)
         chart = await self._chart(spec)
-        course = await self._course(new, old, chart, await self._look_up(spec, old or new))
+        course = await choose_course(self._helm, new, old, chart, await self._look_up(spec, old or new))
         if course.clearing:
             progress.waiting(course.note)
             await self._helm.run(*course.clearing, namespace=spec.namespace)
             course = replace(course, live=await self._look_up(spec, old or new))
         draft = await self._contents.draft(spec, chart, course.arguments)
-        altered = await self._contents.altered(spec, chart, course.arguments)
+        altered = await self._contents.altered(spec, chart, None if draft.unchecked else course.arguments)
         definitions = await self._definitions(spec, chart, old, draft)
+        await witness().approve_parts(
+            [*definitions, *await self._contents.parts(spec, draft.rendering.objects)]
+        )
 
         async def outcome(*, failed: bool) -> Props | None:
             """None if the release is as it was: helm changed nothing, or has undone it."""

@@ -19,15 +19,18 @@ from engine.model.paths import format_path
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, has_secret, leaves, map_leaves, reveal
 from engine.planning.diff import changed_paths
+from engine.providers.helm.capabilities import Capabilities, Discovery
 from engine.providers.helm.charts import Chart
-from engine.providers.helm.cli import Helm
+from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests.decode import read_objects
 from engine.providers.kubernetes.manifests.members import Identity
 from engine.providers.kubernetes.manifests.taint import where_different, where_secret
+from engine.providers.witness import witness
 
 Render = Callable[[Props], Awaitable[list[Props]]]
 
 _MOST_KEPT = 64
+_MAX_TRIED_APIS = 16
 _ALPHABETS = string.ascii_lowercase[:6], string.ascii_lowercase[6:], string.ascii_uppercase, string.digits[1:]
 # Each stays within its alphabet, so that a hex number, a token or a port still looks like one.
 _SHIFTED = str.maketrans("".join(_ALPHABETS) + "0", "".join(each[1:] + each[0] for each in _ALPHABETS) + "1")
@@ -50,11 +53,11 @@ class Renderer:
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
         self._kept: dict[Hashable, tuple[Rendering, bool]] = {}
-        self._capabilities: tuple[str, list[str]] | None = None
+        self.discovery = Discovery(helm)
 
     def forget(self) -> None:
         """Drops what depends on the objects in the cluster."""
-        self._capabilities = None
+        self.discovery.forget()
         self._kept = {key: each for key, each in self._kept.items() if not each[1]}
 
     async def rendering(self, key: Hashable, values: Props, render: Render, *, is_live: bool) -> Rendering:
@@ -81,32 +84,30 @@ class Renderer:
             text = await self._helm.run(*arguments, values=values)
         return await asyncio.to_thread(read_objects, text, "what the chart renders")
 
-    async def capability_flags(self, version: str = "", apis: Sequence[str] = ()) -> list[str]:
-        """What `helm template` would not ask the cluster for. `version` and `apis` take the place of its own."""
-        if self._capabilities is None:
-            self._capabilities = await self._ask_for_capabilities()
-        known_version, known_apis = self._capabilities
-        return [
-            f"--kube-version={version or known_version}",
-            f"--api-versions={','.join(apis or known_apis)}",
-        ]
+    async def may_render_later(
+        self, chart: Chart, capabilities: Capabilities, render: Callable[[Capabilities], Awaitable[object]]
+    ) -> bool:
+        """For a chart that a preview can't render: whether the steps ahead of it may bring what it lacks."""
+        if not witness().is_preview:
+            return False
+        if not chart.looked_up_kinds.isdisjoint(capabilities.changed_kinds):
+            return True
+        # One at a time too, since a chart may refuse an old API as well as need a new one.
+        absent = sorted(chart.tested_apis - capabilities.expected) if capabilities.may_gain_apis else []
+        for apis in dict.fromkeys(
+            filter(None, [tuple(absent), *((each,) for each in absent[:_MAX_TRIED_APIS])])
+        ):
+            with suppress(HelmError):
+                await render(capabilities.with_apis(apis))
+                return True
+        return False
 
-    async def _ask_for_capabilities(self) -> tuple[str, list[str]]:
-        api = await self._helm.cluster.api()
 
-        async def served(group_version: str) -> list[str]:
-            # An aggregated API may be down.
-            with suppress(StackdeckError):
-                return [
-                    group_version,
-                    *(f"{group_version}/{kind}" for kind in await api.kinds(group_version)),
-                ]
-            return [group_version]
-
-        groups = (await api.get("/apis") or {}).get("groups", ())
-        versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
-        found = await asyncio.gather(*map(served, versions))
-        return await api.version(), sorted(name for names in found for name in names)
+def warn_of_later_render(why: str) -> None:
+    witness().warn(
+        f"what is in it is undetermined until its dependencies have been applied: {why}",
+        "The update renders it after them.",
+    )
 
 
 def digest_of(values: Props) -> bytes:

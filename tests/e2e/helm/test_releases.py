@@ -239,3 +239,14 @@ async def test_helm_goes_to_the_providers_cluster_whatever_the_environment_says(
         assert not (await shop.stack.apply(Request())).diagnostics
 
     assert [each["name"] for each in helm.json("list", "--namespace", f"made-{shop.namespace}")] == ["web"]
+
+
+async def test_force_update_replaces_the_objects(shop, cluster, chart):
+    release(shop, "skip_await=True")
+    await shop.up()
+    cluster.patch(shop.path("configmaps", "web-settings"), {"data": {"extra": "by hand"}})
+    release(shop, "skip_await=True, force_update=True, values={'greeting': 'hi'}")
+
+    await shop.up()
+
+    assert objects(shop, cluster)["web-settings"]["data"] == {"greeting": "hi", "kubernetes": "34"}

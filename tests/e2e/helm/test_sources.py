@@ -44,6 +44,23 @@ async def test_a_repository_and_a_registry_with_a_password(shop, helm, registry)
     assert len(asked) == requests
 
 
+async def test_a_range_is_resolved_again_once_the_providers_have_forgotten_their_answers(
+    shop, helm, tmp_path
+):
+    files = published(helm, tmp_path / "published", "1.0.0")
+    with serving(files) as (address, _):
+        write(
+            shop, f"k8s.helm.v3.Release('web', chart='site', repository_opts={{'repo': 'http://{address}'}})"
+        )
+        await shop.preview()
+        files |= published(helm, tmp_path / "published", "1.0.0", "1.1.0")
+        assert step_of(await shop.preview(), "web").new.inputs["version"] == "1.0.0"
+
+        shop.stack._workspace.providers.forget()
+
+        assert step_of(await shop.preview(), "web").new.inputs["version"] == "1.1.0"
+
+
 async def test_a_repository_that_helm_knows_by_name_and_a_plain_url(shop, helm, tmp_path):
     with serving(published(helm, tmp_path / "published", "1.0.0")) as (address, _):
         helm.run("repo", "add", "mine", f"http://{address}")

@@ -1,0 +1,66 @@
+"""Chooses the helm commands that bring a release from what is installed to what is declared."""
+
+from dataclasses import dataclass
+
+from engine.model.errors import StackdeckError
+from engine.model.record import Record
+from engine.providers.helm.charts import Chart
+from engine.providers.helm.cli import Helm
+from engine.providers.helm.installed import MARK, Installed, last_good_revision
+from engine.providers.helm.records import is_the_same, mark_of
+from engine.providers.helm.spec import Spec
+from engine.providers.kubernetes.manifest import field
+
+_REFRESH = "Run `stackdeck refresh`, or add --refresh."
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """How helm gets from what is there to what is declared."""
+
+    arguments: list[str]
+    live: Installed | None = None
+    clearing: tuple[str, ...] = ()
+    """A command that must run first, for a release that an interrupted helm has left pending."""
+    note: str = ""
+
+
+async def choose_course(
+    helm: Helm, new: Record, old: Record | None, chart: Chart, live: Installed | None
+) -> Course:
+    """Raises where helm must not run."""
+    spec, mark = Spec(new.inputs), mark_of(old or new)
+    install = [
+        "install",
+        spec.name,
+        chart.path,
+        *spec.flags(upgrade=False),
+        *[f"--labels={MARK}={mark}"] * bool(mark),
+    ]
+    if old is None:
+        if live and not (spec["replace"] and live.state == "failed"):
+            hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
+            raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
+        return Course(install, live)
+    if live is None or not is_the_same(old, live):
+        raise StackdeckError(f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH)
+    recorded = field(old.outputs, "status") or {}
+    if live.is_pending and recorded != live.status:
+        raise StackdeckError(
+            f"helm is working on {spec.id}, or was interrupted: revision {live.revision} is {live.state}",
+            hint="Wait for it to end. If no helm is running, refresh: the plan then offers to roll it back.",
+        )
+    good, stuck = (
+        await last_good_revision(helm, live),
+        f"revision {live.revision} is stuck in {live.state}",
+    )
+    upgrade = ["upgrade", spec.name, chart.path, *spec.flags(upgrade=True)]
+    if live.is_pending and good:
+        clearing = "rollback", spec.name, str(good), "--no-hooks"
+        return Course(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
+    if live.is_pending:
+        return Course(
+            install, live, ("uninstall", spec.name, "--no-hooks"), f"{stuck}: it is first uninstalled"
+        )
+    # An upgrade would skip the install hooks, one of which may be what failed.
+    return Course(upgrade if good else [*install, "--replace"], live)
