@@ -15,6 +15,7 @@ from engine.model.urn import Urn
 from engine.model.values import UNKNOWN
 from engine.operations.context import Context
 from engine.operations.declaration import Fall
+from engine.operations.dependents import Dependents
 from engine.operations.executor import Skipped
 from engine.operations.removal import delete_leftover, guard_deletes, in_the_way, remove
 from engine.planning.decide import require_unprotected
@@ -26,6 +27,7 @@ class Cascade:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._graph = Graph(context.old)
+        self._dependents = Dependents(context.registry, context.reporter)
         self.deciding = asyncio.Lock()
         self._in_flight: dict[int, asyncio.Future[None]] = {}
         """By the slot that a running step has claimed."""
@@ -96,7 +98,7 @@ class Cascade:
             ]
         )
         halves = [Step(Op.DELETE_REPLACED, each.urn, each, delete_first=True) for each in records]
-        await guard_deletes(context, context.dependents, [step, *halves], {slot, *victims, *leftovers})
+        await guard_deletes(context, self._dependents, [step, *halves], {slot, *victims, *leftovers})
         context.executor.finish_together([each.urn for each in (context.ledger[slot], *records)])
 
     async def _delete(self, step: Step, slot: int, carriers: dict[int, int]) -> None:

@@ -13,11 +13,9 @@ from engine.model.plan import Op, Request
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props
-from engine.operations.dependents import Dependents
 from engine.operations.executor import Executor
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
-from engine.operations.testimony import Testimony
 from engine.operations.workspace import Start
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope
@@ -81,10 +79,6 @@ class Context:
     @property
     def ledger(self) -> Ledger:
         return self.executor.ledger
-
-    @cached_property
-    def dependents(self) -> Dependents:
-        return Dependents(self.registry, Testimony(self.reporter, is_preview=self.executor.preview))
 
     def seed_for(self, urn: Urn) -> str:
         return hashlib.sha256(f"{self.seed} {urn}".encode()).hexdigest()

@@ -15,6 +15,7 @@ from engine.model.paths import overlaps
 from engine.model.plan import Dependent, Op, Plan, Step
 from engine.model.record import Record
 from engine.operations.registry import Registry
+from engine.operations.reporter import Reporter
 from engine.operations.testimony import Testimony
 from engine.planning.parts import part_steps
 from engine.providers.base import Provider
@@ -33,10 +34,11 @@ class Deletion:
 
 
 class Dependents:
-    def __init__(self, registry: Registry, testimony: Testimony) -> None:
-        """Searches with the same `testimony` share one listing of the objects."""
+    """All searches of one instance share one listing of the objects."""
+
+    def __init__(self, registry: Registry, reporter: Reporter) -> None:
         self._registry = registry
-        self._testimony = testimony
+        self._testimony = Testimony(reporter, is_preview=True)
 
     async def find(self, steps: Iterable[Step]) -> list[Deletion]:
         steps = list(steps)

@@ -23,8 +23,10 @@ from engine.operations.bookkeeping import declare_component, declare_provider
 from engine.operations.cascade import Cascade
 from engine.operations.context import Context
 from engine.operations.declaration import Declaration
+from engine.operations.dependencies import Dependencies
 from engine.operations.executor import Skipped
 from engine.operations.existing import declare_import, declare_read, wants_import
+from engine.operations.kept import KeptObjects
 from engine.operations.managed import declare_managed, is_unchanged
 from engine.operations.references import FloatWatch
 from engine.operations.testimony import Testimony
@@ -35,7 +37,8 @@ MOST_RESOURCES = 100_000
 
 
 class Deployment:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, kept: KeptObjects) -> None:
+        self._kept = kept
         self.context = context
         self.cascade = Cascade(context)
         self.exports: Props | None = None
@@ -52,6 +55,8 @@ class Deployment:
         self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
         self._tasks: set[asyncio.Task[Answer]] = set()
         self._floats = FloatWatch(context.reporter)
+        tasks = self._tasks
+        self.testimony.dependencies = Dependencies(context, self.goals, lambda: bool(tasks))
 
     async def register(self, goal: Goal) -> Answer:
         task = asyncio.create_task(self._register(goal))
@@ -305,6 +310,7 @@ class Deployment:
             return await declare_provider(self.context, declaration)
         if declaration.goal.read_id is not None:
             return await declare_read(self.context, declaration)
+        await self._kept.import_if_kept(self.context, declaration)
         if wants_import(declaration):
             return await declare_import(self.context, declaration)
         return await declare_managed(self.context, self.cascade, declaration)

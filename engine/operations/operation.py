@@ -14,12 +14,13 @@ from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
 from engine.operations.context import Context
-from engine.operations.dependents import Deletion, retained_by
+from engine.operations.dependents import Deletion, Dependents, retained_by
 from engine.operations.deployment import Deployment
 from engine.operations.drift import DriftReport, read_drift
 from engine.operations.executor import Executor, Previewer, Skipped
 from engine.operations.existing import look_up
 from engine.operations.gate import Gate
+from engine.operations.kept import KeptObjects
 from engine.operations.refresh import glance, note_refresh, refresh
 from engine.operations.registry import Registry
 from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
@@ -130,7 +131,7 @@ class Operation:
             Claims(old),
             self.workspace.unchanged if self.executor.preview else Memo(),
         )
-        deployment = Deployment(context)
+        deployment = Deployment(context, KeptObjects(self.workspace.state.history))
         gate.open(deployment)
         await self._until_stopped(deployment, declaring)
         read = deployment.testimony.sources.items()
@@ -161,13 +162,12 @@ class Operation:
             await self._find_dependents(context, steps)
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
-        self.deletions = await context.dependents.find(steps)
+        dependents = Dependents(context.registry, self.reporter)
+        self.deletions = await dependents.find(steps)
         if self.deletions:
             staying = [each for each in context.ledger.records.values() if not each.doomed]
             created = {step.urn for step in steps if step.op in (Op.CREATE, Op.REPLACE)}
-            for error in context.dependents.refusals(
-                self.deletions, [*staying, *retained_by(steps)], created
-            ):
+            for error in dependents.refusals(self.deletions, [*staying, *retained_by(steps)], created):
                 self.reporter.fail(error)
 
     async def _until_stopped(self, deployment: Deployment, declaring: asyncio.Future[None]) -> None:

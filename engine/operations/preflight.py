@@ -13,7 +13,6 @@ from engine.operations.preview import preview
 from engine.operations.references import STACK_REFERENCE
 from engine.operations.registry import Registry
 from engine.operations.reporter import Reporter
-from engine.operations.testimony import Testimony
 from engine.operations.workspace import Start, Workspace
 from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis
 from engine.sources import current_digests
@@ -25,7 +24,7 @@ async def require_plan_holds(workspace: Workspace, start: Start, plan: Plan) -> 
     require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
     await _require_same_references(workspace, plan)
     registry = Registry(workspace.providers, Previewer(Ledger(start.snapshot.records)), start.pins)
-    dependents = Dependents(registry, Testimony(Reporter(start.redactor, ignore), is_preview=True))
+    dependents = Dependents(registry, Reporter(start.redactor, ignore))
     dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
     if plan.is_saved:
         await _require_same_steps(workspace, plan)

@@ -89,7 +89,10 @@ async def delete_leftover(context: Context, slot: int) -> None:
             await context.executor.authorise(step)
             with in_the_way(context, step):
                 await guard_deletes(
-                    context, context.dependents, [step], {slot, *_left_inside(context, record)}
+                    context,
+                    Dependents(context.registry, context.reporter),
+                    [step],
+                    {slot, *_left_inside(context, record)},
                 )
                 inside = _left_inside(context, record)
                 await remove(context, step, slot, {}, for_real=not step.spares_object, tainting=inside)

@@ -11,7 +11,6 @@ from engine.operations.dependents import Dependents
 from engine.operations.equal_ids import tell_apart
 from engine.operations.executor import Skipped
 from engine.operations.removal import delete_step, guard_deletes, remove, report_deleted, why_it_stays
-from engine.operations.testimony import Testimony
 from engine.planning.decide import require_unprotected
 from engine.planning.deletes import carriers_of, plan_deletes, wait_for_carriers
 
@@ -55,7 +54,7 @@ class _Sweep:
         for step in self._steps.values():
             await context.executor.authorise(step)
         # With a listing of its own, since the steps before may have taken minutes.
-        dependents = Dependents(context.registry, Testimony(context.reporter, is_preview=False))
+        dependents = Dependents(context.registry, context.reporter)
         real = [
             step for slot, step in self._steps.items() if slot in self._real or step.record.retain_on_delete
         ]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,8 +10,12 @@ from typing import Any, TypeVar
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.events import Fetching
 from engine.model.goal import Goal
+from engine.model.parts import Part
+from engine.model.plan import Target
+from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Secret, Value, map_leaves
+from engine.operations.dependencies import Dependencies
 from engine.operations.reporter import Reporter
 from engine.providers.secrecy import with_secrets_marked
 from engine.providers.witness import Witness, witnessed
@@ -23,6 +27,7 @@ _MOST_LINES = 1000
 
 class Testimony:
     def __init__(self, reporter: Reporter, *, is_preview: bool) -> None:
+        self.dependencies: Dependencies | None = None
         self.is_preview = is_preview
         self.reporter = reporter
         self.sources: dict[str, str] = {}
@@ -92,6 +97,17 @@ class _Witness(Witness):
             shared.add_done_callback(lambda done: done.cancelled() or done.exception())
         result: T = await asyncio.shield(self.testimony.shared[key])
         return result
+
+    async def changed_dependencies(
+        self, target: Target | None, component: tuple[str, str] | None = None
+    ) -> Sequence[Record]:
+        known = self.testimony.dependencies
+        urn = await known.component(*component) if known and component else self.urn
+        return known.changed(urn, target) if known and urn else ()
+
+    async def approve_parts(self, parts: Sequence[Part]) -> None:
+        if self.testimony.dependencies and self.urn:
+            await self.testimony.dependencies.approve_parts(self.urn, parts)
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         self.testimony.derived[component].update(texts)

@@ -176,7 +176,7 @@ class Provider(ABC):
         """Whether that function can be invoked only once all of this provider's settings are known."""
         return True
 
-    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member]:
+    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member] | None:
         """What is in a component of the provider's own. Its inputs and the provider's settings are all known."""
         raise StackdeckError(f"the resource type {urn.type} is not supported")
 

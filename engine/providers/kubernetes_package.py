@@ -49,7 +49,7 @@ class KubernetesPackage(Provider):
             "kubernetes:kustomize:directory": manifests.kustomize,
             "kubernetes:helm:template": components.template,
         }
-        self._builders: dict[str, Callable[[str, Props], Awaitable[list[Member]]]] = {
+        self._builders: dict[str, Callable[[str, Props], Awaitable[list[Member] | None]]] = {
             "kubernetes:yaml/v2:ConfigFile": manifests.config_file,
             "kubernetes:yaml/v2:ConfigGroup": manifests.config_group,
             "kubernetes:kustomize/v2:Directory": manifests.directory,
@@ -146,7 +146,7 @@ class KubernetesPackage(Provider):
     def needs_settings(self, token: str) -> bool:
         return token not in _NEED_NO_CLUSTER
 
-    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member]:
+    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member] | None:
         builder = self._builders.get(urn.type)
         return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
 

@@ -1,11 +1,14 @@
 """What a provider has to say beside its answers. Any of its methods may call `witness()`, in any thread."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 from engine.model.diagnostic import Severity
+from engine.model.parts import Part
+from engine.model.plan import Target
+from engine.model.record import Record
 from engine.model.values import Value
 
 T = TypeVar("T")
@@ -40,6 +43,15 @@ class Witness:
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Callers with one key share a result for the length of the operation."""
         return await work()
+
+    async def changed_dependencies(
+        self, target: Target | None, component: tuple[str, str] | None = None
+    ) -> Sequence[Record]:
+        """What this operation changes at `target` ahead of this resource, or of the component of that type and name."""
+        return ()
+
+    async def approve_parts(self, parts: Sequence[Part]) -> None:
+        """Raises unless this resource's approved step, or else the user, allows it to have these parts."""
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         """These were made from secrets. They are secret in whatever the component of that name declares."""
