@@ -12,6 +12,8 @@ PropertyPath: TypeAlias = tuple[str | int, ...]
 WILDCARD = "*"
 
 _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "host", "path", "key", "type")
+# A port or a mount that has been renamed is still the same entry.
+_KEYS_OF_THE_SERVER = ("mountPath", "containerPort", "port")
 _PLAIN_KEY = re.compile(r'[^.\[\]"\s]+')
 _PART = re.compile(
     r'\.?(?P<key>[^.\[\]]+)|\.?\[(?:(?P<index>\d+)|(?P<any>\*)|(?P<quoted>"(?:[^"\\]|\\.)*"))\]'
@@ -91,10 +93,16 @@ def with_value(root: Value, path: PropertyPath, value: Value) -> Value:
 
 
 def list_key(*lists: list[Value]) -> str | None:
-    """The field that tells the entries of each of these lists apart, if there is one."""
+    """The field that tells the entries of each of these lists apart. Of several, the one that matches the most."""
 
-    def is_unique(key: str, entries: list[Value]) -> bool:
-        values = [entry.get(key) if isinstance(entry, dict) else None for entry in entries]
-        return all(isinstance(value, str | int) for value in values) and len(set(values)) == len(values)
+    def values(key: str, entries: list[Value]) -> set[Value]:
+        found = (entry.get(key) if isinstance(entry, dict) else None for entry in entries)
+        return {value for value in found if isinstance(value, str | int)}
 
-    return next((key for key in _LIST_KEYS if all(is_unique(key, entries) for entries in lists)), None)
+    unique = [key for key in _LIST_KEYS if all(len(values(key, each)) == len(each) for each in lists)]
+    candidates = [key for key in unique if key == unique[0] or key in _KEYS_OF_THE_SERVER]
+    return max(
+        candidates,
+        key=lambda key: len(set.intersection(*(values(key, each) for each in lists))),
+        default=None,
+    )

@@ -6,6 +6,7 @@ from engine.providers.kubernetes import ownership, refusals
 from engine.providers.kubernetes.api import ApiError, Object
 from engine.providers.kubernetes.legacy import PULUMIS_MANAGERS
 
+_UNSET = (ABSENT, None, "")
 _POD_SPECS: tuple[PropertyPath, ...] = (
     ("spec", "template", "spec"),
     ("spec", "jobTemplate", "spec", "template", "spec"),
@@ -17,8 +18,8 @@ def stale_aliases(live: Object, before: Object, body: Object) -> Object:
     dropped = [
         (*spec, "serviceAccount")
         for spec in _POD_SPECS
-        if value_at(before, (*spec, "serviceAccountName")) is not ABSENT
-        and value_at(body, (*spec, "serviceAccountName")) is ABSENT
+        if value_at(before, (*spec, "serviceAccountName")) not in _UNSET
+        and value_at(body, (*spec, "serviceAccountName")) in _UNSET
     ]
     return _undeclared(dropped, live, body)
 

@@ -9,7 +9,7 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import overlaps, parse_path, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
-from engine.planning.diff import differences, three_way_merge
+from engine.planning.diff import differences, ignore_changes, three_way_merge
 from engine.providers.kubernetes import defaults, legacy, lost_answers, neighbours, ownership
 from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
@@ -137,6 +137,9 @@ class Writer:
         if self._is_forced(new):
             return body, KeptDrift(declared, drifted)
         unedited = three_way_merge(recorded, wanted, drifted)
+        # The state keeps the live value of an ignored field.
+        with suppress(StackdeckError):
+            wanted = ignore_changes(wanted, unedited, new.ignore_changes)
         return three_way_merge(recorded, body, declared), KeptDrift(wanted, unedited)
 
     async def _update(self, path: str, guarded: Object, live: Object, old: Record, new: Record) -> Applied:
