@@ -11,7 +11,7 @@ from engine.stack import OpenProject, Stack
 from tests.support.desk import sit_down
 from tui.app import StackdeckApp
 
-_ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock"}
+_ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock", "forget_answers"}
 
 
 @pytest.fixture

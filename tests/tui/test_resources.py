@@ -2,6 +2,7 @@
 
 import subprocess
 
+from tests.e2e.kubernetes.scenes import Audit
 from tests.tui.programs import CHAIN, SITE
 
 SKIP_AWAIT = '{"name": "web", "annotations": {"pulumi.com/skipAwait": "true"}},'
@@ -63,6 +64,69 @@ async def test_drift_names_the_field_and_its_manager_and_is_reverted(shop, clust
         assert cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"]["replicas"] == 1
         await desk.press("2")
         await desk.see("╭─ 2 healthy", without="Changed outside")
+
+
+async def test_drift_is_in_the_plan_and_is_undone_only_once_it_is_ticked(
+    shop, cluster, tools_folder, workbench
+):
+    def colour():
+        return cluster.get(shop.path("configmaps", "settings"))["data"]["colour"]
+
+    shop.write(SITE)
+    await shop.up()
+    async with workbench(shop) as desk:
+        await desk.planned("no changes")
+        kubectl(tools_folder, "patch", "configmap/settings", "--patch", '{"data": {"colour": "blue"}}')
+        await desk.see_row("settings", "[ ]", "drifted")
+        await desk.go_to("settings")
+        await desk.see("1 drifted", "The update leaves this", "data.colour red → blue", "by kubectl-patch")
+        await desk.press("u")
+        await desk.see("There is only drift")
+        assert colour() == "blue"
+
+        await desk.press("space")
+        await desk.see_row("settings", "[x]", "undoes drift")
+        await desk.update(2)
+        assert colour() == "red"
+        await desk.see("no changes", without="drifted")
+
+
+async def test_reverting_drift_ships_no_edit_of_the_program(shop, cluster, tools_folder, workbench):
+    shop.write(SITE)
+    await shop.up()
+    before = cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"]
+    shop.edit('"nginx', '"unfinished')
+    kubectl(tools_folder, "scale", "deployment/web", "--replicas=3")
+    async with workbench(shop) as desk:
+        await desk.planned("1 to update")
+        await desk.press("2")
+        await desk.go_to("Deployment")
+        await desk.see("by kubectl")
+
+        await desk.approve("R")
+        await desk.see("Update 2 succeeded")
+    assert cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"] == before
+
+
+async def test_a_save_makes_no_request_about_unchanged_resources(shop, cluster, sandbox, workbench):
+    shop.write(SITE)
+    await shop.up()
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.until(
+            lambda: len([each for each in desk.bench.picture.objects.values() if not each.owner]) == 2
+        )
+        audit = Audit(sandbox.log_folder / "audit.log", cluster)
+
+        shop.edit('"nginx', '"edited')
+        await desk.planned("1 to update")
+
+        asked = [
+            each
+            for each in audit.requests()
+            if each["verb"] != "watch" and "configmaps" in each["requestURI"]
+        ]
+        assert asked == []
 
 
 async def test_accepted_drift_is_in_the_state_and_the_plan_would_undo_it(shop, tools_folder, workbench):

@@ -47,7 +47,7 @@ class Workbench:
         self._in_sync = False
         self._synced_with: object = None
         self._seen_edition = 0
-        self._seen_drift: object = {}
+        self._seen_drift: object = None
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
         # It is asked for at each repaint, and can change only with a save.
         self._entry = functools.lru_cache(1)(lambda runtime, main, edition: entry_file(runtime, main))
@@ -182,6 +182,9 @@ class Workbench:
             return
         objects = self.picture.objects.values()
         drift = {each.key: each.drift for each in objects if each.drift or each.health is Health.MISSING}
-        if drift != self._seen_drift:
-            self._seen_drift = drift
+        # The first plan was made before the watches began.
+        is_first, plan = self._seen_drift is None, self.planner.plan
+        has_changed = bool(drift or (plan and plan.drift)) if is_first else drift != self._seen_drift
+        self._seen_drift = drift
+        if has_changed:
             self.planner.objects_changed()

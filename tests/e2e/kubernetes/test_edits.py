@@ -186,3 +186,18 @@ async def test_a_kind_is_spelt_as_the_same_plans_crd_spells_it(shop):
         """,
     )
     assert 'Did you mean "Widget"?' in await refusal(shop)
+
+
+async def test_a_result_that_contradicts_the_dry_run_fails_its_step(shop, cluster):
+    write(shop, 'ConfigMap("a", metadata={"name": "a"}, data={"kept": "1", "dropped": "1"})')
+    await shop.up()
+    shop.edit(', "dropped": "1"', "")
+    plan = await shop.preview()
+    theirs = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"dropped": "1"}}
+    cluster.apply(shop.path("configmaps", "a"), theirs, manager="operator")
+
+    report = await shop.stack.apply(plan)
+
+    [error] = report.diagnostics
+    assert error.message == "the server stored other values than the plan showed, in data.dropped"
+    assert not report.update.succeeded
