@@ -69,6 +69,7 @@ _PLURALS = {
     "Namespace": "namespaces",
     "CustomResourceDefinition": "customresourcedefinitions",
 }
+_EDITS = {"add": 3, "remove": 5, "rename": 2, "move": 3, "value": 3, "fixed": 3, "protect": 1, "retain": 1}
 _NAMESPACED = ("ConfigMap", "Secret", "Service", "PersistentVolumeClaim", "Deployment", "Widget")
 
 
@@ -155,27 +156,13 @@ class RandomCluster:
         }
 
     def edit(self, rng):
-        how = rng.choice(
-            [
-                "add",
-                "add",
-                "remove",
-                "remove",
-                "rename",
-                "move",
-                "value",
-                "value",
-                "fixed",
-                "protect",
-                "retain",
-            ]
-        )
-        if how == "add" or not self.resources:
-            return self.add(rng)
+        [how] = rng.choices(list(_EDITS), list(_EDITS.values()))
         holders = [name for name, each in self.resources.items() if each["kind"] in ("Namespace", "CRD")]
-        name = rng.choice(
-            holders if holders and how == "remove" and rng.random() < 0.4 else sorted(self.resources)
-        )
+        others = sorted(self.resources.keys() - holders)
+        if how == "add" or len(others) < 3:
+            return self.add(rng)
+        is_for_holder = holders and how not in ("move", "fixed") and rng.random() < 0.4
+        name = rng.choice(holders if is_for_holder else others)
         each = self.resources[name]
         self.note(f"{how} {name}: {each}")
         if how == "remove":

@@ -52,7 +52,7 @@ def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_pat
         @initialize(drawn=SEEDS)
         def deploy(self, drawn):
             rng = chance(drawn)
-            for kind in "Namespace", "CRD", "PersistentVolumeClaim", None, None, None:
+            for kind in "Namespace", "CRD", "PersistentVolumeClaim", "Widget", None, None, None:
                 self.stack.add(rng, kind)
             self.runner.run(self.stack.update(rng))
 
@@ -61,7 +61,7 @@ def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_pat
             rng = chance(drawn)
             for _ in range(rng.randint(0, 2)):
                 self.stack.change_by_hand(rng)
-            for _ in range(rng.randint(0, 3)):
+            for _ in range(rng.randint(1, 3)):
                 self.stack.edit(rng)
             self.runner.run(self.stack.update(rng, Kind.DESTROY if rng.random() < 0.07 else Kind.UPDATE))
 
@@ -82,4 +82,4 @@ def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_pat
     run_state_machine_as_test(seed(int(os.environ.get("STACKDECK_SEED", "1")))(Updates), settings=chosen)
 
     print(*(f"{count:6} {what}" for what, count in sorted(seen.items())), sep="\n")
-    assert seen["succeeded"] >= STORIES
+    assert all(seen[what] for what in ("step: replace", "step: delete", "drift reported"))
