@@ -77,6 +77,11 @@ def _key(record) -> tuple[str, str]:
     return record.urn.kind, record.id
 
 
+def _labels_by_hand(body) -> dict:
+    labels = body.get("metadata", {}).get("labels", {})
+    return {name: value for name, value in labels.items() if value.startswith("hand")}
+
+
 class RandomCluster:
     def __init__(self, shop, cluster, audit, folders, crd, note, seen: Counter):
         self.shop, self.cluster, self.audit, self.folders, self.note, self.seen = (
@@ -350,12 +355,11 @@ class RandomCluster:
     def require_drift_kept(self, plan, before, after):
         undone = {each.urn for each in plan.drift if each.reverted}
         shown = {_key(step.record) for step in plan.steps if step.urn in undone}
+        # A refresh in an update that didn't end has put the change into the state, so the step's own diff has it.
+        shown |= {_key(step.old) for step in plan.changes if step.old and _labels_by_hand(step.old.inputs)}
         for key in () if plan.request.refresh else before.keys() & after.keys() - shown:
             if before[key]["metadata"]["uid"] == after[key]["metadata"]["uid"]:
-                was, now = (each[key]["metadata"].get("labels", {}) for each in (before, after))
-                assert {name: now.get(name) for name, value in was.items() if value.startswith("hand")} == {
-                    name: value for name, value in was.items() if value.startswith("hand")
-                }, f"a change by hand to {key} was undone unseen"
+                assert _labels_by_hand(after[key]) == _labels_by_hand(before[key]), f"{key} was reverted unseen"
 
     async def require_settled(self, objects):
         """The next plan is empty, and its drift is exactly where the cluster differs from the program."""

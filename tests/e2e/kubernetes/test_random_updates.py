@@ -27,12 +27,7 @@ SEEDS = strategies.integers(10**13 + 1, 2 * 10**13)
 @pytest.mark.slow
 @pytest.mark.timeout(STORIES * 200)
 def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_path, monkeypatch):
-    seen, drawn_so_far = Counter(), []
-
-    def chance(drawn):
-        """Hypothesis likes to draw a number again, which would make the same edit again."""
-        drawn_so_far.append(drawn)
-        return random.Random(str(drawn_so_far))
+    seen = Counter()
 
     class Updates(RuleBasedStateMachine):
         def __init__(self):
@@ -46,19 +41,24 @@ def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_pat
                 "KUBECONFIG", str(write_kubeconfig(cluster.kubeconfig, folder / "kubeconfig", shop.namespace))
             )
             OpenProject(shop.folder).create_stack("dev")
-            self.runner = asyncio.Runner()
+            self.runner, self.drawn = asyncio.Runner(), []
             self.stack = RandomCluster(shop, cluster, audit, [folder], definition()[0], note, seen)
+
+        def chance(self, drawn):
+            """Hypothesis likes to draw a number again, which would make the same edit again."""
+            self.drawn.append(drawn)
+            return random.Random(str(self.drawn))
 
         @initialize(drawn=SEEDS)
         def deploy(self, drawn):
-            rng = chance(drawn)
+            rng = self.chance(drawn)
             for kind in "Namespace", "CRD", "PersistentVolumeClaim", "Widget", None, None, None:
                 self.stack.add(rng, kind)
             self.runner.run(self.stack.update(rng))
 
         @rule(drawn=SEEDS)
         def edit_and_update(self, drawn):
-            rng = chance(drawn)
+            rng = self.chance(drawn)
             for _ in range(rng.randint(0, 2)):
                 self.stack.change_by_hand(rng)
             for _ in range(rng.randint(1, 3)):
