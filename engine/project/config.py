@@ -4,22 +4,23 @@ import hashlib
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from engine.crypto import Keyring
 from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
-from engine.model.paths import format_path, value_at
+from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
-from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, map_leaves, reveal
+from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
 from engine.project.declarations import Declaration, has_type
 from engine.project.document import read_source
 from engine.project.editing import remove_config, set_config, write_salt
 from engine.project.keys import assign, is_secure, key_path, typed
+from engine.project.own_keys import is_own_key
 from engine.project.project import Project
-from engine.project.scalars import INT64, as_text
+from engine.project.readings import hidden_by_comment, read_value
+from engine.project.scalars import as_text
 from engine.project.stackfile import parse_stack_file
 
 __all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config", "write_salt"]
@@ -29,6 +30,7 @@ __all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_con
 class Config:
     values: Props
     """By full key: text, or a map or list. Secrets are `Secret` leaves."""
+    project: str = ""
 
     def for_program(self) -> tuple[dict[str, str], list[str]]:
         """What goes into PULUMI_CONFIG and PULUMI_CONFIG_SECRET_KEYS."""
@@ -40,7 +42,7 @@ class Config:
         inputs: Props = {}
         for key, value in self.values.items():
             namespace, _, name = key.partition(":")
-            if namespace == package or package in DYNAMIC:
+            if (namespace == package and not is_own_key(key, self.project)) or package in DYNAMIC:
                 text = as_text(reveal(value))
                 inputs[key if package in DYNAMIC else name] = Secret(text) if has_secret(value) else text
         return inputs
@@ -68,6 +70,8 @@ class StackSettings:
     project: Project = field(repr=False)
     locations: Mapping[str, Location] = field(repr=False)
     """Where each key is set."""
+    problems: Mapping[str, StackdeckError] = field(default_factory=dict, repr=False)
+    """The keys whose value has two readings. They stop a run, but the file can still be listed and edited."""
 
     def masked(self) -> Props:
         return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
@@ -79,11 +83,13 @@ class StackSettings:
     def decrypt(self, keyring: Keyring) -> Config:
         """The config for a run, checked against the project's declarations."""
         # Before the passphrase is asked for, so that nobody types it in vain.
+        for problem in self.problems.values():
+            raise problem
         self._check_complete()
         values = {key: self._open(key, value, keyring) for key, value in self.stored.items()}
         for declaration in self.project.declarations:
             self._check_type(declaration, value_at(values, declaration.path))
-        return Config(values)
+        return Config(values, self.project.name)
 
     def get(self, key: str, keyring: Keyring, *, path: bool = False) -> Value:
         """One value. Nothing else is decrypted."""
@@ -135,7 +141,7 @@ class StackSettings:
     def _check_type(self, declaration: Declaration, value: Value) -> None:
         if declaration.secret and not has_secret(value):
             need = "a secret"
-        elif not has_type(_as_whole_value(reveal(value)), declaration.type):
+        elif not has_type(read_value(reveal(value), self.project.runtime).value, declaration.type):
             need = f"of type {declaration.type_name}"
         else:
             return
@@ -150,26 +156,38 @@ def load_settings(project: Project, stack: str) -> StackSettings:
     """Needs no passphrase. A stack without a file has only the project's config."""
     file = project.stack_file(stack)
     label = project.label(file)
-    written = parse_stack_file(read_source(file, label), label, project.name)
+    source = read_source(file, label)
+    written = parse_stack_file(source, label, project.name)
     stored: Props = {}
     locations: dict[str, Location] = {}
+    problems: dict[str, StackdeckError] = {}
+    integers = {each.path for each in project.declarations if each.type == ("integer",)}
+
+    def read(path: PropertyPath, data: Value) -> Value:
+        reading = read_value(data, project.runtime, is_integer=path in integers)
+        if reading.problem:
+            problems.setdefault(str(path[0]), reading.problem)
+        return reading.value
+
     for key in written.spellings:
         name, node = written.entry(key)
-        stored[key] = _as_whole_value(node.data)
+        stored[key] = read((key,), node.data)
         locations[key] = name.location
+        if problem := hidden_by_comment(node, source):
+            problems.setdefault(key, problem)
     for declaration in project.declarations:
         if declaration.fallback is not None and value_at(stored, declaration.path) is ABSENT:
-            stored = _with_fallback(stored, declaration)
+            value = read(declaration.path, declaration.fallback)
+            stored = _with_fallback(stored, declaration, value, project.runtime)
             locations.setdefault(str(declaration.path[0]), declaration.location)
     stored = dict(sorted(stored.items()))
     digest = hashlib.sha256(as_text(stored).encode()).hexdigest()
-    return StackSettings(file, written.salt, stored, digest, project, locations)
+    return StackSettings(file, written.salt, stored, digest, project, locations, problems)
 
 
-def _with_fallback(stored: Props, declaration: Declaration) -> Props:
-    value = _as_whole_value(declaration.fallback)
+def _with_fallback(stored: Props, declaration: Declaration, value: Value, runtime: str) -> Props:
     if len(declaration.path) > 1 and isinstance(value, str):
-        value = typed(value)
+        value = typed(value, runtime)
     try:
         return dict(assign(stored, declaration.path, value))
     except StackdeckError as error:
@@ -178,21 +196,6 @@ def _with_fallback(stored: Props, declaration: Declaration) -> Props:
             hint="Give the stack's value the shape that the project declares.",
             location=declaration.location,
         ) from None
-
-
-def _as_whole_value(data: Value) -> Value:
-    """A key's value is text unless it is a map or list, inside which scalars keep their types."""
-    if isinstance(data, dict | list):
-        return map_leaves(data, _as_json_leaf)
-    return "" if data is None else as_text(data)
-
-
-def _as_json_leaf(leaf: Value) -> Value:
-    if isinstance(leaf, datetime):
-        return as_text(leaf)
-    if isinstance(leaf, float) and leaf.is_integer() and int(leaf) in INT64:
-        return int(as_text(leaf))
-    return float(leaf) if isinstance(leaf, int) and leaf not in INT64 else leaf
 
 
 def _with_secrets(value: Value, decrypt: Callable[[str], str]) -> Value:

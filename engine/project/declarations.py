@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
 
 from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath
-from engine.model.values import Value, map_leaves
+from engine.model.values import Value
 from engine.project.document import Node
 from engine.project.keys import key_path
-from engine.project.scalars import as_timestamp
+from engine.project.scalars import Ambiguous
 
 _TYPES = ("string", "integer", "boolean", "array", "object")
 
@@ -42,6 +41,8 @@ def has_type(value: Value, names: tuple[str, ...]) -> bool:
     match names:
         case ("string", *_):
             return isinstance(value, str)
+        case ("integer", *_) if isinstance(value, Ambiguous):
+            return has_type(value.number, names)
         case ("integer", *_) if isinstance(value, str):
             return re.fullmatch(r"[-+]?[0-9]+", value) is not None
         case ("integer", *_):
@@ -58,11 +59,11 @@ def has_type(value: Value, names: tuple[str, ...]) -> bool:
 def _declaration(name: str, key: Node, node: Node, project: str) -> Declaration:
     path = key_path(name, project, path=True, location=key.location)
     if isinstance(node.data, str | int | list):
-        return Declaration(name, path, key.location, _plain(node.data))
+        return Declaration(name, path, key.location, node.data)
     if not isinstance(node.data, dict):
         raise key.error(
             f"`{name}` must be text, a whole number, true, false, a list or a declaration",
-            "Give it a value, in quotes if it is a fraction or a date.",
+            "Give it a value, in quotes if it is a fraction.",
         )
     if node.data.keys() - {"type", "items", "description", "secret", "default", "value"}:
         raise key.error(
@@ -81,7 +82,7 @@ def _declaration(name: str, key: Node, node: Node, project: str) -> Declaration:
     given = default or value
     secret = node.child("secret", bool, "true")
     is_secret = bool(names and secret and secret.data)
-    declaration = Declaration(name, path, key.location, _plain(given and given.data), names, is_secret)
+    declaration = Declaration(name, path, key.location, given and given.data, names, is_secret)
     if default and not has_type(declaration.fallback, names):
         raise default.error(
             f"the default of `{name}` is not of type {declaration.type_name}", "Change it, or the type."
@@ -101,7 +102,3 @@ def _type(node: Node) -> tuple[str, ...]:
     if items is None:
         raise name.error("an array needs the type of its items", "Add `items: {type: string}`.")
     return ("array", *_type(items))
-
-
-def _plain(data: Value) -> Value:
-    return map_leaves(data, lambda leaf: as_timestamp(leaf) if isinstance(leaf, datetime) else leaf)

@@ -17,7 +17,7 @@ import yaml
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
-from engine.project.scalars import as_text, resolve
+from engine.project.scalars import as_text, read_plain, resolve
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 64
@@ -226,8 +226,15 @@ def _scalar(event: Any, place: Node) -> Value:
             return base64.b64decode(event.value).decode()
         except ValueError:
             raise place.error("this !!binary value is not text in base64", "Remove the tag.") from None
-    typed = event.tag in {_TAG + name for name in ("null", "bool", "int", "float", "timestamp")}
-    value = resolve(event.value) if typed or not (event.tag or event.style) else event.value
+    # YAML would drop a password such as `!abc` or `&abc` without a word.
+    if event.tag and not event.tag.startswith(_TAG):
+        raise place.error("a value that starts with ! is read as a tag", "If it is text, quote it.")
+    if event.anchor and not (event.value or event.style):
+        raise place.error("a value that starts with & is read as an anchor", "If it is text, quote it.")
+    if event.tag in {_TAG + name for name in ("null", "bool", "int", "float")}:
+        value = resolve(event.value)
+    else:
+        value = event.value if event.tag or event.style else read_plain(event.value, place.location)
     if isinstance(value, float) and not math.isfinite(value):
         raise place.error("a number must be finite", "If the value is text, quote it.")
     return value

@@ -15,6 +15,7 @@ from engine.model.values import ABSENT, Props, Value
 from engine.project.document import read_source
 from engine.project.keys import assign, check_not_secure, is_secure, key_path, typed
 from engine.project.project import Project
+from engine.project.scalars import Ambiguous
 from engine.project.splicing import rewrite
 from engine.project.stackfile import StackFile, parse_stack_file
 
@@ -31,7 +32,7 @@ def set_config(
     is_new = vault is not None and vault.salt is None
     cipher = vault and vault.cipher
     with _editing(project, stack) as draft:
-        stored: Value = typed(value) if len(where) > 1 else value
+        stored: Value = typed(value, project.runtime) if len(where) > 1 else value
         if vault and cipher:
             if is_new and draft.content.salt:
                 # Another command has given the file its first salt in the meantime.
@@ -152,6 +153,9 @@ def _same(one: Value, other: Value) -> bool:
         return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_same, one, other))
+    # What was read, and a number that has just been written as `1.0` or with 17 digits.
+    if isinstance(one, Ambiguous) and not isinstance(other, Ambiguous):
+        one = one.number
     return type(one) is type(other) and bool(one == other)
 
 

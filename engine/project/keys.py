@@ -7,9 +7,9 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, parse_path
 from engine.model.values import ABSENT, Value
 from engine.project.document import MAX_DEPTH
-from engine.project.scalars import INT64_OR_UINT64
+from engine.project.scalars import INT64_OR_UINT64, SAFE_INTEGERS
 
-_WHOLE_NUMBER = re.compile(r"0|[-+][0-9]{1,20}|[1-9][0-9]{0,19}")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 
 
 def full_key(key: str, project: str, location: Location | None = None) -> str:
@@ -42,11 +42,12 @@ def key_path(key: str, project: str, *, path: bool, location: Location | None = 
     return (full_key(namespace + name, project, location), *inner)
 
 
-def typed(text: str) -> Value:
-    """What text becomes inside a map or list. A leading zero keeps it text, and so does a fraction."""
+def typed(text: str, runtime: str) -> Value:
+    """What text becomes inside a map or list. It stays text unless the program would get every character back."""
     if text in ("true", "false"):
         return text == "true"
-    return int(text) if _WHOLE_NUMBER.fullmatch(text) and int(text) in INT64_OR_UINT64 else text
+    exact = SAFE_INTEGERS if runtime == "nodejs" else INT64_OR_UINT64
+    return int(text) if _WHOLE_NUMBER.fullmatch(text) and int(text) in exact else text
 
 
 def is_secure(value: Value) -> bool:

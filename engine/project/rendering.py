@@ -2,12 +2,11 @@
 
 import re
 import sys
-from datetime import datetime
 
 import yaml
 
 from engine.model.values import Value
-from engine.project.scalars import as_text, as_timestamp, resolve
+from engine.project.scalars import DATE, Ambiguous, as_text, resolve
 
 # Narrow enough to be safe inside braces too.
 _PLAIN = re.compile(r"[\w/](?:[\w/.+=@-]|[: ](?=[\w/.+=@-]))*")
@@ -30,11 +29,9 @@ def inline(value: Value, quote: str = "") -> str:
         return "{" + ", ".join(f"{inline(key)}: {inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(inline, value)) + "]"
-    if isinstance(value, datetime):
-        return as_timestamp(value)
     if not isinstance(value, str):
         return repr(value) if isinstance(value, float) else as_text(value)
-    if isinstance(value, Verbatim) or (quote not in ("'", '"') and _can_be_plain(value)):
+    if isinstance(value, Verbatim | Ambiguous) or (quote not in ("'", '"') and _can_be_plain(value)):
         return value
     style = "'" if quote == "'" and value.isprintable() else '"'
     return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=sys.maxsize).rstrip("\n")
@@ -57,7 +54,12 @@ def block(value: Value, step: int) -> list[str]:
 
 
 def _can_be_plain(text: str) -> bool:
-    if not _PLAIN.fullmatch(text) or text in ("y", "Y", "n", "N") or resolve(text) != text:
+    if (
+        not _PLAIN.fullmatch(text)
+        or text in ("y", "Y", "n", "N")
+        or resolve(text) != text
+        or DATE.fullmatch(text)
+    ):
         return False
     return not any(
         pattern.match(text) for _, pattern in yaml.SafeLoader.yaml_implicit_resolvers.get(text[0], ())

@@ -5,7 +5,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import MASK, Secret
 from engine.project.config import load_settings
-from tests.project.samples import SCALARS
+from tests.project.samples import AS_IN_PULUMI
 
 
 def program_config(project):
@@ -22,7 +22,7 @@ def with_secrets(shop, shop_vault):
     return load_settings(project, "dev")
 
 
-@pytest.mark.parametrize(("written", "text"), SCALARS.items())
+@pytest.mark.parametrize(("written", "text"), AS_IN_PULUMI.items())
 def test_a_scalar_reaches_the_program_as_from_pulumi(shop, written, text):
     assert program_config(shop(f"config:\n  a: {written}\n")) == {"shop:a": text}
 
@@ -64,7 +64,7 @@ def test_the_project_fills_in_what_the_stack_leaves_out(shop):
         "aws:region": "eu-west-1",
         "shop:db": '{"host":"h","port":80}',
         "shop:debug": "false",
-        "shop:since": "2024-01-01T00:00:00Z",
+        "shop:since": "2024-01-01",
         "shop:size": "2",
         "shop:tags": '{"b":2}',
     }

@@ -7,7 +7,7 @@ import pytest
 from engine.project.config import load_settings, remove_config, set_config, write_salt
 from engine.project.login import backend_url
 from engine.project.selection import selected_stack
-from tests.project.samples import SCALARS
+from tests.project.samples import AS_IN_PULUMI
 from tests.support.peer import PEER, Pulumi
 
 pytestmark = PEER
@@ -30,9 +30,9 @@ def pulumi(tmp_path, monkeypatch):
 def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):
     project = shop(
         "x: &x {b: 1, c: 9}\ny: &y {b: 9}\nconfig:\n  old:config:key: {c: 2, <<: [*x, *y]}\n"
-        + "".join(f"  key{index}: {written}\n" for index, written in enumerate(SCALARS)),
+        + "".join(f"  key{index}: {written}\n" for index, written in enumerate(AS_IN_PULUMI)),
         "config:\n  key0: other\n  aws:region: here\n  db.port: '80'\n  list: [1, a]\n  flag: false\n"
-        "  since: {default: 2024-01-01}\n  ratio: {default: 1.10}\n  tags: {value: {a: 2024-01-01}}\n",
+        "  ratio: {default: 1.5}\n  tags: {value: {a: b}}\n",
     )
     (project.root / "__main__.py").write_text(PROGRAM)
     write_salt(project, "dev", shop_vault.salt)
@@ -49,7 +49,7 @@ def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):
 def test_set_and_rm_store_the_same_values(shop, shop_vault, pulumi):
     project = shop()
     pulumi(project.root, "stack", "init", "theirs")
-    values = {"whole": "3", "a.b": "true", "a.c[0].d": "010", "a.c[1]": "-5", "a.e": "1.10", "a.f": "+7"}
+    values = {"whole": "3", "a.b": "true", "a.c[0].d": "010", "a.c[1]": "-5", "a.e": "1.10"}
     values |= {'aws:tags["x.y:z"]': "0", "whole.now": "yes", "gone.b": "1", "flag": "true"}
     for key, value in values.items():
         pulumi(project.root, "config", "set", "--plaintext", "--path", "--", key, value)

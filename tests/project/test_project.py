@@ -84,7 +84,7 @@ def test_a_project_needs_a_name_and_a_runtime(tmp_path, text, line, words):
         ("options: {refresh: never}", "only be `always`"),
         ("plugins: {analyzers: [{name: a, path: b}]}", "`plugins.analyzers` is not supported"),
         ("packages: {mine: ./provider}", "`packages.mine`"),
-        ("config: {version: 1.10}", "must be text"),
+        ("config: {version: 1.5}", "must be text"),
         ("config: {tags: {team: web}}", "may have only"),
         ("config: {a: {default: 1, value: 2}}", "both"),
         ("config: {a: {type: integer, default: many}}", "not of type integer"),
