@@ -1,14 +1,13 @@
 """`StackReference`: one stack reading another's outputs from the same backend."""
 
 import asyncio
-import re
 from typing import NoReturn
 
 from engine.crypto import Keyring
 from engine.model.errors import NoStackError, PassphraseError, StackdeckError
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import Props, has_secret, leaves, reveal
+from engine.model.values import Props, has_secret, reveal
 from engine.operations.reporter import Reporter
 from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
@@ -93,32 +92,17 @@ def _refuse(urn: Urn) -> NoReturn:
 
 
 class FloatWatch:
-    """Warns of what a stack reference gives a program in another form than it was exported in, or not at all.
-
-    The protocol has only doubles, so a referenced 5432 reaches the program as 5432.0. This spots it in text.
-    """
+    """Warns of the outputs that a stack reference can't give a program."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._numbers: set[str] = set()
 
     def check(self, record: Record) -> None:
         if record.urn.type == STACK_REFERENCE:
-            self._numbers |= {f"{leaf}.0" for leaf in leaves(record.outputs) if type(leaf) is int}
             outputs = reveal(record.outputs)
             if withheld := [name for name in outputs["secretOutputNames"] if name not in outputs["outputs"]]:
                 self._reporter.warn(
                     f"that stack has another passphrase, so its secret outputs are left out: {', '.join(withheld)}",
                     record.urn,
                     record.location,
-                )
-        elif self._numbers and record.is_physical:
-            texts = (leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str))
-            found = {number for text in texts for number in re.findall(r"(?<![\d.])\d+\.0(?![\d.])", text)}
-            for number in sorted(found & self._numbers):
-                self._reporter.warn(
-                    f'an input contains "{number}": a stack reference gives whole numbers as floats',
-                    record.urn,
-                    record.location,
-                    hint="Convert it with int() before it goes into text.",
                 )

@@ -89,7 +89,11 @@ class CompiledRunner:
                 await host.close()
         problem = self._problem(result, run.program)
         ending = conclude(run, registrar, [problem], {**build.sources, **result.asset_sources})
-        return replace(ending, clean=ending.clean and not result.status)
+        return replace(
+            ending,
+            clean=ending.clean and not result.status,
+            may_have_skipped_resources=result.has_stack_traces,
+        )
 
     def _problem(self, result: Exit, program: Program) -> Diagnostic | None:
         if result.last_words:

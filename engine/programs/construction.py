@@ -8,11 +8,15 @@ from engine.model.goal import Answer, Goal, Member, Outcome
 from engine.model.urn import Urn
 from engine.model.values import REFERENCE_SIGNATURE, SIGNATURE, UNKNOWN, Props
 from engine.programs.goals import Registration
+from engine.programs.integers import LargeIntegers
 from engine.protocol.wire import write_props
 
 
 class Construction:
-    def __init__(self, register: Callable[[Registration], Awaitable[Answer]]) -> None:
+    def __init__(
+        self, register: Callable[[Registration], Awaitable[Answer]], integers: LargeIntegers
+    ) -> None:
+        self._integers = integers
         self._register = register
         self._members: dict[Urn, list[Urn]] = {}
         self._around: dict[Urn, list[Urn]] = {}
@@ -51,7 +55,7 @@ class Construction:
                 name=member.name,
                 parent=urn,
                 custom=True,
-                object=write_props(member.inputs),
+                object=write_props(self._integers.outgoing(member.inputs, marked=True)),
                 dependencies=[*goal.dependencies, *needs],
                 provider=str(goal.provider or ""),
                 version=goal.plugin.version,

@@ -20,7 +20,7 @@ from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.model.urn import Urn
 from engine.programs.monitor import Monitor
-from engine.programs.output import Allowance, relay_output
+from engine.programs.output import Allowance, HeldOutput, relay_output
 from engine.programs.runner import Run
 from engine.programs.supervision import Calls, see_through, silence_limit
 from engine.programs.translation import Translations
@@ -47,6 +47,8 @@ class Habits:
     """For a program that is stuck. It may answer with a crash report."""
     vet: Callable[[Run, bytes], Diagnostic | None] = lambda run, registration: None
     """Finds a mistake in a registration that the SDK lets pass."""
+    announces_secrets: bool = False
+    """It tells the engine of a secret before it can print it. Otherwise its output is shown when it has ended."""
 
 
 @dataclass(slots=True)
@@ -59,6 +61,7 @@ class Exit:
     last_words: list[str] = field(default_factory=list)
     """What `Habits` found in the log and the output. It has not been shown."""
     asset_sources: Mapping[str, str] = field(default_factory=dict)
+    has_stack_traces: bool = False
 
 
 class Host:
@@ -102,11 +105,13 @@ class Host:
     ) -> Exit:
         """Lets the program run to its end. `readers` are the caller's, and end when the process does."""
         limit = silence_limit(run)
-        monitor = Monitor(run, registrar, translations)
+        held = HeldOutput(registrar.report)
+        show = registrar.report if self._habits.announces_secrets else held.report
+        monitor = Monitor(run, registrar, translations, show)
         self.cleanup.callback(monitor.close)
         self._run, self._calls = run, Calls(monitor)
         self._attended.set()
-        relaying = asyncio.ensure_future(relay_output(self._printed, registrar, self._withhold))
+        relaying = asyncio.ensure_future(relay_output(self._printed, show, self._withhold))
         result = self._exit
         try:
             result.status = await see_through(
@@ -120,19 +125,20 @@ class Host:
             result.problem = result.problem or error.diagnostic
         finally:
             relaying.cancel()
+            held.release()
             await self.child.end()
 
         if result.status or result.problem:
             result.last_words += ["\n".join(self._crash)] if self._crash else []
         else:
-            allowance = Allowance(registrar, "output")
+            allowance = Allowance(registrar.report, "output")
             for line in self._crash:
                 allowance.report(Diagnostic(Severity.INFO, line))
         # Every SDK that is new enough to ask for the one also says when it is done.
         result.complete = "outputs" in self._heard and (
             "GetDeploymentInfo" not in self._heard or "SignalAndWaitForShutdown" in self._heard
         )
-        result.asset_sources = monitor.asset_sources
+        result.asset_sources, result.has_stack_traces = monitor.asset_sources, monitor.has_stack_traces
         if result.complete and not result.status:
             translations.end_round()
         return result

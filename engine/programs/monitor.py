@@ -18,8 +18,16 @@ from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.construction import Construction
 from engine.programs.delegation import ORGANIZATION, Delegation
-from engine.programs.goals import Registration, method_goal, read_goal, read_provider, registration_goal
-from engine.programs.output import Allowance
+from engine.programs.goals import (
+    Registration,
+    method_goal,
+    read_goal,
+    read_provider,
+    registration_goal,
+    restore_other_fields,
+)
+from engine.programs.integers import LargeIntegers, unmark
+from engine.programs.output import Allowance, Report
 from engine.programs.packages import Packages
 from engine.programs.runner import Run
 from engine.programs.transforms import Transforms
@@ -46,21 +54,24 @@ _RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: 
 
 
 class Monitor:
-    def __init__(self, run: Run, registrar: Registrar, translations: Translations) -> None:
+    def __init__(self, run: Run, registrar: Registrar, translations: Translations, show_log: Report) -> None:
         self._translations = translations
         self._run = run
         self._registrar = registrar
         self._transforms = Transforms(run.program.root)
         main = run.program.main
         self._hasher = Hasher(main if main.is_dir() else main.parent)
-        self._construction = Construction(self._declare_member)
+        self._integers = LargeIntegers(reads_marks=run.program.runtime == "python")
+        self._construction = Construction(self._declare_member, self._integers)
         self._delegation = Delegation(run, self.call)
         self._packages = Packages()
         self._makers: dict[tuple[str, str], ProviderRef | None] = {}
         """The provider that each of the plugins' components was given, by type and name."""
         self._root = ""
+        self.has_stack_traces = False
+        """Without them, a resource that is declared in an `apply` can't be told from any other."""
         self._locations: dict[Urn | None, Location | None] = {}
-        self._log_allowance = Allowance(registrar, "log")
+        self._log_allowance = Allowance(show_log, "log")
         self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
             "GetDeploymentInfo": (Empty, self._deployment_info),
             "SupportsFeature": (pb.SupportsFeatureRequest, self._supports_feature),
@@ -121,6 +132,7 @@ class Monitor:
         return pb.SupportsFeatureResponse(hasSupport=request.id in _FEATURES)
 
     async def _register(self, request: Registration) -> pb.RegisterResourceResponse:
+        self.has_stack_traces = self.has_stack_traces or request.HasField("stackTrace")
         goal = await self._goal(request)
         if request.remote and not goal.refusal:
             try:
@@ -140,7 +152,7 @@ class Monitor:
         return pb.RegisterResourceResponse(
             urn=answer.urn,
             id=answer.id,
-            object=self._translations.outputs(outputs),
+            object=self._translations.outputs(outputs, self._integers),
             result=_RESULTS[answer.outcome],
         )
 
@@ -149,6 +161,7 @@ class Monitor:
         if plugin is None:
             return None
         self._makers[goal.type, goal.name] = goal.provider
+        unmark(request.object)
         if built := await self._delegation.construct(plugin, request, goal):
             self._run.redactor.learn(read_props(built.object))
             return built
@@ -164,11 +177,16 @@ class Monitor:
 
         self._delegation.inherit_providers(request)
         try:
+            restore_other_fields(request)
             await self._transforms.rewrite(request)
-            goal = read()
+            goal = self._exact(read())
             return replace(goal, inputs=await self._hashed(goal.inputs)) if has_assets(goal.inputs) else goal
         except StackdeckError as error:
             return replace(read(), refusal=str(error))
+
+    def _exact(self, goal: Goal) -> Goal:
+        inputs = self._integers.incoming(goal.inputs)
+        return goal if inputs is goal.inputs else replace(goal, inputs=inputs)
 
     async def _declare_member(self, request: Registration) -> Answer:
         return await self._declare(request, await self._goal(request))
@@ -202,13 +220,12 @@ class Monitor:
         return Answer(urn, outputs=outputs)
 
     async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
-        answer = await self._answer(
-            read_goal(request, self._run.program.root, self._packages.of(request)), reports_results=True
-        )
+        goal = self._exact(read_goal(request, self._run.program.root, self._packages.of(request)))
+        answer = await self._answer(goal, reports_results=True)
         return pb.ReadResourceResponse(
             urn=answer.urn,
             id=answer.id,
-            properties=self._translations.outputs(answer.outputs),
+            properties=self._translations.outputs(answer.outputs, self._integers),
             result=_RESULTS[answer.outcome],
         )
 
@@ -223,9 +240,8 @@ class Monitor:
         return answer
 
     async def _register_outputs(self, request: pb.RegisterResourceOutputsRequest) -> Empty:
-        await self._registrar.register_outputs(
-            Urn(request.urn), await self._hashed(read_props(request.outputs))
-        )
+        outputs = self._integers.incoming(read_props(request.outputs))
+        await self._registrar.register_outputs(Urn(request.urn), await self._hashed(outputs))
         return Empty()
 
     async def _invoke(self, request: pb.ResourceInvokeRequest) -> pb.ResourceInvokeResponse:
@@ -233,10 +249,9 @@ class Monitor:
         provider = read_provider(request.provider)
         response = pb.ResourceInvokeResponse()
         try:
-            result = await self._registrar.invoke(
-                request.tok, read_props(request.args), provider, self._packages.of(request)
-            )
-            getattr(response, "return").CopyFrom(write_props(result))
+            args = self._integers.incoming(read_props(request.args))
+            result = await self._registrar.invoke(request.tok, args, provider, self._packages.of(request))
+            getattr(response, "return").CopyFrom(write_props(self._integers.outgoing(result)))
         except StackdeckError as error:
             response.failures.append(provider_pb2.CheckFailure(reason=str(error)))
         return response
@@ -247,6 +262,7 @@ class Monitor:
         plugin = await self._registrar.delegate(goal)
         if plugin is None:
             raise StackdeckError(f"the method {request.tok} is not supported")
+        unmark(request.args)
         answer = await self._delegation.call(plugin, request)
         self._run.redactor.learn(read_props(getattr(answer, "return")))
         return answer

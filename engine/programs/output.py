@@ -6,18 +6,39 @@ from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
-from engine.model.goal import Registrar
 
 MOST_LINES = 1000
 LONGEST_LINE = 64 * 1024
 MOST_BYTES = 32 * 1024 * 1024
 
 
+Report = Callable[[Diagnostic], None]
+
+
+class HeldOutput:
+    """Keeps back all but errors, for an SDK whose secrets the engine learns only when they are sent to it."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._held: list[Diagnostic] = []
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        if diagnostic.is_error:
+            self._report(diagnostic)
+        else:
+            self._held.append(diagnostic)
+
+    def release(self) -> None:
+        for diagnostic in self._held:
+            self._report(diagnostic)
+        self._held.clear()
+
+
 class Allowance:
     """Passes on the first lines of one stream, and the first error wherever that comes, since it fails the run."""
 
-    def __init__(self, registrar: Registrar, stream: str) -> None:
-        self._registrar = registrar
+    def __init__(self, report: Report, stream: str) -> None:
+        self._report = report
         self._stream = stream
         self._count = 0
         self._failed = False
@@ -30,21 +51,19 @@ class Allowance:
         self._count += 1
         if self._count == MOST_LINES + 1:
             message = f"the program's {self._stream} after line {MOST_LINES} is not shown"
-            self._registrar.report(Diagnostic(Severity.WARNING, message))
+            self._report(Diagnostic(Severity.WARNING, message))
         if not self.used_up or (diagnostic.is_error and not self._failed):
             self._failed = self._failed or diagnostic.is_error
             # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
             too_long = len(diagnostic.message) > LONGEST_LINE
-            self._registrar.report(
-                replace(diagnostic, message="(a very long line)") if too_long else diagnostic
-            )
+            self._report(replace(diagnostic, message="(a very long line)") if too_long else diagnostic)
 
 
 async def relay_output(
-    stream: asyncio.StreamReader, registrar: Registrar, withhold: Callable[[str], bool] | None = None
+    stream: asyncio.StreamReader, report: Report, withhold: Callable[[str], bool] | None = None
 ) -> None:
     """Raises once the program has written so much that it must be stuck. `withhold` sees every line first."""
-    allowance = Allowance(registrar, "output")
+    allowance = Allowance(report, "output")
     total, partial = 0, b""
 
     def show(line: bytes) -> None:

@@ -41,6 +41,8 @@ class Ending:
     clean: bool
     """The program ran to its end, so what it didn't declare is truly absent. Otherwise an error was reported."""
     sources: Mapping[str, str] = field(default_factory=dict)
+    may_have_skipped_resources: bool = True
+    """False if every `apply` callback that could declare a resource is known to have run."""
 
 
 class Runner(Protocol):

@@ -94,7 +94,9 @@ class Transforms:
 
     async def _call(self, callback: callback_pb2.Callback, question: Any) -> bytes:
         if callback.target not in self._channels:
-            self._channels[callback.target] = grpc.insecure_channel(callback.target, CHANNEL_OPTIONS)
+            # The SDK of a Python or Node.js program was given a Unix socket in place of a port number.
+            address = re.sub(r"^[^/]*:(?=unix:/)", "", callback.target)
+            self._channels[callback.target] = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         invoke: Any = self._channels[callback.target].unary_unary("/pulumirpc.Callbacks/Invoke")
         request = callback_pb2.CallbackInvokeRequest(
             token=callback.token, request=question.SerializeToString()

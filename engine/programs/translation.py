@@ -6,6 +6,7 @@ from engine.memo import Memo
 from engine.model.parts import PARTS
 from engine.model.plugin import TERRAFORM_STATE
 from engine.model.values import Props
+from engine.programs.integers import LargeIntegers
 from engine.protocol.wire import read_props, write_props
 
 
@@ -21,18 +22,20 @@ class Translations:
         known = self._inputs.get(content)
         return self._inputs.put(content, read_props(struct)) if known is None else known
 
-    def outputs(self, outputs: Props) -> Struct:
+    def outputs(self, outputs: Props, integers: LargeIntegers) -> Struct:
         """Without a provider's private copies, which are of no use to the program."""
         # The entry keeps the object alive, so its id can't come to mean another.
-        known = self._outputs.get(id(outputs))
-        if known is None:
-            public = {
-                key: value
-                for key, value in outputs.items()
-                if key not in ("__inputs", PARTS, TERRAFORM_STATE)
-            }
-            known = self._outputs.put(id(outputs), (outputs, write_props(public).SerializeToString()))
-        return Struct.FromString(known[1])
+        if known := self._outputs.get(id(outputs)):
+            return Struct.FromString(known[1])
+        public = {
+            key: value for key, value in outputs.items() if key not in ("__inputs", PARTS, TERRAFORM_STATE)
+        }
+        sent = integers.outgoing(public)
+        struct = write_props(sent)
+        # Each run must see the large integers that it sends.
+        if sent is public:
+            self._outputs.put(id(outputs), (outputs, struct.SerializeToString()))
+        return struct
 
     def end_round(self) -> None:
         self._inputs.end_round()

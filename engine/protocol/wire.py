@@ -92,6 +92,15 @@ def write_props(props: Props) -> struct_pb2.Struct:
     return struct
 
 
+def as_double(number: int) -> float:
+    if number.bit_length() > 53 and (number.bit_length() > 1023 or float(number) != number):
+        raise StackdeckError(
+            "an integer beyond 2^53 would lose its last digits on the way to a plugin",
+            hint="Give it as a string.",
+        )
+    return float(number)
+
+
 def _write_fields(props: Props, into: struct_pb2.Struct) -> None:
     into.SetInParent()
     for key, item in props.items():
@@ -106,7 +115,9 @@ def _write(value: Value, into: struct_pb2.Value) -> None:
         _write_fields(value, into.struct_value)
     elif isinstance(value, bool):
         into.bool_value = value
-    elif isinstance(value, int | float):
+    elif isinstance(value, int):
+        into.number_value = as_double(value)
+    elif isinstance(value, float):
         into.number_value = value
     elif isinstance(value, list):
         into.list_value.SetInParent()

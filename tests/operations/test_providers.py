@@ -239,12 +239,11 @@ async def test_an_invoke_reaches_its_provider_unless_something_is_unknown(bench)
     assert results == [{"region": "west"}, {}, {"region": "east", "a": 1}, {}]
 
 
-async def test_a_stack_reference_reads_exports_and_a_float_in_text_is_pointed_out(bench):
+async def test_a_stack_reference_reads_exports(bench):
     await bench.up(export(port=5432))
     reference = thing("self", type="pulumi:pulumi:StackReference", read_id="dev")
-    bench.declare(reference, thing("web", link=out("self", "outputs"), url="db:5432.0"))
+    bench.declare(reference, thing("web", link=out("self", "outputs")))
 
     plan = await bench.preview()
 
     assert step_of(plan, "web").new.inputs["link"] == {"port": 5432}
-    assert 'an input contains "5432.0"' in messages(plan)

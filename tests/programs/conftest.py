@@ -33,6 +33,7 @@ class Notes:
         return Answer(urn, f"{goal.name}-id" if goal.custom else "", goal.inputs)
 
     async def register_outputs(self, urn, outputs):
+        self.redactor.learn(outputs)
         self.outputs[urn.name] = outputs
 
     async def invoke(self, token, args, provider, version):

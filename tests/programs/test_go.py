@@ -42,6 +42,8 @@ one.ID().ApplyT(func(pulumi.ID) bool {
     return NewThing(ctx, "late", nil) != nil
 })
 fmt.Println("token:", config.Get(ctx, "token"))
+fmt.Println("made", "hunter22")
+ctx.Export("made", pulumi.ToSecret("hunter22"))
 ctx.Export("token", config.RequireSecret(ctx, "token"))
 ctx.Export("preview", pulumi.Bool(ctx.DryRun()))
 return nil })}
@@ -82,7 +84,9 @@ def test_a_program_is_built_once_outside_the_project_and_runs_on_the_sdk(with_sd
     assert notes.goals["one"].inputs == {"size": 3}
     places = {name: (str(goal.location), goal.deferred) for name, goal in notes.goals.items()}
     assert (places["one"], places["late"]) == (("main.go:11", False), ("main.go:13", True))
-    assert notes.exports == {"token": Secret("swordfish"), "preview": True}
+    assert notes.exports == {"token": Secret("swordfish"), "made": Secret("hunter22"), "preview": True}
+    assert "made [secret]" in notes.printed
+    assert notes.ending.may_have_skipped_resources
     assert set(notes.ending.sources) == {"main.go", "thing.go", "*.go", "go.mod", "go.sum"}
     assert {path.name for path in with_sdk.folder.iterdir()} == {"main.go", "thing.go", "go.mod", "go.sum"}
 

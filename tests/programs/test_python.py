@@ -276,3 +276,16 @@ def test_a_secret_is_masked_however_it_is_printed(bench):
 
     assert sorted(notes.printed) == ["[secret]", "[secret] \"[secret]\" b'[secret]' [secret]"]
     assert notes.errors[0].message == "ValueError: [secret]"
+
+
+def test_stackdecks_packages_never_hide_a_programs_folders(bench):
+    for name in "engine", "themes", "kubernetes":
+        bench.write(f"{name}/model.py", "mine = True")
+    bench.write("yaml/patches.py", "")
+    program = """
+    import importlib.util, engine.model, themes.model, kubernetes.model, yaml
+    print(engine.model.mine, themes.model.mine, kubernetes.model.mine, yaml.safe_load("1"))
+    print(importlib.util.find_spec("tui"))
+    """
+
+    assert bench.run(program).printed == ["True True True 1", "None"]

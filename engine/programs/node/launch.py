@@ -29,7 +29,7 @@ class Launch:
         self._project = project
         self._run = run
         self._environment = _environment(project, run)
-        self._host = Host(Habits())
+        self._host = Host(Habits(announces_secrets=True))
         self._read: dict[str, str] = {}
         self._written: set[str] = set()
         self.failure: dict[str, Any] | None = None
@@ -38,6 +38,7 @@ class Launch:
         self.loaded: list[str] = []
         """The user's files that it ran with `require`."""
         self.reusable: list[str] = []
+        self.may_have_skipped_resources = True
 
     @classmethod
     async def start(cls, project: NodeProject, run: Run, preloads: list[str]) -> Self:
@@ -68,7 +69,7 @@ class Launch:
         command: list[str | Path] = [
             project.node,
             *("-r", str(CHILD / "reads.cjs"), *project.arguments),
-            *(str(CHILD / "start.cjs"), str(project.sdk), listed),
+            *(str(CHILD / "start.cjs"), str(project.sdk), listed, f"{address}-transforms"),
             *(["--dry-run"] if run.preview else []),
             *(f"--{name}={value}" for name, value in flags.items()),
             "." if program.main == program.folder else f"./{program.main.name}",
@@ -132,8 +133,8 @@ class Launch:
                 writer.write(b".")
             case {"failure": failure}:
                 self.failure = failure
-            case {"reusable": files}:
-                self.reusable = files
+            case {"reusable": files, "skipped": skipped}:
+                self.reusable, self.may_have_skipped_resources = files, skipped
             case {"drained": _}:
                 self.drained = True
 

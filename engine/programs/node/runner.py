@@ -66,7 +66,7 @@ class NodeRunner:
             self._preparing = asyncio.create_task(
                 self._prepare(project, run, check=run.preview and ending.clean)
             )
-            return ending
+            return replace(ending, may_have_skipped_resources=launch.may_have_skipped_resources)
 
     async def _launch(self, project: NodeProject, run: Run) -> Launch:
         # An update leaves the spare to the preview that follows it.

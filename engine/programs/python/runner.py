@@ -65,7 +65,7 @@ class PythonRunner:
             from engine.programs.translation import Translations
 
             self._translations = self._translations or Translations()
-            monitor = Monitor(run, registrar, self._translations)
+            monitor = Monitor(run, registrar, self._translations, registrar.report)
             cleanup.callback(monitor.close)
             session = Session(run, monitor, parent.python, cleanup)
             problem = await _supervise(parent, session, run, registrar, cleanup)
@@ -83,7 +83,8 @@ class PythonRunner:
                 if problem
                 else explained
             )
-        return conclude(run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources)
+        ending = conclude(run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources)
+        return replace(ending, may_have_skipped_resources=report.get("skipped", True))
 
 
 async def _supervise(
@@ -110,7 +111,7 @@ async def _supervise(
 
     exited = asyncio.ensure_future(until_exit())
     serving = asyncio.ensure_future(session.serve(reader, writer))
-    relaying = asyncio.ensure_future(relay_output(printed, registrar))
+    relaying = asyncio.ensure_future(relay_output(printed, registrar.report))
 
     def interrupt() -> None:
         with suppress(ProcessLookupError):

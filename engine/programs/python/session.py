@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
@@ -84,4 +85,5 @@ class Session:
             "config": dict(run.config),
             "secret_keys": run.secret_keys,
             "environment": environment,
+            "is_own_python": self._python == Path(sys.executable),
         }

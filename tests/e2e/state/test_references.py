@@ -5,7 +5,7 @@ import pytest
 from engine.crypto import Keyring, Vault
 from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
-from engine.model.values import Secret
+from engine.model.values import Secret, reveal
 from engine.state.backend import Backend
 from tests.e2e.state.scenes import config_maps, files_in
 from tests.state.samples import save
@@ -47,8 +47,9 @@ async def test_a_secret_stays_one_and_an_integer_stays_usable(shop, cluster, exp
     shop.write(
         REFERENCE + 'k8s.core.v1.ConfigMap("url", data={"a": db.get_output("port").apply("db:{}".format)})'
     )
-    [warning] = (await shop.preview()).diagnostics
-    assert '"5432.0"' in warning.message
+    plan = await shop.preview()
+    [step] = [step for step in plan.steps if step.urn.name == "url"]
+    assert (reveal(step.new.inputs["data"]), plan.diagnostics) == ({"a": "db:5432"}, ())
 
 
 async def test_another_passphrase_withholds_only_the_secret_outputs_and_says_so(offline_shop, export):

@@ -1,7 +1,7 @@
 // Starts the SDK's own launcher, unchanged, and reports to the engine what that doesn't.
 //
-// Usage: node -r reads.cjs start.cjs SDK PRELOADS ARGUMENT... Where this leans on the SDK's insides, it first looks
-// whether they are there; if they aren't, the program runs all the same.
+// Usage: node -r reads.cjs start.cjs SDK PRELOADS SOCKET ARGUMENT... Where this leans on the SDK's insides, it first
+// looks whether they are there; if they aren't, the program runs all the same.
 "use strict";
 
 const fs = require("fs");
@@ -9,9 +9,10 @@ const Module = require("module");
 const path = require("path");
 const url = require("url");
 const util = require("util");
-const { note, tell, tellAndWait } = require("./reads.cjs");
+const { mayHaveSkippedResources, watchApplies } = require("./applies.cjs");
+const { note, tell } = require("./reads.cjs");
 
-const [sdk, preloads] = process.argv.splice(2, 2);
+const [sdk, preloads, transformsSocket] = process.argv.splice(2, 3);
 const LOGGED_ERROR = 32;
 const FAILURES = ["uncaughtException", "unhandledRejection"];
 const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:\/\/)?\/.*):(\d+):(\d+)\)?$/;
@@ -58,28 +59,24 @@ function reportFailures() {
   Error.stackTraceLimit = 50;
 }
 
-// Before the program can print them.
-function reportSecrets() {
-  const outputs = require(`${sdk}/output`);
-  const learn = (value) => {
-    try {
-      tellAndWait({ secret: [value] });
-    } catch {
-      // It holds an Output or itself, and so isn't text yet.
+// The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach. It is
+// given a Unix socket's address in place of the port number, and passes that on to the engine.
+function closeTransformsToOthers(socket) {
+  if (!fs.existsSync(`${sdk}/proto/callback_grpc_pb.js`)) return;
+  const callbacks = require(`${sdk}/proto/callback_grpc_pb`);
+  const { Server } = require(require.resolve("@grpc/grpc-js", { paths: [fs.realpathSync(sdk)] }));
+  const { addService, bindAsync } = Server.prototype;
+  Server.prototype.addService = function (service, ...rest) {
+    if (service === callbacks.CallbacksService) {
+      this.bindAsync = (_, credentials, done) => bindAsync.call(this, socket, credentials, (error) => done(error, socket));
     }
+    return addService.call(this, service, ...rest);
   };
-  const secret = outputs.secret;
-  Reflect.set(outputs, "secret", (value) => (learn(value), secret(value)));
-  const apply = outputs.Output.prototype.apply;
-  outputs.Output.prototype.apply = function (callback, ...rest) {
-    let isSecret = false;
-    this.isSecret.then((answer) => (isSecret = answer), () => {});
-    const watched = (value) => {
-      const result = callback(value);
-      if (isSecret && typeof result === "string") learn(result);
-      return result;
-    };
-    return apply.call(this, watched, ...rest);
+  // The SDK calls its own server once, to see that it is up.
+  callbacks.CallbacksClient = class extends callbacks.CallbacksClient {
+    constructor(target, ...rest) {
+      super(target.endsWith(socket) ? socket : target, ...rest);
+    }
   };
 }
 
@@ -142,13 +139,15 @@ Module.registerHooks?.({
     return found;
   },
 });
-process.on("exit", () => tell({ reusable: reusableModules() }));
+process.on("exit", () => tell({ reusable: reusableModules(), skipped: mayHaveSkippedResources(sdk) }));
 process.once("beforeExit", () => tell({ drained: true }));
 
+// Before the SDK loads, since its modules copy what they import.
+closeTransformsToOthers(transformsSocket);
 process.argv[1] = path.join(sdk, "cmd/run");
 // The launcher puts its arguments where the SDK looks for them, and goes on in a later tick.
 require(process.argv[1]);
-reportSecrets();
+watchApplies(sdk);
 mendSourceLines();
 // Four for each resource, one after the other, and the engine drops them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());

@@ -26,6 +26,12 @@ SECRET = "stackdeck/secret"
 FOLDER = "stackdeck/folder"
 END = "stackdeck/end"
 
+EXACT_IN_A_DOUBLE = 2**53
+INTEGER_MARK = "stackdeck-integer-7c1d5e0a:"
+"""Starts the text in which a larger integer travels."""
+OTHER_FIELDS = "stackdeck-other-fields-7c1d5e0a"
+"""The key in a custom resource's `metadata` under which its fields beside `spec` travel."""
+
 
 class Link:
     def __init__(self, descriptor: int) -> None:

@@ -17,6 +17,7 @@ import socket
 import sys
 import traceback
 import types
+from collections.abc import Iterator
 from typing import Any
 
 REPLY = b"stackdeck reply "
@@ -34,7 +35,8 @@ def main(descriptor_channel: int) -> None:
         replies.write(REPLY + json.dumps(fields).encode() + b"\n")
 
     try:
-        from . import run, shortcuts
+        with _without_grpc_threads():
+            from . import run, shortcuts
     except Exception as error:
         reply(error=f"{type(error).__name__}: {error}")
         return
@@ -79,6 +81,20 @@ def main(descriptor_channel: int) -> None:
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
         reply(status=os.waitstatus_to_exitcode(status))
+
+
+@contextlib.contextmanager
+def _without_grpc_threads() -> Iterator[None]:
+    """Some versions of the SDK start gRPC's thread as they load. A fork has no such thread, and its transforms hang.
+
+    gRPC starts the thread itself with its first server.
+    """
+    aio: Any = importlib.import_module("grpc.experimental.aio")
+    start, aio.init_grpc_aio = aio.init_grpc_aio, lambda: None
+    try:
+        yield
+    finally:
+        aio.init_grpc_aio = start
 
 
 def _wait(pid: int, signalled: socket.socket, engine: socket.socket) -> int:

@@ -12,12 +12,11 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterable
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NoReturn
 
-from . import sdk, shortcuts
+from . import applies, imports, sdk, shortcuts
 from .link import END, START, Link
 from .sources import Reads, is_library
 
@@ -41,8 +40,10 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     os.chdir(folder)
     sys.argv = [str(entry)]
     sys.path.insert(0, str(folder))
-    _distrust_bytecode()
-    _unload_shadowed(preloaded, folder)
+    imports.distrust_bytecode()
+    imports.unload_shadowed(preloaded, folder)
+    if spec["is_own_python"]:
+        imports.hide_stackdeck(folder)
     reads = Reads(spec["root_directory"])
 
     def end(failure: dict[str, Any] | None) -> NoReturn:
@@ -51,7 +52,10 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
                 stream.flush()
         modules = sdk.reusable_modules(loaded)
         reusable = {"modules": modules, "look_ups": shortcuts.look_ups_made({*modules, *preloaded})}
-        link.ask(END, {"failure": failure, "sources": reads.digests(), "reusable": reusable})
+        skipped = applies.may_have_skipped_resources()
+        link.ask(
+            END, {"failure": failure, "sources": reads.digests(), "reusable": reusable, "skipped": skipped}
+        )
         os._exit(0)
 
     def on_timeout(number: int, frame: FrameType | None) -> None:
@@ -83,35 +87,11 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     end(failure)
 
 
-def _distrust_bytecode() -> None:
-    """Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat."""
-    sys.dont_write_bytecode = True
-    cached = SourceFileLoader.get_code
-
-    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if is_library(loader.path):
-            return cached(loader, name)
-        return loader.source_to_code(loader.get_data(loader.path), loader.path)
-
-    setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
-
-
-def _unload_shadowed(preloaded: set[str], folder: Path) -> None:
-    """A user's `requests.py` would win in a fresh interpreter, so it must win here."""
-    tops = {name.partition(".")[0] for name in preloaded} & preloaded
-    shadowed = {
-        top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
-    }
-    for name in preloaded:
-        if name.partition(".")[0] in shadowed:
-            del sys.modules[name]
-
-
 def _describe(error: BaseException) -> dict[str, Any]:
     causes = _causes(error)
     traces = (_user_frames(traceback.extract_tb(cause.__traceback__)) for cause in causes)
     frames = next(filter(None, traces), [])
-    if not frames and (used_at := next(filter(None, map(sdk.failed_use, causes)), None)):
+    if not frames and (used_at := next(filter(None, map(applies.failed_use, causes)), None)):
         frames = [_frame_at(*used_at)]
     resource = None if frames else next(filter(None, map(sdk.failed_resource, causes)), None)
     if resource and resource["path"] and not is_library(resource["path"]):

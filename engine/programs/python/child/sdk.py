@@ -1,6 +1,7 @@
-"""Runs a program on the Pulumi SDK. Only this module and `shortcuts` touch the SDK, or lean on its internals.
+"""Runs a program on the Pulumi SDK.
 
-On a version in `TESTED`, calls travel over the link. Any other version gets its own stock gRPC client.
+On a version in `TESTED`, calls travel over the link and `shortcuts` are taken. Any other version gets its own stock
+gRPC client. Everything that keeps secrets and values as they are holds on every version.
 """
 
 from __future__ import annotations
@@ -27,8 +28,9 @@ import pulumi.output
 import pulumi.runtime.resource
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc, source_pb2
 
-from . import cycles, shortcuts
-from .link import FOLDER, OK, SECRET, Link
+from . import applies, cycles, integers, manifests, shortcuts
+from .link import FOLDER, OK, Link
+from .secrets import Secrets
 from .sources import is_library
 
 TESTED = ((3, 272),)
@@ -36,7 +38,6 @@ VERSION = metadata.version("pulumi")
 
 # On the stock path a resource holds a thread until its step ends, and one that waits must not hold up the others.
 _THREADS = 4096
-_USED_AT = "_stackdeck_used_at"
 
 
 def is_tested() -> bool:
@@ -106,6 +107,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     monitor = engine = spec["address"]
+    integers.keep_exact()
     if not monitor:
         channel: Any = _LinkChannel(link)
         monitor, engine = resource_pb2_grpc.ResourceMonitorStub(channel), engine_pb2_grpc.EngineStub(channel)
@@ -114,8 +116,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         shortcuts.register_without_threads(loop, channel)
         # Nearly all that a program makes lives until its end.
         gc.set_threshold(200_000)
-    if is_tested():
-        _close_callbacks_to_others(link)
+    _close_transforms_to_others(link)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     # One failure reaches every Output that depends on it, and asyncio would report each.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
@@ -129,8 +130,10 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
     pulumi.runtime.configure(
         pulumi.runtime.Settings(monitor=monitor, engine=engine, parallel=_THREADS, **settings)
     )
-    _announce_secrets(link)
-    _remember_where_outputs_are_used()
+    secrets = Secrets(link)
+    secrets.watch_new_ones()
+    applies.watch(secrets)
+    manifests.keep_all_fields()
     cycles.search_without_recursion()
 
     def start() -> Any:
@@ -165,87 +168,26 @@ def _telling_uri(path: str) -> str:
     return Path(path).absolute().as_uri() if tells else ""
 
 
-def _close_callbacks_to_others(link: Link) -> None:
-    """The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach."""
-    callbacks: Any = sys.modules["pulumi.runtime._callbacks"]
-    construct = callbacks._CallbackServicer.__init__
+def _close_transforms_to_others(link: Link) -> None:
+    """The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach.
 
-    def on_unix_socket(servicer: Any, monitor: Any) -> None:
-        target = f"unix:{link.ask(FOLDER)}/callbacks"
+    It is given a Unix socket's address in place of the port number, and passes that on to the engine.
+    """
+    make_server = grpc.aio.server
 
-        def make_server(**options: Any) -> Any:
-            server: Any = grpc.aio.server(**options)
-            bind = server.add_insecure_port
-            server.add_insecure_port = lambda address: bind(target)
-            return server
+    def server(*arguments: Any, **options: Any) -> Any:
+        made: Any = make_server(*arguments, **options)
+        if sys._getframe(1).f_globals["__name__"].startswith("pulumi.runtime."):
+            bind = made.add_insecure_port
 
-        callbacks.aio = types.SimpleNamespace(server=make_server)
-        construct(servicer, monitor)
-        servicer._target = target
+            def add_insecure_port(address: str) -> str:
+                bind(socket := f"unix:{link.ask(FOLDER)}/callbacks")
+                return socket
 
-    callbacks._CallbackServicer.__init__ = on_unix_socket
+            made.add_insecure_port = add_insecure_port
+        return made
 
-
-def _announce_secrets(link: Link) -> None:
-    """The engine never receives a secret that the program only prints. So it is told of each one first."""
-    told: set[str] = set()
-
-    def tell(value: Any) -> None:
-        if isinstance(value, dict | list | tuple):
-            for item in value.values() if isinstance(value, dict) else value:
-                tell(item)
-        elif isinstance(value, str | int | float) and not isinstance(value, bool) and str(value) not in told:
-            told.add(str(value))
-            link.ask(SECRET, str(value))
-
-    make_secret = pulumi.Output.secret
-
-    def secret(val: Any) -> Any:
-        tell(val)
-        return make_secret(val)
-
-    setattr(pulumi.Output, "secret", staticmethod(secret))  # noqa: B010
-    if is_tested():
-        # Also what is computed from a secret. Not maps and lists, which one secret inside makes secret as a whole.
-        data_class: Any = pulumi.output._OutputData
-        finish = data_class.__post_init__
-
-        def post_init(data: Any) -> None:
-            finish(data)
-            if data.is_secret and isinstance(data.value, str):
-                tell(data.value)
-
-        data_class.__post_init__ = post_init
-
-
-def _remember_where_outputs_are_used() -> None:
-    """`output.name`, `output[key]` and `output.apply(int)` fail later, with no line of the user's on the stack."""
-    apply: Any = pulumi.Output.apply
-    is_own = functools.cache(lambda path: not is_library(path))
-
-    def apply_from_here(output: Any, func: Any, *others: Any, **options: Any) -> Any:
-        caller = sys._getframe(1)
-        if caller.f_code.co_name in ("__getattr__", "__getitem__") and caller.f_back:
-            caller = caller.f_back
-        if not is_own(caller.f_code.co_filename):
-            return apply(output, func, *others, **options)
-        place = caller.f_code.co_filename, caller.f_lineno
-
-        def call(value: Any) -> Any:
-            try:
-                return func(value)
-            except Exception as error:
-                vars(error).setdefault(_USED_AT, place)
-                raise
-
-        return apply(output, call, *others, **options)
-
-    setattr(pulumi.Output, "apply", apply_from_here)  # noqa: B010
-
-
-def failed_use(error: BaseException) -> tuple[str, int] | None:
-    """The file and line at which the program asked for the part or the function of an Output that failed."""
-    return vars(error).get(_USED_AT)
+    setattr(grpc.aio, "server", server)  # noqa: B010
 
 
 def reusable_modules(known: set[str]) -> list[str]:

@@ -19,13 +19,15 @@ from typing import Any
 import pulumi
 from pulumi.runtime.proto import alias_pb2
 
+from .link import EXACT_IN_A_DOUBLE
+
 # Typed as Any, since their functions are replaced.
 _resource: Any = sys.modules["pulumi.runtime.resource"]
 _output: Any = sys.modules["pulumi.output"]
 _rpc: Any = sys.modules["pulumi.runtime.rpc"]
 _types: Any = sys.modules["pulumi._types"]
 
-_LEAVES = frozenset({str, int, float, bool, type(None)})
+_LEAVES = frozenset({str, float, bool, type(None)})
 _MAPS = (dict, abc.Mapping)
 _LOOK_UPS = (
     *("input_type_types", "input_type_py_to_pulumi_names", "output_type_types"),
@@ -163,7 +165,7 @@ def _shape(typ: Any) -> _Shape:
 
 def _plain(value: Any, typ: Any, translate: Callable[[str], str] | None) -> Any:
     kind = type(value)
-    if kind in _LEAVES:
+    if kind in _LEAVES or (kind is int and abs(value) <= EXACT_IN_A_DOUBLE):
         return value
     if kind is dict:
         names, types_, other = _shape(typ).of_a_map

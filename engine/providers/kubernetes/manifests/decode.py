@@ -59,7 +59,7 @@ def _json_stream(text: str) -> list[Value]:
     found, rest = [], text.lstrip()
     try:
         while rest.startswith("{"):
-            value, end = json.JSONDecoder().raw_decode(rest)
+            value, end = json.JSONDecoder(parse_int=_number).raw_decode(rest)
             found.append(value)
             rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
@@ -154,7 +154,9 @@ def _number(text: str) -> Value:
     digits = text if text.startswith(".") else text.replace("_", "")
     if match := _INTEGER.fullmatch(digits):
         is_octal = match[2].startswith("0") and match[2].isdecimal()
-        return int(match[1] + match[2], 8 if is_octal else 0)
+        integer = int(match[1] + match[2], 8 if is_octal else 0)
+        # As in kubectl and the API server, which have no larger integer.
+        return integer if -(2**63) <= integer < 2**63 else float(integer)
     if _FLOAT.fullmatch(digits) and abs(number := float(digits)) != float("inf"):
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text

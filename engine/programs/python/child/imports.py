@@ -1,0 +1,74 @@
+"""Makes a program's imports find what they would in a fresh interpreter that has no Stackdeck in it."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from pkgutil import get_importer
+from types import CodeType
+from typing import Any
+
+from .sources import is_library
+
+_STACKDECK_PACKAGES = ("engine", "tui", "themes")
+_STACKDECK_FOLDER = Path(__file__).parents[4]
+# What Stackdeck's own Python offers to programs.
+_OFFERED = ("pulumi", "yaml", "requests")
+
+
+def distrust_bytecode() -> None:
+    """Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat."""
+    sys.dont_write_bytecode = True
+    cached = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if is_library(loader.path):
+            return cached(loader, name)
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+    setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
+
+
+def unload_shadowed(preloaded: set[str], folder: Path) -> None:
+    """A user's `requests.py` would win in a fresh interpreter, so it must win here."""
+    tops = {name.partition(".")[0] for name in preloaded} & preloaded
+    shadowed = {
+        top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
+    }
+    for name in preloaded:
+        if name.partition(".")[0] in shadowed:
+            del sys.modules[name]
+
+
+def hide_stackdeck(folder: Path) -> None:
+    """For a program that runs on Stackdeck's own Python.
+
+    Python prefers any installed package to a folder without `__init__.py`. So Stackdeck's packages are hidden, and
+    so is a package that it depends on, such as `kubernetes`, if the program has a folder of modules by that name.
+    """
+
+    def is_hidden(name: str) -> bool:
+        if name in _STACKDECK_PACKAGES:
+            return True
+        return not name.startswith(_OFFERED) and (folder / name).is_dir() and _has_modules(folder / name)
+
+    for entry in {str(_STACKDECK_FOLDER), sysconfig.get_path("purelib")} & set(sys.path[1:]):
+        if finder := get_importer(entry):
+            _hide(finder, is_hidden)
+
+
+def _has_modules(folder: Path) -> bool:
+    return next(folder.rglob("*.py"), None) is not None
+
+
+def _hide(finder: Any, is_hidden: Callable[[str], bool]) -> None:
+    find = finder.find_spec
+
+    def find_spec(name: str, target: Any = None) -> ModuleSpec | None:
+        spec: ModuleSpec | None = find(name, target)
+        return None if spec and is_hidden(name) else spec
+
+    finder.find_spec = find_spec

@@ -1,0 +1,41 @@
+"""Keeps whole numbers whole and exact. Pulumi's protocol has only doubles, so 5432 would come back as 5432.0."""
+
+from __future__ import annotations
+
+import typing
+from typing import Any
+
+import pulumi.runtime.rpc
+
+from .link import EXACT_IN_A_DOUBLE, INTEGER_MARK
+
+_rpc: Any = pulumi.runtime.rpc
+
+
+def keep_exact() -> None:
+    """Each of these three functions of the SDK calls itself for the parts of a value."""
+    serialize, deserialize = _rpc.serialize_property, _rpc.deserialize_property
+    translate = _rpc.translate_output_properties
+
+    def serialize_property(value: Any, *others: Any, **named: Any) -> Any:
+        if isinstance(value, int) and abs(value) > EXACT_IN_A_DOUBLE:
+            value = f"{INTEGER_MARK}{value:d}"
+        return serialize(value, *others, **named)
+
+    def deserialize_property(value: Any, *others: Any, **named: Any) -> Any:
+        if type(value) is float and value.is_integer() and abs(value) <= EXACT_IN_A_DOUBLE:
+            return int(value)
+        if type(value) is str and value.startswith(INTEGER_MARK):
+            return int(value.removeprefix(INTEGER_MARK))
+        return deserialize(value, *others, **named)
+
+    def translate_output_properties(
+        output: Any, output_transformer: Any, typ: Any = None, *others: Any, **named: Any
+    ) -> Any:
+        if type(output) is int and typ is not None:
+            declared = (typ, *typing.get_args(typ))
+            output = float(output) if float in declared and int not in declared else output
+        return translate(output, output_transformer, typ, *others, **named)
+
+    _rpc.serialize_property, _rpc.deserialize_property = serialize_property, deserialize_property
+    _rpc.translate_output_properties = translate_output_properties

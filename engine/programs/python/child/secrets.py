@@ -1,0 +1,101 @@
+"""Tells the engine of each secret that the program makes or computes, before the program can print it.
+
+It uses only `Output.secret`, `Output.apply` and `Output.is_secret`, which every version of the SDK has.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+import pulumi
+
+from .link import SECRET, Link
+
+# A count or a flag that is computed from a secret would mask the same number or word everywhere.
+_SHORTEST_COMPUTED = 4
+
+
+class Secrets:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._told: set[str] = set()
+
+    def watch_new_ones(self) -> None:
+        make_secret = pulumi.Output.secret
+
+        def tell(value: Any) -> Any:
+            self._tell(set(_texts(value)))
+            return value
+
+        def secret(val: Any) -> Any:
+            # Again once the Outputs inside it have their values.
+            return make_secret(pulumi.Output.from_input(tell(val)).apply(tell, True))
+
+        setattr(pulumi.Output, "secret", staticmethod(secret))  # noqa: B010
+
+    def call(
+        self, callback: Callable[[Any], Any], output: pulumi.Output[Any], value: Any, *, with_parts: bool
+    ) -> Any:
+        """Run an `apply` callback on the value of `output`. What it computes from a secret is a secret.
+
+        `with_parts` says that this also holds for each part of a map or list that it gives.
+        """
+        if not _is_secret(output):
+            return callback(value)
+        given = set(_texts(value))
+        # One secret inside makes a map or list secret as a whole, so its other parts are not told.
+        if isinstance(value, str | bytes):
+            self._tell(given)
+        elif isinstance(value, int | float):
+            self._tell(_long_texts(value))
+
+        def tell(result: Any) -> Any:
+            if with_parts or isinstance(result, str | bytes):
+                self._tell(_long_texts(result) - given)
+            return result
+
+        async def tell_when_done(pending: Awaitable[Any]) -> Any:
+            return tell(await pending)
+
+        result = callback(value)
+        return tell_when_done(result) if inspect.isawaitable(result) else tell(result)
+
+    def _tell(self, texts: set[str]) -> None:
+        if new := texts - self._told:
+            self._told |= new
+            self._link.ask(SECRET, list(new))
+
+
+def _is_secret(output: pulumi.Output[Any]) -> bool:
+    """The SDK knows before it runs a callback, so the answer needs no turn of the loop. Without one, it is secret."""
+    try:
+        next(output.is_secret().__await__())
+    except StopIteration as done:
+        return bool(done.value)
+    return True
+
+
+def _long_texts(value: Any) -> set[str]:
+    return {text for text in _texts(value) if len(text) >= _SHORTEST_COMPUTED}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Each text and number in `value`, as `print` would show it."""
+    todo, seen = [value], set()
+    for item in todo:
+        if id(item) in seen:
+            continue
+        seen.add(id(item))
+        if isinstance(item, dict):
+            todo += item.values()
+        elif isinstance(item, list | tuple | set | frozenset):
+            todo += item
+        elif dataclasses.is_dataclass(type(item)):
+            todo += (getattr(item, field.name, None) for field in dataclasses.fields(item))
+        elif isinstance(item, bytes | bytearray):
+            yield repr(bytes(item))[2:-1]
+        elif isinstance(item, str | int | float) and not isinstance(item, bool):
+            yield str(item)
