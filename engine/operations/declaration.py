@@ -11,8 +11,11 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.planning.diff import ignore_changes
 
-# Pulumi writes these afresh at each registration, so old ones would be wrong.
-_STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff")
+DECLARED_IN_APPLY = "declaredInApply"
+"""The field in a record's `extra` that says so. A preview may be unable to run the callback."""
+
+# These are written afresh at each registration, so old ones would be wrong.
+_STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff", DECLARED_IN_APPLY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,10 @@ class Declaration:
         def inherited(own: bool | None, name: str) -> bool:
             return bool(parent and getattr(parent, name)) if own is None else own
 
+        extra = {name: value for name, value in old.extra.items() if name not in _STALE_EXTRAS} if old else {}
+        # What a chart, a manifest or a plugin declares has its component's line, and comes and goes with that.
+        if goal.deferred and goal.location != (parent and parent.location):
+            extra[DECLARED_IN_APPLY] = True
         new = Record(
             urn=urn,
             custom=goal.custom,
@@ -67,9 +74,7 @@ class Declaration:
             timeouts=goal.timeouts,
             import_id=goal.import_id,
             location=goal.location,
-            extra={name: value for name, value in old.extra.items() if name not in _STALE_EXTRAS}
-            if old
-            else {},
+            extra=extra,
         )
         return cls(goal, new, slot, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
 
