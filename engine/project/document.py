@@ -6,7 +6,6 @@ No message quotes a value, because it may be a secret that someone pasted in.
 
 import base64
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
 from engine.project.scalars import as_text, read_plain, resolve
+from engine.yaml_mistakes import NO_BREAK_SPACE, pasting_mistake
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 64
@@ -27,13 +27,6 @@ MAX_CHARACTERS = 16_000_000
 _TAG = "tag:yaml.org,2002:"
 _KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false"}
 _TOO_MUCH = "Keep bulk data in a file of its own, and read that from the program."
-_NO_BREAK_SPACE = ("a no-break space stands where YAML needs a space", "Type the line's spaces again.")
-# Causes that are hard to see, and that the parser's own message doesn't name.
-_PASTING_MISTAKES = (
-    (re.compile(rb"^ *\t"), "the line is indented with a tab", "Indent with spaces."),
-    (re.compile(rb"^```"), "the line is a Markdown code fence", "Remove it."),
-    (re.compile(rb"(^ *|:)\xc2\xa0"), *_NO_BREAK_SPACE),
-)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -138,11 +131,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: bytes, label: str) -> Sta
     hint = (
         "Check the indentation, quotes and brackets. Quote a value that holds `: ` or starts with a symbol."
     )
-    lines = source.splitlines()
-    for number in (line, line - 1):
-        for pattern, cause, remedy in _PASTING_MISTAKES:
-            if 0 < number <= len(lines) and pattern.search(lines[number - 1]):
-                return StackdeckError(cause, hint=remedy, location=Location(label, number))
+    if mistake := pasting_mistake(source, line):
+        return StackdeckError(mistake.cause, hint=mistake.hint, location=Location(label, mistake.line))
     return StackdeckError(f"this is not valid YAML: {problem}", hint=hint, location=Location(label, line))
 
 
@@ -250,7 +240,7 @@ def _fields(entries: tuple[tuple[Node, Node], ...]) -> dict[str, tuple[Node, Nod
         name = as_text(key.data)
         # Indented with these, a key would land in the wrong map without a word.
         if name.startswith("\xa0") and not key.style:
-            raise key.error(*_NO_BREAK_SPACE)
+            raise key.error(*NO_BREAK_SPACE)
         if name in own:
             raise key.error(
                 f"`{name}` is set twice, here and on line {own[name][0].location.line}", "Remove one of them."

@@ -74,3 +74,12 @@ def test_a_file_is_read_as_kubectl_reads_it(name, encoding, tmp_path, tools_fold
 def test_a_broken_manifest_is_refused(text, refusal):
     with pytest.raises(StackdeckError, match=refusal):
         read_objects(text, "app.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("a:\n\tb: 1\n", "line 2: .* a tab"), ("```yaml\na: 1\n```\n", "line 1: .* code fence")],
+)
+def test_a_pasting_mistake_is_named(text, cause):
+    with pytest.raises(StackdeckError, match=cause):
+        read_objects(text, "app.yaml")

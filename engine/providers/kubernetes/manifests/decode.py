@@ -13,6 +13,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
+from engine.yaml_mistakes import pasting_mistake
 
 # Aliases let a few lines stand for any number of values.
 _MOST_VALUES = 1_000_000
@@ -47,6 +48,10 @@ def read_documents(text: str, name: str, on_surprise: Surprise | None = None) ->
         return _json_stream(text) or [each for each in _Reader(text, name, on_surprise).documents() if each]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
+        if mark and (mistake := pasting_mistake(text.encode(errors="replace"), mark.line + 1)):
+            raise StackdeckError(
+                f"{name} is not valid YAML at line {mistake.line}: {mistake.cause}", hint=mistake.hint
+            ) from None
         where = f" at line {min(mark.line + 1, len(text.splitlines()))}" if mark else ""
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
         raise StackdeckError(f"{name} is not valid YAML{where}: {problem}") from None
