@@ -20,6 +20,9 @@ class Manifests:
         self._folder = folder
         self._kustomizer = Kustomizer(folder)
 
+    def forget(self) -> None:
+        self._kustomizer.forget()
+
     async def decode(self, args: Props) -> Props:
         objects = await asyncio.to_thread(read_objects, reveal(args.get("text", "")), "the manifest")
         return {"result": conceal(objects) if has_secret(args) else objects}

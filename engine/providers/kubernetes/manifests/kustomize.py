@@ -24,6 +24,10 @@ class Kustomizer:
         self._folder = folder
         self._built: dict[tuple[str, bool], tuple[dict[str, str], list[Value]]] = {}
 
+    def forget(self) -> None:
+        """A remote base may have changed, and no file shows that."""
+        self._built.clear()
+
     async def build(self, directory: str, *, unrestricted: bool) -> list[Value]:
         """`unrestricted` lets it read files outside its folder, and inflate charts."""
         path = path_in(self._folder, directory)
