@@ -5,7 +5,6 @@ it sends that double back, it stands for the integer again. Any other double of 
 the program's SDK, and is refused.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
@@ -20,13 +19,15 @@ from engine.protocol.wire import as_double
 
 _INT64 = range(-(2**63), 2**63)
 _LARGEST_UINT64 = 2**64
-_LARGE_NUMBER = re.compile(rb"[0-9]{16}|[0-9]e\+?[12][0-9]")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def _may_have_large_numbers(props: Props) -> bool:
     """Much quicker than a walk through `props`."""
-    text = plain_json(props)
-    return text is None or _LARGE_NUMBER.search(text) is not None
+    if (text := plain_json(props)) is None:
+        return True
+    text = text.translate(_DIGITS_AS_ZERO)
+    return b"0" * 16 in text or b"0e00" in text or b"0e+00" in text
 
 
 class LargeIntegers:

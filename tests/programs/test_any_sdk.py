@@ -4,8 +4,11 @@ import asyncio
 
 import pytest
 
+from engine.model.errors import StackdeckError
 from engine.model.values import Secret
+from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.python.runner import PythonRunner
+from engine.protocol.wire import read_props, write_props
 from tests.programs.conftest import Bench
 
 LARGE = 1234567890123456789
@@ -147,3 +150,15 @@ def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
     """
 
     assert bench.run(program).ending.may_have_skipped_resources is may_declare
+
+
+def test_a_plugin_gets_no_mark_and_no_rounded_integer():
+    def sent(number):
+        struct = write_props(LargeIntegers(reads_marks=True).outgoing({"ids": [number]}))
+        unmark(struct)
+        return read_props(struct)
+
+    assert sent(2**60) == {"ids": [2**60]}
+    for send in sent, lambda number: write_props({"id": number}):
+        with pytest.raises(StackdeckError, match="would lose its last digits"):
+            send(LARGE)
