@@ -54,6 +54,7 @@ class Operation:
     renames: list[Rename] = field(default_factory=list)
     drift: DriftReport = field(default_factory=DriftReport)
     deletions: list[Deletion] = field(default_factory=list)
+    may_have_skipped_resources: bool = False
 
     async def run(self) -> None:
         """Every failure goes to the reporter."""
@@ -151,7 +152,7 @@ class Operation:
         )
         context.scope.require_matches(known | deployment.goals.keys() | parts)
         context.unchanged.end_round()
-        keep_undetermined(context, deployment.unfinished)
+        keep_undetermined(context, deployment.unfinished, may_have_skipped=self.may_have_skipped_resources)
         self._keep_exports(deployment)
         await sweep(context, deployment.cascade.fallen)
         self.workspace.providers.rest_unused()
@@ -204,6 +205,7 @@ class Operation:
             )
             ending = await workspace.runner.run(run, gate)
             self.sources = ending.sources
+            self.may_have_skipped_resources = ending.may_have_skipped_resources
             if not ending.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't run to its end")
         elif request.kind is Kind.ROLLBACK:

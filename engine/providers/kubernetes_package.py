@@ -43,7 +43,7 @@ class KubernetesPackage(Provider):
         self._releases = Releases(self._helm, charts, self._renderer)
         is_quiet = str(known.get("suppressHelmHookWarnings")).lower() == "true"
         components = ChartComponents(self._helm, charts, self._renderer, warns_of_hooks=not is_quiet)
-        manifests = Manifests(self._objects, folder)
+        self._manifests = manifests = Manifests(self._objects, folder)
         self._functions: dict[str, Callable[[Props], Awaitable[Props]]] = {
             "kubernetes:yaml:decode": manifests.decode,
             "kubernetes:kustomize:directory": manifests.kustomize,
@@ -175,6 +175,7 @@ class KubernetesPackage(Provider):
         self._objects.forget()
         self._releases.forget()
         self._renderer.forget()
+        self._manifests.forget()
 
     def close(self) -> None:
         self._objects.close()
