@@ -28,7 +28,7 @@ from engine.operations.executor import Skipped
 from engine.operations.existing import declare_import, declare_read, wants_import
 from engine.operations.kept import KeptObjects
 from engine.operations.managed import declare_managed, is_unchanged
-from engine.operations.references import FloatWatch
+from engine.operations.references import WithheldOutputs
 from engine.operations.testimony import Testimony
 from engine.planning.aliases import former_urns
 from engine.planning.decide import state_edits
@@ -54,7 +54,7 @@ class Deployment:
         """What has no record under its declared name, with the create that it waits for."""
         self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
         self._tasks: set[asyncio.Task[Answer]] = set()
-        self._floats = FloatWatch(context.reporter)
+        self._withheld = WithheldOutputs(context.reporter)
         tasks = self._tasks
         self.testimony.dependencies = Dependencies(context, self.goals, lambda: bool(tasks))
 
@@ -81,6 +81,10 @@ class Deployment:
         if any(unwrap(value) is UNKNOWN for value in outputs.values()):
             self.unfinished.add(urn)
         if urn.is_root:
+            try:
+                self._withheld.require_unused(outputs)
+            except StackdeckError as error:
+                context.reporter.fail(error, urn)
             self.exports = outputs
         elif (
             slot in context.current
@@ -254,6 +258,7 @@ class Deployment:
             return self._leave_out(declaration)
         if goal.refusal:
             raise StackdeckError(goal.refusal)
+        self._withheld.require_unused(goal.inputs)
         if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
             raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
         if goal.custom and not urn.is_provider and goal.provider is None:
@@ -274,7 +279,7 @@ class Deployment:
             context.changing.add(urn)
         if step.op is Op.REPLACE:
             context.replaced[urn] = step.uncertain
-        self._floats.check(record)
+        self._withheld.note(record)
         context.reporter.ended(step)
         return Answer(urn, record.id, record.outputs if record.custom else {})
 

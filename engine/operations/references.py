@@ -1,13 +1,14 @@
 """`StackReference`: one stack reading another's outputs from the same backend."""
 
 import asyncio
+import base64
 from typing import NoReturn
 
 from engine.crypto import Keyring
 from engine.model.errors import NoStackError, PassphraseError, StackdeckError
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import Props, has_secret, reveal
+from engine.model.values import Props, Secret, has_secret, leaves, reveal
 from engine.operations.reporter import Reporter
 from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
@@ -17,6 +18,13 @@ from engine.state.checkpoint import Checkpoint
 from engine.state.layout import ORGANIZATION
 
 STACK_REFERENCE = "pulumi:pulumi:StackReference"
+# Stands in for a secret output that can't be decrypted. Without it the program would get None, and deploy that.
+_WITHHELD = "stackdeck-withheld-secret-output"
+# As it is, and in base64 at each of the three offsets.
+_WITHHELD_FORMS = (
+    _WITHHELD,
+    *(base64.b64encode(_WITHHELD[at : at + 27].encode()).decode() for at in range(3)),
+)
 
 
 class StackReferences(Provider):
@@ -36,7 +44,7 @@ class StackReferences(Provider):
         )
 
     def _exports(self, name: str) -> tuple[Props, list[str]]:
-        """And the names of the secret ones. As in Pulumi, those are left out if their passphrase is another."""
+        """And the names of the secret ones. Those are withheld if their stack has another passphrase."""
         checkpoint = self._checkpoint(name)
         exports = checkpoint.outputs(None)
         secret = sorted(key for key, value in exports.items() if has_secret(value))
@@ -45,7 +53,7 @@ class StackReferences(Provider):
         except PassphraseError:
             if not self._keyring.has_passphrase:
                 raise
-            return {key: value for key, value in exports.items() if key not in secret}, secret
+            return exports | dict.fromkeys(secret, Secret(_WITHHELD)), secret
 
     def _checkpoint(self, name: str) -> Checkpoint:
         match name.split("/"):
@@ -91,18 +99,29 @@ def _refuse(urn: Urn) -> NoReturn:
     raise StackdeckError(f"the resource type {urn.type} is not supported")
 
 
-class FloatWatch:
-    """Warns of the outputs that a stack reference can't give a program."""
+class WithheldOutputs:
+    """Refuses an input or an export that is made from a secret output which a stack reference couldn't decrypt."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
+        self._labels: list[str] = []
 
-    def check(self, record: Record) -> None:
-        if record.urn.type == STACK_REFERENCE:
-            outputs = reveal(record.outputs)
-            if withheld := [name for name in outputs["secretOutputNames"] if name not in outputs["outputs"]]:
-                self._reporter.warn(
-                    f"that stack has another passphrase, so its secret outputs are left out: {', '.join(withheld)}",
-                    record.urn,
-                    record.location,
-                )
+    def note(self, record: Record) -> None:
+        if record.urn.type != STACK_REFERENCE:
+            return
+        outputs = reveal(record.outputs.get("outputs", {}))
+        if names := [name for name, value in outputs.items() if value == _WITHHELD]:
+            self._labels += [f"{name} of {record.id}" for name in names]
+            self._reporter.warn(
+                f"that stack has another passphrase, so its secret outputs can't be used: {', '.join(names)}",
+                record.urn,
+                record.location,
+            )
+
+    def require_unused(self, values: Props) -> None:
+        texts = (leaf for leaf in leaves(reveal(values)) if isinstance(leaf, str)) if self._labels else ()
+        if any(form in text for text in texts for form in _WITHHELD_FORMS):
+            raise StackdeckError(
+                f"it uses a secret output that this stack's passphrase can't decrypt: {', '.join(self._labels)}",
+                hint="Give both stacks the same passphrase, or put the value in this stack's config.",
+            )

@@ -359,7 +359,9 @@ class RandomCluster:
         shown |= {_key(step.old) for step in plan.changes if step.old and _labels_by_hand(step.old.inputs)}
         for key in () if plan.request.refresh else before.keys() & after.keys() - shown:
             if before[key]["metadata"]["uid"] == after[key]["metadata"]["uid"]:
-                assert _labels_by_hand(after[key]) == _labels_by_hand(before[key]), f"{key} was reverted unseen"
+                assert _labels_by_hand(after[key]) == _labels_by_hand(before[key]), (
+                    f"{key} was reverted unseen"
+                )
 
     async def require_settled(self, objects):
         """The next plan is empty, and its drift is exactly where the cluster differs from the program."""

@@ -58,7 +58,22 @@ async def test_another_passphrase_withholds_only_the_secret_outputs_and_says_so(
     plan = await offline_shop.preview()
     assert plan.new_outputs == {"port": 5432}
     [warning] = plan.diagnostics
-    assert warning.message.endswith("secret outputs are left out: password")
+    assert warning.message.endswith("secret outputs can't be used: password")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'pulumi.export("url", db.get_output("password").apply(lambda text: f"db://app:{text}@db"))',
+        'pulumi.ComponentResource("my:index:App", "app", {"auth": db.get_output("password").apply(encoded)})',
+    ],
+)
+async def test_a_withheld_secret_output_is_never_deployed_as_none(offline_shop, export, use):
+    export("another")
+    encoded = 'import base64\nencoded = lambda text: base64.b64encode(f"app:{text}".encode()).decode()\n'
+    offline_shop.write(REFERENCE + encoded + use)
+    [error] = (await offline_shop.stack.preview()).errors
+    assert "a secret output that this stack's passphrase can't decrypt: password" in error.message
 
 
 @pytest.mark.parametrize(
