@@ -24,7 +24,7 @@ _ROUNDS = 1_000_000
 _KNOWN_WORD = "pulumi"
 _HOW_TO_GIVE = "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE."
 
-# Asks the user for the passphrase; the argument is true when it is a new one.
+# Asks the user for the passphrase; the argument is true for a new one, which it must ask for twice.
 Prompt: TypeAlias = Callable[[bool], str]
 
 
@@ -55,13 +55,20 @@ class Cipher:
 
 
 class Keyring:
-    """Turns salts into ciphers, and asks for a passphrase only when one is needed."""
+    """Turns salts into ciphers, and asks for a passphrase only when one is needed.
+
+    A typed passphrase is kept only once it has opened something, or was typed twice as a new one. Otherwise a typo
+    could become the passphrase of the next stack.
+    """
 
     def __init__(
         self, passphrases: Sequence[str] = (), prompt: Prompt | None = None, spare: str | None = None
     ) -> None:
         """`spare` is tried on existing salts, and never used for a new one."""
         self._passphrases = list(passphrases)
+        self._offered: str | None = None
+        self._refused_by: set[str] = set()
+        """The salts that the last offer didn't open."""
         self._prompt = prompt
         self._spare = [] if spare is None else [spare]
         self._ciphers: dict[str, Cipher] = {}
@@ -70,26 +77,44 @@ class Keyring:
     def has_passphrase(self) -> bool:
         return bool(self._passphrases)
 
-    def add(self, passphrase: str) -> None:
-        self._passphrases.insert(0, passphrase)
+    def add(self, passphrase: str, *, new: bool = False) -> None:
+        """Offer a typed passphrase to the next salt that needs one. `new` says that it was typed twice."""
+        self._refused_by = set()
+        if new:
+            self._passphrases.insert(0, passphrase)
+        else:
+            self._offered = passphrase
+
+    def opens(self, salt: str) -> bool:
+        """Whether a passphrase at hand fits. It never asks for one."""
+        if salt not in self._ciphers and (found := _first_fit([*self._passphrases, *self._spare], salt)):
+            self._ciphers[salt] = found
+        offered = self._offered
+        return salt in self._ciphers or (offered is not None and self._keep_if_it_fits(offered, salt))
 
     def open(self, salt: str) -> Cipher:
-        if salt not in self._ciphers:
-            found = _first_fit([*self._passphrases, *self._spare], salt)
-            if found is None and not self._passphrases:
-                self.add(self._ask(new=False))
-                found = _first_fit(self._passphrases, salt)
-            if found is None:
+        offered = self._offered
+        if not self.opens(salt):
+            if offered is not None and offered == self._offered:
+                self._refused_by.add(salt)
+                self._offered = None
+            may_ask = not self._passphrases and offered is None and salt not in self._refused_by
+            if not (may_ask and self._keep_if_it_fits(self._ask(new=False), salt)):
                 raise PassphraseError(
                     "the passphrase is not the one for this stack's secrets", hint=_HOW_TO_GIVE
                 )
-            self._ciphers[salt] = found
         return self._ciphers[salt]
+
+    def _keep_if_it_fits(self, passphrase: str, salt: str) -> bool:
+        if found := _try_passphrase(passphrase, salt):
+            self._ciphers[salt] = found
+            self._passphrases.insert(0, passphrase)
+        return found is not None
 
     def create(self) -> Cipher:
         """A cipher with a new salt."""
         if not self._passphrases:
-            self.add(self._ask(new=True))
+            self.add(self._ask(new=True), new=True)
         random = os.urandom(8)
         key = _derive(self._passphrases[0], random)
         cipher = Cipher(key, f"v1:{_b64(random)}:{Cipher(key, '').encrypt(_KNOWN_WORD)}")

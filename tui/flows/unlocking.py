@@ -48,5 +48,5 @@ async def ask_passphrase(host: Host, error: PassphraseError) -> bool:
     ]
     given = await host.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
     if given:
-        host.bench.unlock(given["passphrase"])
+        host.bench.unlock(given["passphrase"], new=new)
     return given is not None

@@ -1,0 +1,32 @@
+import pytest
+
+from engine.crypto import Keyring
+from engine.model.errors import PassphraseError
+from tests.state.samples import PASSPHRASE
+
+
+def test_a_refused_passphrase_is_not_used_for_a_new_stack(salt):
+    asked = []
+
+    def prompt(new):
+        asked.append(new)
+        return PASSPHRASE if new else "typo"
+
+    keyring = Keyring(prompt=prompt)
+    with pytest.raises(PassphraseError, match="not the one"):
+        keyring.open(salt)
+
+    assert Keyring([PASSPHRASE]).opens(keyring.create().salt)
+    assert asked == [False, True]
+
+
+def test_an_offered_passphrase_is_kept_only_once_it_has_opened_something(salt):
+    keyring = Keyring()
+    keyring.add(PASSPHRASE)
+    with pytest.raises(PassphraseError, match="needed to encrypt"):
+        keyring.create()
+
+    keyring.open(salt)
+    keyring.add("typo")
+
+    assert Keyring([PASSPHRASE]).opens(keyring.create().salt)
