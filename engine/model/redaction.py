@@ -1,68 +1,61 @@
-"""Masks secrets in free text, where no `Secret` wrapper marks them: logs, errors and a program's output."""
+"""The secrets that are known, and their masking in text: logs, errors and a program's output."""
 
-import base64
-import json
+import re
+from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import quote, quote_plus
 
+import orjson
+
+from engine.model.credentials import credentials_in
 from engine.model.diagnostic import Diagnostic
-from engine.model.values import MASK, Secret, Value, leaves, plain_json, reveal
+from engine.model.secret_parts import Origin, SecretPart, parts_of_plain, secret_parts
+from engine.model.secret_search import SHORTEST, SecretSearch, places_of_word, spellings
+from engine.model.values import MASK, Value
 
-# Masking anything shorter would blank out ordinary words and numbers, and show the secret by doing so.
-_SHORTEST = 4
 _SHORTEST_LINE = 8
+# Any manifest has lines like these, and `kind: Config` is the start of `kind: ConfigMap`.
+_KUBECONFIG_LINE = re.compile(r"(?:- )?(?:apiVersion|kind|name|namespace|cluster|user): .*|[\w -]+:")
 
 
 class Redactor:
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
+    def __init__(self, collector: "Redactor | None" = None) -> None:
+        """`collector` learns all that this one and its copies do."""
+        self.search = SecretSearch()
+        """Finds the same secrets in values."""
+        self._collector = collector
+        self._seen: set[SecretPart] = set()
         self._spellings: set[str] = set()
+        self._words: set[str] = set()
 
     def copy(self) -> "Redactor":
-        other = Redactor()
-        other._seen, other._spellings = set(self._seen), set(self._spellings)
+        other = Redactor(self._collector)
+        other.search = self.search.copy()
+        other._seen, other._spellings, other._words = set(self._seen), set(self._spellings), set(self._words)
         return other
 
-    def learn(self, value: Value) -> None:
-        """Remember every secret in `value`."""
-        todo = [value] if plain_json(value) is None else []
-        for item in todo:
-            if isinstance(item, dict):
-                # A release's copy of its inputs is secret as a whole, its name and namespace included.
-                todo += (
-                    each for key, each in item.items() if key != "__inputs" and not isinstance(each, str)
-                )
-            elif isinstance(item, list):
-                todo += item
-            elif isinstance(item, Secret):
-                for leaf in leaves(reveal(item)):
-                    if isinstance(leaf, str | int | float) and not isinstance(leaf, bool):
-                        self._learn_text(str(leaf))
+    def learn(self, value: Value, *, declared: bool = False) -> None:
+        """Remember every secret in `value`. `declared` says that the user chose each one to be secret."""
+        for part in secret_parts(value, declared=declared):
+            # State that was read without a passphrase has the mask for each secret.
+            if part not in self._seen and part.text != MASK:
+                for each in part, *_parts_inside(part):
+                    self._learn_part(each)
 
-    def _learn_text(self, text: str) -> None:
-        if len(text) < _SHORTEST or text in self._seen:
-            return
-        self._seen.add(text)
-        data = text.encode(errors="replace")
-        self._spellings |= {
-            text,
-            repr(text)[1:-1],
-            json.dumps(text)[1:-1],
-            json.dumps(text, ensure_ascii=False)[1:-1],
-            repr(data)[2:-1],
-            quote(data),
-            quote(data, safe=""),
-            quote_plus(data),
-            base64.b64encode(data).decode(),
-            # Output is masked a line at a time.
-            *(line.strip() for line in text.splitlines() if len(line.strip()) >= _SHORTEST_LINE),
-        }
-        if len(text.strip()) >= _SHORTEST:
-            self._spellings.add(text.strip())
+    def _learn_part(self, part: SecretPart) -> None:
+        if self._collector and part not in self._collector._seen:
+            self._collector._learn_part(part)
+        self._seen.add(part)
+        text, match = part.text, part.match
+        if match:
+            self.search.add(text, match)
+        if len(text.strip()) >= SHORTEST:
+            self._spellings.update(spellings(text), _lines(text))
+        elif text.strip() and (match or part.origin is Origin.MARKED):
+            self._words.update(spellings(text))
 
     def mask(self, text: str) -> str:
         """Secrets that overlap get one mask, so that no part of either is left."""
-        spans = []
+        spans = [(at, at + len(word)) for word in tuple(self._words) for at in places_of_word(word, text)]
         for spelling in (MASK, *self._spellings):
             start = text.find(spelling)
             while start >= 0:
@@ -82,3 +75,21 @@ class Redactor:
             hint=self.mask(diagnostic.hint),
             frames=tuple(replace(frame, code=self.mask(frame.code)) for frame in diagnostic.frames),
         )
+
+
+def _lines(text: str) -> list[str]:
+    """Output is masked a line at a time."""
+    lines = [line for line in map(str.strip, text.splitlines()) if len(line) >= _SHORTEST_LINE]
+    if "clusters:" in lines:
+        return [line for line in lines if not _KUBECONFIG_LINE.fullmatch(line)]
+    return lines
+
+
+def _parts_inside(whole: SecretPart) -> list[SecretPart]:
+    """Find what a program or a provider may take out of a secret that is JSON, a URL or a file."""
+    found = [SecretPart(each, "", Origin.MARKED) for each in credentials_in(whole.text)]
+    # Other JSON may be a file of ordinary settings that is secret for one of them.
+    if whole.origin is Origin.DECLARED and whole.text.lstrip().startswith(("{", "[")):
+        with suppress(orjson.JSONDecodeError):
+            found += parts_of_plain(orjson.loads(whole.text), "", Origin.MARKED)
+    return [part for part in found if part.match]

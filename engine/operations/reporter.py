@@ -12,13 +12,15 @@ from engine.model.plan import Op, Step
 from engine.model.redaction import Redactor
 from engine.model.urn import Urn
 from engine.operations.listeners import isolated
+from engine.operations.marking import Searched, SecretMarks
 
 _log = logging.getLogger(__name__)
 
 
 class Reporter:
-    def __init__(self, redactor: Redactor, listener: Listener) -> None:
+    def __init__(self, redactor: Redactor, listener: Listener, searched: Searched | None = None) -> None:
         self.redactor = redactor
+        self.marks = SecretMarks(redactor, searched)
         self.diagnostics: list[Diagnostic] = []
         self.steps: list[StepEnded] = []
         self.failed = False
@@ -71,21 +73,23 @@ class Reporter:
 
     def started(self, step: Step) -> None:
         self._started.setdefault(_timer(step), (step, self.seconds))
-        self._listener(StepStarted(self._masked(step)))
+        self._listener(StepStarted(self.marks.step(step)))
 
     def waiting(self, step: Step, status: str) -> None:
         if self._status.get(step.key) != status:
             self._status[step.key] = status
-            self._listener(StepWaiting(self._masked(step), self.redactor.mask(status)))
+            self._listener(StepWaiting(self.marks.step(step), self.redactor.mask(status)))
 
     def fetching(self, event: Fetching) -> None:
-        self._listener(event)
+        self._listener(replace(event, label=self.redactor.mask(event.label)))
 
     def ended(self, step: Step, outcome: Outcome = Outcome.DONE, detail: str = "") -> None:
         now = self.seconds
         _, started = self._started.pop(_timer(step), (step, now))
         self._status.pop(step.key, None)
-        event = StepEnded(self._masked(step), outcome, detail, started, now - started)
+        event = StepEnded(
+            self.marks.step(step), outcome, detail and self.redactor.mask(detail), started, now - started
+        )
         self.steps.append(event)
         self._listener(event)
 
@@ -94,10 +98,7 @@ class Reporter:
         for step, _ in list(self._started.values()):
             status = self._status.get(step.key)
             detail = f"abandoned at: {status}" if status else "abandoned before its provider answered"
-            self.ended(step, Outcome.FAILED, self.redactor.mask(detail))
-
-    def _masked(self, step: Step) -> Step:
-        return replace(step, notes=tuple(map(self.redactor.mask, step.notes))) if step.notes else step
+            self.ended(step, Outcome.FAILED, detail)
 
 
 def _timer(step: Step) -> tuple[str, bool]:

@@ -40,16 +40,16 @@ class Testimony:
         return witnessed(_Witness(self, urn, location))
 
     def concealed(self, goal: Goal) -> Goal:
-        """With the secrets marked again that an invoke's result couldn't carry through the program."""
-        if (inputs := with_secrets_marked(goal.type, goal.inputs)) is not goal.inputs:
-            goal = replace(goal, inputs=inputs)
-        texts = self.derived.get(goal.parent.name) if goal.parent else None
-        if not texts:
-            return goal
-        marked = map_leaves(
-            goal.inputs, lambda leaf: Secret(leaf) if isinstance(leaf, str) and leaf in texts else leaf
-        )
-        return replace(goal, inputs=marked)
+        """Learn the secrets in a goal's inputs, and mark each input that holds a known one."""
+        inputs = with_secrets_marked(goal.type, goal.inputs)
+        if texts := self.derived.get(goal.parent.name) if goal.parent else None:
+            # An invoke's result can't carry its marks through the program.
+            inputs = map_leaves(
+                inputs, lambda leaf: Secret(leaf) if isinstance(leaf, str) and leaf in texts else leaf
+            )
+        self.reporter.redactor.learn(inputs)
+        inputs = self.reporter.marks.props(inputs)
+        return goal if inputs is goal.inputs else replace(goal, inputs=inputs)
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,9 @@ class _Witness(Witness):
 
     def learn(self, value: Value) -> None:
         self.testimony.reporter.redactor.learn(value)
+
+    def marked(self, record: Record) -> Record:
+        return self.testimony.reporter.marks.record(record)
 
     def holds_secret(self, text: str) -> bool:
         return self.testimony.reporter.redactor.mask(text) != text

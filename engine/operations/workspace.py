@@ -10,12 +10,14 @@ from typing import Any
 
 from engine.crypto import Keyring, Vault
 from engine.memo import Memo
+from engine.model.credentials import config_with_credentials_marked
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
 from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
-from engine.model.values import reveal
+from engine.model.values import has_secret, reveal
+from engine.operations.marking import Searched, SecretMarks
 from engine.programs.runner import Program, Runner
 from engine.project.config import Config, StackSettings, load_settings
 from engine.project.project import Project, load_project
@@ -85,10 +87,17 @@ class Workspace:
     """What earlier previews have found to be no change."""
     caches: dict[str, ObjectCache] = field(default_factory=dict)
     """The workbench's watches, by the id of a provider's record."""
-    redactor: Redactor = field(default_factory=Redactor)
+    secrets: Redactor = field(default_factory=Redactor)
+    """Every secret that any operation has met, for masking what leaves the facade."""
+    searched: Searched = field(default_factory=Memo)
+    """What earlier previews have searched for secrets."""
+    redactor: Redactor = field(init=False)
     """It knows the secrets that are in neither the config nor the state."""
     _stored: Stored | None = None
     _decoded: tuple[str, Snapshot, Redactor] | None = None
+
+    def __post_init__(self) -> None:
+        self.redactor = Redactor(self.secrets)
 
     async def start(self, *, with_config: bool = True) -> Start:
         """Without config, a passphrase is needed only for secrets in the state."""
@@ -123,14 +132,14 @@ class Workspace:
         decoded = self._decoded
         if decoded is None or decoded[0] != stored.digest:
             decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), self.redactor.copy()
-            for record in decoded[1].records:
-                decoded[2].learn([record.inputs, record.outputs])
+            SecretMarks(decoded[2]).learn(
+                [*decoded[1].records, *(each.record for each in decoded[1].pending)]
+            )
             self._decoded = decoded
         snapshot, redactor = decoded[1], decoded[2].copy()
         self._require_own(snapshot)
         config = settings.decrypt(self.config_keys) if with_config else Config({})
-
-        redactor.learn(config.values)
+        _learn_config(redactor, config if with_config else self._config_at_hand(settings), project.name)
         salt = (
             stored.checkpoint.salt
             or (journal and journal.salt)
@@ -154,6 +163,23 @@ class Workspace:
             seed,
             _choices(config, settings),
         )
+
+    def marks_at_hand(self) -> SecretMarks:
+        """Blocks. For the secrets that were met so far, and those of the config that need no question."""
+        redactor = self.secrets.copy()
+        with suppress(StackdeckError):
+            config = self._config_at_hand(load_settings(self.project, self.name))
+            _learn_config(redactor, config, self.project.name)
+        return SecretMarks(redactor)
+
+    def _config_at_hand(self, settings: StackSettings) -> Config:
+        """For masking only, so a value that is missing, damaged or locked is no error."""
+        values = settings.masked()
+        for key in [key for key, value in values.items() if has_secret(value)]:
+            with suppress(StackdeckError):
+                if settings.salt and self.config_keys.opens(settings.salt):
+                    values[key] = settings.get(key, self.config_keys)
+        return Config(values)
 
     def _read_store(self) -> tuple[Stored, StoredJournal | None, dict[str, Target]]:
         calls: list[Callable[[], Any]] = [self.load, self.state.journal, self.state.pins]
@@ -182,6 +208,11 @@ class Workspace:
     def program(self) -> Program:
         project = self.project
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def _learn_config(redactor: Redactor, config: Config, project: str) -> None:
+    redactor.learn(config.values, declared=True)
+    redactor.learn(config_with_credentials_marked(config.values, project))
 
 
 def _choices(config: Config, settings: StackSettings) -> dict[str, str]:

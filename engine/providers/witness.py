@@ -36,6 +36,10 @@ class Witness:
     def learn(self, value: Value) -> None:
         """Its secrets are masked from now on."""
 
+    def marked(self, record: Record) -> Record:
+        """Give `record` with a mark on each value that holds a known secret."""
+        return record
+
     def holds_secret(self, text: str) -> bool:
         """For text that has lost its mark on the way, as an invoke's arguments have."""
         return False

@@ -16,6 +16,9 @@ from engine.model.values import Secret
         (["first line\nsecond line\n"], "> second line", "> [secret]"),
         ([{"pin": 123456, "on": True}], "pin 123456 is True", "pin [secret] is True"),
         (["on"], "a common word", "a common word"),
+        (["x9z"], "x9z, pin=x9z, x9z0", "[secret], pin=[secret], x9z0"),
+        (["hunter22"], "Basic YXBwOmh1bnRlcjIy", "Basic YXBwOm[secret]"),
+        (["db://app:hunter22@host"], "bad password hunter22", "bad password [secret]"),
     ],
 )
 def test_no_part_of_a_secret_is_left_in_text(secrets, text, shown):

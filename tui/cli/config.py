@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from engine.model.credentials import is_credential_setting, names_credential
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at
 from engine.model.values import Value, has_secret, masked, reveal
@@ -77,18 +78,24 @@ class _TakesAValue(click.Command):
 @_path
 @common_options
 def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
-    """Set one value. Without VALUE it is asked for, or read from stdin, and stays out of the shell's history."""
+    """Set one value. Without VALUE it is asked for, or read from stdin, and stays out of the shell's history.
+
+    A provider's credential, such as aws:secretKey, is stored encrypted unless --plaintext is given.
+    """
     stack = open_stack()
-    if secret is None and has_secret(value_at(stack.config(), key_path(key, stack.project.name, path=path))):
+    where = key_path(key, stack.project.name, path=path)
+    if secret is None and has_secret(value_at(stack.config(), where)):
         raise StackdeckError(
             f"`{key}` holds a secret, and this would store its new value in the clear",
             hint="Add --secret, or --plaintext if you mean that.",
         )
     if value is None:
-        value = _read_value(key, secret=bool(secret))
+        value = _read_value(key, secret=bool(secret) or names_credential(str(where[-1])))
     # An ASCII locale leaves the bytes of UTF-8 text undecoded.
     value = value.encode(errors="surrogateescape").decode(errors="surrogateescape")
-    stack.set_config(key, value, secret=bool(secret), path=path)
+    if secret is None:
+        secret = is_credential_setting(where, value, stack.project.name)
+    stack.set_config(key, value, secret=secret, path=path)
 
 
 def _read_value(key: str, *, secret: bool) -> str:

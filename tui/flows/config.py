@@ -2,10 +2,12 @@
 
 import asyncio
 
+from engine.model.credentials import is_credential_setting
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Secret, Value
+from engine.project.keys import key_path
 from tui.flows.host import Host
 from tui.flows.unlocking import unlocked
 from tui.screens.form import Field, Form, Values
@@ -61,10 +63,14 @@ async def _ask_and_set(host: Host, title: str, fields: list[Field], path: Proper
         if form.secret and not values["value"]:
             raise StackdeckError("the secret is empty", hint="Esc leaves it as it is.")
         is_path = len(path) > 1 if path else any(sign in key for sign in ".[")
+        project = bench.stack.project.name
+        secret = form.secret or is_credential_setting(
+            key_path(key, project, path=is_path), values["value"], project
+        )
         await unlocked(
             host,
             lambda: asyncio.to_thread(
-                bench.stack.set_config, key, values["value"], secret=form.secret, path=is_path
+                bench.stack.set_config, key, values["value"], secret=secret, path=is_path
             ),
         )
 
