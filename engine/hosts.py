@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engine.masking import mask_in_logs, masks_errors
 from engine.model.errors import StackdeckError
+from engine.model.redaction import Redactor
 from engine.model.values import Props, Value
 from engine.providers.hosts.bolt.actions import Action, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.project import BoltProject, nearest_project
 from engine.providers.hosts.bolt.runner import Audience, Runner
 from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
-from engine.providers.hosts.target import LOCAL, SSH, options_for
+from engine.providers.hosts.target import LOCAL, SSH, options_for, with_credentials_concealed
 from engine.providers.hosts.transport.pool import Connections
+from engine.providers.witness import Witness, witnessed
 
 __all__ = ["AdHoc", "Audience", "Outcome", "Reach"]
 
@@ -39,11 +42,25 @@ class Outcome:
     """In Bolt's JSON form, with secrets masked: a list of results, what a plan returned, or why it failed."""
 
 
+@dataclass(frozen=True)
+class _Learning(Witness):
+    """Learns the secrets that the runner meets, such as the inventory's passwords."""
+
+    secrets: Redactor
+
+    def learn(self, value: Value) -> None:
+        self.secrets.learn(value)
+
+
+@masks_errors
 class AdHoc:
     """Nothing runs until everything that can be checked has been. The checks block."""
 
     def __init__(self, reach: Reach, audience: Audience) -> None:
         self._reach = reach
+        self._secrets = Redactor()
+        self._secrets.learn(with_credentials_concealed(reach.options))
+        mask_in_logs(self._secrets)
         self._folder = folder = reach.folder.absolute()
         defaults = {each: options_for(each, reach.options) for each in (SSH, LOCAL)}
         self._project = BoltProject.find(
@@ -74,9 +91,13 @@ class AdHoc:
         given = plan.parameters.from_words(words) | given
         if self._reach.targets:
             given = with_targets(plan, given, ",".join(self._reach.targets))
+        self._secrets.learn(plan.parameters.screened(given))
         await asyncio.to_thread(rehearse, self._project, name, given)
         try:
-            return Outcome(True, self._runner.shown(await perform(self._project, self._runner, name, given)))
+            with witnessed(_Learning(self._secrets)):
+                return Outcome(
+                    True, self._runner.shown(await perform(self._project, self._runner, name, given))
+                )
         except PlanFailedError as error:
             return Outcome(False, self._runner.shown(error.failure))
         finally:
@@ -86,7 +107,8 @@ class AdHoc:
         if not (targets := self._project.targets(self._reach.targets)):
             raise StackdeckError(f"there is no host in {', '.join(self._reach.targets)!r}")
         try:
-            results = await self._runner.run(action, targets)
+            with witnessed(_Learning(self._secrets)):
+                results = await self._runner.run(action, targets)
         finally:
             self._connections.close()
         return Outcome(results.ok, self._runner.shown(results))

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.crypto import Keyring, Prompt, Vault, passphrases_from_environment
-from engine.model.errors import NoStackError, PassphraseError, StackdeckError
+from engine.masking import mask_in_logs, masks_errors
+from engine.model.errors import NoStackError, StackdeckError
 from engine.model.events import Listener, ignore
 from engine.model.holder import Holder
 from engine.model.plan import Plan, Request, Step, Target
@@ -20,7 +21,7 @@ from engine.model.recovery import Choice, Interrupted, Recovery
 from engine.model.update import StackSummary, Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
-from engine.operations import edits, recover
+from engine.operations import edits, reading, recover
 from engine.operations.applier import Controls
 from engine.operations.demo import DEMO_STACK, prepare_demo
 from engine.operations.live import LiveView
@@ -29,7 +30,6 @@ from engine.operations.references import StackReferences
 from engine.operations.update import update
 from engine.operations.workspace import Workspace, needs_recovery
 from engine.planning import surgery
-from engine.planning.compare import compare_snapshots
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
 from engine.project import config, selection
@@ -124,8 +124,9 @@ class OpenProject:
         self._config_keys = Keyring(passphrases_from_environment(), prompt, spare)
         self._state_keys = Keyring([spare]) if spare else self._config_keys
 
-    def unlock(self, passphrase: str) -> None:
-        self._config_keys.add(passphrase)
+    def unlock(self, passphrase: str, *, new: bool = False) -> None:
+        """A `new` passphrase must have been typed twice. Any other is kept only if it opens something."""
+        self._config_keys.add(passphrase, new=new)
 
     def stack_names(self) -> list[str]:
         """In the sandbox, a stack that has a config file needs no `stack init`."""
@@ -275,6 +276,7 @@ class OpenProject:
         return name
 
 
+@masks_errors
 class Stack:
     """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
 
@@ -282,7 +284,9 @@ class Stack:
         self._workspace = workspace
         self._observers = observers or {}
         self._state = workspace.state
+        self._secrets = workspace.secrets
         self.name = workspace.name
+        mask_in_logs(self._secrets)
 
     @property
     def project(self) -> Project:
@@ -346,7 +350,7 @@ class Stack:
 
     def live(self, on_change: Callable[[], None]) -> LiveView:
         """The caller closes it."""
-        return LiveView(self._workspace, self._observers, on_change)
+        return reading.MaskedLiveView(self._workspace, self._observers, on_change)
 
     # Reading
 
@@ -356,34 +360,27 @@ class Stack:
 
     def snapshot(self, *, reveal: bool = False) -> Snapshot:
         """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
-        return self._workspace.snapshot(self._workspace.state_keys if reveal else None)
+        return reading.snapshot(self._workspace, reveal=reveal)
 
     def targets(self) -> list[Target]:
         """What the stack is pinned to."""
-        providers = {record.id for record in self.snapshot().records}
+        providers = {record.id for record in self._workspace.snapshot(None).records}
         return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
 
     def history(self) -> list[Update]:
         """Newest first."""
-        return self._state.history.updates()
+        return reading.history(self._workspace)
 
     def report(self, version: int) -> UpdateReport:
         """With every secret masked."""
-        return self._state.history.report(version, None)
+        return reading.report(self._workspace, version)
 
     def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
         """The steps from one update's state to another's, and the outputs of both.
 
         A change to a secret shows only if the passphrase is at hand.
         """
-        history, keys = self._state.history, self._workspace.state_keys
-        try:
-            before, after = (
-                history.snapshot(each, keys if keys.has_passphrase else None) for each in (earlier, later)
-            )
-        except PassphraseError:
-            before, after = history.snapshot(earlier, None), history.snapshot(later, None)
-        return compare_snapshots(before, after), before.outputs, after.outputs
+        return reading.compare(self._workspace, earlier, later)
 
     def require_writable(self) -> None:
         """Says now what an update would say later: that the stack is locked, or needs a recovery."""
