@@ -14,7 +14,7 @@ class Finding(enum.StrEnum):
     """An object of that name exists, but nothing shows who made it."""
     ABSENT = "absent"
     UNKNOWN = "unknown"
-    """Its id was never known, so it can't be looked up."""
+    """Its id was never known, or its provider failed to look it up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Interrupted:
     action: Action
     record: Record
     finding: Finding
+    problem: str = ""
+    """Why its provider failed to look it up."""
 
     @property
     def key(self) -> str:
@@ -29,8 +31,13 @@ class Interrupted:
 
     @property
     def is_a_choice(self) -> bool:
-        """Only a create leaves something that the state may or may not take in."""
-        return self.action is Action.CREATING and self.finding is not Finding.ABSENT
+        """Whether the state may or may not hold its object: after a create, or where the look-up failed."""
+        return bool(self.problem) or (self.action is Action.CREATING and self.finding is not Finding.ABSENT)
+
+    @property
+    def needs_id(self) -> bool:
+        """Whether the user must give an id to adopt it."""
+        return self.finding is Finding.UNKNOWN and not self.record.id
 
 
 @dataclass(frozen=True, slots=True)

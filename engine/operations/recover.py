@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from engine.model.errors import StackdeckError
-from engine.model.events import StepEnded
+from engine.model.errors import StackdeckError, StackWideError
+from engine.model.events import StepEnded, ignore
 from engine.model.plan import Kind, count_steps
 from engine.model.record import Action, Record
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
@@ -15,10 +15,12 @@ from engine.operations.context import already_held
 from engine.operations.executor import Previewer, succession, with_outputs
 from engine.operations.provenance import describe_update
 from engine.operations.registry import Registry
+from engine.operations.reporter import Reporter
+from engine.operations.testimony import Testimony
 from engine.operations.workspace import Start, Workspace, replay
 from engine.planning.compare import compare_snapshots
 from engine.planning.diff import changed_paths
-from engine.providers.base import Found
+from engine.providers.base import Found, Provider
 from engine.state.ledger import Entry, Intent, Ledger
 from engine.state.lock import locked_error
 from engine.state.transaction import Transaction, locked
@@ -27,9 +29,14 @@ from engine.tasks import uninterrupted
 _INTERRUPTED = ("an update was interrupted while it worked on this",)
 
 
+class _WrongTargetError(StackWideError):
+    """In another cluster every object would look absent, so nothing may be decided."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Case:
     intent: Intent
+    record: Record
     seen: Interrupted
     found: Found | None
 
@@ -62,8 +69,8 @@ async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[
             if not await scene.resolve(case, choices.get(case.seen.key)):
                 undecided.append(case.seen)
 
-        snapshot = scene.ledger.snapshot()
-        steps = [step for step in compare_snapshots(start.snapshot, snapshot) if not step.is_hidden]
+        before, snapshot = map(scene.marks.snapshot, (start.snapshot, scene.ledger.snapshot()))
+        steps = [step for step in compare_snapshots(before, snapshot) if not step.is_hidden]
         header = start.journal.header if start.journal else {}
         message = (
             f"After an interrupted {header['kind']} by {header['user']}"
@@ -74,7 +81,7 @@ async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[
         summary = replace(
             summary, succeeded=not undecided, counts={str(op): n for op, n in count_steps(steps).items()}
         )
-        report = UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs)
+        report = scene.marks.report(UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs))
         await uninterrupted(
             Transaction(workspace.state, lock, start.stored, start.vault).commit(snapshot, report)
         )
@@ -93,6 +100,10 @@ class _Scene:
             self.ledger = replay(start.snapshot, journal, workspace.state_keys)
         else:
             self.ledger = Ledger(start.snapshot.records)
+        self._reporter = Reporter(start.redactor, ignore)
+        self.marks = self._reporter.marks
+        for entry in entries or ():
+            self.marks.learn([*entry.put.values(), *([entry.begin.record] if entry.begin else [])])
         self._seed = start.seed
         self._registry = Registry(workspace.providers, Previewer(self.ledger), start.pins)
         if entries is None or self.overtaken:
@@ -155,17 +166,45 @@ class _Scene:
         record = self.ledger.current(intent.record)
         if intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
             record = self.ledger[intent.slot]
-        found, finding = None, Finding.UNKNOWN
-        if self._registry.has(record.provider):
-            provider = await self._registry.verified(record.provider)
-            record = replace(record, id=record.id or (await provider.intend(record, self._seed)).id)
-            if record.id:
-                found = await provider.read(record)
-                proven = found is not None and (found.ours or intent.action is not Action.CREATING)
-                # What is found in the place of a replacement may just be the object that it was to replace.
-                is_news = proven or (found is not None and not self._is_held_by(intent.slot, record))
-                finding = Finding.OURS if proven else Finding.EXISTS if is_news else Finding.ABSENT
-        return _Case(intent, Interrupted(intent.action, record, finding), found)
+        found, finding, problem = None, Finding.UNKNOWN, ""
+        try:
+            if self._registry.has(record.provider):
+                provider = await self._provider_of(record)
+                record = replace(record, id=record.id or (await provider.intend(record, self._seed)).id)
+                if record.id:
+                    found = await self._read(record)
+                    finding = self._finding(intent, record, found)
+        except _WrongTargetError:
+            raise
+        except Exception as error:
+            problem = self._reporter.fail(error)
+        return _Case(
+            intent, record, Interrupted(intent.action, self.marks.record(record), finding, problem), found
+        )
+
+    async def _provider_of(self, record: Record) -> Provider:
+        """A provider that can't be reached fails for its own resources. One that reaches another place stops all."""
+        await self._registry.reached(self._registry.provider(record.provider))
+        try:
+            return await self._registry.verified(record.provider)
+        except StackWideError as error:
+            raise _WrongTargetError(error.diagnostic.message, hint=error.diagnostic.hint) from error
+
+    async def _read(self, record: Record) -> Found | None:
+        provider = await self._registry.verified(record.provider)
+        with Testimony(self._reporter, is_preview=False).about(record.urn, None):
+            found = await provider.read(record)
+        if found:
+            self._reporter.redactor.learn([found.inputs, found.outputs])
+        return found
+
+    def _finding(self, intent: Intent, record: Record, found: Found | None) -> Finding:
+        if found is None:
+            return Finding.ABSENT
+        if found.ours or intent.action is not Action.CREATING:
+            return Finding.OURS
+        # What is found in the place of a replacement may just be the object that it was to replace.
+        return Finding.ABSENT if self._is_held_by(intent.slot, record) else Finding.EXISTS
 
     def _is_held_by(self, slot: int | None, record: Record) -> bool:
         return (
@@ -174,16 +213,20 @@ class _Scene:
 
     async def resolve(self, case: _Case, choice: Choice | None) -> bool:
         """False if it needs a choice and has none."""
-        intent, record, found = case.intent, case.seen.record, case.found
+        intent, record, found = case.intent, case.record, case.found
         done = Entry(end=intent.number)
-        if case.seen.is_a_choice:
-            if choice is None and case.seen.finding is not Finding.OURS:
-                return False
-            if choice is None or choice.adopt:
+        if case.seen.is_a_choice and choice is None and case.seen.finding is not Finding.OURS:
+            return False
+        if intent.action is Action.CREATING:
+            if case.seen.is_a_choice and (choice is None or choice.adopt):
                 done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
-        elif intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
-            if case.seen.finding is Finding.ABSENT:
-                done = await self._absence(intent, intent.slot)
+        elif intent.slot is not None and intent.slot in self.ledger:
+            if case.seen.problem and choice and choice.adopt:
+                # Nothing is known of its form, so the next update applies it again.
+                record = _needing_both(record, self.ledger.current(intent.record))
+                done = Entry(end=intent.number, put={intent.slot: replace(record, init_errors=_INTERRUPTED)})
+            elif case.seen.problem or case.seen.finding is Finding.ABSENT:
+                done = await self._absence(intent, intent.slot, is_certain=not case.seen.problem)
             elif found and intent.action is Action.UPDATING:
                 # It may be in either form, so it keeps what both need, and the next update applies it again.
                 if changed_paths(record.inputs, found.inputs):
@@ -200,7 +243,7 @@ class _Scene:
 
     async def _chosen(self, record: Record, choice: Choice) -> Found | None:
         record = replace(record, id=choice.id or record.id)
-        found = await (await self._registry.verified(record.provider)).read(record) if record.id else None
+        found = await self._read(record) if record.id else None
         if found is None:
             raise StackdeckError(f"there is no {record.id or 'id'} to adopt", urn=record.urn)
         record = replace(record, id=found.id)
@@ -230,14 +273,14 @@ class _Scene:
                 record, old_slot = replace(record, doomed=True), None
         return succession(self.ledger, record, self.ledger.fresh_number(), old_slot, intent.number)
 
-    async def _absence(self, intent: Intent, slot: int) -> Entry:
+    async def _absence(self, intent: Intent, slot: int, *, is_certain: bool) -> Entry:
         """What others still refer to stays as a placeholder, and so does what was deleted with it."""
         records = self.ledger.records
         gone = [slot]
         for carrier in gone if intent.action is Action.DELETING else ():
             urn = records[carrier].urn
             # A leftover shares its URN with its successor, so only a look tells which of them held what.
-            is_in_doubt = any(each.urn == urn and each.doomed for each in records.values())
+            is_in_doubt = not is_certain or any(each.urn == urn and each.doomed for each in records.values())
             for at, each in records.items():
                 is_rider = each.deleted_with == urn and at not in gone
                 if is_rider and (not is_in_doubt or await self._is_missing(each)):
@@ -251,8 +294,8 @@ class _Scene:
         if not record.is_physical or record.pending_replacement:
             return record.pending_replacement
         try:
-            return await (await self._registry.verified(record.provider)).read(record) is None
-        except StackdeckError:
+            return await self._read(record) is None
+        except Exception:
             # What it lived in may be the very cluster that was deleted, and that must not block the recovery.
             return False
 

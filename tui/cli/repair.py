@@ -36,7 +36,7 @@ async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget:
         if not yes:
             require_terminal("a recovery")
             if unproven := [each for each in recovery.interrupted if _is_open(each, choices)]:
-                choices |= {each.key: _ask_about(each) for each in unproven}
+                choices |= {each.key: choice for each in unproven if (choice := _ask_about(each))}
                 _show(recovery, choices)
             confirm("Write this to the state?", yes=False)
         if undecided := await stack.recover(choices):
@@ -68,8 +68,12 @@ def _is_open(item: Interrupted, choices: dict[str, Choice]) -> bool:
     return item.is_a_choice and item.finding is not Finding.OURS and item.key not in choices
 
 
-def _ask_about(item: Interrupted) -> Choice:
-    if item.finding is Finding.UNKNOWN:
+def _ask_about(item: Interrupted) -> Choice | None:
+    """None leaves it undecided."""
+    if item.problem and not item.needs_id:
+        answer = ask(f"Adopt or forget {item.record.urn.label}, or decide later? [a/f/L]").lower()
+        return Choice(answer.startswith("a")) if answer in ("a", "adopt", "f", "forget") else None
+    if item.needs_id:
         id_ = ask(f"The id of {item.record.urn.label}, or nothing if it wasn't made:")
         return Choice(bool(id_), id_)
     return Choice(ask(f"Adopt {item.record.id} as {item.record.urn.label}? [y/N]").lower() in ("y", "yes"))

@@ -37,7 +37,7 @@ class RecoveryReview(Picker):
                 self.answer(picked)
         elif not (item := self._items[picked.position]).is_a_choice:
             self.show_remark([literal("What was found leaves nothing to decide here.", "muted")])
-        elif picked.key == "a" and item.finding is Finding.UNKNOWN:
+        elif picked.key == "a" and item.needs_id:
             self.run_worker(self._adopt_by_id(item))
         else:
             self._decide(item, Choice(adopt=picked.key == "a"))

@@ -45,10 +45,16 @@ def consequence(item: Interrupted, choice: Choice | None) -> Text:
 
 
 def finding_words(item: Interrupted) -> Text:
-    return literal(f"{item.action}: {_FINDINGS[item.finding]}", "muted")
+    return literal(f"{item.action}: {_finding(item)}", "muted")
+
+
+def _finding(item: Interrupted) -> str:
+    if item.problem:
+        return f"is unknown, because its look-up failed ({' '.join(item.problem.split())})"
+    return _FINDINGS[item.finding]
 
 
 def interrupted_line(item: Interrupted, choice: Choice | None) -> Text:
     where = f" {item.record.id}" if item.record.id else ""
-    facts = literal(f" while {item.action}:{where} {_FINDINGS[item.finding]} → ", "muted")
+    facts = literal(f" while {item.action}:{where} {_finding(item)} → ", "muted")
     return Text.assemble(literal(item.record.urn.label), facts, consequence(item, choice))
