@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 pytest_plugins = [
+    "tests.support.planted",
     "tests.support.cluster",
     "tests.support.projects",
     "tests.support.s3",

@@ -22,7 +22,7 @@ class Done:
 
 
 @pytest.fixture
-def cli(offline_shop, monkeypatch, capsys):
+def cli(offline_shop, monkeypatch, capsys, planted):
     """The entry point in this process, in the shop's folder and without a terminal."""
     monkeypatch.chdir(offline_shop.folder)
 
@@ -31,6 +31,7 @@ def cli(offline_shop, monkeypatch, capsys):
         with pytest.raises(SystemExit) as ended:
             main()
         done = Done(*capsys.readouterr())
+        planted.saw_command(arguments, done.stdout + done.stderr)
         assert ended.value.code == status, done
         return done
 

@@ -14,6 +14,7 @@ import yaml
 from engine.model.plan import Request
 from engine.model.urn import Urn
 from engine.stack import OpenProject
+from tests.support import planted
 
 PASSPHRASE = "correct horse"
 STACKDECK = [sys.executable, "-P", "-m", "tui.cli"]
@@ -82,6 +83,7 @@ class Shop:
             timeout=180,
             check=False,
         )
+        planted.current().saw_command(arguments, done.stdout + done.stderr, stdin)
         assert status is None or done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr or "--debug" in arguments, done.stderr
         return done

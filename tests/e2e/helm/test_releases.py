@@ -250,3 +250,15 @@ async def test_force_update_replaces_the_objects(shop, cluster, chart):
     await shop.up()
 
     assert objects(shop, cluster)["web-settings"]["data"] == {"greeting": "hi", "kubernetes": "34"}
+@pytest.mark.parametrize("kind", ["v3.Release", "v4.Chart"])
+async def test_what_a_chart_makes_of_secret_config_that_is_read_as_text_is_secret(shop, chart, planted, kind):
+    shop.stack.set_config("pw", password := planted.new(), secret=True)
+    shop.stack.set_config("digit", "1", secret=True)
+    planted.add(hashlib.sha256(password.encode()).hexdigest())
+    values = "{'password': pulumi.Config().require('pw')}"
+    write(shop, f"k8s.helm.{kind}('web', name='web', chart='./site', values={values}, skip_await=True)")
+
+    await shop.up()
+
+    assert not (await shop.preview(refresh=True)).has_work
+    await shop.up(kind=Kind.DESTROY)

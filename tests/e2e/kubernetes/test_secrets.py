@@ -3,7 +3,10 @@
 import base64
 import json
 
+import yaml
+
 from engine.model.plan import ImportSpec, Kind
+from engine.model.values import Secret
 from tests.e2e.kubernetes.scenes import diff_text, files_in, objects, refusal, step_of, write
 from tests.support.projects import changes
 
@@ -83,3 +86,66 @@ async def test_the_plan_says_that_a_name_cant_be_kept_secret(shop):
     write(shop, 'ConfigMap("a", metadata={"name": Output.secret("hidden")})')
 
     assert "in the clear as its id" in step_of(await shop.preview(), "a").notes[0]
+
+
+async def test_secret_config_that_is_read_as_plain_text_stays_secret(shop, cluster, planted):
+    shop.stack.set_config("pw", password := planted.new(), secret=True)
+    write(
+        shop,
+        """
+        password = pulumi.Config().require("pw")
+        ConfigMap("settings", metadata={"name": "settings"}, data={"url": f"db://{password}", "size": "large"})
+        Deployment("web", spec=pods(env=[{"name": "PW", "value": password}]))
+        pulumi.export("password", password)
+        """,
+    )
+
+    assert "large" in shop.run("preview", "--diff", "--save-plan", "plan.json").stdout
+    await shop.up()
+
+    assert cluster.get(shop.path("configmaps", "settings"))["data"]["url"] == f"db://{password}"
+    assert shop.json("stack", "output") == {"password": "[secret]"}
+    assert not (await shop.preview(refresh=True)).has_work
+
+
+async def test_secrets_that_are_common_words_break_no_update(shop):
+    write(shop, 'ConfigMap("a", data={"a": "1"}, immutable=True)\nDeployment("web", spec=pods())')
+    await shop.up()
+    for key, word in enumerate(["1", "v1", "web", "true", "stackdeck", "Deployment", shop.namespace[:6]]):
+        shop.stack.set_config(f"k{key}", word, secret=True)
+
+    assert changes(await shop.preview()) == {}
+    await shop.up()
+    assert not (await shop.preview(refresh=True)).has_work
+    shop.edit('"1"', '"2"')
+    assert changes(await shop.preview()) == {"a": "replace"}
+    await shop.up()
+    await shop.up(kind=Kind.DESTROY)
+
+
+async def test_a_kubeconfig_is_secret_as_text_and_not_as_a_path(shop, tmp_path, planted):
+    path = tmp_path / "kubeconfig"
+    [user] = yaml.safe_load(path.read_text())["users"]
+    planted.add(user["user"].get("token") or user["user"]["client-key-data"])
+    planted.allow(path)
+    write(
+        shop,
+        f"""
+        for name, kubeconfig in ("text", open("{path}").read()), ("path", "{path}"):
+            provider = k8s.Provider(name, kubeconfig=kubeconfig)
+            ConfigMap(name, opts=pulumi.ResourceOptions(provider=provider))
+        """,
+    )
+
+    plan = await shop.preview()
+    planted.saw("the plan", "".join(map(diff_text, plan.steps)) + shop.stack.dump_plan(plan).decode())
+    await shop.up()
+
+    stored = {
+        each.urn.name: each.inputs.get("kubeconfig")
+        for each in shop.stack.snapshot().records
+        if each.urn.is_provider
+    }
+    assert stored == {"text": Secret("[secret]"), "path": str(path)}
+    assert not (await shop.preview()).has_work
+    await shop.up(kind=Kind.DESTROY)
