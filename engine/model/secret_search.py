@@ -17,6 +17,7 @@ from engine.model.values import (
     Value,
     conceal,
     is_asset,
+    plain_json,
 )
 
 SHORTEST = 4
@@ -24,6 +25,8 @@ SHORTEST = 4
 
 _SHORTEST_IN_BASE64 = 6
 _SHORTEST_IN_A_KEY = 8
+# Up to this many spellings, a look at a whole map as JSON is quicker than a walk through it.
+_MAX_FOR_A_QUICK_LOOK = 100
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=_-]{32,}")
 # What the engine and the providers write for themselves, and read back without expecting a secret.
 _BOOKKEEPING = frozenset(
@@ -93,6 +96,7 @@ class SecretSearch:
         self._parts: list[str] = []
         self._parts_by_start: dict[str, tuple[str, ...]] = {}
         self._in_keys: set[str] = set()
+        self._in_json: list[bytes] = []
 
     def __bool__(self) -> bool:
         return bool(self._added)
@@ -102,6 +106,7 @@ class SecretSearch:
         other.version, other._words = self.version, self._words
         other._added, other._values, other._in_keys = set(self._added), set(self._values), set(self._in_keys)
         other._parts, other._parts_by_start = list(self._parts), dict(self._parts_by_start)
+        other._in_json = list(self._in_json)
         return other
 
     def add(self, secret: str, match: Match) -> None:
@@ -109,6 +114,7 @@ class SecretSearch:
             return
         self._added.add((secret, match))
         self._values.add(secret)
+        known = len(self._words), len(self._parts)
         if match is Match.ANYWHERE and len(secret.strip()) < SHORTEST:
             self._words += tuple(spellings(secret))
         elif match is Match.ANYWHERE:
@@ -120,6 +126,10 @@ class SecretSearch:
             # A password such as "password" would otherwise hide each map that has such a key.
             if len(secret) >= _SHORTEST_IN_A_KEY and mixes_letters_and_digits(secret):
                 self._in_keys.add(secret)
+        for text in {secret, *self._words[known[0] :], *self._parts[known[1] :]}:
+            # What JSON can't spell is in no map that it can.
+            if spelled := plain_json(text):
+                self._in_json.append(spelled[1:-1])
         self.version ^= hash((secret, match))
 
     def is_in(self, text: str) -> bool:
@@ -143,6 +153,13 @@ class SecretSearch:
 
     def marked(self, value: Props) -> Props:
         """Mark each entry of a map that holds a secret. Whatever holds none is the same object as before."""
+        if len(self._in_json) <= _MAX_FOR_A_QUICK_LOOK:
+            spelled = plain_json(value)
+            if spelled is not None and not any(each in spelled for each in self._in_json):
+                return value
+        return self._marked_entries(value)
+
+    def _marked_entries(self, value: Props) -> Props:
         is_manifest = "apiVersion" in value and "kind" in value
         changed = {}
         for key, item in value.items():
@@ -159,7 +176,7 @@ class SecretSearch:
         if isinstance(value, dict):
             if SIGNATURE in value:
                 return conceal(value) if self._is_in_asset(value) else value
-            return conceal(value) if any(map(self.is_in_key, value)) else self.marked(value)
+            return conceal(value) if any(map(self.is_in_key, value)) else self._marked_entries(value)
         if isinstance(value, list):
             return _same_or_new(value, [self._marked(item) for item in value])
         if type(value) in (int, float) and str(value).removesuffix(".0") in self._values:

@@ -23,7 +23,7 @@ from engine.model.record import Record, Snapshot
 from engine.model.redaction import Redactor
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
-from engine.model.values import MASK, Props, Secret, Value
+from engine.model.values import MASK, Props, Secret, Value, has_secret
 from engine.state.ledger import Entry
 
 T = TypeVar("T")
@@ -67,6 +67,14 @@ class SecretMarks:
             outputs = outputs | {"id": record.id}
         errors = tuple(map(self._redactor.mask, record.init_errors))
         return replace(record, inputs=inputs, outputs=outputs, init_errors=errors)
+
+    def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
+        """Mark two records for a comparison, in which a mark that is added by the search or lost is no change."""
+        old, new = self.record(old), self.record(new)
+        if has_secret(old.inputs):
+            # The secret for which a value was marked may have left the stack since.
+            new = replace(new, inputs=_with_marks_of(old.inputs, new.inputs))
+        return old, new
 
     def _credentials(self, urn: Urn, props: Props) -> Props:
         if not urn.is_provider:
@@ -166,3 +174,15 @@ class SecretMarks:
         if isinstance(value, list):
             return [self._setting(item) for item in value]
         return MASK if isinstance(self._redactor.search.marked({"": value})[""], Secret) else value
+
+
+def _with_marks_of(old: Value, new: Value) -> Value:
+    """Copy `new`, with the mark of each text or number that `old` has at the same place."""
+    if isinstance(old, Secret):
+        is_same = isinstance(new, str | int | float) and type(new) is type(old.value) and new == old.value
+        return old if is_same else new
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _with_marks_of(old.get(key), item) for key, item in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        return [*map(_with_marks_of, old, new), *new[len(old) :]]
+    return new

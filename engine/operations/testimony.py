@@ -88,8 +88,8 @@ class _Witness(Witness):
     def learn(self, value: Value) -> None:
         self.testimony.reporter.redactor.learn(value)
 
-    def marked(self, record: Record) -> Record:
-        return self.testimony.reporter.marks.record(record)
+    def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
+        return self.testimony.reporter.marks.aligned(old, new)
 
     def holds_secret(self, text: str) -> bool:
         return self.testimony.reporter.redactor.mask(text) != text

@@ -36,9 +36,9 @@ class Witness:
     def learn(self, value: Value) -> None:
         """Its secrets are masked from now on."""
 
-    def marked(self, record: Record) -> Record:
-        """Give `record` with a mark on each value that holds a known secret."""
-        return record
+    def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
+        """Mark the known secrets alike in two records that are about to be compared."""
+        return old, new
 
     def holds_secret(self, text: str) -> bool:
         """For text that has lost its mark on the way, as an invoke's arguments have."""

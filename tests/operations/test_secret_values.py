@@ -107,6 +107,14 @@ async def test_a_write_that_runs_no_program_encrypts_it_too(bench, command):
     assert bench.record("db").inputs["note"] == Secret("swordfish")
 
 
+async def test_a_value_that_was_marked_for_a_secret_which_is_gone_is_no_change(bench):
+    await bench.up(thing("db", image="db-7f3a9c51"), thing("old", link=Secret("db-7f3a9c51")))
+
+    await bench.up(thing("db", image="db-7f3a9c51"))
+
+    await bench.require_settled()
+
+
 async def test_a_new_mark_on_the_same_value_replaces_nothing(bench):
     await bench.up(thing("db", tier="web", replace_on_changes=("tier",)))
 

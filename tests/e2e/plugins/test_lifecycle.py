@@ -102,7 +102,8 @@ async def test_drift_get_import_and_invoke(shop, shelf):
     )
 
 
-async def test_config_reaches_the_plugin_and_secrets_stay_secret(shop, shelf, backend):
+async def test_config_reaches_the_plugin_and_secrets_stay_secret(shop, shelf, backend, planted, tmp_path):
+    planted.allow(tmp_path / "shelf")
     shop.stack.set_config("shelf:aisle", "south")
     shop.stack.set_config("shelf:token", "open-sesame", secret=True)
     write(shop, 'Box("a", name="a", content=pulumi.Output.secret("crown-jewels"))')
