@@ -118,6 +118,7 @@ class Applier(Executor):
             await self._transaction.pin(dict(pins))
 
     def record(self, entry: Entry) -> None:
+        entry = self._reporter.marks.entry(entry)
         # The journal first: what can't be encrypted must not get into the ledger, which is written at the end.
         self._journal.add(entry)
         super().record(entry)

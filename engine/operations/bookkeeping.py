@@ -23,6 +23,7 @@ async def declare_component(context: Context, declaration: Declaration) -> int:
     old, new = declaration.step.old, declaration.new
     if old:
         new = replace(new, inputs=declaration.inputs_over(old), outputs=old.outputs)
+        old, new = context.reporter.marks.aligned(old, new)
         plain = replace(declaration.goal, replace_on_changes=())
         declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
     # A component's inputs reach no provider, so they may differ from the plan's without harm.
@@ -62,6 +63,7 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
 async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
     """New settings that reach the same target are an update, and nothing under the provider is replaced."""
     registry = context.registry
+    old, new = context.reporter.marks.aligned(old, new)
     provider = registry.configured(new)
     changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
     target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)

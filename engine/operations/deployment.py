@@ -149,8 +149,7 @@ class Deployment:
         )
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
-        context = self.context
-        context.reporter.redactor.learn(goal.inputs)
+        context, goal = self.context, self.testimony.concealed(goal)
         with self._failing(urn, goal):
             ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
             if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
@@ -185,7 +184,6 @@ class Deployment:
         context, start, goal = self.context, self.context.start, self.testimony.concealed(goal)
         type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
         urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
-        context.reporter.redactor.learn(goal.inputs)
         declaration = Declaration.of(goal, urn, None, None, None)
         ended = asyncio.get_running_loop().create_future()
         try:
@@ -271,7 +269,7 @@ class Deployment:
             declaration.is_screened = True
 
         slot = self._slots[urn] = await self._take_step(declaration)
-        record = context.settle(slot)
+        record = context.reporter.marks.record(context.settle(slot))
         step = replace(declaration.step, new=record)
         if step.edits_state:
             context.reporter.redactor.learn(record.outputs)

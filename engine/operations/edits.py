@@ -44,7 +44,9 @@ def _changed(
     workspace: Workspace, checkpoint: Checkpoint, change: Callable[[Snapshot], Snapshot]
 ) -> Checkpoint:
     snapshot = change(checkpoint.snapshot(workspace.state_keys))
-    return checkpoint.holding(snapshot, Vault(workspace.state_keys, checkpoint.salt))
+    marks = workspace.marks_at_hand()
+    marks.learn(snapshot.records)
+    return checkpoint.holding(marks.snapshot(snapshot), Vault(workspace.state_keys, checkpoint.salt))
 
 
 async def edit_state(workspace: Workspace, change: Callable[[Snapshot], Snapshot]) -> None:
@@ -86,6 +88,10 @@ def export_state(workspace: Workspace, *, show_secrets: bool) -> bytes:
     vault = Vault(workspace.state_keys, checkpoint.salt)
     if show_secrets:
         checkpoint = checkpoint.holding(checkpoint.snapshot(workspace.state_keys), vault, _PlainCodec(None))
+    elif workspace.state_keys.has_passphrase:
+        stored = checkpoint.snapshot(None)
+        if workspace.marks_at_hand().snapshot(stored) != stored:
+            checkpoint = _changed(workspace, checkpoint, lambda same: same)
     return (checkpoint if checkpoint.deployment else checkpoint.holding(Snapshot(), vault)).to_export()
 
 

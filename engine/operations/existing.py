@@ -27,7 +27,7 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
         if found is None and not is_early:
             raise StackdeckError(f"{new.id} doesn't exist")
     new = with_outputs(new, found.id, {} if is_early else found.outputs) if found else replace(new, id="")
-    context.reporter.redactor.learn(new.outputs)
+    context.reporter.marks.learn([new])
     if old and not old.external and not old.pending_replacement:
         if not _is_one_object(context, old, new):
             step = _displacing(context, declaration, step, "another object is read in its place")

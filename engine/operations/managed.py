@@ -14,6 +14,7 @@ from engine.operations.removal import birth, delete_leftover
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base import Provider
+from engine.providers.witness import witness
 from engine.state.ledger import Entry
 
 
@@ -79,6 +80,7 @@ async def _checked(context: Context, declaration: Declaration, provider: Provide
 
 
 async def _diff(provider: Provider, old: Record, new: Record) -> Diff:
+    old, new = witness().aligned(old, new)
     if has_secret(old.inputs):
         old = replace(old, inputs=narrow_secrets(old.inputs, new.inputs))
     return await provider.diff(old, new)

@@ -30,12 +30,13 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
     sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
     start = await workspace.start(with_config=needs_config(request))
     request = with_project_options(request, start)
-    reporter = Reporter(start.redactor, listener)
+    reporter = Reporter(start.redactor, listener, workspace.searched)
     snapshot = start.snapshot
     if start.is_interrupted:
         snapshot = await asyncio.to_thread(
             replayed, snapshot, start.stored, start.journal, workspace.state_keys
         )
+        reporter.marks.learn(snapshot.records)
         reporter.warn(
             "another update is running or was interrupted, so this plan can't be applied",
             hint="Wait for it to end, or run `stackdeck recover`.",
@@ -71,6 +72,7 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
         drift=tuple(drift_in_plan(operation.drift.drift, steps, request, start.redactor)),
         unread=summarise_unread(operation.drift.unread, snapshot.records),
     )
+    plan = reporter.marks.plan(plan, snapshot)
     id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, start)
     return replace(plan, id=id_, seconds=reporter.seconds)
 

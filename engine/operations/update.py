@@ -56,11 +56,12 @@ async def update(
         summary = await asyncio.to_thread(describe_update, start, request.kind, message)
 
         reporter = Reporter(start.redactor, listener)
+        reporter.marks.learn(step.record for step in (plan.steps if plan else ()))
         ledger = Ledger(start.snapshot.records)
         transaction = Transaction(workspace.state, lock, start.stored, start.vault)
         opening = Snapshot(start.snapshot.records, _planned_creates(plan) if plan else ())
         header = {"kind": summary.kind, "user": summary.user, "started": summary.started.isoformat()}
-        opened = asyncio.ensure_future(transaction.begin(opening, header))
+        opened = asyncio.ensure_future(transaction.begin(reporter.marks.snapshot(opening), header))
         try:
             journal = await uninterrupted(opened)
             applier = Applier(
@@ -105,12 +106,12 @@ async def _commit(
     reporter: Reporter,
     plan: Plan | None,
 ) -> UpdateReport:
+    before, snapshot = reporter.marks.snapshot(before), reporter.marks.snapshot(snapshot)
     done = [ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE]
     summary = replace(
         summary,
         succeeded=not reporter.failed,
         seconds=reporter.seconds,
-        message=reporter.redactor.mask(summary.message),
         counts={str(op): count for op, count in count_steps(done).items()},
         state_edits=sum(step.edits_state and not step.is_hidden for step in done),
         changed_outputs=count_changed_outputs(before.outputs, snapshot.outputs),
@@ -126,7 +127,10 @@ async def _commit(
     )
     try:
         return await transaction.commit(
-            snapshot, UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs)
+            snapshot,
+            reporter.marks.report(
+                UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs)
+            ),
         )
     except StoreError as error:
         hint = (

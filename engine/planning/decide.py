@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
-from engine.model.paths import format_path, overlaps, parse_path, value_at
+from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
-from engine.model.values import Secret, has_unknown
-from engine.planning.diff import Diff
+from engine.model.values import Secret, has_unknown, reveal
+from engine.planning.diff import Diff, changed_paths
 
 
 def decide(
@@ -34,7 +34,7 @@ def decide(
     doubtful = [*possible, *(diff.replaces if diff.uncertain else [])]
     patterns = [parse_path(pattern) for pattern in goal.replace_on_changes]
     for path in diff.changed:
-        if any(overlaps(pattern, path) for pattern in patterns):
+        if any(overlaps(pattern, path) for pattern in patterns) and not _only_secrecy(old, new, path):
             (doubtful if has_unknown(value_at(new.inputs, path)) else certain).append(format_path(path))
 
     if diff.refusal and not certain:
@@ -58,6 +58,11 @@ def decide(
     if old.init_errors:
         return replace(step, op=Op.UPDATE, notes=(*step.notes, f"tried again: {old.init_errors[0]}"))
     return replace(step, op=Op.UPDATE) if diff.changed else replace(step, notes=state_edits(old, new))
+
+
+def _only_secrecy(old: Record, new: Record, path: PropertyPath) -> bool:
+    before, after = value_at(old.inputs, path), value_at(new.inputs, path)
+    return before != after and not changed_paths(reveal(before), reveal(after))
 
 
 def state_edits(old: Record, new: Record) -> tuple[str, ...]:

@@ -92,8 +92,8 @@ class Workbench:
         """Blocks."""
         return self._report(update.version, update.started)
 
-    def unlock(self, passphrase: str) -> None:
-        self.project.unlock(passphrase)
+    def unlock(self, passphrase: str, *, new: bool = False) -> None:
+        self.project.unlock(passphrase, new=new)
         self.passphrases_tried += 1
         self._sync()
 

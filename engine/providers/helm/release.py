@@ -191,7 +191,9 @@ class Releases(Provider):
             for part in parts_of(old)
             if part.unmanaged and defined_kind(part.body) and "crds" in part.note
         ]
-        if PARTS in old.outputs and (others := [part.id for part in wanted if part not in had]):
+        applied = [reveal(part.as_value()) for part in had]
+        others = [part.id for part in wanted if reveal(part.as_value()) not in applied]
+        if PARTS in old.outputs and others:
             message = (
                 f"helm doesn't upgrade the chart's crds folder, so this stays as it is: {', '.join(others)}"
             )

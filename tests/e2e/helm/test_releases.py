@@ -250,6 +250,8 @@ async def test_force_update_replaces_the_objects(shop, cluster, chart):
     await shop.up()
 
     assert objects(shop, cluster)["web-settings"]["data"] == {"greeting": "hi", "kubernetes": "34"}
+
+
 @pytest.mark.parametrize("kind", ["v3.Release", "v4.Chart"])
 async def test_what_a_chart_makes_of_secret_config_that_is_read_as_text_is_secret(shop, chart, planted, kind):
     shop.stack.set_config("pw", password := planted.new(), secret=True)

@@ -67,10 +67,10 @@ class Package(Resource):
         return inputs | {"names": sorted(set(names))}
 
     def label(self, record: Record) -> Value:
-        return UNKNOWN if (names := record.inputs["names"]) is UNKNOWN else ",".join(names)
+        return UNKNOWN if (names := reveal(record.inputs["names"])) is UNKNOWN else ",".join(names)
 
     async def write(self, new: Record, old: Record | None) -> Props:
-        names, ours = new.inputs["names"], old.outputs.get("installed", []) if old else []
+        names, ours = reveal([new.inputs["names"], old.outputs.get("installed", []) if old else []])
         async with self._turns[address_of(new.inputs["target"])]:
             present = await self._present(new, sorted({*names, *ours}))
             if missing := [name for name in names if name not in present]:
@@ -84,11 +84,11 @@ class Package(Resource):
 
     async def delete(self, old: Record) -> None:
         async with self._turns[address_of(old.inputs["target"])]:
-            if present := await self._present(old, old.outputs["installed"]):
+            if present := await self._present(old, reveal(old.outputs["installed"])):
                 await self.run(old, _job(_REMOVE, old, present), "removing")
 
     async def read(self, record: Record) -> Props | None:
-        return record.inputs | {"names": await self._present(record, record.inputs["names"])}
+        return record.inputs | {"names": await self._present(record, reveal(record.inputs["names"]))}
 
     async def _present(self, record: Record, names: list[str]) -> list[str]:
         ran = await self.site.look(target_in(record), _job(_PRESENT, record, names), as_anyone=True)

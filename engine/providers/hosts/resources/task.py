@@ -89,6 +89,6 @@ def with_parameters_screened(inputs: Props, declared: Parameters) -> Props:
 
 def with_files(inputs: Props, digests: Value) -> Props:
     """The inputs of a rollback name the files of their time, which are not kept."""
-    if inputs.get("files", digests) != digests:
+    if reveal(inputs.get("files", digests)) != digests:
         raise StackdeckError("its files no longer have the content that they had")
     return inputs | {"files": digests}
