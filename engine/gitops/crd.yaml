@@ -126,6 +126,17 @@ spec:
                 approvePlan:
                   description: The whole id of the plan to apply, or auto for every plan.
                   type: string
+                replace:
+                  description: >-
+                    URN patterns of the resources whose data an approved replacement may lose.
+                    It forces no replacement.
+                  type: array
+                  maxItems: 256
+                  items: {type: string, minLength: 1}
+                approveDataLoss:
+                  description: The whole id of one plan whose replacements may lose data, once it is approved.
+                  type: string
+                  pattern: '^(plan-[0-9a-f]+)?$'
                 writeOutputsToSecret:
                   type: object
                   required: [name]
@@ -176,6 +187,9 @@ spec:
                   properties:
                     pending: {type: string, description: The id of the plan that awaits approval.}
                     summary: {type: string}
+                    dataLoss:
+                      type: string
+                      description: The URNs, one a line, whose data the pending plan loses without consent.
                     lastApplied: {type: string}
                 lastAttemptedRevision: {type: string}
                 lastAppliedRevision: {type: string}

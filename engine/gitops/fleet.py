@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.gitops import plans
 from engine.gitops.cluster import CONFIG_MAPS, STACKS, connect, require_definition
 from engine.gitops.messages import Report
-from engine.gitops.resource import REQUESTED_AT, Object, StackObject
+from engine.gitops.resource import AUTO, REQUESTED_AT, Object, StackObject
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Plan
@@ -85,8 +85,12 @@ class Fleet:
         warnings = tuple(Diagnostic(Severity.WARNING, line) for line in report.warnings.splitlines())
         return Pending(report, replace(plan, diagnostics=warnings))
 
-    async def approve(self, stack: StackObject, plan_id: str) -> None:
-        await self._change(stack, {}, {"spec": {"approvePlan": plan_id}})
+    async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:
+        """`with_data_loss` says that the user has typed the Stack's name. A Stack on `auto` stays so."""
+        spec = {"approveDataLoss": plan_id} if with_data_loss else {}
+        if stack.spec.get("approvePlan") != AUTO:
+            spec["approvePlan"] = plan_id
+        await self._change(stack, {}, {"spec": spec})
 
     async def request_run(self, stack: StackObject) -> None:
         await self._change(stack, {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}, {})

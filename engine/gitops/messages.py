@@ -103,6 +103,8 @@ class Report:
     summary: str = ""
     drift: str = ""
     """The resources that someone has changed."""
+    data_loss: str = ""
+    """The URN patterns, one a line, of the replacements that lose data and that the Stack doesn't allow."""
     warnings: str = ""
     recovered: str = ""
     """What was found of an interrupted update."""

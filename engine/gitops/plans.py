@@ -15,6 +15,8 @@ from engine.model.paths import value_at
 from engine.model.plan import Op, Plan
 from engine.model.record import Snapshot
 from engine.model.values import ABSENT, fingerprint, masked
+from engine.planning.data_loss import replacements_losing_data
+from engine.planning.scope import UrnPatterns
 from engine.state.backend import Backend, StackState
 from engine.state.saved_plan import load_plan
 
@@ -38,8 +40,22 @@ def plan_id(plan: Plan) -> str:
     return f"plan-{hashlib.sha256(content).hexdigest()[:_ID_DIGITS]}"
 
 
+def allowed_losses(plan: Plan, spec: Object) -> tuple[str, ...]:
+    """The URN patterns of the resources whose data the Stack lets this plan lose."""
+    accepted = replacements_losing_data(plan.steps) if spec.get("approveDataLoss") == plan_id(plan) else []
+    return (*spec.get("replace", ()), *(step.urn.pattern for step in accepted))
+
+
+def refused_losses(plan: Plan, spec: Object) -> list[str]:
+    """The URN patterns that `spec.replace` lacks. Those that may be replaced count, so that no update stops halfway."""
+    allowed = UrnPatterns(allowed_losses(plan, spec))
+    return [step.urn.pattern for step in replacements_losing_data(plan.steps) if step.urn not in allowed]
+
+
 def summary(plan: Plan) -> str:
     parts = [f"{count} to {op}" for op, count in plan.counts.items() if op not in (Op.SAME, Op.READ)]
+    if along := sum(not each.generated for step in plan.steps for each in step.also_deletes):
+        parts.append(f"{along} deleted along")
     return ", ".join(parts) or "only outputs or state to change"
 
 

@@ -94,6 +94,13 @@ class StackObject:
         return str(self.status.get("plan", {}).get("pending", ""))
 
     @property
+    def is_approved(self) -> bool:
+        """Whether the pending plan has all the approval that it needs."""
+        loses_data = self.status.get("plan", {}).get("dataLoss")
+        has_consent = not loses_data or self.spec.get("approveDataLoss") == self.pending
+        return bool(self.pending) and self.spec.get("approvePlan") in (self.pending, AUTO) and has_consent
+
+    @property
     def run(self) -> Object:
         """Empty unless one is under way."""
         return dict(self.status.get("run", {}))

@@ -27,6 +27,14 @@ page = k8s.core.v1.ConfigMap(
 pulumi.export("color", page.data["color"])
 """
 
+CLAIM = """
+k8s.core.v1.PersistentVolumeClaim(
+    "data",
+    metadata={"name": "first", "annotations": {"pulumi.com/skipAwait": "true"}},
+    spec={"access_modes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+)
+"""
+
 GATED = """
 first = k8s.core.v1.ConfigMap("first", metadata={"name": "first"})
 gate = k8s.core.v1.ConfigMap(

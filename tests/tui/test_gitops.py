@@ -5,7 +5,7 @@ import base64
 
 import pytest
 
-from tests.support.gitops import PAGE
+from tests.support.gitops import CLAIM, PAGE
 
 pytestmark = pytest.mark.slow
 
@@ -104,3 +104,29 @@ async def test_a_plan_too_large_for_the_cluster_is_read_from_the_backend(site, s
         await desk.see_row("web", "ready")
     assert site.config_map("map3")
     assert not stored.exists()
+
+
+async def test_the_typed_name_accepts_the_data_loss_of_one_plan(site, shop, workbench):
+    site.repository.commit(CLAIM + PAGE)
+    site.start()
+    site.add(approvePlan="auto")
+    await asyncio.to_thread(site.until, "Applied")
+    uid = site.config_map("web")["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "web", "uid": uid}
+    site.cluster.create(site.path("configmaps"), {"metadata": {"name": "theirs", "ownerReferences": [owner]}})
+    site.repository.commit(CLAIM.replace("first", "second"))
+    status = await asyncio.to_thread(site.run_again, "PlanPending")
+    assert status["plan"]["summary"] == "1 to replace, 1 to delete, 2 deleted along"
+    async with workbench(shop) as desk:
+        await desk.planned()
+        await desk.press("6")
+        await desk.see_row("web", "to approve")
+        await desk.press("u")
+        await desk.see("This loses stored data", "also deletes ConfigMap", "theirs")
+        await desk.press(*"web", "enter")
+        await desk.see_row("web", "ready")
+    assert site.get()["spec"]["approvePlan"] == "auto"
+
+    site.repository.commit(CLAIM.replace("first", "third"))
+    await asyncio.to_thread(site.run_again, "PlanPending")
+    assert site.cluster.get(site.path("persistentvolumeclaims", "second"))

@@ -6,6 +6,7 @@ from tui.models.gitops import Overview
 from tui.screens.confirm import ConfirmPlan, Subject
 from tui.screens.question import YES
 from tui.views.gitops import short_revision, source_of
+from tui.views.summary import accepted_losses
 
 
 async def approve(stage: Stage, overview: Overview) -> None:
@@ -23,7 +24,7 @@ async def approve(stage: Stage, overview: Overview) -> None:
         now = overview.find(stack.uid)
         if now is None or now.is_deleted or now.pending != report.plan:
             return "This plan is no longer pending, so it can't be confirmed. Close this to see what is."
-        if now.spec.get("approvePlan") in (report.plan, AUTO):
+        if now.is_approved:
             return "It has been approved already."
         return f"The cluster can't be followed: {fleet.problem}" if fleet.problem else ""
 
@@ -43,7 +44,8 @@ async def approve(stage: Stage, overview: Overview) -> None:
     )
     if await stage.ask(ConfirmPlan(subject, pending.plan)) != YES:
         return None
-    await fleet.approve(stack, report.plan)
+    with_data_loss = bool(accepted_losses(pending.plan))
+    await fleet.approve(overview.find(stack.uid) or stack, report.plan, with_data_loss=with_data_loss)
     stage.show_pane("gitops")
     when = "once the Stack is resumed" if stack.spec["suspend"] else "if it still holds"
     return stage.say(f"Approved {report.plan}. The controller applies it {when}.")

@@ -96,7 +96,7 @@ class StacksPane(_OverviewPane[StackObject]):
                 "Status",
                 views.stack_page,
                 item,
-                offers if item.pending and not views.is_approved(item) else [],
+                offers if item.pending and not item.is_approved else [],
             )
         ]
         if self.plan and self.overview.chosen == item:

@@ -25,10 +25,6 @@ _UNDER_WAY = {
 _COMMIT_DIGITS = 8
 
 
-def is_approved(stack: StackObject) -> bool:
-    return bool(stack.pending) and stack.spec.get("approvePlan") in (stack.pending, AUTO)
-
-
 def is_failing(stack: StackObject) -> bool:
     return _state(stack)[2] == "error"
 
@@ -42,9 +38,7 @@ def _state(stack: StackObject) -> tuple[str, str, str]:
         return "●", "ready" if stack.is_ready else "changed", "success" if stack.is_ready else "muted"
     if reason == "PlanPending":
         summary = stack.status.get("plan", {}).get("summary", "")
-        return (
-            ("◐", "approved", "accent") if is_approved(stack) else ("~", f"to approve: {summary}", "update")
-        )
+        return ("◐", "approved", "accent") if stack.is_approved else ("~", f"to approve: {summary}", "update")
     if reason in _UNDER_WAY:
         return "◐", _UNDER_WAY[reason], "accent"
     return ("–", "destroyed", "muted") if reason == "Destroyed" else ("✗", reason, "error")
@@ -58,7 +52,7 @@ def stack_cells(stack: StackObject) -> Cells:
 
 
 def stacks_heading(stacks: Sequence[StackObject]) -> Text:
-    pending = sum(bool(each.pending) and not is_approved(each) for each in stacks)
+    pending = sum(bool(each.pending) and not each.is_approved for each in stacks)
     failing = sum(map(is_failing, stacks))
     return joined(
         [
@@ -100,6 +94,7 @@ def stack_page(stack: StackObject, offers: list[Text]) -> list[Text]:
         ("applied", short_revision(applied)),
         ("tried", short_revision(attempted) if attempted != applied else ""),
         ("approval", "automatic" if spec.get("approvePlan") == AUTO else "by hand"),
+        ("may lose data of", ", ".join(spec.get("replace", ()))),
         ("depends on", ", ".join(stack.dependencies)),
         ("outputs in", spec.get("writeOutputsToSecret", {}).get("name", "")),
         (

@@ -66,6 +66,7 @@ def ended(stack: StackObject, report: Report, now: datetime) -> Object:
         status["plan"] |= {"lastApplied": report.plan}
     if outcome is Outcome.PENDING:
         status["plan"] |= {"pending": report.plan, "summary": report.summary}
+        status["plan"] |= {"dataLoss": report.data_loss} if report.data_loss else {}
     conditions = [_condition("Ready", str(is_ready), outcome, message)]
     if failures:
         retry = (
@@ -79,6 +80,11 @@ def words(report: Report) -> str:
     if report.outcome.is_failure:
         return report.message
     text = _WORDS[report.outcome].format(plan=report.plan, summary=report.summary, revision=report.revision)
+    if report.data_loss:
+        text += (
+            f" It loses stored data by replacing {', '.join(report.data_loss.splitlines())}."
+            " To accept that, add each URN to spec.replace, or approve the plan in the workbench."
+        )
     return f"{text} Drift in {report.drift}." if report.drift else text
 
 

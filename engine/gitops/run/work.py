@@ -158,7 +158,9 @@ class Run:
         plan = await self._plan(stack, Request(Kind.DESTROY) if is_destroy else Request(refresh=True))
         if not plan.has_work:
             outcome = Outcome.UNCHANGED
-        elif is_destroy or approval in (AUTO, plans.plan_id(plan)):
+        elif is_destroy or (
+            approval in (AUTO, plans.plan_id(plan)) and not plans.refused_losses(plan, self._spec)
+        ):
             await self._apply(stack, plan, may_go_beyond=approval == AUTO)
             outcome = Outcome.APPLIED
         else:
@@ -208,6 +210,7 @@ class Run:
         self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
         warnings = "\n".join(each.headline for each in plan.diagnostics if each.severity is Severity.WARNING)
         self._note(Outcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings)
+        self._note(data_loss="\n".join(plans.refused_losses(plan, self._spec)))
 
     async def _apply(self, stack: Stack, plan: Plan, *, may_go_beyond: bool) -> None:
         """As with `--yes` and `--plan`, only `auto` allows a step that no preview could show."""
@@ -220,7 +223,9 @@ class Run:
         self._note(Outcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
         await publish_report(self.api, self._object, replace(self._report, outcome=Outcome.APPLYING), {})
         message = f"{self._report.plan} of the Stack {self._object.label} {self._report.revision}".strip()
-        controls = Controls(self.stop, allow if may_go_beyond else None)
+        controls = Controls(
+            self.stop, allow if may_go_beyond else None, may_lose_data=plans.allowed_losses(plan, self._spec)
+        )
         result = await stack.apply(plan, self.listener, controls, message)
         with suppress(StackdeckError):
             await asyncio.to_thread(plans.discard, self._report)

@@ -8,7 +8,7 @@ import shutil
 from datetime import datetime
 
 from tests.support.cluster import wait_for
-from tests.support.gitops import PAGE, PATIENCE, condition
+from tests.support.gitops import CLAIM, PAGE, PATIENCE, condition
 from tests.support.projects import PASSPHRASE, Shop
 
 
@@ -249,3 +249,27 @@ def test_whatever_comes_from_a_secret_is_masked_whatever_its_name(site, home):
     shown = str([log, controller.log, status, site.event("PlanFailed"), site.config_map("stackdeck-web")])
     assert "swordfish" not in shown
     assert "tiger" not in shown
+
+
+def test_a_replacement_that_loses_data_is_held_until_the_stack_allows_it(site):
+    def claims():
+        return [each["metadata"]["name"] for each in site.cluster.items(site.path("persistentvolumeclaims"))]
+
+    site.repository.commit(CLAIM)
+    site.start()
+    site.add(approvePlan="auto", replace=["**::another"])
+    site.until("Applied")
+    site.repository.commit(CLAIM.replace("first", "second") + PAGE)
+
+    status = site.run_again("PlanPending", saying="spec.replace")
+    urn = status["plan"]["dataLoss"]
+    assert urn.endswith(":PersistentVolumeClaim::data")
+    assert urn in condition(status)["message"]
+    site.change(approvePlan=status["plan"]["pending"], approveDataLoss="plan-0")
+    assert site.until("PlanPending")["lastRun"]["failures"] == 0
+    assert (claims(), site.config_map("web")) == (["first"], None)
+
+    site.change(replace=[urn])
+    site.until("Applied")
+    assert claims() == ["second"]
+    site.run_again("UpToDate")
