@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
-from engine.model.parts import Part
-from engine.model.plan import Target
-from engine.model.record import Record
+from engine.model.parts import PARTS, Part, parts_of
+from engine.model.plan import Op, Step, Target
+from engine.model.record import Action, Record
 from engine.model.urn import Urn
 from engine.operations.context import Context
+from engine.planning.data_loss import replacements_losing_data
 from engine.planning.unplanned_parts import unplanned_part_steps
 
 _POLL_SECONDS = 0.02
@@ -55,6 +57,26 @@ class Dependencies:
                 except StackdeckError as error:
                     message = f"{step.urn.kind} {step.record.id}: {error.diagnostic.message}"
                     raise StackdeckError(message, hint=error.diagnostic.hint) from None
+        for intent in list(self._context.ledger.open_intents.values()):
+            if intent.action is Action.UPDATING and intent.record.urn == urn and intent.slot is not None:
+                await self._guard_dropped_parts(intent.slot, intent.record, parts)
+
+    async def _guard_dropped_parts(self, slot: int, new: Record, parts: Sequence[Part]) -> None:
+        """The parts that an update in place deletes get the same checks as any other delete."""
+        # These import the testimony, which imports this module.
+        from engine.operations.dependents import Dependents
+        from engine.operations.removal import guard_deletes
+
+        context, old = self._context, self._context.ledger[slot]
+        step = Step(
+            Op.UPDATE, new.urn, old, replace(new, outputs={PARTS: [each.as_value() for each in parts]})
+        )
+        context.executor.authorise_data_loss([each.urn for each in replacements_losing_data([step])])
+        staying = {(each.type, each.id) for each in parts}
+        if dropped := [each.as_value() for each in parts_of(old) if (each.type, each.id) not in staying]:
+            going = replace(old, outputs={PARTS: dropped}, retain_on_delete=False)
+            dependents = Dependents(context.registry, context.reporter)
+            await guard_deletes(context, dependents, [Step(Op.DELETE, new.urn, going)], {slot})
 
     def _is_at(self, record: Record, target: Target | None) -> bool:
         pin = record.provider and self._context.registry.pins.get(record.provider.id)
