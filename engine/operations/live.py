@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
+from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject, Picture
 from engine.model.parts import parts_of
@@ -68,7 +69,7 @@ class LiveView:
         for record in records:
             if record.provider and record.id and not record.doomed and not record.pending_replacement:
                 parts = [part.as_record(record) for part in parts_of(record) if not part.unmanaged]
-                served[record.provider.id] += [replace(each, external=True) for each in parts] or [record]
+                served[record.provider.id] += [record, *(replace(each, external=True) for each in parts)]
                 wholes += [record] * bool(parts)
                 owners |= {each.urn: record.urn for each in parts}
         self._wholes, self._owners = wholes, owners
@@ -119,6 +120,9 @@ class LiveView:
                 owner = self._owners.get(each.key)
                 objects[each.key] = replace(each, owner=owner) if owner else each
                 self._seen_by[each.key] = observer
+        for key, owner in self._owners.items():
+            if key in objects and (drift := _drift_in_whole(objects[key])):
+                objects[owner] = replace(objects[owner], drift=(*objects[owner].drift, *drift))
         self._picture = Picture(objects, tuple(dict.fromkeys(problems)))
         return self._picture
 
@@ -146,6 +150,13 @@ class LiveView:
         self._workspace.caches.clear()
         while self._following:
             await self._following.popitem()[1].observer.close()
+
+
+def _drift_in_whole(part: LiveObject) -> list[FieldDrift]:
+    label = f"{part.kind}/{part.name}"
+    if part.health is Health.MISSING:
+        return [FieldDrift(label, "present", "missing", "")]
+    return [replace(each, field=f"{label}.{each.field}") for each in part.drift]
 
 
 def _as_a_whole(record: Record) -> LiveObject:

@@ -1,6 +1,6 @@
 """A release in the workbench."""
 
-from tests.support.charts import write_chart
+from tests.support.charts import HelmProgram, write_chart
 
 
 async def test_a_release_shows_its_objects_from_the_template_to_the_pod(shop, tools_folder, workbench):
@@ -44,3 +44,28 @@ async def test_one_answer_covers_all_of_a_chart_that_no_preview_could_render(sho
         await desk.press("a")
 
         await desk.planned("Update 1 succeeded", "5 created", "no changes")
+
+
+async def test_drift_in_a_release_shows_and_is_reverted_from_its_objects_row(
+    shop, cluster, tools_folder, workbench
+):
+    write_chart(shop.folder / "site")
+    shop.write('k8s.helm.v3.Release("web", name="web", chart="./site", skip_await=True)')
+    settings = shop.path("configmaps", "web-settings")
+    async with workbench(shop) as desk:
+        await desk.planned("2 to create")
+        await desk.update(1)
+
+        cluster.patch(settings, {"data": {"greeting": "tampered"}}, "kubectl-edit")
+        await desk.planned("1 drifted")
+        await desk.press("2")
+        await desk.see_row("ConfigMap", "drift: greeting")
+        await desk.go_to("ConfigMap")
+        await desk.press("R")
+        await desk.see("inside it: 1 to update")
+        await desk.press("y")
+        await desk.planned("Update 2 succeeded", "no changes")
+        assert cluster.get(settings)["data"]["greeting"] == "hello"
+
+        HelmProgram(tools_folder).run("rollback", "web", "1")
+        await desk.planned("1 drifted")

@@ -80,7 +80,10 @@ class ResourcesPane(LivePane[Resource]):
         missing = item.live is not None and item.live.health is Health.MISSING
         offers = [
             self.offer("revert_drift", "create it again" if missing else "revert"),
-            self.offer("accept_drift", "drop it from the state" if missing else "accept into the state"),
+            self.offer(
+                "accept_drift",
+                "drop it from the state" if missing and item.record else "accept into the state",
+            ),
         ]
         pages = self.object_pages(item, [joined(offers)] if item.has_drifted else [])
         if item.record and not (item.live and item.live.version):
@@ -118,6 +121,16 @@ class ResourcesPane(LivePane[Resource]):
         else:
             self.host.say("This is not one of the stack's own resources.")
 
+    def _with_drifted(self, item: Resource, flow: Callable[[Host, Record], Any]) -> None:
+        """An object of a release or a list is reverted or accepted with the whole of it."""
+        owner = item.live.owner if item.live else None
+        records = self.bench.stored.snapshot.records
+        record = item.record or next(
+            (each for each in records if each.urn == owner and not each.doomed), None
+        )
+        if record:
+            self.host.begin(lambda host: flow(host, record))
+
     def action_revert_drift(self) -> None:
         item = self.rows.item
         if item is None or not item.has_drifted:
@@ -125,11 +138,11 @@ class ResourcesPane(LivePane[Resource]):
         elif [each.field for each in item.drift] == ["metadata.uid"]:
             self.host.say("It was made anew with the same fields, so there is nothing to revert.")
         else:
-            self._with_record(flows.revert_drift)
+            self._with_drifted(item, flows.revert_drift)
 
     def action_accept_drift(self) -> None:
         if self.rows.item and self.rows.item.has_drifted:
-            self._with_record(flows.accept_drift)
+            self._with_drifted(self.rows.item, flows.accept_drift)
         else:
             self.host.say("This has not drifted.")
 

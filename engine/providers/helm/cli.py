@@ -36,6 +36,9 @@ _PULUMIS_VARIABLES = {
     "repositoryCache": "REPOSITORY_CACHE",
     "repositoryConfigPath": "REPOSITORY_CONFIG_PATH",
 }
+_STORAGE_KINDS = dict.fromkeys(("", "secret", "secrets"), "Secret") | dict.fromkeys(
+    ("configmap", "configmaps"), "ConfigMap"
+)
 # These would send helm to another cluster or namespace, or make it print values.
 _NOT_INHERITED = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DEBUG", "KUBECONFIG")
 _IN_HELM_4 = {
@@ -69,6 +72,11 @@ class Helm:
     def scratch(self) -> Path:
         """A private folder, for as long as this provider lives."""
         return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="stackdeck-helm-")))
+
+    @property
+    def storage_kind(self) -> str:
+        """The kind of object in which helm stores releases. Empty if it stores them outside the cluster."""
+        return _STORAGE_KINDS.get(self._variables.get("HELM_DRIVER") or os.environ.get("HELM_DRIVER", ""), "")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -6,10 +6,11 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm
-from engine.providers.helm.installed import MARK, Installed, last_good_revision
+from engine.providers.helm.installed import Installed, last_good_revision
 from engine.providers.helm.records import is_the_same, mark_of
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.manifest import field
+from engine.providers.kubernetes.release_objects import MARK, UPGRADED_FROM
 
 _REFRESH = "Run `stackdeck refresh`, or add --refresh."
 
@@ -41,7 +42,8 @@ async def choose_course(
         if live and not (spec["replace"] and live.state == "failed"):
             hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
             raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
-        return Course(install, live)
+        # Without it, helm refuses the name of a release that was uninstalled with --keep-history.
+        return Course(install if spec["replace"] else [*install, "--replace"], live)
     if live is None or not is_the_same(old, live):
         raise StackdeckError(f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH)
     recorded = field(old.outputs, "status") or {}
@@ -55,6 +57,8 @@ async def choose_course(
         f"revision {live.revision} is stuck in {live.state}",
     )
     upgrade = ["upgrade", spec.name, chart.path, *spec.flags(upgrade=True)]
+    if spec["atomic"]:
+        upgrade.append(f"--labels={UPGRADED_FROM}={int(recorded.get('revision', 0))}")
     if live.is_pending and good:
         clearing = "rollback", spec.name, str(good), "--no-hooks"
         return Course(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")

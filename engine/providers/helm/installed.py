@@ -11,9 +11,7 @@ from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.hooks import events_of, is_test
 from engine.providers.kubernetes.manifests.decode import read_objects
 from engine.providers.kubernetes.manifests.members import Identity
-
-MARK = "stackdeck.dev/create"
-"""A label that each create sets to a value of its own. It stands in for the UID that a release lacks."""
+from engine.providers.kubernetes.release_objects import MARK
 
 
 @dataclass(frozen=True, slots=True)

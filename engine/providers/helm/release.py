@@ -5,20 +5,31 @@ from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from engine.model.drift import Drift
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
-from engine.model.paths import value_at
+from engine.model.paths import PropertyPath, format_path, parse_path, value_at
 from engine.model.plan import RESOLVED
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
+from engine.model.values import ABSENT, UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import Forecast, Found, Lack, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.base import (
+    Forecast,
+    Found,
+    Lack,
+    Made,
+    ObjectCache,
+    OutcomeUnknownError,
+    Progress,
+    Provider,
+)
 from engine.providers.helm.capabilities import adds_apis
 from engine.providers.helm.charts import Chart, Charts
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.contents import Contents, Draft, is_certain
 from engine.providers.helm.course import choose_course
+from engine.providers.helm.drift import DriftReader, ReleaseDrift
 from engine.providers.helm.installed import Installed, look_up
 from engine.providers.helm.records import (
     address_of,
@@ -31,15 +42,27 @@ from engine.providers.helm.records import (
     parts_in,
 )
 from engine.providers.helm.rendering import Renderer, warn_of_later_render
+from engine.providers.helm.reverting import (
+    RENDERED,
+    REVISION,
+    is_revert,
+    only_reverts,
+    rendered_parts,
+    revert_objects,
+    revert_release,
+    without_drift,
+)
 from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
 from engine.providers.helm.values import merged_values
 from engine.providers.helm.watching import Lookout
 from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
+from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
+from engine.providers.kubernetes.release_objects import RELEASE as RELEASE
 from engine.providers.witness import witness
 from engine.tasks import uninterrupted
 
-RELEASE = "kubernetes:helm.sh/v3:Release"
+_MAX_NAMED = 3
 
 
 class Releases(Provider):
@@ -50,15 +73,22 @@ class Releases(Provider):
         self._contents = Contents(helm, renderer)
         self._discovery = renderer.discovery
         self._seen: dict[str, Installed | None] = {}
+        self._drift = DriftReader(helm)
+        self._cache: ObjectCache | None = None
 
     def forget(self) -> None:
         self._seen.clear()
+        self._drift.forget()
+        self._cache = None
         self._charts.forget()
         self._contents.forget()
 
     # Planning
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        inputs = without_drift(inputs)
+        if old_inputs and RESOLVED in inputs and only_reverts(old_inputs, inputs):
+            return inputs
         checked = normalised(
             inputs | {"values": await merged_values(inputs, self._helm.folder), "valueYamlFiles": None}
         )
@@ -85,6 +115,34 @@ class Releases(Provider):
         return resolved
 
     async def diff(self, old: Record, new: Record) -> Diff:
+        diff = await self._diff(old, new)
+        if not (diff.changed or old.init_errors) or not self._cluster.settings.known:
+            return diff
+        [drift] = await self._drift.read([old], self._cache if witness().is_preview else None)
+        if drift.revision != ():
+            self._seen.pop(old.id, None)
+        if drift.revision is None:
+            return replace(diff, missing=True)
+        if diff.replaces or not (undone := await self._undone(old, new, drift)):
+            return diff
+        names = ", ".join(map(format_path, undone[:_MAX_NAMED])) + (", …" if undone[_MAX_NAMED:] else "")
+        notes = (*diff.notes, f"helm also undoes the drift in {names}")
+        return replace(diff, changed=(*diff.changed, *undone), notes=notes)
+
+    async def _undone(self, old: Record, new: Record, drift: ReleaseDrift) -> list[PropertyPath]:
+        """The drift that helm undoes as it upgrades the release."""
+        undone = [parse_path(each.field) for each in drift.revision or ()]
+        if not drift.as_inputs():
+            return undone
+        outputs = (await self.forecast(new, old)).outputs
+        after = {each.label: each.declared for each in release_objects(new, parts_in(new, outputs, PARTS))}
+        lacking = UNKNOWN if outputs[PARTS] is UNKNOWN else ABSENT
+        is_forced = bool(Spec(new.inputs)["forceUpdate"])
+        for each in drift.objects:
+            undone += each.undone_by(after.get(each.object.label, lacking), is_forced=is_forced)
+        return undone
+
+    async def _diff(self, old: Record, new: Record) -> Diff:
         before, after = (normalised(each.inputs | {RESOLVED: None}) for each in (old, new))
         changed = changed_paths(before, after)
         moves = [name for name in ("name", "namespace") if reveal(before.get(name)) != reveal(after[name])]
@@ -130,6 +188,10 @@ class Releases(Provider):
         return replace(new, id=id_, outputs={RESOLVED: {"mark": suffix(seed, "mark")}})
 
     async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        if old and is_revert(old, new):
+            kept = {key: each for key, each in old.outputs.items() if key not in (RENDERED, BASELINE)}
+            status = old.outputs["status"] | {"revision": UNKNOWN}
+            return Forecast(kept | {"status": status, PARTS: listed(rendered_parts(old))})
         spec = Spec(new.inputs)
         outputs, draft, note = await self._foresee(new, old, vacated=vacated)
         if draft is None:
@@ -224,6 +286,8 @@ class Releases(Provider):
         return Made(id_, await self._deploy(replace(new, id=id_), None, new.timeouts.create, progress))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        if is_revert(old, new):
+            return await revert_release(self._helm, self._drift, old, new, progress)
         return await self._deploy(new, old, new.timeouts.update, progress)
 
     async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
@@ -237,9 +301,11 @@ class Releases(Provider):
         draft = await self._contents.draft(spec, chart, course.arguments)
         altered = await self._contents.altered(spec, chart, None if draft.unchecked else course.arguments)
         definitions = await self._definitions(spec, chart, old, draft)
-        await witness().approve_parts(
-            [*definitions, *await self._contents.parts(spec, draft.rendering.objects)]
-        )
+        planned = await self._contents.parts(spec, draft.rendering.objects)
+        await witness().approve_parts([*definitions, *planned])
+        before = await self._drift.read_objects(release_objects(old) if old else [])
+        if old:
+            await revert_objects(self._cluster.connection, old, planned, changed=False)
 
         async def outcome(*, failed: bool) -> Props | None:
             """None if the release is as it was: helm changed nothing, or has undone it."""
@@ -257,7 +323,8 @@ class Releases(Provider):
                 return None
             values = marked_values(live, new, *[old] if old else [])
             parts = await self._contents.marked(spec, live.objects, altered, values)
-            return found_outputs(spec, live, values, [*definitions, *parts], old)
+            outputs = found_outputs(spec, live, values, [*definitions, *parts], old)
+            return outputs | await self._drift.baseline(new, parts, before)
 
         async def record_what_is_left() -> None:
             if outputs := await outcome(failed=True):
@@ -282,6 +349,9 @@ class Releases(Provider):
             raise OutcomeUnknownError(
                 f"helm ended well, but {spec.id} is not deployed", hint="Run `stackdeck recover`."
             )
+        if old and OBJECTS in old.inputs:
+            await progress.written(new.id, outputs)
+            await revert_objects(self._cluster.connection, old, parts_in(new, outputs, PARTS), changed=True)
         return outputs
 
     async def delete(self, old: Record, progress: Progress) -> None:
@@ -302,6 +372,16 @@ class Releases(Provider):
 
     # Reading
 
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        self._cache = cache
+        return [
+            Drift(record.urn, missing=True) if drift.revision is None else Drift(record.urn, drift.fields)
+            for record, drift in zip(records, await self._drift.read(records, cache), strict=True)
+            if drift.revision is None or drift.fields
+        ]
+
     async def read(self, record: Record) -> Found | None:
         address = address_of(record)
         address["namespace"] = address["namespace"] or await self._cluster.default_namespace()
@@ -311,15 +391,28 @@ class Releases(Provider):
         self._seen.pop(Spec(address).id, None)
         values, revision = marked_values(live, record), field(record.outputs, "status", "revision")
         inputs = record.inputs or address | {"chart": live.status["chart"], "timeout": DEFAULT_TIMEOUT}
-        if revision != live.revision and (revision or not record.inputs):
+        inputs = {key: each for key, each in inputs.items() if key != OBJECTS}
+        is_current = revision == live.revision and is_the_same(record, live)
+        if not is_current and (revision or not record.inputs):
             inputs = normalised(
                 inputs | {"values": values, "version": live.status["version"], RESOLVED: None}
             )
-        is_known = revision == live.revision and PARTS in record.outputs
+            if revision and live.state == "deployed" and (await self._drift.read([record], None))[0].revision:
+                inputs |= {REVISION: live.revision}
+        is_known = is_current and PARTS in record.outputs
         parts = (
-            parts_of(record) if is_known else await self._parts_found(replace(record, inputs=inputs), live)
+            rendered_parts(record)
+            if is_known
+            else await self._parts_found(replace(record, inputs=inputs), live)
         )
-        outputs = found_outputs(Spec(inputs), live, values, parts, record)
+        outputs = found_outputs(Spec(without_drift(inputs)), live, values, parts, record)
+        if BASELINE in record.outputs and is_the_same(record, live):
+            outputs[BASELINE] = record.outputs[BASELINE]
+        if revision and record.inputs and live.state == "deployed":
+            drift = await self._drift.read_objects(release_objects(replace(record, outputs=outputs)))
+            if found := drift.as_inputs():
+                inputs |= found
+                outputs |= {PARTS: listed(drift.as_found(parts)), RENDERED: listed(parts)}
         return Found(Spec(address).id, inputs, outputs, ours=bool(live.mark))
 
     async def _parts_found(self, record: Record, live: Installed) -> list[Part]:

@@ -15,14 +15,22 @@ from engine.providers.kubernetes.drift import drifted_fields
 from engine.providers.kubernetes.live.health import container_statuses, judge
 from engine.providers.kubernetes.manifest import field, patched
 from engine.providers.kubernetes.outputs import outputs_of
+from engine.providers.kubernetes.release_objects import ReleaseObject
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
-def describe(live: Object, record: Record | None, owner: str | None, redactor: Redactor) -> LiveObject:
+def describe(
+    live: Object,
+    record: Record | None,
+    owner: str | None,
+    redactor: Redactor,
+    in_release: ReleaseObject | None = None,
+) -> LiveObject:
     """`record` is None for an object that is only owned by one of the stack's."""
     metadata, verdict = live["metadata"], judge(live)
     is_pod = (live["apiVersion"], live["kind"]) == ("v1", "Pod")
+    drift = in_release.drift(live) if in_release else drifted_fields(record, live) if record else ()
     return LiveObject(
         key=record.urn if record else metadata["uid"],
         owner=owner,
@@ -35,7 +43,7 @@ def describe(live: Object, record: Record | None, owner: str | None, redactor: R
         created=_time(metadata.get("creationTimestamp")),
         drift=tuple(
             replace(each, recorded=_masked(each.recorded, redactor), live=_masked(each.live, redactor))
-            for each in (drifted_fields(record, live) if record else ())
+            for each in drift
         ),
         containers=_containers(live) if is_pod else (),
         restarts=sum(each.get("restartCount", 0) for each in container_statuses(live)) if is_pod else 0,

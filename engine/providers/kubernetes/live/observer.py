@@ -22,6 +22,14 @@ from engine.providers.kubernetes.live.mirror import Mirror
 from engine.providers.kubernetes.live.shell import shell_command
 from engine.providers.kubernetes.live.streams import Streams
 from engine.providers.kubernetes.manifest import Address, field, is_patch, patched
+from engine.providers.kubernetes.release_objects import (
+    BASELINE,
+    RELEASE,
+    ReleaseObject,
+    release_objects,
+    revision_drift,
+    revision_records,
+)
 from engine.providers.kubernetes.settings import Settings
 
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
@@ -43,6 +51,9 @@ class KubernetesObserver:
         self._on_change = on_change
         self._access: Access | None = None
         self._followed: list[tuple[Record, Address]] = []
+        self._releases: list[tuple[Record, Address]] = []
+        """Each with the address at which helm stores its recorded revision."""
+        self._in_releases: dict[str, ReleaseObject] = {}
         self._redactor = Redactor()
         self._mirrors: dict[tuple[Kind, str], Mirror] = {}
         self._unserved: set[Kind] = set()
@@ -60,7 +71,12 @@ class KubernetesObserver:
 
     async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
         self._access = self._access or await asyncio.to_thread(load_access, self._settings)
-        # A release that Pulumi installed comes without its parts, and is no object itself.
+        releases = [
+            (each, Address.of(revision_records(each, storage)[0]))
+            for each in records
+            if each.urn.type == RELEASE and (storage := _storage_kind(each))
+        ]
+        # A release or a list is no object itself.
         addressed = ((record, Address.of(patched(record))) for record in records)
         followed = [
             each
@@ -71,7 +87,7 @@ class KubernetesObserver:
         followed.sort(key=lambda each: not is_patch(each[0]))
         paths: dict[tuple[Kind, str], str] = {}
         unserved = set()
-        for kind, namespaces in namespaces_by_kind(address for _, address in followed).items():
+        for kind, namespaces in namespaces_by_kind(address for _, address in (*followed, *releases)).items():
             if resource := await self._api.resource(*kind):
                 paths |= {
                     (kind, name): path for name, path in (await self._paths(resource, namespaces)).items()
@@ -81,6 +97,13 @@ class KubernetesObserver:
         for record in records:
             learn_decoded(record, redactor)
         self._followed, self._redactor, self._unserved = followed, redactor, unserved
+        self._releases = releases
+        self._in_releases = {
+            each.record.urn: each
+            for record in records
+            if record.urn.type == RELEASE and not record.external
+            for each in release_objects(record)
+        }
         for key in paths.keys() - self._mirrors.keys():
             self._mirrors[key] = Mirror(self._api, self._streams, paths[key], self._on_change)
         for key in self._mirrors.keys() - paths.keys():
@@ -99,10 +122,11 @@ class KubernetesObserver:
         missing, todo = [], list[tuple[Object, Record | None, str | None]]()
         for record, address in self._followed:
             mirror = self._mirror_of(address)
-            if mirror and (live := mirror.objects.get((address.namespace, address.name))):
+            if mirror and (live := _find(mirror, address)):
                 todo.append((live, record, None))
             elif mirror and mirror.listed:
-                is_done = is_expired_job(record)
+                in_release = self._in_releases.get(record.urn)
+                is_done = in_release.expires if in_release else is_expired_job(record)
                 verdict = (
                     (Health.HEALTHY, "removed after its TTL") if is_done else (Health.MISSING, "missing")
                 )
@@ -115,7 +139,11 @@ class KubernetesObserver:
             if not (
                 seen and seen.live is live and seen.record is its_record and seen.described.owner == owner
             ):
-                seen = _Seen(live, its_record, describe(live, its_record, owner, self._redactor))
+                seen = _Seen(
+                    live,
+                    its_record,
+                    describe(live, its_record, owner, self._redactor, self._in_releases.get(key)),
+                )
             self._seen[key] = seen
             for child in owned.get(live["metadata"]["uid"], ()):
                 if child["metadata"]["uid"] not in placed and not _is_retired(child):
@@ -125,14 +153,32 @@ class KubernetesObserver:
             # An event can arrive before the object that it is about.
             for reader in self._event_readers:
                 reader.set()
-        return [*missing, *(seen.described for seen in self._seen.values())]
+        return [*missing, *(seen.described for seen in self._seen.values()), *self._changed_releases()]
+
+    def _changed_releases(self) -> Iterator[LiveObject]:
+        """Those that someone has uninstalled, upgraded or rolled back with helm."""
+        for record, address in self._releases:
+            if (mirror := self._mirror_of(address)) is None or not mirror.listed:
+                continue
+            prefix, name = address.name.rpartition(".v")[0], record.id.rpartition("/")[2]
+            stored = [
+                live
+                for (namespace, its_name), live in mirror.objects.items()
+                if namespace == address.namespace and its_name.rpartition(".v")[0] == prefix
+            ]
+            drift = revision_drift(record, stored)
+            if drift:
+                yield LiveObject(record.urn, None, record.urn.kind, name, Health.HEALTHY, drift=drift)
+            # Without a baseline, helm may store it somewhere else.
+            elif drift is None and BASELINE in record.outputs:
+                yield LiveObject(record.urn, None, record.urn.kind, name, Health.MISSING, "missing")
 
     def cached(self, record: Record) -> Props | Marker:
         address = Address.of(record)
         mirror = self._mirror_of(address)
         if mirror is None or not mirror.has_seen(field(record.outputs, "metadata", "resourceVersion") or "0"):
             return UNKNOWN
-        return mirror.objects.get((address.namespace, address.name), ABSENT)
+        return _find(mirror, address) or ABSENT
 
     def _mirror_of(self, address: Address) -> Mirror | None:
         kind = address.api_version, address.kind
@@ -211,6 +257,17 @@ class KubernetesObserver:
         if key not in self._seen:
             raise StackdeckError("it is not in the cluster")
         return dict(self._seen[key].live["metadata"])
+
+
+def _find(mirror: Mirror, address: Address) -> Object | None:
+    """A chart may give a namespace to an object whose kind has none."""
+    return mirror.objects.get((address.namespace, address.name)) or mirror.objects.get(("", address.name))
+
+
+def _storage_kind(release: Record) -> str:
+    """Empty if there is nothing to watch."""
+    kind = field(release.outputs, BASELINE, "storage")
+    return "" if release.external else "Secret" if kind is None else str(kind)
 
 
 def _is_retired(live: Object) -> bool:
