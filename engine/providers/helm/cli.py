@@ -171,4 +171,6 @@ def _for_version(arguments: Sequence[str], version: tuple[int, int]) -> Sequence
     # Its `template` would refuse the objects that the last update has made.
     is_lookup = arguments[0] == "template" and "--dry-run=server" in arguments
     renamed = (new for each in arguments for new in _IN_HELM_4.get(each, [each]))
-    return [*renamed, *["--take-ownership"] * is_lookup]
+    # Applied on the server, any field that was changed by hand would fail the upgrade as a conflict.
+    is_merge = arguments[0] in ("upgrade", "rollback") and "--force" not in arguments
+    return [*renamed, *["--take-ownership"] * is_lookup, *["--server-side=false"] * is_merge]

@@ -18,6 +18,7 @@ from engine.model.values import ABSENT, UNKNOWN, Props, Value, has_unknown, reve
 from engine.planning.diff import differences
 from engine.providers.base import ObjectCache
 from engine.providers.helm.cli import Helm
+from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.api import Object, Resource
 from engine.providers.kubernetes.manifest import UID, Address
 from engine.providers.kubernetes.release_objects import (
@@ -56,16 +57,18 @@ class ObjectDrift:
             path = format_path((*self.object.path, *parse_path(each.field)))
             yield replace(each, field=path, live=None if each.live is ABSENT else each.live)
 
-    def undone_by(self, after: Value, *, is_forced: bool) -> Iterator[PropertyPath]:
+    def undone_by(self, after: Value, spec: Spec) -> Iterator[PropertyPath]:
         """What an upgrade undoes. `after` is the object's next manifest, ABSENT or UNKNOWN.
 
         Helm merges a built-in object with the live one, so it resets every declared field and leaves the others. To a
-        custom resource it sends only what has changed between the two manifests, with each list as a whole.
+        custom resource it sends only what has changed between the two manifests, with each list as a whole,
+        unless it is told to take ownership.
         """
         if self.is_missing:
             yield self.object.path
         if not self.live or not self.fields:
             return
+        is_forced = bool(spec["forceUpdate"])
         before, after = reveal(self.object.declared), reveal(after)
         declared_only = reveal(self.object.drifted(self.live, with_additions=False))
         reset = {path for path, *_ in differences(before, declared_only)}
@@ -76,7 +79,7 @@ class ObjectDrift:
                 is_undone = True
             elif path == UID or (wanted := _counterpart(after, path, live)) == live:
                 is_undone = False
-            elif Address.of(self.object.record).built_in_kind:
+            elif Address.of(self.object.record).built_in_kind or spec["takeOwnership"]:
                 is_undone = is_forced or path in reset or wanted is not ABSENT
             else:
                 sent = value_at(after, holder)
@@ -174,7 +177,7 @@ class DriftReader:
             return known[3]
         revision: tuple[FieldDrift, ...] | None = ()
         if stored and isinstance(stored[0], dict) and stored[1] is ABSENT:
-            revision = revision_drift(release, stored[:1])
+            revision = revision_drift(release, [stored[0]])
         elif stored:
             revision = revision_drift(release, await self._revisions(release, kind))
         found = ReleaseDrift(list(map(ObjectDrift, objects, lives)), revision)

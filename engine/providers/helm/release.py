@@ -137,9 +137,8 @@ class Releases(Provider):
         outputs = (await self.forecast(new, old)).outputs
         after = {each.label: each.declared for each in release_objects(new, parts_in(new, outputs, PARTS))}
         lacking = UNKNOWN if outputs[PARTS] is UNKNOWN else ABSENT
-        is_forced = bool(Spec(new.inputs)["forceUpdate"])
         for each in drift.objects:
-            undone += each.undone_by(after.get(each.object.label, lacking), is_forced=is_forced)
+            undone += each.undone_by(after.get(each.object.label, lacking), Spec(new.inputs))
         return undone
 
     async def _diff(self, old: Record, new: Record) -> Diff:

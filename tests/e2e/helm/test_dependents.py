@@ -13,6 +13,8 @@ from tests.e2e.kubernetes.scenes import objects, refusal, step_of, write
 from tests.support.charts import definition, write_chart
 from tests.support.cluster import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", ["namespace", "definition", "owner"])
 async def test_dependents_are_listed_and_a_protected_one_is_refused(shop, cluster, chart, kind):

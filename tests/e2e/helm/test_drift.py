@@ -7,11 +7,14 @@ import uuid
 import pytest
 
 from engine.model.plan import Kind
+from engine.providers.helm.drift import DriftReader
 from tests.e2e.helm.scenes import failure, inside, release
 from tests.e2e.kubernetes.scenes import deployment, kubectl, objects, step_of
 from tests.support.charts import definition, write_chart
 from tests.support.gitops import define
 from tests.support.projects import changes
+
+pytestmark = pytest.mark.slow
 
 ENV = "spec.template.spec.containers[0].env"
 
@@ -247,3 +250,16 @@ async def test_with_live_watches_a_preview_makes_no_request(shop, chart, audit):
         assert [each["requestURI"] for each in audit.requests() if each["verb"] != "watch"] == []
     finally:
         await view.close()
+
+
+async def test_a_release_that_was_recorded_without_a_baseline_has_only_real_drift(shop, chart, monkeypatch):
+    async def no_baseline(*_):
+        return {}
+
+    monkeypatch.setattr(DriftReader, "baseline", no_baseline)
+    write_chart(chart, more=RESPELT)
+    release(shop, "skip_await=True, disable_openapi_validation=True")
+    await shop.up()
+    kubectl("patch", "configmap/web-settings", "-p", '{"data": {"greeting": null, "more": "1"}}')
+
+    assert drift_of(await shop.preview()).keys() == {"web-settings.data.greeting", "web-settings.data.more"}
