@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from engine.model.errors import StackdeckError, StalePlanError
+from engine.model.parts import PARTS
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
 from engine.model.plan import RESOLVED, Basis, Op, Plan, Request, Step, Target
 from engine.model.record import Record
@@ -132,6 +133,10 @@ class Approval:
             raise _beyond(
                 step, f"the plan was to import it as it is, but now {format_path(step.changed[0])} differs"
             )
+        if undone := _unplanned_revert(planned, step):
+            raise _beyond(
+                step, f"{format_path(undone)} has drifted since the plan was made, and this would undo that"
+            )
         if _options(planned) != _options(step):
             raise _beyond(
                 step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY
@@ -170,6 +175,17 @@ def _departure(planned: Step, step: Step) -> PropertyPath | None:
         if value_at(expected, path) is not UNKNOWN:
             return path
     return None
+
+
+def _unplanned_revert(planned: Step, step: Step) -> PropertyPath | None:
+    """A changed path that is in neither set of inputs is drift which the update can't leave, as in a Helm release."""
+    if step.op is not Op.UPDATE or step.old is None or step.new is None or PARTS not in step.old.outputs:
+        return None
+    inputs = step.old.inputs.keys() | step.new.inputs.keys()
+    undone = (
+        path for path in step.changed if path[1:] and path[0] not in inputs and path not in planned.changed
+    )
+    return next(undone, None) if planned.op is Op.UPDATE else None
 
 
 def _resolved_otherwise(planned: Step, step: Step) -> str:

@@ -15,6 +15,7 @@ IS_WRITING = os.environ.get("STACKDECK_SNAPSHOTS") == "write"
 
 # Each stands for something of its own length that differs from run to run.
 VARYING = {
+    r"(Pod \S+-)\w{5} ": r"\1xxxxx ",
     r"test-[0-9a-f]{10}": "test-0000000000",
     r"127\.0\.0\.1:\d{5}": "127.0.0.1:00000",
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "2000-01-01 00:00:00",

@@ -263,3 +263,16 @@ async def test_a_release_that_was_recorded_without_a_baseline_has_only_real_drif
     kubectl("patch", "configmap/web-settings", "-p", '{"data": {"greeting": null, "more": "1"}}')
 
     assert drift_of(await shop.preview()).keys() == {"web-settings.data.greeting", "web-settings.data.more"}
+
+
+async def test_an_upgrade_stops_before_it_undoes_drift_that_its_plan_lacks(shop, cluster, chart):
+    release(shop, "skip_await=True")
+    await shop.up()
+    shop.edit("skip_await=True", "skip_await=True, values={'greeting': 'hi'}")
+    plan = await shop.preview()
+    kubectl("scale", "deployment/web-web", "--replicas=3")
+
+    report = await shop.stack.apply(plan)
+
+    assert "spec.replicas has drifted since the plan was made" in report.diagnostics[0].message
+    assert deployment(shop, cluster)["spec"]["replicas"] == 3
