@@ -15,7 +15,7 @@ from engine.model.paths import value_at
 from engine.model.plan import Op, Plan
 from engine.model.record import Snapshot
 from engine.model.values import ABSENT, fingerprint, masked
-from engine.planning.data_loss import replacements_losing_data
+from engine.planning.data_loss import losses_in
 from engine.planning.scope import UrnPatterns
 from engine.state.backend import Backend, StackState
 from engine.state.saved_plan import load_plan
@@ -42,14 +42,14 @@ def plan_id(plan: Plan) -> str:
 
 def allowed_losses(plan: Plan, spec: Object) -> tuple[str, ...]:
     """The URN patterns of the resources whose data the Stack lets this plan lose."""
-    accepted = replacements_losing_data(plan.steps) if spec.get("approveDataLoss") == plan_id(plan) else []
+    accepted = losses_in(plan) if spec.get("approveDataLoss") == plan_id(plan) else []
     return (*spec.get("replace", ()), *(step.urn.pattern for step in accepted))
 
 
 def refused_losses(plan: Plan, spec: Object) -> list[str]:
     """The URN patterns that `spec.replace` lacks. Those that may be replaced count, so that no update stops halfway."""
     allowed = UrnPatterns(allowed_losses(plan, spec))
-    return [step.urn.pattern for step in replacements_losing_data(plan.steps) if step.urn not in allowed]
+    return [step.urn.pattern for step in losses_in(plan) if step.urn not in allowed]
 
 
 def summary(plan: Plan) -> str:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from engine.model.errors import StackdeckError, StalePlanError
+from engine.model.errors import StackdeckError, StackWideError, StalePlanError
 from engine.model.parts import parts_of
 from engine.model.paths import overlaps
 from engine.model.plan import Dependent, Op, Plan, Step
@@ -44,7 +44,8 @@ class Dependents:
         steps = list(steps)
         groups: dict[Provider, list[Deletion]] = defaultdict(list)
         for deletion in (each for step in steps for each in _deletions(step)):
-            groups[await self._registry.verified(deletion.record.provider)].append(deletion)
+            if provider := await self._provider_of(deletion):
+                groups[provider].append(deletion)
         if not groups:
             return []
         released = {
@@ -65,6 +66,15 @@ class Dependents:
             for deletion, dependents in zip(group, its, strict=True)
         ]
 
+    async def _provider_of(self, deletion: Deletion) -> Provider | None:
+        """None if a replacement is still uncertain and its old provider can't be reached. The update asks again."""
+        try:
+            return await self._registry.verified(deletion.record.provider)
+        except StackWideError:
+            if deletion.step.uncertain:
+                return None
+            raise
+
     def refusals(
         self, deletions: Sequence[Deletion], staying: Iterable[Record], created: Collection[str] = ()
     ) -> list[StackdeckError]:
@@ -72,6 +82,12 @@ class Dependents:
 
         `created` are the URNs of those of them whose objects don't exist yet.
         """
+        # Without the right to list, only a container such as a Namespace can still be checked, and those hold data.
+        deletions = [
+            each
+            for each in deletions
+            if each.dependents or self._registry.provider(each.record.provider).holds_data(each.record)
+        ]
         if not deletions:
             return []
         by_identity: dict[Hashable, list[Record]] = defaultdict(list)
@@ -103,6 +119,11 @@ class Dependents:
 
     def require_planned(self, deletions: Iterable[Deletion], plan: Plan, outcome: str) -> None:
         """Raise if something would be deleted that the plan doesn't name. `outcome` says what has been done so far."""
+        deletions = [
+            each for each in deletions if not all(dependent.generated for dependent in each.dependents)
+        ]
+        if not deletions:
+            return
         named = {each.uid for step in plan.steps for each in step.also_deletes}
         own = {self._identity(each.record) for step in plan.steps for each in _deletions(step)}
         for deletion in deletions:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.events import ignore
-from engine.model.plan import Basis, Op, Plan
-from engine.model.values import reveal
+from engine.model.plan import Basis, Kind, Op, Plan
+from engine.model.values import has_unknown, reveal
 from engine.operations.dependents import Dependents
 from engine.operations.executor import Previewer
 from engine.operations.preview import preview
@@ -24,8 +24,13 @@ async def require_plan_holds(workspace: Workspace, start: Start, plan: Plan) -> 
     require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
     await _require_same_references(workspace, plan)
     registry = Registry(workspace.providers, Previewer(Ledger(start.snapshot.records)), start.pins)
+    for step in plan.steps:
+        # The stored settings may hold credentials that have expired.
+        if step.urn.is_provider and step.new and not has_unknown(step.new.inputs):
+            registry.note(step.new)
     dependents = Dependents(registry, Reporter(start.redactor, ignore))
-    dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
+    if plan.request.kind is not Kind.REFRESH:
+        dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
     if plan.is_saved:
         await _require_same_steps(workspace, plan)
 

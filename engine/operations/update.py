@@ -19,7 +19,7 @@ from engine.operations.provenance import describe_update
 from engine.operations.reporter import Reporter
 from engine.operations.workspace import Workspace
 from engine.planning.approval import Approval
-from engine.planning.data_loss import replacements_losing_data, require_consent
+from engine.planning.data_loss import losses_in, require_consent
 from engine.state.ledger import Ledger
 from engine.state.transaction import Transaction, locked
 from engine.tasks import uninterrupted
@@ -39,7 +39,7 @@ async def update(
         raise StackdeckError("a plan with errors can't be applied")
     controls = replace(controls, may_lose_data=(*controls.may_lose_data, *request.replaces))
     if plan:
-        losses = [step.urn for step in replacements_losing_data(plan.steps) if not step.uncertain]
+        losses = [step.urn for step in losses_in(plan) if not step.uncertain]
         require_consent(losses, controls.may_lose_data, "Nothing was changed.")
     if request.kind is Kind.UPDATE:
         await workspace.runner.require_sound(workspace.program)

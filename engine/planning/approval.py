@@ -152,10 +152,8 @@ class Approval:
     def require_as_previewed(self, refreshed: Record) -> None:
         """Raise if an object has changed since the preview read it, so that the update would undo that unseen."""
         planned = self.planned(refreshed.urn)
-        if planned is None or planned.new is None or refreshed.doomed:
+        if planned is None or planned.old is None or planned.new is None or refreshed.doomed:
             return
-        if planned.old is None:
-            raise StalePlanError("it was missing when the plan was made, and exists now", hint=PLAN_AGAIN)
         now, ignored = reveal(refreshed.inputs), [parse_path(each) for each in planned.new.ignore_changes]
         for path in changed_paths(reveal(planned.old.inputs), now):
             wanted = reveal(value_at(planned.new.inputs, path))

@@ -1,28 +1,41 @@
 """Replacements that lose stored data. Each needs the user's explicit consent, which `--yes` does not give."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from engine.model.errors import StackdeckError
-from engine.model.plan import Op, Step
+from engine.model.plan import Op, Plan, Step
 from engine.model.urn import Urn
 from engine.planning.parts import with_parts
 from engine.planning.scope import UrnPatterns
 
 
-def replacements_losing_data(steps: Iterable[Step]) -> list[Step]:
+def losses_in(plan: Plan) -> list[Step]:
+    """The replacements of a plan that lose data, with the deletes of resources that look renamed."""
+    return replacements_losing_data(plan.steps, {each.old for each in plan.renames})
+
+
+def replacements_losing_data(steps: Iterable[Step], renamed: Container[Urn] = ()) -> list[Step]:
     """The steps that delete an object with data, and create an empty one in its place.
 
-    The objects of a chart, a manifest or a list are identified by their names. There a new name or namespace shows
-    as a delete and a create of the same kind, which counts as a replacement too.
+    A delete and a create of one type count as a replacement too, if the resource has only moved to another parent,
+    or if both are in one chart, manifest or list, whose objects are identified by their names.
     """
     steps = [each for step in steps for each in ([step] if step.is_destructive else with_parts([step]))]
-    created = {(step.record.parent, step.urn.type) for step in steps if step.op is Op.CREATE}
+    created = [step for step in steps if step.op is Op.CREATE]
+    siblings = {(step.record.parent, step.urn.type) for step in created}
+    names = {(step.urn.name, step.urn.type) for step in created}
 
     def is_replaced(step: Step) -> bool:
-        parent = step.record.parent
-        is_member = parent is not None and parent.package == step.urn.package and not step.record.doomed
-        return step.op is Op.REPLACE or (is_member and (parent, step.urn.type) in created)
+        if step.op is Op.REPLACE or step.record.doomed:
+            return step.op is Op.REPLACE
+        parent, type_ = step.record.parent, step.urn.type
+        is_member = parent is not None and parent.package == step.urn.package
+        return (
+            step.urn in renamed
+            or (step.urn.name, type_) in names
+            or (is_member and (parent, type_) in siblings)
+        )
 
     return [step for step in steps if step.holds_data and step.deletes_object and is_replaced(step)]
 

@@ -1,8 +1,9 @@
 """The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted.
 
-Format 1 has no drift, environment, default namespace or dependents, and reads as a plan with none of them.
+Format 1 has no drift, renames, environment, default namespace or dependents, and reads as a plan with none of them.
 """
 
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from engine.crypto import Keyring, Vault
@@ -24,6 +25,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "oldOutputs": codec.write_value(plan.old_outputs),
         "newOutputs": codec.write_value(plan.new_outputs),
         "drift": [_write_drift(each, codec) for each in plan.drift],
+        "renames": [asdict(each) for each in plan.renames],
         "unread": asdict(plan.unread),
     }
     # The digest of a file that holds a password is as good as the password to someone who can guess.
@@ -65,6 +67,7 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
             old_outputs=codec.read_value(document["oldOutputs"]),
             new_outputs=codec.read_value(document["newOutputs"]),
             drift=tuple(_read_drift(each, codec) for each in document.get("drift", ())),
+            renames=_read_renames(document.get("renames", ())),
             unread=Unread(**document.get("unread", {})),
             is_saved=True,
         )
@@ -96,6 +99,10 @@ def _read_drift(data: Json, codec: Codec) -> Drift:
     return Drift(Urn(data["urn"]), tuple(fields), data["missing"], data["reverted"])
 
 
+def _read_renames(listed: Iterable[Json]) -> tuple[Rename, ...]:
+    return tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in listed)
+
+
 def _read_request(data: Json) -> Request:
     return Request(
         kind=Kind(data["kind"]),
@@ -106,7 +113,7 @@ def _read_request(data: Json) -> Request:
         refresh=data["refresh"],
         read_objects=data.get("read_objects", True),
         reverts=tuple(data.get("reverts", ())),
-        renames=tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in data["renames"]),
+        renames=_read_renames(data["renames"]),
         version=data["version"],
         adopt=data["adopt"] and ImportSpec(**data["adopt"]),
         from_terraform=TerraformImport(**data["from_terraform"]) if data.get("from_terraform") else None,

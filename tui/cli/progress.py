@@ -16,7 +16,7 @@ from tui.cli.output import written_in_background
 from tui.cli.terminal import displaying, notices, say, show
 from tui.signals import stopped_by_signals
 from tui.views.diagnostics import diagnostic_lines
-from tui.views.summary import LOOKS
+from tui.views.summary import LOOKS, done_word
 from tui.views.text import duration, fetching_line, literal
 
 _MOST_LIVE_ROWS = 12
@@ -71,7 +71,7 @@ class UpdateProgress:
                 self._running.pop(step.key, None)
                 if step.is_hidden or not (step.is_change or outcome is Outcome.FAILED):
                     return
-                word = LOOKS[step.op].done if outcome is Outcome.DONE else str(outcome)
+                word = done_word(step) if outcome is Outcome.DONE else str(outcome)
                 remark = f"({duration(seconds)})" if seconds else ""
                 if outcome is Outcome.SKIPPED and detail:
                     word, remark = f"{word}:", detail

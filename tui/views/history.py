@@ -14,7 +14,7 @@ from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff
 from tui.views.rows import Cells, Label
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
-from tui.views.summary import LOOKS, comparison_summary, result_summary
+from tui.views.summary import LOOKS, comparison_summary, done_word, result_summary
 from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
 from tui.views.values import body_lines
 
@@ -146,7 +146,7 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
                 continue
             done = ended.outcome is Outcome.DONE
             word = literal(
-                LOOKS[step.op].done if done else str(ended.outcome), LOOKS[step.op].style if done else "error"
+                done_word(step) if done else str(ended.outcome), LOOKS[step.op].style if done else "error"
             )
             about = (literal(each, "muted") for each in (ago(update.started), update.user, update.message))
             head = joined([literal(f"Update {update.version}", "heading"), word, *about])

@@ -10,7 +10,7 @@ from engine.model.plan import Step
 from tui.models.ticks import Ticks
 from tui.models.update import Activity
 from tui.views.rows import Cells
-from tui.views.summary import LOOKS, is_notable, planned_word
+from tui.views.summary import LOOKS, done_word, is_notable, planned_word
 from tui.views.text import duration, joined, literal
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -71,7 +71,7 @@ def activity_text(activity: Activity) -> Text:
     if activity.outcome is Outcome.DONE:
         took = f" {duration(activity.seconds)}" if activity.seconds else ""
         return Text.assemble(
-            (look.done if activity.step.is_change else "recorded", look.style), (took, "muted")
+            (done_word(activity.step) if activity.step.is_change else "recorded", look.style), (took, "muted")
         )
     style = "error" if activity.outcome is Outcome.FAILED else "muted"
     return Text.assemble(

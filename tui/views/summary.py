@@ -9,7 +9,7 @@ from rich.text import Text
 
 from engine.model.plan import Dependent, Kind, Op, Plan, Step, count_changed_outputs, count_steps
 from engine.model.values import Props
-from engine.planning.data_loss import replacements_losing_data
+from engine.planning.data_loss import losses_in
 from engine.planning.parts import with_parts
 from tui.views.text import ago, literal, plural
 
@@ -55,6 +55,10 @@ def planned_word(step: Step) -> str:
     if step.uncertain:
         return "undetermined" if step.is_undetermined else "may replace"
     return "state only" if step.edits_state else LOOKS[step.op].planned
+
+
+def done_word(step: Step) -> str:
+    return "left the old one" if step.op is Op.DELETE_REPLACED and step.spares_object else LOOKS[step.op].done
 
 
 def steps_summary(steps: Iterable[Step], *, outputs: int = 0, drifted: int = 0) -> Text:
@@ -173,4 +177,4 @@ def needs_typed_name(plan: Plan) -> bool:
 
 def accepted_losses(plan: Plan) -> tuple[str, ...]:
     """For `Controls.may_lose_data`, once the user has approved `plan` in person, and so has typed the stack's name."""
-    return tuple(step.urn.pattern for step in replacements_losing_data(plan.steps))
+    return tuple(step.urn.pattern for step in losses_in(plan))

@@ -12,7 +12,7 @@ from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_inputs
 from engine.providers.kubernetes.dry_runs import NOT_CHECKED
-from engine.providers.kubernetes.manifest import respell_extensions
+from engine.providers.kubernetes.manifest import NAMESPACE, respell_extensions
 from engine.providers.witness import witness
 
 
@@ -22,7 +22,8 @@ def altered_fields(record: Record, answer: Object, expected: Props) -> list[str]
     return [
         format_path(path)
         for path, *_ in differences(record.inputs, stored)
-        if path[0] != "status" and not is_ignored(path, record.ignore_changes)
+        # The server drops the namespace of an object that can have none.
+        if path[0] != "status" and path != NAMESPACE and not is_ignored(path, record.ignore_changes)
     ]
 
 

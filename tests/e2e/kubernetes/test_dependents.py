@@ -6,6 +6,7 @@ import pytest
 
 from engine.model.errors import StalePlanError
 from engine.model.plan import Kind
+from engine.planning.data_loss import DataLossError
 from tests.e2e.kubernetes.scenes import objects, refusal, step_of, uids, write
 from tests.providers.samples import definition
 from tests.support.cluster import wait_for
@@ -218,3 +219,19 @@ async def test_a_claim_that_a_manifest_renames_is_a_replacement_too(shop, cluste
     assert uids(shop, cluster, "persistentvolumeclaims").keys() == {"old"}
     shop.run("up", "--yes", "--replace", "**/old")
     assert uids(shop, cluster, "persistentvolumeclaims").keys() == {"new"}
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        'Claim("data", spec=DISK)',
+        'Claim("db", spec=DISK | {"volume_mode": "Block"}, opts=Options(parent=pulumi.ComponentResource("a:b:C", "c")))',
+    ],
+)
+async def test_a_claim_that_is_renamed_or_moved_without_an_alias_needs_consent(shop, edited):
+    write(shop, 'Claim("db", spec=DISK)')
+    await shop.up()
+    write(shop, edited)
+
+    with pytest.raises(DataLossError, match='replacing PersistentVolumeClaim "db" loses stored data'):
+        await shop.stack.apply(await shop.preview())
