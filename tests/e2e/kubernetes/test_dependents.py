@@ -225,7 +225,8 @@ async def test_a_claim_that_a_manifest_renames_is_a_replacement_too(shop, cluste
     "edited",
     [
         'Claim("data", spec=DISK)',
-        'Claim("db", spec=DISK | {"volume_mode": "Block"}, opts=Options(parent=pulumi.ComponentResource("a:b:C", "c")))',
+        'app = pulumi.ComponentResource("my:index:App", "app")\n'
+        'Claim("db", spec=DISK | {"volume_mode": "Block"}, opts=Options(parent=app))',
     ],
 )
 async def test_a_claim_that_is_renamed_or_moved_without_an_alias_needs_consent(shop, edited):
