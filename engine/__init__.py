@@ -1,1 +1,1 @@
-"""Stackdeck's plan and apply engine. Front ends use `engine.stack` and the records in `engine.model`."""
+"""Stackdeck's plan and apply engine. Front ends use `engine.api.stack` and the records in `engine.model`."""

@@ -12,10 +12,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from engine.api.stack import Sandbox, prepare_demo
 from engine.gitops.install import definition
-from engine.stack import Sandbox, prepare_demo
+from tests.support.app_driver import Desk, sit_down
 from tests.support.cluster import Cluster
-from tests.support.desk import Desk, sit_down
 from tests.support.gitops import Site, define
 from tui.preferences.palette import DEFAULT, built_in_names
 

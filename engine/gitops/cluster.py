@@ -4,10 +4,10 @@ import asyncio
 from pathlib import Path
 
 from engine.gitops.resource import API_VERSION, KIND, PLURAL
+from engine.kube.client import Api, Resource
+from engine.kube.kubeconfig import load_access
+from engine.kube.settings import Settings
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api, Resource
-from engine.providers.kubernetes.kubeconfig import load_access
-from engine.providers.kubernetes.settings import Settings
 
 STACKS = Resource(API_VERSION, PLURAL, namespaced=True)
 CONFIG_MAPS = Resource("v1", "configmaps", namespaced=True)

@@ -3,12 +3,12 @@
 import secrets
 from pathlib import Path
 
-from engine.crypto import Keyring, Vault
-from engine.home import stackdeck_home
 from engine.project.config import load_settings, set_config
 from engine.project.project import load_project
 from engine.project.scaffold import create_project
 from engine.sandbox import sandbox_passphrase
+from engine.secrets.passphrase import Keyring, Vault
+from engine.support.home import stackdeck_home
 
 DEMO_STACK = "dev"
 

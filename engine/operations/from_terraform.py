@@ -11,7 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from engine.crypto import Vault
+from engine.deploy.context import already_held
+from engine.deploy.deployment import Deployment
+from engine.deploy.executor import Skipped
+from engine.deploy.session import Workspace
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.goal import Answer, Goal, Outcome
@@ -20,10 +23,6 @@ from engine.model.plugin import TERRAFORM
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, STACK_TYPE, Urn
 from engine.model.values import Props, Secret, reveal
-from engine.operations.context import already_held
-from engine.operations.deployment import Deployment
-from engine.operations.executor import Skipped
-from engine.operations.workspace import Workspace
 from engine.project.config import set_config
 from engine.project.placing import Placement, place, python_entry
 from engine.providers.terraform.tfstate.addresses import Module, dotted
@@ -33,9 +32,10 @@ from engine.providers.terraform.tfstate.layout import MODULE_TYPE, Layout, as_ex
 from engine.providers.terraform.tfstate.order import in_order
 from engine.providers.terraform.tfstate.program import write_program
 from engine.providers.terraform.tfstate.secrecy import Secrecy
-from engine.sources import digest
+from engine.secrets.passphrase import Vault
 from engine.state.checkpoint import timestamp
-from engine.tasks import uninterrupted
+from engine.support.sources import digest
+from engine.support.tasks import uninterrupted
 
 if TYPE_CHECKING:
     from engine.providers.terraform.provider import TerraformProvider

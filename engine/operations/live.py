@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
+from engine.deploy.session import Start, Workspace, replayed
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject, Picture
 from engine.model.parts import parts_of
 from engine.model.record import Record
 from engine.model.values import Props
-from engine.operations.workspace import Start, Workspace, replayed
-from engine.providers.observer import Observer, ObserverFactory
+from engine.providers.base.observer import Observer, ObserverFactory
 
 
 class _Following(NamedTuple):

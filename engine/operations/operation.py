@@ -4,7 +4,20 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from engine.memo import Memo
+from engine.deploy.context import Context
+from engine.deploy.deferred_registrar import Gate
+from engine.deploy.deletes import sweep
+from engine.deploy.dependents import Deletion, Dependents, retained_by
+from engine.deploy.deployment import Deployment
+from engine.deploy.drift import DriftReport, read_drift
+from engine.deploy.executor import Executor, Previewer, Skipped
+from engine.deploy.kept_objects import KeptObjects
+from engine.deploy.provider_registry import Registry
+from engine.deploy.read_and_import import look_up
+from engine.deploy.renames import find_renames, judge_collisions, warn_of_lacks
+from engine.deploy.reporter import Reporter
+from engine.deploy.session import Start, Workspace
+from engine.deploy.undetermined import keep_undetermined
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome
 from engine.model.parts import parts_of
@@ -13,28 +26,15 @@ from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
-from engine.operations.context import Context
-from engine.operations.dependents import Deletion, Dependents, retained_by
-from engine.operations.deployment import Deployment
-from engine.operations.drift import DriftReport, read_drift
-from engine.operations.executor import Executor, Previewer, Skipped
-from engine.operations.existing import look_up
-from engine.operations.gate import Gate
-from engine.operations.kept import KeptObjects
 from engine.operations.refresh import glance, note_refresh, refresh
-from engine.operations.registry import Registry
-from engine.operations.renames import find_renames, judge_collisions, warn_of_lacks
-from engine.operations.reporter import Reporter
 from engine.operations.rollback import Rollback
-from engine.operations.sweep import sweep
-from engine.operations.undetermined import keep_undetermined
-from engine.operations.workspace import Start, Workspace
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
 from engine.programs.runner import Run
-from engine.sources import project_path
-from engine.state.ledger import Ledger
-from engine.tasks import uninterrupted
+from engine.state.working_state import Ledger
+from engine.support.memo import Memo
+from engine.support.sources import project_path
+from engine.support.tasks import uninterrupted
 
 _DECLARES_RESOURCES = (Kind.UPDATE, Kind.ROLLBACK, Kind.REVERT)
 

@@ -3,20 +3,20 @@
 import asyncio
 from dataclasses import replace
 
+from engine.deploy.dependents import Dependents
+from engine.deploy.executor import Previewer
+from engine.deploy.provider_registry import Registry
+from engine.deploy.reporter import Reporter
+from engine.deploy.session import Start, Workspace
+from engine.deploy.stack_references import STACK_REFERENCE
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.events import ignore
 from engine.model.plan import Basis, Kind, Op, Plan
 from engine.model.values import has_unknown, reveal
-from engine.operations.dependents import Dependents
-from engine.operations.executor import Previewer
 from engine.operations.preview import preview
-from engine.operations.references import STACK_REFERENCE
-from engine.operations.registry import Registry
-from engine.operations.reporter import Reporter
-from engine.operations.workspace import Start, Workspace
 from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis
-from engine.sources import current_digests
-from engine.state.ledger import Ledger
+from engine.state.working_state import Ledger
+from engine.support.sources import current_digests
 
 
 async def require_plan_holds(workspace: Workspace, start: Start, plan: Plan) -> None:

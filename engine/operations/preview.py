@@ -6,19 +6,19 @@ import hmac
 import os
 from dataclasses import replace
 
+from engine.deploy.dependents import with_dependents
+from engine.deploy.drift import drift_in_plan, summarise_unread
+from engine.deploy.executor import Previewer
+from engine.deploy.reporter import Reporter
+from engine.deploy.session import Start, Workspace, replayed
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
-from engine.operations.dependents import with_dependents
-from engine.operations.drift import drift_in_plan, summarise_unread
-from engine.operations.executor import Previewer
 from engine.operations.operation import Operation
-from engine.operations.reporter import Reporter
-from engine.operations.workspace import Start, Workspace, replayed
 from engine.planning.approval import plan_content
-from engine.sources import current_digests
-from engine.state.ledger import Ledger
+from engine.state.working_state import Ledger
+from engine.support.sources import current_digests
 
 # For a stack that has no key yet. Such a plan's id is the same only within this process.
 _PROCESS_KEY = os.urandom(32)

@@ -4,10 +4,10 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from engine.attached import run_attached
+from engine.deploy.session import Start
 from engine.model.update import Update
-from engine.operations.workspace import Start
 from engine.state.lock import user_name
+from engine.support.attached import run_attached
 
 
 def describe_update(start: Start, kind: str, message: str) -> Update:

@@ -6,7 +6,7 @@ Files that were written before a value became secret have it in the clear. It is
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from engine.masking import masks_errors
+from engine.deploy.session import Workspace
 from engine.model.errors import PassphraseError
 from engine.model.live import Picture
 from engine.model.plan import Step
@@ -15,9 +15,9 @@ from engine.model.redaction import Redactor
 from engine.model.update import Update, UpdateReport
 from engine.model.values import Props
 from engine.operations.live import LiveView
-from engine.operations.workspace import Workspace
 from engine.planning.compare import compare_snapshots
-from engine.providers.observer import ObserverFactory
+from engine.providers.base.observer import ObserverFactory
+from engine.secrets.masking import masks_errors
 
 
 def snapshot(workspace: Workspace, *, reveal: bool) -> Snapshot:

@@ -4,6 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from engine.deploy.context import already_held
+from engine.deploy.executor import Previewer, succession, with_outputs
+from engine.deploy.operation_calls import Testimony
+from engine.deploy.provider_registry import Registry
+from engine.deploy.reporter import Reporter
+from engine.deploy.session import Start, Workspace, replay
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.events import StepEnded, ignore
 from engine.model.plan import Kind, count_steps
@@ -11,20 +17,14 @@ from engine.model.record import Action, Record
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from engine.model.update import UpdateReport
 from engine.model.values import carry_secrets
-from engine.operations.context import already_held
-from engine.operations.executor import Previewer, succession, with_outputs
 from engine.operations.provenance import describe_update
-from engine.operations.registry import Registry
-from engine.operations.reporter import Reporter
-from engine.operations.testimony import Testimony
-from engine.operations.workspace import Start, Workspace, replay
 from engine.planning.compare import compare_snapshots
 from engine.planning.diff import changed_paths
-from engine.providers.base import Found, Provider
-from engine.state.ledger import Entry, Intent, Ledger
+from engine.providers.base.provider import Found, Provider
 from engine.state.lock import locked_error
 from engine.state.transaction import Transaction, locked
-from engine.tasks import uninterrupted
+from engine.state.working_state import Entry, Intent, Ledger
+from engine.support.tasks import uninterrupted
 
 _INTERRUPTED = ("an update was interrupted while it worked on this",)
 

@@ -4,21 +4,21 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from engine.deploy.drift import LAST_REFRESH
+from engine.deploy.executor import Executor, Skipped, with_outputs
+from engine.deploy.operation_calls import Testimony
+from engine.deploy.provider_registry import Registry
+from engine.deploy.reporter import Reporter
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Request, Step
 from engine.model.plugin import HOSTS
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.operations.drift import LAST_REFRESH
-from engine.operations.executor import Executor, Skipped, with_outputs
-from engine.operations.registry import Registry
-from engine.operations.reporter import Reporter
-from engine.operations.testimony import Testimony
 from engine.planning.diff import changed_paths
 from engine.planning.scope import Scope
 from engine.state.checkpoint import timestamp
-from engine.state.ledger import Entry
+from engine.state.working_state import Entry
 
 
 async def refresh(

@@ -15,10 +15,10 @@ from engine.project.config import Config, load_settings, set_config
 from engine.project.generated import write_package
 from engine.project.placing import python_entry
 from engine.project.project import Project
-from engine.providers.external import Externals, Setting
+from engine.providers.base.call_context import Witness, witnessed
+from engine.providers.packages.factory import Externals, Setting
 from engine.providers.terraform.versions import Source, newest
-from engine.providers.witness import Witness, witnessed
-from engine.tools import Progress
+from engine.support.tools import Progress
 
 if TYPE_CHECKING:
     from engine.providers.terraform.provider import TerraformProvider

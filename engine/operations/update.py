@@ -3,6 +3,9 @@
 import asyncio
 from dataclasses import replace
 
+from engine.deploy.applier import Applier, Controls
+from engine.deploy.reporter import Reporter
+from engine.deploy.session import Workspace
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
@@ -11,18 +14,15 @@ from engine.model.plan import Kind, Op, Plan, Request, count_changed_outputs, co
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.values import has_unknown
-from engine.operations.applier import Applier, Controls
 from engine.operations.operation import Operation
 from engine.operations.preflight import require_plan_holds
 from engine.operations.preview import needs_config, with_project_options
 from engine.operations.provenance import describe_update
-from engine.operations.reporter import Reporter
-from engine.operations.workspace import Workspace
 from engine.planning.approval import Approval
 from engine.planning.data_loss import losses_in, require_consent
-from engine.state.ledger import Ledger
 from engine.state.transaction import Transaction, locked
-from engine.tasks import uninterrupted
+from engine.state.working_state import Ledger
+from engine.support.tasks import uninterrupted
 
 
 async def update(

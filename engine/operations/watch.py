@@ -16,7 +16,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from engine.model.plan import Plan
-from engine.sources import current_digests, is_code, is_pattern, is_scratch, project_path
+from engine.support.sources import current_digests, is_code, is_pattern, is_scratch, project_path
 
 _QUIET_MILLISECONDS = 3
 _MOST_FOLDERS = 200

@@ -23,7 +23,7 @@ from engine.model.values import (
     signature,
 )
 from engine.programs.tar import BLOCK, tar_member
-from engine.sources import digest
+from engine.support.sources import digest
 
 _ZIP = (".zip", ".jar")
 _TAR = (".tar", ".tgz", ".tar.gz")

@@ -12,16 +12,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from engine.home import stackdeck_home
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.programs.hosting import PARALLEL, Exit, Habits, Host
 from engine.programs.monitor import ORGANIZATION
+from engine.programs.program_process import PARALLEL, Exit, Habits, Host
 from engine.programs.runner import Ending, Program, Run
 from engine.programs.supervision import conclude, ended_early
 from engine.programs.translation import Translations
-from engine.sources import current_digests, digest
+from engine.support.home import stackdeck_home
+from engine.support.sources import current_digests, digest
 
 _LOGGED_ERROR = 32
 _KEPT_SECONDS = 60

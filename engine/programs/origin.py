@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from engine.model.diagnostic import Location
 from engine.programs.python.child.sources import is_library
 from engine.protocol.messages import resource_pb2
-from engine.sources import SDK_LIST, project_path
+from engine.support.sources import SDK_LIST, project_path
 
 _INSTALLED = re.compile(
     r"/node_modules/|/engine/programs/node/child/"

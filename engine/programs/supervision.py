@@ -12,7 +12,7 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.programs.runner import Ending, Run
-from engine.sources import project_path
+from engine.support.sources import project_path
 
 if TYPE_CHECKING:
     from engine.programs.monitor import Monitor

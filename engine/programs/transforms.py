@@ -13,7 +13,7 @@ from engine.programs.goals import Registration
 from engine.programs.origin import is_installed
 from engine.protocol.messages import callback_pb2, resource_pb2
 from engine.protocol.server import CHANNEL_OPTIONS
-from engine.sources import project_path
+from engine.support.sources import project_path
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
 _NODE_FRAME = re.compile(r"^\s+at (?:.*? \()?(?:file://)?(/.*):(\d+):\d+\)?$", re.MULTILINE)

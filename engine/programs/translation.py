@@ -2,12 +2,12 @@
 
 from google.protobuf.struct_pb2 import Struct
 
-from engine.memo import Memo
 from engine.model.parts import PARTS
 from engine.model.plugin import TERRAFORM_STATE
 from engine.model.values import Props
 from engine.programs.integers import LargeIntegers
 from engine.protocol.wire import read_props, write_props
+from engine.support.memo import Memo
 
 
 class Translations:

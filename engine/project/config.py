@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from engine.crypto import Keyring
 from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at
@@ -22,6 +21,7 @@ from engine.project.project import Project
 from engine.project.readings import hidden_by_comment, read_value
 from engine.project.scalars import as_text
 from engine.project.stackfile import parse_stack_file
+from engine.secrets.passphrase import Keyring
 
 __all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config", "write_salt"]
 

@@ -17,7 +17,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
 from engine.project.scalars import as_text, read_plain, resolve
-from engine.yaml_mistakes import NO_BREAK_SPACE, pasting_mistake
+from engine.support.yaml_mistakes import NO_BREAK_SPACE, pasting_mistake
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 64

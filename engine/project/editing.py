@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.crypto import Vault
-from engine.files import exclusive, make_folder, write_atomically
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at, with_value
@@ -18,6 +16,8 @@ from engine.project.project import Project
 from engine.project.scalars import Ambiguous
 from engine.project.splicing import rewrite
 from engine.project.stackfile import StackFile, parse_stack_file
+from engine.secrets.passphrase import Vault
+from engine.support.files import exclusive, make_folder, write_atomically
 
 
 def set_config(

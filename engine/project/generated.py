@@ -5,9 +5,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from engine.files import exclusive, make_folder, write_atomically
 from engine.model.errors import StackdeckError
-from engine.sources import SDK_LIST
+from engine.support.files import exclusive, make_folder, write_atomically
+from engine.support.sources import SDK_LIST
 
 _FORMAT = 1
 

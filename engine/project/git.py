@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.attached import run_attached
 from engine.model.errors import StackdeckError
-from engine.toolchains import require_tool
+from engine.support.attached import run_attached
+from engine.support.toolchains import require_tool
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from engine.children import Child
 from engine.model.errors import StackdeckError
 from engine.project.project import Project
-from engine.toolchains import QUIET_DOTNET, nearest, package_manager, require_tool
+from engine.support.processes import Child
+from engine.support.toolchains import QUIET_DOTNET, nearest, package_manager, require_tool
 
 # What Stackdeck's own Python has.
 _PROVIDED = re.compile(r"(pulumi|pulumi[-_]kubernetes|pyyaml)(?![\w.-])|#|$", re.IGNORECASE)

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from engine.home import pulumi_home, stackdeck_home
 from engine.project.preferences import recall, remember
 from engine.project.project import Project
+from engine.support.home import pulumi_home, stackdeck_home
 
 LOCAL_BACKEND = "file://~"
 

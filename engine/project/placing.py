@@ -6,9 +6,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.files import write_atomically
 from engine.model.errors import StackdeckError
 from engine.project.project import Project
+from engine.support.files import write_atomically
 
 
 @dataclass(frozen=True, slots=True)

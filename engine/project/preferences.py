@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from engine.files import write_atomically
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
+from engine.support.files import write_atomically
 
 
 def recall(file: Path) -> dict[str, Any]:

@@ -4,10 +4,10 @@ import hashlib
 import os
 from pathlib import Path
 
-from engine.home import pulumi_home, stackdeck_home
 from engine.project.login import absolute_url
 from engine.project.preferences import recall, remember
 from engine.project.project import Project, check_stack_name
+from engine.support.home import pulumi_home, stackdeck_home
 
 
 def selected_stack(project: Project, backend_url: str) -> str | None:

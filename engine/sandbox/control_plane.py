@@ -9,10 +9,10 @@ import os
 import platform
 import shutil
 
-from engine.files import write_atomically
 from engine.sandbox import credentials
 from engine.sandbox.layout import Layout
 from engine.sandbox.node import kubelet
+from engine.support.files import write_atomically
 
 # etcd wants a port in every URL, and makes it part of the file's name.
 ETCD_SOCKET = "etcd:2379"

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from engine.files import write_atomically
 from engine.sandbox.layout import Layout, server_url
+from engine.support.files import write_atomically
 
 ADMIN = "sandbox-admin"
 CONTROLLERS = "system:kube-controller-manager"

@@ -18,12 +18,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from engine.files import write_atomically
-from engine.home import stackdeck_home
 from engine.model.errors import StackdeckError
 from engine.sandbox.layout import Layout, server_url
 from engine.sandbox.processes import PROGRAMS, SUPERVISOR, ProcessId, RunRecord, end, end_programs
-from engine.tools import Progress, find_tool, no_progress
+from engine.support.files import write_atomically
+from engine.support.home import stackdeck_home
+from engine.support.tools import Progress, find_tool, no_progress
 
 # Below the range from which outgoing connections get their ports, so ours tends to stay free.
 _PORTS = range(20000, 32000)

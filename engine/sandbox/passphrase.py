@@ -4,8 +4,8 @@ import os
 import secrets
 from contextlib import suppress
 
-from engine.files import write_atomically
-from engine.home import stackdeck_home
+from engine.support.files import write_atomically
+from engine.support.home import stackdeck_home
 
 
 def sandbox_passphrase() -> str:

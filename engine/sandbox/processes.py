@@ -10,7 +10,7 @@ from typing import Self
 
 import psutil
 
-from engine.files import write_atomically
+from engine.support.files import write_atomically
 
 SUPERVISOR = "supervisor"
 ETCD = "etcd"

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from engine.crypto import Keyring, Vault
 from engine.model.errors import StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.urn import STACK_TYPE
 from engine.model.values import Props
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")

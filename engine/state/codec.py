@@ -9,7 +9,6 @@ from urllib.parse import quote, unquote
 
 import orjson
 
-from engine.crypto import Keyring, Vault
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Dependent, Op, Step
@@ -28,6 +27,7 @@ from engine.model.values import (
     may_hold,
     reveal,
 )
+from engine.secrets.passphrase import Keyring, Vault
 
 Json: TypeAlias = dict[str, Any]
 

@@ -13,7 +13,6 @@ from functools import partial
 
 import orjson
 
-from engine.crypto import Keyring, Vault
 from engine.model.errors import StackdeckError
 from engine.model.events import StepEnded
 from engine.model.goal import Outcome
@@ -21,6 +20,7 @@ from engine.model.plan import Kind
 from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.planning.compare import compare_snapshots
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.checkpoint import Checkpoint, decompress
 from engine.state.codec import (
     Codec,
@@ -34,7 +34,7 @@ from engine.state.codec import (
 from engine.state.layout import Layout
 from engine.state.renaming import record_in
 from engine.state.store import Store
-from engine.state.together import together
+from engine.support.parallel import together
 
 FORMAT = 1
 

@@ -20,16 +20,16 @@ from functools import partial
 
 import orjson
 
-from engine.crypto import Keyring, Vault
 from engine.model.record import Action
 from engine.model.urn import Urn
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.codec import Codec, Json, dump_json, reading, require_format
 from engine.state.layout import Layout
-from engine.state.ledger import Entry, Intent
 from engine.state.lock import Lock
 from engine.state.renaming import record_in, urn_in
 from engine.state.store import Store
-from engine.state.together import together
+from engine.state.working_state import Entry, Intent
+from engine.support.parallel import together
 
 FORMAT = 1
 

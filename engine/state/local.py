@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engine.files import exclusive, make_folder, sync_folder
 from engine.model.errors import StoreError
 from engine.state.store import Blob
+from engine.support.files import exclusive, make_folder, sync_folder
 
 # Pulumi's storage library keeps a file's metadata beside it, under this suffix.
 _ATTRIBUTES = ".attrs"

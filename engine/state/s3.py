@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from engine.model.errors import StackdeckError, StoreError
 from engine.state.store import Blob
-from engine.state.together import MOST_AT_ONCE
+from engine.support.parallel import MOST_AT_ONCE
 
 _PATH_STYLE = ("s3ForcePathStyle", "use_path_style", "hostname_immutable")
 _PLAIN_HTTP = ("disableSSL", "disable_https")

@@ -6,12 +6,12 @@ Format 1 has no drift, renames, environment, default namespace or dependents, an
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from engine.crypto import Keyring, Vault
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
 
 FORMAT = 2

@@ -12,16 +12,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
-from engine.crypto import Vault
 from engine.model.errors import StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
+from engine.secrets.passphrase import Vault
 from engine.state.backend import StackState, Stored
 from engine.state.codec import Json
 from engine.state.journal import Journal
 from engine.state.lock import Lock
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from unittest import mock
 from tests.benchmarks.results import faster, timed
 from tests.benchmarks.saves import editing
 from tests.benchmarks.world import World, tofu_in
-from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
+from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write
 from tests.support.terraform import moto, offer
 
 # Every save looks the image up again, and moto takes about a millisecond for each one that matches.

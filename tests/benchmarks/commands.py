@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from engine.tools import find_tool
+from engine.support.tools import find_tool
 from tests.benchmarks.results import at_most, timed
 from tests.benchmarks.world import CONFIG_MAPS, World, run, tofu_in
 from tests.support.peer import Pulumi

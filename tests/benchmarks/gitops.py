@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from statistics import median
 
+from engine.api.stack import OpenProject
 from engine.gitops.install import definition
-from engine.stack import OpenProject
 from tests.benchmarks.results import at_most, megabytes, row, timed
 from tests.benchmarks.world import World, run
 from tests.support.gitops import Site, condition, define

@@ -12,7 +12,7 @@ import engine.project
 from tests.benchmarks.cold import cold_run
 from tests.benchmarks.results import at_most, faster, megabytes, row, seconds
 from tests.benchmarks.world import CONFIG_MAPS, World, terminal
-from tests.e2e.kubernetes.scenes import Audit
+from tests.e2e.kubernetes.helpers import Audit
 
 DEPLOYMENTS = """
 for n in range({count}):

@@ -28,7 +28,7 @@ BUSY_APP = """
 import asyncio, itertools, sys, time
 from engine.model.events import StepWaiting
 from tui.cli.main import main
-from engine.stack import Stack
+from engine.api.stack import Stack
 
 async def apply(stack, plan, listener, *others):
     began = time.monotonic()

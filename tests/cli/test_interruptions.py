@@ -8,8 +8,8 @@ from functools import partial
 import psutil
 import pytest
 
-from tests.e2e.kubernetes.scenes import objects, write
-from tests.providers.samples import kubeconfig, plugin
+from tests.e2e.kubernetes.helpers import objects, write
+from tests.providers.kubernetes.samples import kubeconfig, plugin
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK

@@ -2,7 +2,7 @@
 
 import psutil
 
-from tests.e2e.kubernetes.scenes import objects, write
+from tests.e2e.kubernetes.helpers import objects, write
 from tests.support.cluster import wait_for
 
 SECRET = 'pulumi.export("password", pulumi.Output.secret("hunter" + "22"))'

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.e2e.kubernetes.scenes import objects, uids, write
+from tests.e2e.kubernetes.helpers import objects, uids, write
 
 
 async def test_preview_json_has_pulumis_shape(shop, cli):

@@ -8,7 +8,7 @@ from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
 from engine.planning.graph import flaws
-from engine.planning.surgery import forgotten, in_stack, protected, renamed
+from engine.planning.snapshot_edits import forgotten, in_stack, protected, renamed
 
 ROOT = Record(Urn.root("dev", "shop"))
 PROVIDER = Record(Urn.of("dev", "shop", "pulumi:providers:a", "p"), True, "1")

@@ -8,7 +8,7 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Secret
-from engine.sources import current_digests
+from engine.support.sources import current_digests
 from tests.support import sdks
 from tests.support.processes import children_running, is_alive
 

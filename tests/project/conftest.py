@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from engine.crypto import Keyring, Vault
 from engine.project.project import load_project
+from engine.secrets.passphrase import Keyring, Vault
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,10 @@
 import pytest
 
-from engine.crypto import Keyring
 from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import MASK, Secret
 from engine.project.config import load_settings
+from engine.secrets.passphrase import Keyring
 from tests.project.samples import AS_IN_PULUMI
 
 

@@ -3,12 +3,12 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.crypto import Keyring
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, with_value
 from engine.model.values import ABSENT, Secret
 from engine.project import editing
 from engine.project.config import load_settings, remove_config, set_config, write_salt
+from engine.secrets.passphrase import Keyring
 
 COMMENTED = """\
 # The dev stack 🚧

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from engine.home import pulumi_home
 from engine.model.errors import StackdeckError
 from engine.project.login import backend_url, login, logout
+from engine.support.home import pulumi_home
 
 
 def log_in_with_pulumi(content):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from engine.crypto import Keyring
 from engine.model.errors import StackdeckError
 from engine.project.config import Config, load_settings, set_config
 from engine.project.project import load_project
+from engine.secrets.passphrase import Keyring
 from tests.project.samples import AS_TYPED
 
 

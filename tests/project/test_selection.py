@@ -2,9 +2,9 @@ import hashlib
 import json
 from pathlib import Path
 
-from engine.home import pulumi_home
 from engine.project.project import load_project
 from engine.project.selection import select_stack, selected_stack
+from engine.support.home import pulumi_home
 
 
 def select_with_pulumi(project, content):

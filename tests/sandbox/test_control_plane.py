@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from engine.tools import find_tool
+from engine.support.tools import find_tool
 from tests.support.cluster import ClusterError, wait_for
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.crypto import Keyring, Vault
 from engine.model.record import Snapshot
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.backend import Backend
 from tests.state.samples import PASSPHRASE, ROOT, save
 

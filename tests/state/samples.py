@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+from engine.deploy.session import replayed
 from engine.model.diagnostic import Location
 from engine.model.errors import StoreError
 from engine.model.plan import Dependent, Op, Step
@@ -10,9 +11,8 @@ from engine.model.record import Action, Record, Timeouts
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Secret
-from engine.operations.workspace import replayed
 from engine.state.fence import FencedStore
-from engine.state.ledger import Entry, Intent
+from engine.state.working_state import Entry, Intent
 
 PASSPHRASE = "correct horse"
 ROOT = Record(Urn.root("dev", "shop"))

@@ -7,10 +7,10 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.crypto import Keyring, Vault
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.values import MASK, SECRET_SIGNATURE, SIGNATURE, UNKNOWN, Secret, conceal
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state import checkpoint
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import DEEPEST, Codec

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import pytest
 
-from engine.crypto import Vault
 from engine.model.errors import LockLostError, StackdeckError, StoreError
 from engine.model.record import Snapshot
 from engine.model.urn import Urn
 from engine.model.values import Secret
+from engine.secrets.passphrase import Vault
 from engine.state.backend import Backend, StackState
-from engine.state.ledger import Entry, Ledger
 from engine.state.transaction import Transaction, locked
+from engine.state.working_state import Entry, Ledger
 from tests.state.samples import (
     HEADER,
     PROVIDER,

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.crypto import Keyring
 from engine.model.errors import PassphraseError
+from engine.secrets.passphrase import Keyring
 from tests.state.samples import PASSPHRASE
 
 

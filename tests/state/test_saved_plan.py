@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from engine.crypto import Keyring, Vault
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.plan import (
@@ -19,6 +18,7 @@ from engine.model.plan import (
     TerraformImport,
 )
 from engine.model.values import ABSENT, UNKNOWN, Secret
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.saved_plan import dump_plan, load_plan
 from tests.state.samples import FULL_STEP, PROVIDER, ROOT, box
 

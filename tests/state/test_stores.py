@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from engine import files
 from engine.model.errors import StackdeckError, StoreError
 from engine.state.store import open_store
+from engine.support import files
 
 KEY = ".pulumi/stacks/shop/dev.json"
 

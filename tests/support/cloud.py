@@ -14,7 +14,7 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.values import UNKNOWN, carry_secrets, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import Forecast, Found, Lack, Made, OutcomeUnknownError, Provider
+from engine.providers.base.provider import Forecast, Found, Lack, Made, OutcomeUnknownError, Provider
 
 THING = "cloud:index:Thing"
 TICKET = "cloud:index:Ticket"

@@ -11,17 +11,17 @@ import functools
 import itertools
 from contextlib import contextmanager, suppress
 
-from engine.crypto import Keyring
+from engine.api.stack import Controls, Stack
+from engine.deploy.session import Workspace
+from engine.deploy.stack_references import StackReferences
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request
 from engine.model.urn import Urn
-from engine.operations.references import StackReferences
-from engine.operations.workspace import Workspace
 from engine.project.project import load_project
-from engine.providers.pool import ProviderPool
-from engine.stack import Controls, Stack
+from engine.providers.packages.pool import ProviderPool
+from engine.secrets.passphrase import Keyring
 from engine.state.backend import Backend
-from engine.state.ledger import Ledger
+from engine.state.working_state import Ledger
 from tests.support import cloud_checks as checks
 from tests.support.cloud import THING, Cloud, CloudProvider, uid_of
 from tests.support.cloud_program import ScriptedRunner

@@ -16,7 +16,7 @@ from engine.model.record import ProviderRef
 from engine.model.urn import STACK_TYPE
 from engine.model.values import UNKNOWN, UNKNOWN_TEXT, has_unknown, leaves, map_leaves
 from engine.programs.runner import Ending
-from engine.sources import current_digests
+from engine.support.sources import current_digests
 from tests.support.cloud import THING, TICKET
 
 PROVIDER = "pulumi:providers:cloud"

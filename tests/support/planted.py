@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.stack import Stack
+from engine.api.stack import Stack
 from engine.state.local import LocalStore
 from engine.state.s3 import S3Store
 from tests.support.cloud_store import MemoryStore

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from engine.api.stack import OpenProject
 from engine.model.plan import Request
 from engine.model.urn import Urn
-from engine.stack import OpenProject
 from tests.support import planted
 
 PASSPHRASE = "correct horse"

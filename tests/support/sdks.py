@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from engine.project.scaffold import create_project
-from engine.toolchains import entry_file
-from engine.tools import Package, install_package
+from engine.support.toolchains import entry_file
+from engine.support.tools import Package, install_package
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 GO_TEMPLATE = TOOLS.parent / "engine/project/templates/kubernetes-go"

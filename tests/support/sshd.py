@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from engine.tools import Package, install_package
+from engine.support.tools import Package, install_package
 from tests.support.processes import kill
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"

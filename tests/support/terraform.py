@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from engine.tools import Package, install_package
+from engine.support.tools import Package, install_package
 from tests.support.serving import running
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"

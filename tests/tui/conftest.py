@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from engine.api.stack import OpenProject, Stack
 from engine.model.errors import StackdeckError
-from engine.stack import OpenProject, Stack
-from tests.support.desk import sit_down
+from tests.support.app_driver import sit_down
 from tui.app import StackdeckApp
 
 _ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock", "forget_answers"}

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.e2e.kubernetes.scenes import Audit
+from tests.e2e.kubernetes.helpers import Audit
 from tests.tui.programs import CHAIN, SITE
 
 SKIP_AWAIT = '{"name": "web", "annotations": {"pulumi.com/skipAwait": "true"}},'

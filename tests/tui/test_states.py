@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from engine.stack import OpenProject
+from engine.api.stack import OpenProject
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop
 from tests.tui.programs import CHAIN, PARTS, SITE
 
@@ -195,7 +195,7 @@ async def test_a_bug_behind_the_facade_is_shown_and_closes_nothing(
         raise RuntimeError("out of cheese")
 
     with monkeypatch.context() as patch:
-        patch.setattr(f"engine.stack.Stack.{broken}", fail)
+        patch.setattr(f"engine.api.stack.Stack.{broken}", fail)
         async with workbench(offline_shop) as desk:
             if broken in ("apply", "report"):
                 await desk.planned("2 to create")

@@ -7,10 +7,10 @@ import click
 from rich.spinner import Spinner
 from rich.text import Text
 
+from engine.api.stack import Controls, Stack
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.update import UpdateReport
-from engine.stack import Controls, Stack
 from tui.cli.plan_output import show_plan, show_steps
 from tui.cli.progress import Download, UpdateProgress, following_update, show_diagnostics
 from tui.cli.terminal import (

@@ -153,11 +153,11 @@ def work() -> None:
 
 
 async def _work() -> None:
+    from engine.api.stack import Sandbox, Stack
     from engine.gitops.cluster import connect
     from engine.gitops.messages import ORDER_VARIABLE, Order
     from engine.gitops.run.work import Run
     from engine.model.plan import Plan
-    from engine.stack import Sandbox, Stack
     from tui.cli.plan_output import show_plan
     from tui.cli.progress import UpdateProgress, show_diagnostics
 

@@ -6,10 +6,10 @@ from typing import Any
 import click
 from rich.text import Text
 
+from engine.api.stack import Stack
 from engine.model.paths import format_path
 from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
-from engine.stack import Stack
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
 from tui.cli.plan_output import show_steps, step_json

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from engine.hosts import Reach
+from engine.api.hosts import Reach
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
 from tui.cli.options import common_options, invocation

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from engine.hosts import Audience, Outcome
+from engine.api.hosts import Audience, Outcome
 from engine.model.values import Props, Value
 from tui.cli.terminal import notices, results, show, show_json
 from tui.views.text import duration, literal, paragraph, plural

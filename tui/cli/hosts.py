@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from engine.hosts import AdHoc, Outcome
+from engine.api.hosts import AdHoc, Outcome
 from engine.model.errors import StackdeckError
 from tui.cli.host_options import (
     environment_option,

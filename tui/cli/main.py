@@ -11,7 +11,7 @@ from click.shell_completion import CompletionItem
 
 from tui.cli.options import Invocation, common_options
 from tui.cli.output import failure_of_results, protect_streams
-from tui.signals import act_as_ctrl_c, on_hangup
+from tui.cli.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
 _COMMANDS = {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from engine.api.stack import install_plugin, installed_plugins, remove_plugin
 from engine.model.errors import StackdeckError
-from engine.stack import install_plugin, installed_plugins, remove_plugin
 from tui.cli.options import general_options, json_option, yes_option
 from tui.cli.progress import fetch_progress
 from tui.cli.terminal import confirm, say, show_json, show_table

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from rich.spinner import Spinner
 
-from engine import stack as engine
+from engine.api import stack as engine
 from engine.model.errors import NoProjectError
 from tui.cli.options import common_options, general_options, invocation, json_option
 from tui.cli.terminal import (

@@ -5,7 +5,7 @@ from rich.text import Text
 
 from engine.model.errors import StackdeckError
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
-from engine.planning import surgery
+from engine.planning import snapshot_edits
 from tui.cli.opening import asynchronous, open_stack, working_stack
 from tui.cli.options import common_options, yes_option
 from tui.cli.terminal import ask, confirm, require_terminal, say, show, show_table
@@ -113,7 +113,9 @@ async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> N
     before = stack.snapshot()
     staying = {
         each.urn
-        for each in surgery.forgotten(before, urn, force=force, with_dependants=target_dependents).records
+        for each in snapshot_edits.forgotten(
+            before, urn, force=force, with_dependants=target_dependents
+        ).records
     }
     going = [each for each in before.records if each.urn not in staying]
     show_table([[literal(each.urn.label), literal(each.id, "muted")] for each in going])
@@ -131,7 +133,7 @@ async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> N
 async def rename(urn: str, name: str, yes: bool) -> None:
     """Give a resource another name in the state."""
     stack = open_stack()
-    surgery.renamed(stack.snapshot(), urn, name)
+    snapshot_edits.renamed(stack.snapshot(), urn, name)
     confirm(f'Rename {urn} to "{name}"?', yes=yes)
     await stack.rename(urn, name)
     say("Renamed in the state. Give it that name in the program too.")
@@ -148,7 +150,7 @@ def _protection_command(name: str, summary: str) -> None:
         if bool(urns) == everything:
             raise click.UsageError("Give URNs, or --all.")
         stack = open_stack()
-        surgery.protected(stack.snapshot(), urns or None, name == "protect")
+        snapshot_edits.protected(stack.snapshot(), urns or None, name == "protect")
         confirm(f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?", yes=yes)
         await stack.protect(urns or None, name == "protect")
         say(f"{name.title()}ed, until an update sets it as the program says.")

@@ -2,8 +2,8 @@
 
 import click
 
+from engine.api.stack import Sandbox
 from engine.model.errors import StackdeckError
-from engine.stack import Sandbox
 from tui.cli.opening import start_sandbox
 from tui.cli.options import general_options, json_option, yes_option
 from tui.cli.terminal import confirm, say, show_json

@@ -4,8 +4,8 @@ import shlex
 
 import click
 
+from engine.api.stack import add_hosts_sdk
 from engine.model.plugin import HOSTS
-from engine.stack import add_hosts_sdk
 from tui.cli.opening import asynchronous, open_project
 from tui.cli.options import common_options, invocation
 from tui.cli.progress import fetch_progress

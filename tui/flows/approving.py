@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from engine.model.plan import Kind, Plan, Request, Step
-from tui.flows.host import Host
+from tui.dialogs.confirm import ConfirmPlan, Subject
+from tui.dialogs.question import NO, YES, Question
+from tui.flows.context import Host
 from tui.flows.unlocking import unlocked
 from tui.models.workbench import Workbench
-from tui.screens.confirm import ConfirmPlan, Subject
-from tui.screens.question import NO, YES, Question
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.frame import backend_of, target_of
 from tui.views.step_pages import all_diffs

@@ -8,10 +8,10 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Secret, Value
 from engine.project.keys import key_path
-from tui.flows.host import Host
+from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.question import YES, Question
+from tui.flows.context import Host
 from tui.flows.unlocking import unlocked
-from tui.screens.form import Field, Form, Values
-from tui.screens.question import YES, Question
 from tui.views.text import literal, printable
 
 

@@ -3,12 +3,12 @@
 import asyncio
 
 from engine.model.errors import PassphraseError
+from tui.dialogs.question import YES, Question
+from tui.dialogs.recovery import RecoveryReview
 from tui.flows.config import ask_for_missing
-from tui.flows.host import Host
+from tui.flows.context import Host
 from tui.flows.unlocking import ask_passphrase, unlocked
 from tui.models.workbench import Workbench
-from tui.screens.question import YES, Question
-from tui.screens.recovery import RecoveryReview
 from tui.views.text import literal
 
 

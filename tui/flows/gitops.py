@@ -1,10 +1,10 @@
 """What the workbench asks of the controller. It applies nothing itself."""
 
 from engine.gitops.resource import AUTO
-from tui.flows.host import Stage
+from tui.dialogs.confirm import ConfirmPlan, Subject
+from tui.dialogs.question import YES
+from tui.flows.context import Stage
 from tui.models.gitops import Overview
-from tui.screens.confirm import ConfirmPlan, Subject
-from tui.screens.question import YES
 from tui.views.gitops import short_revision, source_of
 from tui.views.summary import accepted_losses
 

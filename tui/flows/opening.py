@@ -3,16 +3,16 @@
 import asyncio
 from pathlib import Path
 
+from engine.api.stack import OpenProject, Sandbox, Stack
 from engine.model.errors import NoProjectError, NoStackError
-from engine.stack import OpenProject, Sandbox, Stack
 from tui.app import Opening, StackdeckApp, Wish
+from tui.dialogs.dialog import ask
+from tui.dialogs.question import Question
 from tui.flows.stacks import choose_stack
 from tui.flows.unlocking import refuse_to_prompt
 from tui.flows.welcome import choose_project
-from tui.screens.dialog import ask
 from tui.screens.gitops import GitOpsScreen
 from tui.screens.main import MainScreen
-from tui.screens.question import Question
 from tui.views.diagnostics import describe_failure, diagnostic_lines
 
 _AGAIN = "try again"

@@ -3,11 +3,11 @@
 from engine.model.errors import StackdeckError
 from engine.model.plan import ImportSpec, Kind, Request
 from engine.model.record import Record
+from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.question import YES, Question
 from tui.flows.approving import is_writable, propose
-from tui.flows.host import Host
+from tui.flows.context import Host
 from tui.flows.unlocking import unlocked
-from tui.screens.form import Field, Form, Values
-from tui.screens.question import YES, Question
 from tui.views.text import literal
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from textual.app import App
 
+from engine.api.stack import OpenProject, Stack
 from engine.model.update import StackSummary
-from engine.stack import OpenProject, Stack
-from tui.flows.host import Host
-from tui.screens.dialog import ask
-from tui.screens.form import Field, Form, Values
-from tui.screens.picker import Option, Picker
-from tui.screens.question import YES, Question
+from tui.dialogs.dialog import ask
+from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.picker import Option, Picker
+from tui.dialogs.question import YES, Question
+from tui.flows.context import Host
 from tui.views.diagnostics import describe_failure, diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, joined, literal, plural

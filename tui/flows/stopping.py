@@ -3,9 +3,9 @@
 import signal
 import sys
 
-from tui.flows.host import Host
-from tui.screens.question import NO, YES, Question
-from tui.signals import on_signals
+from tui.cli.signals import on_signals
+from tui.dialogs.question import NO, YES, Question
+from tui.flows.context import Host
 from tui.views.text import facts
 
 _ABANDON = "abandon"

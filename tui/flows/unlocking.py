@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from engine.model.errors import PassphraseError, StackdeckError
-from tui.flows.host import Host
-from tui.screens.form import Field, Form, Values
+from tui.dialogs.form import Field, Form, Values
+from tui.flows.context import Host
 from tui.views.text import literal
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import Any
 
 from textual.app import App
 
-from engine.stack import (
+from engine.api.stack import (
     Project,
     create_project,
     install_advice,
@@ -15,9 +15,9 @@ from engine.stack import (
     templates,
 )
 from tui.app import Wish
-from tui.screens.dialog import ask
-from tui.screens.form import Field, Form, Values
-from tui.screens.picker import Option, Picker
+from tui.dialogs.dialog import ask
+from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.picker import Option, Picker
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, short_path
 

@@ -13,7 +13,7 @@ from tui.models.tasks import Tasks
 from tui.views.diagnostics import describe_failure
 
 if TYPE_CHECKING:
-    from engine.gitops.fleet import Fleet, Pending
+    from engine.gitops.cluster_stacks import Fleet, Pending
 
 _RETRY_SECONDS = 3
 
@@ -60,7 +60,7 @@ class Overview:
 
     async def _connect(self) -> None:
         # It imports the Kubernetes client, which takes 0.4 s.
-        module = await asyncio.to_thread(importlib.import_module, "engine.gitops.fleet")
+        module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
         while self.fleet is None:
             try:
                 self.fleet, self.failure = await module.Fleet.open(self._sandbox, self._hear), None

@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.events import Event, Fetching
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
-from engine.stack import Stack
 from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
 from tui.views.diagnostics import describe_failure

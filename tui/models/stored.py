@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.holder import Holder
@@ -11,7 +12,6 @@ from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import Update
 from engine.model.values import Props
-from engine.stack import Stack
 
 T = TypeVar("T")
 

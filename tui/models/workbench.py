@@ -5,12 +5,12 @@ import functools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from engine.api.stack import Controls, OpenProject, Stack, entry_file
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Health, Picture
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
-from engine.stack import Controls, OpenProject, Stack, entry_file
 from tui.models.planner import Planner
 from tui.models.stored import Stored, read_stored
 from tui.models.tasks import Tasks

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from engine.gitops.resource import StackObject
 from engine.model.plan import Plan, Step
-from tui.flows.host import Stage
+from tui.flows.context import Stage
 from tui.models.gitops import Overview
 from tui.panes.pane import Pane
 from tui.views import gitops as views

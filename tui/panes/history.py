@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
+from engine.api.stack import Stack
 from engine.model.plan import Kind, Request
 from engine.model.update import Update
-from engine.stack import Stack
 from tui.flows.approving import propose
-from tui.flows.host import Host
+from tui.flows.context import Host
 from tui.models.workbench import Workbench
 from tui.panes.pane import StackPane
 from tui.views import history as views

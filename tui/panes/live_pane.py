@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from rich.text import Text
 
+from engine.api.stack import LiveView
 from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
-from engine.stack import LiveView
-from tui.flows.host import Host
-from tui.flows.outside import open_shell
+from tui.flows.context import Host
+from tui.flows.external_programs import open_shell
 from tui.panes.pane import StackPane
 from tui.views.live import Resource, event_lines, status_page
 from tui.views.text import joined, literal

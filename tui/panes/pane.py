@@ -8,7 +8,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from tui.flows.host import Host, Stage
+from tui.flows.context import Host, Stage
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, offer
 from tui.views.tree import Node

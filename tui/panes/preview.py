@@ -13,8 +13,8 @@ from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
 from engine.planning.parts import part_steps
 from tui.flows.approving import propose
-from tui.flows.host import Host
-from tui.flows.outside import open_editor
+from tui.flows.context import Host
+from tui.flows.external_programs import open_editor
 from tui.models.ticks import is_tickable
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import all_diagnostic_lines

@@ -10,8 +10,8 @@ from engine.model.live import Health
 from engine.model.record import Record
 from engine.model.update import Update
 from tui.flows import resources as flows
-from tui.flows.host import Host
-from tui.flows.outside import open_editor
+from tui.flows.context import Host
+from tui.flows.external_programs import open_editor
 from tui.models.workbench import Workbench
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import diagnostic_lines

@@ -9,8 +9,8 @@ from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.values import ABSENT, Props, Value, reveal
 from tui.flows import config as flows
-from tui.flows.host import Host
-from tui.flows.outside import open_editor
+from tui.flows.context import Host
+from tui.flows.external_programs import open_editor
 from tui.flows.unlocking import unlocked
 from tui.panes.pane import StackPane
 from tui.views.diagnostics import diagnostic_lines

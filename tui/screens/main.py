@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
+from engine.api.stack import OpenProject, Stack
 from engine.model.diagnostic import Location
 from engine.model.plan import Kind, Request
-from engine.stack import OpenProject, Stack
-from tui.flows import approving, fixing, outside, stacks, stopping
+from tui.flows import approving, external_programs, fixing, stacks, stopping
 from tui.models.workbench import Workbench
 from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
@@ -138,7 +138,7 @@ class MainScreen(PaneScreen[Stack]):
         self.begin(fixing.fix)
 
     def action_edit(self) -> None:
-        self.begin(lambda host: outside.open_editor(host, Location(str(self.bench.program_file))))
+        self.begin(lambda host: external_programs.open_editor(host, Location(str(self.bench.program_file))))
 
     def action_stacks(self) -> None:
         self.begin(stacks.switch_stack)

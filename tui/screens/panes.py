@@ -13,14 +13,14 @@ from textual.app import ComposeResult
 from textual.command import CommandPalette
 from textual.screen import Screen
 
+from tui.dialogs.command_palette import commands, provider_of
+from tui.dialogs.dialog import Dialog, ask
+from tui.dialogs.help import Help
 from tui.models.tasks import Tasks
 from tui.panes.pane import Pane
 from tui.preferences.actions import Action
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
-from tui.screens.commands import commands, provider_of
-from tui.screens.dialog import Dialog, ask
-from tui.screens.help import Help
 from tui.views.help import key_bar
 from tui.views.text import literal
 from tui.widgets.bar import Bar, Choices

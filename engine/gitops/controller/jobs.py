@@ -9,8 +9,8 @@ from engine.gitops.controller.runner import COMMAND, Attempt, LeftRunningError, 
 from engine.gitops.install import CONTAINER_SECURITY, POD_SECURITY
 from engine.gitops.messages import ORDER_VARIABLE, Order
 from engine.gitops.resource import LABEL, Object, StackObject
-from engine.providers.kubernetes import troubles
-from engine.providers.kubernetes.api import PODS, Api, ApiError, Resource
+from engine.kube.client import PODS, Api, ApiError, Resource
+from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import condition
 
 _JOBS = Resource("batch/v1", "jobs", namespaced=True)
@@ -85,12 +85,12 @@ class Jobs:
 
     async def _obstacle(self, found: Object) -> tuple[str, float | None]:
         """Why its pod isn't running, and for how long that is worth waiting for, unless without end."""
-        waiting = await troubles.of_workload(self._api, found)
+        waiting = await wait_reasons.of_workload(self._api, found)
         is_refused = waiting.status and not found["status"].get("active")
-        return waiting.status, troubles.GRACE if is_refused else waiting.hopeless_after
+        return waiting.status, wait_reasons.GRACE if is_refused else waiting.hopeless_after
 
     async def _last_words(self, found: Object) -> str:
-        selector = troubles.label_selector(found["spec"]["selector"])
+        selector = wait_reasons.label_selector(found["spec"]["selector"])
         for pod in await self._api.items(PODS.path(found["metadata"]["namespace"]), labelSelector=selector):
             for container in pod["status"].get("containerStatuses", ()):
                 if ending := container["state"].get("terminated"):

@@ -13,9 +13,9 @@ from http import HTTPStatus
 from typing import Any
 
 from engine.gitops.resource import Object, StackObject
+from engine.kube.client import Api, ApiError, Resource
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api, ApiError, Resource
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 SECONDS = 15
 _GIVE_UP_SECONDS = 10

@@ -26,10 +26,10 @@ from engine.gitops.controller.reconciler import Reconciler, Shared
 from engine.gitops.controller.runner import Runner
 from engine.gitops.controller.webhook import Webhook
 from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
+from engine.kube.client import Api, ApiError
+from engine.kube.kubeconfig import IN_CLUSTER, Access
+from engine.kube.transport import Transport, verifying_like_kubectl
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api, ApiError
-from engine.providers.kubernetes.kubeconfig import IN_CLUSTER, Access
-from engine.providers.kubernetes.transport import Transport, verifying_like_kubectl
 
 _log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from engine.children import Child
 from engine.gitops.cluster import CONFIG_MAPS, SECRETS
 from engine.gitops.controller.runner import COMMAND, Attempt, variable_sources
 from engine.gitops.install import WEBHOOK_PREFIX
 from engine.gitops.messages import ORDER_VARIABLE
 from engine.gitops.resource import StackObject
-from engine.home import stackdeck_home
+from engine.kube.client import Api
+from engine.kube.kubeconfig import IN_CLUSTER, kubeconfig_files, with_namespace
+from engine.kube.settings import Settings
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api
-from engine.providers.kubernetes.kubeconfig import IN_CLUSTER, kubeconfig_files, with_namespace
-from engine.providers.kubernetes.settings import Settings
+from engine.support.home import stackdeck_home
+from engine.support.processes import Child
 
 # For the steps that are running to end.
 _GRACE_SECONDS = 20

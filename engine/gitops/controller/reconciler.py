@@ -32,8 +32,8 @@ from engine.gitops.controller.lease import Lease
 from engine.gitops.controller.runner import Attempt, LeftRunningError, Runner
 from engine.gitops.messages import Order, Outcome, Report
 from engine.gitops.resource import API_VERSION, FINALIZER, KIND, Object, StackObject
+from engine.kube.client import Api, ApiError
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.api import Api, ApiError
 
 _log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from engine.gitops.messages import Artifact, has_patterns
 from engine.gitops.resource import StackObject
-from engine.providers.kubernetes.api import Api
+from engine.kube.client import Api
 from engine.providers.kubernetes.wait_for import condition
 
 _VERSIONS = "source.toolkit.fluxcd.io/v1", "source.toolkit.fluxcd.io/v1beta2"

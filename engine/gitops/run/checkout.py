@@ -13,8 +13,8 @@ from engine.gitops.messages import Artifact
 from engine.gitops.resource import Object
 from engine.model.errors import StackdeckError
 from engine.project.git import Repository
-from engine.providers import fetching
-from engine.tools import no_progress
+from engine.support import downloads
+from engine.support.tools import no_progress
 
 _DIGESTS = ("sha256", "sha384", "sha512")
 _PROTOCOLS = "https:http:ssh:git:file"
@@ -67,13 +67,13 @@ def unpack(artifact: Artifact, folder: Path) -> str:
         raise StackdeckError(f'the digest "{artifact.digest}" of {label} is not one of {", ".join(_DIGESTS)}')
     with tempfile.NamedTemporaryFile(prefix="stackdeck-") as archive:
         try:
-            fetching.save(fetching.get(artifact.url), Path(archive.name), label, no_progress)
-        except fetching.TROUBLE as error:
-            raise StackdeckError(f"can't fetch {artifact.url}: {fetching.describe(error)}") from None
+            downloads.save(downloads.get(artifact.url), Path(archive.name), label, no_progress)
+        except downloads.TROUBLE as error:
+            raise StackdeckError(f"can't fetch {artifact.url}: {downloads.describe(error)}") from None
         with Path(archive.name).open("rb") as file:
             if hashlib.file_digest(file, algorithm).hexdigest() != wanted:
                 raise StackdeckError(f"{label} doesn't have the digest that its source gives")
-        fetching.Unpacker(folder, label).take_tar(Path(archive.name))
+        downloads.Unpacker(folder, label).take_tar(Path(archive.name))
         # A folder whose files Flux has all left out is the one trace of them. Its name has been checked.
         with tarfile.open(archive.name) as packed:
             for member in filter(tarfile.TarInfo.isdir, packed):

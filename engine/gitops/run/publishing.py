@@ -7,9 +7,9 @@ from http import HTTPStatus
 from engine.gitops.cluster import CONFIG_MAPS, SECRETS
 from engine.gitops.messages import Report
 from engine.gitops.resource import LABEL, Object, StackObject
+from engine.kube.client import Api, ApiError, Resource
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
-from engine.providers.kubernetes.api import Api, ApiError, Resource
 from engine.state.codec import dump_json
 
 _MANAGER = "stackdeck-run"

@@ -14,12 +14,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from engine.api.stack import Controls, OpenProject, Stack, install_dependencies
 from engine.gitops import plans
 from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, Order, Outcome, Report
 from engine.gitops.resource import AUTO, Object
 from engine.gitops.run import checkout
 from engine.gitops.run.omissions import Omissions, find_omissions
 from engine.gitops.run.publishing import publish_outputs, publish_report
+from engine.kube.client import Api
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import LockedError, StackdeckError
 from engine.model.events import Listener
@@ -27,8 +29,6 @@ from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.redaction import Redactor
 from engine.model.values import Secret, Value
 from engine.project.editing import override_config
-from engine.providers.kubernetes.api import Api
-from engine.stack import Controls, OpenProject, Stack, install_dependencies
 from engine.state.codec import dump_json
 
 _log = logging.getLogger(__name__)

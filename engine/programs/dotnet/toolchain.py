@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from engine.children import run_tool
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.programs.compiled import Build, build_folder, prebuilt
 from engine.programs.dotnet.relay import relaying
-from engine.programs.explaining import check_options, compiler_errors, error_at
-from engine.programs.hosting import Habits, Host
+from engine.programs.errors import check_options, compiler_errors, error_at
+from engine.programs.program_process import Habits, Host
 from engine.programs.runner import Program
-from engine.sources import current_digests
-from engine.toolchains import QUIET_DOTNET, nearest, require_tool
+from engine.support.processes import run_tool
+from engine.support.sources import current_digests
+from engine.support.toolchains import QUIET_DOTNET, nearest, require_tool
 
 _PROJECTS = "*.??proj"
 _CODE = ("*.cs", "*.fs", "*.vb")

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic
-from engine.programs.explaining import OUTPUT_AS_STRING, compiler_errors, error_at
+from engine.programs.errors import OUTPUT_AS_STRING, compiler_errors, error_at
 from engine.programs.origin import origin
 from engine.programs.runner import Program, Run
 from engine.protocol.messages import resource_pb2

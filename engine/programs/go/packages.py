@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from engine.children import run_tool
-from engine.sources import current_digests
-from engine.toolchains import nearest
+from engine.support.processes import run_tool
+from engine.support.sources import current_digests
+from engine.support.toolchains import nearest
 
 _FILES = ("GoFiles", "CgoFiles", "IgnoredGoFiles", "InvalidGoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles")
 _FIELDS = ("Dir", "Name", "DepOnly", "Standard", "Module", "EmbedPatterns", "EmbedFiles", *_FILES)

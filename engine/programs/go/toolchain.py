@@ -4,16 +4,16 @@ import asyncio
 import os
 import signal
 
-from engine.children import run_tool
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.programs.compiled import Build, build_folder, prebuilt
-from engine.programs.explaining import check_options, error_at, no_program
+from engine.programs.errors import check_options, error_at, no_program
 from engine.programs.go import failure
 from engine.programs.go.packages import own_packages, sources_of
-from engine.programs.hosting import Habits, Host
+from engine.programs.program_process import Habits, Host
 from engine.programs.runner import Program
-from engine.toolchains import entry_file, nearest, require_tool
+from engine.support.processes import run_tool
+from engine.support.toolchains import entry_file, nearest, require_tool
 
 # Private modules would go round the proxy, and so be fetched even though that is off.
 _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none"}

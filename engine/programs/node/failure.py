@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from engine.children import run_tool
 from engine.model.diagnostic import Diagnostic
-from engine.programs.explaining import OUTPUT_AS_STRING, Place, compiler_errors, error_at
+from engine.programs.errors import OUTPUT_AS_STRING, Place, compiler_errors, error_at
 from engine.programs.node.project import NodeProject
+from engine.support.processes import run_tool
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TYPESCRIPT = re.compile(r"^(?:.*TSError: )?(.+?) ?\((\d+),\d+\): (?:error )?(TS\d+): (.*)", re.MULTILINE)

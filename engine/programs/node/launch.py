@@ -11,13 +11,13 @@ from typing import Any, Self
 
 from engine.model.goal import Registrar
 from engine.model.values import Secret
-from engine.programs.hosting import PARALLEL, Exit, Habits, Host
 from engine.programs.monitor import ORGANIZATION
 from engine.programs.node.project import CHILD, NodeProject
+from engine.programs.program_process import PARALLEL, Exit, Habits, Host
 from engine.programs.python.child.sources import is_system
 from engine.programs.runner import Run
 from engine.programs.translation import Translations
-from engine.sources import current_digests, digest
+from engine.support.sources import current_digests, digest
 
 _LONGEST_REPORT = 1 << 26
 # Linux refuses an argument that is larger than 128 KiB.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.programs.explaining import check_options, no_program
+from engine.programs.errors import check_options, no_program
 from engine.programs.runner import Program
-from engine.sources import current_digests
-from engine.toolchains import (
+from engine.support.sources import current_digests
+from engine.support.toolchains import (
     LOCK_FILES,
     entry_file,
     nearest,

@@ -11,11 +11,11 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.programs.hosting import Exit
 from engine.programs.node.failure import explain_failure
 from engine.programs.node.launch import Launch
 from engine.programs.node.project import NodeProject, read_project
 from engine.programs.node.typecheck import TypeChecker
+from engine.programs.program_process import Exit
 from engine.programs.runner import Ending, Program, Run
 from engine.programs.supervision import conclude, ended_early
 from engine.programs.translation import Translations

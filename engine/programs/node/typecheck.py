@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from engine.children import run_tool
 from engine.model.errors import StackdeckError
-from engine.programs.explaining import compiler_errors
+from engine.programs.errors import compiler_errors
 from engine.programs.node.project import CHILD, NodeProject
-from engine.sources import current_digests
+from engine.support.processes import run_tool
+from engine.support.sources import current_digests
 
 _TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 

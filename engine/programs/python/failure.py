@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
-from engine.programs.explaining import CLI_LACKS, OUTPUT_AS_STRING, missing_config
+from engine.programs.errors import CLI_LACKS, OUTPUT_AS_STRING, missing_config
 from engine.programs.runner import Program
-from engine.sources import project_path
+from engine.support.sources import project_path
 
 _FAILED_INVOKE = re.compile(r"invoke of \S+ failed: (.*) \(\)", re.DOTALL)
 _UNKNOWN_ARGUMENT = re.compile(r"(\w+)\._internal_init\(\) got an unexpected keyword argument '(\w+)'(.*)")

@@ -6,9 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from engine.attached import run_attached
 from engine.model.errors import StackdeckError
 from engine.programs.runner import Program
+from engine.support.attached import run_attached
 
 _INSTALL = {
     "pip": "python3 -m venv {0} && {0}/bin/pip install -r requirements.txt",

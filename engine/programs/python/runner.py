@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.programs.explaining import no_program
+from engine.programs.errors import no_program
 from engine.programs.output import relay_output
 from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Ending, Program, Run
 from engine.programs.supervision import conclude, ended_early, see_through, silence_limit
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 if TYPE_CHECKING:
     from engine.programs.python.session import Session

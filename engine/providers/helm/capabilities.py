@@ -10,11 +10,11 @@ from engine.model.errors import StackdeckError
 from engine.model.parts import parts_of
 from engine.model.record import Record
 from engine.model.values import Props, reveal
+from engine.providers.base.call_context import witness
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm
 from engine.providers.kubernetes.manifest import field
 from engine.providers.kubernetes.manifests.decode import read_objects, text_of
-from engine.providers.witness import witness
 
 _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet", "Job", "Pod"}
 _DISCOVERY_TRIES = 40

@@ -20,11 +20,11 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
-from engine.providers.command import PrivateFile
+from engine.providers.base.call_context import witness
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests import files
-from engine.providers.witness import witness
-from engine.sources import digest
+from engine.support.commands import PrivateFile
+from engine.support.sources import digest
 
 _LOOKUP = re.compile(rb"\blookup\s")
 _CRD_FILE = re.compile(r"([^/]+/)?(charts/[^/]+/)*(?<!templates/)crds/.*\.(ya?ml|json)", re.IGNORECASE)

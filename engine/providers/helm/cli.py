@@ -11,14 +11,14 @@ from pathlib import Path
 
 import orjson
 
+from engine.kube.client import json_for_yaml
+from engine.kube.kubeconfig import kubeconfig_files
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
-from engine.providers import command
-from engine.providers.command import PrivateFile
-from engine.providers.kubernetes.api import json_for_yaml
-from engine.providers.kubernetes.kubeconfig import kubeconfig_files
 from engine.providers.kubernetes.provider import KubernetesProvider
-from engine.tools import find_tool, users_tool
+from engine.support import commands
+from engine.support.commands import PrivateFile
+from engine.support.tools import find_tool, users_tool
 
 # The first with labels on releases, and with dry runs on the server.
 _OLDEST = 3, 13
@@ -114,7 +114,7 @@ class Helm:
                 environment |= {"KUBECONFIG": os.pathsep.join(paths), "HELM_NAMESPACE": namespace}
                 # Inside a pod there may be no kubeconfig, and so no context.
                 environment |= {"HELM_KUBECONTEXT": context} if any(map(os.path.exists, paths)) else {}
-            ran = await command.run(
+            ran = await commands.run(
                 [program, *_for_version(arguments, version), *["--values=-"] * (values is not None)],
                 self.folder,
                 stdin=b"" if values is None else json_for_yaml(reveal(values)),
@@ -136,7 +136,7 @@ class Helm:
         async with self._finding:
             for find in () if self._program else (users_tool, find_tool):
                 program = await asyncio.to_thread(find, "helm")
-                said = (await command.run([program, "version", "--short"], self.folder)).output
+                said = (await commands.run([program, "version", "--short"], self.folder)).output
                 match = re.search(r"v(\d+)\.(\d+)", said)
                 if match and (version := (int(match[1]), int(match[2]))) >= _OLDEST:
                     self._program = program, version

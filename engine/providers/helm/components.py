@@ -11,6 +11,7 @@ import orjson
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.values import Props, Secret, Value, leaves, map_leaves, reveal
+from engine.providers.base.call_context import witness
 from engine.providers.helm.capabilities import Capabilities, apis_in_crds_folders, apis_of
 from engine.providers.helm.charts import Chart, Charts, Reference
 from engine.providers.helm.cli import Helm, HelmError
@@ -19,7 +20,6 @@ from engine.providers.helm.rendering import Renderer, Rendering, warn_of_later_r
 from engine.providers.helm.values import merged_values
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.members import Identity, members_of, placed
-from engine.providers.witness import witness
 
 _V3_CHART = "kubernetes:helm.sh/v3:Chart"
 _USE_A_RELEASE = "A helm.v3.Release runs hooks."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import orjson
 
+from engine.kube.client import ApiError
 from engine.model.errors import StackdeckError
 from engine.model.parts import Part
 from engine.model.values import Props, has_secret, has_unknown, reveal
@@ -24,7 +25,6 @@ from engine.providers.helm.rendering import (
     with_secrets_marked,
 )
 from engine.providers.helm.spec import Spec
-from engine.providers.kubernetes.api import ApiError
 from engine.providers.kubernetes.manifest import KINDS_WITH_DATA
 from engine.providers.kubernetes.manifests.members import Identity, placed, type_of, with_secrets_concealed
 

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from itertools import islice, takewhile
 from operator import is_
 
+from engine.kube.client import Object, Resource
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.parts import Part
@@ -16,10 +17,10 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, Value, has_unknown, reveal
 from engine.planning.diff import differences
-from engine.providers.base import ObjectCache
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import ObjectCache
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.spec import Spec
-from engine.providers.kubernetes.api import Object, Resource
 from engine.providers.kubernetes.manifest import UID, Address
 from engine.providers.kubernetes.release_objects import (
     BASELINE,
@@ -29,7 +30,6 @@ from engine.providers.kubernetes.release_objects import (
     revision_drift,
     revision_records,
 )
-from engine.providers.witness import witness
 
 _ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _MISSING = "missing"

@@ -14,7 +14,8 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import (
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import (
     Forecast,
     Found,
     Lack,
@@ -59,8 +60,7 @@ from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
 from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
 from engine.providers.kubernetes.release_objects import RELEASE as RELEASE
-from engine.providers.witness import witness
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 _MAX_NAMED = 3
 

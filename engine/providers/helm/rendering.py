@@ -19,13 +19,13 @@ from engine.model.paths import format_path
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, has_secret, leaves, map_leaves, reveal
 from engine.planning.diff import changed_paths
+from engine.providers.base.call_context import witness
 from engine.providers.helm.capabilities import Capabilities, Discovery
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests.decode import read_objects
 from engine.providers.kubernetes.manifests.members import Identity
 from engine.providers.kubernetes.manifests.taint import where_different, where_secret
-from engine.providers.witness import witness
 
 Render = Callable[[Props], Awaitable[list[Props]]]
 

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Final
 
+from engine.kube.client import ApiError
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, Part, parts_of
 from engine.model.paths import with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, reveal
 from engine.planning.diff import three_way_merge
-from engine.providers.base import Progress
+from engine.providers.base.provider import Progress
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.drift import DriftReader
 from engine.providers.helm.installed import look_up
 from engine.providers.helm.records import found_outputs, mark_of, marked_values
 from engine.providers.helm.spec import Spec, normalised
-from engine.providers.kubernetes.api import ApiError
 from engine.providers.kubernetes.connection import Connection
 from engine.providers.kubernetes.manifest import field
 from engine.providers.kubernetes.release_objects import HELM_MANAGER, OBJECTS, ReleaseObject, release_objects
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 REVISION: Final = "revision"
 """The input in which a refresh notes a revision that someone else has made."""

@@ -16,9 +16,9 @@ from engine.model.values import (
     merged,
     reveal,
 )
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.decode import read_documents, text_of
-from engine.providers.witness import witness
 
 
 async def merged_values(inputs: Props, folder: Path) -> Value:

@@ -5,15 +5,15 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 
+from engine.kube.client import PODS, Api, Object
+from engine.kube.streams import Streams
+from engine.kube.watch import Mirror
 from engine.model.errors import StackdeckError
 from engine.model.live import Health
 from engine.model.values import Props, reveal
-from engine.providers.base import Progress
+from engine.providers.base.provider import Progress
 from engine.providers.helm.hooks import events_of
-from engine.providers.kubernetes.api import PODS, Api, Object
 from engine.providers.kubernetes.live.health import container_statuses, judge
-from engine.providers.kubernetes.live.mirror import Mirror
-from engine.providers.kubernetes.live.streams import Streams
 from engine.providers.kubernetes.manifest import field
 
 _LOG_LINES = 20

@@ -12,7 +12,8 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import Forecast, Found, Made, Progress, Provider
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
 from engine.providers.hosts.resources.base import Resource, differ, new_revision, require_sound
 from engine.providers.hosts.resources.command import Command
 from engine.providers.hosts.resources.file import File
@@ -23,7 +24,6 @@ from engine.providers.hosts.resources.task import Task
 from engine.providers.hosts.site import Site, address_of, require_no_password
 from engine.providers.hosts.target import with_credentials_concealed
 from engine.providers.hosts.transport.errors import ConnectError, CutOffError
-from engine.providers.witness import witness
 
 _TYPES: tuple[type[Resource], ...] = (Command, File, Package, Plan, Service, Task)
 _SECONDS_FOR_A_NEW_SERVER = 300

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal, unwrap
+from engine.providers.base.call_context import witness
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.target import LOCAL, SSH, Target, make_target, without_password
 from engine.providers.hosts.transport.errors import UnreachableError
 from engine.providers.hosts.transport.job import Job, Ran
 from engine.providers.hosts.transport.pool import Connections
-from engine.providers.witness import witness
 
 _UNNAMED = "its host"
 _NOT_OPTIONS = ("name", "transport", "features")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, starmap
 from urllib.parse import unquote
 
-from engine.providers.kubernetes.api import Api, ApiError, Object
+from engine.kube.client import Api, ApiError, Object
 
 _FEWEST_LISTED = 20
 # In a collection that is mostly other people's, the list stops at so many objects for each that is wanted.

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
+from engine.kube.client import Api, ApiError, Object, Resource
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes import troubles
-from engine.providers.kubernetes.api import Api, ApiError, Object, Resource
-from engine.providers.kubernetes.troubles import Waiting
+from engine.providers.base.call_context import witness
+from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import cause, condition, is_current
-from engine.providers.witness import witness
+from engine.providers.kubernetes.wait_reasons import Waiting
 
 # Gives None when the object is ready, else what it is waiting for. Raises when it never will be.
 Check: TypeAlias = Callable[[Api, Object], Awaitable[Waiting | None]]
@@ -107,34 +107,34 @@ class _JobCheck:
     async def __call__(self, api: Api, live: Object) -> Waiting | None:
         if holds(live, "Failed"):
             why = (
-                await troubles.of_failed_containers(api, live)
+                await wait_reasons.of_failed_containers(api, live)
                 or self._failure
-                or await troubles.of_unfinished_job(api, live)
+                or await wait_reasons.of_unfinished_job(api, live)
             )
             message = str(condition(live, "Failed").get("message"))
             raise StackdeckError(f"the job failed: {Waiting(why).after(message).status}")
         if holds(live, "Complete") or live["spec"].get("suspend"):
             return None
         if live["spec"]["template"]["spec"].get("restartPolicy") == "OnFailure":
-            self._failure = await troubles.of_failed_containers(api, live) or self._failure
+            self._failure = await wait_reasons.of_failed_containers(api, live) or self._failure
         done = _status(live).get("succeeded", 0)
         return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
 
 
 async def _pod(api: Api, live: Object) -> Waiting | None:
-    if troubles.is_ready(live):
+    if wait_reasons.is_ready(live):
         return None
     if _status(live).get("phase") == "Failed":
-        raise StackdeckError(f"the pod failed: {await troubles.of_failed_pod(api, live)}")
-    trouble = await troubles.of_pod(api, live)
+        raise StackdeckError(f"the pod failed: {await wait_reasons.of_failed_pod(api, live)}")
+    trouble = await wait_reasons.of_pod(api, live)
     return trouble if trouble.status else Waiting("starting")
 
 
 async def _pods(api: Api, owner: Object, ready: int, wanted: int, goal: str = "ready") -> Waiting:
     if holds(owner, "ReplicaFailure"):
-        trouble = Waiting(str(condition(owner, "ReplicaFailure").get("message")), troubles.GRACE)
+        trouble = Waiting(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
     else:
-        trouble = await troubles.of_workload(api, owner)
+        trouble = await wait_reasons.of_workload(api, owner)
     return trouble.after(f"{ready}/{wanted} pods {goal}")
 
 
@@ -146,9 +146,9 @@ async def _service(api: Api, live: Object) -> Waiting | None:
         states = [each.get("ready", True) for each in conditions if not each.get("terminating")]
         selector = {"matchLabels": spec["selector"]}
         if not states and spec.get("clusterIP") != "None":
-            return Waiting(f"waiting for a pod that matches {troubles.label_selector(selector)}")
+            return Waiting(f"waiting for a pod that matches {wait_reasons.label_selector(selector)}")
         if not all(states):
-            trouble = await troubles.of_workload(api, live | {"spec": {"selector": selector}})
+            trouble = await wait_reasons.of_workload(api, live | {"spec": {"selector": selector}})
             # The pods' own workload is the one to say that they are stuck.
             return Waiting(trouble.status).after(f"{sum(states)}/{len(states)} endpoints ready")
     return await _load_balancer(api, live) if spec.get("type") == "LoadBalancer" else None
@@ -194,7 +194,7 @@ def _backends(spec: Object) -> Iterator[str]:
 async def _load_balancer(api: Api, live: Object) -> Waiting | None:
     if _status(live).get("loadBalancer", {}).get("ingress"):
         return None
-    return Waiting(await troubles.latest_warning(api, live)).after("waiting for an address")
+    return Waiting(await wait_reasons.latest_warning(api, live)).after("waiting for an address")
 
 
 async def _claim(api: Api, live: Object) -> Waiting | None:
@@ -210,7 +210,7 @@ async def _claim(api: Api, live: Object) -> Waiting | None:
             return None
         if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer":
             return None
-    return Waiting(await troubles.latest_warning(api, live)).after("waiting for a volume")
+    return Waiting(await wait_reasons.latest_warning(api, live)).after("waiting for a volume")
 
 
 async def _definition(api: Api, live: Object) -> Waiting | None:

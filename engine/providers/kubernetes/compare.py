@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from kubernetes.utils import parse_quantity
 
+from engine.kube.client import Object
 from engine.model.paths import PropertyPath, format_path, overlaps, value_at
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, has_generated_name
 from engine.providers.kubernetes.ownership import owners
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from engine.kube.client import ApiError, Object
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
 from engine.model.values import Value
-from engine.providers.kubernetes.api import ApiError, Object
 from engine.providers.kubernetes.ownership import is_by_hand
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from engine.kube.client import Api, ApiError, Object, UnreachableError
+from engine.kube.kubeconfig import NoSuchContextError, load_access
+from engine.kube.settings import Settings
 from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.record import Record
 from engine.model.values import ABSENT, UNKNOWN, Props
-from engine.providers.base import ObjectCache, Progress
+from engine.providers.base.provider import ObjectCache, Progress
 from engine.providers.kubernetes import outputs, readiness
-from engine.providers.kubernetes.api import Api, ApiError, Object, UnreachableError
 from engine.providers.kubernetes.bulk import BulkReader
 from engine.providers.kubernetes.dry_runs import DryRuns
-from engine.providers.kubernetes.kubeconfig import NoSuchContextError, load_access
 from engine.providers.kubernetes.manifest import Address
-from engine.providers.kubernetes.neighbours import Readers
 from engine.providers.kubernetes.outputs import manager_of
-from engine.providers.kubernetes.settings import Settings
+from engine.providers.kubernetes.related_objects import Readers
 from engine.providers.kubernetes.writer import Applied, Writer
 
 

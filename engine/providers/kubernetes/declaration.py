@@ -1,7 +1,7 @@
 """The Python code that declares an imported object."""
 
 from engine.model.record import Record
-from engine.providers.declaration import typed_declaration, untyped_declaration
+from engine.providers.base.declaration import typed_declaration, untyped_declaration
 from engine.providers.kubernetes.manifest import Address
 
 

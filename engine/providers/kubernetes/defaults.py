@@ -1,10 +1,10 @@
 """Values that the server filled in, and that would keep an edit from taking effect."""
 
+from engine.kube.client import ApiError, Object
 from engine.model.paths import PropertyPath, value_at, with_value
 from engine.model.values import ABSENT
 from engine.providers.kubernetes import ownership, refusals
-from engine.providers.kubernetes.api import ApiError, Object
-from engine.providers.kubernetes.legacy import PULUMIS_MANAGERS
+from engine.providers.kubernetes.dropped_fields import PULUMIS_MANAGERS
 
 _UNSET = (ABSENT, None, "")
 _POD_SPECS: tuple[PropertyPath, ...] = (

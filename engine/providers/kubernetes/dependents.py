@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
 
+from engine.kube.client import Api, ApiError, Object, Resource, UnavailableError, group_path
 from engine.model.plan import Dependent
 from engine.model.record import Record
-from engine.providers.kubernetes.api import Api, ApiError, Object, Resource, UnavailableError, group_path
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.manifest import UID, Address, annotation, field, is_kind_with_data
-from engine.providers.witness import witness
 
 _ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _ALL_KINDS = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"

@@ -6,13 +6,13 @@ hand counts. The comparison is with the server's own earlier answer, so its defa
 
 from dataclasses import dataclass, replace
 
+from engine.kube.client import Object
 from engine.model.drift import FieldDrift
 from engine.model.paths import PropertyPath, format_path, list_key, value_at
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, carry_secrets, conceal, reveal
 from engine.planning.diff import differences, three_way_merge
 from engine.providers.kubernetes import ownership
-from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.compare import equivalent
 from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.manifest import (

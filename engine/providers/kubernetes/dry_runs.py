@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import orjson
 
+from engine.kube.client import Api, ApiError, Object
+from engine.kube.settings import Settings
 from engine.model.paths import PropertyPath, overlaps, with_value
 from engine.model.record import Record
 from engine.model.values import has_unknown, masked, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.base import Lack
+from engine.providers.base.provider import Lack
 from engine.providers.kubernetes import refusals
-from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, Address, field, normalised, suffix
 from engine.providers.kubernetes.outputs import manager_of
-from engine.providers.kubernetes.settings import Settings
 from engine.providers.kubernetes.writer import AlreadyExistsError, MissingError, Writer
 
 NOT_CHECKED = "not checked by the server"

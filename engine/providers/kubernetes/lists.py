@@ -18,7 +18,15 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base import Forecast, Found, Made, ObjectCache, OutcomeUnknownError, Progress, Provider
+from engine.providers.base.provider import (
+    Forecast,
+    Found,
+    Made,
+    ObjectCache,
+    OutcomeUnknownError,
+    Progress,
+    Provider,
+)
 from engine.providers.kubernetes import manifest
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field

@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
+from engine.kube.client import Api, ApiError, Object, outcome_unknown
 from engine.model.errors import StackdeckError
-from engine.providers.base import OutcomeUnknownError
+from engine.providers.base.provider import OutcomeUnknownError
 from engine.providers.kubernetes import ownership
-from engine.providers.kubernetes.api import Api, ApiError, Object, outcome_unknown
 
 
 async def created(

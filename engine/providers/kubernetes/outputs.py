@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
+from engine.kube.client import Object
 from engine.model.paths import PropertyPath, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, carry_secrets, conceal, reveal
 from engine.providers.kubernetes import ownership
-from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.manifest import (
     AUTONAMED,
     SERVER_METADATA,

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import orjson
 
+from engine.kube.client import Api, ApiError, Object
 from engine.model.paths import PropertyPath, value_at
 from engine.model.values import ABSENT, Props, Value
-from engine.providers.kubernetes.api import Api, ApiError, Object
 
 # One manager's fields below some point: `f:NAME` for a field, `k:KEYS` or `v:VALUE` for a list's entry.
 FieldSet: TypeAlias = dict[str, Value]

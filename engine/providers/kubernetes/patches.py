@@ -7,22 +7,22 @@ import re
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
+from engine.kube.client import ApiError, Object
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, overlaps, value_at, with_value
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, carry_secrets, has_unknown, map_leaves
 from engine.planning.diff import Diff
-from engine.providers.base import Forecast, Found, Lack, Made, Progress, Provider
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast, Found, Lack, Made, Progress, Provider
 from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals
-from engine.providers.kubernetes.api import ApiError, Object
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.dry_runs import Trial
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, patched
 from engine.providers.kubernetes.outputs import manager_of
 from engine.providers.kubernetes.provider import PATIENCE, KubernetesProvider
 from engine.providers.kubernetes.writer import Writer
-from engine.providers.witness import witness
 
 
 class Patches(Provider):

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
 
+from engine.kube.client import Api, ApiError, Object
+from engine.kube.kubeconfig import kubeconfig_files
+from engine.kube.settings import Settings
 from engine.model.drift import Drift, FieldDrift
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, value_at, with_value
@@ -11,24 +14,23 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret
 from engine.planning.diff import Diff
-from engine.providers.base import Forecast, Found, Made, ObjectCache, Progress, Provider
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast, Found, Made, ObjectCache, Progress, Provider
 from engine.providers.kubernetes import (
     checks,
     compare,
     drift,
-    legacy,
+    dropped_fields,
     manifest,
     outputs,
     readiness,
     refusals,
     results,
 )
-from engine.providers.kubernetes.api import Api, ApiError, Object
 from engine.providers.kubernetes.connection import Connection
 from engine.providers.kubernetes.declaration import python_declaration
 from engine.providers.kubernetes.dependents import find_dependents
 from engine.providers.kubernetes.dry_runs import Trial
-from engine.providers.kubernetes.kubeconfig import kubeconfig_files
 from engine.providers.kubernetes.manifest import (
     NAME,
     NAMESPACE,
@@ -38,9 +40,7 @@ from engine.providers.kubernetes.manifest import (
     field,
 )
 from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, manager_of
-from engine.providers.kubernetes.settings import Settings
 from engine.providers.kubernetes.writer import AlreadyExistsError, was_made_by
-from engine.providers.witness import witness
 
 # How long a create waits for a namespace or a kind that another step is making without a declared dependency.
 PATIENCE = 30.0
@@ -169,7 +169,7 @@ class KubernetesProvider(Provider):
             if outputs.agree_at(diff.changed, old.outputs, answer):
                 return Diff(delete_first=diff.delete_first)
         if trial.answer:
-            own = (manager_of(old), *legacy.PULUMIS_MANAGERS)
+            own = (manager_of(old), *dropped_fields.PULUMIS_MANAGERS)
             diff = replace(diff, notes=tuple(compare.survivors(diff, before, new, trial.answer, own)))
         return diff
 

@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
+from engine.kube.client import Api, Object, UnavailableError
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import Props
-from engine.providers.base import Progress
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Progress
 from engine.providers.kubernetes import checks, wait_for
-from engine.providers.kubernetes.api import Api, Object, UnavailableError
 from engine.providers.kubernetes.manifest import Address, annotation, annotation_text
-from engine.providers.kubernetes.troubles import Waiting
-from engine.providers.witness import witness
+from engine.providers.kubernetes.wait_reasons import Waiting
 
 _DEFAULT_TIMEOUT = 600.0
 # For any other kind, what comes next may need the name, so a delete is waited for in spite of skipAwait.

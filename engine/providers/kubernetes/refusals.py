@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from engine.kube.client import Api, ApiError, Object, group_path
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, parse_path
-from engine.providers.base import Lack
-from engine.providers.kubernetes.api import Api, ApiError, Object, group_path
+from engine.providers.base.provider import Lack
 from engine.providers.kubernetes.manifest import UID, Address
 
 _IMMUTABLE = re.compile(

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
+from engine.kube.client import Object
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, has_unknown, reveal
 from engine.planning.diff import differences
-from engine.providers.kubernetes.api import Object
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_inputs
 from engine.providers.kubernetes.dry_runs import NOT_CHECKED
 from engine.providers.kubernetes.manifest import NAMESPACE, respell_extensions
-from engine.providers.witness import witness
 
 
 def altered_fields(record: Record, answer: Object, expected: Props) -> list[str]:

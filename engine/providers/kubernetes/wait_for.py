@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import orjson
 
+from engine.kube.client import Object
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
-from engine.providers.kubernetes.api import Object
 
 # Gives what it still waits for, or None.
 Expectation: TypeAlias = Callable[[Object], str | None]

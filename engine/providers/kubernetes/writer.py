@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from engine.kube.client import Api, ApiError, Object
+from engine.kube.settings import Settings
 from engine.model.errors import StackdeckError
 from engine.model.paths import overlaps, parse_path, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
 from engine.planning.diff import differences, ignore_changes, three_way_merge
-from engine.providers.kubernetes import defaults, legacy, lost_answers, neighbours, ownership
-from engine.providers.kubernetes.api import Api, ApiError, Object
+from engine.providers.base.call_context import witness
+from engine.providers.kubernetes import defaults, dropped_fields, lost_answers, ownership, related_objects
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
 from engine.providers.kubernetes.drift import KeptDrift, drifted_inputs
 from engine.providers.kubernetes.manifest import (
@@ -26,8 +28,6 @@ from engine.providers.kubernetes.manifest import (
     without_unknowns,
 )
 from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, MANAGER, manager_of
-from engine.providers.kubernetes.settings import Settings
-from engine.providers.witness import witness
 
 # No object has this version, and the server checks it only against an object that exists. So an apply that
 # carries it creates or fails, in one atomic request.
@@ -146,7 +146,7 @@ class Writer:
         before = _body(old)
         lets_go = field(before, *_REPLICAS) is not None and field(new.inputs, *_REPLICAS) is None
         count = field(live, *_REPLICAS) if lets_go and Address.of(new).built_in_kind else None
-        if count is not None and (scaler := await neighbours.autoscaler_of(self._api, live)):
+        if count is not None and (scaler := await related_objects.autoscaler_of(self._api, live)):
             applied = await self._leave_count(path, guarded, live, old, new, before)
             return replace(applied, notes=(*applied.notes, f"spec.replicas stays at {count}, for {scaler}"))
         applied = await self._change(path, guarded, live, old, new, before)
@@ -243,7 +243,9 @@ class Writer:
         after = _body(new)
 
         def handed_over(now: Object) -> list[Object] | None:
-            return legacy.with_dropped_fields(now, manager, before, after, stale, from_people=is_shown)
+            return dropped_fields.with_dropped_fields(
+                now, manager, before, after, stale, from_people=is_shown
+            )
 
         if handed_over(live) is None:
             return await self._contest(path, body, live, old, new)
@@ -257,7 +259,7 @@ class Writer:
             # It may be invalid only because what the update drops is still there.
             if error.code != 422:
                 raise
-        patch = legacy.merge_patch(merged(before, stale), body)
+        patch = dropped_fields.merge_patch(merged(before, stale), body)
         return Applied(await self._api.merge(path, patch, manager, dry_run=True), notes)
 
     async def _contest(
@@ -273,7 +275,11 @@ class Writer:
         """Applies, and settles each conflict: by yielding the field, by taking it, or with an error."""
         manager, former = manager_of(new), manager_of(old or new)
         # To a patch, whoever made the object is a rival like any other.
-        own = {manager, former, *((_STAND_IN, *legacy.PULUMIS_MANAGERS) if old and not is_patch else ())}
+        own = {
+            manager,
+            former,
+            *((_STAND_IN, *dropped_fields.PULUMIS_MANAGERS) if old and not is_patch else ()),
+        }
         applied = None
         while applied is None:
             try:

@@ -10,16 +10,16 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from engine.model.errors import StackdeckError
-from engine.providers import fetching
 from engine.providers.plugins.cache import folder_of, partial_mark, program_name
-from engine.tools import Progress
+from engine.support import downloads
+from engine.support.tools import Progress
 
 _PULUMI = "github://api.github.com/pulumi"
 _FALLBACK = "https://get.pulumi.com/releases/plugins"
 
 
 def this_platform() -> str:
-    return "-".join(fetching.this_platform())
+    return "-".join(downloads.this_platform())
 
 
 def install(
@@ -40,7 +40,7 @@ def install(
                 _download(name, version, server, archive, progress)
             _require_checksum(archive, checksums.get(this_platform()), label)
             progress(f"Unpacking {label}", 0, None)
-            fetching.Unpacker(unpacked, label).take_tar(archive)
+            downloads.Unpacker(unpacked, label).take_tar(archive)
             if not any((unpacked / each).is_file() for each in (program_name(name), "PulumiPlugin.yaml")):
                 raise StackdeckError(f"the archive of {label} has no {program_name(name)}")
             if folder.exists():
@@ -56,9 +56,9 @@ def _download(name: str, version: str, server: str, archive: Path, progress: Pro
     progress(label, 0, None)
     for source in _sources(name, server):
         try:
-            return fetching.save(_open(source, name, version), archive, label, progress)
-        except fetching.TROUBLE as error:
-            problems.append(f"{urlsplit(source).hostname}: {fetching.describe(error)}")
+            return downloads.save(_open(source, name, version), archive, label, progress)
+        except downloads.TROUBLE as error:
+            problems.append(f"{urlsplit(source).hostname}: {downloads.describe(error)}")
     raise StackdeckError(
         f"can't download the plugin {name} {version}: {'; '.join(problems)}",
         hint=f"Try `stackdeck plugin install resource {name} {version}` with --server URL or --file ARCHIVE, "
@@ -85,31 +85,31 @@ def _overrides() -> Iterator[tuple[re.Pattern[str], str]]:
 
 
 def _open(source: str, name: str, version: str) -> Any:
-    system, architecture = fetching.this_platform()
+    system, architecture = downloads.this_platform()
     asset, parts = f"{program_name(name)}-v{version}-{this_platform()}.tar.gz", urlsplit(source)
     if parts.scheme in ("http", "https"):
         for key, value in {"NAME": name, "VERSION": version, "OS": system, "ARCH": architecture}.items():
             source = source.replace(f"${{{key}}}", quote(value))
-        return fetching.get(f"{source.rstrip('/')}/{quote(asset)}")
+        return downloads.get(f"{source.rstrip('/')}/{quote(asset)}")
     if parts.scheme == "gitlab":
         release = f"https://{parts.netloc}/api/v4/projects/{parts.path.strip('/')}/releases/v{version}"
-        return fetching.get(f"{release}/downloads/{quote(asset)}", os.environ.get("GITLAB_TOKEN"))
+        return downloads.get(f"{release}/downloads/{quote(asset)}", os.environ.get("GITLAB_TOKEN"))
     if parts.scheme != "github":
         raise StackdeckError(f"plugins from {parts.scheme or source}:// are not supported")
     owner, _, repository = parts.path.strip("/").partition("/")
     repository, token = f"{owner}/{repository or f'pulumi-{name}'}", os.environ.get("GITHUB_TOKEN")
     if parts.netloc == "api.github.com" and (owner == "pulumi" or not token):
-        return fetching.get(f"https://github.com/{repository}/releases/download/v{version}/{quote(asset)}")
+        return downloads.get(f"https://github.com/{repository}/releases/download/v{version}/{quote(asset)}")
     api = f"https://{parts.netloc}/repos/{repository}/releases"
-    with fetching.get(f"{api}/tags/v{version}", token, "application/json") as answer:
+    with downloads.get(f"{api}/tags/v{version}", token, "application/json") as answer:
         ids = {each["name"]: each["id"] for each in json.load(answer)["assets"]}
     if asset not in ids:
         raise ValueError(f"the release has no {asset}")
-    return fetching.get(f"{api}/assets/{ids[asset]}", token)
+    return downloads.get(f"{api}/assets/{ids[asset]}", token)
 
 
 def _require_checksum(archive: Path, expected: str | None, label: str) -> None:
-    if expected and (found := fetching.sha256(archive)) != expected.lower():
+    if expected and (found := downloads.sha256(archive)) != expected.lower():
         raise StackdeckError(
             f"{label} doesn't have the checksum {expected}, and was not installed",
             hint=f"The archive's SHA-256 is {found}.",

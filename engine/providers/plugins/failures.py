@@ -11,7 +11,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from engine.model.errors import StackdeckError
 from engine.protocol.messages import errors_pb2, provider_pb2
-from engine.providers.server_process import NoAnswerError
+from engine.providers.external.server_process import NoAnswerError
 
 _DETAILS_FIELD = 3
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)

@@ -12,9 +12,9 @@ from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.protocol.messages import SEVERITIES, engine_pb2
 from engine.protocol.server import CallError, serving
+from engine.providers.external.server_process import Launch, ServerProcess
 from engine.providers.plugins.failures import failure_of
-from engine.providers.server_process import Launch, ServerProcess
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 # Pulumi's markup for colours.
 _DIRECTIVE = re.compile(r"<\{%.*?%\}>")

@@ -20,19 +20,19 @@ from engine.model.values import Props, conceal, fingerprint, has_secret, has_unk
 from engine.planning.diff import Diff, changed_paths
 from engine.protocol.messages import provider_pb2 as pb
 from engine.protocol.wire import read_props, write_props
-from engine.providers import accounts, stateful_types
-from engine.providers.base import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
-from engine.providers.declaration import package_declaration
-from engine.providers.freshness import PLANS_FROM_THE_REQUEST, named_files
-from engine.providers.keeper import to_its_end
+from engine.providers.base.call_context import witness
+from engine.providers.base.declaration import package_declaration
+from engine.providers.base.provider import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.external import accounts, stateful_types
+from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, named_files
+from engine.providers.external.process_manager import to_its_end
+from engine.providers.external.server_process import NoAnswerError
+from engine.providers.plugins.diffs import verdict
 from engine.providers.plugins.failures import PartialError, require_no_failures
-from engine.providers.plugins.host import Host
+from engine.providers.plugins.manager import Host
 from engine.providers.plugins.session import Session
 from engine.providers.plugins.values import read_answer, readable_part
-from engine.providers.plugins.verdict import verdict
-from engine.providers.server_process import NoAnswerError
-from engine.providers.witness import witness
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 _UNCHECKED = "not checked by its provider, whose settings are not known yet"
 

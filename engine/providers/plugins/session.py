@@ -15,13 +15,13 @@ from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
 from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
-from engine.providers.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
-from engine.providers.keeper import is_broken
+from engine.providers.base.call_context import witness
+from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.external.process_manager import is_broken
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.host import Host, Started
+from engine.providers.plugins.manager import Host, Started
 from engine.providers.plugins.process import Line, Process
 from engine.providers.plugins.values import Abilities
-from engine.providers.witness import witness
 
 
 class Session:

@@ -4,13 +4,13 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, Value, has_unknown
+from engine.providers.base.call_context import Witness, witnessed
 from engine.providers.terraform import cty
 from engine.providers.terraform.client import Client
 from engine.providers.terraform.config import configuration, each_object
 from engine.providers.terraform.diagnostics import is_error, path_of
 from engine.providers.terraform.schema import Field
 from engine.providers.terraform.states import State, is_worth_declaring, public, settable
-from engine.providers.witness import Witness, witnessed
 
 # They can be declared only for historical reasons.
 _NEVER = ("id", "tags_all")

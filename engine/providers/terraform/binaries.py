@@ -17,16 +17,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.files import write_atomically
-from engine.home import stackdeck_home
 from engine.model.errors import StackdeckError
-from engine.providers import fetching
 from engine.providers.terraform import lockfile
 from engine.providers.terraform.lockfile import Checksums
 from engine.providers.terraform.mirrors import in_mirrors, program_in
 from engine.providers.terraform.registry import PLATFORM, Registry
 from engine.providers.terraform.versions import Source, newest
-from engine.tools import Progress
+from engine.support import downloads
+from engine.support.files import write_atomically
+from engine.support.home import stackdeck_home
+from engine.support.tools import Progress
 
 # RuntimeError is for a password, and for a way of packing that Python lacks.
 _DAMAGE = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError, UnicodeError)
@@ -85,7 +85,7 @@ def _own_folder(source: Source) -> Path:
 def _downloaded(source: Source, locked: dict[str, Checksums]) -> Iterator[tuple[str, Checksums]]:
     """Only those that agree with the lock file."""
     for file in sorted(_own_folder(source).glob("*/*.json")):
-        with suppress(*fetching.TROUBLE):
+        with suppress(*downloads.TROUBLE):
             version, checksums = file.parent.name, {**json.loads(file.read_bytes()), PLATFORM: file.stem}
             if _agree(checksums, locked.get(version, {})) and file.with_suffix("").is_dir():
                 yield version, checksums
@@ -95,7 +95,7 @@ def _from_mirror(
     source: Source, version: str, archive: Path, recorded: Checksums, progress: Progress
 ) -> Checksums:
     try:
-        checksums = {PLATFORM: fetching.sha256(archive)}
+        checksums = {PLATFORM: downloads.sha256(archive)}
     except OSError as error:
         raise StackdeckError(f"{archive} can't be read: {error.strerror}") from None
     _require_recorded(checksums, recorded, str(archive))
@@ -110,7 +110,7 @@ def _download(
 
     def failed(error: Exception) -> StackdeckError:
         return StackdeckError(
-            f"can't download the provider {source} from {registry.url}: {fetching.describe(error)}",
+            f"can't download the provider {source} from {registry.url}: {downloads.describe(error)}",
             hint=f"Check its source. To work offline, put terraform-provider-{source.name} in STACKDECK_TOOLS, "
             "or use one of Terraform's mirror folders.",
         )
@@ -125,17 +125,17 @@ def _download(
                 hint=f"{lockfile.NAME} asks for it." if constraint in locked else hint,
             )
         release, label = registry.release(version), _label(source, version)
-    except fetching.TROUBLE as error:
+    except downloads.TROUBLE as error:
         raise failed(error) from None
     checksum = release.checksums[PLATFORM]
     _require_recorded(release.checksums, locked.get(version, {}), label)
 
     def fetch(archive: Path) -> Path:
         try:
-            fetching.save(registry.open(release.url), archive, f"Downloading {label}", progress)
-        except fetching.TROUBLE as error:
+            downloads.save(registry.open(release.url), archive, f"Downloading {label}", progress)
+        except downloads.TROUBLE as error:
             raise failed(error) from None
-        if fetching.sha256(archive) != checksum:
+        if downloads.sha256(archive) != checksum:
             raise StackdeckError(
                 f"{label} doesn't have the checksum that its registry names, and was not installed"
             )
@@ -160,7 +160,7 @@ def _install(
         with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as draft:
             archive, unpacked = fetch(Path(draft, "archive")), Path(draft, "unpacked")
             progress(f"Unpacking {label}", 0, None)
-            _unpack(archive, fetching.Unpacker(unpacked, label), label)
+            _unpack(archive, downloads.Unpacker(unpacked, label), label)
             if not program_in(unpacked, source):
                 raise StackdeckError(f"the archive of {label} has no terraform-provider-{source.name}")
             unpacked.rename(folder)
@@ -168,12 +168,12 @@ def _install(
         # Another Stackdeck may have been quicker.
         if not folder.is_dir():
             raise StackdeckError(
-                f"can't unpack {label} into {folder.parent}: {fetching.describe(error)}"
+                f"can't unpack {label} into {folder.parent}: {downloads.describe(error)}"
             ) from None
     return folder
 
 
-def _unpack(archive: Path, unpacker: fetching.Unpacker, label: str) -> None:
+def _unpack(archive: Path, unpacker: downloads.Unpacker, label: str) -> None:
     try:
         with zipfile.ZipFile(archive) as packed:
             for member in packed.infolist():

@@ -10,21 +10,21 @@ import orjson
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, map_leaves
-from engine.providers.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
-from engine.providers.keeper import is_broken
+from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.external.process_manager import is_broken
 from engine.providers.terraform import cty
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.config import configuration
 from engine.providers.terraform.consistency import departures
-from engine.providers.terraform.depot import Depot
 from engine.providers.terraform.diagnostics import error_of, is_error, judge, path_of
+from engine.providers.terraform.manager import Depot
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.process import Process
 from engine.providers.terraform.proposal import proposed
 from engine.providers.terraform.schema import Block, Schemas
 from engine.providers.terraform.settings import Settings
 from engine.providers.terraform.states import State, Stored
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 # The first release with write-only attributes and identities, which providers may ask for.
 _TERRAFORM_VERSION = "1.12.0"

@@ -12,7 +12,7 @@ import orjson
 
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Value, fingerprint
-from engine.providers.server_process import NoAnswerError
+from engine.providers.external.server_process import NoAnswerError
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.schema import Type
 

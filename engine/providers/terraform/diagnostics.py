@@ -5,8 +5,8 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
+from engine.providers.base.call_context import witness
 from engine.providers.terraform.messages import pb
-from engine.providers.witness import witness
 
 _ERROR = 1
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from engine.files import exclusive, write_atomically
 from engine.model.errors import StackdeckError
 from engine.providers.terraform.versions import Source
+from engine.support.files import exclusive, write_atomically
 
 NAME = "stackdeck.lock"
 FORMAT = 1

@@ -10,9 +10,9 @@ import grpc
 
 from engine.model.errors import StackdeckError
 from engine.protocol.sockets import private_folder
-from engine.providers.server_process import Launch, NoAnswerError, ServerProcess
+from engine.providers.external.server_process import Launch, NoAnswerError, ServerProcess
 from engine.providers.terraform.messages import IN_VERSION_5
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 _HANDSHAKE = re.compile(r"1\|(?P<protocol>\d+)\|(?P<network>\w+)\|(?P<address>[^|]+)\|grpc(\|.*)?")
 _GREETING = {

@@ -15,23 +15,23 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, Value, fingerprint, reveal
 from engine.planning.diff import Diff, changed_paths, ignore_changes
-from engine.providers import accounts, stateful_types
-from engine.providers.base import Forecast, Found, Made, Progress, Provider
-from engine.providers.declaration import untyped_declaration
-from engine.providers.keeper import to_its_end
-from engine.providers.server_process import NoAnswerError
+from engine.providers.base.call_context import witness
+from engine.providers.base.declaration import untyped_declaration
+from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.providers.external import accounts, stateful_types
+from engine.providers.external.process_manager import to_its_end
+from engine.providers.external.server_process import NoAnswerError
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
 from engine.providers.terraform.client import Client, Planned
 from engine.providers.terraform.config import configuration, tidied
-from engine.providers.terraform.depot import Depot
 from engine.providers.terraform.diagnostics import is_error, judge
+from engine.providers.terraform.diffs import verdict
+from engine.providers.terraform.manager import Depot
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.settings import read_settings
 from engine.providers.terraform.states import State, drifted_inputs, id_in, outputs_of, public, stored_in
-from engine.providers.terraform.verdict import verdict
-from engine.providers.witness import witness
-from engine.tasks import uninterrupted
+from engine.support.tasks import uninterrupted
 
 _UNCHECKED = "not planned by its provider, whose settings are not known yet"
 _NOTHING = State(None)

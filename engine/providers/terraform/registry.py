@@ -9,12 +9,12 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urljoin, urlsplit
 
-from engine.providers import fetching
 from engine.providers.terraform.lockfile import Checksums
 from engine.providers.terraform.signatures import require_signed
 from engine.providers.terraform.versions import PUBLIC_HOSTS, Source
+from engine.support import downloads
 
-PLATFORM = "_".join(fetching.this_platform())
+PLATFORM = "_".join(downloads.this_platform())
 
 _LONGEST_ANSWER = 1 << 25
 _LISTED = re.compile(r"^([0-9a-f]{64}) +\*?(\S+)\s*$", re.MULTILINE)
@@ -72,7 +72,7 @@ class Registry:
         name = (urlsplit(self.url).hostname or "").replace(".", "_")
         token = os.environ.get(f"TF_TOKEN_{name.replace('-', '__')}") or os.environ.get(f"TF_TOKEN_{name}")
         is_trusted = any(urlsplit(url)[:2] == urlsplit(each)[:2] for each in self._trusted)
-        return fetching.get(url, token if is_trusted else None, "*/*")
+        return downloads.get(url, token if is_trusted else None, "*/*")
 
     @cached_property
     def _base(self) -> str:

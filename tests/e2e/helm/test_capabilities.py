@@ -6,8 +6,8 @@ import pytest
 
 from engine.model.plan import Op
 from engine.planning.parts import with_parts
-from tests.e2e.helm.scenes import up_saying_yes, warnings
-from tests.e2e.kubernetes.scenes import objects, refusal, write
+from tests.e2e.helm.helpers import up_saying_yes, warnings
+from tests.e2e.kubernetes.helpers import objects, refusal, write
 from tests.support.charts import definition
 from tests.support.gitops import define
 

@@ -4,8 +4,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.model.values import UNKNOWN
-from tests.e2e.helm.scenes import up_saying_yes, warnings
-from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, write
+from tests.e2e.helm.helpers import up_saying_yes, warnings
+from tests.e2e.kubernetes.helpers import deployment, objects, refusal, step_of, write
 from tests.support.charts import write_chart
 from tests.support.projects import changes
 from tui.views.summary import plan_summary

@@ -8,8 +8,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.planning.data_loss import DataLossError
-from tests.e2e.helm.scenes import release
-from tests.e2e.kubernetes.scenes import objects, refusal, step_of, write
+from tests.e2e.helm.helpers import release
+from tests.e2e.kubernetes.helpers import objects, refusal, step_of, write
 from tests.support.charts import definition, write_chart
 from tests.support.cluster import wait_for
 

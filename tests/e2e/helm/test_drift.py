@@ -8,8 +8,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.providers.helm.drift import DriftReader
-from tests.e2e.helm.scenes import failure, inside, release
-from tests.e2e.kubernetes.scenes import deployment, kubectl, objects, step_of
+from tests.e2e.helm.helpers import failure, inside, release
+from tests.e2e.kubernetes.helpers import deployment, kubectl, objects, step_of
 from tests.support.charts import definition, write_chart
 from tests.support.gitops import define
 from tests.support.projects import changes

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from engine.model.events import StepWaiting
-from tests.e2e.helm.scenes import failure, inside, release, up_saying_yes
-from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, write
+from tests.e2e.helm.helpers import failure, inside, release, up_saying_yes
+from tests.e2e.kubernetes.helpers import deployment, objects, refusal, step_of, write
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK, changes

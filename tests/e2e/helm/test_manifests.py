@@ -4,8 +4,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.model.values import Secret
-from tests.e2e.helm.scenes import up_saying_yes
-from tests.e2e.kubernetes.scenes import objects, refusal, step_of, write
+from tests.e2e.helm.helpers import up_saying_yes
+from tests.e2e.kubernetes.helpers import objects, refusal, step_of, write
 from tests.support.charts import definition, serving
 from tests.support.projects import changes
 

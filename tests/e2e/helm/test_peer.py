@@ -1,6 +1,6 @@
 """A release goes from the pulumi CLI to Stackdeck and back."""
 
-from tests.e2e.helm.scenes import inside, release
+from tests.e2e.helm.helpers import inside, release
 from tests.support.peer import PEER, Pulumi, needs_provider
 
 pytestmark = [*PEER, needs_provider]

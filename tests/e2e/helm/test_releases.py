@@ -7,8 +7,8 @@ import json
 import pytest
 
 from engine.model.plan import Kind, Request
-from tests.e2e.helm.scenes import inside, part, release, up_saying_yes, warnings
-from tests.e2e.kubernetes.scenes import deployment, diff_text, files_in, objects, refusal, step_of, write
+from tests.e2e.helm.helpers import inside, part, release, up_saying_yes, warnings
+from tests.e2e.kubernetes.helpers import deployment, diff_text, files_in, objects, refusal, step_of, write
 from tests.support.charts import definition, write_chart
 from tests.support.projects import changes
 from tui.views.summary import needs_typed_name

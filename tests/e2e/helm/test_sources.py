@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.e2e.helm.scenes import inside, release
-from tests.e2e.kubernetes.scenes import refusal, step_of, write
+from tests.e2e.helm.helpers import inside, release
+from tests.e2e.kubernetes.helpers import refusal, step_of, write
 from tests.support.charts import published, serving, write_chart
 
 LOGIN = "username='me', password=Output.secret('sword' + 'fish')"

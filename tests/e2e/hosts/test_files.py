@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import diff_text, step_of
+from tests.e2e.kubernetes.helpers import diff_text, step_of
 from tests.support import sdks
 from tests.support.fleet import changes
 

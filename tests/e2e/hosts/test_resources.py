@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
+from engine.api.stack import OpenProject
 from engine.model.diagnostic import Diagnostic
 from engine.model.events import StepWaiting
 from engine.model.plan import Kind
-from engine.stack import OpenProject
-from tests.e2e.kubernetes.scenes import step_of
+from tests.e2e.kubernetes.helpers import step_of
 from tests.support.fleet import changes
 
 COMMAND = """

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.kubernetes.scenes import Audit
+from tests.e2e.kubernetes.helpers import Audit
 
 
 @pytest.fixture

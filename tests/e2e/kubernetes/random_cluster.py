@@ -11,12 +11,12 @@ import uuid
 from collections import Counter
 from contextlib import suppress
 
+from engine.api.stack import Controls
 from engine.model.errors import StalePlanError
 from engine.model.events import StepStarted
 from engine.model.plan import Kind, Op, Request
 from engine.planning.data_loss import DataLossError
-from engine.stack import Controls
-from tests.e2e.kubernetes.scenes import is_write
+from tests.e2e.kubernetes.helpers import is_write
 from tests.support.cluster import ClusterError, wait_for
 from tui.cli.plan_output import plan_json
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
+from engine.api.stack import Controls, OpenProject
 from engine.model.errors import StackdeckError, StalePlanError
-from engine.stack import Controls, OpenProject
-from tests.e2e.kubernetes.scenes import deployment, objects, step_of, uids, write
+from tests.e2e.kubernetes.helpers import deployment, objects, step_of, uids, write
 from tests.support.projects import changes
 
 PROGRAM = """

@@ -9,7 +9,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Request
-from tests.e2e.kubernetes.scenes import files_in, objects, refusal, uids, write
+from tests.e2e.kubernetes.helpers import files_in, objects, refusal, uids, write
 from tests.support.projects import Shop
 
 NAME = 'name = ConfigMap("a").metadata.name\n'

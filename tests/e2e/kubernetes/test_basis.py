@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from engine.model.errors import StalePlanError
-from tests.e2e.kubernetes.scenes import objects, refusal, write
+from tests.e2e.kubernetes.helpers import objects, refusal, write
 from tests.support.projects import changes, write_kubeconfig
 
 

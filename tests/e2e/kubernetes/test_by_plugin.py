@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import objects, refusal, uids, write
+from tests.e2e.kubernetes.helpers import objects, refusal, uids, write
 from tests.support.peer import needs_provider
 from tests.support.projects import changes
 

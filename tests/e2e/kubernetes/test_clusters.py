@@ -10,7 +10,7 @@ import yaml
 from engine.model.errors import StalePlanError
 from engine.model.plan import Kind, Request
 from engine.sandbox import Sandbox
-from tests.e2e.kubernetes.scenes import Audit, objects, refusal, step_of, uids, write
+from tests.e2e.kubernetes.helpers import Audit, objects, refusal, step_of, uids, write
 from tests.support.cluster import Cluster
 from tests.support.projects import changes, write_kubeconfig
 

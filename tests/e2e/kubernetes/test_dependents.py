@@ -7,8 +7,8 @@ import pytest
 from engine.model.errors import StalePlanError
 from engine.model.plan import Kind
 from engine.planning.data_loss import DataLossError
-from tests.e2e.kubernetes.scenes import objects, refusal, step_of, uids, write
-from tests.providers.samples import definition
+from tests.e2e.kubernetes.helpers import objects, refusal, step_of, uids, write
+from tests.providers.kubernetes.samples import definition
 from tests.support.cluster import wait_for
 from tests.support.projects import changes
 

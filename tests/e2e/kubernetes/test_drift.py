@@ -3,7 +3,7 @@
 import pytest
 
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import deployment, kubectl, objects, refusal, write
+from tests.e2e.kubernetes.helpers import deployment, kubectl, objects, refusal, write
 from tests.support.cluster import wait_for
 from tests.support.projects import changes
 

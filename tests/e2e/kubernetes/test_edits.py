@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, uids, write
-from tests.providers.samples import definition
+from tests.e2e.kubernetes.helpers import deployment, objects, refusal, step_of, uids, write
+from tests.providers.kubernetes.samples import definition
 from tests.support.cluster import ClusterError, wait_for
 from tests.support.projects import changes
 

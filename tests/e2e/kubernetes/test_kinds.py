@@ -6,8 +6,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.planning.parts import part_steps, with_parts
-from tests.e2e.kubernetes.scenes import deployment, diff_text, files_in, objects, refusal, step_of, write
-from tests.providers.samples import definition
+from tests.e2e.kubernetes.helpers import deployment, diff_text, files_in, objects, refusal, step_of, write
+from tests.providers.kubernetes.samples import definition
 from tests.support.projects import changes
 
 

@@ -1,8 +1,8 @@
 """Targets, refresh, import, rollback and renames."""
 
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import deployment, diff_text, objects, refusal, step_of, uids, write
-from tests.providers.samples import workload
+from tests.e2e.kubernetes.helpers import deployment, diff_text, objects, refusal, step_of, uids, write
+from tests.providers.kubernetes.samples import workload
 from tests.support.projects import changes
 
 THREE = """

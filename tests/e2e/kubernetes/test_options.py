@@ -2,7 +2,7 @@
 
 from engine.model.plan import Kind
 from engine.model.values import Secret
-from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, uids, write
+from tests.e2e.kubernetes.helpers import deployment, objects, refusal, step_of, uids, write
 from tests.support.projects import changes
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.e2e.kubernetes.scenes import deployment, objects, refusal, step_of, uids, write
+from tests.e2e.kubernetes.helpers import deployment, objects, refusal, step_of, uids, write
 from tests.support.cluster import wait_for
 from tests.support.peer import PEER, Pulumi, needs_provider
 from tests.support.projects import changes

@@ -2,11 +2,11 @@
 
 import uuid
 
+from engine.api.stack import OpenProject
 from engine.model.plan import ImportSpec, Kind
 from engine.project.scaffold import create_project
-from engine.stack import OpenProject
-from tests.e2e.kubernetes.scenes import deployment, files_in, is_write, objects, step_of, write
-from tests.providers.samples import definition
+from tests.e2e.kubernetes.helpers import deployment, files_in, is_write, objects, step_of, write
+from tests.providers.kubernetes.samples import definition
 from tests.support.projects import Shop, changes
 
 

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, note, seed, settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from engine.api.stack import OpenProject
 from engine.model.plan import Kind
-from engine.stack import OpenProject
 from tests.e2e.kubernetes.random_cluster import RandomCluster
-from tests.providers.samples import definition
+from tests.providers.kubernetes.samples import definition
 from tests.support.projects import Shop, write_kubeconfig
 
 STORIES = int(os.environ.get("STACKDECK_STORIES", "4"))

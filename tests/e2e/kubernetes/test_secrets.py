@@ -7,7 +7,7 @@ import yaml
 
 from engine.model.plan import ImportSpec, Kind
 from engine.model.values import Secret
-from tests.e2e.kubernetes.scenes import diff_text, files_in, objects, refusal, step_of, write
+from tests.e2e.kubernetes.helpers import diff_text, files_in, objects, refusal, step_of, write
 from tests.support.projects import changes
 
 PASSWORD = "planted-7f3a9c51"

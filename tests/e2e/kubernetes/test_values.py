@@ -2,8 +2,8 @@
 
 import json
 
-from tests.e2e.helm.scenes import up_saying_yes
-from tests.e2e.kubernetes.scenes import refusal, write
+from tests.e2e.helm.helpers import up_saying_yes
+from tests.e2e.kubernetes.helpers import refusal, write
 from tests.support.charts import definition
 from tests.support.projects import changes
 

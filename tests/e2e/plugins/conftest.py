@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.plugins.scenes import LAUNCHER, Shelf
+from tests.e2e.plugins.helpers import LAUNCHER, Shelf
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import files_in, refusal, step_of
-from tests.e2e.plugins.scenes import LAUNCHER
+from tests.e2e.kubernetes.helpers import files_in, refusal, step_of
+from tests.e2e.plugins.helpers import LAUNCHER
 from tests.support.projects import changes
 
 BUCKET = (

@@ -2,8 +2,8 @@
 
 import json
 
-from tests.e2e.kubernetes.scenes import refusal, step_of
-from tests.e2e.plugins.scenes import write
+from tests.e2e.kubernetes.helpers import refusal, step_of
+from tests.e2e.plugins.helpers import write
 from tests.support.projects import changes
 
 

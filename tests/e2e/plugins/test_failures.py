@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
+from engine.api.stack import OpenProject
 from engine.model.plan import Kind
 from engine.model.recovery import Choice
-from engine.stack import OpenProject
-from tests.e2e.kubernetes.scenes import refusal, step_of
-from tests.e2e.plugins.scenes import write
+from tests.e2e.kubernetes.helpers import refusal, step_of
+from tests.e2e.plugins.helpers import write
 from tests.support.projects import changes
 
 

@@ -10,9 +10,9 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.model.events import Fetching
 from engine.providers.plugins import cache, download
-from engine.tools import no_progress
-from tests.e2e.kubernetes.scenes import refusal
-from tests.e2e.plugins.scenes import LAUNCHER, archive, write
+from engine.support.tools import no_progress
+from tests.e2e.kubernetes.helpers import refusal
+from tests.e2e.plugins.helpers import LAUNCHER, archive, write
 from tests.support.serving import running, web_server
 
 ASSET = f"pulumi-resource-shelf-v1.0.0-{download.this_platform()}.tar.gz"

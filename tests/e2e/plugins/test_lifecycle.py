@@ -5,8 +5,8 @@ import json
 from engine.model.events import StepWaiting
 from engine.model.plan import ImportSpec, Kind
 from engine.model.values import Secret
-from tests.e2e.kubernetes.scenes import diff_text, files_in, refusal, step_of
-from tests.e2e.plugins.scenes import write
+from tests.e2e.kubernetes.helpers import diff_text, files_in, refusal, step_of
+from tests.e2e.plugins.helpers import write
 from tests.support.projects import changes
 
 TWO = """

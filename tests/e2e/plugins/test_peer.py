@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from engine.model.plan import Kind
-from tests.e2e.kubernetes.scenes import diff_text, step_of
+from tests.e2e.kubernetes.helpers import diff_text, step_of
 from tests.support.peer import PEER, Pulumi
 from tests.support.projects import changes
 

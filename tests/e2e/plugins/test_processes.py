@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 
-from tests.e2e.plugins.scenes import write
+from tests.e2e.plugins.helpers import write
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK, changes

@@ -1,4 +1,4 @@
-from tests.e2e.state.scenes import PATIENCE
+from tests.e2e.state.helpers import PATIENCE
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 

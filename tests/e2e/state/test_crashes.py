@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.e2e.state.scenes import (
+from tests.e2e.state.helpers import (
     GATED,
     GENERATIONS,
     PATIENCE,

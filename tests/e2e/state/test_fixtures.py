@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.model.plan import Op
 from engine.model.values import Secret
-from tests.e2e.state.scenes import FIXTURES, state_of
+from tests.e2e.state.helpers import FIXTURES, state_of
 from tests.support.projects import changes, write_kubeconfig
 
 DB = {"port": 5432, "password": Secret("hunter2")}

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
+from engine.api.stack import OpenProject
 from engine.model.errors import LockedError
-from engine.stack import OpenProject
-from tests.e2e.state.scenes import PATIENCE, open_gate, state_of, wait_at_gate
+from tests.e2e.state.helpers import PATIENCE, open_gate, state_of, wait_at_gate
 from tests.support.peer import PEER, Pulumi
 from tests.support.projects import Shop
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.state.scenes import (
+from tests.e2e.state.helpers import (
     FIXTURES,
     GATED,
     assert_state_is_the_cluster,

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.state.scenes import (
+from tests.e2e.state.helpers import (
     GATED,
     PATIENCE,
     assert_state_is_the_cluster,

@@ -2,12 +2,12 @@
 
 import pytest
 
-from engine.crypto import Keyring, Vault
 from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import Secret, reveal
+from engine.secrets.passphrase import Keyring, Vault
 from engine.state.backend import Backend
-from tests.e2e.state.scenes import config_maps, files_in
+from tests.e2e.state.helpers import config_maps, files_in
 from tests.state.samples import save
 from tests.support.projects import PASSPHRASE
 

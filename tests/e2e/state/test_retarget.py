@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.e2e.state.scenes import GATED, assert_state_is_the_cluster, crash_at_gate, state_of
+from tests.e2e.state.helpers import GATED, assert_state_is_the_cluster, crash_at_gate, state_of
 
 
 def pin_elsewhere() -> None:

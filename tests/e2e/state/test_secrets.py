@@ -3,7 +3,7 @@
 import base64
 import json
 
-from tests.e2e.state.scenes import GATED, files_in, open_gate, wait_at_gate
+from tests.e2e.state.helpers import GATED, files_in, open_gate, wait_at_gate
 
 # The program puts its own together, so that its source doesn't hold them.
 PLANTED = [f"planted-{origin}-7f3a9c51" for origin in ("config", "nested", "output", "string", "logged")]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.state.scenes import state_of
+from tests.e2e.state.helpers import state_of
 from tests.state.samples import checkpoint_file
 
 PROGRAM = """

@@ -4,8 +4,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.state.backend import StackState
-from tests.e2e.kubernetes.scenes import refusal, step_of
-from tests.e2e.terraform.scenes import ON_MOTO, configure, write
+from tests.e2e.kubernetes.helpers import refusal, step_of
+from tests.e2e.terraform.helpers import ON_MOTO, configure, write
 from tests.support.projects import changes
 from tests.support.terraform import offer
 

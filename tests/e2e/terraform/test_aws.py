@@ -3,8 +3,8 @@
 import json
 
 from engine.model.plan import ImportSpec, Kind
-from tests.e2e.kubernetes.scenes import diff_text, step_of
-from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
+from tests.e2e.kubernetes.helpers import diff_text, step_of
+from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write
 from tests.support.projects import changes
 
 

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 import pulumi
 import pytest
 
-from engine.providers.external import Setting
+from engine.providers.packages.factory import Setting
 from engine.providers.terraform.aws import table
 from engine.providers.terraform.aws.spelling import spelling_of
-from engine.providers.terraform.depot import Depot
+from engine.providers.terraform.manager import Depot
 from engine.providers.terraform.versions import Source
 from tests.support.terraform import offer
 

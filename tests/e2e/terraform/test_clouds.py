@@ -6,7 +6,7 @@ Their config holds a value that a preview doesn't know, and such a provider only
 import pytest
 
 from engine.providers.terraform.process import Process
-from tests.e2e.terraform.scenes import write
+from tests.e2e.terraform.helpers import write
 from tests.support.projects import changes
 from tests.support.terraform import offer
 

@@ -8,8 +8,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.providers.terraform.registry import PLATFORM
-from tests.e2e.kubernetes.scenes import step_of
-from tests.e2e.terraform.scenes import write
+from tests.e2e.kubernetes.helpers import step_of
+from tests.e2e.terraform.helpers import write
 
 
 @pytest.fixture(autouse=True)

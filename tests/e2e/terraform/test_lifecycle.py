@@ -6,8 +6,8 @@ import pytest
 
 from engine.model.plan import ImportSpec, Kind
 from engine.model.values import UNKNOWN, Secret
-from tests.e2e.kubernetes.scenes import diff_text, files_in, refusal, step_of
-from tests.e2e.terraform.scenes import configure, write
+from tests.e2e.kubernetes.helpers import diff_text, files_in, refusal, step_of
+from tests.e2e.terraform.helpers import configure, write
 from tests.support.projects import changes
 
 PETS = """

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 from engine.providers.terraform.process import Process
-from tests.e2e.terraform.scenes import write
+from tests.e2e.terraform.helpers import write
 from tests.support.processes import children_running
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.model.values import reveal
-from tests.e2e.kubernetes.scenes import objects, step_of
-from tests.e2e.terraform.scenes import configure, write
+from tests.e2e.kubernetes.helpers import objects, step_of
+from tests.e2e.terraform.helpers import configure, write
 from tests.support.projects import changes, write_kubeconfig
 
 CHART = {

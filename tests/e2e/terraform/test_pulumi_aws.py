@@ -9,7 +9,7 @@ import yaml
 from engine.model.plan import ImportSpec, Kind
 from engine.project import scaffold
 from engine.providers.terraform.aws import table
-from tests.e2e.kubernetes.scenes import diff_text, step_of
+from tests.e2e.kubernetes.helpers import diff_text, step_of
 from tests.e2e.terraform.test_aws import running
 from tests.support.projects import changes
 

@@ -7,8 +7,8 @@ import pytest
 
 from engine.model.plan import Kind
 from engine.model.values import UNKNOWN
-from tests.e2e.kubernetes.scenes import refusal, step_of
-from tests.e2e.terraform.scenes import configure, write
+from tests.e2e.kubernetes.helpers import refusal, step_of
+from tests.e2e.terraform.helpers import configure, write
 from tests.support.projects import changes
 
 PROGRAM = shutil.which("terraform-provider-sakuracloud")

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from engine.api.stack import OpenProject
 from engine.model.plan import Request
 from engine.model.values import Secret
-from engine.stack import OpenProject
-from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
+from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write
 from tests.support.terraform import offer
 
 TYPED = """

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
-from engine.providers.witness import witness
-from engine.sources import digest, is_scratch, project_path
+from engine.providers.base.call_context import witness
+from engine.support.sources import digest, is_scratch, project_path
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,12 +11,12 @@ from typing import Any
 from engine.model.errors import StackdeckError
 from engine.model.redaction import Redactor
 from engine.model.values import Props, Secret, Value, masked
+from engine.providers.base.call_context import witness
 from engine.providers.hosts.bolt.actions import Action
 from engine.providers.hosts.bolt.host import Host
 from engine.providers.hosts.bolt.result import Failure, Result, ResultSet, as_data
 from engine.providers.hosts.target import Target
 from engine.providers.hosts.transport.pool import Connections
-from engine.providers.witness import witness
 
 _REDACTED = "Sensitive [value redacted]"
 # A secret that happens to be part of one of these words must not change the shape of a result.

@@ -12,11 +12,11 @@ from engine.model.record import Record
 from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Value, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.base import Forecast
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast
 from engine.providers.hosts.site import Site, address_of, target_of
 from engine.providers.hosts.target import Target
 from engine.providers.hosts.transport.job import Job, Ran
-from engine.providers.witness import witness
 
 ON_A_HOST: Mapping[str, Any] = {"target": str | dict, "runAs": str, "waitSeconds": int | float}
 _WORDS = {str: "a string", bool: "true or false", list: "a list", dict: "a map"}

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Secret, has_secret, reveal
-from engine.providers.base import Forecast
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast
 from engine.providers.hosts.resources.base import ON_A_HOST, Resource, target_in
 from engine.providers.hosts.target import Target
 from engine.providers.hosts.transport.job import Job
-from engine.providers.witness import witness
 
 _SCRIPTS = ("create", "update", "delete", "unless")
 _MOST_KEPT = 1 << 16

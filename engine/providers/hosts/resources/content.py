@@ -7,8 +7,8 @@ from typing import Any
 
 from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
+from engine.providers.base.call_context import witness
 from engine.providers.hosts.target import Target
-from engine.providers.witness import witness
 
 LONGEST_TEXT = 1 << 20
 

@@ -10,13 +10,13 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import BEFORE
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
-from engine.providers.base import Forecast
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast
 from engine.providers.hosts.resources import content
 from engine.providers.hosts.resources.base import ON_A_HOST, Resource, is_reachable, succeeded, target_in
 from engine.providers.hosts.target import Target
 from engine.providers.hosts.transport.errors import UnreachableError
 from engine.providers.hosts.transport.job import Job
-from engine.providers.witness import witness
 
 # A link is not followed, since whoever made it could then choose what is overwritten.
 _REQUIRE_PLAIN = """

@@ -9,6 +9,7 @@ from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, conceal, has_secret, has_unknown, reveal, unwrap
+from engine.providers.base.call_context import witness
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.bolt.runner import Audience, Runner
 from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
@@ -21,7 +22,6 @@ from engine.providers.hosts.resources.task import (
 )
 from engine.providers.hosts.site import address_of, require_no_password, require_transport
 from engine.providers.hosts.target import Target, with_credentials_concealed
-from engine.providers.witness import witness
 
 
 class Plan(Resource):

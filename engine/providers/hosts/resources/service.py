@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, reveal
-from engine.providers.base import Forecast
+from engine.providers.base.provider import Forecast
 from engine.providers.hosts.resources.base import ON_A_HOST, Resource, differ, succeeded, target_in
 from engine.providers.hosts.target import Target
 from engine.providers.hosts.transport.job import Job

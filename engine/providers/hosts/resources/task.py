@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, conceal, reveal, unwrap
+from engine.providers.base.call_context import witness
 from engine.providers.hosts.bolt import task as bolt
 from engine.providers.hosts.bolt.actions import RunTask
 from engine.providers.hosts.bolt.parameters import Parameters
 from engine.providers.hosts.bolt.runner import Audience, Runner
 from engine.providers.hosts.resources.base import ON_A_HOST, Resource, stream, target_in
 from engine.providers.hosts.target import Target
-from engine.providers.witness import witness
 
 
 class Task(Resource):

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from engine.guard import Guard
 from engine.model.errors import StackdeckError
 from engine.providers.hosts.transport.connection import Child, Connection
 from engine.providers.hosts.transport.job import BOOTSTRAP
-from engine.tasks import uninterrupted
+from engine.support.guard import Guard
+from engine.support.tasks import uninterrupted
 
 _SECONDS_TO_END = 5
 

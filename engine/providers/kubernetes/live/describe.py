@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from engine.kube.client import Object
 from engine.model.live import LiveEvent, LiveObject
 from engine.model.paths import with_value
 from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
-from engine.providers.kubernetes.api import Object
 from engine.providers.kubernetes.drift import drifted_fields
 from engine.providers.kubernetes.live.health import container_statuses, judge
 from engine.providers.kubernetes.manifest import field, patched

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from engine.kube.client import Object
 from engine.model.live import Health
-from engine.providers.kubernetes.api import Object
 
 _STARTING = ("ContainerCreating", "PodInitializing")
 

@@ -7,20 +7,21 @@ from contextlib import AbstractContextManager, aclosing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from engine.kube.client import EVENTS, PODS, Api, ApiError, Object, Resource, group_path
+from engine.kube.kubeconfig import Access, load_access
+from engine.kube.settings import Settings
+from engine.kube.streams import Streams
+from engine.kube.watch import Mirror
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject
 from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, UNKNOWN, Marker, Props
-from engine.providers.kubernetes.api import EVENTS, PODS, Api, ApiError, Object, Resource, group_path
 from engine.providers.kubernetes.drift import is_expired_job
-from engine.providers.kubernetes.kubeconfig import Access, load_access
 from engine.providers.kubernetes.lists import is_list
 from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
 from engine.providers.kubernetes.live.interests import Kind, namespaces_by_kind
-from engine.providers.kubernetes.live.mirror import Mirror
 from engine.providers.kubernetes.live.shell import shell_command
-from engine.providers.kubernetes.live.streams import Streams
 from engine.providers.kubernetes.manifest import Address, field, is_patch, patched
 from engine.providers.kubernetes.release_objects import (
     BASELINE,
@@ -30,7 +31,6 @@ from engine.providers.kubernetes.release_objects import (
     revision_drift,
     revision_records,
 )
-from engine.providers.kubernetes.settings import Settings
 
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
 _MOST_NAMESPACES = 8

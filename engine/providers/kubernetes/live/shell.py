@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from engine.kube.kubeconfig import kubeconfig_files
+from engine.kube.settings import Settings
 from engine.model.errors import StackdeckError
-from engine.providers.kubernetes.kubeconfig import kubeconfig_files
-from engine.providers.kubernetes.settings import Settings
 
 _BEST_SHELL = "command -v bash >/dev/null && exec bash || exec sh"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from engine.model.goal import Member
 from engine.model.values import Props, conceal, has_secret, reveal
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.decode import flattened, read_objects
 from engine.providers.kubernetes.manifests.kustomize import Kustomizer
 from engine.providers.kubernetes.manifests.members import members_of, placed
 from engine.providers.kubernetes.manifests.taint import where_secret
 from engine.providers.kubernetes.provider import KubernetesProvider
-from engine.providers.witness import witness
 
 
 class Manifests:

@@ -13,7 +13,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
-from engine.yaml_mistakes import pasting_mistake
+from engine.support.yaml_mistakes import pasting_mistake
 
 # Aliases let a few lines stand for any number of values.
 _MOST_VALUES = 1_000_000

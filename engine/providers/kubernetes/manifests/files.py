@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.manifests.decode import text_of
-from engine.providers.witness import witness
-from engine.sources import digest, is_scratch
+from engine.support.sources import digest, is_scratch
 
 _LARGEST = 64 << 20
 _PATTERN = re.compile(r"[*?\[]")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value, leaves
-from engine.providers import command
+from engine.providers.base.call_context import witness
 from engine.providers.kubernetes.manifests.decode import read_documents, read_objects, text_of
 from engine.providers.kubernetes.manifests.files import digests_below, path_in
-from engine.providers.witness import witness
-from engine.sources import digest
-from engine.tools import users_tool
+from engine.support import commands
+from engine.support.sources import digest
+from engine.support.tools import users_tool
 
 _NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -45,7 +45,7 @@ class Kustomizer:
         if not is_remote and not path.is_dir():
             raise StackdeckError(f"there is no folder {directory}")
         kubectl = await asyncio.to_thread(users_tool, "kubectl")
-        ran = await command.run(
+        ran = await commands.run(
             [kubectl, "kustomize", *flags, "--", directory if is_remote else path], self._folder
         )
         if ran.status:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from engine.kube.client import Api
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.paths import with_value
 from engine.model.values import Props, conceal
-from engine.providers.kubernetes.api import Api
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, field
 
 _DEPENDS_ON = "config.kubernetes.io/depends-on"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from engine.model.paths import value_at, with_value
 from engine.model.values import ABSENT, Props, Secret, Value, conceal, map_leaves
-from engine.providers.witness import witness
+from engine.providers.base.call_context import witness
 
 # These are in the resource's URN and id, so they can't be kept secret.
 _ADDRESS = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))

@@ -11,13 +11,13 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, fingerprint
 from engine.planning.diff import Diff
-from engine.providers import stateful_types
-from engine.providers.base import Forecast, Found, Made, Progress, Provider
-from engine.providers.declaration import package_declaration
+from engine.providers.base.declaration import package_declaration
+from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.providers.external import stateful_types
 from engine.providers.terraform.aws import inputs as pulumis
 from engine.providers.terraform.aws.spelling import Spelling, spelling_of
 from engine.providers.terraform.aws.table import FUNCTIONS, PROVIDER, PROVIDER_VERSION, RESOURCES, Entry
-from engine.providers.terraform.depot import Depot
+from engine.providers.terraform.manager import Depot
 from engine.providers.terraform.provider import TerraformProvider
 from engine.providers.terraform.states import id_in
 from engine.providers.terraform.versions import Source

@@ -8,6 +8,7 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, Value, carry_secrets, conceal, has_secret, leaves, reveal
+from engine.providers.base.call_context import Witness, witness, witnessed
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
 from engine.providers.terraform.config import tidied
@@ -16,7 +17,6 @@ from engine.providers.terraform.schema import Block
 from engine.providers.terraform.states import State, Stored, outputs_of, public
 from engine.providers.terraform.tfstate.file import Instance
 from engine.providers.terraform.tfstate.secrecy import Secrecy
-from engine.providers.witness import Witness, witness, witnessed
 
 
 @dataclass(frozen=True, slots=True)

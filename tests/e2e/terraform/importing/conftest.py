@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.terraform.importing.scenes import SHOP
+from tests.e2e.terraform.importing.helpers import SHOP
 from tests.support.tofu import Tofu
 
 

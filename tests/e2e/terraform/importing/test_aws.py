@@ -4,14 +4,14 @@ import asyncio
 import os
 
 from engine.model.plan import Kind
-from tests.e2e.terraform.importing.scenes import (
+from tests.e2e.terraform.helpers import ON_MOTO, configure
+from tests.e2e.terraform.importing.helpers import (
     TOKEN,
     change,
     importing,
     records,
     refusal,
 )
-from tests.e2e.terraform.scenes import ON_MOTO, configure
 from tests.support.projects import changes
 from tests.support.tofu import Tofu
 

@@ -7,7 +7,7 @@ import yaml
 
 from engine.model.plan import Kind
 from engine.model.values import reveal
-from tests.e2e.terraform.importing.scenes import (
+from tests.e2e.terraform.importing.helpers import (
     NAMES,
     ODD,
     SITES,

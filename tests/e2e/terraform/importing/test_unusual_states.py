@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.e2e.terraform.importing.scenes import (
+from tests.e2e.terraform.importing.helpers import (
     change,
     importing,
     records,

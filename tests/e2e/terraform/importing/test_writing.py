@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from engine.model.errors import StalePlanError
-from tests.e2e.terraform.importing.scenes import (
+from tests.e2e.terraform.importing.helpers import (
     change,
     files_in,
     importing,

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from engine.providers.terraform.versions import PUBLIC_HOSTS
+from tests.e2e.terraform.installing.helpers import put
 from tests.e2e.terraform.installing.registry import serving
-from tests.e2e.terraform.installing.scenes import put
 from tests.support.terraform import tofu
 
 

@@ -9,7 +9,9 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.model.events import Fetching
 from engine.providers.terraform.registry import PLATFORM
-from tests.e2e.kubernetes.scenes import refusal
+from tests.e2e.kubernetes.helpers import refusal
+from tests.e2e.terraform.helpers import configure, write
+from tests.e2e.terraform.installing.helpers import PET, build, find, installed, locked
 from tests.e2e.terraform.installing.registry import (
     API,
     ELSEWHERE,
@@ -21,8 +23,6 @@ from tests.e2e.terraform.installing.registry import (
     serving,
     sha256,
 )
-from tests.e2e.terraform.installing.scenes import PET, build, find, installed, locked
-from tests.e2e.terraform.scenes import configure, write
 
 DISCOVERY = "/.well-known/terraform.json"
 

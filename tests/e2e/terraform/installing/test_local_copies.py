@@ -8,13 +8,8 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.providers.terraform.registry import PLATFORM
 from engine.providers.terraform.versions import PUBLIC_HOSTS
-from tests.e2e.terraform.installing.registry import (
-    ELSEWHERE,
-    PROGRAM,
-    archive_name,
-    sha256,
-)
-from tests.e2e.terraform.installing.scenes import (
+from tests.e2e.terraform.helpers import configure, write
+from tests.e2e.terraform.installing.helpers import (
     PET,
     RANDOM,
     build,
@@ -23,7 +18,12 @@ from tests.e2e.terraform.installing.scenes import (
     new_machine,
     put,
 )
-from tests.e2e.terraform.scenes import configure, write
+from tests.e2e.terraform.installing.registry import (
+    ELSEWHERE,
+    PROGRAM,
+    archive_name,
+    sha256,
+)
 from tests.support.terraform import offer, program_of
 
 

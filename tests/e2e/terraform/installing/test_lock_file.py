@@ -6,8 +6,8 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.providers.terraform.registry import PLATFORM
+from tests.e2e.terraform.installing.helpers import build, find, installed, locked, new_machine
 from tests.e2e.terraform.installing.registry import ELSEWHERE, sha256
-from tests.e2e.terraform.installing.scenes import build, find, installed, locked, new_machine
 
 
 def test_the_lock_file_holds_its_version_until_the_constraint_leaves_it_behind(registry, root, home):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from engine.api.stack import OpenProject
 from engine.model.errors import StackdeckError
-from engine.stack import OpenProject
-from tests.e2e.terraform.installing.scenes import PET, RANDOM, find, put
-from tests.e2e.terraform.scenes import configure, write
+from tests.e2e.terraform.helpers import configure, write
+from tests.e2e.terraform.installing.helpers import PET, RANDOM, find, put
 from tests.support.terraform import offer
 
 

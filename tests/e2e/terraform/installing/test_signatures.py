@@ -3,8 +3,8 @@
 import pytest
 
 from engine.model.errors import StackdeckError
+from tests.e2e.terraform.installing.helpers import build, find, installed
 from tests.e2e.terraform.installing.registry import new_key, sign
-from tests.e2e.terraform.installing.scenes import build, find, installed
 
 SUMS, SIGNATURE = "/files/3.9.0.sums", "/files/3.9.0.sig"
 

@@ -3,7 +3,7 @@
 import re
 
 from engine.providers.terraform.versions import newest
-from tests.e2e.terraform.installing.scenes import build
+from tests.e2e.terraform.installing.helpers import build
 
 VERSIONS = ["0.9.0", "1.0.0", "1.0.4", "1.0.10", "1.1.0", "1.10.0", "2.0.0-rc1", "2.0.0", "3.0.0-beta.1"]
 CHOICES = {

@@ -1,0 +1,454 @@
+"""The facade through which every front end works on projects and stacks.
+
+Coroutines run on the caller's event loop. Every other method blocks on files or the backend, so a front end
+with a screen to keep alive calls it in a thread.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.deploy.applier import Controls
+from engine.deploy.session import Workspace, needs_recovery
+from engine.deploy.stack_references import StackReferences
+from engine.model.errors import NoStackError, StackdeckError
+from engine.model.events import Listener, ignore
+from engine.model.holder import Holder
+from engine.model.plan import Plan, Request, Step, Target
+from engine.model.record import Snapshot
+from engine.model.recovery import Choice, Interrupted, Recovery
+from engine.model.update import StackSummary, Update, UpdateReport
+from engine.model.urn import Urn
+from engine.model.values import Props, Value
+from engine.operations import reading, recover, state_edits
+from engine.operations.demo import DEMO_STACK, prepare_demo
+from engine.operations.live import LiveView
+from engine.operations.preview import preview
+from engine.operations.update import update
+from engine.planning import snapshot_edits
+from engine.programs.languages import Languages
+from engine.programs.python.interpreter import find_interpreter
+from engine.project import config, selection
+from engine.project.discovery import projects_below
+from engine.project.installing import install_advice, install_dependencies
+from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
+from engine.project.project import Project, check_stack_name, load_project
+from engine.project.scaffold import Template, create_project, load_template
+from engine.project.template import templates
+from engine.providers.base.observer import ObserverFactory, built_in_observers
+from engine.providers.packages.factory import Externals, Setting
+from engine.providers.packages.pool import ProviderPool, built_in
+from engine.providers.plugins.cache import installed as installed_plugins
+from engine.providers.plugins.cache import remove as remove_plugin
+from engine.sandbox import Sandbox, sandbox_passphrase
+from engine.secrets.masking import mask_in_logs, masks_errors
+from engine.secrets.passphrase import Keyring, Prompt, Vault, passphrases_from_environment
+from engine.state.backend import Backend
+from engine.state.lock import locked_error, user_name
+from engine.state.saved_plan import dump_plan, load_plan
+from engine.support.toolchains import entry_file
+from engine.support.tools import Progress
+
+if TYPE_CHECKING:
+    from engine.operations.sdks import AddedSdk
+    from engine.operations.watch import SaveWatcher
+
+__all__ = [
+    "DEMO_STACK",
+    "LOCAL_BACKEND",
+    "Controls",
+    "LiveView",
+    "OpenProject",
+    "Project",
+    "Sandbox",
+    "Stack",
+    "Template",
+    "add_hosts_sdk",
+    "check_stack_name",
+    "create_project",
+    "entry_file",
+    "install_advice",
+    "install_dependencies",
+    "install_plugin",
+    "installed_plugins",
+    "load_project",
+    "load_template",
+    "log_in",
+    "logout",
+    "prepare_demo",
+    "projects_below",
+    "remove_plugin",
+    "templates",
+    "who_am_i",
+]
+
+
+def log_in(url: str) -> str:
+    """Remember a backend, once it has answered. Gives its full URL."""
+    url = absolute_url(url, None)
+    Backend.open(url).stack_names("stackdeck")
+    login(url)
+    return url
+
+
+def install_plugin(
+    name: str, version: str, server: str, checksum: str, progress: Progress, file: Path | None
+) -> None:
+    from engine.providers.plugins import download
+
+    download.install(name, version, server, {download.this_platform(): checksum}, progress, file)
+
+
+def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
+    from engine.operations import sdks
+
+    return sdks.add_hosts_sdk(project, force=force)
+
+
+def who_am_i(project: Project | None) -> tuple[str, str]:
+    """The user's name, and the backend in effect."""
+    return user_name(), backend_url(project)
+
+
+class OpenProject:
+    """A project and its stacks in one backend. With `sandbox`, that backend and the only cluster are the sandbox's."""
+
+    def __init__(self, folder: Path, *, sandbox: bool = False, prompt: Prompt | None = None) -> None:
+        self.project = load_project(folder)
+        self.sandbox = Sandbox() if sandbox else None
+        self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
+        self._backend = Backend.open(self.backend_url)
+        spare = sandbox_passphrase() if sandbox else None
+        self._config_keys = Keyring(passphrases_from_environment(), prompt, spare)
+        self._state_keys = Keyring([spare]) if spare else self._config_keys
+
+    def unlock(self, passphrase: str, *, new: bool = False) -> None:
+        """A `new` passphrase must have been typed twice. Any other is kept only if it opens something."""
+        self._config_keys.add(passphrase, new=new)
+
+    def stack_names(self) -> list[str]:
+        """In the sandbox, a stack that has a config file needs no `stack init`."""
+        stored = self._backend.stack_names(self.project.name)
+        return (
+            sorted({*stored, *self.project.configured_stacks()} or {DEMO_STACK}) if self.sandbox else stored
+        )
+
+    def summaries(self) -> list[StackSummary]:
+        selected, found = self.selected(), []
+        for name in self.stack_names():
+            state = self._backend.stack(self.project.name, name)
+            updated, count = state.glance()
+            locked = bool(state.lock().holders())
+            found.append(StackSummary(name, name == selected, updated, count, locked, state.is_interrupted()))
+        return found
+
+    def selected(self) -> str | None:
+        """The one that was chosen, else the only one."""
+        names = self.stack_names()
+        urls = [self.backend_url, backend_url(self.project)] if self.sandbox else [self.backend_url]
+        chosen = (selection.selected_stack(self.project, url) for url in urls)
+        return next((name for name in chosen if name in names), names[0] if len(names) == 1 else None)
+
+    def select(self, name: str) -> None:
+        selection.select_stack(self.project, self.backend_url, self._existing(name))
+
+    def create_stack(self, name: str) -> None:
+        """It is selected too."""
+        name = self._bare(name)
+        if not self.ensure_stack(name):
+            raise StackdeckError(
+                f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
+            )
+        self.select(name)
+
+    def ensure_stack(self, name: str) -> bool:
+        """Whether it had to be made."""
+        state = self._backend.stack(self.project.name, name := self._bare(name))
+        if state.exists():
+            return False
+        stored = state.load(missing_ok=True)
+        salt = None if self.sandbox else config.load_settings(self.project, name).salt
+        state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), Vault(self._state_keys, salt))))
+        return True
+
+    async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
+        workspace = await asyncio.to_thread(self._workspace, name)
+        was_selected = await asyncio.to_thread(self.selected) == workspace.name
+        await state_edits.remove_stack(workspace, force=force)
+        # The file belongs to the stack's real state, of which the sandbox's is only a rehearsal.
+        if not keep_config and not self.sandbox:
+            self.project.stack_file(workspace.name).unlink(missing_ok=True)
+        if was_selected:
+            selection.select_stack(self.project, self.backend_url, None)
+
+    async def rename_stack(self, name: str | None, new_name: str) -> None:
+        if self.sandbox:
+            raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
+        workspace, new_name = await asyncio.to_thread(self._workspace, name), self._bare(new_name)
+        old_file, new_file = self.project.stack_file(workspace.name), self.project.stack_file(new_name)
+        if old_file.exists() and new_file.exists() and new_name not in self.stack_names():
+            raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
+        await state_edits.rename_stack(workspace, self._backend.stack(self.project.name, new_name))
+        if old_file.exists():
+            old_file.rename(new_file)
+        selection.select_stack(self.project, self.backend_url, new_name)
+
+    async def add_sdk(
+        self,
+        name: str,
+        stack: str | None,
+        source: str,
+        version: str,
+        progress: Progress,
+        *,
+        force: bool = False,
+    ) -> "AddedSdk":
+        """It needs no stack, and no passphrase."""
+        from engine.operations.sdks import add_terraform_sdk
+
+        stack = stack or os.environ.get("PULUMI_STACK") or await asyncio.to_thread(self.selected)
+        stack = stack and await asyncio.to_thread(self._existing, stack)
+        flags = {key: value for key, value in (("source", source), ("version", version)) if value}
+        return await add_terraform_sdk(self.project, stack, name, flags, progress, force=force)
+
+    def open(self, name: str | None = None, secrets: Sequence[Value] = ()) -> "Stack":
+        """The stack of that name, else of PULUMI_STACK, else the selected one. It masks `secrets` too."""
+        kubeconfig, workspace = self.sandbox.kubeconfig if self.sandbox else None, self._workspace(name)
+        workspace.redactor.learn(list(secrets))
+        return Stack(workspace, built_in_observers(self.project.root, kubeconfig))
+
+    def _workspace(self, name: str | None) -> Workspace:
+        name = name or os.environ.get("PULUMI_STACK") or self.selected()
+        if name is None:
+            if names := self.stack_names():
+                hint = f"Run `stackdeck stack select NAME`, or add -s NAME. The stacks: {', '.join(names)}."
+                raise NoStackError("no stack is selected", hint=hint)
+            raise NoStackError(
+                f"{self.project.name} has no stack in {self.backend_url}",
+                hint="Make one with `stackdeck stack init dev`.",
+            )
+        name = self._existing(name)
+        kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
+        references = StackReferences(self._backend, self.project.name, self._state_keys)
+        project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
+        setting = Setting(
+            project.name,
+            project.root,
+            project.program_folder,
+            lambda: find_interpreter(workspace.program),
+            environment,
+            sandboxed=self.sandbox is not None,
+        )
+        workspace: Workspace = Workspace(
+            project=self.project,
+            name=name,
+            state=self._backend.stack(self.project.name, name),
+            providers=ProviderPool(
+                {
+                    **built_in(self.project.root, self.project.program_folder, kubeconfig),
+                    "pulumi": lambda _: references,
+                },
+                Externals(setting),
+            ),
+            runner=Languages(),
+            config_keys=self._config_keys,
+            state_keys=self._state_keys,
+            sandboxed=self.sandbox is not None,
+            environment=environment,
+        )
+        return workspace
+
+    def _existing(self, name: str) -> str:
+        name = self._bare(name)
+        if name not in (names := self.stack_names()):
+            others = f" The stacks: {', '.join(names)}." if names else ""
+            raise NoStackError(
+                f'{self.project.name} has no stack "{name}" in {self.backend_url}',
+                hint=f"Make it with `stackdeck stack init {name}`.{others}",
+            )
+        return name
+
+    def _bare(self, name: str) -> str:
+        name = name.removeprefix("organization/").removeprefix(f"{self.project.name}/")
+        check_stack_name(name)
+        return name
+
+
+@masks_errors
+class Stack:
+    """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
+
+    def __init__(self, workspace: Workspace, observers: Mapping[str, ObserverFactory] | None = None) -> None:
+        self._workspace = workspace
+        self._observers = observers or {}
+        self._state = workspace.state
+        self._secrets = workspace.secrets
+        self.name = workspace.name
+        mask_in_logs(self._secrets)
+
+    @property
+    def project(self) -> Project:
+        return self._workspace.project
+
+    @property
+    def backend_url(self) -> str:
+        return self._state.store.url
+
+    async def warm_up(self) -> None:
+        """For a caller that has other things to wait for before its first preview."""
+        await self._workspace.warm_up()
+
+    async def close(self) -> None:
+        await self._workspace.runner.close()
+        await self._workspace.providers.close()
+
+    # Planning and applying
+
+    async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
+        """What goes wrong in the program or at a resource is in the plan's errors. Anything earlier is raised."""
+        return await preview(self._workspace, request or Request(), listener)
+
+    def forget_answers(self) -> None:
+        """Make the next preview ask the providers everything again."""
+        self._workspace.forget()
+
+    async def apply(
+        self,
+        approved: Plan | Request,
+        listener: Listener = ignore,
+        controls: Controls | None = None,
+        message: str = "",
+    ) -> UpdateReport:
+        return await update(
+            self._workspace, approved, listener, controls or Controls(asyncio.Event()), message
+        )
+
+    async def ensure_key(self) -> bool:
+        """Without one, a plan that holds secrets has another id in each process. Gives whether the state changed."""
+        return await state_edits.ensure_key(self._workspace)
+
+    def dump_plan(self, plan: Plan) -> bytes:
+        keys = self._workspace.state_keys
+        return dump_plan(plan, Vault(keys, self._workspace.load().checkpoint.salt))
+
+    def load_plan(self, data: bytes, name: str) -> Plan:
+        return load_plan(data, name, self._workspace.state_keys)
+
+    def declaration(self, plan: Plan, step: Step) -> str:
+        """The code for a resource that `plan` imports."""
+        provider = next(each.record for each in plan.steps if each.record.ref == step.record.provider)
+        return self._workspace.providers.get(step.urn.package, provider.inputs).declaration(step.record)
+
+    def watcher(self, on_save: Callable[[], None]) -> "SaveWatcher":
+        from engine.operations.watch import SaveWatcher
+
+        return SaveWatcher(
+            self.project.root, [self.project.file, self.project.stack_file(self.name)], on_save
+        )
+
+    def live(self, on_change: Callable[[], None]) -> LiveView:
+        """The caller closes it."""
+        return reading.MaskedLiveView(self._workspace, self._observers, on_change)
+
+    # Reading
+
+    def stamp(self) -> object:
+        """Cheap to ask for, and different after anyone has locked, unlocked or written the stack."""
+        return self._state.stamp()
+
+    def snapshot(self, *, reveal: bool = False) -> Snapshot:
+        """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
+        return reading.snapshot(self._workspace, reveal=reveal)
+
+    def targets(self) -> list[Target]:
+        """What the stack is pinned to."""
+        providers = {record.id for record in self._workspace.snapshot(None).records}
+        return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
+
+    def history(self) -> list[Update]:
+        """Newest first."""
+        return reading.history(self._workspace)
+
+    def report(self, version: int) -> UpdateReport:
+        """With every secret masked."""
+        return reading.report(self._workspace, version)
+
+    def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
+        """The steps from one update's state to another's, and the outputs of both.
+
+        A change to a secret shows only if the passphrase is at hand.
+        """
+        return reading.compare(self._workspace, earlier, later)
+
+    def require_writable(self) -> None:
+        """Says now what an update would say later: that the stack is locked, or needs a recovery."""
+        if holders := self.holders():
+            raise locked_error(holders)
+        stamp = self.stamp()
+        if self._state.journal() or self._workspace.load().checkpoint.deployment.get("pending_operations"):
+            # What was seen may be the work of an update that began just now.
+            holders = self.holders()
+            raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery()
+
+    def holders(self) -> list[Holder]:
+        return self._state.lock().holders()
+
+    # Config
+
+    def config(self, *, reveal: bool = False) -> Props:
+        """By full key."""
+        settings = config.load_settings(self.project, self.name)
+        return settings.decrypt(self._workspace.config_keys).values if reveal else settings.masked()
+
+    def get_config(self, key: str, *, path: bool = False) -> Value:
+        return config.load_settings(self.project, self.name).get(key, self._workspace.config_keys, path=path)
+
+    def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
+        vault = None
+        if secret:
+            salt = config.load_settings(self.project, self.name).salt
+            if salt is None and not self._workspace.sandboxed:
+                salt = self._workspace.load().checkpoint.salt
+            vault = Vault(self._workspace.config_keys, salt)
+        config.set_config(self.project, self.name, key, value, path=path, vault=vault)
+
+    def remove_config(self, key: str, *, path: bool = False) -> None:
+        config.remove_config(self.project, self.name, key, path=path)
+
+    # Repairing
+
+    async def examine(self) -> Recovery:
+        return await recover.examine(self._workspace)
+
+    async def recover(self, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
+        return await recover.recover(self._workspace, choices)
+
+    def cancel(self) -> None:
+        """Remove every lock. A journal that was left still needs a recovery."""
+        self._state.lock().break_all()
+
+    async def retarget(self, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
+        return await state_edits.retarget(self._workspace, write=write)
+
+    def export_state(self, *, show_secrets: bool = False) -> bytes:
+        return state_edits.export_state(self._workspace, show_secrets=show_secrets)
+
+    async def import_state(self, data: bytes, name: str) -> None:
+        await state_edits.import_state(self._workspace, data, name)
+
+    async def forget(self, urn: str, *, force: bool = False, with_dependants: bool = False) -> None:
+        await state_edits.edit_state(
+            self._workspace,
+            lambda state: snapshot_edits.forgotten(state, urn, force=force, with_dependants=with_dependants),
+        )
+
+    async def rename(self, urn: str, name: str) -> None:
+        await state_edits.edit_state(self._workspace, lambda state: snapshot_edits.renamed(state, urn, name))
+
+    async def protect(self, urns: Sequence[str] | None, protect: bool) -> None:
+        """None stands for every resource."""
+        await state_edits.edit_state(
+            self._workspace, lambda state: snapshot_edits.protected(state, urns, protect)
+        )

@@ -1,0 +1,1 @@
+"""One run of the step machinery: registration, steps, deletes and the executors."""

@@ -1,0 +1,55 @@
+"""Lets a program start while the state is still being refreshed. Its calls wait, so none sees the old state."""
+
+import asyncio
+from collections.abc import Sequence
+
+from engine.deploy.deployment import Deployment
+from engine.deploy.reporter import Reporter
+from engine.model.diagnostic import Diagnostic
+from engine.model.goal import Answer, Delegate, Goal, Member
+from engine.model.plugin import PluginSpec
+from engine.model.record import ProviderRef
+from engine.model.urn import Urn
+from engine.model.values import Props
+
+
+class Gate:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter: Reporter | None = reporter
+        self._opened = asyncio.Event()
+        self._deployment: Deployment | None = None
+
+    def open(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._opened.set()
+
+    def close(self) -> None:
+        """A run's monitor is freed only by the cycle collector, and must not hold the whole plan until then."""
+        self._opened.clear()
+        self._reporter = self._deployment = None
+
+    async def passed(self) -> Deployment:
+        await self._opened.wait()
+        assert self._deployment is not None
+        return self._deployment
+
+    async def register(self, goal: Goal) -> Answer:
+        return await (await self.passed()).register(goal)
+
+    async def register_outputs(self, urn: Urn, outputs: Props) -> None:
+        await (await self.passed()).register_outputs(urn, outputs)
+
+    async def invoke(
+        self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
+    ) -> Props:
+        return await (await self.passed()).invoke(token, args, provider, plugin)
+
+    async def delegate(self, goal: Goal) -> Delegate | None:
+        return await (await self.passed()).delegate(goal)
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        return await (await self.passed()).construct(urn, goal)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        if hearer := self._deployment or self._reporter:
+            hearer.report(diagnostic)

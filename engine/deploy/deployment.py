@@ -1,0 +1,342 @@
+"""The engine as a program sees it: each declaration becomes a step, and is answered when that step has ended.
+
+Declarations are handled concurrently. Order comes from the program, which can't declare a resource before it
+has the answers that the resource depends on. A step runs in a task of its own, so it ends even if the program
+dies. A failure is answered too, and whatever depends on the failed resource is skipped.
+"""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from engine.deploy.chart_dependencies import Dependencies
+from engine.deploy.context import Context
+from engine.deploy.declaration import Declaration
+from engine.deploy.delete_first import Cascade
+from engine.deploy.executor import Skipped
+from engine.deploy.kept_objects import KeptObjects
+from engine.deploy.operation_calls import Testimony
+from engine.deploy.read_and_import import declare_import, declare_read, wants_import
+from engine.deploy.resource_steps import declare_managed, is_unchanged
+from engine.deploy.stack_references import WithheldOutputs
+from engine.deploy.state_only_steps import declare_component, declare_provider
+from engine.model.diagnostic import Diagnostic
+from engine.model.errors import StackdeckError, StackWideError
+from engine.model.goal import Answer, Delegate, Goal, Member, Outcome
+from engine.model.paths import parse_path
+from engine.model.plan import Kind, Op, Step
+from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec
+from engine.model.record import ProviderRef, Record
+from engine.model.urn import PROVIDER_PREFIX, Urn
+from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
+from engine.planning.aliases import former_urns
+from engine.planning.decide import state_edits
+
+MOST_RESOURCES = 100_000
+
+
+class Deployment:
+    def __init__(self, context: Context, kept: KeptObjects) -> None:
+        self._kept = kept
+        self.context = context
+        self.cascade = Cascade(context)
+        self.exports: Props | None = None
+        """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
+        self.goals: dict[Urn, Goal] = {}
+        self.testimony = Testimony(context.reporter, is_preview=context.executor.preview)
+        self.unfinished: set[Urn] = set()
+        """The components with an output that is wholly unknown."""
+        self._slots: dict[Urn, int] = {}
+        self._aliases: dict[Urn, list[Urn]] = {}
+        self._failed: set[Urn] = set()
+        self._left_out: dict[Urn, Urn] = {}
+        """What has no record under its declared name, with the create that it waits for."""
+        self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
+        self._tasks: set[asyncio.Task[Answer]] = set()
+        self._withheld = WithheldOutputs(context.reporter)
+        tasks = self._tasks
+        self.testimony.dependencies = Dependencies(context, self.goals, lambda: bool(tasks))
+
+    async def register(self, goal: Goal) -> Answer:
+        task = asyncio.create_task(self._register(goal))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await asyncio.shield(task)
+
+    async def drain(self, *, cancel: bool = False) -> None:
+        """Wait for every step that has started."""
+        while self._tasks:
+            for task in self._tasks if cancel else ():
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        goal = self.goals.get(diagnostic.urn) if diagnostic.urn else None
+        self.context.reporter.report(replace(diagnostic, location=goal.location) if goal else diagnostic)
+
+    async def register_outputs(self, urn: Urn, outputs: Props) -> None:
+        context, slot = self.context, self._slots.get(urn)
+        context.reporter.redactor.learn(outputs)
+        if any(unwrap(value) is UNKNOWN for value in outputs.values()):
+            self.unfinished.add(urn)
+        if urn.is_root:
+            try:
+                self._withheld.require_unused(outputs)
+            except StackdeckError as error:
+                context.reporter.fail(error, urn)
+            self.exports = outputs
+        elif (
+            slot in context.current
+            and not context.ledger[slot].custom
+            and (context.executor.preview or not has_unknown(outputs))
+        ):
+            context.executor.keep(replace(context.ledger[slot], outputs=outputs), slot)
+
+    async def invoke(
+        self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
+    ) -> Props:
+        if token == "pulumi:pulumi:getResource":
+            slot = self._slots.get(args["urn"])
+            record = Record(Urn(args["urn"])) if slot is None else self.context.ledger[slot]
+            return {"urn": record.urn, "id": record.id, "state": record.outputs}
+        try:
+            provider = provider or await self.default_provider(token, plugin)
+        except Skipped as reason:
+            raise StackdeckError(str(reason)) from None
+        registry = self.context.registry
+        if has_unknown(args) or (
+            registry.is_unknown(provider) and registry.provider(provider).needs_settings(token)
+        ):
+            return {}
+        with self.testimony.about(None, None):
+            result = await registry.provider(provider).invoke(token, args)
+        self.context.reporter.redactor.learn(result)
+        return result
+
+    async def delegate(self, goal: Goal) -> Delegate | None:
+        context, start = self.context, self.context.start
+        urn = Urn.of(start.stack, start.project.name, goal.type, goal.name, goal.parent)
+        context.reporter.redactor.learn(goal.inputs)
+
+        async def relay(method: str, message: bytes) -> bytes | None:
+            if context.registry.is_unknown(ref):
+                self._warn_of_undetermined(urn, goal, "its provider's settings")
+                self.unfinished.add(urn)
+                return None
+            with self._failing(urn, goal), self.testimony.about(urn, goal.location):
+                return await (await context.registry.verified(ref)).relay(method, message)
+
+        with self._failing(urn, goal):
+            ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
+            return relay if context.registry.provider(ref).is_plugin else None
+
+    @contextmanager
+    def _failing(self, urn: Urn, goal: Goal) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._failed.add(urn)
+            is_reported = isinstance(error, Skipped)
+            raise StackdeckError(
+                str(error) if is_reported else self.context.reporter.fail(error, urn, goal.location)
+            ) from None
+
+    def _warn_of_undetermined(self, urn: Urn, goal: Goal, why: str) -> None:
+        message = f"what is in it is undetermined: {why} are not known yet"
+        self.context.reporter.warn(
+            message, urn, goal.location, "The update asks before it changes anything in it."
+        )
+
+    async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
+        context, goal = self.context, self.testimony.concealed(goal)
+        with self._failing(urn, goal):
+            ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
+            if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
+                why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
+                self._warn_of_undetermined(urn, goal, why)
+                return None
+            with self.testimony.about(urn, goal.location):
+                return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
+
+    async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
+        """For a type or a function. It is declared on first use, with the stack's config for its package."""
+        start, (package, module, *_) = self.context.start, (*token.split(":"), "")
+        key = package, f"default_{module}" if package == TERRAFORM else plugin.default_name
+        if key not in self._default_providers:
+            if package != "pulumi" and not start.allows_default_provider(package):
+                raise StackdeckError(
+                    f"the stack's config disables the default provider for {package}",
+                    hint="Give it a provider.",
+                )
+            goal = Goal(PROVIDER_PREFIX + package, key[1])
+            if package == TERRAFORM:
+                goal = replace(goal, inputs=start.config.for_terraform(module))
+            elif package != "pulumi":
+                goal = replace(goal, inputs=start.config.for_package(package), plugin=plugin)
+            self._default_providers[key] = asyncio.ensure_future(self.register(goal))
+        answer = await asyncio.shield(self._default_providers[key])
+        if answer.outcome is not Outcome.DONE:
+            raise Skipped(f"the {package} provider failed")
+        return ProviderRef(answer.urn, answer.id)
+
+    async def _register(self, goal: Goal) -> Answer:
+        context, start, goal = self.context, self.context.start, self.testimony.concealed(goal)
+        type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
+        urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
+        declaration = Declaration.of(goal, urn, None, None, None)
+        ended = asyncio.get_running_loop().create_future()
+        try:
+            async with self.cascade.deciding:
+                declaration = self._claim(goal, urn)
+                if declaration.slot is not None:
+                    self.cascade.claim(declaration.slot, ended)
+            with self.testimony.about(urn, goal.location):
+                return await self._declare(declaration)
+        except Skipped as reason:
+            outcome, detail = Outcome.SKIPPED, str(reason)
+        except Exception as error:
+            outcome, detail = Outcome.FAILED, context.reporter.fail(error, urn, goal.location)
+        finally:
+            ended.set_result(None)
+        self._failed.add(urn)
+        if self._needs_screening(urn) and not declaration.is_screened:
+            # Only its provider can tell which of them the history may have.
+            declaration.take({})
+        planned = context.executor.approval and context.executor.approval.planned(urn)
+        context.reporter.ended(
+            planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
+        )
+        return Answer(urn, outcome=outcome)
+
+    def _needs_screening(self, urn: Urn) -> bool:
+        """Whether its SDK doesn't know which of its inputs are sensitive."""
+        return urn.package in (HOSTS, TERRAFORM) or self.context.start.chosen_for(urn.package) == TERRAFORM
+
+    def _claim(self, goal: Goal, urn: Urn) -> Declaration:
+        context = self.context
+        if first := self.goals.get(urn):
+            where = f" at {first.location}" if first.location else ""
+            raise StackdeckError(
+                f"this name is declared already{where}", hint="Give one of the two another name."
+            )
+        if len(self.goals) >= MOST_RESOURCES:
+            raise StackWideError(
+                f"the program declares more than {MOST_RESOURCES:,} resources", hint="Split the stack."
+            )
+        if not goal.name or "::" in goal.type:
+            raise StackdeckError("a resource needs a name, and a type without ::")
+        self.goals[urn] = goal
+        accepted = tuple(rename.old for rename in context.request.renames if rename.new == urn)
+        inherited = self._aliases.get(goal.parent, []) if goal.parent else []
+        aliases = self._aliases[urn] = former_urns(
+            replace(goal, aliases=goal.aliases + accepted), urn, inherited
+        )
+        slot = context.claims.claim(urn, aliases)
+        if slot is None:
+            context.executor.expect(urn)
+        # One that a delete-first replacement has taken with it is compared as it was before.
+        old = None if slot is None else context.ledger.current(context.old[slot])
+        parent_slot = self._slots.get(goal.parent) if goal.parent else None
+        return Declaration.of(
+            goal, urn, None if parent_slot is None else context.ledger[parent_slot], slot, old
+        )
+
+    async def _declare(self, declaration: Declaration) -> Answer:
+        context, goal, urn = self.context, declaration.goal, declaration.new.urn
+        # A rollback refuses a resource for its stored inputs, which don't matter if it is left out.
+        if goal.refusal and context.request.kind not in (Kind.ROLLBACK, Kind.REVERT):
+            raise StackdeckError(goal.refusal)
+        for pattern in *goal.ignore_changes, *goal.replace_on_changes:
+            parse_path(pattern)
+        if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
+            raise Skipped(f"it needs {blocker.label}")
+        declaration.fall = await self.cascade.fall_of(declaration.slot)
+        if not await self._takes_part(declaration):
+            return self._leave_out(declaration)
+        if goal.refusal:
+            raise StackdeckError(goal.refusal)
+        self._withheld.require_unused(goal.inputs)
+        if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
+            raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
+        if goal.custom and not urn.is_provider and goal.provider is None:
+            provider = await self.default_provider(urn.type, goal.plugin)
+            declaration.new = replace(declaration.new, provider=provider)
+        if declaration.new.is_physical and self._needs_screening(urn):
+            declaration.take(
+                await context.registry.provider(declaration.new.provider).screened(urn, goal.inputs)
+            )
+            declaration.is_screened = True
+
+        slot = self._slots[urn] = await self._take_step(declaration)
+        record = context.reporter.marks.record(context.settle(slot))
+        step = replace(declaration.step, new=record)
+        if step.edits_state:
+            context.reporter.redactor.learn(record.outputs)
+        if step.is_change and record.is_physical:
+            context.changing.add(urn)
+        if step.op is Op.REPLACE:
+            context.replaced[urn] = step.uncertain
+        self._withheld.note(record)
+        context.reporter.ended(step)
+        return Answer(urn, record.id, record.outputs if record.custom else {})
+
+    async def _takes_part(self, declaration: Declaration) -> bool:
+        context, old, urn = self.context, declaration.step.old, declaration.new.urn
+        is_admitted = context.scope.admit(declaration.new, old)
+        is_plain_read = declaration.goal.read_id is not None and (old is None or old.external)
+        missing = self._missing(declaration)
+        if missing is None:
+            # Reading changes nothing, so a read is made for whichever resource in scope may need it.
+            return is_admitted or is_plain_read
+        # What is no change of its own can't be unticked, so it waits for the create that it needs.
+        if not is_admitted or (
+            not context.scope.names(urn) and (is_plain_read or await is_unchanged(context, declaration))
+        ):
+            return False
+        raise StackdeckError(
+            f"it needs {missing.label}, which doesn't exist yet and which this update leaves out",
+            hint="Include that too, or leave this out as well."
+            if context.scope.excludes(missing)
+            else f"Include it: --target '{missing.pattern}'.",
+        )
+
+    def _missing(self, declaration: Declaration) -> Urn | None:
+        return next(
+            (self._left_out[each] for each in declaration.new.needs() if each in self._left_out), None
+        )
+
+    async def _take_step(self, declaration: Declaration) -> int:
+        if not declaration.goal.custom:
+            return await declare_component(self.context, declaration)
+        if declaration.new.urn.is_provider:
+            return await declare_provider(self.context, declaration)
+        if declaration.goal.read_id is not None:
+            return await declare_read(self.context, declaration)
+        await self._kept.import_if_kept(self.context, declaration)
+        if wants_import(declaration):
+            return await declare_import(self.context, declaration)
+        return await declare_managed(self.context, self.cascade, declaration)
+
+    def _leave_out(self, declaration: Declaration) -> Answer:
+        """A resource out of scope keeps its record, though under its new name if its parent was renamed."""
+        context, old, slot, urn = self.context, declaration.step.old, declaration.slot, declaration.new.urn
+        if declaration.fall:
+            raise StackdeckError(
+                f"this update can't leave it out: {declaration.fall.reason}",
+                hint="Include it, or leave that out as well.",
+            )
+        if slot is not None:
+            context.declared.add(slot)
+        if old is None or slot is None or old.pending_replacement:
+            is_read = declaration.goal.read_id is not None
+            self._left_out[urn] = (self._missing(declaration) if is_read else None) or urn
+            return Answer(urn, outcome=Outcome.SKIPPED)
+        kept, parent = replace(old, tainted=context.ledger[slot].tainted), declaration.new.parent
+        if old.urn != urn and parent and parent in self._left_out:
+            self._left_out[urn] = self._left_out[parent]
+        elif old.urn != urn:
+            kept = replace(kept, urn=urn, parent=parent)
+        self._slots[urn] = context.executor.keep(kept, slot)
+        context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
+        return Answer(urn, kept.id, kept.outputs if kept.custom else {})

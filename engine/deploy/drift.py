@@ -1,0 +1,123 @@
+"""Reads the real objects for a preview and reports their drift. It changes neither them nor the state."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from engine.deploy.operation_calls import Testimony
+from engine.deploy.provider_registry import Registry
+from engine.deploy.reporter import Reporter
+from engine.model.drift import Drift, FieldDrift, Unread
+from engine.model.errors import StackdeckError, StackWideError
+from engine.model.paths import overlaps, parse_path, value_at
+from engine.model.plan import Op, Request, Step
+from engine.model.plugin import HOSTS
+from engine.model.record import ProviderRef, Record
+from engine.model.redaction import Redactor
+from engine.model.values import Secret, Value, map_leaves, reveal
+from engine.planning.scope import Scope, UrnPatterns
+from engine.providers.base.provider import ObjectCache
+
+LAST_REFRESH = "lastRefreshed"
+"""The field of the root's record that says when every object was last read into the state."""
+
+
+@dataclass(frozen=True, slots=True)
+class DriftReport:
+    drift: Sequence[Drift] = ()
+    unread: Sequence[Record] = ()
+
+
+async def read_drift(
+    records: Mapping[int, Record],
+    request: Request,
+    registry: Registry,
+    reporter: Reporter,
+    caches: Mapping[str, ObjectCache],
+) -> DriftReport:
+    """`caches` are by the id of a provider's record."""
+    scope = Scope(request, records)
+    groups: dict[ProviderRef, list[Record]] = defaultdict(list)
+    for record in records.values():
+        is_managed = not (record.external or record.doomed or record.pending_replacement)
+        if record.provider and record.is_physical and is_managed and scope.covers(record.urn):
+            groups[record.provider].append(record)
+
+    async def read(ref: ProviderRef, group: list[Record]) -> Sequence[Drift] | None:
+        if not request.read_objects or not registry.provider(ref).reads_drift:
+            # Hosts are refreshed for every plan.
+            return () if request.read_objects and ref.urn.package == HOSTS else None
+        return await (await registry.verified(ref)).find_drift(group, caches.get(ref.id))
+
+    async def read_or_warn(ref: ProviderRef, group: list[Record]) -> Sequence[Drift] | None:
+        try:
+            return await read(ref, group)
+        except StackWideError:
+            # The stored settings may no longer reach the cluster. If the program's don't either, its steps say so.
+            return None
+        except StackdeckError as error:
+            reporter.warn(
+                f"compared with the state only: {error.diagnostic.message}", hint=error.diagnostic.hint
+            )
+            return None
+
+    with Testimony(reporter, is_preview=True).about(None, None):
+        found = await asyncio.gather(*(read_or_warn(*each) for each in groups.items()))
+    return DriftReport(
+        [drift for each in found for drift in each or ()],
+        [
+            record
+            for group, each in zip(groups.values(), found, strict=True)
+            if each is None
+            for record in group
+        ],
+    )
+
+
+def drift_in_plan(
+    found: Iterable[Drift], steps: Sequence[Step], request: Request, redactor: Redactor
+) -> Iterator[Drift]:
+    """Says of each drift whether the plan undoes it. Drift that the program has adopted, or deletes, is left out."""
+    found, reverts = list(found), UrnPatterns(request.reverts)
+    by_urn = (
+        {(step.old or step.record).urn: step for step in steps if not step.record.doomed} if found else {}
+    )
+    for drift in found:
+        step = by_urn.get(drift.urn)
+        if step and step.op is Op.DELETE:
+            continue
+        is_undone = drift.urn in reverts or bool(
+            step and step.op in (Op.CREATE, Op.REPLACE) and not step.uncertain
+        )
+        drift = replace(drift, urn=step.urn) if step else drift
+        if drift.missing:
+            yield replace(drift, reverted=is_undone)
+        fields: dict[bool, list[FieldDrift]] = defaultdict(list)
+        for each in drift.fields:
+            path = parse_path(each.field)
+            is_edited = step is not None and any(overlaps(path, changed) for changed in step.changed)
+            if not (
+                step
+                and is_edited
+                and not is_undone
+                and reveal(value_at(step.record.inputs, path)) == reveal(each.live)
+            ):
+                fields[is_undone or is_edited].append(_with_secrets_marked(each, redactor))
+        yield from (
+            replace(drift, fields=tuple(each), reverted=reverted) for reverted, each in fields.items()
+        )
+
+
+def _with_secrets_marked(drift: FieldDrift, redactor: Redactor) -> FieldDrift:
+    def marked(leaf: Value) -> Value:
+        return Secret(leaf) if isinstance(leaf, str) and redactor.mask(leaf) != leaf else leaf
+
+    return replace(drift, recorded=map_leaves(drift.recorded, marked), live=map_leaves(drift.live, marked))
+
+
+def summarise_unread(unread: Sequence[Record], records: Iterable[Record]) -> Unread:
+    if not unread:
+        return Unread()
+    refreshed = next((each.extra.get(LAST_REFRESH, "") for each in records if each.urn.is_root), "")
+    return Unread(len(unread), min(max(each.modified, refreshed) for each in unread))

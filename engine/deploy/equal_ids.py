@@ -1,0 +1,31 @@
+"""Finds out which records are different objects although their ids are equal, before that decides a step."""
+
+from collections.abc import Container
+
+from engine.deploy.context import Context
+from engine.deploy.operation_calls import Testimony
+from engine.model.record import Record
+from engine.providers.external.same_object import are_two_objects
+
+
+async def tell_apart(context: Context, record: Record, ignored: Container[int] = ()) -> None:
+    """Ask the provider about each other record with `record`'s id, apart from those in the slots `ignored`.
+
+    From then on `Registry.together` goes by the answers. Other steps run meanwhile, so it ends only when no
+    record is left to ask about.
+    """
+    registry = context.registry
+    place = registry.place(record)
+    if place is None or record.external or not registry.provider(record.provider).is_external:
+        return
+    asked: list[Record] = []
+    while True:
+        stored = [context.ledger[slot] for slot in context.holders(record) if slot not in ignored]
+        others = (each for each in (*stored, *context.reserved(place)) if not each.external)
+        if (other := next((each for each in others if each not in asked), None)) is None:
+            return
+        asked.append(other)
+        provider = await registry.verified(record.provider)
+        with Testimony(context.reporter, is_preview=context.executor.preview).about(record.urn, None):
+            if registry.together(record, other) and await are_two_objects(provider, record, other):
+                registry.apart.add(record, other)

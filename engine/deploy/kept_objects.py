@@ -1,0 +1,61 @@
+"""Imports an object that a chart once left in the cluster, when a chart of the same stack has it again.
+
+The stack's history is the proof that it is this stack's: nothing on the object tells one stack from another.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from engine.deploy.context import Context
+from engine.deploy.declaration import Declaration
+from engine.model.errors import StackdeckError
+from engine.model.paths import value_at
+from engine.model.values import reveal
+from engine.state.history import History
+
+_CHART = "kubernetes:helm.sh/v4:Chart"
+_UID = ("metadata", "uid")
+_POLICY = ("metadata", "annotations", "helm.sh/resource-policy")
+
+
+class KeptObjects:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._unread: list[int] | None = None
+        self._uids: set[str] = set()
+        self._reading = asyncio.Lock()
+
+    async def import_if_kept(self, context: Context, declaration: Declaration) -> None:
+        """Gives the declaration an import id, if it would otherwise create an object that the stack has kept."""
+        new = declaration.new
+        is_candidate = (
+            new.parent and new.parent.type == _CHART and not declaration.step.old and not new.import_id
+        )
+        if not is_candidate or context.registry.is_unknown(new.provider):
+            return
+        provider, seed = await context.registry.for_declared(new.provider), context.seed_for(new.urn)
+        checked = replace(new, inputs=await provider.check(new.urn, new.inputs, None, seed))
+        id_ = (await provider.intend(checked, seed)).id
+        found = await provider.read(replace(new, id=id_, inputs={})) if id_ else None
+        if found is None:
+            return
+        live = reveal(found.outputs)
+        if new.retain_on_delete or isinstance(value_at(live, _POLICY), str):
+            async with self._reading:
+                was_kept = await asyncio.to_thread(self._was_retained, value_at(live, _UID))
+            if was_kept:
+                declaration.goal = replace(declaration.goal, import_id=id_)
+                declaration.new = replace(new, import_id=id_)
+
+    def _was_retained(self, uid: str) -> bool:
+        """Blocks. Reads back from the latest update, and only as far as it must."""
+        if self._unread is None:
+            self._unread = sorted(update.version for update in self._history.updates())
+        while uid not in self._uids and self._unread:
+            # Old checkpoints may have been cleared out of the backend.
+            with suppress(StackdeckError):
+                records = self._history.snapshot(self._unread.pop(), None).records
+                uids = (value_at(each.outputs, _UID) for each in records if each.retain_on_delete)
+                self._uids.update(each for each in uids if isinstance(each, str))
+        return uid in self._uids

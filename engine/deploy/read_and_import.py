@@ -1,0 +1,127 @@
+"""Steps for objects that exist already: `.get()` reads one, and `import_` adopts one."""
+
+from dataclasses import replace
+
+from engine.deploy.context import Context
+from engine.deploy.declaration import Declaration
+from engine.deploy.equal_ids import tell_apart
+from engine.deploy.executor import Write, with_outputs
+from engine.deploy.resource_steps import collide, perform, rivals
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.planning.decide import require_unprotected
+from engine.providers.base.provider import Found, Provider
+from engine.state.checkpoint import timestamp
+
+
+async def declare_read(context: Context, declaration: Declaration) -> int:
+    old = declaration.step.old
+    new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
+    declaration.step = step = Step(Op.READ, new.urn, old, new)
+    is_early = context.executor.preview and _is_about_to_change(context, new)
+    found = None
+    if new.id and not context.registry.is_unknown(new.provider):
+        provider = await context.registry.for_declared(new.provider)
+        found = await provider.read(replace(new, inputs={}, outputs=new.inputs if provider.is_plugin else {}))
+        if found is None and not is_early:
+            raise StackdeckError(f"{new.id} doesn't exist")
+    new = with_outputs(new, found.id, {} if is_early else found.outputs) if found else replace(new, id="")
+    context.reporter.marks.learn([new])
+    if old and not old.external and not old.pending_replacement:
+        if not _is_one_object(context, old, new):
+            step = _displacing(context, declaration, step, "another object is read in its place")
+        elif declaration.fall:
+            raise StackdeckError(f"it can't be kept and only read: {declaration.fall.reason}")
+        else:
+            step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
+    declaration.step = step = replace(step, new=new)
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    return context.executor.keep(new, declaration.slot, in_place=step.op is not Op.REPLACE)
+
+
+def _is_about_to_change(context: Context, read: Record) -> bool:
+    """Whether a step of this plan may make or change the object. The SDK doesn't say where an id came from."""
+    if not context.changing.isdisjoint(read.needs()):
+        return True
+    if not read.id or not context.changing:
+        return False
+    identity = context.registry.provider(read.provider).identity(read)
+    return any(
+        (read.id in (each.id, each.id.rpartition("/")[2]) and each.urn.type.startswith(read.urn.type))
+        or identity in context.registry.provider(each.provider).supplies(each)
+        for each in context.ledger.records.values()
+        if each.urn in context.changing and not each.doomed and context.registry.together(each, read)
+    )
+
+
+def wants_import(declaration: Declaration) -> bool:
+    wanted, old = declaration.goal.import_id, declaration.step.old
+    return bool(wanted) and (old is None or old.external or wanted not in (old.id, old.import_id))
+
+
+async def declare_import(context: Context, declaration: Declaration) -> int:
+    """The object is adopted, and then updated where the program differs from it."""
+    old, new = declaration.step.old, declaration.new
+    declaration.step = replace(declaration.step, op=Op.IMPORT)
+    provider = await context.registry.for_declared(new.provider)
+    if context.registry.is_unknown(new.provider):
+        raise StackdeckError(
+            "it can't be imported while its provider's settings are unknown", hint="Update first."
+        )
+    whole = await look_up(provider, replace(new, id=new.import_id, inputs={}))
+    declared = declaration.inputs_over(replace(new, inputs=whole.inputs))
+    checked = await provider.check(new.urn, declared, whole.inputs, context.seed_for(new.urn))
+    new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
+    found = _existing(await provider.narrowed(new, whole), new)
+    adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
+    await tell_apart(context, adopted)
+    for holder in rivals(context, declaration, adopted):
+        collide(context, declaration, adopted, holder)
+    diff = await provider.diff(adopted, new)
+    if diff.replaces and not diff.uncertain:
+        raise StackdeckError(
+            f"{found.id} can't be imported as declared: {', '.join(diff.replaces)} would force a replacement",
+            hint="Declare that as the object has it.",
+        )
+
+    step = Step(Op.IMPORT, new.urn, adopted, new, declared, diff.changed)
+    is_managed = old is not None and not old.external and not old.pending_replacement
+    displaces = old is not None and is_managed and not _is_one_object(context, old, adopted)
+    if displaces:
+        step = _displacing(context, declaration, step, f"{adopted.id} is imported in its place")
+    declaration.step = step
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    context.reporter.redactor.learn(adopted.outputs)
+    slot = context.executor.keep(adopted, declaration.slot, in_place=not displaces)
+    if diff.changed:
+        await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
+    return slot
+
+
+async def look_up(provider: Provider, record: Record) -> Found:
+    return _existing(await provider.read(record), record)
+
+
+def _existing(found: Found | None, record: Record) -> Found:
+    if found is None:
+        raise StackdeckError(f"there is no {record.urn.kind} {record.id} to import")
+    return found
+
+
+def _is_one_object(context: Context, old: Record, new: Record) -> bool:
+    """In doubt it is, since the other answer deletes the old one. A plugin's ids say nothing of the place."""
+    if context.registry.provider(new.provider).is_external:
+        return old.id == new.id
+    return context.registry.same_object(old, new)
+
+
+def _displacing(context: Context, declaration: Declaration, step: Step, reason: str) -> Step:
+    old = declaration.step.old
+    assert old is not None
+    require_unprotected(old, "replaced")
+    holds_data = context.registry.provider(old.provider).holds_data(old)
+    is_gone = declaration.fall is not None
+    return replace(
+        step, op=Op.REPLACE, old=old, reasons=(reason,), delete_first=is_gone, holds_data=holds_data
+    )

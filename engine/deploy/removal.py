@@ -1,0 +1,169 @@
+"""Deleting one object: whether it really goes, what goes with it, and the step that says so."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from engine.deploy.context import Context
+from engine.deploy.dependents import Dependents, retained_by
+from engine.deploy.equal_ids import tell_apart
+from engine.deploy.executor import Skipped
+from engine.model.errors import StackdeckError
+from engine.model.goal import Outcome
+from engine.model.plan import ONLY_FORGOTTEN, Op, Step
+from engine.model.record import Record
+from engine.state.working_state import Entry
+
+
+async def remove(
+    context: Context,
+    step: Step,
+    slot: int,
+    carriers: Mapping[int, int],
+    *,
+    for_real: bool,
+    placeholder: bool = False,
+    tainting: Iterable[int] = (),
+) -> list[int]:
+    """Gives the slots that were deleted with it. They leave the state in the same entry."""
+    ledger = context.ledger
+    gone = [slot]
+    for carrier in gone:
+        gone += [rider for rider, each in carriers.items() if each == carrier]
+    if placeholder:
+        outcome = Entry(put={each: replace(ledger[each], pending_replacement=True) for each in gone})
+    else:
+        outcome = Entry(drop=tuple(gone))
+    if for_real:
+        # Ahead of the delete, during which their own steps may write them.
+        if tainted := {each: replace(ledger[each], tainted=True) for each in tainting}:
+            context.executor.record(Entry(put=tainted))
+        provider = await context.registry.verified(ledger[slot].provider)
+        await context.executor.delete(step, provider, slot, outcome)
+    else:
+        context.executor.record(outcome)
+    return gone[1:]
+
+
+async def guard_deletes(
+    context: Context, dependents: Dependents, steps: Sequence[Step], going: Container[int]
+) -> None:
+    """In an update, raise if the server would delete more with these steps' objects than it may.
+
+    `going` are the slots that the steps remove. A preview makes the same checks once it has all of its steps.
+    """
+    if context.executor.preview or not (deletions := await dependents.find(steps)):
+        return
+    approval = context.executor.approval
+
+    def stays(slot: int, record: Record) -> bool:
+        if slot in going or record.pending_replacement or (record.doomed and not record.retain_on_delete):
+            return False
+        planned = approval.planned(record.urn) if approval and slot not in context.current else None
+        return not (planned and planned.deletes_object)
+
+    staying = [record for slot, record in context.ledger.records.items() if stays(slot, record)]
+    if refusals := dependents.refusals(deletions, [*staying, *retained_by(steps)]):
+        raise refusals[0]
+    if approval:
+        dependents.require_planned(deletions, approval.plan, "The update stopped before this step.")
+    context.executor.authorise_data_loss(
+        [
+            each.step.urn
+            for each in deletions
+            if each.step.op is not Op.DELETE and any(dependent.holds_data for dependent in each.dependents)
+        ]
+    )
+
+
+async def delete_leftover(context: Context, slot: int) -> None:
+    """Delete now what an earlier replacement left behind, because it is in another step's way."""
+    async with context.clearing[slot]:
+        if slot in context.ledger:
+            record = context.ledger[slot]
+            await tell_apart(context, record, {slot})
+            # Whoever only reads it can't keep it: it would then stay in the way.
+            readers = {each for each in context.holders(record) if context.ledger[each].external}
+            step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)
+            await context.executor.authorise(step)
+            with in_the_way(context, step):
+                await guard_deletes(
+                    context,
+                    Dependents(context.registry, context.reporter),
+                    [step],
+                    {slot, *_left_inside(context, record)},
+                )
+                inside = _left_inside(context, record)
+                await remove(context, step, slot, {}, for_real=not step.spares_object, tainting=inside)
+
+
+def _left_inside(context: Context, leftover: Record) -> list[int]:
+    """What goes with a leftover and has not been replaced yet. Once that is gone, only a taint says so."""
+    live = {slot: context.ledger.current(each) for slot, each in context.old.items() if not each.doomed}
+    successor = next((each for each in live.values() if each.urn == leftover.urn), None)
+    waiting = {
+        slot: each
+        for slot, each in live.items()
+        if each.is_physical and slot in context.ledger and slot not in context.current
+    }
+    found = [
+        slot
+        for slot, each in waiting.items()
+        if each.deleted_with == leftover.urn and (successor is None or birth(each) <= birth(successor))
+    ]
+    for carrier in found:
+        found += [
+            at for at, each in waiting.items() if each.deleted_with == live[carrier].urn and at not in found
+        ]
+    return found
+
+
+def birth(record: Record) -> datetime:
+    return datetime.fromisoformat(record.created) if record.created else datetime.min.replace(tzinfo=UTC)
+
+
+@contextmanager
+def in_the_way(context: Context, step: Step) -> Iterator[Step]:
+    """Reports a delete that another step waits for. If it fails, that step is skipped."""
+    try:
+        yield step
+    except StackdeckError as error:
+        context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
+        raise Skipped(f"{step.urn.label} could not be deleted first") from error
+    report_deleted(context, step)
+
+
+def report_deleted(context: Context, step: Step) -> None:
+    if step.op is not Op.DELETE_REPLACED or not context.executor.preview:
+        context.reporter.ended(step)
+
+
+def delete_step(context: Context, slot: int, going: Container[int], *, fallen: bool = False) -> Step:
+    """`fallen`: a delete-first replacement has taken it with it, and only its placeholder is left."""
+    record = context.ledger.current(context.old[slot]) if fallen else context.ledger[slot]
+    if record.external:
+        return Step(Op.DISCARD, record.urn, record)
+    replaced_now = record.doomed and not (slot in context.old and context.old[slot].doomed)
+    step = Step(Op.DELETE_REPLACED if replaced_now else Op.DELETE, record.urn, record, delete_first=fallen)
+    if not record.is_physical:
+        return step
+    if (record.retain_on_delete or not fallen) and (why := why_it_stays(context, slot, going)):
+        return replace(step, notes=(f"{ONLY_FORGOTTEN}: {why}",))
+    notes = ("left over from an earlier replacement",) if record.doomed and not replaced_now else ()
+    return replace(
+        step, notes=notes, holds_data=context.registry.provider(record.provider).holds_data(record)
+    )
+
+
+def why_it_stays(context: Context, slot: int, going: Container[int]) -> str:
+    """Empty if the object is to be deleted."""
+    record = context.ledger[slot]
+    if record.external:
+        return "it was only read"
+    if record.retain_on_delete:
+        return "it is retained on delete"
+    if record.pending_replacement:
+        return "it is gone already"
+    keeper = next((each for each in context.holders(record) if each not in going), None)
+    return "" if keeper is None else f"{context.ledger[keeper].urn.label} holds the same object"

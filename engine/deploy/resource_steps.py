@@ -1,0 +1,233 @@
+"""The step of a resource that a provider manages: same, create, update or replace."""
+
+from dataclasses import replace
+
+from engine.deploy.context import Collision, Context, Unchanged, already_held
+from engine.deploy.declaration import Declaration, Fall
+from engine.deploy.delete_first import Cascade
+from engine.deploy.executor import Write, with_outputs
+from engine.deploy.removal import birth, delete_leftover
+from engine.model.errors import StackdeckError
+from engine.model.plan import Op, Step
+from engine.model.record import Record
+from engine.model.values import carry_secrets, has_secret, narrow_secrets
+from engine.planning.decide import decide, require_unprotected
+from engine.planning.diff import Diff, changed_paths
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Provider
+from engine.state.working_state import Entry
+
+
+async def declare_managed(context: Context, cascade: Cascade, declaration: Declaration) -> int:
+    provider = await context.registry.for_declared(declaration.new.provider)
+    old, slot, fall = declaration.step.old, declaration.slot, declaration.fall
+    if old is None or slot is None or old.external or old.pending_replacement:
+        declaration.step = replace(declaration.step, op=Op.CREATE, old=None, declared=declaration.goal.inputs)
+        return await _create(context, cascade, declaration, provider)
+
+    declared = declaration.inputs_over(old)
+    known = context.unchanged.get(old.urn)
+    if known and not known.is_for(declaration.new.urn, declared, old, provider):
+        known = None
+    new = (
+        replace(declaration.new, id=old.id, inputs=known.checked)
+        if known
+        else await _checked(context, declaration, provider, old)
+    )
+    if fall:
+        step = await _fallen(declaration, provider, old, new, fall)
+    else:
+        step = await _compare(context, declaration, provider, old, new, is_known_same=known is not None)
+    declaration.step = step = replace(step, declared=declared)
+
+    if step.op is Op.CREATE:
+        return await _create(context, cascade, declaration, provider)
+    if step.op is Op.REPLACE:
+        declaration.step = replace(step, holds_data=step.holds_data or provider.holds_data(old))
+        if new.protect and not step.uncertain:
+            require_unprotected(old, "replaced")
+        return await _create(context, cascade, declaration, provider)
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    if step.op is Op.SAME:
+        # To such a provider, an input that has become secret is no change.
+        outputs = (
+            carry_secrets(old.outputs, new.inputs)
+            if provider.is_external and has_secret(new.inputs)
+            else old.outputs
+        )
+        kept = with_outputs(new, old.id, outputs, created=old.created, modified=old.modified)
+        return context.executor.keep(kept, slot)
+    return await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
+
+
+async def is_unchanged(context: Context, declaration: Declaration) -> bool:
+    """Whether the program asks for nothing but what the old record has, whichever provider it names now."""
+    old = declaration.step.old
+    if old is None or old.external or old.pending_replacement or declaration.goal.read_id is not None:
+        return False
+    if not old.is_physical:
+        return not changed_paths(old.inputs, declaration.inputs_over(old))
+    provider = await context.registry.verified(old.provider)
+    new = await _checked(context, declaration, provider, old)
+    diff = await _diff(provider, old, new)
+    return not diff.refusal and decide(declaration.goal, old, new, diff).op is Op.SAME
+
+
+async def _checked(context: Context, declaration: Declaration, provider: Provider, old: Record) -> Record:
+    urn = declaration.new.urn
+    inputs = await provider.check(urn, declaration.inputs_over(old), old.inputs, context.seed_for(urn))
+    return replace(declaration.new, id=old.id, inputs=inputs)
+
+
+async def _diff(provider: Provider, old: Record, new: Record) -> Diff:
+    old, new = witness().aligned(old, new)
+    if has_secret(old.inputs):
+        old = replace(old, inputs=narrow_secrets(old.inputs, new.inputs))
+    return await provider.diff(old, new)
+
+
+async def _fallen(declaration: Declaration, provider: Provider, old: Record, new: Record, fall: Fall) -> Step:
+    if fall.uncertain:
+        own = decide(declaration.goal, old, new, await _diff(provider, old, new))
+        if own.op is Op.REPLACE and not own.uncertain:
+            return replace(own, delete_first=True)
+    changed = changed_paths(old.inputs, new.inputs)
+    return Step(Op.REPLACE, new.urn, old, new, {}, changed, (fall.reason,), True, fall.uncertain)
+
+
+async def _compare(
+    context: Context,
+    declaration: Declaration,
+    provider: Provider,
+    old: Record,
+    new: Record,
+    *,
+    is_known_same: bool,
+) -> Step:
+    forced = ["--replace names it"] if context.scope.forces(new.urn) or context.scope.forces(old.urn) else []
+    possible: list[str] = []
+    if (carrier := new.deleted_with) and carrier == old.deleted_with:
+        cause = f"it goes with {carrier.label}, which is replaced"
+        if context.replaced.get(carrier) is False or _is_in_leftover(context, old):
+            forced.append(cause)
+        elif carrier in context.replaced:
+            possible.append(cause)
+
+    assert old.provider is not None
+    assert new.provider is not None
+    if old.provider.id != new.provider.id:
+        if move := await _move(context, provider, old, new):
+            # The same provider under a new id was replaced, by this update or by one that didn't get this far.
+            if not (forced or new.provider.urn == old.provider.urn or _is_told_to_move(context, new)):
+                raise StackdeckError(
+                    f"{move}, which the stack is not pinned to",
+                    hint=f"Check its provider. To really move it, add --replace '{new.urn.pattern}'.",
+                )
+            # Neither provider can compare objects in two places, and the two can't be in each other's way.
+            return decide(
+                declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[move]
+            )
+        settings = await provider.diff_settings(*map(context.registry.record, (old.provider, new.provider)))
+        if settings.replaces and not settings.uncertain:
+            cause = f"its provider has another {', '.join(settings.replaces)}"
+            return decide(
+                declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[cause]
+            )
+        if context.registry.is_unknown(new.provider):
+            possible.append(f"the settings of {new.provider.urn.label} are not known yet")
+            diff = await _diff(provider, old, new)
+            step = decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
+            own = decide(declaration.goal, old, new, diff, forced=forced, possible=possible[:-1])
+            # A move alone never needs the old object gone first.
+            is_only_moving = own.op is not Op.REPLACE and not declaration.goal.delete_before_replace
+            return replace(step, delete_first=False) if is_only_moving else step
+    # Whether the old one must go first matters only to a replacement.
+    is_plain = not (forced or possible or old.tainted)
+    diff = Diff() if is_known_same and is_plain else await _diff(provider, old, new)
+    if not is_known_same and not diff.changed and not diff.notes and provider.is_steady(new):
+        context.unchanged.put(old.urn, Unchanged(new.urn, declaration.goal.inputs, old, provider, new.inputs))
+    if diff.missing:
+        return Step(Op.CREATE, new.urn, None, new, notes=("it no longer exists, so it is created again",))
+    return decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
+
+
+async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:
+    """Why the new provider can't take over the old one's object, if it can't."""
+    assert old.provider is not None
+    target = await context.registry.reached(provider)
+    pin = await context.registry.pinned(old.provider.id, provider)
+    if target and pin and not pin.matches(target):
+        return f"it moves from {pin.label} to {target.label}"
+    return "its provider is another" if old.urn.package != new.urn.package else ""
+
+
+def _is_told_to_move(context: Context, new: Record) -> bool:
+    is_replaced = new.provider is not None and new.provider.urn in context.replaced
+    return is_replaced or context.is_approved_to_replace(new.urn)
+
+
+def _is_in_leftover(context: Context, old: Record) -> bool:
+    """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
+    if all(context.ledger.current(context.old[each]).urn != old.deleted_with for each in context.leftovers):
+        return False
+    carrier = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
+    return carrier is not None and birth(old) <= birth(context.old[carrier])
+
+
+async def _create(context: Context, cascade: Cascade, declaration: Declaration, provider: Provider) -> int:
+    """Also the create of a replacement, which is checked without the old inputs and so gets a fresh name."""
+    step, urn, old = declaration.step, declaration.new.urn, declaration.step.old
+    seed = context.seed_for(urn)
+    new = replace(declaration.new, inputs=await provider.check(urn, step.declared, None, seed))
+    new = await provider.intend(new, seed)
+    if old and context.registry.same_object(old, new):
+        if old.retain_on_delete and not step.uncertain:
+            raise StackdeckError(
+                f"{old.id} is retained on delete, so its replacement can't have the same name",
+                hint="Give it another name, or update with retain_on_delete=False first.",
+            )
+        if declaration.goal.delete_before_replace is None:
+            step = replace(step, delete_first=True)
+    declaration.step = step = replace(step, new=new)
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+
+    vacated = old is not None and new.id in (old.id, "") and (step.delete_first or step.uncertain)
+    for holder in rivals(context, declaration, new):
+        if holder in context.leftovers and context.scope.covers(
+            context.ledger.current(context.old[holder]).urn
+        ):
+            vacated = not context.old[holder].retain_on_delete
+            await delete_leftover(context, holder)
+        else:
+            collide(context, declaration, new, holder)
+            vacated = True
+    slot = declaration.slot
+    if slot is not None and step.delete_first and declaration.fall is None:
+        await cascade.delete_first(step, slot)
+    elif slot is not None and step.op is Op.CREATE and not context.ledger[slot].external:
+        # Its object is gone, so there is nothing left to delete.
+        context.executor.record(Entry(put={slot: replace(context.ledger[slot], pending_replacement=True)}))
+    return await perform(context, declaration, Write(step, provider, new, slot, vacated=vacated))
+
+
+def rivals(context: Context, declaration: Declaration, new: Record) -> list[int]:
+    """The other records that manage the object that `new` is about to."""
+    context.reserve(new)
+    # To a preview the object of a fallen record is still there.
+    holders = context.holders(new, fallen=context.executor.preview)
+    return [each for each in holders if each != declaration.slot and not context.ledger[each].external]
+
+
+def collide(context: Context, declaration: Declaration, new: Record, holder: int) -> None:
+    """In a preview, whether this is a rename shows only when the program has ended."""
+    if not context.executor.preview:
+        raise already_held(new, context.ledger[holder])
+    context.collisions.append(Collision(new, holder, declaration.slot is not None))
+
+
+async def perform(context: Context, declaration: Declaration, write: Write) -> int:
+    written = await context.executor.write(write)
+    declaration.step = replace(declaration.step, notes=(*declaration.step.notes, *written.notes))
+    if written.lacks:
+        context.lacking.append((write.record, written.lacks))
+    return written.slot

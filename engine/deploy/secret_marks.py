@@ -1,0 +1,188 @@
+"""Marks the known secrets in records, steps, plans and reports, wherever they stand without a mark.
+
+A secret may become known at any moment of an operation, since declarations are handled side by side. Two rules keep
+the result independent of that order:
+
+1. Two records are marked together, just before they are compared. A mark that the search adds is never a change.
+2. A plan, a checkpoint and a history entry are marked once more at the end, when every secret is known.
+
+Whatever needs no mark is given back as the same object, and so is the result for a map that was marked before. The
+caches that make a save quick go by the identity of these maps.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+from engine.model.credentials import with_credentials_marked
+from engine.model.events import StepEnded
+from engine.model.paths import PropertyPath
+from engine.model.plan import Op, Plan, Step
+from engine.model.record import Record, Snapshot
+from engine.model.redaction import Redactor
+from engine.model.update import Update, UpdateReport
+from engine.model.urn import Urn
+from engine.model.values import MASK, Props, Secret, Value, has_secret
+from engine.state.working_state import Entry
+from engine.support.memo import Memo
+
+T = TypeVar("T")
+# Each map that was searched, which keeps its id taken, and the result.
+Searched: TypeAlias = Memo[tuple[Props, Props]]
+
+_STACK_REFERENCE = "pulumi:pulumi:StackReference"
+_NOW_ENCRYPTED = "a secret that the state has in the clear will be encrypted"
+
+
+class SecretMarks:
+    def __init__(self, redactor: Redactor, searched: Searched | None = None) -> None:
+        self._redactor = redactor
+        self._searched = searched or Memo()
+
+    def learn(self, records: Iterable[Record]) -> None:
+        for record in records:
+            values = [self._credentials(record.urn, each) for each in (record.inputs, record.outputs)]
+            self._redactor.learn(values, declared=record.urn.type == _STACK_REFERENCE)
+
+    def props(self, props: Props) -> Props:
+        search = self._redactor.search
+        if not props or not search:
+            return props
+        key = id(props), search.version
+        _, marked = self._searched.get(key) or self._searched.put(key, (props, search.marked(props)))
+        if marked is not props:
+            # The next operation would learn these from the state, and must find nothing more to mark.
+            self._redactor.learn(marked)
+        return marked
+
+    def record(self, record: Record) -> Record:
+        if not self._redactor.search and not record.urn.is_provider:
+            return record
+        inputs = self.props(self._credentials(record.urn, record.inputs))
+        outputs = self.props(self._credentials(record.urn, record.outputs))
+        if inputs is record.inputs and outputs is record.outputs and not record.init_errors:
+            return record
+        if record.custom and record.outputs.get("id") == record.id and outputs["id"] != record.id:
+            # An id is stored in the clear in any case, and providers read this copy of it.
+            outputs = outputs | {"id": record.id}
+        errors = tuple(map(self._redactor.mask, record.init_errors))
+        return replace(record, inputs=inputs, outputs=outputs, init_errors=errors)
+
+    def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
+        """Mark two records for a comparison, in which a mark that is added by the search or lost is no change."""
+        old, new = self.record(old), self.record(new)
+        if has_secret(old.inputs):
+            # The secret for which a value was marked may have left the stack since.
+            new = replace(new, inputs=_with_marks_of(old.inputs, new.inputs))
+        return old, new
+
+    def _credentials(self, urn: Urn, props: Props) -> Props:
+        if not urn.is_provider:
+            return props
+        marked = with_credentials_marked(urn.package, props)
+        self._redactor.learn(marked)
+        return marked
+
+    def step(self, step: Step) -> Step:
+        old, new = step.old and self.record(step.old), step.new and self.record(step.new)
+        declared = self.props(step.declared)
+        is_same = old is step.old and new is step.new and declared is step.declared
+        if is_same and not (step.changed or step.reasons or step.notes):
+            return step
+        return replace(
+            step,
+            old=old,
+            new=new,
+            declared=declared,
+            changed=tuple(dict.fromkeys(map(self._path, step.changed))),
+            reasons=tuple(map(self._redactor.mask, step.reasons)),
+            notes=tuple(map(self._redactor.mask, step.notes)),
+        )
+
+    def _path(self, path: PropertyPath) -> PropertyPath:
+        """Cut a path short of a key that holds a secret."""
+        for at, part in enumerate(path):
+            if at and isinstance(part, str) and self._redactor.search.is_in_key(part):
+                return path[:at]
+        return path
+
+    def entry(self, entry: Entry) -> Entry:
+        begin = entry.begin and replace(entry.begin, record=self.record(entry.begin.record))
+        return replace(entry, begin=begin, put={slot: self.record(each) for slot, each in entry.put.items()})
+
+    def _until_complete(self, mark: Callable[[T], T], value: T) -> T:
+        """What is marked is a secret too, so one pass may give the next more to find."""
+        while True:
+            version, marked = self._redactor.search.version, mark(value)
+            if version == self._redactor.search.version:
+                return marked
+
+    def snapshot(self, snapshot: Snapshot) -> Snapshot:
+        return self._until_complete(self._snapshot, snapshot)
+
+    def _snapshot(self, snapshot: Snapshot) -> Snapshot:
+        pending = (replace(each, record=self.record(each.record)) for each in snapshot.pending)
+        return Snapshot(tuple(map(self.record, snapshot.records)), tuple(pending))
+
+    def plan(self, plan: Plan, stored: Snapshot) -> Plan:
+        """Where `stored` has a secret in the clear, the plan says so, which gives an update work to do."""
+        marked = self._until_complete(lambda each: self._plan(each, stored), plan)
+        if not plan.errors:
+            self._searched.end_round()
+        return marked
+
+    def _plan(self, plan: Plan, stored: Snapshot) -> Plan:
+        exposed = {each.urn for each in stored.records if self._is_exposed(each)}
+        steps = [self.step(step) for step in plan.steps]
+        for at, step in enumerate(steps if exposed else ()):
+            if step.op is Op.SAME and step.old and step.old.urn in exposed:
+                steps[at] = replace(step, notes=(*step.notes, _NOW_ENCRYPTED))
+        return replace(
+            plan,
+            steps=tuple(steps),
+            old_outputs=self.props(plan.old_outputs),
+            new_outputs=self.props(plan.new_outputs),
+            diagnostics=tuple(map(self._redactor.mask_diagnostic, plan.diagnostics)),
+        )
+
+    def _is_exposed(self, record: Record) -> bool:
+        marked = self.record(record)
+        return marked is not record and marked != record
+
+    def report(self, report: UpdateReport) -> UpdateReport:
+        return replace(
+            report,
+            update=self.update(report.update),
+            steps=tuple(map(self._ended, report.steps)),
+            diagnostics=tuple(map(self._redactor.mask_diagnostic, report.diagnostics)),
+            outputs=self.props(report.outputs),
+        )
+
+    def _ended(self, ended: StepEnded) -> StepEnded:
+        return replace(ended, step=self.step(ended.step), detail=self._redactor.mask(ended.detail))
+
+    def update(self, update: Update) -> Update:
+        """Its copy of the config has a mask where the stack's file has a secret in the clear."""
+        config = {key: self._setting(value) for key, value in update.config.items()}
+        return replace(update, message=self._redactor.mask(update.message), config=config)
+
+    def _setting(self, value: Value) -> Value:
+        if isinstance(value, dict):
+            if value.keys() == {"secure"}:
+                return value
+            return {name: self._setting(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._setting(item) for item in value]
+        return MASK if isinstance(self._redactor.search.marked({"": value})[""], Secret) else value
+
+
+def _with_marks_of(old: Value, new: Value) -> Value:
+    """Copy `new`, with the mark of each text or number that `old` has at the same place."""
+    if isinstance(old, Secret):
+        is_same = isinstance(new, str | int | float) and type(new) is type(old.value) and new == old.value
+        return old if is_same else new
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _with_marks_of(old.get(key), item) for key, item in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        return [*map(_with_marks_of, old, new), *new[len(old) :]]
+    return new

@@ -1,0 +1,252 @@
+"""One open stack, and the reading of it with which every operation starts."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.deploy.secret_marks import Searched, SecretMarks
+from engine.model.credentials import config_with_credentials_marked
+from engine.model.errors import NeedsRecoveryError, StackdeckError
+from engine.model.plan import Target
+from engine.model.plugin import PLUGIN, TERRAFORM
+from engine.model.record import Snapshot
+from engine.model.redaction import Redactor
+from engine.model.values import has_secret, reveal
+from engine.programs.runner import Program, Runner
+from engine.project.config import Config, StackSettings, load_settings
+from engine.project.project import Project, load_project
+from engine.providers.base.provider import ObjectCache
+from engine.providers.packages.pool import ProviderPool
+from engine.secrets.passphrase import Keyring, Vault
+from engine.state.backend import StackState, Stored
+from engine.state.journal import StoredJournal
+from engine.state.working_state import Ledger
+from engine.support.memo import Memo
+from engine.support.parallel import together
+
+_PROVIDERS = "stackdeck:providers"
+_HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers", _PROVIDERS)
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Everything that an operation reads before it does anything."""
+
+    project: Project
+    stack: str
+    settings: StackSettings
+    config: Config
+    stored: Stored
+    snapshot: Snapshot
+    journal: StoredJournal | None
+    pins: dict[str, Target]
+    vault: Vault
+    redactor: Redactor
+    seed: str
+    """Follows from the state, so two previews of one state generate the same names, and no two updates do."""
+    choices: dict[str, str]
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.journal is not None or bool(self.snapshot.pending)
+
+    def require_settled(self) -> None:
+        if self.is_interrupted:
+            raise needs_recovery()
+
+    def chosen_for(self, package: str) -> str:
+        """What the stack's config puts in the place of the package's usual provider, if anything."""
+        return self.choices.get(package, "")
+
+    def allows_default_provider(self, package: str) -> bool:
+        listed = reveal(self.config.values.get("pulumi:disable-default-providers") or [])
+        try:
+            return {package, "*"}.isdisjoint(json.loads(listed) if isinstance(listed, str) else listed)
+        except (ValueError, TypeError):
+            raise StackdeckError("the config value pulumi:disable-default-providers must be a list") from None
+
+
+@dataclass
+class Workspace:
+    project: Project
+    name: str
+    state: StackState
+    providers: ProviderPool
+    runner: Runner
+    config_keys: Keyring
+    state_keys: Keyring
+    sandboxed: bool = False
+    """The stack then exists from its first update on, and its state has a passphrase of its own."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """For the program."""
+    unchanged: Memo[Any] = field(default_factory=Memo)
+    """What earlier previews have found to be no change."""
+    caches: dict[str, ObjectCache] = field(default_factory=dict)
+    """The workbench's watches, by the id of a provider's record."""
+    secrets: Redactor = field(default_factory=Redactor)
+    """Every secret that any operation has met, for masking what leaves the facade."""
+    searched: Searched = field(default_factory=Memo)
+    """What earlier previews have searched for secrets."""
+    redactor: Redactor = field(init=False)
+    """It knows the secrets that are in neither the config nor the state."""
+    _stored: Stored | None = None
+    _decoded: tuple[str, Snapshot, Redactor] | None = None
+
+    def __post_init__(self) -> None:
+        self.redactor = Redactor(self.secrets)
+
+    async def start(self, *, with_config: bool = True) -> Start:
+        """Without config, a passphrase is needed only for secrets in the state."""
+        self.providers.prune()
+        return await asyncio.to_thread(self.read, with_config)
+
+    def forget(self) -> None:
+        """Drop every cached answer, so that the next preview asks again."""
+        self.providers.forget()
+        self.unchanged.clear()
+
+    async def warm_up(self) -> None:
+        """Readies the program's interpreter. What stands in the way of that, a run reports."""
+        with suppress(StackdeckError):
+            await self.runner.warm_up(self.program)
+
+    def read(self, with_config: bool) -> Start:
+        """Blocks. It leaves the providers alone, so it may be called while an operation runs."""
+        project = load_project(self.project.root)
+        if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
+            raise StackdeckError(
+                f"{project.file.name} now names another project or backend", hint="Start Stackdeck again."
+            )
+        self.project = project
+        settings = load_settings(project, self.name)
+        for key in settings.stored:
+            if key.startswith(("pulumi:", "stackdeck:")) and key not in _HARMLESS_CONFIG:
+                raise StackdeckError(
+                    f"the config key {key} is not supported", location=settings.locations[key]
+                )
+        stored, journal, all_pins = self._read_store()
+        decoded = self._decoded
+        if decoded is None or decoded[0] != stored.digest:
+            decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), self.redactor.copy()
+            SecretMarks(decoded[2]).learn(
+                [*decoded[1].records, *(each.record for each in decoded[1].pending)]
+            )
+            self._decoded = decoded
+        snapshot, redactor = decoded[1], decoded[2].copy()
+        self._require_own(snapshot)
+        config = settings.decrypt(self.config_keys) if with_config else Config({})
+        _learn_config(redactor, config if with_config else self._config_at_hand(settings), project.name)
+        salt = (
+            stored.checkpoint.salt
+            or (journal and journal.salt)
+            or (None if self.sandboxed else settings.salt)
+        )
+        providers = {record.id for record in snapshot.records if record.urn.is_provider}
+        pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
+        seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
+        vault = Vault(self.state_keys, salt)
+        return Start(
+            project,
+            self.name,
+            settings,
+            config,
+            stored,
+            snapshot,
+            journal,
+            pins,
+            vault,
+            redactor,
+            seed,
+            _choices(config, settings),
+        )
+
+    def marks_at_hand(self) -> SecretMarks:
+        """Blocks. For the secrets that were met so far, and those of the config that need no question."""
+        redactor = self.secrets.copy()
+        with suppress(StackdeckError):
+            config = self._config_at_hand(load_settings(self.project, self.name))
+            _learn_config(redactor, config, self.project.name)
+        return SecretMarks(redactor)
+
+    def _config_at_hand(self, settings: StackSettings) -> Config:
+        """For masking only, so a value that is missing, damaged or locked is no error."""
+        values = settings.masked()
+        for key in [key for key, value in values.items() if has_secret(value)]:
+            with suppress(StackdeckError):
+                if settings.salt and self.config_keys.opens(settings.salt):
+                    values[key] = settings.get(key, self.config_keys)
+        return Config(values)
+
+    def _read_store(self) -> tuple[Stored, StoredJournal | None, dict[str, Target]]:
+        calls: list[Callable[[], Any]] = [self.load, self.state.journal, self.state.pins]
+        stored, journal, pins = together(calls)
+        return stored, journal, pins
+
+    def load(self) -> Stored:
+        self._stored = stored = self.state.load(missing_ok=self.sandboxed, known=self._stored)
+        return stored
+
+    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+        """The state as it is now, with what a running or interrupted update has done so far."""
+        stored, journal = self.load(), self.state.journal()
+        return replayed(stored.checkpoint.snapshot(keyring), stored, journal, keyring)
+
+    def _require_own(self, snapshot: Snapshot) -> None:
+        """In the flat layout all projects share one set of stack names, and a plan would delete the other's."""
+        owner = next((record.urn.project for record in snapshot.records), self.project.name)
+        if owner != self.project.name:
+            raise StackdeckError(
+                f'the stack "{self.name}" holds resources of the project "{owner}", not "{self.project.name}"',
+                hint="Choose another stack name, or restore the project's name.",
+            )
+
+    @property
+    def program(self) -> Program:
+        project = self.project
+        return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def _learn_config(redactor: Redactor, config: Config, project: str) -> None:
+    redactor.learn(config.values, declared=True)
+    redactor.learn(config_with_credentials_marked(config.values, project))
+
+
+def _choices(config: Config, settings: StackSettings) -> dict[str, str]:
+    chosen = reveal(config.values.get(_PROVIDERS) or {})
+    if not isinstance(chosen, dict) or any(
+        each != PLUGIN and (package, each) != ("aws", TERRAFORM) for package, each in chosen.items()
+    ):
+        raise StackdeckError(
+            f'{_PROVIDERS} must map packages to "{PLUGIN}", or aws to "{TERRAFORM}"',
+            hint=f"Write it like `{_PROVIDERS}: {{kubernetes: {PLUGIN}}}`.",
+            location=settings.locations.get(_PROVIDERS),
+        )
+    return chosen
+
+
+def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> Ledger:
+    ledger = Ledger(snapshot.records)
+    for entry in journal.entries(keyring):
+        ledger.apply(entry)
+    return ledger
+
+
+def replayed(
+    snapshot: Snapshot, stored: Stored, journal: StoredJournal | None, keyring: Keyring | None
+) -> Snapshot:
+    return (
+        replay(snapshot, journal, keyring).snapshot()
+        if journal and journal.extends(stored.digest)
+        else snapshot
+    )
+
+
+def needs_recovery() -> NeedsRecoveryError:
+    return NeedsRecoveryError(
+        "an earlier update was interrupted, and what it did isn't in the state yet",
+        hint="Run `stackdeck recover`.",
+    )

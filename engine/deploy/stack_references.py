@@ -1,0 +1,127 @@
+"""`StackReference`: one stack reading another's outputs from the same backend."""
+
+import asyncio
+import base64
+from typing import NoReturn
+
+from engine.deploy.reporter import Reporter
+from engine.model.errors import NoStackError, PassphraseError, StackdeckError
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, Secret, has_secret, leaves, reveal
+from engine.planning.diff import Diff
+from engine.project.project import check_stack_name
+from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.secrets.passphrase import Keyring
+from engine.state.backend import Backend
+from engine.state.checkpoint import Checkpoint
+from engine.state.layout import ORGANIZATION
+
+STACK_REFERENCE = "pulumi:pulumi:StackReference"
+# Stands in for a secret output that can't be decrypted. Without it the program would get None, and deploy that.
+_WITHHELD = "stackdeck-withheld-secret-output"
+# As it is, and in base64 at each of the three offsets.
+_WITHHELD_FORMS = (
+    _WITHHELD,
+    *(base64.b64encode(_WITHHELD[at : at + 27].encode()).decode() for at in range(3)),
+)
+
+
+class StackReferences(Provider):
+    """Pulumi's built-in package. Of it, only reading a stack is supported."""
+
+    def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
+        self._backend = backend
+        self._project = project
+        self._keyring = keyring
+
+    async def read(self, record: Record) -> Found | None:
+        if record.urn.type != STACK_REFERENCE:
+            _refuse(record.urn)
+        exports, secret = await asyncio.to_thread(self._exports, record.id)
+        return Found(
+            record.id, record.inputs, {"name": record.id, "outputs": exports, "secretOutputNames": secret}
+        )
+
+    def _exports(self, name: str) -> tuple[Props, list[str]]:
+        """And the names of the secret ones. Those are withheld if their stack has another passphrase."""
+        checkpoint = self._checkpoint(name)
+        exports = checkpoint.outputs(None)
+        secret = sorted(key for key, value in exports.items() if has_secret(value))
+        try:
+            return checkpoint.outputs(self._keyring), secret
+        except PassphraseError:
+            if not self._keyring.has_passphrase:
+                raise
+            return exports | dict.fromkeys(secret, Secret(_WITHHELD)), secret
+
+    def _checkpoint(self, name: str) -> Checkpoint:
+        match name.split("/"):
+            case [stack]:
+                project = self._project
+            case [organization, stack] if organization == ORGANIZATION:
+                project = self._project
+            case [organization, project, stack] if organization == ORGANIZATION:
+                check_stack_name(project)
+            case _:
+                raise StackdeckError(
+                    f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
+                )
+        check_stack_name(stack)
+        try:
+            return self._backend.stack(project, stack).load().checkpoint
+        except NoStackError as error:
+            # Not a NoStackError, which would make a front end offer to create this project's stack.
+            raise StackdeckError(
+                error.diagnostic.message, hint=f"Another project's stack is {ORGANIZATION}/PROJECT/STACK."
+            ) from None
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        _refuse(urn)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        _refuse(new.urn)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        _refuse(new.urn)
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        _refuse(new.urn)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        _refuse(new.urn)
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        _refuse(old.urn)
+
+
+def _refuse(urn: Urn) -> NoReturn:
+    raise StackdeckError(f"the resource type {urn.type} is not supported")
+
+
+class WithheldOutputs:
+    """Refuses an input or an export that is made from a secret output which a stack reference couldn't decrypt."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._labels: list[str] = []
+
+    def note(self, record: Record) -> None:
+        if record.urn.type != STACK_REFERENCE:
+            return
+        outputs = reveal(record.outputs.get("outputs", {}))
+        if names := [name for name, value in outputs.items() if value == _WITHHELD]:
+            self._labels += [f"{name} of {record.id}" for name in names]
+            self._reporter.warn(
+                f"that stack has another passphrase, so its secret outputs can't be used: {', '.join(names)}",
+                record.urn,
+                record.location,
+            )
+
+    def require_unused(self, values: Props) -> None:
+        texts = (leaf for leaf in leaves(reveal(values)) if isinstance(leaf, str)) if self._labels else ()
+        if any(form in text for text in texts for form in _WITHHELD_FORMS):
+            raise StackdeckError(
+                f"it uses a secret output that this stack's passphrase can't decrypt: {', '.join(self._labels)}",
+                hint="Give both stacks the same passphrase, or put the value in this stack's config.",
+            )

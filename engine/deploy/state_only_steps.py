@@ -1,0 +1,131 @@
+"""Steps for what exists only in the state: components and providers."""
+
+import uuid
+from dataclasses import replace
+
+from engine.deploy.context import Context
+from engine.deploy.declaration import Declaration
+from engine.deploy.provider_registry import wrong_target
+from engine.model.errors import StackWideError
+from engine.model.paths import format_path, value_at
+from engine.model.plan import Op, Step
+from engine.model.plugin import HOSTS, INTERNAL, TERRAFORM, served_by, settings_of, with_served_by
+from engine.model.record import Record
+from engine.model.values import carry_secrets, has_unknown
+from engine.planning.decide import decide, require_unprotected
+from engine.planning.diff import Diff, changed_paths
+from engine.state.checkpoint import timestamp
+
+_NO_WAY_BACK = "with resources of {}, this stack can no longer go back to Pulumi"
+
+
+async def declare_component(context: Context, declaration: Declaration) -> int:
+    old, new = declaration.step.old, declaration.new
+    if old:
+        new = replace(new, inputs=declaration.inputs_over(old), outputs=old.outputs)
+        old, new = context.reporter.marks.aligned(old, new)
+        plain = replace(declaration.goal, replace_on_changes=())
+        declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
+    # A component's inputs reach no provider, so they may differ from the plan's without harm.
+    judged = replace(declaration.step, op=Op.SAME) if old else declaration.step
+    await context.executor.authorise(judged, deferred=declaration.goal.deferred)
+    return context.executor.keep(_stamped(new, declaration.step), declaration.slot)
+
+
+async def declare_provider(context: Context, declaration: Declaration) -> int:
+    old, new, registry = declaration.step.old, declaration.new, context.registry
+    declared = declaration.goal.plugin.put_into(declaration.inputs_over(old) if old else new.inputs)
+    declared = with_served_by(declared, context.start.chosen_for(new.urn.package))
+    unchecked = registry.configured(replace(new, inputs=declared))
+    inputs = await unchecked.check_settings(new.urn, declared, old.inputs if old else None)
+    fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
+    new = replace(new, id=fresh_id, inputs=inputs, outputs=settings_of(inputs))
+    target = await registry.reached(registry.configured(new))
+    context.reporter.redactor.learn(inputs)
+    declaration.step = step = replace(declaration.step, new=new)
+    declaration.is_screened = True
+    _require_same_kind(context, new)
+    _warn_of_no_way_back(context, new)
+    if old:
+        step = await _provider_step(context, declaration, old, new)
+        new = new if step.op is Op.REPLACE else replace(new, id=old.id)
+    declaration.step = step = replace(step, new=new, declared=carry_secrets(declared, inputs))
+    await context.executor.authorise(step, deferred=declaration.goal.deferred)
+    if target:
+        if approval := context.executor.approval:
+            approval.require_planned_target(new.urn, target)
+        registry.targets[new.urn] = target
+        await registry.pin(new.id, target)
+    registry.note(new)
+    return context.executor.keep(_stamped(new, step), declaration.slot, in_place=step.op is not Op.REPLACE)
+
+
+async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
+    """New settings that reach the same target are an update, and nothing under the provider is replaced."""
+    registry = context.registry
+    old, new = context.reporter.marks.aligned(old, new)
+    provider = registry.configured(new)
+    changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
+    target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)
+    forced = ["--replace names it"] if context.scope.forces(new.urn) else []
+    renamed = [
+        name
+        for name in provider.naming_settings
+        if (name,) in changed and name in old.inputs.keys() & new.inputs.keys()
+    ]
+    forced += [f"its {name} is another" for name in renamed if not has_unknown(new.inputs[name])]
+    if target and pin and not pin.matches(target):
+        if not forced and not context.is_approved_to_replace(new.urn):
+            raise wrong_target(pin, target)
+        forced = [f"it moves from {pin.label} to {target.label}"]
+    if served_by(old.inputs) != served_by(new.inputs) and TERRAFORM not in map(
+        served_by, (old.inputs, new.inputs)
+    ):
+        now = "Pulumi's plugin" if served_by(new.inputs) else "Stackdeck's own provider"
+        context.reporter.warn(f"from this update on, the package {new.urn.package} is served by {now}")
+    unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
+    possible = [f"{format_path(path)} is not known yet" for path in unknown]
+    own = replace(await provider.diff_settings(old, new), changed=changed, notes=())
+    step = decide(declaration.goal, old, new, own, forced=forced, possible=possible)
+    if step.op is Op.REPLACE and new.protect and not step.uncertain:
+        require_unprotected(old, "replaced")
+    return replace(step, delete_first=False)
+
+
+def _require_same_kind(context: Context, new: Record) -> None:
+    """Terraform's providers and Pulumi's plugins can't read each other's state."""
+    others = {each.ref: each for each in context.old.values() if each.urn.is_provider}
+    for record in context.old.values():
+        maker = (
+            others.get(record.provider) if record.provider and record.urn.package == new.urn.package else None
+        )
+        if maker and _is_terraforms(maker) != _is_terraforms(new):
+            was = "Terraform's provider" if _is_terraforms(maker) else "Pulumi's plugin"
+            raise StackWideError(
+                f"{record.urn.label} was made by {was}, and stackdeck:providers now chooses another",
+                hint="Undo that. To change over, take the resources out of the state, and then import them.",
+            )
+
+
+def _warn_of_no_way_back(context: Context, new: Record) -> None:
+    """Pulumi has no plugin for these."""
+
+    def is_ours_alone(record: Record) -> bool:
+        return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraforms(record))
+
+    if context.executor.preview and is_ours_alone(new) and not any(map(is_ours_alone, context.old.values())):
+        message = _NO_WAY_BACK.format("a Terraform provider" if _is_terraforms(new) else "hosts")
+        if all(each.message != message for each in context.reporter.diagnostics):
+            context.reporter.warn(message)
+
+
+def _is_terraforms(provider: Record) -> bool:
+    return TERRAFORM in (provider.urn.package, served_by(provider.inputs))
+
+
+def _stamped(new: Record, step: Step) -> Record:
+    if step.old and step.op is not Op.REPLACE:
+        return replace(
+            new, created=step.old.created, modified=timestamp() if step.is_change else step.old.modified
+        )
+    return replace(new, created=timestamp(), modified=timestamp())

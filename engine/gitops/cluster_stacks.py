@@ -1,0 +1,101 @@
+"""The cluster's Stacks, for a front end: a live list, their pending plans, and approval."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from http import HTTPStatus
+from pathlib import Path
+
+from engine.gitops import plans
+from engine.gitops.cluster import CONFIG_MAPS, STACKS, connect, require_definition
+from engine.gitops.messages import Report
+from engine.gitops.resource import AUTO, REQUESTED_AT, Object, StackObject
+from engine.kube.client import Api, ApiError
+from engine.kube.streams import Streams
+from engine.kube.watch import Mirror
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import StackdeckError
+from engine.model.plan import Plan
+
+_MANAGER = "stackdeck-workbench"
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A plan that awaits approval, with every secret masked."""
+
+    report: Report
+    plan: Plan
+
+
+class Fleet:
+    def __init__(self, api: Api, path: str, namespace: str, on_change: Callable[[], None]) -> None:
+        self.cluster = api.access.context
+        self.namespace = namespace
+        """Empty, unless the user may list only this one."""
+        self._api = api
+        self._streams = Streams(api.access)
+        self._mirror = Mirror(api, self._streams, path, on_change)
+
+    @classmethod
+    async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "Fleet":
+        """The caller closes it."""
+        api = await connect(sandbox)
+        try:
+            await require_definition(api)
+            try:
+                await api.get(STACKS.everywhere, limit="1")
+            except ApiError as error:
+                if error.code != HTTPStatus.FORBIDDEN:
+                    raise
+                return cls(api, STACKS.path(api.access.namespace), api.access.namespace, on_change)
+            return cls(api, STACKS.everywhere, "", on_change)
+        except BaseException:
+            api.close()
+            raise
+
+    async def close(self) -> None:
+        await self._mirror.close()
+        self._streams.close()
+        self._api.close()
+
+    @property
+    def stacks(self) -> list[StackObject] | None:
+        """None until they have been listed."""
+        objects = self._mirror.objects
+        return [StackObject(objects[key]) for key in sorted(objects)] if self._mirror.listed else None
+
+    @property
+    def problem(self) -> str:
+        """Why the list may be out of date."""
+        return self._mirror.problem
+
+    async def pending(self, stack: StackObject) -> Pending:
+        stored = await self._api.get(CONFIG_MAPS.path(stack.namespace, stack.own_name))
+        report = Report.found_in(stored)
+        if stored is None or report is None or report.plan != stack.pending or report.began_update:
+            raise StackdeckError(
+                f"{stack.pending} is no longer stored", hint="The next run stores what is pending."
+            )
+        # The user's credentials go to no address that only a repository's code has named.
+        is_remote = not report.backend.startswith("file://")
+        readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
+        plan = await asyncio.to_thread(plans.read, stored, readable)
+        warnings = tuple(Diagnostic(Severity.WARNING, line) for line in report.warnings.splitlines())
+        return Pending(report, replace(plan, diagnostics=warnings))
+
+    async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:
+        """`with_data_loss` says that the user has typed the Stack's name. A Stack on `auto` stays so."""
+        spec = {"approveDataLoss": plan_id} if with_data_loss else {}
+        if stack.spec.get("approvePlan") != AUTO:
+            spec["approvePlan"] = plan_id
+        await self._change(stack, {}, {"spec": spec})
+
+    async def request_run(self, stack: StackObject) -> None:
+        await self._change(stack, {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}, {})
+
+    async def _change(self, stack: StackObject, metadata: Object, rest: Object) -> None:
+        """The uid keeps it from reaching a later Stack of the same name."""
+        patch = {"metadata": {"uid": stack.uid, **metadata}, **rest}
+        await self._api.merge(STACKS.path(stack.namespace, stack.name), patch, _MANAGER, dry_run=False)

@@ -1,0 +1,343 @@
+"""Requests to one API server, as raw JSON over the official client's transport."""
+
+import asyncio
+import contextvars
+import re
+import ssl
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+from urllib.parse import quote, urlencode
+
+import orjson
+import urllib3
+
+from engine.kube.kubeconfig import Access
+from engine.kube.transport import CONNECTIONS, Transport
+from engine.model.errors import StackdeckError
+from engine.providers.base.provider import OutcomeUnknownError
+
+Object: TypeAlias = dict[str, Any]
+
+JSON = "application/json"
+
+_ATTEMPTS = 4
+# A server that sheds load is alive, and says when to come back.
+_ATTEMPTS_WHEN_BUSY = 10
+_PAGE = 500
+# kube-apiserver has no setting for this. It closes the connection on a larger request, often before its answer is read.
+_MAX_BODY_BYTES = 3 * 1024 * 1024
+# The server answers these refusals with 500 too. They come before it stores anything.
+_REFUSED_WITH_500 = re.compile(
+    r"failed to create typed|failed to create manager|failed to convert new object|failed calling webhook"
+    r"|admission webhook .* denied|request is too large|larger than max"
+)
+_NEVER_SENT = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError)
+# The server reads an apply as YAML, which forbids or folds these characters where JSON allows them.
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class ApiError(StackdeckError):
+    """The server said no."""
+
+    def __init__(self, code: int, status: Object) -> None:
+        self.code = code
+        self.follows_lost_answer = False
+        """An earlier attempt at this write may have taken effect, and be the reason for this answer."""
+        self.text: str = status.get("message") or f"the server answered {code}"
+        self.details: Object = status.get("details") or {}
+        self.causes: list[Object] = self.details.get("causes") or []
+        if code == 401:
+            super().__init__("the cluster doesn't accept the kubeconfig's credentials", hint="Log in again.")
+        else:
+            super().__init__(self.text)
+
+
+class UnavailableError(StackdeckError):
+    """No answer came, or one that says to try later. Nothing was changed."""
+
+
+class UnreachableError(UnavailableError):
+    """No connection could be made."""
+
+
+class ServerError(ApiError, UnavailableError):
+    """The server kept answering a read or a dry run with 500."""
+
+
+def outcome_unknown(problem: str) -> OutcomeUnknownError:
+    return OutcomeUnknownError(problem, hint="The change may have been made. Run `stackdeck recover`.")
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """Where the server keeps one kind."""
+
+    api_version: str
+    plural: str
+    namespaced: bool
+
+    @property
+    def everywhere(self) -> str:
+        return f"{group_path(self.api_version)}/{self.plural}"
+
+    def path(self, namespace: str, name: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if self.namespaced else ""
+        return f"{group_path(self.api_version)}{scope}/{self.plural}/{quote(name, safe='')}".removesuffix("/")
+
+
+PODS = Resource("v1", "pods", namespaced=True)
+EVENTS = Resource("v1", "events", namespaced=True)
+
+
+def group_path(api_version: str) -> str:
+    return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"
+
+
+def json_for_yaml(value: Object) -> bytes:
+    return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(value).decode()).encode()
+
+
+class Api:
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self._transport = Transport(access)
+        self._threads = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="kubernetes")
+        self._busy_until = 0.0
+        self._kinds: dict[str, dict[str, Resource]] = {}
+        self._discovering = asyncio.Lock()
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._transport.close()
+
+    def forget(self) -> None:
+        """A kind may have gone, or come back with another scope."""
+        self._kinds.clear()
+
+    async def resource(self, api_version: str, kind: str) -> Resource | None:
+        """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
+        if known := self._kinds.get(api_version, {}).get(kind):
+            return known
+        async with self._discovering:
+            if kind not in self._kinds.get(api_version, {}):
+                await self.kinds(api_version)
+            return self._kinds[api_version].get(kind)
+
+    async def kinds(self, api_version: str) -> dict[str, Resource]:
+        listed = await self.get(group_path(api_version)) or {}
+        self._kinds[api_version] = {
+            each["kind"]: Resource(api_version, each["name"], each["namespaced"])
+            for each in listed.get("resources") or ()
+            if "/" not in each["name"]
+        }
+        return self._kinds[api_version]
+
+    async def version(self) -> str:
+        return str((await self._request("GET", "/version", {}))["gitVersion"])
+
+    async def get(self, path: str, *, accept: str = JSON, **query: str) -> Object | None:
+        try:
+            return await self._request("GET", path, query, accept=accept)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def log(self, pod: str, container: str, lines: int, *, previous: bool) -> str:
+        """The end of a container's log. It only explains a failure, so it is empty if it can't be read."""
+        query = {"container": container, "tailLines": lines, "limitBytes": 1 << 16, "previous": previous}
+        send = partial(self._transport.send, "GET", f"{pod}/log?{urlencode(query)}", {}, timeout=10)
+        with suppress(urllib3.exceptions.HTTPError, StackdeckError):
+            answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
+            if answer.status == 200:
+                return answer.data.decode(errors="replace")
+        return ""
+
+    async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
+        return list((await self.listing(path, most=None, accept=accept, **query))["items"])
+
+    async def listing(
+        self, path: str, *, most: int | None = None, accept: str = JSON, **query: str
+    ) -> Object:
+        """A collection, read in pages until there are `most` items. Its `metadata` is that of the last."""
+        items: list[Object] = []
+        paging = {"limit": str(_PAGE)}
+        while True:
+            try:
+                page = await self.get(path, accept=accept, **query, **paging) or {"metadata": {}}
+            except ApiError as error:
+                if error.code != 410 or "continue" not in paging:
+                    raise
+                # The pages so far are of a version that the server has dropped. One request can't be overtaken.
+                items, paging = [], {}
+                continue
+            items += page.get("items") or ()
+            if not (token := page["metadata"].get("continue")) or (most and len(items) >= most):
+                return page | {"items": items}
+            paging["continue"] = token
+
+    async def apply(self, path: str, body: Object, manager: str, *, force: bool, dry_run: bool) -> Object:
+        query = {"fieldManager": manager, "fieldValidation": "Strict", "force": str(force).lower()}
+        return await self._request(
+            "PATCH",
+            path,
+            query | {"dryRun": "All"} if dry_run else query,
+            json_for_yaml(body),
+            "application/apply-patch+yaml",
+        )
+
+    async def merge(self, path: str, patch: Object, manager: str, *, dry_run: bool) -> Object:
+        query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
+        return await self._request("PATCH", path, query, orjson.dumps(patch), "application/merge-patch+json")
+
+    async def delete(self, path: str, options: Object) -> Object:
+        try:
+            return await self._request("DELETE", path, {}, orjson.dumps(options))
+        except OutcomeUnknownError:
+            with suppress(StackdeckError):
+                live = await self.get(path)
+                if live is None or "deletionTimestamp" in live["metadata"]:
+                    return live or {}
+            raise
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        body: bytes | None = None,
+        media: str = JSON,
+        accept: str = JSON,
+    ) -> Object:
+        """Every request that Stackdeck makes is safe to repeat.
+
+        A write that may have taken effect ends in `OutcomeUnknownError`. The exceptions are 404 and 409, which tell
+        the caller what has become of the object: they are an `ApiError` with `follows_lost_answer`.
+        """
+        if body and len(body) > _MAX_BODY_BYTES:
+            raise StackdeckError(
+                f"the object is {len(body) / 2**20:,.1f} MiB, and Kubernetes takes at most 3 MiB in a request",
+                hint="Keep large data in a volume, an image or a bucket.",
+            )
+        send = partial(
+            contextvars.copy_context().run,
+            self._transport.send,
+            method,
+            f"{path}{'?' if query else ''}{urlencode(query)}",
+            {"Accept": accept, "Content-Type": media},
+            body=body,
+            timeout=urllib3.Timeout(connect=5, read=self.access.limits.timeout),
+        )
+        writes = method != "GET" and "dryRun" not in query
+        attempts = _Attempts()
+        try:
+            return await self._send_until_answered(send, attempts)
+        except StackdeckError as error:
+            if not (writes and attempts.may_have_arrived):
+                raise
+            if isinstance(error, ApiError) and error.code in (404, 409):
+                error.follows_lost_answer = True
+                raise
+            preface = (
+                "" if isinstance(error, UnavailableError) else "an attempt got no clear answer, and then: "
+            )
+            raise outcome_unknown(f"{preface}{error}") from error
+
+    async def _send_until_answered(
+        self, send: Callable[[], urllib3.BaseHTTPResponse], attempts: "_Attempts"
+    ) -> Object:
+        while True:
+            attempts.count += 1
+            pause, most = min(0.1 * attempts.count**2, 5), _ATTEMPTS
+            await self._take_turn()
+            try:
+                answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
+            except urllib3.exceptions.HTTPError as error:
+                failure = self._no_answer(error)
+                if isinstance(error, _NEVER_SENT) or isinstance(
+                    _root_cause(error), ssl.SSLCertVerificationError
+                ):
+                    most = 2
+                else:
+                    attempts.may_have_arrived = True
+            else:
+                document = _parse(answer.data)
+                if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
+                    attempts.may_have_arrived |= answer.status < 300
+                    raise StackdeckError(
+                        f"what answers at {self.access.server} is not a Kubernetes API server",
+                        hint=f'Check the server of the context "{self.access.context}".',
+                    )
+                if answer.status < 300:
+                    return document
+                refusal = ApiError(answer.status, document)
+                if answer.status == 429:
+                    most = _ATTEMPTS_WHEN_BUSY
+                elif answer.status < 500 or _REFUSED_WITH_500.search(refusal.text):
+                    raise refusal
+                else:
+                    attempts.may_have_arrived = True
+                problem = f"the cluster at {self.access.server} is unavailable: {refusal}"
+                failure = (
+                    ServerError(500, document)
+                    if answer.status == 500
+                    else UnavailableError(problem, hint=self._hint)
+                )
+                asked = answer.headers.get("Retry-After", "")
+                pause = min(float(asked), 30) if asked.isdigit() else pause
+            if attempts.count >= most:
+                raise failure
+            await asyncio.sleep(pause)
+
+    def _no_answer(self, error: urllib3.exceptions.HTTPError) -> UnavailableError:
+        # Where a certificate or a proxy is at fault, the cluster may well be there.
+        is_unreachable = (
+            isinstance(error, urllib3.exceptions.ConnectTimeoutError) and not self.access.configuration.proxy
+        )
+        kind = UnreachableError if is_unreachable else UnavailableError
+        return kind(f"can't reach the cluster at {self.access.server}: {_cause(error)}", hint=self._hint)
+
+    @property
+    def _hint(self) -> str:
+        return f'Check that it is up, and that "{self.access.context}" is the context you mean.'
+
+    async def _take_turn(self) -> None:
+        """A token bucket, kept as the time at which it would be full again."""
+        limits, now = self.access.limits, time.monotonic()
+        if limits.qps:
+            self._busy_until = max(self._busy_until, now) + 1 / limits.qps
+            if (wait := self._busy_until - now - limits.burst / limits.qps) > 0:
+                await asyncio.sleep(wait)
+
+
+@dataclass(slots=True)
+class _Attempts:
+    count: int = 0
+    may_have_arrived: bool = False
+
+
+def _parse(data: bytes) -> Object:
+    try:
+        return dict(orjson.loads(data))
+    except (ValueError, TypeError):
+        return {"message": data[:300].decode(errors="replace").strip()}
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while deeper := error.__cause__ or next(
+        (each for each in error.args if isinstance(each, Exception)), None
+    ):
+        error = deeper
+    return error
+
+
+def _cause(error: BaseException) -> str:
+    root = _root_cause(error)
+    if isinstance(root, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({root.verify_message})"
+    return getattr(root, "strerror", None) or str(root)

@@ -1,0 +1,172 @@
+"""A program's process, and the socket on which its stock SDK calls the engine.
+
+The process may be started ahead of its run. Its calls then wait, and since an SDK asks the engine what it supports
+before it runs any of the user's code, so does the program.
+"""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engine.model.diagnostic import Diagnostic, Severity
+from engine.model.errors import StackdeckError
+from engine.model.goal import Registrar
+from engine.model.urn import Urn
+from engine.programs.monitor import Monitor
+from engine.programs.output import Allowance, HeldOutput, relay_output
+from engine.programs.runner import Run
+from engine.programs.supervision import Calls, see_through, silence_limit
+from engine.programs.translation import Translations
+from engine.protocol.messages import engine_pb2, resource_pb2
+from engine.protocol.server import serving
+from engine.support.processes import Child
+from engine.support.tasks import uninterrupted
+
+PARALLEL = 2**31 - 1
+"""What Pulumi's SDKs take for no limit. The engine applies its own."""
+
+_LONGEST_CRASH = 2000
+_NOTHING = re.compile(r"(?!)")
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    """How the programs of one language fail."""
+
+    fatal_log: re.Pattern[str] = _NOTHING
+    """Finds the logged error with which the SDK ends a program."""
+    crash: re.Pattern[str] = _NOTHING
+    """Matches the line of output at which a crash report starts."""
+    interrupt: signal.Signals = signal.SIGKILL
+    """For a program that is stuck. It may answer with a crash report."""
+    vet: Callable[[Run, bytes], Diagnostic | None] = lambda run, registration: None
+    """Finds a mistake in a registration that the SDK lets pass."""
+    announces_secrets: bool = False
+    """It tells the engine of a secret before it can print it. Otherwise its output is shown when it has ended."""
+
+
+@dataclass(slots=True)
+class Exit:
+    status: int = 0
+    complete: bool = False
+    """The SDK has said all that it says in a whole run."""
+    problem: Diagnostic | None = None
+    """Why the engine stopped the program."""
+    last_words: list[str] = field(default_factory=list)
+    """What `Habits` found in the log and the output. It has not been shown."""
+    asset_sources: Mapping[str, str] = field(default_factory=dict)
+    has_stack_traces: bool = False
+
+
+class Host:
+    def __init__(self, habits: Habits) -> None:
+        self.cleanup = AsyncExitStack()
+        self.has_logged = False
+        self._habits = habits
+        self._attended = asyncio.Event()
+        self._heard: set[str] = set()
+        self._exit = Exit()
+        self._crash: list[str] = []
+
+    async def listen(self) -> str:
+        return await self.cleanup.enter_async_context(serving(self._answer))
+
+    async def start(
+        self,
+        command: Sequence[str | Path],
+        folder: Path,
+        environment: Mapping[str, str],
+        keep: Sequence[int] = (),
+    ) -> None:
+        reading, writing = os.pipe()
+        output = self.cleanup.enter_context(os.fdopen(reading, "rb", 0))
+        try:
+            self.child = Child.start(command, folder, environment, writing, keep=keep)
+        finally:
+            os.close(writing)
+        self.cleanup.push_async_callback(self.child.end)
+        self._printed = printed = asyncio.StreamReader()
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(printed), output
+        )
+        self.cleanup.callback(pipe.close)
+
+    async def close(self) -> None:
+        await uninterrupted(self.cleanup.aclose())
+
+    async def attend(
+        self, run: Run, registrar: Registrar, translations: Translations, *readers: asyncio.Future[Any]
+    ) -> Exit:
+        """Lets the program run to its end. `readers` are the caller's, and end when the process does."""
+        limit = silence_limit(run)
+        held = HeldOutput(registrar.report)
+        show = registrar.report if self._habits.announces_secrets else held.report
+        monitor = Monitor(run, registrar, translations, show)
+        self.cleanup.callback(monitor.close)
+        self._run, self._calls = run, Calls(monitor)
+        self._attended.set()
+        relaying = asyncio.ensure_future(relay_output(self._printed, show, self._withhold))
+        result = self._exit
+        try:
+            result.status = await see_through(
+                self.child.exited,
+                [relaying, *readers],
+                self._calls,
+                limit,
+                lambda: self.child.signal(self._habits.interrupt),
+            )
+        except StackdeckError as error:
+            result.problem = result.problem or error.diagnostic
+        finally:
+            relaying.cancel()
+            held.release()
+            await self.child.end()
+
+        if result.status or result.problem:
+            result.last_words += ["\n".join(self._crash)] if self._crash else []
+        else:
+            allowance = Allowance(registrar.report, "output")
+            for line in self._crash:
+                allowance.report(Diagnostic(Severity.INFO, line))
+        # Every SDK that is new enough to ask for the one also says when it is done.
+        result.complete = "outputs" in self._heard and (
+            "GetDeploymentInfo" not in self._heard or "SignalAndWaitForShutdown" in self._heard
+        )
+        result.asset_sources, result.has_stack_traces = monitor.asset_sources, monitor.has_stack_traces
+        if result.complete and not result.status:
+            translations.end_round()
+        return result
+
+    def _withhold(self, line: str) -> bool:
+        if not self._crash and not self._habits.crash.match(line):
+            return False
+        if len(self._crash) < _LONGEST_CRASH:
+            self._crash.append(line)
+        return True
+
+    async def _answer(self, method: str, message: bytes) -> bytes:
+        name = method.rpartition("/")[2]
+        self._heard.add(name)
+        if name == "Log":
+            entry = engine_pb2.LogRequest.FromString(message)
+            if entry.severity == engine_pb2.DEBUG:
+                return b""
+            if entry.severity == engine_pb2.ERROR and self._habits.fatal_log.search(entry.message):
+                self._exit.last_words.append(entry.message)
+                return b""
+            self.has_logged = True
+        await self._attended.wait()
+        if name == "RegisterResourceOutputs":
+            urn = Urn(resource_pb2.RegisterResourceOutputsRequest.FromString(message).urn)
+            self._heard |= {"outputs"} if urn.well_formed and urn.is_root else set()
+        elif name == "RegisterResource" and (mistake := self._habits.vet(self._run, message)):
+            self._exit.problem = self._exit.problem or mistake
+            self.child.signal(signal.SIGKILL)
+            return b""
+        return await self._calls.answer(method, message)

@@ -1,0 +1,103 @@
+"""How long what a plugin or a Terraform provider has said, or has read at its start, may be relied on.
+
+A provider's check, diff or plan may depend on anything: a Dockerfile, a chart's folder, the clock, a server.
+So each preview asks again, except for the providers that are known to work from the request alone.
+"""
+
+import hashlib
+import os
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from engine.model.values import Props, leaves
+from engine.providers.base.call_context import witness
+from engine.support.sources import digest
+
+T = TypeVar("T")
+
+# Not Google's, which hashes a bucket object's source file, nor tls or time, which read the clock.
+PLANS_FROM_THE_REQUEST = frozenset(
+    {"aws", "aws-native", "azure", "azure-native", "azurerm", "null", "random"}
+)
+
+_MAX_ANSWERS = 30_000
+_MAX_PATH_LENGTH = 1024
+# A larger file is a build's result, and hashing it would slow each preview.
+_MAX_SOURCE_BYTES = 1 << 20
+
+# The variable that moves each file, and where it is otherwise.
+_AWS = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
+_AZURE = {"": "~/.azure/azureProfile.json"}
+_GOOGLE = {"GOOGLE_APPLICATION_CREDENTIALS": "~/.config/gcloud/application_default_credentials.json"}
+_KUBERNETES = {"KUBECONFIG": "~/.kube/config", "KUBE_CONFIG_PATH": "", "KUBE_CONFIG_PATHS": ""}
+_CREDENTIALS = {
+    **dict.fromkeys(["aws", "aws-native", "awscc"], _AWS),
+    **dict.fromkeys(["azure", "azure-native", "azuread", "azurerm"], _AZURE),
+    **dict.fromkeys(["gcp", "google", "google-beta", "google-native"], _GOOGLE),
+    **dict.fromkeys(["helm", "kubernetes"], _KUBERNETES),
+}
+
+
+class Answers(Generic[T]):
+    """What previews have been told. An update always asks again."""
+
+    def __init__(self) -> None:
+        self._known: OrderedDict[bytes, T] = OrderedDict()
+
+    async def to(self, method: str, message: bytes, ask: Callable[[], Awaitable[T]]) -> T:
+        if not witness().is_preview:
+            return await ask()
+        key = hashlib.sha256(method.encode() + message).digest()
+        answer = self._known.pop(key) if key in self._known else await ask()
+        self._known[key] = answer
+        if len(self._known) > _MAX_ANSWERS:
+            self._known.popitem(last=False)
+        return answer
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
+class StartFiles:
+    """The files that a provider's process was started from. Once one changes, it needs a new process."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, tuple[int, int, int] | None] = {}
+
+    def add(self, paths: Iterable[str | Path]) -> None:
+        for path in map(os.path.expanduser, paths):
+            self._stamps.setdefault(path, _stamp(path))
+
+    def add_credentials(self, provider: str) -> None:
+        for variable, usual in _CREDENTIALS.get(provider, {}).items():
+            self.add(filter(None, (os.environ.get(variable) or usual).split(os.pathsep)))
+
+    @property
+    def have_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+
+def named_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
+    """The digests of the project's files that inputs name, and of the Dockerfile in a folder that they name. Blocks."""
+    found = {}
+    for text in {
+        leaf for leaf in leaves(inputs) if isinstance(leaf, str) and 0 < len(leaf) < _MAX_PATH_LENGTH
+    }:
+        with suppress(OSError, ValueError):
+            path = Path(os.path.normpath(folder / text))
+            if path.is_relative_to(root):
+                path = path / "Dockerfile" if path.is_dir() else path
+                if path.is_file() and path.stat().st_size <= _MAX_SOURCE_BYTES:
+                    found[str(path)] = digest(str(path))
+    return found
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = Path(path).stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns

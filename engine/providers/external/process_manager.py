@@ -1,0 +1,100 @@
+"""Looks after providers' processes and downloads, neither of which ends with the preview that wanted it."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
+
+from engine.model.errors import StackdeckError
+from engine.providers.base.call_context import Witness, witness
+from engine.support.tasks import uninterrupted
+from engine.support.tools import Progress
+
+T = TypeVar("T")
+
+_PROGRESS_SECONDS = 0.1
+
+
+class Stoppable(Protocol):
+    @property
+    def is_alive(self) -> bool: ...
+
+    async def stop(self) -> None: ...
+
+
+def is_broken(starting: asyncio.Task[Any]) -> bool:
+    return starting.done() and bool(
+        starting.cancelled() or starting.exception() or not starting.result().is_alive
+    )
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self.witness = Witness()
+        """That of the latest call. It hears what belongs to no call."""
+        self._downloads: dict[Hashable, asyncio.Task[Any]] = {}
+        self._ending: set[asyncio.Task[None]] = set()
+        self._closed = threading.Event()
+
+    def retire(self, starting: asyncio.Task[Any] | None) -> None:
+        """For a task that gives a `Stoppable`, whether or not it has ended."""
+
+        async def end(task: asyncio.Task[Stoppable]) -> None:
+            task.cancel()
+            await asyncio.wait([task])
+            if not task.cancelled() and not task.exception():
+                await task.result().stop()
+
+        if starting:
+            self._ending.add(ending := asyncio.create_task(end(starting)))
+            ending.add_done_callback(self._ending.discard)
+
+    async def fetch(self, key: Hashable, work: Callable[[Progress], T]) -> T:
+        """Runs `work` in a thread. Callers with one key share a run."""
+        self.witness = witness()
+        if key not in self._downloads or self._downloads[key].done():
+            self._downloads[key] = asyncio.create_task(self._fetch(work))
+        result: T = await asyncio.shield(self._downloads[key])
+        return result
+
+    async def _fetch(self, work: Callable[[Progress], T]) -> T:
+        loop, said = asyncio.get_running_loop(), 0.0
+
+        def progress(label: str, done: int, total: int | None) -> None:
+            nonlocal said
+            if self._closed.is_set():
+                raise StackdeckError("the download was stopped")
+            if total is None or time.monotonic() - said > _PROGRESS_SECONDS:
+                said = time.monotonic()
+                with suppress(RuntimeError):
+                    loop.call_soon_threadsafe(lambda: self.witness.fetching(label, done, total))
+
+        try:
+            return await asyncio.to_thread(work, progress)
+        finally:
+            if said:
+                self.witness.fetching("", 0, None)
+
+    async def close(self) -> None:
+        self._closed.set()
+        await uninterrupted(asyncio.gather(*self._ending, *self._downloads.values(), return_exceptions=True))
+
+
+async def to_its_end(calling: asyncio.Future[Any], cancel: Callable[[], Awaitable[object]]) -> None:
+    """Waits for a write. If that is abandoned, the provider is told so, and has a moment to say how far it got."""
+
+    async def wind_down() -> None:
+        with suppress(StackdeckError, TimeoutError):
+            async with asyncio.timeout(5):
+                await cancel()
+                await asyncio.wait([calling])
+        calling.cancel()
+        calling.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    try:
+        await asyncio.wait([calling])
+    except asyncio.CancelledError:
+        await uninterrupted(wind_down())
+        raise

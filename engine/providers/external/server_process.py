@@ -1,0 +1,120 @@
+"""A provider in a process of its own, which prints where it serves gRPC."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from engine.model.errors import StackdeckError
+from engine.protocol.server import CHANNEL_OPTIONS
+from engine.providers.base.provider import OutcomeUnknownError
+from engine.support.processes import Child
+
+_START_SECONDS = 60
+_LAST_LINES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    command: Sequence[str | Path]
+    folder: Path
+    environment: Mapping[str, str]
+
+
+class NoAnswerError(StackdeckError):
+    """The process ended or the call broke off before there was an answer."""
+
+    def in_a_write(self) -> OutcomeUnknownError:
+        return OutcomeUnknownError(
+            self.diagnostic.message, hint="The change may have been made. Run `stackdeck recover`."
+        )
+
+
+class ServerProcess:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        """Such as "the plugin aws"."""
+        self._cleanup = AsyncExitStack()
+        self._printed: deque[str] = deque(maxlen=_LAST_LINES)
+        self._readers: list[asyncio.Task[None]] = []
+        self._child: Child
+        self._channel: grpc.aio.Channel
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._child.exited.done()
+
+    async def stop(self) -> None:
+        await self._cleanup.aclose()
+        await asyncio.gather(*self._readers)
+
+    async def _spawn(self, launch: Launch) -> bytes:
+        """Gives the first line that it prints."""
+        async with AsyncExitStack() as childs_ends:
+            (stdout, output), (stderr, errors) = await self._pipe(childs_ends), await self._pipe(childs_ends)
+            self._child = Child.start(launch.command, launch.folder, launch.environment, output, errors)
+        self._cleanup.push_async_callback(self._child.end)
+        self._readers.append(asyncio.create_task(self._drain(stderr)))
+        try:
+            first = (await asyncio.wait_for(stdout.readline(), _START_SECONDS)).strip()
+        except (TimeoutError, ValueError):
+            raise StackdeckError(f"{self.title} didn't start within {_START_SECONDS} s") from None
+        finally:
+            self._readers.append(asyncio.create_task(self._drain(stdout)))
+        if not first:
+            raise StackdeckError(await self._last_words("at its start"))
+        return first
+
+    def _connect(self, target: str) -> None:
+        self._channel = grpc.aio.insecure_channel(target, CHANNEL_OPTIONS)
+        self._cleanup.push_async_callback(self._channel.close, None)
+
+    async def _rpc(self, service: str, method: str, request: bytes) -> bytes:
+        rpc: Any = self._channel.unary_unary(f"/{service}/{method}")
+        try:
+            return bytes(await rpc(request))
+        except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.UNAVAILABLE and await self._ends_soon():
+                raise NoAnswerError(await self._last_words(f"during {method}")) from None
+            raise
+
+    def _on_print(self, text: str) -> None:
+        self._printed.append(text)
+
+    async def _pipe(self, childs_ends: AsyncExitStack) -> tuple[asyncio.StreamReader, int]:
+        reading, writing = os.pipe()
+        childs_ends.callback(os.close, writing)
+        stream = asyncio.StreamReader()
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(stream), os.fdopen(reading, "rb", 0)
+        )
+        self._cleanup.callback(pipe.close)
+        return stream, writing
+
+    async def _drain(self, stream: asyncio.StreamReader) -> None:
+        while True:
+            try:
+                data = await stream.readline()
+            except ValueError:
+                continue
+            if not data:
+                return
+            if text := data.decode(errors="replace").rstrip():
+                self._on_print(text)
+
+    async def _ends_soon(self) -> bool:
+        await asyncio.wait([self._child.exited], timeout=1)
+        return not self.is_alive
+
+    async def _last_words(self, when: str) -> str:
+        status = self._child.exited.result() if await self._ends_soon() else None
+        await asyncio.wait(self._readers, timeout=0.5)
+        how = "closed its output" if status is None else f"exited with status {status}"
+        how = f"was killed by signal {-status}" if status and status < 0 else how
+        return "\n".join([f"{self.title} {how} {when}", *self._printed])

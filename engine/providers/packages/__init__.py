@@ -1,0 +1,1 @@
+"""Chooses, configures and keeps the provider for each package."""

@@ -1,0 +1,182 @@
+"""The package `kubernetes` as programs know it. Each call goes to the part that serves its type."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Container, Hashable, Sequence
+from pathlib import Path
+
+from engine.kube.settings import read_settings
+from engine.model.drift import Drift
+from engine.model.goal import Member
+from engine.model.plan import Dependent, Step, Target
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props, has_unknown, reveal
+from engine.planning.diff import Diff
+from engine.providers.base.call_context import witness
+from engine.providers.base.provider import Forecast, Found, Made, ObjectCache, Progress, Provider
+from engine.providers.helm.charts import Charts
+from engine.providers.helm.cli import Helm
+from engine.providers.helm.components import ChartComponents
+from engine.providers.helm.release import RELEASE, Releases
+from engine.providers.helm.rendering import Renderer
+from engine.providers.kubernetes.lists import Lists, is_list
+from engine.providers.kubernetes.manifest import is_patch, patched
+from engine.providers.kubernetes.manifests.components import Manifests
+from engine.providers.kubernetes.patches import Patches
+from engine.providers.kubernetes.provider import KubernetesProvider
+
+_NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
+
+
+class KubernetesPackage(Provider):
+    naming_settings = ("clusterIdentifier",)
+    reads_drift = True
+
+    def __init__(self, config: Props, root: Path, folder: Path, sandbox: Path | None) -> None:
+        """`root` is the project's folder, and `folder` the program's."""
+        self._objects = KubernetesProvider(read_settings(config, root, sandbox))
+        self._patches, self._lists = Patches(self._objects), Lists(self._objects)
+        known = {name: reveal(each) for name, each in config.items() if not has_unknown(each)}
+        self._helm = Helm(self._objects, folder, known.get("helmReleaseSettings") or {})
+        charts, self._renderer = Charts(self._helm), Renderer(self._helm)
+        self._releases = Releases(self._helm, charts, self._renderer)
+        is_quiet = str(known.get("suppressHelmHookWarnings")).lower() == "true"
+        components = ChartComponents(self._helm, charts, self._renderer, warns_of_hooks=not is_quiet)
+        self._manifests = manifests = Manifests(self._objects, folder)
+        self._functions: dict[str, Callable[[Props], Awaitable[Props]]] = {
+            "kubernetes:yaml:decode": manifests.decode,
+            "kubernetes:kustomize:directory": manifests.kustomize,
+            "kubernetes:helm:template": components.template,
+        }
+        self._builders: dict[str, Callable[[str, Props], Awaitable[list[Member] | None]]] = {
+            "kubernetes:yaml/v2:ConfigFile": manifests.config_file,
+            "kubernetes:yaml/v2:ConfigGroup": manifests.config_group,
+            "kubernetes:kustomize/v2:Directory": manifests.directory,
+            "kubernetes:helm.sh/v4:Chart": components.chart,
+        }
+
+    def _for(self, record: Record) -> Provider:
+        if record.urn.type == RELEASE:
+            return self._releases
+        if is_patch(record):
+            return self._patches
+        return self._lists if is_list(record.urn, record.inputs) else self._objects
+
+    def _is_lost(self) -> bool:
+        if lost := self._objects.connection.lost:
+            witness().warn(f"deleteUnreachable drops it from the state: {lost.diagnostic.message}")
+        return lost is not None
+
+    async def target(self) -> Target | None:
+        return await self._objects.target()
+
+    def pin_namespace(self, namespace: str) -> None:
+        self._objects.pin_namespace(namespace)
+
+    async def recognises(self, records: Sequence[Record]) -> bool:
+        """Objects have UIDs, which are the better proof."""
+        releases = [each for each in records if self._for(each) is self._releases]
+        objects = [
+            item
+            for each in records
+            if self._for(each) is not self._releases
+            for item in (self._lists.items(each) if self._for(each) is self._lists else [patched(each)])
+        ]
+        if objects or not releases:
+            return await self._objects.recognises(objects)
+        return await self._releases.recognises(releases)
+
+    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+        return await self._for(Record(urn, inputs=inputs)).check(urn, inputs, old_inputs, seed)
+
+    async def diff(self, old: Record, new: Record) -> Diff:
+        return await self._for(new).diff(old, new)
+
+    async def intend(self, new: Record, seed: str) -> Record:
+        return await self._for(new).intend(new, seed)
+
+    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+        return await self._for(new).forecast(new, old, vacated=vacated)
+
+    async def create(self, new: Record, progress: Progress) -> Made:
+        return await self._for(new).create(new, progress)
+
+    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
+        return await self._for(new).update(old, new, progress)
+
+    async def delete(self, old: Record, progress: Progress) -> None:
+        if not self._is_lost():
+            await self._for(old).delete(old, progress)
+
+    async def read(self, record: Record) -> Found | None:
+        if self._is_lost():
+            return None
+        return await self._for(record).read(record)
+
+    async def find_drift(
+        self, records: Sequence[Record], cache: ObjectCache | None
+    ) -> Sequence[Drift] | None:
+        if self._objects.connection.lost:
+            return None
+        groups: dict[Provider, list[Record]] = defaultdict(list)
+        for record in records:
+            part = self._for(record)
+            groups[self._objects if part is self._patches else part].append(record)
+        found = await asyncio.gather(*(part.find_drift(each, cache) for part, each in groups.items()))
+        return [drift for each in found for drift in each or ()]
+
+    async def dependents(
+        self, records: Sequence[Record], released: Container[Hashable]
+    ) -> Sequence[Sequence[Dependent]]:
+        """A release and a list are asked about through their parts, and a patch deletes nothing."""
+        objects = [each for each in records if self._for(each) is self._objects]
+        if self._objects.connection.lost or not objects:
+            return await super().dependents(records, released)
+        found = iter(await self._objects.dependents(objects, released))
+        return [next(found) if self._for(each) is self._objects else () for each in records]
+
+    def check_result(self, planned: Step, result: Record) -> None:
+        self._for(result).check_result(planned, result)
+
+    async def invoke(self, token: str, args: Props) -> Props:
+        function = self._functions.get(token)
+        return await (function(args) if function else super().invoke(token, args))
+
+    def needs_settings(self, token: str) -> bool:
+        return token not in _NEED_NO_CLUSTER
+
+    async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member] | None:
+        builder = self._builders.get(urn.type)
+        return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
+
+    def is_steady(self, record: Record) -> bool:
+        return self._for(record).is_steady(record)
+
+    def identity(self, record: Record) -> Hashable | None:
+        return self._for(record).identity(record)
+
+    def supplies(self, record: Record) -> Collection[Hashable]:
+        return self._for(record).supplies(record)
+
+    def requires(self, record: Record) -> Collection[Hashable]:
+        return self._for(record).requires(record)
+
+    def holds_data(self, record: Record) -> bool:
+        return self._for(record).holds_data(record)
+
+    def declaration(self, record: Record) -> str:
+        return self._for(record).declaration(record)
+
+    def outdated(self) -> bool:
+        return self._objects.outdated()
+
+    def forget(self) -> None:
+        self._objects.forget()
+        self._releases.forget()
+        self._renderer.forget()
+        self._manifests.forget()
+
+    def close(self) -> None:
+        self._objects.close()
+        self._helm.close()

@@ -1,0 +1,92 @@
+"""The configured providers of one open stack, kept from one preview to the next."""
+
+import asyncio
+import importlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from engine.kube.settings import environment
+from engine.model.errors import StackdeckError
+from engine.model.plugin import PLUGIN, served_by
+from engine.model.values import Props, fingerprint
+from engine.providers.base.provider import Provider
+from engine.providers.packages.factory import Externals
+
+Factory: TypeAlias = Callable[[Props], Provider]
+
+_MOST_KEPT = 64
+
+
+class ProviderPool:
+    def __init__(self, factories: Mapping[str, Factory], externals: Externals | None = None) -> None:
+        """`externals` serve every package that has no factory."""
+        self._factories = factories
+        self._externals = externals
+        self._is_loaded = False
+        self._providers: dict[tuple[str, bytes], Provider] = {}
+        self._used: set[Provider] = set()
+
+    async def load_ahead(self) -> None:
+        """Imports the Kubernetes client, which takes 0.25 s, without holding up the event loop."""
+        if not self._is_loaded and "kubernetes" in self._factories:
+            await asyncio.to_thread(importlib.import_module, "engine.providers.packages.kubernetes")
+        self._is_loaded = True
+
+    def environment(self) -> dict[str, str]:
+        """The variables that are set and that change what the built-in providers do."""
+        return environment()
+
+    def get(self, package: str, config: Props) -> Provider:
+        key = package, fingerprint(config)
+        if key not in self._providers:
+            self._providers[key] = self._make(package, config)
+        self._used.add(self._providers[key])
+        return self._providers[key]
+
+    def _make(self, package: str, config: Props) -> Provider:
+        factory = self._factories.get(package)
+        if factory and served_by(config) != PLUGIN:
+            return factory(config)
+        if self._externals is None:
+            raise StackdeckError(f'the provider "{package}" is not supported')
+        locator = None
+        # The plugin may have been chosen for the very settings that the built-in provider refuses.
+        with suppress(StackdeckError):
+            locator = factory(config) if factory else None
+        return self._externals.provider(package, config, locator)
+
+    def prune(self) -> None:
+        """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
+        self._used.clear()
+        surplus = list(self._providers)[:-_MOST_KEPT]
+        for key, provider in list(self._providers.items()):
+            if key in surplus or provider.outdated():
+                self._providers.pop(key).close()
+
+    def rest_unused(self) -> None:
+        """After a run that got to its end."""
+        for provider in {*self._providers.values()} - self._used:
+            provider.rest()
+        if self._externals:
+            self._externals.rest()
+
+    def forget(self) -> None:
+        for provider in self._providers.values():
+            provider.forget()
+
+    async def close(self) -> None:
+        while self._providers:
+            self._providers.popitem()[1].close()
+        if self._externals:
+            await self._externals.close()
+
+
+def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:
+    def kubernetes(config: Props) -> Provider:
+        from engine.providers.packages.kubernetes import KubernetesPackage
+
+        return KubernetesPackage(config, project_root, program_folder, sandbox_kubeconfig)
+
+    return {"kubernetes": kubernetes}

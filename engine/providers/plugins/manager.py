@@ -1,0 +1,133 @@
+"""What the plugins of one open stack share: finding and fetching them, and their processes' start and end."""
+
+import asyncio
+import base64
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from engine.model.errors import StackdeckError
+from engine.model.plugin import DYNAMIC, PluginSpec
+from engine.protocol.messages import provider_pb2
+from engine.providers.base.call_context import witness
+from engine.providers.external.process_manager import Keeper, is_broken
+from engine.providers.external.server_process import Launch
+from engine.providers.packages.factory import Setting
+from engine.providers.plugins import cache, download
+from engine.providers.plugins.failures import UnimplementedError
+from engine.providers.plugins.process import Line, Process
+from engine.providers.plugins.values import Abilities
+from engine.support.tasks import uninterrupted
+from engine.support.toolchains import require_tool
+
+_NODES = "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    process: Process
+    abilities: Abilities | None
+    """None for one that has no handshake, and says them when it is configured."""
+    program: Path
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.is_alive
+
+    async def stop(self) -> None:
+        await self.process.stop()
+
+
+class Host(Keeper):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__()
+        self.setting = setting
+        self._spares: dict[tuple[str, PluginSpec], asyncio.Task[Started]] = {}
+
+    def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[Started]:
+        """A process that is not configured yet. It can check settings until `take` gives it to a provider."""
+        self.witness = witness()
+        known = self._spares.get((package, spec))
+        if known is None or is_broken(known):
+            self.retire(known)
+            known = self._spares[package, spec] = asyncio.create_task(self._start(package, spec))
+        return known
+
+    def take(self, package: str, spec: PluginSpec) -> asyncio.Task[Started]:
+        self.spare(package, spec)
+        return self._spares.pop((package, spec))
+
+    def drop_spares(self) -> None:
+        while self._spares:
+            self.retire(self._spares.popitem()[1])
+
+    async def close(self) -> None:
+        self.drop_spares()
+        await super().close()
+
+    async def _start(self, package: str, spec: PluginSpec) -> Started:
+        launch = await self._launch(package, spec)
+        process = await Process.start(package, launch, self._hear_stray)
+        try:
+            abilities = await _handshake(process, str(Path(launch.command[0]).parent))
+            if base := spec.base:
+                value = {"name": package, "version": spec.version, "value": base64.b64decode(base.parameter)}
+                request = provider_pb2.ParameterizeRequest(value=value)  # type: ignore[arg-type]
+                await process.call("Parameterize", request.SerializeToString())
+        except BaseException:
+            await uninterrupted(process.stop())
+            raise
+        return Started(process, abilities, Path(launch.command[0]))
+
+    def _hear_stray(self, line: Line) -> None:
+        if not line.is_status:
+            self.witness.log(line.severity, line.text, line.urn)
+
+    async def _launch(self, package: str, spec: PluginSpec) -> Launch:
+        setting = self.setting
+        environment = {**os.environ, **setting.environment, "PULUMI_PROJECT": setting.project}
+        command: list[str | Path]
+        if package == "pulumi-python":
+            python = await asyncio.to_thread(setting.python)
+            command = [python, "-u", "-B", "-m", "pulumi.dynamic"]
+            environment["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
+            environment["GRPC_VERBOSITY"] = "NONE"
+        elif package in DYNAMIC:
+            command = [require_tool("node"), "--eval", _NODES, "dynamic-provider"]
+            environment["PULUMI_NODEJS_PROJECT"] = setting.project
+        else:
+            name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
+            command = [await self._program(name, version.removeprefix("v"), spec)]
+        return Launch(command, setting.folder, environment)
+
+    async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
+        if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):
+            return found
+        if not version:
+            raise StackdeckError(
+                f"the plugin {name} is not installed, and nothing says which version is wanted",
+                hint=f"Run `stackdeck plugin install resource {name} VERSION`.",
+            )
+        await self.fetch(
+            (name, version), partial(download.install, name, version, spec.url, dict(spec.checksums))
+        )
+        found = await asyncio.to_thread(cache.in_cache, name, version)
+        assert found is not None
+        return found
+
+
+async def _handshake(process: Process, folder: str) -> Abilities | None:
+    request = provider_pb2.ProviderHandshakeRequest(
+        engine_address=process.engine_address,
+        root_directory=folder,
+        program_directory=folder,
+        invoke_with_preview=True,
+    )
+    try:
+        answer = provider_pb2.ProviderHandshakeResponse.FromString(
+            await process.call("Handshake", request.SerializeToString())
+        )
+    except UnimplementedError:
+        return None
+    return Abilities(answer.accept_secrets, answer.accept_resources, answer.accept_outputs, previews=True)

@@ -1,0 +1,78 @@
+"""What the Terraform providers of one open stack share: their programs, and the schemas of those."""
+
+import asyncio
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from engine.providers.external.process_manager import Keeper
+from engine.providers.external.server_process import Launch
+from engine.providers.packages.factory import Setting
+from engine.providers.terraform import binaries, lockfile
+from engine.providers.terraform.binaries import Binary
+from engine.providers.terraform.diagnostics import judge
+from engine.providers.terraform.messages import pb
+from engine.providers.terraform.process import Process
+from engine.providers.terraform.schema import Schemas
+from engine.providers.terraform.versions import Source
+from engine.support.files import write_atomically
+from engine.support.home import stackdeck_home
+from engine.support.tasks import uninterrupted
+
+
+class Depot(Keeper):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__()
+        self._setting = setting
+        self._schemas: dict[Path, Schemas] = {}
+        self._asking = asyncio.Lock()
+
+    async def binary(self, source: Source, constraint: str) -> Binary:
+        root = self._setting.root
+        return await self.fetch(
+            (source, constraint), lambda progress: binaries.find(source, constraint, root, progress)
+        )
+
+    @property
+    def lock_file(self) -> Path:
+        return self._setting.root / lockfile.NAME
+
+    async def start(self, binary: Binary) -> Process:
+        launch = Launch([binary.path], self._setting.folder, {**os.environ, **self._setting.environment})
+        return await Process.start(binary.source.name, launch)
+
+    async def schemas(self, binary: Binary) -> Schemas:
+        """AWS's take 2.5 s to ask for, so they are kept on disk."""
+        async with self._asking:
+            file = await asyncio.to_thread(_cache_file, binary)
+            if file not in self._schemas:
+                cached = await asyncio.to_thread(_cached, binary, file)
+                self._schemas[file] = cached or await self._ask(binary, file)
+            return self._schemas[file]
+
+    async def _ask(self, binary: Binary, file: Path) -> Schemas:
+        process = await self.start(binary)
+        try:
+            data = await process.call("GetProviderSchema", b"")
+        finally:
+            await uninterrupted(process.stop())
+        judge(pb.Schemas.FromString(data).diagnostics)
+        content = bytes([process.protocol]) + data
+        with suppress(OSError):
+            await asyncio.to_thread(write_atomically, file, hashlib.sha256(content).digest() + content)
+        return Schemas(binary.source.name, process.protocol, data)
+
+
+def _cache_file(binary: Binary) -> Path:
+    found = binary.path.stat()
+    key = hashlib.sha256(f"{binary.path.resolve()} {found.st_size} {found.st_mtime_ns}".encode()).hexdigest()
+    return stackdeck_home() / "schemas" / f"{binary.source.name}-{key[:20]}"
+
+
+def _cached(binary: Binary, file: Path) -> Schemas | None:
+    with suppress(OSError):
+        data = file.read_bytes()
+        if hashlib.sha256(data[32:]).digest() == data[:32]:
+            return Schemas(binary.source.name, data[32], data[33:])
+    return None

@@ -1,0 +1,1 @@
+"""Encryption of secrets, and their masking in errors and logs."""

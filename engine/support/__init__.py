@@ -1,0 +1,1 @@
+"""Files, processes, downloads and asyncio helpers. Nothing here knows about stacks or resources."""

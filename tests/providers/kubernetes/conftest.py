@@ -1,0 +1,118 @@
+"""Drives the Kubernetes provider against the real API server, without a program or a state."""
+
+import asyncio
+import uuid
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.providers.base.call_context import Witness, witnessed
+from engine.providers.packages.kubernetes import KubernetesPackage
+
+
+class Driver:
+    """Calls the provider in the order that the engine does. It is also the provider's `Progress`."""
+
+    def __init__(self, provider, namespace):
+        self.provider = provider
+        self.namespace = namespace
+        self.statuses = []
+        self.written_ids = []
+
+    def waiting(self, status):
+        self.statuses.append(status)
+
+    async def written(self, id_, outputs):
+        self.written_ids.append(id_)
+
+    def path(self, record):
+        """For kinds whose plural is regular."""
+        _, version, kind = record.urn.type.split(":")
+        prefix = "/api/v1" if version == "core/v1" else f"/apis/{version}"
+        namespace, _, name = record.id.rpartition("/")
+        return f"{prefix}{f'/namespaces/{namespace}' if namespace else ''}/{kind.lower()}s/{name}"
+
+    async def declare(self, type_, inputs, name="it", **fields):
+        """`type_` is such as `core/v1:ConfigMap`."""
+        urn, seed = Urn.of("dev", "shop", f"kubernetes:{type_}", name), uuid.uuid4().hex
+        checked = await self.provider.check(urn, inputs, None, seed)
+        return await self.provider.intend(Record(urn, True, inputs=checked, **fields), seed)
+
+    async def forecast(self, type_, inputs, name="it"):
+        return await self.provider.forecast(await self.declare(type_, inputs, name), None)
+
+    async def create(self, type_, inputs, name="it", **fields):
+        new = await self.declare(type_, inputs, name, **fields)
+        made = await self.provider.create(new, self)
+        return replace(new, id=made.id, outputs=made.outputs)
+
+    async def _successor(self, old, inputs):
+        return replace(old, inputs=await self.provider.check(old.urn, inputs, old.inputs, "seed"), outputs={})
+
+    async def diff(self, old, inputs):
+        return await self.provider.diff(old, await self._successor(old, inputs))
+
+    async def update(self, old, inputs):
+        new = await self._successor(old, inputs)
+        return replace(new, outputs=await self.provider.update(old, new, self))
+
+    async def notes(self, old, inputs):
+        """What a plan says beside the update."""
+        new = await self._successor(old, inputs)
+        return (*(await self.provider.diff(old, new)).notes, *(await self.provider.forecast(new, old)).notes)
+
+    async def until_it_says(self, words, task):
+        """Gives that status."""
+        while not (said := [status for status in self.statuses if words in status]):
+            assert not task.done(), task.result()
+            await asyncio.wait([task], timeout=0.02)
+        return said[0]
+
+    async def refresh(self, record):
+        found = await self.provider.read(record)
+        return found and replace(record, inputs=found.inputs, outputs=found.outputs)
+
+
+class Warnings(Witness):
+    def __init__(self):
+        self.heard = []
+
+    def warn(self, message, hint=""):
+        self.heard.append(message)
+
+    def listening(self):
+        return witnessed(self)
+
+
+@pytest.fixture
+def warnings():
+    return Warnings()
+
+
+@pytest.fixture
+def connect(tmp_path):
+    """Makes a driver from a provider's settings."""
+    providers = []
+
+    def connect(**settings):
+        providers.append(KubernetesPackage(settings, tmp_path, tmp_path, None))
+        return Driver(providers[-1], settings.get("namespace"))
+
+    yield connect
+    for provider in providers:
+        provider.close()
+
+
+@pytest.fixture
+def real(cluster):
+    """The sandbox's cluster and user."""
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    return config["clusters"][0]["cluster"], config["users"][0]["user"]
+
+
+@pytest.fixture
+def kube(connect, cluster):
+    return connect(kubeconfig=str(cluster.kubeconfig), namespace=cluster.namespace())

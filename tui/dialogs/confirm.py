@@ -1,0 +1,95 @@
+"""The dialog in which a plan is approved."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from engine.model.plan import Kind, Plan
+from tui.dialogs.dialog import ask
+from tui.dialogs.form import Field, Form
+from tui.dialogs.question import NO, YES, Question
+from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
+from tui.views.summary import TITLES, needs_typed_name
+from tui.views.text import literal, sections
+
+_DETAILS, _MESSAGE = "details", "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """The stack that a plan is for."""
+
+    place: str
+    name: str
+    """What is typed where a plain "yes" is too little."""
+    cluster: str
+    """For a plan that names none."""
+    backend: str
+    obstacle: Callable[[], str]
+    """Why the plan can't be confirmed just now, if so."""
+    facts: Sequence[tuple[str, str]] = ()
+    takes_message: bool = True
+
+
+class ConfirmPlan(Question):
+    """It approves the plan that it opened on. Once that is out of date, it approves nothing."""
+
+    def __init__(self, subject: Subject, plan: Plan, *, left_out: int = 0) -> None:
+        kind, typed = plan.request.kind, needs_typed_name(plan)
+        version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
+        super().__init__(
+            f"{TITLES[kind]} {subject.place}{version}?",
+            [Text()],
+            (YES, NO, _DETAILS, *[_MESSAGE] * subject.takes_message),
+            typed=subject.name if typed else "",
+            why_typed="This deletes everything. " if kind is Kind.DESTROY else "This loses stored data. ",
+            classes="-danger" if typed else "",
+        )
+        self.message = ""
+        self._subject = subject
+        self._plan = plan
+        self._left_out = left_out
+        self._in_detail = False
+        self._obstacle = ""
+
+    def on_mount(self) -> None:
+        self.body.show(self._lines(lambda: plan_overview(self._plan)))
+        self.set_interval(0.05, self._check)
+
+    def is_open_to(self, answer: str) -> bool:
+        return answer != YES or not self._subject.obstacle()
+
+    def take(self, answer: str) -> None:
+        if answer == _DETAILS:
+            self._in_detail = not self._in_detail
+            self.set_class(self._in_detail, "-tall")
+            self.run_worker(self._show_body(), group="body", exclusive=True, exit_on_error=False)
+        elif answer == _MESSAGE:
+            self.run_worker(self._ask_for_message(), exit_on_error=False)
+        else:
+            self.answer(answer)
+
+    async def _show_body(self) -> None:
+        plan, width = self._plan, self.body.width
+        view = (lambda: plan_details(plan, width)) if self._in_detail else (lambda: plan_overview(plan))
+        self.body.show(await asyncio.to_thread(self._lines, view), fresh=True)
+
+    def _lines(self, view: Callable[[], list[Text]]) -> list[Text]:
+        subject = self._subject
+        target = target_words(self._plan.basis.targets.values()) or subject.cluster
+        where = [*subject.facts, ("cluster", target), ("state", subject.backend)]
+        about = plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
+        return sections(about, view())
+
+    async def _ask_for_message(self) -> None:
+        if given := await ask(self.app, Form("A message for the history", [Field("message", self.message)])):
+            self.message = given["message"]
+            await self._show_body()
+
+    def _check(self) -> None:
+        if (obstacle := self._subject.obstacle()) != self._obstacle:
+            self._obstacle = obstacle
+            self.show_remark([literal(obstacle, "warning")] if obstacle else [])
+            self.show_answers()

@@ -1,0 +1,125 @@
+"""A question with a row of answers. It opens on the harmless one."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widgets import Input
+
+from tui.dialogs.dialog import Dialog
+from tui.views.text import literal
+from tui.widgets.bar import Choices
+from tui.widgets.lines import Lines
+
+YES, NO = "yes", "no"
+
+
+class Question(Dialog[str]):
+    """An answer's first letter gives it too. With `typed`, "yes" counts only once that word has been typed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,shift+tab", "choose(-1)", priority=True),
+        Binding("right,tab", "choose(1)", priority=True),
+        Binding("up", "scroll_body(-1)", priority=True),
+        Binding("down", "scroll_body(1)", priority=True),
+        Binding("pageup", "scroll_body(-10)", priority=True),
+        Binding("pagedown", "scroll_body(10)", priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        lines: Sequence[Text],
+        answers: Sequence[str] = (YES, NO),
+        *,
+        typed: str = "",
+        why_typed: str = "",
+        classes: str = "",
+    ) -> None:
+        super().__init__(title, lines, classes=classes)
+        self.answers = answers
+        self._harmless = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
+        self._typed = typed
+        self._why_typed = why_typed
+        self._choices = Choices(self._pick, beside=self.beside_answers)
+
+    def content(self) -> ComposeResult:
+        yield self.body
+        with Vertical(classes="foot"):
+            yield self.remark
+            if self._typed:
+                ask = Text.assemble(
+                    literal(self._why_typed, "warning"),
+                    "Type ",
+                    literal(self._typed, "shortcut"),
+                    " to go on:",
+                )
+                yield Lines([ask], classes="prompt")
+                yield Input(compact=True)
+            yield self._choices
+
+    def on_mount(self) -> None:
+        self.show_answers()
+
+    def beside_answers(self, room: int) -> Text:
+        hint = (
+            "←→ enter"
+            if self._typed or len(self.answers) == 1
+            else f"←→ enter, or {' '.join(each[0] for each in self.answers)}"
+        )
+        return literal(hint if len(hint) <= room and len(self.answers) > 1 else "", "muted")
+
+    def is_open_to(self, answer: str) -> bool:
+        return True
+
+    def show_answers(self) -> None:
+        if not self.is_open_to(self.answers[self._chosen]):
+            self._chosen = self._harmless
+        labels = [literal(f" {each} ", "" if self.is_open_to(each) else "guide") for each in self.answers]
+        self._choices.show(labels, self._chosen)
+
+    def take(self, answer: str) -> None:
+        self.answer(answer)
+
+    def action_choose(self, step: int) -> None:
+        self._chosen = (self._chosen + step) % len(self.answers)
+        if not self.is_open_to(self.answers[self._chosen]):
+            self._chosen = (self._chosen + step) % len(self.answers)
+        self.show_answers()
+
+    def action_scroll_body(self, lines: int) -> None:
+        self.body.move(lines)
+
+    def on_key(self, event: events.Key) -> None:
+        initials = [each[0] for each in self.answers]
+        if self._typed:
+            return
+        if event.key == "enter":
+            self._pick(self._chosen)
+        elif event.character and event.character.lower() in initials:
+            self._pick(initials.index(event.character.lower()))
+        elif event.key in ("j", "k"):
+            self.body.move(1 if event.key == "j" else -1)
+        elif event.character in ("q", "?"):
+            self.answer(None)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._chosen = self.answers.index(YES) if event.value == self._typed else self._harmless
+        self.show_answers()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        mistyped = event.value not in ("", self._typed) and self._chosen == self._harmless
+        self._pick(self.answers.index(YES) if mistyped else self._chosen)
+
+    def _pick(self, index: int) -> None:
+        answer = self.answers[index]
+        if answer == YES and self._typed and self.query_one(Input).value != self._typed:
+            self.show_remark(
+                [literal(f'"{self._typed}" has not been typed. Esc leaves everything as it is.', "error")]
+            )
+        elif self.is_open_to(answer):
+            self.take(answer)

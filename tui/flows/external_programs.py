@@ -1,0 +1,73 @@
+"""Hands the terminal to another program for a while. Previews and updates go on meanwhile."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.model.diagnostic import Location
+from engine.model.errors import StackdeckError
+from engine.model.live import LiveObject
+from tui.flows.context import Host
+
+_TAKE_GOTO = ("code", "code-insiders", "codium", "cursor")
+_TAKE_A_COLON = ("subl", "zed", "hx", "helix")
+_TAKE_LINE = ("idea", "pycharm", "kate")
+# A command that ends this soon has failed, and its last words would vanish with the switch of screens.
+_PAUSE_AFTER_FAILURE = (
+    'start=$(date +%s); "$@" && exit; status=$?; [ $(($(date +%s) - start)) -gt 5 ] && exit; '
+)
+_PAUSE_AFTER_FAILURE += 'printf "\\nPress Enter to go back. "; read -r line; exit $status'
+
+
+def editor_command(path: Path, line: int | None) -> list[str]:
+    chosen = (
+        os.environ.get("VISUAL") or os.environ.get("EDITOR") or next(filter(shutil.which, ("nano", "vi")), "")
+    )
+    try:
+        words = shlex.split(chosen)
+    except ValueError:
+        words = [chosen]
+    if not words or not shutil.which(words[0]):
+        raise StackdeckError(
+            f"the editor {words[0]} was not found" if words else "no editor was found",
+            hint="Set $EDITOR to one.",
+        )
+    name = Path(words[0]).name
+    if line is None:
+        return [*words, str(path)]
+    if name in _TAKE_GOTO + _TAKE_A_COLON:
+        return [*words, *["--goto"] * (name in _TAKE_GOTO), f"{path}:{line}"]
+    return [*words, *(["--line", str(line)] if name in _TAKE_LINE else [f"+{line}"]), str(path)]
+
+
+async def open_editor(host: Host, location: Location) -> None:
+    path = host.bench.stack.project.root / location.path
+    await _hand_over(host, await asyncio.to_thread(editor_command, path, location.line))
+
+
+async def open_shell(host: Host, pod: LiveObject, container: str) -> None:
+    with host.bench.live.shell(pod.key, container) as command:
+        await _hand_over(host, command)
+
+
+async def _hand_over(host: Host, command: Sequence[str]) -> None:
+    # Ctrl+C reaches this process too, and is meant for the other.
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    failure: BaseException | None = None
+    try:
+        # Textual comes back only if the block ends without raising.
+        with host.app.batch_update(), host.app.suspend():
+            try:
+                child = await asyncio.create_subprocess_exec("sh", "-c", _PAUSE_AFTER_FAILURE, "sh", *command)
+                await child.wait()
+            except BaseException as error:
+                failure = error
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    host.app.screen.refresh(layout=True)
+    if failure:
+        raise failure
