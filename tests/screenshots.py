@@ -14,7 +14,7 @@ from pathlib import Path
 
 from engine.api.stack import Sandbox, prepare_demo
 from engine.gitops.install import definition
-from tests.support.app_driver import Desk, sit_down
+from tests.support.app_driver import AppDriver, open_app
 from tests.support.cluster import Cluster
 from tests.support.gitops import Site, define
 from tui.preferences.palette import DEFAULT, built_in_names
@@ -30,7 +30,7 @@ site_container = {"""
 
 
 class Studio:
-    def __init__(self, desk: Desk, program: Path, folder: Path) -> None:
+    def __init__(self, desk: AppDriver, program: Path, folder: Path) -> None:
         self.desk = desk
         self.program = program
         self.folder = folder
@@ -143,7 +143,7 @@ async def gitops_story(studio: Studio, site: Site) -> None:
 
 async def main(folder: Path, home: Path) -> None:
     project = prepare_demo(home / "wordpress")
-    async with sit_down(project, size=SIZE, sandbox=True) as desk:
+    async with open_app(project, size=SIZE, sandbox=True) as desk:
         await story(studio := Studio(desk, project / "__main__.py", folder))
         define(cluster := Cluster(Sandbox().kubeconfig), definition())
         with closing(Site(cluster, home / "git", "default")) as site:

@@ -38,13 +38,13 @@ _NOTICE_SECONDS = 120
 setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
 
 
-class Wish(enum.Enum):
+class RestartRequest(enum.Enum):
     DEMO = "demo"
     GITOPS = "gitops"
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class OpenRequest:
     folder: Path
     stack: str | None = None
     sandbox: bool = False
@@ -53,7 +53,7 @@ class Opening:
 
 
 class _NoticeHandler(logging.Handler):
-    def __init__(self, app: App[Wish]) -> None:
+    def __init__(self, app: App[RestartRequest]) -> None:
         super().__init__()
         self._app = app
 
@@ -61,7 +61,7 @@ class _NoticeHandler(logging.Handler):
         self._app.notify(printable(record.getMessage()), timeout=_NOTICE_SECONDS, markup=False)
 
 
-class StackdeckApp(App[Wish], inherit_bindings=False):
+class StackdeckApp(App[RestartRequest], inherit_bindings=False):
     """It ends with a wish when the user has asked for something that needs a fresh start."""
 
     TITLE = "Stackdeck"
@@ -69,7 +69,7 @@ class StackdeckApp(App[Wish], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = []
 
-    def __init__(self, opening: Opening) -> None:
+    def __init__(self, opening: OpenRequest) -> None:
         super().__init__()
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()

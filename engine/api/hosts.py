@@ -8,20 +8,20 @@ from pathlib import Path
 from engine.model.errors import StackdeckError
 from engine.model.redaction import Redactor
 from engine.model.values import Props, Value
-from engine.providers.base.call_context import Witness, witnessed
-from engine.providers.hosts.bolt.actions import Action, RunCommand, RunScript, RunTask, Upload
+from engine.providers.base.call_context import CallContext, using_context
+from engine.providers.hosts.bolt.actions import BoltAction, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.project import BoltProject, nearest_project
-from engine.providers.hosts.bolt.runner import Audience, Runner
+from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
 from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
 from engine.providers.hosts.target import LOCAL, SSH, options_for, with_credentials_concealed
 from engine.providers.hosts.transport.pool import Connections
 from engine.secrets.masking import mask_in_logs, masks_errors
 
-__all__ = ["AdHoc", "Audience", "Outcome", "Reach"]
+__all__ = ["AdHocResult", "AdHocRunner", "HostSelection", "RunListener"]
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class HostSelection:
     """Which hosts, and how. Relative paths start in `folder`."""
 
     folder: Path
@@ -36,14 +36,14 @@ class Reach:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class AdHocResult:
     ok: bool
     value: Value
     """In Bolt's JSON form, with secrets masked: a list of results, what a plan returned, or why it failed."""
 
 
 @dataclass(frozen=True)
-class _Learning(Witness):
+class _Learning(CallContext):
     """Learns the secrets that the runner meets, such as the inventory's passwords."""
 
     secrets: Redactor
@@ -53,10 +53,10 @@ class _Learning(Witness):
 
 
 @masks_errors
-class AdHoc:
+class AdHocRunner:
     """Nothing runs until everything that can be checked has been. The checks block."""
 
-    def __init__(self, reach: Reach, audience: Audience) -> None:
+    def __init__(self, reach: HostSelection, audience: RunListener) -> None:
         self._reach = reach
         self._secrets = Redactor()
         self._secrets.learn(with_credentials_concealed(reach.options))
@@ -70,48 +70,48 @@ class AdHoc:
             modulepath=[folder / each for each in reach.modulepath],
         )
         self._connections = Connections(folder)
-        self._runner = Runner(self._connections, audience, reach.concurrency or self._project.concurrency)
+        self._runner = BoltRunner(self._connections, audience, reach.concurrency or self._project.concurrency)
 
-    async def command(self, command: str, environment: Props) -> Outcome:
+    async def command(self, command: str, environment: Props) -> AdHocResult:
         return await self._run(RunCommand(command, environment))
 
-    async def script(self, script: str, arguments: Sequence[str], environment: Props) -> Outcome:
+    async def script(self, script: str, arguments: Sequence[str], environment: Props) -> AdHocResult:
         return await self._run(RunScript(self._project.files, self._file(script), [*arguments], environment))
 
-    async def upload(self, source: str, destination: str) -> Outcome:
+    async def upload(self, source: str, destination: str) -> AdHocResult:
         return await self._run(Upload(self._project.files, self._file(source), destination))
 
-    async def task(self, name: str, words: Mapping[str, str], given: Props, *, noop: bool) -> Outcome:
+    async def task(self, name: str, words: Mapping[str, str], given: Props, *, noop: bool) -> AdHocResult:
         """`words` are parameters as they were typed, and `given` those that have their types."""
         task = self._project.task(name)
         return await self._run(RunTask(task, task.parameters.from_words(words) | given, noop=noop))
 
-    async def plan(self, name: str, words: Mapping[str, str], given: Props) -> Outcome:
+    async def plan(self, name: str, words: Mapping[str, str], given: Props) -> AdHocResult:
         plan = self._project.plan(name)
         given = plan.parameters.from_words(words) | given
         if self._reach.targets:
             given = with_targets(plan, given, ",".join(self._reach.targets))
-        self._secrets.learn(plan.parameters.screened(given))
+        self._secrets.learn(plan.parameters.mark_sensitive(given))
         await asyncio.to_thread(rehearse, self._project, name, given)
         try:
-            with witnessed(_Learning(self._secrets)):
-                return Outcome(
+            with using_context(_Learning(self._secrets)):
+                return AdHocResult(
                     True, self._runner.shown(await perform(self._project, self._runner, name, given))
                 )
         except PlanFailedError as error:
-            return Outcome(False, self._runner.shown(error.failure))
+            return AdHocResult(False, self._runner.shown(error.failure))
         finally:
             self._connections.close()
 
-    async def _run(self, action: Action) -> Outcome:
+    async def _run(self, action: BoltAction) -> AdHocResult:
         if not (targets := self._project.targets(self._reach.targets)):
             raise StackdeckError(f"there is no host in {', '.join(self._reach.targets)!r}")
         try:
-            with witnessed(_Learning(self._secrets)):
+            with using_context(_Learning(self._secrets)):
                 results = await self._runner.run(action, targets)
         finally:
             self._connections.close()
-        return Outcome(results.ok, self._runner.shown(results))
+        return AdHocResult(results.ok, self._runner.shown(results))
 
     def _file(self, reference: str) -> Path:
         """A path, or else a module's file."""

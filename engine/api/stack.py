@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.deploy.applier import Controls
-from engine.deploy.session import Workspace, needs_recovery
+from engine.deploy.session import StackSession, needs_recovery
 from engine.deploy.stack_references import StackReferences
 from engine.model.errors import NoStackError, StackdeckError
 from engine.model.events import Listener, ignore
-from engine.model.holder import Holder
+from engine.model.holder import LockHolder
 from engine.model.plan import Plan, Request, Step, Target
 from engine.model.record import Snapshot
 from engine.model.recovery import Choice, Interrupted, Recovery
@@ -38,7 +38,7 @@ from engine.project.project import Project, check_stack_name, load_project
 from engine.project.scaffold import Template, create_project, load_template
 from engine.project.template import templates
 from engine.providers.base.observer import ObserverFactory, built_in_observers
-from engine.providers.packages.factory import Externals, Setting
+from engine.providers.packages.factory import ProviderEnvironment, ProviderFactory
 from engine.providers.packages.pool import ProviderPool, built_in
 from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
@@ -174,23 +174,23 @@ class OpenProject:
         return True
 
     async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
-        workspace = await asyncio.to_thread(self._workspace, name)
-        was_selected = await asyncio.to_thread(self.selected) == workspace.name
-        await state_edits.remove_stack(workspace, force=force)
+        session = await asyncio.to_thread(self._session, name)
+        was_selected = await asyncio.to_thread(self.selected) == session.name
+        await state_edits.remove_stack(session, force=force)
         # The file belongs to the stack's real state, of which the sandbox's is only a rehearsal.
         if not keep_config and not self.sandbox:
-            self.project.stack_file(workspace.name).unlink(missing_ok=True)
+            self.project.stack_file(session.name).unlink(missing_ok=True)
         if was_selected:
             selection.select_stack(self.project, self.backend_url, None)
 
     async def rename_stack(self, name: str | None, new_name: str) -> None:
         if self.sandbox:
             raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
-        workspace, new_name = await asyncio.to_thread(self._workspace, name), self._bare(new_name)
-        old_file, new_file = self.project.stack_file(workspace.name), self.project.stack_file(new_name)
+        session, new_name = await asyncio.to_thread(self._session, name), self._bare(new_name)
+        old_file, new_file = self.project.stack_file(session.name), self.project.stack_file(new_name)
         if old_file.exists() and new_file.exists() and new_name not in self.stack_names():
             raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
-        await state_edits.rename_stack(workspace, self._backend.stack(self.project.name, new_name))
+        await state_edits.rename_stack(session, self._backend.stack(self.project.name, new_name))
         if old_file.exists():
             old_file.rename(new_file)
         selection.select_stack(self.project, self.backend_url, new_name)
@@ -215,11 +215,11 @@ class OpenProject:
 
     def open(self, name: str | None = None, secrets: Sequence[Value] = ()) -> "Stack":
         """The stack of that name, else of PULUMI_STACK, else the selected one. It masks `secrets` too."""
-        kubeconfig, workspace = self.sandbox.kubeconfig if self.sandbox else None, self._workspace(name)
-        workspace.redactor.learn(list(secrets))
-        return Stack(workspace, built_in_observers(self.project.root, kubeconfig))
+        kubeconfig, session = self.sandbox.kubeconfig if self.sandbox else None, self._session(name)
+        session.redactor.learn(list(secrets))
+        return Stack(session, built_in_observers(self.project.root, kubeconfig))
 
-    def _workspace(self, name: str | None) -> Workspace:
+    def _session(self, name: str | None) -> StackSession:
         name = name or os.environ.get("PULUMI_STACK") or self.selected()
         if name is None:
             if names := self.stack_names():
@@ -233,15 +233,15 @@ class OpenProject:
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
         references = StackReferences(self._backend, self.project.name, self._state_keys)
         project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
-        setting = Setting(
+        setting = ProviderEnvironment(
             project.name,
             project.root,
             project.program_folder,
-            lambda: find_interpreter(workspace.program),
+            lambda: find_interpreter(session.program),
             environment,
             sandboxed=self.sandbox is not None,
         )
-        workspace: Workspace = Workspace(
+        session: StackSession = StackSession(
             project=self.project,
             name=name,
             state=self._backend.stack(self.project.name, name),
@@ -250,7 +250,7 @@ class OpenProject:
                     **built_in(self.project.root, self.project.program_folder, kubeconfig),
                     "pulumi": lambda _: references,
                 },
-                Externals(setting),
+                ProviderFactory(setting),
             ),
             runner=Languages(),
             config_keys=self._config_keys,
@@ -258,7 +258,7 @@ class OpenProject:
             sandboxed=self.sandbox is not None,
             environment=environment,
         )
-        return workspace
+        return session
 
     def _existing(self, name: str) -> str:
         name = self._bare(name)
@@ -280,17 +280,17 @@ class OpenProject:
 class Stack:
     """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
 
-    def __init__(self, workspace: Workspace, observers: Mapping[str, ObserverFactory] | None = None) -> None:
-        self._workspace = workspace
+    def __init__(self, session: StackSession, observers: Mapping[str, ObserverFactory] | None = None) -> None:
+        self._session = session
         self._observers = observers or {}
-        self._state = workspace.state
-        self._secrets = workspace.secrets
-        self.name = workspace.name
+        self._state = session.state
+        self._secrets = session.secrets
+        self.name = session.name
         mask_in_logs(self._secrets)
 
     @property
     def project(self) -> Project:
-        return self._workspace.project
+        return self._session.project
 
     @property
     def backend_url(self) -> str:
@@ -298,21 +298,21 @@ class Stack:
 
     async def warm_up(self) -> None:
         """For a caller that has other things to wait for before its first preview."""
-        await self._workspace.warm_up()
+        await self._session.warm_up()
 
     async def close(self) -> None:
-        await self._workspace.runner.close()
-        await self._workspace.providers.close()
+        await self._session.runner.close()
+        await self._session.providers.close()
 
     # Planning and applying
 
     async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
         """What goes wrong in the program or at a resource is in the plan's errors. Anything earlier is raised."""
-        return await preview(self._workspace, request or Request(), listener)
+        return await preview(self._session, request or Request(), listener)
 
     def forget_answers(self) -> None:
         """Make the next preview ask the providers everything again."""
-        self._workspace.forget()
+        self._session.forget()
 
     async def apply(
         self,
@@ -321,25 +321,23 @@ class Stack:
         controls: Controls | None = None,
         message: str = "",
     ) -> UpdateReport:
-        return await update(
-            self._workspace, approved, listener, controls or Controls(asyncio.Event()), message
-        )
+        return await update(self._session, approved, listener, controls or Controls(asyncio.Event()), message)
 
     async def ensure_key(self) -> bool:
         """Without one, a plan that holds secrets has another id in each process. Gives whether the state changed."""
-        return await state_edits.ensure_key(self._workspace)
+        return await state_edits.ensure_key(self._session)
 
     def dump_plan(self, plan: Plan) -> bytes:
-        keys = self._workspace.state_keys
-        return dump_plan(plan, Vault(keys, self._workspace.load().checkpoint.salt))
+        keys = self._session.state_keys
+        return dump_plan(plan, Vault(keys, self._session.load().checkpoint.salt))
 
     def load_plan(self, data: bytes, name: str) -> Plan:
-        return load_plan(data, name, self._workspace.state_keys)
+        return load_plan(data, name, self._session.state_keys)
 
     def declaration(self, plan: Plan, step: Step) -> str:
         """The code for a resource that `plan` imports."""
         provider = next(each.record for each in plan.steps if each.record.ref == step.record.provider)
-        return self._workspace.providers.get(step.urn.package, provider.inputs).declaration(step.record)
+        return self._session.providers.get(step.urn.package, provider.inputs).declaration(step.record)
 
     def watcher(self, on_save: Callable[[], None]) -> "SaveWatcher":
         from engine.operations.watch import SaveWatcher
@@ -350,7 +348,7 @@ class Stack:
 
     def live(self, on_change: Callable[[], None]) -> LiveView:
         """The caller closes it."""
-        return reading.MaskedLiveView(self._workspace, self._observers, on_change)
+        return reading.MaskedLiveView(self._session, self._observers, on_change)
 
     # Reading
 
@@ -360,39 +358,39 @@ class Stack:
 
     def snapshot(self, *, reveal: bool = False) -> Snapshot:
         """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
-        return reading.snapshot(self._workspace, reveal=reveal)
+        return reading.snapshot(self._session, reveal=reveal)
 
     def targets(self) -> list[Target]:
         """What the stack is pinned to."""
-        providers = {record.id for record in self._workspace.snapshot(None).records}
+        providers = {record.id for record in self._session.snapshot(None).records}
         return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
 
     def history(self) -> list[Update]:
         """Newest first."""
-        return reading.history(self._workspace)
+        return reading.history(self._session)
 
     def report(self, version: int) -> UpdateReport:
         """With every secret masked."""
-        return reading.report(self._workspace, version)
+        return reading.report(self._session, version)
 
     def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
         """The steps from one update's state to another's, and the outputs of both.
 
         A change to a secret shows only if the passphrase is at hand.
         """
-        return reading.compare(self._workspace, earlier, later)
+        return reading.compare(self._session, earlier, later)
 
     def require_writable(self) -> None:
         """Says now what an update would say later: that the stack is locked, or needs a recovery."""
         if holders := self.holders():
             raise locked_error(holders)
         stamp = self.stamp()
-        if self._state.journal() or self._workspace.load().checkpoint.deployment.get("pending_operations"):
+        if self._state.journal() or self._session.load().checkpoint.deployment.get("pending_operations"):
             # What was seen may be the work of an update that began just now.
             holders = self.holders()
             raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery()
 
-    def holders(self) -> list[Holder]:
+    def holders(self) -> list[LockHolder]:
         return self._state.lock().holders()
 
     # Config
@@ -400,18 +398,18 @@ class Stack:
     def config(self, *, reveal: bool = False) -> Props:
         """By full key."""
         settings = config.load_settings(self.project, self.name)
-        return settings.decrypt(self._workspace.config_keys).values if reveal else settings.masked()
+        return settings.decrypt(self._session.config_keys).values if reveal else settings.masked()
 
     def get_config(self, key: str, *, path: bool = False) -> Value:
-        return config.load_settings(self.project, self.name).get(key, self._workspace.config_keys, path=path)
+        return config.load_settings(self.project, self.name).get(key, self._session.config_keys, path=path)
 
     def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
         vault = None
         if secret:
             salt = config.load_settings(self.project, self.name).salt
-            if salt is None and not self._workspace.sandboxed:
-                salt = self._workspace.load().checkpoint.salt
-            vault = Vault(self._workspace.config_keys, salt)
+            if salt is None and not self._session.sandboxed:
+                salt = self._session.load().checkpoint.salt
+            vault = Vault(self._session.config_keys, salt)
         config.set_config(self.project, self.name, key, value, path=path, vault=vault)
 
     def remove_config(self, key: str, *, path: bool = False) -> None:
@@ -420,35 +418,35 @@ class Stack:
     # Repairing
 
     async def examine(self) -> Recovery:
-        return await recover.examine(self._workspace)
+        return await recover.examine(self._session)
 
     async def recover(self, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
-        return await recover.recover(self._workspace, choices)
+        return await recover.recover(self._session, choices)
 
     def cancel(self) -> None:
         """Remove every lock. A journal that was left still needs a recovery."""
         self._state.lock().break_all()
 
     async def retarget(self, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
-        return await state_edits.retarget(self._workspace, write=write)
+        return await state_edits.retarget(self._session, write=write)
 
     def export_state(self, *, show_secrets: bool = False) -> bytes:
-        return state_edits.export_state(self._workspace, show_secrets=show_secrets)
+        return state_edits.export_state(self._session, show_secrets=show_secrets)
 
     async def import_state(self, data: bytes, name: str) -> None:
-        await state_edits.import_state(self._workspace, data, name)
+        await state_edits.import_state(self._session, data, name)
 
     async def forget(self, urn: str, *, force: bool = False, with_dependants: bool = False) -> None:
         await state_edits.edit_state(
-            self._workspace,
+            self._session,
             lambda state: snapshot_edits.forgotten(state, urn, force=force, with_dependants=with_dependants),
         )
 
     async def rename(self, urn: str, name: str) -> None:
-        await state_edits.edit_state(self._workspace, lambda state: snapshot_edits.renamed(state, urn, name))
+        await state_edits.edit_state(self._session, lambda state: snapshot_edits.renamed(state, urn, name))
 
     async def protect(self, urns: Sequence[str] | None, protect: bool) -> None:
         """None stands for every resource."""
         await state_edits.edit_state(
-            self._workspace, lambda state: snapshot_edits.protected(state, urns, protect)
+            self._session, lambda state: snapshot_edits.protected(state, urns, protect)
         )

@@ -12,20 +12,20 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from engine.deploy.executor import Executor, Skipped, Write, Written, succession, with_outputs
-from engine.deploy.operation_calls import Testimony
+from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.reporter import Reporter
 from engine.model.errors import LockLostError, StackdeckError, StackWideError, StoreError
 from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
 from engine.model.urn import Urn
 from engine.model.values import Props, carry_secrets
-from engine.planning.approval import Approval, Question
+from engine.planning.approval import Approval, NeedsApproval
 from engine.planning.data_loss import replacements_losing_data, require_consent
 from engine.providers.base.provider import OutcomeUnknownError, Provider
 from engine.state.checkpoint import timestamp
 from engine.state.journal import Journal
 from engine.state.transaction import Transaction
-from engine.state.working_state import Entry, Intent, Ledger
+from engine.state.working_state import Entry, Intent, WorkingState
 
 # Asks the user about a step that is not as the preview showed it.
 Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
@@ -53,14 +53,14 @@ class Applier(Executor):
 
     def __init__(
         self,
-        ledger: Ledger,
+        working_state: WorkingState,
         journal: Journal,
         transaction: Transaction,
         reporter: Reporter,
         approval: Approval | None,
         controls: Controls,
     ) -> None:
-        super().__init__(ledger)
+        super().__init__(working_state)
         self.approval = approval
         self._journal = journal
         self._transaction = transaction
@@ -92,7 +92,7 @@ class Applier(Executor):
     def finish_together(self, urns: Collection[Urn]) -> None:
         self._groups |= dict.fromkeys(urns, urns)
 
-    async def _put_to_user(self, step: Step, question: Question) -> None:
+    async def _put_to_user(self, step: Step, question: NeedsApproval) -> None:
         async with self._asking:
             self._require_running()
             noted = replace(step, notes=(question.reason, *step.notes))
@@ -124,10 +124,10 @@ class Applier(Executor):
         super().record(entry)
 
     async def write(self, write: Write) -> Written:
-        old = self.ledger[write.old_slot] if write.in_place and write.old_slot is not None else None
+        old = self.working_state[write.old_index] if write.in_place and write.old_index is not None else None
         now = timestamp()
         new = replace(write.record, created=old.created if old else now, modified=now)
-        slot = self._slot_for(write.record.urn, write.old_slot, write.in_place)
+        index = self._index_for(write.record.urn, write.old_index, write.in_place)
         exists = False
         first_answer: Record | None = None
 
@@ -136,13 +136,13 @@ class Applier(Executor):
             first_answer = first_answer or record
             operation.took_effect = True
             self._reporter.redactor.learn(record.outputs)
-            old_slot = slot if exists else write.old_slot
-            await self._commit(succession(self.ledger, record, slot, old_slot, operation.number))
+            old_index = index if exists else write.old_index
+            await self._commit(succession(self.working_state, record, index, old_index, operation.number))
             exists = True
 
         action = Action.UPDATING if old else Action.CREATING
         try:
-            async with self._operation(write.step, action, new, write.old_slot) as operation:
+            async with self._operation(write.step, action, new, write.old_index) as operation:
                 unfinished = new
                 if old and write.provider.is_external:
                     # The retry must see the same difference, since any part of it may not have been made.
@@ -164,34 +164,40 @@ class Applier(Executor):
         except StackdeckError as error:
             if exists:
                 self.record(
-                    Entry(put={slot: replace(self.ledger[slot], init_errors=(self._reporter.mask(error),))})
+                    Entry(
+                        put={
+                            index: replace(
+                                self.working_state[index], init_errors=(self._reporter.mask(error),)
+                            )
+                        }
+                    )
                 )
             raise
-        return Written(slot)
+        return Written(index)
 
-    async def delete(self, step: Step, provider: Provider, slot: int, outcome: Entry) -> None:
-        old = self.ledger[slot]
-        async with self._operation(step, Action.DELETING, old, slot) as operation:
-            with Testimony(self._reporter, is_preview=False).about(old.urn, old.location):
+    async def delete(self, step: Step, provider: Provider, index: int, outcome: Entry) -> None:
+        old = self.working_state[index]
+        async with self._operation(step, Action.DELETING, old, index) as operation:
+            with OperationCalls(self._reporter, is_preview=False).about(old.urn, old.location):
                 await provider.delete(old, operation)
             operation.free_slot()
             await self._commit(replace(outcome, end=operation.number))
 
     @asynccontextmanager
     async def _operation(
-        self, step: Step, action: Action, record: Record, slot: int | None
+        self, step: Step, action: Action, record: Record, index: int | None
     ) -> AsyncIterator["_Operation"]:
         """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
-        operation = _Operation(self.ledger.fresh_number(), step, self._reporter)
+        operation = _Operation(self.working_state.fresh_number(), step, self._reporter)
         try:
-            await self._begin(operation, Intent(operation.number, action, record, slot), step)
+            await self._begin(operation, Intent(operation.number, action, record, index), step)
             self._finishing.update(self._groups.pop(record.urn, ()))
             self._reporter.started(step)
             yield operation
         except StackdeckError as error:
             was_refused = not operation.took_effect and not isinstance(error, OutcomeUnknownError)
-            if was_refused and operation.number in self.ledger.open_intents:
-                self.record(Entry(end=operation.number, put=self._half_deleted(action, slot, operation)))
+            if was_refused and operation.number in self.working_state.open_intents:
+                self.record(Entry(end=operation.number, put=self._half_deleted(action, index, operation)))
             raise
         finally:
             operation.free_slot()
@@ -209,10 +215,10 @@ class Applier(Executor):
             self.record(Entry(end=intent.number))
             raise
 
-    def _half_deleted(self, action: Action, slot: int | None, operation: "_Operation") -> dict[int, Record]:
+    def _half_deleted(self, action: Action, index: int | None, operation: "_Operation") -> dict[int, Record]:
         """An object whose delete was accepted will go, so a program that declares it again must make it anew."""
-        if action is Action.DELETING and slot is not None and operation.has_waited:
-            return {slot: replace(self.ledger[slot], tainted=True)}
+        if action is Action.DELETING and index is not None and operation.has_waited:
+            return {index: replace(self.working_state[index], tainted=True)}
         return {}
 
     async def _commit(self, entry: Entry) -> None:

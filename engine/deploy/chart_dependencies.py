@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.02
 _MAX_IDLE_SECONDS = 5
 
 
-class Dependencies:
+class ChartDependencies:
     def __init__(self, context: Context, goals: Mapping[Urn, Goal], is_busy: Callable[[], bool]) -> None:
         """`goals` grows as the program declares resources. `is_busy` says whether a step is running."""
         self._context = context
@@ -43,8 +43,8 @@ class Dependencies:
         found &= context.changing
         return [
             record
-            for record in context.ledger.records.values()
-            if record.urn in found and not record.doomed and self._is_at(record, target)
+            for record in context.working_state.records.values()
+            if record.urn in found and not record.pending_delete and self._is_at(record, target)
         ]
 
     async def approve_parts(self, urn: Urn, parts: Sequence[Part]) -> None:
@@ -57,17 +57,17 @@ class Dependencies:
                 except StackdeckError as error:
                     message = f"{step.urn.kind} {step.record.id}: {error.diagnostic.message}"
                     raise StackdeckError(message, hint=error.diagnostic.hint) from None
-        for intent in list(self._context.ledger.open_intents.values()):
-            if intent.action is Action.UPDATING and intent.record.urn == urn and intent.slot is not None:
-                await self._guard_dropped_parts(intent.slot, intent.record, parts)
+        for intent in list(self._context.working_state.open_intents.values()):
+            if intent.action is Action.UPDATING and intent.record.urn == urn and intent.index is not None:
+                await self._guard_dropped_parts(intent.index, intent.record, parts)
 
-    async def _guard_dropped_parts(self, slot: int, new: Record, parts: Sequence[Part]) -> None:
+    async def _guard_dropped_parts(self, index: int, new: Record, parts: Sequence[Part]) -> None:
         """The parts that an update in place deletes get the same checks as any other delete."""
         # These import the testimony, which imports this module.
-        from engine.deploy.dependents import Dependents
+        from engine.deploy.dependents import DependentSearch
         from engine.deploy.removal import guard_deletes
 
-        context, old = self._context, self._context.ledger[slot]
+        context, old = self._context, self._context.working_state[index]
         step = Step(
             Op.UPDATE, new.urn, old, replace(new, outputs={PARTS: [each.as_value() for each in parts]})
         )
@@ -75,8 +75,8 @@ class Dependencies:
         staying = {(each.type, each.id) for each in parts}
         if dropped := [each.as_value() for each in parts_of(old) if (each.type, each.id) not in staying]:
             going = replace(old, outputs={PARTS: dropped}, retain_on_delete=False)
-            dependents = Dependents(context.registry, context.reporter)
-            await guard_deletes(context, dependents, [Step(Op.DELETE, new.urn, going)], {slot})
+            dependents = DependentSearch(context.registry, context.reporter)
+            await guard_deletes(context, dependents, [Step(Op.DELETE, new.urn, going)], {index})
 
     def _is_at(self, record: Record, target: Target | None) -> bool:
         pin = record.provider and self._context.registry.pins.get(record.provider.id)

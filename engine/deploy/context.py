@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from engine.deploy.executor import Executor
-from engine.deploy.provider_registry import Registry
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Start
+from engine.deploy.session import OperationInputs
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Request
 from engine.model.record import Record
@@ -18,8 +18,8 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope
-from engine.providers.base.provider import Lack, Provider
-from engine.state.working_state import Ledger
+from engine.providers.base.provider import MissingDependency, Provider
+from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
 
 
@@ -49,12 +49,12 @@ class Unchanged:
 
 @dataclass
 class Context:
-    start: Start
+    start: OperationInputs
     request: Request
     seed: str
     executor: Executor
     reporter: Reporter
-    registry: Registry
+    registry: ProviderRegistry
     old: dict[int, Record]
     """The records that the program is compared with."""
     scope: Scope
@@ -70,38 +70,38 @@ class Context:
     changing: set[Urn] = field(default_factory=set)
     """The resources whose objects this operation changes."""
     collisions: list[Collision] = field(default_factory=list)
-    lacking: list[tuple[Record, Lack]] = field(default_factory=list)
+    lacking: list[tuple[Record, MissingDependency]] = field(default_factory=list)
     clearing: dict[int, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     """By the slot of a leftover, which several steps may want out of their way."""
     _reserved: dict[Hashable, list[Record]] = field(default_factory=lambda: defaultdict(list))
     _places: dict[Hashable, list[int]] | None = None
 
     @property
-    def ledger(self) -> Ledger:
-        return self.executor.ledger
+    def working_state(self) -> WorkingState:
+        return self.executor.working_state
 
     def seed_for(self, urn: Urn) -> str:
         return hashlib.sha256(f"{self.seed} {urn}".encode()).hexdigest()
 
-    def holders(self, record: Record, *, fallen: bool = False) -> list[int]:
+    def holders(self, record: Record, *, deleted_ahead: bool = False) -> list[int]:
         """The slots of the records that stand for the same object as `record`.
 
-        With `fallen`, also of those that did until this operation deleted them ahead of a replacement.
+        With `deleted_ahead`, also of those that did until this operation deleted them ahead of a replacement.
         """
         place = self.registry.place(record)
         slots = (
-            slot
-            for slot in dict.fromkeys(self._index().get(place, ()) if place else ())
-            if slot in self.ledger
+            index
+            for index in dict.fromkeys(self._index().get(place, ()) if place else ())
+            if index in self.working_state
         )
         return [
-            slot
-            for slot in slots
-            if self.registry.same_object(record, self.ledger[slot])
+            index
+            for index in slots
+            if self.registry.same_object(record, self.working_state[index])
             or (
-                fallen
-                and self.ledger[slot].pending_replacement
-                and self.registry.same_object(record, self.old[slot])
+                deleted_ahead
+                and self.working_state[index].pending_replacement
+                and self.registry.same_object(record, self.old[index])
             )
         ]
 
@@ -119,22 +119,22 @@ class Context:
     @cached_property
     def leftovers(self) -> list[int]:
         """The slots that earlier updates replaced and didn't delete."""
-        return [slot for slot, record in self.old.items() if record.doomed]
+        return [index for index, record in self.old.items() if record.pending_delete]
 
-    def settle(self, slot: int) -> Record:
-        """Note that `slot` is up to date."""
-        self.current.add(slot)
-        self.declared.add(slot)
-        record = self.ledger[slot]
+    def settle(self, index: int) -> Record:
+        """Note that `index` is up to date."""
+        self.current.add(index)
+        self.declared.add(index)
+        record = self.working_state[index]
         if self._places is not None:
-            self._places[self.registry.place(record)].append(slot)
+            self._places[self.registry.place(record)].append(index)
         return record
 
     def _index(self) -> dict[Hashable, list[int]]:
         if self._places is None:
             self._places = defaultdict(list)
-            for slot, record in *self.old.items(), *self.ledger.records.items():
-                self._places[self.registry.place(record)].append(slot)
+            for index, record in *self.old.items(), *self.working_state.records.items():
+                self._places[self.registry.place(record)].append(index)
         return self._places
 
     def is_approved_to_replace(self, urn: Urn) -> bool:

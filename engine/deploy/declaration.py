@@ -19,7 +19,7 @@ _STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff", DECLARED_IN_APPLY)
 
 
 @dataclass(frozen=True, slots=True)
-class Fall:
+class DeletedAhead:
     """A delete-first replacement of something else takes this resource with it."""
 
     reason: str
@@ -32,16 +32,16 @@ class Declaration:
     goal: Goal
     new: Record
     """As declared: nothing has checked or named it."""
-    slot: int | None
+    index: int | None
     """Of the old record that it continues."""
     step: Step
     """The best that is known so far, so that a failure can say what failed."""
-    fall: Fall | None = None
-    is_screened: bool = False
+    deleted_ahead: DeletedAhead | None = None
+    is_marked: bool = False
 
     @classmethod
     def of(
-        cls, goal: Goal, urn: Urn, parent: Record | None, slot: int | None, old: Record | None
+        cls, goal: Goal, urn: Urn, parent: Record | None, index: int | None, old: Record | None
     ) -> "Declaration":
         if old and _sort(old.urn, old.custom) != _sort(urn, goal.custom):
             raise StackdeckError(
@@ -76,7 +76,7 @@ class Declaration:
             location=goal.location,
             extra=extra,
         )
-        return cls(goal, new, slot, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
+        return cls(goal, new, index, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
 
     def take(self, inputs: Props) -> None:
         """In the place of the declared ones."""

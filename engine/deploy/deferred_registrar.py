@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from engine.deploy.deployment import Deployment
 from engine.deploy.reporter import Reporter
 from engine.model.diagnostic import Diagnostic
-from engine.model.goal import Answer, Delegate, Goal, Member
+from engine.model.goal import Delegate, Goal, Member, RegisterResult
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import Urn
 from engine.model.values import Props
 
 
-class Gate:
+class DeferredRegistrar:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter: Reporter | None = reporter
         self._opened = asyncio.Event()
@@ -33,7 +33,7 @@ class Gate:
         assert self._deployment is not None
         return self._deployment
 
-    async def register(self, goal: Goal) -> Answer:
+    async def register(self, goal: Goal) -> RegisterResult:
         return await (await self.passed()).register(goal)
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:

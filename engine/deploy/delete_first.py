@@ -9,8 +9,8 @@ import asyncio
 from dataclasses import replace
 
 from engine.deploy.context import Context
-from engine.deploy.declaration import Fall
-from engine.deploy.dependents import Dependents
+from engine.deploy.declaration import DeletedAhead
+from engine.deploy.dependents import DependentSearch
 from engine.deploy.executor import Skipped
 from engine.deploy.removal import delete_leftover, guard_deletes, in_the_way, remove
 from engine.model.errors import StackdeckError
@@ -19,77 +19,79 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN
 from engine.planning.decide import require_unprotected
-from engine.planning.deletes import carriers_of
+from engine.planning.deletes import deleted_with_owners
 from engine.planning.graph import Graph
 
 
-class Cascade:
+class DeleteFirst:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._graph = Graph(context.old)
-        self._dependents = Dependents(context.registry, context.reporter)
+        self._dependents = DependentSearch(context.registry, context.reporter)
         self.deciding = asyncio.Lock()
         self._in_flight: dict[int, asyncio.Future[None]] = {}
         """By the slot that a running step has claimed."""
         self._claimed = asyncio.Event()
-        self.fallen: dict[int, Fall] = {}
+        self.deleted_ahead: dict[int, DeletedAhead] = {}
 
-    def claim(self, slot: int, ended: asyncio.Future[None]) -> None:
-        self._in_flight[slot] = ended
+    def claim(self, index: int, ended: asyncio.Future[None]) -> None:
+        self._in_flight[index] = ended
         self._claimed.set()
 
     async def all_declared(self) -> None:
         """Waits until the program has declared each resource that was deleted ahead of its replacement."""
-        ledger = self._context.ledger
+        working_state = self._context.working_state
         while any(
-            ledger[each].pending_replacement
-            for each in self.fallen.keys() - self._in_flight.keys()
-            if each in ledger
+            working_state[each].pending_replacement
+            for each in self.deleted_ahead.keys() - self._in_flight.keys()
+            if each in working_state
         ):
             self._claimed.clear()
             await self._claimed.wait()
 
-    async def fall_of(self, slot: int | None) -> Fall | None:
-        fall = self.fallen.get(slot) if slot is not None else None
-        if fall and not await asyncio.shield(fall.deleted):
-            raise Skipped(fall.reason)
-        return fall
+    async def wait_for_deletion(self, index: int | None) -> DeletedAhead | None:
+        deleted_ahead = self.deleted_ahead.get(index) if index is not None else None
+        if deleted_ahead and not await asyncio.shield(deleted_ahead.deleted):
+            raise Skipped(deleted_ahead.reason)
+        return deleted_ahead
 
-    async def delete_first(self, step: Step, slot: int) -> None:
+    async def run(self, step: Step, index: int) -> None:
         context = self._context
-        dependants = self._graph.dependants([slot])
+        dependants = self._graph.dependants([index])
         # A dependant that is being declared already has dropped its dependency, and its step makes that real.
         while True:
             async with self.deciding:
                 running = [
-                    self.fallen[each].deleted if each in self.fallen else self._in_flight[each]
+                    self.deleted_ahead[each].deleted if each in self.deleted_ahead else self._in_flight[each]
                     for each in dependants
-                    if each in self.fallen or each in self._in_flight
+                    if each in self.deleted_ahead or each in self._in_flight
                 ]
                 if all(each.done() for each in running):
-                    victims, leftovers = await self._victims(step, slot, dependants)
+                    dependents, leftovers = await self._dependents_to_delete(step, index, dependants)
                     break
             await asyncio.wait(running)
 
         try:
-            await self._authorise(step, slot, victims, leftovers)
+            await self._authorise(step, index, dependents, leftovers)
             for leftover in reversed(leftovers):
                 await delete_leftover(context, leftover)
-            carriers = self._carriers(slot, victims)
-            for victim in (each for each in reversed(victims) if each not in carriers):
-                record = context.ledger[victim]
+            owners = self._owners(index, dependents)
+            for dependent in (each for each in reversed(dependents) if each not in owners):
+                record = context.working_state[dependent]
                 with in_the_way(context, Step(Op.DELETE_REPLACED, record.urn, record)) as half:
-                    await self._delete(half, victim, carriers)
-            await self._delete(step, slot, carriers)
+                    await self._delete(half, dependent, owners)
+            await self._delete(step, index, owners)
         finally:
-            for victim in victims:
-                self.fallen[victim].deleted.set_result(context.ledger[victim].pending_replacement)
+            for dependent in dependents:
+                self.deleted_ahead[dependent].deleted.set_result(
+                    context.working_state[dependent].pending_replacement
+                )
 
-    async def _authorise(self, step: Step, slot: int, victims: list[int], leftovers: list[int]) -> None:
+    async def _authorise(self, step: Step, index: int, dependents: list[int], leftovers: list[int]) -> None:
         context = self._context
         if context.executor.preview:
             return
-        records = [context.ledger[each] for each in victims]
+        records = [context.working_state[each] for each in dependents]
         context.executor.authorise_data_loss(
             [
                 each.urn
@@ -98,43 +100,45 @@ class Cascade:
             ]
         )
         halves = [Step(Op.DELETE_REPLACED, each.urn, each, delete_first=True) for each in records]
-        await guard_deletes(context, self._dependents, [step, *halves], {slot, *victims, *leftovers})
-        context.executor.finish_together([each.urn for each in (context.ledger[slot], *records)])
+        await guard_deletes(context, self._dependents, [step, *halves], {index, *dependents, *leftovers})
+        context.executor.finish_together([each.urn for each in (context.working_state[index], *records)])
 
-    async def _delete(self, step: Step, slot: int, carriers: dict[int, int]) -> None:
-        record = self._context.ledger[slot]
+    async def _delete(self, step: Step, index: int, owners: dict[int, int]) -> None:
+        record = self._context.working_state[index]
         await remove(
-            self._context, step, slot, carriers, for_real=not record.retain_on_delete, placeholder=True
+            self._context, step, index, owners, for_real=not record.retain_on_delete, placeholder=True
         )
 
-    def _carriers(self, slot: int, victims: list[int]) -> dict[int, int]:
-        ledger, going = self._context.ledger, {slot, *victims}
-        if not any(ledger[each].deleted_with for each in victims):
+    def _owners(self, index: int, dependents: list[int]) -> dict[int, int]:
+        working_state, going = self._context.working_state, {index, *dependents}
+        if not any(working_state[each].deleted_with for each in dependents):
             return {}
-        return carriers_of(
-            ledger.records,
-            victims,
+        return deleted_with_owners(
+            working_state.records,
+            dependents,
             self._context.old.keys(),
-            lambda each: each in going and not ledger[each].retain_on_delete,
+            lambda each: each in going and not working_state[each].retain_on_delete,
         )
 
-    async def _victims(self, step: Step, slot: int, dependants: list[int]) -> tuple[list[int], list[int]]:
+    async def _dependents_to_delete(
+        self, step: Step, index: int, dependants: list[int]
+    ) -> tuple[list[int], list[int]]:
         """The dependants that fall, and the leftovers of earlier replacements that do."""
         context = self._context
-        going = {context.ledger[slot].urn}
+        going = {context.working_state[index].urn}
         going_leftovers: set[Urn] = set()
-        victims, leftovers = [], []
-        for each in (each for each in dependants if each in context.ledger):
-            record = context.ledger[each]
+        dependents, leftovers = [], []
+        for each in (each for each in dependants if each in context.working_state):
+            record = context.working_state[each]
             if not record.is_physical or record.external or record.pending_replacement:
                 continue
-            if record.doomed:
-                is_clearable = context.old[each].doomed and context.scope.covers(record.urn)
-                if is_clearable and await self._falls(record, going | going_leftovers):
+            if record.pending_delete:
+                is_clearable = context.old[each].pending_delete and context.scope.covers(record.urn)
+                if is_clearable and await self._must_be_deleted_first(record, going | going_leftovers):
                     going_leftovers.add(record.urn)
                     leftovers.append(each)
                 continue
-            if not await self._falls(record, going) or not self._is_planned(record, going):
+            if not await self._must_be_deleted_first(record, going) or not self._is_planned(record, going):
                 continue
             if not step.uncertain:
                 require_unprotected(record, f"replaced along with {step.urn.label}")
@@ -144,13 +148,15 @@ class Cascade:
                     hint="Include that too, or add --target-dependents.",
                 )
             going.add(record.urn)
-            victims.append(each)
+            dependents.append(each)
         reason = f"it needs {step.urn.label}, which is deleted first"
-        for each in victims:
-            self.fallen[each] = Fall(reason, step.uncertain, asyncio.get_running_loop().create_future())
-        return victims, leftovers
+        for each in dependents:
+            self.deleted_ahead[each] = DeletedAhead(
+                reason, step.uncertain, asyncio.get_running_loop().create_future()
+            )
+        return dependents, leftovers
 
-    async def _falls(self, record: Record, going: set[Urn]) -> bool:
+    async def _must_be_deleted_first(self, record: Record, going: set[Urn]) -> bool:
         """Whether it would be replaced if everything that it takes from those that are going were to change."""
         if record.deleted_with in going:
             return True

@@ -4,45 +4,49 @@ import asyncio
 from collections.abc import Container
 
 from engine.deploy.context import Context
-from engine.deploy.dependents import Dependents
+from engine.deploy.dependents import DependentSearch
 from engine.deploy.equal_ids import tell_apart
 from engine.deploy.executor import Skipped
-from engine.deploy.removal import delete_step, guard_deletes, remove, report_deleted, why_it_stays
+from engine.deploy.removal import delete_step, guard_deletes, remove, report_deleted, why_object_stays
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op
 from engine.planning.decide import require_unprotected
-from engine.planning.deletes import carriers_of, plan_deletes, wait_for_carriers
+from engine.planning.deletes import deleted_with_owners, plan_deletes, wait_for_owners
 
 _STILL_NEEDED = "something that depends on it is still there"
 
 
-async def sweep(context: Context, fallen: Container[int] = ()) -> None:
-    """`fallen` are the slots that a delete-first replacement has taken with it."""
-    records = context.ledger.records
+async def delete_undeclared(context: Context, deleted_ahead: Container[int] = ()) -> None:
+    """`deleted_ahead` are the slots that a delete-first replacement has taken with it."""
+    records = context.working_state.records
     deletes = plan_deletes(records, context.current, context.declared, context.scope)
-    for slot, user in deletes.spared.items():
-        urn = records[slot].urn
+    for index, user in deletes.spared.items():
+        urn = records[index].urn
         if not urn.is_root and not urn.is_default_provider:
             context.reporter.warn(f"it is not deleted while {records[user].urn.label} may need it", urn)
-    for slot in deletes.order:
-        await tell_apart(context, records[slot], deletes.order)
-    await _Sweep(context, deletes.order, fallen).run()
+    for index in deletes.order:
+        await tell_apart(context, records[index], deletes.order)
+    await _Deletes(context, deletes.order, deleted_ahead).run()
 
 
-class _Sweep:
-    def __init__(self, context: Context, order: dict[int, list[int]], fallen: Container[int]) -> None:
+class _Deletes:
+    def __init__(self, context: Context, order: dict[int, list[int]], deleted_ahead: Container[int]) -> None:
         self._context = context
         self._order = order
-        self._steps = {slot: delete_step(context, slot, order, fallen=slot in fallen) for slot in order}
-        records = context.ledger.records
-        self._real = {
-            slot for slot in order if records[slot].is_physical and not why_it_stays(context, slot, order)
+        self._steps = {
+            index: delete_step(context, index, order, deleted_ahead=index in deleted_ahead) for index in order
         }
-        self._carriers = carriers_of(records, order, context.old.keys(), self._real.__contains__)
-        early = wait_for_carriers(order, self._carriers)
+        records = context.working_state.records
+        self._real = {
+            index
+            for index in order
+            if records[index].is_physical and not why_object_stays(context, index, order)
+        }
+        self._owners = deleted_with_owners(records, order, context.old.keys(), self._real.__contains__)
+        early = wait_for_owners(order, self._owners)
         # A provider made from a cluster is due before the cluster, and yet serves what is deleted with that.
-        self._postponed = {slot for slot in early if not records[slot].is_physical} - self._carriers.keys()
+        self._postponed = {index for index in early if not records[index].is_physical} - self._owners.keys()
         self._tasks: dict[int, asyncio.Task[bool]] = {}
 
     async def run(self) -> None:
@@ -54,26 +58,30 @@ class _Sweep:
         for step in self._steps.values():
             await context.executor.authorise(step)
         # With a listing of its own, since the steps before may have taken minutes.
-        dependents = Dependents(context.registry, context.reporter)
+        dependents = DependentSearch(context.registry, context.reporter)
         real = [
-            step for slot, step in self._steps.items() if slot in self._real or step.record.retain_on_delete
+            step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete
         ]
         await guard_deletes(context, dependents, real, self._order)
         async with asyncio.TaskGroup() as group:
-            for slot in self._order:
-                self._tasks[slot] = group.create_task(self._in_turn(slot))
-        for slot, blockers in self._order.items():
-            if slot in self._postponed:
-                await self._delete(slot, is_free=not any(each in context.ledger for each in blockers))
-            elif slot in self._carriers and slot in context.ledger:
+            for index in self._order:
+                self._tasks[index] = group.create_task(self._in_turn(index))
+        for index, blockers in self._order.items():
+            if index in self._postponed:
+                await self._delete(index, is_free=not any(each in context.working_state for each in blockers))
+            elif index in self._owners and index in context.working_state:
                 context.reporter.ended(
-                    self._steps[slot], Outcome.SKIPPED, "what it is deleted with is still there"
+                    self._steps[index], Outcome.SKIPPED, "what it is deleted with is still there"
                 )
 
     def _is_unprotected(self) -> bool:
         clear = True
         for step in reversed(self._steps.values()):
-            if step.op is Op.DELETE and not step.record.doomed and not step.record.pending_replacement:
+            if (
+                step.op is Op.DELETE
+                and not step.record.pending_delete
+                and not step.record.pending_replacement
+            ):
                 try:
                     require_unprotected(step.record, "deleted")
                 except StackdeckError as error:
@@ -81,26 +89,26 @@ class _Sweep:
                     clear = False
         return clear
 
-    async def _in_turn(self, slot: int) -> bool:
+    async def _in_turn(self, index: int) -> bool:
         """Whether what it needs may go."""
-        is_free = all([await self._tasks[blocker] for blocker in self._order[slot]])
-        if slot in self._carriers or slot in self._postponed:
+        is_free = all([await self._tasks[blocker] for blocker in self._order[index]])
+        if index in self._owners or index in self._postponed:
             return is_free
-        return await self._delete(slot, is_free=is_free)
+        return await self._delete(index, is_free=is_free)
 
-    async def _delete(self, slot: int, *, is_free: bool) -> bool:
-        context, step = self._context, self._steps[slot]
+    async def _delete(self, index: int, *, is_free: bool) -> bool:
+        context, step = self._context, self._steps[index]
         try:
-            users = context.ledger.records.values() if step.urn.is_provider else ()
+            users = context.working_state.records.values() if step.urn.is_provider else ()
             if not is_free or any(each.provider == step.record.ref for each in users):
                 raise Skipped(_STILL_NEEDED)
-            riders = await remove(context, step, slot, self._carriers, for_real=slot in self._real)
+            deleted_with = await remove(context, step, index, self._owners, for_real=index in self._real)
         except Skipped as reason:
             context.reporter.ended(step, Outcome.SKIPPED, str(reason))
         except Exception as error:
             context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
         else:
-            for each in *reversed(riders), slot:
+            for each in *reversed(deleted_with), index:
                 report_deleted(context, self._steps[each])
             return True
         return False

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from engine.deploy.operation_calls import Testimony
-from engine.deploy.provider_registry import Registry
+from engine.deploy.operation_calls import OperationCalls
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.model.errors import StackdeckError, StackWideError, StalePlanError
 from engine.model.parts import parts_of
@@ -33,12 +33,12 @@ class Deletion:
     dependents: Sequence[Dependent] = ()
 
 
-class Dependents:
+class DependentSearch:
     """All searches of one instance share one listing of the objects."""
 
-    def __init__(self, registry: Registry, reporter: Reporter) -> None:
+    def __init__(self, registry: ProviderRegistry, reporter: Reporter) -> None:
         self._registry = registry
-        self._testimony = Testimony(reporter, is_preview=True)
+        self._testimony = OperationCalls(reporter, is_preview=True)
 
     async def find(self, steps: Iterable[Step]) -> list[Deletion]:
         steps = list(steps)

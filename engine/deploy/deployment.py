@@ -10,20 +10,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from engine.deploy.chart_dependencies import Dependencies
+from engine.deploy.chart_dependencies import ChartDependencies
 from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
-from engine.deploy.delete_first import Cascade
+from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Skipped
 from engine.deploy.kept_objects import KeptObjects
-from engine.deploy.operation_calls import Testimony
+from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.read_and_import import declare_import, declare_read, wants_import
 from engine.deploy.resource_steps import declare_managed, is_unchanged
 from engine.deploy.stack_references import WithheldOutputs
 from engine.deploy.state_only_steps import declare_component, declare_provider
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.goal import Answer, Delegate, Goal, Member, Outcome
+from engine.model.goal import Delegate, Goal, Member, Outcome, RegisterResult
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
 from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec
@@ -33,18 +33,18 @@ from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
 from engine.planning.aliases import former_urns
 from engine.planning.decide import state_edits
 
-MOST_RESOURCES = 100_000
+MAX_RESOURCES = 100_000
 
 
 class Deployment:
     def __init__(self, context: Context, kept: KeptObjects) -> None:
         self._kept = kept
         self.context = context
-        self.cascade = Cascade(context)
+        self.delete_first = DeleteFirst(context)
         self.exports: Props | None = None
         """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
         self.goals: dict[Urn, Goal] = {}
-        self.testimony = Testimony(context.reporter, is_preview=context.executor.preview)
+        self.calls = OperationCalls(context.reporter, is_preview=context.executor.preview)
         self.unfinished: set[Urn] = set()
         """The components with an output that is wholly unknown."""
         self._slots: dict[Urn, int] = {}
@@ -52,13 +52,13 @@ class Deployment:
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
         """What has no record under its declared name, with the create that it waits for."""
-        self._default_providers: dict[tuple[str, str], asyncio.Future[Answer]] = {}
-        self._tasks: set[asyncio.Task[Answer]] = set()
+        self._default_providers: dict[tuple[str, str], asyncio.Future[RegisterResult]] = {}
+        self._tasks: set[asyncio.Task[RegisterResult]] = set()
         self._withheld = WithheldOutputs(context.reporter)
         tasks = self._tasks
-        self.testimony.dependencies = Dependencies(context, self.goals, lambda: bool(tasks))
+        self.calls.dependencies = ChartDependencies(context, self.goals, lambda: bool(tasks))
 
-    async def register(self, goal: Goal) -> Answer:
+    async def register(self, goal: Goal) -> RegisterResult:
         task = asyncio.create_task(self._register(goal))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -76,7 +76,7 @@ class Deployment:
         self.context.reporter.report(replace(diagnostic, location=goal.location) if goal else diagnostic)
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:
-        context, slot = self.context, self._slots.get(urn)
+        context, index = self.context, self._slots.get(urn)
         context.reporter.redactor.learn(outputs)
         if any(unwrap(value) is UNKNOWN for value in outputs.values()):
             self.unfinished.add(urn)
@@ -87,18 +87,18 @@ class Deployment:
                 context.reporter.fail(error, urn)
             self.exports = outputs
         elif (
-            slot in context.current
-            and not context.ledger[slot].custom
+            index in context.current
+            and not context.working_state[index].custom
             and (context.executor.preview or not has_unknown(outputs))
         ):
-            context.executor.keep(replace(context.ledger[slot], outputs=outputs), slot)
+            context.executor.keep(replace(context.working_state[index], outputs=outputs), index)
 
     async def invoke(
         self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
     ) -> Props:
         if token == "pulumi:pulumi:getResource":
-            slot = self._slots.get(args["urn"])
-            record = Record(Urn(args["urn"])) if slot is None else self.context.ledger[slot]
+            index = self._slots.get(args["urn"])
+            record = Record(Urn(args["urn"])) if index is None else self.context.working_state[index]
             return {"urn": record.urn, "id": record.id, "state": record.outputs}
         try:
             provider = provider or await self.default_provider(token, plugin)
@@ -109,7 +109,7 @@ class Deployment:
             registry.is_unknown(provider) and registry.provider(provider).needs_settings(token)
         ):
             return {}
-        with self.testimony.about(None, None):
+        with self.calls.about(None, None):
             result = await registry.provider(provider).invoke(token, args)
         self.context.reporter.redactor.learn(result)
         return result
@@ -124,7 +124,7 @@ class Deployment:
                 self._warn_of_undetermined(urn, goal, "its provider's settings")
                 self.unfinished.add(urn)
                 return None
-            with self._failing(urn, goal), self.testimony.about(urn, goal.location):
+            with self._failing(urn, goal), self.calls.about(urn, goal.location):
                 return await (await context.registry.verified(ref)).relay(method, message)
 
         with self._failing(urn, goal):
@@ -149,14 +149,14 @@ class Deployment:
         )
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
-        context, goal = self.context, self.testimony.concealed(goal)
+        context, goal = self.context, self.calls.concealed(goal)
         with self._failing(urn, goal):
             ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
             if has_unknown(goal.inputs) or context.registry.is_unknown(ref):
                 why = "some of its inputs" if has_unknown(goal.inputs) else "its provider's settings"
                 self._warn_of_undetermined(urn, goal, why)
                 return None
-            with self.testimony.about(urn, goal.location):
+            with self.calls.about(urn, goal.location):
                 return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
 
     async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
@@ -180,18 +180,18 @@ class Deployment:
             raise Skipped(f"the {package} provider failed")
         return ProviderRef(answer.urn, answer.id)
 
-    async def _register(self, goal: Goal) -> Answer:
-        context, start, goal = self.context, self.context.start, self.testimony.concealed(goal)
+    async def _register(self, goal: Goal) -> RegisterResult:
+        context, start, goal = self.context, self.context.start, self.calls.concealed(goal)
         type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
         urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
         declaration = Declaration.of(goal, urn, None, None, None)
         ended = asyncio.get_running_loop().create_future()
         try:
-            async with self.cascade.deciding:
+            async with self.delete_first.deciding:
                 declaration = self._claim(goal, urn)
-                if declaration.slot is not None:
-                    self.cascade.claim(declaration.slot, ended)
-            with self.testimony.about(urn, goal.location):
+                if declaration.index is not None:
+                    self.delete_first.claim(declaration.index, ended)
+            with self.calls.about(urn, goal.location):
                 return await self._declare(declaration)
         except Skipped as reason:
             outcome, detail = Outcome.SKIPPED, str(reason)
@@ -200,16 +200,16 @@ class Deployment:
         finally:
             ended.set_result(None)
         self._failed.add(urn)
-        if self._needs_screening(urn) and not declaration.is_screened:
+        if self._needs_marking(urn) and not declaration.is_marked:
             # Only its provider can tell which of them the history may have.
             declaration.take({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
         context.reporter.ended(
             planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
         )
-        return Answer(urn, outcome=outcome)
+        return RegisterResult(urn, outcome=outcome)
 
-    def _needs_screening(self, urn: Urn) -> bool:
+    def _needs_marking(self, urn: Urn) -> bool:
         """Whether its SDK doesn't know which of its inputs are sensitive."""
         return urn.package in (HOSTS, TERRAFORM) or self.context.start.chosen_for(urn.package) == TERRAFORM
 
@@ -220,9 +220,9 @@ class Deployment:
             raise StackdeckError(
                 f"this name is declared already{where}", hint="Give one of the two another name."
             )
-        if len(self.goals) >= MOST_RESOURCES:
+        if len(self.goals) >= MAX_RESOURCES:
             raise StackWideError(
-                f"the program declares more than {MOST_RESOURCES:,} resources", hint="Split the stack."
+                f"the program declares more than {MAX_RESOURCES:,} resources", hint="Split the stack."
             )
         if not goal.name or "::" in goal.type:
             raise StackdeckError("a resource needs a name, and a type without ::")
@@ -232,17 +232,17 @@ class Deployment:
         aliases = self._aliases[urn] = former_urns(
             replace(goal, aliases=goal.aliases + accepted), urn, inherited
         )
-        slot = context.claims.claim(urn, aliases)
-        if slot is None:
+        index = context.claims.claim(urn, aliases)
+        if index is None:
             context.executor.expect(urn)
         # One that a delete-first replacement has taken with it is compared as it was before.
-        old = None if slot is None else context.ledger.current(context.old[slot])
-        parent_slot = self._slots.get(goal.parent) if goal.parent else None
+        old = None if index is None else context.working_state.current(context.old[index])
+        parent_index = self._slots.get(goal.parent) if goal.parent else None
         return Declaration.of(
-            goal, urn, None if parent_slot is None else context.ledger[parent_slot], slot, old
+            goal, urn, None if parent_index is None else context.working_state[parent_index], index, old
         )
 
-    async def _declare(self, declaration: Declaration) -> Answer:
+    async def _declare(self, declaration: Declaration) -> RegisterResult:
         context, goal, urn = self.context, declaration.goal, declaration.new.urn
         # A rollback refuses a resource for its stored inputs, which don't matter if it is left out.
         if goal.refusal and context.request.kind not in (Kind.ROLLBACK, Kind.REVERT):
@@ -251,7 +251,7 @@ class Deployment:
             parse_path(pattern)
         if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
             raise Skipped(f"it needs {blocker.label}")
-        declaration.fall = await self.cascade.fall_of(declaration.slot)
+        declaration.deleted_ahead = await self.delete_first.wait_for_deletion(declaration.index)
         if not await self._takes_part(declaration):
             return self._leave_out(declaration)
         if goal.refusal:
@@ -262,14 +262,14 @@ class Deployment:
         if goal.custom and not urn.is_provider and goal.provider is None:
             provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
-        if declaration.new.is_physical and self._needs_screening(urn):
+        if declaration.new.is_physical and self._needs_marking(urn):
             declaration.take(
-                await context.registry.provider(declaration.new.provider).screened(urn, goal.inputs)
+                await context.registry.provider(declaration.new.provider).mark_sensitive(urn, goal.inputs)
             )
-            declaration.is_screened = True
+            declaration.is_marked = True
 
-        slot = self._slots[urn] = await self._take_step(declaration)
-        record = context.reporter.marks.record(context.settle(slot))
+        index = self._slots[urn] = await self._take_step(declaration)
+        record = context.reporter.marks.record(context.settle(index))
         step = replace(declaration.step, new=record)
         if step.edits_state:
             context.reporter.redactor.learn(record.outputs)
@@ -279,7 +279,7 @@ class Deployment:
             context.replaced[urn] = step.uncertain
         self._withheld.note(record)
         context.reporter.ended(step)
-        return Answer(urn, record.id, record.outputs if record.custom else {})
+        return RegisterResult(urn, record.id, record.outputs if record.custom else {})
 
     async def _takes_part(self, declaration: Declaration) -> bool:
         context, old, urn = self.context, declaration.step.old, declaration.new.urn
@@ -316,27 +316,27 @@ class Deployment:
         await self._kept.import_if_kept(self.context, declaration)
         if wants_import(declaration):
             return await declare_import(self.context, declaration)
-        return await declare_managed(self.context, self.cascade, declaration)
+        return await declare_managed(self.context, self.delete_first, declaration)
 
-    def _leave_out(self, declaration: Declaration) -> Answer:
+    def _leave_out(self, declaration: Declaration) -> RegisterResult:
         """A resource out of scope keeps its record, though under its new name if its parent was renamed."""
-        context, old, slot, urn = self.context, declaration.step.old, declaration.slot, declaration.new.urn
-        if declaration.fall:
+        context, old, index, urn = self.context, declaration.step.old, declaration.index, declaration.new.urn
+        if declaration.deleted_ahead:
             raise StackdeckError(
-                f"this update can't leave it out: {declaration.fall.reason}",
+                f"this update can't leave it out: {declaration.deleted_ahead.reason}",
                 hint="Include it, or leave that out as well.",
             )
-        if slot is not None:
-            context.declared.add(slot)
-        if old is None or slot is None or old.pending_replacement:
+        if index is not None:
+            context.declared.add(index)
+        if old is None or index is None or old.pending_replacement:
             is_read = declaration.goal.read_id is not None
             self._left_out[urn] = (self._missing(declaration) if is_read else None) or urn
-            return Answer(urn, outcome=Outcome.SKIPPED)
-        kept, parent = replace(old, tainted=context.ledger[slot].tainted), declaration.new.parent
+            return RegisterResult(urn, outcome=Outcome.SKIPPED)
+        kept, parent = replace(old, tainted=context.working_state[index].tainted), declaration.new.parent
         if old.urn != urn and parent and parent in self._left_out:
             self._left_out[urn] = self._left_out[parent]
         elif old.urn != urn:
             kept = replace(kept, urn=urn, parent=parent)
-        self._slots[urn] = context.executor.keep(kept, slot)
+        self._slots[urn] = context.executor.keep(kept, index)
         context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
-        return Answer(urn, kept.id, kept.outputs if kept.custom else {})
+        return RegisterResult(urn, kept.id, kept.outputs if kept.custom else {})

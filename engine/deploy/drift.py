@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engine.deploy.operation_calls import Testimony
-from engine.deploy.provider_registry import Registry
+from engine.deploy.operation_calls import OperationCalls
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError, StackWideError
@@ -32,7 +32,7 @@ class DriftReport:
 async def read_drift(
     records: Mapping[int, Record],
     request: Request,
-    registry: Registry,
+    registry: ProviderRegistry,
     reporter: Reporter,
     caches: Mapping[str, ObjectCache],
 ) -> DriftReport:
@@ -40,7 +40,7 @@ async def read_drift(
     scope = Scope(request, records)
     groups: dict[ProviderRef, list[Record]] = defaultdict(list)
     for record in records.values():
-        is_managed = not (record.external or record.doomed or record.pending_replacement)
+        is_managed = not (record.external or record.pending_delete or record.pending_replacement)
         if record.provider and record.is_physical and is_managed and scope.covers(record.urn):
             groups[record.provider].append(record)
 
@@ -62,7 +62,7 @@ async def read_drift(
             )
             return None
 
-    with Testimony(reporter, is_preview=True).about(None, None):
+    with OperationCalls(reporter, is_preview=True).about(None, None):
         found = await asyncio.gather(*(read_or_warn(*each) for each in groups.items()))
     return DriftReport(
         [drift for each in found for drift in each or ()],
@@ -81,7 +81,9 @@ def drift_in_plan(
     """Says of each drift whether the plan undoes it. Drift that the program has adopted, or deletes, is left out."""
     found, reverts = list(found), UrnPatterns(request.reverts)
     by_urn = (
-        {(step.old or step.record).urn: step for step in steps if not step.record.doomed} if found else {}
+        {(step.old or step.record).urn: step for step in steps if not step.record.pending_delete}
+        if found
+        else {}
     )
     for drift in found:
         step = by_urn.get(drift.urn)

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from engine.deploy.context import Context
-from engine.deploy.operation_calls import Testimony
+from engine.deploy.operation_calls import OperationCalls
 from engine.model.record import Record
 from engine.providers.external.same_object import are_two_objects
 
@@ -20,12 +20,12 @@ async def tell_apart(context: Context, record: Record, ignored: Container[int] =
         return
     asked: list[Record] = []
     while True:
-        stored = [context.ledger[slot] for slot in context.holders(record) if slot not in ignored]
+        stored = [context.working_state[index] for index in context.holders(record) if index not in ignored]
         others = (each for each in (*stored, *context.reserved(place)) if not each.external)
         if (other := next((each for each in others if each not in asked), None)) is None:
             return
         asked.append(other)
         provider = await registry.verified(record.provider)
-        with Testimony(context.reporter, is_preview=context.executor.preview).about(record.urn, None):
+        with OperationCalls(context.reporter, is_preview=context.executor.preview).about(record.urn, None):
             if registry.together(record, other) and await are_two_objects(provider, record, other):
                 registry.apart.add(record, other)

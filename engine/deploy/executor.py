@@ -11,8 +11,8 @@ from engine.model.urn import Urn
 from engine.model.values import Props, Secret, conceal
 from engine.planning.approval import Approval
 from engine.planning.diff import agreed
-from engine.providers.base.provider import Lack, Provider
-from engine.state.working_state import Entry, Ledger
+from engine.providers.base.provider import MissingDependency, Provider
+from engine.state.working_state import Entry, WorkingState
 
 
 class Skipped(Exception):
@@ -26,7 +26,7 @@ class Write:
     step: Step
     provider: Provider
     record: Record
-    old_slot: int | None = None
+    old_index: int | None = None
     in_place: bool = False
     vacated: bool = False
     """What has its name now is deleted first."""
@@ -34,17 +34,17 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    slot: int
+    index: int
     notes: tuple[str, ...] = ()
-    lacks: Lack | None = None
+    lacks: MissingDependency | None = None
 
 
 class Executor(ABC):
     preview: bool
     approval: Approval | None = None
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, working_state: WorkingState) -> None:
+        self.working_state = working_state
         self._awaited: dict[Urn, int] = {}
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Executor(ABC):
     async def write(self, write: Write) -> Written: ...
 
     @abstractmethod
-    async def delete(self, step: Step, provider: Provider, slot: int, outcome: Entry) -> None:
+    async def delete(self, step: Step, provider: Provider, index: int, outcome: Entry) -> None:
         """`outcome` is what the state records once the object is gone."""
 
     @abstractmethod
@@ -69,38 +69,38 @@ class Executor(ABC):
 
     def record(self, entry: Entry) -> None:
         """A change to the state alone."""
-        self.ledger.apply(entry)
+        self.working_state.apply(entry)
 
     def expect(self, urn: Urn) -> None:
         """Saves a new resource its place, so that the state is in the program's order whichever step is quicker."""
-        self._awaited[urn] = self.ledger.fresh_number()
+        self._awaited[urn] = self.working_state.fresh_number()
 
-    def keep(self, record: Record, old_slot: int | None, *, in_place: bool = True) -> int:
+    def keep(self, record: Record, old_index: int | None, *, in_place: bool = True) -> int:
         """Put `record` in the state without calling a provider. Gives its slot."""
-        slot = self._slot_for(record.urn, old_slot, in_place)
-        if slot not in self.ledger or self.ledger[slot] != record:
-            self.record(succession(self.ledger, record, slot, old_slot))
-        return slot
+        index = self._index_for(record.urn, old_index, in_place)
+        if index not in self.working_state or self.working_state[index] != record:
+            self.record(succession(self.working_state, record, index, old_index))
+        return index
 
-    def _slot_for(self, urn: Urn, old_slot: int | None, in_place: bool) -> int:
-        if in_place and old_slot is not None:
-            return old_slot
-        return self._awaited.pop(urn) if urn in self._awaited else self.ledger.fresh_number()
+    def _index_for(self, urn: Urn, old_index: int | None, in_place: bool) -> int:
+        if in_place and old_index is not None:
+            return old_index
+        return self._awaited.pop(urn) if urn in self._awaited else self.working_state.fresh_number()
 
 
 def succession(
-    ledger: Ledger, record: Record, slot: int, old_slot: int | None, end: int | None = None
+    working_state: WorkingState, record: Record, index: int, old_index: int | None, end: int | None = None
 ) -> Entry:
-    """The entry that puts `record` in `slot`, and retires the record that it succeeds."""
-    if old_slot is None or old_slot not in ledger:
-        return Entry(end=end, put={slot: record})
-    old = ledger[old_slot]
+    """The entry that puts `record` in `index`, and retires the record that it succeeds."""
+    if old_index is None or old_index not in working_state:
+        return Entry(end=end, put={index: record})
+    old = working_state[old_index]
     moves = {old.urn: record.urn} if old.urn != record.urn else {}
-    if slot == old_slot:
-        return Entry(end=end, put={slot: record}, moves=moves)
+    if index == old_index:
+        return Entry(end=end, put={index: record}, moves=moves)
     if old.pending_replacement or old.external:
-        return Entry(end=end, put={slot: record}, drop=(old_slot,), moves=moves)
-    return Entry(end=end, put={slot: record, old_slot: replace(old, doomed=True)}, moves=moves)
+        return Entry(end=end, put={index: record}, drop=(old_index,), moves=moves)
+    return Entry(end=end, put={index: record, old_index: replace(old, pending_delete=True)}, moves=moves)
 
 
 def with_outputs(record: Record, id_: str, outputs: Props, **more: Any) -> Record:
@@ -123,18 +123,18 @@ class Previewer(Executor):
 
     async def write(self, write: Write) -> Written:
         new, old = write.record, write.step.old
-        base = self.ledger[write.old_slot] if write.in_place and write.old_slot is not None else None
-        forecast = await write.provider.forecast(new, base, vacated=write.vacated)
-        id_, outputs = new.id, forecast.outputs if write.in_place else new.outputs | forecast.outputs
+        base = self.working_state[write.old_index] if write.in_place and write.old_index is not None else None
+        preview = await write.provider.preview(new, base, vacated=write.vacated)
+        id_, outputs = new.id, preview.outputs if write.in_place else new.outputs | preview.outputs
         if write.in_place and (found := write.provider.id_in(outputs)) is not None:
             id_ = found
         if write.step.uncertain and old:
             # It may also stay, so only what holds either way is known.
             id_, outputs = id_ if id_ == old.id else "", agreed(outputs, old.outputs)
-        slot = self.keep(with_outputs(new, id_, outputs), write.old_slot, in_place=write.in_place)
-        return Written(slot, forecast.notes, forecast.lacks)
+        index = self.keep(with_outputs(new, id_, outputs), write.old_index, in_place=write.in_place)
+        return Written(index, preview.notes, preview.lacks)
 
-    async def delete(self, step: Step, provider: Provider, slot: int, outcome: Entry) -> None:
+    async def delete(self, step: Step, provider: Provider, index: int, outcome: Entry) -> None:
         self.record(outcome)
 
     async def pin(self, pins: Mapping[str, Target]) -> None:

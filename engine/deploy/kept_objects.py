@@ -36,7 +36,7 @@ class KeptObjects:
             return
         provider, seed = await context.registry.for_declared(new.provider), context.seed_for(new.urn)
         checked = replace(new, inputs=await provider.check(new.urn, new.inputs, None, seed))
-        id_ = (await provider.intend(checked, seed)).id
+        id_ = (await provider.prepare_create(checked, seed)).id
         found = await provider.read(replace(new, id=id_, inputs={})) if id_ else None
         if found is None:
             return

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from engine.deploy.chart_dependencies import Dependencies
+from engine.deploy.chart_dependencies import ChartDependencies
 from engine.deploy.reporter import Reporter
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.events import Fetching
@@ -17,17 +17,17 @@ from engine.model.plan import Target
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Secret, Value, map_leaves
-from engine.providers.base.call_context import Witness, witnessed
+from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.base.secret_inputs import with_secrets_marked
 
 T = TypeVar("T")
 
-_MOST_LINES = 1000
+_MAX_LINES = 1000
 
 
-class Testimony:
+class OperationCalls:
     def __init__(self, reporter: Reporter, *, is_preview: bool) -> None:
-        self.dependencies: Dependencies | None = None
+        self.dependencies: ChartDependencies | None = None
         self.is_preview = is_preview
         self.reporter = reporter
         self.sources: dict[str, str] = {}
@@ -37,7 +37,7 @@ class Testimony:
         self.warnings: set[tuple[Urn | None, str]] = set()
 
     def about(self, urn: Urn | None, location: Location | None) -> AbstractContextManager[None]:
-        return witnessed(_Witness(self, urn, location))
+        return using_context(_ResourceCall(self, urn, location))
 
     def concealed(self, goal: Goal) -> Goal:
         """Learn the secrets in a goal's inputs, and mark each input that holds a known one."""
@@ -53,64 +53,64 @@ class Testimony:
 
 
 @dataclass(frozen=True)
-class _Witness(Witness):
-    testimony: Testimony
+class _ResourceCall(CallContext):
+    calls: OperationCalls
     urn: Urn | None
     location: Location | None
 
     @property
     def is_preview(self) -> bool:
-        return self.testimony.is_preview
+        return self.calls.is_preview
 
     def read(self, sources: Mapping[str, str]) -> None:
         # The first digest stays, so that a save between two reads shows as a change.
         for path, digest in sources.items():
-            self.testimony.sources.setdefault(path, digest)
+            self.calls.sources.setdefault(path, digest)
 
     def warn(self, message: str, hint: str = "") -> None:
-        if (self.urn, message) not in self.testimony.warnings:
-            self.testimony.warnings.add((self.urn, message))
-            self.testimony.reporter.warn(message, self.urn, self.location, hint)
+        if (self.urn, message) not in self.calls.warnings:
+            self.calls.warnings.add((self.urn, message))
+            self.calls.reporter.warn(message, self.urn, self.location, hint)
 
     def log(self, severity: Severity, message: str, urn: str = "") -> None:
         about, location = (Urn(urn), None) if Urn(urn).well_formed else (self.urn, self.location)
-        self.testimony.logged[about] += 1
-        if self.testimony.logged[about] > _MOST_LINES:
-            severity, message = Severity.WARNING, f"its output after line {_MOST_LINES} is not shown"
+        self.calls.logged[about] += 1
+        if self.calls.logged[about] > _MAX_LINES:
+            severity, message = Severity.WARNING, f"its output after line {_MAX_LINES} is not shown"
         if severity is Severity.INFO:
-            self.testimony.reporter.report(Diagnostic(severity, message, urn=about, location=location))
+            self.calls.reporter.report(Diagnostic(severity, message, urn=about, location=location))
         else:
-            _Witness(self.testimony, about, location).warn(message)
+            _ResourceCall(self.calls, about, location).warn(message)
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
-        self.testimony.reporter.fetching(Fetching(label, done, total))
+        self.calls.reporter.fetching(Fetching(label, done, total))
 
     def learn(self, value: Value) -> None:
-        self.testimony.reporter.redactor.learn(value)
+        self.calls.reporter.redactor.learn(value)
 
     def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
-        return self.testimony.reporter.marks.aligned(old, new)
+        return self.calls.reporter.marks.aligned(old, new)
 
     def holds_secret(self, text: str) -> bool:
-        return self.testimony.reporter.redactor.mask(text) != text
+        return self.calls.reporter.redactor.mask(text) != text
 
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
-        if key not in self.testimony.shared:
-            shared = self.testimony.shared[key] = asyncio.ensure_future(work())
+        if key not in self.calls.shared:
+            shared = self.calls.shared[key] = asyncio.ensure_future(work())
             shared.add_done_callback(lambda done: done.cancelled() or done.exception())
-        result: T = await asyncio.shield(self.testimony.shared[key])
+        result: T = await asyncio.shield(self.calls.shared[key])
         return result
 
     async def changed_dependencies(
         self, target: Target | None, component: tuple[str, str] | None = None
     ) -> Sequence[Record]:
-        known = self.testimony.dependencies
+        known = self.calls.dependencies
         urn = await known.component(*component) if known and component else self.urn
         return known.changed(urn, target) if known and urn else ()
 
     async def approve_parts(self, parts: Sequence[Part]) -> None:
-        if self.testimony.dependencies and self.urn:
-            await self.testimony.dependencies.approve_parts(self.urn, parts)
+        if self.calls.dependencies and self.urn:
+            await self.calls.dependencies.approve_parts(self.urn, parts)
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
-        self.testimony.derived[component].update(texts)
+        self.calls.derived[component].update(texts)

@@ -20,7 +20,7 @@ _RETARGET = (
 )
 
 
-class Registry:
+class ProviderRegistry:
     def __init__(self, pool: ProviderPool, executor: Executor, pins: dict[str, Target]) -> None:
         self.pool = pool
         self.pins = dict(pins)
@@ -33,7 +33,7 @@ class Registry:
         self._members: dict[str, list[Record]] = defaultdict(list)
         self._reached: dict[Provider, asyncio.Future[Target | None]] = {}
         self._pinning = asyncio.Lock()
-        for record in executor.ledger.records.values():
+        for record in executor.working_state.records.values():
             self.note(record)
 
     def note(self, record: Record) -> None:
@@ -72,7 +72,7 @@ class Registry:
                 raise wrong_target(pin, target)
             provider.pin_namespace(pin.namespace if pin else "")
             # A leftover shares its URN with a successor, which may well reach another place.
-            if not self._records[ref.id].doomed:
+            if not self._records[ref.id].pending_delete:
                 self.targets.setdefault(self._records[ref.id].urn, target)
         return provider
 

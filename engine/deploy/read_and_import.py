@@ -6,12 +6,12 @@ from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
 from engine.deploy.equal_ids import tell_apart
 from engine.deploy.executor import Write, with_outputs
-from engine.deploy.resource_steps import collide, perform, rivals
+from engine.deploy.resource_steps import other_holders, perform, report_collision
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.planning.decide import require_unprotected
-from engine.providers.base.provider import Found, Provider
+from engine.providers.base.provider import Provider, ReadResult
 from engine.state.checkpoint import timestamp
 
 
@@ -31,13 +31,13 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     if old and not old.external and not old.pending_replacement:
         if not _is_one_object(context, old, new):
             step = _displacing(context, declaration, step, "another object is read in its place")
-        elif declaration.fall:
-            raise StackdeckError(f"it can't be kept and only read: {declaration.fall.reason}")
+        elif declaration.deleted_ahead:
+            raise StackdeckError(f"it can't be kept and only read: {declaration.deleted_ahead.reason}")
         else:
             step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
-    return context.executor.keep(new, declaration.slot, in_place=step.op is not Op.REPLACE)
+    return context.executor.keep(new, declaration.index, in_place=step.op is not Op.REPLACE)
 
 
 def _is_about_to_change(context: Context, read: Record) -> bool:
@@ -50,8 +50,8 @@ def _is_about_to_change(context: Context, read: Record) -> bool:
     return any(
         (read.id in (each.id, each.id.rpartition("/")[2]) and each.urn.type.startswith(read.urn.type))
         or identity in context.registry.provider(each.provider).supplies(each)
-        for each in context.ledger.records.values()
-        if each.urn in context.changing and not each.doomed and context.registry.together(each, read)
+        for each in context.working_state.records.values()
+        if each.urn in context.changing and not each.pending_delete and context.registry.together(each, read)
     )
 
 
@@ -73,11 +73,11 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     declared = declaration.inputs_over(replace(new, inputs=whole.inputs))
     checked = await provider.check(new.urn, declared, whole.inputs, context.seed_for(new.urn))
     new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
-    found = _existing(await provider.narrowed(new, whole), new)
+    found = _existing(await provider.read_for_import(new, whole), new)
     adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
     await tell_apart(context, adopted)
-    for holder in rivals(context, declaration, adopted):
-        collide(context, declaration, adopted, holder)
+    for holder in other_holders(context, declaration, adopted):
+        report_collision(context, declaration, adopted, holder)
     diff = await provider.diff(adopted, new)
     if diff.replaces and not diff.uncertain:
         raise StackdeckError(
@@ -93,17 +93,17 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     declaration.step = step
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     context.reporter.redactor.learn(adopted.outputs)
-    slot = context.executor.keep(adopted, declaration.slot, in_place=not displaces)
+    index = context.executor.keep(adopted, declaration.index, in_place=not displaces)
     if diff.changed:
-        await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
-    return slot
+        await perform(context, declaration, Write(step, provider, new, index, in_place=True))
+    return index
 
 
-async def look_up(provider: Provider, record: Record) -> Found:
+async def look_up(provider: Provider, record: Record) -> ReadResult:
     return _existing(await provider.read(record), record)
 
 
-def _existing(found: Found | None, record: Record) -> Found:
+def _existing(found: ReadResult | None, record: Record) -> ReadResult:
     if found is None:
         raise StackdeckError(f"there is no {record.urn.kind} {record.id} to import")
     return found
@@ -121,7 +121,7 @@ def _displacing(context: Context, declaration: Declaration, step: Step, reason: 
     assert old is not None
     require_unprotected(old, "replaced")
     holds_data = context.registry.provider(old.provider).holds_data(old)
-    is_gone = declaration.fall is not None
+    is_gone = declaration.deleted_ahead is not None
     return replace(
         step, op=Op.REPLACE, old=old, reasons=(reason,), delete_first=is_gone, holds_data=holds_data
     )

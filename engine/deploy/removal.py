@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from engine.deploy.context import Context
-from engine.deploy.dependents import Dependents, retained_by
+from engine.deploy.dependents import DependentSearch, retained_by
 from engine.deploy.equal_ids import tell_apart
 from engine.deploy.executor import Skipped
 from engine.model.errors import StackdeckError
@@ -19,35 +19,35 @@ from engine.state.working_state import Entry
 async def remove(
     context: Context,
     step: Step,
-    slot: int,
-    carriers: Mapping[int, int],
+    index: int,
+    owners: Mapping[int, int],
     *,
     for_real: bool,
     placeholder: bool = False,
     tainting: Iterable[int] = (),
 ) -> list[int]:
     """Gives the slots that were deleted with it. They leave the state in the same entry."""
-    ledger = context.ledger
-    gone = [slot]
-    for carrier in gone:
-        gone += [rider for rider, each in carriers.items() if each == carrier]
+    working_state = context.working_state
+    gone = [index]
+    for owner in gone:
+        gone += [child for child, each in owners.items() if each == owner]
     if placeholder:
-        outcome = Entry(put={each: replace(ledger[each], pending_replacement=True) for each in gone})
+        outcome = Entry(put={each: replace(working_state[each], pending_replacement=True) for each in gone})
     else:
         outcome = Entry(drop=tuple(gone))
     if for_real:
         # Ahead of the delete, during which their own steps may write them.
-        if tainted := {each: replace(ledger[each], tainted=True) for each in tainting}:
+        if tainted := {each: replace(working_state[each], tainted=True) for each in tainting}:
             context.executor.record(Entry(put=tainted))
-        provider = await context.registry.verified(ledger[slot].provider)
-        await context.executor.delete(step, provider, slot, outcome)
+        provider = await context.registry.verified(working_state[index].provider)
+        await context.executor.delete(step, provider, index, outcome)
     else:
         context.executor.record(outcome)
     return gone[1:]
 
 
 async def guard_deletes(
-    context: Context, dependents: Dependents, steps: Sequence[Step], going: Container[int]
+    context: Context, dependents: DependentSearch, steps: Sequence[Step], going: Container[int]
 ) -> None:
     """In an update, raise if the server would delete more with these steps' objects than it may.
 
@@ -57,13 +57,17 @@ async def guard_deletes(
         return
     approval = context.executor.approval
 
-    def stays(slot: int, record: Record) -> bool:
-        if slot in going or record.pending_replacement or (record.doomed and not record.retain_on_delete):
+    def stays(index: int, record: Record) -> bool:
+        if (
+            index in going
+            or record.pending_replacement
+            or (record.pending_delete and not record.retain_on_delete)
+        ):
             return False
-        planned = approval.planned(record.urn) if approval and slot not in context.current else None
+        planned = approval.planned(record.urn) if approval and index not in context.current else None
         return not (planned and planned.deletes_object)
 
-    staying = [record for slot, record in context.ledger.records.items() if stays(slot, record)]
+    staying = [record for index, record in context.working_state.records.items() if stays(index, record)]
     if refusals := dependents.refusals(deletions, [*staying, *retained_by(steps)]):
         raise refusals[0]
     if approval:
@@ -77,49 +81,54 @@ async def guard_deletes(
     )
 
 
-async def delete_leftover(context: Context, slot: int) -> None:
+async def delete_leftover(context: Context, index: int) -> None:
     """Delete now what an earlier replacement left behind, because it is in another step's way."""
-    async with context.clearing[slot]:
-        if slot in context.ledger:
-            record = context.ledger[slot]
-            await tell_apart(context, record, {slot})
+    async with context.clearing[index]:
+        if index in context.working_state:
+            record = context.working_state[index]
+            await tell_apart(context, record, {index})
             # Whoever only reads it can't keep it: it would then stay in the way.
-            readers = {each for each in context.holders(record) if context.ledger[each].external}
-            step = replace(delete_step(context, slot, {slot, *readers}), delete_first=True)
+            readers = {each for each in context.holders(record) if context.working_state[each].external}
+            step = replace(delete_step(context, index, {index, *readers}), delete_first=True)
             await context.executor.authorise(step)
             with in_the_way(context, step):
                 await guard_deletes(
                     context,
-                    Dependents(context.registry, context.reporter),
+                    DependentSearch(context.registry, context.reporter),
                     [step],
-                    {slot, *_left_inside(context, record)},
+                    {index, *_left_inside(context, record)},
                 )
                 inside = _left_inside(context, record)
-                await remove(context, step, slot, {}, for_real=not step.spares_object, tainting=inside)
+                await remove(context, step, index, {}, for_real=not step.spares_object, tainting=inside)
 
 
 def _left_inside(context: Context, leftover: Record) -> list[int]:
     """What goes with a leftover and has not been replaced yet. Once that is gone, only a taint says so."""
-    live = {slot: context.ledger.current(each) for slot, each in context.old.items() if not each.doomed}
+    live = {
+        index: context.working_state.current(each)
+        for index, each in context.old.items()
+        if not each.pending_delete
+    }
     successor = next((each for each in live.values() if each.urn == leftover.urn), None)
     waiting = {
-        slot: each
-        for slot, each in live.items()
-        if each.is_physical and slot in context.ledger and slot not in context.current
+        index: each
+        for index, each in live.items()
+        if each.is_physical and index in context.working_state and index not in context.current
     }
     found = [
-        slot
-        for slot, each in waiting.items()
-        if each.deleted_with == leftover.urn and (successor is None or birth(each) <= birth(successor))
+        index
+        for index, each in waiting.items()
+        if each.deleted_with == leftover.urn
+        and (successor is None or created_at(each) <= created_at(successor))
     ]
-    for carrier in found:
+    for owner in found:
         found += [
-            at for at, each in waiting.items() if each.deleted_with == live[carrier].urn and at not in found
+            at for at, each in waiting.items() if each.deleted_with == live[owner].urn and at not in found
         ]
     return found
 
 
-def birth(record: Record) -> datetime:
+def created_at(record: Record) -> datetime:
     return datetime.fromisoformat(record.created) if record.created else datetime.min.replace(tzinfo=UTC)
 
 
@@ -139,26 +148,30 @@ def report_deleted(context: Context, step: Step) -> None:
         context.reporter.ended(step)
 
 
-def delete_step(context: Context, slot: int, going: Container[int], *, fallen: bool = False) -> Step:
-    """`fallen`: a delete-first replacement has taken it with it, and only its placeholder is left."""
-    record = context.ledger.current(context.old[slot]) if fallen else context.ledger[slot]
+def delete_step(context: Context, index: int, going: Container[int], *, deleted_ahead: bool = False) -> Step:
+    """`deleted_ahead`: a delete-first replacement has taken it with it, and only its placeholder is left."""
+    record = (
+        context.working_state.current(context.old[index]) if deleted_ahead else context.working_state[index]
+    )
     if record.external:
         return Step(Op.DISCARD, record.urn, record)
-    replaced_now = record.doomed and not (slot in context.old and context.old[slot].doomed)
-    step = Step(Op.DELETE_REPLACED if replaced_now else Op.DELETE, record.urn, record, delete_first=fallen)
+    replaced_now = record.pending_delete and not (index in context.old and context.old[index].pending_delete)
+    step = Step(
+        Op.DELETE_REPLACED if replaced_now else Op.DELETE, record.urn, record, delete_first=deleted_ahead
+    )
     if not record.is_physical:
         return step
-    if (record.retain_on_delete or not fallen) and (why := why_it_stays(context, slot, going)):
+    if (record.retain_on_delete or not deleted_ahead) and (why := why_object_stays(context, index, going)):
         return replace(step, notes=(f"{ONLY_FORGOTTEN}: {why}",))
-    notes = ("left over from an earlier replacement",) if record.doomed and not replaced_now else ()
+    notes = ("left over from an earlier replacement",) if record.pending_delete and not replaced_now else ()
     return replace(
         step, notes=notes, holds_data=context.registry.provider(record.provider).holds_data(record)
     )
 
 
-def why_it_stays(context: Context, slot: int, going: Container[int]) -> str:
+def why_object_stays(context: Context, index: int, going: Container[int]) -> str:
     """Empty if the object is to be deleted."""
-    record = context.ledger[slot]
+    record = context.working_state[index]
     if record.external:
         return "it was only read"
     if record.retain_on_delete:
@@ -166,4 +179,4 @@ def why_it_stays(context: Context, slot: int, going: Container[int]) -> str:
     if record.pending_replacement:
         return "it is gone already"
     keeper = next((each for each in context.holders(record) if each not in going), None)
-    return "" if keeper is None else f"{context.ledger[keeper].urn.label} holds the same object"
+    return "" if keeper is None else f"{context.working_state[keeper].urn.label} holds the same object"

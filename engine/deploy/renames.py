@@ -10,7 +10,7 @@ from engine.model.values import narrow_secrets
 from engine.planning.diff import changed_paths
 
 # Each comparison asks a provider, so past this many no likeness is looked for.
-_MOST_COMPARISONS = 10_000
+_MAX_COMPARISONS = 10_000
 
 
 def judge_collisions(context: Context) -> list[Rename]:
@@ -18,10 +18,12 @@ def judge_collisions(context: Context) -> list[Rename]:
     renames = []
     for collision in context.collisions:
         new = collision.new
-        holder = context.old.get(collision.holder) or context.ledger[collision.holder]
+        holder = context.old.get(collision.holder) or context.working_state[collision.holder]
         is_going = collision.holder in context.old and not context.claims.claimant(collision.holder)
         # An import declares nothing else, and a resource that has a record can't take over a second.
-        if is_going and not (holder.doomed or collision.has_record or context.request.kind is Kind.IMPORT):
+        if is_going and not (
+            holder.pending_delete or collision.has_record or context.request.kind is Kind.IMPORT
+        ):
             renames.append(Rename(holder.urn, new.urn))
             error = StackdeckError(
                 f"{new.id} is {holder.urn.label} under a new name, and deleting that would delete this",
@@ -37,11 +39,16 @@ async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
     """Each pair of a delete and a create with equal inputs, where neither has another such partner."""
     deleted = defaultdict(list)
     for step in steps:
-        if step.op is Op.DELETE and not step.record.doomed and not step.is_hidden and not step.delete_first:
+        if (
+            step.op is Op.DELETE
+            and not step.record.pending_delete
+            and not step.is_hidden
+            and not step.delete_first
+        ):
             deleted[step.urn.type].append(step)
-    known = {record.urn for record in context.old.values() if not record.doomed}
+    known = {record.urn for record in context.old.values() if not record.pending_delete}
     created = [step for step in steps if step.op is Op.CREATE and step.urn not in known]
-    if sum(len(deleted[step.urn.type]) for step in created) > _MOST_COMPARISONS:
+    if sum(len(deleted[step.urn.type]) for step in created) > _MAX_COMPARISONS:
         return []
     pairs = [(old, new) for new in created for old in deleted[new.urn.type]]
     alike = [Rename(old.urn, new.urn) for old, new in pairs if await _alike(context, old, new)]

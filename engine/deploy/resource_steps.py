@@ -3,27 +3,27 @@
 from dataclasses import replace
 
 from engine.deploy.context import Collision, Context, Unchanged, already_held
-from engine.deploy.declaration import Declaration, Fall
-from engine.deploy.delete_first import Cascade
+from engine.deploy.declaration import Declaration, DeletedAhead
+from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Write, with_outputs
-from engine.deploy.removal import birth, delete_leftover
+from engine.deploy.removal import created_at, delete_leftover
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import carry_secrets, has_secret, narrow_secrets
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import Provider
 from engine.state.working_state import Entry
 
 
-async def declare_managed(context: Context, cascade: Cascade, declaration: Declaration) -> int:
+async def declare_managed(context: Context, delete_first: DeleteFirst, declaration: Declaration) -> int:
     provider = await context.registry.for_declared(declaration.new.provider)
-    old, slot, fall = declaration.step.old, declaration.slot, declaration.fall
-    if old is None or slot is None or old.external or old.pending_replacement:
+    old, index, deleted_ahead = declaration.step.old, declaration.index, declaration.deleted_ahead
+    if old is None or index is None or old.external or old.pending_replacement:
         declaration.step = replace(declaration.step, op=Op.CREATE, old=None, declared=declaration.goal.inputs)
-        return await _create(context, cascade, declaration, provider)
+        return await _create(context, delete_first, declaration, provider)
 
     declared = declaration.inputs_over(old)
     known = context.unchanged.get(old.urn)
@@ -34,19 +34,19 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
         if known
         else await _checked(context, declaration, provider, old)
     )
-    if fall:
-        step = await _fallen(declaration, provider, old, new, fall)
+    if deleted_ahead:
+        step = await _step_after_deletion(declaration, provider, old, new, deleted_ahead)
     else:
         step = await _compare(context, declaration, provider, old, new, is_known_same=known is not None)
     declaration.step = step = replace(step, declared=declared)
 
     if step.op is Op.CREATE:
-        return await _create(context, cascade, declaration, provider)
+        return await _create(context, delete_first, declaration, provider)
     if step.op is Op.REPLACE:
         declaration.step = replace(step, holds_data=step.holds_data or provider.holds_data(old))
         if new.protect and not step.uncertain:
             require_unprotected(old, "replaced")
-        return await _create(context, cascade, declaration, provider)
+        return await _create(context, delete_first, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
         # To such a provider, an input that has become secret is no change.
@@ -56,8 +56,8 @@ async def declare_managed(context: Context, cascade: Cascade, declaration: Decla
             else old.outputs
         )
         kept = with_outputs(new, old.id, outputs, created=old.created, modified=old.modified)
-        return context.executor.keep(kept, slot)
-    return await perform(context, declaration, Write(step, provider, new, slot, in_place=True))
+        return context.executor.keep(kept, index)
+    return await perform(context, declaration, Write(step, provider, new, index, in_place=True))
 
 
 async def is_unchanged(context: Context, declaration: Declaration) -> bool:
@@ -80,19 +80,23 @@ async def _checked(context: Context, declaration: Declaration, provider: Provide
 
 
 async def _diff(provider: Provider, old: Record, new: Record) -> Diff:
-    old, new = witness().aligned(old, new)
+    old, new = call_context().aligned(old, new)
     if has_secret(old.inputs):
         old = replace(old, inputs=narrow_secrets(old.inputs, new.inputs))
     return await provider.diff(old, new)
 
 
-async def _fallen(declaration: Declaration, provider: Provider, old: Record, new: Record, fall: Fall) -> Step:
-    if fall.uncertain:
+async def _step_after_deletion(
+    declaration: Declaration, provider: Provider, old: Record, new: Record, deleted_ahead: DeletedAhead
+) -> Step:
+    if deleted_ahead.uncertain:
         own = decide(declaration.goal, old, new, await _diff(provider, old, new))
         if own.op is Op.REPLACE and not own.uncertain:
             return replace(own, delete_first=True)
     changed = changed_paths(old.inputs, new.inputs)
-    return Step(Op.REPLACE, new.urn, old, new, {}, changed, (fall.reason,), True, fall.uncertain)
+    return Step(
+        Op.REPLACE, new.urn, old, new, {}, changed, (deleted_ahead.reason,), True, deleted_ahead.uncertain
+    )
 
 
 async def _compare(
@@ -106,11 +110,11 @@ async def _compare(
 ) -> Step:
     forced = ["--replace names it"] if context.scope.forces(new.urn) or context.scope.forces(old.urn) else []
     possible: list[str] = []
-    if (carrier := new.deleted_with) and carrier == old.deleted_with:
-        cause = f"it goes with {carrier.label}, which is replaced"
-        if context.replaced.get(carrier) is False or _is_in_leftover(context, old):
+    if (owner := new.deleted_with) and owner == old.deleted_with:
+        cause = f"it goes with {owner.label}, which is replaced"
+        if context.replaced.get(owner) is False or _is_in_leftover(context, old):
             forced.append(cause)
-        elif carrier in context.replaced:
+        elif owner in context.replaced:
             possible.append(cause)
 
     assert old.provider is not None
@@ -168,18 +172,22 @@ def _is_told_to_move(context: Context, new: Record) -> bool:
 
 def _is_in_leftover(context: Context, old: Record) -> bool:
     """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
-    if all(context.ledger.current(context.old[each]).urn != old.deleted_with for each in context.leftovers):
+    if all(
+        context.working_state.current(context.old[each]).urn != old.deleted_with for each in context.leftovers
+    ):
         return False
-    carrier = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
-    return carrier is not None and birth(old) <= birth(context.old[carrier])
+    owner = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
+    return owner is not None and created_at(old) <= created_at(context.old[owner])
 
 
-async def _create(context: Context, cascade: Cascade, declaration: Declaration, provider: Provider) -> int:
+async def _create(
+    context: Context, delete_first: DeleteFirst, declaration: Declaration, provider: Provider
+) -> int:
     """Also the create of a replacement, which is checked without the old inputs and so gets a fresh name."""
     step, urn, old = declaration.step, declaration.new.urn, declaration.step.old
     seed = context.seed_for(urn)
     new = replace(declaration.new, inputs=await provider.check(urn, step.declared, None, seed))
-    new = await provider.intend(new, seed)
+    new = await provider.prepare_create(new, seed)
     if old and context.registry.same_object(old, new):
         if old.retain_on_delete and not step.uncertain:
             raise StackdeckError(
@@ -192,37 +200,41 @@ async def _create(context: Context, cascade: Cascade, declaration: Declaration, 
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
 
     vacated = old is not None and new.id in (old.id, "") and (step.delete_first or step.uncertain)
-    for holder in rivals(context, declaration, new):
+    for holder in other_holders(context, declaration, new):
         if holder in context.leftovers and context.scope.covers(
-            context.ledger.current(context.old[holder]).urn
+            context.working_state.current(context.old[holder]).urn
         ):
             vacated = not context.old[holder].retain_on_delete
             await delete_leftover(context, holder)
         else:
-            collide(context, declaration, new, holder)
+            report_collision(context, declaration, new, holder)
             vacated = True
-    slot = declaration.slot
-    if slot is not None and step.delete_first and declaration.fall is None:
-        await cascade.delete_first(step, slot)
-    elif slot is not None and step.op is Op.CREATE and not context.ledger[slot].external:
+    index = declaration.index
+    if index is not None and step.delete_first and declaration.deleted_ahead is None:
+        await delete_first.run(step, index)
+    elif index is not None and step.op is Op.CREATE and not context.working_state[index].external:
         # Its object is gone, so there is nothing left to delete.
-        context.executor.record(Entry(put={slot: replace(context.ledger[slot], pending_replacement=True)}))
-    return await perform(context, declaration, Write(step, provider, new, slot, vacated=vacated))
+        context.executor.record(
+            Entry(put={index: replace(context.working_state[index], pending_replacement=True)})
+        )
+    return await perform(context, declaration, Write(step, provider, new, index, vacated=vacated))
 
 
-def rivals(context: Context, declaration: Declaration, new: Record) -> list[int]:
+def other_holders(context: Context, declaration: Declaration, new: Record) -> list[int]:
     """The other records that manage the object that `new` is about to."""
     context.reserve(new)
     # To a preview the object of a fallen record is still there.
-    holders = context.holders(new, fallen=context.executor.preview)
-    return [each for each in holders if each != declaration.slot and not context.ledger[each].external]
+    holders = context.holders(new, deleted_ahead=context.executor.preview)
+    return [
+        each for each in holders if each != declaration.index and not context.working_state[each].external
+    ]
 
 
-def collide(context: Context, declaration: Declaration, new: Record, holder: int) -> None:
+def report_collision(context: Context, declaration: Declaration, new: Record, holder: int) -> None:
     """In a preview, whether this is a rename shows only when the program has ended."""
     if not context.executor.preview:
-        raise already_held(new, context.ledger[holder])
-    context.collisions.append(Collision(new, holder, declaration.slot is not None))
+        raise already_held(new, context.working_state[holder])
+    context.collisions.append(Collision(new, holder, declaration.index is not None))
 
 
 async def perform(context: Context, declaration: Declaration, write: Write) -> int:
@@ -230,4 +242,4 @@ async def perform(context: Context, declaration: Declaration, write: Write) -> i
     declaration.step = replace(declaration.step, notes=(*declaration.step.notes, *written.notes))
     if written.lacks:
         context.lacking.append((write.record, written.lacks))
-    return written.slot
+    return written.index

@@ -108,7 +108,9 @@ class SecretMarks:
 
     def entry(self, entry: Entry) -> Entry:
         begin = entry.begin and replace(entry.begin, record=self.record(entry.begin.record))
-        return replace(entry, begin=begin, put={slot: self.record(each) for slot, each in entry.put.items()})
+        return replace(
+            entry, begin=begin, put={index: self.record(each) for index, each in entry.put.items()}
+        )
 
     def _until_complete(self, mark: Callable[[T], T], value: T) -> T:
         """What is marked is a secret too, so one pass may give the next more to find."""

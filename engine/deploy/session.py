@@ -22,25 +22,25 @@ from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets.passphrase import Keyring, Vault
-from engine.state.backend import StackState, Stored
+from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.journal import StoredJournal
-from engine.state.working_state import Ledger
+from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
-from engine.support.parallel import together
+from engine.support.parallel import run_parallel
 
 _PROVIDERS = "stackdeck:providers"
 _HARMLESS_CONFIG = ("pulumi:tags", "pulumi:template", "pulumi:disable-default-providers", _PROVIDERS)
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class OperationInputs:
     """Everything that an operation reads before it does anything."""
 
     project: Project
     stack: str
     settings: StackSettings
     config: Config
-    stored: Stored
+    stored: StoredCheckpoint
     snapshot: Snapshot
     journal: StoredJournal | None
     pins: dict[str, Target]
@@ -71,7 +71,7 @@ class Start:
 
 
 @dataclass
-class Workspace:
+class StackSession:
     project: Project
     name: str
     state: StackState
@@ -93,13 +93,13 @@ class Workspace:
     """What earlier previews have searched for secrets."""
     redactor: Redactor = field(init=False)
     """It knows the secrets that are in neither the config nor the state."""
-    _stored: Stored | None = None
+    _stored: StoredCheckpoint | None = None
     _decoded: tuple[str, Snapshot, Redactor] | None = None
 
     def __post_init__(self) -> None:
         self.redactor = Redactor(self.secrets)
 
-    async def start(self, *, with_config: bool = True) -> Start:
+    async def start(self, *, with_config: bool = True) -> OperationInputs:
         """Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
         return await asyncio.to_thread(self.read, with_config)
@@ -114,7 +114,7 @@ class Workspace:
         with suppress(StackdeckError):
             await self.runner.warm_up(self.program)
 
-    def read(self, with_config: bool) -> Start:
+    def read(self, with_config: bool) -> OperationInputs:
         """Blocks. It leaves the providers alone, so it may be called while an operation runs."""
         project = load_project(self.project.root)
         if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
@@ -149,7 +149,7 @@ class Workspace:
         pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
         vault = Vault(self.state_keys, salt)
-        return Start(
+        return OperationInputs(
             project,
             self.name,
             settings,
@@ -181,12 +181,12 @@ class Workspace:
                     values[key] = settings.get(key, self.config_keys)
         return Config(values)
 
-    def _read_store(self) -> tuple[Stored, StoredJournal | None, dict[str, Target]]:
+    def _read_store(self) -> tuple[StoredCheckpoint, StoredJournal | None, dict[str, Target]]:
         calls: list[Callable[[], Any]] = [self.load, self.state.journal, self.state.pins]
-        stored, journal, pins = together(calls)
+        stored, journal, pins = run_parallel(calls)
         return stored, journal, pins
 
-    def load(self) -> Stored:
+    def load(self) -> StoredCheckpoint:
         self._stored = stored = self.state.load(missing_ok=self.sandboxed, known=self._stored)
         return stored
 
@@ -228,15 +228,15 @@ def _choices(config: Config, settings: StackSettings) -> dict[str, str]:
     return chosen
 
 
-def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> Ledger:
-    ledger = Ledger(snapshot.records)
+def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> WorkingState:
+    working_state = WorkingState(snapshot.records)
     for entry in journal.entries(keyring):
-        ledger.apply(entry)
-    return ledger
+        working_state.apply(entry)
+    return working_state
 
 
 def replayed(
-    snapshot: Snapshot, stored: Stored, journal: StoredJournal | None, keyring: Keyring | None
+    snapshot: Snapshot, stored: StoredCheckpoint, journal: StoredJournal | None, keyring: Keyring | None
 ) -> Snapshot:
     return (
         replay(snapshot, journal, keyring).snapshot()

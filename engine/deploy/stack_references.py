@@ -11,7 +11,7 @@ from engine.model.urn import Urn
 from engine.model.values import Props, Secret, has_secret, leaves, reveal
 from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
-from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.secrets.passphrase import Keyring
 from engine.state.backend import Backend
 from engine.state.checkpoint import Checkpoint
@@ -35,11 +35,11 @@ class StackReferences(Provider):
         self._project = project
         self._keyring = keyring
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         if record.urn.type != STACK_REFERENCE:
             _refuse(record.urn)
         exports, secret = await asyncio.to_thread(self._exports, record.id)
-        return Found(
+        return ReadResult(
             record.id, record.inputs, {"name": record.id, "outputs": exports, "secretOutputNames": secret}
         )
 
@@ -82,10 +82,10 @@ class StackReferences(Provider):
     async def diff(self, old: Record, new: Record) -> Diff:
         _refuse(new.urn)
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         _refuse(new.urn)
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         _refuse(new.urn)
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:

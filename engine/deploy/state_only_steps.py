@@ -29,7 +29,7 @@ async def declare_component(context: Context, declaration: Declaration) -> int:
     # A component's inputs reach no provider, so they may differ from the plan's without harm.
     judged = replace(declaration.step, op=Op.SAME) if old else declaration.step
     await context.executor.authorise(judged, deferred=declaration.goal.deferred)
-    return context.executor.keep(_stamped(new, declaration.step), declaration.slot)
+    return context.executor.keep(_stamped(new, declaration.step), declaration.index)
 
 
 async def declare_provider(context: Context, declaration: Declaration) -> int:
@@ -43,7 +43,7 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
     target = await registry.reached(registry.configured(new))
     context.reporter.redactor.learn(inputs)
     declaration.step = step = replace(declaration.step, new=new)
-    declaration.is_screened = True
+    declaration.is_marked = True
     _require_same_kind(context, new)
     _warn_of_no_way_back(context, new)
     if old:
@@ -57,7 +57,7 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
         registry.targets[new.urn] = target
         await registry.pin(new.id, target)
     registry.note(new)
-    return context.executor.keep(_stamped(new, step), declaration.slot, in_place=step.op is not Op.REPLACE)
+    return context.executor.keep(_stamped(new, step), declaration.index, in_place=step.op is not Op.REPLACE)
 
 
 async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:

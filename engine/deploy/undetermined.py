@@ -16,31 +16,31 @@ def keep_undetermined(context: Context, unfinished: Set[Urn], *, may_have_skippe
     `unfinished` are the components that have said that they don't know all that is in them. `may_have_skipped` is
     False if the program has run every callback that could declare a resource.
     """
-    for slot in _in_unrendered_components(context, unfinished):
-        _keep(context, slot)
+    for index in _in_unrendered_components(context, unfinished):
+        _keep(context, index)
     is_preview = context.executor.preview and context.request.kind is Kind.UPDATE
     if is_preview and may_have_skipped and context.changing:
-        for slot in _in_skipped_callbacks(context):
-            _keep(context, slot)
+        for index in _in_skipped_callbacks(context):
+            _keep(context, index)
 
 
-def _keep(context: Context, slot: int) -> None:
-    record = context.settle(slot)
+def _keep(context: Context, index: int) -> None:
+    record = context.settle(index)
     is_uncertain = context.executor.preview and not record.urn.is_default_provider
     context.reporter.ended(Step(Op.SAME, record.urn, record, record, uncertain=is_uncertain))
 
 
 def _absent(context: Context) -> dict[int, Record]:
     return {
-        slot: record
-        for slot, record in context.ledger.records.items()
-        if slot not in context.declared and not record.doomed and not record.pending_replacement
+        index: record
+        for index, record in context.working_state.records.items()
+        if index not in context.declared and not record.pending_delete and not record.pending_replacement
     }
 
 
 def _declared(context: Context) -> dict[Urn, Record]:
-    records = context.ledger.records
-    return {records[slot].urn: records[slot] for slot in context.declared if slot in records}
+    records = context.working_state.records
+    return {records[index].urn: records[index] for index in context.declared if index in records}
 
 
 def _in_unrendered_components(context: Context, unfinished: Set[Urn]) -> list[int]:
@@ -50,12 +50,12 @@ def _in_unrendered_components(context: Context, unfinished: Set[Urn]) -> list[in
     if not unfinished and not unknown:
         return []
     found = []
-    for slot, record in _absent(context).items():
+    for index, record in _absent(context).items():
         parent = declared.get(record.parent) if record.parent else None
         if parent is None or parent.custom or parent.urn.package != record.urn.package:
             continue
         if parent.urn in unfinished or (record.provider and record.provider.urn in unknown):
-            found.append(slot)
+            found.append(index)
     return found
 
 
@@ -64,18 +64,18 @@ def _in_skipped_callbacks(context: Context) -> list[int]:
 
     A resource whose parent or provider goes can't come back as it is, so it is deleted either way.
     """
-    absent = {slot: record for slot, record in _absent(context).items() if context.scope.covers(record.urn)}
+    absent = {index: record for index, record in _absent(context).items() if context.scope.covers(record.urn)}
     if not any(DECLARED_IN_APPLY in record.extra for record in absent.values()):
         return []
     declared = _declared(context)
     providers = {record.ref for record in declared.values() if record.urn.is_provider}
     defaults = {
-        record.ref: slot for slot, record in _absent(context).items() if record.urn.is_default_provider
+        record.ref: index for index, record in _absent(context).items() if record.urn.is_default_provider
     }
     kept: set[Urn] = set()
     found = []
     # The state has each record after its parent and its provider.
-    for slot, record in absent.items():
+    for index, record in absent.items():
         is_in_apply = DECLARED_IN_APPLY in record.extra and (not record.parent or record.parent in declared)
         if not is_in_apply and record.parent not in kept:
             continue
@@ -83,7 +83,7 @@ def _in_skipped_callbacks(context: Context) -> list[int]:
             found.append(defaults.pop(record.provider))
             providers.add(record.provider)
         if record.provider is None or record.provider in providers:
-            found.append(slot)
+            found.append(index)
             kept.add(record.urn)
             providers.add(record.ref)
     return found

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from engine.gitops import plans
 from engine.gitops.cluster import CONFIG_MAPS, STACKS, connect, require_definition
-from engine.gitops.messages import Report
+from engine.gitops.messages import RunReport
 from engine.gitops.resource import AUTO, REQUESTED_AT, Object, StackObject
-from engine.kube.client import Api, ApiError
+from engine.kube.client import ApiError, KubeClient
 from engine.kube.streams import Streams
-from engine.kube.watch import Mirror
+from engine.kube.watch import WatchedCollection
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Plan
@@ -22,24 +22,24 @@ _MANAGER = "stackdeck-workbench"
 
 
 @dataclass(frozen=True, slots=True)
-class Pending:
+class PendingPlan:
     """A plan that awaits approval, with every secret masked."""
 
-    report: Report
+    report: RunReport
     plan: Plan
 
 
-class Fleet:
-    def __init__(self, api: Api, path: str, namespace: str, on_change: Callable[[], None]) -> None:
+class ClusterStacks:
+    def __init__(self, api: KubeClient, path: str, namespace: str, on_change: Callable[[], None]) -> None:
         self.cluster = api.access.context
         self.namespace = namespace
         """Empty, unless the user may list only this one."""
         self._api = api
         self._streams = Streams(api.access)
-        self._mirror = Mirror(api, self._streams, path, on_change)
+        self._mirror = WatchedCollection(api, self._streams, path, on_change)
 
     @classmethod
-    async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "Fleet":
+    async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "ClusterStacks":
         """The caller closes it."""
         api = await connect(sandbox)
         try:
@@ -71,9 +71,9 @@ class Fleet:
         """Why the list may be out of date."""
         return self._mirror.problem
 
-    async def pending(self, stack: StackObject) -> Pending:
+    async def pending(self, stack: StackObject) -> PendingPlan:
         stored = await self._api.get(CONFIG_MAPS.path(stack.namespace, stack.own_name))
-        report = Report.found_in(stored)
+        report = RunReport.found_in(stored)
         if stored is None or report is None or report.plan != stack.pending or report.began_update:
             raise StackdeckError(
                 f"{stack.pending} is no longer stored", hint="The next run stores what is pending."
@@ -83,7 +83,7 @@ class Fleet:
         readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
         plan = await asyncio.to_thread(plans.read, stored, readable)
         warnings = tuple(Diagnostic(Severity.WARNING, line) for line in report.warnings.splitlines())
-        return Pending(report, replace(plan, diagnostics=warnings))
+        return PendingPlan(report, replace(plan, diagnostics=warnings))
 
     async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:
         """`with_data_loss` says that the user has typed the Stack's name. A Stack on `auto` stays so."""

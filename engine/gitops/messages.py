@@ -17,7 +17,7 @@ GIT_PREFIX = "STACKDECK_GIT_"
 SECRET_COPY_PREFIX = "STACKDECK_SECRET_"
 """Before a second copy of each variable that comes from a Secret. A run may not read Secrets, and masks these."""
 
-_LONGEST_TEXT = 4000
+_MAX_TEXT = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def has_patterns(ignore_rules: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class RunRequest:
     run: str
     stack: StackObject
     artifact: Artifact | None = None
@@ -66,7 +66,7 @@ class Order:
             return cls(document["run"], StackObject(document["stack"]), artifact and Artifact(**artifact))
 
 
-class Outcome(enum.StrEnum):
+class RunOutcome(enum.StrEnum):
     """Each is also the reason of the condition `Ready`."""
 
     APPLYING = "Applying"
@@ -86,13 +86,13 @@ class Outcome(enum.StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self.endswith("Failed") or self in (Outcome.LOCKED, Outcome.NEEDS_RECOVERY)
+        return self.endswith("Failed") or self in (RunOutcome.LOCKED, RunOutcome.NEEDS_RECOVERY)
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class RunReport:
     run: str
-    outcome: Outcome
+    outcome: RunOutcome
     message: str = ""
     revision: str = ""
     project: str = ""
@@ -111,10 +111,10 @@ class Report:
 
     @property
     def began_update(self) -> bool:
-        return bool(self.plan) and self.outcome is not Outcome.PENDING
+        return bool(self.plan) and self.outcome is not RunOutcome.PENDING
 
     def dump(self) -> str:
-        texts = {name: text[:_LONGEST_TEXT] for name, text in asdict(self).items()}
+        texts = {name: text[:_MAX_TEXT] for name, text in asdict(self).items()}
         return dump_json({"format": FORMAT, **texts}).decode()
 
     @classmethod
@@ -122,8 +122,8 @@ class Report:
         """A repository's code could have written it, so all that is taken from it is short texts."""
         try:
             document = orjson.loads((config_map or {})["data"]["report"])
-            texts = {each.name: str(document.get(each.name, ""))[:_LONGEST_TEXT] for each in fields(cls)}
-            outcome = Outcome(texts.pop("outcome"))
+            texts = {each.name: str(document.get(each.name, ""))[:_MAX_TEXT] for each in fields(cls)}
+            outcome = RunOutcome(texts.pop("outcome"))
             return cls(outcome=outcome, **texts) if document["format"] == FORMAT else None
         except (KeyError, ValueError, AttributeError):
             return None

@@ -8,7 +8,7 @@ import gzip
 import hashlib
 import zlib
 
-from engine.gitops.messages import Report
+from engine.gitops.messages import RunReport
 from engine.gitops.resource import Object
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at
@@ -21,7 +21,7 @@ from engine.state.backend import Backend, StackState
 from engine.state.saved_plan import load_plan
 
 # A ConfigMap holds 1 MiB, of which the report needs a little.
-MOST_IN_CLUSTER = 900_000
+MAX_IN_CLUSTER = 900_000
 
 _KEY = "plan.json.gz"
 _ID_DIGITS = 24
@@ -61,7 +61,7 @@ def summary(plan: Plan) -> str:
 
 def drifted(plan: Plan, stored: Snapshot) -> str:
     """Names what the plan changes and found otherwise than the state has it."""
-    inputs = {record.urn: record.inputs for record in stored.records if not record.doomed}
+    inputs = {record.urn: record.inputs for record in stored.records if not record.pending_delete}
     labels = sorted(
         step.urn.label
         for step in plan.changes
@@ -72,21 +72,21 @@ def drifted(plan: Plan, stored: Snapshot) -> str:
     return ", ".join(labels[:_NAMED]) + more
 
 
-def keep(saved: bytes, report: Report) -> Object:
+def keep(saved: bytes, report: RunReport) -> Object:
     """Blocks. Gives the `binaryData` of the ConfigMap, which is empty if the plan went to the backend."""
     packed = gzip.compress(saved, 6)
-    if len(packed) <= MOST_IN_CLUSTER:
+    if len(packed) <= MAX_IN_CLUSTER:
         return {_KEY: base64.b64encode(packed).decode()}
     _state(report).save_pending_plan(packed)
     return {}
 
 
-def discard(report: Report) -> None:
+def discard(report: RunReport) -> None:
     """Blocks."""
     _state(report).save_pending_plan(None)
 
 
-def read(config_map: Object, report: Report) -> Plan:
+def read(config_map: Object, report: RunReport) -> Plan:
     """Blocks. Every secret in it is the mask, so it needs no passphrase."""
     hint = "The next run stores it again."
     try:
@@ -100,7 +100,7 @@ def read(config_map: Object, report: Report) -> Plan:
     return plan
 
 
-def _from_backend(report: Report) -> bytes:
+def _from_backend(report: RunReport) -> bytes:
     try:
         packed, why = _state(report).pending_plan(), "it isn't there"
     except StackdeckError as error:
@@ -113,5 +113,5 @@ def _from_backend(report: Report) -> bytes:
     return packed
 
 
-def _state(report: Report) -> StackState:
+def _state(report: RunReport) -> StackState:
     return Backend.open(report.backend).stack(report.project, report.stack)

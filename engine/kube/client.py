@@ -74,7 +74,7 @@ def outcome_unknown(problem: str) -> OutcomeUnknownError:
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class ApiResource:
     """Where the server keeps one kind."""
 
     api_version: str
@@ -90,8 +90,8 @@ class Resource:
         return f"{group_path(self.api_version)}{scope}/{self.plural}/{quote(name, safe='')}".removesuffix("/")
 
 
-PODS = Resource("v1", "pods", namespaced=True)
-EVENTS = Resource("v1", "events", namespaced=True)
+PODS = ApiResource("v1", "pods", namespaced=True)
+EVENTS = ApiResource("v1", "events", namespaced=True)
 
 
 def group_path(api_version: str) -> str:
@@ -102,13 +102,13 @@ def json_for_yaml(value: Object) -> bytes:
     return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(value).decode()).encode()
 
 
-class Api:
+class KubeClient:
     def __init__(self, access: Access) -> None:
         self.access = access
         self._transport = Transport(access)
         self._threads = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="kubernetes")
         self._busy_until = 0.0
-        self._kinds: dict[str, dict[str, Resource]] = {}
+        self._kinds: dict[str, dict[str, ApiResource]] = {}
         self._discovering = asyncio.Lock()
 
     def close(self) -> None:
@@ -119,7 +119,7 @@ class Api:
         """A kind may have gone, or come back with another scope."""
         self._kinds.clear()
 
-    async def resource(self, api_version: str, kind: str) -> Resource | None:
+    async def resource(self, api_version: str, kind: str) -> ApiResource | None:
         """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
         if known := self._kinds.get(api_version, {}).get(kind):
             return known
@@ -128,10 +128,10 @@ class Api:
                 await self.kinds(api_version)
             return self._kinds[api_version].get(kind)
 
-    async def kinds(self, api_version: str) -> dict[str, Resource]:
+    async def kinds(self, api_version: str) -> dict[str, ApiResource]:
         listed = await self.get(group_path(api_version)) or {}
         self._kinds[api_version] = {
-            each["kind"]: Resource(api_version, each["name"], each["namespaced"])
+            each["kind"]: ApiResource(api_version, each["name"], each["namespaced"])
             for each in listed.get("resources") or ()
             if "/" not in each["name"]
         }

@@ -19,12 +19,12 @@ from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3.exceptions import InsecureRequestWarning
 
 from engine.kube.credentials import CredentialPlugin
-from engine.kube.settings import Limits, Settings
+from engine.kube.settings import KubeSettings, Limits
 from engine.model.errors import StackdeckError
 
 _HOW_TO_CHOOSE = "Set KUBECONFIG to a cluster's kubeconfig, or try the program on a local one with --sandbox."
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_LONGEST_NAME = 255
+_MAX_NAME = 255
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 IN_CLUSTER = "in-cluster"
 
@@ -48,13 +48,13 @@ class Access:
     """A kubeconfig to put before the others, where they alone would send helm or kubectl to another cluster."""
 
 
-def kubeconfig_files(settings: Settings) -> list[Path]:
+def kubeconfig_files(settings: KubeSettings) -> list[Path]:
     """Empty where the settings hold the kubeconfig itself."""
     text = settings.kubeconfig
     if (
         "\n" in text.strip()
         or text.lstrip().startswith("{")
-        or len(max(text.split("/"), key=len)) > _LONGEST_NAME
+        or len(max(text.split("/"), key=len)) > _MAX_NAME
     ):
         return []
     if text:
@@ -63,7 +63,7 @@ def kubeconfig_files(settings: Settings) -> list[Path]:
     return [Path(name).expanduser().absolute() for name in ambient.split(os.pathsep) if name]
 
 
-def load_access(settings: Settings) -> Access:
+def load_access(settings: KubeSettings) -> Access:
     """Blocks, since logging in may run a credential plugin."""
     files = kubeconfig_files(settings)
     with _explained(", ".join(map(str, files)) or "the provider's kubeconfig"):
@@ -99,7 +99,7 @@ def load_access(settings: Settings) -> Access:
         )
 
 
-def with_namespace(settings: Settings, namespace: str) -> bytes:
+def with_namespace(settings: KubeSettings, namespace: str) -> bytes:
     """Blocks. A kubeconfig to put before the others, which gives their current context another namespace."""
     files = kubeconfig_files(settings)
     with _explained(", ".join(map(str, files))):
@@ -112,7 +112,7 @@ def _overlay(name: str, context: dict[str, Any]) -> bytes:
     return yaml.safe_dump({"contexts": [{"name": name, "context": context}]}).encode()
 
 
-def _own_pods_kubeconfig(settings: Settings, missing: list[Path]) -> bytes:
+def _own_pods_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes:
     """Only where no kubeconfig was asked for: a mistyped path must not lead to the cluster that this runs in."""
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     was_named = settings.kubeconfig or settings.sandbox or os.environ.get("KUBECONFIG")
@@ -195,7 +195,7 @@ def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:
     }
 
 
-def _entry(merged: dict[str, Any], section: str, name: str, settings: Settings) -> dict[str, Any]:
+def _entry(merged: dict[str, Any], section: str, name: str, settings: KubeSettings) -> dict[str, Any]:
     entries = {entry["name"]: entry[section] for entry in merged[f"{section}s"]}
     if name in entries:
         return dict(entries[name])

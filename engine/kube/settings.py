@@ -47,7 +47,7 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class KubeSettings:
     root: Path
     """What a relative kubeconfig path starts from."""
     sandbox: Path | None = None
@@ -75,7 +75,7 @@ def environment() -> dict[str, str]:
     }
 
 
-def read_settings(config: Props, root: Path, sandbox: Path | None) -> Settings:
+def read_settings(config: Props, root: Path, sandbox: Path | None) -> KubeSettings:
     values = reveal(config)
     for name, value in values.items():
         if name not in _HONOURED | _MOOT | _SWITCHES.keys() and str(value).lower() not in _FALSE:
@@ -83,7 +83,7 @@ def read_settings(config: Props, root: Path, sandbox: Path | None) -> Settings:
                 f'the Kubernetes provider setting "{name}" is not supported', hint="Remove it."
             )
     if has_unknown(values):
-        return Settings(root, sandbox, known=False)
+        return KubeSettings(root, sandbox, known=False)
 
     def switched_on(name: str, default: str = "false") -> bool:
         text = str(values.get(name, os.environ.get(_SWITCHES[name]) or default)).lower()
@@ -91,7 +91,7 @@ def read_settings(config: Props, root: Path, sandbox: Path | None) -> Settings:
             raise StackdeckError(f'the Kubernetes provider setting "{name}" must be true or false')
         return text in _TRUE
 
-    return Settings(
+    return KubeSettings(
         root,
         sandbox,
         kubeconfig=str(values.get("kubeconfig") or ""),

@@ -11,18 +11,18 @@ from http import HTTPStatus
 
 import orjson
 
-from engine.kube.client import Api, ApiError, Object
+from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.streams import Streams
 from engine.model.errors import StackdeckError
 
 # The server ends each watch after this long, so a longer silence means that the connection is dead.
 _WATCH_SECONDS = 50
 _SHORTEST_PAUSE = 0.1
-_LONGEST_PAUSE = 5.0
+_MAX_PAUSE = 5.0
 
 
-class Mirror:
-    def __init__(self, api: Api, streams: Streams, path: str, on_change: Callable[[], None]) -> None:
+class WatchedCollection:
+    def __init__(self, api: KubeClient, streams: Streams, path: str, on_change: Callable[[], None]) -> None:
         self.objects: dict[tuple[str, str], Object] = {}
         """By namespace and name."""
         self.listed = False
@@ -59,8 +59,8 @@ class Mirror:
                     self._report(error.text)
             except (StackdeckError, ValueError) as error:
                 self._report(str(error))
-            await asyncio.sleep(_LONGEST_PAUSE * 6 if self.forbidden else pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            await asyncio.sleep(_MAX_PAUSE * 6 if self.forbidden else pause)
+            pause = min(pause * 2, _MAX_PAUSE)
 
     async def _list(self) -> None:
         page = await self._api.listing(self._path)

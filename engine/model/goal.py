@@ -78,7 +78,7 @@ class Outcome(enum.StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class RegisterResult:
     urn: Urn
     id: str = ""
     """Empty while it is not known yet."""
@@ -93,7 +93,7 @@ Delegate: TypeAlias = Callable[[str, bytes], Awaitable[bytes | None]]
 class Registrar(Protocol):
     """The engine, as a running program sees it."""
 
-    async def register(self, goal: Goal) -> Answer:
+    async def register(self, goal: Goal) -> RegisterResult:
         """Answers once the resource's step has ended, which is what orders the work."""
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None: ...

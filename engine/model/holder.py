@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 
 @dataclass(frozen=True, slots=True)
-class Holder:
+class LockHolder:
     user: str
     host: str
     pid: int

@@ -53,7 +53,7 @@ class LiveEvent:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LiveSnapshot:
     objects: Mapping[str, LiveObject] = field(default_factory=dict)
     """By key. A resource is absent until it has been looked for."""
     problems: tuple[str, ...] = ()

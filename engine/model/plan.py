@@ -81,7 +81,7 @@ class Step:
     @property
     def key(self) -> str:
         """Unique in a plan. A leftover of an earlier replacement shares its URN with its successor."""
-        leftover = self.op is Op.DELETE and self.old is not None and self.old.doomed
+        leftover = self.op is Op.DELETE and self.old is not None and self.old.pending_delete
         return f"{self.urn}#{self.record.id}" if leftover else self.urn
 
     @property

@@ -21,7 +21,7 @@ _SERVED_BY = "stackdeck"
 
 
 @dataclass(frozen=True, slots=True)
-class Base:
+class BasePlugin:
     """The plugin behind a parameterised package."""
 
     name: str
@@ -36,7 +36,7 @@ class PluginSpec:
     url: str = ""
     checksums: tuple[tuple[str, str], ...] = ()
     """SHA-256 in hex, by platform."""
-    base: Base | None = None
+    base: BasePlugin | None = None
 
     @classmethod
     def of(cls, inputs: Props) -> Self:
@@ -48,7 +48,7 @@ class PluginSpec:
             version if isinstance(version, str) else "",
             url if isinstance(url, str) else "",
             tuple(sorted(internal.get("pluginChecksums", {}).items())),
-            Base(internal["name"], internal.get("version") or "", internal["parameterization"])
+            BasePlugin(internal["name"], internal.get("version") or "", internal["parameterization"])
             if "parameterization" in internal
             else None,
         )

@@ -56,7 +56,7 @@ class Record:
     import_id: str = ""
     external: bool = False
     """Read with `.get()`: not ours to change or delete."""
-    doomed: bool = False
+    pending_delete: bool = False
     """Replaced, and waiting to be deleted. A URN has at most one record that is not."""
     pending_replacement: bool = False
     """Deleted, and its replacement is not made yet. The record stays so that references to it hold."""
@@ -121,4 +121,6 @@ class Snapshot:
         return next((record.outputs for record in self.records if record.urn.is_root), {})
 
     def find(self, urn: str) -> Record | None:
-        return next((record for record in self.records if record.urn == urn and not record.doomed), None)
+        return next(
+            (record for record in self.records if record.urn == urn and not record.pending_delete), None
+        )

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass
 
-from engine.model.holder import Holder
+from engine.model.holder import LockHolder
 from engine.model.record import Action, Record
 
 
@@ -51,7 +51,7 @@ class Choice:
 @dataclass(frozen=True, slots=True)
 class Recovery:
     needed: bool
-    holder: Holder | None = None
+    holder: LockHolder | None = None
     """The dead holder of the lock."""
     completed: int = 0
     """Operations that the journal shows as ended."""

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from engine.deploy.context import already_held
 from engine.deploy.deployment import Deployment
 from engine.deploy.executor import Skipped
-from engine.deploy.session import Workspace
+from engine.deploy.session import StackSession
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.goal import Answer, Goal, Outcome
+from engine.model.goal import Goal, Outcome, RegisterResult
 from engine.model.plan import Op, Step, TerraformImport
 from engine.model.plugin import TERRAFORM
 from engine.model.record import ProviderRef, Record
@@ -28,7 +28,7 @@ from engine.project.placing import Placement, place, python_entry
 from engine.providers.terraform.tfstate.addresses import Module, dotted
 from engine.providers.terraform.tfstate.configurations import Configuration, configurations
 from engine.providers.terraform.tfstate.file import Instance, StateFile, locked_versions, read_state
-from engine.providers.terraform.tfstate.layout import MODULE_TYPE, Layout, as_exported, lay_out
+from engine.providers.terraform.tfstate.layout import MODULE_TYPE, ProgramLayout, as_exported, lay_out
 from engine.providers.terraform.tfstate.order import in_order
 from engine.providers.terraform.tfstate.program import write_program
 from engine.providers.terraform.tfstate.secrecy import Secrecy
@@ -47,15 +47,15 @@ _LOCK_FILE = ".terraform.lock.hcl"
 _AT_A_TIME = 16
 
 
-class Takeover:
-    def __init__(self, workspace: Workspace, deployment: Deployment, spec: TerraformImport) -> None:
-        self._workspace = workspace
+class TerraformImporter:
+    def __init__(self, session: StackSession, deployment: Deployment, spec: TerraformImport) -> None:
+        self._session = session
         self._deployment = deployment
         self._spec = spec
         self._context = context = deployment.context
         self._start = context.start
         self._reporter = context.reporter
-        self._sources = deployment.testimony.sources
+        self._sources = deployment.calls.sources
         self._chosen: dict[Instance, Configuration] = {}
         self._providers: dict[str, TerraformProvider] = {}
         self._settings: dict[str, str] = {}
@@ -109,13 +109,15 @@ class Takeover:
         in_use = {
             record.inputs["name"]: record.inputs
             for record in self._start.snapshot.records
-            if record.urn.is_default_provider and record.urn.package == TERRAFORM and not record.doomed
+            if record.urn.is_default_provider
+            and record.urn.package == TERRAFORM
+            and not record.pending_delete
         }
         locked = locked_versions(await asyncio.to_thread(self._lock_file))
         addresses = (each.provider for each in state.instances)
         found = configurations(addresses, self._start.config.values, in_use, locked)
         for address, chosen in found.items():
-            with self._deployment.testimony.about(None, None):
+            with self._deployment.calls.about(None, None):
                 found[address] = await self._opened(chosen, is_new=chosen.package not in in_use)
         self._chosen = {each: found[each.provider] for each in state.instances}
 
@@ -126,7 +128,7 @@ class Takeover:
                 "the stack's config disables the default providers of Terraform, which the state uses",
                 hint="Take terraform out of pulumi:disable-default-providers.",
             )
-        pool = self._workspace.providers
+        pool = self._session.providers
         inputs = await pool.get(TERRAFORM, chosen.inputs).check_settings(Urn(""), chosen.inputs, None)
         provider = self._providers[chosen.name] = cast("TerraformProvider", pool.get(TERRAFORM, inputs))
         takes_settings = (await provider.client.schemas()).provider.fields
@@ -185,7 +187,7 @@ class Takeover:
             urn = self._urn(instance)
             try:
                 async with turns:
-                    with self._deployment.testimony.about(urn, None):
+                    with self._deployment.calls.about(urn, None):
                         results[instance] = await work(instance)
             except StackWideError as error:
                 hint = f"A state has no provider's settings. Give each with `{self._chosen[instance].how_to_set}`."
@@ -277,9 +279,9 @@ class Takeover:
     # Writing
 
     def _write(self, placement: Placement, secrets: dict[str, Secret]) -> None:
-        start, workspace = self._start, self._workspace
-        salt = start.settings.salt or (None if workspace.sandboxed else start.vault.salt)
-        vault = Vault(workspace.config_keys, salt)
+        start, session = self._start, self._session
+        salt = start.settings.salt or (None if session.sandboxed else start.vault.salt)
+        vault = Vault(session.config_keys, salt)
         # These come first, since they may lack a passphrase.
         for key, secret in secrets.items():
             set_config(start.project, start.stack, key, secret.value, vault=vault)
@@ -293,7 +295,7 @@ class Takeover:
                 hint="No resource was imported. Put that right, and import again.",
             ) from None
 
-    async def _record(self, layout: Layout, exports: Props) -> None:
+    async def _record(self, layout: ProgramLayout, exports: Props) -> None:
         start, context = self._start, self._context
         root = await self._register(Goal(STACK_TYPE, f"{start.project.name}-{start.stack}", custom=False))
         providers: dict[str, ProviderRef] = {}
@@ -310,7 +312,7 @@ class Takeover:
         steps, now, present = (
             [],
             timestamp(),
-            {each.urn for each in start.snapshot.records if not each.doomed},
+            {each.urn for each in start.snapshot.records if not each.pending_delete},
         )
         for resource in (each for each in layout.resources if each.record.urn not in present):
             parent, provider = parents[resource.instance.declared.module], providers[resource.provider.name]
@@ -320,10 +322,12 @@ class Takeover:
         for step in steps:
             context.executor.keep(step.record, None)
             self._reporter.ended(step)
-        slot, record = next(pair for pair in context.ledger.records.items() if pair[1].urn == root.urn)
-        context.executor.keep(replace(record, outputs=record.outputs | exports), slot)
+        index, record = next(
+            pair for pair in context.working_state.records.items() if pair[1].urn == root.urn
+        )
+        context.executor.keep(replace(record, outputs=record.outputs | exports), index)
 
-    async def _register(self, goal: Goal) -> Answer:
+    async def _register(self, goal: Goal) -> RegisterResult:
         answer = await self._deployment.register(goal)
         if answer.outcome is not Outcome.DONE:
             raise Skipped(f"{answer.urn.label} failed")

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
-from engine.deploy.session import Start, Workspace, replayed
+from engine.deploy.session import OperationInputs, StackSession, replayed
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
-from engine.model.live import Health, LiveEvent, LiveObject, Picture
+from engine.model.live import Health, LiveEvent, LiveObject, LiveSnapshot
 from engine.model.parts import parts_of
 from engine.model.record import Record
 from engine.model.values import Props
@@ -26,9 +26,9 @@ class LiveView:
     """It reads the state only in `sync`. `on_change` says that `picture` would now give something else."""
 
     def __init__(
-        self, workspace: Workspace, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
+        self, session: StackSession, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
     ) -> None:
-        self._workspace = workspace
+        self._session = session
         self._factories = factories
         self._on_change = on_change
         self._following: dict[str, _Following] = {}
@@ -36,7 +36,7 @@ class LiveView:
         self._wholes: list[Record] = []
         """Resources that are followed through their parts."""
         self._owners: dict[str, str] = {}
-        self._picture = Picture()
+        self._picture = LiveSnapshot()
         self._seen_by: dict[str, Observer] = {}
 
     async def sync(self) -> bool:
@@ -46,28 +46,28 @@ class LiveView:
         """
         self._problems = []
         try:
-            start = await asyncio.to_thread(self._workspace.read, with_config=False)
+            start = await asyncio.to_thread(self._session.read, with_config=False)
             records = await asyncio.to_thread(self._records, start)
         except StackdeckError as error:
             self._problems.append(error.diagnostic.message)
         else:
-            await self._workspace.providers.load_ahead()
+            await self._session.providers.load_ahead()
             await self._follow_all(start, records)
         self._on_change()
         return not self._problems
 
-    def _records(self, start: Start) -> tuple[Record, ...]:
-        records = replayed(start.snapshot, start.stored, start.journal, self._workspace.state_keys).records
+    def _records(self, start: OperationInputs) -> tuple[Record, ...]:
+        records = replayed(start.snapshot, start.stored, start.journal, self._session.state_keys).records
         if start.journal:
             start.redactor.learn([[record.inputs, record.outputs] for record in records])
         return records
 
-    async def _follow_all(self, start: Start, records: tuple[Record, ...]) -> None:
+    async def _follow_all(self, start: OperationInputs, records: tuple[Record, ...]) -> None:
         served: dict[str, list[Record]] = defaultdict(list)
         wholes: list[Record] = []
         owners: dict[str, str] = {}
         for record in records:
-            if record.provider and record.id and not record.doomed and not record.pending_replacement:
+            if record.provider and record.id and not record.pending_delete and not record.pending_replacement:
                 parts = [part.as_record(record) for part in parts_of(record) if not part.unmanaged]
                 served[record.provider.id] += [record, *(replace(each, external=True) for each in parts)]
                 wholes += [record] * bool(parts)
@@ -80,20 +80,20 @@ class LiveView:
                     await self._require_pinned(start, provider)
                     observer = await self._observer(provider)
                     await observer.follow(served[provider.id], start.redactor)
-                    self._workspace.caches[provider.id] = observer
+                    self._session.caches[provider.id] = observer
                 except StackdeckError as error:
                     self._problems.append(start.redactor.mask(error.diagnostic.message))
                 unused.discard(provider.id)
         for id_ in unused:
-            self._workspace.caches.pop(id_, None)
+            self._session.caches.pop(id_, None)
             await self._following.pop(id_).observer.close()
 
-    async def _require_pinned(self, start: Start, provider: Record) -> None:
+    async def _require_pinned(self, start: OperationInputs, provider: Record) -> None:
         """In another cluster everything would look missing."""
         pin = start.pins.get(provider.id)
         known = self._following.get(provider.id)
         if pin and not (known and known.config == provider.inputs):
-            target = await self._workspace.providers.get(provider.urn.package, provider.inputs).target()
+            target = await self._session.providers.get(provider.urn.package, provider.inputs).target()
             if target and not pin.matches(target):
                 raise StackdeckError(
                     f"the stack is pinned to {pin.label}, but its provider reaches {target.label}"
@@ -106,11 +106,11 @@ class LiveView:
         observer = self._factories[provider.urn.package](provider.inputs, self._on_change)
         self._following[provider.id] = _Following(provider.inputs, observer)
         if known:
-            self._workspace.caches.pop(provider.id, None)
+            self._session.caches.pop(provider.id, None)
             await known.observer.close()
         return observer
 
-    def picture(self) -> Picture:
+    def picture(self) -> LiveSnapshot:
         objects: dict[str, LiveObject] = {each.urn: _as_a_whole(each) for each in self._wholes}
         problems = list(self._problems)
         self._seen_by = {}
@@ -123,7 +123,7 @@ class LiveView:
         for key, owner in self._owners.items():
             if key in objects and (drift := _drift_in_whole(objects[key])):
                 objects[owner] = replace(objects[owner], drift=(*objects[owner].drift, *drift))
-        self._picture = Picture(objects, tuple(dict.fromkeys(problems)))
+        self._picture = LiveSnapshot(objects, tuple(dict.fromkeys(problems)))
         return self._picture
 
     # The keys below are those of the last picture.
@@ -147,7 +147,7 @@ class LiveView:
         return self._seen_by[key]
 
     async def close(self) -> None:
-        self._workspace.caches.clear()
+        self._session.caches.clear()
         while self._following:
             await self._following.popitem()[1].observer.close()
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from engine.deploy.context import Context
-from engine.deploy.deferred_registrar import Gate
-from engine.deploy.deletes import sweep
-from engine.deploy.dependents import Deletion, Dependents, retained_by
+from engine.deploy.deferred_registrar import DeferredRegistrar
+from engine.deploy.deletes import delete_undeclared
+from engine.deploy.dependents import Deletion, DependentSearch, retained_by
 from engine.deploy.deployment import Deployment
 from engine.deploy.drift import DriftReport, read_drift
 from engine.deploy.executor import Executor, Previewer, Skipped
 from engine.deploy.kept_objects import KeptObjects
-from engine.deploy.provider_registry import Registry
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.read_and_import import look_up
 from engine.deploy.renames import find_renames, judge_collisions, warn_of_lacks
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Start, Workspace
+from engine.deploy.session import OperationInputs, StackSession
 from engine.deploy.undetermined import keep_undetermined
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome
@@ -26,12 +26,12 @@ from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
-from engine.operations.refresh import glance, note_refresh, refresh
+from engine.operations.refresh import note_refresh, refresh, refresh_hosts
 from engine.operations.rollback import Rollback
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
-from engine.programs.runner import Run
-from engine.state.working_state import Ledger
+from engine.programs.runner import ProgramRun
+from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
 from engine.support.sources import project_path
 from engine.support.tasks import uninterrupted
@@ -41,8 +41,8 @@ _DECLARES_RESOURCES = (Kind.UPDATE, Kind.ROLLBACK, Kind.REVERT)
 
 @dataclass
 class Operation:
-    workspace: Workspace
-    start: Start
+    session: StackSession
+    start: OperationInputs
     request: Request
     seed: str
     executor: Executor
@@ -58,7 +58,7 @@ class Operation:
 
     async def run(self) -> None:
         """Every failure goes to the reporter."""
-        registry = Registry(self.workspace.providers, self.executor, self.start.pins)
+        registry = ProviderRegistry(self.session.providers, self.executor, self.start.pins)
         self.targets = registry.targets
         try:
             await self._run(registry)
@@ -67,15 +67,15 @@ class Operation:
         except Exception as error:
             self.reporter.fail(error)
 
-    async def _run(self, registry: Registry) -> None:
+    async def _run(self, registry: ProviderRegistry) -> None:
         if self.request.kind is Kind.UPDATE:
-            await self.workspace.warm_up()
-        gate = Gate(self.reporter)
+            await self.session.warm_up()
+        gate = DeferredRegistrar(self.reporter)
         declaring = asyncio.ensure_future(self._declare(gate))
         tasks = [declaring]
         try:
-            await self.workspace.providers.load_ahead()
-            records = self.executor.ledger.records
+            await self.session.providers.load_ahead()
+            records = self.executor.working_state.records
             known = {record.urn for record in records.values()}
             tasks.append(reading := asyncio.ensure_future(self._read_drift(records)))
             if await self._refresh(registry, known):
@@ -89,25 +89,25 @@ class Operation:
 
     async def _read_drift(self, records: Mapping[int, Record]) -> None:
         """It runs beside the program, with the providers as the state has them, which the program may change."""
-        request, workspace = self.request, self.workspace
+        request, session = self.request, self.session
         if self.executor.preview and request.kind in _DECLARES_RESOURCES and not request.refresh:
-            registry = Registry(
-                workspace.providers, Previewer(Ledger(tuple(records.values()))), self.start.pins
+            registry = ProviderRegistry(
+                session.providers, Previewer(WorkingState(tuple(records.values()))), self.start.pins
             )
-            self.drift = await read_drift(records, request, registry, self.reporter, workspace.caches)
+            self.drift = await read_drift(records, request, registry, self.reporter, session.caches)
 
-    async def _refresh(self, registry: Registry, known: set[Urn]) -> bool:
+    async def _refresh(self, registry: ProviderRegistry, known: set[Urn]) -> bool:
         """Whether the operation goes on."""
         request, executor = self.request, self.executor
         is_all = request.kind is Kind.REFRESH
         if not is_all and not request.refresh:
             if request.kind in _DECLARES_RESOURCES and request.read_objects:
-                await glance(executor, registry, request, self.reporter)
+                await refresh_hosts(executor, registry, request, self.reporter)
             reverts = UrnPatterns(request.reverts)
             return not reverts or await refresh(
                 executor, registry, reverts.__contains__, self.reporter, shown=False
             )
-        scope = Scope(request, executor.ledger.records)
+        scope = Scope(request, executor.working_state.records)
         is_sound = await refresh(executor, registry, scope.covers, self.reporter, shown=is_all)
         if is_all:
             scope.require_matches(known)
@@ -116,10 +116,14 @@ class Operation:
         return is_sound and not is_all
 
     async def _deploy(
-        self, registry: Registry, known: set[Urn], gate: Gate, declaring: asyncio.Future[None]
+        self,
+        registry: ProviderRegistry,
+        known: set[Urn],
+        gate: DeferredRegistrar,
+        declaring: asyncio.Future[None],
     ) -> None:
-        request, ledger = self.request, self.executor.ledger
-        old = ledger.records
+        request, working_state = self.request, self.executor.working_state
+        old = working_state.records
         context = Context(
             self.start,
             request,
@@ -130,12 +134,12 @@ class Operation:
             old,
             Scope(request, old),
             Claims(old),
-            self.workspace.unchanged if self.executor.preview else Memo(),
+            self.session.unchanged if self.executor.preview else Memo(),
         )
-        deployment = Deployment(context, KeptObjects(self.workspace.state.history))
+        deployment = Deployment(context, KeptObjects(self.session.state.history))
         gate.open(deployment)
         await self._until_stopped(deployment, declaring)
-        read = deployment.testimony.sources.items()
+        read = deployment.calls.sources.items()
         self.sources = {
             **{project_path(path, self.start.project.root): each for path, each in read},
             **self.sources,
@@ -154,8 +158,8 @@ class Operation:
         context.unchanged.end_round()
         keep_undetermined(context, deployment.unfinished, may_have_skipped=self.may_have_skipped_resources)
         self._keep_exports(deployment)
-        await sweep(context, deployment.cascade.fallen)
-        self.workspace.providers.rest_unused()
+        await delete_undeclared(context, deployment.delete_first.deleted_ahead)
+        self.session.providers.release_unused()
         if self.executor.preview:
             steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
             self.renames = await find_renames(context, steps)
@@ -163,10 +167,10 @@ class Operation:
             await self._find_dependents(context, steps)
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
-        dependents = Dependents(context.registry, self.reporter)
+        dependents = DependentSearch(context.registry, self.reporter)
         self.deletions = await dependents.find(steps)
         if self.deletions:
-            staying = [each for each in context.ledger.records.values() if not each.doomed]
+            staying = [each for each in context.working_state.records.values() if not each.pending_delete]
             created = {step.urn for step in steps if step.op in (Op.CREATE, Op.REPLACE)}
             for error in dependents.refusals(self.deletions, [*staying, *retained_by(steps)], created):
                 self.reporter.fail(error)
@@ -176,7 +180,7 @@ class Operation:
             await self.stop.wait()
             await deployment.drain()
             # What was deleted ahead of a replacement is created again only when the program declares it.
-            await deployment.cascade.all_declared()
+            await deployment.delete_first.all_declared()
 
         stopping = asyncio.ensure_future(stopped())
         try:
@@ -190,27 +194,27 @@ class Operation:
         if not declaring.cancelled():
             declaring.result()
 
-    async def _declare(self, gate: Gate) -> None:
-        workspace, start, request = self.workspace, self.start, self.request
+    async def _declare(self, gate: DeferredRegistrar) -> None:
+        session, start, request = self.session, self.start, self.request
         if request.kind is Kind.UPDATE:
             config, secret_keys = start.config.for_program()
-            run = Run(
-                workspace.program,
+            run = ProgramRun(
+                session.program,
                 start.stack,
                 self.executor.preview,
                 config,
                 tuple(secret_keys),
-                workspace.environment,
+                session.environment,
                 start.redactor,
             )
-            ending = await workspace.runner.run(run, gate)
+            ending = await session.runner.run(run, gate)
             self.sources = ending.sources
             self.may_have_skipped_resources = ending.may_have_skipped_resources
             if not ending.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't run to its end")
         elif request.kind is Kind.ROLLBACK:
             snapshot = await asyncio.to_thread(
-                workspace.state.history.snapshot, request.version, workspace.state_keys
+                session.state.history.snapshot, request.version, session.state_keys
             )
             rollback = Rollback(snapshot, await gate.passed(), start.stack, start.project.program_folder)
             await rollback.run()
@@ -228,9 +232,9 @@ class Operation:
         elif request.adopt:
             await self._declare_import(await gate.passed(), request.adopt)
         elif request.from_terraform:
-            from engine.operations.from_terraform import Takeover
+            from engine.operations.from_terraform import TerraformImporter
 
-            await Takeover(workspace, await gate.passed(), request.from_terraform).run()
+            await TerraformImporter(session, await gate.passed(), request.from_terraform).run()
 
     async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
         """Protected, so that an update before the code is added can't delete it."""
@@ -253,7 +257,7 @@ class Operation:
         ]
         plugin = PluginSpec.of(defaults[-1].inputs) if defaults else PluginSpec()
         ref = await deployment.default_provider(urn.type, plugin)
-        with deployment.testimony.about(urn, None):
+        with deployment.calls.about(urn, None):
             found = await look_up(deployment.context.registry.provider(ref), Record(urn, True, spec.id))
         goal = Goal(
             spec.type,
@@ -267,13 +271,13 @@ class Operation:
         await deployment.register(goal)
 
     def _keep_exports(self, deployment: Deployment) -> None:
-        records = self.executor.ledger.records
-        slot = next((slot for slot in deployment.context.current if records[slot].urn.is_root), None)
-        if slot is None or deployment.exports is None:
+        records = self.executor.working_state.records
+        index = next((index for index in deployment.context.current if records[index].urn.is_root), None)
+        if index is None or deployment.exports is None:
             return
-        exports, old = deployment.exports, records[slot].outputs
+        exports, old = deployment.exports, records[index].outputs
         if not self.executor.preview:
             # What comes from a resource that this update left out stays as it was.
             kept = {name: old[name] for name, value in exports.items() if has_unknown(value) and name in old}
             exports = {name: value for name, value in exports.items() if not has_unknown(value)} | kept
-        self.executor.keep(replace(records[slot], outputs=exports), slot)
+        self.executor.keep(replace(records[index], outputs=exports), index)

@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import replace
 
-from engine.deploy.dependents import Dependents
+from engine.deploy.dependents import DependentSearch
 from engine.deploy.executor import Previewer
-from engine.deploy.provider_registry import Registry
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Start, Workspace
+from engine.deploy.session import OperationInputs, StackSession
 from engine.deploy.stack_references import STACK_REFERENCE
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.events import ignore
@@ -15,29 +15,31 @@ from engine.model.plan import Basis, Kind, Op, Plan
 from engine.model.values import has_unknown, reveal
 from engine.operations.preview import preview
 from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis
-from engine.state.working_state import Ledger
+from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
 
 
-async def require_plan_holds(workspace: Workspace, start: Start, plan: Plan) -> None:
+async def require_plan_holds(session: StackSession, start: OperationInputs, plan: Plan) -> None:
     """Raises `StalePlanError`. Call it under the lock."""
-    require_same_basis(plan.basis, await _basis_now(workspace, start, plan))
-    await _require_same_references(workspace, plan)
-    registry = Registry(workspace.providers, Previewer(Ledger(start.snapshot.records)), start.pins)
+    require_same_basis(plan.basis, await _basis_now(session, start, plan))
+    await _require_same_references(session, plan)
+    registry = ProviderRegistry(
+        session.providers, Previewer(WorkingState(start.snapshot.records)), start.pins
+    )
     for step in plan.steps:
         # The stored settings may hold credentials that have expired.
         if step.urn.is_provider and step.new and not has_unknown(step.new.inputs):
             registry.note(step.new)
-    dependents = Dependents(registry, Reporter(start.redactor, ignore))
+    dependents = DependentSearch(registry, Reporter(start.redactor, ignore))
     if plan.request.kind is not Kind.REFRESH:
         dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
     if plan.is_saved:
-        await _require_same_steps(workspace, plan)
+        await _require_same_steps(session, plan)
 
 
-async def _basis_now(workspace: Workspace, start: Start, plan: Plan) -> Basis:
+async def _basis_now(session: StackSession, start: OperationInputs, plan: Plan) -> Basis:
     sources = await asyncio.to_thread(current_digests, plan.basis.sources, start.project.root)
-    now = Basis(start.stored.digest, start.settings.digest, sources, {}, workspace.providers.environment())
+    now = Basis(start.stored.digest, start.settings.digest, sources, {}, session.providers.environment())
     # What can be told without the network comes first, and must not be hidden by a cluster that is down.
     require_same_basis(plan.basis, now)
     records = [
@@ -45,19 +47,21 @@ async def _basis_now(workspace: Workspace, start: Start, plan: Plan) -> Basis:
         *(step.new for step in plan.steps if step.new and step.urn.is_provider),
     ]
     providers = {
-        record.urn: record for record in records if record.urn in plan.basis.targets and not record.doomed
+        record.urn: record
+        for record in records
+        if record.urn in plan.basis.targets and not record.pending_delete
     }
     found = {
-        urn: await workspace.providers.get(urn.package, record.inputs).target()
+        urn: await session.providers.get(urn.package, record.inputs).target()
         for urn, record in providers.items()
     }
     return replace(now, targets={urn: target for urn, target in found.items() if target})
 
 
-async def _require_same_references(workspace: Workspace, plan: Plan) -> None:
+async def _require_same_references(session: StackSession, plan: Plan) -> None:
     for step in plan.steps:
         if step.op is Op.READ and step.urn.type == STACK_REFERENCE and "outputs" in step.record.outputs:
-            found = await workspace.providers.get(step.urn.package, {}).read(step.record)
+            found = await session.providers.get(step.urn.package, {}).read(step.record)
             if found is None or reveal(found.outputs["outputs"]) != reveal(step.record.outputs["outputs"]):
                 raise StalePlanError(
                     f"the outputs of the stack {step.record.id} have changed since the plan was made",
@@ -65,10 +69,10 @@ async def _require_same_references(workspace: Workspace, plan: Plan) -> None:
                 )
 
 
-async def _require_same_steps(workspace: Workspace, plan: Plan) -> None:
+async def _require_same_steps(session: StackSession, plan: Plan) -> None:
     """In another process the program may read other variables, so a saved plan is compared with a new preview."""
-    now, approval = await preview(workspace, plan.request, ignore), Approval(plan)
-    workspace.providers.forget()
+    now, approval = await preview(session, plan.request, ignore), Approval(plan)
+    session.providers.forget()
     for error in now.errors:
         raise StalePlanError(
             error.message, hint=f"{error.hint}\n{PLAN_AGAIN}".strip(), urn=error.urn, location=error.location

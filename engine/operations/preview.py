@@ -10,47 +10,47 @@ from engine.deploy.dependents import with_dependents
 from engine.deploy.drift import drift_in_plan, summarise_unread
 from engine.deploy.executor import Previewer
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Start, Workspace, replayed
+from engine.deploy.session import OperationInputs, StackSession, replayed
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
 from engine.operations.operation import Operation
 from engine.planning.approval import plan_content
-from engine.state.working_state import Ledger
+from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
 
 # For a stack that has no key yet. Such a plan's id is the same only within this process.
 _PROCESS_KEY = os.urandom(32)
 
 
-async def preview(workspace: Workspace, request: Request, listener: Listener) -> Plan:
-    project = workspace.project
+async def preview(session: StackSession, request: Request, listener: Listener) -> Plan:
+    project = session.project
     # Before the file is read, so that an edit in between makes the plan stale.
     sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
-    start = await workspace.start(with_config=needs_config(request))
+    start = await session.start(with_config=needs_config(request))
     request = with_project_options(request, start)
-    reporter = Reporter(start.redactor, listener, workspace.searched)
+    reporter = Reporter(start.redactor, listener, session.searched)
     snapshot = start.snapshot
     if start.is_interrupted:
         snapshot = await asyncio.to_thread(
-            replayed, snapshot, start.stored, start.journal, workspace.state_keys
+            replayed, snapshot, start.stored, start.journal, session.state_keys
         )
         reporter.marks.learn(snapshot.records)
         reporter.warn(
             "another update is running or was interrupted, so this plan can't be applied",
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
-    ledger = Ledger(snapshot.records)
-    operation = Operation(workspace, start, request, start.seed, Previewer(ledger), reporter)
+    working_state = WorkingState(snapshot.records)
+    operation = Operation(session, start, request, start.seed, Previewer(working_state), reporter)
     await operation.run()
-    if reporter.failed and await asyncio.to_thread(_was_overtaken, workspace, start):
+    if reporter.failed and await asyncio.to_thread(_was_overtaken, session, start):
         reporter.warn(
             "the stack has changed since this preview began, which may be the cause of its errors",
             hint="Preview again when the other update has ended.",
         )
 
-    exports = next((record.outputs for record in ledger.records.values() if record.urn.is_root), {})
+    exports = next((record.outputs for record in working_state.records.values() if record.urn.is_root), {})
     done = (ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE)
     steps = with_dependents(done, operation.deletions)
     plan = Plan(
@@ -62,7 +62,7 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
             start.settings.digest,
             {**operation.sources, **sources},
             dict(operation.targets),
-            workspace.providers.environment(),
+            session.providers.environment(),
         ),
         steps=steps,
         old_outputs=snapshot.outputs,
@@ -77,7 +77,7 @@ async def preview(workspace: Workspace, request: Request, listener: Listener) ->
     return replace(plan, id=id_, seconds=reporter.seconds)
 
 
-def with_project_options(request: Request, start: Start) -> Request:
+def with_project_options(request: Request, start: OperationInputs) -> Request:
     """`--refresh=false` overrides `options.refresh: always`, and reverting one drift refreshes nothing else."""
     always = start.project.always_refresh and request.read_objects and request.kind is not Kind.REVERT
     return replace(request, refresh=request.refresh or always)
@@ -88,17 +88,17 @@ def needs_config(request: Request) -> bool:
     return request.kind not in (Kind.DESTROY, Kind.REFRESH)
 
 
-def _was_overtaken(workspace: Workspace, start: Start) -> bool:
+def _was_overtaken(session: StackSession, start: OperationInputs) -> bool:
     """What another update has made meanwhile looks to the preview like a stranger's objects."""
     try:
         # The journal first: an update that ends writes the checkpoint, and only then removes its journal.
-        has_begun = start.journal is None and workspace.state.journal() is not None
-        return has_begun or workspace.load().digest != start.stored.digest
+        has_begun = start.journal is None and session.state.journal() is not None
+        return has_begun or session.load().digest != start.stored.digest
     except StackdeckError:
         return False
 
 
-def _plan_id(plan: Plan, start: Start) -> str:
+def _plan_id(plan: Plan, start: OperationInputs) -> str:
     content = plan_content(plan.request, plan.basis, plan.steps)
     if not plan.has_secrets:
         return hashlib.sha256(content).hexdigest()

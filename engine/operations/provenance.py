@@ -4,13 +4,13 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from engine.deploy.session import Start
+from engine.deploy.session import OperationInputs
 from engine.model.update import Update
 from engine.state.lock import user_name
 from engine.support.attached import run_attached
 
 
-def describe_update(start: Start, kind: str, message: str) -> Update:
+def describe_update(start: OperationInputs, kind: str, message: str) -> Update:
     """Blocks. The result, the counts and the version are filled in when the update ends."""
     commit = _git(start.project.root, "rev-parse", "--verify", "HEAD")
     return Update(

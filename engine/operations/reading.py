@@ -6,9 +6,9 @@ Files that were written before a value became secret have it in the clear. It is
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from engine.deploy.session import Workspace
+from engine.deploy.session import StackSession
 from engine.model.errors import PassphraseError
-from engine.model.live import Picture
+from engine.model.live import LiveSnapshot
 from engine.model.plan import Step
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
@@ -20,22 +20,22 @@ from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import masks_errors
 
 
-def snapshot(workspace: Workspace, *, reveal: bool) -> Snapshot:
+def snapshot(session: StackSession, *, reveal: bool) -> Snapshot:
     if reveal:
-        return workspace.snapshot(workspace.state_keys)
-    return workspace.marks_at_hand().snapshot(workspace.snapshot(None))
+        return session.snapshot(session.state_keys)
+    return session.marks_at_hand().snapshot(session.snapshot(None))
 
 
-def history(workspace: Workspace) -> list[Update]:
-    return list(map(workspace.marks_at_hand().update, workspace.state.history.updates()))
+def history(session: StackSession) -> list[Update]:
+    return list(map(session.marks_at_hand().update, session.state.history.updates()))
 
 
-def report(workspace: Workspace, version: int) -> UpdateReport:
-    return workspace.marks_at_hand().report(workspace.state.history.report(version, None))
+def report(session: StackSession, version: int) -> UpdateReport:
+    return session.marks_at_hand().report(session.state.history.report(version, None))
 
 
-def compare(workspace: Workspace, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
-    past, keys, marks = workspace.state.history, workspace.state_keys, workspace.marks_at_hand()
+def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
+    past, keys, marks = session.state.history, session.state_keys, session.marks_at_hand()
     try:
         both = [past.snapshot(each, keys if keys.has_passphrase else None) for each in (earlier, later)]
     except PassphraseError:
@@ -50,11 +50,11 @@ class MaskedLiveView(LiveView):
     """The observers mask what they read. This masks what goes wrong on the way."""
 
     def __init__(
-        self, workspace: Workspace, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
+        self, session: StackSession, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
     ) -> None:
-        super().__init__(workspace, factories, on_change)
-        self._secrets: Redactor = workspace.secrets
+        super().__init__(session, factories, on_change)
+        self._secrets: Redactor = session.secrets
 
-    def picture(self) -> Picture:
+    def picture(self) -> LiveSnapshot:
         picture = super().picture()
         return replace(picture, problems=tuple(map(self._secrets.mask, picture.problems)))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from engine.deploy.context import already_held
 from engine.deploy.executor import Previewer, succession, with_outputs
-from engine.deploy.operation_calls import Testimony
-from engine.deploy.provider_registry import Registry
+from engine.deploy.operation_calls import OperationCalls
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Start, Workspace, replay
+from engine.deploy.session import OperationInputs, StackSession, replay
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.events import StepEnded, ignore
 from engine.model.plan import Kind, count_steps
@@ -20,10 +20,10 @@ from engine.model.values import carry_secrets
 from engine.operations.provenance import describe_update
 from engine.planning.compare import compare_snapshots
 from engine.planning.diff import changed_paths
-from engine.providers.base.provider import Found, Provider
+from engine.providers.base.provider import Provider, ReadResult
 from engine.state.lock import locked_error
 from engine.state.transaction import Transaction, locked
-from engine.state.working_state import Entry, Intent, Ledger
+from engine.state.working_state import Entry, Intent, WorkingState
 from engine.support.tasks import uninterrupted
 
 _INTERRUPTED = ("an update was interrupted while it worked on this",)
@@ -38,38 +38,38 @@ class _Case:
     intent: Intent
     record: Record
     seen: Interrupted
-    found: Found | None
+    found: ReadResult | None
 
 
-async def examine(workspace: Workspace) -> Recovery:
+async def examine(session: StackSession) -> Recovery:
     """Writes nothing, and takes no lock."""
-    holders = await asyncio.to_thread(workspace.state.lock().holders)
+    holders = await asyncio.to_thread(session.state.lock().holders)
     if alive := [holder for holder in holders if not holder.dead]:
         raise locked_error(alive)
-    start = await workspace.start(with_config=False)
-    scene = _Scene(workspace, start)
+    start = await session.start(with_config=False)
+    scene = _Scene(session, start)
     cases = await scene.look_up()
     holder = holders[0] if holders else None
     needed = start.is_interrupted or holder is not None
     return Recovery(needed, holder, scene.completed, scene.overtaken, tuple(case.seen for case in cases))
 
 
-async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
+async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
     """`choices` are by `Interrupted.key`. Without one, only what is provably ours is adopted.
 
     Gives what is still undecided, which stays in the state and goes on blocking updates.
     """
-    async with locked(workspace.state, take_over=True) as lock:
-        start = await workspace.start(with_config=False)
+    async with locked(session.state, take_over=True) as lock:
+        start = await session.start(with_config=False)
         if not start.is_interrupted:
             return ()
-        scene = _Scene(workspace, start)
+        scene = _Scene(session, start)
         undecided = []
         for case in await scene.look_up():
             if not await scene.resolve(case, choices.get(case.seen.key)):
                 undecided.append(case.seen)
 
-        before, snapshot = map(scene.marks.snapshot, (start.snapshot, scene.ledger.snapshot()))
+        before, snapshot = map(scene.marks.snapshot, (start.snapshot, scene.working_state.snapshot()))
         steps = [step for step in compare_snapshots(before, snapshot) if not step.is_hidden]
         header = start.journal.header if start.journal else {}
         message = (
@@ -83,7 +83,7 @@ async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[
         )
         report = scene.marks.report(UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs))
         await uninterrupted(
-            Transaction(workspace.state, lock, start.stored, start.vault).commit(snapshot, report)
+            Transaction(session.state, lock, start.stored, start.vault).commit(snapshot, report)
         )
         return tuple(undecided)
 
@@ -91,27 +91,27 @@ async def recover(workspace: Workspace, choices: Mapping[str, Choice]) -> tuple[
 class _Scene:
     """The state as far as it is certain, with an open intent for each operation whose outcome isn't."""
 
-    def __init__(self, workspace: Workspace, start: Start) -> None:
+    def __init__(self, session: StackSession, start: OperationInputs) -> None:
         journal, digest = start.journal, start.stored.digest
-        entries = journal.entries(workspace.state_keys) if journal and not journal.is_spent(digest) else None
+        entries = journal.entries(session.state_keys) if journal and not journal.is_spent(digest) else None
         self.completed = len({entry.end for entry in entries or () if entry.end is not None})
         self.overtaken = journal is not None and entries is not None and not journal.extends(digest)
         if journal and entries is not None and not self.overtaken:
-            self.ledger = replay(start.snapshot, journal, workspace.state_keys)
+            self.working_state = replay(start.snapshot, journal, session.state_keys)
         else:
-            self.ledger = Ledger(start.snapshot.records)
+            self.working_state = WorkingState(start.snapshot.records)
         self._reporter = Reporter(start.redactor, ignore)
         self.marks = self._reporter.marks
         for entry in entries or ():
             self.marks.learn([*entry.put.values(), *([entry.begin.record] if entry.begin else [])])
         self._seed = start.seed
-        self._registry = Registry(workspace.providers, Previewer(self.ledger), start.pins)
+        self._registry = ProviderRegistry(session.providers, Previewer(self.working_state), start.pins)
         if entries is None or self.overtaken:
             self._reopen(start, entries)
-        for intent in self.ledger.open_intents.values():
+        for intent in self.working_state.open_intents.values():
             self._registry.note(intent.record)
 
-    def _reopen(self, start: Start, entries: list[Entry] | None) -> None:
+    def _reopen(self, start: OperationInputs, entries: list[Entry] | None) -> None:
         """From the checkpoint's pending operations, and from everything that an overtaken journal began."""
         begun = [(entry.begin.action, entry.begin.record) for entry in entries or () if entry.begin]
         written = [record for entry in entries or () for record in entry.put.values()]
@@ -127,50 +127,66 @@ class _Scene:
         ]
         for action, record in *begun, *pending:
             has_provider = self._restore_provider(record, written)
-            slot = self._slot_of(record)
+            index = self._slot_of(record)
             if action is Action.CREATING:
-                is_recorded = slot is not None and self.ledger[slot].created == record.created != ""
+                is_recorded = index is not None and self.working_state[index].created == record.created != ""
                 # With the journal at hand, a create whose provider was never recorded is known not to have begun.
                 still_open = not is_recorded and (has_provider or entries is None)
             else:
-                still_open = slot is not None and action in (Action.UPDATING, Action.DELETING)
+                still_open = index is not None and action in (Action.UPDATING, Action.DELETING)
             if still_open:
-                self.ledger.apply(Entry(begin=Intent(self.ledger.fresh_number(), action, record, slot)))
+                self.working_state.apply(
+                    Entry(begin=Intent(self.working_state.fresh_number(), action, record, index))
+                )
 
     def _slot_of(self, record: Record) -> int | None:
         """Of the record with the same id in the same place, be it only a placeholder."""
         found = [
-            slot
-            for slot, each in self.ledger.records.items()
+            index
+            for index, each in self.working_state.records.items()
             if record.id and each.id == record.id and not each.external
             if each.urn.type == record.urn.type or each.created == record.created != ""
             if self._registry.together(each, record)
         ]
-        return min(found, key=lambda slot: self.ledger[slot].doomed != record.doomed, default=None)
+        return min(
+            found,
+            key=lambda index: self.working_state[index].pending_delete != record.pending_delete,
+            default=None,
+        )
 
     def _restore_provider(self, record: Record, written: list[Record]) -> bool:
-        known = list(self.ledger.records.values())
+        known = list(self.working_state.records.values())
         if any(each.ref == record.provider for each in known):
             return True
         provider = next((each for each in written if each.ref == record.provider), None)
         if provider:
-            doomed = any(each.urn == provider.urn for each in known)
-            self.ledger.apply(Entry(put={self.ledger.fresh_number(): replace(provider, doomed=doomed)}))
+            pending_delete = any(each.urn == provider.urn for each in known)
+            self.working_state.apply(
+                Entry(
+                    put={self.working_state.fresh_number(): replace(provider, pending_delete=pending_delete)}
+                )
+            )
             self._registry.note(provider)
         return provider is not None
 
     async def look_up(self) -> list[_Case]:
-        return await asyncio.gather(*map(self._look_up, self.ledger.open_intents.values()))
+        return await asyncio.gather(*map(self._look_up, self.working_state.open_intents.values()))
 
     async def _look_up(self, intent: Intent) -> _Case:
-        record = self.ledger.current(intent.record)
-        if intent.action is not Action.CREATING and intent.slot is not None and intent.slot in self.ledger:
-            record = self.ledger[intent.slot]
+        record = self.working_state.current(intent.record)
+        if (
+            intent.action is not Action.CREATING
+            and intent.index is not None
+            and intent.index in self.working_state
+        ):
+            record = self.working_state[intent.index]
         found, finding, problem = None, Finding.UNKNOWN, ""
         try:
             if self._registry.has(record.provider):
                 provider = await self._provider_of(record)
-                record = replace(record, id=record.id or (await provider.intend(record, self._seed)).id)
+                record = replace(
+                    record, id=record.id or (await provider.prepare_create(record, self._seed)).id
+                )
                 if record.id:
                     found = await self._read(record)
                     finding = self._finding(intent, record, found)
@@ -190,25 +206,27 @@ class _Scene:
         except StackWideError as error:
             raise _WrongTargetError(error.diagnostic.message, hint=error.diagnostic.hint) from error
 
-    async def _read(self, record: Record) -> Found | None:
+    async def _read(self, record: Record) -> ReadResult | None:
         provider = await self._registry.verified(record.provider)
-        with Testimony(self._reporter, is_preview=False).about(record.urn, None):
+        with OperationCalls(self._reporter, is_preview=False).about(record.urn, None):
             found = await provider.read(record)
         if found:
             self._reporter.redactor.learn([found.inputs, found.outputs])
         return found
 
-    def _finding(self, intent: Intent, record: Record, found: Found | None) -> Finding:
+    def _finding(self, intent: Intent, record: Record, found: ReadResult | None) -> Finding:
         if found is None:
             return Finding.ABSENT
         if found.ours or intent.action is not Action.CREATING:
             return Finding.OURS
         # What is found in the place of a replacement may just be the object that it was to replace.
-        return Finding.ABSENT if self._is_held_by(intent.slot, record) else Finding.EXISTS
+        return Finding.ABSENT if self._is_held_by(intent.index, record) else Finding.EXISTS
 
-    def _is_held_by(self, slot: int | None, record: Record) -> bool:
+    def _is_held_by(self, index: int | None, record: Record) -> bool:
         return (
-            slot is not None and slot in self.ledger and self._registry.same_object(self.ledger[slot], record)
+            index is not None
+            and index in self.working_state
+            and self._registry.same_object(self.working_state[index], record)
         )
 
     async def resolve(self, case: _Case, choice: Choice | None) -> bool:
@@ -220,73 +238,79 @@ class _Scene:
         if intent.action is Action.CREATING:
             if case.seen.is_a_choice and (choice is None or choice.adopt):
                 done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
-        elif intent.slot is not None and intent.slot in self.ledger:
+        elif intent.index is not None and intent.index in self.working_state:
             if case.seen.problem and choice and choice.adopt:
                 # Nothing is known of its form, so the next update applies it again.
-                record = _needing_both(record, self.ledger.current(intent.record))
-                done = Entry(end=intent.number, put={intent.slot: replace(record, init_errors=_INTERRUPTED)})
+                record = _needing_both(record, self.working_state.current(intent.record))
+                done = Entry(end=intent.number, put={intent.index: replace(record, init_errors=_INTERRUPTED)})
             elif case.seen.problem or case.seen.finding is Finding.ABSENT:
-                done = await self._absence(intent, intent.slot, is_certain=not case.seen.problem)
+                done = await self._absence(intent, intent.index, is_certain=not case.seen.problem)
             elif found and intent.action is Action.UPDATING:
                 # It may be in either form, so it keeps what both need, and the next update applies it again.
                 if changed_paths(record.inputs, found.inputs):
                     record = replace(record, modified=intent.record.modified)
                 record = replace(
-                    _needing_both(record, self.ledger.current(intent.record)), inputs=found.inputs
+                    _needing_both(record, self.working_state.current(intent.record)), inputs=found.inputs
                 )
                 record = replace(record, init_errors=_INTERRUPTED)
                 outputs = carry_secrets(found.outputs, intent.record.inputs)
                 record = replace(record, inputs=carry_secrets(record.inputs, intent.record.inputs))
-                done = Entry(end=intent.number, put={intent.slot: with_outputs(record, found.id, outputs)})
-        self.ledger.apply(done)
+                done = Entry(end=intent.number, put={intent.index: with_outputs(record, found.id, outputs)})
+        self.working_state.apply(done)
         return True
 
-    async def _chosen(self, record: Record, choice: Choice) -> Found | None:
+    async def _chosen(self, record: Record, choice: Choice) -> ReadResult | None:
         record = replace(record, id=choice.id or record.id)
         found = await self._read(record) if record.id else None
         if found is None:
             raise StackdeckError(f"there is no {record.id or 'id'} to adopt", urn=record.urn)
         record = replace(record, id=found.id)
-        for other in self.ledger.records.values():
+        for other in self.working_state.records.values():
             if not found.ours and not other.external and self._registry.same_object(other, record):
                 raise already_held(record, other)
         return found
 
-    def _adoption(self, intent: Intent, record: Record, found: Found | None) -> Entry:
+    def _adoption(self, intent: Intent, record: Record, found: ReadResult | None) -> Entry:
         assert found is not None
         record = replace(
             with_outputs(record, found.id, found.outputs), inputs=found.inputs, init_errors=_INTERRUPTED
         )
-        old_slot = intent.slot
-        if old_slot is not None and self._is_held_by(old_slot, record):
+        old_index = intent.index
+        if old_index is not None and self._is_held_by(old_index, record):
             # The old object had this very name, so it is gone.
-            self.ledger.apply(Entry(put={old_slot: replace(self.ledger[old_slot], pending_replacement=True)}))
-        if old_slot is None:
-            live = (
-                slot
-                for slot, each in self.ledger.records.items()
-                if each.urn == record.urn and not each.doomed
+            self.working_state.apply(
+                Entry(put={old_index: replace(self.working_state[old_index], pending_replacement=True)})
             )
-            old_slot = next(live, None)
-            if old_slot is not None and not self.ledger[old_slot].pending_replacement:
+        if old_index is None:
+            live = (
+                index
+                for index, each in self.working_state.records.items()
+                if each.urn == record.urn and not each.pending_delete
+            )
+            old_index = next(live, None)
+            if old_index is not None and not self.working_state[old_index].pending_replacement:
                 # The state has another object under this name, which others may use. This one is the spare.
-                record, old_slot = replace(record, doomed=True), None
-        return succession(self.ledger, record, self.ledger.fresh_number(), old_slot, intent.number)
+                record, old_index = replace(record, pending_delete=True), None
+        return succession(
+            self.working_state, record, self.working_state.fresh_number(), old_index, intent.number
+        )
 
-    async def _absence(self, intent: Intent, slot: int, *, is_certain: bool) -> Entry:
+    async def _absence(self, intent: Intent, index: int, *, is_certain: bool) -> Entry:
         """What others still refer to stays as a placeholder, and so does what was deleted with it."""
-        records = self.ledger.records
-        gone = [slot]
-        for carrier in gone if intent.action is Action.DELETING else ():
-            urn = records[carrier].urn
+        records = self.working_state.records
+        gone = [index]
+        for owner in gone if intent.action is Action.DELETING else ():
+            urn = records[owner].urn
             # A leftover shares its URN with its successor, so only a look tells which of them held what.
-            is_in_doubt = not is_certain or any(each.urn == urn and each.doomed for each in records.values())
+            is_in_doubt = not is_certain or any(
+                each.urn == urn and each.pending_delete for each in records.values()
+            )
             for at, each in records.items():
                 is_rider = each.deleted_with == urn and at not in gone
                 if is_rider and (not is_in_doubt or await self._is_missing(each)):
                     gone.append(at)
-        is_needed = any(records[slot].urn in each.needs() for each in records.values())
-        dropped = tuple(at for at in gone if records[at].doomed or not is_needed)
+        is_needed = any(records[index].urn in each.needs() for each in records.values())
+        dropped = tuple(at for at in gone if records[at].pending_delete or not is_needed)
         kept = {at: replace(records[at], pending_replacement=True) for at in gone if at not in dropped}
         return Entry(end=intent.number, put=kept, drop=dropped)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from engine.deploy.drift import LAST_REFRESH
 from engine.deploy.executor import Executor, Skipped, with_outputs
-from engine.deploy.operation_calls import Testimony
-from engine.deploy.provider_registry import Registry
+from engine.deploy.operation_calls import OperationCalls
+from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
@@ -22,12 +22,17 @@ from engine.state.working_state import Entry
 
 
 async def refresh(
-    executor: Executor, registry: Registry, covers: Callable[[Urn], bool], reporter: Reporter, *, shown: bool
+    executor: Executor,
+    registry: ProviderRegistry,
+    covers: Callable[[Urn], bool],
+    reporter: Reporter,
+    *,
+    shown: bool,
 ) -> bool:
     """Whether all could be read. Unless `shown`, this only prepares a plan, and its findings are no steps."""
 
-    async def read(slot: int) -> bool:
-        old = executor.ledger[slot]
+    async def read(index: int) -> bool:
+        old = executor.working_state[index]
         step = Step(Op.SAME, old.urn, old, old)
         try:
             if old.is_physical and not old.pending_replacement and covers(old.urn):
@@ -36,8 +41,8 @@ async def refresh(
                     _require_as_previewed(executor, registry, step)
             if shown:
                 await executor.authorise(step)
-            _take(executor, step, slot)
-            if shown and (step.is_change or not old.doomed):
+            _take(executor, step, index)
+            if shown and (step.is_change or not old.pending_delete):
                 reporter.ended(step)
         except Skipped as reason:
             reporter.ended(step, Outcome.SKIPPED, str(reason))
@@ -46,35 +51,37 @@ async def refresh(
             return False
         return True
 
-    return all(await asyncio.gather(*map(read, executor.ledger.records)))
+    return all(await asyncio.gather(*map(read, executor.working_state.records)))
 
 
 def note_refresh(executor: Executor) -> None:
     """Record that every object has just been read, for the summary of a later plan that doesn't read them."""
-    for slot, record in executor.ledger.records.items():
+    for index, record in executor.working_state.records.items():
         if record.urn.is_root and not executor.preview:
-            executor.keep(replace(record, extra={**record.extra, LAST_REFRESH: timestamp()}), slot)
+            executor.keep(replace(record, extra={**record.extra, LAST_REFRESH: timestamp()}), index)
 
 
-def _require_as_previewed(executor: Executor, registry: Registry, step: Step) -> None:
+def _require_as_previewed(executor: Executor, registry: ProviderRegistry, step: Step) -> None:
     """A plugin may report inputs that differ at each read and that it doesn't compare, so only its step is judged."""
     new = step.new
     if executor.approval and new and not new.external and not registry.provider(new.provider).is_external:
         executor.approval.require_as_previewed(new)
 
 
-async def glance(executor: Executor, registry: Registry, request: Request, reporter: Reporter) -> None:
+async def refresh_hosts(
+    executor: Executor, registry: ProviderRegistry, request: Request, reporter: Reporter
+) -> None:
     """What is on hosts is read for every plan, since a write there overwrites. What can't be read stays as it is."""
-    records = executor.ledger.records
-    slots = [slot for slot, each in records.items() if each.urn.package == HOSTS and each.is_physical]
+    records = executor.working_state.records
+    slots = [index for index, each in records.items() if each.urn.package == HOSTS and each.is_physical]
     if not slots:
         return
     scope, said = Scope(request, records), set()
 
-    async def read(slot: int) -> None:
+    async def read(index: int) -> None:
         try:
-            if scope.covers(records[slot].urn) and not records[slot].pending_replacement:
-                _take(executor, await _look(executor, registry, reporter, records[slot]), slot)
+            if scope.covers(records[index].urn) and not records[index].pending_replacement:
+                _take(executor, await _look(executor, registry, reporter, records[index]), index)
         except StackdeckError as error:
             if (message := f"compared with the state only: {error.diagnostic.message}") not in said:
                 said.add(message)
@@ -83,20 +90,20 @@ async def glance(executor: Executor, registry: Registry, request: Request, repor
     await asyncio.gather(*map(read, slots))
 
 
-async def _look(executor: Executor, registry: Registry, reporter: Reporter, old: Record) -> Step:
+async def _look(executor: Executor, registry: ProviderRegistry, reporter: Reporter, old: Record) -> Step:
     provider = await registry.verified(old.provider)
-    with Testimony(reporter, is_preview=executor.preview).about(old.urn, old.location):
+    with OperationCalls(reporter, is_preview=executor.preview).about(old.urn, old.location):
         found = await provider.read(replace(old, inputs={}) if old.external else old)
     if found is None:
         return Step(Op.DELETE, old.urn, old, notes=("it no longer exists, and only leaves the state",))
     new = with_outputs(old if old.external else replace(old, inputs=found.inputs), found.id, found.outputs)
-    changed = () if old.doomed else changed_paths(old.inputs, new.inputs)
+    changed = () if old.pending_delete else changed_paths(old.inputs, new.inputs)
     reporter.redactor.learn([new.inputs, new.outputs])
     return Step(Op.UPDATE if changed else Op.SAME, old.urn, old, new, changed=changed)
 
 
-def _take(executor: Executor, step: Step, slot: int) -> None:
+def _take(executor: Executor, step: Step, index: int) -> None:
     if step.new:
-        executor.keep(step.new, slot)
+        executor.keep(step.new, index)
     else:
-        executor.record(Entry(drop=(slot,)))
+        executor.record(Entry(drop=(index,)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Record, Snapshot
@@ -24,12 +24,14 @@ class Rollback:
         _require_whole(snapshot)
         self._stack = stack
         self._records = {
-            each.urn: each for each in snapshot.records if not each.doomed and not each.pending_replacement
+            each.urn: each
+            for each in snapshot.records
+            if not each.pending_delete and not each.pending_replacement
         }
-        self._leftovers = [each for each in snapshot.records if each.doomed]
+        self._leftovers = [each for each in snapshot.records if each.pending_delete]
         self._registrar = registrar
         self._hasher = Hasher(program_folder)
-        self._answers: dict[Urn, asyncio.Task[Answer]] = {}
+        self._answers: dict[Urn, asyncio.Task[RegisterResult]] = {}
 
     @property
     def sources(self) -> dict[str, str]:
@@ -52,7 +54,7 @@ class Rollback:
                 )
                 await self._registrar.register_outputs(task.result().urn, outputs)
 
-    async def _declare(self, record: Record) -> Answer:
+    async def _declare(self, record: Record) -> RegisterResult:
         answers = {urn: await self._answers[urn] for urn in record.needs() if urn in self._answers}
 
         def now(urns: tuple[Urn, ...]) -> tuple[Urn, ...]:
@@ -109,7 +111,7 @@ class Rollback:
                     return f"it can't be rolled back: it holds the {format_path(path)} of {urn.label}, since replaced"
         return ""
 
-    def _sources_of_values(self, record: Record) -> dict[Urn, Answer]:
+    def _sources_of_values(self, record: Record) -> dict[Urn, RegisterResult]:
         """Also what stands behind a read, since a preview doesn't read an object that is about to change."""
         urns = list(record.dependencies)
         for urn in urns:
@@ -120,8 +122,8 @@ class Rollback:
 
 def _require_whole(snapshot: Snapshot) -> None:
     """Half of a replacement is no state to go back to: some of its inputs point at objects that were gone."""
-    retired = {each.ref for each in snapshot.records if each.doomed and each.urn.is_provider}
-    for record in (each for each in snapshot.records if not each.doomed):
+    retired = {each.ref for each in snapshot.records if each.pending_delete and each.urn.is_provider}
+    for record in (each for each in snapshot.records if not each.pending_delete):
         if record.pending_replacement or record.provider in retired:
             raise StackdeckError(
                 f"that update can't be rolled back to: it ended while {record.urn.label} was being replaced",
@@ -129,7 +131,7 @@ def _require_whole(snapshot: Snapshot) -> None:
             )
 
 
-def _outdated(then: Record, now: Answer) -> Iterator[tuple[PropertyPath, str, Value]]:
+def _outdated(then: Record, now: RegisterResult) -> Iterator[tuple[PropertyPath, str, Value]]:
     """The values that the provider gave this resource back then and that it won't have again."""
     if not then.is_physical or now.outcome is not Outcome.DONE:
         return

@@ -15,8 +15,8 @@ from engine.project.config import Config, load_settings, set_config
 from engine.project.generated import write_package
 from engine.project.placing import python_entry
 from engine.project.project import Project
-from engine.providers.base.call_context import Witness, witnessed
-from engine.providers.packages.factory import Externals, Setting
+from engine.providers.base.call_context import CallContext, using_context
+from engine.providers.packages.factory import ProviderEnvironment, ProviderFactory
 from engine.providers.terraform.versions import Source, newest
 from engine.support.tools import Progress
 
@@ -39,7 +39,7 @@ class AddedSdk:
 
 
 @dataclass(frozen=True)
-class _Downloads(Witness):
+class _Downloads(CallContext):
     progress: Progress
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
@@ -74,7 +74,7 @@ async def add_terraform_sdk(
     is_another = "source" in flags and Source.parse(flags["source"]) != Source.parse(own.get("source", name))
     # The version of one provider says nothing of another's.
     settings = {**({} if is_another and "source" in own else own), **flags, "name": name}
-    with witnessed(_Downloads(progress)):
+    with using_context(_Downloads(progress)):
         source, version, schemas = await _ask(project, settings)
 
     from engine.providers.terraform.sdk.package import package_files
@@ -98,7 +98,9 @@ async def add_terraform_sdk(
 
 async def _ask(project: Project, settings: Props) -> tuple[str, str, "Schemas"]:
     """The provider is not configured, so it reaches nothing."""
-    externals = Externals(Setting(project.name, project.root, project.root, lambda: Path(sys.executable)))
+    externals = ProviderFactory(
+        ProviderEnvironment(project.name, project.root, project.root, lambda: Path(sys.executable))
+    )
     try:
         provider = cast("TerraformProvider", externals.provider(TERRAFORM, settings, None))
         binary, schemas = await provider.client.found()

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
-from engine.deploy.session import Workspace, needs_recovery
+from engine.deploy.session import StackSession, needs_recovery
 from engine.model.errors import NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
 from engine.model.plugin import TERRAFORM
@@ -16,7 +16,7 @@ from engine.planning.graph import flaws
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
 from engine.secrets.passphrase import Vault
-from engine.state.backend import StackState, Stored
+from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, DamagedError
 from engine.state.transaction import locked
@@ -24,14 +24,14 @@ from engine.support.tasks import uninterrupted
 
 
 @asynccontextmanager
-async def _settled(workspace: Workspace) -> AsyncIterator[StackState]:
-    async with locked(workspace.state) as lock:
-        if await asyncio.to_thread(workspace.state.journal):
+async def _settled(session: StackSession) -> AsyncIterator[StackState]:
+    async with locked(session.state) as lock:
+        if await asyncio.to_thread(session.state.journal):
             raise needs_recovery()
-        yield workspace.state.under(lock)
+        yield session.state.under(lock)
 
 
-async def _replace(state: StackState, stored: Stored, make: Callable[[], Checkpoint]) -> None:
+async def _replace(state: StackState, stored: StoredCheckpoint, make: Callable[[], Checkpoint]) -> None:
     def write() -> None:
         draft = state.draft(stored, make())
         state.back_up(stored)
@@ -41,29 +41,29 @@ async def _replace(state: StackState, stored: Stored, make: Callable[[], Checkpo
 
 
 def _changed(
-    workspace: Workspace, checkpoint: Checkpoint, change: Callable[[Snapshot], Snapshot]
+    session: StackSession, checkpoint: Checkpoint, change: Callable[[Snapshot], Snapshot]
 ) -> Checkpoint:
-    snapshot = change(checkpoint.snapshot(workspace.state_keys))
-    marks = workspace.marks_at_hand()
+    snapshot = change(checkpoint.snapshot(session.state_keys))
+    marks = session.marks_at_hand()
     marks.learn(snapshot.records)
-    return checkpoint.holding(marks.snapshot(snapshot), Vault(workspace.state_keys, checkpoint.salt))
+    return checkpoint.holding(marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.salt))
 
 
-async def edit_state(workspace: Workspace, change: Callable[[Snapshot], Snapshot]) -> None:
-    async with _settled(workspace) as state:
-        stored = await asyncio.to_thread(workspace.load)
-        await _replace(state, stored, lambda: _changed(workspace, stored.checkpoint, change))
+async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapshot]) -> None:
+    async with _settled(session) as state:
+        stored = await asyncio.to_thread(session.load)
+        await _replace(state, stored, lambda: _changed(session, stored.checkpoint, change))
 
 
-async def ensure_key(workspace: Workspace) -> bool:
+async def ensure_key(session: StackSession) -> bool:
     """Gives the state a salt if it has none, and says whether it did."""
-    if (await workspace.start(with_config=False)).vault.salt:
+    if (await session.start(with_config=False)).vault.salt:
         return False
-    async with _settled(workspace) as state:
-        stored = await asyncio.to_thread(workspace.load)
+    async with _settled(session) as state:
+        stored = await asyncio.to_thread(session.load)
 
         def salted() -> Checkpoint:
-            keys, checkpoint = workspace.state_keys, stored.checkpoint
+            keys, checkpoint = session.state_keys, stored.checkpoint
             return checkpoint.holding(
                 checkpoint.snapshot(keys), Vault(keys, checkpoint.salt or keys.create().salt)
             )
@@ -77,25 +77,25 @@ class _PlainCodec(Codec):
         return {SIGNATURE: SECRET_SIGNATURE, "plaintext": text}
 
 
-def export_state(workspace: Workspace, *, show_secrets: bool) -> bytes:
+def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
     """Blocks."""
-    if workspace.state.journal():
+    if session.state.journal():
         raise NeedsRecoveryError(
             "an update is running or was interrupted, so the checkpoint is not the whole state",
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
-    checkpoint = workspace.load().checkpoint
-    vault = Vault(workspace.state_keys, checkpoint.salt)
+    checkpoint = session.load().checkpoint
+    vault = Vault(session.state_keys, checkpoint.salt)
     if show_secrets:
-        checkpoint = checkpoint.holding(checkpoint.snapshot(workspace.state_keys), vault, _PlainCodec(None))
-    elif workspace.state_keys.has_passphrase:
+        checkpoint = checkpoint.holding(checkpoint.snapshot(session.state_keys), vault, _PlainCodec(None))
+    elif session.state_keys.has_passphrase:
         stored = checkpoint.snapshot(None)
-        if workspace.marks_at_hand().snapshot(stored) != stored:
-            checkpoint = _changed(workspace, checkpoint, lambda same: same)
+        if session.marks_at_hand().snapshot(stored) != stored:
+            checkpoint = _changed(session, checkpoint, lambda same: same)
     return (checkpoint if checkpoint.deployment else checkpoint.holding(Snapshot(), vault)).to_export()
 
 
-async def import_state(workspace: Workspace, data: bytes, name: str) -> None:
+async def import_state(session: StackSession, data: bytes, name: str) -> None:
     """Secrets in the clear are encrypted on the way in."""
     try:
         imported = Checkpoint.parse(data, name)
@@ -105,41 +105,41 @@ async def import_state(workspace: Workspace, data: bytes, name: str) -> None:
         raise StackdeckError(error.diagnostic.message, hint=hint) from error
     if found := flaws(records):
         raise StackdeckError(f"{name} is not a valid state: {found[0]}")
-    own = workspace.name, workspace.project.name
+    own = session.name, session.project.name
     if foreign := next((each.urn for each in records if (each.urn.stack, each.urn.project) != own), None):
         raise StackdeckError(
             f"{name} is the state of {foreign.project}/{foreign.stack}, not of {own[1]}/{own[0]}",
             hint="Import it into a stack of that name. `stackdeck stack rename` can rename that afterwards.",
         )
-    async with locked(workspace.state) as lock:
-        state = workspace.state.under(lock)
-        stored = await asyncio.to_thread(state.load, missing_ok=workspace.sandboxed, damaged_ok=True)
+    async with locked(session.state) as lock:
+        state = session.state.under(lock)
+        stored = await asyncio.to_thread(state.load, missing_ok=session.sandboxed, damaged_ok=True)
         # A recovery needs a checkpoint that opens, so one that doesn't may be replaced. The journal stays.
-        if await asyncio.to_thread(lambda: state.journal() is not None and _opens(workspace)):
+        if await asyncio.to_thread(lambda: state.journal() is not None and _opens(session)):
             raise needs_recovery()
         kept = replace(stored.checkpoint, name=name, deployment=imported.deployment)
-        await _replace(state, stored, lambda: _changed(workspace, kept, lambda same: same))
+        await _replace(state, stored, lambda: _changed(session, kept, lambda same: same))
 
 
-def _opens(workspace: Workspace) -> bool:
+def _opens(session: StackSession) -> bool:
     try:
-        workspace.load().checkpoint.snapshot(None)
+        session.load().checkpoint.snapshot(None)
     except DamagedError:
         return False
     return True
 
 
-async def retarget(workspace: Workspace, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
+async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
     """Each provider's pin, and what it reaches now. With `write`, that becomes its pin.
 
     It works after a crash too, since a recovery can't look anything up in a cluster that is gone.
     """
     if not write:
-        return (await _survey(workspace))[0]
-    async with locked(workspace.state, take_over=True) as lock:
-        state = workspace.state.under(lock)
-        moves, providers = await _survey(workspace)
-        stored = await asyncio.to_thread(workspace.load)
+        return (await _survey(session))[0]
+    async with locked(session.state, take_over=True) as lock:
+        state = session.state.under(lock)
+        moves, providers = await _survey(session)
+        stored = await asyncio.to_thread(session.load)
 
         def reconfigured(snapshot: Snapshot) -> Snapshot:
             """A refresh or a destroy goes by the stored settings, which must reach the new target."""
@@ -151,29 +151,29 @@ async def retarget(workspace: Workspace, *, write: bool) -> dict[Urn, tuple[Targ
             )
             return replace(snapshot, records=tuple(records))
 
-        before = await asyncio.to_thread(stored.checkpoint.snapshot, workspace.state_keys)
+        before = await asyncio.to_thread(stored.checkpoint.snapshot, session.state_keys)
         if any(each.inputs != providers.get(each.ref, each).inputs for each in before.records):
-            await _replace(state, stored, lambda: _changed(workspace, stored.checkpoint, reconfigured))
+            await _replace(state, stored, lambda: _changed(session, stored.checkpoint, reconfigured))
         pins = await asyncio.to_thread(_pins, state)
         await asyncio.to_thread(state.save_pins, pins | {ref.id: moves[ref.urn][1] for ref in providers})
     return moves
 
 
 async def _survey(
-    workspace: Workspace,
+    session: StackSession,
 ) -> tuple[dict[Urn, tuple[Target | None, Target]], dict[ProviderRef, Record]]:
     """Also gives each provider that has a target, with the settings by which it reaches that."""
 
     def read() -> tuple[Snapshot, Config, dict[str, Target]]:
-        config = load_settings(workspace.project, workspace.name).decrypt(workspace.config_keys)
-        return workspace.snapshot(workspace.state_keys), config, _pins(workspace.state)
+        config = load_settings(session.project, session.name).decrypt(session.config_keys)
+        return session.snapshot(session.state_keys), config, _pins(session.state)
 
-    workspace.providers.forget()
+    session.providers.forget()
     snapshot, config, pins = await asyncio.to_thread(read)
     moves, providers = {}, {}
     for record in snapshot.records:
         # One that awaits deletion stays pinned to where its resources are.
-        if not record.urn.is_provider or record.doomed:
+        if not record.urn.is_provider or record.pending_delete:
             continue
         if record.urn.is_default_provider and record.urn.package != "pulumi":
             # Its settings are the stack's config, which may be what has changed.
@@ -182,9 +182,9 @@ async def _survey(
             inputs = (
                 config.for_terraform(name) if package == TERRAFORM else config.for_package(package)
             ) | own
-            provider = workspace.providers.get(package, inputs)
+            provider = session.providers.get(package, inputs)
             record = replace(record, inputs=await provider.check_settings(record.urn, inputs, record.inputs))
-        if target := await workspace.providers.get(record.urn.package, record.inputs).target():
+        if target := await session.providers.get(record.urn.package, record.inputs).target():
             moves[record.urn], providers[record.ref] = (pins.get(record.id), target), record
     return moves, providers
 
@@ -195,7 +195,7 @@ def _pins(state: StackState) -> dict[str, Target]:
     return {}
 
 
-async def rename_stack(workspace: Workspace, renamed: StackState) -> None:
+async def rename_stack(session: StackSession, renamed: StackState) -> None:
     """The new stack is complete before the old one goes, so a crash leaves both rather than neither."""
     name = renamed.layout.stack
 
@@ -205,30 +205,30 @@ async def rename_stack(workspace: Workspace, renamed: StackState) -> None:
 
     def move(old: StackState, new: StackState) -> None:
         require_free()
-        stored = workspace.load()
-        checkpoint = _changed(workspace, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))
+        stored = session.load()
+        checkpoint = _changed(session, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))
         old.copy_past_to(new)
         new.save(new.draft(new.load(missing_ok=True), checkpoint))
         old.remove(stored)
 
     await asyncio.to_thread(require_free)
-    async with _settled(workspace) as state, locked(renamed) as lock:
+    async with _settled(session) as state, locked(renamed) as lock:
         await uninterrupted(asyncio.to_thread(move, state, renamed.under(lock)))
 
 
-async def remove_stack(workspace: Workspace, *, force: bool) -> None:
+async def remove_stack(session: StackSession, *, force: bool) -> None:
     """With `force`, also one that is damaged or can't be recovered."""
 
     def remove(state: StackState) -> None:
-        stored = state.load(missing_ok=workspace.sandboxed, damaged_ok=force)
+        stored = state.load(missing_ok=session.sandboxed, damaged_ok=force)
         if not force:
             if state.journal():
                 raise needs_recovery()
-            _require_empty(stored.checkpoint.snapshot(None), workspace.name)
+            _require_empty(stored.checkpoint.snapshot(None), session.name)
         state.remove(stored)
 
-    async with locked(workspace.state, take_over=force) as lock:
-        await uninterrupted(asyncio.to_thread(remove, workspace.state.under(lock)))
+    async with locked(session.state, take_over=force) as lock:
+        await uninterrupted(asyncio.to_thread(remove, session.state.under(lock)))
 
 
 def _require_empty(snapshot: Snapshot, name: str) -> None:

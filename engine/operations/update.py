@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from engine.deploy.applier import Applier, Controls
 from engine.deploy.reporter import Reporter
-from engine.deploy.session import Workspace
+from engine.deploy.session import StackSession
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
@@ -21,12 +21,12 @@ from engine.operations.provenance import describe_update
 from engine.planning.approval import Approval
 from engine.planning.data_loss import losses_in, require_consent
 from engine.state.transaction import Transaction, locked
-from engine.state.working_state import Ledger
+from engine.state.working_state import WorkingState
 from engine.support.tasks import uninterrupted
 
 
 async def update(
-    workspace: Workspace, approved: Plan | Request, listener: Listener, controls: Controls, message: str
+    session: StackSession, approved: Plan | Request, listener: Listener, controls: Controls, message: str
 ) -> UpdateReport:
     """A bare request is applied without a preview.
 
@@ -42,13 +42,13 @@ async def update(
         losses = [step.urn for step in losses_in(plan) if not step.uncertain]
         require_consent(losses, controls.may_lose_data, "Nothing was changed.")
     if request.kind is Kind.UPDATE:
-        await workspace.runner.require_sound(workspace.program)
-    workspace.providers.forget()
-    async with locked(workspace.state) as lock:
-        start = await workspace.start(with_config=needs_config(request))
+        await session.runner.require_sound(session.program)
+    session.providers.forget()
+    async with locked(session.state) as lock:
+        start = await session.start(with_config=needs_config(request))
         start.require_settled()
         if plan:
-            await require_plan_holds(workspace, start, plan)
+            await require_plan_holds(session, start, plan)
             if plan.has_secrets:
                 await asyncio.to_thread(lambda: start.vault.cipher)
         else:
@@ -57,28 +57,30 @@ async def update(
 
         reporter = Reporter(start.redactor, listener)
         reporter.marks.learn(step.record for step in (plan.steps if plan else ()))
-        ledger = Ledger(start.snapshot.records)
-        transaction = Transaction(workspace.state, lock, start.stored, start.vault)
+        working_state = WorkingState(start.snapshot.records)
+        transaction = Transaction(session.state, lock, start.stored, start.vault)
         opening = Snapshot(start.snapshot.records, _planned_creates(plan) if plan else ())
         header = {"kind": summary.kind, "user": summary.user, "started": summary.started.isoformat()}
         opened = asyncio.ensure_future(transaction.begin(reporter.marks.snapshot(opening), header))
         try:
             journal = await uninterrupted(opened)
             applier = Applier(
-                ledger, journal, transaction, reporter, Approval(plan) if plan else None, controls
+                working_state, journal, transaction, reporter, Approval(plan) if plan else None, controls
             )
             seed = plan.seed if plan else start.seed
-            await Operation(workspace, start, request, seed, applier, reporter, controls.stop).run()
+            await Operation(session, start, request, seed, applier, reporter, controls.stop).run()
         except asyncio.CancelledError:
             controls.stop.set()
             reporter.abandon()
             raise
         finally:
-            workspace.providers.forget()
+            session.providers.forget()
             if opened.exception() is None:
                 if controls.stop.is_set() and not reporter.failed:
                     reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
-                ending = _commit(transaction, start.snapshot, ledger.snapshot(), summary, reporter, plan)
+                ending = _commit(
+                    transaction, start.snapshot, working_state.snapshot(), summary, reporter, plan
+                )
                 report = await uninterrupted(ending)
         return report
 

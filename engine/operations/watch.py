@@ -19,7 +19,7 @@ from engine.model.plan import Plan
 from engine.support.sources import current_digests, is_code, is_pattern, is_scratch, project_path
 
 _QUIET_MILLISECONDS = 3
-_MOST_FOLDERS = 200
+_MAX_FOLDERS = 200
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv", "site-packages"}
 
 
@@ -136,7 +136,7 @@ class SaveWatcher:
         for folder, children, _ in os.walk(self._root):
             found.add(Path(folder))
             children[:] = [name for name in children if name not in _NOT_SOURCE and not name.startswith(".")]
-            if len(found) >= _MOST_FOLDERS:
+            if len(found) >= _MAX_FOLDERS:
                 break
         return found
 

@@ -42,7 +42,7 @@ class Claims:
     """Hands each old record to at most one declared resource."""
 
     def __init__(self, records: Mapping[int, Record]) -> None:
-        self._slots = {record.urn: slot for slot, record in records.items() if not record.doomed}
+        self._slots = {record.urn: index for index, record in records.items() if not record.pending_delete}
         self._claimants: dict[int, Urn] = {}
 
     def claim(self, urn: Urn, aliases: Sequence[Urn] = ()) -> int | None:
@@ -50,17 +50,17 @@ class Claims:
         found = next((name for name in (urn, *aliases) if name in self._slots), None)
         if found is None:
             return None
-        slot = self._slots[found]
-        if rival := self._claimants.get(slot):
+        index = self._slots[found]
+        if rival := self._claimants.get(index):
             raise StackdeckError(
                 f"both this and {rival.label} claim to be the existing {found.label}",
                 hint="Remove the alias from one of them, or give the new resource another name.",
             )
-        self._claimants[slot] = urn
-        return slot
+        self._claimants[index] = urn
+        return index
 
-    def claimant(self, slot: int) -> Urn | None:
-        return self._claimants.get(slot)
+    def claimant(self, index: int) -> Urn | None:
+        return self._claimants.get(index)
 
     def claimed_by(self, urn: Urn) -> int | None:
-        return next((slot for slot, claimant in self._claimants.items() if claimant == urn), None)
+        return next((index for index, claimant in self._claimants.items() if claimant == urn), None)

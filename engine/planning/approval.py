@@ -74,14 +74,14 @@ def _require_same_target(planned: Target, now: Target) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class NeedsApproval:
     """The step differs from the plan in a way that the user may still approve."""
 
     reason: str
     advice: str
 
 
-_UNSEEN = Question(
+_UNSEEN = NeedsApproval(
     "it depends on a value that the preview didn't know", "Preview again: the plan will have it now."
 )
 
@@ -90,7 +90,9 @@ class Approval:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._steps = {step.key: step for step in plan.steps}
-        self._by_old_urn = {step.old.urn: step for step in plan.steps if step.old and not step.old.doomed}
+        self._by_old_urn = {
+            step.old.urn: step for step in plan.steps if step.old and not step.old.pending_delete
+        }
         self._had_unknowns = any(
             step.is_change and step.new is not None and step.new.custom for step in plan.steps
         ) or any(step.new is not None and step.op is Op.READ and not step.new.id for step in plan.steps)
@@ -99,7 +101,7 @@ class Approval:
         """By the resource's new URN, or its old one."""
         return self._steps.get(urn) or self._by_old_urn.get(urn)
 
-    def judge(self, step: Step, *, deferred: bool = False) -> Question | None:
+    def judge(self, step: Step, *, deferred: bool = False) -> NeedsApproval | None:
         """None if the plan covers `step`. Raises if it goes beyond the plan.
 
         `deferred` says that it was declared inside an `apply`.
@@ -141,7 +143,7 @@ class Approval:
             raise _beyond(
                 step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY
             )
-        return Question(differs, _BE_STEADY) if differs else None
+        return NeedsApproval(differs, _BE_STEADY) if differs else None
 
     def require_planned_target(self, provider: Urn, target: Target) -> None:
         """Raise if a provider whose settings the preview knew now reaches another target."""
@@ -152,7 +154,7 @@ class Approval:
     def require_as_previewed(self, refreshed: Record) -> None:
         """Raise if an object has changed since the preview read it, so that the update would undo that unseen."""
         planned = self.planned(refreshed.urn)
-        if planned is None or planned.old is None or planned.new is None or refreshed.doomed:
+        if planned is None or planned.old is None or planned.new is None or refreshed.pending_delete:
             return
         now, ignored = reveal(refreshed.inputs), [parse_path(each) for each in planned.new.ignore_changes]
         for path in changed_paths(reveal(planned.old.inputs), now):

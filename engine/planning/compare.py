@@ -7,9 +7,9 @@ from engine.planning.diff import changed_paths
 
 def compare_snapshots(before: Snapshot, after: Snapshot) -> list[Step]:
     """Only what differs."""
-    earlier = {record.urn: record for record in before.records if not record.doomed}
+    earlier = {record.urn: record for record in before.records if not record.pending_delete}
     steps = []
-    for new in (record for record in after.records if not record.doomed):
+    for new in (record for record in after.records if not record.pending_delete):
         old = earlier.pop(new.urn, None)
         if old is None:
             steps.append(Step(Op.READ if new.external else Op.CREATE, new.urn, None, new))

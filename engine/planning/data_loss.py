@@ -27,7 +27,7 @@ def replacements_losing_data(steps: Iterable[Step], renamed: Container[Urn] = ()
     names = {(step.urn.name, step.urn.type) for step in created}
 
     def is_replaced(step: Step) -> bool:
-        if step.op is Op.REPLACE or step.record.doomed:
+        if step.op is Op.REPLACE or step.record.pending_delete:
             return step.op is Op.REPLACE
         parent, type_ = step.record.parent, step.urn.type
         is_member = parent is not None and parent.package == step.urn.package

@@ -24,24 +24,24 @@ def plan_deletes(
     """`declared` are the slots that the program declared; `current` those of them that were in scope."""
     graph = Graph(records)
     candidates = {
-        slot
-        for slot, record in records.items()
-        if slot not in current
-        and (record.doomed or slot not in declared)
+        index
+        for index, record in records.items()
+        if index not in current
+        and (record.pending_delete or index not in declared)
         and (scope.covers(record.urn) or record.urn.is_default_provider)
     }
     # A current record uses only other current ones. Any other survivor may still use what it always did.
     spared: dict[int, int] = {}
-    reasons = [slot for slot in records if slot not in current and slot not in candidates]
+    reasons = [index for index in records if index not in current and index not in candidates]
     for user in reasons:
-        for slot in graph.needs(user):
-            if slot in candidates and slot not in spared:
-                spared[slot] = user
-                reasons.append(slot)
+        for index in graph.needs(user):
+            if index in candidates and index not in spared:
+                spared[index] = user
+                reasons.append(index)
 
-    for slot, user in spared.items():
-        record = records[slot]
-        if scope.names(record.urn) and not record.doomed and not record.urn.is_default_provider:
+    for index, user in spared.items():
+        record = records[index]
+        if scope.names(record.urn) and not record.pending_delete and not record.urn.is_default_provider:
             raise StackdeckError(
                 f"it can't be deleted while {records[user].urn.label} needs it",
                 hint="Target that too, or add --target-dependents.",
@@ -50,7 +50,7 @@ def plan_deletes(
     return Deletes(graph.deletion_order(candidates - spared.keys()), spared)
 
 
-def carriers_of(
+def deleted_with_owners(
     records: Mapping[int, Record], going: Iterable[int], old: Set[int], is_deleted: Callable[[int], bool]
 ) -> dict[int, int]:
     """For each slot that needs no delete of its own, the slot that it is `deleted_with`.
@@ -58,35 +58,35 @@ def carriers_of(
     `is_deleted` says whether a slot's object really goes.
     """
     by_urn: dict[str, list[int]] = defaultdict(list)
-    for slot in old & records.keys():
-        by_urn[records[slot].urn].append(slot)
+    for index in old & records.keys():
+        by_urn[records[index].urn].append(index)
     found = {}
-    for slot in going:
-        generations = by_urn.get(records[slot].deleted_with or "", [])
+    for index in going:
+        generations = by_urn.get(records[index].deleted_with or "", [])
         # With several generations of the carrier, which of them holds this one is not known.
         if len(generations) == 1 and is_deleted(generations[0]):
-            found[slot] = generations[0]
+            found[index] = generations[0]
     # Stale records can name each other in a circle, and one of those must be deleted for real.
-    return {slot: carrier for slot, carrier in found.items() if _outermost(slot, found) not in found}
+    return {index: owner for index, owner in found.items() if _outermost(index, found) not in found}
 
 
-def _outermost(slot: int, carriers: Mapping[int, int]) -> int:
-    return depth_first([slot], lambda each: [carriers[each]] if each in carriers else [])[0]
+def _outermost(index: int, owners: Mapping[int, int]) -> int:
+    return depth_first([index], lambda each: [owners[each]] if each in owners else [])[0]
 
 
-def wait_for_carriers(order: dict[int, list[int]], carriers: Mapping[int, int]) -> set[int]:
+def wait_for_owners(order: dict[int, list[int]], owners: Mapping[int, int]) -> set[int]:
     """A rider goes only when its carrier does, so what the rider needs is made to wait for the carrier.
 
     That can't be done for what must itself go before the carrier. Gives all such slots.
     """
     needed: dict[int, list[int]] = defaultdict(list)
-    for slot, blockers in order.items():
-        for carrier in {_outermost(each, carriers) for each in blockers if each in carriers}:
-            needed[carrier].append(slot)
+    for index, blockers in order.items():
+        for owner in {_outermost(each, owners) for each in blockers if each in owners}:
+            needed[owner].append(index)
     early: set[int] = set()
-    for carrier, slots in needed.items():
-        ahead = set(depth_first([carrier], order.__getitem__))
-        early |= ahead - {carrier}
-        for slot in set(slots) - ahead:
-            order[slot].append(carrier)
+    for owner, slots in needed.items():
+        ahead = set(depth_first([owner], order.__getitem__))
+        early |= ahead - {owner}
+        for index in set(slots) - ahead:
+            order[index].append(owner)
     return early

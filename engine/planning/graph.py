@@ -16,12 +16,12 @@ class Graph:
     def __init__(self, records: Mapping[int, Record]) -> None:
         self.records = records
         self._slots: dict[Urn, list[int]] = defaultdict(list)
-        for slot in sorted(records, key=lambda slot: records[slot].doomed):
-            self._slots[records[slot].urn].append(slot)
+        for index in sorted(records, key=lambda index: records[index].pending_delete):
+            self._slots[records[index].urn].append(index)
 
-    def needs(self, slot: int, *, predecessors: bool = True) -> Iterator[int]:
-        """What `slot` needs. With `predecessors`, also the doomed records that it may still be using."""
-        record = self.records[slot]
+    def needs(self, index: int, *, predecessors: bool = True) -> Iterator[int]:
+        """What `index` needs. With `predecessors`, also the doomed records that it may still be using."""
+        record = self.records[index]
         for urn in dict.fromkeys(record.needs()):
             slots = self._slots.get(urn, [])
             if record.provider and urn == record.provider.urn:
@@ -32,13 +32,15 @@ class Graph:
     def ordered(self) -> list[int]:
         """Each slot after what it needs, a doomed record after its successor, and otherwise by number."""
 
-        def before(slot: int) -> Iterator[int]:
-            record = self.records[slot]
-            if record.doomed:
+        def before(index: int) -> Iterator[int]:
+            record = self.records[index]
+            if record.pending_delete:
                 yield self._slots[record.urn][0]
-            yield from self.needs(slot, predecessors=record.doomed)
+            yield from self.needs(index, predecessors=record.pending_delete)
 
-        return self._sorted(sorted(self.records, key=lambda slot: (self.records[slot].doomed, slot)), before)
+        return self._sorted(
+            sorted(self.records, key=lambda index: (self.records[index].pending_delete, index)), before
+        )
 
     def dependants(self, slots: Iterable[int]) -> list[int]:
         """What needs any of `slots` at any distance, each after what it needs.
@@ -46,43 +48,43 @@ class Graph:
         Only a doomed record counts as needing a doomed one, so among the others there is no circle.
         """
         roots = set(slots)
-        found = set(depth_first(roots, lambda slot: self._users.get(slot, ()))) - roots
+        found = set(depth_first(roots, lambda index: self._users.get(index, ()))) - roots
         return sorted(found, key=self._positions.__getitem__)
 
     @cached_property
     def _users(self) -> dict[int, list[int]]:
         users: dict[int, list[int]] = defaultdict(list)
-        for slot, record in self.records.items():
-            for needed in self.needs(slot, predecessors=record.doomed):
-                users[needed].append(slot)
+        for index, record in self.records.items():
+            for needed in self.needs(index, predecessors=record.pending_delete):
+                users[needed].append(index)
         return users
 
     @cached_property
     def _positions(self) -> dict[int, int]:
-        return {slot: position for position, slot in enumerate(self.ordered())}
+        return {index: position for position, index in enumerate(self.ordered())}
 
     def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
         """For each of `slots`, in an order that works, those among them that must be deleted first."""
         chosen = set(slots)
 
-        def is_surviving_read(slot: int) -> bool:
-            return slot not in chosen and self.records[slot].external
+        def is_surviving_read(index: int) -> bool:
+            return index not in chosen and self.records[index].external
 
-        def among_them(slot: int) -> list[int]:
+        def among_them(index: int) -> list[int]:
             """A read stays, and is made afresh, when the object that it once gave is replaced."""
             reached = depth_first(
-                self.needs(slot), lambda each: self.needs(each) if is_surviving_read(each) else ()
+                self.needs(index), lambda each: self.needs(each) if is_surviving_read(each) else ()
             )
-            return [each for each in reached if each in chosen and each != slot]
+            return [each for each in reached if each in chosen and each != index]
 
-        needs = {slot: among_them(slot) for slot in chosen}
+        needs = {index: among_them(index) for index in chosen}
         order = self._sorted(sorted(chosen), needs.__getitem__)
-        position = {slot: index for index, slot in enumerate(order)}
-        blockers: dict[int, list[int]] = {slot: [] for slot in reversed(order)}
-        for slot in order:
-            for needed in needs[slot]:
-                if position[needed] < position[slot]:
-                    blockers[needed].append(slot)
+        position = {index: at for at, index in enumerate(order)}
+        blockers: dict[int, list[int]] = {index: [] for index in reversed(order)}
+        for index in order:
+            for needed in needs[index]:
+                if position[needed] < position[index]:
+                    blockers[needed].append(index)
         return blockers
 
     def _sorted(self, roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
@@ -119,7 +121,7 @@ class Graph:
                 user.deleted_with == needed.urn,
                 any(needed.urn in urns for urns in user.property_dependencies.values()),
                 user.urn != needed.urn,
-                user.doomed or not needed.doomed,
+                user.pending_delete or not needed.pending_delete,
                 user.parent == needed.urn,
             )
 
@@ -127,8 +129,10 @@ class Graph:
 
     def _has_moved_on(self, user: Record, needed: Record) -> bool:
         """Whether `user` was written when `needed` had a successor already, and so uses that one."""
-        generations = (self.records[slot] for slot in self._slots[needed.urn])
-        return needed.doomed and any(needed.created < each.created <= user.modified for each in generations)
+        generations = (self.records[index] for index in self._slots[needed.urn])
+        return needed.pending_delete and any(
+            needed.created < each.created <= user.modified for each in generations
+        )
 
 
 def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
@@ -157,8 +161,8 @@ def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
     """
     listed: list[Record] = []
     seen: set[Urn] = set()
-    for slot in Graph(records).ordered():
-        record = records[slot]
+    for index in Graph(records).ordered():
+        record = records[index]
         if not seen.issuperset(record.needs()):
             root = next((each.urn for each in listed if each.urn.is_root), None)
             record = rewired(record, lambda urn: urn if urn in seen else None, orphanage=root)
@@ -205,7 +209,7 @@ def flaws(records: Sequence[Record]) -> list[str]:
             for urn in dict.fromkeys(record.needs())
             if urn not in seen
         ]
-        if not record.doomed:
+        if not record.pending_delete:
             if record.urn in live:
                 found.append(f"{record.urn} is there twice")
             live.add(record.urn)

@@ -54,8 +54,8 @@ class Scope:
         self._declined: set[Urn] = set()
         self._old_dependants: set[Urn] = set()
         if self._with_dependents:
-            named = [slot for slot, record in old.items() if record.urn in self._targets]
-            self._old_dependants = {old[slot].urn for slot in Graph(old).dependants(named)}
+            named = [index for index, record in old.items() if record.urn in self._targets]
+            self._old_dependants = {old[index].urn for index in Graph(old).dependants(named)}
 
     def admit(self, new: Record, old: Record | None) -> bool:
         """Whether a declared resource is in scope. Ask in the order of declaration."""

@@ -23,7 +23,7 @@ def forgotten(
     """The objects themselves stay."""
     _require(snapshot, urn)
     records = dict(enumerate(snapshot.records))
-    named = [slot for slot, record in records.items() if record.urn == urn]
+    named = [index for index, record in records.items() if record.urn == urn]
     dependants = Graph(records).dependants(named)
     if dependants and not with_dependants:
         raise StackdeckError(
@@ -32,9 +32,9 @@ def forgotten(
             urn=Urn(urn),
         )
     going = {*named, *dependants}
-    for slot in () if force else going:
-        require_unprotected(records[slot], "removed from the state")
-    return replace(snapshot, records=tuple(record for slot, record in records.items() if slot not in going))
+    for index in () if force else going:
+        require_unprotected(records[index], "removed from the state")
+    return replace(snapshot, records=tuple(record for index, record in records.items() if index not in going))
 
 
 def renamed(snapshot: Snapshot, urn: str, name: str) -> Snapshot:

@@ -16,8 +16,8 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.programs.monitor import ORGANIZATION
-from engine.programs.program_process import PARALLEL, Exit, Habits, Host
-from engine.programs.runner import Ending, Program, Run
+from engine.programs.program_process import PARALLEL, Exit, FailurePatterns, ProgramProcess
+from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import conclude, ended_early
 from engine.programs.translation import Translations
 from engine.support.home import stackdeck_home
@@ -37,11 +37,11 @@ class Build:
 
 
 class Toolchain(Protocol):
-    habits: Habits
+    habits: FailurePatterns
 
     async def build(self, program: Program) -> Build: ...
 
-    async def address(self, host: Host, socket: str) -> str:
+    async def address(self, host: ProgramProcess, socket: str) -> str:
         """Where this language's SDK can reach the monitor that listens on `socket`."""
 
     def explain(self, last_words: str, program: Program) -> Diagnostic: ...
@@ -75,12 +75,12 @@ class CompiledRunner:
         self._built = None if build.errors else (program, build)
         return build
 
-    async def run(self, run: Run, registrar: Registrar) -> Ending:
+    async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         async with self._turn:
             build = await self._build(run.program)
             if build.errors:
                 return conclude(run, registrar, build.errors, build.sources)
-            host = Host(self._toolchain.habits)
+            host = ProgramProcess(self._toolchain.habits)
             try:
                 address = await self._toolchain.address(host, await host.listen())
                 await host.start(build.command, run.program.folder, _environment(run, address))
@@ -106,7 +106,7 @@ class CompiledRunner:
         return ended_early(result.status).diagnostic if result.status or not result.complete else None
 
 
-def _environment(run: Run, address: str) -> dict[str, str]:
+def _environment(run: ProgramRun, address: str) -> dict[str, str]:
     return {
         "PULUMI_ERROR_OUTPUT_STRING": "true",
         **os.environ,

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
-from engine.model.goal import Answer, Goal, Member, Outcome
+from engine.model.goal import Goal, Member, Outcome, RegisterResult
 from engine.model.urn import Urn
 from engine.model.values import REFERENCE_SIGNATURE, SIGNATURE, UNKNOWN, Props
 from engine.programs.goals import Registration
@@ -14,7 +14,7 @@ from engine.protocol.wire import write_props
 
 class Construction:
     def __init__(
-        self, register: Callable[[Registration], Awaitable[Answer]], integers: LargeIntegers
+        self, register: Callable[[Registration], Awaitable[RegisterResult]], integers: LargeIntegers
     ) -> None:
         self._integers = integers
         self._register = register
@@ -46,9 +46,9 @@ class Construction:
 
     async def fill(self, urn: Urn, goal: Goal, members: Sequence[Member]) -> Props:
         """Gives the component's outputs."""
-        tasks: list[asyncio.Task[Answer]] = []
+        tasks: list[asyncio.Task[RegisterResult]] = []
 
-        async def register(member: Member) -> Answer:
+        async def register(member: Member) -> RegisterResult:
             needs = [(await tasks[position]).urn for position in member.needs]
             request = Registration(
                 type=member.type,
@@ -74,7 +74,7 @@ class Construction:
         return {"resources": [_reference(each) for each in answers if each.outcome is Outcome.DONE]}
 
 
-def _reference(answer: Answer) -> Props:
+def _reference(answer: RegisterResult) -> Props:
     return {
         SIGNATURE: REFERENCE_SIGNATURE,
         "urn": answer.urn,

@@ -10,7 +10,7 @@ from engine.model.diagnostic import Location
 from engine.model.goal import Delegate, Goal
 from engine.model.urn import Urn
 from engine.programs.goals import Registration
-from engine.programs.runner import Run
+from engine.programs.runner import ProgramRun
 from engine.protocol.messages import provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import Handler, serving
@@ -22,7 +22,7 @@ _PARALLEL = 256
 
 
 class Delegation:
-    def __init__(self, run: Run, monitor: Handler) -> None:
+    def __init__(self, run: ProgramRun, monitor: Handler) -> None:
         self._run = run
         self._monitor = monitor
         self._serving: asyncio.Task[None] | None = None

@@ -13,9 +13,9 @@ from engine.support.sources import project_path
 
 OUTPUT_AS_STRING = "an Output was turned into a string, but its value isn't there yet"
 
-_MOST_FRAMES = 12
-_MOST_COMPILER_ERRORS = 10
-_LONGEST_CODE = 500
+_MAX_FRAMES = 12
+_MAX_COMPILER_ERRORS = 10
+_MAX_CODE = 500
 _MISSING_CONFIG = re.compile(r"missing required configuration variable '([^']+)'", re.IGNORECASE)
 CLI_LACKS = re.compile(r"CLI does not support (.*?)\. Please")
 
@@ -55,7 +55,7 @@ def error_at(program: Program, message: str, places: Iterable[Place] = (), hint:
     own = [place for place in places if Path(place[0]).is_absolute() and not is_installed(place[0])]
     frames = tuple(
         Frame(Location(project_path(path, program.root), line), _code(path, line), function)
-        for path, line, function in reversed(own[:_MOST_FRAMES])
+        for path, line, function in reversed(own[:_MAX_FRAMES])
     )
     found = Diagnostic(
         Severity.ERROR, message, hint, location=frames[-1].location if frames else None, frames=frames
@@ -71,7 +71,7 @@ def error_at(program: Program, message: str, places: Iterable[Place] = (), hint:
 
 def compiler_errors(program: Program, found: Iterable[tuple[str, int, str]]) -> list[Diagnostic]:
     """From paths, lines and messages. Only the first few, since later ones tend to follow from those."""
-    first = list(dict.fromkeys(found))[:_MOST_COMPILER_ERRORS]
+    first = list(dict.fromkeys(found))[:_MAX_COMPILER_ERRORS]
     return [error_at(program, message, [(path, line, "")]) for path, line, message in first]
 
 
@@ -81,4 +81,4 @@ def _code(path: str, line: int) -> str:
     except (OSError, IndexError):
         return ""
     # Cutting it short could cut a secret in two.
-    return text if len(text) <= _LONGEST_CODE else ""
+    return text if len(text) <= _MAX_CODE else ""

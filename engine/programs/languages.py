@@ -5,7 +5,7 @@ from collections.abc import Callable
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.programs.python.runner import PythonRunner
-from engine.programs.runner import Ending, Program, Run, Runner
+from engine.programs.runner import Program, ProgramRun, Runner, RunResult
 
 
 def _node() -> Runner:
@@ -56,7 +56,7 @@ class Languages:
     async def warm_up(self, program: Program) -> None:
         await (await self._runner(program)).warm_up(program)
 
-    async def run(self, run: Run, registrar: Registrar) -> Ending:
+    async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         return await (await self._runner(run.program)).run(run, registrar)
 
     async def require_sound(self, program: Program) -> None:

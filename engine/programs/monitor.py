@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
-from engine.model.goal import Answer, Goal, Outcome, Registrar
+from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.record import ProviderRef
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_unknown
@@ -27,9 +27,9 @@ from engine.programs.goals import (
     restore_other_fields,
 )
 from engine.programs.integers import LargeIntegers, unmark
-from engine.programs.output import Allowance, Report
+from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
-from engine.programs.runner import Run
+from engine.programs.runner import ProgramRun
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
 from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2
@@ -54,7 +54,9 @@ _RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: 
 
 
 class Monitor:
-    def __init__(self, run: Run, registrar: Registrar, translations: Translations, show_log: Report) -> None:
+    def __init__(
+        self, run: ProgramRun, registrar: Registrar, translations: Translations, show_log: Report
+    ) -> None:
         self._translations = translations
         self._run = run
         self._registrar = registrar
@@ -71,7 +73,7 @@ class Monitor:
         self.has_stack_traces = False
         """Without them, a resource that is declared in an `apply` can't be told from any other."""
         self._locations: dict[Urn | None, Location | None] = {}
-        self._log_allowance = Allowance(show_log, "log")
+        self._log_allowance = OutputLimit(show_log, "log")
         self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
             "GetDeploymentInfo": (Empty, self._deployment_info),
             "SupportsFeature": (pb.SupportsFeatureRequest, self._supports_feature),
@@ -188,10 +190,10 @@ class Monitor:
         inputs = self._integers.incoming(goal.inputs)
         return goal if inputs is goal.inputs else replace(goal, inputs=inputs)
 
-    async def _declare_member(self, request: Registration) -> Answer:
+    async def _declare_member(self, request: Registration) -> RegisterResult:
         return await self._declare(request, await self._goal(request))
 
-    async def _declare(self, request: Registration, goal: Goal) -> Answer:
+    async def _declare(self, request: Registration, goal: Goal) -> RegisterResult:
         if original := self._delegation.original(request):
             goal = replace(goal, location=original[1])
             request.transforms.extend(original[0].transforms)
@@ -206,18 +208,18 @@ class Monitor:
             return await self._construct(answer.urn, goal, reports_results=request.supportsResultReporting)
         return answer
 
-    async def _construct(self, urn: Urn, goal: Goal, *, reports_results: bool) -> Answer:
+    async def _construct(self, urn: Urn, goal: Goal, *, reports_results: bool) -> RegisterResult:
         try:
             members = await self._registrar.construct(urn, replace(goal, location=self._locations[urn]))
         except StackdeckError:
             if not reports_results:
                 raise
-            return Answer(urn, outcome=Outcome.FAILED)
+            return RegisterResult(urn, outcome=Outcome.FAILED)
         outputs = (
             {"resources": UNKNOWN} if members is None else await self._construction.fill(urn, goal, members)
         )
         await self._registrar.register_outputs(urn, outputs)
-        return Answer(urn, outputs=outputs)
+        return RegisterResult(urn, outputs=outputs)
 
     async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
         goal = self._exact(read_goal(request, self._run.program.root, self._packages.of(request)))
@@ -229,7 +231,7 @@ class Monitor:
             result=_RESULTS[answer.outcome],
         )
 
-    async def _answer(self, goal: Goal, *, reports_results: bool) -> Answer:
+    async def _answer(self, goal: Goal, *, reports_results: bool) -> RegisterResult:
         # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
         goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
         answer = await self._registrar.register(self._construction.through_members(goal))

@@ -7,9 +7,9 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 
-MOST_LINES = 1000
-LONGEST_LINE = 64 * 1024
-MOST_BYTES = 32 * 1024 * 1024
+MAX_LINES = 1000
+MAX_LINE = 64 * 1024
+MAX_BYTES = 32 * 1024 * 1024
 
 
 Report = Callable[[Diagnostic], None]
@@ -34,7 +34,7 @@ class HeldOutput:
         self._held.clear()
 
 
-class Allowance:
+class OutputLimit:
     """Passes on the first lines of one stream, and the first error wherever that comes, since it fails the run."""
 
     def __init__(self, report: Report, stream: str) -> None:
@@ -45,17 +45,17 @@ class Allowance:
 
     @property
     def used_up(self) -> bool:
-        return self._count > MOST_LINES
+        return self._count > MAX_LINES
 
     def report(self, diagnostic: Diagnostic) -> None:
         self._count += 1
-        if self._count == MOST_LINES + 1:
-            message = f"the program's {self._stream} after line {MOST_LINES} is not shown"
+        if self._count == MAX_LINES + 1:
+            message = f"the program's {self._stream} after line {MAX_LINES} is not shown"
             self._report(Diagnostic(Severity.WARNING, message))
         if not self.used_up or (diagnostic.is_error and not self._failed):
             self._failed = self._failed or diagnostic.is_error
             # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
-            too_long = len(diagnostic.message) > LONGEST_LINE
+            too_long = len(diagnostic.message) > MAX_LINE
             self._report(replace(diagnostic, message="(a very long line)") if too_long else diagnostic)
 
 
@@ -63,7 +63,7 @@ async def relay_output(
     stream: asyncio.StreamReader, report: Report, withhold: Callable[[str], bool] | None = None
 ) -> None:
     """Raises once the program has written so much that it must be stuck. `withhold` sees every line first."""
-    allowance = Allowance(report, "output")
+    allowance = OutputLimit(report, "output")
     total, partial = 0, b""
 
     def show(line: bytes) -> None:
@@ -73,15 +73,15 @@ async def relay_output(
 
     while chunk := await stream.read(1 << 16):
         total += len(chunk)
-        if total > MOST_BYTES:
+        if total > MAX_BYTES:
             raise StackdeckError(
-                f"the program printed more than {MOST_BYTES >> 20} MB, and was stopped",
+                f"the program printed more than {MAX_BYTES >> 20} MB, and was stopped",
                 hint="Look for a print in an endless loop.",
             )
         if withhold or not allowance.used_up:
             *lines, partial = (partial + chunk).split(b"\n")
             # At four bytes to a character at most, what is kept of a long line still counts as too long.
-            partial = partial[: 4 * (LONGEST_LINE + 1)]
+            partial = partial[: 4 * (MAX_LINE + 1)]
             for line in lines:
                 show(line)
     if partial:

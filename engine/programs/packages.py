@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from engine.model.errors import StackdeckError
-from engine.model.plugin import Base, PluginSpec
+from engine.model.plugin import BasePlugin, PluginSpec
 from engine.protocol.messages import resource_pb2 as pb
 
 
@@ -21,7 +21,7 @@ class Packages:
         version, base = request.version, None
         if request.HasField("parameterization"):
             parameter = base64.b64encode(request.parameterization.value).decode()
-            version, base = request.parameterization.version, Base(request.name, version, parameter)
+            version, base = request.parameterization.version, BasePlugin(request.name, version, parameter)
         reference = str(len(self._registered) + 1)
         self._registered[reference] = _spec(version, request.download_url, request.checksums, base)
         return pb.RegisterPackageResponse(ref=reference)
@@ -32,6 +32,6 @@ class Packages:
         return known or _spec(request.version, request.pluginDownloadURL, request.pluginChecksums, None)
 
 
-def _spec(version: str, url: str, checksums: Mapping[str, bytes], base: Base | None) -> PluginSpec:
+def _spec(version: str, url: str, checksums: Mapping[str, bytes], base: BasePlugin | None) -> PluginSpec:
     listed = tuple(sorted((platform, digest.hex()) for platform, digest in checksums.items()))
     return PluginSpec(version.removeprefix("v"), url, listed, base)

@@ -19,24 +19,24 @@ from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.model.urn import Urn
 from engine.programs.monitor import Monitor
-from engine.programs.output import Allowance, HeldOutput, relay_output
-from engine.programs.runner import Run
-from engine.programs.supervision import Calls, see_through, silence_limit
+from engine.programs.output import HeldOutput, OutputLimit, relay_output
+from engine.programs.runner import ProgramRun
+from engine.programs.supervision import ProgramCalls, see_through, silence_limit
 from engine.programs.translation import Translations
 from engine.protocol.messages import engine_pb2, resource_pb2
 from engine.protocol.server import serving
-from engine.support.processes import Child
+from engine.support.processes import ChildProcess
 from engine.support.tasks import uninterrupted
 
 PARALLEL = 2**31 - 1
 """What Pulumi's SDKs take for no limit. The engine applies its own."""
 
-_LONGEST_CRASH = 2000
+_MAX_CRASH = 2000
 _NOTHING = re.compile(r"(?!)")
 
 
 @dataclass(frozen=True, slots=True)
-class Habits:
+class FailurePatterns:
     """How the programs of one language fail."""
 
     fatal_log: re.Pattern[str] = _NOTHING
@@ -45,7 +45,7 @@ class Habits:
     """Matches the line of output at which a crash report starts."""
     interrupt: signal.Signals = signal.SIGKILL
     """For a program that is stuck. It may answer with a crash report."""
-    vet: Callable[[Run, bytes], Diagnostic | None] = lambda run, registration: None
+    vet: Callable[[ProgramRun, bytes], Diagnostic | None] = lambda run, registration: None
     """Finds a mistake in a registration that the SDK lets pass."""
     announces_secrets: bool = False
     """It tells the engine of a secret before it can print it. Otherwise its output is shown when it has ended."""
@@ -59,13 +59,13 @@ class Exit:
     problem: Diagnostic | None = None
     """Why the engine stopped the program."""
     last_words: list[str] = field(default_factory=list)
-    """What `Habits` found in the log and the output. It has not been shown."""
+    """What `FailurePatterns` found in the log and the output. It has not been shown."""
     asset_sources: Mapping[str, str] = field(default_factory=dict)
     has_stack_traces: bool = False
 
 
-class Host:
-    def __init__(self, habits: Habits) -> None:
+class ProgramProcess:
+    def __init__(self, habits: FailurePatterns) -> None:
         self.cleanup = AsyncExitStack()
         self.has_logged = False
         self._habits = habits
@@ -87,7 +87,7 @@ class Host:
         reading, writing = os.pipe()
         output = self.cleanup.enter_context(os.fdopen(reading, "rb", 0))
         try:
-            self.child = Child.start(command, folder, environment, writing, keep=keep)
+            self.child = ChildProcess.start(command, folder, environment, writing, keep=keep)
         finally:
             os.close(writing)
         self.cleanup.push_async_callback(self.child.end)
@@ -101,7 +101,7 @@ class Host:
         await uninterrupted(self.cleanup.aclose())
 
     async def attend(
-        self, run: Run, registrar: Registrar, translations: Translations, *readers: asyncio.Future[Any]
+        self, run: ProgramRun, registrar: Registrar, translations: Translations, *readers: asyncio.Future[Any]
     ) -> Exit:
         """Lets the program run to its end. `readers` are the caller's, and end when the process does."""
         limit = silence_limit(run)
@@ -109,7 +109,7 @@ class Host:
         show = registrar.report if self._habits.announces_secrets else held.report
         monitor = Monitor(run, registrar, translations, show)
         self.cleanup.callback(monitor.close)
-        self._run, self._calls = run, Calls(monitor)
+        self._run, self._calls = run, ProgramCalls(monitor)
         self._attended.set()
         relaying = asyncio.ensure_future(relay_output(self._printed, show, self._withhold))
         result = self._exit
@@ -131,7 +131,7 @@ class Host:
         if result.status or result.problem:
             result.last_words += ["\n".join(self._crash)] if self._crash else []
         else:
-            allowance = Allowance(registrar.report, "output")
+            allowance = OutputLimit(registrar.report, "output")
             for line in self._crash:
                 allowance.report(Diagnostic(Severity.INFO, line))
         # Every SDK that is new enough to ask for the one also says when it is done.
@@ -146,7 +146,7 @@ class Host:
     def _withhold(self, line: str) -> bool:
         if not self._crash and not self._habits.crash.match(line):
             return False
-        if len(self._crash) < _LONGEST_CRASH:
+        if len(self._crash) < _MAX_CRASH:
             self._crash.append(line)
         return True
 

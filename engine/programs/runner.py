@@ -24,7 +24,7 @@ class Program:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ProgramRun:
     program: Program
     stack: str
     preview: bool
@@ -37,7 +37,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class RunResult:
     clean: bool
     """The program ran to its end, so what it didn't declare is truly absent. Otherwise an error was reported."""
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Ending:
 class Runner(Protocol):
     async def warm_up(self, program: Program) -> None: ...
 
-    async def run(self, run: Run, registrar: Registrar) -> Ending:
+    async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         """One run at a time. Cancelling it ends the program's processes."""
 
     async def require_sound(self, program: Program) -> None:

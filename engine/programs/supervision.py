@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.programs.runner import Ending, Run
+from engine.programs.runner import ProgramRun, RunResult
 from engine.support.sources import project_path
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _LAST_WORDS_SECONDS = 2
 _ECHO = re.compile(r"(resource .* \[\S+\] failed to register\n?)+")
 
 
-class Calls:
+class ProgramCalls:
     """Passes the program's calls to the monitor, and notices when there are none."""
 
     def __init__(self, monitor: "Monitor") -> None:
@@ -56,7 +56,7 @@ class Calls:
         return self._open > self._monitor.open_callbacks
 
 
-def silence_limit(run: Run) -> float | None:
+def silence_limit(run: ProgramRun) -> float | None:
     text = os.environ.get("STACKDECK_PROGRAM_TIMEOUT", "30")
     try:
         if (seconds := float(text)) > 0:
@@ -70,7 +70,7 @@ def silence_limit(run: Run) -> float | None:
 async def see_through(
     exited: asyncio.Future[int],
     readers: Iterable[asyncio.Future[Any]],
-    calls: Calls,
+    calls: ProgramCalls,
     limit: float | None,
     interrupt: Callable[[], None],
 ) -> int:
@@ -106,10 +106,12 @@ def ended_early(status: int) -> StackdeckError:
 
 
 def conclude(
-    run: Run, registrar: Registrar, problems: Iterable[Diagnostic | None], sources: Mapping[str, str]
-) -> Ending:
+    run: ProgramRun, registrar: Registrar, problems: Iterable[Diagnostic | None], sources: Mapping[str, str]
+) -> RunResult:
     """`sources` are by absolute path."""
     found = list(filter(None, problems))
     for problem in (each for each in found if not _ECHO.fullmatch(each.message)):
         registrar.report(problem)
-    return Ending(not found, {project_path(path, run.program.root): each for path, each in sources.items()})
+    return RunResult(
+        not found, {project_path(path, run.program.root): each for path, each in sources.items()}
+    )

@@ -12,7 +12,7 @@ from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
-from engine.project.declarations import Declaration, has_type
+from engine.project.declarations import ConfigDeclaration, has_type
 from engine.project.document import read_source
 from engine.project.editing import remove_config, set_config, write_salt
 from engine.project.keys import assign, is_secure, key_path, typed
@@ -138,7 +138,7 @@ class StackSettings:
                 )
             raise error
 
-    def _check_type(self, declaration: Declaration, value: Value) -> None:
+    def _check_type(self, declaration: ConfigDeclaration, value: Value) -> None:
         if declaration.secret and not has_secret(value):
             need = "a secret"
         elif not has_type(read_value(reveal(value), self.project.runtime).value, declaration.type):
@@ -185,7 +185,7 @@ def load_settings(project: Project, stack: str) -> StackSettings:
     return StackSettings(file, written.salt, stored, digest, project, locations, problems)
 
 
-def _with_fallback(stored: Props, declaration: Declaration, value: Value, runtime: str) -> Props:
+def _with_fallback(stored: Props, declaration: ConfigDeclaration, value: Value, runtime: str) -> Props:
     if len(declaration.path) > 1 and isinstance(value, str):
         value = typed(value, runtime)
     try:
@@ -208,11 +208,11 @@ def _with_secrets(value: Value, decrypt: Callable[[str], str]) -> Value:
     return value
 
 
-def _is_one_value(declaration: Declaration) -> bool:
+def _is_one_value(declaration: ConfigDeclaration) -> bool:
     return len(declaration.path) == 1 and not {"array", "object"} & set(declaration.type or ())
 
 
-def _command_for(declaration: Declaration) -> str:
+def _command_for(declaration: ConfigDeclaration) -> str:
     inside = {"array": "[0]", "object": ".KEY"}.get(declaration.type[0], "") if declaration.type else ""
     path = bool(inside) or len(declaration.path) > 1
     return _set_command(declaration.name + inside, path=path, secret=declaration.secret)

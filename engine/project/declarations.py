@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath
 from engine.model.values import Value
-from engine.project.document import Node
+from engine.project.document import YamlNode
 from engine.project.keys import key_path
 from engine.project.scalars import Ambiguous
 
@@ -14,7 +14,7 @@ _TYPES = ("string", "integer", "boolean", "array", "object")
 
 
 @dataclass(frozen=True)
-class Declaration:
+class ConfigDeclaration:
     name: str
     """As written in Pulumi.yaml."""
     path: PropertyPath
@@ -31,7 +31,7 @@ class Declaration:
         return " of ".join(self.type)
 
 
-def read_declarations(block: Node, project: str) -> tuple[Declaration, ...]:
+def read_declarations(block: YamlNode, project: str) -> tuple[ConfigDeclaration, ...]:
     # In order of name, so that `db` is filled in before `db.port`.
     return tuple(_declaration(name, *block.fields[name], project) for name in sorted(block.fields))
 
@@ -56,10 +56,10 @@ def has_type(value: Value, names: tuple[str, ...]) -> bool:
     return True
 
 
-def _declaration(name: str, key: Node, node: Node, project: str) -> Declaration:
+def _declaration(name: str, key: YamlNode, node: YamlNode, project: str) -> ConfigDeclaration:
     path = key_path(name, project, path=True, location=key.location)
     if isinstance(node.data, str | int | list):
-        return Declaration(name, path, key.location, node.data)
+        return ConfigDeclaration(name, path, key.location, node.data)
     if not isinstance(node.data, dict):
         raise key.error(
             f"`{name}` must be text, a whole number, true, false, a list or a declaration",
@@ -82,7 +82,7 @@ def _declaration(name: str, key: Node, node: Node, project: str) -> Declaration:
     given = default or value
     secret = node.child("secret", bool, "true")
     is_secret = bool(names and secret and secret.data)
-    declaration = Declaration(name, path, key.location, given and given.data, names, is_secret)
+    declaration = ConfigDeclaration(name, path, key.location, given and given.data, names, is_secret)
     if default and not has_type(declaration.fallback, names):
         raise default.error(
             f"the default of `{name}` is not of type {declaration.type_name}", "Change it, or the type."
@@ -90,7 +90,7 @@ def _declaration(name: str, key: Node, node: Node, project: str) -> Declaration:
     return declaration
 
 
-def _type(node: Node) -> tuple[str, ...]:
+def _type(node: YamlNode) -> tuple[str, ...]:
     name = node.child("type", str, "string")
     if name is None:
         return ()

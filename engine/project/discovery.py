@@ -5,15 +5,15 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-_DEEPEST = 4
-_MOST_FOLDERS = 3000
+_MAX_DEPTH = 4
+_MAX_FOLDERS = 3000
 _NEVER_HOLD_ONE = ("node_modules", "venv", "site-packages", "__pycache__", "vendor")
 
 
 def projects_below(folder: Path) -> list[Path]:
     """The nearest first. It gives up early, since the folder may be a whole home."""
     found, todo = [], deque([(folder, 0)])
-    for _ in range(_MOST_FOLDERS):
+    for _ in range(_MAX_FOLDERS):
         if not todo:
             break
         here, depth = todo.popleft()
@@ -21,7 +21,7 @@ def projects_below(folder: Path) -> list[Path]:
             entries = sorted(listing, key=lambda entry: entry.name)
             if any(entry.name in ("Pulumi.yaml", "Pulumi.yml") for entry in entries):
                 found.append(here)
-            elif depth < _DEEPEST:
+            elif depth < _MAX_DEPTH:
                 todo += [(Path(entry.path), depth + 1) for entry in entries if _may_hold_one(entry)]
     return found
 

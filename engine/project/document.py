@@ -30,7 +30,7 @@ _TOO_MUCH = "Keep bulk data in a file of its own, and read that from the program
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Node:
+class YamlNode:
     data: Value
     """With aliases and merge keys resolved. Aliases share it, so nothing may change it in place."""
     location: Location
@@ -40,13 +40,13 @@ class Node:
     style: str = ""
     """How the value opens: a quote, `|`, `>`, `{` or `[`; empty for a plain scalar or a block map or list."""
     anchor: str = ""
-    target: "Node | None" = None
+    target: "YamlNode | None" = None
     """What this node is an alias of."""
-    entries: tuple[tuple["Node", "Node"], ...] = ()
+    entries: tuple[tuple["YamlNode", "YamlNode"], ...] = ()
     """A map's keys and values as written, a merge key included."""
-    fields: dict[str, tuple["Node", "Node"]] = field(default_factory=dict)
+    fields: dict[str, tuple["YamlNode", "YamlNode"]] = field(default_factory=dict)
     """A map's keys and values in effect, by name."""
-    items: tuple["Node", ...] = ()
+    items: tuple["YamlNode", ...] = ()
     height: int = 0
     values: int = 1
     characters: int = 0
@@ -56,7 +56,7 @@ class Node:
     def is_merge_key(self) -> bool:
         return self.data == "<<" and not self.style
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["YamlNode"]:
         """This node and those written inside it, in the file's order."""
         yield self
         if self.target is None:
@@ -66,7 +66,7 @@ class Node:
     def error(self, message: str, hint: str) -> StackdeckError:
         return StackdeckError(message, hint=hint, location=self.location)
 
-    def child(self, name: str, kind: type = object, example: str = "") -> "Node | None":
+    def child(self, name: str, kind: type = object, example: str = "") -> "YamlNode | None":
         """The value under `name`, which must be a `kind`. None if it is absent or null."""
         if name not in self.fields or self.data[name] is None:
             return None
@@ -100,7 +100,7 @@ def read_source(path: Path, label: str) -> bytes:
         ) from None
 
 
-def parse(source: bytes, label: str) -> Node:
+def parse(source: bytes, label: str) -> YamlNode:
     """The map at the top of a file. Its `data` is None if the file holds nothing."""
     if len(source) > MAX_BYTES:
         raise StackdeckError(
@@ -140,11 +140,11 @@ class _Builder:
     def __init__(self, source: bytes, label: str) -> None:
         self._events: Iterator[Any] = yaml.parse(source, Loader=yaml.CSafeLoader)
         self._label = label
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._values = 0
         self._characters = 0
 
-    def root(self) -> Node:
+    def root(self) -> YamlNode:
         root = None
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -152,11 +152,13 @@ class _Builder:
                 if root and node.data is not None:
                     raise node.error("the file holds a second YAML document", "Remove the `---` above it.")
                 root = root or node
-        return root or Node(None, Location(self._label), 0, 0)
+        return root or YamlNode(None, Location(self._label), 0, 0)
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         location = Location(self._label, event.start_mark.line + 1)
-        place = Node(None, location, event.start_mark.index, event.end_mark.index, anchor=event.anchor or "")
+        place = YamlNode(
+            None, location, event.start_mark.index, event.end_mark.index, anchor=event.anchor or ""
+        )
         if isinstance(event, yaml.AliasEvent):
             target = self._anchors.get(place.anchor)
             if target is None:
@@ -176,7 +178,7 @@ class _Builder:
             self._anchors[node.anchor] = node
         return node
 
-    def _collection(self, opening: Any, place: Node, depth: int) -> Node:
+    def _collection(self, opening: Any, place: YamlNode, depth: int) -> YamlNode:
         self._count(place, depth, 1, 0)
         children = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
@@ -197,7 +199,7 @@ class _Builder:
         data = {name: value.data for name, (_, value) in fields.items()}
         return replace(node, data=data, entries=entries, fields=fields)
 
-    def _count(self, place: Node, depth: int, values: int, characters: int) -> None:
+    def _count(self, place: YamlNode, depth: int, values: int, characters: int) -> None:
         self._values += values
         self._characters += characters
         if depth > MAX_DEPTH:
@@ -210,7 +212,7 @@ class _Builder:
             )
 
 
-def _scalar(event: Any, place: Node) -> Value:
+def _scalar(event: Any, place: YamlNode) -> Value:
     if event.tag == f"{_TAG}binary":
         try:
             return base64.b64decode(event.value).decode()
@@ -230,10 +232,10 @@ def _scalar(event: Any, place: Node) -> Value:
     return value
 
 
-def _fields(entries: tuple[tuple[Node, Node], ...]) -> dict[str, tuple[Node, Node]]:
+def _fields(entries: tuple[tuple[YamlNode, YamlNode], ...]) -> dict[str, tuple[YamlNode, YamlNode]]:
     """A map's own keys win over merged ones, and an earlier merged map over a later one."""
-    own: dict[str, tuple[Node, Node]] = {}
-    merged: dict[str, tuple[Node, Node]] = {}
+    own: dict[str, tuple[YamlNode, YamlNode]] = {}
+    merged: dict[str, tuple[YamlNode, YamlNode]] = {}
     for key, value in entries:
         if isinstance(key.data, dict | list):
             raise key.error("a key must be text", "If this is a value that starts with {{, quote it.")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.project.project import Project
-from engine.support.processes import Child
+from engine.support.processes import ChildProcess
 from engine.support.toolchains import QUIET_DOTNET, nearest, package_manager, require_tool
 
 # What Stackdeck's own Python has.
@@ -82,7 +82,7 @@ async def _run(
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb", 0) as output:
         try:
-            child = Child.start(command, folder, {**QUIET_DOTNET, **os.environ}, writing)
+            child = ChildProcess.start(command, folder, {**QUIET_DOTNET, **os.environ}, writing)
         finally:
             os.close(writing)
         try:

@@ -9,8 +9,8 @@ from typing import Any
 
 from engine.model.diagnostic import Location
 from engine.model.errors import NoProjectError, StackdeckError
-from engine.project.declarations import Declaration, read_declarations
-from engine.project.document import Node, parse, read_source
+from engine.project.declarations import ConfigDeclaration, read_declarations
+from engine.project.document import YamlNode, parse, read_source
 
 # In the order in which Pulumi looks for them.
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
@@ -33,7 +33,7 @@ class Project:
     backend_url: str
     """As written in the file, or empty. `login.backend_url` gives the one in effect."""
     always_refresh: bool = False
-    declarations: tuple[Declaration, ...] = ()
+    declarations: tuple[ConfigDeclaration, ...] = ()
     stack_config_dir: str = ""
 
     @property
@@ -91,7 +91,7 @@ def check_project_name(name: str, location: Location | None = None) -> None:
         raise StackdeckError(f"{name!r} can't be a project's name", hint=_NAME_RULE, location=location)
 
 
-def _project(file: Path, top: Node) -> Project:
+def _project(file: Path, top: YamlNode) -> Project:
     name = top.child("name", str, "my-project")
     if name is None:
         raise top.error("the project has no `name`", "Add a line like `name: my-project`.")
@@ -114,7 +114,7 @@ def _project(file: Path, top: Node) -> Project:
     )
 
 
-def _runtime(top: Node) -> tuple[str, Mapping[str, Any]]:
+def _runtime(top: YamlNode) -> tuple[str, Mapping[str, Any]]:
     runtime = top.child("runtime")
     if runtime and isinstance(runtime.data, dict):
         runtime.allow_only("name", "options")
@@ -127,7 +127,7 @@ def _runtime(top: Node) -> tuple[str, Mapping[str, Any]]:
     return name, options.data if options else {}
 
 
-def _config(top: Node, project: str) -> tuple[str, tuple[Declaration, ...]]:
+def _config(top: YamlNode, project: str) -> tuple[str, tuple[ConfigDeclaration, ...]]:
     folder = top.text("stackConfigDir", "stacks")
     # `config: FOLDER` is the old spelling of `stackConfigDir`.
     if (old := top.child("config")) and isinstance(old.data, str):
@@ -138,7 +138,7 @@ def _config(top: Node, project: str) -> tuple[str, tuple[Declaration, ...]]:
     return folder, read_declarations(block, project) if block else ()
 
 
-def _backend_url(top: Node) -> str:
+def _backend_url(top: YamlNode) -> str:
     backend = top.child("backend", dict, "{url: s3://my-bucket}")
     if backend is None:
         return ""
@@ -146,7 +146,7 @@ def _backend_url(top: Node) -> str:
     return backend.text("url", "s3://my-bucket")
 
 
-def _always_refresh(top: Node) -> bool:
+def _always_refresh(top: YamlNode) -> bool:
     options = top.child("options", dict, "{refresh: always}")
     if options is None:
         return False
@@ -157,7 +157,7 @@ def _always_refresh(top: Node) -> bool:
     return refresh is not None
 
 
-def _refuse_local_plugins(top: Node) -> None:
+def _refuse_local_plugins(top: YamlNode) -> None:
     """Passing over these would run another provider than the project's, or skip its policy checks."""
     plugins = top.child("plugins", dict, "{providers: []}")
     for kind, (key, listed) in plugins.fields.items() if plugins else ():

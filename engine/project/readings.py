@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value, leaves, map_leaves
-from engine.project.document import Node
+from engine.project.document import YamlNode
 from engine.project.scalars import INT64, Ambiguous, as_text, is_only_a_number
 
 _COMMENT_AS_VALUE = re.compile(rb"[^#]*[:-][ \t]+#[^\s#]")
@@ -38,7 +38,7 @@ def read_value(data: Value, runtime: str, *, is_integer: bool = False) -> Readin
     return Reading("" if data is None else as_text(data))
 
 
-def hidden_by_comment(node: Node, source: bytes) -> StackdeckError | None:
+def hidden_by_comment(node: YamlNode, source: bytes) -> StackdeckError | None:
     """For a value such as `#alerts` or `#ff0000`, which YAML takes for a comment."""
     empty = [each for each in node.walk() if each.start == each.end]
     lines = source.splitlines() if empty else []

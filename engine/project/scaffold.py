@@ -10,18 +10,18 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
-from engine.project.document import Node, parse
+from engine.project.document import YamlNode, parse
 from engine.project.project import PROJECT_FILES, Project, check_project_name, load_project
 from engine.project.scalars import as_text
 from engine.project.splicing import rewrite
-from engine.project.template import PROJECT_FILE, File, read_template
+from engine.project.template import PROJECT_FILE, TemplateFile, read_template
 
 _PLACEHOLDER = re.compile(rb"\$\{(PROJECT|DESCRIPTION)\}")
 _KUBERNETES_SDK = re.compile(rb"pulumi[-_./]kubernetes", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class TemplateSetting:
     """A config value that a template asks for."""
 
     key: str
@@ -32,9 +32,9 @@ class Setting:
 
 @dataclass(frozen=True, slots=True)
 class Template:
-    files: Mapping[str, File]
+    files: Mapping[str, TemplateFile]
     description: str
-    settings: tuple[Setting, ...]
+    settings: tuple[TemplateSetting, ...]
     quickstart: str
 
     @property
@@ -43,7 +43,7 @@ class Template:
 
     @property
     def lacks_hosts_sdk(self) -> bool:
-        program = self.files.get("__main__.py", File(b"")).content
+        program = self.files.get("__main__.py", TemplateFile(b"")).content
         return b"import stackdeck_hosts" in program and "stackdeck_hosts/__init__.py" not in self.files
 
 
@@ -61,10 +61,10 @@ def load_template(source: str, base: Path = Path()) -> Template:
     return Template(files, description or about, settings, block.text("quickstart", '"Run it."'))
 
 
-def _setting(key: str, node: Node) -> Setting:
+def _setting(key: str, node: YamlNode) -> TemplateSetting:
     given = node.data if isinstance(node.data, dict) else {}
     default = None if given.get("default") is None else as_text(given["default"])
-    return Setting(key, str(given.get("description") or ""), default, given.get("secret") is True)
+    return TemplateSetting(key, str(given.get("description") or ""), default, given.get("secret") is True)
 
 
 def create_project(
@@ -129,7 +129,7 @@ def _in_the_way(folder: Path, name: str) -> str:
     return name if os.path.lexists(folder / name) else ""
 
 
-def _write_all(folder: Path, files: Mapping[str, File], made: list[Path]) -> None:
+def _write_all(folder: Path, files: Mapping[str, TemplateFile], made: list[Path]) -> None:
     try:
         for name, file in files.items():
             path = folder / name

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine.model.paths import PropertyPath, value_at
 from engine.model.values import ABSENT, Props, Value
-from engine.project.document import Node, parse
+from engine.project.document import YamlNode, parse
 from engine.project.rendering import Verbatim, block, inline, is_branch
 
 _GAP = re.compile(r"(?:\s|#.*)*")
@@ -28,9 +28,9 @@ class _Splice(NamedTuple):
 class _Slot(NamedTuple):
     """A value, with the key that it stands under and the map or list that holds it."""
 
-    node: Node
-    key: Node | None = None
-    parent: Node | None = None
+    node: YamlNode
+    key: YamlNode | None = None
+    parent: YamlNode | None = None
 
 
 def rewrite(text: str, label: str, path: PropertyPath, wanted: Props) -> str:
@@ -46,7 +46,7 @@ def rewrite(text: str, label: str, path: PropertyPath, wanted: Props) -> str:
 
 
 class _Editor:
-    def __init__(self, text: str, top: Node) -> None:
+    def __init__(self, text: str, top: YamlNode) -> None:
         self._text = text
         self._top = top
         self._newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
@@ -105,7 +105,7 @@ class _Editor:
             new = {Verbatim("<<"): Verbatim(f"*{node.anchor}"), part: new[part]}
         return self._replace(slot, new)
 
-    def _check_not_merged(self, node: Node, part: str | int) -> None:
+    def _check_not_merged(self, node: YamlNode, part: str | int) -> None:
         for key, value in node.entries:
             if key.is_merge_key and any(part in source.fields for source in value.items or (value,)):
                 raise key.error(
@@ -135,7 +135,7 @@ class _Editor:
             return [_Splice(start, stop, f" {inline(new)}{remark}")]
         return [_Splice(start, stop, remark + self._lines(new, self._column(key.start) + self._step))]
 
-    def _add(self, node: Node, new: Value) -> list[_Splice]:
+    def _add(self, node: YamlNode, new: Value) -> list[_Splice]:
         """Append the one entry or item of `new` to a map or list."""
         last = _children(node)[-1]
         end = self._end(last)
@@ -170,7 +170,7 @@ class _Editor:
             splices.append(_Splice(after_key, after_key, f" {empty}"))
         return splices
 
-    def _remove_between_commas(self, start: int, end: int, previous: Node | None) -> list[_Splice]:
+    def _remove_between_commas(self, start: int, end: int, previous: YamlNode | None) -> list[_Splice]:
         comma = self._skip_gap(end)
         if self._text[comma] == ",":
             return [_Splice(start, end), _Splice(comma, comma + 1 + self._text.startswith(" ", comma + 1))]
@@ -181,14 +181,14 @@ class _Editor:
             return [_Splice(comma, comma + 1), _Splice(start, end)]
         return [_Splice(comma, end)]
 
-    def _starts(self, node: Node) -> list[int]:
+    def _starts(self, node: YamlNode) -> list[int]:
         """Where each entry of a map or list begins: at its key, or its dash."""
         if node.entries or node.style:
             return [key.start for key, _ in node.entries] or [item.start for item in node.items]
         first = self._skip(_ANCHOR_AND_TAG, node.start)
         return [self._skip_gap(at) for at in (first, *(item.end for item in node.items[:-1]))]
 
-    def _end(self, node: Node) -> int:
+    def _end(self, node: YamlNode) -> int:
         """Where the value's own text ends. The parser counts the blank lines after a block scalar in."""
         leaf = _last_leaf(node)
         if leaf.target or leaf.style not in ("|", ">"):
@@ -215,19 +215,19 @@ class _Editor:
         return match.end() if match else position
 
 
-def _children(node: Node) -> list[Node]:
+def _children(node: YamlNode) -> list[YamlNode]:
     return [value for _, value in node.entries] or list(node.items)
 
 
-def _is_block(node: Node) -> bool:
+def _is_block(node: YamlNode) -> bool:
     return bool(node.entries or node.items) and not node.style and not node.target
 
 
-def _last_leaf(node: Node) -> Node:
+def _last_leaf(node: YamlNode) -> YamlNode:
     return _last_leaf(_children(node)[-1]) if _is_block(node) else node
 
 
-def _can_edit_inside(node: Node, new: Value) -> bool:
+def _can_edit_inside(node: YamlNode, new: Value) -> bool:
     """Whether `node` is a map or list, written in place, that `new` differs from in one entry."""
     if node.target or not (node.entries or node.items) or type(new) is not type(node.data):
         return False

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from engine.project.document import Node, parse
+from engine.project.document import YamlNode, parse
 from engine.project.keys import full_key
 
 _TO_PASSPHRASE = "Move the stack to a passphrase with `pulumi stack change-secrets-provider passphrase`."
@@ -11,12 +11,12 @@ _TO_PASSPHRASE = "Move the stack to a passphrase with `pulumi stack change-secre
 
 @dataclass(frozen=True)
 class StackFile:
-    top: Node
+    top: YamlNode
     salt: str | None
     spellings: Mapping[str, str]
     """Each full key as the file writes it."""
 
-    def entry(self, key: str) -> tuple[Node, Node]:
+    def entry(self, key: str) -> tuple[YamlNode, YamlNode]:
         return self.top.fields["config"][1].fields[self.spellings[key]]
 
 
@@ -33,7 +33,7 @@ def parse_stack_file(source: bytes, label: str, project: str) -> StackFile:
     return StackFile(top, top.text("encryptionsalt", "v1:…") or None, spellings)
 
 
-def _refuse_services(top: Node) -> None:
+def _refuse_services(top: YamlNode) -> None:
     # Only the scheme is named: the rest of the URL may hold credentials.
     provider = top.text("secretsprovider", "passphrase").partition(":")[0]
     if provider not in ("", "default", "passphrase"):

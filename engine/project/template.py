@@ -16,12 +16,12 @@ PROJECT_FILE = "Pulumi.yaml"
 _BUILT_IN = Path(__file__).with_name("templates")
 _FIRST = "kubernetes-python"
 _LEFT_OUT = {".git", ".pulumi", ".venv", "venv", "node_modules", "__pycache__"}
-_MOST_BYTES = 100 << 20
+_MAX_BYTES = 100 << 20
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://.+|\w[\w.-]*@[\w.-]+:.+")
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class TemplateFile:
     content: bytes
     executable: bool = False
 
@@ -32,7 +32,7 @@ def templates() -> dict[str, str]:
     return {file.parent.name: parse(file.read_bytes(), PROJECT_FILE).data["description"] for file in files}
 
 
-def read_template(source: str, base: Path) -> dict[str, File]:
+def read_template(source: str, base: Path) -> dict[str, TemplateFile]:
     """By their paths within the template. A folder is taken from `base`."""
     if source in templates():
         return _read_folder(_BUILT_IN / source, source)
@@ -47,7 +47,7 @@ def read_template(source: str, base: Path) -> dict[str, File]:
     )
 
 
-def _read_folder(folder: Path, label: str) -> dict[str, File]:
+def _read_folder(folder: Path, label: str) -> dict[str, TemplateFile]:
     folder = folder.resolve()
     if not any((folder / name).is_file() for name in (PROJECT_FILE, "Pulumi.yml")):
         inside = sorted(file.parent.name for file in folder.glob(f"*/{PROJECT_FILE}"))
@@ -69,11 +69,11 @@ def _read_folder(folder: Path, label: str) -> dict[str, File]:
                         f"{name} in {label} is neither a file nor a link to one of the template's files",
                         hint="Nothing was written.",
                     )
-                if (size := size + path.stat().st_size) > _MOST_BYTES:
+                if (size := size + path.stat().st_size) > _MAX_BYTES:
                     raise StackdeckError(
-                        f"{label} is larger than {_MOST_BYTES >> 20} MB", hint="Nothing was written."
+                        f"{label} is larger than {_MAX_BYTES >> 20} MB", hint="Nothing was written."
                     )
-                files[name] = File(path.read_bytes(), bool(path.stat().st_mode & 0o100))
+                files[name] = TemplateFile(path.read_bytes(), bool(path.stat().st_mode & 0o100))
     except OSError as error:
         raise StackdeckError(f"{error.filename} can't be read: {error.strerror}") from None
     if PROJECT_FILE not in files:

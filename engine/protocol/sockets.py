@@ -4,12 +4,12 @@ import tempfile
 from contextlib import AbstractContextManager
 
 # A socket's whole path must fit in about 100 bytes.
-_LONGEST_PARENT = 60
+_MAX_PARENT = 60
 
 
 def private_folder() -> AbstractContextManager[str]:
     """One that other users can't enter, and that is removed afterwards."""
     parent = tempfile.gettempdir()
     return tempfile.TemporaryDirectory(
-        prefix="stackdeck-", dir=parent if len(parent.encode()) <= _LONGEST_PARENT else "/tmp"
+        prefix="stackdeck-", dir=parent if len(parent.encode()) <= _MAX_PARENT else "/tmp"
     )

@@ -27,9 +27,9 @@ _UNKNOWNS = {
     "e48ece36-62e2-4504-bad9-02848725956a",
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
-_LARGEST_INTEGER = 2**63
+_MAX_INTEGER = 2**63
 # The state holds 200 levels.
-_DEEPEST = 190
+_MAX_DEPTH = 190
 
 
 class _UnfitError(Exception):
@@ -51,8 +51,8 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
 
 
 def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> Value:
-    if depth > _DEEPEST:
-        raise _UnfitError(f"nested more than {_DEEPEST} levels deep")
+    if depth > _MAX_DEPTH:
+        raise _UnfitError(f"nested more than {_MAX_DEPTH} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
             return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value
@@ -66,7 +66,7 @@ def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> V
             number = value.number_value
             if number - number != 0:
                 raise _UnfitError(f"{number}, which JSON can't hold")
-            return int(number) if number.is_integer() and abs(number) < _LARGEST_INTEGER else number
+            return int(number) if number.is_integer() and abs(number) < _MAX_INTEGER else number
         case "bool_value":
             return value.bool_value
     return None

@@ -19,7 +19,7 @@ Object = dict[str, Any]
 JSON = "application/json"
 
 
-class ApiError(Exception):
+class SandboxApiError(Exception):
     """The server refused, or (status 0) could not be reached."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -27,7 +27,7 @@ class ApiError(Exception):
         self.status = status
 
 
-class Api:
+class SandboxClient:
     """Safe to share between threads: each has its own connection."""
 
     def __init__(self, port: int, ca: Path, token: str) -> None:
@@ -54,7 +54,7 @@ class Api:
                 return self._ask(connection, method, path, body, accept).read()
             except (OSError, http.client.HTTPException):
                 connection.close()
-                raise ApiError(0, f"{method} {path}: {error!r}") from error
+                raise SandboxApiError(0, f"{method} {path}: {error!r}") from error
 
     def read(self, path: str, *, accept: str = JSON) -> Object:
         answer: Object = orjson.loads(self.send("GET", path, accept=accept))
@@ -63,7 +63,7 @@ class Api:
     def find(self, path: str) -> Object | None:
         try:
             return self.read(path)
-        except ApiError as error:
+        except SandboxApiError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None
             raise
@@ -72,7 +72,7 @@ class Api:
         """Create an object, unless one has its name."""
         try:
             self.send("POST", collection, body)
-        except ApiError as error:
+        except SandboxApiError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
 
@@ -82,7 +82,7 @@ class Api:
                 for line in self._ask(connection, "GET", path, None, accept):
                     yield orjson.loads(line)
         except (OSError, http.client.HTTPException, orjson.JSONDecodeError) as error:
-            raise ApiError(0, f"GET {path}: {error!r}") from error
+            raise SandboxApiError(0, f"GET {path}: {error!r}") from error
 
     def _connect(self, timeout: float) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection("127.0.0.1", self._port, timeout=timeout, context=self._tls)
@@ -94,5 +94,7 @@ class Api:
         connection.request(method, path, payload, {**self._headers, "Accept": accept})
         response = connection.getresponse()
         if response.status >= HTTPStatus.BAD_REQUEST:
-            raise ApiError(response.status, f"{method} {path}: {response.read().decode(errors='replace')}")
+            raise SandboxApiError(
+                response.status, f"{method} {path}: {response.read().decode(errors='replace')}"
+            )
         return response

@@ -10,7 +10,7 @@ import platform
 import shutil
 
 from engine.sandbox import credentials
-from engine.sandbox.layout import Layout
+from engine.sandbox.layout import SandboxLayout
 from engine.sandbox.node import kubelet
 from engine.support.files import write_atomically
 
@@ -43,7 +43,7 @@ _NO_EGRESS = {
 }
 
 
-def configure(layout: Layout, port: int) -> None:
+def configure(layout: SandboxLayout, port: int) -> None:
     """Write every file that the programs read, and the user's kubeconfig."""
     shutil.rmtree(layout.sockets, ignore_errors=True)
     for folder in (layout.sockets, layout.config, layout.data):
@@ -63,7 +63,7 @@ def environment() -> dict[str, str]:
     return variables
 
 
-def etcd_flags(layout: Layout) -> list[str]:
+def etcd_flags(layout: SandboxLayout) -> list[str]:
     return [
         "--name=sandbox",
         f"--data-dir={layout.data}",
@@ -79,7 +79,7 @@ def etcd_flags(layout: Layout) -> list[str]:
     ]
 
 
-def api_server_flags(layout: Layout, port: int) -> list[str]:
+def api_server_flags(layout: SandboxLayout, port: int) -> list[str]:
     return [
         f"--etcd-servers=unix://{ETCD_SOCKET}",
         "--bind-address=127.0.0.1",
@@ -109,7 +109,7 @@ def api_server_flags(layout: Layout, port: int) -> list[str]:
     ]
 
 
-def controller_manager_flags(layout: Layout) -> list[str]:
+def controller_manager_flags(layout: SandboxLayout) -> list[str]:
     return [
         f"--kubeconfig={layout.controller_kubeconfig}",
         "--secure-port=0",

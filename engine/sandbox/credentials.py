@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from engine.sandbox.layout import Layout, server_url
+from engine.sandbox.layout import SandboxLayout, server_url
 from engine.support.files import write_atomically
 
 ADMIN = "sandbox-admin"
@@ -23,7 +23,7 @@ NODE = "system:sandbox-node"
 _LIFETIME = timedelta(days=3650)
 
 
-def ensure_credentials(layout: Layout) -> None:
+def ensure_credentials(layout: SandboxLayout) -> None:
     """Make them once. The tokens are written last, so their file vouches for the others."""
     if layout.tokens.exists():
         return
@@ -42,11 +42,11 @@ def ensure_credentials(layout: Layout) -> None:
         write_atomically(path, content, mode=0o600)
 
 
-def token_of(layout: Layout, user: str) -> str:
+def token_of(layout: SandboxLayout, user: str) -> str:
     return next(row[0] for row in csv.reader(layout.tokens.read_text().splitlines()) if row[1] == user)
 
 
-def write_kubeconfig(layout: Layout, path: Path, user: str, port: int) -> None:
+def write_kubeconfig(layout: SandboxLayout, path: Path, user: str, port: int) -> None:
     cluster = {
         "server": server_url(port),
         "certificate-authority-data": base64.b64encode(layout.ca.read_bytes()).decode(),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-class Layout:
+class SandboxLayout:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.lock = root / "lock"

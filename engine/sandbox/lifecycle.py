@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.sandbox.layout import Layout, server_url
+from engine.sandbox.layout import SandboxLayout, server_url
 from engine.sandbox.processes import PROGRAMS, SUPERVISOR, ProcessId, RunRecord, end, end_programs
 from engine.support.files import write_atomically
 from engine.support.home import stackdeck_home
@@ -44,7 +44,7 @@ class SandboxStatus:
 
 class Sandbox:
     def __init__(self, home: Path | None = None) -> None:
-        self._layout = Layout((home or stackdeck_home()).absolute() / "sandbox")
+        self._layout = SandboxLayout((home or stackdeck_home()).absolute() / "sandbox")
 
     @property
     def kubeconfig(self) -> Path:

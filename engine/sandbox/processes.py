@@ -82,23 +82,23 @@ class RunRecord:
 
 def end(processes: Iterable[ProcessId], *, grace: float = 0) -> None:
     """Return once they are gone. With a `grace` in seconds, they are asked before they are killed."""
-    doomed = list(processes)
+    pending_delete = list(processes)
     if grace:
-        _signal_and_wait(doomed, kill=False, patience=grace)
-    _signal_and_wait(doomed, kill=True, patience=30)
-    if survivors := [process.pid for process in doomed if process.find()]:
+        _signal_and_wait(pending_delete, kill=False, patience=grace)
+    _signal_and_wait(pending_delete, kill=True, patience=30)
+    if survivors := [process.pid for process in pending_delete if process.find()]:
         raise TimeoutError(f"process {survivors[0]} does not end")
 
 
-def _signal_and_wait(doomed: list[ProcessId], *, kill: bool, patience: float) -> None:
-    for process in filter(None, map(ProcessId.find, doomed)):
+def _signal_and_wait(pending_delete: list[ProcessId], *, kill: bool, patience: float) -> None:
+    for process in filter(None, map(ProcessId.find, pending_delete)):
         with contextlib.suppress(psutil.NoSuchProcess):
             if kill:
                 process.kill()
             else:
                 process.terminate()
     deadline = time.monotonic() + patience
-    while any(map(ProcessId.find, doomed)) and time.monotonic() < deadline:
+    while any(map(ProcessId.find, pending_delete)) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 

@@ -18,8 +18,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.sandbox import control_plane, credentials
-from engine.sandbox.api import Api, ApiError
-from engine.sandbox.layout import Layout
+from engine.sandbox.api import SandboxApiError, SandboxClient
+from engine.sandbox.layout import SandboxLayout
 from engine.sandbox.node.kubelet import Kubelet
 from engine.sandbox.node.simulator import Simulator
 from engine.sandbox.processes import (
@@ -50,7 +50,9 @@ class _Failure(Exception):
 
 
 class Supervisor:
-    def __init__(self, layout: Layout, port: int, tools: Mapping[str, str], owner: ProcessId | None) -> None:
+    def __init__(
+        self, layout: SandboxLayout, port: int, tools: Mapping[str, str], owner: ProcessId | None
+    ) -> None:
         self._layout = layout
         self._tools = tools
         self._owner = owner
@@ -86,7 +88,7 @@ class Supervisor:
     def _start(self) -> None:
         layout, port = self._layout, self._record.port
         control_plane.configure(layout, port)
-        api = Api(port, layout.ca, credentials.token_of(layout, credentials.NODE))
+        api = SandboxClient(port, layout.ca, credentials.token_of(layout, credentials.NODE))
         threading.Thread(target=Kubelet(layout, api).serve_forever, name="kubelet", daemon=True).start()
 
         self._launch("Starting etcd", ETCD, control_plane.etcd_flags(layout))
@@ -134,7 +136,7 @@ class Supervisor:
         deadline = time.monotonic() + _STAGE_TIMEOUT
         while time.monotonic() < deadline:
             self._check()
-            with contextlib.suppress(ApiError):
+            with contextlib.suppress(SandboxApiError):
                 if is_ready():
                     return
             time.sleep(0.1)
@@ -160,7 +162,9 @@ def main(orders_json: str) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     orders = json.loads(orders_json)
     owner = ProcessId(**orders["owner"]) if orders["owner"] else None
-    Supervisor(Layout(Path(orders["root"])), orders["port"], orders["tools"], owner).run(orders["lock"])
+    Supervisor(SandboxLayout(Path(orders["root"])), orders["port"], orders["tools"], owner).run(
+        orders["lock"]
+    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from engine.state.codec import DamagedError, dump_json, reading, require_format
 from engine.state.fence import FencedStore
 from engine.state.history import History
 from engine.state.journal import StoredJournal, has_pieces, read_journal, remove_journal
-from engine.state.layout import META, Layout, is_flat, stack_names
+from engine.state.layout import META, StoreLayout, is_flat, stack_names
 from engine.state.lock import Lock
 from engine.state.store import Store, open_store
 
@@ -24,7 +24,7 @@ _PINS_FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredCheckpoint:
     """A checkpoint, and what is needed to replace exactly that one."""
 
     checkpoint: Checkpoint
@@ -51,16 +51,16 @@ class Backend:
         return is_flat(self.store)
 
     def stack_names(self, project: str) -> list[str]:
-        return stack_names(self.store, Layout(project, "", self._flat))
+        return stack_names(self.store, StoreLayout(project, "", self._flat))
 
     def stack(self, project: str, name: str) -> "StackState":
-        return StackState(self.store, Layout(project, name, self._flat))
+        return StackState(self.store, StoreLayout(project, name, self._flat))
 
 
 class StackState:
     """One stack's files. Whoever writes holds the lock."""
 
-    def __init__(self, store: Store, layout: Layout) -> None:
+    def __init__(self, store: Store, layout: StoreLayout) -> None:
         self.store = store
         self.layout = layout
         self.history = History(store, layout)
@@ -106,8 +106,8 @@ class StackState:
             return True
 
     def load(
-        self, *, missing_ok: bool = False, damaged_ok: bool = False, known: Stored | None = None
-    ) -> Stored:
+        self, *, missing_ok: bool = False, damaged_ok: bool = False, known: StoredCheckpoint | None = None
+    ) -> StoredCheckpoint:
         """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced.
 
         `known` is given back if the file is still that one.
@@ -118,24 +118,24 @@ class StackState:
             if known and (known.key, known.tag, known.data) == (key, blob.tag, blob.data):
                 return known
             try:
-                return Stored(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
+                return StoredCheckpoint(Checkpoint.parse(blob.data, key), key, blob.data, blob.tag)
             except DamagedError:
                 if not damaged_ok:
                     raise
-                return Stored(Checkpoint(key), key, blob.data, blob.tag)
+                return StoredCheckpoint(Checkpoint(key), key, blob.data, blob.tag)
         if missing_ok:
-            return Stored(Checkpoint(key), key)
+            return StoredCheckpoint(Checkpoint(key), key)
         raise NoStackError(
             f'there is no stack "{self.layout.stack}" of {self.layout.project} in {self.store.url}',
             hint=f"Make it with `stackdeck stack init {self.layout.stack}`, or see `stackdeck stack ls`.",
         )
 
-    def draft(self, previous: Stored, checkpoint: Checkpoint) -> Stored:
+    def draft(self, previous: StoredCheckpoint, checkpoint: Checkpoint) -> StoredCheckpoint:
         """What `save` will write in place of `previous`."""
         data = compress(checkpoint.to_file(self.layout.qualified_name), previous.key)
-        return Stored(checkpoint, previous.key, data, previous.tag)
+        return StoredCheckpoint(checkpoint, previous.key, data, previous.tag)
 
-    def save(self, draft: Stored) -> Stored:
+    def save(self, draft: StoredCheckpoint) -> StoredCheckpoint:
         if draft.tag is None and self.store.get(META) is None:
             self.store.put(META, b"version: 0\n" if self.layout.flat else b"version: 1\n")
         tag = self.store.put_if(draft.key, draft.data, draft.tag)
@@ -143,9 +143,9 @@ class StackState:
             raise StoreError(
                 "another tool changed the stack's state without taking the lock, and it was not overwritten"
             )
-        return Stored(draft.checkpoint, draft.key, draft.data, tag)
+        return StoredCheckpoint(draft.checkpoint, draft.key, draft.data, tag)
 
-    def back_up(self, stored: Stored) -> None:
+    def back_up(self, stored: StoredCheckpoint) -> None:
         """For edits that leave no history entry."""
         if stored.tag is not None:
             suffix = stored.key.removeprefix(self.layout.checkpoint_stem)
@@ -191,7 +191,7 @@ class StackState:
         else:
             self.store.put(self._plan_key, data)
 
-    def remove(self, stored: Stored) -> None:
+    def remove(self, stored: StoredCheckpoint) -> None:
         """The last checkpoint stays among the backups."""
         self.back_up(stored)
         self.remove_journal()

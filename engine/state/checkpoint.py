@@ -17,8 +17,8 @@ from engine.secrets.passphrase import Keyring, Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
-LARGEST = 1 << 30
-MOST_RESOURCES = 200_000
+MAX_SIZE = 1 << 30
+MAX_RESOURCES = 200_000
 
 _FEATURES = {"taint"}
 _OUTERMOST = {"version", "features", "checkpoint", "deployment"}
@@ -50,8 +50,8 @@ class Checkpoint:
             _require_passphrase(checkpoint.deployment.get("secrets_providers") or {}, name)
             if not isinstance(checkpoint.salt or "", str) or not isinstance(checkpoint._manifest, dict):
                 raise ValueError("its salt or its manifest has the wrong type")
-            if checkpoint.resource_count > MOST_RESOURCES:
-                raise StackdeckError(f"{name} has more resources than the limit of {MOST_RESOURCES:,}")
+            if checkpoint.resource_count > MAX_RESOURCES:
+                raise StackdeckError(f"{name} has more resources than the limit of {MAX_RESOURCES:,}")
             return checkpoint
 
     @property
@@ -176,14 +176,16 @@ def decompress(data: bytes, name: str) -> bytes:
         import zstandard
 
         try:
-            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(LARGEST + 1)
+            data = (
+                zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(MAX_SIZE + 1)
+            )
         except zstandard.ZstdError as error:
             raise ValueError(error) from error
     elif data.startswith(b"\x1f\x8b"):
         try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(LARGEST + 1)
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_SIZE + 1)
         except (OSError, EOFError, zlib.error) as error:
             raise ValueError(error) from error
-    if len(data) > LARGEST:
+    if len(data) > MAX_SIZE:
         raise StackdeckError(f"{name} is larger than the limit of 1 GiB")
     return data

@@ -33,7 +33,7 @@ Json: TypeAlias = dict[str, Any]
 
 # Record fields that need no conversion, by their name in the file. Empty ones are left out.
 _PLAIN = {
-    "delete": "doomed",
+    "delete": "pending_delete",
     "id": "id",
     "protect": "protect",
     "taint": "tainted",
@@ -60,7 +60,7 @@ _TIMEOUTS = ("create", "update", "delete")
 _IN_PROJECT = "project:///"
 _ELSEWHERE = "file://"
 
-DEEPEST = 200
+MAX_DEPTH = 200
 
 
 class DamagedError(StackdeckError):
@@ -92,8 +92,8 @@ class Codec:
 
     def read_value(self, data: Any, depth: int = 0, *, in_secret: bool = False) -> Value:
         """Pulumi doesn't encrypt a secret that is inside another, though it calls that one's JSON "ciphertext"."""
-        if depth > DEEPEST:
-            raise StackdeckError(f"a stored value is nested deeper than the limit of {DEEPEST} levels")
+        if depth > MAX_DEPTH:
+            raise StackdeckError(f"a stored value is nested deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(data, dict):
             if data.get(SIGNATURE) != SECRET_SIGNATURE:
                 return {

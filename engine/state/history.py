@@ -31,10 +31,10 @@ from engine.state.codec import (
     require_format,
     write_diagnostic,
 )
-from engine.state.layout import Layout
+from engine.state.layout import StoreLayout
 from engine.state.renaming import record_in
 from engine.state.store import Store
-from engine.support.parallel import together
+from engine.support.parallel import run_parallel
 
 FORMAT = 1
 
@@ -43,13 +43,13 @@ _OUR_KINDS = (Kind.ROLLBACK, Kind.REVERT, Kind.RECOVER)
 
 
 class History:
-    def __init__(self, store: Store, layout: Layout) -> None:
+    def __init__(self, store: Store, layout: StoreLayout) -> None:
         self._store = store
         self._layout = layout
 
     def updates(self) -> list[Update]:
         """Newest first."""
-        return together(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
+        return run_parallel(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
 
     def snapshot(self, version: int, keyring: Keyring | None) -> Snapshot:
         """The state as that update left it."""
@@ -92,7 +92,7 @@ class History:
         stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
         details = dump_json(_write_details(report, vault))
         files = {self._details(stamp): details, f"{stem}.checkpoint.json": checkpoint}
-        together(partial(self._store.put, *file) for file in files.items())
+        run_parallel(partial(self._store.put, *file) for file in files.items())
         summary = _write_summary(report.update)
         self._store.put(f"{stem}.history.json", dump_json(summary, indented=True))
         return len(earlier) + 1

@@ -24,12 +24,12 @@ from engine.model.record import Action
 from engine.model.urn import Urn
 from engine.secrets.passphrase import Keyring, Vault
 from engine.state.codec import Codec, Json, dump_json, reading, require_format
-from engine.state.layout import Layout
+from engine.state.layout import StoreLayout
 from engine.state.lock import Lock
 from engine.state.renaming import record_in, urn_in
 from engine.state.store import Store
 from engine.state.working_state import Entry, Intent
-from engine.support.parallel import together
+from engine.support.parallel import run_parallel
 
 FORMAT = 1
 
@@ -37,7 +37,7 @@ _CLAIM = re.compile(r"(?!\.\.?/)(?P<stack>[\w.-]+)/(?P<id>[0-9a-f]+)")
 
 
 class Journal:
-    def __init__(self, store: Store, layout: Layout, lock: Lock, vault: Vault, header: Json) -> None:
+    def __init__(self, store: Store, layout: StoreLayout, lock: Lock, vault: Vault, header: Json) -> None:
         self._store = store
         self._lock = lock
         self._vault = vault
@@ -53,7 +53,7 @@ class Journal:
 
     def add(self, entry: Entry) -> None:
         line: Json = {
-            "put": [[slot, self._codec.write_record(record)] for slot, record in entry.put.items()],
+            "put": [[index, self._codec.write_record(record)] for index, record in entry.put.items()],
             "drop": entry.drop,
             "moves": list(entry.moves.items()),
         }
@@ -62,7 +62,7 @@ class Journal:
             line["begin"] = {
                 "number": intent.number,
                 "action": intent.action,
-                "slot": intent.slot,
+                "slot": intent.index,
                 "record": record,
             }
         line = {name: value for name, value in line.items() if value}
@@ -133,7 +133,7 @@ def _entry_in(stack: str, entry: Entry) -> Entry:
     return replace(
         entry,
         begin=entry.begin and replace(entry.begin, record=record_in(stack, entry.begin.record)),
-        put={slot: record_in(stack, record) for slot, record in entry.put.items()},
+        put={index: record_in(stack, record) for index, record in entry.put.items()},
         moves={urn_in(stack, old): urn_in(stack, new) for old, new in entry.moves.items()},
     )
 
@@ -147,13 +147,13 @@ def _read_entry(line: Json, codec: Codec) -> Entry:
     return Entry(
         intent,
         line.get("end"),
-        {slot: codec.read_record(record) for slot, record in line.get("put", ())},
+        {index: codec.read_record(record) for index, record in line.get("put", ())},
         tuple(line.get("drop", ())),
         {Urn(old): Urn(new) for old, new in line.get("moves", ())},
     )
 
 
-def read_journal(store: Store, layout: Layout) -> StoredJournal | None:
+def read_journal(store: Store, layout: StoreLayout) -> StoredJournal | None:
     """The one that the stack claims, else any that stands under its name."""
     claimed, own = _pieces(store, layout)
     if journal := _read_log(store, claimed):
@@ -167,7 +167,7 @@ def read_journal(store: Store, layout: Layout) -> StoredJournal | None:
 
 def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
     """Pieces without a first line are what a removal or a stopped holder left, and are no journal."""
-    blobs = together(partial(store.get, key) for key in keys)
+    blobs = run_parallel(partial(store.get, key) for key in keys)
     log = (line for blob in blobs if blob for line in blob.data.splitlines())
     lines = [
         orjson.loads(line[9:]) for line in log if line[9:] and line[:8] == b"%08x" % zlib.crc32(line[9:])
@@ -178,30 +178,32 @@ def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
     return StoredJournal(lines[0], tuple(lines[1:]))
 
 
-def has_pieces(store: Store, layout: Layout) -> bool:
+def has_pieces(store: Store, layout: StoreLayout) -> bool:
     return bool(store.listing(_folder(layout)))
 
 
-def remove_journal(store: Store, layout: Layout) -> None:
+def remove_journal(store: Store, layout: StoreLayout) -> None:
     """The piece with the first line goes first, which makes the removal atomic."""
     claimed, own = _pieces(store, layout)
     keys = list(dict.fromkeys([*claimed, *own]))
     firsts = {_log_of(key): key for key in reversed(keys)}.values()
-    together(partial(store.delete, key) for key in firsts)
-    together(partial(store.delete, key) for key in {*keys} - {*firsts})
+    run_parallel(partial(store.delete, key) for key in firsts)
+    run_parallel(partial(store.delete, key) for key in {*keys} - {*firsts})
     store.delete(_claim(layout))
 
 
-def _pieces(store: Store, layout: Layout) -> list[list[str]]:
+def _pieces(store: Store, layout: StoreLayout) -> list[list[str]]:
     """Those of the journal that the stack claims, and all that stand under its name."""
-    return together([lambda: _claimed_pieces(store, layout), lambda: list(store.listing(_folder(layout)))])
+    return run_parallel(
+        [lambda: _claimed_pieces(store, layout), lambda: list(store.listing(_folder(layout)))]
+    )
 
 
 def _log_of(key: str) -> str:
     return key.rpartition("/")[2].partition(".")[0]
 
 
-def _claimed_pieces(store: Store, layout: Layout) -> list[str]:
+def _claimed_pieces(store: Store, layout: StoreLayout) -> list[str]:
     claim = store.get(_claim(layout))
     named = claim and _CLAIM.fullmatch(claim.data.decode(errors="replace"))
     if not named:
@@ -210,9 +212,9 @@ def _claimed_pieces(store: Store, layout: Layout) -> list[str]:
     return [key for key in store.listing(folder) if key.startswith(f"{folder}/{named['id']}.")]
 
 
-def _claim(layout: Layout) -> str:
+def _claim(layout: StoreLayout) -> str:
     return f"{layout.history}/{layout.stack}-stackdeck.journal"
 
 
-def _folder(layout: Layout) -> str:
+def _folder(layout: StoreLayout) -> str:
     return f"{layout.ours}/journal"

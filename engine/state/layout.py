@@ -12,7 +12,7 @@ ORGANIZATION = "organization"
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class StoreLayout:
     project: str
     stack: str
     flat: bool = False
@@ -54,14 +54,14 @@ class Layout:
 def is_flat(store: Store) -> bool:
     meta = store.get(META)
     if meta is None:
-        return bool(stack_names(store, Layout("", "", flat=True)))
+        return bool(stack_names(store, StoreLayout("", "", flat=True)))
     match = re.search(rb"^version:\s*(\d+)", meta.data, re.MULTILINE)
     if match is None or int(match[1]) > 1:
         raise StackdeckError(f"{META} in {store.url} names a layout that Stackdeck doesn't know")
     return int(match[1]) == 0
 
 
-def stack_names(store: Store, layout: Layout) -> list[str]:
+def stack_names(store: Store, layout: StoreLayout) -> list[str]:
     """The stacks that stand beside the one of `layout`."""
     names = (key.removeprefix(f"{layout.checkpoints}/") for key in store.listing(layout.checkpoints))
     return sorted(

@@ -19,10 +19,10 @@ import orjson
 import psutil
 
 from engine.model.errors import LockedError, LockLostError, StoreError
-from engine.model.holder import Holder
+from engine.model.holder import LockHolder
 from engine.state.checkpoint import timestamp
 from engine.state.codec import Json, dump_json
-from engine.state.layout import Layout
+from engine.state.layout import StoreLayout
 from engine.state.store import Blob, Store
 
 FORMAT = 1
@@ -34,7 +34,7 @@ _in_use: set[str] = set()
 
 
 class Lock:
-    def __init__(self, store: Store, layout: Layout) -> None:
+    def __init__(self, store: Store, layout: StoreLayout) -> None:
         self._store = store
         self._layout = layout
         self._key = f"{layout.locks}/stackdeck.json"
@@ -90,7 +90,7 @@ class Lock:
             self._tag = None
             _in_use.discard(self._token)
 
-    def holders(self) -> list[Holder]:
+    def holders(self) -> list[LockHolder]:
         """Everyone but this process who has a lock on the stack."""
         found = ((key, self._store.get(key)) for key in self._store.listing(self._layout.locks))
         return [
@@ -128,11 +128,13 @@ class Lock:
             raise locked_error([holder])
         return found.tag
 
-    def _describe(self, lock: Blob) -> Holder:
+    def _describe(self, lock: Blob) -> LockHolder:
         fields = _fields(lock)
         ours = fields.get("stackdeck")
         since = _time(fields.get("timestamp"))
-        holder = Holder(fields.get("username", "?"), fields.get("hostname", "?"), fields.get("pid", 0), since)
+        holder = LockHolder(
+            fields.get("username", "?"), fields.get("hostname", "?"), fields.get("pid", 0), since
+        )
         if not isinstance(ours, dict):
             return holder
         if ours.get("format") != FORMAT or not ours.keys() >= {"token", "machine", "born"}:
@@ -148,7 +150,7 @@ class Lock:
         return replace(holder, tool="stackdeck", heartbeat=heartbeat, local=local, dead=dead)
 
 
-def locked_error(holders: list[Holder]) -> LockedError:
+def locked_error(holders: list[LockHolder]) -> LockedError:
     if not holders:
         return LockedError("another update had the stack locked a moment ago", hint="Try again.")
     holder = holders[0]

@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from engine.model.errors import StackdeckError, StoreError
 from engine.state.store import Blob
-from engine.support.parallel import MOST_AT_ONCE
+from engine.support.parallel import MAX_AT_ONCE
 
 _PATH_STYLE = ("s3ForcePathStyle", "use_path_style", "hostname_immutable")
 _PLAIN_HTTP = ("disableSSL", "disable_https")
@@ -157,7 +157,7 @@ def _connect(options: dict[str, str]) -> Any:
     config = Config(
         s3={"addressing_style": "path" if any_set(_PATH_STYLE) else "auto"},
         retries={"mode": "standard", "max_attempts": 4},
-        max_pool_connections=2 * MOST_AT_ONCE,
+        max_pool_connections=2 * MAX_AT_ONCE,
         connect_timeout=10,
         read_timeout=30,
         # Many S3-compatible servers reject the checksums that newer clients add by default.

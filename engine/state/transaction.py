@@ -17,7 +17,7 @@ from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
 from engine.secrets.passphrase import Vault
-from engine.state.backend import StackState, Stored
+from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.codec import Json
 from engine.state.journal import Journal
 from engine.state.lock import Lock
@@ -39,7 +39,7 @@ async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator
 
 
 class Transaction:
-    def __init__(self, state: StackState, lock: Lock, stored: Stored, vault: Vault) -> None:
+    def __init__(self, state: StackState, lock: Lock, stored: StoredCheckpoint, vault: Vault) -> None:
         self._store = state.store
         self._state = state.under(lock)
         self._lock = lock
@@ -68,13 +68,13 @@ class Transaction:
         version = await asyncio.to_thread(self._finish, draft, report)
         return replace(report, update=replace(report.update, version=version))
 
-    def _draft(self, snapshot: Snapshot) -> Stored:
+    def _draft(self, snapshot: Snapshot) -> StoredCheckpoint:
         return self._state.draft(self._stored, self._stored.checkpoint.holding(snapshot, self._vault))
 
-    def _save(self, draft: Stored) -> None:
+    def _save(self, draft: StoredCheckpoint) -> None:
         self._stored = self._state.save(draft)
 
-    def _finish(self, draft: Stored, report: UpdateReport) -> int:
+    def _finish(self, draft: StoredCheckpoint, report: UpdateReport) -> int:
         self._save(draft)
         plain = draft.checkpoint.to_file(self._state.layout.qualified_name)
         version = self._state.history.add(report, plain, self._vault)

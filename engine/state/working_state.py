@@ -19,7 +19,7 @@ class Intent:
     number: int
     action: Action
     record: Record
-    slot: int | None = None
+    index: int | None = None
     """The record that is updated, deleted or succeeded."""
 
 
@@ -35,7 +35,7 @@ class Entry:
     moves: Mapping[Urn, Urn] = field(default_factory=dict)
 
 
-class Ledger:
+class WorkingState:
     def __init__(self, records: tuple[Record, ...]) -> None:
         self._records = dict(enumerate(records))
         self._moves: dict[Urn, Urn] = {}
@@ -53,17 +53,17 @@ class Ledger:
         if entry.end is not None:
             self.open_intents.pop(entry.end, None)
         self._records.update(entry.put)
-        for slot in entry.drop:
-            self._records.pop(slot, None)
+        for index in entry.drop:
+            self._records.pop(index, None)
         self._moves.update(entry.moves)
         used = [*entry.put, *([entry.begin.number] if entry.begin else [])]
         self._next_number = max([self._next_number, *(number + 1 for number in used)])
 
-    def __contains__(self, slot: int) -> bool:
-        return slot in self._records
+    def __contains__(self, index: int) -> bool:
+        return index in self._records
 
-    def __getitem__(self, slot: int) -> Record:
-        return self.current(self._records[slot])
+    def __getitem__(self, index: int) -> Record:
+        return self.current(self._records[index])
 
     def current(self, record: Record) -> Record:
         """`record` with the renames so far. They are applied on reading, which keeps each one cheap."""
@@ -71,7 +71,7 @@ class Ledger:
 
     @property
     def records(self) -> dict[int, Record]:
-        return {slot: self[slot] for slot in self._records}
+        return {index: self[index] for index in self._records}
 
     def snapshot(self) -> Snapshot:
         pending = (

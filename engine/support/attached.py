@@ -1,6 +1,6 @@
 """Short-lived programs that may need the user, such as git and credential plugins. Every call blocks.
 
-Unlike those of `engine.support.processes`, they stay in our process group, so they can ask for a passphrase on the terminal
+Unlike those of `processes.py`, they stay in our process group, so they can ask for a passphrase on the terminal
 and get its Ctrl+C. What one leaves running on purpose when it ends, such as a browser, is left alone.
 """
 
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.support.guard import Guard, kill_tree
-from engine.support.processes import Finished
+from engine.support.processes import FinishedProcess
 
 _POLL_SECONDS = 0.05
 _running: set["subprocess.Popen[bytes]"] = set()
@@ -26,7 +26,7 @@ def run_attached(
     *,
     timeout: Callable[[], float] = lambda: float("inf"),
     on_error_line: Callable[[str], None] = lambda line: None,
-) -> Finished:
+) -> FinishedProcess:
     """Raises `OSError` if it can't start, and `TimeoutError` once it has run for `timeout()` seconds."""
     with (
         Guard.of_tree() as guard,
@@ -47,7 +47,9 @@ def run_attached(
             _running.discard(process)
             _end(process)
             guard.dismiss()
-    return Finished(process.returncode, output.decode(errors="replace"), errors.decode(errors="replace"))
+    return FinishedProcess(
+        process.returncode, output.decode(errors="replace"), errors.decode(errors="replace")
+    )
 
 
 def end_attached() -> None:

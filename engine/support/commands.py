@@ -15,7 +15,7 @@ from engine.support.tasks import uninterrupted
 _SECONDS_TO_CLEAN_UP = 10
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     status: int
     output: str
     complaint: str
@@ -49,7 +49,7 @@ async def run(
     stdin: bytes = b"",
     environment: Mapping[str, str] | None = None,
     files: Sequence[PrivateFile] = (),
-) -> Ran:
+) -> CommandResult:
     """Cancelling it asks the program to end, and waits for that. A Ctrl+C on the terminal doesn't reach it.
 
     Neither it nor anything that it starts outlives this call, or Stackdeck.
@@ -72,14 +72,14 @@ async def run(
         return await _talk_to(child, stdin)
 
 
-async def _talk_to(child: asyncio.subprocess.Process, stdin: bytes) -> Ran:
+async def _talk_to(child: asyncio.subprocess.Process, stdin: bytes) -> CommandResult:
     talking = asyncio.ensure_future(child.communicate(stdin))
     try:
         output, complaint = await asyncio.shield(talking)
     except asyncio.CancelledError:
         await uninterrupted(_end(child, talking))
         raise
-    return Ran(
+    return CommandResult(
         await child.wait(), output.decode(errors="replace"), complaint.decode(errors="replace").strip()
     )
 

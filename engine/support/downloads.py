@@ -14,11 +14,11 @@ from urllib.request import Request, urlopen
 from engine.model.errors import StackdeckError
 from engine.support.tools import Progress
 
-LARGEST = 4 << 30
+MAX_SIZE = 4 << 30
 # What a download can raise, from the connection to a malformed answer.
 TROUBLE = (OSError, ValueError, KeyError, TypeError, http.client.HTTPException)
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
@@ -34,7 +34,7 @@ def get(url: str, token: str | None = None, media: str = "application/octet-stre
     request = Request(url, headers={"Accept": media, "User-Agent": "stackdeck"})
     if token:
         request.add_unredirected_header("Authorization", f"Bearer {token}")
-    return urlopen(request, timeout=_PATIENCE_SECONDS)
+    return urlopen(request, timeout=_TIMEOUT_SECONDS)
 
 
 def save(answer: Any, path: Path, label: str, progress: Progress) -> None:
@@ -42,8 +42,8 @@ def save(answer: Any, path: Path, label: str, progress: Progress) -> None:
         total, done = answer.length, 0
         while chunk := answer.read1(1 << 20):
             done += file.write(chunk)
-            if done > LARGEST:
-                raise ValueError(f"it is larger than the limit of {LARGEST >> 30} GiB")
+            if done > MAX_SIZE:
+                raise ValueError(f"it is larger than the limit of {MAX_SIZE >> 30} GiB")
             progress(label, done, total)
         if total and done < total:
             raise ValueError("the download was cut short")
@@ -87,8 +87,8 @@ class Unpacker:
             raise StackdeckError(
                 f"{self._label} was not installed: {name!r} in its archive is no plain file inside it"
             )
-        if self._size > LARGEST:
-            raise StackdeckError(f"{self._label} unpacks to more than the limit of {LARGEST >> 30} GiB")
+        if self._size > MAX_SIZE:
+            raise StackdeckError(f"{self._label} unpacks to more than the limit of {MAX_SIZE >> 30} GiB")
 
     def write(self, name: str, content: IO[bytes], *, executable: bool) -> None:
         path = self._folder / name

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from errno import EWOULDBLOCK
 from pathlib import Path
 
-PATIENCE_SECONDS = 60.0
+TIMEOUT_SECONDS = 60.0
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
@@ -63,7 +63,7 @@ def exclusive(path: Path) -> Iterator[None]:
     """
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY | os.O_CREAT, 0o666)
     try:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise OSError(EWOULDBLOCK, "another Stackdeck is stuck or suspended while it writes there")

@@ -20,7 +20,7 @@ from engine.support.guard import Guard
 from engine.support.tasks import uninterrupted
 
 
-class Child:
+class ChildProcess:
     def __init__(self, process: "subprocess.Popen[bytes]", guard: Guard) -> None:
         self._process = process
         self._guard = guard
@@ -86,22 +86,24 @@ def cannot_start(program: str | Path, folder: Path, error: OSError | ValueError)
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class FinishedProcess:
     status: int
     output: str
     errors: str
 
 
-async def run_tool(command: Sequence[str | Path], folder: Path, environment: Mapping[str, str]) -> Finished:
+async def run_tool(
+    command: Sequence[str | Path], folder: Path, environment: Mapping[str, str]
+) -> FinishedProcess:
     """Cancelling it ends the tool and all that it has started."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        child = Child.start(command, folder, environment, output.fileno(), errors.fileno())
+        child = ChildProcess.start(command, folder, environment, output.fileno(), errors.fileno())
         try:
             status = await asyncio.shield(child.exited)
         finally:
             await child.end()
         output.seek(0)
         errors.seek(0)
-        return Finished(
+        return FinishedProcess(
             status, output.read().decode(errors="replace"), errors.read().decode(errors="replace")
         )

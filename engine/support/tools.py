@@ -23,7 +23,7 @@ Progress = Callable[[str, int, int | None], None]
 
 
 @dataclass(frozen=True, slots=True)
-class Package:
+class CondaPackage:
     name: str
     version: str
 
@@ -34,11 +34,11 @@ class Package:
 CHANNEL = "conda-forge"
 KUBERNETES_VERSION = "1.34.3"
 TOOLS = {
-    "etcd": Package("etcd", "3.4.16"),
-    "kube-apiserver": Package("kubernetes-server", KUBERNETES_VERSION),
-    "kube-controller-manager": Package("kubernetes-server", KUBERNETES_VERSION),
-    "kubectl": Package("kubernetes-client", KUBERNETES_VERSION),
-    "helm": Package("kubernetes-helm", "3.19.0"),
+    "etcd": CondaPackage("etcd", "3.4.16"),
+    "kube-apiserver": CondaPackage("kubernetes-server", KUBERNETES_VERSION),
+    "kube-controller-manager": CondaPackage("kubernetes-server", KUBERNETES_VERSION),
+    "kubectl": CondaPackage("kubernetes-client", KUBERNETES_VERSION),
+    "helm": CondaPackage("kubernetes-helm", "3.19.0"),
 }
 
 
@@ -81,7 +81,7 @@ def _installed(name: str, root: Path, progress: Progress) -> Path:
 
 
 def install_package(
-    package: Package, root: Path, progress: Progress = no_progress, program: str = ""
+    package: CondaPackage, root: Path, progress: Progress = no_progress, program: str = ""
 ) -> Path:
     """Gives its prefix. If `program` has gone from there, it is installed again."""
     prefix = root / f"{package.name}-{package.version}"
@@ -109,7 +109,7 @@ def install_package(
     return prefix
 
 
-def _install(package: Package, name: str, prefix: Path, lock: int, progress: Progress) -> None:
+def _install(package: CondaPackage, name: str, prefix: Path, lock: int, progress: Progress) -> None:
     """Runs rattler in a child: its threads can't be cancelled, and abort an interpreter that exits first.
 
     The child shares the lock, so it keeps other installs out until its guard has killed it.

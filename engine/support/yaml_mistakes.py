@@ -11,17 +11,17 @@ _MISTAKES = (
 )
 
 
-class Mistake(NamedTuple):
+class YamlMistake(NamedTuple):
     line: int
     cause: str
     hint: str
 
 
-def pasting_mistake(source: bytes, line: int) -> Mistake | None:
+def pasting_mistake(source: bytes, line: int) -> YamlMistake | None:
     """On the line at which the parser stopped, or the one above it."""
     lines = source.splitlines()
     for number in (line, line - 1):
         for pattern, cause, hint in _MISTAKES:
             if 0 < number <= len(lines) and pattern.search(lines[number - 1]):
-                return Mistake(number, cause, hint)
+                return YamlMistake(number, cause, hint)
     return None

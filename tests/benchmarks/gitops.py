@@ -15,7 +15,7 @@ from tests.support.gitops import Site, condition, define
 from tests.support.projects import STACKDECK
 
 NAMES = [f"stack{n}" for n in range(20)]
-PATIENCE = 600
+TIMEOUT_SECONDS = 600
 PROGRAM = """
 for n in range(5):
     k8s.core.v1.ConfigMap(f"map{n}", metadata={"name": f"{pulumi.get_stack()}-{n}"}, data={"number": str(n)})
@@ -32,7 +32,7 @@ def by_controller(site: Site) -> tuple[float, int]:
     def converge() -> None:
         for name in NAMES:
             site.add(name, approvePlan="auto")
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while {condition(each["status"]).get("reason") for each in site.cluster.items(site.stack_path())} != {
             "Applied"
         }:

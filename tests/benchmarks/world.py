@@ -16,7 +16,7 @@ from tests.support import terraform
 from tests.support.cluster import Cluster
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop, write_kubeconfig
 
-PATIENCE = 30
+TIMEOUT_SECONDS = 30
 
 CONFIG_MAPS = """
 for n in range({count}):
@@ -123,7 +123,7 @@ class Terminal:
 
     def until(self, pattern: str) -> float:
         """Gives the moment."""
-        wanted, seen, deadline = re.compile(pattern.encode()), b"", time.monotonic() + PATIENCE
+        wanted, seen, deadline = re.compile(pattern.encode()), b"", time.monotonic() + TIMEOUT_SECONDS
         while not wanted.search(seen):
             assert time.monotonic() < deadline, f"waited in vain for {pattern} after {seen[-500:]!r}"
             seen = seen[-2000:] + self._read(1)

@@ -8,7 +8,7 @@ from tests.support.cloud import THING, TICKET
 from tests.support.cloud_bench import urn
 from tests.support.cloud_program import GROUP, PROVIDER, Out, Resource
 
-MOST_RESOURCES = 8
+MAX_RESOURCES = 8
 
 
 def is_physical(resource):
@@ -32,7 +32,7 @@ class RandomProgram:
         return urn(resource.name, resource.type, resource.parent and self.urn(resource.parent))
 
     def edit(self, rng):
-        if len(self.resources) < 5 or (len(self.resources) < MOST_RESOURCES and rng.random() < 0.2):
+        if len(self.resources) < 5 or (len(self.resources) < MAX_RESOURCES and rng.random() < 0.2):
             return self._add(rng)
         edits = [self._remove, self._rename, self._reverse, *[self._vary] * 9]
         return rng.choice(edits)(rng, rng.choice(list(self.resources)))

@@ -62,7 +62,9 @@ class Story:
             assert not [step.urn for step in plan.changes if step.urn in chosen]
         elif chosen and not scope["target_dependents"]:
             named = {*chosen, *plan.request.replaces}
-            touched = [step for step in plan.changes if step.record.is_physical and not step.record.doomed]
+            touched = [
+                step for step in plan.changes if step.record.is_physical and not step.record.pending_delete
+            ]
             assert all(named & {step.urn, step.old and step.old.urn} or "*" in step.urn for step in touched)
         await self._carry_out(rng, plan)
 
@@ -210,7 +212,7 @@ class Story:
         assert {self.program.urn(key) for key in self.program.resources} == {
             each.urn for each in state.records if not each.urn.is_root and not each.urn.is_default_provider
         }
-        assert not [each.urn for each in state.records if each.doomed or each.pending_replacement]
+        assert not [each.urn for each in state.records if each.pending_delete or each.pending_replacement]
         for resource in filter(is_managed, self.program.script()):
             self._require_as_declared(resource, state)
 

@@ -3,7 +3,7 @@ import pytest
 from engine.model.errors import NeedsRecoveryError, StackdeckError, StoreError
 from engine.model.plan import Kind, Request
 from engine.model.values import Secret
-from engine.programs.runner import Ending
+from engine.programs.runner import RunResult
 from tests.support.cloud import CloudProvider, Fault
 from tests.support.cloud_bench import messages, outcomes, step_of
 from tests.support.cloud_program import Raise, component, export, out, thing
@@ -99,7 +99,7 @@ async def test_a_program_that_ends_badly_without_a_word_deletes_nothing(bench, c
     await bench.up(*STACK)
 
     async def run(run, registrar):
-        return Ending(clean=False)
+        return RunResult(clean=False)
 
     bench.runner.run = run
 

@@ -5,12 +5,20 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from engine.gitops.controller import statuses
-from engine.gitops.controller.decisions import Begin, Hold, Release, Rest, Resume, Surroundings, decide
-from engine.gitops.messages import Artifact, Outcome, Report
+from engine.gitops.controller.decisions import (
+    Block,
+    ReconcileInputs,
+    RemoveFinalizer,
+    ResumeRun,
+    StartRun,
+    Wait,
+    decide,
+)
+from engine.gitops.messages import Artifact, RunOutcome, RunReport
 from engine.gitops.resource import FINALIZER, StackObject
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
-ALONE = Surroundings()
+ALONE = ReconcileInputs()
 FLUX = {"kind": "GitRepository", "name": "repo"}
 
 
@@ -35,33 +43,33 @@ def begun(stack, around=ALONE):
 
 def after(stack, outcome, around=ALONE, **texts):
     stack = begun(stack, around)
-    return having(stack, statuses.ended(stack, Report("run", outcome, project="shop", **texts), NOW))
+    return having(stack, statuses.ended(stack, RunReport("run", outcome, project="shop", **texts), NOW))
 
 
 def test_the_pause_doubles_to_ten_minutes_and_a_success_ends_that():
     stack, pauses = new(), []
     for _ in range(9):
-        stack = after(stack, Outcome.PLAN_FAILED)
+        stack = after(stack, RunOutcome.PLAN_FAILED)
         pauses.append(decide(stack, ALONE, NOW).seconds)
     assert pauses == [5, 10, 20, 40, 80, 160, 320, 600, 600]
-    assert decide(after(stack, Outcome.UNCHANGED), ALONE, NOW) == Rest(5400)
+    assert decide(after(stack, RunOutcome.UNCHANGED), ALONE, NOW) == Wait(5400)
 
 
 def test_a_run_that_only_looks_leaves_the_stack_ready():
-    assert begun(after(new(), Outcome.UNCHANGED)).is_ready
+    assert begun(after(new(), RunOutcome.UNCHANGED)).is_ready
     assert not begun(new()).is_ready
 
 
 def test_a_run_on_record_is_seen_to_its_end_before_a_deletion():
-    assert decide(deleted(begun(new())), ALONE, NOW) == Resume()
+    assert decide(deleted(begun(new())), ALONE, NOW) == ResumeRun()
 
 
 @pytest.mark.parametrize(
     ("outcome", "plan", "next_"),
     [
-        (Outcome.PLAN_FAILED, "", Release),
-        (Outcome.PENDING, "p", Release),
-        (Outcome.UPDATE_FAILED, "p", Begin),
+        (RunOutcome.PLAN_FAILED, "", RemoveFinalizer),
+        (RunOutcome.PENDING, "p", RemoveFinalizer),
+        (RunOutcome.UPDATE_FAILED, "p", StartRun),
     ],
 )
 def test_a_deletion_destroys_only_a_stack_that_it_was_allowed_to_change(outcome, plan, next_):
@@ -70,35 +78,37 @@ def test_a_deletion_destroys_only_a_stack_that_it_was_allowed_to_change(outcome,
 
 def test_a_deletion_mounts_the_claim_of_the_last_update():
     applied = after(
-        new(stateClaimName="old", backend="file:///a"), Outcome.APPLIED, plan="p", backend="file:///a"
+        new(stateClaimName="old", backend="file:///a"), RunOutcome.APPLIED, plan="p", backend="file:///a"
     )
-    moved = after(having(new(stateClaimName="new", backend="file:///b"), applied.status), Outcome.UNCHANGED)
+    moved = after(
+        having(new(stateClaimName="new", backend="file:///b"), applied.status), RunOutcome.UNCHANGED
+    )
     assert moved.state_volume == ("new", "file:///b")
     assert deleted(moved).state_volume == ("old", "file:///a")
 
 
 def test_a_new_revision_starts_a_run_even_with_the_same_digest():
-    first, second = (Surroundings(artifact=Artifact("url", "digest", each)) for each in ("r1", "r2"))
-    assert isinstance(decide(after(new(sourceRef=FLUX), Outcome.UNCHANGED, first), second, NOW), Begin)
+    first, second = (ReconcileInputs(artifact=Artifact("url", "digest", each)) for each in ("r1", "r2"))
+    assert isinstance(decide(after(new(sourceRef=FLUX), RunOutcome.UNCHANGED, first), second, NOW), StartRun)
 
 
 def test_a_circle_is_named_and_does_not_hold_up_a_deletion():
     stacks = {name: new(name, dependsOn=[{"name": other}]) for name, other in ("ab", "bc", "ca")}
-    around = Surroundings(stacks)
-    assert decide(stacks["a"], around, NOW) == Hold("InvalidSpec", "dependsOn goes round in a circle")
-    assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), around, NOW), Begin)
+    around = ReconcileInputs(stacks)
+    assert decide(stacks["a"], around, NOW) == Block("InvalidSpec", "dependsOn goes round in a circle")
+    assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), around, NOW), StartRun)
 
 
 def test_a_dependency_goes_first_through_a_shared_source_and_its_update_starts_a_run():
     def around(revision, plan):
-        base = after(new("base", sourceRef=FLUX), Outcome.APPLIED, revision=revision, plan=plan)
-        return Surroundings({"base": base}, Artifact("url", "digest", "r2"))
+        base = after(new("base", sourceRef=FLUX), RunOutcome.APPLIED, revision=revision, plan=plan)
+        return ReconcileInputs({"base": base}, Artifact("url", "digest", "r2"))
 
     app = new(sourceRef=FLUX, dependsOn=[{"name": "base"}])
     assert decide(app, around("r1", "p1"), NOW).message == 'The Stack "base" is at another revision.'
-    app = after(app, Outcome.UNCHANGED, around("r2", "p2"))
-    assert isinstance(decide(app, around("r2", "p2"), NOW), Rest)
-    assert isinstance(decide(app, around("r2", "p3"), NOW), Begin)
+    app = after(app, RunOutcome.UNCHANGED, around("r2", "p2"))
+    assert isinstance(decide(app, around("r2", "p2"), NOW), Wait)
+    assert isinstance(decide(app, around("r2", "p3"), NOW), StartRun)
 
 
 @pytest.mark.parametrize(
@@ -119,4 +129,4 @@ def test_no_reference_leaves_the_namespace(spec):
     "text", ["", "[]", "7", '{"format": 1, "outcome": "Ready"}', '{"outcome": "Applied"}']
 )
 def test_a_report_that_is_not_one_is_none(text):
-    assert Report.found_in({"data": {"report": text}}) is None
+    assert RunReport.found_in({"data": {"report": text}}) is None

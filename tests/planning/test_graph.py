@@ -2,7 +2,7 @@ from hypothesis import given, settings, strategies
 
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.planning.deletes import carriers_of, wait_for_carriers
+from engine.planning.deletes import deleted_with_owners, wait_for_owners
 from engine.planning.graph import Graph, arranged, flaws
 
 
@@ -15,11 +15,11 @@ def record(name, *needs, **fields):
 
 
 def names(records):
-    return [each.urn.name + "~" * each.doomed for each in records]
+    return [each.urn.name + "~" * each.pending_delete for each in records]
 
 
 def test_each_record_comes_after_what_it_needs_and_a_leftover_after_its_successor():
-    records = [record("db", doomed=True), record("web", "db"), record("db"), record("cron")]
+    records = [record("db", pending_delete=True), record("web", "db"), record("db"), record("cron")]
 
     assert names(arranged(dict(enumerate(records)))) == ["db", "web", "cron", "db~"]
 
@@ -68,7 +68,7 @@ def test_a_circle_costs_only_an_edge_that_is_on_it():
 def test_records_that_are_deleted_with_each_other_are_deleted_for_real():
     records = {0: record("a", deleted_with=urn("b")), 1: record("b", deleted_with=urn("a"))}
 
-    assert carriers_of(records, records, records.keys(), lambda slot: True) == {}
+    assert deleted_with_owners(records, records, records.keys(), lambda slot: True) == {}
 
 
 def test_what_a_rider_needs_waits_for_its_carrier():
@@ -77,14 +77,16 @@ def test_what_a_rider_needs_waits_for_its_carrier():
     )
     order = Graph(records).deletion_order(records)
 
-    wait_for_carriers(order, {2: 0})
+    wait_for_owners(order, {2: 0})
 
     assert order[1] == [2, 0]
 
 
 def test_a_circle_of_leftovers_is_broken_where_the_user_had_moved_on_to_a_successor():
     def taking(name, source, **fields):
-        return record(name, source, doomed=True, property_dependencies={"link": (urn(source),)}, **fields)
+        return record(
+            name, source, pending_delete=True, property_dependencies={"link": (urn(source),)}, **fields
+        )
 
     db = taking("db", "web", created="1", modified="1")
     web = taking("web", "db", created="0", modified="3", parent=urn("db"))
@@ -94,7 +96,7 @@ def test_a_circle_of_leftovers_is_broken_where_the_user_had_moved_on_to_a_succes
 
 
 def test_a_delete_waits_for_what_used_the_object_through_a_read():
-    leftovers = [record("web", "view", doomed=True), record("db", doomed=True)]
+    leftovers = [record("web", "view", pending_delete=True), record("db", pending_delete=True)]
     graph = Graph(dict(enumerate([*leftovers, record("db"), record("view", "db", external=True)])))
 
     assert graph.deletion_order([0, 1]) == {0: [], 1: [0]}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from engine.model.goal import Answer
+from engine.model.goal import RegisterResult
 from engine.model.redaction import Redactor
 from engine.model.urn import Urn
 from engine.programs.languages import Languages
 from engine.programs.python.runner import PythonRunner
-from engine.programs.runner import Program, Run
+from engine.programs.runner import Program, ProgramRun
 from tests.support import sdks
 from tests.support.projects import HEADER
 
@@ -30,7 +30,7 @@ class Notes:
     async def register(self, goal):
         self.goals[goal.name] = goal
         urn = Urn.of("dev", "shop", goal.type, goal.name, goal.parent)
-        return Answer(urn, f"{goal.name}-id" if goal.custom else "", goal.inputs)
+        return RegisterResult(urn, f"{goal.name}-id" if goal.custom else "", goal.inputs)
 
     async def register_outputs(self, urn, outputs):
         self.redactor.learn(outputs)
@@ -72,7 +72,7 @@ class Bench:
         return Program("shop", self.folder, self.main, self.runtime, self.options)
 
     async def start(self, notes, *, config=None, secret_keys=(), preview=True):
-        run = Run(self.program, "dev", preview, config or {}, secret_keys, {}, notes.redactor)
+        run = ProgramRun(self.program, "dev", preview, config or {}, secret_keys, {}, notes.redactor)
         notes.ending = await self.runner.run(run, notes)
         return notes
 

@@ -3,7 +3,7 @@
 import pytest
 
 from engine.model.errors import StackdeckError
-from engine.programs.output import MOST_LINES
+from engine.programs.output import MAX_LINES
 
 NAME = 'name = k8s.core.v1.ConfigMap("a", metadata={"name": "a"}).metadata.name\n'
 
@@ -138,7 +138,7 @@ def test_a_program_that_hangs_is_stopped_where_it_stands(bench, monkeypatch, pro
     [error] = notes.errors
     assert error.message == "the program made no progress for 2 s, and was stopped"
     assert (error.location and error.location.line) == line
-    assert len(notes.diagnostics) <= MOST_LINES + 2
+    assert len(notes.diagnostics) <= MAX_LINES + 2
 
 
 def test_a_program_that_is_stopped_in_the_middle_of_a_call_still_names_its_line(bench):
@@ -172,14 +172,14 @@ def test_a_program_that_floods_its_output_is_stopped(bench, flood):
     assert [error.message for error in notes.errors] == [
         "the program printed more than 32 MB, and was stopped"
     ]
-    assert len(notes.printed) <= MOST_LINES
+    assert len(notes.printed) <= MAX_LINES
 
 
 def test_much_output_is_cut_short_without_failing_the_run(bench):
     notes = bench.run("print('é' * 70_000)\nfor n in range(5000): print(n)")
 
     assert notes.printed[:2] == ["(a very long line)", "0"]
-    assert len(notes.printed) == MOST_LINES
+    assert len(notes.printed) == MAX_LINES
     assert notes.diagnostics[-1].headline == "the program's output after line 1000 is not shown"
 
 
@@ -187,7 +187,7 @@ def test_an_error_is_logged_however_much_came_before_it(bench):
     notes = bench.run("for n in range(1100): pulumi.log.warn(str(n))\npulumi.log.error('bad')")
 
     assert [error.message for error in notes.errors] == ["bad"]
-    assert len(notes.diagnostics) == MOST_LINES + 2
+    assert len(notes.diagnostics) == MAX_LINES + 2
 
 
 def test_what_was_printed_before_a_crash_is_kept(bench):

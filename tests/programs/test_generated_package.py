@@ -7,19 +7,19 @@ from types import SimpleNamespace
 import pytest
 
 from engine.project.generated import write_package
-from engine.providers.terraform.schema import Block, Field
+from engine.providers.terraform.schema import Block, SchemaField
 from engine.providers.terraform.sdk.package import package_files
 
 AWKWARD = ("lambda", "lambda_", "self", "opts", "resource_name", "urn", "get", "str", "list", "a-b", "3d")
 INNER = Block(
-    {name: Field("string", required=name == "lambda", optional=name != "lambda") for name in AWKWARD}
+    {name: SchemaField("string", required=name == "lambda", optional=name != "lambda") for name in AWKWARD}
 )
 THING = Block(
     {
-        **{name: Field("string", f'About {name}: """ \\N{{x}} "', optional=True) for name in AWKWARD},
-        "id": Field("string", required=True),
-        "tags": Field(["map", "string"], optional=True),
-        "rule": Field(["list", INNER.type], optional=True, inner=INNER, nesting="list", is_block=True),
+        **{name: SchemaField("string", f'About {name}: """ \\N{{x}} "', optional=True) for name in AWKWARD},
+        "id": SchemaField("string", required=True),
+        "tags": SchemaField(["map", "string"], optional=True),
+        "rule": SchemaField(["list", INNER.type], optional=True, inner=INNER, nesting="list", is_block=True),
     }
 )
 PROGRAM = """

@@ -9,7 +9,7 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.project.installing import install_advice
-from engine.project.scaffold import Setting, create_project, load_template
+from engine.project.scaffold import TemplateSetting, create_project, load_template
 from tests.support.serving import running, web_server
 
 PROJECT = """\
@@ -71,7 +71,7 @@ def test_a_folder_is_copied_with_its_placeholders_filled_and_its_template_block_
 def test_the_template_block_gives_the_description_and_the_settings(template, tmp_path):
     loaded = load_template("template", tmp_path)
 
-    assert loaded.settings == (Setting("aws:region", "Where", "eu-west-1", False),)
+    assert loaded.settings == (TemplateSetting("aws:region", "Where", "eu-west-1", False),)
     assert create_project(loaded, tmp_path / "site").description == "A web site"
 
 

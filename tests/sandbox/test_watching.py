@@ -3,17 +3,17 @@ import threading
 from urllib.parse import urlsplit
 
 from engine.sandbox import credentials
-from engine.sandbox.api import Api
-from engine.sandbox.layout import Layout
-from engine.sandbox.node.watching import Kind, Watcher
+from engine.sandbox.api import SandboxClient
+from engine.sandbox.layout import SandboxLayout
+from engine.sandbox.node.watching import WatchedKind, Watcher
 from tests.support.cluster import wait_for
 
 
-class CuttableApi(Api):
+class CuttableApi(SandboxClient):
     """Keeps its connections, so that a test can cut them, and makes no new one while `up` is clear."""
 
     def __init__(self, sandbox):
-        layout = Layout(sandbox.kubeconfig.parent)
+        layout = SandboxLayout(sandbox.kubeconfig.parent)
         port = urlsplit(sandbox.status().server).port
         super().__init__(port, layout.ca, credentials.token_of(layout, credentials.NODE))
         self.up = threading.Event()
@@ -41,7 +41,9 @@ def test_what_happens_while_a_watch_is_down_is_reported_afterwards(sandbox, clus
     def report(key, item):
         seen[key.name] = item is not None
 
-    watcher = Watcher(api, Kind(f"/api/v1/namespaces/{namespace}", "secrets", metadata_only=True), report)
+    watcher = Watcher(
+        api, WatchedKind(f"/api/v1/namespaces/{namespace}", "secrets", metadata_only=True), report
+    )
     thread = threading.Thread(target=watcher.run, args=[stop], daemon=True)
     thread.start()
     wait_for(lambda: len(api.connections) == 2, "the list and the watch")

@@ -13,7 +13,7 @@ from engine.model.values import MASK, SECRET_SIGNATURE, SIGNATURE, UNKNOWN, Secr
 from engine.secrets.passphrase import Keyring, Vault
 from engine.state import checkpoint
 from engine.state.checkpoint import Checkpoint
-from engine.state.codec import DEEPEST, Codec
+from engine.state.codec import MAX_DEPTH, Codec
 from tests.state.samples import FULL, FULL_STEP, PASSPHRASE, PROVIDER, ROOT, box, checkpoint_file
 
 RESOURCE = {"urn": box("a").urn, "custom": True, "type": "cloud:index:Box", "id": "1"}
@@ -146,7 +146,7 @@ def test_what_cannot_be_opened_is_refused_by_name(data, message):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress], ids=["plain", "gz", "zst"])
 def test_the_size_limit_holds_after_decompression(pack, monkeypatch):
-    monkeypatch.setattr(checkpoint, "LARGEST", 10_000)
+    monkeypatch.setattr(checkpoint, "MAX_SIZE", 10_000)
     with pytest.raises(StackdeckError, match="larger than the limit"):
         Checkpoint.parse(pack(checkpoint_file() + b" " * 10_000), "dev.json")
 
@@ -161,10 +161,10 @@ def test_nesting_works_up_to_the_limit_and_is_refused_beyond_it(vault):
         inputs = json.loads('{"a":' * levels + "1" + "}" * levels)
         return checkpoint_file({"resources": [RESOURCE | {"inputs": inputs}]})
 
-    kept = rewritten(nested(DEEPEST), vault)["checkpoint"]["latest"]["resources"]
-    assert kept == json.loads(nested(DEEPEST))["checkpoint"]["latest"]["resources"]
+    kept = rewritten(nested(MAX_DEPTH), vault)["checkpoint"]["latest"]["resources"]
+    assert kept == json.loads(nested(MAX_DEPTH))["checkpoint"]["latest"]["resources"]
     with pytest.raises(StackdeckError, match="deeper than the limit of 200"):
-        rewritten(nested(DEEPEST + 1), vault)
+        rewritten(nested(MAX_DEPTH + 1), vault)
 
 
 def test_a_secret_inside_a_secret_is_read_as_pulumi_writes_it(vault):

@@ -15,7 +15,7 @@ from engine.model.values import Secret
 from engine.secrets.passphrase import Vault
 from engine.state.backend import Backend, StackState
 from engine.state.transaction import Transaction, locked
-from engine.state.working_state import Entry, Ledger
+from engine.state.working_state import Entry, WorkingState
 from tests.state.samples import (
     HEADER,
     PROVIDER,
@@ -40,10 +40,10 @@ ENTRIES = [
 
 
 def after(count: int) -> Snapshot:
-    ledger = Ledger((ROOT,))
+    working_state = WorkingState((ROOT,))
     for entry in ENTRIES[:count]:
-        ledger.apply(entry)
-    return ledger.snapshot()
+        working_state.apply(entry)
+    return working_state.snapshot()
 
 
 async def begin(state, lock, vault):

@@ -98,7 +98,7 @@ def test_drafts_that_a_crash_left_are_cleared_away_once_they_are_old(tmp_path):
 
 
 def test_a_writer_suspended_in_its_turn_blocks_only_that_key_and_not_for_ever(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(files, "TIMEOUT_SECONDS", 0)
     store = open_store(tmp_path.as_uri())
     tag = store.put_if(KEY, b"1", None)
     [turn] = tmp_path.rglob("*.turn")

@@ -13,18 +13,18 @@ from rich.console import Console
 from rich.segment import Segment
 from textual import events
 
-from tui.app import Opening, StackdeckApp
+from tui.app import OpenRequest, StackdeckApp
 from tui.screens.main import MainScreen
 from tui.screens.panes import PaneScreen
 
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 
 async def _a_moment(_) -> None:
     await asyncio.sleep(0.002)
 
 
-class Desk:
+class AppDriver:
     def __init__(self, app: StackdeckApp, pilot) -> None:
         self.app = app
         self.pilot = pilot
@@ -87,7 +87,7 @@ class Desk:
         await self.press(*text)
 
     async def until(self, condition: Callable[[], object], what: str = "") -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             what = what or inspect.getsource(condition).strip()
             assert time.monotonic() < deadline, f"waited in vain for {what}\n{self.text}"
@@ -140,9 +140,9 @@ class Desk:
 
 
 @asynccontextmanager
-async def sit_down(
+async def open_app(
     folder: Path, stack: str | None = None, *, size: tuple[int, int] = (150, 40), sandbox: bool = False
-) -> AsyncIterator[Desk]:
-    app = StackdeckApp(Opening(folder, stack, sandbox))
+) -> AsyncIterator[AppDriver]:
+    app = StackdeckApp(OpenRequest(folder, stack, sandbox))
     async with app.run_test(size=size, notifications=True) as pilot:
-        yield Desk(app, pilot)
+        yield AppDriver(app, pilot)

@@ -14,7 +14,14 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.values import UNKNOWN, carry_secrets, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base.provider import Forecast, Found, Lack, Made, OutcomeUnknownError, Provider
+from engine.providers.base.provider import (
+    CreateResult,
+    MissingDependency,
+    OutcomeUnknownError,
+    PreviewResult,
+    Provider,
+    ReadResult,
+)
 
 THING = "cloud:index:Thing"
 TICKET = "cloud:index:Ticket"
@@ -191,18 +198,18 @@ class CloudProvider(Provider):
             delete_first=not new.inputs.get("generated") and name in (old.id, UNKNOWN),
         )
 
-    async def intend(self, new, seed):
+    async def prepare_create(self, new, seed):
         name = new.inputs.get("name", "")
         return replace(new, id=name if self._known and name is not UNKNOWN else "", outputs={"mark": seed})
 
-    async def forecast(self, new, old, *, vacated=False):
+    async def preview(self, new, old, *, vacated=False):
         await self._cloud.pause()
         if self._known and not old and not vacated:
             self._require_free(new)
         wanted = new.inputs.get("requires")
         lacking = wanted and self._known and not self._cloud.find(self._region, wanted)
         given = {"uid": old.outputs["uid"] if old else UNKNOWN, "revision": UNKNOWN}
-        return Forecast(new.inputs | given, lacks=Lack(wanted, wanted) if lacking else None)
+        return PreviewResult(new.inputs | given, lacks=MissingDependency(wanted, wanted) if lacking else None)
 
     def _require_free(self, new):
         if self._find(new):
@@ -214,7 +221,7 @@ class CloudProvider(Provider):
             made = self._cloud.make(self._region, new.id, new.inputs, new.outputs["mark"])
             return made.id, self._outputs(made, new)
 
-        return Made(*await self._cloud.call("create", new, progress, write))
+        return CreateResult(*await self._cloud.call("create", new, progress, write))
 
     async def update(self, old, new, progress):
         def write():
@@ -240,7 +247,9 @@ class CloudProvider(Provider):
         if found is None:
             return None
         inputs = carry_secrets(found.inputs, record.inputs)
-        return Found(found.id, inputs, self._outputs(found, record), found.mark == record.outputs.get("mark"))
+        return ReadResult(
+            found.id, inputs, self._outputs(found, record), found.mark == record.outputs.get("mark")
+        )
 
     async def invoke(self, token, args):
         if token != "cloud:index:getRegion":

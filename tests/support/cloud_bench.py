@@ -12,7 +12,7 @@ import itertools
 from contextlib import contextmanager, suppress
 
 from engine.api.stack import Controls, Stack
-from engine.deploy.session import Workspace
+from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request
@@ -21,7 +21,7 @@ from engine.project.project import load_project
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets.passphrase import Keyring
 from engine.state.backend import Backend
-from engine.state.working_state import Ledger
+from engine.state.working_state import WorkingState
 from tests.support import cloud_checks as checks
 from tests.support.cloud import THING, Cloud, CloudProvider, uid_of
 from tests.support.cloud_program import ScriptedRunner
@@ -76,7 +76,7 @@ class Bench:
             "cloud": functools.partial(CloudProvider, self.cloud),
             "pulumi": lambda _: StackReferences(self.backend, "shop", self.keys),
         }
-        self.workspace = Workspace(
+        self.workspace = StackSession(
             load_project(folder),
             "dev",
             self.files,
@@ -106,7 +106,7 @@ class Bench:
         return self.stack.snapshot(reveal=True)
 
     def record(self, name):
-        return next(each for each in self.state.records if each.urn.name == name and not each.doomed)
+        return next(each for each in self.state.records if each.urn.name == name and not each.pending_delete)
 
     def object(self, name):
         return self.cloud.objects[uid_of(self.record(name))]
@@ -115,7 +115,7 @@ class Bench:
         """Of what the state has, without the root and default providers. A leftover's name ends in a tilde."""
         records = (each for each in self.state.records if not each.urn.is_root)
         return sorted(
-            each.urn.name + "~" * each.doomed for each in records if not each.urn.is_default_provider
+            each.urn.name + "~" * each.pending_delete for each in records if not each.urn.is_default_provider
         )
 
     # Doing
@@ -251,12 +251,12 @@ class Bench:
     def _check_prefixes(self, start, files):
         copy = MemoryStore()
         copy.files = files
-        ledger = Ledger(start.records)
+        working_state = WorkingState(start.records)
         for entry in Backend(copy).stack("shop", "dev").journal().entries(self.keys):
-            ledger.apply(entry)
+            working_state.apply(entry)
             self._release(entry.put.values())
             if entry.put or entry.drop:
-                self._problems += checks.invalid(ledger)
+                self._problems += checks.invalid(working_state)
 
     def _release(self, records):
         """The stack may let go of what it retains or only reads."""

@@ -16,11 +16,11 @@ def holds_object(record):
     return record.is_physical and not record.external and not record.pending_replacement
 
 
-def invalid(ledger):
+def invalid(working_state):
     """Looks at the records as they are too, since making a snapshot repairs some of what could be wrong."""
-    records = list(ledger.records.values())
+    records = list(working_state.records.values())
     providers = {each.ref for each in records}
-    yield from flaws(ledger.snapshot().records)
+    yield from flaws(working_state.snapshot().records)
     yield from (
         f"{each.urn} has no provider"
         for each in records
@@ -45,7 +45,7 @@ def phantoms(cloud, snapshot):
     for record in snapshot.records:
         is_gone = holds_object(record) and uid_of(record) not in cloud.objects.keys() | cloud.vanished
         # What was left inside a replaced object goes with it, and is due for a replacement of its own.
-        if is_gone and not record.doomed and not record.tainted:
+        if is_gone and not record.pending_delete and not record.tainted:
             yield f"the state has {record.urn.label}, which is gone"
 
 
@@ -73,7 +73,11 @@ def premature(cloud, record, snapshot, steps):
         if not found or found.uid in cloud.strangers or "within" in found.inputs:
             continue
         # A delete that comes first can't wait for a user that the program may be about to move elsewhere.
-        declared = (step.new for step in steps if step.new and step.urn == user.urn and not user.doomed)
+        declared = (
+            step.new for step in steps if step.new and step.urn == user.urn and not user.pending_delete
+        )
         stays = any(record.urn in new.property_dependencies.get("anchor", ()) for new in declared)
-        if found.inputs.get("anchor") == uid_of(record) and (not is_early or (stays and not record.doomed)):
+        if found.inputs.get("anchor") == uid_of(record) and (
+            not is_early or (stays and not record.pending_delete)
+        ):
             yield f"{record.urn.label} was deleted while {user.urn.label} was anchored to it"

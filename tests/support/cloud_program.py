@@ -15,7 +15,7 @@ from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import STACK_TYPE
 from engine.model.values import UNKNOWN, UNKNOWN_TEXT, has_unknown, leaves, map_leaves
-from engine.programs.runner import Ending
+from engine.programs.runner import RunResult
 from engine.support.sources import current_digests
 from tests.support.cloud import THING, TICKET
 
@@ -113,8 +113,8 @@ class ScriptedRunner:
         root = await registrar.register(Goal(STACK_TYPE, f"{run.program.project}-{run.stack}", custom=False))
         if callable(self.script):
             await self.script(registrar, root.urn)
-            return Ending(True, sources)
-        return Ending(await _Run(registrar, root.urn, run.preview).play(self.script), sources)
+            return RunResult(True, sources)
+        return RunResult(await _Run(registrar, root.urn, run.preview).play(self.script), sources)
 
 
 class _Run:

@@ -17,7 +17,7 @@ from tests.support.cluster import Cluster, wait_for
 from tests.support.processes import kill
 from tests.support.projects import HEADER, PASSPHRASE, STACKDECK
 
-PATIENCE = 90
+TIMEOUT_SECONDS = 90
 
 PAGE = """
 config = pulumi.Config()
@@ -88,7 +88,7 @@ class Controller:
             except OSError:
                 return False
 
-        wait_for(is_healthy, "the controller to start", PATIENCE)
+        wait_for(is_healthy, "the controller to start", TIMEOUT_SECONDS)
 
     def fetch(self, path: str) -> str:
         address = re.search(r"/metrics are at (\S+)", self.log)[1]
@@ -97,7 +97,7 @@ class Controller:
 
     def stop(self) -> int:
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT_SECONDS)
 
     def kill(self) -> None:
         """With all that it has started, as when the machine fails."""
@@ -183,7 +183,7 @@ class Site:
             return stack["status"] if is_current and is_wanted and "run" not in stack["status"] else None
 
         try:
-            return wait_for(status, f"{name} to be {reason} {saying}", PATIENCE)
+            return wait_for(status, f"{name} to be {reason} {saying}", TIMEOUT_SECONDS)
         except pytest.fail.Exception as failure:
             failure.add_note("\n".join([str(self.get(name)["status"]), *(c.log for c in self.controllers)]))
             raise
@@ -193,12 +193,12 @@ class Site:
         before = self.get(name)["status"]["lastRun"]["trigger"]
         annotations = {"stackdeck.dev/requested-at": uuid.uuid4().hex}
         self.cluster.patch(self.stack_path(name), {"metadata": {"annotations": annotations}})
-        wait_for(lambda: self.get(name)["status"]["lastRun"]["trigger"] != before, "a run", PATIENCE)
+        wait_for(lambda: self.get(name)["status"]["lastRun"]["trigger"] != before, "a run", TIMEOUT_SECONDS)
         return self.until(reason, name, saying)
 
     def remove(self, name: str = "web") -> None:
         self.cluster.delete(self.stack_path(name))
-        wait_for(lambda: self.get(name) is None, f"{name} to go", PATIENCE)
+        wait_for(lambda: self.get(name) is None, f"{name} to go", TIMEOUT_SECONDS)
 
     def event(self, reason: str) -> dict:
         path = f"{self.path('events')}?fieldSelector=involvedObject.kind=Stack,reason={reason}"

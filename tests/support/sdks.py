@@ -14,13 +14,13 @@ import pytest
 
 from engine.project.scaffold import create_project
 from engine.support.toolchains import entry_file
-from engine.support.tools import Package, install_package
+from engine.support.tools import CondaPackage, install_package
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 GO_TEMPLATE = TOOLS.parent / "engine/project/templates/kubernetes-go"
 NODE_MODULES = TOOLS / "node/node_modules"
 
-_TOOLCHAINS = {"node": Package("nodejs", "22.21.1"), "go": Package("go-nocgo", "1.26.3")}
+_TOOLCHAINS = {"node": CondaPackage("nodejs", "22.21.1"), "go": CondaPackage("go-nocgo", "1.26.3")}
 _NODE_PACKAGES = {
     # The last release that runs on Node.js 20.
     "@pulumi/pulumi": "3.248.0",

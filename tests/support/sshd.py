@@ -15,11 +15,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from engine.support.tools import Package, install_package
+from engine.support.tools import CondaPackage, install_package
 from tests.support.processes import kill
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
-OPENSSH = Package("openssh", "10.5p1")
+OPENSSH = CondaPackage("openssh", "10.5p1")
 USER = getpass.getuser() if os.geteuid() else "tester"
 
 # Like sudo, it prompts on standard error and reads one line. It changes only the name that `whoami` gives.

@@ -11,20 +11,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from engine.support.tools import Package, install_package
+from engine.support.tools import CondaPackage, install_package
 from tests.support.serving import running
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
-TOFU = Package("opentofu", "1.11.5")
+TOFU = CondaPackage("opentofu", "1.11.5")
 SMALL = {"random": "3.9.0", "local": "2.9.0", "tls": "4.3.0", "helm": "3.1.2"}
 LARGE = {"aws": "6.46.0", "azurerm": "4.74.0", "google": "7.33.0", "kubernetes": "3.1.0"}
 
 
-def _package(name: str) -> Package:
-    return Package(f"terraform-provider-{name}", (SMALL | LARGE)[name])
+def _package(name: str) -> CondaPackage:
+    return CondaPackage(f"terraform-provider-{name}", (SMALL | LARGE)[name])
 
 
-def _prefix(package: Package) -> Path:
+def _prefix(package: CondaPackage) -> Path:
     prefix = FOLDER / f"{package.name}-{package.version}"
     assert (prefix / ".complete").exists(), f"{FOLDER} lacks {package}. Run: python -m {__name__} --all"
     return prefix

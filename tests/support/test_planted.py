@@ -49,7 +49,7 @@ def test_a_test_that_leaks_fails_without_asking_for_the_check(tmp_path):
         "    offline_shop.stack.set_config('key', 'hunter22', secret=True)\n"
         "    (offline_shop.folder / 'plan.json').write_text('hunter22')\n"
     )
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     command = [sys.executable, "-m", "pytest", "-c", "pyproject.toml", "-p", "tests.conftest", str(test)]
 
     done = subprocess.run(

@@ -15,7 +15,7 @@ import rattler
 
 from engine.model.errors import StackdeckError
 from engine.support import tools
-from engine.support.tools import Package, find_tool, install_tools
+from engine.support.tools import CondaPackage, find_tool, install_tools
 from tests.support.serving import running
 
 SCRIPT = b"#!/bin/sh\necho hello\n"
@@ -64,7 +64,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def channel(tmp_path, monkeypatch):
-    monkeypatch.setattr(tools, "TOOLS", {"greet": Package("greeter", "1.0")})
+    monkeypatch.setattr(tools, "TOOLS", {"greet": CondaPackage("greeter", "1.0")})
     monkeypatch.setenv("STACKDECK_HOME", str(tmp_path / "stackdeck home"))
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")

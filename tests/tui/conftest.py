@@ -8,7 +8,7 @@ import pytest
 
 from engine.api.stack import OpenProject, Stack
 from engine.model.errors import StackdeckError
-from tests.support.app_driver import sit_down
+from tests.support.app_driver import open_app
 from tui.app import StackdeckApp
 
 _ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock", "forget_answers"}
@@ -51,7 +51,7 @@ def workbench(faults):
     @asynccontextmanager
     async def workbench(shop, stack=None, **options):
         try:
-            async with sit_down(getattr(shop, "folder", shop), stack, **options) as desk:
+            async with open_app(getattr(shop, "folder", shop), stack, **options) as desk:
                 yield desk
                 assert "a bug in Stackdeck" not in desk.text
         finally:

@@ -16,7 +16,7 @@ from tui.views.help import key_bar
 from tui.views.history import change_bar
 from tui.views.rows import Cells, Columns, Label, row_line
 from tui.views.text import literal, printable, shortened
-from tui.views.tree import Node, lay_out
+from tui.views.tree import TreeNode, lay_out
 
 
 def diff(old, new):
@@ -112,7 +112,7 @@ WORDS = st.text("ab-日本\x1b[", max_size=60)
 @given(st.lists(st.tuples(WORDS, WORDS, WORDS), min_size=1, max_size=4), st.integers(2, 200))
 def test_rows_of_any_text_fill_their_width_exactly(parts, width):
     labels = [Label(name, kind, parts[0][0]) for name, kind, _ in parts]
-    rows = lay_out([Node(str(n), "0" if n else None, n) for n in range(len(parts))])
+    rows = lay_out([TreeNode(str(n), "0" if n else None, n) for n in range(len(parts))])
     columns = Columns.measure(zip(rows, labels, strict=True))
 
     for row, label, (*_, status) in zip(rows, labels, parts, strict=True):
@@ -134,7 +134,7 @@ def test_rows_of_any_text_fill_their_width_exactly(parts, width):
 )
 def test_kinds_are_shortened_before_names(width, expected):
     labels = [Label("data", "PersistentVolumeClaim"), Label("data-x7k2p", "Pod", "data")]
-    rows = lay_out([Node("claim", None, "Bound"), Node("pod", "claim", "Pending")])
+    rows = lay_out([TreeNode("claim", None, "Bound"), TreeNode("pod", "claim", "Pending")])
     columns = Columns.measure(zip(rows, labels, strict=True))
 
     lines = [

@@ -12,7 +12,7 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.update import UpdateReport
 from tui.cli.plan_output import show_plan, show_steps
-from tui.cli.progress import Download, UpdateProgress, following_update, show_diagnostics
+from tui.cli.progress import DownloadProgress, UpdateProgress, following_update, show_diagnostics
 from tui.cli.terminal import (
     ask,
     confirm,
@@ -33,7 +33,7 @@ from tui.views.values import body_lines
 
 
 @dataclass(frozen=True, slots=True)
-class Manner:
+class ApplyOptions:
     """The flags that say how a request is carried out."""
 
     yes: bool = False
@@ -49,7 +49,7 @@ class Manner:
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
     """Accepting one rename can reveal the next, in what depends on it."""
     spinner = Spinner("dots", literal(f"Previewing {stack.project.name}/{stack.name}", "muted"))
-    download = Download()
+    download = DownloadProgress()
     while True:
         with displaying(lambda: download.line or spinner):
             plan = await stack.preview(request, download.hear)
@@ -89,35 +89,35 @@ def require_no_changes(plan: Plan) -> None:
         )
 
 
-async def carry_out(stack: Stack, wanted: Request | Plan, manner: Manner) -> Plan | None:
+async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: ApplyOptions) -> Plan | None:
     """A plan is one that was saved. Gives the plan that was shown."""
-    if not manner.yes and not manner.preview_only:
+    if not options.yes and not options.preview_only:
         require_terminal("an update")
-    if isinstance(wanted, Request) and manner.skip_preview:
-        if manner.expect_no_changes or manner.accept_renames:
+    if isinstance(wanted, Request) and options.skip_preview:
+        if options.expect_no_changes or options.accept_renames:
             raise click.UsageError("--skip-preview can't go with --expect-no-changes or --accept-renames.")
-        confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=manner.yes, typed=stack.name)
-        await _apply(stack, wanted, manner, saved=False)
+        confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=options.yes, typed=stack.name)
+        await _apply(stack, wanted, options, saved=False)
         return None
 
     if isinstance(wanted, Plan):
         plan = wanted
     else:
-        if not manner.preview_only:
+        if not options.preview_only:
             await asyncio.to_thread(stack.require_writable)
-        may_ask = is_interactive() and not manner.yes
-        plan = await make_plan(stack, wanted, accept_renames=manner.accept_renames, may_ask=may_ask)
-        if plan.errors and not manner.preview_only:
+        may_ask = is_interactive() and not options.yes
+        plan = await make_plan(stack, wanted, accept_renames=options.accept_renames, may_ask=may_ask)
+        if plan.errors and not options.preview_only:
             # An update that began during the preview is the likelier cause, and the clearer message.
             await asyncio.to_thread(stack.require_writable)
         require_sound(plan)
-    show_plan(stack, plan, diff=manner.diff)
-    if manner.expect_no_changes:
+    show_plan(stack, plan, diff=options.diff)
+    if options.expect_no_changes:
         require_no_changes(plan)
-    if not manner.preview_only:
-        if not manner.yes:
+    if not options.preview_only:
+        if not options.yes:
             _approve(stack, plan)
-        await _apply(stack, plan, manner, saved=plan is wanted)
+        await _apply(stack, plan, options, saved=plan is wanted)
     return plan
 
 
@@ -135,7 +135,7 @@ def _agrees(question: str) -> bool:
     return is_yes(ask(f"{question} [y/N]"))
 
 
-async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, saved: bool) -> None:
+async def _apply(stack: Stack, approved: Plan | Request, options: ApplyOptions, *, saved: bool) -> None:
     stop = asyncio.Event()
     progress = UpdateProgress()
 
@@ -145,7 +145,7 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
         """An answer for all doesn't cover deletes and replacements."""
         nonlocal said_all
         is_risky = bool(cautions([step]))
-        if manner.yes or (said_all and not is_risky):
+        if options.yes or (said_all and not is_risky):
             return True
         with displays_paused():
             show_steps([step], diff=True)
@@ -157,10 +157,10 @@ async def _apply(stack: Stack, approved: Plan | Request, manner: Manner, *, save
         said_all = said_all or is_all
         return is_all or is_yes(answer)
 
-    losses = accepted_losses(approved) if isinstance(approved, Plan) and not manner.yes else ()
-    controls = Controls(stop, None if saved else ask_about, manner.parallel, losses)
+    losses = accepted_losses(approved) if isinstance(approved, Plan) and not options.yes else ()
+    controls = Controls(stop, None if saved else ask_about, options.parallel, losses)
     say("")
-    applying = asyncio.ensure_future(stack.apply(approved, progress, controls, manner.message))
+    applying = asyncio.ensure_future(stack.apply(approved, progress, controls, options.message))
     with following_update(progress, stop, applying.cancel):
         await asyncio.wait([applying])
     if applying.cancelled():

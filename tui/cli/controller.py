@@ -103,7 +103,7 @@ def run(
     listen: tuple[str, int],
 ) -> None:
     """Watch the cluster's Stacks, and plan and apply them, until it is stopped."""
-    from engine.gitops.controller.options import Options
+    from engine.gitops.controller.options import ControllerOptions
     from tui.cli.workbench import running_sandbox
 
     try:
@@ -120,7 +120,7 @@ def run(
         )
     _log_to_stderr()
     with running_sandbox() as sandbox:
-        options = Options(
+        options = ControllerOptions(
             namespaces=watch,
             image=image,
             stackdeck=[sys.executable, "-P", "-m", "tui.cli"] if is_local else (),
@@ -155,8 +155,8 @@ def work() -> None:
 async def _work() -> None:
     from engine.api.stack import Sandbox, Stack
     from engine.gitops.cluster import connect
-    from engine.gitops.messages import ORDER_VARIABLE, Order
-    from engine.gitops.run.work import Run
+    from engine.gitops.messages import ORDER_VARIABLE, RunRequest
+    from engine.gitops.run.work import StackRun
     from engine.model.plan import Plan
     from tui.cli.plan_output import show_plan
     from tui.cli.progress import UpdateProgress, show_diagnostics
@@ -171,10 +171,10 @@ async def _work() -> None:
         say("stopping once the running steps have ended")
         one.stop.set()
 
-    order, is_sandbox = Order.load(os.environ.pop(ORDER_VARIABLE, "")), invocation().sandbox
+    order, is_sandbox = RunRequest.load(os.environ.pop(ORDER_VARIABLE, "")), invocation().sandbox
     api = await connect(Sandbox().kubeconfig if is_sandbox else None)
     try:
-        one = Run(order, api, Path.cwd(), is_sandbox, show, UpdateProgress())
+        one = StackRun(order, api, Path.cwd(), is_sandbox, show, UpdateProgress())
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop)
         report = await one.carry_out()
     finally:

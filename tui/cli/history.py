@@ -20,7 +20,7 @@ from tui.views.history import update_summary
 from tui.views.summary import comparison_summary
 from tui.views.text import duration, literal
 
-_MOST_FIELDS = 3
+_MAX_FIELDS = 3
 _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
 
 
@@ -84,7 +84,7 @@ def _show_report(report: UpdateReport) -> None:
 
 
 def _what_changed(step: Step) -> str:
-    fields = [*map(format_path, step.changed[:_MOST_FIELDS]), *["…"] * (len(step.changed) > _MOST_FIELDS)]
+    fields = [*map(format_path, step.changed[:_MAX_FIELDS]), *["…"] * (len(step.changed) > _MAX_FIELDS)]
     return ", ".join(fields) or "; ".join(step.notes)
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from engine.api.hosts import Reach
+from engine.api.hosts import HostSelection
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
 from tui.cli.options import common_options, invocation
@@ -82,7 +82,7 @@ def host_options(command: F) -> F:
     return command
 
 
-def reach_of(flags: dict[str, Any]) -> Reach:
+def reach_of(flags: dict[str, Any]) -> HostSelection:
     if invocation().sandbox:
         raise StackdeckError("hosts are real, so --sandbox can't reach them")
     options = {name: flags[name.replace("-", "_")] for name in _TRANSPORT_FLAGS}
@@ -95,7 +95,7 @@ def reach_of(flags: dict[str, Any]) -> Reach:
             if not is_interactive():
                 raise StackdeckError(f"--{name}-prompt needs a terminal to ask on")
             options[name] = ask(question, hidden=True)
-    return Reach(
+    return HostSelection(
         invocation().cwd,
         [word for each in flags["targets"] for word in text_of(each).split()],
         flags["project"],

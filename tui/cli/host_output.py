@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from engine.api.hosts import Audience, Outcome
+from engine.api.hosts import AdHocResult, RunListener
 from engine.model.values import Props, Value
 from tui.cli.terminal import notices, results, show, show_json
 from tui.views.text import duration, literal, paragraph, plural
 
-_MOST_NAMES = 10
+_MAX_NAMES = 10
 
 
 @dataclass(frozen=True)
-class HostOutput(Audience):
+class HostOutput(RunListener):
     is_plan: bool
     as_json: bool
     is_streaming: bool
@@ -39,7 +39,7 @@ class HostOutput(Audience):
         if self.is_verbose or not is_verbose:
             show(paragraph(message), notices)
 
-    def ended(self, outcome: Outcome, seconds: float) -> None:
+    def ended(self, outcome: AdHocResult, seconds: float) -> None:
         value = outcome.value
         if self.as_json:
             about = {} if self.is_plan else {"target_count": len(value), "elapsed_time": int(seconds)}
@@ -74,8 +74,8 @@ def _summary(items: list[Props], seconds: float) -> list[Text]:
 
 
 def _names(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-    return ", ".join(names[:_MOST_NAMES]) + rest or "no target"
+    rest = f" and {len(names) - _MAX_NAMES:,} more" * (len(names) > _MAX_NAMES)
+    return ", ".join(names[:_MAX_NAMES]) + rest or "no target"
 
 
 def _text(value: Value) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from engine.api.hosts import AdHoc, Outcome
+from engine.api.hosts import AdHocResult, AdHocRunner
 from engine.model.errors import StackdeckError
 from tui.cli.host_options import (
     environment_option,
@@ -104,13 +104,13 @@ def run_plan(name: str, words: tuple[str, ...], params: str | None, **flags: Any
 
 
 def _work(
-    flags: dict[str, Any], work: Callable[[AdHoc], Awaitable[Outcome]], *, is_plan: bool = False
+    flags: dict[str, Any], work: Callable[[AdHocRunner], Awaitable[AdHocResult]], *, is_plan: bool = False
 ) -> None:
     if not (flags["targets"] or is_plan):
         raise click.UsageError("Name the hosts with --targets.")
     output = HostOutput(is_plan, flags["format_"] == "json", flags["stream"], flags["verbose"])
     try:
-        ad_hoc, began = AdHoc(reach_of(flags), output), time.monotonic()
+        ad_hoc, began = AdHocRunner(reach_of(flags), output), time.monotonic()
         outcome = asyncio.run(_until_stopped(work(ad_hoc)))
     except StackdeckError as error:
         if output.as_json:
@@ -122,7 +122,7 @@ def _work(
         sys.exit(1)
 
 
-async def _until_stopped(work: Awaitable[Outcome]) -> Outcome:
+async def _until_stopped(work: Awaitable[AdHocResult]) -> AdHocResult:
     running = asyncio.ensure_future(work)
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)

@@ -18,11 +18,11 @@ from tui.cli.terminal import show, show_table
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.step_pages import dependent_lines
-from tui.views.summary import LOOKS, TITLES, cautions, is_notable, plan_summary, planned_word
+from tui.views.summary import OP_STYLES, TITLES, cautions, is_notable, plan_summary, planned_word
 from tui.views.text import literal
 from tui.views.tree import lay_out, row_name, step_nodes
 
-_MOST_FIELDS = 3
+_MAX_FIELDS = 3
 
 
 def show_plan(stack: Stack, plan: Plan, *, diff: bool) -> None:
@@ -54,9 +54,9 @@ def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
 
 
 def _cells(step: Step, guide: str) -> list[Text]:
-    look = LOOKS[step.op]
-    fields = [format_path(path) for path in step.changed[:_MOST_FIELDS]] + ["…"] * (
-        len(step.changed) > _MOST_FIELDS
+    look = OP_STYLES[step.op]
+    fields = [format_path(path) for path in step.changed[:_MAX_FIELDS]] + ["…"] * (
+        len(step.changed) > _MAX_FIELDS
     )
     return [
         Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(row_name(step.record))),
@@ -67,7 +67,7 @@ def _cells(step: Step, guide: str) -> list[Text]:
 
 
 def _in_detail(step: Step) -> list[Text]:
-    look = LOOKS[step.op]
+    look = OP_STYLES[step.op]
     place = literal(f"  {step.location}" if step.location else "", "muted")
     title = Text.assemble(
         literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place

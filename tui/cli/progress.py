@@ -16,10 +16,10 @@ from tui.cli.output import written_in_background
 from tui.cli.signals import stopped_by_signals
 from tui.cli.terminal import displaying, notices, say, show
 from tui.views.diagnostics import diagnostic_lines
-from tui.views.summary import LOOKS, done_word
+from tui.views.summary import OP_STYLES, done_word
 from tui.views.text import duration, fetching_line, literal
 
-_MOST_LIVE_ROWS = 12
+_MAX_LIVE_ROWS = 12
 
 
 def show_diagnostics(event: Event) -> None:
@@ -27,7 +27,7 @@ def show_diagnostics(event: Event) -> None:
         show(diagnostic_lines(event), notices)
 
 
-class Download:
+class DownloadProgress:
     """Without a terminal, each stage is said once."""
 
     def __init__(self) -> None:
@@ -47,14 +47,14 @@ class Download:
 
 @contextmanager
 def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
-    download = Download()
+    download = DownloadProgress()
     with displaying(lambda: download.line or Text()):
         yield download.advance
 
 
 class UpdateProgress:
     def __init__(self) -> None:
-        self._download = Download()
+        self._download = DownloadProgress()
         self._running: dict[str, tuple[Step, float, str]] = {}
 
     def __call__(self, event: Event) -> None:
@@ -66,7 +66,7 @@ class UpdateProgress:
             case StepWaiting(step, status):
                 self._running[step.key] = step, self._running[step.key][1], status
                 if not notices.is_terminal:
-                    show([_line(step, f"{LOOKS[step.op].running}:", status)], notices)
+                    show([_line(step, f"{OP_STYLES[step.op].running}:", status)], notices)
             case StepEnded(step, outcome, detail, _, seconds):
                 self._running.pop(step.key, None)
                 if step.is_hidden or not (step.is_change or outcome is Outcome.FAILED):
@@ -80,12 +80,12 @@ class UpdateProgress:
     def live_rows(self) -> Text:
         running = list(self._running.values())
         rows = [
-            _line(step, LOOKS[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
-            for step, since, status in running[:_MOST_LIVE_ROWS]
+            _line(step, OP_STYLES[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
+            for step, since, status in running[:_MAX_LIVE_ROWS]
         ]
         rows += [self._download.line] if self._download.line else []
-        if len(running) > _MOST_LIVE_ROWS:
-            rows.append(literal(f"  and {len(running) - _MOST_LIVE_ROWS} more", "muted"))
+        if len(running) > _MAX_LIVE_ROWS:
+            rows.append(literal(f"  and {len(running) - _MAX_LIVE_ROWS} more", "muted"))
         return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)
 
 
@@ -109,7 +109,7 @@ def following_update(
 
 
 def _line(step: Step, word: str, remark: str, style: str = "") -> Text:
-    look = LOOKS[step.op]
+    look = OP_STYLES[step.op]
     return Text.assemble(
         (f"{look.sign} ", look.style),
         literal(step.urn.label),

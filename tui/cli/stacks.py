@@ -20,7 +20,7 @@ from tui.cli.opening import asynchronous, open_project, open_stack, working_stac
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
 from tui.views.text import ago, literal, plural
-from tui.views.tree import Node, in_source_order, lay_out
+from tui.views.tree import TreeNode, in_source_order, lay_out
 from tui.views.values import body_lines
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -55,7 +55,10 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         key=in_source_order,
     )
     rows = lay_out(
-        [Node(f"{each.urn}#{each.id}" if each.doomed else each.urn, each.parent, each) for each in records]
+        [
+            TreeNode(f"{each.urn}#{each.id}" if each.pending_delete else each.urn, each.parent, each)
+            for each in records
+        ]
     )
     show_table(
         [

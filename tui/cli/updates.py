@@ -9,7 +9,7 @@ import click
 from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from engine.support.files import write_atomically
-from tui.cli.applying import Manner, carry_out, make_plan, require_no_changes, require_sound
+from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_sound
 from tui.cli.opening import asynchronous, working_stack
 from tui.cli.options import F, common_options, json_option, yes_option
 from tui.cli.plan_output import plan_json, show_plan
@@ -120,8 +120,10 @@ async def up(saved: Path | None, **flags: Any) -> None:
             "A saved plan has its own targets and options. Give them to `preview --save-plan`."
         )
     async with working_stack(warm=True) as stack:
-        await carry_out(
-            stack, stack.load_plan(saved.read_bytes(), str(saved)) if saved else request, Manner(**flags)
+        await preview_and_apply(
+            stack,
+            stack.load_plan(saved.read_bytes(), str(saved)) if saved else request,
+            ApplyOptions(**flags),
         )
 
 
@@ -131,7 +133,7 @@ async def up(saved: Path | None, **flags: Any) -> None:
 async def refresh(**flags: Any) -> None:
     """Bring the state in line with the real objects. No object is changed."""
     async with working_stack() as stack:
-        await carry_out(stack, _request(Kind.REFRESH, flags), Manner(**flags))
+        await preview_and_apply(stack, _request(Kind.REFRESH, flags), ApplyOptions(**flags))
 
 
 @click.command(cls=_WithRefresh)
@@ -140,7 +142,7 @@ async def refresh(**flags: Any) -> None:
 async def destroy(**flags: Any) -> None:
     """Delete every resource of the stack. Its history and config stay."""
     async with working_stack() as stack:
-        await carry_out(stack, _request(Kind.DESTROY, flags), Manner(**flags))
+        await preview_and_apply(stack, _request(Kind.DESTROY, flags), ApplyOptions(**flags))
 
 
 @click.command(cls=_WithRefresh)
@@ -152,7 +154,7 @@ async def rollback(**flags: Any) -> None:
     request = _request(Kind.ROLLBACK, flags)
     flags["message"] = flags["message"] or f"Roll back to update {request.version}"
     async with working_stack() as stack:
-        await carry_out(stack, request, Manner(**flags))
+        await preview_and_apply(stack, request, ApplyOptions(**flags))
 
 
 @click.command("import")
@@ -179,9 +181,11 @@ async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: 
     if out and not (state and out.endswith(".py") and Path(out).name == out):
         raise click.UsageError("--out goes with --from-terraform, and takes a name like network.py.")
     if state:
-        return await _import_state(TerraformImport(str(state.absolute()), out), Manner(**flags))
+        return await _import_state(TerraformImport(str(state.absolute()), out), ApplyOptions(**flags))
     async with working_stack() as stack:
-        plan = await carry_out(stack, Request(Kind.IMPORT, adopt=ImportSpec(*what)), Manner(**flags))
+        plan = await preview_and_apply(
+            stack, Request(Kind.IMPORT, adopt=ImportSpec(*what)), ApplyOptions(**flags)
+        )
         for step in plan.steps if plan else ():
             if plan and step.op is Op.IMPORT:
                 say("Add this to the program. Until then, updates refuse to delete the resource:")
@@ -189,13 +193,13 @@ async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: 
     return None
 
 
-async def _import_state(spec: TerraformImport, manner: Manner) -> None:
+async def _import_state(spec: TerraformImport, options: ApplyOptions) -> None:
     try:
         async with working_stack() as stack:
-            await carry_out(stack, Request(Kind.IMPORT, from_terraform=spec), manner)
+            await preview_and_apply(stack, Request(Kind.IMPORT, from_terraform=spec), options)
     except NoProjectError as error:
         hint = "The program needs a project. Make one with `stackdeck new python`."
         raise NoProjectError(error.diagnostic.message, hint=hint) from None
-    if not manner.preview_only:
+    if not options.preview_only:
         say("Terraform's state still lists these objects. From now on, change them with only one of the two.")
         say("`stackdeck refresh --preview-only` shows whether the providers' settings reach them.")

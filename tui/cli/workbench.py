@@ -21,13 +21,13 @@ def open_workbench(*, gitops: bool = False) -> None:
             "the workbench needs a terminal",
             hint="Without one, use `stackdeck preview` or `stackdeck up --yes`.",
         )
-    from tui.app import Opening, StackdeckApp
+    from tui.app import OpenRequest, StackdeckApp
 
     # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
     options = invocation()
     with running_sandbox(), _logged(debug=options.debug):
-        app = StackdeckApp(Opening(options.cwd, options.stack, options.sandbox, gitops))
+        app = StackdeckApp(OpenRequest(options.cwd, options.stack, options.sandbox, gitops))
         wants_demo = app.run() is not None
     if app.crash:
         raise app.crash
@@ -96,11 +96,11 @@ def demo(folder: Path | None) -> None:
 
 async def _headless_demo() -> None:
     from engine.model.plan import Request
-    from tui.cli.applying import Manner, carry_out
+    from tui.cli.applying import ApplyOptions, preview_and_apply
     from tui.cli.opening import working_stack
 
     async with working_stack() as stack:
-        await carry_out(stack, Request(), Manner(yes=True))
+        await preview_and_apply(stack, Request(), ApplyOptions(yes=True))
 
 
 def _has_screen() -> bool:

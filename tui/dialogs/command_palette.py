@@ -7,40 +7,40 @@ from typing import NamedTuple
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from tui.preferences.actions import MOVING, Action
+from tui.preferences.actions import MOVING, KeyAction
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.views.text import printable
 
 
-class Command(NamedTuple):
+class PaletteCommand(NamedTuple):
     title: str
     remark: str
     run: Callable[[], None]
 
 
 def commands(
-    actions: Sequence[Action],
+    actions: Sequence[KeyAction],
     keys: Keymap,
-    perform: Callable[[Action], None],
+    perform: Callable[[KeyAction], None],
     palettes: Sequence[Palette],
     choose_theme: Callable[[str], None],
-) -> list[Command]:
-    def command(action: Action) -> Command:
+) -> list[PaletteCommand]:
+    def command(action: KeyAction) -> PaletteCommand:
         title = f"{action.group}: {action.help}" if action.panes or action.group == MOVING else action.help
-        return Command(title, " ".join(keys.all_shown(action.name)), partial(perform, action))
+        return PaletteCommand(title, " ".join(keys.all_shown(action.name)), partial(perform, action))
 
     return [
         *(command(action) for action in actions if action.group != MOVING),
         *(
-            Command(f"Theme: {each.name}", each.description, partial(choose_theme, each.name))
+            PaletteCommand(f"Theme: {each.name}", each.description, partial(choose_theme, each.name))
             for each in palettes
         ),
         *(command(action) for action in actions if action.group == MOVING),
     ]
 
 
-def provider_of(entries: Sequence[Command]) -> type[Provider]:
+def provider_of(entries: Sequence[PaletteCommand]) -> type[Provider]:
     """Textual's palette takes a class."""
 
     class Commands(Provider):
@@ -57,5 +57,5 @@ def provider_of(entries: Sequence[Command]) -> type[Provider]:
     return Commands
 
 
-def _shown(command: Command) -> Content:
+def _shown(command: PaletteCommand) -> Content:
     return Content.assemble(printable(command.title), "  ", (printable(command.remark), "$text-muted"))

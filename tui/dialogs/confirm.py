@@ -8,7 +8,7 @@ from rich.text import Text
 
 from engine.model.plan import Kind, Plan
 from tui.dialogs.dialog import ask
-from tui.dialogs.form import Field, Form
+from tui.dialogs.form import Form, FormField
 from tui.dialogs.question import NO, YES, Question
 from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
 from tui.views.summary import TITLES, needs_typed_name
@@ -84,7 +84,9 @@ class ConfirmPlan(Question):
         return sections(about, view())
 
     async def _ask_for_message(self) -> None:
-        if given := await ask(self.app, Form("A message for the history", [Field("message", self.message)])):
+        if given := await ask(
+            self.app, Form("A message for the history", [FormField("message", self.message)])
+        ):
             self.message = given["message"]
             await self._show_body()
 

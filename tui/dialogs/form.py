@@ -20,7 +20,7 @@ Values = dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class FormField:
     name: str
     value: str = ""
     example: str = ""
@@ -40,7 +40,7 @@ class Form(Dialog[Values]):
     def __init__(
         self,
         title: str,
-        fields: Sequence[Field],
+        fields: Sequence[FormField],
         lines: Sequence[Text] = (),
         submit: Callable[[Values], Awaitable[object]] | None = None,
     ) -> None:

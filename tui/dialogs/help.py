@@ -6,13 +6,13 @@ from rich.text import Text
 from textual import events
 
 from tui.dialogs.question import Question
-from tui.preferences.actions import Action
+from tui.preferences.actions import KeyAction
 from tui.preferences.keys import Keymap
 from tui.views.help import help_lines
 
 
 class Help(Question):
-    def __init__(self, keys: Keymap, pane: str, actions: Sequence[Action]) -> None:
+    def __init__(self, keys: Keymap, pane: str, actions: Sequence[KeyAction]) -> None:
         super().__init__("Keys", [Text()], ["close"], classes="-tall")
         self._keys = keys
         self._pane = pane

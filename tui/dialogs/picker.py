@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from tui.dialogs.dialog import Dialog
 from tui.views.rows import Cells, Label
 from tui.views.text import joined, offer
-from tui.views.tree import Node
+from tui.views.tree import TreeNode
 from tui.widgets.bar import Bar
 from tui.widgets.rows import Rows
 
@@ -70,7 +70,7 @@ class Picker(Dialog[Picked]):
         self.rows.go_to(self._start)
 
     def show(self, options: Sequence[Option]) -> None:
-        self.rows.show([Node(str(position), None, each) for position, each in enumerate(options)])
+        self.rows.show([TreeNode(str(position), None, each) for position, each in enumerate(options)])
 
     def pick(self, picked: Picked) -> None:
         self.answer(picked)

@@ -2,7 +2,7 @@
 
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from tui.dialogs.dialog import ask
-from tui.dialogs.form import Field, Form
+from tui.dialogs.form import Form, FormField
 from tui.dialogs.picker import Option, Picked, Picker
 from tui.views.recovery import consequence, finding_words, recovery_preamble
 from tui.views.rows import Cells, Label
@@ -43,7 +43,7 @@ class RecoveryReview(Picker):
             self._decide(item, Choice(adopt=picked.key == "a"))
 
     async def _adopt_by_id(self, item: Interrupted) -> None:
-        given = await ask(self.app, Form(f"Adopt {item.record.urn.label}", [Field("id")]))
+        given = await ask(self.app, Form(f"Adopt {item.record.urn.label}", [FormField("id")]))
         if given and given["id"].strip():
             self._decide(item, Choice(True, given["id"].strip()))
 

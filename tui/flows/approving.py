@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.model.plan import Kind, Plan, Request, Step
 from tui.dialogs.confirm import ConfirmPlan, Subject
 from tui.dialogs.question import NO, YES, Question
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.unlocking import unlocked
 from tui.models.workbench import Workbench
 from tui.views.diagnostics import all_diagnostic_lines
@@ -26,7 +26,7 @@ _NOTHING_TO_DO = {
 }
 
 
-async def is_writable(host: Host) -> bool:
+async def is_writable(host: StackContext) -> bool:
     """Says why, if it isn't."""
     await host.bench.read_again()
     stored = host.bench.stored
@@ -39,7 +39,7 @@ async def is_writable(host: Host) -> bool:
     return not (host.bench.updating or stored.living_holder or stored.needs_recovery)
 
 
-async def update(host: Host) -> None:
+async def update(host: StackContext) -> None:
     """Of what is ticked in the program's plan."""
     planner = host.bench.planner
     if not await is_writable(host):
@@ -66,7 +66,7 @@ async def update(host: Host) -> None:
             await _confirm(host, ConfirmPlan(_subject(host.bench, edition), plan, left_out=left_out), plan)
 
 
-async def propose(host: Host, request: Request, *, even_if_empty: bool = False) -> None:
+async def propose(host: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
     """A plan other than the program's. It is on screen only while it is being approved and applied."""
     bench = host.bench
     if not await is_writable(host):
@@ -109,7 +109,7 @@ def _subject(bench: Workbench, edition: int) -> Subject:
     )
 
 
-async def _is_sound(host: Host, plan: Plan) -> bool:
+async def _is_sound(host: StackContext, plan: Plan) -> bool:
     if plan.errors:
         lines = sections(all_diagnostic_lines(plan.errors), [literal("Nothing was changed.", "muted")])
         await host.ask(
@@ -118,7 +118,7 @@ async def _is_sound(host: Host, plan: Plan) -> bool:
     return not plan.errors
 
 
-async def _confirm(host: Host, dialog: ConfirmPlan, plan: Plan) -> bool:
+async def _confirm(host: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
     """The update runs on after the flow, so that another flow can stop it."""
     if await host.ask(dialog) != YES:
         return False
@@ -127,7 +127,7 @@ async def _confirm(host: Host, dialog: ConfirmPlan, plan: Plan) -> bool:
     return True
 
 
-async def _apply(host: Host, plan: Plan, message: str) -> None:
+async def _apply(host: StackContext, plan: Plan, message: str) -> None:
     bench = host.bench
 
     answer: str | None = None
@@ -161,7 +161,7 @@ def _unseen_step(step: Step, stack: str) -> Question:
     return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
 
 
-async def _show_code(host: Host, declarations: Sequence[str]) -> None:
+async def _show_code(host: StackContext, declarations: Sequence[str]) -> None:
     code = "\n".join(declarations)
     why = literal("Add this to the program. Until then the preview fails, since the resource is protected.")
     lines = sections([why], [Text.assemble("  ", literal(line, "string")) for line in code.splitlines()])

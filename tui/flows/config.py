@@ -8,33 +8,33 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Secret, Value
 from engine.project.keys import key_path
-from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.unlocking import unlocked
 from tui.views.text import literal, printable
 
 
-async def add_value(host: Host) -> None:
-    fields = [Field("key", example="replicas, or db.hosts[0]"), Field("value", may_be_secret=True)]
+async def add_value(host: StackContext) -> None:
+    fields = [FormField("key", example="replicas, or db.hosts[0]"), FormField("value", may_be_secret=True)]
     await _ask_and_set(host, "Add a config value", fields, None)
 
 
-async def change_value(host: Host, path: PropertyPath, value: Value) -> None:
+async def change_value(host: StackContext, path: PropertyPath, value: Value) -> None:
     secret = isinstance(value, Secret)
     text = "" if secret or value is None else value if isinstance(value, str) else str(value).lower()
     if printable(text) != text:
         host.say(f"This value doesn't fit on one line. {host.keys['edit']} opens the file.")
         return
-    field = Field("value", text, "a new secret" if secret else "", hidden=secret, may_be_secret=True)
+    field = FormField("value", text, "a new secret" if secret else "", hidden=secret, may_be_secret=True)
     await _ask_and_set(host, f"Change {format_path(path)}", [field], path)
 
 
-async def ask_for_missing(host: Host, error: Diagnostic) -> None:
+async def ask_for_missing(host: StackContext, error: Diagnostic) -> None:
     """It closes by itself if a save makes the value needless."""
     key, planner = error.missing_config, host.bench.planner
     assert key is not None
-    field = Field(
+    field = FormField(
         "value", hidden=error.missing_config_is_secret, may_be_secret=not error.missing_config_is_secret
     )
     asking = asyncio.ensure_future(_ask_and_set(host, f"The program needs {key}", [field], (key,)))
@@ -45,7 +45,7 @@ async def ask_for_missing(host: Host, error: Diagnostic) -> None:
         asking.cancel()
 
 
-async def remove_value(host: Host, path: PropertyPath) -> None:
+async def remove_value(host: StackContext, path: PropertyPath) -> None:
     bench = host.bench
     lines = [literal(f"It is taken out of {bench.config_file.name}.")]
     if await host.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
@@ -53,7 +53,9 @@ async def remove_value(host: Host, path: PropertyPath) -> None:
         await bench.read_again()
 
 
-async def _ask_and_set(host: Host, title: str, fields: list[Field], path: PropertyPath | None) -> None:
+async def _ask_and_set(
+    host: StackContext, title: str, fields: list[FormField], path: PropertyPath | None
+) -> None:
     bench = host.bench
 
     async def submit(values: Values) -> None:

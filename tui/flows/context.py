@@ -14,7 +14,7 @@ from tui.preferences.keys import Keymap
 T = TypeVar("T")
 
 
-class Stage(Protocol):
+class ScreenContext(Protocol):
     """Any screen with panes."""
 
     tasks: Tasks
@@ -44,7 +44,7 @@ class Stage(Protocol):
         """None if the user backs out. Cancelling it closes the dialog."""
 
 
-class Host(Stage, Protocol):
+class StackContext(ScreenContext, Protocol):
     """The screen of an open stack."""
 
     bench: Workbench
@@ -52,5 +52,5 @@ class Host(Stage, Protocol):
     def switch_to(self, stack: Stack | None) -> None:
         """None ends the app."""
 
-    def begin(self, flow: Callable[["Host"], Awaitable[object]]) -> None:
+    def begin(self, flow: Callable[["StackContext"], Awaitable[object]]) -> None:
         """Start something that asks the user, unless one such thing is under way."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 
 _TAKE_GOTO = ("code", "code-insiders", "codium", "cursor")
 _TAKE_A_COLON = ("subl", "zed", "hx", "helix")
@@ -44,17 +44,17 @@ def editor_command(path: Path, line: int | None) -> list[str]:
     return [*words, *(["--line", str(line)] if name in _TAKE_LINE else [f"+{line}"]), str(path)]
 
 
-async def open_editor(host: Host, location: Location) -> None:
+async def open_editor(host: StackContext, location: Location) -> None:
     path = host.bench.stack.project.root / location.path
     await _hand_over(host, await asyncio.to_thread(editor_command, path, location.line))
 
 
-async def open_shell(host: Host, pod: LiveObject, container: str) -> None:
+async def open_shell(host: StackContext, pod: LiveObject, container: str) -> None:
     with host.bench.live.shell(pod.key, container) as command:
         await _hand_over(host, command)
 
 
-async def _hand_over(host: Host, command: Sequence[str]) -> None:
+async def _hand_over(host: StackContext, command: Sequence[str]) -> None:
     # Ctrl+C reaches this process too, and is meant for the other.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     failure: BaseException | None = None

@@ -6,13 +6,13 @@ from engine.model.errors import PassphraseError
 from tui.dialogs.question import YES, Question
 from tui.dialogs.recovery import RecoveryReview
 from tui.flows.config import ask_for_missing
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.unlocking import ask_passphrase, unlocked
 from tui.models.workbench import Workbench
 from tui.views.text import literal
 
 
-async def fix(host: Host) -> None:
+async def fix(host: StackContext) -> None:
     bench, failure = host.bench, host.bench.planner.failure
     if bench.updating:
         host.say("An update is running.")
@@ -32,7 +32,7 @@ async def fix(host: Host) -> None:
 class Prompter:
     """Starts `fix` unasked, but once only for each question: the answer may have been "not now"."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         self._host = host
         self._asked: set[object] = set()
 
@@ -56,7 +56,7 @@ def _open_question(bench: Workbench) -> object:
     return failure and failure.missing_config and ("config", failure.missing_config.missing_config)
 
 
-async def _remove_lock(host: Host) -> None:
+async def _remove_lock(host: StackContext) -> None:
     stack = host.bench.stack
     lines = [
         *(literal(f"Locked by {holder}.") for holder in host.bench.stored.holders),
@@ -67,7 +67,7 @@ async def _remove_lock(host: Host) -> None:
         await host.bench.read_again()
 
 
-async def _recover(host: Host) -> None:
+async def _recover(host: StackContext) -> None:
     stack = host.bench.stack
     host.say("Looking up what the update left…")
     review = RecoveryReview(await unlocked(host, stack.examine))

@@ -3,13 +3,13 @@
 from engine.gitops.resource import AUTO
 from tui.dialogs.confirm import ConfirmPlan, Subject
 from tui.dialogs.question import YES
-from tui.flows.context import Stage
+from tui.flows.context import ScreenContext
 from tui.models.gitops import Overview
 from tui.views.gitops import short_revision, source_of
 from tui.views.summary import accepted_losses
 
 
-async def approve(stage: Stage, overview: Overview) -> None:
+async def approve(stage: ScreenContext, overview: Overview) -> None:
     """Only a plan that could be shown."""
     asked_for = overview.chosen
     await overview.plan_loaded()
@@ -51,7 +51,7 @@ async def approve(stage: Stage, overview: Overview) -> None:
     return stage.say(f"Approved {report.plan}. The controller applies it {when}.")
 
 
-async def request_run(stage: Stage, overview: Overview) -> None:
+async def request_run(stage: ScreenContext, overview: Overview) -> None:
     if (stack := overview.chosen) and overview.fleet:
         await overview.fleet.request_run(stack)
         applies = ", which applies what it finds" * (stack.spec.get("approvePlan") == AUTO)

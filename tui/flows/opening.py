@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.api.stack import OpenProject, Sandbox, Stack
 from engine.model.errors import NoProjectError, NoStackError
-from tui.app import Opening, StackdeckApp, Wish
+from tui.app import OpenRequest, RestartRequest, StackdeckApp
 from tui.dialogs.dialog import ask
 from tui.dialogs.question import Question
 from tui.flows.stacks import choose_stack
@@ -18,7 +18,7 @@ from tui.views.diagnostics import describe_failure, diagnostic_lines
 _AGAIN = "try again"
 
 
-async def work(app: StackdeckApp, opening: Opening) -> None:
+async def work(app: StackdeckApp, opening: OpenRequest) -> None:
     """Until the app ends."""
     if opening.gitops:
         return await _watch_cluster(app, opening)
@@ -30,8 +30,8 @@ async def work(app: StackdeckApp, opening: Opening) -> None:
                     OpenProject, folder, sandbox=opening.sandbox, prompt=refuse_to_prompt
                 )
             except NoProjectError:
-                choice: Path | Wish | None = await choose_project(app, folder)
-                if choice is Wish.GITOPS:
+                choice: Path | RestartRequest | None = await choose_project(app, folder)
+                if choice is RestartRequest.GITOPS:
                     return await _watch_cluster(app, opening)
                 if not isinstance(choice, Path):
                     return app.exit(choice)
@@ -44,7 +44,7 @@ async def work(app: StackdeckApp, opening: Opening) -> None:
                 return app.exit(return_code=1)
 
 
-async def _watch_cluster(app: StackdeckApp, opening: Opening) -> None:
+async def _watch_cluster(app: StackdeckApp, opening: OpenRequest) -> None:
     screen = GitOpsScreen(app, Sandbox().kubeconfig if opening.sandbox else None)
     app.on_new_preferences = screen.changed
     await app.push_screen(screen, lambda _: app.exit())

@@ -3,25 +3,25 @@
 from engine.model.errors import StackdeckError
 from engine.model.plan import ImportSpec, Kind, Request
 from engine.model.record import Record
-from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
 from tui.flows.approving import is_writable, propose
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.unlocking import unlocked
 from tui.views.text import literal
 
 
-async def revert_drift(host: Host, record: Record) -> None:
+async def revert_drift(host: StackContext, record: Record) -> None:
     """It plans from the state, so no unfinished edit of the program goes along."""
     await propose(host, Request(Kind.REVERT, targets=(record.urn,), reverts=(record.urn,)))
 
 
-async def accept_drift(host: Host, record: Record) -> None:
+async def accept_drift(host: StackContext, record: Record) -> None:
     """An object that was made anew with the same fields is no change in a plan, and is still recorded."""
     await propose(host, Request(Kind.REFRESH, targets=(record.urn,)), even_if_empty=True)
 
 
-async def toggle_protection(host: Host, record: Record) -> None:
+async def toggle_protection(host: StackContext, record: Record) -> None:
     verb = "Unprotect" if record.protect else "Protect"
     effect = "can be" if record.protect else "can't be"
     lines = [
@@ -35,7 +35,7 @@ async def toggle_protection(host: Host, record: Record) -> None:
         await host.bench.read_again()
 
 
-async def forget(host: Host, record: Record) -> None:
+async def forget(host: StackContext, record: Record) -> None:
     lines = [
         literal("It leaves the state. The object stays as it is, and is no longer managed."),
         literal("The state as it is now is kept among the backend's backups.", "muted"),
@@ -48,15 +48,15 @@ async def forget(host: Host, record: Record) -> None:
         await host.bench.read_again()
 
 
-async def import_resource(host: Host) -> None:
+async def import_resource(host: StackContext) -> None:
     async def check(values: Values) -> None:
         if empty := [name for name, value in values.items() if not value.strip()]:
             raise StackdeckError(f"the {empty[0]} is empty")
 
     fields = [
-        Field("type", example="kubernetes:core/v1:ConfigMap"),
-        Field("name", example="its name in the program"),
-        Field("id", example="namespace/name"),
+        FormField("type", example="kubernetes:core/v1:ConfigMap"),
+        FormField("name", example="its name in the program"),
+        FormField("id", example="namespace/name"),
     ]
     if await is_writable(host) and (given := await host.ask(Form("Import an object", fields, submit=check))):
         spec = ImportSpec(**{name: value.strip() for name, value in given.items()})

@@ -9,10 +9,10 @@ from textual.app import App
 from engine.api.stack import OpenProject, Stack
 from engine.model.update import StackSummary
 from tui.dialogs.dialog import ask
-from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import YES, Question
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.views.diagnostics import describe_failure, diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, joined, literal, plural
@@ -20,7 +20,7 @@ from tui.views.text import ago, joined, literal, plural
 _KEYS = {"enter": "open", "n": "new", "d": "remove"}
 
 
-async def switch_stack(host: Host) -> None:
+async def switch_stack(host: StackContext) -> None:
     bench = host.bench
     if bench.updating:
         host.say("An update is running.")
@@ -84,7 +84,7 @@ async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
         literal(f"Its state is kept in {project.backend_url}", "muted"),
     ]
     given = await ask(
-        app, Form("New stack", [Field("name", "dev" if first else "", "staging")], lines, submit)
+        app, Form("New stack", [FormField("name", "dev" if first else "", "staging")], lines, submit)
     )
     return given["name"].strip() if given else ""
 

@@ -5,13 +5,13 @@ import sys
 
 from tui.cli.signals import on_signals
 from tui.dialogs.question import NO, YES, Question
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.views.text import facts
 
 _ABANDON = "abandon"
 
 
-async def stop_update(host: Host, title: str = "Stop the update?") -> bool:
+async def stop_update(host: StackContext, title: str = "Stop the update?") -> bool:
     run = host.bench.run
     assert run is not None
     lines = facts(
@@ -32,7 +32,7 @@ async def stop_update(host: Host, title: str = "Stop the update?") -> bool:
     return answer in (YES, _ABANDON)
 
 
-async def let_running_steps_end(host: Host) -> None:
+async def let_running_steps_end(host: StackContext) -> None:
     """For a screen that closes during an update: after a hangup, SIGTERM or a crash."""
     run = host.bench.run
     if run is None or not host.tasks.is_running("update"):
@@ -44,7 +44,7 @@ async def let_running_steps_end(host: Host) -> None:
         await host.tasks.finished("update")
 
 
-async def stop_and_quit(host: Host) -> None:
+async def stop_and_quit(host: StackContext) -> None:
     async def quit_at_the_end() -> None:
         await host.tasks.finished("apply")
         host.app.exit()

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from engine.model.errors import PassphraseError, StackdeckError
-from tui.dialogs.form import Field, Form, Values
-from tui.flows.context import Host
+from tui.dialogs.form import Form, FormField, Values
+from tui.flows.context import StackContext
 from tui.views.text import literal
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ def refuse_to_prompt(new: bool) -> str:
     raise PassphraseError("a passphrase is needed to read this stack's secrets")
 
 
-async def unlocked(host: Host, work: Callable[[], Awaitable[T]]) -> T:
+async def unlocked(host: StackContext, work: Callable[[], Awaitable[T]]) -> T:
     """Does `work`, again after each passphrase that it needs. If none is given, the flow ends."""
     while True:
         try:
@@ -33,14 +33,14 @@ async def unlocked(host: Host, work: Callable[[], Awaitable[T]]) -> T:
                 raise asyncio.CancelledError from None
 
 
-async def ask_passphrase(host: Host, error: PassphraseError) -> bool:
+async def ask_passphrase(host: StackContext, error: PassphraseError) -> bool:
     new = isinstance(error, NewPassphraseError)
 
     async def check(values: Values) -> None:
         if new and values["passphrase"] != values["again"]:
             raise StackdeckError("the two passphrases differ")
 
-    fields = [Field(name, hidden=True) for name in ("passphrase", "again")[: 1 + new]]
+    fields = [FormField(name, hidden=True) for name in ("passphrase", "again")[: 1 + new]]
     message = error.diagnostic.message
     lines = [
         literal(f"{message[0].upper()}{message[1:]}."),

@@ -14,26 +14,26 @@ from engine.api.stack import (
     projects_below,
     templates,
 )
-from tui.app import Wish
+from tui.app import RestartRequest
 from tui.dialogs.dialog import ask
-from tui.dialogs.form import Field, Form, Values
+from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, short_path
 
 
-async def choose_project(app: App[Any], folder: Path) -> Path | Wish | None:
+async def choose_project(app: App[Any], folder: Path) -> Path | RestartRequest | None:
     """Gives the project's folder."""
     folder = folder.absolute()
     below, known = await asyncio.to_thread(lambda: (projects_below(folder), templates()))
-    choices: list[tuple[Path | str | Wish, Option]] = [
+    choices: list[tuple[Path | str | RestartRequest, Option]] = [
         *(
             (each, _option("open", str(each.relative_to(folder)), "a project below this folder"))
             for each in below
         ),
         *((name, _option("new", name, about)) for name, about in known.items()),
-        (Wish.DEMO, _option("try", "the demo", "WordPress on a local cluster, without Docker")),
-        (Wish.GITOPS, _option("see", "GitOps", "the cluster's Stacks, and their pending plans")),
+        (RestartRequest.DEMO, _option("try", "the demo", "WordPress on a local cluster, without Docker")),
+        (RestartRequest.GITOPS, _option("see", "GitOps", "the cluster's Stacks, and their pending plans")),
     ]
     lines = [literal(f"There is no Pulumi.yaml in {short_path(folder)} or above it.")]
     while True:
@@ -77,7 +77,7 @@ async def _create(app: App[Any], folder: Path, template: str) -> Path | None:
             )
 
     is_empty = await asyncio.to_thread(lambda: next(folder.glob("[!.]*"), None) is None)
-    fields = [Field("folder", "." if is_empty else "infra"), Field("name", example="the folder's")]
+    fields = [FormField("folder", "." if is_empty else "infra"), FormField("name", example="the folder's")]
     form = Form(f"New project from {template}", fields, submit=submit)
     await ask(app, form)
     return made[0].root if made else None

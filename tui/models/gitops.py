@@ -13,7 +13,7 @@ from tui.models.tasks import Tasks
 from tui.views.diagnostics import describe_failure
 
 if TYPE_CHECKING:
-    from engine.gitops.cluster_stacks import Fleet, Pending
+    from engine.gitops.cluster_stacks import ClusterStacks, PendingPlan
 
 _RETRY_SECONDS = 3
 
@@ -21,11 +21,11 @@ _RETRY_SECONDS = 3
 class Overview:
     def __init__(self, sandbox: Path | None, tasks: Tasks, on_change: Callable[[], None]) -> None:
         self.is_sandbox = sandbox is not None
-        self.fleet: Fleet | None = None
+        self.fleet: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
         self.failure: Diagnostic | None = None
         """Why there is no list."""
-        self.pending: Pending | None = None
+        self.pending: PendingPlan | None = None
         """Of the chosen Stack, and never one that is out of date."""
         self.plan_failure: Diagnostic | None = None
         self._sandbox = sandbox

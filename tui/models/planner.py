@@ -22,7 +22,7 @@ _QUICK_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class PreviewFailure:
     errors: tuple[Diagnostic, ...]
     cause: Exception | None = None
     """What was raised, if it didn't get as far as the program."""
@@ -50,7 +50,7 @@ class Planner:
         """The last good one."""
         self.latest: Plan | None = None
         """The last one, with or without errors."""
-        self.failure: Failure | None = None
+        self.failure: PreviewFailure | None = None
         self.fetching: Fetching | None = None
         self.ticks = Ticks()
         self.marked: frozenset[str] = frozenset()
@@ -188,9 +188,9 @@ class Planner:
             try:
                 plan = await self._stack.preview(self._request(set()), self._hear)
             except Exception as error:
-                self._take(None, Failure((describe_failure(error),), error))
+                self._take(None, PreviewFailure((describe_failure(error),), error))
             else:
-                self._take(plan, Failure(plan.errors) if plan.errors else None)
+                self._take(plan, PreviewFailure(plan.errors) if plan.errors else None)
         # This may find a save that was made meanwhile, and start over.
         self._watcher.preview_ended(self.latest)
 
@@ -199,7 +199,7 @@ class Planner:
             self.fetching = event if event.label else None
             self._on_change()
 
-    def _take(self, plan: Plan | None, failure: Failure | None) -> None:
+    def _take(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
             self.edition += 1
         self.latest, self.failure = plan, failure

@@ -7,7 +7,7 @@ from typing import TypeVar
 from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import NeedsRecoveryError, StackdeckError
-from engine.model.holder import Holder
+from engine.model.holder import LockHolder
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import Update
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredStack:
     """With every secret masked."""
 
     loaded: bool = False
@@ -26,13 +26,13 @@ class Stored:
     targets: list[Target] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     config: Props = field(default_factory=dict)
-    holders: list[Holder] = field(default_factory=list)
+    holders: list[LockHolder] = field(default_factory=list)
     interrupted: bool = False
     problems: dict[str, Diagnostic] = field(default_factory=dict)
     """Why a part couldn't be read: "state", "history" or "config"."""
 
     @property
-    def living_holder(self) -> Holder | None:
+    def living_holder(self) -> LockHolder | None:
         return next((holder for holder in self.holders if not holder.dead), None)
 
     @property
@@ -40,7 +40,7 @@ class Stored:
         return self.interrupted or (bool(self.holders) and not self.living_holder)
 
 
-def read_stored(stack: Stack, before: Stored) -> Stored:
+def read_stored(stack: Stack, before: StoredStack) -> StoredStack:
     """Blocks. A part that can't be read stays as it was `before`."""
     problems = {}
 
@@ -53,10 +53,10 @@ def read_stored(stack: Stack, before: Stored) -> Stored:
 
     config = attempt("config", stack.config, before.config)
     stamp = attempt("state", stack.stamp, None)
-    holders: list[Holder] = attempt("state", stack.holders, [])
+    holders: list[LockHolder] = attempt("state", stack.holders, [])
     if stamp is not None and stamp == before.stamp and not (holders or before.holders or before.problems):
         return replace(before, config=config, problems=problems)
-    return Stored(
+    return StoredStack(
         loaded=True,
         stamp=stamp,
         snapshot=attempt("state", stack.snapshot, before.snapshot),

@@ -8,11 +8,11 @@ from pathlib import Path
 from engine.api.stack import Controls, OpenProject, Stack, entry_file
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
-from engine.model.live import Health, Picture
+from engine.model.live import Health, LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
 from tui.models.planner import Planner
-from tui.models.stored import Stored, read_stored
+from tui.models.stored import StoredStack, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
 from tui.views.diagnostics import describe_failure
@@ -29,8 +29,8 @@ class Workbench:
     ) -> None:
         self.project = project
         self.stack = stack
-        self.stored = Stored()
-        self.picture = Picture()
+        self.stored = StoredStack()
+        self.picture = LiveSnapshot()
         self.run: UpdateRun | None = None
         """The running update, or the last one."""
         self.proposal: Plan | None = None

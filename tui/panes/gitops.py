@@ -7,7 +7,7 @@ from rich.text import Text
 
 from engine.gitops.resource import StackObject
 from engine.model.plan import Plan, Step
-from tui.flows.context import Stage
+from tui.flows.context import ScreenContext
 from tui.models.gitops import Overview
 from tui.panes.pane import Pane
 from tui.views import gitops as views
@@ -25,7 +25,7 @@ from tui.views.step_pages import (
 from tui.views.step_rows import planned_cells
 from tui.views.summary import is_notable, plan_summary, planned_word
 from tui.views.text import joined, literal
-from tui.views.tree import Node, row_name, step_nodes
+from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.views.values import body_lines
 from tui.widgets.detail import Page
 
@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 
 class _OverviewPane(Pane[T]):
-    def __init__(self, stage: Stage, overview: Overview) -> None:
+    def __init__(self, stage: ScreenContext, overview: Overview) -> None:
         super().__init__(stage)
         self.overview = overview
 
@@ -62,8 +62,8 @@ class StacksPane(_OverviewPane[StackObject]):
     def sources(self) -> object:
         return self.overview.stacks
 
-    def nodes(self) -> list[Node[StackObject]]:
-        return [Node(each.uid, None, each) for each in self.overview.stacks or ()]
+    def nodes(self) -> list[TreeNode[StackObject]]:
+        return [TreeNode(each.uid, None, each) for each in self.overview.stacks or ()]
 
     def label(self, item: StackObject) -> Label:
         return Label(item.name, item.namespace)
@@ -125,7 +125,7 @@ class StacksPane(_OverviewPane[StackObject]):
 class PendingPane(_OverviewPane[Step]):
     NAME = "pending"
 
-    def __init__(self, stage: Stage, overview: Overview) -> None:
+    def __init__(self, stage: ScreenContext, overview: Overview) -> None:
         super().__init__(stage, overview)
         self._only_changes = False
         self._split: bool | None = None
@@ -140,7 +140,7 @@ class PendingPane(_OverviewPane[Step]):
     def sources(self) -> object:
         return self.plan, self._only_changes
 
-    def nodes(self) -> list[Node[Step]]:
+    def nodes(self) -> list[TreeNode[Step]]:
         return step_nodes(self.plan.steps) if self.plan else []
 
     def label(self, item: Step) -> Label:

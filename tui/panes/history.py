@@ -9,14 +9,14 @@ from engine.api.stack import Stack
 from engine.model.plan import Kind, Request
 from engine.model.update import Update
 from tui.flows.approving import propose
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.models.workbench import Workbench
 from tui.panes.pane import StackPane
 from tui.views import history as views
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, plural
-from tui.views.tree import Node
+from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
 _WIDEST_USER = 14
@@ -25,7 +25,7 @@ _WIDEST_USER = 14
 class HistoryPane(StackPane[Update]):
     NAME = "history"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self._marked: list[int] = []
         self._user_width = 0
@@ -39,10 +39,10 @@ class HistoryPane(StackPane[Update]):
     def sources(self) -> object:
         return self.bench.stored.updates
 
-    def nodes(self) -> list[Node[Update]]:
+    def nodes(self) -> list[TreeNode[Update]]:
         updates = self.bench.stored.updates
         self._user_width = min(_WIDEST_USER, max((cell_len(each.user) for each in updates), default=0))
-        return [Node(str(each.version), None, each) for each in updates]
+        return [TreeNode(str(each.version), None, each) for each in updates]
 
     def label(self, item: Update) -> Label:
         return views.update_label(item)

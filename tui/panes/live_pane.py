@@ -11,10 +11,10 @@ from rich.text import Text
 from engine.api.stack import LiveView
 from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.external_programs import open_shell
 from tui.panes.pane import StackPane
-from tui.views.live import Resource, event_lines, status_page
+from tui.views.live import LiveResource, event_lines, status_page
 from tui.views.text import joined, literal
 from tui.views.values import body_lines
 from tui.widgets.detail import Feed, Page
@@ -27,12 +27,12 @@ _SECONDS_BEFORE_RETRY = 3.0
 
 
 class LivePane(StackPane[T]):
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self._chosen: tuple[str, str] | None = None
         self._before_restart = False
 
-    def object_pages(self, item: Resource, offers: list[Text]) -> list[Page]:
+    def object_pages(self, item: LiveResource, offers: list[Text]) -> list[Page]:
         pages = [Page("Status", status_page, item, offers)]
         if item.live and item.live.version:
             pages.append(Page("Properties", _body, self.bench.live, item.live.key, item.live.version))

@@ -8,10 +8,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from tui.flows.context import Host, Stage
+from tui.flows.context import ScreenContext, StackContext
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, offer
-from tui.views.tree import Node
+from tui.views.tree import TreeNode
 from tui.widgets.detail import Detail, Page
 from tui.widgets.lines import Lines
 from tui.widgets.painting import set_title
@@ -25,7 +25,7 @@ _FAR = 1 << 30
 class Pane(Vertical, Generic[T]):
     NAME: ClassVar[str]
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: ScreenContext) -> None:
         super().__init__(id=self.NAME)
         self.stage = stage
         self.rows = Rows(self.label, self.cells, self.on_cursor_move, self.on_row_click)
@@ -48,7 +48,7 @@ class Pane(Vertical, Generic[T]):
         """What `nodes` is made from. While this stays equal, the tree is not laid out again."""
         raise NotImplementedError
 
-    def nodes(self) -> Sequence[Node[T]]:
+    def nodes(self) -> Sequence[TreeNode[T]]:
         raise NotImplementedError
 
     def label(self, item: T) -> Label:
@@ -249,7 +249,7 @@ class Pane(Vertical, Generic[T]):
 class StackPane(Pane[T]):
     """One about the open stack."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self.host = host
         self.bench = host.bench

@@ -13,14 +13,14 @@ from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
 from engine.planning.parts import part_steps
 from tui.flows.approving import propose
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
 from tui.models.ticks import is_tickable
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import field_lines
 from tui.views.frame import obstacle_lines
-from tui.views.live import Resource, resource_cells
+from tui.views.live import LiveResource, resource_cells
 from tui.views.rows import Cells, Label
 from tui.views.source import source_page
 from tui.views.step_pages import (
@@ -34,11 +34,11 @@ from tui.views.step_pages import (
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
 from tui.views.summary import TITLES, is_notable, plan_summary, planned_word, steps_summary
 from tui.views.text import joined, literal, paragraph, sections
-from tui.views.tree import Node, row_name, step_nodes
+from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.widgets.detail import Page
 
 # Below a step stand those of its pods that are worth a look.
-Item: TypeAlias = Step | Resource
+Item: TypeAlias = Step | LiveResource
 
 
 def _is_choice(item: Item | None) -> bool:
@@ -48,7 +48,7 @@ def _is_choice(item: Item | None) -> bool:
 class PreviewPane(LivePane[Item]):
     NAME = "preview"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self.planner = host.bench.planner
         self._only_changes = False
@@ -57,7 +57,7 @@ class PreviewPane(LivePane[Item]):
         self._placed_for: Plan | None = None
         self._summary: tuple[Plan | None, Text] = None, Text()
         self._drift: tuple[Plan | None, dict[str, list[Drift]]] = None, {}
-        self._steps: tuple[object, list[Node[Step]]] = (None, [])
+        self._steps: tuple[object, list[TreeNode[Step]]] = (None, [])
 
     @property
     def plan(self) -> Plan | None:
@@ -94,12 +94,12 @@ class PreviewPane(LivePane[Item]):
         run = self.bench.run if self.bench.updating else None
         return self.plan, run and run.unplanned, self.bench.picture, self._only_changes
 
-    def nodes(self) -> list[Node[Item]]:
+    def nodes(self) -> list[TreeNode[Item]]:
         run = self.bench.run if self.bench.updating else None
         steps = (*(self.plan.steps if self.plan else ()), *(run.unplanned if run else ()))
         if steps != self._steps[0]:
             self._steps = steps, step_nodes(steps)
-        nodes: list[Node[Item]] = [Node(node.key, node.parent, node.item) for node in self._steps[1]]
+        nodes: list[TreeNode[Item]] = [TreeNode(node.key, node.parent, node.item) for node in self._steps[1]]
         for node in self._steps[1]:
             key = node.key
             if key not in self.bench.picture.owned or parts_of(node.item.old):
@@ -107,7 +107,7 @@ class PreviewPane(LivePane[Item]):
             family = self.bench.picture.family(key)
             rolling = run is not None and (node.parent if is_part(node.item.record) else key) in run.planned
             nodes += [
-                Node(pod.key, key, Resource(None, pod, pod, above=family[0]))
+                TreeNode(pod.key, key, LiveResource(None, pod, pod, above=family[0]))
                 for pod in family[1:]
                 if pod.containers and (rolling or (pod.health is Health.FAILING and not family[0].finished))
             ]
@@ -117,7 +117,7 @@ class PreviewPane(LivePane[Item]):
         return Label(row_name(item.record), item.urn.kind) if isinstance(item, Step) else item.label
 
     def words(self, item: Item) -> str:
-        if isinstance(item, Resource):
+        if isinstance(item, LiveResource):
             return super().words(item)
         return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
@@ -131,7 +131,7 @@ class PreviewPane(LivePane[Item]):
         return self.planner.failure is not None and self.bench.proposal is None
 
     def cells(self, item: Item) -> Cells:
-        if isinstance(item, Resource):
+        if isinstance(item, LiveResource):
             return resource_cells(item, LEAD_WIDTH - 2)
         run = self.bench.run
         if run and run.running:
@@ -193,7 +193,7 @@ class PreviewPane(LivePane[Item]):
         return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
 
     def pages(self, item: Item) -> list[Page]:
-        if isinstance(item, Resource):
+        if isinstance(item, LiveResource):
             assert item.live is not None
             return [*self.object_pages(item, []), *self.feeds(item.live.key)]
         steps, said = self.plan.steps if self.plan else (), self._diagnostics()

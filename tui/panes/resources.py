@@ -10,48 +10,48 @@ from engine.model.live import Health
 from engine.model.record import Record
 from engine.model.update import Update
 from tui.flows import resources as flows
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
 from tui.models.workbench import Workbench
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.history import resource_history
-from tui.views.live import Resource, resource_cells, resource_nodes, resources_summary
+from tui.views.live import LiveResource, resource_cells, resource_nodes, resources_summary
 from tui.views.rows import Cells, Label
 from tui.views.step_pages import properties_page, record_title
 from tui.views.text import joined, literal
-from tui.views.tree import Node
+from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
 
-class ResourcesPane(LivePane[Resource]):
+class ResourcesPane(LivePane[LiveResource]):
     NAME = "resources"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self._summary = Text()
 
     def sources(self) -> object:
         return self.bench.stored.snapshot, self.bench.picture, self.bench.shows_drift
 
-    def nodes(self) -> list[Node[Resource]]:
+    def nodes(self) -> list[TreeNode[LiveResource]]:
         nodes = resource_nodes(
             self.bench.stored.snapshot.records, self.bench.picture, with_drift=self.bench.shows_drift
         )
         self._summary = resources_summary([node.item for node in nodes])
         return nodes
 
-    def label(self, item: Resource) -> Label:
+    def label(self, item: LiveResource) -> Label:
         return item.label
 
-    def cells(self, item: Resource) -> Cells:
+    def cells(self, item: LiveResource) -> Cells:
         return resource_cells(item)
 
-    def words(self, item: Resource) -> str:
+    def words(self, item: LiveResource) -> str:
         type_ = item.record.urn.type if item.record else ""
         return f"{super().words(item)} {type_} {item.health.name} {self.cells(item).status.plain}"
 
-    def stands_out(self, item: Resource) -> bool:
+    def stands_out(self, item: LiveResource) -> bool:
         return item.is_trouble
 
     def heading(self) -> Text:
@@ -71,12 +71,12 @@ class ResourcesPane(LivePane[Resource]):
         problems = self.bench.picture.problems
         return [Text.assemble(("Not live: ", "warning"), literal(each)) for each in problems[:3]]
 
-    def subject(self, item: Resource) -> Text:
+    def subject(self, item: LiveResource) -> Text:
         if item.record:
             return record_title(item.record)
         return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
 
-    def pages(self, item: Resource) -> list[Page]:
+    def pages(self, item: LiveResource) -> list[Page]:
         missing = item.live is not None and item.live.health is Health.MISSING
         offers = [
             self.offer("revert_drift", "create it again" if missing else "revert"),
@@ -114,19 +114,19 @@ class ResourcesPane(LivePane[Resource]):
             yield from ("protect", "forget")
         yield from ("import", "refresh", "edit", "copy", "palette")
 
-    def _with_record(self, flow: Callable[[Host, Record], Any]) -> None:
+    def _with_record(self, flow: Callable[[StackContext, Record], Any]) -> None:
         item = self.rows.item
         if item and (record := item.record):
             self.host.begin(lambda host: flow(host, record))
         else:
             self.host.say("This is not one of the stack's own resources.")
 
-    def _with_drifted(self, item: Resource, flow: Callable[[Host, Record], Any]) -> None:
+    def _with_drifted(self, item: LiveResource, flow: Callable[[StackContext, Record], Any]) -> None:
         """An object of a release or a list is reverted or accepted with the whole of it."""
         owner = item.live.owner if item.live else None
         records = self.bench.stored.snapshot.records
         record = item.record or next(
-            (each for each in records if each.urn == owner and not each.doomed), None
+            (each for each in records if each.urn == owner and not each.pending_delete), None
         )
         if record:
             self.host.begin(lambda host: flow(host, record))

@@ -9,22 +9,29 @@ from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.values import ABSENT, Props, Value, reveal
 from tui.flows import config as flows
-from tui.flows.context import Host
+from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
 from tui.flows.unlocking import unlocked
 from tui.panes.pane import StackPane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import joined, literal, plural
-from tui.views.tree import Node
-from tui.views.value_tree import Entry, clipboard_text, entry_cells, entry_page, is_revealable, value_nodes
+from tui.views.tree import TreeNode
+from tui.views.value_tree import (
+    ValueEntry,
+    clipboard_text,
+    entry_cells,
+    entry_page,
+    is_revealable,
+    value_nodes,
+)
 from tui.widgets.detail import Page
 
 
-class ValuePane(StackPane[Entry]):
+class ValuePane(StackPane[ValueEntry]):
     """A secret is decrypted on request, and shown only for as long as the cursor stays on it."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: StackContext) -> None:
         super().__init__(host)
         self._revealed: tuple[object, PropertyPath, Value] | None = None
 
@@ -32,23 +39,23 @@ class ValuePane(StackPane[Entry]):
         """Blocks."""
         raise NotImplementedError
 
-    def offers(self, item: Entry) -> list[Text]:
+    def offers(self, item: ValueEntry) -> list[Text]:
         word = "reveal" if self._clear_value(item) is ABSENT else "hide"
         return [*([self.offer("reveal", word)] if is_revealable(item) else []), self.offer("copy", "copy")]
 
-    def label(self, item: Entry) -> Label:
+    def label(self, item: ValueEntry) -> Label:
         return Label(item.name)
 
-    def cells(self, item: Entry) -> Cells:
+    def cells(self, item: ValueEntry) -> Cells:
         return entry_cells(item, self._clear_value(item))
 
-    def words(self, item: Entry) -> str:
+    def words(self, item: ValueEntry) -> str:
         return f"{format_path(item.path)} {entry_cells(item).status.plain}"
 
-    def subject(self, item: Entry) -> Text:
+    def subject(self, item: ValueEntry) -> Text:
         return literal(format_path(item.path), "heading")
 
-    def pages(self, item: Entry) -> list[Page]:
+    def pages(self, item: ValueEntry) -> list[Page]:
         offers = [] if item.value is ABSENT else [joined(self.offers(item))]
         return [Page("Value", entry_page, item, self._clear_value(item), offers, self.page_width)]
 
@@ -64,7 +71,7 @@ class ValuePane(StackPane[Entry]):
     def action_reveal(self) -> None:
         item = self.rows.item
 
-        async def show(host: Host) -> None:
+        async def show(host: StackContext) -> None:
             assert item is not None
             value = await self._decrypt(item)
             if self.display and self.rows.item == item:
@@ -80,7 +87,7 @@ class ValuePane(StackPane[Entry]):
     def action_copy(self) -> None:
         item = self.rows.item
 
-        async def copy_secret(host: Host) -> None:
+        async def copy_secret(host: StackContext) -> None:
             assert item is not None
             self.copy(clipboard_text(await self._decrypt(item)), "the secret")
 
@@ -91,10 +98,10 @@ class ValuePane(StackPane[Entry]):
         else:
             self.copy(clipboard_text(item.value), "the value")
 
-    async def _decrypt(self, item: Entry) -> Value:
+    async def _decrypt(self, item: ValueEntry) -> Value:
         return value_at(await unlocked(self.host, lambda: asyncio.to_thread(self.decrypted)), item.path)
 
-    def _clear_value(self, item: Entry) -> Value:
+    def _clear_value(self, item: ValueEntry) -> Value:
         is_it = self._revealed and self._revealed[1] == item.path and self._revealed[0] == self.sources()
         return self._revealed[2] if self._revealed and is_it else ABSENT
 
@@ -106,7 +113,7 @@ class OutputsPane(ValuePane):
         plan = None if self.bench.planner.failure else self.bench.planner.plan
         return self.bench.stored.snapshot.outputs, (plan.old_outputs, plan.new_outputs) if plan else None
 
-    def nodes(self) -> list[Node[Entry]]:
+    def nodes(self) -> list[TreeNode[ValueEntry]]:
         return value_nodes(*self.sources())
 
     def decrypted(self) -> Props:
@@ -132,13 +139,13 @@ class ConfigPane(ValuePane):
     def sources(self) -> Props:
         return self.bench.stored.config
 
-    def nodes(self) -> list[Node[Entry]]:
+    def nodes(self) -> list[TreeNode[ValueEntry]]:
         return value_nodes(self.bench.stored.config)
 
     def decrypted(self) -> Props:
         return self.bench.stack.config(reveal=True)
 
-    def label(self, item: Entry) -> Label:
+    def label(self, item: ValueEntry) -> Label:
         return Label(
             item.name.removeprefix(f"{self.bench.stack.project.name}:") if len(item.path) == 1 else item.name
         )
@@ -158,7 +165,7 @@ class ConfigPane(ValuePane):
         problem = self.bench.stored.problems.get("config")
         return [*diagnostic_lines(problem), self.offer("edit", "edit the file")] if problem else []
 
-    def offers(self, item: Entry) -> list[Text]:
+    def offers(self, item: ValueEntry) -> list[Text]:
         return [self.offer("open", "change"), self.offer("remove_value", "remove"), *super().offers(item)]
 
     def hints(self) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class KeyAction:
     name: str
     keys: tuple[str, ...]
     label: str
@@ -25,9 +25,9 @@ class Action:
 MOVING = "Moving"
 
 
-def _group(title: str, panes: str, *rows: tuple[str, str, str, str]) -> list[Action]:
+def _group(title: str, panes: str, *rows: tuple[str, str, str, str]) -> list[KeyAction]:
     return [
-        Action(name, tuple(keys.split()), label, help_, title, tuple(panes.split()))
+        KeyAction(name, tuple(keys.split()), label, help_, title, tuple(panes.split()))
         for name, keys, label, help_ in rows
     ]
 
@@ -127,14 +127,14 @@ ACTIONS = (
 BY_NAME = {action.name: action for action in ACTIONS}
 
 
-def _reworded(panes: str, *rows: tuple[str, str, str]) -> list[Action]:
+def _reworded(panes: str, *rows: tuple[str, str, str]) -> list[KeyAction]:
     return [
         replace(BY_NAME[name], label=label, help=help_, group="GitOps", panes=tuple(panes.split()))
         for name, label, help_ in rows
     ]
 
 
-def _borrowed(names: str, **changes: Any) -> list[Action]:
+def _borrowed(names: str, **changes: Any) -> list[KeyAction]:
     return [replace(BY_NAME[name], **changes) for name in names.split()]
 
 

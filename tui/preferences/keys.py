@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.project.document import Node, parse, read_source
-from tui.preferences.actions import ACTIONS, BY_NAME, Action
+from engine.project.document import YamlNode, parse, read_source
+from tui.preferences.actions import ACTIONS, BY_NAME, KeyAction
 
 _KEY = re.compile(
     r"\S|((ctrl|alt|shift)\+)*(up|down|left|right|home|end|pageup|pagedown|enter|escape|tab|space|backspace"
@@ -33,7 +33,7 @@ class Keymap:
     def keys(self, name: str) -> tuple[str, ...]:
         return self.chosen.get(name, BY_NAME[name].keys)
 
-    def action(self, key: str, pane: str, actions: Sequence[Action] = ACTIONS) -> Action | None:
+    def action(self, key: str, pane: str, actions: Sequence[KeyAction] = ACTIONS) -> KeyAction | None:
         return next((each for each in actions if each.applies_in(pane) and key in self.keys(each.name)), None)
 
     def all_shown(self, name: str) -> list[str]:
@@ -64,7 +64,7 @@ def load_keymap(path: Path) -> Keymap:
     return keymap
 
 
-def _keys(name: Node, value: Node) -> tuple[str, ...]:
+def _keys(name: YamlNode, value: YamlNode) -> tuple[str, ...]:
     given = value.data if isinstance(value.data, list) else [value.data]
     keys = tuple(str(each) if type(each) in (str, int) else "" for each in given)
     if not all(map(_KEY.fullmatch, keys)):

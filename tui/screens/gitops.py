@@ -8,14 +8,14 @@ from rich.text import Text
 from tui.flows import gitops
 from tui.models.gitops import Overview
 from tui.panes.gitops import PendingPane, StacksPane
-from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, Action
+from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, KeyAction
 from tui.screens.panes import PaneScreen, Shell
 from tui.views.text import literal, spread
 
 GITOPS = StacksPane.NAME
 
 
-class GitOpsScreen(PaneScreen[Action]):
+class GitOpsScreen(PaneScreen[KeyAction]):
     """It answers with what is for the screen below it to do."""
 
     ACTIONS = GITOPS_ACTIONS
@@ -46,12 +46,12 @@ class GitOpsScreen(PaneScreen[Action]):
         elif name in self.tabs:
             self._leave(BY_NAME[f"show_{name}"])
 
-    def _leave(self, action: Action) -> None:
+    def _leave(self, action: KeyAction) -> None:
         if not self._has_left:
             self._has_left = True
             self.dismiss(action)
 
-    def perform(self, action: Action) -> None:
+    def perform(self, action: KeyAction) -> None:
         if not self._has_left:
             super().perform(action)
 

@@ -14,7 +14,7 @@ from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
 from tui.panes.resources import ResourcesPane
 from tui.panes.values import ConfigPane, OutputsPane
-from tui.preferences.actions import ACTIONS, Action
+from tui.preferences.actions import ACTIONS, KeyAction
 from tui.screens.gitops import GITOPS, GitOpsScreen
 from tui.screens.panes import SPINNER_SECONDS, PaneScreen, Shell
 from tui.views.frame import backend_line, header_line, status_line, tab_labels
@@ -56,12 +56,12 @@ class MainScreen(PaneScreen[Stack]):
             self._gitops = GitOpsScreen(self.shell, kubeconfig, self.tabs, self._tab_labels)
             self.app.push_screen(self._gitops, self._come_back)
 
-    def _come_back(self, action: Action | None) -> None:
+    def _come_back(self, action: KeyAction | None) -> None:
         self._gitops = None
         if action:
             self.perform(action)
 
-    def perform(self, action: Action) -> None:
+    def perform(self, action: KeyAction) -> None:
         # A key that was typed ahead was meant for the GitOps tab, and must not act on this stack.
         if self._gitops is None:
             super().perform(action)

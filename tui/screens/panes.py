@@ -18,7 +18,7 @@ from tui.dialogs.dialog import Dialog, ask
 from tui.dialogs.help import Help
 from tui.models.tasks import Tasks
 from tui.panes.pane import Pane
-from tui.preferences.actions import Action
+from tui.preferences.actions import KeyAction
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.views.help import key_bar
@@ -50,7 +50,7 @@ class Shell(Protocol):
 class PaneScreen(Screen[Result], inherit_bindings=False):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012 (not a ClassVar in Textual)
-    ACTIONS: ClassVar[Sequence[Action]]
+    ACTIONS: ClassVar[Sequence[KeyAction]]
 
     panes: dict[str, Pane[Any]]
     pane: Pane[Any]
@@ -188,7 +188,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         if self.pane.filtering:
             self.pane.type_into_filter("", " ".join(event.text.split()))
 
-    def perform(self, action: Action) -> None:
+    def perform(self, action: KeyAction) -> None:
         if not action.applies_in(self.pane.NAME):
             self.show_pane(action.panes[0])
         method = f"action_{action.name}"

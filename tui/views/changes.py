@@ -9,7 +9,7 @@ from engine.model.values import ABSENT, UNKNOWN, Secret, Value, is_asset, reveal
 from tui.views.values import in_reading_order
 
 # Matching entries by likeness takes quadratic time.
-_LONGEST_MATCHED_LIST = 500
+_MAX_MATCHED_LIST = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ class _Comparison:
 
     def _by_likeness(self, old: list[Value], new: list[Value], path: PropertyPath) -> Iterator[Change]:
         spans = [("replace", 0, len(old), 0, len(new))]
-        if len(old) != len(new) and max(len(old), len(new)) <= _LONGEST_MATCHED_LIST:
+        if len(old) != len(new) and max(len(old), len(new)) <= _MAX_MATCHED_LIST:
             before, after = ([repr(reveal(item)) for item in side] for side in (old, new))
             spans = list(difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes())
         for _, old_start, old_end, new_start, new_end in spans:

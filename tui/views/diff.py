@@ -22,7 +22,7 @@ _CONTEXT = 2
 _LONG_TEXT = 72
 _WIDEST_LABEL = 28
 _WIDEST_LINE = 2000
-_LARGEST_SPREAD_JSON = 4 << 20
+_MAX_SPREAD_JSON = 4 << 20
 # The pairs of words that may be compared for highlighting, in one text.
 _WORD_PAIRS = 200_000
 _WORD = re.compile(r"\w+|\s+|.")
@@ -119,7 +119,7 @@ def _as_lines(value: Value) -> list[str]:
     """Embedded JSON is spread out, so that it too is compared line by line."""
     if not isinstance(value, str):
         return [line.plain for line in _cut(body_lines(value))]
-    if value.startswith(("{", "[")) and is_leaf(value) and len(value) <= _LARGEST_SPREAD_JSON:
+    if value.startswith(("{", "[")) and is_leaf(value) and len(value) <= _MAX_SPREAD_JSON:
         try:
             return json.dumps(json.loads(value), indent=2, ensure_ascii=False).split("\n")
         except (ValueError, RecursionError):

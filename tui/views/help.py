@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 
 from rich.text import Text
 
-from tui.preferences.actions import Action
+from tui.preferences.actions import KeyAction
 from tui.preferences.keys import Keymap
 from tui.views.text import fitted, literal, sections
 
@@ -16,7 +16,7 @@ _GAP = "   "
 _WHILE_FILTERING = (("enter", "keep the filter"), ("esc", "clear it"), ("↑↓", "move"))
 
 
-def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequence[Action]) -> Text:
+def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequence[KeyAction]) -> Text:
     """As many of these actions as fit before "help" and "quit". None stands for the filter's own keys."""
     if names is None:
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
@@ -36,7 +36,7 @@ def _hint(key: str, what: str) -> Text:
     return Text.assemble(literal(key, "shortcut"), " ", (what, "muted"))
 
 
-def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[Action]) -> list[Text]:
+def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[KeyAction]) -> list[Text]:
     """The keys of the pane in view come first. In two columns where there is room."""
     groups = [list(actions) for _, actions in groupby(offered, key=lambda action: action.group)]
     groups.sort(key=lambda actions: (not actions[0].applies_in(pane), not actions[0].panes))
@@ -50,7 +50,7 @@ def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[Action]) -
     return [fitted(left, _COLUMN) + right for left, right in pairs]
 
 
-def _block(actions: list[Action], keys: Keymap) -> list[Text]:
+def _block(actions: list[KeyAction], keys: Keymap) -> list[Text]:
     lines = [
         Text.assemble(fitted(literal(" ".join(keys.all_shown(each.name)), "shortcut"), _KEYS), each.help)
         for each in actions

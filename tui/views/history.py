@@ -14,7 +14,7 @@ from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff
 from tui.views.rows import Cells, Label
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
-from tui.views.summary import LOOKS, comparison_summary, done_word, result_summary
+from tui.views.summary import OP_STYLES, comparison_summary, done_word, result_summary
 from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
 from tui.views.values import body_lines
 
@@ -52,7 +52,7 @@ def change_bar(counts: Mapping[str, int]) -> Text:
     present = {op: counts[op] for op in _BAR_OPS if counts.get(op)}
     total, spare = sum(present.values()), _BAR - len(present)
     sizes = present if total <= _BAR else {op: 1 + count * spare // total for op, count in present.items()}
-    return Text.assemble(*((LOOKS[op].sign * size, LOOKS[op].style) for op, size in sizes.items()))
+    return Text.assemble(*((OP_STYLES[op].sign * size, OP_STYLES[op].style) for op, size in sizes.items()))
 
 
 def update_title(update: Update) -> Text:
@@ -86,7 +86,7 @@ def changes_page(report: UpdateReport, width: int) -> list[Text]:
 
 
 def _ended_heading(ended: StepEnded) -> Text:
-    look, style = LOOKS[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
+    look, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
     what = literal(f"{look.sign} {look.planned} {ended.step.urn.label} ")
     return Text.assemble(what, (str(ended.outcome), style), literal(f": {ended.detail}", "muted"))
 
@@ -118,7 +118,7 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
 
     lines = [line(literal(f"  {opening}", "muted"), 0, timed[0].started, "muted")]
     for each in timed:
-        look, failed = LOOKS[each.step.op], each.outcome is Outcome.FAILED
+        look, failed = OP_STYLES[each.step.op], each.outcome is Outcome.FAILED
         sign, style = ("✗", "error") if failed else (look.sign, look.style)
         lines.append(
             line(
@@ -146,7 +146,7 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
                 continue
             done = ended.outcome is Outcome.DONE
             word = literal(
-                done_word(step) if done else str(ended.outcome), LOOKS[step.op].style if done else "error"
+                done_word(step) if done else str(ended.outcome), OP_STYLES[step.op].style if done else "error"
             )
             about = (literal(each, "muted") for each in (ago(update.started), update.user, update.message))
             head = joined([literal(f"Update {update.version}", "heading"), word, *about])

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from engine.model.drift import FieldDrift
-from engine.model.live import Health, LiveEvent, LiveObject, Picture
+from engine.model.live import Health, LiveEvent, LiveObject, LiveSnapshot
 from engine.model.record import Record
 from tui.views.drift import field_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
-from tui.views.tree import Node, in_source_order, row_name
+from tui.views.tree import TreeNode, in_source_order, row_name
 
 _LOOKS = {
     Health.UNKNOWN: ("·", "muted"),
@@ -23,7 +23,7 @@ _LOOKS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class LiveResource:
     """A record, the object behind it, or both."""
 
     record: Record | None
@@ -55,12 +55,14 @@ class Resource:
         return self.has_drifted or (self.health > Health.HEALTHY and self.worst is self.live)
 
 
-def resource_nodes(records: Sequence[Record], picture: Picture, *, with_drift: bool) -> list[Node[Resource]]:
+def resource_nodes(
+    records: Sequence[Record], picture: LiveSnapshot, *, with_drift: bool
+) -> list[TreeNode[LiveResource]]:
     shown = [record for record in records if not record.urn.is_default_provider]
     # Each comes after its parent.
     entries: list[tuple[str, str | None, Record | None, LiveObject | None]] = [
         (f"{each.urn}#{each.id}", each.parent, each, None)
-        if each.doomed
+        if each.pending_delete
         else (each.urn, each.parent, each, picture.objects.get(each.urn))
         for each in shown
     ]
@@ -74,7 +76,7 @@ def resource_nodes(records: Sequence[Record], picture: Picture, *, with_drift: b
             below[parent] = passed_up
         drift = live.drift if live and with_drift else ()
         nodes.append(
-            Node(key, parent, Resource(record, live, worst, drift, picture.objects.get(parent or "")))
+            TreeNode(key, parent, LiveResource(record, live, worst, drift, picture.objects.get(parent or "")))
         )
     nodes.reverse()
     declared = [(in_source_order(node.item.record), node.key, node) for node in nodes if node.item.record]
@@ -91,7 +93,7 @@ def health_sign(health: Health) -> Text:
     return literal(*_LOOKS[health])
 
 
-def health_words(item: Resource) -> Text:
+def health_words(item: LiveResource) -> Text:
     """`1/2 ready: ImagePullBackOff`."""
     own = item.live.status if item.live else ""
     cause = item.worst.status if item.worst and item.worst is not item.live else ""
@@ -101,7 +103,7 @@ def health_words(item: Resource) -> Text:
     return literal(": ".join(filter(None, [own, cause])), style)
 
 
-def resource_cells(item: Resource, indent: int = 0) -> Cells:
+def resource_cells(item: LiveResource, indent: int = 0) -> Cells:
     record, live = item.record, item.live
     status = joined(
         [
@@ -109,7 +111,7 @@ def resource_cells(item: Resource, indent: int = 0) -> Cells:
             health_words(item),
             literal(plural(live.restarts, "restart"), "warning") if live and live.restarts else None,
             literal("protected", "accent") if record and record.protect else None,
-            literal("replaced, not yet deleted", "replace") if record and record.doomed else None,
+            literal("replaced, not yet deleted", "replace") if record and record.pending_delete else None,
         ]
     )
     sign = (
@@ -118,7 +120,7 @@ def resource_cells(item: Resource, indent: int = 0) -> Cells:
     return Cells(Text.assemble(" " * indent, sign, " "), status, "" if record else "muted")
 
 
-def resources_summary(items: Sequence[Resource]) -> Text:
+def resources_summary(items: Sequence[LiveResource]) -> Text:
     counted = [item for item in items if item.record and item.record.is_physical]
     parts = [
         literal(f"{count:,} {health.name.lower()}", _LOOKS[health][1])
@@ -130,7 +132,7 @@ def resources_summary(items: Sequence[Resource]) -> Text:
     return joined([drift, *parts]) or literal(plural(len(counted), "resource"))
 
 
-def status_page(item: Resource, offers: Sequence[Text]) -> list[Text]:
+def status_page(item: LiveResource, offers: Sequence[Text]) -> list[Text]:
     record, live, worst = item.record, item.live, item.worst
     if live and live.health is Health.MISSING:
         return sections([literal("It is in the state, but no longer in the cluster.", "error")], offers)

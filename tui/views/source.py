@@ -15,7 +15,7 @@ from engine.model.redaction import Redactor
 from engine.model.values import MASK
 from tui.views.text import literal, printable
 
-_LARGEST = 1 << 20
+_MAX_SIZE = 1 << 20
 _STYLES = (
     (Comment, "comment"),
     (String, "string"),
@@ -34,7 +34,7 @@ def source_page(root: Path, location: Location, steps: Sequence[Step], edition: 
     """
     try:
         with (root / location.path).open("rb") as file:
-            text = file.read(_LARGEST).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            text = file.read(_MAX_SIZE).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     except OSError as error:
         return [literal(f"{location.path} can't be read: {error.strerror}", "muted")]
     redactor = Redactor()

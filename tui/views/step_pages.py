@@ -12,7 +12,7 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import DiffLine, props_diff, side_by_side, step_diff, unified
-from tui.views.summary import LOOKS, cautions, dependent_label, planned_word
+from tui.views.summary import OP_STYLES, cautions, dependent_label, planned_word
 from tui.views.text import facts, indented, joined, literal, sections
 from tui.views.tree import step_nodes
 from tui.views.values import body_lines
@@ -26,7 +26,7 @@ def record_title(record: Record) -> Text:
 
 
 def step_heading(step: Step) -> Text:
-    look = LOOKS[step.op]
+    look = OP_STYLES[step.op]
     return Text.assemble(
         literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading")
     )
@@ -135,7 +135,7 @@ def needs_page(step: Step, steps: Sequence[Step]) -> list[Text]:
     def block(title: str, pairs: list[tuple[Step, str]]) -> list[Text]:
         lines = [
             Text.assemble(
-                (LOOKS[each.op].sign, LOOKS[each.op].style),
+                (OP_STYLES[each.op].sign, OP_STYLES[each.op].style),
                 " ",
                 literal(each.urn.label),
                 literal(f"  {link}", "muted"),

@@ -10,7 +10,7 @@ from engine.model.plan import Step
 from tui.models.ticks import Ticks
 from tui.models.update import Activity
 from tui.views.rows import Cells
-from tui.views.summary import LOOKS, done_word, is_notable, planned_word
+from tui.views.summary import OP_STYLES, done_word, is_notable, planned_word
 from tui.views.text import duration, joined, literal
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -61,7 +61,7 @@ def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Ce
 
 
 def activity_text(activity: Activity) -> Text:
-    look = LOOKS[activity.step.op]
+    look = OP_STYLES[activity.step.op]
     if activity.outcome is None:
         # A message in brackets is for the details.
         doing = activity.status.partition(" (")[0] or activity.said or look.running
@@ -80,10 +80,10 @@ def activity_text(activity: Activity) -> Text:
 
 
 def _style(step: Step) -> str:
-    return "unknown" if step.is_undetermined else "update" if step.edits_state else LOOKS[step.op].style
+    return "unknown" if step.is_undetermined else "update" if step.edits_state else OP_STYLES[step.op].style
 
 
 def _sign(step: Step) -> Text:
     return literal(
-        "?" if step.is_undetermined else "≈" if step.edits_state else LOOKS[step.op].sign, _style(step)
+        "?" if step.is_undetermined else "≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step)
     )

@@ -15,7 +15,7 @@ from tui.views.text import ago, literal, plural
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class OpStyle:
     sign: str
     style: str
     planned: str
@@ -23,16 +23,16 @@ class Look:
     done: str
 
 
-LOOKS = {
-    Op.CREATE: Look("+", "create", "create", "creating", "created"),
-    Op.UPDATE: Look("~", "update", "update", "updating", "updated"),
-    Op.REPLACE: Look("±", "replace", "replace", "replacing", "replaced"),
-    Op.DELETE: Look("-", "delete", "delete", "deleting", "deleted"),
-    Op.IMPORT: Look("=", "create", "import", "importing", "imported"),
-    Op.READ: Look(">", "muted", "read", "reading", "read"),
-    Op.DISCARD: Look("<", "muted", "discard", "discarding", "discarded"),
-    Op.SAME: Look(" ", "muted", "", "", "unchanged"),
-    Op.DELETE_REPLACED: Look(
+OP_STYLES = {
+    Op.CREATE: OpStyle("+", "create", "create", "creating", "created"),
+    Op.UPDATE: OpStyle("~", "update", "update", "updating", "updated"),
+    Op.REPLACE: OpStyle("±", "replace", "replace", "replacing", "replaced"),
+    Op.DELETE: OpStyle("-", "delete", "delete", "deleting", "deleted"),
+    Op.IMPORT: OpStyle("=", "create", "import", "importing", "imported"),
+    Op.READ: OpStyle(">", "muted", "read", "reading", "read"),
+    Op.DISCARD: OpStyle("<", "muted", "discard", "discarding", "discarded"),
+    Op.SAME: OpStyle(" ", "muted", "", "", "unchanged"),
+    Op.DELETE_REPLACED: OpStyle(
         "-", "replace", "delete the old one", "deleting the old one", "deleted the old one"
     ),
 }
@@ -54,11 +54,15 @@ def is_notable(step: Step) -> bool:
 def planned_word(step: Step) -> str:
     if step.uncertain:
         return "undetermined" if step.is_undetermined else "may replace"
-    return "state only" if step.edits_state else LOOKS[step.op].planned
+    return "state only" if step.edits_state else OP_STYLES[step.op].planned
 
 
 def done_word(step: Step) -> str:
-    return "left the old one" if step.op is Op.DELETE_REPLACED and step.spares_object else LOOKS[step.op].done
+    return (
+        "left the old one"
+        if step.op is Op.DELETE_REPLACED and step.spares_object
+        else OP_STYLES[step.op].done
+    )
 
 
 def steps_summary(steps: Iterable[Step], *, outputs: int = 0, drifted: int = 0) -> Text:
@@ -66,7 +70,7 @@ def steps_summary(steps: Iterable[Step], *, outputs: int = 0, drifted: int = 0) 
     steps = [step for step in steps if not step.is_hidden]
     counts = count_steps(step for step in steps if not step.uncertain and not step.edits_state)
     parts = [
-        (f"{n:,} to {LOOKS[op].planned}", LOOKS[op].style)
+        (f"{n:,} to {OP_STYLES[op].planned}", OP_STYLES[op].style)
         for op, n in counts.items()
         if op not in (Op.SAME, Op.READ)
     ]
@@ -100,7 +104,7 @@ def result_summary(counts: Mapping[str, int], *, edits: int = 0, outputs: int = 
     counts = {**counts, Op.SAME: counts.get(Op.SAME, 0) - edits}
     known: dict[Op, int] = {op: counts[op] for op in Op if counts.get(op) and op is not Op.DELETE_REPLACED}
     parts = [
-        (f"{n:,} {LOOKS[op].done}", LOOKS[op].style)
+        (f"{n:,} {OP_STYLES[op].done}", OP_STYLES[op].style)
         for op, n in known.items()
         if op not in (Op.SAME, Op.READ)
     ]
@@ -117,7 +121,7 @@ def comparison_summary(steps: Iterable[Step], before: Props, after: Props) -> Te
 
 
 def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
-    rest = [(f"{counts[op]:,} {LOOKS[op].done}", "muted") for op in (Op.READ, Op.SAME) if op in counts]
+    rest = [(f"{counts[op]:,} {OP_STYLES[op].done}", "muted") for op in (Op.READ, Op.SAME) if op in counts]
     return Text.assemble((" · ", "muted")).join(
         Text.assemble(part) for part in [*(changes or [("no changes", "")]), *rest]
     )

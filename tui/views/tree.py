@@ -16,7 +16,7 @@ _DIGITS = re.compile(r"([0-9]{1,18})")
 
 
 @dataclass(frozen=True, slots=True)
-class Node(Generic[T]):
+class TreeNode(Generic[T]):
     key: str
     parent: str | None
     item: T
@@ -34,17 +34,17 @@ class Row(Generic[T]):
 
 
 def lay_out(
-    nodes: Sequence[Node[T]], folded: Container[str] = (), wanted: Callable[[T], bool] | None = None
+    nodes: Sequence[TreeNode[T]], folded: Container[str] = (), wanted: Callable[[T], bool] | None = None
 ) -> list[Row[T]]:
     """Siblings keep their order. With `wanted`, only those rows and their ancestors remain."""
     by_key = {node.key: node for node in nodes}
     kept = set(by_key) if wanted is None else set()
     for node in nodes if wanted else ():
-        ancestor: Node[T] | None = node if wanted and wanted(node.item) else None
+        ancestor: TreeNode[T] | None = node if wanted and wanted(node.item) else None
         while ancestor and ancestor.key not in kept:
             kept.add(ancestor.key)
             ancestor = by_key.get(ancestor.parent or "")
-    children: dict[str | None, list[Node[T]]] = defaultdict(list)
+    children: dict[str | None, list[TreeNode[T]]] = defaultdict(list)
     for node in by_key.values():
         if node.key in kept:
             children[node.parent if node.parent in by_key else None].append(node)
@@ -77,9 +77,9 @@ def row_name(record: Record) -> str:
     return record.urn.name.removeprefix(f"{record.parent.name}:") if record.parent else record.urn.name
 
 
-def step_nodes(steps: Iterable[Step]) -> list[Node[Step]]:
+def step_nodes(steps: Iterable[Step]) -> list[TreeNode[Step]]:
     shown = sorted(
         (step for step in with_parts(steps) if not step.is_hidden),
         key=lambda step: (not step.urn.is_root, in_source_order(step.record), step.key),
     )
-    return [Node(step.key, step.record.parent, step) for step in shown]
+    return [TreeNode(step.key, step.record.parent, step) for step in shown]

@@ -12,14 +12,14 @@ from tui.views.diff import value_diff
 from tui.views.rows import Cells
 from tui.views.step_pages import diff_lines
 from tui.views.text import literal, plural, sections
-from tui.views.tree import Node
+from tui.views.tree import TreeNode
 from tui.views.values import body_lines, in_reading_order, is_leaf, leaf_text
 
-_DEEPEST = 32
+_MAX_DEPTH = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ValueEntry:
     path: PropertyPath
     value: Value
     planned: Value
@@ -31,17 +31,17 @@ class Entry:
         return f"[{self.path[-1]}]" if isinstance(self.path[-1], int) else self.path[-1]
 
 
-def value_nodes(values: Props, pending: tuple[Props, Props] | None = None) -> list[Node[Entry]]:
+def value_nodes(values: Props, pending: tuple[Props, Props] | None = None) -> list[TreeNode[ValueEntry]]:
     """`pending` is the values before and after a plan. Unlike `values`, they tell one secret from another."""
     old, new = pending or (values, values)
 
-    def below(path: PropertyPath, value: Value, was: Value, will_be: Value) -> Iterator[Node[Entry]]:
-        for part in _parts(value, will_be) if len(path) < _DEEPEST else ():
+    def below(path: PropertyPath, value: Value, was: Value, will_be: Value) -> Iterator[TreeNode[ValueEntry]]:
+        for part in _parts(value, will_be) if len(path) < _MAX_DEPTH else ():
             here, item = (*path, part), value_at(value, (part,))
             before = value_at(was, (part,))
             after = UNKNOWN if will_be is UNKNOWN else value_at(will_be, (part,))
-            entry = Entry(here, item, after, after is UNKNOWN or before != after)
-            yield Node(format_path(here), format_path(path) or None, entry)
+            entry = ValueEntry(here, item, after, after is UNKNOWN or before != after)
+            yield TreeNode(format_path(here), format_path(path) or None, entry)
             yield from below(here, item, before, after)
 
     return list(below((), values, old, new))
@@ -55,7 +55,7 @@ def _parts(value: Value, planned: Value) -> list[str] | range:
     return range(max(map(len, sides))) if isinstance(shown, list) else []
 
 
-def entry_cells(entry: Entry, revealed: Value = ABSENT) -> Cells:
+def entry_cells(entry: ValueEntry, revealed: Value = ABSENT) -> Cells:
     now = _brief(entry.value if revealed is ABSENT else revealed)
     if not entry.changes:
         return Cells(Text("  "), now, "key")
@@ -76,7 +76,7 @@ def _brief(value: Value, style: str = "") -> Text:
     return literal(plural(len(value), "key" if isinstance(value, dict) else "item"), "muted")
 
 
-def entry_page(entry: Entry, revealed: Value, offers: list[Text], width: int) -> list[Text]:
+def entry_page(entry: ValueEntry, revealed: Value, offers: list[Text], width: int) -> list[Text]:
     value = entry.value if revealed is ABSENT else revealed
     now = [literal("It has no value yet.", "muted")] if value is ABSENT else list(body_lines(value))
     change = diff_lines(value_diff(entry.name, entry.value, entry.planned), width) if entry.changes else []
@@ -85,7 +85,7 @@ def entry_page(entry: Entry, revealed: Value, offers: list[Text], width: int) ->
     )
 
 
-def is_revealable(entry: Entry) -> bool:
+def is_revealable(entry: ValueEntry) -> bool:
     """One secret at a time: not a map that holds several."""
     return isinstance(entry.value, Secret)
 

@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 # A line number, a fact's name or a sign, and the indent after it.
 _MARGIN = re.compile(r"[ ▶]+\d+  *|[a-z]+( [a-z]+)?  +|[-+~!·]? *")
-_LONGEST_WRAPPED = 20_000
+_MAX_WRAPPED = 20_000
 
 
 class Canvas(Widget):
@@ -76,8 +76,8 @@ def wrapped(line: Text, width: int, console: Console) -> list[Text]:
     """What doesn't fit goes on below, inside the margin of its first line."""
     if line.cell_len <= width:
         return [line]
-    if len(line) > _LONGEST_WRAPPED:
-        line = line[:_LONGEST_WRAPPED].append(f" … {len(line) - _LONGEST_WRAPPED:,} more characters", "muted")
+    if len(line) > _MAX_WRAPPED:
+        line = line[:_MAX_WRAPPED].append(f" … {len(line) - _MAX_WRAPPED:,} more characters", "muted")
     match = _MARGIN.match(line.plain)
     margin = min(match.end() if match else 0, width // 2)
     parts = line[margin:].wrap(console, max(1, width - margin), overflow="fold")

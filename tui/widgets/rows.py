@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 
 from tui.views.rows import Cells, Columns, Label, row_line
-from tui.views.tree import Node, Row, lay_out
+from tui.views.tree import Row, TreeNode, lay_out
 from tui.widgets.painting import Canvas, wrapped
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
         self._cells = cells
         self._on_move = on_move
         self._clicked = on_click
-        self._all: Sequence[Node[T]] = ()
+        self._all: Sequence[TreeNode[T]] = ()
         self._wanted: Callable[[T], bool] | None = None
         self._folded: set[str] = set()
         self._columns = Columns()
@@ -49,7 +49,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
     def item(self) -> T | None:
         return self.rows[self.cursor].item if self.rows else None
 
-    def show(self, nodes: Sequence[Node[T]], wanted: Callable[[T], bool] | None = None) -> None:
+    def show(self, nodes: Sequence[TreeNode[T]], wanted: Callable[[T], bool] | None = None) -> None:
         self._all, self._wanted = nodes, wanted
         self._lay_out()
 

@@ -7,10 +7,10 @@ from typing import Any
 import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from engine.gitops.controller.decisions import INVALID, Hold
+from engine.gitops.controller.decisions import INVALID, Block
 from engine.gitops.controller.statuses import words
 from engine.gitops.controller.webhook import Webhook
-from engine.gitops.messages import Outcome, Report
+from engine.gitops.messages import RunOutcome, RunReport
 from engine.gitops.resource import StackObject
 
 _log = logging.getLogger(__name__)
@@ -46,23 +46,23 @@ class Announcer:
         for gauge in self._gauges:
             gauge.remove(stack.namespace, stack.name)
 
-    def held(self, stack: StackObject, hold: Hold) -> None:
+    def held(self, stack: StackObject, hold: Block) -> None:
         _event(stack, hold.reason, hold.message, is_warning=hold.reason == INVALID)
 
-    def applying(self, stack: StackObject, report: Report) -> None:
+    def applying(self, stack: StackObject, report: RunReport) -> None:
         _event(stack, report.outcome, words(report))
 
-    def ended(self, before: StackObject, report: Report) -> None:
+    def ended(self, before: StackObject, report: RunReport) -> None:
         """A run that finds what the last one found is only counted."""
         now, outcome = datetime.now(UTC), report.outcome
         self._runs.labels(outcome).inc()
         self._seconds.observe((now - datetime.fromisoformat(before.run["started"])).total_seconds())
-        is_new_plan = outcome is Outcome.PENDING and report.plan != before.pending
+        is_new_plan = outcome is RunOutcome.PENDING and report.plan != before.pending
         if report.recovered:
             _event(before, "Recovered", f"An update was interrupted: {report.recovered}.", is_warning=True)
         if report.drift and (is_new_plan or report.began_update):
             _event(before, "DriftDetected", f"Drift in {report.drift}.", is_warning=True)
-        if is_new_plan or report.began_update or outcome.is_failure or outcome is Outcome.DESTROYED:
+        if is_new_plan or report.began_update or outcome.is_failure or outcome is RunOutcome.DESTROYED:
             _event(before, outcome, words(report), is_warning=outcome.is_failure)
         if self._webhook and (is_new_plan or report.began_update):
             self._webhook.send(

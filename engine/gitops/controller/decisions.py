@@ -12,11 +12,11 @@ from engine.model.values import fingerprint
 
 INVALID = "InvalidSpec"
 _FIRST_RETRY_SECONDS = 5
-_LONGEST_RETRY_SECONDS = 600
+_MAX_RETRY_SECONDS = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Surroundings:
+class ReconcileInputs:
     neighbours: Mapping[str, StackObject] = field(default_factory=dict)
     """The Stacks of its namespace, by name."""
     artifact: Artifact | None = None
@@ -26,54 +26,52 @@ class Surroundings:
 
 
 @dataclass(frozen=True, slots=True)
-class Begin:
+class StartRun:
     trigger: str
 
 
 @dataclass(frozen=True, slots=True)
-class Resume:
+class ResumeRun:
     """A run is on record. Another replica may be following it, or may have died."""
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Block:
     reason: str
     message: str
 
 
 @dataclass(frozen=True, slots=True)
-class Rest:
+class Wait:
     seconds: float
 
 
 @dataclass(frozen=True, slots=True)
-class Release:
+class RemoveFinalizer:
     """Let the deletion go through."""
 
 
-Decision: TypeAlias = Begin | Resume | Hold | Rest | Release
+Decision: TypeAlias = StartRun | ResumeRun | Block | Wait | RemoveFinalizer
 
 
-def decide(stack: StackObject, around: Surroundings, now: datetime) -> Decision:
+def decide(stack: StackObject, around: ReconcileInputs, now: datetime) -> Decision:
     if stack.is_deleted and FINALIZER not in stack.finalizers:
-        return Rest(_LONGEST_RETRY_SECONDS)
+        return Wait(_MAX_RETRY_SECONDS)
     if stack.run:
-        return Resume()
+        return ResumeRun()
     if stack.is_deleted and not has_something_to_destroy(stack):
-        return Release()
+        return RemoveFinalizer()
     if hold := next(_holds(stack, around), None):
         return hold
     trigger, ended = _trigger(stack, around), stack.last_ended
     if ended is None or trigger != stack.status["lastRun"].get("trigger"):
-        return Begin(trigger)
+        return StartRun(trigger)
     left = pause_after(stack.failures, stack.interval) - (now - ended).total_seconds()
-    return Rest(left) if left > 0 else Begin(trigger)
+    return Wait(left) if left > 0 else StartRun(trigger)
 
 
 def pause_after(failures: int, interval: int) -> int:
-    return (
-        min(_FIRST_RETRY_SECONDS << min(failures - 1, 16), _LONGEST_RETRY_SECONDS) if failures else interval
-    )
+    return min(_FIRST_RETRY_SECONDS << min(failures - 1, 16), _MAX_RETRY_SECONDS) if failures else interval
 
 
 def needs_finalizer(stack: StackObject) -> bool:
@@ -101,27 +99,27 @@ def foreign_references(stack: StackObject) -> Iterator[str]:
             yield f'{place} names the namespace "{reference["namespace"]}"; a Stack can refer only to its own'
 
 
-def _holds(stack: StackObject, around: Surroundings) -> Iterator[Hold]:
+def _holds(stack: StackObject, around: ReconcileInputs) -> Iterator[Block]:
     if stack.spec["suspend"]:
-        yield Hold("Suspended", "No run starts while spec.suspend is set.")
+        yield Block("Suspended", "No run starts while spec.suspend is set.")
     for problem in filter(None, [*foreign_references(stack), around.objection]):
-        yield Hold(INVALID, problem)
+        yield Block(INVALID, problem)
     below = _all_dependencies(stack, around.neighbours)
     if stack.is_deleted:
         if "foregroundDeletion" in stack.finalizers:
             # Until then a new Job would be collected with the old ones.
-            yield Hold("Deleting", "Waiting for the objects that it owns to go.")
+            yield Block("Deleting", "Waiting for the objects that it owns to go.")
         for other in around.neighbours.values():
             if stack.name in other.dependencies and other.name not in below:
-                yield Hold("DependantExists", f'The Stack "{other.name}" still depends on this one.')
+                yield Block("DependantExists", f'The Stack "{other.name}" still depends on this one.')
         return
     if stack.name in below:
-        yield Hold(INVALID, "dependsOn goes round in a circle")
+        yield Block(INVALID, "dependsOn goes round in a circle")
     if around.source_problem:
-        yield Hold("SourceNotReady", around.source_problem)
+        yield Block("SourceNotReady", around.source_problem)
     for name in stack.dependencies:
         if why := _why_not_ready(around.neighbours.get(name), stack, around.artifact):
-            yield Hold("DependencyNotReady", f'The Stack "{name}" {why}.')
+            yield Block("DependencyNotReady", f'The Stack "{name}" {why}.')
 
 
 def _why_not_ready(other: StackObject | None, stack: StackObject, artifact: Artifact | None) -> str:
@@ -150,7 +148,7 @@ def _all_dependencies(stack: StackObject, neighbours: Mapping[str, StackObject])
     return found
 
 
-def _trigger(stack: StackObject, around: Surroundings) -> str:
+def _trigger(stack: StackObject, around: ReconcileInputs) -> str:
     """A dependency's update may have changed outputs that this Stack reads."""
     others = (around.neighbours.get(name) for name in stack.dependencies)
     causes = [

@@ -7,13 +7,13 @@ from urllib.parse import unquote, urlsplit
 
 from engine.gitops.controller.runner import COMMAND, Attempt, LeftRunningError, variable_sources
 from engine.gitops.install import CONTAINER_SECURITY, POD_SECURITY
-from engine.gitops.messages import ORDER_VARIABLE, Order
+from engine.gitops.messages import ORDER_VARIABLE, RunRequest
 from engine.gitops.resource import LABEL, Object, StackObject
-from engine.kube.client import PODS, Api, ApiError, Resource
+from engine.kube.client import PODS, ApiError, ApiResource, KubeClient
 from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import condition
 
-_JOBS = Resource("batch/v1", "jobs", namespaced=True)
+_JOBS = ApiResource("batch/v1", "jobs", namespaced=True)
 _HOME = "/home/stackdeck"
 _POLL_SECONDS = 1
 _BEGUN = "ready", "succeeded", "failed", "terminating"
@@ -23,8 +23,8 @@ _GRACE_SECONDS = 300
 _KEPT_SECONDS = 3600
 
 
-class Jobs:
-    def __init__(self, api: Api, image: str, timeout: int, own_namespace: str) -> None:
+class JobLauncher:
+    def __init__(self, api: KubeClient, image: str, timeout: int, own_namespace: str) -> None:
         self._api = api
         self._image = image
         self._timeout = timeout
@@ -106,7 +106,7 @@ def job_name(stack: StackObject, run: str) -> str:
     return f"{stack.name.replace('.', '-')[:50]}-{run}"
 
 
-def job(order: Order, image: str, timeout: int) -> Object:
+def job(order: RunRequest, image: str, timeout: int) -> Object:
     stack = order.stack
     volumes: list[tuple[str, str, Object]] = [
         ("home", _HOME, {"emptyDir": {}}),

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from typing import Any
 
 from engine.gitops.resource import Object, StackObject
-from engine.kube.client import Api, ApiError, Resource
+from engine.kube.client import ApiError, ApiResource, KubeClient
 from engine.model.errors import StackdeckError
 from engine.support.tasks import uninterrupted
 
@@ -21,12 +21,12 @@ SECONDS = 15
 _GIVE_UP_SECONDS = 10
 _RENEW_SECONDS = 2
 
-_LEASES = Resource("coordination.k8s.io/v1", "leases", namespaced=True)
+_LEASES = ApiResource("coordination.k8s.io/v1", "leases", namespaced=True)
 _MANAGER = "stackdeck-lease"
 
 
 class Lease:
-    def __init__(self, api: Api, stack: StackObject, identity: str) -> None:
+    def __init__(self, api: KubeClient, stack: StackObject, identity: str) -> None:
         self._api = api
         self._identity = identity
         self._path = _LEASES.path(stack.namespace, stack.own_name)

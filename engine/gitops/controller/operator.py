@@ -19,14 +19,14 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 
 from engine.gitops.cluster import STACKS, connect, require_definition
 from engine.gitops.controller.announcing import Announcer
-from engine.gitops.controller.jobs import Jobs
-from engine.gitops.controller.options import Options
-from engine.gitops.controller.processes import Processes
-from engine.gitops.controller.reconciler import Reconciler, Shared
-from engine.gitops.controller.runner import Runner
+from engine.gitops.controller.jobs import JobLauncher
+from engine.gitops.controller.options import ControllerOptions
+from engine.gitops.controller.processes import ProcessLauncher
+from engine.gitops.controller.reconciler import ControllerServices, Reconciler
+from engine.gitops.controller.runner import RunLauncher
 from engine.gitops.controller.webhook import Webhook
 from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
-from engine.kube.client import Api, ApiError
+from engine.kube.client import ApiError, KubeClient
 from engine.kube.kubeconfig import IN_CLUSTER, Access
 from engine.kube.transport import Transport, verifying_like_kubectl
 from engine.model.errors import StackdeckError
@@ -34,10 +34,10 @@ from engine.model.errors import StackdeckError
 _log = logging.getLogger(__name__)
 
 
-class Roster:
+class Reconcilers:
     """A reconciler for each Stack."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: ControllerServices) -> None:
         self._shared = shared
         self._members: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
 
@@ -67,7 +67,7 @@ class Roster:
         await asyncio.gather(*(task for _, task in self._members.values()), return_exceptions=True)
 
 
-async def operate(options: Options) -> None:
+async def operate(options: ControllerOptions) -> None:
     """Until SIGINT or SIGTERM."""
     async with AsyncExitStack() as open_:
         api = await connect(options.sandbox)
@@ -80,7 +80,9 @@ async def operate(options: Options) -> None:
         announcer, ready = Announcer(webhook), asyncio.Event()
         identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         slots = asyncio.Semaphore(options.most_runs)
-        roster = Roster(Shared(api, _runner(api, options), announcer, identity, slots, asyncio.Event()))
+        roster = Reconcilers(
+            ControllerServices(api, _runner(api, options), announcer, identity, slots, asyncio.Event())
+        )
         address = await open_.enter_async_context(_serving(options.listen, announcer.metrics, ready))
         where = ", ".join(namespaces) or "every namespace"
         _log.info(
@@ -106,7 +108,7 @@ async def operate(options: Options) -> None:
             ) from error
 
 
-async def _watchable(api: Api, namespaces: Sequence[str]) -> list[str]:
+async def _watchable(api: KubeClient, namespaces: Sequence[str]) -> list[str]:
     """Kopf would retry for a minute and then end, and so one deleted namespace would stop the work in all."""
     if not namespaces:
         await api.get(STACKS.everywhere, limit="1")
@@ -122,11 +124,11 @@ async def _watchable(api: Api, namespaces: Sequence[str]) -> list[str]:
     return found
 
 
-def _runner(api: Api, options: Options) -> Runner:
+def _runner(api: KubeClient, options: ControllerOptions) -> RunLauncher:
     if options.stackdeck:
-        return Processes(api, options.stackdeck, options.timeout, sandbox=options.sandbox is not None)
+        return ProcessLauncher(api, options.stackdeck, options.timeout, sandbox=options.sandbox is not None)
     own_namespace = api.access.namespace if api.access.context == IN_CLUSTER else ""
-    return Jobs(api, options.image, options.timeout, own_namespace)
+    return JobLauncher(api, options.image, options.timeout, own_namespace)
 
 
 class _ConnectionInfo(kopf.ConnectionInfo):
@@ -134,7 +136,7 @@ class _ConnectionInfo(kopf.ConnectionInfo):
         return verifying_like_kubectl(super().as_ssl_context())
 
 
-def _handlers(access: Access, roster: Roster) -> kopf.OperatorRegistry:
+def _handlers(access: Access, roster: Reconcilers) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)

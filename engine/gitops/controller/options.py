@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class ControllerOptions:
     namespaces: Sequence[str]
     """Empty for all."""
     image: str

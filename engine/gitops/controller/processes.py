@@ -13,20 +13,20 @@ from engine.gitops.controller.runner import COMMAND, Attempt, variable_sources
 from engine.gitops.install import WEBHOOK_PREFIX
 from engine.gitops.messages import ORDER_VARIABLE
 from engine.gitops.resource import StackObject
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.kube.kubeconfig import IN_CLUSTER, kubeconfig_files, with_namespace
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
 from engine.support.home import stackdeck_home
-from engine.support.processes import Child
+from engine.support.processes import ChildProcess
 
 # For the steps that are running to end.
 _GRACE_SECONDS = 20
 _LAST_LINES = 10
 
 
-class Processes:
-    def __init__(self, api: Api, stackdeck: Sequence[str], timeout: int, *, sandbox: bool) -> None:
+class ProcessLauncher:
+    def __init__(self, api: KubeClient, stackdeck: Sequence[str], timeout: int, *, sandbox: bool) -> None:
         self._api = api
         self._command = [*stackdeck, *COMMAND, *["--sandbox"] * sandbox]
         self._timeout = timeout
@@ -43,7 +43,7 @@ class Processes:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             environment = await self._environment(attempt.stack) | {ORDER_VARIABLE: attempt.order.dump()}
             with (folder / "run.log").open("wb") as log:
-                child = Child.start(self._command, folder, environment, log.fileno())
+                child = ChildProcess.start(self._command, folder, environment, log.fileno())
         except (StackdeckError, OSError) as error:
             return f"it can't start: {error}"
         closing = asyncio.ensure_future(attempt.closing.wait())
@@ -68,7 +68,7 @@ class Processes:
         """As in a pod, the Stack's namespace is the default one."""
         variables = {name: text for name, text in os.environ.items() if not name.startswith(WEBHOOK_PREFIX)}
         if not self._sandbox and self._api.access.context != IN_CLUSTER:
-            settings, first = Settings(Path.cwd()), folder_of(stack) / "kubeconfig"
+            settings, first = KubeSettings(Path.cwd()), folder_of(stack) / "kubeconfig"
             first.write_bytes(await asyncio.to_thread(with_namespace, settings, stack.namespace))
             variables["KUBECONFIG"] = os.pathsep.join(map(str, [first, *kubeconfig_files(settings)]))
         for source in variable_sources(stack):

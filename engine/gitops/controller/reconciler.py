@@ -18,21 +18,21 @@ from engine.gitops.cluster import CONFIG_MAPS, STACKS
 from engine.gitops.controller import sources, statuses
 from engine.gitops.controller.announcing import Announcer
 from engine.gitops.controller.decisions import (
-    Begin,
-    Hold,
-    Release,
-    Rest,
-    Resume,
-    Surroundings,
+    Block,
+    ReconcileInputs,
+    RemoveFinalizer,
+    ResumeRun,
+    StartRun,
+    Wait,
     decide,
     has_something_to_destroy,
     needs_finalizer,
 )
 from engine.gitops.controller.lease import Lease
-from engine.gitops.controller.runner import Attempt, LeftRunningError, Runner
-from engine.gitops.messages import Order, Outcome, Report
+from engine.gitops.controller.runner import Attempt, LeftRunningError, RunLauncher
+from engine.gitops.messages import RunOutcome, RunReport, RunRequest
 from engine.gitops.resource import API_VERSION, FINALIZER, KIND, Object, StackObject
-from engine.kube.client import Api, ApiError
+from engine.kube.client import ApiError, KubeClient
 from engine.model.errors import StackdeckError
 
 _log = logging.getLogger(__name__)
@@ -42,13 +42,13 @@ _REPORT_POLL_SECONDS = 1
 _LEASE_POLL_SECONDS = 2
 _SOURCE_POLL_SECONDS = 5
 _HOLD_POLL_SECONDS = 30
-_LONGEST_ERROR_PAUSE = 60
+_MAX_ERROR_PAUSE = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Shared:
-    api: Api
-    runner: Runner
+class ControllerServices:
+    api: KubeClient
+    runner: RunLauncher
     announcer: Announcer
     identity: str
     slots: asyncio.Semaphore
@@ -60,7 +60,7 @@ class _GoneError(Exception):
 
 
 class Reconciler:
-    def __init__(self, shared: Shared, stack: StackObject) -> None:
+    def __init__(self, shared: ControllerServices, stack: StackObject) -> None:
         self.stack = stack
         """As it was last read."""
         self._shared = shared
@@ -87,7 +87,7 @@ class Reconciler:
                     _log.warning(
                         "%s: %s", self.stack.label, error, exc_info=not isinstance(error, StackdeckError)
                     )
-                    pause, error_pause = error_pause, min(2 * error_pause, _LONGEST_ERROR_PAUSE)
+                    pause, error_pause = error_pause, min(2 * error_pause, _MAX_ERROR_PAUSE)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), pause)
 
@@ -98,24 +98,24 @@ class Reconciler:
         stack = self.stack
         longest = _SOURCE_POLL_SECONDS if "sourceRef" in stack.spec else None
         match decide(self.stack, around, _now()):
-            case Rest(seconds):
+            case Wait(seconds):
                 return min(seconds, longest or seconds)
-            case Hold() as hold:
+            case Block() as hold:
                 if await self._write(statuses.held(self.stack, hold, _now())):
                     self._shared.announcer.held(stack, hold)
                 return longest or _HOLD_POLL_SECONDS
-            case Release():
+            case RemoveFinalizer():
                 await self._set_finalizer(False)
-            case Begin() | Resume():
+            case StartRun() | ResumeRun():
                 async with self._shared.slots:
                     if self._shared.closing.is_set() or not await self._acquire():
                         return _LEASE_POLL_SECONDS
                     await self._lease.during(self._work())
         return 0
 
-    async def _look(self) -> Surroundings:
+    async def _look(self) -> ReconcileInputs:
         stack = await self._read()
-        around = Surroundings(objection=self._shared.runner.objection(stack))
+        around = ReconcileInputs(objection=self._shared.runner.objection(stack))
         if stack.dependencies or stack.is_deleted:
             listed = map(StackObject, await self._api.items(STACKS.path(stack.namespace)))
             around = replace(around, neighbours={each.name: each for each in listed})
@@ -135,7 +135,7 @@ class Reconciler:
             await self._set_finalizer(False)
         else:
             why = "Its namespace is being deleted, so no run can start. Unset destroyResourcesOnDeletion to let it go."
-            await self._write(statuses.held(self.stack, Hold("NamespaceTerminating", why), _now()))
+            await self._write(statuses.held(self.stack, Block("NamespaceTerminating", why), _now()))
         return False
 
     # Under the Lease
@@ -144,12 +144,12 @@ class Reconciler:
         """It looks again, since another replica may have been quicker."""
         around, order = await self._look(), None
         decision = decide(self.stack, around, _now())
-        if isinstance(decision, Begin):
+        if isinstance(decision, StartRun):
             await self._write(
                 statuses.begun(self.stack, run := secrets.token_hex(6), decision.trigger, _now())
             )
-            order = Order(run, self.stack, around.artifact)
-        elif not isinstance(decision, Resume):
+            order = RunRequest(run, self.stack, around.artifact)
+        elif not isinstance(decision, ResumeRun):
             return
         attempt = Attempt(self.stack, order, self._shared.closing, self._note_wait, self._is_outdated)
         run, runner = self.stack.run["id"], self._shared.runner
@@ -160,11 +160,11 @@ class Reconciler:
         finally:
             following.cancel()
             await asyncio.wait([following])
-        report = await self._report(run) or Report(run, Outcome.RUN_FAILED)
-        if report.outcome in (Outcome.APPLYING, Outcome.RUN_FAILED):
+        report = await self._report(run) or RunReport(run, RunOutcome.RUN_FAILED)
+        if report.outcome in (RunOutcome.APPLYING, RunOutcome.RUN_FAILED):
             what = "The update was cut short" if report.began_update else "The run gave no report"
             report = replace(
-                report, outcome=Outcome.RUN_FAILED, message=f"{what}: {ending or 'it just ended'}"
+                report, outcome=RunOutcome.RUN_FAILED, message=f"{what}: {ending or 'it just ended'}"
             )
         if before := await self._amend(run, lambda stack: statuses.ended(stack, report, _now())):
             self._shared.announcer.ended(before, report)
@@ -176,7 +176,7 @@ class Reconciler:
         while True:
             await asyncio.sleep(_REPORT_POLL_SECONDS)
             with suppress(StackdeckError, _GoneError):
-                if (report := await self._report(run)) and report.outcome is Outcome.APPLYING:
+                if (report := await self._report(run)) and report.outcome is RunOutcome.APPLYING:
                     break
         with suppress(StackdeckError, _GoneError):
             if before := await self._amend(run, lambda stack: statuses.applying(stack, report, _now())):
@@ -189,8 +189,8 @@ class Reconciler:
         stack = await self._read()
         return stack.generation != stack.run.get("generation")
 
-    async def _report(self, run: str) -> Report | None:
-        report = Report.found_in(
+    async def _report(self, run: str) -> RunReport | None:
+        report = RunReport.found_in(
             await self._api.get(CONFIG_MAPS.path(self.stack.namespace, self.stack.own_name))
         )
         return report if report and report.run == run else None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, Order
+from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, RunRequest
 from engine.gitops.resource import Object, StackObject
 
 COMMAND = "controller", "work"
@@ -18,7 +18,7 @@ class LeftRunningError(Exception):
 @dataclass(frozen=True, slots=True)
 class Attempt:
     stack: StackObject
-    order: Order | None
+    order: RunRequest | None
     """None for a run that was on record already, which must not be started again."""
     closing: asyncio.Event
     on_wait: Callable[[str], Awaitable[None]]
@@ -27,7 +27,7 @@ class Attempt:
     """Whether the spec has changed since the order, which may then hold an approval that was withdrawn."""
 
 
-class Runner(Protocol):
+class RunLauncher(Protocol):
     def objection(self, stack: StackObject) -> str:
         """Why it can't run this Stack, if so."""
 

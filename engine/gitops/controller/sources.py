@@ -2,13 +2,13 @@
 
 from engine.gitops.messages import Artifact, has_patterns
 from engine.gitops.resource import StackObject
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.providers.kubernetes.wait_for import condition
 
 _VERSIONS = "source.toolkit.fluxcd.io/v1", "source.toolkit.fluxcd.io/v1beta2"
 
 
-async def look_up(api: Api, stack: StackObject) -> tuple[Artifact | None, str]:
+async def look_up(api: KubeClient, stack: StackObject) -> tuple[Artifact | None, str]:
     """The artifact, or else why there is none."""
     kind, name = (stack.spec["sourceRef"][key] for key in ("kind", "name"))
     for version in _VERSIONS:

@@ -6,20 +6,20 @@ leaves `Ready` as it was, so that what depends on it doesn't flap.
 
 from datetime import datetime
 
-from engine.gitops.controller.decisions import INVALID, Hold, pause_after
-from engine.gitops.messages import Outcome, Report
+from engine.gitops.controller.decisions import INVALID, Block, pause_after
+from engine.gitops.messages import RunOutcome, RunReport
 from engine.gitops.resource import Object, StackObject
 
 _WORDS = {
-    Outcome.APPLYING: "Applying {plan}: {summary}.",
-    Outcome.PENDING: "{plan} awaits approval: {summary}.",
-    Outcome.APPLIED: "Applied {plan} at {revision}.",
-    Outcome.UNCHANGED: "No changes at {revision}.",
-    Outcome.DESTROYED: "Its resources are destroyed.",
+    RunOutcome.APPLYING: "Applying {plan}: {summary}.",
+    RunOutcome.PENDING: "{plan} awaits approval: {summary}.",
+    RunOutcome.APPLIED: "Applied {plan} at {revision}.",
+    RunOutcome.UNCHANGED: "No changes at {revision}.",
+    RunOutcome.DESTROYED: "Its resources are destroyed.",
 }
 
 
-def held(stack: StackObject, hold: Hold, now: datetime) -> Object:
+def held(stack: StackObject, hold: Block, now: datetime) -> Object:
     """It forgets the last run's trigger, so that a run follows as soon as the hold ends."""
     status: Object = stack.status | {"observedGeneration": stack.generation}
     if "lastRun" in status:
@@ -46,7 +46,7 @@ def waiting(stack: StackObject, why: str, now: datetime) -> Object:
     return _with(stack.status, conditions, stack.run["generation"], now)
 
 
-def applying(stack: StackObject, report: Report, now: datetime) -> Object:
+def applying(stack: StackObject, report: RunReport, now: datetime) -> Object:
     conditions = [
         _condition(type_, holds, report.outcome, words(report))
         for type_, holds in (("Ready", "Unknown"), ("Reconciling", "True"))
@@ -54,17 +54,17 @@ def applying(stack: StackObject, report: Report, now: datetime) -> Object:
     return _with(_noting(stack, report), conditions, stack.run["generation"], now)
 
 
-def ended(stack: StackObject, report: Report, now: datetime) -> Object:
+def ended(stack: StackObject, report: RunReport, now: datetime) -> Object:
     status, outcome = _noting(stack, report), report.outcome
     run, failures = status.pop("run"), stack.failures + 1 if outcome.is_failure else 0
     status["observedGeneration"] = run["generation"]
     status["lastRun"] = {"trigger": run["trigger"], "ended": _stamp(now), "failures": failures}
-    message, is_ready = words(report), outcome in (Outcome.APPLIED, Outcome.UNCHANGED)
+    message, is_ready = words(report), outcome in (RunOutcome.APPLIED, RunOutcome.UNCHANGED)
     if is_ready:
         status["lastAppliedRevision"] = report.revision
-    if report.plan and outcome in (Outcome.APPLIED, Outcome.OUTPUTS_FAILED):
+    if report.plan and outcome in (RunOutcome.APPLIED, RunOutcome.OUTPUTS_FAILED):
         status["plan"] |= {"lastApplied": report.plan}
-    if outcome is Outcome.PENDING:
+    if outcome is RunOutcome.PENDING:
         status["plan"] |= {"pending": report.plan, "summary": report.summary}
         status["plan"] |= {"dataLoss": report.data_loss} if report.data_loss else {}
     conditions = [_condition("Ready", str(is_ready), outcome, message)]
@@ -76,7 +76,7 @@ def ended(stack: StackObject, report: Report, now: datetime) -> Object:
     return _with(status, conditions, run["generation"], now)
 
 
-def words(report: Report) -> str:
+def words(report: RunReport) -> str:
     if report.outcome.is_failure:
         return report.message
     text = _WORDS[report.outcome].format(plan=report.plan, summary=report.summary, revision=report.revision)
@@ -88,14 +88,14 @@ def words(report: Report) -> str:
     return f"{text} Drift in {report.drift}." if report.drift else text
 
 
-def _noting(stack: StackObject, report: Report) -> Object:
+def _noting(stack: StackObject, report: RunReport) -> Object:
     """Whatever a run finds, the plan that was pending before it no longer is."""
     status = stack.status
     status["plan"] = {key: value for key, value in status.get("plan", {}).items() if key == "lastApplied"}
     if report.revision:
         status["lastAttemptedRevision"] = report.revision
     # A spec that was changed by mistake is not what a deletion destroys, unless an update of it was approved.
-    is_adopted = report.outcome is Outcome.UNCHANGED and "state" not in status
+    is_adopted = report.outcome is RunOutcome.UNCHANGED and "state" not in status
     if report.project and (report.began_update or is_adopted):
         place = {"project": report.project, "stack": report.stack, "backend": report.backend}
         status["state"] = place | {"claim": stack.run["claim"]}

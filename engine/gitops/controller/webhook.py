@@ -12,8 +12,8 @@ from engine.state.codec import dump_json
 _log = logging.getLogger(__name__)
 
 _PAUSES = 0, 1, 5, 30
-_PATIENCE = aiohttp.ClientTimeout(total=10)
-_MOST_WAITING = 1000
+_TIMEOUT_SECONDS = aiohttp.ClientTimeout(total=10)
+_MAX_WAITING = 1000
 _SECONDS_AT_CLOSE = 3
 
 
@@ -21,12 +21,12 @@ class Webhook:
     def __init__(self, url: str, secret: str) -> None:
         self._url = url
         self._secret = secret.encode()
-        self._waiting: asyncio.Queue[bytes] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[bytes] = asyncio.Queue(_MAX_WAITING)
         self._sender = asyncio.create_task(self._send_all())
 
     def send(self, notice: Mapping[str, str]) -> None:
         if self._waiting.full():
-            _log.warning("the webhook is %d notices behind, so one was dropped", _MOST_WAITING)
+            _log.warning("the webhook is %d notices behind, so one was dropped", _MAX_WAITING)
         else:
             self._waiting.put_nowait(dump_json(notice))
 
@@ -38,7 +38,7 @@ class Webhook:
         await asyncio.wait([self._sender])
 
     async def _send_all(self) -> None:
-        async with aiohttp.ClientSession(timeout=_PATIENCE) as session:
+        async with aiohttp.ClientSession(timeout=_TIMEOUT_SECONDS) as session:
             while True:
                 await self._deliver(session, await self._waiting.get())
                 self._waiting.task_done()

@@ -35,7 +35,7 @@ _MAX_PATH_LENGTH = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Omissions:
+class OmittedFiles:
     root: Path
     """The top of the source."""
     empty_folders: tuple[Path, ...] = ()
@@ -90,7 +90,7 @@ class Omissions:
         return _first_few([str(path.relative_to(self.root)) for path in paths])
 
 
-def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool) -> Omissions:
+def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool) -> OmittedFiles:
     """Blocks. `filtering_source` is a source of Flux's whose own spec doesn't turn the default exclusions off."""
     empty, is_filtered = [], bool(filtering_source)
     for folder, folders, files in os.walk(root):
@@ -105,13 +105,13 @@ def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool)
                 is_filtered = False
     if is_artifact and not is_filtered:
         # The user has chosen what it leaves out.
-        return Omissions(root)
-    return Omissions(root, tuple(sorted(empty)), filtering_source)
+        return OmittedFiles(root)
+    return OmittedFiles(root, tuple(sorted(empty)), filtering_source)
 
 
 def _lost_files(step: Step) -> Iterator[str]:
     """The files of an excluded kind that the step's old inputs have, and its new ones have nothing in place of."""
-    if step.old is None or step.old.doomed or step.spares_object:
+    if step.old is None or step.old.pending_delete or step.spares_object:
         return
     old, new = reveal(step.old.inputs), reveal(step.new.inputs) if step.new else {}
     if step.op is Op.DELETE:
@@ -133,7 +133,7 @@ def _lost_files(step: Step) -> Iterator[str]:
 
 def _may_lose_files(step: Step) -> bool:
     """Only a hash tells what was in a folder's archive, and a resource need not name its file."""
-    if step.old is None or not step.old.is_physical or step.old.doomed or step.spares_object:
+    if step.old is None or not step.old.is_physical or step.old.pending_delete or step.spares_object:
         return False
     old = reveal(step.old.inputs)
     return step.op is Op.DELETE or any(

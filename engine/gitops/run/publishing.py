@@ -5,9 +5,9 @@ import re
 from http import HTTPStatus
 
 from engine.gitops.cluster import CONFIG_MAPS, SECRETS
-from engine.gitops.messages import Report
+from engine.gitops.messages import RunReport
 from engine.gitops.resource import LABEL, Object, StackObject
-from engine.kube.client import Api, ApiError, Resource
+from engine.kube.client import ApiError, ApiResource, KubeClient
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
 from engine.state.codec import dump_json
@@ -16,14 +16,14 @@ _MANAGER = "stackdeck-run"
 _SECRET_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 
 
-async def publish_report(api: Api, stack: StackObject, report: Report, plan: Object) -> None:
+async def publish_report(api: KubeClient, stack: StackObject, report: RunReport, plan: Object) -> None:
     content = {"data": {"report": report.dump()}, "binaryData": plan}
     await _put(
         api, stack, CONFIG_MAPS, {"kind": "ConfigMap", "metadata": stack.owned(stack.own_name), **content}
     )
 
 
-async def publish_outputs(api: Api, stack: StackObject, outputs: Props) -> None:
+async def publish_outputs(api: KubeClient, stack: StackObject, outputs: Props) -> None:
     """Text as it is, and all else as JSON."""
     wanted, data = stack.spec["writeOutputsToSecret"], {}
     chosen = [(name, key or name) for name, _, key in (e.partition(":") for e in wanted.get("outputs", ()))]
@@ -41,7 +41,7 @@ async def publish_outputs(api: Api, stack: StackObject, outputs: Props) -> None:
     await _put(api, stack, SECRETS, {"kind": "Secret", "metadata": metadata, "data": data})
 
 
-async def _put(api: Api, stack: StackObject, resource: Resource, body: Object) -> None:
+async def _put(api: KubeClient, stack: StackObject, resource: ApiResource, body: Object) -> None:
     """Someone else's object of that name would be overwritten, and deleted with the Stack."""
     label = f'{body["kind"]} "{body["metadata"]["name"]}"'
     path = resource.path(stack.namespace, body["metadata"]["name"])

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from engine.api.stack import Controls, OpenProject, Stack, install_dependencies
 from engine.gitops import plans
-from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, Order, Outcome, Report
+from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, RunOutcome, RunReport, RunRequest
 from engine.gitops.resource import AUTO, Object
 from engine.gitops.run import checkout
-from engine.gitops.run.omissions import Omissions, find_omissions
+from engine.gitops.run.omissions import OmittedFiles, find_omissions
 from engine.gitops.run.publishing import publish_outputs, publish_report
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import LockedError, StackdeckError
 from engine.model.events import Listener
@@ -39,9 +39,9 @@ _PASSWORD_IN_URL = re.compile(r"://[^/:\s]*:([^/\s]+)@")
 
 
 @dataclass
-class Run:
-    order: Order
-    api: Api
+class StackRun:
+    order: RunRequest
+    api: KubeClient
     folder: Path
     """The same for every run of the Stack, since a program may put its own path into an input."""
     sandbox: bool
@@ -51,10 +51,10 @@ class Run:
 
     def __post_init__(self) -> None:
         self._object, self._spec = self.order.stack, self.order.stack.spec
-        self._report = Report(self.order.run, Outcome.SOURCE_FAILED)
+        self._report = RunReport(self.order.run, RunOutcome.SOURCE_FAILED)
         """What there would be to say if the present stage failed."""
         self._stored_plan: Object = {}
-        self._omissions = Omissions(self.folder)
+        self._omissions = OmittedFiles(self.folder)
         # The program inherits the environment, and has no use for these.
         self._git_secret, copies = _take_variables(GIT_PREFIX), _take_variables(SECRET_COPY_PREFIX)
         # The Git user's name is often the owner's, and so a part of many names that are no secret.
@@ -63,7 +63,7 @@ class Run:
         self._redactor = Redactor()
         self._redactor.learn(self._secrets)
 
-    async def carry_out(self) -> Report:
+    async def carry_out(self) -> RunReport:
         """Raises only if it can't report."""
         try:
             project = await self._open_project()
@@ -73,7 +73,7 @@ class Run:
             finally:
                 await stack.close()
         except LockedError as error:
-            self._note(outcome=Outcome.LOCKED, message=error.diagnostic.message)
+            self._note(outcome=RunOutcome.LOCKED, message=error.diagnostic.message)
         except StackdeckError as error:
             self._note(message=_text(error.diagnostic))
         except Exception as error:
@@ -82,7 +82,7 @@ class Run:
         await publish_report(self.api, self._object, self._report, self._stored_plan)
         return self._report
 
-    def _note(self, outcome: Outcome | None = None, **texts: str) -> None:
+    def _note(self, outcome: RunOutcome | None = None, **texts: str) -> None:
         for name in texts.keys() & {"message", "warnings", "drift"}:
             texts[name] = self._redactor.mask(texts[name])
         self._report = replace(self._report, outcome=outcome or self._report.outcome, **texts)
@@ -98,7 +98,7 @@ class Run:
             os.environ["PULUMI_BACKEND_URL"] = backend
         try:
             folder = await asyncio.to_thread(self._fetch)
-            self._note(Outcome.PLAN_FAILED)
+            self._note(RunOutcome.PLAN_FAILED)
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
             if state and project.project.name != state["project"]:
                 raise StackdeckError(f'the source now holds the project "{project.project.name}"')
@@ -108,7 +108,7 @@ class Run:
                 raise
             # A project often leaves the repository in the same commit as its Stack.
             self._say(f"destroying from the state alone: {error}")
-            self._note(Outcome.PLAN_FAILED)
+            self._note(RunOutcome.PLAN_FAILED)
             (folder := self._emptied()).mkdir()
             (folder / "Pulumi.yaml").write_bytes(dump_json({"name": state["project"], "runtime": "python"}))
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
@@ -157,26 +157,26 @@ class Run:
         await self._recover(stack)
         plan = await self._plan(stack, Request(Kind.DESTROY) if is_destroy else Request(refresh=True))
         if not plan.has_work:
-            outcome = Outcome.UNCHANGED
+            outcome = RunOutcome.UNCHANGED
         elif is_destroy or (
             approval in (AUTO, plans.plan_id(plan)) and not plans.refused_losses(plan, self._spec)
         ):
             await self._apply(stack, plan, may_go_beyond=approval == AUTO)
-            outcome = Outcome.APPLIED
+            outcome = RunOutcome.APPLIED
         else:
             return await self._hold(stack, plan)
         if not is_destroy and "writeOutputsToSecret" in self._spec:
-            self._note(Outcome.OUTPUTS_FAILED)
+            self._note(RunOutcome.OUTPUTS_FAILED)
             snapshot = await asyncio.to_thread(stack.snapshot, reveal=True)
             await publish_outputs(self.api, self._object, snapshot.outputs)
-        return self._note(Outcome.DESTROYED if is_destroy else outcome)
+        return self._note(RunOutcome.DESTROYED if is_destroy else outcome)
 
     async def _recover(self, stack: Stack) -> None:
         found = await stack.examine()
         if not found.needed:
             return
         if undecided := await stack.recover({}):
-            self._note(Outcome.NEEDS_RECOVERY)
+            self._note(RunOutcome.NEEDS_RECOVERY)
             names = ", ".join(each.record.urn.label for each in undecided)
             raise StackdeckError(
                 f"an update was interrupted, and nothing shows whether it made {names}",
@@ -203,13 +203,15 @@ class Run:
         try:
             await asyncio.to_thread(self._omissions.require_complete, plan, project, is_first=is_first)
         except StackdeckError:
-            self._note(Outcome.SOURCE_FAILED)
+            self._note(RunOutcome.SOURCE_FAILED)
             raise
 
     async def _hold(self, stack: Stack, plan: Plan) -> None:
         self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
         warnings = "\n".join(each.headline for each in plan.diagnostics if each.severity is Severity.WARNING)
-        self._note(Outcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings)
+        self._note(
+            RunOutcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings
+        )
         self._note(data_loss="\n".join(plans.refused_losses(plan, self._spec)))
 
     async def _apply(self, stack: Stack, plan: Plan, *, may_go_beyond: bool) -> None:
@@ -220,8 +222,8 @@ class Run:
 
         if self.stop.is_set():
             raise StackdeckError("the run was stopped before its update")
-        self._note(Outcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
-        await publish_report(self.api, self._object, replace(self._report, outcome=Outcome.APPLYING), {})
+        self._note(RunOutcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
+        await publish_report(self.api, self._object, replace(self._report, outcome=RunOutcome.APPLYING), {})
         message = f"{self._report.plan} of the Stack {self._object.label} {self._report.revision}".strip()
         controls = Controls(
             self.stop, allow if may_go_beyond else None, may_lose_data=plans.allowed_losses(plan, self._spec)

@@ -12,7 +12,7 @@ from engine.model.errors import StackdeckError
 from engine.programs.compiled import Build, build_folder, prebuilt
 from engine.programs.dotnet.relay import relaying
 from engine.programs.errors import check_options, compiler_errors, error_at
-from engine.programs.program_process import Habits, Host
+from engine.programs.program_process import FailurePatterns, ProgramProcess
 from engine.programs.runner import Program
 from engine.support.processes import run_tool
 from engine.support.sources import current_digests
@@ -29,7 +29,7 @@ _FRAME = re.compile(r"^\s+at (?:async )?(.*?)(?:\(.*\).*)? in (/.+):line (\d+)",
 
 
 class Dotnet:
-    habits = Habits(
+    habits = FailurePatterns(
         fatal_log=re.compile(f"{_UNHANDLED}|^Missing [Rr]equired configuration variable"),
         crash=re.compile(_UNHANDLED),
     )
@@ -61,7 +61,7 @@ class Dotnet:
         hint = "Put <OutputType>Exe</OutputType> in it."
         return Build(sources, errors=[error_at(program, f"{project.name} builds no program", hint=hint)])
 
-    async def address(self, host: Host, socket: str) -> str:
+    async def address(self, host: ProgramProcess, socket: str) -> str:
         relay = relaying(socket.removeprefix("unix:"), lambda: host.child.pid)
         return await host.cleanup.enter_async_context(relay)
 

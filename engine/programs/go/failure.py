@@ -7,7 +7,7 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic
 from engine.programs.errors import OUTPUT_AS_STRING, compiler_errors, error_at
 from engine.programs.origin import origin
-from engine.programs.runner import Program, Run
+from engine.programs.runner import Program, ProgramRun
 from engine.protocol.messages import resource_pb2
 
 FATAL_LOG = re.compile(r"^an unhandled error occurred: program failed: ")
@@ -61,7 +61,7 @@ def explain_end(last_words: str, program: Program) -> Diagnostic:
     return found
 
 
-def formatted_output(run: Run, registration: bytes) -> Diagnostic | None:
+def formatted_output(run: ProgramRun, registration: bytes) -> Diagnostic | None:
     if not _FORMATTED_OUTPUT.search(registration) or os.environ.get("PULUMI_ERROR_OUTPUT_STRING") == "false":
         return None
     location, _ = origin(resource_pb2.RegisterResourceRequest.FromString(registration), run.program.root)

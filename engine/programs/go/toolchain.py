@@ -10,7 +10,7 @@ from engine.programs.compiled import Build, build_folder, prebuilt
 from engine.programs.errors import check_options, error_at, no_program
 from engine.programs.go import failure
 from engine.programs.go.packages import own_packages, sources_of
-from engine.programs.program_process import Habits, Host
+from engine.programs.program_process import FailurePatterns, ProgramProcess
 from engine.programs.runner import Program
 from engine.support.processes import run_tool
 from engine.support.toolchains import entry_file, nearest, require_tool
@@ -20,7 +20,7 @@ _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none"}
 
 
 class Go:
-    habits = Habits(failure.FATAL_LOG, failure.CRASH, signal.SIGQUIT, failure.formatted_output)
+    habits = FailurePatterns(failure.FATAL_LOG, failure.CRASH, signal.SIGQUIT, failure.formatted_output)
 
     async def build(self, program: Program) -> Build:
         check_options(program, {"binary": str, "buildTarget": str})
@@ -52,7 +52,7 @@ class Go:
             )
         return Build(sources, [built])
 
-    async def address(self, host: Host, socket: str) -> str:
+    async def address(self, host: ProgramProcess, socket: str) -> str:
         return socket
 
     def explain(self, last_words: str, program: Program) -> Diagnostic:

@@ -13,23 +13,23 @@ from engine.model.goal import Registrar
 from engine.model.values import Secret
 from engine.programs.monitor import ORGANIZATION
 from engine.programs.node.project import CHILD, NodeProject
-from engine.programs.program_process import PARALLEL, Exit, Habits, Host
+from engine.programs.program_process import PARALLEL, Exit, FailurePatterns, ProgramProcess
 from engine.programs.python.child.sources import is_system
-from engine.programs.runner import Run
+from engine.programs.runner import ProgramRun
 from engine.programs.translation import Translations
 from engine.support.sources import current_digests, digest
 
-_LONGEST_REPORT = 1 << 26
+_MAX_REPORT = 1 << 26
 # Linux refuses an argument that is larger than 128 KiB.
-_LARGEST_ARGUMENT = 100_000
+_MAX_ARGUMENT = 100_000
 
 
-class Launch:
-    def __init__(self, project: NodeProject, run: Run) -> None:
+class NodeLaunch:
+    def __init__(self, project: NodeProject, run: ProgramRun) -> None:
         self._project = project
         self._run = run
         self._environment = _environment(project, run)
-        self._host = Host(Habits(announces_secrets=True))
+        self._host = ProgramProcess(FailurePatterns(announces_secrets=True))
         self._read: dict[str, str] = {}
         self._written: set[str] = set()
         self.failure: dict[str, Any] | None = None
@@ -41,7 +41,7 @@ class Launch:
         self.may_have_skipped_resources = True
 
     @classmethod
-    async def start(cls, project: NodeProject, run: Run, preloads: list[str]) -> Self:
+    async def start(cls, project: NodeProject, run: ProgramRun, preloads: list[str]) -> Self:
         """It loads the SDK, TypeScript and `preloads`, and none of the user's code until `finish`."""
         launch = cls(project, run)
         try:
@@ -54,7 +54,7 @@ class Launch:
     async def _start(self, preloads: list[str]) -> None:
         project, run, host = self._project, self._run, self._host
         program, address = run.program, await host.listen()
-        while len(listed := json.dumps(preloads)) > _LARGEST_ARGUMENT:
+        while len(listed := json.dumps(preloads)) > _MAX_ARGUMENT:
             preloads = preloads[: len(preloads) // 2]
         flags = {
             "monitor": address,
@@ -79,12 +79,12 @@ class Launch:
         with theirs:
             environment = self._environment | {"STACKDECK_CHANNEL": str(theirs.fileno())}
             await host.start(command, program.folder, environment, [theirs.fileno()])
-        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_REPORT)
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_MAX_REPORT)
         host.cleanup.callback(writer.close)
         self._listening = asyncio.ensure_future(self._listen(reader, writer))
         host.cleanup.callback(self._listening.cancel)
 
-    def suits(self, project: NodeProject, run: Run) -> bool:
+    def suits(self, project: NodeProject, run: ProgramRun) -> bool:
         """Whether a process that is started now would come to the same point."""
         return (
             (project, replace(run, redactor=self._run.redactor)) == (self._project, self._run)
@@ -93,7 +93,7 @@ class Launch:
             and current_digests(self._read, run.program.root) == self._read
         )
 
-    async def finish(self, run: Run, registrar: Registrar, translations: Translations) -> Exit:
+    async def finish(self, run: ProgramRun, registrar: Registrar, translations: Translations) -> Exit:
         self._run = run
         return await self._host.attend(run, registrar, translations, self._listening)
 
@@ -139,7 +139,7 @@ class Launch:
                 self.drained = True
 
 
-def _environment(project: NodeProject, run: Run) -> dict[str, str]:
+def _environment(project: NodeProject, run: ProgramRun) -> dict[str, str]:
     # The SDK takes one "config:" out of each key.
     config = {key.replace(":", ":config:", 1): value for key, value in run.config.items()}
     return {

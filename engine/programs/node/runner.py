@@ -12,11 +12,11 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.programs.node.failure import explain_failure
-from engine.programs.node.launch import Launch
+from engine.programs.node.launch import NodeLaunch
 from engine.programs.node.project import NodeProject, read_project
 from engine.programs.node.typecheck import TypeChecker
 from engine.programs.program_process import Exit
-from engine.programs.runner import Ending, Program, Run
+from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import conclude, ended_early
 from engine.programs.translation import Translations
 
@@ -29,7 +29,7 @@ class NodeRunner:
         self._translations = Translations()
         self._types = TypeChecker()
         self._reusable: tuple[tuple[int, ...], list[str]] = (), []
-        self._spare: Launch | None = None
+        self._spare: NodeLaunch | None = None
         self._preparing: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
 
@@ -48,7 +48,7 @@ class NodeRunner:
         if spare:
             await spare.close()
 
-    async def run(self, run: Run, registrar: Registrar) -> Ending:
+    async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         async with self._turn:
             await self._stop_preparing()
             await self._types.stop()
@@ -68,7 +68,7 @@ class NodeRunner:
             )
             return replace(ending, may_have_skipped_resources=launch.may_have_skipped_resources)
 
-    async def _launch(self, project: NodeProject, run: Run) -> Launch:
+    async def _launch(self, project: NodeProject, run: ProgramRun) -> NodeLaunch:
         # An update leaves the spare to the preview that follows it.
         spare = self._spare if run.preview else None
         if spare:
@@ -76,15 +76,15 @@ class NodeRunner:
             if spare.suits(project, run):
                 return spare
             await spare.close()
-        return await Launch.start(project, run, [])
+        return await NodeLaunch.start(project, run, [])
 
-    async def _prepare(self, project: NodeProject, run: Run, *, check: bool) -> None:
+    async def _prepare(self, project: NodeProject, run: ProgramRun, *, check: bool) -> None:
         await asyncio.sleep(_SPARE_DELAY_SECONDS)
         if self._spare is None:
             installed, files = self._reusable
             with suppress(StackdeckError):
                 preloads = files if installed == project.installed else []
-                self._spare = await Launch.start(project, replace(run, preview=True), preloads)
+                self._spare = await NodeLaunch.start(project, replace(run, preview=True), preloads)
         if check:
             self._types.begin(project)
 
@@ -95,7 +95,7 @@ class NodeRunner:
             await asyncio.wait([task])
 
 
-async def _problems(launch: Launch, result: Exit, project: NodeProject) -> list[Diagnostic]:
+async def _problems(launch: NodeLaunch, result: Exit, project: NodeProject) -> list[Diagnostic]:
     if launch.failure:
         return await explain_failure(launch.failure, project, launch.sources)
     if result.problem:

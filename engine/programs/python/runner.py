@@ -16,12 +16,12 @@ from engine.programs.output import relay_output
 from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.python.warm_parent import WarmParent
-from engine.programs.runner import Ending, Program, Run
+from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import conclude, ended_early, see_through, silence_limit
 from engine.support.tasks import uninterrupted
 
 if TYPE_CHECKING:
-    from engine.programs.python.session import Session
+    from engine.programs.python.session import PythonSession
     from engine.programs.translation import Translations
 
 
@@ -54,20 +54,20 @@ class PythonRunner:
             await loading
         return self._parent
 
-    async def run(self, run: Run, registrar: Registrar) -> Ending:
+    async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         entry = run.program.main / "__main__.py" if run.program.main.is_dir() else run.program.main
         if not entry.is_file():
             raise no_program(entry, run.program.root)
         async with self._turn, AsyncExitStack() as cleanup:
             parent = await self._ready_parent(run.program)
             from engine.programs.monitor import Monitor
-            from engine.programs.python.session import Session
+            from engine.programs.python.session import PythonSession
             from engine.programs.translation import Translations
 
             self._translations = self._translations or Translations()
             monitor = Monitor(run, registrar, self._translations, registrar.report)
             cleanup.callback(monitor.close)
-            session = Session(run, monitor, parent.python, cleanup)
+            session = PythonSession(run, monitor, parent.python, cleanup)
             problem = await _supervise(parent, session, run, registrar, cleanup)
             report = session.report or {}
             parent.preload(report.get("reusable", {}))
@@ -88,7 +88,11 @@ class PythonRunner:
 
 
 async def _supervise(
-    parent: WarmParent, session: "Session", run: Run, registrar: Registrar, cleanup: AsyncExitStack
+    parent: WarmParent,
+    session: "PythonSession",
+    run: ProgramRun,
+    registrar: Registrar,
+    cleanup: AsyncExitStack,
 ) -> Diagnostic | None:
     """Gives what went wrong with the process, as opposed to what the program raised."""
     limit = silence_limit(run)

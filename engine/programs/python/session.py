@@ -11,21 +11,21 @@ from typing import Any
 from engine.model.values import Secret
 from engine.programs.monitor import ORGANIZATION, Monitor
 from engine.programs.python.child.link import END, FOLDER, HEADER, OK, SECRET, START
-from engine.programs.runner import Run
-from engine.programs.supervision import Calls
+from engine.programs.runner import ProgramRun
+from engine.programs.supervision import ProgramCalls
 from engine.protocol.server import CallError, serving
 from engine.protocol.sockets import private_folder
 
 # Linux refuses to start any process while one variable is larger than 128 KiB.
-_LARGEST_VARIABLE = 100_000
+_MAX_VARIABLE = 100_000
 
 
-class Session:
-    def __init__(self, run: Run, monitor: Monitor, python: Path, cleanup: AsyncExitStack) -> None:
+class PythonSession:
+    def __init__(self, run: ProgramRun, monitor: Monitor, python: Path, cleanup: AsyncExitStack) -> None:
         self._run = run
         self._python = python
         self._cleanup = cleanup
-        self.calls = Calls(monitor)
+        self.calls = ProgramCalls(monitor)
         self.report: dict[str, Any] | None = None
         """The child's last words, if it lived to say them."""
 
@@ -72,7 +72,7 @@ class Session:
         stock = not tested or os.environ.get("STACKDECK_STOCK_SDK") == "1"
         environment = {"PULUMI_ERROR_OUTPUT_STRING": "true", **os.environ, **run.environment}
         environment["PATH"] = os.pathsep.join([str(self._python.parent), *os.get_exec_path()])
-        if len(config := json.dumps(dict(run.config))) < _LARGEST_VARIABLE:
+        if len(config := json.dumps(dict(run.config))) < _MAX_VARIABLE:
             environment |= {"PULUMI_CONFIG": config, "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys)}
         return {
             "address": await self._cleanup.enter_async_context(serving(self.calls.answer)) if stock else "",

@@ -1,4 +1,4 @@
-"""What a provider has to say beside its answers. Any of its methods may call `witness()`, in any thread."""
+"""What a provider has to say beside its answers. Any of its methods may call `call_context()`, in any thread."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from engine.model.values import Value
 T = TypeVar("T")
 
 
-class Witness:
+class CallContext:
     """The engine's knows which resource is being worked on. This one forgets what it hears."""
 
     @property
@@ -61,15 +61,15 @@ class Witness:
         """These were made from secrets. They are secret in whatever the component of that name declares."""
 
 
-_current: ContextVar[Witness | None] = ContextVar("witness", default=None)
+_current: ContextVar[CallContext | None] = ContextVar("call_context", default=None)
 
 
-def witness() -> Witness:
-    return _current.get() or Witness()
+def call_context() -> CallContext:
+    return _current.get() or CallContext()
 
 
 @contextmanager
-def witnessed(by: Witness) -> Iterator[None]:
+def using_context(by: CallContext) -> Iterator[None]:
     token = _current.set(by)
     try:
         yield

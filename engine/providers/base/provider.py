@@ -38,21 +38,21 @@ class Progress(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Made:
+class CreateResult:
     id: str
     outputs: Props
 
 
 @dataclass(frozen=True, slots=True)
-class Forecast:
+class PreviewResult:
     outputs: Props
     """UNKNOWN wherever the update could give something else."""
     notes: tuple[str, ...] = ()
-    lacks: "Lack | None" = None
+    lacks: "MissingDependency | None" = None
 
 
 @dataclass(frozen=True, slots=True)
-class Lack:
+class MissingDependency:
     """Something that a resource needs and that doesn't exist yet. The same plan may be about to create it."""
 
     identity: Hashable
@@ -60,14 +60,14 @@ class Lack:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class ReadResult:
     """An object as it is now."""
 
     id: str
     inputs: Props
     outputs: Props
     ours: bool = False
-    """It bears the mark that `intend` chose, which proves that this record's create made it."""
+    """It bears the mark that `prepare_create` chose, which proves that this record's create made it."""
 
 
 class ObjectCache(Protocol):
@@ -109,7 +109,7 @@ class Provider(ABC):
         """Whether records that aren't pinned yet were made at this provider's target."""
         return True
 
-    async def screened(self, urn: Urn, inputs: Props) -> Props:
+    async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         """Declared inputs as they may be stored: with sensitive ones secret, and without those that never are."""
         return inputs
 
@@ -120,16 +120,16 @@ class Provider(ABC):
     @abstractmethod
     async def diff(self, old: Record, new: Record) -> Diff: ...
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         """Add what is known before a create, above all the id, by which a recovery can look the object up."""
         return new
 
     @abstractmethod
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         """What a create, or an update of `old`, would give. `vacated`: what has the name now is deleted first."""
 
     @abstractmethod
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         """Never takes over an object that exists."""
 
     @abstractmethod
@@ -140,7 +140,7 @@ class Provider(ABC):
         """An object that is gone already is no error."""
 
     @abstractmethod
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         """For a record without inputs, as in an import, the inputs are worked out from the object."""
 
     async def find_drift(
@@ -161,7 +161,7 @@ class Provider(ABC):
     def check_result(self, planned: Step, result: Record) -> None:  # noqa: B027
         """Raise if a write has given something else than the plan said."""
 
-    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+    async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
         """For an import: the object that was found, with inputs that can be compared with the declared ones."""
         return await self.read(declared)
 
@@ -193,7 +193,7 @@ class Provider(ABC):
         return (record.urn.type, record.id) if record.id else None
 
     def supplies(self, record: Record) -> Collection[Hashable]:
-        """The identity of each `Lack` that creating this record would end."""
+        """The identity of each `MissingDependency` that creating this record would end."""
         return [self.identity(record)]
 
     def requires(self, record: Record) -> Collection[Hashable]:

@@ -18,7 +18,7 @@ from engine.model.paths import parse_path, value_at
 from engine.model.plan import Target
 from engine.model.record import Record
 from engine.model.values import Props, Secret, Value, has_unknown, leaves, reveal
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 
 # Calls a function or reads a data source, by its name.
 Invoke: TypeAlias = Callable[[str, Props], Awaitable[Props]]
@@ -109,7 +109,9 @@ class Account:
             self._process = process
         if not self._id:
             if self._failure and not self._skips_sts:
-                witness().warn(f"the {noun} is not checked, because it can't be looked up: {self._failure}")
+                call_context().warn(
+                    f"the {noun} is not checked, because it can't be looked up: {self._failure}"
+                )
             return None
         address = _digest(noun, self._id.lower())
         label = f"{noun} {self._id}" if not self._is_secret(self._id) else f"{noun} #{address[:8]}"
@@ -155,7 +157,7 @@ class Account:
     def _is_secret(self, text: str) -> bool:
         """A pin is stored in the clear."""
         secrets = [reveal(leaf) for leaf in leaves(self._settings) if isinstance(leaf, Secret)]
-        return witness().holds_secret(text) or text.lower() in str(secrets).lower()
+        return call_context().holds_secret(text) or text.lower() in str(secrets).lower()
 
 
 def _text(value: Value) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from engine.model.values import Props, leaves
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.support.sources import digest
 
 T = TypeVar("T")
@@ -41,14 +41,14 @@ _CREDENTIALS = {
 }
 
 
-class Answers(Generic[T]):
+class PreviewCache(Generic[T]):
     """What previews have been told. An update always asks again."""
 
     def __init__(self) -> None:
         self._known: OrderedDict[bytes, T] = OrderedDict()
 
     async def to(self, method: str, message: bytes, ask: Callable[[], Awaitable[T]]) -> T:
-        if not witness().is_preview:
+        if not call_context().is_preview:
             return await ask()
         key = hashlib.sha256(method.encode() + message).digest()
         answer = self._known.pop(key) if key in self._known else await ask()

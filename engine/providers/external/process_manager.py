@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from engine.model.errors import StackdeckError
-from engine.providers.base.call_context import Witness, witness
+from engine.providers.base.call_context import CallContext, call_context
 from engine.support.tasks import uninterrupted
 from engine.support.tools import Progress
 
@@ -30,9 +30,9 @@ def is_broken(starting: asyncio.Task[Any]) -> bool:
     )
 
 
-class Keeper:
+class ProcessManager:
     def __init__(self) -> None:
-        self.witness = Witness()
+        self.witness = CallContext()
         """That of the latest call. It hears what belongs to no call."""
         self._downloads: dict[Hashable, asyncio.Task[Any]] = {}
         self._ending: set[asyncio.Task[None]] = set()
@@ -53,7 +53,7 @@ class Keeper:
 
     async def fetch(self, key: Hashable, work: Callable[[Progress], T]) -> T:
         """Runs `work` in a thread. Callers with one key share a run."""
-        self.witness = witness()
+        self.witness = call_context()
         if key not in self._downloads or self._downloads[key].done():
             self._downloads[key] = asyncio.create_task(self._fetch(work))
         result: T = await asyncio.shield(self._downloads[key])

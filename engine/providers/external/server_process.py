@@ -14,14 +14,14 @@ import grpc
 from engine.model.errors import StackdeckError
 from engine.protocol.server import CHANNEL_OPTIONS
 from engine.providers.base.provider import OutcomeUnknownError
-from engine.support.processes import Child
+from engine.support.processes import ChildProcess
 
 _START_SECONDS = 60
 _LAST_LINES = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class ServerCommand:
     command: Sequence[str | Path]
     folder: Path
     environment: Mapping[str, str]
@@ -43,7 +43,7 @@ class ServerProcess:
         self._cleanup = AsyncExitStack()
         self._printed: deque[str] = deque(maxlen=_LAST_LINES)
         self._readers: list[asyncio.Task[None]] = []
-        self._child: Child
+        self._child: ChildProcess
         self._channel: grpc.aio.Channel
 
     @property
@@ -54,11 +54,13 @@ class ServerProcess:
         await self._cleanup.aclose()
         await asyncio.gather(*self._readers)
 
-    async def _spawn(self, launch: Launch) -> bytes:
+    async def _spawn(self, launch: ServerCommand) -> bytes:
         """Gives the first line that it prints."""
         async with AsyncExitStack() as childs_ends:
             (stdout, output), (stderr, errors) = await self._pipe(childs_ends), await self._pipe(childs_ends)
-            self._child = Child.start(launch.command, launch.folder, launch.environment, output, errors)
+            self._child = ChildProcess.start(
+                launch.command, launch.folder, launch.environment, output, errors
+            )
         self._cleanup.push_async_callback(self._child.end)
         self._readers.append(asyncio.create_task(self._drain(stderr)))
         try:

@@ -10,7 +10,7 @@ from engine.model.errors import StackdeckError
 from engine.model.parts import parts_of
 from engine.model.record import Record
 from engine.model.values import Props, reveal
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm
 from engine.providers.kubernetes.manifest import field
@@ -63,14 +63,14 @@ class Discovery:
         self._known = None
 
     async def changed_dependencies(self, component: tuple[str, str] | None = None) -> Sequence[Record]:
-        return await witness().changed_dependencies(await self._helm.cluster.target(), component)
+        return await call_context().changed_dependencies(await self._helm.cluster.target(), component)
 
     async def capabilities(self, chart: Chart, component: tuple[str, str] | None = None) -> Capabilities:
         """`component` is the type and name of the one whose invoke this is."""
         reads_cluster = chart.tests_apis or (chart.looks_up and component is None)
         changed = await self.changed_dependencies(component) if reads_cluster else ()
         objects = [each for record in changed for each in _objects_in(record)]
-        is_settled = witness().is_preview or not changed
+        is_settled = call_context().is_preview or not changed
         for _ in range(_DISCOVERY_TRIES):
             if self._known is None or not is_settled:
                 self._known = await self._ask()

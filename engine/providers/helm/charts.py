@@ -20,7 +20,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests import files
 from engine.support.commands import PrivateFile
@@ -34,7 +34,7 @@ _DEEPEST_SUBCHART = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class ChartReference:
     """A path, a URL, REPOSITORY/NAME, or a name in `repository`."""
 
     chart: str
@@ -73,32 +73,34 @@ class Charts:
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
-        self._downloads: dict[Reference, Chart] = {}
-        self._turns: dict[Reference, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._downloads: dict[ChartReference, Chart] = {}
+        self._turns: dict[ChartReference, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._local: dict[Path, Chart] = {}
-        self._outdated: set[Reference] = set()
-        self._just_applied: set[Reference] = set()
+        self._outdated: set[ChartReference] = set()
+        self._just_applied: set[ChartReference] = set()
 
     def forget(self) -> None:
         """The next preview resolves version ranges again, except those that an update has just applied."""
         ranges = {each for each, chart in self._downloads.items() if each.version != chart.version}
         self._outdated, self._just_applied = ranges - self._just_applied, set()
 
-    async def find(self, reference: Reference) -> Chart:
+    async def find(self, reference: ChartReference) -> Chart:
         name, path = reference.chart, files.path_in(self._helm.folder, reference.chart)
         async with self._turns[reference]:
             if not reference.repository and (os.path.isfile(path) or os.path.isfile(path / "Chart.yaml")):  # noqa: PTH113
                 return await self._find_local(path, reference)
             if not reference.repository and (name.startswith((".", "/")) or "/" not in name):
-                witness().read({str(path / "Chart.yaml"): ""})
+                call_context().read({str(path / "Chart.yaml"): ""})
                 raise StackdeckError(
                     f"there is no chart at {name}",
                     hint="Give a folder with a Chart.yaml, an archive, a URL, or the chart's name and its repository.",
                 )
-            if not witness().is_preview:
+            if not call_context().is_preview:
                 self._just_applied.add(reference)
             # An update keeps the chart that its plan found.
-            if reference not in self._downloads or (reference in self._outdated and witness().is_preview):
+            if reference not in self._downloads or (
+                reference in self._outdated and call_context().is_preview
+            ):
                 archive = await self._download(reference)
                 self._downloads[reference] = await asyncio.to_thread(
                     _describe, archive, digest(str(archive)), name
@@ -106,15 +108,15 @@ class Charts:
                 self._outdated.discard(reference)
             return self._downloads[reference]
 
-    def remember(self, reference: Reference, chart: Chart) -> None:
+    def remember(self, reference: ChartReference, chart: Chart) -> None:
         """For the exact version that a range or "the latest" has led to."""
         self._downloads[reference] = chart
 
-    async def _find_local(self, path: Path, reference: Reference) -> Chart:
+    async def _find_local(self, path: Path, reference: ChartReference) -> Chart:
         if reference.update_dependencies and await asyncio.to_thread(_lacks_dependencies, path):
             await self._helm.run("dependency", "update", str(path))
         sources = await asyncio.to_thread(files.digests_below, path) or {str(path): digest(str(path))}
-        witness().read(sources)
+        call_context().read(sources)
         contents = sorted(
             (name.removeprefix(str(path)), each) for name, each in sources.items() if name[-1] != "/"
         )
@@ -127,7 +129,7 @@ class Charts:
             self._local[path] = await asyncio.to_thread(_describe, path, summed, reference.chart)
         return self._local[path]
 
-    async def _download(self, reference: Reference) -> Path:
+    async def _download(self, reference: ChartReference) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self._helm.scratch))
         with ExitStack() as cleanup:
             opened: list[PrivateFile] = []
@@ -180,14 +182,14 @@ class Charts:
         return archive
 
 
-def _full_name(reference: Reference) -> str:
+def _full_name(reference: ChartReference) -> str:
     name, repository = reference.chart.strip(), reference.repository.rstrip("/")
     if "://" in name or not repository or files.is_url(repository) or name.startswith(f"{repository}/"):
         return name
     return f"{repository}/{name}"
 
 
-def _is_plain(reference: Reference) -> bool:
+def _is_plain(reference: ChartReference) -> bool:
     """Like Docker, Pulumi's provider speaks plain HTTP to a registry on this machine."""
     is_local = urlsplit(_full_name(reference)).hostname in ("localhost", "127.0.0.1")
     return reference.plain_http or (

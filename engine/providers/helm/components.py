@@ -11,9 +11,9 @@ import orjson
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.values import Props, Secret, Value, leaves, map_leaves, reveal
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.helm.capabilities import Capabilities, apis_in_crds_folders, apis_of
-from engine.providers.helm.charts import Chart, Charts, Reference
+from engine.providers.helm.charts import Chart, ChartReference, Charts
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.hooks import events_of, is_kept, is_test
 from engine.providers.helm.rendering import Renderer, Rendering, warn_of_later_render
@@ -54,9 +54,9 @@ class ChartComponents:
         except StackdeckError as error:
             raise StackdeckError(f'Chart "{name}": {error}', hint=error.diagnostic.hint) from None
         for message, hint in self._warnings(rendering, "are applied with its other objects, in no order"):
-            witness().warn(f'Chart "{name}": {message}', hint)
+            call_context().warn(f'Chart "{name}": {message}', hint)
         secrets = (leaf.value for leaf in leaves(rendering.objects) if isinstance(leaf, Secret))
-        witness().derived(
+        call_context().derived(
             name, (each for each in secrets if isinstance(each, str) and len(each) >= _SHORTEST_SECRET)
         )
         objects = reveal(rendering.objects)
@@ -89,8 +89,8 @@ class ChartComponents:
             warn_of_later_render(str(error))
             return None
         for warning in self._warnings(rendering, "are skipped", may_settle=chart.looks_up):
-            witness().warn(*warning)
-        objects = rendering.expected if witness().is_preview else rendering.objects
+            call_context().warn(*warning)
+        objects = rendering.expected if call_context().is_preview else rendering.objects
         objects = await placed(
             [each for each in objects if not events_of(each)], namespace, await cluster.api()
         )
@@ -132,13 +132,13 @@ class ChartComponents:
             found.append((message, "Give it in the values, or use a helm.v3.Release."))
         return found
 
-    def _reference(self, options: Props) -> Reference:
+    def _reference(self, options: Props) -> ChartReference:
         repository = options.get("repositoryOpts") or {}
 
         def read(asset: Props | None) -> bytes:
             return files.read_asset(self._helm.folder, asset) if asset else b""
 
-        return Reference(
+        return ChartReference(
             options["chart"],
             options.get("version") or "",
             repository.get("repo") or "",
@@ -154,15 +154,15 @@ class ChartComponents:
             key=read(repository.get("keyFile")),
         )
 
-    def _old_reference(self, options: Props) -> Reference:
+    def _old_reference(self, options: Props) -> ChartReference:
         if path := options.get("path"):
-            return Reference(path if path.startswith((".", "/")) else f"./{path}")
+            return ChartReference(path if path.startswith((".", "/")) else f"./{path}")
         fetch = options.get("fetch_opts") or {}
 
         def read(name: str) -> bytes:
             return files.read_bytes(self._helm.folder, fetch[name]) if fetch.get(name) else b""
 
-        return Reference(
+        return ChartReference(
             options["chart"],
             options.get("version") or fetch.get("version") or "",
             fetch.get("repo") or options.get("repo") or "",
@@ -201,4 +201,6 @@ async def _with_own_apis(
 
 
 def _marked_again(value: Value) -> Value:
-    return Secret(value) if isinstance(value, str | int) and witness().holds_secret(str(value)) else value
+    return (
+        Secret(value) if isinstance(value, str | int) and call_context().holds_secret(str(value)) else value
+    )

@@ -6,7 +6,7 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm
-from engine.providers.helm.installed import Installed, last_good_revision
+from engine.providers.helm.installed import InstalledRelease, last_good_revision
 from engine.providers.helm.records import is_the_same, mark_of
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.manifest import field
@@ -16,19 +16,19 @@ _REFRESH = "Run `stackdeck refresh`, or add --refresh."
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class HelmCommand:
     """How helm gets from what is there to what is declared."""
 
     arguments: list[str]
-    live: Installed | None = None
+    live: InstalledRelease | None = None
     clearing: tuple[str, ...] = ()
     """A command that must run first, for a release that an interrupted helm has left pending."""
     note: str = ""
 
 
 async def choose_course(
-    helm: Helm, new: Record, old: Record | None, chart: Chart, live: Installed | None
-) -> Course:
+    helm: Helm, new: Record, old: Record | None, chart: Chart, live: InstalledRelease | None
+) -> HelmCommand:
     """Raises where helm must not run."""
     spec, mark = Spec(new.inputs), mark_of(old or new)
     install = [
@@ -43,7 +43,7 @@ async def choose_course(
             hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'
             raise StackdeckError(f"the release {spec.id} already exists", hint=hint)
         # Without it, helm refuses the name of a release that was uninstalled with --keep-history.
-        return Course(install if spec["replace"] else [*install, "--replace"], live)
+        return HelmCommand(install if spec["replace"] else [*install, "--replace"], live)
     if live is None or not is_the_same(old, live):
         raise StackdeckError(f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH)
     recorded = field(old.outputs, "status") or {}
@@ -61,10 +61,10 @@ async def choose_course(
         upgrade.append(f"--labels={UPGRADED_FROM}={int(recorded.get('revision', 0))}")
     if live.is_pending and good:
         clearing = "rollback", spec.name, str(good), "--no-hooks"
-        return Course(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
+        return HelmCommand(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
     if live.is_pending:
-        return Course(
+        return HelmCommand(
             install, live, ("uninstall", spec.name, "--no-hooks"), f"{stuck}: it is first uninstalled"
         )
     # An upgrade would skip the install hooks, one of which may be what failed.
-    return Course(upgrade if good else [*install, "--replace"], live)
+    return HelmCommand(upgrade if good else [*install, "--replace"], live)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from itertools import islice, takewhile
 from operator import is_
 
-from engine.kube.client import Object, Resource
+from engine.kube.client import ApiResource, Object
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.parts import Part
@@ -17,7 +17,7 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, Value, has_unknown, reveal
 from engine.planning.diff import differences
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import ObjectCache
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.spec import Spec
@@ -188,9 +188,11 @@ class DriftReader:
     async def _revisions(self, release: Record, kind: str) -> list[Object]:
         """In a preview, one list serves all the releases of a namespace."""
         api, (namespace, _, name) = await self._helm.cluster.api(), release.id.rpartition("/")
-        path = Resource("v1", f"{kind.lower()}s", namespaced=True).path(namespace)
+        path = ApiResource("v1", f"{kind.lower()}s", namespaced=True).path(namespace)
         ask = partial(api.items, path, accept=_ONLY_METADATA, labelSelector="owner=helm")
-        listed = await (witness().once((api, path, "releases"), ask) if witness().is_preview else ask())
+        listed = await (
+            call_context().once((api, path, "releases"), ask) if call_context().is_preview else ask()
+        )
         return [each for each in listed if each["metadata"]["labels"].get("name") == name]
 
 

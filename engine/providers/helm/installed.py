@@ -15,7 +15,7 @@ from engine.providers.kubernetes.release_objects import MARK
 
 
 @dataclass(frozen=True, slots=True)
-class Installed:
+class InstalledRelease:
     status: Props
     """As the resource's output of that name."""
     mark: str
@@ -45,7 +45,7 @@ class Installed:
         return {kind: sorted(each) for kind, each in names.items()}
 
 
-async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Installed | None:
+async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> InstalledRelease | None:
     """Helm doesn't tell a release's labels, so the result has `mark` if the release does, and else none."""
     states = "--deployed", "--failed", "--pending", "--uninstalling", "--superseded"
     search = "list", "--short", *states, f"--selector={MARK}={mark}"
@@ -64,7 +64,7 @@ async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Inst
     }
     status["status"] = release["info"]["status"]
     is_marked = mark and name in (await helm.run(*search, namespace=namespace)).split()
-    found = Installed(
+    found = InstalledRelease(
         status, mark if is_marked else "", release.get("config") or {}, await objects_of(release)
     )
     return None if found.state == "uninstalled" else found
@@ -77,7 +77,7 @@ async def objects_of(release: Props) -> list[Props]:
     return [each for each in objects if not is_test(each)]
 
 
-async def last_good_revision(helm: Helm, live: Installed) -> int:
+async def last_good_revision(helm: Helm, live: InstalledRelease) -> int:
     """Zero if it was never installed to the end."""
     if live.state == "deployed":
         return live.revision

@@ -7,7 +7,7 @@ from engine.model.parts import PARTS, Part, parts_of
 from engine.model.plan import RESOLVED
 from engine.model.record import Record
 from engine.model.values import Props, carry_secrets, conceal, has_secret, reveal
-from engine.providers.helm.installed import Installed
+from engine.providers.helm.installed import InstalledRelease
 from engine.providers.helm.spec import Spec, spelled_out
 from engine.providers.kubernetes.manifest import field
 
@@ -21,11 +21,11 @@ def mark_of(record: Record) -> str:
     return str(field(record.outputs, RESOLVED, "mark") or "")
 
 
-def is_the_same(record: Record, live: Installed) -> bool:
+def is_the_same(record: Record, live: InstalledRelease) -> bool:
     return mark_of(record) in ("", live.mark)
 
 
-def marked_values(live: Installed, *records: Record) -> Props:
+def marked_values(live: InstalledRelease, *records: Record) -> Props:
     values = live.values
     for source in (side.get("values") for record in records for side in (record.inputs, record.outputs)):
         values = carry_secrets(values, source)
@@ -40,7 +40,7 @@ def expected_outputs(spec: Spec, mark: str, old: Record | None) -> Props:
 
 
 def found_outputs(
-    spec: Spec, live: Installed, values: Props, parts: Sequence[Part], old: Record | None
+    spec: Spec, live: InstalledRelease, values: Props, parts: Sequence[Part], old: Record | None
 ) -> Props:
     found = {"status": live.status, "resourceNames": live.resource_names, PARTS: listed(parts)}
     return expected_outputs(spec, live.mark, old) | found | ({"values": values} if reveal(values) else {})

@@ -14,16 +14,16 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import (
-    Forecast,
-    Found,
-    Lack,
-    Made,
+    CreateResult,
+    MissingDependency,
     ObjectCache,
     OutcomeUnknownError,
+    PreviewResult,
     Progress,
     Provider,
+    ReadResult,
 )
 from engine.providers.helm.capabilities import adds_apis
 from engine.providers.helm.charts import Chart, Charts
@@ -31,7 +31,7 @@ from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.contents import Contents, Draft, is_certain
 from engine.providers.helm.course import choose_course
 from engine.providers.helm.drift import DriftReader, ReleaseDrift
-from engine.providers.helm.installed import Installed, look_up
+from engine.providers.helm.installed import InstalledRelease, look_up
 from engine.providers.helm.records import (
     address_of,
     expected_outputs,
@@ -55,7 +55,7 @@ from engine.providers.helm.reverting import (
 )
 from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
 from engine.providers.helm.values import merged_values
-from engine.providers.helm.watching import Lookout
+from engine.providers.helm.watching import PodWatcher
 from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
 from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
@@ -72,7 +72,7 @@ class Releases(Provider):
         self._charts = charts
         self._contents = Contents(helm, renderer)
         self._discovery = renderer.discovery
-        self._seen: dict[str, Installed | None] = {}
+        self._seen: dict[str, InstalledRelease | None] = {}
         self._drift = DriftReader(helm)
         self._cache: ObjectCache | None = None
 
@@ -118,7 +118,7 @@ class Releases(Provider):
         diff = await self._diff(old, new)
         if not (diff.changed or old.init_errors) or not self._cluster.settings.known:
             return diff
-        [drift] = await self._drift.read([old], self._cache if witness().is_preview else None)
+        [drift] = await self._drift.read([old], self._cache if call_context().is_preview else None)
         if drift.revision != ():
             self._seen.pop(old.id, None)
         if drift.revision is None:
@@ -134,7 +134,7 @@ class Releases(Provider):
         undone = [parse_path(each.field) for each in drift.revision or ()]
         if not drift.as_inputs():
             return undone
-        outputs = (await self.forecast(new, old)).outputs
+        outputs = (await self.preview(new, old)).outputs
         after = {each.label: each.declared for each in release_objects(new, parts_in(new, outputs, PARTS))}
         lacking = UNKNOWN if outputs[PARTS] is UNKNOWN else ABSENT
         for each in drift.objects:
@@ -182,31 +182,31 @@ class Releases(Provider):
             for path in changed_paths(had[key], body)
         )
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         id_ = Spec(new.inputs).id if self._cluster.settings.known else ""
         return replace(new, id=id_, outputs={RESOLVED: {"mark": suffix(seed, "mark")}})
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         if old and is_revert(old, new):
             kept = {key: each for key, each in old.outputs.items() if key not in (RENDERED, BASELINE)}
             status = old.outputs["status"] | {"revision": UNKNOWN}
-            return Forecast(kept | {"status": status, PARTS: listed(rendered_parts(old))})
+            return PreviewResult(kept | {"status": status, PARTS: listed(rendered_parts(old))})
         spec = Spec(new.inputs)
         outputs, draft, note = await self._foresee(new, old, vacated=vacated)
         if draft is None:
-            return Forecast(outputs, (f"what is in it is undetermined: {note}",))
+            return PreviewResult(outputs, (f"what is in it is undetermined: {note}",))
         for warning in draft.rendering.warnings:
-            witness().warn(*warning)
+            call_context().warn(*warning)
         if spec["lint"]:
             await self._helm.run("lint", (await self._chart(spec)).path, values=spec.values)
         if not self._cluster.settings.known:
-            return Forecast(outputs, (f"not checked by the server: {draft.unchecked}",))
+            return PreviewResult(outputs, (f"not checked by the server: {draft.unchecked}",))
         had = parts_of(old) or parts_in(new, outputs, PARTS_BEFORE)
         fresh = [part for part in parts_in(new, outputs, PARTS) if part not in had]
         for objection in [] if vacated else await self._contents.objections(fresh):
-            witness().warn(objection)
+            call_context().warn(objection)
         notes = note, draft.unchecked and f"not checked by the server: {draft.unchecked}"
-        return Forecast(outputs, tuple(filter(None, notes)), None if old else await self._lack(spec))
+        return PreviewResult(outputs, tuple(filter(None, notes)), None if old else await self._lack(spec))
 
     async def _foresee(
         self, new: Record, old: Record | None, *, vacated: bool
@@ -258,10 +258,10 @@ class Releases(Provider):
             message = (
                 f"helm doesn't upgrade the chart's crds folder, so this stays as it is: {', '.join(others)}"
             )
-            witness().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
+            call_context().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
         return had
 
-    async def _lack(self, spec: Spec) -> Lack | None:
+    async def _lack(self, spec: Spec) -> MissingDependency | None:
         with suppress(StackdeckError):
             api = await self._cluster.api()
             if (
@@ -269,10 +269,12 @@ class Releases(Provider):
                 and not spec["createNamespace"]
                 and not await api.get(f"/api/v1/namespaces/{spec.namespace}")
             ):
-                return Lack(("", "Namespace", spec.namespace), f'the namespace "{spec.namespace}"')
+                return MissingDependency(
+                    ("", "Namespace", spec.namespace), f'the namespace "{spec.namespace}"'
+                )
         return None
 
-    async def _look_up(self, spec: Spec, record: Record | None) -> Installed | None:
+    async def _look_up(self, spec: Spec, record: Record | None) -> InstalledRelease | None:
         return await look_up(self._helm, spec.namespace, spec.name, mark_of(record) if record else "")
 
     async def _chart(self, spec: Spec) -> Chart:
@@ -280,9 +282,11 @@ class Releases(Provider):
 
     # Changing
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         id_ = Spec(new.inputs).id
-        return Made(id_, await self._deploy(replace(new, id=id_), None, new.timeouts.create, progress))
+        return CreateResult(
+            id_, await self._deploy(replace(new, id=id_), None, new.timeouts.create, progress)
+        )
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         if is_revert(old, new):
@@ -301,7 +305,7 @@ class Releases(Provider):
         altered = await self._contents.altered(spec, chart, None if draft.unchecked else course.arguments)
         definitions = await self._definitions(spec, chart, old, draft)
         planned = await self._contents.parts(spec, draft.rendering.objects)
-        await witness().approve_parts([*definitions, *planned])
+        await call_context().approve_parts([*definitions, *planned])
         before = await self._drift.read_objects(release_objects(old) if old else [])
         if old:
             await revert_objects(self._cluster.connection, old, planned, changed=False)
@@ -330,7 +334,7 @@ class Releases(Provider):
                 await progress.written(new.id, outputs)
 
         progress.waiting(f"helm {course.arguments[0]}")
-        lookout = Lookout(
+        lookout = PodWatcher(
             await self._cluster.api(), spec.namespace, spec.name, draft.rendering.objects, progress
         )
         async with lookout.watching():
@@ -362,7 +366,7 @@ class Releases(Provider):
             *spec.waiting_flags(old.timeouts.delete, for_jobs=False),
             *["--no-hooks"] * bool(spec["disableWebhooks"]),
         ]
-        lookout = Lookout(await self._cluster.api(), spec.namespace, spec.name, live.objects, _Silence())
+        lookout = PodWatcher(await self._cluster.api(), spec.namespace, spec.name, live.objects, _Silence())
         async with lookout.watching():
             try:
                 await self._helm.run("uninstall", spec.name, *flags, namespace=spec.namespace)
@@ -381,7 +385,7 @@ class Releases(Provider):
             if drift.revision is None or drift.fields
         ]
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         address = address_of(record)
         address["namespace"] = address["namespace"] or await self._cluster.default_namespace()
         live = await self._look_up(Spec(address), record)
@@ -412,9 +416,9 @@ class Releases(Provider):
             if found := drift.as_inputs():
                 inputs |= found
                 outputs |= {PARTS: listed(drift.as_found(parts)), RENDERED: listed(parts)}
-        return Found(Spec(address).id, inputs, outputs, ours=bool(live.mark))
+        return ReadResult(Spec(address).id, inputs, outputs, ours=bool(live.mark))
 
-    async def _parts_found(self, record: Record, live: Installed) -> list[Part]:
+    async def _parts_found(self, record: Record, live: InstalledRelease) -> list[Part]:
         """Without the chart at hand, all of a release that has secret values is masked."""
         values = marked_values(live, record)
         spec, chart = Spec(record.inputs | address_of(record) | {"values": values}), None

@@ -19,7 +19,7 @@ from engine.model.paths import format_path
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, has_secret, leaves, map_leaves, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.helm.capabilities import Capabilities, Discovery
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
@@ -29,7 +29,7 @@ from engine.providers.kubernetes.manifests.taint import where_different, where_s
 
 Render = Callable[[Props], Awaitable[list[Props]]]
 
-_MOST_KEPT = 64
+_MAX_KEPT = 64
 _MAX_TRIED_APIS = 16
 _ALPHABETS = string.ascii_lowercase[:6], string.ascii_lowercase[6:], string.ascii_uppercase, string.digits[1:]
 # Each stays within its alphabet, so that a hex number, a token or a port still looks like one.
@@ -64,7 +64,7 @@ class Renderer:
         """`key` stands for all that `render` depends on, apart from the values."""
         key = key, digest_of(values)
         kept = self._kept.pop(key, None) or (await _examined(render, values), is_live)
-        self._kept = dict([*self._kept.items(), (key, kept)][-_MOST_KEPT:])
+        self._kept = dict([*self._kept.items(), (key, kept)][-_MAX_KEPT:])
         return kept[0]
 
     async def template(
@@ -88,7 +88,7 @@ class Renderer:
         self, chart: Chart, capabilities: Capabilities, render: Callable[[Capabilities], Awaitable[object]]
     ) -> bool:
         """For a chart that a preview can't render: whether the steps ahead of it may bring what it lacks."""
-        if not witness().is_preview:
+        if not call_context().is_preview:
             return False
         if not chart.looked_up_kinds.isdisjoint(capabilities.changed_kinds):
             return True
@@ -104,7 +104,7 @@ class Renderer:
 
 
 def warn_of_later_render(why: str) -> None:
-    witness().warn(
+    call_context().warn(
         f"what is in it is undetermined until its dependencies have been applied: {why}",
         "The update renders it after them.",
     )

@@ -18,7 +18,7 @@ from engine.providers.helm.drift import DriftReader
 from engine.providers.helm.installed import look_up
 from engine.providers.helm.records import found_outputs, mark_of, marked_values
 from engine.providers.helm.spec import Spec, normalised
-from engine.providers.kubernetes.connection import Connection
+from engine.providers.kubernetes.connection import ClusterConnection
 from engine.providers.kubernetes.manifest import field
 from engine.providers.kubernetes.release_objects import HELM_MANAGER, OBJECTS, ReleaseObject, release_objects
 from engine.support.tasks import uninterrupted
@@ -78,7 +78,7 @@ async def revert_release(
 
 
 async def revert_objects(
-    connection: Connection, old: Record, parts: Sequence[Part], *, changed: bool
+    connection: ClusterConnection, old: Record, parts: Sequence[Part], *, changed: bool
 ) -> None:
     """Bring the objects that have drift in `old` to `parts`.
 
@@ -97,7 +97,7 @@ async def revert_objects(
             await _revert(connection, found[label], wanted[label])
 
 
-async def _revert(connection: Connection, drifted: ReleaseObject, wanted: ReleaseObject) -> None:
+async def _revert(connection: ClusterConnection, drifted: ReleaseObject, wanted: ReleaseObject) -> None:
     api, path = await connection.api(), await connection.path(wanted.record)
     for attempt in range(1, _ATTEMPTS + 1):
         if path is None or (live := await api.get(path)) is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.model.plan import RESOLVED
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal
-from engine.providers.helm.charts import Reference
+from engine.providers.helm.charts import ChartReference
 from engine.providers.kubernetes.manifests import files
 
 DEFAULT_TIMEOUT = 300
@@ -84,14 +84,14 @@ class Spec:
     def knows_its_chart(self) -> bool:
         return not has_unknown([self.inputs.get(name) for name in _NAME_THE_CHART])
 
-    def reference(self, folder: Path) -> Reference:
+    def reference(self, folder: Path) -> ChartReference:
         """Blocks."""
         repository = self["repositoryOpts"] or {}
 
         def read(name: str | None) -> bytes:
             return files.read_bytes(folder, name) if name else b""
 
-        return Reference(
+        return ChartReference(
             self["chart"],
             (self["version"] or "").strip(),
             repository.get("repo") or "",

@@ -16,7 +16,7 @@ from engine.model.values import (
     merged,
     reveal,
 )
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.decode import read_documents, text_of
 
@@ -38,7 +38,7 @@ async def merged_values(inputs: Props, folder: Path) -> Value:
 
     values = await asyncio.to_thread(read)
     for surprise in surprises:
-        witness().warn(surprise, "Quote it if it is meant as text, or write true or false.")
+        call_context().warn(surprise, "Quote it if it is meant as text, or write true or false.")
     return values
 
 

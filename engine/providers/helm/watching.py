@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 
-from engine.kube.client import PODS, Api, Object
+from engine.kube.client import PODS, KubeClient, Object
 from engine.kube.streams import Streams
-from engine.kube.watch import Mirror
+from engine.kube.watch import WatchedCollection
 from engine.model.errors import StackdeckError
 from engine.model.live import Health
 from engine.model.values import Props, reveal
@@ -17,13 +17,13 @@ from engine.providers.kubernetes.live.health import container_statuses, judge
 from engine.providers.kubernetes.manifest import field
 
 _LOG_LINES = 20
-_LONGEST_LINE = 2000
+_MAX_LINE = 2000
 _SECONDS_TO_CATCH_UP = 2
 
 
-class Lookout:
+class PodWatcher:
     def __init__(
-        self, api: Api, namespace: str, release: str, objects: Sequence[Props], progress: Progress
+        self, api: KubeClient, namespace: str, release: str, objects: Sequence[Props], progress: Progress
     ) -> None:
         self._api = api
         self._namespace = namespace
@@ -44,7 +44,7 @@ class Lookout:
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        self._mirror = Mirror(self._api, self._streams, PODS.path(self._namespace), self._look)
+        self._mirror = WatchedCollection(self._api, self._streams, PODS.path(self._namespace), self._look)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._listed.wait(), _SECONDS_TO_CATCH_UP)
@@ -120,4 +120,4 @@ class Lookout:
             path = f"{PODS.path(self._namespace, pod)}/log"
             async with aclosing(self._streams.lines(path, query)) as batches:
                 async for lines in batches:
-                    kept.extend(line.decode(errors="replace")[:_LONGEST_LINE] for line in lines)
+                    kept.extend(line.decode(errors="replace")[:_MAX_LINE] for line in lines)

@@ -12,20 +12,27 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
-from engine.providers.hosts.resources.base import Resource, differ, new_revision, require_sound
-from engine.providers.hosts.resources.command import Command
-from engine.providers.hosts.resources.file import File
-from engine.providers.hosts.resources.package import Package
-from engine.providers.hosts.resources.plan import Plan
-from engine.providers.hosts.resources.service import Service
-from engine.providers.hosts.resources.task import Task
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
+from engine.providers.hosts.resources.base import HostResource, differ, new_revision, require_sound
+from engine.providers.hosts.resources.command import CommandResource
+from engine.providers.hosts.resources.file import FileResource
+from engine.providers.hosts.resources.package import PackageResource
+from engine.providers.hosts.resources.plan import PlanResource
+from engine.providers.hosts.resources.service import ServiceResource
+from engine.providers.hosts.resources.task import TaskResource
 from engine.providers.hosts.site import Site, address_of, require_no_password
 from engine.providers.hosts.target import with_credentials_concealed
 from engine.providers.hosts.transport.errors import ConnectError, CutOffError
 
-_TYPES: tuple[type[Resource], ...] = (Command, File, Package, Plan, Service, Task)
+_TYPES: tuple[type[HostResource], ...] = (
+    CommandResource,
+    FileResource,
+    PackageResource,
+    PlanResource,
+    ServiceResource,
+    TaskResource,
+)
 _SECONDS_FOR_A_NEW_SERVER = 300
 _DRIFTED = "__drifted"
 
@@ -39,7 +46,7 @@ class HostsProvider(Provider):
         self._site = Site(folder, settings.get("inventory", ""))
         self._resources = {f"hosts:index:{each.__name__}": each(self._site) for each in _TYPES}
 
-    def _resource(self, urn: Urn) -> Resource:
+    def _resource(self, urn: Urn) -> HostResource:
         if urn.type not in self._resources:
             raise StackdeckError(
                 f"there is no type {urn.type}", hint=f"There are: {', '.join(self._resources)}."
@@ -48,7 +55,7 @@ class HostsProvider(Provider):
 
     # Planning
 
-    async def screened(self, urn: Urn, inputs: Props) -> Props:
+    async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         resource, inputs = (
             self._resource(urn),
             {key: each for key, each in inputs.items() if each is not None},
@@ -57,14 +64,14 @@ class HostsProvider(Provider):
         if "target" in inputs:
             require_no_password(reveal(inputs["target"]))
             inputs["target"] = with_credentials_concealed(inputs["target"])
-        witness().learn(inputs := await resource.screened(inputs))
+        call_context().learn(inputs := await resource.mark_sensitive(inputs))
         return inputs
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         target = await self._site.resolve(inputs["target"]) if "target" in inputs else None
         checked = await self._resource(urn).check(inputs, target)
         checked = checked | {"target": self._site.stored(target)} if "target" in inputs else checked
-        witness().learn(checked)
+        call_context().learn(checked)
         return checked
 
     async def diff(self, old: Record, new: Record) -> Diff:
@@ -82,20 +89,20 @@ class HostsProvider(Provider):
         notes = ("it was changed on the host",) * bool(changed and old.outputs.get(_DRIFTED))
         return Diff(changed, tuple(forcing), bool(forcing) and all(forcing.values()), True, notes)
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         return replace(new, id=self._id(new))
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         resource = self._resource(new.urn)
         if old and not resource.has_work(old, new):
-            return Forecast(self._outputs(new, old.outputs), ("nothing runs on the host",))
-        forecast = await resource.forecast(new, old)
-        return replace(forecast, outputs=self._outputs(new, forecast.outputs | {"revision": UNKNOWN}))
+            return PreviewResult(self._outputs(new, old.outputs), ("nothing runs on the host",))
+        preview = await resource.preview(new, old)
+        return replace(preview, outputs=self._outputs(new, preview.outputs | {"revision": UNKNOWN}))
 
     # Writing
 
-    async def create(self, new: Record, progress: Progress) -> Made:
-        return Made(self._id(new), await self._write(new, None, progress))
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
+        return CreateResult(self._id(new), await self._write(new, None, progress))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         if not self._resource(new.urn).has_work(old, new):
@@ -124,7 +131,7 @@ class HostsProvider(Provider):
 
     # Reading
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         if not record.inputs:
             raise StackdeckError(
                 "a resource on a host can't be imported or read",
@@ -133,7 +140,7 @@ class HostsProvider(Provider):
         inputs = await self._resource(record.urn).read(record)
         if inputs is None:
             return None
-        return Found(
+        return ReadResult(
             record.id, inputs, record.outputs | ({_DRIFTED: True} if inputs != record.inputs else {})
         )
 

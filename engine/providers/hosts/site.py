@@ -10,11 +10,11 @@ from pathlib import Path
 
 from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unknown, reveal, unwrap
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.hosts.bolt.project import BoltProject
-from engine.providers.hosts.target import LOCAL, SSH, Target, make_target, without_password
-from engine.providers.hosts.transport.errors import UnreachableError
-from engine.providers.hosts.transport.job import Job, Ran
+from engine.providers.hosts.target import LOCAL, SSH, HostTarget, make_target, without_password
+from engine.providers.hosts.transport.errors import HostUnreachableError
+from engine.providers.hosts.transport.job import Job, JobResult
 from engine.providers.hosts.transport.pool import Connections
 
 _UNNAMED = "its host"
@@ -29,20 +29,20 @@ class Site:
         self.folder = folder
         self.connections = Connections(folder)
         self._inventory = folder / inventory if inventory else None
-        self._given_up: dict[str, tuple[float, UnreachableError]] = {}
+        self._given_up: dict[str, tuple[float, HostUnreachableError]] = {}
 
     async def project(self) -> BoltProject:
         """Read once in each operation."""
-        return await witness().once(
+        return await call_context().once(
             self, lambda: asyncio.to_thread(BoltProject.find, self.folder, self._inventory)
         )
 
-    async def targets(self, expression: Value, *, is_declared: bool = False) -> list[Target]:
+    async def targets(self, expression: Value, *, is_declared: bool = False) -> list[HostTarget]:
         for each in [expression] if isinstance(expression, str) else expression:
             require_no_password(each)
         return await asyncio.to_thread((await self.project()).targets, expression, is_declared=is_declared)
 
-    async def resolve(self, declared: Value) -> Target | None:
+    async def resolve(self, declared: Value) -> HostTarget | None:
         """From a name in the inventory, an address, or a map of options. None while it is unknown."""
         target = await self._resolve(unwrap(declared))
         require_transport(target)
@@ -51,7 +51,7 @@ class Site:
         hidden = {key: conceal(each) for key, each in target.options.items() if key == "host"}
         return replace(target, name=_UNNAMED, uri="", options=target.options | hidden)
 
-    async def _resolve(self, plain: Value) -> Target | None:
+    async def _resolve(self, plain: Value) -> HostTarget | None:
         if plain is UNKNOWN:
             return None
         if isinstance(plain, dict):
@@ -64,7 +64,7 @@ class Site:
             )
         return found[0]
 
-    def stored(self, target: Target | None) -> Value:
+    def stored(self, target: HostTarget | None) -> Value:
         """All that it takes to reach it, also once it has left the inventory. It is a map that `resolve` takes."""
         if target is None:
             return UNKNOWN
@@ -78,22 +78,22 @@ class Site:
         about = {"name": target.name, "transport": target.transport, "features": sorted(target.features)}
         return {key: value for key, value in about.items() if value} | options
 
-    async def look(self, target: Target, job: Job, *, as_anyone: bool = False) -> Ran:
+    async def look(self, target: HostTarget, job: Job, *, as_anyone: bool = False) -> JobResult:
         """For a job that changes nothing. `as_anyone` spares it sudo."""
         if as_anyone:
             target = replace(target, options={k: v for k, v in target.options.items() if k != "run-as"})
         since, error = self._given_up.get(address := address_of(self.stored(target)), (0.0, None))
-        if error and witness().is_preview and time.monotonic() - since < _SECONDS_GIVEN_UP:
-            raise UnreachableError(error.diagnostic.message)
+        if error and call_context().is_preview and time.monotonic() - since < _SECONDS_GIVEN_UP:
+            raise HostUnreachableError(error.diagnostic.message)
         try:
             ran = await self.connections.run(target, job)
-        except UnreachableError as error:
+        except HostUnreachableError as error:
             self._given_up[address] = time.monotonic(), error
             raise
         self._given_up.pop(address, None)
         return ran
 
-    async def wait_for(self, target: Target, seconds: float, on_wait: Callable[[str], None]) -> None:
+    async def wait_for(self, target: HostTarget, seconds: float, on_wait: Callable[[str], None]) -> None:
         await self.connections.wait_for(target, seconds, on_wait)
         self._given_up.pop(address_of(self.stored(target)), None)
 
@@ -101,7 +101,7 @@ class Site:
         self._given_up.clear()
 
 
-def target_of(given: Props, defaults: Props | None = None) -> Target:
+def target_of(given: Props, defaults: Props | None = None) -> HostTarget:
     """From a map of options. `defaults` are an inventory's config."""
     defaults, about = defaults or {}, reveal({key: given.get(key) for key in (*_NOT_OPTIONS, "host")})
     transport = about["transport"] or SSH
@@ -121,7 +121,7 @@ def address_of(stored: Value) -> str:
     return place if target.get("port", 22) == 22 else f"{place}:{target['port']}"
 
 
-def require_transport(target: Target | None) -> None:
+def require_transport(target: HostTarget | None) -> None:
     """A plan gets by without its hosts, so this would otherwise show only in the middle of the update."""
     if (target is None or target.transport == SSH) and not find_spec("asyncssh"):
         raise MissingExtraError("hosts", "asyncssh")

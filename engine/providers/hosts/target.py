@@ -51,7 +51,7 @@ _CREDENTIALS = ("password", "sudo-password")
 
 
 @dataclass(frozen=True)
-class Target:
+class HostTarget:
     name: str
     transport: str = SSH
     options: Props = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Target:
         return not has_unknown(self.options)
 
 
-def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> Target:
+def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> HostTarget:
     """`config` is as in an inventory: a transport, and options under each transport's name. The URI overrides it."""
     transport, from_uri = _parse(uri) if uri else ("", {})
     transport = transport or config.get("transport") or (LOCAL if uri == "localhost" else SSH)
@@ -81,7 +81,7 @@ def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> 
     }
     if transport == SSH and not options.get("host"):
         raise StackdeckError(f"{name} has no address", hint="Give it a uri, or a host among its ssh options.")
-    return Target(name, transport, options, uri=uri, **data)
+    return HostTarget(name, transport, options, uri=uri, **data)
 
 
 def options_for(transport: str, options: Props) -> Props:

@@ -7,17 +7,17 @@ from contextlib import suppress
 from itertools import chain, starmap
 from urllib.parse import unquote
 
-from engine.kube.client import Api, ApiError, Object
+from engine.kube.client import ApiError, KubeClient, Object
 
-_FEWEST_LISTED = 20
+_MIN_LISTED = 20
 # In a collection that is mostly other people's, the list stops at so many objects for each that is wanted.
-_MOST_FOR_EACH = 5
+_MAX_FOR_EACH = 5
 
 
 class BulkReader:
     """Only reads that were asked for before a list was sent share it, so no answer is older than its question."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: KubeClient) -> None:
         self._api = api
         self._gathering: dict[str, tuple[list[str], asyncio.Task[dict[str, Object]]]] = {}
 
@@ -52,12 +52,12 @@ class BulkReader:
         while counted < (counted := len(names)):
             await asyncio.sleep(0)
         del self._gathering[collection]
-        return await self._listed(collection, counted) if counted >= _FEWEST_LISTED else {}
+        return await self._listed(collection, counted) if counted >= _MIN_LISTED else {}
 
     async def _listed(self, collection: str, wanted: int) -> dict[str, Object]:
         # The user may have the right to get them, but not to list them.
         with suppress(ApiError):
-            page = await self._api.listing(collection, most=wanted * _MOST_FOR_EACH)
+            page = await self._api.listing(collection, most=wanted * _MAX_FOR_EACH)
             head = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
             return {item["metadata"]["name"]: head | item for item in page["items"]}
         return {}

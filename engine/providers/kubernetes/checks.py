@@ -3,20 +3,20 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
-from engine.kube.client import Api, ApiError, Object, Resource
+from engine.kube.client import ApiError, ApiResource, KubeClient, Object
 from engine.model.errors import StackdeckError
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import cause, condition, is_current
-from engine.providers.kubernetes.wait_reasons import Waiting
+from engine.providers.kubernetes.wait_reasons import WaitReason
 
 # Gives None when the object is ready, else what it is waiting for. Raises when it never will be.
-Check: TypeAlias = Callable[[Api, Object], Awaitable[Waiting | None]]
+Check: TypeAlias = Callable[[KubeClient, Object], Awaitable[WaitReason | None]]
 
-UNOBSERVED = Waiting("waiting for its controller")
-_SERVICES = Resource("v1", "services", namespaced=True)
-_SLICES = Resource("discovery.k8s.io/v1", "endpointslices", namespaced=True)
-_CLASSES = Resource("storage.k8s.io/v1", "storageclasses", namespaced=False)
+UNOBSERVED = WaitReason("waiting for its controller")
+_SERVICES = ApiResource("v1", "services", namespaced=True)
+_SLICES = ApiResource("discovery.k8s.io/v1", "endpointslices", namespaced=True)
+_CLASSES = ApiResource("storage.k8s.io/v1", "storageclasses", namespaced=False)
 
 
 def check_for(live: Object) -> Check | None:
@@ -26,7 +26,7 @@ def check_for(live: Object) -> Check | None:
     return _JobCheck() if kind == "batch/Job" else _CHECKS.get(kind)
 
 
-async def by_convention(api: Api, live: Object) -> Waiting | None:
+async def by_convention(api: KubeClient, live: Object) -> WaitReason | None:
     """For a kind without rules of its own, by the conditions that most controllers report."""
     if not is_current(live, live.get("status")):
         return UNOBSERVED
@@ -36,7 +36,7 @@ async def by_convention(api: Api, live: Object) -> Waiting | None:
             return UNOBSERVED
         if found.get("status") in bad and is_current(live, found):
             words = "not ready" if type_ == "Ready" else type_.lower()
-            return Waiting(words + cause(found), 0 if type_ == "Stalled" else None)
+            return WaitReason(words + cause(found), 0 if type_ == "Stalled" else None)
     return None
 
 
@@ -52,7 +52,7 @@ def _observed(live: Object) -> bool:
     return bool(_status(live).get("observedGeneration", 0) >= live["metadata"]["generation"])
 
 
-async def _deployment(api: Api, live: Object) -> Waiting | None:
+async def _deployment(api: KubeClient, live: Object) -> WaitReason | None:
     status, wanted = _status(live), live["spec"].get("replicas", 1)
     if live["spec"].get("paused"):
         return None
@@ -68,14 +68,14 @@ async def _deployment(api: Api, live: Object) -> Waiting | None:
     return waiting
 
 
-async def _replica_set(api: Api, live: Object) -> Waiting | None:
+async def _replica_set(api: KubeClient, live: Object) -> WaitReason | None:
     if not _observed(live):
         return UNOBSERVED
     ready, wanted = _status(live).get("availableReplicas", 0), live["spec"].get("replicas", 1)
     return None if ready >= wanted else await _pods(api, live, ready, wanted)
 
 
-async def _stateful_set(api: Api, live: Object) -> Waiting | None:
+async def _stateful_set(api: KubeClient, live: Object) -> WaitReason | None:
     status, wanted = _status(live), live["spec"].get("replicas", 1)
     if not _observed(live):
         return UNOBSERVED
@@ -88,7 +88,7 @@ async def _stateful_set(api: Api, live: Object) -> Waiting | None:
     return await _pods(api, live, min(ready, updated + held_back, wanted), wanted)
 
 
-async def _daemon_set(api: Api, live: Object) -> Waiting | None:
+async def _daemon_set(api: KubeClient, live: Object) -> WaitReason | None:
     status = _status(live)
     if not _observed(live):
         return UNOBSERVED
@@ -104,7 +104,7 @@ class _JobCheck:
     def __init__(self) -> None:
         self._failure = ""
 
-    async def __call__(self, api: Api, live: Object) -> Waiting | None:
+    async def __call__(self, api: KubeClient, live: Object) -> WaitReason | None:
         if holds(live, "Failed"):
             why = (
                 await wait_reasons.of_failed_containers(api, live)
@@ -112,7 +112,7 @@ class _JobCheck:
                 or await wait_reasons.of_unfinished_job(api, live)
             )
             message = str(condition(live, "Failed").get("message"))
-            raise StackdeckError(f"the job failed: {Waiting(why).after(message).status}")
+            raise StackdeckError(f"the job failed: {WaitReason(why).after(message).status}")
         if holds(live, "Complete") or live["spec"].get("suspend"):
             return None
         if live["spec"]["template"]["spec"].get("restartPolicy") == "OnFailure":
@@ -121,24 +121,24 @@ class _JobCheck:
         return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
 
 
-async def _pod(api: Api, live: Object) -> Waiting | None:
+async def _pod(api: KubeClient, live: Object) -> WaitReason | None:
     if wait_reasons.is_ready(live):
         return None
     if _status(live).get("phase") == "Failed":
         raise StackdeckError(f"the pod failed: {await wait_reasons.of_failed_pod(api, live)}")
     trouble = await wait_reasons.of_pod(api, live)
-    return trouble if trouble.status else Waiting("starting")
+    return trouble if trouble.status else WaitReason("starting")
 
 
-async def _pods(api: Api, owner: Object, ready: int, wanted: int, goal: str = "ready") -> Waiting:
+async def _pods(api: KubeClient, owner: Object, ready: int, wanted: int, goal: str = "ready") -> WaitReason:
     if holds(owner, "ReplicaFailure"):
-        trouble = Waiting(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
+        trouble = WaitReason(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
     else:
         trouble = await wait_reasons.of_workload(api, owner)
     return trouble.after(f"{ready}/{wanted} pods {goal}")
 
 
-async def _service(api: Api, live: Object) -> Waiting | None:
+async def _service(api: KubeClient, live: Object) -> WaitReason | None:
     spec = live["spec"]
     slices = await _slices(api, live)
     if slices is not None:
@@ -146,15 +146,15 @@ async def _service(api: Api, live: Object) -> Waiting | None:
         states = [each.get("ready", True) for each in conditions if not each.get("terminating")]
         selector = {"matchLabels": spec["selector"]}
         if not states and spec.get("clusterIP") != "None":
-            return Waiting(f"waiting for a pod that matches {wait_reasons.label_selector(selector)}")
+            return WaitReason(f"waiting for a pod that matches {wait_reasons.label_selector(selector)}")
         if not all(states):
             trouble = await wait_reasons.of_workload(api, live | {"spec": {"selector": selector}})
             # The pods' own workload is the one to say that they are stuck.
-            return Waiting(trouble.status).after(f"{sum(states)}/{len(states)} endpoints ready")
+            return WaitReason(trouble.status).after(f"{sum(states)}/{len(states)} endpoints ready")
     return await _load_balancer(api, live) if spec.get("type") == "LoadBalancer" else None
 
 
-async def _slices(api: Api, service: Object) -> list[Object] | None:
+async def _slices(api: KubeClient, service: Object) -> list[Object] | None:
     """None where there are none to wait for."""
     if not service["spec"].get("selector") or service["spec"].get("type") == "ExternalName":
         return None
@@ -164,11 +164,11 @@ async def _slices(api: Api, service: Object) -> list[Object] | None:
     except ApiError as error:
         if error.code != 403:
             raise
-        witness().warn("its endpoints were not waited for, since you may not list EndpointSlices")
+        call_context().warn("its endpoints were not waited for, since you may not list EndpointSlices")
         return None
 
 
-async def _ingress(api: Api, live: Object) -> Waiting | None:
+async def _ingress(api: KubeClient, live: Object) -> WaitReason | None:
     for name in dict.fromkeys(_backends(live["spec"])):
         try:
             service = await api.get(_SERVICES.path(live["metadata"]["namespace"], name))
@@ -177,9 +177,9 @@ async def _ingress(api: Api, live: Object) -> Waiting | None:
                 raise
             break
         if service is None:
-            return Waiting(f'its backend, the Service "{name}", doesn\'t exist')
+            return WaitReason(f'its backend, the Service "{name}", doesn\'t exist')
         if await _slices(api, service) == []:
-            return Waiting(f'waiting for the endpoints of the Service "{name}"')
+            return WaitReason(f'waiting for the endpoints of the Service "{name}"')
     return await _load_balancer(api, live)
 
 
@@ -191,13 +191,13 @@ def _backends(spec: Object) -> Iterator[str]:
             yield service["name"]
 
 
-async def _load_balancer(api: Api, live: Object) -> Waiting | None:
+async def _load_balancer(api: KubeClient, live: Object) -> WaitReason | None:
     if _status(live).get("loadBalancer", {}).get("ingress"):
         return None
-    return Waiting(await wait_reasons.latest_warning(api, live)).after("waiting for an address")
+    return WaitReason(await wait_reasons.latest_warning(api, live)).after("waiting for an address")
 
 
-async def _claim(api: Api, live: Object) -> Waiting | None:
+async def _claim(api: KubeClient, live: Object) -> WaitReason | None:
     if _status(live).get("phase") == "Bound":
         return None
     if name := live["spec"].get("storageClassName"):
@@ -210,21 +210,23 @@ async def _claim(api: Api, live: Object) -> Waiting | None:
             return None
         if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer":
             return None
-    return Waiting(await wait_reasons.latest_warning(api, live)).after("waiting for a volume")
+    return WaitReason(await wait_reasons.latest_warning(api, live)).after("waiting for a volume")
 
 
-async def _definition(api: Api, live: Object) -> Waiting | None:
+async def _definition(api: KubeClient, live: Object) -> WaitReason | None:
     if holds(live, "Established"):
         return None
     names = condition(live, "NamesAccepted")
     is_refused = names.get("status") == "False"
     return (
-        Waiting(f"its names are refused{cause(names)}", 0) if is_refused else Waiting("waiting to be served")
+        WaitReason(f"its names are refused{cause(names)}", 0)
+        if is_refused
+        else WaitReason("waiting to be served")
     )
 
 
-async def _token(api: Api, live: Object) -> Waiting | None:
-    return None if "token" in (live.get("data") or {}) else Waiting("waiting for its token")
+async def _token(api: KubeClient, live: Object) -> WaitReason | None:
+    return None if "token" in (live.get("data") or {}) else WaitReason("waiting for its token")
 
 
 _CHECKS: dict[str, Check] = {

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.kube.client import Api, ApiError, Object, UnreachableError
+from engine.kube.client import ApiError, KubeClient, Object, UnreachableError
 from engine.kube.kubeconfig import NoSuchContextError, load_access
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
 from engine.model.plan import Target
 from engine.model.record import Record
@@ -23,15 +23,15 @@ from engine.providers.kubernetes.writer import Applied, Writer
 
 @dataclass(frozen=True, slots=True)
 class Clients:
-    api: Api
+    api: KubeClient
     writer: Writer
     dry_runs: DryRuns
     readers: Readers
     bulk: BulkReader
 
 
-class Connection:
-    def __init__(self, settings: Settings) -> None:
+class ClusterConnection:
+    def __init__(self, settings: KubeSettings) -> None:
         self.settings = settings
         self.lost: StackdeckError | None = None
         """With deleteUnreachable, why the cluster counts as gone. Until `target` finds it, nothing is sent."""
@@ -47,14 +47,14 @@ class Connection:
     async def _connect(self) -> Clients:
         async with self._connecting:
             if self._clients is None:
-                api = Api(await asyncio.to_thread(load_access, self.settings))
+                api = KubeClient(await asyncio.to_thread(load_access, self.settings))
                 writer = Writer(api, self.settings, dry_run=False)
                 self._clients = Clients(
                     api, writer, DryRuns(api, self.settings), Readers(api), BulkReader(api)
                 )
         return self._clients
 
-    async def api(self) -> Api:
+    async def api(self) -> KubeClient:
         return (await self.clients()).api
 
     async def target(self) -> Target | None:

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
 
-from engine.kube.client import Api, ApiError, Object, Resource, UnavailableError, group_path
+from engine.kube.client import ApiError, ApiResource, KubeClient, Object, UnavailableError, group_path
 from engine.model.plan import Dependent
 from engine.model.record import Record
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifest import UID, Address, annotation, field, is_kind_with_data
 
 _ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _ALL_KINDS = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
-_VOLUMES = Resource("v1", "persistentvolumes", namespaced=False)
+_VOLUMES = ApiResource("v1", "persistentvolumes", namespaced=False)
 _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
 _TOKEN_OWNER = "kubernetes.io/service-account.uid"
 # As a scope, only the kinds without namespaces. The empty scope is the whole cluster.
@@ -84,7 +84,7 @@ class _Inventory:
 
 
 async def find_dependents(
-    api: Api, records: Sequence[Record], released: Container[Hashable]
+    api: KubeClient, records: Sequence[Record], released: Container[Hashable]
 ) -> list[list[Dependent]]:
     """See `Provider.dependents`. Each scope is listed once for all callers that share a witness."""
     roots = await asyncio.gather(*(_root(api, each) for each in records))
@@ -114,7 +114,7 @@ async def find_dependents(
     return [sorted(each, key=lambda dependent: (dependent.kind, dependent.id)) for each in found]
 
 
-async def _root(api: Api, record: Record) -> _Item | None:
+async def _root(api: KubeClient, record: Record) -> _Item | None:
     """None if another object has the record's name now, which a delete leaves alone."""
     address, uid = Address.of(record), field(record.outputs, *UID) or ""
     inventories = await _inventories(api, address)
@@ -123,26 +123,27 @@ async def _root(api: Api, record: Record) -> _Item | None:
         kinds = ", ".join(unlisted[:_MAX_KINDS_NAMED]) + (
             " and more" if len(unlisted) > _MAX_KINDS_NAMED else ""
         )
-        witness().warn(
+        call_context().warn(
             f'the namespace "{address.name}" may hold more than the plan lists: can\'t list {kinds}'
         )
     item = inventories[-1].by_address.get(_key(address)) or _Item(address, {"uid": uid or address.id})
     return item if uid in ("", item.uid) else None
 
 
-async def _inventories(api: Api, address: Address) -> list[_Inventory]:
+async def _inventories(api: KubeClient, address: Address) -> list[_Inventory]:
     """The scopes in which an object's dependents can be. The last has the object itself."""
     scopes = [address.name, _CLUSTER_WIDE] if address.built_in_kind == "Namespace" else [address.namespace]
     return [
-        await witness().once((api, "inventory", each), partial(_take_inventory, api, each)) for each in scopes
+        await call_context().once((api, "inventory", each), partial(_take_inventory, api, each))
+        for each in scopes
     ]
 
 
-async def _volumes_of(api: Api, claims: set[str]) -> list[Dependent]:
+async def _volumes_of(api: KubeClient, claims: set[str]) -> list[Dependent]:
     if not claims:
         return []
     try:
-        volumes = await witness().once((api, "volumes"), lambda: api.items(_VOLUMES.everywhere))
+        volumes = await call_context().once((api, "volumes"), lambda: api.items(_VOLUMES.everywhere))
     except ApiError as error:
         if error.code != 403:
             raise
@@ -155,10 +156,10 @@ async def _volumes_of(api: Api, claims: set[str]) -> list[Dependent]:
     ]
 
 
-async def _take_inventory(api: Api, scope: str) -> _Inventory:
+async def _take_inventory(api: KubeClient, scope: str) -> _Inventory:
     unlisted: list[str] = []
 
-    async def listed(kind: str, resource: Resource) -> list[_Item]:
+    async def listed(kind: str, resource: ApiResource) -> list[_Item]:
         try:
             path = resource.path(scope) if scope else resource.everywhere
             found = [each["metadata"] for each in await api.items(path, accept=_ONLY_METADATA)]
@@ -175,23 +176,23 @@ async def _take_inventory(api: Api, scope: str) -> _Inventory:
             for each in found
         ]
 
-    kinds = await witness().once((api, "kinds"), lambda: _deletable_kinds(api))
+    kinds = await call_context().once((api, "kinds"), lambda: _deletable_kinds(api))
     in_scope = [each for each in kinds if not scope or each[1].namespaced != (scope == _CLUSTER_WIDE)]
     lists = await asyncio.gather(*starmap(listed, in_scope))
     return _Inventory([item for each in lists for item in each], sorted(unlisted))
 
 
-async def _deletable_kinds(api: Api) -> list[tuple[str, Resource]]:
+async def _deletable_kinds(api: KubeClient) -> list[tuple[str, ApiResource]]:
     """Each kind once, in its preferred version. Events are left out: they expire by themselves."""
-    found: dict[tuple[str, str], tuple[str, Resource]] = {}
+    found: dict[tuple[str, str], tuple[str, ApiResource]] = {}
     for api_version, each in await _discovered(api):
         if {"list", "delete"} <= set(each["verbs"]) and "/" not in each["name"] and each["name"] != "events":
-            resource = Resource(api_version, each["name"], each["namespaced"])
+            resource = ApiResource(api_version, each["name"], each["namespaced"])
             found.setdefault((api_version.rpartition("/")[0], each["name"]), (each["kind"], resource))
     return list(found.values())
 
 
-async def _discovered(api: Api) -> list[tuple[str, Object]]:
+async def _discovered(api: KubeClient) -> list[tuple[str, Object]]:
     """Every API version with each of its resources, in the form that a server before 1.30 gives them."""
     found: list[tuple[str, Object]] = []
     for document in await asyncio.gather(*(api.get(path, accept=_ALL_KINDS) for path in ("/api", "/apis"))):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from engine.kube.client import Api, ApiError, Object
-from engine.kube.settings import Settings
+from engine.kube.client import ApiError, KubeClient, Object
+from engine.kube.settings import KubeSettings
 from engine.model.paths import PropertyPath, overlaps, with_value
 from engine.model.record import Record
 from engine.model.values import has_unknown, masked, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.base.provider import Lack
+from engine.providers.base.provider import MissingDependency
 from engine.providers.kubernetes import refusals
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, Address, field, normalised, suffix
@@ -22,7 +22,7 @@ NOT_CHECKED = "not checked by the server"
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class DryRunResult:
     """The object as it would be, or else the fields that can't change, or else why there is no telling."""
 
     answer: Object | None = None
@@ -32,7 +32,7 @@ class Trial:
     missing: bool = False
     """The object to update no longer exists."""
     unchecked: str = ""
-    lacks: Lack | None = None
+    lacks: MissingDependency | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -41,15 +41,15 @@ class Trial:
 
 
 class DryRuns:
-    def __init__(self, api: Api, settings: Settings) -> None:
+    def __init__(self, api: KubeClient, settings: KubeSettings) -> None:
         self._api = api
         self._writer = Writer(api, settings, dry_run=True)
-        self._latest: dict[tuple[str, bool], tuple[bytes, Trial]] = {}
+        self._latest: dict[tuple[str, bool], tuple[bytes, DryRunResult]] = {}
 
     def forget(self) -> None:
         self._latest.clear()
 
-    async def run(self, new: Record, old: Record | None, *, vacated: bool = False) -> Trial:
+    async def run(self, new: Record, old: Record | None, *, vacated: bool = False) -> DryRunResult:
         """Try a create, or an update of `old`. Raises what the real write would."""
         version = old and field(old.outputs, "metadata", "resourceVersion")
         question = orjson.dumps(
@@ -64,10 +64,10 @@ class DryRuns:
             self._latest[key] = digest, trial
         return trial
 
-    async def _ask(self, new: Record, old: Record | None) -> Trial:
+    async def _ask(self, new: Record, old: Record | None) -> DryRunResult:
         address = Address.of(new)
         partial = has_unknown(new.inputs)
-        unknowns = Trial(unchecked="some of its values are not known yet")
+        unknowns = DryRunResult(unchecked="some of its values are not known yet")
         if not address.name:
             return unknowns
         resource = await self._api.resource(address.api_version, address.kind)
@@ -75,20 +75,20 @@ class DryRuns:
             if mistake := await refusals.misspelt_kind(address, self._api):
                 raise mistake
             kind = f"the kind {address.kind} in {address.api_version}"
-            return Trial(
+            return DryRunResult(
                 unchecked=f"the cluster doesn't have {kind} yet",
                 missing=old is not None,
-                lacks=Lack((address.group, address.kind), kind),
+                lacks=MissingDependency((address.group, address.kind), kind),
             )
         path = resource.path(address.namespace, address.name)
         try:
             applied = await (self._writer.update(path, old, new) if old else self._writer.create(path, new))
         except AlreadyExistsError as error:
             if error.terminating:
-                return Trial(unchecked="an object of this name is still being deleted")
+                return DryRunResult(unchecked="an object of this name is still being deleted")
             raise
         except MissingError:
-            return Trial(missing=True, unchecked="it no longer exists")
+            return DryRunResult(missing=True, unchecked="it no longer exists")
         except ConflictError:
             # A list that is applied as a whole differs only for lack of its unknown values.
             if partial:
@@ -96,32 +96,34 @@ class DryRuns:
             raise
         except ApiError as error:
             if lacks := refusals.missing_namespace(error, address):
-                return Trial(unchecked=f"{lacks.description} doesn't exist yet", lacks=lacks)
+                return DryRunResult(unchecked=f"{lacks.description} doesn't exist yet", lacks=lacks)
             # With values left out, only the server's word on the fields' names and types counts.
             if partial and not refusals.is_malformed(error):
                 return unknowns
             if old and (fields := _changed_immutable_fields(error, old, new)):
                 refusal = await refusals.explain(error, address, self._api)
-                return Trial(immutable=fields, refusal=refusal.diagnostic.message)
+                return DryRunResult(immutable=fields, refusal=refusal.diagnostic.message)
             if refusals.is_inconclusive(error):
-                return Trial(unchecked=error.text)
+                return DryRunResult(unchecked=error.text)
             raise await refusals.explain(error, address, self._api) from error
-        return replace(unknowns if partial else Trial(applied.as_recorded(applied.live)), notes=applied.notes)
+        return replace(
+            unknowns if partial else DryRunResult(applied.as_recorded(applied.live)), notes=applied.notes
+        )
 
-    async def _beside(self, new: Record) -> Trial:
+    async def _beside(self, new: Record) -> DryRunResult:
         """The name is taken until the update frees it, so the object is tried under another.
 
         That finds a mistake before the old object is deleted for the sake of a new one that can't be made.
         """
         address = Address.of(new)
         if not address.name or address.kind in ("CustomResourceDefinition", "APIService"):
-            return Trial(unchecked="its name is in use until the old one is deleted")
+            return DryRunResult(unchecked="its name is in use until the old one is deleted")
         name = f"{address.name[:40]}x{suffix(manager_of(new), 'trial')}"
         inputs = with_value(new.inputs, NAME, name)
         try:
             trial = await self._ask(replace(new, id=replace(address, name=name).id, inputs=inputs), None)
         except refusals.AllocatedError:
-            return Trial(unchecked="the old one still holds its address or port")
+            return DryRunResult(unchecked="the old one still holds its address or port")
         return replace(trial, answer=None)
 
 

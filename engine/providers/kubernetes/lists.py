@@ -19,13 +19,13 @@ from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, conceal, has_unknown, unwrap
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.provider import (
-    Forecast,
-    Found,
-    Made,
+    CreateResult,
     ObjectCache,
     OutcomeUnknownError,
+    PreviewResult,
     Progress,
     Provider,
+    ReadResult,
 )
 from engine.providers.kubernetes import manifest
 from engine.providers.kubernetes.conflicts import ConflictError
@@ -92,34 +92,34 @@ class Lists(Provider):
             refusal="; ".join(f"items[{at}]: {each.refusal}" for at, each in diffs.items() if each.refusal),
         )
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         mark = manifest.suffix(seed, "manager")
         return replace(
             new, id=f"{new.urn.kind.lower()}-{mark}", outputs={MANAGER: f"pulumi-kubernetes-{mark}"}
         )
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         new = replace(new, outputs=(old or new).outputs)
         had, wanted = await self._written(old) if old else {}, self._declared(new)
         if wanted is None:
             note = "not checked by the server: its items are not known yet"
-            return Forecast(self._outputs(new, []) | {"items": UNKNOWN, PARTS: UNKNOWN}, (note,))
+            return PreviewResult(self._outputs(new, []) | {"items": UNKNOWN, PARTS: UNKNOWN}, (note,))
 
-        async def one(key: Hashable, item: Record) -> Forecast:
+        async def one(key: Hashable, item: Record) -> PreviewResult:
             with _about_item(item):
-                return await self._objects.forecast(item, had.get(key), vacated=vacated)
+                return await self._objects.preview(item, had.get(key), vacated=vacated)
 
-        forecasts = await _all(one(key, item) for key, item in wanted.items())
+        previews = await _all(one(key, item) for key, item in wanted.items())
         items = [
-            replace(item, outputs=each.outputs) for item, each in zip(wanted.values(), forecasts, strict=True)
+            replace(item, outputs=each.outputs) for item, each in zip(wanted.values(), previews, strict=True)
         ]
-        notes = dict.fromkeys(note for each in forecasts for note in each.notes)
-        return Forecast(
-            self._outputs(new, items), tuple(notes), next((f.lacks for f in forecasts if f.lacks), None)
+        notes = dict.fromkeys(note for each in previews for note in each.notes)
+        return PreviewResult(
+            self._outputs(new, items), tuple(notes), next((f.lacks for f in previews if f.lacks), None)
         )
 
-    async def create(self, new: Record, progress: Progress) -> Made:
-        return Made(new.id, await self._reconcile(new, {}, progress))
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
+        return CreateResult(new.id, await self._reconcile(new, {}, progress))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         return await self._reconcile(replace(new, outputs=old.outputs), await self._written(old), progress)
@@ -169,7 +169,7 @@ class Lists(Provider):
 
         await _all(remove(key, item) for key, item in going.items())
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         if not record.inputs:
             raise StackdeckError(
                 "a list is no object in the cluster", hint="Read or import each of its items."
@@ -182,7 +182,7 @@ class Lists(Provider):
         if not items and record.inputs.get("items"):
             return None
         inputs = record.inputs | {"items": [each.inputs for each in items]}
-        return Found(record.id, inputs, self._outputs(record, items), ours=True)
+        return ReadResult(record.id, inputs, self._outputs(record, items), ours=True)
 
     async def find_drift(
         self, records: Sequence[Record], cache: ObjectCache | None

@@ -2,14 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-from engine.kube.client import Api, ApiError, Object, outcome_unknown
+from engine.kube.client import ApiError, KubeClient, Object, outcome_unknown
 from engine.model.errors import StackdeckError
 from engine.providers.base.provider import OutcomeUnknownError
 from engine.providers.kubernetes import ownership
 
 
 async def created(
-    api: Api, path: str, creating: Awaitable[Object], manager: str, is_ours: Callable[[Object], bool]
+    api: KubeClient, path: str, creating: Awaitable[Object], manager: str, is_ours: Callable[[Object], bool]
 ) -> Object:
     """Give the object that `creating` makes. Any error but `OutcomeUnknownError` means that it made none.
 

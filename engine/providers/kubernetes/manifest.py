@@ -69,7 +69,7 @@ CONTROLS = tuple(
 )
 """The annotations that steer the provider."""
 _MANAGED_BY = ("metadata", "labels", "app.kubernetes.io/managed-by")
-_LONGEST_PREFIX = 58
+_MAX_PREFIX = 58
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +181,7 @@ def name_of(inputs: Props, seed: str) -> Value:
     """The ending for a prefix is chosen here, not by the server, so that a plan and a recovery know the name."""
     prefix = name_prefix(inputs)
     if isinstance(prefix, str) and prefix:
-        return prefix[:_LONGEST_PREFIX] + suffix(seed, "name")[:5]
+        return prefix[:_MAX_PREFIX] + suffix(seed, "name")[:5]
     return prefix or field(inputs, *NAME)
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import orjson
 
-from engine.kube.client import Api, ApiError, Object
+from engine.kube.client import ApiError, KubeClient, Object
 from engine.model.paths import PropertyPath, value_at
 from engine.model.values import ABSENT, Props, Value
 
@@ -107,7 +107,9 @@ def union(one: FieldSet, other: FieldSet) -> FieldSet:
     return one | {name: union(one.get(name, {}), inner) for name, inner in other.items()}
 
 
-async def rewrite(api: Api, path: str, manager: str, change: Callable[[Object], list[Object] | None]) -> None:
+async def rewrite(
+    api: KubeClient, path: str, manager: str, change: Callable[[Object], list[Object] | None]
+) -> None:
     """Sets `managedFields` to what `change` makes of the object, provided that nobody has written in between."""
     for attempt in range(1, _ATTEMPTS + 1):
         live = await api.get(path)

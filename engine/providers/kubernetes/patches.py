@@ -14,14 +14,21 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, carry_secrets, has_unknown, map_leaves
 from engine.planning.diff import Diff
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast, Found, Lack, Made, Progress, Provider
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import (
+    CreateResult,
+    MissingDependency,
+    PreviewResult,
+    Progress,
+    Provider,
+    ReadResult,
+)
 from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals
 from engine.providers.kubernetes.conflicts import ConflictError
-from engine.providers.kubernetes.dry_runs import Trial
+from engine.providers.kubernetes.dry_runs import DryRunResult
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, patched
 from engine.providers.kubernetes.outputs import manager_of
-from engine.providers.kubernetes.provider import PATIENCE, KubernetesProvider
+from engine.providers.kubernetes.provider import DEPENDENCY_TIMEOUT_SECONDS, KubernetesProvider
 from engine.providers.kubernetes.writer import Writer
 
 
@@ -45,46 +52,46 @@ class Patches(Provider):
         # A second manager could not set other values while the first holds the fields.
         return Diff(changed, delete_first=True, notes=await self._objects.reader_notes(new, changed))
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         # A conflict names the manager, so it says which patch it is.
         name = re.sub(r"[^\w.-]", "-", new.urn.name, flags=re.ASCII)[:60]
         manager = f"stackdeck-patch-{name}-{manifest.suffix(seed, 'manager')}"
-        id_ = (await self._objects.intend(patched(new), seed)).id
+        id_ = (await self._objects.prepare_create(patched(new), seed)).id
         return replace(new, id=id_, outputs={outputs.MANAGER: manager})
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         new, old = patched(replace(new, outputs=(old or new).outputs)), old and patched(old)
         trial = await self._try(new, old, vacated=vacated)
         expected = outputs.expected_outputs(new, old, trial.answer) | {outputs.MANAGER: manager_of(new)}
-        return Forecast(_concealed(expected, old), trial.all_notes, trial.lacks)
+        return PreviewResult(_concealed(expected, old), trial.all_notes, trial.lacks)
 
-    async def _try(self, new: Record, old: Record | None, *, vacated: bool) -> Trial:
+    async def _try(self, new: Record, old: Record | None, *, vacated: bool) -> DryRunResult:
         if not self._connection.settings.known:
-            return Trial(unchecked="its provider's settings are not known yet")
+            return DryRunResult(unchecked="its provider's settings are not known yet")
         if not new.id or has_unknown(new.inputs):
-            return Trial(unchecked="some of its values are not known yet")
+            return DryRunResult(unchecked="some of its values are not known yet")
         api, path, address = await self._connection.api(), await self._connection.path(new), Address.of(new)
         try:
             if path is None or (live := await api.get(path)) is None:
-                lack = Lack(self._objects.identity(new), f"the {address.kind} {address.id}")
-                return Trial(unchecked=f"{lack.description} doesn't exist yet", lacks=lack)
+                lack = MissingDependency(self._objects.identity(new), f"the {address.kind} {address.id}")
+                return DryRunResult(unchecked=f"{lack.description} doesn't exist yet", lacks=lack)
             applied = await Writer(api, self._connection.settings, dry_run=True).patch(path, live, old, new)
         except ConflictError:
             if vacated:
-                return Trial(unchecked="the patch that it replaces still holds its fields")
+                return DryRunResult(unchecked="the patch that it replaces still holds its fields")
             raise
         except ApiError as error:
             if refusals.is_inconclusive(error):
-                return Trial(unchecked=error.text)
+                return DryRunResult(unchecked=error.text)
             raise await refusals.explain(error, address, api) from error
-        return Trial(applied.as_recorded(applied.live), notes=applied.notes)
+        return DryRunResult(applied.as_recorded(applied.live), notes=applied.notes)
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         new = patched(new)
         path, live = await self._await_object(new, new.timeouts.create, progress)
         # Until its CRD came, the kind was taken to be namespaced.
         new = replace(new, id=replace(Address.of(new), namespace=live["metadata"].get("namespace", "")).id)
-        return Made(new.id, await self._write(path, live, None, new, progress))
+        return CreateResult(new.id, await self._write(path, live, None, new, progress))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         old, new = patched(old), patched(replace(new, outputs=old.outputs))
@@ -94,7 +101,7 @@ class Patches(Provider):
     async def _await_object(self, new: Record, timeout: float, progress: Progress) -> tuple[str, Object]:
         """Another step may be making it, or an operator."""
         what = f"the {new.urn.kind} {new.id}"
-        limit = readiness.timeout_of(new, timeout, default=PATIENCE)
+        limit = readiness.timeout_of(new, timeout, default=DEPENDENCY_TIMEOUT_SECONDS)
         async for _ in readiness.turns(limit):
             path = await self._connection.path(new)
             live = await (await self._connection.api()).get(path) if path else None
@@ -122,9 +129,11 @@ class Patches(Provider):
     async def delete(self, old: Record, progress: Progress) -> None:
         path, writer = await self._connection.path(patched(old)), (await self._connection.clients()).writer
         if path and (needed := await writer.give_back(path, manager_of(old))):
-            witness().warn(f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value")
+            call_context().warn(
+                f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value"
+            )
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         # The annotations that steer a patch are never written, so their absence is no drift.
         written = replace(patched(record), inputs=manifest.without_controls(record.inputs))
         if (found := await self._objects.read(written, is_patch=True)) is None:
@@ -146,7 +155,7 @@ class Patches(Provider):
 
 def _concealed(found: Props, before: Record | None) -> Props:
     """The outputs are the whole object, with whatever secrets another resource has put in it."""
-    holds_secret = witness().holds_secret
+    holds_secret = call_context().holds_secret
     marked = {
         key: item
         if key.startswith("__")

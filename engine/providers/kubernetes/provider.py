@@ -3,9 +3,9 @@
 from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
 
-from engine.kube.client import Api, ApiError, Object
+from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.kubeconfig import kubeconfig_files
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.model.drift import Drift, FieldDrift
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, value_at, with_value
@@ -14,8 +14,15 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret
 from engine.planning.diff import Diff
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast, Found, Made, ObjectCache, Progress, Provider
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import (
+    CreateResult,
+    ObjectCache,
+    PreviewResult,
+    Progress,
+    Provider,
+    ReadResult,
+)
 from engine.providers.kubernetes import (
     checks,
     compare,
@@ -27,10 +34,10 @@ from engine.providers.kubernetes import (
     refusals,
     results,
 )
-from engine.providers.kubernetes.connection import Connection
+from engine.providers.kubernetes.connection import ClusterConnection
 from engine.providers.kubernetes.declaration import python_declaration
 from engine.providers.kubernetes.dependents import find_dependents
-from engine.providers.kubernetes.dry_runs import Trial
+from engine.providers.kubernetes.dry_runs import DryRunResult
 from engine.providers.kubernetes.manifest import (
     NAME,
     NAMESPACE,
@@ -43,20 +50,20 @@ from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, manager_of
 from engine.providers.kubernetes.writer import AlreadyExistsError, was_made_by
 
 # How long a create waits for a namespace or a kind that another step is making without a declared dependency.
-PATIENCE = 30.0
-_MOST_LOOK_UPS = 20
+DEPENDENCY_TIMEOUT_SECONDS = 30.0
+_MAX_LOOK_UPS = 20
 _NEW_VOLUMES = "under its new name its pods get new, empty volumes; a fixed metadata.name keeps them"
 
 
 class KubernetesProvider(Provider):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: KubeSettings) -> None:
         self.settings = settings
         self._stamp = self._file_stamp()
-        self.connection = Connection(settings)
+        self.connection = ClusterConnection(settings)
         self._pinned_namespace = ""
         self._compared: dict[Urn, tuple[Record, Object, tuple[FieldDrift, ...]]] = {}
 
-    async def api(self) -> Api:
+    async def api(self) -> KubeClient:
         return await self.connection.api()
 
     async def default_namespace(self) -> str:
@@ -76,7 +83,7 @@ class KubernetesProvider(Provider):
 
     async def target(self) -> Target | None:
         if self.settings.wants_client_side_apply:
-            witness().warn(
+            call_context().warn(
                 "enableServerSideApply is false, but Stackdeck always applies on the server",
                 hint="Fields that others manage are conflicts. enablePatchForce overwrites them.",
             )
@@ -84,7 +91,7 @@ class KubernetesProvider(Provider):
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         known = [record for record in records if field(record.outputs, *UID)]
-        for record in known[:: len(known) // _MOST_LOOK_UPS + 1]:
+        for record in known[:: len(known) // _MAX_LOOK_UPS + 1]:
             live = await self.connection.live(record)
             if live and live["metadata"]["uid"] == field(record.outputs, *UID):
                 return True
@@ -119,7 +126,7 @@ class KubernetesProvider(Provider):
         if annotation(new.inputs, "replaceUnready") != "true" or not self.settings.known:
             return False
         if Address.of(new).built_in_kind != "Job":
-            witness().warn("pulumi.com/replaceUnready has no effect here: it is for Jobs")
+            call_context().warn("pulumi.com/replaceUnready has no effect here: it is for Jobs")
             return False
         live = await self.connection.live(old)
         return live is not None and not checks.holds(live, "Complete") and not live["spec"].get("suspend")
@@ -173,7 +180,7 @@ class KubernetesProvider(Provider):
             diff = replace(diff, notes=tuple(compare.survivors(diff, before, new, trial.answer, own)))
         return diff
 
-    async def intend(self, new: Record, seed: str) -> Record:
+    async def prepare_create(self, new: Record, seed: str) -> Record:
         name = manifest.name_of(new.inputs, seed)
         namespace = (
             field(new.inputs, *NAMESPACE)
@@ -186,8 +193,8 @@ class KubernetesProvider(Provider):
             new, id=id_, outputs={outputs.MANAGER: f"{DEFAULT_MANAGER}-{manifest.suffix(seed, 'manager')}"}
         )
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
-        trial = Trial(unchecked="its provider's settings are not known yet")
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
+        trial = DryRunResult(unchecked="its provider's settings are not known yet")
         if self.settings.known:
             trial = await (await self.connection.clients()).dry_runs.run(new, old, vacated=vacated)
         notes = trial.all_notes
@@ -197,11 +204,14 @@ class KubernetesProvider(Provider):
             new = replace(new, inputs=with_value(new.inputs, NAME, Address.of(new).name or UNKNOWN))
         if old is None and any(has_secret(value_at(new.inputs, path)) for path in (NAME, NAMESPACE)):
             notes += ("its name or namespace is a secret, but is stored and shown in the clear as its id",)
-        return Forecast(outputs.expected_outputs(new, old, trial.answer), notes, trial.lacks)
+        return PreviewResult(outputs.expected_outputs(new, old, trial.answer), notes, trial.lacks)
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         clients, address = await self.connection.clients(), Address.of(new)
-        lacking, patience = "", max(PATIENCE, readiness.timeout_of(new, new.timeouts.create, default=0))
+        lacking, patience = (
+            "",
+            max(DEPENDENCY_TIMEOUT_SECONDS, readiness.timeout_of(new, new.timeouts.create, default=0)),
+        )
         async for _ in readiness.turns(patience):
             if lacking:
                 progress.waiting(f"waiting for {lacking}")
@@ -226,7 +236,7 @@ class KubernetesProvider(Provider):
                 else:
                     raise await refusals.explain(error, address, clients.api) from error
             else:
-                return Made(
+                return CreateResult(
                     new.id, await self.connection.settle(path, applied, new, new.timeouts.create, progress)
                 )
         raise StackdeckError(
@@ -268,14 +278,16 @@ class KubernetesProvider(Provider):
                 api, path, uid, readiness.timeout_of(old, old.timeouts.delete), progress
             )
 
-    async def read(self, record: Record, *, is_patch: bool = False) -> Found | None:
+    async def read(self, record: Record, *, is_patch: bool = False) -> ReadResult | None:
         if "/" not in record.id and await self.connection.is_namespaced(record):
             record = replace(record, id=f"{await self.default_namespace()}/{record.id}")
         live = await self.connection.live(record)
         if live is None or "deletionTimestamp" in live["metadata"]:
-            return Found(record.id, record.inputs, record.outputs) if drift.is_expired_job(record) else None
+            return (
+                ReadResult(record.id, record.inputs, record.outputs) if drift.is_expired_job(record) else None
+            )
         if drift.is_as_recorded(record, live):
-            return Found(record.id, record.inputs, record.outputs, ours=was_made_by(live, record))
+            return ReadResult(record.id, record.inputs, record.outputs, ours=was_made_by(live, record))
         if record.inputs:
             normal = replace(record, inputs=manifest.normalised(record.urn, record.inputs))
             inputs = drift.drifted_inputs(normal, live, with_additions=not is_patch)
@@ -284,7 +296,7 @@ class KubernetesProvider(Provider):
             inputs = outputs.imported_inputs(record, live)
         manager = manager_of(record)
         found = outputs.outputs_of(live, replace(record, inputs=inputs), manager)
-        return Found(record.id, inputs, found, ours=was_made_by(live, record))
+        return ReadResult(record.id, inputs, found, ours=was_made_by(live, record))
 
     async def find_drift(
         self, records: Sequence[Record], cache: ObjectCache | None

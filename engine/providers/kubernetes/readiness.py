@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from engine.kube.client import Api, Object, UnavailableError
+from engine.kube.client import KubeClient, Object, UnavailableError
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import Props
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import Progress
 from engine.providers.kubernetes import checks, wait_for
 from engine.providers.kubernetes.manifest import Address, annotation, annotation_text
-from engine.providers.kubernetes.wait_reasons import Waiting
+from engine.providers.kubernetes.wait_reasons import WaitReason
 
 _DEFAULT_TIMEOUT = 600.0
 # For any other kind, what comes next may need the name, so a delete is waited for in spite of skipAwait.
@@ -42,10 +42,10 @@ def check_for(live: Object, inputs: Props, *, await_all: bool) -> checks.Check |
         return checks.check_for(live) or (checks.by_convention if await_all else None)
     expectations = wait_for.expectations(text)
 
-    async def check(api: Api, current: Object) -> Waiting | None:
+    async def check(api: KubeClient, current: Object) -> WaitReason | None:
         if not wait_for.is_current(current, current.get("status")):
             return checks.UNOBSERVED
-        return next((Waiting(unmet) for each in expectations if (unmet := each(current))), None)
+        return next((WaitReason(unmet) for each in expectations if (unmet := each(current))), None)
 
     return check
 
@@ -56,7 +56,7 @@ def awaits_deletion(record: Record) -> bool:
 
 
 async def until_ready(
-    api: Api, path: str, live: Object, check: checks.Check, timeout: float, progress: Progress
+    api: KubeClient, path: str, live: Object, check: checks.Check, timeout: float, progress: Progress
 ) -> Object:
     """Gives the object as it is once ready. Losing the cluster for a while doesn't end the wait."""
     status, alarm = "", _Alarm()
@@ -70,7 +70,7 @@ async def until_ready(
             if (waiting := await check(api, current)) is None:
                 return current
         except UnavailableError as error:
-            waiting = Waiting(error.diagnostic.message)
+            waiting = WaitReason(error.diagnostic.message)
         status = waiting.status
         progress.waiting(f"{status}; it can't succeed as it is" if alarm.rings(waiting) else status)
     raise StackdeckError(
@@ -86,7 +86,7 @@ class _Alarm:
         self._since: float | None = None
         self._has_warned = False
 
-    def rings(self, waiting: Waiting) -> bool:
+    def rings(self, waiting: WaitReason) -> bool:
         if waiting.hopeless_after is None:
             self._since = None
             return False
@@ -95,14 +95,14 @@ class _Alarm:
             return False
         if not self._has_warned:
             self._has_warned = True
-            witness().warn(
+            call_context().warn(
                 f"it can't succeed as it is: {waiting.status}",
                 hint="Mend the cause, or stop the update. It stays in the state either way.",
             )
         return True
 
 
-async def until_gone(api: Api, path: str, uid: str | None, timeout: float, progress: Progress) -> None:
+async def until_gone(api: KubeClient, path: str, uid: str | None, timeout: float, progress: Progress) -> None:
     status = ""
     async for _ in turns(timeout):
         try:

@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from engine.kube.client import Api, ApiError, Object, group_path
+from engine.kube.client import ApiError, KubeClient, Object, group_path
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, parse_path
-from engine.providers.base.provider import Lack
+from engine.providers.base.provider import MissingDependency
 from engine.providers.kubernetes.manifest import UID, Address
 
 _IMMUTABLE = re.compile(
@@ -91,9 +91,9 @@ def is_malformed(error: ApiError) -> bool:
     return "field not declared" in error.text or _DUPLICATE.search(error.text) is not None
 
 
-def missing_namespace(error: ApiError, address: Address) -> Lack | None:
+def missing_namespace(error: ApiError, address: Address) -> MissingDependency | None:
     if error.code == 404 and error.details.get("kind") == "namespaces":
-        return Lack(("", "Namespace", address.namespace), f'the namespace "{address.namespace}"')
+        return MissingDependency(("", "Namespace", address.namespace), f'the namespace "{address.namespace}"')
     return None
 
 
@@ -110,7 +110,7 @@ def is_inconclusive(error: ApiError) -> bool:
     )
 
 
-async def explain(error: ApiError, address: Address, api: Api) -> StackdeckError:
+async def explain(error: ApiError, address: Address, api: KubeClient) -> StackdeckError:
     if is_not_the_same_object(error):
         return StackdeckError(
             f"{address.id} was deleted from the cluster, or made anew by someone else",
@@ -163,7 +163,7 @@ def _explain_duplicate(holder: str, name: str, key: str) -> StackdeckError:
     )
 
 
-async def misspelt_kind(address: Address, api: Api) -> StackdeckError | None:
+async def misspelt_kind(address: Address, api: KubeClient) -> StackdeckError | None:
     """For a kind that the cluster lacks. None if a CRD may yet bring it."""
     served = await api.kinds(address.api_version)
     guess = next((each for each in served if each.lower() == address.kind.lower()), None)
@@ -180,7 +180,7 @@ async def misspelt_kind(address: Address, api: Api) -> StackdeckError | None:
     return StackdeckError(problem, hint=hint)
 
 
-async def _closest_field(path: str, address: Address, api: Api) -> str | None:
+async def _closest_field(path: str, address: Address, api: KubeClient) -> str | None:
     try:
         document = await api.get(f"/openapi/v3{group_path(address.api_version)}") or {}
     except StackdeckError:

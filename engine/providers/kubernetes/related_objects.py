@@ -4,22 +4,22 @@ import asyncio
 import time
 from collections.abc import Collection, Iterator
 
-from engine.kube.client import Api, ApiError, Object, Resource
+from engine.kube.client import ApiError, ApiResource, KubeClient, Object
 from engine.providers.kubernetes.manifest import Address
 
-_AUTOSCALERS = Resource("autoscaling/v1", "horizontalpodautoscalers", namespaced=True)
+_AUTOSCALERS = ApiResource("autoscaling/v1", "horizontalpodautoscalers", namespaced=True)
 _WORKLOADS = {
-    "Deployment": Resource("apps/v1", "deployments", namespaced=True),
-    "StatefulSet": Resource("apps/v1", "statefulsets", namespaced=True),
-    "DaemonSet": Resource("apps/v1", "daemonsets", namespaced=True),
-    "Pod": Resource("v1", "pods", namespaced=True),
+    "Deployment": ApiResource("apps/v1", "deployments", namespaced=True),
+    "StatefulSet": ApiResource("apps/v1", "statefulsets", namespaced=True),
+    "DaemonSet": ApiResource("apps/v1", "daemonsets", namespaced=True),
+    "Pod": ApiResource("v1", "pods", namespaced=True),
 }
 # Long enough for one preview's many ConfigMaps to share the lists.
 _SECONDS_KEPT = 2
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
-async def autoscaler_of(api: Api, live: Object) -> str:
+async def autoscaler_of(api: KubeClient, live: Object) -> str:
     """Empty if there is none, or no right to look."""
     try:
         scalers = await api.items(_AUTOSCALERS.path(live["metadata"].get("namespace", "")))
@@ -33,7 +33,7 @@ async def autoscaler_of(api: Api, live: Object) -> str:
 
 
 class Readers:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: KubeClient) -> None:
         self._api = api
         self._turn = asyncio.Lock()
         self._listed: dict[str, tuple[float, dict[str, Object] | None]] = {}
@@ -99,5 +99,5 @@ def _uses(pod: Object, address: Address, keys: Collection[str] | None) -> Iterat
 
 
 def _named(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMED
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -9,7 +9,7 @@ from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, has_unknown, reveal
 from engine.planning.diff import differences
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_inputs
 from engine.providers.kubernetes.dry_runs import NOT_CHECKED
@@ -54,4 +54,4 @@ def check_result(planned: Step, result: Record) -> None:
     hint = "An admission webhook or policy may have changed them. The state has what was stored."
     if was_tried:
         raise StackdeckError(problem, hint=hint)
-    witness().warn(problem, hint)
+    call_context().warn(problem, hint)

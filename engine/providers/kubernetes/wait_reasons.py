@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from engine.kube.client import EVENTS, PODS, Api, ApiError, Object, Resource
+from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object
 from engine.providers.kubernetes.wait_for import condition
 
-_REPLICA_SETS = Resource("apps/v1", "replicasets", namespaced=True)
+_REPLICA_SETS = ApiResource("apps/v1", "replicasets", namespaced=True)
 _REVISION = "deployment.kubernetes.io/revision"
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 _LOG_LINES = 10
@@ -24,16 +24,16 @@ _DEAD_ENDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
+class WaitReason:
     status: str
     hopeless_after: float | None = None
     """Once it has lasted this many seconds, waiting alone won't end it."""
 
-    def after(self, words: str) -> "Waiting":
-        return Waiting(f"{words}: {self.status}" if self.status else words, self.hopeless_after)
+    def after(self, words: str) -> "WaitReason":
+        return WaitReason(f"{words}: {self.status}" if self.status else words, self.hopeless_after)
 
 
-async def of_workload(api: Api, owner: Object) -> Waiting:
+async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
     """Of the worst of the pods that it waits for."""
     selector = owner["spec"].get("selector") or {}
     query = label_selector(
@@ -42,7 +42,7 @@ async def of_workload(api: Api, owner: Object) -> Waiting:
     pods = await _optional(api, PODS, owner, labelSelector=query) if query else []
     pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
     if not pods:
-        return Waiting(await latest_warning(api, owner))
+        return WaitReason(await latest_warning(api, owner))
     pods = [pod for pod in pods if not is_ready(pod)]
     label, revision = await _revision(api, owner, query) if pods else ("", "")
     current = [
@@ -53,31 +53,31 @@ async def of_workload(api: Api, owner: Object) -> Waiting:
     if pods and owner["kind"] == "StatefulSet" and _state(pod := min(pods, key=_badness))[0] in _DEAD_ENDS:
         # Its controller replaces no pod while one is unready, not even that one.
         name = pod["metadata"]["name"]
-        return Waiting(
+        return WaitReason(
             f"{_state(pod)[0]} in pod {name}, which has the old template until you delete it", GRACE
         )
-    return Waiting("")
+    return WaitReason("")
 
 
-async def of_pod(api: Api, pod: Object) -> Waiting:
+async def of_pod(api: KubeClient, pod: Object) -> WaitReason:
     reason, message = _state(pod)
     warning = await latest_warning(api, pod)
     if reason in _STARTING and not warning:
-        return Waiting(reason)
+        return WaitReason(reason)
     details = [message] if warning in message else [warning] if message in warning else [message, warning]
     said = "; ".join(filter(None, details))
     where = f"{reason or 'not ready'} in pod {pod['metadata']['name']}"
-    return Waiting(f"{where} ({said})" if said else where, _DEAD_ENDS.get(reason))
+    return WaitReason(f"{where} ({said})" if said else where, _DEAD_ENDS.get(reason))
 
 
-async def of_failed_containers(api: Api, job: Object) -> str:
+async def of_failed_containers(api: KubeClient, job: Object) -> str:
     """Describe the newest of the Job's pods in which a container failed. Empty if there is none."""
     pods = [pod for pod in await _unfinished_pods(api, job) if _failed_container(pod)]
     newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
     return await of_failed_pod(api, newest) if newest else ""
 
 
-async def of_unfinished_job(api: Api, job: Object) -> str:
+async def of_unfinished_job(api: KubeClient, job: Object) -> str:
     """For a Job in which no container failed."""
     if pods := await _unfinished_pods(api, job):
         return (await of_pod(api, min(pods, key=_badness))).status
@@ -85,13 +85,13 @@ async def of_unfinished_job(api: Api, job: Object) -> str:
     return await latest_warning(api, job, reason="FailedCreate")
 
 
-async def _unfinished_pods(api: Api, job: Object) -> list[Object]:
+async def _unfinished_pods(api: KubeClient, job: Object) -> list[Object]:
     query = label_selector(job["spec"].get("selector") or {})
     pods = await _optional(api, PODS, job, labelSelector=query) if query else []
     return [pod for pod in pods if pod.get("status", {}).get("phase") != "Succeeded"]
 
 
-async def of_failed_pod(api: Api, pod: Object) -> str:
+async def of_failed_pod(api: KubeClient, pod: Object) -> str:
     name, status = pod["metadata"]["name"], pod.get("status") or {}
     if not (container := _failed_container(pod)):
         return (await of_pod(api, pod)).status or "no container gave an exit code"
@@ -129,7 +129,7 @@ def is_ready(pod: Object) -> bool:
     )
 
 
-async def latest_warning(api: Api, live: Object, *, reason: str = "") -> str:
+async def latest_warning(api: KubeClient, live: Object, *, reason: str = "") -> str:
     selector = f"involvedObject.uid={live['metadata']['uid']},type=Warning"
     if reason:
         selector += f",reason={reason}"
@@ -149,7 +149,7 @@ def label_selector(selector: Object) -> str:
     return ",".join(terms)
 
 
-async def _revision(api: Api, owner: Object, query: str) -> tuple[str, str]:
+async def _revision(api: KubeClient, owner: Object, query: str) -> tuple[str, str]:
     """The label of the pods with the present template. The troubles of the others may be what it mends."""
     annotations = owner["metadata"].get("annotations", {})
     if owner["kind"] == "StatefulSet":
@@ -192,7 +192,7 @@ def _ending(ended: Object) -> str:
     return f"exit code {ended.get('exitCode')}" + ("" if reason == "Error" else f", {reason}")
 
 
-async def _optional(api: Api, resource: Resource, near: Object, **query: str) -> list[Object]:
+async def _optional(api: KubeClient, resource: ApiResource, near: Object, **query: str) -> list[Object]:
     """What only explains a wait: a user who may not list it still gets the update."""
     try:
         # Events about a cluster-wide object are kept in the default namespace.

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from engine.kube.client import Api, ApiError, Object
-from engine.kube.settings import Settings
+from engine.kube.client import ApiError, KubeClient, Object
+from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
 from engine.model.paths import overlaps, parse_path, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
 from engine.planning.diff import differences, ignore_changes, three_way_merge
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes import defaults, dropped_fields, lost_answers, ownership, related_objects
 from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
 from engine.providers.kubernetes.drift import KeptDrift, drifted_inputs
@@ -70,7 +70,7 @@ class Applied:
         """A preview that couldn't ask the server has not said that a count is reset."""
         for note in self.notes:
             if note.startswith(("takes spec.replicas ", "spec.replicas goes ")):
-                witness().warn(note)
+                call_context().warn(note)
 
 
 def was_made_by(live: Object, record: Record) -> bool:
@@ -81,7 +81,7 @@ def was_made_by(live: Object, record: Record) -> bool:
 
 
 class Writer:
-    def __init__(self, api: Api, settings: Settings, *, dry_run: bool) -> None:
+    def __init__(self, api: KubeClient, settings: KubeSettings, *, dry_run: bool) -> None:
         self._api = api
         self._settings = settings
         self._dry_run = dry_run

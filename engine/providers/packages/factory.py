@@ -12,15 +12,15 @@ from engine.providers.base.provider import Provider
 from engine.providers.terraform.versions import PUBLIC_HOSTS
 
 if TYPE_CHECKING:
-    from engine.providers.plugins.manager import Host
-    from engine.providers.terraform.manager import Depot
+    from engine.providers.plugins.manager import PluginManager
+    from engine.providers.terraform.manager import TerraformManager
 
 # They work out values, and reach nothing.
 _HARMLESS = ("null", "random", "time", "tls")
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ProviderEnvironment:
     """Where they run."""
 
     project: str
@@ -33,11 +33,11 @@ class Setting:
     sandboxed: bool = False
 
 
-class Externals:
-    def __init__(self, setting: Setting) -> None:
+class ProviderFactory:
+    def __init__(self, setting: ProviderEnvironment) -> None:
         self._setting = setting
-        self._host: Host | None = None
-        self._depot: Depot | None = None
+        self._host: PluginManager | None = None
+        self._depot: TerraformManager | None = None
 
     def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
         if TERRAFORM in (package, served_by(config)):
@@ -48,10 +48,10 @@ class Externals:
 
             return HostsProvider(self._setting.folder, config)
         self._require_allowed(package, "plugin")
-        from engine.providers.plugins.manager import Host
+        from engine.providers.plugins.manager import PluginManager
         from engine.providers.plugins.provider import PluginProvider
 
-        self._host = self._host or Host(self._setting)
+        self._host = self._host or PluginManager(self._setting)
         return PluginProvider(self._host, package, config, locator)
 
     def _terraform(self, package: str, config: Props) -> Provider:
@@ -61,11 +61,11 @@ class Externals:
         self._require_allowed(source, "provider")
         try:
             from engine.providers.terraform.aws.provider import AwsOnTerraform
-            from engine.providers.terraform.manager import Depot
+            from engine.providers.terraform.manager import TerraformManager
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
             raise MissingExtraError("terraform", error.name) from None
-        self._depot = self._depot or Depot(self._setting)
+        self._depot = self._depot or TerraformManager(self._setting)
         return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._depot, config)
 
     def _require_allowed(self, name: str, word: str) -> None:

@@ -13,8 +13,15 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_unknown, reveal
 from engine.planning.diff import Diff
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast, Found, Made, ObjectCache, Progress, Provider
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import (
+    CreateResult,
+    ObjectCache,
+    PreviewResult,
+    Progress,
+    Provider,
+    ReadResult,
+)
 from engine.providers.helm.charts import Charts
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
@@ -65,7 +72,7 @@ class KubernetesPackage(Provider):
 
     def _is_lost(self) -> bool:
         if lost := self._objects.connection.lost:
-            witness().warn(f"deleteUnreachable drops it from the state: {lost.diagnostic.message}")
+            call_context().warn(f"deleteUnreachable drops it from the state: {lost.diagnostic.message}")
         return lost is not None
 
     async def target(self) -> Target | None:
@@ -93,13 +100,13 @@ class KubernetesPackage(Provider):
     async def diff(self, old: Record, new: Record) -> Diff:
         return await self._for(new).diff(old, new)
 
-    async def intend(self, new: Record, seed: str) -> Record:
-        return await self._for(new).intend(new, seed)
+    async def prepare_create(self, new: Record, seed: str) -> Record:
+        return await self._for(new).prepare_create(new, seed)
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
-        return await self._for(new).forecast(new, old, vacated=vacated)
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
+        return await self._for(new).preview(new, old, vacated=vacated)
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         return await self._for(new).create(new, progress)
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
@@ -109,7 +116,7 @@ class KubernetesPackage(Provider):
         if not self._is_lost():
             await self._for(old).delete(old, progress)
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         if self._is_lost():
             return None
         return await self._for(record).read(record)

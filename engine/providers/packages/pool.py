@@ -12,15 +12,15 @@ from engine.model.errors import StackdeckError
 from engine.model.plugin import PLUGIN, served_by
 from engine.model.values import Props, fingerprint
 from engine.providers.base.provider import Provider
-from engine.providers.packages.factory import Externals
+from engine.providers.packages.factory import ProviderFactory
 
 Factory: TypeAlias = Callable[[Props], Provider]
 
-_MOST_KEPT = 64
+_MAX_KEPT = 64
 
 
 class ProviderPool:
-    def __init__(self, factories: Mapping[str, Factory], externals: Externals | None = None) -> None:
+    def __init__(self, factories: Mapping[str, Factory], externals: ProviderFactory | None = None) -> None:
         """`externals` serve every package that has no factory."""
         self._factories = factories
         self._externals = externals
@@ -60,12 +60,12 @@ class ProviderPool:
     def prune(self) -> None:
         """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
         self._used.clear()
-        surplus = list(self._providers)[:-_MOST_KEPT]
+        surplus = list(self._providers)[:-_MAX_KEPT]
         for key, provider in list(self._providers.items()):
             if key in surplus or provider.outdated():
                 self._providers.pop(key).close()
 
-    def rest_unused(self) -> None:
+    def release_unused(self) -> None:
         """After a run that got to its end."""
         for provider in {*self._providers.values()} - self._used:
             provider.rest()

@@ -17,7 +17,7 @@ _FOLDER = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Installed:
+class InstalledPlugin:
     name: str
     version: str
     folder: Path
@@ -56,10 +56,10 @@ def partial_mark(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.partial")
 
 
-def installed() -> list[Installed]:
+def installed() -> list[InstalledPlugin]:
     """By name, the newest last."""
     found = [
-        Installed(match["name"], match["version"], folder)
+        InstalledPlugin(match["name"], match["version"], folder)
         for folder in plugins_folder().glob("resource-*")
         if (match := _FOLDER.fullmatch(folder.name)) and folder.is_dir() and not partial_mark(folder).exists()
     ]
@@ -97,7 +97,7 @@ def in_cache(name: str, version: str) -> Path | None:
     return program
 
 
-def remove(plugin: Installed) -> None:
+def remove(plugin: InstalledPlugin) -> None:
     """The mark keeps one that is half gone from being used."""
     try:
         partial_mark(plugin.folder).touch()

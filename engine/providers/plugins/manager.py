@@ -10,14 +10,14 @@ from pathlib import Path
 from engine.model.errors import StackdeckError
 from engine.model.plugin import DYNAMIC, PluginSpec
 from engine.protocol.messages import provider_pb2
-from engine.providers.base.call_context import witness
-from engine.providers.external.process_manager import Keeper, is_broken
-from engine.providers.external.server_process import Launch
-from engine.providers.packages.factory import Setting
+from engine.providers.base.call_context import call_context
+from engine.providers.external.process_manager import ProcessManager, is_broken
+from engine.providers.external.server_process import ServerCommand
+from engine.providers.packages.factory import ProviderEnvironment
 from engine.providers.plugins import cache, download
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.process import Line, Process
-from engine.providers.plugins.values import Abilities
+from engine.providers.plugins.process import LogLine, PluginProcess
+from engine.providers.plugins.values import PluginFeatures
 from engine.support.tasks import uninterrupted
 from engine.support.toolchains import require_tool
 
@@ -25,9 +25,9 @@ _NODES = "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths:
 
 
 @dataclass(frozen=True, slots=True)
-class Started:
-    process: Process
-    abilities: Abilities | None
+class StartedPlugin:
+    process: PluginProcess
+    abilities: PluginFeatures | None
     """None for one that has no handshake, and says them when it is configured."""
     program: Path
 
@@ -39,22 +39,22 @@ class Started:
         await self.process.stop()
 
 
-class Host(Keeper):
-    def __init__(self, setting: Setting) -> None:
+class PluginManager(ProcessManager):
+    def __init__(self, setting: ProviderEnvironment) -> None:
         super().__init__()
         self.setting = setting
-        self._spares: dict[tuple[str, PluginSpec], asyncio.Task[Started]] = {}
+        self._spares: dict[tuple[str, PluginSpec], asyncio.Task[StartedPlugin]] = {}
 
-    def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[Started]:
+    def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[StartedPlugin]:
         """A process that is not configured yet. It can check settings until `take` gives it to a provider."""
-        self.witness = witness()
+        self.witness = call_context()
         known = self._spares.get((package, spec))
         if known is None or is_broken(known):
             self.retire(known)
             known = self._spares[package, spec] = asyncio.create_task(self._start(package, spec))
         return known
 
-    def take(self, package: str, spec: PluginSpec) -> asyncio.Task[Started]:
+    def take(self, package: str, spec: PluginSpec) -> asyncio.Task[StartedPlugin]:
         self.spare(package, spec)
         return self._spares.pop((package, spec))
 
@@ -66,9 +66,9 @@ class Host(Keeper):
         self.drop_spares()
         await super().close()
 
-    async def _start(self, package: str, spec: PluginSpec) -> Started:
+    async def _start(self, package: str, spec: PluginSpec) -> StartedPlugin:
         launch = await self._launch(package, spec)
-        process = await Process.start(package, launch, self._hear_stray)
+        process = await PluginProcess.start(package, launch, self._hear_stray)
         try:
             abilities = await _handshake(process, str(Path(launch.command[0]).parent))
             if base := spec.base:
@@ -78,13 +78,13 @@ class Host(Keeper):
         except BaseException:
             await uninterrupted(process.stop())
             raise
-        return Started(process, abilities, Path(launch.command[0]))
+        return StartedPlugin(process, abilities, Path(launch.command[0]))
 
-    def _hear_stray(self, line: Line) -> None:
+    def _hear_stray(self, line: LogLine) -> None:
         if not line.is_status:
             self.witness.log(line.severity, line.text, line.urn)
 
-    async def _launch(self, package: str, spec: PluginSpec) -> Launch:
+    async def _launch(self, package: str, spec: PluginSpec) -> ServerCommand:
         setting = self.setting
         environment = {**os.environ, **setting.environment, "PULUMI_PROJECT": setting.project}
         command: list[str | Path]
@@ -99,7 +99,7 @@ class Host(Keeper):
         else:
             name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
             command = [await self._program(name, version.removeprefix("v"), spec)]
-        return Launch(command, setting.folder, environment)
+        return ServerCommand(command, setting.folder, environment)
 
     async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
         if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):
@@ -117,7 +117,7 @@ class Host(Keeper):
         return found
 
 
-async def _handshake(process: Process, folder: str) -> Abilities | None:
+async def _handshake(process: PluginProcess, folder: str) -> PluginFeatures | None:
     request = provider_pb2.ProviderHandshakeRequest(
         engine_address=process.engine_address,
         root_directory=folder,
@@ -130,4 +130,6 @@ async def _handshake(process: Process, folder: str) -> Abilities | None:
         )
     except UnimplementedError:
         return None
-    return Abilities(answer.accept_secrets, answer.accept_resources, answer.accept_outputs, previews=True)
+    return PluginFeatures(
+        answer.accept_secrets, answer.accept_resources, answer.accept_outputs, previews=True
+    )

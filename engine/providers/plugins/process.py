@@ -12,7 +12,7 @@ from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.protocol.messages import SEVERITIES, engine_pb2
 from engine.protocol.server import CallError, serving
-from engine.providers.external.server_process import Launch, ServerProcess
+from engine.providers.external.server_process import ServerCommand, ServerProcess
 from engine.providers.plugins.failures import failure_of
 from engine.support.tasks import uninterrupted
 
@@ -22,7 +22,7 @@ _SERVING = b"\x08\x01"
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class LogLine:
     severity: Severity
     text: str
     urn: str = ""
@@ -33,18 +33,18 @@ class Line:
 @dataclass(frozen=True, eq=False)
 class _Listening:
     urn: str
-    hear: Callable[[Line], None]
+    hear: Callable[[LogLine], None]
 
 
-class Process(ServerProcess):
-    def __init__(self, name: str, stray: Callable[[Line], None]) -> None:
+class PluginProcess(ServerProcess):
+    def __init__(self, name: str, stray: Callable[[LogLine], None]) -> None:
         super().__init__(f"the plugin {name}")
         self.engine_address = ""
         self._stray = stray
         self._listening: list[_Listening] = []
 
     @classmethod
-    async def start(cls, name: str, launch: Launch, stray: Callable[[Line], None]) -> Self:
+    async def start(cls, name: str, launch: ServerCommand, stray: Callable[[LogLine], None]) -> Self:
         """`stray` hears what belongs to no one call."""
         process = cls(name, stray)
         try:
@@ -54,7 +54,7 @@ class Process(ServerProcess):
             raise
         return process
 
-    async def _start(self, launch: Launch) -> None:
+    async def _start(self, launch: ServerCommand) -> None:
         self.engine_address = await self._cleanup.enter_async_context(serving(self._answer))
         first = await self._spawn(replace(launch, command=[*launch.command, self.engine_address]))
         if not first.isdigit():
@@ -68,14 +68,14 @@ class Process(ServerProcess):
             raise failure_of(error, self.title, method) from None
 
     @contextmanager
-    def listening(self, urn: str, hear: Callable[[Line], None]) -> Iterator[None]:
+    def listening(self, urn: str, hear: Callable[[LogLine], None]) -> Iterator[None]:
         self._listening.append(entry := _Listening(urn, hear))
         try:
             yield
         finally:
             self._listening.remove(entry)
 
-    def _pass_on(self, line: Line) -> None:
+    def _pass_on(self, line: LogLine) -> None:
         """A line that names no resource belongs to the call in flight, if there is only one."""
         fitting = [each for each in self._listening if line.urn in ("", each.urn)]
         is_certain = len(fitting) == 1 or (fitting and line.urn)
@@ -88,7 +88,7 @@ class Process(ServerProcess):
             if (severity := SEVERITIES.get(log.severity)) and (
                 text := _DIRECTIVE.sub("", log.message).strip()
             ):
-                self._pass_on(Line(severity, text, log.urn, log.ephemeral))
+                self._pass_on(LogLine(severity, text, log.urn, log.ephemeral))
         elif name == "Check":
             return _SERVING
         elif name not in ("GetRootResource", "SetRootResource", "RequirePulumiVersion"):
@@ -99,4 +99,4 @@ class Process(ServerProcess):
 
     def _on_print(self, text: str) -> None:
         super()._on_print(text)
-        self._pass_on(Line(Severity.INFO, text))
+        self._pass_on(LogLine(Severity.INFO, text))

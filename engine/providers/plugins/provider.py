@@ -20,17 +20,24 @@ from engine.model.values import Props, conceal, fingerprint, has_secret, has_unk
 from engine.planning.diff import Diff, changed_paths
 from engine.protocol.messages import provider_pb2 as pb
 from engine.protocol.wire import read_props, write_props
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.declaration import package_declaration
-from engine.providers.base.provider import Forecast, Found, Made, OutcomeUnknownError, Progress, Provider
+from engine.providers.base.provider import (
+    CreateResult,
+    OutcomeUnknownError,
+    PreviewResult,
+    Progress,
+    Provider,
+    ReadResult,
+)
 from engine.providers.external import accounts, stateful_types
 from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, named_files
 from engine.providers.external.process_manager import to_its_end
 from engine.providers.external.server_process import NoAnswerError
 from engine.providers.plugins.diffs import verdict
 from engine.providers.plugins.failures import PartialError, require_no_failures
-from engine.providers.plugins.manager import Host
-from engine.providers.plugins.session import Session
+from engine.providers.plugins.manager import PluginManager
+from engine.providers.plugins.session import PluginSession
 from engine.providers.plugins.values import read_answer, readable_part
 from engine.support.tasks import uninterrupted
 
@@ -40,13 +47,15 @@ _UNCHECKED = "not checked by its provider, whose settings are not known yet"
 class PluginProvider(Provider):
     is_external = is_plugin = True
 
-    def __init__(self, host: Host, package: str, config: Props, locator: Provider | None = None) -> None:
+    def __init__(
+        self, host: PluginManager, package: str, config: Props, locator: Provider | None = None
+    ) -> None:
         """`locator` is a built-in provider for the same package, which can tell where the resources live."""
         self._package = package
         self._config = config
         self._setting = host.setting
         self._known = not has_unknown(config)
-        self._session = Session(host, package, config)
+        self._session = PluginSession(host, package, config)
         self._locator = locator
         self._account = accounts.Account(accounts.PLUGINS.get(package), settings_of(config), self._look_up)
 
@@ -106,7 +115,7 @@ class PluginProvider(Provider):
             return inputs
         if self._package not in PLANS_FROM_THE_REQUEST:
             # The plugin may read them, so a save of one brings a new preview.
-            witness().read(
+            call_context().read(
                 await asyncio.to_thread(named_files, inputs, self._setting.folder, self._setting.root)
             )
         write = (await self._session.abilities()).write
@@ -137,19 +146,19 @@ class PluginProvider(Provider):
         answer = pb.DiffResponse.FromString(await self._session.ask("Diff", request, new.urn))
         return verdict(answer, old.inputs, new.inputs)
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         """In a preview, the SDKs take an output that is absent to be unknown."""
         if not self._known:
-            return Forecast({}, (_UNCHECKED,))
+            return PreviewResult({}, (_UNCHECKED,))
         if not (await self._session.abilities()).previews:
-            return Forecast(new.inputs)
+            return PreviewResult(new.inputs)
         method, request = await self._writing(new, old, preview=True)
         answer = await self._session.ask(method, request, new.urn)
-        return Forecast(read_answer(_RESPONSES[method].FromString(answer).properties, new.inputs))
+        return PreviewResult(read_answer(_RESPONSES[method].FromString(answer).properties, new.inputs))
 
     # Writing
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         return await self._write(new, None, progress)
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
@@ -188,14 +197,14 @@ class PluginProvider(Provider):
             preview=preview,
         )
 
-    async def _write(self, new: Record, old: Record | None, progress: Progress) -> Made:
+    async def _write(self, new: Record, old: Record | None, progress: Progress) -> CreateResult:
         method, request = await self._writing(new, old, preview=False)
         calling = asyncio.ensure_future(self._session.call(method, request, new.urn, progress.status))
 
         try:
             await to_its_end(calling, self._session.cancel)
             answer = _RESPONSES[method].FromString(calling.result())
-            result = Made(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
+            result = CreateResult(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
         except NoAnswerError as error:
             raise error.in_a_write() from None
         except (StackdeckError, DecodeError, asyncio.CancelledError) as error:
@@ -212,7 +221,7 @@ class PluginProvider(Provider):
 
     # Reading
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         write = (await self._session.abilities()).write
         request = pb.ReadRequest(**_naming(record.urn), id=record.id, properties=write(record.outputs))
         if record.inputs:
@@ -221,7 +230,7 @@ class PluginProvider(Provider):
         try:
             answer = pb.ReadResponse.FromString(await self._session.call("Read", request, record.urn))
         except PartialError as error:
-            witness().warn(error.diagnostic.message)
+            call_context().warn(error.diagnostic.message)
             answer = error.state
         if not answer.id:
             return None
@@ -231,14 +240,14 @@ class PluginProvider(Provider):
             # Plugins spell what they read in their own way, which is no drift.
             found = replace(record, id=answer.id, inputs=inputs, outputs=outputs)
             inputs = inputs if (await self.diff(found, record)).changed else record.inputs
-        return Found(answer.id, inputs, outputs)
+        return ReadResult(answer.id, inputs, outputs)
 
-    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+    async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
         return whole
 
     async def invoke(self, token: str, args: Props) -> Props:
         abilities = await self._session.abilities()
-        request = pb.InvokeRequest(tok=token, args=abilities.write(args), preview=witness().is_preview)
+        request = pb.InvokeRequest(tok=token, args=abilities.write(args), preview=call_context().is_preview)
         answer = pb.InvokeResponse.FromString(await self._session.call("Invoke", request, ""))
         require_no_failures(answer.failures)
         result = read_props(getattr(answer, "return"))
@@ -334,7 +343,7 @@ def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
     return answer.SerializeToString()
 
 
-def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> Made | None:
+def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> CreateResult | None:
     """The object as a write left it, if the plugin has said. The id counts even if the rest can't be read."""
     if not calling.done() or calling.cancelled():
         return None
@@ -350,8 +359,8 @@ def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) ->
             state = pb.CreateResponse(id="" if old else _first_text(calling.result()))
     outputs = readable_part(state.properties, new.inputs)
     if old:
-        return Made(old.id, outputs or old.outputs)
-    return Made(state.id, outputs) if state.id else None
+        return CreateResult(old.id, outputs or old.outputs)
+    return CreateResult(state.id, outputs) if state.id else None
 
 
 def _first_text(message: bytes) -> str:

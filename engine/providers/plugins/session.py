@@ -15,25 +15,25 @@ from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
 from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
-from engine.providers.base.call_context import witness
-from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.base.call_context import call_context
+from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, PreviewCache, StartFiles
 from engine.providers.external.process_manager import is_broken
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.manager import Host, Started
-from engine.providers.plugins.process import Line, Process
-from engine.providers.plugins.values import Abilities
+from engine.providers.plugins.manager import PluginManager, StartedPlugin
+from engine.providers.plugins.process import LogLine, PluginProcess
+from engine.providers.plugins.values import PluginFeatures
 
 
-class Session:
-    def __init__(self, host: Host, package: str, config: Props) -> None:
+class PluginSession:
+    def __init__(self, host: PluginManager, package: str, config: Props) -> None:
         self.is_spoiled = package in DYNAMIC
         """Whether the next operation needs a new process. A dynamic provider's holds the program's old code."""
         self._host = host
         self._package = package
         self._config = config
         self._spec = PluginSpec.of(config)
-        self._configured: asyncio.Task[Started] | None = None
-        self._answers: Answers[tuple[bytes, list[Line]]] = Answers()
+        self._configured: asyncio.Task[StartedPlugin] | None = None
+        self._answers: PreviewCache[tuple[bytes, list[LogLine]]] = PreviewCache()
         self._files = StartFiles()
 
     @property
@@ -44,10 +44,10 @@ class Session:
     def has_failed(self) -> bool:
         return self._configured is not None and is_broken(self._configured)
 
-    async def process(self) -> Process:
+    async def process(self) -> PluginProcess:
         return (await self._started()).process
 
-    async def abilities(self) -> Abilities:
+    async def abilities(self) -> PluginFeatures:
         abilities = (await self._started()).abilities
         assert abilities is not None
         return abilities
@@ -56,13 +56,13 @@ class Session:
         """For a question without side effects. One about settings needs no configured plugin."""
         message, is_fresh = request.SerializeToString(deterministic=True), False
 
-        async def ask() -> tuple[bytes, list[Line]]:
+        async def ask() -> tuple[bytes, list[LogLine]]:
             nonlocal is_fresh
             is_fresh, is_spare = True, of_settings and (self._configured is None or self.has_failed)
             started = await (
                 asyncio.shield(self._host.spare(self._package, self._spec)) if is_spare else self._started()
             )
-            lines: list[Line] = []
+            lines: list[LogLine] = []
             try:
                 return await self._call(started.process, method, message, urn, lines), lines
             except UnimplementedError:
@@ -74,7 +74,7 @@ class Session:
         may_reuse = of_settings or self._package in PLANS_FROM_THE_REQUEST
         answer, logged = await (self._answers.to(method, message, ask) if may_reuse else ask())
         for line in () if is_fresh else logged:
-            witness().log(line.severity, line.text)
+            call_context().log(line.severity, line.text)
         return answer
 
     async def call(
@@ -96,17 +96,17 @@ class Session:
 
     async def _call(
         self,
-        process: Process,
+        process: PluginProcess,
         method: str,
         message: bytes,
         urn: str,
-        lines: list[Line],
+        lines: list[LogLine],
         status: Callable[[str], None] | None = None,
     ) -> bytes:
         """An error in its log is only a warning, since the call's own answer says whether it failed."""
-        self._host.witness = heard_by = witness()
+        self._host.witness = heard_by = call_context()
 
-        def hear(line: Line) -> None:
+        def hear(line: LogLine) -> None:
             if not line.is_status:
                 lines.append(line)
                 heard_by.log(line.severity, line.text)
@@ -121,16 +121,16 @@ class Session:
             self.is_spoiled = self.is_spoiled or not isinstance(error, UnimplementedError)
             raise
 
-    async def _started(self) -> Started:
+    async def _started(self) -> StartedPlugin:
         """One that has died is started again, but one that can't start is tried once in an operation."""
         known = self._configured
         if known is None or (self.has_failed and not known.exception()):
             self.stop()
             known = self._configured = asyncio.create_task(self._start())
-        self._host.witness = witness()
+        self._host.witness = call_context()
         return await asyncio.shield(known)
 
-    async def _start(self) -> Started:
+    async def _start(self) -> StartedPlugin:
         starting = self._host.take(self._package, self._spec)
         self._files.add_credentials(self._package)
         try:
@@ -144,7 +144,7 @@ class Session:
             if isinstance(error, StackdeckError):
                 raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from None
             raise
-        said = Abilities(
+        said = PluginFeatures(
             answer.acceptSecrets, answer.acceptResources, answer.acceptOutputs, answer.supportsPreview
         )
         abilities = started.abilities or said

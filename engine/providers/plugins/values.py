@@ -19,7 +19,7 @@ from engine.protocol.wire import read_props, write_props
 
 
 @dataclass(frozen=True, slots=True)
-class Abilities:
+class PluginFeatures:
     """What a plugin has said that it understands."""
 
     secrets: bool = False

@@ -4,12 +4,12 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, Value, has_unknown
-from engine.providers.base.call_context import Witness, witnessed
+from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.terraform import cty
 from engine.providers.terraform.client import Client
 from engine.providers.terraform.config import configuration, each_object
 from engine.providers.terraform.diagnostics import is_error, path_of
-from engine.providers.terraform.schema import Field
+from engine.providers.terraform.schema import SchemaField
 from engine.providers.terraform.states import State, is_worth_declaring, public, settable
 
 # They can be declared only for historical reasons.
@@ -44,12 +44,12 @@ async def inputs_for(client: Client, type_: str, state: State) -> Props:
     return public(inputs, block)
 
 
-def _is_doubtful(name: str, field: Field) -> bool:
+def _is_doubtful(name: str, field: SchemaField) -> bool:
     """It is declared only if the object would change without it."""
     return field.deprecated or (name == "arn" and field.computed)
 
 
-def _fuller(value: Value, field: Field, first: Value) -> list[Value]:
+def _fuller(value: Value, field: SchemaField, first: Value) -> list[Value]:
     """Other ways to declare it, each with more of what is empty, false or 0. Defaults may say otherwise."""
     if not _can_be_declared(value, field):
         return []
@@ -63,11 +63,11 @@ def _fuller(value: Value, field: Field, first: Value) -> list[Value]:
     return ways[1:]
 
 
-def _can_be_declared(value: Value, field: Field) -> bool:
+def _can_be_declared(value: Value, field: SchemaField) -> bool:
     return value is not None and field.is_settable and not field.write_only
 
 
-def _in_full(value: Value, field: Field) -> Value:
+def _in_full(value: Value, field: SchemaField) -> Value:
     if (inner := field.inner) is None:
         return value
 
@@ -88,7 +88,7 @@ def _faulty(objections: list[Any], inputs: Props) -> list[str]:
 async def _differing(client: Client, type_: str, state: State, config: Props) -> list[str]:
     """What is merely unknown follows from the others, if there are any."""
     try:
-        with witnessed(Witness()):
+        with using_context(CallContext()):
             planned = (await client.plan(type_, state, config)).state.value
     except StackdeckError:
         return []

@@ -21,7 +21,7 @@ from engine.model.errors import StackdeckError
 from engine.providers.terraform import lockfile
 from engine.providers.terraform.lockfile import Checksums
 from engine.providers.terraform.mirrors import in_mirrors, program_in
-from engine.providers.terraform.registry import PLATFORM, Registry
+from engine.providers.terraform.registry import PLATFORM, TerraformRegistry
 from engine.providers.terraform.versions import Source, newest
 from engine.support import downloads
 from engine.support.files import write_atomically
@@ -106,7 +106,7 @@ def _from_mirror(
 def _download(
     source: Source, constraint: str, locked: dict[str, Checksums], progress: Progress
 ) -> tuple[str, Checksums]:
-    registry = Registry(source)
+    registry = TerraformRegistry(source)
 
     def failed(error: Exception) -> StackdeckError:
         return StackdeckError(

@@ -10,20 +10,20 @@ import orjson
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, map_leaves
-from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, Answers, StartFiles
+from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, PreviewCache, StartFiles
 from engine.providers.external.process_manager import is_broken
 from engine.providers.terraform import cty
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.config import configuration
 from engine.providers.terraform.consistency import departures
 from engine.providers.terraform.diagnostics import error_of, is_error, judge, path_of
-from engine.providers.terraform.manager import Depot
+from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.messages import pb
-from engine.providers.terraform.process import Process
+from engine.providers.terraform.process import TerraformProcess
 from engine.providers.terraform.proposal import proposed
 from engine.providers.terraform.schema import Block, Schemas
-from engine.providers.terraform.settings import Settings
-from engine.providers.terraform.states import State, Stored
+from engine.providers.terraform.settings import TerraformSettings
+from engine.providers.terraform.states import RawState, State
 from engine.support.tasks import uninterrupted
 
 # The first release with write-only attributes and identities, which providers may ask for.
@@ -40,15 +40,15 @@ class Planned:
 
 
 class Client:
-    def __init__(self, depot: Depot, settings: Settings) -> None:
+    def __init__(self, depot: TerraformManager, settings: TerraformSettings) -> None:
         self.settings = settings
         self.is_spoiled = False
         """Whether the next operation needs a new process."""
         self._depot = depot
         self._found: tuple[Binary, Schemas] | None = None
-        self._starting: asyncio.Task[Process] | None = None
+        self._starting: asyncio.Task[TerraformProcess] | None = None
         self._identity_versions: dict[str, int] | None = None
-        self._answers: Answers[bytes] = Answers()
+        self._answers: PreviewCache[bytes] = PreviewCache()
         self._files = StartFiles()
 
     @property
@@ -83,7 +83,7 @@ class Client:
         )
         return list(pb.Judged.FromString(await self._ask("ValidateResourceConfig", request)).diagnostics)
 
-    async def upgrade(self, type_: str, stored: Stored) -> State:
+    async def upgrade(self, type_: str, stored: RawState) -> State:
         """Also for a state of the present version, since attributes come and go without a new one."""
         block = await self.block(type_)
         if stored.version > block.version:
@@ -223,7 +223,7 @@ class Client:
     async def _call(self, method: str, request: Any) -> bytes:
         return await (await self.process()).call(method, request.SerializeToString())
 
-    async def process(self) -> Process:
+    async def process(self) -> TerraformProcess:
         """A process that has died is started again, but one that can't start is tried once in an operation."""
         starting = self._starting
         if starting is None or (self.has_failed and not starting.exception()):
@@ -231,7 +231,7 @@ class Client:
             starting = self._starting = asyncio.create_task(self._start())
         return await asyncio.shield(starting)
 
-    async def _start(self) -> Process:
+    async def _start(self) -> TerraformProcess:
         binary, schemas = await self.found()
         self._files.add_credentials(binary.source.name)
         process = await self._depot.start(binary)
@@ -245,7 +245,7 @@ class Client:
             raise
         return process
 
-    async def _configure(self, process: Process, block: Block) -> None:
+    async def _configure(self, process: TerraformProcess, block: Block) -> None:
         """Its environment may hold what the config leaves out."""
         try:
             config = cty.encode(configuration(self.settings.config, block, strict=False), block.type)

@@ -17,12 +17,12 @@ from engine.model.values import (
     signature,
 )
 from engine.providers.terraform import cty
-from engine.providers.terraform.schema import Block, Field, Type
+from engine.providers.terraform.schema import Block, SchemaField, Type
 
 _WORDS = {"list": "a list", "set": "a list", "tuple": "a list", "map": "a map", "object": "a map"}
 
 
-def each_object(value: Value, field: Field, change: Callable[[Value, PropertyPath], Value]) -> Value:
+def each_object(value: Value, field: SchemaField, change: Callable[[Value, PropertyPath], Value]) -> Value:
     """Copy what a block or a nested attribute holds, with each of its objects changed."""
     if isinstance(value, Secret):
         return conceal(each_object(value.value, field, change))
@@ -43,7 +43,7 @@ def tidied(inputs: Value, block: Block, *, write_only: bool) -> Value:
         return inputs
     kept = {}
     for name, value in inputs.items():
-        field = block.fields.get(name) or Field("dynamic")
+        field = block.fields.get(name) or SchemaField("dynamic")
         if value is None or (field.write_only and not write_only):
             continue
         if inner := field.inner:
@@ -69,7 +69,7 @@ def _object(value: Value, block: Block, path: PropertyPath, strict: bool) -> Val
     }
 
 
-def _field(value: Value, field: Field, path: PropertyPath, strict: bool) -> Value:
+def _field(value: Value, field: SchemaField, path: PropertyPath, strict: bool) -> Value:
     if value is None:
         if field.required and strict:
             raise StackdeckError(f"{format_path(path)} is required")
@@ -87,7 +87,7 @@ def _field(value: Value, field: Field, path: PropertyPath, strict: bool) -> Valu
     return cty.as_set(value) if field.nesting == "set" else value
 
 
-def nothing(field: Field) -> Value:
+def nothing(field: SchemaField) -> Value:
     """What stands for one that isn't declared."""
     if field.is_block and field.nesting == "group" and field.inner:
         return {name: nothing(each) for name, each in field.inner.fields.items()}

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.terraform.messages import pb
 
 _ERROR = 1
@@ -33,6 +33,6 @@ def judge(diagnostics: Iterable[Any]) -> None:
         text = ": ".join(
             filter(None, [format_path(path_of(each.path)), each.summary.strip(), each.detail.strip()])
         )
-        errors.append(text) if is_error(each) else witness().warn(text)
+        errors.append(text) if is_error(each) else call_context().warn(text)
     if errors:
         raise StackdeckError("\n".join(dict.fromkeys(errors)))

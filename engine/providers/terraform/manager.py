@@ -6,14 +6,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from engine.providers.external.process_manager import Keeper
-from engine.providers.external.server_process import Launch
-from engine.providers.packages.factory import Setting
+from engine.providers.external.process_manager import ProcessManager
+from engine.providers.external.server_process import ServerCommand
+from engine.providers.packages.factory import ProviderEnvironment
 from engine.providers.terraform import binaries, lockfile
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.diagnostics import judge
 from engine.providers.terraform.messages import pb
-from engine.providers.terraform.process import Process
+from engine.providers.terraform.process import TerraformProcess
 from engine.providers.terraform.schema import Schemas
 from engine.providers.terraform.versions import Source
 from engine.support.files import write_atomically
@@ -21,8 +21,8 @@ from engine.support.home import stackdeck_home
 from engine.support.tasks import uninterrupted
 
 
-class Depot(Keeper):
-    def __init__(self, setting: Setting) -> None:
+class TerraformManager(ProcessManager):
+    def __init__(self, setting: ProviderEnvironment) -> None:
         super().__init__()
         self._setting = setting
         self._schemas: dict[Path, Schemas] = {}
@@ -38,9 +38,11 @@ class Depot(Keeper):
     def lock_file(self) -> Path:
         return self._setting.root / lockfile.NAME
 
-    async def start(self, binary: Binary) -> Process:
-        launch = Launch([binary.path], self._setting.folder, {**os.environ, **self._setting.environment})
-        return await Process.start(binary.source.name, launch)
+    async def start(self, binary: Binary) -> TerraformProcess:
+        launch = ServerCommand(
+            [binary.path], self._setting.folder, {**os.environ, **self._setting.environment}
+        )
+        return await TerraformProcess.start(binary.source.name, launch)
 
     async def schemas(self, binary: Binary) -> Schemas:
         """AWS's take 2.5 s to ask for, so they are kept on disk."""

@@ -10,7 +10,7 @@ import grpc
 
 from engine.model.errors import StackdeckError
 from engine.protocol.sockets import private_folder
-from engine.providers.external.server_process import Launch, NoAnswerError, ServerProcess
+from engine.providers.external.server_process import NoAnswerError, ServerCommand, ServerProcess
 from engine.providers.terraform.messages import IN_VERSION_5
 from engine.support.tasks import uninterrupted
 
@@ -22,11 +22,11 @@ _GREETING = {
 _LOGS = ("SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", "PROVIDER")
 
 
-class Process(ServerProcess):
+class TerraformProcess(ServerProcess):
     protocol = 0
 
     @classmethod
-    async def start(cls, name: str, launch: Launch) -> Self:
+    async def start(cls, name: str, launch: ServerCommand) -> Self:
         process = cls(f"the provider {name}")
         try:
             await process._start(name, launch)
@@ -35,7 +35,7 @@ class Process(ServerProcess):
             raise
         return process
 
-    async def _start(self, name: str, launch: Launch) -> None:
+    async def _start(self, name: str, launch: ServerCommand) -> None:
         folder = self._cleanup.enter_context(private_folder())
         # Providers log secrets. Older ones put their socket in TMPDIR.
         logs = {f"TF_LOG_{each}": "off" for each in (*_LOGS, f"PROVIDER_{name.upper().replace('-', '_')}")}

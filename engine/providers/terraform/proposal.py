@@ -3,7 +3,7 @@
 from engine.model.values import UNKNOWN, Value
 from engine.providers.terraform import cty
 from engine.providers.terraform.config import each_object
-from engine.providers.terraform.schema import Block, Field
+from engine.providers.terraform.schema import Block, SchemaField
 
 
 def proposed(block: Block, prior: Value, config: Value) -> Value:
@@ -13,7 +13,7 @@ def proposed(block: Block, prior: Value, config: Value) -> Value:
     return {name: _field(field, before.get(name), config[name]) for name, field in block.fields.items()}
 
 
-def _field(field: Field, prior: Value, config: Value) -> Value:
+def _field(field: SchemaField, prior: Value, config: Value) -> Value:
     if field.write_only:
         return None
     if config is None:
@@ -32,7 +32,7 @@ def _field(field: Field, prior: Value, config: Value) -> Value:
     return proposed(field.inner, prior, config)
 
 
-def _was_declared(field: Field, value: Value) -> bool:
+def _was_declared(field: SchemaField, value: Value) -> bool:
     """Whether a nested attribute holds something that the provider can't have computed."""
     objects: list[Value] = []
     each_object(value, field, lambda item, _: objects.append(item))

@@ -15,9 +15,9 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, Value, fingerprint, reveal
 from engine.planning.diff import Diff, changed_paths, ignore_changes
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.base.declaration import untyped_declaration
-from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import accounts, stateful_types
 from engine.providers.external.process_manager import to_its_end
 from engine.providers.external.server_process import NoAnswerError
@@ -27,7 +27,7 @@ from engine.providers.terraform.client import Client, Planned
 from engine.providers.terraform.config import configuration, tidied
 from engine.providers.terraform.diagnostics import is_error, judge
 from engine.providers.terraform.diffs import verdict
-from engine.providers.terraform.manager import Depot
+from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.settings import read_settings
 from engine.providers.terraform.states import State, drifted_inputs, id_in, outputs_of, public, stored_in
@@ -44,7 +44,7 @@ _TELLING = ("region", "arn", "self_link", "filename")
 class TerraformProvider(Provider):
     is_external = True
 
-    def __init__(self, depot: Depot, config: Props) -> None:
+    def __init__(self, depot: TerraformManager, config: Props) -> None:
         self.client = Client(depot, read_settings(config))
         self._with_write_only: dict[Urn, tuple[Props, Props]] = {}
         """The inputs that are stored, and the ones that were declared."""
@@ -97,10 +97,10 @@ class TerraformProvider(Provider):
 
     # Planning
 
-    async def screened(self, urn: Urn, inputs: Props) -> Props:
+    async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         block = await self.client.block(self._type(urn.type))
         declared, stored = (tidied(inputs, block, write_only=each) for each in (True, False))
-        witness().learn(declared)
+        call_context().learn(declared)
         self._with_write_only.pop(urn, None)
         if declared != stored:
             self._with_write_only[urn] = stored, declared
@@ -156,22 +156,22 @@ class TerraformProvider(Provider):
         block, prior, _, planned = await self._plan(new, old)
         return verdict(block, prior, planned, old.inputs, new.inputs)
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         if not self.client.is_known:
             block = await self.client.block(self._type(new.urn.type))
-            return Forecast(dict.fromkeys(block.fields, UNKNOWN) | new.inputs, (_UNCHECKED,))
+            return PreviewResult(dict.fromkeys(block.fields, UNKNOWN) | new.inputs, (_UNCHECKED,))
         block, _, _, planned = await self._plan(new, old)
-        return Forecast(public(cty.untyped(planned.state.value, block.type), block, new.inputs))
+        return PreviewResult(public(cty.untyped(planned.state.value, block.type), block, new.inputs))
 
     # Writing
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         return await self._write(new, None, progress)
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         return (await self._write(new, old, progress)).outputs
 
-    async def _write(self, new: Record, old: Record | None, progress: Progress) -> Made:
+    async def _write(self, new: Record, old: Record | None, progress: Progress) -> CreateResult:
         block, prior, config, planned = await self._plan(new, old)
         if old and (forcing := verdict(block, prior, planned, old.inputs, new.inputs).replaces):
             raise StackdeckError(
@@ -179,7 +179,7 @@ class TerraformProvider(Provider):
                 hint="Preview again.",
             )
         if planned.state.value == prior.value:
-            return Made(prior.id, outputs_of(prior, block, new.inputs))
+            return CreateResult(prior.id, outputs_of(prior, block, new.inputs))
         calling = asyncio.ensure_future(
             self.client.apply(self._type(new.urn.type), prior, planned.state, config)
         )
@@ -192,7 +192,7 @@ class TerraformProvider(Provider):
                     state = replace(state, tainted=old is None and any(map(is_error, diagnostics)))
                     await uninterrupted(progress.written(state.id, outputs_of(state, block, new.inputs)))
             raise
-        return Made(state.id, outputs_of(state, block, new.inputs))
+        return CreateResult(state.id, outputs_of(state, block, new.inputs))
 
     async def delete(self, old: Record, progress: Progress) -> None:
         type_, prior = self._type(old.urn.type), await self._prior(old)
@@ -213,7 +213,7 @@ class TerraformProvider(Provider):
 
     # Reading
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         type_ = self._type(record.urn.type)
         block = await self.client.block(type_)
         if TERRAFORM_STATE not in record.outputs:
@@ -225,21 +225,21 @@ class TerraformProvider(Provider):
             return None
         before, now = (cty.untyped(each.value, block.type) for each in (prior, state))
         inputs = {} if record.external else drifted_inputs(record.inputs, before, now, block)
-        return Found(state.id, inputs, outputs_of(state, block, record.inputs, record.outputs))
+        return ReadResult(state.id, inputs, outputs_of(state, block, record.inputs, record.outputs))
 
-    async def adopted(self, record: Record, state: State) -> Found:
+    async def adopted(self, record: Record, state: State) -> ReadResult:
         """For an object that is new to the state. Inputs are worked out unless the record has some, or is only read."""
         type_ = self._type(record.urn.type)
         inputs = (
             record.inputs if record.inputs or record.external else await inputs_for(self.client, type_, state)
         )
-        return Found(state.id, inputs, outputs_of(state, await self.client.block(type_), inputs))
+        return ReadResult(state.id, inputs, outputs_of(state, await self.client.block(type_), inputs))
 
-    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+    async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
         block = await self.client.block(self._type(declared.urn.type))
         plain = {name: value for name, value in reveal(whole.outputs).items() if name != TERRAFORM_STATE}
         outputs = whole.outputs | public(plain, block, declared.inputs)
-        return Found(whole.id, public(reveal(whole.inputs), block, declared.inputs), outputs)
+        return ReadResult(whole.id, public(reveal(whole.inputs), block, declared.inputs), outputs)
 
     async def invoke(self, token: str, args: Props) -> Props:
         name = self._type(token)
@@ -295,5 +295,7 @@ def _timeouts(record: Record, block: Block) -> Props:
     inner = block.fields["timeouts"].inner if "timeouts" in block.fields else None
     taken = {name: each for name, each in given.items() if inner and name in inner.fields}
     if unused := given.keys() - taken.keys():
-        witness().warn(f"its type has no timeout for {' or '.join(sorted(unused))}, so that has no effect")
+        call_context().warn(
+            f"its type has no timeout for {' or '.join(sorted(unused))}, so that has no effect"
+        )
     return {"timeouts": taken} if taken else {}

@@ -16,19 +16,19 @@ from engine.support import downloads
 
 PLATFORM = "_".join(downloads.this_platform())
 
-_LONGEST_ANSWER = 1 << 25
+_MAX_ANSWER = 1 << 25
 _LISTED = re.compile(r"^([0-9a-f]{64}) +\*?(\S+)\s*$", re.MULTILINE)
 _ARCHIVE = re.compile(r".+_([a-z0-9]+_[a-z0-9]+)\.zip")
 
 
 @dataclass(frozen=True, slots=True)
-class Release:
+class ProviderRelease:
     url: str
     """Of this platform's archive."""
     checksums: Checksums
 
 
-class Registry:
+class TerraformRegistry:
     def __init__(self, source: Source) -> None:
         self._source = source
         host = source.host or PUBLIC_HOSTS[0]
@@ -42,7 +42,7 @@ class Registry:
         _, listed = self._json(f"{self._base}/versions", "it has no such provider")
         return [each["version"] for each in listed["versions"] or ()]
 
-    def release(self, version: str) -> Release:
+    def release(self, version: str) -> ProviderRelease:
         url, about = self._json(
             f"{self._base}/{version}/download/{PLATFORM.replace('_', '/', 1)}",
             f"version {version} has no build for {PLATFORM}",
@@ -53,7 +53,7 @@ class Registry:
             raise ValueError("the registry and the release's own list give different checksums")
         self._require_signed(listed, url, about)
         checksums = {found[1]: by_name[name] for name in by_name if (found := _ARCHIVE.fullmatch(name))}
-        return Release(urljoin(url, about["download_url"]), checksums | {PLATFORM: about["shasum"]})
+        return ProviderRelease(urljoin(url, about["download_url"]), checksums | {PLATFORM: about["shasum"]})
 
     def _require_signed(self, checksums: bytes, url: str, about: Any) -> None:
         """The public registry knows no key for some providers. As in OpenTofu, only those may go unsigned."""
@@ -93,7 +93,7 @@ class Registry:
         """Also gives the address after any redirects, from which those in the answer start."""
         try:
             with self.open(url) as answer:
-                return answer.url, answer.read(_LONGEST_ANSWER)
+                return answer.url, answer.read(_MAX_ANSWER)
         except HTTPError as error:
             error.close()
             raise ValueError(if_absent if error.code == 404 else str(error)) from None

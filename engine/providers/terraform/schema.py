@@ -17,7 +17,7 @@ _NESTINGS = {1: "single", 2: "list", 3: "set", 4: "map", 5: "group"}
 
 
 @dataclass(frozen=True)
-class Field:
+class SchemaField:
     """An attribute or a nested block."""
 
     type: Type
@@ -42,7 +42,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Block:
-    fields: dict[str, Field] = field(default_factory=dict)
+    fields: dict[str, SchemaField] = field(default_factory=dict)
     description: str = ""
     version: int = 0
 
@@ -110,7 +110,7 @@ class Schemas:
         fields = dict(map(self._attribute, block.attributes))
         for each in block.blocks:
             inner, nesting = self._block(each.block), _NESTINGS[each.nesting]
-            fields[each.name] = Field(
+            fields[each.name] = SchemaField(
                 _holding(inner, nesting),
                 inner.description,
                 required=each.fewest > 0,
@@ -124,7 +124,7 @@ class Schemas:
             )
         return Block(dict(sorted(fields.items())), block.description, version)
 
-    def _attribute(self, data: bytes) -> tuple[str, Field]:
+    def _attribute(self, data: bytes) -> tuple[str, SchemaField]:
         given = (pb.Attribute5 if self.protocol == 5 else pb.Attribute6).FromString(data)
         inner, nesting = None, ""
         if self.protocol == 6 and given.HasField("nested"):
@@ -134,7 +134,7 @@ class Schemas:
             nesting = _NESTINGS[given.nested.nesting]
         flags = ("description", "required", "optional", "computed", "sensitive", "write_only", "deprecated")
         type_ = _holding(inner, nesting) if inner else orjson.loads(given.type)
-        return given.name, Field(
+        return given.name, SchemaField(
             type_, inner=inner, nesting=nesting, **{name: getattr(given, name) for name in flags}
         )
 

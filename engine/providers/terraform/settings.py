@@ -12,7 +12,7 @@ _KEYS = ("name", "source", "version", "config")
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class TerraformSettings:
     name: str
     """The middle of its types, as in `terraform:aws:aws_s3_bucket`."""
     source: Source
@@ -20,7 +20,7 @@ class Settings:
     config: Value
 
 
-def read_settings(inputs: Props) -> Settings:
+def read_settings(inputs: Props) -> TerraformSettings:
     if strays := sorted(inputs.keys() - {*_KEYS, INTERNAL}):
         raise StackdeckError(
             f'a Terraform provider has no setting "{strays[0]}"',
@@ -32,7 +32,9 @@ def read_settings(inputs: Props) -> Settings:
     if not (name or source):
         raise StackdeckError("a Terraform provider needs a source", hint='Give it one like "hashicorp/aws".')
     parsed = Source.parse(str(source or name))
-    return Settings(str(name or parsed.name), parsed, str(version), _config(inputs.get("config") or {}))
+    return TerraformSettings(
+        str(name or parsed.name), parsed, str(version), _config(inputs.get("config") or {})
+    )
 
 
 def _config(value: Value) -> Value:

@@ -8,7 +8,7 @@ from engine.model.plugin import TERRAFORM_STATE
 from engine.model.values import UNKNOWN, Props, Secret, Value, carry_secrets, conceal, has_secret, reveal
 from engine.providers.terraform import cty
 from engine.providers.terraform.config import each_object
-from engine.providers.terraform.schema import Block, Field
+from engine.providers.terraform.schema import Block, SchemaField
 
 _EMPTY: tuple[Value, ...] = (None, "", [], {})
 NO_ID = "-"
@@ -33,7 +33,7 @@ class State:
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class RawState:
     """A state as some version of the provider wrote it."""
 
     json: Value
@@ -64,12 +64,12 @@ def outputs_of(state: State, block: Block, *sources: Props) -> Props:
     return outputs | {TERRAFORM_STATE: own}
 
 
-def stored_in(outputs: Props) -> Stored:
+def stored_in(outputs: Props) -> RawState:
     attributes = reveal(outputs)
     own = attributes.pop(TERRAFORM_STATE)
     private, identity = (base64.b64decode(own.get(name, "")) for name in ("private", "identity"))
     rest = State(None, private, identity, own.get("identityVersion", 0), own.get("tainted", False))
-    return Stored(own.get("state", attributes), own["version"], rest)
+    return RawState(own.get("state", attributes), own["version"], rest)
 
 
 def public(plain: Props, block: Block, *sources: Props) -> Props:
@@ -88,7 +88,7 @@ def _marked(value: Value, block: Block) -> Value:
     if not isinstance(value, dict):
         return value
 
-    def mark(field: Field, item: Value) -> Value:
+    def mark(field: SchemaField, item: Value) -> Value:
         if item is None or field.write_only:
             return None
         if field.sensitive:
@@ -99,7 +99,7 @@ def _marked(value: Value, block: Block) -> Value:
     return {name: mark(field, value[name]) for name, field in block.fields.items() if name in value}
 
 
-def settable(value: Value, field: Field, *, zeros: bool) -> Value:
+def settable(value: Value, field: SchemaField, *, zeros: bool) -> Value:
     """As a program would declare it. With `zeros`, also what is empty, false or 0 though it needn't be declared."""
     if (inner := field.inner) is None:
         return value
@@ -117,7 +117,7 @@ def settable(value: Value, field: Field, *, zeros: bool) -> Value:
     return each_object(value, field, of_object)
 
 
-def is_worth_declaring(value: Value, field: Field, zeros: bool) -> bool:
+def is_worth_declaring(value: Value, field: SchemaField, zeros: bool) -> bool:
     if value is None or not field.is_settable or field.write_only or (field.is_block and value in _EMPTY):
         return False
     return field.required or (zeros and not field.computed) or value not in (*_EMPTY, 0)

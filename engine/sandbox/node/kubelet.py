@@ -14,8 +14,8 @@ from socket import socket
 from socketserver import ThreadingUnixStreamServer
 from urllib.parse import parse_qsl, urlsplit
 
-from engine.sandbox.api import Api, ApiError, Object
-from engine.sandbox.layout import Layout
+from engine.sandbox.api import Object, SandboxApiError, SandboxClient
+from engine.sandbox.layout import SandboxLayout
 from engine.sandbox.node.machine import NODE_IP
 
 # The API server names the socket in its errors.
@@ -28,7 +28,7 @@ _TICK_SECONDS = 1.0
 class Kubelet(ThreadingUnixStreamServer):
     daemon_threads = True
 
-    def __init__(self, layout: Layout, api: Api) -> None:
+    def __init__(self, layout: SandboxLayout, api: SandboxClient) -> None:
         self.api = api
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(layout.server_certificate, layout.server_key)
@@ -98,7 +98,7 @@ class _Logs(_Quiet):
         self.wfile.write("".join(f"[simulated] {line}\n" for line in lines).encode())
 
     def _status(self, pod: str, container: str) -> Object:
-        with suppress(ApiError):
+        with suppress(SandboxApiError):
             status = self.server.api.read(pod)["status"]
             for each in *status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()):
                 if each["name"] == container:

@@ -11,7 +11,7 @@ from engine.sandbox.node import containers
 from engine.sandbox.node.machine import NODE_IP
 
 STEP_SECONDS = 0.4
-_LONGEST_BACK_OFF_STEPS = 16
+_MAX_BACK_OFF_STEPS = 16
 
 _EVENT_REASONS = {
     containers.PULL_ERROR: "Failed",
@@ -21,7 +21,7 @@ _EVENT_REASONS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Complaint:
+class PodWarning:
     """What a Warning event says."""
 
     reason: str
@@ -88,23 +88,23 @@ def killed_status(pod: Object, now: str) -> Object:
 def seconds_to_hold(status: Object) -> float:
     """How long a pod stays as it is before its next step: longer with each restart, up to four minutes."""
     restarts: int = max((container["restartCount"] for container in _all_containers(status)), default=0)
-    return STEP_SECONDS * 1.5 ** min(restarts, _LONGEST_BACK_OFF_STEPS)
+    return STEP_SECONDS * 1.5 ** min(restarts, _MAX_BACK_OFF_STEPS)
 
 
-def new_complaints(before: Object, after: Object) -> list[Complaint]:
+def new_complaints(before: Object, after: Object) -> list[PodWarning]:
     known = _complaints(before)
     return [complaint for complaint in dict.fromkeys(_complaints(after)) if complaint not in known]
 
 
-def _complaints(status: Object) -> list[Complaint]:
+def _complaints(status: Object) -> list[PodWarning]:
     found = [
-        Complaint("FailedScheduling", condition.get("message", ""))
+        PodWarning("FailedScheduling", condition.get("message", ""))
         for condition in status.get("conditions", [])
         if condition.get("reason") == "Unschedulable"
     ]
     for container in _all_containers(status):
         if reason := _EVENT_REASONS.get(containers.waiting_reason(container)):
-            found.append(Complaint(reason, container["state"]["waiting"].get("message", "")))
+            found.append(PodWarning(reason, container["state"]["waiting"].get("message", "")))
     return found
 
 

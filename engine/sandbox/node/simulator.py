@@ -17,23 +17,23 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
 
-from engine.sandbox.api import Api, ApiError, Object
+from engine.sandbox.api import Object, SandboxApiError, SandboxClient
 from engine.sandbox.node import machine, needs, pods, storage
-from engine.sandbox.node.watching import Key, Kind, Watcher
+from engine.sandbox.node.watching import Key, WatchedKind, Watcher
 
 log = logging.getLogger(__name__)
 
-NODES = Kind("/api/v1", "nodes")
-PODS = Kind("/api/v1", "pods")
-SERVICES = Kind("/api/v1", "services")
-INGRESSES = Kind("/apis/networking.k8s.io/v1", "ingresses")
-CLAIMS = Kind("/api/v1", "persistentvolumeclaims")
-VOLUMES = Kind("/api/v1", "persistentvolumes")
-CLASSES = Kind("/apis/storage.k8s.io/v1", "storageclasses")
+NODES = WatchedKind("/api/v1", "nodes")
+PODS = WatchedKind("/api/v1", "pods")
+SERVICES = WatchedKind("/api/v1", "services")
+INGRESSES = WatchedKind("/apis/networking.k8s.io/v1", "ingresses")
+CLAIMS = WatchedKind("/api/v1", "persistentvolumeclaims")
+VOLUMES = WatchedKind("/api/v1", "persistentvolumes")
+CLASSES = WatchedKind("/apis/storage.k8s.io/v1", "storageclasses")
 # These two are watched only to wake the pods that wait for them.
 CONFIG = {
-    "configmap": Kind("/api/v1", "configmaps", metadata_only=True),
-    "secret": Kind("/api/v1", "secrets", metadata_only=True),
+    "configmap": WatchedKind("/api/v1", "configmaps", metadata_only=True),
+    "secret": WatchedKind("/api/v1", "secrets", metadata_only=True),
 }
 _THIS_NODE = Key(NODES, "", machine.NODE_NAME)
 
@@ -51,7 +51,7 @@ class _Hold(NamedTuple):
 
 
 class Simulator:
-    def __init__(self, api: Api, version: str) -> None:
+    def __init__(self, api: SandboxClient, version: str) -> None:
         self.version = version
         self.registered = threading.Event()
         self._api = api
@@ -64,7 +64,7 @@ class Simulator:
         self._holds: dict[Key, _Hold] = {}
         self._addresses = machine.pod_addresses()
         self._addresses_seen: dict[Key, str] = {}
-        self._visitors: dict[Kind, Callable[[Key, Object], None]] = {
+        self._visitors: dict[WatchedKind, Callable[[Key, Object], None]] = {
             PODS: self._visit_pod,
             CLAIMS: self._visit_claim,
             VOLUMES: self._visit_volume,
@@ -126,7 +126,7 @@ class Simulator:
                 self._register()
             elif item is not None and key.kind in self._visitors:
                 self._visitors[key.kind](key, item)
-        except ApiError as error:
+        except SandboxApiError as error:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 log.warning("will try again: %s", error)
                 self._visit_at(time.monotonic() + _RETRY_SECONDS, key)
@@ -214,7 +214,7 @@ class Simulator:
             self._warn(key, pod, complaint)
         return True
 
-    def _warn(self, key: Key, pod: Object, complaint: pods.Complaint) -> None:
+    def _warn(self, key: Key, pod: Object, complaint: pods.PodWarning) -> None:
         subject = {"name": key.name, "namespace": key.namespace, "uid": pod["metadata"]["uid"]}
         event = {
             "metadata": {"generateName": f"{key.name}-"},

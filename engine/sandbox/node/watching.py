@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from engine.sandbox.api import JSON, Api, ApiError, Object
+from engine.sandbox.api import JSON, Object, SandboxApiError, SandboxClient
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _RETRY_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class WatchedKind:
     prefix: str
     plural: str
     metadata_only: bool = False
@@ -33,7 +33,7 @@ class Kind:
 
 
 class Key(NamedTuple):
-    kind: Kind
+    kind: WatchedKind
     namespace: str
     name: str
 
@@ -47,7 +47,7 @@ Report = Callable[[Key, Object | None], None]
 
 
 class Watcher:
-    def __init__(self, api: Api, kind: Kind, report: Report) -> None:
+    def __init__(self, api: SandboxClient, kind: WatchedKind, report: Report) -> None:
         self._api = api
         self._kind = kind
         self._report = report
@@ -60,7 +60,7 @@ class Watcher:
                 version = self._list()
                 while not stop.is_set():
                     version = self._watch(version)
-            except ApiError as error:
+            except SandboxApiError as error:
                 log.warning("lost the watch on %s: %s", self._kind.plural, error)
                 stop.wait(_RETRY_SECONDS)
 
@@ -83,7 +83,7 @@ class Watcher:
         ):
             item = event["object"]
             if event["type"] == "ERROR":
-                raise ApiError(item.get("code", 0), item.get("message", ""))
+                raise SandboxApiError(item.get("code", 0), item.get("message", ""))
             version = item["metadata"]["resourceVersion"]
             if event["type"] == "DELETED":
                 self._known.discard(self._key(item))

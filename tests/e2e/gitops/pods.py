@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from tests.support.gitops import PATIENCE
+from tests.support.gitops import TIMEOUT_SECONDS
 from tests.support.projects import STACKDECK
 
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -84,4 +84,4 @@ class Pod:
     def run(self):
         """Gives the exit code."""
         with self.running() as process:
-            return process.wait(PATIENCE)
+            return process.wait(TIMEOUT_SECONDS)

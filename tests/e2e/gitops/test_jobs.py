@@ -11,14 +11,14 @@ import pytest
 
 from tests.e2e.gitops.pods import ACCOUNT, Pod, running_pods
 from tests.support.cluster import Cluster, ClusterError, wait_for
-from tests.support.gitops import GATED, PAGE, PATIENCE, condition
+from tests.support.gitops import GATED, PAGE, TIMEOUT_SECONDS, condition
 from tests.support.projects import STACKDECK
 
 STRICT = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
 
 
 def next_pod(site):
-    [body] = wait_for(lambda: running_pods(site, site.namespace), "a Job's pod", PATIENCE)
+    [body] = wait_for(lambda: running_pods(site, site.namespace), "a Job's pod", TIMEOUT_SECONDS)
     return Pod(site, body)
 
 
@@ -183,7 +183,7 @@ def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_jour
     installed()
     site.add(stateClaimName="state", serviceAccountName="deployer", approvePlan="auto")
     with next_pod(site).running() as process:
-        gate = wait_for(lambda: site.config_map("gate"), "the update to reach the gate", PATIENCE)
+        gate = wait_for(lambda: site.config_map("gate"), "the update to reach the gate", TIMEOUT_SECONDS)
         # Linux would give its number to the next pod's, and so show that this one has ended.
         pids = os.open(f"/proc/{process.pid}/ns/pid_for_children", os.O_RDONLY)
         request.addfinalizer(lambda: os.close(pids))
@@ -217,7 +217,7 @@ def test_the_controller_goes_on_with_a_new_token_when_its_old_one_is_void(site, 
     [other] = [each for each in pods if each["metadata"]["name"] != installed.pod.name]
     installed.pod.give_token(other)
     site.cluster.delete(f"/api/v1/namespaces/{installed.namespace}/pods/{installed.pod.name}")
-    wait_for(is_void, "the old token to be refused", PATIENCE)
+    wait_for(is_void, "the old token to be refused", TIMEOUT_SECONDS)
 
     site.add(suspend=True)
     site.until("Suspended")

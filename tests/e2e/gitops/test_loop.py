@@ -8,7 +8,7 @@ import shutil
 from datetime import datetime
 
 from tests.support.cluster import wait_for
-from tests.support.gitops import CLAIM, PAGE, PATIENCE, condition
+from tests.support.gitops import CLAIM, PAGE, TIMEOUT_SECONDS, condition
 from tests.support.projects import PASSPHRASE, Shop
 
 
@@ -151,7 +151,7 @@ def test_a_bad_commit_changes_nothing_and_backs_off_until_it_is_mended(site, hom
     assert site.config_map("web")
 
     second = wait_for(
-        lambda: (now := site.get()["status"])["lastRun"]["failures"] > 1 and now, "a retry", PATIENCE
+        lambda: (now := site.get()["status"])["lastRun"]["failures"] > 1 and now, "a retry", TIMEOUT_SECONDS
     )
     ends = [datetime.fromisoformat(each["lastRun"]["ended"]) for each in (status, second)]
     assert (ends[1] - ends[0]).total_seconds() >= 5
@@ -179,7 +179,7 @@ def test_a_stack_waits_for_what_it_depends_on_and_goes_before_it(site):
     site.until("DependantExists", "base")
     assert site.config_map("base")
     site.remove("app")
-    wait_for(lambda: site.get("base") is None, "base to go", PATIENCE)
+    wait_for(lambda: site.get("base") is None, "base to go", TIMEOUT_SECONDS)
     assert site.config_map("base") is site.config_map("app") is None
 
 
@@ -211,7 +211,7 @@ def test_a_state_that_is_lost_does_not_pass_for_destroyed(site):
     site.cluster.delete(site.stack_path("web"))
     site.until("PlanFailed", saying='has no stack "web"')
     site.change(destroyResourcesOnDeletion=False)
-    wait_for(lambda: site.get() is None, "the Stack to go", PATIENCE)
+    wait_for(lambda: site.get() is None, "the Stack to go", TIMEOUT_SECONDS)
     assert site.config_map("web")
 
 

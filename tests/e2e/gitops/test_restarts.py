@@ -1,12 +1,12 @@
 """A controller that dies, one that is stopped, and two at once."""
 
 from tests.support.cluster import wait_for
-from tests.support.gitops import GATED, PAGE, PATIENCE, condition
+from tests.support.gitops import GATED, PAGE, TIMEOUT_SECONDS, condition
 from tests.support.processes import is_alive
 
 
 def halfway(site):
-    wait_for(lambda: site.config_map("gate"), "the update to reach the gate", PATIENCE)
+    wait_for(lambda: site.config_map("gate"), "the update to reach the gate", TIMEOUT_SECONDS)
     wait_for(lambda: condition(site.get()["status"])["reason"] == "Applying", "the status to say so")
     assert site.config_map("last") is None
     return {name: site.config_map(name)["metadata"]["uid"] for name in ("first", "gate")}
@@ -62,7 +62,7 @@ def test_a_controller_that_is_stopped_lets_the_running_step_end_and_starts_no_mo
     log = home / f"stackdeck/controller/{site.namespace}/web/run.log"
     wait_for(lambda: "stopping" in log.read_text(), "the run to hear of it")
     site.open_gate()
-    assert controller.process.wait(PATIENCE) == 0
+    assert controller.process.wait(TIMEOUT_SECONDS) == 0
     site.until("UpdateFailed")
     assert site.config_map("last") is None
 
@@ -79,7 +79,7 @@ def test_a_deletion_waits_for_the_running_update(site):
     site.cluster.delete(site.stack_path("web"))
     assert site.get()
     site.open_gate()
-    wait_for(lambda: site.get() is None, "the Stack to go", PATIENCE)
+    wait_for(lambda: site.get() is None, "the Stack to go", TIMEOUT_SECONDS)
     assert site.config_map("last")
 
 
@@ -106,7 +106,9 @@ with open({str(notes)!r}, "a+") as notes:
 
     pids = {str(each.process.pid) for each in replicas}
     wait_for(
-        lambda: len(lines()) >= 10 and {line[2] for line in lines()} == pids, "runs by both", 2 * PATIENCE
+        lambda: len(lines()) >= 10 and {line[2] for line in lines()} == pids,
+        "runs by both",
+        2 * TIMEOUT_SECONDS,
     )
     assert {line[3] for line in lines()} == {"True"}
     for each in replicas:

@@ -15,7 +15,7 @@ from engine.gitops.messages import Artifact
 from engine.gitops.run import checkout
 from engine.model.errors import StackdeckError
 from engine.sandbox.credentials import ensure_credentials
-from engine.sandbox.layout import Layout
+from engine.sandbox.layout import SandboxLayout
 from tests.support.gitops import PAGE, Repository, condition, define
 from tests.support.projects import HEADER
 from tests.support.serving import serving
@@ -102,7 +102,7 @@ def test_a_private_repository_is_read_with_its_secret_which_the_program_never_se
 
 
 def test_over_https_the_server_must_be_signed_by_the_secrets_authority(tmp_path):
-    ours, other = Layout(tmp_path / "ours"), Layout(tmp_path / "other")
+    ours, other = SandboxLayout(tmp_path / "ours"), SandboxLayout(tmp_path / "other")
     ensure_credentials(ours)
     ensure_credentials(other)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -15,8 +15,8 @@ from engine.providers.hosts.transport.errors import (
     CutOffError,
     EscalationError,
     HostKeyError,
+    HostUnreachableError,
     LoginError,
-    UnreachableError,
 )
 from engine.providers.hosts.transport.job import Job
 from engine.providers.hosts.transport.pool import Connections
@@ -127,12 +127,12 @@ async def test_a_cancelled_job_is_stopped(connections, server, transport):
 async def test_a_host_that_is_down_or_silent_and_a_refused_login(connections, servers, tmp_path):
     server = servers(started=False)
     with pytest.raises(
-        UnreachableError, match=f"can't reach web at 127.0.0.1 port {server.port}: Connection refused"
+        HostUnreachableError, match=f"can't reach web at 127.0.0.1 port {server.port}: Connection refused"
     ):
         await connections.to(target(server))
     with (
         socket.create_server(("127.0.0.1", 0)) as mute,
-        pytest.raises(UnreachableError, match="no answer in time"),
+        pytest.raises(HostUnreachableError, match="no answer in time"),
     ):
         await connections.to(target(server, port=mute.getsockname()[1], connect_timeout=0.2))
 

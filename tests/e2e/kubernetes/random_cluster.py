@@ -345,7 +345,7 @@ class RandomCluster:
             if record:
                 assert step, f"{key} is one of the stack's, and is gone without a step"
                 assert not record.retain_on_delete, f"{key} was retained, and is gone"
-                assert not record.protect or record.doomed or (step.new and not step.new.protect), (
+                assert not record.protect or record.pending_delete or (step.new and not step.new.protect), (
                     f"{key} was protected"
                 )
                 assert consent or key[0] != "PersistentVolumeClaim" or step.op is Op.DELETE, (

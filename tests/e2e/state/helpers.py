@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.state.backend import Backend
 from tests.support.cluster import wait_for
 
-PATIENCE = 150
+TIMEOUT_SECONDS = 150
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 
 GENERATIONS = """
@@ -62,7 +62,9 @@ def state_of(stack: str = "dev"):
 def wait_at_gate(shop, process) -> None:
     reached = shop.folder.parent / "reached"
     wait_for(
-        lambda: reached.exists() or process.poll() is not None, "the program to reach its gate", PATIENCE
+        lambda: reached.exists() or process.poll() is not None,
+        "the program to reach its gate",
+        TIMEOUT_SECONDS,
     )
     assert process.poll() is None, process.stdout.read()
     reached.unlink()

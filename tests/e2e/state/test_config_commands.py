@@ -1,4 +1,4 @@
-from tests.e2e.state.helpers import PATIENCE
+from tests.e2e.state.helpers import TIMEOUT_SECONDS
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
@@ -52,7 +52,9 @@ def test_concurrent_sets_lose_no_value_even_if_each_brings_the_first_secret(offl
     setters = [
         start(offline_shop, "config", "set", flag, f"k{at}", f"v{at}") for at, flag in enumerate(flags)
     ]
-    assert [(each.communicate(timeout=PATIENCE)[0], each.returncode) for each in setters] == [("", 0)] * 6
+    assert [(each.communicate(timeout=TIMEOUT_SECONDS)[0], each.returncode) for each in setters] == [
+        ("", 0)
+    ] * 6
     values = offline_shop.json("config", "--show-secrets")
     assert {key: each["value"] for key, each in values.items()} == {
         f"shop:k{at}": f"v{at}" for at in range(6)

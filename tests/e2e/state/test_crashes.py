@@ -10,7 +10,7 @@ import pytest
 from tests.e2e.state.helpers import (
     GATED,
     GENERATIONS,
-    PATIENCE,
+    TIMEOUT_SECONDS,
     assert_state_is_the_cluster,
     config_maps,
     crash_at_gate,
@@ -26,7 +26,7 @@ JOURNAL_LINES = 24
 
 def kill_at_random(process, chance: random.Random) -> None:
     """Moments are counted in journal lines, so that they spread over the update on a machine of any speed."""
-    state, moment, deadline = state_of(), chance.randrange(JOURNAL_LINES), time.monotonic() + PATIENCE
+    state, moment, deadline = state_of(), chance.randrange(JOURNAL_LINES), time.monotonic() + TIMEOUT_SECONDS
 
     def progress() -> int:
         journal = state.journal()
@@ -108,7 +108,7 @@ def test_a_paused_update_keeps_its_lock_and_stops_writing_once_it_has_lost_it(sh
 
     open_gate(shop)
     process.send_signal(signal.SIGCONT)
-    assert "lost the stack's lock" in process.communicate(timeout=PATIENCE)[0]
+    assert "lost the stack's lock" in process.communicate(timeout=TIMEOUT_SECONDS)[0]
     assert process.returncode == 1
     assert files_in(backend / ".pulumi" / "stacks", backend / ".pulumi" / "history") == before
     assert len(config_maps(shop, cluster)) == 1
@@ -125,7 +125,7 @@ def test_an_object_whose_end_did_not_fit_on_the_disk_is_adopted(shop, cluster, s
     room = journal.stat().st_size + 30_000
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, room))
     open_gate(shop)
-    output = process.communicate(timeout=PATIENCE)[0]
+    output = process.communicate(timeout=TIMEOUT_SECONDS)[0]
     assert (process.returncode, journal.stat().st_size) == (1, room)
     assert "File too large" in output
     assert "stackdeck recover" in output

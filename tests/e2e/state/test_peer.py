@@ -7,7 +7,7 @@ import pytest
 
 from engine.api.stack import OpenProject
 from engine.model.errors import LockedError
-from tests.e2e.state.helpers import PATIENCE, open_gate, state_of, wait_at_gate
+from tests.e2e.state.helpers import TIMEOUT_SECONDS, open_gate, state_of, wait_at_gate
 from tests.support.peer import PEER, Pulumi
 from tests.support.projects import Shop
 
@@ -134,6 +134,6 @@ def test_each_honours_the_others_lock(project, pulumi):
                 state_of().lock().acquire(take_over=True)
         finally:
             open_gate(project)
-            output = process.communicate(timeout=PATIENCE)[0]
+            output = process.communicate(timeout=TIMEOUT_SECONDS)[0]
     assert process.returncode == 0, output
     project.run("up", "--yes", "--expect-no-changes")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.e2e.state.helpers import (
     GATED,
-    PATIENCE,
+    TIMEOUT_SECONDS,
     assert_state_is_the_cluster,
     config_maps,
     open_gate,
@@ -23,7 +23,7 @@ if os.path.exists("../pause"):
 
 
 def assert_one_winner(shop, cluster, racers) -> None:
-    outputs = [racer.communicate(timeout=PATIENCE)[0] for racer in racers]
+    outputs = [racer.communicate(timeout=TIMEOUT_SECONDS)[0] for racer in racers]
     assert sorted(racer.returncode for racer in racers) == [0] + [1] * 7, outputs
     for racer, output in zip(racers, outputs, strict=True):
         assert racer.returncode == 0 or "locked" in output or "has changed since" in output, output
@@ -44,7 +44,7 @@ async def test_of_eight_updates_with_one_plan_one_wins(any_shop, cluster, start,
 def test_of_eight_updates_that_each_make_a_plan_one_wins(any_shop, cluster, start):
     any_shop.write(GATED)
     racers = [start(any_shop, "up", "--yes") for _ in range(8)]
-    wait_for(lambda: sum(racer.poll() is None for racer in racers) <= 1, "seven to give up", PATIENCE)
+    wait_for(lambda: sum(racer.poll() is None for racer in racers) <= 1, "seven to give up", TIMEOUT_SECONDS)
     open_gate(any_shop)
     assert_one_winner(any_shop, cluster, racers)
 
@@ -55,17 +55,17 @@ def test_a_preview_that_an_update_overtakes_says_so(shop, start, command, has_en
     shop.write(PAUSED + GATED)
     (shop.folder.parent / "pause").touch()
     late, paused = start(shop, *command), shop.folder.parent / "paused"
-    wait_for(paused.exists, "the preview to pause", PATIENCE)
+    wait_for(paused.exists, "the preview to pause", TIMEOUT_SECONDS)
     winner = start(shop, "up", "--yes")
     wait_at_gate(shop, winner)
     if has_ended:
         open_gate(shop)
-        winner.wait(PATIENCE)
+        winner.wait(TIMEOUT_SECONDS)
 
     paused.unlink()
-    output = late.communicate(timeout=PATIENCE)[0]
+    output = late.communicate(timeout=TIMEOUT_SECONDS)[0]
     open_gate(shop)
 
-    assert (late.returncode, winner.wait(PATIENCE)) == (1, 0)
+    assert (late.returncode, winner.wait(TIMEOUT_SECONDS)) == (1, 0)
     assert "the stack has changed since this preview began" in output
     assert ("locked" in output) == ("up" in command and not has_ended)

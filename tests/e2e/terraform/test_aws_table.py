@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 import pulumi
 import pytest
 
-from engine.providers.packages.factory import Setting
+from engine.providers.packages.factory import ProviderEnvironment
 from engine.providers.terraform.aws import table
 from engine.providers.terraform.aws.spelling import spelling_of
-from engine.providers.terraform.manager import Depot
+from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.versions import Source
 from tests.support.terraform import offer
 
@@ -75,7 +75,7 @@ async def test_every_property_of_the_sdk_is_spelled_as_the_table_says(tmp_path):
 
     assert importlib.metadata.version("pulumi-aws") == table.SDK_VERSION
     offer("aws")
-    depot = Depot(Setting("shop", tmp_path, tmp_path, lambda: sys.executable))
+    depot = TerraformManager(ProviderEnvironment("shop", tmp_path, tmp_path, lambda: sys.executable))
     schemas = await depot.schemas(await depot.binary(Source.parse("hashicorp/aws"), table.PROVIDER_VERSION))
     await depot.close()
     pairs = [(table.PROVIDER, schemas.provider, pulumi_aws.ProviderArgs)]

@@ -5,7 +5,7 @@ Their config holds a value that a preview doesn't know, and such a provider only
 
 import pytest
 
-from engine.providers.terraform.process import Process
+from engine.providers.terraform.process import TerraformProcess
 from tests.e2e.terraform.helpers import write
 from tests.support.projects import changes
 from tests.support.terraform import offer
@@ -58,7 +58,7 @@ GOOGLE_MISTAKES = [
 @pytest.fixture(autouse=True)
 def never_configured(monkeypatch):
     """Gives the calls made. Even a mistake in the engine must not let a cloud's provider look for credentials."""
-    calls, call = [], Process.call
+    calls, call = [], TerraformProcess.call
 
     def guarded(process, method, request):
         if process.title != "the provider random":
@@ -66,7 +66,7 @@ def never_configured(monkeypatch):
             assert method in ("GetProviderSchema", "ValidateResourceConfig")
         return call(process, method, request)
 
-    monkeypatch.setattr(Process, "call", guarded)
+    monkeypatch.setattr(TerraformProcess, "call", guarded)
     return calls
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from engine.providers.terraform.process import Process
+from engine.providers.terraform.process import TerraformProcess
 from tests.e2e.terraform.helpers import write
 from tests.support.processes import children_running
 
@@ -15,9 +15,11 @@ def providers() -> list[psutil.Process]:
 
 
 async def test_it_stays_warm_on_a_private_socket_and_is_asked_only_what_is_new(shop, monkeypatch):
-    calls, call = [], Process.call
+    calls, call = [], TerraformProcess.call
     monkeypatch.setattr(
-        Process, "call", lambda self, method, *rest: calls.append(method) or call(self, method, *rest)
+        TerraformProcess,
+        "call",
+        lambda self, method, *rest: calls.append(method) or call(self, method, *rest),
     )
     write(shop, 'tf("random_pet", "a", length=1)\ntf("random_pet", "b", length=2)')
     await shop.up()

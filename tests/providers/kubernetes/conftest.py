@@ -9,7 +9,7 @@ import yaml
 
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.providers.base.call_context import Witness, witnessed
+from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.packages.kubernetes import KubernetesPackage
 
 
@@ -39,10 +39,10 @@ class Driver:
         """`type_` is such as `core/v1:ConfigMap`."""
         urn, seed = Urn.of("dev", "shop", f"kubernetes:{type_}", name), uuid.uuid4().hex
         checked = await self.provider.check(urn, inputs, None, seed)
-        return await self.provider.intend(Record(urn, True, inputs=checked, **fields), seed)
+        return await self.provider.prepare_create(Record(urn, True, inputs=checked, **fields), seed)
 
-    async def forecast(self, type_, inputs, name="it"):
-        return await self.provider.forecast(await self.declare(type_, inputs, name), None)
+    async def preview(self, type_, inputs, name="it"):
+        return await self.provider.preview(await self.declare(type_, inputs, name), None)
 
     async def create(self, type_, inputs, name="it", **fields):
         new = await self.declare(type_, inputs, name, **fields)
@@ -62,7 +62,7 @@ class Driver:
     async def notes(self, old, inputs):
         """What a plan says beside the update."""
         new = await self._successor(old, inputs)
-        return (*(await self.provider.diff(old, new)).notes, *(await self.provider.forecast(new, old)).notes)
+        return (*(await self.provider.diff(old, new)).notes, *(await self.provider.preview(new, old)).notes)
 
     async def until_it_says(self, words, task):
         """Gives that status."""
@@ -76,7 +76,7 @@ class Driver:
         return found and replace(record, inputs=found.inputs, outputs=found.outputs)
 
 
-class Warnings(Witness):
+class Warnings(CallContext):
     def __init__(self):
         self.heard = []
 
@@ -84,7 +84,7 @@ class Warnings(Witness):
         self.heard.append(message)
 
     def listening(self):
-        return witnessed(self)
+        return using_context(self)
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from engine.kube.client import Api, UnavailableError
+from engine.kube.client import KubeClient, UnavailableError
 from engine.kube.kubeconfig import load_access
-from engine.kube.settings import Settings, read_settings
+from engine.kube.settings import KubeSettings, read_settings
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN
 from engine.providers.base.provider import OutcomeUnknownError
@@ -107,7 +107,7 @@ async def test_a_user_with_rights_in_one_namespace_can_work_there(kube, connect,
     accounts = f"/api/v1/namespaces/{kube.namespace}/serviceaccounts"
     token = cluster.create(f"{accounts}/default/token", {"spec": {}})["status"]["token"]
     limited = connect(kubeconfig=kubeconfig(real[0], {"token": token}), namespace=kube.namespace)
-    assert "not checked by the server" in (await limited.forecast(MAP, {})).notes[0]
+    assert "not checked by the server" in (await limited.preview(MAP, {})).notes[0]
     with pytest.raises(StackdeckError, match='cannot patch resource "configmaps"'):
         await limited.create(MAP, {})
 
@@ -120,7 +120,7 @@ async def test_a_user_with_rights_in_one_namespace_can_work_there(kube, connect,
         binding("edit", f"system:serviceaccount:{kube.namespace}:default"),
     )
     # The server's cache of rights lags a little.
-    while (await limited.forecast(MAP, {})).notes:
+    while (await limited.preview(MAP, {})).notes:
         pass
     await limited.provider.delete(await limited.create(MAP, {}), limited)
 
@@ -170,7 +170,7 @@ async def test_a_web_server_is_not_taken_for_a_cluster(connect, server):
 
 
 async def test_a_busy_server_is_asked_again_and_a_write_without_an_answer_stays_open(server, tmp_path):
-    api = Api(load_access(Settings(tmp_path, kubeconfig=server.kubeconfig)))
+    api = KubeClient(load_access(KubeSettings(tmp_path, kubeconfig=server.kubeconfig)))
 
     async def apply(*answers, dry_run=False):
         server.answers = list(answers)
@@ -199,7 +199,7 @@ async def test_a_provider_with_unknown_settings_answers_without_a_cluster(connec
     driver = connect(kubeconfig=UNKNOWN)
 
     assert await driver.provider.target() is None
-    assert "its provider's settings are not known yet" in (await driver.forecast(MAP, {})).notes[0]
+    assert "its provider's settings are not known yet" in (await driver.preview(MAP, {})).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -306,4 +306,4 @@ async def test_a_kind_that_was_removed_is_looked_up_again(kube, cluster):
     kube.provider.forget()
 
     assert await kube.refresh(widget) is None
-    assert (await kube.forecast(type_, {})).lacks.description.startswith("the kind Widget")
+    assert (await kube.preview(type_, {})).lacks.description.startswith("the kind Widget")

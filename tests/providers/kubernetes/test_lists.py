@@ -50,7 +50,7 @@ async def test_an_item_in_the_way_is_named_and_is_not_deleted_with_the_list(kube
     cluster.create(f"/api/v1/namespaces/{kube.namespace}/configmaps", named("b", {"data": {"v": "theirs"}}))
     new = await kube.declare(MAPS, maps(a="1", b="1"))
 
-    for attempt in kube.provider.forecast(new, None), kube.provider.create(new, kube):
+    for attempt in kube.provider.preview(new, None), kube.provider.create(new, kube):
         with pytest.raises(StackdeckError, match=r"ConfigMap b: .* already exists"):
             await attempt
 
@@ -89,7 +89,7 @@ async def test_unknown_items_are_undetermined_rather_than_deleted(kube, items):
     new = replace(made, inputs=await kube.provider.check(made.urn, {"items": items}, made.inputs, "seed"))
 
     assert (await kube.provider.diff(made, new)).changed
-    assert (await kube.provider.forecast(new, made)).outputs[PARTS] is UNKNOWN
+    assert (await kube.provider.preview(new, made)).outputs[PARTS] is UNKNOWN
 
 
 async def test_a_list_that_is_one_secret_keeps_its_values_secret(kube, present):

@@ -7,11 +7,11 @@ from contextlib import aclosing
 import pytest
 import yaml
 
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.kube.kubeconfig import load_access
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.kube.streams import Streams
-from engine.kube.watch import Mirror
+from engine.kube.watch import WatchedCollection
 from engine.model.live import Health
 from tests.support.cluster import wait_for
 from tests.support.relay import Relay
@@ -38,7 +38,7 @@ async def until(condition, timeout=30):
     return answer
 
 
-class CountingApi(Api):
+class CountingApi(KubeClient):
     lists = 0
 
     async def get(self, path, **query):
@@ -54,10 +54,10 @@ async def behind_a_relay(cluster, tmp_path):
     server, mirrors = config["clusters"][0]["cluster"], []
     async with Relay(int(server["server"].rpartition(":")[2])) as relay:
         server["server"] = f"https://127.0.0.1:{relay.port}"
-        api = CountingApi(load_access(Settings(tmp_path, kubeconfig=yaml.safe_dump(config))))
+        api = CountingApi(load_access(KubeSettings(tmp_path, kubeconfig=yaml.safe_dump(config))))
 
         async def mirror(path):
-            mirrors.append(Mirror(api, Streams(api.access), path, lambda: None))
+            mirrors.append(WatchedCollection(api, Streams(api.access), path, lambda: None))
             await until(lambda: mirrors[-1].listed)
             return mirrors[-1]
 

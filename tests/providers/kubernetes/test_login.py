@@ -13,9 +13,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from engine.kube.client import Api, UnavailableError
+from engine.kube.client import KubeClient, UnavailableError
 from engine.kube.kubeconfig import load_access
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from tests.providers.kubernetes.samples import kubeconfig, plugin
 from tests.support.serving import serving
 
@@ -51,7 +51,7 @@ async def version_from(folder, *, issuer, trusted, address="127.0.0.1"):
         cluster = {"server": url}
         if trusted:
             cluster["certificate-authority-data"] = base64.b64encode(trusted[0].public_bytes(PEM)).decode()
-        with closing(Api(load_access(Settings(folder, kubeconfig=kubeconfig(cluster))))) as api:
+        with closing(KubeClient(load_access(KubeSettings(folder, kubeconfig=kubeconfig(cluster))))) as api:
             return await api.version()
 
 
@@ -83,7 +83,9 @@ async def test_what_a_credential_plugin_prints_is_shown_while_it_waits(tmp_path,
     script = f"""printf 'Enter \\033[1mWXYZ\\033[0m: ' >&2; until [ -e {tmp_path}/go ]; do sleep 0.02; done
     echo '{{"status": {{"token": "t"}}}}'"""
     config = kubeconfig({"server": "https://127.0.0.1:1"}, plugin(tmp_path, script))
-    logging_in = asyncio.ensure_future(asyncio.to_thread(load_access, Settings(tmp_path, kubeconfig=config)))
+    logging_in = asyncio.ensure_future(
+        asyncio.to_thread(load_access, KubeSettings(tmp_path, kubeconfig=config))
+    )
     while not caplog.messages and not logging_in.done():
         await asyncio.wait([logging_in], timeout=0.02)
 

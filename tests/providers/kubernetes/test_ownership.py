@@ -173,7 +173,7 @@ async def test_upsert_takes_over_an_object_and_says_so(connect, kube, cluster):
         kubeconfig=str(cluster.kubeconfig), namespace=kube.namespace, upsertExistingObjects="true"
     )
 
-    assert "a later delete removes it" in (await upserting.forecast(MAP, named("it"))).notes[0]
+    assert "a later delete removes it" in (await upserting.preview(MAP, named("it"))).notes[0]
     with pytest.raises(StackdeckError, match=r"data\.a is managed by"):
         await upserting.create(MAP, named("it", {"data": {"a": "2"}}))
     made = await upserting.create(MAP, named("it", {"data": {"b": "1"}}))
@@ -187,7 +187,7 @@ async def test_upsert_takes_over_an_object_and_says_so(connect, kube, cluster):
 async def test_a_name_from_generate_name_is_known_ahead_and_survives_updates(kube):
     inputs = {"metadata": {"generateName": "run-"}, "data": {"a": "1"}}
     new = await kube.declare(MAP, inputs)
-    name = (await kube.provider.forecast(new, None)).outputs["metadata"]["name"]
+    name = (await kube.provider.preview(new, None)).outputs["metadata"]["name"]
     made = replace(new, outputs=(await kube.provider.create(new, kube)).outputs)
 
     assert re.fullmatch(r"run-\w{5}", name)

@@ -43,11 +43,11 @@ async def test_two_patches_share_an_object_and_each_gives_back_only_its_own(kube
 async def test_a_patch_takes_a_field_only_by_force_and_the_owner_is_then_told_who_has_it(
     kube, cluster, target
 ):
-    for attempt in kube.forecast, kube.create:
+    for attempt in kube.preview, kube.create:
         with pytest.raises(StackdeckError, match=r"data\.own is managed by pulumi-kubernetes-"):
             await attempt(PATCH, data(own="2"))
     forced = annotated(data(own="2"), patchForce="true")
-    assert (await kube.forecast(PATCH, forced)).notes[0].startswith("takes data.own from pulumi-kubernetes-")
+    assert (await kube.preview(PATCH, forced)).notes[0].startswith("takes data.own from pulumi-kubernetes-")
 
     patch = await kube.create(PATCH, forced, "tuning")
 
@@ -88,7 +88,7 @@ async def test_a_chosen_manager_is_used_and_can_change(kube, cluster, target):
 
 async def test_a_patch_waits_for_its_object_and_never_creates_it(kube, cluster):
     path = f"/api/v1/namespaces/{kube.namespace}/configmaps/it"
-    assert (await kube.forecast(PATCH, data(a="1"))).lacks.identity == (
+    assert (await kube.preview(PATCH, data(a="1"))).lacks.identity == (
         "",
         "ConfigMap",
         f"{kube.namespace}/it",

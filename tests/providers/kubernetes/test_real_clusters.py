@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from engine.kube import client as api_module
 from engine.kube import kubeconfig as kubeconfig_module
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.kube.kubeconfig import load_access
 from engine.kube.settings import read_settings
 from engine.model.errors import StackdeckError
@@ -76,7 +76,7 @@ def answering(folder, *statuses):
 
 async def test_a_plugin_is_run_again_once_when_its_token_is_refused(connect, real, tmp_path):
     user = answering(tmp_path, {"token": "revoked"}, {"token": real[1]["token"]})
-    api = Api(load_access(read_settings({"kubeconfig": kubeconfig(real[0], user)}, tmp_path, None)))
+    api = KubeClient(load_access(read_settings({"kubeconfig": kubeconfig(real[0], user)}, tmp_path, None)))
 
     versions = await asyncio.gather(*(api.version() for _ in range(8)))
 
@@ -204,7 +204,9 @@ async def test_retry_after_and_the_clients_own_limit_set_the_pauses(proxy, tmp_p
         pauses.append(seconds)
 
     def api(**settings):
-        return Api(load_access(read_settings({"kubeconfig": proxy.kubeconfig, **settings}, tmp_path, None)))
+        return KubeClient(
+            load_access(read_settings({"kubeconfig": proxy.kubeconfig, **settings}, tmp_path, None))
+        )
 
     monkeypatch.setattr(api_module, "asyncio", SimpleNamespace(**{**vars(asyncio), "sleep": note}))
     monkeypatch.setattr(api_module, "time", SimpleNamespace(monotonic=lambda: 100.0))
@@ -228,7 +230,9 @@ async def test_a_long_list_is_read_in_pages(kube, cluster, proxy, tmp_path, monk
     monkeypatch.setattr(api_module, "_PAGE", 2)
     proxy.fault = lambda method, path: 410 if expires and "continue=" in path else None
 
-    with closing(Api(load_access(read_settings({"kubeconfig": proxy.kubeconfig}, tmp_path, None)))) as api:
+    with closing(
+        KubeClient(load_access(read_settings({"kubeconfig": proxy.kubeconfig}, tmp_path, None)))
+    ) as api:
         assert [each["metadata"]["name"] for each in await api.items(path)] == list("abcde")
 
     assert sum("continue=" in asked for _, asked, _ in proxy.seen) == (1 if expires else 2)
@@ -260,7 +264,7 @@ async def test_a_user_who_may_only_get_has_a_preview_that_is_marked_as_unchecked
         (DEPLOYMENT, workload()),
         ("core/v1:ConfigMapPatch", named("a", {"data": {"b": "1"}})),
     ):
-        assert (await reader.forecast(type_, inputs)).notes[0].startswith("not checked by the server: ")
+        assert (await reader.preview(type_, inputs)).notes[0].startswith("not checked by the server: ")
 
 
 async def test_a_user_who_may_list_nothing_can_deploy(limited, warnings):

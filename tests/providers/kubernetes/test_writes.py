@@ -50,7 +50,7 @@ async def test_creating_never_takes_over_an_object_that_exists(kube, cluster, da
     theirs = {"metadata": {"name": "taken"}, "data": {"a": "theirs"}}
     before = cluster.create(f"/api/v1/namespaces/{kube.namespace}/configmaps", theirs)
 
-    for attempt in kube.forecast, kube.create:
+    for attempt in kube.preview, kube.create:
         with pytest.raises(StackdeckError, match="taken already exists in the cluster") as refusal:
             await attempt(MAP, theirs | {"data": data})
 
@@ -115,7 +115,7 @@ async def test_a_finalizer_that_holds_a_delete_is_named_and_a_create_waits_for_t
 async def test_a_custom_resource_waits_for_its_definition(kube, scope):
     crd, type_ = definition(scope=scope)
     inputs = {"metadata": {"name": "one"}, "spec": {"size": 1}}
-    assert "the cluster doesn't have the kind Widget" in (await kube.forecast(type_, inputs)).notes[0]
+    assert "the cluster doesn't have the kind Widget" in (await kube.preview(type_, inputs)).notes[0]
 
     creating = asyncio.ensure_future(kube.create(type_, inputs))
     await until(lambda: kube.statuses, creating)
@@ -127,7 +127,7 @@ async def test_a_custom_resource_waits_for_its_definition(kube, scope):
 
 
 async def test_a_forecast_knows_what_is_declared_and_not_what_the_server_will_choose(kube):
-    outputs = (await kube.forecast(SERVICE, {"spec": {"type": "NodePort", "ports": [{"port": 80}]}})).outputs
+    outputs = (await kube.preview(SERVICE, {"spec": {"type": "NodePort", "ports": [{"port": 80}]}})).outputs
 
     assert outputs["metadata"]["name"].startswith("it-")
     assert outputs["spec"]["ports"][0]["port"] == 80
@@ -211,7 +211,7 @@ def annotated(name, value):
 )
 async def test_a_mistake_is_found_before_any_write_and_put_in_plain_words(kube, type_, inputs, message, hint):
     with pytest.raises(StackdeckError) as refusal:
-        await kube.forecast(type_, inputs)
+        await kube.preview(type_, inputs)
 
     found = refusal.value.diagnostic
     assert message in found.message
@@ -231,10 +231,8 @@ async def test_a_replacement_under_the_same_name_is_checked_before_the_old_objec
     inputs = workload() | {"metadata": NO_WAIT | {"name": "fixed"}}
     await kube.create(DEPLOYMENT, inputs)
 
-    assert not (
-        await kube.provider.forecast(await kube.declare(DEPLOYMENT, inputs), None, vacated=True)
-    ).notes
+    assert not (await kube.provider.preview(await kube.declare(DEPLOYMENT, inputs), None, vacated=True)).notes
     with pytest.raises(StackdeckError, match=r"spec\.replicas: Invalid value"):
-        await kube.provider.forecast(
+        await kube.provider.preview(
             await kube.declare(DEPLOYMENT, inputs | workload(replicas=-1)), None, vacated=True
         )

@@ -5,9 +5,9 @@ import pytest
 from engine.model.values import UNKNOWN
 from engine.providers.terraform import cty
 from engine.providers.terraform.consistency import departures
-from engine.providers.terraform.schema import Block, Field
+from engine.providers.terraform.schema import Block, SchemaField
 
-STRINGS, RULE = ["set", "string"], Block({"port": Field("number")})
+STRINGS, RULE = ["set", "string"], Block({"port": SchemaField("number")})
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ STRINGS, RULE = ["set", "string"], Block({"port": Field("number")})
     ],
 )
 def test_what_the_plan_knew_must_come_true(type_, planned, actual, fits):
-    found = list(departures(Block({"x": Field(type_)}), {"x": planned}, {"x": actual}))
+    found = list(departures(Block({"x": SchemaField(type_)}), {"x": planned}, {"x": actual}))
 
     assert found == ([] if fits else [("x",)])
 
@@ -40,7 +40,7 @@ def test_what_the_plan_knew_must_come_true(type_, planned, actual, fits):
     [([{"port": 80}], []), ([{"port": 81}], [("rule", 0, "port")]), ([], [("rule",)]), (None, [])],
 )
 def test_a_departure_is_named_inside_its_block(actual, expected):
-    block = Block({"rule": Field(["list", RULE.type], inner=RULE, nesting="list", is_block=True)})
+    block = Block({"rule": SchemaField(["list", RULE.type], inner=RULE, nesting="list", is_block=True)})
 
     assert list(departures(block, {"rule": [{"port": 80}]}, {"rule": actual})) == expected
 

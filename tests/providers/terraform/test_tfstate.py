@@ -10,11 +10,11 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Secret
 from engine.providers.terraform.spelling import Names, docstring, quoted
-from engine.providers.terraform.tfstate.addresses import Declared, Part, ProviderAddress
+from engine.providers.terraform.tfstate.addresses import AddressPart, Declared, ProviderAddress
 from engine.providers.terraform.tfstate.configurations import configurations
 from engine.providers.terraform.tfstate.file import Instance, read_state
 from engine.providers.terraform.tfstate.order import in_order
-from engine.providers.terraform.tfstate.references import Joined, Origins, Reference
+from engine.providers.terraform.tfstate.references import AttributeReference, Joined, Origins
 from engine.providers.terraform.tfstate.secrecy import Secrecy
 from engine.providers.terraform.versions import Source
 
@@ -70,11 +70,11 @@ def test_a_state_that_a_windows_shell_saved_is_read(encoding):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("provider.aws.west", ("hashicorp/aws", (), Part("west"))),
+        ("provider.aws.west", ("hashicorp/aws", (), AddressPart("west"))),
         ('provider["registry.terraform.io/-/aws"]', ("hashicorp/aws", (), None)),
         (
             'module.a.provider["example.test/b/c"].d["e.f"]',
-            ("example.test/b/c", (Part("a"),), Part("d", "e.f")),
+            ("example.test/b/c", (AddressPart("a"),), AddressPart("d", "e.f")),
         ),
     ],
 )
@@ -140,10 +140,10 @@ def test_only_what_is_unambiguous_becomes_a_reference():
     def traced(name, value):
         return origins.traced(value, name, {role.declared, one.declared, two.declared})
 
-    assert traced("roles", ["web"]) == [Reference(role, "id")]
-    assert traced("peer", "id-11111111") == Reference(one, "id")
-    assert traced("key", Secret("the-secret")) == Reference(one, "key")
-    assert traced("policy", "(arn:role/web/*)") == Joined(("(", Reference(role, "arn"), "/*)"))
+    assert traced("roles", ["web"]) == [AttributeReference(role, "id")]
+    assert traced("peer", "id-11111111") == AttributeReference(one, "id")
+    assert traced("key", Secret("the-secret")) == AttributeReference(one, "key")
+    assert traced("policy", "(arn:role/web/*)") == Joined(("(", AttributeReference(role, "arn"), "/*)"))
     for literal in "web", "123456789012", "id-33333333", "arn:role/web-2", Secret("token id-11111111"):
         assert traced("name", literal) == literal
 

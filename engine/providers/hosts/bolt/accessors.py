@@ -9,8 +9,8 @@ from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Secret, conceal, has_secret, has_unknown, reveal
 from engine.providers.hosts.bolt.document import suggestion
 from engine.providers.hosts.bolt.parameters import kind_of
-from engine.providers.hosts.bolt.result import Failure, Result, ResultSet, as_data
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.bolt.result import BoltFailure, Result, ResultSet, as_data
+from engine.providers.hosts.target import HostTarget
 
 
 def as_text(value: Any) -> str:
@@ -19,7 +19,7 @@ def as_text(value: Any) -> str:
         return f"[{', '.join(map(as_text, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} => {as_text(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, Failure):
+    if isinstance(value, BoltFailure):
         return value.message
     value = reveal(as_data(value))
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
@@ -64,8 +64,8 @@ _OF_MAP: _Accessors = {**_OF_SIZED, "keys": list, "values": lambda of: list(of.v
 _ACCESSORS: dict[type, _Accessors] = {
     ResultSet: _OF_RESULTS,
     Result: _OF_RESULT,
-    Failure: _fields("details", "issue_code", "kind", "message", msg="message"),
-    Target: _OF_TARGET,
+    BoltFailure: _fields("details", "issue_code", "kind", "message", msg="message"),
+    HostTarget: _OF_TARGET,
     str: _OF_SIZED | {"strip": str.strip},
     list: _OF_SIZED | {"join": lambda of, between="": between.join(map(as_text, of))},
     dict: _OF_MAP,

@@ -13,36 +13,36 @@ import orjson
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, Secret, Value, has_secret, masked, reveal
-from engine.providers.hosts.bolt.files import Entry, Files
-from engine.providers.hosts.bolt.host import Host
-from engine.providers.hosts.bolt.result import Failure, TransferError, as_data
-from engine.providers.hosts.bolt.task import Task
-from engine.providers.hosts.transport.job import Job, Ran
+from engine.providers.hosts.bolt.files import Files, UploadEntry
+from engine.providers.hosts.bolt.host import BoltHost
+from engine.providers.hosts.bolt.result import BoltFailure, TransferError, as_data
+from engine.providers.hosts.bolt.task import BoltTask
+from engine.providers.hosts.transport.job import Job, JobResult
 
 
-class Action(ABC):
+class BoltAction(ABC):
     kind: str
     subject: str
     inputs: Value = None
     """Its secrets are masked in whatever comes back."""
 
     @abstractmethod
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         """The result's value."""
 
 
-class RunCommand(Action):
+class RunCommand(BoltAction):
     kind = "command"
 
     def __init__(self, command: str | Secret, environment: Props) -> None:
         self.subject = masked(command)
         self._job = Job(reveal(command), environment=_variables(environment), shell="")
 
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         return _command_value(await host.run(self._job, host.on_line))
 
 
-class RunScript(Action):
+class RunScript(BoltAction):
     kind = "script"
 
     def __init__(self, files: Files, path: Path, arguments: list[Value], environment: Props) -> None:
@@ -52,17 +52,17 @@ class RunScript(Action):
                 hint="Give it in env_vars.",
             )
         self.subject = str(path)
-        self._program = Entry(path.name, 0o700, files.read(path))
+        self._program = UploadEntry(path.name, 0o700, files.read(path))
         self._arguments = list(map(_word, arguments))
         self._environment = _variables(environment)
 
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         folder = await host.stage([self._program])
         command = [f"{folder}/{self._program.name}", *self._arguments]
         return _command_value(await host.use(folder, command, self._environment, on_line=host.on_line))
 
 
-class Upload(Action):
+class Upload(BoltAction):
     kind = "upload"
 
     def __init__(self, files: Files, path: Path, destination: str) -> None:
@@ -70,7 +70,7 @@ class Upload(Action):
         self._entries = files.entries(path, path.name or "files")
         self._destination = destination
 
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         folder = await host.stage(self._entries)
         place = f"{_address(host)}:{self._destination}"
         command = ["mv", "-f", "--", f"{folder}/{self._entries[0].name}", self._destination]
@@ -79,14 +79,14 @@ class Upload(Action):
         return {"_output": f"Uploaded '{self.subject}' to '{place}'"}
 
 
-class Download(Action):
+class Download(BoltAction):
     kind = "download"
 
     def __init__(self, source: str, folder: Path) -> None:
         self.subject = source
         self._folder = folder
 
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         parent, name = posixpath.split(posixpath.normpath(self.subject))
         place = f"{_address(host)}:{self.subject}"
         ran = await host.run(Job('tar -chf - "./$1"', [name], directory=parent))
@@ -100,10 +100,10 @@ class Download(Action):
         return {"path": str(folder / name), "_output": f"Downloaded '{place}' to '{folder}'"}
 
 
-class RunTask(Action):
+class RunTask(BoltAction):
     kind = "task"
 
-    def __init__(self, task: Task, parameters: Props, *, noop: bool = False) -> None:
+    def __init__(self, task: BoltTask, parameters: Props, *, noop: bool = False) -> None:
         if noop and not task.supports_noop:
             raise StackdeckError(
                 f"the task {task.name} doesn't support noop", hint="Its metadata has no `supports_noop`."
@@ -112,7 +112,7 @@ class RunTask(Action):
         self.task = task
         self.inputs = task.parameters.bind(as_data(parameters)) | ({"_noop": True} if noop else {})
 
-    async def perform(self, host: Host) -> Props:
+    async def perform(self, host: BoltHost) -> Props:
         chosen = self.task.implementation(host.target)
         given = reveal(self.inputs) | {"_task": self.task.name}
         has_variables, has_stdin = chosen.input_method != "stdin", chosen.input_method != "environment"
@@ -148,7 +148,7 @@ def _variables(values: Props) -> dict[str, str]:
     return variables
 
 
-def _address(host: Host) -> str:
+def _address(host: BoltHost) -> str:
     return str(host.target.option("host", "localhost"))
 
 
@@ -165,19 +165,21 @@ def _unpack(archive: bytes, folder: Path) -> None:
                 (folder / name).write_bytes(content.read())
 
 
-def _command_value(ran: Ran) -> Props:
+def _command_value(ran: JobResult) -> Props:
     streams = {"stdout": ran.stdout, "stderr": ran.stderr, "merged_output": ran.merged}
     value: Props = {name: each.decode(errors="backslashreplace") for name, each in streams.items()}
     value["exit_code"] = ran.status
     if ran.status:
         message, details = f"the command exited with status {ran.status}", {"exit_code": ran.status}
-        value["_error"] = Failure("puppetlabs.tasks/command-error", message, details, "COMMAND_ERROR").data()
+        value["_error"] = BoltFailure(
+            "puppetlabs.tasks/command-error", message, details, "COMMAND_ERROR"
+        ).data()
     return value
 
 
-def _task_value(ran: Ran) -> Props:
+def _task_value(ran: JobResult) -> Props:
     def failed(message: str, details: Props) -> Props:
-        return Failure("puppetlabs.tasks/task-error", message, details, "TASK_ERROR").data()
+        return BoltFailure("puppetlabs.tasks/task-error", message, details, "TASK_ERROR").data()
 
     try:
         text = ran.stdout.decode()
@@ -201,5 +203,5 @@ def _task_value(ran: Ran) -> Props:
         value["_error"] = failed(message, {"exit_code": ran.status})
     elif "_error" in value:
         message = "the task's `_error` is not an object with a `msg`"
-        value["_error"] = Failure("bolt/invalid-task-error", message, {"original_error": error}).data()
+        value["_error"] = BoltFailure("bolt/invalid-task-error", message, {"original_error": error}).data()
     return value

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, leaves, reveal
-from engine.providers.hosts.bolt.result import Failure, Result, ResultSet
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.bolt.result import BoltFailure, Result, ResultSet
+from engine.providers.hosts.target import HostTarget
 
 _Test: TypeAlias = Callable[[Any], bool]
 
@@ -21,15 +21,15 @@ _PLAIN: dict[str, _Test] = {
     "Any": lambda _: True,
     "Boolean": lambda value: isinstance(value, bool),
     "Data": lambda value: all(each in (None, UNKNOWN) or isinstance(each, _SCALAR) for each in leaves(value)),
-    "Error": lambda value: isinstance(value, Failure),
+    "Error": lambda value: isinstance(value, BoltFailure),
     "Result": lambda value: isinstance(value, Result),
     "ResultSet": lambda value: isinstance(value, ResultSet),
     "Scalar": lambda value: isinstance(value, _SCALAR),
     "ScalarData": lambda value: isinstance(value, _SCALAR),
-    "Target": lambda value: isinstance(value, Target),
+    "Target": lambda value: isinstance(value, HostTarget),
     "TargetSpec": lambda value: (
         not isinstance(value, dict)
-        and all(each is UNKNOWN or isinstance(each, str | Target) for each in leaves(value))
+        and all(each is UNKNOWN or isinstance(each, str | HostTarget) for each in leaves(value))
     ),
     "Undef": lambda value: value is None,
 }

@@ -10,8 +10,8 @@ from engine.model.errors import StackdeckError
 from engine.model.spelling import did_you_mean
 from engine.model.values import Value
 
-_MOST_VALUES = 500_000
-_DEEPEST = 64
+_MAX_VALUES = 500_000
+_MAX_DEPTH = 64
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false", int: "a whole number"}
 
@@ -108,7 +108,7 @@ class _Builder:
     def value(self, node: yaml.Node, depth: int) -> Any:
         place = self._place(node)
         self._values += 1
-        if depth > _DEEPEST or self._values > _MOST_VALUES:
+        if depth > _MAX_DEPTH or self._values > _MAX_VALUES:
             raise StackdeckError("there are too many values, or they are nested too deep", location=place)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(each, depth + 1) for each in node.value]

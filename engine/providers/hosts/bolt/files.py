@@ -7,12 +7,12 @@ from pathlib import Path
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.support.sources import digest, is_scratch, project_path
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class UploadEntry:
     """A file on its way to a host, or a folder if it has no content."""
 
     name: str
@@ -57,20 +57,20 @@ class Files:
             self.digests[self.label(path)] = hashlib.sha256(content).hexdigest()[:16]
         return content
 
-    def entries(self, path: Path, name: str, above: tuple[Path, ...] = ()) -> list[Entry]:
+    def entries(self, path: Path, name: str, above: tuple[Path, ...] = ()) -> list[UploadEntry]:
         """A file, or a folder and all in it. Links are followed."""
         if not path.is_dir():
             if not self.is_file(path):
                 raise StackdeckError(f"there is no file {self.label(path)}")
-            return [Entry(name, path.stat().st_mode & 0o755, self.read(path))]
+            return [UploadEntry(name, path.stat().st_mode & 0o755, self.read(path))]
         if (real := path.resolve()) in above:
             raise StackdeckError(f"{self.label(path)} is a link to a folder that holds it")
         below = (self.entries(each, f"{name}/{each.name}", (*above, real)) for each in self.inside(path))
-        return [Entry(name, path.stat().st_mode & 0o755), *(entry for each in below for entry in each)]
+        return [UploadEntry(name, path.stat().st_mode & 0o755), *(entry for each in below for entry in each)]
 
     def _unreadable(self, path: Path, error: OSError) -> StackdeckError:
         return StackdeckError(f"it can't be read: {error.strerror}", location=Location(self.label(path)))
 
 
 def _report(path: str) -> None:
-    witness().read({path: digest(path)})
+    call_context().read({path: digest(path)})

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from engine.providers.hosts.bolt.files import Entry
+from engine.providers.hosts.bolt.files import UploadEntry
 from engine.providers.hosts.bolt.result import TransferError
-from engine.providers.hosts.target import Target
-from engine.providers.hosts.transport.job import Job, OnLine, Ran
+from engine.providers.hosts.target import HostTarget
+from engine.providers.hosts.transport.job import Job, JobResult, OnLine
 from engine.providers.hosts.transport.pool import Connections
 
 _STAGE = """
@@ -28,16 +28,16 @@ trap 'exit 143' HUP INT PIPE TERM
 
 
 @dataclass(frozen=True, slots=True)
-class Host:
-    target: Target
+class BoltHost:
+    target: HostTarget
     connections: Connections
     run_as: str
     on_line: OnLine
 
-    async def run(self, job: Job, on_line: OnLine | None = None) -> Ran:
+    async def run(self, job: Job, on_line: OnLine | None = None) -> JobResult:
         return await self.connections.run(self.target, replace(job, run_as=self.run_as), on_line)
 
-    async def stage(self, entries: Sequence[Entry]) -> str:
+    async def stage(self, entries: Sequence[UploadEntry]) -> str:
         """Gives the new folder. One file needs no `tar` on the host."""
         first = entries[0]
         if len(entries) == 1 and first.content is not None:
@@ -58,10 +58,10 @@ class Host:
         environment: Mapping[str, str] | None = None,
         stdin: bytes = b"",
         on_line: OnLine | None = None,
-    ) -> Ran:
+    ) -> JobResult:
         """Runs the command, and removes the folder however that ends."""
-        doomed = folder if self.target.option("cleanup", True) else ""
-        return await self.run(Job(_USE, [doomed, *command], environment or {}, stdin), on_line)
+        pending_delete = folder if self.target.option("cleanup", True) else ""
+        return await self.run(Job(_USE, [pending_delete, *command], environment or {}, stdin), on_line)
 
     def interpreter(self, program: str) -> list[str]:
         extension = PurePosixPath(program).suffix.lstrip(".")
@@ -71,7 +71,7 @@ class Host:
         return []
 
 
-def _archive(entries: Sequence[Entry]) -> bytes:
+def _archive(entries: Sequence[UploadEntry]) -> bytes:
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w", format=tarfile.GNU_FORMAT) as archive:
         for entry in {each.name: each for each in entries}.values():
             member = tarfile.TarInfo(entry.name)

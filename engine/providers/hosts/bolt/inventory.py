@@ -14,7 +14,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, merged
 from engine.providers.hosts.bolt.document import Map, located, plain
-from engine.providers.hosts.target import SSH, Target, make_target, without_password
+from engine.providers.hosts.target import SSH, HostTarget, make_target, without_password
 
 _DATA = ("config", "vars", "facts", "features", "plugin_hooks")
 _TRANSPORTS = ("ssh", "local", "docker", "jail", "lxd", "pcp", "podman", "remote", "winrm")
@@ -52,14 +52,14 @@ class Inventory:
         self._folder, self._defaults = folder, defaults
         self._groups: dict[str, _Group] = {}
         self._aliases: dict[str, str] = {}
-        self._made: dict[str, Target] = {}
+        self._made: dict[str, HostTarget] = {}
         self._root = self._group(top, "all")
         self._add_references()
         self._names = dict.fromkeys(self._root.names())
         self._check_names()
         self.config: Props = self._with_key(merged(defaults, plain(top.map("config"))))
 
-    def targets(self, expression: str) -> list[Target]:
+    def targets(self, expression: str) -> list[HostTarget]:
         names = (name for word in _WORD.findall(expression) for name in self._resolve(word))
         return [self._target(name) for name in dict.fromkeys(names)]
 
@@ -155,13 +155,13 @@ class Inventory:
             raise StackdeckError(f"nothing in the inventory matches {word}")
         return [each for name in found for each in self._resolve(name)]
 
-    def _target(self, name: str) -> Target:
+    def _target(self, name: str) -> HostTarget:
         if name not in self._made:
             self._made[name] = self._make(name)
             self._made.setdefault(without_password(name), self._made[name])
         return self._made[name]
 
-    def _make(self, name: str) -> Target:
+    def _make(self, name: str) -> HostTarget:
         groups = self._root.holding(name)
         own = [group.members[name] for group in groups if name in group.members]
         layers = [*own, *(group.body for group in groups or [self._root])]

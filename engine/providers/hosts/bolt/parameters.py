@@ -65,7 +65,7 @@ class Parameters:
                 values[name] = value
         return values
 
-    def screened(self, given: Props) -> Props:
+    def mark_sensitive(self, given: Props) -> Props:
         """With the sensitive ones secret."""
         hidden = {name for name, each in self.declared.items() if each.is_sensitive}
         return {
@@ -92,7 +92,7 @@ class Parameters:
                 f"the parameter {name} of {self.owner} must be {each.type.text}",
                 hint=f"It was given {kind_of(value)} that doesn't fit.",
             )
-        return self.screened(values)
+        return self.mark_sensitive(values)
 
 
 def kind_of(value: Any) -> str:

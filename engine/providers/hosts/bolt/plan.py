@@ -26,7 +26,7 @@ _COMPONENT = "a Python component: a pulumi.ComponentResource that declares"
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class BoltStep:
     kind: str
     name: str
     body: Expression
@@ -34,14 +34,14 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class BoltPlan:
     name: str
     parameters: Parameters
-    steps: tuple[Step, ...]
+    steps: tuple[BoltStep, ...]
     result: Expression
 
 
-def load_plan(modules: Modules, name: str) -> Plan:
+def load_plan(modules: Modules, name: str) -> BoltPlan:
     found = {each.suffix: each for each in modules.named("plan", name)}
     if ".pp" in found:
         raise StackdeckError(
@@ -68,10 +68,10 @@ def load_plan(modules: Modules, name: str) -> Plan:
     for body in written:
         steps.append(_step(body, names))
         names |= {steps[-1].name} - {""}
-    return Plan(name, parameters, tuple(steps), compiled(top.get("return"), names))
+    return BoltPlan(name, parameters, tuple(steps), compiled(top.get("return"), names))
 
 
-def _step(body: Map, names: set[str]) -> Step:
+def _step(body: Map, names: set[str]) -> BoltStep:
     if "resources" in body:
         raise body.error(
             "a `resources` step needs Puppet on the targets, and is not supported",
@@ -91,4 +91,4 @@ def _step(body: Map, names: set[str]) -> Step:
         raise body.error("a step's name takes small letters, digits and underscores", "name")
     if name in names:
         raise body.error(f"{name} is already the name of a parameter or a step", "name")
-    return Step(kind, name, compiled(body, names), body.location)
+    return BoltStep(kind, name, compiled(body, names), body.location)

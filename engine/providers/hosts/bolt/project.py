@@ -14,9 +14,9 @@ from engine.providers.hosts.bolt.document import Map, parse
 from engine.providers.hosts.bolt.files import Files
 from engine.providers.hosts.bolt.inventory import Inventory
 from engine.providers.hosts.bolt.modules import Modules
-from engine.providers.hosts.bolt.plan import Plan, load_plan
-from engine.providers.hosts.bolt.task import Task, load_task
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.bolt.plan import BoltPlan, load_plan
+from engine.providers.hosts.bolt.task import BoltTask, load_task
+from engine.providers.hosts.target import HostTarget
 
 BOLTDIR, SETTINGS = "Boltdir", "bolt-project.yaml"
 
@@ -38,8 +38,8 @@ class BoltProject:
         self.files = files
         self.inventory = inventory
         self._modulepath = modulepath
-        self._tasks: dict[str, Task] = {}
-        self._plans: dict[str, Plan] = {}
+        self._tasks: dict[str, BoltTask] = {}
+        self._plans: dict[str, BoltPlan] = {}
 
     @classmethod
     def find(
@@ -69,7 +69,7 @@ class BoltProject:
         """That of the group `all`."""
         return self.inventory.config
 
-    def targets(self, expression: str | Sequence[str], *, is_declared: bool = False) -> list[Target]:
+    def targets(self, expression: str | Sequence[str], *, is_declared: bool = False) -> list[HostTarget]:
         """`is_declared` is for a program's targets, whose resources would be deleted if a group passed for a host."""
         expressions = [expression] if isinstance(expression, str) else expression
         for name in (name for one in expressions for name in self.inventory.unknown_names(one)):
@@ -119,13 +119,13 @@ class BoltProject:
             self.files, [*path, self.folder / ".modules"], {str(name): self.folder} if name else {}
         )
 
-    def task(self, name: str) -> Task:
+    def task(self, name: str) -> BoltTask:
         """Read once, so what runs is what was checked."""
         if name not in self._tasks:
             self._tasks[name] = load_task(self.modules, name)
         return self._tasks[name]
 
-    def plan(self, name: str) -> Plan:
+    def plan(self, name: str) -> BoltPlan:
         if name not in self._plans:
             self._plans[name] = load_plan(self.modules, name)
         return self._plans[name]

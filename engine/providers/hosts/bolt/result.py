@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, Secret, Value, map_leaves
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.errors import ConnectError, CutOffError, EscalationError
 
 
@@ -27,14 +27,14 @@ _KINDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class BoltFailure:
     kind: str
     message: str
     details: Value = None
     issue_code: str = ""
 
     @classmethod
-    def of(cls, error: StackdeckError) -> "Failure":
+    def of(cls, error: StackdeckError) -> "BoltFailure":
         kinds = (each for type_, each in _KINDS.items() if isinstance(error, type_))
         kind, code = next(kinds, ("stackdeck/error", ""))
         return cls(kind, f"{error}\n{error.diagnostic.hint}".strip(), issue_code=code)
@@ -46,7 +46,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    target: Target
+    target: HostTarget
     action: str
     subject: str
     value: Props
@@ -60,10 +60,10 @@ class Result:
         return "success" if self.ok else "failure"
 
     @property
-    def failure(self) -> Failure | None:
+    def failure(self) -> BoltFailure | None:
         if (error := self.value.get("_error")) is None:
             return None
-        return Failure(error["kind"], str(error["msg"]), error["details"], error.get("issue_code", ""))
+        return BoltFailure(error["kind"], str(error["msg"]), error["details"], error.get("issue_code", ""))
 
     def data(self) -> Props:
         about = {"target": self.target.name, "action": self.action, "object": self.subject}
@@ -94,8 +94,8 @@ def as_data(value: Any) -> Value:
     def converted(leaf: Any) -> Value:
         if isinstance(leaf, Secret):
             return Secret(as_data(leaf.value))
-        if isinstance(leaf, Result | ResultSet | Failure):
+        if isinstance(leaf, Result | ResultSet | BoltFailure):
             return leaf.data()
-        return leaf.name if isinstance(leaf, Target) else leaf
+        return leaf.name if isinstance(leaf, HostTarget) else leaf
 
     return map_leaves(value, converted)

@@ -1,7 +1,7 @@
 """Does an action on many targets at once.
 
 A target's failure is its result, and never ends the others' work. Results keep the order of the targets.
-Whatever reaches the `Audience` has had its secrets masked.
+Whatever reaches the `RunListener` has had its secrets masked.
 """
 
 import asyncio
@@ -11,11 +11,11 @@ from typing import Any
 from engine.model.errors import StackdeckError
 from engine.model.redaction import Redactor
 from engine.model.values import Props, Secret, Value, masked
-from engine.providers.base.call_context import witness
-from engine.providers.hosts.bolt.actions import Action
-from engine.providers.hosts.bolt.host import Host
-from engine.providers.hosts.bolt.result import Failure, Result, ResultSet, as_data
-from engine.providers.hosts.target import Target
+from engine.providers.base.call_context import call_context
+from engine.providers.hosts.bolt.actions import BoltAction
+from engine.providers.hosts.bolt.host import BoltHost
+from engine.providers.hosts.bolt.result import BoltFailure, Result, ResultSet, as_data
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.pool import Connections
 
 _REDACTED = "Sensitive [value redacted]"
@@ -27,7 +27,7 @@ _STRUCTURE = {
 }
 
 
-class Audience:
+class RunListener:
     def began(self, title: str, targets: Sequence[str]) -> None:
         pass
 
@@ -41,15 +41,15 @@ class Audience:
         pass
 
 
-class Runner:
-    def __init__(self, connections: Connections, audience: Audience, concurrency: int) -> None:
+class BoltRunner:
+    def __init__(self, connections: Connections, audience: RunListener, concurrency: int) -> None:
         self.audience = audience
         self._connections = connections
         self._slots = asyncio.Semaphore(concurrency)
         self._redactor = Redactor()
 
     async def run(
-        self, action: Action, targets: Sequence[Target], run_as: str = "", description: str = ""
+        self, action: BoltAction, targets: Sequence[HostTarget], run_as: str = "", description: str = ""
     ) -> ResultSet:
         self.learn([action.inputs, *(each.options for each in targets)])
         title = self._redactor.mask(description or f"{action.kind} {action.subject}")
@@ -62,15 +62,15 @@ class Runner:
                 each.cancel()
             await asyncio.gather(*work, return_exceptions=True)
 
-    async def _run_on(self, target: Target, action: Action, run_as: str) -> Result:
+    async def _run_on(self, target: HostTarget, action: BoltAction, run_as: str) -> Result:
         def on_line(line: str, is_error: bool) -> None:
             self.audience.printed(target.name, self._redactor.mask(line), is_error)
 
         async with self._slots:
             try:
-                value = await action.perform(Host(target, self._connections, run_as, on_line))
+                value = await action.perform(BoltHost(target, self._connections, run_as, on_line))
             except StackdeckError as error:
-                value = {"_error": Failure.of(error).data()}
+                value = {"_error": BoltFailure.of(error).data()}
         self.learn(value.get("_sensitive"))
         result = Result(target, action.kind, action.subject, value)
         self.audience.finished(self.shown(result))
@@ -78,7 +78,7 @@ class Runner:
 
     def learn(self, value: Any) -> None:
         self._redactor.learn(data := as_data(value))
-        witness().learn(data)
+        call_context().learn(data)
 
     def shown(self, value: Any) -> Value:
         """Plain JSON, with every secret masked."""

@@ -11,14 +11,14 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Props, conceal, leaves, map_leaves, masked, reveal, unwrap
-from engine.providers.hosts.bolt.actions import Action, Download, RunCommand, RunScript, RunTask, Upload
+from engine.providers.hosts.bolt.actions import BoltAction, Download, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.document import located
 from engine.providers.hosts.bolt.parameters import KINDS, kind_of
-from engine.providers.hosts.bolt.plan import Plan, Step
+from engine.providers.hosts.bolt.plan import BoltPlan, BoltStep
 from engine.providers.hosts.bolt.project import BoltProject
-from engine.providers.hosts.bolt.result import Failure
-from engine.providers.hosts.bolt.runner import Runner
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.bolt.result import BoltFailure
+from engine.providers.hosts.bolt.runner import BoltRunner
+from engine.providers.hosts.target import HostTarget
 
 _FUNCTIONS = {
     "command": "run_command",
@@ -31,25 +31,25 @@ _STAND_INS = {str: "unknown", bool: False}
 
 
 class PlanFailedError(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: BoltFailure) -> None:
         self.failure = failure
 
 
-def rehearse(project: BoltProject, name: str, given: Props) -> list[Target]:
+def rehearse(project: BoltProject, name: str, given: Props) -> list[HostTarget]:
     """Gives the hosts of its steps, as far as they are known. It blocks, so it belongs in a thread."""
     asyncio.run((walk := _Walk(project, None)).plan(project.plan(name), given, "", ()))
     return list(walk.visited.values())
 
 
-async def perform(project: BoltProject, runner: Runner, name: str, given: Props, run_as: str = "") -> Any:
+async def perform(project: BoltProject, runner: BoltRunner, name: str, given: Props, run_as: str = "") -> Any:
     """What the plan returns. It must have been rehearsed."""
     try:
         return await _Walk(project, runner).plan(project.plan(name), given, run_as, ())
     except StackdeckError as error:
-        raise PlanFailedError(Failure.of(error)) from None
+        raise PlanFailedError(BoltFailure.of(error)) from None
 
 
-def with_targets(plan: Plan, given: Props, targets: Any) -> Props:
+def with_targets(plan: BoltPlan, given: Props, targets: Any) -> Props:
     """For targets that are given beside the parameters."""
     names = [each for each in ("targets", "nodes") if each in plan.parameters.declared]
     if len(names) != 1:
@@ -63,11 +63,11 @@ def with_targets(plan: Plan, given: Props, targets: Any) -> Props:
 
 
 class _Walk:
-    def __init__(self, project: BoltProject, runner: Runner | None) -> None:
+    def __init__(self, project: BoltProject, runner: BoltRunner | None) -> None:
         self._project, self._runner = project, runner
-        self.visited: dict[str, Target] = {}
+        self.visited: dict[str, HostTarget] = {}
 
-    async def plan(self, plan: Plan, given: Props, run_as: str, callers: tuple[str, ...]) -> Any:
+    async def plan(self, plan: BoltPlan, given: Props, run_as: str, callers: tuple[str, ...]) -> Any:
         if plan.name in callers:
             raise StackdeckError(
                 f"a plan calls itself, and would never end: {' → '.join([*callers, plan.name])}"
@@ -84,7 +84,7 @@ class _Walk:
                 raise located(error, step.location) from None
         return plan.result(scope)
 
-    async def _step(self, step: Step, body: Props, run_as: str, callers: tuple[str, ...]) -> Any:
+    async def _step(self, step: BoltStep, body: Props, run_as: str, callers: tuple[str, ...]) -> Any:
         if step.kind == "eval":
             return body["eval"]
         if step.kind in ("message", "verbose"):
@@ -109,7 +109,7 @@ class _Walk:
         among = f"{len(targets)} target{'s' * (len(targets) > 1)}"
         message = f"{step.location}: the {step.kind} failed on {failed} of {among}"
         details = {"action": _FUNCTIONS[step.kind], "object": action.subject, "result_set": results}
-        raise PlanFailedError(Failure("bolt/run-failure", message, details))
+        raise PlanFailedError(BoltFailure("bolt/run-failure", message, details))
 
     async def _call(self, body: Props, run_as: str, callers: tuple[str, ...], *, is_caught: bool) -> Any:
         if reveal(body["plan"]) is UNKNOWN:
@@ -129,19 +129,19 @@ class _Walk:
         except StackdeckError as error:
             if not (is_caught and self._runner):
                 raise
-            return Failure.of(error)
+            return BoltFailure.of(error)
         return UNKNOWN if is_caught and not self._runner else result
 
-    def _targets(self, value: Any) -> list[Target]:
+    def _targets(self, value: Any) -> list[HostTarget]:
         found = []
         for each in [value] if isinstance(value := reveal(value), dict) else reversed(list(leaves(value))):
-            if isinstance(each, str | Target):
+            if isinstance(each, str | HostTarget):
                 found += self._project.targets(each) if isinstance(each, str) else [each]
             elif each is not UNKNOWN:
                 raise StackdeckError(f"`targets` must be names or targets, and holds {kind_of(each)}")
         return list({each.name: each for each in found}.values())
 
-    def _action(self, kind: str, body: Props) -> Action | None:
+    def _action(self, kind: str, body: Props) -> BoltAction | None:
         """None if it depends on what is not known yet."""
         project, subject = self._project, _get(body, kind, str)
         if reveal(body[kind]) is UNKNOWN:

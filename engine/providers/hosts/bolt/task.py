@@ -7,11 +7,11 @@ from pathlib import Path
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.providers.hosts.bolt.document import Map
-from engine.providers.hosts.bolt.files import Entry, Files
+from engine.providers.hosts.bolt.files import Files, UploadEntry
 from engine.providers.hosts.bolt.modules import Modules
 from engine.providers.hosts.bolt.parameters import Parameters
 from engine.providers.hosts.bolt.result import NoImplementationError
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.target import HostTarget
 
 _NOT_PROGRAMS = (".json", ".md", ".conf")
 _INPUT_METHODS = ("both", "environment", "stdin", "powershell")
@@ -20,20 +20,20 @@ _MOUNTS = ("files", "lib", "scripts", "tasks")
 
 @dataclass(frozen=True, slots=True)
 class Implementation:
-    program: Entry
-    others: tuple[Entry, ...]
+    program: UploadEntry
+    others: tuple[UploadEntry, ...]
     requirements: frozenset[str]
     input_method: str
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class BoltTask:
     name: str
     parameters: Parameters
     implementations: tuple[Implementation, ...]
     supports_noop: bool
 
-    def implementation(self, target: Target) -> Implementation:
+    def implementation(self, target: HostTarget) -> Implementation:
         features = target.features | {"shell"}
         for each in self.implementations:
             if each.requirements <= features:
@@ -45,7 +45,7 @@ class Task:
         )
 
 
-def load_task(modules: Modules, name: str) -> Task:
+def load_task(modules: Modules, name: str) -> BoltTask:
     found = modules.named("task", name) if name.count("::") < 2 else []
     described = next((each for each in found if each.suffix == ".json"), None)
     programs = [each.name for each in found if each.suffix not in _NOT_PROGRAMS]
@@ -71,7 +71,7 @@ def load_task(modules: Modules, name: str) -> Task:
     parameters = Parameters.read(
         f"the task {name}", top.map("parameters"), is_open=top.get("parameters") is None
     )
-    return Task(name, parameters, tuple(loaded), top.typed("supports_noop", bool, False))
+    return BoltTask(name, parameters, tuple(loaded), top.typed("supports_noop", bool, False))
 
 
 def _metadata(files: Files, path: Path) -> Map:
@@ -106,7 +106,7 @@ def _implementation(modules: Modules, task: str, folder: Path, top: Map, body: M
         raise top.error(f"unknown input_method {method}", hint=f"These exist: {', '.join(_INPUT_METHODS)}.")
     references = [] if method == "powershell" else [*body.texts("files"), *top.texts("files")]
     others = tuple(entry for each in references for entry in _shared(modules, top, each))
-    program = Entry(
+    program = UploadEntry(
         f"{task.partition('::')[0]}/tasks/{name}" if others else name,
         0o700,
         modules.files.read(folder / name),
@@ -114,7 +114,7 @@ def _implementation(modules: Modules, task: str, folder: Path, top: Map, body: M
     return Implementation(program, others, frozenset(body.texts("requirements")), method)
 
 
-def _shared(modules: Modules, top: Map, reference: str) -> list[Entry]:
+def _shared(modules: Modules, top: Map, reference: str) -> list[UploadEntry]:
     module, *rest = reference.rstrip("/").split("/")
     if not rest or rest[0] not in _MOUNTS or ".." in rest:
         raise top.error(

@@ -12,17 +12,17 @@ from engine.model.record import Record
 from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Value, reveal
 from engine.planning.diff import changed_paths
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import PreviewResult
 from engine.providers.hosts.site import Site, address_of, target_of
-from engine.providers.hosts.target import Target
-from engine.providers.hosts.transport.job import Job, Ran
+from engine.providers.hosts.target import HostTarget
+from engine.providers.hosts.transport.job import Job, JobResult
 
 ON_A_HOST: Mapping[str, Any] = {"target": str | dict, "runAs": str, "waitSeconds": int | float}
 _WORDS = {str: "a string", bool: "true or false", list: "a list", dict: "a map"}
 
 
-class Resource(ABC):
+class HostResource(ABC):
     """Inputs are *checked* once they have passed `check`. Their target is then a map, or unknown."""
 
     INPUTS: ClassVar[Mapping[str, Any]]
@@ -38,11 +38,11 @@ class Resource(ABC):
     def __init__(self, site: Site) -> None:
         self.site = site
 
-    async def screened(self, inputs: Props) -> Props:
+    async def mark_sensitive(self, inputs: Props) -> Props:
         """With all that is sensitive made secret."""
         return inputs
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         """The inputs have the right names and types. `target` is None while it is unknown."""
         return inputs
 
@@ -53,11 +53,11 @@ class Resource(ABC):
     def has_work(self, old: Record | None, new: Record) -> bool:
         return old is None or bool(old.init_errors) or differ(old, new, self.WORK)
 
-    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+    async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         """Only asked if there is work."""
-        return Forecast(dict.fromkeys(self.OUTPUTS, UNKNOWN))
+        return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN))
 
-    async def targets(self, record: Record) -> list[Target]:
+    async def targets(self, record: Record) -> list[HostTarget]:
         """Those that must answer before it writes."""
         return [target_in(record)]
 
@@ -75,7 +75,7 @@ class Resource(ABC):
         """Its inputs as the host has them. None if it isn't there."""
         return record.inputs if record.outputs else None
 
-    async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> Ran:
+    async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> JobResult:
         """It must succeed. What it prints is shown as it comes."""
         job = replace(job, run_as=reveal(record.inputs.get("runAs", "")))
         ran = await self.site.connections.run(target_in(record), job, stream if shown else None)
@@ -83,17 +83,17 @@ class Resource(ABC):
 
 
 def stream(line: str, is_error: bool) -> None:
-    witness().log(Severity.INFO, line)
+    call_context().log(Severity.INFO, line)
 
 
-def succeeded(ran: Ran, record: Record, what: str) -> Ran:
+def succeeded(ran: JobResult, record: Record, what: str) -> JobResult:
     if ran.status:
         said = f":\n{words}" if (words := ran.last_words()) else ""
         raise StackdeckError(f"{what} failed on {target_in(record).name} with status {ran.status}{said}")
     return ran
 
 
-def target_in(record: Record) -> Target:
+def target_in(record: Record) -> HostTarget:
     return target_of(record.inputs["target"])
 
 

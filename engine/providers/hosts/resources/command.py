@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Secret, has_secret, reveal
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, target_in
-from engine.providers.hosts.target import Target
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import PreviewResult
+from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, target_in
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 _SCRIPTS = ("create", "update", "delete", "unless")
-_MOST_KEPT = 1 << 16
+_MAX_KEPT = 1 << 16
 
 
-class Command(Resource):
+class CommandResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
         **ON_A_HOST,
         **dict.fromkeys((*_SCRIPTS, "stdin", "directory", "shell"), str),
@@ -28,7 +28,7 @@ class Command(Resource):
     WORK = ("create", "update", "stdin", "directory", "environment")
     REPLACING = ("triggers",)
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         plain = reveal(inputs)
         environment = plain.get("environment", {})
         for name, value in environment.items() if environment is not UNKNOWN else ():
@@ -37,11 +37,11 @@ class Command(Resource):
             Job("", environment={name: str(value)}).payload()
         return inputs
 
-    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+    async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         notes = ("it is skipped if its `unless` succeeds, which only the update tries",) * (
             "unless" in new.inputs
         )
-        return Forecast(dict.fromkeys(self.OUTPUTS, UNKNOWN), notes)
+        return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN), notes)
 
     async def write(self, new: Record, old: Record | None) -> Props:
         if "unless" in new.inputs:
@@ -54,8 +54,10 @@ class Command(Resource):
         is_secret = has_secret([value for name, value in new.inputs.items() if name != "target"])
         outputs: Props = {"skipped": False}
         for name, data in ("stdout", ran.stdout), ("stderr", ran.stderr):
-            text = data[-_MOST_KEPT:].decode(errors="replace").removesuffix("\n")
-            outputs[name] = Secret(text) if text and (is_secret or witness().holds_secret(text)) else text
+            text = data[-_MAX_KEPT:].decode(errors="replace").removesuffix("\n")
+            outputs[name] = (
+                Secret(text) if text and (is_secret or call_context().holds_secret(text)) else text
+            )
         return outputs
 
     def has_cleanup(self, old: Record) -> bool:

@@ -7,16 +7,16 @@ from typing import Any
 
 from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
-from engine.providers.base.call_context import witness
-from engine.providers.hosts.target import Target
+from engine.providers.base.call_context import call_context
+from engine.providers.hosts.target import HostTarget
 
-LONGEST_TEXT = 1 << 20
+MAX_TEXT = 1 << 20
 
 
 def as_text(data: bytes) -> str | None:
     """None for what can't be compared line by line."""
     try:
-        return data.decode() if len(data) <= LONGEST_TEXT and b"\0" not in data else None
+        return data.decode() if len(data) <= MAX_TEXT and b"\0" not in data else None
     except UnicodeDecodeError:
         return None
 
@@ -26,9 +26,9 @@ def read_source(folder: Path, name: str) -> bytes:
     try:
         data = path.read_bytes()
     except OSError as error:
-        witness().read({str(path): ""})
+        call_context().read({str(path): ""})
         raise StackdeckError(f"can't read {name}: {error.strerror}") from None
-    witness().read({str(path): hashlib.sha256(data).hexdigest()})
+    call_context().read({str(path): hashlib.sha256(data).hexdigest()})
     return data
 
 
@@ -42,7 +42,7 @@ def of_source(folder: Path, source: Value) -> Props:
     return {"source": source, "sha256": hashlib.sha256(data).hexdigest()}
 
 
-def rendered(folder: Path, template: Value, variables: Value, target: Target | None) -> Value:
+def rendered(folder: Path, template: Value, variables: Value, target: HostTarget | None) -> Value:
     """It sees its host's vars, its own variables over those, and `target`."""
     if has_unknown([template, variables]):
         return UNKNOWN
@@ -64,7 +64,7 @@ def rendered(folder: Path, template: Value, variables: Value, target: Target | N
             is_unknown = is_unknown or self.get(key) is UNKNOWN
             return super().__getitem__(key)
 
-    host = target or Target("", options={"host": UNKNOWN})
+    host = target or HostTarget("", options={"host": UNKNOWN})
     name = UNKNOWN if host.option("host") is UNKNOWN else host.name
     about = Host(name=name, host=host.option("host", "localhost"), vars=host.vars, facts=host.facts)
     environment = jinja2.Environment(
@@ -87,7 +87,7 @@ def rendered(folder: Path, template: Value, variables: Value, target: Target | N
         ) from None
     if is_unknown:
         return UNKNOWN
-    return Secret(text) if has_secret([variables, host.vars]) or witness().holds_secret(text) else text
+    return Secret(text) if has_secret([variables, host.vars]) or call_context().holds_secret(text) else text
 
 
 def _place(error: Exception, template: str) -> str:

@@ -10,12 +10,12 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import BEFORE
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_unknown, reveal
-from engine.providers.base.call_context import witness
-from engine.providers.base.provider import Forecast
+from engine.providers.base.call_context import call_context
+from engine.providers.base.provider import PreviewResult
 from engine.providers.hosts.resources import content
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, is_reachable, succeeded, target_in
-from engine.providers.hosts.target import Target
-from engine.providers.hosts.transport.errors import UnreachableError
+from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, is_reachable, succeeded, target_in
+from engine.providers.hosts.target import HostTarget
+from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job
 
 # A link is not followed, since whoever made it could then choose what is overwritten.
@@ -30,7 +30,7 @@ if [ ! -e "$1" ]; then
   exit 0
 fi
 stat -c '%a %u %g %U %G' -- "$1" || exit
-if [ "$2" ]; then sha256sum < "$1"; else head -c {content.LONGEST_TEXT + 1} < "$1"; fi
+if [ "$2" ]; then sha256sum < "$1"; else head -c {content.MAX_TEXT + 1} < "$1"; fi
 """
 _WRITE = f"""{_REQUIRE_PLAIN}
 set -e
@@ -54,7 +54,7 @@ mv -f -- "$draft" "$path"
 _KINDS = ("content", "source", "template")
 
 
-class File(Resource):
+class FileResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
         **ON_A_HOST,
         **dict.fromkeys(("path", *_KINDS, "sha256", "mode", "owner", "group"), str),
@@ -66,7 +66,7 @@ class File(Resource):
     REPLACING = ("path",)
     IS_UNIQUE = True
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         _require_sound(reveal(inputs))
         kept = {
             name: value for name, value in inputs.items() if name not in ("source", "template", "variables")
@@ -92,23 +92,25 @@ class File(Resource):
     def label(self, record: Record) -> Value:
         return record.inputs["path"]
 
-    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+    async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         if old:
-            return Forecast({"existed": old.outputs.get("existed", True)})
+            return PreviewResult({"existed": old.outputs.get("existed", True)})
         if not is_reachable(new) or has_unknown([new.inputs["path"], new.inputs.get("runAs")]):
-            return Forecast({"existed": UNKNOWN}, ("not compared with its host, which is not known yet",))
+            return PreviewResult(
+                {"existed": UNKNOWN}, ("not compared with its host, which is not known yet",)
+            )
         try:
             found = await self.read(new)
         except StackdeckError as error:
             # An earlier step may yet bring the host up, or make the user.
-            if not isinstance(error, UnreachableError):
-                witness().warn(error.diagnostic.message, error.diagnostic.hint)
-            return Forecast(
+            if not isinstance(error, HostUnreachableError):
+                call_context().warn(error.diagnostic.message, error.diagnostic.hint)
+            return PreviewResult(
                 {"existed": UNKNOWN}, (f"not compared with its host: {error.diagnostic.message}",)
             )
         if found is None:
-            return Forecast({"existed": UNKNOWN})
-        return Forecast(
+            return PreviewResult({"existed": UNKNOWN})
+        return PreviewResult(
             {"existed": UNKNOWN, BEFORE: found}, ("it is there already, so a delete will leave it",)
         )
 
@@ -147,7 +149,7 @@ class File(Resource):
             return found | {"sha256": data.decode().partition(" ")[0]}
         text = content.as_text(data)
         text = "(not text, or over 1 MiB)" if text is None else text
-        is_secret = has_secret(record.inputs["content"]) or witness().holds_secret(text)
+        is_secret = has_secret(record.inputs["content"]) or call_context().holds_secret(text)
         return (
             found if text == inputs["content"] else found | {"content": Secret(text) if is_secret else text}
         )

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, succeeded, target_in
+from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, succeeded, target_in
 from engine.providers.hosts.site import Site, address_of
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 # To apt, a name that ends in a hyphen is one to remove.
@@ -44,7 +44,7 @@ case $manager in apt) dpkg --remove -- "$@";; dnf) rpm -e -- "$@";; esac
 """
 
 
-class Package(Resource):
+class PackageResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {**ON_A_HOST, "names": list, "manager": str}
     REQUIRED = ("target", "names")
     OUTPUTS = ("installed",)
@@ -55,7 +55,7 @@ class Package(Resource):
         super().__init__(site)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         if reveal(inputs.get("manager", "apt")) not in ("apt", "dnf"):
             raise StackdeckError("its manager must be apt or dnf")
         if has_unknown(names := reveal(inputs["names"])):

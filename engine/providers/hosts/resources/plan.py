@@ -9,11 +9,11 @@ from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, conceal, has_secret, has_unknown, reveal, unwrap
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.hosts.bolt.project import BoltProject
-from engine.providers.hosts.bolt.runner import Audience, Runner
+from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
 from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
-from engine.providers.hosts.resources.base import Resource
+from engine.providers.hosts.resources.base import HostResource
 from engine.providers.hosts.resources.task import (
     known_name,
     parameters_in,
@@ -21,10 +21,10 @@ from engine.providers.hosts.resources.task import (
     with_parameters_screened,
 )
 from engine.providers.hosts.site import address_of, require_no_password, require_transport
-from engine.providers.hosts.target import Target, with_credentials_concealed
+from engine.providers.hosts.target import HostTarget, with_credentials_concealed
 
 
-class Plan(Resource):
+class PlanResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
         **dict.fromkeys(("plan", "runAs"), str),
         **dict.fromkeys(("targets", "triggers"), list),
@@ -35,7 +35,7 @@ class Plan(Resource):
     OUTPUTS = ("result",)
     WORK = ("plan", "parameters", "triggers", "files", "hosts")
 
-    async def screened(self, inputs: Props) -> Props:
+    async def mark_sensitive(self, inputs: Props) -> Props:
         project = await self.site.project()
         plan = await asyncio.to_thread(project.plan, known_name("plan", inputs["plan"]))
         if isinstance(targets := inputs.get("targets"), list):
@@ -44,7 +44,7 @@ class Plan(Resource):
             inputs = inputs | {"targets": list(map(with_credentials_concealed, targets))}
         return with_parameters_screened(inputs, plan.parameters)
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         project, _, hosts = await self._rehearsed(inputs)
         for host in hosts:
             require_transport(host)
@@ -53,8 +53,8 @@ class Plan(Resource):
         addresses = {each.name: self._address(each) for each in hosts}
         return with_files(inputs, project.files.digests) | {"hosts": addresses}
 
-    async def targets(self, record: Record) -> list[Target]:
-        found: list[Target] = []
+    async def targets(self, record: Record) -> list[HostTarget]:
+        found: list[HostTarget] = []
         for each in await self._declared(record.inputs):
             found += await self.site.targets(each) if isinstance(each, str) else [each]
         return found
@@ -62,7 +62,7 @@ class Plan(Resource):
     async def write(self, new: Record, old: Record | None) -> Props:
         project, given, _ = await self._rehearsed(new.inputs)
         with_files(new.inputs, project.files.digests)
-        runner = Runner(self.site.connections, audience := _Streamed(), project.concurrency)
+        runner = BoltRunner(self.site.connections, audience := _Streamed(), project.concurrency)
         runner.learn(new.inputs)
         try:
             name, run_as = reveal(new.inputs["plan"]), reveal(new.inputs.get("runAs", ""))
@@ -72,7 +72,7 @@ class Plan(Resource):
                 "\n".join([runner.shown(error.failure.message), *audience.failures])
             ) from None
 
-    async def _rehearsed(self, inputs: Props) -> tuple[BoltProject, Props, list[Target]]:
+    async def _rehearsed(self, inputs: Props) -> tuple[BoltProject, Props, list[HostTarget]]:
         """A project that has read only this plan's files, the plan's parameters, and the hosts of its steps."""
         project, name = (await self.site.project()).afresh(), reveal(inputs["plan"])
         plan = await asyncio.to_thread(project.plan, name)
@@ -100,22 +100,22 @@ class Plan(Resource):
                 found.append(UNKNOWN)
         return found
 
-    def _address(self, target: Target) -> Value:
+    def _address(self, target: HostTarget) -> Value:
         address = address_of(self.site.stored(target))
         return conceal(address) if has_secret(target.options.get("host")) else address
 
 
-class _Streamed(Audience):
+class _Streamed(RunListener):
     def __init__(self) -> None:
         self.failures: list[str] = []
         """Of the latest step."""
 
     def began(self, title: str, targets: Sequence[str]) -> None:
         self.failures = []
-        witness().log(Severity.INFO, f"{title} on {', '.join(targets)}")
+        call_context().log(Severity.INFO, f"{title} on {', '.join(targets)}")
 
     def printed(self, target: str, line: str, is_error: bool) -> None:
-        witness().log(Severity.INFO, f"[{target}] {line}")
+        call_context().log(Severity.INFO, f"[{target}] {line}")
 
     def finished(self, result: Props) -> None:
         if error := result["value"].get("_error"):
@@ -123,4 +123,4 @@ class _Streamed(Audience):
 
     def said(self, message: str, *, is_verbose: bool) -> None:
         if not is_verbose:
-            witness().log(Severity.INFO, message)
+            call_context().log(Severity.INFO, message)

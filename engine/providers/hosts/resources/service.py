@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, reveal
-from engine.providers.base.provider import Forecast
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, differ, succeeded, target_in
-from engine.providers.hosts.target import Target
+from engine.providers.base.provider import PreviewResult
+from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, differ, succeeded, target_in
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 _NAME = re.compile(r"\w[\w:.@\\-]*", re.ASCII)
@@ -30,7 +30,7 @@ done
 _VERBS = {"enabled": ("disable", "enable"), "running": ("stop", "start")}
 
 
-class Service(Resource):
+class ServiceResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
         **ON_A_HOST,
         "name": str,
@@ -45,7 +45,7 @@ class Service(Resource):
     REPLACING = ("name",)
     IS_UNIQUE = True
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         if (name := reveal(inputs["name"])) is not UNKNOWN and not _NAME.fullmatch(name):
             raise StackdeckError(f"{name!r} is not a unit's name")
         return {"running": True, "enabled": True} | inputs
@@ -54,10 +54,10 @@ class Service(Resource):
         name = reveal(record.inputs["name"])
         return name if name is UNKNOWN else name.removesuffix(".service")
 
-    async def forecast(self, new: Record, old: Record | None) -> Forecast:
+    async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
         notes = (f"it is {word} if it runs, since what it watches changes",) * _is_stirred(old, new)
-        return Forecast({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
+        return PreviewResult({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
 
     async def write(self, new: Record, old: Record | None) -> Props:
         wanted, now = reveal(new.inputs), await self._look(new)

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, conceal, reveal, unwrap
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.hosts.bolt import task as bolt
 from engine.providers.hosts.bolt.actions import RunTask
 from engine.providers.hosts.bolt.parameters import Parameters
-from engine.providers.hosts.bolt.runner import Audience, Runner
-from engine.providers.hosts.resources.base import ON_A_HOST, Resource, stream, target_in
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
+from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, stream, target_in
+from engine.providers.hosts.target import HostTarget
 
 
-class Task(Resource):
+class TaskResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
         **ON_A_HOST,
         "task": str,
@@ -28,11 +28,11 @@ class Task(Resource):
     OUTPUTS = ("result",)
     WORK = ("task", "parameters", "triggers", "files")
 
-    async def screened(self, inputs: Props) -> Props:
+    async def mark_sensitive(self, inputs: Props) -> Props:
         task, _ = await self._planned(inputs["task"])
         return with_parameters_screened(inputs, task.parameters)
 
-    async def check(self, inputs: Props, target: Target | None) -> Props:
+    async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         task, files = await self._planned(inputs["task"])
         if (parameters := parameters_in(inputs)) is not UNKNOWN:
             RunTask(task, parameters)
@@ -43,7 +43,7 @@ class Task(Resource):
     async def write(self, new: Record, old: Record | None) -> Props:
         task, files = await self._load(new.inputs["task"])
         with_files(new.inputs, files)
-        runner, target = Runner(self.site.connections, _Streamed(), concurrency=1), target_in(new)
+        runner, target = BoltRunner(self.site.connections, _Streamed(), concurrency=1), target_in(new)
         runner.learn(new.inputs)
         action = RunTask(task, parameters_in(new.inputs))
         [result] = (await runner.run(action, [target], reveal(new.inputs.get("runAs", "")))).results
@@ -53,17 +53,17 @@ class Task(Resource):
             )
         return {"result": runner.stored(result.value)}
 
-    async def _planned(self, name: Value) -> tuple[bolt.Task, dict[str, str]]:
+    async def _planned(self, name: Value) -> tuple[bolt.BoltTask, dict[str, str]]:
         """Read once for all its hosts. A write reads it again, to notice an edit."""
-        return await witness().once((self, reveal(name)), lambda: self._load(name))
+        return await call_context().once((self, reveal(name)), lambda: self._load(name))
 
-    async def _load(self, name: Value) -> tuple[bolt.Task, dict[str, str]]:
+    async def _load(self, name: Value) -> tuple[bolt.BoltTask, dict[str, str]]:
         """With the digests of its files."""
         project = (await self.site.project()).afresh()
         return await asyncio.to_thread(project.task, known_name("task", name)), project.files.digests
 
 
-class _Streamed(Audience):
+class _Streamed(RunListener):
     def printed(self, target: str, line: str, is_error: bool) -> None:
         stream(line, is_error)
 
@@ -84,7 +84,7 @@ def parameters_in(inputs: Props) -> Value:
 
 def with_parameters_screened(inputs: Props, declared: Parameters) -> Props:
     given = inputs.get("parameters")
-    return inputs | {"parameters": declared.screened(given)} if isinstance(given, dict) else inputs
+    return inputs | {"parameters": declared.mark_sensitive(given)} if isinstance(given, dict) else inputs
 
 
 def with_files(inputs: Props, digests: Value) -> Props:

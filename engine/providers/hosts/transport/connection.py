@@ -8,12 +8,12 @@ from contextlib import AbstractAsyncContextManager, suppress
 from typing import Protocol
 
 from engine.model.errors import StackdeckError
-from engine.providers.hosts.target import Target
+from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.errors import CutOffError, EscalationError
-from engine.providers.hosts.transport.job import BOOTSTRAP, READY, Job, OnLine, Ran
+from engine.providers.hosts.transport.job import BOOTSTRAP, READY, Job, JobResult, OnLine
 
-_MOST_OUTPUT = 64 << 20
-_LONGEST_LINE = 1 << 16
+_MAX_OUTPUT = 64 << 20
+_MAX_LINE = 1 << 16
 _SECONDS_TO_START = 60
 
 
@@ -21,7 +21,7 @@ class Reader(Protocol):
     async def read(self, n: int, /) -> bytes: ...
 
 
-class Child(Protocol):
+class RemoteProcess(Protocol):
     """A process on the host."""
 
     @property
@@ -37,14 +37,14 @@ class Child(Protocol):
         """None if the connection was lost."""
 
 
-class Connection(ABC):
+class HostConnection(ABC):
     """It may be shared by targets that differ only in what is not needed to log in."""
 
     user: str
     """Who is logged in."""
 
     @abstractmethod
-    def start(self, command: Sequence[str] | None) -> AbstractAsyncContextManager[Child]:
+    def start(self, command: Sequence[str] | None) -> AbstractAsyncContextManager[RemoteProcess]:
         """None gives BOOTSTRAP to the login shell. A process that is still running at the end is told to stop."""
 
     @property
@@ -54,12 +54,12 @@ class Connection(ABC):
     def close(self) -> None:  # noqa: B027
         pass
 
-    def runs_as(self, target: Target, run_as: str = "") -> str:
+    def runs_as(self, target: HostTarget, run_as: str = "") -> str:
         """Empty for the user who is logged in."""
         wanted: str = run_as or target.option("run-as", "")
         return "" if wanted == self.user else wanted
 
-    async def run(self, target: Target, job: Job, on_line: OnLine | None = None) -> Ran:
+    async def run(self, target: HostTarget, job: Job, on_line: OnLine | None = None) -> JobResult:
         payload, prompt = job.payload(), f"stackdeck-{secrets.token_hex(8)}:"
         async with self.start(self._command(target, job, prompt)) as child:
             early = await self._await_shell(target, job, child, prompt)
@@ -79,9 +79,9 @@ class Connection(ABC):
             status = await child.status()
         if status is None:
             raise CutOffError(f"the connection to {target.name} was lost while it worked")
-        return Ran(status, *map(bytes, (*output.streams, output.merged)))
+        return JobResult(status, *map(bytes, (*output.streams, output.merged)))
 
-    def _command(self, target: Target, job: Job, prompt: str) -> list[str] | None:
+    def _command(self, target: HostTarget, job: Job, prompt: str) -> list[str] | None:
         user, shell = self.runs_as(target, job.run_as), [job.shell or "/bin/sh", "-c", BOOTSTRAP]
         if not user:
             return shell if job.shell else None
@@ -99,12 +99,12 @@ class Connection(ABC):
             f"cd 2>/dev/null; {BOOTSTRAP}",
         ]
 
-    async def _await_shell(self, target: Target, job: Job, child: Child, prompt: str) -> bytes:
+    async def _await_shell(self, target: HostTarget, job: Job, child: RemoteProcess, prompt: str) -> bytes:
         """Until then, whatever is sent could be taken for a password. Gives what was said afterwards."""
         said, has_answered, user = b"", False, self.runs_as(target, job.run_as)
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_START):
-                while len(said) < _LONGEST_LINE and (more := await child.stderr.read(_LONGEST_LINE)):
+                while len(said) < _MAX_LINE and (more := await child.stderr.read(_MAX_LINE)):
                     _, ready, rest = (said := said + more).partition(f"{READY}\n".encode())
                     if ready:
                         return rest
@@ -120,12 +120,12 @@ class Connection(ABC):
         raise StackdeckError(f"can't start a shell on {target.name}: {words}")
 
 
-def _sudo_password(target: Target) -> str:
+def _sudo_password(target: HostTarget) -> str:
     """As in Bolt, the password for the login serves where there is no other."""
     return str(target.option("sudo-password") or target.option("password") or "")
 
 
-def _refused_password(target: Target) -> EscalationError:
+def _refused_password(target: HostTarget) -> EscalationError:
     if target.option("sudo-password"):
         return EscalationError(f"sudo on {target.name} refused the sudo-password")
     return EscalationError(
@@ -141,7 +141,7 @@ class _Output:
         self._unfinished = [b"", b""]
 
     async def drain(self, reader: Reader, is_error: bool) -> None:
-        while data := await reader.read(_LONGEST_LINE):
+        while data := await reader.read(_MAX_LINE):
             self.take(data, is_error=is_error)
         if self._on_line and self._unfinished[is_error]:
             self._on_line(self._unfinished[is_error].decode(errors="replace"), is_error)
@@ -149,11 +149,11 @@ class _Output:
     def take(self, data: bytes, *, is_error: bool) -> None:
         self.streams[is_error].extend(data)
         self.merged.extend(data)
-        if len(self.merged) > _MOST_OUTPUT:
-            raise StackdeckError(f"it printed more than {_MOST_OUTPUT >> 20} MiB, and was stopped")
+        if len(self.merged) > _MAX_OUTPUT:
+            raise StackdeckError(f"it printed more than {_MAX_OUTPUT >> 20} MiB, and was stopped")
         if self._on_line:
             # Whole lines only, or a secret could be cut in two before it is masked.
             *lines, self._unfinished[is_error] = (self._unfinished[is_error] + data).split(b"\n")
             for line in lines:
-                text = line.decode(errors="replace") if len(line) <= _LONGEST_LINE else "(a very long line)"
+                text = line.decode(errors="replace") if len(line) <= _MAX_LINE else "(a very long line)"
                 self._on_line(text.rstrip("\r").rpartition("\r")[2], is_error)

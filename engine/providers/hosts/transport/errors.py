@@ -7,7 +7,7 @@ class ConnectError(StackdeckError):
     """Nothing was run."""
 
 
-class UnreachableError(ConnectError):
+class HostUnreachableError(ConnectError):
     """Waiting may help."""
 
 

@@ -12,7 +12,7 @@ from engine.providers.hosts.transport.errors import HostKeyError
 from engine.providers.hosts.transport.ssh_config import ACCEPT_CHANGED, HostKeySettings
 
 
-class Doorkeeper(asyncssh.SSHClient):
+class HostKeyVerifier(asyncssh.SSHClient):
     """For one attempt to connect. Making it blocks."""
 
     def __init__(self, settings: HostKeySettings, given: str, *, has_password: bool) -> None:

@@ -60,7 +60,7 @@ def _quoted(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Ran:
+class JobResult:
     status: int
     """128 and the signal's number, if one ended it."""
     stdout: bytes

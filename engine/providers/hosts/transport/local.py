@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.providers.hosts.transport.connection import Child, Connection
+from engine.providers.hosts.transport.connection import HostConnection, RemoteProcess
 from engine.providers.hosts.transport.job import BOOTSTRAP
 from engine.support.guard import Guard
 from engine.support.tasks import uninterrupted
@@ -49,13 +49,13 @@ class _Process:
                     await asyncio.wait_for(self._process.wait(), _SECONDS_TO_END)
 
 
-class LocalConnection(Connection):
+class LocalConnection(HostConnection):
     def __init__(self, folder: Path) -> None:
         self.user = getpass.getuser()
         self._folder = folder
 
     @asynccontextmanager
-    async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
+    async def start(self, command: Sequence[str] | None) -> AsyncIterator[RemoteProcess]:
         command, pipe = command or ["/bin/sh", "-c", BOOTSTRAP], asyncio.subprocess.PIPE
         with Guard.of_group() as guard:
             try:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from engine.model.errors import MissingExtraError
 from engine.model.values import fingerprint
-from engine.providers.hosts.target import LOCAL, Target
-from engine.providers.hosts.transport.connection import Connection
-from engine.providers.hosts.transport.errors import UnreachableError
-from engine.providers.hosts.transport.job import Job, OnLine, Ran
+from engine.providers.hosts.target import LOCAL, HostTarget
+from engine.providers.hosts.transport.connection import HostConnection
+from engine.providers.hosts.transport.errors import HostUnreachableError
+from engine.providers.hosts.transport.job import Job, JobResult, OnLine
 from engine.providers.hosts.transport.local import LocalConnection
 
 _AFTER_LOGIN = (
@@ -31,16 +31,16 @@ class Connections:
     def __init__(self, folder: Path) -> None:
         """`folder` is where a local job starts, and where a key's relative path does."""
         self._folder = folder
-        self._opening: dict[bytes, asyncio.Task[Connection]] = {}
+        self._opening: dict[bytes, asyncio.Task[HostConnection]] = {}
 
-    async def run(self, target: Target, job: Job, on_line: OnLine | None = None) -> Ran:
+    async def run(self, target: HostTarget, job: Job, on_line: OnLine | None = None) -> JobResult:
         connection = await self.to(target)
         # A kept connection may turn out to have died. The job has then not begun.
-        with suppress(UnreachableError):
+        with suppress(HostUnreachableError):
             return await connection.run(target, job, on_line)
         return await (await self.to(target)).run(target, job, on_line)
 
-    async def to(self, target: Target) -> Connection:
+    async def to(self, target: HostTarget) -> HostConnection:
         key = fingerprint(
             [target.transport, {k: v for k, v in target.options.items() if k not in _AFTER_LOGIN}]
         )
@@ -51,19 +51,21 @@ class Connections:
             opening.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(opening)
 
-    async def wait_for(self, target: Target, seconds: float, on_wait: Callable[[str], None]) -> Connection:
+    async def wait_for(
+        self, target: HostTarget, seconds: float, on_wait: Callable[[str], None]
+    ) -> HostConnection:
         """For a server that may still be starting."""
         deadline = time.monotonic() + seconds
         while True:
             try:
                 return await self.to(target)
-            except UnreachableError as error:
+            except HostUnreachableError as error:
                 if time.monotonic() >= deadline:
                     raise
                 on_wait(f"waiting for SSH ({error.diagnostic.message})")
                 await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
 
-    async def _open(self, target: Target) -> Connection:
+    async def _open(self, target: HostTarget) -> HostConnection:
         if target.transport == LOCAL:
             return LocalConnection(self._folder)
         try:
@@ -71,7 +73,7 @@ class Connections:
             ssh = await asyncio.to_thread(importlib.import_module, "engine.providers.hosts.transport.ssh")
         except ModuleNotFoundError as error:
             raise MissingExtraError("hosts", error.name) from None
-        connection: Connection = await ssh.SshConnection.open(target, self._folder)
+        connection: HostConnection = await ssh.SshConnection.open(target, self._folder)
         return connection
 
     def close(self) -> None:
@@ -79,10 +81,10 @@ class Connections:
             _close(self._opening.popitem()[1])
 
 
-def _is_usable(opening: asyncio.Task[Connection]) -> bool:
+def _is_usable(opening: asyncio.Task[HostConnection]) -> bool:
     return not opening.cancelled() and not opening.exception() and opening.result().is_open
 
 
-def _close(opening: asyncio.Task[Connection] | None) -> None:
+def _close(opening: asyncio.Task[HostConnection] | None) -> None:
     if opening and not opening.cancel() and not opening.cancelled() and not opening.exception():
         opening.result().close()

@@ -12,19 +12,19 @@ from typing import Any, Self
 import asyncssh
 
 from engine.model.errors import StackdeckError
-from engine.providers.hosts.target import SSH, Target, make_target
-from engine.providers.hosts.transport.connection import Child, Connection
-from engine.providers.hosts.transport.errors import ConnectError, LoginError, UnreachableError
-from engine.providers.hosts.transport.host_keys import Doorkeeper
+from engine.providers.hosts.target import SSH, HostTarget, make_target
+from engine.providers.hosts.transport.connection import HostConnection, RemoteProcess
+from engine.providers.hosts.transport.errors import ConnectError, HostUnreachableError, LoginError
+from engine.providers.hosts.transport.host_keys import HostKeyVerifier
 from engine.providers.hosts.transport.job import BOOTSTRAP
 from engine.providers.hosts.transport.ssh_config import host_key_settings
 
 # OpenSSH allows ten, unless its MaxSessions says otherwise.
-_MOST_CHANNELS = 8
+_MAX_CHANNELS = 8
 # It counts a channel for a moment after that has ended, so a refusal is final only once it has lasted.
 _REFUSAL_SECONDS = 3
 _SECONDS_BETWEEN_TRIES = 0.05
-_MOST_JUMPS = 8
+_MAX_JUMPS = 8
 _CONNECT_SECONDS = 10
 _KEEPALIVE = {"keepalive_interval": 15, "keepalive_count_max": 4}
 
@@ -55,17 +55,17 @@ class _Process:
         return 128 - status if status and status < 0 else status
 
 
-class SshConnection(Connection):
+class SshConnection(HostConnection):
     def __init__(self, name: str, hops: list[asyncssh.SSHClientConnection]) -> None:
         self.user = hops[-1].get_extra_info("username")
         self._name = name
         self._hops = hops
-        self._channels = asyncio.Semaphore(_MOST_CHANNELS)
+        self._channels = asyncio.Semaphore(_MAX_CHANNELS)
         self._running = 0
         self._last_end = 0.0
 
     @classmethod
-    async def open(cls, target: Target, folder: Path) -> Self:
+    async def open(cls, target: HostTarget, folder: Path) -> Self:
         hops: list[asyncssh.SSHClientConnection] = []
         try:
             await _reach(target, folder, hops, 0)
@@ -84,7 +84,7 @@ class SshConnection(Connection):
             hop.close()
 
     @asynccontextmanager
-    async def start(self, command: Sequence[str] | None) -> AsyncIterator[Child]:
+    async def start(self, command: Sequence[str] | None) -> AsyncIterator[RemoteProcess]:
         async with self._channels:
             process = await self._begin(f"exec {shlex.join(command)}" if command else BOOTSTRAP)
             self._running += 1
@@ -106,7 +106,7 @@ class SshConnection(Connection):
             except (OSError, asyncssh.Error) as error:
                 may_clear = self._running or time.monotonic() - max(asked, self._last_end) < _REFUSAL_SECONDS
                 if not (self.is_open and _is_full(error) and may_clear):
-                    kind = ConnectError if self.is_open else UnreachableError
+                    kind = ConnectError if self.is_open else HostUnreachableError
                     raise kind(f"can't start a command on {self._name}: {_words(error)}") from None
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES * max(self._running, 1))
 
@@ -120,11 +120,13 @@ def _is_full(error: Exception) -> bool:
     )
 
 
-async def _reach(target: Target, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int) -> None:
+async def _reach(
+    target: HostTarget, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int
+) -> None:
     """Adds the connections to its jump hosts, and then its own. Each has its key checked."""
     options, doorkeeper = await asyncio.to_thread(_prepare, target, folder)
     jumps = str(target.option("proxyjump") or options.tunnel or "")
-    if depth > _MOST_JUMPS:
+    if depth > _MAX_JUMPS:
         raise ConnectError(f"the jump hosts of {target.name} go round in a circle")
     # Only the first of a chain is reached by its own jump hosts.
     for uri in jumps.split(",") if jumps and jumps != "none" and not hops else ():
@@ -160,17 +162,17 @@ async def _reach(target: Target, folder: Path, hops: list[asyncssh.SSHClientConn
             and doorkeeper.has_expectations
         ):
             raise doorkeeper.refusal(target.name) from None
-        raise UnreachableError(
+        raise HostUnreachableError(
             f"can't reach {target.name} at {options.host} port {options.port}: {_words(error)}"
         ) from None
     hops.append(hop)
 
 
-def _place(target: Target) -> dict[str, Any]:
+def _place(target: HostTarget) -> dict[str, Any]:
     return {"host": target.option("host"), "port": target.option("port", ())}
 
 
-def _prepare(target: Target, folder: Path) -> tuple[asyncssh.SSHClientConnectionOptions, Doorkeeper]:
+def _prepare(target: HostTarget, folder: Path) -> tuple[asyncssh.SSHClientConnectionOptions, HostKeyVerifier]:
     given: dict[str, Any] = {"username": target.option("user", ()), "password": target.option("password")}
     try:
         if isinstance(key := target.option("private-key"), dict):
@@ -186,7 +188,9 @@ def _prepare(target: Target, folder: Path) -> tuple[asyncssh.SSHClientConnection
             **given,
         )
         has_password = any(map(target.option, ("password", "sudo-password")))
-        keys = Doorkeeper(host_key_settings(target), target.option("host-key", ""), has_password=has_password)
+        keys = HostKeyVerifier(
+            host_key_settings(target), target.option("host-key", ""), has_password=has_password
+        )
         return options, keys
     except (OSError, ValueError) as error:
         where = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""

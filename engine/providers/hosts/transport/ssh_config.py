@@ -8,7 +8,7 @@ from typing import Any
 from asyncssh.config import SSHClientConfig
 
 from engine.model.errors import StackdeckError
-from engine.providers.hosts.target import ACCEPT_NEW, Target
+from engine.providers.hosts.target import ACCEPT_NEW, HostTarget
 
 ACCEPT_CHANGED = "no"
 """OpenSSH's policy of that name: a new key is stored, and a changed one is accepted."""
@@ -40,7 +40,7 @@ class HostKeySettings:
     hashes_names: bool
 
 
-def host_key_settings(target: Target) -> HostKeySettings:
+def host_key_settings(target: HostTarget) -> HostKeySettings:
     """As in Bolt, the target's own `host-key-check` counts for more than StrictHostKeyChecking."""
     place = target.option("host"), target.option("user", ()), target.option("port", ())
     config = _load(*place) if target.option("load-config", True) else {}

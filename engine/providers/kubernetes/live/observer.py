@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, aclosing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from engine.kube.client import EVENTS, PODS, Api, ApiError, Object, Resource, group_path
+from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object, group_path
 from engine.kube.kubeconfig import Access, load_access
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.kube.streams import Streams
-from engine.kube.watch import Mirror
+from engine.kube.watch import WatchedCollection
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject
 from engine.model.record import Record
@@ -33,9 +33,9 @@ from engine.providers.kubernetes.release_objects import (
 )
 
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
-_MOST_NAMESPACES = 8
+_MAX_NAMESPACES = 8
 _LOG_TAIL = "500"
-_LONGEST_LOG_LINE = 1 << 16
+_MAX_LOG_LINE = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class _Seen:
 
 
 class KubernetesObserver:
-    def __init__(self, settings: Settings, on_change: Callable[[], None]) -> None:
+    def __init__(self, settings: KubeSettings, on_change: Callable[[], None]) -> None:
         self._settings = settings
         self._on_change = on_change
         self._access: Access | None = None
@@ -55,15 +55,15 @@ class KubernetesObserver:
         """Each with the address at which helm stores its recorded revision."""
         self._in_releases: dict[str, ReleaseObject] = {}
         self._redactor = Redactor()
-        self._mirrors: dict[tuple[Kind, str], Mirror] = {}
+        self._mirrors: dict[tuple[Kind, str], WatchedCollection] = {}
         self._unserved: set[Kind] = set()
         self._seen: dict[str, _Seen] = {}
         self._event_readers: set[asyncio.Event] = set()
 
     @cached_property
-    def _api(self) -> Api:
+    def _api(self) -> KubeClient:
         assert self._access is not None
-        return Api(self._access)
+        return KubeClient(self._access)
 
     @cached_property
     def _streams(self) -> Streams:
@@ -105,12 +105,12 @@ class KubernetesObserver:
             for each in release_objects(record)
         }
         for key in paths.keys() - self._mirrors.keys():
-            self._mirrors[key] = Mirror(self._api, self._streams, paths[key], self._on_change)
+            self._mirrors[key] = WatchedCollection(self._api, self._streams, paths[key], self._on_change)
         for key in self._mirrors.keys() - paths.keys():
             await self._mirrors.pop(key).close()
 
-    async def _paths(self, resource: Resource, namespaces: set[str]) -> dict[str, str]:
-        if resource.namespaced and len(namespaces) > _MOST_NAMESPACES:
+    async def _paths(self, resource: ApiResource, namespaces: set[str]) -> dict[str, str]:
+        if resource.namespaced and len(namespaces) > _MAX_NAMESPACES:
             everywhere = f"{group_path(resource.api_version)}/{resource.plural}"
             with suppress(ApiError):
                 await self._api.get(everywhere, limit="1")
@@ -180,7 +180,7 @@ class KubernetesObserver:
             return UNKNOWN
         return _find(mirror, address) or ABSENT
 
-    def _mirror_of(self, address: Address) -> Mirror | None:
+    def _mirror_of(self, address: Address) -> WatchedCollection | None:
         kind = address.api_version, address.kind
         return self._mirrors.get((kind, address.namespace)) or self._mirrors.get((kind, ""))
 
@@ -208,7 +208,7 @@ class KubernetesObserver:
         changed = asyncio.Event()
         # Events about a cluster-wide object are kept in the default namespace.
         path = EVENTS.path(self._metadata(key).get("namespace") or "default")
-        mirror = Mirror(self._api, self._streams, path, changed.set)
+        mirror = WatchedCollection(self._api, self._streams, path, changed.set)
         self._event_readers.add(changed)
         uids: set[str] = set()
         try:
@@ -234,7 +234,7 @@ class KubernetesObserver:
         pod = self._metadata(key)
         query = {"container": container, "tailLines": _LOG_TAIL, "previous" if previous else "follow": "true"}
         path = f"{PODS.path(pod['namespace'], pod['name'])}/log"
-        async with aclosing(self._streams.lines(path, query, longest=_LONGEST_LOG_LINE)) as batches:
+        async with aclosing(self._streams.lines(path, query, longest=_MAX_LOG_LINE)) as batches:
             async for lines in batches:
                 yield [
                     self._redactor.mask(line.decode(errors="replace").removesuffix("\r")) for line in lines
@@ -259,7 +259,7 @@ class KubernetesObserver:
         return dict(self._seen[key].live["metadata"])
 
 
-def _find(mirror: Mirror, address: Address) -> Object | None:
+def _find(mirror: WatchedCollection, address: Address) -> Object | None:
     """A chart may give a namespace to an object whose kind has none."""
     return mirror.objects.get((address.namespace, address.name)) or mirror.objects.get(("", address.name))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from engine.kube.kubeconfig import kubeconfig_files
-from engine.kube.settings import Settings
+from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
 
 _BEST_SHELL = "command -v bash >/dev/null && exec bash || exec sh"
@@ -15,7 +15,7 @@ _BEST_SHELL = "command -v bash >/dev/null && exec bash || exec sh"
 
 @contextmanager
 def shell_command(
-    settings: Settings, context: str, namespace: str, pod: str, container: str
+    settings: KubeSettings, context: str, namespace: str, pod: str, container: str
 ) -> Iterator[list[str]]:
     """It names the provider's own kubeconfig and context, whatever kubectl's current one is."""
     folders = [os.environ.get("STACKDECK_TOOLS"), os.environ.get("PATH", os.defpath)]

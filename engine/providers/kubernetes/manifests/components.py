@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.model.goal import Member
 from engine.model.values import Props, conceal, has_secret, reveal
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests import files
 from engine.providers.kubernetes.manifests.decode import flattened, read_objects
 from engine.providers.kubernetes.manifests.kustomize import Kustomizer
@@ -51,7 +51,7 @@ class Manifests:
                 for each in flattened(body, f"object {number}")
             ]
         if not objects:
-            witness().warn("it has no objects")
+            call_context().warn("it has no objects")
         return await self._members(name, inputs, objects)
 
     async def directory(self, name: str, inputs: Props) -> list[Member]:

@@ -16,8 +16,8 @@ from engine.model.values import Value
 from engine.support.yaml_mistakes import pasting_mistake
 
 # Aliases let a few lines stand for any number of values.
-_MOST_VALUES = 1_000_000
-_DEEPEST = 100
+_MAX_VALUES = 1_000_000
+_MAX_DEPTH = 100
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -88,7 +88,7 @@ class _Reader:
     def _value(self, event: yaml.Event, depth: int) -> Value:
         assert isinstance(event, yaml.NodeEvent)
         before = self._count
-        if depth > _DEEPEST:
+        if depth > _MAX_DEPTH:
             raise self._error(event, "is nested too deeply")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -104,8 +104,8 @@ class _Reader:
         else:
             value = self._mapping(depth + 1)
         self._count += 1
-        if self._count > _MOST_VALUES:
-            raise self._error(event, f"expands to more than {_MOST_VALUES:,} values")
+        if self._count > _MAX_VALUES:
+            raise self._error(event, f"expands to more than {_MAX_VALUES:,} values")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self._anchors[event.anchor] = value, self._count - before
         return value

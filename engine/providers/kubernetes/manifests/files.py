@@ -11,11 +11,11 @@ from urllib.parse import unquote
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests.decode import text_of
 from engine.support.sources import digest, is_scratch
 
-_LARGEST = 64 << 20
+_MAX_SIZE = 64 << 20
 _PATTERN = re.compile(r"[*?\[]")
 
 
@@ -32,15 +32,15 @@ def read_bytes(folder: Path, name: str) -> bytes:
     path = path_in(folder, name)
     try:
         with urllib.request.urlopen(name, timeout=30) if is_url(name) else path.open("rb") as file:
-            data = bytes(file.read(_LARGEST + 1))
+            data = bytes(file.read(_MAX_SIZE + 1))
     except (OSError, HTTPException, ValueError) as error:
         if not is_url(name):
-            witness().read({str(path): ""})
+            call_context().read({str(path): ""})
         raise StackdeckError(f"can't read {name}: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > _LARGEST:
-        raise StackdeckError(f"{name} is larger than {_LARGEST >> 20} MB")
+    if len(data) > _MAX_SIZE:
+        raise StackdeckError(f"{name} is larger than {_MAX_SIZE >> 20} MB")
     if not is_url(name):
-        witness().read({str(path): hashlib.sha256(data).hexdigest()})
+        call_context().read({str(path): hashlib.sha256(data).hexdigest()})
     return data
 
 
@@ -70,7 +70,7 @@ def matching(folder: Path, pattern: str) -> list[str]:
         if _PATTERN.search(part)
         for name in _glob(folder, str(Path(*parts[:depth]))) or [str(Path(*parts[:depth]))]
     ]
-    witness().read({each: digest(each) for each in searched})
+    call_context().read({each: digest(each) for each in searched})
     return [name for name in _glob(folder, pattern) if not is_scratch(Path(name).name)]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value, leaves
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests.decode import read_documents, read_objects, text_of
 from engine.providers.kubernetes.manifests.files import digests_below, path_in
 from engine.support import commands
@@ -32,7 +32,7 @@ class Kustomizer:
         """`unrestricted` lets it read files outside its folder, and inflate charts."""
         path = path_in(self._folder, directory)
         sources, has_charts = await asyncio.to_thread(_sources, path)
-        witness().read(sources)
+        call_context().read(sources)
         known = self._built.get((directory, unrestricted))
         if known and known[0] == sources:
             return known[1]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from engine.kube.client import Api
+from engine.kube.client import KubeClient
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.paths import with_value
@@ -57,7 +57,7 @@ def with_secrets_concealed(body: Props) -> Props:
     return body | {key: conceal(body[key]) for key in ("data", "stringData") if body.get(key)}
 
 
-async def placed(objects: Sequence[Props], namespace: str, api: Api | None) -> list[Props]:
+async def placed(objects: Sequence[Props], namespace: str, api: KubeClient | None) -> list[Props]:
     """Each that needs a namespace and names none gets this one. Where nobody can say yet, the kind's name decides."""
     scopes = {
         kind: field(each, "spec", "scope") == "Namespaced" for each in objects if (kind := defined_kind(each))

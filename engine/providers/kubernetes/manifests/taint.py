@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from engine.model.paths import value_at, with_value
 from engine.model.values import ABSENT, Props, Secret, Value, conceal, map_leaves
-from engine.providers.base.call_context import witness
+from engine.providers.base.call_context import call_context
 
 # These are in the resource's URN and id, so they can't be kept secret.
 _ADDRESS = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
@@ -12,7 +12,7 @@ _ADDRESS = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "name
 
 def where_secret(body: Props, holds_secret: Callable[[str], bool] | None = None) -> Props:
     """Conceals each text that contains a secret, by default one that the engine knows."""
-    holds_secret = holds_secret or witness().holds_secret
+    holds_secret = holds_secret or call_context().holds_secret
     marked = map_leaves(
         body, lambda leaf: Secret(leaf) if isinstance(leaf, str) and holds_secret(leaf) else leaf
     )

@@ -17,14 +17,14 @@ from engine.model.values import (
     signature,
 )
 from engine.providers.terraform.aws.spelling import Spelling, camel_case
-from engine.providers.terraform.aws.table import SDK_VERSION, Entry
+from engine.providers.terraform.aws.table import SDK_VERSION, TypeMapping
 
 _GENERATED = "__defaults"
 _RANDOM_DIGITS = 7
 _NO_SETTINGS = (INTERNAL, "version", "pluginDownloadURL")
 
 
-def named(entry: Entry, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
+def named(entry: TypeMapping, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
     """Without a name or a prefix of its own, a resource keeps its generated name, or gets one."""
     naming = entry.naming
     if naming is None or {key := camel_case(naming.attribute), f"{key}Prefix"} & inputs.keys():
@@ -46,7 +46,7 @@ def has_generated_name(inputs: Props) -> bool:
     return bool(inputs.get(_GENERATED))
 
 
-def may_coexist(entry: Entry, inputs: Props) -> bool:
+def may_coexist(entry: TypeMapping, inputs: Props) -> bool:
     """Whether a replacement with these inputs can be made while the old object is there."""
     has_prefix = entry.naming is not None and f"{camel_case(entry.naming.attribute)}Prefix" in inputs
     return entry.coexists or has_prefix or has_generated_name(inputs)

@@ -12,12 +12,12 @@ from engine.model.urn import Urn
 from engine.model.values import Props, fingerprint
 from engine.planning.diff import Diff
 from engine.providers.base.declaration import package_declaration
-from engine.providers.base.provider import Forecast, Found, Made, Progress, Provider
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import stateful_types
 from engine.providers.terraform.aws import inputs as pulumis
 from engine.providers.terraform.aws.spelling import Spelling, spelling_of
-from engine.providers.terraform.aws.table import FUNCTIONS, PROVIDER, PROVIDER_VERSION, RESOURCES, Entry
-from engine.providers.terraform.manager import Depot
+from engine.providers.terraform.aws.table import FUNCTIONS, PROVIDER, PROVIDER_VERSION, RESOURCES, TypeMapping
+from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.provider import TerraformProvider
 from engine.providers.terraform.states import id_in
 from engine.providers.terraform.versions import Source
@@ -28,7 +28,7 @@ _SOURCE = "hashicorp/aws"
 class _Translator:
     """For one resource type."""
 
-    def __init__(self, provider: TerraformProvider, entry: Entry, spelling: Spelling) -> None:
+    def __init__(self, provider: TerraformProvider, entry: TypeMapping, spelling: Spelling) -> None:
         self.provider = provider
         self.entry = entry
         self.spelling = spelling
@@ -52,7 +52,7 @@ class _Translator:
     def inputs(self, inputs: Props) -> Props:
         return {key: value for key, value in self.spelling.for_pulumi(inputs).items() if value is not None}
 
-    def found(self, found: Found | None, record: Record) -> Found | None:
+    def found(self, found: ReadResult | None, record: Record) -> ReadResult | None:
         if found is None:
             return None
         inputs = pulumis.with_marks_of(self.inputs(found.inputs), record.inputs)
@@ -79,7 +79,7 @@ class _Relay:
 class AwsOnTerraform(Provider):
     is_external = True
 
-    def __init__(self, depot: Depot, config: Props) -> None:
+    def __init__(self, depot: TerraformManager, config: Props) -> None:
         self._depot = depot
         self._config = config
         self._place = fingerprint(
@@ -115,10 +115,12 @@ class AwsOnTerraform(Provider):
     async def recognises(self, records: Sequence[Record]) -> bool:
         return await (await self._provider()).recognises(records)
 
-    async def screened(self, urn: Urn, inputs: Props) -> Props:
+    async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         to = await self._for(urn)
         declared = to.spelling.for_terraform(pulumis.without_asset(inputs))
-        return pulumis.with_marks_of(to.inputs(await to.provider.screened(to.urn(urn), declared)), inputs)
+        return pulumis.with_marks_of(
+            to.inputs(await to.provider.mark_sensitive(to.urn(urn), declared)), inputs
+        )
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         to = await self._for(urn)
@@ -136,15 +138,15 @@ class AwsOnTerraform(Provider):
             delete_first=not pulumis.may_coexist(to.entry, new.inputs),
         )
 
-    async def forecast(self, new: Record, old: Record | None, *, vacated: bool = False) -> Forecast:
+    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         to = await self._for(new.urn)
-        forecast = await to.provider.forecast(to.record(new), old and to.record(old))
-        return replace(forecast, outputs=to.outputs(forecast.outputs))
+        preview = await to.provider.preview(to.record(new), old and to.record(old))
+        return replace(preview, outputs=to.outputs(preview.outputs))
 
-    async def create(self, new: Record, progress: Progress) -> Made:
+    async def create(self, new: Record, progress: Progress) -> CreateResult:
         to = await self._for(new.urn)
         made = await to.provider.create(to.record(new), _Relay(progress, to))
-        return Made(made.id, to.outputs(made.outputs))
+        return CreateResult(made.id, to.outputs(made.outputs))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         to = await self._for(new.urn)
@@ -154,14 +156,16 @@ class AwsOnTerraform(Provider):
         to = await self._for(old.urn)
         await to.provider.delete(to.record(old), _Relay(progress, to))
 
-    async def read(self, record: Record) -> Found | None:
+    async def read(self, record: Record) -> ReadResult | None:
         to = await self._for(record.urn)
         return to.found(await to.provider.read(to.record(record)), record)
 
-    async def narrowed(self, declared: Record, whole: Found) -> Found | None:
+    async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
         to = await self._for(declared.urn)
         given = to.record(replace(declared, inputs=whole.inputs, outputs=whole.outputs))
-        found = await to.provider.narrowed(to.record(declared), Found(whole.id, given.inputs, given.outputs))
+        found = await to.provider.read_for_import(
+            to.record(declared), ReadResult(whole.id, given.inputs, given.outputs)
+        )
         return to.found(found, declared)
 
     async def invoke(self, token: str, args: Props) -> Props:
@@ -202,7 +206,7 @@ def _respelled(reason: str, spelling: Spelling) -> str:
     return reason if " " in reason else format_path(spelling.pulumi_path(parse_path(reason)))
 
 
-def _entry(table: Mapping[str, Entry], what: str, token: str) -> Entry:
+def _entry(table: Mapping[str, TypeMapping], what: str, token: str) -> TypeMapping:
     if token not in table:
         raise StackdeckError(
             f"the {what} {token} can't run on Terraform's provider",
@@ -212,7 +216,7 @@ def _entry(table: Mapping[str, Entry], what: str, token: str) -> Entry:
     return table[token]
 
 
-def _token(entry: Entry) -> str:
+def _token(entry: TypeMapping) -> str:
     return f"terraform:aws:{entry.terraform}"
 
 

@@ -9,8 +9,8 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.spelling import did_you_mean
 from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_secret, has_unknown, reveal
-from engine.providers.terraform.aws.table import PROVIDER_VERSION, Entry
-from engine.providers.terraform.schema import Block, Field
+from engine.providers.terraform.aws.table import PROVIDER_VERSION, TypeMapping
+from engine.providers.terraform.schema import Block, SchemaField
 
 
 @dataclass(frozen=True)
@@ -111,11 +111,11 @@ def _split(path: PropertyPath, has_place: bool) -> tuple[PropertyPath, PropertyP
     return (path[:1], path[1:]) if has_place else ((), path)
 
 
-def spelling_of(block: Block, entry: Entry, *, is_lenient: bool = False) -> Spelling:
+def spelling_of(block: Block, entry: TypeMapping, *, is_lenient: bool = False) -> Spelling:
     def of_fields(fields: Props, prefix: str) -> Spelling:
         return Spelling(tuple(of_field(prefix + name, field) for name, field in fields.items()), is_lenient)
 
-    def of_field(dotted: str, field: Field) -> Property:
+    def of_field(dotted: str, field: SchemaField) -> Property:
         attribute = dotted.rpartition(".")[2]
         name = entry.renamed.get(dotted) or camel_case(attribute)
         kind, content = ("", field.type) if isinstance(field.type, str) else field.type[:2]
@@ -123,7 +123,9 @@ def spelling_of(block: Block, entry: Entry, *, is_lenient: bool = False) -> Spel
         item = content if holder else field.type
         if isinstance(item, str) or item[0] != "object":
             return Property(name, attribute, field.type == "string", dotted in entry.documents)
-        fields = field.inner.fields if field.inner else {key: Field(each) for key, each in item[1].items()}
+        fields = (
+            field.inner.fields if field.inner else {key: SchemaField(each) for key, each in item[1].items()}
+        )
         is_single = field.most == 1 or dotted in entry.single
         return Property(name, attribute, False, False, of_fields(fields, f"{dotted}."), holder, is_single)
 

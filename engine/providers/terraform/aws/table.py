@@ -23,7 +23,7 @@ class Naming:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TypeMapping:
     terraform: str
     renamed: Mapping[str, str] = field(default_factory=dict)
     """Mostly plurals."""
@@ -38,14 +38,14 @@ class Entry:
 
 _FILTERS = {"filter": "filters"}
 
-PROVIDER = Entry(
+PROVIDER = TypeMapping(
     "aws",
     {"assume_role": "assumeRoles", "user_agent": "userAgents"},
     single=("assume_role_with_web_identity", "default_tags", "ignore_tags"),
 )
 
 RESOURCES = {
-    "aws:s3/bucket:Bucket": Entry(
+    "aws:s3/bucket:Bucket": TypeMapping(
         "aws_s3_bucket",
         {
             "cors_rule": "corsRules",
@@ -57,27 +57,33 @@ RESOURCES = {
         documents=("policy",),
         naming=Naming("bucket", 63, lower=True),
     ),
-    "aws:s3/bucketObjectv2:BucketObjectv2": Entry("aws_s3_object", naming=Naming("key", 1024, random=False)),
-    "aws:s3/bucketOwnershipControls:BucketOwnershipControls": Entry("aws_s3_bucket_ownership_controls"),
-    "aws:s3/bucketPolicy:BucketPolicy": Entry("aws_s3_bucket_policy", documents=("policy",)),
-    "aws:s3/bucketPublicAccessBlock:BucketPublicAccessBlock": Entry("aws_s3_bucket_public_access_block"),
-    "aws:s3/bucketServerSideEncryptionConfiguration:BucketServerSideEncryptionConfiguration": Entry(
+    "aws:s3/bucketObjectv2:BucketObjectv2": TypeMapping(
+        "aws_s3_object", naming=Naming("key", 1024, random=False)
+    ),
+    "aws:s3/bucketOwnershipControls:BucketOwnershipControls": TypeMapping("aws_s3_bucket_ownership_controls"),
+    "aws:s3/bucketPolicy:BucketPolicy": TypeMapping("aws_s3_bucket_policy", documents=("policy",)),
+    "aws:s3/bucketPublicAccessBlock:BucketPublicAccessBlock": TypeMapping(
+        "aws_s3_bucket_public_access_block"
+    ),
+    "aws:s3/bucketServerSideEncryptionConfiguration:BucketServerSideEncryptionConfiguration": TypeMapping(
         "aws_s3_bucket_server_side_encryption_configuration", {"rule": "rules"}
     ),
-    "aws:s3/bucketVersioning:BucketVersioning": Entry("aws_s3_bucket_versioning"),
-    "aws:iam/instanceProfile:InstanceProfile": Entry("aws_iam_instance_profile", naming=Naming()),
-    "aws:iam/policy:Policy": Entry("aws_iam_policy", documents=("policy",), naming=Naming()),
-    "aws:iam/role:Role": Entry(
+    "aws:s3/bucketVersioning:BucketVersioning": TypeMapping("aws_s3_bucket_versioning"),
+    "aws:iam/instanceProfile:InstanceProfile": TypeMapping("aws_iam_instance_profile", naming=Naming()),
+    "aws:iam/policy:Policy": TypeMapping("aws_iam_policy", documents=("policy",), naming=Naming()),
+    "aws:iam/role:Role": TypeMapping(
         "aws_iam_role",
         {"inline_policy": "inlinePolicies"},
         documents=("assume_role_policy",),
         naming=Naming(longest=64),
     ),
-    "aws:iam/rolePolicy:RolePolicy": Entry("aws_iam_role_policy", documents=("policy",), naming=Naming()),
-    "aws:iam/rolePolicyAttachment:RolePolicyAttachment": Entry("aws_iam_role_policy_attachment"),
-    "aws:iam/user:User": Entry("aws_iam_user", naming=Naming(longest=64)),
-    "aws:ec2/eip:Eip": Entry("aws_eip", coexists=True),
-    "aws:ec2/instance:Instance": Entry(
+    "aws:iam/rolePolicy:RolePolicy": TypeMapping(
+        "aws_iam_role_policy", documents=("policy",), naming=Naming()
+    ),
+    "aws:iam/rolePolicyAttachment:RolePolicyAttachment": TypeMapping("aws_iam_role_policy_attachment"),
+    "aws:iam/user:User": TypeMapping("aws_iam_user", naming=Naming(longest=64)),
+    "aws:ec2/eip:Eip": TypeMapping("aws_eip", coexists=True),
+    "aws:ec2/instance:Instance": TypeMapping(
         "aws_instance",
         {
             "ebs_block_device": "ebsBlockDevices",
@@ -87,22 +93,22 @@ RESOURCES = {
         },
         coexists=True,
     ),
-    "aws:ec2/internetGateway:InternetGateway": Entry("aws_internet_gateway"),
-    "aws:ec2/keyPair:KeyPair": Entry("aws_key_pair", naming=Naming("key_name", 255)),
-    "aws:ec2/routeTable:RouteTable": Entry("aws_route_table", {"route": "routes"}, coexists=True),
-    "aws:ec2/routeTableAssociation:RouteTableAssociation": Entry("aws_route_table_association"),
-    "aws:ec2/securityGroup:SecurityGroup": Entry("aws_security_group", naming=Naming(longest=255)),
-    "aws:ec2/subnet:Subnet": Entry("aws_subnet"),
-    "aws:ec2/vpc:Vpc": Entry("aws_vpc", coexists=True),
+    "aws:ec2/internetGateway:InternetGateway": TypeMapping("aws_internet_gateway"),
+    "aws:ec2/keyPair:KeyPair": TypeMapping("aws_key_pair", naming=Naming("key_name", 255)),
+    "aws:ec2/routeTable:RouteTable": TypeMapping("aws_route_table", {"route": "routes"}, coexists=True),
+    "aws:ec2/routeTableAssociation:RouteTableAssociation": TypeMapping("aws_route_table_association"),
+    "aws:ec2/securityGroup:SecurityGroup": TypeMapping("aws_security_group", naming=Naming(longest=255)),
+    "aws:ec2/subnet:Subnet": TypeMapping("aws_subnet"),
+    "aws:ec2/vpc:Vpc": TypeMapping("aws_vpc", coexists=True),
 }
 
 FUNCTIONS = {
-    "aws:index/getAvailabilityZones:getAvailabilityZones": Entry("aws_availability_zones", _FILTERS),
-    "aws:index/getCallerIdentity:getCallerIdentity": Entry("aws_caller_identity"),
-    "aws:index/getRegion:getRegion": Entry("aws_region"),
-    "aws:iam/getPolicyDocument:getPolicyDocument": Entry(
+    "aws:index/getAvailabilityZones:getAvailabilityZones": TypeMapping("aws_availability_zones", _FILTERS),
+    "aws:index/getCallerIdentity:getCallerIdentity": TypeMapping("aws_caller_identity"),
+    "aws:index/getRegion:getRegion": TypeMapping("aws_region"),
+    "aws:iam/getPolicyDocument:getPolicyDocument": TypeMapping(
         "aws_iam_policy_document", {"statement": "statements", "statement.condition": "conditions"}
     ),
-    "aws:ec2/getAmi:getAmi": Entry("aws_ami", _FILTERS),
-    "aws:ec2/getVpc:getVpc": Entry("aws_vpc", _FILTERS),
+    "aws:ec2/getAmi:getAmi": TypeMapping("aws_ami", _FILTERS),
+    "aws:ec2/getVpc:getVpc": TypeMapping("aws_vpc", _FILTERS),
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from engine.providers.terraform.schema import Block, Field, Schemas
+from engine.providers.terraform.schema import Block, SchemaField, Schemas
 from engine.providers.terraform.spelling import Names, is_name
 
 # Parameters and members that every resource has. `id` is not among them: Pulumi's is Terraform's.
@@ -18,7 +18,7 @@ _RESERVED = {
 
 
 @dataclass(frozen=True)
-class Member:
+class SdkMember:
     kind: Literal["resource", "provider", "data source"]
     type: str
     block: Block
@@ -41,20 +41,20 @@ class Member:
         return found
 
 
-def members_of(schemas: Schemas, names: Names) -> list[Member]:
-    found = [Member("provider", schemas.name, schemas.provider, names.take("Provider"), "_provider")]
+def members_of(schemas: Schemas, names: Names) -> list[SdkMember]:
+    found = [SdkMember("provider", schemas.name, schemas.provider, names.take("Provider"), "_provider")]
     for type_ in schemas.resource_names:
         name = names.take(camel(_words(type_)))
-        found.append(Member("resource", type_, schemas.resource(type_), name, _module(type_)))
+        found.append(SdkMember("resource", type_, schemas.resource(type_), name, _module(type_)))
     # The plain ones first, so that a data source called `x_output` has its own name.
     plain = {type_: names.take("_".join(["get", *_words(type_)])) for type_ in schemas.data_source_names}
     for type_, name in plain.items():
         block, output_name = schemas.data_source(type_), names.take(f"{name}_output")
-        found.append(Member("data source", type_, block, name, _module(type_), output_name))
+        found.append(SdkMember("data source", type_, block, name, _module(type_), output_name))
     return found
 
 
-def holds_secret(field: Field) -> bool:
+def holds_secret(field: SchemaField) -> bool:
     return field.sensitive or any(map(holds_secret, field.inner.fields.values() if field.inner else ()))
 
 

@@ -8,7 +8,7 @@ from importlib import resources
 from engine.model.plugin import TERRAFORM
 from engine.model.values import Props
 from engine.providers.terraform.schema import Schemas
-from engine.providers.terraform.sdk.members import Member, holds_secret, members_of
+from engine.providers.terraform.sdk.members import SdkMember, holds_secret, members_of
 from engine.providers.terraform.sdk.stubs import IMPORTS, Stub
 from engine.providers.terraform.spelling import Names, docstring
 
@@ -61,7 +61,7 @@ def _exports(by_module: Mapping[str, list[str]]) -> str:
     )
 
 
-def _entries(member: Member, settings: Props) -> Iterator[tuple[str, Props]]:
+def _entries(member: SdkMember, settings: Props) -> Iterator[tuple[str, Props]]:
     """What `runtime` makes each class and function from."""
     fields = member.block.fields
     entry: Props = {"renamed": {name: own for own, name in member.spellings.items() if name != own}}

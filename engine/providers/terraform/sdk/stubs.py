@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from engine.providers.terraform.schema import Field, Type
-from engine.providers.terraform.sdk.members import Member, camel, holds_secret
+from engine.providers.terraform.schema import SchemaField, Type
+from engine.providers.terraform.sdk.members import SdkMember, camel, holds_secret
 from engine.providers.terraform.spelling import Names, docstring, is_name, quoted
 
 # Each has an underscore, since a provider may well have a type called Input or Sequence.
@@ -35,7 +35,7 @@ class _Line:
 
 
 class Stub:
-    def __init__(self, member: Member, names: Names) -> None:
+    def __init__(self, member: SdkMember, names: Names) -> None:
         self.blocks: list[str] = []
         """The names of the types that it defines beside the member."""
         self._member = member
@@ -103,7 +103,7 @@ class Stub:
             ]
         )
 
-    def _parameters(self, fields: Mapping[str, Field], *, may_require: bool) -> list[_Line]:
+    def _parameters(self, fields: Mapping[str, SchemaField], *, may_require: bool) -> list[_Line]:
         return [
             _Line(
                 self._member.spellings[name],
@@ -115,7 +115,7 @@ class Stub:
             if field.is_settable
         ]
 
-    def _input(self, name: str, field: Field) -> str:
+    def _input(self, name: str, field: SchemaField) -> str:
         if field.inner is None:
             annotation = self._plain(name, field.type, is_input=True)
         else:
@@ -130,7 +130,7 @@ class Stub:
                 annotation = f"{one} | {annotation}"
         return f"_Input[{annotation}{'' if field.required else ' | None'}]"
 
-    def _output(self, name: str, field: Field, *, is_key: bool = False) -> str:
+    def _output(self, name: str, field: SchemaField, *, is_key: bool = False) -> str:
         """A key that is null is absent."""
         if field.inner is None:
             annotation = self._plain(name, field.type, is_input=False)
@@ -182,7 +182,7 @@ def _holding(nesting: str, item: str, *, is_input: bool) -> str:
     return f"_Sequence[_Input[{item}]]" if is_input else f"list[{item}]"
 
 
-def _about(field: Field) -> str:
+def _about(field: SchemaField) -> str:
     marks = {"Deprecated.": field.deprecated, "Secret.": field.sensitive, "Never stored.": field.write_only}
     return " ".join([*(mark for mark, holds in marks.items() if holds), field.description]).strip()
 

@@ -20,7 +20,7 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\U([0-9a-fA-F]{8})|\\(.)|\$(\$\{)|%(
 _BUILT_IN = Source("terraform.io", "builtin", "terraform")
 
 
-class Part(NamedTuple):
+class AddressPart(NamedTuple):
     name: str
     key: Key = None
 
@@ -28,11 +28,11 @@ class Part(NamedTuple):
         return self.name if self.key is None else f"{self.name}[{json.dumps(self.key, ensure_ascii=False)}]"
 
 
-Module: TypeAlias = tuple[Part, ...]
+Module: TypeAlias = tuple[AddressPart, ...]
 """Empty for the root."""
 
 
-def dotted(parts: tuple[Part, ...]) -> str:
+def dotted(parts: tuple[AddressPart, ...]) -> str:
     return ".".join(map(str, parts))
 
 
@@ -63,7 +63,7 @@ class Declared:
 class ProviderAddress:
     source: Source
     module: Module = ()
-    alias: Part | None = None
+    alias: AddressPart | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -72,7 +72,7 @@ class ProviderAddress:
         if match is None:
             raise ValueError(text)
         source = Source.parse((match[1] or match[2]).replace("/-/", "/hashicorp/"))
-        return cls(source, module, Part(match[3], _key(match[4])) if match[3] else None)
+        return cls(source, module, AddressPart(match[3], _key(match[4])) if match[3] else None)
 
     @property
     def is_default(self) -> bool:
@@ -99,7 +99,7 @@ def checked_name(text: str) -> str:
 def _split(text: str) -> tuple[Module, str]:
     parts, position = [], 0
     while match := _MODULE.match(text, position):
-        parts.append(Part(match[1], _key(match[2])))
+        parts.append(AddressPart(match[1], _key(match[2])))
         position = match.end()
     return tuple(parts), text[position:]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, conceal, has_secret, reveal
 from engine.providers.terraform.spelling import Names
-from engine.providers.terraform.tfstate.addresses import Part, ProviderAddress, dotted
+from engine.providers.terraform.tfstate.addresses import AddressPart, ProviderAddress, dotted
 from engine.providers.terraform.versions import Source
 
 
@@ -55,7 +55,9 @@ def configurations(
             name, key = f"default_{package}", package
         else:
             alias = [address.alias] if address.alias else []
-            name = "".join(f"module.{part}." for part in address.module) + dotted((Part(package), *alias))
+            name = "".join(f"module.{part}." for part in address.module) + dotted(
+                (AddressPart(package), *alias)
+            )
             key = keys.take(name)
         given = _settings(config, key)
         inputs |= {**(given or {}), "name": package}

@@ -13,9 +13,9 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, value_at
 from engine.model.values import ABSENT, Props, Secret, Value
 from engine.providers.terraform.tfstate.addresses import (
+    AddressPart,
     Declared,
     Key,
-    Part,
     ProviderAddress,
     checked_name,
     dotted,
@@ -55,12 +55,12 @@ class Instance:
     @property
     def name(self) -> str:
         """Its address without the words `module` and without its type, which the URN has."""
-        name = dotted((*self.declared.module, Part(self.declared.name, self.key)))
+        name = dotted((*self.declared.module, AddressPart(self.declared.name, self.key)))
         return f"{name} (deposed {self.deposed})" if self.deposed else name
 
     @property
     def address(self) -> str:
-        return f"{self.declared}{Part('', self.key)}"
+        return f"{self.declared}{AddressPart('', self.key)}"
 
 
 @dataclass(frozen=True, slots=True)

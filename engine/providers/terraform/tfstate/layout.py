@@ -8,14 +8,14 @@ from engine.model.values import Props, Secret, Value
 from engine.providers.terraform.tfstate.addresses import Declared, Module
 from engine.providers.terraform.tfstate.configurations import Configuration
 from engine.providers.terraform.tfstate.file import Instance
-from engine.providers.terraform.tfstate.order import Order
+from engine.providers.terraform.tfstate.order import DependencyOrder
 from engine.providers.terraform.tfstate.references import Origins, references_in
 
 MODULE_TYPE = "terraform:index:Module"
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class ImportedResource:
     instance: Instance
     provider: Configuration
     record: Record
@@ -26,20 +26,20 @@ class Resource:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ProgramLayout:
     modules: tuple[Module, ...]
     """Each after its parent."""
-    resources: tuple[Resource, ...]
+    resources: tuple[ImportedResource, ...]
     exports: Props
     """With references."""
 
 
 def lay_out(
-    order: Order,
+    order: DependencyOrder,
     records: Mapping[Instance, Record],
     providers: Mapping[Instance, Configuration],
     outputs: Props,
-) -> Layout:
+) -> ProgramLayout:
     origins, resources = Origins(records), []
     for instance in order.instances:
         record, needs = records[instance], set(order.needs[instance])
@@ -57,7 +57,7 @@ def lay_out(
                 if instances
             },
         )
-        resources.append(Resource(instance, providers[instance], record, inputs, waits_for))
+        resources.append(ImportedResource(instance, providers[instance], record, inputs, waits_for))
     modules = dict.fromkeys(
         each.declared.module[: depth + 1]
         for each in order.instances
@@ -69,7 +69,7 @@ def lay_out(
         name: trusting.traced(origins.traced(value, name, order.blocks), name, order.blocks)
         for name, value in outputs.items()
     }
-    return Layout(tuple(modules), tuple(resources), exports)
+    return ProgramLayout(tuple(modules), tuple(resources), exports)
 
 
 def as_exported(value: Value) -> Value:

@@ -11,7 +11,7 @@ from engine.providers.terraform.tfstate.file import Instance
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class DependencyOrder:
     instances: tuple[Instance, ...]
     """Each after what it needs. Those of one block stand together, and the deposed ones come last."""
     blocks: dict[Declared, list[Instance]]
@@ -21,7 +21,7 @@ class Order:
     """Its needs without those that follow from others."""
 
 
-def in_order(instances: Sequence[Instance]) -> Order:
+def in_order(instances: Sequence[Instance]) -> DependencyOrder:
     blocks: dict[Declared, list[Instance]] = defaultdict(list)
     for instance in (each for each in instances if not each.deposed):
         blocks[instance.declared].append(instance)
@@ -51,7 +51,9 @@ def in_order(instances: Sequence[Instance]) -> Order:
         indirect = {each for block in own for each in implied[block]}
         direct[instance] = tuple(block for block in own if block not in indirect)
     current = (each for block in ordered for each in blocks[block])
-    return Order((*current, *(each for each in instances if each.deposed)), dict(blocks), needs, direct)
+    return DependencyOrder(
+        (*current, *(each for each in instances if each.deposed)), dict(blocks), needs, direct
+    )
 
 
 def _in_reach(one: Module, other: Module) -> bool:

@@ -10,8 +10,8 @@ from engine.providers.terraform.spelling import Names, quoted
 from engine.providers.terraform.tfstate.addresses import Declared, Module, dotted
 from engine.providers.terraform.tfstate.configurations import Configuration
 from engine.providers.terraform.tfstate.file import Instance
-from engine.providers.terraform.tfstate.layout import MODULE_TYPE, Layout, Resource
-from engine.providers.terraform.tfstate.references import Joined, Reference, references_in
+from engine.providers.terraform.tfstate.layout import MODULE_TYPE, ImportedResource, ProgramLayout
+from engine.providers.terraform.tfstate.references import AttributeReference, Joined, references_in
 from engine.providers.terraform.tfstate.secrecy import SHORTEST
 
 _WIDTH = 100
@@ -33,7 +33,7 @@ def settings(name: str, key: str) -> dict[str, object]:
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class GeneratedProgram:
     text: str
     secrets: dict[str, Secret]
     """The text of each config value that it needs, by its name in the project's namespace."""
@@ -52,13 +52,13 @@ class _Call:
     named: tuple[tuple[str, Value], ...] = ()
 
 
-def write_program(layout: Layout, config: Props) -> Program:
+def write_program(layout: ProgramLayout, config: Props) -> GeneratedProgram:
     """`config` has the project's own values by name. One is shared if it is the same secret, and else avoided."""
     return _Writer(layout, config).program()
 
 
 class _Writer:
-    def __init__(self, layout: Layout, config: Props) -> None:
+    def __init__(self, layout: ProgramLayout, config: Props) -> None:
         self._layout = layout
         self._config = config
         self._names = Names(["pulumi", "config", "settings"])
@@ -74,7 +74,7 @@ class _Writer:
         for each in references_in([layout.exports, *(each.inputs for each in self._resources)]):
             self._read[each.instance].add(each.attribute)
 
-    def program(self) -> Program:
+    def program(self) -> GeneratedProgram:
         statements = [line for each in self._resources for line in self._declarations(each)]
         exports = [
             _laid_out(_Call("pulumi.export", (name, self._expression(value, f"output_{name}"))))
@@ -84,9 +84,9 @@ class _Writer:
             _HEAD + "\nconfig = pulumi.Config()\n" * bool(self._secrets) + _SETTINGS * bool(self._providers)
         )
         body = "\n\n".join(filter(None, [*statements, "\n".join(exports)]))
-        return Program(f"{head}\n{body}\n", self._secrets)
+        return GeneratedProgram(f"{head}\n{body}\n", self._secrets)
 
-    def _declarations(self, resource: Resource) -> Iterator[str]:
+    def _declarations(self, resource: ImportedResource) -> Iterator[str]:
         """Of the resource, after those of its provider and modules if it is the first to need them."""
         instance, block = resource.instance, resource.instance.declared
         yield from self._provider(resource.provider)
@@ -116,7 +116,7 @@ class _Writer:
             call = _Call("pulumi.ComponentResource", (MODULE_TYPE, dotted(module)), tuple(options))
             yield _laid_out(call, f"{variable} = ")
 
-    def _options(self, resource: Resource) -> Iterator[_Call]:
+    def _options(self, resource: ImportedResource) -> Iterator[_Call]:
         instance = resource.instance
         options: Props = {
             "parent": _Code(self._modules.get(instance.declared.module, "")),
@@ -141,7 +141,7 @@ class _Writer:
             return {key: self._expression(item, f"{wish} {key}") for key, item in value.items()}
         if isinstance(value, list):
             return [self._expression(item, f"{wish} {at}") for at, item in enumerate(value)]
-        if isinstance(value, Reference):
+        if isinstance(value, AttributeReference):
             return _Code(f"{self._variable(value.instance)}.{value.attribute}")
         if isinstance(value, Joined):
             return _Call("pulumi.Output.concat", tuple(self._expression(each, wish) for each in value.parts))

@@ -19,7 +19,7 @@ _ENDING = re.compile(r"(_(id|name|arn))?s?$")
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class AttributeReference:
     instance: Instance
     attribute: str
 
@@ -28,20 +28,20 @@ class Reference:
 class Joined:
     """Text with references in it."""
 
-    parts: tuple[str | Reference, ...]
+    parts: tuple[str | AttributeReference, ...]
 
 
-def references_in(value: Value) -> list[Reference]:
+def references_in(value: Value) -> list[AttributeReference]:
     parts = (part for leaf in leaves(value) for part in (leaf.parts if isinstance(leaf, Joined) else [leaf]))
-    return [part for part in parts if isinstance(part, Reference)]
+    return [part for part in parts if isinstance(part, AttributeReference)]
 
 
 class Origins:
     def __init__(self, records: Mapping[Instance, Record], *, trusting: bool = False) -> None:
         """With `trusting`, text that the user chose counts as if its provider had made it up."""
-        self._made: dict[Value, list[Reference]] = defaultdict(list)
+        self._made: dict[Value, list[AttributeReference]] = defaultdict(list)
         """By the text that a provider made up. A secret matches only a secret."""
-        self._named: dict[Value, list[Reference]] = defaultdict(list)
+        self._named: dict[Value, list[AttributeReference]] = defaultdict(list)
         """By an id that the user chose."""
         for instance, record in records.items():
             chosen = set() if trusting else set(leaves(reveal(record.inputs)))
@@ -50,9 +50,9 @@ class Origins:
                 if not isinstance(text, str) or text in NO_IDS or not is_name(name) or name == "urn":
                     continue
                 if text not in chosen and len(text) >= SHORTEST:
-                    self._made[value].append(Reference(instance, name))
+                    self._made[value].append(AttributeReference(instance, name))
                 elif name == "id":
-                    self._named[value].append(Reference(instance, name))
+                    self._named[value].append(AttributeReference(instance, name))
         self._handles = [
             text
             for text, found in sorted(self._made.items(), key=lambda pair: -len(unwrap(pair[0])))
@@ -71,7 +71,7 @@ class Origins:
         # The rest of a secret may be as secret as the part that is known, so it isn't taken apart.
         return whole or (value if isinstance(value, Secret) else self._joined(value, among))
 
-    def _maker(self, value: Value, name: str, among: Container[Declared]) -> Reference | None:
+    def _maker(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
         found = [each for each in self._made.get(value, ()) if each.instance.declared in among]
         # Others may only repeat a handle, as an instance does with the id of its subnet.
         owners = {each.instance for each in found if each.attribute in _HANDLES}
@@ -87,7 +87,7 @@ class Origins:
             ),
         )
 
-    def _namesake(self, value: Value, name: str, among: Container[Declared]) -> Reference | None:
+    def _namesake(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
         """Two things are often called "web". It is a reference where the attribute names the type, as `role` does."""
         kind = f"_{_ENDING.sub('', name, count=1)}"
         found = [

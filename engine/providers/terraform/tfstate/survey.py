@@ -8,13 +8,13 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, Value, carry_secrets, conceal, has_secret, leaves, reveal
-from engine.providers.base.call_context import Witness, witness, witnessed
+from engine.providers.base.call_context import CallContext, call_context, using_context
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
 from engine.providers.terraform.config import tidied
 from engine.providers.terraform.provider import TerraformProvider
 from engine.providers.terraform.schema import Block
-from engine.providers.terraform.states import State, Stored, outputs_of, public
+from engine.providers.terraform.states import RawState, State, outputs_of, public
 from engine.providers.terraform.tfstate.file import Instance
 from engine.providers.terraform.tfstate.secrecy import Secrecy
 
@@ -41,7 +41,7 @@ async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
     # An identity holds only primitives and lists of them, which need no type to be encoded.
     identity = msgpack.packb(instance.identity) if instance.identity else b""
     rest = State(None, instance.private, identity, instance.identity_version)
-    state = await client.upgrade(type_, Stored(instance.attributes, instance.version, rest))
+    state = await client.upgrade(type_, RawState(instance.attributes, instance.version, rest))
     if state.value is None:
         raise StackdeckError("its provider makes nothing of its state")
     return Upgraded(instance, provider, await client.block(type_), state)
@@ -51,7 +51,7 @@ async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
     """Warns if the program that has its inputs won't leave it as it is."""
     instance, block, state = found.instance, found.block, found.state
     marked = secrecy.marked(found.plain, instance.sensitive)
-    witness().learn(marked)
+    call_context().learn(marked)
     inputs = await inputs_for(found.provider.client, instance.declared.type, state)
     inputs = tidied(_exact(carry_secrets(inputs, marked)), block, write_only=False)
     usual = outputs_of(state, block, inputs)
@@ -62,7 +62,7 @@ async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
     }
     outputs = outputs_of(state, block, inputs, also)
     record = Record(urn, True, state.id, inputs, outputs, additional_secret_outputs=tuple(also))
-    if witness().is_preview and not instance.tainted and not instance.deposed:
+    if call_context().is_preview and not instance.tainted and not instance.deposed:
         await _warn_of_changes(found.provider, record)
     return replace(record, tainted=instance.tainted)
 
@@ -84,18 +84,18 @@ def _exact(value: Value) -> Value:
 
 async def _warn_of_changes(provider: TerraformProvider, record: Record) -> None:
     try:
-        with witnessed(Witness()):
+        with using_context(CallContext()):
             await provider.check(record.urn, record.inputs, None, "")
             diff = await provider.diff(record, record)
     except StackdeckError as error:
-        witness().warn(
+        call_context().warn(
             f"the state doesn't have all that declares it: {error.diagnostic.message}",
             "Complete it in the program. A write-only value is in no state.",
         )
         return
     if diff.changed:
         names = ", ".join(dict.fromkeys(str(path[0]) for path in diff.changed))
-        witness().warn(
+        call_context().warn(
             f"the first preview will {'replace' if diff.replaces else 'update'} it, because of {names}",
             "No declaration was found that leaves it as it is. Look at it before the first update.",
         )
