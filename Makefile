@@ -22,7 +22,7 @@ lint: $(INSTALLED_DEV)
 	$(BIN)/lint-imports
 
 tools: $(INSTALLED)
-	$(BIN)/python -m engine.support.tools .tools/bin
+	$(BIN)/stackdeck tools install .tools/bin
 	$(BIN)/python -m compileall -q engine tui themes
 
 sdks: $(INSTALLED_DEV)

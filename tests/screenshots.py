@@ -12,7 +12,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from engine.api.stack import Sandbox, prepare_demo
+from engine.api.project import Sandbox, prepare_demo
 from engine.gitops.install import definition
 from tests.support.app_driver import AppDriver, open_app
 from tests.support.cluster import Cluster

@@ -16,15 +16,15 @@ import textual.screen
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 
+from engine.api.local import NOTICES
 from engine.model.diagnostic import Diagnostic
-from engine.support.notices import NOTICES
 from themes import STYLESHEET
-from tui.cli.signals import stopped_by_signals
 from tui.models.tasks import Tasks
 from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences, folders_to_watch, load_preferences, remember_theme
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import DEFAULT, Palette
+from tui.signals import stopped_by_signals
 from tui.views.diagnostics import describe_failure
 from tui.views.text import literal, printable
 from tui.widgets.bar import Bar
@@ -108,7 +108,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
             self.set_interval(1, self._exit_without_terminal)
 
     async def on_unmount(self) -> None:
-        from engine.support.attached import end_attached
+        from engine.api.local import end_attached
 
         end_attached()
         await self.tasks.close()

@@ -14,14 +14,14 @@ from typing import TypeAlias
 from engine.deploy.executor import Executor, Skipped, Write, Written, succession, with_outputs
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.reporter import Reporter
-from engine.model.errors import LockLostError, StackdeckError, StackWideError, StoreError
+from engine.model.errors import LockLostError, OutcomeUnknownError, StackdeckError, StackWideError, StoreError
 from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
 from engine.model.urn import Urn
 from engine.model.values import Props, carry_secrets
 from engine.planning.approval import Approval, NeedsApproval
 from engine.planning.data_loss import replacements_losing_data, require_consent
-from engine.providers.base.provider import OutcomeUnknownError, Provider
+from engine.providers.base.provider import Provider
 from engine.state.checkpoint import timestamp
 from engine.state.journal import Journal
 from engine.state.transaction import Transaction

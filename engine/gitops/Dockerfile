@@ -15,7 +15,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[con
 
 # Each Job starts with an empty home, and would otherwise download these.
 ENV STACKDECK_TOOLS=/opt/stackdeck
-RUN python -m engine.support.tools "$STACKDECK_TOOLS" helm kubectl && chmod -R a+rX "$STACKDECK_TOOLS"
+RUN stackdeck tools install "$STACKDECK_TOOLS" helm kubectl && chmod -R a+rX "$STACKDECK_TOOLS"
 
 USER 65532:65532
 WORKDIR /home/stackdeck

@@ -18,8 +18,7 @@ import urllib3
 
 from engine.kube.kubeconfig import Access
 from engine.kube.transport import CONNECTIONS, Transport
-from engine.model.errors import StackdeckError
-from engine.providers.base.provider import OutcomeUnknownError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 
 Object: TypeAlias = dict[str, Any]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.values import MASK
-from engine.providers.base.call_context import call_context
+from engine.secrets.masking import mask_known_secrets
 from engine.support.attached import run_attached
 from engine.support.notices import NOTICES
 
@@ -66,7 +66,7 @@ class CredentialPlugin:
         def show(line: str) -> None:
             if (line := _ESCAPES.sub("", line).strip()) and len(shown) < _MAX_LINES_SHOWN:
                 shown.append(line)
-                words = MASK if call_context().holds_secret(line) else line[:2000]
+                words = MASK if mask_known_secrets(line) != line else line[:2000]
                 NOTICES.warning("%s: %s", Path(settings["command"]).name, words)
 
         def timeout() -> int:

@@ -50,6 +50,10 @@ class StackWideError(StackdeckError):
     """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""
 
 
+class OutcomeUnknownError(StackdeckError):
+    """A write was sent and no answer came. The engine keeps it as interrupted, for `recover` to look up."""
+
+
 class MissingExtraError(StackWideError):
     """An optional dependency is not installed."""
 

@@ -16,7 +16,8 @@ from engine.project.generated import write_package
 from engine.project.placing import python_entry
 from engine.project.project import Project
 from engine.providers.base.call_context import CallContext, using_context
-from engine.providers.packages.factory import ProviderEnvironment, ProviderFactory
+from engine.providers.external.environment import ProviderEnvironment
+from engine.providers.packages.factory import ProviderFactory
 from engine.providers.terraform.versions import Source, newest
 from engine.support.tools import Progress
 

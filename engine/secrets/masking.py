@@ -110,17 +110,19 @@ def _install_record_factory() -> None:
         record = make(*arguments, **options)
         # Arguments that don't fit the format are for the handler to report.
         with suppress(TypeError, ValueError, KeyError):
-            if (masked := _mask(message := record.getMessage())) != message:
+            if (masked := mask_known_secrets(message := record.getMessage())) != message:
                 record.msg, record.args = masked, ()
         if record.exc_info and record.exc_info[1]:
             # A formatter prints this in the place of the exception.
-            record.exc_text = _mask("".join(traceback.format_exception(record.exc_info[1])).rstrip("\n"))
+            record.exc_text = mask_known_secrets(
+                "".join(traceback.format_exception(record.exc_info[1])).rstrip("\n")
+            )
         return record
 
     logging.setLogRecordFactory(make_masked)
 
 
-def _mask(text: str) -> str:
+def mask_known_secrets(text: str) -> str:
     for redactor in filter(None, [each() for each in tuple(_in_logs)]):
         text = redactor.mask(text)
     return text

@@ -206,24 +206,3 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
         say(error=str(error).strip().partition("\n")[0] or repr(error))
     else:
         say(installed=True, done=size, total=size)
-
-
-def main(arguments: list[str]) -> int:
-    if not arguments or arguments[0].startswith("-") or set(arguments[1:]) - TOOLS.keys():
-        print(f"usage: python -m engine.support.tools FOLDER [{' | '.join(TOOLS)}]...", file=sys.stderr)
-        return 2
-
-    def announce(label: str, done: int, total: int | None) -> None:
-        if total is None:
-            print(label, file=sys.stderr)
-
-    try:
-        install_tools(Path(arguments[0]), announce, arguments[1:])
-    except StackdeckError as error:
-        print(f"error: {error}\n  {error.diagnostic.hint}", file=sys.stderr)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from statistics import median
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.gitops.install import definition
 from tests.benchmarks.results import at_most, megabytes, row, timed
 from tests.benchmarks.world import World, run

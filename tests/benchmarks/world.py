@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pexpect
 
-from engine.api.stack import OpenProject, Sandbox
+from engine.api.project import OpenProject, Sandbox
 from tests.support import terraform
 from tests.support.cluster import Cluster
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop, write_kubeconfig

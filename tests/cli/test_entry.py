@@ -64,7 +64,7 @@ def test_the_workbench_needs_a_terminal(cli):
 
 
 def test_a_bug_shows_its_traceback_only_with_debug(cli, monkeypatch):
-    monkeypatch.setattr("engine.api.stack.templates", lambda: 1 / 0)
+    monkeypatch.setattr("engine.api.project.templates", lambda: 1 / 0)
 
     plain = cli("new", status=1).stderr
     assert plain.startswith("error: ZeroDivisionError")

@@ -10,14 +10,13 @@ import enum
 import itertools
 from dataclasses import dataclass, field, replace
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.model.plan import Target
 from engine.model.values import UNKNOWN, carry_secrets, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.provider import (
     CreateResult,
     MissingDependency,
-    OutcomeUnknownError,
     PreviewResult,
     Provider,
     ReadResult,

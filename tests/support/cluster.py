@@ -121,7 +121,7 @@ def tools_folder() -> Iterator[Path]:
     """Sets STACKDECK_TOOLS for the rest of the run, so that no test downloads anything."""
     folder = Path(os.environ.get("STACKDECK_TOOLS") or CHECKOUT_TOOLS).absolute()
     if missing := [name for name in PROGRAMS if not (folder / name).is_file()]:
-        pytest.fail(f"{folder} lacks {', '.join(missing)}. Run: python -m engine.support.tools {folder}")
+        pytest.fail(f"{folder} lacks {', '.join(missing)}. Run: stackdeck tools install {folder}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STACKDECK_TOOLS", str(folder))
         yield folder

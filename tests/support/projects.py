@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.plan import Request
 from engine.model.urn import Urn
 from tests.support import planted

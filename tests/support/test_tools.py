@@ -12,11 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import rattler
+from click.testing import CliRunner
 
 from engine.model.errors import StackdeckError
 from engine.support import tools
 from engine.support.tools import CondaPackage, find_tool, install_tools
 from tests.support.serving import running
+from tui.cli.tools import install
 
 SCRIPT = b"#!/bin/sh\necho hello\n"
 ARCHIVE = "greeter-1.0-0.tar.bz2"
@@ -177,7 +179,7 @@ def test_a_platform_without_the_package_is_named(channel):
 
 def test_a_filled_folder_stands_alone_and_is_filled_once(tmp_path, monkeypatch, channel):
     for _ in range(2):
-        assert tools.main([str(tmp_path / "bin")]) == 0
+        assert CliRunner().invoke(install, [str(tmp_path / "bin")]).exit_code == 0
     shutil.move(tmp_path / "bin", tmp_path / "moved")
     install_tools(tmp_path / "moved")
     monkeypatch.setenv("STACKDECK_TOOLS", str(tmp_path / "moved"))

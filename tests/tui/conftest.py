@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from engine.api.stack import OpenProject, Stack
+from engine.api.project import OpenProject
+from engine.api.stack import Stack
 from engine.model.errors import StackdeckError
 from tests.support.app_driver import open_app
 from tui.app import StackdeckApp

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop
 from tests.tui.programs import CHAIN, PARTS, SITE
 

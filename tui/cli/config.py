@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from engine.api.project import key_path
 from engine.model.credentials import is_credential_setting, names_credential
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at
 from engine.model.values import Value, has_secret, masked, reveal
-from engine.project.keys import key_path
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option, secrets_option
 from tui.cli.terminal import as_plain_text, ask, echo_value, is_interactive, show_json, show_table

@@ -153,7 +153,8 @@ def work() -> None:
 
 
 async def _work() -> None:
-    from engine.api.stack import Sandbox, Stack
+    from engine.api.project import Sandbox
+    from engine.api.stack import Stack
     from engine.gitops.cluster import connect
     from engine.gitops.messages import ORDER_VARIABLE, RunRequest
     from engine.gitops.run.work import StackRun

@@ -11,7 +11,7 @@ from click.shell_completion import CompletionItem
 
 from tui.cli.options import Invocation, common_options
 from tui.cli.output import failure_of_results, protect_streams
-from tui.cli.signals import act_as_ctrl_c, on_hangup
+from tui.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
 _COMMANDS = {
@@ -34,6 +34,7 @@ _COMMANDS = {
     "hosts": ("hosts", "hosts", "Run a command, a task or a plan on hosts."),
     "controller": ("controller", "controller", "GitOps: plan from Git, inside a cluster."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
+    "tools": ("tools", "tools", "Download helm, kubectl and the sandbox's servers."),
     "login": ("projects", "login", "Choose where state is kept."),
     "logout": ("projects", "logout", "Forget the last login."),
     "whoami": ("projects", "whoami", "Show the user and the backend."),

@@ -9,7 +9,8 @@ from typing import Any, ParamSpec
 
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
 
-from engine.api.stack import OpenProject, Sandbox, Stack
+from engine.api.project import OpenProject, Sandbox
+from engine.api.stack import Stack
 from tui.cli.keyboard import called_off
 from tui.cli.options import invocation
 from tui.cli.terminal import ask_passphrase, is_interactive, notices, say

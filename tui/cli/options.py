@@ -34,7 +34,7 @@ def _option(*names: str, **details: Any) -> Callable[[F], F]:
 
 def complete_stack(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
     """The stacks that have a config file. The backend is not asked, since it may be slow or far away."""
-    from engine.api.stack import load_project
+    from engine.api.project import load_project
     from engine.model.errors import StackdeckError
 
     try:

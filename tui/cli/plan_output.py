@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
+from engine.api.plans import part_steps
 from engine.api.stack import Stack
 from engine.model.diagnostic import Severity
 from engine.model.drift import Drift
@@ -13,7 +14,6 @@ from engine.model.paths import format_path, value_at
 from engine.model.plan import Kind, Op, Plan, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, masked
-from engine.planning.parts import part_steps
 from tui.cli.terminal import show, show_table
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines

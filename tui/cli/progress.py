@@ -13,8 +13,8 @@ from engine.model.goal import Outcome
 from engine.model.plan import Step
 from tui.cli.keyboard import called_off
 from tui.cli.output import written_in_background
-from tui.cli.signals import stopped_by_signals
 from tui.cli.terminal import displaying, notices, say, show
+from tui.signals import stopped_by_signals
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.summary import OP_STYLES, done_word
 from tui.views.text import duration, fetching_line, literal

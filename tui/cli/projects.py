@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 from rich.spinner import Spinner
 
-from engine.api import stack as engine
+from engine.api import project as engine
+from engine.api.stack import Stack
 from engine.model.errors import NoProjectError
 from tui.cli.options import common_options, general_options, invocation, json_option
 from tui.cli.terminal import (
@@ -100,9 +101,7 @@ def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
     return opened
 
 
-def _configure(
-    stack: engine.Stack, template: engine.Template, given: dict[str, str], *, asking: bool
-) -> None:
+def _configure(stack: Stack, template: engine.Template, given: dict[str, str], *, asking: bool) -> None:
     given = {key.removeprefix(f"{stack.project.name}:"): value for key, value in given.items()}
     for setting in template.settings:
         key = setting.key.replace("${PROJECT}", stack.project.name).removeprefix(f"{stack.project.name}:")

@@ -3,9 +3,9 @@
 import click
 from rich.text import Text
 
+from engine.api.plans import snapshot_edits
 from engine.model.errors import StackdeckError
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
-from engine.planning import snapshot_edits
 from tui.cli.opening import asynchronous, open_stack, working_stack
 from tui.cli.options import common_options, yes_option
 from tui.cli.terminal import ask, confirm, require_terminal, say, show, show_table

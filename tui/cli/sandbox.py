@@ -2,7 +2,7 @@
 
 import click
 
-from engine.api.stack import Sandbox
+from engine.api.project import Sandbox
 from engine.model.errors import StackdeckError
 from tui.cli.opening import start_sandbox
 from tui.cli.options import general_options, json_option, yes_option

@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from engine.api.stack import add_hosts_sdk
+from engine.api.project import add_hosts_sdk
 from engine.model.plugin import HOSTS
 from tui.cli.opening import asynchronous, open_project
 from tui.cli.options import common_options, invocation

@@ -9,12 +9,12 @@ from pathlib import Path
 import click
 from rich.text import Text
 
+from engine.api.local import write_atomically
 from engine.api.stack import Stack
 from engine.model.errors import LockedError, NeedsRecoveryError, StackdeckError
 from engine.model.plan import Target
 from engine.model.update import StackSummary
 from engine.model.values import masked, reveal
-from engine.support.files import write_atomically
 from tui.cli.history import history, json_time
 from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option

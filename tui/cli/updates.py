@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from engine.api.local import write_atomically
 from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
-from engine.support.files import write_atomically
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_sound
 from tui.cli.opening import asynchronous, working_stack
 from tui.cli.options import F, common_options, json_option, yes_option

@@ -44,7 +44,7 @@ def running_sandbox() -> Iterator[Path | None]:
     if not invocation().sandbox:
         yield None
         return
-    from engine.api.stack import Sandbox
+    from engine.api.project import Sandbox
     from tui.cli.opening import running
 
     with running(sandbox := Sandbox()):
@@ -67,7 +67,7 @@ def _logged(*, debug: bool) -> Iterator[None]:
 
 
 def _enter_demo(folder: Path | None) -> None:
-    from engine.api.stack import DEMO_STACK, prepare_demo
+    from engine.api.project import DEMO_STACK, prepare_demo
 
     options = invocation()
     options.cwd, options.sandbox = prepare_demo(folder and options.cwd / folder), True

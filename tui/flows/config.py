@@ -2,12 +2,12 @@
 
 import asyncio
 
+from engine.api.project import key_path
 from engine.model.credentials import is_credential_setting
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Secret, Value
-from engine.project.keys import key_path
 from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext

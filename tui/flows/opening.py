@@ -3,7 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from engine.api.stack import OpenProject, Sandbox, Stack
+from engine.api.project import OpenProject, Sandbox
+from engine.api.stack import Stack
 from engine.model.errors import NoProjectError, NoStackError
 from tui.app import OpenRequest, RestartRequest, StackdeckApp
 from tui.dialogs.dialog import ask

@@ -6,7 +6,8 @@ from typing import Any
 
 from textual.app import App
 
-from engine.api.stack import OpenProject, Stack
+from engine.api.project import OpenProject
+from engine.api.stack import Stack
 from engine.model.update import StackSummary
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField, Values

@@ -3,9 +3,9 @@
 import signal
 import sys
 
-from tui.cli.signals import on_signals
 from tui.dialogs.question import NO, YES, Question
 from tui.flows.context import StackContext
+from tui.signals import on_signals
 from tui.views.text import facts
 
 _ABANDON = "abandon"

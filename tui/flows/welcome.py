@@ -6,7 +6,7 @@ from typing import Any
 
 from textual.app import App
 
-from engine.api.stack import (
+from engine.api.project import (
     Project,
     create_project,
     install_advice,

@@ -5,7 +5,8 @@ import functools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from engine.api.stack import Controls, OpenProject, Stack, entry_file
+from engine.api.project import OpenProject, entry_file
+from engine.api.stack import Controls, Stack
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Health, LiveSnapshot

@@ -5,13 +5,13 @@ from typing import TypeAlias
 
 from rich.text import Text
 
+from engine.api.plans import part_steps
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.drift import Drift
 from engine.model.goal import Outcome
 from engine.model.live import Health
 from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
-from engine.planning.parts import part_steps
 from tui.flows.approving import propose
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor

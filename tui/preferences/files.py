@@ -4,10 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engine.api.local import recall, remember, stackdeck_home
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
-from engine.project.preferences import recall, remember
-from engine.support.home import stackdeck_home
 from tui.preferences.keys import Keymap, load_keymap
 from tui.preferences.palette import DEFAULT, Palette, built_in, built_in_names, load_palette
 

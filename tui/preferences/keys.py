@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.project.document import YamlNode, parse, read_source
+from engine.api.local import YamlNode, parse, read_source
 from tui.preferences.actions import ACTIONS, BY_NAME, KeyAction
 
 _KEY = re.compile(

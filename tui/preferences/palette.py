@@ -9,7 +9,7 @@ from rich.theme import Theme as RichTheme
 from textual.color import Color
 from textual.theme import Theme
 
-from engine.project.document import parse, read_source
+from engine.api.local import parse, read_source
 from themes import FOLDER
 
 DEFAULT = "dark"

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from engine.api.stack import OpenProject, Stack
+from engine.api.project import OpenProject
+from engine.api.stack import Stack
 from engine.model.diagnostic import Location
 from engine.model.plan import Kind, Request
 from tui.flows import approving, external_programs, fixing, stacks, stopping

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from engine.api.plans import part_steps
 from engine.model.diagnostic import Severity
 from engine.model.parts import is_part
 from engine.model.plan import Kind, Op, Plan, Step, Target
-from engine.planning.parts import part_steps
 from tui.views.changes import Change
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_changes

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from rich.text import Text
 
+from engine.api.project import without_credentials
 from engine.gitops.resource import AUTO, StackObject
-from engine.project.git import without_credentials
 from tui.views.rows import Cells
 from tui.views.text import facts, joined, literal, paragraph, plural, sections
 

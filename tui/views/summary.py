@@ -7,10 +7,9 @@ from datetime import datetime
 
 from rich.text import Text
 
+from engine.api.plans import losses_in, with_parts
 from engine.model.plan import Dependent, Kind, Op, Plan, Step, count_changed_outputs, count_steps
 from engine.model.values import Props
-from engine.planning.data_loss import losses_in
-from engine.planning.parts import with_parts
 from tui.views.text import ago, literal, plural
 
 

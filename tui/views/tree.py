@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from engine.api.plans import with_parts
 from engine.model.plan import Step
 from engine.model.record import Record
-from engine.planning.parts import with_parts
 
 T = TypeVar("T")
 

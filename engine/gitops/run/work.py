@@ -14,7 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.api.stack import Controls, OpenProject, Stack, install_dependencies
+from engine.api.project import OpenProject, install_dependencies
+from engine.api.stack import Controls, Stack
 from engine.gitops import plans
 from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, RunOutcome, RunReport, RunRequest
 from engine.gitops.resource import AUTO, Object

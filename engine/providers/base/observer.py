@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol, TypeAlias
 
 from engine.model.live import LiveEvent, LiveObject
@@ -40,13 +39,3 @@ class Observer(Protocol):
 
 # Takes a provider's config, and what to call when the picture has changed.
 ObserverFactory: TypeAlias = Callable[[Props, Callable[[], None]], Observer]
-
-
-def built_in_observers(project_root: Path, sandbox_kubeconfig: Path | None) -> dict[str, ObserverFactory]:
-    def kubernetes(config: Props, on_change: Callable[[], None]) -> Observer:
-        from engine.kube.settings import read_settings
-        from engine.providers.kubernetes.live.observer import KubernetesObserver
-
-        return KubernetesObserver(read_settings(config, project_root, sandbox_kubeconfig), on_change)
-
-    return {"kubernetes": kubernetes}

@@ -19,10 +19,6 @@ from engine.model.values import Marker, Props
 from engine.planning.diff import Diff
 
 
-class OutcomeUnknownError(StackdeckError):
-    """A write was sent and no answer came. The engine keeps it as interrupted, for `recover` to look up."""
-
-
 class Progress(Protocol):
     """How a running operation talks to the engine."""
 

@@ -11,9 +11,8 @@ from typing import Any
 
 import grpc
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.protocol.server import CHANNEL_OPTIONS
-from engine.providers.base.provider import OutcomeUnknownError
 from engine.support.processes import ChildProcess
 
 _START_SECONDS = 60

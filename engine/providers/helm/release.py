@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from engine.model.drift import Drift
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
 from engine.model.paths import PropertyPath, format_path, parse_path, value_at
 from engine.model.plan import RESOLVED
@@ -19,7 +19,6 @@ from engine.providers.base.provider import (
     CreateResult,
     MissingDependency,
     ObjectCache,
-    OutcomeUnknownError,
     PreviewResult,
     Progress,
     Provider,

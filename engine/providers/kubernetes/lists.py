@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from engine.model.drift import Drift, FieldDrift
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.model.parts import PARTS, Part
 from engine.model.paths import format_path, overlaps, parse_path
 from engine.model.record import Record
@@ -21,7 +21,6 @@ from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.provider import (
     CreateResult,
     ObjectCache,
-    OutcomeUnknownError,
     PreviewResult,
     Progress,
     Provider,

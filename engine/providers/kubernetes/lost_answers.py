@@ -3,8 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from engine.kube.client import ApiError, KubeClient, Object, outcome_unknown
-from engine.model.errors import StackdeckError
-from engine.providers.base.provider import OutcomeUnknownError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.providers.kubernetes import ownership
 
 

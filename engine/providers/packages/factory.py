@@ -1,14 +1,12 @@
 """Makes the providers that reach beyond the cluster. Nothing heavy is imported until the first is wanted."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.model.errors import MissingExtraError, StackdeckError
 from engine.model.plugin import HOSTS, TERRAFORM, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Provider
+from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.terraform.versions import PUBLIC_HOSTS
 
 if TYPE_CHECKING:
@@ -17,20 +15,6 @@ if TYPE_CHECKING:
 
 # They work out values, and reach nothing.
 _HARMLESS = ("null", "random", "time", "tls")
-
-
-@dataclass(frozen=True, slots=True)
-class ProviderEnvironment:
-    """Where they run."""
-
-    project: str
-    root: Path
-    folder: Path
-    """The program's."""
-    python: Callable[[], Path]
-    """Finds the program's interpreter. Blocks."""
-    environment: Mapping[str, str] = field(default_factory=dict)
-    sandboxed: bool = False
 
 
 class ProviderFactory:

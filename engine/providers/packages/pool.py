@@ -11,6 +11,7 @@ from engine.kube.settings import environment
 from engine.model.errors import StackdeckError
 from engine.model.plugin import PLUGIN, served_by
 from engine.model.values import Props, fingerprint
+from engine.providers.base.observer import Observer, ObserverFactory
 from engine.providers.base.provider import Provider
 from engine.providers.packages.factory import ProviderFactory
 
@@ -88,5 +89,15 @@ def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path 
         from engine.providers.packages.kubernetes import KubernetesPackage
 
         return KubernetesPackage(config, project_root, program_folder, sandbox_kubeconfig)
+
+    return {"kubernetes": kubernetes}
+
+
+def built_in_observers(project_root: Path, sandbox_kubeconfig: Path | None) -> dict[str, ObserverFactory]:
+    def kubernetes(config: Props, on_change: Callable[[], None]) -> Observer:
+        from engine.kube.settings import read_settings
+        from engine.providers.kubernetes.live.observer import KubernetesObserver
+
+        return KubernetesObserver(read_settings(config, project_root, sandbox_kubeconfig), on_change)
 
     return {"kubernetes": kubernetes}

@@ -11,9 +11,9 @@ from engine.model.errors import StackdeckError
 from engine.model.plugin import DYNAMIC, PluginSpec
 from engine.protocol.messages import provider_pb2
 from engine.providers.base.call_context import call_context
+from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.external.process_manager import ProcessManager, is_broken
 from engine.providers.external.server_process import ServerCommand
-from engine.providers.packages.factory import ProviderEnvironment
 from engine.providers.plugins import cache, download
 from engine.providers.plugins.failures import UnimplementedError
 from engine.providers.plugins.process import LogLine, PluginProcess

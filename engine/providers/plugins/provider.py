@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.struct_pb2 import Struct
 from google.protobuf.wrappers_pb2 import StringValue
 
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.model.plan import Dependent, Target
 from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, settings_of
 from engine.model.record import Record
@@ -22,14 +22,7 @@ from engine.protocol.messages import provider_pb2 as pb
 from engine.protocol.wire import read_props, write_props
 from engine.providers.base.call_context import call_context
 from engine.providers.base.declaration import package_declaration
-from engine.providers.base.provider import (
-    CreateResult,
-    OutcomeUnknownError,
-    PreviewResult,
-    Progress,
-    Provider,
-    ReadResult,
-)
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import accounts, stateful_types
 from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, named_files
 from engine.providers.external.process_manager import to_its_end

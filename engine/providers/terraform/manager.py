@@ -6,9 +6,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.external.process_manager import ProcessManager
 from engine.providers.external.server_process import ServerCommand
-from engine.providers.packages.factory import ProviderEnvironment
 from engine.providers.terraform import binaries, lockfile
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.diagnostics import judge

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.diagnostic import Diagnostic
 from engine.model.events import StepWaiting
 from engine.model.plan import Kind

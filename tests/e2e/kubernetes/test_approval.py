@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from engine.api.stack import Controls, OpenProject
+from engine.api.project import OpenProject
+from engine.api.stack import Controls
 from engine.model.errors import StackdeckError, StalePlanError
 from tests.e2e.kubernetes.helpers import deployment, objects, step_of, uids, write
 from tests.support.projects import changes

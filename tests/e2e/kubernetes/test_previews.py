@@ -2,7 +2,7 @@
 
 import uuid
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.plan import ImportSpec, Kind
 from engine.project.scaffold import create_project
 from tests.e2e.kubernetes.helpers import deployment, files_in, is_write, objects, step_of, write

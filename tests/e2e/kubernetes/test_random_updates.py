@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, note, seed, settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.plan import Kind
 from tests.e2e.kubernetes.random_cluster import RandomCluster
 from tests.providers.kubernetes.samples import definition

@@ -1,6 +1,6 @@
 """The warm path and its caches give the plan that a new process gives on the stock SDK."""
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 
 PROGRAM = """
 import json, os, pathlib

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.plan import Kind
 from engine.model.recovery import Choice
 from tests.e2e.kubernetes.helpers import refusal, step_of

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from tests.support.projects import STACKDECK
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.errors import LockedError
 from tests.e2e.state.helpers import TIMEOUT_SECONDS, open_gate, state_of, wait_at_gate
 from tests.support.peer import PEER, Pulumi

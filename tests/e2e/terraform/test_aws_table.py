@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import pulumi
 import pytest
 
-from engine.providers.packages.factory import ProviderEnvironment
+from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.terraform.aws import table
 from engine.providers.terraform.aws.spelling import spelling_of
 from engine.providers.terraform.manager import TerraformManager

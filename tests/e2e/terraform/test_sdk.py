@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.plan import Request
 from engine.model.values import Secret
 from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write

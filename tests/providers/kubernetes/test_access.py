@@ -11,9 +11,8 @@ import pytest
 from engine.kube.client import KubeClient, UnavailableError
 from engine.kube.kubeconfig import load_access
 from engine.kube.settings import KubeSettings, read_settings
-from engine.model.errors import StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.model.values import UNKNOWN
-from engine.providers.base.provider import OutcomeUnknownError
 from tests.providers.kubernetes.samples import binding, kubeconfig, plugin
 from tests.support.serving import running, web_server
 

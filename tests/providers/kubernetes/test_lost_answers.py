@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from engine.model.errors import StackdeckError
-from engine.providers.base.provider import OutcomeUnknownError
+from engine.model.errors import OutcomeUnknownError, StackdeckError
 from tests.providers.kubernetes.samples import annotated, kubeconfig, named
 from tests.support.proxies import LOSE_ANSWER, faulty_proxy
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.api.stack import OpenProject
+from engine.api.project import OpenProject
 from engine.model.errors import StackdeckError
 from tests.e2e.terraform.helpers import configure, write
 from tests.e2e.terraform.installing.helpers import PET, RANDOM, find, put

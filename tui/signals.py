@@ -34,7 +34,7 @@ def _hang_up(*_: object) -> None:
 
 def act_as_ctrl_c() -> None:
     """End a command through its own handling of Ctrl+C, so that it releases its lock."""
-    from engine.support.attached import end_attached
+    from engine.api.local import end_attached
 
     end_attached()
     if not callable(signal.getsignal(signal.SIGINT)):

@@ -1,0 +1,17 @@
+"""The folders and variables with which a provider's process is started."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderEnvironment:
+    project: str
+    root: Path
+    folder: Path
+    """The program's."""
+    python: Callable[[], Path]
+    """Finds the program's interpreter. Blocks."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    sandboxed: bool = False
