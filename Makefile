@@ -4,16 +4,19 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint tools sdks go-sdks providers large-providers bench screenshots
+.PHONY: demo quick test test-all lint peer tools sdks go-sdks providers large-providers bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
 
+quick: $(INSTALLED_DEV)
+	$(PYTEST) -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning deploy operations project state gitops)
+
 test: lint tools sdks providers
 	$(PYTEST) -m "not slow"
 
-test-all: test go-sdks large-providers
-	$(PYTEST) -m slow
+test-all: test go-sdks large-providers peer
+	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -m "slow or peer"
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check .
@@ -27,6 +30,9 @@ tools: $(INSTALLED)
 
 sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks node
+
+peer: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.peer
 
 go-sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks go

@@ -13,11 +13,14 @@ pytest_plugins = [
     "tests.support.gitops",
 ]
 
-# So that `make test` stays under ten minutes on two cores.
-_SLOW_SUITES = {
-    Path(__file__).parent / "e2e" / name
-    for name in ("gitops", "helm", "hosts", "plugins", "state", "terraform")
+_TESTS = Path(__file__).parent
+# These start a process for each command, or build programs. They run in `make test-all`.
+_SLOW = {_TESTS / name for name in ("e2e", "programs/test_go.py", "programs/test_node.py")}
+# `make quick` runs the tests in these that need no server.
+_QUICK = {
+    _TESTS / name for name in ("model", "planning", "deploy", "operations", "project", "state", "gitops")
 }
+_SERVERS = {"sandbox", "s3_endpoint"}
 _INHERITED = (
     "PULUMI_",
     "AWS_",
@@ -59,5 +62,8 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def pytest_itemcollected(item):
-    if _SLOW_SUITES.intersection(item.path.parents):
+    places = {item.path, *item.path.parents}
+    if _SLOW & places:
         item.add_marker(pytest.mark.slow)
+    elif _QUICK & places and _SERVERS.isdisjoint(item.fixturenames) and "[s3" not in item.name:
+        item.add_marker(pytest.mark.quick)

@@ -9,6 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from engine.support.tools import CondaPackage, install_package
+
+FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
+PACKAGES = CondaPackage("pulumi-core", "3.125.0"), CondaPackage("pulumi-sdk-python", "3.125.0")
+
 PEER = [pytest.mark.peer, pytest.mark.skipif(not shutil.which("pulumi"), reason="needs pulumi on PATH")]
 needs_provider = pytest.mark.skipif(
     not shutil.which("pulumi-resource-kubernetes"), reason="needs pulumi-resource-kubernetes on PATH"
@@ -61,3 +66,17 @@ class Pulumi:
 
     def json(self, *arguments: str):
         return json.loads(self.run(*arguments, "--json"))
+
+
+def install() -> None:
+    """Link pulumi and its Python host into `.tools/peers/pulumi`, without the Python that comes with them."""
+    links = FOLDER / "pulumi"
+    links.mkdir(parents=True, exist_ok=True)
+    for package in PACKAGES:
+        for program in install_package(package, FOLDER).glob("bin/pulumi*"):
+            (links / program.name).unlink(missing_ok=True)
+            (links / program.name).symlink_to(program)
+
+
+if __name__ == "__main__":
+    install()
