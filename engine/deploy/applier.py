@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from engine.deploy.executor import Executor, Skipped, Write, Written, succession, with_outputs
+from engine.deploy.executor import Executor, Skipped, Write, Written, successor_entry, with_outputs
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.reporter import Reporter
 from engine.model.errors import LockLostError, OutcomeUnknownError, StackdeckError, StackWideError, StoreError
@@ -32,7 +32,7 @@ Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
 
 _NOT_READY = "the update ended before it was ready"
 # Operations that may have begun in the journal, for each parallel slot.
-_AHEAD = 8
+_JOURNALED_AHEAD_PER_SLOT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Applier(Executor):
         self._reporter = reporter
         self._controls = controls
         self._slots = asyncio.Semaphore(controls.parallel)
-        self._ahead = asyncio.Semaphore(controls.parallel * _AHEAD)
+        self._ahead = asyncio.Semaphore(controls.parallel * _JOURNALED_AHEAD_PER_SLOT)
         self._asking = asyncio.Lock()
         self._pinning = asyncio.Lock()
         self._groups: dict[Urn, Collection[Urn]] = {}
@@ -77,11 +77,11 @@ class Applier(Executor):
         if step.is_change:
             self._require_running(step)
         try:
-            question = self.approval.judge(step, deferred=deferred) if self.approval else None
+            question = self.approval.check_step(step, deferred=deferred) if self.approval else None
             if step.op is Op.REPLACE:
                 self.authorise_data_loss([each.urn for each in replacements_losing_data([step])])
             if question:
-                await self._put_to_user(step, question)
+                await self._ask_user(step, question)
         except StackdeckError:
             self._controls.stop.set()
             raise
@@ -92,7 +92,7 @@ class Applier(Executor):
     def finish_together(self, urns: Collection[Urn]) -> None:
         self._groups |= dict.fromkeys(urns, urns)
 
-    async def _put_to_user(self, step: Step, question: NeedsApproval) -> None:
+    async def _ask_user(self, step: Step, question: NeedsApproval) -> None:
         async with self._asking:
             self._require_running()
             noted = replace(step, notes=(question.reason, *step.notes))
@@ -137,7 +137,9 @@ class Applier(Executor):
             operation.took_effect = True
             self._reporter.redactor.learn(record.outputs)
             old_index = index if exists else write.old_index
-            await self._commit(succession(self.working_state, record, index, old_index, operation.number))
+            await self._commit(
+                successor_entry(self.working_state, record, index, old_index, operation.number)
+            )
             exists = True
 
         action = Action.UPDATING if old else Action.CREATING

@@ -49,7 +49,7 @@ class Unchanged:
 
 @dataclass
 class Context:
-    start: OperationInputs
+    inputs: OperationInputs
     request: Request
     seed: str
     executor: Executor
@@ -88,15 +88,15 @@ class Context:
 
         With `deleted_ahead`, also of those that did until this operation deleted them ahead of a replacement.
         """
-        place = self.registry.place(record)
-        slots = (
+        place = self.registry.object_key(record)
+        indexes = (
             index
             for index in dict.fromkeys(self._index().get(place, ()) if place else ())
             if index in self.working_state
         )
         return [
             index
-            for index in slots
+            for index in indexes
             if self.registry.same_object(record, self.working_state[index])
             or (
                 deleted_ahead
@@ -107,9 +107,9 @@ class Context:
 
     def reserve(self, record: Record) -> None:
         """Steps run side by side, so the first to want an object says so before anything is in the state."""
-        if place := self.registry.place(record):
+        if place := self.registry.object_key(record):
             for other in self._reserved[place]:
-                if self.registry.together(record, other):
+                if self.registry.same_target(record, other):
                     raise already_held(record, other)
             self._reserved[place].append(record)
 
@@ -127,14 +127,14 @@ class Context:
         self.declared.add(index)
         record = self.working_state[index]
         if self._places is not None:
-            self._places[self.registry.place(record)].append(index)
+            self._places[self.registry.object_key(record)].append(index)
         return record
 
     def _index(self) -> dict[Hashable, list[int]]:
         if self._places is None:
             self._places = defaultdict(list)
             for index, record in *self.old.items(), *self.working_state.records.items():
-                self._places[self.registry.place(record)].append(index)
+                self._places[self.registry.object_key(record)].append(index)
         return self._places
 
     def is_approved_to_replace(self, urn: Urn) -> bool:

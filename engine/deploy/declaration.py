@@ -43,9 +43,9 @@ class Declaration:
     def of(
         cls, goal: Goal, urn: Urn, parent: Record | None, index: int | None, old: Record | None
     ) -> "Declaration":
-        if old and _sort(old.urn, old.custom) != _sort(urn, goal.custom):
+        if old and _category(old.urn, old.custom) != _category(urn, goal.custom):
             raise StackdeckError(
-                f"a {_sort(urn, goal.custom)} can't take the place of the {_sort(old.urn, old.custom)} "
+                f"a {_category(urn, goal.custom)} can't take the place of the {_category(old.urn, old.custom)} "
                 f"{old.urn.label}",
                 hint="Remove the alias, or give it another name.",
             )
@@ -78,7 +78,7 @@ class Declaration:
         )
         return cls(goal, new, index, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
 
-    def take(self, inputs: Props) -> None:
+    def set_inputs(self, inputs: Props) -> None:
         """In the place of the declared ones."""
         self.goal, self.new = replace(self.goal, inputs=inputs), replace(self.new, inputs=inputs)
         self.step = replace(self.step, new=self.new)
@@ -87,5 +87,5 @@ class Declaration:
         return ignore_changes(self.goal.inputs, old.inputs, self.goal.ignore_changes)
 
 
-def _sort(urn: Urn, custom: bool) -> str:
+def _category(urn: Urn, custom: bool) -> str:
     return f"provider of {urn.package}" if urn.is_provider else "resource" if custom else "component"

@@ -28,28 +28,28 @@ class DeferredRegistrar:
         self._opened.clear()
         self._reporter = self._deployment = None
 
-    async def passed(self) -> Deployment:
+    async def deployment(self) -> Deployment:
         await self._opened.wait()
         assert self._deployment is not None
         return self._deployment
 
     async def register(self, goal: Goal) -> RegisterResult:
-        return await (await self.passed()).register(goal)
+        return await (await self.deployment()).register(goal)
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:
-        await (await self.passed()).register_outputs(urn, outputs)
+        await (await self.deployment()).register_outputs(urn, outputs)
 
     async def invoke(
         self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
     ) -> Props:
-        return await (await self.passed()).invoke(token, args, provider, plugin)
+        return await (await self.deployment()).invoke(token, args, provider, plugin)
 
     async def delegate(self, goal: Goal) -> Delegate | None:
-        return await (await self.passed()).delegate(goal)
+        return await (await self.deployment()).delegate(goal)
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
-        return await (await self.passed()).construct(urn, goal)
+        return await (await self.deployment()).construct(urn, goal)
 
     def report(self, diagnostic: Diagnostic) -> None:
-        if hearer := self._deployment or self._reporter:
-            hearer.report(diagnostic)
+        if receiver := self._deployment or self._reporter:
+            receiver.report(diagnostic)

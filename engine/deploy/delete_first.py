@@ -12,7 +12,7 @@ from engine.deploy.context import Context
 from engine.deploy.declaration import DeletedAhead
 from engine.deploy.dependents import DependentSearch
 from engine.deploy.executor import Skipped
-from engine.deploy.removal import delete_leftover, guard_deletes, in_the_way, remove
+from engine.deploy.removal import blocking_delete, delete_leftover, guard_deletes, remove
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
@@ -57,17 +57,17 @@ class DeleteFirst:
 
     async def run(self, step: Step, index: int) -> None:
         context = self._context
-        dependants = self._graph.dependants([index])
+        candidates = self._graph.dependents([index])
         # A dependant that is being declared already has dropped its dependency, and its step makes that real.
         while True:
             async with self.deciding:
                 running = [
                     self.deleted_ahead[each].deleted if each in self.deleted_ahead else self._in_flight[each]
-                    for each in dependants
+                    for each in candidates
                     if each in self.deleted_ahead or each in self._in_flight
                 ]
                 if all(each.done() for each in running):
-                    dependents, leftovers = await self._dependents_to_delete(step, index, dependants)
+                    dependents, leftovers = await self._dependents_to_delete(step, index, candidates)
                     break
             await asyncio.wait(running)
 
@@ -78,7 +78,7 @@ class DeleteFirst:
             owners = self._owners(index, dependents)
             for dependent in (each for each in reversed(dependents) if each not in owners):
                 record = context.working_state[dependent]
-                with in_the_way(context, Step(Op.DELETE_REPLACED, record.urn, record)) as half:
+                with blocking_delete(context, Step(Op.DELETE_REPLACED, record.urn, record)) as half:
                     await self._delete(half, dependent, owners)
             await self._delete(step, index, owners)
         finally:
@@ -121,14 +121,14 @@ class DeleteFirst:
         )
 
     async def _dependents_to_delete(
-        self, step: Step, index: int, dependants: list[int]
+        self, step: Step, index: int, candidates: list[int]
     ) -> tuple[list[int], list[int]]:
         """The dependants that fall, and the leftovers of earlier replacements that do."""
         context = self._context
         going = {context.working_state[index].urn}
         going_leftovers: set[Urn] = set()
         dependents, leftovers = [], []
-        for each in (each for each in dependants if each in context.working_state):
+        for each in (each for each in candidates if each in context.working_state):
             record = context.working_state[each]
             if not record.is_physical or record.external or record.pending_replacement:
                 continue

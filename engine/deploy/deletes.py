@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from engine.deploy.context import Context
 from engine.deploy.dependents import DependentSearch
-from engine.deploy.equal_ids import tell_apart
+from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Skipped
 from engine.deploy.removal import delete_step, guard_deletes, remove, report_deleted, why_object_stays
 from engine.model.errors import StackdeckError
@@ -26,7 +26,7 @@ async def delete_undeclared(context: Context, deleted_ahead: Container[int] = ()
         if not urn.is_root and not urn.is_default_provider:
             context.reporter.warn(f"it is not deleted while {records[user].urn.label} may need it", urn)
     for index in deletes.order:
-        await tell_apart(context, records[index], deletes.order)
+        await distinguish_equal_ids(context, records[index], deletes.order)
     await _Deletes(context, deletes.order, deleted_ahead).run()
 
 
@@ -65,7 +65,7 @@ class _Deletes:
         await guard_deletes(context, dependents, real, self._order)
         async with asyncio.TaskGroup() as group:
             for index in self._order:
-                self._tasks[index] = group.create_task(self._in_turn(index))
+                self._tasks[index] = group.create_task(self._delete_after_blockers(index))
         for index, blockers in self._order.items():
             if index in self._postponed:
                 await self._delete(index, is_free=not any(each in context.working_state for each in blockers))
@@ -89,7 +89,7 @@ class _Deletes:
                     clear = False
         return clear
 
-    async def _in_turn(self, index: int) -> bool:
+    async def _delete_after_blockers(self, index: int) -> bool:
         """Whether what it needs may go."""
         is_free = all([await self._tasks[blocker] for blocker in self._order[index]])
         if index in self._owners or index in self._postponed:

@@ -38,7 +38,7 @@ class DependentSearch:
 
     def __init__(self, registry: ProviderRegistry, reporter: Reporter) -> None:
         self._registry = registry
-        self._testimony = OperationCalls(reporter, is_preview=True)
+        self._calls = OperationCalls(reporter, is_preview=True)
 
     async def find(self, steps: Iterable[Step]) -> list[Deletion]:
         steps = list(steps)
@@ -53,7 +53,7 @@ class DependentSearch:
             for step in steps
             if step.op is Op.UPDATE and any(overlaps(_OWNERS, path) for path in step.changed)
         }
-        with self._testimony.about(None, None):
+        with self._calls.about(None, None):
             found = await asyncio.gather(
                 *(
                     provider.dependents([each.record for each in group], released)
@@ -111,7 +111,9 @@ class DependentSearch:
             ]
             owned = [record for each in deletion.dependents for record in by_identity.get(each.identity, ())]
             lost = {
-                each.urn: each for each in (*inside, *owned) if self._registry.together(deletion.record, each)
+                each.urn: each
+                for each in (*inside, *owned)
+                if self._registry.same_target(deletion.record, each)
             }
             if lost:
                 errors.append(_refusal(deletion, list(lost.values())))

@@ -47,7 +47,7 @@ class Deployment:
         self.calls = OperationCalls(context.reporter, is_preview=context.executor.preview)
         self.unfinished: set[Urn] = set()
         """The components with an output that is wholly unknown."""
-        self._slots: dict[Urn, int] = {}
+        self._indexes: dict[Urn, int] = {}
         self._aliases: dict[Urn, list[Urn]] = {}
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
@@ -76,7 +76,7 @@ class Deployment:
         self.context.reporter.report(replace(diagnostic, location=goal.location) if goal else diagnostic)
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:
-        context, index = self.context, self._slots.get(urn)
+        context, index = self.context, self._indexes.get(urn)
         context.reporter.redactor.learn(outputs)
         if any(unwrap(value) is UNKNOWN for value in outputs.values()):
             self.unfinished.add(urn)
@@ -97,7 +97,7 @@ class Deployment:
         self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
     ) -> Props:
         if token == "pulumi:pulumi:getResource":
-            index = self._slots.get(args["urn"])
+            index = self._indexes.get(args["urn"])
             record = Record(Urn(args["urn"])) if index is None else self.context.working_state[index]
             return {"urn": record.urn, "id": record.id, "state": record.outputs}
         try:
@@ -115,8 +115,8 @@ class Deployment:
         return result
 
     async def delegate(self, goal: Goal) -> Delegate | None:
-        context, start = self.context, self.context.start
-        urn = Urn.of(start.stack, start.project.name, goal.type, goal.name, goal.parent)
+        context, inputs = self.context, self.context.inputs
+        urn = Urn.of(inputs.stack, inputs.project.name, goal.type, goal.name, goal.parent)
         context.reporter.redactor.learn(goal.inputs)
 
         async def relay(method: str, message: bytes) -> bytes | None:
@@ -161,19 +161,19 @@ class Deployment:
 
     async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
         """For a type or a function. It is declared on first use, with the stack's config for its package."""
-        start, (package, module, *_) = self.context.start, (*token.split(":"), "")
+        inputs, (package, module, *_) = self.context.inputs, (*token.split(":"), "")
         key = package, f"default_{module}" if package == TERRAFORM else plugin.default_name
         if key not in self._default_providers:
-            if package != "pulumi" and not start.allows_default_provider(package):
+            if package != "pulumi" and not inputs.allows_default_provider(package):
                 raise StackdeckError(
                     f"the stack's config disables the default provider for {package}",
                     hint="Give it a provider.",
                 )
             goal = Goal(PROVIDER_PREFIX + package, key[1])
             if package == TERRAFORM:
-                goal = replace(goal, inputs=start.config.for_terraform(module))
+                goal = replace(goal, inputs=inputs.config.for_terraform(module))
             elif package != "pulumi":
-                goal = replace(goal, inputs=start.config.for_package(package), plugin=plugin)
+                goal = replace(goal, inputs=inputs.config.for_package(package), plugin=plugin)
             self._default_providers[key] = asyncio.ensure_future(self.register(goal))
         answer = await asyncio.shield(self._default_providers[key])
         if answer.outcome is not Outcome.DONE:
@@ -181,9 +181,9 @@ class Deployment:
         return ProviderRef(answer.urn, answer.id)
 
     async def _register(self, goal: Goal) -> RegisterResult:
-        context, start, goal = self.context, self.context.start, self.calls.concealed(goal)
+        context, inputs, goal = self.context, self.context.inputs, self.calls.concealed(goal)
         type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
-        urn = Urn.of(start.stack, start.project.name, type_, goal.name, parent)
+        urn = Urn.of(inputs.stack, inputs.project.name, type_, goal.name, parent)
         declaration = Declaration.of(goal, urn, None, None, None)
         ended = asyncio.get_running_loop().create_future()
         try:
@@ -202,7 +202,7 @@ class Deployment:
         self._failed.add(urn)
         if self._needs_marking(urn) and not declaration.is_marked:
             # Only its provider can tell which of them the history may have.
-            declaration.take({})
+            declaration.set_inputs({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
         context.reporter.ended(
             planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
@@ -211,7 +211,7 @@ class Deployment:
 
     def _needs_marking(self, urn: Urn) -> bool:
         """Whether its SDK doesn't know which of its inputs are sensitive."""
-        return urn.package in (HOSTS, TERRAFORM) or self.context.start.chosen_for(urn.package) == TERRAFORM
+        return urn.package in (HOSTS, TERRAFORM) or self.context.inputs.chosen_for(urn.package) == TERRAFORM
 
     def _claim(self, goal: Goal, urn: Urn) -> Declaration:
         context = self.context
@@ -237,7 +237,7 @@ class Deployment:
             context.executor.expect(urn)
         # One that a delete-first replacement has taken with it is compared as it was before.
         old = None if index is None else context.working_state.current(context.old[index])
-        parent_index = self._slots.get(goal.parent) if goal.parent else None
+        parent_index = self._indexes.get(goal.parent) if goal.parent else None
         return Declaration.of(
             goal, urn, None if parent_index is None else context.working_state[parent_index], index, old
         )
@@ -252,7 +252,7 @@ class Deployment:
         if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
             raise Skipped(f"it needs {blocker.label}")
         declaration.deleted_ahead = await self.delete_first.wait_for_deletion(declaration.index)
-        if not await self._takes_part(declaration):
+        if not await self._is_included(declaration):
             return self._leave_out(declaration)
         if goal.refusal:
             raise StackdeckError(goal.refusal)
@@ -263,12 +263,12 @@ class Deployment:
             provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
         if declaration.new.is_physical and self._needs_marking(urn):
-            declaration.take(
+            declaration.set_inputs(
                 await context.registry.provider(declaration.new.provider).mark_sensitive(urn, goal.inputs)
             )
             declaration.is_marked = True
 
-        index = self._slots[urn] = await self._take_step(declaration)
+        index = self._indexes[urn] = await self._take_step(declaration)
         record = context.reporter.marks.record(context.settle(index))
         step = replace(declaration.step, new=record)
         if step.edits_state:
@@ -281,7 +281,7 @@ class Deployment:
         context.reporter.ended(step)
         return RegisterResult(urn, record.id, record.outputs if record.custom else {})
 
-    async def _takes_part(self, declaration: Declaration) -> bool:
+    async def _is_included(self, declaration: Declaration) -> bool:
         context, old, urn = self.context, declaration.step.old, declaration.new.urn
         is_admitted = context.scope.admit(declaration.new, old)
         is_plain_read = declaration.goal.read_id is not None and (old is None or old.external)
@@ -337,6 +337,6 @@ class Deployment:
             self._left_out[urn] = self._left_out[parent]
         elif old.urn != urn:
             kept = replace(kept, urn=urn, parent=parent)
-        self._slots[urn] = context.executor.keep(kept, index)
+        self._indexes[urn] = context.executor.keep(kept, index)
         context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
         return RegisterResult(urn, kept.id, kept.outputs if kept.custom else {})

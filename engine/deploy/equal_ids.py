@@ -8,14 +8,14 @@ from engine.model.record import Record
 from engine.providers.external.same_object import are_two_objects
 
 
-async def tell_apart(context: Context, record: Record, ignored: Container[int] = ()) -> None:
+async def distinguish_equal_ids(context: Context, record: Record, ignored: Container[int] = ()) -> None:
     """Ask the provider about each other record with `record`'s id, apart from those in the slots `ignored`.
 
     From then on `Registry.together` goes by the answers. Other steps run meanwhile, so it ends only when no
     record is left to ask about.
     """
     registry = context.registry
-    place = registry.place(record)
+    place = registry.object_key(record)
     if place is None or record.external or not registry.provider(record.provider).is_external:
         return
     asked: list[Record] = []
@@ -27,5 +27,5 @@ async def tell_apart(context: Context, record: Record, ignored: Container[int] =
         asked.append(other)
         provider = await registry.verified(record.provider)
         with OperationCalls(context.reporter, is_preview=context.executor.preview).about(record.urn, None):
-            if registry.together(record, other) and await are_two_objects(provider, record, other):
-                registry.apart.add(record, other)
+            if registry.same_target(record, other) and await are_two_objects(provider, record, other):
+                registry.distinct.add(record, other)

@@ -10,7 +10,7 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, conceal
 from engine.planning.approval import Approval
-from engine.planning.diff import agreed
+from engine.planning.diff import common_values
 from engine.providers.base.provider import MissingDependency, Provider
 from engine.state.working_state import Entry, WorkingState
 
@@ -79,7 +79,7 @@ class Executor(ABC):
         """Put `record` in the state without calling a provider. Gives its slot."""
         index = self._index_for(record.urn, old_index, in_place)
         if index not in self.working_state or self.working_state[index] != record:
-            self.record(succession(self.working_state, record, index, old_index))
+            self.record(successor_entry(self.working_state, record, index, old_index))
         return index
 
     def _index_for(self, urn: Urn, old_index: int | None, in_place: bool) -> int:
@@ -88,7 +88,7 @@ class Executor(ABC):
         return self._awaited.pop(urn) if urn in self._awaited else self.working_state.fresh_number()
 
 
-def succession(
+def successor_entry(
     working_state: WorkingState, record: Record, index: int, old_index: int | None, end: int | None = None
 ) -> Entry:
     """The entry that puts `record` in `index`, and retires the record that it succeeds."""
@@ -130,7 +130,7 @@ class Previewer(Executor):
             id_ = found
         if write.step.uncertain and old:
             # It may also stay, so only what holds either way is known.
-            id_, outputs = id_ if id_ == old.id else "", agreed(outputs, old.outputs)
+            id_, outputs = id_ if id_ == old.id else "", common_values(outputs, old.outputs)
         index = self.keep(with_outputs(new, id_, outputs), write.old_index, in_place=write.in_place)
         return Written(index, preview.notes, preview.lacks)
 

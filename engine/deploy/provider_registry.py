@@ -26,7 +26,7 @@ class ProviderRegistry:
         self.pins = dict(pins)
         self.targets: dict[Urn, Target] = {}
         """What each provider that was used reaches."""
-        self.apart = DistinctPairs()
+        self.distinct = DistinctPairs()
         self._executor = executor
         self._providers: dict[str, Provider] = {}
         self._records: dict[str, Record] = {}
@@ -66,7 +66,7 @@ class ProviderRegistry:
         """The provider of an old record, once it is certain to reach the place where that record was made."""
         provider = self.provider(ref)
         assert ref is not None
-        if target := await self.reached(provider):
+        if target := await self.target_of(provider):
             pin = await self.pinned(ref.id, provider)
             if pin and not pin.matches(target):
                 raise wrong_target(pin, target)
@@ -80,7 +80,7 @@ class ProviderRegistry:
         """Verified and pinned. Its own step does both, but an update may leave that step out."""
         provider = await self.verified(ref)
         assert ref is not None
-        if target := await self.reached(provider):
+        if target := await self.target_of(provider):
             await self.pin(ref.id, target)
         return provider
 
@@ -88,7 +88,7 @@ class ProviderRegistry:
         """Whether some of its settings are not known yet."""
         return has_unknown(self.record(ref).inputs)
 
-    async def reached(self, provider: Provider) -> Target | None:
+    async def target_of(self, provider: Provider) -> Target | None:
         """Asked once, however many resources wait for the answer."""
         if provider not in self._reached:
             self._reached[provider] = asyncio.ensure_future(provider.target())
@@ -116,7 +116,7 @@ class ProviderRegistry:
     async def _find(self, provider_id: str, members: list[Record], successor: Provider) -> None:
         tried = None
         for candidate in dict.fromkeys([successor, self.provider(self._records[provider_id].ref)]):
-            if target := await self.reached(candidate):
+            if target := await self.target_of(candidate):
                 if await candidate.recognises(members):
                     return await self.pin(provider_id, target)
                 tried = tried or target
@@ -134,7 +134,7 @@ class ProviderRegistry:
             self.pins[provider_id] = target
             await self._executor.pin(self.pins)
 
-    def place(self, record: Record) -> Hashable | None:
+    def object_key(self, record: Record) -> Hashable | None:
         """Equal for two records that may be one object. `together` settles it."""
         if not record.is_physical or record.pending_replacement:
             return None
@@ -145,12 +145,12 @@ class ProviderRegistry:
         return identity and (record.urn.package, identity)
 
     def same_object(self, one: Record, other: Record) -> bool:
-        place = self.place(one)
-        return place is not None and place == self.place(other) and self.together(one, other)
+        place = self.object_key(one)
+        return place is not None and place == self.object_key(other) and self.same_target(one, other)
 
-    def together(self, one: Record, other: Record) -> bool:
+    def same_target(self, one: Record, other: Record) -> bool:
         """Whether two records' providers reach one target. Where that isn't known, they are taken to."""
-        if self.apart.has(one, other):
+        if self.distinct.has(one, other):
             return False
         pins = [self.pins.get(record.provider.id) if record.provider else None for record in (one, other)]
         return pins[0] is None or pins[1] is None or pins[0].matches(pins[1])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
-from engine.deploy.equal_ids import tell_apart
+from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Write, with_outputs
 from engine.deploy.resource_steps import other_holders, perform, report_collision
 from engine.model.errors import StackdeckError
@@ -51,7 +51,9 @@ def _is_about_to_change(context: Context, read: Record) -> bool:
         (read.id in (each.id, each.id.rpartition("/")[2]) and each.urn.type.startswith(read.urn.type))
         or identity in context.registry.provider(each.provider).supplies(each)
         for each in context.working_state.records.values()
-        if each.urn in context.changing and not each.pending_delete and context.registry.together(each, read)
+        if each.urn in context.changing
+        and not each.pending_delete
+        and context.registry.same_target(each, read)
     )
 
 
@@ -75,7 +77,7 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     new = replace(new, id=whole.id, inputs=checked, created=timestamp(), modified=timestamp())
     found = _existing(await provider.read_for_import(new, whole), new)
     adopted = with_outputs(replace(new, inputs=found.inputs), found.id, found.outputs)
-    await tell_apart(context, adopted)
+    await distinguish_equal_ids(context, adopted)
     for holder in other_holders(context, declaration, adopted):
         report_collision(context, declaration, adopted, holder)
     diff = await provider.diff(adopted, new)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from engine.deploy.context import Context
 from engine.deploy.dependents import DependentSearch, retained_by
-from engine.deploy.equal_ids import tell_apart
+from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Skipped
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
@@ -86,23 +86,23 @@ async def delete_leftover(context: Context, index: int) -> None:
     async with context.clearing[index]:
         if index in context.working_state:
             record = context.working_state[index]
-            await tell_apart(context, record, {index})
+            await distinguish_equal_ids(context, record, {index})
             # Whoever only reads it can't keep it: it would then stay in the way.
             readers = {each for each in context.holders(record) if context.working_state[each].external}
             step = replace(delete_step(context, index, {index, *readers}), delete_first=True)
             await context.executor.authorise(step)
-            with in_the_way(context, step):
+            with blocking_delete(context, step):
                 await guard_deletes(
                     context,
                     DependentSearch(context.registry, context.reporter),
                     [step],
-                    {index, *_left_inside(context, record)},
+                    {index, *_deleted_with_leftover(context, record)},
                 )
-                inside = _left_inside(context, record)
+                inside = _deleted_with_leftover(context, record)
                 await remove(context, step, index, {}, for_real=not step.spares_object, tainting=inside)
 
 
-def _left_inside(context: Context, leftover: Record) -> list[int]:
+def _deleted_with_leftover(context: Context, leftover: Record) -> list[int]:
     """What goes with a leftover and has not been replaced yet. Once that is gone, only a taint says so."""
     live = {
         index: context.working_state.current(each)
@@ -133,7 +133,7 @@ def created_at(record: Record) -> datetime:
 
 
 @contextmanager
-def in_the_way(context: Context, step: Step) -> Iterator[Step]:
+def blocking_delete(context: Context, step: Step) -> Iterator[Step]:
     """Reports a delete that another step waits for. If it fails, that step is skipped."""
     try:
         yield step

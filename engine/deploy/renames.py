@@ -13,7 +13,7 @@ from engine.planning.diff import changed_paths
 _MAX_COMPARISONS = 10_000
 
 
-def judge_collisions(context: Context) -> list[Rename]:
+def report_collisions(context: Context) -> list[Rename]:
     """A create of an object that the state holds is an error. If its holder is going, it is also a rename."""
     renames = []
     for collision in context.collisions:
@@ -59,14 +59,14 @@ async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
 async def _alike(context: Context, deleted: Step, created: Step) -> bool:
     old, new = deleted.record, created.record
     if new.is_physical:
-        if old.pending_replacement or not context.registry.together(old, new):
+        if old.pending_replacement or not context.registry.same_target(old, new):
             return False
         provider = context.registry.provider(new.provider)
         new = replace(new, inputs=await provider.check(new.urn, created.declared, old.inputs, context.seed))
     return not changed_paths(narrow_secrets(old.inputs, new.inputs), new.inputs)
 
 
-def warn_of_lacks(context: Context, steps: list[Step]) -> None:
+def report_missing_dependencies(context: Context, steps: list[Step]) -> None:
     """Not an error: something outside the plan, such as an operator, may yet supply it."""
     if not context.lacking:
         return

@@ -158,7 +158,7 @@ async def _compare(
 async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:
     """Why the new provider can't take over the old one's object, if it can't."""
     assert old.provider is not None
-    target = await context.registry.reached(provider)
+    target = await context.registry.target_of(provider)
     pin = await context.registry.pinned(old.provider.id, provider)
     if target and pin and not pin.matches(target):
         return f"it moves from {pin.label} to {target.label}"

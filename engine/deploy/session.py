@@ -139,7 +139,7 @@ class StackSession:
         snapshot, redactor = decoded[1], decoded[2].copy()
         self._require_own(snapshot)
         config = settings.decrypt(self.config_keys) if with_config else Config({})
-        _learn_config(redactor, config if with_config else self._config_at_hand(settings), project.name)
+        _learn_config(redactor, config if with_config else self._readable_config(settings), project.name)
         salt = (
             stored.checkpoint.salt
             or (journal and journal.salt)
@@ -164,15 +164,15 @@ class StackSession:
             _choices(config, settings),
         )
 
-    def marks_at_hand(self) -> SecretMarks:
+    def known_marks(self) -> SecretMarks:
         """Blocks. For the secrets that were met so far, and those of the config that need no question."""
         redactor = self.secrets.copy()
         with suppress(StackdeckError):
-            config = self._config_at_hand(load_settings(self.project, self.name))
+            config = self._readable_config(load_settings(self.project, self.name))
             _learn_config(redactor, config, self.project.name)
         return SecretMarks(redactor)
 
-    def _config_at_hand(self, settings: StackSettings) -> Config:
+    def _readable_config(self, settings: StackSettings) -> Config:
         """For masking only, so a value that is missing, damaged or locked is no error."""
         values = settings.masked()
         for key in [key for key, value in values.items() if has_secret(value)]:

@@ -16,7 +16,7 @@ from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.state.checkpoint import timestamp
 
-_NO_WAY_BACK = "with resources of {}, this stack can no longer go back to Pulumi"
+_PULUMI_INCOMPATIBLE = "with resources of {}, this stack can no longer go back to Pulumi"
 
 
 async def declare_component(context: Context, declaration: Declaration) -> int:
@@ -27,25 +27,25 @@ async def declare_component(context: Context, declaration: Declaration) -> int:
         plain = replace(declaration.goal, replace_on_changes=())
         declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
     # A component's inputs reach no provider, so they may differ from the plan's without harm.
-    judged = replace(declaration.step, op=Op.SAME) if old else declaration.step
-    await context.executor.authorise(judged, deferred=declaration.goal.deferred)
-    return context.executor.keep(_stamped(new, declaration.step), declaration.index)
+    compared = replace(declaration.step, op=Op.SAME) if old else declaration.step
+    await context.executor.authorise(compared, deferred=declaration.goal.deferred)
+    return context.executor.keep(_with_timestamps(new, declaration.step), declaration.index)
 
 
 async def declare_provider(context: Context, declaration: Declaration) -> int:
     old, new, registry = declaration.step.old, declaration.new, context.registry
     declared = declaration.goal.plugin.put_into(declaration.inputs_over(old) if old else new.inputs)
-    declared = with_served_by(declared, context.start.chosen_for(new.urn.package))
+    declared = with_served_by(declared, context.inputs.chosen_for(new.urn.package))
     unchecked = registry.configured(replace(new, inputs=declared))
     inputs = await unchecked.check_settings(new.urn, declared, old.inputs if old else None)
     fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
     new = replace(new, id=fresh_id, inputs=inputs, outputs=settings_of(inputs))
-    target = await registry.reached(registry.configured(new))
+    target = await registry.target_of(registry.configured(new))
     context.reporter.redactor.learn(inputs)
     declaration.step = step = replace(declaration.step, new=new)
     declaration.is_marked = True
     _require_same_kind(context, new)
-    _warn_of_no_way_back(context, new)
+    _warn_if_pulumi_incompatible(context, new)
     if old:
         step = await _provider_step(context, declaration, old, new)
         new = new if step.op is Op.REPLACE else replace(new, id=old.id)
@@ -57,7 +57,9 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
         registry.targets[new.urn] = target
         await registry.pin(new.id, target)
     registry.note(new)
-    return context.executor.keep(_stamped(new, step), declaration.index, in_place=step.op is not Op.REPLACE)
+    return context.executor.keep(
+        _with_timestamps(new, step), declaration.index, in_place=step.op is not Op.REPLACE
+    )
 
 
 async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
@@ -66,7 +68,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     old, new = context.reporter.marks.aligned(old, new)
     provider = registry.configured(new)
     changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
-    target, pin = await registry.reached(provider), await registry.pinned(old.id, provider)
+    target, pin = await registry.target_of(provider), await registry.pinned(old.id, provider)
     forced = ["--replace names it"] if context.scope.forces(new.urn) else []
     renamed = [
         name
@@ -99,31 +101,35 @@ def _require_same_kind(context: Context, new: Record) -> None:
         maker = (
             others.get(record.provider) if record.provider and record.urn.package == new.urn.package else None
         )
-        if maker and _is_terraforms(maker) != _is_terraforms(new):
-            was = "Terraform's provider" if _is_terraforms(maker) else "Pulumi's plugin"
+        if maker and _is_terraform(maker) != _is_terraform(new):
+            was = "Terraform's provider" if _is_terraform(maker) else "Pulumi's plugin"
             raise StackWideError(
                 f"{record.urn.label} was made by {was}, and stackdeck:providers now chooses another",
                 hint="Undo that. To change over, take the resources out of the state, and then import them.",
             )
 
 
-def _warn_of_no_way_back(context: Context, new: Record) -> None:
+def _warn_if_pulumi_incompatible(context: Context, new: Record) -> None:
     """Pulumi has no plugin for these."""
 
-    def is_ours_alone(record: Record) -> bool:
-        return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraforms(record))
+    def is_stackdeck_only(record: Record) -> bool:
+        return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraform(record))
 
-    if context.executor.preview and is_ours_alone(new) and not any(map(is_ours_alone, context.old.values())):
-        message = _NO_WAY_BACK.format("a Terraform provider" if _is_terraforms(new) else "hosts")
+    if (
+        context.executor.preview
+        and is_stackdeck_only(new)
+        and not any(map(is_stackdeck_only, context.old.values()))
+    ):
+        message = _PULUMI_INCOMPATIBLE.format("a Terraform provider" if _is_terraform(new) else "hosts")
         if all(each.message != message for each in context.reporter.diagnostics):
             context.reporter.warn(message)
 
 
-def _is_terraforms(provider: Record) -> bool:
+def _is_terraform(provider: Record) -> bool:
     return TERRAFORM in (provider.urn.package, served_by(provider.inputs))
 
 
-def _stamped(new: Record, step: Step) -> Record:
+def _with_timestamps(new: Record, step: Step) -> Record:
     if step.old and step.op is not Op.REPLACE:
         return replace(
             new, created=step.old.created, modified=timestamp() if step.is_change else step.old.modified

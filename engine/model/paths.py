@@ -13,7 +13,7 @@ WILDCARD = "*"
 
 _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "host", "path", "key", "type")
 # A port or a mount that has been renamed is still the same entry.
-_KEYS_OF_THE_SERVER = ("mountPath", "containerPort", "port")
+_SERVER_MERGE_KEYS = ("mountPath", "containerPort", "port")
 _PLAIN_KEY = re.compile(r'[^.\[\]"\s]+')
 _PART = re.compile(
     r'\.?(?P<key>[^.\[\]]+)|\.?\[(?:(?P<index>\d+)|(?P<any>\*)|(?P<quoted>"(?:[^"\\]|\\.)*"))\]'
@@ -100,7 +100,7 @@ def list_key(*lists: list[Value]) -> str | None:
         return {value for value in found if isinstance(value, str | int)}
 
     unique = [key for key in _LIST_KEYS if all(len(values(key, each)) == len(each) for each in lists)]
-    candidates = [key for key in unique if key == unique[0] or key in _KEYS_OF_THE_SERVER]
+    candidates = [key for key in unique if key == unique[0] or key in _SERVER_MERGE_KEYS]
     return max(
         candidates,
         key=lambda key: len(set.intersection(*(values(key, each) for each in lists))),

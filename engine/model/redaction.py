@@ -9,10 +9,10 @@ import orjson
 from engine.model.credentials import credentials_in
 from engine.model.diagnostic import Diagnostic
 from engine.model.secret_parts import Origin, SecretPart, parts_of_plain, secret_parts
-from engine.model.secret_search import SHORTEST, SecretSearch, places_of_word, spellings
+from engine.model.secret_search import SHORTEST, SecretSearch, spellings, word_positions
 from engine.model.values import MASK, Value
 
-_SHORTEST_LINE = 8
+_MIN_LINE_LENGTH = 8
 # Any manifest has lines like these, and `kind: Config` is the start of `kind: ConfigMap`.
 _KUBECONFIG_LINE = re.compile(r"(?:- )?(?:apiVersion|kind|name|namespace|cluster|user): .*|[\w -]+:")
 
@@ -55,7 +55,7 @@ class Redactor:
 
     def mask(self, text: str) -> str:
         """Secrets that overlap get one mask, so that no part of either is left."""
-        spans = [(at, at + len(word)) for word in tuple(self._words) for at in places_of_word(word, text)]
+        spans = [(at, at + len(word)) for word in tuple(self._words) for at in word_positions(word, text)]
         for spelling in (MASK, *self._spellings):
             start = text.find(spelling)
             while start >= 0:
@@ -79,7 +79,7 @@ class Redactor:
 
 def _lines(text: str) -> list[str]:
     """Output is masked a line at a time."""
-    lines = [line for line in map(str.strip, text.splitlines()) if len(line) >= _SHORTEST_LINE]
+    lines = [line for line in map(str.strip, text.splitlines()) if len(line) >= _MIN_LINE_LENGTH]
     if "clusters:" in lines:
         return [line for line in lines if not _KUBECONFIG_LINE.fullmatch(line)]
     return lines

@@ -50,12 +50,12 @@ class SecretPart(NamedTuple):
             return None
         if self.origin is Origin.MARKED:
             is_common = _COMMON_WORD.fullmatch(text) or _COMMON_NUMBER.fullmatch(text)
-            is_telling = len(text) >= SHORTEST and not is_common
+            is_distinctive = len(text) >= SHORTEST and not is_common
         elif self.origin is Origin.ENTRY:
-            is_telling = len(text) >= 12 or (len(text) >= 6 and mixes_letters_and_digits(text))
+            is_distinctive = len(text) >= 12 or (len(text) >= 6 and mixes_letters_and_digits(text))
         else:
-            is_telling = len(text) >= 8 and mixes_letters_and_digits(text)
-        return Match.ANYWHERE if is_telling else None
+            is_distinctive = len(text) >= 8 and mixes_letters_and_digits(text)
+        return Match.ANYWHERE if is_distinctive else None
 
 
 def secret_parts(value: Value, *, declared: bool = False) -> Iterator[SecretPart]:

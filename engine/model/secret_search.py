@@ -23,13 +23,13 @@ from engine.model.values import (
 SHORTEST = 4
 """A shorter secret is part of too many ordinary words, so it counts only as a whole word."""
 
-_SHORTEST_IN_BASE64 = 6
-_SHORTEST_IN_A_KEY = 8
+_MIN_LENGTH_IN_BASE64 = 6
+_MIN_LENGTH_IN_KEY = 8
 # Up to this many spellings, a look at a whole map as JSON is quicker than a walk through it.
-_MAX_FOR_A_QUICK_LOOK = 100
+_MAX_FOR_JSON_SCAN = 100
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=_-]{32,}")
 # What the engine and the providers write for themselves, and read back without expecting a secret.
-_BOOKKEEPING = frozenset(
+_INTERNAL_KEYS = frozenset(
     (INTERNAL, RESOLVED, "__defaults", "__fieldManager", "__initialApiVersion", "secretOutputNames")
 )
 _TYPE = ("apiVersion", "kind")
@@ -63,14 +63,14 @@ def spellings(text: str) -> set[str]:
 
 def _inside_base64(data: bytes) -> Iterator[str]:
     """As a part of a longer text, the bytes have one encoding for each of three offsets."""
-    for offset in range(3) if len(data) >= _SHORTEST_IN_BASE64 else ():
+    for offset in range(3) if len(data) >= _MIN_LENGTH_IN_BASE64 else ():
         # The characters at either end depend on the neighbours too.
         own = slice((offset * 8 + 5) // 6, (offset + len(data)) * 8 // 6)
         yield base64.b64encode(bytes(offset) + data)[own].decode()
         yield base64.urlsafe_b64encode(bytes(offset) + data)[own].decode()
 
 
-def places_of_word(word: str, text: str) -> Iterator[int]:
+def word_positions(word: str, text: str) -> Iterator[int]:
     """Find where `word` stands in `text` without being part of a longer word or number."""
     start = text.find(word)
     while start >= 0:
@@ -124,21 +124,21 @@ class SecretSearch:
                 self._parts.append(part)
                 self._parts_by_start[part[:SHORTEST]] = (*self._parts_by_start.get(part[:SHORTEST], ()), part)
             # A password such as "password" would otherwise hide each map that has such a key.
-            if len(secret) >= _SHORTEST_IN_A_KEY and mixes_letters_and_digits(secret):
+            if len(secret) >= _MIN_LENGTH_IN_KEY and mixes_letters_and_digits(secret):
                 self._in_keys.add(secret)
         for text in {secret, *self._words[known[0] :], *self._parts[known[1] :]}:
             # What JSON can't spell is in no map that it can.
-            if spelled := plain_json(text):
-                self._in_json.append(spelled[1:-1])
+            if encoded := plain_json(text):
+                self._in_json.append(encoded[1:-1])
         self.version ^= hash((secret, match))
 
     def is_in(self, text: str) -> bool:
-        if text in self._values or any(list(places_of_word(word, text)) for word in self._words):
+        if text in self._values or any(list(word_positions(word, text)) for word in self._words):
             return True
         return next(self._parts_in(text), None) is not None
 
     def is_in_key(self, key: str) -> bool:
-        return len(key) >= _SHORTEST_IN_A_KEY and not self._in_keys.isdisjoint(self._parts_in(key))
+        return len(key) >= _MIN_LENGTH_IN_KEY and not self._in_keys.isdisjoint(self._parts_in(key))
 
     def _parts_in(self, text: str) -> Iterator[str]:
         if len(self._parts) < 4 * len(text):
@@ -153,9 +153,9 @@ class SecretSearch:
 
     def marked(self, value: Props) -> Props:
         """Mark each entry of a map that holds a secret. Whatever holds none is the same object as before."""
-        if len(self._in_json) <= _MAX_FOR_A_QUICK_LOOK:
-            spelled = plain_json(value)
-            if spelled is not None and not any(each in spelled for each in self._in_json):
+        if len(self._in_json) <= _MAX_FOR_JSON_SCAN:
+            encoded = plain_json(value)
+            if encoded is not None and not any(each in encoded for each in self._in_json):
                 return value
         return self._marked_entries(value)
 
@@ -163,7 +163,7 @@ class SecretSearch:
         is_manifest = "apiVersion" in value and "kind" in value
         changed = {}
         for key, item in value.items():
-            if key in _BOOKKEEPING or (is_manifest and key in _TYPE):
+            if key in _INTERNAL_KEYS or (is_manifest and key in _TYPE):
                 continue
             marked = self._marked_parts(item) if key in (PARTS, PARTS_BEFORE) else self._marked(item)
             if marked is not item:

@@ -115,8 +115,8 @@ def plain_json(value: Value, *, sort: bool = False) -> bytes | None:
 
 def may_hold(value: Value, text: str) -> bool:
     """False only if no key or leaf of `value` holds this ASCII text."""
-    spelled = plain_json(value)
-    return spelled is None or text.encode() in spelled
+    encoded = plain_json(value)
+    return encoded is None or text.encode() in encoded
 
 
 def has_secret(value: Value) -> bool:

@@ -44,7 +44,7 @@ T = TypeVar("T")
 
 _MODULE = "from_terraform"
 _LOCK_FILE = ".terraform.lock.hcl"
-_AT_A_TIME = 16
+_MAX_CONCURRENT = 16
 
 
 class TerraformImporter:
@@ -53,7 +53,7 @@ class TerraformImporter:
         self._deployment = deployment
         self._spec = spec
         self._context = context = deployment.context
-        self._start = context.start
+        self._inputs = context.inputs
         self._reporter = context.reporter
         self._sources = deployment.calls.sources
         self._chosen: dict[Instance, Configuration] = {}
@@ -62,18 +62,18 @@ class TerraformImporter:
         """What the stack's config lacks, by path."""
 
     async def run(self) -> None:
-        project = self._start.project
+        project = self._inputs.project
         entry = python_entry(project, "an import from Terraform")
         state = await asyncio.to_thread(self._read)
         self._reporter.redactor.learn([Secret(list(state.sensitive)), state.outputs])
         order = in_order(state.instances)
         await self._choose_providers(state)
-        records, secrecy = await self._survey(state)
+        records, secrecy = await self._build_records(state)
         exports = self._exports(secrecy.marked(state.outputs))
         layout = lay_out(order, records, self._chosen, exports)
         own = {
             key.removeprefix(f"{project.name}:"): value
-            for key, value in self._start.config.values.items()
+            for key, value in self._inputs.config.values.items()
             if key.startswith(f"{project.name}:")
         }
         program = write_program(layout, own)
@@ -108,22 +108,22 @@ class TerraformImporter:
     async def _choose_providers(self, state: StateFile) -> None:
         in_use = {
             record.inputs["name"]: record.inputs
-            for record in self._start.snapshot.records
+            for record in self._inputs.snapshot.records
             if record.urn.is_default_provider
             and record.urn.package == TERRAFORM
             and not record.pending_delete
         }
         locked = locked_versions(await asyncio.to_thread(self._lock_file))
         addresses = (each.provider for each in state.instances)
-        found = configurations(addresses, self._start.config.values, in_use, locked)
+        found = configurations(addresses, self._inputs.config.values, in_use, locked)
         for address, chosen in found.items():
             with self._deployment.calls.about(None, None):
-                found[address] = await self._opened(chosen, is_new=chosen.package not in in_use)
+                found[address] = await self._open_provider(chosen, is_new=chosen.package not in in_use)
         self._chosen = {each: found[each.provider] for each in state.instances}
 
-    async def _opened(self, chosen: Configuration, *, is_new: bool) -> Configuration:
+    async def _open_provider(self, chosen: Configuration, *, is_new: bool) -> Configuration:
         """With the version that was found, which the config keeps from now on."""
-        if chosen.is_default and not self._start.allows_default_provider(TERRAFORM):
+        if chosen.is_default and not self._inputs.allows_default_provider(TERRAFORM):
             raise StackdeckError(
                 "the stack's config disables the default providers of Terraform, which the state uses",
                 hint="Take terraform out of pulumi:disable-default-providers.",
@@ -152,16 +152,16 @@ class TerraformImporter:
         lacking = {
             name: inputs[name] for name in ("source", "version") if name in inputs and name not in given
         }
-        if not self._start.settings.is_inherited(key):
+        if not self._inputs.settings.is_inherited(key):
             self._settings |= {f"{key}.{name}": value for name, value in lacking.items()}
         elif lacking:
             raise StackdeckError(
                 f"{key} doesn't say which provider it is for",
                 hint=f"Add {' and '.join(f'`{name}: {value}`' for name, value in lacking.items())} to it.",
-                location=self._start.settings.locations[key],
+                location=self._inputs.settings.locations[key],
             )
 
-    async def _survey(self, state: StateFile) -> tuple[dict[Instance, Record], Secrecy]:
+    async def _build_records(self, state: StateFile) -> tuple[dict[Instance, Record], Secrecy]:
         # It needs the extra, and the providers have said so by now if that is missing.
         from engine.providers.terraform.tfstate.survey import adopted, upgraded
 
@@ -169,7 +169,9 @@ class TerraformImporter:
         secrecy = Secrecy([*state.sensitive, *(each.sensitive for each in found.values())])
 
         urns = set(map(self._urn, self._chosen))
-        others = [each for each in self._start.snapshot.records if each.urn not in urns and not each.external]
+        others = [
+            each for each in self._inputs.snapshot.records if each.urn not in urns and not each.external
+        ]
 
         async def adopt(instance: Instance) -> Record:
             record = await adopted(found[instance], self._urn(instance), secrecy)
@@ -181,7 +183,7 @@ class TerraformImporter:
 
     async def _for_each(self, work: Callable[[Instance], Awaitable[T]]) -> dict[Instance, T]:
         """Every failure is reported, and then the import ends."""
-        results, turns = {}, asyncio.Semaphore(_AT_A_TIME)
+        results, turns = {}, asyncio.Semaphore(_MAX_CONCURRENT)
 
         async def do(instance: Instance) -> None:
             urn = self._urn(instance)
@@ -203,22 +205,22 @@ class TerraformImporter:
     def _urn(self, instance: Instance) -> Urn:
         type_ = f"{TERRAFORM}:{self._chosen[instance].package}:{instance.declared.type}"
         qualified = "$".join([MODULE_TYPE] * len(instance.declared.module) + [type_])
-        return Urn.of(self._start.stack, self._start.project.name, qualified, instance.name)
+        return Urn.of(self._inputs.stack, self._inputs.project.name, qualified, instance.name)
 
     def _require_free(self, record: Record, provider: "TerraformProvider", others: list[Record]) -> None:
         """Its name and its object are new to the stack, unless an earlier run of this import put it there."""
-        old = self._start.snapshot.find(record.urn)
+        old = self._inputs.snapshot.find(record.urn)
         if old and reveal(old.outputs) != reveal(record.outputs):
             raise StackdeckError(
                 "the stack has a resource of this name already, which differs from Terraform's",
                 hint="If it is another object, rename it with `stackdeck state rename`, or use another stack.",
             )
         for other in (each for each in others if each.id == record.id):
-            if self._context.registry.place(other) == (TERRAFORM, provider.identity(record)):
+            if self._context.registry.object_key(other) == (TERRAFORM, provider.identity(record)):
                 raise already_held(record, other)
 
     def _exports(self, outputs: Props) -> Props:
-        exports, present = {}, self._start.snapshot.outputs
+        exports, present = {}, self._inputs.snapshot.outputs
         for name, whole in outputs.items():
             value = as_exported(whole)
             if name.startswith("_"):
@@ -236,7 +238,7 @@ class TerraformImporter:
         self._sources[str(entry)] = digest(str(entry))
         placement = place(entry, code, out.removesuffix(".py") or _MODULE, may_be_entry=not out)
         urns = set(map(self._urn, self._chosen))
-        old = next((each for each in self._start.snapshot.records if each.urn in urns), None)
+        old = next((each for each in self._inputs.snapshot.records if each.urn in urns), None)
         # The program is written before the records, so it has them already, though edited since.
         if old and placement.addition:
             raise StackdeckError(
@@ -263,7 +265,7 @@ class TerraformImporter:
             elif each.tainted:
                 hint = "To keep it, run `terraform untaint` before the import."
                 self._note("it is tainted, so the first update replaces it", hint, self._urn(each))
-        project = self._start.project
+        project = self._inputs.project
         lines = [f"The import writes the program to {project.label(placement.file)}."]
         if placement.addition:
             lines.append(
@@ -272,21 +274,21 @@ class TerraformImporter:
         keys = list(dict.fromkeys(path.rpartition(".")[0] for path in self._settings))
         keys += [f"{len(secrets)} secret{'s' * (len(secrets) > 1)}"] * bool(secrets)
         if keys:
-            lines.append(f"It adds to {project.label(self._start.settings.file)}: {', '.join(keys)}.")
+            lines.append(f"It adds to {project.label(self._inputs.settings.file)}: {', '.join(keys)}.")
         for line in lines:
             self._reporter.report(Diagnostic(Severity.INFO, line))
 
     # Writing
 
     def _write(self, placement: Placement, secrets: dict[str, Secret]) -> None:
-        start, session = self._start, self._session
-        salt = start.settings.salt or (None if session.sandboxed else start.vault.salt)
+        inputs, session = self._inputs, self._session
+        salt = inputs.settings.salt or (None if session.sandboxed else inputs.vault.salt)
         vault = Vault(session.config_keys, salt)
         # These come first, since they may lack a passphrase.
         for key, secret in secrets.items():
-            set_config(start.project, start.stack, key, secret.value, vault=vault)
+            set_config(inputs.project, inputs.stack, key, secret.value, vault=vault)
         for key, value in self._settings.items():
-            set_config(start.project, start.stack, key, value, path=True)
+            set_config(inputs.project, inputs.stack, key, value, path=True)
         try:
             placement.write()
         except OSError as error:
@@ -296,8 +298,8 @@ class TerraformImporter:
             ) from None
 
     async def _record(self, layout: ProgramLayout, exports: Props) -> None:
-        start, context = self._start, self._context
-        root = await self._register(Goal(STACK_TYPE, f"{start.project.name}-{start.stack}", custom=False))
+        inputs, context = self._inputs, self._context
+        root = await self._register(Goal(STACK_TYPE, f"{inputs.project.name}-{inputs.stack}", custom=False))
         providers: dict[str, ProviderRef] = {}
         for chosen in {each.name: each for each in self._chosen.values()}.values():
             parent = None if chosen.is_default else root.urn
@@ -312,7 +314,7 @@ class TerraformImporter:
         steps, now, present = (
             [],
             timestamp(),
-            {each.urn for each in start.snapshot.records if not each.pending_delete},
+            {each.urn for each in inputs.snapshot.records if not each.pending_delete},
         )
         for resource in (each for each in layout.resources if each.record.urn not in present):
             parent, provider = parents[resource.instance.declared.module], providers[resource.provider.name]

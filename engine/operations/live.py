@@ -33,10 +33,10 @@ class LiveView:
         self._on_change = on_change
         self._following: dict[str, _Following] = {}
         self._problems: list[str] = []
-        self._wholes: list[Record] = []
+        self._with_parts: list[Record] = []
         """Resources that are followed through their parts."""
         self._owners: dict[str, str] = {}
-        self._picture = LiveSnapshot()
+        self._snapshot = LiveSnapshot()
         self._seen_by: dict[str, Observer] = {}
 
     async def sync(self) -> bool:
@@ -46,51 +46,51 @@ class LiveView:
         """
         self._problems = []
         try:
-            start = await asyncio.to_thread(self._session.read, with_config=False)
-            records = await asyncio.to_thread(self._records, start)
+            inputs = await asyncio.to_thread(self._session.read, with_config=False)
+            records = await asyncio.to_thread(self._records, inputs)
         except StackdeckError as error:
             self._problems.append(error.diagnostic.message)
         else:
             await self._session.providers.load_ahead()
-            await self._follow_all(start, records)
+            await self._follow_all(inputs, records)
         self._on_change()
         return not self._problems
 
-    def _records(self, start: OperationInputs) -> tuple[Record, ...]:
-        records = replayed(start.snapshot, start.stored, start.journal, self._session.state_keys).records
-        if start.journal:
-            start.redactor.learn([[record.inputs, record.outputs] for record in records])
+    def _records(self, inputs: OperationInputs) -> tuple[Record, ...]:
+        records = replayed(inputs.snapshot, inputs.stored, inputs.journal, self._session.state_keys).records
+        if inputs.journal:
+            inputs.redactor.learn([[record.inputs, record.outputs] for record in records])
         return records
 
-    async def _follow_all(self, start: OperationInputs, records: tuple[Record, ...]) -> None:
+    async def _follow_all(self, inputs: OperationInputs, records: tuple[Record, ...]) -> None:
         served: dict[str, list[Record]] = defaultdict(list)
-        wholes: list[Record] = []
+        with_parts: list[Record] = []
         owners: dict[str, str] = {}
         for record in records:
             if record.provider and record.id and not record.pending_delete and not record.pending_replacement:
                 parts = [part.as_record(record) for part in parts_of(record) if not part.unmanaged]
                 served[record.provider.id] += [record, *(replace(each, external=True) for each in parts)]
-                wholes += [record] * bool(parts)
+                with_parts += [record] * bool(parts)
                 owners |= {each.urn: record.urn for each in parts}
-        self._wholes, self._owners = wholes, owners
+        self._with_parts, self._owners = with_parts, owners
         unused = set(self._following)
         for provider in records:
             if provider.urn.is_provider and provider.id in served and provider.urn.package in self._factories:
                 try:
-                    await self._require_pinned(start, provider)
+                    await self._require_pinned(inputs, provider)
                     observer = await self._observer(provider)
-                    await observer.follow(served[provider.id], start.redactor)
+                    await observer.follow(served[provider.id], inputs.redactor)
                     self._session.caches[provider.id] = observer
                 except StackdeckError as error:
-                    self._problems.append(start.redactor.mask(error.diagnostic.message))
+                    self._problems.append(inputs.redactor.mask(error.diagnostic.message))
                 unused.discard(provider.id)
         for id_ in unused:
             self._session.caches.pop(id_, None)
             await self._following.pop(id_).observer.close()
 
-    async def _require_pinned(self, start: OperationInputs, provider: Record) -> None:
+    async def _require_pinned(self, inputs: OperationInputs, provider: Record) -> None:
         """In another cluster everything would look missing."""
-        pin = start.pins.get(provider.id)
+        pin = inputs.pins.get(provider.id)
         known = self._following.get(provider.id)
         if pin and not (known and known.config == provider.inputs):
             target = await self._session.providers.get(provider.urn.package, provider.inputs).target()
@@ -111,7 +111,7 @@ class LiveView:
         return observer
 
     def picture(self) -> LiveSnapshot:
-        objects: dict[str, LiveObject] = {each.urn: _as_a_whole(each) for each in self._wholes}
+        objects: dict[str, LiveObject] = {each.urn: _live_object_of(each) for each in self._with_parts}
         problems = list(self._problems)
         self._seen_by = {}
         for _, observer in self._following.values():
@@ -121,10 +121,10 @@ class LiveView:
                 objects[each.key] = replace(each, owner=owner) if owner else each
                 self._seen_by[each.key] = observer
         for key, owner in self._owners.items():
-            if key in objects and (drift := _drift_in_whole(objects[key])):
+            if key in objects and (drift := _drift_of_part(objects[key])):
                 objects[owner] = replace(objects[owner], drift=(*objects[owner].drift, *drift))
-        self._picture = LiveSnapshot(objects, tuple(dict.fromkeys(problems)))
-        return self._picture
+        self._snapshot = LiveSnapshot(objects, tuple(dict.fromkeys(problems)))
+        return self._snapshot
 
     # The keys below are those of the last picture.
 
@@ -133,7 +133,7 @@ class LiveView:
 
     def events(self, key: str) -> AsyncGenerator[list[LiveEvent], None]:
         """About the object and all that it owns."""
-        return self._observer_of(key).events(key, lambda: [each.key for each in self._picture.family(key)])
+        return self._observer_of(key).events(key, lambda: [each.key for each in self._snapshot.family(key)])
 
     def logs(self, key: str, container: str, *, previous: bool = False) -> AsyncGenerator[list[str], None]:
         return self._observer_of(key).logs(key, container, previous=previous)
@@ -152,14 +152,14 @@ class LiveView:
             await self._following.popitem()[1].observer.close()
 
 
-def _drift_in_whole(part: LiveObject) -> list[FieldDrift]:
+def _drift_of_part(part: LiveObject) -> list[FieldDrift]:
     label = f"{part.kind}/{part.name}"
     if part.health is Health.MISSING:
         return [FieldDrift(label, "present", "missing", "")]
     return [replace(each, field=f"{label}.{each.field}") for each in part.drift]
 
 
-def _as_a_whole(record: Record) -> LiveObject:
+def _live_object_of(record: Record) -> LiveObject:
     health, status = (
         (Health.FAILING, "its last update failed") if record.init_errors else (Health.HEALTHY, "")
     )

@@ -14,7 +14,7 @@ from engine.deploy.executor import Executor, Previewer, Skipped
 from engine.deploy.kept_objects import KeptObjects
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.read_and_import import look_up
-from engine.deploy.renames import find_renames, judge_collisions, warn_of_lacks
+from engine.deploy.renames import find_renames, report_collisions, report_missing_dependencies
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession
 from engine.deploy.undetermined import keep_undetermined
@@ -42,7 +42,7 @@ _DECLARES_RESOURCES = (Kind.UPDATE, Kind.ROLLBACK, Kind.REVERT)
 @dataclass
 class Operation:
     session: StackSession
-    start: OperationInputs
+    inputs: OperationInputs
     request: Request
     seed: str
     executor: Executor
@@ -58,7 +58,7 @@ class Operation:
 
     async def run(self) -> None:
         """Every failure goes to the reporter."""
-        registry = ProviderRegistry(self.session.providers, self.executor, self.start.pins)
+        registry = ProviderRegistry(self.session.providers, self.executor, self.inputs.pins)
         self.targets = registry.targets
         try:
             await self._run(registry)
@@ -70,8 +70,8 @@ class Operation:
     async def _run(self, registry: ProviderRegistry) -> None:
         if self.request.kind is Kind.UPDATE:
             await self.session.warm_up()
-        gate = DeferredRegistrar(self.reporter)
-        declaring = asyncio.ensure_future(self._declare(gate))
+        registrar = DeferredRegistrar(self.reporter)
+        declaring = asyncio.ensure_future(self._declare(registrar))
         tasks = [declaring]
         try:
             await self.session.providers.load_ahead()
@@ -79,20 +79,20 @@ class Operation:
             known = {record.urn for record in records.values()}
             tasks.append(reading := asyncio.ensure_future(self._read_drift(records)))
             if await self._refresh(registry, known):
-                await self._deploy(registry, known, gate, declaring)
+                await self._deploy(registry, known, registrar, declaring)
                 await reading
         finally:
             for task in tasks:
                 task.cancel()
             await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
-            gate.close()
+            registrar.close()
 
     async def _read_drift(self, records: Mapping[int, Record]) -> None:
         """It runs beside the program, with the providers as the state has them, which the program may change."""
         request, session = self.request, self.session
         if self.executor.preview and request.kind in _DECLARES_RESOURCES and not request.refresh:
             registry = ProviderRegistry(
-                session.providers, Previewer(WorkingState(tuple(records.values()))), self.start.pins
+                session.providers, Previewer(WorkingState(tuple(records.values()))), self.inputs.pins
             )
             self.drift = await read_drift(records, request, registry, self.reporter, session.caches)
 
@@ -108,24 +108,24 @@ class Operation:
                 executor, registry, reverts.__contains__, self.reporter, shown=False
             )
         scope = Scope(request, executor.working_state.records)
-        is_sound = await refresh(executor, registry, scope.covers, self.reporter, shown=is_all)
+        succeeded = await refresh(executor, registry, scope.covers, self.reporter, shown=is_all)
         if is_all:
             scope.require_matches(known)
-        if is_sound and not request.targets and not request.excludes and not self.stop.is_set():
+        if succeeded and not request.targets and not request.excludes and not self.stop.is_set():
             note_refresh(executor)
-        return is_sound and not is_all
+        return succeeded and not is_all
 
     async def _deploy(
         self,
         registry: ProviderRegistry,
         known: set[Urn],
-        gate: DeferredRegistrar,
+        registrar: DeferredRegistrar,
         declaring: asyncio.Future[None],
     ) -> None:
         request, working_state = self.request, self.executor.working_state
         old = working_state.records
         context = Context(
-            self.start,
+            self.inputs,
             request,
             self.seed,
             self.executor,
@@ -137,14 +137,14 @@ class Operation:
             self.session.unchanged if self.executor.preview else Memo(),
         )
         deployment = Deployment(context, KeptObjects(self.session.state.history))
-        gate.open(deployment)
+        registrar.open(deployment)
         await self._until_stopped(deployment, declaring)
         read = deployment.calls.sources.items()
         self.sources = {
-            **{project_path(path, self.start.project.root): each for path, each in read},
+            **{project_path(path, self.inputs.project.root): each for path, each in read},
             **self.sources,
         }
-        self.renames = judge_collisions(context)
+        self.renames = report_collisions(context)
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             return
@@ -163,7 +163,7 @@ class Operation:
         if self.executor.preview:
             steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
             self.renames = await find_renames(context, steps)
-            warn_of_lacks(context, steps)
+            report_missing_dependencies(context, steps)
             await self._find_dependents(context, steps)
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
@@ -194,32 +194,34 @@ class Operation:
         if not declaring.cancelled():
             declaring.result()
 
-    async def _declare(self, gate: DeferredRegistrar) -> None:
-        session, start, request = self.session, self.start, self.request
+    async def _declare(self, registrar: DeferredRegistrar) -> None:
+        session, inputs, request = self.session, self.inputs, self.request
         if request.kind is Kind.UPDATE:
-            config, secret_keys = start.config.for_program()
+            config, secret_keys = inputs.config.for_program()
             run = ProgramRun(
                 session.program,
-                start.stack,
+                inputs.stack,
                 self.executor.preview,
                 config,
                 tuple(secret_keys),
                 session.environment,
-                start.redactor,
+                inputs.redactor,
             )
-            ending = await session.runner.run(run, gate)
-            self.sources = ending.sources
-            self.may_have_skipped_resources = ending.may_have_skipped_resources
-            if not ending.clean and not self.reporter.failed:
+            result = await session.runner.run(run, registrar)
+            self.sources = result.sources
+            self.may_have_skipped_resources = result.may_have_skipped_resources
+            if not result.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't run to its end")
         elif request.kind is Kind.ROLLBACK:
             snapshot = await asyncio.to_thread(
                 session.state.history.snapshot, request.version, session.state_keys
             )
-            rollback = Rollback(snapshot, await gate.passed(), start.stack, start.project.program_folder)
+            rollback = Rollback(
+                snapshot, await registrar.deployment(), inputs.stack, inputs.project.program_folder
+            )
             await rollback.run()
             self.sources = {
-                project_path(path, start.project.root): each for path, each in rollback.sources.items()
+                project_path(path, inputs.project.root): each for path, each in rollback.sources.items()
             }
             if self.executor.preview:
                 self.reporter.warn(
@@ -227,32 +229,34 @@ class Operation:
                     f"{request.version}"
                 )
         elif request.kind is Kind.REVERT:
-            revert = Rollback(start.snapshot, await gate.passed(), start.stack, start.project.program_folder)
+            revert = Rollback(
+                inputs.snapshot, await registrar.deployment(), inputs.stack, inputs.project.program_folder
+            )
             await revert.run()
         elif request.adopt:
-            await self._declare_import(await gate.passed(), request.adopt)
+            await self._declare_import(await registrar.deployment(), request.adopt)
         elif request.from_terraform:
             from engine.operations.from_terraform import TerraformImporter
 
-            await TerraformImporter(session, await gate.passed(), request.from_terraform).run()
+            await TerraformImporter(session, await registrar.deployment(), request.from_terraform).run()
 
     async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
         """Protected, so that an update before the code is added can't delete it."""
-        start = self.start
+        inputs = self.inputs
         root = await deployment.register(
-            Goal(STACK_TYPE, f"{start.project.name}-{start.stack}", custom=False)
+            Goal(STACK_TYPE, f"{inputs.project.name}-{inputs.stack}", custom=False)
         )
-        urn = Urn.of(start.stack, start.project.name, spec.type, spec.name)
-        if spec.type.count(":") != 2 or start.snapshot.find(urn):
+        urn = Urn.of(inputs.stack, inputs.project.name, spec.type, spec.name)
+        if spec.type.count(":") != 2 or inputs.snapshot.find(urn):
             problem = (
                 "is in the state already"
-                if start.snapshot.find(urn)
+                if inputs.snapshot.find(urn)
                 else "has no type like kubernetes:apps/v1:Deployment"
             )
             raise StackdeckError(f'"{spec.name}" {problem}')
         defaults = [
             each
-            for each in start.snapshot.records
+            for each in inputs.snapshot.records
             if each.urn.is_default_provider and each.urn.package == urn.package
         ]
         plugin = PluginSpec.of(defaults[-1].inputs) if defaults else PluginSpec()

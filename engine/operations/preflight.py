@@ -19,31 +19,31 @@ from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
 
 
-async def require_plan_holds(session: StackSession, start: OperationInputs, plan: Plan) -> None:
+async def require_plan_holds(session: StackSession, inputs: OperationInputs, plan: Plan) -> None:
     """Raises `StalePlanError`. Call it under the lock."""
-    require_same_basis(plan.basis, await _basis_now(session, start, plan))
+    require_same_basis(plan.basis, await _basis_now(session, inputs, plan))
     await _require_same_references(session, plan)
     registry = ProviderRegistry(
-        session.providers, Previewer(WorkingState(start.snapshot.records)), start.pins
+        session.providers, Previewer(WorkingState(inputs.snapshot.records)), inputs.pins
     )
     for step in plan.steps:
         # The stored settings may hold credentials that have expired.
         if step.urn.is_provider and step.new and not has_unknown(step.new.inputs):
             registry.note(step.new)
-    dependents = DependentSearch(registry, Reporter(start.redactor, ignore))
+    dependents = DependentSearch(registry, Reporter(inputs.redactor, ignore))
     if plan.request.kind is not Kind.REFRESH:
         dependents.require_planned(await dependents.find(plan.steps), plan, "Nothing was changed.")
     if plan.is_saved:
         await _require_same_steps(session, plan)
 
 
-async def _basis_now(session: StackSession, start: OperationInputs, plan: Plan) -> Basis:
-    sources = await asyncio.to_thread(current_digests, plan.basis.sources, start.project.root)
-    now = Basis(start.stored.digest, start.settings.digest, sources, {}, session.providers.environment())
+async def _basis_now(session: StackSession, inputs: OperationInputs, plan: Plan) -> Basis:
+    sources = await asyncio.to_thread(current_digests, plan.basis.sources, inputs.project.root)
+    now = Basis(inputs.stored.digest, inputs.settings.digest, sources, {}, session.providers.environment())
     # What can be told without the network comes first, and must not be hidden by a cluster that is down.
     require_same_basis(plan.basis, now)
     records = [
-        *start.snapshot.records,
+        *inputs.snapshot.records,
         *(step.new for step in plan.steps if step.new and step.urn.is_provider),
     ]
     providers = {
@@ -79,9 +79,9 @@ async def _require_same_steps(session: StackSession, plan: Plan) -> None:
         )
     for step in now.steps:
         # A component's inputs reach no provider, so they may differ from the plan's.
-        judged = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
+        compared = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
         try:
-            question = approval.judge(judged)
+            question = approval.check_step(compared)
         except StackdeckError as error:
             raise StalePlanError(error.diagnostic.message, hint=PLAN_AGAIN, urn=step.urn) from None
         if question:

@@ -28,13 +28,13 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
     project = session.project
     # Before the file is read, so that an edit in between makes the plan stale.
     sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
-    start = await session.start(with_config=needs_config(request))
-    request = with_project_options(request, start)
-    reporter = Reporter(start.redactor, listener, session.searched)
-    snapshot = start.snapshot
-    if start.is_interrupted:
+    inputs = await session.start(with_config=needs_config(request))
+    request = with_project_options(request, inputs)
+    reporter = Reporter(inputs.redactor, listener, session.searched)
+    snapshot = inputs.snapshot
+    if inputs.is_interrupted:
         snapshot = await asyncio.to_thread(
-            replayed, snapshot, start.stored, start.journal, session.state_keys
+            replayed, snapshot, inputs.stored, inputs.journal, session.state_keys
         )
         reporter.marks.learn(snapshot.records)
         reporter.warn(
@@ -42,9 +42,9 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
     working_state = WorkingState(snapshot.records)
-    operation = Operation(session, start, request, start.seed, Previewer(working_state), reporter)
+    operation = Operation(session, inputs, request, inputs.seed, Previewer(working_state), reporter)
     await operation.run()
-    if reporter.failed and await asyncio.to_thread(_was_overtaken, session, start):
+    if reporter.failed and await asyncio.to_thread(_state_has_changed, session, inputs):
         reporter.warn(
             "the stack has changed since this preview began, which may be the cause of its errors",
             hint="Preview again when the other update has ended.",
@@ -56,10 +56,10 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
     plan = Plan(
         request=request,
         id="",
-        seed=start.seed,
+        seed=inputs.seed,
         basis=Basis(
-            start.stored.digest,
-            start.settings.digest,
+            inputs.stored.digest,
+            inputs.settings.digest,
             {**operation.sources, **sources},
             dict(operation.targets),
             session.providers.environment(),
@@ -69,17 +69,17 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         new_outputs=exports,
         diagnostics=tuple(reporter.diagnostics),
         renames=tuple(operation.renames),
-        drift=tuple(drift_in_plan(operation.drift.drift, steps, request, start.redactor)),
+        drift=tuple(drift_in_plan(operation.drift.drift, steps, request, inputs.redactor)),
         unread=summarise_unread(operation.drift.unread, snapshot.records),
     )
     plan = reporter.marks.plan(plan, snapshot)
-    id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, start)
+    id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, inputs)
     return replace(plan, id=id_, seconds=reporter.seconds)
 
 
-def with_project_options(request: Request, start: OperationInputs) -> Request:
+def with_project_options(request: Request, inputs: OperationInputs) -> Request:
     """`--refresh=false` overrides `options.refresh: always`, and reverting one drift refreshes nothing else."""
-    always = start.project.always_refresh and request.read_objects and request.kind is not Kind.REVERT
+    always = inputs.project.always_refresh and request.read_objects and request.kind is not Kind.REVERT
     return replace(request, refresh=request.refresh or always)
 
 
@@ -88,20 +88,20 @@ def needs_config(request: Request) -> bool:
     return request.kind not in (Kind.DESTROY, Kind.REFRESH)
 
 
-def _was_overtaken(session: StackSession, start: OperationInputs) -> bool:
+def _state_has_changed(session: StackSession, inputs: OperationInputs) -> bool:
     """What another update has made meanwhile looks to the preview like a stranger's objects."""
     try:
         # The journal first: an update that ends writes the checkpoint, and only then removes its journal.
-        has_begun = start.journal is None and session.state.journal() is not None
-        return has_begun or session.load().digest != start.stored.digest
+        has_begun = inputs.journal is None and session.state.journal() is not None
+        return has_begun or session.load().digest != inputs.stored.digest
     except StackdeckError:
         return False
 
 
-def _plan_id(plan: Plan, start: OperationInputs) -> str:
+def _plan_id(plan: Plan, inputs: OperationInputs) -> str:
     content = plan_content(plan.request, plan.basis, plan.steps)
     if not plan.has_secrets:
         return hashlib.sha256(content).hexdigest()
-    if start.vault.salt:
-        return start.vault.cipher.digest(content)
+    if inputs.vault.salt:
+        return inputs.vault.cipher.digest(content)
     return hmac.new(_PROCESS_KEY, content, hashlib.sha256).hexdigest()

@@ -10,9 +10,9 @@ from engine.state.lock import user_name
 from engine.support.attached import run_attached
 
 
-def describe_update(start: OperationInputs, kind: str, message: str) -> Update:
+def describe_update(inputs: OperationInputs, kind: str, message: str) -> Update:
     """Blocks. The result, the counts and the version are filled in when the update ends."""
-    commit = _git(start.project.root, "rev-parse", "--verify", "HEAD")
+    commit = _git(inputs.project.root, "rev-parse", "--verify", "HEAD")
     return Update(
         version=0,
         kind=kind,
@@ -22,8 +22,8 @@ def describe_update(start: OperationInputs, kind: str, message: str) -> Update:
         message=message,
         user=user_name(),
         commit=commit,
-        dirty=bool(commit and _git(start.project.root, "status", "--porcelain", ".")),
-        config=start.settings.stored,
+        dirty=bool(commit and _git(inputs.project.root, "status", "--porcelain", ".")),
+        config=inputs.settings.stored,
     )
 
 

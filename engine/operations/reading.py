@@ -23,19 +23,19 @@ from engine.secrets.masking import masks_errors
 def snapshot(session: StackSession, *, reveal: bool) -> Snapshot:
     if reveal:
         return session.snapshot(session.state_keys)
-    return session.marks_at_hand().snapshot(session.snapshot(None))
+    return session.known_marks().snapshot(session.snapshot(None))
 
 
 def history(session: StackSession) -> list[Update]:
-    return list(map(session.marks_at_hand().update, session.state.history.updates()))
+    return list(map(session.known_marks().update, session.state.history.updates()))
 
 
 def report(session: StackSession, version: int) -> UpdateReport:
-    return session.marks_at_hand().report(session.state.history.report(version, None))
+    return session.known_marks().report(session.state.history.report(version, None))
 
 
 def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
-    past, keys, marks = session.state.history, session.state_keys, session.marks_at_hand()
+    past, keys, marks = session.state.history, session.state_keys, session.known_marks()
     try:
         both = [past.snapshot(each, keys if keys.has_passphrase else None) for each in (earlier, later)]
     except PassphraseError:

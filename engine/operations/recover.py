@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from engine.deploy.context import already_held
-from engine.deploy.executor import Previewer, succession, with_outputs
+from engine.deploy.executor import Previewer, successor_entry, with_outputs
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
@@ -34,7 +34,7 @@ class _WrongTargetError(StackWideError):
 
 
 @dataclass(frozen=True, slots=True)
-class _Case:
+class _Lookup:
     intent: Intent
     record: Record
     seen: Interrupted
@@ -46,12 +46,14 @@ async def examine(session: StackSession) -> Recovery:
     holders = await asyncio.to_thread(session.state.lock().holders)
     if alive := [holder for holder in holders if not holder.dead]:
         raise locked_error(alive)
-    start = await session.start(with_config=False)
-    scene = _Scene(session, start)
-    cases = await scene.look_up()
+    inputs = await session.start(with_config=False)
+    recovery = _RecoveryState(session, inputs)
+    cases = await recovery.look_up()
     holder = holders[0] if holders else None
-    needed = start.is_interrupted or holder is not None
-    return Recovery(needed, holder, scene.completed, scene.overtaken, tuple(case.seen for case in cases))
+    needed = inputs.is_interrupted or holder is not None
+    return Recovery(
+        needed, holder, recovery.completed, recovery.overtaken, tuple(case.seen for case in cases)
+    )
 
 
 async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
@@ -60,58 +62,60 @@ async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple
     Gives what is still undecided, which stays in the state and goes on blocking updates.
     """
     async with locked(session.state, take_over=True) as lock:
-        start = await session.start(with_config=False)
-        if not start.is_interrupted:
+        inputs = await session.start(with_config=False)
+        if not inputs.is_interrupted:
             return ()
-        scene = _Scene(session, start)
+        recovery = _RecoveryState(session, inputs)
         undecided = []
-        for case in await scene.look_up():
-            if not await scene.resolve(case, choices.get(case.seen.key)):
+        for case in await recovery.look_up():
+            if not await recovery.resolve(case, choices.get(case.seen.key)):
                 undecided.append(case.seen)
 
-        before, snapshot = map(scene.marks.snapshot, (start.snapshot, scene.working_state.snapshot()))
+        before, snapshot = map(recovery.marks.snapshot, (inputs.snapshot, recovery.working_state.snapshot()))
         steps = [step for step in compare_snapshots(before, snapshot) if not step.is_hidden]
-        header = start.journal.header if start.journal else {}
+        header = inputs.journal.header if inputs.journal else {}
         message = (
             f"After an interrupted {header['kind']} by {header['user']}"
             if header
             else "After an interruption"
         )
-        summary = await asyncio.to_thread(describe_update, start, Kind.RECOVER, message)
+        summary = await asyncio.to_thread(describe_update, inputs, Kind.RECOVER, message)
         summary = replace(
             summary, succeeded=not undecided, counts={str(op): n for op, n in count_steps(steps).items()}
         )
-        report = scene.marks.report(UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs))
+        report = recovery.marks.report(
+            UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs)
+        )
         await uninterrupted(
-            Transaction(session.state, lock, start.stored, start.vault).commit(snapshot, report)
+            Transaction(session.state, lock, inputs.stored, inputs.vault).commit(snapshot, report)
         )
         return tuple(undecided)
 
 
-class _Scene:
+class _RecoveryState:
     """The state as far as it is certain, with an open intent for each operation whose outcome isn't."""
 
-    def __init__(self, session: StackSession, start: OperationInputs) -> None:
-        journal, digest = start.journal, start.stored.digest
+    def __init__(self, session: StackSession, inputs: OperationInputs) -> None:
+        journal, digest = inputs.journal, inputs.stored.digest
         entries = journal.entries(session.state_keys) if journal and not journal.is_spent(digest) else None
         self.completed = len({entry.end for entry in entries or () if entry.end is not None})
         self.overtaken = journal is not None and entries is not None and not journal.extends(digest)
         if journal and entries is not None and not self.overtaken:
-            self.working_state = replay(start.snapshot, journal, session.state_keys)
+            self.working_state = replay(inputs.snapshot, journal, session.state_keys)
         else:
-            self.working_state = WorkingState(start.snapshot.records)
-        self._reporter = Reporter(start.redactor, ignore)
+            self.working_state = WorkingState(inputs.snapshot.records)
+        self._reporter = Reporter(inputs.redactor, ignore)
         self.marks = self._reporter.marks
         for entry in entries or ():
             self.marks.learn([*entry.put.values(), *([entry.begin.record] if entry.begin else [])])
-        self._seed = start.seed
-        self._registry = ProviderRegistry(session.providers, Previewer(self.working_state), start.pins)
+        self._seed = inputs.seed
+        self._registry = ProviderRegistry(session.providers, Previewer(self.working_state), inputs.pins)
         if entries is None or self.overtaken:
-            self._reopen(start, entries)
+            self._reopen(inputs, entries)
         for intent in self.working_state.open_intents.values():
             self._registry.note(intent.record)
 
-    def _reopen(self, start: OperationInputs, entries: list[Entry] | None) -> None:
+    def _reopen(self, inputs: OperationInputs, entries: list[Entry] | None) -> None:
         """From the checkpoint's pending operations, and from everything that an overtaken journal began."""
         begun = [(entry.begin.action, entry.begin.record) for entry in entries or () if entry.begin]
         written = [record for entry in entries or () for record in entry.put.values()]
@@ -123,11 +127,11 @@ class _Scene:
         ]
         urns = {record.urn for _, record in begun}
         pending = [
-            (each.action, each.record) for each in start.snapshot.pending if each.record.urn not in urns
+            (each.action, each.record) for each in inputs.snapshot.pending if each.record.urn not in urns
         ]
         for action, record in *begun, *pending:
             has_provider = self._restore_provider(record, written)
-            index = self._slot_of(record)
+            index = self._index_of(record)
             if action is Action.CREATING:
                 is_recorded = index is not None and self.working_state[index].created == record.created != ""
                 # With the journal at hand, a create whose provider was never recorded is known not to have begun.
@@ -139,14 +143,14 @@ class _Scene:
                     Entry(begin=Intent(self.working_state.fresh_number(), action, record, index))
                 )
 
-    def _slot_of(self, record: Record) -> int | None:
+    def _index_of(self, record: Record) -> int | None:
         """Of the record with the same id in the same place, be it only a placeholder."""
         found = [
             index
             for index, each in self.working_state.records.items()
             if record.id and each.id == record.id and not each.external
             if each.urn.type == record.urn.type or each.created == record.created != ""
-            if self._registry.together(each, record)
+            if self._registry.same_target(each, record)
         ]
         return min(
             found,
@@ -169,10 +173,10 @@ class _Scene:
             self._registry.note(provider)
         return provider is not None
 
-    async def look_up(self) -> list[_Case]:
+    async def look_up(self) -> list[_Lookup]:
         return await asyncio.gather(*map(self._look_up, self.working_state.open_intents.values()))
 
-    async def _look_up(self, intent: Intent) -> _Case:
+    async def _look_up(self, intent: Intent) -> _Lookup:
         record = self.working_state.current(intent.record)
         if (
             intent.action is not Action.CREATING
@@ -194,13 +198,13 @@ class _Scene:
             raise
         except Exception as error:
             problem = self._reporter.fail(error)
-        return _Case(
+        return _Lookup(
             intent, record, Interrupted(intent.action, self.marks.record(record), finding, problem), found
         )
 
     async def _provider_of(self, record: Record) -> Provider:
         """A provider that can't be reached fails for its own resources. One that reaches another place stops all."""
-        await self._registry.reached(self._registry.provider(record.provider))
+        await self._registry.target_of(self._registry.provider(record.provider))
         try:
             return await self._registry.verified(record.provider)
         except StackWideError as error:
@@ -229,7 +233,7 @@ class _Scene:
             and self._registry.same_object(self.working_state[index], record)
         )
 
-    async def resolve(self, case: _Case, choice: Choice | None) -> bool:
+    async def resolve(self, case: _Lookup, choice: Choice | None) -> bool:
         """False if it needs a choice and has none."""
         intent, record, found = case.intent, case.record, case.found
         done = Entry(end=intent.number)
@@ -241,7 +245,7 @@ class _Scene:
         elif intent.index is not None and intent.index in self.working_state:
             if case.seen.problem and choice and choice.adopt:
                 # Nothing is known of its form, so the next update applies it again.
-                record = _needing_both(record, self.working_state.current(intent.record))
+                record = _with_dependencies_of_both(record, self.working_state.current(intent.record))
                 done = Entry(end=intent.number, put={intent.index: replace(record, init_errors=_INTERRUPTED)})
             elif case.seen.problem or case.seen.finding is Finding.ABSENT:
                 done = await self._absence(intent, intent.index, is_certain=not case.seen.problem)
@@ -250,7 +254,8 @@ class _Scene:
                 if changed_paths(record.inputs, found.inputs):
                     record = replace(record, modified=intent.record.modified)
                 record = replace(
-                    _needing_both(record, self.working_state.current(intent.record)), inputs=found.inputs
+                    _with_dependencies_of_both(record, self.working_state.current(intent.record)),
+                    inputs=found.inputs,
                 )
                 record = replace(record, init_errors=_INTERRUPTED)
                 outputs = carry_secrets(found.outputs, intent.record.inputs)
@@ -291,7 +296,7 @@ class _Scene:
             if old_index is not None and not self.working_state[old_index].pending_replacement:
                 # The state has another object under this name, which others may use. This one is the spare.
                 record, old_index = replace(record, pending_delete=True), None
-        return succession(
+        return successor_entry(
             self.working_state, record, self.working_state.fresh_number(), old_index, intent.number
         )
 
@@ -306,8 +311,8 @@ class _Scene:
                 each.urn == urn and each.pending_delete for each in records.values()
             )
             for at, each in records.items():
-                is_rider = each.deleted_with == urn and at not in gone
-                if is_rider and (not is_in_doubt or await self._is_missing(each)):
+                is_deleted_with_owner = each.deleted_with == urn and at not in gone
+                if is_deleted_with_owner and (not is_in_doubt or await self._is_missing(each)):
                     gone.append(at)
         is_needed = any(records[index].urn in each.needs() for each in records.values())
         dropped = tuple(at for at in gone if records[at].pending_delete or not is_needed)
@@ -324,7 +329,7 @@ class _Scene:
             return False
 
 
-def _needing_both(record: Record, other: Record) -> Record:
+def _with_dependencies_of_both(record: Record, other: Record) -> Record:
     ours, theirs = record.property_dependencies, other.property_dependencies
     return replace(
         record,

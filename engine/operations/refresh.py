@@ -36,12 +36,12 @@ async def refresh(
         step = Step(Op.SAME, old.urn, old, old)
         try:
             if old.is_physical and not old.pending_replacement and covers(old.urn):
-                step = await _look(executor, registry, reporter, old)
+                step = await _read_step(executor, registry, reporter, old)
                 if not shown:
                     _require_as_previewed(executor, registry, step)
             if shown:
                 await executor.authorise(step)
-            _take(executor, step, index)
+            _record_step(executor, step, index)
             if shown and (step.is_change or not old.pending_delete):
                 reporter.ended(step)
         except Skipped as reason:
@@ -73,24 +73,24 @@ async def refresh_hosts(
 ) -> None:
     """What is on hosts is read for every plan, since a write there overwrites. What can't be read stays as it is."""
     records = executor.working_state.records
-    slots = [index for index, each in records.items() if each.urn.package == HOSTS and each.is_physical]
-    if not slots:
+    indexes = [index for index, each in records.items() if each.urn.package == HOSTS and each.is_physical]
+    if not indexes:
         return
     scope, said = Scope(request, records), set()
 
     async def read(index: int) -> None:
         try:
             if scope.covers(records[index].urn) and not records[index].pending_replacement:
-                _take(executor, await _look(executor, registry, reporter, records[index]), index)
+                _record_step(executor, await _read_step(executor, registry, reporter, records[index]), index)
         except StackdeckError as error:
             if (message := f"compared with the state only: {error.diagnostic.message}") not in said:
                 said.add(message)
                 reporter.warn(message, hint=error.diagnostic.hint)
 
-    await asyncio.gather(*map(read, slots))
+    await asyncio.gather(*map(read, indexes))
 
 
-async def _look(executor: Executor, registry: ProviderRegistry, reporter: Reporter, old: Record) -> Step:
+async def _read_step(executor: Executor, registry: ProviderRegistry, reporter: Reporter, old: Record) -> Step:
     provider = await registry.verified(old.provider)
     with OperationCalls(reporter, is_preview=executor.preview).about(old.urn, old.location):
         found = await provider.read(replace(old, inputs={}) if old.external else old)
@@ -102,7 +102,7 @@ async def _look(executor: Executor, registry: ProviderRegistry, reporter: Report
     return Step(Op.UPDATE if changed else Op.SAME, old.urn, old, new, changed=changed)
 
 
-def _take(executor: Executor, step: Step, index: int) -> None:
+def _record_step(executor: Executor, step: Step, index: int) -> None:
     if step.new:
         executor.keep(step.new, index)
     else:

@@ -16,12 +16,12 @@ from engine.planning.diff import changed_paths
 from engine.programs.assets import Hasher, has_assets
 
 # Anything shorter, such as a revision number, turns up in other values by chance.
-_TELLING_LENGTH = 7
+_MIN_DISTINCTIVE_LENGTH = 7
 
 
 class Rollback:
     def __init__(self, snapshot: Snapshot, registrar: Registrar, stack: str, program_folder: Path) -> None:
-        _require_whole(snapshot)
+        _require_no_partial_replacement(snapshot)
         self._stack = stack
         self._records = {
             each.urn: each
@@ -50,7 +50,7 @@ class Rollback:
         for urn, task in self._answers.items():
             if not self._records[urn].custom:
                 outputs = map_leaves(
-                    self._records[urn].outputs, lambda leaf: _brought_up_to_date(leaf, outdated)
+                    self._records[urn].outputs, lambda leaf: _with_current_values(leaf, outdated)
                 )
                 await self._registrar.register_outputs(task.result().urn, outputs)
 
@@ -82,11 +82,11 @@ class Rollback:
             timeouts=record.timeouts,
             read_id=record.id if record.external else None,
             location=record.location,
-            refusal=await self._obstacle(record) if record.custom else "",
+            refusal=await self._refusal_for(record) if record.custom else "",
         )
         return await self._registrar.register(goal)
 
-    async def _obstacle(self, record: Record) -> str:
+    async def _refusal_for(self, record: Record) -> str:
         """Why the stored inputs can't be used as they are, if they can't."""
         if has_assets(record.inputs):
             try:
@@ -99,7 +99,7 @@ class Rollback:
                 )
         texts = [leaf for leaf in leaves(reveal(record.inputs)) if isinstance(leaf, str)]
         texts += [record.id] if record.external else []
-        for urn, answer in self._sources_of_values(record).items():
+        for urn, answer in self._value_sources(record).items():
             # An update that was cut short may have left it with the values of an even earlier object.
             then = self._records[urn]
             generations = [
@@ -111,7 +111,7 @@ class Rollback:
                     return f"it can't be rolled back: it holds the {format_path(path)} of {urn.label}, since replaced"
         return ""
 
-    def _sources_of_values(self, record: Record) -> dict[Urn, RegisterResult]:
+    def _value_sources(self, record: Record) -> dict[Urn, RegisterResult]:
         """Also what stands behind a read, since a preview doesn't read an object that is about to change."""
         urns = list(record.dependencies)
         for urn in urns:
@@ -120,7 +120,7 @@ class Rollback:
         return {urn: self._answers[urn].result() for urn in urns if urn in self._answers}
 
 
-def _require_whole(snapshot: Snapshot) -> None:
+def _require_no_partial_replacement(snapshot: Snapshot) -> None:
     """Half of a replacement is no state to go back to: some of its inputs point at objects that were gone."""
     retired = {each.ref for each in snapshot.records if each.pending_delete and each.urn.is_provider}
     for record in (each for each in snapshot.records if not each.pending_delete):
@@ -140,15 +140,17 @@ def _outdated(then: Record, now: RegisterResult) -> Iterator[tuple[PropertyPath,
     for path in changed_paths(before, after):
         current = value_at(after, path)
         for text in leaves(value_at(before, path)) if not str(path[0]).startswith("__") else ():
-            telling = isinstance(text, str) and (len(text) >= _TELLING_LENGTH or path == ("id",))
-            if telling and text and text not in declared and current is not ABSENT:
+            is_distinctive = isinstance(text, str) and (
+                len(text) >= _MIN_DISTINCTIVE_LENGTH or path == ("id",)
+            )
+            if is_distinctive and text and text not in declared and current is not ABSENT:
                 yield path, text, current
 
 
-def _brought_up_to_date(leaf: Value, outdated: dict[str, Value]) -> Value:
+def _with_current_values(leaf: Value, outdated: dict[str, Value]) -> Value:
     """An export that shows a value of a replaced resource must not go on showing it."""
     if isinstance(leaf, Secret):
-        return Secret(map_leaves(leaf.value, lambda inner: _brought_up_to_date(inner, outdated)))
+        return Secret(map_leaves(leaf.value, lambda inner: _with_current_values(inner, outdated)))
     for text, now in outdated.items():
         if isinstance(leaf, str) and text in leaf:
             if has_unknown(now) or not isinstance(now, str):

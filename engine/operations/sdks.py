@@ -76,7 +76,7 @@ async def add_terraform_sdk(
     # The version of one provider says nothing of another's.
     settings = {**({} if is_another and "source" in own else own), **flags, "name": name}
     with using_context(_Downloads(progress)):
-        source, version, schemas = await _ask(project, settings)
+        source, version, schemas = await _read_schemas(project, settings)
 
     from engine.providers.terraform.sdk.package import package_files
 
@@ -97,14 +97,14 @@ async def add_terraform_sdk(
     return AddedSdk(folder, source, version, *counts, configured=paths, unconfigured={})
 
 
-async def _ask(project: Project, settings: Props) -> tuple[str, str, "Schemas"]:
+async def _read_schemas(project: Project, settings: Props) -> tuple[str, str, "Schemas"]:
     """The provider is not configured, so it reaches nothing."""
-    externals = ProviderFactory(
+    factory = ProviderFactory(
         ProviderEnvironment(project.name, project.root, project.root, lambda: Path(sys.executable))
     )
     try:
-        provider = cast("TerraformProvider", externals.provider(TERRAFORM, settings, None))
+        provider = cast("TerraformProvider", factory.provider(TERRAFORM, settings, None))
         binary, schemas = await provider.client.found()
         return str(binary.source), binary.version, schemas
     finally:
-        await externals.close()
+        await factory.close()

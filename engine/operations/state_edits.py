@@ -12,7 +12,7 @@ from engine.model.plugin import TERRAFORM
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import SECRET_SIGNATURE, SIGNATURE
-from engine.planning.graph import flaws
+from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
 from engine.secrets.passphrase import Vault
@@ -24,7 +24,7 @@ from engine.support.tasks import uninterrupted
 
 
 @asynccontextmanager
-async def _settled(session: StackSession) -> AsyncIterator[StackState]:
+async def _locked_state(session: StackSession) -> AsyncIterator[StackState]:
     async with locked(session.state) as lock:
         if await asyncio.to_thread(session.state.journal):
             raise needs_recovery()
@@ -44,13 +44,13 @@ def _changed(
     session: StackSession, checkpoint: Checkpoint, change: Callable[[Snapshot], Snapshot]
 ) -> Checkpoint:
     snapshot = change(checkpoint.snapshot(session.state_keys))
-    marks = session.marks_at_hand()
+    marks = session.known_marks()
     marks.learn(snapshot.records)
     return checkpoint.holding(marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.salt))
 
 
 async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapshot]) -> None:
-    async with _settled(session) as state:
+    async with _locked_state(session) as state:
         stored = await asyncio.to_thread(session.load)
         await _replace(state, stored, lambda: _changed(session, stored.checkpoint, change))
 
@@ -59,7 +59,7 @@ async def ensure_key(session: StackSession) -> bool:
     """Gives the state a salt if it has none, and says whether it did."""
     if (await session.start(with_config=False)).vault.salt:
         return False
-    async with _settled(session) as state:
+    async with _locked_state(session) as state:
         stored = await asyncio.to_thread(session.load)
 
         def salted() -> Checkpoint:
@@ -90,7 +90,7 @@ def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
         checkpoint = checkpoint.holding(checkpoint.snapshot(session.state_keys), vault, _PlainCodec(None))
     elif session.state_keys.has_passphrase:
         stored = checkpoint.snapshot(None)
-        if session.marks_at_hand().snapshot(stored) != stored:
+        if session.known_marks().snapshot(stored) != stored:
             checkpoint = _changed(session, checkpoint, lambda same: same)
     return (checkpoint if checkpoint.deployment else checkpoint.holding(Snapshot(), vault)).to_export()
 
@@ -103,7 +103,7 @@ async def import_state(session: StackSession, data: bytes, name: str) -> None:
     except DamagedError as error:
         hint = "Give it what `stack export` prints, or a checkpoint. Nothing was changed."
         raise StackdeckError(error.diagnostic.message, hint=hint) from error
-    if found := flaws(records):
+    if found := integrity_errors(records):
         raise StackdeckError(f"{name} is not a valid state: {found[0]}")
     own = session.name, session.project.name
     if foreign := next((each.urn for each in records if (each.urn.stack, each.urn.project) != own), None):
@@ -135,10 +135,10 @@ async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Tar
     It works after a crash too, since a recovery can't look anything up in a cluster that is gone.
     """
     if not write:
-        return (await _survey(session))[0]
+        return (await _find_targets(session))[0]
     async with locked(session.state, take_over=True) as lock:
         state = session.state.under(lock)
-        moves, providers = await _survey(session)
+        moves, providers = await _find_targets(session)
         stored = await asyncio.to_thread(session.load)
 
         def reconfigured(snapshot: Snapshot) -> Snapshot:
@@ -159,7 +159,7 @@ async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Tar
     return moves
 
 
-async def _survey(
+async def _find_targets(
     session: StackSession,
 ) -> tuple[dict[Urn, tuple[Target | None, Target]], dict[ProviderRef, Record]]:
     """Also gives each provider that has a target, with the settings by which it reaches that."""
@@ -212,7 +212,7 @@ async def rename_stack(session: StackSession, renamed: StackState) -> None:
         old.remove(stored)
 
     await asyncio.to_thread(require_free)
-    async with _settled(session) as state, locked(renamed) as lock:
+    async with _locked_state(session) as state, locked(renamed) as lock:
         await uninterrupted(asyncio.to_thread(move, state, renamed.under(lock)))
 
 

@@ -45,21 +45,21 @@ async def update(
         await session.runner.require_sound(session.program)
     session.providers.forget()
     async with locked(session.state) as lock:
-        start = await session.start(with_config=needs_config(request))
-        start.require_settled()
+        inputs = await session.start(with_config=needs_config(request))
+        inputs.require_settled()
         if plan:
-            await require_plan_holds(session, start, plan)
+            await require_plan_holds(session, inputs, plan)
             if plan.has_secrets:
-                await asyncio.to_thread(lambda: start.vault.cipher)
+                await asyncio.to_thread(lambda: inputs.vault.cipher)
         else:
-            request = with_project_options(request, start)
-        summary = await asyncio.to_thread(describe_update, start, request.kind, message)
+            request = with_project_options(request, inputs)
+        summary = await asyncio.to_thread(describe_update, inputs, request.kind, message)
 
-        reporter = Reporter(start.redactor, listener)
+        reporter = Reporter(inputs.redactor, listener)
         reporter.marks.learn(step.record for step in (plan.steps if plan else ()))
-        working_state = WorkingState(start.snapshot.records)
-        transaction = Transaction(session.state, lock, start.stored, start.vault)
-        opening = Snapshot(start.snapshot.records, _planned_creates(plan) if plan else ())
+        working_state = WorkingState(inputs.snapshot.records)
+        transaction = Transaction(session.state, lock, inputs.stored, inputs.vault)
+        opening = Snapshot(inputs.snapshot.records, _planned_creates(plan) if plan else ())
         header = {"kind": summary.kind, "user": summary.user, "started": summary.started.isoformat()}
         opened = asyncio.ensure_future(transaction.begin(reporter.marks.snapshot(opening), header))
         try:
@@ -67,8 +67,8 @@ async def update(
             applier = Applier(
                 working_state, journal, transaction, reporter, Approval(plan) if plan else None, controls
             )
-            seed = plan.seed if plan else start.seed
-            await Operation(session, start, request, seed, applier, reporter, controls.stop).run()
+            seed = plan.seed if plan else inputs.seed
+            await Operation(session, inputs, request, seed, applier, reporter, controls.stop).run()
         except asyncio.CancelledError:
             controls.stop.set()
             reporter.abandon()
@@ -79,7 +79,7 @@ async def update(
                 if controls.stop.is_set() and not reporter.failed:
                     reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
                 ending = _commit(
-                    transaction, start.snapshot, working_state.snapshot(), summary, reporter, plan
+                    transaction, inputs.snapshot, working_state.snapshot(), summary, reporter, plan
                 )
                 report = await uninterrupted(ending)
         return report

@@ -98,7 +98,7 @@ class SaveWatcher:
         ]
         # What would mend a broken program may be a file that it never got to read.
         unknown = [
-            path for path in paths if self._broken and path not in self._read and self._is_by_hand(path)
+            path for path in paths if self._broken and path not in self._read and self._is_user_edit(path)
         ]
         # The files of a new folder came before it was watched.
         arrived = self._source_folders() - self._folders if any(map(self._is_folder, unknown)) else set()
@@ -120,7 +120,7 @@ class SaveWatcher:
     def _is_code(self, path: str) -> bool:
         return is_code(path) or path in self._settings
 
-    def _is_by_hand(self, path: str) -> bool:
+    def _is_user_edit(self, path: str) -> bool:
         try:
             return self._is_code(path) or (self._root / path).stat().st_mtime > self._ended
         except OSError:

@@ -42,15 +42,15 @@ class Claims:
     """Hands each old record to at most one declared resource."""
 
     def __init__(self, records: Mapping[int, Record]) -> None:
-        self._slots = {record.urn: index for index, record in records.items() if not record.pending_delete}
+        self._indexes = {record.urn: index for index, record in records.items() if not record.pending_delete}
         self._claimants: dict[int, Urn] = {}
 
     def claim(self, urn: Urn, aliases: Sequence[Urn] = ()) -> int | None:
         """The slot of the old record, if there is one."""
-        found = next((name for name in (urn, *aliases) if name in self._slots), None)
+        found = next((name for name in (urn, *aliases) if name in self._indexes), None)
         if found is None:
             return None
-        index = self._slots[found]
+        index = self._indexes[found]
         if rival := self._claimants.get(index):
             raise StackdeckError(
                 f"both this and {rival.label} claim to be the existing {found.label}",

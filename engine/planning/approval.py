@@ -16,8 +16,8 @@ from engine.model.values import UNKNOWN, Secret, has_unknown, reveal
 from engine.planning.diff import changed_paths
 
 PLAN_AGAIN = "Nothing was changed. Preview again, and approve the new plan."
-_BE_STEADY = "Make the value the same on every run, or put it in config."
-_SHRINKS = {Op.REPLACE: (Op.REPLACE, Op.UPDATE), Op.UPDATE: (Op.UPDATE,)}
+_MAKE_DETERMINISTIC = "Make the value the same on every run, or put it in config."
+_MILDER_OPS = {Op.REPLACE: (Op.REPLACE, Op.UPDATE), Op.UPDATE: (Op.UPDATE,)}
 
 
 def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes:
@@ -31,12 +31,12 @@ def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes
     made_from = basis.state, basis.config, dict(basis.sources), dict(basis.environment), targets
     return orjson.dumps(
         (asdict(request), made_from, listed, along),
-        default=_spell,
+        default=_json_default,
         option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,
     )
 
 
-def _spell(value: object) -> Any:
+def _json_default(value: object) -> Any:
     if isinstance(value, Secret):
         return {"secret": value.value}
     raise TypeError(type(value))
@@ -81,7 +81,7 @@ class NeedsApproval:
     advice: str
 
 
-_UNSEEN = NeedsApproval(
+_NOT_PREVIEWED = NeedsApproval(
     "it depends on a value that the preview didn't know", "Preview again: the plan will have it now."
 )
 
@@ -101,7 +101,7 @@ class Approval:
         """By the resource's new URN, or its old one."""
         return self._steps.get(urn) or self._by_old_urn.get(urn)
 
-    def judge(self, step: Step, *, deferred: bool = False) -> NeedsApproval | None:
+    def check_step(self, step: Step, *, deferred: bool = False) -> NeedsApproval | None:
         """None if the plan covers `step`. Raises if it goes beyond the plan.
 
         `deferred` says that it was declared inside an `apply`.
@@ -112,38 +112,42 @@ class Approval:
         if step.op is Op.DELETE_REPLACED or (step.is_hidden and step.op is not Op.REPLACE):
             return None
         if step.new and (planned is None or planned.new is None) and deferred and self._had_unknowns:
-            return _UNSEEN
+            return _NOT_PREVIEWED
         if planned is None:
-            raise _beyond(step, f"the plan doesn't have this {step.op}")
+            raise _exceeds_plan(step, f"the plan doesn't have this {step.op}")
         if planned.is_undetermined:
-            return _UNSEEN
-        if name := _resolved_otherwise(planned, step):
-            raise _beyond(step, f"its {name} is not the one that the preview found")
-        path = _departure(planned, step)
+            return _NOT_PREVIEWED
+        if name := _changed_resolution(planned, step):
+            raise _exceeds_plan(step, f"its {name} is not the one that the preview found")
+        path = _first_changed_input(planned, step)
         differs = path and f"{format_path(path)} is not what the preview saw: it differs from run to run"
         if differs and not planned.is_change:
-            raise _beyond(step, differs, _BE_STEADY)
-        if step.op not in (planned.op, Op.SAME, *_SHRINKS.get(planned.op, ())):
+            raise _exceeds_plan(step, differs, _MAKE_DETERMINISTIC)
+        if step.op not in (planned.op, Op.SAME, *_MILDER_OPS.get(planned.op, ())):
             was = "no change" if planned.op is Op.SAME else f"to {planned.op} it"
             cause = f" ({', '.join(step.reasons)})" if step.reasons else ""
-            raise _beyond(step, f"the plan was {was}, but now it would {step.op}{cause}")
+            raise _exceeds_plan(step, f"the plan was {was}, but now it would {step.op}{cause}")
         if step.op is Op.REPLACE and step.delete_first and not planned.delete_first:
-            raise _beyond(step, "the plan was to create the new one first, but now the old one must go first")
+            raise _exceeds_plan(
+                step, "the plan was to create the new one first, but now the old one must go first"
+            )
         if step.op is Op.DELETE and planned.spares_object and not step.spares_object:
-            raise _beyond(step, "the plan was to leave the object, but now it would be deleted")
+            raise _exceeds_plan(step, "the plan was to leave the object, but now it would be deleted")
         if step.op is Op.IMPORT and step.changed and not planned.changed:
-            raise _beyond(
+            raise _exceeds_plan(
                 step, f"the plan was to import it as it is, but now {format_path(step.changed[0])} differs"
             )
         if undone := _unplanned_revert(planned, step):
-            raise _beyond(
+            raise _exceeds_plan(
                 step, f"{format_path(undone)} has drifted since the plan was made, and this would undo that"
             )
         if _options(planned) != _options(step):
-            raise _beyond(
-                step, "its options are not what the preview saw: they differ from run to run", _BE_STEADY
+            raise _exceeds_plan(
+                step,
+                "its options are not what the preview saw: they differ from run to run",
+                _MAKE_DETERMINISTIC,
             )
-        return NeedsApproval(differs, _BE_STEADY) if differs else None
+        return NeedsApproval(differs, _MAKE_DETERMINISTIC) if differs else None
 
     def require_planned_target(self, provider: Urn, target: Target) -> None:
         """Raise if a provider whose settings the preview knew now reaches another target."""
@@ -166,7 +170,7 @@ class Approval:
                 )
 
 
-def _departure(planned: Step, step: Step) -> PropertyPath | None:
+def _first_changed_input(planned: Step, step: Step) -> PropertyPath | None:
     """The first input that was known in the plan and has another value now."""
     if planned.new is None or step.new is None:
         return None
@@ -188,7 +192,7 @@ def _unplanned_revert(planned: Step, step: Step) -> PropertyPath | None:
     return next(undone, None) if planned.op is Op.UPDATE else None
 
 
-def _resolved_otherwise(planned: Step, step: Step) -> str:
+def _changed_resolution(planned: Step, step: Step) -> str:
     if planned.new is None or step.new is None:
         return ""
     then, now = planned.new.inputs.get(RESOLVED, {}), step.new.inputs.get(RESOLVED, {})
@@ -201,5 +205,7 @@ def _options(step: Step) -> object:
     return new and (new.protect, new.retain_on_delete, new.deleted_with, provider, new.import_id)
 
 
-def _beyond(step: Step, why: str, advice: str = "Preview again, and approve the new plan.") -> StackdeckError:
+def _exceeds_plan(
+    step: Step, why: str, advice: str = "Preview again, and approve the new plan."
+) -> StackdeckError:
     return StackdeckError(why, hint=f"The update stopped before this step. {advice}", urn=step.urn)

@@ -84,9 +84,9 @@ def wait_for_owners(order: dict[int, list[int]], owners: Mapping[int, int]) -> s
         for owner in {_outermost(each, owners) for each in blockers if each in owners}:
             needed[owner].append(index)
     early: set[int] = set()
-    for owner, slots in needed.items():
+    for owner, indexes in needed.items():
         ahead = set(depth_first([owner], order.__getitem__))
         early |= ahead - {owner}
-        for index in set(slots) - ahead:
+        for index in set(indexes) - ahead:
             order[index].append(owner)
     return early

@@ -30,15 +30,15 @@ class Diff:
 
 def changed_paths(old: Value, new: Value) -> tuple[PropertyPath, ...]:
     """The deepest paths that differ. An unknown differs from everything, and so does a change in secrecy."""
-    if old == new and (spelled := _spelled(old)) and spelled == _spelled(new):
+    if old == new and (encoded := _comparable_json(old)) and encoded == _comparable_json(new):
         return ()
     return tuple(_changes(old, new, ()))
 
 
-def _spelled(value: Value) -> bytes | None:
+def _comparable_json(value: Value) -> bytes | None:
     """Unlike `==`, this tells 1 from true."""
-    spelled = plain_json(value, sort=True)
-    return spelled if spelled and UNKNOWN.value.encode() not in spelled else None
+    encoded = plain_json(value, sort=True)
+    return encoded if encoded and UNKNOWN.value.encode() not in encoded else None
 
 
 def _changes(old: Value, new: Value, path: PropertyPath) -> Iterator[PropertyPath]:
@@ -93,14 +93,14 @@ def _under_unknown(value: Value, path: PropertyPath) -> bool:
     return any(unwrap(value_at(value, path[:depth])) is UNKNOWN for depth in range(len(path)))
 
 
-def agreed(one: Value, other: Value) -> Value:
+def common_values(one: Value, other: Value) -> Value:
     """What is known while it is open which of the two will come true."""
     if isinstance(one, Secret) or isinstance(other, Secret):
-        return Secret(agreed(unwrap(one), unwrap(other)))
+        return Secret(common_values(unwrap(one), unwrap(other)))
     if isinstance(one, dict) and isinstance(other, dict):
-        return {key: agreed(one.get(key, ABSENT), other.get(key, ABSENT)) for key in one | other}
+        return {key: common_values(one.get(key, ABSENT), other.get(key, ABSENT)) for key in one | other}
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return [agreed(left, right) for left, right in zip(one, other, strict=True)]
+        return [common_values(left, right) for left, right in zip(one, other, strict=True)]
     return UNKNOWN if changed_paths(one, other) else one
 
 

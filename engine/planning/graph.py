@@ -15,19 +15,19 @@ class Graph:
 
     def __init__(self, records: Mapping[int, Record]) -> None:
         self.records = records
-        self._slots: dict[Urn, list[int]] = defaultdict(list)
+        self._indexes: dict[Urn, list[int]] = defaultdict(list)
         for index in sorted(records, key=lambda index: records[index].pending_delete):
-            self._slots[records[index].urn].append(index)
+            self._indexes[records[index].urn].append(index)
 
     def needs(self, index: int, *, predecessors: bool = True) -> Iterator[int]:
         """What `index` needs. With `predecessors`, also the doomed records that it may still be using."""
         record = self.records[index]
         for urn in dict.fromkeys(record.needs()):
-            slots = self._slots.get(urn, [])
+            indexes = self._indexes.get(urn, [])
             if record.provider and urn == record.provider.urn:
-                yield from (each for each in slots if self.records[each].id == record.provider.id)
+                yield from (each for each in indexes if self.records[each].id == record.provider.id)
             else:
-                yield from slots if predecessors else slots[:1]
+                yield from indexes if predecessors else indexes[:1]
 
     def ordered(self) -> list[int]:
         """Each slot after what it needs, a doomed record after its successor, and otherwise by number."""
@@ -35,19 +35,19 @@ class Graph:
         def before(index: int) -> Iterator[int]:
             record = self.records[index]
             if record.pending_delete:
-                yield self._slots[record.urn][0]
+                yield self._indexes[record.urn][0]
             yield from self.needs(index, predecessors=record.pending_delete)
 
         return self._sorted(
             sorted(self.records, key=lambda index: (self.records[index].pending_delete, index)), before
         )
 
-    def dependants(self, slots: Iterable[int]) -> list[int]:
+    def dependents(self, indexes: Iterable[int]) -> list[int]:
         """What needs any of `slots` at any distance, each after what it needs.
 
         Only a doomed record counts as needing a doomed one, so among the others there is no circle.
         """
-        roots = set(slots)
+        roots = set(indexes)
         found = set(depth_first(roots, lambda index: self._users.get(index, ()))) - roots
         return sorted(found, key=self._positions.__getitem__)
 
@@ -63,9 +63,9 @@ class Graph:
     def _positions(self) -> dict[int, int]:
         return {index: position for position, index in enumerate(self.ordered())}
 
-    def deletion_order(self, slots: Iterable[int]) -> dict[int, list[int]]:
+    def deletion_order(self, indexes: Iterable[int]) -> dict[int, list[int]]:
         """For each of `slots`, in an order that works, those among them that must be deleted first."""
-        chosen = set(slots)
+        chosen = set(indexes)
 
         def is_surviving_read(index: int) -> bool:
             return index not in chosen and self.records[index].external
@@ -117,7 +117,7 @@ class Graph:
             user, needed = self.records[edge[0]], self.records[edge[1]]
             return (
                 user.provider == needed.ref,
-                not self._has_moved_on(user, needed),
+                not self._uses_successor(user, needed),
                 user.deleted_with == needed.urn,
                 any(needed.urn in urns for urns in user.property_dependencies.values()),
                 user.urn != needed.urn,
@@ -127,9 +127,9 @@ class Graph:
 
         return min(sorted(edges, key=lambda edge: self.records[edge[0]].modified, reverse=True), key=strength)
 
-    def _has_moved_on(self, user: Record, needed: Record) -> bool:
+    def _uses_successor(self, user: Record, needed: Record) -> bool:
         """Whether `user` was written when `needed` had a successor already, and so uses that one."""
-        generations = (self.records[index] for index in self._slots[needed.urn])
+        generations = (self.records[index] for index in self._indexes[needed.urn])
         return needed.pending_delete and any(
             needed.created < each.created <= user.modified for each in generations
         )
@@ -165,13 +165,15 @@ def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
         record = records[index]
         if not seen.issuperset(record.needs()):
             root = next((each.urn for each in listed if each.urn.is_root), None)
-            record = rewired(record, lambda urn: urn if urn in seen else None, orphanage=root)
+            record = rewired(record, lambda urn: urn if urn in seen else None, fallback_parent=root)
         listed.append(record)
         seen.add(record.urn)
     return tuple(listed)
 
 
-def rewired(record: Record, change: Callable[[Urn], Urn | None], orphanage: Urn | None = None) -> Record:
+def rewired(
+    record: Record, change: Callable[[Urn], Urn | None], fallback_parent: Urn | None = None
+) -> Record:
     """Copy `record` with each reference changed, or dropped where `change` gives None."""
 
     def each(urns: Iterable[Urn]) -> tuple[Urn, ...]:
@@ -180,7 +182,7 @@ def rewired(record: Record, change: Callable[[Urn], Urn | None], orphanage: Urn 
     provider = record.provider
     return replace(
         record,
-        parent=record.parent and (change(record.parent) or orphanage),
+        parent=record.parent and (change(record.parent) or fallback_parent),
         provider=provider and ProviderRef(change(provider.urn) or provider.urn, provider.id),
         dependencies=each(record.dependencies),
         property_dependencies={key: each(urns) for key, urns in record.property_dependencies.items()},
@@ -195,7 +197,7 @@ def moved(record: Record, moves: Mapping[Urn, Urn]) -> Record:
     return replace(rewired(record, lambda urn: moves.get(urn, urn)), urn=moves.get(record.urn, record.urn))
 
 
-def flaws(records: Sequence[Record]) -> list[str]:
+def integrity_errors(records: Sequence[Record]) -> list[str]:
     """What is wrong with a snapshot's records. Pulumi refuses a state with any of these."""
     found = []
     seen: set[Urn] = set()

@@ -52,10 +52,10 @@ class Scope:
         self._with_dependents = request.target_dependents
         self._chosen: set[Urn] = set()
         self._declined: set[Urn] = set()
-        self._old_dependants: set[Urn] = set()
+        self._old_dependents: set[Urn] = set()
         if self._with_dependents:
             named = [index for index, record in old.items() if record.urn in self._targets]
-            self._old_dependants = {old[index].urn for index in Graph(old).dependants(named)}
+            self._old_dependents = {old[index].urn for index in Graph(old).dependents(named)}
 
     def admit(self, new: Record, old: Record | None) -> bool:
         """Whether a declared resource is in scope. Ask in the order of declaration."""
@@ -77,7 +77,7 @@ class Scope:
         """Whether an old record is in scope."""
         if self.excludes(urn):
             return False
-        return not self._targets or self.names(urn) or urn in self._chosen or urn in self._old_dependants
+        return not self._targets or self.names(urn) or urn in self._chosen or urn in self._old_dependents
 
     def excludes(self, urn: Urn) -> bool:
         """By this URN, or by the other one of a resource that is renamed."""

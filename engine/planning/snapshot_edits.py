@@ -24,14 +24,14 @@ def forgotten(
     _require(snapshot, urn)
     records = dict(enumerate(snapshot.records))
     named = [index for index, record in records.items() if record.urn == urn]
-    dependants = Graph(records).dependants(named)
-    if dependants and not with_dependants:
+    dependents = Graph(records).dependents(named)
+    if dependents and not with_dependants:
         raise StackdeckError(
-            f"{records[dependants[0]].urn.label} depends on it",
+            f"{records[dependents[0]].urn.label} depends on it",
             hint="Add --target-dependents to forget those too.",
             urn=Urn(urn),
         )
-    going = {*named, *dependants}
+    going = {*named, *dependents}
     for index in () if force else going:
         require_unprotected(records[index], "removed from the state")
     return replace(snapshot, records=tuple(record for index, record in records.items() if index not in going))

@@ -67,7 +67,7 @@ async def test_steps_that_were_only_queued_are_not_left_as_interrupted(bench, cl
     assert [each.record.urn.name for each in bench.state.pending] == ["a"]
 
 
-async def test_a_step_that_waits_for_readiness_holds_no_slot_and_holds_up_its_dependants(bench, cloud):
+async def test_a_step_that_waits_for_readiness_holds_no_slot_and_holds_up_its_dependents(bench, cloud):
     bench.declare(thing("a"), thing("b"), thing("user", link=out("a", "uid")))
     gates = [cloud.hold(f"create {name}", waiting=True) for name in "ab"]
     applying = asyncio.ensure_future(bench.apply(parallel=1))
@@ -117,7 +117,7 @@ async def test_a_stop_doesnt_leave_a_replacement_between_its_delete_and_its_crea
     assert cloud.calls == ["delete db", "create db"]
 
 
-async def test_a_stop_creates_again_the_dependants_that_were_deleted_first(bench, cloud):
+async def test_a_stop_creates_again_the_dependents_that_were_deleted_first(bench, cloud):
     def program(zone, size):
         user = thing("user", zone=out("db", "zone"), name="user")
         return thing("db", name="db", zone=zone), user, thing("later", size=size, depends_on=("user",))

@@ -17,7 +17,7 @@ STACK = (
 )
 
 
-async def test_a_failed_step_stops_its_dependants_and_the_next_update_goes_on_from_there(bench, cloud):
+async def test_a_failed_step_stops_its_dependents_and_the_next_update_goes_on_from_there(bench, cloud):
     bench.declare(*STACK)
     cloud.fail("create db")
 

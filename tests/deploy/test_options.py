@@ -120,9 +120,9 @@ async def test_a_retained_object_keeps_its_name_so_a_replacement_under_it_is_ref
     assert "db is retained on delete" in await bench.refusal()
 
 
-def nested(**carrier):
+def nested(**owner):
     return [
-        thing("space", **carrier),
+        thing("space", **owner),
         thing("web", within=out("space", "uid"), deleted_with="space"),
         thing("pod", within=out("web", "uid"), deleted_with="web"),
     ]

@@ -54,7 +54,7 @@ def family(zone, **options):
     ]
 
 
-async def test_deleting_first_takes_only_the_dependants_that_would_be_replaced(bench, cloud):
+async def test_deleting_first_takes_only_the_dependents_that_would_be_replaced(bench, cloud):
     await bench.up(*family("a"))
 
     plan = await bench.up(*family("b"))
@@ -76,7 +76,7 @@ async def test_a_saved_plan_covers_the_whole_cascade(bench):
     assert report.update.counts["replace"] == 3
 
 
-async def test_a_protected_dependant_blocks_the_cascade(bench):
+async def test_a_protected_dependent_blocks_the_cascade(bench):
     await bench.up(*family("a", protect=True))
     bench.declare(*family("b", protect=True))
 
@@ -86,7 +86,7 @@ async def test_a_protected_dependant_blocks_the_cascade(bench):
     )
 
 
-async def test_a_dependant_that_is_no_longer_declared_goes_first_and_for_good(bench, cloud):
+async def test_a_dependent_that_is_no_longer_declared_goes_first_and_for_good(bench, cloud):
     await bench.up(*family("a")[:2])
 
     plan = await bench.up(*family("b")[:1])
@@ -96,7 +96,7 @@ async def test_a_dependant_that_is_no_longer_declared_goes_first_and_for_good(be
     assert bench.names() == ["db"]
 
 
-async def test_a_dependant_of_two_replacements_is_deleted_once(bench, cloud):
+async def test_a_dependent_of_two_replacements_is_deleted_once(bench, cloud):
     def program(zone):
         both = [out("a", "uid"), out("b", "uid")]
         return thing("a", name="a", zone=zone), thing("b", name="b", zone=zone), thing("user", anchor=both)
@@ -174,7 +174,7 @@ async def test_an_unknown_input_may_replace_and_does_if_it_differs(bench, cloud)
     assert cloud.calls == ["update source", "delete user", "delete db", "create db", "create user"]
 
 
-async def test_a_dependant_that_is_replaced_either_way_is_not_called_uncertain(bench):
+async def test_a_dependent_that_is_replaced_either_way_is_not_called_uncertain(bench):
     await bench.up(*uncertain_family(1, "revision"))
     bench.declare(*uncertain_family(2, "revision")[:2], thing("user", anchor=out("db", "uid"), zone="b"))
 

@@ -75,7 +75,7 @@ async def test_a_targeted_replacement_leaves_the_old_object_to_its_untargeted_us
     assert await bench.settle() == {"api": "update", "db~": "delete"}
 
 
-async def test_a_targeted_cascade_needs_its_dependants(bench):
+async def test_a_targeted_cascade_needs_its_dependents(bench):
     await bench.up(thing("db", name="db"), thing("user", anchor=out("db", "uid")))
     request = {"targets": (urn("db"),), "replaces": (urn("db"),)}
 
@@ -83,7 +83,7 @@ async def test_a_targeted_cascade_needs_its_dependants(bench):
     assert changes(await bench.up(**request, target_dependents=True)) == {"db": "replace", "user": "replace"}
 
 
-async def test_a_targeted_destroy_needs_its_dependants(bench, cloud):
+async def test_a_targeted_destroy_needs_its_dependents(bench, cloud):
     await bench.up(*chain(1))
     assert 'while Thing "api" needs it' in await bench.refusal(kind=Kind.DESTROY, targets=(urn("db"),))
 
@@ -100,7 +100,7 @@ async def test_a_destroy_spares_what_an_excluded_resource_needs(bench):
     assert bench.names() == ["api", "db"]
 
 
-async def test_dependants_include_children_and_what_a_provider_makes(bench):
+async def test_dependents_include_children_and_what_a_provider_makes(bench):
     bench.declare(
         component("site"), provider("p", parent="site"), thing("web", provider="p"), thing("unrelated")
     )

@@ -137,8 +137,8 @@ async def test_an_interrupted_delete_is_looked_up(bench, when, left):
     assert bench.names() == left
 
 
-def inside(name, carrier):
-    return thing(name, within=out(carrier, "uid"), deleted_with=carrier)
+def inside(name, owner):
+    return thing(name, within=out(owner, "uid"), deleted_with=owner)
 
 
 async def test_what_went_with_a_replaced_object_is_not_taken_to_be_still_there(bench, cloud):
@@ -219,7 +219,7 @@ async def test_a_journal_that_another_tool_has_overtaken_is_checked_against_real
     )
     await bench.crash("after create db")
     cloud.vanish(bench.object("gone"))
-    stored, start = bench.files.load(), await bench.workspace.start()
+    stored, start = bench.files.load(), await bench.session.start()
     theirs = Snapshot(tuple(each for each in start.snapshot.records if each.urn.name != "gone"))
     bench.files.save(bench.files.draft(stored, stored.checkpoint.holding(theirs, start.vault)))
 

@@ -180,7 +180,7 @@ async def test_unticking_a_replacement_takes_its_cascade_out_of_the_plan(bench):
 
 
 @pytest.mark.parametrize("user", ["user", "renamed"])
-async def test_a_cascade_cant_do_without_an_unticked_dependant(bench, user):
+async def test_a_cascade_cant_do_without_an_unticked_dependent(bench, user):
     await bench.up(*cascade("a"))
     bench.declare(*cascade("b", user, aliases=(urn("user"),)))
 

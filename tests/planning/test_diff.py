@@ -2,7 +2,7 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.values import ASSET_SIGNATURE, SIGNATURE, UNKNOWN, Secret
-from engine.planning.diff import agreed, changed_paths, ignore_changes
+from engine.planning.diff import changed_paths, common_values, ignore_changes
 
 
 def asset(path, digest):
@@ -59,4 +59,4 @@ def test_an_ignored_entry_of_a_list_that_is_gone_is_refused():
 def test_of_two_outcomes_only_what_they_share_is_known():
     one, other = {"a": 1, "b": [1, 2], "c": Secret(1), "d": 1}, {"a": 1, "b": [1, 3], "c": 1}
 
-    assert agreed(one, other) == {"a": 1, "b": [1, UNKNOWN], "c": Secret(1), "d": UNKNOWN}
+    assert common_values(one, other) == {"a": 1, "b": [1, UNKNOWN], "c": Secret(1), "d": UNKNOWN}

@@ -3,7 +3,7 @@ from hypothesis import given, settings, strategies
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.planning.deletes import deleted_with_owners, wait_for_owners
-from engine.planning.graph import Graph, arranged, flaws
+from engine.planning.graph import Graph, arranged, integrity_errors
 
 
 def urn(name):
@@ -35,7 +35,7 @@ def test_flaws_names_each_thing_that_pulumi_would_refuse():
     provider = Record(Urn.of("dev", "shop", "pulumi:providers:a", "p"), True, "1")
     records = [record("web", "db", provider=provider.ref), record("db"), record("db"), provider]
 
-    found = "\n".join(flaws(records))
+    found = "\n".join(integrity_errors(records))
 
     assert all(words in found for words in ("uses the provider", f"needs {urn('db')}", "is there twice"))
 
@@ -44,7 +44,7 @@ def test_a_chain_of_any_length_is_ordered_without_recursion():
     chain = {number: record(number, number + 1) for number in range(5000)}
 
     assert Graph(chain).ordered() == list(reversed(chain))
-    assert Graph(chain).dependants([4999]) == list(reversed(range(4999)))
+    assert Graph(chain).dependents([4999]) == list(reversed(range(4999)))
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -54,7 +54,7 @@ def test_any_tangle_gives_a_valid_snapshot_and_an_order_of_deletes_that_ends(edg
 
     listed, order = arranged(records), Graph(records).deletion_order(records)
 
-    assert (flaws(listed), len(listed), order.keys()) == ([], len(records), records.keys())
+    assert (integrity_errors(listed), len(listed), order.keys()) == ([], len(records), records.keys())
     for position, blockers in enumerate(order.values()):
         assert set(blockers) <= set(list(order)[:position])
 
@@ -68,12 +68,12 @@ def test_a_circle_costs_only_an_edge_that_is_on_it():
 def test_records_that_are_deleted_with_each_other_are_deleted_for_real():
     records = {0: record("a", deleted_with=urn("b")), 1: record("b", deleted_with=urn("a"))}
 
-    assert deleted_with_owners(records, records, records.keys(), lambda slot: True) == {}
+    assert deleted_with_owners(records, records, records.keys(), lambda index: True) == {}
 
 
-def test_what_a_rider_needs_waits_for_its_carrier():
+def test_what_a_deleted_with_resource_needs_waits_for_its_owner():
     records = dict(
-        enumerate([record("carrier"), record("disk"), record("rider", "disk", deleted_with=urn("carrier"))])
+        enumerate([record("owner"), record("disk"), record("child", "disk", deleted_with=urn("owner"))])
     )
     order = Graph(records).deletion_order(records)
 

@@ -76,7 +76,7 @@ class Bench:
             "cloud": functools.partial(CloudProvider, self.cloud),
             "pulumi": lambda _: StackReferences(self.backend, "shop", self.keys),
         }
-        self.workspace = StackSession(
+        self.session = StackSession(
             load_project(folder),
             "dev",
             self.files,
@@ -85,7 +85,7 @@ class Bench:
             self.keys,
             self.keys,
         )
-        self.stack = Stack(self.workspace)
+        self.stack = Stack(self.session)
         self.events = []
         """Of the last update."""
         self.moments = 0
@@ -266,7 +266,7 @@ class Bench:
     def _check(self):
         state = self.state
         problems, self._problems = self._problems, []
-        problems += checks.flaws(state.records)
+        problems += checks.integrity_errors(state.records)
         problems += [*checks.leaks(self.cloud, state), *checks.phantoms(self.cloud, state)]
         problems += [f"the lock is still held by {holder}" for holder in self.stack.holders()]
         assert not problems, problems

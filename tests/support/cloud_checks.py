@@ -2,7 +2,7 @@
 
 from engine.model.plan import Op
 from engine.model.record import Action
-from engine.planning.graph import flaws
+from engine.planning.graph import integrity_errors
 from tests.support.cloud import uid_of
 
 _ALLOWED_BY = {
@@ -20,7 +20,7 @@ def invalid(working_state):
     """Looks at the records as they are too, since making a snapshot repairs some of what could be wrong."""
     records = list(working_state.records.values())
     providers = {each.ref for each in records}
-    yield from flaws(working_state.snapshot().records)
+    yield from integrity_errors(working_state.snapshot().records)
     yield from (
         f"{each.urn} has no provider"
         for each in records

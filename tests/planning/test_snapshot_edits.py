@@ -7,7 +7,7 @@ from engine.model.plan import Op
 from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
-from engine.planning.graph import flaws
+from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import forgotten, in_stack, protected, renamed
 
 ROOT = Record(Urn.root("dev", "shop"))
@@ -17,7 +17,7 @@ WEB = replace(DB, urn=DB.urn.renamed("web"), id="web", dependencies=(DB.urn,), p
 STATE = Snapshot((ROOT, PROVIDER, DB, WEB))
 
 
-def test_forgetting_needs_leave_for_dependants_and_for_what_is_protected():
+def test_forgetting_needs_flags_for_dependents_and_protected_resources():
     with pytest.raises(StackdeckError, match='C "web" depends on it'):
         forgotten(STATE, DB.urn)
     with pytest.raises(StackdeckError, match="protected"):
@@ -30,7 +30,7 @@ def test_forgetting_needs_leave_for_dependants_and_for_what_is_protected():
 def test_a_rename_rewrites_every_reference(record):
     after = renamed(STATE, record.urn, "new")
 
-    assert (flaws(after.records), after.find(record.urn)) == ([], None)
+    assert (integrity_errors(after.records), after.find(record.urn)) == ([], None)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_protecting_everything_means_the_real_objects():
 def test_a_renamed_stack_has_a_renamed_root():
     after = in_stack(STATE, "prod")
 
-    assert (flaws(after.records), after.records[0].urn) == ([], Urn.root("prod", "shop"))
+    assert (integrity_errors(after.records), after.records[0].urn) == ([], Urn.root("prod", "shop"))
     assert {each.urn.stack for each in after.records} == {"prod"}
 
 
