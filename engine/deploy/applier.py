@@ -14,6 +14,7 @@ from typing import TypeAlias
 from engine.deploy.executor import Executor, Skipped, Write, Written, successor_entry, with_outputs
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.reporter import Reporter
+from engine.deploy.step_log import StepLog
 from engine.model.errors import LockLostError, OutcomeUnknownError, StackdeckError, StackWideError, StoreError
 from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
@@ -57,6 +58,7 @@ class Applier(Executor):
         journal: Journal,
         transaction: Transaction,
         reporter: Reporter,
+        log: StepLog,
         approval: Approval | None,
         controls: Controls,
     ) -> None:
@@ -65,6 +67,7 @@ class Applier(Executor):
         self._journal = journal
         self._transaction = transaction
         self._reporter = reporter
+        self._log = log
         self._controls = controls
         self._slots = asyncio.Semaphore(controls.parallel)
         self._ahead = asyncio.Semaphore(controls.parallel * _JOURNALED_AHEAD_PER_SLOT)
@@ -190,11 +193,11 @@ class Applier(Executor):
         self, step: Step, action: Action, record: Record, index: int | None
     ) -> AsyncIterator["_Operation"]:
         """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
-        operation = _Operation(self.working_state.fresh_number(), step, self._reporter)
+        operation = _Operation(self.working_state.fresh_number(), step, self._log)
         try:
             await self._begin(operation, Intent(operation.number, action, record, index), step)
             self._finishing.update(self._groups.pop(record.urn, ()))
-            self._reporter.started(step)
+            self._log.started(step)
             yield operation
         except StackdeckError as error:
             was_refused = not operation.took_effect and not isinstance(error, OutcomeUnknownError)
@@ -240,13 +243,13 @@ class Applier(Executor):
 class _Operation:
     """The `Progress` that a provider is given."""
 
-    def __init__(self, number: int, step: Step, reporter: Reporter) -> None:
+    def __init__(self, number: int, step: Step, log: StepLog) -> None:
         self.number = number
         self.has_waited = False
         self.took_effect = False
         self.on_written: Callable[[str, Props], Awaitable[None]] | None = None
         self._step = step
-        self._reporter = reporter
+        self._log = log
         self._held: list[asyncio.Semaphore] = []
 
     async def hold(self, places: asyncio.Semaphore) -> None:
@@ -259,7 +262,7 @@ class _Operation:
         self.status(status)
 
     def status(self, status: str) -> None:
-        self._reporter.waiting(self._step, status)
+        self._log.waiting(self._step, status)
 
     async def written(self, id_: str, outputs: Props) -> None:
         if self.on_written:

@@ -29,7 +29,7 @@ class ChartDependencies:
     def changed(self, urn: Urn, target: Target | None) -> list[Record]:
         """The records at `target` that this operation has changed and that `urn` depends on, however indirectly."""
         context = self._context
-        if not context.changing:
+        if not context.log.changing:
             return []
         found, todo = set[Urn](), [urn]
         while todo:
@@ -40,7 +40,7 @@ class ChartDependencies:
                 }
                 todo += needs - found
                 found |= needs
-        found &= context.changing
+        found &= context.log.changing
         return [
             record
             for record in context.working_state.records.values()

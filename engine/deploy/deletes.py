@@ -20,7 +20,7 @@ _STILL_NEEDED = "something that depends on it is still there"
 async def delete_undeclared(context: Context, deleted_ahead: Container[int] = ()) -> None:
     """`deleted_ahead` are the slots that a delete-first replacement has taken with it."""
     records = context.working_state.records
-    deletes = plan_deletes(records, context.current, context.declared, context.scope)
+    deletes = plan_deletes(records, context.objects.current, context.objects.declared, context.scope)
     for index, user in deletes.spared.items():
         urn = records[index].urn
         if not urn.is_root and not urn.is_default_provider:
@@ -70,7 +70,7 @@ class _Deletes:
             if index in self._postponed:
                 await self._delete(index, is_free=not any(each in context.working_state for each in blockers))
             elif index in self._owners and index in context.working_state:
-                context.reporter.ended(
+                context.log.ended(
                     self._steps[index], Outcome.SKIPPED, "what it is deleted with is still there"
                 )
 
@@ -104,9 +104,9 @@ class _Deletes:
                 raise Skipped(_STILL_NEEDED)
             deleted_with = await remove(context, step, index, self._owners, for_real=index in self._real)
         except Skipped as reason:
-            context.reporter.ended(step, Outcome.SKIPPED, str(reason))
+            context.log.ended(step, Outcome.SKIPPED, str(reason))
         except Exception as error:
-            context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
+            context.log.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
         else:
             for each in *reversed(deleted_with), index:
                 report_deleted(context, self._steps[each])

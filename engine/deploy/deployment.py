@@ -87,7 +87,7 @@ class Deployment:
                 context.reporter.fail(error, urn)
             self.exports = outputs
         elif (
-            index in context.current
+            index in context.objects.current
             and not context.working_state[index].custom
             and (context.executor.preview or not has_unknown(outputs))
         ):
@@ -204,7 +204,7 @@ class Deployment:
             # Only its provider can tell which of them the history may have.
             declaration.set_inputs({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
-        context.reporter.ended(
+        context.log.ended(
             planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
         )
         return RegisterResult(urn, outcome=outcome)
@@ -269,16 +269,12 @@ class Deployment:
             declaration.is_marked = True
 
         index = self._indexes[urn] = await self._take_step(declaration)
-        record = context.reporter.marks.record(context.settle(index))
+        record = context.reporter.marks.record(context.objects.mark_current(index))
         step = replace(declaration.step, new=record)
         if step.edits_state:
             context.reporter.redactor.learn(record.outputs)
-        if step.is_change and record.is_physical:
-            context.changing.add(urn)
-        if step.op is Op.REPLACE:
-            context.replaced[urn] = step.uncertain
         self._withheld.note(record)
-        context.reporter.ended(step)
+        context.log.registered(step)
         return RegisterResult(urn, record.id, record.outputs if record.custom else {})
 
     async def _is_included(self, declaration: Declaration) -> bool:
@@ -327,7 +323,7 @@ class Deployment:
                 hint="Include it, or leave that out as well.",
             )
         if index is not None:
-            context.declared.add(index)
+            context.objects.mark_declared(index)
         if old is None or index is None or old.pending_replacement:
             is_read = declaration.goal.read_id is not None
             self._left_out[urn] = (self._missing(declaration) if is_read else None) or urn
@@ -338,5 +334,5 @@ class Deployment:
         elif old.urn != urn:
             kept = replace(kept, urn=urn, parent=parent)
         self._indexes[urn] = context.executor.keep(kept, index)
-        context.reporter.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
+        context.log.ended(Step(Op.SAME, kept.urn, old, kept, notes=state_edits(old, kept)))
         return RegisterResult(urn, kept.id, kept.outputs if kept.custom else {})

@@ -20,8 +20,10 @@ async def distinguish_equal_ids(context: Context, record: Record, ignored: Conta
         return
     asked: list[Record] = []
     while True:
-        stored = [context.working_state[index] for index in context.holders(record) if index not in ignored]
-        others = (each for each in (*stored, *context.reserved(place)) if not each.external)
+        stored = [
+            context.working_state[index] for index in context.objects.holders(record) if index not in ignored
+        ]
+        others = (each for each in (*stored, *context.objects.reserved(place)) if not each.external)
         if (other := next((each for each in others if each not in asked), None)) is None:
             return
         asked.append(other)

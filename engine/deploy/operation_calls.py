@@ -83,7 +83,7 @@ class _ResourceCall(CallContext):
             _ResourceCall(self.calls, about, location).warn(message)
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
-        self.calls.reporter.fetching(Fetching(label, done, total))
+        self.calls.reporter.show(Fetching(label, done, total))
 
     def learn(self, value: Value) -> None:
         self.calls.reporter.redactor.learn(value)

@@ -42,16 +42,16 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
 
 def _is_about_to_change(context: Context, read: Record) -> bool:
     """Whether a step of this plan may make or change the object. The SDK doesn't say where an id came from."""
-    if not context.changing.isdisjoint(read.needs()):
+    if not context.log.changing.isdisjoint(read.needs()):
         return True
-    if not read.id or not context.changing:
+    if not read.id or not context.log.changing:
         return False
     identity = context.registry.provider(read.provider).identity(read)
     return any(
         (read.id in (each.id, each.id.rpartition("/")[2]) and each.urn.type.startswith(read.urn.type))
         or identity in context.registry.provider(each.provider).supplies(each)
         for each in context.working_state.records.values()
-        if each.urn in context.changing
+        if each.urn in context.log.changing
         and not each.pending_delete
         and context.registry.same_target(each, read)
     )

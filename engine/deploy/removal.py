@@ -64,7 +64,7 @@ async def guard_deletes(
             or (record.pending_delete and not record.retain_on_delete)
         ):
             return False
-        planned = approval.planned(record.urn) if approval and index not in context.current else None
+        planned = approval.planned(record.urn) if approval and index not in context.objects.current else None
         return not (planned and planned.deletes_object)
 
     staying = [record for index, record in context.working_state.records.items() if stays(index, record)]
@@ -83,12 +83,14 @@ async def guard_deletes(
 
 async def delete_leftover(context: Context, index: int) -> None:
     """Delete now what an earlier replacement left behind, because it is in another step's way."""
-    async with context.clearing[index]:
+    async with context.objects.deleting(index):
         if index in context.working_state:
             record = context.working_state[index]
             await distinguish_equal_ids(context, record, {index})
             # Whoever only reads it can't keep it: it would then stay in the way.
-            readers = {each for each in context.holders(record) if context.working_state[each].external}
+            readers = {
+                each for each in context.objects.holders(record) if context.working_state[each].external
+            }
             step = replace(delete_step(context, index, {index, *readers}), delete_first=True)
             await context.executor.authorise(step)
             with blocking_delete(context, step):
@@ -113,7 +115,7 @@ def _deleted_with_leftover(context: Context, leftover: Record) -> list[int]:
     waiting = {
         index: each
         for index, each in live.items()
-        if each.is_physical and index in context.working_state and index not in context.current
+        if each.is_physical and index in context.working_state and index not in context.objects.current
     }
     found = [
         index
@@ -138,14 +140,14 @@ def blocking_delete(context: Context, step: Step) -> Iterator[Step]:
     try:
         yield step
     except StackdeckError as error:
-        context.reporter.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
+        context.log.ended(step, Outcome.FAILED, context.reporter.fail(error, step.urn))
         raise Skipped(f"{step.urn.label} could not be deleted first") from error
     report_deleted(context, step)
 
 
 def report_deleted(context: Context, step: Step) -> None:
     if step.op is not Op.DELETE_REPLACED or not context.executor.preview:
-        context.reporter.ended(step)
+        context.log.ended(step)
 
 
 def delete_step(context: Context, index: int, going: Container[int], *, deleted_ahead: bool = False) -> Step:
@@ -178,5 +180,5 @@ def why_object_stays(context: Context, index: int, going: Container[int]) -> str
         return "it is retained on delete"
     if record.pending_replacement:
         return "it is gone already"
-    keeper = next((each for each in context.holders(record) if each not in going), None)
+    keeper = next((each for each in context.objects.holders(record) if each not in going), None)
     return "" if keeper is None else f"{context.working_state[keeper].urn.label} holds the same object"

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from engine.deploy.context import Context, already_held
+from engine.deploy.context import Context
+from engine.deploy.object_index import already_held
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Op, Rename, Step
 from engine.model.values import narrow_secrets
@@ -16,7 +17,7 @@ _MAX_COMPARISONS = 10_000
 def report_collisions(context: Context) -> list[Rename]:
     """A create of an object that the state holds is an error. If its holder is going, it is also a rename."""
     renames = []
-    for collision in context.collisions:
+    for collision in context.log.collisions:
         new = collision.new
         holder = context.old.get(collision.holder) or context.working_state[collision.holder]
         is_going = collision.holder in context.old and not context.claims.claimant(collision.holder)
@@ -57,6 +58,7 @@ async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
 
 
 async def _alike(context: Context, deleted: Step, created: Step) -> bool:
+    deleted, created = map(context.reporter.marks.step, (deleted, created))
     old, new = deleted.record, created.record
     if new.is_physical:
         if old.pending_replacement or not context.registry.same_target(old, new):
@@ -68,13 +70,13 @@ async def _alike(context: Context, deleted: Step, created: Step) -> bool:
 
 def report_missing_dependencies(context: Context, steps: list[Step]) -> None:
     """Not an error: something outside the plan, such as an operator, may yet supply it."""
-    if not context.lacking:
+    if not context.log.missing_dependencies:
         return
     made = (step.record for step in steps if step.is_change and step.new and step.new.is_physical)
     supplied = {
         each for record in made for each in context.registry.provider(record.provider).supplies(record)
     }
-    for record, lack in context.lacking:
+    for record, lack in context.log.missing_dependencies:
         if lack.identity in supplied:
             continue
         if similar := next(

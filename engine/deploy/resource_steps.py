@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from engine.deploy.context import Collision, Context, Unchanged, already_held
+from engine.deploy.context import Context, Unchanged
 from engine.deploy.declaration import Declaration, DeletedAhead
 from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Write, with_outputs
+from engine.deploy.object_index import already_held
 from engine.deploy.removal import created_at, delete_leftover
+from engine.deploy.step_log import Collision
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
@@ -112,9 +114,9 @@ async def _compare(
     possible: list[str] = []
     if (owner := new.deleted_with) and owner == old.deleted_with:
         cause = f"it goes with {owner.label}, which is replaced"
-        if context.replaced.get(owner) is False or _is_in_leftover(context, old):
+        if context.log.replaced.get(owner) is False or _is_in_leftover(context, old):
             forced.append(cause)
-        elif owner in context.replaced:
+        elif owner in context.log.replaced:
             possible.append(cause)
 
     assert old.provider is not None
@@ -166,14 +168,15 @@ async def _move(context: Context, provider: Provider, old: Record, new: Record) 
 
 
 def _is_told_to_move(context: Context, new: Record) -> bool:
-    is_replaced = new.provider is not None and new.provider.urn in context.replaced
+    is_replaced = new.provider is not None and new.provider.urn in context.log.replaced
     return is_replaced or context.is_approved_to_replace(new.urn)
 
 
 def _is_in_leftover(context: Context, old: Record) -> bool:
     """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
     if all(
-        context.working_state.current(context.old[each]).urn != old.deleted_with for each in context.leftovers
+        context.working_state.current(context.old[each]).urn != old.deleted_with
+        for each in context.objects.leftovers
     ):
         return False
     owner = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
@@ -201,7 +204,7 @@ async def _create(
 
     vacated = old is not None and new.id in (old.id, "") and (step.delete_first or step.uncertain)
     for holder in other_holders(context, declaration, new):
-        if holder in context.leftovers and context.scope.covers(
+        if holder in context.objects.leftovers and context.scope.covers(
             context.working_state.current(context.old[holder]).urn
         ):
             vacated = not context.old[holder].retain_on_delete
@@ -222,9 +225,9 @@ async def _create(
 
 def other_holders(context: Context, declaration: Declaration, new: Record) -> list[int]:
     """The other records that manage the object that `new` is about to."""
-    context.reserve(new)
+    context.objects.reserve(new)
     # To a preview the object of a fallen record is still there.
-    holders = context.holders(new, deleted_ahead=context.executor.preview)
+    holders = context.objects.holders(new, deleted_ahead=context.executor.preview)
     return [
         each for each in holders if each != declaration.index and not context.working_state[each].external
     ]
@@ -234,12 +237,12 @@ def report_collision(context: Context, declaration: Declaration, new: Record, ho
     """In a preview, whether this is a rename shows only when the program has ended."""
     if not context.executor.preview:
         raise already_held(new, context.working_state[holder])
-    context.collisions.append(Collision(new, holder, declaration.index is not None))
+    context.log.add_collision(Collision(new, holder, declaration.index is not None))
 
 
 async def perform(context: Context, declaration: Declaration, write: Write) -> int:
     written = await context.executor.write(write)
     declaration.step = replace(declaration.step, notes=(*declaration.step.notes, *written.notes))
     if written.lacks:
-        context.lacking.append((write.record, written.lacks))
+        context.log.add_missing_dependency(write.record, written.lacks)
     return written.index

@@ -155,13 +155,14 @@ class SecretMarks:
         return replace(
             report,
             update=self.update(report.update),
-            steps=tuple(map(self._ended, report.steps)),
+            steps=tuple(map(self.ended, report.steps)),
             diagnostics=tuple(map(self._redactor.mask_diagnostic, report.diagnostics)),
             outputs=self.props(report.outputs),
         )
 
-    def _ended(self, ended: StepEnded) -> StepEnded:
-        return replace(ended, step=self.step(ended.step), detail=self._redactor.mask(ended.detail))
+    def ended(self, event: StepEnded) -> StepEnded:
+        step, detail = self.step(event.step), event.detail and self._redactor.mask(event.detail)
+        return event if step is event.step and not detail else replace(event, step=step, detail=detail)
 
     def update(self, update: Update) -> Update:
         """Its copy of the config has a mask where the stack's file has a secret in the clear."""

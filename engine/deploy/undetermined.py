@@ -19,28 +19,30 @@ def keep_undetermined(context: Context, unfinished: Set[Urn], *, may_have_skippe
     for index in _in_unrendered_components(context, unfinished):
         _keep(context, index)
     is_preview = context.executor.preview and context.request.kind is Kind.UPDATE
-    if is_preview and may_have_skipped and context.changing:
+    if is_preview and may_have_skipped and context.log.changing:
         for index in _in_skipped_callbacks(context):
             _keep(context, index)
 
 
 def _keep(context: Context, index: int) -> None:
-    record = context.settle(index)
+    record = context.objects.mark_current(index)
     is_uncertain = context.executor.preview and not record.urn.is_default_provider
-    context.reporter.ended(Step(Op.SAME, record.urn, record, record, uncertain=is_uncertain))
+    context.log.ended(Step(Op.SAME, record.urn, record, record, uncertain=is_uncertain))
 
 
 def _absent(context: Context) -> dict[int, Record]:
     return {
         index: record
         for index, record in context.working_state.records.items()
-        if index not in context.declared and not record.pending_delete and not record.pending_replacement
+        if index not in context.objects.declared
+        and not record.pending_delete
+        and not record.pending_replacement
     }
 
 
 def _declared(context: Context) -> dict[Urn, Record]:
     records = context.working_state.records
-    return {records[index].urn: records[index] for index in context.declared if index in records}
+    return {records[index].urn: records[index] for index in context.objects.declared if index in records}
 
 
 def _in_unrendered_components(context: Context, unfinished: Set[Urn]) -> list[int]:

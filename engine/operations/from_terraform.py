@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from engine.deploy.context import already_held
 from engine.deploy.deployment import Deployment
 from engine.deploy.executor import Skipped
+from engine.deploy.object_index import already_held
 from engine.deploy.session import StackSession
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StackWideError
@@ -323,7 +323,7 @@ class TerraformImporter:
             await context.executor.authorise(steps[-1])
         for step in steps:
             context.executor.keep(step.record, None)
-            self._reporter.ended(step)
+            context.log.ended(step)
         index, record = next(
             pair for pair in context.working_state.records.items() if pair[1].urn == root.urn
         )

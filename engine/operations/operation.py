@@ -12,14 +12,16 @@ from engine.deploy.deployment import Deployment
 from engine.deploy.drift import DriftReport, read_drift
 from engine.deploy.executor import Executor, Previewer, Skipped
 from engine.deploy.kept_objects import KeptObjects
+from engine.deploy.object_index import ObjectIndex
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.read_and_import import look_up
 from engine.deploy.renames import find_renames, report_collisions, report_missing_dependencies
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession
+from engine.deploy.step_log import StepLog
 from engine.deploy.undetermined import keep_undetermined
 from engine.model.errors import StackdeckError
-from engine.model.goal import Goal, Outcome
+from engine.model.goal import Goal
 from engine.model.parts import parts_of
 from engine.model.plan import ImportSpec, Kind, Op, Rename, Request, Step, Target
 from engine.model.plugin import PluginSpec
@@ -47,6 +49,7 @@ class Operation:
     seed: str
     executor: Executor
     reporter: Reporter
+    log: StepLog
     stop: asyncio.Event = field(default_factory=asyncio.Event)
 
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -105,10 +108,10 @@ class Operation:
                 await refresh_hosts(executor, registry, request, self.reporter)
             reverts = UrnPatterns(request.reverts)
             return not reverts or await refresh(
-                executor, registry, reverts.__contains__, self.reporter, shown=False
+                executor, registry, reverts.__contains__, self.reporter, self.log, shown=False
             )
         scope = Scope(request, executor.working_state.records)
-        succeeded = await refresh(executor, registry, scope.covers, self.reporter, shown=is_all)
+        succeeded = await refresh(executor, registry, scope.covers, self.reporter, self.log, shown=is_all)
         if is_all:
             scope.require_matches(known)
         if succeeded and not request.targets and not request.excludes and not self.stop.is_set():
@@ -125,16 +128,18 @@ class Operation:
         request, working_state = self.request, self.executor.working_state
         old = working_state.records
         context = Context(
-            self.inputs,
-            request,
-            self.seed,
-            self.executor,
-            self.reporter,
-            registry,
-            old,
-            Scope(request, old),
-            Claims(old),
-            self.session.unchanged if self.executor.preview else Memo(),
+            inputs=self.inputs,
+            request=request,
+            seed=self.seed,
+            old=old,
+            scope=Scope(request, old),
+            claims=Claims(old),
+            objects=ObjectIndex(registry, working_state, old),
+            registry=registry,
+            executor=self.executor,
+            log=self.log,
+            reporter=self.reporter,
+            unchanged=self.session.unchanged if self.executor.preview else Memo(),
         )
         deployment = Deployment(context, KeptObjects(self.session.state.history))
         registrar.open(deployment)
@@ -161,7 +166,7 @@ class Operation:
         await delete_undeclared(context, deployment.delete_first.deleted_ahead)
         self.session.providers.release_unused()
         if self.executor.preview:
-            steps = [ended.step for ended in self.reporter.steps if ended.outcome is Outcome.DONE]
+            steps = self.log.completed()
             self.renames = await find_renames(context, steps)
             report_missing_dependencies(context, steps)
             await self._find_dependents(context, steps)
@@ -276,7 +281,9 @@ class Operation:
 
     def _keep_exports(self, deployment: Deployment) -> None:
         records = self.executor.working_state.records
-        index = next((index for index in deployment.context.current if records[index].urn.is_root), None)
+        index = next(
+            (index for index in deployment.context.objects.current if records[index].urn.is_root), None
+        )
         if index is None or deployment.exports is None:
             return
         exports, old = deployment.exports, records[index].outputs

@@ -11,9 +11,9 @@ from engine.deploy.drift import drift_in_plan, summarise_unread
 from engine.deploy.executor import Previewer
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession, replayed
+from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
-from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
 from engine.operations.operation import Operation
 from engine.planning.approval import plan_content
@@ -31,6 +31,7 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
     inputs = await session.start(with_config=needs_config(request))
     request = with_project_options(request, inputs)
     reporter = Reporter(inputs.redactor, listener, session.searched)
+    log = StepLog(reporter.show)
     snapshot = inputs.snapshot
     if inputs.is_interrupted:
         snapshot = await asyncio.to_thread(
@@ -42,7 +43,7 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
     working_state = WorkingState(snapshot.records)
-    operation = Operation(session, inputs, request, inputs.seed, Previewer(working_state), reporter)
+    operation = Operation(session, inputs, request, inputs.seed, Previewer(working_state), reporter, log)
     await operation.run()
     if reporter.failed and await asyncio.to_thread(_state_has_changed, session, inputs):
         reporter.warn(
@@ -51,8 +52,7 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         )
 
     exports = next((record.outputs for record in working_state.records.values() if record.urn.is_root), {})
-    done = (ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE)
-    steps = with_dependents(done, operation.deletions)
+    steps = with_dependents(log.completed(), operation.deletions)
     plan = Plan(
         request=request,
         id="",
@@ -74,7 +74,7 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
     )
     plan = reporter.marks.plan(plan, snapshot)
     id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, inputs)
-    return replace(plan, id=id_, seconds=reporter.seconds)
+    return replace(plan, id=id_, seconds=log.seconds)
 
 
 def with_project_options(request: Request, inputs: OperationInputs) -> Request:

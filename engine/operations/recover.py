@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from engine.deploy.context import already_held
 from engine.deploy.executor import Previewer, successor_entry, with_outputs
+from engine.deploy.object_index import already_held
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter

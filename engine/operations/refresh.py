@@ -9,6 +9,7 @@ from engine.deploy.executor import Executor, Skipped, with_outputs
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
+from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Request, Step
@@ -26,6 +27,7 @@ async def refresh(
     registry: ProviderRegistry,
     covers: Callable[[Urn], bool],
     reporter: Reporter,
+    log: StepLog,
     *,
     shown: bool,
 ) -> bool:
@@ -43,11 +45,11 @@ async def refresh(
                 await executor.authorise(step)
             _record_step(executor, step, index)
             if shown and (step.is_change or not old.pending_delete):
-                reporter.ended(step)
+                log.ended(step)
         except Skipped as reason:
-            reporter.ended(step, Outcome.SKIPPED, str(reason))
+            log.ended(step, Outcome.SKIPPED, str(reason))
         except Exception as error:
-            reporter.ended(step, Outcome.FAILED, reporter.fail(error, old.urn, old.location))
+            log.ended(step, Outcome.FAILED, reporter.fail(error, old.urn, old.location))
             return False
         return True
 

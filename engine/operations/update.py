@@ -6,6 +6,7 @@ from dataclasses import replace
 from engine.deploy.applier import Applier, Controls
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import StackSession
+from engine.deploy.step_log import StepLog
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import Listener
@@ -56,6 +57,7 @@ async def update(
         summary = await asyncio.to_thread(describe_update, inputs, request.kind, message)
 
         reporter = Reporter(inputs.redactor, listener)
+        log = StepLog(reporter.show)
         reporter.marks.learn(step.record for step in (plan.steps if plan else ()))
         working_state = WorkingState(inputs.snapshot.records)
         transaction = Transaction(session.state, lock, inputs.stored, inputs.vault)
@@ -65,13 +67,13 @@ async def update(
         try:
             journal = await uninterrupted(opened)
             applier = Applier(
-                working_state, journal, transaction, reporter, Approval(plan) if plan else None, controls
+                working_state, journal, transaction, reporter, log, Approval(plan) if plan else None, controls
             )
             seed = plan.seed if plan else inputs.seed
-            await Operation(session, inputs, request, seed, applier, reporter, controls.stop).run()
+            await Operation(session, inputs, request, seed, applier, reporter, log, controls.stop).run()
         except asyncio.CancelledError:
             controls.stop.set()
-            reporter.abandon()
+            log.abandon()
             raise
         finally:
             session.providers.forget()
@@ -79,7 +81,7 @@ async def update(
                 if controls.stop.is_set() and not reporter.failed:
                     reporter.report(Diagnostic(Severity.ERROR, "the update was stopped before its end"))
                 ending = _commit(
-                    transaction, inputs.snapshot, working_state.snapshot(), summary, reporter, plan
+                    transaction, inputs.snapshot, working_state.snapshot(), summary, reporter, log, plan
                 )
                 report = await uninterrupted(ending)
         return report
@@ -106,14 +108,15 @@ async def _commit(
     snapshot: Snapshot,
     summary: Update,
     reporter: Reporter,
+    log: StepLog,
     plan: Plan | None,
 ) -> UpdateReport:
     before, snapshot = reporter.marks.snapshot(before), reporter.marks.snapshot(snapshot)
-    done = [ended.step for ended in reporter.steps if ended.outcome is Outcome.DONE]
+    done = log.completed()
     summary = replace(
         summary,
         succeeded=not reporter.failed,
-        seconds=reporter.seconds,
+        seconds=log.seconds,
         counts={str(op): count for op, count in count_steps(done).items()},
         state_edits=sum(step.edits_state and not step.is_hidden for step in done),
         changed_outputs=count_changed_outputs(before.outputs, snapshot.outputs),
@@ -123,7 +126,7 @@ async def _commit(
         replace(ended, step=replace(ended.step, also_deletes=along[ended.step.key]))
         if ended.step.key in along and ended.step.op is not Op.DELETE_REPLACED
         else ended
-        for ended in reporter.steps
+        for ended in log.steps
         if not ended.step.is_hidden
         and (ended.step.is_change or ended.step.edits_state or ended.outcome is Outcome.FAILED)
     )
