@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from engine.deploy.context import Context, Unchanged
-from engine.deploy.declaration import Declaration, DeletedAhead
+from engine.deploy.declaration import Declaration
 from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Write, with_outputs
 from engine.deploy.object_index import already_held
 from engine.deploy.removal import created_at, delete_leftover
 from engine.deploy.step_log import Collision
-from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import carry_secrets, has_secret, narrow_secrets
+from engine.planning import replacement
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.call_context import call_context
@@ -37,7 +37,8 @@ async def declare_managed(context: Context, delete_first: DeleteFirst, declarati
         else await _checked(context, declaration, provider, old)
     )
     if deleted_ahead:
-        step = await _step_after_deletion(declaration, provider, old, new, deleted_ahead)
+        diff = await _diff(provider, old, new) if deleted_ahead.uncertain else None
+        step = replacement.decide_after_deletion(declaration.goal, old, new, deleted_ahead.reason, diff)
     else:
         step = await _compare(context, declaration, provider, old, new, is_known_same=known is not None)
     declaration.step = step = replace(step, declared=declared)
@@ -88,19 +89,6 @@ async def _diff(provider: Provider, old: Record, new: Record) -> Diff:
     return await provider.diff(old, new)
 
 
-async def _step_after_deletion(
-    declaration: Declaration, provider: Provider, old: Record, new: Record, deleted_ahead: DeletedAhead
-) -> Step:
-    if deleted_ahead.uncertain:
-        own = decide(declaration.goal, old, new, await _diff(provider, old, new))
-        if own.op is Op.REPLACE and not own.uncertain:
-            return replace(own, delete_first=True)
-    changed = changed_paths(old.inputs, new.inputs)
-    return Step(
-        Op.REPLACE, new.urn, old, new, {}, changed, (deleted_ahead.reason,), True, deleted_ahead.uncertain
-    )
-
-
 async def _compare(
     context: Context,
     declaration: Declaration,
@@ -110,76 +98,48 @@ async def _compare(
     *,
     is_known_same: bool,
 ) -> Step:
-    forced = ["--replace names it"] if context.scope.forces(new.urn) or context.scope.forces(old.urn) else []
-    possible: list[str] = []
-    if (owner := new.deleted_with) and owner == old.deleted_with:
-        cause = f"it goes with {owner.label}, which is replaced"
-        if context.log.replaced.get(owner) is False or _is_in_leftover(context, old):
-            forced.append(cause)
-        elif owner in context.log.replaced:
-            possible.append(cause)
-
+    """Ask the providers what the decision needs, and then let `planning` decide."""
+    goal, registry, replaced = declaration.goal, context.registry, context.log.replaced
+    causes = replacement.outside_causes(
+        old,
+        new,
+        replaced,
+        is_named=context.scope.forces(new.urn) or context.scope.forces(old.urn),
+        owner_is_leftover=_owner_is_leftover(context, old),
+    )
     assert old.provider is not None
     assert new.provider is not None
     if old.provider.id != new.provider.id:
-        if move := await _move(context, provider, old, new):
-            # The same provider under a new id was replaced, by this update or by one that didn't get this far.
-            if not (forced or new.provider.urn == old.provider.urn or _is_told_to_move(context, new)):
-                raise StackdeckError(
-                    f"{move}, which the stack is not pinned to",
-                    hint=f"Check its provider. To really move it, add --replace '{new.urn.pattern}'.",
-                )
-            # Neither provider can compare objects in two places, and the two can't be in each other's way.
-            return decide(
-                declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[move]
+        target = await registry.target_of(provider)
+        pin = await registry.pinned(old.provider.id, provider)
+        if reason := replacement.move_reason(old, new, pin, target):
+            is_requested = (
+                bool(causes.forced) or new.provider.urn in replaced or context.is_approved_to_replace(new.urn)
             )
-        settings = await provider.diff_settings(*map(context.registry.record, (old.provider, new.provider)))
+            return replacement.decide_move(goal, old, new, reason, is_requested=is_requested)
+        settings = await provider.diff_settings(registry.record(old.provider), registry.record(new.provider))
         if settings.replaces and not settings.uncertain:
-            cause = f"its provider has another {', '.join(settings.replaces)}"
-            return decide(
-                declaration.goal, old, new, Diff(changed_paths(old.inputs, new.inputs)), forced=[cause]
-            )
-        if context.registry.is_unknown(new.provider):
-            possible.append(f"the settings of {new.provider.urn.label} are not known yet")
+            reason = f"its provider has another {', '.join(settings.replaces)}"
+            return replacement.replace_elsewhere(goal, old, new, reason)
+        if registry.is_unknown(new.provider):
             diff = await _diff(provider, old, new)
-            step = decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
-            own = decide(declaration.goal, old, new, diff, forced=forced, possible=possible[:-1])
-            # A move alone never needs the old object gone first.
-            is_only_moving = own.op is not Op.REPLACE and not declaration.goal.delete_before_replace
-            return replace(step, delete_first=False) if is_only_moving else step
-    # Whether the old one must go first matters only to a replacement.
-    is_plain = not (forced or possible or old.tainted)
-    diff = Diff() if is_known_same and is_plain else await _diff(provider, old, new)
+            return replacement.decide_with_unknown_provider(goal, old, new, diff, causes)
+    # Unchanged inputs need a diff only for a replacement, to learn whether the old object must be deleted first.
+    may_be_replaced = causes.forced or causes.possible or old.tainted
+    diff = Diff() if is_known_same and not may_be_replaced else await _diff(provider, old, new)
     if not is_known_same and not diff.changed and not diff.notes and provider.is_steady(new):
-        context.unchanged.put(old.urn, Unchanged(new.urn, declaration.goal.inputs, old, provider, new.inputs))
-    if diff.missing:
-        return Step(Op.CREATE, new.urn, None, new, notes=("it no longer exists, so it is created again",))
-    return decide(declaration.goal, old, new, diff, forced=forced, possible=possible)
+        context.unchanged.put(old.urn, Unchanged(new.urn, goal.inputs, old, provider, new.inputs))
+    return replacement.decide_in_place(goal, old, new, diff, causes)
 
 
-async def _move(context: Context, provider: Provider, old: Record, new: Record) -> str:
-    """Why the new provider can't take over the old one's object, if it can't."""
-    assert old.provider is not None
-    target = await context.registry.target_of(provider)
-    pin = await context.registry.pinned(old.provider.id, provider)
-    if target and pin and not pin.matches(target):
-        return f"it moves from {pin.label} to {target.label}"
-    return "its provider is another" if old.urn.package != new.urn.package else ""
-
-
-def _is_told_to_move(context: Context, new: Record) -> bool:
-    is_replaced = new.provider is not None and new.provider.urn in context.log.replaced
-    return is_replaced or context.is_approved_to_replace(new.urn)
-
-
-def _is_in_leftover(context: Context, old: Record) -> bool:
+def _owner_is_leftover(context: Context, old: Record) -> bool:
     """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
-    if all(
+    if not old.deleted_with or all(
         context.working_state.current(context.old[each]).urn != old.deleted_with
         for each in context.objects.leftovers
     ):
         return False
-    owner = context.claims.claimed_by(old.deleted_with) if old.deleted_with else None
+    owner = context.claims.claimed_by(old.deleted_with)
     return owner is not None and created_at(old) <= created_at(context.old[owner])
 
 
@@ -192,13 +152,7 @@ async def _create(
     new = replace(declaration.new, inputs=await provider.check(urn, step.declared, None, seed))
     new = await provider.prepare_create(new, seed)
     if old and context.registry.same_object(old, new):
-        if old.retain_on_delete and not step.uncertain:
-            raise StackdeckError(
-                f"{old.id} is retained on delete, so its replacement can't have the same name",
-                hint="Give it another name, or update with retain_on_delete=False first.",
-            )
-        if declaration.goal.delete_before_replace is None:
-            step = replace(step, delete_first=True)
+        step = replacement.reusing_name(declaration.goal, step, old)
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
 

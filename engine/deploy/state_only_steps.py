@@ -14,6 +14,7 @@ from engine.model.record import Record
 from engine.model.values import carry_secrets, has_unknown
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
+from engine.planning.replacement import NAMED_BY_FLAG
 from engine.state.checkpoint import timestamp
 
 _PULUMI_INCOMPATIBLE = "with resources of {}, this stack can no longer go back to Pulumi"
@@ -69,7 +70,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     provider = registry.configured(new)
     changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
     target, pin = await registry.target_of(provider), await registry.pinned(old.id, provider)
-    forced = ["--replace names it"] if context.scope.forces(new.urn) else []
+    forced = [NAMED_BY_FLAG] if context.scope.forces(new.urn) else []
     renamed = [
         name
         for name in provider.naming_settings
