@@ -11,7 +11,7 @@ from engine.model.urn import Urn
 from engine.model.values import Props, Secret, conceal
 from engine.planning.approval import Approval
 from engine.planning.diff import common_values
-from engine.providers.base.provider import MissingDependency, Provider
+from engine.providers.base.provider import PreviewResult, Provider
 from engine.state.working_state import Entry, WorkingState
 
 
@@ -35,8 +35,7 @@ class Write:
 @dataclass(frozen=True, slots=True)
 class Written:
     index: int
-    notes: tuple[str, ...] = ()
-    lacks: MissingDependency | None = None
+    preview: PreviewResult | None = None
 
 
 class Executor(ABC):
@@ -132,7 +131,7 @@ class Previewer(Executor):
             # It may also stay, so only what holds either way is known.
             id_, outputs = id_ if id_ == old.id else "", common_values(outputs, old.outputs)
         index = self.keep(with_outputs(new, id_, outputs), write.old_index, in_place=write.in_place)
-        return Written(index, preview.notes, preview.lacks)
+        return Written(index, preview)
 
     async def delete(self, step: Step, provider: Provider, index: int, outcome: Entry) -> None:
         self.record(outcome)

@@ -11,7 +11,7 @@ from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Skipped
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
-from engine.model.plan import ONLY_FORGOTTEN, Op, Step
+from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.state.working_state import Entry
 
@@ -164,7 +164,7 @@ def delete_step(context: Context, index: int, going: Container[int], *, deleted_
     if not record.is_physical:
         return step
     if (record.retain_on_delete or not deleted_ahead) and (why := why_object_stays(context, index, going)):
-        return replace(step, notes=(f"{ONLY_FORGOTTEN}: {why}",))
+        return replace(step, spares_object=True, notes=(f"only leaves the state: {why}",))
     notes = ("left over from an earlier replacement",) if record.pending_delete and not replaced_now else ()
     return replace(
         step, notes=notes, holds_data=context.registry.provider(record.provider).holds_data(record)

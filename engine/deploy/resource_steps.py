@@ -196,7 +196,9 @@ def report_collision(context: Context, declaration: Declaration, new: Record, ho
 
 async def perform(context: Context, declaration: Declaration, write: Write) -> int:
     written = await context.executor.write(write)
-    declaration.step = replace(declaration.step, notes=(*declaration.step.notes, *written.notes))
-    if written.lacks:
-        context.log.add_missing_dependency(write.record, written.lacks)
+    if preview := written.preview:
+        notes = (*declaration.step.notes, *preview.notes)
+        declaration.step = replace(declaration.step, notes=notes, unchecked=preview.unchecked)
+        if preview.lacks:
+            context.log.add_missing_dependency(write.record, preview.lacks)
     return written.index

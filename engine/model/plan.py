@@ -12,7 +12,6 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_secret
 
-ONLY_FORGOTTEN = "only leaves the state"
 BEFORE = "__before"
 """In a preview, the output in which a provider gives what a create will overwrite, in the form of inputs."""
 RESOLVED = "__resolved"
@@ -77,6 +76,10 @@ class Step:
     notes: tuple[str, ...] = ()
     also_deletes: tuple[Dependent, ...] = ()
     """What the server deletes along with the old object, apart from objects that have a step of their own."""
+    spares_object: bool = False
+    """A delete that removes the record from the state and leaves the object."""
+    unchecked: bool = False
+    """The preview couldn't have the server check this write."""
 
     @property
     def key(self) -> str:
@@ -107,11 +110,6 @@ class Step:
     def edits_state(self) -> bool:
         """The object stays as it is, but its name or a safety option changes in the state."""
         return self.op is Op.SAME and bool(self.notes)
-
-    @property
-    def spares_object(self) -> bool:
-        """A delete that takes the record out of the state, and leaves the object."""
-        return any(note.startswith(ONLY_FORGOTTEN) for note in self.notes)
 
     @property
     def is_destructive(self) -> bool:

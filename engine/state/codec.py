@@ -180,6 +180,8 @@ class Codec:
             "holdsData": step.holds_data,
             "notes": step.notes,
             "alsoDeletes": [asdict(each) for each in step.also_deletes],
+            "sparesObject": step.spares_object,
+            "unchecked": step.unchecked,
         }
 
     def read_step(self, data: Json) -> Step:
@@ -196,6 +198,8 @@ class Codec:
             holds_data=data["holdsData"],
             notes=tuple(data["notes"]),
             also_deletes=tuple(Dependent(**each) for each in data.get("alsoDeletes", ())),
+            spares_object=_read_flag(data, "sparesObject", "only leaves the state"),
+            unchecked=_read_flag(data, "unchecked", "not checked by the server"),
         )
 
 
@@ -258,6 +262,11 @@ def reading(what: str, hint: str = "") -> Iterator[None]:
         raise DamagedError(f"{what} is damaged: the field {error} is missing", hint=hint) from error
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
         raise DamagedError(f"{what} is damaged: {error}", hint=hint) from error
+
+
+def _read_flag(step: Json, name: str, note: str) -> bool:
+    """Read a flag of a step. Files of earlier releases have only a note that starts with `note`."""
+    return bool(step[name]) if name in step else any(each.startswith(note) for each in step["notes"])
 
 
 def _read_urn(text: str) -> Urn:
