@@ -26,12 +26,13 @@ from engine.model.errors import StackdeckError, StackWideError
 from engine.model.goal import Delegate, Goal, Member, Outcome, RegisterResult
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
-from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec
+from engine.model.plugin import TERRAFORM, PluginSpec
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import PROVIDER_PREFIX, Urn
 from engine.model.values import UNKNOWN, Props, has_unknown, unwrap
 from engine.planning.aliases import former_urns
 from engine.planning.decide import state_edits
+from engine.providers.packages.pool import sdk_leaves_inputs_unmarked
 
 MAX_RESOURCES = 100_000
 
@@ -200,18 +201,16 @@ class Deployment:
         finally:
             ended.set_result(None)
         self._failed.add(urn)
-        if self._needs_marking(urn) and not declaration.is_marked:
-            # Only its provider can tell which of them the history may have.
+        if not declaration.is_marked and sdk_leaves_inputs_unmarked(
+            urn.package, inputs.chosen_for(urn.package)
+        ):
+            # It failed before its provider marked the sensitive inputs, so the history gets none of them.
             declaration.set_inputs({})
         planned = context.executor.approval and context.executor.approval.planned(urn)
         context.log.ended(
             planned if planned and outcome is Outcome.SKIPPED else declaration.step, outcome, detail
         )
         return RegisterResult(urn, outcome=outcome)
-
-    def _needs_marking(self, urn: Urn) -> bool:
-        """Whether its SDK doesn't know which of its inputs are sensitive."""
-        return urn.package in (HOSTS, TERRAFORM) or self.context.inputs.chosen_for(urn.package) == TERRAFORM
 
     def _claim(self, goal: Goal, urn: Urn) -> Declaration:
         context = self.context
@@ -262,12 +261,11 @@ class Deployment:
         if goal.custom and not urn.is_provider and goal.provider is None:
             provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
-        if declaration.new.is_physical and self._needs_marking(urn):
-            declaration.set_inputs(
-                await context.registry.provider(declaration.new.provider).mark_sensitive(urn, goal.inputs)
-            )
+        if declaration.new.is_physical:
+            serving = context.registry.provider(declaration.new.provider)
+            if serving.marks_sensitive_inputs:
+                declaration.set_inputs(await serving.mark_sensitive(urn, goal.inputs))
             declaration.is_marked = True
-
         index = self._indexes[urn] = await self._take_step(declaration)
         record = context.reporter.marks.record(context.objects.mark_current(index))
         step = replace(declaration.step, new=record)

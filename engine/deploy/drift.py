@@ -12,7 +12,6 @@ from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import overlaps, parse_path, value_at
 from engine.model.plan import Op, Request, Step
-from engine.model.plugin import HOSTS
 from engine.model.record import ProviderRef, Record
 from engine.model.redaction import Redactor
 from engine.model.values import Secret, Value, map_leaves, reveal
@@ -45,9 +44,10 @@ async def read_drift(
             groups[record.provider].append(record)
 
     async def read(ref: ProviderRef, group: list[Record]) -> Sequence[Drift] | None:
-        if not request.read_objects or not registry.provider(ref).reads_drift:
-            # Hosts are refreshed for every plan.
-            return () if request.read_objects and ref.urn.package == HOSTS else None
+        if not request.read_objects:
+            return None
+        if not (provider := registry.provider(ref)).reads_drift:
+            return () if provider.always_refreshes else None
         return await (await registry.verified(ref)).find_drift(group, caches.get(ref.id))
 
     async def read_or_warn(ref: ProviderRef, group: list[Record]) -> Sequence[Drift] | None:

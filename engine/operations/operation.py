@@ -28,7 +28,7 @@ from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
-from engine.operations.refresh import note_refresh, refresh, refresh_hosts
+from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
 from engine.operations.rollback import Rollback
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
@@ -105,7 +105,7 @@ class Operation:
         is_all = request.kind is Kind.REFRESH
         if not is_all and not request.refresh:
             if request.kind in _DECLARES_RESOURCES and request.read_objects:
-                await refresh_hosts(executor, registry, request, self.reporter)
+                await refresh_before_plan(executor, registry, request, self.reporter)
             reverts = UrnPatterns(request.reverts)
             return not reverts or await refresh(
                 executor, registry, reverts.__contains__, self.reporter, self.log, shown=False

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from engine.deploy.drift import LAST_REFRESH
@@ -13,7 +14,6 @@ from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Request, Step
-from engine.model.plugin import HOSTS
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.planning.diff import changed_paths
@@ -70,12 +70,18 @@ def _require_as_previewed(executor: Executor, registry: ProviderRegistry, step: 
         executor.approval.require_as_previewed(new)
 
 
-async def refresh_hosts(
+async def refresh_before_plan(
     executor: Executor, registry: ProviderRegistry, request: Request, reporter: Reporter
 ) -> None:
-    """What is on hosts is read for every plan, since a write there overwrites. What can't be read stays as it is."""
+    """Refresh the resources of providers that declare `always_refreshes`. A record that can't be read is kept."""
     records = executor.working_state.records
-    indexes = [index for index, each in records.items() if each.urn.package == HOSTS and each.is_physical]
+    refs = set()
+    for ref in {each.provider for each in records.values()}:
+        # The steps that need a provider report it if its stored settings are no longer valid.
+        with suppress(StackdeckError):
+            if ref and registry.provider(ref).always_refreshes:
+                refs.add(ref)
+    indexes = [index for index, each in records.items() if each.provider in refs and each.is_physical]
     if not indexes:
         return
     scope, said = Scope(request, records), set()
