@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from engine.deploy.context import Context
+from engine.deploy.dependents import DependentSearch
+from engine.deploy.removal import guard_deletes
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
 from engine.model.parts import PARTS, Part, parts_of
@@ -63,10 +65,6 @@ class ChartDependencies:
 
     async def _guard_dropped_parts(self, index: int, new: Record, parts: Sequence[Part]) -> None:
         """The parts that an update in place deletes get the same checks as any other delete."""
-        # These import the testimony, which imports this module.
-        from engine.deploy.dependents import DependentSearch
-        from engine.deploy.removal import guard_deletes
-
         context, old = self._context, self._context.working_state[index]
         step = Step(
             Op.UPDATE, new.urn, old, replace(new, outputs={PARTS: [each.as_value() for each in parts]})

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from engine.deploy.chart_dependencies import ChartDependencies
 from engine.deploy.reporter import Reporter
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.events import Fetching
@@ -25,9 +24,19 @@ T = TypeVar("T")
 _MAX_LINES = 1000
 
 
+class DependencyTracker(Protocol):
+    """What a provider may ask about the running deployment. `ChartDependencies` implements it."""
+
+    def changed(self, urn: Urn, target: Target | None) -> list[Record]: ...
+
+    async def approve_parts(self, urn: Urn, parts: Sequence[Part]) -> None: ...
+
+    async def component(self, type_: str, name: str) -> Urn | None: ...
+
+
 class OperationCalls:
     def __init__(self, reporter: Reporter, *, is_preview: bool) -> None:
-        self.dependencies: ChartDependencies | None = None
+        self.dependencies: DependencyTracker | None = None
         self.is_preview = is_preview
         self.reporter = reporter
         self.sources: dict[str, str] = {}
