@@ -88,4 +88,6 @@ class Declaration:
 
 
 def _category(urn: Urn, custom: bool) -> str:
-    return f"provider of {urn.package}" if urn.is_provider else "resource" if custom else "component"
+    if urn.is_provider:
+        return f"provider of {urn.package}"
+    return "resource" if custom else "component"

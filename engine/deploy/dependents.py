@@ -188,19 +188,12 @@ def _objects_of(record: Record, *, managed_only: bool = False) -> list[Record]:
 
 def _refusal(deletion: Deletion, lost: Sequence[Record]) -> StackdeckError:
     def described(record: Record) -> str:
-        why = (
-            "protected"
-            if record.protect
-            else "retained on delete"
-            if record.retain_on_delete
-            else "still in the stack"
-        )
-        return f"{record.urn.label} ({why})"
+        if record.protect:
+            return f"{record.urn.label} (protected)"
+        return f"{record.urn.label} ({'retained on delete' if record.retain_on_delete else 'still in the stack'})"
 
-    step, lost = (
-        deletion.step,
-        sorted(lost, key=lambda each: (not each.protect, not each.retain_on_delete, each.urn)),
-    )
+    step = deletion.step
+    lost = sorted(lost, key=lambda each: (not each.protect, not each.retain_on_delete, each.urn))
     verb = "deleting" if step.op is Op.DELETE else "replacing"
     subject = (
         f"{verb} it"

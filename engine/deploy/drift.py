@@ -99,12 +99,10 @@ def drift_in_plan(
         for each in drift.fields:
             path = parse_path(each.field)
             is_edited = step is not None and any(overlaps(path, changed) for changed in step.changed)
-            if not (
-                step
-                and is_edited
-                and not is_undone
-                and reveal(value_at(step.record.inputs, path)) == reveal(each.live)
-            ):
+            is_adopted = (
+                step and is_edited and reveal(value_at(step.record.inputs, path)) == reveal(each.live)
+            )
+            if is_undone or not is_adopted:
                 fields[is_undone or is_edited].append(_with_secrets_marked(each, redactor))
         yield from (
             replace(drift, fields=tuple(each), reverted=reverted) for reverted, each in fields.items()

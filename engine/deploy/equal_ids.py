@@ -15,15 +15,15 @@ async def distinguish_equal_ids(context: Context, record: Record, ignored: Conta
     record is left to ask about.
     """
     registry = context.registry
-    place = registry.object_key(record)
-    if place is None or record.external or not registry.provider(record.provider).is_external:
+    key = registry.object_key(record)
+    if key is None or record.external or not registry.provider(record.provider).is_external:
         return
     asked: list[Record] = []
     while True:
         stored = [
             context.working_state[index] for index in context.objects.holders(record) if index not in ignored
         ]
-        others = (each for each in (*stored, *context.objects.reserved(place)) if not each.external)
+        others = (each for each in (*stored, *context.objects.reserved(key)) if not each.external)
         if (other := next((each for each in others if each not in asked), None)) is None:
             return
         asked.append(other)

@@ -145,8 +145,8 @@ class ProviderRegistry:
         return identity and (record.urn.package, identity)
 
     def same_object(self, one: Record, other: Record) -> bool:
-        place = self.object_key(one)
-        return place is not None and place == self.object_key(other) and self.same_target(one, other)
+        key = self.object_key(one)
+        return key is not None and key == self.object_key(other) and self.same_target(one, other)
 
     def same_target(self, one: Record, other: Record) -> bool:
         """Whether two records' providers reach one target. Where that isn't known, they are taken to."""

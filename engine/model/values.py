@@ -87,9 +87,13 @@ def reveal(value: Value) -> Value:
 
 def masked(value: Value) -> Value:
     """Copy `value` as plain JSON for people and scripts: secrets masked, unknowns in Pulumi's spelling."""
-    return map_leaves(
-        value, lambda leaf: MASK if isinstance(leaf, Secret) else UNKNOWN_TEXT if leaf is UNKNOWN else leaf
-    )
+    return map_leaves(value, _masked_leaf)
+
+
+def _masked_leaf(leaf: Value) -> Value:
+    if isinstance(leaf, Secret):
+        return MASK
+    return UNKNOWN_TEXT if leaf is UNKNOWN else leaf
 
 
 def merged(weak: Props, strong: Props) -> Props:
@@ -107,8 +111,9 @@ def fingerprint(value: Value) -> bytes:
 
 def plain_json(value: Value, *, sort: bool = False) -> bytes | None:
     """None if it holds a secret, or might. It takes a fiftieth of the time of a walk through `value`."""
+    option = orjson.OPT_PASSTHROUGH_DATACLASS | (orjson.OPT_SORT_KEYS if sort else 0)
     try:
-        return orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_SORT_KEYS * sort)
+        return orjson.dumps(value, option=option)
     except TypeError:
         return None
 

@@ -272,7 +272,8 @@ class TerraformImporter:
                 f"It adds `import {placement.file.stem}` at the end of {project.label(placement.entry)}."
             )
         keys = list(dict.fromkeys(path.rpartition(".")[0] for path in self._settings))
-        keys += [f"{len(secrets)} secret{'s' * (len(secrets) > 1)}"] * bool(secrets)
+        if secrets:
+            keys.append("1 secret" if len(secrets) == 1 else f"{len(secrets)} secrets")
         if keys:
             lines.append(f"It adds to {project.label(self._inputs.settings.file)}: {', '.join(keys)}.")
         for line in lines:
@@ -311,11 +312,8 @@ class TerraformImporter:
             goal = Goal(MODULE_TYPE, dotted(module), custom=False, parent=parents[module[:-1]])
             parents[module] = (await self._register(goal)).urn
 
-        steps, now, present = (
-            [],
-            timestamp(),
-            {each.urn for each in inputs.snapshot.records if not each.pending_delete},
-        )
+        steps, now = [], timestamp()
+        present = {each.urn for each in inputs.snapshot.records if not each.pending_delete}
         for resource in (each for each in layout.resources if each.record.urn not in present):
             parent, provider = parents[resource.instance.declared.module], providers[resource.provider.name]
             record = replace(resource.record, parent=parent, provider=provider, created=now, modified=now)

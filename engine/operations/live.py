@@ -70,7 +70,8 @@ class LiveView:
             if record.provider and record.id and not record.pending_delete and not record.pending_replacement:
                 parts = [part.as_record(record) for part in parts_of(record) if not part.unmanaged]
                 served[record.provider.id] += [record, *(replace(each, external=True) for each in parts)]
-                with_parts += [record] * bool(parts)
+                if parts:
+                    with_parts.append(record)
                 owners |= {each.urn: record.urn for each in parts}
         self._with_parts, self._owners = with_parts, owners
         unused = set(self._following)

@@ -252,13 +252,10 @@ class Operation:
             Goal(STACK_TYPE, f"{inputs.project.name}-{inputs.stack}", custom=False)
         )
         urn = Urn.of(inputs.stack, inputs.project.name, spec.type, spec.name)
-        if spec.type.count(":") != 2 or inputs.snapshot.find(urn):
-            problem = (
-                "is in the state already"
-                if inputs.snapshot.find(urn)
-                else "has no type like kubernetes:apps/v1:Deployment"
-            )
-            raise StackdeckError(f'"{spec.name}" {problem}')
+        if inputs.snapshot.find(urn):
+            raise StackdeckError(f'"{spec.name}" is in the state already')
+        if spec.type.count(":") != 2:
+            raise StackdeckError(f'"{spec.name}" has no type like kubernetes:apps/v1:Deployment')
         defaults = [
             each
             for each in inputs.snapshot.records

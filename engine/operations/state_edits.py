@@ -235,6 +235,6 @@ def _require_empty(snapshot: Snapshot, name: str) -> None:
     count = sum(each.is_physical and not each.external for each in snapshot.records) + len(snapshot.pending)
     if count:
         raise StackdeckError(
-            f'the stack "{name}" still has {count} resource{"s" * (count != 1)}',
+            f'the stack "{name}" still has {count} resource{"" if count == 1 else "s"}',
             hint="Run `stackdeck destroy` first. --force forgets them, and leaves them running.",
         )

@@ -36,7 +36,7 @@ def part_steps(step: Step) -> list[Step]:
             old,
             new,
             changed=changed,
-            notes=(part.note,) * bool(part.note),
+            notes=(part.note,) if part.note else (),
         )
         if not step.is_change or (old and not changed and step.op is not Op.REPLACE):
             its = Step(Op.SAME, new.urn, new, new)
