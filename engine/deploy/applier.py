@@ -1,8 +1,8 @@
 """The executor of an update.
 
 An operation's "begin" is durable before its provider is called. Its "end" is durable before the call returns,
-and so before anything that depends on it goes on. Neither wait need hold a parallel slot, so a distant store
-costs little.
+and so before anything that depends on it continues. Neither wait has to hold a parallel slot, so a backend with high
+latency slows the update only a little.
 """
 
 import asyncio
@@ -32,18 +32,18 @@ from engine.state.working_state import Entry, Intent, WorkingState
 Ask: TypeAlias = Callable[[Step], Awaitable[bool]]
 
 _NOT_READY = "the update ended before it was ready"
-# Operations that may have begun in the journal, for each parallel slot.
+# How many operations, for each parallel slot, may be journaled as begun before they run.
 _JOURNALED_AHEAD_PER_SLOT = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Controls:
-    """How the user steers an update."""
+    """The user's controls for a running update."""
 
     stop: asyncio.Event
     """Once set, running steps end and no more start."""
     ask: Ask | None = None
-    """Without it, what the plan doesn't have is refused."""
+    """Asks about a step that the plan doesn't have. If it is None, such a step is refused."""
     parallel: int = 16
     may_lose_data: tuple[str, ...] = ()
     """URN patterns of the resources whose replacement may lose their data. Unlike `--replace`, it forces none."""
@@ -122,7 +122,7 @@ class Applier(Executor):
 
     def record(self, entry: Entry) -> None:
         entry = self._reporter.marks.entry(entry)
-        # The journal first: what can't be encrypted must not get into the ledger, which is written at the end.
+        # The journal first: a value that can't be encrypted must not enter the working state, which is saved later.
         self._journal.add(entry)
         super().record(entry)
 
@@ -192,7 +192,7 @@ class Applier(Executor):
     async def _operation(
         self, step: Step, action: Action, record: Record, index: int | None
     ) -> AsyncIterator["_Operation"]:
-        """Unless the provider says that it failed, an operation that doesn't end stays open, for a recovery."""
+        """Journal one provider call. If it doesn't end, it stays open for a recovery, unless it clearly failed."""
         operation = _Operation(self.working_state.fresh_number(), step, self._log)
         try:
             await self._begin(operation, Intent(operation.number, action, record, index), step)
@@ -208,7 +208,7 @@ class Applier(Executor):
             operation.free_slot()
 
     async def _begin(self, operation: "_Operation", intent: Intent, step: Step) -> None:
-        """What a recovery couldn't look up by its id is not journaled ahead, since the user would be asked."""
+        """Journal the start. Only a record with an id is journaled ahead: a recovery would ask about any other."""
         await operation.hold(self._ahead if intent.record.id else self._slots)
         self._require_running(step)
         try:
@@ -221,7 +221,7 @@ class Applier(Executor):
             raise
 
     def _half_deleted(self, action: Action, index: int | None, operation: "_Operation") -> dict[int, Record]:
-        """An object whose delete was accepted will go, so a program that declares it again must make it anew."""
+        """Taint a record whose delete was accepted but didn't finish, so that declaring it again recreates it."""
         if action is Action.DELETING and index is not None and operation.has_waited:
             return {index: replace(self.working_state[index], tainted=True)}
         return {}

@@ -1,4 +1,4 @@
-"""For a resource whose objects depend on earlier steps: what those steps change, and the check of the result."""
+"""Supports charts whose objects depend on earlier steps: finds what those steps change, and checks the result."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -50,7 +50,7 @@ class ChartDependencies:
         ]
 
     async def approve_parts(self, urn: Urn, parts: Sequence[Part]) -> None:
-        """A create that the plan lacks is put to the user, and a delete that it lacks is refused."""
+        """Check a release's parts against the plan. Ask about an unplanned create, and refuse an unplanned delete."""
         executor = self._context.executor
         if planned := executor.approval and executor.approval.planned(urn):
             for step in unplanned_part_steps(planned, parts):

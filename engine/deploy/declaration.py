@@ -1,4 +1,4 @@
-"""One declared resource on its way through an operation."""
+"""The working data of one declared resource during an operation."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from engine.model.values import Props
 from engine.planning.diff import ignore_changes
 
 DECLARED_IN_APPLY = "declaredInApply"
-"""The field in a record's `extra` that says so. A preview may be unable to run the callback."""
+"""The key in `Record.extra` for a resource declared in an `apply`, whose callback a preview may be unable to run."""
 
 # These are written afresh at each registration, so old ones would be wrong.
 _STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff", DECLARED_IN_APPLY)
@@ -20,7 +20,7 @@ _STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff", DECLARED_IN_APPLY)
 
 @dataclass(frozen=True, slots=True)
 class DeletedAhead:
-    """A delete-first replacement of something else takes this resource with it."""
+    """This resource is deleted ahead of another resource's delete-first replacement."""
 
     reason: str
     uncertain: bool
@@ -31,11 +31,11 @@ class DeletedAhead:
 class Declaration:
     goal: Goal
     new: Record
-    """As declared: nothing has checked or named it."""
+    """The record as declared, before its provider has checked or named it."""
     index: int | None
-    """Of the old record that it continues."""
+    """The index of the old record that it continues."""
     step: Step
-    """The best that is known so far, so that a failure can say what failed."""
+    """The step as far as it is decided, so that a failure can say what failed."""
     deleted_ahead: DeletedAhead | None = None
     is_marked: bool = False
 
@@ -79,7 +79,7 @@ class Declaration:
         return cls(goal, new, index, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
 
     def set_inputs(self, inputs: Props) -> None:
-        """In the place of the declared ones."""
+        """Replace the declared inputs."""
         self.goal, self.new = replace(self.goal, inputs=inputs), replace(self.new, inputs=inputs)
         self.step = replace(self.step, new=self.new)
 

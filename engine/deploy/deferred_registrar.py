@@ -24,7 +24,7 @@ class DeferredRegistrar:
         self._opened.set()
 
     def close(self) -> None:
-        """A run's monitor is freed only by the cycle collector, and must not hold the whole plan until then."""
+        """Drop the deployment. Only the cycle collector frees a run's monitor, which would keep the plan alive."""
         self._opened.clear()
         self._reporter = self._deployment = None
 

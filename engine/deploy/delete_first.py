@@ -1,8 +1,8 @@
-"""Delete-before-replace, which takes with it the dependants that couldn't outlive the old object.
+"""Delete-before-replace, which also deletes the dependents that can't outlive the old object.
 
-Deciding who falls and claiming an old record exclude each other, so a resource either is claimed and left to
-its own step, or has fallen and is told so when it is declared. Waits only ever follow old dependency edges
-towards dependants, so they can't form a circle.
+Choosing those dependents and claiming an old record share one lock. So a resource is either claimed and left to
+its own step, or deleted ahead and told so when it is declared. Waits only follow old dependency edges
+towards dependents, so they can't deadlock.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ class DeleteFirst:
         self._dependents = DependentSearch(context.registry, context.reporter)
         self.deciding = asyncio.Lock()
         self._in_flight: dict[int, asyncio.Future[None]] = {}
-        """By the slot that a running step has claimed."""
+        """The running steps, by the index of the record that each has claimed."""
         self._claimed = asyncio.Event()
         self.deleted_ahead: dict[int, DeletedAhead] = {}
 
@@ -58,7 +58,7 @@ class DeleteFirst:
     async def run(self, step: Step, index: int) -> None:
         context = self._context
         candidates = self._graph.dependents([index])
-        # A dependant that is being declared already has dropped its dependency, and its step makes that real.
+        # A dependent that is already being declared has dropped its dependency, and its own step applies that.
         while True:
             async with self.deciding:
                 running = [
@@ -123,7 +123,7 @@ class DeleteFirst:
     async def _dependents_to_delete(
         self, step: Step, index: int, candidates: list[int]
     ) -> tuple[list[int], list[int]]:
-        """The dependants that fall, and the leftovers of earlier replacements that do."""
+        """Choose the dependents to delete first, and the leftovers of earlier replacements to delete with them."""
         context = self._context
         going = {context.working_state[index].urn}
         going_leftovers: set[Urn] = set()
@@ -157,7 +157,7 @@ class DeleteFirst:
         return dependents, leftovers
 
     async def _must_be_deleted_first(self, record: Record, going: set[Urn]) -> bool:
-        """Whether it would be replaced if everything that it takes from those that are going were to change."""
+        """Whether `record` would be replaced if every input that it takes from the resources in `going` changed."""
         if record.deleted_with in going:
             return True
         affected = [key for key, urns in record.property_dependencies.items() if not going.isdisjoint(urns)]

@@ -1,4 +1,4 @@
-"""The deletes at the end of an operation. Each waits for what depends on it; the rest run side by side."""
+"""The deletes at the end of an operation. Each waits for its dependents' deletes; the rest run concurrently."""
 
 import asyncio
 from collections.abc import Container
@@ -18,7 +18,7 @@ _STILL_NEEDED = "something that depends on it is still there"
 
 
 async def delete_undeclared(context: Context, deleted_ahead: Container[int] = ()) -> None:
-    """`deleted_ahead` are the slots that a delete-first replacement has taken with it."""
+    """Delete what is undeclared or replaced. `deleted_ahead` were deleted by a delete-first replacement already."""
     records = context.working_state.records
     deletes = plan_deletes(records, context.objects.current, context.objects.declared, context.scope)
     for index, user in deletes.spared.items():
@@ -45,7 +45,7 @@ class _Deletes:
         }
         self._owners = deleted_with_owners(records, order, context.old.keys(), self._real.__contains__)
         early = wait_for_owners(order, self._owners)
-        # A provider made from a cluster is due before the cluster, and yet serves what is deleted with that.
+        # A provider configured from a cluster would be deleted before it, but still serves what is deleted with it.
         self._postponed = {index for index in early if not records[index].is_physical} - self._owners.keys()
         self._tasks: dict[int, asyncio.Task[bool]] = {}
 
@@ -54,10 +54,10 @@ class _Deletes:
         # A preview goes on, to show the rest of the plan and any rename that would avoid the delete.
         if not self._is_unprotected() and not context.executor.preview:
             return
-        # All of them before any: a plan that no longer holds must not be half carried out.
+        # Authorise every delete before running any, so that a stale plan is not half applied.
         for step in self._steps.values():
             await context.executor.authorise(step)
-        # With a listing of its own, since the steps before may have taken minutes.
+        # List the objects again, since the earlier steps may have taken minutes.
         dependents = DependentSearch(context.registry, context.reporter)
         real = [
             step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete
@@ -90,7 +90,7 @@ class _Deletes:
         return clear
 
     async def _delete_after_blockers(self, index: int) -> bool:
-        """Whether what it needs may go."""
+        """Delete a record after its dependents. Return whether its own dependencies may be deleted."""
         is_free = all([await self._tasks[blocker] for blocker in self._order[index]])
         if index in self._owners or index in self._postponed:
             return is_free

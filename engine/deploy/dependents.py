@@ -34,7 +34,7 @@ class Deletion:
 
 
 class DependentSearch:
-    """All searches of one instance share one listing of the objects."""
+    """Finds the objects that the server deletes along with others. An instance lists the objects only once."""
 
     def __init__(self, registry: ProviderRegistry, reporter: Reporter) -> None:
         self._registry = registry
@@ -67,7 +67,7 @@ class DependentSearch:
         ]
 
     async def _provider_of(self, deletion: Deletion) -> Provider | None:
-        """None if a replacement is still uncertain and its old provider can't be reached. The update asks again."""
+        """Get the old provider. None if it is unreachable and the replacement is uncertain; the update retries."""
         try:
             return await self._registry.verified(deletion.record.provider)
         except StackWideError:
@@ -78,9 +78,9 @@ class DependentSearch:
     def refusals(
         self, deletions: Sequence[Deletion], staying: Iterable[Record], created: Collection[str] = ()
     ) -> list[StackdeckError]:
-        """One for each deletion that would take the object of one of `staying` with it.
+        """Return an error for each deletion that would also delete the object of a record in `staying`.
 
-        `created` are the URNs of those of them whose objects don't exist yet.
+        `created` has the URNs of those records whose objects don't exist yet.
         """
         # Without the right to list, only a container such as a Namespace can still be checked, and those hold data.
         deletions = [

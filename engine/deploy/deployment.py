@@ -1,4 +1,4 @@
-"""The engine as a program sees it: each declaration becomes a step, and is answered when that step has ended.
+"""The registrar that a program talks to: each declaration becomes a step, and is answered when that step has ended.
 
 Declarations are handled concurrently. Order comes from the program, which can't declare a resource before it
 has the answers that the resource depends on. A step runs in a task of its own, so it ends even if the program
@@ -43,7 +43,7 @@ class Deployment:
         self.context = context
         self.delete_first = DeleteFirst(context)
         self.exports: Props | None = None
-        """Kept out of the state until the program has ended cleanly: a failed one exports only some."""
+        """The stack's outputs. They are stored only after a clean end, since a failed program exports only some."""
         self.goals: dict[Urn, Goal] = {}
         self.calls = OperationCalls(context.reporter, is_preview=context.executor.preview)
         self.unfinished: set[Urn] = set()
@@ -52,7 +52,7 @@ class Deployment:
         self._aliases: dict[Urn, list[Urn]] = {}
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
-        """What has no record under its declared name, with the create that it waits for."""
+        """The resources that have no record under their declared URN, each with the create that it waits for."""
         self._default_providers: dict[tuple[str, str], asyncio.Future[RegisterResult]] = {}
         self._tasks: set[asyncio.Task[RegisterResult]] = set()
         self._withheld = WithheldOutputs(context.reporter)
@@ -161,7 +161,7 @@ class Deployment:
                 return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
 
     async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
-        """For a type or a function. It is declared on first use, with the stack's config for its package."""
+        """Get the default provider for a type or a function. It is declared on first use, from the stack's config."""
         inputs, (package, module, *_) = self.context.inputs, (*token.split(":"), "")
         key = package, f"default_{module}" if package == TERRAFORM else plugin.default_name
         if key not in self._default_providers:
@@ -234,7 +234,7 @@ class Deployment:
         index = context.claims.claim(urn, aliases)
         if index is None:
             context.executor.expect(urn)
-        # One that a delete-first replacement has taken with it is compared as it was before.
+        # A resource that was deleted ahead of a replacement is compared with its record from before that.
         old = None if index is None else context.working_state.current(context.old[index])
         parent_index = self._indexes.get(goal.parent) if goal.parent else None
         return Declaration.of(
@@ -283,7 +283,7 @@ class Deployment:
         if missing is None:
             # Reading changes nothing, so a read is made for whichever resource in scope may need it.
             return is_admitted or is_plain_read
-        # What is no change of its own can't be unticked, so it waits for the create that it needs.
+        # A resource with no change of its own can't be unticked, so it is left out with the create that it needs.
         if not is_admitted or (
             not context.scope.names(urn) and (is_plain_read or await is_unchanged(context, declaration))
         ):
@@ -313,7 +313,7 @@ class Deployment:
         return await declare_managed(self.context, self.delete_first, declaration)
 
     def _leave_out(self, declaration: Declaration) -> RegisterResult:
-        """A resource out of scope keeps its record, though under its new name if its parent was renamed."""
+        """Keep the record of a resource that is out of scope, under its new URN if its parent was renamed."""
         context, old, index, urn = self.context, declaration.step.old, declaration.index, declaration.new.urn
         if declaration.deleted_ahead:
             raise StackdeckError(

@@ -35,7 +35,7 @@ async def read_drift(
     reporter: Reporter,
     caches: Mapping[str, ObjectCache],
 ) -> DriftReport:
-    """`caches` are by the id of a provider's record."""
+    """Read the drift of the records in scope. `caches` is keyed by the id of a provider's record."""
     scope = Scope(request, records)
     groups: dict[ProviderRef, list[Record]] = defaultdict(list)
     for record in records.values():
@@ -78,7 +78,7 @@ async def read_drift(
 def drift_in_plan(
     found: Iterable[Drift], steps: Sequence[Step], request: Request, redactor: Redactor
 ) -> Iterator[Drift]:
-    """Says of each drift whether the plan undoes it. Drift that the program has adopted, or deletes, is left out."""
+    """Mark each drift that the plan undoes. Drift that the program has adopted, or deletes, is left out."""
     found, reverts = list(found), UrnPatterns(request.reverts)
     by_urn = (
         {(step.old or step.record).urn: step for step in steps if not step.record.pending_delete}

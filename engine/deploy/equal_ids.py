@@ -1,4 +1,4 @@
-"""Finds out which records are different objects although their ids are equal, before that decides a step."""
+"""Finds records that have equal ids but are different objects, before a step takes them for one."""
 
 from collections.abc import Container
 
@@ -9,9 +9,9 @@ from engine.providers.external.same_object import are_two_objects
 
 
 async def distinguish_equal_ids(context: Context, record: Record, ignored: Container[int] = ()) -> None:
-    """Ask the provider about each other record with `record`'s id, apart from those in the slots `ignored`.
+    """Ask the provider about each other record with `record`'s id, except those in `ignored`.
 
-    From then on `Registry.together` goes by the answers. Other steps run meanwhile, so it ends only when no
+    `ProviderRegistry.same_target` then uses the answers. Other steps run meanwhile, so this ends only when no
     record is left to ask about.
     """
     registry = context.registry

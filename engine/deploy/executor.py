@@ -1,4 +1,4 @@
-"""What is done with a step once it is decided: all that differs between a preview and an update."""
+"""Executes decided steps. All that differs between a preview and an update is in the executor."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -29,7 +29,7 @@ class Write:
     old_index: int | None = None
     in_place: bool = False
     vacated: bool = False
-    """What has its name now is deleted first."""
+    """The object that has this name now is deleted first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Executor(ABC):
 
     @abstractmethod
     async def delete(self, step: Step, provider: Provider, index: int, outcome: Entry) -> None:
-        """`outcome` is what the state records once the object is gone."""
+        """Delete an object. `outcome` is what the state records once it is gone."""
 
     @abstractmethod
     async def pin(self, pins: Mapping[str, Target]) -> None: ...
@@ -64,18 +64,18 @@ class Executor(ABC):
         """Raises unless the user has accepted that replacing these resources loses their data."""
 
     def finish_together(self, urns: Collection[Urn]) -> None:  # noqa: B027
-        """Once one of these has begun to be deleted, a stop holds back no step of any of them."""
+        """Group these resources: once the delete of one has begun, a stop no longer skips the steps of any."""
 
     def record(self, entry: Entry) -> None:
-        """A change to the state alone."""
+        """Apply a change to the state alone."""
         self.working_state.apply(entry)
 
     def expect(self, urn: Urn) -> None:
-        """Saves a new resource its place, so that the state is in the program's order whichever step is quicker."""
+        """Reserve an index for a new resource, so that the state has the program's order whichever step ends first."""
         self._awaited[urn] = self.working_state.fresh_number()
 
     def keep(self, record: Record, old_index: int | None, *, in_place: bool = True) -> int:
-        """Put `record` in the state without calling a provider. Gives its slot."""
+        """Put `record` in the state without calling a provider, and return its index."""
         index = self._index_for(record.urn, old_index, in_place)
         if index not in self.working_state or self.working_state[index] != record:
             self.record(successor_entry(self.working_state, record, index, old_index))
@@ -90,7 +90,7 @@ class Executor(ABC):
 def successor_entry(
     working_state: WorkingState, record: Record, index: int, old_index: int | None, end: int | None = None
 ) -> Entry:
-    """The entry that puts `record` in `index`, and retires the record that it succeeds."""
+    """Make the entry that puts `record` at `index` and retires the record that it succeeds."""
     if old_index is None or old_index not in working_state:
         return Entry(end=end, put={index: record})
     old = working_state[old_index]
@@ -103,7 +103,7 @@ def successor_entry(
 
 
 def with_outputs(record: Record, id_: str, outputs: Props, **more: Any) -> Record:
-    """Also conceals the outputs that the program asked to have secret."""
+    """Copy `record` with an id and outputs, making its `additional_secret_outputs` secret."""
     secret = {
         name: conceal(outputs[name])
         for name in record.additional_secret_outputs
@@ -113,7 +113,7 @@ def with_outputs(record: Record, id_: str, outputs: Props, **more: Any) -> Recor
 
 
 class Previewer(Executor):
-    """Writes nothing: the ledger is its own, and providers are only asked what would happen."""
+    """The executor of a preview. It changes only its own working state, and asks providers what would happen."""
 
     preview = True
 
@@ -128,7 +128,7 @@ class Previewer(Executor):
         if write.in_place and (found := write.provider.id_in(outputs)) is not None:
             id_ = found
         if write.step.uncertain and old:
-            # It may also stay, so only what holds either way is known.
+            # The replacement may not happen, so only the values that hold either way are known.
             id_, outputs = id_ if id_ == old.id else "", common_values(outputs, old.outputs)
         index = self.keep(with_outputs(new, id_, outputs), write.old_index, in_place=write.in_place)
         return Written(index, preview)

@@ -1,6 +1,6 @@
-"""Imports an object that a chart once left in the cluster, when a chart of the same stack has it again.
+"""Imports an object that a chart left in the cluster, when a chart of the same stack declares it again.
 
-The stack's history is the proof that it is this stack's: nothing on the object tells one stack from another.
+Only the stack's history proves that the object is this stack's: nothing on the object names a stack.
 """
 
 import asyncio
@@ -49,7 +49,7 @@ class KeptObjects:
                 declaration.new = replace(new, import_id=id_)
 
     def _was_retained(self, uid: str) -> bool:
-        """Blocks. Reads back from the latest update, and only as far as it must."""
+        """Search the history, latest update first, for a retained object with this UID. It blocks."""
         if self._unread is None:
             self._unread = sorted(update.version for update in self._history.updates())
         while uid not in self._uids and self._unread:

@@ -76,5 +76,5 @@ class ObjectIndex:
 def already_held(new: Record, holder: Record) -> StackdeckError:
     return StackdeckError(
         f"{new.id} already belongs to {holder.urn.label}",
-        hint="Two resources can't be one object. To hand a name over, free it in an earlier update.",
+        hint="Two resources can't manage one object. To reuse a name, free it in an earlier update.",
     )

@@ -1,4 +1,4 @@
-"""Takes down what providers say beside their answers."""
+"""The call context of an operation. It collects providers' warnings, logs, secrets and the files that they read."""
 
 import asyncio
 from collections import Counter, defaultdict

@@ -25,7 +25,7 @@ class ProviderRegistry:
         self.pool = pool
         self.pins = dict(pins)
         self.targets: dict[Urn, Target] = {}
-        """What each provider that was used reaches."""
+        """The target of each provider that was used."""
         self.distinct = DistinctPairs()
         self._executor = executor
         self._providers: dict[str, Provider] = {}
@@ -37,7 +37,7 @@ class ProviderRegistry:
             self.note(record)
 
     def note(self, record: Record) -> None:
-        """Take in an old record, or a provider as the program now declares it."""
+        """Register an old record, or a provider as the program now declares it."""
         if record.urn.is_provider:
             self._records[record.id] = record
             self._providers.pop(record.id, None)
@@ -53,7 +53,7 @@ class ProviderRegistry:
         return self._records[ref.id]
 
     def provider(self, ref: ProviderRef | None) -> Provider:
-        """Reaches nothing, and checks nothing."""
+        """Get a provider without contacting or verifying its target."""
         record = self.record(ref)
         if record.id not in self._providers:
             self._providers[record.id] = self.configured(record)
@@ -63,7 +63,7 @@ class ProviderRegistry:
         return self.pool.get(provider_record.urn.package, provider_record.inputs)
 
     async def verified(self, ref: ProviderRef | None) -> Provider:
-        """The provider of an old record, once it is certain to reach the place where that record was made."""
+        """Get an old record's provider, after verifying that it reaches the target where the record was created."""
         provider = self.provider(ref)
         assert ref is not None
         if target := await self.target_of(provider):
@@ -77,7 +77,7 @@ class ProviderRegistry:
         return provider
 
     async def for_declared(self, ref: ProviderRef | None) -> Provider:
-        """Verified and pinned. Its own step does both, but an update may leave that step out."""
+        """Get a provider, verified and pinned. Its own step does both, but an update may leave that step out."""
         provider = await self.verified(ref)
         assert ref is not None
         if target := await self.target_of(provider):
@@ -89,7 +89,7 @@ class ProviderRegistry:
         return has_unknown(self.record(ref).inputs)
 
     async def target_of(self, provider: Provider) -> Target | None:
-        """Asked once, however many resources wait for the answer."""
+        """Get a provider's target. The provider is asked once, however many resources wait for the answer."""
         if provider not in self._reached:
             self._reached[provider] = asyncio.ensure_future(provider.target())
             self._reached[provider].add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -100,7 +100,7 @@ class ProviderRegistry:
             raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from error
 
     async def pinned(self, provider_id: str, successor: Provider) -> Target | None:
-        """Where an old provider's resources are. None if it has none, and so is free to go anywhere.
+        """Get the target of an old provider's resources. None if it has no resources, so any target is allowed.
 
         A stack that comes from Pulumi has no pin. It gets one where its objects are found.
         """
@@ -135,7 +135,7 @@ class ProviderRegistry:
             await self._executor.pin(self.pins)
 
     def object_key(self, record: Record) -> Hashable | None:
-        """Equal for two records that may be one object. `together` settles it."""
+        """Return a key that is equal for two records that may be one object. `same_target` decides if they are."""
         if not record.is_physical or record.pending_replacement:
             return None
         try:
@@ -149,7 +149,7 @@ class ProviderRegistry:
         return key is not None and key == self.object_key(other) and self.same_target(one, other)
 
     def same_target(self, one: Record, other: Record) -> bool:
-        """Whether two records' providers reach one target. Where that isn't known, they are taken to."""
+        """Whether two records' providers reach one target. True if that isn't known."""
         if self.distinct.has(one, other):
             return False
         pins = [self.pins.get(record.provider.id) if record.provider else None for record in (one, other)]

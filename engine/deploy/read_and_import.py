@@ -32,7 +32,9 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
         if not _is_one_object(context, old, new):
             step = _displacing(context, declaration, step, "another object is read in its place")
         elif declaration.deleted_ahead:
-            raise StackdeckError(f"it can't be kept and only read: {declaration.deleted_ahead.reason}")
+            raise StackdeckError(
+                f"it can't change from managed to read-only: {declaration.deleted_ahead.reason}"
+            )
         else:
             step = replace(step, op=Op.UPDATE, notes=("no longer managed: from now on it is only read",))
     declaration.step = step = replace(step, new=new)
@@ -63,7 +65,7 @@ def wants_import(declaration: Declaration) -> bool:
 
 
 async def declare_import(context: Context, declaration: Declaration) -> int:
-    """The object is adopted, and then updated where the program differs from it."""
+    """Adopt the object, and then update it where the program differs from it."""
     old, new = declaration.step.old, declaration.new
     declaration.step = replace(declaration.step, op=Op.IMPORT)
     provider = await context.registry.for_declared(new.provider)
@@ -84,7 +86,7 @@ async def declare_import(context: Context, declaration: Declaration) -> int:
     if diff.replaces and not diff.uncertain:
         raise StackdeckError(
             f"{found.id} can't be imported as declared: {', '.join(diff.replaces)} would force a replacement",
-            hint="Declare that as the object has it.",
+            hint="Declare the values that the object has.",
         )
 
     step = Step(Op.IMPORT, new.urn, adopted, new, declared, diff.changed)
@@ -112,7 +114,7 @@ def _existing(found: ReadResult | None, record: Record) -> ReadResult:
 
 
 def _is_one_object(context: Context, old: Record, new: Record) -> bool:
-    """In doubt it is, since the other answer deletes the old one. A plugin's ids say nothing of the place."""
+    """Whether both are one object. In doubt True, since False deletes the old one. A plugin's ids name no target."""
     if context.registry.provider(new.provider).is_external:
         return old.id == new.id
     return context.registry.same_object(old, new)

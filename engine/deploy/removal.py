@@ -1,4 +1,4 @@
-"""Deleting one object: whether it really goes, what goes with it, and the step that says so."""
+"""Deletes one object: decides whether it is really deleted and what is deleted with it, and makes the step."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ async def remove(
     placeholder: bool = False,
     tainting: Iterable[int] = (),
 ) -> list[int]:
-    """Gives the slots that were deleted with it. They leave the state in the same entry."""
+    """Delete a record. Return the records deleted with it, which leave the state in the same journal entry."""
     working_state = context.working_state
     gone = [index]
     for owner in gone:
@@ -36,7 +36,7 @@ async def remove(
     else:
         outcome = Entry(drop=tuple(gone))
     if for_real:
-        # Ahead of the delete, during which their own steps may write them.
+        # Taint them before the delete, because their own steps may write them while it runs.
         if tainted := {each: replace(working_state[each], tainted=True) for each in tainting}:
             context.executor.record(Entry(put=tainted))
         provider = await context.registry.verified(working_state[index].provider)
@@ -51,7 +51,7 @@ async def guard_deletes(
 ) -> None:
     """In an update, raise if the server would delete more with these steps' objects than it may.
 
-    `going` are the slots that the steps remove. A preview makes the same checks once it has all of its steps.
+    `going` are the records that the steps remove. A preview makes the same checks once it has all of its steps.
     """
     if context.executor.preview or not (deletions := await dependents.find(steps)):
         return
@@ -82,12 +82,12 @@ async def guard_deletes(
 
 
 async def delete_leftover(context: Context, index: int) -> None:
-    """Delete now what an earlier replacement left behind, because it is in another step's way."""
+    """Delete the leftover of an earlier replacement now, because it blocks another step."""
     async with context.objects.deleting(index):
         if index in context.working_state:
             record = context.working_state[index]
             await distinguish_equal_ids(context, record, {index})
-            # Whoever only reads it can't keep it: it would then stay in the way.
+            # A resource that only reads the object doesn't keep it alive, or it would still block the step.
             readers = {
                 each for each in context.objects.holders(record) if context.working_state[each].external
             }
@@ -105,7 +105,7 @@ async def delete_leftover(context: Context, index: int) -> None:
 
 
 def _deleted_with_leftover(context: Context, leftover: Record) -> list[int]:
-    """What goes with a leftover and has not been replaced yet. Once that is gone, only a taint says so."""
+    """Find the records that are deleted with a leftover and not replaced yet. The caller taints them."""
     live = {
         index: context.working_state.current(each)
         for index, each in context.old.items()
@@ -151,7 +151,7 @@ def report_deleted(context: Context, step: Step) -> None:
 
 
 def delete_step(context: Context, index: int, going: Container[int], *, deleted_ahead: bool = False) -> Step:
-    """`deleted_ahead`: a delete-first replacement has taken it with it, and only its placeholder is left."""
+    """Make a record's delete step. With `deleted_ahead`, its object is gone and only its placeholder is left."""
     record = (
         context.working_state.current(context.old[index]) if deleted_ahead else context.working_state[index]
     )
@@ -172,7 +172,7 @@ def delete_step(context: Context, index: int, going: Container[int], *, deleted_
 
 
 def why_object_stays(context: Context, index: int, going: Container[int]) -> str:
-    """Empty if the object is to be deleted."""
+    """Say why only the record is removed. Empty if the object is to be deleted."""
     record = context.working_state[index]
     if record.external:
         return "it was only read"

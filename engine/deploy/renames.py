@@ -1,4 +1,4 @@
-"""What only shows once a preview's program has ended: renames, clashes of names, and missing prerequisites."""
+"""Checks that run after a preview's program has ended: renames, name collisions and missing dependencies."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -10,12 +10,12 @@ from engine.model.plan import Kind, Op, Rename, Step
 from engine.model.values import narrow_secrets
 from engine.planning.diff import changed_paths
 
-# Each comparison asks a provider, so past this many no likeness is looked for.
+# Each comparison calls a provider, so above this many the search for renames is skipped.
 _MAX_COMPARISONS = 10_000
 
 
 def report_collisions(context: Context) -> list[Rename]:
-    """A create of an object that the state holds is an error. If its holder is going, it is also a rename."""
+    """Report each create of an object that the state holds. If the holder is being deleted, suggest a rename."""
     renames = []
     for collision in context.log.collisions:
         new = collision.new
@@ -27,7 +27,7 @@ def report_collisions(context: Context) -> list[Rename]:
         ):
             renames.append(Rename(holder.urn, new.urn))
             error = StackdeckError(
-                f"{new.id} is {holder.urn.label} under a new name, and deleting that would delete this",
+                f'{holder.urn.label} was renamed to "{new.urn.name}": both are {new.id}',
                 hint=f"Accept the rename (--accept-renames), or add the option aliases=[{str(holder.urn)!r}].",
             )
         else:
@@ -37,7 +37,7 @@ def report_collisions(context: Context) -> list[Rename]:
 
 
 async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
-    """Each pair of a delete and a create with equal inputs, where neither has another such partner."""
+    """Find each pair of a delete and a create with equal inputs, where neither matches any other step."""
     deleted = defaultdict(list)
     for step in steps:
         if (
@@ -69,7 +69,7 @@ async def _alike(context: Context, deleted: Step, created: Step) -> bool:
 
 
 def report_missing_dependencies(context: Context, steps: list[Step]) -> None:
-    """Not an error: something outside the plan, such as an operator, may yet supply it."""
+    """Warn of dependencies that the plan doesn't create; an operator may yet. A likely typo is an error."""
     if not context.log.missing_dependencies:
         return
     made = (step.record for step in steps if step.is_change and step.new and step.new.is_physical)

@@ -1,4 +1,4 @@
-"""The one way out of a running operation: whatever passes through here has its secrets masked."""
+"""Shows an operation's events and collects its diagnostics. It masks the secrets in both."""
 
 import logging
 from dataclasses import replace
@@ -38,7 +38,7 @@ class Reporter:
         self.report(Diagnostic(Severity.WARNING, message, hint, urn, location))
 
     def fail(self, error: Exception, urn: Urn | None = None, location: Location | None = None) -> str:
-        """Report `error`, on the resource unless it is about the whole stack. Gives its masked message."""
+        """Report `error`, on the resource unless it is about the whole stack. Return its masked message."""
         diagnostic = self._describe(error)
         if urn and not urn.is_default_provider and not isinstance(error, StackWideError):
             diagnostic = replace(diagnostic, urn=diagnostic.urn or urn)

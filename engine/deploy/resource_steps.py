@@ -52,7 +52,7 @@ async def declare_managed(context: Context, delete_first: DeleteFirst, declarati
         return await _create(context, delete_first, declaration, provider)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     if step.op is Op.SAME:
-        # To such a provider, an input that has become secret is no change.
+        # An external provider reports no change for an input that has become secret.
         outputs = (
             carry_secrets(old.outputs, new.inputs)
             if provider.is_external and has_secret(new.inputs)
@@ -64,7 +64,7 @@ async def declare_managed(context: Context, delete_first: DeleteFirst, declarati
 
 
 async def is_unchanged(context: Context, declaration: Declaration) -> bool:
-    """Whether the program asks for nothing but what the old record has, whichever provider it names now."""
+    """Whether the declaration matches the old record, ignoring any change of provider."""
     old = declaration.step.old
     if old is None or old.external or old.pending_replacement or declaration.goal.read_id is not None:
         return False
@@ -119,7 +119,7 @@ async def _compare(
             return replacement.decide_move(goal, old, new, reason, is_requested=is_requested)
         settings = await provider.diff_settings(registry.record(old.provider), registry.record(new.provider))
         if settings.replaces and not settings.uncertain:
-            reason = f"its provider has another {', '.join(settings.replaces)}"
+            reason = f"its provider's {', '.join(settings.replaces)} changed"
             return replacement.replace_elsewhere(goal, old, new, reason)
         if registry.is_unknown(new.provider):
             diff = await _diff(provider, old, new)
@@ -133,7 +133,7 @@ async def _compare(
 
 
 def _owner_is_leftover(context: Context, old: Record) -> bool:
-    """Whether what it is deleted with was replaced by an earlier update, which didn't get to replace this."""
+    """Whether an earlier update replaced the `deleted_with` owner of `old`, and stopped before replacing `old`."""
     if not old.deleted_with or all(
         context.working_state.current(context.old[each]).urn != old.deleted_with
         for each in context.objects.leftovers
@@ -146,7 +146,7 @@ def _owner_is_leftover(context: Context, old: Record) -> bool:
 async def _create(
     context: Context, delete_first: DeleteFirst, declaration: Declaration, provider: Provider
 ) -> int:
-    """Also the create of a replacement, which is checked without the old inputs and so gets a fresh name."""
+    """Create a resource or a replacement. Either is checked without old inputs, and so gets a fresh name."""
     step, urn, old = declaration.step, declaration.new.urn, declaration.step.old
     seed = context.seed_for(urn)
     new = replace(declaration.new, inputs=await provider.check(urn, step.declared, None, seed))
@@ -180,7 +180,7 @@ async def _create(
 def other_holders(context: Context, declaration: Declaration, new: Record) -> list[int]:
     """The other records that manage the object that `new` is about to."""
     context.objects.reserve(new)
-    # To a preview the object of a fallen record is still there.
+    # In a preview, an object that the update would delete first still exists.
     holders = context.objects.holders(new, deleted_ahead=context.executor.preview)
     return [
         each for each in holders if each != declaration.index and not context.working_state[each].external
@@ -188,7 +188,7 @@ def other_holders(context: Context, declaration: Declaration, new: Record) -> li
 
 
 def report_collision(context: Context, declaration: Declaration, new: Record, holder: int) -> None:
-    """In a preview, whether this is a rename shows only when the program has ended."""
+    """Raise in an update. A preview logs the collision: it may turn out to be a rename when the program ends."""
     if not context.executor.preview:
         raise already_held(new, context.working_state[holder])
     context.log.add_collision(Collision(new, holder, declaration.index is not None))

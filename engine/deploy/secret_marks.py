@@ -1,13 +1,13 @@
-"""Marks the known secrets in records, steps, plans and reports, wherever they stand without a mark.
+"""Marks the known secrets in records, steps, plans and reports, wherever they occur without a mark.
 
-A secret may become known at any moment of an operation, since declarations are handled side by side. Two rules keep
+A secret may become known at any moment of an operation, since declarations are handled concurrently. Two rules keep
 the result independent of that order:
 
 1. Two records are marked together, just before they are compared. A mark that the search adds is never a change.
 2. A plan, a checkpoint and a history entry are marked once more at the end, when every secret is known.
 
-Whatever needs no mark is given back as the same object, and so is the result for a map that was marked before. The
-caches that make a save quick go by the identity of these maps.
+A value that needs no mark is returned as the same object, and so is the result for a map that was marked before. The
+caches that make a preview after a save fast depend on the identity of these maps.
 """
 
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ from engine.state.working_state import Entry
 from engine.support.memo import Memo
 
 T = TypeVar("T")
-# Each map that was searched, which keeps its id taken, and the result.
+# Each map that was searched, kept so that its id isn't reused, and the result.
 Searched: TypeAlias = Memo[tuple[Props, Props]]
 
 _STACK_REFERENCE = "pulumi:pulumi:StackReference"
@@ -100,7 +100,7 @@ class SecretMarks:
         )
 
     def _path(self, path: PropertyPath) -> PropertyPath:
-        """Cut a path short of a key that holds a secret."""
+        """Truncate a path before the first key that holds a secret."""
         for at, part in enumerate(path):
             if at and isinstance(part, str) and self._redactor.search.is_in_key(part):
                 return path[:at]
@@ -113,7 +113,7 @@ class SecretMarks:
         )
 
     def _until_complete(self, mark: Callable[[T], T], value: T) -> T:
-        """What is marked is a secret too, so one pass may give the next more to find."""
+        """Repeat `mark` until it finds no new secret. A marked value is a secret too, so one pass may not be enough."""
         while True:
             version, marked = self._redactor.search.version, mark(value)
             if version == self._redactor.search.version:
@@ -127,7 +127,7 @@ class SecretMarks:
         return Snapshot(tuple(map(self.record, snapshot.records)), tuple(pending))
 
     def plan(self, plan: Plan, stored: Snapshot) -> Plan:
-        """Where `stored` has a secret in the clear, the plan says so, which gives an update work to do."""
+        """Mark a plan. A resource stored with a secret in the clear gets a note, so that an update rewrites it."""
         marked = self._until_complete(lambda each: self._plan(each, stored), plan)
         if not plan.errors:
             self._searched.end_round()
@@ -165,7 +165,7 @@ class SecretMarks:
         return event if step is event.step and not detail else replace(event, step=step, detail=detail)
 
     def update(self, update: Update) -> Update:
-        """Its copy of the config has a mask where the stack's file has a secret in the clear."""
+        """Mark a history entry. Its config is masked where the stack's file has a secret in the clear."""
         config = {key: self._setting(value) for key, value in update.config.items()}
         return replace(update, message=self._redactor.mask(update.message), config=config)
 

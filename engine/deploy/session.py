@@ -1,4 +1,4 @@
-"""One open stack, and the reading of it with which every operation starts."""
+"""One open stack, and the inputs that every operation reads from it at its start."""
 
 import asyncio
 import hashlib
@@ -47,7 +47,7 @@ class OperationInputs:
     vault: Vault
     redactor: Redactor
     seed: str
-    """Follows from the state, so two previews of one state generate the same names, and no two updates do."""
+    """Derived from the state, so two previews of one state generate the same names, and no two updates do."""
     choices: dict[str, str]
 
     @property
@@ -80,19 +80,19 @@ class StackSession:
     config_keys: Keyring
     state_keys: Keyring
     sandboxed: bool = False
-    """The stack then exists from its first update on, and its state has a passphrase of its own."""
+    """A sandboxed stack is created by its first update, and its state has a passphrase of its own."""
     environment: dict[str, str] = field(default_factory=dict)
-    """For the program."""
+    """Environment variables for the program."""
     unchanged: Memo[Any] = field(default_factory=Memo)
-    """What earlier previews have found to be no change."""
+    """The resources that earlier previews found unchanged."""
     caches: dict[str, ObjectCache] = field(default_factory=dict)
     """The workbench's watches, by the id of a provider's record."""
     secrets: Redactor = field(default_factory=Redactor)
-    """Every secret that any operation has met, for masking what leaves the facade."""
+    """Every secret that any operation has seen, for masking what leaves the facade."""
     searched: Searched = field(default_factory=Memo)
     """What earlier previews have searched for secrets."""
     redactor: Redactor = field(init=False)
-    """It knows the secrets that are in neither the config nor the state."""
+    """The secrets that are in neither the config nor the state."""
     _stored: StoredCheckpoint | None = None
     _decoded: tuple[str, Snapshot, Redactor] | None = None
 
@@ -100,7 +100,7 @@ class StackSession:
         self.redactor = Redactor(self.secrets)
 
     async def start(self, *, with_config: bool = True) -> OperationInputs:
-        """Without config, a passphrase is needed only for secrets in the state."""
+        """Read an operation's inputs. Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
         return await asyncio.to_thread(self.read, with_config)
 
@@ -110,12 +110,12 @@ class StackSession:
         self.unchanged.clear()
 
     async def warm_up(self) -> None:
-        """Readies the program's interpreter. What stands in the way of that, a run reports."""
+        """Start the program's interpreter ahead of a run. Errors are ignored, since the run reports them."""
         with suppress(StackdeckError):
             await self.runner.warm_up(self.program)
 
     def read(self, with_config: bool) -> OperationInputs:
-        """Blocks. It leaves the providers alone, so it may be called while an operation runs."""
+        """Read an operation's inputs. It blocks, and touches no provider, so it is safe while an operation runs."""
         project = load_project(self.project.root)
         if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
             raise StackdeckError(
@@ -165,7 +165,7 @@ class StackSession:
         )
 
     def known_marks(self) -> SecretMarks:
-        """Blocks. For the secrets that were met so far, and those of the config that need no question."""
+        """Get marks for the secrets seen so far, and the config's if they decrypt without a prompt. It blocks."""
         redactor = self.secrets.copy()
         with suppress(StackdeckError):
             config = self._readable_config(load_settings(self.project, self.name))
@@ -173,7 +173,7 @@ class StackSession:
         return SecretMarks(redactor)
 
     def _readable_config(self, settings: StackSettings) -> Config:
-        """For masking only, so a value that is missing, damaged or locked is no error."""
+        """Read the config for masking only, so a value that is missing, damaged or locked is no error."""
         values = settings.masked()
         for key in [key for key, value in values.items() if has_secret(value)]:
             with suppress(StackdeckError):
@@ -196,7 +196,7 @@ class StackSession:
         return replayed(stored.checkpoint.snapshot(keyring), stored, journal, keyring)
 
     def _require_own(self, snapshot: Snapshot) -> None:
-        """In the flat layout all projects share one set of stack names, and a plan would delete the other's."""
+        """Refuse another project's stack, which a plan would delete. In the flat layout projects share stack names."""
         owner = next((record.urn.project for record in snapshot.records), self.project.name)
         if owner != self.project.name:
             raise StackdeckError(

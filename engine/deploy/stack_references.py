@@ -28,7 +28,7 @@ _WITHHELD_FORMS = (
 
 
 class StackReferences(Provider):
-    """Pulumi's built-in package. Of it, only reading a stack is supported."""
+    """Pulumi's built-in package. Only reading a stack is supported."""
 
     def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
         self._backend = backend
@@ -44,7 +44,7 @@ class StackReferences(Provider):
         )
 
     def _exports(self, name: str) -> tuple[Props, list[str]]:
-        """And the names of the secret ones. Those are withheld if their stack has another passphrase."""
+        """Read a stack's outputs, and the names of the secret ones. Those are withheld if the passphrase differs."""
         checkpoint = self._checkpoint(name)
         exports = checkpoint.outputs(None)
         secret = sorted(key for key, value in exports.items() if has_secret(value))

@@ -64,7 +64,7 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
 
 
 async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
-    """New settings that reach the same target are an update, and nothing under the provider is replaced."""
+    """Decide a provider's step. New settings with the same target are an update, which replaces no resource."""
     registry = context.registry
     old, new = context.reporter.marks.aligned(old, new)
     provider = registry.configured(new)
@@ -76,7 +76,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
         for name in provider.naming_settings
         if (name,) in changed and name in old.inputs.keys() & new.inputs.keys()
     ]
-    forced += [f"its {name} is another" for name in renamed if not has_unknown(new.inputs[name])]
+    forced += [f"its {name} changed" for name in renamed if not has_unknown(new.inputs[name])]
     if target and pin and not pin.matches(target):
         if not forced and not context.is_approved_to_replace(new.urn):
             raise wrong_target(pin, target)
@@ -96,7 +96,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
 
 
 def _require_same_kind(context: Context, new: Record) -> None:
-    """Terraform's providers and Pulumi's plugins can't read each other's state."""
+    """Refuse a switch between a Terraform provider and a Pulumi plugin, which can't read each other's state."""
     others = {each.ref: each for each in context.old.values() if each.urn.is_provider}
     for record in context.old.values():
         maker = (
@@ -105,13 +105,13 @@ def _require_same_kind(context: Context, new: Record) -> None:
         if maker and _is_terraform(maker) != _is_terraform(new):
             was = "Terraform's provider" if _is_terraform(maker) else "Pulumi's plugin"
             raise StackWideError(
-                f"{record.urn.label} was made by {was}, and stackdeck:providers now chooses another",
-                hint="Undo that. To change over, take the resources out of the state, and then import them.",
+                f"{record.urn.label} was created by {was}, but stackdeck:providers now selects a different one",
+                hint="Restore the setting. To switch, remove the resources from the state, and then import them.",
             )
 
 
 def _warn_if_pulumi_incompatible(context: Context, new: Record) -> None:
-    """Pulumi has no plugin for these."""
+    """Warn at the stack's first provider for which Pulumi has no plugin."""
 
     def is_stackdeck_only(record: Record) -> bool:
         return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraform(record))

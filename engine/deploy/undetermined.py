@@ -13,7 +13,7 @@ from engine.model.values import has_unknown
 def keep_undetermined(context: Context, unfinished: Set[Urn], *, may_have_skipped: bool = True) -> None:
     """Keep what is in a chart or manifest that can't be rendered yet, or in an `apply` that couldn't run.
 
-    `unfinished` are the components that have said that they don't know all that is in them. `may_have_skipped` is
+    `unfinished` are the components whose members are not all known yet. `may_have_skipped` is
     False if the program has run every callback that could declare a resource.
     """
     for index in _in_unrendered_components(context, unfinished):
@@ -46,7 +46,7 @@ def _declared(context: Context) -> dict[Urn, Record]:
 
 
 def _in_unrendered_components(context: Context, unfinished: Set[Urn]) -> list[int]:
-    """It takes the word only of a provider's own components: one of the user's has unknown outputs all the time."""
+    """Find members of unrendered components. Only a provider's count: a user's component often has unknown outputs."""
     declared = _declared(context)
     unknown = {urn for urn, record in declared.items() if urn.is_provider and has_unknown(record.inputs)}
     if not unfinished and not unknown:
@@ -62,9 +62,9 @@ def _in_unrendered_components(context: Context, unfinished: Set[Urn]) -> list[in
 
 
 def _in_skipped_callbacks(context: Context) -> list[int]:
-    """What the last update saw declared in an `apply`, with its children and the default providers that they use.
+    """Find what the last update declared in an `apply`, with its children and the default providers that they use.
 
-    A resource whose parent or provider goes can't come back as it is, so it is deleted either way.
+    A resource whose parent or provider is deleted can't be declared unchanged, so it is deleted either way.
     """
     absent = {index: record for index, record in _absent(context).items() if context.scope.covers(record.urn)}
     if not any(DECLARED_IN_APPLY in record.extra for record in absent.values()):

@@ -43,7 +43,7 @@ def credentials_in(text: str) -> list[str]:
 
 
 def is_credential(name: str, text: str) -> bool:
-    """Whether a provider's setting is a credential or has one inside it. The path of a file is none."""
+    """Whether a provider's setting is or contains a credential. A file path is not one."""
     if name == "kubeconfig":
         return "\n" in text.strip() or text.lstrip().startswith("{")
     if text.lower() in _NO_VALUE:
@@ -54,7 +54,7 @@ def is_credential(name: str, text: str) -> bool:
 
 
 def with_credentials_marked(package: str, settings: Props) -> Props:
-    """Mark the credentials in a provider's settings. Gives `settings` itself if there is none to mark."""
+    """Mark the credentials in a provider's settings. Returns `settings` itself if there are none."""
     if package in DYNAMIC:
         # Its settings are the whole of the stack's config, where the user has said what is secret.
         return settings

@@ -42,7 +42,7 @@ class Diagnostic:
     frames: tuple[Frame, ...] = ()
     """Outermost first."""
     missing_config: str | None = None
-    """The config key that the program asked for in vain, so that a front end can ask the user for it."""
+    """A required config key that is not set, so that a front end can ask the user for it."""
     missing_config_is_secret: bool = False
 
     @property

@@ -5,7 +5,7 @@ from engine.model.urn import Urn
 
 
 class StackdeckError(Exception):
-    """Names the cause; `hint` says what to do next."""
+    """The message names the cause, and `hint` says what to do next."""
 
     def __init__(
         self, message: str, *, hint: str = "", location: Location | None = None, urn: Urn | None = None
@@ -39,7 +39,7 @@ class NeedsRecoveryError(StackdeckError):
 
 
 class StalePlanError(StackdeckError):
-    """What a plan was made from has changed since."""
+    """Something that the plan was made from has changed since."""
 
 
 class StoreError(StackdeckError):
@@ -47,7 +47,7 @@ class StoreError(StackdeckError):
 
 
 class StackWideError(StackdeckError):
-    """Met at one resource, but not about it, such as a cluster that can't be reached. It is reported once."""
+    """A failure that is not specific to one resource, such as an unreachable cluster. It is reported once."""
 
 
 class OutcomeUnknownError(StackdeckError):

@@ -1,4 +1,4 @@
-"""What a running preview or update tells its front end. Listeners are called on the engine's event loop."""
+"""The events of a running preview or update. Listeners are called on the engine's event loop."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from engine.model.plan import Step
 
 @dataclass(frozen=True, slots=True)
 class StepStarted:
-    """A provider is about to be called. A step that changes only the state just ends."""
+    """A provider is about to be called. A step that changes only the state has no such event."""
 
     step: Step
 

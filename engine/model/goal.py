@@ -1,4 +1,4 @@
-"""What a program asks for, and what it is told in return."""
+"""What a program declares, and the engine's responses."""
 
 import enum
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -53,7 +53,7 @@ class Goal:
     deferred: bool = False
     """Declared inside an `apply`, so a preview may never have seen it."""
     qualified_type: str = ""
-    """For a rollback, whose stored URNs need not follow from their parents' any more."""
+    """Set by a rollback, because a stored URN may no longer follow from its parent's."""
     refusal: str = ""
     """Why Stackdeck can't do what this declaration asks, if it can't."""
 
@@ -87,14 +87,14 @@ class RegisterResult:
 
 
 Delegate: TypeAlias = Callable[[str, bytes], Awaitable[bytes | None]]
-"""Makes a call to a plugin. It gives None while the provider's settings are unknown. A failure has been reported."""
+"""Calls a plugin. Returns None while the provider's settings are unknown. A failure has already been reported."""
 
 
 class Registrar(Protocol):
-    """The engine, as a running program sees it."""
+    """The engine's interface to a running program."""
 
     async def register(self, goal: Goal) -> RegisterResult:
-        """Answers once the resource's step has ended, which is what orders the work."""
+        """Register a resource. It returns when the resource's step has ended, which orders the steps."""
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None: ...
 
@@ -103,9 +103,9 @@ class Registrar(Protocol):
     ) -> Props: ...
 
     async def delegate(self, goal: Goal) -> Delegate | None:
-        """The plugin that implements a component or a method. None if its provider is built in."""
+        """Find the plugin that implements a component or a method. None if its provider is built in."""
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
-        """For a component that has been registered. None while it can't be told. A failure has been reported."""
+        """List a registered component's members. None if not known yet. A failure has already been reported."""
 
     def report(self, diagnostic: Diagnostic) -> None: ...

@@ -15,7 +15,7 @@ class LockHolder:
     local: bool = False
     """On this machine, where the process itself can be looked up."""
     dead: bool = False
-    """Never true of Pulumi's locks, which show no sign of life to go by."""
+    """Never true of Pulumi's locks, which have no heartbeat."""
 
     def __str__(self) -> str:
         text = f"{self.user}@{self.host} ({self.tool}, pid {self.pid})"

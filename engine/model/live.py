@@ -36,10 +36,10 @@ class LiveObject:
     created: datetime | None = None
     drift: tuple[FieldDrift, ...] = ()
     containers: tuple[str, ...] = ()
-    """Those with a log and a shell. The usual one comes first."""
+    """The containers that have a log and a shell. The default one comes first."""
     restarts: int = 0
     finished: bool = False
-    """It has done its work, so the failed attempts below it no longer matter."""
+    """It has completed, so the failed attempts that it owns no longer matter."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +57,11 @@ class LiveSnapshot:
     objects: Mapping[str, LiveObject] = field(default_factory=dict)
     """By key. A resource is absent until it has been looked for."""
     problems: tuple[str, ...] = ()
-    """Why a part of the picture is missing or out of date."""
+    """Why a part of the snapshot is missing or out of date."""
 
     @cached_property
     def owned(self) -> Mapping[str, list[LiveObject]]:
-        """By the owner's key, oldest first."""
+        """The owned objects, by their owner's key, oldest first."""
         found: dict[str, list[LiveObject]] = {}
         for each in sorted(self.objects.values(), key=lambda each: (str(each.created), each.name)):
             if each.owner:

@@ -12,7 +12,7 @@ from engine.model.values import Props
 
 PARTS: Final = "__parts"
 PARTS_BEFORE: Final = "__partsBefore"
-"""In a preview, for a record that another tool wrote without its parts."""
+"""In a preview, the output with the old parts of a record that another tool wrote without them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Part:
     body: Props
     holds_data: bool = False
     unmanaged: bool = False
-    """It is made, but then neither kept up nor deleted, as a hook is."""
+    """It is created, but never updated or deleted, like a Helm hook."""
     note: str = ""
 
     def as_value(self) -> Props:

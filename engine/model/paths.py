@@ -56,7 +56,7 @@ def overlaps(pattern: PropertyPath, path: PropertyPath) -> bool:
 
 
 def value_at(value: Value, path: PropertyPath) -> Value:
-    """What stands at `path`, or ABSENT. A part of a secret is a secret."""
+    """Return the value at `path`, or ABSENT. A part of a secret is a secret."""
     for depth, part in enumerate(path):
         if isinstance(value, Secret):
             inner = value_at(value.value, path[depth:])
@@ -73,7 +73,7 @@ def value_at(value: Value, path: PropertyPath) -> Value:
 def with_value(root: Value, path: PropertyPath, value: Value) -> Value:
     """Copy `root` with `value` at `path`, making maps on the way. ABSENT removes.
 
-    `root` comes back as it is where the path leads through something that can't hold it.
+    `root` is returned unchanged if the path leads through a value of the wrong type.
     """
     if not path:
         return value
@@ -93,7 +93,7 @@ def with_value(root: Value, path: PropertyPath, value: Value) -> Value:
 
 
 def list_key(*lists: list[Value]) -> str | None:
-    """The field that tells the entries of each of these lists apart. Of several, the one that matches the most."""
+    """Find the field that is a unique key in each of these lists. Of several, the one with the most matches."""
 
     def values(key: str, entries: list[Value]) -> set[Value]:
         found = (entry.get(key) if isinstance(entry, dict) else None for entry in entries)

@@ -19,7 +19,7 @@ RESOLVED = "__resolved"
 
 
 class Op(enum.StrEnum):
-    """The values are Pulumi's words for them."""
+    """The operation of a step. The values are Pulumi's."""
 
     CREATE = "create"
     UPDATE = "update"
@@ -68,7 +68,7 @@ class Step:
     reasons: tuple[str, ...] = ()
     """What forces a replacement: property paths, or a cause in words."""
     delete_first: bool = False
-    """The old object goes before the new one is made, and before the program has ended."""
+    """The old object is deleted before the new one is created, and before the program has ended."""
     uncertain: bool = False
     """It depends on a value that is not known yet: "may replace", or for SAME, "undetermined"."""
     holds_data: bool = False
@@ -79,11 +79,11 @@ class Step:
     spares_object: bool = False
     """A delete that removes the record from the state and leaves the object."""
     unchecked: bool = False
-    """The preview couldn't have the server check this write."""
+    """The preview had no dry run, so `Provider.check_result` has no answer of the server to compare with."""
 
     @property
     def key(self) -> str:
-        """Unique in a plan. A leftover of an earlier replacement shares its URN with its successor."""
+        """A key that is unique in a plan. The URN isn't: a leftover of a replacement shares it with its successor."""
         leftover = self.op is Op.DELETE and self.old is not None and self.old.pending_delete
         return f"{self.urn}#{self.record.id}" if leftover else self.urn
 
@@ -125,7 +125,7 @@ class Step:
 
     @property
     def is_hidden(self) -> bool:
-        """Default providers are bookkeeping: they are neither shown nor counted, as in Pulumi."""
+        """Whether it is a default provider's step, which is neither shown nor counted, as in Pulumi."""
         return self.urn.is_default_provider
 
 
@@ -212,7 +212,7 @@ class Target:
     id: str
     """For Kubernetes, the UID of `kube-system`. Empty for a user who may not read that."""
     address: str
-    """A digest of the server's address and CA, which stands in where there is no id."""
+    """A digest of the server's address and CA, which is compared where there is no id."""
     label: str
     namespace: str = ""
     """The default namespace, where it comes from the environment and not from the provider's settings."""
@@ -248,7 +248,7 @@ class Plan:
     new_outputs: Props = field(default_factory=dict)
     diagnostics: tuple[Diagnostic, ...] = ()
     renames: tuple[Rename, ...] = ()
-    """Offered, not yet accepted."""
+    """Renames that are suggested and not yet accepted."""
     seconds: float = 0
     drift: tuple[Drift, ...] = ()
     unread: Unread = field(default_factory=Unread)
@@ -257,7 +257,7 @@ class Plan:
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
-        """A plan with errors is incomplete and can't be applied."""
+        """The plan's errors. A plan that has any is incomplete and can't be applied."""
         return tuple(diagnostic for diagnostic in self.diagnostics if diagnostic.is_error)
 
     @property

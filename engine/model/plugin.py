@@ -7,7 +7,7 @@ from typing import Self
 from engine.model.values import Props, reveal
 
 INTERNAL = "__internal"
-"""The key in a provider's inputs that is the engine's and not the provider's."""
+"""The key in a provider's inputs that is reserved for the engine."""
 DYNAMIC = ("pulumi-python", "pulumi-nodejs")
 """The packages whose providers are code in the program."""
 PLUGIN = "plugin"
@@ -16,7 +16,7 @@ TERRAFORM = "terraform"
 TERRAFORM_STATE = "__terraform"
 """The output that holds what a Terraform provider needs beside the attributes."""
 NO_IDS = ("", "-", "none", "static")
-"""What resources that exist only in the state have for an id."""
+"""The placeholder ids of resources that exist only in the state."""
 _SERVED_BY = "stackdeck"
 
 
@@ -40,7 +40,7 @@ class PluginSpec:
 
     @classmethod
     def of(cls, inputs: Props) -> Self:
-        """From a provider's inputs, as Pulumi stores it there."""
+        """Read the spec from a provider's inputs, where Pulumi stores it."""
         internal = reveal(inputs.get(INTERNAL) or {})
         version = reveal(inputs.get("version"))
         url = internal.get("pluginDownloadURL") or reveal(inputs.get("pluginDownloadURL"))
@@ -63,13 +63,13 @@ class PluginSpec:
 
     @property
     def default_name(self) -> str:
-        """Of its default provider, as Pulumi spells it."""
+        """The name of its default provider, as Pulumi spells it."""
         url = "/".join(re.sub(r"[^\w.-]", "_", part, flags=re.ASCII) for part in self.url.split("/") if part)
         return "_".join(filter(None, ["default", *re.split(r"[.+]|(?<=\d)-", self.version), url]))
 
 
 def settings_of(inputs: Props) -> Props:
-    """What of a provider's inputs is for the provider."""
+    """Return a provider's inputs without the engine's own key."""
     return {key: value for key, value in inputs.items() if key != INTERNAL}
 
 

@@ -55,9 +55,9 @@ class Record:
     timeouts: Timeouts = Timeouts()
     import_id: str = ""
     external: bool = False
-    """Read with `.get()`: not ours to change or delete."""
+    """Read with `.get()`, so the stack never changes or deletes it."""
     pending_delete: bool = False
-    """Replaced, and waiting to be deleted. A URN has at most one record that is not."""
+    """Replaced, and waiting to be deleted. A URN has at most one record without this flag."""
     pending_replacement: bool = False
     """Deleted, and its replacement is not made yet. The record stays so that references to it hold."""
     tainted: bool = False
@@ -112,7 +112,7 @@ class PendingOperation:
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     records: tuple[Record, ...] = ()
-    """Each comes after everything that it needs."""
+    """Each record comes after everything that it needs."""
     pending: tuple[PendingOperation, ...] = ()
 
     @property

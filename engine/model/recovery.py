@@ -31,7 +31,7 @@ class Interrupted:
 
     @property
     def is_a_choice(self) -> bool:
-        """Whether the state may or may not hold its object: after a create, or where the look-up failed."""
+        """Whether the user may choose to adopt or forget its object: after a create, or a failed lookup."""
         return bool(self.problem) or (self.action is Action.CREATING and self.finding is not Finding.ABSENT)
 
     @property

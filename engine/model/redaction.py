@@ -19,7 +19,7 @@ _KUBECONFIG_LINE = re.compile(r"(?:- )?(?:apiVersion|kind|name|namespace|cluster
 
 class Redactor:
     def __init__(self, collector: "Redactor | None" = None) -> None:
-        """`collector` learns all that this one and its copies do."""
+        """`collector` also learns every secret that this redactor and its copies learn."""
         self.search = SecretSearch()
         """Finds the same secrets in values."""
         self._collector = collector
@@ -54,7 +54,7 @@ class Redactor:
             self._words.update(spellings(text))
 
     def mask(self, text: str) -> str:
-        """Secrets that overlap get one mask, so that no part of either is left."""
+        """Mask the known secrets in `text`. Overlapping secrets get one mask, so that no part of either is left."""
         spans = [(at, at + len(word)) for word in tuple(self._words) for at in word_positions(word, text)]
         for spelling in (MASK, *self._spellings):
             start = text.find(spelling)
@@ -78,7 +78,7 @@ class Redactor:
 
 
 def _lines(text: str) -> list[str]:
-    """Output is masked a line at a time."""
+    """List the lines of a secret, because output is masked one line at a time."""
     lines = [line for line in map(str.strip, text.splitlines()) if len(line) >= _MIN_LINE_LENGTH]
     if "clusters:" in lines:
         return [line for line in lines if not _KUBECONFIG_LINE.fullmatch(line)]

@@ -39,7 +39,7 @@ class SecretPart(NamedTuple):
 
     @property
     def match(self) -> Match | None:
-        """How it is searched for in other values. None if it is too ordinary for that."""
+        """How it is searched for in other values. None if it is too common to search for."""
         text = self.text.strip()
         if self.origin is Origin.DECLARED:
             return Match.ANYWHERE
@@ -91,7 +91,7 @@ def parts_of_plain(value: Value, key: str, origin: Origin) -> Iterator[SecretPar
 
 
 def _decoded(value: Value) -> str | None:
-    """A Kubernetes Secret has its data in base64."""
+    """Decode an entry of a Kubernetes Secret's data from base64. None if it isn't printable text."""
     if isinstance(value, str):
         with suppress(ValueError):
             text = base64.b64decode(value, validate=True).decode()

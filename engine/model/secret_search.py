@@ -25,7 +25,7 @@ SHORTEST = 4
 
 _MIN_LENGTH_IN_BASE64 = 6
 _MIN_LENGTH_IN_KEY = 8
-# Up to this many spellings, a look at a whole map as JSON is quicker than a walk through it.
+# Up to this many spellings, scanning a whole map as JSON is faster than walking it.
 _MAX_FOR_JSON_SCAN = 100
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=_-]{32,}")
 # What the engine and the providers write for themselves, and read back without expecting a secret.
@@ -62,7 +62,7 @@ def spellings(text: str) -> set[str]:
 
 
 def _inside_base64(data: bytes) -> Iterator[str]:
-    """As a part of a longer text, the bytes have one encoding for each of three offsets."""
+    """List the base64 encodings that `data` can have inside a longer text: one for each of three offsets."""
     for offset in range(3) if len(data) >= _MIN_LENGTH_IN_BASE64 else ():
         # The characters at either end depend on the neighbours too.
         own = slice((offset * 8 + 5) // 6, (offset + len(data)) * 8 // 6)
@@ -71,7 +71,7 @@ def _inside_base64(data: bytes) -> Iterator[str]:
 
 
 def word_positions(word: str, text: str) -> Iterator[int]:
-    """Find where `word` stands in `text` without being part of a longer word or number."""
+    """Find where `word` occurs in `text` without being part of a longer word or number."""
     start = text.find(word)
     while start >= 0:
         end = start + len(word)
@@ -85,7 +85,7 @@ def mixes_letters_and_digits(text: str) -> bool:
 
 
 class SecretSearch:
-    """One thread may add secrets while another searches."""
+    """A set of secrets to search for. One thread may add secrets while another searches."""
 
     def __init__(self) -> None:
         self.version = 0
@@ -127,7 +127,7 @@ class SecretSearch:
             if len(secret) >= _MIN_LENGTH_IN_KEY and mixes_letters_and_digits(secret):
                 self._in_keys.add(secret)
         for text in {secret, *self._words[known[0] :], *self._parts[known[1] :]}:
-            # What JSON can't spell is in no map that it can.
+            # A text that can't be encoded as JSON is in no map that can.
             if encoded := plain_json(text):
                 self._in_json.append(encoded[1:-1])
         self.version ^= hash((secret, match))
@@ -152,7 +152,7 @@ class SecretSearch:
         )
 
     def marked(self, value: Props) -> Props:
-        """Mark each entry of a map that holds a secret. Whatever holds none is the same object as before."""
+        """Mark each entry of a map that holds a secret. A value without one is returned as the same object."""
         if len(self._in_json) <= _MAX_FOR_JSON_SCAN:
             encoded = plain_json(value)
             if encoded is not None and not any(each in encoded for each in self._in_json):
@@ -192,7 +192,7 @@ class SecretSearch:
         )
 
     def _marked_parts(self, listed: Value) -> Value:
-        """The type and the id of a part are its address, as a resource's are."""
+        """Mark the bodies of parts. A part's type and id are its address, so they stay unmarked."""
         if not isinstance(listed, list):
             return listed
         bodies = ((part, self._marked(part["body"])) for part in listed)

@@ -1,4 +1,4 @@
-"""What became of an update, as it is returned and as the history keeps it."""
+"""The result of an update, as it is returned and as the history keeps it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Update:
     version: int
     """Its place in the history, from 1."""
     kind: str
-    """A `Kind`, or another word of Pulumi's."""
+    """A `Kind`, or another of Pulumi's update kinds."""
     succeeded: bool
     started: datetime
     seconds: float
@@ -27,7 +27,7 @@ class Update:
     dirty: bool = False
     """The Git work tree had uncommitted changes."""
     counts: Mapping[str, int] = field(default_factory=dict)
-    """By `Op`, of the steps that were completed."""
+    """The number of completed steps, by `Op`."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Pulumi's metadata, such as `git.head`."""
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -55,4 +55,4 @@ class StackSummary:
     resources: int
     locked: bool
     interrupted: bool = False
-    """An update has died on it, and nobody has recovered it yet."""
+    """An update was interrupted and has not been recovered yet."""

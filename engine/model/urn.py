@@ -85,6 +85,6 @@ class Urn(str):
 
 @functools.lru_cache(maxsize=1 << 15)
 def _types(urn: str) -> tuple[str, str]:
-    """A preview asks this of each URN some fifty times."""
+    """Return a URN's qualified type and type. Cached, because a preview asks about fifty times for each URN."""
     qualified = urn.split("::", 3)[2]
     return qualified, qualified.rpartition("$")[2]

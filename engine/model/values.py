@@ -54,7 +54,7 @@ def conceal(value: Value) -> Secret:
 
 
 def unwrap(value: Value) -> Value:
-    """Look inside `value` if it is itself a secret."""
+    """Return the content of `value` if it is a secret, and otherwise `value`."""
     return value.value if isinstance(value, Secret) else value
 
 
@@ -97,7 +97,7 @@ def _masked_leaf(leaf: Value) -> Value:
 
 
 def merged(weak: Props, strong: Props) -> Props:
-    """Maps are merged at every depth. Anything else in `strong` replaces what `weak` has."""
+    """Merge two maps at every depth. Any other value in `strong` replaces the one in `weak`."""
     return weak | {
         key: merged(weak[key], each) if isinstance(each, dict) and isinstance(weak.get(key), dict) else each
         for key, each in strong.items()
@@ -105,12 +105,12 @@ def merged(weak: Props, strong: Props) -> Props:
 
 
 def fingerprint(value: Value) -> bytes:
-    """Equal for equal values, secret or not. It holds secrets in the clear, so it is only for keys in memory."""
+    """Return bytes that are equal for equal values. They hold secrets in the clear, so keep them in memory."""
     return orjson.dumps(masked(reveal(value)), option=orjson.OPT_SORT_KEYS)
 
 
 def plain_json(value: Value, *, sort: bool = False) -> bytes | None:
-    """None if it holds a secret, or might. It takes a fiftieth of the time of a walk through `value`."""
+    """Encode `value` as JSON, or return None if it may hold a secret. It is fifty times as fast as a walk."""
     option = orjson.OPT_PASSTHROUGH_DATACLASS | (orjson.OPT_SORT_KEYS if sort else 0)
     try:
         return orjson.dumps(value, option=option)
@@ -145,7 +145,7 @@ def is_asset(value: Value) -> bool:
 
 
 def carry_secrets(target: Value, source: Value) -> Value:
-    """Copy `target`, concealing whatever stands where `source` has a secret."""
+    """Copy `target`, making each value secret where `source` has a secret."""
     if isinstance(source, Secret):
         return conceal(target)
     if isinstance(target, dict) and isinstance(source, dict):

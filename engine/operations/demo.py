@@ -14,7 +14,7 @@ DEMO_STACK = "dev"
 
 
 def prepare_demo(folder: Path | None) -> Path:
-    """Make the project unless it is there, in which case it stays as the user left it. Gives its folder."""
+    """Create the demo project unless it exists, and return its folder. An existing one is left as it is."""
     folder = folder or stackdeck_home() / "demo"
     if not (folder / "Pulumi.yaml").exists():
         create_project("wordpress", folder, "wordpress")

@@ -1,6 +1,6 @@
 """An import of all that a Terraform state holds, together with the program and the config that declare it.
 
-Nothing is written until every object has been understood. Then come the config, the program and the records, in that
+Nothing is written until every object has been converted. Then come the config, the program and the records, in that
 order, so the state never has a resource that the program lacks. Importing again finishes what was cut short.
 """
 
@@ -85,13 +85,13 @@ class TerraformImporter:
             await uninterrupted(asyncio.to_thread(self._write, placement, secrets))
         await self._record(layout, exports)
 
-    # Understanding
+    # Reading
 
     def _read(self) -> StateFile:
         file = Path(self._spec.file)
         try:
             if not file.is_file():
-                raise StackdeckError(f"{file} is not a file", hint="It is read twice, so a pipe won't do.")
+                raise StackdeckError(f"{file} is not a file", hint="It is read twice, so it can't be a pipe.")
             data = file.read_bytes()
         except OSError as error:
             raise StackdeckError(f"{file.name} can't be read: {error.strerror}") from None
@@ -99,7 +99,7 @@ class TerraformImporter:
         return read_state(data, file.name)
 
     def _lock_file(self) -> str:
-        """That of a workspace's state is three folders up."""
+        """Read Terraform's lock file. For the state of a Terraform workspace, it is three folders up."""
         folder = Path(self._spec.file).parent
         file = (folder.parents[1] if folder.parent.name == "terraform.tfstate.d" else folder) / _LOCK_FILE
         self._sources[str(file)] = digest(str(file))
@@ -122,7 +122,7 @@ class TerraformImporter:
         self._chosen = {each: found[each.provider] for each in state.instances}
 
     async def _open_provider(self, chosen: Configuration, *, is_new: bool) -> Configuration:
-        """With the version that was found, which the config keeps from now on."""
+        """Start a provider. Return its configuration with the version that was found, which the config then pins."""
         if chosen.is_default and not self._inputs.allows_default_provider(TERRAFORM):
             raise StackdeckError(
                 "the stack's config disables the default providers of Terraform, which the state uses",
@@ -134,14 +134,14 @@ class TerraformImporter:
         takes_settings = (await provider.client.schemas()).provider.fields
         if takes_settings and chosen.given is None and not chosen.is_default:
             raise StackdeckError(
-                f"the state uses the provider {chosen.name}, whose settings are in no state",
-                hint=f"Give it those of its `provider` block, each with `{chosen.how_to_set}`. If it has none, "
+                f"the state uses the provider {chosen.name}, but a state doesn't hold a provider's settings",
+                hint=f"Copy each setting of its `provider` block with `{chosen.how_to_set}`. If it has none, "
                 f"run `stackdeck config set --path terraform:{chosen.key}.source {inputs['source']}`.",
             )
         if takes_settings and is_new and not inputs.get("config"):
             self._note(
-                f"the provider {chosen.key} has no settings but those of its environment",
-                f"A state has none. If it had a `provider` block, copy each with `{chosen.how_to_set}`.",
+                f"the provider {chosen.key} is configured only by its environment",
+                f"A state holds no settings. If it had a `provider` block, copy each with `{chosen.how_to_set}`.",
             )
         if is_new or not chosen.is_default:
             self._pin(chosen, inputs)
@@ -162,7 +162,7 @@ class TerraformImporter:
             )
 
     async def _build_records(self, state: StateFile) -> tuple[dict[Instance, Record], Secrecy]:
-        # It needs the extra, and the providers have said so by now if that is missing.
+        # This import needs the `terraform` extra. If that is missing, starting the providers has already failed.
         from engine.providers.terraform.tfstate.survey import adopted, upgraded
 
         found = await self._for_each(lambda each: upgraded(each, self._providers[self._chosen[each].name]))
@@ -182,7 +182,7 @@ class TerraformImporter:
         return await self._for_each(adopt), secrecy
 
     async def _for_each(self, work: Callable[[Instance], Awaitable[T]]) -> dict[Instance, T]:
-        """Every failure is reported, and then the import ends."""
+        """Run `work` for each instance. Report every failure, and then end the import if there was one."""
         results, turns = {}, asyncio.Semaphore(_MAX_CONCURRENT)
 
         async def do(instance: Instance) -> None:
@@ -192,7 +192,7 @@ class TerraformImporter:
                     with self._deployment.calls.about(urn, None):
                         results[instance] = await work(instance)
             except StackWideError as error:
-                hint = f"A state has no provider's settings. Give each with `{self._chosen[instance].how_to_set}`."
+                hint = f"A state holds no provider settings. Set each with `{self._chosen[instance].how_to_set}`."
                 self._reporter.fail(StackWideError(error.diagnostic.message, hint=hint), urn)
             except Exception as error:
                 self._reporter.fail(error, urn)
@@ -208,7 +208,7 @@ class TerraformImporter:
         return Urn.of(self._inputs.stack, self._inputs.project.name, qualified, instance.name)
 
     def _require_free(self, record: Record, provider: "TerraformProvider", others: list[Record]) -> None:
-        """Its name and its object are new to the stack, unless an earlier run of this import put it there."""
+        """Raise unless the name and the object are new to the stack, or come from an earlier run of this import."""
         old = self._inputs.snapshot.find(record.urn)
         if old and reveal(old.outputs) != reveal(record.outputs):
             raise StackdeckError(
@@ -239,15 +239,15 @@ class TerraformImporter:
         placement = place(entry, code, out.removesuffix(".py") or _MODULE, may_be_entry=not out)
         urns = set(map(self._urn, self._chosen))
         old = next((each for each in self._inputs.snapshot.records if each.urn in urns), None)
-        # The program is written before the records, so it has them already, though edited since.
+        # The program is written before the records, so it already declares them, though it was edited since.
         if old and placement.addition:
             raise StackdeckError(
                 f"{old.urn.label} has been imported already, and a second program would declare it twice",
-                hint=f"To have the program written anew, move {entry.name} out of the way.",
+                hint=f"To generate the program again, move or rename {entry.name}.",
             )
         return placement
 
-    # Telling
+    # Reporting
 
     def _note(self, message: str, hint: str = "", urn: Urn | None = None) -> None:
         if self._context.executor.preview:
@@ -285,7 +285,7 @@ class TerraformImporter:
         inputs, session = self._inputs, self._session
         salt = inputs.settings.salt or (None if session.sandboxed else inputs.vault.salt)
         vault = Vault(session.config_keys, salt)
-        # These come first, since they may lack a passphrase.
+        # Secrets come first, since they fail without a passphrase.
         for key, secret in secrets.items():
             set_config(inputs.project, inputs.stack, key, secret.value, vault=vault)
         for key, value in self._settings.items():
@@ -295,7 +295,7 @@ class TerraformImporter:
         except OSError as error:
             raise StackdeckError(
                 f"{error.filename} can't be written: {error.strerror}",
-                hint="No resource was imported. Put that right, and import again.",
+                hint="No resource was imported. Fix that, and import again.",
             ) from None
 
     async def _record(self, layout: ProgramLayout, exports: Props) -> None:

@@ -1,4 +1,4 @@
-"""The live picture of a stack: an observer for each of its providers, told which resources to follow."""
+"""The live view of a stack: an observer for each of its providers, told which resources to follow."""
 
 import asyncio
 from collections import defaultdict
@@ -23,7 +23,7 @@ class _Following(NamedTuple):
 
 
 class LiveView:
-    """It reads the state only in `sync`. `on_change` says that `picture` would now give something else."""
+    """Follows a stack's objects. Only `sync` reads the state. `on_change` is called when the snapshot has changed."""
 
     def __init__(
         self, session: StackSession, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
@@ -40,7 +40,7 @@ class LiveView:
         self._seen_by: dict[str, Observer] = {}
 
     async def sync(self) -> bool:
-        """Follow what the state has now, and what a running update has made so far. False if a part can't be.
+        """Follow the state's resources, and those of a running update. Return False if some can't be followed.
 
         It needs the passphrase: without the secrets, it could neither compare them nor mask them in logs.
         """
@@ -90,7 +90,7 @@ class LiveView:
             await self._following.pop(id_).observer.close()
 
     async def _require_pinned(self, inputs: OperationInputs, provider: Record) -> None:
-        """In another cluster everything would look missing."""
+        """Raise if the provider reaches another target than its pin, where everything would look missing."""
         pin = inputs.pins.get(provider.id)
         known = self._following.get(provider.id)
         if pin and not (known and known.config == provider.inputs):
@@ -127,13 +127,13 @@ class LiveView:
         self._snapshot = LiveSnapshot(objects, tuple(dict.fromkeys(problems)))
         return self._snapshot
 
-    # The keys below are those of the last picture.
+    # The keys below are those of the last snapshot.
 
     def body(self, key: str) -> Props:
         return self._observer_of(key).body(key)
 
     def events(self, key: str) -> AsyncGenerator[list[LiveEvent], None]:
-        """About the object and all that it owns."""
+        """Stream the events of the object and of all that it owns."""
         return self._observer_of(key).events(key, lambda: [each.key for each in self._snapshot.family(key)])
 
     def logs(self, key: str, container: str, *, previous: bool = False) -> AsyncGenerator[list[str], None]:

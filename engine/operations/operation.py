@@ -60,7 +60,7 @@ class Operation:
     may_have_skipped_resources: bool = False
 
     async def run(self) -> None:
-        """Every failure goes to the reporter."""
+        """Run the operation. Every failure goes to the reporter."""
         registry = ProviderRegistry(self.session.providers, self.executor, self.inputs.pins)
         self.targets = registry.targets
         try:
@@ -91,7 +91,7 @@ class Operation:
             registrar.close()
 
     async def _read_drift(self, records: Mapping[int, Record]) -> None:
-        """It runs beside the program, with the providers as the state has them, which the program may change."""
+        """Read drift while the program runs. It uses the stored providers, since the program may change them."""
         request, session = self.request, self.session
         if self.executor.preview and request.kind in _DECLARES_RESOURCES and not request.refresh:
             registry = ProviderRegistry(
@@ -100,7 +100,7 @@ class Operation:
             self.drift = await read_drift(records, request, registry, self.reporter, session.caches)
 
     async def _refresh(self, registry: ProviderRegistry, known: set[Urn]) -> bool:
-        """Whether the operation goes on."""
+        """Refresh as the request asks. Return whether the operation continues."""
         request, executor = self.request, self.executor
         is_all = request.kind is Kind.REFRESH
         if not is_all and not request.refresh:
@@ -216,7 +216,7 @@ class Operation:
             self.sources = result.sources
             self.may_have_skipped_resources = result.may_have_skipped_resources
             if not result.clean and not self.reporter.failed:
-                raise StackdeckError("the program didn't run to its end")
+                raise StackdeckError("the program didn't finish")
         elif request.kind is Kind.ROLLBACK:
             snapshot = await asyncio.to_thread(
                 session.state.history.snapshot, request.version, session.state_keys
@@ -246,7 +246,7 @@ class Operation:
             await TerraformImporter(session, await registrar.deployment(), request.from_terraform).run()
 
     async def _declare_import(self, deployment: Deployment, spec: ImportSpec) -> None:
-        """Protected, so that an update before the code is added can't delete it."""
+        """Import one resource. It is protected, so that an update before its code is added can't delete it."""
         inputs = self.inputs
         root = await deployment.register(
             Goal(STACK_TYPE, f"{inputs.project.name}-{inputs.stack}", custom=False)
@@ -255,7 +255,7 @@ class Operation:
         if inputs.snapshot.find(urn):
             raise StackdeckError(f'"{spec.name}" is in the state already')
         if spec.type.count(":") != 2:
-            raise StackdeckError(f'"{spec.name}" has no type like kubernetes:apps/v1:Deployment')
+            raise StackdeckError(f'"{spec.name}" needs a type of the form kubernetes:apps/v1:Deployment')
         defaults = [
             each
             for each in inputs.snapshot.records

@@ -20,7 +20,7 @@ from engine.support.sources import current_digests
 
 
 async def require_plan_holds(session: StackSession, inputs: OperationInputs, plan: Plan) -> None:
-    """Raises `StalePlanError`. Call it under the lock."""
+    """Raise `StalePlanError` unless the plan still holds. Call it under the lock."""
     require_same_basis(plan.basis, await _basis_now(session, inputs, plan))
     await _require_same_references(session, plan)
     registry = ProviderRegistry(
@@ -40,7 +40,7 @@ async def require_plan_holds(session: StackSession, inputs: OperationInputs, pla
 async def _basis_now(session: StackSession, inputs: OperationInputs, plan: Plan) -> Basis:
     sources = await asyncio.to_thread(current_digests, plan.basis.sources, inputs.project.root)
     now = Basis(inputs.stored.digest, inputs.settings.digest, sources, {}, session.providers.environment())
-    # What can be told without the network comes first, and must not be hidden by a cluster that is down.
+    # The checks that need no network come first, so that a cluster that is down doesn't hide them.
     require_same_basis(plan.basis, now)
     records = [
         *inputs.snapshot.records,
@@ -70,7 +70,7 @@ async def _require_same_references(session: StackSession, plan: Plan) -> None:
 
 
 async def _require_same_steps(session: StackSession, plan: Plan) -> None:
-    """In another process the program may read other variables, so a saved plan is compared with a new preview."""
+    """Compare a saved plan with a new preview, since the program may see other variables in this process."""
     now, approval = await preview(session, plan.request, ignore), Approval(plan)
     session.providers.forget()
     for error in now.errors:

@@ -78,18 +78,18 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
 
 
 def with_project_options(request: Request, inputs: OperationInputs) -> Request:
-    """`--refresh=false` overrides `options.refresh: always`, and reverting one drift refreshes nothing else."""
+    """Apply `options.refresh: always`, except with `--refresh=false` or when reverting drift."""
     always = inputs.project.always_refresh and request.read_objects and request.kind is not Kind.REVERT
     return replace(request, refresh=request.refresh or always)
 
 
 def needs_config(request: Request) -> bool:
-    """A destroy or a refresh uses the providers' stored settings, so missing config can't block it."""
+    """Whether a request needs config. A destroy or a refresh doesn't: it uses the providers' stored settings."""
     return request.kind not in (Kind.DESTROY, Kind.REFRESH)
 
 
 def _state_has_changed(session: StackSession, inputs: OperationInputs) -> bool:
-    """What another update has made meanwhile looks to the preview like a stranger's objects."""
+    """Whether another update has begun or ended meanwhile. To the preview, its new objects look unmanaged."""
     try:
         # The journal first: an update that ends writes the checkpoint, and only then removes its journal.
         has_begun = inputs.journal is None and session.state.journal() is not None

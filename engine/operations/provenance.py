@@ -11,7 +11,7 @@ from engine.support.attached import run_attached
 
 
 def describe_update(inputs: OperationInputs, kind: str, message: str) -> Update:
-    """Blocks. The result, the counts and the version are filled in when the update ends."""
+    """Start a history entry. It blocks. The result, the counts and the version are added when the update ends."""
     commit = _git(inputs.project.root, "rev-parse", "--verify", "HEAD")
     return Update(
         version=0,
@@ -28,7 +28,7 @@ def describe_update(inputs: OperationInputs, kind: str, message: str) -> Update:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    """Empty without Git, or outside a repository."""
+    """Run Git and return its output. Empty without Git, or outside a repository."""
     try:
         answer = run_attached(
             ["git", *arguments], {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}, folder, timeout=lambda: 10

@@ -47,7 +47,7 @@ def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step]
 
 @masks_errors
 class MaskedLiveView(LiveView):
-    """The observers mask what they read. This masks what goes wrong on the way."""
+    """A live view that also masks errors and problems. The observers mask what they read themselves."""
 
     def __init__(
         self, session: StackSession, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]

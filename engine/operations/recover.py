@@ -1,4 +1,4 @@
-"""After a crash: replay the journal, look up what was in flight, and write a state that is true again."""
+"""Recovers from a crash: replays the journal, looks up what was in flight, and writes an accurate state."""
 
 import asyncio
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ _INTERRUPTED = ("an update was interrupted while it worked on this",)
 
 
 class _WrongTargetError(StackWideError):
-    """In another cluster every object would look absent, so nothing may be decided."""
+    """A provider reaches another target. Every object would look absent there, so nothing may be decided."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class _Lookup:
 
 
 async def examine(session: StackSession) -> Recovery:
-    """Writes nothing, and takes no lock."""
+    """Report what a recovery would find. It writes nothing, and takes no lock."""
     holders = await asyncio.to_thread(session.state.lock().holders)
     if alive := [holder for holder in holders if not holder.dead]:
         raise locked_error(alive)
@@ -57,9 +57,9 @@ async def examine(session: StackSession) -> Recovery:
 
 
 async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple[Interrupted, ...]:
-    """`choices` are by `Interrupted.key`. Without one, only what is provably ours is adopted.
+    """Recover the stack. `choices` is keyed by `Interrupted.key`. Without a choice, only a proven object is adopted.
 
-    Gives what is still undecided, which stays in the state and goes on blocking updates.
+    Returns what is still undecided, which stays in the state and keeps blocking updates.
     """
     async with locked(session.state, take_over=True) as lock:
         inputs = await session.start(with_config=False)
@@ -116,7 +116,7 @@ class _RecoveryState:
             self._registry.note(intent.record)
 
     def _reopen(self, inputs: OperationInputs, entries: list[Entry] | None) -> None:
-        """From the checkpoint's pending operations, and from everything that an overtaken journal began."""
+        """Open an intent for each pending operation of the checkpoint, and each that an overtaken journal began."""
         begun = [(entry.begin.action, entry.begin.record) for entry in entries or () if entry.begin]
         written = [record for entry in entries or () for record in entry.put.values()]
         # A create's id may be known only from its end.
@@ -144,7 +144,7 @@ class _RecoveryState:
                 )
 
     def _index_of(self, record: Record) -> int | None:
-        """Of the record with the same id in the same place, be it only a placeholder."""
+        """Find the index of the record with the same id at the same target, even if it is only a placeholder."""
         found = [
             index
             for index, each in self.working_state.records.items()
@@ -203,7 +203,7 @@ class _RecoveryState:
         )
 
     async def _provider_of(self, record: Record) -> Provider:
-        """A provider that can't be reached fails for its own resources. One that reaches another place stops all."""
+        """Get a verified provider. An unreachable one fails only its resources; a wrong target stops the recovery."""
         await self._registry.target_of(self._registry.provider(record.provider))
         try:
             return await self._registry.verified(record.provider)
@@ -234,7 +234,7 @@ class _RecoveryState:
         )
 
     async def resolve(self, case: _Lookup, choice: Choice | None) -> bool:
-        """False if it needs a choice and has none."""
+        """Close an interrupted operation. Return False if it needs a choice and has none."""
         intent, record, found = case.intent, case.record, case.found
         done = Entry(end=intent.number)
         if case.seen.is_a_choice and choice is None and case.seen.finding is not Finding.OURS:
@@ -244,13 +244,13 @@ class _RecoveryState:
                 done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
         elif intent.index is not None and intent.index in self.working_state:
             if case.seen.problem and choice and choice.adopt:
-                # Nothing is known of its form, so the next update applies it again.
+                # Its current state is unknown, so the next update applies it again.
                 record = _with_dependencies_of_both(record, self.working_state.current(intent.record))
                 done = Entry(end=intent.number, put={intent.index: replace(record, init_errors=_INTERRUPTED)})
             elif case.seen.problem or case.seen.finding is Finding.ABSENT:
                 done = await self._absence(intent, intent.index, is_certain=not case.seen.problem)
             elif found and intent.action is Action.UPDATING:
-                # It may be in either form, so it keeps what both need, and the next update applies it again.
+                # The update may or may not have happened: keep both sets of dependencies, and apply it again later.
                 if changed_paths(record.inputs, found.inputs):
                     record = replace(record, modified=intent.record.modified)
                 record = replace(
@@ -294,19 +294,19 @@ class _RecoveryState:
             )
             old_index = next(live, None)
             if old_index is not None and not self.working_state[old_index].pending_replacement:
-                # The state has another object under this name, which others may use. This one is the spare.
+                # The state has another object under this URN, which others may use, so this one is to be deleted.
                 record, old_index = replace(record, pending_delete=True), None
         return successor_entry(
             self.working_state, record, self.working_state.fresh_number(), old_index, intent.number
         )
 
     async def _absence(self, intent: Intent, index: int, *, is_certain: bool) -> Entry:
-        """What others still refer to stays as a placeholder, and so does what was deleted with it."""
+        """Record that an object and those deleted with it are gone. If others refer to it, placeholders stay."""
         records = self.working_state.records
         gone = [index]
         for owner in gone if intent.action is Action.DELETING else ():
             urn = records[owner].urn
-            # A leftover shares its URN with its successor, so only a look tells which of them held what.
+            # A leftover shares its URN with its successor, so only a read tells which of them contained what.
             is_in_doubt = not is_certain or any(
                 each.urn == urn and each.pending_delete for each in records.values()
             )

@@ -31,7 +31,7 @@ async def refresh(
     *,
     shown: bool,
 ) -> bool:
-    """Whether all could be read. Unless `shown`, this only prepares a plan, and its findings are no steps."""
+    """Refresh the records in scope, and return whether all could be read. Without `shown`, it logs only failures."""
 
     async def read(index: int) -> bool:
         old = executor.working_state[index]
@@ -64,7 +64,7 @@ def note_refresh(executor: Executor) -> None:
 
 
 def _require_as_previewed(executor: Executor, registry: ProviderRegistry, step: Step) -> None:
-    """A plugin may report inputs that differ at each read and that it doesn't compare, so only its step is judged."""
+    """Raise if the object changed since the preview. Not for plugins, whose inputs may differ at each read."""
     new = step.new
     if executor.approval and new and not new.external and not registry.provider(new.provider).is_external:
         executor.approval.require_as_previewed(new)

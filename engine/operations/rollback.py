@@ -112,7 +112,7 @@ class Rollback:
         return ""
 
     def _value_sources(self, record: Record) -> dict[Urn, RegisterResult]:
-        """Also what stands behind a read, since a preview doesn't read an object that is about to change."""
+        """Collect the dependencies' results, following reads: a preview doesn't read an object that will change."""
         urns = list(record.dependencies)
         for urn in urns:
             if urn in self._answers and self._records[urn].external:
@@ -121,7 +121,7 @@ class Rollback:
 
 
 def _require_no_partial_replacement(snapshot: Snapshot) -> None:
-    """Half of a replacement is no state to go back to: some of its inputs point at objects that were gone."""
+    """Refuse a snapshot from the middle of a replacement: some of its inputs refer to deleted objects."""
     retired = {each.ref for each in snapshot.records if each.pending_delete and each.urn.is_provider}
     for record in (each for each in snapshot.records if not each.pending_delete):
         if record.pending_replacement or record.provider in retired:
@@ -132,7 +132,7 @@ def _require_no_partial_replacement(snapshot: Snapshot) -> None:
 
 
 def _outdated(then: Record, now: RegisterResult) -> Iterator[tuple[PropertyPath, str, Value]]:
-    """The values that the provider gave this resource back then and that it won't have again."""
+    """List the values that the provider gave this resource in that update, and that it won't have again."""
     if not then.is_physical or now.outcome is not Outcome.DONE:
         return
     before, after = reveal(then.outputs | {"id": then.id}), reveal(now.outputs | {"id": now.id or UNKNOWN})
@@ -148,7 +148,7 @@ def _outdated(then: Record, now: RegisterResult) -> Iterator[tuple[PropertyPath,
 
 
 def _with_current_values(leaf: Value, outdated: dict[str, Value]) -> Value:
-    """An export that shows a value of a replaced resource must not go on showing it."""
+    """Substitute the current values of replaced resources in an export."""
     if isinstance(leaf, Secret):
         return Secret(map_leaves(leaf.value, lambda inner: _with_current_values(inner, outdated)))
     for text, now in outdated.items():

@@ -36,7 +36,7 @@ class AddedSdk:
     configured: dict[str, str]
     """What was set in the stack's config, by path, so that its default provider is the one that the package is for."""
     unconfigured: dict[str, str]
-    """What wasn't, since the config says otherwise or there is no stack."""
+    """What was not set, because the config has another value or there is no stack."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class _Downloads(CallContext):
 
 
 def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
-    """Gives its folder."""
+    """Write the `hosts` package into the project, and return its folder."""
     folder = python_entry(project, "`sdk add`").parent / "stackdeck_hosts"
     files = resources.files("engine.providers.hosts") / "sdk"
     write_package(
@@ -62,7 +62,7 @@ def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
 async def add_terraform_sdk(
     project: Project, stack: str | None, name: str, flags: Props, progress: Progress, *, force: bool
 ) -> AddedSdk:
-    """`flags` may have a source and a version, which count for more than the stack's."""
+    """Write a Terraform provider's package into the project. A source or version in `flags` overrides the stack's."""
     entry = python_entry(project, "`sdk add`")
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name):
         raise StackdeckError(
@@ -98,7 +98,7 @@ async def add_terraform_sdk(
 
 
 async def _read_schemas(project: Project, settings: Props) -> tuple[str, str, "Schemas"]:
-    """The provider is not configured, so it reaches nothing."""
+    """Get a provider's source, version and schemas. It is not configured, so it contacts nothing."""
     factory = ProviderFactory(
         ProviderEnvironment(project.name, project.root, project.root, lambda: Path(sys.executable))
     )

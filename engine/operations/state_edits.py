@@ -78,7 +78,7 @@ class _PlainCodec(Codec):
 
 
 def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
-    """Blocks."""
+    """Return the state as `stack export` prints it. It blocks."""
     if session.state.journal():
         raise NeedsRecoveryError(
             "an update is running or was interrupted, so the checkpoint is not the whole state",
@@ -96,7 +96,7 @@ def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
 
 
 async def import_state(session: StackSession, data: bytes, name: str) -> None:
-    """Secrets in the clear are encrypted on the way in."""
+    """Replace the state with an exported one. Secrets in the clear are encrypted."""
     try:
         imported = Checkpoint.parse(data, name)
         records = imported.snapshot(None).records
@@ -130,7 +130,7 @@ def _opens(session: StackSession) -> bool:
 
 
 async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
-    """Each provider's pin, and what it reaches now. With `write`, that becomes its pin.
+    """Return each provider's pin and its current target. With `write`, pin it to that target.
 
     It works after a crash too, since a recovery can't look anything up in a cluster that is gone.
     """
@@ -142,7 +142,7 @@ async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Tar
         stored = await asyncio.to_thread(session.load)
 
         def reconfigured(snapshot: Snapshot) -> Snapshot:
-            """A refresh or a destroy goes by the stored settings, which must reach the new target."""
+            """Store the new settings, since a refresh or a destroy uses them to reach the target."""
             records = (
                 replace(each, inputs=new.inputs, outputs=new.inputs)
                 if (new := providers.get(each.ref))
@@ -162,7 +162,7 @@ async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Tar
 async def _find_targets(
     session: StackSession,
 ) -> tuple[dict[Urn, tuple[Target | None, Target]], dict[ProviderRef, Record]]:
-    """Also gives each provider that has a target, with the settings by which it reaches that."""
+    """Find each provider's pin and current target, and its record with the settings that reach that target."""
 
     def read() -> tuple[Snapshot, Config, dict[str, Target]]:
         config = load_settings(session.project, session.name).decrypt(session.config_keys)
@@ -196,7 +196,7 @@ def _pins(state: StackState) -> dict[str, Target]:
 
 
 async def rename_stack(session: StackSession, renamed: StackState) -> None:
-    """The new stack is complete before the old one goes, so a crash leaves both rather than neither."""
+    """Rename a stack. The new one is complete before the old one is removed, so a crash can't lose both."""
     name = renamed.layout.stack
 
     def require_free() -> None:
@@ -217,7 +217,7 @@ async def rename_stack(session: StackSession, renamed: StackState) -> None:
 
 
 async def remove_stack(session: StackSession, *, force: bool) -> None:
-    """With `force`, also one that is damaged or can't be recovered."""
+    """Remove an empty stack. With `force`, also one that has resources, is damaged or can't be recovered."""
 
     def remove(state: StackState) -> None:
         stored = state.load(missing_ok=session.sandboxed, damaged_ok=force)

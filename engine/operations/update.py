@@ -29,7 +29,7 @@ from engine.support.tasks import uninterrupted
 async def update(
     session: StackSession, approved: Plan | Request, listener: Listener, controls: Controls, message: str
 ) -> UpdateReport:
-    """A bare request is applied without a preview.
+    """Apply a plan, or a request without a preview.
 
     Raises if nothing was changed, or if the state couldn't be written. Cancelling it abandons the running
     steps, and still records what is known.

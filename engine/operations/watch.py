@@ -41,7 +41,7 @@ class SaveWatcher:
         self._read = current_digests([*self._read, *self._settings], self._root)
 
     def preview_ended(self, plan: Plan | None) -> None:
-        """None if it failed before the program ran."""
+        """Watch the files that a preview read. `plan` is None if it failed before the program ran."""
         self._ended = time.time()
         self._broken = plan is None or bool(plan.errors)
         # A program that failed early hasn't read all that it uses.
@@ -53,7 +53,7 @@ class SaveWatcher:
         if folders != self._folders:
             self._folders = folders
             self._rewatch.set()
-        # Saved during the run. If that is so after every run, it is something that the program starts that does it.
+        # Files that changed during the run. One that changes in every run is written by the program's subprocess.
         changed = self._changed(list(self._read))
         fresh = {path for path in changed if self._is_code(path) or path not in self._changed_last_time}
         self._changed_last_time = changed
@@ -96,7 +96,7 @@ class SaveWatcher:
             for path in (*paths, *listings)
             if path in self._read and (self._is_code(path) or not running)
         ]
-        # What would mend a broken program may be a file that it never got to read.
+        # The fix for a broken program may be in a file that it never got to read.
         unknown = [
             path for path in paths if self._broken and path not in self._read and self._is_user_edit(path)
         ]
@@ -127,7 +127,7 @@ class SaveWatcher:
             return False
 
     def _folder_of(self, path: str) -> Path:
-        """The nearest one that exists, so that a missing file's arrival is seen."""
+        """Find the nearest folder of `path` that exists, so that the creation of a missing file is seen."""
         full = Path(os.path.normpath(self._root / path))
         return next(folder for folder in (full, *full.parents) if folder.is_dir())
 

@@ -39,14 +39,14 @@ def _resolve(alias: Alias | Urn, goal: Goal, urn: Urn) -> Urn:
 
 
 class Claims:
-    """Hands each old record to at most one declared resource."""
+    """Assigns each old record to at most one declared resource."""
 
     def __init__(self, records: Mapping[int, Record]) -> None:
         self._indexes = {record.urn: index for index, record in records.items() if not record.pending_delete}
         self._claimants: dict[int, Urn] = {}
 
     def claim(self, urn: Urn, aliases: Sequence[Urn] = ()) -> int | None:
-        """The slot of the old record, if there is one."""
+        """Claim the old record with this URN or one of these aliases, and return its index. None if there is none."""
         found = next((name for name in (urn, *aliases) if name in self._indexes), None)
         if found is None:
             return None

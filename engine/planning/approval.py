@@ -21,7 +21,7 @@ _MILDER_OPS = {Op.REPLACE: (Op.REPLACE, Op.UPDATE), Op.UPDATE: (Op.UPDATE,)}
 
 
 def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes:
-    """What a plan's id is a digest of. It holds secrets in the clear, so that digest must be keyed."""
+    """Encode the content that a plan's id is a digest of. It holds secrets in the clear, so key the digest."""
     listed = [
         (step.key, step.op, step.delete_first, step.uncertain, step.declared, step.new and step.new.inputs)
         for step in sorted(steps, key=lambda step: step.key)
@@ -98,11 +98,11 @@ class Approval:
         ) or any(step.new is not None and step.op is Op.READ and not step.new.id for step in plan.steps)
 
     def planned(self, urn: Urn) -> Step | None:
-        """By the resource's new URN, or its old one."""
+        """Find the planned step of a resource by its new or its old URN."""
         return self._steps.get(urn) or self._by_old_urn.get(urn)
 
     def check_step(self, step: Step, *, deferred: bool = False) -> NeedsApproval | None:
-        """None if the plan covers `step`. Raises if it goes beyond the plan.
+        """Compare `step` with the plan. Return None if the plan covers it, and raise if it exceeds the plan.
 
         `deferred` says that it was declared inside an `apply`.
         """
@@ -156,7 +156,7 @@ class Approval:
             _require_same_target(self.plan.basis.targets.get(provider, target), target)
 
     def require_as_previewed(self, refreshed: Record) -> None:
-        """Raise if an object has changed since the preview read it, so that the update would undo that unseen."""
+        """Raise if an object has changed since the preview read it, and the update would silently undo that."""
         planned = self.planned(refreshed.urn)
         if planned is None or planned.old is None or planned.new is None or refreshed.pending_delete:
             return
@@ -182,7 +182,10 @@ def _first_changed_input(planned: Step, step: Step) -> PropertyPath | None:
 
 
 def _unplanned_revert(planned: Step, step: Step) -> PropertyPath | None:
-    """A changed path that is in neither set of inputs is drift which the update can't leave, as in a Helm release."""
+    """Find drift that the update would undo and the plan didn't show: a changed path that is in no inputs.
+
+    An update of a Helm release can't leave such drift in place.
+    """
     if step.op is not Op.UPDATE or step.old is None or step.new is None or PARTS not in step.old.outputs:
         return None
     inputs = step.old.inputs.keys() | step.new.inputs.keys()

@@ -1,4 +1,4 @@
-"""The difference between two states, told as the steps that would lead from one to the other."""
+"""The difference between two states, as the steps that would lead from one to the other."""
 
 from engine.model.plan import Op, Step
 from engine.model.record import Snapshot
@@ -6,7 +6,7 @@ from engine.planning.diff import changed_paths
 
 
 def compare_snapshots(before: Snapshot, after: Snapshot) -> list[Step]:
-    """Only what differs."""
+    """Return a step for each resource that differs."""
     earlier = {record.urn: record for record in before.records if not record.pending_delete}
     steps = []
     for new in (record for record in after.records if not record.pending_delete):

@@ -1,4 +1,4 @@
-"""Same, update or replace: the provider's diff, weighed with the resource's options."""
+"""Chooses same, update or replace from the provider's diff and the resource's options."""
 
 import shlex
 from collections.abc import Sequence
@@ -22,9 +22,9 @@ def decide(
     forced: Sequence[str] = (),
     possible: Sequence[str] = (),
 ) -> Step:
-    """The step from `old` to `new`.
+    """Decide the step from `old` to `new`.
 
-    `forced` and `possible` are causes for a replacement that lie outside the inputs, certain and not.
+    `forced` and `possible` are the certain and the uncertain causes for a replacement that lie outside the inputs.
     """
     certain = [
         *forced,
@@ -66,7 +66,7 @@ def _only_secrecy(old: Record, new: Record, path: PropertyPath) -> bool:
 
 
 def state_edits(old: Record, new: Record) -> tuple[str, ...]:
-    """Changes that touch no object but that a user would want to see."""
+    """Describe the changes that touch no object but that a user would want to see."""
     notes = []
     if old.urn != new.urn:
         notes.append(f"moved in the state from {old.urn.label}")
@@ -85,7 +85,7 @@ def require_unprotected(record: Record, verb: str) -> None:
     if record.protect:
         raise StackdeckError(
             f"it is protected, so it can't be {verb}",
-            hint=f"If you mean that, run `stackdeck state unprotect {shlex.quote(record.urn)}`, "
+            hint=f"To allow it, run `stackdeck state unprotect {shlex.quote(record.urn)}`, "
             "or update with protect=False first.",
             urn=record.urn,
         )

@@ -1,4 +1,4 @@
-"""What goes once a program has ended cleanly: what it no longer declares, and what was replaced."""
+"""Plans the deletes after a program has ended cleanly: what it no longer declares, and what was replaced."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -13,15 +13,15 @@ from engine.planning.scope import Scope
 @dataclass(frozen=True, slots=True)
 class Deletes:
     order: dict[int, list[int]]
-    """Each slot to delete, with those that must go before it."""
+    """Each record to delete, with the records that must be deleted before it."""
     spared: dict[int, int]
-    """Slots that would go but for a resource that is left out of this update, with that resource's slot."""
+    """Each record that is kept because a resource outside this update needs it, with that resource's index."""
 
 
 def plan_deletes(
     records: Mapping[int, Record], current: Set[int], declared: Set[int], scope: Scope
 ) -> Deletes:
-    """`declared` are the slots that the program declared; `current` those of them that were in scope."""
+    """Choose and order the deletes. `declared` are the declared records, and `current` those of them in scope."""
     graph = Graph(records)
     candidates = {
         index
@@ -53,9 +53,9 @@ def plan_deletes(
 def deleted_with_owners(
     records: Mapping[int, Record], going: Iterable[int], old: Set[int], is_deleted: Callable[[int], bool]
 ) -> dict[int, int]:
-    """For each slot that needs no delete of its own, the slot that it is `deleted_with`.
+    """Map each record that needs no delete of its own to the owner that it is `deleted_with`.
 
-    `is_deleted` says whether a slot's object really goes.
+    `is_deleted` says whether a record's object is really deleted.
     """
     by_urn: dict[str, list[int]] = defaultdict(list)
     for index in old & records.keys():
@@ -63,10 +63,10 @@ def deleted_with_owners(
     found = {}
     for index in going:
         generations = by_urn.get(records[index].deleted_with or "", [])
-        # With several generations of the carrier, which of them holds this one is not known.
+        # If the owner has several generations, it isn't known which of them contains this one.
         if len(generations) == 1 and is_deleted(generations[0]):
             found[index] = generations[0]
-    # Stale records can name each other in a circle, and one of those must be deleted for real.
+    # Stale records can name each other in a cycle, and one of those needs a real delete.
     return {index: owner for index, owner in found.items() if _outermost(index, found) not in found}
 
 
@@ -75,9 +75,9 @@ def _outermost(index: int, owners: Mapping[int, int]) -> int:
 
 
 def wait_for_owners(order: dict[int, list[int]], owners: Mapping[int, int]) -> set[int]:
-    """A rider goes only when its carrier does, so what the rider needs is made to wait for the carrier.
+    """Make whatever a `deleted_with` record needs wait for that record's owner, since the two are deleted together.
 
-    That can't be done for what must itself go before the carrier. Gives all such slots.
+    That is impossible for a record that must itself be deleted before the owner. Returns all such records.
     """
     needed: dict[int, list[int]] = defaultdict(list)
     for index, blockers in order.items():

@@ -10,7 +10,7 @@ from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, conceal, 
 
 @dataclass(frozen=True, slots=True)
 class Diff:
-    """A provider's verdict on new inputs."""
+    """The result of a provider's comparison of new inputs with old ones."""
 
     changed: tuple[PropertyPath, ...] = ()
     replaces: tuple[str, ...] = ()
@@ -18,14 +18,14 @@ class Diff:
     uncertain: bool = False
     """The replacement is needed only if a value that is still unknown turns out to differ."""
     delete_first: bool = False
-    """Should it be replaced, for whatever reason, the old and the new object can't both exist."""
+    """If it is replaced, for whatever reason, the old and the new object can't both exist."""
     notes: tuple[str, ...] = ()
     loses_data: bool = False
-    """Should it be replaced, the new object won't have the old one's data, even though that is not deleted."""
+    """If it is replaced, the new object won't have the old one's data, even though that data is not deleted."""
     missing: bool = False
     """The object no longer exists, so it has to be created."""
     refusal: str = ""
-    """Why it can't be updated, where only the user may decide to replace it."""
+    """Why it can't be updated in place. It is then replaced only at the user's request."""
 
 
 def changed_paths(old: Value, new: Value) -> tuple[PropertyPath, ...]:
@@ -36,7 +36,7 @@ def changed_paths(old: Value, new: Value) -> tuple[PropertyPath, ...]:
 
 
 def _comparable_json(value: Value) -> bytes | None:
-    """Unlike `==`, this tells 1 from true."""
+    """Encode `value` for a comparison that, unlike `==`, tells 1 from true. None if it has secrets or unknowns."""
     encoded = plain_json(value, sort=True)
     return encoded if encoded and UNKNOWN.value.encode() not in encoded else None
 
@@ -66,7 +66,7 @@ def ignore_changes(new: Props, old: Props, patterns: Iterable[str]) -> Props:
             new = with_value(new, path, kept)
             if kept is not ABSENT and value_at(new, path) is ABSENT and not _under_unknown(new, path):
                 raise StackdeckError(
-                    f"ignore_changes can't keep {format_path(path)}: what holds it is no longer in the inputs",
+                    f"ignore_changes can't keep {format_path(path)}: its parent is no longer in the inputs",
                     hint="Ignore the list or map as a whole, or drop this path from ignore_changes.",
                 )
     return new
@@ -94,7 +94,7 @@ def _under_unknown(value: Value, path: PropertyPath) -> bool:
 
 
 def common_values(one: Value, other: Value) -> Value:
-    """What is known while it is open which of the two will come true."""
+    """Return what two possible values have in common, with UNKNOWN wherever they differ."""
     if isinstance(one, Secret) or isinstance(other, Secret):
         return Secret(common_values(unwrap(one), unwrap(other)))
     if isinstance(one, dict) and isinstance(other, dict):

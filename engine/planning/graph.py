@@ -11,7 +11,7 @@ from engine.model.urn import Urn
 
 
 class Graph:
-    """Records by slot. An edge names a URN, which a record shares with its doomed predecessors."""
+    """Records by index. An edge names a URN, which a record shares with its predecessors that are pending deletion."""
 
     def __init__(self, records: Mapping[int, Record]) -> None:
         self.records = records
@@ -20,7 +20,7 @@ class Graph:
             self._indexes[records[index].urn].append(index)
 
     def needs(self, index: int, *, predecessors: bool = True) -> Iterator[int]:
-        """What `index` needs. With `predecessors`, also the doomed records that it may still be using."""
+        """List what `index` needs. With `predecessors`, include records pending deletion that it may still use."""
         record = self.records[index]
         for urn in dict.fromkeys(record.needs()):
             indexes = self._indexes.get(urn, [])
@@ -30,7 +30,7 @@ class Graph:
                 yield from indexes if predecessors else indexes[:1]
 
     def ordered(self) -> list[int]:
-        """Each slot after what it needs, a doomed record after its successor, and otherwise by number."""
+        """Order the records: each after what it needs, one pending deletion after its successor, else by index."""
 
         def before(index: int) -> Iterator[int]:
             record = self.records[index]
@@ -43,9 +43,9 @@ class Graph:
         )
 
     def dependents(self, indexes: Iterable[int]) -> list[int]:
-        """What needs any of `slots` at any distance, each after what it needs.
+        """List what needs any of `indexes`, directly or not, each after what it needs.
 
-        Only a doomed record counts as needing a doomed one, so among the others there is no circle.
+        Only a record that is pending deletion counts as needing another such record, so the others form no cycle.
         """
         roots = set(indexes)
         found = set(depth_first(roots, lambda index: self._users.get(index, ()))) - roots
@@ -64,14 +64,14 @@ class Graph:
         return {index: position for position, index in enumerate(self.ordered())}
 
     def deletion_order(self, indexes: Iterable[int]) -> dict[int, list[int]]:
-        """For each of `slots`, in an order that works, those among them that must be deleted first."""
+        """Map each of `indexes`, in a valid order, to those of them that must be deleted first."""
         chosen = set(indexes)
 
         def is_surviving_read(index: int) -> bool:
             return index not in chosen and self.records[index].external
 
         def among_them(index: int) -> list[int]:
-            """A read stays, and is made afresh, when the object that it once gave is replaced."""
+            """Follow edges through reads too: a read stays, and is repeated, when its object is replaced."""
             reached = depth_first(
                 self.needs(index), lambda each: self.needs(each) if is_surviving_read(each) else ()
             )
@@ -88,7 +88,7 @@ class Graph:
         return blockers
 
     def _sorted(self, roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
-        """Like `depth_first`, but a circle is broken at its weakest edge."""
+        """Sort like `depth_first`, but break a cycle at its weakest edge."""
         done: dict[int, None] = {}
         cut: set[tuple[int, int]] = set()
         for root in (each for each in roots if each not in done):
@@ -103,15 +103,15 @@ class Graph:
                 elif following not in path:
                     path[following] = iter(before(following))
                 else:
-                    circle = [*dropwhile(following.__ne__, path), following]
-                    user, needed = self._weakest(list(pairwise(circle)))
+                    cycle = [*dropwhile(following.__ne__, path), following]
+                    user, needed = self._weakest(list(pairwise(cycle)))
                     cut.add((user, needed))
                     while next(reversed(path)) != user:
                         path.popitem()
         return list(done)
 
     def _weakest(self, edges: list[tuple[int, int]]) -> tuple[int, int]:
-        """Among equals, the edge of the record written last: the next update puts that one back."""
+        """Choose the edge to cut. Ties go to the record written last, since the next update restores its edge."""
 
         def strength(edge: tuple[int, int]) -> tuple[bool, ...]:
             user, needed = self.records[edge[0]], self.records[edge[1]]
@@ -136,7 +136,7 @@ class Graph:
 
 
 def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) -> list[int]:
-    """Post-order, without recursion. An edge that would close a cycle is passed over."""
+    """List the nodes in post-order, without recursion. An edge that would close a cycle is skipped."""
     seen: set[int] = set()
     order: list[int] = []
     stack: list[tuple[int | None, Iterator[int]]] = [(None, iter(roots))]
@@ -154,9 +154,9 @@ def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) ->
 
 
 def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
-    """The records as a snapshot lists them.
+    """Put the records in the order of a snapshot.
 
-    An edge to something that is gone, as after a refresh, is dropped. So is the weakest edge of a circle,
+    An edge to something that is gone, as after a refresh, is dropped. So is the weakest edge of a cycle,
     which arises when a resource that an update left out keeps a dependency that the program has since reversed.
     """
     listed: list[Record] = []
@@ -198,7 +198,7 @@ def moved(record: Record, moves: Mapping[Urn, Urn]) -> Record:
 
 
 def integrity_errors(records: Sequence[Record]) -> list[str]:
-    """What is wrong with a snapshot's records. Pulumi refuses a state with any of these."""
+    """List the integrity errors in a snapshot's records. Pulumi refuses a state that has any."""
     found = []
     seen: set[Urn] = set()
     live: set[Urn] = set()

@@ -1,4 +1,4 @@
-"""What a step does to the parts of its resource, told as steps."""
+"""What a step does to the parts of its resource, expressed as steps."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,7 +19,7 @@ def part_steps(step: Step) -> list[Step]:
         return []
     had = parts_of(step.old) or parts_of(step.new, PARTS_BEFORE)
     if step.old and not had and PARTS not in step.old.outputs and step.is_change:
-        return []  # What it held before is not known, so nothing could be said truly.
+        return []  # What it held before is not known, so no step for a part would be reliable.
     before = {part.as_record(whole).urn: part for part in had}
     if step.new and step.new.outputs.get(PARTS, UNKNOWN) is UNKNOWN:
         records = (part.as_record(whole) for part in had)

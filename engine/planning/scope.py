@@ -58,7 +58,7 @@ class Scope:
             self._old_dependents = {old[index].urn for index in Graph(old).dependents(named)}
 
     def admit(self, new: Record, old: Record | None) -> bool:
-        """Whether a declared resource is in scope. Ask in the order of declaration."""
+        """Whether a declared resource is in scope. Call it in the order of declaration."""
         if new.urn.is_root or new.urn.is_default_provider:
             if new.urn in self._targets:
                 self._chosen.add(new.urn)
@@ -80,18 +80,18 @@ class Scope:
         return not self._targets or self.names(urn) or urn in self._chosen or urn in self._old_dependents
 
     def excludes(self, urn: Urn) -> bool:
-        """By this URN, or by the other one of a resource that is renamed."""
+        """Whether a resource is excluded, by this URN or by its other URN if it is renamed."""
         return urn in self._excludes or urn in self._declined
 
     def names(self, urn: Urn) -> bool:
-        """Whether the user asked for this very resource."""
+        """Whether `--target` or `--replace` names this resource directly."""
         return urn in self._targets or self.forces(urn)
 
     def forces(self, urn: Urn) -> bool:
         return urn in self._replaces
 
     def require_matches(self, urns: set[Urn]) -> None:
-        """A mistyped URN would otherwise look like "no changes", or exclude nothing."""
+        """Raise if a pattern matches nothing. A typo would otherwise look like "no changes", or exclude nothing."""
         for flag, patterns in (
             ("target", self._targets),
             ("exclude", self._excludes),

@@ -1,4 +1,4 @@
-"""Edits of a snapshot by hand: `state delete`, `rename`, `protect`, and a stack's new name."""
+"""Manual edits of a snapshot: `state delete`, `rename`, `protect`, and renaming a stack."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ def _require(snapshot: Snapshot, urn: str) -> Urn:
 def forgotten(
     snapshot: Snapshot, urn: str, *, force: bool = False, with_dependants: bool = False
 ) -> Snapshot:
-    """The objects themselves stay."""
+    """Remove a resource from the snapshot. Its object is not deleted."""
     _require(snapshot, urn)
     records = dict(enumerate(snapshot.records))
     named = [index for index, record in records.items() if record.urn == urn]
@@ -39,15 +39,17 @@ def forgotten(
 
 def renamed(snapshot: Snapshot, urn: str, name: str) -> Snapshot:
     old = _require(snapshot, urn)
-    if not name or old.is_root:
-        raise StackdeckError("the root takes its name from the stack" if name else "the new name is empty")
+    if not name:
+        raise StackdeckError("the new name is empty")
+    if old.is_root:
+        raise StackdeckError("the root resource can't be renamed: it is named after the stack")
     if snapshot.find(old.renamed(name)):
         raise StackdeckError(f"the state has {old.renamed(name).label} already")
     return _moved(snapshot, {old: old.renamed(name)})
 
 
 def protected(snapshot: Snapshot, urns: Sequence[str] | None, protect: bool) -> Snapshot:
-    """None stands for every resource."""
+    """Set or clear `protect` on the resources in `urns`, or on all of them if that is None."""
     chosen = None if urns is None else {_require(snapshot, urn) for urn in urns}
     records = (
         replace(record, protect=protect)

@@ -64,7 +64,7 @@ MAX_DEPTH = 200
 
 
 class DamagedError(StackdeckError):
-    """A file that isn't what its format says."""
+    """A file that doesn't match its format."""
 
 
 class Codec:
@@ -91,7 +91,7 @@ class Codec:
         return {SIGNATURE: SECRET_SIGNATURE, "ciphertext": self._vault.cipher.encrypt(text)}
 
     def read_value(self, data: Any, depth: int = 0, *, in_secret: bool = False) -> Value:
-        """Pulumi doesn't encrypt a secret that is inside another, though it calls that one's JSON "ciphertext"."""
+        """Decode a stored value. Pulumi stores a secret inside another as plain JSON, under the key "ciphertext"."""
         if depth > MAX_DEPTH:
             raise StackdeckError(f"a stored value is nested deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(data, dict):
@@ -204,7 +204,7 @@ class Codec:
 
 
 def write_diagnostic(diagnostic: Diagnostic) -> Json:
-    """Without the lines of code, in which a secret may stand that the program never got to mark."""
+    """Encode a diagnostic without its lines of code, which may hold a secret that the program never marked."""
     return {
         "severity": diagnostic.severity,
         "message": diagnostic.message,
@@ -227,7 +227,7 @@ def read_diagnostic(data: Json) -> Diagnostic:
 
 
 def dump_json(document: Any, *, indented: bool = False) -> bytes:
-    """Never fails for what it is given to record, such as a message that isn't valid Unicode."""
+    """Encode as JSON. Text that isn't valid Unicode is replaced, so that recording it can't fail."""
     try:
         return orjson.dumps(document, option=orjson.OPT_INDENT_2 if indented else None)
     except orjson.JSONEncodeError:
@@ -237,13 +237,13 @@ def dump_json(document: Any, *, indented: bool = False) -> bytes:
 
 
 def load_json(data: bytes) -> Any:
-    """For a file that may have passed through an editor or a shell's redirection."""
+    """Decode JSON in any Unicode encoding, as an editor or a shell's redirection may have written it."""
     encoding = json.detect_encoding(data)
     return orjson.loads(data if encoding == "utf-8" else data.decode(encoding))
 
 
 def require_format(document: Mapping[str, Any], newest: int, what: str) -> None:
-    """Each of Stackdeck's own files has a `format`. A newer one is never guessed at."""
+    """Raise if one of Stackdeck's own files has a newer `format` than this release can read."""
     if document["format"] > newest:
         raise StackdeckError(
             f"{what} was written by a newer Stackdeck (format {document['format']})",

@@ -28,7 +28,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "renames": [asdict(each) for each in plan.renames],
         "unread": asdict(plan.unread),
     }
-    # The digest of a file that holds a password is as good as the password to someone who can guess.
+    # The digest of a file that holds a password lets an attacker test guesses, so it is encrypted too.
     sources = dict(plan.basis.sources)
     basis = {
         "state": plan.basis.state,
@@ -43,7 +43,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
 
 
 def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
-    """Without a keyring every secret is the mask, and the plan is only to look at."""
+    """Read a saved plan. Without a keyring its secrets are masked, and it can only be displayed."""
     hint = "Make one with `stackdeck preview --save-plan FILE`."
     with reading(name, hint):
         document = load_json(data)

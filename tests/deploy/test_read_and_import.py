@@ -169,7 +169,7 @@ async def test_the_import_command_protects_what_it_adopts_and_touches_nothing_el
     ("spec", "words"),
     [
         (ImportSpec(THING, "web", "other"), "is in the state already"),
-        (ImportSpec("Thing", "db", "other"), "has no type like"),
+        (ImportSpec("Thing", "db", "other"), "needs a type of the form"),
         (ImportSpec(THING, "db", "nothing"), "there is no Thing nothing"),
         (ImportSpec(THING, "db", "web"), 'web already belongs to Thing "web"'),
     ],

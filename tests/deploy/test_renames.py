@@ -8,7 +8,7 @@ async def test_one_object_under_a_new_name_is_refused_and_offered_as_a_move(benc
     bench.declare(thing("new", name="db", size=2))
 
     offer = await bench.attempt()
-    assert 'db is Thing "old" under a new name' in messages(offer)
+    assert 'Thing "old" was renamed to "new": both are db' in messages(offer)
     assert offer.renames == (Rename(urn("old"), urn("new")),)
 
     plan = await bench.up(renames=offer.renames)
