@@ -1,10 +1,13 @@
 """A store seen as stacks. Every call blocks."""
 
 import hashlib
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import orjson
 
@@ -16,8 +19,9 @@ from engine.state.fence import FencedStore
 from engine.state.history import History
 from engine.state.journal import StoredJournal, has_pieces, read_journal, remove_journal
 from engine.state.layout import META, StoreLayout, is_flat, stack_names
+from engine.state.local import LocalStore
 from engine.state.lock import Lock
-from engine.state.store import Store, open_store
+from engine.state.store import Store
 
 # Format 1 has no default namespace.
 _PINS_FORMAT = 2
@@ -36,6 +40,37 @@ class StoredCheckpoint:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
+
+
+def open_store(url: str) -> Store:
+    try:
+        parts = urlsplit(url)
+    except ValueError as error:
+        raise StackdeckError(f'"{url}" is not a backend URL: {error}') from None
+    if parts.scheme == "file":
+        if unknown := parse_qs(parts.query).keys() - {"no_tmp_dir", "metadata", "create_dir"}:
+            raise StackdeckError(f'the backend option "{min(unknown)}" is not supported')
+        if "#" in url:
+            raise StackdeckError(
+                f'the "#" in {url} would cut the folder\'s name short', hint="Write it as %23."
+            )
+        folder = os.path.expanduser(unquote(parts.netloc + parts.path))  # noqa: PTH111 (never raises)
+        return LocalStore(Path(folder).absolute(), url)
+    if parts.scheme == "s3":
+        from engine.state.s3 import S3Store
+
+        return S3Store(url)
+    if parts.scheme in ("http", "https"):
+        raise StackdeckError(
+            f"this project's state is in Pulumi Cloud ({parts.hostname}), which Stackdeck doesn't use",
+            hint="Move it: `pulumi stack change-secrets-provider passphrase`, `pulumi stack export --file "
+            "stack.json`, then `stackdeck login --local`, `stackdeck stack init NAME` and "
+            "`stackdeck stack import --file stack.json`.",
+        )
+    hint = "Use file://FOLDER or s3://BUCKET/PREFIX."
+    if parts.scheme:
+        raise StackdeckError(f"the backend {parts.scheme}:// is not supported", hint=hint)
+    raise StackdeckError(f'"{url}" is not a backend URL', hint=hint)
 
 
 class Backend:

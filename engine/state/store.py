@@ -1,12 +1,7 @@
 """The few things that state needs from a folder or a bucket. Every call blocks."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
-from urllib.parse import parse_qs, unquote, urlsplit
-
-from engine.model.errors import StackdeckError
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,38 +30,3 @@ class Store(Protocol):
 
     def listing(self, folder: str) -> dict[str, float]:
         """Every key below `folder`, sorted, with the time of its last write."""
-
-
-def open_store(url: str) -> Store:
-    try:
-        parts = urlsplit(url)
-    except ValueError as error:
-        raise StackdeckError(f'"{url}" is not a backend URL: {error}') from None
-    if parts.scheme == "file":
-        from engine.state.local import LocalStore
-
-        if unknown := parse_qs(parts.query).keys() - {"no_tmp_dir", "metadata", "create_dir"}:
-            raise StackdeckError(f'the backend option "{min(unknown)}" is not supported')
-        if "#" in url:
-            raise StackdeckError(
-                f'the "#" in {url} would cut the folder\'s name short', hint="Write it as %23."
-            )
-        folder = os.path.expanduser(unquote(parts.netloc + parts.path))  # noqa: PTH111 (never raises)
-        return LocalStore(Path(folder).absolute(), url)
-    if parts.scheme == "s3":
-        from engine.state.s3 import S3Store
-
-        return S3Store(url)
-    if parts.scheme in ("http", "https"):
-        raise StackdeckError(
-            f"this project's state is in Pulumi Cloud ({parts.hostname}), which Stackdeck doesn't use",
-            hint="Move it: `pulumi stack change-secrets-provider passphrase`, `pulumi stack export --file "
-            "stack.json`, then `stackdeck login --local`, `stackdeck stack init NAME` and "
-            "`stackdeck stack import --file stack.json`.",
-        )
-    raise StackdeckError(
-        f"the backend {parts.scheme}:// is not supported"
-        if parts.scheme
-        else f'"{url}" is not a backend URL',
-        hint="Use file://FOLDER or s3://BUCKET/PREFIX.",
-    )

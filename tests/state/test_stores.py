@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from engine.model.errors import StackdeckError, StoreError
-from engine.state.store import open_store
+from engine.state.backend import open_store
 from engine.support import files
 
 KEY = ".pulumi/stacks/shop/dev.json"
