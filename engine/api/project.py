@@ -36,7 +36,8 @@ from engine.providers.packages.pool import ProviderPool, built_in, built_in_obse
 from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
 from engine.sandbox import Sandbox, sandbox_passphrase
-from engine.secrets.passphrase import Keyring, Prompt, Vault, passphrases_from_environment
+from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
+from engine.secrets.provider import Vault
 from engine.state.backend import Backend
 from engine.state.lock import user_name
 from engine.support.toolchains import entry_file
@@ -158,8 +159,9 @@ class OpenProject:
         if state.exists():
             return False
         stored = state.load(missing_ok=True)
-        salt = None if self.sandbox else config.load_settings(self.project, name).salt
-        state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), Vault(self._state_keys, salt))))
+        provider = None if self.sandbox else config.load_settings(self.project, name).secrets_provider
+        vault = Vault(self._state_keys, provider)
+        state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), vault)))
         return True
 
     async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:

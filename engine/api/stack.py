@@ -27,7 +27,7 @@ from engine.project import config
 from engine.project.project import Project
 from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import mask_in_logs, masks_errors
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from engine.state.lock import locked_error
 from engine.state.saved_plan import dump_plan, load_plan
 
@@ -90,7 +90,7 @@ class Stack:
 
     def dump_plan(self, plan: Plan) -> bytes:
         keys = self._session.state_keys
-        return dump_plan(plan, Vault(keys, self._session.load().checkpoint.salt))
+        return dump_plan(plan, Vault(keys, self._session.load().checkpoint.secrets_provider))
 
     def load_plan(self, data: bytes, name: str) -> Plan:
         return load_plan(data, name, self._session.state_keys)
@@ -167,10 +167,10 @@ class Stack:
     def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
         vault = None
         if secret:
-            salt = config.load_settings(self.project, self.name).salt
-            if salt is None and not self._session.sandboxed:
-                salt = self._session.load().checkpoint.salt
-            vault = Vault(self._session.config_keys, salt)
+            provider = config.load_settings(self.project, self.name).secrets_provider
+            if provider is None and not self._session.sandboxed:
+                provider = self._session.load().checkpoint.secrets_provider
+            vault = Vault(self._session.config_keys, provider)
         config.set_config(self.project, self.name, key, value, path=path, vault=vault)
 
     def remove_config(self, key: str, *, path: bool = False) -> None:

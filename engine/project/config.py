@@ -14,16 +14,16 @@ from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
 from engine.project.declarations import ConfigDeclaration, has_type
 from engine.project.document import read_source
-from engine.project.editing import remove_config, set_config, write_salt
+from engine.project.editing import remove_config, set_config
 from engine.project.keys import assign, is_secure, key_path, typed
 from engine.project.own_keys import is_own_key
 from engine.project.project import Project
 from engine.project.readings import hidden_by_comment, read_value
 from engine.project.scalars import as_text
 from engine.project.stackfile import parse_stack_file
-from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import KeySource, SecretsProvider
 
-__all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config", "write_salt"]
+__all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config"]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class StackSettings:
     """The config in effect, with its secrets still encrypted."""
 
     file: Path
-    salt: str | None
+    secrets_provider: SecretsProvider | None
     stored: Mapping[str, Any]
     """By full key, with `{"secure": ...}` leaves: the form that Pulumi's history files hold."""
     digest: str
@@ -80,7 +80,7 @@ class StackSettings:
         """Whether it comes from the project's file, so that setting a part of it for the stack could hide the rest."""
         return key in self.locations and self.locations[key].path != self.project.label(self.file)
 
-    def decrypt(self, keyring: Keyring) -> Config:
+    def decrypt(self, keyring: KeySource) -> Config:
         """The config for a run, checked against the project's declarations."""
         # Before the passphrase is asked for, so that nobody types it in vain.
         for problem in self.problems.values():
@@ -91,7 +91,7 @@ class StackSettings:
             self._check_type(declaration, value_at(values, declaration.path))
         return Config(values, self.project.name)
 
-    def get(self, key: str, keyring: Keyring, *, path: bool = False) -> Value:
+    def get(self, key: str, keyring: KeySource, *, path: bool = False) -> Value:
         """One value. Nothing else is decrypted."""
         where = key_path(key, self.project.name, path=path)
         if value_at(self.masked(), where) is ABSENT:
@@ -102,16 +102,16 @@ class StackSettings:
             )
         return self._open(str(where[0]), value_at(self.stored, where), keyring)
 
-    def _open(self, key: str, value: Value, keyring: Keyring) -> Value:
+    def _open(self, key: str, value: Value, keyring: KeySource) -> Value:
         def decrypt(ciphertext: str) -> str:
-            if self.salt is None:
+            if self.secrets_provider is None:
                 raise StackdeckError(
                     f"`{key}` is a secret, but the stack's file has no `encryptionsalt`",
                     hint="Restore that line, or set the secret again with `stackdeck config set --secret`.",
                     location=self.locations[key],
                 )
             try:
-                return keyring.open(self.salt).decrypt(ciphertext)
+                return keyring.open(self.secrets_provider).decrypt(ciphertext)
             except PassphraseError:
                 raise
             except StackdeckError as error:
@@ -182,7 +182,7 @@ def load_settings(project: Project, stack: str) -> StackSettings:
             locations.setdefault(str(declaration.path[0]), declaration.location)
     stored = dict(sorted(stored.items()))
     digest = hashlib.sha256(as_text(stored).encode()).hexdigest()
-    return StackSettings(file, written.salt, stored, digest, project, locations, problems)
+    return StackSettings(file, written.secrets_provider, stored, digest, project, locations, problems)
 
 
 def _with_fallback(stored: Props, declaration: ConfigDeclaration, value: Value, runtime: str) -> Props:

@@ -16,7 +16,8 @@ from engine.project.project import Project
 from engine.project.scalars import Ambiguous
 from engine.project.splicing import rewrite
 from engine.project.stackfile import StackFile, parse_stack_file
-from engine.secrets.passphrase import Vault
+from engine.secrets.passphrase import salt_of
+from engine.secrets.provider import SecretsProvider, Vault
 from engine.support.files import exclusive, make_folder, write_atomically
 
 
@@ -29,15 +30,15 @@ def set_config(
     if not vault and any(each.secret and each.path == where for each in project.declarations):
         raise StackdeckError(f"{project.file.name} declares `{key}` a secret", hint="Set it with --secret.")
     # Before the file is read, since asking for the passphrase can take any time.
-    is_new = vault is not None and vault.salt is None
+    is_new = vault is not None and vault.provider is None
     cipher = vault and vault.cipher
     with _editing(project, stack) as draft:
         stored: Value = typed(value, project.runtime) if len(where) > 1 else value
         if vault and cipher:
-            if is_new and draft.content.salt:
+            if is_new and draft.content.secrets_provider:
                 # Another command has given the file its first salt in the meantime.
-                cipher = vault.keyring.open(draft.content.salt)
-            draft, stored = draft.with_salt(cipher.salt), {"secure": cipher.encrypt(value)}
+                cipher = vault.keyring.open(draft.content.secrets_provider)
+            draft, stored = draft.with_secrets_provider(cipher.provider), {"secure": cipher.encrypt(value)}
         where = draft.spelled(where)
         draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
 
@@ -60,13 +61,6 @@ def remove_config(project: Project, stack: str, key: str, *, path: bool = False)
         config = with_value(draft.config, where, ABSENT)
         check_not_secure(value_at(config, where[:-1]), where[:-1])
         draft.changed(("config", *where), draft.data | {"config": config}).save()
-
-
-def write_salt(project: Project, stack: str, salt: str) -> None:
-    """Give the stack's file its salt. A different one is never replaced: its secrets would be lost."""
-    with _editing(project, stack) as draft:
-        if draft.content.salt != salt:
-            draft.with_salt(salt).save()
 
 
 @contextmanager
@@ -109,15 +103,15 @@ class _Draft:
     def spelled(self, where: PropertyPath) -> PropertyPath:
         return (self.content.spellings.get(str(where[0]), where[0]), *where[1:])
 
-    def with_salt(self, salt: str) -> "_Draft":
-        if self.content.salt == salt:
+    def with_secrets_provider(self, provider: SecretsProvider) -> "_Draft":
+        if self.content.secrets_provider == provider:
             return self
-        if self.content.salt:
+        if self.content.secrets_provider:
             raise self.content.top.fields["encryptionsalt"][0].error(
                 "the file already has another `encryptionsalt`",
                 "Use its passphrase, or remove that line together with the secrets made with it.",
             )
-        return self.changed(("encryptionsalt",), self.data | {"encryptionsalt": salt})
+        return self.changed(("encryptionsalt",), self.data | {"encryptionsalt": salt_of(provider)})
 
     def changed(self, path: PropertyPath, wanted: Props) -> "_Draft":
         """The draft that reads as `wanted`, which differs from this one at `path` alone."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from engine.project.document import YamlNode, parse
 from engine.project.keys import full_key
+from engine.secrets.passphrase import from_salt
+from engine.secrets.provider import SecretsProvider
 
 _TO_PASSPHRASE = "Move the stack to a passphrase with `pulumi stack change-secrets-provider passphrase`."
 
@@ -12,7 +14,7 @@ _TO_PASSPHRASE = "Move the stack to a passphrase with `pulumi stack change-secre
 @dataclass(frozen=True)
 class StackFile:
     top: YamlNode
-    salt: str | None
+    secrets_provider: SecretsProvider | None
     spellings: Mapping[str, str]
     """Each full key as the file writes it."""
 
@@ -30,7 +32,7 @@ def parse_stack_file(source: bytes, label: str, project: str) -> StackFile:
         if key in spellings:
             raise node.error(f"`{written}` and `{spellings[key]}` are the same key", "Remove one of them.")
         spellings[key] = written
-    return StackFile(top, top.text("encryptionsalt", "v1:…") or None, spellings)
+    return StackFile(top, from_salt(top.text("encryptionsalt", "v1:…")), spellings)
 
 
 def _refuse_services(top: YamlNode) -> None:

@@ -19,6 +19,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
 
 from engine.model.errors import PassphraseError, StackdeckError
+from engine.secrets.provider import SecretsProvider
+
+PASSPHRASE = "passphrase"
 
 _ROUNDS = 1_000_000
 _KNOWN_WORD = "pulumi"
@@ -28,9 +31,18 @@ _HOW_TO_GIVE = "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE."
 Prompt: TypeAlias = Callable[[bool], str]
 
 
-class Cipher:
+def from_salt(salt: str | None) -> SecretsProvider | None:
+    """Return the provider of a file that stores only a salt: a stack file, a journal, a history entry or a plan."""
+    return SecretsProvider(PASSPHRASE, {"salt": salt}) if salt else None
+
+
+def salt_of(provider: SecretsProvider | None) -> str | None:
+    return provider.state["salt"] if provider else None
+
+
+class PassphraseCipher:
     def __init__(self, key: bytes, salt: str) -> None:
-        self.salt = salt
+        self.provider = SecretsProvider(PASSPHRASE, {"salt": salt})
         self._key = key
         self._aes = AESGCM(key)
 
@@ -48,7 +60,6 @@ class Cipher:
             ) from None
 
     def digest(self, data: bytes) -> str:
-        """A digest that gives nothing away about secrets in `data`."""
         return hmac.new(
             hmac.digest(self._key, b"stackdeck digest", "sha256"), data, hashlib.sha256
         ).hexdigest()
@@ -71,7 +82,7 @@ class Keyring:
         """The salts that the last offer didn't open."""
         self._prompt = prompt
         self._spare = [] if spare is None else [spare]
-        self._ciphers: dict[str, Cipher] = {}
+        self._ciphers: dict[str, PassphraseCipher] = {}
 
     @property
     def has_passphrase(self) -> bool:
@@ -85,16 +96,17 @@ class Keyring:
         else:
             self._offered = passphrase
 
-    def opens(self, salt: str) -> bool:
+    def opens(self, provider: SecretsProvider) -> bool:
         """Whether a passphrase at hand fits. It never asks for one."""
+        salt = provider.state["salt"]
         if salt not in self._ciphers and (found := _first_fit([*self._passphrases, *self._spare], salt)):
             self._ciphers[salt] = found
         offered = self._offered
         return salt in self._ciphers or (offered is not None and self._keep_if_it_fits(offered, salt))
 
-    def open(self, salt: str) -> Cipher:
-        offered = self._offered
-        if not self.opens(salt):
+    def open(self, provider: SecretsProvider) -> PassphraseCipher:
+        salt, offered = provider.state["salt"], self._offered
+        if not self.opens(provider):
             if offered is not None and offered == self._offered:
                 self._refused_by.add(salt)
                 self._offered = None
@@ -111,14 +123,13 @@ class Keyring:
             self._passphrases.insert(0, passphrase)
         return found is not None
 
-    def create(self) -> Cipher:
-        """A cipher with a new salt."""
+    def create(self) -> PassphraseCipher:
         if not self._passphrases:
             self.add(self._ask(new=True), new=True)
         random = os.urandom(8)
         key = _derive(self._passphrases[0], random)
-        cipher = Cipher(key, f"v1:{_b64(random)}:{Cipher(key, '').encrypt(_KNOWN_WORD)}")
-        self._ciphers[cipher.salt] = cipher
+        salt = f"v1:{_b64(random)}:{PassphraseCipher(key, '').encrypt(_KNOWN_WORD)}"
+        cipher = self._ciphers[salt] = PassphraseCipher(key, salt)
         return cipher
 
     def _ask(self, *, new: bool) -> str:
@@ -126,20 +137,6 @@ class Keyring:
             need = "to encrypt this stack's secrets" if new else "to read this stack's secrets"
             raise PassphraseError(f"a passphrase is needed {need}", hint=_HOW_TO_GIVE)
         return self._prompt(new)
-
-
-class Vault:
-    """The cipher of one file, made on first use. `salt` stays None until the file has needed one."""
-
-    def __init__(self, keyring: Keyring, salt: str | None = None) -> None:
-        self.keyring = keyring
-        self.salt = salt
-
-    @property
-    def cipher(self) -> Cipher:
-        if self.salt is None:
-            self.salt = self.keyring.create().salt
-        return self.keyring.open(self.salt)
 
 
 def passphrases_from_environment() -> list[str]:
@@ -154,14 +151,14 @@ def passphrases_from_environment() -> list[str]:
     return []
 
 
-def _first_fit(passphrases: Sequence[str], salt: str) -> Cipher | None:
+def _first_fit(passphrases: Sequence[str], salt: str) -> PassphraseCipher | None:
     return next(filter(None, (_try_passphrase(each, salt) for each in passphrases)), None)
 
 
-def _try_passphrase(passphrase: str, salt: str) -> Cipher | None:
+def _try_passphrase(passphrase: str, salt: str) -> PassphraseCipher | None:
     try:
         _, random, check = salt.split(":", 2)
-        cipher = Cipher(_derive(passphrase, base64.b64decode(random, validate=True)), salt)
+        cipher = PassphraseCipher(_derive(passphrase, base64.b64decode(random, validate=True)), salt)
     except ValueError:
         raise StackdeckError(
             "the stack's encryption salt is damaged", hint="Restore it from a backup."

@@ -5,7 +5,7 @@ import hashlib
 import io
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -13,7 +13,8 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.urn import STACK_TYPE
 from engine.model.values import Props
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import PASSPHRASE, from_salt, salt_of
+from engine.secrets.provider import KeySource, SecretsProvider, Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
@@ -48,16 +49,17 @@ class Checkpoint:
             outermost = {key: value for key, value in document.items() if key not in _OUTERMOST}
             checkpoint = cls(name, deployment or {}, envelope, outermost)
             _require_passphrase(checkpoint.deployment.get("secrets_providers") or {}, name)
-            if not isinstance(checkpoint.salt or "", str) or not isinstance(checkpoint._manifest, dict):
+            if not isinstance(salt_of(checkpoint.secrets_provider) or "", str) or not isinstance(
+                checkpoint._manifest, dict
+            ):
                 raise ValueError("its salt or its manifest has the wrong type")
             if checkpoint.resource_count > MAX_RESOURCES:
                 raise StackdeckError(f"{name} has more resources than the limit of {MAX_RESOURCES:,}")
             return checkpoint
 
     @property
-    def salt(self) -> str | None:
-        salt: str | None = ((self.deployment.get("secrets_providers") or {}).get("state") or {}).get("salt")
-        return salt
+    def secrets_provider(self) -> SecretsProvider | None:
+        return from_salt(((self.deployment.get("secrets_providers") or {}).get("state") or {}).get("salt"))
 
     @property
     def time(self) -> str:
@@ -75,16 +77,16 @@ class Checkpoint:
     def _manifest(self) -> Any:
         return self.deployment.get("manifest") or {}
 
-    def outputs(self, keyring: Keyring | None) -> Props:
+    def outputs(self, keyring: KeySource | None) -> Props:
         """The stack's exports. No other secret is decrypted."""
         with reading(self.name, _RESTORE):
             roots = [each for each in self.deployment.get("resources") or () if each["type"] == STACK_TYPE]
-            codec = Codec.for_reading(keyring, self.salt)
+            codec = Codec.for_reading(keyring, self.secrets_provider)
             return Snapshot(tuple(map(codec.read_record, roots))).outputs
 
-    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+    def snapshot(self, keyring: KeySource | None) -> Snapshot:
         """Without a keyring, every secret is a mask."""
-        codec = Codec.for_reading(keyring, self.salt)
+        codec = Codec.for_reading(keyring, self.secrets_provider)
         with reading(self.name, _RESTORE):
             return Snapshot(
                 tuple(map(codec.read_record, self.deployment.get("resources") or ())),
@@ -110,7 +112,7 @@ class Checkpoint:
                 "version": version,
             },
             # Only now, since encrypting the first secret is what makes a salt.
-            "secrets_providers": vault.salt and {"type": "passphrase", "state": {"salt": vault.salt}},
+            "secrets_providers": vault.provider and asdict(vault.provider),
             "resources": resources,
             "pending_operations": pending,
         }
@@ -148,7 +150,7 @@ def _require_known(document: Any, name: str) -> None:
 
 
 def _require_passphrase(provider: Json, name: str) -> None:
-    if (kind := provider.get("type", "passphrase")) != "passphrase":
+    if (kind := provider.get("type", PASSPHRASE)) != PASSPHRASE:
         # Every key service has the type "cloud". Only the scheme is named: the rest may hold credentials.
         service = (provider.get("state") or {}).get("url", "").partition(":")[0] if kind == "cloud" else ""
         raise StackdeckError(

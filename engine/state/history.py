@@ -20,7 +20,8 @@ from engine.model.plan import Kind
 from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.planning.compare import compare_snapshots
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import from_salt, salt_of
+from engine.secrets.provider import KeySource, Vault
 from engine.state.checkpoint import Checkpoint, decompress
 from engine.state.codec import (
     Codec,
@@ -51,7 +52,7 @@ class History:
         """Newest first."""
         return run_parallel(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
 
-    def snapshot(self, version: int, keyring: Keyring | None) -> Snapshot:
+    def snapshot(self, version: int, keyring: KeySource | None) -> Snapshot:
         """The state as that update left it."""
         key = self._summary(version).replace(".history.json", ".checkpoint.json")
         blob = self._store.get(key)
@@ -62,7 +63,7 @@ class History:
             snapshot, records=tuple(record_in(self._layout.stack, each) for each in snapshot.records)
         )
 
-    def report(self, version: int, keyring: Keyring | None) -> UpdateReport:
+    def report(self, version: int, keyring: KeySource | None) -> UpdateReport:
         key = self._summary(version)
         after = self.snapshot(version, keyring)
         report = UpdateReport(self._update(version, key), outputs=after.outputs)
@@ -73,7 +74,7 @@ class History:
         with reading(f"the record of update {version}"):
             details = orjson.loads(blob.data)
             require_format(details, FORMAT, f"the record of update {version}")
-            codec = Codec.for_reading(keyring, details["salt"])
+            codec = Codec.for_reading(keyring, from_salt(details["salt"]))
             steps = (
                 StepEnded(
                     codec.read_step(s["step"]), Outcome(s["outcome"]), s["detail"], s["started"], s["seconds"]
@@ -174,4 +175,4 @@ def _write_details(report: UpdateReport, vault: Vault) -> Json:
         for ended in report.steps
     ]
     diagnostics = [write_diagnostic(diagnostic) for diagnostic in report.diagnostics]
-    return {"format": FORMAT, "salt": vault.salt, "steps": steps, "diagnostics": diagnostics}
+    return {"format": FORMAT, "salt": salt_of(vault.provider), "steps": steps, "diagnostics": diagnostics}

@@ -22,7 +22,8 @@ import orjson
 
 from engine.model.record import Action
 from engine.model.urn import Urn
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import from_salt, salt_of
+from engine.secrets.provider import KeySource, SecretsProvider, Vault
 from engine.state.codec import Codec, Json, dump_json, reading, require_format
 from engine.state.layout import StoreLayout
 from engine.state.lock import Lock
@@ -74,7 +75,8 @@ class Journal:
 
     def _add_line(self, line: Json) -> None:
         # On every line, so that none needs another to be decrypted.
-        text = dump_json({**line, "salt": self._vault.salt} if self._vault.salt else line)
+        salt = salt_of(self._vault.provider)
+        text = dump_json({**line, "salt": salt} if salt else line)
         self._waiting.append(b"%08x %s\n" % (zlib.crc32(text), text))
         self._added += 1
 
@@ -119,11 +121,11 @@ class StoredJournal:
         )
 
     @property
-    def salt(self) -> str | None:
-        return next((line["salt"] for line in (self.header, *self.lines) if "salt" in line), None)
+    def secrets_provider(self) -> SecretsProvider | None:
+        return from_salt(next((line["salt"] for line in (self.header, *self.lines) if "salt" in line), None))
 
-    def entries(self, keyring: Keyring | None) -> list[Entry]:
-        codec = Codec.for_reading(keyring, self.salt)
+    def entries(self, keyring: KeySource | None) -> list[Entry]:
+        codec = Codec.for_reading(keyring, self.secrets_provider)
         with reading("the journal"):
             entries = [_read_entry(line, codec) for line in self.lines]
         return [_entry_in(self.stack, entry) for entry in entries] if self.stack else entries

@@ -16,7 +16,7 @@ from engine.model.errors import StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.codec import Json
 from engine.state.journal import Journal

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from engine.project.project import load_project
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import MASK, Secret
 from engine.project.config import load_settings
-from engine.secrets.passphrase import Keyring
+from engine.secrets.passphrase import Keyring, salt_of
 from tests.project.samples import AS_IN_PULUMI
 
 
@@ -16,7 +16,7 @@ def program_config(project):
 def with_secrets(shop, shop_vault):
     seal = shop_vault.cipher.encrypt
     project = shop(
-        f"encryptionsalt: {shop_vault.salt}\nconfig:\n  size: 3\n  token:\n    secure: {seal('hunter2')}\n"
+        f"encryptionsalt: {salt_of(shop_vault.provider)}\nconfig:\n  size: 3\n  token:\n    secure: {seal('hunter2')}\n"
         f"  db:login:\n    port: 5432\n    password: {{secure: {seal('s3cret')}}}\n  db:host: here\n"
     )
     return load_settings(project, "dev")
@@ -47,7 +47,7 @@ def test_however_a_file_is_saved_it_has_one_meaning_and_one_digest(shop, source)
 @pytest.mark.parametrize("source", [None, "", "# Nothing yet\n", "config:\n", "secretsprovider: passphrase"])
 def test_a_missing_or_empty_file_is_empty_settings(shop, source):
     settings = load_settings(shop(source), "dev")
-    assert (settings.stored, settings.salt) == ({}, None)
+    assert (settings.stored, settings.secrets_provider) == ({}, None)
 
 
 def test_the_digest_follows_the_stack_and_the_projects_defaults(shop):
@@ -169,7 +169,9 @@ def test_get_names_a_key_that_is_not_set(with_secrets, key):
     ],
 )
 def test_a_bad_file_is_refused_with_its_line_and_without_its_values(shop, shop_vault, source, line, words):
-    project = shop(source.replace("SALT", shop_vault.salt) if isinstance(source, str) else source)
+    project = shop(
+        source.replace("SALT", salt_of(shop_vault.provider)) if isinstance(source, str) else source
+    )
     with pytest.raises(StackdeckError, match=words) as raised:
         load_settings(project, "dev").decrypt(shop_vault.keyring)
     diagnostic = raised.value.diagnostic

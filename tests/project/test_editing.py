@@ -7,7 +7,7 @@ from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, with_value
 from engine.model.values import ABSENT, Secret
 from engine.project import editing
-from engine.project.config import load_settings, remove_config, set_config, write_salt
+from engine.project.config import load_settings, remove_config, set_config
 from engine.secrets.passphrase import Keyring
 
 COMMENTED = """\
@@ -246,7 +246,7 @@ def test_a_secret_is_stored_encrypted_together_with_its_salt(shop, shop_vault):
     project = shop(COMMENTED)
     set_config(project, "dev", "db.port", "123456789", path=True, vault=shop_vault)
     written = load_settings(project, "dev")
-    assert written.salt == shop_vault.salt
+    assert written.secrets_provider == shop_vault.provider
     assert written.get("db.port", Keyring(["correct horse"]), path=True) == Secret("123456789")
     assert "123456789" not in written.file.read_text()
     assert "port:  # default\n            secure: v1:" in written.file.read_text()
@@ -261,10 +261,8 @@ def test_a_secret_is_one_value_to_a_path(shop, shop_vault):
     assert stored(project) == {"shop:a": {"b": "c"}}
 
 
-def test_a_salt_is_written_once_and_never_replaced(shop, shop_vault):
-    project = shop()
-    write_salt(project, "dev", "v1:first")
-    write_salt(project, "dev", "v1:first")
+def test_a_salt_is_never_replaced(shop, shop_vault):
+    project = shop("encryptionsalt: v1:first\n")
     with pytest.raises(StackdeckError, match="another `encryptionsalt`"):
         set_config(project, "dev", "a", "x", vault=shop_vault)
     assert project.stack_file("dev").read_text() == "encryptionsalt: v1:first\n"

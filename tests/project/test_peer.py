@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from engine.project.config import load_settings, remove_config, set_config, write_salt
+from engine.project.config import load_settings, remove_config, set_config
 from engine.project.login import backend_url
 from engine.project.selection import selected_stack
+from engine.secrets.passphrase import salt_of
 from tests.project.samples import AS_IN_PULUMI
 from tests.support.peer import PEER, Pulumi
 
@@ -29,13 +30,13 @@ def pulumi(tmp_path, monkeypatch):
 
 def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):
     project = shop(
+        f"encryptionsalt: {salt_of(shop_vault.provider)}\n"
         "x: &x {b: 1, c: 9}\ny: &y {b: 9}\nconfig:\n  old:config:key: {c: 2, <<: [*x, *y]}\n"
         + "".join(f"  key{index}: {written}\n" for index, written in enumerate(AS_IN_PULUMI)),
         "config:\n  key0: other\n  aws:region: here\n  db.port: '80'\n  list: [1, a]\n  flag: false\n"
         "  ratio: {default: 1.5}\n  tags: {value: {a: b}}\n",
     )
     (project.root / "__main__.py").write_text(PROGRAM)
-    write_salt(project, "dev", shop_vault.salt)
     pulumi(project.root, "stack", "init", "dev")
     set_config(project, "dev", "token", "é\n", vault=shop_vault)
     set_config(project, "dev", "db.password", "1", path=True, vault=shop_vault)

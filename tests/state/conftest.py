@@ -1,14 +1,15 @@
 import pytest
 
 from engine.model.record import Snapshot
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.state.backend import Backend
 from tests.state.samples import PASSPHRASE, ROOT, save
 
 
 @pytest.fixture(scope="session")
-def salt():
-    return Keyring([PASSPHRASE]).create().salt
+def secrets_provider():
+    return Keyring([PASSPHRASE]).create().provider
 
 
 @pytest.fixture
@@ -17,8 +18,8 @@ def keyring():
 
 
 @pytest.fixture
-def vault(keyring, salt):
-    return Vault(keyring, salt)
+def vault(keyring, secrets_provider):
+    return Vault(keyring, secrets_provider)
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.values import MASK, SECRET_SIGNATURE, SIGNATURE, UNKNOWN, Secret, conceal
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.state import checkpoint
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import MAX_DEPTH, Codec
@@ -52,8 +53,8 @@ def test_a_snapshot_reads_back_as_it_was_written(vault):
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(VALUES)
-def test_any_value_reads_back_as_it_was_written(salt, value):
-    codec = Codec(Vault(Keyring([PASSPHRASE]), salt))
+def test_any_value_reads_back_as_it_was_written(secrets_provider, value):
+    codec = Codec(Vault(Keyring([PASSPHRASE]), secrets_provider))
     data = Checkpoint("", {"value": codec.write_value(value)}).to_export()
     assert codec.read_value(Checkpoint.parse(data, "").deployment["value"]) == value
 
@@ -94,7 +95,7 @@ def test_secrets_are_masks_without_a_keyring_and_refused_with_a_wrong_one(vault)
 
 def test_a_state_without_secrets_needs_no_passphrase():
     written = Checkpoint("dev.json").holding(Snapshot((ROOT,)), Vault(Keyring()))
-    assert written.salt is None
+    assert written.secrets_provider is None
     assert written.snapshot(Keyring()).records == (ROOT,)
 
 

@@ -12,7 +12,7 @@ from engine.model.errors import LockLostError, StackdeckError, StoreError
 from engine.model.record import Snapshot
 from engine.model.urn import Urn
 from engine.model.values import Secret
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from engine.state.backend import Backend, StackState
 from engine.state.transaction import Transaction, locked
 from engine.state.working_state import Entry, WorkingState

@@ -5,7 +5,7 @@ from engine.secrets.passphrase import Keyring
 from tests.state.samples import PASSPHRASE
 
 
-def test_a_refused_passphrase_is_not_used_for_a_new_stack(salt):
+def test_a_refused_passphrase_is_not_used_for_a_new_stack(secrets_provider):
     asked = []
 
     def prompt(new):
@@ -14,19 +14,19 @@ def test_a_refused_passphrase_is_not_used_for_a_new_stack(salt):
 
     keyring = Keyring(prompt=prompt)
     with pytest.raises(PassphraseError, match="not the one"):
-        keyring.open(salt)
+        keyring.open(secrets_provider)
 
-    assert Keyring([PASSPHRASE]).opens(keyring.create().salt)
+    assert Keyring([PASSPHRASE]).opens(keyring.create().provider)
     assert asked == [False, True]
 
 
-def test_an_offered_passphrase_is_kept_only_once_it_has_opened_something(salt):
+def test_an_offered_passphrase_is_kept_only_once_it_has_opened_something(secrets_provider):
     keyring = Keyring()
     keyring.add(PASSPHRASE)
     with pytest.raises(PassphraseError, match="needed to encrypt"):
         keyring.create()
 
-    keyring.open(salt)
+    keyring.open(secrets_provider)
     keyring.add("typo")
 
-    assert Keyring([PASSPHRASE]).opens(keyring.create().salt)
+    assert Keyring([PASSPHRASE]).opens(keyring.create().provider)

@@ -18,7 +18,8 @@ from engine.model.plan import (
     TerraformImport,
 )
 from engine.model.values import ABSENT, UNKNOWN, Secret
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.state.saved_plan import dump_plan, load_plan
 from tests.state.samples import FULL_STEP, PROVIDER, ROOT, box
 

@@ -5,7 +5,8 @@ import pytest
 from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import Secret, reveal
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.state.backend import Backend
 from tests.e2e.state.helpers import config_maps, files_in
 from tests.state.samples import save
