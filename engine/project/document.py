@@ -17,7 +17,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
 from engine.project.scalars import as_text, read_plain, resolve
-from engine.support.yaml_mistakes import NO_BREAK_SPACE, pasting_mistake
+from engine.support.yaml_mistakes import NO_BREAK_SPACE, yaml_errors
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 64
@@ -106,34 +106,11 @@ def parse(source: bytes, label: str) -> YamlNode:
         raise StackdeckError(
             f"the file is larger than {MAX_BYTES // 10**6} MB", hint=_TOO_MUCH, location=Location(label)
         )
-    try:
+    with yaml_errors(source, label):
         root = _Builder(source, label).root()
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, source, label) from None
-    except yaml.reader.ReaderError as error:
-        raise StackdeckError(
-            f"this is not UTF-8 text: {error.reason}",
-            hint="Save the file as UTF-8, without control characters.",
-            location=Location(label, source.count(b"\n", 0, error.position) + 1),
-        ) from None
     if root.data is not None and not isinstance(root.data, dict):
         raise root.error("the file must be a map", "Write one `key: value` on each line.")
     return root
-
-
-def _syntax_error(error: yaml.MarkedYAMLError, source: bytes, label: str) -> StackdeckError:
-    context = error.context or ""
-    # An unclosed quote or bracket, or a missing colon, is noticed lines after it.
-    noticed_late = any(words in context for words in ("quoted scalar", "simple key", "flow"))
-    mark = error.context_mark if noticed_late else error.problem_mark
-    line = mark.line + 1 if mark else 1
-    problem = f"{error.problem} {context}".strip()
-    hint = (
-        "Check the indentation, quotes and brackets. Quote a value that holds `: ` or starts with a symbol."
-    )
-    if mistake := pasting_mistake(source, line):
-        return StackdeckError(mistake.cause, hint=mistake.hint, location=Location(label, mistake.line))
-    return StackdeckError(f"this is not valid YAML: {problem}", hint=hint, location=Location(label, line))
 
 
 class _Builder:

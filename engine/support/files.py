@@ -3,14 +3,37 @@
 import fcntl
 import os
 import stat
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from errno import EWOULDBLOCK
 from pathlib import Path
+from typing import IO
 
 TIMEOUT_SECONDS = 60.0
+
+
+class PrivateFile:
+    """For credentials that a program takes only from a file. On Linux they never touch a disk."""
+
+    def __init__(self, content: bytes) -> None:
+        self._file: IO[bytes]
+        if hasattr(os, "memfd_create"):
+            self._file = os.fdopen(os.memfd_create("stackdeck"), "wb")
+            self.path = f"/dev/fd/{self._file.fileno()}"
+        else:
+            self._file = tempfile.NamedTemporaryFile(prefix="stackdeck-")  # noqa: SIM115
+            self.path = self._file.name
+        self._file.write(content)
+        self._file.flush()
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
@@ -56,19 +79,21 @@ def sync_folder(folder: Path) -> None:
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """One process or thread at a time for `path`: a folder, or a file that is made if need be.
+def exclusive(path: Path, *, wait_forever: bool = False) -> Iterator[int]:
+    """Lock a folder or a file (created if missing) against other processes and threads, and yield its descriptor.
 
-    The kernel frees it on a crash. It doesn't when its holder is suspended, so the wait has an end.
+    The kernel releases the lock if its holder crashes, but not if it is suspended, so by default the wait times out.
     """
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY | os.O_CREAT, 0o666)
     try:
+        if wait_forever:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise OSError(EWOULDBLOCK, "another Stackdeck is stuck or suspended while it writes there")
             time.sleep(0.005)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 

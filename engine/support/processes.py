@@ -7,17 +7,20 @@ import asyncio
 import errno
 import signal
 import subprocess
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from engine.model.errors import StackdeckError
+from engine.support.files import PrivateFile
 from engine.support.guard import Guard
 from engine.support.tasks import uninterrupted
+
+_STOP_TIMEOUT_SECONDS = 10
+_DRAIN_TIMEOUT_SECONDS = 1
 
 
 class ChildProcess:
@@ -93,17 +96,70 @@ class FinishedProcess:
 
 
 async def run_tool(
-    command: Sequence[str | Path], folder: Path, environment: Mapping[str, str]
+    command: Sequence[str | Path],
+    folder: Path,
+    environment: Mapping[str, str] | None = None,
+    *,
+    stdin: bytes = b"",
+    files: Sequence[PrivateFile] = (),
+    graceful: bool = False,
 ) -> FinishedProcess:
-    """Cancelling it ends the tool and all that it has started."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        child = ChildProcess.start(command, folder, environment, output.fileno(), errors.fileno())
-        try:
-            status = await asyncio.shield(child.exited)
-        finally:
-            await child.end()
-        output.seek(0)
-        errors.seek(0)
-        return FinishedProcess(
-            status, output.read().decode(errors="replace"), errors.read().decode(errors="replace")
-        )
+    """Run a program until it exits, then kill whatever it left running. Ctrl+C on the terminal doesn't reach it.
+
+    Cancelling kills it; with `graceful`, it first gets SIGTERM and time to clean up. Input and output may hold
+    secrets, so they go through pipes and never through files.
+    """
+    with ExitStack() as cleanup:
+        with Guard.of_group() as guard:
+            try:
+                child, run = await asyncio.get_running_loop().subprocess_exec(
+                    _ToolRun,
+                    *command,
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                    pass_fds=[file.fileno() for file in files],
+                    start_new_session=True,
+                )
+            except (OSError, ValueError) as error:
+                raise cannot_start(command[0], folder, error) from None
+            guard.watch(child.get_pid())
+            cleanup.callback(child.close)
+            if pipe := cast(asyncio.WriteTransport | None, child.get_pipe_transport(0)):
+                pipe.write(stdin)
+                pipe.close()
+            try:
+                await asyncio.shield(run.exited)
+            except asyncio.CancelledError:
+                await uninterrupted(_stop(child, run.exited, graceful=graceful))
+                raise
+        # The guard has killed the group, but a daemon that left the group may keep the pipes open.
+        await asyncio.wait([run.closed], timeout=_DRAIN_TIMEOUT_SECONDS)
+    status = child.get_returncode()
+    assert status is not None
+    return FinishedProcess(status, run.output.decode(errors="replace"), run.errors.decode(errors="replace"))
+
+
+class _ToolRun(asyncio.SubprocessProtocol):
+    """Collects output. Unlike `asyncio.subprocess.Process`, it reports the exit before the pipes have closed."""
+
+    def __init__(self) -> None:
+        self.output, self.errors = bytearray(), bytearray()
+        self.exited: asyncio.Future[None] = asyncio.Future()
+        self.closed: asyncio.Future[None] = asyncio.Future()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        (self.output if fd == 1 else self.errors).extend(data)
+
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set_result(None)
+
+
+async def _stop(child: asyncio.SubprocessTransport, exited: asyncio.Future[None], *, graceful: bool) -> None:
+    for stop in (child.terminate, child.kill) if graceful else (child.kill,):
+        with suppress(ProcessLookupError):
+            stop()
+        await asyncio.wait([exited], timeout=_STOP_TIMEOUT_SECONDS)

@@ -4,7 +4,6 @@ Each package has a prefix of its own, which counts only once it holds a marker f
 last and under a lock, so an install that was cut short, or is under way elsewhere, is never used.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
+from engine.support.files import exclusive
 from engine.support.guard import Guard
 from engine.support.home import stackdeck_home
 
@@ -95,11 +95,10 @@ def install_package(
     progress(f"Installing {package}", 0, None)
     try:
         root.mkdir(parents=True, exist_ok=True)
-        with (root / ".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with exclusive(root / ".lock", wait_forever=True) as lock:
             if not is_whole():
                 marker.unlink(missing_ok=True)
-                _install(package, program or package.name, prefix, lock.fileno(), progress)
+                _install(package, program or package.name, prefix, lock, progress)
                 marker.touch()
     except OSError as error:
         raise StackdeckError(
