@@ -43,7 +43,7 @@ class AdHocResult:
 
 
 @dataclass(frozen=True)
-class _Learning(CallContext):
+class _RedactingContext(CallContext):
     """Learns the secrets that the runner meets, such as the inventory's passwords."""
 
     secrets: Redactor
@@ -56,21 +56,23 @@ class _Learning(CallContext):
 class AdHocRunner:
     """Nothing runs until everything that can be checked has been. The checks block."""
 
-    def __init__(self, reach: HostSelection, audience: RunListener) -> None:
-        self._reach = reach
+    def __init__(self, selection: HostSelection, listener: RunListener) -> None:
+        self._selection = selection
         self._secrets = Redactor()
-        self._secrets.learn(with_credentials_concealed(reach.options))
+        self._secrets.learn(with_credentials_concealed(selection.options))
         mask_in_logs(self._secrets)
-        self._folder = folder = reach.folder.absolute()
-        defaults = {each: options_for(each, reach.options) for each in (SSH, LOCAL)}
+        self._folder = folder = selection.folder.absolute()
+        defaults = {each: options_for(each, selection.options) for each in (SSH, LOCAL)}
         self._project = BoltProject.find(
-            folder / reach.project if reach.project else nearest_project(folder),
-            reach.inventory and folder / reach.inventory,
-            defaults=defaults | ({"transport": reach.transport} if reach.transport else {}),
-            modulepath=[folder / each for each in reach.modulepath],
+            folder / selection.project if selection.project else nearest_project(folder),
+            selection.inventory and folder / selection.inventory,
+            defaults=defaults | ({"transport": selection.transport} if selection.transport else {}),
+            modulepath=[folder / each for each in selection.modulepath],
         )
         self._connections = Connections(folder)
-        self._runner = BoltRunner(self._connections, audience, reach.concurrency or self._project.concurrency)
+        self._runner = BoltRunner(
+            self._connections, listener, selection.concurrency or self._project.concurrency
+        )
 
     async def command(self, command: str, environment: Props) -> AdHocResult:
         return await self._run(RunCommand(command, environment))
@@ -89,12 +91,12 @@ class AdHocRunner:
     async def plan(self, name: str, words: Mapping[str, str], given: Props) -> AdHocResult:
         plan = self._project.plan(name)
         given = plan.parameters.from_words(words) | given
-        if self._reach.targets:
-            given = with_targets(plan, given, ",".join(self._reach.targets))
+        if self._selection.targets:
+            given = with_targets(plan, given, ",".join(self._selection.targets))
         self._secrets.learn(plan.parameters.mark_sensitive(given))
         await asyncio.to_thread(rehearse, self._project, name, given)
         try:
-            with using_context(_Learning(self._secrets)):
+            with using_context(_RedactingContext(self._secrets)):
                 return AdHocResult(
                     True, self._runner.shown(await perform(self._project, self._runner, name, given))
                 )
@@ -104,10 +106,10 @@ class AdHocRunner:
             self._connections.close()
 
     async def _run(self, action: BoltAction) -> AdHocResult:
-        if not (targets := self._project.targets(self._reach.targets)):
-            raise StackdeckError(f"there is no host in {', '.join(self._reach.targets)!r}")
+        if not (targets := self._project.targets(self._selection.targets)):
+            raise StackdeckError(f"there is no host in {', '.join(self._selection.targets)!r}")
         try:
-            with using_context(_Learning(self._secrets)):
+            with using_context(_RedactingContext(self._secrets)):
                 results = await self._runner.run(action, targets)
         finally:
             self._connections.close()

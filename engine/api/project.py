@@ -110,9 +110,9 @@ class OpenProject:
         self.sandbox = Sandbox() if sandbox else None
         self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
         self._backend = Backend.open(self.backend_url)
-        spare = sandbox_passphrase() if sandbox else None
-        self._config_keys = Keyring(passphrases_from_environment(), prompt, spare)
-        self._state_keys = Keyring([spare]) if spare else self._config_keys
+        fallback = sandbox_passphrase() if sandbox else None
+        self._config_keys = Keyring(passphrases_from_environment(), prompt, fallback)
+        self._state_keys = Keyring([fallback]) if fallback else self._config_keys
 
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         """A `new` passphrase must have been typed twice. Any other is kept only if it opens something."""
@@ -129,7 +129,7 @@ class OpenProject:
         selected, found = self.selected(), []
         for name in self.stack_names():
             state = self._backend.stack(self.project.name, name)
-            updated, count = state.glance()
+            updated, count = state.read_summary()
             locked = bool(state.lock().holders())
             found.append(StackSummary(name, name == selected, updated, count, locked, state.is_interrupted()))
         return found
@@ -146,7 +146,7 @@ class OpenProject:
 
     def create_stack(self, name: str) -> None:
         """It is selected too."""
-        name = self._bare(name)
+        name = self._short_name(name)
         if not self.ensure_stack(name):
             raise StackdeckError(
                 f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
@@ -155,13 +155,13 @@ class OpenProject:
 
     def ensure_stack(self, name: str) -> bool:
         """Whether it had to be made."""
-        state = self._backend.stack(self.project.name, name := self._bare(name))
+        state = self._backend.stack(self.project.name, name := self._short_name(name))
         if state.exists():
             return False
         stored = state.load(missing_ok=True)
         provider = None if self.sandbox else config.load_settings(self.project, name).secrets_provider
         vault = Vault(self._state_keys, provider)
-        state.save(state.draft(stored, stored.checkpoint.holding(Snapshot(), vault)))
+        state.save(state.draft(stored, stored.checkpoint.with_snapshot(Snapshot(), vault)))
         return True
 
     async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
@@ -177,7 +177,7 @@ class OpenProject:
     async def rename_stack(self, name: str | None, new_name: str) -> None:
         if self.sandbox:
             raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
-        session, new_name = await asyncio.to_thread(self._session, name), self._bare(new_name)
+        session, new_name = await asyncio.to_thread(self._session, name), self._short_name(new_name)
         old_file, new_file = self.project.stack_file(session.name), self.project.stack_file(new_name)
         if old_file.exists() and new_file.exists() and new_name not in self.stack_names():
             raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
@@ -224,7 +224,7 @@ class OpenProject:
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
         references = StackReferences(self._backend, self.project.name, self._state_keys)
         project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
-        setting = ProviderEnvironment(
+        provider_environment = ProviderEnvironment(
             project.name,
             project.root,
             project.program_folder,
@@ -241,7 +241,7 @@ class OpenProject:
                     **built_in(self.project.root, self.project.program_folder, kubeconfig),
                     "pulumi": lambda _: references,
                 },
-                ProviderFactory(setting),
+                ProviderFactory(provider_environment),
             ),
             runner=Languages(),
             config_keys=self._config_keys,
@@ -252,7 +252,7 @@ class OpenProject:
         return session
 
     def _existing(self, name: str) -> str:
-        name = self._bare(name)
+        name = self._short_name(name)
         if name not in (names := self.stack_names()):
             others = f" The stacks: {', '.join(names)}." if names else ""
             raise NoStackError(
@@ -261,7 +261,7 @@ class OpenProject:
             )
         return name
 
-    def _bare(self, name: str) -> str:
+    def _short_name(self, name: str) -> str:
         name = name.removeprefix("organization/").removeprefix(f"{self.project.name}/")
         check_stack_name(name)
         return name

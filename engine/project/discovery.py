@@ -7,7 +7,7 @@ from pathlib import Path
 
 _MAX_DEPTH = 4
 _MAX_FOLDERS = 3000
-_NEVER_HOLD_ONE = ("node_modules", "venv", "site-packages", "__pycache__", "vendor")
+_SKIPPED_FOLDERS = ("node_modules", "venv", "site-packages", "__pycache__", "vendor")
 
 
 def projects_below(folder: Path) -> list[Path]:
@@ -22,10 +22,10 @@ def projects_below(folder: Path) -> list[Path]:
             if any(entry.name in ("Pulumi.yaml", "Pulumi.yml") for entry in entries):
                 found.append(here)
             elif depth < _MAX_DEPTH:
-                todo += [(Path(entry.path), depth + 1) for entry in entries if _may_hold_one(entry)]
+                todo += [(Path(entry.path), depth + 1) for entry in entries if _may_hold_project(entry)]
     return found
 
 
-def _may_hold_one(entry: os.DirEntry[str]) -> bool:
-    is_skipped = entry.name.startswith(".") or entry.name in _NEVER_HOLD_ONE
+def _may_hold_project(entry: os.DirEntry[str]) -> bool:
+    is_skipped = entry.name.startswith(".") or entry.name in _SKIPPED_FOLDERS
     return not is_skipped and entry.is_dir(follow_symlinks=False)

@@ -39,13 +39,15 @@ class Repository:
         )
         if done.status:
             # What ssh says of a refusal tells more than git's line after it.
-            said = re.findall(
+            messages = re.findall(
                 r"^(?:(?:fatal|error): |(?=Host key verification|\S+: Permission denied))(.*?)\r?$",
                 done.errors,
                 re.MULTILINE,
             )
             raise StackdeckError(
-                without_credentials(f"can't fetch {self.url}: {said[0] if said else done.errors.strip()}"),
+                without_credentials(
+                    f"can't fetch {self.url}: {messages[0] if messages else done.errors.strip()}"
+                ),
                 hint="Check the address and the branch, and that `git clone` works for it. Nothing was written.",
             )
         return done.output

@@ -65,19 +65,19 @@ async def install_dependencies(
     for command in install_commands(project):
         try:
             tool = sys.executable if command[0] == "python3" else command[0]
-            status, said = await _run(
+            status, last_lines = await _run(
                 [tool if "/" in tool else require_tool(tool), *command[1:]], folder, progress
             )
         except StackdeckError as error:
             raise StackdeckError(str(error), hint=f"{error.diagnostic.hint}\n{retry}".strip()) from None
         if status:
-            raise StackdeckError("\n".join([f"`{shlex.join(command)}` failed:", *said]), hint=retry)
+            raise StackdeckError("\n".join([f"`{shlex.join(command)}` failed:", *last_lines]), hint=retry)
 
 
 async def _run(
     command: list[str | Path], folder: Path, progress: Callable[[str], None]
 ) -> tuple[int, deque[str]]:
-    said: deque[str] = deque(maxlen=_LINES_SHOWN)
+    last_lines: deque[str] = deque(maxlen=_LINES_SHOWN)
     printed = asyncio.StreamReader(limit=1 << 24)
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb", 0) as output:
@@ -92,8 +92,8 @@ async def _run(
             with closing(pipe):
                 async for line in printed:
                     if text := _ESCAPES.sub("", line.decode(errors="replace")).strip():
-                        said.append(text)
+                        last_lines.append(text)
                         progress(text)
-            return await asyncio.shield(child.exited), said
+            return await asyncio.shield(child.exited), last_lines
         finally:
             await child.end()

@@ -26,10 +26,10 @@ class Reading:
 def read_value(data: Value, runtime: str, *, is_integer: bool = False) -> Reading:
     """`is_integer` says that Pulumi.yaml declares the key as one."""
     if isinstance(data, dict | list):
-        settled = map_leaves(data, lambda leaf: _settled(leaf, runtime))
-        unclear = [leaf for leaf in leaves(settled) if isinstance(leaf, Ambiguous)]
+        resolved = map_leaves(data, lambda leaf: _disambiguated(leaf, runtime))
+        unclear = [leaf for leaf in leaves(resolved) if isinstance(leaf, Ambiguous)]
         first = min(unclear, key=lambda each: each.location.line or 0, default=None)
-        texts = map_leaves(settled, lambda leaf: str(leaf) if isinstance(leaf, Ambiguous) else leaf)
+        texts = map_leaves(resolved, lambda leaf: str(leaf) if isinstance(leaf, Ambiguous) else leaf)
         return Reading(texts, None if first is None else _text_or_number(first))
     if isinstance(data, Ambiguous) and is_integer:
         if data.lstrip("+-").isdecimal() and int(data) != data.number:
@@ -52,7 +52,7 @@ def hidden_by_comment(node: YamlNode, source: bytes) -> StackdeckError | None:
     return None
 
 
-def _settled(leaf: Value, runtime: str) -> Value:
+def _disambiguated(leaf: Value, runtime: str) -> Value:
     """A number is not ambiguous if the program's language holds it with all that was typed."""
     if isinstance(leaf, Ambiguous) and is_only_a_number(leaf):
         leaf = leaf.number

@@ -83,7 +83,7 @@ def create_project(
         )
         for path, file in template.files.items()
     }
-    if taken := sorted({each for path in (*files, *PROJECT_FILES) if (each := _in_the_way(folder, path))}):
+    if taken := sorted({each for path in (*files, *PROJECT_FILES) if (each := _conflict(folder, path))}):
         raise StackdeckError(
             f"{folder} already has {', '.join(taken)}",
             hint="Choose another folder with --dir. Nothing was written.",
@@ -121,7 +121,7 @@ def _project_file(content: bytes, name: str, description: str) -> bytes:
     return content
 
 
-def _in_the_way(folder: Path, name: str) -> str:
+def _conflict(folder: Path, name: str) -> str:
     """The file itself, or what stands where one of its folders belongs. A link could lead anywhere."""
     for parent in reversed(Path(name).parents[:-1]):
         if (path := folder / parent).is_symlink() or (path.exists() and not path.is_dir()):

@@ -25,7 +25,7 @@ class _Splice(NamedTuple):
     text: str = ""
 
 
-class _Slot(NamedTuple):
+class _Position(NamedTuple):
     """A value, with the key that it stands under and the map or list that holds it."""
 
     node: YamlNode
@@ -38,10 +38,10 @@ def rewrite(text: str, label: str, path: PropertyPath, wanted: Props) -> str:
     while True:
         editor = _Editor(text, parse(text.encode(), label))
         trail = editor.follow(path, wanted)
-        handover = editor.hand_over_anchor(trail, path, wanted)
-        for start, end, new in sorted(handover or editor.change(trail, path, wanted), reverse=True):
+        anchor_move = editor.move_anchor(trail, path, wanted)
+        for start, end, new in sorted(anchor_move or editor.change(trail, path, wanted), reverse=True):
             text = text[:start] + new + text[end:]
-        if not handover:
+        if not anchor_move:
             return text
 
 
@@ -57,25 +57,25 @@ class _Editor:
         )
         self._step = next(steps, 2)
 
-    def follow(self, path: PropertyPath, wanted: Props) -> list[_Slot]:
+    def follow(self, path: PropertyPath, wanted: Props) -> list[_Position]:
         """The values along `path`, as far as they are written in place."""
-        trail = [_Slot(self._top)]
+        trail = [_Position(self._top)]
         for depth, part in enumerate(path):
             node = trail[-1].node
             if not _can_edit_inside(node, value_at(wanted, path[:depth])):
                 break
             if isinstance(part, int) and part < len(node.items):
-                trail.append(_Slot(node.items[part], None, node))
+                trail.append(_Position(node.items[part], None, node))
             elif isinstance(part, str) and (entry := node.fields.get(part)) and entry in node.entries:
-                trail.append(_Slot(entry[1], entry[0], node))
+                trail.append(_Position(entry[1], entry[0], node))
             else:
                 break
         return trail
 
-    def hand_over_anchor(self, trail: list[_Slot], path: PropertyPath, wanted: Props) -> list[_Splice]:
+    def move_anchor(self, trail: list[_Position], path: PropertyPath, wanted: Props) -> list[_Splice]:
         """Move one anchor that the change would reach to its first alias, with a copy of the old value."""
         last = trail[-1].node
-        reached = [slot.node for slot in trail]
+        reached = [position.node for position in trail]
         if len(trail) > len(path) or not _can_edit_inside(last, value_at(wanted, path[: len(trail) - 1])):
             reached += last.walk()
         anchored = {node for node in reached if node.anchor}
@@ -87,15 +87,15 @@ class _Editor:
                 return [removal, _Splice(alias.start, alias.end, f"{name} {inline(alias.data)}")]
         return []
 
-    def change(self, trail: list[_Slot], path: PropertyPath, wanted: Props) -> list[_Splice]:
-        slot, depth = trail[-1], len(trail) - 1
-        node, new = slot.node, value_at(wanted, path[:depth])
+    def change(self, trail: list[_Position], path: PropertyPath, wanted: Props) -> list[_Splice]:
+        position, depth = trail[-1], len(trail) - 1
+        node, new = position.node, value_at(wanted, path[:depth])
         if depth == len(path):
             holder = trail[-2]
             if len(value_at(wanted, path[:-1])) < len(holder.node.data):
                 self._check_not_merged(holder.node, path[-1])
-                return self._remove(slot, holder)
-            return self._replace(slot, new)
+                return self._remove(position, holder)
+            return self._replace(position, new)
         part = path[depth]
         if _can_edit_inside(node, new):
             if value_at(new, (part,)) is ABSENT:
@@ -103,7 +103,7 @@ class _Editor:
             return self._add(node, [new[part]] if isinstance(part, int) else {part: new[part]})
         if node.target and node.fields and node.data.keys() <= set(new if isinstance(new, dict) else ()):
             new = {Verbatim("<<"): Verbatim(f"*{node.anchor}"), part: new[part]}
-        return self._replace(slot, new)
+        return self._replace(position, new)
 
     def _check_not_merged(self, node: YamlNode, part: str | int) -> None:
         for key, value in node.entries:
@@ -113,8 +113,8 @@ class _Editor:
                     "Remove it from that map, or write this one out in an editor.",
                 )
 
-    def _replace(self, slot: _Slot, new: Value) -> list[_Splice]:
-        node, key, parent = slot
+    def _replace(self, position: _Position, new: Value) -> list[_Splice]:
+        node, key, parent = position
         end = self._end(node)
         if parent is None:
             lines = self._newline.join(block(new, self._step))
@@ -149,11 +149,11 @@ class _Editor:
             return [_Splice(starts[-1], starts[-1], lines)]
         return [_Splice(stop, stop, self._lines(new, column))]
 
-    def _remove(self, slot: _Slot, holder: _Slot) -> list[_Splice]:
+    def _remove(self, position: _Position, holder: _Position) -> list[_Splice]:
         node = holder.node
         children, starts = _children(node), self._starts(node)
-        index = children.index(slot.node)
-        start, end = starts[index], self._end(slot.node)
+        index = children.index(position.node)
+        start, end = starts[index], self._end(position.node)
         if node.style:
             return self._remove_between_commas(start, end, children[index - 1] if index else None)
         empty = inline(type(node.data)())

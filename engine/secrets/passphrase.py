@@ -25,7 +25,7 @@ PASSPHRASE = "passphrase"
 
 _ROUNDS = 1_000_000
 _KNOWN_WORD = "pulumi"
-_HOW_TO_GIVE = "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE."
+_HINT = "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE."
 
 # Asks the user for the passphrase; the argument is true for a new one, which it must ask for twice.
 Prompt: TypeAlias = Callable[[bool], str]
@@ -73,15 +73,15 @@ class Keyring:
     """
 
     def __init__(
-        self, passphrases: Sequence[str] = (), prompt: Prompt | None = None, spare: str | None = None
+        self, passphrases: Sequence[str] = (), prompt: Prompt | None = None, fallback: str | None = None
     ) -> None:
-        """`spare` is tried on existing salts, and never used for a new one."""
+        """`fallback` is tried on existing salts, and never used for a new one."""
         self._passphrases = list(passphrases)
         self._offered: str | None = None
         self._refused_by: set[str] = set()
         """The salts that the last offer didn't open."""
         self._prompt = prompt
-        self._spare = [] if spare is None else [spare]
+        self._fallback = [] if fallback is None else [fallback]
         self._ciphers: dict[str, PassphraseCipher] = {}
 
     @property
@@ -99,10 +99,12 @@ class Keyring:
     def opens(self, provider: SecretsProvider) -> bool:
         """Whether a passphrase at hand fits. It never asks for one."""
         salt = provider.state["salt"]
-        if salt not in self._ciphers and (found := _first_fit([*self._passphrases, *self._spare], salt)):
+        if salt not in self._ciphers and (
+            found := _try_passphrases([*self._passphrases, *self._fallback], salt)
+        ):
             self._ciphers[salt] = found
         offered = self._offered
-        return salt in self._ciphers or (offered is not None and self._keep_if_it_fits(offered, salt))
+        return salt in self._ciphers or (offered is not None and self._keep_if_correct(offered, salt))
 
     def open(self, provider: SecretsProvider) -> PassphraseCipher:
         salt, offered = provider.state["salt"], self._offered
@@ -111,13 +113,11 @@ class Keyring:
                 self._refused_by.add(salt)
                 self._offered = None
             may_ask = not self._passphrases and offered is None and salt not in self._refused_by
-            if not (may_ask and self._keep_if_it_fits(self._ask(new=False), salt)):
-                raise PassphraseError(
-                    "the passphrase is not the one for this stack's secrets", hint=_HOW_TO_GIVE
-                )
+            if not (may_ask and self._keep_if_correct(self._ask(new=False), salt)):
+                raise PassphraseError("the passphrase is not the one for this stack's secrets", hint=_HINT)
         return self._ciphers[salt]
 
-    def _keep_if_it_fits(self, passphrase: str, salt: str) -> bool:
+    def _keep_if_correct(self, passphrase: str, salt: str) -> bool:
         if found := _try_passphrase(passphrase, salt):
             self._ciphers[salt] = found
             self._passphrases.insert(0, passphrase)
@@ -135,7 +135,7 @@ class Keyring:
     def _ask(self, *, new: bool) -> str:
         if self._prompt is None:
             need = "to encrypt this stack's secrets" if new else "to read this stack's secrets"
-            raise PassphraseError(f"a passphrase is needed {need}", hint=_HOW_TO_GIVE)
+            raise PassphraseError(f"a passphrase is needed {need}", hint=_HINT)
         return self._prompt(new)
 
 
@@ -151,7 +151,7 @@ def passphrases_from_environment() -> list[str]:
     return []
 
 
-def _first_fit(passphrases: Sequence[str], salt: str) -> PassphraseCipher | None:
+def _try_passphrases(passphrases: Sequence[str], salt: str) -> PassphraseCipher | None:
     return next(filter(None, (_try_passphrase(each, salt) for each in passphrases)), None)
 
 

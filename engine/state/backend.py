@@ -118,7 +118,7 @@ class StackState:
         past, locks = self.store.listing(self.layout.history), self.store.listing(self.layout.locks)
         return self._variants(), locks, max(past, default=""), len(past), has_pieces(self.store, self.layout)
 
-    def glance(self) -> tuple[str, int]:
+    def read_summary(self) -> tuple[str, int]:
         """When it was last written, and its number of resources. Neither, if it can't be opened."""
         try:
             checkpoint = self.load(missing_ok=True).checkpoint

@@ -96,7 +96,7 @@ class Checkpoint:
                 ),
             )
 
-    def holding(self, snapshot: Snapshot, vault: Vault, codec: Codec | None = None) -> Self:
+    def with_snapshot(self, snapshot: Snapshot, vault: Vault, codec: Codec | None = None) -> Self:
         """This document with other contents. Fields that Stackdeck doesn't know are kept."""
         codec = codec or Codec(vault)
         resources = [codec.write_record(record) for record in snapshot.records]

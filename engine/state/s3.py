@@ -23,7 +23,7 @@ _OPTIONS = {
     *_PLAIN_HTTP,
     *_CHECKSUMS,
 }
-_LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _NO_SUCH_TAG = f'"{"0" * 32}"'
 _NEEDS_CONDITIONS = (
     "Nothing was changed. Upgrade the server, or keep the state on one that has conditional writes."
@@ -49,7 +49,7 @@ class S3Store:
         }
         with self._explained("open", ""):
             self._client = _connect(options)
-        self._honours_conditions = False
+        self._conditions_checked = False
 
     def get(self, key: str) -> Blob | None:
         with self._explained("read", key):
@@ -67,7 +67,7 @@ class S3Store:
 
     def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
         """The first one also tests the server, with writes that change nothing. That one is always a lock's."""
-        if self._honours_conditions:
+        if self._conditions_checked:
             return self._put_if(key, data, tag)
         found = self.get(key)
         if (found and found.tag) != tag:
@@ -92,7 +92,7 @@ class S3Store:
                     f"the server of s3://{self._bucket} ignores {header} on writes, so it can't lock a stack",
                     hint=_NEEDS_CONDITIONS,
                 )
-        self._honours_conditions = True
+        self._conditions_checked = True
 
     def _put_if(self, key: str, data: bytes, tag: str | None, *, may_be_ours: bool = True) -> str | None:
         condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
@@ -106,7 +106,7 @@ class S3Store:
                         f"the server of s3://{self._bucket} refuses a conditional write: {error}",
                         hint=_NEEDS_CONDITIONS,
                     ) from error
-                if _code(error) not in _LOST_THE_RACE:
+                if _code(error) not in _CONDITION_FAILED:
                     raise
                 retried = error.response["ResponseMetadata"].get("RetryAttempts")
         # A retry loses against its own first attempt if only the answer to that was lost.

@@ -69,7 +69,7 @@ class Transaction:
         return replace(report, update=replace(report.update, version=version))
 
     def _draft(self, snapshot: Snapshot) -> StoredCheckpoint:
-        return self._state.draft(self._stored, self._stored.checkpoint.holding(snapshot, self._vault))
+        return self._state.draft(self._stored, self._stored.checkpoint.with_snapshot(snapshot, self._vault))
 
     def _save(self, draft: StoredCheckpoint) -> None:
         self._stored = self._state.save(draft)

@@ -67,7 +67,7 @@ def _read_until_exit(
     process: "subprocess.Popen[bytes]", timeout: Callable[[], float], on_error_line: Callable[[str], None]
 ) -> tuple[bytearray, bytearray]:
     """Doesn't wait for the pipes to close, since what the program has started may hold them."""
-    output, errors, told, began = bytearray(), bytearray(), 0, time.monotonic()
+    output, errors, reported, began = bytearray(), bytearray(), 0, time.monotonic()
     assert process.stdout is not None
     assert process.stderr is not None
     with selectors.DefaultSelector() as selector:
@@ -85,10 +85,10 @@ def _read_until_exit(
                 else:
                     selector.unregister(key.fileobj)
             # A prompt has no line break, so a pause ends a line too.
-            end = errors.rfind(b"\n", told) + 1 if ready else len(errors)
-            for line in errors[told:end].decode(errors="replace").splitlines():
+            end = errors.rfind(b"\n", reported) + 1 if ready else len(errors)
+            for line in errors[reported:end].decode(errors="replace").splitlines():
                 on_error_line(line)
-            told = max(told, end)
+            reported = max(reported, end)
             if has_exited and not ready:
                 return output, errors
             if time.monotonic() - began > timeout():

@@ -87,16 +87,16 @@ def install_package(
     prefix = root / f"{package.name}-{package.version}"
     marker = prefix / ".complete"
 
-    def is_whole() -> bool:
+    def is_complete() -> bool:
         return marker.exists() and (not program or (prefix / "bin" / program).exists())
 
-    if is_whole():
+    if is_complete():
         return prefix
     progress(f"Installing {package}", 0, None)
     try:
         root.mkdir(parents=True, exist_ok=True)
         with exclusive(root / ".lock", wait_forever=True) as lock:
-            if not is_whole():
+            if not is_complete():
                 marker.unlink(missing_ok=True)
                 _install(package, program or package.name, prefix, lock, progress)
                 marker.touch()
@@ -116,12 +116,12 @@ def _install(package: CondaPackage, name: str, prefix: Path, lock: int, progress
     cache = prefix.with_name(".cache")
     for leftover in (prefix, cache):
         shutil.rmtree(leftover, ignore_errors=True)
-    orders = [CHANNEL, f"{package.name} =={package.version}", str(prefix), str(cache)]
+    arguments = [CHANNEL, f"{package.name} =={package.version}", str(prefix), str(cache)]
     report = {}
     with (
         Guard.of_tree() as guard,
         subprocess.Popen(
-            [sys.executable, "-P", "-c", _DOWNLOADER, *orders],
+            [sys.executable, "-P", "-c", _DOWNLOADER, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -166,7 +166,7 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
     import rattler
     from rattler.exceptions import SolverError
 
-    def say(**report: object) -> None:
+    def send(**report: object) -> None:
         # One write for each line, as rattler calls from several threads.
         os.write(sys.stdout.fileno(), f"{json.dumps(report)}\n".encode())
 
@@ -174,7 +174,7 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
     received: dict[int, int] = {}
 
     class Reporter(rattler.InstallerReporter):
-        said = 0
+        reported = 0
 
         def on_populate_cache_start(self, operation: int, package_name: str) -> int:
             return operation
@@ -184,9 +184,9 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
 
         def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
             received[download_idx] = progress
-            if (done := sum(received.values())) - self.said >= size / 100:
-                self.said = done
-                say(done=min(done, size), total=size)
+            if (done := sum(received.values())) - self.reported >= size / 100:
+                self.reported = done
+                send(done=min(done, size), total=size)
 
     try:
         records = await rattler.solve(
@@ -199,9 +199,9 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
         reporter = Reporter()  # type: ignore[abstract]  # The other methods are meant to do nothing.
         await rattler.install(records, prefix, cache_dir=Path(cache, "packages"), reporter=reporter)
     except SolverError:
-        say(unsupported=str(rattler.Subdir.current()))
+        send(unsupported=str(rattler.Subdir.current()))
     except Exception as error:
         # rattler's exceptions have no base class of their own.
-        say(error=str(error).strip().partition("\n")[0] or repr(error))
+        send(error=str(error).strip().partition("\n")[0] or repr(error))
     else:
-        say(installed=True, done=size, total=size)
+        send(installed=True, done=size, total=size)

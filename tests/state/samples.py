@@ -75,14 +75,16 @@ def report(message: str = "", **more) -> UpdateReport:
     )
 
 
-def creation(slot: int, record: Record) -> tuple[Entry, Entry]:
+def creation(index: int, record: Record) -> tuple[Entry, Entry]:
     """Its begin and its end."""
-    return Entry(begin=Intent(100 + slot, Action.CREATING, record)), Entry(end=100 + slot, put={slot: record})
+    return Entry(begin=Intent(100 + index, Action.CREATING, record)), Entry(
+        end=100 + index, put={index: record}
+    )
 
 
 def save(state, snapshot, vault):
     stored = state.load(missing_ok=True)
-    state.save(state.draft(stored, stored.checkpoint.holding(snapshot, vault)))
+    state.save(state.draft(stored, stored.checkpoint.with_snapshot(snapshot, vault)))
     return state
 
 

@@ -90,14 +90,14 @@ def test_a_checkpoint_that_changed_since_it_was_read_is_not_overwritten(state):
 
 
 def test_a_stack_that_cannot_be_opened_can_still_be_listed(local):
-    assert local.glance()[1] == 1
+    assert local.read_summary()[1] == 1
     for data in (
         b"{",
         checkpoint_file(version=9),
         checkpoint_file({"manifest": {"time": "0001-01-01T00:00:00Z"}}),
     ):
         local.store.put(STEM, data)
-        assert local.glance() == ("", 0)
+        assert local.read_summary() == ("", 0)
 
 
 def test_a_newer_checkpoint_never_counts_as_damaged(local):

@@ -32,7 +32,7 @@ VALUES = st.recursive(
 
 def rewritten(data: bytes, vault) -> dict:
     parsed = Checkpoint.parse(data, "dev.json")
-    return json.loads(parsed.holding(parsed.snapshot(vault.keyring), vault).to_file("dev"))
+    return json.loads(parsed.with_snapshot(parsed.snapshot(vault.keyring), vault).to_file("dev"))
 
 
 @pytest.mark.parametrize("sample", [FULL, FULL_STEP], ids=["record", "step"])
@@ -45,7 +45,7 @@ def test_the_samples_set_every_field_so_that_a_new_one_must_be_stored(sample):
 
 def test_a_snapshot_reads_back_as_it_was_written(vault):
     snapshot = Snapshot((ROOT, PROVIDER, FULL), tuple(PendingOperation(action, FULL) for action in Action))
-    written = Checkpoint("dev.json").holding(snapshot, vault)
+    written = Checkpoint("dev.json").with_snapshot(snapshot, vault)
     for data in written.to_file("dev"), written.to_export():
         assert Checkpoint.parse(data, "dev.json").snapshot(vault.keyring) == snapshot
         assert b"hunter2" not in data
@@ -87,14 +87,14 @@ def test_a_clear_secret_in_a_field_that_we_do_not_use_is_encrypted_too(vault):
 
 
 def test_secrets_are_masks_without_a_keyring_and_refused_with_a_wrong_one(vault):
-    written = Checkpoint("dev.json").holding(Snapshot((FULL,)), vault)
+    written = Checkpoint("dev.json").with_snapshot(Snapshot((FULL,)), vault)
     assert written.snapshot(None).records[0].inputs["password"] == Secret(MASK)
     with pytest.raises(PassphraseError, match="not the one"):
         written.snapshot(Keyring(["wrong"]))
 
 
 def test_a_state_without_secrets_needs_no_passphrase():
-    written = Checkpoint("dev.json").holding(Snapshot((ROOT,)), Vault(Keyring()))
+    written = Checkpoint("dev.json").with_snapshot(Snapshot((ROOT,)), Vault(Keyring()))
     assert written.secrets_provider is None
     assert written.snapshot(Keyring()).records == (ROOT,)
 

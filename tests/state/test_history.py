@@ -19,14 +19,14 @@ FOLDER = ".pulumi/history/shop/dev"
 
 
 def add(state, vault, entry, *records):
-    data = Checkpoint("").holding(Snapshot((ROOT, *records)), vault).to_file("dev")
+    data = Checkpoint("").with_snapshot(Snapshot((ROOT, *records)), vault).to_file("dev")
     return state.history.add(entry, data, vault)
 
 
 def add_as_pulumi(state, vault, stamp, *records):
     summary = {"kind": "update", "startTime": 10, "endTime": 13, "result": "failed", "version": 0}
     summary["environment"] = {"git.author": "Bob", "git.head": "abc", "git.dirty": "true"}
-    checkpoint = Checkpoint("").holding(Snapshot((ROOT, *records)), vault).to_file("dev")
+    checkpoint = Checkpoint("").with_snapshot(Snapshot((ROOT, *records)), vault).to_file("dev")
     state.store.put(f"{FOLDER}/dev-{stamp}.history.json.gz", gzip.compress(json.dumps(summary).encode()))
     state.store.put(f"{FOLDER}/dev-{stamp}.checkpoint.json.gz", gzip.compress(checkpoint))
 

@@ -107,8 +107,8 @@ async def test_concurrent_flushes_share_one_write(local, vault):
     async with locked(local) as lock:
         _, journal = await begin(StackState(store, local.layout), lock, vault)
 
-        async def step(slot):
-            journal.add(Entry(put={slot: box(str(slot))}))
+        async def step(index):
+            journal.add(Entry(put={index: box(str(index))}))
             await journal.flush()
 
         before = store.writes_left
