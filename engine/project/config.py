@@ -219,5 +219,7 @@ def _command_for(declaration: ConfigDeclaration) -> str:
 
 
 def _set_command(key: str, *, path: bool, secret: bool = False) -> str:
-    flags = " --secret" * secret + " --path" * path
+    flags = " --secret" if secret else ""
+    if path:
+        flags += " --path"
     return f"stackdeck config set{flags} {shlex.quote(key)} VALUE"

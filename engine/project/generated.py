@@ -71,9 +71,9 @@ def _require_ours(folder: Path, present: Mapping[str, str], known: Digests, *, f
         )
     edited = sorted(name for name, digest in present.items() if digest not in known[name])
     if edited and not force:
+        others = f", like {len(edited) - 1} more" if len(edited) > 1 else ""
         raise StackdeckError(
-            f"{folder.name}/{edited[0]} has been edited"
-            + f", like {len(edited) - 1} more" * (len(edited) > 1),
+            f"{folder.name}/{edited[0]} has been edited{others}",
             hint="Nothing was written. --force discards the edits.",
         )
 

@@ -61,7 +61,7 @@ async def install_dependencies(
 ) -> None:
     """`progress` gets each line that the tools print. With `advise`, a failure says how to do it by hand."""
     folder = project.program_folder
-    retry = f"The project is made. Run `{install_advice(project)}` in {folder}." * advise
+    retry = f"The project is made. Run `{install_advice(project)}` in {folder}." if advise else ""
     for command in install_commands(project):
         try:
             tool = sys.executable if command[0] == "python3" else command[0]

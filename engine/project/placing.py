@@ -52,7 +52,9 @@ def place(entry: Path, code: str, module: str, *, may_be_entry: bool) -> Placeme
     if re.search(rf"^import {module}\b".encode(), own, re.MULTILINE):
         return Placement(file, data, entry, b"")
     newline = b"\r\n" if b"\r\n" in own else b"\n"
-    gap = newline * (1 if own.endswith(b"\n") else 2) if own else b""
+    gap = newline if own else b""
+    if own and not own.endswith(b"\n"):
+        gap += newline
     return Placement(file, data, entry, gap + f"import {module}".encode() + newline)
 
 

@@ -125,7 +125,8 @@ class _Editor:
         spans_lines = _is_block(node) or (node.style in ("|", ">") and not node.target)
         if key is None or parent.style or not (spans_lines or is_branch(new)):
             quote = "" if node.target else node.style
-            return [_Splice(node.start, end, " " * (node.start == end) + inline(new, quote))]
+            space = " " if node.start == end else ""
+            return [_Splice(node.start, end, space + inline(new, quote))]
         start, stop = self._skip_gap(key.end) + 1, self._line_end(end)
         comment = _COMMENT.search(
             self._text, *((start, self._line_end(start)) if spans_lines else (end, stop))

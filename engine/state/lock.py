@@ -81,9 +81,12 @@ class Lock:
         if self._heart.is_alive():
             self._heart.join()
         try:
-            for key in (*[self._heartbeat_key] * self._has_heartbeat, self._key) if self._tag else ():
+            if self._tag:
+                if self._has_heartbeat:
+                    self.verify()
+                    self._store.delete(self._heartbeat_key)
                 self.verify()
-                self._store.delete(key)
+                self._store.delete(self._key)
         except LockLostError:
             pass
         finally:
@@ -145,8 +148,10 @@ class Lock:
         silent = heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > SILENCE_SECONDS
         if local and holder.pid == os.getpid():
             dead = ours["token"] not in _in_use
+        elif local:
+            dead = not _running(holder.pid, ours["born"])
         else:
-            dead = not _running(holder.pid, ours["born"]) if local else silent
+            dead = silent
         return replace(holder, tool="stackdeck", heartbeat=heartbeat, local=local, dead=dead)
 
 

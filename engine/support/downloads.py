@@ -50,12 +50,10 @@ def save(answer: Any, path: Path, label: str, progress: Progress) -> None:
 
 
 def describe(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"its answer has no {error}"
     cause = error.reason if isinstance(error, URLError) and not isinstance(error, HTTPError) else error
-    return (
-        f"its answer has no {error}"
-        if isinstance(error, KeyError)
-        else str(getattr(cause, "strerror", None) or cause)
-    )
+    return str(getattr(cause, "strerror", None) or cause)
 
 
 def sha256(path: Path) -> str:
