@@ -1,4 +1,4 @@
-"""The facade for work on hosts that is asked for once, and has no stack."""
+"""The facade for ad hoc work on hosts, outside any stack."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ __all__ = ["AdHocResult", "AdHocRunner", "HostSelection", "RunListener"]
 
 @dataclass(frozen=True, slots=True)
 class HostSelection:
-    """Which hosts, and how. Relative paths start in `folder`."""
+    """The hosts to run on, and how to connect. Relative paths start in `folder`."""
 
     folder: Path
     targets: Sequence[str] = ()
@@ -32,7 +32,7 @@ class HostSelection:
     concurrency: int | None = None
     transport: str | None = None
     options: Props = field(default_factory=dict)
-    """Of the transports. As in Bolt, the inventory's own count for more."""
+    """Transport options. As in Bolt, those in the inventory take precedence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class AdHocResult:
 
 @dataclass(frozen=True)
 class _RedactingContext(CallContext):
-    """Learns the secrets that the runner meets, such as the inventory's passwords."""
+    """Registers for masking the secrets that the runner finds, such as the inventory's passwords."""
 
     secrets: Redactor
 
@@ -54,7 +54,7 @@ class _RedactingContext(CallContext):
 
 @masks_errors
 class AdHocRunner:
-    """Nothing runs until everything that can be checked has been. The checks block."""
+    """Runs commands, scripts, uploads, tasks and plans. It validates all that it can first, which blocks."""
 
     def __init__(self, selection: HostSelection, listener: RunListener) -> None:
         self._selection = selection
@@ -84,7 +84,7 @@ class AdHocRunner:
         return await self._run(Upload(self._project.files, self._file(source), destination))
 
     async def task(self, name: str, words: Mapping[str, str], given: Props, *, noop: bool) -> AdHocResult:
-        """`words` are parameters as they were typed, and `given` those that have their types."""
+        """Run a task. `words` are parameters as text from the command line, and `given` are typed values."""
         task = self._project.task(name)
         return await self._run(RunTask(task, task.parameters.from_words(words) | given, noop=noop))
 
@@ -116,6 +116,6 @@ class AdHocRunner:
         return AdHocResult(results.ok, self._runner.shown(results))
 
     def _file(self, reference: str) -> Path:
-        """A path, or else a module's file."""
+        """Resolve `reference` as a path, or else as a file of a module."""
         path = self._folder / reference
         return path if reference and path.exists() else self._project.modules.file(reference)

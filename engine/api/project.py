@@ -76,7 +76,7 @@ __all__ = [
 
 
 def log_in(url: str) -> str:
-    """Remember a backend, once it has answered. Gives its full URL."""
+    """Check that a backend is reachable, store it as the login, and return its full URL."""
     url = absolute_url(url, None)
     Backend.open(url).stack_names("stackdeck")
     login(url)
@@ -115,11 +115,11 @@ class OpenProject:
         self._state_keys = Keyring([fallback]) if fallback else self._config_keys
 
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
-        """A `new` passphrase must have been typed twice. Any other is kept only if it opens something."""
+        """Add a passphrase. A `new` one must have been typed twice; any other is kept only if it proves correct."""
         self._config_keys.add(passphrase, new=new)
 
     def stack_names(self) -> list[str]:
-        """In the sandbox, a stack that has a config file needs no `stack init`."""
+        """List the stacks. In the sandbox, one that has a config file needs no `stack init`."""
         stored = self._backend.stack_names(self.project.name)
         return (
             sorted({*stored, *self.project.configured_stacks()} or {DEMO_STACK}) if self.sandbox else stored
@@ -135,7 +135,7 @@ class OpenProject:
         return found
 
     def selected(self) -> str | None:
-        """The one that was chosen, else the only one."""
+        """Return the selected stack, else the only stack."""
         names = self.stack_names()
         urls = [self.backend_url, backend_url(self.project)] if self.sandbox else [self.backend_url]
         chosen = (selection.selected_stack(self.project, url) for url in urls)
@@ -145,7 +145,7 @@ class OpenProject:
         selection.select_stack(self.project, self.backend_url, self._existing(name))
 
     def create_stack(self, name: str) -> None:
-        """It is selected too."""
+        """Create a stack and select it."""
         name = self._short_name(name)
         if not self.ensure_stack(name):
             raise StackdeckError(
@@ -154,7 +154,7 @@ class OpenProject:
         self.select(name)
 
     def ensure_stack(self, name: str) -> bool:
-        """Whether it had to be made."""
+        """Create a stack unless it exists, and return whether it was created."""
         state = self._backend.stack(self.project.name, name := self._short_name(name))
         if state.exists():
             return False
@@ -168,7 +168,7 @@ class OpenProject:
         session = await asyncio.to_thread(self._session, name)
         was_selected = await asyncio.to_thread(self.selected) == session.name
         await state_edits.remove_stack(session, force=force)
-        # The file belongs to the stack's real state, of which the sandbox's is only a rehearsal.
+        # A sandbox stack shares its config file with the real stack, which still needs it.
         if not keep_config and not self.sandbox:
             self.project.stack_file(session.name).unlink(missing_ok=True)
         if was_selected:
@@ -196,7 +196,7 @@ class OpenProject:
         *,
         force: bool = False,
     ) -> "AddedSdk":
-        """It needs no stack, and no passphrase."""
+        """Generate a Python SDK for a Terraform provider. It needs no stack and no passphrase."""
         from engine.operations.sdks import add_terraform_sdk
 
         stack = stack or os.environ.get("PULUMI_STACK") or await asyncio.to_thread(self.selected)
@@ -205,7 +205,7 @@ class OpenProject:
         return await add_terraform_sdk(self.project, stack, name, flags, progress, force=force)
 
     def open(self, name: str | None = None, secrets: Sequence[Value] = ()) -> "Stack":
-        """The stack of that name, else of PULUMI_STACK, else the selected one. It masks `secrets` too."""
+        """Open the stack `name`, else PULUMI_STACK, else the selected one. `secrets` are extra values to mask."""
         kubeconfig, session = self.sandbox.kubeconfig if self.sandbox else None, self._session(name)
         session.redactor.learn(list(secrets))
         return Stack(session, built_in_observers(self.project.root, kubeconfig))

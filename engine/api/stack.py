@@ -58,7 +58,7 @@ class Stack:
         return self._state.store.url
 
     async def warm_up(self) -> None:
-        """For a caller that has other things to wait for before its first preview."""
+        """Start up ahead of the first preview, while the caller waits for other things."""
         await self._session.warm_up()
 
     async def close(self) -> None:
@@ -68,7 +68,7 @@ class Stack:
     # Planning and applying
 
     async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
-        """What goes wrong in the program or at a resource is in the plan's errors. Anything earlier is raised."""
+        """Compute a plan. Program and resource errors are in the plan; errors before the program starts are raised."""
         return await preview(self._session, request or Request(), listener)
 
     def forget_answers(self) -> None:
@@ -85,7 +85,10 @@ class Stack:
         return await update(self._session, approved, listener, controls or Controls(asyncio.Event()), message)
 
     async def ensure_key(self) -> bool:
-        """Without one, a plan that holds secrets has another id in each process. Gives whether the state changed."""
+        """Give the state a key if it has none, and return whether it changed.
+
+        Without a key, a plan that holds secrets has a different id in each process.
+        """
         return await state_edits.ensure_key(self._session)
 
     def dump_plan(self, plan: Plan) -> bytes:
@@ -108,17 +111,17 @@ class Stack:
         )
 
     def live(self, on_change: Callable[[], None]) -> LiveView:
-        """The caller closes it."""
+        """Open a live view, which the caller must close."""
         return reading.MaskedLiveView(self._session, self._observers, on_change)
 
     # Reading
 
     def stamp(self) -> object:
-        """Cheap to ask for, and different after anyone has locked, unlocked or written the stack."""
+        """Return a cheap value that changes whenever anyone locks, unlocks or writes the stack."""
         return self._state.stamp()
 
     def snapshot(self, *, reveal: bool = False) -> Snapshot:
-        """Unless `reveal`, every secret's value is the mask, and no passphrase is needed."""
+        """Read the state. Unless `reveal` is set, secrets are masked and no passphrase is needed."""
         return reading.snapshot(self._session, reveal=reveal)
 
     def targets(self) -> list[Target]:
@@ -131,23 +134,23 @@ class Stack:
         return reading.history(self._session)
 
     def report(self, version: int) -> UpdateReport:
-        """With every secret masked."""
+        """Read the report of a past update, with secrets masked."""
         return reading.report(self._session, version)
 
     def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
         """The steps from one update's state to another's, and the outputs of both.
 
-        A change to a secret shows only if the passphrase is at hand.
+        A change to a secret shows only if the passphrase is available.
         """
         return reading.compare(self._session, earlier, later)
 
     def require_writable(self) -> None:
-        """Says now what an update would say later: that the stack is locked, or needs a recovery."""
+        """Raise early, as an update would, if the stack is locked or needs recovery."""
         if holders := self.holders():
             raise locked_error(holders)
         stamp = self.stamp()
         if self._state.journal() or self._session.load().checkpoint.deployment.get("pending_operations"):
-            # What was seen may be the work of an update that began just now.
+            # The journal may belong to an update that has just started.
             holders = self.holders()
             raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery()
 
@@ -157,7 +160,7 @@ class Stack:
     # Config
 
     def config(self, *, reveal: bool = False) -> Props:
-        """By full key."""
+        """Return the config by full key."""
         settings = config.load_settings(self.project, self.name)
         return settings.decrypt(self._session.config_keys).values if reveal else settings.masked()
 
@@ -207,7 +210,7 @@ class Stack:
         await state_edits.edit_state(self._session, lambda state: snapshot_edits.renamed(state, urn, name))
 
     async def protect(self, urns: Sequence[str] | None, protect: bool) -> None:
-        """None stands for every resource."""
+        """Set or clear protection on `urns`, or on every resource for None."""
         await state_edits.edit_state(
             self._session, lambda state: snapshot_edits.protected(state, urns, protect)
         )

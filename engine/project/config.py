@@ -71,18 +71,18 @@ class StackSettings:
     locations: Mapping[str, Location] = field(repr=False)
     """Where each key is set."""
     problems: Mapping[str, StackdeckError] = field(default_factory=dict, repr=False)
-    """The keys whose value has two readings. They stop a run, but the file can still be listed and edited."""
+    """The keys whose value is ambiguous. They stop a run, but the file can still be listed and edited."""
 
     def masked(self) -> Props:
         return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
 
     def is_inherited(self, key: str) -> bool:
-        """Whether it comes from the project's file, so that setting a part of it for the stack could hide the rest."""
+        """Whether `key` comes from the project's file. Setting part of it for the stack could then hide the rest."""
         return key in self.locations and self.locations[key].path != self.project.label(self.file)
 
     def decrypt(self, keyring: KeySource) -> Config:
         """The config for a run, checked against the project's declarations."""
-        # Before the passphrase is asked for, so that nobody types it in vain.
+        # Report these before prompting for the passphrase.
         for problem in self.problems.values():
             raise problem
         self._check_complete()
@@ -92,7 +92,7 @@ class StackSettings:
         return Config(values, self.project.name)
 
     def get(self, key: str, keyring: KeySource, *, path: bool = False) -> Value:
-        """One value. Nothing else is decrypted."""
+        """Return one value, without decrypting any other."""
         where = key_path(key, self.project.name, path=path)
         if value_at(self.masked(), where) is ABSENT:
             raise StackdeckError(
@@ -153,7 +153,7 @@ class StackSettings:
 
 
 def load_settings(project: Project, stack: str) -> StackSettings:
-    """Needs no passphrase. A stack without a file has only the project's config."""
+    """Read a stack's config, without a passphrase. A stack without a file has only the project's config."""
     file = project.stack_file(stack)
     label = project.label(file)
     source = read_source(file, label)

@@ -20,11 +20,11 @@ class ConfigDeclaration:
     path: PropertyPath
     location: Location
     fallback: Value = None
-    """For a stack that doesn't set the key. None if each stack must."""
+    """The value for a stack that doesn't set the key. None if the key is required."""
     type: tuple[str, ...] = ()
-    """Outermost first: `("array", "string")` is a list of strings. Empty if anything goes."""
+    """Outermost first: `("array", "string")` is a list of strings. Empty if any type is allowed."""
     secret: bool = False
-    """As in Pulumi, this binds only together with a type."""
+    """As in Pulumi, this is enforced only if a type is declared."""
 
     @property
     def type_name(self) -> str:
@@ -37,7 +37,7 @@ def read_declarations(block: YamlNode, project: str) -> tuple[ConfigDeclaration,
 
 
 def has_type(value: Value, names: tuple[str, ...]) -> bool:
-    """Text that spells an integer or a boolean counts as one, since a key's whole value is always text."""
+    """Check a value's type. Top-level values are always text, so "1" is an integer and "true" a boolean."""
     match names:
         case ("string", *_):
             return isinstance(value, str)

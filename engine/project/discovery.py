@@ -11,7 +11,7 @@ _SKIPPED_FOLDERS = ("node_modules", "venv", "site-packages", "__pycache__", "ven
 
 
 def projects_below(folder: Path) -> list[Path]:
-    """The nearest first. It gives up early, since the folder may be a whole home."""
+    """List project folders, nearest first. The search is bounded, since `folder` may be a home directory."""
     found, todo = [], deque([(folder, 0)])
     for _ in range(_MAX_FOLDERS):
         if not todo:

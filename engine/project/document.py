@@ -86,7 +86,7 @@ class YamlNode:
 
 
 def read_source(path: Path, label: str) -> bytes:
-    """The file's bytes; none if it is missing. `label` is its name in messages."""
+    """Read a file; a missing one is empty. `label` is its name in messages."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
@@ -101,7 +101,7 @@ def read_source(path: Path, label: str) -> bytes:
 
 
 def parse(source: bytes, label: str) -> YamlNode:
-    """The map at the top of a file. Its `data` is None if the file holds nothing."""
+    """Parse a file whose top level is a map. The node's `data` is None if the file is empty."""
     if len(source) > MAX_BYTES:
         raise StackdeckError(
             f"the file is larger than {MAX_BYTES // 10**6} MB", hint=_TOO_MUCH, location=Location(label)
@@ -195,7 +195,7 @@ def _scalar(event: Any, place: YamlNode) -> Value:
             return base64.b64decode(event.value).decode()
         except ValueError:
             raise place.error("this !!binary value is not text in base64", "Remove the tag.") from None
-    # YAML would drop a password such as `!abc` or `&abc` without a word.
+    # YAML would silently drop a password such as `!abc` or `&abc`.
     if event.tag and not event.tag.startswith(_TAG):
         raise place.error("a value that starts with ! is read as a tag", "If it is text, quote it.")
     if event.anchor and not (event.value or event.style):
@@ -210,14 +210,14 @@ def _scalar(event: Any, place: YamlNode) -> Value:
 
 
 def _fields(entries: tuple[tuple[YamlNode, YamlNode], ...]) -> dict[str, tuple[YamlNode, YamlNode]]:
-    """A map's own keys win over merged ones, and an earlier merged map over a later one."""
+    """Resolve merge keys. A map's own keys override merged ones, and an earlier merged map a later one."""
     own: dict[str, tuple[YamlNode, YamlNode]] = {}
     merged: dict[str, tuple[YamlNode, YamlNode]] = {}
     for key, value in entries:
         if isinstance(key.data, dict | list):
             raise key.error("a key must be text", "If this is a value that starts with {{, quote it.")
         name = as_text(key.data)
-        # Indented with these, a key would land in the wrong map without a word.
+        # A key indented with no-break spaces would silently end up in the wrong map.
         if name.startswith("\xa0") and not key.style:
             raise key.error(*NO_BREAK_SPACE)
         if name in own:

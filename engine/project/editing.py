@@ -53,7 +53,7 @@ def override_config(project: Project, stack: str, values: Mapping[str, Value]) -
 
 
 def remove_config(project: Project, stack: str, key: str, *, path: bool = False) -> None:
-    """Remove one value from the stack's file. As in Pulumi, one that isn't there is no error."""
+    """Remove one value from the stack's file. As in Pulumi, a missing one is not an error."""
     with _editing(project, stack) as draft:
         where = draft.spelled(key_path(key, project.name, path=path))
         if value_at(draft.config, where) is ABSENT or is_secure(value_at(draft.config, where[:-1])):
@@ -65,7 +65,7 @@ def remove_config(project: Project, stack: str, key: str, *, path: bool = False)
 
 @contextmanager
 def _editing(project: Project, stack: str) -> Iterator["_Draft"]:
-    """One edit at a time, so that none is lost. The folder is what is locked, since each edit replaces the file."""
+    """Open the stack's file under a lock, so no edit is lost. It locks the folder, since edits replace the file."""
     file = project.stack_file(stack)
     try:
         make_folder(folder := file.resolve().parent)
@@ -114,7 +114,7 @@ class _Draft:
         return self.changed(("encryptionsalt",), self.data | {"encryptionsalt": salt_of(provider)})
 
     def changed(self, path: PropertyPath, wanted: Props) -> "_Draft":
-        """The draft that reads as `wanted`, which differs from this one at `path` alone."""
+        """Return a draft that parses as `wanted`, which must differ from this one only at `path`."""
         label = self.project.label(self.file)
         try:
             text = self.source.decode("utf-8-sig")
@@ -147,7 +147,7 @@ def _same(one: Value, other: Value) -> bool:
         return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_same, one, other))
-    # What was read, and a number that has just been written as `1.0` or with 17 digits.
+    # A number that was just written as `1.0` or with 17 digits reads back as `Ambiguous`.
     if isinstance(one, Ambiguous) and not isinstance(other, Ambiguous):
         one = one.number
     return type(one) is type(other) and bool(one == other)

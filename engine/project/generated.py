@@ -16,7 +16,7 @@ Digests = dict[str, list[str]]
 
 
 def write_package(folder: Path, files: Mapping[str, str], *, force: bool = False) -> None:
-    """With `force`, generated files that were edited are replaced too. Any other file never is."""
+    """Write the package. `force` also replaces edited generated files; the user's own files are never replaced."""
     contents = {name: text.encode() for name, text in files.items()}
     wanted = {name: [_digest(data)] for name, data in contents.items()}
     try:
@@ -42,7 +42,7 @@ def write_package(folder: Path, files: Mapping[str, str], *, force: bool = False
     except OSError as error:
         raise StackdeckError(
             f"{folder.name} can't be written: {error.strerror}",
-            hint="Put that right, and run the command again.",
+            hint="Fix that, and run the command again.",
         ) from None
 
 
@@ -84,5 +84,5 @@ def _write_list(folder: Path, digests: Digests) -> None:
 
 
 def _digest(data: bytes) -> str:
-    """Git may change the line ends."""
+    """Hash `data` ignoring line endings, which Git may change."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()

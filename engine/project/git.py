@@ -23,7 +23,7 @@ class Repository:
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def clone(self, folder: Path, branch: str = "") -> None:
-        """Only the newest commit, where the server allows that. A tag may stand for the branch."""
+        """Clone the repository, shallowly if the server allows it. `branch` may also be a tag."""
         arguments = *([f"--branch={branch}"] if branch else []), "--", self.url, str(folder)
         try:
             self.git("clone", "--depth=1", *arguments)
@@ -38,7 +38,7 @@ class Repository:
             {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.environment},
         )
         if done.status:
-            # What ssh says of a refusal tells more than git's line after it.
+            # When ssh is refused, its message is more useful than the one from git that follows.
             messages = re.findall(
                 r"^(?:(?:fatal|error): |(?=Host key verification|\S+: Permission denied))(.*?)\r?$",
                 done.errors,

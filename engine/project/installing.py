@@ -15,14 +15,14 @@ from engine.project.project import Project
 from engine.support.processes import ChildProcess
 from engine.support.toolchains import QUIET_DOTNET, nearest, package_manager, require_tool
 
-# What Stackdeck's own Python has.
+# The requirements that Stackdeck's own Python already satisfies.
 _PROVIDED = re.compile(r"(pulumi|pulumi[-_]kubernetes|pyyaml)(?![\w.-])|#|$", re.IGNORECASE)
 _LINES_SHOWN = 12
 _ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def install_commands(project: Project) -> list[list[str]]:
-    """To run in the program's folder. None if it needs nothing but Stackdeck."""
+    """Return the commands to run in the program's folder. The list is empty if it needs only Stackdeck."""
     options, folder = project.runtime_options, project.program_folder
     if options.get("binary"):
         return []
@@ -59,9 +59,9 @@ def install_advice(project: Project) -> str:
 async def install_dependencies(
     project: Project, progress: Callable[[str], None], *, advise: bool = True
 ) -> None:
-    """`progress` gets each line that the tools print. With `advise`, a failure says how to do it by hand."""
+    """Run the install commands, passing each output line to `progress`. With `advise`, errors list the commands."""
     folder = project.program_folder
-    retry = f"The project is made. Run `{install_advice(project)}` in {folder}." if advise else ""
+    retry = f"The project was created. Run `{install_advice(project)}` in {folder}." if advise else ""
     for command in install_commands(project):
         try:
             tool = sys.executable if command[0] == "python3" else command[0]

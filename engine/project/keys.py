@@ -27,7 +27,7 @@ def full_key(key: str, project: str, location: Location | None = None) -> str:
 
 
 def key_path(key: str, project: str, *, path: bool, location: Location | None = None) -> PropertyPath:
-    """The full key, followed by the way into its value if `path` is set."""
+    """The full key, followed by the path inside its value if `path` is set."""
     if not path:
         return (full_key(key, project, location),)
     # The namespace ends at a colon before the first bracket; later colons belong to inner keys.
@@ -43,7 +43,7 @@ def key_path(key: str, project: str, *, path: bool, location: Location | None = 
 
 
 def typed(text: str, runtime: str) -> Value:
-    """What text becomes inside a map or list. It stays text unless the program would get every character back."""
+    """Convert text for use inside a map or list. It becomes a boolean or integer only if no character is lost."""
     if text in ("true", "false"):
         return text == "true"
     exact = SAFE_INTEGERS if runtime == "nodejs" else INT64_OR_UINT64
@@ -62,7 +62,7 @@ def assign(holder: Value, path: PropertyPath, value: Value, depth: int = 0) -> V
     part = path[depth]
     kind = list if isinstance(part, int) else dict
     is_leaf = not isinstance(holder, dict | list) or is_secure(holder)
-    # A key's whole value gives way to a map or list, but a value further in does not.
+    # A top-level scalar may be replaced by a map or list, but a nested one may not.
     if holder is ABSENT or holder is None or (is_leaf and depth == 1):
         holder = kind()
     elif is_leaf or not isinstance(holder, kind):

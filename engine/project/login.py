@@ -36,7 +36,7 @@ def logout() -> None:
 def absolute_url(url: str, project: Project | None) -> str:
     """Anchor a relative `file://` URL at the working folder, as Pulumi does.
 
-    Pulumi can only be run inside a project, so from outside it the project's root stands in.
+    Pulumi can only be run inside a project, so the project's root is used when the working folder is outside it.
     """
     path, mark, query = url.removeprefix("file://").partition("?")
     if not url.startswith("file://") or path.startswith(("/", "~")):

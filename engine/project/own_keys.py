@@ -1,6 +1,6 @@
 """Tells a project's own config keys from a provider's settings, when the project has the provider's name.
 
-Both are then stored as `NAME:KEY`. Pulumi's plugins pass over a key that they don't know, but a built-in provider
+Both are then stored as `NAME:KEY`. Pulumi's plugins ignore a key that they don't know, but a built-in provider
 refuses it.
 """
 

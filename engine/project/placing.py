@@ -1,4 +1,4 @@
-"""Puts generated code into a project's Python program, with no loss to what the user has written."""
+"""Puts generated code into a project's Python program, without overwriting the user's code."""
 
 import keyword
 import re
@@ -37,7 +37,7 @@ def python_entry(project: Project, purpose: str) -> Path:
 
 
 def place(entry: Path, code: str, module: str, *, may_be_entry: bool) -> Placement:
-    """The code becomes the entry file if that is blank, and else the module beside it. Doing it twice is harmless."""
+    """Choose where the code goes: the entry file if that is blank, else a module beside it. It is idempotent."""
     data, own = code.encode(), _content(entry)
     file = entry.with_name(f"{module}.py")
     if (may_be_entry or file == entry) and (own == data or not own.strip()):

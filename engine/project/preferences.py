@@ -10,7 +10,7 @@ from engine.support.files import write_atomically
 
 
 def recall(file: Path) -> dict[str, Any]:
-    """Empty if the file is missing. A damaged one is an error: a guess could pick another stack's state."""
+    """Read a JSON object; a missing file is empty. A damaged one is an error: a guess could pick the wrong stack."""
     try:
         content = json.loads(file.read_bytes().strip() or b"{}")
     except FileNotFoundError:

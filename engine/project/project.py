@@ -158,7 +158,7 @@ def _always_refresh(top: YamlNode) -> bool:
 
 
 def _refuse_local_plugins(top: YamlNode) -> None:
-    """Passing over these would run another provider than the project's, or skip its policy checks."""
+    """Refuse local plugins. Ignoring them would run the wrong provider, or skip the project's policy checks."""
     plugins = top.child("plugins", dict, "{providers: []}")
     for kind, (key, listed) in plugins.fields.items() if plugins else ():
         if listed.data:

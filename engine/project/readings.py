@@ -1,4 +1,4 @@
-"""What a program receives for a config value, and when the file must say which of two readings it means.
+"""What a program receives for a config value, and which values are ambiguous.
 
 A key's whole value is text, so it arrives as it was typed. Inside a map or list a scalar has a type, and `1.10` could
 be the text or the number 1.1.
@@ -20,11 +20,11 @@ class Reading:
     value: Value
     """With the text of each ambiguous scalar."""
     problem: StackdeckError | None = None
-    """Why no program may be given it."""
+    """Set if the value is ambiguous, and so can't be passed to a program."""
 
 
 def read_value(data: Value, runtime: str, *, is_integer: bool = False) -> Reading:
-    """`is_integer` says that Pulumi.yaml declares the key as one."""
+    """Convert a parsed value for the program. `is_integer` is true if Pulumi.yaml declares the key an integer."""
     if isinstance(data, dict | list):
         resolved = map_leaves(data, lambda leaf: _disambiguated(leaf, runtime))
         unclear = [leaf for leaf in leaves(resolved) if isinstance(leaf, Ambiguous)]
@@ -39,7 +39,7 @@ def read_value(data: Value, runtime: str, *, is_integer: bool = False) -> Readin
 
 
 def hidden_by_comment(node: YamlNode, source: bytes) -> StackdeckError | None:
-    """For a value such as `#alerts` or `#ff0000`, which YAML takes for a comment."""
+    """Return an error for a value such as `#alerts` or `#ff0000`, which YAML reads as a comment."""
     empty = [each for each in node.walk() if each.start == each.end]
     lines = source.splitlines() if empty else []
     for each in empty:
@@ -53,7 +53,7 @@ def hidden_by_comment(node: YamlNode, source: bytes) -> StackdeckError | None:
 
 
 def _disambiguated(leaf: Value, runtime: str) -> Value:
-    """A number is not ambiguous if the program's language holds it with all that was typed."""
+    """Turn an ambiguous scalar into a number if the program's language represents it exactly as typed."""
     if isinstance(leaf, Ambiguous) and is_only_a_number(leaf):
         leaf = leaf.number
     if isinstance(leaf, Ambiguous):

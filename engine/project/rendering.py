@@ -1,4 +1,4 @@
-"""New values as YAML text that Pulumi, and readers of YAML 1.1 and 1.2, all take for the same thing."""
+"""Renders values as YAML that Pulumi, and YAML 1.1 and 1.2 parsers, all read the same way."""
 
 import re
 import sys

@@ -48,7 +48,7 @@ class Template:
 
 
 def load_template(source: str, base: Path = Path()) -> Template:
-    """`source` is a built-in one's name, a folder or a Git URL."""
+    """Load a template by built-in name, folder or Git URL."""
     files = read_template(source, base)
     top = parse(files[PROJECT_FILE].content, PROJECT_FILE)
     description = top.text("description", '"What the project is for"').replace("${DESCRIPTION}", "")
@@ -113,7 +113,7 @@ def _filled(path: str, content: bytes, name: str, description: str) -> bytes:
 
 
 def _project_file(content: bytes, name: str, description: str) -> bytes:
-    """The two fields are set as values, since their text may need quoting."""
+    """Fill in Pulumi.yaml. The name and description are set as YAML values, since they may need quoting."""
     content = content.replace(b"${PROJECT}", name.encode())
     fields: Props = {"template": None, "name": name, "description": description or None}
     for key, value in fields.items():
@@ -125,7 +125,7 @@ def _project_file(content: bytes, name: str, description: str) -> bytes:
 
 
 def _conflict(folder: Path, name: str) -> str:
-    """The file itself, or what stands where one of its folders belongs. A link could lead anywhere."""
+    """Return the existing path that blocks writing `name`, or "". A symlink blocks it, as it could lead anywhere."""
     for parent in reversed(Path(name).parents[:-1]):
         if (path := folder / parent).is_symlink() or (path.exists() and not path.is_dir()):
             return str(parent)

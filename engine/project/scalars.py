@@ -15,7 +15,7 @@ from engine.model.values import Value
 INT64 = range(-(2**63), 2**63)
 INT64_OR_UINT64 = range(-(2**63), 2**64)
 SAFE_INTEGERS = range(1 - 2**53, 2**53)
-"""Those that JavaScript holds exactly."""
+"""The integers that JavaScript represents exactly."""
 
 _WORDS: dict[str, Value] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -36,14 +36,14 @@ _JSON_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
 class Ambiguous(str):
-    """An unquoted scalar that YAML reads as a number, which has lost some of what was typed."""
+    """An unquoted scalar that YAML reads as a number, but that the number doesn't reproduce, such as `1.10`."""
 
     number: int | float
     location: Location
 
 
 def resolve(text: str) -> Value:
-    """What YAML makes of an unquoted scalar: None, a bool, a number, or `text` itself."""
+    """Resolve an unquoted scalar to None, a bool, a number, or `text` itself."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -90,7 +90,7 @@ def _number(value: float) -> str:
 
 
 def _json(value: Value) -> str:
-    """What Go writes, since this text ends up in providers' inputs and so in the state."""
+    """Format JSON as Go does, since this text ends up in providers' inputs and so in the state."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{_json(key)}:{_json(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list):

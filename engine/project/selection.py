@@ -11,7 +11,7 @@ from engine.support.home import pulumi_home, stackdeck_home
 
 
 def selected_stack(project: Project, backend_url: str) -> str | None:
-    """Our own selection, else Pulumi's."""
+    """Return the stack selected in Stackdeck, else the one selected in Pulumi."""
     ours = recall(_selection_file(project, backend_url))
     name = ours["stack"] if "stack" in ours else _selected_in_pulumi(project, backend_url)
     if not name:
@@ -23,7 +23,7 @@ def selected_stack(project: Project, backend_url: str) -> str | None:
 
 
 def select_stack(project: Project, backend_url: str, name: str | None) -> None:
-    """None is remembered too, so that Pulumi's selection doesn't take the place of a removed stack."""
+    """Store the selection. None is stored too, so that Pulumi's selection isn't used after a stack is removed."""
     if name is not None:
         check_stack_name(name)
     remember(_selection_file(project, backend_url), {"project": str(project.file), "stack": name})
@@ -48,7 +48,7 @@ def _selected_in_pulumi(project: Project, backend_url: str) -> object:
 
 
 def _canonical(url: str, project: Project) -> str:
-    """One spelling for each folder."""
+    """Normalize a `file://` URL, so that URLs of the same folder are equal."""
     if not url.startswith("file://"):
         return url
     path = absolute_url(url, project).removeprefix("file://").partition("?")[0]

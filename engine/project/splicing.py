@@ -26,7 +26,7 @@ class _Splice(NamedTuple):
 
 
 class _Position(NamedTuple):
-    """A value, with the key that it stands under and the map or list that holds it."""
+    """A value, with its key and the map or list that holds it."""
 
     node: YamlNode
     key: YamlNode | None = None
@@ -73,7 +73,7 @@ class _Editor:
         return trail
 
     def move_anchor(self, trail: list[_Position], path: PropertyPath, wanted: Props) -> list[_Splice]:
-        """Move one anchor that the change would reach to its first alias, with a copy of the old value."""
+        """Move one anchor that the change would affect to its first alias, with a copy of the old value."""
         last = trail[-1].node
         reached = [position.node for position in trail]
         if len(trail) > len(path) or not _can_edit_inside(last, value_at(wanted, path[: len(trail) - 1])):
@@ -190,7 +190,7 @@ class _Editor:
         return [self._skip_gap(at) for at in (first, *(item.end for item in node.items[:-1]))]
 
     def _end(self, node: YamlNode) -> int:
-        """Where the value's own text ends. The parser counts the blank lines after a block scalar in."""
+        """Where the value's own text ends. The parser includes the blank lines after a block scalar."""
         leaf = _last_leaf(node)
         if leaf.target or leaf.style not in ("|", ">"):
             return leaf.end

@@ -27,13 +27,13 @@ class TemplateFile:
 
 
 def templates() -> dict[str, str]:
-    """The name and description of each that is built in, starting with the one to try first."""
+    """Return each built-in template's name and description, the recommended one first."""
     files = sorted(_BUILT_IN.glob(f"*/{PROJECT_FILE}"), key=lambda file: (file.parent.name != _FIRST, file))
     return {file.parent.name: parse(file.read_bytes(), PROJECT_FILE).data["description"] for file in files}
 
 
 def read_template(source: str, base: Path) -> dict[str, TemplateFile]:
-    """By their paths within the template. A folder is taken from `base`."""
+    """Read a template's files, keyed by their paths in it. A relative folder is resolved against `base`."""
     if source in templates():
         return _read_folder(_BUILT_IN / source, source)
     if _GIT_URL.fullmatch(source):
@@ -52,7 +52,7 @@ def _read_folder(folder: Path, label: str) -> dict[str, TemplateFile]:
     if not any((folder / name).is_file() for name in (PROJECT_FILE, "Pulumi.yml")):
         inside = sorted(file.parent.name for file in folder.glob(f"*/{PROJECT_FILE}"))
         hint = f"Name one of the folders in it: {', '.join(inside[:20])}." if inside else ""
-        raise StackdeckError(f"{label} is no template: it has no {PROJECT_FILE}", hint=hint)
+        raise StackdeckError(f"{label} is not a template: it has no {PROJECT_FILE}", hint=hint)
 
     def refuse(error: OSError) -> None:
         raise error
@@ -82,7 +82,7 @@ def _read_folder(folder: Path, label: str) -> dict[str, TemplateFile]:
 
 
 def _fetch(url: str, clone: Path) -> Path:
-    """Gives the folder that the URL names. It may go on with /tree/BRANCH/SUBDIR, as in a browser."""
+    """Clone a repository and return the template's folder. The URL may end in /tree/BRANCH/SUBDIR."""
     repository, rest = url.rstrip("/"), ""
     if found := re.fullmatch(r"(file://.+?|\w+://[^/]+/.+?|[^/]+:[^/].*?)(?:/-)?/tree/(.+)", repository):
         repository, rest = found[1], unquote(found[2])
@@ -99,7 +99,7 @@ def _fetch(url: str, clone: Path) -> Path:
 
 
 def _split_revision(repository: str, rest: str) -> tuple[str, str]:
-    """A branch's name may hold slashes, so only the repository knows where it ends."""
+    """Split `rest` into a revision and a folder. Branch names may contain slashes, so it asks the repository."""
     listed = Repository(repository).git("ls-remote", "--heads", "--tags", "--", repository)
     names = re.findall(r"\trefs/(?:heads|tags)/(\S+)", listed)
     matching = [name for name in names if f"{rest}/".startswith(f"{name}/")]

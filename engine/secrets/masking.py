@@ -66,7 +66,7 @@ def errors_masked(redactor: Redactor) -> Iterator[None]:
 
 
 def _masked(error: BaseException, redactor: Redactor, done: dict[int, BaseException]) -> BaseException:
-    """Mask an error and its causes, all of which a traceback prints. It keeps its type where that can be."""
+    """Mask an error and its causes, since a traceback prints them all. The type is kept where possible."""
     if id(error) in done:
         return done[id(error)]
     if isinstance(error, StackdeckError):
@@ -74,7 +74,7 @@ def _masked(error: BaseException, redactor: Redactor, done: dict[int, BaseExcept
         error.args = (redactor.mask(error.diagnostic.headline),)
     masked = error
     if not isinstance(error, StackdeckError) and _shows_secret(error, redactor):
-        # Its class decides what it prints, so another of the same name takes its place.
+        # The class controls the error's text, so replace it with a new class of the same name.
         stand_in = type(type(error).__name__, (Exception,), {"__module__": type(error).__module__})
         masked = stand_in(redactor.mask(_message(error))).with_traceback(error.__traceback__)
     done[id(error)] = masked
@@ -97,7 +97,7 @@ def _shows_secret(error: BaseException, redactor: Redactor) -> bool:
 
 
 def mask_in_logs(redactor: Redactor) -> None:
-    """Mask its secrets for as long as it lives, whichever library logs and whichever handler writes."""
+    """Mask the redactor's secrets in all log records, from any library, for as long as the redactor exists."""
     _in_logs.append(weakref.ref(redactor, _in_logs.remove))
     _install_record_factory()
 
@@ -108,7 +108,7 @@ def _install_record_factory() -> None:
 
     def make_masked(*arguments: Any, **options: Any) -> logging.LogRecord:
         record = make(*arguments, **options)
-        # Arguments that don't fit the format are for the handler to report.
+        # The handler reports arguments that don't match the format.
         with suppress(TypeError, ValueError, KeyError):
             if (masked := mask_known_secrets(message := record.getMessage())) != message:
                 record.msg, record.args = masked, ()

@@ -1,4 +1,4 @@
-"""Pulumi's passphrase encryption, which config, state, journal, history and saved plans all use.
+"""Pulumi's passphrase secrets provider, used for config, state, journal, history and saved plans.
 
 A *salt* here is Pulumi's `encryptionsalt`: the random bytes for the key derivation, followed by a known word
 encrypted under the derived key, by which a wrong passphrase is recognised.
@@ -66,7 +66,7 @@ class PassphraseCipher:
 
 
 class Keyring:
-    """Turns salts into ciphers, and asks for a passphrase only when one is needed.
+    """The `KeySource` for passphrases. It prompts only when one is needed.
 
     A typed passphrase is kept only once it has opened something, or was typed twice as a new one. Otherwise a typo
     could become the passphrase of the next stack.
@@ -79,7 +79,7 @@ class Keyring:
         self._passphrases = list(passphrases)
         self._offered: str | None = None
         self._refused_by: set[str] = set()
-        """The salts that the last offer didn't open."""
+        """The salts for which the last offered passphrase was wrong."""
         self._prompt = prompt
         self._fallback = [] if fallback is None else [fallback]
         self._ciphers: dict[str, PassphraseCipher] = {}
@@ -97,7 +97,7 @@ class Keyring:
             self._offered = passphrase
 
     def opens(self, provider: SecretsProvider) -> bool:
-        """Whether a passphrase at hand fits. It never asks for one."""
+        """Whether a known passphrase is correct for `provider`. It never prompts."""
         salt = provider.state["salt"]
         if salt not in self._ciphers and (
             found := _try_passphrases([*self._passphrases, *self._fallback], salt)
@@ -140,7 +140,7 @@ class Keyring:
 
 
 def passphrases_from_environment() -> list[str]:
-    """As Pulumi reads them: an empty passphrase is a passphrase, and a file's is trimmed."""
+    """Read the passphrase as Pulumi does: an empty one is valid, and one from a file is trimmed."""
     if "PULUMI_CONFIG_PASSPHRASE" in os.environ:
         return [os.environ["PULUMI_CONFIG_PASSPHRASE"]]
     if name := os.environ.get("PULUMI_CONFIG_PASSPHRASE_FILE"):

@@ -1,1 +1,1 @@
-"""What a stack remembers: checkpoint, journal, lock and history, in a local folder or a bucket."""
+"""A stack's stored state: checkpoint, journal, lock and history, in a local folder or a bucket."""

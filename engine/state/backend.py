@@ -1,4 +1,4 @@
-"""A store seen as stacks. Every call blocks."""
+"""Reads and writes the stacks in a store. Every call blocks."""
 
 import hashlib
 import os
@@ -93,7 +93,7 @@ class Backend:
 
 
 class StackState:
-    """One stack's files. Whoever writes holds the lock."""
+    """One stack's files. A writer must hold the lock."""
 
     def __init__(self, store: Store, layout: StoreLayout) -> None:
         self.store = store
@@ -106,20 +106,20 @@ class StackState:
         return Lock(self.store, self.layout)
 
     def under(self, lock: Lock) -> "StackState":
-        """The same files, written only while `lock` is held."""
+        """Return a view of the same files whose writes fail once `lock` is lost."""
         return StackState(FencedStore(self.store, lock.verify), self.layout)
 
     def exists(self) -> bool:
         return bool(self._variants())
 
     def stamp(self) -> object:
-        """From listings alone. It changes with the checkpoint, the locks, and whether there is a journal."""
+        """Return a value that changes with the checkpoint, the locks and the journal's presence. It only lists keys."""
         # A bucket's times are whole seconds, so two quick updates may differ only in the history.
         past, locks = self.store.listing(self.layout.history), self.store.listing(self.layout.locks)
         return self._variants(), locks, max(past, default=""), len(past), has_pieces(self.store, self.layout)
 
     def read_summary(self) -> tuple[str, int]:
-        """When it was last written, and its number of resources. Neither, if it can't be opened."""
+        """Return the checkpoint's time and resource count, or ("", 0) if it can't be opened."""
         try:
             checkpoint = self.load(missing_ok=True).checkpoint
         except StoreError:
@@ -129,7 +129,7 @@ class StackState:
         return checkpoint.time, checkpoint.resource_count
 
     def is_interrupted(self) -> bool:
-        """Whether a dead holder's lock or an ownerless journal is left."""
+        """Whether a dead process left its lock, or there is a journal without a lock."""
         holders = self.lock().holders()
         if holders:
             return all(holder.dead for holder in holders)
@@ -143,9 +143,9 @@ class StackState:
     def load(
         self, *, missing_ok: bool = False, damaged_ok: bool = False, known: StoredCheckpoint | None = None
     ) -> StoredCheckpoint:
-        """With `damaged_ok`, a file that can't be parsed counts as empty, so that it can be replaced.
+        """Read the checkpoint. With `damaged_ok`, one that can't be parsed counts as empty, so it can be replaced.
 
-        `known` is given back if the file is still that one.
+        `known` is returned if the file hasn't changed.
         """
         variants = self._variants()
         key = max(reversed(variants), key=variants.__getitem__, default=f"{self.layout.checkpoint_stem}.json")
@@ -166,7 +166,7 @@ class StackState:
         )
 
     def draft(self, previous: StoredCheckpoint, checkpoint: Checkpoint) -> StoredCheckpoint:
-        """What `save` will write in place of `previous`."""
+        """Serialize `checkpoint` for `save` to write in place of `previous`."""
         data = compress(checkpoint.to_file(self.layout.qualified_name), previous.key)
         return StoredCheckpoint(checkpoint, previous.key, data, previous.tag)
 
@@ -181,28 +181,28 @@ class StackState:
         return StoredCheckpoint(draft.checkpoint, draft.key, draft.data, tag)
 
     def back_up(self, stored: StoredCheckpoint) -> None:
-        """For edits that leave no history entry."""
+        """Copy the checkpoint to the backups folder, before an edit that leaves no history entry."""
         if stored.tag is not None:
             suffix = stored.key.removeprefix(self.layout.checkpoint_stem)
             self.store.put(f"{self.layout.backups}/{self.layout.stack}.{time.time_ns()}{suffix}", stored.data)
 
     def journal(self) -> StoredJournal | None:
-        """Not one that was left by an earlier stack of this name, which Pulumi has removed or renamed."""
+        """Read the journal. Ignore one left by an earlier stack of this name, which Pulumi removed or renamed."""
         found = read_journal(self.store, self.layout)
         if found is None or found.claimed:
             return found
-        # Pruning the history folder takes the claim too.
+        # Pruning the history folder also removes the claim.
         return found if found.extends(self.load(missing_ok=True, damaged_ok=True).digest) else None
 
     def remove_journal(self) -> None:
         remove_journal(self.store, self.layout)
 
     def pins(self) -> dict[str, Target]:
-        """By the id of the provider's record, which means nothing to a later stack of the same name."""
+        """Read the pinned targets, keyed by provider id so that a later stack of this name ignores them."""
         blob = self.store.get(self._pins_key)
         if blob is None:
             return {}
-        with reading(self._pins_key, "`stackdeck stack retarget` writes it anew."):
+        with reading(self._pins_key, "`stackdeck stack retarget` rewrites it."):
             document = orjson.loads(blob.data)
             require_format(document, _PINS_FORMAT, self._pins_key)
             return {provider: Target(**each) for provider, each in document["targets"].items()}
@@ -215,19 +215,19 @@ class StackState:
         self.store.put(self._pins_key, dump_json(document, indented=True))
 
     def pending_plan(self) -> bytes | None:
-        """One that awaits approval, and is too large for the cluster that holds the Stack."""
+        """Read the plan that awaits approval, stored here when it is too large for the Stack's cluster."""
         blob = self.store.get(self._plan_key)
         return blob.data if blob else None
 
     def save_pending_plan(self, data: bytes | None) -> None:
-        """It needs no lock: it is no part of the state."""
+        """Store the pending plan, or delete it for None. It is not part of the state, so it needs no lock."""
         if data is None:
             self.store.delete(self._plan_key)
         else:
             self.store.put(self._plan_key, data)
 
     def remove(self, stored: StoredCheckpoint) -> None:
-        """The last checkpoint stays among the backups."""
+        """Delete the stack's files. The last checkpoint is kept as a backup."""
         self.back_up(stored)
         self.remove_journal()
         tags = f"{self.layout.checkpoint_stem}.pulumi-tags"
@@ -251,7 +251,7 @@ class StackState:
                     other.store.put(new_prefix + key.removeprefix(old_prefix), blob.data)
 
     def _variants(self) -> dict[str, float]:
-        """The checkpoint can be there once for each kind of compression. The newest counts."""
+        """List the checkpoint's files with their times. Each compression may have one, and the newest is used."""
         listing = self.store.listing(self.layout.checkpoints)
         return {
             key: listing[key] for end in SUFFIXES if (key := self.layout.checkpoint_stem + end) in listing

@@ -78,14 +78,14 @@ class Checkpoint:
         return self.deployment.get("manifest") or {}
 
     def outputs(self, keyring: KeySource | None) -> Props:
-        """The stack's exports. No other secret is decrypted."""
+        """Return the stack's outputs, without decrypting any other secret."""
         with reading(self.name, _RESTORE):
             roots = [each for each in self.deployment.get("resources") or () if each["type"] == STACK_TYPE]
             codec = Codec.for_reading(keyring, self.secrets_provider)
             return Snapshot(tuple(map(codec.read_record, roots))).outputs
 
     def snapshot(self, keyring: KeySource | None) -> Snapshot:
-        """Without a keyring, every secret is a mask."""
+        """Decode the resources. Without a keyring, every secret is masked."""
         codec = Codec.for_reading(keyring, self.secrets_provider)
         with reading(self.name, _RESTORE):
             return Snapshot(
@@ -97,7 +97,7 @@ class Checkpoint:
             )
 
     def with_snapshot(self, snapshot: Snapshot, vault: Vault, codec: Codec | None = None) -> Self:
-        """This document with other contents. Fields that Stackdeck doesn't know are kept."""
+        """Return a copy that holds `snapshot`. Fields that Stackdeck doesn't know are kept."""
         codec = codec or Codec(vault)
         resources = [codec.write_record(record) for record in snapshot.records]
         pending = [
@@ -111,7 +111,7 @@ class Checkpoint:
                 "magic": hashlib.sha256(version.encode()).hexdigest() if version else "",
                 "version": version,
             },
-            # Only now, since encrypting the first secret is what makes a salt.
+            # Read after the records are written, since encrypting the first secret creates the provider.
             "secrets_providers": vault.provider and asdict(vault.provider),
             "resources": resources,
             "pending_operations": pending,
@@ -164,7 +164,7 @@ def _dump(document: Json) -> bytes:
 
 
 def compress(data: bytes, key: str) -> bytes:
-    """As the key's suffix asks."""
+    """Compress `data` in the format that the key's suffix names."""
     if key.endswith(".zst"):
         import zstandard
 
@@ -173,7 +173,7 @@ def compress(data: bytes, key: str) -> bytes:
 
 
 def decompress(data: bytes, name: str) -> bytes:
-    """As the content shows."""
+    """Decompress `data` in the format that its first bytes identify."""
     if data.startswith(b"\x28\xb5\x2f\xfd"):
         import zstandard
 

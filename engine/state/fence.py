@@ -1,4 +1,4 @@
-"""A store for a lock's holder, which stops writing once the lock is no longer its own."""
+"""A store that refuses writes once its owner has lost the stack's lock."""
 
 from collections.abc import Callable
 

@@ -53,7 +53,7 @@ class History:
         return run_parallel(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
 
     def snapshot(self, version: int, keyring: KeySource | None) -> Snapshot:
-        """The state as that update left it."""
+        """Read the state after update `version`."""
         key = self._summary(version).replace(".history.json", ".checkpoint.json")
         blob = self._store.get(key)
         if blob is None:
@@ -86,9 +86,9 @@ class History:
             )
 
     def add(self, report: UpdateReport, checkpoint: bytes, vault: Vault) -> int:
-        """Gives the new entry's version."""
+        """Record an update, and return its version."""
         earlier = self._summaries()
-        # After the last one even if this machine's clock is behind.
+        # Sorts after the last entry even if this machine's clock is behind.
         stamp = max(time.time_ns(), _stamp(earlier[-1]) + 1 if earlier else 0)
         stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
         details = dump_json(_write_details(report, vault))
@@ -162,7 +162,7 @@ def _write_summary(update: Update) -> Json:
 
 
 def _write_details(report: UpdateReport, vault: Vault) -> Json:
-    # A step that failed for want of the passphrase is still recorded, with its secrets masked.
+    # A step that failed because the passphrase was missing is still recorded, with its secrets masked.
     codec = Codec(vault if vault.keyring.has_passphrase else None)
     steps = [
         {

@@ -2,12 +2,12 @@
 
 Entries reach the store in the order in which they were added. `flush` returns once everything added before it
 is durable, and concurrent callers share one write. After a failed write every later flush fails too, so no
-provider is called on the strength of an entry that may be missing.
+provider is called after an entry that may not have been stored.
 
 Each line is a CRC-32, a space and a JSON object. The first names the checkpoint that the journal extends.
 
-A *claim* in the stack's history folder names the journal. Pulumi passes over that file, but removes and renames
-it with the stack. So a journal follows a renamed stack, and means nothing to a later one of the old name.
+A *claim* in the stack's history folder names the journal. Pulumi ignores that file, but removes and renames
+it with the stack. So a journal follows a renamed stack, and a later stack with the old name ignores it.
 """
 
 import asyncio
@@ -74,7 +74,7 @@ class Journal:
         self._add_line({"closing": digest})
 
     def _add_line(self, line: Json) -> None:
-        # On every line, so that none needs another to be decrypted.
+        # Every line has the salt, so that each can be decrypted on its own.
         salt = salt_of(self._vault.provider)
         text = dump_json({**line, "salt": salt} if salt else line)
         self._waiting.append(b"%08x %s\n" % (zlib.crc32(text), text))
@@ -105,7 +105,7 @@ class Journal:
 class StoredJournal:
     header: Json
     lines: tuple[Json, ...]
-    """Without any that are torn or damaged. What such a line said was never acknowledged, or is looked up."""
+    """Excludes torn or damaged lines. Such an entry was never acknowledged, or recovery looks up its result."""
     stack: str = ""
     """The stack's present name, if it has been renamed since."""
     claimed: bool = True
@@ -114,7 +114,7 @@ class StoredJournal:
         return bool(self.header["base"] == checkpoint_digest)
 
     def is_spent(self, checkpoint_digest: str) -> bool:
-        """Whether its update ended before it changed that checkpoint, or after it had written it in full."""
+        """Whether nothing needs recovery: the update stopped before changing that checkpoint, or wrote it last."""
         closing = (line["closing"] for line in self.lines if "closing" in line)
         return checkpoint_digest in closing or (
             checkpoint_digest == self.header["previous"] and not self.lines
@@ -156,7 +156,7 @@ def _read_entry(line: Json, codec: Codec) -> Entry:
 
 
 def read_journal(store: Store, layout: StoreLayout) -> StoredJournal | None:
-    """The one that the stack claims, else any that stands under its name."""
+    """Read the journal that the stack claims, else any journal stored under the stack's name."""
     claimed, own = _pieces(store, layout)
     if journal := _read_log(store, claimed):
         return journal if claimed[0] in own else replace(journal, stack=layout.stack)
@@ -168,7 +168,7 @@ def read_journal(store: Store, layout: StoreLayout) -> StoredJournal | None:
 
 
 def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
-    """Pieces without a first line are what a removal or a stopped holder left, and are no journal."""
+    """Read one journal. Pieces with no header are ignored: a removal or a stopped lock holder left them."""
     blobs = run_parallel(partial(store.get, key) for key in keys)
     log = (line for blob in blobs if blob for line in blob.data.splitlines())
     lines = [
@@ -185,7 +185,7 @@ def has_pieces(store: Store, layout: StoreLayout) -> bool:
 
 
 def remove_journal(store: Store, layout: StoreLayout) -> None:
-    """The piece with the first line goes first, which makes the removal atomic."""
+    """Delete the journal. The piece with the header is deleted first, which makes the removal atomic."""
     claimed, own = _pieces(store, layout)
     keys = list(dict.fromkeys([*claimed, *own]))
     firsts = {_log_of(key): key for key in reversed(keys)}.values()
@@ -195,7 +195,7 @@ def remove_journal(store: Store, layout: StoreLayout) -> None:
 
 
 def _pieces(store: Store, layout: StoreLayout) -> list[list[str]]:
-    """Those of the journal that the stack claims, and all that stand under its name."""
+    """List the pieces of the claimed journal, and all pieces stored under the stack's name."""
     return run_parallel(
         [lambda: _claimed_pieces(store, layout), lambda: list(store.listing(_folder(layout)))]
     )

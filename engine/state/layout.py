@@ -62,7 +62,7 @@ def is_flat(store: Store) -> bool:
 
 
 def stack_names(store: Store, layout: StoreLayout) -> list[str]:
-    """The stacks that stand beside the one of `layout`."""
+    """List the stacks in the same checkpoint folder as `layout`."""
     names = (key.removeprefix(f"{layout.checkpoints}/") for key in store.listing(layout.checkpoints))
     return sorted(
         {

@@ -29,7 +29,7 @@ FORMAT = 1
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 60.0
 
-# This process's tokens. A lock with its pid and another token is one that it failed to remove, in an outage.
+# This process's tokens. A lock with our pid and another token is one that we failed to remove during an outage.
 _in_use: set[str] = set()
 
 
@@ -46,7 +46,7 @@ class Lock:
         self._heart = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
 
     def acquire(self, *, take_over: bool = False) -> None:
-        """With `take_over`, a lock of Stackdeck's whose holder is dead is replaced."""
+        """Take the lock. With `take_over`, replace a Stackdeck lock whose holder is dead."""
         ours = {"token": self._token, "machine": _machine(), "born": _birth(psutil.Process())}
         content = dump_json(
             {
@@ -101,7 +101,7 @@ class Lock:
         ]
 
     def break_all(self) -> None:
-        """What `cancel` does. A holder that is still running finds out at its next write."""
+        """Delete every lock, for `cancel`. A holder that is still running finds out at its next write."""
         for key in self._store.listing(self._layout.locks):
             self._store.delete(key)
 
@@ -123,7 +123,7 @@ class Lock:
             return None
         holder = self._describe(found)
         if holder.dead and not holder.local:
-            # Silence by our clock could be only a difference between the clocks.
+            # An old heartbeat may be only clock skew, so wait to see whether it changes.
             time.sleep(2 * HEARTBEAT_SECONDS)
             if self._describe(found).heartbeat != holder.heartbeat:
                 holder = replace(holder, dead=False)
@@ -176,7 +176,7 @@ def user_name() -> str:
 
 
 def _machine() -> str:
-    """Equal for two processes only if a pid means the same to both, which a host name alone doesn't show."""
+    """Identify this boot and pid namespace. Equal host names don't prove that pids are comparable."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
@@ -185,7 +185,7 @@ def _machine() -> str:
 
 
 def _birth(process: psutil.Process) -> float:
-    """Tells a process from a later one with its pid. On Linux, setting the clock moves both terms alike."""
+    """Return the start time, to detect a reused pid. On Linux it counts from boot, so clock changes cancel out."""
     return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
 
 
@@ -200,7 +200,7 @@ def _running(pid: int, born: float) -> bool:
 
 
 def _fields(blob: Blob | None) -> Json:
-    """An unreadable lock is still a lock."""
+    """Parse a lock file. An unreadable one has no fields, but still counts as a lock."""
     try:
         return dict(orjson.loads(blob.data)) if blob else {}
     except (ValueError, TypeError):

@@ -1,4 +1,4 @@
-"""A renamed stack's history and journal still hold its old name. They are given the new one as they are read."""
+"""Rewrites URNs as they are read from a renamed stack's history and journal, which still have its old name."""
 
 from dataclasses import replace
 

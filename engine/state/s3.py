@@ -66,7 +66,7 @@ class S3Store:
             self._client.put_object(**self._at(key), **self._encryption, Body=data)
 
     def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
-        """The first one also tests the server, with writes that change nothing. That one is always a lock's."""
+        """Write conditionally. The first call, always for a lock, also tests the server with no-op writes."""
         if self._conditions_checked:
             return self._put_if(key, data, tag)
         found = self.get(key)
@@ -85,7 +85,7 @@ class S3Store:
         return written
 
     def _require_conditions(self, key: str, data: bytes) -> None:
-        """`key` holds `data`. Some servers ignore both conditions, and some only one."""
+        """Check that the server enforces both conditions; some ignore one or both. `key` must already hold `data`."""
         for header, tag in ("If-None-Match", None), ("If-Match", _NO_SUCH_TAG):
             if self._put_if(key, data, tag, may_be_ours=False):
                 raise StoreError(
@@ -109,7 +109,7 @@ class S3Store:
                 if _code(error) not in _CONDITION_FAILED:
                     raise
                 retried = error.response["ResponseMetadata"].get("RetryAttempts")
-        # A retry loses against its own first attempt if only the answer to that was lost.
+        # If the first attempt succeeded but its response was lost, the retry fails its condition.
         found = self.get(key) if retried and may_be_ours else None
         return found.tag if found and found.data == data else None
 

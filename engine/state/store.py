@@ -1,4 +1,4 @@
-"""The few things that state needs from a folder or a bucket. Every call blocks."""
+"""The storage interface that a folder or a bucket implements. Every call blocks."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -21,7 +21,7 @@ class Store(Protocol):
     def put(self, key: str, data: bytes) -> None: ...
 
     def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
-        """Write only if the key still has `tag`, or is absent for None. Gives the new tag, or None if not."""
+        """Write only if the key still has `tag`, or is absent for None. Return the new tag, or None on a mismatch."""
 
     def append(self, prefix: str, index: int, data: bytes) -> None:
         """Add piece number `index` to a log. The keys that start with `prefix`, in order, hold the whole."""

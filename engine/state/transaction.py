@@ -60,7 +60,7 @@ class Transaction:
         await asyncio.to_thread(self._state.save_pins, pins)
 
     async def commit(self, snapshot: Snapshot, report: UpdateReport) -> UpdateReport:
-        """Gives the report with its version."""
+        """Write the final checkpoint and the history entry. Return the report with its version."""
         draft = await asyncio.to_thread(self._draft, snapshot)
         if self._journal:
             self._journal.close(draft.digest)

@@ -1,7 +1,7 @@
 """The state during an update: the records that it started from, plus every entry of its journal so far.
 
 A running update and a recovery build the state by the same code, so what is replayed is what was seen.
-Records are kept by *slot*: their position in the starting snapshot, or a fresh number.
+Records are kept by *index*: their position in the starting snapshot, or a fresh number.
 """
 
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ class Intent:
     action: Action
     record: Record
     index: int | None = None
-    """The record that is updated, deleted or succeeded."""
+    """The record that is updated, deleted or replaced."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class WorkingState:
         self.open_intents: dict[int, Intent] = {}
 
     def fresh_number(self) -> int:
-        """For a new slot or intent."""
+        """Allocate a number for a new record or intent."""
         self._next_number += 1
         return self._next_number - 1
 

@@ -1,7 +1,7 @@
 """Short-lived programs that may need the user, such as git and credential plugins. Every call blocks.
 
 Unlike those of `processes.py`, they stay in our process group, so they can ask for a passphrase on the terminal
-and get its Ctrl+C. What one leaves running on purpose when it ends, such as a browser, is left alone.
+and get its Ctrl+C. A process that one leaves running on exit, such as a browser, is not killed.
 """
 
 import os
@@ -53,7 +53,7 @@ def run_attached(
 
 
 def end_attached() -> None:
-    """Kill those that are running. Their threads can't be cancelled, and would keep the process from ending."""
+    """Kill the running attached programs. Their threads can't be cancelled, and would keep Stackdeck from exiting."""
     for process in list(_running):
         _end(process)
 
@@ -66,7 +66,7 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 def _read_until_exit(
     process: "subprocess.Popen[bytes]", timeout: Callable[[], float], on_error_line: Callable[[str], None]
 ) -> tuple[bytearray, bytearray]:
-    """Doesn't wait for the pipes to close, since what the program has started may hold them."""
+    """Read output until the program exits. Its children may keep the pipes open, so don't wait for those to close."""
     output, errors, reported, began = bytearray(), bytearray(), 0, time.monotonic()
     assert process.stdout is not None
     assert process.stderr is not None

@@ -23,14 +23,14 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def this_platform() -> tuple[str, str]:
-    """As Go names them."""
+    """Return the operating system and architecture, by Go's names for them."""
     machine = platform.machine().lower()
     return platform.system().lower(), _ARCHITECTURES.get(machine, machine)
 
 
 def get(url: str, token: str | None = None, media: str = "application/octet-stream") -> Any:
     if not url.startswith(("https://", "http://")):
-        raise ValueError(f"{url} is no web address")
+        raise ValueError(f"{url} is not an HTTP URL")
     request = Request(url, headers={"Accept": media, "User-Agent": "stackdeck"})
     if token:
         request.add_unredirected_header("Authorization", f"Bearer {token}")
@@ -62,7 +62,7 @@ def sha256(path: Path) -> str:
 
 
 class Unpacker:
-    """Only files and folders, so that no member can lead a later one astray."""
+    """Extracts only regular files and folders, so that a link can't redirect a later member."""
 
     def __init__(self, folder: Path, label: str) -> None:
         self._folder = folder
@@ -77,13 +77,13 @@ class Unpacker:
                     if content := packed.extractfile(member):
                         self.write(member.name, content, executable=bool(member.mode & 0o100))
         except (tarfile.TarError, EOFError, zlib.error):
-            raise StackdeckError(f"the archive of {self._label} is damaged, or is no .tar.gz") from None
+            raise StackdeckError(f"the archive of {self._label} is damaged, or is not a .tar.gz") from None
 
     def admit(self, name: str, size: int, *, is_plain: bool) -> None:
         self._size += size
         if Path(name).is_absolute() or ".." in Path(name).parts or not is_plain:
             raise StackdeckError(
-                f"{self._label} was not installed: {name!r} in its archive is no plain file inside it"
+                f"{self._label} was not installed: {name!r} in its archive is not a regular file inside it"
             )
         if self._size > MAX_SIZE:
             raise StackdeckError(f"{self._label} unpacks to more than the limit of {MAX_SIZE >> 30} GiB")

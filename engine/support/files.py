@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the new one, whenever they are cut short."""
+"""Atomic writes, file locks, and private files for credentials."""
 
 import fcntl
 import os
@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 60.0
 
 
 class PrivateFile:
-    """For credentials that a program takes only from a file. On Linux they never touch a disk."""
+    """A temporary file for credentials that a program reads only from a file. On Linux it stays in memory."""
 
     def __init__(self, content: bytes) -> None:
         self._file: IO[bytes]
@@ -62,7 +62,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """With its parents, durably."""
+    """Create `folder` and its parents durably."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)

@@ -14,7 +14,7 @@ _WAIT = "read -r pid || exit; read -r _ && exit; "
 
 
 class Guard:
-    """Start it before the child, so that the child is never unguarded for long."""
+    """Kills one child. Create it before the child, to keep the unguarded time short."""
 
     def __init__(self, action: str, *arguments: str) -> None:
         self._shell = subprocess.Popen(
@@ -29,12 +29,12 @@ class Guard:
 
     @classmethod
     def of_group(cls) -> Self:
-        """For a child that leads a process group."""
+        """Guard a child that leads a process group."""
         return cls('kill -s KILL -- "-$pid"')
 
     @classmethod
     def of_tree(cls) -> Self:
-        """For a child that is in our own process group."""
+        """Guard a child that is in our own process group."""
         return cls('exec "$@" "$pid"', sys.executable, "-P", __file__)
 
     def watch(self, pid: int) -> None:

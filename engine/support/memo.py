@@ -1,4 +1,4 @@
-"""Keeps what one preview has worked out for the next."""
+"""Caches results from one preview for the next."""
 
 from collections.abc import Hashable
 from typing import Generic, TypeVar
@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class Memo(Generic[T]):
-    """An entry that a whole round hasn't used is dropped, so it holds no more than two rounds' worth."""
+    """A cache that drops any entry unused for a whole round, so it holds at most two rounds of entries."""
 
     def __init__(self) -> None:
         self._current: dict[Hashable, T] = {}
@@ -23,7 +23,7 @@ class Memo(Generic[T]):
         return value
 
     def end_round(self) -> None:
-        """Only for a round that ran to its end: one that was cut short says nothing about what is still of use."""
+        """Drop the unused entries. Call it only after a complete round: a partial one doesn't show what is unused."""
         self._previous, self._current = self._current, {}
 
     def clear(self) -> None:

@@ -1,4 +1,4 @@
-"""Calls to a store, side by side. In a bucket each is a round trip."""
+"""Runs calls to a store in parallel, since each call to a bucket is a round trip."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ MAX_AT_ONCE = 16
 
 
 def run_parallel(calls: Iterable[Callable[[], T]]) -> list[T]:
-    """All have ended by the time it returns, or raises the first one's error."""
+    """Wait for all the calls, then return their results or raise the error of the first that failed."""
     with ThreadPoolExecutor(MAX_AT_ONCE, thread_name_prefix="store") as threads:
         started = [threads.submit(call) for call in calls]
     return [each.result() for each in started]

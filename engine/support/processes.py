@@ -41,7 +41,7 @@ class ChildProcess:
         errors: int | None = None,
         keep: Sequence[int] = (),
     ) -> Self:
-        """`output`, `errors` and `keep` are descriptors for the child, which stay the caller's to close."""
+        """Start a child. `output`, `errors` and `keep` are descriptors that it inherits; the caller closes them."""
         guard = Guard.of_group()
         try:
             process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""The files that a run read, by paths that hold in any checkout of the project.
+"""The files that a run read, by paths that are valid in any checkout of the project.
 
 A path that ends in a slash stands for the names in a folder, and one such as `*.go` for the names that match.
 """
@@ -15,7 +15,7 @@ from engine.programs.python.child.sources import is_scratch
 __all__ = ["current_digests", "digest", "is_code", "is_pattern", "is_scratch", "project_path"]
 
 SDK_LIST = ".stackdeck-sdk.json"
-"""In each package that `sdk add` has written."""
+"""The list of generated files in each package that `sdk add` has written."""
 
 _CODE = (
     *(".py", ".go", "go.mod", "go.sum", "go.work"),
@@ -25,7 +25,7 @@ _CODE = (
 
 
 def is_code(path: str) -> bool:
-    """What people write and programs don't."""
+    """Whether `path` is source code, which people edit and programs don't write."""
     return path.endswith(_CODE)
 
 
@@ -34,7 +34,7 @@ def is_pattern(path: str) -> bool:
 
 
 def digest(path: str) -> str:
-    """Empty if it can't be read."""
+    """Return the digest of a file, folder or pattern, or "" if it can't be read."""
     if not is_pattern(path) or os.path.lexists(path):
         return plain_digest(path)
     names = sorted(each.name for each in Path(path).parent.glob(Path(path).name) if not is_scratch(each.name))
@@ -42,7 +42,7 @@ def digest(path: str) -> str:
 
 
 def project_path(path: str, root: Path) -> str:
-    """Relative to the project, unless the two share nothing but the file system's root. A folder keeps its slash."""
+    """Make `path` relative to the project, unless their only common ancestor is `/`. A folder keeps its slash."""
     if path.startswith(f"{(real := _real(root))}/"):
         # Node.js names a file by its real path.
         root = real

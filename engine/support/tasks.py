@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """Let `work` end even if the caller is cancelled, however often. The cancellation is raised afterwards."""
+    """Let `work` finish even if the caller is cancelled, however often. The cancellation is raised afterwards."""
     task = asyncio.ensure_future(work)
     cancelled: asyncio.CancelledError | None = None
     while not task.done():

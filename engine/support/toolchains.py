@@ -9,7 +9,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 
-# What it is called, and the commands that install it on macOS and on Debian or Ubuntu.
+# The tool's name, and the commands that install it on macOS and on Debian or Ubuntu.
 _NODE = "Node.js", "brew install node", "sudo apt install nodejs npm"
 _TOOLS = {
     "node": _NODE,
@@ -43,12 +43,12 @@ def require_tool(name: str) -> Path:
 
 
 def nearest(folder: Path, name: str) -> Path | None:
-    """In `folder` or above it."""
+    """Find `name` in `folder` or its nearest ancestor."""
     return next((each / name for each in (folder, *folder.parents) if (each / name).exists()), None)
 
 
 def package_manifest(folder: Path) -> dict[str, Any]:
-    """Empty if it is absent or malformed, which Node.js reports better."""
+    """Read package.json. A missing or malformed one is empty, since Node.js reports that better."""
     try:
         found = json.loads((folder / "package.json").read_bytes())
     except (OSError, ValueError):
@@ -57,7 +57,7 @@ def package_manifest(folder: Path) -> dict[str, Any]:
 
 
 def package_manager(folder: Path, options: Mapping[str, object]) -> str:
-    """The one that Pulumi.yaml names, else the one of the nearest lock file or `packageManager` field."""
+    """Return the package manager from Pulumi.yaml, else from the nearest lock file or `packageManager` field."""
     named = options.get("packagemanager", "auto")
     if named not in ("auto", *LOCK_FILES.values()):
         raise StackdeckError(f'the package manager "{named}" is not supported', hint="Use npm, pnpm or yarn.")

@@ -58,14 +58,14 @@ def find_tool(name: str, progress: Progress | None = None) -> Path:
 
 
 def users_tool(name: str, progress: Progress | None = None) -> Path:
-    """Like `find_tool`, but the user's own on PATH comes before an install."""
+    """Like `find_tool`, but prefers a program on PATH to installing one."""
     path = os.pathsep.join(filter(None, map(os.environ.get, ("STACKDECK_TOOLS", "PATH"))))
     found = shutil.which(name, path=path)
     return Path(found).absolute() if found else find_tool(name, progress)
 
 
 def install_tools(folder: Path, progress: Progress | None = None, names: Sequence[str] = ()) -> None:
-    """Make `folder` usable as STACKDECK_TOOLS, for all or for `names`. It depends on nothing outside it."""
+    """Install `names`, or all tools, into a self-contained `folder` for use as STACKDECK_TOOLS."""
     folder = folder.absolute()
     for name in names or TOOLS:
         target = _installed(name, folder / ".packages", progress or no_progress).relative_to(folder)
@@ -83,7 +83,7 @@ def _installed(name: str, root: Path, progress: Progress) -> Path:
 def install_package(
     package: CondaPackage, root: Path, progress: Progress = no_progress, program: str = ""
 ) -> Path:
-    """Gives its prefix. If `program` has gone from there, it is installed again."""
+    """Install a package if needed, and return its prefix. It is reinstalled if `program` is missing from it."""
     prefix = root / f"{package.name}-{package.version}"
     marker = prefix / ".complete"
 
@@ -170,7 +170,7 @@ async def _download(channel: str, spec: str, prefix: str, cache: str) -> None:
         # One write for each line, as rattler calls from several threads.
         os.write(sys.stdout.fileno(), f"{json.dumps(report)}\n".encode())
 
-    # Downloads run side by side, so they are told apart by the token that each is given at its start.
+    # Downloads run in parallel, and are identified by the token returned when each starts.
     received: dict[int, int] = {}
 
     class Reporter(rattler.InstallerReporter):

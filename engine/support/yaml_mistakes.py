@@ -25,7 +25,7 @@ class YamlMistake(NamedTuple):
 
 
 def pasting_mistake(source: bytes, line: int) -> YamlMistake | None:
-    """On the line at which the parser stopped, or the one above it."""
+    """Find a common copy-and-paste mistake on the line where the parser stopped, or the one above it."""
     lines = source.splitlines()
     for number in (line, line - 1):
         for pattern, cause, hint in _MISTAKES:

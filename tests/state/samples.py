@@ -76,7 +76,7 @@ def report(message: str = "", **more) -> UpdateReport:
 
 
 def creation(index: int, record: Record) -> tuple[Entry, Entry]:
-    """Its begin and its end."""
+    """The journal entries that begin and end a create."""
     return Entry(begin=Intent(100 + index, Action.CREATING, record)), Entry(
         end=100 + index, put={index: record}
     )
