@@ -25,7 +25,7 @@ class _Splice(NamedTuple):
     text: str = ""
 
 
-class _Position(NamedTuple):
+class _Child(NamedTuple):
     """A value, with its key and the map or list that holds it."""
 
     node: YamlNode
@@ -57,25 +57,25 @@ class _Editor:
         )
         self._step = next(steps, 2)
 
-    def follow(self, path: PropertyPath, wanted: Props) -> list[_Position]:
+    def follow(self, path: PropertyPath, wanted: Props) -> list[_Child]:
         """The values along `path`, as far as they are written in place."""
-        trail = [_Position(self._top)]
+        trail = [_Child(self._top)]
         for depth, part in enumerate(path):
             node = trail[-1].node
             if not _can_edit_inside(node, value_at(wanted, path[:depth])):
                 break
             if isinstance(part, int) and part < len(node.items):
-                trail.append(_Position(node.items[part], None, node))
+                trail.append(_Child(node.items[part], None, node))
             elif isinstance(part, str) and (entry := node.fields.get(part)) and entry in node.entries:
-                trail.append(_Position(entry[1], entry[0], node))
+                trail.append(_Child(entry[1], entry[0], node))
             else:
                 break
         return trail
 
-    def move_anchor(self, trail: list[_Position], path: PropertyPath, wanted: Props) -> list[_Splice]:
+    def move_anchor(self, trail: list[_Child], path: PropertyPath, wanted: Props) -> list[_Splice]:
         """Move one anchor that the change would affect to its first alias, with a copy of the old value."""
         last = trail[-1].node
-        reached = [position.node for position in trail]
+        reached = [child.node for child in trail]
         if len(trail) > len(path) or not _can_edit_inside(last, value_at(wanted, path[: len(trail) - 1])):
             reached += last.walk()
         anchored = {node for node in reached if node.anchor}
@@ -87,15 +87,15 @@ class _Editor:
                 return [removal, _Splice(alias.start, alias.end, f"{name} {inline(alias.data)}")]
         return []
 
-    def change(self, trail: list[_Position], path: PropertyPath, wanted: Props) -> list[_Splice]:
-        position, depth = trail[-1], len(trail) - 1
-        node, new = position.node, value_at(wanted, path[:depth])
+    def change(self, trail: list[_Child], path: PropertyPath, wanted: Props) -> list[_Splice]:
+        child, depth = trail[-1], len(trail) - 1
+        node, new = child.node, value_at(wanted, path[:depth])
         if depth == len(path):
             holder = trail[-2]
             if len(value_at(wanted, path[:-1])) < len(holder.node.data):
                 self._check_not_merged(holder.node, path[-1])
-                return self._remove(position, holder)
-            return self._replace(position, new)
+                return self._remove(child, holder)
+            return self._replace(child, new)
         part = path[depth]
         if _can_edit_inside(node, new):
             if value_at(new, (part,)) is ABSENT:
@@ -103,7 +103,7 @@ class _Editor:
             return self._add(node, [new[part]] if isinstance(part, int) else {part: new[part]})
         if node.target and node.fields and node.data.keys() <= set(new if isinstance(new, dict) else ()):
             new = {Verbatim("<<"): Verbatim(f"*{node.anchor}"), part: new[part]}
-        return self._replace(position, new)
+        return self._replace(child, new)
 
     def _check_not_merged(self, node: YamlNode, part: str | int) -> None:
         for key, value in node.entries:
@@ -113,8 +113,8 @@ class _Editor:
                     "Remove it from that map, or write this one out in an editor.",
                 )
 
-    def _replace(self, position: _Position, new: Value) -> list[_Splice]:
-        node, key, parent = position
+    def _replace(self, child: _Child, new: Value) -> list[_Splice]:
+        node, key, parent = child
         end = self._end(node)
         if parent is None:
             lines = self._newline.join(block(new, self._step))
@@ -150,11 +150,11 @@ class _Editor:
             return [_Splice(starts[-1], starts[-1], lines)]
         return [_Splice(stop, stop, self._lines(new, column))]
 
-    def _remove(self, position: _Position, holder: _Position) -> list[_Splice]:
+    def _remove(self, child: _Child, holder: _Child) -> list[_Splice]:
         node = holder.node
         children, starts = _children(node), self._starts(node)
-        index = children.index(position.node)
-        start, end = starts[index], self._end(position.node)
+        index = children.index(child.node)
+        start, end = starts[index], self._end(child.node)
         if node.style:
             return self._remove_between_commas(start, end, children[index - 1] if index else None)
         empty = inline(type(node.data)())

@@ -27,7 +27,7 @@ from engine.state.store import Blob, Store
 
 FORMAT = 1
 HEARTBEAT_SECONDS = 5.0
-SILENCE_SECONDS = 60.0
+HEARTBEAT_TIMEOUT_SECONDS = 60.0
 
 # This process's tokens. A lock with our pid and another token is one that we failed to remove during an outage.
 _in_use: set[str] = set()
@@ -43,11 +43,11 @@ class Lock:
         self._tag: str | None = None
         self._has_heartbeat = False
         self._released = threading.Event()
-        self._heart = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
+        self._heartbeat_thread = threading.Thread(target=self._send_heartbeats, name="heartbeat", daemon=True)
 
     def acquire(self, *, take_over: bool = False) -> None:
         """Take the lock. With `take_over`, replace a Stackdeck lock whose holder is dead."""
-        ours = {"token": self._token, "machine": _machine(), "born": _birth(psutil.Process())}
+        ours = {"token": self._token, "machine": _machine_id(), "born": _start_time(psutil.Process())}
         content = dump_json(
             {
                 "pid": os.getpid(),
@@ -66,7 +66,7 @@ class Lock:
         except BaseException:
             self.release()
             raise
-        self._heart.start()
+        self._heartbeat_thread.start()
 
     def verify(self) -> None:
         found = self._store.get(self._key)
@@ -78,8 +78,8 @@ class Lock:
 
     def release(self) -> None:
         self._released.set()
-        if self._heart.is_alive():
-            self._heart.join()
+        if self._heartbeat_thread.is_alive():
+            self._heartbeat_thread.join()
         try:
             if self._tag:
                 if self._has_heartbeat:
@@ -105,7 +105,7 @@ class Lock:
         for key in self._store.listing(self._layout.locks):
             self._store.delete(key)
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):
             try:
                 self.verify()
@@ -144,8 +144,10 @@ class Lock:
             return replace(holder, tool="stackdeck")
         beat = _fields(self._store.get(self._heartbeat_key))
         heartbeat = _time(beat.get("time")) if beat.get("token") == ours["token"] else since
-        local = ours["machine"] == _machine()
-        silent = heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > SILENCE_SECONDS
+        local = ours["machine"] == _machine_id()
+        silent = (
+            heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > HEARTBEAT_TIMEOUT_SECONDS
+        )
         if local and holder.pid == os.getpid():
             dead = ours["token"] not in _in_use
         elif local:
@@ -175,7 +177,7 @@ def user_name() -> str:
         return str(os.getuid())
 
 
-def _machine() -> str:
+def _machine_id() -> str:
     """Identify this boot and pid namespace. Equal host names don't prove that pids are comparable."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -184,7 +186,7 @@ def _machine() -> str:
         return f"{socket.gethostname()} {uuid.getnode()}"
 
 
-def _birth(process: psutil.Process) -> float:
+def _start_time(process: psutil.Process) -> float:
     """Return the start time, to detect a reused pid. On Linux it counts from boot, so clock changes cancel out."""
     return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
 
@@ -192,7 +194,7 @@ def _birth(process: psutil.Process) -> float:
 def _running(pid: int, born: float) -> bool:
     try:
         process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and abs(_birth(process) - born) < 2
+        return process.status() != psutil.STATUS_ZOMBIE and abs(_start_time(process) - born) < 2
     except psutil.NoSuchProcess:
         return False
     except psutil.AccessDenied:

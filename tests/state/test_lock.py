@@ -115,7 +115,7 @@ def test_of_eight_rivals_exactly_one_gets_the_lock(state, take, monkeypatch, aba
 
 
 def test_only_a_dead_holder_is_taken_over_and_only_on_request(state, holder, take, monkeypatch):
-    monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(locks, "HEARTBEAT_TIMEOUT_SECONDS", 0)
     holder.send_signal(signal.SIGSTOP)
     with pytest.raises(LockedError, match=f"pid {holder.pid}"):
         take(state, take_over=True)
