@@ -36,7 +36,7 @@ class ClusterStacks:
         """Empty, unless the user may list only this one."""
         self._api = api
         self._streams = Streams(api.access)
-        self._mirror = WatchedCollection(api, self._streams, path, on_change)
+        self._watched = WatchedCollection(api, self._streams, path, on_change)
 
     @classmethod
     async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "ClusterStacks":
@@ -56,20 +56,20 @@ class ClusterStacks:
             raise
 
     async def close(self) -> None:
-        await self._mirror.close()
+        await self._watched.close()
         self._streams.close()
         self._api.close()
 
     @property
     def stacks(self) -> list[StackObject] | None:
         """None until they have been listed."""
-        objects = self._mirror.objects
-        return [StackObject(objects[key]) for key in sorted(objects)] if self._mirror.listed else None
+        objects = self._watched.objects
+        return [StackObject(objects[key]) for key in sorted(objects)] if self._watched.listed else None
 
     @property
     def problem(self) -> str:
         """Why the list may be out of date."""
-        return self._mirror.problem
+        return self._watched.problem
 
     async def pending(self, stack: StackObject) -> PendingPlan:
         stored = await self._api.get(CONFIG_MAPS.path(stack.namespace, stack.own_name))

@@ -158,12 +158,12 @@ class KubeClient:
         return ""
 
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
-        return list((await self.listing(path, most=None, accept=accept, **query))["items"])
+        return list((await self.listing(path, max_items=None, accept=accept, **query))["items"])
 
     async def listing(
-        self, path: str, *, most: int | None = None, accept: str = JSON, **query: str
+        self, path: str, *, max_items: int | None = None, accept: str = JSON, **query: str
     ) -> Object:
-        """A collection, read in pages until there are `most` items. Its `metadata` is that of the last."""
+        """A collection, read in pages until there are `max_items` items. Its `metadata` is that of the last."""
         items: list[Object] = []
         paging = {"limit": str(_PAGE)}
         while True:
@@ -176,7 +176,7 @@ class KubeClient:
                 items, paging = [], {}
                 continue
             items += page.get("items") or ()
-            if not (token := page["metadata"].get("continue")) or (most and len(items) >= most):
+            if not (token := page["metadata"].get("continue")) or (max_items and len(items) >= max_items):
                 return page | {"items": items}
             paging["continue"] = token
 
@@ -252,8 +252,8 @@ class KubeClient:
     ) -> Object:
         while True:
             attempts.count += 1
-            pause, most = min(0.1 * attempts.count**2, 5), _ATTEMPTS
-            await self._take_turn()
+            pause, max_attempts = min(0.1 * attempts.count**2, 5), _ATTEMPTS
+            await self._throttle()
             try:
                 answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
             except urllib3.exceptions.HTTPError as error:
@@ -261,7 +261,7 @@ class KubeClient:
                 if isinstance(error, _NEVER_SENT) or isinstance(
                     _root_cause(error), ssl.SSLCertVerificationError
                 ):
-                    most = 2
+                    max_attempts = 2
                 else:
                     attempts.may_have_arrived = True
             else:
@@ -276,7 +276,7 @@ class KubeClient:
                     return document
                 refusal = ApiError(answer.status, document)
                 if answer.status == 429:
-                    most = _ATTEMPTS_WHEN_BUSY
+                    max_attempts = _ATTEMPTS_WHEN_BUSY
                 elif answer.status < 500 or _REFUSED_WITH_500.search(refusal.text):
                     raise refusal
                 else:
@@ -289,7 +289,7 @@ class KubeClient:
                 )
                 asked = answer.headers.get("Retry-After", "")
                 pause = min(float(asked), 30) if asked.isdigit() else pause
-            if attempts.count >= most:
+            if attempts.count >= max_attempts:
                 raise failure
             await asyncio.sleep(pause)
 
@@ -305,7 +305,7 @@ class KubeClient:
     def _hint(self) -> str:
         return f'Check that it is up, and that "{self.access.context}" is the context you mean.'
 
-    async def _take_turn(self) -> None:
+    async def _throttle(self) -> None:
         """A token bucket, kept as the time at which it would be full again."""
         limits, now = self.access.limits, time.monotonic()
         if limits.qps:

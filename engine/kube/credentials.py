@@ -34,12 +34,12 @@ class CredentialPlugin:
     def __init__(self, settings: dict[str, Any], cluster: dict[str, Any]) -> None:
         self._settings = settings
         self._cluster = cluster
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._log_in()
 
     def user(self, refused: dict[str, str] | None = None) -> dict[str, str]:
         """Its answer, as a kubeconfig's user. However many requests were `refused` at once, it is run once."""
-        with self._turn:
+        with self._lock:
             if refused is self._user or (self._expiry and self._expiry - _MARGIN < datetime.now(UTC)):
                 self._log_in()
             return self._user
@@ -75,7 +75,7 @@ class CredentialPlugin:
         try:
             done = run_attached(
                 [settings["command"], *map(str, settings.get("args") or ())],
-                {**os.environ, **environment, "KUBERNETES_EXEC_INFO": json.dumps(self._question())},
+                {**os.environ, **environment, "KUBERNETES_EXEC_INFO": json.dumps(self._exec_info())},
                 timeout=timeout,
                 on_error_line=show,
             )
@@ -85,14 +85,14 @@ class CredentialPlugin:
             advice = (settings.get("installHint") or "").strip() or hint
             raise StackdeckError(f"can't run {name}: {error.strerror}", hint=advice) from None
         if done.status:
-            said = done.errors.strip()[-1000:] or f"status {done.status}"
-            raise StackdeckError(f"{name} failed: {said}", hint=hint)
+            details = done.errors.strip()[-1000:] or f"status {done.status}"
+            raise StackdeckError(f"{name} failed: {details}", hint=hint)
         try:
             return dict(json.loads(done.output)["status"])
         except (ValueError, KeyError, TypeError):
             raise StackdeckError(f"{name} printed no ExecCredential", hint=hint) from None
 
-    def _question(self) -> dict[str, Any]:
+    def _exec_info(self) -> dict[str, Any]:
         spec: dict[str, Any] = {"interactive": False}
         if self._settings.get("provideClusterInfo"):
             extensions = {each["name"]: each["extension"] for each in self._cluster.get("extensions") or ()}

@@ -69,7 +69,7 @@ def load_access(settings: KubeSettings) -> Access:
     with _explained(", ".join(map(str, files)) or "the provider's kubeconfig"):
         documents = [(path.parent, path.read_bytes()) for path in files if path.is_file()]
         if files and not documents:
-            documents = [(SERVICE_ACCOUNT, _own_pods_kubeconfig(settings, files))]
+            documents = [(SERVICE_ACCOUNT, _in_cluster_kubeconfig(settings, files))]
         merged = _merge(documents or [(settings.root, settings.kubeconfig.encode())])
         name = settings.context or merged["current-context"]
         context = _entry(merged, "context", name, settings)
@@ -112,7 +112,7 @@ def _overlay(name: str, context: dict[str, Any]) -> bytes:
     return yaml.safe_dump({"contexts": [{"name": name, "context": context}]}).encode()
 
 
-def _own_pods_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes:
+def _in_cluster_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes:
     """Only where no kubeconfig was asked for: a mistyped path must not lead to the cluster that this runs in."""
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     was_named = settings.kubeconfig or settings.sandbox or os.environ.get("KUBECONFIG")

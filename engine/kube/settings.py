@@ -24,9 +24,9 @@ _OTHER_VARIABLES = (
     "PULUMI_K8S_HELM_DRIVER",
     "HELM_DRIVER",
 )
-_HONOURED = {"kubeconfig", "context", "cluster", "namespace", "clusterIdentifier", "kubeClientSettings"}
+_SUPPORTED = {"kubeconfig", "context", "cluster", "namespace", "clusterIdentifier", "kubeClientSettings"}
 # These choose Pulumi's plugin, silence warnings that this provider doesn't give, or are read by the Helm side.
-_MOOT = {
+_IGNORED = {
     "version",
     "pluginDownloadURL",
     "__internal",
@@ -78,7 +78,7 @@ def environment() -> dict[str, str]:
 def read_settings(config: Props, root: Path, sandbox: Path | None) -> KubeSettings:
     values = reveal(config)
     for name, value in values.items():
-        if name not in _HONOURED | _MOOT | _SWITCHES.keys() and str(value).lower() not in _FALSE:
+        if name not in _SUPPORTED | _IGNORED | _SWITCHES.keys() and str(value).lower() not in _FALSE:
             raise StackdeckError(
                 f'the Kubernetes provider setting "{name}" is not supported', hint="Remove it."
             )

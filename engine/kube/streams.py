@@ -36,10 +36,10 @@ class Streams:
 
         After `silence` seconds without a byte the connection counts as lost. A line is split at `longest`.
         """
-        pump = _Pump(lambda: self._open(f"{path}?{urlencode(query)}", silence))
+        reader = _StreamReader(lambda: self._open(f"{path}?{urlencode(query)}", silence))
         rest = b""
         try:
-            while (chunk := await pump.next()) is not None:
+            while (chunk := await reader.next()) is not None:
                 *lines, rest = (rest + chunk).split(b"\n")
                 if len(rest) > longest:
                     lines, rest = [*lines, rest], b""
@@ -47,7 +47,7 @@ class Streams:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise StackdeckError(f"the connection to {self._access.server} was lost") from error
         finally:
-            pump.stop()
+            reader.stop()
         if rest:
             yield [rest]
 
@@ -65,7 +65,7 @@ class Streams:
         raise ApiError(response.status, status)
 
 
-class _Pump:
+class _StreamReader:
     def __init__(self, open_: Callable[[], urllib3.BaseHTTPResponse]) -> None:
         self._loop = asyncio.get_running_loop()
         self._arrived: asyncio.Queue[bytes | Exception | None] = asyncio.Queue()
@@ -92,17 +92,17 @@ class _Pump:
     def _run(self, open_: Callable[[], urllib3.BaseHTTPResponse]) -> None:
         try:
             self._response = response = open_()
-            self._hand_over(b"")
+            self._deliver(b"")
             while not self._stopped and (chunk := response.read1(_CHUNK)):
-                self._hand_over(chunk)
-            self._hand_over(None)
+                self._deliver(chunk)
+            self._deliver(None)
         except Exception as error:
-            self._hand_over(error)
+            self._deliver(error)
         finally:
             if self._response:
                 self._response.close()
 
-    def _hand_over(self, item: bytes | Exception | None) -> None:
+    def _deliver(self, item: bytes | Exception | None) -> None:
         if not self._stopped:
             self._room.acquire()
             # The loop may have closed.

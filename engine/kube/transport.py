@@ -19,7 +19,7 @@ CONNECTIONS = 16
 class Transport:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._certificate = ""
         access.configuration.connection_pool_maxsize = CONNECTIONS
         self._http = _pool_manager(access.configuration)
@@ -71,7 +71,7 @@ class Transport:
 
     def _pool(self, user: dict[str, str]) -> Any:
         """A client certificate is part of a connection, so a new one needs new connections."""
-        with self._turn:
+        with self._lock:
             if (certificate := user.get("client-certificate-data", "")) not in ("", self._certificate):
                 configuration = self._access.configuration
                 configuration.cert_file = FileOrData(user, "client-certificate").as_file()

@@ -17,7 +17,7 @@ from engine.model.errors import StackdeckError
 
 # The server ends each watch after this long, so a longer silence means that the connection is dead.
 _WATCH_SECONDS = 50
-_SHORTEST_PAUSE = 0.1
+_MIN_PAUSE = 0.1
 _MAX_PAUSE = 5.0
 
 
@@ -45,13 +45,13 @@ class WatchedCollection:
         await asyncio.wait([self._task])
 
     async def _run(self) -> None:
-        pause = _SHORTEST_PAUSE
+        pause = _MIN_PAUSE
         while True:
             try:
                 if not self._version:
                     await self._list()
                 await self._watch()
-                pause = _SHORTEST_PAUSE
+                pause = _MIN_PAUSE
             except ApiError as error:
                 self._version = ""
                 self.forbidden = error.code == HTTPStatus.FORBIDDEN

@@ -36,13 +36,13 @@ def deleted(stack):
     return StackObject(stack.body | {"metadata": stack.metadata | {"deletionTimestamp": "now"}})
 
 
-def begun(stack, around=ALONE):
-    trigger = decide(stack, around, NOW + timedelta(days=1)).trigger
+def begun(stack, inputs=ALONE):
+    trigger = decide(stack, inputs, NOW + timedelta(days=1)).trigger
     return having(stack, statuses.begun(stack, "run", trigger, NOW))
 
 
-def after(stack, outcome, around=ALONE, **texts):
-    stack = begun(stack, around)
+def after(stack, outcome, inputs=ALONE, **texts):
+    stack = begun(stack, inputs)
     return having(stack, statuses.ended(stack, RunReport("run", outcome, project="shop", **texts), NOW))
 
 
@@ -94,21 +94,21 @@ def test_a_new_revision_starts_a_run_even_with_the_same_digest():
 
 def test_a_circle_is_named_and_does_not_hold_up_a_deletion():
     stacks = {name: new(name, dependsOn=[{"name": other}]) for name, other in ("ab", "bc", "ca")}
-    around = ReconcileInputs(stacks)
-    assert decide(stacks["a"], around, NOW) == Block("InvalidSpec", "dependsOn goes round in a circle")
-    assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), around, NOW), StartRun)
+    inputs = ReconcileInputs(stacks)
+    assert decide(stacks["a"], inputs, NOW) == Block("InvalidSpec", "dependsOn goes round in a circle")
+    assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), inputs, NOW), StartRun)
 
 
 def test_a_dependency_goes_first_through_a_shared_source_and_its_update_starts_a_run():
-    def around(revision, plan):
+    def inputs(revision, plan):
         base = after(new("base", sourceRef=FLUX), RunOutcome.APPLIED, revision=revision, plan=plan)
         return ReconcileInputs({"base": base}, Artifact("url", "digest", "r2"))
 
     app = new(sourceRef=FLUX, dependsOn=[{"name": "base"}])
-    assert decide(app, around("r1", "p1"), NOW).message == 'The Stack "base" is at another revision.'
-    app = after(app, RunOutcome.UNCHANGED, around("r2", "p2"))
-    assert isinstance(decide(app, around("r2", "p2"), NOW), Wait)
-    assert isinstance(decide(app, around("r2", "p3"), NOW), StartRun)
+    assert decide(app, inputs("r1", "p1"), NOW).message == 'The Stack "base" is at another revision.'
+    app = after(app, RunOutcome.UNCHANGED, inputs("r2", "p2"))
+    assert isinstance(decide(app, inputs("r2", "p2"), NOW), Wait)
+    assert isinstance(decide(app, inputs("r2", "p3"), NOW), StartRun)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ class ReconcileInputs:
     """The Stacks of its namespace, by name."""
     artifact: Artifact | None = None
     source_problem: str = ""
-    objection: str = ""
+    refusal: str = ""
     """Why the runner can't take it."""
 
 
@@ -54,16 +54,16 @@ class RemoveFinalizer:
 Decision: TypeAlias = StartRun | ResumeRun | Block | Wait | RemoveFinalizer
 
 
-def decide(stack: StackObject, around: ReconcileInputs, now: datetime) -> Decision:
+def decide(stack: StackObject, inputs: ReconcileInputs, now: datetime) -> Decision:
     if stack.is_deleted and FINALIZER not in stack.finalizers:
         return Wait(_MAX_RETRY_SECONDS)
     if stack.run:
         return ResumeRun()
     if stack.is_deleted and not has_something_to_destroy(stack):
         return RemoveFinalizer()
-    if hold := next(_holds(stack, around), None):
-        return hold
-    trigger, ended = _trigger(stack, around), stack.last_ended
+    if block := next(_blocks(stack, inputs), None):
+        return block
+    trigger, ended = _trigger(stack, inputs), stack.last_ended
     if ended is None or trigger != stack.status["lastRun"].get("trigger"):
         return StartRun(trigger)
     left = pause_after(stack.failures, stack.interval) - (now - ended).total_seconds()
@@ -99,26 +99,26 @@ def foreign_references(stack: StackObject) -> Iterator[str]:
             yield f'{place} names the namespace "{reference["namespace"]}"; a Stack can refer only to its own'
 
 
-def _holds(stack: StackObject, around: ReconcileInputs) -> Iterator[Block]:
+def _blocks(stack: StackObject, inputs: ReconcileInputs) -> Iterator[Block]:
     if stack.spec["suspend"]:
         yield Block("Suspended", "No run starts while spec.suspend is set.")
-    for problem in filter(None, [*foreign_references(stack), around.objection]):
+    for problem in filter(None, [*foreign_references(stack), inputs.refusal]):
         yield Block(INVALID, problem)
-    below = _all_dependencies(stack, around.neighbours)
+    below = _all_dependencies(stack, inputs.neighbours)
     if stack.is_deleted:
         if "foregroundDeletion" in stack.finalizers:
             # Until then a new Job would be collected with the old ones.
             yield Block("Deleting", "Waiting for the objects that it owns to go.")
-        for other in around.neighbours.values():
+        for other in inputs.neighbours.values():
             if stack.name in other.dependencies and other.name not in below:
                 yield Block("DependantExists", f'The Stack "{other.name}" still depends on this one.')
         return
     if stack.name in below:
         yield Block(INVALID, "dependsOn goes round in a circle")
-    if around.source_problem:
-        yield Block("SourceNotReady", around.source_problem)
+    if inputs.source_problem:
+        yield Block("SourceNotReady", inputs.source_problem)
     for name in stack.dependencies:
-        if why := _why_not_ready(around.neighbours.get(name), stack, around.artifact):
+        if why := _why_not_ready(inputs.neighbours.get(name), stack, inputs.artifact):
             yield Block("DependencyNotReady", f'The Stack "{name}" {why}.')
 
 
@@ -148,14 +148,14 @@ def _all_dependencies(stack: StackObject, neighbours: Mapping[str, StackObject])
     return found
 
 
-def _trigger(stack: StackObject, around: ReconcileInputs) -> str:
+def _trigger(stack: StackObject, inputs: ReconcileInputs) -> str:
     """A dependency's update may have changed outputs that this Stack reads."""
-    others = (around.neighbours.get(name) for name in stack.dependencies)
+    others = (inputs.neighbours.get(name) for name in stack.dependencies)
     causes = [
         stack.generation,
         stack.is_deleted,
         stack.metadata.get("annotations", {}).get(REQUESTED_AT),
-        around.artifact and [around.artifact.digest, around.artifact.revision],
+        inputs.artifact and [inputs.artifact.digest, inputs.artifact.revision],
         [other and other.status.get("plan", {}).get("lastApplied") for other in others],
     ]
     return hashlib.sha256(fingerprint(causes)).hexdigest()[:16]

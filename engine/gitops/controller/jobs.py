@@ -20,7 +20,7 @@ _BEGUN = "ready", "succeeded", "failed", "terminating"
 # For the steps that are running to end.
 _GRACE_SECONDS = 300
 # For the log of one that failed.
-_KEPT_SECONDS = 3600
+_JOB_TTL_SECONDS = 3600
 
 
 class JobLauncher:
@@ -30,7 +30,7 @@ class JobLauncher:
         self._timeout = timeout
         self._own_namespace = own_namespace
 
-    def objection(self, stack: StackObject) -> str:
+    def refusal(self, stack: StackObject) -> str:
         if stack.namespace == self._own_namespace:
             return (
                 "a Stack can't be in the controller's namespace, where it could name the controller's account"
@@ -42,28 +42,28 @@ class JobLauncher:
             )
         return ""
 
-    async def see_through(self, attempt: Attempt) -> str:
+    async def run_to_end(self, attempt: Attempt) -> str:
         path = self._path(attempt.stack, attempt.stack.run["id"])
-        if attempt.order:
+        if attempt.request:
             try:
-                body = job(attempt.order, self._image, self._timeout)
+                body = job(attempt.request, self._image, self._timeout)
                 await self._api.apply(path, body, "stackdeck", force=False, dry_run=False)
             except ApiError as error:
                 return f"its Job was refused: {error.text}"
-        troubled_since = time.monotonic()
+        stuck_since = time.monotonic()
         while found := await self._api.get(path):
             if condition(found, "Complete").get("status") == "True":
                 return ""
             if (failure := condition(found, "Failed")).get("status") == "True":
-                return await self._last_words(found) or str(failure.get("message", ""))
+                return await self._termination_message(found) or str(failure.get("message", ""))
             has_begun = any(found["status"].get(count) for count in _BEGUN)
             if not has_begun and await attempt.is_outdated():
                 await self._delete(path)
                 return "the Stack changed before its Job began"
-            why, patience = ("", None) if has_begun else await self._obstacle(found)
-            if patience is None:
-                troubled_since = time.monotonic()
-            elif time.monotonic() - troubled_since >= patience:
+            why, time_limit = ("", None) if has_begun else await self._wait_reason(found)
+            if time_limit is None:
+                stuck_since = time.monotonic()
+            elif time.monotonic() - stuck_since >= time_limit:
                 await self._delete(path)
                 return f"its Job can't start: {why}"
             if why:
@@ -73,7 +73,7 @@ class JobLauncher:
             await asyncio.sleep(_POLL_SECONDS)
         return "its Job has gone"
 
-    async def tidy(self, stack: StackObject, run: str, *, failed: bool) -> None:
+    async def clean_up(self, stack: StackObject, run: str, *, failed: bool) -> None:
         if not failed:
             await self._delete(self._path(stack, run))
 
@@ -83,13 +83,13 @@ class JobLauncher:
     async def _delete(self, path: str) -> None:
         await self._api.delete(path, {"propagationPolicy": "Background"})
 
-    async def _obstacle(self, found: Object) -> tuple[str, float | None]:
+    async def _wait_reason(self, found: Object) -> tuple[str, float | None]:
         """Why its pod isn't running, and for how long that is worth waiting for, unless without end."""
         waiting = await wait_reasons.of_workload(self._api, found)
         is_refused = waiting.status and not found["status"].get("active")
-        return waiting.status, wait_reasons.GRACE if is_refused else waiting.hopeless_after
+        return waiting.status, wait_reasons.GRACE if is_refused else waiting.stuck_after
 
-    async def _last_words(self, found: Object) -> str:
+    async def _termination_message(self, found: Object) -> str:
         selector = wait_reasons.label_selector(found["spec"]["selector"])
         for pod in await self._api.items(PODS.path(found["metadata"]["namespace"]), labelSelector=selector):
             for container in pod["status"].get("containerStatuses", ()):
@@ -106,8 +106,8 @@ def job_name(stack: StackObject, run: str) -> str:
     return f"{stack.name.replace('.', '-')[:50]}-{run}"
 
 
-def job(order: RunRequest, image: str, timeout: int) -> Object:
-    stack = order.stack
+def job(request: RunRequest, image: str, timeout: int) -> Object:
+    stack = request.stack
     volumes: list[tuple[str, str, Object]] = [
         ("home", _HOME, {"emptyDir": {}}),
         ("tmp", "/tmp", {"emptyDir": {}}),
@@ -121,7 +121,7 @@ def job(order: RunRequest, image: str, timeout: int) -> Object:
         "image": image,
         "args": list(COMMAND),
         "workingDir": _HOME,
-        "env": [{"name": "HOME", "value": _HOME}, {"name": ORDER_VARIABLE, "value": order.dump()}],
+        "env": [{"name": "HOME", "value": _HOME}, {"name": ORDER_VARIABLE, "value": request.dump()}],
         "envFrom": variable_sources(stack),
         "volumeMounts": [{"name": name, "mountPath": path} for name, path, _ in volumes],
         "resources": {"requests": {"cpu": "250m", "memory": "256Mi"}},
@@ -141,11 +141,11 @@ def job(order: RunRequest, image: str, timeout: int) -> Object:
     return {
         "apiVersion": _JOBS.api_version,
         "kind": "Job",
-        "metadata": stack.owned(job_name(stack, order.run)),
+        "metadata": stack.owned(job_name(stack, request.run)),
         "spec": {
             "backoffLimit": 0,
             "activeDeadlineSeconds": timeout,
-            "ttlSecondsAfterFinished": _KEPT_SECONDS,
+            "ttlSecondsAfterFinished": _JOB_TTL_SECONDS,
             "template": {"metadata": {"labels": {LABEL: stack.name}}, "spec": pod},
         },
     }

@@ -18,7 +18,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from engine.gitops.cluster import STACKS, connect, require_definition
-from engine.gitops.controller.announcing import Announcer
+from engine.gitops.controller.announcer import Announcer
 from engine.gitops.controller.jobs import JobLauncher
 from engine.gitops.controller.options import ControllerOptions
 from engine.gitops.controller.processes import ProcessLauncher
@@ -37,34 +37,34 @@ _log = logging.getLogger(__name__)
 class Reconcilers:
     """A reconciler for each Stack."""
 
-    def __init__(self, shared: ControllerServices) -> None:
-        self._shared = shared
-        self._members: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
+    def __init__(self, services: ControllerServices) -> None:
+        self._services = services
+        self._by_uid: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
 
-    def hear(self, stack: StackObject, *, is_gone: bool) -> None:
-        if stack.uid not in self._members and not is_gone and not self._shared.closing.is_set():
-            reconciler = Reconciler(self._shared, stack)
+    def on_event(self, stack: StackObject, *, is_gone: bool) -> None:
+        if stack.uid not in self._by_uid and not is_gone and not self._services.closing.is_set():
+            reconciler = Reconciler(self._services, stack)
             task = asyncio.create_task(reconciler.run())
-            task.add_done_callback(lambda _: self._dismiss(stack))
-            self._members[stack.uid] = reconciler, task
+            task.add_done_callback(lambda _: self._remove(stack))
+            self._by_uid[stack.uid] = reconciler, task
         if not is_gone:
-            self._shared.announcer.seen(stack)
-        for reconciler, _ in self._members.values():
+            self._services.announcer.seen(stack)
+        for reconciler, _ in self._by_uid.values():
             other = reconciler.stack
             is_related = stack.name in (other.name, *other.dependencies) or other.name in stack.dependencies
             if is_related and other.namespace == stack.namespace:
                 reconciler.wake()
 
-    def _dismiss(self, stack: StackObject) -> None:
-        del self._members[stack.uid]
-        if all(each.stack.label != stack.label for each, _ in self._members.values()):
-            self._shared.announcer.gone(stack)
+    def _remove(self, stack: StackObject) -> None:
+        del self._by_uid[stack.uid]
+        if all(each.stack.label != stack.label for each, _ in self._by_uid.values()):
+            self._services.announcer.gone(stack)
 
     async def close(self) -> None:
-        self._shared.closing.set()
-        for reconciler, _ in self._members.values():
+        self._services.closing.set()
+        for reconciler, _ in self._by_uid.values():
             reconciler.wake()
-        await asyncio.gather(*(task for _, task in self._members.values()), return_exceptions=True)
+        await asyncio.gather(*(task for _, task in self._by_uid.values()), return_exceptions=True)
 
 
 async def operate(options: ControllerOptions) -> None:
@@ -80,7 +80,7 @@ async def operate(options: ControllerOptions) -> None:
         announcer, ready = Announcer(webhook), asyncio.Event()
         identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         slots = asyncio.Semaphore(options.most_runs)
-        roster = Reconcilers(
+        reconcilers = Reconcilers(
             ControllerServices(api, _runner(api, options), announcer, identity, slots, asyncio.Event())
         )
         address = await open_.enter_async_context(_serving(options.listen, announcer.metrics, ready))
@@ -93,7 +93,7 @@ async def operate(options: ControllerOptions) -> None:
         )
         try:
             await kopf.operator(
-                registry=_handlers(api.access, roster),
+                registry=_handlers(api.access, reconcilers),
                 settings=_settings(identity),
                 standalone=True,
                 clusterwide=not namespaces,
@@ -136,7 +136,7 @@ class _ConnectionInfo(kopf.ConnectionInfo):
         return verifying_like_kubectl(super().as_ssl_context())
 
 
-def _handlers(access: Access, roster: Reconcilers) -> kopf.OperatorRegistry:
+def _handlers(access: Access, reconcilers: Reconcilers) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
@@ -155,12 +155,12 @@ def _handlers(access: Access, roster: Reconcilers) -> kopf.OperatorRegistry:
         )
 
     @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
-    async def hear(event: kopf.RawEvent, **_: Any) -> None:
-        roster.hear(StackObject(dict(event["object"])), is_gone=event["type"] == "DELETED")
+    async def on_event(event: kopf.RawEvent, **_: Any) -> None:
+        reconcilers.on_event(StackObject(dict(event["object"])), is_gone=event["type"] == "DELETED")
 
     @kopf.on.cleanup(registry=registry)
     async def close(**_: Any) -> None:
-        await roster.close()
+        await reconcilers.close()
 
     return registry
 
@@ -183,11 +183,11 @@ async def _serving(
         is_up = ready.is_set()
         return web.Response(text="ok\n") if is_up else web.Response(status=HTTPStatus.SERVICE_UNAVAILABLE)
 
-    async def figures(request: web.Request) -> web.Response:
+    async def serve_metrics(request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     application = web.Application()
-    application.add_routes([web.get("/healthz", health), web.get("/metrics", figures)])
+    application.add_routes([web.get("/healthz", health), web.get("/metrics", serve_metrics)])
     server = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await server.setup()
     try:

@@ -32,16 +32,16 @@ class ProcessLauncher:
         self._timeout = timeout
         self._sandbox = sandbox
 
-    def objection(self, stack: StackObject) -> str:
+    def refusal(self, stack: StackObject) -> str:
         return ""
 
-    async def see_through(self, attempt: Attempt) -> str:
-        if attempt.order is None:
+    async def run_to_end(self, attempt: Attempt) -> str:
+        if attempt.request is None:
             return "the controller that began it has stopped"
         folder = folder_of(attempt.stack)
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            environment = await self._environment(attempt.stack) | {ORDER_VARIABLE: attempt.order.dump()}
+            environment = await self._environment(attempt.stack) | {ORDER_VARIABLE: attempt.request.dump()}
             with (folder / "run.log").open("wb") as log:
                 child = ChildProcess.start(self._command, folder, environment, log.fileno())
         except (StackdeckError, OSError) as error:
@@ -58,10 +58,10 @@ class ProcessLauncher:
             await child.end()
         if (status := child.exited.result()) < 0:
             return f"its process was killed by signal {-status}"
-        said = (folder / "run.log").read_text(errors="replace").splitlines()[-_LAST_LINES:]
-        return "\n".join([f"its process ended with exit code {status}", *said]) if status else ""
+        last_lines = (folder / "run.log").read_text(errors="replace").splitlines()[-_LAST_LINES:]
+        return "\n".join([f"its process ended with exit code {status}", *last_lines]) if status else ""
 
-    async def tidy(self, stack: StackObject, run: str, *, failed: bool) -> None:
+    async def clean_up(self, stack: StackObject, run: str, *, failed: bool) -> None:
         await asyncio.to_thread(shutil.rmtree, folder_of(stack) / "source", ignore_errors=True)
 
     async def _environment(self, stack: StackObject) -> dict[str, str]:

@@ -16,7 +16,7 @@ from http import HTTPStatus
 
 from engine.gitops.cluster import CONFIG_MAPS, STACKS
 from engine.gitops.controller import sources, statuses
-from engine.gitops.controller.announcing import Announcer
+from engine.gitops.controller.announcer import Announcer
 from engine.gitops.controller.decisions import (
     Block,
     ReconcileInputs,
@@ -41,7 +41,7 @@ _MANAGER = "stackdeck-controller"
 _REPORT_POLL_SECONDS = 1
 _LEASE_POLL_SECONDS = 2
 _SOURCE_POLL_SECONDS = 5
-_HOLD_POLL_SECONDS = 30
+_BLOCKED_POLL_SECONDS = 30
 _MAX_ERROR_PAUSE = 60
 
 
@@ -60,13 +60,13 @@ class _GoneError(Exception):
 
 
 class Reconciler:
-    def __init__(self, shared: ControllerServices, stack: StackObject) -> None:
+    def __init__(self, services: ControllerServices, stack: StackObject) -> None:
         self.stack = stack
         """As it was last read."""
-        self._shared = shared
-        self._api = shared.api
+        self._services = services
+        self._api = services.api
         self._path = STACKS.path(stack.namespace, stack.name)
-        self._lease = Lease(shared.api, stack, shared.identity)
+        self._lease = Lease(services.api, stack, services.identity)
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
@@ -75,7 +75,7 @@ class Reconciler:
     async def run(self) -> None:
         """Until the Stack has gone, or the controller is closing."""
         error_pause = 1
-        while not self._shared.closing.is_set():
+        while not self._services.closing.is_set():
             self._woken.clear()
             try:
                 pause, error_pause = await self._step(), 1
@@ -93,36 +93,36 @@ class Reconciler:
 
     async def _step(self) -> float:
         """Gives the time until the next, unless something changes first."""
-        around = await self._look()
-        await self._settle_finalizer()
+        inputs = await self._gather_inputs()
+        await self._sync_finalizer()
         stack = self.stack
         longest = _SOURCE_POLL_SECONDS if "sourceRef" in stack.spec else None
-        match decide(self.stack, around, _now()):
+        match decide(self.stack, inputs, _now()):
             case Wait(seconds):
                 return min(seconds, longest or seconds)
-            case Block() as hold:
-                if await self._write(statuses.held(self.stack, hold, _now())):
-                    self._shared.announcer.held(stack, hold)
-                return longest or _HOLD_POLL_SECONDS
+            case Block() as block:
+                if await self._write(statuses.blocked(self.stack, block, _now())):
+                    self._services.announcer.blocked(stack, block)
+                return longest or _BLOCKED_POLL_SECONDS
             case RemoveFinalizer():
                 await self._set_finalizer(False)
             case StartRun() | ResumeRun():
-                async with self._shared.slots:
-                    if self._shared.closing.is_set() or not await self._acquire():
+                async with self._services.slots:
+                    if self._services.closing.is_set() or not await self._acquire():
                         return _LEASE_POLL_SECONDS
                     await self._lease.during(self._work())
         return 0
 
-    async def _look(self) -> ReconcileInputs:
+    async def _gather_inputs(self) -> ReconcileInputs:
         stack = await self._read()
-        around = ReconcileInputs(objection=self._shared.runner.objection(stack))
+        inputs = ReconcileInputs(refusal=self._services.runner.refusal(stack))
         if stack.dependencies or stack.is_deleted:
             listed = map(StackObject, await self._api.items(STACKS.path(stack.namespace)))
-            around = replace(around, neighbours={each.name: each for each in listed})
+            inputs = replace(inputs, neighbours={each.name: each for each in listed})
         if "sourceRef" in stack.spec:
             artifact, problem = await sources.look_up(self._api, stack)
-            around = replace(around, artifact=artifact, source_problem=problem)
-        return around
+            inputs = replace(inputs, artifact=artifact, source_problem=problem)
+        return inputs
 
     async def _acquire(self) -> bool:
         try:
@@ -135,28 +135,28 @@ class Reconciler:
             await self._set_finalizer(False)
         else:
             why = "Its namespace is being deleted, so no run can start. Unset destroyResourcesOnDeletion to let it go."
-            await self._write(statuses.held(self.stack, Block("NamespaceTerminating", why), _now()))
+            await self._write(statuses.blocked(self.stack, Block("NamespaceTerminating", why), _now()))
         return False
 
     # Under the Lease
 
     async def _work(self) -> None:
         """It looks again, since another replica may have been quicker."""
-        around, order = await self._look(), None
-        decision = decide(self.stack, around, _now())
+        inputs, request = await self._gather_inputs(), None
+        decision = decide(self.stack, inputs, _now())
         if isinstance(decision, StartRun):
             await self._write(
                 statuses.begun(self.stack, run := secrets.token_hex(6), decision.trigger, _now())
             )
-            order = RunRequest(run, self.stack, around.artifact)
+            request = RunRequest(run, self.stack, inputs.artifact)
         elif not isinstance(decision, ResumeRun):
             return
-        attempt = Attempt(self.stack, order, self._shared.closing, self._note_wait, self._is_outdated)
-        run, runner = self.stack.run["id"], self._shared.runner
-        await self._settle_finalizer()
+        attempt = Attempt(self.stack, request, self._services.closing, self._note_wait, self._is_outdated)
+        run, runner = self.stack.run["id"], self._services.runner
+        await self._sync_finalizer()
         following = asyncio.ensure_future(self._follow(run))
         try:
-            ending = await runner.see_through(attempt)
+            ending = await runner.run_to_end(attempt)
         finally:
             following.cancel()
             await asyncio.wait([following])
@@ -166,10 +166,10 @@ class Reconciler:
             report = replace(
                 report, outcome=RunOutcome.RUN_FAILED, message=f"{what}: {ending or 'it just ended'}"
             )
-        if before := await self._amend(run, lambda stack: statuses.ended(stack, report, _now())):
-            self._shared.announcer.ended(before, report)
+        if before := await self._update_status(run, lambda stack: statuses.ended(stack, report, _now())):
+            self._services.announcer.ended(before, report)
         with suppress(StackdeckError):
-            await runner.tidy(self.stack, run, failed=report.outcome.is_failure)
+            await runner.clean_up(self.stack, run, failed=report.outcome.is_failure)
 
     async def _follow(self, run: str) -> None:
         """Until the run says that it is applying."""
@@ -179,11 +179,15 @@ class Reconciler:
                 if (report := await self._report(run)) and report.outcome is RunOutcome.APPLYING:
                     break
         with suppress(StackdeckError, _GoneError):
-            if before := await self._amend(run, lambda stack: statuses.applying(stack, report, _now())):
-                self._shared.announcer.applying(before, report)
+            if before := await self._update_status(
+                run, lambda stack: statuses.applying(stack, report, _now())
+            ):
+                self._services.announcer.applying(before, report)
 
     async def _note_wait(self, why: str) -> None:
-        await self._amend(self.stack.run.get("id"), lambda stack: statuses.waiting(stack, why, _now()))
+        await self._update_status(
+            self.stack.run.get("id"), lambda stack: statuses.waiting(stack, why, _now())
+        )
 
     async def _is_outdated(self) -> bool:
         stack = await self._read()
@@ -195,7 +199,9 @@ class Reconciler:
         )
         return report if report and report.run == run else None
 
-    async def _amend(self, run: str | None, change: Callable[[StackObject], Object]) -> StackObject | None:
+    async def _update_status(
+        self, run: str | None, change: Callable[[StackObject], Object]
+    ) -> StackObject | None:
         """Gives the Stack as it was before, if that run is still on record and the status changed."""
         while (before := await self._read()).run and before.run["id"] == run:
             try:
@@ -226,7 +232,7 @@ class Reconciler:
         )
         return True
 
-    async def _settle_finalizer(self) -> None:
+    async def _sync_finalizer(self) -> None:
         while not self.stack.is_deleted and (FINALIZER in self.stack.finalizers) != needs_finalizer(
             self.stack
         ):

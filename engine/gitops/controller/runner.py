@@ -18,7 +18,7 @@ class LeftRunningError(Exception):
 @dataclass(frozen=True, slots=True)
 class Attempt:
     stack: StackObject
-    order: RunRequest | None
+    request: RunRequest | None
     """None for a run that was on record already, which must not be started again."""
     closing: asyncio.Event
     on_wait: Callable[[str], Awaitable[None]]
@@ -28,13 +28,13 @@ class Attempt:
 
 
 class RunLauncher(Protocol):
-    def objection(self, stack: StackObject) -> str:
+    def refusal(self, stack: StackObject) -> str:
         """Why it can't run this Stack, if so."""
 
-    async def see_through(self, attempt: Attempt) -> str:
+    async def run_to_end(self, attempt: Attempt) -> str:
         """Returns once the run can write no more, with what is known of an ending that was not clean."""
 
-    async def tidy(self, stack: StackObject, run: str, *, failed: bool) -> None:
+    async def clean_up(self, stack: StackObject, run: str, *, failed: bool) -> None:
         """Once the run's end is on record."""
 
 

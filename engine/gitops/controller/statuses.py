@@ -10,7 +10,7 @@ from engine.gitops.controller.decisions import INVALID, Block, pause_after
 from engine.gitops.messages import RunOutcome, RunReport
 from engine.gitops.resource import Object, StackObject
 
-_WORDS = {
+_MESSAGES = {
     RunOutcome.APPLYING: "Applying {plan}: {summary}.",
     RunOutcome.PENDING: "{plan} awaits approval: {summary}.",
     RunOutcome.APPLIED: "Applied {plan} at {revision}.",
@@ -19,15 +19,15 @@ _WORDS = {
 }
 
 
-def held(stack: StackObject, hold: Block, now: datetime) -> Object:
+def blocked(stack: StackObject, block: Block, now: datetime) -> Object:
     """It forgets the last run's trigger, so that a run follows as soon as the hold ends."""
     status: Object = stack.status | {"observedGeneration": stack.generation}
     if "lastRun" in status:
         status["lastRun"] = status["lastRun"] | {"trigger": ""}
     ready = _condition(
-        "Ready", "Unknown" if hold.reason == "Suspended" else "False", hold.reason, hold.message
+        "Ready", "Unknown" if block.reason == "Suspended" else "False", block.reason, block.message
     )
-    stalled = [_condition("Stalled", "True", INVALID, hold.message)] if hold.reason == INVALID else []
+    stalled = [_condition("Stalled", "True", INVALID, block.message)] if block.reason == INVALID else []
     return _with(status, [ready, *stalled], stack.generation, now)
 
 
@@ -48,18 +48,18 @@ def waiting(stack: StackObject, why: str, now: datetime) -> Object:
 
 def applying(stack: StackObject, report: RunReport, now: datetime) -> Object:
     conditions = [
-        _condition(type_, holds, report.outcome, words(report))
+        _condition(type_, holds, report.outcome, describe_report(report))
         for type_, holds in (("Ready", "Unknown"), ("Reconciling", "True"))
     ]
-    return _with(_noting(stack, report), conditions, stack.run["generation"], now)
+    return _with(_with_report(stack, report), conditions, stack.run["generation"], now)
 
 
 def ended(stack: StackObject, report: RunReport, now: datetime) -> Object:
-    status, outcome = _noting(stack, report), report.outcome
+    status, outcome = _with_report(stack, report), report.outcome
     run, failures = status.pop("run"), stack.failures + 1 if outcome.is_failure else 0
     status["observedGeneration"] = run["generation"]
     status["lastRun"] = {"trigger": run["trigger"], "ended": _stamp(now), "failures": failures}
-    message, is_ready = words(report), outcome in (RunOutcome.APPLIED, RunOutcome.UNCHANGED)
+    message, is_ready = describe_report(report), outcome in (RunOutcome.APPLIED, RunOutcome.UNCHANGED)
     if is_ready:
         status["lastAppliedRevision"] = report.revision
     if report.plan and outcome in (RunOutcome.APPLIED, RunOutcome.OUTPUTS_FAILED):
@@ -76,10 +76,12 @@ def ended(stack: StackObject, report: RunReport, now: datetime) -> Object:
     return _with(status, conditions, run["generation"], now)
 
 
-def words(report: RunReport) -> str:
+def describe_report(report: RunReport) -> str:
     if report.outcome.is_failure:
         return report.message
-    text = _WORDS[report.outcome].format(plan=report.plan, summary=report.summary, revision=report.revision)
+    text = _MESSAGES[report.outcome].format(
+        plan=report.plan, summary=report.summary, revision=report.revision
+    )
     if report.data_loss:
         text += (
             f" It loses stored data by replacing {', '.join(report.data_loss.splitlines())}."
@@ -88,7 +90,7 @@ def words(report: RunReport) -> str:
     return f"{text} Drift in {report.drift}." if report.drift else text
 
 
-def _noting(stack: StackObject, report: RunReport) -> Object:
+def _with_report(stack: StackObject, report: RunReport) -> Object:
     """Whatever a run finds, the plan that was pending before it no longer is."""
     status = stack.status
     status["plan"] = {key: value for key, value in status.get("plan", {}).items() if key == "lastApplied"}

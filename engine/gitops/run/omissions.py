@@ -58,10 +58,10 @@ class OmittedFiles:
             )
         if empty := [each for each in self.empty_folders if any(path.is_relative_to(each) for path in read)]:
             raise self._missing(f"the program reads {self._listed(empty)}, which came with no file in it")
-        if self.excluded_by and (cause := next(self._signs(plan, is_first=is_first), "")):
+        if self.excluded_by and (cause := next(self._evidence(plan, is_first=is_first), "")):
             raise self._missing(cause)
 
-    def _signs(self, plan: Plan, *, is_first: bool) -> Iterator[str]:
+    def _evidence(self, plan: Plan, *, is_first: bool) -> Iterator[str]:
         for error in plan.errors:
             if any(_names_excluded_file(word.rstrip(":.")) for word in _WORD.findall(error.headline)):
                 yield error.headline

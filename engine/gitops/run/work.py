@@ -74,21 +74,21 @@ class StackRun:
             finally:
                 await stack.close()
         except LockedError as error:
-            self._note(outcome=RunOutcome.LOCKED, message=error.diagnostic.message)
+            self._update_report(outcome=RunOutcome.LOCKED, message=error.diagnostic.message)
         except StackdeckError as error:
-            self._note(message=_text(error.diagnostic))
+            self._update_report(message=_text(error.diagnostic))
         except Exception as error:
             _log.debug("the run failed", exc_info=error)
-            self._note(message=f"{type(error).__name__}: {error}")
+            self._update_report(message=f"{type(error).__name__}: {error}")
         await publish_report(self.api, self._object, self._report, self._stored_plan)
         return self._report
 
-    def _note(self, outcome: RunOutcome | None = None, **texts: str) -> None:
+    def _update_report(self, outcome: RunOutcome | None = None, **texts: str) -> None:
         for name in texts.keys() & {"message", "warnings", "drift"}:
             texts[name] = self._redactor.mask(texts[name])
         self._report = replace(self._report, outcome=outcome or self._report.outcome, **texts)
 
-    def _say(self, line: str) -> None:
+    def _log_line(self, line: str) -> None:
         _log.info("%s", self._redactor.mask(line))
 
     # Opening
@@ -99,34 +99,36 @@ class StackRun:
             os.environ["PULUMI_BACKEND_URL"] = backend
         try:
             folder = await asyncio.to_thread(self._fetch)
-            self._note(RunOutcome.PLAN_FAILED)
+            self._update_report(RunOutcome.PLAN_FAILED)
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
             if state and project.project.name != state["project"]:
                 raise StackdeckError(f'the source now holds the project "{project.project.name}"')
-            await install_dependencies(project.project, self._say, advise=False)
+            await install_dependencies(project.project, self._log_line, advise=False)
         except StackdeckError as error:
             if not state:
                 raise
             # A project often leaves the repository in the same commit as its Stack.
-            self._say(f"destroying from the state alone: {error}")
-            self._note(RunOutcome.PLAN_FAILED)
-            (folder := self._emptied()).mkdir()
+            self._log_line(f"destroying from the state alone: {error}")
+            self._update_report(RunOutcome.PLAN_FAILED)
+            (folder := self._clear_source()).mkdir()
             (folder / "Pulumi.yaml").write_bytes(dump_json({"name": state["project"], "runtime": "python"}))
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
         return project
 
-    def _emptied(self) -> Path:
+    def _clear_source(self) -> Path:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder / "source")
         return self.folder / "source"
 
     def _fetch(self) -> Path:
-        source = self._emptied()
+        source = self._clear_source()
         if "source" in self._spec:
-            self._note(revision=checkout.clone(self._spec["source"]["git"], self._git_secret, source))
+            self._update_report(
+                revision=checkout.clone(self._spec["source"]["git"], self._git_secret, source)
+            )
             self._omissions = find_omissions(source.resolve(), is_artifact=False)
         elif artifact := self.order.artifact:
-            self._note(revision=checkout.unpack(artifact, source))
+            self._update_report(revision=checkout.unpack(artifact, source))
             label = (
                 '{kind} "{name}"'.format_map(self._spec["sourceRef"]) if artifact.default_exclusions else ""
             )
@@ -148,7 +150,7 @@ class StackRun:
         # A state that has been lost must not pass for one with nothing to destroy.
         if not self._object.is_deleted:
             project.ensure_stack(name)
-        self._note(project=project.project.name, stack=name, backend=backend)
+        self._update_report(project=project.project.name, stack=name, backend=backend)
         return project.open(name, self._secrets)
 
     # Working
@@ -165,25 +167,27 @@ class StackRun:
             await self._apply(stack, plan, may_go_beyond=approval == AUTO)
             outcome = RunOutcome.APPLIED
         else:
-            return await self._hold(stack, plan)
+            return await self._store_pending(stack, plan)
         if not is_destroy and "writeOutputsToSecret" in self._spec:
-            self._note(RunOutcome.OUTPUTS_FAILED)
+            self._update_report(RunOutcome.OUTPUTS_FAILED)
             snapshot = await asyncio.to_thread(stack.snapshot, reveal=True)
             await publish_outputs(self.api, self._object, snapshot.outputs)
-        return self._note(RunOutcome.DESTROYED if is_destroy else outcome)
+        return self._update_report(RunOutcome.DESTROYED if is_destroy else outcome)
 
     async def _recover(self, stack: Stack) -> None:
         found = await stack.examine()
         if not found.needed:
             return
         if undecided := await stack.recover({}):
-            self._note(RunOutcome.NEEDS_RECOVERY)
+            self._update_report(RunOutcome.NEEDS_RECOVERY)
             names = ", ".join(each.record.urn.label for each in undecided)
             raise StackdeckError(
                 f"an update was interrupted, and nothing shows whether it made {names}",
                 hint="Decide that with `stackdeck recover`.",
             )
-        self._note(recovered=f"{found.completed} operations had ended, and {len(found.interrupted)} had not")
+        self._update_report(
+            recovered=f"{found.completed} operations had ended, and {len(found.interrupted)} had not"
+        )
 
     async def _plan(self, stack: Stack, request: Request) -> Plan:
         plan = await stack.preview(request)
@@ -195,7 +199,9 @@ class StackRun:
         if plan.errors:
             raise StackdeckError("\n".join(map(_text, plan.errors)))
         if plan.has_work and request.refresh:
-            self._note(drift=plans.drifted(plan, await asyncio.to_thread(stack.snapshot, reveal=True)))
+            self._update_report(
+                drift=plans.drifted(plan, await asyncio.to_thread(stack.snapshot, reveal=True))
+            )
         return plan
 
     async def _require_complete_source(self, plan: Plan) -> None:
@@ -204,16 +210,16 @@ class StackRun:
         try:
             await asyncio.to_thread(self._omissions.require_complete, plan, project, is_first=is_first)
         except StackdeckError:
-            self._note(RunOutcome.SOURCE_FAILED)
+            self._update_report(RunOutcome.SOURCE_FAILED)
             raise
 
-    async def _hold(self, stack: Stack, plan: Plan) -> None:
+    async def _store_pending(self, stack: Stack, plan: Plan) -> None:
         self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
         warnings = "\n".join(each.headline for each in plan.diagnostics if each.severity is Severity.WARNING)
-        self._note(
+        self._update_report(
             RunOutcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings
         )
-        self._note(data_loss="\n".join(plans.refused_losses(plan, self._spec)))
+        self._update_report(data_loss="\n".join(plans.refused_losses(plan, self._spec)))
 
     async def _apply(self, stack: Stack, plan: Plan, *, may_go_beyond: bool) -> None:
         """As with `--yes` and `--plan`, only `auto` allows a step that no preview could show."""
@@ -223,7 +229,7 @@ class StackRun:
 
         if self.stop.is_set():
             raise StackdeckError("the run was stopped before its update")
-        self._note(RunOutcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
+        self._update_report(RunOutcome.UPDATE_FAILED, plan=plans.plan_id(plan), summary=plans.summary(plan))
         await publish_report(self.api, self._object, replace(self._report, outcome=RunOutcome.APPLYING), {})
         message = f"{self._report.plan} of the Stack {self._object.label} {self._report.revision}".strip()
         controls = Controls(

@@ -210,7 +210,7 @@ class Provider(ABC):
     def forget(self) -> None:  # noqa: B027
         """Drop cached answers: the world may have changed."""
 
-    def rest(self) -> None:  # noqa: B027
+    def release_idle(self) -> None:  # noqa: B027
         """The last operation had no use for it: let go of what is costly to keep."""
 
     def close(self) -> None:  # noqa: B027

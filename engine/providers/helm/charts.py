@@ -30,7 +30,7 @@ _LOOKUP = re.compile(rb"\blookup\s")
 _CRD_FILE = re.compile(r"([^/]+/)?(charts/[^/]+/)*(?<!templates/)crds/.*\.(ya?ml|json)", re.IGNORECASE)
 _LOOKED_UP_KIND = re.compile(rb'\blookup\s+\S+\s+"(\w+)"')
 _TESTED_API = re.compile(rb'APIVersions\.Has\s+"([\w./-]+)"')
-_DEEPEST_SUBCHART = 8
+_MAX_SUBCHART_DEPTH = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ class Charts:
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
         self._downloads: dict[ChartReference, Chart] = {}
-        self._turns: dict[ChartReference, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[ChartReference, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._local: dict[Path, Chart] = {}
         self._outdated: set[ChartReference] = set()
         self._just_applied: set[ChartReference] = set()
@@ -86,7 +86,7 @@ class Charts:
 
     async def find(self, reference: ChartReference) -> Chart:
         name, path = reference.chart, files.path_in(self._helm.folder, reference.chart)
-        async with self._turns[reference]:
+        async with self._locks[reference]:
             if not reference.repository and (os.path.isfile(path) or os.path.isfile(path / "Chart.yaml")):  # noqa: PTH113
                 return await self._find_local(path, reference)
             if not reference.repository and (name.startswith((".", "/")) or "/" not in name):
@@ -165,9 +165,9 @@ class Charts:
                 }
                 variables["HELM_REPOSITORY_CONFIG"] = private(orjson.dumps({"repositories": [entry]}))
                 variables["HELM_REPOSITORY_CACHE"] = str(folder / "index")
-                said = await self._helm.run("repo", "update", "it", files=opened, variables=variables)
+                output = await self._helm.run("repo", "update", "it", files=opened, variables=variables)
                 # Helm 3 ends well even if it has failed.
-                if match := re.search(r"Unable to get an update.*\n\s*(.*)", said):
+                if match := re.search(r"Unable to get an update.*\n\s*(.*)", output):
                     raise HelmError(match[1])
                 name = f"it/{name}"
             elif reference.username:
@@ -224,7 +224,7 @@ def _describe(path: Path, summed: str, name: str) -> Chart:
         else:
             members = {inner.partition("/")[2]: data for inner, data in _unpacked(path.read_bytes())}
         everything = [
-            each for member in members.items() for each in _with_subcharts(*member, _DEEPEST_SUBCHART)
+            each for member in members.items() for each in _with_subcharts(*member, _MAX_SUBCHART_DEPTH)
         ]
     except (OSError, tarfile.TarError, EOFError) as error:
         raise StackdeckError(f"the chart {name} can't be read: {error}") from None

@@ -21,7 +21,7 @@ from engine.support.commands import PrivateFile
 from engine.support.tools import find_tool, users_tool
 
 # The first with labels on releases, and with dry runs on the server.
-_OLDEST = 3, 13
+_MIN_VERSION = 3, 13
 _VARIABLES = {
     "driver": "HELM_DRIVER",
     "pluginsPath": "HELM_PLUGINS",
@@ -29,7 +29,7 @@ _VARIABLES = {
     "repositoryCache": "HELM_REPOSITORY_CACHE",
     "repositoryConfigPath": "HELM_REPOSITORY_CONFIG",
 }
-_PULUMIS_VARIABLES = {
+_PULUMI_VARIABLES = {
     "driver": "DRIVER",
     "pluginsPath": "PLUGINS_PATH",
     "registryConfigPath": "REGISTRY_CONFIG_PATH",
@@ -122,9 +122,9 @@ class Helm:
                 files=files,
             )
         if ran.status:
-            said = ran.output.strip() if arguments[0] in ("lint", "repo") else ""
-            said = "\n".join(filter(None, [ran.complaint, said]))
-            raise HelmError(said or f"it ended with status {ran.status}")
+            output = ran.output.strip() if arguments[0] in ("lint", "repo") else ""
+            output = "\n".join(filter(None, [ran.complaint, output]))
+            raise HelmError(output or f"it ended with status {ran.status}")
         return ran.output
 
     async def looks_up_with_given_apis(self) -> bool:
@@ -136,13 +136,13 @@ class Helm:
         async with self._finding:
             for find in () if self._program else (users_tool, find_tool):
                 program = await asyncio.to_thread(find, "helm")
-                said = (await commands.run([program, "version", "--short"], self.folder)).output
-                match = re.search(r"v(\d+)\.(\d+)", said)
-                if match and (version := (int(match[1]), int(match[2]))) >= _OLDEST:
+                output = (await commands.run([program, "version", "--short"], self.folder)).output
+                match = re.search(r"v(\d+)\.(\d+)", output)
+                if match and (version := (int(match[1]), int(match[2]))) >= _MIN_VERSION:
                     self._program = program, version
                     break
         if self._program is None:
-            raise StackdeckError(f"{program} is not helm {_OLDEST[0]}.{_OLDEST[1]} or newer")
+            raise StackdeckError(f"{program} is not helm {_MIN_VERSION[0]}.{_MIN_VERSION[1]} or newer")
         return self._program
 
 
@@ -154,7 +154,7 @@ def _variables(settings: Props | str) -> dict[str, str]:
     if unknown := given.keys() - _VARIABLES.keys():
         raise StackdeckError(f'helmReleaseSettings has no "{min(unknown)}"')
     found = {
-        variable: given.get(name) or os.environ.get(f"PULUMI_K8S_HELM_{_PULUMIS_VARIABLES[name]}")
+        variable: given.get(name) or os.environ.get(f"PULUMI_K8S_HELM_{_PULUMI_VARIABLES[name]}")
         for name, variable in _VARIABLES.items()
     }
     return {variable: str(value) for variable, value in found.items() if value}

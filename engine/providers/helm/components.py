@@ -38,7 +38,7 @@ class ChartComponents:
         options = orjson.loads(reveal(args["jsonOpts"]))
         name, values = options["release_name"], map_leaves(options.get("values") or {}, _marked_again)
         try:
-            chart = await self._charts.find(await asyncio.to_thread(self._old_reference, options))
+            chart = await self._charts.find(await asyncio.to_thread(self._v3_reference, options))
             flags = [
                 *["--include-crds"] * (not options.get("skip_crd_rendering")),
                 *["--skip-tests"] * (not options.get("include_test_hook_resources")),
@@ -117,17 +117,17 @@ class ChartComponents:
         )
 
     def _warnings(
-        self, rendering: Rendering, fate_of_hooks: str, *, may_settle: bool = False
+        self, rendering: Rendering, hook_handling: str, *, may_settle: bool = False
     ) -> list[tuple[str, str]]:
         """A chart that looks objects up `may_settle` on the random value that it made the first time."""
         found = list(rendering.warnings)
         hooks = [each for each in rendering.objects if events_of(each) and not is_test(each)]
         if hooks and self._warns_of_hooks:
             names = ", ".join(f"{Identity.of(each)} ({', '.join(events_of(each))})" for each in hooks)
-            found.append((f"its hooks {fate_of_hooks}: {names}", _USE_A_RELEASE))
-        if rendering.unsteady and not may_settle:
+            found.append((f"its hooks {hook_handling}: {names}", _USE_A_RELEASE))
+        if rendering.unstable and not may_settle:
             message = (
-                f"{', '.join(rendering.unsteady[:3])} is new at each render, so updates keep changing it"
+                f"{', '.join(rendering.unstable[:3])} is new at each render, so updates keep changing it"
             )
             found.append((message, "Give it in the values, or use a helm.v3.Release."))
         return found
@@ -154,7 +154,7 @@ class ChartComponents:
             key=read(repository.get("keyFile")),
         )
 
-    def _old_reference(self, options: Props) -> ChartReference:
+    def _v3_reference(self, options: Props) -> ChartReference:
         if path := options.get("path"):
             return ChartReference(path if path.startswith((".", "/")) else f"./{path}")
         fetch = options.get("fetch_opts") or {}

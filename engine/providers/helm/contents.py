@@ -130,11 +130,11 @@ class Contents:
     ) -> list[Part]:
         return await self.parts(spec, with_secrets_marked(objects, altered, values))
 
-    async def objections(self, parts: Sequence[Part]) -> list[str]:
+    async def server_rejections(self, parts: Sequence[Part]) -> list[str]:
         """Helm's dry run shows no object to the server, so this does."""
         api = await self._helm.cluster.api()
 
-        async def objection(part: Part) -> str:
+        async def rejection(part: Part) -> str:
             identity = Identity.of(part.body)
             resource = await api.resource(reveal(part.body["apiVersion"]), identity.kind)
             key = orjson.dumps(reveal(part.body))
@@ -150,14 +150,14 @@ class Contents:
             return self._refusals.get(key, "")
 
         tried = (part for part in parts if not part.unmanaged and not has_unknown(part.body))
-        return list(filter(None, await asyncio.gather(*map(objection, tried))))
+        return list(filter(None, await asyncio.gather(*map(rejection, tried))))
 
     def _dry_run(self, spec: Spec, arguments: Sequence[str]) -> Render:
         async def render(values: Props) -> list[Props]:
-            said = await self._helm.run(
+            output = await self._helm.run(
                 *arguments, "--dry-run=server", "--output=json", values=values, namespace=spec.namespace
             )
-            return await objects_of(orjson.loads(said))
+            return await objects_of(orjson.loads(output))
 
         return render
 

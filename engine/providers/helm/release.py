@@ -27,10 +27,11 @@ from engine.providers.base.provider import (
 from engine.providers.helm.capabilities import adds_apis
 from engine.providers.helm.charts import Chart, Charts
 from engine.providers.helm.cli import Helm, HelmError
+from engine.providers.helm.command_choice import choose_command
 from engine.providers.helm.contents import Contents, Draft, is_certain
-from engine.providers.helm.course import choose_course
 from engine.providers.helm.drift import DriftReader, ReleaseDrift
 from engine.providers.helm.installed import InstalledRelease, look_up
+from engine.providers.helm.pod_watcher import PodWatcher
 from engine.providers.helm.records import (
     address_of,
     expected_outputs,
@@ -54,7 +55,6 @@ from engine.providers.helm.reverting import (
 )
 from engine.providers.helm.spec import DEFAULT_TIMEOUT, Spec, normalised
 from engine.providers.helm.values import merged_values
-from engine.providers.helm.watching import PodWatcher
 from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
 from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
@@ -150,7 +150,7 @@ class Releases(Provider):
         if (state := field(old.outputs, "status", "status")) not in ("deployed", None):
             return Diff((("status",),), notes=(f"its status is {state}",))
         is_edited = Spec(old.inputs).chart_digest != Spec(new.inputs).chart_digest
-        if (is_edited or await self._gains_apis(new)) and await self._renders_otherwise(old, new):
+        if (is_edited or await self._gains_apis(new)) and await self._renders_differently(old, new):
             return Diff((("chart",),), notes=("its chart renders other objects now",))
         return Diff()
 
@@ -160,10 +160,10 @@ class Releases(Provider):
             return False
         return (await self._chart(Spec(new.inputs))).tests_apis
 
-    async def _renders_otherwise(self, old: Record, new: Record) -> bool:
+    async def _renders_differently(self, old: Record, new: Record) -> bool:
         if not self._cluster.settings.known and PARTS not in old.outputs:
             return False
-        outputs = (await self._foresee(new, old, vacated=False))[0]
+        outputs = (await self._predict(new, old, vacated=False))[0]
         if outputs[PARTS] is UNKNOWN:
             return True
         had, will_have = (
@@ -191,7 +191,7 @@ class Releases(Provider):
             status = old.outputs["status"] | {"revision": UNKNOWN}
             return PreviewResult(kept | {"status": status, PARTS: listed(rendered_parts(old))})
         spec = Spec(new.inputs)
-        outputs, draft, note = await self._foresee(new, old, vacated=vacated)
+        outputs, draft, note = await self._predict(new, old, vacated=vacated)
         if draft is None:
             return PreviewResult(outputs, (f"what is in it is undetermined: {note}",))
         for warning in draft.rendering.warnings:
@@ -202,12 +202,14 @@ class Releases(Provider):
             return PreviewResult(outputs, (f"not checked by the server: {draft.unchecked}",))
         had = parts_of(old) or parts_in(new, outputs, PARTS_BEFORE)
         fresh = [part for part in parts_in(new, outputs, PARTS) if part not in had]
-        for objection in [] if vacated else await self._contents.objections(fresh):
-            call_context().warn(objection)
+        for rejection in [] if vacated else await self._contents.server_rejections(fresh):
+            call_context().warn(rejection)
         notes = note, draft.unchecked and f"not checked by the server: {draft.unchecked}"
-        return PreviewResult(outputs, tuple(filter(None, notes)), None if old else await self._lack(spec))
+        return PreviewResult(
+            outputs, tuple(filter(None, notes)), None if old else await self._missing_namespace(spec)
+        )
 
-    async def _foresee(
+    async def _predict(
         self, new: Record, old: Record | None, *, vacated: bool
     ) -> tuple[Props, Draft | None, str]:
         spec = Spec(new.inputs)
@@ -220,27 +222,27 @@ class Releases(Provider):
         if not self._cluster.settings.known and not spec.id:
             # Only to show what is in it.
             spec = Spec(new.inputs | {"namespace": address_of(old)["namespace"] if old else "default"})
-        chart, course = await self._chart(spec), None
+        chart, command = await self._chart(spec), None
         if self._cluster.settings.known and not vacated:
             if spec.id not in self._seen:
                 self._seen[spec.id] = await self._look_up(spec, old)
-            course = await choose_course(self._helm, new, old, chart, self._seen[spec.id])
-            if old and course.live and PARTS not in old.outputs:
-                outputs[PARTS_BEFORE] = listed(await self._parts_found(old, course.live))
+            command = await choose_command(self._helm, new, old, chart, self._seen[spec.id])
+            if old and command.live and PARTS not in old.outputs:
+                outputs[PARTS_BEFORE] = listed(await self._parts_found(old, command.live))
         try:
             draft = await self._contents.draft(
-                spec, chart, course.arguments if course and not course.clearing else None
+                spec, chart, command.arguments if command and not command.cleanup_arguments else None
             )
         except HelmError as error:
             if is_certain(error) or not await self._contents.may_render_later(spec, chart):
                 raise
             warn_of_later_render(str(error))
             return outputs, None, "its dependencies must be applied first"
-        if course and course.clearing:
+        if command and command.cleanup_arguments:
             draft = replace(draft, unchecked="helm tries nothing while it is pending")
         parts = await self._contents.parts(spec, draft.rendering.expected)
         outputs[PARTS] = listed([*await self._definitions(spec, chart, old, draft), *parts])
-        return outputs, draft, course.note if course else ""
+        return outputs, draft, command.note if command else ""
 
     async def _definitions(self, spec: Spec, chart: Chart, old: Record | None, draft: Draft) -> list[Part]:
         wanted = await self._contents.definitions(spec, chart, draft.rendering.objects)
@@ -260,7 +262,7 @@ class Releases(Provider):
             call_context().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
         return had
 
-    async def _lack(self, spec: Spec) -> MissingDependency | None:
+    async def _missing_namespace(self, spec: Spec) -> MissingDependency | None:
         with suppress(StackdeckError):
             api = await self._cluster.api()
             if (
@@ -295,13 +297,13 @@ class Releases(Provider):
     async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
         spec = Spec(new.inputs)
         chart = await self._chart(spec)
-        course = await choose_course(self._helm, new, old, chart, await self._look_up(spec, old or new))
-        if course.clearing:
-            progress.waiting(course.note)
-            await self._helm.run(*course.clearing, namespace=spec.namespace)
-            course = replace(course, live=await self._look_up(spec, old or new))
-        draft = await self._contents.draft(spec, chart, course.arguments)
-        altered = await self._contents.altered(spec, chart, None if draft.unchecked else course.arguments)
+        command = await choose_command(self._helm, new, old, chart, await self._look_up(spec, old or new))
+        if command.cleanup_arguments:
+            progress.waiting(command.note)
+            await self._helm.run(*command.cleanup_arguments, namespace=spec.namespace)
+            command = replace(command, live=await self._look_up(spec, old or new))
+        draft = await self._contents.draft(spec, chart, command.arguments)
+        altered = await self._contents.altered(spec, chart, None if draft.unchecked else command.arguments)
         definitions = await self._definitions(spec, chart, old, draft)
         planned = await self._contents.parts(spec, draft.rendering.objects)
         await call_context().approve_parts([*definitions, *planned])
@@ -316,7 +318,7 @@ class Releases(Provider):
             except StackdeckError as error:
                 hint = "The change may have been made. Run `stackdeck recover`."
                 raise OutcomeUnknownError(f"helm ran, but then: {error}", hint=hint) from error
-            is_untouched = live is None or (course.live and live.revision == course.live.revision)
+            is_untouched = live is None or (command.live and live.revision == command.live.revision)
             if (
                 live is None
                 or not is_the_same(old or new, live)
@@ -332,17 +334,17 @@ class Releases(Provider):
             if outputs := await outcome(failed=True):
                 await progress.written(new.id, outputs)
 
-        progress.waiting(f"helm {course.arguments[0]}")
-        lookout = PodWatcher(
+        progress.waiting(f"helm {command.arguments[0]}")
+        watcher = PodWatcher(
             await self._cluster.api(), spec.namespace, spec.name, draft.rendering.objects, progress
         )
-        async with lookout.watching():
+        async with watcher.watching():
             try:
-                arguments = *course.arguments, *spec.waiting_flags(timeout)
+                arguments = *command.arguments, *spec.waiting_flags(timeout)
                 await self._helm.run(*arguments, values=spec.values, namespace=spec.namespace)
             except HelmError as error:
                 await record_what_is_left()
-                raise StackdeckError("\n".join([str(error), *await lookout.findings()])) from None
+                raise StackdeckError("\n".join([str(error), *await watcher.failure_details()])) from None
             except asyncio.CancelledError:
                 await uninterrupted(record_what_is_left())
                 raise
@@ -365,12 +367,14 @@ class Releases(Provider):
             *spec.waiting_flags(old.timeouts.delete, for_jobs=False),
             *["--no-hooks"] * bool(spec["disableWebhooks"]),
         ]
-        lookout = PodWatcher(await self._cluster.api(), spec.namespace, spec.name, live.objects, _Silence())
-        async with lookout.watching():
+        watcher = PodWatcher(
+            await self._cluster.api(), spec.namespace, spec.name, live.objects, _NoProgress()
+        )
+        async with watcher.watching():
             try:
                 await self._helm.run("uninstall", spec.name, *flags, namespace=spec.namespace)
             except HelmError as error:
-                raise StackdeckError("\n".join([str(error), *await lookout.findings()])) from None
+                raise StackdeckError("\n".join([str(error), *await watcher.failure_details()])) from None
 
     # Reading
 
@@ -450,7 +454,7 @@ class Releases(Provider):
         )
 
 
-class _Silence(Progress):
+class _NoProgress(Progress):
     """A delete that says that it waits counts as accepted, and a failed hook may yet refuse this one."""
 
     def waiting(self, status: str) -> None: ...

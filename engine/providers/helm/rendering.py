@@ -42,7 +42,7 @@ class Rendering:
     objects: list[Props]
     expected: list[Props]
     """The same, with UNKNOWN for what another render would make otherwise."""
-    unsteady: tuple[str, ...]
+    unstable: tuple[str, ...]
     warnings: tuple[tuple[str, str], ...]
     """Each with a hint."""
 
@@ -63,7 +63,7 @@ class Renderer:
     async def rendering(self, key: Hashable, values: Props, render: Render, *, is_live: bool) -> Rendering:
         """`key` stands for all that `render` depends on, apart from the values."""
         key = key, digest_of(values)
-        kept = self._kept.pop(key, None) or (await _examined(render, values), is_live)
+        kept = self._kept.pop(key, None) or (await _render_and_compare(render, values), is_live)
         self._kept = dict([*self._kept.items(), (key, kept)][-_MAX_KEPT:])
         return kept[0]
 
@@ -117,11 +117,11 @@ def digest_of(values: Props) -> bytes:
     ).digest()
 
 
-async def _examined(render: Render, values: Props) -> Rendering:
+async def _render_and_compare(render: Render, values: Props) -> Rendering:
     first, second, other = await _all(render(values), render(values), altered_render(render, values))
     objects = with_secrets_marked(first, other, values)
     again = counterparts(first, second)
-    unsteady = [
+    unstable = [
         f"{format_path(path)} of {Identity.of(body)}"
         for body, its in zip(first, again, strict=True)
         for path in changed_paths(body, its or {})
@@ -130,7 +130,7 @@ async def _examined(render: Render, values: Props) -> Rendering:
     warnings = list(_exponents(objects, values))
     if has_secret(values) and first and not other:
         warnings.append(("all of its objects are masked: it can't be told where its secret values go", ""))
-    return Rendering(objects, expected, tuple(unsteady), tuple(warnings))
+    return Rendering(objects, expected, tuple(unstable), tuple(warnings))
 
 
 async def _all(*renders: Awaitable[list[Props]]) -> list[list[Props]]:

@@ -28,12 +28,12 @@ _OTHER_SWITCHES = (
 _OF_A_REPOSITORY = ("repo", "username", "password", "caFile", "certFile", "keyFile")
 _NAME_THE_CHART = ("chart", "version", "devel", "repositoryOpts", "dependencyUpdate", "verify", "keyring")
 # Outputs that the SDKs also take as inputs, and options that mean nothing since helm 3.
-_MOOT = ("compat", "manifest", "resourceNames", "status", "checksum", "allowNullValues", "disableCRDHooks")
+_IGNORED = ("compat", "manifest", "resourceNames", "status", "checksum", "allowNullValues", "disableCRDHooks")
 
 
 def normalised(inputs: Props) -> Props:
     """Without what is as good as absent. Pulumi's state spells some of that out."""
-    found = {key: each for key, each in inputs.items() if key not in _MOOT and reveal(each)}
+    found = {key: each for key, each in inputs.items() if key not in _IGNORED and reveal(each)}
     if isinstance(repository := found.pop("repositoryOpts", None), dict):
         repository = {key: each for key, each in repository.items() if reveal(each)}
     return found | ({"repositoryOpts": repository} if repository else {})

@@ -28,32 +28,32 @@ async def merged_values(inputs: Props, folder: Path) -> Value:
         return UNKNOWN
     if not isinstance(reveal(given), dict):
         raise StackdeckError("values must be a map")
-    surprises: list[str] = []
+    ambiguous: list[str] = []
 
     def read() -> Props:
         values: Props = {}
-        for asset in _opened(assets):
-            values = merged(values, _read_file(asset, folder, surprises))
+        for asset in _secret_items(assets):
+            values = merged(values, _read_file(asset, folder, ambiguous))
         return merged(values, _with_texts(given, folder))
 
     values = await asyncio.to_thread(read)
-    for surprise in surprises:
-        call_context().warn(surprise, "Quote it if it is meant as text, or write true or false.")
+    for warning in ambiguous:
+        call_context().warn(warning, "Quote it if it is meant as text, or write true or false.")
     return values
 
 
-def _opened(value: Value) -> Value:
+def _secret_items(value: Value) -> Value:
     """A secret list as a list of secrets."""
     return [Secret(each) for each in value.value] if isinstance(value, Secret) else value
 
 
-def _read_file(asset: Value, folder: Path, surprises: list[str]) -> Props:
+def _read_file(asset: Value, folder: Path, ambiguous: list[str]) -> Props:
     if not is_asset(reveal(asset)):
         raise StackdeckError("value_yaml_files takes assets", hint='Write pulumi.FileAsset("values.yaml").')
     name = files.asset_name(asset) or "a values file"
 
     def note(line: int, word: str) -> None:
-        surprises.append(f"{name}:{line}: helm reads the unquoted {word} as a boolean")
+        ambiguous.append(f"{name}:{line}: helm reads the unquoted {word} as a boolean")
 
     values: Props = {}
     for document in read_documents(text_of(files.read_asset(folder, asset), name), name, note):

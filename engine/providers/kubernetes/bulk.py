@@ -11,7 +11,7 @@ from engine.kube.client import ApiError, KubeClient, Object
 
 _MIN_LISTED = 20
 # In a collection that is mostly other people's, the list stops at so many objects for each that is wanted.
-_MAX_FOR_EACH = 5
+_MAX_LISTED_PER_WANTED = 5
 
 
 class BulkReader:
@@ -57,7 +57,7 @@ class BulkReader:
     async def _listed(self, collection: str, wanted: int) -> dict[str, Object]:
         # The user may have the right to get them, but not to list them.
         with suppress(ApiError):
-            page = await self._api.listing(collection, most=wanted * _MAX_FOR_EACH)
+            page = await self._api.listing(collection, max_items=wanted * _MAX_LISTED_PER_WANTED)
             head = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
             return {item["metadata"]["name"]: head | item for item in page["items"]}
         return {}

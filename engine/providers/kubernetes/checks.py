@@ -126,16 +126,16 @@ async def _pod(api: KubeClient, live: Object) -> WaitReason | None:
         return None
     if _status(live).get("phase") == "Failed":
         raise StackdeckError(f"the pod failed: {await wait_reasons.of_failed_pod(api, live)}")
-    trouble = await wait_reasons.of_pod(api, live)
-    return trouble if trouble.status else WaitReason("starting")
+    pod_reason = await wait_reasons.of_pod(api, live)
+    return pod_reason if pod_reason.status else WaitReason("starting")
 
 
 async def _pods(api: KubeClient, owner: Object, ready: int, wanted: int, goal: str = "ready") -> WaitReason:
     if holds(owner, "ReplicaFailure"):
-        trouble = WaitReason(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
+        pod_reason = WaitReason(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
     else:
-        trouble = await wait_reasons.of_workload(api, owner)
-    return trouble.after(f"{ready}/{wanted} pods {goal}")
+        pod_reason = await wait_reasons.of_workload(api, owner)
+    return pod_reason.after(f"{ready}/{wanted} pods {goal}")
 
 
 async def _service(api: KubeClient, live: Object) -> WaitReason | None:
@@ -148,9 +148,9 @@ async def _service(api: KubeClient, live: Object) -> WaitReason | None:
         if not states and spec.get("clusterIP") != "None":
             return WaitReason(f"waiting for a pod that matches {wait_reasons.label_selector(selector)}")
         if not all(states):
-            trouble = await wait_reasons.of_workload(api, live | {"spec": {"selector": selector}})
+            pod_reason = await wait_reasons.of_workload(api, live | {"spec": {"selector": selector}})
             # The pods' own workload is the one to say that they are stuck.
-            return WaitReason(trouble.status).after(f"{sum(states)}/{len(states)} endpoints ready")
+            return WaitReason(pod_reason.status).after(f"{sum(states)}/{len(states)} endpoints ready")
     return await _load_balancer(api, live) if spec.get("type") == "LoadBalancer" else None
 
 

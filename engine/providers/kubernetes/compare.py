@@ -110,7 +110,9 @@ def only_zero_values(diff: Diff, old: Props, new: Props) -> bool:
     return all(ABSENT in pair and all(map(zero, pair)) for pair in pairs)
 
 
-def survivors(diff: Diff, old: Props, new: Record, answer: Object, own: Sequence[str]) -> list[str]:
+def retained_field_notes(
+    diff: Diff, old: Props, new: Record, answer: Object, own: Sequence[str]
+) -> list[str]:
     """An apply removes a field only if nobody else has set it too, as someone has in an imported object."""
     dropped = (path for path in diff.changed if value_at(new.inputs, path) is ABSENT)
     shape = reveal(old)

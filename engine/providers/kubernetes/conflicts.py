@@ -25,13 +25,13 @@ class Conflict:
     by_scaling: bool
 
     @property
-    def rival(self) -> str:
+    def other_manager(self) -> str:
         is_autoscaler = self.by_scaling and not is_by_hand(self.manager)
         return f"{self.manager} (an autoscaler)" if is_autoscaler else self.manager
 
     def describe_taking(self, live: Object) -> str:
         count = value_at(live, self.path) if self.path == ("spec", "replicas") else None
-        return f"takes {self.field} from {self.rival}" + (
+        return f"takes {self.field} from {self.other_manager}" + (
             "" if count is None else f", which set it to {count}"
         )
 
@@ -41,7 +41,7 @@ class ConflictError(StackdeckError):
         """`within` leads from the resource's inputs to the object, as `items[0].` does."""
         self.conflicts = conflicts
         fields = list(dict.fromkeys(within + each.field for each in conflicts))
-        rivals = sorted({each.rival for each in conflicts})
+        others = sorted({each.other_manager for each in conflicts})
         by_hand = any(is_by_hand(each.manager) for each in conflicts)
         ways = [
             f"To yield, add the option ignore_changes={json.dumps(fields)}, or remove the field from the program.",
@@ -50,7 +50,7 @@ class ConflictError(StackdeckError):
             * by_hand,
         ]
         super().__init__(
-            f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(rivals)}, "
+            f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(others)}, "
             "which set another value",
             hint="\n".join(ways),
         )

@@ -4,7 +4,7 @@ from engine.kube.client import ApiError, Object
 from engine.model.paths import PropertyPath, value_at, with_value
 from engine.model.values import ABSENT
 from engine.providers.kubernetes import ownership, refusals
-from engine.providers.kubernetes.dropped_fields import PULUMIS_MANAGERS
+from engine.providers.kubernetes.dropped_fields import PULUMI_MANAGERS
 
 _UNSET = (ABSENT, None, "")
 _POD_SPECS: tuple[PropertyPath, ...] = (
@@ -34,6 +34,6 @@ def _undeclared(paths: list[PropertyPath], live: Object, body: Object) -> Object
     found: Object = {}
     for path in paths:
         is_free = all(isinstance(part, str) for part in path) and value_at(body, path) is ABSENT
-        if is_free and all(each in PULUMIS_MANAGERS for each in ownership.owners(live, live, path)):
+        if is_free and all(each in PULUMI_MANAGERS for each in ownership.owners(live, live, path)):
             found = with_value(found, path, value_at(live, path))
     return found

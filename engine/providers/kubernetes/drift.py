@@ -30,7 +30,7 @@ from engine.providers.kubernetes.outputs import DRIFTED, manager_of
 from engine.providers.kubernetes.ownership import FieldSet
 
 # kubectl sets these for its own purposes: `apply` the first, and `rollout restart` the second.
-_KUBECTLS_ANNOTATIONS = (
+_KUBECTL_ANNOTATIONS = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "kubectl.kubernetes.io/restartedAt",
 )
@@ -173,7 +173,7 @@ def _compared_map(
             before = answered.get(key, ABSENT)
             if owners.is_atomic:
                 found[key] = live[key] if before is ABSENT else ABSENT
-            elif owners.with_additions and key not in _KUBECTLS_ANNOTATIONS:
+            elif owners.with_additions and key not in _KUBECTL_ANNOTATIONS:
                 found[key] = _addition(before, live[key], (*path, key), owners.below(key, live[key]))
     return {key: item for key, item in found.items() if item is not ABSENT}
 

@@ -9,7 +9,7 @@ from engine.kube.client import Object
 from engine.model.values import Value, merged
 from engine.providers.kubernetes import ownership
 
-PULUMIS_MANAGERS = (
+PULUMI_MANAGERS = (
     *("pulumi-kubernetes", "pulumi-kubernetes.exe"),
     *("pulumi-resource-kubernetes", "pulumi-resource-kubernetes.exe"),
 )
@@ -34,7 +34,7 @@ def with_dropped_fields(
         if ownership.is_applied_by(entry, manager):
             own = entry
         # Pulumi updates a CRD under the resource's own manager, but not with an apply.
-        elif (entry.get("manager") in (*PULUMIS_MANAGERS, manager) and not entry.get("subresource")) or (
+        elif (entry.get("manager") in (*PULUMI_MANAGERS, manager) and not entry.get("subresource")) or (
             from_people and ownership.is_edit_by_hand(entry)
         ):
             staying, going = ownership.split(entry.get("fieldsV1") or {}, old, new)

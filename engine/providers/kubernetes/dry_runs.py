@@ -59,12 +59,12 @@ class DryRuns:
         digest, key = hashlib.sha256(question).digest(), (new.urn, old is None)
         if key in self._latest and self._latest[key][0] == digest:
             return self._latest[key][1]
-        trial = await (self._beside(new) if vacated else self._ask(new, old))
-        if trial.lacks is None and not trial.missing:
-            self._latest[key] = digest, trial
-        return trial
+        dry_run = await (self._try_under_other_name(new) if vacated else self._try(new, old))
+        if dry_run.lacks is None and not dry_run.missing:
+            self._latest[key] = digest, dry_run
+        return dry_run
 
-    async def _ask(self, new: Record, old: Record | None) -> DryRunResult:
+    async def _try(self, new: Record, old: Record | None) -> DryRunResult:
         address = Address.of(new)
         partial = has_unknown(new.inputs)
         unknowns = DryRunResult(unchecked="some of its values are not known yet")
@@ -72,7 +72,7 @@ class DryRuns:
             return unknowns
         resource = await self._api.resource(address.api_version, address.kind)
         if resource is None:
-            if mistake := await refusals.misspelt_kind(address, self._api):
+            if mistake := await refusals.misspelled_kind(address, self._api):
                 raise mistake
             kind = f"the kind {address.kind} in {address.api_version}"
             return DryRunResult(
@@ -110,7 +110,7 @@ class DryRuns:
             unknowns if partial else DryRunResult(applied.as_recorded(applied.live)), notes=applied.notes
         )
 
-    async def _beside(self, new: Record) -> DryRunResult:
+    async def _try_under_other_name(self, new: Record) -> DryRunResult:
         """The name is taken until the update frees it, so the object is tried under another.
 
         That finds a mistake before the old object is deleted for the sake of a new one that can't be made.
@@ -121,10 +121,10 @@ class DryRuns:
         name = f"{address.name[:40]}x{suffix(manager_of(new), 'trial')}"
         inputs = with_value(new.inputs, NAME, name)
         try:
-            trial = await self._ask(replace(new, id=replace(address, name=name).id, inputs=inputs), None)
+            dry_run = await self._try(replace(new, id=replace(address, name=name).id, inputs=inputs), None)
         except refusals.AllocatedError:
             return DryRunResult(unchecked="the old one still holds its address or port")
-        return replace(trial, answer=None)
+        return replace(dry_run, answer=None)
 
 
 def _changed_immutable_fields(error: ApiError, old: Record, new: Record) -> tuple[PropertyPath, ...]:

@@ -295,7 +295,7 @@ def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props
     return dict(with_value(inputs, AUTONAMED, "true"))
 
 
-def with_pulumis_label(inputs: Props, old_inputs: Props | None) -> Props:
+def with_pulumi_label(inputs: Props, old_inputs: Props | None) -> Props:
     """Without server-side apply, Pulumi adds a label to the inputs. It keeps it from then on, and so does this."""
     if old_inputs and field(old_inputs, *_MANAGED_BY) == "pulumi" and field(inputs, *_MANAGED_BY) is None:
         return dict(with_value(inputs, _MANAGED_BY, "pulumi"))

@@ -15,11 +15,11 @@ FieldSet: TypeAlias = dict[str, Value]
 
 _ATTEMPTS = 5
 # A manager's name is its client's, unless the client chooses another. "Mozilla" is any web console.
-_TOOLS_OF_PEOPLE = re.compile(r"kubectl.*|oc|k9s|headlamp.*|dashboard|Mozilla")
+_INTERACTIVE_TOOLS = re.compile(r"kubectl.*|oc|k9s|headlamp.*|dashboard|Mozilla")
 
 
 def is_by_hand(manager: str) -> bool:
-    return _TOOLS_OF_PEOPLE.fullmatch(manager) is not None
+    return _INTERACTIVE_TOOLS.fullmatch(manager) is not None
 
 
 def is_edit_by_hand(entry: Object) -> bool:

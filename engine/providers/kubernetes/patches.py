@@ -61,9 +61,9 @@ class Patches(Provider):
 
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         new, old = patched(replace(new, outputs=(old or new).outputs)), old and patched(old)
-        trial = await self._try(new, old, vacated=vacated)
-        expected = outputs.expected_outputs(new, old, trial.answer) | {outputs.MANAGER: manager_of(new)}
-        return PreviewResult(_concealed(expected, old), trial.all_notes, trial.lacks)
+        dry_run = await self._try(new, old, vacated=vacated)
+        expected = outputs.expected_outputs(new, old, dry_run.answer) | {outputs.MANAGER: manager_of(new)}
+        return PreviewResult(_concealed(expected, old), dry_run.all_notes, dry_run.lacks)
 
     async def _try(self, new: Record, old: Record | None, *, vacated: bool) -> DryRunResult:
         if not self._connection.settings.known:
@@ -102,7 +102,7 @@ class Patches(Provider):
         """Another step may be making it, or an operator."""
         what = f"the {new.urn.kind} {new.id}"
         limit = readiness.timeout_of(new, timeout, default=DEPENDENCY_TIMEOUT_SECONDS)
-        async for _ in readiness.turns(limit):
+        async for _ in readiness.poll(limit):
             path = await self._connection.path(new)
             live = await (await self._connection.api()).get(path) if path else None
             if path and live and "deletionTimestamp" not in live["metadata"]:
@@ -123,12 +123,14 @@ class Patches(Provider):
             raise await refusals.explain(error, Address.of(new), clients.api) from error
         applied.warn_of_resets()
         timeout = new.timeouts.update if old else new.timeouts.create
-        settled = await self._connection.settle(path, applied, new, timeout, _Discreet(progress, old))
+        settled = await self._connection.settle(
+            path, applied, new, timeout, _ConcealingProgress(progress, old)
+        )
         return _concealed(settled, old)
 
     async def delete(self, old: Record, progress: Progress) -> None:
         path, writer = await self._connection.path(patched(old)), (await self._connection.clients()).writer
-        if path and (needed := await writer.give_back(path, manager_of(old))):
+        if path and (needed := await writer.release_fields(path, manager_of(old))):
             call_context().warn(
                 f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value"
             )
@@ -170,7 +172,7 @@ def _concealed(found: Props, before: Record | None) -> Props:
     return dict(carry_secrets(marked, earlier))
 
 
-class _Discreet(Progress):
+class _ConcealingProgress(Progress):
     """Conceals in what is recorded during the wait as well."""
 
     def __init__(self, progress: Progress, old: Record | None) -> None:

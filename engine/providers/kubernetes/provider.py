@@ -100,7 +100,7 @@ class KubernetesProvider(Provider):
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         manifest.require_supported(urn, inputs)
         inputs = manifest.named(urn, manifest.normalised(urn, inputs), old_inputs, seed)
-        inputs = manifest.with_pulumis_label(inputs, old_inputs)
+        inputs = manifest.with_pulumi_label(inputs, old_inputs)
         if field(inputs, *NAMESPACE):
             return inputs
         if not self.settings.known:
@@ -163,21 +163,23 @@ class KubernetesProvider(Provider):
             or not self.settings.known
         ):
             return diff
-        trial = await (await self.connection.clients()).dry_runs.run(replace(new, id=old.id), old)
-        if trial.missing:
+        dry_run = await (await self.connection.clients()).dry_runs.run(replace(new, id=old.id), old)
+        if dry_run.missing:
             return replace(diff, missing=True)
-        if trial.immutable and not Address.of(new).built_in_kind:
+        if dry_run.immutable and not Address.of(new).built_in_kind:
             # Only its operator knows what deleting a custom resource destroys.
-            return replace(diff, refusal=trial.refusal)
-        if immutable := trial.immutable or compare.stays_headless(before, new, trial.answer):
+            return replace(diff, refusal=dry_run.refusal)
+        if immutable := dry_run.immutable or compare.stays_headless(before, new, dry_run.answer):
             return compare.as_replacement(diff, immutable)
-        if trial.answer and diff.changed and compare.only_zero_values(diff, before, new.inputs):
-            answer = outputs.outputs_of(trial.answer, new, "")
+        if dry_run.answer and diff.changed and compare.only_zero_values(diff, before, new.inputs):
+            answer = outputs.outputs_of(dry_run.answer, new, "")
             if outputs.agree_at(diff.changed, old.outputs, answer):
                 return Diff(delete_first=diff.delete_first)
-        if trial.answer:
-            own = (manager_of(old), *dropped_fields.PULUMIS_MANAGERS)
-            diff = replace(diff, notes=tuple(compare.survivors(diff, before, new, trial.answer, own)))
+        if dry_run.answer:
+            own = (manager_of(old), *dropped_fields.PULUMI_MANAGERS)
+            diff = replace(
+                diff, notes=tuple(compare.retained_field_notes(diff, before, new, dry_run.answer, own))
+            )
         return diff
 
     async def prepare_create(self, new: Record, seed: str) -> Record:
@@ -194,25 +196,25 @@ class KubernetesProvider(Provider):
         )
 
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
-        trial = DryRunResult(unchecked="its provider's settings are not known yet")
+        dry_run = DryRunResult(unchecked="its provider's settings are not known yet")
         if self.settings.known:
-            trial = await (await self.connection.clients()).dry_runs.run(new, old, vacated=vacated)
-        notes = trial.all_notes
-        if trial.answer and (altered := results.altered_fields(new, trial.answer, {})):
+            dry_run = await (await self.connection.clients()).dry_runs.run(new, old, vacated=vacated)
+        notes = dry_run.all_notes
+        if dry_run.answer and (altered := results.altered_fields(new, dry_run.answer, {})):
             notes += (f"the server stores another value than is declared, in {', '.join(altered)}",)
         if manifest.name_prefix(new.inputs):
             new = replace(new, inputs=with_value(new.inputs, NAME, Address.of(new).name or UNKNOWN))
         if old is None and any(has_secret(value_at(new.inputs, path)) for path in (NAME, NAMESPACE)):
             notes += ("its name or namespace is a secret, but is stored and shown in the clear as its id",)
-        return PreviewResult(outputs.expected_outputs(new, old, trial.answer), notes, trial.lacks)
+        return PreviewResult(outputs.expected_outputs(new, old, dry_run.answer), notes, dry_run.lacks)
 
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         clients, address = await self.connection.clients(), Address.of(new)
-        lacking, patience = (
+        lacking, time_limit = (
             "",
             max(DEPENDENCY_TIMEOUT_SECONDS, readiness.timeout_of(new, new.timeouts.create, default=0)),
         )
-        async for _ in readiness.turns(patience):
+        async for _ in readiness.poll(time_limit):
             if lacking:
                 progress.waiting(f"waiting for {lacking}")
             resource = await clients.api.resource(address.api_version, address.kind)
@@ -240,7 +242,7 @@ class KubernetesProvider(Provider):
                     new.id, await self.connection.settle(path, applied, new, new.timeouts.create, progress)
                 )
         raise StackdeckError(
-            f"waited {patience:g} s in vain for {lacking}",
+            f"waited {time_limit:g} s in vain for {lacking}",
             hint="Check the spelling. If another resource makes it, name that one in depends_on.",
         )
 

@@ -16,10 +16,18 @@ from engine.providers.kubernetes.wait_reasons import WaitReason
 
 _DEFAULT_TIMEOUT = 600.0
 # For any other kind, what comes next may need the name, so a delete is waited for in spite of skipAwait.
-_SLOW_TO_GO = {"Namespace", "Pod", "ReplicationController", "DaemonSet", "Deployment", "StatefulSet", "Job"}
+_SLOW_TO_DELETE = {
+    "Namespace",
+    "Pod",
+    "ReplicationController",
+    "DaemonSet",
+    "Deployment",
+    "StatefulSet",
+    "Job",
+}
 
 
-async def turns(seconds: float) -> AsyncIterator[None]:
+async def poll(seconds: float) -> AsyncIterator[None]:
     """Yields at once, then ever less often, until the time is up."""
     deadline = time.monotonic() + seconds
     pause = 0.05
@@ -51,7 +59,7 @@ def check_for(live: Object, inputs: Props, *, await_all: bool) -> checks.Check |
 
 
 def awaits_deletion(record: Record) -> bool:
-    is_slow = Address.of(record).built_in_kind in _SLOW_TO_GO
+    is_slow = Address.of(record).built_in_kind in _SLOW_TO_DELETE
     return not (is_slow and annotation(record.inputs, "skipAwait") == "true")
 
 
@@ -59,8 +67,8 @@ async def until_ready(
     api: KubeClient, path: str, live: Object, check: checks.Check, timeout: float, progress: Progress
 ) -> Object:
     """Gives the object as it is once ready. Losing the cluster for a while doesn't end the wait."""
-    status, alarm = "", _Alarm()
-    async for _ in turns(timeout):
+    status, stuck = "", _StuckWarning()
+    async for _ in poll(timeout):
         try:
             current = await api.get(path)
             if current is None or current["metadata"]["uid"] != live["metadata"]["uid"]:
@@ -72,26 +80,26 @@ async def until_ready(
         except UnavailableError as error:
             waiting = WaitReason(error.diagnostic.message)
         status = waiting.status
-        progress.waiting(f"{status}; it can't succeed as it is" if alarm.rings(waiting) else status)
+        progress.waiting(f"{status}; it can't succeed as it is" if stuck.is_stuck(waiting) else status)
     raise StackdeckError(
         f"not ready after {timeout:g} s: {status}",
         hint="It stays in the state, and the next update tries again. custom_timeouts sets how long to wait.",
     )
 
 
-class _Alarm:
+class _StuckWarning:
     """Warns once that a wait is hopeless. It doesn't end the wait: someone may yet push the image."""
 
     def __init__(self) -> None:
         self._since: float | None = None
         self._has_warned = False
 
-    def rings(self, waiting: WaitReason) -> bool:
-        if waiting.hopeless_after is None:
+    def is_stuck(self, waiting: WaitReason) -> bool:
+        if waiting.stuck_after is None:
             self._since = None
             return False
         self._since = self._since or time.monotonic()
-        if time.monotonic() - self._since < waiting.hopeless_after:
+        if time.monotonic() - self._since < waiting.stuck_after:
             return False
         if not self._has_warned:
             self._has_warned = True
@@ -104,7 +112,7 @@ class _Alarm:
 
 async def until_gone(api: KubeClient, path: str, uid: str | None, timeout: float, progress: Progress) -> None:
     status = ""
-    async for _ in turns(timeout):
+    async for _ in poll(timeout):
         try:
             current = await api.get(path)
         except UnavailableError as error:

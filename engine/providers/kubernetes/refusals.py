@@ -163,7 +163,7 @@ def _explain_duplicate(holder: str, name: str, key: str) -> StackdeckError:
     )
 
 
-async def misspelt_kind(address: Address, api: KubeClient) -> StackdeckError | None:
+async def misspelled_kind(address: Address, api: KubeClient) -> StackdeckError | None:
     """For a kind that the cluster lacks. None if a CRD may yet bring it."""
     served = await api.kinds(address.api_version)
     guess = next((each for each in served if each.lower() == address.kind.lower()), None)
@@ -200,8 +200,8 @@ async def _closest_field(path: str, address: Address, api: KubeClient) -> str | 
         kinds = schema.get("x-kubernetes-group-version-kind", ())
         return any((each["group"], each["kind"]) == (address.group, address.kind) for each in kinds)
 
-    *parents, misspelt = re.sub(r"\[.*?\]", "", path).split(".")
+    *parents, misspelled = re.sub(r"\[.*?\]", "", path).split(".")
     fields = fields_of(next(filter(is_wanted, schemas.values()), {}))
     for name in parents:
         fields = fields_of(fields.get(name, {}))
-    return next(iter(difflib.get_close_matches(misspelt, fields, n=1)), None)
+    return next(iter(difflib.get_close_matches(misspelled, fields, n=1)), None)

@@ -35,7 +35,7 @@ async def autoscaler_of(api: KubeClient, live: Object) -> str:
 class Readers:
     def __init__(self, api: KubeClient) -> None:
         self._api = api
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._listed: dict[str, tuple[float, dict[str, Object] | None]] = {}
 
     async def notes(self, address: Address, keys: Collection[str] | None) -> list[str]:
@@ -52,7 +52,7 @@ class Readers:
         return [f"changed in place: {note}" for note in notes]
 
     async def _pod_specs(self, namespace: str) -> dict[str, Object] | None:
-        async with self._turn:
+        async with self._lock:
             self._listed = {key: each for key, each in self._listed.items() if each[0] > time.monotonic()}
             if namespace not in self._listed:
                 found = await self._list(namespace)

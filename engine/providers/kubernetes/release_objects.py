@@ -34,7 +34,7 @@ BASELINE: Final = "__baseline"
 """The output with helm's storage kind, and for each object its UID, its version and the fields that are exempt."""
 HELM_MANAGER: Final = "helm"
 
-_HELMS_MANAGERS = ("helm", "pulumi-resource-kubernetes")
+_HELM_MANAGERS = ("helm", "pulumi-resource-kubernetes")
 _CREATING_MANAGERS = ("kubectl-create", "kubectl-client-side-apply")
 _NEVER_DROPPED = {"labels", "annotations", "data", "env"}
 
@@ -109,13 +109,13 @@ class ReleaseObject:
     def _answered(self, live: Object) -> Record:
         """A record whose outputs are what the server would have answered to helm."""
         declared = self.declared
-        helms = [
+        helm_sets = [
             entry.get("fieldsV1") or {}
             for entry in ownership.entries(live)
-            if entry.get("manager", "").startswith(_HELMS_MANAGERS)
+            if entry.get("manager", "").startswith(_HELM_MANAGERS)
         ]
         body = with_value(live, ("metadata", "managedFields"), ABSENT)
-        answer = _answer(reveal(declared), body, helms, ownership.field_sets(live))
+        answer = _answer(reveal(declared), body, helm_sets, ownership.field_sets(live))
         answer = with_value(answer, UID, self.baseline.get("uid") or live["metadata"]["uid"])
         return replace(self.record, inputs=declared, outputs=answer | {MANAGER: HELM_MANAGER})
 
@@ -192,19 +192,19 @@ def _is_autoscaler(manager: str, live: Object) -> bool:
     )
 
 
-def _answer(declared: Value, live: Value, helms: list[FieldSet], everyones: list[FieldSet]) -> Value:
+def _answer(declared: Value, live: Value, helm_sets: list[FieldSet], all_sets: list[FieldSet]) -> Value:
     """`live` where helm manages it. Elsewhere `declared`, or ABSENT for a single value."""
 
     def below(part: str | int, its_declared: Value, item: Value) -> Value:
-        sets = (ownership.below(each, part, item) for each in (helms, everyones))
+        sets = (ownership.below(each, part, item) for each in (helm_sets, all_sets))
         return _answer(its_declared, item, *sets)
 
     if live is ABSENT:
         return declared
     if not isinstance(live, dict | list):
-        return live if helms else ABSENT
-    if not everyones or ownership.is_atomic(everyones):
-        return live if helms else declared
+        return live if helm_sets else ABSENT
+    if not all_sets or ownership.is_atomic(all_sets):
+        return live if helm_sets else declared
     if isinstance(live, dict):
         keys = live | (declared if isinstance(declared, dict) else {})
         found = {key: below(key, value_at(declared, (key,)), live.get(key, ABSENT)) for key in keys}
@@ -216,9 +216,9 @@ def _answer(declared: Value, live: Value, helms: list[FieldSet], everyones: list
     elif len(entries) > len(live):
         return declared
     elif len(entries) < len(live):
-        return [item for item in live if ownership.below(helms, 0, item)]
+        return [item for item in live if ownership.below(helm_sets, 0, item)]
     return [
         below(0, entry, item)
         for entry, item in zip(entries, live, strict=True)
-        if entry is not ABSENT or ownership.below(helms, 0, item)
+        if entry is not ABSENT or ownership.below(helm_sets, 0, item)
     ]

@@ -12,7 +12,7 @@ _LOG_LINES = 10
 _LOG_WIDTH = 4000
 # How long another step may need to make what is missing.
 GRACE = 10.0
-_DEAD_ENDS = {
+_STUCK_REASONS = {
     "ImagePullBackOff": 0.0,
     "InvalidImageName": 0.0,
     "ErrImageNeverPull": 0.0,
@@ -26,11 +26,11 @@ _DEAD_ENDS = {
 @dataclass(frozen=True, slots=True)
 class WaitReason:
     status: str
-    hopeless_after: float | None = None
+    stuck_after: float | None = None
     """Once it has lasted this many seconds, waiting alone won't end it."""
 
     def after(self, words: str) -> "WaitReason":
-        return WaitReason(f"{words}: {self.status}" if self.status else words, self.hopeless_after)
+        return WaitReason(f"{words}: {self.status}" if self.status else words, self.stuck_after)
 
 
 async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
@@ -49,8 +49,12 @@ async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
         pod for pod in pods if not revision or pod["metadata"].get("labels", {}).get(label) == revision
     ]
     if current:
-        return await of_pod(api, min(current, key=_badness))
-    if pods and owner["kind"] == "StatefulSet" and _state(pod := min(pods, key=_badness))[0] in _DEAD_ENDS:
+        return await of_pod(api, min(current, key=_worst_first))
+    if (
+        pods
+        and owner["kind"] == "StatefulSet"
+        and _state(pod := min(pods, key=_worst_first))[0] in _STUCK_REASONS
+    ):
         # Its controller replaces no pod while one is unready, not even that one.
         name = pod["metadata"]["name"]
         return WaitReason(
@@ -65,9 +69,9 @@ async def of_pod(api: KubeClient, pod: Object) -> WaitReason:
     if reason in _STARTING and not warning:
         return WaitReason(reason)
     details = [message] if warning in message else [warning] if message in warning else [message, warning]
-    said = "; ".join(filter(None, details))
+    detail = "; ".join(filter(None, details))
     where = f"{reason or 'not ready'} in pod {pod['metadata']['name']}"
-    return WaitReason(f"{where} ({said})" if said else where, _DEAD_ENDS.get(reason))
+    return WaitReason(f"{where} ({detail})" if detail else where, _STUCK_REASONS.get(reason))
 
 
 async def of_failed_containers(api: KubeClient, job: Object) -> str:
@@ -80,7 +84,7 @@ async def of_failed_containers(api: KubeClient, job: Object) -> str:
 async def of_unfinished_job(api: KubeClient, job: Object) -> str:
     """For a Job in which no container failed."""
     if pods := await _unfinished_pods(api, job):
-        return (await of_pod(api, min(pods, key=_badness))).status
+        return (await of_pod(api, min(pods, key=_worst_first))).status
     # Only this warning can say why it has no pod.
     return await latest_warning(api, job, reason="FailedCreate")
 
@@ -163,9 +167,9 @@ async def _revision(api: KubeClient, owner: Object, query: str) -> tuple[str, st
     return "", ""
 
 
-def _badness(pod: Object) -> tuple[bool, bool, str]:
+def _worst_first(pod: Object) -> tuple[bool, bool, str]:
     reason = _state(pod)[0]
-    return reason not in _DEAD_ENDS, reason in _STARTING, pod["metadata"]["name"]
+    return reason not in _STUCK_REASONS, reason in _STARTING, pod["metadata"]["name"]
 
 
 def _state(pod: Object) -> tuple[str, str]:

@@ -34,7 +34,7 @@ from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, MANAGER, manage
 _NO_SUCH_VERSION = "1"
 _ATTEMPTS = 3
 # Keeps a count that the program has let go of, until the autoscaler first changes it.
-_STAND_IN = "stackdeck-until-autoscaled"
+_PLACEHOLDER_MANAGER = "stackdeck-until-autoscaled"
 _REPLICAS = ("spec", "replicas")
 
 
@@ -107,7 +107,7 @@ class Writer:
         refusal = AlreadyExistsError(Address.of(new), live)
         if refusal.terminating or not self._settings.upsert:
             raise refusal
-        applied = await self._contest(path, _body(new), live, None, new)
+        applied = await self._apply_resolving_conflicts(path, _body(new), live, None, new)
         note = "it exists already, and upsertExistingObjects takes it over: a later delete removes it"
         return replace(applied, notes=(note, *applied.notes))
 
@@ -167,9 +167,11 @@ class Writer:
         kept = None
         if old and field(old.outputs, *UID) == live["metadata"]["uid"]:
             body, kept = self._keeping_drift(body, live, old, new, is_patch=True)
-        return replace(await self._contest(path, body, live, old, new, is_patch=True), kept=kept)
+        return replace(
+            await self._apply_resolving_conflicts(path, body, live, old, new, is_patch=True), kept=kept
+        )
 
-    async def give_back(self, path: str, manager: str) -> list[str]:
+    async def release_fields(self, path: str, manager: str) -> list[str]:
         """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
         needed: list[str] = []
         for attempt in range(_ATTEMPTS + 1):
@@ -216,7 +218,9 @@ class Writer:
             body = with_value(body, _REPLICAS, count)
         else:
             try:
-                await self._apply(path, with_value(_bare(live), _REPLICAS, count), _STAND_IN, force=False)
+                await self._apply(
+                    path, with_value(_bare(live), _REPLICAS, count), _PLACEHOLDER_MANAGER, force=False
+                )
             except ApiError as error:
                 # The autoscaler has just changed it, and so holds it.
                 if error.code != 409:
@@ -248,13 +252,13 @@ class Writer:
             )
 
         if handed_over(live) is None:
-            return await self._contest(path, body, live, old, new)
+            return await self._apply_resolving_conflicts(path, body, live, old, new)
         if not self._dry_run:
             await ownership.rewrite(self._api, path, manager, handed_over)
-            return await self._contest(path, body, live, old, new)
+            return await self._apply_resolving_conflicts(path, body, live, old, new)
         notes: tuple[str, ...] = ()
         try:
-            notes = (await self._contest(path, body, live, old, new)).notes
+            notes = (await self._apply_resolving_conflicts(path, body, live, old, new)).notes
         except ApiError as error:
             # It may be invalid only because what the update drops is still there.
             if error.code != 422:
@@ -262,7 +266,7 @@ class Writer:
         patch = dropped_fields.merge_patch(merged(before, stale), body)
         return Applied(await self._api.merge(path, patch, manager, dry_run=True), notes)
 
-    async def _contest(
+    async def _apply_resolving_conflicts(
         self,
         path: str,
         body: Object,
@@ -278,7 +282,7 @@ class Writer:
         own = {
             manager,
             former,
-            *((_STAND_IN, *dropped_fields.PULUMIS_MANAGERS) if old and not is_patch else ()),
+            *((_PLACEHOLDER_MANAGER, *dropped_fields.PULUMI_MANAGERS) if old and not is_patch else ()),
         }
         applied = None
         while applied is None:
@@ -291,11 +295,11 @@ class Writer:
                     for field_path in sorted(yielded, reverse=True):
                         body = with_value(body, field_path, ABSENT)
                     continue
-                rivals = [each for each in conflicts if each.manager not in own]
-                is_free = not rivals or self._is_forced(new)
-                if not is_free and not await self._may_take_back(path, old, new, rivals, is_patch=is_patch):
-                    raise ConflictError(rivals) from error
-                notes = dict.fromkeys(each.describe_taking(live) for each in rivals)
+                others = [each for each in conflicts if each.manager not in own]
+                is_free = not others or self._is_forced(new)
+                if not is_free and not await self._may_take_back(path, old, new, others, is_patch=is_patch):
+                    raise ConflictError(others) from error
+                notes = dict.fromkeys(each.describe_taking(live) for each in others)
                 applied = Applied(await self._apply(path, body, manager, force=True), tuple(notes))
         if former != manager and not self._dry_run:
             return replace(applied, live=await self._apply(path, _bare(applied.live), former, force=False))
@@ -320,15 +324,15 @@ class Writer:
         return forced == "true" if forced else self._settings.patch_force
 
     async def _may_take_back(
-        self, path: str, old: Record | None, new: Record, rivals: list[Conflict], *, is_patch: bool
+        self, path: str, old: Record | None, new: Record, others: list[Conflict], *, is_patch: bool
     ) -> bool:
         """Fields that a person or Pulumi set are taken, provided that the plan showed their present values."""
         makers = () if is_patch else ("before-first-apply", DEFAULT_MANAGER)
         if old is None or not all(
-            ownership.is_by_hand(each.manager) or each.manager.startswith(makers) for each in rivals
+            ownership.is_by_hand(each.manager) or each.manager.startswith(makers) for each in others
         ):
             return False
-        if is_patch and any(value_at(old.inputs, each.path) is ABSENT for each in rivals):
+        if is_patch and any(value_at(old.inputs, each.path) is ABSENT for each in others):
             return False
         live = await self._api.get(path)
         return live is not None and _edits_only_what_was_shown(live, old, new)

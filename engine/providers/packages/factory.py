@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from engine.providers.terraform.manager import TerraformManager
 
 # They work out values, and reach nothing.
-_HARMLESS = ("null", "random", "time", "tls")
+_SANDBOX_SAFE = ("null", "random", "time", "tls")
 
 
 class ProviderFactory:
-    def __init__(self, setting: ProviderEnvironment) -> None:
-        self._setting = setting
-        self._host: PluginManager | None = None
-        self._depot: TerraformManager | None = None
+    def __init__(self, environment: ProviderEnvironment) -> None:
+        self._environment = environment
+        self._plugins: PluginManager | None = None
+        self._terraform_manager: TerraformManager | None = None
 
     def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
         if TERRAFORM in (package, served_by(config)):
@@ -30,13 +30,13 @@ class ProviderFactory:
             self._require_allowed(package, "package")
             from engine.providers.hosts.provider import HostsProvider
 
-            return HostsProvider(self._setting.folder, config)
+            return HostsProvider(self._environment.folder, config)
         self._require_allowed(package, "plugin")
         from engine.providers.plugins.manager import PluginManager
         from engine.providers.plugins.provider import PluginProvider
 
-        self._host = self._host or PluginManager(self._setting)
-        return PluginProvider(self._host, package, config, locator)
+        self._plugins = self._plugins or PluginManager(self._environment)
+        return PluginProvider(self._plugins, package, config, locator)
 
     def _terraform(self, package: str, config: Props) -> Provider:
         source = str(reveal(config.get("source") or config.get("name"))) if package == TERRAFORM else package
@@ -49,21 +49,27 @@ class ProviderFactory:
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
             raise MissingExtraError("terraform", error.name) from None
-        self._depot = self._depot or TerraformManager(self._setting)
-        return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._depot, config)
+        self._terraform_manager = self._terraform_manager or TerraformManager(self._environment)
+        return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(
+            self._terraform_manager, config
+        )
 
     def _require_allowed(self, name: str, word: str) -> None:
-        if self._setting.sandboxed and name not in _HARMLESS:
+        if self._environment.sandboxed and name not in _SANDBOX_SAFE:
             raise StackdeckError(
                 f'with --sandbox only the sandbox may be reached, and the {word} "{name}" could reach anything',
-                hint=f"Run without --sandbox. These work with it: {', '.join(_HARMLESS)}.",
+                hint=f"Run without --sandbox. These work with it: {', '.join(_SANDBOX_SAFE)}.",
             )
 
-    def rest(self) -> None:
-        if self._host:
-            self._host.drop_spares()
+    def release_idle(self) -> None:
+        if self._plugins:
+            self._plugins.drop_spares()
 
     async def close(self) -> None:
-        keepers, self._host, self._depot = (self._host, self._depot), None, None
-        for keeper in filter(None, keepers):
-            await keeper.close()
+        managers, self._plugins, self._terraform_manager = (
+            (self._plugins, self._terraform_manager),
+            None,
+            None,
+        )
+        for manager in filter(None, managers):
+            await manager.close()

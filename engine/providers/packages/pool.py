@@ -21,10 +21,12 @@ _MAX_KEPT = 64
 
 
 class ProviderPool:
-    def __init__(self, factories: Mapping[str, Factory], externals: ProviderFactory | None = None) -> None:
-        """`externals` serve every package that has no factory."""
+    def __init__(
+        self, factories: Mapping[str, Factory], external_factory: ProviderFactory | None = None
+    ) -> None:
+        """`external_factory` serve every package that has no factory."""
         self._factories = factories
-        self._externals = externals
+        self._external_factory = external_factory
         self._is_loaded = False
         self._providers: dict[tuple[str, bytes], Provider] = {}
         self._used: set[Provider] = set()
@@ -50,13 +52,13 @@ class ProviderPool:
         factory = self._factories.get(package)
         if factory and served_by(config) != PLUGIN:
             return factory(config)
-        if self._externals is None:
+        if self._external_factory is None:
             raise StackdeckError(f'the provider "{package}" is not supported')
         locator = None
         # The plugin may have been chosen for the very settings that the built-in provider refuses.
         with suppress(StackdeckError):
             locator = factory(config) if factory else None
-        return self._externals.provider(package, config, locator)
+        return self._external_factory.provider(package, config, locator)
 
     def prune(self) -> None:
         """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
@@ -69,9 +71,9 @@ class ProviderPool:
     def release_unused(self) -> None:
         """After a run that got to its end."""
         for provider in {*self._providers.values()} - self._used:
-            provider.rest()
-        if self._externals:
-            self._externals.rest()
+            provider.release_idle()
+        if self._external_factory:
+            self._external_factory.release_idle()
 
     def forget(self) -> None:
         for provider in self._providers.values():
@@ -80,8 +82,8 @@ class ProviderPool:
     async def close(self) -> None:
         while self._providers:
             self._providers.popitem()[1].close()
-        if self._externals:
-            await self._externals.close()
+        if self._external_factory:
+            await self._external_factory.close()
 
 
 def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:

@@ -12,7 +12,7 @@ from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
 from engine.providers.kubernetes.drift import drifted_fields
-from engine.providers.kubernetes.live.health import container_statuses, judge
+from engine.providers.kubernetes.live.health import assess_health, container_statuses
 from engine.providers.kubernetes.manifest import field, patched
 from engine.providers.kubernetes.outputs import outputs_of
 from engine.providers.kubernetes.release_objects import ReleaseObject
@@ -28,7 +28,7 @@ def describe(
     in_release: ReleaseObject | None = None,
 ) -> LiveObject:
     """`record` is None for an object that is only owned by one of the stack's."""
-    metadata, verdict = live["metadata"], judge(live)
+    metadata, assessment = live["metadata"], assess_health(live)
     is_pod = (live["apiVersion"], live["kind"]) == ("v1", "Pod")
     drift = in_release.drift(live) if in_release else drifted_fields(record, live) if record else ()
     return LiveObject(
@@ -36,9 +36,9 @@ def describe(
         owner=owner,
         kind=record.urn.kind if record else live["kind"],
         name=redactor.mask(metadata["name"]),
-        health=verdict.health,
-        status=redactor.mask(verdict.status),
-        explanation=redactor.mask(verdict.explanation),
+        health=assessment.health,
+        status=redactor.mask(assessment.status),
+        explanation=redactor.mask(assessment.explanation),
         version=metadata["resourceVersion"],
         created=_time(metadata.get("creationTimestamp")),
         drift=tuple(
@@ -47,7 +47,7 @@ def describe(
         ),
         containers=_containers(live) if is_pod else (),
         restarts=sum(each.get("restartCount", 0) for each in container_statuses(live)) if is_pod else 0,
-        finished=verdict.finished,
+        finished=assessment.finished,
     )
 
 

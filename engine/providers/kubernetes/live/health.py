@@ -9,22 +9,24 @@ from engine.model.live import Health
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
-class Verdict(NamedTuple):
+class HealthStatus(NamedTuple):
     health: Health
     status: str = ""
     explanation: str = ""
     finished: bool = False
 
 
-def judge(live: Object) -> Verdict:
+def assess_health(live: Object) -> HealthStatus:
     metadata = live["metadata"]
     if "deletionTimestamp" in metadata:
         held_by = ", ".join(metadata.get("finalizers", ()))
-        return Verdict(Health.PROGRESSING, "Terminating", held_by and f"held by the finalizers {held_by}")
+        return HealthStatus(
+            Health.PROGRESSING, "Terminating", held_by and f"held by the finalizers {held_by}"
+        )
     group = live["apiVersion"].rpartition("/")[0]
     status = live.get("status")
-    judge_kind = _JUDGES.get((group, live["kind"]), _by_conditions)
-    return judge_kind(live, status if isinstance(status, dict) else {})
+    assess = _ASSESSORS.get((group, live["kind"]), _by_conditions)
+    return assess(live, status if isinstance(status, dict) else {})
 
 
 def container_statuses(pod: Object) -> list[Object]:
@@ -41,18 +43,18 @@ def _condition(status: Object, type_: str, value: str = "True") -> Object:
     return {}
 
 
-def _because(health: Health, cause: Object, otherwise: str) -> Verdict:
-    return Verdict(health, str(cause.get("reason") or otherwise), str(cause.get("message") or ""))
+def _because(health: Health, cause: Object, otherwise: str) -> HealthStatus:
+    return HealthStatus(health, str(cause.get("reason") or otherwise), str(cause.get("message") or ""))
 
 
-def _counted(live: Object, status: Object, ready: int, wanted: int, *, current: bool = True) -> Verdict:
+def _counted(live: Object, status: Object, ready: int, wanted: int, *, current: bool = True) -> HealthStatus:
     observed = status.get("observedGeneration", 0) >= live["metadata"].get("generation", 0)
     settled = observed and current and ready >= wanted
     words = f"{ready}/{wanted} ready" + (", rolling out" if ready >= wanted and not settled else "")
-    return Verdict(Health.HEALTHY if settled else Health.PROGRESSING, words)
+    return HealthStatus(Health.HEALTHY if settled else Health.PROGRESSING, words)
 
 
-def _replicas(live: Object, status: Object) -> Verdict:
+def _replicas(live: Object, status: Object) -> HealthStatus:
     stalled = _condition(status, "ReplicaFailure") or _condition(status, "Progressing", "False")
     if stalled:
         return _because(Health.FAILING, stalled, "stalled")
@@ -64,69 +66,71 @@ def _replicas(live: Object, status: Object) -> Verdict:
     return _counted(live, status, status.get("readyReplicas", 0), wanted, current=current)
 
 
-def _daemon_set(live: Object, status: Object) -> Verdict:
+def _daemon_set(live: Object, status: Object) -> HealthStatus:
     return _counted(live, status, status.get("numberReady", 0), status.get("desiredNumberScheduled", 0))
 
 
-def _job(live: Object, status: Object) -> Verdict:
+def _job(live: Object, status: Object) -> HealthStatus:
     if failed := _condition(status, "Failed"):
         return _because(Health.FAILING, failed, "Failed")
     if _condition(status, "Complete"):
-        return Verdict(Health.HEALTHY, "Complete", finished=True)
+        return HealthStatus(Health.HEALTHY, "Complete", finished=True)
     if live["spec"].get("suspend"):
-        return Verdict(Health.HEALTHY, "Suspended")
+        return HealthStatus(Health.HEALTHY, "Suspended")
     wanted = live["spec"].get("completions") or 1
-    return Verdict(Health.PROGRESSING, f"{status.get('succeeded', 0)}/{wanted} complete")
+    return HealthStatus(Health.PROGRESSING, f"{status.get('succeeded', 0)}/{wanted} complete")
 
 
-def _pod(live: Object, status: Object) -> Verdict:
+def _pod(live: Object, status: Object) -> HealthStatus:
     if status.get("phase") == "Succeeded":
-        return Verdict(Health.HEALTHY, "Completed", finished=True)
+        return HealthStatus(Health.HEALTHY, "Completed", finished=True)
     states = [each.get("state", {}) for each in container_statuses(live)]
     for state in states:
         if state.get("terminated", {}).get("exitCode"):
             ended = state["terminated"]
-            return Verdict(Health.FAILING, ended.get("reason", "Error"), f"exit code {ended['exitCode']}")
+            return HealthStatus(
+                Health.FAILING, ended.get("reason", "Error"), f"exit code {ended['exitCode']}"
+            )
         if "waiting" in state and state["waiting"].get("reason", _STARTING[0]) not in _STARTING:
             return _because(Health.FAILING, state["waiting"], "")
     if status.get("phase") == "Failed":
         return _because(Health.FAILING, status, "Failed")
     if _condition(status, "Ready"):
-        return Verdict(Health.HEALTHY, "Running")
+        return HealthStatus(Health.HEALTHY, "Running")
     if unplaced := _condition(status, "PodScheduled", "False"):
         stuck = unplaced.get("reason") == "Unschedulable"
         return _because(Health.FAILING if stuck else Health.PROGRESSING, unplaced, "Pending")
     if waiting := next((state["waiting"] for state in states if "waiting" in state), None):
         return _because(Health.PROGRESSING, waiting, "Pending")
-    return Verdict(Health.PROGRESSING, "not ready" if states else "Pending")
+    return HealthStatus(Health.PROGRESSING, "not ready" if states else "Pending")
 
 
-def _exposed(live: Object, status: Object) -> Verdict:
+def _exposed(live: Object, status: Object) -> HealthStatus:
     spec = live["spec"]
     if live["kind"] == "Service" and spec.get("type") != "LoadBalancer":
         address = spec.get("externalName") or spec.get("clusterIP", "")
-        return Verdict(Health.HEALTHY, "headless" if address == "None" else address)
+        return HealthStatus(Health.HEALTHY, "headless" if address == "None" else address)
     for entry in status.get("loadBalancer", {}).get("ingress") or ():
-        return Verdict(Health.HEALTHY, entry.get("ip") or entry.get("hostname", ""))
-    return Verdict(Health.PROGRESSING, "waiting for an address")
+        return HealthStatus(Health.HEALTHY, entry.get("ip") or entry.get("hostname", ""))
+    return HealthStatus(Health.PROGRESSING, "waiting for an address")
 
 
-def _by_phase(live: Object, status: Object) -> Verdict:
+def _by_phase(live: Object, status: Object) -> HealthStatus:
     phase = status.get("phase", "Pending")
     healths = {"Pending": Health.PROGRESSING, "Lost": Health.FAILING, "Failed": Health.FAILING}
     size = status.get("capacity", {}).get("storage", "")
-    return Verdict(healths.get(phase, Health.HEALTHY), f"{phase} {size}".strip())
+    return HealthStatus(healths.get(phase, Health.HEALTHY), f"{phase} {size}".strip())
 
 
-def _by_conditions(live: Object, status: Object) -> Verdict:
+def _by_conditions(live: Object, status: Object) -> HealthStatus:
     if bad := _condition(status, "Stalled") or _condition(status, "Ready", "False"):
         return _because(Health.FAILING, bad, "not ready")
     if busy := _condition(status, "Reconciling") or _condition(status, "Ready", "Unknown"):
         return _because(Health.PROGRESSING, busy, "reconciling")
-    return Verdict(Health.HEALTHY, "Ready" if _condition(status, "Ready") else "")
+    return HealthStatus(Health.HEALTHY, "Ready" if _condition(status, "Ready") else "")
 
 
-_JUDGES: dict[tuple[str, str], Callable[[Object, Object], Verdict]] = {
+_ASSESSORS: dict[tuple[str, str], Callable[[Object, Object], HealthStatus]] = {
     ("apps", "Deployment"): _replicas,
     ("apps", "ReplicaSet"): _replicas,
     ("apps", "StatefulSet"): _replicas,

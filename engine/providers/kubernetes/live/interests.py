@@ -21,7 +21,7 @@ _OWNS: dict[tuple[str, str], tuple[Kind, ...]] = {
     ("", "ReplicationController"): (_POD,),
 }
 # An operator can make anything. Watching every kind would cost a connection for each.
-_AN_OPERATOR_MAKES: tuple[Kind, ...] = (
+_OPERATOR_KINDS: tuple[Kind, ...] = (
     *(("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
     *(("batch/v1", "CronJob"), _JOB, _REPLICA_SET, _POD, _CLAIM, ("v1", "Service"), ("v1", "ConfigMap")),
 )
@@ -33,7 +33,7 @@ def namespaces_by_kind(addresses: Iterable[Address]) -> dict[Kind, set[str]]:
     for address in addresses:
         wanted[address.api_version, address.kind].add(address.namespace)
         is_custom = "." in address.group and not address.group.endswith(".k8s.io")
-        owned = _AN_OPERATOR_MAKES if is_custom else _OWNS.get((address.group, address.kind), ())
+        owned = _OPERATOR_KINDS if is_custom else _OWNS.get((address.group, address.kind), ())
         for kind in owned if address.namespace else ():
             wanted[kind].add(address.namespace)
     return dict(wanted)

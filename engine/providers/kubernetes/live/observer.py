@@ -55,7 +55,7 @@ class KubernetesObserver:
         """Each with the address at which helm stores its recorded revision."""
         self._in_releases: dict[str, ReleaseObject] = {}
         self._redactor = Redactor()
-        self._mirrors: dict[tuple[Kind, str], WatchedCollection] = {}
+        self._watches: dict[tuple[Kind, str], WatchedCollection] = {}
         self._unserved: set[Kind] = set()
         self._seen: dict[str, _Seen] = {}
         self._event_readers: set[asyncio.Event] = set()
@@ -104,10 +104,10 @@ class KubernetesObserver:
             if record.urn.type == RELEASE and not record.external
             for each in release_objects(record)
         }
-        for key in paths.keys() - self._mirrors.keys():
-            self._mirrors[key] = WatchedCollection(self._api, self._streams, paths[key], self._on_change)
-        for key in self._mirrors.keys() - paths.keys():
-            await self._mirrors.pop(key).close()
+        for key in paths.keys() - self._watches.keys():
+            self._watches[key] = WatchedCollection(self._api, self._streams, paths[key], self._on_change)
+        for key in self._watches.keys() - paths.keys():
+            await self._watches.pop(key).close()
 
     async def _paths(self, resource: ApiResource, namespaces: set[str]) -> dict[str, str]:
         if resource.namespaced and len(namespaces) > _MAX_NAMESPACES:
@@ -121,16 +121,16 @@ class KubernetesObserver:
         before, self._seen = self._seen, {}
         missing, todo = [], list[tuple[Object, Record | None, str | None]]()
         for record, address in self._followed:
-            mirror = self._mirror_of(address)
-            if mirror and (live := _find(mirror, address)):
+            watch = self._watch_of(address)
+            if watch and (live := _find(watch, address)):
                 todo.append((live, record, None))
-            elif mirror and mirror.listed:
+            elif watch and watch.listed:
                 in_release = self._in_releases.get(record.urn)
                 is_done = in_release.expires if in_release else is_expired_job(record)
-                verdict = (
+                assessment = (
                     (Health.HEALTHY, "removed after its TTL") if is_done else (Health.MISSING, "missing")
                 )
-                missing.append(LiveObject(record.urn, None, record.urn.kind, address.name, *verdict))
+                missing.append(LiveObject(record.urn, None, record.urn.kind, address.name, *assessment))
         owned, placed = self._by_owner(), {live["metadata"]["uid"] for live, _, _ in todo}
         while todo:
             live, its_record, owner = todo.pop()
@@ -158,12 +158,12 @@ class KubernetesObserver:
     def _changed_releases(self) -> Iterator[LiveObject]:
         """Those that someone has uninstalled, upgraded or rolled back with helm."""
         for record, address in self._releases:
-            if (mirror := self._mirror_of(address)) is None or not mirror.listed:
+            if (watch := self._watch_of(address)) is None or not watch.listed:
                 continue
             prefix, name = address.name.rpartition(".v")[0], record.id.rpartition("/")[2]
             stored = [
                 live
-                for (namespace, its_name), live in mirror.objects.items()
+                for (namespace, its_name), live in watch.objects.items()
                 if namespace == address.namespace and its_name.rpartition(".v")[0] == prefix
             ]
             drift = revision_drift(record, stored)
@@ -175,19 +175,19 @@ class KubernetesObserver:
 
     def cached(self, record: Record) -> Props | Marker:
         address = Address.of(record)
-        mirror = self._mirror_of(address)
-        if mirror is None or not mirror.has_seen(field(record.outputs, "metadata", "resourceVersion") or "0"):
+        watch = self._watch_of(address)
+        if watch is None or not watch.has_seen(field(record.outputs, "metadata", "resourceVersion") or "0"):
             return UNKNOWN
-        return _find(mirror, address) or ABSENT
+        return _find(watch, address) or ABSENT
 
-    def _mirror_of(self, address: Address) -> WatchedCollection | None:
+    def _watch_of(self, address: Address) -> WatchedCollection | None:
         kind = address.api_version, address.kind
-        return self._mirrors.get((kind, address.namespace)) or self._mirrors.get((kind, ""))
+        return self._watches.get((kind, address.namespace)) or self._watches.get((kind, ""))
 
     def _by_owner(self) -> dict[str, list[Object]]:
         owned = defaultdict(list)
-        for mirror in self._mirrors.values():
-            for live in mirror.objects.values():
+        for watch in self._watches.values():
+            for live in watch.objects.values():
                 for owner in live["metadata"].get("ownerReferences") or ():
                     owned[owner["uid"]].append(live)
         return owned
@@ -196,7 +196,7 @@ class KubernetesObserver:
         yield from (
             f"the cluster doesn't serve {kind} in {version}" for version, kind in sorted(self._unserved)
         )
-        yield from (mirror.problem for mirror in self._mirrors.values() if mirror.problem)
+        yield from (watch.problem for watch in self._watches.values() if watch.problem)
 
     def body(self, key: str) -> Props:
         seen = self._seen.get(key)
@@ -208,27 +208,25 @@ class KubernetesObserver:
         changed = asyncio.Event()
         # Events about a cluster-wide object are kept in the default namespace.
         path = EVENTS.path(self._metadata(key).get("namespace") or "default")
-        mirror = WatchedCollection(self._api, self._streams, path, changed.set)
+        watch = WatchedCollection(self._api, self._streams, path, changed.set)
         self._event_readers.add(changed)
         uids: set[str] = set()
         try:
             while await changed.wait():
                 changed.clear()
-                if mirror.forbidden:
-                    raise StackdeckError(mirror.problem)
+                if watch.forbidden:
+                    raise StackdeckError(watch.problem)
                 # A pod that has gone may be the one whose events explain it all.
                 uids |= {self._seen[each].live["metadata"]["uid"] for each in keys() if each in self._seen}
-                about = [
-                    each for each in mirror.objects.values() if each["involvedObject"].get("uid") in uids
-                ]
+                about = [each for each in watch.objects.values() if each["involvedObject"].get("uid") in uids]
                 found = [describe_event(each, self._redactor) for each in reversed(about)]
-                if mirror.listed:
+                if watch.listed:
                     yield sorted(
                         found, key=lambda event: event.time.timestamp() if event.time else 0, reverse=True
                     )
         finally:
             self._event_readers.discard(changed)
-            await mirror.close()
+            await watch.close()
 
     async def logs(self, key: str, container: str, *, previous: bool) -> AsyncGenerator[list[str], None]:
         pod = self._metadata(key)
@@ -247,8 +245,8 @@ class KubernetesObserver:
         )
 
     async def close(self) -> None:
-        while self._mirrors:
-            await self._mirrors.popitem()[1].close()
+        while self._watches:
+            await self._watches.popitem()[1].close()
         if self._access:
             self._api.close()
             self._streams.close()
@@ -259,9 +257,9 @@ class KubernetesObserver:
         return dict(self._seen[key].live["metadata"])
 
 
-def _find(mirror: WatchedCollection, address: Address) -> Object | None:
+def _find(watch: WatchedCollection, address: Address) -> Object | None:
     """A chart may give a namespace to an object whose kind has none."""
-    return mirror.objects.get((address.namespace, address.name)) or mirror.objects.get(("", address.name))
+    return watch.objects.get((address.namespace, address.name)) or watch.objects.get(("", address.name))
 
 
 def _storage_kind(release: Record) -> str:

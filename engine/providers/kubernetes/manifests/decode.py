@@ -30,7 +30,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TAG = "tag:yaml.org,2002:"
 
-Surprise = Callable[[int, str], None]
+BooleanListener = Callable[[int, str], None]
 
 
 def text_of(data: bytes, name: str) -> str:
@@ -41,11 +41,11 @@ def text_of(data: bytes, name: str) -> str:
         raise StackdeckError(f"{name} is not UTF-8 text") from None
 
 
-def read_documents(text: str, name: str, on_surprise: Surprise | None = None) -> list[Value]:
-    """Blocks. Without the empty ones. `on_surprise` gets the line and the word of a boolean such as `no`."""
+def read_documents(text: str, name: str, on_boolean: BooleanListener | None = None) -> list[Value]:
+    """Blocks. Without the empty ones. `on_boolean` gets the line and the word of a boolean such as `no`."""
     text = text.removeprefix("\ufeff")
     try:
-        return _json_stream(text) or [each for each in _Reader(text, name, on_surprise).documents() if each]
+        return _json_stream(text) or [each for each in _Reader(text, name, on_boolean).documents() if each]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         if mark and (mistake := pasting_mistake(text.encode(errors="replace"), mark.line + 1)):
@@ -73,10 +73,10 @@ def _json_stream(text: str) -> list[Value]:
 
 
 class _Reader:
-    def __init__(self, text: str, name: str, on_surprise: Surprise | None) -> None:
+    def __init__(self, text: str, name: str, on_boolean: BooleanListener | None) -> None:
         self._events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         self._name = name
-        self._on_surprise = on_surprise
+        self._on_boolean = on_boolean
         self._anchors: dict[str, tuple[Value, int]] = {}
         self._count = 0
 
@@ -140,8 +140,8 @@ class _Reader:
         if tag not in ("bool", "int", "float", "null") and (tag or event.style):
             return text
         if text in _WORDS:
-            if self._on_surprise and _WORDS[text] is not None and text.lower() not in ("true", "false"):
-                self._on_surprise(_line(event), text)
+            if self._on_boolean and _WORDS[text] is not None and text.lower() not in ("true", "false"):
+                self._on_boolean(_line(event), text)
             return _WORDS[text]
         if _NOT_FINITE.fullmatch(text):
             raise self._error(event, f"has {text}, which JSON can't hold")

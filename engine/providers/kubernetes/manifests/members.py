@@ -70,8 +70,8 @@ async def placed(objects: Sequence[Props], namespace: str, api: KubeClient | Non
             scopes[identity[:2]] = (
                 resource.namespaced if resource else not _CLUSTER_WIDE.fullmatch(identity.kind)
             )
-        is_homeless = not identity.namespace and scopes[identity[:2]]
-        found.append(with_value(body, NAMESPACE, namespace) if is_homeless else body)
+        needs_namespace = not identity.namespace and scopes[identity[:2]]
+        found.append(with_value(body, NAMESPACE, namespace) if needs_namespace else body)
     return found
 
 

@@ -8,7 +8,7 @@ import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from engine.gitops.controller.decisions import INVALID, Block
-from engine.gitops.controller.statuses import words
+from engine.gitops.controller.statuses import describe_report
 from engine.gitops.controller.webhook import Webhook
 from engine.gitops.messages import RunOutcome, RunReport
 from engine.gitops.resource import StackObject
@@ -46,11 +46,11 @@ class Announcer:
         for gauge in self._gauges:
             gauge.remove(stack.namespace, stack.name)
 
-    def held(self, stack: StackObject, hold: Block) -> None:
-        _event(stack, hold.reason, hold.message, is_warning=hold.reason == INVALID)
+    def blocked(self, stack: StackObject, block: Block) -> None:
+        _event(stack, block.reason, block.message, is_warning=block.reason == INVALID)
 
     def applying(self, stack: StackObject, report: RunReport) -> None:
-        _event(stack, report.outcome, words(report))
+        _event(stack, report.outcome, describe_report(report))
 
     def ended(self, before: StackObject, report: RunReport) -> None:
         """A run that finds what the last one found is only counted."""
@@ -63,7 +63,7 @@ class Announcer:
         if report.drift and (is_new_plan or report.began_update):
             _event(before, "DriftDetected", f"Drift in {report.drift}.", is_warning=True)
         if is_new_plan or report.began_update or outcome.is_failure or outcome is RunOutcome.DESTROYED:
-            _event(before, outcome, words(report), is_warning=outcome.is_failure)
+            _event(before, outcome, describe_report(report), is_warning=outcome.is_failure)
         if self._webhook and (is_new_plan or report.began_update):
             self._webhook.send(
                 {
@@ -73,7 +73,7 @@ class Announcer:
                     "namespace": before.namespace,
                     "name": before.name,
                     "reason": outcome,
-                    "message": words(report),
+                    "message": describe_report(report),
                     "plan": report.plan,
                     "summary": report.summary,
                     "revision": report.revision,

@@ -21,12 +21,12 @@ class HelmCommand:
 
     arguments: list[str]
     live: InstalledRelease | None = None
-    clearing: tuple[str, ...] = ()
+    cleanup_arguments: tuple[str, ...] = ()
     """A command that must run first, for a release that an interrupted helm has left pending."""
     note: str = ""
 
 
-async def choose_course(
+async def choose_command(
     helm: Helm, new: Record, old: Record | None, chart: Chart, live: InstalledRelease | None
 ) -> HelmCommand:
     """Raises where helm must not run."""
@@ -60,8 +60,10 @@ async def choose_course(
     if spec["atomic"]:
         upgrade.append(f"--labels={UPGRADED_FROM}={int(recorded.get('revision', 0))}")
     if live.is_pending and good:
-        clearing = "rollback", spec.name, str(good), "--no-hooks"
-        return HelmCommand(upgrade, live, clearing, f"{stuck}: it is first rolled back to revision {good}")
+        cleanup_arguments = "rollback", spec.name, str(good), "--no-hooks"
+        return HelmCommand(
+            upgrade, live, cleanup_arguments, f"{stuck}: it is first rolled back to revision {good}"
+        )
     if live.is_pending:
         return HelmCommand(
             install, live, ("uninstall", spec.name, "--no-hooks"), f"{stuck}: it is first uninstalled"

@@ -13,7 +13,7 @@ from engine.model.live import Health
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Progress
 from engine.providers.helm.hooks import events_of
-from engine.providers.kubernetes.live.health import container_statuses, judge
+from engine.providers.kubernetes.live.health import assess_health, container_statuses
 from engine.providers.kubernetes.manifest import field
 
 _LOG_LINES = 20
@@ -38,13 +38,15 @@ class PodWatcher:
         self._streams = Streams(api.access)
         self._listed = asyncio.Event()
         self._earlier: set[str] = set()
-        self._trouble = ""
+        self._problem = ""
         self._failed_hooks: dict[str, None] = {}
         self._logs: dict[tuple[str, str], tuple[deque[str], asyncio.Task[None]]] = {}
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        self._mirror = WatchedCollection(self._api, self._streams, PODS.path(self._namespace), self._look)
+        self._watched = WatchedCollection(
+            self._api, self._streams, PODS.path(self._namespace), self._on_change
+        )
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._listed.wait(), _SECONDS_TO_CATCH_UP)
@@ -52,10 +54,10 @@ class PodWatcher:
         finally:
             for _, task in self._logs.values():
                 task.cancel()
-            await self._mirror.close()
+            await self._watched.close()
             self._streams.close()
 
-    async def findings(self) -> list[str]:
+    async def failure_details(self) -> list[str]:
         """Lines that explain a failure."""
         hook = next(reversed(self._failed_hooks), None)
         logs = [each for (pod, _), each in self._logs.items() if pod == hook]
@@ -63,33 +65,39 @@ class PodWatcher:
             await asyncio.wait([task for _, task in logs], timeout=_SECONDS_TO_CATCH_UP)
         lines = [f"  {line}" for kept, _ in logs for line in kept]
         return (
-            [f"The log of the hook's pod {hook}:", *lines] if lines else [self._trouble] * bool(self._trouble)
+            [f"The log of the hook's pod {hook}:", *lines] if lines else [self._problem] * bool(self._problem)
         )
 
-    def _look(self) -> None:
-        everyone = list(self._mirror.objects.values())
+    def _on_change(self) -> None:
+        all_pods = list(self._watched.objects.values())
         if not self._listed.is_set():
-            self._earlier = {pod["metadata"]["uid"] for pod in everyone}
+            self._earlier = {pod["metadata"]["uid"] for pod in all_pods}
             self._listed.set()
         hooks = [
-            pod for pod in everyone if self._is_hook(pod) and pod["metadata"]["uid"] not in self._earlier
+            pod for pod in all_pods if self._is_hook(pod) and pod["metadata"]["uid"] not in self._earlier
         ]
         for pod in hooks:
             self._follow(pod)
         busy = [
-            pod for pod in hooks if not judge(pod).finished and "deletionTimestamp" not in pod["metadata"]
+            pod
+            for pod in hooks
+            if not assess_health(pod).finished and "deletionTimestamp" not in pod["metadata"]
         ]
-        pods = busy or [pod for pod in everyone if self._is_ours(pod)]
+        pods = busy or [pod for pod in all_pods if self._is_ours(pod)]
         if not pods:
             return
-        worst = max(pods, key=lambda pod: judge(pod).health)
-        verdict, name = judge(worst), worst["metadata"]["name"]
-        if verdict.health is Health.FAILING:
-            self._trouble = ": ".join(filter(None, [f"The pod {name}", verdict.status, verdict.explanation]))
-        ready = sum(judge(pod).health is Health.HEALTHY for pod in pods)
+        worst = max(pods, key=lambda pod: assess_health(pod).health)
+        assessment, name = assess_health(worst), worst["metadata"]["name"]
+        if assessment.health is Health.FAILING:
+            self._problem = ": ".join(
+                filter(None, [f"The pod {name}", assessment.status, assessment.explanation])
+            )
+        ready = sum(assess_health(pod).health is Health.HEALTHY for pod in pods)
         count = f"hook {name}" if busy else f"{ready}/{len(pods)} pods ready"
-        cause = f": {verdict.status}" if verdict.health > Health.HEALTHY else ""
-        self._progress.waiting(count + cause + (f" ({verdict.explanation})" if verdict.explanation else ""))
+        cause = f": {assessment.status}" if assessment.health > Health.HEALTHY else ""
+        self._progress.waiting(
+            count + cause + (f" ({assessment.explanation})" if assessment.explanation else "")
+        )
 
     def _is_hook(self, pod: Object) -> bool:
         labels = pod["metadata"].get("labels") or {}
@@ -97,13 +105,13 @@ class PodWatcher:
 
     def _is_ours(self, pod: Object) -> bool:
         labels = pod["metadata"].get("labels") or {}
-        is_going = "deletionTimestamp" in pod["metadata"] or judge(pod).finished or self._is_hook(pod)
+        is_going = "deletionTimestamp" in pod["metadata"] or assess_health(pod).finished or self._is_hook(pod)
         return not is_going and any(wanted.items() <= labels.items() for wanted in self._labels)
 
     def _follow(self, pod: Object) -> None:
         """From its start, since helm may delete a hook the moment it has failed."""
         name = pod["metadata"]["name"]
-        if judge(pod).health is Health.FAILING:
+        if assess_health(pod).health is Health.FAILING:
             self._failed_hooks[name] = None
         for status in container_statuses(pod):
             has_run = "waiting" not in status.get("state", {"waiting": {}}) or status.get("lastState")
