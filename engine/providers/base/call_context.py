@@ -1,17 +1,30 @@
-"""What a provider has to say beside its answers. Any of its methods may call `call_context()`, in any thread."""
+"""The context of a provider call, through which a provider reports warnings, logs, secrets and the files it reads.
 
+Every call has one, and `call_context()` raises if it doesn't. A facade sets a `FacadeContext` around each of its
+methods, and an operation replaces that with one for the resource that it is working on.
+"""
+
+import functools
+import inspect
+import logging
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from engine.model.diagnostic import Severity
 from engine.model.parts import Part
 from engine.model.plan import Target
 from engine.model.record import Record
+from engine.model.redaction import Redactor
 from engine.model.values import Value
+from engine.secrets.masking import Facade
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Facade)
+
+_log = logging.getLogger(__name__)
 
 
 class CallContext:
@@ -61,17 +74,66 @@ class CallContext:
         """These were made from secrets. They are secret in whatever the component of that name declares."""
 
 
-_current: ContextVar[CallContext | None] = ContextVar("call_context", default=None)
+@dataclass(frozen=True)
+class FacadeContext(CallContext):
+    """The context of calls outside a preview or an update. It learns secrets, and sends messages to the debug log."""
+
+    secrets: Redactor
+
+    def warn(self, message: str, hint: str = "") -> None:
+        self.log(Severity.WARNING, message)
+
+    def log(self, severity: Severity, message: str, urn: str = "") -> None:
+        _log.debug("%s", self.secrets.mask(message))
+
+    def learn(self, value: Value) -> None:
+        self.secrets.learn(value)
+
+    def holds_secret(self, text: str) -> bool:
+        return self.secrets.mask(text) != text
+
+
+_current: ContextVar[CallContext] = ContextVar("call_context")
 
 
 def call_context() -> CallContext:
-    return _current.get() or CallContext()
+    try:
+        return _current.get()
+    except LookupError:
+        raise RuntimeError(
+            "a provider was called without a context: wrap the call in using_context()"
+        ) from None
 
 
 @contextmanager
-def using_context(by: CallContext) -> Iterator[None]:
-    token = _current.set(by)
+def using_context(context: CallContext) -> Iterator[None]:
+    token = _current.set(context)
     try:
         yield
     finally:
         _current.reset(token)
+
+
+def provides_context(facade: type[F]) -> type[F]:
+    """Run every public method of a facade in a `FacadeContext` with its `_secrets`.
+
+    Tasks and `asyncio.to_thread` calls that a method starts inherit the context. A generator that it returns doesn't.
+    """
+    for name, method in inspect.getmembers(facade, inspect.isfunction):
+        if not name.startswith("_"):
+            setattr(facade, name, _in_context(method))
+    return facade
+
+
+def _in_context(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    async def coroutine(self: Facade, *arguments: Any, **options: Any) -> Any:
+        with using_context(FacadeContext(self._secrets)):
+            return await method(self, *arguments, **options)
+
+    @functools.wraps(method)
+    def function(self: Facade, *arguments: Any, **options: Any) -> Any:
+        with using_context(FacadeContext(self._secrets)):
+            return method(self, *arguments, **options)
+
+    return coroutine if inspect.iscoroutinefunction(method) else function
