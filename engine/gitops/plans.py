@@ -7,6 +7,7 @@ import base64
 import gzip
 import hashlib
 import zlib
+from collections.abc import Iterable
 
 from engine.gitops.messages import RunReport
 from engine.gitops.resource import Object
@@ -25,7 +26,7 @@ MAX_IN_CLUSTER = 900_000
 
 _KEY = "plan.json.gz"
 _ID_DIGITS = 24
-_NAMED = 5
+_MAX_NAMED = 5
 
 
 def plan_id(plan: Plan) -> str:
@@ -62,14 +63,18 @@ def summary(plan: Plan) -> str:
 def drifted(plan: Plan, stored: Snapshot) -> str:
     """Names what the plan changes and found otherwise than the state has it."""
     inputs = {record.urn: record.inputs for record in stored.records if not record.pending_delete}
-    labels = sorted(
+    return first_few(
         step.urn.label
         for step in plan.changes
         if step.urn in inputs
         and (step.old is None or fingerprint(step.old.inputs) != fingerprint(inputs[step.urn]))
     )
-    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
-    return ", ".join(labels[:_NAMED]) + more
+
+
+def first_few(names: Iterable[str]) -> str:
+    names = sorted(names)
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
 
 
 def keep(saved: bytes, report: RunReport) -> Object:

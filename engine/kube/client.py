@@ -23,6 +23,7 @@ from engine.model.errors import OutcomeUnknownError, StackdeckError
 Object: TypeAlias = dict[str, Any]
 
 JSON = "application/json"
+ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 _ATTEMPTS = 4
 # A server that sheds load is alive, and says when to come back.
@@ -95,6 +96,12 @@ EVENTS = ApiResource("v1", "events", namespaced=True)
 
 def group_path(api_version: str) -> str:
     return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"
+
+
+def typed_items(page: Object) -> list[Object]:
+    """Return the items of a list with their apiVersion and kind, which the server leaves out."""
+    type_ = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
+    return [type_ | item for item in page["items"]]
 
 
 def json_for_yaml(value: Object) -> bytes:
@@ -265,7 +272,7 @@ class KubeClient:
                 else:
                     attempts.may_have_arrived = True
             else:
-                document = _parse(answer.data)
+                document = parse_response(answer.data)
                 if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
                     attempts.may_have_arrived |= answer.status < 300
                     raise StackdeckError(
@@ -320,7 +327,7 @@ class _Attempts:
     may_have_arrived: bool = False
 
 
-def _parse(data: bytes) -> Object:
+def parse_response(data: bytes) -> Object:
     try:
         return dict(orjson.loads(data))
     except (ValueError, TypeError):

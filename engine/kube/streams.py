@@ -10,10 +10,9 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from urllib.parse import urlencode
 
-import orjson
 import urllib3
 
-from engine.kube.client import ApiError
+from engine.kube.client import ApiError, parse_response
 from engine.kube.kubeconfig import Access
 from engine.kube.transport import Transport
 from engine.model.errors import StackdeckError
@@ -58,11 +57,7 @@ class Streams:
             return response
         text = response.read(_CHUNK)
         response.close()
-        try:
-            status = dict(orjson.loads(text))
-        except (ValueError, TypeError):
-            status = {"message": text[:300].decode(errors="replace").strip()}
-        raise ApiError(response.status, status)
+        raise ApiError(response.status, parse_response(text))
 
 
 class _StreamReader:

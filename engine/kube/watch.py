@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 import orjson
 
-from engine.kube.client import ApiError, KubeClient, Object
+from engine.kube.client import ApiError, KubeClient, Object, typed_items
 from engine.kube.streams import Streams
 from engine.model.errors import StackdeckError
 
@@ -64,9 +64,7 @@ class WatchedCollection:
 
     async def _list(self) -> None:
         page = await self._api.listing(self._path)
-        # Only a watch says on each object what it is.
-        kind = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
-        found = {_key(item): kind | item for item in page["items"]}
+        found = {_key(item): item for item in typed_items(page)}
         self.objects, self.listed, self.forbidden = found, True, False
         self._version = page["metadata"].get("resourceVersion", "")
         self._on_change()

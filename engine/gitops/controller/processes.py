@@ -28,7 +28,9 @@ _LAST_LINES = 10
 class ProcessLauncher:
     def __init__(self, api: KubeClient, stackdeck: Sequence[str], timeout: int, *, sandbox: bool) -> None:
         self._api = api
-        self._command = [*stackdeck, *COMMAND, *["--sandbox"] * sandbox]
+        self._command = [*stackdeck, *COMMAND]
+        if sandbox:
+            self._command.append("--sandbox")
         self._timeout = timeout
         self._sandbox = sandbox
 

@@ -244,7 +244,9 @@ class Reconciler:
                 await self._read()
 
     async def _set_finalizer(self, is_wanted: bool) -> None:
-        finalizers = [each for each in self.stack.finalizers if each != FINALIZER] + [FINALIZER] * is_wanted
+        finalizers = [each for each in self.stack.finalizers if each != FINALIZER]
+        if is_wanted:
+            finalizers.append(FINALIZER)
         metadata = {"resourceVersion": self.stack.metadata["resourceVersion"], "finalizers": finalizers}
         self.stack = StackObject(
             await self._api.merge(self._path, {"metadata": metadata}, _MANAGER, dry_run=False)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.gitops.messages import has_patterns
+from engine.gitops.plans import first_few
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at
 from engine.model.plan import Op, Plan, Step
@@ -30,7 +31,7 @@ _EXCLUDED_CONTENT = ("iVBORw0KGgo", "/9j/", "R0lGOD", "UEsDB")
 _WORD = re.compile(r"[^\s'\"`,()]+")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _PUSHING = "`flux push artifact` leaves them out too, unless it is given --ignore-paths."
-_MAX_NAMED = 5
+
 _MAX_PATH_LENGTH = 1024
 
 
@@ -67,7 +68,7 @@ class OmittedFiles:
                 yield error.headline
         steps = [step for step in with_parts(plan.steps) if step.is_change and not step.is_hidden]
         if lost := [name for step in steps for name in _lost_files(step)]:
-            yield f"the plan would delete what was made from {_first_few(lost)}"
+            yield f"the plan would delete what was made from {first_few(set(lost))}"
         if is_first and any(name.endswith("/") for name in plan.basis.sources):
             for step in filter(_may_lose_files, steps):
                 yield f"the program reads a folder, and the plan would {step.op} {step.urn.label}"
@@ -87,7 +88,7 @@ class OmittedFiles:
         )
 
     def _listed(self, paths: list[Path]) -> str:
-        return _first_few([str(path.relative_to(self.root)) for path in paths])
+        return first_few({str(path.relative_to(self.root)) for path in paths})
 
 
 def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool) -> OmittedFiles:
@@ -162,9 +163,3 @@ def _is_lfs_pointer(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_LFS_POINTER)) == _LFS_POINTER
-
-
-def _first_few(names: list[str]) -> str:
-    names = sorted(set(names))
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more

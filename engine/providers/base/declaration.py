@@ -13,7 +13,8 @@ _WIDTH = 88
 def package_declaration(record: Record) -> str:
     """For any of Pulumi's packages, whose SDKs have `aws:s3/bucket:Bucket` as `aws.s3.Bucket`."""
     *modules, last = record.urn.type.split(":")[1].split("/")
-    modules += [last] * (last.lower() != record.urn.kind.lower())
+    if last.lower() != record.urn.kind.lower():
+        modules.append(last)
     path = [*(each.lower().replace("-", "_") for each in modules if each != "index"), record.urn.kind]
     fields = {
         key: _without_private(value) for key, value in record.inputs.items() if not key.startswith("__")
@@ -52,7 +53,8 @@ def _call(record: Record, constructor: str, arguments: list[str]) -> str:
         if isinstance(value, Secret)
     ]
     variable = _identifier(record.urn.name)
-    variable += "_" * (variable == record.urn.package.replace("-", "_"))
+    if variable == record.urn.package.replace("-", "_"):
+        variable += "_"
     return f"{''.join(notes)}{variable} = {constructor}(\n{lines})\n"
 
 

@@ -123,7 +123,7 @@ class Charts:
         summed = hashlib.sha256(orjson.dumps(contents)).hexdigest()
         if reference.verify:
             with closing(PrivateFile(reference.keyring)) as keyring:
-                flags = [f"--keyring={keyring.path}"] * bool(reference.keyring)
+                flags = [f"--keyring={keyring.path}"] if reference.keyring else []
                 await self._helm.run("verify", str(path), *flags, files=[keyring])
         if path not in self._local or self._local[path].digest != summed:
             self._local[path] = await asyncio.to_thread(_describe, path, summed, reference.chart)
@@ -149,9 +149,11 @@ class Charts:
                 f"--destination={folder}",
                 *(flag for flag, wanted in switches.items() if wanted),
                 *(f"--{name}-file={path}" for name, path in tls.items()),
-                *[f"--version={reference.version}"] * bool(reference.version),
-                *([f"--keyring={private(reference.keyring)}"] if reference.keyring else []),
             ]
+            if reference.version:
+                flags.append(f"--version={reference.version}")
+            if reference.keyring:
+                flags.append(f"--keyring={private(reference.keyring)}")
             name, variables = _full_name(reference), {}
             # A password goes in a file of helm's own kind, since anyone on the machine can read arguments.
             if name.startswith("oci://") and reference.username:

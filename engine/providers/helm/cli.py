@@ -114,8 +114,9 @@ class Helm:
                 environment |= {"KUBECONFIG": os.pathsep.join(paths), "HELM_NAMESPACE": namespace}
                 # Inside a pod there may be no kubeconfig, and so no context.
                 environment |= {"HELM_KUBECONTEXT": context} if any(map(os.path.exists, paths)) else {}
+            flags = [] if values is None else ["--values=-"]
             ran = await commands.run(
-                [program, *_for_version(arguments, version), *["--values=-"] * (values is not None)],
+                [program, *_for_version(arguments, version), *flags],
                 self.folder,
                 stdin=b"" if values is None else json_for_yaml(reveal(values)),
                 environment=environment,
@@ -168,9 +169,11 @@ def _for_version(arguments: Sequence[str], version: tuple[int, int]) -> Sequence
             f"this needs {gone[0]} as helm 3 has it, and your helm is version {version[0]}",
             hint="Put a helm 3 in a folder, and name that folder in STACKDECK_TOOLS.",
         )
-    # Its `template` would refuse the objects that the last update has made.
-    is_lookup = arguments[0] == "template" and "--dry-run=server" in arguments
-    renamed = (new for each in arguments for new in _IN_HELM_4.get(each, [each]))
-    # Applied on the server, any field that was changed by hand would fail the upgrade as a conflict.
-    is_merge = arguments[0] in ("upgrade", "rollback") and "--force" not in arguments
-    return [*renamed, *["--take-ownership"] * is_lookup, *["--server-side=false"] * is_merge]
+    translated = [new for each in arguments for new in _IN_HELM_4.get(each, [each])]
+    if arguments[0] == "template" and "--dry-run=server" in arguments:
+        # Helm 4's `template` would refuse the objects that the last update created.
+        translated.append("--take-ownership")
+    if arguments[0] in ("upgrade", "rollback") and "--force" not in arguments:
+        # With server-side apply, any field that was changed by hand would fail the upgrade as a conflict.
+        translated.append("--server-side=false")
+    return translated

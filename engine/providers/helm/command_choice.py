@@ -31,13 +31,9 @@ async def choose_command(
 ) -> HelmCommand:
     """Raises where helm must not run."""
     spec, mark = Spec(new.inputs), mark_of(old or new)
-    install = [
-        "install",
-        spec.name,
-        chart.path,
-        *spec.flags(upgrade=False),
-        *[f"--labels={MARK}={mark}"] * bool(mark),
-    ]
+    install = ["install", spec.name, chart.path, *spec.flags(upgrade=False)]
+    if mark:
+        install.append(f"--labels={MARK}={mark}")
     if old is None:
         if live and not (spec["replace"] and live.state == "failed"):
             hint = f'Choose another name, or adopt it with the option import_="{spec.id}".'

@@ -39,10 +39,9 @@ class ChartComponents:
         name, values = options["release_name"], map_leaves(options.get("values") or {}, _marked_again)
         try:
             chart = await self._charts.find(await asyncio.to_thread(self._v3_reference, options))
-            flags = [
-                *["--include-crds"] * (not options.get("skip_crd_rendering")),
-                *["--skip-tests"] * (not options.get("include_test_hook_resources")),
-            ]
+            flags = [] if options.get("skip_crd_rendering") else ["--include-crds"]
+            if not options.get("include_test_hook_resources"):
+                flags.append("--skip-tests")
             namespace = options.get("namespace") or ""
             render = partial(self._render, chart, name, namespace or "default", flags, values, False)
             capabilities = await self._renderer.discovery.capabilities(chart, (_V3_CHART, name))
@@ -60,11 +59,9 @@ class ChartComponents:
             name, (each for each in secrets if isinstance(each, str) and len(each) >= _SHORTEST_SECRET)
         )
         objects = reveal(rendering.objects)
-        return {
-            "result": await placed(objects, namespace, await self._helm.cluster.api())
-            if namespace
-            else objects
-        }
+        if namespace:
+            objects = await placed(objects, namespace, await self._helm.cluster.api())
+        return {"result": objects}
 
     async def chart(self, name: str, inputs: Props) -> list[Member] | None:
         """For v4. None if it can be rendered only once its dependencies have been applied."""

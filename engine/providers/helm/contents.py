@@ -9,8 +9,10 @@ import orjson
 
 from engine.kube.client import ApiError
 from engine.model.errors import StackdeckError
-from engine.model.parts import Part
+from engine.model.parts import PARTS, Part, parts_of
+from engine.model.record import Record
 from engine.model.values import Props, has_secret, has_unknown, reveal
+from engine.providers.base.call_context import call_context
 from engine.providers.helm.capabilities import Capabilities, apis_in_crds_folders, apis_of
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
@@ -26,7 +28,13 @@ from engine.providers.helm.rendering import (
 )
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.manifest import KINDS_WITH_DATA
-from engine.providers.kubernetes.manifests.members import Identity, placed, type_of, with_secrets_concealed
+from engine.providers.kubernetes.manifests.members import (
+    Identity,
+    defined_kind,
+    placed,
+    type_of,
+    with_secrets_concealed,
+)
 
 # With these, helm's dry run has said what the real run will. Anything else may be mended by an earlier step.
 _CERTAIN = ("cannot be imported into the current release", "is invalid", "invalid release name")
@@ -82,7 +90,28 @@ class Contents:
             chart, capabilities, lambda each: self._offline(spec, chart, each)
         )
 
-    async def definitions(self, spec: Spec, chart: Chart, others: Sequence[Props]) -> list[Part]:
+    async def recorded_definitions(
+        self, spec: Spec, chart: Chart, old: Record | None, draft: Draft
+    ) -> list[Part]:
+        """Return the CRDs to record: the chart's after an install, and the old ones after an upgrade."""
+        wanted = await self._definitions(spec, chart, draft.rendering.objects)
+        if old is None:
+            return wanted
+        had = [
+            part
+            for part in parts_of(old)
+            if part.unmanaged and defined_kind(part.body) and "crds" in part.note
+        ]
+        applied = [reveal(part.as_value()) for part in had]
+        others = [part.id for part in wanted if reveal(part.as_value()) not in applied]
+        if PARTS in old.outputs and others:
+            message = (
+                f"helm doesn't upgrade the chart's crds folder, so this stays as it is: {', '.join(others)}"
+            )
+            call_context().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
+        return had
+
+    async def _definitions(self, spec: Spec, chart: Chart, others: Sequence[Props]) -> list[Part]:
         """The CRDs that helm installs apart from the release's `others`."""
         if not chart.crd_files or spec["skipCrds"]:
             return []
@@ -110,7 +139,8 @@ class Contents:
                     else "helm keeps it, even when it leaves the release"
                 )
                 part = replace(part, unmanaged=True, note=note)
-            found += [] if events and spec["disableWebhooks"] else [part]
+            if not (events and spec["disableWebhooks"]):
+                found.append(part)
         return found
 
     async def altered(self, spec: Spec, chart: Chart | None, arguments: Sequence[str] | None) -> list[Props]:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from itertools import islice, takewhile
 from operator import is_
 
-from engine.kube.client import ApiResource, Object
+from engine.kube.client import ONLY_METADATA, ApiResource, Object
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.parts import Part
@@ -31,7 +31,6 @@ from engine.providers.kubernetes.release_objects import (
     revision_records,
 )
 
-_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _MISSING = "missing"
 
 
@@ -189,7 +188,7 @@ class DriftReader:
         """In a preview, one list serves all the releases of a namespace."""
         api, (namespace, _, name) = await self._helm.cluster.api(), release.id.rpartition("/")
         path = ApiResource("v1", f"{kind.lower()}s", namespaced=True).path(namespace)
-        ask = partial(api.items, path, accept=_ONLY_METADATA, labelSelector="owner=helm")
+        ask = partial(api.items, path, accept=ONLY_METADATA, labelSelector="owner=helm")
         listed = await (
             call_context().once((api, path, "releases"), ask) if call_context().is_preview else ask()
         )

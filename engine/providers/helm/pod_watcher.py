@@ -13,8 +13,9 @@ from engine.model.live import Health
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Progress
 from engine.providers.helm.hooks import events_of
-from engine.providers.kubernetes.live.health import assess_health, container_statuses
+from engine.providers.kubernetes.live.health import assess_health
 from engine.providers.kubernetes.manifest import field
+from engine.providers.kubernetes.wait_reasons import container_statuses
 
 _LOG_LINES = 20
 _MAX_LINE = 2000
@@ -64,9 +65,9 @@ class PodWatcher:
         if logs:
             await asyncio.wait([task for _, task in logs], timeout=_SECONDS_TO_CATCH_UP)
         lines = [f"  {line}" for kept, _ in logs for line in kept]
-        return (
-            [f"The log of the hook's pod {hook}:", *lines] if lines else [self._problem] * bool(self._problem)
-        )
+        if lines:
+            return [f"The log of the hook's pod {hook}:", *lines]
+        return [self._problem] if self._problem else []
 
     def _on_change(self) -> None:
         all_pods = list(self._watched.objects.values())

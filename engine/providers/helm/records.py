@@ -7,7 +7,8 @@ from engine.model.parts import PARTS, Part, parts_of
 from engine.model.plan import RESOLVED
 from engine.model.record import Record
 from engine.model.values import Props, carry_secrets, conceal, has_secret, reveal
-from engine.providers.helm.installed import InstalledRelease
+from engine.providers.helm.cli import Helm
+from engine.providers.helm.installed import InstalledRelease, look_up
 from engine.providers.helm.spec import Spec, spelled_out
 from engine.providers.kubernetes.manifest import field
 
@@ -52,3 +53,7 @@ def listed(parts: Sequence[Part]) -> list[Props]:
 
 def parts_in(record: Record, outputs: Props, name: str) -> list[Part]:
     return parts_of(replace(record, outputs=outputs), name)
+
+
+async def look_up_for(helm: Helm, spec: Spec, record: Record | None) -> InstalledRelease | None:
+    return await look_up(helm, spec.namespace, spec.name, mark_of(record) if record else "")

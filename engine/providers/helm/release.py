@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from engine.model.drift import Drift
-from engine.model.errors import OutcomeUnknownError, StackdeckError
+from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
 from engine.model.paths import PropertyPath, format_path, parse_path, value_at
 from engine.model.plan import RESOLVED
@@ -29,15 +29,16 @@ from engine.providers.helm.charts import Chart, Charts
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.command_choice import choose_command
 from engine.providers.helm.contents import Contents, Draft, is_certain
+from engine.providers.helm.deployer import Deployer
 from engine.providers.helm.drift import DriftReader, ReleaseDrift
-from engine.providers.helm.installed import InstalledRelease, look_up
-from engine.providers.helm.pod_watcher import PodWatcher
+from engine.providers.helm.installed import InstalledRelease
 from engine.providers.helm.records import (
     address_of,
     expected_outputs,
     found_outputs,
     is_the_same,
     listed,
+    look_up_for,
     mark_of,
     marked_values,
     parts_in,
@@ -49,7 +50,6 @@ from engine.providers.helm.reverting import (
     is_revert,
     only_reverts,
     rendered_parts,
-    revert_objects,
     revert_release,
     without_drift,
 )
@@ -59,7 +59,6 @@ from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
 from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
 from engine.providers.kubernetes.release_objects import RELEASE as RELEASE
-from engine.support.tasks import uninterrupted
 
 _MAX_NAMED = 3
 
@@ -73,6 +72,7 @@ class Releases(Provider):
         self._discovery = renderer.discovery
         self._seen: dict[str, InstalledRelease | None] = {}
         self._drift = DriftReader(helm)
+        self._deployer = Deployer(helm, self._contents, self._drift)
         self._cache: ObjectCache | None = None
 
     def forget(self) -> None:
@@ -225,7 +225,7 @@ class Releases(Provider):
         chart, command = await self._chart(spec), None
         if self._cluster.settings.known and not vacated:
             if spec.id not in self._seen:
-                self._seen[spec.id] = await self._look_up(spec, old)
+                self._seen[spec.id] = await look_up_for(self._helm, spec, old)
             command = await choose_command(self._helm, new, old, chart, self._seen[spec.id])
             if old and command.live and PARTS not in old.outputs:
                 outputs[PARTS_BEFORE] = listed(await self._parts_found(old, command.live))
@@ -241,26 +241,8 @@ class Releases(Provider):
         if command and command.cleanup_arguments:
             draft = replace(draft, unchecked="helm tries nothing while it is pending")
         parts = await self._contents.parts(spec, draft.rendering.expected)
-        outputs[PARTS] = listed([*await self._definitions(spec, chart, old, draft), *parts])
+        outputs[PARTS] = listed([*await self._contents.recorded_definitions(spec, chart, old, draft), *parts])
         return outputs, draft, command.note if command else ""
-
-    async def _definitions(self, spec: Spec, chart: Chart, old: Record | None, draft: Draft) -> list[Part]:
-        wanted = await self._contents.definitions(spec, chart, draft.rendering.objects)
-        if old is None:
-            return wanted
-        had = [
-            part
-            for part in parts_of(old)
-            if part.unmanaged and defined_kind(part.body) and "crds" in part.note
-        ]
-        applied = [reveal(part.as_value()) for part in had]
-        others = [part.id for part in wanted if reveal(part.as_value()) not in applied]
-        if PARTS in old.outputs and others:
-            message = (
-                f"helm doesn't upgrade the chart's crds folder, so this stays as it is: {', '.join(others)}"
-            )
-            call_context().warn(message, "Apply that folder with a yaml.v2.ConfigGroup, or with kubectl.")
-        return had
 
     async def _missing_namespace(self, spec: Spec) -> MissingDependency | None:
         with suppress(StackdeckError):
@@ -274,9 +256,6 @@ class Releases(Provider):
                     ("", "Namespace", spec.namespace), f'the namespace "{spec.namespace}"'
                 )
         return None
-
-    async def _look_up(self, spec: Spec, record: Record | None) -> InstalledRelease | None:
-        return await look_up(self._helm, spec.namespace, spec.name, mark_of(record) if record else "")
 
     async def _chart(self, spec: Spec) -> Chart:
         return await self._charts.find(await asyncio.to_thread(spec.reference, self._helm.folder))
@@ -295,86 +274,11 @@ class Releases(Provider):
         return await self._deploy(new, old, new.timeouts.update, progress)
 
     async def _deploy(self, new: Record, old: Record | None, timeout: float, progress: Progress) -> Props:
-        spec = Spec(new.inputs)
-        chart = await self._chart(spec)
-        command = await choose_command(self._helm, new, old, chart, await self._look_up(spec, old or new))
-        if command.cleanup_arguments:
-            progress.waiting(command.note)
-            await self._helm.run(*command.cleanup_arguments, namespace=spec.namespace)
-            command = replace(command, live=await self._look_up(spec, old or new))
-        draft = await self._contents.draft(spec, chart, command.arguments)
-        altered = await self._contents.altered(spec, chart, None if draft.unchecked else command.arguments)
-        definitions = await self._definitions(spec, chart, old, draft)
-        planned = await self._contents.parts(spec, draft.rendering.objects)
-        await call_context().approve_parts([*definitions, *planned])
-        before = await self._drift.read_objects(release_objects(old) if old else [])
-        if old:
-            await revert_objects(self._cluster.connection, old, planned, changed=False)
-
-        async def outcome(*, failed: bool) -> Props | None:
-            """None if the release is as it was: helm changed nothing, or has undone it."""
-            try:
-                live = await self._look_up(spec, old or new)
-            except StackdeckError as error:
-                hint = "The change may have been made. Run `stackdeck recover`."
-                raise OutcomeUnknownError(f"helm ran, but then: {error}", hint=hint) from error
-            is_untouched = live is None or (command.live and live.revision == command.live.revision)
-            if (
-                live is None
-                or not is_the_same(old or new, live)
-                or (failed and (is_untouched or live.state == "deployed"))
-            ):
-                return None
-            values = marked_values(live, new, *[old] if old else [])
-            parts = await self._contents.marked(spec, live.objects, altered, values)
-            outputs = found_outputs(spec, live, values, [*definitions, *parts], old)
-            return outputs | await self._drift.baseline(new, parts, before)
-
-        async def record_what_is_left() -> None:
-            if outputs := await outcome(failed=True):
-                await progress.written(new.id, outputs)
-
-        progress.waiting(f"helm {command.arguments[0]}")
-        watcher = PodWatcher(
-            await self._cluster.api(), spec.namespace, spec.name, draft.rendering.objects, progress
-        )
-        async with watcher.watching():
-            try:
-                arguments = *command.arguments, *spec.waiting_flags(timeout)
-                await self._helm.run(*arguments, values=spec.values, namespace=spec.namespace)
-            except HelmError as error:
-                await record_what_is_left()
-                raise StackdeckError("\n".join([str(error), *await watcher.failure_details()])) from None
-            except asyncio.CancelledError:
-                await uninterrupted(record_what_is_left())
-                raise
-        outputs = await outcome(failed=False)
-        if outputs is None or outputs["status"]["status"] != "deployed":
-            raise OutcomeUnknownError(
-                f"helm ended well, but {spec.id} is not deployed", hint="Run `stackdeck recover`."
-            )
-        if old and OBJECTS in old.inputs:
-            await progress.written(new.id, outputs)
-            await revert_objects(self._cluster.connection, old, parts_in(new, outputs, PARTS), changed=True)
-        return outputs
+        chart = await self._chart(Spec(new.inputs))
+        return await self._deployer.deploy(new, old, chart, timeout, progress)
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        spec = Spec(old.inputs | address_of(old))
-        live = await self._look_up(spec, old)
-        if live is None or not is_the_same(old, live):
-            return
-        flags = [
-            *spec.waiting_flags(old.timeouts.delete, for_jobs=False),
-            *["--no-hooks"] * bool(spec["disableWebhooks"]),
-        ]
-        watcher = PodWatcher(
-            await self._cluster.api(), spec.namespace, spec.name, live.objects, _NoProgress()
-        )
-        async with watcher.watching():
-            try:
-                await self._helm.run("uninstall", spec.name, *flags, namespace=spec.namespace)
-            except HelmError as error:
-                raise StackdeckError("\n".join([str(error), *await watcher.failure_details()])) from None
+        await self._deployer.uninstall(old)
 
     # Reading
 
@@ -391,7 +295,7 @@ class Releases(Provider):
     async def read(self, record: Record) -> ReadResult | None:
         address = address_of(record)
         address["namespace"] = address["namespace"] or await self._cluster.default_namespace()
-        live = await self._look_up(Spec(address), record)
+        live = await look_up_for(self._helm, Spec(address), record)
         if live is None:
             return None
         self._seen.pop(Spec(address).id, None)
@@ -433,14 +337,14 @@ class Releases(Provider):
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         for record in records:
-            if await self._look_up(Spec(address_of(record)), None):
+            if await look_up_for(self._helm, Spec(address_of(record)), None):
                 return True
         return False
 
     def supplies(self, record: Record) -> Collection[Hashable]:
         spec, bodies = Spec(record.inputs), [part.body for part in parts_of(record)]
         objects = [(each.group, each.kind, each.id) for each in map(Identity.of, bodies)]
-        namespaces = [("", "Namespace", spec.namespace)] * bool(spec["createNamespace"])
+        namespaces = [("", "Namespace", spec.namespace)] if spec["createNamespace"] else []
         return [*objects, *namespaces, *filter(None, map(defined_kind, bodies))]
 
     def holds_data(self, record: Record) -> bool:
@@ -452,11 +356,3 @@ class Releases(Provider):
             if PARTS in record.outputs
             else named
         )
-
-
-class _NoProgress(Progress):
-    """A delete that says that it waits counts as accepted, and a failed hook may yet refuse this one."""
-
-    def waiting(self, status: str) -> None: ...
-
-    async def written(self, id_: str, outputs: Props) -> None: ...

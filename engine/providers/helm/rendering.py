@@ -23,6 +23,7 @@ from engine.providers.base.call_context import call_context
 from engine.providers.helm.capabilities import Capabilities, Discovery
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
+from engine.providers.kubernetes.concurrency import gather_all
 from engine.providers.kubernetes.manifests.decode import read_objects
 from engine.providers.kubernetes.manifests.members import Identity
 from engine.providers.kubernetes.manifests.taint import where_different, where_secret
@@ -118,7 +119,7 @@ def digest_of(values: Props) -> bytes:
 
 
 async def _render_and_compare(render: Render, values: Props) -> Rendering:
-    first, second, other = await _all(render(values), render(values), altered_render(render, values))
+    first, second, other = await gather_all([render(values), render(values), altered_render(render, values)])
     objects = with_secrets_marked(first, other, values)
     again = counterparts(first, second)
     unstable = [
@@ -131,15 +132,6 @@ async def _render_and_compare(render: Render, values: Props) -> Rendering:
     if has_secret(values) and first and not other:
         warnings.append(("all of its objects are masked: it can't be told where its secret values go", ""))
     return Rendering(objects, expected, tuple(unstable), tuple(warnings))
-
-
-async def _all(*renders: Awaitable[list[Props]]) -> list[list[Props]]:
-    """No helm is left running when one fails."""
-    results = await asyncio.gather(*renders, return_exceptions=True)
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-    return [result for result in results if isinstance(result, list)]
 
 
 async def altered_render(render: Render, values: Props) -> list[Props]:
@@ -185,9 +177,9 @@ def _altered(values: Props) -> Props:
         if isinstance(value, str):
             shifted = "".join(each.translate(_SHIFTED) if each.isascii() else "x" for each in value)
             return shifted if shifted != value or not value else f"{value}x"
-        return (
-            not value if isinstance(value, bool) else value + 1 if isinstance(value, int | float) else value
-        )
+        if isinstance(value, bool):
+            return not value
+        return value + 1 if isinstance(value, int | float) else value
 
     return dict(
         map_leaves(values, lambda leaf: map_leaves(reveal(leaf), other) if isinstance(leaf, Secret) else leaf)

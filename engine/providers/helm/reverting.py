@@ -15,8 +15,7 @@ from engine.planning.diff import three_way_merge
 from engine.providers.base.provider import Progress
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.drift import DriftReader
-from engine.providers.helm.installed import look_up
-from engine.providers.helm.records import found_outputs, mark_of, marked_values
+from engine.providers.helm.records import found_outputs, look_up_for, marked_values
 from engine.providers.helm.spec import Spec, normalised
 from engine.providers.kubernetes.connection import ClusterConnection
 from engine.providers.kubernetes.manifest import field
@@ -64,7 +63,7 @@ async def revert_release(
     arguments = "rollback", spec.name, revision, *flags, *spec.waiting_flags(new.timeouts.update)
 
     async def outcome() -> Props:
-        if (live := await look_up(helm, spec.namespace, spec.name, mark_of(old))) is None:
+        if (live := await look_up_for(helm, spec, old)) is None:
             raise StackdeckError(f"{spec.id} was uninstalled meanwhile", hint="Add --refresh.")
         outputs = found_outputs(spec, live, marked_values(live, new), parts, old)
         return outputs | await reader.baseline(new, parts, drift)

@@ -115,17 +115,18 @@ class Spec:
                 "--reuse-values" if self["reuseValues"] and not self["resetValues"] else "--reset-values"
             )
             found.append(f"--history-max={self['maxHistory'] or 0}")
-        return (
-            found
-            + self.rendering_flags()
-            + [f"--description={self['description']}"] * bool(self["description"])
-        )
+        found += self.rendering_flags()
+        if self["description"]:
+            found.append(f"--description={self['description']}")
+        return found
 
     def rendering_flags(self) -> list[str]:
-        return [f"--post-renderer={self['postrender']}"] * bool(self["postrender"])
+        return [f"--post-renderer={self['postrender']}"] if self["postrender"] else []
 
     def waiting_flags(self, custom_timeout: float, *, for_jobs: bool = True) -> list[str]:
         found = [f"--timeout={custom_timeout or self['timeout'] or DEFAULT_TIMEOUT}s"]
         if self["atomic"] or not self["skipAwait"]:
-            found += ["--wait", *["--wait-for-jobs"] * bool(for_jobs and self["waitForJobs"])]
+            found.append("--wait")
+            if for_jobs and self["waitForJobs"]:
+                found.append("--wait-for-jobs")
         return found

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, starmap
 from urllib.parse import unquote
 
-from engine.kube.client import ApiError, KubeClient, Object
+from engine.kube.client import ApiError, KubeClient, Object, typed_items
 
 _MIN_LISTED = 20
 # In a collection that is mostly other people's, the list stops at so many objects for each that is wanted.
@@ -58,6 +58,5 @@ class BulkReader:
         # The user may have the right to get them, but not to list them.
         with suppress(ApiError):
             page = await self._api.listing(collection, max_items=wanted * _MAX_LISTED_PER_WANTED)
-            head = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
-            return {item["metadata"]["name"]: head | item for item in page["items"]}
+            return {item["metadata"]["name"]: item for item in typed_items(page)}
         return {}

@@ -46,9 +46,11 @@ class ConflictError(StackdeckError):
         ways = [
             f"To yield, add the option ignore_changes={json.dumps(fields)}, or remove the field from the program.",
             'To take over, add the annotation "pulumi.com/patchForce": "true".',
-            *["To undo a change by hand just this once, add --refresh, or revert it in the Resources tab."]
-            * by_hand,
         ]
+        if by_hand:
+            ways.append(
+                "To undo a change by hand just this once, add --refresh, or revert it in the Resources tab."
+            )
         super().__init__(
             f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(others)}, "
             "which set another value",

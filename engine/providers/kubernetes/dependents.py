@@ -11,13 +11,20 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
 
-from engine.kube.client import ApiError, ApiResource, KubeClient, Object, UnavailableError, group_path
+from engine.kube.client import (
+    ONLY_METADATA,
+    ApiError,
+    ApiResource,
+    KubeClient,
+    Object,
+    UnavailableError,
+    group_path,
+)
 from engine.model.plan import Dependent
 from engine.model.record import Record
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifest import UID, Address, annotation, field, is_kind_with_data
 
-_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _ALL_KINDS = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 _VOLUMES = ApiResource("v1", "persistentvolumes", namespaced=False)
 _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
@@ -106,9 +113,8 @@ async def find_dependents(
                     if each.uid not in going:
                         going.add(each.uid)
                         queue.append(each)
-                        found[at] += (
-                            [] if "deletionTimestamp" in each.metadata else [inventory.describe(each)]
-                        )
+                        if "deletionTimestamp" not in each.metadata:
+                            found[at].append(inventory.describe(each))
         claims = {each.uid for each in queue if each.address.built_in_kind == "PersistentVolumeClaim"}
         found[at] += [each for each in await _volumes_of(api, claims) if each.uid not in going]
     return [sorted(each, key=lambda dependent: (dependent.kind, dependent.id)) for each in found]
@@ -162,7 +168,7 @@ async def _take_inventory(api: KubeClient, scope: str) -> _Inventory:
     async def listed(kind: str, resource: ApiResource) -> list[_Item]:
         try:
             path = resource.path(scope) if scope else resource.everywhere
-            found = [each["metadata"] for each in await api.items(path, accept=_ONLY_METADATA)]
+            found = [each["metadata"] for each in await api.items(path, accept=ONLY_METADATA)]
         except (ApiError, UnavailableError):
             unlisted.append(kind)
             return []

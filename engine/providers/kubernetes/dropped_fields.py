@@ -38,7 +38,8 @@ def with_dropped_fields(
             from_people and ownership.is_edit_by_hand(entry)
         ):
             staying, going = ownership.split(entry.get("fieldsV1") or {}, old, new)
-            entries += [entry | {"fieldsV1": staying}] * bool(staying)
+            if staying:
+                entries.append(entry | {"fieldsV1": staying})
             moved = ownership.union(moved, going)
         else:
             entries.append(entry)

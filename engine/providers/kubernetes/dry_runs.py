@@ -37,7 +37,7 @@ class DryRunResult:
 
     @property
     def all_notes(self) -> tuple[str, ...]:
-        return (*[f"{NOT_CHECKED}: {self.unchecked}"] * bool(self.unchecked), *self.notes)
+        return (f"{NOT_CHECKED}: {self.unchecked}", *self.notes) if self.unchecked else self.notes
 
 
 class DryRuns:

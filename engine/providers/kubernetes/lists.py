@@ -4,11 +4,9 @@ Items are told apart by kind, namespace and name, so their order is no change. T
 its inputs among them. After a failure they therefore say what was really written, whatever the list's inputs are.
 """
 
-import asyncio
-from collections.abc import Awaitable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
 from engine.model.drift import Drift, FieldDrift
 from engine.model.errors import OutcomeUnknownError, StackdeckError
@@ -27,12 +25,12 @@ from engine.providers.base.provider import (
     ReadResult,
 )
 from engine.providers.kubernetes import manifest
+from engine.providers.kubernetes.concurrency import gather_all
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field
 from engine.providers.kubernetes.outputs import MANAGER
 from engine.providers.kubernetes.provider import KubernetesProvider
 
-T = TypeVar("T")
 _POSITION = "position"
 
 
@@ -108,7 +106,7 @@ class Lists(Provider):
             with _about_item(item):
                 return await self._objects.preview(item, had.get(key), vacated=vacated)
 
-        previews = await _all(one(key, item) for key, item in wanted.items())
+        previews = await gather_all(one(key, item) for key, item in wanted.items())
         items = [
             replace(item, outputs=each.outputs) for item, each in zip(wanted.values(), previews, strict=True)
         ]
@@ -146,7 +144,7 @@ class Lists(Provider):
                     await its.written(before.id, await self._objects.update(before, item, its))
 
         try:
-            await _all(write(key, item) for key, item in wanted.items())
+            await gather_all(write(key, item) for key, item in wanted.items())
             await self._remove({key: item for key, item in had.items() if key not in wanted}, now, progress)
         except StackdeckError:
             if now:
@@ -166,7 +164,7 @@ class Lists(Provider):
                 await self._objects.delete(item, _ItemProgress(progress, item, now, key))
             del now[key]
 
-        await _all(remove(key, item) for key, item in going.items())
+        await gather_all(remove(key, item) for key, item in going.items())
 
     async def read(self, record: Record) -> ReadResult | None:
         if not record.inputs:
@@ -176,7 +174,7 @@ class Lists(Provider):
         written = await self._written(record)
         # In the order of the inputs, which may have changed without a write.
         had = [written[key] for key in (self._declared(record) or {}) | written if key in written]
-        read = zip(had, await _all(map(self._objects.read, had)), strict=True)
+        read = zip(had, await gather_all(map(self._objects.read, had)), strict=True)
         items = [replace(item, inputs=found.inputs, outputs=found.outputs) for item, found in read if found]
         if not items and record.inputs.get("items"):
             return None
@@ -285,15 +283,13 @@ def _opened(item: Value) -> Value:
     """An item that is one secret, as a map of secrets. What says which object it is can't be one."""
     if not isinstance(item, Secret) or item.value is UNKNOWN:
         return unwrap(item)
-    shown = ("apiVersion", "kind", "metadata", "name", "namespace")
-    return {
-        key: conceal(value)
-        if key not in shown
-        else _opened(conceal(value))
-        if isinstance(value, dict)
-        else value
-        for key, value in item.value.items()
-    }
+    opened = {}
+    for key, value in item.value.items():
+        if key not in ("apiVersion", "kind", "metadata", "name", "namespace"):
+            opened[key] = conceal(value)
+        else:
+            opened[key] = _opened(conceal(value)) if isinstance(value, dict) else value
+    return opened
 
 
 def _label(item: Record) -> str:
@@ -316,13 +312,3 @@ def _about_item(item: Record) -> Iterator[None]:
             yield
         except ConflictError as error:
             raise ConflictError(error.conflicts, f"items[{item.extra[_POSITION]}].") from error
-
-
-async def _all(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Lets all of it end before a failure is raised, so that nothing is written behind the state's back."""
-    results = []
-    for result in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results

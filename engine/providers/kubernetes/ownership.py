@@ -141,3 +141,9 @@ def entry_name(fields: FieldSet, entry: Value) -> str:
         if is_keyed and all(entry.get(key, item) == item for key, item in orjson.loads(name[2:]).items()):
             return name
     return ""
+
+
+def empty_apply(live: Object) -> Object:
+    """An apply of this sets nothing, and can't create the object anew."""
+    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid") if key in live["metadata"]}
+    return {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata}

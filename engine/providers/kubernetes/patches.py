@@ -28,6 +28,7 @@ from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.dry_runs import DryRunResult
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, patched
 from engine.providers.kubernetes.outputs import manager_of
+from engine.providers.kubernetes.patch_removal import release_fields
 from engine.providers.kubernetes.provider import DEPENDENCY_TIMEOUT_SECONDS, KubernetesProvider
 from engine.providers.kubernetes.writer import Writer
 
@@ -129,8 +130,8 @@ class Patches(Provider):
         return _concealed(settled, old)
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        path, writer = await self._connection.path(patched(old)), (await self._connection.clients()).writer
-        if path and (needed := await writer.release_fields(path, manager_of(old))):
+        path, api = await self._connection.path(patched(old)), await self._connection.api()
+        if path and (needed := await release_fields(api, path, manager_of(old))):
             call_context().warn(
                 f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value"
             )

@@ -210,9 +210,9 @@ class KubernetesProvider(Provider):
 
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         clients, address = await self.connection.clients(), Address.of(new)
-        lacking, time_limit = (
-            "",
-            max(DEPENDENCY_TIMEOUT_SECONDS, readiness.timeout_of(new, new.timeouts.create, default=0)),
+        lacking = ""
+        time_limit = max(
+            DEPENDENCY_TIMEOUT_SECONDS, readiness.timeout_of(new, new.timeouts.create, default=0)
         )
         async for _ in readiness.poll(time_limit):
             if lacking:
@@ -308,7 +308,8 @@ class KubernetesProvider(Provider):
         objects = await self.connection.current([manifest.patched(each) for each in records], cache)
         for record, live in zip(records, objects, strict=True):
             if live is None:
-                found += [] if drift.is_expired_job(record) else [Drift(record.urn, missing=True)]
+                if not drift.is_expired_job(record):
+                    found.append(Drift(record.urn, missing=True))
             elif fields := self._drifted_fields(record, live, remember=cache is not None):
                 found.append(Drift(record.urn, fields))
         return found

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection, Iterator
 
-from engine.kube.client import ApiError, ApiResource, KubeClient, Object
+from engine.kube.client import PODS, ApiError, ApiResource, KubeClient, Object
 from engine.providers.kubernetes.manifest import Address
 
 _AUTOSCALERS = ApiResource("autoscaling/v1", "horizontalpodautoscalers", namespaced=True)
@@ -12,7 +12,7 @@ _WORKLOADS = {
     "Deployment": ApiResource("apps/v1", "deployments", namespaced=True),
     "StatefulSet": ApiResource("apps/v1", "statefulsets", namespaced=True),
     "DaemonSet": ApiResource("apps/v1", "daemonsets", namespaced=True),
-    "Pod": ApiResource("v1", "pods", namespaced=True),
+    "Pod": PODS,
 }
 # Long enough for one preview's many ConfigMaps to share the lists.
 _SECONDS_KEPT = 2

@@ -68,8 +68,12 @@ async def of_pod(api: KubeClient, pod: Object) -> WaitReason:
     warning = await latest_warning(api, pod)
     if reason in _STARTING and not warning:
         return WaitReason(reason)
-    details = [message] if warning in message else [warning] if message in warning else [message, warning]
-    detail = "; ".join(filter(None, details))
+    if warning in message:
+        detail = message
+    elif message in warning:
+        detail = warning
+    else:
+        detail = f"{message}; {warning}"
     where = f"{reason or 'not ready'} in pod {pod['metadata']['name']}"
     return WaitReason(f"{where} ({detail})" if detail else where, _STUCK_REASONS.get(reason))
 
@@ -116,15 +120,19 @@ async def of_failed_pod(api: KubeClient, pod: Object) -> str:
 
 def _failed_container(pod: Object) -> Object | None:
     """The one that failed first. A sidecar that is killed afterwards has an exit code too."""
-    status = pod.get("status") or {}
     failed = []
-    for container in *status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()):
+    for container in container_statuses(pod):
         ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get(
             "terminated"
         )
         if ended and ended.get("exitCode"):
             failed.append((ended.get("finishedAt") or "", ended["exitCode"] in (137, 143), container))
     return min(failed, key=lambda each: each[:2])[2] if failed else None
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    status = pod.get("status") or {}
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
 
 
 def is_ready(pod: Object) -> bool:
@@ -176,7 +184,7 @@ def _state(pod: Object) -> tuple[str, str]:
     """A reason in a word, and the message that goes with it."""
     status = pod.get("status") or {}
     found = []
-    for container in *status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()):
+    for container in container_statuses(pod):
         state = container.get("state", {})
         if waiting := state.get("waiting"):
             last = container.get("lastState", {}).get("terminated")

@@ -1,6 +1,5 @@
 """Server-side apply of one object, for real or as a dry run, with the guards that both share."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
-from engine.model.paths import overlaps, parse_path, value_at, with_value
+from engine.model.paths import overlaps, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
 from engine.planning.diff import differences, ignore_changes, three_way_merge
@@ -171,44 +170,6 @@ class Writer:
             await self._apply_resolving_conflicts(path, body, live, old, new, is_patch=True), kept=kept
         )
 
-    async def release_fields(self, path: str, manager: str) -> list[str]:
-        """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
-        needed: list[str] = []
-        for attempt in range(_ATTEMPTS + 1):
-            live = await self._api.get(path)
-            if live is None or not any(
-                ownership.is_applied_by(each, manager) for each in ownership.entries(live)
-            ):
-                break
-            try:
-                await self._apply(path, _bare(live), manager, force=False)
-                break
-            except ApiError as error:
-                if error.code != 422 or attempt == _ATTEMPTS:
-                    raise
-                fields = [cause["field"] for cause in error.causes if cause.get("field")]
-            # What the server complains of may not be what is missing. In the end, all of it stays.
-            is_last = attempt == _ATTEMPTS - 1
-            needed = ["all that it set"] if is_last else [*needed, *fields]
-            await self._disown(path, manager, None if is_last else fields)
-        return list(dict.fromkeys(needed))
-
-    async def _disown(self, path: str, manager: str, fields: Collection[str] | None) -> None:
-        def entries(live: Object) -> list[Object]:
-            rest = {} if fields is None else live
-            for name in fields or ():
-                with suppress(StackdeckError):
-                    rest = with_value(rest, parse_path(name), ABSENT)
-            kept = []
-            for entry in ownership.entries(live):
-                if not ownership.is_applied_by(entry, manager):
-                    kept.append(entry)
-                elif staying := rest and ownership.split(entry.get("fieldsV1") or {}, live, rest)[0]:
-                    kept.append(entry | {"fieldsV1": staying})
-            return kept
-
-        await ownership.rewrite(self._api, path, manager, entries)
-
     async def _leave_count(
         self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object
     ) -> Applied:
@@ -219,7 +180,10 @@ class Writer:
         else:
             try:
                 await self._apply(
-                    path, with_value(_bare(live), _REPLICAS, count), _PLACEHOLDER_MANAGER, force=False
+                    path,
+                    with_value(ownership.empty_apply(live), _REPLICAS, count),
+                    _PLACEHOLDER_MANAGER,
+                    force=False,
                 )
             except ApiError as error:
                 # The autoscaler has just changed it, and so holds it.
@@ -302,7 +266,10 @@ class Writer:
                 notes = dict.fromkeys(each.describe_taking(live) for each in others)
                 applied = Applied(await self._apply(path, body, manager, force=True), tuple(notes))
         if former != manager and not self._dry_run:
-            return replace(applied, live=await self._apply(path, _bare(applied.live), former, force=False))
+            return replace(
+                applied,
+                live=await self._apply(path, ownership.empty_apply(applied.live), former, force=False),
+            )
         return applied
 
     def _yields(
@@ -357,9 +324,3 @@ def _body(record: Record) -> Object:
         # The server notes a manager only if it sets something, and that note is the proof of `was_made_by`.
         return dict(with_value(body, ("metadata", "annotations"), {}))
     return body
-
-
-def _bare(live: Object) -> Object:
-    """An apply of this sets nothing, and can't create the object anew."""
-    metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid") if key in live["metadata"]}
-    return {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata}

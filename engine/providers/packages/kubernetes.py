@@ -2,26 +2,24 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Container, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Container, Hashable, Sequence
 from pathlib import Path
 
 from engine.kube.settings import read_settings
 from engine.model.drift import Drift
 from engine.model.goal import Member
-from engine.model.plan import Dependent, Step, Target
+from engine.model.plan import Dependent, Target
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_unknown, reveal
-from engine.planning.diff import Diff
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import (
-    CreateResult,
     ObjectCache,
-    PreviewResult,
     Progress,
     Provider,
     ReadResult,
 )
+from engine.providers.base.routing import RoutingProvider
 from engine.providers.helm.charts import Charts
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
@@ -36,7 +34,7 @@ from engine.providers.kubernetes.provider import KubernetesProvider
 _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 
 
-class KubernetesPackage(Provider):
+class KubernetesPackage(RoutingProvider):
     naming_settings = ("clusterIdentifier",)
     reads_drift = True
 
@@ -63,7 +61,7 @@ class KubernetesPackage(Provider):
             "kubernetes:helm.sh/v4:Chart": components.chart,
         }
 
-    def _for(self, record: Record) -> Provider:
+    def provider_for(self, record: Record) -> Provider:
         if record.urn.type == RELEASE:
             return self._releases
         if is_patch(record):
@@ -83,43 +81,25 @@ class KubernetesPackage(Provider):
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         """Objects have UIDs, which are the better proof."""
-        releases = [each for each in records if self._for(each) is self._releases]
-        objects = [
-            item
-            for each in records
-            if self._for(each) is not self._releases
-            for item in (self._lists.items(each) if self._for(each) is self._lists else [patched(each)])
-        ]
+        releases, objects = [], []
+        for record in records:
+            provider = self.provider_for(record)
+            if provider is self._releases:
+                releases.append(record)
+            elif provider is self._lists:
+                objects += self._lists.items(record)
+            else:
+                objects.append(patched(record))
         if objects or not releases:
             return await self._objects.recognises(objects)
         return await self._releases.recognises(releases)
 
-    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
-        return await self._for(Record(urn, inputs=inputs)).check(urn, inputs, old_inputs, seed)
-
-    async def diff(self, old: Record, new: Record) -> Diff:
-        return await self._for(new).diff(old, new)
-
-    async def prepare_create(self, new: Record, seed: str) -> Record:
-        return await self._for(new).prepare_create(new, seed)
-
-    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
-        return await self._for(new).preview(new, old, vacated=vacated)
-
-    async def create(self, new: Record, progress: Progress) -> CreateResult:
-        return await self._for(new).create(new, progress)
-
-    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
-        return await self._for(new).update(old, new, progress)
-
     async def delete(self, old: Record, progress: Progress) -> None:
         if not self._is_lost():
-            await self._for(old).delete(old, progress)
+            await super().delete(old, progress)
 
     async def read(self, record: Record) -> ReadResult | None:
-        if self._is_lost():
-            return None
-        return await self._for(record).read(record)
+        return None if self._is_lost() else await super().read(record)
 
     async def find_drift(
         self, records: Sequence[Record], cache: ObjectCache | None
@@ -128,7 +108,7 @@ class KubernetesPackage(Provider):
             return None
         groups: dict[Provider, list[Record]] = defaultdict(list)
         for record in records:
-            part = self._for(record)
+            part = self.provider_for(record)
             groups[self._objects if part is self._patches else part].append(record)
         found = await asyncio.gather(*(part.find_drift(each, cache) for part, each in groups.items()))
         return [drift for each in found for drift in each or ()]
@@ -137,14 +117,11 @@ class KubernetesPackage(Provider):
         self, records: Sequence[Record], released: Container[Hashable]
     ) -> Sequence[Sequence[Dependent]]:
         """A release and a list are asked about through their parts, and a patch deletes nothing."""
-        objects = [each for each in records if self._for(each) is self._objects]
+        objects = [each for each in records if self.provider_for(each) is self._objects]
         if self._objects.connection.lost or not objects:
             return await super().dependents(records, released)
         found = iter(await self._objects.dependents(objects, released))
-        return [next(found) if self._for(each) is self._objects else () for each in records]
-
-    def check_result(self, planned: Step, result: Record) -> None:
-        self._for(result).check_result(planned, result)
+        return [next(found) if self.provider_for(each) is self._objects else () for each in records]
 
     async def invoke(self, token: str, args: Props) -> Props:
         function = self._functions.get(token)
@@ -156,24 +133,6 @@ class KubernetesPackage(Provider):
     async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member] | None:
         builder = self._builders.get(urn.type)
         return await (builder(urn.name, inputs) if builder else super().construct(urn, inputs))
-
-    def is_steady(self, record: Record) -> bool:
-        return self._for(record).is_steady(record)
-
-    def identity(self, record: Record) -> Hashable | None:
-        return self._for(record).identity(record)
-
-    def supplies(self, record: Record) -> Collection[Hashable]:
-        return self._for(record).supplies(record)
-
-    def requires(self, record: Record) -> Collection[Hashable]:
-        return self._for(record).requires(record)
-
-    def holds_data(self, record: Record) -> bool:
-        return self._for(record).holds_data(record)
-
-    def declaration(self, record: Record) -> str:
-        return self._for(record).declaration(record)
 
     def outdated(self) -> bool:
         return self._objects.outdated()

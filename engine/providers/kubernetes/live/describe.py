@@ -6,16 +6,18 @@ from dataclasses import replace
 from datetime import datetime
 
 from engine.kube.client import Object
+from engine.model.drift import FieldDrift
 from engine.model.live import LiveEvent, LiveObject
 from engine.model.paths import with_value
 from engine.model.record import Record
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
 from engine.providers.kubernetes.drift import drifted_fields
-from engine.providers.kubernetes.live.health import assess_health, container_statuses
+from engine.providers.kubernetes.live.health import assess_health
 from engine.providers.kubernetes.manifest import field, patched
 from engine.providers.kubernetes.outputs import outputs_of
 from engine.providers.kubernetes.release_objects import ReleaseObject
+from engine.providers.kubernetes.wait_reasons import container_statuses
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
@@ -30,7 +32,11 @@ def describe(
     """`record` is None for an object that is only owned by one of the stack's."""
     metadata, assessment = live["metadata"], assess_health(live)
     is_pod = (live["apiVersion"], live["kind"]) == ("v1", "Pod")
-    drift = in_release.drift(live) if in_release else drifted_fields(record, live) if record else ()
+    drift: tuple[FieldDrift, ...] = ()
+    if in_release:
+        drift = in_release.drift(live)
+    elif record:
+        drift = drifted_fields(record, live)
     return LiveObject(
         key=record.urn if record else metadata["uid"],
         owner=owner,

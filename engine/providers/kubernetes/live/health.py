@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engine.kube.client import Object
 from engine.model.live import Health
+from engine.providers.kubernetes.wait_reasons import container_statuses
 
 _STARTING = ("ContainerCreating", "PodInitializing")
 
@@ -27,11 +28,6 @@ def assess_health(live: Object) -> HealthStatus:
     status = live.get("status")
     assess = _ASSESSORS.get((group, live["kind"]), _by_conditions)
     return assess(live, status if isinstance(status, dict) else {})
-
-
-def container_statuses(pod: Object) -> list[Object]:
-    status = pod.get("status") or {}
-    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
 
 
 def _condition(status: Object, type_: str, value: str = "True") -> Object:

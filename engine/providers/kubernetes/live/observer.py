@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, aclosing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object, group_path
+from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object
 from engine.kube.kubeconfig import Access, load_access
 from engine.kube.settings import KubeSettings
 from engine.kube.streams import Streams
@@ -111,10 +111,9 @@ class KubernetesObserver:
 
     async def _paths(self, resource: ApiResource, namespaces: set[str]) -> dict[str, str]:
         if resource.namespaced and len(namespaces) > _MAX_NAMESPACES:
-            everywhere = f"{group_path(resource.api_version)}/{resource.plural}"
             with suppress(ApiError):
-                await self._api.get(everywhere, limit="1")
-                return {"": everywhere}
+                await self._api.get(resource.everywhere, limit="1")
+                return {"": resource.everywhere}
         return {name: resource.path(name) for name in namespaces}
 
     def objects(self) -> Iterable[LiveObject]:
@@ -265,7 +264,9 @@ def _find(watch: WatchedCollection, address: Address) -> Object | None:
 def _storage_kind(release: Record) -> str:
     """Empty if there is nothing to watch."""
     kind = field(release.outputs, BASELINE, "storage")
-    return "" if release.external else "Secret" if kind is None else str(kind)
+    if release.external:
+        return ""
+    return "Secret" if kind is None else str(kind)
 
 
 def _is_retired(live: Object) -> bool:

@@ -36,7 +36,7 @@ class Kustomizer:
         known = self._built.get((directory, unrestricted))
         if known and known[0] == sources:
             return known[1]
-        flags: list[str | Path] = ["--load-restrictor=LoadRestrictionsNone"] * unrestricted
+        flags: list[str | Path] = ["--load-restrictor=LoadRestrictionsNone"] if unrestricted else []
         if has_charts and (unrestricted or os.environ.get("PULUMI_K8S_KUSTOMIZE_HELM") in ("true", "1")):
             flags += ["--enable-helm", "--helm-command", await asyncio.to_thread(users_tool, "helm")]
         is_remote = not path.exists() and (
@@ -72,7 +72,8 @@ def _sources(top: Path) -> tuple[dict[str, str], bool]:
                     if path.is_file():
                         found[str(path)] = digest(str(path))
                     elif any((path / name).is_file() for name in _NAMES):
-                        folders += [path] * (path not in folders)
+                        if path not in folders:
+                            folders.append(path)
                     elif text == "helmCharts":
                         found |= digests_below(path)
     return found, has_charts

@@ -9,7 +9,8 @@ from engine.kube.client import KubeClient
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.paths import with_value
-from engine.model.values import Props, conceal
+from engine.model.values import Props
+from engine.providers.base.secret_inputs import with_data_concealed
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, field
 
 _DEPENDS_ON = "config.kubernetes.io/depends-on"
@@ -52,9 +53,7 @@ def defined_kind(body: Props) -> tuple[str, str] | None:
 
 
 def with_secrets_concealed(body: Props) -> Props:
-    if Identity.of(body)[:2] != ("", "Secret"):
-        return body
-    return body | {key: conceal(body[key]) for key in ("data", "stringData") if body.get(key)}
+    return with_data_concealed(body) if Identity.of(body)[:2] == ("", "Secret") else body
 
 
 async def placed(objects: Sequence[Props], namespace: str, api: KubeClient | None) -> list[Props]:
@@ -109,7 +108,7 @@ def members_of(objects: Sequence[Props], prefix: str, namespace: str, *, skip_aw
         return Member(
             type=type_of(body),
             name=name,
-            former_names=(former,) * was_guessed,
+            former_names=(former,) if was_guessed else (),
             inputs=_not_awaited(body) if skip_await else body,
             needs=tuple(order[each] for each in needs[identity]),
         )
