@@ -1,4 +1,4 @@
-"""The cluster that holds the Stacks, and where their objects are in it."""
+"""The connection to the cluster that holds the Stacks, and the API paths of their objects."""
 
 import asyncio
 from pathlib import Path
@@ -15,7 +15,7 @@ SECRETS = ApiResource("v1", "secrets", namespaced=True)
 
 
 async def connect(sandbox: Path | None) -> KubeClient:
-    """To the cluster of that kubeconfig, else of the user's, else to the one that this runs in."""
+    """Connect to the sandbox if given, else to the user's cluster, else to the one that this runs in."""
     return KubeClient(await asyncio.to_thread(load_access, KubeSettings(Path.cwd(), sandbox)))
 
 

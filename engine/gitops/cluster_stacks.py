@@ -33,14 +33,14 @@ class ClusterStacks:
     def __init__(self, api: KubeClient, path: str, namespace: str, on_change: Callable[[], None]) -> None:
         self.cluster = api.access.context
         self.namespace = namespace
-        """Empty, unless the user may list only this one."""
+        """The only namespace whose Stacks the user may list. Empty if the user may list them all."""
         self._api = api
         self._streams = Streams(api.access)
         self._watched = WatchedCollection(api, self._streams, path, on_change)
 
     @classmethod
     async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "ClusterStacks":
-        """The caller closes it."""
+        """Connect, and start watching the Stacks. The caller closes the result."""
         api = await connect(sandbox)
         try:
             await require_definition(api)
@@ -62,7 +62,7 @@ class ClusterStacks:
 
     @property
     def stacks(self) -> list[StackObject] | None:
-        """None until they have been listed."""
+        """The Stacks, or None until they have been listed."""
         objects = self._watched.objects
         return [StackObject(objects[key]) for key in sorted(objects)] if self._watched.listed else None
 
@@ -76,9 +76,9 @@ class ClusterStacks:
         report = RunReport.found_in(stored)
         if stored is None or report is None or report.plan != stack.pending or report.began_update:
             raise StackdeckError(
-                f"{stack.pending} is no longer stored", hint="The next run stores what is pending."
+                f"{stack.pending} is no longer stored", hint="The next run stores the pending plan."
             )
-        # The user's credentials go to no address that only a repository's code has named.
+        # Prefer the spec's backend: the user's credentials must not go to an address that a repository's code chose.
         is_remote = not report.backend.startswith("file://")
         readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
         plan = await asyncio.to_thread(plans.read, stored, readable)
@@ -86,7 +86,7 @@ class ClusterStacks:
         return PendingPlan(report, replace(plan, diagnostics=warnings))
 
     async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:
-        """`with_data_loss` says that the user has typed the Stack's name. A Stack on `auto` stays so."""
+        """Approve a plan; a Stack on `auto` stays on it. `with_data_loss`: the user has typed the Stack's name."""
         spec = {"approveDataLoss": plan_id} if with_data_loss else {}
         if stack.spec.get("approvePlan") != AUTO:
             spec["approvePlan"] = plan_id
@@ -96,6 +96,6 @@ class ClusterStacks:
         await self._change(stack, {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}, {})
 
     async def _change(self, stack: StackObject, metadata: Object, rest: Object) -> None:
-        """The uid keeps it from reaching a later Stack of the same name."""
+        """Patch the Stack. The uid keeps the patch from reaching a later Stack of the same name."""
         patch = {"metadata": {"uid": stack.uid, **metadata}, **rest}
         await self._api.merge(STACKS.path(stack.namespace, stack.name), patch, _MANAGER, dry_run=False)

@@ -21,7 +21,7 @@ spec:
         - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       schema:
         openAPIV3Schema:
-          description: A stack of a Pulumi program, which Stackdeck keeps in line with a repository.
+          description: A stack of a Pulumi program, which Stackdeck keeps in sync with a repository.
           type: object
           required: [spec]
           properties:
@@ -64,7 +64,7 @@ spec:
                               description: If it is given, it must be the Stack's own.
                               type: string
                 sourceRef:
-                  description: A source of Flux's, in place of source.
+                  description: A Flux source, instead of source.
                   type: object
                   required: [kind, name]
                   properties:
@@ -76,7 +76,7 @@ spec:
                   type: string
                   default: .
                 stack:
-                  description: The stack's name. It is made if the backend lacks it.
+                  description: The stack's name. It is created if the backend lacks it.
                   type: string
                   pattern: '^[A-Za-z0-9_.-]{1,100}$'
                 backend:
@@ -96,7 +96,7 @@ spec:
                     - rule: self.matches('[1-9]')
                       message: must be at least 1s
                 config:
-                  description: Values that take the place of those in the stack's config file.
+                  description: Values that override those in the stack's config file.
                   type: object
                   additionalProperties:
                     x-kubernetes-preserve-unknown-fields: true
@@ -156,7 +156,7 @@ spec:
                   type: boolean
                   default: false
                 suspend:
-                  description: Whether no run starts.
+                  description: While true, no run starts.
                   type: boolean
                   default: false
                 dependsOn:
@@ -213,6 +213,6 @@ spec:
                 lastRun:
                   type: object
                   properties:
-                    trigger: {type: string, description: A digest of all that asks for a new run when it changes.}
+                    trigger: {type: string, description: A digest of everything whose change starts a run.}
                     ended: {type: string, format: date-time}
-                    failures: {type: integer, description: In a row.}
+                    failures: {type: integer, description: The number of consecutive failed runs.}

@@ -1,4 +1,4 @@
-"""The objects that put the controller into a cluster."""
+"""The objects that install the controller in a cluster."""
 
 from collections.abc import Sequence
 from importlib import metadata
@@ -50,7 +50,7 @@ def definition() -> Object:
 
 
 def installation(namespace: str, image: str, watched: Sequence[str]) -> list[Object]:
-    """With `watched`, it has its rights in those namespaces only."""
+    """Return the objects to apply. With `watched`, the controller has its rights in those namespaces only."""
     own = {"name": _NAME, "namespace": namespace}
     rules = [
         {"apiGroups": [group], "resources": kinds, "verbs": verbs.split()} for group, kinds, verbs in _RIGHTS
@@ -72,7 +72,7 @@ def installation(namespace: str, image: str, watched: Sequence[str]) -> list[Obj
 
 
 def as_yaml(objects: Sequence[Object]) -> str:
-    """By way of JSON, so that nothing that is shared becomes an anchor."""
+    """Dump objects as YAML. They pass through JSON, so that shared values don't become anchors."""
     ordered = ({key: each[key] for key in ("apiVersion", "kind", "metadata")} | each for each in objects)
     return yaml.safe_dump_all((orjson.loads(orjson.dumps(each)) for each in ordered), sort_keys=False)
 

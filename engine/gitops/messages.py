@@ -1,4 +1,4 @@
-"""What the controller tells a run, and what the run answers."""
+"""The request that the controller sends to a run, and the report that the run sends back."""
 
 import enum
 from dataclasses import asdict, dataclass, fields
@@ -13,16 +13,16 @@ from engine.state.codec import dump_json, reading, require_format
 FORMAT = 1
 ORDER_VARIABLE = "STACKDECK_ORDER"
 GIT_PREFIX = "STACKDECK_GIT_"
-"""Before each key of the Git Secret, in the run's environment."""
+"""The prefix of each key of the Git Secret, in the run's environment."""
 SECRET_COPY_PREFIX = "STACKDECK_SECRET_"
-"""Before a second copy of each variable that comes from a Secret. A run may not read Secrets, and masks these."""
+"""The prefix of a second copy of each variable from a Secret. A run can't read Secrets, so it masks these."""
 
 _MAX_TEXT = 4000
 
 
 @dataclass(frozen=True, slots=True)
 class Artifact:
-    """What a source of Flux's offers."""
+    """The artifact of a Flux source."""
 
     url: str
     digest: str
@@ -70,7 +70,7 @@ class RunOutcome(enum.StrEnum):
     """Each is also the reason of the condition `Ready`."""
 
     APPLYING = "Applying"
-    """Said before the first write. The run has not ended."""
+    """Reported before the first write. The run has not ended."""
     PENDING = "PlanPending"
     APPLIED = "Applied"
     UNCHANGED = "UpToDate"
@@ -82,7 +82,7 @@ class RunOutcome(enum.StrEnum):
     UPDATE_FAILED = "UpdateFailed"
     OUTPUTS_FAILED = "OutputsFailed"
     RUN_FAILED = "RunFailed"
-    """It never began, or ended without a report."""
+    """The run never started, or ended without a report."""
 
     @property
     def is_failure(self) -> bool:
@@ -107,7 +107,7 @@ class RunReport:
     """The URN patterns, one a line, of the replacements that lose data and that the Stack doesn't allow."""
     warnings: str = ""
     recovered: str = ""
-    """What was found of an interrupted update."""
+    """What the recovery of an interrupted update found."""
 
     @property
     def began_update(self) -> bool:
@@ -119,7 +119,7 @@ class RunReport:
 
     @classmethod
     def found_in(cls, config_map: Object | None) -> Self | None:
-        """A repository's code could have written it, so all that is taken from it is short texts."""
+        """Read a ConfigMap's report. A repository's code could have written it, so only short strings are taken."""
         try:
             document = orjson.loads((config_map or {})["data"]["report"])
             texts = {each.name: str(document.get(each.name, ""))[:_MAX_TEXT] for each in fields(cls)}

@@ -1,6 +1,6 @@
 """The pending plan: its id, and the copy that is kept for people to read.
 
-That copy is never applied. A run plans anew, and applies its own plan if that has the approved id.
+That copy is never applied. A run plans again, and applies its own plan if that has the approved id.
 """
 
 import base64
@@ -30,7 +30,7 @@ _MAX_NAMED = 5
 
 
 def plan_id(plan: Plan) -> str:
-    """The engine's id leaves out the values that a repair overwrites, and approving is also about those."""
+    """Return the id to approve. Unlike the engine's, it also covers the drifted values that the plan overwrites."""
     overwritten = [
         [step.key, path, None if (value := value_at(masked(step.old.inputs), path)) is ABSENT else value]
         for step in plan.changes
@@ -42,13 +42,13 @@ def plan_id(plan: Plan) -> str:
 
 
 def allowed_losses(plan: Plan, spec: Object) -> tuple[str, ...]:
-    """The URN patterns of the resources whose data the Stack lets this plan lose."""
+    """Return the URN patterns of the resources whose data the Stack lets this plan lose."""
     accepted = losses_in(plan) if spec.get("approveDataLoss") == plan_id(plan) else []
     return (*spec.get("replace", ()), *(step.urn.pattern for step in accepted))
 
 
 def refused_losses(plan: Plan, spec: Object) -> list[str]:
-    """The URN patterns that `spec.replace` lacks. Those that may be replaced count, so that no update stops halfway."""
+    """Return the URN patterns that `spec.replace` lacks. Possible replacements count, so no update stops halfway."""
     allowed = UrnPatterns(allowed_losses(plan, spec))
     return [step.urn.pattern for step in losses_in(plan) if step.urn not in allowed]
 
@@ -61,7 +61,7 @@ def summary(plan: Plan) -> str:
 
 
 def drifted(plan: Plan, stored: Snapshot) -> str:
-    """Names what the plan changes and found otherwise than the state has it."""
+    """Name the resources that the plan changes and whose live inputs differ from the state."""
     inputs = {record.urn: record.inputs for record in stored.records if not record.pending_delete}
     return first_few(
         step.urn.label
@@ -78,7 +78,7 @@ def first_few(names: Iterable[str]) -> str:
 
 
 def keep(saved: bytes, report: RunReport) -> Object:
-    """Blocks. Gives the `binaryData` of the ConfigMap, which is empty if the plan went to the backend."""
+    """Store a plan, and return the ConfigMap's `binaryData`, which is empty if the plan went to the backend. Blocks."""
     packed = gzip.compress(saved, 6)
     if len(packed) <= MAX_IN_CLUSTER:
         return {_KEY: base64.b64encode(packed).decode()}
@@ -92,7 +92,7 @@ def discard(report: RunReport) -> None:
 
 
 def read(config_map: Object, report: RunReport) -> Plan:
-    """Blocks. Every secret in it is the mask, so it needs no passphrase."""
+    """Load the stored plan. Its secrets are masked, so it needs no passphrase. Blocks."""
     hint = "The next run stores it again."
     try:
         text = config_map.get("binaryData", {}).get(_KEY)
@@ -113,7 +113,7 @@ def _from_backend(report: RunReport) -> bytes:
     if packed is None:
         raise StackdeckError(
             f"the plan is too large for the cluster, and can't be read from {report.backend}: {why}",
-            hint="Open this where that backend can be reached.",
+            hint="Open the plan on a machine that can reach that backend.",
         )
     return packed
 

@@ -11,9 +11,9 @@ GROUP, VERSION, KIND, PLURAL = "stackdeck.dev", "v1alpha1", "Stack", "stacks"
 API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/finalizer"
 REQUESTED_AT = f"{GROUP}/requested-at"
-"""The annotation whose every change starts a run."""
+"""Any change to this annotation starts a run."""
 LABEL = f"{GROUP}/stack"
-"""On all that is made for a Stack, with its name."""
+"""The label, with the Stack's name, on every object that is created for it."""
 AUTO = "auto"
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
@@ -73,14 +73,14 @@ class StackObject:
 
     @property
     def state_volume(self) -> tuple[str, str]:
-        """The claim, if any, and the backend that is on it. For a deletion, they are those of the last update."""
+        """The state's claim, if any, and its backend. For a deletion, they are those of the last update."""
         if self.is_deleted and (state := self.status.get("state")):
             return state.get("claim", ""), state.get("backend", "")
         return self.spec.get("stateClaimName", ""), self.spec.get("backend", "")
 
     @property
     def ready(self) -> Object:
-        """The condition. Empty until a controller has seen the Stack."""
+        """The `Ready` condition. Empty until a controller has seen the Stack."""
         return next((each for each in self.status.get("conditions", ()) if each["type"] == "Ready"), {})
 
     @property
@@ -102,7 +102,7 @@ class StackObject:
 
     @property
     def run(self) -> Object:
-        """Empty unless one is under way."""
+        """The run in progress, or an empty map."""
         return dict(self.status.get("run", {}))
 
     @property
@@ -116,11 +116,11 @@ class StackObject:
 
     @property
     def own_name(self) -> str:
-        """Of its ConfigMap and its Lease."""
+        """The name of its ConfigMap and its Lease."""
         return f"stackdeck-{self.name}"
 
     def owned(self, name: str) -> Object:
-        """The metadata of an object that is deleted with the Stack."""
+        """Return the metadata for an object that is deleted with the Stack."""
         owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self.name, "uid": self.uid}
         return {
             "name": name,

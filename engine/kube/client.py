@@ -26,7 +26,7 @@ JSON = "application/json"
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 _ATTEMPTS = 4
-# A server that sheds load is alive, and says when to come back.
+# A server that answers 429 is up, and says when to retry.
 _ATTEMPTS_WHEN_BUSY = 10
 _PAGE = 500
 # kube-apiserver has no setting for this. It closes the connection on a larger request, often before its answer is read.
@@ -42,7 +42,7 @@ _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class ApiError(StackdeckError):
-    """The server said no."""
+    """The server rejected a request."""
 
     def __init__(self, code: int, status: Object) -> None:
         self.code = code
@@ -58,7 +58,7 @@ class ApiError(StackdeckError):
 
 
 class UnavailableError(StackdeckError):
-    """No answer came, or one that says to try later. Nothing was changed."""
+    """The server didn't answer, or asked to retry later. Nothing was changed."""
 
 
 class UnreachableError(UnavailableError):
@@ -75,7 +75,7 @@ def outcome_unknown(problem: str) -> OutcomeUnknownError:
 
 @dataclass(frozen=True, slots=True)
 class ApiResource:
-    """Where the server keeps one kind."""
+    """The API paths of one kind."""
 
     api_version: str
     plural: str
@@ -122,11 +122,11 @@ class KubeClient:
         self._transport.close()
 
     def forget(self) -> None:
-        """A kind may have gone, or come back with another scope."""
+        """Drop cached discovery, since a kind may have been removed, or added again with another scope."""
         self._kinds.clear()
 
     async def resource(self, api_version: str, kind: str) -> ApiResource | None:
-        """None if the server lacks the kind. That is never cached, since a CRD may be on its way."""
+        """Look up a kind. None if the server lacks it, which is never cached, since a CRD may be about to add it."""
         if known := self._kinds.get(api_version, {}).get(kind):
             return known
         async with self._discovering:
@@ -155,7 +155,7 @@ class KubeClient:
             raise
 
     async def log(self, pod: str, container: str, lines: int, *, previous: bool) -> str:
-        """The end of a container's log. It only explains a failure, so it is empty if it can't be read."""
+        """Return the end of a container's log. It only explains a failure, so it is empty if it can't be read."""
         query = {"container": container, "tailLines": lines, "limitBytes": 1 << 16, "previous": previous}
         send = partial(self._transport.send, "GET", f"{pod}/log?{urlencode(query)}", {}, timeout=10)
         with suppress(urllib3.exceptions.HTTPError, StackdeckError):
@@ -170,7 +170,7 @@ class KubeClient:
     async def listing(
         self, path: str, *, max_items: int | None = None, accept: str = JSON, **query: str
     ) -> Object:
-        """A collection, read in pages until there are `max_items` items. Its `metadata` is that of the last."""
+        """Read a collection in pages, until there are `max_items`. Its `metadata` is that of the last page."""
         items: list[Object] = []
         paging = {"limit": str(_PAGE)}
         while True:
@@ -179,7 +179,7 @@ class KubeClient:
             except ApiError as error:
                 if error.code != 410 or "continue" not in paging:
                     raise
-                # The pages so far are of a version that the server has dropped. One request can't be overtaken.
+                # The continue token has expired. Start again with one unpaged request, which can't expire.
                 items, paging = [], {}
                 continue
             items += page.get("items") or ()
@@ -220,7 +220,7 @@ class KubeClient:
         media: str = JSON,
         accept: str = JSON,
     ) -> Object:
-        """Every request that Stackdeck makes is safe to repeat.
+        """Send a request, with retries. Every request that Stackdeck makes is safe to repeat.
 
         A write that may have taken effect ends in `OutcomeUnknownError`. The exceptions are 404 and 409, which tell
         the caller what has become of the object: they are an `ApiError` with `follows_lost_answer`.
@@ -250,7 +250,9 @@ class KubeClient:
                 error.follows_lost_answer = True
                 raise
             preface = (
-                "" if isinstance(error, UnavailableError) else "an attempt got no clear answer, and then: "
+                ""
+                if isinstance(error, UnavailableError)
+                else "the outcome of one attempt is unknown, and the retry failed: "
             )
             raise outcome_unknown(f"{preface}{error}") from error
 
@@ -276,7 +278,7 @@ class KubeClient:
                 if answer.status < 400 and document.keys().isdisjoint(("kind", "openapi", "gitVersion")):
                     attempts.may_have_arrived |= answer.status < 300
                     raise StackdeckError(
-                        f"what answers at {self.access.server} is not a Kubernetes API server",
+                        f"the server at {self.access.server} is not a Kubernetes API server",
                         hint=f'Check the server of the context "{self.access.context}".',
                     )
                 if answer.status < 300:
@@ -313,7 +315,7 @@ class KubeClient:
         return f'Check that it is up, and that "{self.access.context}" is the context you mean.'
 
     async def _throttle(self) -> None:
-        """A token bucket, kept as the time at which it would be full again."""
+        """Wait for the rate limit: a token bucket, stored as the time at which it would be full again."""
         limits, now = self.access.limits, time.monotonic()
         if limits.qps:
             self._busy_until = max(self._busy_until, now) + 1 / limits.qps

@@ -1,6 +1,6 @@
 """Credential plugins, the programs through which most hosted clusters log a user in.
 
-The official client would give a plugin the workbench's keyboard, and would go on without credentials if it failed.
+The official client would let a plugin read the workbench's stdin, and would continue without credentials if it failed.
 """
 
 import base64
@@ -38,7 +38,7 @@ class CredentialPlugin:
         self._log_in()
 
     def user(self, refused: dict[str, str] | None = None) -> dict[str, str]:
-        """Its answer, as a kubeconfig's user. However many requests were `refused` at once, it is run once."""
+        """Return the credentials as a kubeconfig's user. The plugin runs once, however many requests were `refused`."""
         with self._lock:
             if refused is self._user or (self._expiry and self._expiry - _MARGIN < datetime.now(UTC)):
                 self._log_in()
@@ -80,7 +80,7 @@ class CredentialPlugin:
                 on_error_line=show,
             )
         except TimeoutError:
-            raise StackdeckError(f"{name} gave no answer in {timeout()} s", hint=hint) from None
+            raise StackdeckError(f"{name} timed out after {timeout()} s", hint=hint) from None
         except OSError as error:
             advice = (settings.get("installHint") or "").strip() or hint
             raise StackdeckError(f"can't run {name}: {error.strerror}", hint=advice) from None

@@ -1,4 +1,4 @@
-"""Finds the cluster that a provider's settings name, by kubectl's rules, and has the official client log in."""
+"""Finds the cluster that a provider's settings name, by kubectl's rules, and logs in with the official client."""
 
 import hashlib
 import ipaddress
@@ -30,7 +30,7 @@ IN_CLUSTER = "in-cluster"
 
 
 class NoSuchContextError(StackdeckError):
-    """As after the tool that made a cluster has deleted it."""
+    """The kubeconfig lacks the context, as after the tool that created a cluster has deleted it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Access:
 
 
 def kubeconfig_files(settings: KubeSettings) -> list[Path]:
-    """Empty where the settings hold the kubeconfig itself."""
+    """Return the kubeconfig's paths, or none if the settings hold its content."""
     text = settings.kubeconfig
     if (
         "\n" in text.strip()
@@ -64,7 +64,7 @@ def kubeconfig_files(settings: KubeSettings) -> list[Path]:
 
 
 def load_access(settings: KubeSettings) -> Access:
-    """Blocks, since logging in may run a credential plugin."""
+    """Read the kubeconfig and log in. It blocks, since that may run a credential plugin."""
     files = kubeconfig_files(settings)
     with _explained(", ".join(map(str, files)) or "the provider's kubeconfig"):
         documents = [(path.parent, path.read_bytes()) for path in files if path.is_file()]
@@ -100,7 +100,7 @@ def load_access(settings: KubeSettings) -> Access:
 
 
 def with_namespace(settings: KubeSettings, namespace: str) -> bytes:
-    """Blocks. A kubeconfig to put before the others, which gives their current context another namespace."""
+    """Return a kubeconfig that, put before the others, gives their current context another namespace. Blocks."""
     files = kubeconfig_files(settings)
     with _explained(", ".join(map(str, files))):
         merged = _merge([(path.parent, path.read_bytes()) for path in files if path.is_file()])
@@ -113,7 +113,10 @@ def _overlay(name: str, context: dict[str, Any]) -> bytes:
 
 
 def _in_cluster_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes:
-    """Only where no kubeconfig was asked for: a mistyped path must not lead to the cluster that this runs in."""
+    """Build a kubeconfig from the pod's service account.
+
+    It is used only if no kubeconfig was named: a mistyped path must not lead to the cluster that this runs in.
+    """
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     was_named = settings.kubeconfig or settings.sandbox or os.environ.get("KUBECONFIG")
     if was_named or not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
@@ -159,7 +162,7 @@ def _configuration(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
 
 
 def _use_proxy(configuration: Any, *, is_named: bool) -> None:
-    """As kubectl does: NO_PROXY doesn't apply to a `proxy-url`, and a SOCKS proxy resolves names itself."""
+    """Set up the proxy as kubectl does: NO_PROXY doesn't apply to a `proxy-url`, and SOCKS resolves names itself."""
     text = configuration.proxy
     proxy = urlsplit(text if "://" in text else f"http://{text}")
     if proxy.scheme not in ("http", "https", "socks5", "socks5h"):
@@ -176,7 +179,7 @@ def _use_proxy(configuration: Any, *, is_named: bool) -> None:
 
 
 def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:
-    """The first file to set anything wins. The official client would take the last file's current context."""
+    """Merge kubeconfigs so that the first to set a value wins. The official client takes the last current context."""
     sections: dict[str, dict[str, Any]] = {"cluster": {}, "context": {}, "user": {}}
     current = ""
     for folder, data in documents:
@@ -232,7 +235,7 @@ def _is_loopback(server: str) -> bool:
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
-    """A parser's own message would quote the file, which holds credentials."""
+    """Replace a parser's errors, whose messages would quote the file and its credentials."""
     try:
         yield
     except yaml.YAMLError as error:

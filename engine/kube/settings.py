@@ -39,7 +39,7 @@ _TRUE, _FALSE = ("true", "1"), ("false", "0", "")
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """`kubeClientSettings`. Without a `qps`, only the server's own fairness holds requests back."""
+    """`kubeClientSettings`. Without a `qps`, requests are limited only by the server's priority and fairness."""
 
     qps: float = 0
     burst: float = 120
@@ -49,7 +49,7 @@ class Limits:
 @dataclass(frozen=True, slots=True)
 class KubeSettings:
     root: Path
-    """What a relative kubeconfig path starts from."""
+    """The base of a relative kubeconfig path."""
     sandbox: Path | None = None
     """The sandbox's kubeconfig, when no other cluster may be reached."""
     known: bool = True
@@ -57,7 +57,7 @@ class KubeSettings:
     """A list of paths, or the content itself."""
     context: str = ""
     cluster: str = ""
-    """In place of the context's."""
+    """Overrides the context's cluster."""
     namespace: str = ""
     limits: Limits = Limits()
     patch_force: bool = False
@@ -69,7 +69,7 @@ class KubeSettings:
 
 
 def environment() -> dict[str, str]:
-    """The variables that are set and that change what is written, or where."""
+    """Return the environment variables that are set and that change what is written, or where."""
     return {
         name: value for name in (*_SWITCHES.values(), *_OTHER_VARIABLES) if (value := os.environ.get(name))
     }

@@ -31,7 +31,7 @@ class Streams:
     async def lines(
         self, path: str, query: dict[str, str], *, silence: float | None = None, longest: int = 1 << 26
     ) -> AsyncGenerator[list[bytes], None]:
-        """The lines that arrive together. The first list is empty, and says that the server has agreed.
+        """Yield lines in batches, as they arrive. The first batch is empty, and means that the request succeeded.
 
         After `silence` seconds without a byte the connection counts as lost. A line is split at `longest`.
         """

@@ -30,7 +30,7 @@ class Transport:
     def send(
         self, method: str, path: str, headers: dict[str, str], **options: Any
     ) -> urllib3.BaseHTTPResponse:
-        """A plugin's credentials can be revoked before they expire, so after a 401 it is asked for new ones."""
+        """Send a request. After a 401 the plugin is run again, since credentials can be revoked before they expire."""
         plugin = self._access.plugin
         user = plugin.user() if plugin else {}
         answer = self._send(method, path, headers, user, options)
@@ -40,7 +40,7 @@ class Transport:
         return answer
 
     def log_in(self) -> str:
-        """For another client: the Authorization header, if any. The configuration then has the certificate."""
+        """Log in for another client: return the Authorization header, if any, and put the certificate in `access`."""
         user = self._access.plugin.user() if self._access.plugin else {}
         self._pool(user)
         return next(iter(self._authorization(user).values()), "")
@@ -50,7 +50,7 @@ class Transport:
     ) -> urllib3.BaseHTTPResponse:
         headers = {"User-Agent": "stackdeck", **headers, **self._authorization(user)}
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            # The library's own complaint would quote it.
+            # The library's own error would quote the token.
             raise StackdeckError("the kubeconfig's token has a line break or another stray character in it")
         answer: urllib3.BaseHTTPResponse = self._pool(user).request(
             method, self._access.server.rstrip("/") + path, headers=headers, retries=False, **options
@@ -70,7 +70,7 @@ class Transport:
         return {each["key"]: each["value"].strip() for each in credentials}
 
     def _pool(self, user: dict[str, str]) -> Any:
-        """A client certificate is part of a connection, so a new one needs new connections."""
+        """Return the connection pool. A new client certificate needs new connections, and so a new pool."""
         with self._lock:
             if (certificate := user.get("client-certificate-data", "")) not in ("", self._certificate):
                 configuration = self._access.configuration

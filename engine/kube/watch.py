@@ -1,6 +1,6 @@
-"""A local copy of one collection, kept true by a list and then a watch.
+"""A local copy of one collection, kept up to date by a list and then a watch.
 
-A watch that ends goes on from the last version that it saw. When the server no longer has that version, the
+A watch that ends resumes from the last version that it saw. When the server no longer has that version, the
 collection is listed again. Until then the copy stays as it was, and `problem` says why it may be out of date.
 """
 
@@ -83,7 +83,7 @@ class WatchedCollection:
                     self._on_change()
 
     def _take(self, event: Object) -> bool:
-        """Whether it changed the copy."""
+        """Apply a watch event, and return whether it changed the copy."""
         item = event["object"]
         if event["type"] == "ERROR":
             self._on_change()

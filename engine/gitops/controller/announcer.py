@@ -1,4 +1,4 @@
-"""Tells the world what became of a Stack: events, the log, metrics and the webhook."""
+"""Reports what happens to a Stack through events, the log, metrics and the webhook."""
 
 import logging
 from datetime import UTC, datetime
@@ -53,7 +53,7 @@ class Announcer:
         _event(stack, report.outcome, describe_report(report))
 
     def ended(self, before: StackObject, report: RunReport) -> None:
-        """A run that finds what the last one found is only counted."""
+        """Report the end of a run. One with the same result as the last only updates the metrics."""
         now, outcome = datetime.now(UTC), report.outcome
         self._runs.labels(outcome).inc()
         self._seconds.observe((now - datetime.fromisoformat(before.run["started"])).total_seconds())

@@ -1,4 +1,4 @@
-"""What to do next about one Stack. No I/O."""
+"""Decides what to do next about one Stack. No I/O."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ class ReconcileInputs:
     artifact: Artifact | None = None
     source_problem: str = ""
     refusal: str = ""
-    """Why the runner can't take it."""
+    """Why the launcher can't run it, if it can't."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class StartRun:
 
 @dataclass(frozen=True, slots=True)
 class ResumeRun:
-    """A run is on record. Another replica may be following it, or may have died."""
+    """The status records a run. Another replica may be following it, or may have died."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +75,12 @@ def pause_after(failures: int, interval: int) -> int:
 
 
 def needs_finalizer(stack: StackObject) -> bool:
-    """Any other Stack can go without a controller, whose rights may leave with the namespace."""
+    """Whether deletion must wait for the controller, which can lose its rights when the namespace is deleted."""
     return bool(stack.run or stack.spec["destroyResourcesOnDeletion"])
 
 
 def has_something_to_destroy(stack: StackObject) -> bool:
-    """A run names the state before its first write."""
+    """Whether a deletion must destroy resources. A run sets `status.state` before its first write."""
     is_done = stack.ready.get("reason") == "Destroyed"
     return stack.spec["destroyResourcesOnDeletion"] and "state" in stack.status and not is_done
 
@@ -107,14 +107,14 @@ def _blocks(stack: StackObject, inputs: ReconcileInputs) -> Iterator[Block]:
     below = _all_dependencies(stack, inputs.neighbours)
     if stack.is_deleted:
         if "foregroundDeletion" in stack.finalizers:
-            # Until then a new Job would be collected with the old ones.
-            yield Block("Deleting", "Waiting for the objects that it owns to go.")
+            # Until then, the garbage collector would delete a new Job along with the old ones.
+            yield Block("Deleting", "Waiting for the objects that it owns to be deleted.")
         for other in inputs.neighbours.values():
             if stack.name in other.dependencies and other.name not in below:
                 yield Block("DependantExists", f'The Stack "{other.name}" still depends on this one.')
         return
     if stack.name in below:
-        yield Block(INVALID, "dependsOn goes round in a circle")
+        yield Block(INVALID, "dependsOn has a cycle")
     if inputs.source_problem:
         yield Block("SourceNotReady", inputs.source_problem)
     for name in stack.dependencies:
@@ -149,7 +149,7 @@ def _all_dependencies(stack: StackObject, neighbours: Mapping[str, StackObject])
 
 
 def _trigger(stack: StackObject, inputs: ReconcileInputs) -> str:
-    """A dependency's update may have changed outputs that this Stack reads."""
+    """Hash everything whose change starts a run. A dependency's update may change outputs that this Stack reads."""
     others = (inputs.neighbours.get(name) for name in stack.dependencies)
     causes = [
         stack.generation,

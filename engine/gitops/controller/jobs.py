@@ -17,9 +17,9 @@ _JOBS = ApiResource("batch/v1", "jobs", namespaced=True)
 _HOME = "/home/stackdeck"
 _POLL_SECONDS = 1
 _BEGUN = "ready", "succeeded", "failed", "terminating"
-# For the steps that are running to end.
+# Time for running steps to finish.
 _GRACE_SECONDS = 300
-# For the log of one that failed.
+# Keeps the log of a failed Job available.
 _JOB_TTL_SECONDS = 3600
 
 
@@ -32,9 +32,7 @@ class JobLauncher:
 
     def refusal(self, stack: StackObject) -> str:
         if stack.namespace == self._own_namespace:
-            return (
-                "a Stack can't be in the controller's namespace, where it could name the controller's account"
-            )
+            return "a Stack can't be in the controller's namespace, where it could use its service account"
         claim, backend = stack.state_volume
         if not (claim or backend.startswith("s3://")):
             return (
@@ -71,7 +69,7 @@ class JobLauncher:
             if attempt.closing.is_set():
                 raise LeftRunningError
             await asyncio.sleep(_POLL_SECONDS)
-        return "its Job has gone"
+        return "its Job was deleted"
 
     async def clean_up(self, stack: StackObject, run: str, *, failed: bool) -> None:
         if not failed:
@@ -84,7 +82,7 @@ class JobLauncher:
         await self._api.delete(path, {"propagationPolicy": "Background"})
 
     async def _wait_reason(self, found: Object) -> tuple[str, float | None]:
-        """Why its pod isn't running, and for how long that is worth waiting for, unless without end."""
+        """Return why the Job's pod isn't running, and how many seconds to wait for it. None means no limit."""
         waiting = await wait_reasons.of_workload(self._api, found)
         is_refused = waiting.status and not found["status"].get("active")
         return waiting.status, wait_reasons.GRACE if is_refused else waiting.stuck_after
@@ -102,7 +100,7 @@ class JobLauncher:
 
 
 def job_name(stack: StackObject, run: str) -> str:
-    """It becomes a label, and so has at most 63 characters."""
+    """Return the Job's name. It is also used as a label, so it has at most 63 characters."""
     return f"{stack.name.replace('.', '-')[:50]}-{run}"
 
 

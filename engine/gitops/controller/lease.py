@@ -1,6 +1,6 @@
 """One replica at a time works on a Stack: the one that holds its Lease.
 
-Every change to the Lease is conditional on the version that was read. Whether it has run out is judged by how long
+Every change to the Lease is conditional on the version that was read. Whether it has expired is judged by how long
 this process has seen it unchanged, so clocks need not agree. A holder that can't renew it gives up sooner than that.
 """
 
@@ -46,7 +46,7 @@ class Lease:
         return is_free and await self._write(found, self._identity)
 
     async def during(self, work: Coroutine[Any, Any, None]) -> None:
-        """Cancels `work` if the Lease is lost. Gives it up once that has ended."""
+        """Run `work`, and then release the Lease. If the Lease is lost, `work` is cancelled."""
         working, keeping = asyncio.ensure_future(work), asyncio.ensure_future(self._keep())
         try:
             await asyncio.wait([working, keeping], return_when=asyncio.FIRST_COMPLETED)
@@ -57,11 +57,11 @@ class Lease:
             with suppress(StackdeckError):
                 await self._change_own("")
         if working.cancelled():
-            raise StackdeckError("the Stack's Lease was lost, so this replica has let go of its run")
+            raise StackdeckError("the Stack's Lease was lost, so this replica has stopped following its run")
         working.result()
 
     async def _keep(self) -> None:
-        """Returns once it is lost."""
+        """Renew the Lease until it is lost."""
         with suppress(TimeoutError):
             while True:
                 async with asyncio.timeout(self._renewed + _GIVE_UP_SECONDS - time.monotonic()):
@@ -71,7 +71,10 @@ class Lease:
                             return
 
     async def _change_own(self, holder: str) -> bool:
-        """False if it is someone else's. It is read first, since an earlier write may have had no answer."""
+        """Set the holder, or return False if another replica holds it.
+
+        The Lease is read first, since the response to an earlier write may have been lost.
+        """
         found = await self._api.get(self._path)
         if found is None or _holder(found) != self._identity:
             return False

@@ -1,4 +1,4 @@
-"""Wires the controller together. Kopf logs in, watches the Stacks, posts the events and hears the signals.
+"""Wires the controller together. Kopf logs in, watches the Stacks, posts the events and handles signals.
 
 Its handlers for changes are not used: they keep their progress in annotations, for one active replica.
 """
@@ -68,7 +68,7 @@ class Reconcilers:
 
 
 async def operate(options: ControllerOptions) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Run the controller until SIGINT or SIGTERM."""
     async with AsyncExitStack() as open_:
         api = await connect(options.sandbox)
         open_.callback(api.close)
@@ -109,7 +109,10 @@ async def operate(options: ControllerOptions) -> None:
 
 
 async def _watchable(api: KubeClient, namespaces: Sequence[str]) -> list[str]:
-    """Kopf would retry for a minute and then end, and so one deleted namespace would stop the work in all."""
+    """Return the namespaces whose Stacks may be listed.
+
+    For any other, Kopf would retry for a minute and then exit, so one deleted namespace would stop the work in all.
+    """
     if not namespaces:
         await api.get(STACKS.everywhere, limit="1")
     found = list(namespaces)
@@ -167,7 +170,7 @@ def _handlers(access: Access, reconcilers: Reconcilers) -> kopf.OperatorRegistry
 
 def _settings(identity: str) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
-    # It would need the right to watch every CRD and namespace.
+    # Scanning would need the right to watch every CRD and namespace.
     settings.scanning.disabled = True
     settings.posting.reporting_component = "stackdeck-controller"
     settings.posting.reporting_instance = identity

@@ -1,4 +1,4 @@
-"""How the controller was told to work."""
+"""The controller's command-line options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,6 @@ class ControllerOptions:
     timeout: int
     listen: tuple[str, int]
     webhook: tuple[str, str] | None = field(repr=False)
-    """The address and the key."""
+    """The URL and the signing key."""
     sandbox: Path | None
-    """Its kubeconfig."""
+    """The sandbox's kubeconfig."""

@@ -20,7 +20,7 @@ from engine.model.errors import StackdeckError
 from engine.support.home import stackdeck_home
 from engine.support.processes import ChildProcess
 
-# For the steps that are running to end.
+# Time for running steps to finish.
 _GRACE_SECONDS = 20
 _LAST_LINES = 10
 
@@ -39,7 +39,7 @@ class ProcessLauncher:
 
     async def run_to_end(self, attempt: Attempt) -> str:
         if attempt.request is None:
-            return "the controller that began it has stopped"
+            return "the controller that started it has stopped"
         folder = folder_of(attempt.stack)
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ class ProcessLauncher:
         await asyncio.to_thread(shutil.rmtree, folder_of(stack) / "source", ignore_errors=True)
 
     async def _environment(self, stack: StackObject) -> dict[str, str]:
-        """As in a pod, the Stack's namespace is the default one."""
+        """Build a run's environment. As in a pod, the Stack's namespace is the default one."""
         variables = {name: text for name, text in os.environ.items() if not name.startswith(WEBHOOK_PREFIX)}
         if not self._sandbox and self._api.access.context != IN_CLUSTER:
             settings, first = KubeSettings(Path.cwd()), folder_of(stack) / "kubeconfig"
@@ -91,5 +91,5 @@ class ProcessLauncher:
 
 
 def folder_of(stack: StackObject) -> Path:
-    """It holds the last run's log."""
+    """Return the Stack's working folder, which holds the last run's log."""
     return stackdeck_home() / "controller" / stack.namespace / stack.name

@@ -1,7 +1,7 @@
-"""The loop for one Stack: look, decide, act, sleep.
+"""The loop for one Stack: read, decide, act, sleep.
 
-All that it knows is in the cluster, so any replica can go on where another stopped. A run is put on record in the
-status before it is started, and taken off after it has ended, both under the Lease. Every write to the Stack is
+All of its state is in the cluster, so any replica can continue where another stopped. A run is recorded in the
+status before it starts, and removed after it ends, both under the Lease. Every write to the Stack is
 conditional on the version from which it was made.
 """
 
@@ -62,7 +62,7 @@ class _GoneError(Exception):
 class Reconciler:
     def __init__(self, services: ControllerServices, stack: StackObject) -> None:
         self.stack = stack
-        """As it was last read."""
+        """The Stack as it was last read."""
         self._services = services
         self._api = services.api
         self._path = STACKS.path(stack.namespace, stack.name)
@@ -73,7 +73,7 @@ class Reconciler:
         self._woken.set()
 
     async def run(self) -> None:
-        """Until the Stack has gone, or the controller is closing."""
+        """Reconcile until the Stack is deleted or the controller shuts down."""
         error_pause = 1
         while not self._services.closing.is_set():
             self._woken.clear()
@@ -92,7 +92,7 @@ class Reconciler:
                 await asyncio.wait_for(self._woken.wait(), pause)
 
     async def _step(self) -> float:
-        """Gives the time until the next, unless something changes first."""
+        """Reconcile once, and return the seconds until the next time, unless something changes first."""
         inputs = await self._gather_inputs()
         await self._sync_finalizer()
         stack = self.stack
@@ -130,18 +130,18 @@ class Reconciler:
         except ApiError as error:
             if not any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes):
                 raise
-        # Nothing can be made there any more, so nothing can be run.
+        # Nothing can be created in a terminating namespace, so no run can start.
         if self.stack.is_deleted and not has_something_to_destroy(self.stack):
             await self._set_finalizer(False)
         else:
-            why = "Its namespace is being deleted, so no run can start. Unset destroyResourcesOnDeletion to let it go."
+            why = "Its namespace is being deleted, so no run can start. To delete it, unset destroyResourcesOnDeletion."
             await self._write(statuses.blocked(self.stack, Block("NamespaceTerminating", why), _now()))
         return False
 
     # Under the Lease
 
     async def _work(self) -> None:
-        """It looks again, since another replica may have been quicker."""
+        """Start or resume a run. It decides again, since another replica may have acted first."""
         inputs, request = await self._gather_inputs(), None
         decision = decide(self.stack, inputs, _now())
         if isinstance(decision, StartRun):
@@ -162,9 +162,9 @@ class Reconciler:
             await asyncio.wait([following])
         report = await self._report(run) or RunReport(run, RunOutcome.RUN_FAILED)
         if report.outcome in (RunOutcome.APPLYING, RunOutcome.RUN_FAILED):
-            what = "The update was cut short" if report.began_update else "The run gave no report"
+            what = "The update was interrupted" if report.began_update else "The run gave no report"
             report = replace(
-                report, outcome=RunOutcome.RUN_FAILED, message=f"{what}: {ending or 'it just ended'}"
+                report, outcome=RunOutcome.RUN_FAILED, message=f"{what}: {ending or 'no reason is known'}"
             )
         if before := await self._update_status(run, lambda stack: statuses.ended(stack, report, _now())):
             self._services.announcer.ended(before, report)
@@ -172,7 +172,7 @@ class Reconciler:
             await runner.clean_up(self.stack, run, failed=report.outcome.is_failure)
 
     async def _follow(self, run: str) -> None:
-        """Until the run says that it is applying."""
+        """Wait until the run reports that it is applying, and put that in the status."""
         while True:
             await asyncio.sleep(_REPORT_POLL_SECONDS)
             with suppress(StackdeckError, _GoneError):
@@ -202,7 +202,7 @@ class Reconciler:
     async def _update_status(
         self, run: str | None, change: Callable[[StackObject], Object]
     ) -> StackObject | None:
-        """Gives the Stack as it was before, if that run is still on record and the status changed."""
+        """Change the status while it records `run`. Return the Stack as it was before, or None if nothing changed."""
         while (before := await self._read()).run and before.run["id"] == run:
             try:
                 return before if await self._write(change(before)) else None
@@ -221,7 +221,7 @@ class Reconciler:
         return self.stack
 
     async def _write(self, status: Object) -> bool:
-        """Whether it differed."""
+        """Write the status if it differs, and return whether it did."""
         stack = self.stack
         if status == stack.status:
             return False

@@ -1,4 +1,4 @@
-"""What carries out a run: a Job, or a child process. Both run the same command with the same variables."""
+"""The interface for starting a run, as a Job or a child process. Both run the same command with the same variables."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,34 +12,34 @@ COMMAND = "controller", "work"
 
 
 class LeftRunningError(Exception):
-    """The controller is stopping, and the run goes on without it."""
+    """The controller is stopping, and the run continues without it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
     stack: StackObject
     request: RunRequest | None
-    """None for a run that was on record already, which must not be started again."""
+    """None for a run that the status already recorded, which must not be started again."""
     closing: asyncio.Event
     on_wait: Callable[[str], Awaitable[None]]
-    """Hears why it hasn't begun."""
+    """Is called with the reason why the run hasn't started."""
     is_outdated: Callable[[], Awaitable[bool]]
-    """Whether the spec has changed since the order, which may then hold an approval that was withdrawn."""
+    """Whether the spec has changed since the request, which may then hold an approval that was withdrawn."""
 
 
 class RunLauncher(Protocol):
     def refusal(self, stack: StackObject) -> str:
-        """Why it can't run this Stack, if so."""
+        """Return why it can't run this Stack, or an empty string."""
 
     async def run_to_end(self, attempt: Attempt) -> str:
-        """Returns once the run can write no more, with what is known of an ending that was not clean."""
+        """Wait until the run can write no more. If it didn't end cleanly, return what is known about why."""
 
     async def clean_up(self, stack: StackObject, run: str, *, failed: bool) -> None:
-        """Once the run's end is on record."""
+        """Remove what the run left behind. Call it after the status records the run's end."""
 
 
 def variable_sources(stack: StackObject) -> list[Object]:
-    """A container's `envFrom`."""
+    """Return the `envFrom` of a run's container."""
     git = stack.spec.get("source", {}).get("git", {})
     # A deletion can do without the repository.
     secret = git.get("secretRef", {}) | {"optional": stack.is_deleted}

@@ -1,4 +1,4 @@
-"""What a source of Flux's offers now."""
+"""Looks up the current artifact of a Flux source."""
 
 from engine.gitops.messages import Artifact, has_patterns
 from engine.gitops.resource import StackObject
@@ -9,7 +9,7 @@ _VERSIONS = "source.toolkit.fluxcd.io/v1", "source.toolkit.fluxcd.io/v1beta2"
 
 
 async def look_up(api: KubeClient, stack: StackObject) -> tuple[Artifact | None, str]:
-    """The artifact, or else why there is none."""
+    """Return the source's artifact, or else the reason why there is none."""
     kind, name = (stack.spec["sourceRef"][key] for key in ("kind", "name"))
     for version in _VERSIONS:
         if resource := await api.resource(version, kind):

@@ -1,6 +1,6 @@
-"""A Stack's next status. No I/O.
+"""Computes a Stack's next status. No I/O.
 
-The conditions follow kstatus: `Ready`, and while they hold, `Reconciling` and `Stalled`. A run that only looks
+The conditions follow kstatus: `Ready`, and while they are true, `Reconciling` and `Stalled`. A run that only plans
 leaves `Ready` as it was, so that what depends on it doesn't flap.
 """
 
@@ -20,7 +20,7 @@ _MESSAGES = {
 
 
 def blocked(stack: StackObject, block: Block, now: datetime) -> Object:
-    """It forgets the last run's trigger, so that a run follows as soon as the hold ends."""
+    """Mark the Stack as blocked. The last run's trigger is cleared, so that a run starts as soon as it is unblocked."""
     status: Object = stack.status | {"observedGeneration": stack.generation}
     if "lastRun" in status:
         status["lastRun"] = status["lastRun"] | {"trigger": ""}
@@ -91,12 +91,12 @@ def describe_report(report: RunReport) -> str:
 
 
 def _with_report(stack: StackObject, report: RunReport) -> Object:
-    """Whatever a run finds, the plan that was pending before it no longer is."""
+    """Copy a run's report into the status. Any report clears the plan that was pending before it."""
     status = stack.status
     status["plan"] = {key: value for key, value in status.get("plan", {}).items() if key == "lastApplied"}
     if report.revision:
         status["lastAttemptedRevision"] = report.revision
-    # A spec that was changed by mistake is not what a deletion destroys, unless an update of it was approved.
+    # A deletion destroys the state recorded here. A mistaken spec doesn't change it unless its update is approved.
     is_adopted = report.outcome is RunOutcome.UNCHANGED and "state" not in status
     if report.project and (report.began_update or is_adopted):
         place = {"project": report.project, "stack": report.stack, "backend": report.backend}
@@ -109,7 +109,7 @@ def _condition(type_: str, holds: str, reason: str, message: str) -> Object:
 
 
 def _with(status: Object, conditions: list[Object], generation: int, now: datetime) -> Object:
-    """A condition that is carried over keeps its generation, and one that hasn't flipped keeps its date."""
+    """Set the conditions. One that is carried over keeps its generation, and one whose status is the same its time."""
     before = {(each["type"], each["status"]): each for each in status.get("conditions", ())}
 
     def dated(condition: Object) -> Object:

@@ -1,4 +1,4 @@
-"""Signed notices to one address. They go out in order, and never hold up a Stack."""
+"""Sends signed notifications to one URL. They go out in order, and never block a Stack."""
 
 import asyncio
 import hmac
@@ -44,7 +44,7 @@ class Webhook:
                 self._waiting.task_done()
 
     async def _deliver(self, session: aiohttp.ClientSession, body: bytes) -> None:
-        """The log never has the address, which may hold a token."""
+        """Post `body`, with retries. The URL is never logged, since it may hold a token."""
         signature = hmac.new(self._secret, body, "sha256").hexdigest()
         headers = {"Content-Type": "application/json", "X-Stackdeck-Signature": f"sha256={signature}"}
         for pause in _PAUSES:

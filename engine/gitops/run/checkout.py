@@ -23,7 +23,7 @@ _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$STACKDECK_USER" "$STAC
 
 
 def clone(git: Object, credentials: Mapping[str, str], folder: Path) -> str:
-    """Gives the revision, in Flux's spelling. `credentials` are the keys of the Git Secret."""
+    """Clone the repository, and return its revision in Flux's format. `credentials` are the keys of the Git Secret."""
     with tempfile.TemporaryDirectory(prefix="stackdeck-") as keys:
         login = _login(git["url"], credentials, Path(keys)) if "secretRef" in git else {}
         repository = Repository(git["url"], {"GIT_ALLOW_PROTOCOL": _PROTOCOLS, **login})
@@ -49,7 +49,7 @@ def _login(url: str, credentials: Mapping[str, str], folder: Path) -> dict[str, 
     parts = urlsplit(url)
     return {
         "GIT_CONFIG_COUNT": "2",
-        # No helper of the user's may answer or store it, and no other server may be given it.
+        # The user's credential helpers must not supply or store the password, and no other server may receive it.
         "GIT_CONFIG_KEY_0": "credential.helper",
         "GIT_CONFIG_VALUE_0": "",
         "GIT_CONFIG_KEY_1": f"credential.{parts.scheme}://{parts.netloc.rpartition('@')[2]}.helper",
@@ -61,7 +61,7 @@ def _login(url: str, credentials: Mapping[str, str], folder: Path) -> dict[str, 
 
 
 def unpack(artifact: Artifact, folder: Path) -> str:
-    """Nothing is unpacked until its digest is right."""
+    """Download an artifact, check its digest, and only then unpack it. Return its revision."""
     label, (algorithm, _, wanted) = f"the artifact {artifact.revision}", artifact.digest.partition(":")
     if algorithm not in _DIGESTS:
         raise StackdeckError(f'the digest "{artifact.digest}" of {label} is not one of {", ".join(_DIGESTS)}')
@@ -74,7 +74,7 @@ def unpack(artifact: Artifact, folder: Path) -> str:
             if hashlib.file_digest(file, algorithm).hexdigest() != wanted:
                 raise StackdeckError(f"{label} doesn't have the digest that its source gives")
         downloads.Unpacker(folder, label).take_tar(Path(archive.name))
-        # A folder whose files Flux has all left out is the one trace of them. Its name has been checked.
+        # An empty folder is the only sign that Flux left out its files. The Unpacker has checked the names.
         with tarfile.open(archive.name) as packed:
             for member in filter(tarfile.TarInfo.isdir, packed):
                 (folder / member.name).mkdir(parents=True, exist_ok=True)
@@ -82,10 +82,10 @@ def unpack(artifact: Artifact, folder: Path) -> str:
 
 
 def project_folder(checkout: Path, path: str) -> Path:
-    """A project further up is not taken for it."""
+    """Return the project's folder at `path`. A project in a parent folder doesn't count."""
     folder = (checkout / path.lstrip("/")).resolve()
     if not folder.is_relative_to(checkout.resolve()):
-        raise StackdeckError(f'the path "{path}" leads out of the source')
+        raise StackdeckError(f'the path "{path}" is outside the source')
     if not any((folder / name).is_file() for name in ("Pulumi.yaml", "Pulumi.yml")):
         raise StackdeckError(f'the source has no Pulumi.yaml in "{path}"', hint="Check spec.path.")
     return folder

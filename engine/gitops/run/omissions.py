@@ -42,10 +42,10 @@ class OmittedFiles:
     empty_folders: tuple[Path, ...] = ()
     """Git has no empty folder, so each is a submodule or has had all of its files left out."""
     excluded_by: str = ""
-    """The source of Flux's, if its default exclusions apply."""
+    """The Flux source, if its default exclusions apply."""
 
     def require_complete(self, plan: Plan, project: Path, *, is_first: bool) -> None:
-        """Raises if the plan, or its failure, comes from a missing file. Blocks.
+        """Raise if the plan, or its failure, is caused by a missing file. Blocks.
 
         `is_first` says that this Stack has not yet matched the state, which a full checkout may have written.
         """
@@ -92,7 +92,10 @@ class OmittedFiles:
 
 
 def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool) -> OmittedFiles:
-    """Blocks. `filtering_source` is a source of Flux's whose own spec doesn't turn the default exclusions off."""
+    """Find what the source lacks. Blocks.
+
+    `filtering_source` names a Flux source whose own spec doesn't turn the default exclusions off.
+    """
     empty, is_filtered = [], bool(filtering_source)
     for folder, folders, files in os.walk(root):
         if not folders and not files:
@@ -111,7 +114,7 @@ def find_omissions(root: Path, filtering_source: str = "", *, is_artifact: bool)
 
 
 def _lost_files(step: Step) -> Iterator[str]:
-    """The files of an excluded kind that the step's old inputs have, and its new ones have nothing in place of."""
+    """Yield the files of an excluded type that are in the step's old inputs and have no successor in the new ones."""
     if step.old is None or step.old.pending_delete or step.spares_object:
         return
     old, new = reveal(step.old.inputs), reveal(step.new.inputs) if step.new else {}
@@ -133,7 +136,7 @@ def _lost_files(step: Step) -> Iterator[str]:
 
 
 def _may_lose_files(step: Step) -> bool:
-    """Only a hash tells what was in a folder's archive, and a resource need not name its file."""
+    """Whether the step may drop unnamed files: an archive has only a hash, and a resource need not name its file."""
     if step.old is None or not step.old.is_physical or step.old.pending_delete or step.spares_object:
         return False
     old = reveal(step.old.inputs)

@@ -24,7 +24,7 @@ async def publish_report(api: KubeClient, stack: StackObject, report: RunReport,
 
 
 async def publish_outputs(api: KubeClient, stack: StackObject, outputs: Props) -> None:
-    """Text as it is, and all else as JSON."""
+    """Write the stack's outputs to a Secret: strings as they are, and other values as JSON."""
     wanted, data = stack.spec["writeOutputsToSecret"], {}
     chosen = [(name, key or name) for name, _, key in (e.partition(":") for e in wanted.get("outputs", ()))]
     for name, key in chosen or [(name, name) for name in outputs]:
@@ -32,7 +32,8 @@ async def publish_outputs(api: KubeClient, stack: StackObject, outputs: Props) -
             raise StackdeckError(f'the stack has no output "{name}"', hint=f"It has: {', '.join(outputs)}.")
         if not _SECRET_KEY.fullmatch(key):
             raise StackdeckError(
-                f'"{key}" can\'t be a key of a Secret', hint="Give it another, as in `outputs: [NAME:KEY]`."
+                f'"{key}" can\'t be a key of a Secret',
+                hint="Choose another key, as in `outputs: [NAME:KEY]`.",
             )
         value = reveal(outputs[name])
         data[key] = base64.b64encode(value.encode() if isinstance(value, str) else dump_json(value)).decode()
@@ -42,7 +43,7 @@ async def publish_outputs(api: KubeClient, stack: StackObject, outputs: Props) -
 
 
 async def _put(api: KubeClient, stack: StackObject, resource: ApiResource, body: Object) -> None:
-    """Someone else's object of that name would be overwritten, and deleted with the Stack."""
+    """Apply an object, unless someone else's has its name: that would be overwritten, and deleted with the Stack."""
     label = f'{body["kind"]} "{body["metadata"]["name"]}"'
     path = resource.path(stack.namespace, body["metadata"]["name"])
     try:

@@ -1,6 +1,6 @@
-"""The course of a run.
+"""One run of a Stack, from fetching its source to reporting the result.
 
-It reports once before its first write to a resource and once at its end, however that comes. So an account that may
+It reports once before its first write to a resource, and once at its end, however it ends. So an account that may
 not report changes nothing, and the controller knows of every update that began.
 """
 
@@ -53,7 +53,7 @@ class StackRun:
     def __post_init__(self) -> None:
         self._object, self._spec = self.order.stack, self.order.stack.spec
         self._report = RunReport(self.order.run, RunOutcome.SOURCE_FAILED)
-        """What there would be to say if the present stage failed."""
+        """The report to send if the current stage fails."""
         self._stored_plan: Object = {}
         self._omissions = OmittedFiles(self.folder)
         # The program inherits the environment, and has no use for these.
@@ -65,7 +65,7 @@ class StackRun:
         self._redactor.learn(self._secrets)
 
     async def carry_out(self) -> RunReport:
-        """Raises only if it can't report."""
+        """Do the run, and publish its report. It raises only if it can't publish that."""
         try:
             project = await self._open_project()
             stack = await asyncio.to_thread(self._open_stack, project)
@@ -141,13 +141,13 @@ class StackRun:
         name, backend = self._spec["stack"], project.backend_url
         if backend.startswith(f"file://{self.folder.resolve()}"):
             raise StackdeckError(
-                "the project keeps its state in its own folder, which every run makes anew",
+                "the project keeps its state in its own folder, which every run recreates",
                 hint="Set spec.backend.",
             )
         if self._object.is_deleted:
             name = self._object.status["state"]["stack"]
         override_config(project.project, name, self._spec.get("config", {}))
-        # A state that has been lost must not pass for one with nothing to destroy.
+        # A deletion doesn't create the stack: a lost state must not look like one with nothing to destroy.
         if not self._object.is_deleted:
             project.ensure_stack(name)
         self._update_report(project=project.project.name, stack=name, backend=backend)
@@ -182,7 +182,7 @@ class StackRun:
             self._update_report(RunOutcome.NEEDS_RECOVERY)
             names = ", ".join(each.record.urn.label for each in undecided)
             raise StackdeckError(
-                f"an update was interrupted, and nothing shows whether it made {names}",
+                f"an update was interrupted, and it is unknown whether it created {names}",
                 hint="Decide that with `stackdeck recover`.",
             )
         self._update_report(
@@ -222,7 +222,7 @@ class StackRun:
         self._update_report(data_loss="\n".join(plans.refused_losses(plan, self._spec)))
 
     async def _apply(self, stack: Stack, plan: Plan, *, may_go_beyond: bool) -> None:
-        """As with `--yes` and `--plan`, only `auto` allows a step that no preview could show."""
+        """Apply the plan. As with `--yes` and `--plan`, only `auto` allows a step that no preview could show."""
 
         async def allow(step: Step) -> bool:
             return True
@@ -243,13 +243,13 @@ class StackRun:
 
 
 def _take_variables(prefix: str) -> dict[str, str]:
-    """Removes them from the environment, and gives them without the prefix."""
+    """Remove the variables with this prefix from the environment, and return them without the prefix."""
     names = [name for name in os.environ if name.startswith(prefix)]
     return {name.removeprefix(prefix): os.environ.pop(name) for name in names}
 
 
 def _secrets_among(from_secrets: list[str]) -> list[Value]:
-    """Those, and what in the environment looks like a credential."""
+    """Return `from_secrets`, and whatever in the environment looks like a credential, as secrets."""
     named = (text for name, text in os.environ.items() if _SECRET_NAME.search(name))
     in_urls = (found for text in os.environ.values() for found in _PASSWORD_IN_URL.findall(text))
     return [Secret(text) for text in (*from_secrets, *named, *in_urls)]

@@ -28,50 +28,50 @@ _log = logging.getLogger(__name__)
 
 
 class CallContext:
-    """The engine's knows which resource is being worked on. This one forgets what it hears."""
+    """The interface. Its own methods discard what they are told, for a caller that wants that."""
 
     @property
     def is_preview(self) -> bool:
         return False
 
     def read(self, sources: Mapping[str, str]) -> None:
-        """Absolute paths and their digests. A save of one brings a new preview, and ends an approval."""
+        """Report files that were read, as absolute paths and digests. A change to one invalidates the plan."""
 
     def warn(self, message: str, hint: str = "") -> None:
-        """Only from the event loop."""
+        """Report a warning. Call it only from the event loop."""
 
     def log(self, severity: Severity, message: str, urn: str = "") -> None:
-        """What a plugin says, about `urn` or else this resource. It never fails an operation."""
+        """Report a plugin's log line about `urn`, or else about this resource. It never fails an operation."""
 
     def fetching(self, label: str, done: int, total: int | None) -> None:
-        """See `Fetching`."""
+        """Report the progress of a download. See `Fetching`."""
 
     def learn(self, value: Value) -> None:
-        """Its secrets are masked from now on."""
+        """Mask the secrets in `value` from here on."""
 
     def aligned(self, old: Record, new: Record) -> tuple[Record, Record]:
         """Mark the known secrets alike in two records that are about to be compared."""
         return old, new
 
     def holds_secret(self, text: str) -> bool:
-        """For text that has lost its mark on the way, as an invoke's arguments have."""
+        """Whether `text` contains a known secret. Some text, such as an invoke's arguments, has no marks."""
         return False
 
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
-        """Callers with one key share a result for the length of the operation."""
+        """Run `work` once per operation for each `key`, and share the result."""
         return await work()
 
     async def changed_dependencies(
         self, target: Target | None, component: tuple[str, str] | None = None
     ) -> Sequence[Record]:
-        """What this operation changes at `target` ahead of this resource, or of the component of that type and name."""
+        """Return what this operation changes at `target` before this resource, or before `component` (type, name)."""
         return ()
 
     async def approve_parts(self, parts: Sequence[Part]) -> None:
-        """Raises unless this resource's approved step, or else the user, allows it to have these parts."""
+        """Raise unless this resource's approved step, or else the user, allows it to have these parts."""
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
-        """These were made from secrets. They are secret in whatever the component of that name declares."""
+        """Treat `texts`, which were derived from secrets, as secret in everything that `component` declares."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ _WIDTH = 88
 
 
 def package_declaration(record: Record) -> str:
-    """For any of Pulumi's packages, whose SDKs have `aws:s3/bucket:Bucket` as `aws.s3.Bucket`."""
+    """Declare a resource of a Pulumi package, whose SDK has `aws:s3/bucket:Bucket` as `aws.s3.Bucket`."""
     *modules, last = record.urn.type.split(":")[1].split("/")
     if last.lower() != record.urn.kind.lower():
         modules.append(last)

@@ -1,4 +1,4 @@
-"""The interface of a provider's watching side. It has connections of its own, and never writes."""
+"""The interface for watching a provider's objects. An observer has its own connections, and never writes."""
 
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -11,10 +11,10 @@ from engine.model.values import Marker, Props
 
 
 class Observer(Protocol):
-    """Whatever it gives has its secrets masked."""
+    """Secrets are masked in everything that it returns, except by `cached`."""
 
     async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
-        """From now on watch these, and what they own."""
+        """Watch these resources and what they own, instead of the previous ones."""
 
     def objects(self) -> Iterable[LiveObject]: ...
 
@@ -26,16 +26,16 @@ class Observer(Protocol):
     def body(self, key: str) -> Props: ...
 
     def events(self, key: str, keys: Callable[[], Collection[str]]) -> AsyncGenerator[list[LiveEvent], None]:
-        """All events about `keys`, which lie near `key`, newest first; and again whenever there is another."""
+        """Yield all events about `keys`, newest first, whenever there is a new one. They are in `key`'s namespace."""
 
     def logs(self, key: str, container: str, *, previous: bool) -> AsyncGenerator[list[str], None]:
-        """The last lines, then new ones as they come, until the container ends."""
+        """Yield a container's last log lines, then new ones as they come, until it ends."""
 
     def shell(self, key: str, container: str) -> AbstractContextManager[list[str]]:
-        """A command that opens a shell there. It is good only inside the block."""
+        """Return a command that opens a shell in the container. It is valid only inside the block."""
 
     async def close(self) -> None: ...
 
 
-# Takes a provider's config, and what to call when the picture has changed.
+# Takes a provider's config, and a callback for when the observed objects change.
 ObserverFactory: TypeAlias = Callable[[Props, Callable[[], None]], Observer]

@@ -1,4 +1,4 @@
-"""The one interface between the engine and whatever makes resources real.
+"""The interface between the engine and the providers that create, update and delete resources.
 
 A provider is configured once and lives for as long as the workbench does. Only `create`, `update` and `delete`
 may change anything. Failures are `StackdeckError`; the engine adds the resource and its source line.
@@ -23,14 +23,14 @@ class Progress(Protocol):
     """How a running operation talks to the engine."""
 
     def waiting(self, status: str) -> None:
-        """Say what it is waiting for. From the first call on, it holds none of the update's parallel slots."""
+        """Report what the operation is waiting for. After the first call it no longer counts towards `--parallel`."""
 
     def status(self, status: str) -> None:
-        """Say what it is doing. It keeps its slot."""
+        """Report what the operation is doing. It still counts towards `--parallel`."""
         return
 
     async def written(self, id_: str, outputs: Props) -> None:
-        """The object now exists in its new form. Should the rest fail, the state keeps it as not ready."""
+        """Record that the object exists in its new form. If the rest fails, the state keeps it as not ready."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,24 +63,24 @@ class ReadResult:
     inputs: Props
     outputs: Props
     ours: bool = False
-    """It bears the mark that `prepare_create` chose, which proves that this record's create made it."""
+    """Whether it has the mark that `prepare_create` chose, which proves that this record's create made it."""
 
 
 class ObjectCache(Protocol):
     """Objects that watches keep up to date."""
 
     def cached(self, record: Record) -> Props | Marker:
-        """The record's object. ABSENT if it doesn't exist, and UNKNOWN if the watches can't tell."""
+        """Return the record's object: ABSENT if it doesn't exist, and UNKNOWN if the watches can't tell."""
 
 
 class Provider(ABC):
-    """Configured with values that are still unknown, a provider must answer without reaching anything."""
+    """A configured provider. While its config has unknown values, it must answer without contacting its target."""
 
     naming_settings: tuple[str, ...] = ()
     """Settings by which a program names its target. A new value replaces the provider, and so lets it move."""
 
     is_external = False
-    """Whether it is a program of its own, to which a secret is like any value and whose ids name no place."""
+    """Whether it runs as a separate process. Such a provider ignores secret marks, and its ids imply no target."""
     reads_drift = False
     """Whether its objects are cheap enough to read for every plan, through `find_drift`."""
     is_plugin = False
@@ -91,22 +91,22 @@ class Provider(ABC):
         return inputs
 
     async def diff_settings(self, old: Record, new: Record) -> Diff:
-        """Between two providers, of which this is `new`. A replacement says that they reach different places."""
+        """Compare two providers' settings; this provider is `new`. A replacement means that their targets differ."""
         return Diff()
 
     async def target(self) -> Target | None:
-        """Where its resources live, if that can be told."""
+        """Identify where its resources are, if possible."""
         return None
 
     def pin_namespace(self, namespace: str) -> None:  # noqa: B027
         """Refuse to use any other default namespace from the environment. An empty one allows any."""
 
     async def recognises(self, records: Sequence[Record]) -> bool:
-        """Whether records that aren't pinned yet were made at this provider's target."""
+        """Whether these records, which aren't pinned yet, were created at this provider's target."""
         return True
 
     async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
-        """Declared inputs as they may be stored: with sensitive ones secret, and without those that never are."""
+        """Return the inputs as they may be stored: sensitive ones marked secret, and write-only ones removed."""
         return inputs
 
     @abstractmethod
@@ -122,47 +122,47 @@ class Provider(ABC):
 
     @abstractmethod
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
-        """What a create, or an update of `old`, would give. `vacated`: what has the name now is deleted first."""
+        """Predict a create, or an update of `old`. `vacated` means that the object with this name is deleted first."""
 
     @abstractmethod
     async def create(self, new: Record, progress: Progress) -> CreateResult:
-        """Never takes over an object that exists."""
+        """Create the object. It never takes over one that exists."""
 
     @abstractmethod
     async def update(self, old: Record, new: Record, progress: Progress) -> Props: ...
 
     @abstractmethod
     async def delete(self, old: Record, progress: Progress) -> None:
-        """An object that is gone already is no error."""
+        """Delete the object. It is not an error if it is already gone."""
 
     @abstractmethod
     async def read(self, record: Record) -> ReadResult | None:
-        """For a record without inputs, as in an import, the inputs are worked out from the object."""
+        """Read the object. For a record without inputs, as in an import, derive the inputs from it."""
 
     async def find_drift(
         self, records: Sequence[Record], cache: ObjectCache | None
     ) -> Sequence[Drift] | None:
-        """Those of `records` that have drifted. None if they can't be read."""
+        """Return the drift of each of `records` that has any, or None if they can't be read."""
         return None
 
     async def dependents(
         self, records: Sequence[Record], released: Container[Hashable]
     ) -> Sequence[Sequence[Dependent]]:
-        """For each of `records`, what else is deleted, at any depth, when all of their objects are.
+        """Return, for each of `records`, what else is deleted at any depth when all of their objects are.
 
         `released` has the identities of the objects that will have been given other owners by then.
         """
         return [() for _ in records]
 
     def check_result(self, planned: Step, result: Record) -> None:  # noqa: B027
-        """Raise if a write has given something else than the plan said."""
+        """Raise if the result of a write differs from the plan."""
 
     async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
-        """For an import: the object that was found, with inputs that can be compared with the declared ones."""
+        """Read an object for an import, with inputs that can be compared with the declared ones."""
         return await self.read(declared)
 
     async def relay(self, method: str, message: bytes) -> bytes:
-        """A plugin's Construct or Call."""
+        """Pass a Construct or Call request to a plugin."""
         raise NotImplementedError
 
     async def invoke(self, token: str, args: Props) -> Props:
@@ -173,7 +173,7 @@ class Provider(ABC):
         return True
 
     async def construct(self, urn: Urn, inputs: Props) -> Sequence[Member] | None:
-        """What is in a component of the provider's own. Its inputs and the provider's settings are all known."""
+        """Return the members of a built-in component. Its inputs and the provider's settings are all known."""
         raise StackdeckError(f"the resource type {urn.type} is not supported")
 
     def is_steady(self, record: Record) -> bool:
@@ -181,26 +181,26 @@ class Provider(ABC):
         return False
 
     def id_in(self, outputs: Props) -> str | None:
-        """For a provider whose updates can change an id. Empty if it is not known yet."""
+        """Return the id in `outputs`, if this provider's updates can change ids. It is empty while unknown."""
         return None
 
     def identity(self, record: Record) -> Hashable | None:
-        """Equal for two records at one target exactly if they are the same object."""
+        """Return a key that is equal for two records at one target exactly if they are the same object."""
         return (record.urn.type, record.id) if record.id else None
 
     def supplies(self, record: Record) -> Collection[Hashable]:
-        """The identity of each `MissingDependency` that creating this record would end."""
+        """Return the identity of each `MissingDependency` that creating this record would satisfy."""
         return [self.identity(record)]
 
     def requires(self, record: Record) -> Collection[Hashable]:
-        """What the object can't exist without, such as its namespace, in the terms of `supplies`."""
+        """Return what the object can't exist without, such as its namespace, as identities like those of `supplies`."""
         return ()
 
     def holds_data(self, record: Record) -> bool:
         return False
 
     def declaration(self, record: Record) -> str:
-        """Python code that declares an imported resource as it is."""
+        """Return Python code that declares an imported resource as it is."""
         return ""
 
     def outdated(self) -> bool:
@@ -208,10 +208,10 @@ class Provider(ABC):
         return False
 
     def forget(self) -> None:  # noqa: B027
-        """Drop cached answers: the world may have changed."""
+        """Drop cached results, since the real objects may have changed."""
 
     def release_idle(self) -> None:  # noqa: B027
-        """The last operation had no use for it: let go of what is costly to keep."""
+        """Release what is costly to keep. It is called when the last operation didn't use this provider."""
 
     def close(self) -> None:  # noqa: B027
         """Release connections and threads."""

@@ -53,7 +53,7 @@ class Capabilities:
 
 
 class Discovery:
-    """Asks the cluster once, and again in an update for a chart whose dependencies have changed."""
+    """Caches the cluster's APIs. An update reads them again for a chart whose dependencies have changed."""
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
@@ -66,7 +66,7 @@ class Discovery:
         return await call_context().changed_dependencies(await self._helm.cluster.target(), component)
 
     async def capabilities(self, chart: Chart, component: tuple[str, str] | None = None) -> Capabilities:
-        """`component` is the type and name of the one whose invoke this is."""
+        """Return what the chart sees. For an invoke, `component` is the type and name of the component that made it."""
         reads_cluster = chart.tests_apis or (chart.looks_up and component is None)
         changed = await self.changed_dependencies(component) if reads_cluster else ()
         objects = [each for record in changed for each in _objects_in(record)]
@@ -106,7 +106,7 @@ def adds_apis(records: Iterable[Record]) -> bool:
 
 
 def apis_of(objects: Iterable[Props]) -> set[str]:
-    """Those that the CRDs and APIServices among `objects` add."""
+    """Return the APIs that the CRDs and APIServices among `objects` add."""
     found = set()
     for body in objects:
         kind = body.get("kind")
@@ -123,7 +123,7 @@ def apis_of(objects: Iterable[Props]) -> set[str]:
 
 
 async def apis_in_crds_folders(chart: Chart) -> frozenset[str]:
-    """Also those of subcharts that the values turn off."""
+    """Return the APIs that the chart's crds folders add, including those of subcharts that the values disable."""
     return await asyncio.to_thread(_apis_in_files, chart.crd_files)
 
 
@@ -134,7 +134,7 @@ def _apis_in_files(files: tuple[bytes, ...]) -> frozenset[str]:
 
 
 def _objects_in(record: Record) -> Iterator[tuple[Props, bool]]:
-    """Each with whether it overwrites one that exists, which helm doesn't do for a chart's crds folder."""
+    """Yield a record's objects, each with whether it overwrites an existing one. Those of a crds folder don't."""
     yield from ((part.body, not part.unmanaged) for part in parts_of(record))
     if record.urn.type.endswith("List"):
         items = reveal(record.inputs.get("items"))

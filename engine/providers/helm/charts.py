@@ -59,17 +59,17 @@ class Chart:
     version: str
     crd_files: tuple[bytes, ...] = field(repr=False)
     looks_up: bool
-    """Its templates may read objects from the cluster."""
+    """Whether its templates may read objects from the cluster."""
     looked_up_kinds: frozenset[str]
-    """Those that they name outright."""
+    """Those that the templates name literally."""
     tests_apis: bool
-    """Its templates may ask which APIs the cluster has."""
+    """Whether its templates may ask which APIs the cluster has."""
     tested_apis: frozenset[str]
-    """Those that they name outright."""
+    """Those that the templates name literally."""
 
 
 class Charts:
-    """Each exact version is downloaded once. A local chart is looked at afresh each time."""
+    """Finds charts. Each exact version is downloaded once, and a local chart is read again each time."""
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
@@ -80,7 +80,7 @@ class Charts:
         self._just_applied: set[ChartReference] = set()
 
     def forget(self) -> None:
-        """The next preview resolves version ranges again, except those that an update has just applied."""
+        """Make the next preview resolve version ranges again, except those that an update has just applied."""
         ranges = {each for each, chart in self._downloads.items() if each.version != chart.version}
         self._outdated, self._just_applied = ranges - self._just_applied, set()
 
@@ -109,7 +109,7 @@ class Charts:
             return self._downloads[reference]
 
     def remember(self, reference: ChartReference, chart: Chart) -> None:
-        """For the exact version that a range or "the latest" has led to."""
+        """Cache a chart under the exact version that a range, or no version, resolved to."""
         self._downloads[reference] = chart
 
     async def _find_local(self, path: Path, reference: ChartReference) -> Chart:
@@ -155,7 +155,7 @@ class Charts:
             if reference.keyring:
                 flags.append(f"--keyring={private(reference.keyring)}")
             name, variables = _full_name(reference), {}
-            # A password goes in a file of helm's own kind, since anyone on the machine can read arguments.
+            # A password goes in a helm config file, since anyone on the machine can read a process's arguments.
             if name.startswith("oci://") and reference.username:
                 login = base64.b64encode(f"{reference.username}:{reference.password}".encode()).decode()
                 logins = {"auths": {urlsplit(name).netloc: {"auth": login}}}
@@ -168,7 +168,7 @@ class Charts:
                 variables["HELM_REPOSITORY_CONFIG"] = private(orjson.dumps({"repositories": [entry]}))
                 variables["HELM_REPOSITORY_CACHE"] = str(folder / "index")
                 output = await self._helm.run("repo", "update", "it", files=opened, variables=variables)
-                # Helm 3 ends well even if it has failed.
+                # Helm 3 exits with 0 even if this has failed.
                 if match := re.search(r"Unable to get an update.*\n\s*(.*)", output):
                     raise HelmError(match[1])
                 name = f"it/{name}"
@@ -192,7 +192,7 @@ def _full_name(reference: ChartReference) -> str:
 
 
 def _is_plain(reference: ChartReference) -> bool:
-    """Like Docker, Pulumi's provider speaks plain HTTP to a registry on this machine."""
+    """Whether to use plain HTTP. Like Docker, Pulumi's provider does for a registry on this machine."""
     is_local = urlsplit(_full_name(reference)).hostname in ("localhost", "127.0.0.1")
     return reference.plain_http or (
         is_local and _full_name(reference).startswith("oci://") and not reference.ca
@@ -200,7 +200,7 @@ def _is_plain(reference: ChartReference) -> bool:
 
 
 def _metadata(data: bytes, name: str) -> Props:
-    """All as text, since a version such as 1.10 is no number."""
+    """Parse a Chart.yaml with every value as a string, since a version such as 1.10 is not a number."""
     try:
         return dict(yaml.load(data, yaml.BaseLoader))
     except (yaml.YAMLError, TypeError, ValueError):

@@ -20,7 +20,7 @@ from engine.support import commands
 from engine.support.commands import PrivateFile
 from engine.support.tools import find_tool, users_tool
 
-# The first with labels on releases, and with dry runs on the server.
+# The first version with labels on releases, and with dry runs on the server.
 _MIN_VERSION = 3, 13
 _VARIABLES = {
     "driver": "HELM_DRIVER",
@@ -51,7 +51,7 @@ _NOISE = re.compile(r"^(\w\d{4} [\d:.]+ .*|Use --debug flag to render.*|level=\w
 
 
 class HelmError(StackdeckError):
-    """Helm's own words."""
+    """Helm failed. The message is its own."""
 
     def __init__(self, complaint: str) -> None:
         self.words = _NOISE.sub("", complaint).strip().removeprefix("Error: ")
@@ -70,7 +70,7 @@ class Helm:
 
     @cached_property
     def scratch(self) -> Path:
-        """A private folder, for as long as this provider lives."""
+        """A private temporary folder, which is removed when the provider closes."""
         return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="stackdeck-helm-")))
 
     @property
@@ -89,7 +89,7 @@ class Helm:
         files: Sequence[PrivateFile] = (),
         variables: Mapping[str, str] | None = None,
     ) -> str:
-        """Without a `namespace` it can reach no cluster. `values` go in on stdin, as JSON."""
+        """Run helm and return its output. Without a `namespace` it reaches no cluster. `values` go to stdin."""
         program, version = await self._find()
         environment = {key: each for key, each in os.environ.items() if not key.startswith(_NOT_INHERITED)}
         environment |= {
@@ -133,7 +133,7 @@ class Helm:
         return (await self._find())[1][0] == 3
 
     async def _find(self) -> tuple[Path, tuple[int, int]]:
-        """The user's own, unless that is too old."""
+        """Find helm and its version. The user's own is preferred, unless it is too old."""
         async with self._finding:
             for find in () if self._program else (users_tool, find_tool):
                 program = await asyncio.to_thread(find, "helm")

@@ -17,7 +17,7 @@ _REFRESH = "Run `stackdeck refresh`, or add --refresh."
 
 @dataclass(frozen=True, slots=True)
 class HelmCommand:
-    """How helm gets from what is there to what is declared."""
+    """The helm command that brings a release to its declared state."""
 
     arguments: list[str]
     live: InstalledRelease | None = None
@@ -29,7 +29,7 @@ class HelmCommand:
 async def choose_command(
     helm: Helm, new: Record, old: Record | None, chart: Chart, live: InstalledRelease | None
 ) -> HelmCommand:
-    """Raises where helm must not run."""
+    """Choose between an install and an upgrade. Raise if helm must not run."""
     spec, mark = Spec(new.inputs), mark_of(old or new)
     install = ["install", spec.name, chart.path, *spec.flags(upgrade=False)]
     if mark:
@@ -41,7 +41,7 @@ async def choose_command(
         # Without it, helm refuses the name of a release that was uninstalled with --keep-history.
         return HelmCommand(install if spec["replace"] else [*install, "--replace"], live)
     if live is None or not is_the_same(old, live):
-        raise StackdeckError(f"{spec.id} was uninstalled, or installed anew by someone else", hint=_REFRESH)
+        raise StackdeckError(f"{spec.id} was uninstalled, or reinstalled by someone else", hint=_REFRESH)
     recorded = field(old.outputs, "status") or {}
     if live.is_pending and recorded != live.status:
         raise StackdeckError(

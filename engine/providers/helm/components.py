@@ -34,7 +34,7 @@ class ChartComponents:
         self._warns_of_hooks = warns_of_hooks
 
     async def template(self, args: Props) -> Props:
-        """For v3. Its SDK declares the objects, and passes no secret's mark in either direction."""
+        """Render a v3 Chart. Its SDK declares the objects, and drops secret marks in both directions."""
         options = orjson.loads(reveal(args["jsonOpts"]))
         name, values = options["release_name"], map_leaves(options.get("values") or {}, _marked_again)
         try:
@@ -64,7 +64,7 @@ class ChartComponents:
         return {"result": objects}
 
     async def chart(self, name: str, inputs: Props) -> list[Member] | None:
-        """For v4. None if it can be rendered only once its dependencies have been applied."""
+        """Render a v4 Chart. Return None if it can be rendered only after its dependencies have been applied."""
         options, cluster = reveal(inputs), self._helm.cluster
         values = await merged_values(inputs, self._helm.folder)
         chart = await self._charts.find(await asyncio.to_thread(self._reference, options))
@@ -116,7 +116,7 @@ class ChartComponents:
     def _warnings(
         self, rendering: Rendering, hook_handling: str, *, may_settle: bool = False
     ) -> list[tuple[str, str]]:
-        """A chart that looks objects up `may_settle` on the random value that it made the first time."""
+        """Return warnings with hints. With `may_settle`, the chart may look up and reuse its first random values."""
         found = list(rendering.warnings)
         hooks = [each for each in rendering.objects if events_of(each) and not is_test(each)]
         if hooks and self._warns_of_hooks:
@@ -124,7 +124,7 @@ class ChartComponents:
             found.append((f"its hooks {hook_handling}: {names}", _USE_A_RELEASE))
         if rendering.unstable and not may_settle:
             message = (
-                f"{', '.join(rendering.unstable[:3])} is new at each render, so updates keep changing it"
+                f"{', '.join(rendering.unstable[:3])} differs in each render, so updates keep changing it"
             )
             found.append((message, "Give it in the values, or use a helm.v3.Release."))
         return found
@@ -177,7 +177,7 @@ class ChartComponents:
 async def _with_own_apis(
     chart: Chart, capabilities: Capabilities, render: Callable[[Capabilities], Awaitable[Rendering]]
 ) -> Rendering:
-    """Renders the chart as it will be rendered once the cluster has the chart's own CRDs."""
+    """Render the chart as it will be rendered once the cluster has the chart's own CRDs."""
     if not chart.tests_apis:
         return await render(capabilities)
     try:
@@ -187,7 +187,7 @@ async def _with_own_apis(
             raise
         first = await render(capabilities.with_apis(bundled))
     if (own := apis_of(first.objects)) <= capabilities.expected:
-        # The first render again, from memory, unless that was given APIs which the chart doesn't bring.
+        # This is the first render, from the cache, unless that was given APIs which the chart doesn't add.
         return await render(capabilities)
     with suppress(HelmError):
         second = await render(capabilities.with_apis(own))

@@ -1,4 +1,4 @@
-"""What is in a release, before and after helm has run, as the parts of its resource."""
+"""The objects in a release, before and after helm has run, as the parts of its resource."""
 
 import asyncio
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ from engine.providers.kubernetes.manifests.members import (
     with_secrets_concealed,
 )
 
-# With these, helm's dry run has said what the real run will. Anything else may be mended by an earlier step.
+# The real run will fail with these errors too. An earlier step may fix any other error of a dry run.
 _CERTAIN = ("cannot be imported into the current release", "is invalid", "invalid release name")
 _INSTALLED_ONCE = "from the chart's crds folder: helm installs it once, and never upgrades or deletes it"
 
@@ -58,7 +58,7 @@ class Contents:
         self._refusals.clear()
 
     async def draft(self, spec: Spec, chart: Chart, arguments: Sequence[str] | None) -> Draft:
-        """`arguments` are those of the real run, where that can be tried now."""
+        """Render the release. With `arguments`, which are those of the real run, try a dry run on the cluster first."""
         why = "its provider's settings are not known yet" if not self._helm.cluster.settings.known else ""
         key = chart.digest, spec.id, tuple(arguments or ()), digest_of(spec.values)
         is_upgrade = bool(arguments and arguments[0] == "upgrade")
@@ -112,7 +112,7 @@ class Contents:
         return had
 
     async def _definitions(self, spec: Spec, chart: Chart, others: Sequence[Props]) -> list[Part]:
-        """The CRDs that helm installs apart from the release's `others`."""
+        """Return the CRDs that helm installs separately from the release's `others`."""
         if not chart.crd_files or spec["skipCrds"]:
             return []
         capabilities = await self._capabilities(spec, chart)
@@ -144,7 +144,7 @@ class Contents:
         return found
 
     async def altered(self, spec: Spec, chart: Chart | None, arguments: Sequence[str] | None) -> list[Props]:
-        """What `marked` needs. It must be rendered before the real run, which changes what helm finds."""
+        """Render with altered secrets, for `marked`. Call it before the real run, which changes what helm finds."""
         if chart is None or not has_secret(spec.values):
             return []
         found = await altered_render(self._dry_run(spec, arguments), spec.values) if arguments else []
@@ -161,7 +161,7 @@ class Contents:
         return await self.parts(spec, with_secrets_marked(objects, altered, values))
 
     async def server_rejections(self, parts: Sequence[Part]) -> list[str]:
-        """Helm's dry run shows no object to the server, so this does."""
+        """Apply each part as a dry run, which helm's own dry run doesn't, and return the server's rejections."""
         api = await self._helm.cluster.api()
 
         async def rejection(part: Part) -> str:
@@ -208,7 +208,7 @@ class Contents:
         may_look_up: bool = False,
         with_crds: bool = False,
     ) -> Rendering:
-        """Renders with `helm template`, which unlike a dry run can be told the cluster's APIs."""
+        """Render with `helm template`, which unlike a dry run can be told the cluster's APIs."""
         flags = _offline_flags(spec, capabilities)
         if is_upgrade:
             flags.append("--is-upgrade")
@@ -223,7 +223,7 @@ class Contents:
     async def _capabilities(
         self, spec: Spec, chart: Chart, *, is_upgrade: bool = False
     ) -> Capabilities | None:
-        """An install makes the CRDs of the chart's crds folders before it renders, and a dry run doesn't."""
+        """Return the APIs to render with. An install adds those of the crds folders first, and a dry run doesn't."""
         if not self._helm.cluster.settings.known:
             return None
         found = await self._renderer.discovery.capabilities(chart)

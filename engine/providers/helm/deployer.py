@@ -62,12 +62,14 @@ class Deployer:
             await revert_objects(self._cluster.connection, old, planned, changed=False)
 
         async def outcome(*, failed: bool) -> Props | None:
-            """None if the release is as it was: helm changed nothing, or has undone it."""
+            """Read the release's outputs. None if it is as it was: helm changed nothing, or has rolled back."""
             try:
                 live = await look_up_for(self._helm, spec, old or new)
             except StackdeckError as error:
                 hint = "The change may have been made. Run `stackdeck recover`."
-                raise OutcomeUnknownError(f"helm ran, but then: {error}", hint=hint) from error
+                raise OutcomeUnknownError(
+                    f"helm ran, but its result can't be read: {error}", hint=hint
+                ) from error
             is_untouched = live is None or (command.live and live.revision == command.live.revision)
             if (
                 live is None
@@ -101,7 +103,7 @@ class Deployer:
         outputs = await outcome(failed=False)
         if outputs is None or outputs["status"]["status"] != "deployed":
             raise OutcomeUnknownError(
-                f"helm ended well, but {spec.id} is not deployed", hint="Run `stackdeck recover`."
+                f"helm succeeded, but {spec.id} is not deployed", hint="Run `stackdeck recover`."
             )
         if old and OBJECTS in old.inputs:
             await progress.written(new.id, outputs)
@@ -127,7 +129,7 @@ class Deployer:
 
 
 class _NoProgress(Progress):
-    """A delete that says that it waits counts as accepted, and a failed hook may yet refuse this one."""
+    """Discards progress. A delete that reports waiting counts as accepted, but a failed hook may still refuse it."""
 
     def waiting(self, status: str) -> None: ...
 

@@ -41,7 +41,7 @@ class ObjectDrift:
 
     @cached_property
     def fields(self) -> tuple[FieldDrift, ...]:
-        """With paths inside the object."""
+        """The drifted fields, with paths inside the object."""
         return self.object.drift(self.live) if self.live else ()
 
     @property
@@ -49,7 +49,7 @@ class ObjectDrift:
         return self.live is None and not self.object.may_be_missing
 
     def in_release(self) -> Iterator[FieldDrift]:
-        """With paths from the release. A field that was removed is null, as in a merge patch."""
+        """Yield the drifted fields, with paths from the release. A removed field is null, as in a merge patch."""
         if self.is_missing:
             yield FieldDrift(format_path(self.object.path), "present", _MISSING, "")
         for each in self.fields:
@@ -57,7 +57,7 @@ class ObjectDrift:
             yield replace(each, field=path, live=None if each.live is ABSENT else each.live)
 
     def undone_by(self, after: Value, spec: Spec) -> Iterator[PropertyPath]:
-        """What an upgrade undoes. `after` is the object's next manifest, ABSENT or UNKNOWN.
+        """Yield the drifted paths that an upgrade resets. `after` is the object's next manifest, ABSENT or UNKNOWN.
 
         Helm merges a built-in object with the live one, so it resets every declared field and leaves the others. To a
         custom resource it sends only what has changed between the two manifests, with each list as a whole,
@@ -98,7 +98,7 @@ class ReleaseDrift:
         return (*(self.revision or ()), *(field for each in self.objects for field in each.in_release()))
 
     def as_inputs(self) -> Props:
-        """What a refresh adds to the inputs, so that the next plan has an update."""
+        """Return what a refresh adds to the inputs, so that the next plan has an update."""
         found = {
             each.object.label: _MISSING
             if each.is_missing
@@ -109,7 +109,7 @@ class ReleaseDrift:
         return {OBJECTS: found} if found else {}
 
     def as_found(self, parts: Sequence[Part]) -> list[Part]:
-        """`parts` as they are in the cluster."""
+        """Return `parts` as they are in the cluster."""
         by_id, found = {(each.object.part.type, each.object.part.id): each for each in self.objects}, []
         for part in parts:
             drift = by_id.get((part.type, part.id))
@@ -144,7 +144,7 @@ class DriftReader:
         return ReleaseDrift(list(map(ObjectDrift, objects, lives)))
 
     async def baseline(self, new: Record, parts: Sequence[Part], before: ReleaseDrift) -> Props:
-        """Helm has run, so a failure to read its objects only leaves them without a baseline."""
+        """Take the objects' baseline after a helm run. If they can't be read, they are only left without one."""
         earlier, found = {each.object.label: each for each in before.objects}, {}
         with suppress(StackdeckError):
             for each in (await self.read_objects(release_objects(new, parts))).objects:
@@ -166,7 +166,7 @@ class DriftReader:
         lives: list[Object | None],
         cache: ObjectCache | None,
     ) -> ReleaseDrift:
-        """A watch gives the very same object until that changes, so a save need not compare it again."""
+        """Compare a release with its objects. A watch returns the same instance until it changes, so this is cached."""
         kind = self._helm.storage_kind
         stored = [
             cache.cached(each) if cache else UNKNOWN for each in revision_records(release, kind) if kind
@@ -185,7 +185,7 @@ class DriftReader:
         return found
 
     async def _revisions(self, release: Record, kind: str) -> list[Object]:
-        """In a preview, one list serves all the releases of a namespace."""
+        """List the release's stored revisions. In a preview, one request serves all the releases of a namespace."""
         api, (namespace, _, name) = await self._helm.cluster.api(), release.id.rpartition("/")
         path = ApiResource("v1", f"{kind.lower()}s", namespaced=True).path(namespace)
         ask = partial(api.items, path, accept=ONLY_METADATA, labelSelector="owner=helm")
@@ -196,7 +196,7 @@ class DriftReader:
 
 
 def _counterpart(body: Props, path: PropertyPath, live: Value) -> Value:
-    """What `body` has in the place of `live`. An entry of a list is found by its key."""
+    """Return what `body` has in the place of `live`. An entry of a list is found by its key."""
     entries = value_at(body, path[:-1])
     if isinstance(entries, list) and isinstance(live, dict) and (key := list_key(entries, [live])):
         return next((each for each in entries if each[key] == live[key]), ABSENT)

@@ -10,7 +10,7 @@ def _annotation(body: Props, name: str) -> str:
 
 
 def events_of(body: Props) -> list[str]:
-    """Empty unless it is a hook."""
+    """Return the events that the object is a hook for, if any."""
     return [each.strip() for each in _annotation(body, "hook").split(",") if each.strip()]
 
 

@@ -1,4 +1,4 @@
-"""A release as helm has it on record."""
+"""A release as helm has stored it."""
 
 import asyncio
 from collections import defaultdict
@@ -17,7 +17,7 @@ from engine.providers.kubernetes.release_objects import MARK
 @dataclass(frozen=True, slots=True)
 class InstalledRelease:
     status: Props
-    """As the resource's output of that name."""
+    """The resource's `status` output."""
     mark: str
     values: Props
     objects: list[Props]
@@ -46,7 +46,7 @@ class InstalledRelease:
 
 
 async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> InstalledRelease | None:
-    """Helm doesn't tell a release's labels, so the result has `mark` if the release does, and else none."""
+    """Read a release, if it is installed. Helm doesn't print labels, so this only tests whether it has `mark`."""
     states = "--deployed", "--failed", "--pending", "--uninstalling", "--superseded"
     search = "list", "--short", *states, f"--selector={MARK}={mark}"
     try:
@@ -71,14 +71,14 @@ async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Inst
 
 
 async def objects_of(release: Props) -> list[Props]:
-    """With its hooks, apart from tests."""
+    """Return the release's objects, including its hooks but not its tests."""
     texts = [release.get("manifest") or "", *(hook["manifest"] for hook in release.get("hooks") or ())]
     objects = await asyncio.to_thread(read_objects, "\n---\n".join(texts), "what the chart renders")
     return [each for each in objects if not is_test(each)]
 
 
 async def last_good_revision(helm: Helm, live: InstalledRelease) -> int:
-    """Zero if it was never installed to the end."""
+    """Return the last revision that was deployed, or zero if no install ever completed."""
     if live.state == "deployed":
         return live.revision
     arguments = "history", "--output=json", "--", live.status["name"]

@@ -59,7 +59,7 @@ class PodWatcher:
             self._streams.close()
 
     async def failure_details(self) -> list[str]:
-        """Lines that explain a failure."""
+        """Return lines that explain a failure: a failed hook's log, or else a pod's problem."""
         hook = next(reversed(self._failed_hooks), None)
         logs = [each for (pod, _), each in self._logs.items() if pod == hook]
         if logs:
@@ -110,7 +110,7 @@ class PodWatcher:
         return not is_going and any(wanted.items() <= labels.items() for wanted in self._labels)
 
     def _follow(self, pod: Object) -> None:
-        """From its start, since helm may delete a hook the moment it has failed."""
+        """Follow a hook pod's logs from its start, since helm may delete it as soon as it fails."""
         name = pod["metadata"]["name"]
         if assess_health(pod).health is Health.FAILING:
             self._failed_hooks[name] = None

@@ -34,7 +34,10 @@ def marked_values(live: InstalledRelease, *records: Record) -> Props:
 
 
 def expected_outputs(spec: Spec, mark: str, old: Record | None) -> Props:
-    """Pulumi's provider reads a copy of the inputs, which must be a secret. No passphrase is asked for its sake."""
+    """Return the outputs that are known before helm runs.
+
+    Pulumi's provider reads `__inputs`, which must be secret. It is left out where it alone would need a passphrase.
+    """
     inputs = spelled_out(spec.inputs)
     has_copy = has_secret(inputs) or (old is not None and "__inputs" in old.outputs)
     return inputs | {RESOLVED: {"mark": mark}} | ({"__inputs": conceal(inputs)} if has_copy else {})

@@ -92,7 +92,7 @@ class Releases(Provider):
             inputs | {"values": await merged_values(inputs, self._helm.folder), "valueYamlFiles": None}
         )
         if "chart" not in checked:
-            raise StackdeckError("it names no chart")
+            raise StackdeckError("it has no chart input")
         checked.setdefault("name", (old_inputs or {}).get("name") or f"{urn.name}-{suffix(seed, 'name')}")
         if "namespace" not in checked:
             checked["namespace"] = (
@@ -106,7 +106,7 @@ class Releases(Provider):
         if not spec.knows_its_chart:
             return checked | {"version": checked.get("version", UNKNOWN)}
         chart = await self._chart(spec)
-        # Only a rollback brings the digest along.
+        # Only a rollback passes a digest in the inputs.
         if spec.chart_digest not in ("", chart.digest):
             raise StackdeckError(f"it can't be rolled back: the chart {spec['chart']} has changed since")
         resolved = checked | {"version": chart.version, RESOLVED: {"chart": chart.digest}}
@@ -129,7 +129,7 @@ class Releases(Provider):
         return replace(diff, changed=(*diff.changed, *undone), notes=notes)
 
     async def _undone(self, old: Record, new: Record, drift: ReleaseDrift) -> list[PropertyPath]:
-        """The drift that helm undoes as it upgrades the release."""
+        """Return the drifted paths that helm resets when it upgrades the release."""
         undone = [parse_path(each.field) for each in drift.revision or ()]
         if not drift.as_inputs():
             return undone
@@ -151,7 +151,7 @@ class Releases(Provider):
             return Diff((("status",),), notes=(f"its status is {state}",))
         is_edited = Spec(old.inputs).chart_digest != Spec(new.inputs).chart_digest
         if (is_edited or await self._gains_apis(new)) and await self._renders_differently(old, new):
-            return Diff((("chart",),), notes=("its chart renders other objects now",))
+            return Diff((("chart",),), notes=("its chart renders different objects",))
         return Diff()
 
     async def _gains_apis(self, new: Record) -> bool:
@@ -220,7 +220,7 @@ class Releases(Provider):
         if has_unknown(new.inputs | ({} if self._cluster.settings.known else {"namespace": ""})):
             return outputs, None, "some of its inputs are not known yet"
         if not self._cluster.settings.known and not spec.id:
-            # Only to show what is in it.
+            # This namespace is used only to render the objects for display.
             spec = Spec(new.inputs | {"namespace": address_of(old)["namespace"] if old else "default"})
         chart, command = await self._chart(spec), None
         if self._cluster.settings.known and not vacated:
@@ -239,7 +239,7 @@ class Releases(Provider):
             warn_of_later_render(str(error))
             return outputs, None, "its dependencies must be applied first"
         if command and command.cleanup_arguments:
-            draft = replace(draft, unchecked="helm tries nothing while it is pending")
+            draft = replace(draft, unchecked="helm can't do a dry run of a pending release")
         parts = await self._contents.parts(spec, draft.rendering.expected)
         outputs[PARTS] = listed([*await self._contents.recorded_definitions(spec, chart, old, draft), *parts])
         return outputs, draft, command.note if command else ""
@@ -326,7 +326,7 @@ class Releases(Provider):
         return ReadResult(Spec(address).id, inputs, outputs, ours=bool(live.mark))
 
     async def _parts_found(self, record: Record, live: InstalledRelease) -> list[Part]:
-        """Without the chart at hand, all of a release that has secret values is masked."""
+        """Return an installed release's parts. With secret values and no chart available, all of them are masked."""
         values = marked_values(live, record)
         spec, chart = Spec(record.inputs | address_of(record) | {"values": values}), None
         with suppress(StackdeckError):

@@ -1,4 +1,4 @@
-"""Renders a chart, and finds out which of the values in its objects are secret or unsteady.
+"""Renders a chart, and finds out which values in its objects are secret, and which differ with each render.
 
 Templates can do anything to a secret, such as hash or encode it. So the chart is rendered once more with every
 secret altered, and what differs is secret. Likewise, what differs between two equal renders is random.
@@ -33,7 +33,7 @@ Render = Callable[[Props], Awaitable[list[Props]]]
 _MAX_KEPT = 64
 _MAX_TRIED_APIS = 16
 _ALPHABETS = string.ascii_lowercase[:6], string.ascii_lowercase[6:], string.ascii_uppercase, string.digits[1:]
-# Each stays within its alphabet, so that a hex number, a token or a port still looks like one.
+# Each character stays within its alphabet, so that a hex number, a token or a port still looks like one.
 _SHIFTED = str.maketrans("".join(_ALPHABETS) + "0", "".join(each[1:] + each[0] for each in _ALPHABETS) + "1")
 _EXPONENT = re.compile(r"\d(?:\.\d+)?e\+\d\d")
 
@@ -42,14 +42,14 @@ _EXPONENT = re.compile(r"\d(?:\.\d+)?e\+\d\d")
 class Rendering:
     objects: list[Props]
     expected: list[Props]
-    """The same, with UNKNOWN for what another render would make otherwise."""
+    """The same objects, with UNKNOWN for each value that differs between renders."""
     unstable: tuple[str, ...]
     warnings: tuple[tuple[str, str], ...]
-    """Each with a hint."""
+    """Pairs of a message and a hint."""
 
 
 class Renderer:
-    """Keeps renders in memory, by content."""
+    """Renders charts, and caches the results in memory by content."""
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
@@ -57,12 +57,12 @@ class Renderer:
         self.discovery = Discovery(helm)
 
     def forget(self) -> None:
-        """Drops what depends on the objects in the cluster."""
+        """Drop the renders that depend on the objects in the cluster."""
         self.discovery.forget()
         self._kept = {key: each for key, each in self._kept.items() if not each[1]}
 
     async def rendering(self, key: Hashable, values: Props, render: Render, *, is_live: bool) -> Rendering:
-        """`key` stands for all that `render` depends on, apart from the values."""
+        """Return a cached render, or make one. `key` identifies all that `render` depends on, apart from the values."""
         key = key, digest_of(values)
         kept = self._kept.pop(key, None) or (await _render_and_compare(render, values), is_live)
         self._kept = dict([*self._kept.items(), (key, kept)][-_MAX_KEPT:])
@@ -88,12 +88,12 @@ class Renderer:
     async def may_render_later(
         self, chart: Chart, capabilities: Capabilities, render: Callable[[Capabilities], Awaitable[object]]
     ) -> bool:
-        """For a chart that a preview can't render: whether the steps ahead of it may bring what it lacks."""
+        """Whether earlier steps may supply what a chart lacks, when a preview can't render it."""
         if not call_context().is_preview:
             return False
         if not chart.looked_up_kinds.isdisjoint(capabilities.changed_kinds):
             return True
-        # One at a time too, since a chart may refuse an old API as well as need a new one.
+        # Also try each alone, since a chart may refuse an old API as well as need a new one.
         absent = sorted(chart.tested_apis - capabilities.expected) if capabilities.may_gain_apis else []
         for apis in dict.fromkeys(
             filter(None, [tuple(absent), *((each,) for each in absent[:_MAX_TRIED_APIS])])
@@ -112,7 +112,7 @@ def warn_of_later_render(why: str) -> None:
 
 
 def digest_of(values: Props) -> bytes:
-    """For use in memory only. It also tells which of them are secret."""
+    """Hash the values, and which of them are secret. The hash must not be stored."""
     return hashlib.sha256(
         orjson.dumps([reveal(values), _altered(values)], option=orjson.OPT_SORT_KEYS)
     ).digest()
@@ -130,12 +130,14 @@ async def _render_and_compare(render: Render, values: Props) -> Rendering:
     expected = [_overlaid(body, plain, its) for body, plain, its in zip(objects, first, again, strict=True)]
     warnings = list(_exponents(objects, values))
     if has_secret(values) and first and not other:
-        warnings.append(("all of its objects are masked: it can't be told where its secret values go", ""))
+        warnings.append(
+            ("all of its objects are masked: its secret values can't be traced through the chart", "")
+        )
     return Rendering(objects, expected, tuple(unstable), tuple(warnings))
 
 
 async def altered_render(render: Render, values: Props) -> list[Props]:
-    """With other secrets. Empty if there are none, or if the chart won't have them."""
+    """Render with every secret altered. The result is empty if there are none, or if the chart rejects them."""
     with suppress(StackdeckError):
         return await render(_altered(values)) if has_secret(values) else []
     return []
@@ -153,7 +155,7 @@ def with_secrets_marked(objects: list[Props], altered: list[Props], values: Prop
 
 
 def counterparts(objects: list[Props], others: list[Props]) -> list[Props | None]:
-    """By identity. One whose name differs is matched by its place."""
+    """Match each of `objects` with one of `others`: by identity, or by position if its name differs."""
     by_identity = {Identity.of(each): each for each in others}
     by_place = others if len(others) == len(objects) else [None] * len(objects)
     return [by_identity.get(Identity.of(body), its) for body, its in zip(objects, by_place, strict=True)]
@@ -187,7 +189,7 @@ def _altered(values: Props) -> Props:
 
 
 def _exponents(objects: list[Props], values: Props) -> Iterator[tuple[str, str]]:
-    """Helm reads each number as a float, which Go prints in this form from a million on."""
+    """Warn of integers rendered with an exponent. Helm reads numbers as floats, and Go prints 1000000 as 1e+06."""
     for body in objects:
         for text in (
             each for leaf in leaves(body) if isinstance(leaf, str) for each in _EXPONENT.findall(leaf)

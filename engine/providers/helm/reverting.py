@@ -25,7 +25,7 @@ from engine.support.tasks import uninterrupted
 REVISION: Final = "revision"
 """The input in which a refresh notes a revision that someone else has made."""
 RENDERED: Final = "__rendered"
-"""While the parts hold drift, the output with the parts as helm has them."""
+"""The output that keeps the parts as helm rendered them, while the recorded parts hold drift."""
 
 _ATTEMPTS = 5
 
@@ -51,7 +51,7 @@ def is_revert(old: Record, new: Record) -> bool:
 async def revert_release(
     helm: Helm, reader: DriftReader, old: Record, new: Record, progress: Progress
 ) -> Props:
-    """A rollback to the present revision writes the same manifest again, and needs no chart."""
+    """Undo drift with a rollback to the current revision, which writes the same manifest and needs no chart."""
     spec, parts = Spec(new.inputs), rendered_parts(old)
     [drift] = await reader.read([old], None)
     if drift.revision != ():
@@ -64,7 +64,7 @@ async def revert_release(
 
     async def outcome() -> Props:
         if (live := await look_up_for(helm, spec, old)) is None:
-            raise StackdeckError(f"{spec.id} was uninstalled meanwhile", hint="Add --refresh.")
+            raise StackdeckError(f"{spec.id} was uninstalled during the update", hint="Add --refresh.")
         outputs = found_outputs(spec, live, marked_values(live, new), parts, old)
         return outputs | await reader.baseline(new, parts, drift)
 

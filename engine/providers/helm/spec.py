@@ -1,4 +1,4 @@
-"""A Release's inputs, as what to ask of helm."""
+"""A Release's inputs, and the helm flags that they translate to."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,7 @@ _IGNORED = ("compat", "manifest", "resourceNames", "status", "checksum", "allowN
 
 
 def normalised(inputs: Props) -> Props:
-    """Without what is as good as absent. Pulumi's state spells some of that out."""
+    """Remove empty and ignored inputs. Pulumi's state includes some of them."""
     found = {key: each for key, each in inputs.items() if key not in _IGNORED and reveal(each)}
     if isinstance(repository := found.pop("repositoryOpts", None), dict):
         repository = {key: each for key, each in repository.items() if reveal(each)}
@@ -40,7 +40,7 @@ def normalised(inputs: Props) -> Props:
 
 
 def spelled_out(inputs: Props) -> Props:
-    """As Pulumi's provider has them, which would take a missing `false` for a change."""
+    """Add the defaults that Pulumi's provider stores, since it would treat a missing `false` as a change."""
     switches = (*_FOR_BOTH, *_FOR_INSTALL, *_FOR_UPGRADE, *_OTHER_SWITCHES)
     blank = dict.fromkeys(set(switches) - {"takeOwnership"}, False) | dict.fromkeys(
         ("description", "keyring", "postrender"), ""
@@ -85,7 +85,7 @@ class Spec:
         return not has_unknown([self.inputs.get(name) for name in _NAME_THE_CHART])
 
     def reference(self, folder: Path) -> ChartReference:
-        """Blocks."""
+        """Return the chart's reference, reading its key and certificate files. Blocks."""
         repository = self["repositoryOpts"] or {}
 
         def read(name: str | None) -> bytes:

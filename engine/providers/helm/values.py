@@ -22,7 +22,7 @@ from engine.providers.kubernetes.manifests.decode import read_documents, text_of
 
 
 async def merged_values(inputs: Props, folder: Path) -> Value:
-    """UNKNOWN as a whole if a file is. An asset among the values stands for its text."""
+    """Merge the values files and the values. An asset stands for its text. If a file is UNKNOWN, so is the result."""
     assets, given = inputs.get("valueYamlFiles") or [], inputs.get("values") or {}
     if has_unknown(assets) or reveal(given) is UNKNOWN:
         return UNKNOWN
@@ -43,7 +43,7 @@ async def merged_values(inputs: Props, folder: Path) -> Value:
 
 
 def _secret_items(value: Value) -> Value:
-    """A secret list as a list of secrets."""
+    """Turn a secret list into a list of secrets."""
     return [Secret(each) for each in value.value] if isinstance(value, Secret) else value
 
 
@@ -64,7 +64,7 @@ def _read_file(asset: Value, folder: Path, ambiguous: list[str]) -> Props:
 
 
 def _with_texts(value: Value, folder: Path) -> Value:
-    """It also moves secrecy down to the leaves, so that maps can be merged."""
+    """Replace assets with their text, and move secret marks down to the leaves so that maps can be merged."""
     if is_asset(reveal(value)):
         text = (
             UNKNOWN if has_unknown(value) else text_of(files.read_asset(folder, value), "an asset in values")

@@ -10,12 +10,12 @@ from urllib.parse import unquote
 from engine.kube.client import ApiError, KubeClient, Object, typed_items
 
 _MIN_LISTED = 20
-# In a collection that is mostly other people's, the list stops at so many objects for each that is wanted.
+# A list stops at this many objects for each one wanted, since the collection may be mostly other people's.
 _MAX_LISTED_PER_WANTED = 5
 
 
 class BulkReader:
-    """Only reads that were asked for before a list was sent share it, so no answer is older than its question."""
+    """Batches reads. Only those requested before a list was sent share it, so no result is older than its request."""
 
     def __init__(self, api: KubeClient) -> None:
         self._api = api
@@ -32,7 +32,7 @@ class BulkReader:
         return (await asyncio.shield(listing)).get(unquote(name)) or await self._api.get(path)
 
     async def get_all(self, paths: Sequence[str]) -> dict[str, Object | None]:
-        """By path. It makes one list for each collection, unless only one of its objects is wanted."""
+        """Read objects by path, with one list for each collection from which more than one is wanted."""
         wanted: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             wanted[path.rpartition("/")[0]].append(path)

@@ -1,4 +1,4 @@
-"""When an object of each kind is ready."""
+"""The readiness checks for each kind."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
@@ -10,7 +10,7 @@ from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import cause, condition, is_current
 from engine.providers.kubernetes.wait_reasons import WaitReason
 
-# Gives None when the object is ready, else what it is waiting for. Raises when it never will be.
+# Returns None when the object is ready, else what it is waiting for. Raises when it never will be.
 Check: TypeAlias = Callable[[KubeClient, Object], Awaitable[WaitReason | None]]
 
 UNOBSERVED = WaitReason("waiting for its controller")
@@ -27,7 +27,7 @@ def check_for(live: Object) -> Check | None:
 
 
 async def by_convention(api: KubeClient, live: Object) -> WaitReason | None:
-    """For a kind without rules of its own, by the conditions that most controllers report."""
+    """Check a kind that has no rules of its own, by the conditions that most controllers report."""
     if not is_current(live, live.get("status")):
         return UNOBSERVED
     for type_, bad in ("Stalled", ["True"]), ("Reconciling", ["True"]), ("Ready", ["False", "Unknown"]):
@@ -149,13 +149,13 @@ async def _service(api: KubeClient, live: Object) -> WaitReason | None:
             return WaitReason(f"waiting for a pod that matches {wait_reasons.label_selector(selector)}")
         if not all(states):
             pod_reason = await wait_reasons.of_workload(api, live | {"spec": {"selector": selector}})
-            # The pods' own workload is the one to say that they are stuck.
+            # Only the pods' own workload reports them as stuck.
             return WaitReason(pod_reason.status).after(f"{sum(states)}/{len(states)} endpoints ready")
     return await _load_balancer(api, live) if spec.get("type") == "LoadBalancer" else None
 
 
 async def _slices(api: KubeClient, service: Object) -> list[Object] | None:
-    """None where there are none to wait for."""
+    """List the Service's EndpointSlices, or return None if there are none to wait for."""
     if not service["spec"].get("selector") or service["spec"].get("type") == "ExternalName":
         return None
     label = f"kubernetes.io/service-name={service['metadata']['name']}"
@@ -206,7 +206,7 @@ async def _claim(api: KubeClient, live: Object) -> WaitReason | None:
         except ApiError as error:
             if error.code != 403:
                 raise
-            # Without the right to read the class, waiting could be waiting for a pod that waits for this.
+            # The class may bind on first use. Waiting would then deadlock with the pod that needs this claim.
             return None
         if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer":
             return None

@@ -79,7 +79,7 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
 
 
 def changed_keys(changed: Sequence[PropertyPath]) -> set[str] | None:
-    """Of a ConfigMap's or Secret's data. None if it may be any."""
+    """Return the changed keys of a ConfigMap's or Secret's data, or None if any may have changed."""
     content = [path for path in changed if path[0] in _CONTENT]
     return None if any(len(path) == 1 for path in content) else {str(path[1]) for path in content}
 
@@ -113,7 +113,7 @@ def only_zero_values(diff: Diff, old: Props, new: Props) -> bool:
 def retained_field_notes(
     diff: Diff, old: Props, new: Record, answer: Object, own: Sequence[str]
 ) -> list[str]:
-    """An apply removes a field only if nobody else has set it too, as someone has in an imported object."""
+    """Note the dropped fields that stay because another manager has set them too, as in an imported object."""
     dropped = (path for path in diff.changed if value_at(new.inputs, path) is ABSENT)
     shape = reveal(old)
     # An entry that is dropped from the middle of a list shows as a change at each later position.
@@ -126,7 +126,7 @@ def retained_field_notes(
 
 
 def would_lose_claims(old: Record, new: Record) -> bool:
-    """A StatefulSet finds its claims by its own name, so a replacement under another one starts without their data."""
+    """Whether replacing a StatefulSet renames it. It finds its claims by name, so it would start without their data."""
     if Address.of(old).built_in_kind != "StatefulSet" or not field(
         old.inputs, "spec", "volumeClaimTemplates"
     ):
@@ -136,7 +136,7 @@ def would_lose_claims(old: Record, new: Record) -> bool:
 
 
 def stays_headless(old: Props, new: Record, answer: Object | None) -> tuple[PropertyPath, ...]:
-    """The path of `clusterIP`, if an edit drops `None` from a Service and the server would keep it all the same."""
+    """Return the path of `clusterIP` if an edit drops `None` from a Service and the server would keep it anyway."""
     path = ("spec", "clusterIP")
     is_dropped = field(old, *path) == "None" and not field(new.inputs, *path)
     is_kept = answer is not None and field(answer, *path) == "None"

@@ -20,7 +20,7 @@ _KEY = re.compile(rf"(\w*)=({_QUOTED}|[^,]*)")
 class Conflict:
     field: str
     path: PropertyPath
-    """Where the field is in what was applied. Empty if the server's words for it can't be followed there."""
+    """The field's path in the applied body. Empty if the server's name for it can't be found there."""
     manager: str
     by_scaling: bool
 
@@ -38,7 +38,7 @@ class Conflict:
 
 class ConflictError(StackdeckError):
     def __init__(self, conflicts: Sequence[Conflict], within: str = "") -> None:
-        """`within` leads from the resource's inputs to the object, as `items[0].` does."""
+        """`within` is the path from the resource's inputs to the object, such as `items[0].`."""
         self.conflicts = conflicts
         fields = list(dict.fromkeys(within + each.field for each in conflicts))
         others = sorted({each.other_manager for each in conflicts})
@@ -75,7 +75,7 @@ def is_ignored(path: PropertyPath, ignore_changes: Sequence[str]) -> bool:
 
 
 def _locate(value: Value, text: str) -> PropertyPath | None:
-    """The server names a list's entry by its keys, and doesn't quote a map's key that has dots in it."""
+    """Find a field by the server's name for it, which identifies list entries by key and doesn't quote dots."""
     if not text:
         return ()
     ways: list[tuple[str | int, str]] = []

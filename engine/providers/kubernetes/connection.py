@@ -1,4 +1,4 @@
-"""One provider's way to its cluster, made when first needed, and where each record's object is there."""
+"""A provider's connection to its cluster, opened when first needed, and the API path of each record's object."""
 
 import asyncio
 from collections.abc import Sequence
@@ -80,13 +80,13 @@ class ClusterConnection:
         return Target(uid, api.access.address, label, "" if self.settings.namespace else api.access.namespace)
 
     async def is_namespaced(self, record: Record) -> bool:
-        """Until its CRD comes, a kind is taken to be."""
+        """Whether the record's kind is namespaced. Until its CRD exists, it is assumed to be."""
         address = Address.of(record)
         resource = await (await self.api()).resource(address.api_version, address.kind)
         return resource is None or resource.namespaced
 
     async def path(self, record: Record) -> str | None:
-        """None if the cluster has the kind in no version, in which case the object is gone too."""
+        """Return the object's API path. None if no version has the kind, in which case the object is gone too."""
         api, address = await self.api(), Address.of(record)
         resource = await api.resource(address.api_version, address.kind)
         if resource is None and address.group:
@@ -99,7 +99,7 @@ class ClusterConnection:
         return await (await self.clients()).bulk.get(path) if path else None
 
     async def current(self, records: Sequence[Record], cache: ObjectCache | None) -> list[Object | None]:
-        """Each record's object, from `cache` where it can tell. None for one that is gone or is being deleted."""
+        """Return each record's object, from `cache` where possible. None for one that is gone or being deleted."""
         found = [cache.cached(each) if cache else UNKNOWN for each in records]
         unknown = [at for at, each in enumerate(found) if each is UNKNOWN]
         for at, live in zip(unknown, await self._read_all([records[at] for at in unknown]), strict=True):
@@ -117,7 +117,7 @@ class ClusterConnection:
     async def settle(
         self, path: str, applied: Applied, new: Record, timeout: float, progress: Progress
     ) -> Props:
-        """The outputs of what was just written, once it is ready."""
+        """Wait until the object that was just written is ready, and return its outputs."""
 
         def recorded(live: Object) -> Props:
             return outputs.outputs_of(applied.as_recorded(live), new, manager_of(new))

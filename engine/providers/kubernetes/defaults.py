@@ -14,7 +14,7 @@ _POD_SPECS: tuple[PropertyPath, ...] = (
 
 
 def stale_aliases(live: Object, before: Object, body: Object) -> Object:
-    """The server copies `serviceAccountName` to `serviceAccount`, and back again when the first is removed."""
+    """Return `serviceAccount` if an edit drops `serviceAccountName`, which the server would restore from it."""
     dropped = [
         (*spec, "serviceAccount")
         for spec in _POD_SPECS
@@ -25,12 +25,12 @@ def stale_aliases(live: Object, before: Object, body: Object) -> Object:
 
 
 def refused_defaults(error: ApiError, live: Object, body: Object) -> Object:
-    """The defaults that the server complains of, such as `rollingUpdate` once the strategy is `Recreate`."""
+    """Return the defaults that the server rejects, such as `rollingUpdate` once the strategy is `Recreate`."""
     return _undeclared(refusals.invalid_fields(error), live, body)
 
 
 def _undeclared(paths: list[PropertyPath], live: Object, body: Object) -> Object:
-    """The part of `live` at those of `paths` that `body` doesn't set and no other manager has set."""
+    """Return the part of `live` at those of `paths` that neither `body` nor another manager sets."""
     found: Object = {}
     for path in paths:
         is_free = all(isinstance(part, str) for part in path) and value_at(body, path) is ABSENT

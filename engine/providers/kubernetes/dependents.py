@@ -93,7 +93,7 @@ class _Inventory:
 async def find_dependents(
     api: KubeClient, records: Sequence[Record], released: Container[Hashable]
 ) -> list[list[Dependent]]:
-    """See `Provider.dependents`. Each scope is listed once for all callers that share a witness."""
+    """See `Provider.dependents`. Each scope is listed once per operation."""
     roots = await asyncio.gather(*(_root(api, each) for each in records))
     going = {root.uid for root in roots if root}
     found: list[list[Dependent]] = [[] for _ in records]
@@ -121,7 +121,7 @@ async def find_dependents(
 
 
 async def _root(api: KubeClient, record: Record) -> _Item | None:
-    """None if another object has the record's name now, which a delete leaves alone."""
+    """Find the record's object. None if another object has its name, since a delete leaves that one alone."""
     address, uid = Address.of(record), field(record.outputs, *UID) or ""
     inventories = await _inventories(api, address)
     unlisted = inventories[0].unlisted
@@ -137,7 +137,7 @@ async def _root(api: KubeClient, record: Record) -> _Item | None:
 
 
 async def _inventories(api: KubeClient, address: Address) -> list[_Inventory]:
-    """The scopes in which an object's dependents can be. The last has the object itself."""
+    """List the scopes in which an object's dependents can be. The last has the object itself."""
     scopes = [address.name, _CLUSTER_WIDE] if address.built_in_kind == "Namespace" else [address.namespace]
     return [
         await call_context().once((api, "inventory", each), partial(_take_inventory, api, each))
@@ -189,7 +189,7 @@ async def _take_inventory(api: KubeClient, scope: str) -> _Inventory:
 
 
 async def _deletable_kinds(api: KubeClient) -> list[tuple[str, ApiResource]]:
-    """Each kind once, in its preferred version. Events are left out: they expire by themselves."""
+    """List each deletable kind once, in its preferred version. Events are left out: they expire by themselves."""
     found: dict[tuple[str, str], tuple[str, ApiResource]] = {}
     for api_version, each in await _discovered(api):
         if {"list", "delete"} <= set(each["verbs"]) and "/" not in each["name"] and each["name"] != "events":
@@ -199,7 +199,7 @@ async def _deletable_kinds(api: KubeClient) -> list[tuple[str, ApiResource]]:
 
 
 async def _discovered(api: KubeClient) -> list[tuple[str, Object]]:
-    """Every API version with each of its resources, in the form that a server before 1.30 gives them."""
+    """List every API version with each of its resources, in the format of servers before 1.30."""
     found: list[tuple[str, Object]] = []
     for document in await asyncio.gather(*(api.get(path, accept=_ALL_KINDS) for path in ("/api", "/apis"))):
         document = document or {}

@@ -60,7 +60,7 @@ def is_expired_job(record: Record) -> bool:
 
 
 def drifted_fields(record: Record, live: Object) -> tuple[FieldDrift, ...]:
-    """Every field that has drifted, apart from those under `ignore_changes`."""
+    """Return every field that has drifted, apart from those under `ignore_changes`."""
     if record.external or is_as_recorded(record, live):
         return ()
     is_partial, record = is_patch(record), patched(record)
@@ -81,7 +81,7 @@ def drifted_fields(record: Record, live: Object) -> tuple[FieldDrift, ...]:
 
 
 def drifted_inputs(record: Record, live: Object, *, with_additions: bool = False) -> Props:
-    """The record's inputs, with the live value of each declared field that has changed since it was written.
+    """Return the record's inputs, with the live value of each declared field that has changed since it was written.
 
     `with_additions` also brings in the undeclared fields that have been set by hand.
     """
@@ -106,7 +106,7 @@ class KeptDrift:
     drifted: Props
 
     def hidden_in(self, live: Object) -> Object:
-        """`live` with the recorded values in the place of the drifted ones, so that the drift still shows later."""
+        """Return `live` with the recorded values instead of the drifted ones, so that the drift still shows later."""
         return dict(three_way_merge(self.drifted, live, self.recorded, by_key=True)) | {DRIFTED: True}
 
 
@@ -139,7 +139,7 @@ class _Owners:
 
 
 def _compared(declared: Value, answered: Value, live: Value, path: PropertyPath, owners: _Owners) -> Value:
-    """`declared`, or the live value where that has drifted."""
+    """Return `declared`, with the live value wherever that has drifted."""
     if is_placeholder(declared) and not owners.by_hand:
         return declared
     if isinstance(declared, dict) and isinstance(live, dict):
@@ -155,7 +155,7 @@ def _compared(declared: Value, answered: Value, live: Value, path: PropertyPath,
         expected = answered if isinstance(answered, list) else declared
         if not owners.is_atomic and all(item in live for item in expected):
             return declared + [item for item in live if item not in expected and _is_added(item, owners)]
-    # The server never respells a count, but someone may have scaled it before the wait for readiness ended.
+    # The server never normalises a count, but someone may have scaled it before the wait for readiness ended.
     scaled = path[-1] == "replicas"
     unchanged = live == declared or (live == answered and not scaled) or (live is ABSENT and not declared)
     return declared if unchanged or (answered is ABSENT and equivalent(path, declared, live)) else live
@@ -198,7 +198,7 @@ def _is_added(entry: Value, owners: _Owners) -> bool:
 
 
 def _addition(answered: Value, live: Value, path: PropertyPath, owners: _Owners) -> Value:
-    """The part of an undeclared value that has been set by hand since the record was written, or ABSENT."""
+    """Return the part of an undeclared value that was set by hand since the record was written, or ABSENT."""
     if not owners.by_hand or live == answered:
         return ABSENT
     if isinstance(live, dict) and not owners.is_atomic:
@@ -215,7 +215,7 @@ def _by(key: str, entries: Value) -> dict[Value, Value]:
 
 
 def _manager(live: Object, record: Record, shape: Props, path: PropertyPath) -> str:
-    """The latest other writer of `path`, whose list positions are those of `shape`."""
+    """Return the latest other manager of `path`, whose list positions are those of `shape`."""
     shape = reveal(shape)
     owners = [
         entry

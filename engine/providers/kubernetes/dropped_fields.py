@@ -18,7 +18,7 @@ PULUMI_MANAGERS = (
 def with_dropped_fields(
     live: Object, manager: str, old: Object, new: Object, defaults: Object, *, from_people: bool
 ) -> list[Object] | None:
-    """The object's `managedFields` once `manager` owns `defaults`, and what is in `old` and not in `new`.
+    """Return `managedFields` with `manager` owning `defaults`, and what is in `old` and not in `new`.
 
     None if it owns all of that already.
     """
@@ -48,7 +48,7 @@ def with_dropped_fields(
 
 
 def merge_patch(old: Value, new: Value) -> Value:
-    """A dry run can't hand fields over. This has the same effect, but for others' entries in a changed list."""
+    """Build a merge patch for a dry run, which can't transfer fields. It differs only in others' list entries."""
     if not isinstance(old, dict) or not isinstance(new, dict):
         return new
     changed = {key: merge_patch(old.get(key), item) for key, item in new.items() if old.get(key) != item}

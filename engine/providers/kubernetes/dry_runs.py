@@ -1,4 +1,4 @@
-"""Asks the server what a write would do, without making it. An unchanged question is not asked again."""
+"""Asks the server what a write would do, without making it. Results are cached while the request is the same."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -23,12 +23,12 @@ NOT_CHECKED = "not checked by the server"
 
 @dataclass(frozen=True, slots=True)
 class DryRunResult:
-    """The object as it would be, or else the fields that can't change, or else why there is no telling."""
+    """The object as it would be, or else the fields that can't change, or else why it couldn't be checked."""
 
     answer: Object | None = None
     immutable: tuple[PropertyPath, ...] = ()
     refusal: str = ""
-    """The server's words about those fields."""
+    """The server's message about those fields."""
     missing: bool = False
     """The object to update no longer exists."""
     unchecked: str = ""
@@ -97,7 +97,7 @@ class DryRuns:
         except ApiError as error:
             if lacks := refusals.missing_namespace(error, address):
                 return DryRunResult(unchecked=f"{lacks.description} doesn't exist yet", lacks=lacks)
-            # With values left out, only the server's word on the fields' names and types counts.
+            # With values left out, only the server's errors about field names and types are reliable.
             if partial and not refusals.is_malformed(error):
                 return unknowns
             if old and (fields := _changed_immutable_fields(error, old, new)):
@@ -111,9 +111,9 @@ class DryRuns:
         )
 
     async def _try_under_other_name(self, new: Record) -> DryRunResult:
-        """The name is taken until the update frees it, so the object is tried under another.
+        """Try a create under another name, since the real one is taken until the update frees it.
 
-        That finds a mistake before the old object is deleted for the sake of a new one that can't be made.
+        This finds a mistake in the new object before the old one is deleted.
         """
         address = Address.of(new)
         if not address.name or address.kind in ("CustomResourceDefinition", "APIService"):

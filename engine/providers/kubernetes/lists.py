@@ -122,7 +122,7 @@ class Lists(Provider):
         return await self._reconcile(replace(new, outputs=old.outputs), await self._written(old), progress)
 
     async def _reconcile(self, new: Record, had: dict[Hashable, Record], progress: Progress) -> Props:
-        """Items are written side by side, since one may wait for another. Those that have left go last."""
+        """Write the items concurrently, since one may wait for another. Then delete those that were removed."""
         wanted, now = self._declared(new) or {}, dict(had)
         if had and wanted.keys() - had.keys():
             # Should the update be killed, the new inputs say which objects to look for.
@@ -169,7 +169,7 @@ class Lists(Provider):
     async def read(self, record: Record) -> ReadResult | None:
         if not record.inputs:
             raise StackdeckError(
-                "a list is no object in the cluster", hint="Read or import each of its items."
+                "a list is not an object in the cluster", hint="Read or import each of its items."
             )
         written = await self._written(record)
         # In the order of the inputs, which may have changed without a write.
@@ -199,7 +199,7 @@ class Lists(Provider):
         return found
 
     def items(self, record: Record) -> list[Record]:
-        """Those that the state knows to have been written."""
+        """Return the items that the state records as written."""
         listed = unwrap(record.outputs.get("items"))
         return [
             replace(_record(record, each["__inputs"], each), outputs=each)
@@ -216,7 +216,7 @@ class Lists(Provider):
         return any(map(self._objects.holds_data, self.items(record)))
 
     def _declared(self, record: Record) -> dict[Hashable, Record] | None:
-        """None while it isn't known which objects they are."""
+        """Return the declared items by identity, or None while their names are unknown."""
         items = unwrap(record.inputs.get("items", []))
         if items is UNKNOWN or any(item is UNKNOWN for item in items):
             return None
@@ -228,7 +228,7 @@ class Lists(Provider):
         )
 
     async def _written(self, record: Record) -> dict[Hashable, Record]:
-        """With those that an update made and was killed before it could record."""
+        """Return the written items by identity, including any that a killed update created but didn't record."""
         found = {self._objects.identity(each): each for each in self.items(record)}
         for key, item in (self._declared(record) or {}).items() if self._objects.settings.known else ():
             if key not in found and (live := await self._objects.read(item)) and live.ours:
@@ -260,7 +260,7 @@ class _ItemProgress(Progress):
 
 
 def _record(whole: Record, inputs: Props, live: Props | None = None) -> Record:
-    """An item as a resource of its own. Its id is empty while its name isn't known."""
+    """Return an item as a resource of its own. Its id is empty while its name is unknown."""
     own = Address.of(whole)
     version, kind = (field(inputs, name) for name in ("apiVersion", "kind"))
     version = version if isinstance(version, str) else own.api_version
@@ -273,14 +273,14 @@ def _record(whole: Record, inputs: Props, live: Props | None = None) -> Record:
 
 
 def _placed(item: Record, whole: Record, position: int) -> Record:
-    """With what the list's ignore_changes says about it."""
+    """Give an item its position, and the part of the list's ignore_changes that applies to it."""
     patterns = (each for each in map(parse_path, whole.ignore_changes) if overlaps(each, ("items", position)))
     ignored = tuple(format_path(each[2:]) or "*" for each in patterns)
     return replace(item, ignore_changes=ignored, extra={_POSITION: position})
 
 
 def _opened(item: Value) -> Value:
-    """An item that is one secret, as a map of secrets. What says which object it is can't be one."""
+    """Turn an item that is one secret into a map of secrets. The fields that identify it can't be secret."""
     if not isinstance(item, Secret) or item.value is UNKNOWN:
         return unwrap(item)
     opened = {}

@@ -10,7 +10,7 @@ from engine.providers.kubernetes import ownership
 async def created(
     api: KubeClient, path: str, creating: Awaitable[Object], manager: str, is_ours: Callable[[Object], bool]
 ) -> Object:
-    """Give the object that `creating` makes. Any error but `OutcomeUnknownError` means that it made none.
+    """Return the object that `creating` creates. Any error but `OutcomeUnknownError` means that it created none.
 
     An object that is absent leaves the outcome unknown, since a write that timed out may still be stored.
     """
@@ -27,5 +27,7 @@ async def created(
             return live
         # The program may have chosen a manager's name that others use too.
         if live and any(ownership.is_applied_by(entry, manager) for entry in ownership.entries(live)):
-            raise outcome_unknown(f"the cluster's answer was lost, and then it said: {error}") from error
+            raise outcome_unknown(
+                f"the cluster's response was lost, and the retry failed: {error}"
+            ) from error
         raise

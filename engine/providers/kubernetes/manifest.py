@@ -67,7 +67,7 @@ CONTROLS = tuple(
     ("metadata", "annotations", f"pulumi.com/{name}")
     for name in (*_ANNOTATION_VALUES, "timeoutSeconds", "waitFor", "patchFieldManager")
 )
-"""The annotations that steer the provider."""
+"""The annotations that control the provider."""
 _MANAGED_BY = ("metadata", "labels", "app.kubernetes.io/managed-by")
 _MAX_PREFIX = 58
 
@@ -81,7 +81,7 @@ class Address:
 
     @staticmethod
     def of(record: Record) -> "Address":
-        """Before a create has chosen the id, the name is empty."""
+        """Return the record's address. Its name is empty until a create has chosen the id."""
         return _address(record.urn, record.id)
 
     @property
@@ -105,7 +105,7 @@ def _address(urn: Urn, id_: str) -> Address:
 
 
 def field(inputs: Props, *path: str) -> Value:
-    """The value at `path`, in the clear: None if absent, UNKNOWN if it or what holds it is."""
+    """Return the value at `path`, with secrets revealed: None if absent, UNKNOWN if it or a parent is unknown."""
     value: Value = inputs
     for key in path:
         value = unwrap(value)
@@ -158,7 +158,7 @@ def _asks_for_storage(spec: Value) -> bool:
 
 
 def is_patch(record: Record) -> bool:
-    """A custom resource's kind may end in "Patch" too."""
+    """Whether the record is a patch. A custom resource's kind may end in "Patch" too."""
     if not record.urn.kind.endswith("Patch") or record.urn.type.count(":") != 2:
         return False
     kind = field(record.inputs or record.outputs, "kind")
@@ -166,19 +166,19 @@ def is_patch(record: Record) -> bool:
 
 
 def patched(record: Record) -> Record:
-    """A patch, under the type of the object that it patches."""
+    """Return a patch's record under the type of the object that it patches."""
     urn = record.urn
     head = urn.removesuffix(f"Patch::{urn.name}")
     return replace(record, urn=Urn(f"{head}::{urn.name}")) if is_patch(record) else record
 
 
 def name_prefix(inputs: Props) -> Value:
-    """`metadata.generateName`, where it counts."""
+    """Return `metadata.generateName`, unless `metadata.name` overrides it."""
     return None if field(inputs, *NAME) else field(inputs, "metadata", "generateName")
 
 
 def name_of(inputs: Props, seed: str) -> Value:
-    """The ending for a prefix is chosen here, not by the server, so that a plan and a recovery know the name."""
+    """Return the object's name. A prefix gets its suffix here, not on the server, so plans and recoveries know it."""
     prefix = name_prefix(inputs)
     if isinstance(prefix, str) and prefix:
         return prefix[:_MAX_PREFIX] + suffix(seed, "name")[:5]
@@ -229,7 +229,7 @@ def _require_known_controls(inputs: Props) -> None:
 
 
 def normalised(urn: Urn, inputs: Props) -> Props:
-    """The inputs in the form that is stored and compared. Pulumi's provider stores the same form."""
+    """Return the inputs in the form that is stored and compared. Pulumi's provider stores the same form."""
     address = Address.of(Record(urn))
     inputs = {"apiVersion": address.api_version, "kind": address.kind} | _plain(inputs)
     metadata = unwrap(inputs.get("metadata"))
@@ -259,7 +259,7 @@ def _plain(value: Value) -> Value:
 
 
 def _fold_string_data(inputs: Props) -> Props:
-    """The server never gives `stringData` back, and an apply couldn't remove a key that was written that way."""
+    """Move `stringData` into `data`. The server never returns it, and an apply couldn't remove its keys."""
     text, data = reveal(inputs.get("stringData") or {}), reveal(inputs.get("data") or {})
     rest = {key: value for key, value in inputs.items() if key != "stringData"}
     if text is UNKNOWN or data is UNKNOWN:
@@ -274,7 +274,7 @@ def _fold_string_data(inputs: Props) -> Props:
 
 
 def respell_extensions(value: Value, old: str, new: str) -> Value:
-    """The SDKs spell a schema's `x-kubernetes-...` keys with underscores."""
+    """Change the separator in a schema's `x-kubernetes-...` keys, which the SDKs spell with underscores."""
     if isinstance(value, dict):
         prefix = f"x{old}kubernetes{old}"
         return {
@@ -285,7 +285,7 @@ def respell_extensions(value: Value, old: str, new: str) -> Value:
 
 
 def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
-    """Without a name of its own, an object keeps its generated one, or gets one."""
+    """Give an object that declares no name its earlier generated name, or else a new one."""
     if field(inputs, *NAME):
         return inputs
     kept = value_at(old_inputs, NAME) if old_inputs and is_autonamed(old_inputs) else None
@@ -296,7 +296,7 @@ def named(urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props
 
 
 def with_pulumi_label(inputs: Props, old_inputs: Props | None) -> Props:
-    """Without server-side apply, Pulumi adds a label to the inputs. It keeps it from then on, and so does this."""
+    """Keep the managed-by label, as Pulumi does. Pulumi adds it to the inputs when it applies on the client."""
     if old_inputs and field(old_inputs, *_MANAGED_BY) == "pulumi" and field(inputs, *_MANAGED_BY) is None:
         return dict(with_value(inputs, _MANAGED_BY, "pulumi"))
     return inputs

@@ -1,4 +1,4 @@
-"""From an object as the server has it to a record's outputs and inputs."""
+"""Converts an object from the server to a record's outputs and inputs."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -20,7 +20,7 @@ from engine.providers.kubernetes.manifest import (
 MANAGER = "__fieldManager"
 DRIFTED = "__drifted"
 """Marks outputs that hold recorded values in the place of drifted ones, and so differ from their resourceVersion."""
-# What Pulumi's provider applies as when a record names no manager.
+# The field manager that Pulumi's provider uses when a record names none.
 DEFAULT_MANAGER = "pulumi-kubernetes"
 
 # kubectl copies a whole object into this annotation, a Secret's values included.
@@ -30,7 +30,7 @@ _CHANGES_WITH_EVERY_WRITE: tuple[PropertyPath, ...] = (
     ("metadata", "resourceVersion"),
     ("metadata", "generation"),
 )
-# Given by the server or a controller unless the program declares them. Named here for when no dry run can.
+# Set by the server or a controller unless the program declares them. These lists stand in for a dry run.
 _ALWAYS_GIVEN_LATER: tuple[PropertyPath, ...] = (UID, ("metadata", "creationTimestamp"))
 _GIVEN_LATER: dict[str, tuple[PropertyPath, ...]] = {
     "Service": tuple(("spec", name) for name in ("clusterIP", "clusterIPs", "type")),
@@ -48,7 +48,7 @@ def manager_of(record: Record) -> str:
 
 
 def outputs_of(live: Object, record: Record, manager: str) -> Props:
-    """With the three extra fields that Pulumi's own provider needs to take the resource back."""
+    """Return the outputs, with the three extra fields that Pulumi's provider needs to manage the resource again."""
     outputs = carry_secrets(_scrubbed(live), record.inputs)
     if _is_secret_kind(record) and "data" in outputs:
         outputs["data"] = conceal(outputs["data"])
@@ -67,7 +67,7 @@ def _is_secret_kind(record: Record) -> bool:
 
 
 def content(outputs: Props) -> Props:
-    """What an apply decides about an object, for comparing two answers of the server."""
+    """Return the fields that an apply determines, for comparing two responses of the server."""
     kept = {key: value for key, value in _scrubbed(reveal(outputs)).items() if not key.startswith("__")}
     for path in _CHANGES_WITH_EVERY_WRITE:
         kept = with_value(kept, path, ABSENT)
@@ -85,7 +85,7 @@ def agree_at(paths: Iterable[PropertyPath], recorded: Props, answer: Props) -> b
 
 
 def expected_outputs(new: Record, old: Record | None, dry_run: Object | None) -> Props:
-    """What is declared is known, and so is what the object has already. The rest is the update's to tell."""
+    """Predict the outputs. Declared values and those that the object already has are known, and the rest UNKNOWN."""
     had = reveal(old.outputs) if old else {}
     declared = reveal(new.inputs)
     if dry_run is not None:
@@ -124,7 +124,7 @@ def _known(answer: Value, declared: Value, had: Value) -> Value:
 
 
 def _overlaid(had: Value, declared: Value) -> Value:
-    """Without a dry run, it is open whether an undeclared field stays."""
+    """Overlay the declared values. Without a dry run, it is unknown whether an undeclared field stays."""
     if isinstance(had, dict) and isinstance(declared, dict):
         return dict.fromkeys(had, UNKNOWN) | {
             key: _overlaid(had.get(key), item) for key, item in declared.items()
@@ -133,7 +133,7 @@ def _overlaid(had: Value, declared: Value) -> Value:
 
 
 def imported_inputs(record: Record, live: Object) -> Props:
-    """The fields that someone wrote. Its name is now the program's choice, whoever generated it."""
+    """Return the fields that someone wrote, as inputs. The name counts as declared, even if it was generated."""
     body = _scrubbed(live)
     for path in ("status",), AUTONAMED, *(("metadata", name) for name in SERVER_METADATA):
         body = with_value(body, path, ABSENT)

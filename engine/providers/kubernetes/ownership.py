@@ -31,7 +31,7 @@ def field_sets(live: Object, *, by_hand: bool = False) -> list[FieldSet]:
 
 
 def below(sets: Sequence[FieldSet], part: str | int, value: Value) -> list[FieldSet]:
-    """The sets one step down, at the field or list entry that holds `value`."""
+    """Return the sets one level down, at the field or list entry that holds `value`."""
     names = ((each, f"f:{part}" if isinstance(part, str) else entry_name(each, value)) for each in sets)
     return [each[name] for each, name in names if name in each]
 
@@ -42,7 +42,7 @@ def is_atomic(sets: Sequence[FieldSet]) -> bool:
 
 
 def owners(live: Object, shape: Props, path: PropertyPath) -> list[str]:
-    """The managers that have set `path`, whose list positions are those of `shape`."""
+    """Return the managers that have set `path`, whose list positions are those of `shape`."""
     found = []
     for entry in entries(live):
         sets = [entry.get("fieldsV1") or {}]
@@ -54,7 +54,7 @@ def owners(live: Object, shape: Props, path: PropertyPath) -> list[str]:
 
 
 def written_by_people(value: Value, live: Object) -> Value:
-    """`value`, a copy of `live`, without the fields that the server defaulted or that a controller keeps."""
+    """Return `value`, a copy of `live`, without the fields that the server defaulted or that a controller keeps."""
     sets = [
         entry.get("fieldsV1") or {}
         for entry in entries(live)
@@ -82,7 +82,7 @@ def is_applied_by(entry: Object, manager: str) -> bool:
 
 
 def split(fields: FieldSet, old: Value, new: Value) -> tuple[FieldSet, FieldSet]:
-    """The rest of a set, and its part that lies in what `old` has and `new` lacks."""
+    """Split a set into the fields that stay, and those that `old` has and `new` lacks."""
     staying, going = FieldSet(), FieldSet()
     for name, inner in fields.items():
         before, after = _member(old, name), _member(new, name)
@@ -99,7 +99,7 @@ def split(fields: FieldSet, old: Value, new: Value) -> tuple[FieldSet, FieldSet]
 
 
 def field_set_of(value: Value) -> FieldSet:
-    """The set of all fields of a value that has no list with keys in it."""
+    """Return the set of all fields of a value that contains no keyed list."""
     return {f"f:{key}": field_set_of(item) for key, item in value.items()} if isinstance(value, dict) else {}
 
 
@@ -110,7 +110,7 @@ def union(one: FieldSet, other: FieldSet) -> FieldSet:
 async def rewrite(
     api: KubeClient, path: str, manager: str, change: Callable[[Object], list[Object] | None]
 ) -> None:
-    """Sets `managedFields` to what `change` makes of the object, provided that nobody has written in between."""
+    """Set `managedFields` to `change(live)`, and retry if someone else writes in between."""
     for attempt in range(1, _ATTEMPTS + 1):
         live = await api.get(path)
         if live is None or (changed := change(live)) is None:
@@ -133,7 +133,7 @@ def _member(value: Value, name: str) -> Value:
 
 
 def entry_name(fields: FieldSet, entry: Value) -> str:
-    """A list's entry is named by its key fields, some of which the server may have defaulted, or by its value."""
+    """Find a list entry's name in `fields`: by its key fields, which the server may have defaulted, or by value."""
     for name in fields:
         if name.startswith("v:") and orjson.loads(name[2:]) == entry:
             return name
@@ -144,6 +144,6 @@ def entry_name(fields: FieldSet, entry: Value) -> str:
 
 
 def empty_apply(live: Object) -> Object:
-    """An apply of this sets nothing, and can't create the object anew."""
+    """Return a body whose apply sets no field, and can't create the object again."""
     metadata = {key: live["metadata"][key] for key in ("name", "namespace", "uid") if key in live["metadata"]}
     return {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata}

@@ -13,7 +13,7 @@ _ATTEMPTS = 3
 
 
 async def release_fields(api: KubeClient, path: str, manager: str) -> list[str]:
-    """Removes the fields that only `manager` has set. Gives those that stay, since the object needs them."""
+    """Remove the fields that only `manager` has set. Return those that stay because the object requires them."""
     needed: list[str] = []
     for attempt in range(_ATTEMPTS + 1):
         live = await api.get(path)
@@ -28,9 +28,9 @@ async def release_fields(api: KubeClient, path: str, manager: str) -> list[str]:
             if error.code != 422 or attempt == _ATTEMPTS:
                 raise
             fields = [cause["field"] for cause in error.causes if cause.get("field")]
-        # What the server complains of may not be what is missing. In the end, all of it stays.
+        # The server's error may not name the missing field. On the last attempt, every field stays.
         is_last = attempt == _ATTEMPTS - 1
-        needed = ["all that it set"] if is_last else [*needed, *fields]
+        needed = ["every field that the patch set"] if is_last else [*needed, *fields]
         await _disown(api, path, manager, None if is_last else fields)
     return list(dict.fromkeys(needed))
 

@@ -90,7 +90,7 @@ class Patches(Provider):
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         new = patched(new)
         path, live = await self._await_object(new, new.timeouts.create, progress)
-        # Until its CRD came, the kind was taken to be namespaced.
+        # Until its CRD existed, the kind was assumed to be namespaced.
         new = replace(new, id=replace(Address.of(new), namespace=live["metadata"].get("namespace", "")).id)
         return CreateResult(new.id, await self._write(path, live, None, new, progress))
 
@@ -100,7 +100,7 @@ class Patches(Provider):
         return await self._write(path, live, old, new, progress)
 
     async def _await_object(self, new: Record, timeout: float, progress: Progress) -> tuple[str, Object]:
-        """Another step may be making it, or an operator."""
+        """Wait for the object to exist, since another step or an operator may be creating it."""
         what = f"the {new.urn.kind} {new.id}"
         limit = readiness.timeout_of(new, timeout, default=DEPENDENCY_TIMEOUT_SECONDS)
         async for _ in readiness.poll(limit):
@@ -110,8 +110,8 @@ class Patches(Provider):
                 return path, live
             progress.waiting(f"waiting for {what}")
         raise StackdeckError(
-            f"waited {limit:g} s in vain for {what}: a patch changes only what exists",
-            hint="Check the spelling. If another resource makes it, name that one in depends_on.",
+            f"timed out after {limit:g} s waiting for {what}: a patch needs an existing object",
+            hint="Check the spelling. If another resource creates it, add that one to depends_on.",
         )
 
     async def _write(
@@ -132,12 +132,10 @@ class Patches(Provider):
     async def delete(self, old: Record, progress: Progress) -> None:
         path, api = await self._connection.path(patched(old)), await self._connection.api()
         if path and (needed := await release_fields(api, path, manager_of(old))):
-            call_context().warn(
-                f"{old.id} can't do without {', '.join(needed)}, which keeps the patched value"
-            )
+            call_context().warn(f"{old.id} requires {', '.join(needed)}, which keeps the patched value")
 
     async def read(self, record: Record) -> ReadResult | None:
-        # The annotations that steer a patch are never written, so their absence is no drift.
+        # The annotations that control a patch are never written, so their absence is not drift.
         written = replace(patched(record), inputs=manifest.without_controls(record.inputs))
         if (found := await self._objects.read(written, is_patch=True)) is None:
             return None
@@ -148,7 +146,7 @@ class Patches(Provider):
         return replace(found, inputs=inputs, outputs=_concealed(found.outputs | extras, record))
 
     def identity(self, record: Record) -> Hashable | None:
-        """Two patches under one manager would undo each other."""
+        """Identify a patch by its object and its manager, since two under one manager would undo each other."""
         target = self._objects.identity(patched(record))
         return target and (target, manager_of(record))
 
@@ -157,7 +155,7 @@ class Patches(Provider):
 
 
 def _concealed(found: Props, before: Record | None) -> Props:
-    """The outputs are the whole object, with whatever secrets another resource has put in it."""
+    """Mark the known secrets in the outputs, which are the whole object and may hold another resource's secrets."""
     holds_secret = call_context().holds_secret
     marked = {
         key: item
@@ -174,7 +172,7 @@ def _concealed(found: Props, before: Record | None) -> Props:
 
 
 class _ConcealingProgress(Progress):
-    """Conceals in what is recorded during the wait as well."""
+    """Marks the secrets in the outputs that are recorded during the wait."""
 
     def __init__(self, progress: Progress, old: Record | None) -> None:
         self._progress = progress

@@ -1,4 +1,4 @@
-"""The provider interface, for resources that are each one whole object."""
+"""The provider for resources that are each one whole Kubernetes object."""
 
 from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
@@ -132,20 +132,20 @@ class KubernetesProvider(Provider):
         return live is not None and not checks.holds(live, "Complete") and not live["spec"].get("suspend")
 
     async def reader_notes(self, new: Record, changed: Sequence[PropertyPath]) -> tuple[str, ...]:
-        """Which workloads a change in place to a ConfigMap or Secret doesn't reach."""
+        """Note which workloads won't see an in-place change to a ConfigMap or Secret."""
         address, keys = Address.of(new), compare.changed_keys(changed)
         if address.built_in_kind not in ("ConfigMap", "Secret") or keys == set() or not self.settings.known:
             return ()
         return tuple(await (await self.connection.clients()).readers.notes(address, keys))
 
     async def comparable(self, old: Record, new: Record) -> Props:
-        """The old inputs. Pulumi's state may hold a Secret's stringData, or an object without its namespace."""
+        """Normalise the old inputs. In Pulumi's state they may have a Secret's stringData, or lack a namespace."""
         before, address = manifest.normalised(old.urn, old.inputs), Address.of(old)
         if self.settings.known and not await self.connection.is_namespaced(new):
             before = with_value(before, NAMESPACE, value_at(new.inputs, NAMESPACE))
         elif address.namespace and not field(before, *NAMESPACE):
             before = with_value(before, NAMESPACE, address.namespace)
-        # To declare the name that a prefix gave, or to drop it again in favour of that prefix, moves nothing.
+        # Switching between a prefix and the name that was generated from it is not a rename.
         if manifest.name_prefix(before) and field(new.inputs, *NAME):
             before = with_value(before, NAME, address.name)
         elif (prefix := manifest.name_prefix(new.inputs)) and prefix == field(
@@ -221,7 +221,7 @@ class KubernetesProvider(Provider):
             if resource is None:
                 lacking = f"the kind {address.kind} in {address.api_version}"
                 continue
-            # Until its CRD came, the kind was taken to be namespaced.
+            # Until its CRD existed, the kind was assumed to be namespaced.
             address = address if resource.namespaced else replace(address, namespace="")
             new, path = replace(new, id=address.id), resource.path(address.namespace, address.name)
             try:
@@ -229,7 +229,7 @@ class KubernetesProvider(Provider):
             except AlreadyExistsError as error:
                 if not error.terminating:
                     raise
-                lacking = "the name, which an object that is being deleted still has"
+                lacking = "the deletion of an object with the same name"
             except ApiError as error:
                 if namespace := refusals.missing_namespace(error, address):
                     lacking = namespace.description
@@ -242,8 +242,8 @@ class KubernetesProvider(Provider):
                     new.id, await self.connection.settle(path, applied, new, new.timeouts.create, progress)
                 )
         raise StackdeckError(
-            f"waited {time_limit:g} s in vain for {lacking}",
-            hint="Check the spelling. If another resource makes it, name that one in depends_on.",
+            f"timed out after {time_limit:g} s waiting for {lacking}",
+            hint="Check the spelling. If another resource creates it, add that one to depends_on.",
         )
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
@@ -315,7 +315,7 @@ class KubernetesProvider(Provider):
         return found
 
     def _drifted_fields(self, record: Record, live: Object, *, remember: bool) -> tuple[FieldDrift, ...]:
-        """A watch gives the very same object until that changes, so a save need not compare it again."""
+        """Return the drifted fields. A watch returns the same instance until it changes, so this is cached."""
         known = self._compared.get(record.urn)
         if known and known[0] is record and known[1] is live:
             return known[2]

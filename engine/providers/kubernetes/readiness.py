@@ -1,4 +1,4 @@
-"""Waiting until an object is ready for what depends on it, or gone, and saying meanwhile what holds it up."""
+"""Waits until an object is ready or deleted, and reports what it is waiting for."""
 
 import asyncio
 import time
@@ -28,7 +28,7 @@ _SLOW_TO_DELETE = {
 
 
 async def poll(seconds: float) -> AsyncIterator[None]:
-    """Yields at once, then ever less often, until the time is up."""
+    """Yield at once, and then at growing intervals until the time is up."""
     deadline = time.monotonic() + seconds
     pause = 0.05
     yield
@@ -43,7 +43,7 @@ def timeout_of(record: Record, custom: float, default: float = _DEFAULT_TIMEOUT)
 
 
 def check_for(live: Object, inputs: Props, *, await_all: bool) -> checks.Check | None:
-    """None if there is nothing to wait for."""
+    """Return the object's readiness check, or None if there is nothing to wait for."""
     if annotation(inputs, "skipAwait") == "true":
         return None
     if not (text := annotation_text(inputs, "waitFor")):
@@ -66,7 +66,7 @@ def awaits_deletion(record: Record) -> bool:
 async def until_ready(
     api: KubeClient, path: str, live: Object, check: checks.Check, timeout: float, progress: Progress
 ) -> Object:
-    """Gives the object as it is once ready. Losing the cluster for a while doesn't end the wait."""
+    """Return the object once it is ready. A temporary loss of the connection doesn't end the wait."""
     status, stuck = "", _StuckWarning()
     async for _ in poll(timeout):
         try:
@@ -88,7 +88,7 @@ async def until_ready(
 
 
 class _StuckWarning:
-    """Warns once that a wait is hopeless. It doesn't end the wait: someone may yet push the image."""
+    """Warns once that a wait is stuck. It doesn't end the wait: someone may still push the missing image."""
 
     def __init__(self) -> None:
         self._since: float | None = None
@@ -105,7 +105,7 @@ class _StuckWarning:
             self._has_warned = True
             call_context().warn(
                 f"it can't succeed as it is: {waiting.status}",
-                hint="Mend the cause, or stop the update. It stays in the state either way.",
+                hint="Fix the cause, or stop the update. It stays in the state either way.",
             )
         return True
 
@@ -122,7 +122,7 @@ async def until_gone(api: KubeClient, path: str, uid: str | None, timeout: float
                 return
             status = _held_by(current)
         progress.waiting(status)
-    raise StackdeckError(f"not gone after {timeout:g} s: {status}", hint="The next update tries again.")
+    raise StackdeckError(f"not deleted after {timeout:g} s: {status}", hint="The next update tries again.")
 
 
 def _held_by(live: Object) -> str:
@@ -132,4 +132,4 @@ def _held_by(live: Object) -> str:
     for type_ in "NamespaceFinalizersRemaining", "NamespaceDeletionDiscoveryFailure":
         if checks.holds(live, type_):
             return str(wait_for.condition(live, type_).get("message"))
-    return "waiting for it to go"
+    return "waiting for it to be deleted"

@@ -1,4 +1,4 @@
-"""What the server means when it refuses an apply, and how to put that to the user."""
+"""Interprets the server's rejections of an apply, and explains them to the user."""
 
 import difflib
 import re
@@ -15,7 +15,7 @@ _IMMUTABLE = re.compile(
     r"immutable|may not (be )?change|cannot change|can ?not be (changed|updated)"
     r"|updates to \S+( spec for fields other than| are forbidden)|oldSelf"
 )
-# The server names these fields otherwise than an object does.
+# The server's errors use other names for these fields than the object does.
 _OTHER_NAMES: dict[PropertyPath, tuple[PropertyPath, ...]] = {
     ("spec", "clusterIPs", 0): (("spec", "clusterIP"),),
     ("spec", "persistentvolumesource"): (("spec",),),
@@ -48,17 +48,17 @@ class AllocatedError(StackdeckError):
 
 
 def is_denied(error: ApiError) -> bool:
-    """Whether an admission policy or a webhook refused. Its words say nothing about what a replacement would do."""
+    """Whether an admission policy or a webhook refused. That says nothing about what a replacement would do."""
     return _DENIED.search(error.text) is not None
 
 
 def invalid_fields(error: ApiError) -> list[PropertyPath]:
-    """The fields that the server's own validation refuses for their values."""
+    """Return the fields whose values the server's own validation rejects."""
     return [path for path, message in _causes(error) if not _IMMUTABLE.search(message)]
 
 
 def immutable_fields(error: ApiError, kind: str) -> list[PropertyPath]:
-    """The fields that the server's own validation says can't change."""
+    """Return the fields that the server's own validation says can't change."""
     fields = [path for path, message in _causes(error) if _IMMUTABLE.search(message)]
     if UID in fields:
         return []
@@ -78,7 +78,7 @@ def _causes(error: ApiError) -> list[tuple[PropertyPath, str]]:
 
 
 def is_not_the_same_object(error: ApiError) -> bool:
-    """The UID in the request is not that of any object by this name."""
+    """Whether the request's UID doesn't match any object of this name."""
     return bool(re.search(r"uid mismatch|UID in (the )?precondition|metadata\.uid: ", error.text))
 
 
@@ -98,7 +98,7 @@ def missing_namespace(error: ApiError, address: Address) -> MissingDependency | 
 
 
 def is_inconclusive(error: ApiError) -> bool:
-    """A dry run that was refused for want of rights, or of something that the update may create first."""
+    """Whether a dry run failed for lack of rights, or of something that the update may create first."""
     return not is_denied(error) and (
         error.code in (404, 405)
         or (
@@ -113,7 +113,7 @@ def is_inconclusive(error: ApiError) -> bool:
 async def explain(error: ApiError, address: Address, api: KubeClient) -> StackdeckError:
     if is_not_the_same_object(error):
         return StackdeckError(
-            f"{address.id} was deleted from the cluster, or made anew by someone else",
+            f"{address.id} was deleted from the cluster, or recreated by someone else",
             hint="Run `stackdeck refresh`, or add --refresh.",
         )
     if is_denied(error):
@@ -164,7 +164,7 @@ def _explain_duplicate(holder: str, name: str, key: str) -> StackdeckError:
 
 
 async def misspelled_kind(address: Address, api: KubeClient) -> StackdeckError | None:
-    """For a kind that the cluster lacks. None if a CRD may yet bring it."""
+    """Return the error for a kind that the cluster lacks, or None if a CRD may still add it."""
     served = await api.kinds(address.api_version)
     guess = next((each for each in served if each.lower() == address.kind.lower()), None)
     if not guess and not address.built_in_kind:

@@ -20,7 +20,7 @@ _MAX_NAMED = 8
 
 
 async def autoscaler_of(api: KubeClient, live: Object) -> str:
-    """Empty if there is none, or no right to look."""
+    """Name the workload's autoscaler. Empty if there is none, or the user may not list them."""
     try:
         scalers = await api.items(_AUTOSCALERS.path(live["metadata"].get("namespace", "")))
     except ApiError:
@@ -39,7 +39,7 @@ class Readers:
         self._listed: dict[str, tuple[float, dict[str, Object] | None]] = {}
 
     async def notes(self, address: Address, keys: Collection[str] | None) -> list[str]:
-        """On a change in place to these keys, or to any if that is None."""
+        """Note which workloads won't see an in-place change to `keys`, or to any key if that is None."""
         pods = await self._pod_specs(address.namespace)
         if pods is None:
             return ["changed in place: pods that read it at start keep the old values until restarted"]
@@ -72,7 +72,7 @@ class Readers:
 
 
 def _uses(pod: Object, address: Address, keys: Collection[str] | None) -> Iterator[str]:
-    """Gives "once" for what a container is given when it starts, and "files" for what the kubelet keeps fresh."""
+    """Yield "once" for each use that is read when a container starts, and "files" for each that the kubelet updates."""
     kind = address.kind[0].lower() + address.kind[1:]
 
     def is_it(reference: Object | None) -> bool:

@@ -1,6 +1,6 @@
 """How the objects of a Helm release differ from what helm wrote. Previews and the live tree both use this.
 
-Helm keeps no answer of the server. But a field that helm still manages has the value that the server made of helm's
+Helm doesn't store the server's responses. But a field that helm still manages has the value that resulted from helm's
 write, so the server's defaults and spellings are no drift. The rest is in a baseline, taken after each helm run.
 """
 
@@ -41,7 +41,7 @@ _NEVER_DROPPED = {"labels", "annotations", "data", "env"}
 
 @dataclass(frozen=True, slots=True)
 class ReleaseObject:
-    """An object that helm keeps up: no hook, and none from the crds folder or with the keep policy."""
+    """An object that helm manages: not a hook, not from the crds folder, and without the keep policy."""
 
     part: Part
     record: Record
@@ -82,7 +82,7 @@ class ReleaseObject:
         return tuple(each for each in self.differences(live) if not self._is_exempt(each, live))
 
     def drifted(self, live: Object, *, with_additions: bool = True) -> Props:
-        """`declared`, with the live value wherever that is drift."""
+        """Return `declared`, with the live value wherever that is drift."""
         body = drifted_inputs(self._answered(live), live, with_additions=with_additions)
         for each in reversed(self.differences(live)) if with_additions else ():
             path = parse_path(each.field)
@@ -92,7 +92,7 @@ class ReleaseObject:
         return dict(carry_secrets(body, self.declared))
 
     def new_baseline(self, live: Object, earlier: Props, drift_before: Iterable[FieldDrift]) -> Props:
-        """Call it after a helm run. It exempts what the server dropped, and what an adopted object came with."""
+        """Take a baseline after a helm run, exempting what the server dropped and what an adopted object had."""
         is_new, drifted = earlier.get("uid") != live["metadata"]["uid"], {each.field for each in drift_before}
 
         def is_exempt(each: FieldDrift) -> bool:
@@ -107,7 +107,7 @@ class ReleaseObject:
         return found | ({"exempt": exempt} if exempt else {})
 
     def _answered(self, live: Object) -> Record:
-        """A record whose outputs are what the server would have answered to helm."""
+        """Return a record whose outputs are what the server would have answered to helm."""
         declared = self.declared
         helm_sets = [
             entry.get("fieldsV1") or {}
@@ -145,7 +145,7 @@ def release_objects(release: Record, parts: Iterable[Part] | None = None) -> lis
 
 
 def revision_records(release: Record, kind: str) -> list[Record]:
-    """The Secrets or ConfigMaps in which helm stores the recorded revision, and would store the next."""
+    """Return the Secrets or ConfigMaps in which helm stores the recorded revision, and would store the next."""
     namespace, _, name = release.id.rpartition("/")
     revision = int(field(release.outputs, "status", "revision") or 0)
     ids = (f"{namespace}/sh.helm.release.v1.{name}.v{each}" for each in (revision, revision + 1))
@@ -157,7 +157,7 @@ def revision_records(release: Record, kind: str) -> list[Record]:
 
 
 def revision_drift(release: Record, stored: Iterable[Object]) -> tuple[FieldDrift, ...] | None:
-    """What was done to the release with helm, going by helm's `stored` revisions. None if it was uninstalled."""
+    """Return what was done to the release with helm, from its `stored` revisions. None if it was uninstalled."""
     labels = [each["metadata"].get("labels") or {} for each in stored]
     latest = max(labels, key=lambda each: int(each.get("version", 0)), default=None)
     if latest is None or latest.get("status") == "uninstalled":
@@ -193,7 +193,7 @@ def _is_autoscaler(manager: str, live: Object) -> bool:
 
 
 def _answer(declared: Value, live: Value, helm_sets: list[FieldSet], all_sets: list[FieldSet]) -> Value:
-    """`live` where helm manages it. Elsewhere `declared`, or ABSENT for a single value."""
+    """Return `live` where helm manages it. Elsewhere return `declared`, or ABSENT for a scalar."""
 
     def below(part: str | int, its_declared: Value, item: Value) -> Value:
         sets = (ownership.below(each, part, item) for each in (helm_sets, all_sets))

@@ -17,7 +17,7 @@ from engine.providers.kubernetes.manifest import NAMESPACE, respell_extensions
 
 
 def altered_fields(record: Record, answer: Object, expected: Props) -> list[str]:
-    """The declared fields that are in `answer` neither as they are declared nor as they are in `expected`."""
+    """Return the declared fields whose value in `answer` is neither the declared one nor that in `expected`."""
     stored = drifted_inputs(replace(record, outputs=expected), answer)
     return [
         format_path(path)

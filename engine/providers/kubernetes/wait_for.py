@@ -10,10 +10,10 @@ from engine.kube.client import Object
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
 
-# Gives what it still waits for, or None.
+# Returns what it is still waiting for, or None.
 Expectation: TypeAlias = Callable[[Object], str | None]
 
-_FORMS = "It takes jsonpath={.status.phase}=Running, condition=Ready=True, or a JSON array of such texts."
+_FORMS = "It takes jsonpath={.status.phase}=Running, condition=Ready=True, or a JSON array of such strings."
 _JSONPATH = re.compile(r"jsonpath='?\{(.+?)\}'?(?:=(.+))?", re.DOTALL)
 _CONDITION = re.compile(r"condition=([^=\s]+)(?:=([^=\s]+))?")
 
@@ -24,12 +24,12 @@ def expectations(text: str) -> list[Expectation]:
     except ValueError:
         listed = None
     if not listed or not all(isinstance(each, str) for each in listed):
-        raise StackdeckError("the annotation pulumi.com/waitFor is not an array of texts", hint=_FORMS)
+        raise StackdeckError("the annotation pulumi.com/waitFor is not an array of strings", hint=_FORMS)
     return [_expectation(each.strip()) for each in listed]
 
 
 def condition(live: Object, type_: str) -> Object:
-    """A custom resource's status can have any shape."""
+    """Find a condition by type. A custom resource's status can have any shape."""
     status = live.get("status")
     listed = status.get("conditions") if isinstance(status, dict) else None
     for each in listed if isinstance(listed, list) else ():

@@ -27,14 +27,14 @@ _STUCK_REASONS = {
 class WaitReason:
     status: str
     stuck_after: float | None = None
-    """Once it has lasted this many seconds, waiting alone won't end it."""
+    """After this many seconds the wait counts as stuck: it won't end unless someone acts."""
 
     def after(self, words: str) -> "WaitReason":
         return WaitReason(f"{words}: {self.status}" if self.status else words, self.stuck_after)
 
 
 async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
-    """Of the worst of the pods that it waits for."""
+    """Return the wait reason of the workload's worst pod."""
     selector = owner["spec"].get("selector") or {}
     query = label_selector(
         selector if owner["kind"] != "ReplicationController" else {"matchLabels": selector}
@@ -55,7 +55,7 @@ async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
         and owner["kind"] == "StatefulSet"
         and _state(pod := min(pods, key=_worst_first))[0] in _STUCK_REASONS
     ):
-        # Its controller replaces no pod while one is unready, not even that one.
+        # A StatefulSet replaces no pod while one is unready, not even that one.
         name = pod["metadata"]["name"]
         return WaitReason(
             f"{_state(pod)[0]} in pod {name}, which has the old template until you delete it", GRACE
@@ -86,7 +86,7 @@ async def of_failed_containers(api: KubeClient, job: Object) -> str:
 
 
 async def of_unfinished_job(api: KubeClient, job: Object) -> str:
-    """For a Job in which no container failed."""
+    """Explain the failure of a Job in which no container failed."""
     if pods := await _unfinished_pods(api, job):
         return (await of_pod(api, min(pods, key=_worst_first))).status
     # Only this warning can say why it has no pod.
@@ -119,7 +119,7 @@ async def of_failed_pod(api: KubeClient, pod: Object) -> str:
 
 
 def _failed_container(pod: Object) -> Object | None:
-    """The one that failed first. A sidecar that is killed afterwards has an exit code too."""
+    """Return the container that failed first. A sidecar that is killed afterwards has an exit code too."""
     failed = []
     for container in container_statuses(pod):
         ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get(
@@ -162,7 +162,7 @@ def label_selector(selector: Object) -> str:
 
 
 async def _revision(api: KubeClient, owner: Object, query: str) -> tuple[str, str]:
-    """The label of the pods with the present template. The troubles of the others may be what it mends."""
+    """Return the label and value of the pods with the current template. The rollout may fix the older ones."""
     annotations = owner["metadata"].get("annotations", {})
     if owner["kind"] == "StatefulSet":
         return "controller-revision-hash", owner["status"].get("updateRevision", "")
@@ -181,7 +181,7 @@ def _worst_first(pod: Object) -> tuple[bool, bool, str]:
 
 
 def _state(pod: Object) -> tuple[str, str]:
-    """A reason in a word, and the message that goes with it."""
+    """Return the pod's one-word reason, and its message."""
     status = pod.get("status") or {}
     found = []
     for container in container_statuses(pod):
@@ -205,7 +205,7 @@ def _ending(ended: Object) -> str:
 
 
 async def _optional(api: KubeClient, resource: ApiResource, near: Object, **query: str) -> list[Object]:
-    """What only explains a wait: a user who may not list it still gets the update."""
+    """List objects that only explain a wait. The update continues if the user may not list them."""
     try:
         # Events about a cluster-wide object are kept in the default namespace.
         return await api.items(resource.path(near["metadata"].get("namespace", "default")), **query)

@@ -32,7 +32,7 @@ from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, MANAGER, manage
 # carries it creates or fails, in one atomic request.
 _NO_SUCH_VERSION = "1"
 _ATTEMPTS = 3
-# Keeps a count that the program has let go of, until the autoscaler first changes it.
+# Owns a replica count that the program no longer declares, until the autoscaler first changes it.
 _PLACEHOLDER_MANAGER = "stackdeck-until-autoscaled"
 _REPLICAS = ("spec", "replicas")
 
@@ -58,22 +58,22 @@ class MissingError(StackdeckError):
 class Applied:
     live: Object
     notes: tuple[str, ...] = ()
-    """What it did that the inputs don't show."""
+    """Effects of the apply that the inputs don't show."""
     kept: KeptDrift | None = None
 
     def as_recorded(self, live: Object) -> Object:
-        """What the state keeps of `live`, which is the server's answer or a later version of it."""
+        """Return what the state keeps of `live`, which is the server's response or a later version of it."""
         return self.kept.hidden_in(live) if self.kept else live
 
     def warn_of_resets(self) -> None:
-        """A preview that couldn't ask the server has not said that a count is reset."""
+        """Warn if the replica count was reset, since a preview without a dry run couldn't say so."""
         for note in self.notes:
             if note.startswith(("takes spec.replicas ", "spec.replicas goes ")):
                 call_context().warn(note)
 
 
 def was_made_by(live: Object, record: Record) -> bool:
-    """Each create applies under a manager name of its own, unless the program chooses one."""
+    """Whether this record's create made the object. Each has a unique manager, unless the program chooses one."""
     manager = manager_of(record)
     is_unique = manager != DEFAULT_MANAGER and not annotation(record.inputs, "patchFieldManager")
     return is_unique and any(entry.get("manager") == manager for entry in ownership.entries(live))
@@ -111,14 +111,14 @@ class Writer:
         return replace(applied, notes=(note, *applied.notes))
 
     async def update(self, path: str, old: Record, new: Record) -> Applied:
-        """Applies the edit from `old` to `new`. Drift in other fields stays in the object."""
+        """Apply the edit from `old` to `new`. Drift in other fields stays in the object."""
         old, new = replace(old, inputs=normalised(old.urn, old.inputs)), replace(new, outputs=old.outputs)
         live, uid = await self._api.get(path), field(old.outputs, *UID)
         if live is None or "deletionTimestamp" in live["metadata"]:
             raise MissingError(Address.of(new))
         body = with_value(_body(new), UID, uid) if uid else _body(new)
         if uid and live["metadata"]["uid"] != uid:
-            # The server's own refusal says what has become of it.
+            # The object was recreated. Apply anyway, so that the server's error reports it.
             return Applied(await self._apply(path, body, manager_of(new), force=False))
         body, kept = self._keeping_drift(body, live, old, new, is_patch=False)
         return replace(await self._update(path, body, live, old, new), kept=kept)
@@ -126,7 +126,7 @@ class Writer:
     def _keeping_drift(
         self, body: Object, live: Object, old: Record, new: Record, *, is_patch: bool
     ) -> tuple[Object, KeptDrift | None]:
-        """`body` with the drifted value of each field that the edit leaves alone."""
+        """Return `body` with the drifted value of each field that the edit leaves alone, and that drift."""
         recorded, declared = reveal(old.inputs), reveal(drifted_inputs(old, live))
         drifted = declared if is_patch else reveal(drifted_inputs(old, live, with_additions=True))
         if all(is_ignored(path, new.ignore_changes) for path, *_ in differences(recorded, drifted)):
@@ -158,7 +158,7 @@ class Writer:
         return applied
 
     async def patch(self, path: str, live: Object, old: Record | None, new: Record) -> Applied:
-        """The UID keeps the apply from creating an object that has gone since it was read."""
+        """Apply a patch. The UID keeps the apply from creating an object that was deleted after it was read."""
         body = with_value(without_controls(_body(new)), UID, live["metadata"]["uid"])
         old = old and replace(
             old, inputs=without_controls(old.inputs), outputs=old.outputs | {MANAGER: manager_of(old)}
@@ -173,7 +173,7 @@ class Writer:
     async def _leave_count(
         self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object
     ) -> Applied:
-        """Were the last manager of `spec.replicas` to let go of it, it would fall to 1."""
+        """Hand `spec.replicas` to a placeholder manager, and update. Without any manager it would fall to 1."""
         count = field(live, *_REPLICAS)
         if self._dry_run:
             body = with_value(body, _REPLICAS, count)
@@ -205,7 +205,7 @@ class Writer:
     async def _change_dropping(
         self, path: str, body: Object, live: Object, old: Record, new: Record, before: Object, stale: Object
     ) -> Applied:
-        """Also removes the defaults in `stale`, and the fields that the edit drops, whoever set them."""
+        """Apply, and remove the defaults in `stale` and the fields that the edit drops, whoever set them."""
         manager, is_shown = manager_of(new), _edits_only_what_was_shown(live, old, new)
         # Not `body`, which lacks the fields that were removed by hand.
         after = _body(new)
@@ -240,9 +240,9 @@ class Writer:
         *,
         is_patch: bool = False,
     ) -> Applied:
-        """Applies, and settles each conflict: by yielding the field, by taking it, or with an error."""
+        """Apply, and resolve each conflict by yielding the field, taking it over, or raising."""
         manager, former = manager_of(new), manager_of(old or new)
-        # To a patch, whoever made the object is a rival like any other.
+        # For a patch, the object's creator is another manager like any other.
         own = {
             manager,
             former,
@@ -275,7 +275,7 @@ class Writer:
     def _yields(
         self, conflict: Conflict, body: Object, own: set[str], old: Record | None, new: Record
     ) -> bool:
-        """An ignored field yields to anyone, and an empty placeholder to the controller that has filled it in."""
+        """Whether to yield a field: an ignored one to anyone, an empty placeholder to the controller that filled it."""
         if is_ignored(conflict.path, new.ignore_changes):
             return True
         is_controllers = conflict.manager not in own and not ownership.is_by_hand(conflict.manager)
@@ -293,7 +293,7 @@ class Writer:
     async def _may_take_back(
         self, path: str, old: Record | None, new: Record, others: list[Conflict], *, is_patch: bool
     ) -> bool:
-        """Fields that a person or Pulumi set are taken, provided that the plan showed their present values."""
+        """Whether to take over fields that a person or Pulumi set, which requires that the plan showed their values."""
         makers = () if is_patch else ("before-first-apply", DEFAULT_MANAGER)
         if old is None or not all(
             ownership.is_by_hand(each.manager) or each.manager.startswith(makers) for each in others
@@ -321,6 +321,6 @@ def _body(record: Record) -> Object:
     # With generateName, only the id has the name.
     body = dict(with_value(without_unknowns(reveal(record.inputs)), NAME, Address.of(record).name))
     if body.keys() <= {"apiVersion", "kind", "metadata"} and not field(body, "metadata", "annotations"):
-        # The server notes a manager only if it sets something, and that note is the proof of `was_made_by`.
+        # The server records a manager only if it sets something, and `was_made_by` needs that record.
         return dict(with_value(body, ("metadata", "annotations"), {}))
     return body

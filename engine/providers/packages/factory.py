@@ -1,4 +1,4 @@
-"""Makes the providers that reach beyond the cluster. Nothing heavy is imported until the first is wanted."""
+"""Creates the plugin, Terraform and hosts providers. Nothing heavy is imported until one is needed."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from engine.providers.plugins.manager import PluginManager
     from engine.providers.terraform.manager import TerraformManager
 
-# They work out values, and reach nothing.
+# These only compute values, and contact nothing.
 _SANDBOX_SAFE = ("null", "random", "time", "tls")
 
 

@@ -1,4 +1,4 @@
-"""The package `kubernetes` as programs know it. Each call goes to the part that serves its type."""
+"""The `kubernetes` package: plain objects, patches, lists, Helm releases, and the components and functions."""
 
 import asyncio
 from collections import defaultdict
@@ -80,7 +80,7 @@ class KubernetesPackage(RoutingProvider):
         self._objects.pin_namespace(namespace)
 
     async def recognises(self, records: Sequence[Record]) -> bool:
-        """Objects have UIDs, which are the better proof."""
+        """Check the objects if there are any, since their UIDs are better evidence than a release's name."""
         releases, objects = [], []
         for record in records:
             provider = self.provider_for(record)
@@ -116,7 +116,7 @@ class KubernetesPackage(RoutingProvider):
     async def dependents(
         self, records: Sequence[Record], released: Container[Hashable]
     ) -> Sequence[Sequence[Dependent]]:
-        """A release and a list are asked about through their parts, and a patch deletes nothing."""
+        """Find the dependents of plain objects. Releases and lists come as their parts; a patch deletes nothing."""
         objects = [each for each in records if self.provider_for(each) is self._objects]
         if self._objects.connection.lost or not objects:
             return await super().dependents(records, released)

@@ -24,7 +24,7 @@ class ProviderPool:
     def __init__(
         self, factories: Mapping[str, Factory], external_factory: ProviderFactory | None = None
     ) -> None:
-        """`external_factory` serve every package that has no factory."""
+        """`external_factory` serves every package that has no entry in `factories`."""
         self._factories = factories
         self._external_factory = external_factory
         self._is_loaded = False
@@ -32,13 +32,13 @@ class ProviderPool:
         self._used: set[Provider] = set()
 
     async def load_ahead(self) -> None:
-        """Imports the Kubernetes client, which takes 0.25 s, without holding up the event loop."""
+        """Import the Kubernetes client, which takes 0.25 s, without blocking the event loop."""
         if not self._is_loaded and "kubernetes" in self._factories:
             await asyncio.to_thread(importlib.import_module, "engine.providers.packages.kubernetes")
         self._is_loaded = True
 
     def environment(self) -> dict[str, str]:
-        """The variables that are set and that change what the built-in providers do."""
+        """Return the environment variables that are set and that affect the built-in providers."""
         return environment()
 
     def get(self, package: str, config: Props) -> Provider:
@@ -61,7 +61,7 @@ class ProviderPool:
         return self._external_factory.provider(package, config, locator)
 
     def prune(self) -> None:
-        """Before a run: let go of providers that are outdated, and of the oldest beyond a limit."""
+        """Close outdated providers, and the oldest beyond a limit. Call it before a run."""
         self._used.clear()
         surplus = list(self._providers)[:-_MAX_KEPT]
         for key, provider in list(self._providers.items()):
@@ -69,7 +69,7 @@ class ProviderPool:
                 self._providers.pop(key).close()
 
     def release_unused(self) -> None:
-        """After a run that got to its end."""
+        """Let the providers that a completed run didn't use release their resources."""
         for provider in {*self._providers.values()} - self._used:
             provider.release_idle()
         if self._external_factory:

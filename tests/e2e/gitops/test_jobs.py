@@ -189,7 +189,7 @@ def test_after_a_pod_was_killed_halfway_a_later_one_takes_over_its_lock_and_jour
         request.addfinalizer(lambda: os.close(pids))
         process.kill()
     site.open_gate()
-    assert "cut short" in site.event("RunFailed")["message"]
+    assert "The update was interrupted" in site.event("RunFailed")["message"]
 
     # Nothing shows that a process in another pod is dead, until its heartbeat has been silent for a minute.
     assert next_pod(site).run() == 1

@@ -24,14 +24,14 @@ def test_after_a_kill_halfway_the_next_controller_goes_on_from_the_journal(site)
     site.until("Applied")
     assert {name: site.config_map(name)["metadata"]["uid"] for name in made} == made
     assert site.config_map("last")
-    assert "cut short" in site.event("RunFailed")["message"]
+    assert "The update was interrupted" in site.event("RunFailed")["message"]
     assert "was interrupted" in site.event("Recovered")["message"]
 
     site.remove()
     assert site.config_map("first") is site.config_map("gate") is site.config_map("last") is None
 
 
-def test_a_run_dies_with_its_controller_and_the_rest_of_an_approved_plan_is_approved_anew(site):
+def test_a_run_dies_with_its_controller_and_the_rest_of_an_approved_plan_is_approved_again(site):
     site.repository.commit(GATED)
     first = site.start()
     site.add()

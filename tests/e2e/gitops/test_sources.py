@@ -146,7 +146,7 @@ def test_a_path_stays_in_the_source(path, tmp_path):
     (tmp_path / "Pulumi.yaml").touch()
     (tmp_path / "source").mkdir()
     (tmp_path / "source/link").symlink_to(tmp_path)
-    with pytest.raises(StackdeckError, match="leads out of the source"):
+    with pytest.raises(StackdeckError, match="is outside the source"):
         checkout.project_folder(tmp_path / "source", path)
 
 

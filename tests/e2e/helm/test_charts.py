@@ -88,7 +88,7 @@ async def test_a_chart_that_is_random_each_time_is_warned_of(shop, chart):
     )
     write(shop, f"values = {{}}\n{V4}")
 
-    assert "data.a of ConfigMap dice is new at each render" in warnings(await shop.preview())
+    assert "data.a of ConfigMap dice differs in each render" in warnings(await shop.preview())
 
 
 KEPT = """

@@ -93,7 +93,7 @@ async def test_a_patch_waits_for_its_object_and_never_creates_it(kube, cluster):
         "ConfigMap",
         f"{kube.namespace}/it",
     )
-    with pytest.raises(StackdeckError, match="a patch changes only what exists"):
+    with pytest.raises(StackdeckError, match="a patch needs an existing object"):
         await kube.create(PATCH, data(a="1"), timeouts=Timeouts(create=0.1))
     kube.statuses.clear()
 
@@ -131,7 +131,7 @@ async def test_a_field_that_the_object_needs_stays_when_its_patch_goes(kube, clu
     assert live["spec"]["template"]["spec"]["containers"][0]["image"] == "patched"
     assert "labels" not in live["metadata"]
     assert "stackdeck-patch" not in str(live["metadata"]["managedFields"])
-    assert "can't do without spec.template.spec.containers[0].image" in warnings.heard[0]
+    assert "requires spec.template.spec.containers[0].image" in warnings.heard[0]
 
 
 async def test_a_secrets_patch_keeps_the_data_secret_and_holds_no_data(kube):

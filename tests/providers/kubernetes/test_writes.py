@@ -81,7 +81,7 @@ async def test_a_create_whose_answer_was_lost_finds_its_own_object(kube):
     assert not (await kube.provider.read(await kube.declare(MAP, {"metadata": {"name": "once"}}))).ours
 
 
-async def test_an_object_that_someone_made_anew_is_neither_updated_nor_deleted(kube, cluster):
+async def test_an_object_that_someone_recreated_is_neither_updated_nor_deleted(kube, cluster):
     inputs = {"metadata": {"name": "reused"}}
     made = await kube.create(MAP, inputs)
     cluster.delete(kube.path(made))
@@ -91,7 +91,7 @@ async def test_an_object_that_someone_made_anew_is_neither_updated_nor_deleted(k
     assert await kube.refresh(made) is None
 
     theirs = cluster.create(kube.path(made).removesuffix("/reused"), inputs)
-    with pytest.raises(StackdeckError, match="made anew by someone else"):
+    with pytest.raises(StackdeckError, match="recreated by someone else"):
         await kube.update(made, inputs | {"data": {"a": "1"}})
     await kube.provider.delete(made, kube)
     assert cluster.get(kube.path(made)) == theirs
@@ -101,7 +101,7 @@ async def test_a_finalizer_that_holds_a_delete_is_named_and_a_create_waits_for_t
     made = await kube.create(MAP, {"metadata": {"name": "held", "finalizers": ["example.com/keep"]}})
 
     with pytest.raises(
-        StackdeckError, match=r"not gone after 0\.2 s: held by the finalizer example\.com/keep"
+        StackdeckError, match=r"not deleted after 0\.2 s: held by the finalizer example\.com/keep"
     ):
         await kube.provider.delete(replace(made, timeouts=Timeouts(delete=0.2)), kube)
     creating = asyncio.ensure_future(kube.create(MAP, {"metadata": {"name": "held"}}))
@@ -199,7 +199,7 @@ def annotated(name, value):
         ("core/v1:Secret", {"stringData": {"port": 80}}, "stringData.port must be a string", ""),
         ("core/v1:Secret", {"data": {"a": "not base64!"}}, "base64", "string_data"),
         (MAP, annotated("waitFor", "jsonpath={.status[}"), "has a path that is not valid", "RFC 9535"),
-        (MAP, annotated("waitFor", '["condition=A", 1]'), "is not an array of texts", ""),
+        (MAP, annotated("waitFor", '["condition=A", 1]'), "is not an array of strings", ""),
         (MAP, annotated("patchForce", True), "pulumi.com/patchForce must be a string", ""),
         (MAP, annotated("replaceUnready", "yes"), "must be one of: true, false", ""),
         ("core/v1:ConfigMapPatch", {"kind": "ConfigMap"}, "a patch needs the metadata.name", ""),

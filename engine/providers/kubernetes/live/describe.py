@@ -1,4 +1,4 @@
-"""From the server's objects to the records that front ends show."""
+"""Converts the server's objects to the records that front ends show."""
 
 import base64
 from contextlib import suppress
@@ -29,7 +29,7 @@ def describe(
     redactor: Redactor,
     in_release: ReleaseObject | None = None,
 ) -> LiveObject:
-    """`record` is None for an object that is only owned by one of the stack's."""
+    """Describe an object. `record` is None if it is not a resource of the stack, but is owned by one."""
     metadata, assessment = live["metadata"], assess_health(live)
     is_pod = (live["apiVersion"], live["kind"]) == ("v1", "Pod")
     drift: tuple[FieldDrift, ...] = ()
@@ -58,7 +58,7 @@ def describe(
 
 
 def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props:
-    """A pod repeats what its owner was given, with nothing to say which parts are secret."""
+    """Return the object with secrets masked by value, since a pod copies its owner's fields without their marks."""
     body = (
         outputs_of(live, patched(record), "")
         if record
@@ -68,7 +68,7 @@ def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props
 
 
 def learn_decoded(record: Record, redactor: Redactor) -> None:
-    """The state has a Secret's values in base64. A container prints them as they are."""
+    """Learn a Secret's decoded values. The state has them in base64, but a container prints them decoded."""
     data = (
         field(record.outputs or record.inputs, "data")
         if patched(record).urn.type == "kubernetes:core/v1:Secret"

@@ -1,4 +1,4 @@
-"""How well an object is doing, judged from that object alone."""
+"""The health of an object, assessed from that object alone."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def assess_health(live: Object) -> HealthStatus:
 
 
 def _condition(status: Object, type_: str, value: str = "True") -> Object:
-    """A custom resource's conditions can have any shape."""
+    """Find a condition with this type and status. A custom resource's conditions can have any shape."""
     conditions = status.get("conditions")
     for each in conditions if isinstance(conditions, list) else ():
         if isinstance(each, dict) and (each.get("type"), each.get("status")) == (type_, value):

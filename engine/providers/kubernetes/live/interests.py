@@ -28,7 +28,7 @@ _OPERATOR_KINDS: tuple[Kind, ...] = (
 
 
 def namespaces_by_kind(addresses: Iterable[Address]) -> dict[Kind, set[str]]:
-    """The namespace of a cluster-wide object is empty."""
+    """Return the namespaces to watch for each kind. That of a cluster-wide object is empty."""
     wanted: dict[Kind, set[str]] = defaultdict(set)
     for address in addresses:
         wanted[address.api_version, address.kind].add(address.namespace)

@@ -52,7 +52,7 @@ class KubernetesObserver:
         self._access: Access | None = None
         self._followed: list[tuple[Record, Address]] = []
         self._releases: list[tuple[Record, Address]] = []
-        """Each with the address at which helm stores its recorded revision."""
+        """Each release, with the address at which helm stores its recorded revision."""
         self._in_releases: dict[str, ReleaseObject] = {}
         self._redactor = Redactor()
         self._watches: dict[tuple[Kind, str], WatchedCollection] = {}
@@ -76,7 +76,7 @@ class KubernetesObserver:
             for each in records
             if each.urn.type == RELEASE and (storage := _storage_kind(each))
         ]
-        # A release or a list is no object itself.
+        # A release or a list is not itself an object.
         addressed = ((record, Address.of(patched(record))) for record in records)
         followed = [
             each
@@ -155,7 +155,7 @@ class KubernetesObserver:
         return [*missing, *(seen.described for seen in self._seen.values()), *self._changed_releases()]
 
     def _changed_releases(self) -> Iterator[LiveObject]:
-        """Those that someone has uninstalled, upgraded or rolled back with helm."""
+        """Yield the releases that someone has uninstalled, upgraded or rolled back with helm."""
         for record, address in self._releases:
             if (watch := self._watch_of(address)) is None or not watch.listed:
                 continue
@@ -215,7 +215,7 @@ class KubernetesObserver:
                 changed.clear()
                 if watch.forbidden:
                     raise StackdeckError(watch.problem)
-                # A pod that has gone may be the one whose events explain it all.
+                # Keep earlier UIDs, since the events of a deleted pod may explain a failure.
                 uids |= {self._seen[each].live["metadata"]["uid"] for each in keys() if each in self._seen}
                 about = [each for each in watch.objects.values() if each["involvedObject"].get("uid") in uids]
                 found = [describe_event(each, self._redactor) for each in reversed(about)]
@@ -257,12 +257,12 @@ class KubernetesObserver:
 
 
 def _find(watch: WatchedCollection, address: Address) -> Object | None:
-    """A chart may give a namespace to an object whose kind has none."""
+    """Find an object, also without its namespace: a chart may give one to a cluster-wide object."""
     return watch.objects.get((address.namespace, address.name)) or watch.objects.get(("", address.name))
 
 
 def _storage_kind(release: Record) -> str:
-    """Empty if there is nothing to watch."""
+    """Return the kind in which helm stores the release. Empty if there is nothing to watch."""
     kind = field(release.outputs, BASELINE, "storage")
     if release.external:
         return ""
@@ -270,7 +270,7 @@ def _storage_kind(release: Record) -> str:
 
 
 def _is_retired(live: Object) -> bool:
-    """A Deployment keeps the empty ReplicaSets of its earlier revisions."""
+    """Whether this is one of the empty ReplicaSets that a Deployment keeps for its earlier revisions."""
     return (
         live["kind"] == "ReplicaSet"
         and not live["spec"].get("replicas")

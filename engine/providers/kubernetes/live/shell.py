@@ -17,7 +17,7 @@ _BEST_SHELL = "command -v bash >/dev/null && exec bash || exec sh"
 def shell_command(
     settings: KubeSettings, context: str, namespace: str, pod: str, container: str
 ) -> Iterator[list[str]]:
-    """It names the provider's own kubeconfig and context, whatever kubectl's current one is."""
+    """Yield the command. It uses the provider's kubeconfig and context, whatever kubectl's current one is."""
     folders = [os.environ.get("STACKDECK_TOOLS"), os.environ.get("PATH", os.defpath)]
     kubectl = shutil.which("kubectl", path=os.pathsep.join(filter(None, folders)))
     if kubectl is None:

@@ -1,4 +1,4 @@
-"""What stands behind the SDKs' `yaml` and `kustomize` components. The first versions invoke; the second construct."""
+"""Implements the SDKs' `yaml` and `kustomize` components: the v1 ones through invokes, and v2 through construct."""
 
 import asyncio
 from pathlib import Path

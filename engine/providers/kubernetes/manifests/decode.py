@@ -42,7 +42,7 @@ def text_of(data: bytes, name: str) -> str:
 
 
 def read_documents(text: str, name: str, on_boolean: BooleanListener | None = None) -> list[Value]:
-    """Blocks. Without the empty ones. `on_boolean` gets the line and the word of a boolean such as `no`."""
+    """Parse the non-empty documents. `on_boolean` gets the line and word of a boolean such as `no`. Blocks."""
     text = text.removeprefix("\ufeff")
     try:
         return _json_stream(text) or [each for each in _Reader(text, name, on_boolean).documents() if each]
@@ -60,7 +60,7 @@ def read_documents(text: str, name: str, on_boolean: BooleanListener | None = No
 
 
 def _json_stream(text: str) -> list[Value]:
-    """Objects that follow each other with nothing between them are no YAML."""
+    """Parse concatenated JSON objects, which are not valid YAML. The result is empty for any other text."""
     found, rest = [], text.lstrip()
     try:
         while rest.startswith("{"):
@@ -168,7 +168,7 @@ def _number(text: str) -> Value:
 
 
 def read_objects(text: str, name: str) -> list[Value]:
-    """Blocks. The items of a list stand in its place."""
+    """Parse Kubernetes objects, replacing each list with its items. Blocks."""
     return [
         each
         for number, document in enumerate(read_documents(text, name), 1)

@@ -28,7 +28,7 @@ def path_in(folder: Path, name: str) -> Path:
 
 
 def read_bytes(folder: Path, name: str) -> bytes:
-    """`name` is a path from `folder`, or a URL."""
+    """Read `name`, which is a path relative to `folder`, or a URL."""
     path = path_in(folder, name)
     try:
         with urllib.request.urlopen(name, timeout=30) if is_url(name) else path.open("rb") as file:
@@ -49,7 +49,7 @@ def read_text(folder: Path, name: str) -> str:
 
 
 def asset_name(asset: Props) -> str:
-    """Empty for one that holds its text itself."""
+    """Return an asset's path or URL. Empty for an inline asset."""
     fields = reveal(asset)
     return str(fields.get("path") or unquote(fields.get("uri", "").removeprefix("file://")))
 
@@ -60,7 +60,7 @@ def read_asset(folder: Path, asset: Props) -> bytes:
 
 
 def matching(folder: Path, pattern: str) -> list[str]:
-    """A file that comes to match later is noticed, since the folders that were searched count as read."""
+    """Expand a glob. The searched folders are reported as read, so a file that matches later is noticed."""
     if is_url(pattern) or not _PATTERN.search(pattern):
         return [pattern]
     parts = Path(pattern).parts
@@ -79,11 +79,11 @@ def _glob(folder: Path, pattern: str) -> list[str]:
 
 
 def digests_below(folder: Path) -> dict[str, str]:
-    """Of each file and folder at any depth, apart from hidden folders such as `.git`."""
+    """Return the digest of each file and folder at any depth, apart from hidden folders such as `.git`."""
     found: dict[str, str] = {}
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        # Links can lead round in a circle.
+        # Symbolic links can form a cycle.
         is_new = (real := os.path.realpath(parent)) not in seen
         seen.add(real)
         folders[:] = [

@@ -25,11 +25,11 @@ class Kustomizer:
         self._built: dict[tuple[str, bool], tuple[dict[str, str], list[Value]]] = {}
 
     def forget(self) -> None:
-        """A remote base may have changed, and no file shows that."""
+        """Drop the cached builds, since a remote base can change without any local file changing."""
         self._built.clear()
 
     async def build(self, directory: str, *, unrestricted: bool) -> list[Value]:
-        """`unrestricted` lets it read files outside its folder, and inflate charts."""
+        """Build a folder. `unrestricted` lets kustomize read files outside it, and inflate charts."""
         path = path_in(self._folder, directory)
         sources, has_charts = await asyncio.to_thread(_sources, path)
         call_context().read(sources)
@@ -58,7 +58,10 @@ class Kustomizer:
 
 
 def _sources(top: Path) -> tuple[dict[str, str], bool]:
-    """Any text in a kustomization that names a file counts, so no field of any version is missed."""
+    """Return the digests of a folder's sources, and whether it has charts.
+
+    Any string in a kustomization that names a file counts, so no field of any version is missed.
+    """
     found: dict[str, str] = {}
     folders, has_charts = [top], False
     for folder in folders:
@@ -80,7 +83,7 @@ def _sources(top: Path) -> tuple[dict[str, str], bool]:
 
 
 def _texts(file: Path) -> list[str]:
-    """What is wrong with the file is for kustomize to say."""
+    """Return the strings in a kustomization. Errors in it are left for kustomize to report."""
     with suppress(OSError, StackdeckError):
         documents = read_documents(text_of(file.read_bytes(), file.name), file.name)
         keys = [key for each in documents if isinstance(each, dict) for key in each if key == "helmCharts"]

@@ -46,7 +46,7 @@ def type_of(body: Props) -> str:
 
 
 def defined_kind(body: Props) -> tuple[str, str] | None:
-    """The group and kind that a CRD adds."""
+    """Return the group and kind that a CRD adds, or None for any other object."""
     if field(body, "kind") != "CustomResourceDefinition":
         return None
     return field(body, "spec", "group"), field(body, "spec", "names", "kind")
@@ -57,7 +57,7 @@ def with_secrets_concealed(body: Props) -> Props:
 
 
 async def placed(objects: Sequence[Props], namespace: str, api: KubeClient | None) -> list[Props]:
-    """Each that needs a namespace and names none gets this one. Where nobody can say yet, the kind's name decides."""
+    """Give `namespace` to each object that needs one and has none. An unknown kind's scope is guessed by name."""
     scopes = {
         kind: field(each, "spec", "scope") == "Namespaced" for each in objects if (kind := defined_kind(each))
     }
@@ -75,7 +75,7 @@ async def placed(objects: Sequence[Props], namespace: str, api: KubeClient | Non
 
 
 def members_of(objects: Sequence[Props], prefix: str, namespace: str, *, skip_await: bool) -> list[Member]:
-    """Each comes after its namespace, its CRD, and what its depends-on annotation names."""
+    """Return the members in order: each after its namespace, its CRD, and what its depends-on annotation names."""
     bodies: dict[Identity, Props] = {}
     for body in objects:
         identity = Identity.of(body)

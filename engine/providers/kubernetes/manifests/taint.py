@@ -1,4 +1,4 @@
-"""Marks the values of an object that came out of text, where no mark survives."""
+"""Marks the secrets in an object that was parsed from text, which carries no secret marks."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ _ADDRESS = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "name
 
 
 def where_secret(body: Props, holds_secret: Callable[[str], bool] | None = None) -> Props:
-    """Conceals each text that contains a secret, by default one that the engine knows."""
+    """Mark each string that contains a secret, by default one that the engine knows."""
     holds_secret = holds_secret or call_context().holds_secret
     marked = map_leaves(
         body, lambda leaf: Secret(leaf) if isinstance(leaf, str) and holds_secret(leaf) else leaf
@@ -20,7 +20,7 @@ def where_secret(body: Props, holds_secret: Callable[[str], bool] | None = None)
 
 
 def where_different(body: Props, other: Value, mark: Callable[[Value], Value] = conceal) -> Props:
-    """Marks each value that is not the same in `other`, which may be ABSENT as a whole."""
+    """Mark each value that is not the same in `other`, which may be ABSENT as a whole."""
 
     def compare(value: Value, its: Value) -> Value:
         if isinstance(value, dict) and value:
