@@ -249,12 +249,11 @@ class KubeClient:
             if isinstance(error, ApiError) and error.code in (404, 409):
                 error.follows_lost_answer = True
                 raise
-            preface = (
-                ""
-                if isinstance(error, UnavailableError)
-                else "the outcome of one attempt is unknown, and the retry failed: "
-            )
-            raise outcome_unknown(f"{preface}{error}") from error
+            if isinstance(error, UnavailableError):
+                raise outcome_unknown(str(error)) from error
+            raise outcome_unknown(
+                f"one attempt's outcome is unknown, and the retry failed: {error}"
+            ) from error
 
     async def _send_until_answered(
         self, send: Callable[[], urllib3.BaseHTTPResponse], attempts: "_Attempts"

@@ -8,13 +8,7 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.planning.diff import Diff
-from engine.providers.base.provider import (
-    CreateResult,
-    PreviewResult,
-    Progress,
-    Provider,
-    ReadResult,
-)
+from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 
 
 class RoutingProvider(Provider):

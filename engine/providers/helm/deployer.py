@@ -8,9 +8,7 @@ from engine.model.parts import PARTS
 from engine.model.record import Record
 from engine.model.values import Props
 from engine.providers.base.call_context import call_context
-from engine.providers.base.provider import (
-    Progress,
-)
+from engine.providers.base.provider import Progress
 from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.helm.command_choice import choose_command
@@ -25,12 +23,9 @@ from engine.providers.helm.records import (
     marked_values,
     parts_in,
 )
-from engine.providers.helm.reverting import (
-    revert_objects,
-)
+from engine.providers.helm.reverting import revert_objects
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.release_objects import OBJECTS, release_objects
-from engine.providers.kubernetes.release_objects import RELEASE as RELEASE
 from engine.support.tasks import uninterrupted
 
 

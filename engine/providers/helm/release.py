@@ -58,7 +58,6 @@ from engine.providers.helm.values import merged_values
 from engine.providers.kubernetes.manifest import field, suffix
 from engine.providers.kubernetes.manifests.members import Identity, defined_kind
 from engine.providers.kubernetes.release_objects import BASELINE, OBJECTS, release_objects
-from engine.providers.kubernetes.release_objects import RELEASE as RELEASE
 
 _MAX_NAMED = 3
 

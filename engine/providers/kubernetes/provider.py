@@ -38,14 +38,7 @@ from engine.providers.kubernetes.connection import ClusterConnection
 from engine.providers.kubernetes.declaration import python_declaration
 from engine.providers.kubernetes.dependents import find_dependents
 from engine.providers.kubernetes.dry_runs import DryRunResult
-from engine.providers.kubernetes.manifest import (
-    NAME,
-    NAMESPACE,
-    UID,
-    Address,
-    annotation,
-    field,
-)
+from engine.providers.kubernetes.manifest import NAME, NAMESPACE, UID, Address, annotation, field
 from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, manager_of
 from engine.providers.kubernetes.writer import AlreadyExistsError, was_made_by
 
@@ -229,7 +222,7 @@ class KubernetesProvider(Provider):
             except AlreadyExistsError as error:
                 if not error.terminating:
                     raise
-                lacking = "the deletion of an object with the same name"
+                lacking = "its name, held by an object that is being deleted"
             except ApiError as error:
                 if namespace := refusals.missing_namespace(error, address):
                     lacking = namespace.description

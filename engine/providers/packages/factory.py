@@ -21,11 +21,11 @@ class ProviderFactory:
     def __init__(self, environment: ProviderEnvironment) -> None:
         self._environment = environment
         self._plugins: PluginManager | None = None
-        self._terraform_manager: TerraformManager | None = None
+        self._terraform: TerraformManager | None = None
 
     def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
         if TERRAFORM in (package, served_by(config)):
-            return self._terraform(package, config)
+            return self._terraform_provider(package, config)
         if package == HOSTS and not served_by(config):
             self._require_allowed(package, "package")
             from engine.providers.hosts.provider import HostsProvider
@@ -38,7 +38,7 @@ class ProviderFactory:
         self._plugins = self._plugins or PluginManager(self._environment)
         return PluginProvider(self._plugins, package, config, locator)
 
-    def _terraform(self, package: str, config: Props) -> Provider:
+    def _terraform_provider(self, package: str, config: Props) -> Provider:
         source = str(reveal(config.get("source") or config.get("name"))) if package == TERRAFORM else package
         for prefix in *PUBLIC_HOSTS, "hashicorp":
             source = source.removeprefix(f"{prefix}/")
@@ -49,10 +49,8 @@ class ProviderFactory:
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
             raise MissingExtraError("terraform", error.name) from None
-        self._terraform_manager = self._terraform_manager or TerraformManager(self._environment)
-        return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(
-            self._terraform_manager, config
-        )
+        self._terraform = self._terraform or TerraformManager(self._environment)
+        return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._terraform, config)
 
     def _require_allowed(self, name: str, word: str) -> None:
         if self._environment.sandboxed and name not in _SANDBOX_SAFE:
@@ -66,8 +64,8 @@ class ProviderFactory:
             self._plugins.drop_spares()
 
     async def close(self) -> None:
-        managers, self._plugins, self._terraform_manager = (
-            (self._plugins, self._terraform_manager),
+        managers, self._plugins, self._terraform = (
+            (self._plugins, self._terraform),
             None,
             None,
         )

@@ -13,23 +13,19 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, has_unknown, reveal
 from engine.providers.base.call_context import call_context
-from engine.providers.base.provider import (
-    ObjectCache,
-    Progress,
-    Provider,
-    ReadResult,
-)
+from engine.providers.base.provider import ObjectCache, Progress, Provider, ReadResult
 from engine.providers.base.routing import RoutingProvider
 from engine.providers.helm.charts import Charts
 from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
-from engine.providers.helm.release import RELEASE, Releases
+from engine.providers.helm.release import Releases
 from engine.providers.helm.rendering import Renderer
 from engine.providers.kubernetes.lists import Lists, is_list
 from engine.providers.kubernetes.manifest import is_patch, patched
 from engine.providers.kubernetes.manifests.components import Manifests
 from engine.providers.kubernetes.patches import Patches
 from engine.providers.kubernetes.provider import KubernetesProvider
+from engine.providers.kubernetes.release_objects import RELEASE
 
 _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 
