@@ -25,14 +25,14 @@ from engine.providers.hosts.site import Site, address_of, require_no_password
 from engine.providers.hosts.target import with_credentials_concealed
 from engine.providers.hosts.transport.errors import ConnectError, CutOffError
 
-_TYPES: tuple[type[HostResource], ...] = (
-    CommandResource,
-    FileResource,
-    PackageResource,
-    PlanResource,
-    ServiceResource,
-    TaskResource,
-)
+_TYPES: dict[str, type[HostResource]] = {
+    "hosts:index:Command": CommandResource,
+    "hosts:index:File": FileResource,
+    "hosts:index:Package": PackageResource,
+    "hosts:index:Plan": PlanResource,
+    "hosts:index:Service": ServiceResource,
+    "hosts:index:Task": TaskResource,
+}
 _SECONDS_FOR_A_NEW_SERVER = 300
 _DRIFTED = "__drifted"
 
@@ -44,7 +44,7 @@ class HostsProvider(Provider):
         if has_unknown(settings):
             raise StackdeckError("the path of the inventory must be known in a preview")
         self._site = Site(folder, settings.get("inventory", ""))
-        self._resources = {f"hosts:index:{each.__name__}": each(self._site) for each in _TYPES}
+        self._resources = {token: resource(self._site) for token, resource in _TYPES.items()}
 
     def _resource(self, urn: Urn) -> HostResource:
         if urn.type not in self._resources:
