@@ -116,6 +116,8 @@ class ServerProcess:
     async def _last_words(self, when: str) -> str:
         status = self._child.exited.result() if await self._ends_soon() else None
         await asyncio.wait(self._readers, timeout=0.5)
-        how = "closed its output" if status is None else f"exited with status {status}"
-        how = f"was killed by signal {-status}" if status and status < 0 else how
+        if status is None:
+            how = "closed its output"
+        else:
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return "\n".join([f"{self.title} {how} {when}", *self._printed])

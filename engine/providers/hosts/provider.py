@@ -56,10 +56,8 @@ class HostsProvider(Provider):
     # Planning
 
     async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
-        resource, inputs = (
-            self._resource(urn),
-            {key: each for key, each in inputs.items() if each is not None},
-        )
+        resource = self._resource(urn)
+        inputs = {key: each for key, each in inputs.items() if each is not None}
         require_sound(inputs, resource.INPUTS, resource.REQUIRED)
         if "target" in inputs:
             require_no_password(reveal(inputs["target"]))
@@ -86,7 +84,7 @@ class HostsProvider(Provider):
         ):
             forcing["target"] = not now
         changed = changed_paths(old.inputs, new.inputs)
-        notes = ("it was changed on the host",) * bool(changed and old.outputs.get(_DRIFTED))
+        notes = ("it was changed on the host",) if changed and old.outputs.get(_DRIFTED) else ()
         return Diff(changed, tuple(forcing), bool(forcing) and all(forcing.values()), True, notes)
 
     async def prepare_create(self, new: Record, seed: str) -> Record:

@@ -106,8 +106,8 @@ def target_of(given: Props, defaults: Props | None = None) -> HostTarget:
     defaults, about = defaults or {}, reveal({key: given.get(key) for key in (*_NOT_OPTIONS, "host")})
     transport = about["transport"] or SSH
     options = {**(defaults.get(transport) or {}), **{k: v for k, v in given.items() if k not in _NOT_OPTIONS}}
-    is_shown = isinstance(given.get("host"), str)
-    name = about["name"] or (about["host"] if is_shown else "localhost" if transport == LOCAL else "")
+    fallback = "localhost" if transport == LOCAL else ""
+    name = about["name"] or (about["host"] if isinstance(given.get("host"), str) else fallback)
     config = {"transport": transport, transport: options}
     return make_target(str(name or _UNNAMED), "", config, features=frozenset(about["features"] or ()))
 

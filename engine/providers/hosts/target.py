@@ -12,7 +12,8 @@ from engine.model.values import UNKNOWN, Props, Secret, Value, conceal, has_unkn
 SSH, LOCAL = "ssh", "local"
 ACCEPT_NEW = "accept-new"
 
-_SHARED: dict[str, Any] = {
+# Options that every transport takes. They apply to a job, and have no effect on the login.
+JOB_OPTIONS: dict[str, Any] = {
     "cleanup": bool,
     "interpreters": dict,
     "run-as": str,
@@ -22,8 +23,8 @@ _SHARED: dict[str, Any] = {
     "tmpdir": str,
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
-    LOCAL: _SHARED,
-    SSH: _SHARED
+    LOCAL: JOB_OPTIONS,
+    SSH: JOB_OPTIONS
     | {
         "connect-timeout": int | float,
         "host": str,

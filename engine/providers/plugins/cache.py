@@ -84,24 +84,27 @@ def in_cache(name: str, version: str) -> Path | None:
     if not fitting:
         return None
     program = fitting[-1].folder / program_name(name)
-    if not program.is_file():
-        is_source = program.with_name("PulumiPlugin.yaml").exists()
+    if program.is_file():
+        return program
+    if program.with_name("PulumiPlugin.yaml").exists():
         raise StackdeckError(
-            f"the plugin {name} is source code with a PulumiPlugin.yaml, which is not supported"
-            if is_source
-            else f"the plugin {name} has no {program.name} in {program.parent}",
-            hint=f"Put a {program.name} that runs it on PATH."
-            if is_source
-            else f"Remove it with `stackdeck plugin rm resource {name} {fitting[-1].version}`.",
+            f"the plugin {name} is source code with a PulumiPlugin.yaml, which is not supported",
+            hint=f"Put a {program.name} that runs it on PATH.",
         )
-    return program
+    raise StackdeckError(
+        f"the plugin {name} has no {program.name} in {program.parent}",
+        hint=f"Remove it with `stackdeck plugin rm resource {name} {fitting[-1].version}`.",
+    )
 
 
 def remove(plugin: InstalledPlugin) -> None:
     """The mark keeps one that is half gone from being used."""
     try:
         partial_mark(plugin.folder).touch()
-        plugin.folder.unlink() if plugin.folder.is_symlink() else shutil.rmtree(plugin.folder)
+        if plugin.folder.is_symlink():
+            plugin.folder.unlink()
+        else:
+            shutil.rmtree(plugin.folder)
         partial_mark(plugin.folder).unlink()
     except OSError as error:
         raise StackdeckError(f"can't remove {plugin.folder}: {error.strerror}") from None

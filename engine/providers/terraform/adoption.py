@@ -59,7 +59,8 @@ def _fuller(value: Value, field: SchemaField, first: Value) -> list[Value]:
         settable(value, field, zeros=True),
         _in_full(value, field),
     ):
-        ways += [way] * (way not in ways)
+        if way not in ways:
+            ways.append(way)
     return ways[1:]
 
 

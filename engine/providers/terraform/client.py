@@ -151,11 +151,8 @@ class Client:
     async def read_data(self, name: str, config: Value) -> Value:
         whole = (await self.schemas()).data_source(name).type
         asked = {"type": name, "config": cty.encode(config, whole)}
-        judge(
-            pb.Judged.FromString(
-                await self._ask("ValidateDataResourceConfig", pb.Validate(**asked))
-            ).diagnostics
-        )
+        validation = await self._ask("ValidateDataResourceConfig", pb.Validate(**asked))
+        judge(pb.Judged.FromString(validation).diagnostics)
         answer = pb.DataRead.FromString(
             await self._call("ReadDataSource", pb.ReadData(**asked, **await self._meta()))
         )
@@ -252,11 +249,8 @@ class Client:
             question = pb.Prepare(config=config).SerializeToString()
             judge(pb.Prepared.FromString(await process.call("ValidateProviderConfig", question)).diagnostics)
             request = pb.Configure(terraform_version=_TERRAFORM_VERSION, config=config, client=_CLIENT)
-            judge(
-                pb.Judged.FromString(
-                    await process.call("ConfigureProvider", request.SerializeToString())
-                ).diagnostics
-            )
+            answer = await process.call("ConfigureProvider", request.SerializeToString())
+            judge(pb.Judged.FromString(answer).diagnostics)
         except StackdeckError as error:
             message = f"{process.title} can't be configured: {error.diagnostic.message}"
             raise StackWideError(message, hint=error.diagnostic.hint) from None

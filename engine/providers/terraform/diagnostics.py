@@ -12,10 +12,13 @@ _ERROR = 1
 
 
 def path_of(given: Any) -> PropertyPath:
-    return tuple(
-        step.index if step.HasField("index") else step.key if step.HasField("key") else step.attribute
-        for step in given.steps
-    )
+    return tuple(map(_path_part, given.steps))
+
+
+def _path_part(step: Any) -> str | int:
+    if step.HasField("index"):
+        return int(step.index)
+    return str(step.key if step.HasField("key") else step.attribute)
 
 
 def is_error(diagnostic: Any) -> bool:
@@ -33,6 +36,9 @@ def judge(diagnostics: Iterable[Any]) -> None:
         text = ": ".join(
             filter(None, [format_path(path_of(each.path)), each.summary.strip(), each.detail.strip()])
         )
-        errors.append(text) if is_error(each) else call_context().warn(text)
+        if is_error(each):
+            errors.append(text)
+        else:
+            call_context().warn(text)
     if errors:
         raise StackdeckError("\n".join(dict.fromkeys(errors)))

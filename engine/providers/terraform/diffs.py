@@ -25,17 +25,15 @@ def verdict(block: Block, prior: State, planned: Planned, old_inputs: Props, new
     # The rest follows from an edit, if there is one. Otherwise the object or the provider's defaults have changed.
     unseen = [] if edited else list(dict.fromkeys(_up_to_a_set(path, block) for path in differing))
     known = [path for path in unseen if not has_unknown(value_at(after, path))] or unseen
+    reasons = tuple(map(format_path, forcing))
+    is_certain = prior.tainted or unstored or not all(_is_open(path, before, after) for path in forcing)
+    note = f"the object differs from the program in {', '.join(map(format_path, known))}"
     return Diff(
         tuple(edited or known),
-        (*["its create failed"] * prior.tainted, *map(format_path, forcing)),
-        uncertain=bool(forcing)
-        and not prior.tainted
-        and not unstored
-        and all(_is_open(path, before, after) for path in forcing),
+        ("its create failed", *reasons) if prior.tainted else reasons,
+        uncertain=bool(forcing) and not is_certain,
         delete_first=True,
-        notes=(f"the object differs from the program in {', '.join(map(format_path, known))}",)
-        if known
-        else (),
+        notes=(note,) if known else (),
     )
 
 

@@ -65,10 +65,8 @@ def _declared() -> Any:
         message = file.message_type.add(name=name)
         for field_name, number, kind in map(str.split, filter(None, fields.split(", "))):
             label = kinds.LABEL_REPEATED if kind.endswith("*") else kinds.LABEL_OPTIONAL
-            field, kind = (
-                message.field.add(name=field_name, number=int(number), label=label),
-                kind.rstrip("*"),
-            )
+            field = message.field.add(name=field_name, number=int(number), label=label)
+            kind = kind.rstrip("*")
             if kind in _MESSAGES:
                 field.type, field.type_name = kinds.TYPE_MESSAGE, f".terraform.{kind}"
             else:

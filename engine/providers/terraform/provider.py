@@ -122,13 +122,10 @@ class TerraformProvider(Provider):
         config = configuration(_timeouts(new, block) | inputs, block)
         # What the object has counts, also where no input has ever said so.
         for pattern in new.ignore_changes if prior.value else ():
-            field = block.fields.get(str(parse_path(pattern)[0]))
-            if (
-                field
-                and field.is_settable
-                and not field.inner
-                and not (field.computed and config[parse_path(pattern)[0]] is None)
-            ):
+            field = block.fields.get(name := str(parse_path(pattern)[0]))
+            if not field or not field.is_settable or field.inner:
+                continue
+            if not field.computed or config[name] is not None:
                 with suppress(StackdeckError):
                     config = ignore_changes(config, prior.value, [pattern])
         return config

@@ -15,7 +15,8 @@ def docstring(text: str, indent: str) -> str:
     """Its lines, each with a line break. Nothing for no text."""
     lines = ["".join(map(_visible, line.expandtabs(4).rstrip())) for line in text.strip().splitlines()]
     body = re.sub(r'"(?=""|\Z)', r'\\"', "\n".join(line and indent + line for line in lines).lstrip())
-    return body and f'{indent}"""{body}' + f"\n{indent}" * (len(lines) > 1) + '"""\n'
+    end = f"\n{indent}" if len(lines) > 1 else ""
+    return body and f'{indent}"""{body}{end}"""\n'
 
 
 def _visible(character: str) -> str:

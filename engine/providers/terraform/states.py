@@ -28,8 +28,9 @@ class State:
     @property
     def id(self) -> str:
         """Empty while it is not known. Some types have none."""
-        id_ = self.value.get("id")
-        return "" if id_ is UNKNOWN else NO_ID if id_ in _EMPTY else str(id_)
+        if (id_ := self.value.get("id")) is UNKNOWN:
+            return ""
+        return NO_ID if id_ in _EMPTY else str(id_)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.plugins.helpers import LAUNCHER, Shelf
+from tests.e2e.plugins.helpers import Shelf, install_plugin
 
 
 @pytest.fixture
@@ -17,8 +17,5 @@ def uninstalled(tmp_path, monkeypatch) -> Shelf:
 
 @pytest.fixture
 def shelf(uninstalled, home) -> Shelf:
-    program = home / "pulumi/plugins/resource-shelf-v1.0.0/pulumi-resource-shelf"
-    program.parent.mkdir(parents=True)
-    program.write_text(LAUNCHER)
-    program.chmod(0o755)
+    install_plugin(home, "shelf")
     return uninstalled

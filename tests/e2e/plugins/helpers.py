@@ -43,6 +43,14 @@ def write(shop, program: str) -> None:
     shop.write("from shelf_sdk import *\n" + textwrap.dedent(program).lstrip("\n"))
 
 
+def install_plugin(home: Path, name: str) -> None:
+    """Put the test plugin into Pulumi's plugin cache under `name`."""
+    program = home / f"pulumi/plugins/resource-{name}-v1.0.0/pulumi-resource-{name}"
+    program.parent.mkdir(parents=True)
+    program.write_text(LAUNCHER)
+    program.chmod(0o755)
+
+
 def archive(members: dict[str, str | tarfile.TarInfo] | None = None) -> bytes:
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as packed:

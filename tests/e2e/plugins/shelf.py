@@ -65,12 +65,14 @@ class Shelf(sdk.Provider):
 
     async def check_config(self, request):
         inputs = {"aisle": "north"} | plain(request.new_inputs)
-        failures = [sdk.CheckFailure("aisle", "there is no such aisle")] * (inputs["aisle"] == "nowhere")
+        failures = (
+            [sdk.CheckFailure("aisle", "there is no such aisle")] if inputs["aisle"] == "nowhere" else []
+        )
         return sdk.CheckResponse(wrapped(inputs), failures)
 
     async def diff_config(self, request):
         is_moved = plain(request.old_state)["aisle"] != plain(request.new_inputs)["aisle"]
-        return sdk.DiffResponse(changes=True, replaces=["aisle"] * is_moved)
+        return sdk.DiffResponse(changes=True, replaces=["aisle"] if is_moved else [])
 
     async def configure(self, request):
         note("configure")
@@ -85,9 +87,8 @@ class Shelf(sdk.Provider):
         inputs.setdefault("name", old.get("name") or f"{request.name}-{request.random_seed.hex()[:6]}")
         if "colour" in inputs:
             await log(proto.WARNING, "<{%fg 3%}>colour is deprecated<{%reset%}>", request.urn)
-        return sdk.CheckResponse(
-            wrapped(inputs), [sdk.CheckFailure("size", "must be positive")] * (inputs.get("size") == 0)
-        )
+        failures = [sdk.CheckFailure("size", "must be positive")] if inputs.get("size") == 0 else []
+        return sdk.CheckResponse(wrapped(inputs), failures)
 
     async def diff(self, request):
         note("diff", request.urn)

@@ -7,7 +7,7 @@ import pytest
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind
 from tests.e2e.kubernetes.helpers import files_in, refusal, step_of
-from tests.e2e.plugins.helpers import LAUNCHER
+from tests.e2e.plugins.helpers import install_plugin
 from tests.support.projects import changes
 
 BUCKET = (
@@ -18,10 +18,7 @@ BUCKET = (
 
 @pytest.fixture
 def log_in(shop, uninstalled, home):
-    program = home / "pulumi/plugins/resource-aws-v1.0.0/pulumi-resource-aws"
-    program.parent.mkdir(parents=True)
-    program.write_text(LAUNCHER)
-    program.chmod(0o755)
+    install_plugin(home, "aws")
     (home / ".aws").mkdir()
     shop.write(BUCKET)
 

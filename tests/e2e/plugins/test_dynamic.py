@@ -22,7 +22,7 @@ class Notes(ResourceProvider):
 
     def diff(self, id_, old, new):
         moved = old["file"] != new["file"]
-        return DiffResult(moved or old["text"] != new["text"], ["file"] * moved)
+        return DiffResult(moved or old["text"] != new["text"], ["file"] if moved else [])
 
     def update(self, id_, old, new):
         return UpdateResult(self.create(new).outs)

@@ -21,8 +21,9 @@ def as_text(value: Any) -> str:
         return "{" + ", ".join(f"{key} => {as_text(each)}" for key, each in value.items()) + "}"
     if isinstance(value, BoltFailure):
         return value.message
-    value = reveal(as_data(value))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    if (value := reveal(as_data(value))) is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def holds_secret(value: Any) -> bool:
@@ -103,11 +104,13 @@ def index(value: Any, key: Any) -> Any:
     if isinstance(value, Secret):
         found = index(value.value, key)
         return found if found is None or found is UNKNOWN else conceal(found)
-    items = (
-        value.results if isinstance(value, ResultSet) else value.value if isinstance(value, Result) else value
-    )
+    items = value.value if isinstance(value, Result) else value
+    if isinstance(value, ResultSet):
+        items = value.results
     if isinstance(items, dict) and isinstance(key, str | int):
         return items.get(str(key))
     if isinstance(items, list | tuple | str) and type(key) is int:
-        return items[key] if -len(items) <= key < len(items) else "" if isinstance(items, str) else None
+        if -len(items) <= key < len(items):
+            return items[key]
+        return "" if isinstance(items, str) else None
     raise StackdeckError(f"{kind_of(value)} can't be indexed with {kind_of(key)}")

@@ -131,9 +131,8 @@ class RunTask(BoltAction):
                 host.on_line(line, is_error)
 
         command = [*host.interpreter(chosen.program.name), f"{folder}/{chosen.program.name}"]
-        return _task_value(
-            await host.use(folder, command, variables, _word(given).encode() * has_stdin, on_line)
-        )
+        stdin = _word(given).encode() if has_stdin else b""
+        return _task_value(await host.use(folder, command, variables, stdin, on_line))
 
 
 def _word(value: Value) -> str:

@@ -144,5 +144,5 @@ class _Parser:
         )
 
     def _refusal(self, what: str) -> StackdeckError:
-        block = " A `|` block is Puppet code; for text, use `>` or quotes." * (self._text.style == "|")
+        block = " A `|` block is Puppet code; for text, use `>` or quotes." if self._text.style == "|" else ""
         return StackdeckError(f"{what} is not supported", hint=INSTEAD + block, location=self._text.location)

@@ -83,7 +83,8 @@ class Inventory:
         ]
 
     def _group(self, body: Map, name: str) -> _Group:
-        body.allow_only("name", "targets", "groups", *_DATA, *["version"] * (name == "all"))
+        root_keys = ["version"] if name == "all" else []
+        body.allow_only("name", "targets", "groups", *_DATA, *root_keys)
         _check_data(body)
         if name in self._groups:
             raise body.error(f"there are two groups named {name}", "name")

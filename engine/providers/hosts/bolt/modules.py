@@ -47,12 +47,11 @@ class Modules:
     def file(self, reference: str) -> Path:
         """An absolute path, or MODULE/PATH, which is in that module's files/ or else in the module."""
         module, _, rest = reference.partition("/")
-        folder = self.folder(module) if rest else None
-        places = (
-            [folder / "files" / rest, folder / rest]
-            if folder
-            else [Path(reference)] * (not module and bool(rest))
-        )
+        places = []
+        if rest and (folder := self.folder(module)):
+            places = [folder / "files" / rest, folder / rest]
+        elif rest and not module:
+            places = [Path(reference)]
         for path in places:
             if self.files.is_file(path) or self.files.is_folder(path):
                 return path

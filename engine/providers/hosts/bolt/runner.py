@@ -99,8 +99,11 @@ class BoltRunner:
         if isinstance(value, list):
             return [self._cleaned(each, conceals=conceals) for each in value]
         if isinstance(value, Secret):
-            return value if conceals else _REDACTED if key == "_sensitive" else masked(value)
+            if conceals:
+                return value
+            return _REDACTED if key == "_sensitive" else masked(value)
         if value is None or isinstance(value, bool) or (key == "status" and value in ("success", "failure")):
             return value
-        text = self._redactor.mask(str(value))
-        return value if text == str(value) else Secret(value) if conceals else text
+        if (text := self._redactor.mask(str(value))) == str(value):
+            return value
+        return Secret(value) if conceals else text

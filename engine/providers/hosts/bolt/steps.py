@@ -106,7 +106,7 @@ class _Walk:
         if results.ok or is_caught:
             return results
         failed = len(results.only(ok=False).results)
-        among = f"{len(targets)} target{'s' * (len(targets) > 1)}"
+        among = f"{len(targets)} target{'s' if len(targets) > 1 else ''}"
         message = f"{step.location}: the {step.kind} failed on {failed} of {among}"
         details = {"action": _FUNCTIONS[step.kind], "object": action.subject, "result_set": results}
         raise PlanFailedError(BoltFailure("bolt/run-failure", message, details))
@@ -184,7 +184,6 @@ def _get(body: Props, key: str, kind: type, default: Any = None) -> Any:
     if value is None and default is not None:
         return default
     if not isinstance(value, kind):
-        raise StackdeckError(
-            f"`{key}` must be {KINDS[kind]}, and is {kind_of(value)}", hint="Quote it." * (kind is str)
-        )
+        hint = "Quote it." if kind is str else ""
+        raise StackdeckError(f"`{key}` must be {KINDS[kind]}, and is {kind_of(value)}", hint=hint)
     return value if value is body[key] or kind in _STAND_INS else map_leaves(value, conceal)

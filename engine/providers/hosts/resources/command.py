@@ -38,10 +38,8 @@ class CommandResource(HostResource):
         return inputs
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
-        notes = ("it is skipped if its `unless` succeeds, which only the update tries",) * (
-            "unless" in new.inputs
-        )
-        return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN), notes)
+        note = "it is skipped if its `unless` succeeds, which only the update tries"
+        return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN), (note,) if "unless" in new.inputs else ())
 
     async def write(self, new: Record, old: Record | None) -> Props:
         if "unless" in new.inputs:

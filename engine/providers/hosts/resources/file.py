@@ -137,7 +137,8 @@ class FileResource(HostResource):
 
     async def read(self, record: Record) -> Props | None:
         inputs, found = reveal(record.inputs), dict(record.inputs)
-        job = Job(_READ, [inputs["path"], "digest" * ("sha256" in inputs)], run_as=inputs.get("runAs", ""))
+        digest_flag = "digest" if "sha256" in inputs else ""
+        job = Job(_READ, [inputs["path"], digest_flag], run_as=inputs.get("runAs", ""))
         ran = succeeded(await self.site.look(target_in(record), job), record, f"reading {inputs['path']}")
         if not ran.stdout:
             return None

@@ -56,7 +56,7 @@ class ServiceResource(HostResource):
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
-        notes = (f"it is {word} if it runs, since what it watches changes",) * _is_stirred(old, new)
+        notes = (f"it is {word} if it runs, since what it watches changes",) if _is_stirred(old, new) else ()
         return PreviewResult({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
 
     async def write(self, new: Record, old: Record | None) -> Props:

@@ -115,7 +115,11 @@ class HostConnection(ABC):
                         await child.send(f"{_sudo_password(target)}\n".encode(), is_last=False)
         words = said.decode(errors="replace").strip()[-1000:] or "it gave no answer"
         if user and self.is_open:
-            hint = "Set the option sudo-password, or let that user sudo without one." * ("password" in words)
+            hint = (
+                "Set the option sudo-password, or let that user sudo without one."
+                if "password" in words
+                else ""
+            )
             raise EscalationError(f"can't become {user} on {target.name}: {words}", hint=hint)
         raise StackdeckError(f"can't start a shell on {target.name}: {words}")
 

@@ -60,7 +60,7 @@ class HostKeyVerifier(asyncssh.SSHClient):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with path.open("a+b") as file:
                 file.seek(max(0, file.tell() - 1))
-                gap = b"\n" * (file.read(1) not in (b"", b"\n"))
+                gap = b"" if file.read(1) in (b"", b"\n") else b"\n"
                 file.write(gap + f"{name} ".encode() + key.export_public_key())
         except OSError:
             return False

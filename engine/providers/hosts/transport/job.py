@@ -44,14 +44,13 @@ class Job:
             raise StackdeckError(
                 "a script, an argument or an environment variable can't hold a NUL character"
             )
-        statements = [
-            "unset _job",
-            *[_NEWLINE] * any("\n" in text for text in texts),
-            *(f"export {name}={_quoted(value)}" for name, value in self.environment.items()),
-            *[f"cd -- {_quoted(self.directory)} || exit"] * bool(self.directory),
-            f"set -- {' '.join(map(_quoted, self.arguments))}",
-            f"eval {_quoted(self.script)}",
-        ]
+        statements = ["unset _job"]
+        if any("\n" in text for text in texts):
+            statements.append(_NEWLINE)
+        statements += (f"export {name}={_quoted(value)}" for name, value in self.environment.items())
+        if self.directory:
+            statements.append(f"cd -- {_quoted(self.directory)} || exit")
+        statements += [f"set -- {' '.join(map(_quoted, self.arguments))}", f"eval {_quoted(self.script)}"]
         return f"{'; '.join(statements)}\n".encode(errors="surrogateescape") + self.stdin
 
 

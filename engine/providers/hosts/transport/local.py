@@ -22,12 +22,8 @@ class _Process:
         assert process.stdin is not None
         assert process.stdout is not None
         assert process.stderr is not None
-        self.stdout, self.stderr, self._stdin, self._process = (
-            process.stdout,
-            process.stderr,
-            process.stdin,
-            process,
-        )
+        self._process = process
+        self._stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
 
     async def send(self, data: bytes, *, is_last: bool) -> None:
         with suppress(ConnectionError):

@@ -9,21 +9,12 @@ from pathlib import Path
 
 from engine.model.errors import MissingExtraError
 from engine.model.values import fingerprint
-from engine.providers.hosts.target import LOCAL, HostTarget
+from engine.providers.hosts.target import JOB_OPTIONS, LOCAL, HostTarget
 from engine.providers.hosts.transport.connection import HostConnection
 from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job, JobResult, OnLine
 from engine.providers.hosts.transport.local import LocalConnection
 
-_AFTER_LOGIN = (
-    "cleanup",
-    "interpreters",
-    "run-as",
-    "run-as-command",
-    "sudo-executable",
-    "sudo-password",
-    "tmpdir",
-)
 _SECONDS_BETWEEN_TRIES = 1
 
 
@@ -42,7 +33,7 @@ class Connections:
 
     async def to(self, target: HostTarget) -> HostConnection:
         key = fingerprint(
-            [target.transport, {k: v for k, v in target.options.items() if k not in _AFTER_LOGIN}]
+            [target.transport, {k: v for k, v in target.options.items() if k not in JOB_OPTIONS}]
         )
         opening = self._opening.get(key)
         if opening is None or (opening.done() and not _is_usable(opening)):

@@ -204,7 +204,9 @@ def _function(
     indent: str = "",
     scope: Iterable[str] = (),
 ) -> str:
-    parameters = [_within(scope, each) for each in first] + ["*"] * bool(named)
+    parameters = [_within(scope, each) for each in first]
+    if named:
+        parameters.append("*")
     parameters += (
         f"{each.name}: {_within(scope, each.annotation)}{'' if each.required else ' = ...'}" for each in named
     )

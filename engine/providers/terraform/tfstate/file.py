@@ -134,7 +134,8 @@ def _state(document: Props) -> StateFile:
         for instance in _instances(resource):
             marked = (value_at(instance.attributes, path) for path in instance.sensitive)
             sensitive += (each for each in marked if each is not ABSENT)
-            managed += [instance] * (resource["mode"] == "managed")
+            if resource["mode"] == "managed":
+                managed.append(instance)
     if len({(each.address, each.deposed) for each in managed}) < len(managed):
         raise ValueError("an address is there twice")
     return StateFile(

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from engine.model.values import Props, Secret, Value
@@ -80,9 +80,11 @@ class _Writer:
             _laid_out(_Call("pulumi.export", (name, self._expression(value, f"output_{name}"))))
             for name, value in self._layout.exports.items()
         ]
-        head = (
-            _HEAD + "\nconfig = pulumi.Config()\n" * bool(self._secrets) + _SETTINGS * bool(self._providers)
-        )
+        head = _HEAD
+        if self._secrets:
+            head += "\nconfig = pulumi.Config()\n"
+        if self._providers:
+            head += _SETTINGS
         body = "\n\n".join(filter(None, [*statements, "\n".join(exports)]))
         return GeneratedProgram(f"{head}\n{body}\n", self._secrets)
 
@@ -125,7 +127,7 @@ class _Writer:
                 _Code(f"*{self._blocks[each]}.values()" if each in self._keyed else self._blocks[each])
                 for each in resource.waits_for
             ],
-            "delete_before_replace": _Code("False" * instance.creates_first),
+            "delete_before_replace": _Code("False" if instance.creates_first else ""),
             "additional_secret_outputs": list(resource.record.additional_secret_outputs),
         }
         if named := tuple((name, value) for name, value in options.items() if value):
@@ -182,10 +184,9 @@ def _flat(value: Value) -> str:
     if isinstance(value, dict | list | _Call):
         opening, parts, closing = _parts(value)
         return opening + ", ".join(label + _flat(item) for label, item in parts) + closing
-    spell: Callable[[Value], str] = (
-        str if isinstance(value, _Code) else quoted if isinstance(value, str) else repr
-    )
-    return spell(value)
+    if isinstance(value, _Code):
+        return str(value)
+    return quoted(value) if isinstance(value, str) else repr(value)
 
 
 def _parts(value: Props | list[Value] | _Call) -> tuple[str, list[tuple[str, Value]], str]:

@@ -72,7 +72,8 @@ class Server(ThreadingHTTPServer):
             "protocols": ["5.0"],
             "platforms": [{"os": system, "arch": architecture}],
         }
-        listed += [entry] * (entry not in listed)
+        if entry not in listed:
+            listed.append(entry)
         self.pages[f"/files/{name}"] = content
         self.pages[f"/files/{version}.sums"] = (
             f"{sha256(elsewhere)}  {archive_name(version, ELSEWHERE)}\n{checksum}  {name}\n"
@@ -106,9 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(302 if isinstance(page, str) else 200)
         if isinstance(page, str):
             self.send_header("Location", page)
-        self.send_header(
-            "Content-Length", str(len(content) + self.server.missing * self.path.endswith(".zip"))
-        )
+        missing = self.server.missing if self.path.endswith(".zip") else 0
+        self.send_header("Content-Length", str(len(content) + missing))
         self.end_headers()
         return self.wfile.write(content)
 

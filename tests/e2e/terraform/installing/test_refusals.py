@@ -58,5 +58,5 @@ async def test_the_sandbox_runs_only_providers_that_reach_nothing(shop, registry
         await stack.close()
 
     said = [each.message.partition(", and ")[2] for each in plan.errors]
-    assert said == [f'the provider "{refused}" could reach anything'] * bool(refused)
+    assert said == ([f'the provider "{refused}" could reach anything'] if refused else [])
     assert registry.asked == {}
