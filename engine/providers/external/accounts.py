@@ -62,7 +62,7 @@ TERRAFORM_PROVIDERS = {
 }
 
 # The output of a resource that names the account which it is in.
-_OWNERS = {
+_ACCOUNT_PATTERNS = {
     _AWS: ("arn", re.compile(r"arn:[^:]*:[^:]*:[^:]*:(\d{12}):")),
     _AZURE: ("id", re.compile(r"/subscriptions/([^/]+)/", re.IGNORECASE)),
 }
@@ -80,7 +80,7 @@ class Account:
         self._id = self._region = self._failure = ""
 
     @property
-    def can_be_asked(self) -> bool:
+    def can_look_up(self) -> bool:
         """False also where the AWS provider is told not to call STS, unless STS has an endpoint of its own."""
         if self._lookup is None:
             return False
@@ -105,7 +105,7 @@ class Account:
         assert self._lookup is not None
         noun = self._lookup.noun
         if process is not self._process:
-            self._id, self._region, self._failure = await self._ask(self._lookup)
+            self._id, self._region, self._failure = await self._look_up(self._lookup)
             self._process = process
         if not self._id:
             if self._failure and not self._skips_sts:
@@ -121,9 +121,9 @@ class Account:
 
     def recognises(self, records: Sequence[Record]) -> bool:
         """False if the records name their accounts, and none is this one."""
-        if self._lookup is None or self._lookup.noun not in _OWNERS:
+        if self._lookup is None or self._lookup.noun not in _ACCOUNT_PATTERNS:
             return True
-        output, pattern = _OWNERS[self._lookup.noun]
+        output, pattern = _ACCOUNT_PATTERNS[self._lookup.noun]
         texts = (str(reveal(each.outputs.get(output, each.id))) for each in records)
         owners = {match[1].lower() for text in texts if (match := pattern.match(text))}
         return not owners or self._id.lower() in owners
@@ -133,7 +133,7 @@ class Account:
         if self._failure and not self._skips_sts:
             self._process = None
 
-    async def _ask(self, lookup: _Lookup) -> tuple[str, str, str]:
+    async def _look_up(self, lookup: _Lookup) -> tuple[str, str, str]:
         """The id and the region, or why they aren't known."""
         try:
             answer = await self._call(lookup.function, lookup.arguments)

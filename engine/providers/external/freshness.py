@@ -19,11 +19,11 @@ from engine.support.sources import digest
 T = TypeVar("T")
 
 # Not Google's, which hashes a bucket object's source file, nor tls or time, which read the clock.
-PLANS_FROM_THE_REQUEST = frozenset(
+DETERMINISTIC_PROVIDERS = frozenset(
     {"aws", "aws-native", "azure", "azure-native", "azurerm", "null", "random"}
 )
 
-_MAX_ANSWERS = 30_000
+_MAX_RESPONSES = 30_000
 _MAX_PATH_LENGTH = 1024
 # A larger file is a build's result, and hashing it would slow each preview.
 _MAX_SOURCE_BYTES = 1 << 20
@@ -45,23 +45,23 @@ class PreviewCache(Generic[T]):
     """What previews have been told. An update always asks again."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[bytes, T] = OrderedDict()
+        self._responses: OrderedDict[bytes, T] = OrderedDict()
 
-    async def to(self, method: str, message: bytes, ask: Callable[[], Awaitable[T]]) -> T:
+    async def get(self, method: str, message: bytes, fetch: Callable[[], Awaitable[T]]) -> T:
         if not call_context().is_preview:
-            return await ask()
+            return await fetch()
         key = hashlib.sha256(method.encode() + message).digest()
-        answer = self._known.pop(key) if key in self._known else await ask()
-        self._known[key] = answer
-        if len(self._known) > _MAX_ANSWERS:
-            self._known.popitem(last=False)
-        return answer
+        response = self._responses.pop(key) if key in self._responses else await fetch()
+        self._responses[key] = response
+        if len(self._responses) > _MAX_RESPONSES:
+            self._responses.popitem(last=False)
+        return response
 
     def forget(self) -> None:
-        self._known.clear()
+        self._responses.clear()
 
 
-class StartFiles:
+class StartupFiles:
     """The files that a provider's process was started from. Once one changes, it needs a new process."""
 
     def __init__(self) -> None:
@@ -72,15 +72,15 @@ class StartFiles:
             self._stamps.setdefault(path, _stamp(path))
 
     def add_credentials(self, provider: str) -> None:
-        for variable, usual in _CREDENTIALS.get(provider, {}).items():
-            self.add(filter(None, (os.environ.get(variable) or usual).split(os.pathsep)))
+        for variable, default in _CREDENTIALS.get(provider, {}).items():
+            self.add(filter(None, (os.environ.get(variable) or default).split(os.pathsep)))
 
     @property
     def have_changed(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
 
 
-def named_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
+def referenced_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
     """The digests of the project's files that inputs name, and of the Dockerfile in a folder that they name. Blocks."""
     found = {}
     for text in {

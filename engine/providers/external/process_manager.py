@@ -32,13 +32,13 @@ def is_broken(starting: asyncio.Task[Any]) -> bool:
 
 class ProcessManager:
     def __init__(self) -> None:
-        self.witness = CallContext()
+        self.latest_context = CallContext()
         """That of the latest call. It hears what belongs to no call."""
         self._downloads: dict[Hashable, asyncio.Task[Any]] = {}
-        self._ending: set[asyncio.Task[None]] = set()
+        self._stopping: set[asyncio.Task[None]] = set()
         self._closed = threading.Event()
 
-    def retire(self, starting: asyncio.Task[Any] | None) -> None:
+    def stop_in_background(self, starting: asyncio.Task[Any] | None) -> None:
         """For a task that gives a `Stoppable`, whether or not it has ended."""
 
         async def end(task: asyncio.Task[Stoppable]) -> None:
@@ -48,44 +48,46 @@ class ProcessManager:
                 await task.result().stop()
 
         if starting:
-            self._ending.add(ending := asyncio.create_task(end(starting)))
-            ending.add_done_callback(self._ending.discard)
+            self._stopping.add(stopping := asyncio.create_task(end(starting)))
+            stopping.add_done_callback(self._stopping.discard)
 
     async def fetch(self, key: Hashable, work: Callable[[Progress], T]) -> T:
         """Runs `work` in a thread. Callers with one key share a run."""
-        self.witness = call_context()
+        self.latest_context = call_context()
         if key not in self._downloads or self._downloads[key].done():
             self._downloads[key] = asyncio.create_task(self._fetch(work))
         result: T = await asyncio.shield(self._downloads[key])
         return result
 
     async def _fetch(self, work: Callable[[Progress], T]) -> T:
-        loop, said = asyncio.get_running_loop(), 0.0
+        loop, last_report = asyncio.get_running_loop(), 0.0
 
         def progress(label: str, done: int, total: int | None) -> None:
-            nonlocal said
+            nonlocal last_report
             if self._closed.is_set():
                 raise StackdeckError("the download was stopped")
-            if total is None or time.monotonic() - said > _PROGRESS_SECONDS:
-                said = time.monotonic()
+            if total is None or time.monotonic() - last_report > _PROGRESS_SECONDS:
+                last_report = time.monotonic()
                 with suppress(RuntimeError):
-                    loop.call_soon_threadsafe(lambda: self.witness.fetching(label, done, total))
+                    loop.call_soon_threadsafe(lambda: self.latest_context.fetching(label, done, total))
 
         try:
             return await asyncio.to_thread(work, progress)
         finally:
-            if said:
-                self.witness.fetching("", 0, None)
+            if last_report:
+                self.latest_context.fetching("", 0, None)
 
     async def close(self) -> None:
         self._closed.set()
-        await uninterrupted(asyncio.gather(*self._ending, *self._downloads.values(), return_exceptions=True))
+        await uninterrupted(
+            asyncio.gather(*self._stopping, *self._downloads.values(), return_exceptions=True)
+        )
 
 
-async def to_its_end(calling: asyncio.Future[Any], cancel: Callable[[], Awaitable[object]]) -> None:
+async def wait_for_write(calling: asyncio.Future[Any], cancel: Callable[[], Awaitable[object]]) -> None:
     """Waits for a write. If that is abandoned, the provider is told so, and has a moment to say how far it got."""
 
-    async def wind_down() -> None:
+    async def cancel_write() -> None:
         with suppress(StackdeckError, TimeoutError):
             async with asyncio.timeout(5):
                 await cancel()
@@ -96,5 +98,5 @@ async def to_its_end(calling: asyncio.Future[Any], cancel: Callable[[], Awaitabl
     try:
         await asyncio.wait([calling])
     except asyncio.CancelledError:
-        await uninterrupted(wind_down())
+        await uninterrupted(cancel_write())
         raise

@@ -34,7 +34,7 @@ async def are_two_objects(provider: Provider, one: Record, other: Record) -> boo
     """True if neither, as it is now, could be updated in place to what the other declares."""
     if not await _needs_replacement(provider, one, other):
         return False
-    one_now, other_now = await asyncio.gather(_as_it_is(provider, one), _as_it_is(provider, other))
+    one_now, other_now = await asyncio.gather(_refreshed(provider, one), _refreshed(provider, other))
     if one_now is None or other_now is None:
         return one_now is not other_now
     return await _needs_replacement(provider, one_now, other) and await _needs_replacement(
@@ -46,7 +46,7 @@ async def _needs_replacement(provider: Provider, old: Record, declared: Record) 
     return bool((await provider.diff(old, replace(old, inputs=declared.inputs, ignore_changes=()))).replaces)
 
 
-async def _as_it_is(provider: Provider, record: Record) -> Record | None:
+async def _refreshed(provider: Provider, record: Record) -> Record | None:
     """None if it is gone. Not every plugin can read, so after an error the state's version stands."""
     try:
         found = await provider.read(record)

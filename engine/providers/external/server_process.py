@@ -15,8 +15,8 @@ from engine.model.errors import OutcomeUnknownError, StackdeckError
 from engine.protocol.server import CHANNEL_OPTIONS
 from engine.support.processes import ChildProcess
 
-_START_SECONDS = 60
-_LAST_LINES = 15
+_START_TIMEOUT_SECONDS = 60
+_MAX_OUTPUT_LINES = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class ServerCommand:
 class NoAnswerError(StackdeckError):
     """The process ended or the call broke off before there was an answer."""
 
-    def in_a_write(self) -> OutcomeUnknownError:
+    def as_unknown_outcome(self) -> OutcomeUnknownError:
         return OutcomeUnknownError(
             self.diagnostic.message, hint="The change may have been made. Run `stackdeck recover`."
         )
@@ -40,7 +40,7 @@ class ServerProcess:
         self.title = title
         """Such as "the plugin aws"."""
         self._cleanup = AsyncExitStack()
-        self._printed: deque[str] = deque(maxlen=_LAST_LINES)
+        self._printed: deque[str] = deque(maxlen=_MAX_OUTPUT_LINES)
         self._readers: list[asyncio.Task[None]] = []
         self._child: ChildProcess
         self._channel: grpc.aio.Channel
@@ -55,21 +55,21 @@ class ServerProcess:
 
     async def _spawn(self, launch: ServerCommand) -> bytes:
         """Gives the first line that it prints."""
-        async with AsyncExitStack() as childs_ends:
-            (stdout, output), (stderr, errors) = await self._pipe(childs_ends), await self._pipe(childs_ends)
+        async with AsyncExitStack() as child_pipes:
+            (stdout, output), (stderr, errors) = await self._pipe(child_pipes), await self._pipe(child_pipes)
             self._child = ChildProcess.start(
                 launch.command, launch.folder, launch.environment, output, errors
             )
         self._cleanup.push_async_callback(self._child.end)
         self._readers.append(asyncio.create_task(self._drain(stderr)))
         try:
-            first = (await asyncio.wait_for(stdout.readline(), _START_SECONDS)).strip()
+            first = (await asyncio.wait_for(stdout.readline(), _START_TIMEOUT_SECONDS)).strip()
         except (TimeoutError, ValueError):
-            raise StackdeckError(f"{self.title} didn't start within {_START_SECONDS} s") from None
+            raise StackdeckError(f"{self.title} didn't start within {_START_TIMEOUT_SECONDS} s") from None
         finally:
             self._readers.append(asyncio.create_task(self._drain(stdout)))
         if not first:
-            raise StackdeckError(await self._last_words("at its start"))
+            raise StackdeckError(await self._exit_message("at its start"))
         return first
 
     def _connect(self, target: str) -> None:
@@ -81,16 +81,16 @@ class ServerProcess:
         try:
             return bytes(await rpc(request))
         except grpc.aio.AioRpcError as error:
-            if error.code() is grpc.StatusCode.UNAVAILABLE and await self._ends_soon():
-                raise NoAnswerError(await self._last_words(f"during {method}")) from None
+            if error.code() is grpc.StatusCode.UNAVAILABLE and await self._exits_soon():
+                raise NoAnswerError(await self._exit_message(f"during {method}")) from None
             raise
 
     def _on_print(self, text: str) -> None:
         self._printed.append(text)
 
-    async def _pipe(self, childs_ends: AsyncExitStack) -> tuple[asyncio.StreamReader, int]:
+    async def _pipe(self, child_pipes: AsyncExitStack) -> tuple[asyncio.StreamReader, int]:
         reading, writing = os.pipe()
-        childs_ends.callback(os.close, writing)
+        child_pipes.callback(os.close, writing)
         stream = asyncio.StreamReader()
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), os.fdopen(reading, "rb", 0)
@@ -109,12 +109,12 @@ class ServerProcess:
             if text := data.decode(errors="replace").rstrip():
                 self._on_print(text)
 
-    async def _ends_soon(self) -> bool:
+    async def _exits_soon(self) -> bool:
         await asyncio.wait([self._child.exited], timeout=1)
         return not self.is_alive
 
-    async def _last_words(self, when: str) -> str:
-        status = self._child.exited.result() if await self._ends_soon() else None
+    async def _exit_message(self, when: str) -> str:
+        status = self._child.exited.result() if await self._exits_soon() else None
         await asyncio.wait(self._readers, timeout=0.5)
         if status is None:
             how = "closed its output"

@@ -100,11 +100,11 @@ def holds_data(type_: str) -> bool:
         module = ""
     module = "" if module.startswith("index") else re.split(r"[/.]", module)[0]
     kind = _VERSION.sub("", kind)
-    name, words = _squashed(module + kind), ["", *(word.lower() for word in _WORD.findall(kind))]
+    name, words = _normalised(module + kind), ["", *(word.lower() for word in _WORD.findall(kind))]
     if words[-1] in _LAST_WORDS or name.endswith("filesystem"):
         return not _WITHOUT_DATA.search(name)
-    return name in map(_squashed, _LISTED.get(package, "").split())
+    return name in map(_normalised, _LISTED.get(package, "").split())
 
 
-def _squashed(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.replace("_", "").lower()

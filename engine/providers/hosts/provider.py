@@ -14,7 +14,7 @@ from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
-from engine.providers.hosts.resources.base import HostResource, differ, new_revision, require_sound
+from engine.providers.hosts.resources.base import HostResource, differ, new_revision, validate_inputs
 from engine.providers.hosts.resources.command import CommandResource
 from engine.providers.hosts.resources.file import FileResource
 from engine.providers.hosts.resources.package import PackageResource
@@ -33,14 +33,14 @@ _TYPES: dict[str, type[HostResource]] = {
     "hosts:index:Service": ServiceResource,
     "hosts:index:Task": TaskResource,
 }
-_SECONDS_FOR_A_NEW_SERVER = 300
+_NEW_SERVER_TIMEOUT_SECONDS = 300
 _DRIFTED = "__drifted"
 
 
 class HostsProvider(Provider):
     def __init__(self, folder: Path, config: Props) -> None:
         settings = {key: each for key, each in reveal(settings_of(config)).items() if key != "version"}
-        require_sound(settings, {"inventory": str}, ())
+        validate_inputs(settings, {"inventory": str}, ())
         if has_unknown(settings):
             raise StackdeckError("the path of the inventory must be known in a preview")
         self._site = Site(folder, settings.get("inventory", ""))
@@ -58,7 +58,7 @@ class HostsProvider(Provider):
     async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         resource = self._resource(urn)
         inputs = {key: each for key, each in inputs.items() if each is not None}
-        require_sound(inputs, resource.INPUTS, resource.REQUIRED)
+        validate_inputs(inputs, resource.INPUTS, resource.REQUIRED)
         if "target" in inputs:
             require_no_password(reveal(inputs["target"]))
             inputs["target"] = with_credentials_concealed(inputs["target"])
@@ -76,7 +76,7 @@ class HostsProvider(Provider):
         """The old one goes first, since another address may yet be the same machine."""
         forcing = {
             name: has_unknown(new.inputs.get(name))
-            for name in self._resource(new.urn).REPLACING
+            for name in self._resource(new.urn).REPLACE_INPUTS
             if differ(old, new, [name])
         }
         if "target" in new.inputs and (now := address_of(new.inputs["target"])) != address_of(
@@ -109,9 +109,9 @@ class HostsProvider(Provider):
 
     async def _write(self, new: Record, old: Record | None, progress: Progress) -> Props:
         is_new = old is None and any(map(new.property_dependencies.get, ("target", "targets")))
-        if patience := reveal(new.inputs.get("waitSeconds", _SECONDS_FOR_A_NEW_SERVER if is_new else 0)):
+        if timeout := reveal(new.inputs.get("waitSeconds", _NEW_SERVER_TIMEOUT_SECONDS if is_new else 0)):
             for target in await self._resource(new.urn).targets(new):
-                await self._site.wait_for(target, patience, progress.waiting)
+                await self._site.wait_for(target, timeout, progress.waiting)
         async with _attempt(new.timeouts.update if old else new.timeouts.create):
             outputs = await self._resource(new.urn).write(new, old)
         return self._outputs(new, outputs | {"revision": new_revision()})
@@ -145,7 +145,7 @@ class HostsProvider(Provider):
     async def invoke(self, token: str, args: Props) -> Props:
         if token != "hosts:index:getTargets":
             raise StackdeckError(f"there is no function {token}", hint="There is hosts:index:getTargets.")
-        require_sound(args, {"targets": str | list}, ["targets"])
+        validate_inputs(args, {"targets": str | list}, ["targets"])
         found = await self._site.targets(reveal(args["targets"]), is_declared=True)
         return {"targets": [{"name": each.name, "vars": each.vars, "facts": each.facts} for each in found]}
 

@@ -20,7 +20,7 @@ from engine.providers.hosts.transport.pool import Connections
 _UNNAMED = "its host"
 _NOT_OPTIONS = ("name", "transport", "features")
 # So that a host that is down doesn't hold up the preview of every save.
-_SECONDS_GIVEN_UP = 30
+_UNREACHABLE_CACHE_SECONDS = 30
 
 
 class Site:
@@ -29,7 +29,7 @@ class Site:
         self.folder = folder
         self.connections = Connections(folder)
         self._inventory = folder / inventory if inventory else None
-        self._given_up: dict[str, tuple[float, HostUnreachableError]] = {}
+        self._unreachable: dict[str, tuple[float, HostUnreachableError]] = {}
 
     async def project(self) -> BoltProject:
         """Read once in each operation."""
@@ -78,27 +78,27 @@ class Site:
         about = {"name": target.name, "transport": target.transport, "features": sorted(target.features)}
         return {key: value for key, value in about.items() if value} | options
 
-    async def look(self, target: HostTarget, job: Job, *, as_anyone: bool = False) -> JobResult:
-        """For a job that changes nothing. `as_anyone` spares it sudo."""
-        if as_anyone:
+    async def inspect(self, target: HostTarget, job: Job, *, without_sudo: bool = False) -> JobResult:
+        """For a job that changes nothing. `without_sudo` spares it sudo."""
+        if without_sudo:
             target = replace(target, options={k: v for k, v in target.options.items() if k != "run-as"})
-        since, error = self._given_up.get(address := address_of(self.stored(target)), (0.0, None))
-        if error and call_context().is_preview and time.monotonic() - since < _SECONDS_GIVEN_UP:
+        since, error = self._unreachable.get(address := address_of(self.stored(target)), (0.0, None))
+        if error and call_context().is_preview and time.monotonic() - since < _UNREACHABLE_CACHE_SECONDS:
             raise HostUnreachableError(error.diagnostic.message)
         try:
-            ran = await self.connections.run(target, job)
+            completed = await self.connections.run(target, job)
         except HostUnreachableError as error:
-            self._given_up[address] = time.monotonic(), error
+            self._unreachable[address] = time.monotonic(), error
             raise
-        self._given_up.pop(address, None)
-        return ran
+        self._unreachable.pop(address, None)
+        return completed
 
     async def wait_for(self, target: HostTarget, seconds: float, on_wait: Callable[[str], None]) -> None:
         await self.connections.wait_for(target, seconds, on_wait)
-        self._given_up.pop(address_of(self.stored(target)), None)
+        self._unreachable.pop(address_of(self.stored(target)), None)
 
     def forget(self) -> None:
-        self._given_up.clear()
+        self._unreachable.clear()
 
 
 def target_of(given: Props, defaults: Props | None = None) -> HostTarget:

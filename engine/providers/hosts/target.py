@@ -78,7 +78,7 @@ def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> 
         raise StackdeckError(f"{name}: the transport {transport} is not supported", hint="Use ssh or local.")
     options = {**(config.get(transport) or {}), **(from_uri if transport == SSH else {})}
     options = {
-        key: _checked(name, transport, key, each) for key, each in options.items() if _counts(key, each)
+        key: _checked(name, transport, key, each) for key, each in options.items() if _has_effect(key, each)
     }
     if transport == SSH and not options.get("host"):
         raise StackdeckError(f"{name} has no address", hint="Give it a uri, or a host among its ssh options.")
@@ -112,7 +112,7 @@ def _parse(uri: str) -> tuple[str, Props]:
     return parts.scheme, {key: value for key, value in found.items() if value}
 
 
-def _counts(key: str, value: Value) -> bool:
+def _has_effect(key: str, value: Value) -> bool:
     harmless = _WITHOUT_EFFECT.get(key, ())
     return value is not None and harmless is not None and value not in harmless
 
@@ -126,17 +126,17 @@ def _checked(name: str, transport: str, key: str, value: Any) -> Any:
         )
     if plain is UNKNOWN:
         return value
-    is_sound = isinstance(plain, known[key]) and (not isinstance(plain, bool) or issubclass(bool, known[key]))
+    is_valid = isinstance(plain, known[key]) and (not isinstance(plain, bool) or issubclass(bool, known[key]))
     match key:
         case "port":
-            is_sound = is_sound and 0 < plain < 65536
+            is_valid = is_valid and 0 < plain < 65536
         case "host-key-check":
-            is_sound = plain in (True, False, ACCEPT_NEW)
+            is_valid = plain in (True, False, ACCEPT_NEW)
         case "private-key" if isinstance(plain, dict):
-            is_sound = plain.keys() == {"key-data"}
+            is_valid = plain.keys() == {"key-data"}
         case "run-as-command":
-            is_sound = is_sound and bool(plain) and all(isinstance(each, str) for each in plain)
-    if not is_sound:
+            is_valid = is_valid and bool(plain) and all(isinstance(each, str) for each in plain)
+    if not is_valid:
         raise StackdeckError(f"{name}: the {transport} option {key} has a value that it doesn't take")
     return _concealed(key, value)
 

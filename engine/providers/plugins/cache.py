@@ -51,7 +51,7 @@ def folder_of(name: str, version: str) -> Path:
     return plugins_folder() / f"resource-{name}-v{version}"
 
 
-def partial_mark(folder: Path) -> Path:
+def partial_marker(folder: Path) -> Path:
     """It stands beside a folder that Pulumi has not finished unpacking."""
     return folder.with_name(f"{folder.name}.partial")
 
@@ -61,7 +61,9 @@ def installed() -> list[InstalledPlugin]:
     found = [
         InstalledPlugin(match["name"], match["version"], folder)
         for folder in plugins_folder().glob("resource-*")
-        if (match := _FOLDER.fullmatch(folder.name)) and folder.is_dir() and not partial_mark(folder).exists()
+        if (match := _FOLDER.fullmatch(folder.name))
+        and folder.is_dir()
+        and not partial_marker(folder).exists()
     ]
     return sorted(found, key=lambda each: (each.name, _precedence(each.version)))
 
@@ -80,10 +82,10 @@ def on_path(name: str) -> Path | None:
 
 def in_cache(name: str, version: str) -> Path | None:
     """The program of exactly that version, or without one of the newest."""
-    fitting = [each for each in installed() if each.name == name and version in ("", each.version)]
-    if not fitting:
+    matching = [each for each in installed() if each.name == name and version in ("", each.version)]
+    if not matching:
         return None
-    program = fitting[-1].folder / program_name(name)
+    program = matching[-1].folder / program_name(name)
     if program.is_file():
         return program
     if program.with_name("PulumiPlugin.yaml").exists():
@@ -93,18 +95,18 @@ def in_cache(name: str, version: str) -> Path | None:
         )
     raise StackdeckError(
         f"the plugin {name} has no {program.name} in {program.parent}",
-        hint=f"Remove it with `stackdeck plugin rm resource {name} {fitting[-1].version}`.",
+        hint=f"Remove it with `stackdeck plugin rm resource {name} {matching[-1].version}`.",
     )
 
 
 def remove(plugin: InstalledPlugin) -> None:
     """The mark keeps one that is half gone from being used."""
     try:
-        partial_mark(plugin.folder).touch()
+        partial_marker(plugin.folder).touch()
         if plugin.folder.is_symlink():
             plugin.folder.unlink()
         else:
             shutil.rmtree(plugin.folder)
-        partial_mark(plugin.folder).unlink()
+        partial_marker(plugin.folder).unlink()
     except OSError as error:
         raise StackdeckError(f"can't remove {plugin.folder}: {error.strerror}") from None

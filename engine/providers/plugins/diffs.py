@@ -11,7 +11,7 @@ _REPLACING = (_Kind.ADD_REPLACE, _Kind.DELETE_REPLACE, _Kind.UPDATE_REPLACE)
 _UNNAMED: PropertyPath = ("(a property that its provider doesn't name)",)
 
 
-def verdict(answer: provider_pb2.DiffResponse, old: Props, new: Props) -> Diff:
+def to_diff(answer: provider_pb2.DiffResponse, old: Props, new: Props) -> Diff:
     """`old` and `new` are the inputs. They decide where the plugin leaves it open."""
     before, after = reveal(old), reveal(new)
     inputs = changed_paths(before, after)
@@ -29,7 +29,7 @@ def verdict(answer: provider_pb2.DiffResponse, old: Props, new: Props) -> Diff:
     return Diff(
         changed,
         tuple(map(format_path, forcing)),
-        uncertain=bool(forcing) and all(_is_open(path, inputs, after) for path in forcing),
+        uncertain=bool(forcing) and all(_differs_only_in_unknowns(path, inputs, after) for path in forcing),
         delete_first=answer.deleteBeforeReplace,
         notes=tuple(notes),
     )
@@ -42,7 +42,7 @@ def _path(text: str) -> PropertyPath:
         return (text,)
 
 
-def _is_open(path: PropertyPath, inputs: tuple[PropertyPath, ...], new: Props) -> bool:
+def _differs_only_in_unknowns(path: PropertyPath, inputs: tuple[PropertyPath, ...], new: Props) -> bool:
     """Whether all that differs there is not known yet."""
     near = [each for each in inputs if overlaps(path, each)]
     return bool(near) and all(has_unknown(value_at(new, each)) for each in near)

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from engine.model.errors import StackdeckError
-from engine.providers.plugins.cache import folder_of, partial_mark, program_name
+from engine.providers.plugins.cache import folder_of, partial_marker, program_name
 from engine.support import downloads
 from engine.support.tools import Progress
 
@@ -34,8 +34,8 @@ def install(
     folder, label = folder_of(name, version), f"the plugin {name} {version}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as draft:
-            archive, unpacked = file or Path(draft, "archive"), Path(draft, "unpacked")
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as staging:
+            archive, unpacked = file or Path(staging, "archive"), Path(staging, "unpacked")
             if file is None:
                 _download(name, version, server, archive, progress)
             _require_checksum(archive, checksums.get(this_platform()), label)
@@ -44,9 +44,9 @@ def install(
             if not any((unpacked / each).is_file() for each in (program_name(name), "PulumiPlugin.yaml")):
                 raise StackdeckError(f"the archive of {label} has no {program_name(name)}")
             if folder.exists():
-                folder.rename(Path(draft, "old"))
+                folder.rename(Path(staging, "old"))
             unpacked.rename(folder)
-            partial_mark(folder).unlink(missing_ok=True)
+            partial_marker(folder).unlink(missing_ok=True)
     except OSError as error:
         raise StackdeckError(f"can't install {label}: {error.filename or folder}: {error.strerror}") from None
 

@@ -14,7 +14,7 @@ from engine.protocol.messages import errors_pb2, provider_pb2
 from engine.providers.external.server_process import NoAnswerError
 
 _DETAILS_FIELD = 3
-_BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+_NO_RESPONSE_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 # Go's multierror wraps even a single one so.
 _WRAPPING = re.compile(r"1 error occurred:\s+\* ")
 
@@ -32,8 +32,8 @@ class PartialError(StackdeckError):
 
 
 def failure_of(error: grpc.aio.AioRpcError, title: str, method: str) -> StackdeckError:
-    said = _tidy(error.details() or "")
-    text = said or f"{title} answered {error.code().name}"
+    details = _tidy(error.details() or "")
+    text = details or f"{title} answered {error.code().name}"
     if error.code() is grpc.StatusCode.UNIMPLEMENTED:
         return UnimplementedError(f"{title} doesn't support {method}: {text}")
     partial, missing = provider_pb2.ErrorResourceInitFailed(), provider_pb2.ConfigureErrorMissingKeys()
@@ -49,9 +49,9 @@ def failure_of(error: grpc.aio.AioRpcError, title: str, method: str) -> Stackdec
             )
         if detail.Unpack(inputs):
             return StackdeckError(
-                "\n".join([said, *(f"{e.property_path}: {e.reason}" for e in inputs.errors)]).strip()
+                "\n".join([details, *(f"{e.property_path}: {e.reason}" for e in inputs.errors)]).strip()
             )
-    return (NoAnswerError if error.code() in _BROKEN_OFF else StackdeckError)(_without_traceback(text))
+    return (NoAnswerError if error.code() in _NO_RESPONSE_CODES else StackdeckError)(_without_traceback(text))
 
 
 def require_no_failures(failures: Iterable[Any]) -> None:

@@ -21,13 +21,15 @@ from engine.providers.plugins.values import PluginFeatures
 from engine.support.tasks import uninterrupted
 from engine.support.toolchains import require_tool
 
-_NODES = "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
+_NODE_DYNAMIC_PROVIDER = (
+    "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class StartedPlugin:
     process: PluginProcess
-    abilities: PluginFeatures | None
+    features: PluginFeatures | None
     """None for one that has no handshake, and says them when it is configured."""
     program: Path
 
@@ -40,17 +42,17 @@ class StartedPlugin:
 
 
 class PluginManager(ProcessManager):
-    def __init__(self, setting: ProviderEnvironment) -> None:
+    def __init__(self, provider_environment: ProviderEnvironment) -> None:
         super().__init__()
-        self.setting = setting
+        self.provider_environment = provider_environment
         self._spares: dict[tuple[str, PluginSpec], asyncio.Task[StartedPlugin]] = {}
 
     def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[StartedPlugin]:
         """A process that is not configured yet. It can check settings until `take` gives it to a provider."""
-        self.witness = call_context()
+        self.latest_context = call_context()
         known = self._spares.get((package, spec))
         if known is None or is_broken(known):
-            self.retire(known)
+            self.stop_in_background(known)
             known = self._spares[package, spec] = asyncio.create_task(self._start(package, spec))
         return known
 
@@ -60,7 +62,7 @@ class PluginManager(ProcessManager):
 
     def drop_spares(self) -> None:
         while self._spares:
-            self.retire(self._spares.popitem()[1])
+            self.stop_in_background(self._spares.popitem()[1])
 
     async def close(self) -> None:
         self.drop_spares()
@@ -68,9 +70,9 @@ class PluginManager(ProcessManager):
 
     async def _start(self, package: str, spec: PluginSpec) -> StartedPlugin:
         launch = await self._launch(package, spec)
-        process = await PluginProcess.start(package, launch, self._hear_stray)
+        process = await PluginProcess.start(package, launch, self._log_unclaimed)
         try:
-            abilities = await _handshake(process, str(Path(launch.command[0]).parent))
+            features = await _handshake(process, str(Path(launch.command[0]).parent))
             if base := spec.base:
                 value = {"name": package, "version": spec.version, "value": base64.b64decode(base.parameter)}
                 request = provider_pb2.ParameterizeRequest(value=value)  # type: ignore[arg-type]
@@ -78,28 +80,32 @@ class PluginManager(ProcessManager):
         except BaseException:
             await uninterrupted(process.stop())
             raise
-        return StartedPlugin(process, abilities, Path(launch.command[0]))
+        return StartedPlugin(process, features, Path(launch.command[0]))
 
-    def _hear_stray(self, line: LogLine) -> None:
+    def _log_unclaimed(self, line: LogLine) -> None:
         if not line.is_status:
-            self.witness.log(line.severity, line.text, line.urn)
+            self.latest_context.log(line.severity, line.text, line.urn)
 
     async def _launch(self, package: str, spec: PluginSpec) -> ServerCommand:
-        setting = self.setting
-        environment = {**os.environ, **setting.environment, "PULUMI_PROJECT": setting.project}
+        provider_environment = self.provider_environment
+        environment = {
+            **os.environ,
+            **provider_environment.environment,
+            "PULUMI_PROJECT": provider_environment.project,
+        }
         command: list[str | Path]
         if package == "pulumi-python":
-            python = await asyncio.to_thread(setting.python)
+            python = await asyncio.to_thread(provider_environment.python)
             command = [python, "-u", "-B", "-m", "pulumi.dynamic"]
             environment["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
             environment["GRPC_VERBOSITY"] = "NONE"
         elif package in DYNAMIC:
-            command = [require_tool("node"), "--eval", _NODES, "dynamic-provider"]
-            environment["PULUMI_NODEJS_PROJECT"] = setting.project
+            command = [require_tool("node"), "--eval", _NODE_DYNAMIC_PROVIDER, "dynamic-provider"]
+            environment["PULUMI_NODEJS_PROJECT"] = provider_environment.project
         else:
             name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
             command = [await self._program(name, version.removeprefix("v"), spec)]
-        return ServerCommand(command, setting.folder, environment)
+        return ServerCommand(command, provider_environment.folder, environment)
 
     async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
         if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):

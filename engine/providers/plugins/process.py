@@ -31,22 +31,22 @@ class LogLine:
 
 
 @dataclass(frozen=True, eq=False)
-class _Listening:
+class _LogListener:
     urn: str
-    hear: Callable[[LogLine], None]
+    on_log: Callable[[LogLine], None]
 
 
 class PluginProcess(ServerProcess):
-    def __init__(self, name: str, stray: Callable[[LogLine], None]) -> None:
+    def __init__(self, name: str, on_unclaimed: Callable[[LogLine], None]) -> None:
         super().__init__(f"the plugin {name}")
         self.engine_address = ""
-        self._stray = stray
-        self._listening: list[_Listening] = []
+        self._on_unclaimed = on_unclaimed
+        self._listeners: list[_LogListener] = []
 
     @classmethod
-    async def start(cls, name: str, launch: ServerCommand, stray: Callable[[LogLine], None]) -> Self:
-        """`stray` hears what belongs to no one call."""
-        process = cls(name, stray)
+    async def start(cls, name: str, launch: ServerCommand, on_unclaimed: Callable[[LogLine], None]) -> Self:
+        """`on_unclaimed` hears what belongs to no one call."""
+        process = cls(name, on_unclaimed)
         try:
             await process._start(launch)
         except BaseException:
@@ -55,7 +55,7 @@ class PluginProcess(ServerProcess):
         return process
 
     async def _start(self, launch: ServerCommand) -> None:
-        self.engine_address = await self._cleanup.enter_async_context(serving(self._answer))
+        self.engine_address = await self._cleanup.enter_async_context(serving(self._handle_engine_call))
         first = await self._spawn(replace(launch, command=[*launch.command, self.engine_address]))
         if not first.isdigit():
             raise StackdeckError(f"{self.title} printed {first[:80]!r} in place of its port")
@@ -68,27 +68,27 @@ class PluginProcess(ServerProcess):
             raise failure_of(error, self.title, method) from None
 
     @contextmanager
-    def listening(self, urn: str, hear: Callable[[LogLine], None]) -> Iterator[None]:
-        self._listening.append(entry := _Listening(urn, hear))
+    def listening(self, urn: str, on_log: Callable[[LogLine], None]) -> Iterator[None]:
+        self._listeners.append(entry := _LogListener(urn, on_log))
         try:
             yield
         finally:
-            self._listening.remove(entry)
+            self._listeners.remove(entry)
 
-    def _pass_on(self, line: LogLine) -> None:
+    def _dispatch(self, line: LogLine) -> None:
         """A line that names no resource belongs to the call in flight, if there is only one."""
-        fitting = [each for each in self._listening if line.urn in ("", each.urn)]
-        is_certain = len(fitting) == 1 or (fitting and line.urn)
-        (fitting[0].hear if is_certain else self._stray)(line)
+        matching = [each for each in self._listeners if line.urn in ("", each.urn)]
+        is_certain = len(matching) == 1 or (matching and line.urn)
+        (matching[0].on_log if is_certain else self._on_unclaimed)(line)
 
-    async def _answer(self, method: str, message: bytes) -> bytes:
+    async def _handle_engine_call(self, method: str, message: bytes) -> bytes:
         name = method.rpartition("/")[2]
         if name == "Log":
             log = engine_pb2.LogRequest.FromString(message)
             if (severity := SEVERITIES.get(log.severity)) and (
                 text := _DIRECTIVE.sub("", log.message).strip()
             ):
-                self._pass_on(LogLine(severity, text, log.urn, log.ephemeral))
+                self._dispatch(LogLine(severity, text, log.urn, log.ephemeral))
         elif name == "Check":
             return _SERVING
         elif name not in ("GetRootResource", "SetRootResource", "RequirePulumiVersion"):
@@ -99,4 +99,4 @@ class PluginProcess(ServerProcess):
 
     def _on_print(self, text: str) -> None:
         super()._on_print(text)
-        self._pass_on(LogLine(Severity.INFO, text))
+        self._dispatch(LogLine(Severity.INFO, text))

@@ -24,14 +24,14 @@ from engine.providers.base.call_context import call_context
 from engine.providers.base.declaration import package_declaration
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import accounts, stateful_types
-from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, named_files
-from engine.providers.external.process_manager import to_its_end
+from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, referenced_files
+from engine.providers.external.process_manager import wait_for_write
 from engine.providers.external.server_process import NoAnswerError
-from engine.providers.plugins.diffs import verdict
+from engine.providers.plugins.diffs import to_diff
 from engine.providers.plugins.failures import PartialError, require_no_failures
 from engine.providers.plugins.manager import PluginManager
 from engine.providers.plugins.session import PluginSession
-from engine.providers.plugins.values import read_answer, readable_part
+from engine.providers.plugins.values import read_response, readable_part
 from engine.support.tasks import uninterrupted
 
 _UNCHECKED = "not checked by its provider, whose settings are not known yet"
@@ -41,14 +41,14 @@ class PluginProvider(Provider):
     is_external = is_plugin = True
 
     def __init__(
-        self, host: PluginManager, package: str, config: Props, locator: Provider | None = None
+        self, manager: PluginManager, package: str, config: Props, locator: Provider | None = None
     ) -> None:
         """`locator` is a built-in provider for the same package, which can tell where the resources live."""
         self._package = package
         self._config = config
-        self._setting = host.setting
+        self._environment = manager.provider_environment
         self._known = not has_unknown(config)
-        self._session = PluginSession(host, package, config)
+        self._session = PluginSession(manager, package, config)
         self._locator = locator
         self._account = accounts.Account(accounts.PLUGINS.get(package), settings_of(config), self._look_up)
 
@@ -57,7 +57,7 @@ class PluginProvider(Provider):
     async def target(self) -> Target | None:
         if self._locator:
             return await self._locator.target()
-        if not self._account.can_be_asked:
+        if not self._account.can_look_up:
             return None
         try:
             process = await self._session.process()
@@ -79,57 +79,64 @@ class PluginProvider(Provider):
     async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
         if self._package in DYNAMIC:
             return inputs
-        request = pb.CheckRequest(**_naming(urn), olds=_bare(old_inputs or {}), news=_bare(inputs))
+        request = pb.CheckRequest(
+            **_urn_fields(urn), olds=_plain_settings(old_inputs or {}), news=_plain_settings(inputs)
+        )
         answer = pb.CheckResponse.FromString(
             await self._session.ask("CheckConfig", request, urn, of_settings=True)
         )
         require_no_failures(answer.failures)
         own = {key: inputs[key] for key in ("version", INTERNAL) if key in inputs}
-        return read_answer(answer.inputs, inputs) | own if answer.HasField("inputs") else inputs
+        return read_response(answer.inputs, inputs) | own if answer.HasField("inputs") else inputs
 
     async def diff_settings(self, old: Record, new: Record) -> Diff:
         before, after = settings_of(old.inputs), settings_of(new.inputs)
         if self._package in DYNAMIC or self._locator or not changed_paths(before, after):
             return Diff()
         request = pb.DiffRequest(
-            **_naming(new.urn), olds=_bare(old.outputs), old_inputs=_bare(before), news=_bare(after)
+            **_urn_fields(new.urn),
+            olds=_plain_settings(old.outputs),
+            old_inputs=_plain_settings(before),
+            news=_plain_settings(after),
         )
         answer = pb.DiffResponse.FromString(
             await self._session.ask("DiffConfig", request, new.urn, of_settings=True)
         )
         # Plugins on the Python SDK say "no changes" here even as they name what forces a replacement.
         answer.changes = answer.DIFF_SOME if answer.replaces else answer.changes
-        return verdict(answer, before, after)
+        return to_diff(answer, before, after)
 
     # Planning
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         if not self._known:
             return inputs
-        if self._package not in PLANS_FROM_THE_REQUEST:
+        if self._package not in DETERMINISTIC_PROVIDERS:
             # The plugin may read them, so a save of one brings a new preview.
             call_context().read(
-                await asyncio.to_thread(named_files, inputs, self._setting.folder, self._setting.root)
+                await asyncio.to_thread(
+                    referenced_files, inputs, self._environment.folder, self._environment.root
+                )
             )
-        write = (await self._session.abilities()).write
+        write = (await self._session.features()).write
         request = pb.CheckRequest(
-            **_naming(urn),
+            **_urn_fields(urn),
             olds=write(old_inputs or {}),
             news=write(inputs),
             randomSeed=hashlib.sha256(seed.encode()).digest(),
         )
         answer = pb.CheckResponse.FromString(await self._session.ask("Check", request, urn))
         require_no_failures(answer.failures)
-        return read_answer(answer.inputs, inputs)
+        return read_response(answer.inputs, inputs)
 
     async def diff(self, old: Record, new: Record) -> Diff:
         if not self._known:
             # The old inputs have the provider's defaults, and the new ones don't yet.
             changed = changed_paths(reveal(old.inputs), reveal(old.inputs | new.inputs))
             return Diff(changed, notes=(_UNCHECKED,))
-        write = (await self._session.abilities()).write
+        write = (await self._session.features()).write
         request = pb.DiffRequest(
-            **_naming(new.urn),
+            **_urn_fields(new.urn),
             id=old.id,
             olds=write(old.outputs),
             old_inputs=write(old.inputs),
@@ -137,17 +144,17 @@ class PluginProvider(Provider):
             ignoreChanges=new.ignore_changes,
         )
         answer = pb.DiffResponse.FromString(await self._session.ask("Diff", request, new.urn))
-        return verdict(answer, old.inputs, new.inputs)
+        return to_diff(answer, old.inputs, new.inputs)
 
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         """In a preview, the SDKs take an output that is absent to be unknown."""
         if not self._known:
             return PreviewResult({}, (_UNCHECKED,))
-        if not (await self._session.abilities()).previews:
+        if not (await self._session.features()).previews:
             return PreviewResult(new.inputs)
-        method, request = await self._writing(new, old, preview=True)
+        method, request = await self._write_request(new, old, preview=True)
         answer = await self._session.ask(method, request, new.urn)
-        return PreviewResult(read_answer(_RESPONSES[method].FromString(answer).properties, new.inputs))
+        return PreviewResult(read_response(_RESPONSES[method].FromString(answer).properties, new.inputs))
 
     # Writing
 
@@ -158,29 +165,32 @@ class PluginProvider(Provider):
         return (await self._write(new, old, progress)).outputs
 
     async def delete(self, old: Record, progress: Progress) -> None:
-        write = (await self._session.abilities()).write
+        write = (await self._session.features()).write
         request = pb.DeleteRequest(
-            **_naming(old.urn),
+            **_urn_fields(old.urn),
             id=old.id,
             properties=write(old.outputs),
             old_inputs=write(old.inputs),
             timeout=old.timeouts.delete,
         )
         calling = asyncio.ensure_future(self._session.call("Delete", request, old.urn, progress.status))
-        await to_its_end(calling, self._session.cancel)
+        await wait_for_write(calling, self._session.cancel)
         try:
             calling.result()
         except NoAnswerError as error:
-            raise error.in_a_write() from None
+            raise error.as_unknown_outcome() from None
 
-    async def _writing(self, new: Record, old: Record | None, *, preview: bool) -> tuple[str, Message]:
-        write = (await self._session.abilities()).write
+    async def _write_request(self, new: Record, old: Record | None, *, preview: bool) -> tuple[str, Message]:
+        write = (await self._session.features()).write
         if old is None:
             return "Create", pb.CreateRequest(
-                **_naming(new.urn), properties=write(new.inputs), timeout=new.timeouts.create, preview=preview
+                **_urn_fields(new.urn),
+                properties=write(new.inputs),
+                timeout=new.timeouts.create,
+                preview=preview,
             )
         return "Update", pb.UpdateRequest(
-            **_naming(new.urn),
+            **_urn_fields(new.urn),
             id=old.id,
             olds=write(old.outputs),
             old_inputs=write(old.inputs),
@@ -191,21 +201,21 @@ class PluginProvider(Provider):
         )
 
     async def _write(self, new: Record, old: Record | None, progress: Progress) -> CreateResult:
-        method, request = await self._writing(new, old, preview=False)
+        method, request = await self._write_request(new, old, preview=False)
         calling = asyncio.ensure_future(self._session.call(method, request, new.urn, progress.status))
 
         try:
-            await to_its_end(calling, self._session.cancel)
+            await wait_for_write(calling, self._session.cancel)
             answer = _RESPONSES[method].FromString(calling.result())
-            result = CreateResult(old.id if old else answer.id, read_answer(answer.properties, new.inputs))
+            result = CreateResult(old.id if old else answer.id, read_response(answer.properties, new.inputs))
         except NoAnswerError as error:
-            raise error.in_a_write() from None
+            raise error.as_unknown_outcome() from None
         except (StackdeckError, DecodeError, asyncio.CancelledError) as error:
-            if so_far := _how_far(calling, new, old):
-                await uninterrupted(progress.written(so_far.id, so_far.outputs))
+            if partial := _partial_result(calling, new, old):
+                await uninterrupted(progress.written(partial.id, partial.outputs))
             if isinstance(error, asyncio.CancelledError) or calling.exception():
                 raise
-            raise _unreadable(error, is_recorded=so_far is not None) from None
+            raise _unreadable(error, is_recorded=partial is not None) from None
         if not result.id:
             raise OutcomeUnknownError(
                 f"the plugin {self._package} gave it no id", hint="It may exist. Run `stackdeck recover`."
@@ -215,8 +225,8 @@ class PluginProvider(Provider):
     # Reading
 
     async def read(self, record: Record) -> ReadResult | None:
-        write = (await self._session.abilities()).write
-        request = pb.ReadRequest(**_naming(record.urn), id=record.id, properties=write(record.outputs))
+        write = (await self._session.features()).write
+        request = pb.ReadRequest(**_urn_fields(record.urn), id=record.id, properties=write(record.outputs))
         if record.inputs:
             request.inputs.CopyFrom(write(record.inputs))
         answer: Any
@@ -227,8 +237,8 @@ class PluginProvider(Provider):
             answer = error.state
         if not answer.id:
             return None
-        outputs = read_answer(answer.properties, record.outputs, record.inputs)
-        inputs = read_answer(answer.inputs, record.inputs) if answer.inputs.fields else record.inputs
+        outputs = read_response(answer.properties, record.outputs, record.inputs)
+        inputs = read_response(answer.inputs, record.inputs) if answer.inputs.fields else record.inputs
         if record.inputs and changed_paths(record.inputs, inputs):
             # Plugins spell what they read in their own way, which is no drift.
             found = replace(record, id=answer.id, inputs=inputs, outputs=outputs)
@@ -239,20 +249,20 @@ class PluginProvider(Provider):
         return whole
 
     async def invoke(self, token: str, args: Props) -> Props:
-        abilities = await self._session.abilities()
-        request = pb.InvokeRequest(tok=token, args=abilities.write(args), preview=call_context().is_preview)
+        features = await self._session.features()
+        request = pb.InvokeRequest(tok=token, args=features.write(args), preview=call_context().is_preview)
         answer = pb.InvokeResponse.FromString(await self._session.call("Invoke", request, ""))
         require_no_failures(answer.failures)
         result = read_props(getattr(answer, "return"))
-        is_blind = has_secret(args) and not abilities.secrets
-        return {key: conceal(value) for key, value in result.items()} if is_blind else result
+        must_conceal = has_secret(args) and not features.secrets
+        return {key: conceal(value) for key, value in result.items()} if must_conceal else result
 
     async def relay(self, method: str, message: bytes) -> bytes:
         request: Any = (pb.ConstructRequest if method == "Construct" else pb.CallRequest).FromString(message)
-        abilities = await self._session.abilities()
-        if not abilities.outputs:
+        features = await self._session.features()
+        if not features.outputs:
             values = request.inputs if method == "Construct" else request.args
-            values.CopyFrom(abilities.write(read_props(values)))
+            values.CopyFrom(features.write(read_props(values)))
         answer = await self._session.call(method, request, "")
         return _result_of_call(request, answer) if method == "Call" else answer
 
@@ -268,10 +278,10 @@ class PluginProvider(Provider):
         if record.id in NO_IDS:
             return None
         rest = record.outputs if self._package in DYNAMIC else record.outputs.get("region")
-        return record.urn.type, record.id, self._place, fingerprint(rest)
+        return record.urn.type, record.id, self._settings_key, fingerprint(rest)
 
     @cached_property
-    def _place(self) -> bytes:
+    def _settings_key(self) -> bytes:
         return fingerprint(
             {key: value for key, value in settings_of(self._config).items() if key != "version"}
         )
@@ -317,11 +327,11 @@ class PluginProvider(Provider):
 _RESPONSES: dict[str, Any] = {"Create": pb.CreateResponse, "Update": pb.UpdateResponse}
 
 
-def _naming(urn: Urn) -> dict[str, Any]:
+def _urn_fields(urn: Urn) -> dict[str, Any]:
     return {"urn": urn, "name": urn.name, "type": urn.type}
 
 
-def _bare(settings: Props) -> Struct:
+def _plain_settings(settings: Props) -> Struct:
     """Before it is configured, a plugin may not have said whether it understands secrets."""
     return write_props(reveal(settings_of(settings)))
 
@@ -336,7 +346,7 @@ def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
     return answer.SerializeToString()
 
 
-def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> CreateResult | None:
+def _partial_result(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> CreateResult | None:
     """The object as a write left it, if the plugin has said. The id counts even if the rest can't be read."""
     if not calling.done() or calling.cancelled():
         return None
@@ -349,14 +359,14 @@ def _how_far(calling: asyncio.Future[bytes], new: Record, old: Record | None) ->
         try:
             state = _RESPONSES["Update" if old else "Create"].FromString(calling.result())
         except DecodeError:
-            state = pb.CreateResponse(id="" if old else _first_text(calling.result()))
+            state = pb.CreateResponse(id="" if old else _id_field(calling.result()))
     outputs = readable_part(state.properties, new.inputs)
     if old:
         return CreateResult(old.id, outputs or old.outputs)
     return CreateResult(state.id, outputs) if state.id else None
 
 
-def _first_text(message: bytes) -> str:
+def _id_field(message: bytes) -> str:
     """Field 1, which is the id in an answer to Create. The other fields stay unparsed."""
     try:
         return str(StringValue.FromString(message).value)

@@ -16,7 +16,7 @@ from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
 from engine.providers.base.call_context import call_context
-from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, PreviewCache, StartFiles
+from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, PreviewCache, StartupFiles
 from engine.providers.external.process_manager import is_broken
 from engine.providers.plugins.failures import UnimplementedError
 from engine.providers.plugins.manager import PluginManager, StartedPlugin
@@ -25,20 +25,20 @@ from engine.providers.plugins.values import PluginFeatures
 
 
 class PluginSession:
-    def __init__(self, host: PluginManager, package: str, config: Props) -> None:
-        self.is_spoiled = package in DYNAMIC
+    def __init__(self, manager: PluginManager, package: str, config: Props) -> None:
+        self.needs_restart = package in DYNAMIC
         """Whether the next operation needs a new process. A dynamic provider's holds the program's old code."""
-        self._host = host
+        self._manager = manager
         self._package = package
         self._config = config
         self._spec = PluginSpec.of(config)
         self._configured: asyncio.Task[StartedPlugin] | None = None
-        self._answers: PreviewCache[tuple[bytes, list[LogLine]]] = PreviewCache()
-        self._files = StartFiles()
+        self._cache: PreviewCache[tuple[bytes, list[LogLine]]] = PreviewCache()
+        self._files = StartupFiles()
 
     @property
     def is_outdated(self) -> bool:
-        return self.is_spoiled or self.has_failed or self._files.have_changed
+        return self.needs_restart or self.has_failed or self._files.have_changed
 
     @property
     def has_failed(self) -> bool:
@@ -47,10 +47,10 @@ class PluginSession:
     async def process(self) -> PluginProcess:
         return (await self._started()).process
 
-    async def abilities(self) -> PluginFeatures:
-        abilities = (await self._started()).abilities
-        assert abilities is not None
-        return abilities
+    async def features(self) -> PluginFeatures:
+        features = (await self._started()).features
+        assert features is not None
+        return features
 
     async def ask(self, method: str, request: Message, urn: str, *, of_settings: bool = False) -> bytes:
         """For a question without side effects. One about settings needs no configured plugin."""
@@ -60,7 +60,9 @@ class PluginSession:
             nonlocal is_fresh
             is_fresh, is_spare = True, of_settings and (self._configured is None or self.has_failed)
             started = await (
-                asyncio.shield(self._host.spare(self._package, self._spec)) if is_spare else self._started()
+                asyncio.shield(self._manager.spare(self._package, self._spec))
+                if is_spare
+                else self._started()
             )
             lines: list[LogLine] = []
             try:
@@ -71,8 +73,8 @@ class PluginSession:
                 return b"", lines
 
         # A question about settings would start a process each time. An update asks it again.
-        may_reuse = of_settings or self._package in PLANS_FROM_THE_REQUEST
-        answer, logged = await (self._answers.to(method, message, ask) if may_reuse else ask())
+        may_reuse = of_settings or self._package in DETERMINISTIC_PROVIDERS
+        answer, logged = await (self._cache.get(method, message, ask) if may_reuse else ask())
         for line in () if is_fresh else logged:
             call_context().log(line.severity, line.text)
         return answer
@@ -84,14 +86,14 @@ class PluginSession:
         return await self._call(process, method, request.SerializeToString(), urn, [], status)
 
     async def cancel(self) -> None:
-        self.is_spoiled = True
+        self.needs_restart = True
         await (await self._started()).process.call("Cancel", b"")
 
     def forget(self) -> None:
-        self._answers.forget()
+        self._cache.forget()
 
     def stop(self) -> None:
-        self._host.retire(self._configured)
+        self._manager.stop_in_background(self._configured)
         self._configured = None
 
     async def _call(
@@ -104,21 +106,21 @@ class PluginSession:
         status: Callable[[str], None] | None = None,
     ) -> bytes:
         """An error in its log is only a warning, since the call's own answer says whether it failed."""
-        self._host.witness = heard_by = call_context()
+        self._manager.latest_context = context = call_context()
 
-        def hear(line: LogLine) -> None:
+        def on_log(line: LogLine) -> None:
             if not line.is_status:
                 lines.append(line)
-                heard_by.log(line.severity, line.text)
+                context.log(line.severity, line.text)
             elif status:
                 status(line.text.splitlines()[-1])
 
         try:
-            with process.listening(urn, hear):
+            with process.listening(urn, on_log):
                 return await process.call(method, message)
         except StackdeckError as error:
             # Its credentials may have expired.
-            self.is_spoiled = self.is_spoiled or not isinstance(error, UnimplementedError)
+            self.needs_restart = self.needs_restart or not isinstance(error, UnimplementedError)
             raise
 
     async def _started(self) -> StartedPlugin:
@@ -127,11 +129,11 @@ class PluginSession:
         if known is None or (self.has_failed and not known.exception()):
             self.stop()
             known = self._configured = asyncio.create_task(self._start())
-        self._host.witness = call_context()
+        self._manager.latest_context = call_context()
         return await asyncio.shield(known)
 
     async def _start(self) -> StartedPlugin:
-        starting = self._host.take(self._package, self._spec)
+        starting = self._manager.take(self._package, self._spec)
         self._files.add_credentials(self._package)
         try:
             started = await asyncio.shield(starting)
@@ -140,17 +142,17 @@ class PluginSession:
                 await started.process.call("Configure", self._configuration())
             )
         except BaseException as error:
-            self._host.retire(starting)
+            self._manager.stop_in_background(starting)
             if isinstance(error, StackdeckError):
                 raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from None
             raise
-        said = PluginFeatures(
+        configured = PluginFeatures(
             answer.acceptSecrets, answer.acceptResources, answer.acceptOutputs, answer.supportsPreview
         )
-        abilities = started.abilities or said
+        features = started.features or configured
         # Their Create and Update don't know of previews, and would do the real thing.
-        previews = abilities.previews and self._package not in DYNAMIC
-        return replace(started, abilities=replace(abilities, previews=previews))
+        previews = features.previews and self._package not in DYNAMIC
+        return replace(started, features=replace(features, previews=previews))
 
     def _configuration(self) -> bytes:
         settings = settings_of(self._config)

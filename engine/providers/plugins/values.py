@@ -40,7 +40,7 @@ class PluginFeatures:
         return [self._plain(item) for item in value] if isinstance(value, list) else value
 
 
-def read_answer(answer: Struct, *given: Props) -> Props:
+def read_response(answer: Struct, *given: Props) -> Props:
     """What was secret in `given` is so in the answer, whether or not the plugin has marked it."""
     props = read_props(answer)
     for source in given:
@@ -49,11 +49,11 @@ def read_answer(answer: Struct, *given: Props) -> Props:
 
 
 def readable_part(answer: Struct, *given: Props) -> Props:
-    """The properties of an answer that can be read, where `read_answer` refuses the whole."""
+    """The properties of an answer that can be read, where `read_response` refuses the whole."""
     props: Props = {}
     for key in answer.fields:
         single = Struct()
         single.fields[key].CopyFrom(answer.fields[key])
         with suppress(StackdeckError):
-            props |= read_answer(single, *given)
+            props |= read_response(single, *given)
     return props

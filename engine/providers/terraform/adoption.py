@@ -13,43 +13,48 @@ from engine.providers.terraform.schema import SchemaField
 from engine.providers.terraform.states import State, is_worth_declaring, public, settable
 
 # They can be declared only for historical reasons.
-_NEVER = ("id", "tags_all")
+_NEVER_DECLARED = ("id", "tags_all")
 
 
 async def inputs_for(client: Client, type_: str, state: State) -> Props:
     """They plan no change, if any do. What can't be read back, such as a password, may stand in the way."""
     block = await client.block(type_)
     plain = cty.untyped(state.value, block.type)
-    fields = {name: field for name, field in block.fields.items() if field.required or name not in _NEVER}
+    fields = {
+        name: field for name, field in block.fields.items() if field.required or name not in _NEVER_DECLARED
+    }
     inputs = {
         name: settable(plain[name], field, zeros=False)
         for name, field in fields.items()
-        if is_worth_declaring(plain[name], field, False) and (field.required or not _is_doubtful(name, field))
+        if is_worth_declaring(plain[name], field, False)
+        and (field.required or not _is_omitted_by_default(name, field))
     }
-    untried = {name: _fuller(plain[name], field, inputs.get(name)) for name, field in fields.items()}
+    untried = {name: _alternatives(plain[name], field, inputs.get(name)) for name, field in fields.items()}
     for _ in range(3 * len(fields)):
         config = configuration(inputs, block, strict=False)
-        faulty = _faulty(await client.objections(type_, config), inputs)
-        differing = [] if faulty else await _differing(client, type_, state, config)
+        invalid = _invalid_inputs(await client.validate(type_, config), inputs)
+        differing = [] if invalid else await _differing(client, type_, state, config)
         if wider := {name: untried[name].pop(0) for name in differing if untried.get(name)}:
             inputs |= wider
             continue
-        spare = [name for name in faulty or differing if name in inputs and not fields[name].required]
-        spare = [name for name in spare if faulty or fields[name].computed]
-        if not spare:
+        removable = [name for name in invalid or differing if name in inputs and not fields[name].required]
+        removable = [name for name in removable if invalid or fields[name].computed]
+        if not removable:
             break
         # Of two that exclude each other, a computed one goes: a `name` beside `name_prefix`, or the longer.
-        name = max(spare, key=lambda name: (fields[name].computed, f"{name}_prefix" in spare, len(name)))
+        name = max(
+            removable, key=lambda name: (fields[name].computed, f"{name}_prefix" in removable, len(name))
+        )
         del inputs[name], untried[name]
     return public(inputs, block)
 
 
-def _is_doubtful(name: str, field: SchemaField) -> bool:
+def _is_omitted_by_default(name: str, field: SchemaField) -> bool:
     """It is declared only if the object would change without it."""
     return field.deprecated or (name == "arn" and field.computed)
 
 
-def _fuller(value: Value, field: SchemaField, first: Value) -> list[Value]:
+def _alternatives(value: Value, field: SchemaField, first: Value) -> list[Value]:
     """Other ways to declare it, each with more of what is empty, false or 0. Defaults may say otherwise."""
     if not _can_be_declared(value, field):
         return []
@@ -81,8 +86,8 @@ def _in_full(value: Value, field: SchemaField) -> Value:
     return each_object(value, field, of_object)
 
 
-def _faulty(objections: list[Any], inputs: Props) -> list[str]:
-    paths = (path_of(each.path) for each in objections if is_error(each))
+def _invalid_inputs(diagnostics: list[Any], inputs: Props) -> list[str]:
+    paths = (path_of(each.path) for each in diagnostics if is_error(each))
     return [str(path[0]) for path in paths if path and path[0] in inputs]
 
 

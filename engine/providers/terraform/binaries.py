@@ -29,7 +29,7 @@ from engine.support.home import stackdeck_home
 from engine.support.tools import Progress
 
 # RuntimeError is for a password, and for a way of packing that Python lacks.
-_DAMAGE = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError, UnicodeError)
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError, UnicodeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +59,10 @@ def find(source: Source, constraint: str, root: Path, progress: Progress) -> Bin
     else:
         return Binary(source, version, place)
     lockfile.record(root, source, version, checksums)
-    program = program_in(_own_folder(source) / version / checksums[PLATFORM], source)
+    program = program_in(_cache_folder(source) / version / checksums[PLATFORM], source)
     if program is None:
         raise StackdeckError(
-            f"{_label(source, version)} is incomplete", hint=f"Remove {_own_folder(source) / version}."
+            f"{_label(source, version)} is incomplete", hint=f"Remove {_cache_folder(source) / version}."
         )
     return Binary(source, version, program)
 
@@ -78,13 +78,13 @@ def _in_tools(source: Source) -> Iterator[tuple[str, Path]]:
             yield match[1] or "", path
 
 
-def _own_folder(source: Source) -> Path:
+def _cache_folder(source: Source) -> Path:
     return stackdeck_home() / "terraform" / source.hosts[0] / source.namespace / source.name
 
 
 def _downloaded(source: Source, locked: dict[str, Checksums]) -> Iterator[tuple[str, Checksums]]:
     """Only those that agree with the lock file."""
-    for file in sorted(_own_folder(source).glob("*/*.json")):
+    for file in sorted(_cache_folder(source).glob("*/*.json")):
         with suppress(*downloads.TROUBLE):
             version, checksums = file.parent.name, {**json.loads(file.read_bytes()), PLATFORM: file.stem}
             if _agree(checksums, locked.get(version, {})) and file.with_suffix("").is_dir():
@@ -152,13 +152,13 @@ def _install(
     source: Source, version: str, checksum: str, progress: Progress, fetch: Callable[[Path], Path]
 ) -> Path:
     """It appears whole or not at all. `fetch` gives the archive, and is told where it may put that."""
-    folder, label = _own_folder(source) / version / checksum, _label(source, version)
+    folder, label = _cache_folder(source) / version / checksum, _label(source, version)
     if folder.is_dir():
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as draft:
-            archive, unpacked = fetch(Path(draft, "archive")), Path(draft, "unpacked")
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as staging:
+            archive, unpacked = fetch(Path(staging, "archive")), Path(staging, "unpacked")
             progress(f"Unpacking {label}", 0, None)
             _unpack(archive, downloads.Unpacker(unpacked, label), label)
             if not program_in(unpacked, source):
@@ -183,7 +183,7 @@ def _unpack(archive: Path, unpacker: downloads.Unpacker, label: str) -> None:
                     is_program = name.startswith("terraform-provider-") or member.external_attr >> 16 & 0o100
                     with packed.open(member) as content:
                         unpacker.write(name, content, executable=bool(is_program))
-    except _DAMAGE:
+    except _ARCHIVE_ERRORS:
         raise StackdeckError(f"the archive of {label} is damaged") from None
 
 

@@ -10,13 +10,13 @@ import orjson
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, map_leaves
-from engine.providers.external.freshness import PLANS_FROM_THE_REQUEST, PreviewCache, StartFiles
+from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, PreviewCache, StartupFiles
 from engine.providers.external.process_manager import is_broken
 from engine.providers.terraform import cty
 from engine.providers.terraform.binaries import Binary
 from engine.providers.terraform.config import configuration
-from engine.providers.terraform.consistency import departures
-from engine.providers.terraform.diagnostics import error_of, is_error, judge, path_of
+from engine.providers.terraform.consistency import inconsistent_paths
+from engine.providers.terraform.diagnostics import error_of, is_error, path_of, raise_errors
 from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.process import TerraformProcess
@@ -40,16 +40,16 @@ class Planned:
 
 
 class Client:
-    def __init__(self, depot: TerraformManager, settings: TerraformSettings) -> None:
+    def __init__(self, manager: TerraformManager, settings: TerraformSettings) -> None:
         self.settings = settings
-        self.is_spoiled = False
+        self.needs_restart = False
         """Whether the next operation needs a new process."""
-        self._depot = depot
+        self._manager = manager
         self._found: tuple[Binary, Schemas] | None = None
         self._starting: asyncio.Task[TerraformProcess] | None = None
         self._identity_versions: dict[str, int] | None = None
-        self._answers: PreviewCache[bytes] = PreviewCache()
-        self._files = StartFiles()
+        self._cache: PreviewCache[bytes] = PreviewCache()
+        self._files = StartupFiles()
 
     @property
     def is_known(self) -> bool:
@@ -62,13 +62,13 @@ class Client:
 
     @property
     def is_outdated(self) -> bool:
-        return self.is_spoiled or self.has_failed or self._files.have_changed
+        return self.needs_restart or self.has_failed or self._files.have_changed
 
     async def found(self) -> tuple[Binary, Schemas]:
         if self._found is None:
-            binary = await self._depot.binary(self.settings.source, self.settings.constraint)
-            self._found = binary, await self._depot.schemas(binary)
-            self._files.add([binary.path, self._depot.lock_file])
+            binary = await self._manager.binary(self.settings.source, self.settings.constraint)
+            self._found = binary, await self._manager.schemas(binary)
+            self._files.add([binary.path, self._manager.lock_file])
         return self._found
 
     async def schemas(self) -> Schemas:
@@ -77,11 +77,13 @@ class Client:
     async def block(self, type_: str) -> Block:
         return (await self.schemas()).resource(type_)
 
-    async def objections(self, type_: str, config: Value) -> list[Any]:
+    async def validate(self, type_: str, config: Value) -> list[Any]:
         request = pb.Validate(
             type=type_, config=cty.encode(config, (await self.block(type_)).type), client=_CLIENT
         )
-        return list(pb.Judged.FromString(await self._ask("ValidateResourceConfig", request)).diagnostics)
+        return list(
+            pb.Judged.FromString(await self._cached_call("ValidateResourceConfig", request)).diagnostics
+        )
 
     async def upgrade(self, type_: str, stored: RawState) -> State:
         """Also for a state of the present version, since attributes come and go without a new one."""
@@ -93,8 +95,8 @@ class Client:
             )
         raw = pb.RawState(json=orjson.dumps(stored.json, option=orjson.OPT_SORT_KEYS))
         request = pb.Upgrade(type=type_, version=stored.version, state=raw)
-        answer = pb.Upgraded.FromString(await self._ask("UpgradeResourceState", request))
-        judge(answer.diagnostics)
+        answer = pb.Upgraded.FromString(await self._cached_call("UpgradeResourceState", request))
+        raise_errors(answer.diagnostics)
         state = replace(stored.rest, value=cty.decode(answer.state, block.type))
         # The provider works out anew an identity that is missing.
         is_current = state.identity and state.identity_version == await self._identity_version(type_)
@@ -107,10 +109,10 @@ class Client:
             proposed=cty.encode(proposed(block, prior.value, config), block.type),
             config=cty.encode(config, block.type),
             client=_CLIENT,
-            **await self._about(type_, prior),
+            **await self._request_fields(type_, prior),
         )
-        answer = pb.Planned.FromString(await self._ask("PlanResourceChange", request))
-        judge(answer.diagnostics)
+        answer = pb.Planned.FromString(await self._cached_call("PlanResourceChange", request))
+        raise_errors(answer.diagnostics)
         return Planned(await self._state(type_, answer), tuple(map(path_of, answer.replaces)))
 
     async def apply(self, type_: str, prior: State, planned: State, config: Value) -> tuple[State, list[Any]]:
@@ -121,12 +123,12 @@ class Client:
             prior=cty.encode(prior.value, whole),
             planned=cty.encode(planned.value, whole),
             config=cty.encode(config, whole),
-            **await self._about(type_, planned),
+            **await self._request_fields(type_, planned),
         )
         answer = pb.Applied.FromString(await self._call("ApplyResourceChange", request))
         value, problems = cty.decode_readable(answer.state, whole)
         if not problems and not any(map(is_error, answer.diagnostics)):
-            problems = _broken_promises(block, planned.value, value, is_legacy=answer.legacy)
+            problems = _inconsistencies(block, planned.value, value, is_legacy=answer.legacy)
         state = State(map_leaves(value, lambda leaf: None if leaf is UNKNOWN else leaf), answer.private)
         # The object must reach the state even if the provider has died since. It works out a missing identity anew.
         with suppress(StackdeckError):
@@ -135,28 +137,28 @@ class Client:
 
     async def read(self, type_: str, state: State) -> State:
         current = cty.encode(state.value, (await self.block(type_)).type)
-        request = pb.Read(state=current, client=_CLIENT, **await self._about(type_, state))
+        request = pb.Read(state=current, client=_CLIENT, **await self._request_fields(type_, state))
         answer = pb.WasRead.FromString(await self._call("ReadResource", request))
-        self._judge(answer.diagnostics)
+        self._raise_errors(answer.diagnostics)
         return replace(await self._state(type_, answer), tainted=state.tainted)
 
     async def import_(self, type_: str, id_: str) -> State:
         await self.block(type_)
         request = pb.Import(type=type_, id=id_, client=_CLIENT)
         answer = pb.Imported.FromString(await self._call("ImportResourceState", request))
-        self._judge(answer.diagnostics)
+        self._raise_errors(answer.diagnostics)
         own = [each for each in answer.resources if each.type == type_]
         return await self.read(type_, await self._state(type_, own[0])) if own else State(None)
 
     async def read_data(self, name: str, config: Value) -> Value:
         whole = (await self.schemas()).data_source(name).type
         asked = {"type": name, "config": cty.encode(config, whole)}
-        validation = await self._ask("ValidateDataResourceConfig", pb.Validate(**asked))
-        judge(pb.Judged.FromString(validation).diagnostics)
+        validation = await self._cached_call("ValidateDataResourceConfig", pb.Validate(**asked))
+        raise_errors(pb.Judged.FromString(validation).diagnostics)
         answer = pb.DataRead.FromString(
             await self._call("ReadDataSource", pb.ReadData(**asked, **await self._meta()))
         )
-        self._judge(answer.diagnostics)
+        self._raise_errors(answer.diagnostics)
         return cty.decode(answer.state, whole)
 
     async def look_up(self, name: str, arguments: Props) -> Props:
@@ -165,29 +167,29 @@ class Client:
         config = cty.encode(configuration(arguments, block), block.type)
         request = pb.ReadData(type=name, config=config, **await self._meta())
         answer = pb.DataRead.FromString(await self._call("ReadDataSource", request))
-        judge(filter(is_error, answer.diagnostics))
+        raise_errors(filter(is_error, answer.diagnostics))
         return cty.decode(answer.state, block.type) or {}
 
     async def cancel(self) -> None:
-        self.is_spoiled = True
+        self.needs_restart = True
         await self._call("StopProvider", pb.Empty())
 
     def forget(self) -> None:
-        self._answers.forget()
+        self._cache.forget()
 
     def stop(self) -> None:
-        self._depot.retire(self._starting)
+        self._manager.stop_in_background(self._starting)
         self._starting = None
 
-    def _judge(self, diagnostics: Any) -> None:
+    def _raise_errors(self, diagnostics: Any) -> None:
         try:
-            judge(diagnostics)
+            raise_errors(diagnostics)
         except StackdeckError:
             # Its credentials may have expired.
-            self.is_spoiled = True
+            self.needs_restart = True
             raise
 
-    async def _about(self, type_: str, state: State) -> dict[str, Any]:
+    async def _request_fields(self, type_: str, state: State) -> dict[str, Any]:
         identity = pb.Identity(data=pb.Value(msgpack=state.identity)) if state.identity else None
         return {"type": type_, "private": state.private, "identity": identity, **await self._meta()}
 
@@ -209,13 +211,11 @@ class Client:
             self._identity_versions = {each.name: each.schema.version for each in answer.entries}
         return self._identity_versions.get(type_, -1)
 
-    async def _ask(self, method: str, request: Any) -> bytes:
+    async def _cached_call(self, method: str, request: Any) -> bytes:
         """For a question without side effects. The protocol lets an upgrade depend on nothing but its request."""
-        if method != "UpgradeResourceState" and self.settings.source.name not in PLANS_FROM_THE_REQUEST:
+        if method != "UpgradeResourceState" and self.settings.source.name not in DETERMINISTIC_PROVIDERS:
             return await self._call(method, request)
-        return await self._answers.to(
-            method, request.SerializeToString(), lambda: self._call(method, request)
-        )
+        return await self._cache.get(method, request.SerializeToString(), lambda: self._call(method, request))
 
     async def _call(self, method: str, request: Any) -> bytes:
         return await (await self.process()).call(method, request.SerializeToString())
@@ -231,9 +231,9 @@ class Client:
     async def _start(self) -> TerraformProcess:
         binary, schemas = await self.found()
         self._files.add_credentials(binary.source.name)
-        process = await self._depot.start(binary)
+        process = await self._manager.start(binary)
         try:
-            if schemas.must_be_asked:
+            if schemas.needs_schema_call:
                 await process.call("GetProviderSchema", b"")
             if self.is_known:
                 await self._configure(process, schemas.provider)
@@ -247,16 +247,18 @@ class Client:
         try:
             config = cty.encode(configuration(self.settings.config, block, strict=False), block.type)
             question = pb.Prepare(config=config).SerializeToString()
-            judge(pb.Prepared.FromString(await process.call("ValidateProviderConfig", question)).diagnostics)
+            raise_errors(
+                pb.Prepared.FromString(await process.call("ValidateProviderConfig", question)).diagnostics
+            )
             request = pb.Configure(terraform_version=_TERRAFORM_VERSION, config=config, client=_CLIENT)
             answer = await process.call("ConfigureProvider", request.SerializeToString())
-            judge(pb.Judged.FromString(answer).diagnostics)
+            raise_errors(pb.Judged.FromString(answer).diagnostics)
         except StackdeckError as error:
             message = f"{process.title} can't be configured: {error.diagnostic.message}"
             raise StackWideError(message, hint=error.diagnostic.hint) from None
 
 
-def _broken_promises(block: Block, planned: Value, actual: Value, *, is_legacy: bool) -> list[str]:
+def _inconsistencies(block: Block, planned: Value, actual: Value, *, is_legacy: bool) -> list[str]:
     """As in OpenTofu, a provider that says it is built on the legacy SDK may depart from its plan."""
     if planned is None:
         return [] if actual is None else ["its provider reports no error, but the object is still there"]
@@ -264,6 +266,6 @@ def _broken_promises(block: Block, planned: Value, actual: Value, *, is_legacy: 
         return ["its provider reports no error, but no object either"]
     if unknown := [name for name, value in actual.items() if has_unknown(value)]:
         return [f"its provider gave no value for {', '.join(unknown)}, which is a bug in the provider"]
-    if not is_legacy and (paths := ", ".join(map(format_path, departures(block, planned, actual)))):
+    if not is_legacy and (paths := ", ".join(map(format_path, inconsistent_paths(block, planned, actual)))):
         return [f"its provider's result differs from its plan in {paths}, which is a bug in the provider"]
     return []

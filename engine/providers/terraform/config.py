@@ -19,7 +19,7 @@ from engine.model.values import (
 from engine.providers.terraform import cty
 from engine.providers.terraform.schema import Block, SchemaField, Type
 
-_WORDS = {"list": "a list", "set": "a list", "tuple": "a list", "map": "a map", "object": "a map"}
+_TYPE_NAMES = {"list": "a list", "set": "a list", "tuple": "a list", "map": "a map", "object": "a map"}
 
 
 def each_object(value: Value, field: SchemaField, change: Callable[[Value, PropertyPath], Value]) -> Value:
@@ -35,10 +35,10 @@ def each_object(value: Value, field: SchemaField, change: Callable[[Value, Prope
     return change(value, ())
 
 
-def tidied(inputs: Value, block: Block, *, write_only: bool) -> Value:
+def normalised(inputs: Value, block: Block, *, write_only: bool) -> Value:
     """The form that is stored: without nulls, a lone block in its list, and sensitive attributes secret."""
     if isinstance(inputs, Secret):
-        return conceal(tidied(inputs.value, block, write_only=write_only))
+        return conceal(normalised(inputs.value, block, write_only=write_only))
     if not isinstance(inputs, dict):
         return inputs
     kept = {}
@@ -49,14 +49,14 @@ def tidied(inputs: Value, block: Block, *, write_only: bool) -> Value:
         if inner := field.inner:
             if field.nesting in ("list", "set") and isinstance(reveal(value), dict):
                 value = [value]
-            value = each_object(value, field, lambda item, _: tidied(item, inner, write_only=write_only))
+            value = each_object(value, field, lambda item, _: normalised(item, inner, write_only=write_only))
         kept[name] = conceal(value) if field.sensitive or field.write_only else value
     return kept
 
 
 def configuration(inputs: Props, block: Block, *, strict: bool = True) -> Value:
     """Whole and typed, as Terraform would convert it. Unless `strict`, what is required may be missing."""
-    return _object(reveal(tidied(inputs, block, write_only=True)), block, (), strict)
+    return _object(reveal(normalised(inputs, block, write_only=True)), block, (), strict)
 
 
 def _object(value: Value, block: Block, path: PropertyPath, strict: bool) -> Value:
@@ -73,24 +73,26 @@ def _field(value: Value, field: SchemaField, path: PropertyPath, strict: bool) -
     if value is None:
         if field.required and strict:
             raise StackdeckError(f"{format_path(path)} is required")
-        return nothing(field)
+        return empty_value(field)
     if not field.is_settable:
         raise StackdeckError(f"{format_path(path)} is set by the provider, and can't be declared")
     if (inner := field.inner) is None or value is UNKNOWN:
         return _converted(value, field.type, path)
     is_list = field.nesting in ("list", "set")
     _require(isinstance(value, list if is_list else dict), path, "a list" if is_list else "a map")
-    if is_list and not field.fewest <= len(value) <= (field.most or len(value)):
-        limit = f"at least {field.fewest}" if len(value) < field.fewest else f"at most {field.most}"
+    if is_list and not field.min_items <= len(value) <= (field.max_items or len(value)):
+        limit = (
+            f"at least {field.min_items}" if len(value) < field.min_items else f"at most {field.max_items}"
+        )
         raise StackdeckError(f"{format_path(path)} has {len(value)} entries, and takes {limit}")
     value = each_object(value, field, lambda item, at: _object(item, inner, (*path, *at), strict))
     return cty.as_set(value) if field.nesting == "set" else value
 
 
-def nothing(field: SchemaField) -> Value:
+def empty_value(field: SchemaField) -> Value:
     """What stands for one that isn't declared."""
     if field.is_block and field.nesting == "group" and field.inner:
-        return {name: nothing(each) for name, each in field.inner.fields.items()}
+        return {name: empty_value(each) for name, each in field.inner.fields.items()}
     return {"list": [], "set": [], "map": {}}.get(field.nesting) if field.is_block else None
 
 
@@ -106,7 +108,7 @@ def _converted(value: Value, type_: Type, path: PropertyPath) -> Value:
     if isinstance(type_, str):
         return cty.typed(value) if type_ == "dynamic" else _primitive(value, type_, path)
     kind, inner = type_[:2]
-    _require(isinstance(value, list if _WORDS[kind] == "a list" else dict), path, _WORDS[kind])
+    _require(isinstance(value, list if _TYPE_NAMES[kind] == "a list" else dict), path, _TYPE_NAMES[kind])
     if kind == "object":
         _require_known(value, inner, path)
         return {name: _converted(value.get(name), each, (*path, name)) for name, each in inner.items()}
@@ -140,7 +142,8 @@ def _require(holds: bool, path: PropertyPath, what: str) -> None:
 
 
 def _require_known(value: Props, known: Props, path: PropertyPath) -> None:
-    if strays := sorted(value.keys() - known.keys()):
+    if unknown_keys := sorted(value.keys() - known.keys()):
         raise StackdeckError(
-            f"unknown attribute {format_path((*path, strays[0]))}", hint=did_you_mean(strays[0], known)
+            f"unknown attribute {format_path((*path, unknown_keys[0]))}",
+            hint=did_you_mean(unknown_keys[0], known),
         )

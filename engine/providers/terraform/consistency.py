@@ -9,7 +9,7 @@ from engine.providers.terraform import cty
 from engine.providers.terraform.schema import Block, Type
 
 
-def departures(
+def inconsistent_paths(
     block: Block, planned: Value, actual: Value, path: PropertyPath = ()
 ) -> Iterator[PropertyPath]:
     """The attributes and blocks in which `actual` is not what was planned. Map keys may be secret, so none is named."""
@@ -23,12 +23,12 @@ def departures(
             if not _fits(was, now, field.type):
                 yield at
         elif field.nesting in ("single", "group"):
-            yield from departures(field.inner, was, now, at)
+            yield from inconsistent_paths(field.inner, was, now, at)
         elif was is None or was is UNKNOWN or now is None:
             continue
         elif field.nesting == "list" and len(was) == len(now):
             for index, pair in enumerate(zip(was, now, strict=True)):
-                yield from departures(field.inner, pair[0], pair[1], (*at, index))
+                yield from inconsistent_paths(field.inner, pair[0], pair[1], (*at, index))
         elif not _fits(was, now, field.type):
             yield at
 

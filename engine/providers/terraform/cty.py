@@ -21,7 +21,7 @@ _UNKNOWN = msgpack.ExtType(0, b"\0")
 _MAX_DEPTH = 90
 
 
-class _UnfitError(ValueError):
+class _UnstorableError(ValueError):
     """Says what a value is that can't be stored."""
 
 
@@ -44,11 +44,11 @@ def as_set(items: list[Value]) -> list[Value]:
     seen: dict[tuple[bytes, int], Value] = {}
     for position, item in enumerate(items):
         key = fingerprint(item)
-        seen[key, position if _UNKNOWN_SPELLED in key else 0] = item
+        seen[key, position if _UNKNOWN_FINGERPRINT in key else 0] = item
     return [seen[key] for key in sorted(seen)]
 
 
-_UNKNOWN_SPELLED = fingerprint(UNKNOWN)
+_UNKNOWN_FINGERPRINT = fingerprint(UNKNOWN)
 
 
 def encode(value: Value, type_: Type) -> Any:
@@ -84,7 +84,7 @@ def decode_readable(given: Any, type_: Type) -> tuple[Value, list[str]]:
         try:
             value[name] = _from_wire(raw.get(name), each)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
-            cause = error if isinstance(error, _UnfitError) else "not of the type that the schema gives"
+            cause = error if isinstance(error, _UnstorableError) else "not of the type that the schema gives"
             problems.append(f"its provider's answer can't be read: a value in {name} is {cause}")
     return value, problems
 
@@ -97,7 +97,7 @@ def _from_wire(value: Any, type_: Type, depth: int = 1) -> Value:
     if value is None or value is UNKNOWN:
         return value
     if depth > _MAX_DEPTH:
-        raise _UnfitError(f"nested more than {_MAX_DEPTH} levels deep")
+        raise _UnstorableError(f"nested more than {_MAX_DEPTH} levels deep")
     if type_ == "dynamic":
         inner, value = (
             (value["type"], value["value"]) if isinstance(value, dict) else (orjson.loads(value[0]), value[1])
@@ -107,7 +107,7 @@ def _from_wire(value: Any, type_: Type, depth: int = 1) -> Value:
         try:
             return number(value)
         except ValueError:
-            raise _UnfitError("not a finite number") from None
+            raise _UnstorableError("not a finite number") from None
     if not isinstance(type_, str):
         value = each_part(value, type_, lambda item, inner: _from_wire(item, inner, depth + 1))
     return as_set(value) if type_[0] == "set" else value

@@ -29,7 +29,7 @@ def error_of(summary: str) -> Any:
     return pb.Diagnostic(severity=_ERROR, summary=summary)
 
 
-def judge(diagnostics: Iterable[Any]) -> None:
+def raise_errors(diagnostics: Iterable[Any]) -> None:
     """Passes the warnings on, and raises the errors."""
     errors = []
     for each in diagnostics:

@@ -11,7 +11,7 @@ from engine.providers.external.process_manager import ProcessManager
 from engine.providers.external.server_process import ServerCommand
 from engine.providers.terraform import binaries, lockfile
 from engine.providers.terraform.binaries import Binary
-from engine.providers.terraform.diagnostics import judge
+from engine.providers.terraform.diagnostics import raise_errors
 from engine.providers.terraform.messages import pb
 from engine.providers.terraform.process import TerraformProcess
 from engine.providers.terraform.schema import Schemas
@@ -22,44 +22,44 @@ from engine.support.tasks import uninterrupted
 
 
 class TerraformManager(ProcessManager):
-    def __init__(self, setting: ProviderEnvironment) -> None:
+    def __init__(self, environment: ProviderEnvironment) -> None:
         super().__init__()
-        self._setting = setting
+        self._environment = environment
         self._schemas: dict[Path, Schemas] = {}
-        self._asking = asyncio.Lock()
+        self._schema_lock = asyncio.Lock()
 
     async def binary(self, source: Source, constraint: str) -> Binary:
-        root = self._setting.root
+        root = self._environment.root
         return await self.fetch(
             (source, constraint), lambda progress: binaries.find(source, constraint, root, progress)
         )
 
     @property
     def lock_file(self) -> Path:
-        return self._setting.root / lockfile.NAME
+        return self._environment.root / lockfile.NAME
 
     async def start(self, binary: Binary) -> TerraformProcess:
         launch = ServerCommand(
-            [binary.path], self._setting.folder, {**os.environ, **self._setting.environment}
+            [binary.path], self._environment.folder, {**os.environ, **self._environment.environment}
         )
         return await TerraformProcess.start(binary.source.name, launch)
 
     async def schemas(self, binary: Binary) -> Schemas:
         """AWS's take 2.5 s to ask for, so they are kept on disk."""
-        async with self._asking:
+        async with self._schema_lock:
             file = await asyncio.to_thread(_cache_file, binary)
             if file not in self._schemas:
                 cached = await asyncio.to_thread(_cached, binary, file)
-                self._schemas[file] = cached or await self._ask(binary, file)
+                self._schemas[file] = cached or await self._load_schemas(binary, file)
             return self._schemas[file]
 
-    async def _ask(self, binary: Binary, file: Path) -> Schemas:
+    async def _load_schemas(self, binary: Binary, file: Path) -> Schemas:
         process = await self.start(binary)
         try:
             data = await process.call("GetProviderSchema", b"")
         finally:
             await uninterrupted(process.stop())
-        judge(pb.Schemas.FromString(data).diagnostics)
+        raise_errors(pb.Schemas.FromString(data).diagnostics)
         content = bytes([process.protocol]) + data
         with suppress(OSError):
             await asyncio.to_thread(write_atomically, file, hashlib.sha256(content).digest() + content)

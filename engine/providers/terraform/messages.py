@@ -26,7 +26,7 @@ _MESSAGES = {
     "meta 5 bytes, server 6 Server",
     "Schema": "version 1 int64, block 2 Block",
     "Block": "attributes 2 bytes*, blocks 3 NestedBlock*, description 4 string, deprecated 6 bool",
-    "NestedBlock": "name 1 string, block 2 Block, nesting 3 int32, fewest 4 int64, most 5 int64",
+    "NestedBlock": "name 1 string, block 2 Block, nesting 3 int32, min_items 4 int64, max_items 5 int64",
     "Attribute5": f"{_ATTRIBUTE}, sensitive 7 bool, deprecated 9 bool, write_only 10 bool",
     "Attribute6": f"{_ATTRIBUTE}, sensitive 7 bool, deprecated 9 bool, nested 10 Object, write_only 11 bool",
     "Object": "attributes 1 bytes*, nesting 3 int32",

@@ -15,7 +15,7 @@ from engine.providers.terraform.messages import IN_VERSION_5
 from engine.support.tasks import uninterrupted
 
 _HANDSHAKE = re.compile(r"1\|(?P<protocol>\d+)\|(?P<network>\w+)\|(?P<address>[^|]+)\|grpc(\|.*)?")
-_GREETING = {
+_HANDSHAKE_ENVIRONMENT = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
     "PLUGIN_PROTOCOL_VERSIONS": "5,6",
 }
@@ -39,7 +39,7 @@ class TerraformProcess(ServerProcess):
         folder = self._cleanup.enter_context(private_folder())
         # Providers log secrets. Older ones put their socket in TMPDIR.
         logs = {f"TF_LOG_{each}": "off" for each in (*_LOGS, f"PROVIDER_{name.upper().replace('-', '_')}")}
-        ours = {**_GREETING, **logs, "PLUGIN_UNIX_SOCKET_DIR": folder, "TMPDIR": folder}
+        ours = {**_HANDSHAKE_ENVIRONMENT, **logs, "PLUGIN_UNIX_SOCKET_DIR": folder, "TMPDIR": folder}
         environment = {"CHECKPOINT_DISABLE": "1", **launch.environment, **ours}
         first = (await self._spawn(replace(launch, environment=environment))).decode(errors="replace")
         match = _HANDSHAKE.fullmatch(first)

@@ -19,14 +19,14 @@ from engine.providers.base.call_context import call_context
 from engine.providers.base.declaration import untyped_declaration
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import accounts, stateful_types
-from engine.providers.external.process_manager import to_its_end
+from engine.providers.external.process_manager import wait_for_write
 from engine.providers.external.server_process import NoAnswerError
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
 from engine.providers.terraform.client import Client, Planned
-from engine.providers.terraform.config import configuration, tidied
-from engine.providers.terraform.diagnostics import is_error, judge
-from engine.providers.terraform.diffs import verdict
+from engine.providers.terraform.config import configuration, normalised
+from engine.providers.terraform.diagnostics import is_error, raise_errors
+from engine.providers.terraform.diffs import to_diff
 from engine.providers.terraform.manager import TerraformManager
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.settings import read_settings
@@ -34,18 +34,18 @@ from engine.providers.terraform.states import State, drifted_inputs, id_in, outp
 from engine.support.tasks import uninterrupted
 
 _UNCHECKED = "not planned by its provider, whose settings are not known yet"
-_NOTHING = State(None)
+_NO_STATE = State(None)
 # Their ids are values, which may well be equal.
 _WITHOUT_OBJECTS = ("null", "random", "time", "tls")
 # Attributes that tell two objects with one id apart. The id of a `local_file` is its content's hash.
-_TELLING = ("region", "arn", "self_link", "filename")
+_SCOPE_ATTRIBUTES = ("region", "arn", "self_link", "filename")
 
 
 class TerraformProvider(Provider):
     is_external = True
 
-    def __init__(self, depot: TerraformManager, config: Props) -> None:
-        self.client = Client(depot, read_settings(config))
+    def __init__(self, manager: TerraformManager, config: Props) -> None:
+        self.client = Client(manager, read_settings(config))
         self._with_write_only: dict[Urn, tuple[Props, Props]] = {}
         """The inputs that are stored, and the ones that were declared."""
         settings = self.client.settings
@@ -53,7 +53,7 @@ class TerraformProvider(Provider):
         self._account = accounts.Account(lookup, settings.config, self.client.look_up)
 
     async def target(self) -> Target | None:
-        if not self._account.can_be_asked:
+        if not self._account.can_look_up:
             return None
         try:
             process = await self.client.process()
@@ -72,7 +72,7 @@ class TerraformProvider(Provider):
             raise StackdeckError(
                 f'it was a provider for "{was}", and can\'t become one for "{settings.name}"'
             )
-        config = tidied(settings.config, schemas.provider, write_only=True)
+        config = normalised(settings.config, schemas.provider, write_only=True)
         configuration(config, schemas.provider, strict=False)
         checked = {
             "name": settings.name,
@@ -99,7 +99,7 @@ class TerraformProvider(Provider):
 
     async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         block = await self.client.block(self._type(urn.type))
-        declared, stored = (tidied(inputs, block, write_only=each) for each in (True, False))
+        declared, stored = (normalised(inputs, block, write_only=each) for each in (True, False))
         call_context().learn(declared)
         self._with_write_only.pop(urn, None)
         if declared != stored:
@@ -109,8 +109,8 @@ class TerraformProvider(Provider):
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         type_ = self._type(urn.type)
         block = await self.client.block(type_)
-        new = Record(urn, inputs=tidied(inputs, block, write_only=False))
-        judge(await self.client.objections(type_, self._config(new, block, _NOTHING)))
+        new = Record(urn, inputs=normalised(inputs, block, write_only=False))
+        raise_errors(await self.client.validate(type_, self._config(new, block, _NO_STATE)))
         return new.inputs
 
     def _config(self, new: Record, block: Block, prior: State) -> Value:
@@ -132,7 +132,7 @@ class TerraformProvider(Provider):
 
     async def _prior(self, old: Record | None) -> State:
         if old is None:
-            return _NOTHING
+            return _NO_STATE
         if TERRAFORM_STATE not in old.outputs:
             raise StackdeckError(
                 "it was not made by a Terraform provider", hint="Remove it from the state, and import it."
@@ -151,7 +151,7 @@ class TerraformProvider(Provider):
                 changed_paths(reveal(old.inputs), reveal(new.inputs)), delete_first=True, notes=(_UNCHECKED,)
             )
         block, prior, _, planned = await self._plan(new, old)
-        return verdict(block, prior, planned, old.inputs, new.inputs)
+        return to_diff(block, prior, planned, old.inputs, new.inputs)
 
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
         if not self.client.is_known:
@@ -170,7 +170,7 @@ class TerraformProvider(Provider):
 
     async def _write(self, new: Record, old: Record | None, progress: Progress) -> CreateResult:
         block, prior, config, planned = await self._plan(new, old)
-        if old and (forcing := verdict(block, prior, planned, old.inputs, new.inputs).replaces):
+        if old and (forcing := to_diff(block, prior, planned, old.inputs, new.inputs).replaces):
             raise StackdeckError(
                 f"it can no longer be updated in place, because of {', '.join(forcing)}",
                 hint="Preview again.",
@@ -199,13 +199,13 @@ class TerraformProvider(Provider):
         await self._outcome(asyncio.ensure_future(self.client.apply(type_, prior, planned, None)))
 
     async def _outcome(self, calling: asyncio.Future[tuple[State, list[Any]]]) -> State:
-        await to_its_end(calling, self.client.cancel)
+        await wait_for_write(calling, self.client.cancel)
         try:
             state, diagnostics = calling.result()
-            judge(diagnostics)
+            raise_errors(diagnostics)
         except StackdeckError as error:
-            self.client.is_spoiled = True
-            raise (error.in_a_write() if isinstance(error, NoAnswerError) else error) from None
+            self.client.needs_restart = True
+            raise (error.as_unknown_outcome() if isinstance(error, NoAnswerError) else error) from None
         return state
 
     # Reading
@@ -242,7 +242,7 @@ class TerraformProvider(Provider):
         name = self._type(token)
         block = (await self.client.schemas()).data_source(name)
         value = await self.client.read_data(name, configuration(args, block))
-        return public(cty.untyped(value, block.type) or {}, block, tidied(args, block, write_only=True))
+        return public(cty.untyped(value, block.type) or {}, block, normalised(args, block, write_only=True))
 
     # Bookkeeping
 
@@ -256,12 +256,12 @@ class TerraformProvider(Provider):
         return (
             record.urn.type,
             record.id,
-            self._place,
-            fingerprint([record.outputs.get(each) for each in _TELLING]),
+            self._settings_key,
+            fingerprint([record.outputs.get(each) for each in _SCOPE_ATTRIBUTES]),
         )
 
     @cached_property
-    def _place(self) -> bytes:
+    def _settings_key(self) -> bytes:
         return fingerprint(self.client.settings.config)
 
     def holds_data(self, record: Record) -> bool:

@@ -32,8 +32,8 @@ class SchemaField:
     nesting: str = ""
     """How it holds objects of `inner`: single, group, list, set or map."""
     is_block: bool = False
-    fewest: int = 0
-    most: int = 0
+    min_items: int = 0
+    max_items: int = 0
 
     @property
     def is_settable(self) -> bool:
@@ -67,7 +67,7 @@ class Schemas:
         return bool(self._whole.server.plan_destroy)
 
     @property
-    def must_be_asked(self) -> bool:
+    def needs_schema_call(self) -> bool:
         """Whether a new process works only once it has been asked for its schemas."""
         return not self._whole.server.schema_optional
 
@@ -113,14 +113,14 @@ class Schemas:
             fields[each.name] = SchemaField(
                 _holding(inner, nesting),
                 inner.description,
-                required=each.fewest > 0,
-                optional=each.fewest == 0,
+                required=each.min_items > 0,
+                optional=each.min_items == 0,
                 deprecated=each.block.deprecated,
                 inner=inner,
                 nesting=nesting,
                 is_block=True,
-                fewest=each.fewest,
-                most=each.most,
+                min_items=each.min_items,
+                max_items=each.max_items,
             )
         return Block(dict(sorted(fields.items())), block.description, version)
 

@@ -21,9 +21,9 @@ class TerraformSettings:
 
 
 def read_settings(inputs: Props) -> TerraformSettings:
-    if strays := sorted(inputs.keys() - {*_KEYS, INTERNAL}):
+    if unknown_keys := sorted(inputs.keys() - {*_KEYS, INTERNAL}):
         raise StackdeckError(
-            f'a Terraform provider has no setting "{strays[0]}"',
+            f'a Terraform provider has no setting "{unknown_keys[0]}"',
             hint="It takes source, version and config. The provider's own settings go inside config.",
         )
     name, source, version = (reveal(inputs.get(key)) or "" for key in _KEYS[:3])

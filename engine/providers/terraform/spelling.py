@@ -34,8 +34,8 @@ class Names:
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = {*reserved, *keyword.kwlist}
 
-    def take(self, wish: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", wish).strip("_")
+    def take(self, preferred: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", preferred).strip("_")
         stem = stem if stem[:1].isalpha() else f"n{stem}"
         name, number = stem, 1
         while name in self._taken:

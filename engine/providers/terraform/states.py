@@ -129,19 +129,21 @@ def drifted_inputs(inputs: Props, before: Props, now: Props, block: Block) -> Pr
     drifted = dict(inputs)
     for name, field in block.fields.items():
         is_ours = name in inputs or (field.is_settable and not field.computed)
-        if is_ours and _gist(before.get(name)) != _gist(now.get(name)):
+        if is_ours and _without_empties(before.get(name)) != _without_empties(now.get(name)):
             drifted.pop(name, None)
-            if _gist(now[name]) is not None:
+            if _without_empties(now[name]) is not None:
                 drifted[name] = settable(now[name], field, zeros=False)
     return public(drifted, block, inputs)
 
 
-def _gist(value: Value) -> Value:
+def _without_empties(value: Value) -> Value:
     """Providers turn nulls into empty values, and back, as they read."""
     if isinstance(value, dict):
-        value = {key: gist for key, item in value.items() if (gist := _gist(item)) is not None}
+        value = {key: gist for key, item in value.items() if (gist := _without_empties(item)) is not None}
     elif isinstance(value, list):
         value = (
-            cty.as_set(list(map(_gist, value))) if all(isinstance(each, dict) for each in value) else value
+            cty.as_set(list(map(_without_empties, value)))
+            if all(isinstance(each, dict) for each in value)
+            else value
         )
     return None if value in _EMPTY else value

@@ -96,18 +96,18 @@ async def test_output_streams_masked_and_a_cut_connection_is_a_failure_that_can_
         hosts.Command("job", targets="one", create=script, environment=key)
         """
     )
-    heard = []
+    received = []
 
-    def hear(event):
+    def listener(event):
         if isinstance(event, Diagnostic) and event.urn:
-            heard.append((event.urn.name, event.message))
+            received.append((event.urn.name, event.message))
             if event.message == "now":
                 fleet.one.cut()
 
-    await fleet.shop.stack.apply(await fleet.shop.preview(), hear)
+    await fleet.shop.stack.apply(await fleet.shop.preview(), listener)
 
     said = "key [secret]", "now", "the connection to one was lost while it worked"
-    assert heard == [("job@one", each) for each in said]
+    assert received == [("job@one", each) for each in said]
     await fleet.shop.up()
     assert "hunter2" not in fleet.shop.run("stack", "export").stdout
 
@@ -141,12 +141,12 @@ async def test_a_new_server_is_waited_for_and_its_password_is_kept_secret(fleet,
     assert step_of(plan, "motd@1").notes == ("not compared with its host, which is not known yet",)
     waits = []
 
-    def hear(event):
+    def listener(event):
         if isinstance(event, StepWaiting) and not waits:
             waits.append(event.status)
             late.start()
 
-    assert (await fleet.shop.stack.apply(plan, hear)).update.succeeded
+    assert (await fleet.shop.stack.apply(plan, listener)).update.succeeded
 
     assert waits[0].startswith("waiting for SSH (can't reach 127.0.0.1")
     assert (late.home / "motd").read_text() == "I am 127.0.0.1\n"

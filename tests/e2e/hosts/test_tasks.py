@@ -97,7 +97,7 @@ def test_a_bad_call_reaches_no_host(fleet, arguments, words):
     assert (words in done.stderr, "_error" in json.loads(done.stdout), fleet.one.logins) == (True, True, 0)
 
 
-SPY = """
+LEAK_CHECK = """
 #!/bin/sh
 given=$(cat); token=${given#*'"token":"'}; token=${token%%'"'*}
 echo "got $token as $(whoami)" >&2
@@ -106,14 +106,14 @@ printf '{"length": %s, "echo": "%s"}' "${#token}" "$token"
 """
 
 
-def with_spy(fleet) -> str:
-    fleet.add("app/tasks/spy.sh", SPY)
+def add_leak_check(fleet) -> str:
+    fleet.add("app/tasks/spy.sh", LEAK_CHECK)
     fleet.add("app/tasks/spy.json", {"input_method": "stdin", "parameters": {"token": {"sensitive": True}}})
     return f"token-{fleet.one.port}-{fleet.two.port}"
 
 
 def test_a_sensitive_parameter_under_sudo_is_in_no_file_argument_or_output(fleet):
-    token = with_spy(fleet)
+    token = add_leak_check(fleet)
     flags = ("-t", "one", "--run-as", "app", "--stream", "--params", "-")
 
     done = fleet.run("task", "run", "app::spy", *flags, stdin=json.dumps({"token": token}))
@@ -161,7 +161,7 @@ async def test_a_task_runs_again_when_its_parameters_or_its_files_change(fleet):
 
 
 async def test_a_sensitive_parameter_of_a_resource_is_stored_encrypted(fleet, backend):
-    token = with_spy(fleet)
+    token = add_leak_check(fleet)
     fleet.write(f'hosts.Task("job", targets="one", task="app::spy", parameters={{"token": "{token}"}})')
 
     done = fleet.shop.run("up", "--yes", "--diff")

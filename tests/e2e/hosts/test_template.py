@@ -23,7 +23,7 @@ WRITTEN = (
 )
 
 
-def stock(server) -> None:
+def install_fake_commands(server) -> None:
     server.record("systemctl", SYSTEMCTL)
     server.record("apt-get", 'touch "$HOME/installed"')
     server.record("dpkg-query", '[ -e "$HOME/installed" ] && echo installed')
@@ -49,12 +49,12 @@ async def cluster_shop(fleet, tmp_path):
     shop.edit(
         "targets: []", f"targets: [{{name: one, config: {{ssh: {fleet.one.options}}}}}]", "inventory.yaml"
     )
-    stock(fleet.one)
+    install_fake_commands(fleet.one)
     yield shop
     await shop.close()
 
 
-def work_of(server) -> list[str]:
+def changing_commands(server) -> list[str]:
     begins = ("mkswap", "swapon /", "curl", "systemctl start", "systemctl restart")
     return [call.split()[0] for call in server.calls() if call.startswith(begins)]
 
@@ -67,7 +67,7 @@ async def test_the_program_and_the_plan_write_the_same_and_repeat_nothing(fleet,
 
     assert len(changes(await shop.preview())) == 10
     await shop.up()
-    assert sorted(work_of(server)) == everything
+    assert sorted(changing_commands(server)) == everything
     assert not (await shop.preview()).has_changes
     written = [(root / name).read_text() for name in WRITTEN]
     assert 'retry_join       = ["one"]\nbind_addr        = "{{ GetPrivateIP }}"' in written[0]
@@ -84,9 +84,9 @@ async def test_the_program_and_the_plan_write_the_same_and_repeat_nothing(fleet,
         "swap_megabytes=1",
     )
     shop.run(*provision)
-    assert sorted(work_of(server)) == everything
+    assert sorted(changing_commands(server)) == everything
     shop.run(*provision)
-    assert work_of(server) == []
+    assert changing_commands(server) == []
     assert [(root / name).read_text() for name in WRITTEN] == written
 
 

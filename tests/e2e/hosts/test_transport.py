@@ -98,12 +98,12 @@ async def test_a_server_that_allows_no_channel_is_an_error(connections, servers)
 async def test_lines_come_as_they_are_printed_and_a_cut_is_told_from_a_failure(connections, server):
     lines = []
 
-    def hear(line, is_error):
+    def listener(line, is_error):
         lines.append((line, is_error))
         server.cut()
 
     with pytest.raises(CutOffError, match="connection to web was lost"):
-        await connections.run(target(server), Job("printf '1%%\\r2%%\\n' >&2; sleep 600"), hear)
+        await connections.run(target(server), Job("printf '1%%\\r2%%\\n' >&2; sleep 600"), listener)
     assert lines == [("2%", True)]
 
 
@@ -112,11 +112,13 @@ async def test_a_cancelled_job_is_stopped(connections, server, transport):
     if transport == "ssh" and os.geteuid():
         pytest.skip("sshd passes no signal to a forced command")
     where = target(server) if transport == "ssh" else make_target("localhost", "localhost", {})
-    heard = asyncio.Queue()
+    received = asyncio.Queue()
     job = asyncio.ensure_future(
-        connections.run(where, Job("sleep 600 & echo $!; wait"), lambda line, _: heard.put_nowait(int(line)))
+        connections.run(
+            where, Job("sleep 600 & echo $!; wait"), lambda line, _: received.put_nowait(int(line))
+        )
     )
-    pid = await heard.get()
+    pid = await received.get()
     job.cancel()
     await asyncio.wait([job])
     async with asyncio.timeout(30):

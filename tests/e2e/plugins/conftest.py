@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.plugins.helpers import Shelf, install_plugin
+from tests.e2e.plugins.helpers import PluginFiles, install_plugin
 
 
 @pytest.fixture
@@ -9,13 +9,13 @@ def shop(offline_shop):
 
 
 @pytest.fixture
-def uninstalled(tmp_path, monkeypatch) -> Shelf:
-    (tmp_path / "shelf").mkdir()
-    monkeypatch.setenv("SHELF", str(tmp_path / "shelf"))
-    return Shelf(tmp_path / "shelf")
+def plugin_files(tmp_path, monkeypatch) -> PluginFiles:
+    (tmp_path / "fake").mkdir()
+    monkeypatch.setenv("FAKE_PLUGIN_DIR", str(tmp_path / "fake"))
+    return PluginFiles(tmp_path / "fake")
 
 
 @pytest.fixture
-def shelf(uninstalled, home) -> Shelf:
-    install_plugin(home, "shelf")
-    return uninstalled
+def plugin(plugin_files, home) -> PluginFiles:
+    install_plugin(home, "fake")
+    return plugin_files

@@ -8,9 +8,7 @@ import tarfile
 import textwrap
 from pathlib import Path
 
-LAUNCHER = (
-    f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(Path(__file__).with_name("shelf.py"))])} "$@"\n'
-)
+LAUNCHER = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(Path(__file__).with_name("fake_plugin.py"))])} "$@"\n'
 
 SDK = """
 import pulumi
@@ -22,25 +20,25 @@ def versioned(options):
 class Box(pulumi.CustomResource):
     def __init__(self, name_, options=None, **inputs):
         outputs = dict.fromkeys(["name", "serial", "size"])
-        super().__init__("shelf:index:Box", name_, outputs | inputs, versioned(options))
+        super().__init__("fake:index:Box", name_, outputs | inputs, versioned(options))
 
 class Provider(pulumi.ProviderResource):
     def __init__(self, name, **settings):
-        super().__init__("shelf", name, settings, versioned(None))
+        super().__init__("fake", name, settings, versioned(None))
 
 class Pair(pulumi.ComponentResource):
     def __init__(self, name, size, options=None):
-        super().__init__("shelf:index:Pair", name, {"size": size, "serial": None}, versioned(options), remote=True)
+        super().__init__("fake:index:Pair", name, {"size": size, "serial": None}, versioned(options), remote=True)
 
     def label(self, word):
-        return pulumi.runtime.call("shelf:index:Pair/label", {"__self__": self, "word": word}, self)["label"]
+        return pulumi.runtime.call("fake:index:Pair/label", {"__self__": self, "word": word}, self)["label"]
 """
 
 
 def write(shop, program: str) -> None:
     """The program may use what SDK defines. Its own first line is line 4."""
-    (shop.folder / "shelf_sdk.py").write_text(SDK)
-    shop.write("from shelf_sdk import *\n" + textwrap.dedent(program).lstrip("\n"))
+    (shop.folder / "fake_sdk.py").write_text(SDK)
+    shop.write("from fake_sdk import *\n" + textwrap.dedent(program).lstrip("\n"))
 
 
 def install_plugin(home: Path, name: str) -> None:
@@ -54,7 +52,7 @@ def install_plugin(home: Path, name: str) -> None:
 def archive(members: dict[str, str | tarfile.TarInfo] | None = None) -> bytes:
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as packed:
-        for name, content in ({"pulumi-resource-shelf": LAUNCHER} if members is None else members).items():
+        for name, content in ({"pulumi-resource-fake": LAUNCHER} if members is None else members).items():
             if isinstance(content, str):
                 info = tarfile.TarInfo(name)
                 info.size, info.mode = len(content.encode()), 0o4777
@@ -64,7 +62,7 @@ def archive(members: dict[str, str | tarfile.TarInfo] | None = None) -> bytes:
     return data.getvalue()
 
 
-class Shelf:
+class PluginFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._read = 0

@@ -17,7 +17,7 @@ BUCKET = (
 
 
 @pytest.fixture
-def log_in(shop, uninstalled, home):
+def log_in(shop, plugin_files, home):
     install_plugin(home, "aws")
     (home / ".aws").mkdir()
     shop.write(BUCKET)
@@ -28,7 +28,7 @@ def log_in(shop, uninstalled, home):
     return log_in
 
 
-async def test_credentials_of_another_account_are_refused(shop, uninstalled, log_in):
+async def test_credentials_of_another_account_are_refused(shop, plugin_files, log_in):
     log_in("111111111111")
     await shop.up()
     destroy = await shop.preview(kind=Kind.DESTROY)
@@ -42,7 +42,7 @@ async def test_credentials_of_another_account_are_refused(shop, uninstalled, log
         assert "AWS account 222222222222" in said
     with pytest.raises(StackdeckError, match="made for AWS account 111111111111"):
         await shop.stack.apply(destroy)
-    assert list(uninstalled.boxes()) == ["files"]
+    assert list(plugin_files.boxes()) == ["files"]
 
     await shop.stack.retarget(write=True)
     assert changes(await shop.preview()) == {}
@@ -59,31 +59,31 @@ async def test_a_region_is_pinned_only_if_the_environment_chooses_it(shop, log_i
     assert changes(await shop.preview()) == {}
 
 
-async def test_a_later_preview_asks_nothing_about_what_has_not_changed(shop, uninstalled, log_in):
+async def test_a_later_preview_asks_nothing_about_what_has_not_changed(shop, plugin_files, log_in):
     log_in("111111111111")
     await shop.up()
     await shop.preview()
-    uninstalled.calls()
+    plugin_files.calls()
 
     await shop.preview()
 
-    assert uninstalled.calls() == []
+    assert plugin_files.calls() == []
 
 
-async def test_a_plugin_that_cannot_tell_works_unpinned(shop, uninstalled, log_in):
+async def test_a_plugin_that_cannot_tell_works_unpinned(shop, plugin_files, log_in):
     report = await shop.up()
 
     assert any("the AWS account is not checked" in each.message for each in report.diagnostics)
-    assert (list(uninstalled.boxes()), shop.stack.targets()) == (["files"], [])
+    assert (list(plugin_files.boxes()), shop.stack.targets()) == (["files"], [])
 
 
-async def test_a_plugin_that_is_told_not_to_call_sts_is_not_asked(shop, uninstalled, log_in):
+async def test_a_plugin_that_is_told_not_to_call_sts_is_not_asked(shop, plugin_files, log_in):
     shop.stack.set_config("aws:skipRequestingAccountId", "true")
     shop.stack.set_config("aws:skipCredentialsValidation", "true")
 
     await shop.up()
 
-    assert "invoke" not in uninstalled.calls()
+    assert "invoke" not in plugin_files.calls()
 
 
 async def test_an_id_that_is_secret_is_pinned_without_being_stored(shop, log_in, backend):

@@ -16,14 +16,14 @@ pulumi.export("serial", a.serial)
 """
 
 
-async def test_create_update_replace_and_delete(shop, shelf):
+async def test_create_update_replace_and_delete(shop, plugin):
     write(shop, TWO)
     plan = await shop.preview()
-    assert (changes(plan), shelf.boxes()) == ({"a": "create", "b": "create"}, {})
+    assert (changes(plan), plugin.boxes()) == ({"a": "create", "b": "create"}, {})
     await shop.stack.apply(plan)
     name = step_of(plan, "a").new.inputs["name"]
-    first = shelf.boxes()[name]
-    assert [each.get("content") for each in shelf.boxes().values() if each != first] == [first["serial"]]
+    first = plugin.boxes()[name]
+    assert [each.get("content") for each in plugin.boxes().values() if each != first] == [first["serial"]]
     assert not (await shop.preview()).has_changes
 
     shop.edit('"a.b": "x"', '"a.b": "z"')
@@ -31,28 +31,28 @@ async def test_create_update_replace_and_delete(shop, shelf):
     assert (changes(plan), step_of(plan, "a").changed) == ({"a": "update"}, (("tags", "a.b"),))
     assert "x → z" in diff_text(step_of(plan, "a"))
     await shop.stack.apply(plan)
-    assert shelf.boxes()[name]["tags"] == {"a.b": "z", "c": "y"}
+    assert plugin.boxes()[name]["tags"] == {"a.b": "z", "c": "y"}
 
     shop.edit("oak", "ash")
     plan = await shop.preview()
     assert (changes(plan), step_of(plan, "a").reasons) == ({"a": "replace", "b": "update"}, ("wood",))
-    shelf.calls()
+    plugin.calls()
     report = await shop.stack.apply(plan)
-    assert [call for call in shelf.calls() if call.split()[0] in ("create", "update", "delete")] == [
+    assert [call for call in plugin.calls() if call.split()[0] in ("create", "update", "delete")] == [
         "create a",
         "update b",
         "delete a",
     ]
-    assert name not in shelf.boxes()
+    assert name not in plugin.boxes()
     assert report.outputs["serial"] != first["serial"]
 
     await shop.up(kind=Kind.ROLLBACK, version=2, excludes=("**::b",))
-    assert "oak" in [each.get("wood") for each in shelf.boxes().values()]
+    assert "oak" in [each.get("wood") for each in plugin.boxes().values()]
     await shop.up(kind=Kind.DESTROY)
-    assert shelf.boxes() == {}
+    assert plugin.boxes() == {}
 
 
-async def test_an_unknown_value_may_force_a_replacement(shop, shelf):
+async def test_an_unknown_value_may_force_a_replacement(shop, plugin):
     write(shop, 'a = Box("a", wood="oak")\nBox("b", wood=a.serial)')
     await shop.up()
     shop.edit('"oak"', '"ash"')
@@ -65,17 +65,17 @@ async def test_an_unknown_value_may_force_a_replacement(shop, shelf):
     ]
 
 
-async def test_drift_get_import_and_invoke(shop, shelf):
+async def test_drift_get_import_and_invoke(shop, plugin):
     write(shop, 'Box("a", name="a", size=1)\nBox("gone", name="gone")')
     await shop.up()
-    stranger = shelf.boxes()["a"] | {"name": "stranger", "size": 7}
+    stranger = plugin.boxes()["a"] | {"name": "stranger", "size": 7}
     for name, box in {
-        "a": shelf.boxes()["a"] | {"size": 5},
+        "a": plugin.boxes()["a"] | {"size": 5},
         "stranger": stranger,
         "other": stranger | {"name": "other"},
     }.items():
-        (shelf.folder / "north" / name).write_text(json.dumps(box))
-    (shelf.folder / "north/gone").unlink()
+        (plugin.folder / "north" / name).write_text(json.dumps(box))
+    (plugin.folder / "north/gone").unlink()
 
     plan = await shop.preview(refresh=True)
     assert changes(plan) == {"a": "update", "gone": "create"}
@@ -86,32 +86,31 @@ async def test_drift_get_import_and_invoke(shop, shelf):
         """
         Box("adopted", Options(import_="stranger"), name="stranger", size=8)
         pulumi.export("read", Box("read", Options(id="other")).size)
-        asked = pulumi.runtime.invoke("shelf:index:look", {"at": [1]}, pulumi.InvokeOptions(version="1.0.0"))
+        asked = pulumi.runtime.invoke("fake:index:look", {"at": [1]}, pulumi.InvokeOptions(version="1.0.0"))
         pulumi.export("asked", asked.value)
         """,
     )
     report = await shop.up(refresh=True)
     assert report.outputs == {"read": 7, "asked": {"aisle": "north", "echo": {"at": [1]}}}
-    assert shelf.boxes()["stranger"].items() >= {"size": 8, "serial": stranger["serial"]}.items()
+    assert plugin.boxes()["stranger"].items() >= {"size": 8, "serial": stranger["serial"]}.items()
 
-    plan = await shop.preview(kind=Kind.IMPORT, adopt=ImportSpec("shelf:index:Box", "mine", "other"))
+    plan = await shop.preview(kind=Kind.IMPORT, adopt=ImportSpec("fake:index:Box", "mine", "other"))
     code = shop.stack.declaration(plan, step_of(plan, "mine"))
     assert (
-        'import pulumi_shelf as shelf\n\nmine = shelf.Box(\n    "mine",\n    name="other",\n    size=7,'
-        in code
+        'import pulumi_fake as fake\n\nmine = fake.Box(\n    "mine",\n    name="other",\n    size=7,' in code
     )
 
 
-async def test_config_reaches_the_plugin_and_secrets_stay_secret(shop, shelf, backend, planted, tmp_path):
-    planted.allow(tmp_path / "shelf")
-    shop.stack.set_config("shelf:aisle", "south")
-    shop.stack.set_config("shelf:token", "open-sesame", secret=True)
+async def test_config_reaches_the_plugin_and_secrets_stay_secret(shop, plugin, backend, planted, tmp_path):
+    planted.allow(tmp_path / "fake")
+    shop.stack.set_config("fake:aisle", "south")
+    shop.stack.set_config("fake:token", "open-sesame", secret=True)
     write(shop, 'Box("a", name="a", content=pulumi.Output.secret("crown-jewels"))')
     events = []
 
     report = await shop.stack.apply(await shop.preview(), events.append)
 
-    assert shelf.boxes("south")["a"]["opener"] == "open-sesame"
+    assert plugin.boxes("south")["a"]["opener"] == "open-sesame"
     [said] = report.diagnostics
     assert (said.headline, said.severity) == ('Box "a" (__main__.py:4): packed [secret]', "info")
     assert [each.status for each in events if isinstance(each, StepWaiting)] == ["sawing"]
@@ -121,7 +120,7 @@ async def test_config_reaches_the_plugin_and_secrets_stay_secret(shop, shelf, ba
     assert b"crown-jewels" not in stored
 
 
-async def test_an_input_that_becomes_secret_leaves_the_stored_outputs_too(shop, shelf, backend):
+async def test_an_input_that_becomes_secret_leaves_the_stored_outputs_too(shop, plugin, backend):
     write(shop, 'Box("a", content="crown-jewels")')
     await shop.up()
     shop.edit('"crown-jewels"', 'pulumi.Output.secret("crown-jewels")')
@@ -131,25 +130,25 @@ async def test_an_input_that_becomes_secret_leaves_the_stored_outputs_too(shop, 
     assert "crown-jewels" not in (backend / ".pulumi/stacks/shop/dev.json").read_text()
 
 
-async def test_settings_that_reach_another_place_replace_the_resources(shop, shelf):
+async def test_settings_that_reach_another_place_replace_the_resources(shop, plugin):
     write(shop, 'Box("a", name="a")\nBox("b", Options(provider=Provider("own", aisle="east")), name="a")')
     await shop.up()
-    shop.stack.set_config("shelf:token", "harmless")
+    shop.stack.set_config("fake:token", "harmless")
     assert changes(await shop.preview()) == {}
 
-    shop.stack.set_config("shelf:aisle", "south")
+    shop.stack.set_config("fake:aisle", "south")
     shop.edit("east", "west")
     plan = await shop.preview()
     assert changes(plan) == {"a": "replace", "b": "replace", "own": "replace"}
     assert step_of(plan, "a").reasons == ("its provider has another aisle",)
     assert (await shop.stack.apply(plan)).update.succeeded
-    assert [len(shelf.boxes(aisle)) for aisle in ("north", "south", "east", "west")] == [0, 1, 0, 1]
+    assert [len(plugin.boxes(aisle)) for aisle in ("north", "south", "east", "west")] == [0, 1, 0, 1]
 
-    shop.stack.set_config("shelf:aisle", "nowhere")
+    shop.stack.set_config("fake:aisle", "nowhere")
     assert "there is no such aisle" in await refusal(shop)
 
 
-async def test_a_provider_whose_settings_are_unknown_is_not_configured(shop, shelf):
+async def test_a_provider_whose_settings_are_unknown_is_not_configured(shop, plugin):
     write(
         shop,
         'late = Options(provider=Provider("late", aisle=Box("a").serial))\nBox("b", late)\nPair("p", 1, late)',
@@ -158,13 +157,13 @@ async def test_a_provider_whose_settings_are_unknown_is_not_configured(shop, she
     plan = await shop.preview()
 
     assert step_of(plan, "b").notes == ("not checked by its provider, whose settings are not known yet",)
-    assert shelf.calls().count("configure") == 1
+    assert plugin.calls().count("configure") == 1
     assert "what is in it is undetermined" in plan.diagnostics[0].message
     shop.run("up", "--yes")
-    assert len(shelf.boxes(next(iter(shelf.boxes().values()))["serial"])) == 3
+    assert len(plugin.boxes(next(iter(plugin.boxes().values()))["serial"])) == 3
 
 
-async def test_a_parameterised_package_runs_on_its_base_plugin(shop, shelf):
+async def test_a_parameterised_package_runs_on_its_base_plugin(shop, plugin):
     write(
         shop,
         """
@@ -172,26 +171,26 @@ async def test_a_parameterised_package_runs_on_its_base_plugin(shop, shelf):
         from pulumi.runtime.settings import get_monitor
         async def reference():
             crates = pb.Parameterization(name="crates", version="2.1.0", value=b"pine")
-            request = pb.RegisterPackageRequest(name="shelf", version="1.0.0", parameterization=crates)
+            request = pb.RegisterPackageRequest(name="fake", version="1.0.0", parameterization=crates)
             return get_monitor().RegisterPackage(request).ref
         pulumi.CustomResource("crates:index:Crate", "c", {"name": "c"}, package_ref=reference())
         """,
     )
     await shop.up()
-    assert shelf.boxes()["c"]["flavour"] == "pine"
+    assert plugin.boxes()["c"]["flavour"] == "pine"
     [provider] = (each for each in shop.stack.snapshot().records if each.urn.is_provider)
     assert (provider.urn.name, provider.inputs["version"]) == ("default_2_1_0", "2.1.0")
     assert provider.inputs["__internal"] == {
-        "name": "shelf",
+        "name": "fake",
         "version": "1.0.0",
         "parameterization": "cGluZQ==",
     }
 
     shop.run("destroy", "--yes")
-    assert shelf.boxes() == {}
+    assert plugin.boxes() == {}
 
 
-async def test_a_plugin_builds_a_component_and_answers_its_method(shop, shelf):
+async def test_a_plugin_builds_a_component_and_answers_its_method(shop, plugin):
     write(
         shop,
         """
@@ -210,13 +209,13 @@ async def test_a_plugin_builds_a_component_and_answers_its_method(shop, shelf):
     assert "base" in [urn.name for urn in left.dependencies]
 
     report = await shop.stack.apply(plan)
-    boxes = {name.rpartition("-")[0]: box for name, box in shelf.boxes().items()}
+    boxes = {name.rpartition("-")[0]: box for name, box in plugin.boxes().items()}
     assert (boxes["p-l"]["size"], boxes["p-r"]["content"], boxes["top"]["content"]) == (
         3,
         "tagged",
         boxes["p-l"]["serial"],
     )
-    assert report.outputs == {"label": Secret("shelf:index:Pair/label of two")}
+    assert report.outputs == {"label": Secret("fake:index:Pair/label of two")}
     plan = await shop.preview()
     assert not plan.has_changes
     assert {"p-l", "p-r"} <= {urn.name for urn in step_of(plan, "top").new.dependencies}

@@ -40,7 +40,7 @@ pulumi.export("asked", command.local.run_output(command="echo asked").stdout)
 """
 
 
-def theirs(peer) -> dict[str, str]:
+def pulumi_steps(peer) -> dict[str, str]:
     steps = peer.json("preview", "--stack=dev")["steps"]
     return {
         step["urn"].rpartition("::")[2]: step["op"]
@@ -58,7 +58,7 @@ async def test_both_plan_the_same_steps_and_take_turns_applying_them(shop):
     peer = Pulumi(shop.folder)
 
     async def agree(expected):
-        assert changes(await shop.preview()) == theirs(peer) == expected
+        assert changes(await shop.preview()) == pulumi_steps(peer) == expected
 
     await agree(dict.fromkeys(["pet", "password", "second", "note"], "create") | {"known": "import"})
     report = await shop.up()

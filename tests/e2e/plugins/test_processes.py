@@ -11,32 +11,32 @@ from tests.support.processes import is_alive
 from tests.support.projects import STACKDECK, changes
 
 
-async def ended(pid: int) -> None:
+async def wait_for_exit(pid: int) -> None:
     async with asyncio.timeout(30):
         while is_alive(pid):
             await asyncio.sleep(0.02)
 
 
-async def test_previews_share_a_process_and_ask_it_again(shop, shelf):
+async def test_previews_share_a_process_and_ask_it_again(shop, plugin):
     write(shop, 'Box("a", colour="red")\nBox("b", size=1)')
     await shop.up()
     first = await shop.preview()
-    shelf.calls()
+    plugin.calls()
 
     shop.edit("size=1", "size=2")
     second = await shop.preview()
-    assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "preview b"]
+    assert sorted(plugin.calls()) == ["check a", "check b", "diff a", "diff b", "preview b"]
     assert [each.headline for each in second.diagnostics] == ['Box "a" (__main__.py:4): colour is deprecated']
     assert second.diagnostics == first.diagnostics
 
     await shop.stack.apply(second)
     # The settings are checked again too, by a process that isn't configured.
-    assert sorted(shelf.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
-    await ended(shelf.pids()[-1])
-    assert is_alive(shelf.pids()[0])
+    assert sorted(plugin.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
+    await wait_for_exit(plugin.pids()[-1])
+    assert is_alive(plugin.pids()[0])
 
 
-async def test_a_diff_that_reads_a_file_sees_each_edit_of_it(shop, shelf):
+async def test_a_diff_that_reads_a_file_sees_each_edit_of_it(shop, plugin):
     (shop.folder / "Dockerfile").write_text("FROM one")
     write(shop, 'Box("a", recipe="Dockerfile")')
     await shop.up()
@@ -48,42 +48,42 @@ async def test_a_diff_that_reads_a_file_sees_each_edit_of_it(shop, shelf):
     assert changes(await shop.preview()) == {"a": "update"}
 
 
-async def test_a_plugin_restarts_when_its_program_is_rebuilt(shop, shelf, home):
+async def test_a_plugin_restarts_when_its_program_is_rebuilt(shop, plugin, home):
     write(shop, 'Box("a")')
     await shop.preview()
 
-    program = home / "pulumi/plugins/resource-shelf-v1.0.0/pulumi-resource-shelf"
+    program = home / "pulumi/plugins/resource-fake-v1.0.0/pulumi-resource-fake"
     program.write_text(program.read_text() + "# rebuilt\n")
     await shop.preview()
 
-    first, _ = shelf.pids()
-    await ended(first)
+    first, _ = plugin.pids()
+    await wait_for_exit(first)
 
 
-async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, shelf):
+async def test_a_plugin_restarts_when_its_config_changes_or_it_dies(shop, plugin):
     write(shop, 'Box("a")')
     await shop.preview()
 
-    shop.stack.set_config("shelf:token", "new")
+    shop.stack.set_config("fake:token", "new")
     await shop.preview()
-    first, second = shelf.pids()
-    await ended(first)
+    first, second = plugin.pids()
+    await wait_for_exit(first)
 
     os.kill(second, signal.SIGKILL)
-    await ended(second)
+    await wait_for_exit(second)
     await shop.up()
-    assert [box["opener"] for box in shelf.boxes().values()] == ["new"]
+    assert [box["opener"] for box in plugin.boxes().values()] == ["new"]
 
     await shop.close()
-    assert not any(map(is_alive, shelf.pids()))
+    assert not any(map(is_alive, plugin.pids()))
 
 
-def test_a_plugin_does_not_outlive_a_stackdeck_that_is_killed(shop, shelf):
+def test_a_plugin_does_not_outlive_a_stackdeck_that_is_killed(shop, plugin):
     write(shop, 'Box("a", trouble="hang")')
     with subprocess.Popen([*STACKDECK, "up", "--yes", "--skip-preview"], cwd=shop.folder) as stackdeck:
         try:
-            wait_for(shelf.boxes, "the create")
+            wait_for(plugin.boxes, "the create")
         finally:
             stackdeck.kill()
 
-    assert wait_for(lambda: not any(map(is_alive, shelf.pids())), "the plugin's end")
+    assert wait_for(lambda: not any(map(is_alive, plugin.pids())), "the plugin's end")

@@ -8,7 +8,7 @@ from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write
 from tests.support.projects import changes
 
 
-def running(aws) -> list[dict]:
+def running_instances(aws) -> list[dict]:
     found = aws("ec2").describe_instances(Filters=[{"Name": "instance-state-name", "Values": ["running"]}])
     return [instance for each in found["Reservations"] for instance in each["Instances"]]
 
@@ -22,7 +22,7 @@ async def test_six_resources_through_their_whole_life(shop, aws):
 
     report = await shop.stack.apply(plan)
     assert report.update.succeeded, report.diagnostics
-    [first] = running(aws)
+    [first] = running_instances(aws)
     assert report.outputs == {"address": first["PrivateIpAddress"]}
     policy = aws("iam").get_role_policy(RoleName="web", PolicyName="read")["PolicyDocument"]
     assert policy["Statement"][0]["Resource"] == "arn:aws:s3:::shop-files/*"
@@ -34,7 +34,7 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     shop.edit("(80, 443)", "(8080, 443)")
     assert changes(await shop.preview()) == {"group": "update", "server": "update"}
     await shop.up()
-    assert [(each["InstanceId"], each["Tags"]) for each in running(aws)] == [
+    assert [(each["InstanceId"], each["Tags"]) for each in running_instances(aws)] == [
         (first["InstanceId"], [{"Key": "Name", "Value": "front"}])
     ]
 
@@ -52,7 +52,7 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     assert changes(plan) == {"server": "update"}
     assert "by hand → front" in diff_text(step_of(plan, "server"))
     await shop.stack.apply(plan)
-    assert running(aws)[0]["Tags"] == [{"Key": "Name", "Value": "front"}]
+    assert running_instances(aws)[0]["Tags"] == [{"Key": "Name", "Value": "front"}]
 
     aws("iam").create_role(
         RoleName="older", AssumeRolePolicyDocument=json.dumps(policy), Description="Made by hand"
@@ -69,7 +69,11 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     await shop.up()
 
     await shop.up(kind=Kind.DESTROY)
-    assert (running(aws), aws("s3").list_buckets()["Buckets"], aws("iam").list_roles()["Roles"]) == (
+    assert (
+        running_instances(aws),
+        aws("s3").list_buckets()["Buckets"],
+        aws("iam").list_roles()["Roles"],
+    ) == (
         [],
         [],
         [],

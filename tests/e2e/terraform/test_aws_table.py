@@ -75,9 +75,11 @@ async def test_every_property_of_the_sdk_is_spelled_as_the_table_says(tmp_path):
 
     assert importlib.metadata.version("pulumi-aws") == table.SDK_VERSION
     offer("aws")
-    depot = TerraformManager(ProviderEnvironment("shop", tmp_path, tmp_path, lambda: sys.executable))
-    schemas = await depot.schemas(await depot.binary(Source.parse("hashicorp/aws"), table.PROVIDER_VERSION))
-    await depot.close()
+    manager = TerraformManager(ProviderEnvironment("shop", tmp_path, tmp_path, lambda: sys.executable))
+    schemas = await manager.schemas(
+        await manager.binary(Source.parse("hashicorp/aws"), table.PROVIDER_VERSION)
+    )
+    await manager.close()
     pairs = [(table.PROVIDER, schemas.provider, pulumi_aws.ProviderArgs)]
     pairs += [
         (entry, schemas.resource(entry.terraform), class_of(token))

@@ -10,7 +10,7 @@ from engine.model.plan import ImportSpec, Kind
 from engine.project import scaffold
 from engine.providers.terraform.aws import table
 from tests.e2e.kubernetes.helpers import diff_text, step_of
-from tests.e2e.terraform.test_aws import running
+from tests.e2e.terraform.test_aws import running_instances
 from tests.support.projects import changes
 
 pytestmark = pytest.mark.timeout(900)
@@ -87,7 +87,7 @@ def configure(shop, **more):
     (shop.folder / "Pulumi.dev.yaml").write_text(yaml.safe_dump({"config": config}))
 
 
-async def require_settled(shop):
+async def assert_no_changes(shop):
     assert changes(await shop.preview()) == {}
     assert changes(await shop.preview(refresh=True)) == {}
 
@@ -107,7 +107,7 @@ async def test_each_type_of_the_table_through_its_life(shop, aws):
         "found": ["us-east-1", "123456789012", "us-east-1a"],
         "default": "172.31.0.0/16",
     }
-    await require_settled(shop)
+    await assert_no_changes(shop)
 
     shop.edit("STAGE = 0", "STAGE = 1")
     (shop.folder / "page.html").write_text("second")
@@ -122,8 +122,8 @@ async def test_each_type_of_the_table_through_its_life(shop, aws):
     [bucket] = (each["Name"] for each in aws("s3").list_buckets()["Buckets"])
     assert bucket.startswith("files-")
     assert aws("s3").get_object(Bucket=bucket, Key="index.html")["Body"].read() == b"second"
-    assert running(aws)[0]["Tags"] == [{"Key": "Stage_Name", "Value": "two"}]
-    await require_settled(shop)
+    assert running_instances(aws)[0]["Tags"] == [{"Key": "Stage_Name", "Value": "two"}]
+    await assert_no_changes(shop)
 
     await shop.up(kind=Kind.DESTROY)
     ec2, iam = aws("ec2"), aws("iam")
@@ -139,7 +139,7 @@ async def test_the_template_with_drift_and_an_import(shop, aws):
     # Not from the start, since moto drops the tags that a bucket is created with.
     configure(shop, defaultTags={"tags": {"team": "web"}})
     await shop.up()
-    [server] = running(aws)
+    [server] = running_instances(aws)
     assert server["Tags"] == [{"Key": "team", "Value": "web"}]
     assert changes(await shop.preview()) == {}
 
@@ -163,7 +163,7 @@ async def test_the_template_with_drift_and_an_import(shop, aws):
     await shop.up()
 
     await shop.up(kind=Kind.DESTROY)
-    assert (running(aws), aws("iam").list_roles()["Roles"]) == ([], [])
+    assert (running_instances(aws), aws("iam").list_roles()["Roles"]) == ([], [])
 
 
 REFUSED = {

@@ -89,7 +89,7 @@ def write_typed(shop, program: str) -> None:
     (shop.folder / "__main__.py").write_text(f"import pulumi\n{program.lstrip()}")
 
 
-def gist(plan) -> tuple:
+def comparable(plan) -> tuple:
     fields = ("inputs", "outputs", "provider", "dependencies", "property_dependencies")
     steps = {step.urn: (step.op, *(getattr(step.new, name) for name in fields)) for step in plan.steps}
     return steps, plan.new_outputs
@@ -110,7 +110,7 @@ async def test_a_program_on_the_package_has_the_plan_of_one_on_plain_resources(s
     write_typed(shop, TYPED)
     typed = await shop.preview()
 
-    assert gist(typed) == gist(plain)
+    assert comparable(typed) == comparable(plain)
     lines = {step.urn.name: str(step.location) for step in typed.steps}
     assert (lines["far"], lines["pet"]) == ("__main__.py:6", "__main__.py:7")
     assert re.fullmatch(r"\d{4}-.*", (await shop.up()).outputs["until"])
@@ -230,7 +230,7 @@ async def test_aws_gives_the_same_plan_and_loads_only_what_is_used(shop, aws):
     write_typed(shop, f"{SIX_TYPED}print(sum(name[0].isupper() for name in vars(aws)))")
     typed = await shop.preview()
 
-    assert gist(typed) == gist(plain)
+    assert comparable(typed) == comparable(plain)
     assert sorted(path for path in typed.basis.sources if "terraform_aws" in path) == [
         *("terraform_aws/__init__.py", "terraform_aws/_index.txt")
     ]

@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.values import UNKNOWN
 from engine.providers.terraform import cty
-from engine.providers.terraform.consistency import departures
+from engine.providers.terraform.consistency import inconsistent_paths
 from engine.providers.terraform.schema import Block, SchemaField
 
 STRINGS, RULE = ["set", "string"], Block({"port": SchemaField("number")})
@@ -30,7 +30,7 @@ STRINGS, RULE = ["set", "string"], Block({"port": SchemaField("number")})
     ],
 )
 def test_what_the_plan_knew_must_come_true(type_, planned, actual, fits):
-    found = list(departures(Block({"x": SchemaField(type_)}), {"x": planned}, {"x": actual}))
+    found = list(inconsistent_paths(Block({"x": SchemaField(type_)}), {"x": planned}, {"x": actual}))
 
     assert found == ([] if fits else [("x",)])
 
@@ -42,7 +42,7 @@ def test_what_the_plan_knew_must_come_true(type_, planned, actual, fits):
 def test_a_departure_is_named_inside_its_block(actual, expected):
     block = Block({"rule": SchemaField(["list", RULE.type], inner=RULE, nesting="list", is_block=True)})
 
-    assert list(departures(block, {"rule": [{"port": 80}]}, {"rule": actual})) == expected
+    assert list(inconsistent_paths(block, {"rule": [{"port": 80}]}, {"rule": actual})) == expected
 
 
 @pytest.mark.parametrize(

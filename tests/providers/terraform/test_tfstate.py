@@ -14,7 +14,7 @@ from engine.providers.terraform.tfstate.addresses import AddressPart, Declared, 
 from engine.providers.terraform.tfstate.configurations import configurations
 from engine.providers.terraform.tfstate.file import Instance, read_state
 from engine.providers.terraform.tfstate.order import in_order
-from engine.providers.terraform.tfstate.references import AttributeReference, Joined, Origins
+from engine.providers.terraform.tfstate.references import AttributeReference, Joined, ReferenceFinder
 from engine.providers.terraform.tfstate.secrecy import Secrecy
 from engine.providers.terraform.versions import Source
 
@@ -133,19 +133,21 @@ def test_only_what_is_unambiguous_becomes_a_reference():
         two: {"id": "id-22222222", "owner": "123456789012", "peer": "id-11111111"},
         stranger: {"id": "id-33333333"},
     }
-    origins = Origins(
+    finder = ReferenceFinder(
         {each: Record(Urn(""), inputs={"name": "web"}, outputs=outputs[each]) for each in outputs}
     )
 
-    def traced(name, value):
-        return origins.traced(value, name, {role.declared, one.declared, two.declared})
+    def with_references(name, value):
+        return finder.with_references(value, name, {role.declared, one.declared, two.declared})
 
-    assert traced("roles", ["web"]) == [AttributeReference(role, "id")]
-    assert traced("peer", "id-11111111") == AttributeReference(one, "id")
-    assert traced("key", Secret("the-secret")) == AttributeReference(one, "key")
-    assert traced("policy", "(arn:role/web/*)") == Joined(("(", AttributeReference(role, "arn"), "/*)"))
+    assert with_references("roles", ["web"]) == [AttributeReference(role, "id")]
+    assert with_references("peer", "id-11111111") == AttributeReference(one, "id")
+    assert with_references("key", Secret("the-secret")) == AttributeReference(one, "key")
+    assert with_references("policy", "(arn:role/web/*)") == Joined(
+        ("(", AttributeReference(role, "arn"), "/*)")
+    )
     for literal in "web", "123456789012", "id-33333333", "arn:role/web-2", Secret("token id-11111111"):
-        assert traced("name", literal) == literal
+        assert with_references("name", literal) == literal
 
 
 def test_a_mark_that_does_not_fit_conceals_more_rather_than_less():

@@ -61,8 +61,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def located(error: StackdeckError, location: Location) -> StackdeckError:
     """With that place, unless it has one."""
-    said = error.diagnostic
-    return error if said.location else StackdeckError(said.message, hint=said.hint, location=location)
+    diagnostic = error.diagnostic
+    return (
+        error
+        if diagnostic.location
+        else StackdeckError(diagnostic.message, hint=diagnostic.hint, location=location)
+    )
 
 
 def plain(value: Any) -> Value:

@@ -12,7 +12,7 @@ from engine.providers.hosts.bolt.document import Text, located, suggestion
 Scope: TypeAlias = Mapping[str, Any]
 Expression: TypeAlias = Callable[[Scope], Any]
 
-INSTEAD = (
+_UNSUPPORTED_HINT = (
     'A YAML plan here takes variables, [indexes], accessors such as .first.value, and "${interpolation}". '
     "Do anything else in a task, or in a Python component: a pulumi.ComponentResource that declares hosts.Task "
     "and hosts.Command with Python's own loops and conditions."
@@ -105,7 +105,7 @@ class _Parser:
             return subject
         name, arguments = found[1], []
         if name not in accessors.NAMES:
-            raise self._refusal(f"the Puppet function `{name}`")
+            raise self._unsupported(f"the Puppet function `{name}`")
         if self._take(r"\(") and not self._take(r"\s*\)"):
             arguments.append(self._expression())
             self._expect(r"\s*\)")
@@ -117,7 +117,7 @@ class _Parser:
         if name in self._names:
             return lambda scope: scope[name]
         if re.match(r"\s*=[^=~]", self._text[self._at :]):
-            raise self._refusal("a Puppet assignment")
+            raise self._unsupported("a Puppet assignment")
         raise StackdeckError(
             f"${name} is neither a parameter nor the name of an earlier step",
             hint=f"{suggestion(name, self._names)} For the shell's own variable, use single quotes.".strip(),
@@ -134,15 +134,17 @@ class _Parser:
             return found
         rest = self._text[self._at :].strip()
         if call := re.match(r"([\w:]+)\(", rest):
-            raise self._refusal(f"the Puppet function `{call[1]}`")
+            raise self._unsupported(f"the Puppet function `{call[1]}`")
         if word := re.match(r"\w+|[^\w\s'\"]+|.", rest):
-            raise self._refusal(f"the Puppet expression at `{word[0]}`")
+            raise self._unsupported(f"the Puppet expression at `{word[0]}`")
         raise StackdeckError(
             "the expression ends too soon",
             hint="Close its brackets and quotes.",
             location=self._text.location,
         )
 
-    def _refusal(self, what: str) -> StackdeckError:
+    def _unsupported(self, what: str) -> StackdeckError:
         block = " A `|` block is Puppet code; for text, use `>` or quotes." if self._text.style == "|" else ""
-        return StackdeckError(f"{what} is not supported", hint=INSTEAD + block, location=self._text.location)
+        return StackdeckError(
+            f"{what} is not supported", hint=_UNSUPPORTED_HINT + block, location=self._text.location
+        )

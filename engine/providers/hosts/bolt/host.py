@@ -44,12 +44,12 @@ class BoltHost:
             arguments, content = [first.name, f"{first.mode:o}"], first.content
         else:
             arguments, content = ["", ""], _archive(entries)
-        ran = await self.run(Job(_STAGE, [self.target.option("tmpdir", ""), *arguments], stdin=content))
-        if ran.status:
+        completed = await self.run(Job(_STAGE, [self.target.option("tmpdir", ""), *arguments], stdin=content))
+        if completed.status:
             raise TransferError(
-                f"can't copy files to a temporary folder on {self.target.name}: {ran.last_words()}"
+                f"can't copy files to a temporary folder on {self.target.name}: {completed.tail()}"
             )
-        return ran.output.rpartition("\n")[2]
+        return completed.output.rpartition("\n")[2]
 
     async def use(
         self,
@@ -60,8 +60,8 @@ class BoltHost:
         on_line: OnLine | None = None,
     ) -> JobResult:
         """Runs the command, and removes the folder however that ends."""
-        pending_delete = folder if self.target.option("cleanup", True) else ""
-        return await self.run(Job(_USE, [pending_delete, *command], environment or {}, stdin), on_line)
+        cleanup_folder = folder if self.target.option("cleanup", True) else ""
+        return await self.run(Job(_USE, [cleanup_folder, *command], environment or {}, stdin), on_line)
 
     def interpreter(self, program: str) -> list[str]:
         extension = PurePosixPath(program).suffix.lstrip(".")

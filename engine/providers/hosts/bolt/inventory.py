@@ -39,9 +39,9 @@ class _Group:
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for group in self.walk() for name in group.members))
 
-    def holding(self, name: str) -> list["_Group"]:
+    def containing(self, name: str) -> list["_Group"]:
         """Those that the target is in, strongest first."""
-        inner = [each for group in self.groups for each in group.holding(name)]
+        inner = [each for group in self.groups for each in group.containing(name)]
         return [*inner, self] if inner or name in self.members else []
 
 
@@ -52,7 +52,7 @@ class Inventory:
         self._folder, self._defaults = folder, defaults
         self._groups: dict[str, _Group] = {}
         self._aliases: dict[str, str] = {}
-        self._made: dict[str, HostTarget] = {}
+        self._targets: dict[str, HostTarget] = {}
         self._root = self._group(top, "all")
         self._add_references()
         self._names = dict.fromkeys(self._root.names())
@@ -135,7 +135,7 @@ class Inventory:
             if name in self._names or name in self._aliases:
                 raise group.body.error(f"{name} names both a group and a target", "name")
         for alias in self._aliases.keys() & self._names.keys():
-            raise self._root.holding(alias)[0].members[alias].error(f"{alias} is both a name and an alias")
+            raise self._root.containing(alias)[0].members[alias].error(f"{alias} is both a name and an alias")
 
     def _resolve(self, word: str) -> list[str]:
         if word in self._groups:
@@ -144,7 +144,7 @@ class Inventory:
             return [self._aliases[word]]
         if (
             word in self._names
-            or word in self._made
+            or word in self._targets
             or not _WILDCARD.search(word)
             or _ADDRESS.fullmatch(word)
         ):
@@ -157,13 +157,13 @@ class Inventory:
         return [each for name in found for each in self._resolve(name)]
 
     def _target(self, name: str) -> HostTarget:
-        if name not in self._made:
-            self._made[name] = self._make(name)
-            self._made.setdefault(without_password(name), self._made[name])
-        return self._made[name]
+        if name not in self._targets:
+            self._targets[name] = self._make(name)
+            self._targets.setdefault(without_password(name), self._targets[name])
+        return self._targets[name]
 
     def _make(self, name: str) -> HostTarget:
-        groups = self._root.holding(name)
+        groups = self._root.containing(name)
         own = [group.members[name] for group in groups if name in group.members]
         layers = [*own, *(group.body for group in groups or [self._root])]
         config, variables, facts = self._defaults, dict[str, Any](), dict[str, Any]()

@@ -58,7 +58,7 @@ class BoltProject:
             raise StackdeckError(f"there is no inventory file {files.label(path)}")
         return cls(home, files, Inventory(_optional(files, path), home, defaults or {}), path, modulepath)
 
-    def afresh(self) -> "BoltProject":
+    def without_cache(self) -> "BoltProject":
         """The same hosts, with no task or plan read yet."""
         return BoltProject(
             self.folder, Files(self.files.root), self.inventory, self._inventory_file, self._modulepath
@@ -73,7 +73,7 @@ class BoltProject:
         """`is_declared` is for a program's targets, whose resources would be deleted if a group passed for a host."""
         expressions = [expression] if isinstance(expression, str) else expression
         for name in (name for one in expressions for name in self.inventory.unknown_names(one)):
-            if cause := self._why_no_host(name, is_declared=is_declared):
+            if cause := self._why_not_a_host(name, is_declared=is_declared):
                 raise StackdeckError(
                     f'there is no group or target "{name}": {cause}',
                     hint=did_you_mean(name, self.inventory.names)
@@ -81,7 +81,7 @@ class BoltProject:
                 )
         return list({each.name: each for one in expressions for each in self.inventory.targets(one)}.values())
 
-    def _why_no_host(self, name: str, *, is_declared: bool) -> str:
+    def _why_not_a_host(self, name: str, *, is_declared: bool) -> str:
         """Empty if a name that the inventory lacks is taken for a host's, as Bolt takes it."""
         path, misnamed = self._inventory_file, self._inventory_file.with_suffix(".yml")
         label = self.files.label(path)

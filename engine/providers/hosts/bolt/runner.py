@@ -42,10 +42,10 @@ class RunListener:
 
 
 class BoltRunner:
-    def __init__(self, connections: Connections, audience: RunListener, concurrency: int) -> None:
-        self.audience = audience
+    def __init__(self, connections: Connections, listener: RunListener, concurrency: int) -> None:
+        self.listener = listener
         self._connections = connections
-        self._slots = asyncio.Semaphore(concurrency)
+        self._semaphore = asyncio.Semaphore(concurrency)
         self._redactor = Redactor()
 
     async def run(
@@ -53,7 +53,7 @@ class BoltRunner:
     ) -> ResultSet:
         self.learn([action.inputs, *(each.options for each in targets)])
         title = self._redactor.mask(description or f"{action.kind} {action.subject}")
-        self.audience.began(title, [each.name for each in targets])
+        self.listener.began(title, [each.name for each in targets])
         work = [asyncio.ensure_future(self._run_on(each, action, run_as)) for each in targets]
         try:
             return ResultSet(tuple(await asyncio.gather(*work)))
@@ -64,16 +64,16 @@ class BoltRunner:
 
     async def _run_on(self, target: HostTarget, action: BoltAction, run_as: str) -> Result:
         def on_line(line: str, is_error: bool) -> None:
-            self.audience.printed(target.name, self._redactor.mask(line), is_error)
+            self.listener.printed(target.name, self._redactor.mask(line), is_error)
 
-        async with self._slots:
+        async with self._semaphore:
             try:
                 value = await action.perform(BoltHost(target, self._connections, run_as, on_line))
             except StackdeckError as error:
                 value = {"_error": BoltFailure.of(error).data()}
         self.learn(value.get("_sensitive"))
         result = Result(target, action.kind, action.subject, value)
-        self.audience.finished(self.shown(result))
+        self.listener.finished(self.shown(result))
         return result
 
     def learn(self, value: Any) -> None:

@@ -27,7 +27,7 @@ _FUNCTIONS = {
     "upload": "upload_file",
     "download": "download_file",
 }
-_STAND_INS = {str: "unknown", bool: False}
+_PLACEHOLDERS = {str: "unknown", bool: False}
 
 
 class PlanFailedError(Exception):
@@ -37,14 +37,14 @@ class PlanFailedError(Exception):
 
 def rehearse(project: BoltProject, name: str, given: Props) -> list[HostTarget]:
     """Gives the hosts of its steps, as far as they are known. It blocks, so it belongs in a thread."""
-    asyncio.run((walk := _Walk(project, None)).plan(project.plan(name), given, "", ()))
+    asyncio.run((walk := _PlanRun(project, None)).plan(project.plan(name), given, "", ()))
     return list(walk.visited.values())
 
 
 async def perform(project: BoltProject, runner: BoltRunner, name: str, given: Props, run_as: str = "") -> Any:
     """What the plan returns. It must have been rehearsed."""
     try:
-        return await _Walk(project, runner).plan(project.plan(name), given, run_as, ())
+        return await _PlanRun(project, runner).plan(project.plan(name), given, run_as, ())
     except StackdeckError as error:
         raise PlanFailedError(BoltFailure.of(error)) from None
 
@@ -62,7 +62,7 @@ def with_targets(plan: BoltPlan, given: Props, targets: Any) -> Props:
     return given | {names[0]: targets}
 
 
-class _Walk:
+class _PlanRun:
     def __init__(self, project: BoltProject, runner: BoltRunner | None) -> None:
         self._project, self._runner = project, runner
         self.visited: dict[str, HostTarget] = {}
@@ -91,7 +91,7 @@ class _Walk:
             if self._runner:
                 said = self._runner.shown(body[step.kind])
                 text = said if isinstance(said, str) else json.dumps(said, indent=2, ensure_ascii=False)
-                self._runner.audience.said(text, is_verbose=step.kind == "verbose")
+                self._runner.listener.said(text, is_verbose=step.kind == "verbose")
             return None
         body = _with_options(body)
         run_as, is_caught = _get(body, "run_as", str, run_as), _get(body, "catch_errors", bool, False)
@@ -180,10 +180,10 @@ def _get(body: Props, key: str, kind: type, default: Any = None) -> Any:
     """An unknown gives a stand-in, which only a rehearsal sees. A secret map or list becomes one of secrets."""
     value = unwrap(body.get(key))
     if value is UNKNOWN:
-        return _STAND_INS.get(kind, default)
+        return _PLACEHOLDERS.get(kind, default)
     if value is None and default is not None:
         return default
     if not isinstance(value, kind):
         hint = "Quote it." if kind is str else ""
         raise StackdeckError(f"`{key}` must be {KINDS[kind]}, and is {kind_of(value)}", hint=hint)
-    return value if value is body[key] or kind in _STAND_INS else map_leaves(value, conceal)
+    return value if value is body[key] or kind in _PLACEHOLDERS else map_leaves(value, conceal)

@@ -18,8 +18,8 @@ from engine.providers.hosts.site import Site, address_of, target_of
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job, JobResult
 
-ON_A_HOST: Mapping[str, Any] = {"target": str | dict, "runAs": str, "waitSeconds": int | float}
-_WORDS = {str: "a string", bool: "true or false", list: "a list", dict: "a map"}
+COMMON_INPUTS: Mapping[str, Any] = {"target": str | dict, "runAs": str, "waitSeconds": int | float}
+_TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list", dict: "a map"}
 
 
 class HostResource(ABC):
@@ -29,9 +29,9 @@ class HostResource(ABC):
     REQUIRED: ClassVar[tuple[str, ...]]
     OUTPUTS: ClassVar[tuple[str, ...]] = ()
     """Besides `revision`, which is new whenever the resource has done something."""
-    WORK: ClassVar[tuple[str, ...]]
+    UPDATE_INPUTS: ClassVar[tuple[str, ...]]
     """The inputs whose change means work on the host."""
-    REPLACING: ClassVar[tuple[str, ...]] = ()
+    REPLACE_INPUTS: ClassVar[tuple[str, ...]] = ()
     IS_UNIQUE: ClassVar[bool] = False
     """Two with one id are one thing on the host."""
 
@@ -51,7 +51,7 @@ class HostResource(ABC):
         return record.urn.name
 
     def has_work(self, old: Record | None, new: Record) -> bool:
-        return old is None or bool(old.init_errors) or differ(old, new, self.WORK)
+        return old is None or bool(old.init_errors) or differ(old, new, self.UPDATE_INPUTS)
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         """Only asked if there is work."""
@@ -78,19 +78,21 @@ class HostResource(ABC):
     async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> JobResult:
         """It must succeed. What it prints is shown as it comes."""
         job = replace(job, run_as=reveal(record.inputs.get("runAs", "")))
-        ran = await self.site.connections.run(target_in(record), job, stream if shown else None)
-        return succeeded(ran, record, what)
+        completed = await self.site.connections.run(target_in(record), job, stream if shown else None)
+        return succeeded(completed, record, what)
 
 
 def stream(line: str, is_error: bool) -> None:
     call_context().log(Severity.INFO, line)
 
 
-def succeeded(ran: JobResult, record: Record, what: str) -> JobResult:
-    if ran.status:
-        said = f":\n{words}" if (words := ran.last_words()) else ""
-        raise StackdeckError(f"{what} failed on {target_in(record).name} with status {ran.status}{said}")
-    return ran
+def succeeded(completed: JobResult, record: Record, what: str) -> JobResult:
+    if completed.status:
+        output = f":\n{words}" if (words := completed.tail()) else ""
+        raise StackdeckError(
+            f"{what} failed on {target_in(record).name} with status {completed.status}{output}"
+        )
+    return completed
 
 
 def target_in(record: Record) -> HostTarget:
@@ -112,17 +114,19 @@ def new_revision() -> str:
     return secrets.token_hex(4)
 
 
-def require_sound(inputs: Props, known: Mapping[str, Any], required: Collection[str]) -> None:
+def validate_inputs(inputs: Props, known: Mapping[str, Any], required: Collection[str]) -> None:
     for name, value in reveal(inputs).items():
         if name not in known:
             hint = did_you_mean(name, known) or f"It takes: {', '.join(known)}."
             raise StackdeckError(f"unknown input {name}", hint=hint)
         if value is not UNKNOWN and not isinstance(value, known[name]):
             words = [
-                word for kind, word in _WORDS.items() if issubclass(kind, known[name]) and kind is not bool
+                word
+                for kind, word in _TYPE_NAMES.items()
+                if issubclass(kind, known[name]) and kind is not bool
             ]
             raise StackdeckError(
-                f"{name} must be {' or '.join(words) or _WORDS.get(known[name], 'a number')}"
+                f"{name} must be {' or '.join(words) or _TYPE_NAMES.get(known[name], 'a number')}"
             )
     if missing := [name for name in required if name not in inputs]:
         raise StackdeckError(f"{missing[0]} is required")

@@ -8,25 +8,25 @@ from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Secret, has_secret, reveal
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import PreviewResult
-from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, target_in
+from engine.providers.hosts.resources.base import COMMON_INPUTS, HostResource, target_in
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 _SCRIPTS = ("create", "update", "delete", "unless")
-_MAX_KEPT = 1 << 16
+_MAX_OUTPUT_BYTES = 1 << 16
 
 
 class CommandResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
-        **ON_A_HOST,
+        **COMMON_INPUTS,
         **dict.fromkeys((*_SCRIPTS, "stdin", "directory", "shell"), str),
         "environment": dict,
         "triggers": list,
     }
     REQUIRED = ("target", "create")
     OUTPUTS = ("stdout", "stderr", "skipped")
-    WORK = ("create", "update", "stdin", "directory", "environment")
-    REPLACING = ("triggers",)
+    UPDATE_INPUTS = ("create", "update", "stdin", "directory", "environment")
+    REPLACE_INPUTS = ("triggers",)
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         plain = reveal(inputs)
@@ -43,16 +43,16 @@ class CommandResource(HostResource):
 
     async def write(self, new: Record, old: Record | None) -> Props:
         if "unless" in new.inputs:
-            ran = await self.site.connections.run(target_in(new), _job(new, "unless"))
-            if ran.status == 0:
+            completed = await self.site.connections.run(target_in(new), _job(new, "unless"))
+            if completed.status == 0:
                 return {"stdout": "", "stderr": "", "skipped": True}
         # One whose create was interrupted has no outputs.
         script = "update" if old and old.outputs and "update" in new.inputs else "create"
-        ran = await self.run(new, _job(new, script), f"its {script} script")
+        completed = await self.run(new, _job(new, script), f"its {script} script")
         is_secret = has_secret([value for name, value in new.inputs.items() if name != "target"])
         outputs: Props = {"skipped": False}
-        for name, data in ("stdout", ran.stdout), ("stderr", ran.stderr):
-            text = data[-_MAX_KEPT:].decode(errors="replace").removesuffix("\n")
+        for name, data in ("stdout", completed.stdout), ("stderr", completed.stderr):
+            text = data[-_MAX_OUTPUT_BYTES:].decode(errors="replace").removesuffix("\n")
             outputs[name] = (
                 Secret(text) if text and (is_secret or call_context().holds_secret(text)) else text
             )

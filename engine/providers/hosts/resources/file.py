@@ -13,7 +13,13 @@ from engine.model.values import UNKNOWN, Props, Secret, Value, has_secret, has_u
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import PreviewResult
 from engine.providers.hosts.resources import content
-from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, is_reachable, succeeded, target_in
+from engine.providers.hosts.resources.base import (
+    COMMON_INPUTS,
+    HostResource,
+    is_reachable,
+    succeeded,
+    target_in,
+)
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job
@@ -56,18 +62,18 @@ _KINDS = ("content", "source", "template")
 
 class FileResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
-        **ON_A_HOST,
+        **COMMON_INPUTS,
         **dict.fromkeys(("path", *_KINDS, "sha256", "mode", "owner", "group"), str),
         "variables": dict,
     }
     REQUIRED = ("target", "path")
     OUTPUTS = ("existed",)
-    WORK = ("content", "sha256", "mode", "owner", "group")
-    REPLACING = ("path",)
+    UPDATE_INPUTS = ("content", "sha256", "mode", "owner", "group")
+    REPLACE_INPUTS = ("path",)
     IS_UNIQUE = True
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
-        _require_sound(reveal(inputs))
+        _validate_inputs(reveal(inputs))
         kept = {
             name: value for name, value in inputs.items() if name not in ("source", "template", "variables")
         }
@@ -125,8 +131,8 @@ class FileResource(HostResource):
         usual_mode = "600" if has_secret(new.inputs.get("content")) else "644"
         given = (inputs.get(name, "") for name in ("mode", "owner", "group"))
         job = Job(_WRITE, [inputs["path"], str(len(data)), *given, usual_mode], stdin=data)
-        ran = await self.run(new, job, f"writing {inputs['path']}", shown=False)
-        return {"existed": old.outputs.get("existed", True) if old else "existed" in ran.output}
+        completed = await self.run(new, job, f"writing {inputs['path']}", shown=False)
+        return {"existed": old.outputs.get("existed", True) if old else "existed" in completed.output}
 
     def has_cleanup(self, old: Record) -> bool:
         return old.outputs.get("existed") is False
@@ -139,10 +145,12 @@ class FileResource(HostResource):
         inputs, found = reveal(record.inputs), dict(record.inputs)
         digest_flag = "digest" if "sha256" in inputs else ""
         job = Job(_READ, [inputs["path"], digest_flag], run_as=inputs.get("runAs", ""))
-        ran = succeeded(await self.site.look(target_in(record), job), record, f"reading {inputs['path']}")
-        if not ran.stdout:
+        completed = succeeded(
+            await self.site.inspect(target_in(record), job), record, f"reading {inputs['path']}"
+        )
+        if not completed.stdout:
             return None
-        head, _, data = ran.stdout.partition(b"\n")
+        head, _, data = completed.stdout.partition(b"\n")
         mode, uid, gid, owner, group = head.decode(errors="replace").split(maxsplit=4)
         live = {"mode": [mode.zfill(4)], "owner": [owner, uid], "group": [group, gid]}
         found |= {name: each[0] for name, each in live.items() if inputs.get(name, each[0]) not in each}
@@ -156,7 +164,7 @@ class FileResource(HostResource):
         )
 
 
-def _require_sound(inputs: Props) -> None:
+def _validate_inputs(inputs: Props) -> None:
     if sum(name in inputs for name in _KINDS) != 1:
         raise StackdeckError("it takes exactly one of content, source and template")
     for name, needed in ("variables", "template"), ("sha256", "source"):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, reveal
-from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, succeeded, target_in
+from engine.providers.hosts.resources.base import COMMON_INPUTS, HostResource, succeeded, target_in
 from engine.providers.hosts.site import Site, address_of
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
@@ -45,15 +45,15 @@ case $manager in apt) dpkg --remove -- "$@";; dnf) rpm -e -- "$@";; esac
 
 
 class PackageResource(HostResource):
-    INPUTS: ClassVar[Mapping[str, Any]] = {**ON_A_HOST, "names": list, "manager": str}
+    INPUTS: ClassVar[Mapping[str, Any]] = {**COMMON_INPUTS, "names": list, "manager": str}
     REQUIRED = ("target", "names")
     OUTPUTS = ("installed",)
-    WORK = ("names",)
+    UPDATE_INPUTS = ("names",)
     IS_UNIQUE = True
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         if reveal(inputs.get("manager", "apt")) not in ("apt", "dnf"):
@@ -71,7 +71,7 @@ class PackageResource(HostResource):
 
     async def write(self, new: Record, old: Record | None) -> Props:
         names, ours = reveal([new.inputs["names"], old.outputs.get("installed", []) if old else []])
-        async with self._turns[address_of(new.inputs["target"])]:
+        async with self._locks[address_of(new.inputs["target"])]:
             present = await self._present(new, sorted({*names, *ours}))
             if missing := [name for name in names if name not in present]:
                 await self.run(new, _job(_INSTALL, new, missing), "installing")
@@ -83,7 +83,7 @@ class PackageResource(HostResource):
         return bool(old.outputs.get("installed"))
 
     async def delete(self, old: Record) -> None:
-        async with self._turns[address_of(old.inputs["target"])]:
+        async with self._locks[address_of(old.inputs["target"])]:
             if present := await self._present(old, reveal(old.outputs["installed"])):
                 await self.run(old, _job(_REMOVE, old, present), "removing")
 
@@ -91,8 +91,10 @@ class PackageResource(HostResource):
         return record.inputs | {"names": await self._present(record, reveal(record.inputs["names"]))}
 
     async def _present(self, record: Record, names: list[str]) -> list[str]:
-        ran = await self.site.look(target_in(record), _job(_PRESENT, record, names), as_anyone=True)
-        return succeeded(ran, record, "looking for packages").output.split()
+        completed = await self.site.inspect(
+            target_in(record), _job(_PRESENT, record, names), without_sudo=True
+        )
+        return succeeded(completed, record, "looking for packages").output.split()
 
 
 def _job(script: str, record: Record, names: list[str]) -> Job:

@@ -18,7 +18,7 @@ from engine.providers.hosts.resources.task import (
     known_name,
     parameters_in,
     with_files,
-    with_parameters_screened,
+    with_sensitive_parameters,
 )
 from engine.providers.hosts.site import address_of, require_no_password, require_transport
 from engine.providers.hosts.target import HostTarget, with_credentials_concealed
@@ -33,7 +33,7 @@ class PlanResource(HostResource):
     }
     REQUIRED = ("plan",)
     OUTPUTS = ("result",)
-    WORK = ("plan", "parameters", "triggers", "files", "hosts")
+    UPDATE_INPUTS = ("plan", "parameters", "triggers", "files", "hosts")
 
     async def mark_sensitive(self, inputs: Props) -> Props:
         project = await self.site.project()
@@ -42,10 +42,10 @@ class PlanResource(HostResource):
             for each in targets:
                 require_no_password(reveal(each))
             inputs = inputs | {"targets": list(map(with_credentials_concealed, targets))}
-        return with_parameters_screened(inputs, plan.parameters)
+        return with_sensitive_parameters(inputs, plan.parameters)
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
-        project, _, hosts = await self._rehearsed(inputs)
+        project, _, hosts = await self._dry_run(inputs)
         for host in hosts:
             require_transport(host)
         if has_unknown([inputs.get("parameters"), inputs.get("targets")]):
@@ -60,21 +60,21 @@ class PlanResource(HostResource):
         return found
 
     async def write(self, new: Record, old: Record | None) -> Props:
-        project, given, _ = await self._rehearsed(new.inputs)
+        project, given, _ = await self._dry_run(new.inputs)
         with_files(new.inputs, project.files.digests)
-        runner = BoltRunner(self.site.connections, audience := _Streamed(), project.concurrency)
+        runner = BoltRunner(self.site.connections, listener := _LogListener(), project.concurrency)
         runner.learn(new.inputs)
         try:
             name, run_as = reveal(new.inputs["plan"]), reveal(new.inputs.get("runAs", ""))
             return {"result": runner.stored(await perform(project, runner, name, given, run_as))}
         except PlanFailedError as error:
             raise StackdeckError(
-                "\n".join([runner.shown(error.failure.message), *audience.failures])
+                "\n".join([runner.shown(error.failure.message), *listener.failures])
             ) from None
 
-    async def _rehearsed(self, inputs: Props) -> tuple[BoltProject, Props, list[HostTarget]]:
+    async def _dry_run(self, inputs: Props) -> tuple[BoltProject, Props, list[HostTarget]]:
         """A project that has read only this plan's files, the plan's parameters, and the hosts of its steps."""
-        project, name = (await self.site.project()).afresh(), reveal(inputs["plan"])
+        project, name = (await self.site.project()).without_cache(), reveal(inputs["plan"])
         plan = await asyncio.to_thread(project.plan, name)
         if (given := parameters_in(inputs)) is UNKNOWN:
             given = {each: UNKNOWN for each in plan.parameters.declared if each not in ("targets", "nodes")}
@@ -105,7 +105,7 @@ class PlanResource(HostResource):
         return conceal(address) if has_secret(target.options.get("host")) else address
 
 
-class _Streamed(RunListener):
+class _LogListener(RunListener):
     def __init__(self) -> None:
         self.failures: list[str] = []
         """Of the latest step."""

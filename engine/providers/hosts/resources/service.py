@@ -8,12 +8,12 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.model.values import UNKNOWN, Props, Value, reveal
 from engine.providers.base.provider import PreviewResult
-from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, differ, succeeded, target_in
+from engine.providers.hosts.resources.base import COMMON_INPUTS, HostResource, differ, succeeded, target_in
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 _NAME = re.compile(r"\w[\w:.@\\-]*", re.ASCII)
-_LOOK = """
+_INSPECT = """
 command -v systemctl >/dev/null || { echo "it has no systemctl" >&2; exit 1; }
 systemctl is-active --quiet -- "$1" && echo running
 systemctl is-enabled --quiet -- "$1" 2>/dev/null && echo enabled
@@ -32,7 +32,7 @@ _VERBS = {"enabled": ("disable", "enable"), "running": ("stop", "start")}
 
 class ServiceResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
-        **ON_A_HOST,
+        **COMMON_INPUTS,
         "name": str,
         "running": bool,
         "enabled": bool,
@@ -41,8 +41,8 @@ class ServiceResource(HostResource):
     }
     REQUIRED = ("target", "name")
     OUTPUTS = ("before",)
-    WORK = ("running", "enabled", "watch")
-    REPLACING = ("name",)
+    UPDATE_INPUTS = ("running", "enabled", "watch")
+    REPLACE_INPUTS = ("name",)
     IS_UNIQUE = True
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
@@ -56,13 +56,15 @@ class ServiceResource(HostResource):
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
-        notes = (f"it is {word} if it runs, since what it watches changes",) if _is_stirred(old, new) else ()
+        notes = (
+            (f"it is {word} if it runs, since what it watches changes",) if _needs_restart(old, new) else ()
+        )
         return PreviewResult({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
 
     async def write(self, new: Record, old: Record | None) -> Props:
-        wanted, now = reveal(new.inputs), await self._look(new)
+        wanted, now = reveal(new.inputs), await self._inspect(new)
         verbs = [pair[wanted[name]] for name, pair in _VERBS.items() if wanted[name] != now[name]]
-        if now["running"] and _is_stirred(old, new):
+        if now["running"] and _needs_restart(old, new):
             verbs.append("reload-or-restart" if wanted.get("reload") else "restart")
         await self._change(new, verbs)
         return {"before": old.outputs.get("before", now) if old else now}
@@ -74,19 +76,19 @@ class ServiceResource(HostResource):
 
     async def delete(self, old: Record) -> None:
         """It undoes only a start or an enable of its own."""
-        now = await self._look(old)
+        now = await self._inspect(old)
         await self._change(
             old, [pair[0] for name, pair in _VERBS.items() if now[name] and not old.outputs["before"][name]]
         )
 
     async def read(self, record: Record) -> Props | None:
-        return record.inputs | await self._look(record)
+        return record.inputs | await self._inspect(record)
 
-    async def _look(self, record: Record) -> dict[str, bool]:
-        ran = await self.site.look(
-            target_in(record), Job(_LOOK, [reveal(record.inputs["name"])]), as_anyone=True
+    async def _inspect(self, record: Record) -> dict[str, bool]:
+        completed = await self.site.inspect(
+            target_in(record), Job(_INSPECT, [reveal(record.inputs["name"])]), without_sudo=True
         )
-        return {name: name in succeeded(ran, record, "looking at it").output.split() for name in _VERBS}
+        return {name: name in succeeded(completed, record, "looking at it").output.split() for name in _VERBS}
 
     async def _change(self, record: Record, verbs: list[str]) -> None:
         if verbs:
@@ -94,7 +96,9 @@ class ServiceResource(HostResource):
             await self.run(record, Job(_CHANGE, [name, *verbs]), f"systemctl {' and '.join(verbs)} {name}")
 
 
-def _is_stirred(old: Record | None, new: Record) -> bool:
+def _needs_restart(old: Record | None, new: Record) -> bool:
     """A new one may have been started by its package, before its config was written."""
-    has_news = old is None or bool(old.init_errors) or differ(old, new, ["watch"])
-    return has_news and bool(reveal(new.inputs.get("watch"))) and reveal(new.inputs["running"]) is not False
+    watch_changed = old is None or bool(old.init_errors) or differ(old, new, ["watch"])
+    return (
+        watch_changed and bool(reveal(new.inputs.get("watch"))) and reveal(new.inputs["running"]) is not False
+    )

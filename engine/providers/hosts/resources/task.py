@@ -12,13 +12,13 @@ from engine.providers.hosts.bolt import task as bolt
 from engine.providers.hosts.bolt.actions import RunTask
 from engine.providers.hosts.bolt.parameters import Parameters
 from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
-from engine.providers.hosts.resources.base import ON_A_HOST, HostResource, stream, target_in
+from engine.providers.hosts.resources.base import COMMON_INPUTS, HostResource, stream, target_in
 from engine.providers.hosts.target import HostTarget
 
 
 class TaskResource(HostResource):
     INPUTS: ClassVar[Mapping[str, Any]] = {
-        **ON_A_HOST,
+        **COMMON_INPUTS,
         "task": str,
         "parameters": dict,
         "triggers": list,
@@ -26,11 +26,11 @@ class TaskResource(HostResource):
     }
     REQUIRED = ("target", "task")
     OUTPUTS = ("result",)
-    WORK = ("task", "parameters", "triggers", "files")
+    UPDATE_INPUTS = ("task", "parameters", "triggers", "files")
 
     async def mark_sensitive(self, inputs: Props) -> Props:
         task, _ = await self._planned(inputs["task"])
-        return with_parameters_screened(inputs, task.parameters)
+        return with_sensitive_parameters(inputs, task.parameters)
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
         task, files = await self._planned(inputs["task"])
@@ -43,7 +43,7 @@ class TaskResource(HostResource):
     async def write(self, new: Record, old: Record | None) -> Props:
         task, files = await self._load(new.inputs["task"])
         with_files(new.inputs, files)
-        runner, target = BoltRunner(self.site.connections, _Streamed(), concurrency=1), target_in(new)
+        runner, target = BoltRunner(self.site.connections, _LogListener(), concurrency=1), target_in(new)
         runner.learn(new.inputs)
         action = RunTask(task, parameters_in(new.inputs))
         [result] = (await runner.run(action, [target], reveal(new.inputs.get("runAs", "")))).results
@@ -59,11 +59,11 @@ class TaskResource(HostResource):
 
     async def _load(self, name: Value) -> tuple[bolt.BoltTask, dict[str, str]]:
         """With the digests of its files."""
-        project = (await self.site.project()).afresh()
+        project = (await self.site.project()).without_cache()
         return await asyncio.to_thread(project.task, known_name("task", name)), project.files.digests
 
 
-class _Streamed(RunListener):
+class _LogListener(RunListener):
     def printed(self, target: str, line: str, is_error: bool) -> None:
         stream(line, is_error)
 
@@ -82,7 +82,7 @@ def parameters_in(inputs: Props) -> Value:
     return {name: conceal(each) for name, each in plain.items()}
 
 
-def with_parameters_screened(inputs: Props, declared: Parameters) -> Props:
+def with_sensitive_parameters(inputs: Props, declared: Parameters) -> Props:
     given = inputs.get("parameters")
     return inputs | {"parameters": declared.mark_sensitive(given)} if isinstance(given, dict) else inputs
 

@@ -14,7 +14,7 @@ from engine.providers.hosts.transport.job import BOOTSTRAP, READY, Job, JobResul
 
 _MAX_OUTPUT = 64 << 20
 _MAX_LINE = 1 << 16
-_SECONDS_TO_START = 60
+_START_TIMEOUT_SECONDS = 60
 
 
 class Reader(Protocol):
@@ -101,27 +101,27 @@ class HostConnection(ABC):
 
     async def _await_shell(self, target: HostTarget, job: Job, child: RemoteProcess, prompt: str) -> bytes:
         """Until then, whatever is sent could be taken for a password. Gives what was said afterwards."""
-        said, has_answered, user = b"", False, self.runs_as(target, job.run_as)
+        received, has_answered, user = b"", False, self.runs_as(target, job.run_as)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SECONDS_TO_START):
-                while len(said) < _MAX_LINE and (more := await child.stderr.read(_MAX_LINE)):
-                    _, ready, rest = (said := said + more).partition(f"{READY}\n".encode())
+            async with asyncio.timeout(_START_TIMEOUT_SECONDS):
+                while len(received) < _MAX_LINE and (more := await child.stderr.read(_MAX_LINE)):
+                    _, ready, rest = (received := received + more).partition(f"{READY}\n".encode())
                     if ready:
                         return rest
-                    if prompt.encode() in said and has_answered:
+                    if prompt.encode() in received and has_answered:
                         raise _refused_password(target)
-                    if prompt.encode() in said:
-                        said, has_answered = b"", True
+                    if prompt.encode() in received:
+                        received, has_answered = b"", True
                         await child.send(f"{_sudo_password(target)}\n".encode(), is_last=False)
-        words = said.decode(errors="replace").strip()[-1000:] or "it gave no answer"
+        reason = received.decode(errors="replace").strip()[-1000:] or "it gave no answer"
         if user and self.is_open:
             hint = (
                 "Set the option sudo-password, or let that user sudo without one."
-                if "password" in words
+                if "password" in reason
                 else ""
             )
-            raise EscalationError(f"can't become {user} on {target.name}: {words}", hint=hint)
-        raise StackdeckError(f"can't start a shell on {target.name}: {words}")
+            raise EscalationError(f"can't become {user} on {target.name}: {reason}", hint=hint)
+        raise StackdeckError(f"can't start a shell on {target.name}: {reason}")
 
 
 def _sudo_password(target: HostTarget) -> str:

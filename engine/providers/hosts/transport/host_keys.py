@@ -67,7 +67,7 @@ class HostKeyVerifier(asyncssh.SSHClient):
         return True
 
     @property
-    def has_expectations(self) -> bool:
+    def has_known_keys(self) -> bool:
         return self._is_given or self._is_known
 
     def refusal(self, name: str) -> HostKeyError:

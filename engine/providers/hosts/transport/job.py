@@ -71,5 +71,5 @@ class JobResult:
     def output(self) -> str:
         return self.stdout.decode(errors="replace")
 
-    def last_words(self, lines: int = 20) -> str:
+    def tail(self, lines: int = 20) -> str:
         return "\n".join(self.merged.decode(errors="replace").strip().splitlines()[-lines:])

@@ -14,7 +14,7 @@ from engine.providers.hosts.transport.job import BOOTSTRAP
 from engine.support.guard import Guard
 from engine.support.tasks import uninterrupted
 
-_SECONDS_TO_END = 5
+_STOP_TIMEOUT_SECONDS = 5
 
 
 class _Process:
@@ -42,7 +42,7 @@ class _Process:
             if self._process.returncode is None:
                 with suppress(OSError, TimeoutError):
                     os.killpg(self._process.pid, each)
-                    await asyncio.wait_for(self._process.wait(), _SECONDS_TO_END)
+                    await asyncio.wait_for(self._process.wait(), _STOP_TIMEOUT_SECONDS)
 
 
 class LocalConnection(HostConnection):

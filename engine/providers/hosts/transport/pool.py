@@ -15,7 +15,7 @@ from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job, JobResult, OnLine
 from engine.providers.hosts.transport.local import LocalConnection
 
-_SECONDS_BETWEEN_TRIES = 1
+_RETRY_INTERVAL_SECONDS = 1
 
 
 class Connections:
@@ -54,7 +54,7 @@ class Connections:
                 if time.monotonic() >= deadline:
                     raise
                 on_wait(f"waiting for SSH ({error.diagnostic.message})")
-                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+                await asyncio.sleep(_RETRY_INTERVAL_SECONDS)
 
     async def _open(self, target: HostTarget) -> HostConnection:
         if target.transport == LOCAL:

@@ -23,9 +23,9 @@ from engine.providers.hosts.transport.ssh_config import host_key_settings
 _MAX_CHANNELS = 8
 # It counts a channel for a moment after that has ended, so a refusal is final only once it has lasted.
 _REFUSAL_SECONDS = 3
-_SECONDS_BETWEEN_TRIES = 0.05
+_RETRY_INTERVAL_SECONDS = 0.05
 _MAX_JUMPS = 8
-_CONNECT_SECONDS = 10
+_CONNECT_TIMEOUT_SECONDS = 10
 _KEEPALIVE = {"keepalive_interval": 15, "keepalive_count_max": 4}
 
 
@@ -68,7 +68,7 @@ class SshConnection(HostConnection):
     async def open(cls, target: HostTarget, folder: Path) -> Self:
         hops: list[asyncssh.SSHClientConnection] = []
         try:
-            await _reach(target, folder, hops, 0)
+            await _connect(target, folder, hops, 0)
         except BaseException:
             for hop in hops:
                 hop.abort()
@@ -107,8 +107,8 @@ class SshConnection(HostConnection):
                 may_clear = self._running or time.monotonic() - max(asked, self._last_end) < _REFUSAL_SECONDS
                 if not (self.is_open and _is_full(error) and may_clear):
                     kind = ConnectError if self.is_open else HostUnreachableError
-                    raise kind(f"can't start a command on {self._name}: {_words(error)}") from None
-            await asyncio.sleep(_SECONDS_BETWEEN_TRIES * max(self._running, 1))
+                    raise kind(f"can't start a command on {self._name}: {_describe(error)}") from None
+            await asyncio.sleep(_RETRY_INTERVAL_SECONDS * max(self._running, 1))
 
 
 def _is_full(error: Exception) -> bool:
@@ -120,11 +120,11 @@ def _is_full(error: Exception) -> bool:
     )
 
 
-async def _reach(
+async def _connect(
     target: HostTarget, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int
 ) -> None:
     """Adds the connections to its jump hosts, and then its own. Each has its key checked."""
-    options, doorkeeper = await asyncio.to_thread(_prepare, target, folder)
+    options, verifier = await asyncio.to_thread(_prepare, target, folder)
     jumps = str(target.option("proxyjump") or options.tunnel or "")
     if depth > _MAX_JUMPS:
         raise ConnectError(f"the jump hosts of {target.name} go round in a circle")
@@ -133,23 +133,23 @@ async def _reach(
         shared = {
             key: target.options[key] for key in ("connect-timeout", "load-config") if key in target.options
         }
-        await _reach(
+        await _connect(
             make_target(f"the jump host {uri}", uri, {"transport": SSH, SSH: shared}), folder, hops, depth + 1
         )
     try:
         async with asyncio.timeout(
-            target.option("connect-timeout") or options.connect_timeout or _CONNECT_SECONDS
+            target.option("connect-timeout") or options.connect_timeout or _CONNECT_TIMEOUT_SECONDS
         ):
             hop = await asyncssh.connect(
-                **_place(target),
+                **_host_and_port(target),
                 config=None,
                 options=options,
                 tunnel=hops[-1] if hops else None,
-                client_factory=lambda: doorkeeper,
-                known_hosts=doorkeeper.known_keys,
+                client_factory=lambda: verifier,
+                known_hosts=verifier.known_keys,
             )
     except asyncssh.HostKeyNotVerifiable:
-        raise doorkeeper.refusal(target.name) from None
+        raise verifier.refusal(target.name) from None
     except asyncssh.PermissionDenied:
         raise LoginError(
             f"{target.name} refused the login as {options.username}",
@@ -159,16 +159,16 @@ async def _reach(
         if (
             isinstance(error, asyncssh.KeyExchangeFailed)
             and "host key" in error.reason
-            and doorkeeper.has_expectations
+            and verifier.has_known_keys
         ):
-            raise doorkeeper.refusal(target.name) from None
+            raise verifier.refusal(target.name) from None
         raise HostUnreachableError(
-            f"can't reach {target.name} at {options.host} port {options.port}: {_words(error)}"
+            f"can't reach {target.name} at {options.host} port {options.port}: {_describe(error)}"
         ) from None
     hops.append(hop)
 
 
-def _place(target: HostTarget) -> dict[str, Any]:
+def _host_and_port(target: HostTarget) -> dict[str, Any]:
     return {"host": target.option("host"), "port": target.option("port", ())}
 
 
@@ -183,7 +183,7 @@ def _prepare(target: HostTarget, folder: Path) -> tuple[asyncssh.SSHClientConnec
             config=() if target.option("load-config", True) else None,
             ignore_encrypted=True,
             gss_host=None,
-            **_place(target),
+            **_host_and_port(target),
             **_KEEPALIVE,
             **given,
         )
@@ -194,10 +194,12 @@ def _prepare(target: HostTarget, folder: Path) -> tuple[asyncssh.SSHClientConnec
         return options, keys
     except (OSError, ValueError) as error:
         where = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
-        raise StackdeckError(f"can't use the SSH settings of {target.name}: {where}{_words(error)}") from None
+        raise StackdeckError(
+            f"can't use the SSH settings of {target.name}: {where}{_describe(error)}"
+        ) from None
 
 
-def _words(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "no answer in time"
     if isinstance(error, OSError) and error.errno:

@@ -52,7 +52,7 @@ def may_coexist(entry: TypeMapping, inputs: Props) -> bool:
     return entry.coexists or has_prefix or has_generated_name(inputs)
 
 
-def with_marks_of(inputs: Props, source: Props) -> Props:
+def with_generated_marker(inputs: Props, source: Props) -> Props:
     return inputs | {_GENERATED: source[_GENERATED]} if has_generated_name(source) else inputs
 
 

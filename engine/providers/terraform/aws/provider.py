@@ -14,7 +14,7 @@ from engine.planning.diff import Diff
 from engine.providers.base.declaration import package_declaration
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import stateful_types
-from engine.providers.terraform.aws import inputs as pulumis
+from engine.providers.terraform.aws import inputs as aws_inputs
 from engine.providers.terraform.aws.spelling import Spelling, spelling_of
 from engine.providers.terraform.aws.table import FUNCTIONS, PROVIDER, PROVIDER_VERSION, RESOURCES, TypeMapping
 from engine.providers.terraform.manager import TerraformManager
@@ -42,12 +42,12 @@ class _Translator:
             record,
             urn=self.urn(record.urn),
             inputs=self.spelling.for_terraform(record.inputs),
-            outputs=self.spelling.for_terraform(record.outputs) | _own(record.outputs),
+            outputs=self.spelling.for_terraform(record.outputs) | _private_state(record.outputs),
             ignore_changes=tuple(map(format_path, paths)),
         )
 
     def outputs(self, outputs: Props) -> Props:
-        return dict(self.spelling.for_pulumi(outputs)) | _own(outputs)
+        return dict(self.spelling.for_pulumi(outputs)) | _private_state(outputs)
 
     def inputs(self, inputs: Props) -> Props:
         return {key: value for key, value in self.spelling.for_pulumi(inputs).items() if value is not None}
@@ -55,11 +55,11 @@ class _Translator:
     def found(self, found: ReadResult | None, record: Record) -> ReadResult | None:
         if found is None:
             return None
-        inputs = pulumis.with_marks_of(self.inputs(found.inputs), record.inputs)
+        inputs = aws_inputs.with_generated_marker(self.inputs(found.inputs), record.inputs)
         return replace(found, inputs=inputs, outputs=self.outputs(found.outputs))
 
 
-class _Relay:
+class _TranslatedProgress:
     """The `Progress` that Terraform's provider is given."""
 
     def __init__(self, progress: Progress, translator: _Translator) -> None:
@@ -79,24 +79,24 @@ class _Relay:
 class AwsOnTerraform(Provider):
     is_external = True
 
-    def __init__(self, depot: TerraformManager, config: Props) -> None:
-        self._depot = depot
+    def __init__(self, manager: TerraformManager, config: Props) -> None:
+        self._manager = manager
         self._config = config
-        self._place = fingerprint(
+        self._settings_key = fingerprint(
             {key: each for key, each in settings_of(config).items() if key != "version"}
         )
-        self._made: TerraformProvider | None = None
+        self._inner: TerraformProvider | None = None
         self._translators: dict[str, _Translator] = {}
 
     async def _provider(self) -> TerraformProvider:
-        if self._made is None:
-            binary = await self._depot.binary(Source.parse(_SOURCE), PROVIDER_VERSION)
+        if self._inner is None:
+            binary = await self._manager.binary(Source.parse(_SOURCE), PROVIDER_VERSION)
             # Python's SDK leaves the keys of a dict among a provider's settings as they were written.
-            spelling = spelling_of((await self._depot.schemas(binary)).provider, PROVIDER, is_lenient=True)
-            config = pulumis.provider_config(self._config, spelling)
+            spelling = spelling_of((await self._manager.schemas(binary)).provider, PROVIDER, is_lenient=True)
+            config = aws_inputs.provider_config(self._config, spelling)
             settings = {"source": _SOURCE, "version": PROVIDER_VERSION, "config": config}
-            self._made = self._made or TerraformProvider(self._depot, settings)
-        return self._made
+            self._inner = self._inner or TerraformProvider(self._manager, settings)
+        return self._inner
 
     async def _for(self, urn: Urn) -> _Translator:
         if urn.type not in self._translators:
@@ -117,16 +117,16 @@ class AwsOnTerraform(Provider):
 
     async def mark_sensitive(self, urn: Urn, inputs: Props) -> Props:
         to = await self._for(urn)
-        declared = to.spelling.for_terraform(pulumis.without_asset(inputs))
-        return pulumis.with_marks_of(
+        declared = to.spelling.for_terraform(aws_inputs.without_asset(inputs))
+        return aws_inputs.with_generated_marker(
             to.inputs(await to.provider.mark_sensitive(to.urn(urn), declared)), inputs
         )
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
         to = await self._for(urn)
-        inputs = pulumis.named(to.entry, urn, inputs, old_inputs, seed)
+        inputs = aws_inputs.named(to.entry, urn, inputs, old_inputs, seed)
         checked = await to.provider.check(to.urn(urn), to.spelling.for_terraform(inputs), None, seed)
-        return pulumis.with_marks_of(to.inputs(checked), inputs)
+        return aws_inputs.with_generated_marker(to.inputs(checked), inputs)
 
     async def diff(self, old: Record, new: Record) -> Diff:
         to = await self._for(new.urn)
@@ -135,7 +135,7 @@ class AwsOnTerraform(Provider):
             diff,
             changed=tuple(dict.fromkeys(map(to.spelling.pulumi_path, diff.changed))),
             replaces=tuple(_respelled(each, to.spelling) for each in diff.replaces),
-            delete_first=not pulumis.may_coexist(to.entry, new.inputs),
+            delete_first=not aws_inputs.may_coexist(to.entry, new.inputs),
         )
 
     async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
@@ -145,16 +145,18 @@ class AwsOnTerraform(Provider):
 
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         to = await self._for(new.urn)
-        made = await to.provider.create(to.record(new), _Relay(progress, to))
+        made = await to.provider.create(to.record(new), _TranslatedProgress(progress, to))
         return CreateResult(made.id, to.outputs(made.outputs))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         to = await self._for(new.urn)
-        return to.outputs(await to.provider.update(to.record(old), to.record(new), _Relay(progress, to)))
+        return to.outputs(
+            await to.provider.update(to.record(old), to.record(new), _TranslatedProgress(progress, to))
+        )
 
     async def delete(self, old: Record, progress: Progress) -> None:
         to = await self._for(old.urn)
-        await to.provider.delete(to.record(old), _Relay(progress, to))
+        await to.provider.delete(to.record(old), _TranslatedProgress(progress, to))
 
     async def read(self, record: Record) -> ReadResult | None:
         to = await self._for(record.urn)
@@ -178,7 +180,7 @@ class AwsOnTerraform(Provider):
 
     def identity(self, record: Record) -> Hashable | None:
         region = fingerprint(record.outputs.get("region"))
-        return (record.urn.type, record.id, self._place, region) if record.id else None
+        return (record.urn.type, record.id, self._settings_key, region) if record.id else None
 
     def holds_data(self, record: Record) -> bool:
         return stateful_types.holds_data(record.urn.type)
@@ -187,19 +189,19 @@ class AwsOnTerraform(Provider):
         return package_declaration(record)
 
     def outdated(self) -> bool:
-        return self._made is not None and self._made.outdated()
+        return self._inner is not None and self._inner.outdated()
 
     def forget(self) -> None:
-        if self._made:
-            self._made.forget()
+        if self._inner:
+            self._inner.forget()
 
     def rest(self) -> None:
-        if self._made:
-            self._made.rest()
+        if self._inner:
+            self._inner.rest()
 
     def close(self) -> None:
-        if self._made:
-            self._made.close()
+        if self._inner:
+            self._inner.close()
 
 
 def _respelled(reason: str, spelling: Spelling) -> str:
@@ -220,5 +222,5 @@ def _token(entry: TypeMapping) -> str:
     return f"terraform:aws:{entry.terraform}"
 
 
-def _own(outputs: Props) -> Props:
+def _private_state(outputs: Props) -> Props:
     return {TERRAFORM_STATE: outputs[TERRAFORM_STATE]} if TERRAFORM_STATE in outputs else {}

@@ -126,7 +126,7 @@ def spelling_of(block: Block, entry: TypeMapping, *, is_lenient: bool = False) -
         fields = (
             field.inner.fields if field.inner else {key: SchemaField(each) for key, each in item[1].items()}
         )
-        is_single = field.most == 1 or dotted in entry.single
+        is_single = field.max_items == 1 or dotted in entry.single
         return Property(name, attribute, False, False, of_fields(fields, f"{dotted}."), holder, is_single)
 
     return of_fields(block.fields, "")

@@ -39,16 +39,16 @@ def __getattr__(name: str) -> Any:
     return made
 
 
-def _unseen(function: Any) -> Any:
+def _hide_from_tracebacks(function: Any) -> Any:
     """Stackdeck puts an error at the innermost line in the project, which should be the caller's."""
     function.__code__ = function.__code__.replace(co_filename=f"<{__name__}>")
     return function
 
 
-_unseen(__getattr__)
+_hide_from_tracebacks(__getattr__)
 
 
-def _own_names(given: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
+def _terraform_names(given: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
     return {entry["renamed"].get(name, name): value for name, value in given.items()}
 
 
@@ -59,14 +59,16 @@ class _Resource(pulumi.CustomResource):
         self, resource_name: str, opts: pulumi.ResourceOptions | None = None, **attributes: Any
     ) -> None:
         entry = self._entry
-        props: Any = dict.fromkeys(entry["outputs"]) | _own_names(attributes, entry)
-        super().__init__(entry["token"], resource_name, _around_urn(props) if "urn" in props else props, opts)
+        props: Any = dict.fromkeys(entry["outputs"]) | _terraform_names(attributes, entry)
+        super().__init__(
+            entry["token"], resource_name, _inputs_with_urn(props) if "urn" in props else props, opts
+        )
         for name, own in entry["renamed"].items():
             if own != "urn" and own in vars(self):
                 vars(self)[name] = vars(self)[own]
 
     @classmethod
-    @_unseen
+    @_hide_from_tracebacks
     def get(
         cls, resource_name: str, id: pulumi.Input[str], opts: pulumi.ResourceOptions | None = None
     ) -> Any:
@@ -80,7 +82,7 @@ def _urn_property() -> property:
     return property(pulumi.getter(name="urn")(urn_))
 
 
-def _around_urn(props: dict[str, Any]) -> Any:
+def _inputs_with_urn(props: dict[str, Any]) -> Any:
     """The SDK keeps `urn` for itself, and renames just that attribute only for inputs that have a type."""
     kind: Any = type("Inputs", (), {"urn_": _urn_property()})
     inputs = pulumi.input_type(kind)()
@@ -98,7 +100,7 @@ def _provider(name: str, entry: dict[str, Any]) -> type:
         def __init__(
             self, resource_name: str, opts: pulumi.ResourceOptions | None = None, **config: Any
         ) -> None:
-            inputs = {**entry["settings"], "config": _own_names(config, entry)}
+            inputs = {**entry["settings"], "config": _terraform_names(config, entry)}
             super().__init__("terraform", resource_name, inputs, opts)
 
     return Provider
@@ -114,19 +116,21 @@ def _result(found: dict[str, Any] | None, entry: dict[str, Any]) -> types.Simple
 
 def _function(name: str, entry: dict[str, Any]) -> Any:
     def look_up(*, opts: pulumi.InvokeOptions | None = None, **arguments: Any) -> Any:
-        return _result(pulumi.runtime.invoke(entry["token"], _own_names(arguments, entry), opts).value, entry)
+        return _result(
+            pulumi.runtime.invoke(entry["token"], _terraform_names(arguments, entry), opts).value, entry
+        )
 
     look_up.__name__ = look_up.__qualname__ = name
-    return _unseen(look_up)
+    return _hide_from_tracebacks(look_up)
 
 
 def _output_function(name: str, entry: dict[str, Any]) -> Any:
     def look_up(*, opts: pulumi.InvokeOptions | None = None, **arguments: Any) -> Any:
-        found = pulumi.runtime.invoke_output(entry["token"], _own_names(arguments, entry), opts)
+        found = pulumi.runtime.invoke_output(entry["token"], _terraform_names(arguments, entry), opts)
         return found.apply(lambda values: _result(values, entry))
 
     look_up.__name__ = look_up.__qualname__ = name
-    return _unseen(look_up)
+    return _hide_from_tracebacks(look_up)
 
 
 _MAKERS: dict[str, Callable[[str, dict[str, Any]], Any]] = {

@@ -126,7 +126,7 @@ class Stub:
             one = self._typed_dict(name, "Args", lines)
             annotation = _holding(field.nesting, one, is_input=True)
             # Many providers don't say that a block may be there only once.
-            if field.is_block and field.nesting in ("list", "set") and field.fewest < 2:
+            if field.is_block and field.nesting in ("list", "set") and field.min_items < 2:
                 annotation = f"{one} | {annotation}"
         return f"_Input[{annotation}{'' if field.required else ' | None'}]"
 

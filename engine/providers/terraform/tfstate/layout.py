@@ -9,7 +9,7 @@ from engine.providers.terraform.tfstate.addresses import Declared, Module
 from engine.providers.terraform.tfstate.configurations import Configuration
 from engine.providers.terraform.tfstate.file import Instance
 from engine.providers.terraform.tfstate.order import DependencyOrder
-from engine.providers.terraform.tfstate.references import Origins, references_in
+from engine.providers.terraform.tfstate.references import ReferenceFinder, references_in
 
 MODULE_TYPE = "terraform:index:Module"
 
@@ -40,10 +40,10 @@ def lay_out(
     providers: Mapping[Instance, Configuration],
     outputs: Props,
 ) -> ProgramLayout:
-    origins, resources = Origins(records), []
+    finder, resources = ReferenceFinder(records), []
     for instance in order.instances:
         record, needs = records[instance], set(order.needs[instance])
-        inputs = {name: origins.traced(value, name, needs) for name, value in record.inputs.items()}
+        inputs = {name: finder.with_references(value, name, needs) for name, value in record.inputs.items()}
         used = {name: {each.instance for each in references_in(value)} for name, value in inputs.items()}
         referred = {each for instances in used.values() for each in instances}
         waits_for = tuple(each for each in order.direct[instance] if not referred >= {*order.blocks[each]})
@@ -64,9 +64,9 @@ def lay_out(
         for depth in range(len(each.declared.module))
     )
     # No object depends on an export, so a wrong guess there costs little.
-    trusting = Origins(records, trusting=True)
+    lenient = ReferenceFinder(records, lenient=True)
     exports = {
-        name: trusting.traced(origins.traced(value, name, order.blocks), name, order.blocks)
+        name: lenient.with_references(finder.with_references(value, name, order.blocks), name, order.blocks)
         for name, value in outputs.items()
     }
     return ProgramLayout(tuple(modules), tuple(resources), exports)

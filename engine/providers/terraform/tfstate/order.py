@@ -33,7 +33,7 @@ def in_order(instances: Sequence[Instance]) -> DependencyOrder:
             block
             for source in dict.fromkeys(each.in_source for each in instance.dependencies)
             for block in by_source[source]
-            if block != instance.declared and _in_reach(block.module, instance.declared.module)
+            if block != instance.declared and _can_refer(block.module, instance.declared.module)
         )
         for instance in instances
     }
@@ -56,7 +56,7 @@ def in_order(instances: Sequence[Instance]) -> DependencyOrder:
     )
 
 
-def _in_reach(one: Module, other: Module) -> bool:
+def _can_refer(one: Module, other: Module) -> bool:
     """What is in one instance of a module can't refer to what is in another."""
     for mine, theirs in zip(one, other, strict=False):
         if mine != theirs:

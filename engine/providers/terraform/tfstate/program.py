@@ -12,7 +12,7 @@ from engine.providers.terraform.tfstate.configurations import Configuration
 from engine.providers.terraform.tfstate.file import Instance
 from engine.providers.terraform.tfstate.layout import MODULE_TYPE, ImportedResource, ProgramLayout
 from engine.providers.terraform.tfstate.references import AttributeReference, Joined, references_in
-from engine.providers.terraform.tfstate.secrecy import SHORTEST
+from engine.providers.terraform.tfstate.secrecy import MIN_SECRET_LENGTH
 
 _WIDTH = 100
 _INDENT = "    "
@@ -77,7 +77,7 @@ class _Writer:
     def program(self) -> GeneratedProgram:
         statements = [line for each in self._resources for line in self._declarations(each)]
         exports = [
-            _laid_out(_Call("pulumi.export", (name, self._expression(value, f"output_{name}"))))
+            _formatted(_Call("pulumi.export", (name, self._expression(value, f"output_{name}"))))
             for name, value in self._layout.exports.items()
         ]
         head = _HEAD
@@ -97,17 +97,19 @@ class _Writer:
             self._blocks[block] = self._names.take(f"{dotted(block.module)} {block.type} {block.name}")
             if block in self._keyed:
                 yield f"{self._blocks[block]} = {{}}"
-        wish = f"{self._blocks[block]} {'' if instance.key is None else instance.key}"
-        inputs = {name: self._expression(value, f"{wish} {name}") for name, value in resource.inputs.items()}
+        preferred = f"{self._blocks[block]} {'' if instance.key is None else instance.key}"
+        inputs = {
+            name: self._expression(value, f"{preferred} {name}") for name, value in resource.inputs.items()
+        }
         inputs |= dict.fromkeys(sorted(self._read[instance] - {"id", *inputs}))
         arguments = resource.record.urn.type, instance.name, inputs, *self._options(resource)
-        yield _laid_out(_Call("pulumi.CustomResource", arguments), f"{self._variable(instance)} = ")
+        yield _formatted(_Call("pulumi.CustomResource", arguments), f"{self._variable(instance)} = ")
 
     def _provider(self, provider: Configuration) -> Iterator[str]:
         if not provider.is_default and provider.name not in self._providers:
             variable = self._providers[provider.name] = self._names.take(f"provider {provider.name}")
             arguments = "terraform", provider.name, _Call("settings", (provider.package, provider.key))
-            yield _laid_out(_Call("pulumi.ProviderResource", arguments), f"{variable} = ")
+            yield _formatted(_Call("pulumi.ProviderResource", arguments), f"{variable} = ")
 
     def _module(self, module: Module) -> Iterator[str]:
         if module and module not in self._modules:
@@ -116,7 +118,7 @@ class _Writer:
             parent = [("parent", _Code(self._modules[module[:-1]]))] if module[:-1] else []
             options = [("opts", _Call("pulumi.ResourceOptions", named=tuple(parent)))] if parent else []
             call = _Call("pulumi.ComponentResource", (MODULE_TYPE, dotted(module)), tuple(options))
-            yield _laid_out(call, f"{variable} = ")
+            yield _formatted(call, f"{variable} = ")
 
     def _options(self, resource: ImportedResource) -> Iterator[_Call]:
         instance = resource.instance
@@ -137,34 +139,38 @@ class _Writer:
         variable = self._blocks[instance.declared]
         return f"{variable}[{_flat(instance.key)}]" if instance.declared in self._keyed else variable
 
-    def _expression(self, value: Value, wish: str) -> Value:
-        """`wish` is what a config key for it should be called."""
+    def _expression(self, value: Value, preferred: str) -> Value:
+        """`preferred` is what a config key for it should be called."""
         if isinstance(value, dict):
-            return {key: self._expression(item, f"{wish} {key}") for key, item in value.items()}
+            return {key: self._expression(item, f"{preferred} {key}") for key, item in value.items()}
         if isinstance(value, list):
-            return [self._expression(item, f"{wish} {at}") for at, item in enumerate(value)]
+            return [self._expression(item, f"{preferred} {at}") for at, item in enumerate(value)]
         if isinstance(value, AttributeReference):
             return _Code(f"{self._variable(value.instance)}.{value.attribute}")
         if isinstance(value, Joined):
-            return _Call("pulumi.Output.concat", tuple(self._expression(each, wish) for each in value.parts))
+            return _Call(
+                "pulumi.Output.concat", tuple(self._expression(each, preferred) for each in value.parts)
+            )
         if isinstance(value, Secret):
             if isinstance(value.value, str):
-                return _Call("config.require_secret", (self._key(value, wish),))
-            return _Call("config.require_secret_object", (self._key(Secret(json.dumps(value.value)), wish),))
+                return _Call("config.require_secret", (self._key(value, preferred),))
+            return _Call(
+                "config.require_secret_object", (self._key(Secret(json.dumps(value.value)), preferred),)
+            )
         return value
 
-    def _key(self, secret: Secret, wish: str) -> str:
+    def _key(self, secret: Secret, preferred: str) -> str:
         if secret in self._shared:
             return self._shared[secret]
-        while self._config.get(key := self._keys.take(wish), secret) != secret:
+        while self._config.get(key := self._keys.take(preferred), secret) != secret:
             continue
         self._secrets[key] = secret
-        if len(secret.value) >= SHORTEST:
+        if len(secret.value) >= MIN_SECRET_LENGTH:
             self._shared[secret] = key
         return key
 
 
-def _laid_out(value: Value, lead: str = "", indent: str = "") -> str:
+def _formatted(value: Value, lead: str = "", indent: str = "") -> str:
     """On one line if it fits, else with a line for each part."""
     flat = f"{indent}{lead}{_flat(value)}"
     if len(flat) < _WIDTH:
@@ -172,7 +178,7 @@ def _laid_out(value: Value, lead: str = "", indent: str = "") -> str:
     inner = indent + _INDENT
     if isinstance(value, dict | list | _Call) and value:
         opening, parts, closing = _parts(value)
-        lines = [f"{_laid_out(item, label, inner)}," for label, item in parts]
+        lines = [f"{_formatted(item, label, inner)}," for label, item in parts]
     elif isinstance(value, str) and not isinstance(value, _Code) and "\n" in value.rstrip("\n"):
         opening, lines, closing = "(", [inner + quoted(each) for each in value.splitlines(keepends=True)], ")"
     else:

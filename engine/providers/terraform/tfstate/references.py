@@ -11,10 +11,10 @@ from engine.model.values import Secret, Value, leaves, reveal, unwrap
 from engine.providers.terraform.spelling import is_name
 from engine.providers.terraform.tfstate.addresses import Declared
 from engine.providers.terraform.tfstate.file import Instance
-from engine.providers.terraform.tfstate.secrecy import SHORTEST
+from engine.providers.terraform.tfstate.secrecy import MIN_SECRET_LENGTH
 
 # What is looked for inside longer text.
-_HANDLES = ("arn", "id")
+_ID_ATTRIBUTES = ("arn", "id")
 _ENDING = re.compile(r"(_(id|name|arn))?s?$")
 
 
@@ -36,45 +36,45 @@ def references_in(value: Value) -> list[AttributeReference]:
     return [part for part in parts if isinstance(part, AttributeReference)]
 
 
-class Origins:
-    def __init__(self, records: Mapping[Instance, Record], *, trusting: bool = False) -> None:
-        """With `trusting`, text that the user chose counts as if its provider had made it up."""
-        self._made: dict[Value, list[AttributeReference]] = defaultdict(list)
+class ReferenceFinder:
+    def __init__(self, records: Mapping[Instance, Record], *, lenient: bool = False) -> None:
+        """With `lenient`, text that the user chose counts as if its provider had made it up."""
+        self._generated: dict[Value, list[AttributeReference]] = defaultdict(list)
         """By the text that a provider made up. A secret matches only a secret."""
         self._named: dict[Value, list[AttributeReference]] = defaultdict(list)
         """By an id that the user chose."""
         for instance, record in records.items():
-            chosen = set() if trusting else set(leaves(reveal(record.inputs)))
+            chosen = set() if lenient else set(leaves(reveal(record.inputs)))
             for name, value in () if instance.deposed else record.outputs.items():
                 text = unwrap(value)
                 if not isinstance(text, str) or text in NO_IDS or not is_name(name) or name == "urn":
                     continue
-                if text not in chosen and len(text) >= SHORTEST:
-                    self._made[value].append(AttributeReference(instance, name))
+                if text not in chosen and len(text) >= MIN_SECRET_LENGTH:
+                    self._generated[value].append(AttributeReference(instance, name))
                 elif name == "id":
                     self._named[value].append(AttributeReference(instance, name))
-        self._handles = [
+        self._ids = [
             text
-            for text, found in sorted(self._made.items(), key=lambda pair: -len(unwrap(pair[0])))
-            if isinstance(text, str) and any(each.attribute in _HANDLES for each in found)
+            for text, found in sorted(self._generated.items(), key=lambda pair: -len(unwrap(pair[0])))
+            if isinstance(text, str) and any(each.attribute in _ID_ATTRIBUTES for each in found)
         ]
 
-    def traced(self, value: Value, name: str, among: Container[Declared]) -> Value:
+    def with_references(self, value: Value, name: str, among: Container[Declared]) -> Value:
         """Copy the value of the attribute `name`, with references to the instances of the blocks `among`."""
         if isinstance(value, dict):
-            return {key: self.traced(item, key, among) for key, item in value.items()}
+            return {key: self.with_references(item, key, among) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.traced(item, name, among) for item in value]
+            return [self.with_references(item, name, among) for item in value]
         if not isinstance(unwrap(value), str):
             return value
-        whole = self._maker(value, name, among) or self._namesake(value, name, among)
+        whole = self._producer(value, name, among) or self._by_chosen_id(value, name, among)
         # The rest of a secret may be as secret as the part that is known, so it isn't taken apart.
         return whole or (value if isinstance(value, Secret) else self._joined(value, among))
 
-    def _maker(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
-        found = [each for each in self._made.get(value, ()) if each.instance.declared in among]
+    def _producer(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
+        found = [each for each in self._generated.get(value, ()) if each.instance.declared in among]
         # Others may only repeat a handle, as an instance does with the id of its subnet.
-        owners = {each.instance for each in found if each.attribute in _HANDLES}
+        owners = {each.instance for each in found if each.attribute in _ID_ATTRIBUTES}
         found = [each for each in found if each.instance in owners or not owners]
         if len({each.instance for each in found}) != 1:
             return None
@@ -82,12 +82,12 @@ class Origins:
             found,
             key=lambda each: (
                 not name.removesuffix("s").endswith(each.attribute),
-                each.attribute not in _HANDLES,
+                each.attribute not in _ID_ATTRIBUTES,
                 each.attribute,
             ),
         )
 
-    def _namesake(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
+    def _by_chosen_id(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
         """Two things are often called "web". It is a reference where the attribute names the type, as `role` does."""
         kind = f"_{_ENDING.sub('', name, count=1)}"
         found = [
@@ -99,7 +99,7 @@ class Origins:
         return found[0] if len(found) == 1 else None
 
     def _joined(self, text: str, among: Container[Declared]) -> str | Joined:
-        inside = {each: self._maker(each, "", among) for each in self._handles if each in text}
+        inside = {each: self._producer(each, "", among) for each in self._ids if each in text}
         known = {each: found for each, found in inside.items() if found}
         if not known:
             return text

@@ -7,16 +7,18 @@ from engine.model.paths import PropertyPath
 from engine.model.values import Secret, Value, conceal, leaves, map_leaves
 
 # Shorter text turns up inside words by chance, so it counts only as a whole word.
-SHORTEST = 8
-_SHORTEST_WORD = 4
+MIN_SECRET_LENGTH = 8
+_MIN_WORD_LENGTH = 4
 
 
 class Secrecy:
     def __init__(self, sensitive: Iterable[Value]) -> None:
         texts = {leaf for leaf in leaves(list(sensitive)) if isinstance(leaf, str)} - {"true", "false"}
-        words = "|".join(re.escape(text) for text in texts if _SHORTEST_WORD <= len(text) < SHORTEST)
+        words = "|".join(
+            re.escape(text) for text in texts if _MIN_WORD_LENGTH <= len(text) < MIN_SECRET_LENGTH
+        )
         self._words = re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])") if words else None
-        self._texts = {text for text in texts if len(text) >= SHORTEST}
+        self._texts = {text for text in texts if len(text) >= MIN_SECRET_LENGTH}
 
     def marked(self, value: Value, paths: Iterable[PropertyPath] = ()) -> Value:
         for path in paths:

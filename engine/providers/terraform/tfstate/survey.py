@@ -11,7 +11,7 @@ from engine.model.values import Props, Secret, Value, carry_secrets, conceal, ha
 from engine.providers.base.call_context import CallContext, call_context, using_context
 from engine.providers.terraform import cty
 from engine.providers.terraform.adoption import inputs_for
-from engine.providers.terraform.config import tidied
+from engine.providers.terraform.config import normalised
 from engine.providers.terraform.provider import TerraformProvider
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.states import RawState, State, outputs_of, public
@@ -53,7 +53,7 @@ async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
     marked = secrecy.marked(found.plain, instance.sensitive)
     call_context().learn(marked)
     inputs = await inputs_for(found.provider.client, instance.declared.type, state)
-    inputs = tidied(_exact(carry_secrets(inputs, marked)), block, write_only=False)
+    inputs = normalised(_exact(carry_secrets(inputs, marked)), block, write_only=False)
     usual = outputs_of(state, block, inputs)
     also = {
         name: conceal(value)

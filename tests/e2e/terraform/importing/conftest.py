@@ -22,7 +22,7 @@ def state(shop, applied):
 
 
 @pytest.fixture
-def small(state):
+def small_state(state):
     """With only the root's pet and password."""
     document = json.loads(state.read_text())
     kept = [("random_pet", None), ("random_password", None)]

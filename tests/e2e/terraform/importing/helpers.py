@@ -83,7 +83,7 @@ NAMES = [
 ]
 
 
-def importing(state, out="") -> dict:
+def import_request(state, out="") -> dict:
     return {"kind": Kind.IMPORT, "from_terraform": TerraformImport(str(state), out)}
 
 
@@ -95,7 +95,7 @@ def records(shop) -> dict:
     return {each.urn.name: each for each in shop.stack.snapshot(reveal=True).records if each.is_physical}
 
 
-def change(state, type_: str, **fields) -> dict:
+def edit_instance(state, type_: str, **fields) -> dict:
     """Of the first instance of that type."""
     document = json.loads(state.read_text())
     instance = next(each for each in document["resources"] if each["type"] == type_)["instances"][0]
@@ -105,5 +105,5 @@ def change(state, type_: str, **fields) -> dict:
 
 
 async def refusal(shop, state, **options) -> str:
-    plan = await shop.stack.preview(Request(**importing(state, **options)))
+    plan = await shop.stack.preview(Request(**import_request(state, **options)))
     return "\n".join(f"{each.headline} {each.hint}" for each in plan.errors)

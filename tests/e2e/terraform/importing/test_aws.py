@@ -7,8 +7,8 @@ from engine.model.plan import Kind
 from tests.e2e.terraform.helpers import ON_MOTO, configure
 from tests.e2e.terraform.importing.helpers import (
     TOKEN,
-    change,
-    importing,
+    edit_instance,
+    import_request,
     records,
     refusal,
 )
@@ -95,12 +95,12 @@ async def test_aws(shop, aws, tmp_path):
     await asyncio.to_thread(tofu.apply, {"main.tf": AWS})
     # This release of OpenTofu stores no identities. Terraform 1.12 does, in this form.
     identity = {"account_id": "123456789012", "name": "/shop/token", "region": "us-west-2"}
-    change(tofu.state, "aws_ssm_parameter", identity=identity, identity_schema_version=0)
+    edit_instance(tofu.state, "aws_ssm_parameter", identity=identity, identity_schema_version=0)
     configure(shop, aws_west={"config": {"region": "us-west-2"}})
     assert "config set --path terraform:aws.config.NAME" in await refusal(shop, tofu.state)
     configure(shop, aws={"config": ON_MOTO}, aws_west={"config": {"region": "us-west-2"}})
 
-    await shop.up(**importing(tofu.state))
+    await shop.up(**import_request(tofu.state))
 
     plan = await shop.preview()
     assert (plan.has_work, plan.diagnostics) == (False, ())

@@ -13,7 +13,7 @@ from tests.e2e.terraform.importing.helpers import (
     SITES,
     TOKEN,
     files_in,
-    importing,
+    import_request,
     records,
     refusal,
 )
@@ -52,7 +52,7 @@ async def test_the_first_preview_is_empty_and_no_secret_is_in_the_clear(shop, st
 
 
 async def test_changes_flow_along_references_and_a_destroy_keeps_the_order(shop, state):
-    await shop.up(**importing(state))
+    await shop.up(**import_request(state))
 
     shop.edit('"ED25519"', '"ECDSA"')
     assert changes(await shop.preview()) == {"key": "replace", "site": "replace"}
@@ -77,7 +77,7 @@ async def test_an_alias_needs_its_settings_and_keeps_their_secrets(shop, state):
 
     assert "config set --path terraform:tls_far.config.NAME VALUE" in await refusal(shop, state)
     shop.stack.set_config("terraform:tls_far.config.proxy.url", "http://127.0.0.1:1", secret=True, path=True)
-    await shop.up(**importing(state))
+    await shop.up(**import_request(state))
 
     assert not (await shop.preview()).has_work
     assert b"127.0.0.1" not in shop.stack.export_state()

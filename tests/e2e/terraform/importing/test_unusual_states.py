@@ -3,8 +3,8 @@
 import asyncio
 
 from tests.e2e.terraform.importing.helpers import (
-    change,
-    importing,
+    edit_instance,
+    import_request,
     records,
     refusal,
 )
@@ -25,7 +25,7 @@ async def test_tainted_and_deposed_objects_go_with_the_first_update(shop, tmp_pa
     for mark, status in ("old", 0), ("new", 1):
         await asyncio.to_thread(tofu.apply, {"main.tf": text.replace("MARK", mark)}, status=status)
 
-    plan = await shop.preview(**importing(tofu.state))
+    plan = await shop.preview(**import_request(tofu.state))
     said = " ".join(each.message for each in plan.diagnostics)
     assert ("it is tainted" in said, "not yet deleted it" in said) == (True, True)
     assert (await shop.stack.apply(plan)).update.succeeded
@@ -37,14 +37,14 @@ async def test_tainted_and_deposed_objects_go_with_the_first_update(shop, tmp_pa
     assert not (shop.folder / "old").exists()
 
 
-async def test_a_state_of_an_older_terraform_and_provider_is_upgraded(shop, small):
-    attributes = change(small, "random_password")["attributes"]
+async def test_a_state_of_an_older_terraform_and_provider_is_upgraded(shop, small_state):
+    attributes = edit_instance(small_state, "random_password")["attributes"]
     older = {name: value for name, value in attributes.items() if name not in ("bcrypt_hash", "numeric")}
-    change(small, "random_password", attributes=older, schema_version=0, sensitive_attributes=[])
+    edit_instance(small_state, "random_password", attributes=older, schema_version=0, sensitive_attributes=[])
     address = r"provider[\"registry.opentofu.org/hashicorp/random\"]"
-    small.write_text(small.read_text().replace(address, "provider.random"))
+    small_state.write_text(small_state.read_text().replace(address, "provider.random"))
 
-    await shop.up(**importing(small))
+    await shop.up(**import_request(small_state))
 
     outputs = records(shop)["db"].outputs
     assert (outputs["result"].value, outputs["numeric"]) == (attributes["result"], True)
@@ -52,11 +52,13 @@ async def test_a_state_of_an_older_terraform_and_provider_is_upgraded(shop, smal
     assert not (await shop.preview()).has_work
 
 
-async def test_each_object_that_its_provider_rejects_is_named(shop, small):
-    change(small, "random_pet", schema_version=99)
-    small.write_text(small.read_text().replace('"type": "random_password"', '"type": "random_pasword"'))
+async def test_each_object_that_its_provider_rejects_is_named(shop, small_state):
+    edit_instance(small_state, "random_pet", schema_version=99)
+    small_state.write_text(
+        small_state.read_text().replace('"type": "random_password"', '"type": "random_pasword"')
+    )
 
-    said = await refusal(shop, small)
+    said = await refusal(shop, small_state)
 
     assert 'random_pet "name": its state was written by a newer version' in said
     assert 'Did you mean "random_password"?' in said

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from engine.providers.terraform.versions import PUBLIC_HOSTS
-from tests.e2e.terraform.installing.helpers import put
+from tests.e2e.terraform.installing.helpers import write_file
 from tests.e2e.terraform.installing.registry import serving
 from tests.support.terraform import tofu
 
@@ -30,7 +30,7 @@ def root(tmp_path):
 def run_tofu(registry, root, home):
     """Its public registry is the test's own."""
     services = f'services = {{ "providers.v1" = "{registry.url}/api/v1/" }}'
-    settings = put(home / "tofu.rc", f'host "{PUBLIC_HOSTS[0]}" {{\n{services}\n}}'.encode())
+    settings = write_file(home / "tofu.rc", f'host "{PUBLIC_HOSTS[0]}" {{\n{services}\n}}'.encode())
 
     def run(constraint, *arguments):
         wanted = {"source": "hashicorp/random", "version": constraint}

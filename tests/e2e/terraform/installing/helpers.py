@@ -12,7 +12,7 @@ PET = 'pulumi.export("pet", tf("random_pet", "pet", length=3).id)'
 RANDOM = f"{PUBLIC_HOSTS[0]}/hashicorp/random"
 
 
-def build(text: str) -> bytes:
+def stub_archive(text: str) -> bytes:
     """For a test that runs nothing."""
     return archive({PROGRAM: text})
 
@@ -29,11 +29,11 @@ def installed(home) -> list[str]:
     return [path.name for path in home.rglob("*") if path.is_file()]
 
 
-def put(path, content: bytes):
+def write_file(path, content: bytes):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     return path
 
 
-def new_machine(home) -> None:
+def clear_downloads(home) -> None:
     shutil.rmtree(home / "stackdeck")

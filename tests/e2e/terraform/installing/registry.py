@@ -15,7 +15,7 @@ from tests.support.serving import running
 from tests.support.terraform import program_of
 
 PROGRAM = "terraform-provider-random_v3.9.0"
-ELSEWHERE = "freebsd_arm"
+OTHER_PLATFORM = "freebsd_arm"
 API = "/api/v1/hashicorp/random"
 
 
@@ -76,7 +76,7 @@ class Server(ThreadingHTTPServer):
             listed.append(entry)
         self.pages[f"/files/{name}"] = content
         self.pages[f"/files/{version}.sums"] = (
-            f"{sha256(elsewhere)}  {archive_name(version, ELSEWHERE)}\n{checksum}  {name}\n"
+            f"{sha256(elsewhere)}  {archive_name(version, OTHER_PLATFORM)}\n{checksum}  {name}\n"
         ).encode()
         key = publishers_key()
         self.pages[f"/files/{version}.sig"] = sign(key, self.pages[f"/files/{version}.sums"])

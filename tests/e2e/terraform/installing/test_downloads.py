@@ -11,10 +11,10 @@ from engine.model.events import Fetching
 from engine.providers.terraform.registry import PLATFORM
 from tests.e2e.kubernetes.helpers import refusal
 from tests.e2e.terraform.helpers import configure, write
-from tests.e2e.terraform.installing.helpers import PET, build, find, installed, locked
+from tests.e2e.terraform.installing.helpers import PET, find, installed, locked, stub_archive
 from tests.e2e.terraform.installing.registry import (
     API,
-    ELSEWHERE,
+    OTHER_PLATFORM,
     PROGRAM,
     archive,
     archive_name,
@@ -29,7 +29,7 @@ DISCOVERY = "/.well-known/terraform.json"
 
 async def test_a_missing_provider_is_downloaded_once_and_recorded(shop, registry, home):
     registry.publish("3.9.0", real_archive())
-    registry.publish("4.0.0", build("too new"))
+    registry.publish("4.0.0", stub_archive("too new"))
     configure(shop, random={"version": "~> 3.1"})
     write(shop, PET)
     events = []
@@ -41,7 +41,7 @@ async def test_a_missing_provider_is_downloaded_once_and_recorded(shop, registry
     assert (labels[0], labels[-1]) == ("Looking for the provider hashicorp/random", "")
     assert "Unpacking the provider hashicorp/random 3.9.0" in labels
     assert locked(shop.folder) == {
-        "3.9.0": {PLATFORM: sha256(real_archive()), ELSEWHERE: sha256(b"another build")}
+        "3.9.0": {PLATFORM: sha256(real_archive()), OTHER_PLATFORM: sha256(b"another build")}
     }
     assert (await shop.stack.apply(plan)).outputs["pet"].count("-") == 2
 
@@ -49,7 +49,7 @@ async def test_a_missing_provider_is_downloaded_once_and_recorded(shop, registry
     shop.run("preview", "--expect-no-changes")
     assert registry.asked == {}
 
-    registry.publish("3.10.0", build("newer"))
+    registry.publish("3.10.0", stub_archive("newer"))
     shutil.rmtree(home / "stackdeck/terraform")
     assert "the provider hashicorp/random 3.9.0" in shop.run("destroy", "--yes").stderr
 
@@ -73,7 +73,7 @@ def link() -> zipfile.ZipInfo:
 
 
 def with_password() -> bytes:
-    content = bytearray(build("x"))
+    content = bytearray(stub_archive("x"))
     content[content.index(b"PK\x01\x02") + 8] |= 1
     return bytes(content)
 
@@ -86,7 +86,7 @@ BAD_ARCHIVES = {
     "empty": (archive({}), "has no terraform-provider-random"),
     "another": (archive({"terraform-provider-randomizer": "x"}), "has no terraform-provider-random"),
     "page": (b"<html>Sign in</html>", "is damaged"),
-    "flipped": (build("whole").replace(b"whole", b"holed"), "is damaged"),
+    "flipped": (stub_archive("whole").replace(b"whole", b"holed"), "is damaged"),
     "password": (with_password(), "is damaged"),
 }
 
@@ -105,7 +105,11 @@ def test_a_bad_archive_installs_nothing(registry, root, home, kind):
 @pytest.mark.parametrize(
     ("path", "page", "expected"),
     [
-        (f"/files/{archive_name('3.9.0')}", build("y"), "doesn't have the checksum that its registry names"),
+        (
+            f"/files/{archive_name('3.9.0')}",
+            stub_archive("y"),
+            "doesn't have the checksum that its registry names",
+        ),
         (f"/files/{archive_name('3.9.0')}", None, "HTTP Error 404"),
         ("/files/3.9.0.sums", f"{'0' * 64}  {archive_name('3.9.0')}".encode(), "give different checksums"),
         ("/files/3.9.0.sums", b"", "give different checksums"),
@@ -121,7 +125,7 @@ def test_a_bad_archive_installs_nothing(registry, root, home, kind):
     ids=range(12),
 )
 def test_a_bad_answer_installs_nothing(registry, root, home, path, page, expected):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     registry.pages[path] = page
 
     with pytest.raises(StackdeckError, match=expected):
@@ -131,7 +135,7 @@ def test_a_bad_answer_installs_nothing(registry, root, home, path, page, expecte
 
 
 def test_a_download_that_is_cut_short_installs_nothing(registry, root, home):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     registry.missing = 10
 
     with pytest.raises(StackdeckError, match="cut short"):
@@ -141,7 +145,7 @@ def test_a_download_that_is_cut_short_installs_nothing(registry, root, home):
 
 
 def test_an_address_starts_from_where_a_redirect_has_led(registry, root):
-    about = registry.publish("3.9.0", build("x"))
+    about = registry.publish("3.9.0", stub_archive("x"))
     registry.pages |= {
         DISCOVERY: "/api/services",
         "/api/services": {"providers.v1": "v1/"},
@@ -155,7 +159,7 @@ def test_an_address_starts_from_where_a_redirect_has_led(registry, root):
 def test_a_source_may_name_its_registry_whose_token_goes_to_no_other_server(registry, root, monkeypatch):
     monkeypatch.setenv("TF_TOKEN_127_0_0_1", "sesame")
     with serving() as own, serving() as files:
-        about = files.publish("3.9.0", build("x"))
+        about = files.publish("3.9.0", stub_archive("x"))
         own.publish("3.9.0", b"").update(about, download_url=files.url + about["download_url"])
 
         assert find(root, source=f"127.0.0.1:{own.server_port}/hashicorp/random").path.read_text() == "x"

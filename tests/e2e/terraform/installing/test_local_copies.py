@@ -12,14 +12,14 @@ from tests.e2e.terraform.helpers import configure, write
 from tests.e2e.terraform.installing.helpers import (
     PET,
     RANDOM,
-    build,
+    clear_downloads,
     find,
     locked,
-    new_machine,
-    put,
+    stub_archive,
+    write_file,
 )
 from tests.e2e.terraform.installing.registry import (
-    ELSEWHERE,
+    OTHER_PLATFORM,
     PROGRAM,
     archive_name,
     sha256,
@@ -29,8 +29,8 @@ from tests.support.terraform import offer, program_of
 
 async def test_one_in_the_tools_folder_comes_first(shop, registry, tmp_path, monkeypatch):
     monkeypatch.setenv("STACKDECK_TOOLS", str(tools := tmp_path / "tools"))
-    put(tools / "terraform-provider-random_v3.1.0_x5", b"old")
-    put(tools / "terraform-provider-randomizer", b"another")
+    write_file(tools / "terraform-provider-random_v3.1.0_x5", b"old")
+    write_file(tools / "terraform-provider-randomizer", b"another")
     offer("random")
     assert (find(shop.folder).version, find(shop.folder, "> 3.1").version) == ("3.1.0", "3.9.0")
 
@@ -62,10 +62,10 @@ def test_one_in_a_folder_of_terraforms_needs_no_registry(
     place = root / os.path.expanduser(folder) / PUBLIC_HOSTS[packed] / "hashicorp/random"  # noqa: PTH111
     for version in "3.9.0", "3.10.0":
         if packed:
-            put(place / archive_name(version), build(version))
+            write_file(place / archive_name(version), stub_archive(version))
         else:
-            put(place / version / PLATFORM / PROGRAM, version.encode())
-    put(place / "3.11.0" / ELSEWHERE / PROGRAM, b"for another platform")
+            write_file(place / version / PLATFORM / PROGRAM, version.encode())
+    write_file(place / "3.11.0" / OTHER_PLATFORM / PROGRAM, b"for another platform")
     (place / "3.12.0" / PLATFORM).mkdir(parents=True)
     if variable:
         monkeypatch.setenv(variable.partition("=")[0], str(home / variable.partition("=")[2]))
@@ -80,22 +80,24 @@ def test_one_in_a_folder_of_terraforms_needs_no_registry(
 
 
 def test_a_mirror_that_is_commented_out_is_not_used(registry, root, home):
-    put(home / "m" / RANDOM / archive_name("3.9.0"), build("mirrored"))
+    write_file(home / "m" / RANDOM / archive_name("3.9.0"), stub_archive("mirrored"))
     (home / ".tofurc").write_text('# filesystem_mirror { path = "$HOME/m" }')
-    registry.publish("3.9.0", build("released"))
+    registry.publish("3.9.0", stub_archive("released"))
 
     assert find(root).path.read_text() == "released"
 
 
 def test_a_mirrors_archive_is_held_to_the_lock_file_and_serves_no_other_project(registry, root, tmp_path):
-    packed = put(root / "terraform.d/plugins" / RANDOM / archive_name("3.9.0"), build("patched"))
-    registry.publish("3.9.0", build("released"))
+    packed = write_file(
+        root / "terraform.d/plugins" / RANDOM / archive_name("3.9.0"), stub_archive("patched")
+    )
+    registry.publish("3.9.0", stub_archive("released"))
     assert find(root).path.read_text() == "patched"
-    assert locked(root) == {"3.9.0": {PLATFORM: sha256(build("patched"))}}
+    assert locked(root) == {"3.9.0": {PLATFORM: sha256(stub_archive("patched"))}}
 
     assert (find(tmp_path).path.read_text(), find(root).path.read_text()) == ("released", "patched")
 
-    packed.write_bytes(build("swapped"))
+    packed.write_bytes(stub_archive("swapped"))
     with pytest.raises(StackdeckError, match=rf"{packed.name} doesn't have the checksum"):
         find(root)
 
@@ -103,16 +105,16 @@ def test_a_mirrors_archive_is_held_to_the_lock_file_and_serves_no_other_project(
 def test_opentofu_records_the_same_checksums_and_what_it_installs_is_found(
     registry, root, home, run_tofu, monkeypatch
 ):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     monkeypatch.setenv("TF_PLUGIN_CACHE_DIR", str(home / "cache"))
     (home / "cache").mkdir()
     find(root)
     theirs = run_tofu("3.9.0", "init")
-    assert sha256(build("x")) in theirs
+    assert sha256(stub_archive("x")) in theirs
     assert set(re.findall(r'"zh:(\w+)"', theirs)) <= set(locked(root)["3.9.0"].values())
     (elsewhere := home / "elsewhere").mkdir()
     run_tofu("3.9.0", "providers", "mirror", str(elsewhere / "terraform.d/plugins"))
-    new_machine(home)
+    clear_downloads(home)
     registry.asked.clear()
 
     assert find(home).path.is_relative_to(home / "cache")

@@ -6,15 +6,15 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.providers.terraform.registry import PLATFORM
-from tests.e2e.terraform.installing.helpers import build, find, installed, locked, new_machine
-from tests.e2e.terraform.installing.registry import ELSEWHERE, sha256
+from tests.e2e.terraform.installing.helpers import clear_downloads, find, installed, locked, stub_archive
+from tests.e2e.terraform.installing.registry import OTHER_PLATFORM, sha256
 
 
 def test_the_lock_file_holds_its_version_until_the_constraint_leaves_it_behind(registry, root, home):
-    registry.publish("3.8.0", build("old"))
+    registry.publish("3.8.0", stub_archive("old"))
     find(root)
-    registry.publish("3.9.0", build("new"))
-    new_machine(home)
+    registry.publish("3.9.0", stub_archive("new"))
+    clear_downloads(home)
 
     assert find(root, "~> 3.0").path.read_text() == "old"
     assert find(root, ">= 3.9").path.read_text() == "new"
@@ -25,7 +25,7 @@ def test_the_lock_file_holds_its_version_until_the_constraint_leaves_it_behind(r
 
 
 def test_projects_share_a_download_and_each_records_every_platform(registry, tmp_path):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     *together, later = roots = [tmp_path / name for name in "abcd"]
     for each in roots:
         each.mkdir()
@@ -34,19 +34,19 @@ def test_projects_share_a_download_and_each_records_every_platform(registry, tmp
     registry.asked.clear()
 
     assert (find(later), registry.asked) == (first, {})
-    assert all(locked(each)["3.9.0"].keys() == {PLATFORM, ELSEWHERE} for each in roots)
+    assert all(locked(each)["3.9.0"].keys() == {PLATFORM, OTHER_PLATFORM} for each in roots)
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"content": build("swapped")}, {"content": build("x"), "elsewhere": b"swapped"}],
+    [{"content": stub_archive("swapped")}, {"content": stub_archive("x"), "elsewhere": b"swapped"}],
     ids=["here", "elsewhere"],
 )
 def test_a_release_that_has_changed_is_refused_until_it_is_trusted(registry, root, home, change):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     find(root)
     before = locked(root)
-    new_machine(home)
+    clear_downloads(home)
     registry.publish("3.9.0", **change)
 
     with pytest.raises(StackdeckError, match=r"doesn't have the checksum that stackdeck\.lock records"):
@@ -59,11 +59,11 @@ def test_a_release_that_has_changed_is_refused_until_it_is_trusted(registry, roo
 
 
 def test_a_download_does_not_stand_in_for_the_build_that_the_lock_file_names(registry, root):
-    registry.publish("3.9.0", build("first"))
+    registry.publish("3.9.0", stub_archive("first"))
     find(root)
-    registry.publish("3.9.0", build("second"))
+    registry.publish("3.9.0", stub_archive("second"))
     lock = root / "stackdeck.lock"
-    lock.write_text(lock.read_text().replace(sha256(build("first")), sha256(build("second"))))
+    lock.write_text(lock.read_text().replace(sha256(stub_archive("first")), sha256(stub_archive("second"))))
 
     assert find(root).path.read_text() == "second"
 
@@ -77,7 +77,7 @@ def test_a_download_does_not_stand_in_for_the_build_that_the_lock_file_names(reg
     ],
 )
 def test_a_lock_file_that_cannot_be_understood_is_left_as_it_is(registry, root, text, expected):
-    registry.publish("3.9.0", build("x"))
+    registry.publish("3.9.0", stub_archive("x"))
     (root / "stackdeck.lock").write_text(text)
 
     with pytest.raises(StackdeckError, match=expected):

@@ -5,7 +5,7 @@ import pytest
 from engine.api.project import OpenProject
 from engine.model.errors import StackdeckError
 from tests.e2e.terraform.helpers import configure, write
-from tests.e2e.terraform.installing.helpers import PET, RANDOM, find, put
+from tests.e2e.terraform.installing.helpers import PET, RANDOM, find, write_file
 from tests.support.terraform import offer
 
 
@@ -30,7 +30,7 @@ def test_a_bad_source_or_constraint_is_refused_before_any_request(
 
 def test_a_missing_extra_says_how_to_install_it(shop, tmp_path):
     write(shop, PET)
-    put(tmp_path / "hiding/sitecustomize.py", b"import sys\nsys.modules['msgpack'] = None")
+    write_file(tmp_path / "hiding/sitecustomize.py", b"import sys\nsys.modules['msgpack'] = None")
 
     said = shop.run("preview", status=1, env={"PYTHONPATH": str(tmp_path / "hiding")}).stderr
 

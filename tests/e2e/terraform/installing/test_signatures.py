@@ -3,7 +3,7 @@
 import pytest
 
 from engine.model.errors import StackdeckError
-from tests.e2e.terraform.installing.helpers import build, find, installed
+from tests.e2e.terraform.installing.helpers import find, installed, stub_archive
 from tests.e2e.terraform.installing.registry import new_key, sign
 
 SUMS, SIGNATURE = "/files/3.9.0.sums", "/files/3.9.0.sig"
@@ -21,7 +21,7 @@ SUMS, SIGNATURE = "/files/3.9.0.sums", "/files/3.9.0.sig"
 def test_a_release_that_its_publisher_did_not_sign_is_not_downloaded(
     registry, root, home, run_tofu, pages, expected
 ):
-    about = registry.publish("3.9.0", build("x"))
+    about = registry.publish("3.9.0", stub_archive("x"))
     assert 'version     = "3.9.0"' in run_tofu("3.9.0", "providers", "lock")
     registry.pages |= pages(registry.pages[SUMS])
     registry.asked.clear()
@@ -35,7 +35,7 @@ def test_a_release_that_its_publisher_did_not_sign_is_not_downloaded(
 
 
 def test_only_the_public_registry_may_list_no_key(registry, root, monkeypatch):
-    registry.publish("3.9.0", build("x"))["signing_keys"] = {"gpg_public_keys": []}
+    registry.publish("3.9.0", stub_archive("x"))["signing_keys"] = {"gpg_public_keys": []}
 
     with pytest.raises(StackdeckError, match="lists no key"):
         find(root, source=f"127.0.0.1:{registry.server_port}/hashicorp/random")

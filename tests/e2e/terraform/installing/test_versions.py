@@ -3,7 +3,7 @@
 import re
 
 from engine.providers.terraform.versions import newest
-from tests.e2e.terraform.installing.helpers import build
+from tests.e2e.terraform.installing.helpers import stub_archive
 
 VERSIONS = ["0.9.0", "1.0.0", "1.0.4", "1.0.10", "1.1.0", "1.10.0", "2.0.0-rc1", "2.0.0", "3.0.0-beta.1"]
 CHOICES = {
@@ -31,7 +31,7 @@ def test_the_newest_version_that_fits_is_chosen():
 
 def test_opentofu_chooses_the_same_versions(registry, run_tofu):
     for version in VERSIONS:
-        registry.publish(version, build(version))
+        registry.publish(version, stub_archive(version))
 
     chosen = {each: re.search(r'version += "(.*)"', run_tofu(each, "init")) for each in CHOICES}
 

@@ -1,4 +1,8 @@
-"""A provider plugin on Pulumi's Python SDK. Its boxes are files in $SHELF/AISLE. It notes calls in $SHELF/calls."""
+"""A provider plugin for tests, built on Pulumi's Python SDK.
+
+Each Box resource is a file in $FAKE_PLUGIN_DIR/AISLE, where `aisle` is a provider setting like a cloud's region.
+The input `trouble` injects a failure. Every call is recorded in $FAKE_PLUGIN_DIR/calls.
+"""
 
 import asyncio
 import json
@@ -18,8 +22,8 @@ from pulumi.provider.experimental.server import ProviderServicer
 from pulumi.runtime import proto, rpc
 from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
-ROOT, ENGINE = Path(os.environ["SHELF"]), sys.argv[-1]
-FIXED = ("name", "wood", "rack")
+ROOT, ENGINE = Path(os.environ["FAKE_PLUGIN_DIR"]), sys.argv[-1]
+REPLACE_KEYS = ("name", "wood", "rack")
 
 
 def plain(values):
@@ -30,11 +34,11 @@ def wrapped(values):
     return PropertyValue.unmarshal_map(ParseDict(values, Struct()))
 
 
-def bare(value):
+def unwrap_secret(value):
     return rpc.unwrap_rpc_secret(value)
 
 
-def note(call, about=""):
+def record_call(call, about=""):
     with (ROOT / "calls").open("a") as file:
         file.write(json.dumps([os.getpid(), f"{call} {about.rpartition('::')[2]}".strip()]) + "\n")
 
@@ -45,11 +49,11 @@ async def log(severity, text, urn, status=False):
         await engine_pb2_grpc.EngineStub(channel).Log(request)
 
 
-class Jammed(Exception):
+class PartialFailure(Exception):
     pass
 
 
-class Shelf(sdk.Provider):
+class FakeProvider(sdk.Provider):
     def __init__(self):
         self.config, self.parameter, self.cancelled, self.jammed = {}, "", asyncio.Event(), None
 
@@ -75,14 +79,14 @@ class Shelf(sdk.Provider):
         return sdk.DiffResponse(changes=True, replaces=["aisle"] if is_moved else [])
 
     async def configure(self, request):
-        note("configure")
+        record_call("configure")
         if (credentials := Path.home() / ".aws/credentials").exists():
             self.identity = json.loads(credentials.read_text())
-        self.config = {key: bare(value) for key, value in plain(request.args).items()}
+        self.config = {key: unwrap_secret(value) for key, value in plain(request.args).items()}
         return sdk.ConfigureResponse(accept_secrets=True, supports_preview=True)
 
     async def check(self, request):
-        note("check", request.urn)
+        record_call("check", request.urn)
         inputs, old = plain(request.new_inputs), plain(request.old_inputs)
         inputs.setdefault("name", old.get("name") or f"{request.name}-{request.random_seed.hex()[:6]}")
         if "colour" in inputs:
@@ -91,12 +95,12 @@ class Shelf(sdk.Provider):
         return sdk.CheckResponse(wrapped(inputs), failures)
 
     async def diff(self, request):
-        note("diff", request.urn)
+        record_call("diff", request.urn)
         old, new, kinds = plain(request.old_state), plain(request.new_inputs), sdk.PropertyDiffKind
         paths = {
-            key: kinds.UPDATE_REPLACE if key in FIXED else kinds.UPDATE
-            for key in (*FIXED, "size", "content")
-            if bare(old.get(key)) != bare(new.get(key))
+            key: kinds.UPDATE_REPLACE if key in REPLACE_KEYS else kinds.UPDATE
+            for key in (*REPLACE_KEYS, "size", "content")
+            if unwrap_secret(old.get(key)) != unwrap_secret(new.get(key))
         }
         if "recipe" in new and Path(new["recipe"]).read_text() != old.get("baked"):
             paths["recipe"] = kinds.UPDATE
@@ -112,15 +116,15 @@ class Shelf(sdk.Provider):
     async def store(self, id_, state, urn):
         trouble = state.get("trouble")
         await log(proto.INFO, "sawing", urn, status=True)
-        await log(proto.INFO, f"packed {bare(state.get('content'))}", urn)
+        await log(proto.INFO, f"packed {unwrap_secret(state.get('content'))}", urn)
         if trouble == "refuse":
-            raise ValueError("the shelf is full")
+            raise ValueError("out of space")
         if "recipe" in state:
             state["baked"] = Path(state["recipe"]).read_text()
         state |= {"opener": self.config.get("token", ""), "flavour": self.parameter}
         self.file(id_, state).write_text(json.dumps(state))
         if trouble == "die":
-            print("panic: the shelf fell over", file=sys.stderr, flush=True)
+            print("panic: the plugin crashed", file=sys.stderr, flush=True)
             os._exit(2)
         if trouble == "hang":
             await self.cancelled.wait()
@@ -128,11 +132,11 @@ class Shelf(sdk.Provider):
             self.jammed = proto.ErrorResourceInitFailed(
                 id=id_, properties=ParseDict(state, Struct()), reasons=["the lid is jammed"]
             )
-            raise Jammed
+            raise PartialFailure
         return wrapped({key: value for key, value in state.items() if key != "opener"})
 
     async def create(self, request):
-        note("preview" if request.preview else "create", request.urn)
+        record_call("preview" if request.preview else "create", request.urn)
         state = plain(request.properties)
         if request.preview:
             return sdk.CreateResponse("", request.properties)
@@ -141,14 +145,14 @@ class Shelf(sdk.Provider):
         )
 
     async def update(self, request):
-        note("preview" if request.preview else "update", request.urn)
+        record_call("preview" if request.preview else "update", request.urn)
         state = plain(request.news) | {"serial": plain(request.olds)["serial"]}
         return sdk.UpdateResponse(
             wrapped(state) if request.preview else await self.store(request.resource_id, state, request.urn)
         )
 
     async def delete(self, request):
-        note("delete", request.urn)
+        record_call("delete", request.urn)
         self.file(request.resource_id, plain(request.properties)).unlink()
 
     async def read(self, request):
@@ -162,24 +166,24 @@ class Shelf(sdk.Provider):
         return sdk.ReadResponse(id_, wrapped(state), wrapped(inputs))
 
     async def invoke(self, request):
-        note("invoke")
+        record_call("invoke")
         if request.tok.startswith("aws:"):
             return sdk.InvokeResponse(wrapped(self.identity))
         return sdk.InvokeResponse(wrapped({"aisle": self.config["aisle"], "echo": plain(request.args)}))
 
     async def cancel(self):
-        note("cancel")
+        record_call("cancel")
         self.cancelled.set()
 
 
 class Pair(pulumi.ComponentResource):
     def __init__(self, name, inputs=None, options=None):
-        super().__init__("shelf:index:Pair", name, {}, options)
+        super().__init__("fake:index:Pair", name, {}, options)
         if not (options and options.urn):
             inside = pulumi.ResourceOptions(parent=self)
             box = {"size": inputs["size"], "serial": None}
             self.left, _ = (
-                pulumi.CustomResource("shelf:index:Box", f"{name}-{side}", dict(box), inside) for side in "lr"
+                pulumi.CustomResource("fake:index:Box", f"{name}-{side}", dict(box), inside) for side in "lr"
             )
             self.register_outputs({"serial": self.left.serial})
 
@@ -197,12 +201,12 @@ class Components(pulumi.provider.Provider):
 
 class Servicer(ProviderServicer):
     def __init__(self):
-        super().__init__([], "1.0.0", Shelf(), ENGINE)
+        super().__init__([], "1.0.0", FakeProvider(), ENGINE)
         components = pulumi.provider.server.ProviderServicer(Components("1.0.0"), [], ENGINE)
         self.Construct, self.Call = components.Construct, components.Call
 
     async def Handshake(self, request, context):
-        note("handshake")
+        record_call("handshake")
         assert request.engine_address == ENGINE
         return proto.provider_pb2.ProviderHandshakeResponse(
             accept_secrets=True, accept_resources=True, accept_outputs=True
@@ -229,7 +233,7 @@ class Servicer(ProviderServicer):
         try:
             return await writing
         except Exception as error:
-            if not isinstance(error.__context__, Jammed):
+            if not isinstance(error.__context__, PartialFailure):
                 await context.abort(grpc.StatusCode.UNKNOWN, str(error.__context__))
         status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message="jammed")
         status.details.add().Pack(self._provider.jammed)
