@@ -1,1 +1,1 @@
-"""What plugins and Terraform's providers have in common: they run as separate processes."""
+"""Code shared by Pulumi plugins and Terraform providers, which both run as separate processes."""

@@ -1,6 +1,6 @@
-"""Which account, project or subscription a plugin or a Terraform provider reaches, asked through its own functions.
+"""Looks up the account, project or subscription that a plugin or a Terraform provider uses.
 
-A provider that can't tell has no target, and works unpinned.
+The lookup calls the provider's own functions. A provider without one has no target, and is not pinned.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class _Lookup:
     noun: str
     function: str
     path: str
-    """Of the account's id in the function's result."""
+    """The path of the account id in the function's result."""
     region_function: str = ""
     arguments: Props = field(default_factory=dict)
 
@@ -69,7 +69,7 @@ _ACCOUNT_PATTERNS = {
 
 
 class Account:
-    """That of one configured provider."""
+    """The cloud account of one configured provider."""
 
     def __init__(self, lookup: _Lookup | None, settings: Value, invoke: Invoke) -> None:
         self._settings = settings
@@ -81,7 +81,7 @@ class Account:
 
     @property
     def can_look_up(self) -> bool:
-        """False also where the AWS provider is told not to call STS, unless STS has an endpoint of its own."""
+        """Whether a lookup is possible. It isn't if AWS is told to skip STS, unless STS has a custom endpoint."""
         if self._lookup is None:
             return False
         has_endpoint = "sts" in str(self._plain.get("endpoints")) or any(
@@ -97,10 +97,11 @@ class Account:
         return {"skiprequestingaccountid", "skipcredentialsvalidation"} <= enabled
 
     async def target(self, process: object) -> Target | None:
-        """Ask once for each `process`, since a provider reads its credentials as it starts.
+        """Return the account as a target. It is looked up once per `process`, which reads credentials at start.
 
-        `address` stands for the account. Where the environment chooses the region, `id` stands for the two together.
-        So such a region is pinned too, while one in the settings may change, and the provider decides what follows.
+        `address` identifies the account. If the region comes from the environment, `id` identifies account and
+        region,
+        so that region is pinned too. A region in the settings may change, and the provider decides what that means.
         """
         assert self._lookup is not None
         noun = self._lookup.noun
@@ -120,7 +121,7 @@ class Account:
         return Target(_digest(address, self._region), address, f"{label} in {self._region}")
 
     def recognises(self, records: Sequence[Record]) -> bool:
-        """False if the records name their accounts, and none is this one."""
+        """Return False if the records name their accounts and none of them is this one."""
         if self._lookup is None or self._lookup.noun not in _ACCOUNT_PATTERNS:
             return True
         output, pattern = _ACCOUNT_PATTERNS[self._lookup.noun]
@@ -129,12 +130,12 @@ class Account:
         return not owners or self._id.lower() in owners
 
     def forget(self) -> None:
-        """Try again after a failure. An answer holds for as long as its process lives."""
+        """Allow a failed lookup to be retried. A successful one is kept for the life of its process."""
         if self._failure and not self._skips_sts:
             self._process = None
 
     async def _look_up(self, lookup: _Lookup) -> tuple[str, str, str]:
-        """The id and the region, or why they aren't known."""
+        """Return the account id, the region and the reason for a failure."""
         try:
             answer = await self._call(lookup.function, lookup.arguments)
         except StackdeckError as error:
@@ -155,7 +156,7 @@ class Account:
             raise StackdeckError(f"timed out after {_LOOKUP_TIMEOUT_SECONDS} s") from None
 
     def _is_secret(self, text: str) -> bool:
-        """A pin is stored in the clear."""
+        """Whether the text must be kept out of the pin, which is stored unencrypted."""
         secrets = [reveal(leaf) for leaf in leaves(self._settings) if isinstance(leaf, Secret)]
         return call_context().holds_secret(text) or text.lower() in str(secrets).lower()
 

@@ -10,7 +10,7 @@ class ProviderEnvironment:
     project: str
     root: Path
     folder: Path
-    """The program's."""
+    """The program's folder."""
     python: Callable[[], Path]
     """Finds the program's interpreter. Blocks."""
     environment: Mapping[str, str] = field(default_factory=dict)

@@ -1,7 +1,7 @@
-"""How long what a plugin or a Terraform provider has said, or has read at its start, may be relied on.
+"""Decides when a provider's responses can be cached, and when its process must be restarted.
 
 A provider's check, diff or plan may depend on anything: a Dockerfile, a chart's folder, the clock, a server.
-So each preview asks again, except for the providers that are known to work from the request alone.
+So each preview calls it again, unless its responses are known to depend on the request alone.
 """
 
 import hashlib
@@ -25,10 +25,10 @@ DETERMINISTIC_PROVIDERS = frozenset(
 
 _MAX_RESPONSES = 30_000
 _MAX_PATH_LENGTH = 1024
-# A larger file is a build's result, and hashing it would slow each preview.
+# A larger file is usually a build artifact, and hashing it would slow each preview.
 _MAX_SOURCE_BYTES = 1 << 20
 
-# The variable that moves each file, and where it is otherwise.
+# For each credentials file: the environment variable that overrides its path, and the default path.
 _AWS = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
 _AZURE = {"": "~/.azure/azureProfile.json"}
 _GOOGLE = {"GOOGLE_APPLICATION_CREDENTIALS": "~/.config/gcloud/application_default_credentials.json"}
@@ -42,7 +42,7 @@ _CREDENTIALS = {
 
 
 class PreviewCache(Generic[T]):
-    """What previews have been told. An update always asks again."""
+    """Caches a provider's responses during previews. An update always calls the provider."""
 
     def __init__(self) -> None:
         self._responses: OrderedDict[bytes, T] = OrderedDict()
@@ -62,7 +62,7 @@ class PreviewCache(Generic[T]):
 
 
 class StartupFiles:
-    """The files that a provider's process was started from. Once one changes, it needs a new process."""
+    """The files that a provider's process reads at start. If one changes, the process must be restarted."""
 
     def __init__(self) -> None:
         self._stamps: dict[str, tuple[int, int, int] | None] = {}
@@ -81,7 +81,7 @@ class StartupFiles:
 
 
 def referenced_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
-    """The digests of the project's files that inputs name, and of the Dockerfile in a folder that they name. Blocks."""
+    """Hash the project files that the inputs name, and the Dockerfile of any folder that they name. Blocks."""
     found = {}
     for text in {
         leaf for leaf in leaves(inputs) if isinstance(leaf, str) and 0 < len(leaf) < _MAX_PATH_LENGTH

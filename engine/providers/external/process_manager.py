@@ -1,4 +1,4 @@
-"""Looks after providers' processes and downloads, neither of which ends with the preview that wanted it."""
+"""Manages providers' processes and downloads, which outlive the preview that started them."""
 
 import asyncio
 import threading
@@ -33,13 +33,13 @@ def is_broken(starting: asyncio.Task[Any]) -> bool:
 class ProcessManager:
     def __init__(self) -> None:
         self.latest_context = CallContext()
-        """That of the latest call. It hears what belongs to no call."""
+        """The context of the latest call. It receives logs and progress that belong to no call."""
         self._downloads: dict[Hashable, asyncio.Task[Any]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._closed = threading.Event()
 
     def stop_in_background(self, starting: asyncio.Task[Any] | None) -> None:
-        """For a task that gives a `Stoppable`, whether or not it has ended."""
+        """Stop the `Stoppable` that the task returns, or cancel the task if it is still running."""
 
         async def end(task: asyncio.Task[Stoppable]) -> None:
             task.cancel()
@@ -52,7 +52,7 @@ class ProcessManager:
             stopping.add_done_callback(self._stopping.discard)
 
     async def fetch(self, key: Hashable, work: Callable[[Progress], T]) -> T:
-        """Runs `work` in a thread. Callers with one key share a run."""
+        """Run `work` in a thread. Concurrent callers with the same key share one run."""
         self.latest_context = call_context()
         if key not in self._downloads or self._downloads[key].done():
             self._downloads[key] = asyncio.create_task(self._fetch(work))
@@ -85,7 +85,7 @@ class ProcessManager:
 
 
 async def wait_for_write(calling: asyncio.Future[Any], cancel: Callable[[], Awaitable[object]]) -> None:
-    """Waits for a write. If that is abandoned, the provider is told so, and has a moment to say how far it got."""
+    """Wait for a write. If cancelled, tell the provider and give it 5 s to report a partial result."""
 
     async def cancel_write() -> None:
         with suppress(StackdeckError, TimeoutError):

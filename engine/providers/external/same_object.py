@@ -1,7 +1,7 @@
-"""Whether two records with one type and one id are one object. Only their provider can tell.
+"""Asks the provider whether two records with the same type and id are the same object.
 
-An id may be unique only within something else, as a Lambda permission's is within its function. It may also be that
-the second create overwrote the first, as with a bucket's policy, and then a delete of either would delete both.
+An id may be unique only within a scope, as a Lambda permission's is within its function. Alternatively,
+the second create overwrote the first, as with a bucket policy, and then deleting either would delete both.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ def _key(*records: Record) -> frozenset[bytes]:
 
 
 async def are_two_objects(provider: Provider, one: Record, other: Record) -> bool:
-    """True if neither, as it is now, could be updated in place to what the other declares."""
+    """Return True if neither live object could be updated in place to the other's inputs."""
     if not await _needs_replacement(provider, one, other):
         return False
     one_now, other_now = await asyncio.gather(_refreshed(provider, one), _refreshed(provider, other))
@@ -47,7 +47,7 @@ async def _needs_replacement(provider: Provider, old: Record, declared: Record) 
 
 
 async def _refreshed(provider: Provider, record: Record) -> Record | None:
-    """None if it is gone. Not every plugin can read, so after an error the state's version stands."""
+    """Return the refreshed record, or None if the object is gone. Not every plugin can read, so an error keeps it."""
     try:
         found = await provider.read(record)
     except StackdeckError:

@@ -1,4 +1,4 @@
-"""A provider in a process of its own, which prints where it serves gRPC."""
+"""A provider's child process, which prints its gRPC address when it starts."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ class ServerCommand:
 
 
 class NoAnswerError(StackdeckError):
-    """The process ended or the call broke off before there was an answer."""
+    """The process exited or the call failed before there was a response."""
 
     def as_unknown_outcome(self) -> OutcomeUnknownError:
         return OutcomeUnknownError(
@@ -54,7 +54,7 @@ class ServerProcess:
         await asyncio.gather(*self._readers)
 
     async def _spawn(self, launch: ServerCommand) -> bytes:
-        """Gives the first line that it prints."""
+        """Start the process and return the first line that it prints."""
         async with AsyncExitStack() as child_pipes:
             (stdout, output), (stderr, errors) = await self._pipe(child_pipes), await self._pipe(child_pipes)
             self._child = ChildProcess.start(

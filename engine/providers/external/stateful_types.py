@@ -1,6 +1,6 @@
 """Which types of Pulumi's plugins and Terraform's providers hold data that is lost when their object is deleted.
 
-No protocol says so, so it is told from the type's name: by its last word, or from a list for its provider.
+No protocol reports this, so it is inferred from the type's name: from its last word, or a list for its provider.
 Servers and single objects in a bucket are not included: a program declares their content, and replaces them routinely.
 """
 
@@ -92,10 +92,10 @@ _LISTED = {
 
 @cache
 def holds_data(type_: str) -> bool:
-    """For a type such as `aws:rds/instance:Instance` or `terraform:aws:aws_db_instance`."""
+    """Whether a type such as `aws:rds/instance:Instance` or `terraform:aws:aws_db_instance` holds data."""
     package, module, kind = (*type_.split(":"), "", "")[:3]
     if package == TERRAFORM:
-        # The middle is the stack's own name for the provider, so the type's prefix says which one it is.
+        # The middle part is the stack's local name for the provider, so use the type's prefix instead.
         package, _, kind = kind.partition("_")
         module = ""
     module = "" if module.startswith("index") else re.split(r"[/.]", module)[0]

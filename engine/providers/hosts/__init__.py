@@ -1,1 +1,1 @@
-"""Hosts that are reached over SSH, and this machine. Nothing is installed on them."""
+"""Manages hosts over SSH, and the local machine. No agent is installed on them."""

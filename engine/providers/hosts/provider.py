@@ -1,4 +1,4 @@
-"""The package `hosts`. Each resource is on one host, so each has a step, a status and a failure of its own."""
+"""The provider of the package `hosts`. Each resource is on one host, so each host has its own step and status."""
 
 import asyncio
 from collections.abc import AsyncIterator, Hashable
@@ -73,7 +73,7 @@ class HostsProvider(Provider):
         return checked
 
     async def diff(self, old: Record, new: Record) -> Diff:
-        """The old one goes first, since another address may yet be the same machine."""
+        """A replacement deletes first, because a different address may still be the same machine."""
         forcing = {
             name: has_unknown(new.inputs.get(name))
             for name in self._resource(new.urn).REPLACE_INPUTS
@@ -152,7 +152,7 @@ class HostsProvider(Provider):
     # Bookkeeping
 
     def _id(self, record: Record) -> str:
-        """Secrets stay out of it."""
+        """Return the resource's id, which never contains a secret."""
         label, target = self._resource(record.urn).label(record), record.inputs.get("target")
         if has_unknown(label) or (target is not None and not address_of(target)):
             return ""

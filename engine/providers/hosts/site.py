@@ -19,20 +19,20 @@ from engine.providers.hosts.transport.pool import Connections
 
 _UNNAMED = "its host"
 _NOT_OPTIONS = ("name", "transport", "features")
-# So that a host that is down doesn't hold up the preview of every save.
+# Previews skip an unreachable host for this long, so that it doesn't delay every save.
 _UNREACHABLE_CACHE_SECONDS = 30
 
 
 class Site:
     def __init__(self, folder: Path, inventory: str = "") -> None:
-        """`folder` is the program's."""
+        """`folder` is the program's folder."""
         self.folder = folder
         self.connections = Connections(folder)
         self._inventory = folder / inventory if inventory else None
         self._unreachable: dict[str, tuple[float, HostUnreachableError]] = {}
 
     async def project(self) -> BoltProject:
-        """Read once in each operation."""
+        """Return the Bolt project, which is read once per operation."""
         return await call_context().once(
             self, lambda: asyncio.to_thread(BoltProject.find, self.folder, self._inventory)
         )
@@ -43,7 +43,7 @@ class Site:
         return await asyncio.to_thread((await self.project()).targets, expression, is_declared=is_declared)
 
     async def resolve(self, declared: Value) -> HostTarget | None:
-        """From a name in the inventory, an address, or a map of options. None while it is unknown."""
+        """Resolve an inventory name, an address or a map of options. Returns None while it is unknown."""
         target = await self._resolve(unwrap(declared))
         require_transport(target)
         if target is None or not isinstance(declared, Secret):
@@ -65,12 +65,12 @@ class Site:
         return found[0]
 
     def stored(self, target: HostTarget | None) -> Value:
-        """All that it takes to reach it, also once it has left the inventory. It is a map that `resolve` takes."""
+        """Serialise a target as a map that `resolve` accepts, so it is reachable after it leaves the inventory."""
         if target is None:
             return UNKNOWN
         options = dict(target.options)
         if isinstance(key := options.get("private-key"), str) and Path(key).is_absolute():
-            # The same in every checkout, and for every user.
+            # Store a relative path, which is the same in every checkout and for every user.
             if Path(key).is_relative_to(self.folder):
                 options["private-key"] = os.path.relpath(key, self.folder)
             elif Path(key).is_relative_to(Path.home()):
@@ -79,7 +79,7 @@ class Site:
         return {key: value for key, value in about.items() if value} | options
 
     async def inspect(self, target: HostTarget, job: Job, *, without_sudo: bool = False) -> JobResult:
-        """For a job that changes nothing. `without_sudo` spares it sudo."""
+        """Run a read-only job."""
         if without_sudo:
             target = replace(target, options={k: v for k, v in target.options.items() if k != "run-as"})
         since, error = self._unreachable.get(address := address_of(self.stored(target)), (0.0, None))
@@ -102,7 +102,7 @@ class Site:
 
 
 def target_of(given: Props, defaults: Props | None = None) -> HostTarget:
-    """From a map of options. `defaults` are an inventory's config."""
+    """Build a target from a map of options. `defaults` is an inventory's config."""
     defaults, about = defaults or {}, reveal({key: given.get(key) for key in (*_NOT_OPTIONS, "host")})
     transport = about["transport"] or SSH
     options = {**(defaults.get(transport) or {}), **{k: v for k, v in given.items() if k not in _NOT_OPTIONS}}
@@ -113,7 +113,7 @@ def target_of(given: Props, defaults: Props | None = None) -> HostTarget:
 
 
 def address_of(stored: Value) -> str:
-    """Equal for two stored targets that are one machine, as far as that can be told. Empty while it is unknown."""
+    """Return `host[:port]`, by which stored targets are compared. Empty while it is unknown."""
     target = reveal(stored)
     if target is UNKNOWN or has_unknown([target.get("host"), target.get("port")]):
         return ""
@@ -122,7 +122,7 @@ def address_of(stored: Value) -> str:
 
 
 def require_transport(target: HostTarget | None) -> None:
-    """A plan gets by without its hosts, so this would otherwise show only in the middle of the update."""
+    """Raise if asyncssh is needed and missing. A preview may not connect, so the update would fail halfway."""
     if (target is None or target.transport == SSH) and not find_spec("asyncssh"):
         raise MissingExtraError("hosts", "asyncssh")
 

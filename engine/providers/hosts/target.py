@@ -1,4 +1,4 @@
-"""A host, and the way to it. The options have the names that Bolt gives them."""
+"""A host and its connection options, which have Bolt's names."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "user": str,
     },
 }
-# Bolt's options, each with the values that ask for nothing other than what happens here. None stands for any.
+# Bolt options that are ignored, each with the values that match Stackdeck's behaviour. None allows any value.
 _WITHOUT_EFFECT: dict[str, tuple[Value, ...] | None] = {
     "batch-mode": (True,),
     "bundled-ruby": None,
@@ -56,7 +56,7 @@ class HostTarget:
     name: str
     transport: str = SSH
     options: Props = field(default_factory=dict)
-    """Of that transport. Credentials are secret. In a preview, any may be unknown."""
+    """The transport's options. Credentials are secret. In a preview, any value may be unknown."""
     vars: Props = field(default_factory=dict)
     facts: Props = field(default_factory=dict)
     features: frozenset[str] = frozenset()
@@ -71,7 +71,7 @@ class HostTarget:
 
 
 def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> HostTarget:
-    """`config` is as in an inventory: a transport, and options under each transport's name. The URI overrides it."""
+    """Build a target. `config` has a transport and options by transport, as in an inventory; the URI overrides it."""
     transport, from_uri = _parse(uri) if uri else ("", {})
     transport = transport or config.get("transport") or (LOCAL if uri == "localhost" else SSH)
     if transport not in _OPTIONS:
@@ -86,12 +86,12 @@ def make_target(name: str, uri: str, config: Mapping[str, Any], **data: Any) -> 
 
 
 def options_for(transport: str, options: Props) -> Props:
-    """Those that it takes."""
+    """Keep only the options that the transport accepts."""
     return {key: each for key, each in options.items() if key in _OPTIONS[transport]}
 
 
 def without_password(uri: str) -> str:
-    """For a name, which is shown."""
+    """Remove the password from a URI, so that it can be shown as a name."""
     login, at, place = uri.rpartition("@")
     scheme, slashes, login = login.rpartition("://")
     return f"{scheme}{slashes}{login.partition(':')[0]}{at}{place}"

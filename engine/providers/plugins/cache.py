@@ -52,12 +52,12 @@ def folder_of(name: str, version: str) -> Path:
 
 
 def partial_marker(folder: Path) -> Path:
-    """It stands beside a folder that Pulumi has not finished unpacking."""
+    """Return the marker file that Pulumi puts next to a folder that is not fully unpacked."""
     return folder.with_name(f"{folder.name}.partial")
 
 
 def installed() -> list[InstalledPlugin]:
-    """By name, the newest last."""
+    """List the installed plugins, sorted by name and then by version."""
     found = [
         InstalledPlugin(match["name"], match["version"], folder)
         for folder in plugins_folder().glob("resource-*")
@@ -81,7 +81,7 @@ def on_path(name: str) -> Path | None:
 
 
 def in_cache(name: str, version: str) -> Path | None:
-    """The program of exactly that version, or without one of the newest."""
+    """Return the cached executable of that version, or of the newest if `version` is empty."""
     matching = [each for each in installed() if each.name == name and version in ("", each.version)]
     if not matching:
         return None
@@ -100,7 +100,7 @@ def in_cache(name: str, version: str) -> Path | None:
 
 
 def remove(plugin: InstalledPlugin) -> None:
-    """The mark keeps one that is half gone from being used."""
+    """Remove a plugin. The partial marker prevents a half-removed one from being used."""
     try:
         partial_marker(plugin.folder).touch()
         if plugin.folder.is_symlink():

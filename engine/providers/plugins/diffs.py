@@ -1,4 +1,4 @@
-"""A plugin's answer to Diff, as the planner takes it."""
+"""Converts a plugin's Diff response to a `Diff`."""
 
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
@@ -12,7 +12,7 @@ _UNNAMED: PropertyPath = ("(a property that its provider doesn't name)",)
 
 
 def to_diff(answer: provider_pb2.DiffResponse, old: Props, new: Props) -> Diff:
-    """`old` and `new` are the inputs. They decide where the plugin leaves it open."""
+    """Convert the response. If the plugin doesn't say what changed, the inputs `old` and `new` are compared."""
     before, after = reveal(old), reveal(new)
     inputs = changed_paths(before, after)
     if answer.changes == answer.DIFF_NONE or (answer.changes == answer.DIFF_UNKNOWN and not inputs):
@@ -43,6 +43,6 @@ def _path(text: str) -> PropertyPath:
 
 
 def _differs_only_in_unknowns(path: PropertyPath, inputs: tuple[PropertyPath, ...], new: Props) -> bool:
-    """Whether all that differs there is not known yet."""
+    """Whether every change under the path is to an unknown value."""
     near = [each for each in inputs if overlaps(path, each)]
     return bool(near) and all(has_unknown(value_at(new, each)) for each in near)

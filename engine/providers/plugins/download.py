@@ -1,4 +1,4 @@
-"""Downloads a plugin from where Pulumi would, and unpacks it. It appears whole or not at all. Every call blocks."""
+"""Downloads a plugin from the same sources as Pulumi, and installs it atomically. Every call blocks."""
 
 import json
 import os
@@ -30,7 +30,7 @@ def install(
     progress: Progress,
     file: Path | None = None,
 ) -> None:
-    """It takes the place of one that is there. With `file`, that archive is unpacked and nothing is downloaded."""
+    """Install a plugin, replacing any existing copy. With `file`, unpack that archive and download nothing."""
     folder, label = folder_of(name, version), f"the plugin {name} {version}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ def _download(name: str, version: str, server: str, archive: Path, progress: Pro
 
 
 def _sources(name: str, server: str) -> list[str]:
-    """PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES holds PATTERN=URL pairs. One that matches leaves no other source."""
+    """Return the URLs to try. A matching PATTERN=URL in PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES replaces them all."""
     sources = [server] if server else [f"{_PULUMI}/pulumi-{name}", _FALLBACK]
     for pattern, url in _overrides():
         if any(pattern.search(source) for source in sources):

@@ -1,4 +1,4 @@
-"""What a plugin's errors mean."""
+"""Converts a plugin's gRPC errors to Stackdeck's."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,12 +15,12 @@ from engine.providers.external.server_process import NoAnswerError
 
 _DETAILS_FIELD = 3
 _NO_RESPONSE_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-# Go's multierror wraps even a single one so.
+# Go's multierror adds this prefix even to a single error.
 _WRAPPING = re.compile(r"1 error occurred:\s+\* ")
 
 
 class UnimplementedError(StackdeckError):
-    """The plugin lacks that call."""
+    """The plugin doesn't implement the method."""
 
 
 class PartialError(StackdeckError):
@@ -66,7 +66,7 @@ def require_no_failures(failures: Iterable[Any]) -> None:
 
 
 def _details(error: grpc.aio.AioRpcError) -> Iterator[Packed]:
-    """Those of the `google.rpc.Status` in its trailer, read by field number."""
+    """Yield the details of the `google.rpc.Status` in the trailer, read by field number."""
     for key, value in error.trailing_metadata() or ():
         if key == "grpc-status-details-bin" and isinstance(value, bytes):
             fields: Any = UnknownFieldSet(Empty.FromString(value))
@@ -80,7 +80,7 @@ def _tidy(text: str) -> str:
 
 
 def _without_traceback(text: str) -> str:
-    """Of a Python traceback, the exception and the innermost line that is not in a library."""
+    """Reduce a Python traceback to the exception and the innermost line outside any library."""
     if not text.startswith("Traceback (most recent call last):"):
         return text
     frames = list(re.finditer(r'^  File "(.*)", line (\d+).*\n(?:    .*\n)*', text, re.MULTILINE))

@@ -1,4 +1,4 @@
-"""What the plugins of one open stack share: finding and fetching them, and their processes' start and end."""
+"""Finds, downloads, starts and stops the plugins of one open stack."""
 
 import asyncio
 import base64
@@ -30,7 +30,7 @@ _NODE_DYNAMIC_PROVIDER = (
 class StartedPlugin:
     process: PluginProcess
     features: PluginFeatures | None
-    """None for one that has no handshake, and says them when it is configured."""
+    """None for a plugin without Handshake, which reports its features in Configure."""
     program: Path
 
     @property
@@ -48,7 +48,7 @@ class PluginManager(ProcessManager):
         self._spares: dict[tuple[str, PluginSpec], asyncio.Task[StartedPlugin]] = {}
 
     def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[StartedPlugin]:
-        """A process that is not configured yet. It can check settings until `take` gives it to a provider."""
+        """Return an unconfigured process, which can check settings until `take` hands it to a provider."""
         self.latest_context = call_context()
         known = self._spares.get((package, spec))
         if known is None or is_broken(known):

@@ -27,7 +27,7 @@ class LogLine:
     text: str
     urn: str = ""
     is_status: bool = False
-    """It says what is going on just now."""
+    """Whether it is an ephemeral status message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class PluginProcess(ServerProcess):
 
     @classmethod
     async def start(cls, name: str, launch: ServerCommand, on_unclaimed: Callable[[LogLine], None]) -> Self:
-        """`on_unclaimed` hears what belongs to no one call."""
+        """Start a plugin. `on_unclaimed` receives the log lines that belong to no single call."""
         process = cls(name, on_unclaimed)
         try:
             await process._start(launch)
@@ -76,7 +76,7 @@ class PluginProcess(ServerProcess):
             self._listeners.remove(entry)
 
     def _dispatch(self, line: LogLine) -> None:
-        """A line that names no resource belongs to the call in flight, if there is only one."""
+        """Route a log line to its call. A line without a URN goes to the call in flight, if there is only one."""
         matching = [each for each in self._listeners if line.urn in ("", each.urn)]
         is_certain = len(matching) == 1 or (matching and line.urn)
         (matching[0].on_log if is_certain else self._on_unclaimed)(line)

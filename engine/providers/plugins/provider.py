@@ -1,4 +1,4 @@
-"""A provider that is one of Pulumi's plugins."""
+"""The provider backed by a Pulumi plugin."""
 
 import asyncio
 import hashlib
@@ -67,7 +67,7 @@ class PluginProvider(Provider):
         return await self._account.target(process)
 
     async def _look_up(self, token: str, args: Props) -> Props:
-        """An invoke whose failure is no reason to restart the plugin."""
+        """Invoke a function. Unlike `invoke`, a failure doesn't restart the plugin."""
         request = pb.InvokeRequest(tok=token, args=write_props(args)).SerializeToString()
         answer = pb.InvokeResponse.FromString(await (await self._session.process()).call("Invoke", request))
         require_no_failures(answer.failures)
@@ -112,7 +112,7 @@ class PluginProvider(Provider):
         if not self._known:
             return inputs
         if self._package not in DETERMINISTIC_PROVIDERS:
-            # The plugin may read them, so a save of one brings a new preview.
+            # The plugin may read files that the inputs name, so saving one must start a new preview.
             call_context().read(
                 await asyncio.to_thread(
                     referenced_files, inputs, self._environment.folder, self._environment.root
@@ -240,7 +240,7 @@ class PluginProvider(Provider):
         outputs = read_response(answer.properties, record.outputs, record.inputs)
         inputs = read_response(answer.inputs, record.inputs) if answer.inputs.fields else record.inputs
         if record.inputs and changed_paths(record.inputs, inputs):
-            # Plugins spell what they read in their own way, which is no drift.
+            # Plugins normalise the inputs that they read, which is not drift.
             found = replace(record, id=answer.id, inputs=inputs, outputs=outputs)
             inputs = inputs if (await self.diff(found, record)).changed else record.inputs
         return ReadResult(answer.id, inputs, outputs)
@@ -269,7 +269,7 @@ class PluginProvider(Provider):
     # Bookkeeping
 
     def identity(self, record: Record) -> Hashable | None:
-        """An id is unique only where the same settings reach, and a dynamic provider's need not be at all.
+        """An id is unique only under the same settings, and a dynamic provider's may not be unique at all.
 
         Records with one identity may still be two objects, which `are_two_objects` finds out.
         """
@@ -332,12 +332,12 @@ def _urn_fields(urn: Urn) -> dict[str, Any]:
 
 
 def _plain_settings(settings: Props) -> Struct:
-    """Before it is configured, a plugin may not have said whether it understands secrets."""
+    """Reveal the settings: an unconfigured plugin may not have said whether it accepts secrets."""
     return write_props(reveal(settings_of(settings)))
 
 
 def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
-    """Plugins on the Python SDK lose the mark of a secret on its way through a method."""
+    """Make the result secret if an argument was. Plugins on the Python SDK drop the secret marker in methods."""
     answer = pb.CallResponse.FromString(message)
     require_no_failures(answer.failures)
     result = read_props(getattr(answer, "return"))
@@ -347,7 +347,7 @@ def _result_of_call(request: pb.CallRequest, message: bytes) -> bytes:
 
 
 def _partial_result(calling: asyncio.Future[bytes], new: Record, old: Record | None) -> CreateResult | None:
-    """The object as a write left it, if the plugin has said. The id counts even if the rest can't be read."""
+    """Return the object's state after a failed write, if reported. The id is kept even if the rest is unreadable."""
     if not calling.done() or calling.cancelled():
         return None
     state: Any
@@ -367,7 +367,7 @@ def _partial_result(calling: asyncio.Future[bytes], new: Record, old: Record | N
 
 
 def _id_field(message: bytes) -> str:
-    """Field 1, which is the id in an answer to Create. The other fields stay unparsed."""
+    """Parse only field 1, which is the id in a Create response."""
     try:
         return str(StringValue.FromString(message).value)
     except DecodeError:

@@ -1,6 +1,6 @@
-"""The calls of one configured provider to its plugin, which is started when it is first needed.
+"""The calls of one configured provider to its plugin, which is started on first use.
 
-Where `freshness` allows it, a question that a preview has asked is answered from memory, with what the plugin logged.
+Where `freshness` allows it, previews reuse cached responses and replay what the plugin logged with them.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ from engine.providers.plugins.values import PluginFeatures
 class PluginSession:
     def __init__(self, manager: PluginManager, package: str, config: Props) -> None:
         self.needs_restart = package in DYNAMIC
-        """Whether the next operation needs a new process. A dynamic provider's holds the program's old code."""
+        """Whether the next operation needs a new process. A dynamic provider's has the program's old code loaded."""
         self._manager = manager
         self._package = package
         self._config = config
@@ -53,7 +53,7 @@ class PluginSession:
         return features
 
     async def ask(self, method: str, request: Message, urn: str, *, of_settings: bool = False) -> bytes:
-        """For a question without side effects. One about settings needs no configured plugin."""
+        """Make a call without side effects. A call about settings doesn't need a configured plugin."""
         message, is_fresh = request.SerializeToString(deterministic=True), False
 
         async def ask() -> tuple[bytes, list[LogLine]]:
@@ -72,7 +72,7 @@ class PluginSession:
                     raise
                 return b"", lines
 
-        # A question about settings would start a process each time. An update asks it again.
+        # Calls about settings are cached, since each would start a process. An update repeats them.
         may_reuse = of_settings or self._package in DETERMINISTIC_PROVIDERS
         answer, logged = await (self._cache.get(method, message, ask) if may_reuse else ask())
         for line in () if is_fresh else logged:
@@ -105,7 +105,7 @@ class PluginSession:
         lines: list[LogLine],
         status: Callable[[str], None] | None = None,
     ) -> bytes:
-        """An error in its log is only a warning, since the call's own answer says whether it failed."""
+        """Call the plugin. An error that it logs is only a warning: the response says whether the call failed."""
         self._manager.latest_context = context = call_context()
 
         def on_log(line: LogLine) -> None:
@@ -124,7 +124,7 @@ class PluginSession:
             raise
 
     async def _started(self) -> StartedPlugin:
-        """One that has died is started again, but one that can't start is tried once in an operation."""
+        """Return the configured plugin. It is restarted if it died, but a failed start is tried once per operation."""
         known = self._configured
         if known is None or (self.has_failed and not known.exception()):
             self.stop()
@@ -150,7 +150,7 @@ class PluginSession:
             answer.acceptSecrets, answer.acceptResources, answer.acceptOutputs, answer.supportsPreview
         )
         features = started.features or configured
-        # Their Create and Update don't know of previews, and would do the real thing.
+        # Dynamic providers ignore the preview flag, so their Create and Update would make real changes.
         previews = features.previews and self._package not in DYNAMIC
         return replace(started, features=replace(features, previews=previews))
 

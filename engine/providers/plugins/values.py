@@ -1,4 +1,4 @@
-"""Values as a plugin takes them, and as it gives them back."""
+"""Converts values to and from a plugin's wire format."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from engine.protocol.wire import read_props, write_props
 
 @dataclass(frozen=True, slots=True)
 class PluginFeatures:
-    """What a plugin has said that it understands."""
+    """The protocol features that a plugin supports."""
 
     secrets: bool = False
     references: bool = False
@@ -41,7 +41,7 @@ class PluginFeatures:
 
 
 def read_response(answer: Struct, *given: Props) -> Props:
-    """What was secret in `given` is so in the answer, whether or not the plugin has marked it."""
+    """Decode a response. Whatever is secret in `given` stays secret, even if the plugin didn't mark it."""
     props = read_props(answer)
     for source in given:
         props = carry_secrets(props, source) if has_secret(source) else props
@@ -49,7 +49,7 @@ def read_response(answer: Struct, *given: Props) -> Props:
 
 
 def readable_part(answer: Struct, *given: Props) -> Props:
-    """The properties of an answer that can be read, where `read_response` refuses the whole."""
+    """Decode the readable properties of a response that `read_response` rejects as a whole."""
     props: Props = {}
     for key in answer.fields:
         single = Struct()

@@ -1,4 +1,4 @@
-"""Works out the inputs that declare an object as it is. The provider's own verdicts guide the choice."""
+"""Works out the inputs that declare an existing object, guided by the provider's validation and plans."""
 
 from typing import Any
 
@@ -12,12 +12,12 @@ from engine.providers.terraform.diagnostics import is_error, path_of
 from engine.providers.terraform.schema import SchemaField
 from engine.providers.terraform.states import State, is_worth_declaring, public, settable
 
-# They can be declared only for historical reasons.
+# These attributes are settable only for historical reasons.
 _NEVER_DECLARED = ("id", "tags_all")
 
 
 async def inputs_for(client: Client, type_: str, state: State) -> Props:
-    """They plan no change, if any do. What can't be read back, such as a password, may stand in the way."""
+    """Return inputs that plan no change. An unreadable attribute, such as a password, can make that impossible."""
     block = await client.block(type_)
     plain = cty.untyped(state.value, block.type)
     fields = {
@@ -41,7 +41,7 @@ async def inputs_for(client: Client, type_: str, state: State) -> Props:
         removable = [name for name in removable if invalid or fields[name].computed]
         if not removable:
             break
-        # Of two that exclude each other, a computed one goes: a `name` beside `name_prefix`, or the longer.
+        # Of two conflicting attributes, drop a computed one: `name` next to `name_prefix`, or else the longer name.
         name = max(
             removable, key=lambda name: (fields[name].computed, f"{name}_prefix" in removable, len(name))
         )
@@ -50,12 +50,12 @@ async def inputs_for(client: Client, type_: str, state: State) -> Props:
 
 
 def _is_omitted_by_default(name: str, field: SchemaField) -> bool:
-    """It is declared only if the object would change without it."""
+    """Whether the attribute is declared only if the object would change without it."""
     return field.deprecated or (name == "arn" and field.computed)
 
 
 def _alternatives(value: Value, field: SchemaField, first: Value) -> list[Value]:
-    """Other ways to declare it, each with more of what is empty, false or 0. Defaults may say otherwise."""
+    """List other ways to declare a value, with more and more empty, false or 0 fields, which defaults may override."""
     if not _can_be_declared(value, field):
         return []
     ways = [first]
@@ -92,7 +92,7 @@ def _invalid_inputs(diagnostics: list[Any], inputs: Props) -> list[str]:
 
 
 async def _differing(client: Client, type_: str, state: State, config: Props) -> list[str]:
-    """What is merely unknown follows from the others, if there are any."""
+    """List the attributes that the plan changes. Unknown ones count only if no known one changes."""
     try:
         with using_context(CallContext()):
             planned = (await client.plan(type_, state, config)).state.value

@@ -1,7 +1,7 @@
 """Finds a provider's program on this machine, or downloads it. Every call blocks.
 
-An archive is unpacked into a folder that is named for its checksum, so two builds of one version never stand in for
-each other. Beside the folder of a download are the checksums of its release, for the next project's lock file.
+An archive is unpacked into a folder named after its checksum, so two builds of one version are never confused.
+The checksums of a downloaded release are saved next to that folder, for other projects' lock files.
 """
 
 import json
@@ -28,7 +28,7 @@ from engine.support.files import write_atomically
 from engine.support.home import stackdeck_home
 from engine.support.tools import Progress
 
-# RuntimeError is for a password, and for a way of packing that Python lacks.
+# zipfile raises RuntimeError for an encrypted archive and for an unsupported compression method.
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError, UnicodeError)
 
 
@@ -36,16 +36,16 @@ _ARCHIVE_ERRORS = (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, Run
 class Binary:
     source: Source
     version: str
-    """Empty for one in STACKDECK_TOOLS whose name has none."""
+    """Empty for an executable in STACKDECK_TOOLS whose name has no version."""
     path: Path
 
 
 def find(source: Source, constraint: str, root: Path, progress: Progress) -> Binary:
-    """A version in the project's lock file comes first, then the newest on this machine, then the registry's."""
+    """Find a provider: the version in the lock file, else the newest local one, else the registry's newest."""
     locked = lockfile.locked(root, source)
     wanted = newest(locked, constraint) or constraint
     tools = dict(_in_tools(source))
-    # One without a version fits any, and must win each time, since the state can't name it.
+    # An unversioned executable matches any constraint. It must always win, since the state can't record its version.
     if (version := "" if "" in tools else newest(tools, wanted)) is not None:
         return Binary(source, version, tools[version])
 
@@ -83,7 +83,7 @@ def _cache_folder(source: Source) -> Path:
 
 
 def _downloaded(source: Source, locked: dict[str, Checksums]) -> Iterator[tuple[str, Checksums]]:
-    """Only those that agree with the lock file."""
+    """Yield the downloaded versions whose checksums match the lock file."""
     for file in sorted(_cache_folder(source).glob("*/*.json")):
         with suppress(*downloads.TROUBLE):
             version, checksums = file.parent.name, {**json.loads(file.read_bytes()), PLATFORM: file.stem}
@@ -142,7 +142,7 @@ def _download(
         return archive
 
     folder = _install(source, version, checksum, progress, fetch)
-    # Without this note it is only looked up again.
+    # If the checksums can't be saved, they are just looked up again.
     with suppress(OSError):
         write_atomically(folder.with_suffix(".json"), json.dumps(release.checksums).encode())
     return version, release.checksums
@@ -151,7 +151,7 @@ def _download(
 def _install(
     source: Source, version: str, checksum: str, progress: Progress, fetch: Callable[[Path], Path]
 ) -> Path:
-    """It appears whole or not at all. `fetch` gives the archive, and is told where it may put that."""
+    """Install an archive atomically. `fetch` is given a temporary path, and returns the archive's path."""
     folder, label = _cache_folder(source) / version / checksum, _label(source, version)
     if folder.is_dir():
         return folder
@@ -165,7 +165,7 @@ def _install(
                 raise StackdeckError(f"the archive of {label} has no terraform-provider-{source.name}")
             unpacked.rename(folder)
     except OSError as error:
-        # Another Stackdeck may have been quicker.
+        # Another Stackdeck process may have installed it first.
         if not folder.is_dir():
             raise StackdeckError(
                 f"can't unpack {label} into {folder.parent}: {downloads.describe(error)}"

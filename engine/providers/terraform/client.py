@@ -36,7 +36,7 @@ _NULL = cty.encode(None, "string")
 class Planned:
     state: State
     replaces: tuple[PropertyPath, ...]
-    """Where a change would force a replacement, whether or not there is one."""
+    """The paths at which a change forces a replacement, whether or not they change."""
 
 
 class Client:
@@ -53,7 +53,7 @@ class Client:
 
     @property
     def is_known(self) -> bool:
-        """Until its config is, it can only validate."""
+        """Whether the provider's config is known. Until it is, the provider can only validate."""
         return not has_unknown(self.settings.config)
 
     @property
@@ -86,7 +86,7 @@ class Client:
         )
 
     async def upgrade(self, type_: str, stored: RawState) -> State:
-        """Also for a state of the present version, since attributes come and go without a new one."""
+        """Upgrade a stored state. Needed at the current schema version too: attributes change without a new version."""
         block = await self.block(type_)
         if stored.version > block.version:
             raise StackdeckError(
@@ -98,7 +98,7 @@ class Client:
         answer = pb.Upgraded.FromString(await self._cached_call("UpgradeResourceState", request))
         raise_errors(answer.diagnostics)
         state = replace(stored.rest, value=cty.decode(answer.state, block.type))
-        # The provider works out anew an identity that is missing.
+        # An outdated identity is dropped, and the provider recomputes it.
         is_current = state.identity and state.identity_version == await self._identity_version(type_)
         return state if is_current else replace(state, identity=b"")
 
@@ -116,7 +116,10 @@ class Client:
         return Planned(await self._state(type_, answer), tuple(map(path_of, answer.replaces)))
 
     async def apply(self, type_: str, prior: State, planned: State, config: Value) -> tuple[State, list[Any]]:
-        """A failure can come with a state. A result that can't be read, or that isn't the plan's, is such a failure."""
+        """Apply a change, and return the state and diagnostics.
+
+        A failure can come with a state. An unreadable result, or one that differs from the plan, is such a failure.
+        """
         block = await self.block(type_)
         whole = block.type
         request = pb.Apply(
@@ -130,7 +133,7 @@ class Client:
         if not problems and not any(map(is_error, answer.diagnostics)):
             problems = _inconsistencies(block, planned.value, value, is_legacy=answer.legacy)
         state = State(map_leaves(value, lambda leaf: None if leaf is UNKNOWN else leaf), answer.private)
-        # The object must reach the state even if the provider has died since. It works out a missing identity anew.
+        # The object must be recorded even if the provider has died since. It recomputes a missing identity later.
         with suppress(StackdeckError):
             state = await self._with_identity(type_, state, answer)
         return state, [*answer.diagnostics, *map(error_of, problems)]
@@ -162,7 +165,7 @@ class Client:
         return cty.decode(answer.state, whole)
 
     async def look_up(self, name: str, arguments: Props) -> Props:
-        """Read a data source for the engine itself. A failure is no reason to restart the provider."""
+        """Read a data source for the engine itself. A failure doesn't restart the provider."""
         block = (await self.schemas()).data_source(name)
         config = cty.encode(configuration(arguments, block), block.type)
         request = pb.ReadData(type=name, config=config, **await self._meta())
@@ -212,7 +215,7 @@ class Client:
         return self._identity_versions.get(type_, -1)
 
     async def _cached_call(self, method: str, request: Any) -> bytes:
-        """For a question without side effects. The protocol lets an upgrade depend on nothing but its request."""
+        """Make a call without side effects, cached where allowed. By the protocol, an upgrade is always cacheable."""
         if method != "UpgradeResourceState" and self.settings.source.name not in DETERMINISTIC_PROVIDERS:
             return await self._call(method, request)
         return await self._cache.get(method, request.SerializeToString(), lambda: self._call(method, request))
@@ -221,7 +224,7 @@ class Client:
         return await (await self.process()).call(method, request.SerializeToString())
 
     async def process(self) -> TerraformProcess:
-        """A process that has died is started again, but one that can't start is tried once in an operation."""
+        """Return the process. It is restarted if it died, but a failed start is tried once per operation."""
         starting = self._starting
         if starting is None or (self.has_failed and not starting.exception()):
             self.stop()
@@ -243,7 +246,7 @@ class Client:
         return process
 
     async def _configure(self, process: TerraformProcess, block: Block) -> None:
-        """Its environment may hold what the config leaves out."""
+        """Configure the provider. Required settings may be missing, since its environment can supply them."""
         try:
             config = cty.encode(configuration(self.settings.config, block, strict=False), block.type)
             question = pb.Prepare(config=config).SerializeToString()
@@ -259,7 +262,7 @@ class Client:
 
 
 def _inconsistencies(block: Block, planned: Value, actual: Value, *, is_legacy: bool) -> list[str]:
-    """As in OpenTofu, a provider that says it is built on the legacy SDK may depart from its plan."""
+    """List how the result differs from the plan. As in OpenTofu, legacy SDK providers are allowed to differ."""
     if planned is None:
         return [] if actual is None else ["its provider reports no error, but the object is still there"]
     if actual is None:

@@ -1,4 +1,4 @@
-"""From a program's inputs to the configuration that a provider takes."""
+"""Converts a program's inputs to a provider's configuration."""
 
 from collections.abc import Callable
 
@@ -36,7 +36,7 @@ def each_object(value: Value, field: SchemaField, change: Callable[[Value, Prope
 
 
 def normalised(inputs: Value, block: Block, *, write_only: bool) -> Value:
-    """The form that is stored: without nulls, a lone block in its list, and sensitive attributes secret."""
+    """Return the stored form: no nulls, a single block wrapped in a list, and sensitive attributes secret."""
     if isinstance(inputs, Secret):
         return conceal(normalised(inputs.value, block, write_only=write_only))
     if not isinstance(inputs, dict):
@@ -55,7 +55,7 @@ def normalised(inputs: Value, block: Block, *, write_only: bool) -> Value:
 
 
 def configuration(inputs: Props, block: Block, *, strict: bool = True) -> Value:
-    """Whole and typed, as Terraform would convert it. Unless `strict`, what is required may be missing."""
+    """Convert inputs to a complete, typed value as Terraform does. Unless `strict`, required ones may be missing."""
     return _object(reveal(normalised(inputs, block, write_only=True)), block, (), strict)
 
 
@@ -90,7 +90,7 @@ def _field(value: Value, field: SchemaField, path: PropertyPath, strict: bool) -
 
 
 def empty_value(field: SchemaField) -> Value:
-    """What stands for one that isn't declared."""
+    """Return the value of a field that is not declared."""
     if field.is_block and field.nesting == "group" and field.inner:
         return {name: empty_value(each) for name, each in field.inner.fields.items()}
     return {"list": [], "set": [], "map": {}}.get(field.nesting) if field.is_block else None

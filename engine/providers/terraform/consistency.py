@@ -1,4 +1,4 @@
-"""Holds the result of an apply to its plan: whatever the plan knew must have come true."""
+"""Checks the result of an apply against its plan: every value known in the plan must be unchanged."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from engine.providers.terraform.schema import Block, Type
 def inconsistent_paths(
     block: Block, planned: Value, actual: Value, path: PropertyPath = ()
 ) -> Iterator[PropertyPath]:
-    """The attributes and blocks in which `actual` is not what was planned. Map keys may be secret, so none is named."""
+    """Yield the attributes and blocks that differ from the plan. Map keys may be secret, so paths omit them."""
     if not isinstance(planned, dict) or not isinstance(actual, dict):
         if planned is not UNKNOWN and planned != actual:
             yield path
@@ -59,7 +59,7 @@ def _fits(planned: Value, actual: Value, type_: Type) -> bool:
 
 
 def _sets_fit(planned: list[Value], actual: list[Value], type_: Type) -> bool:
-    """Items with unknowns may turn out equal, so a set can shrink. It can't grow."""
+    """Compare two sets. Items with unknowns may turn out equal, so a set can shrink but not grow."""
     return (
         len(actual) <= len(planned)
         and all(was in actual or any(_fits(was, now, type_) for now in actual) for was in planned)
@@ -68,5 +68,5 @@ def _sets_fit(planned: list[Value], actual: list[Value], type_: Type) -> bool:
 
 
 def _normal(text: Value) -> str:
-    """Terraform compares strings in this form."""
+    """Normalise to NFC, the form in which Terraform compares strings."""
     return unicodedata.normalize("NFC", str(text))

@@ -1,7 +1,7 @@
 """Terraform's typed values, and their form on the wire.
 
-A value is *whole*: an object has every attribute, null if it is not set. Sets are sorted, so equal ones compare equal.
-One whose type is decided at run time is `{"type": ..., "value": ...}`, as in Terraform's own state.
+Values are complete: an object has every attribute, null if unset. Sets are sorted, so equal ones compare equal.
+A dynamically typed value is `{"type": ..., "value": ...}`, as in Terraform's own state.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _MAX_DEPTH = 90
 
 
 class _UnstorableError(ValueError):
-    """Says what a value is that can't be stored."""
+    """A value can't be stored. The message says why."""
 
 
 def each_part(value: Value, type_: Type, change: Callable[[Value, Type], Value]) -> Value:
@@ -40,7 +40,7 @@ def each_part(value: Value, type_: Type, change: Callable[[Value, Type], Value])
 
 
 def as_set(items: list[Value]) -> list[Value]:
-    """Two items with an unknown may yet differ, so both stay."""
+    """Sort and deduplicate. Items that contain an unknown may turn out different, so all of those are kept."""
     seen: dict[tuple[bytes, int], Value] = {}
     for position, item in enumerate(items):
         key = fingerprint(item)
@@ -64,7 +64,7 @@ def _to_wire(value: Value, type_: Type) -> Any:
 
 
 def decode(given: Any, type_: Type) -> Value:
-    """For the type of a whole resource or data source."""
+    """Decode a resource's or data source's value. Raises if any attribute is unreadable."""
     value, problems = decode_readable(given, type_)
     if problems:
         raise StackdeckError(problems[0])
@@ -72,7 +72,7 @@ def decode(given: Any, type_: Type) -> Value:
 
 
 def decode_readable(given: Any, type_: Type) -> tuple[Value, list[str]]:
-    """An attribute that can't be read or stored is null. Also gives what is wrong with each of those."""
+    """Decode a value, with null for each attribute that can't be read or stored. Also returns the errors."""
     try:
         raw = orjson.loads(given.json) if given.json else _unpacked(given.msgpack)
     except ValueError:
@@ -114,9 +114,9 @@ def _from_wire(value: Any, type_: Type, depth: int = 1) -> Value:
 
 
 def number(value: str | float) -> float | str:
-    """Whole numbers are integers as far as 64 bits go. Raises ValueError.
+    """Parse a number, or raise ValueError. Whole numbers that fit in 64 bits become integers.
 
-    A larger one that a float would round stays text, which the protocol takes for a number.
+    A larger one that a float would round stays a string, which the protocol accepts as a number.
     """
     if isinstance(value, int) and abs(value) < 2**63:
         return value
@@ -131,7 +131,7 @@ def number(value: str | float) -> float | str:
 
 
 def untyped(value: Value, type_: Type) -> Value:
-    """As a program sees it."""
+    """Remove the type wrappers of dynamic values, giving the value that a program sees."""
     if type_ == "dynamic" and isinstance(value, dict):
         return untyped(value["value"], value["type"])
     return each_part(value, type_, untyped)

@@ -30,7 +30,7 @@ def error_of(summary: str) -> Any:
 
 
 def raise_errors(diagnostics: Iterable[Any]) -> None:
-    """Passes the warnings on, and raises the errors."""
+    """Report the warnings, and raise if there are errors."""
     errors = []
     for each in diagnostics:
         text = ": ".join(

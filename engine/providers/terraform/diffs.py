@@ -1,4 +1,4 @@
-"""A provider's plan for an object that exists, as the planner takes it."""
+"""Converts a provider's plan for an existing object to a `Diff`."""
 
 from engine.model.paths import PropertyPath, format_path, overlaps, value_at
 from engine.model.values import ABSENT, Props, has_unknown, reveal
@@ -10,11 +10,11 @@ from engine.providers.terraform.states import State
 
 
 def to_diff(block: Block, prior: State, planned: Planned, old_inputs: Props, new_inputs: Props) -> Diff:
-    """As in Terraform, the old object goes first unless the program says otherwise."""
+    """Convert the plan. As in Terraform, a replacement deletes first unless the program says otherwise."""
     before, after = (cty.untyped(state.value, block.type) for state in (prior, planned.state))
     differing = changed_paths(before, after)
     forcing = list(dict.fromkeys(_up_to_a_set(path, block) for path in planned.replaces))
-    # No state has a write-only value, so the provider's word that it forces a replacement can't be checked.
+    # Write-only values are never stored, so a replacement that one forces can't be verified and is trusted.
     unstored = [path for path in forcing if _is_write_only(path, block)]
     forcing = [
         path for path in forcing if path in unstored or any(overlaps(path, each) for each in differing)
@@ -22,7 +22,8 @@ def to_diff(block: Block, prior: State, planned: Planned, old_inputs: Props, new
     forcing = [path for path in forcing if not any(each != path == each[: len(path)] for each in forcing)]
     names = dict.fromkeys(path[0] for path in differing)
     edited = [path for path in changed_paths(reveal(old_inputs), reveal(new_inputs)) if path[0] in names]
-    # The rest follows from an edit, if there is one. Otherwise the object or the provider's defaults have changed.
+    # If inputs were edited, the other changes follow from that. Otherwise the object or the provider's defaults
+    # changed.
     unseen = [] if edited else list(dict.fromkeys(_up_to_a_set(path, block) for path in differing))
     known = [path for path in unseen if not has_unknown(value_at(after, path))] or unseen
     reasons = tuple(map(format_path, forcing))
@@ -42,7 +43,7 @@ def to_diff(block: Block, prior: State, planned: Planned, old_inputs: Props, new
 
 
 def _up_to_a_set(path: PropertyPath, block: Block) -> PropertyPath:
-    """The items of a set have no position to name."""
+    """Cut the path at the first set, whose items have no index."""
     type_ = block.type
     for depth, part in enumerate(path):
         if isinstance(type_, str) or type_[0] == "set":
@@ -63,6 +64,6 @@ def _is_write_only(path: PropertyPath, block: Block) -> bool:
 
 
 def _differs_only_in_unknowns(path: PropertyPath, before: Props, after: Props) -> bool:
-    """Whether all that differs there is not known yet."""
+    """Whether every change under the path is to an unknown value."""
     was, now = value_at(before, path), value_at(after, path)
     return now is not ABSENT and all(has_unknown(value_at(now, each)) for each in changed_paths(was, now))

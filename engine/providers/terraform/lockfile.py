@@ -15,12 +15,12 @@ Checksums = dict[str, str]
 
 
 def locked(root: Path, source: Source) -> dict[str, Checksums]:
-    """By version."""
+    """Return the recorded checksums by version."""
     return _read(root).get(str(source), {})
 
 
 def record(root: Path, source: Source, version: str, checksums: Checksums) -> None:
-    """What is recorded already stays."""
+    """Add checksums to the lock file, never overwriting recorded ones."""
     try:
         with exclusive(root):
             providers = _read(root)

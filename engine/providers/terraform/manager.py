@@ -1,4 +1,4 @@
-"""What the Terraform providers of one open stack share: their programs, and the schemas of those."""
+"""Finds and starts the Terraform providers of one open stack, and caches their schemas."""
 
 import asyncio
 import hashlib
@@ -45,7 +45,7 @@ class TerraformManager(ProcessManager):
         return await TerraformProcess.start(binary.source.name, launch)
 
     async def schemas(self, binary: Binary) -> Schemas:
-        """AWS's take 2.5 s to ask for, so they are kept on disk."""
+        """Return a provider's schemas. They are cached on disk, because AWS's take 2.5 s to load."""
         async with self._schema_lock:
             file = await asyncio.to_thread(_cache_file, binary)
             if file not in self._schemas:

@@ -14,7 +14,7 @@ _CONFIGURED = re.compile(r'(?:\bplugin_cache_dir|filesystem_mirror\s*\{[^}]*?\bp
 
 
 def in_mirrors(source: Source, root: Path) -> Iterator[tuple[str, Path]]:
-    """Each version, and its program or its .zip. What comes later wins."""
+    """Yield each version with its executable or .zip. Later entries take precedence."""
     for mirror in _mirrors(root):
         for folder in (mirror / host / source.namespace / source.name for host in source.hosts):
             for archive in folder.glob(f"terraform-provider-{source.name}_*_{PLATFORM}.zip"):

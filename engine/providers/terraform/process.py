@@ -54,23 +54,23 @@ class TerraformProcess(ServerProcess):
         self._cleanup.callback(asyncio.create_task(self._discard_output()).cancel)
 
     async def call(self, method: str, request: bytes) -> bytes:
-        """`method` is its name in version 6."""
+        """Call a method by its name in protocol version 6."""
         name = IN_VERSION_5.get(method, method) if self.protocol == 5 else method
         try:
             return await self._rpc(f"tfplugin{self.protocol}.Provider", name, request)
         except grpc.aio.AioRpcError as error:
-            # A provider refuses through diagnostics, so this says nothing of what it has done.
+            # A provider reports errors as diagnostics, so after a gRPC error the outcome is unknown.
             raise NoAnswerError(f"{self.title} failed in {method}: {error.details()}") from None
 
     async def _discard_output(self) -> None:
-        """What it prints once it serves comes as a stream, and it would block if nobody read that."""
+        """Drain the provider's stdio stream. It would block if nothing read it."""
         stream: Any = self._channel.unary_stream("/plugin.GRPCStdio/StreamStdio")
         with suppress(grpc.aio.AioRpcError):
             async for _ in stream(b""):
                 pass
 
     def _on_print(self, text: str) -> None:
-        """Of its standard error only what tells of a crash is kept, and not the stacks that follow."""
+        """Keep crash messages from standard error, but not log lines or the stack traces after a crash."""
         is_log = text.startswith("{") or re.match(r"\d{4}[/-]\d\d[/-]\d\d", text)
         if not is_log and not any(each.startswith(("panic:", "fatal error:")) for each in self._printed):
             super()._on_print(text)

@@ -1,4 +1,4 @@
-"""The new state that is put to a provider for planning: the configuration, with what was computed carried over."""
+"""Builds the proposed new state for a plan: the configuration, plus the prior computed values."""
 
 from engine.model.values import UNKNOWN, Value
 from engine.providers.terraform import cty
@@ -45,7 +45,7 @@ def _was_declared(field: SchemaField, value: Value) -> bool:
 
 
 def _paired(block: Block, priors: list[Value], configs: list[Value]) -> list[Value]:
-    """A set's items have no position, so each takes over from one that it could have led to."""
+    """Propose a set's items. They have no index, so each is paired with a prior item that it could have produced."""
     found = []
     for config in configs:
         at = next((at for at, prior in enumerate(priors) if proposed(block, prior, config) == prior), None)

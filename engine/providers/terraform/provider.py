@@ -1,4 +1,4 @@
-"""A provider that is one of Terraform's. Its types are `terraform:NAME:TYPE`, with Terraform's own attributes."""
+"""The provider backed by a Terraform provider. Its types are `terraform:NAME:TYPE`, with Terraform's attributes."""
 
 import asyncio
 from collections.abc import Hashable, Sequence
@@ -35,7 +35,7 @@ from engine.support.tasks import uninterrupted
 
 _UNCHECKED = "not planned by its provider, whose settings are not known yet"
 _NO_STATE = State(None)
-# Their ids are values, which may well be equal.
+# These providers' ids are plain values, so equal ids don't mean the same object.
 _WITHOUT_OBJECTS = ("null", "random", "time", "tls")
 # Attributes that tell two objects with one id apart. The id of a `local_file` is its content's hash.
 _SCOPE_ATTRIBUTES = ("region", "arn", "self_link", "filename")
@@ -66,7 +66,7 @@ class TerraformProvider(Provider):
         return self._account.recognises(records)
 
     async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
-        """The state records the very version, so that a destroy or a refresh uses the same."""
+        """Validate the settings and record the exact version, so that a destroy or a refresh uses the same one."""
         settings, (binary, schemas) = self.client.settings, await self.client.found()
         if old_inputs and (was := read_settings(old_inputs).name) != settings.name:
             raise StackdeckError(
@@ -120,7 +120,7 @@ class TerraformProvider(Provider):
             name: value for name, value in declared.items() if inputs.get(name) == stored.get(name)
         }
         config = configuration(_timeouts(new, block) | inputs, block)
-        # What the object has counts, also where no input has ever said so.
+        # An ignored attribute takes the object's value, even if no input ever set it.
         for pattern in new.ignore_changes if prior.value else ():
             field = block.fields.get(name := str(parse_path(pattern)[0]))
             if not field or not field.is_settable or field.inner:
@@ -225,7 +225,7 @@ class TerraformProvider(Provider):
         return ReadResult(state.id, inputs, outputs_of(state, block, record.inputs, record.outputs))
 
     async def adopted(self, record: Record, state: State) -> ReadResult:
-        """For an object that is new to the state. Inputs are worked out unless the record has some, or is only read."""
+        """Describe an imported object. Inputs are worked out unless the record has some or is external."""
         type_ = self._type(record.urn.type)
         inputs = (
             record.inputs if record.inputs or record.external else await inputs_for(self.client, type_, state)
@@ -250,7 +250,7 @@ class TerraformProvider(Provider):
         return id_in(outputs)
 
     def identity(self, record: Record) -> Hashable | None:
-        """An id is unique only where the same settings reach."""
+        """An id is unique only under the same provider settings."""
         if record.id in NO_IDS or self.client.settings.source.name in _WITHOUT_OBJECTS:
             return None
         return (
@@ -287,7 +287,7 @@ class TerraformProvider(Provider):
 
 
 def _timeouts(record: Record, block: Block) -> Props:
-    """`custom_timeouts`, as the block that many types have for them."""
+    """Convert `custom_timeouts` to the `timeouts` block that many types have."""
     given = {name: f"{seconds:.0f}s" for name, seconds in asdict(record.timeouts).items() if seconds}
     inner = block.fields["timeouts"].inner if "timeouts" in block.fields else None
     taken = {name: each for name, each in given.items() if inner and name in inner.fields}

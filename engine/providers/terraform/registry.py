@@ -24,7 +24,7 @@ _ARCHIVE = re.compile(r".+_([a-z0-9]+_[a-z0-9]+)\.zip")
 @dataclass(frozen=True, slots=True)
 class ProviderRelease:
     url: str
-    """Of this platform's archive."""
+    """The URL of this platform's archive."""
     checksums: Checksums
 
 
@@ -36,7 +36,7 @@ class TerraformRegistry:
         scheme = "http" if host.partition(":")[0] in ("127.0.0.1", "localhost") else "https"
         self.url = mirror or f"{scheme}://{host}"
         self._trusted = [self.url]
-        """Who is given the token: the registry, and the service that it names."""
+        """The URLs that receive the token: the registry, and the service that it names."""
 
     def versions(self) -> list[str]:
         _, listed = self._json(f"{self._base}/versions", "it has no such provider")
@@ -56,7 +56,7 @@ class TerraformRegistry:
         return ProviderRelease(urljoin(url, about["download_url"]), checksums | {PLATFORM: about["shasum"]})
 
     def _require_signed(self, checksums: bytes, url: str, about: Any) -> None:
-        """The public registry knows no key for some providers. As in OpenTofu, only those may go unsigned."""
+        """Verify the signature. As in OpenTofu, only public registry providers without a key may be unsigned."""
         keys = [
             each["ascii_armor"] for each in (about.get("signing_keys") or {}).get("gpg_public_keys") or ()
         ]
@@ -90,7 +90,7 @@ class TerraformRegistry:
             raise ValueError("its answer is not JSON") from None
 
     def _read(self, url: str, if_absent: str) -> tuple[str, bytes]:
-        """Also gives the address after any redirects, from which those in the answer start."""
+        """Return the final URL after redirects, which is the base of relative URLs, and the body."""
         try:
             with self.open(url) as answer:
                 return answer.url, answer.read(_MAX_ANSWER)

@@ -1,4 +1,4 @@
-"""What a provider says about its types. Each is converted when it is first wanted: AWS has 2,300."""
+"""A provider's schemas. Each type is converted on first use, because AWS has 2,300."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,7 +68,7 @@ class Schemas:
 
     @property
     def needs_schema_call(self) -> bool:
-        """Whether a new process works only once it has been asked for its schemas."""
+        """Whether a new process needs a GetProviderSchema call before it works."""
         return not self._whole.server.schema_optional
 
     @cached_property

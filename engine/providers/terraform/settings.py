@@ -14,7 +14,7 @@ _KEYS = ("name", "source", "version", "config")
 @dataclass(frozen=True, slots=True)
 class TerraformSettings:
     name: str
-    """The middle of its types, as in `terraform:aws:aws_s3_bucket`."""
+    """The middle part of its type tokens, as in `terraform:aws:aws_s3_bucket`."""
     source: Source
     constraint: str
     config: Value

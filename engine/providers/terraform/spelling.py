@@ -1,4 +1,4 @@
-"""Names and text in the Python that is generated. Whatever they hold, they can't become code."""
+"""Identifiers and string literals for generated Python, escaped so that no input can become code."""
 
 import keyword
 import re
@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 
 def quoted(text: str) -> str:
-    """A string literal on one line, in which every character can be seen."""
+    """Return a one-line string literal, with unprintable characters escaped."""
     quote = "'" if '"' in text and "'" not in text else '"'
     return quote + "".join(f"\\{each}" if each == quote else _visible(each) for each in text) + quote
 
 
 def docstring(text: str, indent: str) -> str:
-    """Its lines, each with a line break. Nothing for no text."""
+    """Format a docstring with a trailing newline. Empty text gives an empty string."""
     lines = ["".join(map(_visible, line.expandtabs(4).rstrip())) for line in text.strip().splitlines()]
     body = re.sub(r'"(?=""|\Z)', r'\\"', "\n".join(line and indent + line for line in lines).lstrip())
     end = f"\n{indent}" if len(lines) > 1 else ""
@@ -24,7 +24,7 @@ def _visible(character: str) -> str:
 
 
 def is_name(text: str) -> bool:
-    """Only ASCII, since Python takes some other letters for each other."""
+    """Whether the text is a usable identifier. It must be ASCII, because Python normalises other letters."""
     return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
 
 

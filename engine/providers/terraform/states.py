@@ -1,4 +1,4 @@
-"""A provider's state of one object, and the outputs and inputs that stand for it in a record."""
+"""A provider's state of one object, and its conversion to and from a record's outputs and inputs."""
 
 import base64
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class State:
     """In msgpack, in the version of its schema that the provider has."""
     identity_version: int = 0
     tainted: bool = False
-    """Its create failed halfway."""
+    """Whether its create failed partway."""
 
     @property
     def id(self) -> str:
@@ -47,7 +47,7 @@ def id_in(outputs: Props) -> str:
 
 
 def outputs_of(state: State, block: Block, *sources: Props) -> Props:
-    """What is sensitive, or secret in one of `sources`, is secret."""
+    """Convert a state to outputs. Values that are sensitive, or secret in one of `sources`, become secret."""
     plain = cty.untyped(state.value, block.type)
     outputs = public(plain, block, *sources)
     own = {
@@ -56,7 +56,7 @@ def outputs_of(state: State, block: Block, *sources: Props) -> Props:
         "identity": base64.b64encode(state.identity).decode(),
         "identityVersion": state.identity_version,
         "tainted": state.tainted,
-        # Types that are decided at run time can't be told from the outputs.
+        # Dynamic types can't be recovered from the outputs, so the typed state is kept too.
         "state": state.value if plain != state.value else None,
     }
     own = {name: value for name, value in own.items() if value or name == "version"}
@@ -77,7 +77,8 @@ def public(plain: Props, block: Block, *sources: Props) -> Props:
     outputs: Props = _marked(plain, block)
     for source in sources:
         for name in (name for name in outputs.keys() & source.keys() if has_secret(source[name])):
-            # A set comes back in another order, so where its secret is can't be told.
+            # A set comes back in a different order, so the secret item can't be located and the whole value is
+            # secret.
             is_opaque = "'set'" in repr(block.fields[name].type) and outputs[name] is not None
             outputs[name] = (
                 conceal(outputs[name]) if is_opaque else carry_secrets(outputs[name], source[name])
@@ -101,7 +102,7 @@ def _marked(value: Value, block: Block) -> Value:
 
 
 def settable(value: Value, field: SchemaField, *, zeros: bool) -> Value:
-    """As a program would declare it. With `zeros`, also what is empty, false or 0 though it needn't be declared."""
+    """Return the value as a program would declare it. `zeros` keeps optional fields that are empty, false or 0."""
     if (inner := field.inner) is None:
         return value
 
@@ -125,7 +126,7 @@ def is_worth_declaring(value: Value, field: SchemaField, zeros: bool) -> bool:
 
 
 def drifted_inputs(inputs: Props, before: Props, now: Props, block: Block) -> Props:
-    """The inputs, with the live value of each attribute that has changed and that is the program's to decide."""
+    """Return the inputs with the live value of each changed attribute that the program controls."""
     drifted = dict(inputs)
     for name, field in block.fields.items():
         is_ours = name in inputs or (field.is_settable and not field.computed)
@@ -137,7 +138,7 @@ def drifted_inputs(inputs: Props, before: Props, now: Props, block: Block) -> Pr
 
 
 def _without_empties(value: Value) -> Value:
-    """Providers turn nulls into empty values, and back, as they read."""
+    """Treat empty values as null, because providers convert between the two when they read."""
     if isinstance(value, dict):
         value = {key: gist for key, item in value.items() if (gist := _without_empties(item)) is not None}
     elif isinstance(value, list):

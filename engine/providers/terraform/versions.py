@@ -42,7 +42,7 @@ class Source:
 
 
 def newest(versions: Iterable[str], constraint: str) -> str | None:
-    """Of those that fit. A pre-release fits only where it is named."""
+    """Return the newest version that meets the constraint. A pre-release must be named exactly."""
     conditions = [_CONDITION.fullmatch(each) for each in constraint.split(",") if constraint]
     if not all(conditions):
         raise StackdeckError(

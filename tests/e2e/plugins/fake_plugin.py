@@ -229,7 +229,7 @@ class Servicer(ProviderServicer):
         return await self.with_partial_failure(super().Update(request, context), context)
 
     async def with_partial_failure(self, writing, context):
-        """The SDK has no way of its own to fail with an id."""
+        """Fail with an id and a partial state, which the SDK has no API for."""
         try:
             return await writing
         except Exception as error:

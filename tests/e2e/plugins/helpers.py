@@ -1,4 +1,4 @@
-"""The test provider as a user has it: a plugin, and a little SDK."""
+"""Installs the test plugin, writes programs that use its small SDK, and inspects what it did."""
 
 import io
 import json
@@ -8,7 +8,8 @@ import tarfile
 import textwrap
 from pathlib import Path
 
-LAUNCHER = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(Path(__file__).with_name("fake_plugin.py"))])} "$@"\n'
+SCRIPT = Path(__file__).with_name("fake_plugin.py")
+LAUNCHER = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(SCRIPT)])} "$@"\n'
 
 SDK = """
 import pulumi
@@ -75,7 +76,7 @@ class PluginFiles:
         return list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
 
     def calls(self) -> list[str]:
-        """Since the last look."""
+        """Return the calls made since this was last called."""
         lines = self._lines()[self._read :]
         self._read += len(lines)
         return [call for _, call in lines]

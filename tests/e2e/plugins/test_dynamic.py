@@ -59,7 +59,7 @@ new pulumi.dynamic.Resource(new Notes(), "note", { file: "one", text: pulumi.sec
 
 @pytest.fixture(params=["python", "nodejs"])
 def files(request, shop, monkeypatch):
-    """The one with the resource, and the one with the provider."""
+    """Return the file that declares the resource, and the file that defines the provider."""
     if request.param == "python":
         (shop.folder / "notes.py").write_text(PYTHON)
         shop.write('from notes import Note\nNote("note", file="one", text=pulumi.Output.secret("hush-hush"))')

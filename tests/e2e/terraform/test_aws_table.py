@@ -1,4 +1,4 @@
-"""The table, held against the annotations of the SDK and the schema of the provider that it is pinned to."""
+"""Checks the table against the SDK's annotations and the schema of the pinned provider."""
 
 import importlib
 import importlib.metadata
@@ -63,7 +63,7 @@ def spelled(spelling, prefix=""):
 
 
 def class_of(token):
-    """The one that has all of a resource's properties, or a function's result."""
+    """Return the SDK class with all of a resource's properties, or a function's result class."""
     _, module, name = token.split(":")
     package = importlib.import_module(f"pulumi_aws.{module.partition('/')[0]}".removesuffix(".index"))
     home = sys.modules[getattr(package, name if name[0].isupper() else f"G{name[1:]}Result").__module__]

@@ -1,4 +1,4 @@
-"""What no real provider does on demand: a result that isn't its plan, or that can't be read."""
+"""Faults that no real provider shows on demand: a result that differs from its plan, or is unreadable."""
 
 import shlex
 import sys

@@ -1,4 +1,4 @@
-"""A provider's process: its socket, its life, and what is asked of it."""
+"""A provider's process: its socket, its lifetime, and the calls it receives."""
 
 import asyncio
 from pathlib import Path

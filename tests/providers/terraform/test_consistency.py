@@ -1,4 +1,4 @@
-"""Which results keep to a plan."""
+"""Which results of an apply are consistent with its plan."""
 
 import pytest
 

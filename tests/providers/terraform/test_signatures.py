@@ -1,4 +1,4 @@
-"""Signatures that GnuPG 2.4 made over DOCUMENT, with keys in the conditions that publishers' keys are in."""
+"""Signatures over DOCUMENT made by GnuPG 2.4, with keys that are expired, renewed, revoked and so on."""
 
 from pathlib import Path
 

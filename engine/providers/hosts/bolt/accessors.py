@@ -1,4 +1,4 @@
-"""What a plan may ask of a value, with `.name` or `[key]`. What comes out of a secret is secret."""
+"""The `.name` and `[key]` accessors of plan expressions. A value taken from a secret is secret."""
 
 import json
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from engine.providers.hosts.target import HostTarget
 
 
 def as_text(value: Any) -> str:
-    """As Puppet interpolates it."""
+    """Format a value as Puppet's string interpolation does."""
     if isinstance(value, list):
         return f"[{', '.join(map(as_text, value))}]"
     if isinstance(value, dict):
@@ -98,7 +98,7 @@ def _access(value: Any, name: str, arguments: list[Any]) -> Any:
 
 
 def index(value: Any, key: Any) -> Any:
-    """Nothing, where there is no such key."""
+    """Return `value[key]`, or None if there is no such key."""
     if value is UNKNOWN or (key := reveal(key)) is UNKNOWN:
         return UNKNOWN
     if isinstance(value, Secret):

@@ -1,4 +1,4 @@
-"""What can be done on a target. Making an action checks it, and reads all that it needs from this machine."""
+"""The actions that run on a target. A constructor validates its action and reads the local files it needs."""
 
 import asyncio
 import io
@@ -24,11 +24,11 @@ class BoltAction(ABC):
     kind: str
     subject: str
     inputs: Value = None
-    """Its secrets are masked in whatever comes back."""
+    """Secrets in the inputs are masked in the action's output."""
 
     @abstractmethod
     async def perform(self, host: BoltHost) -> Props:
-        """The result's value."""
+        """Run the action on one host and return the result's value."""
 
 
 class RunCommand(BoltAction):
@@ -124,7 +124,7 @@ class RunTask(BoltAction):
         held = False
 
         def on_line(line: str, is_error: bool) -> None:
-            """A JSON result is no output, and may hold secrets that are not known until it is whole."""
+            """Stream a line, unless it is part of a JSON result, whose secrets are known only once it is parsed."""
             nonlocal held
             held = held or (not is_error and line.lstrip().startswith("{"))
             if is_error or not held:
@@ -142,7 +142,7 @@ def _word(value: Value) -> str:
 
 def _variables(values: Props) -> dict[str, str]:
     variables = {name: _word(each) for name, each in values.items()}
-    # It refuses a name or a value that no environment can hold.
+    # Building the payload raises if a name or a value is invalid in an environment.
     Job("", environment=variables).payload()
     return variables
 
@@ -152,7 +152,7 @@ def _address(host: BoltHost) -> str:
 
 
 def _unpack(archive: bytes, folder: Path) -> None:
-    """Only files and folders, so that a host can't lead a write astray."""
+    """Extract only files and folders, so that a host can't cause a write outside `folder`."""
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as opened:
         for member in opened:
             if (name := Path(member.name)).is_absolute() or ".." in name.parts:

@@ -1,4 +1,4 @@
-"""Puppet's data types, as parameters are declared with them."""
+"""Parses and checks the Puppet data types of task and plan parameters."""
 
 import math
 import re
@@ -59,7 +59,7 @@ class DataType:
             ) from None
 
     def accepts(self, value: Any) -> bool:
-        """What is not known yet is of any type."""
+        """Whether the value has this type. An unknown value matches any type."""
         return self._test(reveal(value))
 
 

@@ -1,4 +1,4 @@
-"""YAML 1.1, as Bolt reads it, in which maps and texts know their place. No message quotes a value."""
+"""Parses YAML 1.1 as Bolt does, keeping the location of each map and string. Errors never quote a value."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +19,7 @@ _KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false", int
 class Text(str):
     location: Location
     style: str
-    """How it opens: a quote, `|` or `>`. Empty if it is bare."""
+    """The YAML scalar style: a quote, `|` or `>`. Empty for a plain scalar."""
 
 
 class Map(dict[str, Any]):
@@ -42,7 +42,7 @@ class Map(dict[str, Any]):
         return found
 
     def texts(self, key: str) -> list[str]:
-        """One text stands for a list of one."""
+        """Return a list of strings. A single string counts as a list of one."""
         items = _flat([] if self.get(key) is None else self[key])
         if not all(isinstance(each, str) for each in items):
             raise self.error(f"`{key}` must be a list of texts", key)
@@ -60,7 +60,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def located(error: StackdeckError, location: Location) -> StackdeckError:
-    """With that place, unless it has one."""
+    """Add the location to the error, unless it already has one."""
     diagnostic = error.diagnostic
     return (
         error

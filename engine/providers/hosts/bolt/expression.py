@@ -1,4 +1,4 @@
-"""The part of Puppet's language that a YAML plan may hold here: variables, indexes, accessors and interpolation."""
+"""Compiles the supported subset of Puppet expressions: variables, indexes, accessors and interpolation."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -23,7 +23,7 @@ _VARIABLE = r"(?:::)?\w+(?:::\w+)*"
 
 
 def compiled(value: Any, names: Collection[str]) -> Expression:
-    """Any value of a plan's file. `names` are the variables that exist at that point."""
+    """Compile any value of a plan file. `names` are the variables in scope."""
     if isinstance(value, dict):
         fields = {key: compiled(each, names) for key, each in value.items()}
         return lambda scope: {key: each(scope) for key, each in fields.items()}
@@ -68,7 +68,7 @@ class _Parser:
         return expression
 
     def interpolation(self, *, is_quoted: bool) -> Expression:
-        """Between Puppet's quotes a backslash escapes. Between YAML's, YAML has dealt with those."""
+        """Parse an interpolated string. Backslashes are handled only in Puppet's quotes; YAML handles its own."""
         parts = []
         while not self._take('"' if is_quoted else r"\Z"):
             if self._take(r"\$\{"):

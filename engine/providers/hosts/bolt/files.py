@@ -1,4 +1,4 @@
-"""A project's files. Whatever is read or looked for is reported, so that saving it brings a new preview."""
+"""Reads a Bolt project's files. Each path that is read or looked for is reported, so saving it starts a preview."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from engine.support.sources import digest, is_scratch, project_path
 
 @dataclass(frozen=True, slots=True)
 class UploadEntry:
-    """A file on its way to a host, or a folder if it has no content."""
+    """A file to upload, or a folder if `content` is None."""
 
     name: str
     mode: int
@@ -24,7 +24,7 @@ class Files:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.digests: dict[str, str] = {}
-        """Of each file that was read for its content, by its label."""
+        """The digest of each file that was read as content, by label."""
 
     def label(self, path: Path) -> str:
         return project_path(str(path), self.root)
@@ -38,7 +38,7 @@ class Files:
         return os.path.isdir(path)  # noqa: PTH112 (never raises)
 
     def inside(self, folder: Path) -> list[Path]:
-        """Nothing, if it is no folder."""
+        """List a folder. The list is empty if the path is not a folder."""
         if not self.is_folder(folder):
             return []
         try:
@@ -47,7 +47,7 @@ class Files:
             raise self._unreadable(folder, error) from None
 
     def read(self, path: Path, *, is_content: bool = True) -> bytes:
-        """Settings are not content: a change to them doesn't make anything run again."""
+        """Read a file. Pass `is_content=False` for settings, whose changes must not make anything run again."""
         _report(str(path))
         try:
             content = path.read_bytes()
@@ -58,7 +58,7 @@ class Files:
         return content
 
     def entries(self, path: Path, name: str, above: tuple[Path, ...] = ()) -> list[UploadEntry]:
-        """A file, or a folder and all in it. Links are followed."""
+        """Return upload entries for a file, or recursively for a folder. Links are followed."""
         if not path.is_dir():
             if not self.is_file(path):
                 raise StackdeckError(f"there is no file {self.label(path)}")

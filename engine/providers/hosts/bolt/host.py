@@ -1,4 +1,4 @@
-"""One target as an action sees it: jobs as the right user, and files in a folder that only that user can enter."""
+"""Runs an action's jobs on one target as the right user, and stages files in a folder private to that user."""
 
 import io
 import tarfile
@@ -38,7 +38,7 @@ class BoltHost:
         return await self.connections.run(self.target, replace(job, run_as=self.run_as), on_line)
 
     async def stage(self, entries: Sequence[UploadEntry]) -> str:
-        """Gives the new folder. One file needs no `tar` on the host."""
+        """Upload to a new temporary folder and return its path. A single file needs no `tar` on the host."""
         first = entries[0]
         if len(entries) == 1 and first.content is not None:
             arguments, content = [first.name, f"{first.mode:o}"], first.content
@@ -59,7 +59,7 @@ class BoltHost:
         stdin: bytes = b"",
         on_line: OnLine | None = None,
     ) -> JobResult:
-        """Runs the command, and removes the folder however that ends."""
+        """Run the command, then remove the folder whether or not it succeeded."""
         cleanup_folder = folder if self.target.option("cleanup", True) else ""
         return await self.run(Job(_USE, [cleanup_folder, *command], environment or {}, stdin), on_line)
 

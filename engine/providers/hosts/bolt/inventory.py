@@ -40,14 +40,14 @@ class _Group:
         return list(dict.fromkeys(name for group in self.walk() for name in group.members))
 
     def containing(self, name: str) -> list["_Group"]:
-        """Those that the target is in, strongest first."""
+        """Return the groups that contain the target, highest precedence first."""
         inner = [each for group in self.groups for each in group.containing(name)]
         return [*inner, self] if inner or name in self.members else []
 
 
 class Inventory:
     def __init__(self, top: Map, folder: Path, defaults: Props) -> None:
-        """`defaults` is a `config` that is weaker than all of the file's. A key's path starts in `folder`."""
+        """`defaults` is a `config` that the file overrides. Private key paths are relative to `folder`."""
         _refuse_plugins(top)
         self._folder, self._defaults = folder, defaults
         self._groups: dict[str, _Group] = {}
@@ -70,11 +70,11 @@ class Inventory:
 
     @property
     def names(self) -> list[str]:
-        """Of its groups, targets and aliases. Without a target or a group, `all` is not among them."""
+        """The names of groups, targets and aliases. `all` is left out if there is no target or group."""
         return [*self._groups, *self._names, *self._aliases] if self._names or self._root.groups else []
 
     def unknown_names(self, expression: str) -> list[str]:
-        """The words that it doesn't have, and that may as well be a group's name as a host's."""
+        """Return the names that are not in the inventory and could be either a group or a host."""
         unknown = (word for word in _WORD.findall(expression) if word not in self._names)
         return [
             word
@@ -114,7 +114,7 @@ class Inventory:
                 raise body.error(f"the alias {alias} stands for two targets", "alias")
 
     def _add_references(self) -> None:
-        """A target written as text is one that is defined anywhere in the file, or else a URI."""
+        """Resolve targets written as strings: each names a target defined anywhere in the file, or is a URI."""
         defined = set(self._root.names())
         for group in self._root.walk():
             members = {}

@@ -1,4 +1,4 @@
-"""Where a project's modules are. Of two with one name, the first on the path is used."""
+"""Finds a project's modules. If two have the same name, the first on the module path is used."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Modules:
         return next((each / name for each in self._path if self.files.is_folder(each / name)), None)
 
     def named(self, kind: str, name: str) -> list[Path]:
-        """The files of that task or plan, whatever their extensions."""
+        """Return the files of a task or plan, with any extension."""
         module, *rest = name.split("::")
         *below, stem = rest or ["init"]
         folder = self.folder(module) if _NAME.fullmatch(name) else None
@@ -45,7 +45,7 @@ class Modules:
         return StackdeckError(f"there is no {kind} {name}", hint=hint)
 
     def file(self, reference: str) -> Path:
-        """An absolute path, or MODULE/PATH, which is in that module's files/ or else in the module."""
+        """Resolve an absolute path, or MODULE/PATH in the module's files/ folder or else in the module itself."""
         module, _, rest = reference.partition("/")
         places = []
         if rest and (folder := self.folder(module)):

@@ -36,7 +36,7 @@ class Parameters:
     """Such as `the task swap::create`."""
     declared: dict[str, Parameter]
     is_open: bool = False
-    """A task whose metadata says nothing of parameters takes any."""
+    """True for a task whose metadata declares no parameters. It accepts any."""
 
     @classmethod
     def read(cls, owner: str, body: Map, *, is_open: bool = False) -> "Parameters":
@@ -54,7 +54,7 @@ class Parameters:
         return cls(owner, declared, is_open)
 
     def from_words(self, words: Mapping[str, str]) -> Props:
-        """As typed on a command line: JSON where that gives the declared type, and otherwise text."""
+        """Parse command-line values: as JSON if that gives the declared type, and otherwise as text."""
         values: Props = dict(words)
         for name, word in words.items():
             try:
@@ -66,7 +66,7 @@ class Parameters:
         return values
 
     def mark_sensitive(self, given: Props) -> Props:
-        """With the sensitive ones secret."""
+        """Make the values of sensitive parameters secret."""
         hidden = {name for name, each in self.declared.items() if each.is_sensitive}
         return {
             name: conceal(value) if name in hidden and value is not None and value is not UNKNOWN else value
@@ -74,7 +74,7 @@ class Parameters:
         }
 
     def bind(self, given: Props) -> Props:
-        """Checked, with defaults, and screened."""
+        """Validate the values, add defaults, and make the sensitive ones secret."""
         for name in given:
             if name not in self.declared and not (self.is_open and NAME.fullmatch(name)):
                 raise StackdeckError(

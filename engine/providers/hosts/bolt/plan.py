@@ -1,4 +1,4 @@
-"""A YAML plan, read and checked as far as that can be done without its parameters."""
+"""Loads a YAML plan and validates everything that doesn't depend on its parameters."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A Bolt project: its inventory, and the modules that hold its tasks and plans. All of it may block."""
+"""A Bolt project: its inventory, and the modules with its tasks and plans. Any call may block."""
 
 import os
 import stat
@@ -50,7 +50,7 @@ class BoltProject:
         defaults: Props | None = None,
         modulepath: Sequence[Path] = (),
     ) -> "BoltProject":
-        """In `folder`'s Boltdir, or else in `folder`. `defaults` is a `config` that the inventory's overrides."""
+        """Load the project in `folder`/Boltdir, or else in `folder`. The inventory overrides `defaults`."""
         files = Files(folder := Path(os.path.normpath(folder.absolute())))
         home = folder / BOLTDIR if files.is_folder(folder / BOLTDIR) else folder
         path = folder / inventory_file if inventory_file else home / "inventory.yaml"
@@ -59,18 +59,21 @@ class BoltProject:
         return cls(home, files, Inventory(_optional(files, path), home, defaults or {}), path, modulepath)
 
     def without_cache(self) -> "BoltProject":
-        """The same hosts, with no task or plan read yet."""
+        """Return a copy with the same inventory and no task or plan loaded."""
         return BoltProject(
             self.folder, Files(self.files.root), self.inventory, self._inventory_file, self._modulepath
         )
 
     @property
     def config(self) -> Props:
-        """That of the group `all`."""
+        """The config of the group `all`."""
         return self.inventory.config
 
     def targets(self, expression: str | Sequence[str], *, is_declared: bool = False) -> list[HostTarget]:
-        """`is_declared` is for a program's targets, whose resources would be deleted if a group passed for a host."""
+        """Resolve target expressions.
+
+        Programs pass `is_declared`: a missing group taken for a host would delete their resources.
+        """
         expressions = [expression] if isinstance(expression, str) else expression
         for name in (name for one in expressions for name in self.inventory.unknown_names(one)):
             if cause := self._why_not_a_host(name, is_declared=is_declared):
@@ -82,7 +85,7 @@ class BoltProject:
         return list({each.name: each for one in expressions for each in self.inventory.targets(one)}.values())
 
     def _why_not_a_host(self, name: str, *, is_declared: bool) -> str:
-        """Empty if a name that the inventory lacks is taken for a host's, as Bolt takes it."""
+        """Explain why a name missing from the inventory is an error. Empty if it counts as a hostname, as in Bolt."""
         path, misnamed = self._inventory_file, self._inventory_file.with_suffix(".yml")
         label = self.files.label(path)
         if path.is_file() and self.inventory.is_empty:
@@ -120,7 +123,7 @@ class BoltProject:
         )
 
     def task(self, name: str) -> BoltTask:
-        """Read once, so what runs is what was checked."""
+        """Load a task once, so that the task that runs is the one that was validated."""
         if name not in self._tasks:
             self._tasks[name] = load_task(self.modules, name)
         return self._tasks[name]
@@ -132,7 +135,10 @@ class BoltProject:
 
 
 def nearest_project(start: Path) -> Path:
-    """The closest folder with a Boltdir or a bolt-project.yaml, or else `start`. Shared ones don't count."""
+    """Find the nearest folder with a Boltdir or bolt-project.yaml, or else `start`.
+
+    World-writable parents are skipped.
+    """
     start = start.resolve()
     for folder in start, *(each for each in start.parents if not each.stat().st_mode & stat.S_IWOTH):
         if (folder / BOLTDIR).is_dir() or (folder / SETTINGS).is_file():
@@ -142,7 +148,7 @@ def nearest_project(start: Path) -> Path:
 
 def _is_ssh_alias(name: str) -> bool:
     try:
-        # It takes 0.5 s.
+        # Imported late, because asyncssh takes 0.5 s to load.
         from engine.providers.hosts.transport.ssh_config import is_alias
     except ModuleNotFoundError as error:
         raise MissingExtraError("hosts", error.name) from None

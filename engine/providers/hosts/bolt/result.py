@@ -1,4 +1,4 @@
-"""What came of an action on each target, in the shapes that Bolt gives it."""
+"""The results of an action on its targets, in Bolt's formats."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from engine.providers.hosts.transport.errors import ConnectError, CutOffError, E
 
 
 class TransferError(StackdeckError):
-    """A file didn't get to or from a host."""
+    """An upload or a download failed."""
 
 
 class NoImplementationError(StackdeckError):
@@ -89,7 +89,7 @@ class ResultSet:
 
 
 def as_data(value: Any) -> Value:
-    """With results and targets in their JSON form. Secrets stay secret."""
+    """Convert results and targets to their JSON form. Secrets stay secret."""
 
     def converted(leaf: Any) -> Value:
         if isinstance(leaf, Secret):

@@ -1,7 +1,7 @@
-"""Does an action on many targets at once.
+"""Runs an action on many targets concurrently.
 
-A target's failure is its result, and never ends the others' work. Results keep the order of the targets.
-Whatever reaches the `RunListener` has had its secrets masked.
+A failure on one target becomes its result, and never stops the others. Results keep the order of the targets.
+Secrets are masked in everything that the `RunListener` receives.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.pool import Connections
 
 _REDACTED = "Sensitive [value redacted]"
-# A secret that happens to be part of one of these words must not change the shape of a result.
+# These keys are never masked, so that a secret that is a substring of one can't change a result's structure.
 _STRUCTURE = {
     *("target", "action", "object", "status", "value"),
     *("stdout", "stderr", "merged_output", "exit_code", "_output", "_error", "_sensitive"),
@@ -35,7 +35,7 @@ class RunListener:
         pass
 
     def finished(self, result: Props) -> None:
-        """In Bolt's JSON form."""
+        """Receive one target's result, in Bolt's JSON form."""
 
     def said(self, message: str, *, is_verbose: bool) -> None:
         pass
@@ -81,11 +81,11 @@ class BoltRunner:
         call_context().learn(data)
 
     def shown(self, value: Any) -> Value:
-        """Plain JSON, with every secret masked."""
+        """Convert a value to plain JSON, with every secret masked."""
         return self._cleaned(as_data(value), conceals=False)
 
     def stored(self, value: Any) -> Value:
-        """With each text that holds a secret made one."""
+        """Convert a value for the state: each string that contains a secret becomes secret."""
         return self._cleaned(as_data(value), conceals=True)
 
     def _cleaned(self, value: Value, *, conceals: bool, key: str = "") -> Value:

@@ -1,7 +1,7 @@
-"""Takes a plan's steps, one after another.
+"""Runs a plan's steps in order.
 
-A rehearsal takes the same path without a host, and each action gives an unknown. So whatever doesn't depend on a
-host's answer is refused before the first step runs, in the plans that it calls too.
+A dry run follows the same code without any host, and each action returns an unknown. So every error that doesn't
+depend on a host's output is raised before the first step runs, including errors in nested plans.
 """
 
 import asyncio
@@ -36,13 +36,13 @@ class PlanFailedError(Exception):
 
 
 def rehearse(project: BoltProject, name: str, given: Props) -> list[HostTarget]:
-    """Gives the hosts of its steps, as far as they are known. It blocks, so it belongs in a thread."""
+    """Dry-run a plan and return the known targets of its steps. Blocks, so call it in a thread."""
     asyncio.run((walk := _PlanRun(project, None)).plan(project.plan(name), given, "", ()))
     return list(walk.visited.values())
 
 
 async def perform(project: BoltProject, runner: BoltRunner, name: str, given: Props, run_as: str = "") -> Any:
-    """What the plan returns. It must have been rehearsed."""
+    """Run a plan and return its result. It must have passed a dry run."""
     try:
         return await _PlanRun(project, runner).plan(project.plan(name), given, run_as, ())
     except StackdeckError as error:
@@ -50,7 +50,7 @@ async def perform(project: BoltProject, runner: BoltRunner, name: str, given: Pr
 
 
 def with_targets(plan: BoltPlan, given: Props, targets: Any) -> Props:
-    """For targets that are given beside the parameters."""
+    """Add separately given targets to the plan's `targets` or `nodes` parameter."""
     names = [each for each in ("targets", "nodes") if each in plan.parameters.declared]
     if len(names) != 1:
         raise StackdeckError(
@@ -74,7 +74,7 @@ class _PlanRun:
             )
         scope = dict.fromkeys(plan.parameters.declared) | plan.parameters.bind(given)
         if self._runner:
-            # What a caller passes on may be secret only in part, and the rest of it needs no mask.
+            # A value from a calling plan may be only partly secret, and the rest of it must not be masked.
             passed = {name for name in given if callers and not plan.parameters.declared[name].is_sensitive}
             self._runner.learn([each for name, each in scope.items() if name not in passed])
         for step in plan.steps:
@@ -142,7 +142,7 @@ class _PlanRun:
         return list({each.name: each for each in found}.values())
 
     def _action(self, kind: str, body: Props) -> BoltAction | None:
-        """None if it depends on what is not known yet."""
+        """Build a step's action, or return None if it depends on an unknown value."""
         project, subject = self._project, _get(body, kind, str)
         if reveal(body[kind]) is UNKNOWN:
             return None
@@ -166,7 +166,7 @@ class _PlanRun:
 
 
 def _with_options(body: Props) -> Props:
-    """An option may also stand among the parameters, as `_run_as` does."""
+    """Move options that are written as parameters, such as `_run_as`, onto the step."""
     if not isinstance(given := body.get("parameters"), dict):
         return body
     options = {key[1:]: given[key] for key in ("_run_as", "_catch_errors", "_noop") if key in given}
@@ -177,7 +177,10 @@ def _with_options(body: Props) -> Props:
 
 
 def _get(body: Props, key: str, kind: type, default: Any = None) -> Any:
-    """An unknown gives a stand-in, which only a rehearsal sees. A secret map or list becomes one of secrets."""
+    """Return a step's field, checking its type.
+
+    An unknown gives a placeholder, which only a dry run sees. A secret map or list becomes a map or list of secrets.
+    """
     value = unwrap(body.get(key))
     if value is UNKNOWN:
         return _PLACEHOLDERS.get(kind, default)

@@ -1,4 +1,4 @@
-"""What the resource types have in common."""
+"""The base class and helpers of the host resource types."""
 
 import secrets
 from abc import ABC, abstractmethod
@@ -23,60 +23,60 @@ _TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list", dict: "a 
 
 
 class HostResource(ABC):
-    """Inputs are *checked* once they have passed `check`. Their target is then a map, or unknown."""
+    """One resource type. After `check`, the input `target` is a map or unknown."""
 
     INPUTS: ClassVar[Mapping[str, Any]]
     REQUIRED: ClassVar[tuple[str, ...]]
     OUTPUTS: ClassVar[tuple[str, ...]] = ()
-    """Besides `revision`, which is new whenever the resource has done something."""
+    """The outputs other than `revision`, which changes whenever the resource runs something."""
     UPDATE_INPUTS: ClassVar[tuple[str, ...]]
-    """The inputs whose change means work on the host."""
+    """The inputs whose change requires running something on the host."""
     REPLACE_INPUTS: ClassVar[tuple[str, ...]] = ()
     IS_UNIQUE: ClassVar[bool] = False
-    """Two with one id are one thing on the host."""
+    """Whether two resources with the same id are the same object on the host."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
 
     async def mark_sensitive(self, inputs: Props) -> Props:
-        """With all that is sensitive made secret."""
+        """Make the sensitive inputs secret."""
         return inputs
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
-        """The inputs have the right names and types. `target` is None while it is unknown."""
+        """Validate inputs whose names and types are already checked. `target` is None while it is unknown."""
         return inputs
 
     def label(self, record: Record) -> Value:
-        """What follows the host in its id."""
+        """Return the part of the id that follows the host."""
         return record.urn.name
 
     def has_work(self, old: Record | None, new: Record) -> bool:
         return old is None or bool(old.init_errors) or differ(old, new, self.UPDATE_INPUTS)
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
-        """Only asked if there is work."""
+        """Predict the outputs. Called only if `has_work` is true."""
         return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN))
 
     async def targets(self, record: Record) -> list[HostTarget]:
-        """Those that must answer before it writes."""
+        """Return the targets that must be reachable before a write."""
         return [target_in(record)]
 
     @abstractmethod
     async def write(self, new: Record, old: Record | None) -> Props:
-        """Does the work, and gives the outputs."""
+        """Create or update the resource, and return its outputs."""
 
     def has_cleanup(self, old: Record) -> bool:
         return False
 
     async def delete(self, old: Record) -> None:  # noqa: B027
-        """Only asked if it has cleanup."""
+        """Delete the resource. Called only if `has_cleanup` is true."""
 
     async def read(self, record: Record) -> Props | None:
-        """Its inputs as the host has them. None if it isn't there."""
+        """Read the live inputs from the host, or return None if the resource isn't there."""
         return record.inputs if record.outputs else None
 
     async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> JobResult:
-        """It must succeed. What it prints is shown as it comes."""
+        """Run a job, streaming its output if `shown`. Raises if it fails."""
         job = replace(job, run_as=reveal(record.inputs.get("runAs", "")))
         completed = await self.site.connections.run(target_in(record), job, stream if shown else None)
         return succeeded(completed, record, what)
@@ -100,17 +100,17 @@ def target_in(record: Record) -> HostTarget:
 
 
 def is_reachable(record: Record) -> bool:
-    """Whether all is known that it takes to try."""
+    """Whether everything needed to connect is known."""
     return bool(address_of(record.inputs["target"])) and target_in(record).is_known
 
 
 def differ(old: Record, new: Record, names: Collection[str]) -> bool:
-    """That a value has become secret is no difference."""
+    """Whether any of the named inputs differs. Becoming secret doesn't count."""
     return any(changed_paths(reveal(old.inputs.get(name)), reveal(new.inputs.get(name))) for name in names)
 
 
 def new_revision() -> str:
-    """Random, since a digest could give a secret away."""
+    """Return a random revision. A digest could reveal a secret."""
     return secrets.token_hex(4)
 
 

@@ -1,4 +1,4 @@
-"""Scripts for a thing's create, update and delete."""
+"""The Command resource: scripts to run on create, update and delete."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -46,7 +46,7 @@ class CommandResource(HostResource):
             completed = await self.site.connections.run(target_in(new), _job(new, "unless"))
             if completed.status == 0:
                 return {"stdout": "", "stderr": "", "skipped": True}
-        # One whose create was interrupted has no outputs.
+        # A resource whose create was interrupted has no outputs.
         script = "update" if old and old.outputs and "update" in new.inputs else "create"
         completed = await self.run(new, _job(new, script), f"its {script} script")
         is_secret = has_secret([value for name, value in new.inputs.items() if name != "target"])

@@ -1,4 +1,4 @@
-"""What a File holds: its text, a local file, or a rendered template. Every call blocks."""
+"""The content of a File: inline text, a local file, or a rendered template. Every call blocks."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,7 +14,7 @@ MAX_TEXT = 1 << 20
 
 
 def as_text(data: bytes) -> str | None:
-    """None for what can't be compared line by line."""
+    """Decode the data, or return None if it is binary or too large to diff."""
     try:
         return data.decode() if len(data) <= MAX_TEXT and b"\0" not in data else None
     except UnicodeDecodeError:
@@ -33,7 +33,7 @@ def read_source(folder: Path, name: str) -> bytes:
 
 
 def of_source(folder: Path, source: Value) -> Props:
-    """Text becomes `content`. Anything else stays where it is, and is known by its digest."""
+    """Return the inputs for a local file: `content` if it is text, otherwise its path and digest."""
     if has_unknown(source):
         return {"content": UNKNOWN}
     data = read_source(folder, reveal(source))
@@ -43,7 +43,7 @@ def of_source(folder: Path, source: Value) -> Props:
 
 
 def rendered(folder: Path, template: Value, variables: Value, target: HostTarget | None) -> Value:
-    """It sees its host's vars, its own variables over those, and `target`."""
+    """Render a template. It sees the host's vars, `target`, and `variables`, which take precedence."""
     if has_unknown([template, variables]):
         return UNKNOWN
     try:
@@ -91,7 +91,7 @@ def rendered(folder: Path, template: Value, variables: Value, target: HostTarget
 
 
 def _place(error: Exception, template: str) -> str:
-    """Jinja puts a frame for each template into the traceback."""
+    """Find the template and line of an error. Jinja adds a traceback frame for each template."""
     place, trace = template, error.__traceback__
     while trace:
         if "__jinja_exception__" in trace.tb_frame.f_globals:

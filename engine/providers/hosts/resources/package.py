@@ -14,7 +14,7 @@ from engine.providers.hosts.site import Site, address_of
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
-# To apt, a name that ends in a hyphen is one to remove.
+# A name can't end in a hyphen, because apt would remove that package.
 _NAME = re.compile(r"[A-Za-z0-9]([\w.+:-]*[\w+])?", re.ASCII)
 
 _MANAGER = """
@@ -38,7 +38,7 @@ done; exit 0
 _INSTALL = f"""{_MANAGER}
 case $manager in apt) apt update && apt install -y -- "$@";; dnf) dnf install -y -- "$@";; esac
 """
-# Unlike apt and dnf, these refuse to take along what depends on a package.
+# Unlike apt and dnf, dpkg and rpm refuse to remove a package's dependents.
 _REMOVE = f"""{_MANAGER}
 case $manager in apt) dpkg --remove -- "$@";; dnf) rpm -e -- "$@";; esac
 """

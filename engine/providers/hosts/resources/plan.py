@@ -1,4 +1,4 @@
-"""One of Bolt's YAML plans. It leads its hosts through its steps together, so it is one resource for them all."""
+"""The Plan resource. A YAML plan runs each step on all of its hosts, so one resource covers them all."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -73,7 +73,7 @@ class PlanResource(HostResource):
             ) from None
 
     async def _dry_run(self, inputs: Props) -> tuple[BoltProject, Props, list[HostTarget]]:
-        """A project that has read only this plan's files, the plan's parameters, and the hosts of its steps."""
+        """Dry-run the plan. Returns a project that has read only its files, its parameters, and its hosts."""
         project, name = (await self.site.project()).without_cache(), reveal(inputs["plan"])
         plan = await asyncio.to_thread(project.plan, name)
         if (given := parameters_in(inputs)) is UNKNOWN:
@@ -85,7 +85,7 @@ class PlanResource(HostResource):
         return project, given, await asyncio.to_thread(rehearse, project, name, given)
 
     async def _declared(self, inputs: Props) -> list[Value]:
-        """Texts, targets and unknowns."""
+        """Return the declared targets as strings, `HostTarget`s and unknowns."""
         if (targets := unwrap(given := inputs.get("targets", []))) is UNKNOWN:
             return [UNKNOWN]
         found: list[Value] = []
@@ -108,7 +108,7 @@ class PlanResource(HostResource):
 class _LogListener(RunListener):
     def __init__(self) -> None:
         self.failures: list[str] = []
-        """Of the latest step."""
+        """The failures of the latest step."""
 
     def began(self, title: str, targets: Sequence[str]) -> None:
         self.failures = []

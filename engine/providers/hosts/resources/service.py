@@ -75,7 +75,7 @@ class ServiceResource(HostResource):
         )
 
     async def delete(self, old: Record) -> None:
-        """It undoes only a start or an enable of its own."""
+        """Stop or disable the unit, but only if this resource started or enabled it."""
         now = await self._inspect(old)
         await self._change(
             old, [pair[0] for name, pair in _VERBS.items() if now[name] and not old.outputs["before"][name]]
@@ -97,7 +97,7 @@ class ServiceResource(HostResource):
 
 
 def _needs_restart(old: Record | None, new: Record) -> bool:
-    """A new one may have been started by its package, before its config was written."""
+    """Whether `watch` requires a restart. A new unit does too: its package may start it before its config exists."""
     watch_changed = old is None or bool(old.init_errors) or differ(old, new, ["watch"])
     return (
         watch_changed and bool(reveal(new.inputs.get("watch"))) and reveal(new.inputs["running"]) is not False

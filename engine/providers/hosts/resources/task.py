@@ -54,11 +54,11 @@ class TaskResource(HostResource):
         return {"result": runner.stored(result.value)}
 
     async def _planned(self, name: Value) -> tuple[bolt.BoltTask, dict[str, str]]:
-        """Read once for all its hosts. A write reads it again, to notice an edit."""
+        """Load the task once per operation, for all hosts. A write loads it again, to notice an edit."""
         return await call_context().once((self, reveal(name)), lambda: self._load(name))
 
     async def _load(self, name: Value) -> tuple[bolt.BoltTask, dict[str, str]]:
-        """With the digests of its files."""
+        """Load the task and the digests of its files."""
         project = (await self.site.project()).without_cache()
         return await asyncio.to_thread(project.task, known_name("task", name)), project.files.digests
 
@@ -75,7 +75,7 @@ def known_name(kind: str, name: Value) -> str:
 
 
 def parameters_in(inputs: Props) -> Value:
-    """A secret map becomes one of secrets."""
+    """Return the `parameters` input. A secret map becomes a map of secrets."""
     given = inputs.get("parameters", {})
     if (plain := unwrap(given)) is given or plain is UNKNOWN:
         return plain
@@ -88,7 +88,7 @@ def with_sensitive_parameters(inputs: Props, declared: Parameters) -> Props:
 
 
 def with_files(inputs: Props, digests: Value) -> Props:
-    """The inputs of a rollback name the files of their time, which are not kept."""
+    """Add the file digests to the inputs. Raises if a rollback needs older files, which are not stored."""
     if reveal(inputs.get("files", digests)) != digests:
         raise StackdeckError("its files no longer have the content that they had")
     return inputs | {"files": digests}

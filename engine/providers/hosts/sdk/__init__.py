@@ -30,7 +30,7 @@ def get_targets(targets: str | Sequence[str], opts: pulumi.InvokeOptions | None 
 
 
 def _restored(value: Any) -> Any:
-    """Pulumi's SDK delivers a port as 80.0, and a map's keys in an order that differs from run to run."""
+    """Restore integers and sort keys: Pulumi's SDK delivers 80 as 80.0, and keys in a varying order."""
     if isinstance(value, dict):
         return {key: _restored(item) for key, item in sorted(value.items())}
     if isinstance(value, list):
@@ -39,7 +39,7 @@ def _restored(value: Any) -> Any:
 
 
 class Provider(pulumi.ProviderResource):
-    """For another inventory than the project's."""
+    """A provider that uses an inventory other than the project's."""
 
     def __init__(self, resource_name: str, *, inventory: str, opts: ResourceOptions | None = None) -> None:
         super().__init__("hosts", resource_name, {"inventory": inventory}, opts)
@@ -47,7 +47,7 @@ class Provider(pulumi.ProviderResource):
 
 class OnHost(pulumi.CustomResource):
     revision: Output[str]
-    """It is new whenever the resource has done something."""
+    """Changes whenever the resource runs something on the host."""
 
 
 class CommandOnHost(OnHost):
@@ -65,7 +65,7 @@ R = TypeVar("R", bound=OnHost)
 
 class Each(pulumi.ComponentResource, Generic[R]):
     on: dict[str, R]
-    """By the host's name. A target that is an Output, or a map without a name, has its position: "1", "2"."""
+    """The resources by host name. An Output or an unnamed map is keyed by its position: "1", "2"."""
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Each(pulumi.ComponentResource, Generic[R]):
 
     @property
     def one(self) -> R:
-        """For one with a single target."""
+        """The only resource. Raises unless there is exactly one target."""
         if len(self.on) != 1:
             raise ValueError(f"it has {len(self.on)} hosts, and not one: choose with .on[NAME]")
         return next(iter(self.on.values()))
@@ -129,7 +129,7 @@ def _listed(targets: Targets) -> list[Target]:
 
 
 def _on(resource: Any, host: str) -> list[Any]:
-    """Of something that is on this host too, only that part counts."""
+    """Narrow a multi-host resource to its member on this host, if it has one."""
     if not isinstance(resource, Each):
         return [resource]
     return [resource.on[host]] if host in resource.on else list(resource.on.values())
@@ -173,7 +173,7 @@ class File(Each[OnHost]):
 
 
 class Command(Each[CommandOnHost]):
-    """Runs `create` once, `update` or else `create` when it changes, and `delete` at its end.
+    """Runs `create` once, `update` (or `create` again) on a change, and `delete` when it is deleted.
 
     It is skipped if `unless` succeeds. A change among its `triggers` replaces it.
     """

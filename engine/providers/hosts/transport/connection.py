@@ -1,4 +1,4 @@
-"""What every transport does alike: becoming another user, handing a job over, and gathering its output."""
+"""The logic shared by all transports: switching user, sending a job, and collecting its output."""
 
 import asyncio
 import secrets
@@ -31,21 +31,21 @@ class RemoteProcess(Protocol):
     def stderr(self) -> Reader: ...
 
     async def send(self, data: bytes, *, is_last: bool) -> None:
-        """One that has stopped reading is no error."""
+        """Write to standard input. It is not an error if the process has stopped reading."""
 
     async def status(self) -> int | None:
-        """None if the connection was lost."""
+        """Wait for the exit status. Returns None if the connection was lost."""
 
 
 class HostConnection(ABC):
-    """It may be shared by targets that differ only in what is not needed to log in."""
+    """A connection to a host. Targets with the same login options share one."""
 
     user: str
-    """Who is logged in."""
+    """The login user."""
 
     @abstractmethod
     def start(self, command: Sequence[str] | None) -> AbstractAsyncContextManager[RemoteProcess]:
-        """None gives BOOTSTRAP to the login shell. A process that is still running at the end is told to stop."""
+        """Start a command, or BOOTSTRAP in the login shell for None. It is stopped if still running on exit."""
 
     @property
     def is_open(self) -> bool:
@@ -55,7 +55,7 @@ class HostConnection(ABC):
         pass
 
     def runs_as(self, target: HostTarget, run_as: str = "") -> str:
-        """Empty for the user who is logged in."""
+        """Return the user to switch to, or an empty string for the login user."""
         wanted: str = run_as or target.option("run-as", "")
         return "" if wanted == self.user else wanted
 
@@ -88,7 +88,7 @@ class HostConnection(ABC):
         if custom := target.option("run-as-command"):
             return [*custom, user, *shell]
         asking = ["-S", "-p", prompt] if _sudo_password(target) else ["-n"]
-        # The folder of the user who logged in may be closed to the other.
+        # The other user may have no access to the login user's folder.
         return [
             target.option("sudo-executable", "sudo"),
             *asking,
@@ -100,7 +100,10 @@ class HostConnection(ABC):
         ]
 
     async def _await_shell(self, target: HostTarget, job: Job, child: RemoteProcess, prompt: str) -> bytes:
-        """Until then, whatever is sent could be taken for a password. Gives what was said afterwards."""
+        """Wait for the shell's ready line, and return the output after it.
+
+        Until then, sudo could take any input for a password.
+        """
         received, has_answered, user = b"", False, self.runs_as(target, job.run_as)
         with suppress(TimeoutError):
             async with asyncio.timeout(_START_TIMEOUT_SECONDS):
@@ -125,7 +128,7 @@ class HostConnection(ABC):
 
 
 def _sudo_password(target: HostTarget) -> str:
-    """As in Bolt, the password for the login serves where there is no other."""
+    """Return the sudo password. As in Bolt, it defaults to the login password."""
     return str(target.option("sudo-password") or target.option("password") or "")
 
 

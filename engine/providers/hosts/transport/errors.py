@@ -1,14 +1,14 @@
-"""The ways in which a host can fail to run a job. A job that ran and failed is no error here."""
+"""Errors that prevent a job from running. A job that ran and failed is not an error here."""
 
 from engine.model.errors import StackdeckError
 
 
 class ConnectError(StackdeckError):
-    """Nothing was run."""
+    """The connection failed, and nothing was run."""
 
 
 class HostUnreachableError(ConnectError):
-    """Waiting may help."""
+    """The host can't be reached. A retry may succeed."""
 
 
 class HostKeyError(ConnectError):
@@ -24,4 +24,4 @@ class EscalationError(StackdeckError):
 
 
 class CutOffError(StackdeckError):
-    """The connection ended while the job ran, so how far it got is not known."""
+    """The connection was lost while the job ran, so its outcome is unknown."""

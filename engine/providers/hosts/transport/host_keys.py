@@ -1,4 +1,4 @@
-"""Whether the key that a server shows is the one that it should have."""
+"""Verifies a server's SSH host key."""
 
 import base64
 import hmac
@@ -13,10 +13,10 @@ from engine.providers.hosts.transport.ssh_config import ACCEPT_CHANGED, HostKeyS
 
 
 class HostKeyVerifier(asyncssh.SSHClient):
-    """For one attempt to connect. Making it blocks."""
+    """Verifies the host key for one connection attempt. The constructor blocks."""
 
     def __init__(self, settings: HostKeySettings, given: str, *, has_password: bool) -> None:
-        """`given` keys are the only ones that count, if there are any."""
+        """If `given` has keys, only those are accepted."""
         self.offered: asyncssh.SSHKey | None = None
         self._settings = settings
         self._policy = settings.policy
@@ -28,7 +28,7 @@ class HostKeyVerifier(asyncssh.SSHClient):
         text = "\n".join(each.read_text(errors="replace") for each in files if each.is_file())
         self._known = asyncssh.import_known_hosts("")
         for line in (f"* {each}" for each in given.strip().splitlines()) if given else text.splitlines():
-            # OpenSSH too passes over a line that it can't read.
+            # Like OpenSSH, skip a line that can't be parsed.
             try:
                 self._known.load(line)
             except ValueError:
@@ -36,13 +36,13 @@ class HostKeyVerifier(asyncssh.SSHClient):
 
     def known_keys(self, host: str, address: str, port: int | None) -> Any:
         self._pattern = f"[{host}]:{port}" if port else host
-        # An address may have been another server's, so as in OpenSSH only the name counts.
+        # As in OpenSSH, match only the name: the IP address may have belonged to another server.
         found = self._known.match(host, "", port)
         self._is_known = any(found)
         return found
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        """Asked only about a key that is not among the known ones."""
+        """Decide whether to accept a key. asyncssh calls this only for a key that is not known."""
         self.offered = key
         if self._is_given or isinstance(self._policy, bool):
             return not self._is_given and self._policy is False
@@ -89,7 +89,7 @@ class HostKeyVerifier(asyncssh.SSHClient):
 
 
 def _hashed(name: str) -> str:
-    """In the form that OpenSSH writes with HashKnownHosts."""
+    """Hash a hostname as OpenSSH does with HashKnownHosts."""
     salt = os.urandom(20)
     parts = salt, hmac.digest(salt, name.encode(), "sha1")
     return "|".join(["", "1", *(base64.b64encode(each).decode() for each in parts)])

@@ -1,7 +1,7 @@
-"""A piece of work for a host's shell, and the form in which it gets there.
+"""A script for a host's shell, and how it is sent.
 
 The command line is the same for every job. All that varies goes over standard input, as one line in which each value
-is quoted. So no value is interpreted, shows in the list of processes, or touches a disk.
+is quoted. So no value is interpreted by the shell, shown in the process list, or written to disk.
 """
 
 import re
@@ -13,7 +13,7 @@ from typing import TypeAlias
 from engine.model.errors import StackdeckError
 
 READY = "stackdeck: ready"
-"""Said on standard error by the shell, once sudo has let it start."""
+"""The shell prints this on standard error once it has started, after any sudo prompt."""
 BOOTSTRAP = f'echo "{READY}" >&2; IFS= read -r _job && eval "$_job"'
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -32,9 +32,9 @@ class Job:
     stdin: bytes = b""
     directory: str = ""
     run_as: str = ""
-    """In place of the target's own `run-as`."""
+    """Overrides the target's `run-as`."""
     shell: str = "/bin/sh"
-    """One of the Bourne family. Empty for the user's login shell, unless it runs as another user."""
+    """A Bourne-compatible shell. Empty means the login shell, unless the job runs as another user."""
 
     def payload(self) -> bytes:
         if bad := [name for name in self.environment if not _VARIABLE.fullmatch(name)]:
@@ -61,11 +61,11 @@ def _quoted(text: str) -> str:
 @dataclass(frozen=True, slots=True)
 class JobResult:
     status: int
-    """128 and the signal's number, if one ended it."""
+    """The exit status, or 128 plus the signal number if it was killed."""
     stdout: bytes
     stderr: bytes
     merged: bytes
-    """Both, in the order in which they arrived."""
+    """Both streams, in order of arrival."""
 
     @property
     def output(self) -> str:

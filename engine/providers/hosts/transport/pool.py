@@ -1,4 +1,4 @@
-"""One kept connection for each host."""
+"""A pool with one connection per host."""
 
 import asyncio
 import importlib
@@ -20,13 +20,13 @@ _RETRY_INTERVAL_SECONDS = 1
 
 class Connections:
     def __init__(self, folder: Path) -> None:
-        """`folder` is where a local job starts, and where a key's relative path does."""
+        """`folder` is the working directory of local jobs, and the base of relative key paths."""
         self._folder = folder
         self._opening: dict[bytes, asyncio.Task[HostConnection]] = {}
 
     async def run(self, target: HostTarget, job: Job, on_line: OnLine | None = None) -> JobResult:
         connection = await self.to(target)
-        # A kept connection may turn out to have died. The job has then not begun.
+        # A pooled connection may be dead. The job has not started in that case, so retrying is safe.
         with suppress(HostUnreachableError):
             return await connection.run(target, job, on_line)
         return await (await self.to(target)).run(target, job, on_line)
@@ -45,7 +45,7 @@ class Connections:
     async def wait_for(
         self, target: HostTarget, seconds: float, on_wait: Callable[[str], None]
     ) -> HostConnection:
-        """For a server that may still be starting."""
+        """Connect, retrying for up to `seconds` in case the server is still starting."""
         deadline = time.monotonic() + seconds
         while True:
             try:
@@ -60,7 +60,7 @@ class Connections:
         if target.transport == LOCAL:
             return LocalConnection(self._folder)
         try:
-            # It takes 0.5 s.
+            # Imported late, because asyncssh takes 0.5 s to load.
             ssh = await asyncio.to_thread(importlib.import_module, "engine.providers.hosts.transport.ssh")
         except ModuleNotFoundError as error:
             raise MissingExtraError("hosts", error.name) from None

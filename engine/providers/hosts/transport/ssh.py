@@ -21,7 +21,7 @@ from engine.providers.hosts.transport.ssh_config import host_key_settings
 
 # OpenSSH allows ten, unless its MaxSessions says otherwise.
 _MAX_CHANNELS = 8
-# It counts a channel for a moment after that has ended, so a refusal is final only once it has lasted.
+# The server counts a channel for a moment after it closes, so a refusal is retried for this long.
 _REFUSAL_SECONDS = 3
 _RETRY_INTERVAL_SECONDS = 0.05
 _MAX_JUMPS = 8
@@ -98,7 +98,7 @@ class SshConnection(HostConnection):
                 process.close()
 
     async def _begin(self, line: str) -> asyncssh.SSHClientProcess[Any]:
-        """Waits while the server has no channel to spare. The command has then not been sent."""
+        """Start a command, retrying while the server has no free channel. The command has not been sent then."""
         asked = time.monotonic()
         while True:
             try:
@@ -123,12 +123,12 @@ def _is_full(error: Exception) -> bool:
 async def _connect(
     target: HostTarget, folder: Path, hops: list[asyncssh.SSHClientConnection], depth: int
 ) -> None:
-    """Adds the connections to its jump hosts, and then its own. Each has its key checked."""
+    """Append connections to the jump hosts and then the target to `hops`, verifying each host key."""
     options, verifier = await asyncio.to_thread(_prepare, target, folder)
     jumps = str(target.option("proxyjump") or options.tunnel or "")
     if depth > _MAX_JUMPS:
         raise ConnectError(f"the jump hosts of {target.name} go round in a circle")
-    # Only the first of a chain is reached by its own jump hosts.
+    # Only the first host of a chain uses its own ProxyJump setting.
     for uri in jumps.split(",") if jumps and jumps != "none" and not hops else ():
         shared = {
             key: target.options[key] for key in ("connect-timeout", "load-config") if key in target.options

@@ -35,13 +35,13 @@ class HostKeySettings:
     policy: bool | str
     """A value of the option `host-key-check`, or ACCEPT_CHANGED."""
     users_files: list[Path]
-    """A new key goes into the first."""
+    """New keys are added to the first of these files."""
     systems_files: list[Path]
     hashes_names: bool
 
 
 def host_key_settings(target: HostTarget) -> HostKeySettings:
-    """As in Bolt, the target's own `host-key-check` counts for more than StrictHostKeyChecking."""
+    """Read the host key settings. As in Bolt, `host-key-check` overrides StrictHostKeyChecking."""
     place = target.option("host"), target.option("user", ()), target.option("port", ())
     config = _load(*place) if target.option("load-config", True) else {}
     checking = config.get("StrictHostKeyChecking") or "ask"

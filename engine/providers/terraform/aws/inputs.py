@@ -25,7 +25,7 @@ _NO_SETTINGS = (INTERNAL, "version", "pluginDownloadURL")
 
 
 def named(entry: TypeMapping, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
-    """Without a name or a prefix of its own, a resource keeps its generated name, or gets one."""
+    """Auto-name a resource that has no name or prefix, keeping a previously generated name."""
     naming = entry.naming
     if naming is None or {key := camel_case(naming.attribute), f"{key}Prefix"} & inputs.keys():
         return inputs
@@ -47,7 +47,7 @@ def has_generated_name(inputs: Props) -> bool:
 
 
 def may_coexist(entry: TypeMapping, inputs: Props) -> bool:
-    """Whether a replacement with these inputs can be made while the old object is there."""
+    """Whether a replacement with these inputs can be created while the old object exists."""
     has_prefix = entry.naming is not None and f"{camel_case(entry.naming.attribute)}Prefix" in inputs
     return entry.coexists or has_prefix or has_generated_name(inputs)
 
@@ -57,7 +57,7 @@ def with_generated_marker(inputs: Props, source: Props) -> Props:
 
 
 def without_asset(inputs: Props) -> Props:
-    """An object's `source` becomes its content, or a path with the hash of the file."""
+    """Convert an asset in `source` to `content`, or to a path and the file's hash."""
     asset = reveal(inputs.get("source"))
     if signature(asset) != ASSET_SIGNATURE:
         return inputs
@@ -74,7 +74,7 @@ def without_asset(inputs: Props) -> Props:
 
 
 def provider_config(inputs: Props, spelling: Spelling) -> Props:
-    """From the `aws:` config, or an explicit provider's inputs."""
+    """Build the Terraform provider's config from the `aws:` config or an explicit provider's inputs."""
     version, major = PluginSpec.of(inputs).version, SDK_VERSION.partition(".")[0]
     if version and version.partition(".")[0] != major:
         raise StackdeckError(

@@ -26,7 +26,7 @@ _SOURCE = "hashicorp/aws"
 
 
 class _Translator:
-    """For one resource type."""
+    """Translates one resource type between Pulumi's and Terraform's spelling."""
 
     def __init__(self, provider: TerraformProvider, entry: TypeMapping, spelling: Spelling) -> None:
         self.provider = provider
@@ -60,7 +60,7 @@ class _Translator:
 
 
 class _TranslatedProgress:
-    """The `Progress` that Terraform's provider is given."""
+    """Wraps a `Progress`, translating outputs to Pulumi's spelling."""
 
     def __init__(self, progress: Progress, translator: _Translator) -> None:
         self._progress = progress

@@ -1,4 +1,4 @@
-"""Between Pulumi's spelling of a type's values and Terraform's."""
+"""Converts a type's values and property paths between Pulumi's spelling and Terraform's."""
 
 import json
 from collections.abc import Callable
@@ -20,11 +20,11 @@ class Property:
     is_text: bool
     is_document: bool = False
     inner: "Spelling | None" = None
-    """For one that holds objects."""
+    """The spelling of the nested objects, if there are any."""
     holder: str = ""
-    """What Terraform has them in: a list, a map, or nothing."""
+    """The collection that holds them in Terraform: "list", "map", or empty."""
     is_single: bool = False
-    """Pulumi has the one object of that list."""
+    """Whether Pulumi has a single object where Terraform has a list of one."""
 
     def each(self, value: Value, change: Callable[[Value, PropertyPath], Value]) -> Value:
         if self.holder == "list" and isinstance(value, list):
@@ -57,7 +57,7 @@ class Property:
 class Spelling:
     properties: tuple[Property, ...]
     is_lenient: bool = False
-    """It takes Terraform's names too."""
+    """Whether Terraform's names are accepted too."""
 
     @cached_property
     def by_name(self) -> dict[str, Property]:
@@ -68,7 +68,7 @@ class Spelling:
         return {each.attribute: each for each in self.properties}
 
     def for_terraform(self, value: Value, path: PropertyPath = ()) -> Value:
-        """What is not even an object is left for the schema's check to refuse."""
+        """Convert to Terraform's spelling. A value that is not an object is left for schema validation to reject."""
         if isinstance(value, Secret):
             return conceal(self.for_terraform(value.value, path))
         if not isinstance(value, dict):

@@ -1,7 +1,7 @@
 """The part of `pulumi_aws` that can run on Terraform's provider.
 
 A property is its attribute's name in camel case, and a block of at most one is a single object. Each entry lists the
-exceptions, by Terraform's dotted names. Tests hold every entry against the SDK's annotations, and run it on moto.
+exceptions, by Terraform's dotted names. Tests check every entry against the SDK's annotations, and run it on moto.
 """
 
 from collections.abc import Mapping
@@ -19,21 +19,21 @@ class Naming:
     longest: int = 128
     lower: bool = False
     random: bool = True
-    """Otherwise it is the resource's name as it stands."""
+    """Whether a random suffix is added to the resource's name."""
 
 
 @dataclass(frozen=True)
 class TypeMapping:
     terraform: str
     renamed: Mapping[str, str] = field(default_factory=dict)
-    """Mostly plurals."""
+    """Pulumi's names by Terraform's. Most are plurals."""
     single: tuple[str, ...] = ()
     """Lists that the SDK has as one object, though the schema sets no limit."""
     documents: tuple[str, ...] = ()
     """JSON texts that a program may give as a map."""
     naming: Naming | None = None
     coexists: bool = False
-    """AWS tells two of them apart by itself, so a replacement can be made before the old one goes."""
+    """Whether AWS generates the id, so that a replacement can be created before the old object is deleted."""
 
 
 _FILTERS = {"filter": "filters"}

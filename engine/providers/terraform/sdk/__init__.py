@@ -1,1 +1,1 @@
-"""From a provider's schema to a typed Python package."""
+"""Generates a typed Python package from a provider's schema."""

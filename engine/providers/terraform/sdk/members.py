@@ -1,4 +1,4 @@
-"""What a provider's package has in it, and what Python calls each."""
+"""The classes and functions of a generated package, and their Python names."""
 
 import re
 from collections.abc import Iterable
@@ -24,13 +24,13 @@ class SdkMember:
     block: Block
     name: str
     module: str
-    """Of its stub. Those of a large provider are many, so that none is too large for an editor."""
+    """The module of its stub. A large provider is split into many, so that none is too large for an editor."""
     output_name: str = ""
-    """Of the function that gives a data source's result as an Output."""
+    """The name of the function that returns a data source's result as an Output."""
 
     @cached_property
     def spellings(self) -> dict[str, str]:
-        """By attribute. One that Python or the SDK has a use for gets an underscore at its end."""
+        """Python names by attribute. A name reserved by Python or the SDK gets a trailing underscore."""
         usable = {name for name in self.block.fields if is_name(name) and name not in _RESERVED[self.kind]}
         found = {name: name for name in usable}
         for name in sorted(self.block.fields.keys() - usable):
@@ -64,7 +64,7 @@ def camel(words: Iterable[str]) -> str:
 
 
 def _words(type_: str) -> list[str]:
-    """Without the provider's own, which every type starts with."""
+    """Split a type name into words, dropping the provider prefix."""
     words = re.findall(r"[A-Za-z0-9]+", type_)
     return words[1:] or words or ["unnamed"]
 

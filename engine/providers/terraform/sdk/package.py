@@ -24,7 +24,7 @@ def __getattr__(name: str) -> type:
 
 
 def package_files(schemas: Schemas, settings: Props) -> dict[str, str]:
-    """By name. `settings` are the provider's name, source and version."""
+    """Return the package's files by name. `settings` has the provider's name, source and version."""
     names = Names(["blocks"])
     members = members_of(schemas, names)
     stubs: dict[str, list[str]] = defaultdict(list)
@@ -62,7 +62,7 @@ def _exports(by_module: Mapping[str, list[str]]) -> str:
 
 
 def _entries(member: SdkMember, settings: Props) -> Iterator[tuple[str, Props]]:
-    """What `runtime` makes each class and function from."""
+    """Yield the index entries from which `runtime` builds each class and function."""
     fields = member.block.fields
     entry: Props = {"renamed": {name: own for own, name in member.spellings.items() if name != own}}
     if member.kind == "provider":

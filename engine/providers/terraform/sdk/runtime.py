@@ -40,7 +40,7 @@ def __getattr__(name: str) -> Any:
 
 
 def _hide_from_tracebacks(function: Any) -> Any:
-    """Stackdeck puts an error at the innermost line in the project, which should be the caller's."""
+    """Move a function's frames out of the project, so that Stackdeck reports errors at the caller's line."""
     function.__code__ = function.__code__.replace(co_filename=f"<{__name__}>")
     return function
 
@@ -83,7 +83,7 @@ def _urn_property() -> property:
 
 
 def _inputs_with_urn(props: dict[str, Any]) -> Any:
-    """The SDK keeps `urn` for itself, and renames just that attribute only for inputs that have a type."""
+    """Wrap the inputs in an input type. The SDK reserves `urn`, and renames it only in typed inputs."""
     kind: Any = type("Inputs", (), {"urn_": _urn_property()})
     inputs = pulumi.input_type(kind)()
     vars(inputs).update({"urn_" if name == "urn" else name: value for name, value in props.items()})
@@ -107,7 +107,7 @@ def _provider(name: str, entry: dict[str, Any]) -> type:
 
 
 def _result(found: dict[str, Any] | None, entry: dict[str, Any]) -> types.SimpleNamespace:
-    """The SDK drops nulls, and forgets which part of an answer was secret."""
+    """Build a data source's result, restoring the nulls and secret markers that the SDK drops."""
     values = {name: (found or {}).get(name) for name in entry["outputs"]}
     values |= {name: pulumi.Output.secret(values[name]) for name in entry["secret"]}
     names = {own: name for name, own in entry["renamed"].items()}

@@ -8,7 +8,7 @@ from engine.providers.terraform.schema import SchemaField, Type
 from engine.providers.terraform.sdk.members import SdkMember, camel, holds_secret
 from engine.providers.terraform.spelling import Names, docstring, is_name, quoted
 
-# Each has an underscore, since a provider may well have a type called Input or Sequence.
+# Imports get an underscore, because a provider may have a type called Input or Sequence.
 IMPORTS = """\
 import builtins as _builtins
 from collections.abc import Mapping as _Mapping, Sequence as _Sequence
@@ -63,7 +63,7 @@ class Stub:
         base = "CustomResource" if is_resource else "ProviderResource"
         about = f"The resource type `{member.type}`." if is_resource else f"Settings for `{member.type}`."
         first = ["self", "resource_name: str", "opts: _pulumi.ResourceOptions | None = None"]
-        # The environment may hold what a provider requires.
+        # A provider's required settings can come from the environment.
         parameters = self._parameters(fields, may_require=is_resource)
         scope = [line.name for line in outputs]
         text = f"class {member.name}(_pulumi.{base}):\n"
@@ -131,7 +131,7 @@ class Stub:
         return f"_Input[{annotation}{'' if field.required else ' | None'}]"
 
     def _output(self, name: str, field: SchemaField, *, is_key: bool = False) -> str:
-        """A key that is null is absent."""
+        """Return an output's annotation. A dict key is never None, because null keys are omitted."""
         if field.inner is None:
             annotation = self._plain(name, field.type, is_input=False)
         else:
@@ -217,6 +217,6 @@ def _function(
 
 
 def _within(scope: Iterable[str], annotation: str) -> str:
-    """In a class, an attribute called `list` hides Python's."""
+    """Qualify builtins in an annotation if an attribute of the class, such as `list`, shadows one."""
     is_hidden = any(each in scope for each in _BUILTINS)
     return _BUILTIN.sub(r"_builtins.\1", annotation) if is_hidden else annotation

@@ -1,1 +1,1 @@
-"""From Terraform's state file to records, config and a Python program."""
+"""Converts a Terraform state file to records, config and a Python program."""

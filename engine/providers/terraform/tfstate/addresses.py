@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeAlias
 from engine.providers.terraform.versions import Source
 
 Key: TypeAlias = int | str | None
-"""Of one instance: a number for `count`, text for `for_each`."""
+"""An instance key: a number for `count`, a string for `for_each`."""
 
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _NAME = r'[^\s.\[\]"]+'
@@ -52,7 +52,7 @@ class Declared:
 
     @property
     def in_source(self) -> tuple[str, ...]:
-        """Without the modules' keys, which is how a dependency is recorded."""
+        """The address without module keys, which is how the state records a dependency."""
         return (*(part.name for part in self.module), self.type, self.name)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""The provider that stands for each of a state's provider configurations. Their settings are in no state."""
+"""Chooses a provider resource for each provider configuration in a state. A state has no provider settings."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,17 +14,17 @@ from engine.providers.terraform.versions import Source
 @dataclass(frozen=True, slots=True)
 class Configuration:
     name: str
-    """Of the provider resource."""
+    """The name of the provider resource."""
     is_default: bool
     key: str
     """The stack's config has its settings under `terraform:KEY`."""
     given: Props | None
-    """What stands there now."""
+    """The current value of that config key."""
     inputs: Props
 
     @property
     def package(self) -> str:
-        """The middle of its types."""
+        """The middle part of its type tokens."""
         return str(self.inputs["name"])
 
     @property
@@ -38,7 +38,7 @@ def configurations(
     in_use: Mapping[str, Props],
     locked: Mapping[Source, str],
 ) -> dict[ProviderAddress, Configuration]:
-    """`in_use` has the inputs of the stack's default providers, which an import must not change."""
+    """Choose the providers. `in_use` has the inputs of the stack's default providers, which must not change."""
     packages: dict[Source, str] = {}
     distinct = list(dict.fromkeys(addresses))
     found, keys = {}, Names(each.source.name for each in distinct)
@@ -62,14 +62,14 @@ def configurations(
         given = _settings(config, key)
         inputs |= {**(given or {}), "name": package}
         if not address.is_default and has_secret(inputs):
-            # A program is told only that there is a secret somewhere in it.
+            # A program learns only that a config value contains a secret, so the whole config is secret.
             inputs = reveal(inputs) | {"config": conceal(inputs.get("config", {}))}
         found[address] = Configuration(name, address.is_default, key, given, inputs)
     return found
 
 
 def _package(source: Source, config: Props, in_use: Mapping[str, Props], taken: set[str]) -> str:
-    """Two namespaces may each have a provider of one name."""
+    """Choose a unique package name. Providers in different namespaces may have the same name."""
     whole = re.sub(r"[^a-z0-9]+", "-", f"{source.host} {source.namespace} {source.name}").strip("-")
     for name in source.name, whole:
         named = reveal((_settings(config, name) or {}).get("source") or in_use.get(name, {}).get("source"))

@@ -46,7 +46,7 @@ class Instance:
     identity: Props | None = field(default=None, repr=False)
     identity_version: int = 0
     dependencies: tuple[Declared, ...] = ()
-    """The indirect ones too."""
+    """Direct and indirect dependencies."""
     creates_first: bool = False
     tainted: bool = False
     deposed: str = ""
@@ -54,7 +54,7 @@ class Instance:
 
     @property
     def name(self) -> str:
-        """Its address without the words `module` and without its type, which the URN has."""
+        """The resource name: the address without `module.` prefixes and the type, which is in the URN."""
         name = dotted((*self.declared.module, AddressPart(self.declared.name, self.key)))
         return f"{name} (deposed {self.deposed})" if self.deposed else name
 
@@ -66,15 +66,15 @@ class Instance:
 @dataclass(frozen=True, slots=True)
 class StateFile:
     instances: tuple[Instance, ...]
-    """The managed ones that have a provider to run."""
+    """The managed instances, except those of Terraform's built-in provider."""
     built_in: tuple[Instance, ...]
     outputs: Props
     sensitive: tuple[Value, ...] = field(repr=False)
-    """Every value that the file marks so, also in data sources."""
+    """Every value marked sensitive, including those in data sources."""
 
 
 def read_state(data: bytes, label: str) -> StateFile:
-    """No error quotes the file, which holds secrets."""
+    """Parse a state file. Errors never quote it, because it contains secrets."""
     try:
         # A shell on Windows redirects into UTF-16.
         text = data.decode(json.detect_encoding(data))
@@ -97,7 +97,7 @@ def read_state(data: bytes, label: str) -> StateFile:
 
 
 def locked_versions(text: str) -> dict[Source, str]:
-    """From `.terraform.lock.hcl`."""
+    """Parse the provider versions in `.terraform.lock.hcl`."""
     return {Source.parse(source): version for source, version in _LOCKED.findall(text)}
 
 
@@ -127,7 +127,7 @@ def _state(document: Props) -> StateFile:
         if each["value"] is not None
     }
     managed: list[Instance] = []
-    # An output that is a map is often sensitive for one entry's sake.
+    # A map output is often sensitive because of a single entry, so only strings count.
     sensitive = [each.value for each in outputs.values() if isinstance(each, Secret)]
     sensitive = [each for each in sensitive if isinstance(each, str)]
     for resource in _typed(document.get("resources") or [], list):
@@ -173,7 +173,7 @@ def _instances(resource: Props) -> Iterator[Instance]:
 
 
 def _path(steps: list[Props]) -> PropertyPath:
-    """It ends at a set, whose items are their own keys."""
+    """Convert a sensitive path, stopping at a set, whose items are their own keys."""
     path: list[str | int] = []
     for step in steps:
         part = step["value"] if step["type"] == "get_attr" else step["value"]["value"]

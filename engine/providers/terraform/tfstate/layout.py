@@ -1,4 +1,4 @@
-"""What the program says of each resource. Its record is made from the same, so that the two agree."""
+"""Lays out the generated program. Records are built from the same layout, so that the two agree."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,9 +20,9 @@ class ImportedResource:
     provider: Configuration
     record: Record
     inputs: Props
-    """With references."""
+    """Values that come from other resources are replaced by references."""
     waits_for: tuple[Declared, ...]
-    """What it depends on beside those."""
+    """Dependencies other than those references."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class ProgramLayout:
     """Each after its parent."""
     resources: tuple[ImportedResource, ...]
     exports: Props
-    """With references."""
+    """Values that come from other resources are replaced by references."""
 
 
 def lay_out(
@@ -73,7 +73,7 @@ def lay_out(
 
 
 def as_exported(value: Value) -> Value:
-    """What is left of a value that a Python program exports: numbers are doubles, and some keys are private."""
+    """Return a value as a Python program would export it: numbers are doubles, and keys starting with _ are dropped."""
     if isinstance(value, Secret):
         return Secret(as_exported(value.value))
     if isinstance(value, dict):

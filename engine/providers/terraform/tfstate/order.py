@@ -13,12 +13,12 @@ from engine.providers.terraform.tfstate.file import Instance
 @dataclass(frozen=True, slots=True)
 class DependencyOrder:
     instances: tuple[Instance, ...]
-    """Each after what it needs. Those of one block stand together, and the deposed ones come last."""
+    """In dependency order. Instances of one block are adjacent, and deposed ones come last."""
     blocks: dict[Declared, list[Instance]]
-    """Without the deposed."""
+    """The instances of each block, without deposed ones."""
     needs: dict[Instance, tuple[Declared, ...]]
     direct: dict[Instance, tuple[Declared, ...]]
-    """Its needs without those that follow from others."""
+    """`needs` without the dependencies that others imply."""
 
 
 def in_order(instances: Sequence[Instance]) -> DependencyOrder:
@@ -57,7 +57,7 @@ def in_order(instances: Sequence[Instance]) -> DependencyOrder:
 
 
 def _can_refer(one: Module, other: Module) -> bool:
-    """What is in one instance of a module can't refer to what is in another."""
+    """Whether a reference is possible. Different instances of one module can't refer to each other."""
     for mine, theirs in zip(one, other, strict=False):
         if mine != theirs:
             return mine.name != theirs.name

@@ -53,7 +53,7 @@ class _Call:
 
 
 def write_program(layout: ProgramLayout, config: Props) -> GeneratedProgram:
-    """`config` has the project's own values by name. One is shared if it is the same secret, and else avoided."""
+    """Generate the program. A key in `config` is reused if it has the same secret, and is otherwise avoided."""
     return _Writer(layout, config).program()
 
 
@@ -89,7 +89,7 @@ class _Writer:
         return GeneratedProgram(f"{head}\n{body}\n", self._secrets)
 
     def _declarations(self, resource: ImportedResource) -> Iterator[str]:
-        """Of the resource, after those of its provider and modules if it is the first to need them."""
+        """Yield a resource's declaration, preceded by any provider and modules not declared yet."""
         instance, block = resource.instance, resource.instance.declared
         yield from self._provider(resource.provider)
         yield from self._module(block.module)
@@ -140,7 +140,7 @@ class _Writer:
         return f"{variable}[{_flat(instance.key)}]" if instance.declared in self._keyed else variable
 
     def _expression(self, value: Value, preferred: str) -> Value:
-        """`preferred` is what a config key for it should be called."""
+        """Convert a value to code. `preferred` is the name for a config key, if the value needs one."""
         if isinstance(value, dict):
             return {key: self._expression(item, f"{preferred} {key}") for key, item in value.items()}
         if isinstance(value, list):
@@ -171,7 +171,7 @@ class _Writer:
 
 
 def _formatted(value: Value, lead: str = "", indent: str = "") -> str:
-    """On one line if it fits, else with a line for each part."""
+    """Format on one line if it fits, otherwise with one line per item."""
     flat = f"{indent}{lead}{_flat(value)}"
     if len(flat) < _WIDTH:
         return flat

@@ -1,4 +1,4 @@
-"""Finds where a value came from another resource. A state has only the result, so in doubt it stays a literal."""
+"""Infers references between resources. A state has only the resulting values, so an ambiguous one stays a literal."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ from engine.providers.terraform.tfstate.addresses import Declared
 from engine.providers.terraform.tfstate.file import Instance
 from engine.providers.terraform.tfstate.secrecy import MIN_SECRET_LENGTH
 
-# What is looked for inside longer text.
+# The attributes whose values are searched for inside longer strings.
 _ID_ATTRIBUTES = ("arn", "id")
 _ENDING = re.compile(r"(_(id|name|arn))?s?$")
 
@@ -38,11 +38,11 @@ def references_in(value: Value) -> list[AttributeReference]:
 
 class ReferenceFinder:
     def __init__(self, records: Mapping[Instance, Record], *, lenient: bool = False) -> None:
-        """With `lenient`, text that the user chose counts as if its provider had made it up."""
+        """With `lenient`, values that the user chose count as if the provider had generated them."""
         self._generated: dict[Value, list[AttributeReference]] = defaultdict(list)
-        """By the text that a provider made up. A secret matches only a secret."""
+        """References by provider-generated value. A secret matches only a secret."""
         self._named: dict[Value, list[AttributeReference]] = defaultdict(list)
-        """By an id that the user chose."""
+        """References by user-chosen id."""
         for instance, record in records.items():
             chosen = set() if lenient else set(leaves(reveal(record.inputs)))
             for name, value in () if instance.deposed else record.outputs.items():
@@ -73,7 +73,7 @@ class ReferenceFinder:
 
     def _producer(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
         found = [each for each in self._generated.get(value, ()) if each.instance.declared in among]
-        # Others may only repeat a handle, as an instance does with the id of its subnet.
+        # Prefer the resource whose id it is. Others may only repeat it, as an instance does with its subnet's id.
         owners = {each.instance for each in found if each.attribute in _ID_ATTRIBUTES}
         found = [each for each in found if each.instance in owners or not owners]
         if len({each.instance for each in found}) != 1:
@@ -88,7 +88,7 @@ class ReferenceFinder:
         )
 
     def _by_chosen_id(self, value: Value, name: str, among: Container[Declared]) -> AttributeReference | None:
-        """Two things are often called "web". It is a reference where the attribute names the type, as `role` does."""
+        """Match a user-chosen id. Names like "web" are common, so the attribute must name the type, as `role` does."""
         kind = f"_{_ENDING.sub('', name, count=1)}"
         found = [
             each

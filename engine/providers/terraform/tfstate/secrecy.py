@@ -32,7 +32,7 @@ class Secrecy:
 
 
 def _concealed_at(value: Value, path: PropertyPath) -> Value:
-    """Where the path doesn't fit, as in a set or after an upgrade of the schema, all that is there is secret."""
+    """Make the value at a path secret. If the path doesn't fit (a set, an upgraded schema), the parent is secret."""
     if value in (None, "", [], {}):
         return value
     if path and isinstance(value, dict) and isinstance(key := path[0], str):

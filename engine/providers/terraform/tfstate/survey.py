@@ -1,4 +1,4 @@
-"""Puts a state's objects to their providers, which upgrade them and say what declares them. None is read."""
+"""Has providers upgrade a state's objects and work out their inputs. No live object is read."""
 
 from dataclasses import dataclass, replace
 
@@ -32,7 +32,7 @@ class Upgraded:
 
     @property
     def sensitive(self) -> list[Value]:
-        """By its schema. Older releases of Terraform don't mark these in the file."""
+        """The values that the schema marks sensitive. Older Terraform releases don't mark them in the file."""
         return [each.value for each in leaves(public(self.plain, self.block)) if isinstance(each, Secret)]
 
 
@@ -48,7 +48,7 @@ async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
 
 
 async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
-    """Warns if the program that has its inputs won't leave it as it is."""
+    """Build the record of an imported object. Warns if its inputs would plan a change."""
     instance, block, state = found.instance, found.block, found.state
     marked = secrecy.marked(found.plain, instance.sensitive)
     call_context().learn(marked)
@@ -72,7 +72,7 @@ def _has_more_secrets(value: Value, other: Value) -> bool:
 
 
 def _exact(value: Value) -> Value:
-    """A program sends each number as a double, so a larger one goes as text."""
+    """Convert integers above 2**53 to strings, because a program sends numbers as doubles."""
     if isinstance(value, Secret):
         return Secret(_exact(reveal(value)))
     if isinstance(value, dict):

@@ -16,14 +16,14 @@ def applied(tmp_path_factory):
 
 @pytest.fixture
 def state(shop, applied):
-    """The project is in Terraform's folder."""
+    """Copy Terraform's folder into the project, and return the state file."""
     shutil.copytree(applied, shop.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".terraform"))
     return shop.folder / "terraform.tfstate"
 
 
 @pytest.fixture
 def small_state(state):
-    """With only the root's pet and password."""
+    """The state file, reduced to the root module's pet and password."""
     document = json.loads(state.read_text())
     kept = [("random_pet", None), ("random_password", None)]
     document["resources"] = [

@@ -96,7 +96,7 @@ def records(shop) -> dict:
 
 
 def edit_instance(state, type_: str, **fields) -> dict:
-    """Of the first instance of that type."""
+    """Update fields of the first instance of that type in the state file."""
     document = json.loads(state.read_text())
     instance = next(each for each in document["resources"] if each["type"] == type_)["instances"][0]
     instance.update(fields)

@@ -13,7 +13,7 @@ from tests.support.terraform import tofu
 
 @pytest.fixture(autouse=True)
 def registry(small_providers, home, monkeypatch):
-    """It has no release yet, and this machine has no provider."""
+    """An empty registry, on a machine with no provider installed."""
     shutil.rmtree(home / ".terraform.d")
     with serving() as server:
         monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", server.url)
@@ -28,7 +28,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def run_tofu(registry, root, home):
-    """Its public registry is the test's own."""
+    """Return a function that runs OpenTofu against the test registry."""
     services = f'services = {{ "providers.v1" = "{registry.url}/api/v1/" }}'
     settings = write_file(home / "tofu.rc", f'host "{PUBLIC_HOSTS[0]}" {{\n{services}\n}}'.encode())
 

@@ -1,4 +1,4 @@
-"""Looking for the random provider, and at what that leaves behind."""
+"""Helpers that look up the random provider and inspect the files that this leaves."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ RANDOM = f"{PUBLIC_HOSTS[0]}/hashicorp/random"
 
 
 def stub_archive(text: str) -> bytes:
-    """For a test that runs nothing."""
+    """Build an archive whose executable is just `text`, for tests that never run it."""
     return archive({PROGRAM: text})
 
 
