@@ -69,7 +69,7 @@ class ServerProcess:
         finally:
             self._readers.append(asyncio.create_task(self._drain(stdout)))
         if not first:
-            raise StackdeckError(await self._exit_message("at its start"))
+            raise StackdeckError(await self._exit_message("at startup"))
         return first
 
     def _connect(self, target: str) -> None:

@@ -49,7 +49,7 @@ class HostsProvider(Provider):
     def _resource(self, urn: Urn) -> HostResource:
         if urn.type not in self._resources:
             raise StackdeckError(
-                f"there is no type {urn.type}", hint=f"There are: {', '.join(self._resources)}."
+                f"there is no type {urn.type}", hint=f"The types are: {', '.join(self._resources)}."
             )
         return self._resources[urn.type]
 
@@ -123,7 +123,7 @@ class HostsProvider(Provider):
                     await self._resource(old.urn).delete(old)
             except ConnectError as error:
                 hint = (
-                    "If the host is gone for good, take this out of the state with `stackdeck state delete`."
+                    "If the host no longer exists, remove this from the state with `stackdeck state delete`."
                 )
                 raise StackdeckError(error.diagnostic.message, hint=error.diagnostic.hint or hint) from None
 
@@ -133,7 +133,7 @@ class HostsProvider(Provider):
         if not record.inputs:
             raise StackdeckError(
                 "a resource on a host can't be imported or read",
-                hint="Declare it. It takes over what is there.",
+                hint="Declare it. It then manages what is already on the host.",
             )
         inputs = await self._resource(record.urn).read(record)
         if inputs is None:
@@ -144,7 +144,9 @@ class HostsProvider(Provider):
 
     async def invoke(self, token: str, args: Props) -> Props:
         if token != "hosts:index:getTargets":
-            raise StackdeckError(f"there is no function {token}", hint="There is hosts:index:getTargets.")
+            raise StackdeckError(
+                f"there is no function {token}", hint="The only function is hosts:index:getTargets."
+            )
         validate_inputs(args, {"targets": str | list}, ["targets"])
         found = await self._site.targets(reveal(args["targets"]), is_declared=True)
         return {"targets": [{"name": each.name, "vars": each.vars, "facts": each.facts} for each in found]}
@@ -183,13 +185,11 @@ class HostsProvider(Provider):
 
 @asynccontextmanager
 async def _attempt(seconds: float) -> AsyncIterator[None]:
-    again = "It may have done a part of its work. The next update starts it again."
+    again = "It may have partly completed. The next update runs it again."
     try:
         async with asyncio.timeout(seconds or None):
             yield
     except TimeoutError:
-        raise StackdeckError(
-            f"it didn't end within {seconds:g} s, and was told to stop", hint=again
-        ) from None
+        raise StackdeckError(f"it timed out after {seconds:g} s, and was told to stop", hint=again) from None
     except CutOffError as error:
         raise StackdeckError(error.diagnostic.message, hint=again) from None

@@ -59,7 +59,7 @@ class Site:
         found = await self.targets(plain) if isinstance(plain, str) and plain else []
         if len(found) != 1:
             raise StackdeckError(
-                f"its target must be one host, and {plain!r} stands for {len(found)}",
+                f"its target must be one host, and {plain!r} matches {len(found)}",
                 hint="Declare a resource for each host that hosts:index:getTargets gives, as the typed classes do.",
             )
         return found[0]

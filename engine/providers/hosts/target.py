@@ -122,7 +122,7 @@ def _checked(name: str, transport: str, key: str, value: Any) -> Any:
     if key not in known:
         raise StackdeckError(
             f"{name}: the {transport} option {key} is not supported",
-            hint=did_you_mean(str(key), known) or f"These are: {', '.join(sorted(known))}.",
+            hint=did_you_mean(str(key), known) or f"The options are: {', '.join(sorted(known))}.",
         )
     if plain is UNKNOWN:
         return value
@@ -137,7 +137,7 @@ def _checked(name: str, transport: str, key: str, value: Any) -> Any:
         case "run-as-command":
             is_valid = is_valid and bool(plain) and all(isinstance(each, str) for each in plain)
     if not is_valid:
-        raise StackdeckError(f"{name}: the {transport} option {key} has a value that it doesn't take")
+        raise StackdeckError(f"{name}: the {transport} option {key} has an invalid value")
     return _concealed(key, value)
 
 

@@ -112,7 +112,7 @@ class PluginManager(ProcessManager):
             return found
         if not version:
             raise StackdeckError(
-                f"the plugin {name} is not installed, and nothing says which version is wanted",
+                f"the plugin {name} is not installed, and no version is specified",
                 hint=f"Run `stackdeck plugin install resource {name} VERSION`.",
             )
         await self.fetch(

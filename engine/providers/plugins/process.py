@@ -58,7 +58,7 @@ class PluginProcess(ServerProcess):
         self.engine_address = await self._cleanup.enter_async_context(serving(self._handle_engine_call))
         first = await self._spawn(replace(launch, command=[*launch.command, self.engine_address]))
         if not first.isdigit():
-            raise StackdeckError(f"{self.title} printed {first[:80]!r} in place of its port")
+            raise StackdeckError(f"{self.title} printed {first[:80]!r} instead of its port")
         self._connect(f"127.0.0.1:{int(first)}")
 
     async def call(self, method: str, request: bytes) -> bytes:

@@ -218,7 +218,8 @@ class PluginProvider(Provider):
             raise _unreadable(error, is_recorded=partial is not None) from None
         if not result.id:
             raise OutcomeUnknownError(
-                f"the plugin {self._package} gave it no id", hint="It may exist. Run `stackdeck recover`."
+                f"the plugin {self._package} returned no id for it",
+                hint="It may exist. Run `stackdeck recover`.",
             )
         return result
 

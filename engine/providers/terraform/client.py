@@ -266,7 +266,7 @@ def _inconsistencies(block: Block, planned: Value, actual: Value, *, is_legacy: 
     if planned is None:
         return [] if actual is None else ["its provider reports no error, but the object is still there"]
     if actual is None:
-        return ["its provider reports no error, but no object either"]
+        return ["its provider reports no error, but returned no object"]
     if unknown := [name for name, value in actual.items() if has_unknown(value)]:
         return [f"its provider gave no value for {', '.join(unknown)}, which is a bug in the provider"]
     if not is_legacy and (paths := ", ".join(map(format_path, inconsistent_paths(block, planned, actual)))):

@@ -44,7 +44,7 @@ class TerraformProcess(ServerProcess):
         first = (await self._spawn(replace(launch, environment=environment))).decode(errors="replace")
         match = _HANDSHAKE.fullmatch(first)
         if match is None or match["protocol"] not in ("5", "6"):
-            raise StackdeckError(f"{self.title} speaks neither protocol 5 nor 6: it printed {first[:80]!r}")
+            raise StackdeckError(f"{self.title} supports neither protocol 5 nor 6: it printed {first[:80]!r}")
         if match["network"] != "unix" or not match["address"].startswith(f"{folder}/"):
             raise StackdeckError(
                 f"{self.title} listens on {match['address']}, where other users could reach it"

@@ -293,6 +293,6 @@ def _timeouts(record: Record, block: Block) -> Props:
     taken = {name: each for name, each in given.items() if inner and name in inner.fields}
     if unused := given.keys() - taken.keys():
         call_context().warn(
-            f"its type has no timeout for {' or '.join(sorted(unused))}, so that has no effect"
+            f"its type has no timeout for {' or '.join(sorted(unused))}, so that timeout is ignored"
         )
     return {"timeouts": taken} if taken else {}

@@ -77,7 +77,7 @@ class TerraformRegistry:
     @cached_property
     def _base(self) -> str:
         url, services = self._json(
-            f"{self.url.rstrip('/')}/.well-known/terraform.json", "it is no registry of providers"
+            f"{self.url.rstrip('/')}/.well-known/terraform.json", "it is not a provider registry"
         )
         self._trusted.append(service := urljoin(url, services["providers.v1"]))
         return f"{service.rstrip('/')}/{self._source.namespace}/{self._source.name}"

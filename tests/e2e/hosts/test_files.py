@@ -107,7 +107,7 @@ async def test_a_write_that_is_cut_leaves_the_old_file(fleet):
 
     report = await fleet.shop.stack.apply(await fleet.shop.preview())
 
-    assert "only a part arrived" in report.diagnostics[-1].message
+    assert "the upload was incomplete" in report.diagnostics[-1].message
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
 
 
@@ -123,15 +123,15 @@ async def test_a_link_is_not_followed(fleet):
 
 
 MISTAKES = {
-    'path="motd", content=""': "its path must be absolute and plain",
-    'path="/a/../b", content=""': "its path must be absolute and plain",
+    'path="motd", content=""': "its path must be absolute and normalised",
+    'path="/a/../b", content=""': "its path must be absolute and normalised",
     'path="/a"': "exactly one of content, source and template",
     'path="/a", content="", mode=0o644': "mode must be a string",
     'path="/a", content="", mode="rw"': 'its mode must be like "0644"',
     'path="/a", source="missing"': "can't read missing: No such file",
     'path="/a", template="undefined.j2"': "undefined.j2:2: 'prot' is undefined",
     'path="/a", template="broken.j2"': "broken.j2:1: ",
-    'path="/a", content="", variables={}': "variables goes only with template",
+    'path="/a", content="", variables={}': "variables can only be used with template",
 }
 
 
@@ -149,7 +149,7 @@ async def test_a_mistake_is_named_at_its_line(fleet, subtests):
 @pytest.mark.parametrize(
     ("declaration", "words"),
     [
-        ('"File", "x", {"target": "web", "path": "/a", "content": ""}', "'web' stands for 2"),
+        ('"File", "x", {"target": "web", "path": "/a", "content": ""}', "'web' matches 2"),
         ('"File", "x", {"target": "one", "pth": "/a"}', "unknown input pth"),
         ('"Command", "x", {"target": "me:hunter2@a", "create": ""}', "the address me@a has a password in it"),
         ('"Folder", "x", {}', "there is no type hosts:index:Folder"),

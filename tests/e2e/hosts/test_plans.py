@@ -199,4 +199,4 @@ def test_a_saved_plan_a_refresh_and_a_rollback(fleet):
     assert (fleet.one.home / "log").read_text().split() == ["first"] * 2 + ["second"] * 2 + ["first"] * 2
 
     shop.edit(">> log", ">> other", "site-modules/app/tasks/say.sh")
-    assert "no longer have the content" in shop.run("rollback", "2", "--yes", status=1).stderr
+    assert "have changed since that version" in shop.run("rollback", "2", "--yes", status=1).stderr

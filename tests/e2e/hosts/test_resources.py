@@ -106,7 +106,7 @@ async def test_output_streams_masked_and_a_cut_connection_is_a_failure_that_can_
 
     await fleet.shop.stack.apply(await fleet.shop.preview(), listener)
 
-    said = "key [secret]", "now", "the connection to one was lost while it worked"
+    said = "key [secret]", "now", "the connection to one was lost while a command was running"
     assert received == [("job@one", each) for each in said]
     await fleet.shop.up()
     assert "hunter2" not in fleet.shop.run("stack", "export").stdout
@@ -123,7 +123,7 @@ async def test_a_failure_and_a_timeout(fleet):
     report = await fleet.shop.stack.apply(await fleet.shop.preview())
     assert {each.message for each in report.diagnostics if each.is_error} == {
         "its create script failed on one with status 3:\nno room",
-        "it didn't end within 1 s, and was told to stop",
+        "it timed out after 1 s, and was told to stop",
     }
 
 

@@ -134,7 +134,7 @@ async def test_a_host_that_is_down_or_silent_and_a_refused_login(connections, se
         await connections.to(target(server))
     with (
         socket.create_server(("127.0.0.1", 0)) as mute,
-        pytest.raises(HostUnreachableError, match="no answer in time"),
+        pytest.raises(HostUnreachableError, match="timed out"),
     ):
         await connections.to(target(server, port=mute.getsockname()[1], connect_timeout=0.2))
 
@@ -150,7 +150,7 @@ async def test_a_host_that_is_down_or_silent_and_a_refused_login(connections, se
 
 
 async def test_a_host_key_is_verified_pinned_on_request_and_refused_once_changed(connections, server, home):
-    with pytest.raises(HostKeyError, match=r"is not known\. It shows SHA256:"):
+    with pytest.raises(HostKeyError, match=r"is not known\. Its fingerprint is SHA256:"):
         await connections.to(target(server, host_key=None))
     assert not (home / ".ssh").exists()
 
@@ -218,7 +218,7 @@ async def test_sudo_gets_the_password_for_the_login_if_there_is_no_other(connect
     assert (
         await connections.run(target(server, password="no", sudo_password="open sesame"), job)
     ).status == 0
-    with pytest.raises(EscalationError, match="refused the password for the login"):
+    with pytest.raises(EscalationError, match="refused the login password"):
         await connections.run(target(server, password="wrong"), job)
 
 
@@ -280,8 +280,8 @@ async def test_sudo_gets_its_password_and_nothing_else_sees_a_secret(connections
     [
         ("winrm://a", {}, "the transport winrm is not supported"),
         ("a", {"prot": 22}, "the ssh option prot is not supported"),
-        ("a", {"port": "22"}, "option port has a value that it doesn't take"),
-        ("a", {"host-key-check": "no"}, "option host-key-check has a value"),
+        ("a", {"port": "22"}, "option port has an invalid value"),
+        ("a", {"host-key-check": "no"}, "option host-key-check has an invalid value"),
         ("me:hunter2@a:b", {}, "'me@a:b' is neither in the inventory nor an address"),
         ("", {}, "has no address"),
     ],

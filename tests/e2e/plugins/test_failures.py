@@ -112,8 +112,8 @@ async def test_abandoning_an_update_cancels_the_plugin_and_keeps_what_it_had_mad
 @pytest.mark.parametrize(
     ("script", "expected"),
     [
-        ("echo 'no licence' >&2; exit 3", "the plugin fake exited with status 3 at its start\nno licence"),
-        ("echo hello; sleep 100", "the plugin fake printed b'hello' in place of its port"),
+        ("echo 'no licence' >&2; exit 3", "the plugin fake exited with status 3 at startup\nno licence"),
+        ("echo hello; sleep 100", "the plugin fake printed b'hello' instead of its port"),
     ],
 )
 async def test_a_plugin_that_cannot_start_says_why(shop, plugin, home, script, expected):

@@ -103,5 +103,5 @@ async def test_custom_timeouts_reach_the_provider(shop, aws):
 
     assert step_of(plan, "group").record.outputs["timeouts"] == {"create": "90s", "delete": None}
     assert [each.message for each in plan.diagnostics if each.urn] == [
-        "its type has no timeout for update, so that has no effect"
+        "its type has no timeout for update, so that timeout is ignored"
     ]

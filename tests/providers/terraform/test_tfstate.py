@@ -45,7 +45,10 @@ def instance(address: str, *needs: str, key=None) -> Instance:
         ({"version": 5}, "a state of version 5"),
         ({"version": 4, "resources": []}, "has no resources"),
         (state({"attributes": {}}, mode="data"), "has no resources"),
-        (state({"attributes_flat": {"id": "hunter2"}}), "aws_vpc.main is still stored as Terraform 0.11"),
+        (
+            state({"attributes_flat": {"id": "hunter2"}}),
+            "aws_vpc.main is still stored in the format of Terraform 0.11",
+        ),
         (state({"attributes": "hunter2"}), "is damaged"),
         (state({"attributes": {}, "private": "hunter2!"}), "is damaged"),
         (state({"attributes": {}}, {"attributes": {}}), "is damaged"),

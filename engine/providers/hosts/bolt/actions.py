@@ -49,7 +49,7 @@ class RunScript(BoltAction):
         if has_secret(arguments):
             raise StackdeckError(
                 "a secret can't be a script's argument, where every user of the host could read it",
-                hint="Give it in env_vars.",
+                hint="Pass it in env_vars.",
             )
         self.subject = str(path)
         self._program = UploadEntry(path.name, 0o700, files.read(path))
@@ -156,7 +156,7 @@ def _unpack(archive: bytes, folder: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as opened:
         for member in opened:
             if (name := Path(member.name)).is_absolute() or ".." in name.parts:
-                raise tarfile.TarError(f"{member.name!r} leads out of it")
+                raise tarfile.TarError(f"{member.name!r} is outside the folder")
             (folder / (name if member.isdir() else name.parent)).mkdir(parents=True, exist_ok=True)
             if (member.isfile() or member.islnk()) and (content := opened.extractfile(member)):
                 (folder / name).touch(0o600)

@@ -55,7 +55,7 @@ class DataType:
                 raise ValueError(text)
         except (ValueError, TypeError, IndexError, AttributeError, RecursionError, re.error):
             raise StackdeckError(
-                f"the type {self.text} can't be read", hint="Write it like Optional[Enum[on, off]]."
+                f"the type {self.text} can't be parsed", hint="Write it like Optional[Enum[on, off]]."
             ) from None
 
     def accepts(self, value: Any) -> bool:

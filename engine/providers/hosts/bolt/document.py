@@ -45,7 +45,7 @@ class Map(dict[str, Any]):
         """Return a list of strings. A single string counts as a list of one."""
         items = _flat([] if self.get(key) is None else self[key])
         if not all(isinstance(each, str) for each in items):
-            raise self.error(f"`{key}` must be a list of texts", key)
+            raise self.error(f"`{key}` must be a list of strings", key)
         return list(map(str, items))
 
     def allow_only(self, *keys: str) -> None:
@@ -56,7 +56,7 @@ class Map(dict[str, Any]):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     known = sorted(known)
-    return did_you_mean(name, known) or (f"These exist: {', '.join(known[:20])}." if known else "")
+    return did_you_mean(name, known) or (f"Choose from: {', '.join(known[:20])}." if known else "")
 
 
 def located(error: StackdeckError, location: Location) -> StackdeckError:
@@ -123,7 +123,7 @@ class _Builder:
                 return self._constructor.construct_object(node)
             except (ValueError, KeyError):
                 raise StackdeckError(
-                    "this value is not of its type", hint="Quote it.", location=place
+                    "this value is not valid for its YAML type", hint="Quote it.", location=place
                 ) from None
         text = Text(node.value)
         text.location, text.style = place, getattr(node, "style", None) or ""

@@ -138,7 +138,7 @@ class _Parser:
         if word := re.match(r"\w+|[^\w\s'\"]+|.", rest):
             raise self._unsupported(f"the Puppet expression at `{word[0]}`")
         raise StackdeckError(
-            "the expression ends too soon",
+            "the expression is incomplete",
             hint="Close its brackets and quotes.",
             location=self._text.location,
         )

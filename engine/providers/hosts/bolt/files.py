@@ -64,7 +64,7 @@ class Files:
                 raise StackdeckError(f"there is no file {self.label(path)}")
             return [UploadEntry(name, path.stat().st_mode & 0o755, self.read(path))]
         if (real := path.resolve()) in above:
-            raise StackdeckError(f"{self.label(path)} is a link to a folder that holds it")
+            raise StackdeckError(f"{self.label(path)} is a link to one of its own parent folders")
         below = (self.entries(each, f"{name}/{each.name}", (*above, real)) for each in self.inside(path))
         return [UploadEntry(name, path.stat().st_mode & 0o755), *(entry for each in below for entry in each)]
 

@@ -111,7 +111,7 @@ class Inventory:
         group.members.setdefault(name := _name(name, body, "name"), body)
         for alias in body.texts("alias"):
             if self._aliases.setdefault(_name(alias, body, "alias"), name) != name:
-                raise body.error(f"the alias {alias} stands for two targets", "alias")
+                raise body.error(f"the alias {alias} is used for two targets", "alias")
 
     def _add_references(self) -> None:
         """Resolve targets written as strings: each names a target defined anywhere in the file, or is a URI."""

@@ -90,7 +90,7 @@ class Parameters:
                 raise StackdeckError(f"{self.owner} needs the parameter {name} ({each.type.text})")
             raise StackdeckError(
                 f"the parameter {name} of {self.owner} must be {each.type.text}",
-                hint=f"It was given {kind_of(value)} that doesn't fit.",
+                hint=f"It was given {kind_of(value)} that doesn't match this type.",
             )
         return self.mark_sensitive(values)
 

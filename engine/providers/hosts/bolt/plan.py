@@ -88,7 +88,7 @@ def _step(body: Map, names: set[str]) -> BoltStep:
             raise body.error(f"this {kind} step needs `{key}`")
     name = str(body.typed("name", str, ""))
     if "name" in body and not NAME.fullmatch(name.lstrip("_")):
-        raise body.error("a step's name takes small letters, digits and underscores", "name")
+        raise body.error("a step's name may contain only lowercase letters, digits and underscores", "name")
     if name in names:
         raise body.error(f"{name} is already the name of a parameter or a step", "name")
     return BoltStep(kind, name, compiled(body, names), body.location)

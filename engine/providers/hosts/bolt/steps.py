@@ -55,7 +55,7 @@ def with_targets(plan: BoltPlan, given: Props, targets: Any) -> Props:
     if len(names) != 1:
         raise StackdeckError(
             f"the plan {plan.name} can't be given targets this way",
-            hint="That takes a plan with one parameter named either targets or nodes.",
+            hint="The plan needs exactly one parameter named either targets or nodes.",
         )
     if given.get(names[0]) is not None:
         raise StackdeckError(f"the plan {plan.name} is given its {names[0]} twice")

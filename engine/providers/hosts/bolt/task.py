@@ -40,7 +40,7 @@ class BoltTask:
                 return each
         needs = " or ".join(" and ".join(sorted(each.requirements)) for each in self.implementations)
         raise NoImplementationError(
-            f"no implementation of {self.name} suits {target.name}",
+            f"no implementation of {self.name} can run on {target.name}",
             hint=f"It needs a target with the feature {needs}.",
         )
 
@@ -99,11 +99,11 @@ def _metadata(files: Files, path: Path) -> Map:
 def _implementation(modules: Modules, task: str, folder: Path, top: Map, body: Map) -> Implementation:
     name = body["name"]
     if "/" in name or not modules.files.is_file(folder / name):
-        raise top.error(f"the implementation {name} is no file in {modules.files.label(folder)}")
+        raise top.error(f"the implementation {name} is not a file in {modules.files.label(folder)}")
     usual = "powershell" if name.endswith(".ps1") else "both"
     method = body.typed("input_method", str) or top.typed("input_method", str, usual)
     if method not in _INPUT_METHODS:
-        raise top.error(f"unknown input_method {method}", hint=f"These exist: {', '.join(_INPUT_METHODS)}.")
+        raise top.error(f"unknown input_method {method}", hint=f"Choose from: {', '.join(_INPUT_METHODS)}.")
     references = [] if method == "powershell" else [*body.texts("files"), *top.texts("files")]
     others = tuple(entry for each in references for entry in _shared(modules, top, each))
     program = UploadEntry(

@@ -38,7 +38,7 @@ class CommandResource(HostResource):
         return inputs
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
-        note = "it is skipped if its `unless` succeeds, which only the update tries"
+        note = "it is skipped if its `unless` succeeds, which is run only in the update"
         return PreviewResult(dict.fromkeys(self.OUTPUTS, UNKNOWN), (note,) if "unless" in new.inputs else ())
 
     async def write(self, new: Record, old: Record | None) -> Props:

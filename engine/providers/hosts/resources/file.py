@@ -32,7 +32,7 @@ if [ -e "$1" ] && [ ! -f "$1" ]; then echo "$1 is not a file" >&2; exit 1; fi
 _READ = f"""{_REQUIRE_PLAIN}
 if [ ! -e "$1" ]; then
   folder=${{1%/*}}; while [ ! -e "$folder/" ] && [ -n "$folder" ]; do folder=${{folder%/*}}; done
-  [ -x "$folder/" ] || {{ echo "$folder is closed to $(whoami)" >&2; exit 1; }}
+  [ -x "$folder/" ] || {{ echo "$folder is not accessible to $(whoami)" >&2; exit 1; }}
   exit 0
 fi
 stat -c '%a %u %g %U %G' -- "$1" || exit
@@ -51,7 +51,7 @@ draft=$(mktemp "${{path%/*}}/.stackdeck.XXXXXX")
 trap 'rm -f -- "$draft"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 cat > "$draft"
-[ "$(wc -c < "$draft")" -eq "$size" ] || {{ echo "only a part arrived" >&2; exit 1; }}
+[ "$(wc -c < "$draft")" -eq "$size" ] || {{ echo "the upload was incomplete" >&2; exit 1; }}
 [ -z "$owner$group" ] || chown -- "$owner${{group:+:}}$group" "$draft"
 chmod -- "${{mode:-$6}}" "$draft"
 sync "$draft" 2>/dev/null || :
@@ -88,7 +88,7 @@ class FileResource(HostResource):
         elif "source" in inputs:
             kept |= await asyncio.to_thread(content.of_source, folder, inputs["source"])
             if inputs.get("sha256", kept.get("sha256")) != kept.get("sha256"):
-                raise StackdeckError(f"{reveal(inputs['source'])} no longer has the content that it had")
+                raise StackdeckError(f"{reveal(inputs['source'])} has changed since that version")
         if isinstance(text := reveal(kept.get("content")), str) and content.as_text(text.encode()) is None:
             raise StackdeckError(
                 "its content is over 1 MiB, or not text", hint="Put it in a file, and give that as source."
@@ -117,7 +117,8 @@ class FileResource(HostResource):
         if found is None:
             return PreviewResult({"existed": UNKNOWN})
         return PreviewResult(
-            {"existed": UNKNOWN, BEFORE: found}, ("it is there already, so a delete will leave it",)
+            {"existed": UNKNOWN, BEFORE: found},
+            ("it already exists, so deleting the resource will leave the file",),
         )
 
     async def write(self, new: Record, old: Record | None) -> Props:
@@ -169,9 +170,9 @@ def _validate_inputs(inputs: Props) -> None:
         raise StackdeckError("it takes exactly one of content, source and template")
     for name, needed in ("variables", "template"), ("sha256", "source"):
         if name in inputs and needed not in inputs:
-            raise StackdeckError(f"{name} goes only with {needed}")
+            raise StackdeckError(f"{name} can only be used with {needed}")
     path, mode = inputs["path"], inputs.get("mode", UNKNOWN)
     if path is not UNKNOWN and (not re.fullmatch(r"(/[^/\0]+)+", path) or {".", ".."} & {*path.split("/")}):
-        raise StackdeckError(f"its path must be absolute and plain, like /etc/motd, and not {path!r}")
+        raise StackdeckError(f"its path must be absolute and normalised, like /etc/motd, and not {path!r}")
     if mode is not UNKNOWN and not re.fullmatch(r"[0-7]{3,4}", mode):
         raise StackdeckError(f'its mode must be like "0644", and not {mode!r}')

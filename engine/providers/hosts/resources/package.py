@@ -63,7 +63,7 @@ class PackageResource(HostResource):
         if bad := [name for name in names if not isinstance(name, str) or not _NAME.fullmatch(name)]:
             raise StackdeckError(f"{bad[0]!r} is not a package's name")
         if not names:
-            raise StackdeckError("it names no package")
+            raise StackdeckError("names must list at least one package")
         return inputs | {"names": sorted(set(names))}
 
     def label(self, record: Record) -> Value:
@@ -94,7 +94,7 @@ class PackageResource(HostResource):
         completed = await self.site.inspect(
             target_in(record), _job(_PRESENT, record, names), without_sudo=True
         )
-        return succeeded(completed, record, "looking for packages").output.split()
+        return succeeded(completed, record, "checking the packages").output.split()
 
 
 def _job(script: str, record: Record, names: list[str]) -> Job:

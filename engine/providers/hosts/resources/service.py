@@ -57,7 +57,9 @@ class ServiceResource(HostResource):
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
         notes = (
-            (f"it is {word} if it runs, since what it watches changes",) if _needs_restart(old, new) else ()
+            (f"it will be {word} if it is running, because what it watches changes",)
+            if _needs_restart(old, new)
+            else ()
         )
         return PreviewResult({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
 
@@ -88,7 +90,10 @@ class ServiceResource(HostResource):
         completed = await self.site.inspect(
             target_in(record), Job(_INSPECT, [reveal(record.inputs["name"])]), without_sudo=True
         )
-        return {name: name in succeeded(completed, record, "looking at it").output.split() for name in _VERBS}
+        return {
+            name: name in succeeded(completed, record, "checking the service").output.split()
+            for name in _VERBS
+        }
 
     async def _change(self, record: Record, verbs: list[str]) -> None:
         if verbs:

@@ -90,5 +90,5 @@ def with_sensitive_parameters(inputs: Props, declared: Parameters) -> Props:
 def with_files(inputs: Props, digests: Value) -> Props:
     """Add the file digests to the inputs. Raises if a rollback needs older files, which are not stored."""
     if reveal(inputs.get("files", digests)) != digests:
-        raise StackdeckError("its files no longer have the content that they had")
+        raise StackdeckError("its files have changed since that version")
     return inputs | {"files": digests}

@@ -78,7 +78,7 @@ class HostConnection(ABC):
                     task.cancel()
             status = await child.status()
         if status is None:
-            raise CutOffError(f"the connection to {target.name} was lost while it worked")
+            raise CutOffError(f"the connection to {target.name} was lost while a command was running")
         return JobResult(status, *map(bytes, (*output.streams, output.merged)))
 
     def _command(self, target: HostTarget, job: Job, prompt: str) -> list[str] | None:
@@ -116,7 +116,7 @@ class HostConnection(ABC):
                     if prompt.encode() in received:
                         received, has_answered = b"", True
                         await child.send(f"{_sudo_password(target)}\n".encode(), is_last=False)
-        reason = received.decode(errors="replace").strip()[-1000:] or "it gave no answer"
+        reason = received.decode(errors="replace").strip()[-1000:] or "no response"
         if user and self.is_open:
             hint = (
                 "Set the option sudo-password, or let that user sudo without one."
@@ -136,7 +136,7 @@ def _refused_password(target: HostTarget) -> EscalationError:
     if target.option("sudo-password"):
         return EscalationError(f"sudo on {target.name} refused the sudo-password")
     return EscalationError(
-        f"sudo on {target.name} refused the password for the login", hint="Set the option sudo-password."
+        f"sudo on {target.name} refused the login password", hint="Set the option sudo-password."
     )
 
 

@@ -71,13 +71,13 @@ class HostKeyVerifier(asyncssh.SSHClient):
         return self._is_given or self._is_known
 
     def refusal(self, name: str) -> HostKeyError:
-        shown = f" It shows {self.offered.get_fingerprint()}." if self.offered else ""
+        shown = f" Its fingerprint is {self.offered.get_fingerprint()}." if self.offered else ""
         if self._is_given:
             return HostKeyError(f"{name} doesn't have the key that its option host-key gives.{shown}")
         if self._is_known:
             return HostKeyError(
-                f"the host key of {name} has changed, so someone may be in between.{shown}",
-                hint=f"If you know why it has, run: ssh-keygen -R '{self._pattern}'",
+                f"the host key of {name} has changed, which may be a man-in-the-middle attack.{shown}",
+                hint=f"If the change is expected, run: ssh-keygen -R '{self._pattern}'",
             )
         if self._policy == ACCEPT_NEW:
             place = next(iter(self._settings.users_files), "a file: UserKnownHostsFile is none")

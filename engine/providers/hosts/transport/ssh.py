@@ -127,7 +127,7 @@ async def _connect(
     options, verifier = await asyncio.to_thread(_prepare, target, folder)
     jumps = str(target.option("proxyjump") or options.tunnel or "")
     if depth > _MAX_JUMPS:
-        raise ConnectError(f"the jump hosts of {target.name} go round in a circle")
+        raise ConnectError(f"the jump hosts of {target.name} form a loop")
     # Only the first host of a chain uses its own ProxyJump setting.
     for uri in jumps.split(",") if jumps and jumps != "none" and not hops else ():
         shared = {
@@ -201,7 +201,7 @@ def _prepare(target: HostTarget, folder: Path) -> tuple[asyncssh.SSHClientConnec
 
 def _describe(error: Exception) -> str:
     if isinstance(error, TimeoutError):
-        return "no answer in time"
+        return "timed out"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
     return str(error)

@@ -213,7 +213,7 @@ def _entry(table: Mapping[str, TypeMapping], what: str, token: str) -> TypeMappi
         raise StackdeckError(
             f"the {what} {token} can't run on Terraform's provider",
             hint="Declare it by its Terraform name, as in terraform:aws:aws_sqs_queue. "
-            f"These can: {', '.join(sorted(each.rpartition(':')[2] for each in table))}.",
+            f"Supported: {', '.join(sorted(each.rpartition(':')[2] for each in table))}.",
         )
     return table[token]
 

@@ -76,7 +76,7 @@ def _package(source: Source, config: Props, in_use: Mapping[str, Props], taken: 
         if name not in taken and (not named or Source.parse(str(named)) == source):
             return name
     raise StackdeckError(
-        f"terraform:{source.name} and terraform:{whole} both stand for another provider than {source}",
+        f"terraform:{source.name} and terraform:{whole} both refer to a provider other than {source}",
         hint="Correct the source of one of them in the stack's config.",
     )
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _PULL = (
     "`terraform state pull > FILE` or `tofu state pull > FILE` writes the state in the form that is needed."
 )
-_REWRITE = "Run `terraform apply -refresh-only` with a present release, which writes it anew."
+_REWRITE = "Run `terraform apply -refresh-only` with a current release, which rewrites it."
 _LOCKED = re.compile(r'^provider\s+"([^"]+)"\s*\{[^}]*?^\s*version\s*=\s*"([^"]+)"', re.MULTILINE)
 
 
@@ -80,7 +80,7 @@ def read_state(data: bytes, label: str) -> StateFile:
         text = data.decode(json.detect_encoding(data))
         document = orjson.loads(text.strip() or "{}")
     except ValueError:
-        raise StackdeckError(f"{label} is not JSON, so it is no Terraform state", hint=_PULL) from None
+        raise StackdeckError(f"{label} is not JSON, so it is not a Terraform state", hint=_PULL) from None
     if not text.strip():
         raise StackdeckError(f"{label} is empty", hint=f"The state may be in a backend. {_PULL}")
     _require_version_4(document, label)
@@ -106,7 +106,7 @@ def _require_version_4(document: Any, label: str) -> None:
     if "encrypted_data" in fields:
         raise StackdeckError(
             f"{label} is encrypted",
-            hint="`tofu state pull > FILE` writes it in the clear. Remove that afterwards.",
+            hint="`tofu state pull > FILE` writes it unencrypted. Delete that file afterwards.",
         )
     version = fields.get("version")
     if "backend" in fields:
@@ -153,7 +153,7 @@ def _instances(resource: Props) -> Iterator[Instance]:
         if "attributes" not in each and "attributes_flat" in each:
             if resource["mode"] != "managed":
                 continue
-            raise StackdeckError(f"{declared} is still stored as Terraform 0.11 did it", hint=_REWRITE)
+            raise StackdeckError(f"{declared} is still stored in the format of Terraform 0.11", hint=_REWRITE)
         key, identity = each.get("index_key"), each.get("identity")
         yield Instance(
             declared,

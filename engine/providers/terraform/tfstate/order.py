@@ -43,7 +43,7 @@ def in_order(instances: Sequence[Instance]) -> DependencyOrder:
     except CycleError as error:
         raise StackdeckError(
             f"these depend on each other in the state: {', '.join(map(str, error.args[1][1:]))}",
-            hint="Run `terraform apply` once more, which records the dependencies anew.",
+            hint="Run `terraform apply` once more, which records the current dependencies.",
         ) from None
     implied = {block: {need for each in members for need in needs[each]} for block, members in blocks.items()}
     direct = {}

@@ -43,7 +43,7 @@ async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
     rest = State(None, instance.private, identity, instance.identity_version)
     state = await client.upgrade(type_, RawState(instance.attributes, instance.version, rest))
     if state.value is None:
-        raise StackdeckError("its provider makes nothing of its state")
+        raise StackdeckError("its provider returned no object when upgrading its state")
     return Upgraded(instance, provider, await client.block(type_), state)
 
 
@@ -89,13 +89,13 @@ async def _warn_of_changes(provider: TerraformProvider, record: Record) -> None:
             diff = await provider.diff(record, record)
     except StackdeckError as error:
         call_context().warn(
-            f"the state doesn't have all that declares it: {error.diagnostic.message}",
-            "Complete it in the program. A write-only value is in no state.",
+            f"the state lacks some of its inputs: {error.diagnostic.message}",
+            "Complete it in the program. Write-only values are never stored in a state.",
         )
         return
     if diff.changed:
         names = ", ".join(dict.fromkeys(str(path[0]) for path in diff.changed))
         call_context().warn(
             f"the first preview will {'replace' if diff.replaces else 'update'} it, because of {names}",
-            "No declaration was found that leaves it as it is. Look at it before the first update.",
+            "No inputs were found that leave it unchanged. Review it before the first update.",
         )

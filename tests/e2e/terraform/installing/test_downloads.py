@@ -120,7 +120,7 @@ def test_a_bad_archive_installs_nothing(registry, root, home, kind):
         (f"{API}/versions", {"versions": [3]}, "can't download"),
         (DISCOVERY, b"<html>Sign in</html>", "its answer is not JSON"),
         (DISCOVERY, {"modules.v1": "/"}, "its answer has no 'providers.v1'"),
-        (DISCOVERY, None, "it is no registry"),
+        (DISCOVERY, None, "it is not a provider registry"),
     ],
     ids=range(12),
 )
