@@ -80,10 +80,8 @@ class Account:
         self._id = self._region = self._failure = ""
 
     @property
-    def can_look_up(self) -> bool:
+    def _can_look_up(self) -> bool:
         """Whether a lookup is possible. It isn't if AWS is told to skip STS, unless STS has a custom endpoint."""
-        if self._lookup is None:
-            return False
         has_endpoint = "sts" in str(self._plain.get("endpoints")) or any(
             map(os.environ.get, ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"))
         )
@@ -96,14 +94,19 @@ class Account:
         }
         return {"skiprequestingaccountid", "skipcredentialsvalidation"} <= enabled
 
-    async def target(self, process: object) -> Target | None:
-        """Return the account as a target. It is looked up once per `process`, which reads credentials at start.
+    async def target(self, get_process: Callable[[], Awaitable[object]]) -> Target | None:
+        """Return the account as a target. It is looked up once per process, which reads credentials at start.
 
-        `address` identifies the account. If the region comes from the environment, `id` identifies account and
-        region,
-        so that region is pinned too. A region in the settings may change, and the provider decides what that means.
+        `address` identifies the account. If the region comes from the environment, `id` identifies both, so that
+        region is pinned too. A region in the settings may change, and the provider decides what that means.
         """
-        assert self._lookup is not None
+        if self._lookup is None or not self._can_look_up:
+            return None
+        try:
+            process = await get_process()
+        except StackdeckError:
+            # Whatever needs the provider reports this.
+            return None
         noun = self._lookup.noun
         if process is not self._process:
             self._id, self._region, self._failure = await self._look_up(self._lookup)

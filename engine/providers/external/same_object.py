@@ -8,8 +8,9 @@ import asyncio
 from dataclasses import replace
 
 from engine.model.errors import StackdeckError
+from engine.model.plugin import settings_of
 from engine.model.record import Record
-from engine.model.values import fingerprint
+from engine.model.values import Props, fingerprint
 from engine.providers.base.provider import Provider
 
 
@@ -24,6 +25,11 @@ class DistinctPairs:
 
     def has(self, one: Record, other: Record) -> bool:
         return bool(self._pairs) and _key(one, other) in self._pairs
+
+
+def settings_key(config: Props) -> bytes:
+    """Fingerprint a provider's settings, apart from its version. An id is unique only under equal settings."""
+    return fingerprint({key: value for key, value in settings_of(config).items() if key != "version"})
 
 
 def _key(*records: Record) -> frozenset[bytes]:

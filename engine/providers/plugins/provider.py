@@ -26,6 +26,7 @@ from engine.providers.base.provider import CreateResult, PreviewResult, Progress
 from engine.providers.external import accounts, stateful_types
 from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, referenced_files
 from engine.providers.external.process_manager import wait_for_write
+from engine.providers.external.same_object import settings_key
 from engine.providers.external.server_process import NoAnswerError
 from engine.providers.plugins.diffs import to_diff
 from engine.providers.plugins.failures import PartialError, require_no_failures
@@ -57,14 +58,7 @@ class PluginProvider(Provider):
     async def target(self) -> Target | None:
         if self._locator:
             return await self._locator.target()
-        if not self._account.can_look_up:
-            return None
-        try:
-            process = await self._session.process()
-        except StackdeckError:
-            # Whatever needs the plugin reports this.
-            return None
-        return await self._account.target(process)
+        return await self._account.target(self._session.process)
 
     async def _look_up(self, token: str, args: Props) -> Props:
         """Invoke a function. Unlike `invoke`, a failure doesn't restart the plugin."""
@@ -283,9 +277,7 @@ class PluginProvider(Provider):
 
     @cached_property
     def _settings_key(self) -> bytes:
-        return fingerprint(
-            {key: value for key, value in settings_of(self._config).items() if key != "version"}
-        )
+        return settings_key(self._config)
 
     async def dependents(
         self, records: Sequence[Record], released: Container[Hashable]

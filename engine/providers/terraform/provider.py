@@ -53,14 +53,7 @@ class TerraformProvider(Provider):
         self._account = accounts.Account(lookup, settings.config, self.client.look_up)
 
     async def target(self) -> Target | None:
-        if not self._account.can_look_up:
-            return None
-        try:
-            process = await self.client.process()
-        except StackdeckError:
-            # Whatever needs the provider reports this.
-            return None
-        return await self._account.target(process)
+        return await self._account.target(self.client.process)
 
     async def recognises(self, records: Sequence[Record]) -> bool:
         return self._account.recognises(records)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, parse_path
 from engine.model.plan import Target
-from engine.model.plugin import TERRAFORM_STATE, settings_of
+from engine.model.plugin import TERRAFORM_STATE
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import Props, fingerprint
@@ -14,6 +14,7 @@ from engine.planning.diff import Diff
 from engine.providers.base.declaration import package_declaration
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.providers.external import stateful_types
+from engine.providers.external.same_object import settings_key
 from engine.providers.terraform.aws import inputs as aws_inputs
 from engine.providers.terraform.aws.spelling import Spelling, spelling_of
 from engine.providers.terraform.aws.table import FUNCTIONS, PROVIDER, PROVIDER_VERSION, RESOURCES, TypeMapping
@@ -82,9 +83,7 @@ class AwsOnTerraform(Provider):
     def __init__(self, manager: TerraformManager, config: Props) -> None:
         self._manager = manager
         self._config = config
-        self._settings_key = fingerprint(
-            {key: each for key, each in settings_of(config).items() if key != "version"}
-        )
+        self._settings_key = settings_key(config)
         self._inner: TerraformProvider | None = None
         self._translators: dict[str, _Translator] = {}
 
