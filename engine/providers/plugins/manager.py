@@ -21,9 +21,7 @@ from engine.providers.plugins.values import PluginFeatures
 from engine.support.tasks import uninterrupted
 from engine.support.toolchains import require_tool
 
-_NODE_DYNAMIC_PROVIDER = (
-    "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
-)
+_NODE_PROVIDER = "require(require.resolve('@pulumi/pulumi/cmd/dynamic-provider', {paths: [process.cwd()]}))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +40,9 @@ class StartedPlugin:
 
 
 class PluginManager(ProcessManager):
-    def __init__(self, provider_environment: ProviderEnvironment) -> None:
+    def __init__(self, env: ProviderEnvironment) -> None:
         super().__init__()
-        self.provider_environment = provider_environment
+        self.env = env
         self._spares: dict[tuple[str, PluginSpec], asyncio.Task[StartedPlugin]] = {}
 
     def spare(self, package: str, spec: PluginSpec) -> asyncio.Task[StartedPlugin]:
@@ -87,25 +85,21 @@ class PluginManager(ProcessManager):
             self.latest_context.log(line.severity, line.text, line.urn)
 
     async def _launch(self, package: str, spec: PluginSpec) -> ServerCommand:
-        provider_environment = self.provider_environment
-        environment = {
-            **os.environ,
-            **provider_environment.environment,
-            "PULUMI_PROJECT": provider_environment.project,
-        }
+        env = self.env
+        environment = {**os.environ, **env.environment, "PULUMI_PROJECT": env.project}
         command: list[str | Path]
         if package == "pulumi-python":
-            python = await asyncio.to_thread(provider_environment.python)
+            python = await asyncio.to_thread(env.python)
             command = [python, "-u", "-B", "-m", "pulumi.dynamic"]
             environment["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
             environment["GRPC_VERBOSITY"] = "NONE"
         elif package in DYNAMIC:
-            command = [require_tool("node"), "--eval", _NODE_DYNAMIC_PROVIDER, "dynamic-provider"]
-            environment["PULUMI_NODEJS_PROJECT"] = provider_environment.project
+            command = [require_tool("node"), "--eval", _NODE_PROVIDER, "dynamic-provider"]
+            environment["PULUMI_NODEJS_PROJECT"] = env.project
         else:
             name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
             command = [await self._program(name, version.removeprefix("v"), spec)]
-        return ServerCommand(command, provider_environment.folder, environment)
+        return ServerCommand(command, env.folder, environment)
 
     async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
         if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):

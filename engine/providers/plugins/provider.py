@@ -47,7 +47,7 @@ class PluginProvider(Provider):
         """`locator` is a built-in provider for the same package, which can tell where the resources live."""
         self._package = package
         self._config = config
-        self._environment = manager.provider_environment
+        self._env = manager.env
         self._known = not has_unknown(config)
         self._session = PluginSession(manager, package, config)
         self._locator = locator
@@ -74,7 +74,7 @@ class PluginProvider(Provider):
         if self._package in DYNAMIC:
             return inputs
         request = pb.CheckRequest(
-            **_urn_fields(urn), olds=_plain_settings(old_inputs or {}), news=_plain_settings(inputs)
+            **_urn_fields(urn), olds=_revealed(old_inputs or {}), news=_revealed(inputs)
         )
         answer = pb.CheckResponse.FromString(
             await self._session.ask("CheckConfig", request, urn, of_settings=True)
@@ -89,9 +89,9 @@ class PluginProvider(Provider):
             return Diff()
         request = pb.DiffRequest(
             **_urn_fields(new.urn),
-            olds=_plain_settings(old.outputs),
-            old_inputs=_plain_settings(before),
-            news=_plain_settings(after),
+            olds=_revealed(old.outputs),
+            old_inputs=_revealed(before),
+            news=_revealed(after),
         )
         answer = pb.DiffResponse.FromString(
             await self._session.ask("DiffConfig", request, new.urn, of_settings=True)
@@ -108,9 +108,7 @@ class PluginProvider(Provider):
         if self._package not in DETERMINISTIC_PROVIDERS:
             # The plugin may read files that the inputs name, so saving one must start a new preview.
             call_context().read(
-                await asyncio.to_thread(
-                    referenced_files, inputs, self._environment.folder, self._environment.root
-                )
+                await asyncio.to_thread(referenced_files, inputs, self._env.folder, self._env.root)
             )
         write = (await self._session.features()).write
         request = pb.CheckRequest(
@@ -324,7 +322,7 @@ def _urn_fields(urn: Urn) -> dict[str, Any]:
     return {"urn": urn, "name": urn.name, "type": urn.type}
 
 
-def _plain_settings(settings: Props) -> Struct:
+def _revealed(settings: Props) -> Struct:
     """Reveal the settings: an unconfigured plugin may not have said whether it accepts secrets."""
     return write_props(reveal(settings_of(settings)))
 

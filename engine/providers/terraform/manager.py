@@ -24,24 +24,22 @@ from engine.support.tasks import uninterrupted
 class TerraformManager(ProcessManager):
     def __init__(self, environment: ProviderEnvironment) -> None:
         super().__init__()
-        self._environment = environment
+        self._env = environment
         self._schemas: dict[Path, Schemas] = {}
         self._schema_lock = asyncio.Lock()
 
     async def binary(self, source: Source, constraint: str) -> Binary:
-        root = self._environment.root
+        root = self._env.root
         return await self.fetch(
             (source, constraint), lambda progress: binaries.find(source, constraint, root, progress)
         )
 
     @property
     def lock_file(self) -> Path:
-        return self._environment.root / lockfile.NAME
+        return self._env.root / lockfile.NAME
 
     async def start(self, binary: Binary) -> TerraformProcess:
-        launch = ServerCommand(
-            [binary.path], self._environment.folder, {**os.environ, **self._environment.environment}
-        )
+        launch = ServerCommand([binary.path], self._env.folder, {**os.environ, **self._env.environment})
         return await TerraformProcess.start(binary.source.name, launch)
 
     async def schemas(self, binary: Binary) -> Schemas:

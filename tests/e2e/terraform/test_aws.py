@@ -73,11 +73,7 @@ async def test_six_resources_through_their_whole_life(shop, aws):
         running_instances(aws),
         aws("s3").list_buckets()["Buckets"],
         aws("iam").list_roles()["Roles"],
-    ) == (
-        [],
-        [],
-        [],
-    )
+    ) == ([], [], [])
 
 
 async def test_a_create_that_fails_halfway_keeps_its_id_and_is_replaced(shop, aws):

@@ -5,13 +5,7 @@ import os
 
 from engine.model.plan import Kind
 from tests.e2e.terraform.helpers import ON_MOTO, configure
-from tests.e2e.terraform.importing.helpers import (
-    TOKEN,
-    edit_instance,
-    import_request,
-    records,
-    refusal,
-)
+from tests.e2e.terraform.importing.helpers import TOKEN, edit_instance, import_request, records, refusal
 from tests.support.projects import changes
 from tests.support.tofu import Tofu
 

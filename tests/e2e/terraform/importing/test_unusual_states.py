@@ -2,12 +2,7 @@
 
 import asyncio
 
-from tests.e2e.terraform.importing.helpers import (
-    edit_instance,
-    import_request,
-    records,
-    refusal,
-)
+from tests.e2e.terraform.importing.helpers import edit_instance, import_request, records, refusal
 from tests.support.projects import changes
 from tests.support.tofu import Tofu
 

@@ -5,13 +5,7 @@ import asyncio
 import pytest
 
 from engine.model.errors import StalePlanError
-from tests.e2e.terraform.importing.helpers import (
-    edit_instance,
-    files_in,
-    import_request,
-    records,
-    refusal,
-)
+from tests.e2e.terraform.importing.helpers import edit_instance, files_in, import_request, records, refusal
 from tests.support.projects import changes
 
 

@@ -18,12 +18,7 @@ from tests.e2e.terraform.installing.helpers import (
     stub_archive,
     write_file,
 )
-from tests.e2e.terraform.installing.registry import (
-    OTHER_PLATFORM,
-    PROGRAM,
-    archive_name,
-    sha256,
-)
+from tests.e2e.terraform.installing.registry import OTHER_PLATFORM, PROGRAM, archive_name, sha256
 from tests.support.terraform import offer, program_of
 
 
