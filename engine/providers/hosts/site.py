@@ -86,12 +86,12 @@ class Site:
         if error and call_context().is_preview and time.monotonic() - since < _UNREACHABLE_CACHE_SECONDS:
             raise HostUnreachableError(error.diagnostic.message)
         try:
-            completed = await self.connections.run(target, job)
+            result = await self.connections.run(target, job)
         except HostUnreachableError as error:
             self._unreachable[address] = time.monotonic(), error
             raise
         self._unreachable.pop(address, None)
-        return completed
+        return result
 
     async def wait_for(self, target: HostTarget, seconds: float, on_wait: Callable[[str], None]) -> None:
         await self.connections.wait_for(target, seconds, on_wait)

@@ -29,7 +29,7 @@ def to_diff(answer: provider_pb2.DiffResponse, old: Props, new: Props) -> Diff:
     return Diff(
         changed,
         tuple(map(format_path, forcing)),
-        uncertain=bool(forcing) and all(_differs_only_in_unknowns(path, inputs, after) for path in forcing),
+        uncertain=bool(forcing) and all(_only_unknowns(path, inputs, after) for path in forcing),
         delete_first=answer.deleteBeforeReplace,
         notes=tuple(notes),
     )
@@ -42,7 +42,7 @@ def _path(text: str) -> PropertyPath:
         return (text,)
 
 
-def _differs_only_in_unknowns(path: PropertyPath, inputs: tuple[PropertyPath, ...], new: Props) -> bool:
+def _only_unknowns(path: PropertyPath, inputs: tuple[PropertyPath, ...], new: Props) -> bool:
     """Whether every change under the path is to an unknown value."""
     near = [each for each in inputs if overlaps(path, each)]
     return bool(near) and all(has_unknown(value_at(new, each)) for each in near)

@@ -81,9 +81,8 @@ class Client:
         request = pb.Validate(
             type=type_, config=cty.encode(config, (await self.block(type_)).type), client=_CLIENT
         )
-        return list(
-            pb.Judged.FromString(await self._cached_call("ValidateResourceConfig", request)).diagnostics
-        )
+        answer = await self._cached_call("ValidateResourceConfig", request)
+        return list(pb.Checked.FromString(answer).diagnostics)
 
     async def upgrade(self, type_: str, stored: RawState) -> State:
         """Upgrade a stored state. Needed at the current schema version too: attributes change without a new version."""
@@ -157,7 +156,7 @@ class Client:
         whole = (await self.schemas()).data_source(name).type
         asked = {"type": name, "config": cty.encode(config, whole)}
         validation = await self._cached_call("ValidateDataResourceConfig", pb.Validate(**asked))
-        raise_errors(pb.Judged.FromString(validation).diagnostics)
+        raise_errors(pb.Checked.FromString(validation).diagnostics)
         answer = pb.DataRead.FromString(
             await self._call("ReadDataSource", pb.ReadData(**asked, **await self._meta()))
         )
@@ -250,12 +249,11 @@ class Client:
         try:
             config = cty.encode(configuration(self.settings.config, block, strict=False), block.type)
             question = pb.Prepare(config=config).SerializeToString()
-            raise_errors(
-                pb.Prepared.FromString(await process.call("ValidateProviderConfig", question)).diagnostics
-            )
+            answer = await process.call("ValidateProviderConfig", question)
+            raise_errors(pb.Prepared.FromString(answer).diagnostics)
             request = pb.Configure(terraform_version=_TERRAFORM_VERSION, config=config, client=_CLIENT)
             answer = await process.call("ConfigureProvider", request.SerializeToString())
-            raise_errors(pb.Judged.FromString(answer).diagnostics)
+            raise_errors(pb.Checked.FromString(answer).diagnostics)
         except StackdeckError as error:
             message = f"{process.title} can't be configured: {error.diagnostic.message}"
             raise StackWideError(message, hint=error.diagnostic.hint) from None

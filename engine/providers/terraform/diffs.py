@@ -27,11 +27,7 @@ def to_diff(block: Block, prior: State, planned: Planned, old_inputs: Props, new
     unseen = [] if edited else list(dict.fromkeys(_up_to_a_set(path, block) for path in differing))
     known = [path for path in unseen if not has_unknown(value_at(after, path))] or unseen
     reasons = tuple(map(format_path, forcing))
-    is_certain = (
-        prior.tainted
-        or unstored
-        or not all(_differs_only_in_unknowns(path, before, after) for path in forcing)
-    )
+    is_certain = prior.tainted or unstored or not all(_only_unknowns(path, before, after) for path in forcing)
     note = f"the object differs from the program in {', '.join(map(format_path, known))}"
     return Diff(
         tuple(edited or known),
@@ -63,7 +59,7 @@ def _is_write_only(path: PropertyPath, block: Block) -> bool:
     return field.inner is not None and _is_write_only(rest, field.inner)
 
 
-def _differs_only_in_unknowns(path: PropertyPath, before: Props, after: Props) -> bool:
+def _only_unknowns(path: PropertyPath, before: Props, after: Props) -> bool:
     """Whether every change under the path is to an unknown value."""
     was, now = value_at(before, path), value_at(after, path)
     return now is not ABSENT and all(has_unknown(value_at(now, each)) for each in changed_paths(was, now))

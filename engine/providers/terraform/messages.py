@@ -33,7 +33,7 @@ _MESSAGES = {
     "IdentityVersion": "version 1 int64",
     "IdentityEntry": "name 1 string, schema 2 IdentityVersion",
     "IdentitySchemas": "entries 1 IdentityEntry*, diagnostics 2 Diagnostic*",
-    "Judged": "diagnostics 1 Diagnostic*",
+    "Checked": "diagnostics 1 Diagnostic*",
     "Prepare": "config 1 Value",
     "Prepared": "config 1 Value, diagnostics 2 Diagnostic*",
     "Configure": "terraform_version 1 string, config 2 Value, client 3 Client",

@@ -74,8 +74,8 @@ class Upload(BoltAction):
         folder = await host.stage(self._entries)
         place = f"{_address(host)}:{self._destination}"
         command = ["mv", "-f", "--", f"{folder}/{self._entries[0].name}", self._destination]
-        if (completed := await host.use(folder, command)).status:
-            raise TransferError(f"can't write {place}: {completed.tail()}")
+        if (result := await host.use(folder, command)).status:
+            raise TransferError(f"can't write {place}: {result.tail()}")
         return {"_output": f"Uploaded '{self.subject}' to '{place}'"}
 
 
@@ -89,12 +89,12 @@ class Download(BoltAction):
     async def perform(self, host: BoltHost) -> Props:
         parent, name = posixpath.split(posixpath.normpath(self.subject))
         place = f"{_address(host)}:{self.subject}"
-        completed = await host.run(Job('tar -chf - "./$1"', [name], directory=parent))
-        if completed.status:
-            raise TransferError(f"can't read {place}: {completed.stderr.decode(errors='replace').strip()}")
+        result = await host.run(Job('tar -chf - "./$1"', [name], directory=parent))
+        if result.status:
+            raise TransferError(f"can't read {place}: {result.stderr.decode(errors='replace').strip()}")
         folder = self._folder / quote(host.target.name, safe="")
         try:
-            await asyncio.to_thread(_unpack, completed.stdout, folder)
+            await asyncio.to_thread(_unpack, result.stdout, folder)
         except (OSError, KeyError, tarfile.TarError) as error:
             raise TransferError(f"can't write {place} to {folder}: {error}") from None
         return {"path": str(folder / name), "_output": f"Downloaded '{place}' to '{folder}'"}
@@ -164,27 +164,24 @@ def _unpack(archive: bytes, folder: Path) -> None:
                 (folder / name).write_bytes(content.read())
 
 
-def _command_value(completed: JobResult) -> Props:
-    streams = {"stdout": completed.stdout, "stderr": completed.stderr, "merged_output": completed.merged}
+def _command_value(result: JobResult) -> Props:
+    streams = {"stdout": result.stdout, "stderr": result.stderr, "merged_output": result.merged}
     value: Props = {name: each.decode(errors="backslashreplace") for name, each in streams.items()}
-    value["exit_code"] = completed.status
-    if completed.status:
-        message, details = (
-            f"the command exited with status {completed.status}",
-            {"exit_code": completed.status},
-        )
+    value["exit_code"] = result.status
+    if result.status:
+        message, details = (f"the command exited with status {result.status}", {"exit_code": result.status})
         value["_error"] = BoltFailure(
             "puppetlabs.tasks/command-error", message, details, "COMMAND_ERROR"
         ).data()
     return value
 
 
-def _task_value(completed: JobResult) -> Props:
+def _task_value(result: JobResult) -> Props:
     def failed(message: str, details: Props) -> Props:
         return BoltFailure("puppetlabs.tasks/task-error", message, details, "TASK_ERROR").data()
 
     try:
-        text = completed.stdout.decode()
+        text = result.stdout.decode()
     except UnicodeDecodeError:
         return {"_error": failed("the task printed something that is not UTF-8 text", {})}
     try:
@@ -200,9 +197,11 @@ def _task_value(completed: JobResult) -> Props:
             "kind": error.get("kind") or "bolt/error",
             "details": error.get("details") or {},
         }
-    elif error is None and completed.status:
-        message = f"the task exited with status {completed.status}\n{completed.stderr.decode(errors='replace')}".strip()
-        value["_error"] = failed(message, {"exit_code": completed.status})
+    elif error is None and result.status:
+        message = (
+            f"the task exited with status {result.status}\n{result.stderr.decode(errors='replace')}".strip()
+        )
+        value["_error"] = failed(message, {"exit_code": result.status})
     elif "_error" in value:
         message = "the task's `_error` is not an object with a `msg`"
         value["_error"] = BoltFailure("bolt/invalid-task-error", message, {"original_error": error}).data()

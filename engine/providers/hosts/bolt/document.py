@@ -61,12 +61,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def located(error: StackdeckError, location: Location) -> StackdeckError:
     """Add the location to the error, unless it already has one."""
-    diagnostic = error.diagnostic
-    return (
-        error
-        if diagnostic.location
-        else StackdeckError(diagnostic.message, hint=diagnostic.hint, location=location)
-    )
+    if error.diagnostic.location:
+        return error
+    return StackdeckError(error.diagnostic.message, hint=error.diagnostic.hint, location=location)
 
 
 def plain(value: Any) -> Value:

@@ -44,12 +44,12 @@ class BoltHost:
             arguments, content = [first.name, f"{first.mode:o}"], first.content
         else:
             arguments, content = ["", ""], _archive(entries)
-        completed = await self.run(Job(_STAGE, [self.target.option("tmpdir", ""), *arguments], stdin=content))
-        if completed.status:
+        result = await self.run(Job(_STAGE, [self.target.option("tmpdir", ""), *arguments], stdin=content))
+        if result.status:
             raise TransferError(
-                f"can't copy files to a temporary folder on {self.target.name}: {completed.tail()}"
+                f"can't copy files to a temporary folder on {self.target.name}: {result.tail()}"
             )
-        return completed.output.rpartition("\n")[2]
+        return result.output.rpartition("\n")[2]
 
     async def use(
         self,

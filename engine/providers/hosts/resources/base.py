@@ -78,21 +78,19 @@ class HostResource(ABC):
     async def run(self, record: Record, job: Job, what: str, *, shown: bool = True) -> JobResult:
         """Run a job, streaming its output if `shown`. Raises if it fails."""
         job = replace(job, run_as=reveal(record.inputs.get("runAs", "")))
-        completed = await self.site.connections.run(target_in(record), job, stream if shown else None)
-        return succeeded(completed, record, what)
+        result = await self.site.connections.run(target_in(record), job, stream if shown else None)
+        return succeeded(result, record, what)
 
 
 def stream(line: str, is_error: bool) -> None:
     call_context().log(Severity.INFO, line)
 
 
-def succeeded(completed: JobResult, record: Record, what: str) -> JobResult:
-    if completed.status:
-        output = f":\n{words}" if (words := completed.tail()) else ""
-        raise StackdeckError(
-            f"{what} failed on {target_in(record).name} with status {completed.status}{output}"
-        )
-    return completed
+def succeeded(result: JobResult, record: Record, what: str) -> JobResult:
+    if result.status:
+        output = f":\n{words}" if (words := result.tail()) else ""
+        raise StackdeckError(f"{what} failed on {target_in(record).name} with status {result.status}{output}")
+    return result
 
 
 def target_in(record: Record) -> HostTarget:

@@ -43,15 +43,15 @@ class CommandResource(HostResource):
 
     async def write(self, new: Record, old: Record | None) -> Props:
         if "unless" in new.inputs:
-            completed = await self.site.connections.run(target_in(new), _job(new, "unless"))
-            if completed.status == 0:
+            result = await self.site.connections.run(target_in(new), _job(new, "unless"))
+            if result.status == 0:
                 return {"stdout": "", "stderr": "", "skipped": True}
         # A resource whose create was interrupted has no outputs.
         script = "update" if old and old.outputs and "update" in new.inputs else "create"
-        completed = await self.run(new, _job(new, script), f"its {script} script")
+        result = await self.run(new, _job(new, script), f"its {script} script")
         is_secret = has_secret([value for name, value in new.inputs.items() if name != "target"])
         outputs: Props = {"skipped": False}
-        for name, data in ("stdout", completed.stdout), ("stderr", completed.stderr):
+        for name, data in ("stdout", result.stdout), ("stderr", result.stderr):
             text = data[-_MAX_OUTPUT_BYTES:].decode(errors="replace").removesuffix("\n")
             outputs[name] = (
                 Secret(text) if text and (is_secret or call_context().holds_secret(text)) else text

@@ -132,8 +132,8 @@ class FileResource(HostResource):
         usual_mode = "600" if has_secret(new.inputs.get("content")) else "644"
         given = (inputs.get(name, "") for name in ("mode", "owner", "group"))
         job = Job(_WRITE, [inputs["path"], str(len(data)), *given, usual_mode], stdin=data)
-        completed = await self.run(new, job, f"writing {inputs['path']}", shown=False)
-        return {"existed": old.outputs.get("existed", True) if old else "existed" in completed.output}
+        result = await self.run(new, job, f"writing {inputs['path']}", shown=False)
+        return {"existed": old.outputs.get("existed", True) if old else "existed" in result.output}
 
     def has_cleanup(self, old: Record) -> bool:
         return old.outputs.get("existed") is False
@@ -146,12 +146,12 @@ class FileResource(HostResource):
         inputs, found = reveal(record.inputs), dict(record.inputs)
         digest_flag = "digest" if "sha256" in inputs else ""
         job = Job(_READ, [inputs["path"], digest_flag], run_as=inputs.get("runAs", ""))
-        completed = succeeded(
+        result = succeeded(
             await self.site.inspect(target_in(record), job), record, f"reading {inputs['path']}"
         )
-        if not completed.stdout:
+        if not result.stdout:
             return None
-        head, _, data = completed.stdout.partition(b"\n")
+        head, _, data = result.stdout.partition(b"\n")
         mode, uid, gid, owner, group = head.decode(errors="replace").split(maxsplit=4)
         live = {"mode": [mode.zfill(4)], "owner": [owner, uid], "group": [group, gid]}
         found |= {name: each[0] for name, each in live.items() if inputs.get(name, each[0]) not in each}

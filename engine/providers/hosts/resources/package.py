@@ -91,10 +91,8 @@ class PackageResource(HostResource):
         return record.inputs | {"names": await self._present(record, reveal(record.inputs["names"]))}
 
     async def _present(self, record: Record, names: list[str]) -> list[str]:
-        completed = await self.site.inspect(
-            target_in(record), _job(_PRESENT, record, names), without_sudo=True
-        )
-        return succeeded(completed, record, "checking the packages").output.split()
+        result = await self.site.inspect(target_in(record), _job(_PRESENT, record, names), without_sudo=True)
+        return succeeded(result, record, "checking the packages").output.split()
 
 
 def _job(script: str, record: Record, names: list[str]) -> Job:

@@ -56,11 +56,8 @@ class ServiceResource(HostResource):
 
     async def preview(self, new: Record, old: Record | None) -> PreviewResult:
         word = "reloaded" if reveal(new.inputs.get("reload")) is True else "restarted"
-        notes = (
-            (f"it will be {word} if it is running, because what it watches changes",)
-            if _needs_restart(old, new)
-            else ()
-        )
+        note = f"it will be {word} if it is running, because what it watches changes"
+        notes = (note,) if _needs_restart(old, new) else ()
         return PreviewResult({"before": old.outputs.get("before") if old else UNKNOWN}, notes)
 
     async def write(self, new: Record, old: Record | None) -> Props:
@@ -87,13 +84,10 @@ class ServiceResource(HostResource):
         return record.inputs | await self._inspect(record)
 
     async def _inspect(self, record: Record) -> dict[str, bool]:
-        completed = await self.site.inspect(
-            target_in(record), Job(_INSPECT, [reveal(record.inputs["name"])]), without_sudo=True
-        )
-        return {
-            name: name in succeeded(completed, record, "checking the service").output.split()
-            for name in _VERBS
-        }
+        job = Job(_INSPECT, [reveal(record.inputs["name"])])
+        result = await self.site.inspect(target_in(record), job, without_sudo=True)
+        states = succeeded(result, record, "checking the service").output.split()
+        return {name: name in states for name in _VERBS}
 
     async def _change(self, record: Record, verbs: list[str]) -> None:
         if verbs:

@@ -118,11 +118,7 @@ class HostConnection(ABC):
                         await child.send(f"{_sudo_password(target)}\n".encode(), is_last=False)
         reason = received.decode(errors="replace").strip()[-1000:] or "no response"
         if user and self.is_open:
-            hint = (
-                "Set the option sudo-password, or let that user sudo without one."
-                if "password" in reason
-                else ""
-            )
+            hint = "Set the option sudo-password, or allow passwordless sudo." if "password" in reason else ""
             raise EscalationError(f"can't become {user} on {target.name}: {reason}", hint=hint)
         raise StackdeckError(f"can't start a shell on {target.name}: {reason}")
 

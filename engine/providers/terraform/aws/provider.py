@@ -60,7 +60,7 @@ class _Translator:
         return replace(found, inputs=inputs, outputs=self.outputs(found.outputs))
 
 
-class _TranslatedProgress:
+class _ProgressAdapter:
     """Wraps a `Progress`, translating outputs to Pulumi's spelling."""
 
     def __init__(self, progress: Progress, translator: _Translator) -> None:
@@ -144,18 +144,18 @@ class AwsOnTerraform(Provider):
 
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         to = await self._for(new.urn)
-        made = await to.provider.create(to.record(new), _TranslatedProgress(progress, to))
+        made = await to.provider.create(to.record(new), _ProgressAdapter(progress, to))
         return CreateResult(made.id, to.outputs(made.outputs))
 
     async def update(self, old: Record, new: Record, progress: Progress) -> Props:
         to = await self._for(new.urn)
         return to.outputs(
-            await to.provider.update(to.record(old), to.record(new), _TranslatedProgress(progress, to))
+            await to.provider.update(to.record(old), to.record(new), _ProgressAdapter(progress, to))
         )
 
     async def delete(self, old: Record, progress: Progress) -> None:
         to = await self._for(old.urn)
-        await to.provider.delete(to.record(old), _TranslatedProgress(progress, to))
+        await to.provider.delete(to.record(old), _ProgressAdapter(progress, to))
 
     async def read(self, record: Record) -> ReadResult | None:
         to = await self._for(record.urn)

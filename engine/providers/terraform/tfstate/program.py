@@ -97,10 +97,8 @@ class _Writer:
             self._blocks[block] = self._names.take(f"{dotted(block.module)} {block.type} {block.name}")
             if block in self._keyed:
                 yield f"{self._blocks[block]} = {{}}"
-        preferred = f"{self._blocks[block]} {'' if instance.key is None else instance.key}"
-        inputs = {
-            name: self._expression(value, f"{preferred} {name}") for name, value in resource.inputs.items()
-        }
+        stem = f"{self._blocks[block]} {'' if instance.key is None else instance.key}"
+        inputs = {name: self._expression(value, f"{stem} {name}") for name, value in resource.inputs.items()}
         inputs |= dict.fromkeys(sorted(self._read[instance] - {"id", *inputs}))
         arguments = resource.record.urn.type, instance.name, inputs, *self._options(resource)
         yield _formatted(_Call("pulumi.CustomResource", arguments), f"{self._variable(instance)} = ")
@@ -139,30 +137,26 @@ class _Writer:
         variable = self._blocks[instance.declared]
         return f"{variable}[{_flat(instance.key)}]" if instance.declared in self._keyed else variable
 
-    def _expression(self, value: Value, preferred: str) -> Value:
-        """Convert a value to code. `preferred` is the name for a config key, if the value needs one."""
+    def _expression(self, value: Value, stem: str) -> Value:
+        """Convert a value to code. `stem` is the name for a config key, if the value needs one."""
         if isinstance(value, dict):
-            return {key: self._expression(item, f"{preferred} {key}") for key, item in value.items()}
+            return {key: self._expression(item, f"{stem} {key}") for key, item in value.items()}
         if isinstance(value, list):
-            return [self._expression(item, f"{preferred} {at}") for at, item in enumerate(value)]
+            return [self._expression(item, f"{stem} {at}") for at, item in enumerate(value)]
         if isinstance(value, AttributeReference):
             return _Code(f"{self._variable(value.instance)}.{value.attribute}")
         if isinstance(value, Joined):
-            return _Call(
-                "pulumi.Output.concat", tuple(self._expression(each, preferred) for each in value.parts)
-            )
+            return _Call("pulumi.Output.concat", tuple(self._expression(each, stem) for each in value.parts))
         if isinstance(value, Secret):
             if isinstance(value.value, str):
-                return _Call("config.require_secret", (self._key(value, preferred),))
-            return _Call(
-                "config.require_secret_object", (self._key(Secret(json.dumps(value.value)), preferred),)
-            )
+                return _Call("config.require_secret", (self._key(value, stem),))
+            return _Call("config.require_secret_object", (self._key(Secret(json.dumps(value.value)), stem),))
         return value
 
-    def _key(self, secret: Secret, preferred: str) -> str:
+    def _key(self, secret: Secret, stem: str) -> str:
         if secret in self._shared:
             return self._shared[secret]
-        while self._config.get(key := self._keys.take(preferred), secret) != secret:
+        while self._config.get(key := self._keys.take(stem), secret) != secret:
             continue
         self._secrets[key] = secret
         if len(secret.value) >= MIN_SECRET_LENGTH:
