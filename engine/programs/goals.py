@@ -12,7 +12,7 @@ from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN_TEXT, unwrap
 from engine.programs.origin import origin
-from engine.programs.python.child.link import OTHER_FIELDS
+from engine.programs.python_child.link import OTHER_FIELDS
 from engine.programs.translation import Translations
 from engine.protocol.messages import alias_pb2, resource_pb2
 from engine.protocol.wire import OUTPUT_SIGNATURE, read_props
@@ -70,7 +70,7 @@ def registration_goal(
 
 
 def restore_other_fields(request: Registration) -> None:
-    """Put a custom resource's fields beside `spec` back in their place. See `python.child.manifests`."""
+    """Put a custom resource's fields beside `spec` back in their place. See `python_child.manifests`."""
     fields = request.object.fields
     if "metadata" in fields and OTHER_FIELDS in (metadata := fields["metadata"].struct_value.fields):
         for name, value in metadata[OTHER_FIELDS].struct_value.fields.items():

@@ -14,7 +14,7 @@ from google.protobuf.struct_pb2 import Struct
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Props, Secret, Value, plain_json
-from engine.programs.python.child.link import EXACT_IN_A_DOUBLE, INTEGER_MARK
+from engine.programs.python_child.link import EXACT_IN_A_DOUBLE, INTEGER_MARK
 from engine.protocol.wire import as_double
 
 _INT64 = range(-(2**63), 2**63)

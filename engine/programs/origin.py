@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from engine.model.diagnostic import Location
-from engine.programs.python.child.sources import is_library
+from engine.programs.python_child.sources import is_library
 from engine.protocol.messages import resource_pb2
 from engine.support.sources import SDK_LIST, project_path
 

@@ -14,7 +14,7 @@ from engine.model.values import Secret
 from engine.programs.monitor import ORGANIZATION
 from engine.programs.node.project import CHILD, NodeProject
 from engine.programs.program_process import PARALLEL, Exit, FailurePatterns, ProgramProcess
-from engine.programs.python.child.sources import is_system
+from engine.programs.python_child.sources import is_system
 from engine.programs.runner import ProgramRun
 from engine.programs.translation import Translations
 from engine.support.sources import current_digests, digest

@@ -1,4 +1,4 @@
-"""The engine's handle on the warm parent process. `child/parent.py` is its other end."""
+"""The engine's handle on the warm parent process. `python_child/parent.py` is its other end."""
 
 import asyncio
 import json
@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.model.errors import StackdeckError
-from engine.programs.python.child.parent import REPLY
+from engine.programs.python_child.parent import REPLY
 
+_CHILD = Path(__file__).parents[1] / "python_child"
 # The first statement takes the current folder off the path, where a user's file could shadow the library.
 _BOOT = """
 import sys
@@ -36,7 +37,7 @@ class WarmParent:
         ours, theirs = socket.socketpair()
         try:
             process = await asyncio.create_subprocess_exec(
-                *(python, "-c", _BOOT, Path(__file__).with_name("child"), str(theirs.fileno())),
+                *(python, "-c", _BOOT, _CHILD, str(theirs.fileno())),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

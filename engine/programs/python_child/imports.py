@@ -14,7 +14,7 @@ from typing import Any
 from .sources import is_library
 
 _STACKDECK_PACKAGES = ("engine", "tui", "themes")
-_STACKDECK_FOLDER = Path(__file__).parents[4]
+_STACKDECK_FOLDER = Path(__file__).parents[3]
 # What Stackdeck's own Python offers to programs.
 _OFFERED = ("pulumi", "yaml", "requests")
 
