@@ -16,15 +16,15 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.programs.monitor import ORGANIZATION
-from engine.programs.program_process import PARALLEL, Exit, FailurePatterns, ProgramProcess
+from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
 from engine.programs.runner import Program, ProgramRun, RunResult
-from engine.programs.supervision import conclude, ended_early
+from engine.programs.supervision import early_exit_error, report_result
 from engine.programs.translation import Translations
 from engine.support.home import stackdeck_home
 from engine.support.sources import current_digests, digest
 
 _LOGGED_ERROR = 32
-_KEPT_SECONDS = 60
+_BUILD_RETENTION_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +37,14 @@ class Build:
 
 
 class Toolchain(Protocol):
-    habits: FailurePatterns
+    failure_patterns: FailurePatterns
 
     async def build(self, program: Program) -> Build: ...
 
-    async def address(self, host: ProgramProcess, socket: str) -> str:
+    async def address(self, process: ProgramProcess, socket: str) -> str:
         """Where this language's SDK can reach the monitor that listens on `socket`."""
 
-    def explain(self, last_words: str, program: Program) -> Diagnostic: ...
+    def explain(self, failure_text: str, program: Program) -> Diagnostic: ...
 
 
 class CompiledRunner:
@@ -52,7 +52,7 @@ class CompiledRunner:
         self._toolchain = toolchain
         self._translations = Translations()
         self._built: tuple[Program, Build] | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def warm_up(self, program: Program) -> None:
         return
@@ -60,8 +60,8 @@ class CompiledRunner:
     async def close(self) -> None:
         return
 
-    async def require_sound(self, program: Program) -> None:
-        async with self._turn:
+    async def validate(self, program: Program) -> None:
+        async with self._lock:
             for error in (await self._build(program)).errors:
                 raise StackdeckError(error.message, hint=error.hint, location=error.location)
 
@@ -76,34 +76,34 @@ class CompiledRunner:
         return build
 
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
-        async with self._turn:
+        async with self._lock:
             build = await self._build(run.program)
             if build.errors:
-                return conclude(run, registrar, build.errors, build.sources)
-            host = ProgramProcess(self._toolchain.habits)
+                return report_result(run, registrar, build.errors, build.sources)
+            process = ProgramProcess(self._toolchain.failure_patterns)
             try:
-                address = await self._toolchain.address(host, await host.listen())
-                await host.start(build.command, run.program.folder, _environment(run, address))
-                result = await host.attend(run, registrar, self._translations)
+                address = await self._toolchain.address(process, await process.listen())
+                await process.start(build.command, run.program.folder, _environment(run, address))
+                result = await process.supervise(run, registrar, self._translations)
             finally:
-                await host.close()
+                await process.close()
         problem = self._problem(result, run.program)
-        ending = conclude(run, registrar, [problem], {**build.sources, **result.asset_sources})
+        run_result = report_result(run, registrar, [problem], {**build.sources, **result.asset_sources})
         return replace(
-            ending,
-            clean=ending.clean and not result.status,
+            run_result,
+            clean=run_result.clean and not result.status,
             may_have_skipped_resources=result.has_stack_traces,
         )
 
-    def _problem(self, result: Exit, program: Program) -> Diagnostic | None:
-        if result.last_words:
-            said = self._toolchain.explain(result.last_words[0], program)
+    def _problem(self, result: ProgramExit, program: Program) -> Diagnostic | None:
+        if result.failure_texts:
+            explained = self._toolchain.explain(result.failure_texts[0], program)
             if result.problem and not result.problem.location:
-                return replace(result.problem, location=said.location, frames=said.frames)
-            return result.problem or said
+                return replace(result.problem, location=explained.location, frames=explained.frames)
+            return result.problem or explained
         if result.problem or result.status == _LOGGED_ERROR:
             return result.problem
-        return ended_early(result.status).diagnostic if result.status or not result.complete else None
+        return early_exit_error(result.status).diagnostic if result.status or not result.complete else None
 
 
 def _environment(run: ProgramRun, address: str) -> dict[str, str]:
@@ -154,7 +154,7 @@ def build_folder(program: Program, sources: Mapping[str, str]) -> Path:
         ) from None
     for other in parent.iterdir():
         with suppress(OSError):
-            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - other.stat().st_mtime > _BUILD_RETENTION_SECONDS:
                 shutil.rmtree(other)
     return folder
 

@@ -19,9 +19,9 @@ class Construction:
         self._integers = integers
         self._register = register
         self._members: dict[Urn, list[Urn]] = {}
-        self._around: dict[Urn, list[Urn]] = {}
+        self._enclosing: dict[Urn, list[Urn]] = {}
 
-    def through_members(self, goal: Goal) -> Goal:
+    def expand_dependencies(self, goal: Goal) -> Goal:
         """To depend on such a component is to depend on all that is in it."""
         if self._members.keys().isdisjoint(goal.dependencies):
             return goal
@@ -30,15 +30,15 @@ class Construction:
             goal, dependencies=self._expanded(goal.dependencies), property_dependencies=by_property
         )
 
-    def open(self, component: Urn) -> None:
+    def start_component(self, component: Urn) -> None:
         """For one that a plugin fills: all that is registered below it becomes a member."""
         self._members[component] = []
-        self._around[component] = [*self._around.get(component, ()), component]
+        self._enclosing[component] = [*self._enclosing.get(component, ()), component]
 
-    def note(self, urn: Urn, parent: Urn | None) -> None:
-        if around := parent and self._around.get(parent):
-            self._around[urn] = around
-            for component in around:
+    def record_member(self, urn: Urn, parent: Urn | None) -> None:
+        if enclosing := parent and self._enclosing.get(parent):
+            self._enclosing[urn] = enclosing
+            for component in enclosing:
                 self._members[component].append(urn)
 
     def _expanded(self, urns: Iterable[Urn]) -> tuple[Urn, ...]:
@@ -69,15 +69,15 @@ class Construction:
 
         async with asyncio.TaskGroup() as group:
             tasks += (group.create_task(register(member)) for member in members)
-        answers = [task.result() for task in tasks]
-        self._members[urn] = [answer.urn for answer in answers]
-        return {"resources": [_reference(each) for each in answers if each.outcome is Outcome.DONE]}
+        results = [task.result() for task in tasks]
+        self._members[urn] = [result.urn for result in results]
+        return {"resources": [_reference(each) for each in results if each.outcome is Outcome.DONE]}
 
 
-def _reference(answer: RegisterResult) -> Props:
+def _reference(result: RegisterResult) -> Props:
     return {
         SIGNATURE: REFERENCE_SIGNATURE,
-        "urn": answer.urn,
-        "id": answer.id or UNKNOWN,
+        "urn": result.urn,
+        "id": result.id or UNKNOWN,
         "packageVersion": "",
     }

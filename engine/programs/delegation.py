@@ -27,7 +27,7 @@ class Delegation:
         self._monitor = monitor
         self._serving: asyncio.Task[None] | None = None
         self._address: asyncio.Future[str] | None = None
-        self._begun: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
+        self._constructing: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
         self._providers: dict[str, dict[str, str]] = {}
         """By the URN of each component that has some, its providers by package."""
 
@@ -44,7 +44,7 @@ class Delegation:
         elif inherited and not request.provider:
             request.provider = inherited.get(request.type.partition(":")[0], "")
 
-    def note_providers(self, urn: Urn, request: Registration) -> None:
+    def record_providers(self, urn: Urn, request: Registration) -> None:
         """Keep a component's providers for its children, with those that a plugin's component was declared with."""
         if not request.custom:
             declared = self.original(request)
@@ -53,14 +53,14 @@ class Delegation:
 
     def original(self, request: Registration) -> tuple[Registration, Location | None] | None:
         """How the program declared the component that a plugin now registers."""
-        return self._begun.get(_key(request))
+        return self._constructing.get(_key(request))
 
     async def construct(
         self, plugin: Delegate, request: Registration, goal: Goal
     ) -> pb.RegisterResourceResponse | None:
         """None while the provider's settings are unknown."""
-        question = provider_pb2.ConstructRequest(
-            **await self._about_the_run(),
+        rpc_request = provider_pb2.ConstructRequest(
+            **await self._run_fields(),
             type=request.type,
             name=request.name,
             parent=request.parent,
@@ -78,33 +78,33 @@ class Delegation:
             deleteBeforeReplace=goal.delete_before_replace,
         )
         if request.HasField("customTimeouts"):
-            question.customTimeouts.ParseFromString(request.customTimeouts.SerializeToString())
-        self._begun[_key(request)] = request, goal.location
+            rpc_request.customTimeouts.ParseFromString(request.customTimeouts.SerializeToString())
+        self._constructing[_key(request)] = request, goal.location
         try:
-            message = await plugin("Construct", question.SerializeToString())
+            message = await plugin("Construct", rpc_request.SerializeToString())
         finally:
-            self._begun.pop(_key(request), None)
+            self._constructing.pop(_key(request), None)
         if message is None:
             return None
-        answer = provider_pb2.ConstructResponse.FromString(message)
-        state, dependencies = _flattened(answer.state, answer.stateDependencies)
-        return pb.RegisterResourceResponse(urn=answer.urn, object=state, propertyDependencies=dependencies)
+        response = provider_pb2.ConstructResponse.FromString(message)
+        state, dependencies = _flattened(response.state, response.stateDependencies)
+        return pb.RegisterResourceResponse(urn=response.urn, object=state, propertyDependencies=dependencies)
 
     async def call(self, plugin: Delegate, request: pb.ResourceCallRequest) -> provider_pb2.CallResponse:
-        question = provider_pb2.CallRequest(
-            **await self._about_the_run(),
+        rpc_request = provider_pb2.CallRequest(
+            **await self._run_fields(),
             tok=request.tok,
             args=request.args,
             argDependencies=_listed(request.argDependencies),
         )
-        answer = provider_pb2.CallResponse.FromString(
-            await plugin("Call", question.SerializeToString()) or b""
+        response = provider_pb2.CallResponse.FromString(
+            await plugin("Call", rpc_request.SerializeToString()) or b""
         )
-        result, dependencies = _flattened(getattr(answer, "return"), answer.returnDependencies)
+        result, dependencies = _flattened(getattr(response, "return"), response.returnDependencies)
         fields: dict[str, Any] = {"return": result, "returnDependencies": dependencies}
         return provider_pb2.CallResponse(**fields)
 
-    async def _about_the_run(self) -> dict[str, Any]:
+    async def _run_fields(self) -> dict[str, Any]:
         if self._address is None:
             self._address = asyncio.get_running_loop().create_future()
             self._serving = asyncio.create_task(self._serve(self._address))
@@ -122,13 +122,13 @@ class Delegation:
 
     async def _serve(self, address: asyncio.Future[str]) -> None:
         try:
-            async with serving(self._answer) as found:
+            async with serving(self._handle_call) as found:
                 address.set_result(found)
                 await asyncio.Event().wait()
         except Exception as error:
             address.set_exception(error)
 
-    async def _answer(self, method: str, message: bytes) -> bytes:
+    async def _handle_call(self, method: str, message: bytes) -> bytes:
         """The lines of a plugin's own code mean nothing to the user, who is shown the component's."""
         kinds: dict[str, Any] = {"RegisterResource": Registration, "ReadResource": pb.ReadResourceRequest}
         if kind := kinds.get(method.rpartition("/")[2]):

@@ -17,7 +17,7 @@ _MAX_FRAMES = 12
 _MAX_COMPILER_ERRORS = 10
 _MAX_CODE = 500
 _MISSING_CONFIG = re.compile(r"missing required configuration variable '([^']+)'", re.IGNORECASE)
-CLI_LACKS = re.compile(r"CLI does not support (.*?)\. Please")
+CLI_UNSUPPORTED = re.compile(r"CLI does not support (.*?)\. Please")
 
 Place = tuple[str, int, str]
 """An absolute path, a line and a function."""
@@ -64,8 +64,8 @@ def error_at(program: Program, message: str, places: Iterable[Place] = (), hint:
         # Go's SDK names the key as the program did.
         whole = key[1] if ":" in key[1] else f"{program.project}:{key[1]}"
         return missing_config(found, program, whole, "--secret" in message)
-    if lacking := CLI_LACKS.search(message):
-        return replace(found, message=f"Stackdeck doesn't support {lacking[1]}")
+    if unsupported := CLI_UNSUPPORTED.search(message):
+        return replace(found, message=f"Stackdeck doesn't support {unsupported[1]}")
     return found
 
 

@@ -101,8 +101,8 @@ def method_goal(request: resource_pb2.ResourceCallRequest, root: Path, plugin: P
     target = unwrap(args.get("__self__")) or {}
     urn = Urn(target.get("urn", "")) if isinstance(target, dict) else Urn("")
     type_, name = (urn.type, urn.name) if urn.well_formed else (request.tok, "call")
-    is_providers = urn.well_formed and urn.is_provider and isinstance(target.get("id"), str)
-    provider = ProviderRef(urn, target["id"]) if is_providers else read_provider(request.provider)
+    is_provider_method = urn.well_formed and urn.is_provider and isinstance(target.get("id"), str)
+    provider = ProviderRef(urn, target["id"]) if is_provider_method else read_provider(request.provider)
     return Goal(type_, name, inputs=args, provider=provider, plugin=plugin, location=origin(request, root)[0])
 
 

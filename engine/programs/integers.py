@@ -14,7 +14,7 @@ from google.protobuf.struct_pb2 import Struct
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import Props, Secret, Value, plain_json
-from engine.programs.python_child.link import EXACT_IN_A_DOUBLE, INTEGER_MARK
+from engine.programs.python_child.link import INTEGER_MARK, MAX_EXACT_INTEGER
 from engine.protocol.wire import as_double
 
 _INT64 = range(-(2**63), 2**63)
@@ -33,17 +33,17 @@ def _may_have_large_numbers(props: Props) -> bool:
 class LargeIntegers:
     """One for each run."""
 
-    def __init__(self, *, reads_marks: bool) -> None:
-        self.reads_marks = reads_marks
+    def __init__(self, *, accepts_marked: bool) -> None:
+        self.accepts_marked = accepts_marked
         self._sent: dict[float, set[int | float]] = defaultdict(set)
 
     def outgoing(self, props: Props, *, marked: bool = False) -> Props:
         """`props` itself if nothing in it changes. `marked` is for values that come straight back to the engine."""
 
         def convert(leaf: Value, path: PropertyPath) -> Value:
-            if not isinstance(leaf, int | float) or abs(leaf) < EXACT_IN_A_DOUBLE:
+            if not isinstance(leaf, int | float) or abs(leaf) < MAX_EXACT_INTEGER:
                 return leaf
-            if isinstance(leaf, int) and (marked or self.reads_marks):
+            if isinstance(leaf, int) and (marked or self.accepts_marked):
                 return f"{INTEGER_MARK}{leaf}"
             self._sent[float(leaf)].add(leaf)
             return float(leaf)
@@ -55,8 +55,8 @@ class LargeIntegers:
 
     def _restore(self, leaf: Value, path: PropertyPath) -> Value:
         if isinstance(leaf, str) and leaf.startswith(INTEGER_MARK):
-            return _exact(int(leaf.removeprefix(INTEGER_MARK)), path)
-        if self.reads_marks or not _is_large(leaf):
+            return _exact_number(int(leaf.removeprefix(INTEGER_MARK)), path)
+        if self.accepts_marked or not _is_large(leaf):
             return leaf
         if len(sent := self._sent.get(float(leaf), set())) == 1:
             return next(iter(sent))
@@ -77,10 +77,10 @@ def unmark(struct: Struct) -> None:
 
 def _is_large(leaf: Value) -> bool:
     """2⁵³ itself is what 2⁵³ + 1 is rounded to."""
-    return isinstance(leaf, int | float) and EXACT_IN_A_DOUBLE <= abs(leaf) <= _LARGEST_UINT64
+    return isinstance(leaf, int | float) and MAX_EXACT_INTEGER <= abs(leaf) <= _LARGEST_UINT64
 
 
-def _exact(number: int, path: PropertyPath) -> int | float:
+def _exact_number(number: int, path: PropertyPath) -> int | float:
     if number in _INT64:
         return number
     double = float(Decimal(number))

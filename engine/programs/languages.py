@@ -59,8 +59,8 @@ class Languages:
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         return await (await self._runner(run.program)).run(run, registrar)
 
-    async def require_sound(self, program: Program) -> None:
-        await (await self._runner(program)).require_sound(program)
+    async def validate(self, program: Program) -> None:
+        await (await self._runner(program)).validate(program)
 
     async def close(self) -> None:
         while self._runners:

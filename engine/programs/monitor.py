@@ -63,17 +63,17 @@ class Monitor:
         self._transforms = Transforms(run.program.root)
         main = run.program.main
         self._hasher = Hasher(main if main.is_dir() else main.parent)
-        self._integers = LargeIntegers(reads_marks=run.program.runtime == "python")
+        self._integers = LargeIntegers(accepts_marked=run.program.runtime == "python")
         self._construction = Construction(self._declare_member, self._integers)
         self._delegation = Delegation(run, self.call)
         self._packages = Packages()
-        self._makers: dict[tuple[str, str], ProviderRef | None] = {}
+        self._component_providers: dict[tuple[str, str], ProviderRef | None] = {}
         """The provider that each of the plugins' components was given, by type and name."""
         self._root = ""
         self.has_stack_traces = False
         """Without them, a resource that is declared in an `apply` can't be told from any other."""
         self._locations: dict[Urn | None, Location | None] = {}
-        self._log_allowance = OutputLimit(show_log, "log")
+        self._log_limit = OutputLimit(show_log, "log")
         self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
             "GetDeploymentInfo": (Empty, self._deployment_info),
             "SupportsFeature": (pb.SupportsFeatureRequest, self._supports_feature),
@@ -138,38 +138,40 @@ class Monitor:
         goal = await self._goal(request)
         if request.remote and not goal.refusal:
             try:
-                if built := await self._built_by_plugin(request, goal):
+                if built := await self._construct_in_plugin(request, goal):
                     return built
             except StackdeckError:
                 if not request.supportsResultReporting:
                     raise
                 urn = Urn.of(self._run.stack, self._run.program.project, goal.type, goal.name, goal.parent)
                 return pb.RegisterResourceResponse(urn=urn, result=pb.FAIL)
-        answer = await self._declare(request, goal)
-        self._root = answer.urn if answer.urn.is_root else self._root
-        outputs = answer.outputs
+        result = await self._declare(request, goal)
+        self._root = result.urn if result.urn.is_root else self._root
+        outputs = result.outputs
         if not request.supportsPartialValues:
             # Go's SDK would take an unknown inside a value for a known zero. It takes what is absent for unknown.
             outputs = {key: value for key, value in outputs.items() if not has_unknown(value)}
         return pb.RegisterResourceResponse(
-            urn=answer.urn,
-            id=answer.id,
+            urn=result.urn,
+            id=result.id,
             object=self._translations.outputs(outputs, self._integers),
-            result=_RESULTS[answer.outcome],
+            result=_RESULTS[result.outcome],
         )
 
-    async def _built_by_plugin(self, request: Registration, goal: Goal) -> pb.RegisterResourceResponse | None:
+    async def _construct_in_plugin(
+        self, request: Registration, goal: Goal
+    ) -> pb.RegisterResourceResponse | None:
         plugin = await self._registrar.delegate(goal)
         if plugin is None:
             return None
-        self._makers[goal.type, goal.name] = goal.provider
+        self._component_providers[goal.type, goal.name] = goal.provider
         unmark(request.object)
         if built := await self._delegation.construct(plugin, request, goal):
             self._run.redactor.learn(read_props(built.object))
             return built
         empty = replace(goal, inputs={}, property_dependencies={})
-        answer = await self._answer(empty, reports_results=False)
-        return pb.RegisterResourceResponse(urn=answer.urn)
+        result = await self._register_goal(empty, reports_results=False)
+        return pb.RegisterResourceResponse(urn=result.urn)
 
     async def _goal(self, request: Registration) -> Goal:
         def read() -> Goal:
@@ -181,12 +183,12 @@ class Monitor:
         try:
             restore_other_fields(request)
             await self._transforms.rewrite(request)
-            goal = self._exact(read())
+            goal = self._restore_integers(read())
             return replace(goal, inputs=await self._hashed(goal.inputs)) if has_assets(goal.inputs) else goal
         except StackdeckError as error:
             return replace(read(), refusal=str(error))
 
-    def _exact(self, goal: Goal) -> Goal:
+    def _restore_integers(self, goal: Goal) -> Goal:
         inputs = self._integers.incoming(goal.inputs)
         return goal if inputs is goal.inputs else replace(goal, inputs=inputs)
 
@@ -199,14 +201,14 @@ class Monitor:
             request.transforms.extend(original[0].transforms)
         # As in Pulumi's state, a component that a provider fills keeps no inputs.
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
-        answer = await self._answer(own, reports_results=request.supportsResultReporting)
-        self._transforms.hand_down(answer.urn, request)
-        self._delegation.note_providers(answer.urn, request)
+        result = await self._register_goal(own, reports_results=request.supportsResultReporting)
+        self._transforms.record_for_children(result.urn, request)
+        self._delegation.record_providers(result.urn, request)
         if original:
-            self._construction.open(answer.urn)
-        if request.remote and answer.outcome is Outcome.DONE:
-            return await self._construct(answer.urn, goal, reports_results=request.supportsResultReporting)
-        return answer
+            self._construction.start_component(result.urn)
+        if request.remote and result.outcome is Outcome.DONE:
+            return await self._construct(result.urn, goal, reports_results=request.supportsResultReporting)
+        return result
 
     async def _construct(self, urn: Urn, goal: Goal, *, reports_results: bool) -> RegisterResult:
         try:
@@ -222,24 +224,24 @@ class Monitor:
         return RegisterResult(urn, outputs=outputs)
 
     async def _read(self, request: pb.ReadResourceRequest) -> pb.ReadResourceResponse:
-        goal = self._exact(read_goal(request, self._run.program.root, self._packages.of(request)))
-        answer = await self._answer(goal, reports_results=True)
+        goal = self._restore_integers(read_goal(request, self._run.program.root, self._packages.of(request)))
+        result = await self._register_goal(goal, reports_results=True)
         return pb.ReadResourceResponse(
-            urn=answer.urn,
-            id=answer.id,
-            properties=self._translations.outputs(answer.outputs, self._integers),
-            result=_RESULTS[answer.outcome],
+            urn=result.urn,
+            id=result.id,
+            properties=self._translations.outputs(result.outputs, self._integers),
+            result=_RESULTS[result.outcome],
         )
 
-    async def _answer(self, goal: Goal, *, reports_results: bool) -> RegisterResult:
+    async def _register_goal(self, goal: Goal, *, reports_results: bool) -> RegisterResult:
         # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
         goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
-        answer = await self._registrar.register(self._construction.through_members(goal))
-        self._locations[answer.urn] = goal.location
-        self._construction.note(answer.urn, goal.parent)
-        if answer.outcome is not Outcome.DONE and not reports_results:
-            raise StackdeckError(f"{answer.urn.label} {answer.outcome}")
-        return answer
+        result = await self._registrar.register(self._construction.expand_dependencies(goal))
+        self._locations[result.urn] = goal.location
+        self._construction.record_member(result.urn, goal.parent)
+        if result.outcome is not Outcome.DONE and not reports_results:
+            raise StackdeckError(f"{result.urn.label} {result.outcome}")
+        return result
 
     async def _register_outputs(self, request: pb.RegisterResourceOutputsRequest) -> Empty:
         outputs = self._integers.incoming(read_props(request.outputs))
@@ -260,14 +262,14 @@ class Monitor:
 
     async def _call_method(self, request: pb.ResourceCallRequest) -> provider_pb2.CallResponse:
         goal = method_goal(request, self._run.program.root, self._packages.of(request))
-        goal = replace(goal, provider=goal.provider or self._makers.get((goal.type, goal.name)))
+        goal = replace(goal, provider=goal.provider or self._component_providers.get((goal.type, goal.name)))
         plugin = await self._registrar.delegate(goal)
         if plugin is None:
             raise StackdeckError(f"the method {request.tok} is not supported")
         unmark(request.args)
-        answer = await self._delegation.call(plugin, request)
-        self._run.redactor.learn(read_props(getattr(answer, "return")))
-        return answer
+        result = await self._delegation.call(plugin, request)
+        self._run.redactor.learn(read_props(getattr(result, "return")))
+        return result
 
     async def _add_transform(self, request: callback_pb2.Callback) -> Empty:
         self._transforms.for_stack.append(request)
@@ -280,7 +282,7 @@ class Monitor:
     async def _log(self, request: engine_pb2.LogRequest) -> Empty:
         if severity := SEVERITIES.get(request.severity):
             urn = Urn(request.urn)
-            self._log_allowance.report(
+            self._log_limit.report(
                 Diagnostic(severity, request.message, urn=urn if urn.well_formed else None)
             )
         return Empty()

@@ -23,10 +23,10 @@ _APPLY = re.compile(
 
 def is_installed(path: str) -> bool:
     """Of a library, in any language."""
-    return is_library(path) or _INSTALLED.search(path) is not None or _is_gos_own(path)
+    return is_library(path) or _INSTALLED.search(path) is not None or _is_go_standard_library(path)
 
 
-def _is_gos_own(path: str) -> bool:
+def _is_go_standard_library(path: str) -> bool:
     folders = Path(path).parents if path.endswith((".go", ".s")) else ()
     return any(each.name == "src" and (each / "runtime/proc.go").exists() for each in folders)
 

@@ -44,7 +44,7 @@ class OutputLimit:
         self._failed = False
 
     @property
-    def used_up(self) -> bool:
+    def exceeded(self) -> bool:
         return self._count > MAX_LINES
 
     def report(self, diagnostic: Diagnostic) -> None:
@@ -52,7 +52,7 @@ class OutputLimit:
         if self._count == MAX_LINES + 1:
             message = f"the program's {self._stream} after line {MAX_LINES} is not shown"
             self._report(Diagnostic(Severity.WARNING, message))
-        if not self.used_up or (diagnostic.is_error and not self._failed):
+        if not self.exceeded or (diagnostic.is_error and not self._failed):
             self._failed = self._failed or diagnostic.is_error
             # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
             too_long = len(diagnostic.message) > MAX_LINE
@@ -60,16 +60,16 @@ class OutputLimit:
 
 
 async def relay_output(
-    stream: asyncio.StreamReader, report: Report, withhold: Callable[[str], bool] | None = None
+    stream: asyncio.StreamReader, report: Report, capture: Callable[[str], bool] | None = None
 ) -> None:
-    """Raises once the program has written so much that it must be stuck. `withhold` sees every line first."""
-    allowance = OutputLimit(report, "output")
+    """Raises once the program has written so much that it must be stuck. `capture` sees every line first."""
+    output_limit = OutputLimit(report, "output")
     total, partial = 0, b""
 
     def show(line: bytes) -> None:
         text = line.decode(errors="replace").rstrip("\r")
-        if not (withhold and withhold(text)) and not allowance.used_up:
-            allowance.report(Diagnostic(Severity.INFO, text))
+        if not (capture and capture(text)) and not output_limit.exceeded:
+            output_limit.report(Diagnostic(Severity.INFO, text))
 
     while chunk := await stream.read(1 << 16):
         total += len(chunk)
@@ -78,7 +78,7 @@ async def relay_output(
                 f"the program printed more than {MAX_BYTES >> 20} MB, and was stopped",
                 hint="Look for a print in an endless loop.",
             )
-        if withhold or not allowance.used_up:
+        if capture or not output_limit.exceeded:
             *lines, partial = (partial + chunk).split(b"\n")
             # At four bytes to a character at most, what is kept of a long line still counts as too long.
             partial = partial[: 4 * (MAX_LINE + 1)]

@@ -21,7 +21,7 @@ from engine.model.urn import Urn
 from engine.programs.monitor import Monitor
 from engine.programs.output import HeldOutput, OutputLimit, relay_output
 from engine.programs.runner import ProgramRun
-from engine.programs.supervision import ProgramCalls, see_through, silence_limit
+from engine.programs.supervision import ProgramCalls, idle_timeout, wait_for_exit
 from engine.programs.translation import Translations
 from engine.protocol.messages import engine_pb2, resource_pb2
 from engine.protocol.server import serving
@@ -31,51 +31,51 @@ from engine.support.tasks import uninterrupted
 PARALLEL = 2**31 - 1
 """What Pulumi's SDKs take for no limit. The engine applies its own."""
 
-_MAX_CRASH = 2000
-_NOTHING = re.compile(r"(?!)")
+_MAX_CRASH_LINES = 2000
+_NEVER_MATCHES = re.compile(r"(?!)")
 
 
 @dataclass(frozen=True, slots=True)
 class FailurePatterns:
     """How the programs of one language fail."""
 
-    fatal_log: re.Pattern[str] = _NOTHING
+    fatal_log: re.Pattern[str] = _NEVER_MATCHES
     """Finds the logged error with which the SDK ends a program."""
-    crash: re.Pattern[str] = _NOTHING
+    crash: re.Pattern[str] = _NEVER_MATCHES
     """Matches the line of output at which a crash report starts."""
     interrupt: signal.Signals = signal.SIGKILL
     """For a program that is stuck. It may answer with a crash report."""
-    vet: Callable[[ProgramRun, bytes], Diagnostic | None] = lambda run, registration: None
+    check_registration: Callable[[ProgramRun, bytes], Diagnostic | None] = lambda run, registration: None
     """Finds a mistake in a registration that the SDK lets pass."""
-    announces_secrets: bool = False
+    reports_secrets: bool = False
     """It tells the engine of a secret before it can print it. Otherwise its output is shown when it has ended."""
 
 
 @dataclass(slots=True)
-class Exit:
+class ProgramExit:
     status: int = 0
     complete: bool = False
     """The SDK has said all that it says in a whole run."""
     problem: Diagnostic | None = None
     """Why the engine stopped the program."""
-    last_words: list[str] = field(default_factory=list)
+    failure_texts: list[str] = field(default_factory=list)
     """What `FailurePatterns` found in the log and the output. It has not been shown."""
     asset_sources: Mapping[str, str] = field(default_factory=dict)
     has_stack_traces: bool = False
 
 
 class ProgramProcess:
-    def __init__(self, habits: FailurePatterns) -> None:
+    def __init__(self, failure_patterns: FailurePatterns) -> None:
         self.cleanup = AsyncExitStack()
         self.has_logged = False
-        self._habits = habits
-        self._attended = asyncio.Event()
-        self._heard: set[str] = set()
-        self._exit = Exit()
+        self._patterns = failure_patterns
+        self._run_started = asyncio.Event()
+        self._calls_seen: set[str] = set()
+        self._exit = ProgramExit()
         self._crash: list[str] = []
 
     async def listen(self) -> str:
-        return await self.cleanup.enter_async_context(serving(self._answer))
+        return await self.cleanup.enter_async_context(serving(self._handle_call))
 
     async def start(
         self,
@@ -100,26 +100,26 @@ class ProgramProcess:
     async def close(self) -> None:
         await uninterrupted(self.cleanup.aclose())
 
-    async def attend(
+    async def supervise(
         self, run: ProgramRun, registrar: Registrar, translations: Translations, *readers: asyncio.Future[Any]
-    ) -> Exit:
+    ) -> ProgramExit:
         """Lets the program run to its end. `readers` are the caller's, and end when the process does."""
-        limit = silence_limit(run)
+        limit = idle_timeout(run)
         held = HeldOutput(registrar.report)
-        show = registrar.report if self._habits.announces_secrets else held.report
+        show = registrar.report if self._patterns.reports_secrets else held.report
         monitor = Monitor(run, registrar, translations, show)
         self.cleanup.callback(monitor.close)
         self._run, self._calls = run, ProgramCalls(monitor)
-        self._attended.set()
-        relaying = asyncio.ensure_future(relay_output(self._printed, show, self._withhold))
+        self._run_started.set()
+        relaying = asyncio.ensure_future(relay_output(self._printed, show, self._capture_crash))
         result = self._exit
         try:
-            result.status = await see_through(
+            result.status = await wait_for_exit(
                 self.child.exited,
                 [relaying, *readers],
                 self._calls,
                 limit,
-                lambda: self.child.signal(self._habits.interrupt),
+                lambda: self.child.signal(self._patterns.interrupt),
             )
         except StackdeckError as error:
             result.problem = result.problem or error.diagnostic
@@ -129,44 +129,46 @@ class ProgramProcess:
             await self.child.end()
 
         if result.status or result.problem:
-            result.last_words += ["\n".join(self._crash)] if self._crash else []
+            result.failure_texts += ["\n".join(self._crash)] if self._crash else []
         else:
-            allowance = OutputLimit(registrar.report, "output")
+            output_limit = OutputLimit(registrar.report, "output")
             for line in self._crash:
-                allowance.report(Diagnostic(Severity.INFO, line))
+                output_limit.report(Diagnostic(Severity.INFO, line))
         # Every SDK that is new enough to ask for the one also says when it is done.
-        result.complete = "outputs" in self._heard and (
-            "GetDeploymentInfo" not in self._heard or "SignalAndWaitForShutdown" in self._heard
+        result.complete = "outputs" in self._calls_seen and (
+            "GetDeploymentInfo" not in self._calls_seen or "SignalAndWaitForShutdown" in self._calls_seen
         )
         result.asset_sources, result.has_stack_traces = monitor.asset_sources, monitor.has_stack_traces
         if result.complete and not result.status:
             translations.end_round()
         return result
 
-    def _withhold(self, line: str) -> bool:
-        if not self._crash and not self._habits.crash.match(line):
+    def _capture_crash(self, line: str) -> bool:
+        if not self._crash and not self._patterns.crash.match(line):
             return False
-        if len(self._crash) < _MAX_CRASH:
+        if len(self._crash) < _MAX_CRASH_LINES:
             self._crash.append(line)
         return True
 
-    async def _answer(self, method: str, message: bytes) -> bytes:
+    async def _handle_call(self, method: str, message: bytes) -> bytes:
         name = method.rpartition("/")[2]
-        self._heard.add(name)
+        self._calls_seen.add(name)
         if name == "Log":
             entry = engine_pb2.LogRequest.FromString(message)
             if entry.severity == engine_pb2.DEBUG:
                 return b""
-            if entry.severity == engine_pb2.ERROR and self._habits.fatal_log.search(entry.message):
-                self._exit.last_words.append(entry.message)
+            if entry.severity == engine_pb2.ERROR and self._patterns.fatal_log.search(entry.message):
+                self._exit.failure_texts.append(entry.message)
                 return b""
             self.has_logged = True
-        await self._attended.wait()
+        await self._run_started.wait()
         if name == "RegisterResourceOutputs":
             urn = Urn(resource_pb2.RegisterResourceOutputsRequest.FromString(message).urn)
-            self._heard |= {"outputs"} if urn.well_formed and urn.is_root else set()
-        elif name == "RegisterResource" and (mistake := self._habits.vet(self._run, message)):
-            self._exit.problem = self._exit.problem or mistake
+            self._calls_seen |= {"outputs"} if urn.well_formed and urn.is_root else set()
+        elif name == "RegisterResource" and (
+            problem := self._patterns.check_registration(self._run, message)
+        ):
+            self._exit.problem = self._exit.problem or problem
             self.child.signal(signal.SIGKILL)
             return b""
         return await self._calls.answer(method, message)

@@ -51,7 +51,7 @@ class Runner(Protocol):
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
         """One run at a time. Cancelling it ends the program's processes."""
 
-    async def require_sound(self, program: Program) -> None:
+    async def validate(self, program: Program) -> None:
         """Before an update's first write. Raises what a preview doesn't wait for, such as a type error."""
 
     async def close(self) -> None: ...

@@ -51,7 +51,7 @@ class Transforms:
         self._inherited: dict[str, list[callback_pb2.Callback]] = {}
         self._channels: dict[str, grpc.Channel] = {}
 
-    def hand_down(self, urn: str, request: Registration) -> None:
+    def record_for_children(self, urn: str, request: Registration) -> None:
         """A resource's transforms also apply to its descendants."""
         if chain := [*request.transforms, *self._inherited.get(request.parent, ())]:
             self._inherited[urn] = chain
@@ -59,47 +59,49 @@ class Transforms:
     async def rewrite(self, request: Registration) -> None:
         """Its own first, then its ancestors' from the nearest, then the stack's."""
         for callback in *request.transforms, *self._inherited.get(request.parent, ()), *self.for_stack:
-            question = resource_pb2.TransformRequest(
+            rpc_request = resource_pb2.TransformRequest(
                 type=request.type,
                 name=request.name,
                 custom=request.custom,
                 parent=request.parent,
                 properties=request.object,
             )
-            _copy(request, question.options, {ours: theirs for theirs, ours in _OPTIONS.items()})
+            _copy(request, rpc_request.options, {ours: theirs for theirs, ours in _OPTIONS.items()})
             if request.deleteBeforeReplaceDefined:
-                question.options.delete_before_replace = request.deleteBeforeReplace
-            answer = resource_pb2.TransformResponse.FromString(await self._call(callback, question))
-            if answer.HasField("properties"):
-                request.object.CopyFrom(answer.properties)
-            if answer.HasField("options"):
-                _copy(answer.options, request, _OPTIONS)
-                request.deleteBeforeReplaceDefined = answer.options.HasField("delete_before_replace")
+                rpc_request.options.delete_before_replace = request.deleteBeforeReplace
+            response = resource_pb2.TransformResponse.FromString(await self._call(callback, rpc_request))
+            if response.HasField("properties"):
+                request.object.CopyFrom(response.properties)
+            if response.HasField("options"):
+                _copy(response.options, request, _OPTIONS)
+                request.deleteBeforeReplaceDefined = response.options.HasField("delete_before_replace")
 
     async def rewrite_invoke(self, request: resource_pb2.ResourceInvokeRequest) -> None:
         for callback in self.for_invokes:
             options = resource_pb2.TransformInvokeOptions(provider=request.provider, version=request.version)
-            question = resource_pb2.TransformInvokeRequest(
+            rpc_request = resource_pb2.TransformInvokeRequest(
                 token=request.tok, args=request.args, options=options
             )
-            answer = resource_pb2.TransformInvokeResponse.FromString(await self._call(callback, question))
-            if answer.HasField("args"):
-                request.args.CopyFrom(answer.args)
-            if answer.HasField("options"):
-                request.provider, request.version = answer.options.provider, answer.options.version
+            response = resource_pb2.TransformInvokeResponse.FromString(
+                await self._call(callback, rpc_request)
+            )
+            if response.HasField("args"):
+                request.args.CopyFrom(response.args)
+            if response.HasField("options"):
+                request.provider, request.version = response.options.provider, response.options.version
 
     def close(self) -> None:
         for channel in self._channels.values():
             channel.close()
 
-    async def _call(self, callback: callback_pb2.Callback, question: Any) -> bytes:
+    async def _call(self, callback: callback_pb2.Callback, rpc_request: Any) -> bytes:
         if callback.target not in self._channels:
             # The SDK of a Python or Node.js program was given a Unix socket in place of a port number.
             address = re.sub(r"^[^/]*:(?=unix:/)", "", callback.target)
             self._channels[callback.target] = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         invoke: Any = self._channels[callback.target].unary_unary("/pulumirpc.Callbacks/Invoke")
         request = callback_pb2.CallbackInvokeRequest(
-            token=callback.token, request=question.SerializeToString()
+            token=callback.token, request=rpc_request.SerializeToString()
         )
         loop, done = asyncio.get_running_loop(), asyncio.Event()
 

@@ -32,7 +32,7 @@ _MAX_INTEGER = 2**63
 _MAX_DEPTH = 190
 
 
-class _UnfitError(Exception):
+class _InvalidValueError(Exception):
     """Says what a value is that can't be taken."""
 
 
@@ -43,7 +43,7 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
         found: list[Urn] = []
         try:
             props[key] = _read(struct.fields[key], found)
-        except _UnfitError as error:
+        except _InvalidValueError as error:
             raise StackdeckError(f'a value in "{key}" is {error}') from None
         if found and dependencies is not None:
             dependencies.setdefault(key, []).extend(found)
@@ -52,7 +52,7 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
 
 def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> Value:
     if depth > _MAX_DEPTH:
-        raise _UnfitError(f"nested more than {_MAX_DEPTH} levels deep")
+        raise _InvalidValueError(f"nested more than {_MAX_DEPTH} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
             return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value
@@ -65,7 +65,7 @@ def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> V
         case "number_value":
             number = value.number_value
             if number - number != 0:
-                raise _UnfitError(f"{number}, which JSON can't hold")
+                raise _InvalidValueError(f"{number}, which JSON can't hold")
             return int(number) if number.is_integer() and abs(number) < _MAX_INTEGER else number
         case "bool_value":
             return value.bool_value

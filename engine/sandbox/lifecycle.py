@@ -138,7 +138,7 @@ class Sandbox:
     def _spawn_supervisor(
         self, tools: Mapping[str, str], lock: int, *, tied: bool
     ) -> subprocess.Popen[bytes]:
-        orders = {
+        settings = {
             "root": str(self._layout.root),
             "port": self._choose_port(),
             "tools": tools,
@@ -147,7 +147,7 @@ class Sandbox:
         }
         with self._layout.log(SUPERVISOR).open("wb") as output:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "engine.sandbox.supervisor", json.dumps(orders)],
+                [sys.executable, "-P", "-m", "engine.sandbox.supervisor", json.dumps(settings)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -82,23 +82,23 @@ class RunRecord:
 
 def end(processes: Iterable[ProcessId], *, grace: float = 0) -> None:
     """Return once they are gone. With a `grace` in seconds, they are asked before they are killed."""
-    pending_delete = list(processes)
+    targets = list(processes)
     if grace:
-        _signal_and_wait(pending_delete, kill=False, patience=grace)
-    _signal_and_wait(pending_delete, kill=True, patience=30)
-    if survivors := [process.pid for process in pending_delete if process.find()]:
+        _signal_and_wait(targets, kill=False, timeout=grace)
+    _signal_and_wait(targets, kill=True, timeout=30)
+    if survivors := [process.pid for process in targets if process.find()]:
         raise TimeoutError(f"process {survivors[0]} does not end")
 
 
-def _signal_and_wait(pending_delete: list[ProcessId], *, kill: bool, patience: float) -> None:
-    for process in filter(None, map(ProcessId.find, pending_delete)):
+def _signal_and_wait(targets: list[ProcessId], *, kill: bool, timeout: float) -> None:
+    for process in filter(None, map(ProcessId.find, targets)):
         with contextlib.suppress(psutil.NoSuchProcess):
             if kill:
                 process.kill()
             else:
                 process.terminate()
-    deadline = time.monotonic() + patience
-    while any(map(ProcessId.find, pending_delete)) and time.monotonic() < deadline:
+    deadline = time.monotonic() + timeout
+    while any(map(ProcessId.find, targets)) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 

@@ -34,9 +34,9 @@ from engine.sandbox.processes import (
 
 log = logging.getLogger(__name__)
 
-_STAGE_TIMEOUT = 120
+_STAGE_TIMEOUT_SECONDS = 120
 # Becomes the program, keeping its pid and start time, once it is sent a line. It exits if none comes.
-_GATE = ("/bin/sh", "-c", 'read -r go && exec "$@"', "gate")
+_WAIT_THEN_EXEC = ("/bin/sh", "-c", 'read -r go && exec "$@"', "gate")
 
 
 class _Stop(Exception):
@@ -119,7 +119,7 @@ class Supervisor:
     def _launch(self, stage: str, name: str, flags: list[str]) -> None:
         with self._layout.log(name).open("wb") as output:
             child = self._children[name] = subprocess.Popen(
-                [*_GATE, self._tools[name], *flags],
+                [*_WAIT_THEN_EXEC, self._tools[name], *flags],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -127,20 +127,20 @@ class Supervisor:
                 env=control_plane.environment(),
             )
         assert child.stdin
-        with child.stdin as gate:
+        with child.stdin as stdin:
             processes = {**self._record.processes, name: ProcessId.of(child.pid)}
             self._publish(replace(self._record, stage=stage, processes=processes))
-            gate.write(b"\n")
+            stdin.write(b"\n")
 
     def _wait_for(self, name: str, is_ready: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _STAGE_TIMEOUT
+        deadline = time.monotonic() + _STAGE_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             self._check()
             with contextlib.suppress(SandboxApiError):
                 if is_ready():
                     return
             time.sleep(0.1)
-        raise _Failure(name, f"was not ready after {_STAGE_TIMEOUT} seconds")
+        raise _Failure(name, f"was not ready after {_STAGE_TIMEOUT_SECONDS} seconds")
 
     def _check(self) -> None:
         if self._asked_to_stop:
@@ -158,12 +158,12 @@ class Supervisor:
         record.write(self._layout.run_record)
 
 
-def main(orders_json: str) -> None:
+def main(settings_json: str) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    orders = json.loads(orders_json)
-    owner = ProcessId(**orders["owner"]) if orders["owner"] else None
-    Supervisor(SandboxLayout(Path(orders["root"])), orders["port"], orders["tools"], owner).run(
-        orders["lock"]
+    settings = json.loads(settings_json)
+    owner = ProcessId(**settings["owner"]) if settings["owner"] else None
+    Supervisor(SandboxLayout(Path(settings["root"])), settings["port"], settings["tools"], owner).run(
+        settings["lock"]
     )
 
 

@@ -17,7 +17,7 @@ from tests.support.projects import HEADER
 
 
 @dataclass
-class Notes:
+class RecordingRegistrar:
     """Each resource gets its inputs back as its outputs."""
 
     redactor: Redactor = field(default_factory=Redactor)
@@ -25,7 +25,7 @@ class Notes:
     outputs: dict = field(default_factory=dict)
     invokes: list = field(default_factory=list)
     diagnostics: list = field(default_factory=list)
-    ending: object = None
+    result: object = None
 
     async def register(self, goal):
         self.goals[goal.name] = goal
@@ -56,7 +56,7 @@ class Notes:
         return [each for each in self.diagnostics if each.is_error]
 
 
-class Bench:
+class ProgramHarness:
     entry, header = "__main__.py", HEADER
 
     def __init__(self, folder, loop, runner):
@@ -71,26 +71,26 @@ class Bench:
     def program(self):
         return Program("shop", self.folder, self.main, self.runtime, self.options)
 
-    async def start(self, notes, *, config=None, secret_keys=(), preview=True):
-        run = ProgramRun(self.program, "dev", preview, config or {}, secret_keys, {}, notes.redactor)
-        notes.ending = await self.runner.run(run, notes)
-        return notes
+    async def start(self, recorded, *, config=None, secret_keys=(), preview=True):
+        run = ProgramRun(self.program, "dev", preview, config or {}, secret_keys, {}, recorded.redactor)
+        recorded.result = await self.runner.run(run, recorded)
+        return recorded
 
     def attempt(self, program=None, **settings):
         """A program's own first line is line 3."""
         if program is not None:
             self.write(self.entry, self.header + textwrap.dedent(program).lstrip("\n"))
-        return self.loop.run(self.start(Notes(), **settings))
+        return self.loop.run(self.start(RecordingRegistrar(), **settings))
 
     def run(self, program=None, **settings):
-        notes = self.attempt(program, **settings)
-        assert notes.ending.clean, [each.headline for each in notes.diagnostics]
-        return notes
+        recorded = self.attempt(program, **settings)
+        assert recorded.result.clean, [each.headline for each in recorded.diagnostics]
+        return recorded
 
     def error(self, program=None, **settings):
-        notes = self.attempt(program, **settings)
-        assert not notes.ending.clean
-        [error] = notes.errors
+        recorded = self.attempt(program, **settings)
+        assert not recorded.result.clean
+        [error] = recorded.errors
         return error
 
 
@@ -104,14 +104,14 @@ def warm_runner():
 
 
 @pytest.fixture
-def bench(tmp_path, warm_runner):
+def harness(tmp_path, warm_runner):
     (tmp_path / "shop").mkdir()
-    return Bench(tmp_path / "shop", *warm_runner)
+    return ProgramHarness(tmp_path / "shop", *warm_runner)
 
 
 @pytest.fixture
-def notes():
-    return Notes()
+def recorded():
+    return RecordingRegistrar()
 
 
 @pytest.fixture(scope="module")
@@ -126,15 +126,15 @@ def languages():
 def node(tmp_path, languages, monkeypatch):
     """In JavaScript. A program's own first line is line 3."""
     sdks.use(sdks.node_environment(), monkeypatch)
-    bench = Bench(tmp_path / "shop", *languages)
-    bench.runtime, bench.entry, bench.options = "nodejs", "index.js", {"typescript": False}
-    bench.header = (
+    harness = ProgramHarness(tmp_path / "shop", *languages)
+    harness.runtime, harness.entry, harness.options = "nodejs", "index.js", {"typescript": False}
+    harness.header = (
         'const pulumi = require("@pulumi/pulumi");\n'
         'const thing = (name, inputs) => new pulumi.CustomResource("test:index:Thing", name, inputs);\n'
     )
-    bench.write("package.json", "{}")
-    sdks.link_node_modules(bench.folder)
-    return bench
+    harness.write("package.json", "{}")
+    sdks.link_node_modules(harness.folder)
+    return harness
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def typescript(node):
 def go(tmp_path, languages, monkeypatch):
     """Without Pulumi's SDK."""
     sdks.use(sdks.go_environment(), monkeypatch)
-    bench = Bench(tmp_path / "shop", *languages)
-    bench.runtime, bench.entry, bench.header = "go", "main.go", "package main\n\n"
-    bench.write("go.mod", "module shop\n\ngo 1.21\n")
-    return bench
+    harness = ProgramHarness(tmp_path / "shop", *languages)
+    harness.runtime, harness.entry, harness.header = "go", "main.go", "package main\n\n"
+    harness.write("go.mod", "module shop\n\ngo 1.21\n")
+    return harness

@@ -9,7 +9,7 @@ from engine.model.values import Secret
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.python.runner import PythonRunner
 from engine.protocol.wire import read_props, write_props
-from tests.programs.conftest import Bench
+from tests.programs.conftest import ProgramHarness
 
 LARGE = 1234567890123456789
 
@@ -30,12 +30,12 @@ def runner(request, tmp_path_factory):
 
 
 @pytest.fixture
-def bench(tmp_path, runner):
+def harness(tmp_path, runner):
     (tmp_path / "shop").mkdir()
-    return Bench(tmp_path / "shop", *runner)
+    return ProgramHarness(tmp_path / "shop", *runner)
 
 
-def test_what_is_computed_from_a_secret_is_masked(bench):
+def test_what_is_computed_from_a_secret_is_masked(harness):
     program = """
     from pulumi import Output
     secret = pulumi.Config().require_secret("token")
@@ -52,26 +52,26 @@ def test_what_is_computed_from_a_secret_is_masked(bench):
     print("plain")
     """
 
-    notes = bench.run(program, config={"shop:token": "swordfish"}, secret_keys=("shop:token",))
+    recorded = harness.run(program, config={"shop:token": "swordfish"}, secret_keys=("shop:token",))
 
-    assert sorted(notes.printed) == [
+    assert sorted(recorded.printed) == [
         *("['plain', '[secret]']", "[secret]", "[secret]", "[secret]", "b'[secret]'", "plain"),
         *("{'key': '[secret]'}", "{'key': '[secret]'}", "{'parts': ['[secret]']}"),
     ]
 
 
-def test_a_plain_value_beside_a_secret_is_not_masked(bench):
+def test_a_plain_value_beside_a_secret_is_not_masked(harness):
     program = """
     both = pulumi.Output.all("db.example.com", pulumi.Output.secret("swordfish"))
     both.apply(lambda pair: pair[0])
     both.apply(print)
     """
 
-    assert bench.run(program).printed == ["['db.example.com', '[secret]']"]
+    assert harness.run(program).printed == ["['db.example.com', '[secret]']"]
 
 
-def test_what_a_library_renders_with_a_secret_is_not_all_masked(bench):
-    bench.write(
+def test_what_a_library_renders_with_a_secret_is_not_all_masked(harness):
+    harness.write(
         "site-packages/chart.py", "render = lambda output: output.apply(lambda key: ['ConfigMap', key])"
     )
     program = """
@@ -81,10 +81,10 @@ def test_what_a_library_renders_with_a_secret_is_not_all_masked(bench):
     chart.render(pulumi.Output.secret("hunter22")).apply(print)
     """
 
-    assert bench.run(program).printed == ["['ConfigMap', '[secret]']"]
+    assert harness.run(program).printed == ["['ConfigMap', '[secret]']"]
 
 
-def test_transforms_are_served_on_no_port(bench):
+def test_transforms_are_served_on_no_port(harness):
     program = """
     import os, pathlib
     def ports(args):
@@ -95,10 +95,10 @@ def test_transforms_are_served_on_no_port(bench):
     pulumi.CustomResource("test:index:Thing", "one", {}, pulumi.ResourceOptions(transforms=[ports]))
     """
 
-    assert bench.run(program).goals["one"].inputs == {"ports": []}
+    assert harness.run(program).goals["one"].inputs == {"ports": []}
 
 
-def test_whole_numbers_come_back_whole_and_exact(bench):
+def test_whole_numbers_come_back_whole_and_exact(harness):
     program = f"""
     class Typed(pulumi.CustomResource):
         @property
@@ -117,16 +117,16 @@ def test_whole_numbers_come_back_whole_and_exact(bench):
     """
     numbers = [5432, 0.5, LARGE, LARGE + 1, -(2**53 + 1)]
 
-    notes = bench.run(program)
+    recorded = harness.run(program)
 
-    assert notes.goals["one"].inputs == {"numbers": numbers}
-    assert notes.exports == {"text": str(numbers), "ratio": "2.0", "secret": Secret(LARGE)}
+    assert recorded.goals["one"].inputs == {"numbers": numbers}
+    assert recorded.exports == {"text": str(numbers), "ratio": "2.0", "secret": Secret(LARGE)}
 
 
-def test_an_integer_that_nothing_can_hold_is_refused(bench):
-    notes = bench.run(f'pulumi.CustomResource("test:index:Thing", "one", {{"ids": [{LARGE}123]}})')
+def test_an_integer_that_nothing_can_hold_is_refused(harness):
+    recorded = harness.run(f'pulumi.CustomResource("test:index:Thing", "one", {{"ids": [{LARGE}123]}})')
 
-    assert notes.goals["one"].refusal.startswith("ids[0] is an integer beyond 2^63")
+    assert recorded.goals["one"].refusal.startswith("ids[0] is an integer beyond 2^63")
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,9 @@ def test_an_integer_that_nothing_can_hold_is_refused(bench):
         ("'db:{}'.format", False),
     ],
 )
-def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(bench, callback, may_declare):
+def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
+    harness, callback, may_declare
+):
     program = f"""
     import json
     def helper(name):
@@ -149,7 +151,7 @@ def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
     unknown.apply({callback})
     """
 
-    assert bench.run(program).ending.may_have_skipped_resources is may_declare
+    assert harness.run(program).result.may_have_skipped_resources is may_declare
 
 
 def test_a_plugin_gets_no_mark_and_no_rounded_integer():

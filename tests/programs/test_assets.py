@@ -10,8 +10,8 @@ import pytest
 PRELUDE = "from pulumi import AssetArchive, FileArchive, FileAsset, StringAsset as text\n"
 
 
-def hash_of(bench, expression):
-    return bench.run(f"{PRELUDE}pulumi.export('it', {expression})").exports["it"]["hash"]
+def hash_of(harness, expression):
+    return harness.run(f"{PRELUDE}pulumi.export('it', {expression})").exports["it"]["hash"]
 
 
 @pytest.mark.parametrize(
@@ -38,36 +38,36 @@ def hash_of(bench, expression):
         ),
     ],
 )
-def test_an_archive_has_pulumis_hash(bench, members, expected):
-    assert hash_of(bench, f"AssetArchive({{{members}}})") == expected
+def test_an_archive_has_pulumis_hash(harness, members, expected):
+    assert hash_of(harness, f"AssetArchive({{{members}}})") == expected
 
 
-def test_a_folder_has_pulumis_hash_and_its_files_count_as_sources(bench):
+def test_a_folder_has_pulumis_hash_and_its_files_count_as_sources(harness):
     for name, content in {"index.html": "<p>", "css/a.css": "p{}", "css.map": "m", ".pulumi/x": "m"}.items():
-        bench.write(f"site/{name}", content)
-    (bench.folder / "site/link").symlink_to("css")
+        harness.write(f"site/{name}", content)
+    (harness.folder / "site/link").symlink_to("css")
 
-    notes = bench.run(f"{PRELUDE}k8s.core.v1.ConfigMap('a', data={{'site': FileArchive('site')}})")
+    recorded = harness.run(f"{PRELUDE}k8s.core.v1.ConfigMap('a', data={{'site': FileArchive('site')}})")
 
-    archive = notes.goals["a"].inputs["data"]["site"]
+    archive = recorded.goals["a"].inputs["data"]["site"]
     assert archive["hash"] == "385a3e3fe990015195665bd0a6711c8fb0f29d3dd454bfbaa89ac281d05e7d42"
-    assert {"site/", "site/css/", "site/css/a.css"} <= notes.ending.sources.keys()
+    assert {"site/", "site/css/", "site/css/a.css"} <= recorded.result.sources.keys()
 
 
-def test_a_packed_file_is_hashed_as_it_is_or_unpacked_inside_another_archive(bench):
-    with zipfile.ZipFile(bench.folder / "in.zip", "w") as packed:
+def test_a_packed_file_is_hashed_as_it_is_or_unpacked_inside_another_archive(harness):
+    with zipfile.ZipFile(harness.folder / "in.zip", "w") as packed:
         for name, content in ("z.txt", "last"), ("d/", ""), ("d/a.txt", "first"):
             packed.writestr(name, content)
-    with tarfile.open(bench.folder / "in.tgz", "w:gz") as packed:
+    with tarfile.open(harness.folder / "in.tgz", "w:gz") as packed:
         for name, content in ("./z.txt", b"last"), ("d/a.txt", b"first"):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             packed.addfile(member, io.BytesIO(content))
 
     for name in "in.zip", "in.tgz":
-        whole = hashlib.sha256((bench.folder / name).read_bytes()).hexdigest()
-        assert hash_of(bench, f"FileArchive('{name}')") == hash_of(bench, f"FileAsset('{name}')") == whole
-        nested = hash_of(bench, f"AssetArchive({{'lib': FileArchive('{name}')}})")
+        whole = hashlib.sha256((harness.folder / name).read_bytes()).hexdigest()
+        assert hash_of(harness, f"FileArchive('{name}')") == hash_of(harness, f"FileAsset('{name}')") == whole
+        nested = hash_of(harness, f"AssetArchive({{'lib': FileArchive('{name}')}})")
         assert nested == "e5e4475d9c7a713d4c34d9fd0a43f4f4de626698fe15ee371acd790073a0ce25"
 
 
@@ -80,9 +80,9 @@ def test_a_packed_file_is_hashed_as_it_is_or_unpacked_inside_another_archive(ben
         ("AssetArchive({'a': FileArchive('bad.zip')})", "the archive bad.zip is damaged"),
     ],
 )
-def test_an_asset_that_cannot_be_read_is_named_on_its_resource(bench, expression, refusal):
-    bench.write("bad.zip", "not a zip")
+def test_an_asset_that_cannot_be_read_is_named_on_its_resource(harness, expression, refusal):
+    harness.write("bad.zip", "not a zip")
 
-    goal = bench.run(f"{PRELUDE}k8s.core.v1.ConfigMap('a', data={{'it': {expression}}})").goals["a"]
+    goal = harness.run(f"{PRELUDE}k8s.core.v1.ConfigMap('a', data={{'it': {expression}}})").goals["a"]
 
     assert (goal.refusal, goal.location.line) == (refusal, 4)

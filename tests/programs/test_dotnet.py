@@ -12,7 +12,7 @@ from engine.model.errors import StackdeckError
 from engine.programs.dotnet.relay import relaying
 from engine.programs.dotnet.toolchain import Dotnet, explain_build
 from engine.protocol.sockets import private_folder
-from tests.programs.conftest import Bench
+from tests.programs.conftest import ProgramHarness
 
 # Started as a self-contained binary. Like the .NET SDK, it takes its settings from the environment and dials a port.
 PROGRAM = """
@@ -30,10 +30,10 @@ asyncio.run(pulumi.runtime.run_in_stack(program))
 
 @pytest.fixture
 def dotnet(tmp_path, languages):
-    bench = Bench(tmp_path / "shop", *languages)
-    bench.runtime, bench.entry, bench.header = "dotnet", "Program.cs", ""
-    bench.write("shop.csproj", "<Project/>")
-    return bench
+    harness = ProgramHarness(tmp_path / "shop", *languages)
+    harness.runtime, harness.entry, harness.header = "dotnet", "Program.cs", ""
+    harness.write("shop.csproj", "<Project/>")
+    return harness
 
 
 def test_a_binary_reaches_the_monitor_through_a_loopback_port(dotnet):
@@ -41,10 +41,10 @@ def test_a_binary_reaches_the_monitor_through_a_loopback_port(dotnet):
     (dotnet.folder / "shop").chmod(0o755)
     dotnet.options = {"binary": "shop"}
 
-    notes = dotnet.run(config={"shop:size": "3"})
+    recorded = dotnet.run(config={"shop:size": "3"})
 
-    assert notes.goals["one"].inputs == {"size": "3"}
-    assert notes.exports["address"].startswith("127.0.0.1:")
+    assert recorded.goals["one"].inputs == {"size": "3"}
+    assert recorded.exports["address"].startswith("127.0.0.1:")
 
 
 async def test_the_port_serves_no_process_but_the_program():
@@ -93,7 +93,7 @@ def test_an_exception_names_its_line_and_missing_config_its_key(dotnet):
     )
     missing = "Missing Required configuration variable 'shop:size'\n\tplease set a value"
 
-    assert all(map(Dotnet.habits.fatal_log.search, [thrown, missing]))
+    assert all(map(Dotnet.failure_patterns.fatal_log.search, [thrown, missing]))
     assert (
         Dotnet().explain(thrown, dotnet.program).headline
         == "Program.cs:7: System.InvalidOperationException: no room"

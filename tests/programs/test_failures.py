@@ -62,17 +62,17 @@ NAME = 'name = k8s.core.v1.ConfigMap("a", metadata={"name": "a"}).metadata.name\
         ),
     ],
 )
-def test_a_mistake_is_named_with_its_line(bench, program, headline, hint):
-    error = bench.error(program)
+def test_a_mistake_is_named_with_its_line(harness, program, headline, hint):
+    error = harness.error(program)
 
     assert error.headline.startswith(headline)
     assert hint in error.hint
 
 
-def test_only_the_users_own_frames_are_shown(bench):
-    bench.write("parts/db.py", "import json\n\ndef settings():\n    return json.loads('{')\n")
+def test_only_the_users_own_frames_are_shown(harness):
+    harness.write("parts/db.py", "import json\n\ndef settings():\n    return json.loads('{')\n")
 
-    error = bench.error("from parts import db\ndb.settings()")
+    error = harness.error("from parts import db\ndb.settings()")
 
     assert [(str(frame.location), frame.code) for frame in error.frames] == [
         ("__main__.py:4", "db.settings()"),
@@ -80,38 +80,38 @@ def test_only_the_users_own_frames_are_shown(bench):
     ]
 
 
-def test_a_syntax_error_in_a_module_names_that_file_and_the_next_save_clears_it(bench):
-    bench.write("parts.py", "size = 1\ndef broken(:\n")
-    notes = bench.attempt("import parts\npulumi.export('size', parts.size)")
-    assert str(notes.errors[0].location) == "parts.py:2"
-    assert "parts.py" in notes.ending.sources
+def test_a_syntax_error_in_a_module_names_that_file_and_the_next_save_clears_it(harness):
+    harness.write("parts.py", "size = 1\ndef broken(:\n")
+    recorded = harness.attempt("import parts\npulumi.export('size', parts.size)")
+    assert str(recorded.errors[0].location) == "parts.py:2"
+    assert "parts.py" in recorded.result.sources
 
-    bench.write("parts.py", "size = 2\n")
-    assert bench.run().exports == {"size": 2}
+    harness.write("parts.py", "size = 2\n")
+    assert harness.run().exports == {"size": 2}
 
 
 @pytest.mark.parametrize("content", [b"x = 1\0\n", b"x = '\xff'\n"])
-def test_a_program_that_is_not_text_is_refused(bench, content):
-    (bench.folder / "__main__.py").write_bytes(content)
+def test_a_program_that_is_not_text_is_refused(harness, content):
+    (harness.folder / "__main__.py").write_bytes(content)
 
-    assert bench.error().headline.startswith("__main__.py")
+    assert harness.error().headline.startswith("__main__.py")
 
 
-def test_a_missing_program_is_named(bench):
+def test_a_missing_program_is_named(harness):
     with pytest.raises(StackdeckError, match=r"there is no program: __main__\.py doesn't exist"):
-        bench.attempt()
+        harness.attempt()
 
 
-def test_missing_config_can_be_asked_for(bench):
-    error = bench.error("pulumi.Config().require_secret('token')")
+def test_missing_config_can_be_asked_for(harness):
+    error = harness.error("pulumi.Config().require_secret('token')")
 
     assert (error.missing_config, error.missing_config_is_secret) == ("shop:token", True)
 
 
-def test_leaving_with_status_zero_is_a_clean_end(bench):
-    notes = bench.run("import sys\nk8s.core.v1.ConfigMap('a')\nsys.exit()\nk8s.core.v1.ConfigMap('b')")
+def test_leaving_with_status_zero_is_a_clean_end(harness):
+    recorded = harness.run("import sys\nk8s.core.v1.ConfigMap('a')\nsys.exit()\nk8s.core.v1.ConfigMap('b')")
 
-    assert notes.goals.keys() == {"shop-dev", "a"}
+    assert recorded.goals.keys() == {"shop-dev", "a"}
 
 
 @pytest.mark.parametrize(
@@ -128,21 +128,21 @@ def test_leaving_with_status_zero_is_a_clean_end(bench):
         ),
     ],
 )
-def test_a_program_that_hangs_is_stopped_where_it_stands(bench, monkeypatch, program, line):
+def test_a_program_that_hangs_is_stopped_and_its_line_is_named(harness, monkeypatch, program, line):
     # The first run loads the SDK, which the limit must not have to cover.
-    bench.run("")
+    harness.run("")
     monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "2")
 
-    notes = bench.attempt(program)
+    recorded = harness.attempt(program)
 
-    [error] = notes.errors
+    [error] = recorded.errors
     assert error.message == "the program made no progress for 2 s, and was stopped"
     assert (error.location and error.location.line) == line
-    assert len(notes.diagnostics) <= MAX_LINES + 2
+    assert len(recorded.diagnostics) <= MAX_LINES + 2
 
 
-def test_a_program_that_is_stopped_in_the_middle_of_a_call_still_names_its_line(bench):
-    error = bench.error(
+def test_a_program_that_is_stopped_in_the_middle_of_a_call_still_names_its_line(harness):
+    error = harness.error(
         """
         import signal, socket
         def send_in_halves(self, data):
@@ -158,41 +158,41 @@ def test_a_program_that_is_stopped_in_the_middle_of_a_call_still_names_its_line(
     assert error.location.line == 7
 
 
-def test_a_bad_time_limit_is_refused(bench, monkeypatch):
+def test_a_bad_time_limit_is_refused(harness, monkeypatch):
     monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "soon")
 
     with pytest.raises(StackdeckError, match='positive number of seconds, not "soon"'):
-        bench.attempt("")
+        harness.attempt("")
 
 
 @pytest.mark.parametrize("flood", ["print('x' * 999)", "print('x' * 9999, end='')"])
-def test_a_program_that_floods_its_output_is_stopped(bench, flood):
-    notes = bench.attempt(f"while True: {flood}")
+def test_a_program_that_floods_its_output_is_stopped(harness, flood):
+    recorded = harness.attempt(f"while True: {flood}")
 
-    assert [error.message for error in notes.errors] == [
+    assert [error.message for error in recorded.errors] == [
         "the program printed more than 32 MB, and was stopped"
     ]
-    assert len(notes.printed) <= MAX_LINES
+    assert len(recorded.printed) <= MAX_LINES
 
 
-def test_much_output_is_cut_short_without_failing_the_run(bench):
-    notes = bench.run("print('é' * 70_000)\nfor n in range(5000): print(n)")
+def test_much_output_is_cut_short_without_failing_the_run(harness):
+    recorded = harness.run("print('é' * 70_000)\nfor n in range(5000): print(n)")
 
-    assert notes.printed[:2] == ["(a very long line)", "0"]
-    assert len(notes.printed) == MAX_LINES
-    assert notes.diagnostics[-1].headline == "the program's output after line 1000 is not shown"
-
-
-def test_an_error_is_logged_however_much_came_before_it(bench):
-    notes = bench.run("for n in range(1100): pulumi.log.warn(str(n))\npulumi.log.error('bad')")
-
-    assert [error.message for error in notes.errors] == ["bad"]
-    assert len(notes.diagnostics) == MAX_LINES + 2
+    assert recorded.printed[:2] == ["(a very long line)", "0"]
+    assert len(recorded.printed) == MAX_LINES
+    assert recorded.diagnostics[-1].headline == "the program's output after line 1000 is not shown"
 
 
-def test_what_was_printed_before_a_crash_is_kept(bench):
-    notes = bench.attempt(
+def test_an_error_is_logged_however_much_came_before_it(harness):
+    recorded = harness.run("for n in range(1100): pulumi.log.warn(str(n))\npulumi.log.error('bad')")
+
+    assert [error.message for error in recorded.errors] == ["bad"]
+    assert len(recorded.diagnostics) == MAX_LINES + 2
+
+
+def test_what_was_printed_before_a_crash_is_kept(harness):
+    recorded = harness.attempt(
         "import os, sys\nprint('out')\nos.write(2, b'\\xff\\n')\nprint('end', end='')\n1 / 0"
     )
 
-    assert notes.printed == ["out", "\ufffd", "end"]
+    assert recorded.printed == ["out", "\ufffd", "end"]

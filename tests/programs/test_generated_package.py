@@ -55,7 +55,7 @@ odd.get_thing_output(id="d")
 
 
 @pytest.fixture
-def project(bench):
+def project(harness):
     schemas = SimpleNamespace(
         name="odd",
         provider=THING,
@@ -64,31 +64,33 @@ def project(bench):
         resource=lambda _: THING,
         data_source=lambda _: THING,
     )
-    write_package(bench.folder / "terraform_odd", package_files(schemas, {"name": "odd", "source": "an/odd"}))
-    bench.write("__main__.py", PROGRAM)
-    return bench
+    write_package(
+        harness.folder / "terraform_odd", package_files(schemas, {"name": "odd", "source": "an/odd"})
+    )
+    harness.write("__main__.py", PROGRAM)
+    return harness
 
 
 def test_the_provider_gets_its_own_names(project):
-    notes = project.run(preview=False)
+    recorded = project.run(preview=False)
 
     tags = {"urn_": "x", "urn": "y", "lambda__": "z"}
     names = [name for name in AWKWARD if name != "list"]
-    assert notes.goals["thing"].inputs == {
+    assert recorded.goals["thing"].inputs == {
         **{name: str(at) for at, name in enumerate(names, 1)},
         "id": "own",
         "tags": tags,
         "rule": {"lambda": "l", "a-b": "m", "urn": "n", "list": "o"},
     }
-    assert notes.exports["read"] == ["1", "2", "3", "5", "6", "7", tags]
-    assert notes.exports["urn"] == "urn:pulumi:dev::shop::terraform:odd:odd_input::thing"
-    assert notes.goals["mine"].inputs == {
+    assert recorded.exports["read"] == ["1", "2", "3", "5", "6", "7", tags]
+    assert recorded.exports["urn"] == "urn:pulumi:dev::shop::terraform:odd:odd_input::thing"
+    assert recorded.goals["mine"].inputs == {
         "name": "odd",
         "source": "an/odd",
         "config": {"lambda": "a", "opts": "b"},
     }
-    assert notes.goals["second"].type == "terraform:odd:odd_provider"
-    assert [each[:2] for each in notes.invokes] == [
+    assert recorded.goals["second"].type == "terraform:odd:odd_provider"
+    assert [each[:2] for each in recorded.invokes] == [
         ("terraform:odd:odd_thing", {"id": "a", "opts": "b", "self": "c"}),
         ("terraform:odd:odd_thing_output", {"id": "d"}),
     ]

@@ -79,19 +79,19 @@ def binaries(home):
 @slow
 def test_a_program_is_built_once_outside_the_project_and_runs_on_the_sdk(with_sdk, home):
     secret = {"config": {"shop:token": "swordfish"}, "secret_keys": ("shop:token",)}
-    notes = with_sdk.run(DECLARING, **secret)
+    recorded = with_sdk.run(DECLARING, **secret)
 
-    assert notes.goals["one"].inputs == {"size": 3}
-    places = {name: (str(goal.location), goal.deferred) for name, goal in notes.goals.items()}
+    assert recorded.goals["one"].inputs == {"size": 3}
+    places = {name: (str(goal.location), goal.deferred) for name, goal in recorded.goals.items()}
     assert (places["one"], places["late"]) == (("main.go:11", False), ("main.go:13", True))
-    assert notes.exports == {"token": Secret("swordfish"), "made": Secret("hunter22"), "preview": True}
-    assert "made [secret]" in notes.printed
-    assert notes.ending.may_have_skipped_resources
-    assert set(notes.ending.sources) == {"main.go", "thing.go", "*.go", "go.mod", "go.sum"}
+    assert recorded.exports == {"token": Secret("swordfish"), "made": Secret("hunter22"), "preview": True}
+    assert "made [secret]" in recorded.printed
+    assert recorded.result.may_have_skipped_resources
+    assert set(recorded.result.sources) == {"main.go", "thing.go", "*.go", "go.mod", "go.sum"}
     assert {path.name for path in with_sdk.folder.iterdir()} == {"main.go", "thing.go", "go.mod", "go.sum"}
 
     built = binaries(home)
-    with_sdk.loop.run(with_sdk.runner.require_sound(with_sdk.program))
+    with_sdk.loop.run(with_sdk.runner.validate(with_sdk.program))
     assert with_sdk.run(preview=False, **secret).exports["preview"] is False
     assert len(built) == 1
     assert binaries(home) == built
@@ -124,36 +124,36 @@ def test_a_binary_can_be_put_where_the_project_says_or_be_its_own(with_sdk):
 
     (with_sdk.folder / "main.go").unlink()
     with_sdk.options = {"binary": "bin/shop"}
-    notes = with_sdk.run()
+    recorded = with_sdk.run()
 
-    assert notes.exports == {"word": "built"}
-    assert set(notes.ending.sources) == {"bin/shop"}
+    assert recorded.exports == {"word": "built"}
+    assert set(recorded.result.sources) == {"bin/shop"}
 
 
 def test_compile_errors_name_their_files_and_lines(go):
     go.write("sizes/sizes.go", 'package sizes\n\nvar Large int = "3"\nvar Small = missing\n')
-    notes = go.attempt('import "shop/sizes"\n\nfunc main() { println(sizes.Large) }')
+    recorded = go.attempt('import "shop/sizes"\n\nfunc main() { println(sizes.Large) }')
 
-    assert [str(error.location) for error in notes.errors] == ["sizes/sizes.go:3", "sizes/sizes.go:4"]
-    assert notes.errors[1].message == "undefined: missing"
-    assert notes.errors[1].frames[0].code == "var Small = missing"
-    assert not notes.ending.clean
+    assert [str(error.location) for error in recorded.errors] == ["sizes/sizes.go:3", "sizes/sizes.go:4"]
+    assert recorded.errors[1].message == "undefined: missing"
+    assert recorded.errors[1].frames[0].code == "var Small = missing"
+    assert not recorded.result.clean
     with pytest.raises(StackdeckError, match=r"sizes/sizes.go:3: cannot use"):
-        go.loop.run(go.runner.require_sound(go.program))
+        go.loop.run(go.runner.validate(go.program))
 
 
-def test_a_program_that_never_calls_pulumi_has_not_run_to_its_end(go):
-    notes = go.attempt('func main() { println("hello") }')
+def test_a_program_that_never_calls_pulumi_is_reported_as_unfinished(go):
+    recorded = go.attempt('func main() { println("hello") }')
 
-    assert notes.printed == ["hello"]
-    assert [error.message for error in notes.errors] == ["the program exited with status 0 before its end"]
+    assert recorded.printed == ["hello"]
+    assert [error.message for error in recorded.errors] == ["the program exited with status 0 before its end"]
 
 
 def test_a_panic_shows_only_the_users_frames(go):
-    notes = go.attempt('func fail() {\n\tpanic("no room")\n}\n\nfunc main() { fail() }')
+    recorded = go.attempt('func fail() {\n\tpanic("no room")\n}\n\nfunc main() { fail() }')
 
-    [error] = notes.errors
-    assert (error.headline, notes.printed) == ("main.go:4: panic: no room", [])
+    [error] = recorded.errors
+    assert (error.headline, recorded.printed) == ("main.go:4: panic: no room", [])
     assert [frame.location.line for frame in error.frames] == [7, 4]
 
 
@@ -175,7 +175,7 @@ def test_the_sources_are_all_that_the_build_and_a_spelled_out_read_depend_on(go)
 
         func main() { os.ReadFile("motd.txt") }
         """
-    ).ending.sources
+    ).result.sources
 
     def is_noticed(name):
         before = current_digests(sources, go.folder)

@@ -4,7 +4,7 @@ from engine.model.urn import Urn
 from engine.protocol.messages import provider_pb2
 
 
-def test_a_plugins_component_gets_the_providers_of_the_components_around_it(node, notes):
+def test_a_plugins_component_gets_the_providers_of_the_components_around_it(node, recorded):
     given = {}
 
     async def delegate(goal):
@@ -17,7 +17,7 @@ def test_a_plugins_component_gets_the_providers_of_the_components_around_it(node
 
         return construct
 
-    notes.delegate = delegate
+    recorded.delegate = delegate
     program = """
     class Provider extends pulumi.ProviderResource {}
     const remote = (name, options) => new pulumi.ComponentResource("awsx:ec2:Vpc", name, {}, options, true);
@@ -30,6 +30,6 @@ def test_a_plugins_component_gets_the_providers_of_the_components_around_it(node
     """
     node.write(node.entry, node.header + program)
 
-    node.loop.run(node.start(notes))
+    node.loop.run(node.start(recorded))
 
     assert given == {"nested": (None, {"aws": "eu"}), "own": (None, {"aws": "us"}), "outside": (None, {})}

@@ -19,14 +19,14 @@ def node_processes():
     return children_running("start.cjs")
 
 
-def spare(bench):
+def spare(harness):
     """The one process that waits for the next run."""
 
     async def started():
         while not node_processes():
             await asyncio.sleep(0.05)
 
-    bench.loop.run(asyncio.wait_for(started(), 20))
+    harness.loop.run(asyncio.wait_for(started(), 20))
     [process] = node_processes()
     return process
 
@@ -36,7 +36,7 @@ def test_a_program_declares_exports_prints_and_names_its_sources(node):
     node.write("motd.txt", "hello")
     node.write("pages/a.html", "")
     node.write("out/log.txt", "")
-    notes = node.run(
+    recorded = node.run(
         """
         const fs = require("fs");
         const config = new pulumi.Config();
@@ -57,12 +57,12 @@ def test_a_program_declares_exports_prints_and_names_its_sources(node):
         secret_keys=("shop:token",),
     )
 
-    assert notes.goals["one"].inputs == {"size": 3, "motd": "hello"}
-    places = {name: (str(goal.location), goal.deferred) for name, goal in notes.goals.items()}
+    assert recorded.goals["one"].inputs == {"size": 3, "motd": "hello"}
+    places = {name: (str(goal.location), goal.deferred) for name, goal in recorded.goals.items()}
     assert (places["web"], places["late"]) == (("index.js:5", False), ("index.js:8", True))
-    assert notes.exports == {"token": Secret("swordfish"), "where": ["shop", "dev", True, "kept"]}
-    assert notes.printed == ["made [secret]", "[secret]"]
-    sources = notes.ending.sources
+    assert recorded.exports == {"token": Secret("swordfish"), "where": ["shop", "dev", True, "kept"]}
+    assert recorded.printed == ["made [secret]", "[secret]"]
+    sources = recorded.result.sources
     assert set(sources) == {"index.js", "lib/size.js", "motd.txt", "pages/", "package.json", "tsconfig.json"}
     assert sources == current_digests(sources, node.folder)
 
@@ -79,7 +79,7 @@ def test_the_spare_runs_the_saved_code_and_is_dropped_when_what_it_started_with_
     warm = node.run()
     assert warm.exports["pid"] == waiting.pid
     assert warm.goals == cold.goals
-    assert warm.ending == cold.ending
+    assert warm.result == cold.result
 
     waiting = spare(node)
     edited = node.run(program.replace("WORD", "two"))
@@ -156,35 +156,40 @@ def test_missing_config_can_be_asked_for(node):
 @slow
 def test_a_stuck_program_is_stopped_with_what_it_started_and_its_sources_are_known(node, monkeypatch):
     monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "6")
-    notes = node.attempt('console.log(require("child_process").spawn("sleep", ["600"]).pid);\nfor (;;);')
+    recorded = node.attempt('console.log(require("child_process").spawn("sleep", ["600"]).pid);\nfor (;;);')
 
-    assert "no progress for 6 s" in notes.errors[0].message
-    assert "index.js" in notes.ending.sources
-    pid = int(notes.printed[0])
+    assert "no progress for 6 s" in recorded.errors[0].message
+    assert "index.js" in recorded.result.sources
+    pid = int(recorded.printed[0])
     assert not is_alive(pid)
 
 
 @slow
 def test_transforms_are_called_back(node):
-    notes = node.run(
+    recorded = node.run(
         """
         pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props: { ...props, tag: "x" }, opts }));
         thing("one", { size: 1 });
         """
     )
 
-    assert notes.goals["one"].inputs == {"size": 1, "tag": "x"}
+    assert recorded.goals["one"].inputs == {"size": 1, "tag": "x"}
 
 
 def test_a_type_error_lets_a_preview_pass_and_stops_an_update(typescript):
     typescript.write("size.ts", 'interface Unused {\n  a: 1;\n}\nexport const size: number = "3";\n')
-    notes = typescript.run('import { size } from "./size";\nnew Thing("test:index:Thing", "one", { size });')
-    assert (notes.goals["one"].inputs, str(notes.goals["one"].location)) == ({"size": "3"}, "index.ts:4")
-    assert {"index.ts", "size.ts"} <= notes.ending.sources.keys()
+    recorded = typescript.run(
+        'import { size } from "./size";\nnew Thing("test:index:Thing", "one", { size });'
+    )
+    assert (recorded.goals["one"].inputs, str(recorded.goals["one"].location)) == (
+        {"size": "3"},
+        "index.ts:4",
+    )
+    assert {"index.ts", "size.ts"} <= recorded.result.sources.keys()
 
     typescript.loop.run(typescript.runner.close())
     with pytest.raises(StackdeckError, match=r"size.ts:4: Type 'string' is not assignable .*\(TS2322\)"):
-        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+        typescript.loop.run(typescript.runner.validate(typescript.program))
 
 
 @slow
@@ -196,51 +201,54 @@ def test_a_passed_type_check_holds_only_until_a_file_of_it_changes(typescript):
         'import type { Size } from "./types";\nexport const size: Size = 3;\n'
         'require("fs").readFileSync("text.ts");\nrequire("./late");'
     )
-    typescript.loop.run(typescript.runner.require_sound(typescript.program))
+    typescript.loop.run(typescript.runner.validate(typescript.program))
 
     typescript.write("late.ts", "export const late: string = 1;")
     with pytest.raises(StackdeckError, match=r"late.ts:1: Type 'number'"):
-        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+        typescript.loop.run(typescript.runner.validate(typescript.program))
 
     typescript.write("types.ts", "export type Size = string;")
     with pytest.raises(StackdeckError, match=r"index.ts:4: Type 'number'"):
-        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+        typescript.loop.run(typescript.runner.validate(typescript.program))
 
     typescript.write("lax.json", '{"compilerOptions": {"noCheck": true}}')
     typescript.options = {"tsconfig": "lax.json"}
-    typescript.loop.run(typescript.runner.require_sound(typescript.program))
-    assert "lax.json" in typescript.run().ending.sources
+    typescript.loop.run(typescript.runner.validate(typescript.program))
+    assert "lax.json" in typescript.run().result.sources
 
 
 @slow
 @pytest.mark.parametrize("ending", ["js", "ts"])
 @pytest.mark.parametrize("kind", ["commonjs", "module"])
-def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, ending):
-    bench, is_plain = typescript, (kind, ending) == ("commonjs", "js")
-    bench.write("package.json", json.dumps({"type": kind}))
-    bench.entry, lib = f"index.{ending}", f"the lib.{ending}"
+def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, result):
+    harness, is_plain = typescript, (kind, result) == ("commonjs", "js")
+    harness.write("package.json", json.dumps({"type": kind}))
+    harness.entry, lib = f"index.{result}", f"the lib.{result}"
     if is_plain:
-        bench.header = (
+        harness.header = (
             'const pulumi = require("@pulumi/pulumi");\nclass Thing extends pulumi.CustomResource {}\n'
         )
     name = "./the lib.js" if kind == "module" else "./the lib"
     use = f'const {{ size }} = require("{name}");' if is_plain else f'import {{ size }} from "{name}";'
     export = "exports.size = " if is_plain else "export const size = "
 
-    bench.write(lib, f"// A size.\n{export}3;")
-    notes = bench.run(f'{use}\nnew Thing("test:index:Thing", "one", {{ size }});')
-    assert (notes.goals["one"].inputs, str(notes.goals["one"].location)) == ({"size": 3}, f"{bench.entry}:4")
-    assert set(notes.ending.sources) == {bench.entry, lib, "package.json", "tsconfig.json"}
+    harness.write(lib, f"// A size.\n{export}3;")
+    recorded = harness.run(f'{use}\nnew Thing("test:index:Thing", "one", {{ size }});')
+    assert (recorded.goals["one"].inputs, str(recorded.goals["one"].location)) == (
+        {"size": 3},
+        f"{harness.entry}:4",
+    )
+    assert set(recorded.result.sources) == {harness.entry, lib, "package.json", "tsconfig.json"}
 
-    spare(bench)
-    bench.write(lib, f"// A size.\n{export}4;")
-    assert bench.run().goals["one"].inputs == {"size": 4}
+    spare(harness)
+    harness.write(lib, f"// A size.\n{export}4;")
+    assert harness.run().goals["one"].inputs == {"size": 4}
 
     for mistake in "JSON.parse('{');", ");":
-        bench.write(lib, f"// A size.\n\n{export}{mistake}")
-        notes = bench.attempt()
-        assert str(notes.errors[0].location) == f"{lib}:3", notes.errors
-        assert lib in notes.ending.sources
+        harness.write(lib, f"// A size.\n\n{export}{mistake}")
+        recorded = harness.attempt()
+        assert str(recorded.errors[0].location) == f"{lib}:3", recorded.errors
+        assert lib in recorded.result.sources
 
 
 @slow
@@ -252,13 +260,13 @@ def test_typescript_runs_and_is_checked_on_the_compiler_that_comes_with_the_sdk(
             (modules / package.name).symlink_to(package)
 
     for _ in "no tsconfig", "a new one", "warm":
-        notes = typescript.run('const size: string = 3;\nnew Thing("test:index:Thing", "one", { size });')
-        assert str(notes.goals["one"].location) == "index.ts:4"
-        assert set(notes.ending.sources) == {"index.ts", "package.json", "tsconfig.json"}
+        recorded = typescript.run('const size: string = 3;\nnew Thing("test:index:Thing", "one", { size });')
+        assert str(recorded.goals["one"].location) == "index.ts:4"
+        assert set(recorded.result.sources) == {"index.ts", "package.json", "tsconfig.json"}
         typescript.write("tsconfig.json", "{}")
         spare(typescript)
     with pytest.raises(StackdeckError, match=r"index.ts:3: .*\(TS2322\)"):
-        typescript.loop.run(typescript.runner.require_sound(typescript.program))
+        typescript.loop.run(typescript.runner.validate(typescript.program))
     assert str(typescript.error("\nconst size = ;").location) == "index.ts:3"
 
 
@@ -273,10 +281,10 @@ def test_a_workspace_shares_its_packages_and_its_own_are_sources(node, tmp_path)
     node.entry, node.main = "src/app.js", node.folder / "src/app.js"
     node.options["nodeargs"] = "--require '../../setup.js'"
 
-    notes = node.run('exports.got = [require("common").size, process.env.GREETING];')
+    recorded = node.run('exports.got = [require("common").size, process.env.GREETING];')
 
-    assert notes.exports == {"got": [3, "hello"]}
-    assert {"../common/index.js", "../setup.js", "src/app.js"} <= notes.ending.sources.keys()
+    assert recorded.exports == {"got": [3, "hello"]}
+    assert {"../common/index.js", "../setup.js", "src/app.js"} <= recorded.result.sources.keys()
 
 
 @pytest.mark.parametrize(
@@ -324,11 +332,11 @@ def test_a_bad_option_is_refused_by_name(node, options, message):
 
 @pytest.mark.parametrize(("language", "tool"), [("node", "node"), ("go", "go")])
 def test_a_missing_toolchain_gets_the_command_that_installs_it(request, monkeypatch, language, tool):
-    bench = request.getfixturevalue(language)
+    harness = request.getfixturevalue(language)
     assert shutil.which(tool)
-    monkeypatch.setenv("PATH", str(bench.folder))
+    monkeypatch.setenv("PATH", str(harness.folder))
 
     with pytest.raises(StackdeckError, match=f"`{tool}` is not on PATH") as raised:
-        bench.attempt("")
+        harness.attempt("")
 
     assert " install " in raised.value.diagnostic.hint

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.programs.conftest import Notes
+from tests.programs.conftest import RecordingRegistrar
 
 LARGE = 1234567890123456789
 
@@ -20,18 +20,18 @@ def test_what_is_computed_from_a_secret_is_masked(node):
         pulumi.secret(Promise.resolve({ key: "made-here" })).apply(show);
         """
 
-    notes = node.run(program, config={"shop:token": "swordfish"}, secret_keys=("shop:token",))
+    recorded = node.run(program, config={"shop:token": "swordfish"}, secret_keys=("shop:token",))
 
     shown = ['"[secret]"', '["plain","[secret]"]', "[secret]", '{"key":"[secret]"}', '{"parts":["[secret]"]}']
-    assert sorted(notes.printed) == shown
+    assert sorted(recorded.printed) == shown
 
 
 def test_what_a_library_renders_with_a_secret_is_not_all_masked(node):
     node.write("lib/node_modules/chart.js", 'module.exports = (o) => o.apply((key) => ["ConfigMap", key]);')
 
-    notes = node.run('require("./lib/node_modules/chart")(pulumi.secret("hunter22")).apply(console.log);')
+    recorded = node.run('require("./lib/node_modules/chart")(pulumi.secret("hunter22")).apply(console.log);')
 
-    assert notes.printed == ["[ 'ConfigMap', '[secret]' ]"]
+    assert recorded.printed == ["[ 'ConfigMap', '[secret]' ]"]
 
 
 def test_transforms_are_served_on_no_port(node):
@@ -49,7 +49,7 @@ def test_transforms_are_served_on_no_port(node):
     assert node.run(program).goals["one"].inputs == {"ports": 0}
 
 
-class LargeOutputs(Notes):
+class LargeOutputs(RecordingRegistrar):
     async def register(self, goal):
         outputs = {"one": LARGE, "twins": [2**60 + 1, 2**60 + 2]}
         return replace(await super().register(goal), outputs=outputs)
@@ -82,4 +82,4 @@ def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
         unknown.apply({callback});
         """
 
-    assert node.run(program).ending.may_have_skipped_resources is may_declare
+    assert node.run(program).result.may_have_skipped_resources is may_declare

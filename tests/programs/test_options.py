@@ -14,7 +14,7 @@ def group(name, **options):
 """
 
 
-def test_every_option_arrives(bench):
+def test_every_option_arrives(harness):
     program = """
 cluster, other = k8s.Provider("cluster"), thing("other")
 parent = group("parent", providers=[cluster])
@@ -26,7 +26,7 @@ thing(
     custom_timeouts=pulumi.CustomTimeouts(create="1h30m", update="90s", delete="1.5m"),
 )
 """
-    goals = bench.run(THING + program).goals
+    goals = harness.run(THING + program).goals
 
     goal, plain = goals["all"], goals["other"]
     assert (goal.parent.name, goal.provider.urn.name, goal.provider.id) == ("parent", "cluster", "cluster-id")
@@ -39,7 +39,7 @@ thing(
     assert (plain.protect, plain.retain_on_delete, plain.delete_before_replace, plain.provider) == (None,) * 4
 
 
-def test_transformations_and_transforms_run_from_the_resource_outwards(bench):
+def test_transformations_and_transforms_run_from_the_resource_outwards(harness):
     program = """
 def stamp(word, result):
     def change(args):
@@ -57,14 +57,14 @@ def label(args):
     return old(args.props, Options.merge(args.opts, Options(protect=True)))
 thing("child", parent=group("legacy"), transformations=[label])
 """
-    goals = bench.run(THING + program).goals
+    goals = harness.run(THING + program).goals
 
     assert goals["leaf"].inputs["data"] == {"by": "program own inner outer stack"}
     assert goals["child"].inputs["metadata"] == {"labels": {"by": "transformation"}}
     assert goals["child"].protect
 
 
-def test_a_transform_that_returns_what_it_got_changes_nothing(bench):
+def test_a_transform_that_returns_what_it_got_changes_nothing(harness):
     program = """
 other, cluster = thing("other", {"a": "1"}), k8s.Provider("cluster")
 same = lambda args: pulumi.ResourceTransformResult(args.props, args.opts)
@@ -75,14 +75,14 @@ for name, transforms in ("plain", []), ("transformed", [same]):
         deleted_with=other, custom_timeouts=pulumi.CustomTimeouts(create="5s"), replace_on_changes=["data"],
     )
 """
-    goals = bench.run(THING + program).goals
+    goals = harness.run(THING + program).goals
 
     plain, transformed = goals["plain"], goals["transformed"]
     differing = [name for name in plain.__slots__ if getattr(plain, name) != getattr(transformed, name)]
     assert differing == ["name"]
 
 
-def test_a_transform_can_set_options_and_use_another_resource(bench):
+def test_a_transform_can_set_options_and_use_another_resource(harness):
     program = """
 other = thing("other", {"a": "1"})
 def change(args):
@@ -90,13 +90,13 @@ def change(args):
     return pulumi.ResourceTransformResult({**args.props, "data": {"a": other.data["a"]}}, options)
 thing("changed", transforms=[change])
 """
-    goal = bench.run(THING + program).goals["changed"]
+    goal = harness.run(THING + program).goals["changed"]
 
     assert (goal.protect, goal.delete_before_replace, goal.ignore_changes) == (True, True, ("x",))
     assert goal.inputs["data"] == {"a": "1"}
 
 
-def test_an_invoke_gets_its_provider_and_its_transforms(bench):
+def test_an_invoke_gets_its_provider_and_its_transforms(harness):
     program = """
     cluster = k8s.Provider("cluster")
     pulumi.runtime.register_invoke_transform(
@@ -105,10 +105,10 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
     result = pulumi.runtime.invoke_output("kubernetes:x:f", {"n": 1}, pulumi.InvokeOptions(provider=cluster))
     pulumi.export("result", result)
     """
-    notes = bench.run(program)
+    recorded = harness.run(program)
 
-    assert notes.exports == {"result": {"echo": {"n": 1, "added": True}}}
-    assert notes.invokes[0][2].urn.name == "cluster"
+    assert recorded.exports == {"result": {"echo": {"n": 1, "added": True}}}
+    assert recorded.invokes[0][2].urn.name == "cluster"
 
 
 @pytest.mark.parametrize(
@@ -139,9 +139,9 @@ def test_an_invoke_gets_its_provider_and_its_transforms(bench):
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
     ],
 )
-def test_what_cannot_be_done_is_refused_by_name(bench, declaration, words):
-    notes = bench.attempt(THING + declaration)
+def test_what_cannot_be_done_is_refused_by_name(harness, declaration, words):
+    recorded = harness.attempt(THING + declaration)
 
-    refusals = [goal.refusal for goal in notes.goals.values() if goal.refusal]
-    [said] = refusals + [error.message for error in notes.errors]
+    refusals = [goal.refusal for goal in recorded.goals.values() if goal.refusal]
+    [said] = refusals + [error.message for error in recorded.errors]
     assert words in said

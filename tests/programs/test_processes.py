@@ -38,66 +38,66 @@ def make_venv(folder, *, sdk=True):
     return packages
 
 
-def test_what_a_program_starts_ends_with_it(bench):
-    parent, *own = family(bench.run(FAMILY).printed[0])
+def test_what_a_program_starts_ends_with_it(harness):
+    parent, *own = family(harness.run(FAMILY).printed[0])
     wait_for(lambda: not any(map(is_alive, own)), "the program's processes to end")
     assert is_alive(parent)
 
-    bench.loop.run(bench.runner.close())
+    harness.loop.run(harness.runner.close())
 
     assert not is_alive(parent)
 
 
-def test_the_wait_for_a_busy_parent_does_not_count_as_the_programs_silence(bench, monkeypatch):
-    parent = family(bench.run(FAMILY).printed[0])[0]
+def test_the_wait_for_a_busy_parent_does_not_count_as_the_programs_idle_time(harness, monkeypatch):
+    parent = family(harness.run(FAMILY).printed[0])[0]
     monkeypatch.setenv("STACKDECK_PROGRAM_TIMEOUT", "3")
     os.kill(parent, signal.SIGSTOP)
-    bench.loop.get_loop().call_later(3.5, os.kill, parent, signal.SIGCONT)
+    harness.loop.get_loop().call_later(3.5, os.kill, parent, signal.SIGCONT)
 
-    assert bench.run("pulumi.export('n', 1)").exports == {"n": 1}
+    assert harness.run("pulumi.export('n', 1)").exports == {"n": 1}
 
 
-def test_cancelling_ends_the_program_and_keeps_the_runner_warm(bench, notes):
-    bench.write("__main__.py", FAMILY + "while True: pass")
+def test_cancelling_ends_the_program_and_keeps_the_runner_warm(harness, recorded):
+    harness.write("__main__.py", FAMILY + "while True: pass")
 
     async def cancel_once_it_spins():
-        running = asyncio.ensure_future(bench.start(notes))
-        while not notes.printed:
+        running = asyncio.ensure_future(harness.start(recorded))
+        while not recorded.printed:
             await asyncio.wait([running], timeout=0.01)
         running.cancel()
         await asyncio.wait([running])
 
-    bench.loop.run(cancel_once_it_spins())
+    harness.loop.run(cancel_once_it_spins())
 
-    parent, *own = family(notes.printed[0])
+    parent, *own = family(recorded.printed[0])
     wait_for(lambda: not any(map(is_alive, own)), "the program's processes to end")
-    assert family(bench.run(FAMILY).printed[0])[0] == parent
+    assert family(harness.run(FAMILY).printed[0])[0] == parent
 
 
-def test_a_run_may_be_cancelled_at_any_moment(bench, notes):
-    bench.run("pulumi.export('n', 1)")
+def test_a_run_may_be_cancelled_at_any_moment(harness, recorded):
+    harness.run("pulumi.export('n', 1)")
     descriptors = psutil.Process().num_fds()
 
     async def cancel_ever_later():
         for step in range(25):
-            running = asyncio.ensure_future(bench.start(notes))
+            running = asyncio.ensure_future(harness.start(recorded))
             await asyncio.wait([running], timeout=step**2 / 20_000)
             running.cancel()
             await asyncio.wait([running])
-            assert running.cancelled() or running.result().ending.clean
+            assert running.cancelled() or running.result().result.clean
 
-    bench.loop.run(cancel_ever_later())
+    harness.loop.run(cancel_ever_later())
 
-    assert bench.run("pulumi.export('n', 2)").exports == {"n": 2}
+    assert harness.run("pulumi.export('n', 2)").exports == {"n": 2}
     assert psutil.Process().num_fds() <= descriptors
 
 
-def test_a_warm_parent_that_dies_is_replaced(bench):
-    notes = bench.attempt(FAMILY + "os.kill(os.getppid(), 9)\nwhile True: pass")
+def test_a_warm_parent_that_dies_is_replaced(harness):
+    recorded = harness.attempt(FAMILY + "os.kill(os.getppid(), 9)\nwhile True: pass")
 
-    assert "ended unexpectedly" in notes.errors[0].message
-    wait_for(lambda: not any(map(is_alive, family(notes.printed[0]))), "the program's processes to end")
-    assert bench.run("print('again')").printed == ["again"]
+    assert "ended unexpectedly" in recorded.errors[0].message
+    wait_for(lambda: not any(map(is_alive, family(recorded.printed[0]))), "the program's processes to end")
+    assert harness.run("print('again')").printed == ["again"]
 
 
 def test_a_program_stuck_in_c_does_not_outlive_a_killed_engine(tmp_path):
@@ -105,10 +105,10 @@ def test_a_program_stuck_in_c_does_not_outlive_a_killed_engine(tmp_path):
     (tmp_path / "__main__.py").write_text(FAMILY + "sum(range(10**15))")
     engine = """
 import asyncio, pathlib, sys
-from tests.programs.conftest import Bench, Notes, PythonRunner
-notes = Notes()
-notes.report = lambda diagnostic: print(diagnostic.message, flush=True)
-asyncio.run(Bench(pathlib.Path(sys.argv[1]), None, PythonRunner()).start(notes))
+from tests.programs.conftest import ProgramHarness, RecordingRegistrar, PythonRunner
+recorded = RecordingRegistrar()
+recorded.report = lambda diagnostic: print(diagnostic.message, flush=True)
+asyncio.run(ProgramHarness(pathlib.Path(sys.argv[1]), None, PythonRunner()).start(recorded))
 """
     command, checkout = [sys.executable, "-c", engine, tmp_path], Path(__file__).parents[2]
     with subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE) as process:
@@ -124,7 +124,7 @@ asyncio.run(Bench(pathlib.Path(sys.argv[1]), None, PythonRunner()).start(notes))
 
 
 @pytest.mark.parametrize("stock", ["0", "1"])
-def test_no_socket_is_open_to_other_users(bench, monkeypatch, stock):
+def test_no_socket_is_open_to_other_users(harness, monkeypatch, stock):
     monkeypatch.setenv("STACKDECK_STOCK_SDK", stock)
     program = """
     import os, psutil
@@ -138,63 +138,63 @@ def test_no_socket_is_open_to_other_users(bench, monkeypatch, stock):
     pulumi.ComponentResource("a:b:C", "c", opts=pulumi.ResourceOptions(transforms=[look]))
     """
 
-    notes = bench.run(program)
+    recorded = harness.run(program)
 
-    sockets = dict(line.split() for line in notes.printed)
+    sockets = dict(line.split() for line in recorded.printed)
     assert {Path(path).name for path in sockets} == (
         {"callbacks", "monitor"} if stock == "1" else {"callbacks"}
     )
     assert set(sockets.values()) == {"0o40700"}
-    assert [each.message for each in notes.diagnostics if each.severity == "warning"] == ["[]"]
+    assert [each.message for each in recorded.diagnostics if each.severity == "warning"] == ["[]"]
     assert not any(Path(path).parent.exists() for path in sockets)
 
 
-def test_a_long_temporary_path_still_leaves_room_for_a_socket(bench, monkeypatch, tmp_path):
+def test_a_long_temporary_path_still_leaves_room_for_a_socket(harness, monkeypatch, tmp_path):
     (folder := tmp_path / ("long" * 30)).mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     monkeypatch.setenv("STACKDECK_STOCK_SDK", "1")
 
-    assert bench.run("pulumi.export('n', 1)").exports == {"n": 1}
+    assert harness.run("pulumi.export('n', 1)").exports == {"n": 1}
 
 
-def test_a_project_runs_in_its_own_environment_and_sees_what_is_installed_later(bench):
-    packages = make_venv(bench.folder / "venv")
+def test_a_project_runs_in_its_own_environment_and_sees_what_is_installed_later(harness):
+    packages = make_venv(harness.folder / "venv")
     (packages / "noisy.pth").write_text("import os; os.write(1, b'a banner without a line end')")
     program = "import shutil, sys, only_here\nprint(sys.prefix)\nprint(shutil.which('python'))"
-    assert str(bench.folder / "venv/bin/python") in bench.error(program).hint
+    assert str(harness.folder / "venv/bin/python") in harness.error(program).hint
 
-    (bench.folder / "library").mkdir()
-    (bench.folder / "library/only_here.py").touch()
-    (packages / "editable.pth").write_text(str(bench.folder / "library"))
-    notes = bench.run(program)
+    (harness.folder / "library").mkdir()
+    (harness.folder / "library/only_here.py").touch()
+    (packages / "editable.pth").write_text(str(harness.folder / "library"))
+    recorded = harness.run(program)
 
-    assert notes.printed == [str(bench.folder / "venv"), str(bench.folder / "venv/bin/python")]
-    assert notes.ending.sources.keys() == {"__main__.py", "library/only_here.py"}
+    assert recorded.printed == [str(harness.folder / "venv"), str(harness.folder / "venv/bin/python")]
+    assert recorded.result.sources.keys() == {"__main__.py", "library/only_here.py"}
 
 
-def test_an_sdk_of_another_version_gets_the_stock_path(bench):
-    packages = make_venv(bench.folder / ".venv")
+def test_an_sdk_of_another_version_gets_the_stock_path(harness):
+    packages = make_venv(harness.folder / ".venv")
     (packages / "pulumi-3.999.0.dist-info").mkdir()
     (packages / "pulumi-3.999.0.dist-info/METADATA").write_text("Name: pulumi\nVersion: 3.999.0\n")
 
-    notes = bench.run("print(type(pulumi.runtime.settings.get_monitor().RegisterResource).__module__)")
+    recorded = harness.run("print(type(pulumi.runtime.settings.get_monitor().RegisterResource).__module__)")
 
-    assert notes.printed == ["grpc._channel"]
+    assert recorded.printed == ["grpc._channel"]
 
 
-def test_an_environment_that_cannot_run_the_program_is_named(bench):
-    make_venv(bench.folder / "venv", sdk=False)
+def test_an_environment_that_cannot_run_the_program_is_named(harness):
+    make_venv(harness.folder / "venv", sdk=False)
     with pytest.raises(StackdeckError, match=r"the Pulumi SDK can't be loaded in .*venv/bin/python"):
-        bench.attempt("")
+        harness.attempt("")
 
-    python = bench.folder / "venv/bin/python"
+    python = harness.folder / "venv/bin/python"
     python.unlink()
     with pytest.raises(StackdeckError, match="venv has no working bin/python"):
-        bench.attempt("")
+        harness.attempt("")
 
     python.touch()
     with pytest.raises(StackdeckError, match=r"can't run .*venv/bin/python: Permission denied"):
-        bench.attempt("")
+        harness.attempt("")
 
 
 def interpreter(root, **options):

@@ -55,40 +55,40 @@ class Site(pulumi.ComponentResource):
 """
 
 
-def test_every_spelling_of_a_spec_arrives_the_same(bench):
-    bench.write("web.yaml", MANIFEST)
+def test_every_spelling_of_a_spec_arrives_the_same(harness):
+    harness.write("web.yaml", MANIFEST)
     pod = {
         "containers": [{"name": "c", "ports": [{"containerPort": 80}]}],
         "nodeSelector": {"my_disk": "ssd"},
     }
     spec = {"selector": {}, "minReadySeconds": 5, "template": {"spec": pod}}
 
-    goals = bench.run(SPELLINGS).goals
+    goals = harness.run(SPELLINGS).goals
 
     for name in "args", "snake", "camel", "yaml":
         assert goals[name].inputs == {"apiVersion": "apps/v1", "kind": "Deployment", "spec": spec}
         assert type(goals[name].inputs["spec"]["minReadySeconds"]) is int
 
 
-def test_outputs_flow_through_components_and_callbacks(bench):
-    bench.write("parts/site.py", SITE)
+def test_outputs_flow_through_components_and_callbacks(harness):
+    harness.write("parts/site.py", SITE)
 
-    notes = bench.run(COMPONENTS)
+    recorded = harness.run(COMPONENTS)
 
-    second = notes.goals["second"]
+    second = recorded.goals["second"]
     assert second.inputs["data"] == {"both": "1+blog", "hidden": Secret("hunter22")}
     assert [urn.name for urn in second.property_dependencies["data"]] == ["first", "page"]
-    assert notes.goals["page"].parent.type == "shop:web:Site"
-    assert notes.goals["late"].inputs["data"] == {"id": "first-id"}
-    assert notes.goals["read"].read_id == "default/other"
-    assert [name for name, goal in notes.goals.items() if goal.deferred] == ["late"]
-    assert notes.outputs == {"blog": {"title": "blog"}, "shop-dev": {"both": "1+blog"}}
+    assert recorded.goals["page"].parent.type == "shop:web:Site"
+    assert recorded.goals["late"].inputs["data"] == {"id": "first-id"}
+    assert recorded.goals["read"].read_id == "default/other"
+    assert [name for name, goal in recorded.goals.items() if goal.deferred] == ["late"]
+    assert recorded.outputs == {"blog": {"title": "blog"}, "shop-dev": {"both": "1+blog"}}
 
 
-def test_each_resource_has_the_line_that_declares_it(bench):
-    bench.write("parts/site.py", SITE)
+def test_each_resource_has_the_line_that_declares_it(harness):
+    harness.write("parts/site.py", SITE)
 
-    goals = bench.run(COMPONENTS + "pulumi.ComponentResource('shop:web:Group', 'plain')").goals
+    goals = harness.run(COMPONENTS + "pulumi.ComponentResource('shop:web:Group', 'plain')").goals
 
     assert {name: str(goal.location) for name, goal in goals.items() if name != "shop-dev"} == {
         "blog": "__main__.py:5",
@@ -101,9 +101,9 @@ def test_each_resource_has_the_line_that_declares_it(bench):
     }
 
 
-def test_the_warm_path_registers_the_same_as_the_stock_sdk(bench, monkeypatch):
-    bench.write("web.yaml", MANIFEST)
-    bench.write("parts/site.py", SITE)
+def test_the_warm_path_registers_the_same_as_the_stock_sdk(harness, monkeypatch):
+    harness.write("web.yaml", MANIFEST)
+    harness.write("parts/site.py", SITE)
     program = f"""{SPELLINGS}{COMPONENTS}
 def label(args):
     return pulumi.ResourceTransformResult({{**args.props, "metadata": {{"name": args.name}}}}, args.opts)
@@ -114,19 +114,19 @@ pulumi.export("invoked", pulumi.runtime.invoke("shop:index:echo", {{"n": 1}}).va
 pulumi.log.warn("careful", first)
 print(type(pulumi.runtime.settings.get_monitor().RegisterResource).__module__.split(".")[0])
 """
-    warm = bench.run(program)
+    warm = harness.run(program)
     monkeypatch.setenv("STACKDECK_STOCK_SDK", "1")
-    stock = bench.run(program)
+    stock = harness.run(program)
 
     assert (warm.printed, stock.printed) == (["builtins"], ["grpc"])
     assert len(warm.goals) == 12
     assert warm.goals == stock.goals
-    assert (warm.outputs, warm.invokes, warm.ending) == (stock.outputs, stock.invokes, stock.ending)
-    warnings = [[each for each in notes.diagnostics if each.urn] for notes in (warm, stock)]
+    assert (warm.outputs, warm.invokes, warm.result) == (stock.outputs, stock.invokes, stock.result)
+    warnings = [[each for each in recorded.diagnostics if each.urn] for recorded in (warm, stock)]
     assert warnings[0] == warnings[1] != []
 
 
-def test_a_program_knows_its_config_and_where_it_runs(bench):
+def test_a_program_knows_its_config_and_where_it_runs(harness):
     program = """
     import os
     config = pulumi.Config()
@@ -143,96 +143,96 @@ def test_a_program_knows_its_config_and_where_it_runs(bench):
         "shop:large": "x" * 200_000,
     }
 
-    notes = bench.run(program, config=config, secret_keys=("shop:token",), preview=False)
+    recorded = harness.run(program, config=config, secret_keys=("shop:token",), preview=False)
 
-    assert notes.exports == {
+    assert recorded.exports == {
         "read": [3, {"a": [1]}, None],
         "token": Secret("s3cret"),
         "large": 200_000,
-        "place": ["shop", "dev", False, str(bench.folder)],
+        "place": ["shop", "dev", False, str(harness.folder)],
         "child": 0,
     }
 
 
-def test_values_keep_their_type_and_their_characters(bench):
+def test_values_keep_their_type_and_their_characters(harness):
     values = [0, -7, 2**53, 0.5, True, "", "🎉 \x00 \u2028", [], {}, [None], {"": {"a.b": [[1]]}}]
 
-    exported = bench.run(f"pulumi.export('values', {values!r})").exports["values"]
+    exported = harness.run(f"pulumi.export('values', {values!r})").exports["values"]
 
     assert repr(exported) == repr(values)
 
 
-def test_an_asynchronous_entry_point_runs(bench):
-    notes = bench.run("async def main():\n    return {'answer': 42}\npulumi.run(main)")
+def test_an_asynchronous_entry_point_runs(harness):
+    recorded = harness.run("async def main():\n    return {'answer': 42}\npulumi.run(main)")
 
-    assert notes.exports == {"answer": 42}
+    assert recorded.exports == {"answer": 42}
 
 
 @pytest.mark.parametrize("main", ["src", "src/app.py"])
-def test_main_may_be_a_folder_or_a_file(bench, main):
+def test_main_may_be_a_folder_or_a_file(harness, main):
     text = "import pulumi, sibling\npulumi.ComponentResource('a:b:C', sibling.name)"
-    bench.write("src/sibling.py", "name = 'found'")
-    bench.write(main if main.endswith(".py") else "src/__main__.py", text)
-    bench.main = bench.folder / main
+    harness.write("src/sibling.py", "name = 'found'")
+    harness.write(main if main.endswith(".py") else "src/__main__.py", text)
+    harness.main = harness.folder / main
 
-    assert bench.run().goals["found"].location.path.startswith("src/")
+    assert harness.run().goals["found"].location.path.startswith("src/")
 
 
-def test_modules_are_loaded_afresh_even_if_bytecode_looks_current(bench):
-    module = bench.folder / "settings.py"
+def test_modules_are_loaded_afresh_even_if_bytecode_looks_current(harness):
+    module = harness.folder / "settings.py"
     module.write_text("replicas = 1\n")
     py_compile.compile(module)
     stamp = module.stat().st_mtime_ns
-    assert bench.run("import settings\npulumi.export('n', settings.replicas)").exports == {"n": 1}
+    assert harness.run("import settings\npulumi.export('n', settings.replicas)").exports == {"n": 1}
 
     module.write_text("replicas = 2\n")
     os.utime(module, ns=(stamp, stamp))
 
-    assert bench.run().exports == {"n": 2}
+    assert harness.run().exports == {"n": 2}
 
 
-def test_nothing_of_one_run_reaches_the_next(bench, monkeypatch):
+def test_nothing_of_one_run_reaches_the_next(harness, monkeypatch):
     monkeypatch.setenv("REGION", "north")
     program = """
     import os, random
     pulumi.export("seen", [hasattr(k8s, "mark"), os.getenv("MARK"), os.getenv("REGION"), random.random()])
     k8s.mark = os.environ["MARK"] = "set"
     """
-    first = bench.run(program).exports["seen"]
+    first = harness.run(program).exports["seen"]
     monkeypatch.setenv("REGION", "south")
-    second = bench.run(program).exports["seen"]
+    second = harness.run(program).exports["seen"]
 
     assert (first[:3], second[:3]) == ([False, None, "north"], [False, None, "south"])
     assert first[3] != second[3]
 
 
-def test_a_second_run_finds_the_providers_sdk_loaded(bench):
-    bench.run("k8s.batch.v1.Job('a')")
-    bench.write("__main__.py", "import sys\nprint('pulumi_kubernetes.batch.v1.Job' in sys.modules)")
+def test_a_second_run_finds_the_providers_sdk_loaded(harness):
+    harness.run("k8s.batch.v1.Job('a')")
+    harness.write("__main__.py", "import sys\nprint('pulumi_kubernetes.batch.v1.Job' in sys.modules)")
 
-    assert bench.run().printed == ["True"]
+    assert harness.run().printed == ["True"]
 
 
-def test_preloading_leaves_a_class_in_place_of_its_module(bench):
+def test_preloading_leaves_a_class_in_place_of_its_module(harness):
     program = "for each in k8s.apiextensions.CustomResource, k8s.yaml.ConfigFile, k8s.rbac.v1.Role: print(type(each))"
 
-    assert bench.run(program).printed == bench.run().printed == ["<class 'type'>"] * 3
+    assert harness.run(program).printed == harness.run().printed == ["<class 'type'>"] * 3
 
 
-def test_a_users_module_wins_over_a_preloaded_or_an_engine_module_of_its_name(bench):
-    bench.run("k8s.yaml.ConfigFile")
+def test_a_users_module_wins_over_a_preloaded_or_an_engine_module_of_its_name(harness):
+    harness.run("k8s.yaml.ConfigFile")
     for name in "requests", "engine", "run":
-        bench.write(f"{name}.py", "mine = True")
-    bench.write("__main__.py", "import requests, engine, run\nprint(requests.mine, engine.mine, run.mine)")
+        harness.write(f"{name}.py", "mine = True")
+    harness.write("__main__.py", "import requests, engine, run\nprint(requests.mine, engine.mine, run.mine)")
 
-    assert bench.run().printed == ["True True True"]
+    assert harness.run().printed == ["True True True"]
 
 
-def test_what_a_program_reads_is_its_source_and_what_it_writes_is_not(bench):
-    bench.write("parts.py", "")
-    bench.write("pages/a.html", "a")
-    bench.write("unread.txt", "")
-    bench.write("../shared.txt", "")
+def test_what_a_program_reads_is_its_source_and_what_it_writes_is_not(harness):
+    harness.write("parts.py", "")
+    harness.write("pages/a.html", "a")
+    harness.write("unread.txt", "")
+    harness.write("../shared.txt", "")
     program = """
     import os, pathlib, parts
     for page in pathlib.Path("pages").iterdir():
@@ -246,7 +246,7 @@ def test_what_a_program_reads_is_its_source_and_what_it_writes_is_not(bench):
         pass
     """
 
-    sources = bench.run(program).ending.sources
+    sources = harness.run(program).result.sources
 
     assert sources.keys() == {
         "__main__.py",
@@ -259,7 +259,7 @@ def test_what_a_program_reads_is_its_source_and_what_it_writes_is_not(bench):
     assert [path for path, digest in sources.items() if not digest] == ["local.yaml"]
 
 
-def test_a_secret_is_masked_however_it_is_printed(bench):
+def test_a_secret_is_masked_however_it_is_printed(harness):
     program = """
     import base64, json, urllib.parse
     secret = pulumi.Output.secret("hun" + "ter/2 é")
@@ -272,20 +272,20 @@ def test_a_secret_is_masked_however_it_is_printed(bench):
     secret.apply(show).apply(fail)
     """
 
-    notes = bench.attempt(program)
+    recorded = harness.attempt(program)
 
-    assert sorted(notes.printed) == ["[secret]", "[secret] \"[secret]\" b'[secret]' [secret]"]
-    assert notes.errors[0].message == "ValueError: [secret]"
+    assert sorted(recorded.printed) == ["[secret]", "[secret] \"[secret]\" b'[secret]' [secret]"]
+    assert recorded.errors[0].message == "ValueError: [secret]"
 
 
-def test_stackdecks_packages_never_hide_a_programs_folders(bench):
+def test_stackdecks_packages_never_hide_a_programs_folders(harness):
     for name in "engine", "themes", "kubernetes":
-        bench.write(f"{name}/model.py", "mine = True")
-    bench.write("yaml/patches.py", "")
+        harness.write(f"{name}/model.py", "mine = True")
+    harness.write("yaml/patches.py", "")
     program = """
     import importlib.util, engine.model, themes.model, kubernetes.model, yaml
     print(engine.model.mine, themes.model.mine, kubernetes.model.mine, yaml.safe_load("1"))
     print(importlib.util.find_spec("tui"))
     """
 
-    assert bench.run(program).printed == ["True True True 1", "None"]
+    assert harness.run(program).printed == ["True True True 1", "None"]

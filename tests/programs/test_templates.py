@@ -5,10 +5,10 @@ import json
 import pytest
 
 from engine.project.scaffold import create_project
-from tests.programs.conftest import Notes
+from tests.programs.conftest import RecordingRegistrar
 
 
-class Cloud(Notes):
+class Cloud(RecordingRegistrar):
     """Adds the outputs that the program builds on."""
 
     async def register(self, goal):
@@ -27,21 +27,21 @@ class Cloud(Notes):
         return {"id": "ami-1"}
 
 
-def test_the_empty_template_runs(bench):
-    create_project("python", bench.folder)
+def test_the_empty_template_runs(harness):
+    create_project("python", harness.folder)
 
-    assert bench.run(config={"shop:name": "you"}).exports == {"greeting": "Hello, you!"}
+    assert harness.run(config={"shop:name": "you"}).exports == {"greeting": "Hello, you!"}
 
 
 @pytest.mark.slow
-def test_the_aws_template_declares_an_instance_that_may_read_its_bucket(bench):
-    create_project("aws-python", bench.folder)
+def test_the_aws_template_declares_an_instance_that_may_read_its_bucket(harness):
+    create_project("aws-python", harness.folder)
     cloud = Cloud()
     cloud.by_type = made = {}
 
-    bench.loop.run(bench.start(cloud, config={"shop:httpFrom": "203.0.113.0/24"}))
+    harness.loop.run(harness.start(cloud, config={"shop:httpFrom": "203.0.113.0/24"}))
 
-    assert cloud.ending.clean, cloud.diagnostics
+    assert cloud.result.clean, cloud.diagnostics
     assert cloud.diagnostics == []
     assert set(made) == {
         "Stack",

@@ -109,7 +109,7 @@ def test_the_rest_stops_when_one_program_dies(own):
     assert "etcd got signal 9" in (own.log_folder / "supervisor.log").read_text()
 
 
-def test_a_tied_sandbox_ignores_its_starters_surroundings_and_ends_with_it(own, home, tmp_path):
+def test_a_tied_sandbox_ignores_its_starters_environment_and_ends_with_it(own, home, tmp_path):
     (tmp_path / "orjson.py").write_text("raise SystemExit('imported from the current directory')")
     script = (
         "import pathlib, sys; from engine.sandbox import Sandbox;"

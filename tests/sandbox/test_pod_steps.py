@@ -46,7 +46,7 @@ def is_ready(status):
         ("crash", "Never", ["Failed/Error"]),
     ],
 )
-def test_a_pod_is_created_first_and_then_meets_its_images_fate(image, policy, expected):
+def test_a_pod_is_created_first_and_then_behaves_as_its_image_name_says(image, policy, expected):
     statuses = life(new_pod(image, policy=policy))
 
     assert [summary(status) for status in statuses] == ["Pending/ContainerCreating", *expected]
@@ -70,8 +70,8 @@ def test_a_crash_loop_slows_down_and_is_reported_once():
     creating, first, second, _ = life(new_pod("crash"))
 
     assert pods.seconds_to_hold(creating) < pods.seconds_to_hold(first) < pods.seconds_to_hold(second)
-    assert [complaint.reason for complaint in pods.new_complaints(creating, first)] == ["BackOff"]
-    assert pods.new_complaints(first, second) == []
+    assert [warning.reason for warning in pods.new_warnings(creating, first)] == ["BackOff"]
+    assert pods.new_warnings(first, second) == []
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2])

@@ -29,7 +29,7 @@ _FRAME = re.compile(r"^\s+at (?:async )?(.*?)(?:\(.*\).*)? in (/.+):line (\d+)",
 
 
 class Dotnet:
-    habits = FailurePatterns(
+    failure_patterns = FailurePatterns(
         fatal_log=re.compile(f"{_UNHANDLED}|^Missing [Rr]equired configuration variable"),
         crash=re.compile(_UNHANDLED),
     )
@@ -61,13 +61,13 @@ class Dotnet:
         hint = "Put <OutputType>Exe</OutputType> in it."
         return Build(sources, errors=[error_at(program, f"{project.name} builds no program", hint=hint)])
 
-    async def address(self, host: ProgramProcess, socket: str) -> str:
-        relay = relaying(socket.removeprefix("unix:"), lambda: host.child.pid)
-        return await host.cleanup.enter_async_context(relay)
+    async def address(self, process: ProgramProcess, socket: str) -> str:
+        relay = relaying(socket.removeprefix("unix:"), lambda: process.child.pid)
+        return await process.cleanup.enter_async_context(relay)
 
-    def explain(self, last_words: str, program: Program) -> Diagnostic:
-        message = re.split(r"\n\s+at ", re.sub(_UNHANDLED, "", last_words))[0].strip()
-        places = [(path, int(line), name) for name, path, line in _FRAME.findall(last_words)]
+    def explain(self, failure_text: str, program: Program) -> Diagnostic:
+        message = re.split(r"\n\s+at ", re.sub(_UNHANDLED, "", failure_text))[0].strip()
+        places = [(path, int(line), name) for name, path, line in _FRAME.findall(failure_text)]
         return error_at(program, message, places)
 
 

@@ -32,8 +32,8 @@ def explain_build(printed: str, program: Program) -> list[Diagnostic]:
             for path, line, message in _COMPILER.findall(printed)
         ),
     )
-    said = [line for line in printed.splitlines() if not line.startswith(("#", "go: downloading"))]
-    found = found or [error_at(program, "\n".join(said).removeprefix("go: ") or "`go build` failed")]
+    lines = [line for line in printed.splitlines() if not line.startswith(("#", "go: downloading"))]
+    found = found or [error_at(program, "\n".join(lines).removeprefix("go: ") or "`go build` failed")]
     if _NOT_DOWNLOADED.search(printed):
         message = "a module that the program needs is not installed, and a preview downloads nothing"
         return [replace(found[0], message=message, hint="Install it with `go mod tidy`.")]
@@ -44,15 +44,15 @@ def explain_build(printed: str, program: Program) -> list[Diagnostic]:
     return found
 
 
-def explain_end(last_words: str, program: Program) -> Diagnostic:
-    if FATAL_LOG.match(last_words):
+def explain_crash(failure_text: str, program: Program) -> Diagnostic:
+    if FATAL_LOG.match(failure_text):
         # An error that is returned doesn't say where it was made.
         return error_at(
-            program, _WRAPPING.sub("", FATAL_LOG.sub("", last_words)).strip().replace("\n\t* ", "\n")
+            program, _WRAPPING.sub("", FATAL_LOG.sub("", failure_text)).strip().replace("\n\t* ", "\n")
         )
-    cause = _CAUSE.search(last_words)
-    message = cause[0].strip() if cause else last_words.partition("\n")[0]
-    for goroutine in last_words.split("\n\n"):
+    cause = _CAUSE.search(failure_text)
+    message = cause[0].strip() if cause else failure_text.partition("\n")[0]
+    for goroutine in failure_text.split("\n\n"):
         places = [
             (path, int(line), name.rpartition("/")[2]) for name, path, line in _FRAME.findall(goroutine)
         ]

@@ -20,7 +20,9 @@ _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none"}
 
 
 class Go:
-    habits = FailurePatterns(failure.FATAL_LOG, failure.CRASH, signal.SIGQUIT, failure.formatted_output)
+    failure_patterns = FailurePatterns(
+        failure.FATAL_LOG, failure.CRASH, signal.SIGQUIT, failure.formatted_output
+    )
 
     async def build(self, program: Program) -> Build:
         check_options(program, {"binary": str, "buildTarget": str})
@@ -52,8 +54,8 @@ class Go:
             )
         return Build(sources, [built])
 
-    async def address(self, host: ProgramProcess, socket: str) -> str:
+    async def address(self, process: ProgramProcess, socket: str) -> str:
         return socket
 
-    def explain(self, last_words: str, program: Program) -> Diagnostic:
-        return failure.explain_end(last_words, program)
+    def explain(self, failure_text: str, program: Program) -> Diagnostic:
+        return failure.explain_crash(failure_text, program)

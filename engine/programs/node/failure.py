@@ -43,11 +43,11 @@ async def explain_failure(
         places = await _syntax_error(project, read)
     elif (missing := _NO_MODULE.match(text)) and missing[2]:
         places = _import_of(missing[1], missing[2])
-    message, hint = _advice(name, _SDK_PREAMBLE.sub("", text), project)
+    message, hint = _message_and_hint(name, _SDK_PREAMBLE.sub("", text), project)
     return [error_at(program, message, places, hint)]
 
 
-def _advice(name: str, text: str, project: NodeProject) -> tuple[str, str]:
+def _message_and_hint(name: str, text: str, project: NodeProject) -> tuple[str, str]:
     if "Calling [toString] on an [Output<T>]" in text:
         return OUTPUT_AS_STRING, "Use pulumi.interpolate`http://${output}`, or output.apply(value => ...)."
     if "Calling [toJSON] on an [Output<T>]" in text:

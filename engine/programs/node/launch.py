@@ -13,7 +13,7 @@ from engine.model.goal import Registrar
 from engine.model.values import Secret
 from engine.programs.monitor import ORGANIZATION
 from engine.programs.node.project import CHILD, NodeProject
-from engine.programs.program_process import PARALLEL, Exit, FailurePatterns, ProgramProcess
+from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
 from engine.programs.python_child.sources import is_system
 from engine.programs.runner import ProgramRun
 from engine.programs.translation import Translations
@@ -29,7 +29,7 @@ class NodeLaunch:
         self._project = project
         self._run = run
         self._environment = _environment(project, run)
-        self._host = ProgramProcess(FailurePatterns(announces_secrets=True))
+        self._process = ProgramProcess(FailurePatterns(reports_secrets=True))
         self._read: dict[str, str] = {}
         self._written: set[str] = set()
         self.failure: dict[str, Any] | None = None
@@ -52,8 +52,8 @@ class NodeLaunch:
         return launch
 
     async def _start(self, preloads: list[str]) -> None:
-        project, run, host = self._project, self._run, self._host
-        program, address = run.program, await host.listen()
+        project, run, process = self._project, self._run, self._process
+        program, address = run.program, await process.listen()
         while len(listed := json.dumps(preloads)) > _MAX_ARGUMENT:
             preloads = preloads[: len(preloads) // 2]
         flags = {
@@ -75,30 +75,30 @@ class NodeLaunch:
             "." if program.main == program.folder else f"./{program.main.name}",
         ]
         ours, theirs = socket.socketpair()
-        host.cleanup.callback(ours.close)
+        process.cleanup.callback(ours.close)
         with theirs:
             environment = self._environment | {"STACKDECK_CHANNEL": str(theirs.fileno())}
-            await host.start(command, program.folder, environment, [theirs.fileno()])
+            await process.start(command, program.folder, environment, [theirs.fileno()])
         reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_MAX_REPORT)
-        host.cleanup.callback(writer.close)
+        process.cleanup.callback(writer.close)
         self._listening = asyncio.ensure_future(self._listen(reader, writer))
-        host.cleanup.callback(self._listening.cancel)
+        process.cleanup.callback(self._listening.cancel)
 
-    def suits(self, project: NodeProject, run: ProgramRun) -> bool:
+    def matches(self, project: NodeProject, run: ProgramRun) -> bool:
         """Whether a process that is started now would come to the same point."""
         return (
             (project, replace(run, redactor=self._run.redactor)) == (self._project, self._run)
             and _environment(project, run) == self._environment
-            and not (self._host.child.exited.done() or self._host.has_logged or self.failure)
+            and not (self._process.child.exited.done() or self._process.has_logged or self.failure)
             and current_digests(self._read, run.program.root) == self._read
         )
 
-    async def finish(self, run: ProgramRun, registrar: Registrar, translations: Translations) -> Exit:
+    async def finish(self, run: ProgramRun, registrar: Registrar, translations: Translations) -> ProgramExit:
         self._run = run
-        return await self._host.attend(run, registrar, translations, self._listening)
+        return await self._process.supervise(run, registrar, translations, self._listening)
 
     async def close(self) -> None:
-        await self._host.close()
+        await self._process.close()
 
     @property
     def sources(self) -> dict[str, str]:
@@ -116,9 +116,9 @@ class NodeLaunch:
             async for line in reader:
                 # A process that is killed may leave half a line.
                 if line.endswith(b"\n"):
-                    self._take(json.loads(line), writer)
+                    self._handle_report(json.loads(line), writer)
 
-    def _take(self, report: dict[str, Any], writer: asyncio.StreamWriter) -> None:
+    def _handle_report(self, report: dict[str, Any], writer: asyncio.StreamWriter) -> None:
         match report:
             case {"read": path, "digest": value}:
                 self._read.setdefault(path, value)

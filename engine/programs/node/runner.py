@@ -15,9 +15,9 @@ from engine.programs.node.failure import explain_failure
 from engine.programs.node.launch import NodeLaunch
 from engine.programs.node.project import NodeProject, read_project
 from engine.programs.node.typecheck import TypeChecker
-from engine.programs.program_process import Exit
+from engine.programs.program_process import ProgramExit
 from engine.programs.runner import Program, ProgramRun, RunResult
-from engine.programs.supervision import conclude, ended_early
+from engine.programs.supervision import early_exit_error, report_result
 from engine.programs.translation import Translations
 
 # The plan is drawn first, and a command that ends with it starts nothing in vain.
@@ -31,15 +31,15 @@ class NodeRunner:
         self._reusable: tuple[tuple[int, ...], list[str]] = (), []
         self._spare: NodeLaunch | None = None
         self._preparing: asyncio.Task[None] | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def warm_up(self, program: Program) -> None:
         """A process needs the stack's config from its start, and that comes with the first run."""
 
-    async def require_sound(self, program: Program) -> None:
-        async with self._turn:
+    async def validate(self, program: Program) -> None:
+        async with self._lock:
             await self._stop_preparing()
-            await self._types.require_sound(await asyncio.to_thread(read_project, program))
+            await self._types.validate(await asyncio.to_thread(read_project, program))
 
     async def close(self) -> None:
         await self._stop_preparing()
@@ -49,7 +49,7 @@ class NodeRunner:
             await spare.close()
 
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
-        async with self._turn:
+        async with self._lock:
             await self._stop_preparing()
             await self._types.stop()
             project = await asyncio.to_thread(read_project, run.program)
@@ -61,19 +61,19 @@ class NodeRunner:
             if launch.reusable and (not launch.failure or self._reusable[0] != project.installed):
                 self._reusable = project.installed, launch.reusable
             problems = await _problems(launch, result, project)
-            ending = conclude(run, registrar, problems, {**launch.sources, **result.asset_sources})
+            run_result = report_result(run, registrar, problems, {**launch.sources, **result.asset_sources})
             self._types.include(launch.loaded)
             self._preparing = asyncio.create_task(
-                self._prepare(project, run, check=run.preview and ending.clean)
+                self._prepare(project, run, check=run.preview and run_result.clean)
             )
-            return replace(ending, may_have_skipped_resources=launch.may_have_skipped_resources)
+            return replace(run_result, may_have_skipped_resources=launch.may_have_skipped_resources)
 
     async def _launch(self, project: NodeProject, run: ProgramRun) -> NodeLaunch:
         # An update leaves the spare to the preview that follows it.
         spare = self._spare if run.preview else None
         if spare:
             self._spare = None
-            if spare.suits(project, run):
+            if spare.matches(project, run):
                 return spare
             await spare.close()
         return await NodeLaunch.start(project, run, [])
@@ -95,7 +95,7 @@ class NodeRunner:
             await asyncio.wait([task])
 
 
-async def _problems(launch: NodeLaunch, result: Exit, project: NodeProject) -> list[Diagnostic]:
+async def _problems(launch: NodeLaunch, result: ProgramExit, project: NodeProject) -> list[Diagnostic]:
     if launch.failure:
         return await explain_failure(launch.failure, project, launch.sources)
     if result.problem:
@@ -107,4 +107,4 @@ async def _problems(launch: NodeLaunch, result: Exit, project: NodeProject) -> l
                 hint="Look for a promise that is never resolved, or for resources that depend on each other.",
             ).diagnostic
         ]
-    return [ended_early(result.status).diagnostic] if result.status or not launch.drained else []
+    return [early_exit_error(result.status).diagnostic] if result.status or not launch.drained else []

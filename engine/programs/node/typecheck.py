@@ -17,7 +17,7 @@ _TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 
 
 @dataclass(frozen=True, slots=True)
-class _Pass:
+class _PassedCheck:
     project: NodeProject
     read: dict[str, str]
 
@@ -25,7 +25,7 @@ class _Pass:
 class TypeChecker:
     def __init__(self) -> None:
         self._loaded: list[str] = []
-        self._passed: _Pass | None = None
+        self._passed: _PassedCheck | None = None
         self._background: asyncio.Task[None] | None = None
 
     def include(self, loaded: Iterable[str]) -> None:
@@ -48,7 +48,7 @@ class TypeChecker:
             task.cancel()
             await asyncio.wait([task])
 
-    async def require_sound(self, project: NodeProject) -> None:
+    async def validate(self, project: NodeProject) -> None:
         if self._background:
             await asyncio.wait([self._background])
         if errors := compiler_errors(project.program, await self._check(project, [])):
@@ -59,7 +59,7 @@ class TypeChecker:
                 location=errors[0].location,
             )
 
-    async def _check(self, project: NodeProject, manner: list[str]) -> list[tuple[str, int, str]]:
+    async def _check(self, project: NodeProject, command_prefix: list[str]) -> list[tuple[str, int, str]]:
         files = {path for path in (str(project.entry), *self._loaded) if path.endswith(_TYPESCRIPT)}
         files = set(filter(os.path.isfile, files))
         if not files or not project.typescript or os.environ.get("PULUMI_NODEJS_TRANSPILE_ONLY") == "true":
@@ -74,7 +74,7 @@ class TypeChecker:
             return []
         kind = "module" if project.is_module else "commonjs"
         command = [project.node, CHILD / "check.cjs", project.sdk, project.tsconfig, kind, *sorted(files)]
-        done = await run_tool([*manner, *map(str, command)], folder, os.environ)
+        done = await run_tool([*command_prefix, *map(str, command)], folder, os.environ)
         if done.status:
             cause = next(
                 (line for line in done.errors.splitlines() if "Error" in line), f"status {done.status}"
@@ -86,5 +86,5 @@ class TypeChecker:
         answer = json.loads(done.output.splitlines()[-1])
         errors = [(path, line, message) for path, line, message in answer["errors"]]
         # A failure isn't kept: it may be about a missing file, which leaves no trace in what was read.
-        self._passed = None if errors else _Pass(project, answer["read"])
+        self._passed = None if errors else _PassedCheck(project, answer["read"])
         return errors

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
-from engine.programs.errors import CLI_LACKS, OUTPUT_AS_STRING, missing_config
+from engine.programs.errors import CLI_UNSUPPORTED, OUTPUT_AS_STRING, missing_config
 from engine.programs.runner import Program
 from engine.support.sources import project_path
 
@@ -16,7 +16,7 @@ _SDK_PREAMBLE = re.compile(r"While processing (resource|input): .*\n\w+ has rise
 _WRONG_SHAPE = re.compile(
     r"expected a value of type `(?:<class ')?(.*?)(?:'>)?` but got a value of type `<class '(.*?)'>`( at [^:]*)?"
 )
-_SDK_WORDS = {
+_FEATURE_NAMES = {
     "the ReplaceWith option": "the resource option replace_with",
     "the `RequirePulumiVersion` RPC": "pulumi.require_pulumi_version",
 }
@@ -31,7 +31,7 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
     found = Diagnostic(Severity.ERROR, "", location=frames[-1].location if frames else None, frames=frames)
     if failure.get("config"):
         return missing_config(found, program, *failure["config"])
-    message, hint = _advice(kind, _SDK_PREAMBLE.sub("", text), python)
+    message, hint = _message_and_hint(kind, _SDK_PREAMBLE.sub("", text), python)
     if kind == "RecursionError" and len(frames) <= 1:
         message = "a value is nested too deeply, or contains itself"
     if resource := failure.get("resource"):
@@ -39,7 +39,7 @@ def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> 
     return replace(found, message=message, hint=hint)
 
 
-def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
+def _message_and_hint(kind: str, text: str, python: Path) -> tuple[str, str]:
     if "Calling __str__ on an Output" in text or "passed to Output.__format__" in text:
         return (
             OUTPUT_AS_STRING,
@@ -57,8 +57,8 @@ def _advice(kind: str, text: str, python: Path) -> tuple[str, str]:
             "a string was added to an Output, whose value isn't there yet",
             "Use pulumi.Output.concat(...).",
         )
-    if lacking := CLI_LACKS.search(text):
-        return f"Stackdeck doesn't support {_SDK_WORDS.get(lacking[1], lacking[1])}", ""
+    if unsupported := CLI_UNSUPPORTED.search(text):
+        return f"Stackdeck doesn't support {_FEATURE_NAMES.get(unsupported[1], unsupported[1])}", ""
     if invoke := _FAILED_INVOKE.fullmatch(text):
         return invoke[1], ""
     if argument := _UNKNOWN_ARGUMENT.fullmatch(text):

@@ -17,7 +17,7 @@ from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Program, ProgramRun, RunResult
-from engine.programs.supervision import conclude, ended_early, see_through, silence_limit
+from engine.programs.supervision import early_exit_error, idle_timeout, report_result, wait_for_exit
 from engine.support.tasks import uninterrupted
 
 if TYPE_CHECKING:
@@ -29,14 +29,14 @@ class PythonRunner:
     def __init__(self) -> None:
         self._parent: WarmParent | None = None
         self._translations: Translations | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def warm_up(self, program: Program) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._parent is None:
                 await self._ready_parent(program)
 
-    async def require_sound(self, program: Program) -> None:
+    async def validate(self, program: Program) -> None:
         return
 
     async def close(self) -> None:
@@ -58,7 +58,7 @@ class PythonRunner:
         entry = run.program.main / "__main__.py" if run.program.main.is_dir() else run.program.main
         if not entry.is_file():
             raise no_program(entry, run.program.root)
-        async with self._turn, AsyncExitStack() as cleanup:
+        async with self._lock, AsyncExitStack() as cleanup:
             parent = await self._ready_parent(run.program)
             from engine.programs.monitor import Monitor
             from engine.programs.python.session import PythonSession
@@ -83,8 +83,10 @@ class PythonRunner:
                 if problem
                 else explained
             )
-        ending = conclude(run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources)
-        return replace(ending, may_have_skipped_resources=report.get("skipped", True))
+        run_result = report_result(
+            run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources
+        )
+        return replace(run_result, may_have_skipped_resources=report.get("skipped", True))
 
 
 async def _supervise(
@@ -95,7 +97,7 @@ async def _supervise(
     cleanup: AsyncExitStack,
 ) -> Diagnostic | None:
     """Gives what went wrong with the process, as opposed to what the program raised."""
-    limit = silence_limit(run)
+    limit = idle_timeout(run)
     (link, child_link), (output, child_output) = socket.socketpair(), _output_pipe()
     for end in link, child_link, output, child_output:
         cleanup.callback(end.close)
@@ -125,9 +127,9 @@ async def _supervise(
         pid = await asyncio.shield(forking)
         child_link.close()
         child_output.close()
-        status = await see_through(exited, [serving, relaying], session.calls, limit, interrupt)
+        status = await wait_for_exit(exited, [serving, relaying], session.calls, limit, interrupt)
         if session.report is None:
-            raise ended_early(status)
+            raise early_exit_error(status)
     except StackdeckError as error:
         return error.diagnostic
     finally:

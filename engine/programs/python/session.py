@@ -34,7 +34,7 @@ class PythonSession:
 
         async def answer(number: int, method: str, message: bytes) -> None:
             try:
-                status, payload = OK, await self._answer(method, message)
+                status, payload = OK, await self._handle_call(method, message)
             except CallError as error:
                 status, payload = error.code.value[0], str(error).encode(errors="replace")
             if not writer.is_closing():
@@ -54,7 +54,7 @@ class PythonSession:
             for call in calls:
                 call.cancel()
 
-    async def _answer(self, method: str, message: bytes) -> bytes:
+    async def _handle_call(self, method: str, message: bytes) -> bytes:
         if method == START:
             return json.dumps(await self._specification(**json.loads(message))).encode()
         if method == FOLDER:

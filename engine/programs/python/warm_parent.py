@@ -61,7 +61,7 @@ class WarmParent:
                     f"the Pulumi SDK can't be loaded in {python}: {hello['error']}",
                     hint=f"Install it with `{python} -m pip install -r requirements.txt`.",
                 )
-            parent._installed = _stamps(hello["watch"])
+            parent._installed = _modification_times(hello["watch"])
         except BaseException:
             await parent.close()
             raise
@@ -70,7 +70,9 @@ class WarmParent:
     @property
     def usable(self) -> bool:
         """Not after it has died, or after a package was installed under it."""
-        return self._process.returncode is None and _stamps(list(self._installed)) == self._installed
+        return (
+            self._process.returncode is None and _modification_times(list(self._installed)) == self._installed
+        )
 
     async def fork(self, link: int, output: int) -> int:
         """Gives the child's pid, which is also its process group."""
@@ -112,5 +114,5 @@ class WarmParent:
         raise StackdeckError(f"{self.python} ended unexpectedly", hint="Check that it runs, and try again.")
 
 
-def _stamps(folders: list[str]) -> dict[str, int]:
+def _modification_times(folders: list[str]) -> dict[str, int]:
     return {folder: Path(folder).stat().st_mtime_ns if Path(folder).exists() else 0 for folder in folders}

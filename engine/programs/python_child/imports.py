@@ -16,10 +16,10 @@ from .sources import is_library
 _STACKDECK_PACKAGES = ("engine", "tui", "themes")
 _STACKDECK_FOLDER = Path(__file__).parents[3]
 # What Stackdeck's own Python offers to programs.
-_OFFERED = ("pulumi", "yaml", "requests")
+_AVAILABLE_TO_PROGRAMS = ("pulumi", "yaml", "requests")
 
 
-def distrust_bytecode() -> None:
+def ignore_cached_bytecode() -> None:
     """Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat."""
     sys.dont_write_bytecode = True
     cached = SourceFileLoader.get_code
@@ -53,7 +53,11 @@ def hide_stackdeck(folder: Path) -> None:
     def is_hidden(name: str) -> bool:
         if name in _STACKDECK_PACKAGES:
             return True
-        return not name.startswith(_OFFERED) and (folder / name).is_dir() and _has_modules(folder / name)
+        return (
+            not name.startswith(_AVAILABLE_TO_PROGRAMS)
+            and (folder / name).is_dir()
+            and _has_modules(folder / name)
+        )
 
     for entry in {str(_STACKDECK_FOLDER), sysconfig.get_path("purelib")} & set(sys.path[1:]):
         if finder := get_importer(entry):

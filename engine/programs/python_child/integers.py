@@ -7,7 +7,7 @@ from typing import Any
 
 import pulumi.runtime.rpc
 
-from .link import EXACT_IN_A_DOUBLE, INTEGER_MARK
+from .link import INTEGER_MARK, MAX_EXACT_INTEGER
 
 _rpc: Any = pulumi.runtime.rpc
 
@@ -18,12 +18,12 @@ def keep_exact() -> None:
     translate = _rpc.translate_output_properties
 
     def serialize_property(value: Any, *others: Any, **named: Any) -> Any:
-        if isinstance(value, int) and abs(value) > EXACT_IN_A_DOUBLE:
+        if isinstance(value, int) and abs(value) > MAX_EXACT_INTEGER:
             value = f"{INTEGER_MARK}{value:d}"
         return serialize(value, *others, **named)
 
     def deserialize_property(value: Any, *others: Any, **named: Any) -> Any:
-        if type(value) is float and value.is_integer() and abs(value) <= EXACT_IN_A_DOUBLE:
+        if type(value) is float and value.is_integer() and abs(value) <= MAX_EXACT_INTEGER:
             return int(value)
         if type(value) is str and value.startswith(INTEGER_MARK):
             return int(value.removeprefix(INTEGER_MARK))

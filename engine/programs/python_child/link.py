@@ -26,7 +26,7 @@ SECRET = "stackdeck/secret"
 FOLDER = "stackdeck/folder"
 END = "stackdeck/end"
 
-EXACT_IN_A_DOUBLE = 2**53
+MAX_EXACT_INTEGER = 2**53
 INTEGER_MARK = "stackdeck-integer-7c1d5e0a:"
 """Starts the text in which a larger integer travels."""
 OTHER_FIELDS = "stackdeck-other-fields-7c1d5e0a"

@@ -40,8 +40,8 @@ def _patch(module: Any) -> None:
     parse, custom_resource = module._parse_yaml_object, module.CustomResource
 
     def parse_object(obj: Any, opts: Any = None, transformations: Any = None, *others: Any) -> Any:
-        own = [each for each in transformations or () if each is not _note_other_fields]
-        return parse(obj, opts, [*own, _note_other_fields], *others)
+        own = [each for each in transformations or () if each is not _save_other_fields]
+        return parse(obj, opts, [*own, _save_other_fields], *others)
 
     def declare(name: str, api_version: str, kind: str, spec: Any, metadata: Any, opts: Any) -> Any:
         if isinstance(metadata, _Metadata):
@@ -55,7 +55,7 @@ class _Metadata(dict[str, Any]):
     other_fields: dict[str, Any]
 
 
-def _note_other_fields(obj: dict[str, Any]) -> None:
+def _save_other_fields(obj: dict[str, Any]) -> None:
     """Runs after the program's own transformations, so it sees what they changed."""
     metadata = obj.get("metadata")
     if not isinstance(metadata, dict):

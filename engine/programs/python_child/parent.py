@@ -26,9 +26,9 @@ REPLY = b"stackdeck reply "
 
 def main(descriptor_channel: int) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
-    nowhere = os.open(os.devnull, os.O_RDWR)
+    devnull = os.open(os.devnull, os.O_RDWR)
     for standard in 0, 1:
-        os.dup2(nowhere, standard)
+        os.dup2(devnull, standard)
     descriptors = socket.socket(fileno=descriptor_channel)
 
     def reply(**fields: Any) -> None:

@@ -40,7 +40,7 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     os.chdir(folder)
     sys.argv = [str(entry)]
     sys.path.insert(0, str(folder))
-    imports.distrust_bytecode()
+    imports.ignore_cached_bytecode()
     imports.unload_shadowed(preloaded, folder)
     if spec["is_own_python"]:
         imports.hide_stackdeck(folder)

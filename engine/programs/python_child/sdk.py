@@ -61,12 +61,12 @@ class _LinkChannel:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._instead = threading.local()
+        self._override = threading.local()
 
     def unary_unary(self, method: str, request_serializer: Any, response_deserializer: Any, **_: Any) -> Any:
         def call(request: Any, **_: Any) -> Any:
-            if instead := getattr(self._instead, "call", None):
-                return instead(method, request_serializer(request), response_deserializer)
+            if override := getattr(self._override, "call", None):
+                return override(method, request_serializer(request), response_deserializer)
             if isinstance(request, engine_pb2.LogRequest) and request.severity == engine_pb2.DEBUG:
                 return None
             status, answer = self._link.call(method, request_serializer(request))
@@ -90,16 +90,16 @@ class _LinkChannel:
         def refuse(*_: Any) -> Any:
             raise _LinkError(status, answer.decode())
 
-        deserializer = self._with(send, function)
+        deserializer = self._run_with_override(send, function)
         status, answer = await answered
-        return deserializer(answer) if status == OK else self._with(refuse, function)
+        return deserializer(answer) if status == OK else self._run_with_override(refuse, function)
 
-    def _with(self, call: Callable[..., Any], function: Callable[[], Any]) -> Any:
-        self._instead.call = call
+    def _run_with_override(self, call: Callable[..., Any], function: Callable[[], Any]) -> Any:
+        self._override.call = call
         try:
             return function()
         finally:
-            self._instead.call = None
+            self._override.call = None
 
 
 def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -> None:
@@ -112,11 +112,11 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         channel: Any = _LinkChannel(link)
         monitor, engine = resource_pb2_grpc.ResourceMonitorStub(channel), engine_pb2_grpc.EngineStub(channel)
         setattr(pulumi.runtime.resource, "_get_stack_trace", _stack_trace)  # noqa: B010
-        shortcuts.take()
+        shortcuts.install()
         shortcuts.register_without_threads(loop, channel)
         # Nearly all that a program makes lives until its end.
         gc.set_threshold(200_000)
-    _close_transforms_to_others(link)
+    _serve_transforms_on_unix_socket(link)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     # One failure reaches every Output that depends on it, and asyncio would report each.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
@@ -131,7 +131,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         pulumi.runtime.Settings(monitor=monitor, engine=engine, parallel=_THREADS, **settings)
     )
     secrets = Secrets(link)
-    secrets.watch_new_ones()
+    secrets.watch_new_secrets()
     applies.watch(secrets)
     manifests.keep_all_fields()
     cycles.search_without_recursion()
@@ -154,7 +154,7 @@ def _stack_trace() -> source_pb2.StackTrace:
     trace = source_pb2.StackTrace()
     while frame:
         code = frame.f_code
-        uri = _telling_uri(code.co_filename)
+        uri = _relevant_uri(code.co_filename)
         constructs = code.co_name in ("__init__", "_internal_init") and code.co_argcount
         if uri and not (constructs and frame.f_locals.get(code.co_varnames[0]) is resource):
             trace.frames.add(pc=source_pb2.SourcePosition(uri=uri, line=frame.f_lineno))
@@ -163,12 +163,12 @@ def _stack_trace() -> source_pb2.StackTrace:
 
 
 @functools.cache
-def _telling_uri(path: str) -> str:
-    tells = not is_library(path) or path in (pulumi.output.__file__, __file__)
-    return Path(path).absolute().as_uri() if tells else ""
+def _relevant_uri(path: str) -> str:
+    is_relevant = not is_library(path) or path in (pulumi.output.__file__, __file__)
+    return Path(path).absolute().as_uri() if is_relevant else ""
 
 
-def _close_transforms_to_others(link: Link) -> None:
+def _serve_transforms_on_unix_socket(link: Link) -> None:
     """The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach.
 
     It is given a Unix socket's address in place of the port number, and passes that on to the engine.

@@ -15,24 +15,24 @@ import pulumi
 from .link import SECRET, Link
 
 # A count or a flag that is computed from a secret would mask the same number or word everywhere.
-_SHORTEST_COMPUTED = 4
+_MIN_COMPUTED_LENGTH = 4
 
 
 class Secrets:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
 
-    def watch_new_ones(self) -> None:
+    def watch_new_secrets(self) -> None:
         make_secret = pulumi.Output.secret
 
-        def tell(value: Any) -> Any:
-            self._tell(set(_texts(value)))
+        def report(value: Any) -> Any:
+            self._report(set(_texts(value)))
             return value
 
         def secret(val: Any) -> Any:
             # Again once the Outputs inside it have their values.
-            return make_secret(pulumi.Output.from_input(tell(val)).apply(tell, True))
+            return make_secret(pulumi.Output.from_input(report(val)).apply(report, True))
 
         setattr(pulumi.Output, "secret", staticmethod(secret))  # noqa: B010
 
@@ -48,24 +48,24 @@ class Secrets:
         given = set(_texts(value))
         # One secret inside makes a map or list secret as a whole, so its other parts are not told.
         if isinstance(value, str | bytes):
-            self._tell(given)
+            self._report(given)
         elif isinstance(value, int | float):
-            self._tell(_long_texts(value))
+            self._report(_long_texts(value))
 
-        def tell(result: Any) -> Any:
+        def report(result: Any) -> Any:
             if with_parts or isinstance(result, str | bytes):
-                self._tell(_long_texts(result) - given)
+                self._report(_long_texts(result) - given)
             return result
 
-        async def tell_when_done(pending: Awaitable[Any]) -> Any:
-            return tell(await pending)
+        async def report_when_done(pending: Awaitable[Any]) -> Any:
+            return report(await pending)
 
         result = callback(value)
-        return tell_when_done(result) if inspect.isawaitable(result) else tell(result)
+        return report_when_done(result) if inspect.isawaitable(result) else report(result)
 
-    def _tell(self, texts: set[str]) -> None:
-        if new := texts - self._told:
-            self._told |= new
+    def _report(self, texts: set[str]) -> None:
+        if new := texts - self._reported:
+            self._reported |= new
             self._link.ask(SECRET, list(new))
 
 
@@ -79,7 +79,7 @@ def _is_secret(output: pulumi.Output[Any]) -> bool:
 
 
 def _long_texts(value: Any) -> set[str]:
-    return {text for text in _texts(value) if len(text) >= _SHORTEST_COMPUTED}
+    return {text for text in _texts(value) if len(text) >= _MIN_COMPUTED_LENGTH}
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -19,7 +19,7 @@ from typing import Any
 import pulumi
 from pulumi.runtime.proto import alias_pb2
 
-from .link import EXACT_IN_A_DOUBLE
+from .link import MAX_EXACT_INTEGER
 
 # Typed as Any, since their functions are replaced.
 _resource: Any = sys.modules["pulumi.runtime.resource"]
@@ -35,7 +35,7 @@ _LOOK_UPS = (
 )
 
 
-def take() -> None:
+def install() -> None:
     _skip_what_is_never_used()
     _keep_type_look_ups()
     _serialize_plain_values_at_once()
@@ -165,7 +165,7 @@ def _shape(typ: Any) -> _Shape:
 
 def _plain(value: Any, typ: Any, translate: Callable[[str], str] | None) -> Any:
     kind = type(value)
-    if kind in _LEAVES or (kind is int and abs(value) <= EXACT_IN_A_DOUBLE):
+    if kind in _LEAVES or (kind is int and abs(value) <= MAX_EXACT_INTEGER):
         return value
     if kind is dict:
         names, types_, other = _shape(typ).of_a_map

@@ -58,7 +58,7 @@ class Reads:
         self._digests: dict[str, str] = {}
         self._written: set[str] = set()
         self._busy = threading.local()
-        sys.addaudithook(self._notice)
+        sys.addaudithook(self._on_audit_event)
 
     def digests(self) -> dict[str, str]:
         """Without what the program writes itself, and without temporary files that are gone again."""
@@ -76,7 +76,7 @@ class Reads:
         """The module that was read last."""
         return next((path for path in reversed(self._digests) if path.endswith(".py")), None)
 
-    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("open", "os.listdir", "os.scandir", "os.rename") or getattr(
             self._busy, "now", False
         ):
@@ -92,14 +92,14 @@ class Reads:
             if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
                 self._written.add(path)
             elif event == "open":
-                self._note(path)
+                self._record_digest(path)
             elif "importlib" not in sys._getframe(1).f_code.co_filename:
-                self._note(f"{path}/")
+                self._record_digest(f"{path}/")
         except (OSError, TypeError, ValueError):
             pass  # An exception here would become the program's, from a call that may well succeed.
         finally:
             self._busy.now = False
 
-    def _note(self, path: str) -> None:
+    def _record_digest(self, path: str) -> None:
         if path not in self._digests:
             self._digests[path] = digest(path)

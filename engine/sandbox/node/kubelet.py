@@ -37,7 +37,7 @@ class Kubelet(ThreadingUnixStreamServer):
             super().__init__(SOCKET, _Tunnel)
 
 
-class _Quiet(BaseHTTPRequestHandler):
+class _QuietHandler(BaseHTTPRequestHandler):
     server: Kubelet
 
     def handle(self) -> None:
@@ -53,7 +53,7 @@ class _Quiet(BaseHTTPRequestHandler):
         self.wfile.write(why.encode())
 
 
-class _Tunnel(_Quiet):
+class _Tunnel(_QuietHandler):
     connection: socket
 
     def do_CONNECT(self) -> None:
@@ -66,7 +66,7 @@ class _Tunnel(_Quiet):
         return None
 
 
-class _Logs(_Quiet):
+class _Logs(_QuietHandler):
     def do_POST(self) -> None:
         self.refuse(HTTPStatus.BAD_REQUEST, "the sandbox runs no containers")
 
@@ -85,7 +85,7 @@ class _Logs(_Quiet):
             return self.refuse(HTTPStatus.BAD_REQUEST, refusal)
         self.send_response(HTTPStatus.OK)
         self.end_headers()
-        self._write(_story(status, previous=previous))
+        self._write(_log_lines(status, previous=previous))
         ticks = 0
         while query.get("follow") == "true" and not previous and "running" in status.get("state", ()):
             time.sleep(_TICK_SECONDS)
@@ -116,7 +116,7 @@ def _refusal(status: Object, container: str, *, previous: bool) -> str:
     return ""
 
 
-def _story(status: Object, *, previous: bool) -> Iterator[str]:
+def _log_lines(status: Object, *, previous: bool) -> Iterator[str]:
     state = status["lastState"] if previous or "waiting" in status["state"] else status["state"]
     yield "the sandbox runs no containers, so these lines are made up"
     yield f"starting {status['image']}" + (" (the previous attempt)" if previous else "")

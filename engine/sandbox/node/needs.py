@@ -16,7 +16,7 @@ class ConfigNeed:
     name: str
     key: str = ""
 
-    def complaint(self, found: Object | None) -> str:
+    def error_message(self, found: Object | None) -> str:
         """In the kubelet's words; empty if `found` meets the need."""
         if found is None:
             return f'{self.kind} "{self.name}" not found'

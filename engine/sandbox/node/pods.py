@@ -91,12 +91,12 @@ def seconds_to_hold(status: Object) -> float:
     return STEP_SECONDS * 1.5 ** min(restarts, _MAX_BACK_OFF_STEPS)
 
 
-def new_complaints(before: Object, after: Object) -> list[PodWarning]:
-    known = _complaints(before)
-    return [complaint for complaint in dict.fromkeys(_complaints(after)) if complaint not in known]
+def new_warnings(before: Object, after: Object) -> list[PodWarning]:
+    known = _warnings(before)
+    return [warning for warning in dict.fromkeys(_warnings(after)) if warning not in known]
 
 
-def _complaints(status: Object) -> list[PodWarning]:
+def _warnings(status: Object) -> list[PodWarning]:
     found = [
         PodWarning("FailedScheduling", condition.get("message", ""))
         for condition in status.get("conditions", [])

@@ -39,7 +39,7 @@ _THIS_NODE = Key(NODES, "", machine.NODE_NAME)
 
 _RETRY_SECONDS = 1.0
 # A new claim is bound well within this, so a healthy pod is never called unschedulable.
-_CLAIM_PATIENCE_SECONDS = 2.0
+_CLAIM_TIMEOUT_SECONDS = 2.0
 
 
 class _Hold(NamedTuple):
@@ -57,19 +57,19 @@ class Simulator:
         self._api = api
         self._changes: queue.SimpleQueue[tuple[Key, Object | None]] = queue.SimpleQueue()
         self._objects: dict[Key, Object] = {}
-        self._to_visit: dict[Key, None] = {}
+        self._work_queue: dict[Key, None] = {}
         self._timers: list[tuple[float, int, Key]] = []
         self._tie_breaker = itertools.count()
         self._waiting_for: dict[Key, Key] = {}
         self._holds: dict[Key, _Hold] = {}
         self._addresses = machine.pod_addresses()
         self._addresses_seen: dict[Key, str] = {}
-        self._visitors: dict[WatchedKind, Callable[[Key, Object], None]] = {
-            PODS: self._visit_pod,
-            CLAIMS: self._visit_claim,
-            VOLUMES: self._visit_volume,
-            SERVICES: self._visit_exposed,
-            INGRESSES: self._visit_exposed,
+        self._reconcilers: dict[WatchedKind, Callable[[Key, Object], None]] = {
+            PODS: self._reconcile_pod,
+            CLAIMS: self._reconcile_claim,
+            VOLUMES: self._reconcile_volume,
+            SERVICES: self._reconcile_exposed,
+            INGRESSES: self._reconcile_exposed,
         }
 
     def run(self) -> None:
@@ -78,14 +78,14 @@ class Simulator:
         self._api.ensure(CLASSES.path(), storage.DEFAULT_CLASS)
         # A new pod must not get the address of an old one that the watch has yet to report.
         for pod in self._api.read(PODS.path())["items"]:
-            self._note(Key(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"]), pod)
+            self._record_change(Key(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"]), pod)
         self._objects.clear()
-        for kind in (NODES, CLASSES, *CONFIG.values(), *self._visitors):
+        for kind in (NODES, CLASSES, *CONFIG.values(), *self._reconcilers):
             watcher = Watcher(self._api, kind, lambda key, item: self._changes.put((key, item)))
             threading.Thread(target=watcher.run, args=[threading.Event()], daemon=True).start()
         self.registered.set()
         while True:
-            self._visit(self._next())
+            self._reconcile(self._next())
 
     def _register(self) -> None:
         self._api.ensure(NODES.path(), machine.node(self.version, _now()))
@@ -93,18 +93,18 @@ class Simulator:
     def _next(self) -> Key:
         while True:
             while not self._changes.empty():
-                self._note(*self._changes.get())
+                self._record_change(*self._changes.get())
             while self._timers and self._timers[0][0] <= time.monotonic():
-                self._to_visit[heapq.heappop(self._timers)[2]] = None
-            if self._to_visit:
-                key = next(iter(self._to_visit))
-                del self._to_visit[key]
+                self._work_queue[heapq.heappop(self._timers)[2]] = None
+            if self._work_queue:
+                key = next(iter(self._work_queue))
+                del self._work_queue[key]
                 return key
-            patience = max(0, self._timers[0][0] - time.monotonic()) if self._timers else None
+            timeout = max(0, self._timers[0][0] - time.monotonic()) if self._timers else None
             with suppress(queue.Empty):
-                self._note(*self._changes.get(timeout=patience))
+                self._record_change(*self._changes.get(timeout=timeout))
 
-    def _note(self, key: Key, item: Object | None) -> None:
+    def _record_change(self, key: Key, item: Object | None) -> None:
         if item is None:
             for table in (self._objects, self._holds, self._addresses_seen):
                 table.pop(key, None)
@@ -112,29 +112,31 @@ class Simulator:
             self._objects[key] = item
             if key.kind == PODS and (address := item["status"].get("podIP")):
                 self._addresses_seen[key] = address
-        self._to_visit[key] = None
-        self._to_visit.update({waiter: None for waiter, wanted in self._waiting_for.items() if wanted == key})
+        self._work_queue[key] = None
+        self._work_queue.update(
+            {waiter: None for waiter, wanted in self._waiting_for.items() if wanted == key}
+        )
 
-    def _visit_at(self, when: float, key: Key) -> None:
+    def _reconcile_at(self, when: float, key: Key) -> None:
         heapq.heappush(self._timers, (when, next(self._tie_breaker), key))
 
-    def _visit(self, key: Key) -> None:
+    def _reconcile(self, key: Key) -> None:
         self._waiting_for.pop(key, None)
         item = self._objects.get(key)
         try:
             if item is None and key == _THIS_NODE:
                 self._register()
-            elif item is not None and key.kind in self._visitors:
-                self._visitors[key.kind](key, item)
+            elif item is not None and key.kind in self._reconcilers:
+                self._reconcilers[key.kind](key, item)
         except SandboxApiError as error:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 log.warning("will try again: %s", error)
-                self._visit_at(time.monotonic() + _RETRY_SECONDS, key)
+                self._reconcile_at(time.monotonic() + _RETRY_SECONDS, key)
         except Exception:
             # One odd object must not stop the node for all the others.
             log.exception("can't simulate %s", key.path)
 
-    def _visit_pod(self, key: Key, pod: Object) -> None:
+    def _reconcile_pod(self, key: Key, pod: Object) -> None:
         node = pod["spec"].get("nodeName")
         if node not in (None, machine.NODE_NAME):
             return
@@ -166,9 +168,9 @@ class Simulator:
             return
         self._waiting_for[key] = unbound[0]
         # A claim may have been waiting for its first consumer.
-        self._to_visit.update({claim: None for claim in unbound if claim in self._objects})
+        self._work_queue.update({claim: None for claim in unbound if claim in self._objects})
         if key not in self._holds:
-            self._hold(key, pod, _CLAIM_PATIENCE_SECONDS)
+            self._hold(key, pod, _CLAIM_TIMEOUT_SECONDS)
         elif not self._is_held(key, pod):
             problem = "is not bound" if unbound[0] in self._objects else "not found"
             why = f'persistentvolumeclaim "{unbound[0].name}" {problem}'
@@ -183,7 +185,7 @@ class Simulator:
 
     def _hold(self, key: Key, pod: Object, seconds: float) -> None:
         self._holds[key] = _Hold(time.monotonic() + seconds, pod["metadata"]["uid"], pod["spec"])
-        self._visit_at(self._holds[key].until, key)
+        self._reconcile_at(self._holds[key].until, key)
 
     def _is_held(self, key: Key, pod: Object) -> bool:
         hold = self._holds.get(key)
@@ -201,27 +203,27 @@ class Simulator:
         """Asks the server: its watches may report a pod before the ConfigMap that was made first."""
         for need in needs.config_needs(pod):
             wanted = Key(CONFIG[need.kind], key.namespace, need.name)
-            if complaint := need.complaint(self._api.find(wanted.path)):
+            if message := need.error_message(self._api.find(wanted.path)):
                 self._waiting_for[key] = wanted
-                return complaint
+                return message
         return ""
 
     def _write_pod_status(self, key: Key, pod: Object, status: Object) -> bool:
         if status == pod["status"]:
             return False
         self._write_status(key, pod, status)
-        for complaint in pods.new_complaints(pod["status"], status):
-            self._warn(key, pod, complaint)
+        for warning in pods.new_warnings(pod["status"], status):
+            self._warn(key, pod, warning)
         return True
 
-    def _warn(self, key: Key, pod: Object, complaint: pods.PodWarning) -> None:
+    def _warn(self, key: Key, pod: Object, warning: pods.PodWarning) -> None:
         subject = {"name": key.name, "namespace": key.namespace, "uid": pod["metadata"]["uid"]}
         event = {
             "metadata": {"generateName": f"{key.name}-"},
             "involvedObject": {"apiVersion": "v1", "kind": "Pod", **subject},
             "type": "Warning",
-            "reason": complaint.reason,
-            "message": complaint.message,
+            "reason": warning.reason,
+            "message": warning.message,
             "source": {"component": "sandbox-node", "host": machine.NODE_NAME},
             "firstTimestamp": _now(),
             "lastTimestamp": _now(),
@@ -229,7 +231,7 @@ class Simulator:
         }
         self._api.send("POST", f"/api/v1/namespaces/{key.namespace}/events", event)
 
-    def _visit_claim(self, key: Key, claim: Object) -> None:
+    def _reconcile_claim(self, key: Key, claim: Object) -> None:
         if not storage.wants_volume(claim):
             return
         class_key = self._waiting_for[key] = Key(CLASSES, "", storage.class_of(claim))
@@ -240,11 +242,11 @@ class Simulator:
         if volume and Key(VOLUMES, "", volume["metadata"]["name"]) not in self._objects:
             self._api.ensure(VOLUMES.path(), volume)
 
-    def _visit_volume(self, key: Key, volume: Object) -> None:
+    def _reconcile_volume(self, key: Key, volume: Object) -> None:
         if storage.is_reclaimable(volume):
             self._delete(key, volume)
 
-    def _visit_exposed(self, key: Key, item: Object) -> None:
+    def _reconcile_exposed(self, key: Key, item: Object) -> None:
         is_exposed = key.kind == INGRESSES or item["spec"].get("type") == "LoadBalancer"
         if is_exposed and machine.needs_address(item):
             self._write_status(key, item, machine.load_balancer_status(item))

@@ -3,11 +3,11 @@
 "use strict";
 
 const fs = require("fs");
-const { tellAndWait } = require("./reads.cjs");
+const { reportAndWait } = require("./reads.cjs");
 
 // A count or a flag that is computed from a secret would mask the same number or word everywhere.
-const SHORTEST_COMPUTED = 4;
-const told = new Set();
+const MIN_COMPUTED_LENGTH = 4;
+const reported = new Set();
 const notRun = new Set();
 
 // Each text and number in a value, without those of Outputs and resources.
@@ -26,35 +26,35 @@ function isPlainObject(item) {
   return typeof item === "object" && item !== null && [Object.prototype, null].includes(Object.getPrototypeOf(item));
 }
 
-function tellSecrets(texts) {
-  const fresh = [...texts].filter((text) => !told.has(text));
-  fresh.forEach((text) => told.add(text));
-  if (fresh.length) tellAndWait({ secret: fresh });
+function reportSecrets(texts) {
+  const fresh = [...texts].filter((text) => !reported.has(text));
+  fresh.forEach((text) => reported.add(text));
+  if (fresh.length) reportAndWait({ secret: fresh });
 }
 
-function tellComputed(result, given) {
-  tellSecrets([...textsOf(result)].filter((text) => text.length >= SHORTEST_COMPUTED && !given.has(text)));
+function reportComputed(result, given) {
+  reportSecrets([...textsOf(result)].filter((text) => text.length >= MIN_COMPUTED_LENGTH && !given.has(text)));
   return result;
 }
 
 function callOnSecret(callback, value, caller) {
   const given = textsOf(value);
   // One secret inside makes an object or array secret as a whole, so its other parts are not told.
-  if (typeof value === "string") tellSecrets(given);
-  else if (typeof value === "number") tellComputed(value, new Set());
+  if (typeof value === "string") reportSecrets(given);
+  else if (typeof value === "number") reportComputed(value, new Set());
   // A library may give a whole chart for one secret among its values, and not all of that is secret.
   const isLibrary = () => /\/node_modules\/(?!@pulumi\/pulumi\/)/.test(caller.stack.split("\n")[1]);
-  const tell = (result) => (typeof result === "object" && isLibrary() ? result : tellComputed(result, given));
+  const report = (result) => (typeof result === "object" && isLibrary() ? result : reportComputed(result, given));
   const result = callback(value);
-  return result instanceof Promise ? result.then(tell) : tell(result);
+  return result instanceof Promise ? result.then(report) : report(result);
 }
 
 function watchApplies(sdk) {
   const outputs = require(`${sdk}/output`);
   const { secret, output } = outputs;
-  const tell = (value) => (tellSecrets(textsOf(value)), value);
+  const report = (value) => (reportSecrets(textsOf(value)), value);
   // Again once the Outputs and promises inside it have their values.
-  Reflect.set(outputs, "secret", (value) => secret(output(tell(value)).apply(tell, true)));
+  Reflect.set(outputs, "secret", (value) => secret(output(report(value)).apply(report, true)));
 
   const { apply } = outputs.Output.prototype;
   outputs.Output.prototype.apply = function (callback, ...rest) {

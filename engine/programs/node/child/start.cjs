@@ -10,7 +10,7 @@ const path = require("path");
 const url = require("url");
 const util = require("util");
 const { mayHaveSkippedResources, watchApplies } = require("./applies.cjs");
-const { note, tell } = require("./reads.cjs");
+const { reportFile, report } = require("./reads.cjs");
 
 const [sdk, preloads, transformsSocket] = process.argv.splice(2, 3);
 const LOGGED_ERROR = 32;
@@ -48,7 +48,7 @@ function reportFailures() {
   for (const event of FAILURES) {
     process.on(event, (error) => {
       process.exitCode = LOGGED_ERROR;
-      if (!failed) tell({ failure: describe(error) });
+      if (!failed) report({ failure: describe(error) });
       failed = true;
     });
   }
@@ -61,7 +61,7 @@ function reportFailures() {
 
 // The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach. It is
 // given a Unix socket's address in place of the port number, and passes that on to the engine.
-function closeTransformsToOthers(socket) {
+function serveTransformsOnUnixSocket(socket) {
   if (!fs.existsSync(`${sdk}/proto/callback_grpc_pb.js`)) return;
   const callbacks = require(`${sdk}/proto/callback_grpc_pb`);
   const { Server } = require(require.resolve("@grpc/grpc-js", { paths: [fs.realpathSync(sdk)] }));
@@ -82,7 +82,7 @@ function closeTransformsToOthers(socket) {
 
 // A resource's line is the one that says `new`, and not that of its class's constructor. The SDK's own reading of a
 // stack misses that in places, and TypeScript's lines in an ES module.
-function mendSourceLines() {
+function fixSourceLines() {
   const isConstructor = (frame) => frame?.name?.startsWith("new ");
   const framesOf = (error) => error.stack.split("\n").slice(1).map(frameOf);
   const { Resource } = require(`${sdk}/resource`);
@@ -103,11 +103,11 @@ function mendSourceLines() {
 
 // Only Pulumi's generated SDKs are loaded ahead: they do nothing as they load, which another package may.
 function reusableModules() {
-  const verdicts = new Map();
+  const isReusable = new Map();
   return Object.keys(require.cache).filter((file) => {
     const [folder] = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file) ?? [];
-    if (folder && !verdicts.has(folder)) verdicts.set(folder, isGeneratedSdk(folder));
-    return verdicts.get(folder);
+    if (folder && !isReusable.has(folder)) isReusable.set(folder, isGeneratedSdk(folder));
+    return isReusable.get(folder);
   });
 }
 
@@ -135,20 +135,20 @@ reportFailures();
 Module.registerHooks?.({
   resolve(specifier, context, next) {
     const found = next(specifier, context);
-    if (found.url.startsWith("file:")) note("read", new URL(found.url));
+    if (found.url.startsWith("file:")) reportFile("read", new URL(found.url));
     return found;
   },
 });
-process.on("exit", () => tell({ reusable: reusableModules(), skipped: mayHaveSkippedResources(sdk) }));
-process.once("beforeExit", () => tell({ drained: true }));
+process.on("exit", () => report({ reusable: reusableModules(), skipped: mayHaveSkippedResources(sdk) }));
+process.once("beforeExit", () => report({ drained: true }));
 
 // Before the SDK loads, since its modules copy what they import.
-closeTransformsToOthers(transformsSocket);
+serveTransformsOnUnixSocket(transformsSocket);
 process.argv[1] = path.join(sdk, "cmd/run");
 // The launcher puts its arguments where the SDK looks for them, and goes on in a later tick.
 require(process.argv[1]);
 watchApplies(sdk);
-mendSourceLines();
+fixSourceLines();
 // Four for each resource, one after the other, and the engine drops them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
 warmUp([sdk, ...JSON.parse(preloads)]);
