@@ -10,14 +10,13 @@ from engine.model.diagnostic import Location
 from engine.model.goal import Delegate, Goal
 from engine.model.urn import Urn
 from engine.programs.goals import Registration
-from engine.programs.runner import ProgramRun
+from engine.programs.runner import ORGANIZATION, ProgramRun
 from engine.protocol.messages import provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import Handler, serving
 from engine.protocol.wire import read_props, write_props
 
-ORGANIZATION = "organization"
-# Each of a plugin's registrations holds one of so many threads until its step ends.
+# The size of the plugin's thread pool. Each registration holds a thread until its step ends.
 _PARALLEL = 256
 
 

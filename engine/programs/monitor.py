@@ -17,7 +17,7 @@ from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.construction import Construction
-from engine.programs.delegation import ORGANIZATION, Delegation
+from engine.programs.delegation import Delegation
 from engine.programs.goals import (
     Registration,
     method_goal,
@@ -29,7 +29,7 @@ from engine.programs.goals import (
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
-from engine.programs.runner import ProgramRun
+from engine.programs.runner import ORGANIZATION, ProgramRun
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
 from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2
@@ -37,9 +37,7 @@ from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import CallError
 from engine.protocol.wire import read_props, write_props
 
-__all__ = ["ORGANIZATION", "Monitor"]
-
-# Only what is implemented: an SDK refuses the rest itself. Older SDKs ask by these names.
+# Lists only the implemented features; the SDK itself rejects the others. Older SDKs ask for them by these names.
 _FEATURES = {
     "secrets": pb.RESOURCE_MONITOR_FEATURE_SECRETS,
     "resourceReferences": pb.RESOURCE_MONITOR_FEATURE_RESOURCE_REFERENCES,
@@ -61,8 +59,7 @@ class Monitor:
         self._run = run
         self._registrar = registrar
         self._transforms = Transforms(run.program.root)
-        main = run.program.main
-        self._hasher = Hasher(main if main.is_dir() else main.parent)
+        self._hasher = Hasher(run.program.folder)
         self._integers = LargeIntegers(accepts_marked=run.program.runtime == "python")
         self._construction = Construction(self._declare_member, self._integers)
         self._delegation = Delegation(run, self.call)
@@ -146,7 +143,8 @@ class Monitor:
                 urn = Urn.of(self._run.stack, self._run.program.project, goal.type, goal.name, goal.parent)
                 return pb.RegisterResourceResponse(urn=urn, result=pb.FAIL)
         result = await self._declare(request, goal)
-        self._root = result.urn if result.urn.is_root else self._root
+        if result.urn.is_root:
+            self._root = result.urn
         outputs = result.outputs
         if not request.supportsPartialValues:
             # Go's SDK would take an unknown inside a value for a known zero. It takes what is absent for unknown.

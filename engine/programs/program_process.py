@@ -129,7 +129,8 @@ class ProgramProcess:
             await self.child.end()
 
         if result.status or result.problem:
-            result.failure_texts += ["\n".join(self._crash)] if self._crash else []
+            if self._crash:
+                result.failure_texts.append("\n".join(self._crash))
         else:
             output_limit = OutputLimit(registrar.report, "output")
             for line in self._crash:
@@ -164,7 +165,8 @@ class ProgramProcess:
         await self._run_started.wait()
         if name == "RegisterResourceOutputs":
             urn = Urn(resource_pb2.RegisterResourceOutputsRequest.FromString(message).urn)
-            self._calls_seen |= {"outputs"} if urn.well_formed and urn.is_root else set()
+            if urn.well_formed and urn.is_root:
+                self._calls_seen.add("outputs")
         elif name == "RegisterResource" and (
             problem := self._patterns.check_registration(self._run, message)
         ):

@@ -171,7 +171,12 @@ def _plain(value: Any, typ: Any, translate: Callable[[str], str] | None) -> Any:
         names, types_, other = _shape(typ).of_a_map
         found = {}
         for key, item in value.items():
-            name = (names.get(key) or key) if names is not None else translate(key) if translate else key
+            if names is not None:
+                name = names.get(key) or key
+            elif translate:
+                name = translate(key)
+            else:
+                name = key
             found[name] = item if type(item) in _LEAVES else _plain(item, types_.get(name, other), translate)
         return found
     if kind is list or kind is tuple:
