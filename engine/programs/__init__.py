@@ -2,5 +2,5 @@
 
 import os
 
-# gRPC's own notes, such as that a program has ended, go straight to standard error and so over the screen.
+# gRPC writes its own log lines (when a program exits, for example) to standard error, which would corrupt the screen.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")

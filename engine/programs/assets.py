@@ -1,4 +1,4 @@
-"""Hashes assets and archives, which the SDKs send without one. The hashes equal Pulumi's."""
+"""Computes the hashes of assets and archives, which the SDKs don't send. The hashes equal Pulumi's."""
 
 import hashlib
 import io
@@ -42,7 +42,7 @@ def _has_assets(value: Value) -> bool:
 
 
 class Hasher:
-    """Blocks. `sources` collects the files and folders that were read."""
+    """Adds hashes to assets, with blocking I/O. `sources` collects the files and folders that were read."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -1,4 +1,4 @@
-"""Runs programs that are built first. A build is kept in Stackdeck's cache, and serves until a source changes."""
+"""Runs programs in compiled languages. A build is cached, and reused until a source file changes."""
 
 import asyncio
 import hashlib
@@ -29,9 +29,9 @@ _BUILD_RETENTION_SECONDS = 60
 @dataclass(frozen=True, slots=True)
 class Build:
     sources: Mapping[str, str]
-    """By absolute path, as they were before the compiler read them."""
+    """Digests by absolute path, taken before the compiler read the files."""
     command: Sequence[str | Path] = ()
-    """The last word is the built file."""
+    """The last argument is the built file."""
     errors: Sequence[Diagnostic] = field(default_factory=list)
 
 
@@ -41,7 +41,7 @@ class Toolchain(Protocol):
     async def build(self, program: Program) -> Build: ...
 
     async def address(self, process: ProgramProcess, socket: str) -> str:
-        """Where this language's SDK can reach the monitor that listens on `socket`."""
+        """Return the address at which this language's SDK can reach the monitor that listens on `socket`."""
 
     def explain(self, failure_text: str, program: Program) -> Diagnostic: ...
 
@@ -126,7 +126,7 @@ def _environment(run: ProgramRun, address: str) -> dict[str, str]:
 
 
 def prebuilt(program: Program, name: str) -> Build:
-    """For the runtime option `binary`, which names a file in the project or on PATH."""
+    """Use the file that the runtime option `binary` names, in the project or on PATH, instead of building."""
     found = program.root / name if (program.root / name).is_file() else shutil.which(name)
     if not found:
         raise StackdeckError(
@@ -138,18 +138,21 @@ def prebuilt(program: Program, name: str) -> Build:
 
 
 def build_folder(program: Program, sources: Mapping[str, str]) -> Path:
-    """One for each content, so that a second Stackdeck can't swap the program between its build and its start."""
+    """Create the cache folder for a build of these sources, and remove old ones.
+
+    Each version of the sources has its own, so another Stackdeck can't replace the binary before it is started.
+    """
     parent = stackdeck_home() / "cache/builds" / _short_digest(str(program.main))
     folder = parent / _short_digest(json.dumps(sorted(sources.items())))
     try:
-        # A binary holds whatever the source does.
+        # Private, because the binary contains any secret that the source contains.
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
         os.utime(folder)
     except OSError as error:
         raise StackdeckError(
-            f"can't keep the built program in {parent}: {error.strerror}",
-            hint="Make room there, or set STACKDECK_HOME to a folder that you can write to.",
+            f"can't save the built program in {parent}: {error.strerror}",
+            hint="Free some space there, or set STACKDECK_HOME to a folder that you can write to.",
         ) from None
     for other in parent.iterdir():
         with suppress(OSError):

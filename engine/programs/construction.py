@@ -1,4 +1,7 @@
-"""Components that a provider fills. Their members are registered as if the program had, so transforms see them."""
+"""Components whose members come from a provider.
+
+The members are registered as if the program had declared them, so transforms apply to them.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -22,7 +25,7 @@ class Construction:
         self._enclosing: dict[Urn, list[Urn]] = {}
 
     def expand_dependencies(self, goal: Goal) -> Goal:
-        """To depend on such a component is to depend on all that is in it."""
+        """Turn each dependency on such a component into dependencies on all of its members too."""
         if self._members.keys().isdisjoint(goal.dependencies):
             return goal
         by_property = {name: self._expanded(urns) for name, urns in goal.property_dependencies.items()}
@@ -31,7 +34,7 @@ class Construction:
         )
 
     def start_component(self, component: Urn) -> None:
-        """For one that a plugin fills: all that is registered below it becomes a member."""
+        """Start a plugin's component: every resource that is registered below it becomes a member."""
         self._members[component] = []
         self._enclosing[component] = [*self._enclosing.get(component, ()), component]
 
@@ -45,7 +48,7 @@ class Construction:
         return tuple(sorted({each for urn in urns for each in (urn, *self._members.get(urn, ()))}))
 
     async def fill(self, urn: Urn, goal: Goal, members: Sequence[Member]) -> Props:
-        """Gives the component's outputs."""
+        """Register the members, and return the component's outputs."""
         tasks: list[asyncio.Task[RegisterResult]] = []
 
         async def register(member: Member) -> RegisterResult:

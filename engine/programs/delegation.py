@@ -1,4 +1,4 @@
-"""Components and methods that a plugin implements. It registers their resources at a monitor address of its own."""
+"""Components and methods that a plugin implements. The plugin registers their resources at a second monitor address."""
 
 import asyncio
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class Delegation:
         self._address: asyncio.Future[str] | None = None
         self._constructing: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
         self._providers: dict[str, dict[str, str]] = {}
-        """By the URN of each component that has some, its providers by package."""
+        """The providers of each component that has any, by URN and then by package."""
 
     def close(self) -> None:
         if self._serving:
@@ -44,20 +44,20 @@ class Delegation:
             request.provider = inherited.get(request.type.partition(":")[0], "")
 
     def record_providers(self, urn: Urn, request: Registration) -> None:
-        """Keep a component's providers for its children, with those that a plugin's component was declared with."""
+        """Record a component's providers for its children, including those that the program declared it with."""
         if not request.custom:
             declared = self.original(request)
             if providers := {**(declared[0].providers if declared else {}), **request.providers}:
                 self._providers[urn] = providers
 
     def original(self, request: Registration) -> tuple[Registration, Location | None] | None:
-        """How the program declared the component that a plugin now registers."""
+        """Return the program's request and location for a component that a plugin is registering."""
         return self._constructing.get(_key(request))
 
     async def construct(
         self, plugin: Delegate, request: Registration, goal: Goal
     ) -> pb.RegisterResourceResponse | None:
-        """None while the provider's settings are unknown."""
+        """Ask the plugin to construct a component. Returns None if the provider's config is still unknown."""
         rpc_request = provider_pb2.ConstructRequest(
             **await self._run_fields(),
             type=request.type,
@@ -128,7 +128,7 @@ class Delegation:
             address.set_exception(error)
 
     async def _handle_call(self, method: str, message: bytes) -> bytes:
-        """The lines of a plugin's own code mean nothing to the user, who is shown the component's."""
+        """Forward a plugin's call without its source positions, so that the user sees the component's line."""
         kinds: dict[str, Any] = {"RegisterResource": Registration, "ReadResource": pb.ReadResourceRequest}
         if kind := kinds.get(method.rpartition("/")[2]):
             request = kind.FromString(message)
@@ -148,7 +148,7 @@ def _listed(dependencies: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _flattened(values: Struct, listed: Mapping[str, Any]) -> tuple[Struct, dict[str, Any]]:
-    """Programs take plain values, with their dependencies beside them."""
+    """Split output values into plain values and their dependencies, which is the form that programs accept."""
     found = {key: list(map(Urn, each.urns)) for key, each in listed.items()}
     props = read_props(values, found)
     return write_props(props), {key: {"urns": sorted(set(urns))} for key, urns in found.items()}

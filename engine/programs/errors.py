@@ -1,4 +1,4 @@
-"""The parts of an error that are the same in every language."""
+"""Builds the program errors that are the same in every language."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -51,7 +51,10 @@ def missing_config(found: Diagnostic, program: Program, key: str, secret: bool) 
 
 
 def error_at(program: Program, message: str, places: Iterable[Place] = (), hint: str = "") -> Diagnostic:
-    """`places` are innermost first, and those in libraries are left out. The SDKs' stock phrases become ours."""
+    """Build an error with the user's frames, and reword the SDKs' standard messages.
+
+    `places` are innermost first. Those in libraries are left out.
+    """
     own = [place for place in places if Path(place[0]).is_absolute() and not is_installed(place[0])]
     frames = tuple(
         Frame(Location(project_path(path, program.root), line), _code(path, line), function)
@@ -61,7 +64,7 @@ def error_at(program: Program, message: str, places: Iterable[Place] = (), hint:
         Severity.ERROR, message, hint, location=frames[-1].location if frames else None, frames=frames
     )
     if key := _MISSING_CONFIG.search(message):
-        # Go's SDK names the key as the program did.
+        # Go's SDK reports the key as the program wrote it, which may be without the project's prefix.
         whole = key[1] if ":" in key[1] else f"{program.project}:{key[1]}"
         return missing_config(found, program, whole, "--secret" in message)
     if unsupported := CLI_UNSUPPORTED.search(message):
@@ -70,7 +73,7 @@ def error_at(program: Program, message: str, places: Iterable[Place] = (), hint:
 
 
 def compiler_errors(program: Program, found: Iterable[tuple[str, int, str]]) -> list[Diagnostic]:
-    """From paths, lines and messages. Only the first few, since later ones tend to follow from those."""
+    """Build errors from (path, line, message). Keeps the first few, since they tend to cause the later ones."""
     first = list(dict.fromkeys(found))[:_MAX_COMPILER_ERRORS]
     return [error_at(program, message, [(path, line, "")]) for path, line, message in first]
 
@@ -80,5 +83,5 @@ def _code(path: str, line: int) -> str:
         text = Path(path).read_text("utf-8-sig", errors="replace").split("\n")[line - 1].strip()
     except (OSError, IndexError):
         return ""
-    # Cutting it short could cut a secret in two.
+    # A truncated line could end in part of a secret, which would not be masked.
     return text if len(text) <= _MAX_CODE else ""

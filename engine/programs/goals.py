@@ -1,4 +1,4 @@
-"""From the SDK's requests to goals."""
+"""Converts the SDK's requests to goals."""
 
 import functools
 import re
@@ -26,7 +26,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h
 def registration_goal(
     request: Registration, root: Path, translations: Translations, plugin: PluginSpec
 ) -> Goal:
-    """What is wrong with a request goes into the goal, to be reported on its resource and line."""
+    """Convert a registration to a goal. An invalid one sets `refusal`, which is reported on its resource and line."""
     location, deferred = origin(request, root)
     parent = Urn(request.parent) if request.parent else None
     found = {key: list(map(Urn, each.urns)) for key, each in request.propertyDependencies.items()}
@@ -70,7 +70,7 @@ def registration_goal(
 
 
 def restore_other_fields(request: Registration) -> None:
-    """Put a custom resource's fields beside `spec` back in their place. See `python_child.manifests`."""
+    """Move a custom resource's extra top-level fields back out of `metadata`. See `python_child.manifests`."""
     fields = request.object.fields
     if "metadata" in fields and OTHER_FIELDS in (metadata := fields["metadata"].struct_value.fields):
         for name, value in metadata[OTHER_FIELDS].struct_value.fields.items():
@@ -96,7 +96,7 @@ def read_goal(request: resource_pb2.ReadResourceRequest, root: Path, plugin: Plu
 
 
 def method_goal(request: resource_pb2.ResourceCallRequest, root: Path, plugin: PluginSpec) -> Goal:
-    """Stands for the resource whose method is called, so that a failure is reported there."""
+    """Build a goal for the resource whose method is called, so that a failure is reported on that resource."""
     args = read_props(request.args)
     target = unwrap(args.get("__self__")) or {}
     urn = Urn(target.get("urn", "")) if isinstance(target, dict) else Urn("")
@@ -129,7 +129,7 @@ def _require_supported(request: Registration) -> None:
 
 
 def _urns(texts: Iterable[str]) -> tuple[Urn, ...]:
-    """Sorted, since the SDK sends them in a set's order."""
+    """Deduplicate and sort URNs, which the SDK sends in no fixed order."""
     return tuple(map(Urn, sorted(set(filter(None, texts)))))
 
 

@@ -1,7 +1,7 @@
-"""Carries integers beyond 2⁵³ between the engine and a program, where Pulumi's protocol has only doubles.
+"""Passes integers beyond 2⁵³ between the engine and a program. Pulumi's protocol has only doubles.
 
 A Python program sends and receives such an integer as marked text. Any other program receives the nearest double. If
-it sends that double back, it stands for the integer again. Any other double of that size may have lost digits in
+it sends that double back, the integer is restored. Any other double of that size may have lost digits in
 the program's SDK, and is refused.
 """
 
@@ -23,7 +23,7 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def _may_have_large_numbers(props: Props) -> bool:
-    """Much quicker than a walk through `props`."""
+    """Scan the JSON text for long numbers, which is much faster than walking `props`."""
     if (text := plain_json(props)) is None:
         return True
     text = text.translate(_DIGITS_AS_ZERO)
@@ -31,14 +31,17 @@ def _may_have_large_numbers(props: Props) -> bool:
 
 
 class LargeIntegers:
-    """One for each run."""
+    """Converts the large integers of one run, and remembers the doubles that it sent."""
 
     def __init__(self, *, accepts_marked: bool) -> None:
         self.accepts_marked = accepts_marked
         self._sent: dict[float, set[int | float]] = defaultdict(set)
 
     def outgoing(self, props: Props, *, marked: bool = False) -> Props:
-        """`props` itself if nothing in it changes. `marked` is for values that come straight back to the engine."""
+        """Encode large integers for the program. Returns `props` itself if it has none.
+
+        `marked` forces marked text, for values that come straight back to the engine.
+        """
 
         def convert(leaf: Value, path: PropertyPath) -> Value:
             if not isinstance(leaf, int | float) or abs(leaf) < MAX_EXACT_INTEGER:
@@ -67,7 +70,7 @@ class LargeIntegers:
 
 
 def unmark(struct: Struct) -> None:
-    """For a request that goes on to a plugin as it is. Raises if one of its integers doesn't fit a double."""
+    """Turn marked integers into doubles, in a request that is forwarded to a plugin. Raises if one doesn't fit."""
     todo = list(struct.fields.values())
     for value in todo:
         todo += [*value.struct_value.fields.values(), *value.list_value.values]
@@ -76,7 +79,7 @@ def unmark(struct: Struct) -> None:
 
 
 def _is_large(leaf: Value) -> bool:
-    """2⁵³ itself is what 2⁵³ + 1 is rounded to."""
+    """Whether a number may have been rounded. That includes 2⁵³, to which 2⁵³ + 1 is rounded."""
     return isinstance(leaf, int | float) and MAX_EXACT_INTEGER <= abs(leaf) <= _LARGEST_UINT64
 
 

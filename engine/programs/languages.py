@@ -1,4 +1,4 @@
-"""Hands each run to the runner of its language, which stays warm until the project names another."""
+"""Dispatches each run to its language's runner, which is kept until the project's runtime changes."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,7 @@ def _dotnet() -> Runner:
     return CompiledRunner(Dotnet())
 
 
-# The others are imported when they are needed, since they bring gRPC with them.
+# All but the Python runner are imported lazily, because they import gRPC.
 _RUNNERS: dict[str, Callable[[], Runner]] = {
     "python": PythonRunner,
     "nodejs": _node,

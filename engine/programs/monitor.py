@@ -68,7 +68,7 @@ class Monitor:
         """The provider that each of the plugins' components was given, by type and name."""
         self._root = ""
         self.has_stack_traces = False
-        """Without them, a resource that is declared in an `apply` can't be told from any other."""
+        """Without stack traces, there is no way to tell whether a resource was declared in an `apply`."""
         self._locations: dict[Urn | None, Location | None] = {}
         self._log_limit = OutputLimit(show_log, "log")
         self._methods: dict[str, tuple[Any, Callable[[Any], Awaitable[Any]]]] = {
@@ -147,7 +147,7 @@ class Monitor:
             self._root = result.urn
         outputs = result.outputs
         if not request.supportsPartialValues:
-            # Go's SDK would take an unknown inside a value for a known zero. It takes what is absent for unknown.
+            # Go's SDK reads a nested unknown as a known zero value, but treats a missing output as unknown.
             outputs = {key: value for key, value in outputs.items() if not has_unknown(value)}
         return pb.RegisterResourceResponse(
             urn=result.urn,
@@ -197,7 +197,7 @@ class Monitor:
         if original := self._delegation.original(request):
             goal = replace(goal, location=original[1])
             request.transforms.extend(original[0].transforms)
-        # As in Pulumi's state, a component that a provider fills keeps no inputs.
+        # As in Pulumi's state, a component that a provider constructs has no inputs.
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
         result = await self._register_goal(own, reports_results=request.supportsResultReporting)
         self._transforms.record_for_children(result.urn, request)
@@ -232,7 +232,7 @@ class Monitor:
         )
 
     async def _register_goal(self, goal: Goal, *, reports_results: bool) -> RegisterResult:
-        # What a library declares in a callback, as a ConfigFile does, has no line but its parent's.
+        # A resource that a library declares in a callback (as ConfigFile does) gets its parent's location.
         goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
         result = await self._registrar.register(self._construction.expand_dependencies(goal))
         self._locations[result.urn] = goal.location

@@ -1,4 +1,4 @@
-"""Where in the user's program a resource is declared."""
+"""Finds where in the user's program a resource is declared."""
 
 import functools
 import re
@@ -12,7 +12,7 @@ from engine.support.sources import SDK_LIST, project_path
 
 _INSTALLED = re.compile(
     r"/node_modules/|/engine/programs/node/child/"
-    # Go's module cache and its vendored modules, and the .NET SDK as its makers built it.
+    # Go's module cache and its vendored modules, and the build paths of Pulumi's .NET SDK.
     r"|@v\d+\.\d+\.\d+[^/]*/|/vendor/[^/]+\.[^/]+/.*\.go$"
     r"|^/_/|/sdk/Pulumi/.*\.cs$"
 )
@@ -22,7 +22,7 @@ _APPLY = re.compile(
 
 
 def is_installed(path: str) -> bool:
-    """Of a library, in any language."""
+    """Whether a file belongs to a library, in any language."""
     return is_library(path) or _INSTALLED.search(path) is not None or _is_go_standard_library(path)
 
 
@@ -37,7 +37,7 @@ def origin(
     | resource_pb2.ResourceCallRequest,
     root: Path,
 ) -> tuple[Location | None, bool]:
-    """The innermost line of the user's own, and whether an `apply` led there."""
+    """Return the innermost location in the user's code, and whether it may be inside an `apply` callback."""
     places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
     deferred = not places or any(_is_apply(place.uri) for place in places)
     for place in places or [request.sourcePosition]:

@@ -1,4 +1,4 @@
-"""What a program prints or logs, within bounds."""
+"""Relays what a program prints or logs, with limits on its size."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,7 +16,7 @@ Report = Callable[[Diagnostic], None]
 
 
 class HeldOutput:
-    """Keeps back all but errors, for an SDK whose secrets the engine learns only when they are sent to it."""
+    """Delays all output but errors, for an SDK that reveals a secret to the engine only when it sends the value."""
 
     def __init__(self, report: Report) -> None:
         self._report = report
@@ -35,7 +35,7 @@ class HeldOutput:
 
 
 class OutputLimit:
-    """Passes on the first lines of one stream, and the first error wherever that comes, since it fails the run."""
+    """Reports the first lines of one stream. The first error is always reported, since it fails the run."""
 
     def __init__(self, report: Report, stream: str) -> None:
         self._report = report
@@ -54,7 +54,7 @@ class OutputLimit:
             self._report(Diagnostic(Severity.WARNING, message))
         if not self.exceeded or (diagnostic.is_error and not self._failed):
             self._failed = self._failed or diagnostic.is_error
-            # Cutting a line short could cut a secret in two, and then its first half wouldn't be masked.
+            # A truncated line could end in part of a secret, which would not be masked.
             too_long = len(diagnostic.message) > MAX_LINE
             self._report(replace(diagnostic, message="(a very long line)") if too_long else diagnostic)
 
@@ -62,7 +62,10 @@ class OutputLimit:
 async def relay_output(
     stream: asyncio.StreamReader, report: Report, capture: Callable[[str], bool] | None = None
 ) -> None:
-    """Raises once the program has written so much that it must be stuck. `capture` sees every line first."""
+    """Report each line that the program prints. Raises if it prints so much that it must be in a loop.
+
+    `capture` sees every line first, and hides those for which it returns True.
+    """
     output_limit = OutputLimit(report, "output")
     total, partial = 0, b""
 
@@ -80,7 +83,7 @@ async def relay_output(
             )
         if capture or not output_limit.exceeded:
             *lines, partial = (partial + chunk).split(b"\n")
-            # At four bytes to a character at most, what is kept of a long line still counts as too long.
+            # A character has at most four bytes, so the part that is kept of a long line is still over the limit.
             partial = partial[: 4 * (MAX_LINE + 1)]
             for line in lines:
                 show(line)

@@ -1,4 +1,4 @@
-"""Which plugin a request is for. A parameterised SDK registers its package once, and then names it by a reference."""
+"""Finds the plugin for a request. A parameterised SDK registers its package once, and then uses a reference."""
 
 import base64
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class Packages:
         return pb.RegisterPackageResponse(ref=reference)
 
     def of(self, request: Any) -> PluginSpec:
-        """For a registration, a read, an invoke or a call."""
+        """Return the plugin for a registration, a read, an invoke or a call."""
         known = self._registered.get(request.packageRef)
         return known or _spec(request.version, request.pluginDownloadURL, request.pluginChecksums, None)
 

@@ -1,7 +1,7 @@
 """A program's process, and the socket on which its stock SDK calls the engine.
 
-The process may be started ahead of its run. Its calls then wait, and since an SDK asks the engine what it supports
-before it runs any of the user's code, so does the program.
+The process may be started before its run begins, and its calls then block. None of the user's code runs early,
+because every SDK first asks the engine which features it supports.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ from engine.support.processes import ChildProcess
 from engine.support.tasks import uninterrupted
 
 PARALLEL = 2**31 - 1
-"""What Pulumi's SDKs take for no limit. The engine applies its own."""
+"""The value that means "no limit" to Pulumi's SDKs. The engine applies its own limit."""
 
 _MAX_CRASH_LINES = 2000
 _NEVER_MATCHES = re.compile(r"(?!)")
@@ -37,29 +37,29 @@ _NEVER_MATCHES = re.compile(r"(?!)")
 
 @dataclass(frozen=True, slots=True)
 class FailurePatterns:
-    """How the programs of one language fail."""
+    """How to recognise the failure of a program in one language."""
 
     fatal_log: re.Pattern[str] = _NEVER_MATCHES
     """Finds the logged error with which the SDK ends a program."""
     crash: re.Pattern[str] = _NEVER_MATCHES
     """Matches the line of output at which a crash report starts."""
     interrupt: signal.Signals = signal.SIGKILL
-    """For a program that is stuck. It may answer with a crash report."""
+    """The signal for a stuck program, which may then print a crash report."""
     check_registration: Callable[[ProgramRun, bytes], Diagnostic | None] = lambda run, registration: None
-    """Finds a mistake in a registration that the SDK lets pass."""
+    """Finds a mistake in a registration that the SDK doesn't catch."""
     reports_secrets: bool = False
-    """It tells the engine of a secret before it can print it. Otherwise its output is shown when it has ended."""
+    """The program reports each secret before it can print it. If not, its output is shown only after it exits."""
 
 
 @dataclass(slots=True)
 class ProgramExit:
     status: int = 0
     complete: bool = False
-    """The SDK has said all that it says in a whole run."""
+    """The SDK made all the calls that end a complete run."""
     problem: Diagnostic | None = None
     """Why the engine stopped the program."""
     failure_texts: list[str] = field(default_factory=list)
-    """What `FailurePatterns` found in the log and the output. It has not been shown."""
+    """The log entries and output that `FailurePatterns` matched. They have not been shown."""
     asset_sources: Mapping[str, str] = field(default_factory=dict)
     has_stack_traces: bool = False
 
@@ -103,7 +103,7 @@ class ProgramProcess:
     async def supervise(
         self, run: ProgramRun, registrar: Registrar, translations: Translations, *readers: asyncio.Future[Any]
     ) -> ProgramExit:
-        """Lets the program run to its end. `readers` are the caller's, and end when the process does."""
+        """Answer the program's calls until it exits. `readers` are the caller's tasks, and end with the process."""
         limit = idle_timeout(run)
         held = HeldOutput(registrar.report)
         show = registrar.report if self._patterns.reports_secrets else held.report
@@ -135,7 +135,7 @@ class ProgramProcess:
             output_limit = OutputLimit(registrar.report, "output")
             for line in self._crash:
                 output_limit.report(Diagnostic(Severity.INFO, line))
-        # Every SDK that is new enough to ask for the one also says when it is done.
+        # Every SDK that is new enough to call GetDeploymentInfo also signals its shutdown.
         result.complete = "outputs" in self._calls_seen and (
             "GetDeploymentInfo" not in self._calls_seen or "SignalAndWaitForShutdown" in self._calls_seen
         )

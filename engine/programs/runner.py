@@ -1,4 +1,4 @@
-"""What the engine asks of a language, and what it gets back."""
+"""The interface of a language's runner, with its inputs and its result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Program:
 
     @property
     def folder(self) -> Path:
-        """Where it runs."""
+        """The program's working directory."""
         return self.main if self.main.is_dir() else self.main.parent
 
 
@@ -33,15 +33,15 @@ class ProgramRun:
     config: Mapping[str, str] = field(repr=False)
     secret_keys: tuple[str, ...]
     environment: Mapping[str, str]
-    """On top of Stackdeck's own."""
+    """Variables that are added to Stackdeck's own environment."""
     redactor: Redactor
-    """Learns of the secrets that the program makes."""
+    """Receives the secrets that the program creates."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
     clean: bool
-    """The program ran to its end, so what it didn't declare is truly absent. Otherwise an error was reported."""
+    """The program finished, so a resource that it didn't declare was removed. If False, an error was reported."""
     sources: Mapping[str, str] = field(default_factory=dict)
     may_have_skipped_resources: bool = True
     """False if every `apply` callback that could declare a resource is known to have run."""
@@ -51,9 +51,9 @@ class Runner(Protocol):
     async def warm_up(self, program: Program) -> None: ...
 
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
-        """One run at a time. Cancelling it ends the program's processes."""
+        """Run the program, one run at a time. Cancelling ends the program's processes."""
 
     async def validate(self, program: Program) -> None:
-        """Before an update's first write. Raises what a preview doesn't wait for, such as a type error."""
+        """Raise errors that a preview doesn't wait for, such as type errors. Called before an update's first write."""
 
     async def close(self) -> None: ...

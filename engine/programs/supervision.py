@@ -1,4 +1,4 @@
-"""Watching over a running program, in any language: its calls, its silence and its end."""
+"""Supervises a running program in any language: its calls, its idle timeout and its exit."""
 
 import asyncio
 import os
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from engine.programs.monitor import Monitor
 
 _DRAIN_TIMEOUT_SECONDS = 2
-# What an SDK makes of a step that has failed, which the engine has reported with its cause.
+# An SDK's error for a failed step. It is dropped, since the engine has already reported the cause.
 _FAILED_REGISTRATION = re.compile(r"(resource .* \[\S+\] failed to register\n?)+")
 
 
 class ProgramCalls:
-    """Passes the program's calls to the monitor, and notices when there are none."""
+    """Forwards the program's calls to the monitor, and detects when the program is idle."""
 
     def __init__(self, monitor: "Monitor") -> None:
         self._monitor = monitor
@@ -32,7 +32,7 @@ class ProgramCalls:
 
     async def answer(self, method: str, message: bytes) -> bytes:
         if method.endswith("/Log"):
-            # A loop that only logs is as stuck as a silent one.
+            # Logging is not progress: an endless loop may log.
             return await self._monitor.call(method, message)
         self._open += 1
         try:
@@ -42,9 +42,9 @@ class ProgramCalls:
             self._last_call_at = time.monotonic()
 
     async def wait_until_idle(self, seconds: float) -> None:
-        """Returns once the program has gone that long without a call, and without waiting for an answer.
+        """Return once the program has gone `seconds` without making a call or waiting for an answer.
 
-        The count starts now: the time that it took to get a process ready is not the program's.
+        Timing starts at this call, so the time that it took to start the process doesn't count.
         """
         self._last_call_at = time.monotonic()
         while (left := self._last_call_at + seconds - time.monotonic()) > 0 or self._engine_is_busy:
@@ -52,7 +52,7 @@ class ProgramCalls:
 
     @property
     def _engine_is_busy(self) -> bool:
-        """A call that waits for one of the program's transforms is the program's to finish."""
+        """Whether the engine is working on a call. One that waits for a transform in the program doesn't count."""
         return self._open > self._monitor.open_callbacks
 
 
@@ -60,7 +60,7 @@ def idle_timeout(run: ProgramRun) -> float | None:
     text = os.environ.get("STACKDECK_PROGRAM_TIMEOUT", "30")
     try:
         if (seconds := float(text)) > 0:
-            # In an update, a callback may rightly wait a long time for something that was just created.
+            # In an update, a callback may legitimately wait a long time for something that was just created.
             return seconds if run.preview else None
     except ValueError:
         pass
@@ -74,9 +74,9 @@ async def wait_for_exit(
     limit: float | None,
     interrupt: Callable[[], None],
 ) -> int:
-    """Gives the exit status, once `readers` have had all. Raises what they raise, and if the program is stuck.
+    """Return the exit status once `readers` have finished. Raises their errors, or an error if the program is stuck.
 
-    `interrupt` asks a stuck program where it stands. The caller ends the process and the readers.
+    `interrupt` makes a stuck program report its stack. The caller must end the process and the readers.
     """
     readers = list(readers)
     idle = asyncio.ensure_future(calls.wait_until_idle(limit) if limit else asyncio.Event().wait())
@@ -102,13 +102,13 @@ async def wait_for_exit(
 def early_exit_error(status: int) -> StackdeckError:
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
     how = f"was killed by {name}" if status < 0 else f"exited with status {status}"
-    return StackdeckError(f"the program {how} before its end")
+    return StackdeckError(f"the program {how} before it finished")
 
 
 def report_result(
     run: ProgramRun, registrar: Registrar, problems: Iterable[Diagnostic | None], sources: Mapping[str, str]
 ) -> RunResult:
-    """`sources` are by absolute path."""
+    """Report the problems, and build the run's result. `sources` holds digests by absolute path."""
     found = list(filter(None, problems))
     for problem in (each for each in found if not _FAILED_REGISTRATION.fullmatch(each.message)):
         registrar.report(problem)

@@ -1,4 +1,4 @@
-"""A file in a tar stream, byte for byte as Go writes it. An archive's hash is that of its stream."""
+"""Encodes a tar member byte for byte as Go does, because Pulumi hashes an archive's tar stream."""
 
 import os
 import posixpath

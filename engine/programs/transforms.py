@@ -18,7 +18,7 @@ from engine.support.sources import project_path
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
 _NODE_FRAME = re.compile(r"^\s+at (?:.*? \()?(?:file://)?(/.*):(\d+):\d+\)?$", re.MULTILINE)
 
-# A transform's name for each option, and a registration's.
+# Maps each option's name in a transform to its name in a registration.
 _OPTIONS = {
     "depends_on": "dependencies",
     "protect": "protect",
@@ -52,12 +52,12 @@ class Transforms:
         self._channels: dict[str, grpc.Channel] = {}
 
     def record_for_children(self, urn: str, request: Registration) -> None:
-        """A resource's transforms also apply to its descendants."""
+        """Record a resource's transforms, which also apply to its descendants."""
         if chain := [*request.transforms, *self._inherited.get(request.parent, ())]:
             self._inherited[urn] = chain
 
     async def rewrite(self, request: Registration) -> None:
-        """Its own first, then its ancestors' from the nearest, then the stack's."""
+        """Apply the transforms: the resource's own, then its ancestors' (nearest first), then the stack's."""
         for callback in *request.transforms, *self._inherited.get(request.parent, ()), *self.for_stack:
             rpc_request = resource_pb2.TransformRequest(
                 type=request.type,
@@ -106,7 +106,7 @@ class Transforms:
         loop, done = asyncio.get_running_loop(), asyncio.Event()
 
         def wake(_: object) -> None:
-            # A run that was cancelled may have taken the loop with it.
+            # The loop may be closed if the run was cancelled.
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(done.set)
 
@@ -123,7 +123,7 @@ class Transforms:
             self.open_calls -= 1
 
     def _failure(self, details: str) -> str:
-        """The SDK sends the exception's text, followed by its traceback."""
+        """Build a message from the SDK's error details: the exception's text, followed by its traceback."""
         text = _FRAME.split(details.partition(" error: ")[2] or details)[0]
         text = text.partition("\n    at ")[0].strip().removesuffix(":")
         frames = [*_FRAME.findall(details), *reversed(_NODE_FRAME.findall(details))]

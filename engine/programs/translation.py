@@ -1,4 +1,4 @@
-"""Converts between the wire and values once for each content, however many previews send it."""
+"""Caches the conversions between protobuf structs and values from one preview to the next."""
 
 from google.protobuf.struct_pb2 import Struct
 
@@ -11,7 +11,7 @@ from engine.support.memo import Memo
 
 
 class Translations:
-    """Equal inputs come out as the very same object, by which later stages know that nothing has changed."""
+    """Returns the same object for equal inputs, so later stages can detect "no change" by identity."""
 
     def __init__(self) -> None:
         self._inputs: Memo[Props] = Memo()
@@ -23,8 +23,8 @@ class Translations:
         return self._inputs.put(content, read_props(struct)) if known is None else known
 
     def outputs(self, outputs: Props, integers: LargeIntegers) -> Struct:
-        """Without a provider's private copies, which are of no use to the program."""
-        # The entry keeps the object alive, so its id can't come to mean another.
+        """Encode outputs for the program, without the provider's internal properties."""
+        # The entry keeps the object alive, so its id can't be reused.
         if known := self._outputs.get(id(outputs)):
             return Struct.FromString(known[1])
         public = {
@@ -32,7 +32,7 @@ class Translations:
         }
         sent = integers.outgoing(public)
         struct = write_props(sent)
-        # Each run must see the large integers that it sends.
+        # Outputs with large integers are not cached, because each run must record the ones that it sends.
         if sent is public:
             self._outputs.put(id(outputs), (outputs, struct.SerializeToString()))
         return struct

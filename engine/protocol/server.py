@@ -45,7 +45,7 @@ class _EveryMethod(grpc.GenericRpcHandler):
 
 @asynccontextmanager
 async def serving(handler: Handler) -> AsyncIterator[str]:
-    """Gives the address: a Unix socket in a folder that other users can't enter."""
+    """Start a server and yield its address: a Unix socket in a folder that other users can't enter."""
     with private_folder() as folder:
         server = grpc.aio.server(handlers=[_EveryMethod(handler)], options=CHANNEL_OPTIONS)
         address = f"unix:{folder}/monitor"

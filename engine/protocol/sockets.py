@@ -8,7 +8,7 @@ _MAX_PARENT = 60
 
 
 def private_folder() -> AbstractContextManager[str]:
-    """One that other users can't enter, and that is removed afterwards."""
+    """Create a temporary folder that other users can't enter."""
     parent = tempfile.gettempdir()
     return tempfile.TemporaryDirectory(
         prefix="stackdeck-", dir=parent if len(parent.encode()) <= _MAX_PARENT else "/tmp"

@@ -17,7 +17,7 @@ from engine.model.values import (
 )
 
 OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
-# Plugins have a spelling for each type: boolean, number, list, asset, archive and map.
+# Plugins use a different unknown marker for each type: boolean, number, list, asset, archive and map.
 _UNKNOWNS = {
     UNKNOWN_TEXT,
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
@@ -28,16 +28,16 @@ _UNKNOWNS = {
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
 _MAX_INTEGER = 2**63
-# The state holds 200 levels.
+# The state format allows 200 levels.
 _MAX_DEPTH = 190
 
 
 class _InvalidValueError(Exception):
-    """Says what a value is that can't be taken."""
+    """A value can't be decoded. The text completes the sentence "a value in X is ..."."""
 
 
 def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | None = None) -> Props:
-    """`dependencies` receives, for each property, the resources that Outputs inside it come from."""
+    """Decode properties. `dependencies` receives, for each property, the resources that its Outputs come from."""
     props = {}
     for key in sorted(struct.fields):
         found: list[Urn] = []

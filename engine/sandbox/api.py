@@ -1,6 +1,6 @@
-"""The supervisor's and the node's line to the API server.
+"""The API client of the supervisor and the simulated node.
 
-`http.client` ignores proxy variables, and spares a process that runs all day the official client's weight.
+It uses `http.client`, which ignores proxy variables and is much lighter than the official client in a daemon.
 """
 
 import http.client
@@ -69,7 +69,7 @@ class SandboxClient:
             raise
 
     def ensure(self, collection: str, body: Object) -> None:
-        """Create an object, unless one has its name."""
+        """Create an object, unless one with that name exists."""
         try:
             self.send("POST", collection, body)
         except SandboxApiError as error:

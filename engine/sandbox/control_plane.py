@@ -56,7 +56,7 @@ def configure(layout: SandboxLayout, port: int) -> None:
 
 
 def environment() -> dict[str, str]:
-    """Next to nothing, since the programs would obey the user's proxy and ETCD_* variables."""
+    """Return a minimal environment, since the programs would obey the user's proxy and ETCD_* variables."""
     variables = {"PATH": os.environ.get("PATH", os.defpath)}
     if platform.machine() in ("arm64", "aarch64"):
         variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"

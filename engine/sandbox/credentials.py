@@ -24,7 +24,7 @@ _LIFETIME = timedelta(days=3650)
 
 
 def ensure_credentials(layout: SandboxLayout) -> None:
-    """Make them once. The tokens are written last, so their file vouches for the others."""
+    """Create the credentials if they are missing. The token file is written last, so it marks a complete set."""
     if layout.tokens.exists():
         return
     ca_key, server_key, account_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
@@ -66,7 +66,7 @@ def write_kubeconfig(layout: SandboxLayout, path: Path, user: str, port: int) ->
 def _certificates(
     ca_key: ec.EllipticCurvePrivateKey, server_key: ec.EllipticCurvePrivateKey
 ) -> tuple[x509.Certificate, x509.Certificate]:
-    """The authority's and the server's. From 3.13, Python insists on the key identifiers and usage."""
+    """Create the CA's and the server's certificates. Python 3.13 and later require key identifiers and usage."""
     issuer = x509.Name.from_rfc4514_string("CN=Stackdeck sandbox CA")
     now = datetime.now(UTC)
 

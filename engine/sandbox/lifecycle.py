@@ -1,6 +1,6 @@
 """Starting and stopping the sandbox, from any process.
 
-Start, stop and reset take turns under one file lock. Status needs none: the run record is written whole.
+Start, stop and reset hold one file lock. Status needs no lock, because the run record is written atomically.
 """
 
 import fcntl
@@ -28,13 +28,13 @@ from engine.support.tools import Progress, find_tool, no_progress
 # Below the range from which outgoing connections get their ports, so ours tends to stay free.
 _PORTS = range(20000, 32000)
 _LOG_TAIL_LINES = 12
-# The supervisor outlives the command that starts it, and has no need of that one's passphrases and keys.
+# The supervisor outlives the command that starts it, and must not inherit that command's passphrases and keys.
 _INHERITED = ("PYTHON", "PATH", "HOME", "LANG", "LC_", "LD_LIBRARY_PATH", "DYLD_")
 
 
 @dataclass(frozen=True, slots=True)
 class SandboxStatus:
-    """All but `running` are empty unless it is."""
+    """The other fields are empty unless `running` is True."""
 
     running: bool
     server: str = ""
@@ -68,7 +68,7 @@ class Sandbox:
         return SandboxStatus(True, server_url(record.port), record.version, pids)
 
     def start(self, progress: Progress | None = None, *, tied: bool = False) -> bool:
-        """Return once the cluster can run pods: True if this call started it.
+        """Start the sandbox and wait until it can run pods. Returns True if this call started it.
 
         If it did and `tied` is set, the sandbox stops by itself when this process ends.
         """
@@ -83,7 +83,7 @@ class Sandbox:
             try:
                 self._wait_until_ready(supervisor, progress or no_progress)
             except BaseException:
-                # It may be too young to have put itself in the record.
+                # The supervisor may not have written itself into the run record yet.
                 supervisor.terminate()
                 with suppress(subprocess.TimeoutExpired):
                     supervisor.wait(5)
@@ -94,14 +94,14 @@ class Sandbox:
             return True
 
     def stop(self) -> bool:
-        """Return once every process is gone: True if there was any."""
+        """Stop the sandbox and wait for its processes to exit. Returns True if any was running."""
         if not self._layout.root.exists():
             return False
         with self._locked():
             return self._end_processes()
 
     def reset(self) -> None:
-        """Stop, and forget the cluster and the state of the stacks that ran against it."""
+        """Stop the sandbox, and delete the cluster and the state of the stacks that ran against it."""
         layout = self._layout
         if not layout.root.exists():
             return
@@ -172,7 +172,7 @@ class Sandbox:
         return port
 
     def _wait_until_ready(self, supervisor: subprocess.Popen[bytes], progress: Progress) -> None:
-        """Needs no deadline: the supervisor gives each stage one, and exits if it passes."""
+        """Wait for the supervisor, without a timeout: the supervisor exits if one of its stages times out."""
         stage = ""
         while supervisor.poll() is None:
             if record := self._record():

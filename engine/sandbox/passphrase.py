@@ -9,12 +9,12 @@ from engine.support.home import stackdeck_home
 
 
 def sandbox_passphrase() -> str:
-    """Random, made on first use, and readable by this user alone. It outlives a reset, as the demo does."""
+    """Return the passphrase: random, created on first use and private. Like the demo, it survives a reset."""
     path = stackdeck_home() / "sandbox.passphrase"
     if not path.exists():
         draft = path.with_suffix(f".{os.getpid()}")
         write_atomically(draft, secrets.token_urlsafe(24).encode(), mode=0o600)
-        # A link fails if another process came first, whose passphrase may be in use already.
+        # Linking fails if another process created the file first. Its passphrase may already be in use.
         with suppress(FileExistsError):
             path.hardlink_to(draft)
         draft.unlink()

@@ -1,4 +1,4 @@
-"""Which processes belong to the sandbox. A pid is reused, so each is known by its start time too."""
+"""Identifies and ends the sandbox's processes. Pids are reused, so each is identified by its start time too."""
 
 import contextlib
 import json
@@ -36,7 +36,7 @@ class ProcessId:
             process = psutil.Process(self.pid)
             if _start_time(process) != self.started:
                 return None
-            # The first thread turns zombie while the others still hold the port and the files.
+            # The main thread becomes a zombie while the other threads still hold the port and the files.
             ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
         except psutil.Error:
             return None
@@ -45,14 +45,14 @@ class ProcessId:
 
 def _start_time(process: psutil.Process) -> str:
     if _BOOT_ID.exists():
-        # Linux counts from boot, and its date for the boot moves whenever the clock is set.
+        # Linux measures from boot, and the boot time that it reports shifts whenever the clock is set.
         return f"{_BOOT_ID.read_text().strip()}+{process.create_time() - psutil.boot_time():.2f}"
     return f"{process.create_time():.2f}"
 
 
 @dataclass(frozen=True, slots=True)
 class RunRecord:
-    """What the supervisor, its only writer, says about one run of the sandbox."""
+    """The status of one run of the sandbox. Only the supervisor writes it."""
 
     port: int
     processes: Mapping[str, ProcessId]
@@ -81,13 +81,13 @@ class RunRecord:
 
 
 def end(processes: Iterable[ProcessId], *, grace: float = 0) -> None:
-    """Return once they are gone. With a `grace` in seconds, they are asked before they are killed."""
+    """Kill the processes and wait for them. With `grace`, they first get SIGTERM and that many seconds to exit."""
     targets = list(processes)
     if grace:
         _signal_and_wait(targets, kill=False, timeout=grace)
     _signal_and_wait(targets, kill=True, timeout=30)
     if survivors := [process.pid for process in targets if process.find()]:
-        raise TimeoutError(f"process {survivors[0]} does not end")
+        raise TimeoutError(f"process {survivors[0]} did not exit after SIGKILL")
 
 
 def _signal_and_wait(targets: list[ProcessId], *, kill: bool, timeout: float) -> None:
@@ -103,7 +103,7 @@ def _signal_and_wait(targets: list[ProcessId], *, kill: bool, timeout: float) ->
 
 
 def end_programs(processes: Mapping[str, ProcessId]) -> None:
-    """Only etcd holds anything worth a clean exit; the API server would take seconds over its own."""
+    """End the control plane. Only etcd has data that needs a clean exit; the API server's would take seconds."""
     end(processes[name] for name in (CONTROLLER_MANAGER, API_SERVER) if name in processes)
     if ETCD in processes:
         end([processes[ETCD]], grace=3)

@@ -1,7 +1,7 @@
 """The detached process that owns the control plane's programs and runs the node.
 
 Every process is in the run record before it does anything, so whenever the supervisor is killed, the next
-start or stop knows all that is left. The supervisor exits only after the programs have.
+start or stop can find all remaining processes. The supervisor exits only after the programs have.
 """
 
 import contextlib
@@ -35,12 +35,12 @@ from engine.sandbox.processes import (
 log = logging.getLogger(__name__)
 
 _STAGE_TIMEOUT_SECONDS = 120
-# Becomes the program, keeping its pid and start time, once it is sent a line. It exits if none comes.
+# Waits for a line on standard input, then execs the program, which keeps its pid and start time. Exits on EOF.
 _WAIT_THEN_EXEC = ("/bin/sh", "-c", 'read -r go && exec "$@"', "gate")
 
 
 class _Stop(Exception):
-    """The sandbox was asked to stop, or the process that it is tied to has gone."""
+    """The sandbox was asked to stop, or the process that it is tied to has exited."""
 
 
 class _Failure(Exception):
@@ -62,7 +62,10 @@ class Supervisor:
         self._record = RunRecord(port, {SUPERVISOR: ProcessId.of(os.getpid())})
 
     def run(self, lock: int) -> None:
-        """`lock` is the starter's. Holding it too keeps others out if the starter dies before we're known."""
+        """Run the sandbox until it stops or fails.
+
+        `lock` is the starter's. It is held until this process is in the run record, in case the starter dies.
+        """
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_signal)
         self._publish(self._record)
@@ -97,8 +100,8 @@ class Supervisor:
         self._launch("Starting the API server", API_SERVER, control_plane.api_server_flags(layout, port))
         self._wait_for(API_SERVER, lambda: api.send("GET", "/readyz"))
 
-        # On a restart, everything that the controllers make is there already. This account is used by
-        # nothing, and its return shows that they are at work.
+        # After a restart, everything that the controllers create already exists. So delete this unused account:
+        # when it is recreated, the controllers are working.
         canary = "/api/v1/namespaces/kube-node-lease/serviceaccounts/default"
         if api.find(canary):
             api.send("DELETE", canary)
@@ -144,9 +147,9 @@ class Supervisor:
 
     def _check(self) -> None:
         if self._asked_to_stop:
-            raise _Stop("asked to")
+            raise _Stop("received a signal")
         if self._owner and not self._owner.find():
-            raise _Stop(f"process {self._owner.pid}, which started the sandbox, has gone")
+            raise _Stop(f"process {self._owner.pid}, which started the sandbox, has exited")
         for name, child in self._children.items():
             if (code := child.poll()) is not None:
                 raise _Failure(name, f"exited with code {code}" if code >= 0 else f"got signal {-code}")

@@ -1,4 +1,4 @@
-"""Runs real programs on the real SDK, against a registrar that only takes notes."""
+"""Runs real programs on the real SDK, against a registrar that only records the calls."""
 
 import asyncio
 import textwrap
@@ -96,7 +96,7 @@ class ProgramHarness:
 
 @pytest.fixture(scope="module")
 def warm_runner():
-    """One for many tests, as the workbench has one for many saves: no run may spoil it for the next."""
+    """One for many tests, as the workbench has one for many saves: no run may affect the next."""
     runner = PythonRunner()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as loop:
         yield loop, runner

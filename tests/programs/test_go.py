@@ -113,7 +113,7 @@ def test_each_way_to_fail_is_explained(with_sdk, monkeypatch):
     )
     assert errors["error"].headline == "no room"
     assert errors["string"].headline.startswith("main.go:16: an Output was turned into a string")
-    assert errors["exit"].headline == "the program exited with status 0 before its end"
+    assert errors["exit"].headline == "the program exited with status 0 before it finished"
     assert errors["loop"].headline == "main.go:18: the program made no progress for 3 s, and was stopped"
 
 
@@ -146,7 +146,9 @@ def test_a_program_that_never_calls_pulumi_is_reported_as_unfinished(go):
     recorded = go.attempt('func main() { println("hello") }')
 
     assert recorded.printed == ["hello"]
-    assert [error.message for error in recorded.errors] == ["the program exited with status 0 before its end"]
+    assert [error.message for error in recorded.errors] == [
+        "the program exited with status 0 before it finished"
+    ]
 
 
 def test_a_panic_shows_only_the_users_frames(go):

@@ -1,4 +1,4 @@
-"""A loopback port in front of the monitor's socket, since Pulumi's .NET SDK can dial nothing else.
+"""A loopback port in front of the monitor's socket, since Pulumi's .NET SDK can connect only over TCP.
 
 Every user of the machine can reach a port, so a connection is passed on only if the program holds its other end.
 """
@@ -12,7 +12,7 @@ import psutil
 
 @asynccontextmanager
 async def relaying(path: str, program: Callable[[], int]) -> AsyncIterator[str]:
-    """Gives the address. `program` gives the pid, and is asked once a connection has come."""
+    """Start the relay, and yield its address. `program` returns the pid, and is called for each connection."""
     connections: set[asyncio.Task[None]] = set()
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -37,7 +37,7 @@ async def relaying(path: str, program: Callable[[], int]) -> AsyncIterator[str]:
 
 
 def _holds(pid: int, ports: tuple[int, int]) -> bool:
-    """Whether that process or one below it has a connection from the first port to the second."""
+    """Whether that process or a descendant has a connection from the first port to the second."""
     with suppress(psutil.Error):
         program = psutil.Process(pid)
         for process in program, *program.children(recursive=True):

@@ -59,7 +59,9 @@ class Dotnet:
         for settings in folder.glob("*.runtimeconfig.json"):
             return Build(sources, [dotnet, folder / settings.name.replace(".runtimeconfig.json", ".dll")])
         hint = "Put <OutputType>Exe</OutputType> in it."
-        return Build(sources, errors=[error_at(program, f"{project.name} builds no program", hint=hint)])
+        return Build(
+            sources, errors=[error_at(program, f"{project.name} doesn't build an executable", hint=hint)]
+        )
 
     async def address(self, process: ProgramProcess, socket: str) -> str:
         relay = relaying(socket.removeprefix("unix:"), lambda: process.child.pid)
@@ -90,7 +92,7 @@ def _project_file(program: Program) -> Path:
 
 
 def _sources(project: Path, seen: set[Path]) -> Iterator[str]:
-    """Of the project, and of those that it refers to."""
+    """Yield the source files of the project, and of the projects that it references."""
     if project in seen or not project.is_file():
         return
     seen.add(project)

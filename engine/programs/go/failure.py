@@ -1,4 +1,4 @@
-"""Puts what Go's compiler and runtime say in the user's terms."""
+"""Turns the output of Go's compiler and runtime into diagnostics."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _NOT_DOWNLOADED = re.compile(
 _FRAME = re.compile(r"^(\S+)\(.*\)\n\t(/.+):(\d+)(?: .*)?$", re.MULTILINE)
 _CAUSE = re.compile(r"^(?:panic|fatal error): .*?(?=\n\n|\n\[signal |\Z)", re.MULTILINE | re.DOTALL)
 _WRAPPING = re.compile(r"\d+ errors? occurred:\s*\* |waiting for RPCs: ")
-# What fmt makes of an Output: with a verb such as %s, and with %v.
+# How fmt prints an Output: with a verb such as %s, and with %v.
 _FORMATTED_OUTPUT = re.compile(rb"%!\w\(\*(internal|pulumi)\.OutputState=|\{0x[0-9a-f]{9,11}[08]\}")
 
 
@@ -46,7 +46,7 @@ def explain_build(printed: str, program: Program) -> list[Diagnostic]:
 
 def explain_crash(failure_text: str, program: Program) -> Diagnostic:
     if FATAL_LOG.match(failure_text):
-        # An error that is returned doesn't say where it was made.
+        # A returned error has no stack trace.
         return error_at(
             program, _WRAPPING.sub("", FATAL_LOG.sub("", failure_text)).strip().replace("\n\t* ", "\n")
         )

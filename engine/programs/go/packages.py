@@ -1,4 +1,4 @@
-"""Which files make up a Go program, as `go list` tells."""
+"""Finds a Go program's source files with `go list`."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from engine.support.toolchains import nearest
 
 _FILES = ("GoFiles", "CgoFiles", "IgnoredGoFiles", "InvalidGoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles")
 _FIELDS = ("Dir", "Name", "DepOnly", "Standard", "Module", "EmbedPatterns", "EmbedFiles", *_FILES)
-# A running binary can't be asked what it reads, but a name that is spelled out can be seen.
+# A running binary doesn't report the files that it reads, so literal file names are taken from the source.
 _READ = re.compile(r'\b(?:os|ioutil)\.(?:ReadFile|Open)\("([^"\\]+)"\)')
 _LISTED = re.compile(r'\b(?:os|ioutil)\.ReadDir\("([^"\\]+)"\)')
 _WRITTEN = re.compile(r'\b(?:os|ioutil)\.(?:WriteFile|Create)\("([^"\\]+)"')
@@ -23,7 +23,7 @@ Package = dict[str, Any]
 async def own_packages(
     go: Path, flags: list[str], folder: Path, environment: Mapping[str, str]
 ) -> list[Package]:
-    """Those of the main module, its workspace and its local replacements. The build reports what is wrong."""
+    """List the packages of the main module, its workspace and its local replacements. The build reports errors."""
     command = [str(go), "list", *flags, "-e", "-deps", f"-json={','.join(_FIELDS)}", "."]
     listed = (await run_tool(command, folder, environment)).output
     packages = json.loads("[" + listed.replace("\n}\n{", "\n},{") + "]")

@@ -15,7 +15,7 @@ from engine.programs.runner import Program
 from engine.support.processes import run_tool
 from engine.support.toolchains import entry_file, nearest, require_tool
 
-# Private modules would go round the proxy, and so be fetched even though that is off.
+# Private modules bypass the proxy, so GOPROXY=off alone would not stop their download.
 _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none"}
 
 
@@ -34,7 +34,7 @@ class Go:
         if not (entry := entry_file("go", program.main)).is_file():
             raise no_program(entry, program.root)
 
-        # Go names files by their real paths, unless PWD gives it another way to the folder.
+        # Go reports files by their real paths, unless PWD holds another path to the folder.
         go, folder = require_tool("go"), program.folder
         environment = {**os.environ, **_OFFLINE, "PWD": str(folder)}
         flags = ["-buildvcs=false", *([] if nearest(folder, "vendor/modules.txt") else ["-mod=readonly"])]

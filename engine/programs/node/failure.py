@@ -1,4 +1,4 @@
-"""Puts a Node.js program's exception to the user: their own lines, and what to do about the common mistakes."""
+"""Turns a Node.js program's exception into diagnostics, with the user's frames and hints for common mistakes."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from engine.support.processes import run_tool
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TYPESCRIPT = re.compile(r"^(?:.*TSError: )?(.+?) ?\((\d+),\d+\): (?:error )?(TS\d+): (.*)", re.MULTILINE)
-# Node.js puts the place of a syntax error above the stack.
+# Node.js prints the position of a syntax error above the stack.
 _ABOVE_STACK = re.compile(r"(?:file://)?(/.+):(\d+)\n")
 _NO_MODULE = re.compile(r"Cannot find (?:module|package) '([^']+)'(?: imported from (.+))?")
 _PACKAGE = re.compile(r"(@[^/]+/)?[^./][^/]*")
@@ -25,7 +25,7 @@ _SDK_PREAMBLE = re.compile(r"^(Error: )?error serializing property \"\w+\": ")
 async def explain_failure(
     failure: dict[str, Any], project: NodeProject, read: Iterable[str]
 ) -> list[Diagnostic]:
-    """`read` are the program's files, in the order in which it read them."""
+    """Build the diagnostics for a failure. `read` lists the program's files in the order in which it read them."""
     program = project.program
     name, text = failure["name"], _COLOUR.sub("", failure["message"])
     if found := _TYPESCRIPT.findall(text):
@@ -70,7 +70,7 @@ def _message_and_hint(name: str, text: str, project: NodeProject) -> tuple[str, 
 
 
 async def _syntax_error(project: NodeProject, read: Iterable[str]) -> list[Place]:
-    """That of an ES module doesn't say where it is, so Node.js is asked about each, from the latest."""
+    """Locate a syntax error in an ES module, which has no position, by running `node --check` on each file read."""
     for path in reversed([path for path in read if path.endswith((".js", ".mjs"))]):
         done = await run_tool([project.node, "--check", path], project.program.folder, os.environ)
         if above := _ABOVE_STACK.match(done.errors):
@@ -79,7 +79,7 @@ async def _syntax_error(project: NodeProject, read: Iterable[str]) -> list[Place
 
 
 def _import_of(module: str, importer: str) -> list[Place]:
-    """An ES module's failed import names the file, and no line."""
+    """Find the line of an ES module's failed import, for which Node.js reports only the file."""
     name = re.escape(module.rpartition("/")[2])
     try:
         lines = Path(importer).read_text(errors="replace").split("\n")

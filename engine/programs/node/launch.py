@@ -1,4 +1,4 @@
-"""One Node.js process, from its start to its last report. `child/start.cjs` is its other end."""
+"""One Node.js process, from its start to its last report. `child/start.cjs` is the child's side."""
 
 import asyncio
 import json
@@ -33,15 +33,15 @@ class NodeLaunch:
         self._written: set[str] = set()
         self.failure: dict[str, Any] | None = None
         self.drained = False
-        """It ran out of work, as opposed to calling `process.exit`."""
+        """The event loop became empty, as opposed to the program calling `process.exit`."""
         self.loaded: list[str] = []
-        """The user's files that it ran with `require`."""
+        """The user's files that were loaded with `require`."""
         self.reusable: list[str] = []
         self.may_have_skipped_resources = True
 
     @classmethod
     async def start(cls, project: NodeProject, run: ProgramRun, preloads: list[str]) -> Self:
-        """It loads the SDK, TypeScript and `preloads`, and none of the user's code until `finish`."""
+        """Start a process that loads the SDK, TypeScript and `preloads`. The user's code waits for `finish`."""
         launch = cls(project, run)
         try:
             await launch._start(preloads)
@@ -84,7 +84,7 @@ class NodeLaunch:
         process.cleanup.callback(self._listening.cancel)
 
     def matches(self, project: NodeProject, run: ProgramRun) -> bool:
-        """Whether a process that is started now would come to the same point."""
+        """Whether this process is in the same state as a new one for `project` and `run` would be."""
         return (
             (project, replace(run, redactor=self._run.redactor)) == (self._project, self._run)
             and _environment(project, run) == self._environment
@@ -101,7 +101,7 @@ class NodeLaunch:
 
     @property
     def sources(self) -> dict[str, str]:
-        """Without what the program writes itself, and without files outside the project that aren't there."""
+        """The digests of the files read, except those that the program wrote, and missing ones outside the project."""
         root = f"{self._run.program.root.resolve()}/"
         changed = self._written | {f"{Path(path).parent}/" for path in self._written}
         return self._project.manifests | {
@@ -139,7 +139,7 @@ class NodeLaunch:
 
 
 def _environment(project: NodeProject, run: ProgramRun) -> dict[str, str]:
-    # The SDK takes one "config:" out of each key.
+    # The SDK removes one "config:" from each key.
     config = {key.replace(":", ":config:", 1): value for key, value in run.config.items()}
     return {
         "PULUMI_ERROR_OUTPUT_STRING": "true",

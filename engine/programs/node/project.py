@@ -1,4 +1,4 @@
-"""How a project's Node.js program is to be started."""
+"""Reads the settings that are needed to start a project's Node.js program."""
 
 import os
 import shlex
@@ -26,7 +26,7 @@ _OPTIONS = {"typescript": bool, "tsconfig": str, "nodeargs": str, "packagemanage
 
 @dataclass(frozen=True, slots=True)
 class NodeProject:
-    """What was started or checked for one of these is of no use to another that differs."""
+    """A spare process or a type check can be reused only for an equal `NodeProject`."""
 
     program: Program
     node: Path
@@ -38,7 +38,7 @@ class NodeProject:
     typescript: bool
     tsconfig: str
     manifests: dict[str, str]
-    """Their digests, by absolute path."""
+    """The digests of package.json, the tsconfig and the lock files, by absolute path."""
     installed: tuple[int, ...]
     """Changes when a package is installed."""
 
@@ -60,7 +60,7 @@ def read_project(program: Program) -> NodeProject:
     manifest = nearest(folder, "package.json")
     found = filter(None, [manifest, *(nearest(folder, name) for name in LOCK_FILES)])
     manifests = map(str, [folder / "package.json", folder / tsconfig, *found])
-    # Each package manager rewrites a file of its own there when it installs.
+    # Each package manager rewrites one of these files in node_modules when it installs.
     marks = ("", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
     stores = (each / "node_modules" / name for each in (folder, *folder.parents) for name in marks)
     return NodeProject(

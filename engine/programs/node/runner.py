@@ -1,7 +1,7 @@
-"""Runs Node.js programs. After each run, a spare process gets ready for the next preview.
+"""Runs Node.js programs. After each run, a spare process is started for the next preview.
 
-The spare is that next run, started early in the very same way. It is used only if nothing that it has seen has
-changed since, so it can't give another plan than a process that is started on the spot.
+The spare is started in the same way as any other process. It is used only if nothing that it has read has changed,
+so it gives the same plan as a new process would.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import early_exit_error, report_result
 from engine.programs.translation import Translations
 
-# The plan is drawn first, and a command that ends with it starts nothing in vain.
+# Lets the plan be shown first, and lets a command exit before it starts a spare that it won't use.
 _SPARE_DELAY_SECONDS = 0.1
 
 
@@ -34,7 +34,7 @@ class NodeRunner:
         self._lock = asyncio.Lock()
 
     async def warm_up(self, program: Program) -> None:
-        """A process needs the stack's config from its start, and that comes with the first run."""
+        """Do nothing: a process needs the stack's config to start, and that arrives with the first run."""
 
     async def validate(self, program: Program) -> None:
         async with self._lock:

@@ -1,4 +1,4 @@
-"""Checks a TypeScript program's types in the background, so that no preview waits and an update seldom does."""
+"""Type-checks a TypeScript program in the background. A preview never waits for it, and an update seldom does."""
 
 import asyncio
 import json
@@ -29,14 +29,14 @@ class TypeChecker:
         self._background: asyncio.Task[None] | None = None
 
     def include(self, loaded: Iterable[str]) -> None:
-        """What a run has loaded, which may be more than the imports name."""
+        """Also check the files that a run loaded, which may be more than the static imports name."""
         self._loaded = list(loaded)
 
     def begin(self, project: NodeProject) -> None:
-        """After `stop`."""
+        """Start a check in the background. Call `stop` first."""
 
         async def check() -> None:
-            # What stands in the way is met again, and reported, before an update.
+            # `validate` runs into the same error before an update, and reports it.
             with suppress(StackdeckError):
                 await self._check(project, ["nice"])
 
@@ -80,11 +80,11 @@ class TypeChecker:
                 (line for line in done.errors.splitlines() if "Error" in line), f"status {done.status}"
             )
             raise StackdeckError(
-                f"the type check didn't run to its end: {cause}",
+                f"the type check didn't finish: {cause}",
                 hint='Use TypeScript 5 or 6, or turn the check off with "noCheck": true in tsconfig.json.',
             )
         answer = json.loads(done.output.splitlines()[-1])
         errors = [(path, line, message) for path, line, message in answer["errors"]]
-        # A failure isn't kept: it may be about a missing file, which leaves no trace in what was read.
+        # A failure isn't cached: its cause may be a missing file, which is not among the files read.
         self._passed = None if errors else _PassedCheck(project, answer["read"])
         return errors

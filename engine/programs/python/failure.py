@@ -1,4 +1,4 @@
-"""Puts a program's exception to the user: their own lines, and what to do about the mistakes that are common."""
+"""Turns a Python program's exception into a diagnostic, with the user's frames and hints for common mistakes."""
 
 import re
 from dataclasses import replace
@@ -66,7 +66,10 @@ def _message_and_hint(kind: str, text: str, python: Path) -> tuple[str, str]:
     if shape := _WRONG_SHAPE.search(text):
         return f"expected a {shape[1]}, but got a {shape[2]}{shape[3] or ''}", ""
     if kind == "EOFError" and "reading a line" in text:
-        return "the program asked for input, and a program has none", "Take the value from pulumi.Config()."
+        return (
+            "the program asked for input, but it has no standard input",
+            "Take the value from pulumi.Config().",
+        )
     if kind == "SystemExit":
         return f"the program called sys.exit({text})", ""
     if text and kind in ("RunError", "Exception"):

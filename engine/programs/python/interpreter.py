@@ -1,4 +1,4 @@
-"""Which Python runs a project's program."""
+"""Finds the Python interpreter for a project's program."""
 
 import functools
 import os
@@ -18,7 +18,7 @@ _INSTALL = {
 
 
 def find_interpreter(program: Program) -> Path:
-    """The environment that Pulumi.yaml names, else a `venv` or `.venv` in the project, else Stackdeck's own."""
+    """Use the environment that Pulumi.yaml names, else the project's `venv` or `.venv`, else Stackdeck's own."""
     if unknown := program.options.keys() - {"virtualenv", "toolchain"}:
         raise StackdeckError(f'the runtime option "{min(unknown)}" in Pulumi.yaml is not supported')
     toolchain = str(program.options.get("toolchain") or "pip")
@@ -46,19 +46,19 @@ def find_interpreter(program: Program) -> Path:
         if (folder / "pyvenv.cfg").exists():
             raise StackdeckError(
                 f"the virtual environment {folder} has no working bin/python",
-                hint=f"Remove it, and make it anew with `{_INSTALL[toolchain].format(named or folder.name)}`.",
+                hint=f"Remove it, and recreate it with `{_INSTALL[toolchain].format(named or folder.name)}`.",
             )
     if named or toolchain == "uv":
         raise StackdeckError(
             f'the virtual environment "{named or ".venv"}" that Pulumi.yaml asks for doesn\'t exist',
-            hint=f"Make it with `{_INSTALL[toolchain].format(named)}`.",
+            hint=f"Create it with `{_INSTALL[toolchain].format(named)}`.",
         )
     return Path(sys.executable)
 
 
 @functools.cache
 def _poetry_interpreter(root: Path) -> Path:
-    """Poetry takes half a second to answer."""
+    """Ask Poetry for its interpreter. Cached, because that takes half a second."""
     poetry = shutil.which("poetry")
     if poetry is None:
         raise StackdeckError("Pulumi.yaml asks for poetry, which is not on PATH")

@@ -1,4 +1,4 @@
-"""Runs Python programs. Whatever a program does, the child is gone when a run returns."""
+"""Runs Python programs. The child process has always exited by the time a run returns."""
 
 import asyncio
 import os
@@ -48,7 +48,7 @@ class PythonRunner:
         python = await asyncio.to_thread(find_interpreter, program)
         if self._parent is None or self._parent.python != python or not self._parent.usable:
             await self.close()
-            # The engine needs the SDK's messages too, and loads them meanwhile.
+            # While the parent starts, import the modules that the engine needs for a run.
             loading = asyncio.ensure_future(asyncio.to_thread(__import__, "engine.programs.python.session"))
             self._parent = await WarmParent.start(python)
             await loading
@@ -96,7 +96,7 @@ async def _supervise(
     registrar: Registrar,
     cleanup: AsyncExitStack,
 ) -> Diagnostic | None:
-    """Gives what went wrong with the process, as opposed to what the program raised."""
+    """Run the child to its exit. Returns a problem with the process itself, not an exception of the program."""
     limit = idle_timeout(run)
     (link, child_link), (output, child_output) = socket.socketpair(), _output_pipe()
     for end in link, child_link, output, child_output:
@@ -140,7 +140,7 @@ async def _supervise(
 async def _finish(
     forking: asyncio.Future[int], exited: asyncio.Future[int], others: list[asyncio.Future[Any]]
 ) -> None:
-    """Even when cancelled, hear the parent out: its next reply must belong to the next run."""
+    """End the child and read the parent's replies, even when cancelled, so that the next run gets no stale reply."""
 
     async def end_child() -> None:
         with suppress(StackdeckError, ProcessLookupError):

@@ -27,10 +27,10 @@ class PythonSession:
         self._cleanup = cleanup
         self.calls = ProgramCalls(monitor)
         self.report: dict[str, Any] | None = None
-        """The child's last words, if it lived to say them."""
+        """The child's final report, or None if it died before sending one."""
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Until the child closes the link. Calls are answered concurrently."""
+        """Answer calls concurrently until the child closes the link."""
 
         async def answer(number: int, method: str, message: bytes) -> None:
             try:

@@ -1,4 +1,4 @@
-"""The engine's handle on the warm parent process. `python_child/parent.py` is its other end."""
+"""The engine's handle on the warm parent process. `python_child/parent.py` is the code that runs in it."""
 
 import asyncio
 import json
@@ -49,7 +49,7 @@ class WarmParent:
         except OSError as error:
             ours.close()
             raise StackdeckError(
-                f"can't run {python}: {error.strerror}", hint="Make the virtual environment anew."
+                f"can't run {python}: {error.strerror}", hint="Recreate the virtual environment."
             ) from None
         finally:
             theirs.close()
@@ -69,25 +69,25 @@ class WarmParent:
 
     @property
     def usable(self) -> bool:
-        """Not after it has died, or after a package was installed under it."""
+        """False if the process has died, or a package was installed in its environment since it started."""
         return (
             self._process.returncode is None and _modification_times(list(self._installed)) == self._installed
         )
 
     async def fork(self, link: int, output: int) -> int:
-        """Gives the child's pid, which is also its process group."""
-        # If the parent has just died, reading its reply says so.
+        """Fork a child and return its pid, which is also its process group."""
+        # If the parent has just died, `_reply` raises the error.
         with suppress(ConnectionError):
             socket.send_fds(self._descriptors, [b"."], [link, output])
         self._request({})
         return int((await self._reply())["pid"])
 
     async def wait(self) -> int:
-        """The child's exit status: negative for a signal."""
+        """Wait for the child's exit status, which is negative for a signal."""
         return int((await self._reply())["status"])
 
     def preload(self, reusable: dict[str, list[str]]) -> None:
-        """What a child has loaded and looked up, by kind."""
+        """Have the parent repeat a child's imports and type look-ups, so that later children inherit them."""
         fresh = {
             kind: [name for name in names if name not in self._preloaded] for kind, names in reusable.items()
         }

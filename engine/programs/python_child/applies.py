@@ -1,4 +1,4 @@
-"""Follows each `apply` callback: which secrets pass through it, where it was given, and whether it ran."""
+"""Tracks each `apply` callback: which secrets pass through it, where it was registered, and whether it ran."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def watch(secrets: Secrets) -> None:
         def call(value: Any) -> Any:
             _not_run.pop(key, None)
             try:
-                # A library may give a whole chart for one secret among its values, and not all of that is secret.
+                # A library may return a whole chart because one of its values is secret. Not all of it is secret.
                 return secrets.call(func, output, value, with_parts=is_from_sdk or is_own(path))
             except Exception as error:
                 # `output.name`, `output[key]` and `output.apply(int)` fail with no line of the user's on the stack.
@@ -51,7 +51,7 @@ def watch(secrets: Secrets) -> None:
 
 
 def failed_use(error: BaseException) -> tuple[str, int] | None:
-    """The file and line at which the program asked for the part or the function of an Output that failed."""
+    """Return the file and line of the `output.name`, `output[key]` or `output.apply(...)` that raised `error`."""
     return vars(error).get(_USED_AT)
 
 
@@ -61,7 +61,10 @@ def may_have_skipped_resources() -> bool:
 
 
 def _may_declare(thing: Any, seen: set[int]) -> bool:
-    """False only for plain data, the standard library, and functions that refer to nothing else."""
+    """Whether `thing` could declare a resource.
+
+    False only for plain data, the standard library, and functions that refer to nothing else.
+    """
     if id(thing) in seen or isinstance(thing, _DATA) or thing is pulumi.Output:
         return False
     seen.add(id(thing))

@@ -15,12 +15,15 @@ from .sources import is_library
 
 _STACKDECK_PACKAGES = ("engine", "tui", "themes")
 _STACKDECK_FOLDER = Path(__file__).parents[3]
-# What Stackdeck's own Python offers to programs.
+# The packages in Stackdeck's own environment that programs may import.
 _AVAILABLE_TO_PROGRAMS = ("pulumi", "yaml", "requests")
 
 
 def ignore_cached_bytecode() -> None:
-    """Bytecode is matched to its source by size and whole seconds, which two quick saves can defeat."""
+    """Always compile the user's modules from source.
+
+    Python validates bytecode by size and whole seconds, so it can miss the second of two quick saves.
+    """
     sys.dont_write_bytecode = True
     cached = SourceFileLoader.get_code
 
@@ -33,7 +36,7 @@ def ignore_cached_bytecode() -> None:
 
 
 def unload_shadowed(preloaded: set[str], folder: Path) -> None:
-    """A user's `requests.py` would win in a fresh interpreter, so it must win here."""
+    """Unload preloaded modules that a user's file, such as `requests.py`, would shadow in a fresh interpreter."""
     tops = {name.partition(".")[0] for name in preloaded} & preloaded
     shadowed = {
         top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
@@ -44,7 +47,7 @@ def unload_shadowed(preloaded: set[str], folder: Path) -> None:
 
 
 def hide_stackdeck(folder: Path) -> None:
-    """For a program that runs on Stackdeck's own Python.
+    """Hide Stackdeck's packages from a program that runs on Stackdeck's own Python.
 
     Python prefers any installed package to a folder without `__init__.py`. So Stackdeck's packages are hidden, and
     so is a package that it depends on, such as `kubernetes`, if the program has a folder of modules by that name.

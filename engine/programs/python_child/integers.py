@@ -1,4 +1,4 @@
-"""Keeps whole numbers whole and exact. Pulumi's protocol has only doubles, so 5432 would come back as 5432.0."""
+"""Keeps integers exact and of type int. Pulumi's protocol has only doubles, so 5432 would come back as 5432.0."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _rpc: Any = pulumi.runtime.rpc
 
 
 def keep_exact() -> None:
-    """Each of these three functions of the SDK calls itself for the parts of a value."""
+    """Patch three functions of the SDK. Each is recursive, so the patch sees every part of a value."""
     serialize, deserialize = _rpc.serialize_property, _rpc.deserialize_property
     translate = _rpc.translate_output_properties
 

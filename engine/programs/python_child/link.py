@@ -28,9 +28,9 @@ END = "stackdeck/end"
 
 MAX_EXACT_INTEGER = 2**53
 INTEGER_MARK = "stackdeck-integer-7c1d5e0a:"
-"""Starts the text in which a larger integer travels."""
+"""The prefix of the string that encodes a larger integer."""
 OTHER_FIELDS = "stackdeck-other-fields-7c1d5e0a"
-"""The key in a custom resource's `metadata` under which its fields beside `spec` travel."""
+"""The key in a custom resource's `metadata` that holds its other top-level fields on their way to the engine."""
 
 
 class Link:

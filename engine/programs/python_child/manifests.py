@@ -1,6 +1,6 @@
 """Keeps all fields of a custom resource in `yaml.ConfigFile`, `kustomize.Directory` and the v3 Helm chart.
 
-Their SDK passes on only `metadata` and `spec`. The others travel inside `metadata`, and the engine puts them back.
+Their SDK passes on only `metadata` and `spec`. The others are sent inside `metadata`, and the engine moves them back.
 """
 
 from __future__ import annotations
@@ -56,13 +56,13 @@ class _Metadata(dict[str, Any]):
 
 
 def _save_other_fields(obj: dict[str, Any]) -> None:
-    """Runs after the program's own transformations, so it sees what they changed."""
+    """Save the fields that the SDK would drop. Runs after the program's transformations, to see their changes."""
     metadata = obj.get("metadata")
     if not isinstance(metadata, dict):
         return
     if str(obj.get("kind")).endswith("List") and "items" not in obj and "name" in metadata:
         raise ValueError(
-            f'the SDK takes {obj["kind"]} "{metadata["name"]}" for an empty list, and would leave it out. '
+            f'the SDK treats {obj["kind"]} "{metadata["name"]}" as an empty list, and would leave it out. '
             "Use yaml.v2, kustomize.v2 or helm.v4 for it."
         )
     if other_fields := {key: value for key, value in obj.items() if key not in _PASSED_ON}:

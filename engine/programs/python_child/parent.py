@@ -1,7 +1,7 @@
 """The warm parent: it imports the SDK once, then forks a child for each run.
 
 It never imports a user's module, starts a thread or opens a channel, so each child starts as a fresh
-interpreter would. Requests and replies are JSON lines on what were its standard input and output.
+interpreter would. Requests and replies are JSON lines on its original standard input and output.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from typing import Any
 
 REPLY = b"stackdeck reply "
-"""Starts each reply, since a `sitecustomize` may have printed something before this module ran."""
+"""The prefix of each reply, needed because a `sitecustomize` may print before this module runs."""
 
 
 def main(descriptor_channel: int) -> None:
@@ -85,9 +85,9 @@ def main(descriptor_channel: int) -> None:
 
 @contextlib.contextmanager
 def _without_grpc_threads() -> Iterator[None]:
-    """Some versions of the SDK start gRPC's thread as they load. A fork has no such thread, and its transforms hang.
+    """Keep the SDK from starting gRPC's thread on import, as some versions do.
 
-    gRPC starts the thread itself with its first server.
+    A forked child would lack the thread, and its transforms would hang. gRPC starts it anyway with its first server.
     """
     aio: Any = importlib.import_module("grpc.experimental.aio")
     start, aio.init_grpc_aio = aio.init_grpc_aio, lambda: None
@@ -98,7 +98,7 @@ def _without_grpc_threads() -> Iterator[None]:
 
 
 def _wait(pid: int, signalled: socket.socket, engine: socket.socket) -> int:
-    """Exits if the engine dies first, which a program that is stuck in C code can't notice for itself."""
+    """Wait for the child. Exits if the engine dies first, which a program that is stuck in C code can't detect."""
     while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
         if engine in select.select([signalled, engine], [], [])[0]:
             sys.exit(1)
@@ -112,5 +112,5 @@ def _preload(names: list[str]) -> None:
     for name in sorted(names):
         # A module that fails here fails again in the child, where the user gets to see why.
         with contextlib.suppress(Exception):
-            # One of the SDK's lazy modules loads when it is asked for a name that is not Python's own.
+            # Looking up any ordinary attribute makes one of the SDK's lazy modules load.
             hasattr(importlib.import_module(name), "anything")

@@ -22,7 +22,10 @@ from .sources import Reads, is_library
 
 
 def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str]) -> NoReturn:
-    """`loaded` are the modules that the parent has run, and `preloaded` those that a fresh interpreter would lack."""
+    """Run the program and exit.
+
+    `loaded` names the modules that the parent has executed, and `preloaded` those that a fresh interpreter would lack.
+    """
     for standard in 1, 2:
         os.dup2(output, standard)
     os.close(output)
@@ -61,7 +64,7 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     def on_timeout(number: int, frame: FrameType | None) -> None:
         failure = {"type": "", "message": "", "frames": _user_frames(traceback.extract_stack(frame))}
         if link.is_sending:
-            # The sender may be the very code that this handler has interrupted, so it must get to finish.
+            # This handler may have interrupted the sender, which must finish before `end` can send.
             threading.Thread(target=end, args=[failure], daemon=True).start()
         else:
             end(failure)
@@ -117,7 +120,7 @@ def _frame_at(path: str, line: int) -> list[Any]:
 
 
 def _causes(error: BaseException) -> list[BaseException]:
-    """Outermost first. The SDK makes some errors their own cause."""
+    """Return the chain of causes, outermost first. The SDK makes some errors their own cause."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and all(
         cause is not each for each in chain

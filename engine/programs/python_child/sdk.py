@@ -1,7 +1,7 @@
 """Runs a program on the Pulumi SDK.
 
-On a version in `TESTED`, calls travel over the link and `shortcuts` are taken. Any other version gets its own stock
-gRPC client. Everything that keeps secrets and values as they are holds on every version.
+On a version in `TESTED`, calls go over the link and `shortcuts` are installed. Any other version uses its stock
+gRPC client. The patches that protect secrets and keep values exact apply to every version.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ class _LinkError(grpc.RpcError):
 
 
 class _LinkChannel:
-    """As much of a gRPC channel as the SDK's generated stubs use."""
+    """Implements the part of a gRPC channel that the SDK's generated stubs use."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -79,7 +79,10 @@ class _LinkChannel:
     unary_stream = unary_unary
 
     async def without_blocking(self, function: Callable[[], Any]) -> Any:
-        """For a function that makes one call and gives its answer. If the call fails, it runs again to learn so."""
+        """Run a function that makes one call and returns its answer, without blocking the loop.
+
+        If the call fails, the function is run again and the call raises, so that its own error handling runs.
+        """
         loop = asyncio.get_running_loop()
         answered: asyncio.Future[tuple[int, bytes]] = loop.create_future()
 
@@ -103,7 +106,7 @@ class _LinkChannel:
 
 
 def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -> None:
-    """Raises what the program, or any of its `apply` callbacks, raised."""
+    """Run the program. Raises any exception from it or from one of its `apply` callbacks."""
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     monitor = engine = spec["address"]
@@ -114,7 +117,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         setattr(pulumi.runtime.resource, "_get_stack_trace", _stack_trace)  # noqa: B010
         shortcuts.install()
         shortcuts.register_without_threads(loop, channel)
-        # Nearly all that a program makes lives until its end.
+        # Nearly all objects of a program live until it exits, so collecting often is wasted work.
         gc.set_threshold(200_000)
     _serve_transforms_on_unix_socket(link)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -138,14 +141,14 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
 
     def start() -> Any:
         program()
-        # Without a turn of the loop here, the SDK's wait for its calls takes quadratic time.
+        # Without one loop iteration here, the SDK's wait for its calls takes quadratic time.
         return None if spec["address"] else asyncio.sleep(0)
 
     loop.run_until_complete(pulumi.runtime.run_in_stack(start))
 
 
 def _stack_trace() -> source_pb2.StackTrace:
-    """Where a resource is declared: the user's lines outside its own constructors, and any `apply` on the way.
+    """Return where a resource is declared: the user's frames outside its own constructors, and any `apply`.
 
     The SDK counts constructors instead, which loses a plain `ComponentResource(...)`, and reads every source line.
     """
@@ -169,9 +172,9 @@ def _relevant_uri(path: str) -> str:
 
 
 def _serve_transforms_on_unix_socket(link: Link) -> None:
-    """The SDK would serve the program's transforms on a loopback port, which every user of the machine can reach.
+    """Serve transforms on a Unix socket. The SDK would use a loopback port, which every local user can reach.
 
-    It is given a Unix socket's address in place of the port number, and passes that on to the engine.
+    The SDK gets the socket's address in place of a port number, and passes it on to the engine.
     """
     make_server = grpc.aio.server
 
@@ -191,7 +194,7 @@ def _serve_transforms_on_unix_socket(link: Link) -> None:
 
 
 def reusable_modules(known: set[str]) -> list[str]:
-    """Those of the newly loaded modules that are known to do nothing on import that depends on the run."""
+    """Return the newly loaded modules that are safe to preload, because importing them doesn't depend on the run."""
     names = []
     generated: dict[str, bool] = {"yaml": True}
     for name in sys.modules.keys() - known:
@@ -210,7 +213,10 @@ def reusable_modules(known: set[str]) -> list[str]:
 
 
 def failed_resource(error: BaseException) -> dict[str, Any] | None:
-    """The SDK sends a resource long after the line that declares it, so no traceback has that line."""
+    """Find the resource whose registration raised `error`.
+
+    The SDK sends a resource long after the line that declares it has run, so that line is in no traceback.
+    """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         names = frame.f_locals
         if frame.f_code.co_name in ("do_register", "do_read") and {"ty", "name"} <= names.keys():

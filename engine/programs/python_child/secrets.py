@@ -1,4 +1,4 @@
-"""Tells the engine of each secret that the program makes or computes, before the program can print it.
+"""Reports to the engine each secret that the program creates or computes, before the program can print it.
 
 It uses only `Output.secret`, `Output.apply` and `Output.is_secret`, which every version of the SDK has.
 """
@@ -14,7 +14,7 @@ import pulumi
 
 from .link import SECRET, Link
 
-# A count or a flag that is computed from a secret would mask the same number or word everywhere.
+# Shorter values, such as a count or a flag computed from a secret, would mask the same number or word everywhere.
 _MIN_COMPUTED_LENGTH = 4
 
 
@@ -31,7 +31,7 @@ class Secrets:
             return value
 
         def secret(val: Any) -> Any:
-            # Again once the Outputs inside it have their values.
+            # Report the value again when the Outputs inside it have resolved.
             return make_secret(pulumi.Output.from_input(report(val)).apply(report, True))
 
         setattr(pulumi.Output, "secret", staticmethod(secret))  # noqa: B010
@@ -41,12 +41,12 @@ class Secrets:
     ) -> Any:
         """Run an `apply` callback on the value of `output`. What it computes from a secret is a secret.
 
-        `with_parts` says that this also holds for each part of a map or list that it gives.
+        With `with_parts`, each part of a map or list that it returns is a secret too.
         """
         if not _is_secret(output):
             return callback(value)
         given = set(_texts(value))
-        # One secret inside makes a map or list secret as a whole, so its other parts are not told.
+        # One secret makes a whole map or list secret, so the parts of those are not reported.
         if isinstance(value, str | bytes):
             self._report(given)
         elif isinstance(value, int | float):
@@ -70,7 +70,7 @@ class Secrets:
 
 
 def _is_secret(output: pulumi.Output[Any]) -> bool:
-    """The SDK knows before it runs a callback, so the answer needs no turn of the loop. Without one, it is secret."""
+    """Read `is_secret` synchronously: the SDK resolves it before it runs a callback. If unresolved, assume True."""
     try:
         next(output.is_secret().__await__())
     except StopIteration as done:
@@ -83,7 +83,7 @@ def _long_texts(value: Any) -> set[str]:
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """Each text and number in `value`, as `print` would show it."""
+    """Yield each string and number in `value`, as `print` would show it."""
     todo, seen = [value], set()
     for item in todo:
         if id(item) in seen:

@@ -1,6 +1,6 @@
-"""Spares the SDK work whose result nobody would see. Each shortcut gives what the SDK's own code would.
+"""Speeds up the SDK by skipping work whose result is never used. Each shortcut gives the same result as the SDK.
 
-They replace functions inside the SDK, so they are taken only on a version in `sdk.TESTED`.
+They replace functions inside the SDK, so they are installed only on a version in `sdk.TESTED`.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def install() -> None:
 
 
 def _skip_what_is_never_used() -> None:
-    """Debug messages, and URNs that are only for mocks and for engines that can't work aliases out themselves."""
+    """Skip debug messages, and the URNs that are computed only for mocks and for engines without alias specs."""
     stock_aliases = _resource.prepare_aliases
 
     async def no_urn() -> None:
@@ -79,7 +79,7 @@ def _alias(type_: str) -> alias_pb2.Alias:
     return alias_pb2.Alias(spec=alias_pb2.Alias.Spec(type=type_, parentUrn=""))
 
 
-# Types. What the warm parent has looked up, no child needs to.
+# Types. Look-ups are cached, and each child inherits the warm parent's cache.
 
 _looked_up: dict[tuple[str, type], Any] = {}
 _stock_look_ups = {name: getattr(_types, name, None) for name in _LOOK_UPS}
@@ -98,7 +98,7 @@ def _keep_type_look_ups() -> None:
 
 
 def look_ups_made(modules: set[str]) -> list[str]:
-    """Those about classes in these modules, for `look_up_ahead`."""
+    """List the cached look-ups for classes in `modules`, in the format of `look_up_ahead`."""
     return [
         f"{name} {cls.__module__} {cls.__qualname__}" for name, cls in _looked_up if cls.__module__ in modules
     ]
@@ -118,7 +118,7 @@ def look_up_ahead(look_ups: Iterable[str]) -> None:
 
 
 class _NotPlain(Exception):
-    """It holds an Output, a resource, or anything else that is for the SDK's own code."""
+    """The value contains an Output, a resource, or something else that the SDK's own code must serialize."""
 
 
 class _Shape:
@@ -138,7 +138,7 @@ class _Shape:
 
     @functools.cached_property
     def of_a_map(self) -> tuple[dict[str, str] | None, dict[str, Any], Any]:
-        """The keys' names on the wire (None: as the resource translates them), their types, and that of any other."""
+        """For a map: the keys' wire names (None if the resource translates them), their types, and a default type."""
         typ = self.typ
         if self.is_choice:
             raise _NotPlain
@@ -192,7 +192,7 @@ def _plain(value: Any, typ: Any, translate: Callable[[str], str] | None) -> Any:
 
 
 def _serialize_plain_values_at_once() -> None:
-    """The SDK's function calls itself for each part, so the plain parts of any value come back here."""
+    """Add a fast path for plain values. The SDK's function is recursive, so plain parts of any value take it too."""
     stock = _rpc.serialize_property
 
     async def serialize_property(
@@ -217,7 +217,7 @@ def _serialize_plain_values_at_once() -> None:
 
 
 class _Outputs:
-    """Stands in for a resource's resolvers. Each output comes to life when the program first uses it."""
+    """Replaces a resource's resolvers. Each output is decoded when the program first uses it."""
 
     def __init__(self, resource: Any) -> None:
         self._resource = resource
@@ -226,7 +226,7 @@ class _Outputs:
         self._resolve: Callable[[dict[str, Any]], None] | None = None
 
     def data_of(self, name: str) -> Any:
-        """The SDK may be holding its lock, so this makes no Output."""
+        """Return a future for one output's data. This must not create an Output: the SDK may be holding its lock."""
         data = self._loop.create_future()
 
         def resolver(
@@ -259,7 +259,7 @@ class _Outputs:
 
 
 class _Data:
-    """An Output has `_data` of its own, which hides this, unless it is one that nothing has used yet."""
+    """A descriptor that creates an Output's `_data` on first use. The instance attribute then shadows it."""
 
     def __get__(self, output: Any, owner: type) -> Any:
         if output is None:
@@ -318,7 +318,7 @@ def _decode_outputs_on_demand() -> None:
 
 
 def register_without_threads(loop: asyncio.AbstractEventLoop, channel: Any) -> None:
-    """The SDK gives each registration a thread to block. Here it is sent at once, and a future waits for it."""
+    """Send each registration at once and await a future, where the SDK would block a thread for each."""
     stock_wrap, stock_run = _resource.wrap_with_context, loop.run_in_executor
 
     def is_registration(function: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Which files a program reads: a save of one of them makes a new preview, and ends an approval."""
+"""Tracks the files that a program reads. Saving one of them starts a new preview and invalidates an approval."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/run/", "/var/run/")
-# The engine also asks about the files of a program's Python, which may be another than its own.
+# Matches by pattern too, because the engine asks about files of a program's Python, which may not be its own.
 _INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3\.\d+/")
 _SCRATCH = re.compile(r"\..*\.sw.|.*~|\.?#.*|4913|.*\.tmp|.*___jb_(tmp|old)___|__pycache__|\.DS_Store")
 
 
 def is_scratch(name: str) -> bool:
-    """What editors and Python leave beside a file."""
+    """Whether `name` is a temporary or backup file of an editor, of Python or of the OS."""
     return _SCRATCH.fullmatch(name) is not None
 
 
@@ -34,7 +34,7 @@ _LIBRARY = ("<", f"{Path(os.__file__).parent}/", f"{Path(__file__).parent}/")
 
 
 def digest(path: str) -> str:
-    """Of a file's content, or of the names in a folder if `path` ends in a slash. Empty if it can't be read."""
+    """Hash a file's content, or a folder's names if `path` ends in a slash. Empty if it can't be read."""
     try:
         if path.endswith("/"):
             names = sorted(entry.name for entry in Path(path).iterdir() if not is_scratch(entry.name))
@@ -51,7 +51,7 @@ def digest(path: str) -> str:
 
 
 class Reads:
-    """Each digest is taken just before the program reads, so a save in between shows as a change."""
+    """Records each file's digest just before the program reads it, so a save in between shows as a change."""
 
     def __init__(self, root: str) -> None:
         self._root = f"{root}/"
@@ -61,7 +61,7 @@ class Reads:
         sys.addaudithook(self._on_audit_event)
 
     def digests(self) -> dict[str, str]:
-        """Without what the program writes itself, and without temporary files that are gone again."""
+        """Return the digests, except for files that the program wrote and temporary files that no longer exist."""
         written_in = {f"{Path(path).parent}/" for path in self._written}
         return {
             path: value
@@ -96,7 +96,7 @@ class Reads:
             elif "importlib" not in sys._getframe(1).f_code.co_filename:
                 self._record_digest(f"{path}/")
         except (OSError, TypeError, ValueError):
-            pass  # An exception here would become the program's, from a call that may well succeed.
+            pass  # An exception here would reach the program, from a call that might otherwise succeed.
         finally:
             self._busy.now = False
 

@@ -1,4 +1,4 @@
-"""The life of one simulated container, a step at a time. Its image's name decides its fate."""
+"""Computes the next status of a simulated container. The image's name decides how it behaves."""
 
 from engine.sandbox.api import Object
 
@@ -29,7 +29,7 @@ def first_status(container: Object, reason: str) -> Object:
 
 
 def next_status(container: Object, status: Object, *, policy: str, config_error: str, now: str) -> Object:
-    """`policy` is a restart policy. A container that is always restarted is a server; any other is a task."""
+    """Advance a container by one step. With the restart policy `Always` it keeps running; otherwise it completes."""
     image = container["image"]
     if exit_code(status) is not None:
         return status

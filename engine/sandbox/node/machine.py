@@ -42,12 +42,12 @@ def node(version: str, now: str) -> Object:
 
 
 def pod_addresses() -> Iterator[str]:
-    """Endless, and slow to come back to an address."""
+    """Cycle through the pod network, so that an address is reused as late as possible."""
     return map(str, itertools.cycle(_POD_NETWORK.hosts()))
 
 
 def load_balancer_status(exposed: Object) -> Object:
-    """For a Service or an Ingress. The same name always gets the same address."""
+    """Build the status of a Service or an Ingress. The same name always gets the same address."""
     metadata = exposed["metadata"]
     host = 2 + zlib.crc32(f"{metadata['namespace']}/{metadata['name']}".encode()) % 253
     return {**exposed.get("status", {}), "loadBalancer": {"ingress": [{"ip": f"192.0.2.{host}"}]}}

@@ -1,4 +1,4 @@
-"""What a pod refers to, and can't start without."""
+"""Finds the ConfigMaps, Secrets and claims that a pod needs before it can start."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class ConfigNeed:
     key: str = ""
 
     def error_message(self, found: Object | None) -> str:
-        """In the kubelet's words; empty if `found` meets the need."""
+        """Return the error that a kubelet would report, or "" if `found` meets the need."""
         if found is None:
             return f'{self.kind} "{self.name}" not found'
         if self.key and self.key not in {**found.get("data", {}), **found.get("binaryData", {})}:

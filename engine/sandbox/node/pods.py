@@ -1,7 +1,7 @@
-"""The life of a simulated pod: given the pod as it is, its next status.
+"""Computes the next status of a simulated pod.
 
-All that a step depends on is in the pod, so a restarted node carries on where the last one stopped.
-A pod that has settled gets back the status that it has.
+A step depends only on the pod, so a restarted node continues where the last one stopped.
+For a pod in a steady state, the next status equals the current one.
 """
 
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ def unschedulable_status(pod: Object, why: str, now: str) -> Object:
 
 
 def next_status(pod: Object, *, ip: str, config_error: str, now: str) -> Object:
-    """For a pod that is bound to the node. `config_error` names what it refers to in vain, if anything."""
+    """Advance a scheduled pod by one step. `config_error` describes a missing ConfigMap, Secret or key, if any."""
     spec, status = pod["spec"], pod["status"]
     if is_finished(pod):
         return dict(status)
@@ -77,7 +77,7 @@ def next_status(pod: Object, *, ip: str, config_error: str, now: str) -> Object:
 
 
 def killed_status(pod: Object, now: str) -> Object:
-    """For a deleted pod that a finalizer keeps: the Job controller lets go only of one that has ended."""
+    """End a deleted pod that has a finalizer. The Job controller removes its finalizer only from an ended pod."""
     status = pod["status"]
     if not status.get("containerStatuses"):
         return {**status, "phase": "Failed"}
@@ -156,7 +156,7 @@ def _condition(kind: str, holds: bool, reason: str = "", message: str = "") -> O
 
 
 def _with_conditions(status: Object, conditions: list[Object], now: str) -> Object:
-    """Other writers' conditions are kept, and so is the date of one that hasn't flipped."""
+    """Merge conditions into a status. Keeps other writers' conditions, and the time of each unchanged one."""
     merged = {condition["type"]: condition for condition in status.get("conditions", [])}
     for condition in conditions:
         old = merged.get(condition["type"], {})

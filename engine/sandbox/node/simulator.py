@@ -1,8 +1,8 @@
-"""The node's loop: it hears of changes, asks the deciding modules, and writes their answers.
+"""The simulated node's control loop: it watches objects, computes their next status, and writes it.
 
-Watchers only put changes on a queue. One thread owns everything else, and visits one object at a time.
-Each status is written on condition that the object is still the one it was made from; if it isn't, the
-change that made the difference is on its way, and brings another visit.
+Watchers only put changes on a queue. One thread owns everything else, and reconciles one object at a time.
+A status is written only if the object has not changed since it was read. If it has, the watch reports that
+change, and the object is reconciled again.
 """
 
 import heapq
@@ -38,7 +38,7 @@ CONFIG = {
 _THIS_NODE = Key(NODES, "", machine.NODE_NAME)
 
 _RETRY_SECONDS = 1.0
-# A new claim is bound well within this, so a healthy pod is never called unschedulable.
+# A new claim is bound well within this time, so a healthy pod is never reported as unschedulable.
 _CLAIM_TIMEOUT_SECONDS = 2.0
 
 
@@ -200,7 +200,7 @@ class Simulator:
         return next(address for address in self._addresses if address not in taken)
 
     def _config_error(self, key: Key, pod: Object) -> str:
-        """Asks the server: its watches may report a pod before the ConfigMap that was made first."""
+        """Find missing config by asking the server, since the watches may report a pod before an older ConfigMap."""
         for need in needs.config_needs(pod):
             wanted = Key(CONFIG[need.kind], key.namespace, need.name)
             if message := need.error_message(self._api.find(wanted.path)):

@@ -23,14 +23,14 @@ def is_bound(claim: Object) -> bool:
 
 
 def wants_volume(claim: Object) -> bool:
-    """False too for a claim that asks for a volume that someone else makes."""
+    """Whether to provision a volume for a claim. False if it selects a volume that someone else creates."""
     spec = claim["spec"]
     chosen = spec.get("volumeName") or spec.get("selector")
     return bool(class_of(claim)) and not chosen and "deletionTimestamp" not in claim["metadata"]
 
 
 def volume_for(claim: Object, storage_class: Object, *, has_consumer: bool) -> Object | None:
-    """The node stands in for whichever provisioner the class names."""
+    """Build the volume for a claim, on behalf of whichever provisioner the class names."""
     if storage_class["provisioner"] == "kubernetes.io/no-provisioner":
         return None
     if storage_class.get("volumeBindingMode") == "WaitForFirstConsumer" and not has_consumer:

@@ -1,4 +1,4 @@
-"""Following every object of one kind.
+"""Watches every object of one kind.
 
 Changes to one kind are reported in order. After a dropped watch the kind is listed again, and what was
 missed, deletions included, is reported as changes.

@@ -1,16 +1,16 @@
-// Follows each `apply` callback: which secrets pass through it, and whether it ran. The engine is told of a secret
+// Tracks each `apply` callback: which secrets pass through it, and whether it ran. A secret is reported to the engine
 // before the program can print it.
 "use strict";
 
 const fs = require("fs");
 const { reportAndWait } = require("./reads.cjs");
 
-// A count or a flag that is computed from a secret would mask the same number or word everywhere.
+// Shorter values, such as a count or a flag computed from a secret, would mask the same number or word everywhere.
 const MIN_COMPUTED_LENGTH = 4;
 const reported = new Set();
 const notRun = new Set();
 
-// Each text and number in a value, without those of Outputs and resources.
+// Collects the strings and numbers in a value, skipping Outputs and resources.
 function textsOf(value) {
   const texts = new Set();
   const items = new Set([value]);
@@ -39,10 +39,10 @@ function reportComputed(result, given) {
 
 function callOnSecret(callback, value, caller) {
   const given = textsOf(value);
-  // One secret inside makes an object or array secret as a whole, so its other parts are not told.
+  // One secret makes a whole object or array secret, so the parts of those are not reported.
   if (typeof value === "string") reportSecrets(given);
   else if (typeof value === "number") reportComputed(value, new Set());
-  // A library may give a whole chart for one secret among its values, and not all of that is secret.
+  // A library may return a whole chart because one of its values is secret. Not all of that chart is secret.
   const isLibrary = () => /\/node_modules\/(?!@pulumi\/pulumi\/)/.test(caller.stack.split("\n")[1]);
   const report = (result) => (typeof result === "object" && isLibrary() ? result : reportComputed(result, given));
   const result = callback(value);
@@ -53,7 +53,7 @@ function watchApplies(sdk) {
   const outputs = require(`${sdk}/output`);
   const { secret, output } = outputs;
   const report = (value) => (reportSecrets(textsOf(value)), value);
-  // Again once the Outputs and promises inside it have their values.
+  // Report the value again when the Outputs and promises inside it have resolved.
   Reflect.set(outputs, "secret", (value) => secret(output(report(value)).apply(report, true)));
 
   const { apply } = outputs.Output.prototype;

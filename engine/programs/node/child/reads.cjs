@@ -22,7 +22,7 @@ function report(message) {
   for (let sent = 0; sent < data.length; ) sent += writeSync(CHANNEL, data, sent);
 }
 
-// Returns once the engine has taken it in.
+// Returns once the engine has processed the message.
 function reportAndWait(message) {
   report(message);
   readSync(CHANNEL, Buffer.alloc(1));
@@ -48,11 +48,11 @@ function reportFile(kind, name) {
     reported.add(kind + file);
     report({ [kind]: file, digest: kind === "read" ? digest(file) : undefined });
   } catch {
-    // An exception here would become the program's, from a call that may well succeed.
+    // An exception here would reach the program, from a call that might otherwise succeed.
   }
 }
 
-// The launcher and the compiler look through the project, and no new file there changes what they do.
+// Ignores listings by the launcher and the compiler, since a new file doesn't change what they do.
 function reportListing(name) {
   const frames = String(new Error().stack).split("\n").slice(1);
   const caller = frames.find((frame) => frame.includes("/") && !frame.includes(__filename) && !frame.includes("node:"));

@@ -1,7 +1,7 @@
-// Starts the SDK's own launcher, unchanged, and reports to the engine what that doesn't.
+// Starts the SDK's own launcher, unchanged, and sends the engine the information that the launcher doesn't.
 //
-// Usage: node -r reads.cjs start.cjs SDK PRELOADS SOCKET ARGUMENT... Where this leans on the SDK's insides, it first
-// looks whether they are there; if they aren't, the program runs all the same.
+// Usage: node -r reads.cjs start.cjs SDK PRELOADS SOCKET ARGUMENT... Before it patches one of the SDK's internals, it
+// checks that it exists. If it doesn't, the program still runs.
 "use strict";
 
 const fs = require("fs");
@@ -80,8 +80,8 @@ function serveTransformsOnUnixSocket(socket) {
   };
 }
 
-// A resource's line is the one that says `new`, and not that of its class's constructor. The SDK's own reading of a
-// stack misses that in places, and TypeScript's lines in an ES module.
+// A resource's location is the line with `new`, not its class's constructor. The SDK's own stack parsing
+// sometimes gets that wrong, and doesn't map TypeScript's lines in an ES module.
 function fixSourceLines() {
   const isConstructor = (frame) => frame?.name?.startsWith("new ");
   const framesOf = (error) => error.stack.split("\n").slice(1).map(frameOf);
@@ -89,7 +89,7 @@ function fixSourceLines() {
   if (typeof Resource.callsites === "function") {
     Resource.callsites = () => {
       const frames = framesOf(new Error());
-      // An older SDK drops five frames, and takes the last of them for that constructor.
+      // An older SDK drops five frames, and assumes that the last of them is the constructor.
       return isConstructor(frames[4]) ? frames : [{}, ...frames];
     };
   } else if (fs.existsSync(`${sdk}/runtime/stackTrace.js`)) {
@@ -101,7 +101,7 @@ function fixSourceLines() {
   }
 }
 
-// Only Pulumi's generated SDKs are loaded ahead: they do nothing as they load, which another package may.
+// Only Pulumi's generated SDKs are preloaded: loading them has no side effects, which is not known of other packages.
 function reusableModules() {
   const isReusable = new Map();
   return Object.keys(require.cache).filter((file) => {
@@ -131,7 +131,7 @@ function warmUp(files) {
 }
 
 reportFailures();
-// From Node.js 22.15 on, the loader of ES modules may read past `fs`.
+// From Node.js 22.15 on, the loader of ES modules may bypass `fs`.
 Module.registerHooks?.({
   resolve(specifier, context, next) {
     const found = next(specifier, context);
@@ -149,7 +149,7 @@ process.argv[1] = path.join(sdk, "cmd/run");
 require(process.argv[1]);
 watchApplies(sdk);
 fixSourceLines();
-// Four for each resource, one after the other, and the engine drops them.
+// The SDK sends four debug messages in sequence for each resource, and the engine discards them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
 warmUp([sdk, ...JSON.parse(preloads)]);
 if (process.env.STACKDECK_SOURCE_MAPS) process.setSourceMapsEnabled(true);
