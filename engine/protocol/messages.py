@@ -1,4 +1,10 @@
-"""The protocol's messages, from the SDK's generated modules. The SDK itself is not loaded, which saves 0.15 s."""
+"""The protocol's messages, loaded from the SDK's generated modules without importing the SDK.
+
+Importing `pulumi.runtime.proto` runs all of `pulumi/__init__.py`. By `python -X importtime`, with gRPC and protobuf
+already loaded, that takes 122 ms and this module takes 12 ms. Every command that opens a project would pay it.
+
+`status_pb2` is the SDK's `google.rpc.Status`. Protobuf refuses to load it and `google.rpc.status_pb2` in one process.
+"""
 
 import importlib
 import importlib.util
@@ -11,9 +17,17 @@ from google.protobuf.internal import api_implementation
 
 from engine.model.diagnostic import Severity
 
-__all__ = ["alias_pb2", "callback_pb2", "engine_pb2", "errors_pb2", "provider_pb2", "resource_pb2"]
+__all__ = [
+    "alias_pb2",
+    "callback_pb2",
+    "engine_pb2",
+    "errors_pb2",
+    "provider_pb2",
+    "resource_pb2",
+    "status_pb2",
+]
 
-# As the SDK does. Otherwise a value could be only 33 levels deep, which a CRD's schema exceeds.
+# Raise the nesting limit, as the SDK does. The default allows values 33 levels deep, which a CRD's schema exceeds.
 if _native := getattr(api_implementation, "_c_module", None):
     _native.SetAllowOversizeProtos(True)
 
@@ -35,11 +49,14 @@ if TYPE_CHECKING:
         errors_pb2,
         provider_pb2,
         resource_pb2,
+        status_pb2,
     )
 else:
-    alias_pb2, callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2 = _generated(*__all__)
+    alias_pb2, callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2, status_pb2 = _generated(
+        *__all__
+    )
 
-# Debug messages have none, and are not shown.
+# Debug messages have no entry, and are not shown.
 SEVERITIES = {
     engine_pb2.INFO: Severity.INFO,
     engine_pb2.WARNING: Severity.WARNING,
