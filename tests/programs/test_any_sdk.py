@@ -156,7 +156,7 @@ def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
 
 def test_a_plugin_gets_no_mark_and_no_rounded_integer():
     def sent(number):
-        struct = write_props(LargeIntegers(reads_marks=True).outgoing({"ids": [number]}))
+        struct = write_props(LargeIntegers(accepts_marked=True).outgoing({"ids": [number]}))
         unmark(struct)
         return read_props(struct)
 

@@ -218,12 +218,12 @@ def test_a_passed_type_check_holds_only_until_a_file_of_it_changes(typescript):
 
 
 @slow
-@pytest.mark.parametrize("ending", ["js", "ts"])
+@pytest.mark.parametrize("suffix", ["js", "ts"])
 @pytest.mark.parametrize("kind", ["commonjs", "module"])
-def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, result):
-    harness, is_plain = typescript, (kind, result) == ("commonjs", "js")
+def test_lines_and_sources_hold_in_each_kind_of_module(typescript, kind, suffix):
+    harness, is_plain = typescript, (kind, suffix) == ("commonjs", "js")
     harness.write("package.json", json.dumps({"type": kind}))
-    harness.entry, lib = f"index.{result}", f"the lib.{result}"
+    harness.entry, lib = f"index.{suffix}", f"the lib.{suffix}"
     if is_plain:
         harness.header = (
             'const pulumi = require("@pulumi/pulumi");\nclass Thing extends pulumi.CustomResource {}\n'
