@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.model.errors import StackdeckError
 from engine.model.redaction import Redactor
 from engine.model.values import Props, Value
-from engine.providers.base.call_context import CallContext, using_context
+from engine.providers.base.call_context import FacadeContext, provides_context, using_context
 from engine.providers.hosts.bolt.actions import BoltAction, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.project import BoltProject, nearest_project
 from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
@@ -42,17 +42,8 @@ class AdHocResult:
     """In Bolt's JSON form, with secrets masked: a list of results, what a plan returned, or why it failed."""
 
 
-@dataclass(frozen=True)
-class _RedactingContext(CallContext):
-    """Registers for masking the secrets that the runner finds, such as the inventory's passwords."""
-
-    secrets: Redactor
-
-    def learn(self, value: Value) -> None:
-        self.secrets.learn(value)
-
-
 @masks_errors
+@provides_context
 class AdHocRunner:
     """Runs commands, scripts, uploads, tasks and plans. It validates all that it can first, which blocks."""
 
@@ -63,16 +54,16 @@ class AdHocRunner:
         mask_in_logs(self._secrets)
         self._folder = folder = selection.folder.absolute()
         defaults = {each: options_for(each, selection.options) for each in (SSH, LOCAL)}
-        self._project = BoltProject.find(
-            folder / selection.project if selection.project else nearest_project(folder),
-            selection.inventory and folder / selection.inventory,
-            defaults=defaults | ({"transport": selection.transport} if selection.transport else {}),
-            modulepath=[folder / each for each in selection.modulepath],
-        )
+        with using_context(FacadeContext(self._secrets)):
+            self._project = BoltProject.find(
+                folder / selection.project if selection.project else nearest_project(folder),
+                selection.inventory and folder / selection.inventory,
+                defaults=defaults | ({"transport": selection.transport} if selection.transport else {}),
+                modulepath=[folder / each for each in selection.modulepath],
+            )
+            concurrency = selection.concurrency or self._project.concurrency
         self._connections = Connections(folder)
-        self._runner = BoltRunner(
-            self._connections, listener, selection.concurrency or self._project.concurrency
-        )
+        self._runner = BoltRunner(self._connections, listener, concurrency)
 
     async def command(self, command: str, environment: Props) -> AdHocResult:
         return await self._run(RunCommand(command, environment))
@@ -96,10 +87,9 @@ class AdHocRunner:
         self._secrets.learn(plan.parameters.mark_sensitive(given))
         await asyncio.to_thread(rehearse, self._project, name, given)
         try:
-            with using_context(_RedactingContext(self._secrets)):
-                return AdHocResult(
-                    True, self._runner.shown(await perform(self._project, self._runner, name, given))
-                )
+            return AdHocResult(
+                True, self._runner.shown(await perform(self._project, self._runner, name, given))
+            )
         except PlanFailedError as error:
             return AdHocResult(False, self._runner.shown(error.failure))
         finally:
@@ -109,8 +99,7 @@ class AdHocRunner:
         if not (targets := self._project.targets(self._selection.targets)):
             raise StackdeckError(f"there is no host in {', '.join(self._selection.targets)!r}")
         try:
-            with using_context(_RedactingContext(self._secrets)):
-                results = await self._runner.run(action, targets)
+            results = await self._runner.run(action, targets)
         finally:
             self._connections.close()
         return AdHocResult(results.ok, self._runner.shown(results))

@@ -25,6 +25,7 @@ from engine.operations.update import update
 from engine.planning import snapshot_edits
 from engine.project import config
 from engine.project.project import Project
+from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import mask_in_logs, masks_errors
 from engine.secrets.provider import Vault
@@ -38,6 +39,7 @@ __all__ = ["Controls", "LiveView", "Stack"]
 
 
 @masks_errors
+@provides_context
 class Stack:
     """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
 

@@ -21,7 +21,8 @@ from engine.project.config import Config, StackSettings, load_settings
 from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.journal import StoredJournal
 from engine.state.working_state import WorkingState
@@ -140,15 +141,15 @@ class StackSession:
         self._require_own(snapshot)
         config = settings.decrypt(self.config_keys) if with_config else Config({})
         _learn_config(redactor, config if with_config else self._readable_config(settings), project.name)
-        salt = (
-            stored.checkpoint.salt
-            or (journal and journal.salt)
-            or (None if self.sandboxed else settings.salt)
+        secrets_provider = (
+            stored.checkpoint.secrets_provider
+            or (journal and journal.secrets_provider)
+            or (None if self.sandboxed else settings.secrets_provider)
         )
         providers = {record.id for record in snapshot.records if record.urn.is_provider}
         pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
-        vault = Vault(self.state_keys, salt)
+        vault = Vault(self.state_keys, secrets_provider)
         return OperationInputs(
             project,
             self.name,
@@ -177,7 +178,7 @@ class StackSession:
         values = settings.masked()
         for key in [key for key, value in values.items() if has_secret(value)]:
             with suppress(StackdeckError):
-                if settings.salt and self.config_keys.opens(settings.salt):
+                if settings.secrets_provider and self.config_keys.opens(settings.secrets_provider):
                     values[key] = settings.get(key, self.config_keys)
         return Config(values)
 

@@ -7,7 +7,8 @@ from engine.project.config import load_settings, set_config
 from engine.project.project import load_project
 from engine.project.scaffold import create_project
 from engine.sandbox import sandbox_passphrase
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
 from engine.support.home import stackdeck_home
 
 DEMO_STACK = "dev"
@@ -20,6 +21,6 @@ def prepare_demo(folder: Path | None) -> Path:
         create_project("wordpress", folder, "wordpress")
     project = load_project(folder)
     if project.name == "wordpress" and not project.stack_file(DEMO_STACK).exists():
-        vault = Vault(Keyring([sandbox_passphrase()]), load_settings(project, DEMO_STACK).salt)
+        vault = Vault(Keyring([sandbox_passphrase()]), load_settings(project, DEMO_STACK).secrets_provider)
         set_config(project, DEMO_STACK, "dbPassword", secrets.token_urlsafe(12), vault=vault)
     return project.root

@@ -32,7 +32,7 @@ from engine.providers.terraform.tfstate.layout import MODULE_TYPE, ProgramLayout
 from engine.providers.terraform.tfstate.order import in_order
 from engine.providers.terraform.tfstate.program import write_program
 from engine.providers.terraform.tfstate.secrecy import Secrecy
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from engine.state.checkpoint import timestamp
 from engine.support.sources import digest
 from engine.support.tasks import uninterrupted
@@ -283,8 +283,8 @@ class TerraformImporter:
 
     def _write(self, placement: Placement, secrets: dict[str, Secret]) -> None:
         inputs, session = self._inputs, self._session
-        salt = inputs.settings.salt or (None if session.sandboxed else inputs.vault.salt)
-        vault = Vault(session.config_keys, salt)
+        provider = inputs.settings.secrets_provider or (None if session.sandboxed else inputs.vault.provider)
+        vault = Vault(session.config_keys, provider)
         # Secrets come first, since they fail without a passphrase.
         for key, secret in secrets.items():
             set_config(inputs.project, inputs.stack, key, secret.value, vault=vault)

@@ -102,6 +102,6 @@ def _plan_id(plan: Plan, inputs: OperationInputs) -> str:
     content = plan_content(plan.request, plan.basis, plan.steps)
     if not plan.has_secrets:
         return hashlib.sha256(content).hexdigest()
-    if inputs.vault.salt:
+    if inputs.vault.provider:
         return inputs.vault.cipher.digest(content)
     return hmac.new(_PROCESS_KEY, content, hashlib.sha256).hexdigest()

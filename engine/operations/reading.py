@@ -16,6 +16,7 @@ from engine.model.update import Update, UpdateReport
 from engine.model.values import Props
 from engine.operations.live import LiveView
 from engine.planning.compare import compare_snapshots
+from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import masks_errors
 
@@ -46,6 +47,7 @@ def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step]
 
 
 @masks_errors
+@provides_context
 class MaskedLiveView(LiveView):
     """A live view that also masks errors and problems. The observers mask what they read themselves."""
 

@@ -15,7 +15,7 @@ from engine.model.values import SECRET_SIGNATURE, SIGNATURE
 from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, DamagedError
@@ -46,7 +46,9 @@ def _changed(
     snapshot = change(checkpoint.snapshot(session.state_keys))
     marks = session.known_marks()
     marks.learn(snapshot.records)
-    return checkpoint.holding(marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.salt))
+    return checkpoint.with_snapshot(
+        marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.secrets_provider)
+    )
 
 
 async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapshot]) -> None:
@@ -57,15 +59,15 @@ async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapsho
 
 async def ensure_key(session: StackSession) -> bool:
     """Gives the state a salt if it has none, and says whether it did."""
-    if (await session.start(with_config=False)).vault.salt:
+    if (await session.start(with_config=False)).vault.provider:
         return False
     async with _locked_state(session) as state:
         stored = await asyncio.to_thread(session.load)
 
         def salted() -> Checkpoint:
             keys, checkpoint = session.state_keys, stored.checkpoint
-            return checkpoint.holding(
-                checkpoint.snapshot(keys), Vault(keys, checkpoint.salt or keys.create().salt)
+            return checkpoint.with_snapshot(
+                checkpoint.snapshot(keys), Vault(keys, checkpoint.secrets_provider or keys.create().provider)
             )
 
         await _replace(state, stored, salted)
@@ -85,14 +87,16 @@ def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
     checkpoint = session.load().checkpoint
-    vault = Vault(session.state_keys, checkpoint.salt)
+    vault = Vault(session.state_keys, checkpoint.secrets_provider)
     if show_secrets:
-        checkpoint = checkpoint.holding(checkpoint.snapshot(session.state_keys), vault, _PlainCodec(None))
+        checkpoint = checkpoint.with_snapshot(
+            checkpoint.snapshot(session.state_keys), vault, _PlainCodec(None)
+        )
     elif session.state_keys.has_passphrase:
         stored = checkpoint.snapshot(None)
         if session.known_marks().snapshot(stored) != stored:
             checkpoint = _changed(session, checkpoint, lambda same: same)
-    return (checkpoint if checkpoint.deployment else checkpoint.holding(Snapshot(), vault)).to_export()
+    return (checkpoint if checkpoint.deployment else checkpoint.with_snapshot(Snapshot(), vault)).to_export()
 
 
 async def import_state(session: StackSession, data: bytes, name: str) -> None:

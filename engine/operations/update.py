@@ -43,7 +43,7 @@ async def update(
         losses = [step.urn for step in losses_in(plan) if not step.uncertain]
         require_consent(losses, controls.may_lose_data, "Nothing was changed.")
     if request.kind is Kind.UPDATE:
-        await session.runner.require_sound(session.program)
+        await session.runner.validate(session.program)
     session.providers.forget()
     async with locked(session.state) as lock:
         inputs = await session.start(with_config=needs_config(request))

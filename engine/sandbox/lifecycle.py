@@ -3,7 +3,6 @@
 Start, stop and reset hold one file lock. Status needs no lock, because the run record is written atomically.
 """
 
-import fcntl
 import json
 import os
 import random
@@ -21,7 +20,7 @@ from pathlib import Path
 from engine.model.errors import StackdeckError
 from engine.sandbox.layout import SandboxLayout, server_url
 from engine.sandbox.processes import PROGRAMS, SUPERVISOR, ProcessId, RunRecord, end, end_programs
-from engine.support.files import write_atomically
+from engine.support.files import exclusive, write_atomically
 from engine.support.home import stackdeck_home
 from engine.support.tools import Progress, find_tool, no_progress
 
@@ -131,9 +130,8 @@ class Sandbox:
             self._layout.root.mkdir(parents=True, exist_ok=True)
             # etcd asks for no credentials: this mode is what keeps other users from its socket.
             self._layout.root.chmod(0o700)
-            with self._layout.lock.open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                yield lock.fileno()
+            with exclusive(self._layout.lock, wait_forever=True) as lock:
+                yield lock
 
     def _spawn_supervisor(
         self, tools: Mapping[str, str], lock: int, *, tied: bool

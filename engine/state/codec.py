@@ -27,7 +27,7 @@ from engine.model.values import (
     may_hold,
     reveal,
 )
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.provider import KeySource, SecretsProvider, Vault
 
 Json: TypeAlias = dict[str, Any]
 
@@ -74,8 +74,8 @@ class Codec:
         self._vault = vault
 
     @classmethod
-    def for_reading(cls, keyring: Keyring | None, salt: str | None) -> "Codec":
-        return cls(Vault(keyring, salt) if keyring else None)
+    def for_reading(cls, keyring: KeySource | None, provider: SecretsProvider | None) -> "Codec":
+        return cls(Vault(keyring, provider) if keyring else None)
 
     def write_value(self, value: Value) -> Any:
         return map_leaves(value, self._write_leaf) if may_hold(value, UNKNOWN.value) else value
@@ -111,7 +111,7 @@ class Codec:
 
     @staticmethod
     def _decrypt(vault: Vault, ciphertext: str) -> str:
-        if vault.salt is None:
+        if vault.provider is None:
             raise StackdeckError("the state holds encrypted secrets but doesn't say how they were encrypted")
         return vault.cipher.decrypt(ciphertext)
 

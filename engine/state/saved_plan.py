@@ -11,7 +11,8 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
-from engine.secrets.passphrase import Keyring, Vault
+from engine.secrets.passphrase import Keyring, from_salt, salt_of
+from engine.secrets.provider import Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
 
 FORMAT = 2
@@ -37,7 +38,13 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "targets": [[urn, asdict(target)] for urn, target in plan.basis.targets.items()],
         "environment": dict(plan.basis.environment),
     }
-    head = {"kind": _MARK, "format": FORMAT, "id": plan.id, "salt": vault.salt, "seed": plan.seed}
+    head = {
+        "kind": _MARK,
+        "format": FORMAT,
+        "id": plan.id,
+        "salt": salt_of(vault.provider),
+        "seed": plan.seed,
+    }
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
     return dump_json(document, indented=True) + b"\n"
 
@@ -50,7 +57,7 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)
-        codec = Codec.for_reading(keyring, document["salt"])
+        codec = Codec.for_reading(keyring, from_salt(document["salt"]))
         basis = document["basis"]
         return Plan(
             request=_read_request(document["request"]),

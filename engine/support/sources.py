@@ -9,8 +9,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from engine.programs.python.child.sources import digest as plain_digest
-from engine.programs.python.child.sources import is_scratch
+from engine.programs.python_child.sources import digest as plain_digest
+from engine.programs.python_child.sources import is_scratch
 
 __all__ = ["current_digests", "digest", "is_code", "is_pattern", "is_scratch", "project_path"]
 

@@ -52,7 +52,7 @@ def test_an_install_that_fails_keeps_the_project_and_says_how_to_go_on(cli, node
     said = cli("new", "../template", "--dir", "../site", status=1).stderr
 
     assert "`npm install` failed" in said
-    assert f"The project is made. Run `npm install` in {tmp_path / 'site'}" in said
+    assert f"The project was created. Run `npm install` in {tmp_path / 'site'}" in said
     assert cli("-C", "../site", "stack", "ls", "--json").json[0]["name"] == "dev"
 
 

@@ -12,7 +12,7 @@ from engine.model.goal import Goal
 from engine.model.plan import Kind
 from engine.model.recovery import Choice, Finding
 from engine.model.values import Secret
-from engine.secrets.passphrase import Vault
+from engine.secrets.provider import Vault
 from tests.support.cloud import CloudProvider
 from tests.support.cloud_bench import changes, messages, step_of
 from tests.support.cloud_program import component, export, out, provider, thing
@@ -139,7 +139,7 @@ async def test_a_secret_output_of_another_stack_is_secret_here(bench):
     other = bench.backend.stack("shop", "base")
     await bench.up(export(code=Secret("abc")))
     stored = other.load(missing_ok=True)
-    other.save(other.draft(stored, stored.checkpoint.holding(bench.state, Vault(bench.keys))))
+    other.save(other.draft(stored, stored.checkpoint.with_snapshot(bench.state, Vault(bench.keys))))
 
     await bench.up(
         thing("ref", type="pulumi:pulumi:StackReference", read_id="base"),

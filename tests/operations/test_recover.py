@@ -221,7 +221,7 @@ async def test_a_journal_that_another_tool_has_overtaken_is_checked_against_real
     cloud.vanish(bench.object("gone"))
     stored, start = bench.files.load(), await bench.session.start()
     theirs = Snapshot(tuple(each for each in start.snapshot.records if each.urn.name != "gone"))
-    bench.files.save(bench.files.draft(stored, stored.checkpoint.holding(theirs, start.vault)))
+    bench.files.save(bench.files.draft(stored, stored.checkpoint.with_snapshot(theirs, start.vault)))
 
     assert (await bench.stack.examine()).overtaken
     await bench.recover()

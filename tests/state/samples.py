@@ -66,6 +66,8 @@ FULL_STEP = Step(
     holds_data=True,
     notes=("a note",),
     also_deletes=(Dependent("apps", "ReplicaSet", "default/a", "uid", holds_data=True, generated=True),),
+    spares_object=True,
+    unchecked=True,
 )
 
 

@@ -33,7 +33,7 @@ _PASSPHRASE = "correct horse"
 @functools.cache
 def _salt():
     """One for all tests, since deriving a key is slow on purpose."""
-    return Keyring([_PASSPHRASE]).create().salt
+    return Keyring([_PASSPHRASE]).create().provider.state["salt"]
 
 
 def urn(name, type_=THING, parent=None):

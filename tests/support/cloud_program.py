@@ -101,7 +101,7 @@ class ScriptedRunner:
     async def warm_up(self, program):
         pass
 
-    async def require_sound(self, program):
+    async def validate(self, program):
         pass
 
     async def close(self):

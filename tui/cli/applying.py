@@ -7,6 +7,7 @@ import click
 from rich.spinner import Spinner
 from rich.text import Text
 
+from engine.api.plans import consent
 from engine.api.stack import Controls, Stack
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Request, Step
@@ -27,7 +28,7 @@ from tui.cli.terminal import (
     show,
 )
 from tui.views.history import update_title
-from tui.views.summary import TITLES, accepted_losses, cautions, needs_typed_name
+from tui.views.summary import TITLES
 from tui.views.text import literal
 from tui.views.values import body_lines
 
@@ -123,7 +124,7 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
 
 def _approve(stack: Stack, plan: Plan) -> None:
     question = f"{TITLES[plan.request.kind]} {stack.project.name}/{stack.name}?"
-    typed = needs_typed_name(plan)
+    typed = consent.needs_typed_name(plan)
     choices = f'Type "{stack.name}" to go on, or "details":' if typed else "[yes/No/details]"
     while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
         show_plan(stack, plan, diff=True)
@@ -139,26 +140,21 @@ async def _apply(stack: Stack, approved: Plan | Request, options: ApplyOptions, 
     stop = asyncio.Event()
     progress = UpdateProgress()
 
-    said_all = False
-
-    async def ask_about(step: Step) -> bool:
-        """An answer for all doesn't cover deletes and replacements."""
-        nonlocal said_all
-        is_risky = bool(cautions([step]))
-        if options.yes or (said_all and not is_risky):
-            return True
+    async def ask_about(step: Step, offer_all: bool) -> str:
+        if options.yes:
+            return "yes"
         with displays_paused():
             show_steps([step], diff=True)
-            choices = "[y/N]" if is_risky else "[y/N/all]"
+            choices = "[y/N/all]" if offer_all else "[y/N]"
             answer = await asyncio.to_thread(
                 read_answer, f"The preview couldn't show this step. Do it? {choices}"
             )
-        is_all = not is_risky and (answer or "").lower() in ("a", "all")
-        said_all = said_all or is_all
-        return is_all or is_yes(answer)
+        if (answer or "").lower() in ("a", "all"):
+            return consent.ALL
+        return "yes" if is_yes(answer) else "no"
 
-    losses = accepted_losses(approved) if isinstance(approved, Plan) and not options.yes else ()
-    controls = Controls(stop, None if saved else ask_about, options.parallel, losses)
+    losses = consent.accepted_losses(approved) if isinstance(approved, Plan) and not options.yes else ()
+    controls = Controls(stop, None if saved else consent.with_answer_all(ask_about), options.parallel, losses)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, options.message))
     with following_update(progress, stop, applying.cancel):

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from engine.api.plans import consent
 from engine.model.plan import Kind, Plan
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField
 from tui.dialogs.question import NO, YES, Question
 from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
-from tui.views.summary import TITLES, needs_typed_name
+from tui.views.summary import TITLES
 from tui.views.text import literal, sections
 
 _DETAILS, _MESSAGE = "details", "message"
@@ -37,7 +38,7 @@ class ConfirmPlan(Question):
     """It approves the plan that it opened on. Once that is out of date, it approves nothing."""
 
     def __init__(self, subject: Subject, plan: Plan, *, left_out: int = 0) -> None:
-        kind, typed = plan.request.kind, needs_typed_name(plan)
+        kind, typed = plan.request.kind, consent.needs_typed_name(plan)
         version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
         super().__init__(
             f"{TITLES[kind]} {subject.place}{version}?",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from engine.api.plans import consent
 from engine.model.plan import Kind, Plan, Request, Step
 from tui.dialogs.confirm import ConfirmPlan, Subject
 from tui.dialogs.question import NO, YES, Question
@@ -14,10 +15,9 @@ from tui.models.workbench import Workbench
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.frame import backend_of, target_of
 from tui.views.step_pages import all_diffs
-from tui.views.summary import TITLES, cautions
+from tui.views.summary import TITLES
 from tui.views.text import literal, sections
 
-_ALL = "all"
 _NOTHING_TO_DO = {
     Kind.REFRESH: "No changes: the state matches the real objects.",
     Kind.DESTROY: "There is nothing to destroy.",
@@ -130,15 +130,9 @@ async def _confirm(host: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
 async def _apply(host: StackContext, plan: Plan, message: str) -> None:
     bench = host.bench
 
-    answer: str | None = None
-
-    async def ask_about(step: Step) -> bool:
-        nonlocal answer
-        if answer == _ALL and not cautions([step]):
-            return True
-        given = await host.ask(_unseen_step(step, bench.stack.name))
-        answer = _ALL if given == YES and answer == _ALL else given
-        return given in (YES, _ALL)
+    ask_about = consent.with_answer_all(
+        lambda step, offer_all: host.ask(_unseen_step(step, bench.stack.name, offer_all))
+    )
 
     try:
         await unlocked(host, lambda: bench.apply(plan, message, ask_about))
@@ -151,13 +145,13 @@ async def _apply(host: StackContext, plan: Plan, message: str) -> None:
         )
 
 
-def _unseen_step(step: Step, stack: str) -> Question:
-    title, is_risky = "The preview couldn't show this step. Do it?", bool(cautions([step]))
+def _unseen_step(step: Step, stack: str, offer_all: bool) -> Question:
+    title = "The preview couldn't show this step. Do it?"
     why = "It depends on a value that was not known then, or that has changed. No stops the update."
-    why += "" if is_risky else " All says yes to the rest too, apart from deletes and replacements."
+    why += " All says yes to the rest too, apart from deletes and replacements." if offer_all else ""
     lines = sections([literal(why, "muted")], all_diffs([step], 0))
-    typed = stack if any(each.holds_data for each, _ in cautions([step])) else ""
-    answers = (YES, NO) if is_risky else (YES, NO, _ALL)
+    typed = stack if consent.step_needs_typed_name(step) else ""
+    answers = (YES, NO, consent.ALL) if offer_all else (YES, NO)
     return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
 
 

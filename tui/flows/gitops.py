@@ -1,12 +1,12 @@
 """What the workbench asks of the controller. It applies nothing itself."""
 
+from engine.api.plans import consent
 from engine.gitops.resource import AUTO
 from tui.dialogs.confirm import ConfirmPlan, Subject
 from tui.dialogs.question import YES
 from tui.flows.context import ScreenContext
 from tui.models.gitops import Overview
 from tui.views.gitops import short_revision, source_of
-from tui.views.summary import accepted_losses
 
 
 async def approve(stage: ScreenContext, overview: Overview) -> None:
@@ -44,7 +44,7 @@ async def approve(stage: ScreenContext, overview: Overview) -> None:
     )
     if await stage.ask(ConfirmPlan(subject, pending.plan)) != YES:
         return None
-    with_data_loss = bool(accepted_losses(pending.plan))
+    with_data_loss = bool(consent.accepted_losses(pending.plan))
     await fleet.approve(overview.find(stack.uid) or stack, report.plan, with_data_loss=with_data_loss)
     stage.show_pane("gitops")
     when = "once the Stack is resumed" if stack.spec["suspend"] else "if it still holds"

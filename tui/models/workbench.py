@@ -5,6 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from engine.api.plans import consent
 from engine.api.project import OpenProject, entry_file
 from engine.api.stack import Controls, Stack
 from engine.model.errors import PassphraseError
@@ -17,7 +18,6 @@ from tui.models.stored import StoredStack, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
 from tui.views.diagnostics import describe_failure
-from tui.views.summary import accepted_losses
 
 # A store can't be watched, so other people's locks and updates are looked for.
 _POLL_SECONDS = 2.0
@@ -104,7 +104,7 @@ class Workbench:
         newest = max((each.version for each in self.stored.updates), default=0)
 
         async def apply() -> None:
-            controls = Controls(run.stop, ask, may_lose_data=accepted_losses(plan))
+            controls = Controls(run.stop, ask, may_lose_data=consent.accepted_losses(plan))
             try:
                 run.result = (await self.stack.apply(plan, self._on_event, controls, message)).update
             except Exception as error:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from engine.api.plans import losses_in, with_parts
+from engine.api.plans import consent
 from engine.model.plan import Dependent, Kind, Op, Plan, Step, count_changed_outputs, count_steps
 from engine.model.values import Props
 from tui.views.text import ago, literal, plural
@@ -128,12 +128,7 @@ def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
 
 def cautions(steps: Iterable[Step]) -> list[tuple[Step, str]]:
     """What a person should read before approving: the steps that delete something, the worst first."""
-    found = [
-        (step, _caution(step))
-        for whole in steps
-        for step in ([whole] if whole.is_destructive else with_parts([whole]))
-        if (step.is_destructive or step.also_deletes) and not step.is_hidden
-    ]
+    found = [(step, _caution(step)) for step in consent.risky_steps(steps)]
     return sorted(
         found,
         key=lambda pair: (
@@ -169,15 +164,3 @@ def _dependent_words(dependents: Sequence[Dependent]) -> str:
 
 def dependent_label(dependent: Dependent) -> str:
     return f"{dependent.label} (holds data)" if dependent.holds_data else dependent.label
-
-
-def needs_typed_name(plan: Plan) -> bool:
-    """Whether a plain "yes" is too little."""
-    return plan.request.kind is Kind.DESTROY or any(
-        step.holds_data and (step.is_destructive or step.also_deletes) for step in with_parts(plan.steps)
-    )
-
-
-def accepted_losses(plan: Plan) -> tuple[str, ...]:
-    """For `Controls.may_lose_data`, once the user has approved `plan` in person, and so has typed the stack's name."""
-    return tuple(step.urn.pattern for step in losses_in(plan))

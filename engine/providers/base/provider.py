@@ -45,6 +45,8 @@ class PreviewResult:
     """UNKNOWN wherever the update could give something else."""
     notes: tuple[str, ...] = ()
     lacks: "MissingDependency | None" = None
+    unchecked: bool = False
+    """There was no dry run, so `check_result` has no answer of the server to compare with."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,10 @@ class Provider(ABC):
     """Whether it runs as a separate process. Such a provider ignores secret marks, and its ids imply no target."""
     reads_drift = False
     """Whether its objects are cheap enough to read for every plan, through `find_drift`."""
+    always_refreshes = False
+    """Whether its objects are read into the state before every plan, because a write overwrites what is there."""
+    marks_sensitive_inputs = False
+    """Whether its SDK doesn't know which inputs are sensitive, so that `mark_sensitive` must be called."""
     is_plugin = False
     """Whether it builds its components itself, through `relay`."""
 

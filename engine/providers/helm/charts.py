@@ -23,7 +23,7 @@ from engine.model.values import Props
 from engine.providers.base.call_context import call_context
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.manifests import files
-from engine.support.commands import PrivateFile
+from engine.support.files import PrivateFile
 from engine.support.sources import digest
 
 _LOOKUP = re.compile(rb"\blookup\s")

@@ -16,8 +16,8 @@ from engine.kube.kubeconfig import kubeconfig_files
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
 from engine.providers.kubernetes.provider import KubernetesProvider
-from engine.support import commands
-from engine.support.commands import PrivateFile
+from engine.support.files import PrivateFile
+from engine.support.processes import run_tool
 from engine.support.tools import find_tool, users_tool
 
 # The first version with labels on releases, and with dry runs on the server.
@@ -115,16 +115,17 @@ class Helm:
                 # Inside a pod there may be no kubeconfig, and so no context.
                 environment |= {"HELM_KUBECONTEXT": context} if any(map(os.path.exists, paths)) else {}
             flags = [] if values is None else ["--values=-"]
-            ran = await commands.run(
+            ran = await run_tool(
                 [program, *_for_version(arguments, version), *flags],
                 self.folder,
                 stdin=b"" if values is None else json_for_yaml(reveal(values)),
                 environment=environment,
                 files=files,
+                graceful=True,
             )
         if ran.status:
             output = ran.output.strip() if arguments[0] in ("lint", "repo") else ""
-            output = "\n".join(filter(None, [ran.complaint, output]))
+            output = "\n".join(filter(None, [ran.errors.strip(), output]))
             raise HelmError(output or f"it ended with status {ran.status}")
         return ran.output
 
@@ -137,7 +138,7 @@ class Helm:
         async with self._finding:
             for find in () if self._program else (users_tool, find_tool):
                 program = await asyncio.to_thread(find, "helm")
-                output = (await commands.run([program, "version", "--short"], self.folder)).output
+                output = (await run_tool([program, "version", "--short"], self.folder)).output
                 match = re.search(r"v(\d+)\.(\d+)", output)
                 if match and (version := (int(match[1]), int(match[2]))) >= _MIN_VERSION:
                     self._program = program, version

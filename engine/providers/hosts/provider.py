@@ -38,6 +38,8 @@ _DRIFTED = "__drifted"
 
 
 class HostsProvider(Provider):
+    always_refreshes = marks_sensitive_inputs = True
+
     def __init__(self, folder: Path, config: Props) -> None:
         settings = {key: each for key, each in reveal(settings_of(config)).items() if key != "version"}
         validate_inputs(settings, {"inventory": str}, ())
@@ -176,7 +178,7 @@ class HostsProvider(Provider):
     def forget(self) -> None:
         self._site.forget()
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         self._site.connections.close()
 
     def close(self) -> None:

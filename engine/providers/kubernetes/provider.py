@@ -199,7 +199,9 @@ class KubernetesProvider(Provider):
             new = replace(new, inputs=with_value(new.inputs, NAME, Address.of(new).name or UNKNOWN))
         if old is None and any(has_secret(value_at(new.inputs, path)) for path in (NAME, NAMESPACE)):
             notes += ("its name or namespace is a secret, but is stored and shown in the clear as its id",)
-        return PreviewResult(outputs.expected_outputs(new, old, dry_run.answer), notes, dry_run.lacks)
+        return PreviewResult(
+            outputs.expected_outputs(new, old, dry_run.answer), notes, dry_run.lacks, bool(dry_run.unchecked)
+        )
 
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         clients, address = await self.connection.clients(), Address.of(new)

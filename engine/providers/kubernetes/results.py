@@ -12,7 +12,6 @@ from engine.planning.diff import differences
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_inputs
-from engine.providers.kubernetes.dry_runs import NOT_CHECKED
 from engine.providers.kubernetes.manifest import NAMESPACE, respell_extensions
 
 
@@ -34,9 +33,7 @@ def check_result(planned: Step, result: Record) -> None:
     if result.urn.kind == "CustomResourceDefinition":
         answer = respell_extensions(answer, "_", "-")
     was_tried = (
-        planned.op in (Op.CREATE, Op.UPDATE)
-        and not any(note.startswith(NOT_CHECKED) for note in planned.notes)
-        and not has_unknown(planned.new.inputs)
+        planned.op in (Op.CREATE, Op.UPDATE) and not planned.unchecked and not has_unknown(planned.new.inputs)
     )
     fields = altered_fields(result, answer, planned.new.outputs if was_tried else {})
     if was_tried and planned.op is Op.UPDATE:

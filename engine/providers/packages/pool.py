@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from engine.kube.settings import environment
 from engine.model.errors import StackdeckError
-from engine.model.plugin import PLUGIN, served_by
+from engine.model.plugin import HOSTS, PLUGIN, TERRAFORM, served_by
 from engine.model.values import Props, fingerprint
 from engine.providers.base.observer import Observer, ObserverFactory
 from engine.providers.base.provider import Provider
@@ -84,6 +84,11 @@ class ProviderPool:
             self._providers.popitem()[1].close()
         if self._external_factory:
             await self._external_factory.close()
+
+
+def sdk_leaves_inputs_unmarked(package: str, choice: str) -> bool:
+    """`Provider.marks_sensitive_inputs`, for a resource that failed before it had a provider."""
+    return package == HOSTS or TERRAFORM in (package, choice)
 
 
 def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:

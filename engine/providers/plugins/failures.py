@@ -6,14 +6,11 @@ from typing import Any
 
 import grpc
 from google.protobuf.any_pb2 import Any as Packed
-from google.protobuf.empty_pb2 import Empty
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from engine.model.errors import StackdeckError
-from engine.protocol.messages import errors_pb2, provider_pb2
+from engine.protocol.messages import errors_pb2, provider_pb2, status_pb2
 from engine.providers.external.server_process import NoAnswerError
 
-_DETAILS_FIELD = 3
 _NO_RESPONSE_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 # Go's multierror adds this prefix even to a single error.
 _WRAPPING = re.compile(r"1 error occurred:\s+\* ")
@@ -66,13 +63,10 @@ def require_no_failures(failures: Iterable[Any]) -> None:
 
 
 def _details(error: grpc.aio.AioRpcError) -> Iterator[Packed]:
-    """Yield the details of the `google.rpc.Status` in the trailer, read by field number."""
+    """Yield the details of the `google.rpc.Status` in the trailer."""
     for key, value in error.trailing_metadata() or ():
         if key == "grpc-status-details-bin" and isinstance(value, bytes):
-            fields: Any = UnknownFieldSet(Empty.FromString(value))
-            yield from (
-                Packed.FromString(each.data) for each in fields if each.field_number == _DETAILS_FIELD
-            )
+            yield from status_pb2.Status.FromString(value).details
 
 
 def _tidy(text: str) -> str:

@@ -306,7 +306,7 @@ class PluginProvider(Provider):
         if self._locator:
             self._locator.forget()
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         self._session.stop()
 
     def close(self) -> None:

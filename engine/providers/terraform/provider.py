@@ -42,7 +42,7 @@ _SCOPE_ATTRIBUTES = ("region", "arn", "self_link", "filename")
 
 
 class TerraformProvider(Provider):
-    is_external = True
+    is_external = marks_sensitive_inputs = True
 
     def __init__(self, manager: TerraformManager, config: Props) -> None:
         self.client = Client(manager, read_settings(config))
@@ -272,7 +272,7 @@ class TerraformProvider(Provider):
         self.client.forget()
         self._account.forget()
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         self.client.stop()
 
     def close(self) -> None:

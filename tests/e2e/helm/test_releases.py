@@ -6,12 +6,12 @@ import json
 
 import pytest
 
+from engine.api.plans import consent
 from engine.model.plan import Kind, Request
 from tests.e2e.helm.helpers import inside, part, release, up_saying_yes, warnings
 from tests.e2e.kubernetes.helpers import deployment, diff_text, files_in, objects, refusal, step_of, write
 from tests.support.charts import definition, write_chart
 from tests.support.projects import changes
-from tui.views.summary import needs_typed_name
 
 
 async def test_install_upgrade_and_uninstall(shop, cluster, chart, helm, audit):
@@ -121,7 +121,7 @@ async def test_an_upgrade_that_drops_a_claim_needs_the_stacks_name(shop, chart):
     plan = await shop.preview()
 
     assert (changes(plan), inside(plan)["web-data"]) == ({"web": "update"}, "delete")
-    assert needs_typed_name(plan)
+    assert consent.needs_typed_name(plan)
 
 
 async def test_with_an_unknown_value_its_objects_are_undetermined(shop, cluster, chart):

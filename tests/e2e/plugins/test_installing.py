@@ -101,10 +101,10 @@ def link(kind: bytes) -> tarfile.TarInfo:
 @pytest.mark.parametrize(
     ("content", "missing", "checksum", "expected"),
     [
-        (archive({"../../escaped": "x"}), 0, "", "no plain file inside it"),
-        (archive({"/escaped": "x"}), 0, "", "no plain file inside it"),
-        (archive({"way-out": link(tarfile.SYMTYPE)}), 0, "", "no plain file inside it"),
-        (archive({"way-out": link(tarfile.LNKTYPE)}), 0, "", "no plain file inside it"),
+        (archive({"../../escaped": "x"}), 0, "", "not a regular file inside it"),
+        (archive({"/escaped": "x"}), 0, "", "not a regular file inside it"),
+        (archive({"way-out": link(tarfile.SYMTYPE)}), 0, "", "not a regular file inside it"),
+        (archive({"way-out": link(tarfile.LNKTYPE)}), 0, "", "not a regular file inside it"),
         (archive({"README": "x"}), 0, "", "has no pulumi-resource-fake"),
         (b"<html>Sign in</html>", 0, "", "is damaged"),
         (archive(), 10, "", "cut short"),

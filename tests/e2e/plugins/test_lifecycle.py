@@ -140,7 +140,7 @@ async def test_settings_that_reach_another_place_replace_the_resources(shop, plu
     shop.edit("east", "west")
     plan = await shop.preview()
     assert changes(plan) == {"a": "replace", "b": "replace", "own": "replace"}
-    assert step_of(plan, "a").reasons == ("its provider has another aisle",)
+    assert step_of(plan, "a").reasons == ("its provider's aisle changed",)
     assert (await shop.stack.apply(plan)).update.succeeded
     assert [len(plugin.boxes(aisle)) for aisle in ("north", "south", "east", "west")] == [0, 1, 0, 1]
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 import pulumi
 import pytest
 
+from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.terraform.aws import table
 from engine.providers.terraform.aws.spelling import spelling_of
@@ -76,9 +77,10 @@ async def test_every_property_of_the_sdk_is_spelled_as_the_table_says(tmp_path):
     assert importlib.metadata.version("pulumi-aws") == table.SDK_VERSION
     offer("aws")
     manager = TerraformManager(ProviderEnvironment("shop", tmp_path, tmp_path, lambda: sys.executable))
-    schemas = await manager.schemas(
-        await manager.binary(Source.parse("hashicorp/aws"), table.PROVIDER_VERSION)
-    )
+    with using_context(CallContext()):
+        schemas = await manager.schemas(
+            await manager.binary(Source.parse("hashicorp/aws"), table.PROVIDER_VERSION)
+        )
     await manager.close()
     pairs = [(table.PROVIDER, schemas.provider, pulumi_aws.ProviderArgs)]
     pairs += [

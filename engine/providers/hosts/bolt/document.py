@@ -9,6 +9,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.spelling import did_you_mean
 from engine.model.values import Value
+from engine.support.yaml_mistakes import yaml_errors
 
 _MAX_VALUES = 500_000
 _MAX_DEPTH = 64
@@ -75,26 +76,9 @@ def plain(value: Any) -> Value:
 
 
 def parse(source: bytes, label: str) -> Map:
-    loader = yaml.CSafeLoader(source)
-    try:
-        node = loader.get_single_node()
-        top = _Builder(label).value(node, 0) if node else None
-    except yaml.MarkedYAMLError as error:
-        # An unclosed quote or bracket, or a missing colon, is noticed lines after it.
-        is_late = any(words in (error.context or "") for words in ("quoted scalar", "simple key", "flow"))
-        mark = error.context_mark if is_late else error.problem_mark
-        raise StackdeckError(
-            f"this is not valid YAML: {error.problem} {error.context or ''}".strip(),
-            hint="Check the indentation, which takes spaces, and the quotes and brackets.",
-            location=Location(label, mark.line + 1 if mark else None),
-        ) from None
-    except yaml.reader.ReaderError as error:
-        raise StackdeckError(
-            f"this is not UTF-8 text: {error.reason}",
-            location=Location(label, source.count(b"\n", 0, error.position) + 1),
-        ) from None
-    finally:
-        loader.dispose()
+    with yaml_errors(source, label):
+        node = yaml.compose(source, yaml.CSafeLoader)
+    top = _Builder(label).value(node, 0) if node else None
     if top is not None and not isinstance(top, Map):
         raise StackdeckError("the file must be a map of keys and values", location=Location(label, 1))
     return Map(Location(label)) if top is None else top

@@ -10,7 +10,7 @@ from engine.model.values import Value, leaves
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests.decode import read_documents, read_objects, text_of
 from engine.providers.kubernetes.manifests.files import digests_below, path_in
-from engine.support import commands
+from engine.support.processes import run_tool
 from engine.support.sources import digest
 from engine.support.tools import users_tool
 
@@ -45,12 +45,14 @@ class Kustomizer:
         if not is_remote and not path.is_dir():
             raise StackdeckError(f"there is no folder {directory}")
         kubectl = await asyncio.to_thread(users_tool, "kubectl")
-        ran = await commands.run(
-            [kubectl, "kustomize", *flags, "--", directory if is_remote else path], self._folder
+        ran = await run_tool(
+            [kubectl, "kustomize", *flags, "--", directory if is_remote else path],
+            self._folder,
+            graceful=True,
         )
         if ran.status:
             raise StackdeckError(
-                f"kustomize can't build {directory}: {ran.complaint.removeprefix('error: ')}"
+                f"kustomize can't build {directory}: {ran.errors.strip().removeprefix('error: ')}"
             )
         objects = await asyncio.to_thread(read_objects, ran.output, f"what kustomize makes of {directory}")
         self._built[directory, unrestricted] = sources, objects

@@ -78,7 +78,7 @@ class _ProgressAdapter:
 
 
 class AwsOnTerraform(Provider):
-    is_external = True
+    is_external = marks_sensitive_inputs = True
 
     def __init__(self, manager: TerraformManager, config: Props) -> None:
         self._manager = manager
@@ -194,9 +194,9 @@ class AwsOnTerraform(Provider):
         if self._inner:
             self._inner.forget()
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         if self._inner:
-            self._inner.rest()
+            self._inner.release_idle()
 
     def close(self) -> None:
         if self._inner:

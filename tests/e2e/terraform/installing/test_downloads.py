@@ -79,9 +79,9 @@ def with_password() -> bytes:
 
 
 BAD_ARCHIVES = {
-    "above": (archive({PROGRAM: "x", "../../escaped": "x"}), "no plain file inside it"),
-    "absolute": (archive({PROGRAM: "x", "/escaped": "x"}), "no plain file inside it"),
-    "link": (archive({PROGRAM: "x", link(): ".."}), "no plain file inside it"),
+    "above": (archive({PROGRAM: "x", "../../escaped": "x"}), "not a regular file inside it"),
+    "absolute": (archive({PROGRAM: "x", "/escaped": "x"}), "not a regular file inside it"),
+    "link": (archive({PROGRAM: "x", link(): ".."}), "not a regular file inside it"),
     "file as folder": (archive({PROGRAM: "x", f"{PROGRAM}/inner": "x"}), "can't unpack"),
     "empty": (archive({}), "has no terraform-provider-random"),
     "another": (archive({"terraform-provider-randomizer": "x"}), "has no terraform-provider-random"),
@@ -115,7 +115,7 @@ def test_a_bad_archive_installs_nothing(registry, root, home, kind):
         ("/files/3.9.0.sums", b"", "give different checksums"),
         (release_path("3.9.0"), None, f"version 3.9.0 has no build for {PLATFORM}"),
         (release_path("3.9.0"), {}, "its answer has no 'shasums_url'"),
-        (release_path("3.9.0"), {"shasums_url": "file:///sums"}, "is no web address"),
+        (release_path("3.9.0"), {"shasums_url": "file:///sums"}, "is not an HTTP URL"),
         (f"{API}/versions", {"versions": [{"version": "../3.9.0"}]}, "has no version"),
         (f"{API}/versions", {"versions": [3]}, "can't download"),
         (DISCOVERY, b"<html>Sign in</html>", "its answer is not JSON"),
