@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Container
 
 from engine.deploy.context import Context
-from engine.deploy.dependents import DependentSearch
+from engine.deploy.dependents import DependentSearch, with_dependents
 from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Skipped
 from engine.deploy.removal import delete_step, guard_deletes, remove, report_deleted, why_object_stays
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op
+from engine.planning.data_loss import replacements_losing_data
 from engine.planning.decide import require_unprotected
 from engine.planning.deletes import deleted_with_owners, plan_deletes, wait_for_owners
 
@@ -54,15 +55,8 @@ class _Deletes:
         # A preview goes on, to show the rest of the plan and any rename that would avoid the delete.
         if not self._is_unprotected() and not context.executor.preview:
             return
-        # Authorise every delete before running any, so that a stale plan is not half applied.
-        for step in self._steps.values():
-            await context.executor.authorise(step)
-        # List the objects again, since the earlier steps may have taken minutes.
-        dependents = DependentSearch(context.registry, context.reporter)
-        real = [
-            step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete
-        ]
-        await guard_deletes(context, dependents, real, self._order)
+        if not context.executor.preview:
+            await self._authorise()
         async with asyncio.TaskGroup() as group:
             for index in self._order:
                 self._tasks[index] = group.create_task(self._delete_after_blockers(index))
@@ -73,6 +67,22 @@ class _Deletes:
                 context.log.ended(
                     self._steps[index], Outcome.SKIPPED, "what it is deleted with is still there"
                 )
+
+    async def _authorise(self) -> None:
+        """Authorise every delete before running any, so that a stale plan is not half applied."""
+        context = self._context
+        real = [step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete]
+        # List the objects again, since the earlier steps may have taken minutes.
+        dependents = DependentSearch(context.registry, context.reporter)
+        # A question about an undetermined delete shows what is deleted along with it.
+        steps = with_dependents(self._steps.values(), await dependents.find(real))
+        created = [step for step in context.log.completed() if step.op is Op.CREATE]
+        context.executor.authorise_data_loss(
+            [each.urn for each in replacements_losing_data([*created, *steps]) if each.op is Op.DELETE]
+        )
+        for step in steps:
+            await context.executor.authorise(step)
+        await guard_deletes(context, dependents, real, self._order)
 
     def _is_unprotected(self) -> bool:
         clear = True
