@@ -63,7 +63,7 @@ class Overview:
         module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
         while self.fleet is None:
             try:
-                self.fleet, self.failure = await module.Fleet.open(self._sandbox, self._hear), None
+                self.fleet, self.failure = await module.ClusterStacks.open(self._sandbox, self._hear), None
             except StackdeckError as error:
                 self.failure = error.diagnostic
                 self._changed()
