@@ -29,9 +29,9 @@ php = ConfigMap("php-settings", data={"uploads.ini": "upload_max_filesize = 64M"
 site_container = {"""
 
 
-class Studio:
-    def __init__(self, desk: AppDriver, program: Path, folder: Path) -> None:
-        self.desk = desk
+class Recorder:
+    def __init__(self, driver: AppDriver, program: Path, folder: Path) -> None:
+        self.driver = driver
         self.program = program
         self.folder = folder
 
@@ -42,9 +42,9 @@ class Studio:
             text = text.replace(old, new, 1)
         self.program.write_text(text)
 
-    async def shoot(self, name: str, pause: float = 0.5) -> None:
+    async def capture(self, name: str, pause: float = 0.5) -> None:
         await asyncio.sleep(pause)
-        drawing = self.desk.app.export_screenshot(title="stackdeck")
+        drawing = self.driver.app.export_screenshot(title="stackdeck")
         # Spaces at the start of a piece of text count.
         drawing = drawing.replace("<svg ", '<svg xml:space="preserve" ', 1)
         command = ["rsvg-convert", "--output", self.folder / f"{name}.png"]
@@ -52,12 +52,12 @@ class Studio:
         print(self.folder / f"{name}.png", file=sys.__stdout__)
 
 
-async def story(studio: Studio) -> None:
-    desk = studio.desk
-    await desk.planned("7 to create")
-    await desk.update(1)
+async def capture_workbench(recorder: Recorder) -> None:
+    driver = recorder.driver
+    await driver.planned("7 to create")
+    await driver.update(1)
 
-    studio.edit(
+    recorder.edit(
         ("import PersistentVolumeClaim", "import ConfigMap, PersistentVolumeClaim"),
         ("\nsite_container = {", PHP_SETTINGS),
         ("replicas=1", "replicas=3"),
@@ -68,55 +68,55 @@ async def story(studio: Studio) -> None:
             '{"name": "PHP_INI", "value": php.metadata.uid},\n{"name": "WORDPRESS_DB_USER"',
         ),
     )
-    await desk.planned("1 to create · 1 to update")
-    await desk.go_to("Deployment")
-    await studio.shoot("preview")
+    await driver.planned("1 to create · 1 to update")
+    await driver.go_to("Deployment")
+    await recorder.capture("preview")
     for theme in built_in_names():
-        desk.app.choose_theme(theme)
-        await studio.shoot(f"theme-{theme}")
-    desk.app.choose_theme(DEFAULT)
+        driver.app.choose_theme(theme)
+        await recorder.capture(f"theme-{theme}")
+    driver.app.choose_theme(DEFAULT)
 
-    await desk.press("u")
-    await desk.see("Update wordpress / dev?")
-    await studio.shoot("confirm")
-    await desk.press("y")
-    await desk.see("ContainerCreating", "/3 pods ready")
-    await studio.shoot("rollout", pause=0)
-    await desk.planned("Update 2 succeeded")
+    await driver.press("u")
+    await driver.see("Update wordpress / dev?")
+    await recorder.capture("confirm")
+    await driver.press("y")
+    await driver.see("ContainerCreating", "/3 pods ready")
+    await recorder.capture("rollout", pause=0)
+    await driver.planned("Update 2 succeeded")
 
-    studio.edit(('storage("10Gi")', 'storage(10 + "Gi")'))
-    await desk.see("TypeError")
-    await studio.shoot("program-error")
-    studio.edit(('10 + "Gi"', '"10Gi"'), ("wordpress:6.9-apache", "wordpress:crash"))
+    recorder.edit(('storage("10Gi")', 'storage(10 + "Gi")'))
+    await driver.see("TypeError")
+    await recorder.capture("program-error")
+    recorder.edit(('10 + "Gi"', '"10Gi"'), ("wordpress:6.9-apache", "wordpress:crash"))
 
-    await desk.planned("1 to update")
-    await desk.approve()
-    await desk.press("2")
-    await desk.go_to("CrashLoopBackOff", "Pod")
-    await desk.open_tab("Logs")
-    await desk.see("exited with code 1")
-    await studio.shoot("failing-pod", pause=0)
-    await desk.press("ctrl+c")
-    await desk.see("Stop the update?")
-    await desk.press("a", "1")
-    await desk.planned("roll back to update 2")
-    await desk.approve("R")
-    await desk.planned("Update 4 succeeded")
+    await driver.planned("1 to update")
+    await driver.approve()
+    await driver.press("2")
+    await driver.go_to("CrashLoopBackOff", "Pod")
+    await driver.open_tab("Logs")
+    await driver.see("exited with code 1")
+    await recorder.capture("failing-pod", pause=0)
+    await driver.press("ctrl+c")
+    await driver.see("Stop the update?")
+    await driver.press("a", "1")
+    await driver.planned("roll back to update 2")
+    await driver.approve("R")
+    await driver.planned("Update 4 succeeded")
 
-    await desk.press("4", "space", "end", "space")
-    await desk.see("From update 1 to update 4")
-    await studio.shoot("history-comparison")
-    await desk.press("escape")
-    await desk.open_tab("Timing")
-    await studio.shoot("history-timing")
+    await driver.press("4", "space", "end", "space")
+    await driver.see("From update 1 to update 4")
+    await recorder.capture("history-comparison")
+    await driver.press("escape")
+    await driver.open_tab("Timing")
+    await recorder.capture("history-timing")
 
 
-async def gitops_story(studio: Studio, site: Site) -> None:
-    desk, repository = studio.desk, site.repository
-    shutil.copytree(studio.program.parent, repository.folder, dirs_exist_ok=True)
+async def capture_gitops(recorder: Recorder, site: Site) -> None:
+    driver, repository = recorder.driver, site.repository
+    shutil.copytree(recorder.program.parent, repository.folder, dirs_exist_ok=True)
     (repository.folder / "Pulumi.dev.yaml").unlink(missing_ok=True)
-    studio.program = repository.folder / "__main__.py"
-    studio.edit(("wordpress:crash", "wordpress:6.9-apache"), ('metadata={"name": "mariadb"},', ""))
+    recorder.program = repository.folder / "__main__.py"
+    recorder.edit(("wordpress:crash", "wordpress:6.9-apache"), ('metadata={"name": "mariadb"},', ""))
     repository.commit()
     repository.git("config", "--global", f"url.{repository.url}.insteadOf", ADDRESS)
     repository.url = ADDRESS
@@ -128,26 +128,26 @@ async def gitops_story(studio: Studio, site: Site) -> None:
     await asyncio.to_thread(site.until, "UpToDate", "shop")
     site.add("wiki", path="wiki", backend=None)
     site.add("wiki-search", dependsOn=[{"name": "wiki"}], backend=None)
-    studio.edit(("replicas=3", "replicas=5"), (":6.9-", ":7.0-"))
+    recorder.edit(("replicas=3", "replicas=5"), (":6.9-", ":7.0-"))
     repository.commit()
     await asyncio.to_thread(site.run_again, "PlanPending", "shop")
 
-    await desk.press("6")
-    await desk.see("SourceFailed")
-    await desk.go_to("shop", "approve:")
-    await studio.shoot("gitops")
-    await desk.press("enter")
-    await desk.see("3 → 5")
-    await studio.shoot("gitops-plan")
+    await driver.press("6")
+    await driver.see("SourceFailed")
+    await driver.go_to("shop", "approve:")
+    await recorder.capture("gitops")
+    await driver.press("enter")
+    await driver.see("3 → 5")
+    await recorder.capture("gitops-plan")
 
 
 async def main(folder: Path, home: Path) -> None:
     project = prepare_demo(home / "wordpress")
-    async with open_app(project, size=SIZE, sandbox=True) as desk:
-        await story(studio := Studio(desk, project / "__main__.py", folder))
+    async with open_app(project, size=SIZE, sandbox=True) as driver:
+        await capture_workbench(recorder := Recorder(driver, project / "__main__.py", folder))
         define(cluster := Cluster(Sandbox().kubeconfig), definition())
         with closing(Site(cluster, home / "git", "default")) as site:
-            await gitops_story(studio, site)
+            await capture_gitops(recorder, site)
 
 
 if __name__ == "__main__":

@@ -69,13 +69,13 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = []
 
-    def __init__(self, opening: OpenRequest) -> None:
+    def __init__(self, request: OpenRequest) -> None:
         super().__init__()
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()
         self.crash: Exception | None = None
         """The bug that ended it."""
-        self._opening = opening
+        self._request = request
         self._handlers = ExitStack()
         self.on_new_preferences: Callable[[], None] = lambda: None
         self._painted = asyncio.Event()
@@ -85,7 +85,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         """The outline of the screen to come, while the engine is loaded."""
-        shown = "show_gitops" if self._opening.gitops else "show_"
+        shown = "show_gitops" if self._request.gitops else "show_"
         tabs = (action for action in ACTIONS if action.name.startswith(shown))
         yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
         line = "".join(f" {self.keys[each.name]} {each.label}  " for each in tabs)
@@ -96,7 +96,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     def on_mount(self) -> None:
         for problem in self.preferences.problems:
-            self._complain(problem)
+            self._show_problem(problem)
         self.tasks.start("open", self._open)
         self.tasks.start("preferences", self._watch_preferences)
         notices = _NoticeHandler(self)
@@ -153,16 +153,16 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     def report(self, error: Exception) -> None:
         _log.debug("a failure in the workbench", exc_info=error)
-        self._complain(describe_failure(error))
+        self._show_problem(describe_failure(error))
 
-    def _complain(self, problem: Diagnostic) -> None:
+    def _show_problem(self, problem: Diagnostic) -> None:
         text = "\n".join(map(printable, f"{problem.headline}\n{problem.hint}".strip().split("\n")))
         self.notify(text, severity="error", timeout=12, markup=False)
 
     async def _open(self) -> None:
         await self._painted.wait()
         opening = await asyncio.to_thread(importlib.import_module, "tui.flows.opening")
-        await opening.work(self, self._opening)
+        await opening.open_screens(self, self._request)
 
     # Preferences
 
@@ -190,7 +190,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
                 self._use(await asyncio.to_thread(load_preferences, self.preferences))
                 self.clear_notifications()
                 for problem in self.preferences.problems:
-                    self._complain(problem)
+                    self._show_problem(problem)
 
     def _use(self, preferences: Preferences) -> None:
         self.preferences = preferences

@@ -20,7 +20,7 @@ from tui.screens.panes import PaneScreen
 TIMEOUT_SECONDS = 60
 
 
-async def _a_moment(_) -> None:
+async def _short_pause(_) -> None:
     await asyncio.sleep(0.002)
 
 
@@ -38,8 +38,8 @@ class AppDriver:
         return [each for each in self.app.screen_stack if isinstance(each, PaneScreen)][-1].pane
 
     @property
-    def bench(self):
-        return self.main.bench
+    def model(self):
+        return self.main.model
 
     def segments(self) -> list[list[Segment]]:
         """Every line on the screen, with a dialog over what is behind it."""
@@ -47,8 +47,8 @@ class AppDriver:
         console = Console(width=width, height=height, file=io.StringIO())
         behind = self.app._background_screens
         with self.app._context():
-            picture = self.app.screen._compositor.render_update(full=True, screen_stack=behind)
-            return console.render_lines(picture, console.options, pad=False)[:height]
+            rendered = self.app.screen._compositor.render_update(full=True, screen_stack=behind)
+            return console.render_lines(rendered, console.options, pad=False)[:height]
 
     @property
     def lines(self) -> list[str]:
@@ -75,7 +75,7 @@ class AppDriver:
 
     async def press(self, *keys: str) -> None:
         # The pilot's own pauses last until the process is idle, which nobody at a keyboard waits for.
-        with mock.patch("textual.app.wait_for_idle", _a_moment):
+        with mock.patch("textual.app.wait_for_idle", _short_pause):
             await self.pilot.press(*keys)
 
     def burst(self, *keys: str) -> None:
@@ -136,7 +136,7 @@ class AppDriver:
     async def update(self, version: int) -> None:
         await self.approve()
         await self.planned(f"Update {version} succeeded")
-        await self.until(lambda: not self.bench.planner.busy and not self.bench.updating)
+        await self.until(lambda: not self.model.planner.busy and not self.model.updating)
 
 
 @asynccontextmanager

@@ -52,9 +52,9 @@ def workbench(faults):
     @asynccontextmanager
     async def workbench(shop, stack=None, **options):
         try:
-            async with open_app(getattr(shop, "folder", shop), stack, **options) as desk:
-                yield desk
-                assert "a bug in Stackdeck" not in desk.text
+            async with open_app(getattr(shop, "folder", shop), stack, **options) as driver:
+                yield driver
+                assert "a bug in Stackdeck" not in driver.text
         finally:
             assert not faults, "\n".join(faults)
 

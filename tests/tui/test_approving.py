@@ -29,95 +29,95 @@ def made(shop, cluster):
 
 async def test_exactly_what_is_ticked_is_applied_and_the_rest_stays_in_the_plan(shop, cluster, workbench):
     shop.write(CHAIN)
-    async with workbench(shop) as desk:
-        await desk.go_to("base")
-        await desk.press("space")
-        await desk.see_row("user", "[ ]", 'needs ConfigMap "base"')
-        await desk.see("1 of 3 ticked", 'Also unticked what can\'t do without ConfigMap "base"')
+    async with workbench(shop) as driver:
+        await driver.go_to("base")
+        await driver.press("space")
+        await driver.see_row("user", "[ ]", 'needs ConfigMap "base"')
+        await driver.see("1 of 3 ticked", 'Also unticked what can\'t do without ConfigMap "base"')
 
-        await desk.press("u")
-        await desk.see("2 unticked changes", 'create ConfigMap "apart"', without='create ConfigMap "base"')
-        await desk.press("y")
-        await desk.planned("Update 1 succeeded", "2 to create · 2 unchanged")
+        await driver.press("u")
+        await driver.see("2 unticked changes", 'create ConfigMap "apart"', without='create ConfigMap "base"')
+        await driver.press("y")
+        await driver.planned("Update 1 succeeded", "2 to create · 2 unchanged")
         assert made(shop, cluster) == ["apart"]
-        assert "[x]" in desk.row("base")
+        assert "[x]" in driver.row("base")
 
-        await desk.press("a", "u")
-        await desk.see("Nothing is ticked")
-        await desk.go_to("user")
-        await desk.press("space")
-        await desk.see_row("base", "[x]", 'needed by ConfigMap "user"')
-        await desk.update(2)
+        await driver.press("a", "u")
+        await driver.see("Nothing is ticked")
+        await driver.go_to("user")
+        await driver.press("space")
+        await driver.see_row("base", "[x]", 'needed by ConfigMap "user"')
+        await driver.update(2)
         assert made(shop, cluster) == ["apart", "base", "user"]
 
 
 async def test_a_name_with_a_star_leaves_out_only_itself(offline_shop, workbench):
     offline_shop.write('for name in "a*", "ab": pulumi.ComponentResource("shop:index:Part", name)')
-    async with workbench(offline_shop) as desk:
-        await desk.go_to("a*")
-        await desk.press("space")
-        await desk.update(1)
+    async with workbench(offline_shop) as driver:
+        await driver.go_to("a*")
+        await driver.press("space")
+        await driver.update(1)
 
         assert [each.urn.name for each in offline_shop.stack.snapshot().records] == ["shop-dev", "ab"]
 
 
 async def test_the_dialog_opens_on_no(offline_shop, workbench):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop) as desk:
-        await desk.planned("5 to create")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("5 to create")
         for keys in ["enter"], ["n"], ["escape"], ["left", "right", "enter"]:
-            await desk.press("u")
-            await desk.see("Update shop / dev?")
-            await desk.press(*keys)
-            await desk.see("5 to create", without="Update shop / dev?")
+            await driver.press("u")
+            await driver.see("Update shop / dev?")
+            await driver.press(*keys)
+            await driver.see("5 to create", without="Update shop / dev?")
         assert offline_shop.stack.history() == []
 
-        await desk.press("u")
-        await desk.see("Update shop / dev?")
-        await desk.press("d")
-        await desk.see("+ size: 1")
-        await desk.press("m")
-        await desk.see("A message for the history")
-        await desk.press(*"why", "enter")
-        await desk.see("message  why")
-        await desk.press("left", "enter")
-        await desk.see("Update 1 succeeded")
+        await driver.press("u")
+        await driver.see("Update shop / dev?")
+        await driver.press("d")
+        await driver.see("+ size: 1")
+        await driver.press("m")
+        await driver.see("A message for the history")
+        await driver.press(*"why", "enter")
+        await driver.see("message  why")
+        await driver.press("left", "enter")
+        await driver.see("Update 1 succeeded")
         assert offline_shop.stack.history()[0].message == "why"
 
 
 async def test_a_save_voids_the_open_dialog(offline_shop, workbench):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop) as desk:
-        await desk.planned("5 to create")
-        await desk.press("u")
-        await desk.see("Update shop / dev?")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("5 to create")
+        await driver.press("u")
+        await driver.see("Update shop / dev?")
 
         offline_shop.edit('"beta"', '"beta", "unseen"')
-        await desk.see("The plan has changed since this opened")
-        await desk.press("y", "left", "right", "y")
+        await driver.see("The plan has changed since this opened")
+        await driver.press("y", "left", "right", "y")
 
-        await desk.see("Update shop / dev?")
+        await driver.see("Update shop / dev?")
         assert offline_shop.stack.history() == []
-        await desk.press("escape")
-        await desk.see("7 to create", without="Update shop / dev?")
+        await driver.press("escape")
+        await driver.see("7 to create", without="Update shop / dev?")
 
 
 async def test_losing_data_comes_first_and_needs_the_stacks_name(shop, cluster, workbench):
     shop.write(CLAIM)
     await shop.up()
     shop.write(CHAIN)
-    async with workbench(shop) as desk:
-        await desk.see_row("files", "delete", "holds data")
-        await desk.press("u")
-        await desk.see("This loses stored data. Type dev to go on")
-        assert desk.text.index("- delete PersistentVolumeClaim") < desk.text.index("+ create ConfigMap")
+    async with workbench(shop) as driver:
+        await driver.see_row("files", "delete", "holds data")
+        await driver.press("u")
+        await driver.see("This loses stored data. Type dev to go on")
+        assert driver.text.index("- delete PersistentVolumeClaim") < driver.text.index("+ create ConfigMap")
 
-        await desk.press("y", "enter")
-        await desk.see('"dev" has not been typed')
+        await driver.press("y", "enter")
+        await driver.see('"dev" has not been typed')
         assert len(cluster.items(shop.path("persistentvolumeclaims"))) == 1
 
-        await desk.press("backspace", *"dev", "enter")
-        await desk.see("Update 2 succeeded")
+        await driver.press("backspace", *"dev", "enter")
+        await driver.see("Update 2 succeeded")
         assert cluster.items(shop.path("persistentvolumeclaims")) == []
 
 
@@ -125,18 +125,18 @@ async def test_a_forced_replacement(shop, cluster, workbench):
     shop.write(CHAIN)
     await shop.up()
     before = cluster.get(shop.path("configmaps", "apart"))["metadata"]["uid"]
-    async with workbench(shop) as desk:
-        await desk.go_to("apart")
-        await desk.press("X")
-        await desk.planned("1 to replace")
-        await desk.press("X")
-        await desk.planned("no changes")
-        await desk.press("X")
-        await desk.planned("1 to replace")
+    async with workbench(shop) as driver:
+        await driver.go_to("apart")
+        await driver.press("X")
+        await driver.planned("1 to replace")
+        await driver.press("X")
+        await driver.planned("no changes")
+        await driver.press("X")
+        await driver.planned("1 to replace")
 
-        await desk.update(2)
+        await driver.update(2)
 
-        await desk.see("1 replaced", "no changes")
+        await driver.see("1 replaced", "no changes")
         assert cluster.get(shop.path("configmaps", "apart"))["metadata"]["uid"] != before
 
 
@@ -145,45 +145,45 @@ async def test_one_key_accepts_a_rename(shop, cluster, workbench):
     await shop.up()
     objects = made(shop, cluster)
     shop.edit("before", "after")
-    async with workbench(shop) as desk:
-        await desk.planned("1 to create · 1 to delete", "renamed?")
+    async with workbench(shop) as driver:
+        await driver.planned("1 to create · 1 to delete", "renamed?")
 
-        await desk.press("m")
-        await desk.planned("1 to change in the state")
-        await desk.update(2)
+        await driver.press("m")
+        await driver.planned("1 to change in the state")
+        await driver.update(2)
 
-        await desk.see("no changes", "1 changed in the state", "─ after", without="─ before")
+        await driver.see("no changes", "1 changed in the state", "─ after", without="─ before")
         assert made(shop, cluster) == objects
 
 
 async def test_a_save_during_an_update_waits_for_it(shop, cluster, workbench):
     shop.write(GATED)
-    async with workbench(shop) as desk:
-        await desk.planned("3 to create")
-        await desk.approve()
-        await desk.see_row("first", "✓", "created")
-        await desk.see_row("second", "queued")
+    async with workbench(shop) as driver:
+        await driver.planned("3 to create")
+        await driver.approve()
+        await driver.see_row("first", "✓", "created")
+        await driver.see_row("second", "queued")
 
         shop.edit('"size": "1"', '"size": "2"')
-        await desk.see("a save is waiting")
+        await driver.see("a save is waiting")
         (shop.folder.parent / "go").touch()
 
-        await desk.planned("Update 1 succeeded", "1 to update")
+        await driver.planned("Update 1 succeeded", "1 to update")
         assert cluster.get(shop.path("configmaps", "first"))["data"] == {"size": "1"}
 
 
 async def test_quitting_during_an_update_asks_and_then_starts_no_more(shop, cluster, workbench):
     shop.write(GATED)
-    async with workbench(shop) as desk:
-        await desk.planned("3 to create")
-        await desk.approve()
-        await desk.see_row("first", "✓")
+    async with workbench(shop) as driver:
+        await driver.planned("3 to create")
+        await driver.approve()
+        await driver.see_row("first", "✓")
 
-        await desk.press("q")
-        await desk.see("Stop the update, and quit?")
-        await desk.press("y")
+        await driver.press("q")
+        await driver.see("Stop the update, and quit?")
+        await driver.press("y")
         (shop.folder.parent / "go").touch()
-        await desk.until(lambda: desk.app.return_code is not None)
+        await driver.until(lambda: driver.app.return_code is not None)
 
     assert made(shop, cluster) == ["first"]
     assert not shop.stack.history()[0].succeeded
@@ -194,22 +194,22 @@ async def test_a_failing_rollout_is_followed_to_its_pod_and_taken_back(shop, clu
     shop.write(SITE)
     await shop.up()
     shop.edit("nginx:1.27", "nginx:does-not-exist")
-    async with workbench(shop) as desk:
-        await desk.planned("1 to update")
-        await desk.approve()
-        await desk.see_row("web", "0/1 pods ready: ImagePullBackOff")
-        await desk.go_to("✗", "Pod")
-        await desk.see('Back-off pulling image "nginx:does-not-exist"')
+    async with workbench(shop) as driver:
+        await driver.planned("1 to update")
+        await driver.approve()
+        await driver.see_row("web", "0/1 pods ready: ImagePullBackOff")
+        await driver.go_to("✗", "Pod")
+        await driver.see('Back-off pulling image "nginx:does-not-exist"')
 
-        await desk.press("ctrl+c")
-        await desk.see("Stop the update?")
-        await desk.press("a")
-        await desk.planned("Update 2 failed", "R roll back to update 1", "failed last time")
+        await driver.press("ctrl+c")
+        await driver.see("Stop the update?")
+        await driver.press("a")
+        await driver.planned("Update 2 failed", "R roll back to update 1", "failed last time")
 
-        await desk.press("R")
-        await desk.see("Roll back shop / dev to update 1?", "the program is not rolled back")
-        await desk.press("y")
-        await desk.planned("Update 3 succeeded")
+        await driver.press("R")
+        await driver.see("Roll back shop / dev to update 1?", "the program is not rolled back")
+        await driver.press("y")
+        await driver.planned("Update 3 succeeded")
 
     pod = cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"] == "nginx:1.27"
@@ -220,29 +220,29 @@ async def test_what_no_preview_could_show_is_a_new_question(shop, cluster, workb
         first = k8s.core.v1.ConfigMap("first", metadata={"name": "first"})
         first.metadata["uid"].apply(lambda uid: k8s.core.v1.ConfigMap("late", metadata={"name": "late"}))
     """)
-    async with workbench(shop) as desk:
-        await desk.planned("2 to create")
-        await desk.approve()
+    async with workbench(shop) as driver:
+        await driver.planned("2 to create")
+        await driver.approve()
 
-        await desk.see("The preview couldn't show this step", 'create ConfigMap "late"')
+        await driver.see("The preview couldn't show this step", 'create ConfigMap "late"')
         assert made(shop, cluster) == ["first"]
-        await desk.press("y")
+        await driver.press("y")
 
-        await desk.see("Update 1 succeeded")
+        await driver.see("Update 1 succeeded")
         assert made(shop, cluster) == ["first", "late"]
 
 
 async def test_a_refresh_shows_its_preview_first(shop, cluster, workbench):
     shop.write(CHAIN)
     await shop.up()
-    async with workbench(shop) as desk:
-        await desk.planned("no changes")
-        await desk.press("r")
-        await desk.see("the state matches the real objects")
+    async with workbench(shop) as driver:
+        await driver.planned("no changes")
+        await driver.press("r")
+        await driver.see("the state matches the real objects")
 
         cluster.delete(shop.path("configmaps", "apart"))
-        await desk.press("r")
-        await desk.see("Refresh shop / dev?", 'delete ConfigMap "apart"')
-        await desk.press("y")
+        await driver.press("r")
+        await driver.see("Refresh shop / dev?", 'delete ConfigMap "apart"')
+        await driver.press("y")
 
-        await desk.planned("Update 2 succeeded", "1 to create")
+        await driver.planned("Update 2 succeeded", "1 to create")

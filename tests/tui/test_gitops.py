@@ -17,39 +17,39 @@ async def test_a_pending_plan_is_read_and_approved_without_its_passphrase(site, 
     site.start()
     monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
     shop.write('k8s.core.v1.ConfigMap("mine", metadata={"name": "mine"})')
-    async with workbench(shop) as desk:
-        await desk.planned("2 to create")
-        await desk.press("6")
-        await desk.see("There is no Stack")
+    async with workbench(shop) as driver:
+        await driver.planned("2 to create")
+        await driver.press("6")
+        await driver.see("There is no Stack")
         site.add()
-        await desk.see_row("web", "to approve: 3 to create")
+        await driver.see_row("web", "to approve: 3 to create")
 
-        await desk.press("enter")
-        await desk.go_to("page")
-        await desk.see("color", "red")
-        await desk.go_to("key")
-        await desk.see("[secret]", without="open sesame")
+        await driver.press("enter")
+        await driver.go_to("page")
+        await driver.see("color", "red")
+        await driver.go_to("key")
+        await driver.see("[secret]", without="open sesame")
 
-        await desk.press("D", "r", "u")
-        await desk.see(f"{site.namespace} / web?", site.get()["status"]["plan"]["pending"])
-        await desk.press("enter")
-        await desk.see(without="web?")
+        await driver.press("D", "r", "u")
+        await driver.see(f"{site.namespace} / web?", site.get()["status"]["plan"]["pending"])
+        await driver.press("enter")
+        await driver.see(without="web?")
         assert "approvePlan" not in site.get()["spec"]
 
-        await desk.press("u")
-        await desk.see("web?")
-        await desk.press("y")
-        await desk.see_row("web", "ready")
+        await driver.press("u")
+        await driver.see("web?")
+        await driver.press("y")
+        await driver.see_row("web", "ready")
         assert site.config_map("web")["data"]["color"] == "red"
 
         site.cluster.patch(site.path("configmaps", "web"), {"data": {"color": "[b]green"}}, "kubectl-edit")
-        await desk.press("p")
-        await desk.see("to approve: 1 to update", "Drift in")
-        await desk.press("enter")
-        await desk.see("[b]green → red")
+        await driver.press("p")
+        await driver.see("to approve: 1 to update", "Drift in")
+        await driver.press("enter")
+        await driver.see("[b]green → red")
 
-        await desk.press("1")
-        await desk.planned("mine", "2 to create")
+        await driver.press("1")
+        await driver.planned("mine", "2 to create")
     assert site.cluster.get(shop.path("configmaps", "mine")) is None
 
 
@@ -57,23 +57,23 @@ async def test_a_plan_that_is_no_longer_pending_or_is_damaged_is_not_approved(si
     site.repository.commit(PAGE)
     site.start()
     site.add()
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("6")
-        await desk.see_row("web", "to approve")
-        await desk.press("u")
-        await desk.see("web?")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("6")
+        await driver.see_row("web", "to approve")
+        await driver.press("u")
+        await driver.see("web?")
         site.repository.commit(PAGE.replace("red", "blue"))
         await asyncio.to_thread(site.run_again, "PlanPending")
-        await desk.see("no longer pending")
-        await desk.press("y", "escape", "1")
+        await driver.see("no longer pending")
+        await driver.press("y", "escape", "1")
 
         damaged = {"binaryData": {"plan.json.gz": base64.b64encode(b"nonsense").decode()}}
         site.cluster.patch(site.path("configmaps", "stackdeck-web"), damaged)
-        await desk.press("6")
-        await desk.see("the stored plan is damaged")
-        await desk.press("u")
-        await desk.see("can't be approved from here")
+        await driver.press("6")
+        await driver.see("the stored plan is damaged")
+        await driver.press("u")
+        await driver.see("can't be approved from here")
     assert "approvePlan" not in site.get()["spec"]
 
 
@@ -92,16 +92,16 @@ async def test_a_plan_too_large_for_the_cluster_is_read_from_the_backend(site, s
     assert not site.config_map("stackdeck-web").get("binaryData")
     [stored] = site.backend.rglob("pending-plan.json.gz")
     assert stored.stat().st_size > 1 << 20
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("6")
-        await desk.see_row("web", "5 to create")
-        await desk.press("enter")
-        await desk.see("map3")
-        await desk.press("u")
-        await desk.see("web?")
-        await desk.press("y")
-        await desk.see_row("web", "ready")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("6")
+        await driver.see_row("web", "5 to create")
+        await driver.press("enter")
+        await driver.see("map3")
+        await driver.press("u")
+        await driver.see("web?")
+        await driver.press("y")
+        await driver.see_row("web", "ready")
     assert site.config_map("map3")
     assert not stored.exists()
 
@@ -117,14 +117,14 @@ async def test_the_typed_name_accepts_the_data_loss_of_one_plan(site, shop, work
     site.repository.commit(CLAIM.replace("first", "second"))
     status = await asyncio.to_thread(site.run_again, "PlanPending")
     assert status["plan"]["summary"] == "1 to replace, 1 to delete, 2 deleted along"
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("6")
-        await desk.see_row("web", "to approve")
-        await desk.press("u")
-        await desk.see("This loses stored data", "also deletes ConfigMap", "theirs")
-        await desk.press(*"web", "enter")
-        await desk.see_row("web", "ready")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("6")
+        await driver.see_row("web", "to approve")
+        await driver.press("u")
+        await driver.see("This loses stored data", "also deletes ConfigMap", "theirs")
+        await driver.press(*"web", "enter")
+        await driver.see_row("web", "ready")
     assert site.get()["spec"]["approvePlan"] == "auto"
 
     site.repository.commit(CLAIM.replace("first", "third"))

@@ -19,50 +19,50 @@ async def test_the_timeline_and_one_update_in_detail(shop, workbench, monkeypatc
         subprocess.run([*git, *command], check=True)
     commit = subprocess.check_output([*git, "rev-parse", "--short=7", "HEAD"], text=True).strip()
     await shop.stack.apply(await shop.preview(), message="The first one")
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("4")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("4")
 
-        await desk.see_row("update", "✓ 1 update ++++ just now", "deployer", commit, "The first one")
-        await desk.see('+ create ConfigMap "base"')
-        await desk.open_tab("Outputs")
-        await desk.see("size: 7")
-        await desk.press("]")
-        await desk.see("warning: mind the gap")
-        await desk.press("]")
-        await desk.see("program and checks", "in all")
-        base, user = (next(each for each in desk.lines if f'"{name}"' in each) for name in ("base", "user"))
+        await driver.see_row("update", "✓ 1 update ++++ just now", "deployer", commit, "The first one")
+        await driver.see('+ create ConfigMap "base"')
+        await driver.open_tab("Outputs")
+        await driver.see("size: 7")
+        await driver.press("]")
+        await driver.see("warning: mind the gap")
+        await driver.press("]")
+        await driver.see("program and checks", "in all")
+        base, user = (next(each for each in driver.lines if f'"{name}"' in each) for name in ("base", "user"))
         assert base.index("━") < user.index("━")
 
 
 async def test_any_two_updates_are_compared(shop, workbench):
     await three_updates(shop)
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("4")
-        await desk.see("3 updates")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("4")
+        await driver.see("3 updates")
 
-        await desk.press("space", "end", "space")
+        await driver.press("space", "end", "space")
 
-        await desk.see(
+        await driver.see(
             "From update 1 to update 3", "2 updated", 'size "1" → "0"', 'size "2" → "3"', "Outputs"
         )
-        await desk.press("escape")
-        await desk.see("Update 1 succeeded")
+        await driver.press("escape")
+        await driver.see("Update 1 succeeded")
 
 
 async def test_a_rollback_goes_through_the_usual_dialog(shop, cluster, workbench):
     await three_updates(shop)
-    async with workbench(shop) as desk:
-        await desk.planned()
-        await desk.press("4")
-        await desk.see("3 updates")
-        await desk.press("end", "R")
-        await desk.see("Roll back shop / dev to update 1?", "2 to update")
-        await desk.press("n")
-        await desk.see("3 updates", without="Roll back shop")
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("4")
+        await driver.see("3 updates")
+        await driver.press("end", "R")
+        await driver.see("Roll back shop / dev to update 1?", "2 to update")
+        await driver.press("n")
+        await driver.see("3 updates", without="Roll back shop")
 
-        await desk.approve("R")
+        await driver.approve("R")
 
-        await desk.planned("Update 4 succeeded", "2 to update")
+        await driver.planned("Update 4 succeeded", "2 to update")
         assert cluster.get(shop.path("configmaps", "apart"))["data"] == {"size": "2"}

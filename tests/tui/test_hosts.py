@@ -13,16 +13,16 @@ async def test_each_host_has_a_row_that_streams_and_a_saved_template_is_compared
         hosts.File("motd", targets="one", path=f"{HOME}/motd", template="motd.j2")
         """
     )
-    async with workbench(shop) as desk:
-        await desk.planned("6 to create")
-        await desk.approve()
-        await desk.see_row("job@one", "[b]halfway")
-        await desk.see_row("job@two", "created")
+    async with workbench(shop) as driver:
+        await driver.planned("6 to create")
+        await driver.approve()
+        await driver.see_row("job@one", "[b]halfway")
+        await driver.see_row("job@two", "created")
         (fleet.one.home / "go").touch()
-        await desk.planned("Update 1 succeeded", "no changes")
+        await driver.planned("Update 1 succeeded", "no changes")
 
         (fleet.one.home / "motd").write_text("Hello\nby hand\n")
         shop.edit("Hello", "Hello\nfrom {{ target.name }}", "motd.j2")
-        await desk.planned("1 to update")
-        await desk.go_to("motd@one")
-        await desk.see("from one", "by hand", "it was changed on the host")
+        await driver.planned("1 to update")
+        await driver.go_to("motd@one")
+        await driver.see("from one", "by hand", "it was changed on the host")

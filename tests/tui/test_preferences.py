@@ -111,77 +111,77 @@ def test_every_key_of_a_pane_does_one_thing(pane):
         assert action.name.startswith("show_") or hasattr(pane, method) or hasattr(MainScreen, method)
 
 
-def ground(desk):
-    return desk.style_of("beta-part").bgcolor.triplet.hex
+def ground(driver):
+    return driver.style_of("beta-part").bgcolor.triplet.hex
 
 
-async def choose_theme(desk, name):
-    await desk.press("ctrl+p")
-    await desk.see("Search actions and themes")
-    await desk.type(f"Theme: {name}")
-    await desk.see(f"Theme: {name}  ", without="Theme: dark")
-    await desk.press("enter")
+async def choose_theme(driver, name):
+    await driver.press("ctrl+p")
+    await driver.see("Search actions and themes")
+    await driver.type(f"Theme: {name}")
+    await driver.see(f"Theme: {name}  ", without="Theme: dark")
+    await driver.press("enter")
 
 
 async def test_the_chosen_theme_is_remembered(offline_shop, workbench, home):
     offline_shop.write(PARTS)
     paper = built_in("light").colors["background"]
-    async with workbench(offline_shop) as desk:
-        await desk.planned("beta-part")
-        assert ground(desk) != paper
-        await choose_theme(desk, "light")
-        await desk.until(lambda: ground(desk) == paper and (home / "stackdeck/workbench.json").exists())
+    async with workbench(offline_shop) as driver:
+        await driver.planned("beta-part")
+        assert ground(driver) != paper
+        await choose_theme(driver, "light")
+        await driver.until(lambda: ground(driver) == paper and (home / "stackdeck/workbench.json").exists())
 
-    async with workbench(offline_shop) as desk:
-        await desk.planned("beta-part")
-        assert ground(desk) == paper
+    async with workbench(offline_shop) as driver:
+        await driver.planned("beta-part")
+        assert ground(driver) == paper
 
 
 async def test_a_theme_of_ones_own_reloads_on_save_and_outlives_a_mistake(offline_shop, workbench, home):
     offline_shop.write(PARTS)
     (theme := home / "stackdeck/themes/mine.yaml").parent.mkdir(parents=True, exist_ok=True)
     theme.write_text("colors: {background: '#101010'}")
-    async with workbench(offline_shop) as desk:
-        await desk.planned("beta-part")
-        await choose_theme(desk, "mine")
-        await desk.until(lambda: ground(desk) == "#101010")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("beta-part")
+        await choose_theme(driver, "mine")
+        await driver.until(lambda: ground(driver) == "#101010")
 
         theme.write_text("colors: {background: '#202020', create: '#00ffff'}")
-        await desk.until(lambda: ground(desk) == "#202020")
-        assert desk.style_of("5 to create").color.triplet.hex == "#00ffff"
+        await driver.until(lambda: ground(driver) == "#202020")
+        assert driver.style_of("5 to create").color.triplet.hex == "#00ffff"
 
         theme.write_text("colors: {background: '#30'}")
-        await desk.see("mine.yaml:1: `background` is not a colour")
-        assert ground(desk) == "#202020"
+        await driver.see("mine.yaml:1: `background` is not a colour")
+        assert ground(driver) == "#202020"
 
 
 async def test_a_rebound_key_works_and_is_the_one_in_the_hints(offline_shop, workbench, home):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop) as desk:
-        await desk.planned("u update")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("u update")
 
         (home / "stackdeck/keys.yaml").write_text("update: [f5, ctrl+u]\n")
-        await desk.see("f5 update")
-        await desk.press("u", "?")
-        await desk.see("f5 ctrl+u", without="Update shop / dev?")
-        await desk.press("escape")
-        await desk.see("beta-part", without="Keys")
-        await desk.press("f5")
+        await driver.see("f5 update")
+        await driver.press("u", "?")
+        await driver.see("f5 ctrl+u", without="Update shop / dev?")
+        await driver.press("escape")
+        await driver.see("beta-part", without="Keys")
+        await driver.press("f5")
 
-        await desk.see("Update shop / dev?")
+        await driver.see("Update shop / dev?")
 
 
 async def test_the_palette_runs_an_action_of_another_tab(offline_shop, workbench):
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("ctrl+p")
-        await desk.see("Search actions and themes")
-        await desk.type("Add a config")
-        await desk.see("Config: Add a config value", without="Show the keys")
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("ctrl+p")
+        await driver.see("Search actions and themes")
+        await driver.type("Add a config")
+        await driver.see("Config: Add a config value", without="Show the keys")
 
-        await desk.press("enter")
+        await driver.press("enter")
 
-        await desk.see("╭─ Add a config value", "Pulumi.dev.yaml")
+        await driver.see("╭─ Add a config value", "Pulumi.dev.yaml")
 
 
 def test_the_manual_lists_every_action_with_its_keys():

@@ -24,7 +24,7 @@ VARYING = {
 
 
 @pytest.fixture
-def standing_still(monkeypatch, shop):
+def fixed_values(monkeypatch, shop):
     monkeypatch.chdir(shop.folder)
     monkeypatch.setenv("LOGNAME", "user")
     stand_ins = {
@@ -39,25 +39,25 @@ def standing_still(monkeypatch, shop):
                 monkeypatch.setattr(module, function.__name__, lambda *_, answer=answer: answer)
 
 
-def picture(desk):
-    shown = "\n".join(line.rstrip() for line in desk.lines) + "\n"
+def screen_text(driver):
+    shown = "\n".join(line.rstrip() for line in driver.lines) + "\n"
     for pattern, stand_in in VARYING.items():
         shown = re.sub(pattern, stand_in, shown)
     return shown
 
 
-async def compare(desk, name):
+async def compare(driver, name):
     """At both sizes. It ends at the larger."""
     for width, height in (80, 24), (160, 48):
         file = FOLDER / f"{name}-{width}x{height}.txt"
-        await desk.pilot.resize_terminal(width, height)
+        await driver.pilot.resize_terminal(width, height)
         if IS_WRITING:
-            await desk.pilot.pause(1)
-            file.write_text(picture(desk))
-        await desk.until(lambda file=file: picture(desk) == file.read_text(), f"\n{file.read_text()}")
+            await driver.pilot.pause(1)
+            file.write_text(screen_text(driver))
+        await driver.until(lambda file=file: screen_text(driver) == file.read_text(), f"\n{file.read_text()}")
 
 
-async def test_the_main_screens(shop, workbench, standing_still):
+async def test_the_main_screens(shop, workbench, fixed_values):
     program = f'{SITE}pulumi.export("db", {{"hosts": ["a", "b"], "key": pulumi.Output.secret("xyz" * 3)}})'
     shop.write(program)
     shop.stack.set_config("region", "north")
@@ -65,24 +65,24 @@ async def test_the_main_screens(shop, workbench, standing_still):
     await shop.up()
     shop.edit('"red"', '"green"')
     await shop.up()
-    async with workbench(shop, size=(160, 48)) as desk:
-        await desk.planned("no changes")
-        await desk.go_to("web")
+    async with workbench(shop, size=(160, 48)) as driver:
+        await driver.planned("no changes")
+        await driver.go_to("web")
         edited = program.replace('"red"', '"green"').replace("1.27", "1.28").replace(": 1,", ": 2,")
         shop.write(f'{edited}\nk8s.core.v1.ConfigMap("extra", metadata={{"name": "extra"}})')
-        await desk.planned("1 to create · 1 to update")
-        await compare(desk, "preview")
+        await driver.planned("1 to create · 1 to update")
+        await compare(driver, "preview")
 
         for key, name in zip("2345", ["resources", "outputs", "history", "config"], strict=True):
-            await desk.press(key)
-            await compare(desk, name)
+            await driver.press(key)
+            await compare(driver, name)
 
         for key, name in ("u", "confirm"), ("D", "destroy"), ("?", "help"):
-            await desk.press("1", key)
-            await compare(desk, name)
-            await desk.press("escape")
-            await desk.until(lambda: not desk.main.tasks.is_running("flow"))
+            await driver.press("1", key)
+            await compare(driver, name)
+            await driver.press("escape")
+            await driver.until(lambda: not driver.main.tasks.is_running("flow"))
 
         shop.edit("labels = {", "labels = undefined or {")
-        await desk.see("NameError")
-        await compare(desk, "program-error")
+        await driver.see("NameError")
+        await compare(driver, "program-error")

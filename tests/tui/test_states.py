@@ -14,113 +14,113 @@ from tests.tui.programs import CHAIN, PARTS, SITE
 
 async def test_an_empty_folder_gets_a_project_and_a_first_stack(shop, tmp_path, workbench):
     (folder := tmp_path / "fresh").mkdir()
-    async with workbench(folder) as desk:
-        await desk.see("Welcome to Stackdeck", "kubernetes-python", "the demo")
-        await desk.press("enter")
-        await desk.see("New project from kubernetes-python")
-        await desk.press("enter", "enter")
-        await desk.see("fresh has no stack yet")
-        await desk.press("enter")
+    async with workbench(folder) as driver:
+        await driver.see("Welcome to Stackdeck", "kubernetes-python", "the demo")
+        await driver.press("enter")
+        await driver.see("New project from kubernetes-python")
+        await driver.press("enter", "enter")
+        await driver.see("fresh has no stack yet")
+        await driver.press("enter")
 
-        await desk.planned("fresh / dev", "to create", "Deployment")
+        await driver.planned("fresh / dev", "to create", "Deployment")
     assert (folder / "__main__.py").exists()
 
 
 async def test_a_project_below_is_offered(offline_shop, workbench):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop.folder.parent) as desk:
-        await desk.see("shop", "a project below this folder")
-        await desk.press("enter")
+    async with workbench(offline_shop.folder.parent) as driver:
+        await driver.see("shop", "a project below this folder")
+        await driver.press("enter")
 
-        await desk.planned("shop / dev", "5 to create")
+        await driver.planned("shop / dev", "5 to create")
 
 
 async def test_a_broken_project_file_can_be_mended_without_leaving(offline_shop, workbench):
     offline_shop.edit("name: shop", "name: [shop", "Pulumi.yaml")
-    async with workbench(offline_shop) as desk:
-        await desk.see("This can't be opened", "Pulumi.yaml:")
+    async with workbench(offline_shop) as driver:
+        await driver.see("This can't be opened", "Pulumi.yaml:")
 
         offline_shop.edit("[shop", "shop", "Pulumi.yaml")
-        await desk.press("t")
+        await driver.press("t")
 
-        await desk.planned("shop / dev")
+        await driver.planned("shop / dev")
 
 
 async def test_stacks_are_created_switched_and_removed(shop, workbench):
     shop.write(CHAIN)
     await shop.up()
-    async with workbench(shop) as desk:
-        await desk.planned("shop / dev", "no changes")
-        await desk.press("s")
-        await desk.see("Stacks of shop", "5 resources")
-        await desk.press("n")
-        await desk.see("New stack")
-        await desk.press(*"a b", "enter")
-        await desk.see("error:")
-        await desk.press("ctrl+u", *"prod", "enter")
-        await desk.see("shop / prod", "shop-prod")
+    async with workbench(shop) as driver:
+        await driver.planned("shop / dev", "no changes")
+        await driver.press("s")
+        await driver.see("Stacks of shop", "5 resources")
+        await driver.press("n")
+        await driver.see("New stack")
+        await driver.press(*"a b", "enter")
+        await driver.see("error:")
+        await driver.press("ctrl+u", *"prod", "enter")
+        await driver.see("shop / prod", "shop-prod")
 
-        await desk.press("s")
-        await desk.see("● prod")
-        await desk.press("up", "d")
-        await desk.see("Remove the stack dev?")
-        await desk.press(*"dev", "enter")
-        await desk.see("Stacks of shop", "error:")
-        await desk.press("up", "enter")
-        await desk.planned("shop / dev", "no changes")
+        await driver.press("s")
+        await driver.see("● prod")
+        await driver.press("up", "d")
+        await driver.see("Remove the stack dev?")
+        await driver.press(*"dev", "enter")
+        await driver.see("Stacks of shop", "error:")
+        await driver.press("up", "enter")
+        await driver.planned("shop / dev", "no changes")
 
-        await desk.press("s")
-        await desk.see("● dev")
-        await desk.press("down", "d")
-        await desk.see("Remove the stack prod?")
-        await desk.press(*"prod", "enter")
-        await desk.see("Stacks of shop", without=" prod ")
+        await driver.press("s")
+        await driver.see("● dev")
+        await driver.press("down", "d")
+        await driver.see("Remove the stack prod?")
+        await driver.press(*"prod", "enter")
+        await driver.see("Stacks of shop", without=" prod ")
     assert OpenProject(shop.folder).stack_names() == ["dev"]
 
 
 async def test_missing_config_is_asked_for(offline_shop, workbench):
     offline_shop.write('pulumi.ComponentResource("shop:index:Part", pulumi.Config().require("name"))')
-    async with workbench(offline_shop) as desk:
-        await desk.see("The program needs shop:name")
-        await desk.press("escape")
-        await desk.see("f set shop:name", without="The program needs")
+    async with workbench(offline_shop) as driver:
+        await driver.see("The program needs shop:name")
+        await driver.press("escape")
+        await driver.see("f set shop:name", without="The program needs")
 
-        await desk.press("f")
-        await desk.see("The program needs shop:name")
-        await desk.press(*"given", "enter")
+        await driver.press("f")
+        await driver.see("The program needs shop:name")
+        await driver.press(*"given", "enter")
 
-        await desk.see_row("given", "create")
+        await driver.see_row("given", "create")
 
 
 async def test_the_passphrase_is_asked_for_until_it_is_right(offline_shop, workbench, monkeypatch):
     offline_shop.write('pulumi.export("key", pulumi.Config().require_secret("key"))')
     offline_shop.stack.set_config("key", "hunter2", secret=True)
     monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
-    async with workbench(offline_shop) as desk:
-        await desk.see("╭─ Passphrase", "A passphrase is needed")
-        await desk.press(*"no", "enter")
-        await desk.see("╭─ Passphrase", "is not the one")
+    async with workbench(offline_shop) as driver:
+        await driver.see("╭─ Passphrase", "A passphrase is needed")
+        await driver.press(*"no", "enter")
+        await driver.see("╭─ Passphrase", "is not the one")
 
-        await desk.press(*PASSPHRASE)
-        assert PASSPHRASE not in desk.text
-        await desk.press("enter")
+        await driver.press(*PASSPHRASE)
+        assert PASSPHRASE not in driver.text
+        await driver.press("enter")
 
-        await desk.planned("1 to create")
+        await driver.planned("1 to create")
 
 
 async def test_a_first_secret_asks_for_a_new_passphrase_twice(offline_shop, workbench, monkeypatch):
     monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
     offline_shop.write('pulumi.export("key", pulumi.Output.secret("hunter2"))')
-    async with workbench(offline_shop) as desk:
-        await desk.planned("1 to create")
-        await desk.approve()
-        await desk.see("New passphrase")
-        await desk.press(*"one", "enter", *"onw", "enter")
-        await desk.see("the two passphrases differ")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("1 to create")
+        await driver.approve()
+        await driver.see("New passphrase")
+        await driver.press(*"one", "enter", *"onw", "enter")
+        await driver.see("the two passphrases differ")
 
-        await desk.press("backspace", "e", "enter")
+        await driver.press("backspace", "e", "enter")
 
-        await desk.see("Update 1 succeeded")
+        await driver.see("Update 1 succeeded")
     shown = offline_shop.run(
         "stack", "output", "key", "--show-secrets", env={"PULUMI_CONFIG_PASSPHRASE": "one"}
     )
@@ -135,13 +135,13 @@ async def test_an_unreachable_cluster_is_named_and_tried_again(shop, tmp_path, w
         closed.bind(("127.0.0.1", 0))
         address = f"https://127.0.0.1:{closed.getsockname()[1]}"
         kubeconfig.write_text(good.replace(good.split("server: ")[1].split()[0], address))
-        async with workbench(shop) as desk:
-            await desk.see("preview failed", address, "p try again")
+        async with workbench(shop) as driver:
+            await driver.see("preview failed", address, "p try again")
 
             kubeconfig.write_text(good)
-            await desk.press("p")
+            await driver.press("p")
 
-            await desk.planned("4 to create")
+            await driver.planned("4 to create")
 
 
 @pytest.fixture
@@ -158,29 +158,29 @@ async def stuck_update(shop):
 
 
 async def test_a_lock_names_its_holder_and_a_crash_leads_to_recovery(shop, stuck_update, workbench):
-    async with workbench(shop) as desk:
-        await desk.see("Locked by", f"pid {stuck_update.pid}")
-        await desk.press("u")
-        await desk.see("The stack is locked by")
+    async with workbench(shop) as driver:
+        await driver.see("Locked by", f"pid {stuck_update.pid}")
+        await driver.press("u")
+        await driver.see("The stack is locked by")
 
         stuck_update.send_signal(signal.SIGKILL)
         stuck_update.wait()
-        await desk.see("╭─ Recover", "web")
-        await desk.press("y")
+        await driver.see("╭─ Recover", "web")
+        await driver.press("y")
 
-        await desk.planned("Recovered")
-        await desk.see_row("web", "update")
+        await driver.planned("Recovered")
+        await driver.see_row("web", "update")
     shop.stack.require_writable()
 
 
 async def test_another_persons_update_is_noticed(offline_shop, workbench):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop) as desk:
-        await desk.planned("5 to create")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("5 to create")
 
         await asyncio.to_thread(Shop(offline_shop.folder).run, "up", "--yes")
 
-        await desk.planned("no changes", "Update 1 succeeded")
+        await driver.planned("no changes", "Update 1 succeeded")
 
 
 @pytest.mark.parametrize("broken", ["preview", "apply", "history", "report"])
@@ -196,15 +196,15 @@ async def test_a_bug_behind_the_facade_is_shown_and_closes_nothing(
 
     with monkeypatch.context() as patch:
         patch.setattr(f"engine.api.stack.Stack.{broken}", fail)
-        async with workbench(offline_shop) as desk:
+        async with workbench(offline_shop) as driver:
             if broken in ("apply", "report"):
-                await desk.planned("2 to create")
-                await (desk.approve() if broken == "apply" else desk.press("4"))
-            await desk.see("RuntimeError: out of cheese")
+                await driver.planned("2 to create")
+                await (driver.approve() if broken == "apply" else driver.press("4"))
+            await driver.see("RuntimeError: out of cheese")
 
             patch.undo()
             faults.clear()
-            await desk.press("1", "escape", "p")
-            desk.app.clear_notifications()
-            await desk.see("planned in", "2 to create", without="out of cheese")
+            await driver.press("1", "escape", "p")
+            driver.app.clear_notifications()
+            await driver.see("planned in", "2 to create", without="out of cheese")
             faults.clear()

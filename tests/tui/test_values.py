@@ -17,55 +17,55 @@ pulumi.export("key", config.get_secret("key"))
 async def test_one_secret_is_revealed_on_request_and_only_while_the_cursor_is_on_it(offline_shop, workbench):
     offline_shop.write(EXPORTS)
     await offline_shop.up()
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("3")
-        await desk.go_to("password")
-        assert "swordfish" not in desk.text
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
+        await driver.go_to("password")
+        assert "swordfish" not in driver.text
 
-        await desk.press("v")
-        await desk.see("swordfish", without="opensesame")
+        await driver.press("v")
+        await driver.see("swordfish", without="opensesame")
 
-        await desk.press("down", "up")
-        await desk.see("[secret]", without="swordfish")
+        await driver.press("down", "up")
+        await driver.see("[secret]", without="swordfish")
 
 
 async def test_a_secret_is_copied_only_when_it_is_what_was_chosen(offline_shop, workbench):
     offline_shop.write(EXPORTS)
     await offline_shop.up()
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("3")
-        await desk.go_to("db")
-        await desk.press("y")
-        assert json.loads(desk.app.clipboard) == {
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
+        await driver.go_to("db")
+        await driver.press("y")
+        assert json.loads(driver.app.clipboard) == {
             "hosts": ["one", "two"],
             "port": 5432,
             "password": "[secret]",
         }
 
-        await desk.go_to("token")
-        await desk.press("y")
-        await desk.see("Copied the secret", without="opensesame")
-        assert desk.app.clipboard == "opensesame"
+        await driver.go_to("token")
+        await driver.press("y")
+        await driver.see("Copied the secret", without="opensesame")
+        assert driver.app.clipboard == "opensesame"
 
 
 async def test_outputs_show_what_the_pending_plan_would_change(offline_shop, workbench):
     offline_shop.write(EXPORTS)
     await offline_shop.up()
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("3")
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
 
         offline_shop.write(
             EXPORTS.replace("5432", "6543").replace("sesame", "up") + 'pulumi.export("new", 1)'
         )
 
-        await desk.see("3 to change")
-        assert desk.row("port").endswith("port 5432 → 6543")
-        assert desk.row("token") == "~ token [secret] → [secret]"
-        assert desk.row("new") == "+ new 1"
-        assert not desk.row("password").startswith("~")
+        await driver.see("3 to change")
+        assert driver.row("port").endswith("port 5432 → 6543")
+        assert driver.row("token") == "~ token [secret] → [secret]"
+        assert driver.row("new") == "+ new 1"
+        assert not driver.row("password").startswith("~")
 
 
 async def test_each_edit_of_the_config_brings_a_new_plan(offline_shop, workbench):
@@ -74,55 +74,55 @@ async def test_each_edit_of_the_config_brings_a_new_plan(offline_shop, workbench
     file.write_text("# Keep this.\n")
 
     async def see_in_plan(name):
-        await desk.until(lambda: name in [step.urn.name for step in desk.bench.planner.plan.steps])
-        await desk.press("1")
-        await desk.see_row(name, "Part")
-        await desk.press("5")
+        await driver.until(lambda: name in [step.urn.name for step in driver.model.planner.plan.steps])
+        await driver.press("1")
+        await driver.see_row(name, "Part")
+        await driver.press("5")
 
-    async with workbench(offline_shop) as desk:
-        await desk.planned("nameless")
-        await desk.press("5", "a")
-        await desk.see("Add a config value")
-        desk.burst(*"name", "enter", *"one", "enter")
-        await desk.see("1 value", without="Add a config value")
+    async with workbench(offline_shop) as driver:
+        await driver.planned("nameless")
+        await driver.press("5", "a")
+        await driver.see("Add a config value")
+        driver.burst(*"name", "enter", *"one", "enter")
+        await driver.see("1 value", without="Add a config value")
         await see_in_plan("one")
 
-        await desk.press("enter")
-        await desk.see("Change shop:name")
-        await desk.press(*"two", "enter")
-        await desk.see("two", without="Change shop:name")
+        await driver.press("enter")
+        await driver.see("Change shop:name")
+        await driver.press(*"two", "enter")
+        await driver.see("two", without="Change shop:name")
         await see_in_plan("two")
 
-        await desk.press("d")
-        await desk.see("Remove shop:name?")
-        await desk.press("y")
-        await desk.see("The stack has no config")
+        await driver.press("d")
+        await driver.see("Remove shop:name?")
+        await driver.press("y")
+        await driver.see("The stack has no config")
         await see_in_plan("nameless")
     assert file.read_text().startswith("# Keep this.\n")
 
 
 async def test_a_secret_is_typed_unseen_and_stored_encrypted(offline_shop, workbench):
     offline_shop.write(CONFIGURED)
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("5", "a")
-        await desk.see("Add a config value")
-        await desk.press(*"key", "enter", "ctrl+s", *"hunter2")
-        await desk.see("secret: yes", "•••••••", without="hunter2")
-        await desk.press("enter")
-        await desk.see_row("key", "[secret]")
-        await desk.press("v")
-        await desk.see("hunter2")
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("5", "a")
+        await driver.see("Add a config value")
+        await driver.press(*"key", "enter", "ctrl+s", *"hunter2")
+        await driver.see("secret: yes", "•••••••", without="hunter2")
+        await driver.press("enter")
+        await driver.see_row("key", "[secret]")
+        await driver.press("v")
+        await driver.see("hunter2")
 
     assert "hunter2" not in (offline_shop.folder / "Pulumi.dev.yaml").read_text()
 
 
 async def test_a_refused_key_keeps_what_was_typed(offline_shop, workbench):
-    async with workbench(offline_shop) as desk:
-        await desk.planned()
-        await desk.press("5", "a")
-        await desk.see("Add a config value")
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("5", "a")
+        await driver.see("Add a config value")
 
-        await desk.press(*"a[", "enter", *"precious", "enter")
+        await driver.press(*"a[", "enter", *"precious", "enter")
 
-        await desk.see("error:", "precious", "Add a config value")
+        await driver.see("error:", "precious", "Add a config value")

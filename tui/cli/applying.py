@@ -52,7 +52,7 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
     download = DownloadProgress()
     while True:
         with displaying(lambda: download.line or spinner):
-            plan = await stack.preview(request, download.hear)
+            plan = await stack.preview(request, download.on_event)
         accepted = tuple(
             rename
             for rename in plan.renames
@@ -74,7 +74,7 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
     return plan
 
 
-def require_sound(plan: Plan) -> None:
+def require_no_errors(plan: Plan) -> None:
     if plan.errors:
         say("The preview failed. Nothing was changed.")
         raise click.exceptions.Exit(1)
@@ -110,7 +110,7 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
         if plan.errors and not options.preview_only:
             # An update that began during the preview is the likelier cause, and the clearer message.
             await asyncio.to_thread(stack.require_writable)
-        require_sound(plan)
+        require_no_errors(plan)
     show_plan(stack, plan, diff=options.diff)
     if options.expect_no_changes:
         require_no_changes(plan)

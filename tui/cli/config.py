@@ -55,7 +55,7 @@ def get(key: str, path: bool, as_json: bool) -> None:
         echo_value(reveal(value))
 
 
-class _TakesAValue(click.Command):
+class _SecretSafeCommand(click.Command):
     """Click's own errors quote what they couldn't place, which here may be a secret."""
 
     allow_extra_args = True
@@ -71,7 +71,7 @@ class _TakesAValue(click.Command):
         return extra
 
 
-@config.command("set", cls=_TakesAValue)
+@config.command("set", cls=_SecretSafeCommand)
 @click.argument("key")
 @click.argument("value", required=False)
 @click.option("--secret/--plaintext", default=None, help="Store it encrypted, or not even if it was.")

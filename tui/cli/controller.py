@@ -198,7 +198,7 @@ def _webhook() -> tuple[str, str] | None:
     return url, secret
 
 
-class _Lines(logging.Formatter):
+class _IndentingFormatter(logging.Formatter):
     """A message may come from a repository's code. Its further lines are indented, so that none passes for ours."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -213,7 +213,7 @@ def _without_kopfs_traceback(record: logging.LogRecord) -> bool:
 
 def _log_to_stderr() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_IndentingFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     if not invocation().debug:
         handler.addFilter(_without_kopfs_traceback)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

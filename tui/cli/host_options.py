@@ -82,7 +82,7 @@ def host_options(command: F) -> F:
     return command
 
 
-def reach_of(flags: dict[str, Any]) -> HostSelection:
+def host_selection(flags: dict[str, Any]) -> HostSelection:
     if invocation().sandbox:
         raise StackdeckError("hosts are real, so --sandbox can't reach them")
     options = {name: flags[name.replace("-", "_")] for name in _TRANSPORT_FLAGS}
@@ -97,7 +97,7 @@ def reach_of(flags: dict[str, Any]) -> HostSelection:
             options[name] = ask(question, hidden=True)
     return HostSelection(
         invocation().cwd,
-        [word for each in flags["targets"] for word in text_of(each).split()],
+        [word for each in flags["targets"] for word in read_argument(each).split()],
         flags["project"],
         flags["inventoryfile"],
         [Path(each) for each in flags["modulepath"].split(os.pathsep) if each],
@@ -107,7 +107,7 @@ def reach_of(flags: dict[str, Any]) -> HostSelection:
     )
 
 
-def text_of(argument: str) -> str:
+def read_argument(argument: str) -> str:
     """`@FILE` stands for that file's text, and `-` for the standard input."""
     try:
         if argument.startswith("@"):
@@ -118,7 +118,7 @@ def text_of(argument: str) -> str:
         raise StackdeckError(f"can't read {argument.removeprefix('@')}: {why}") from None
 
 
-def pairs_of(words: Sequence[str]) -> dict[str, str]:
+def parse_pairs(words: Sequence[str]) -> dict[str, str]:
     """A word may be a secret, so the error doesn't quote it."""
     for position, word in enumerate(words, 1):
         if "=" not in word[1:]:
@@ -126,13 +126,13 @@ def pairs_of(words: Sequence[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
-def parameters_of(words: Sequence[str], params: str | None) -> tuple[dict[str, str], Props]:
+def parse_parameters(words: Sequence[str], params: str | None) -> tuple[dict[str, str], Props]:
     if params is None:
-        return pairs_of(words), {}
+        return parse_pairs(words), {}
     if words:
         raise click.UsageError("Give the parameters either as NAME=VALUE or with --params.")
     try:
-        given = json.loads(text_of(params))
+        given = json.loads(read_argument(params))
     except json.JSONDecodeError as error:
         raise click.UsageError(f"--params is not valid JSON: {error.msg}, on line {error.lineno}.") from None
     if not isinstance(given, dict):

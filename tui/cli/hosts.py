@@ -14,11 +14,11 @@ from engine.model.errors import StackdeckError
 from tui.cli.host_options import (
     environment_option,
     host_options,
-    pairs_of,
-    parameters_of,
+    host_selection,
     parameters_option,
-    reach_of,
-    text_of,
+    parse_pairs,
+    parse_parameters,
+    read_argument,
 )
 from tui.cli.host_output import HostOutput
 from tui.cli.terminal import show_json
@@ -60,7 +60,7 @@ def plan() -> None:
 @host_options
 def run_command(text: str, variables: tuple[str, ...], **flags: Any) -> None:
     """Run COMMAND in each host's shell. It may be @FILE, or - for the standard input."""
-    _work(flags, lambda ad_hoc: ad_hoc.command(text_of(text), pairs_of(variables)))
+    _run(flags, lambda ad_hoc: ad_hoc.command(read_argument(text), parse_pairs(variables)))
 
 
 @script.command("run")
@@ -70,7 +70,7 @@ def run_command(text: str, variables: tuple[str, ...], **flags: Any) -> None:
 @host_options
 def run_script(path: str, arguments: tuple[str, ...], variables: tuple[str, ...], **flags: Any) -> None:
     """Copy SCRIPT to each host and run it. Put -- before arguments that start with a hyphen."""
-    _work(flags, lambda ad_hoc: ad_hoc.script(path, arguments, pairs_of(variables)))
+    _run(flags, lambda ad_hoc: ad_hoc.script(path, arguments, parse_pairs(variables)))
 
 
 @file.command()
@@ -79,7 +79,7 @@ def run_script(path: str, arguments: tuple[str, ...], variables: tuple[str, ...]
 @host_options
 def upload(source: str, destination: str, **flags: Any) -> None:
     """Copy a file or a folder to each host."""
-    _work(flags, lambda ad_hoc: ad_hoc.upload(source, destination))
+    _run(flags, lambda ad_hoc: ad_hoc.upload(source, destination))
 
 
 @task.command("run")
@@ -90,7 +90,7 @@ def upload(source: str, destination: str, **flags: Any) -> None:
 @host_options
 def run_task(name: str, words: tuple[str, ...], params: str | None, noop: bool, **flags: Any) -> None:
     """Run a task on each host."""
-    _work(flags, lambda ad_hoc: ad_hoc.task(name, *parameters_of(words, params), noop=noop))
+    _run(flags, lambda ad_hoc: ad_hoc.task(name, *parse_parameters(words, params), noop=noop))
 
 
 @plan.command("run")
@@ -100,17 +100,17 @@ def run_task(name: str, words: tuple[str, ...], params: str | None, noop: bool, 
 @host_options
 def run_plan(name: str, words: tuple[str, ...], params: str | None, **flags: Any) -> None:
     """Run a YAML plan. It is checked, with the plans that it calls, before its first step."""
-    _work(flags, lambda ad_hoc: ad_hoc.plan(name, *parameters_of(words, params)), is_plan=True)
+    _run(flags, lambda ad_hoc: ad_hoc.plan(name, *parse_parameters(words, params)), is_plan=True)
 
 
-def _work(
+def _run(
     flags: dict[str, Any], work: Callable[[AdHocRunner], Awaitable[AdHocResult]], *, is_plan: bool = False
 ) -> None:
     if not (flags["targets"] or is_plan):
         raise click.UsageError("Name the hosts with --targets.")
     output = HostOutput(is_plan, flags["format_"] == "json", flags["stream"], flags["verbose"])
     try:
-        ad_hoc, began = AdHocRunner(reach_of(flags), output), time.monotonic()
+        ad_hoc, began = AdHocRunner(host_selection(flags), output), time.monotonic()
         outcome = asyncio.run(_until_stopped(work(ad_hoc)))
     except StackdeckError as error:
         if output.as_json:

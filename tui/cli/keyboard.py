@@ -11,7 +11,7 @@ import termios
 import threading
 from collections.abc import Callable
 
-called_off = threading.Event()
+reads_cancelled = threading.Event()
 """While it is set, every read gives None."""
 
 _LOCAL_MODES = 3
@@ -35,7 +35,7 @@ def _read_line(terminal: int, show_question: Callable[[], None], *, hidden: bool
         show_question()
         line = b""
         while not line.endswith(b"\n"):
-            if called_off.is_set():
+            if reads_cancelled.is_set():
                 return None
             if select.select([terminal], [], [], 0.1)[0]:
                 if not (typed := os.read(terminal, 4096)):

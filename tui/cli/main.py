@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from tui.cli.options import Invocation, common_options
-from tui.cli.output import failure_of_results, protect_streams
+from tui.cli.output import protect_streams, stdout_failure
 from tui.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
@@ -103,7 +103,7 @@ def _run(invocation: Invocation) -> None:
         with on_hangup(act_as_ctrl_c):
             stackdeck.main(obj=invocation, prog_name="stackdeck")
     except SystemExit:
-        if failure := failure_of_results():
+        if failure := stdout_failure():
             raise _error(f"the output is incomplete: {failure.strerror}") from failure
         raise
     except FileNotFoundError as error:

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, Te
 
 from engine.api.project import OpenProject, Sandbox
 from engine.api.stack import Stack
-from tui.cli.keyboard import called_off
+from tui.cli.keyboard import reads_cancelled
 from tui.cli.options import invocation
 from tui.cli.terminal import ask_passphrase, is_interactive, notices, say
 
@@ -19,19 +19,19 @@ P = ParamSpec("P")
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
-    async def leaving_no_question(work: Coroutine[Any, Any, None]) -> None:
+    async def then_cancel_reads(work: Coroutine[Any, Any, None]) -> None:
         try:
             await work
         finally:
-            called_off.set()
+            reads_cancelled.set()
 
     @functools.wraps(command)
     def run(*arguments: P.args, **options: P.kwargs) -> None:
         if invocation().debug:
             logging.basicConfig(level=logging.WARNING)
             logging.getLogger("engine").setLevel(logging.DEBUG)
-        called_off.clear()
-        asyncio.run(leaving_no_question(command(*arguments, **options)))
+        reads_cancelled.clear()
+        asyncio.run(then_cancel_reads(command(*arguments, **options)))
 
     return run
 

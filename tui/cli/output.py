@@ -76,7 +76,7 @@ def protect_streams() -> None:
         setattr(sys, f"__{name}__", protected)
 
 
-def failure_of_results() -> OSError | None:
+def stdout_failure() -> OSError | None:
     """Why standard output is incomplete, unless its reader left."""
     if "stdout" not in _descriptors:
         return None

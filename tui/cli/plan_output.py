@@ -54,23 +54,27 @@ def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
 
 
 def _cells(step: Step, guide: str) -> list[Text]:
-    look = OP_STYLES[step.op]
+    op_style = OP_STYLES[step.op]
     fields = [format_path(path) for path in step.changed[:_MAX_FIELDS]] + ["…"] * (
         len(step.changed) > _MAX_FIELDS
     )
     return [
-        Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(row_name(step.record))),
+        Text.assemble(
+            (f"{op_style.sign} ", op_style.style), (guide, "guide"), literal(row_name(step.record))
+        ),
         literal(step.urn.kind, "muted"),
-        literal(planned_word(step), look.style),
+        literal(planned_word(step), op_style.style),
         literal("; ".join(filter(None, [", ".join(fields), *step.notes])), "muted"),
     ]
 
 
 def _in_detail(step: Step) -> list[Text]:
-    look = OP_STYLES[step.op]
+    op_style = OP_STYLES[step.op]
     place = literal(f"  {step.location}" if step.location else "", "muted")
     title = Text.assemble(
-        literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place
+        literal(f"{op_style.sign} {planned_word(step)} ", op_style.style),
+        literal(step.urn.label, "heading"),
+        place,
     )
     own = replace(step, notes=(), also_deletes=())
     remarks = [*(remark for each, remark in cautions([own]) if each is own and remark), *step.notes]

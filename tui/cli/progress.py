@@ -11,7 +11,7 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Step
-from tui.cli.keyboard import called_off
+from tui.cli.keyboard import reads_cancelled
 from tui.cli.output import written_in_background
 from tui.cli.terminal import displaying, notices, say, show
 from tui.signals import stopped_by_signals
@@ -40,7 +40,7 @@ class DownloadProgress:
             self._said.add(label)
             say(f"{label}...")
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):
             self.advance(event.label, event.done, event.total)
 
@@ -59,7 +59,7 @@ class UpdateProgress:
 
     def __call__(self, event: Event) -> None:
         show_diagnostics(event)
-        self._download.hear(event)
+        self._download.on_event(event)
         match event:
             case StepStarted(step):
                 self._running[step.key] = step, time.monotonic(), ""
@@ -97,7 +97,7 @@ def following_update(
 
     def stop_gracefully() -> None:
         stop.set()
-        called_off.set()
+        reads_cancelled.set()
         say("Stopping: running steps will end, and no more start. Press Ctrl+C again to abandon them.")
 
     with (
@@ -109,10 +109,10 @@ def following_update(
 
 
 def _line(step: Step, word: str, remark: str, style: str = "") -> Text:
-    look = OP_STYLES[step.op]
+    op_style = OP_STYLES[step.op]
     return Text.assemble(
-        (f"{look.sign} ", look.style),
+        (f"{op_style.sign} ", op_style.style),
         literal(step.urn.label),
-        (f" {word} ", style or look.style),
+        (f" {word} ", style or op_style.style),
         literal(remark, "muted"),
     )

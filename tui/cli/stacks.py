@@ -46,7 +46,7 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         [
             literal(f"{opened.project.name}/{opened.name}", "heading"),
             *(literal(fact, "muted") for fact in facts),
-            *_obstacles(opened),
+            *_blockers(opened),
             Text(),
         ]
     )
@@ -82,7 +82,7 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         )
 
 
-def _obstacles(opened: Stack) -> list[Text]:
+def _blockers(opened: Stack) -> list[Text]:
     """What an update would be told now."""
     try:
         opened.require_writable()

@@ -9,7 +9,7 @@ import click
 from engine.api.local import write_atomically
 from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
-from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_sound
+from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
 from tui.cli.opening import asynchronous, working_stack
 from tui.cli.options import F, common_options, json_option, yes_option
 from tui.cli.plan_output import plan_json, show_plan
@@ -93,7 +93,7 @@ async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path |
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
         if as_json:
             show_json(plan_json(plan, stack.config(), sames=show_sames))
-        require_sound(plan)
+        require_no_errors(plan)
         if not as_json:
             show_plan(stack, plan, diff=diff)
         if save_plan:

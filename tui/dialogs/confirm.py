@@ -18,7 +18,7 @@ _DETAILS, _MESSAGE = "details", "message"
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class ConfirmTarget:
     """The stack that a plan is for."""
 
     place: str
@@ -27,7 +27,7 @@ class Subject:
     cluster: str
     """For a plan that names none."""
     backend: str
-    obstacle: Callable[[], str]
+    blocker: Callable[[], str]
     """Why the plan can't be confirmed just now, if so."""
     facts: Sequence[tuple[str, str]] = ()
     takes_message: bool = True
@@ -36,32 +36,32 @@ class Subject:
 class ConfirmPlan(Question):
     """It approves the plan that it opened on. Once that is out of date, it approves nothing."""
 
-    def __init__(self, subject: Subject, plan: Plan, *, left_out: int = 0) -> None:
+    def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
         kind, typed = plan.request.kind, needs_typed_name(plan)
         version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
         super().__init__(
-            f"{TITLES[kind]} {subject.place}{version}?",
+            f"{TITLES[kind]} {target.place}{version}?",
             [Text()],
-            (YES, NO, _DETAILS, *[_MESSAGE] * subject.takes_message),
-            typed=subject.name if typed else "",
+            (YES, NO, _DETAILS, *[_MESSAGE] * target.takes_message),
+            typed=target.name if typed else "",
             why_typed="This deletes everything. " if kind is Kind.DESTROY else "This loses stored data. ",
             classes="-danger" if typed else "",
         )
         self.message = ""
-        self._subject = subject
+        self._target = target
         self._plan = plan
         self._left_out = left_out
         self._in_detail = False
-        self._obstacle = ""
+        self._blocker = ""
 
     def on_mount(self) -> None:
         self.body.show(self._lines(lambda: plan_overview(self._plan)))
         self.set_interval(0.05, self._check)
 
-    def is_open_to(self, answer: str) -> bool:
-        return answer != YES or not self._subject.obstacle()
+    def is_enabled(self, answer: str) -> bool:
+        return answer != YES or not self._target.blocker()
 
-    def take(self, answer: str) -> None:
+    def handle_answer(self, answer: str) -> None:
         if answer == _DETAILS:
             self._in_detail = not self._in_detail
             self.set_class(self._in_detail, "-tall")
@@ -77,9 +77,9 @@ class ConfirmPlan(Question):
         self.body.show(await asyncio.to_thread(self._lines, view), fresh=True)
 
     def _lines(self, view: Callable[[], list[Text]]) -> list[Text]:
-        subject = self._subject
-        target = target_words(self._plan.basis.targets.values()) or subject.cluster
-        where = [*subject.facts, ("cluster", target), ("state", subject.backend)]
+        target = self._target
+        cluster = target_words(self._plan.basis.targets.values()) or target.cluster
+        where = [*target.facts, ("cluster", cluster), ("state", target.backend)]
         about = plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
         return sections(about, view())
 
@@ -91,7 +91,7 @@ class ConfirmPlan(Question):
             await self._show_body()
 
     def _check(self) -> None:
-        if (obstacle := self._subject.obstacle()) != self._obstacle:
-            self._obstacle = obstacle
-            self.show_remark([literal(obstacle, "warning")] if obstacle else [])
+        if (blocker := self._target.blocker()) != self._blocker:
+            self._blocker = blocker
+            self.show_remark([literal(blocker, "warning")] if blocker else [])
             self.show_answers()

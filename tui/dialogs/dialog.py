@@ -27,7 +27,7 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
         self.body.display = bool(lines)
         self.remark = Lines(classes="remark")
         self.remark.display = False
-        self.unwanted = False
+        self.is_cancelled = False
         self._title = title
         self._answered = False
 
@@ -52,7 +52,7 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
         self.answer(None)
 
     def on_screen_resume(self) -> None:
-        if self.unwanted:
+        if self.is_cancelled:
             self.answer(None)
 
 
@@ -63,7 +63,7 @@ async def ask(app: App[Any], dialog: Dialog[T]) -> T | None:
     try:
         return await answer
     except asyncio.CancelledError:
-        dialog.unwanted = True
+        dialog.is_cancelled = True
         if app.is_running:
             dialog.answer(None)
         raise

@@ -42,7 +42,7 @@ class Question(Dialog[str]):
     ) -> None:
         super().__init__(title, lines, classes=classes)
         self.answers = answers
-        self._harmless = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
+        self._default = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
         self._typed = typed
         self._why_typed = why_typed
         self._choices = Choices(self._pick, beside=self.beside_answers)
@@ -73,21 +73,21 @@ class Question(Dialog[str]):
         )
         return literal(hint if len(hint) <= room and len(self.answers) > 1 else "", "muted")
 
-    def is_open_to(self, answer: str) -> bool:
+    def is_enabled(self, answer: str) -> bool:
         return True
 
     def show_answers(self) -> None:
-        if not self.is_open_to(self.answers[self._chosen]):
-            self._chosen = self._harmless
-        labels = [literal(f" {each} ", "" if self.is_open_to(each) else "guide") for each in self.answers]
+        if not self.is_enabled(self.answers[self._chosen]):
+            self._chosen = self._default
+        labels = [literal(f" {each} ", "" if self.is_enabled(each) else "guide") for each in self.answers]
         self._choices.show(labels, self._chosen)
 
-    def take(self, answer: str) -> None:
+    def handle_answer(self, answer: str) -> None:
         self.answer(answer)
 
     def action_choose(self, step: int) -> None:
         self._chosen = (self._chosen + step) % len(self.answers)
-        if not self.is_open_to(self.answers[self._chosen]):
+        if not self.is_enabled(self.answers[self._chosen]):
             self._chosen = (self._chosen + step) % len(self.answers)
         self.show_answers()
 
@@ -108,11 +108,11 @@ class Question(Dialog[str]):
             self.answer(None)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._chosen = self.answers.index(YES) if event.value == self._typed else self._harmless
+        self._chosen = self.answers.index(YES) if event.value == self._typed else self._default
         self.show_answers()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        mistyped = event.value not in ("", self._typed) and self._chosen == self._harmless
+        mistyped = event.value not in ("", self._typed) and self._chosen == self._default
         self._pick(self.answers.index(YES) if mistyped else self._chosen)
 
     def _pick(self, index: int) -> None:
@@ -121,5 +121,5 @@ class Question(Dialog[str]):
             self.show_remark(
                 [literal(f'"{self._typed}" has not been typed. Esc leaves everything as it is.', "error")]
             )
-        elif self.is_open_to(answer):
-            self.take(answer)
+        elif self.is_enabled(answer):
+            self.handle_answer(answer)

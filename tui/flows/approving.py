@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from engine.model.plan import Kind, Plan, Request, Step
-from tui.dialogs.confirm import ConfirmPlan, Subject
+from tui.dialogs.confirm import ConfirmPlan, ConfirmTarget
 from tui.dialogs.question import NO, YES, Question
 from tui.flows.context import StackContext
-from tui.flows.unlocking import unlocked
-from tui.models.workbench import Workbench
+from tui.flows.unlocking import with_passphrase
+from tui.models.workbench import WorkbenchModel
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.frame import backend_of, target_of
 from tui.views.step_pages import all_diffs
@@ -26,109 +26,107 @@ _NOTHING_TO_DO = {
 }
 
 
-async def is_writable(host: StackContext) -> bool:
+async def is_writable(ui: StackContext) -> bool:
     """Says why, if it isn't."""
-    await host.bench.read_again()
-    stored = host.bench.stored
-    if host.bench.updating:
-        host.say("An update is running.")
-    elif stored.living_holder:
-        host.say(f"The stack is locked by {stored.living_holder}.")
+    await ui.model.read_stored_state()
+    stored = ui.model.stored
+    if ui.model.updating:
+        ui.say("An update is running.")
+    elif stored.active_holder:
+        ui.say(f"The stack is locked by {stored.active_holder}.")
     elif stored.needs_recovery:
-        host.say(f"An update was interrupted. {host.keys['fix']} recovers it.")
-    return not (host.bench.updating or stored.living_holder or stored.needs_recovery)
+        ui.say(f"An update was interrupted. {ui.keys['fix']} recovers it.")
+    return not (ui.model.updating or stored.active_holder or stored.needs_recovery)
 
 
-async def update(host: StackContext) -> None:
+async def update(ui: StackContext) -> None:
     """Of what is ticked in the program's plan."""
-    planner = host.bench.planner
-    if not await is_writable(host):
+    planner = ui.model.planner
+    if not await is_writable(ui):
         return
-    host.show_pane("preview")
-    await planner.settled()
-    ticks, edition = planner.ticks, planner.edition
+    ui.show_pane("preview")
+    await planner.up_to_date()
+    ticks, revision = planner.ticks, planner.revision
     if planner.failure or planner.plan is None:
-        host.say("The preview failed, so there is no plan to approve.")
+        ui.say("The preview failed, so there is no plan to approve.")
     elif not planner.plan.has_work and planner.plan.drift:
-        host.say(
-            f"There is only drift. {host.keys['tick']} on its row ticks it, so that the update undoes it."
-        )
+        ui.say(f"There is only drift. {ui.keys['tick']} on its row ticks it, so that the update undoes it.")
     elif not planner.plan.has_work:
-        host.say("No changes: there is nothing to update.")
+        ui.say("No changes: there is nothing to update.")
     elif ticks.unticked and ticks.unticked == ticks.tickable:
-        host.say(
-            f"Nothing is ticked. {host.keys['tick']} ticks a change, and {host.keys['tick_all']} all of them."
-        )
+        ui.say(f"Nothing is ticked. {ui.keys['tick']} ticks a change, and {ui.keys['tick_all']} all of them.")
     else:
         left_out = len(ticks.unticked)
         plan = await planner.ticked_plan()
-        if await _is_sound(host, plan):
-            await _confirm(host, ConfirmPlan(_subject(host.bench, edition), plan, left_out=left_out), plan)
+        if await _check_preview(ui, plan):
+            await _confirm(
+                ui, ConfirmPlan(_confirm_target(ui.model, revision), plan, left_out=left_out), plan
+            )
 
 
-async def propose(host: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
+async def propose(ui: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
     """A plan other than the program's. It is on screen only while it is being approved and applied."""
-    bench = host.bench
-    if not await is_writable(host):
+    model = ui.model
+    if not await is_writable(ui):
         return
-    host.say(f"{TITLES[request.kind]}: planning…")
-    await bench.planner.idle()
-    plan = await unlocked(host, lambda: bench.planner.aside(request))
-    host.say("")
-    if not await _is_sound(host, plan):
+    ui.say(f"{TITLES[request.kind]}: planning…")
+    await model.planner.idle()
+    plan = await with_passphrase(ui, lambda: model.planner.preview_separately(request))
+    ui.say("")
+    if not await _check_preview(ui, plan):
         return
     if not plan.has_work and not even_if_empty:
-        host.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
+        ui.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
         return
-    origin = host.pane_name
-    bench.proposal = plan
-    host.show_pane("preview")
+    origin = ui.pane_name
+    model.proposal = plan
+    ui.show_pane("preview")
     approved = False
     try:
-        approved = await _confirm(host, ConfirmPlan(_subject(bench, bench.planner.edition), plan), plan)
+        approved = await _confirm(ui, ConfirmPlan(_confirm_target(model, model.planner.revision), plan), plan)
     finally:
         if not approved:
-            bench.proposal = None
-            host.show_pane(origin)
+            model.proposal = None
+            ui.show_pane(origin)
 
 
-def _subject(bench: Workbench, edition: int) -> Subject:
-    """`edition` is the planner's, from when the plan was made."""
+def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
+    """`revision` is the planner's, from when the plan was made."""
 
-    def obstacle() -> str:
-        if bench.planner.edition != edition:
+    def blocker() -> str:
+        if model.planner.revision != revision:
             return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
-        if bench.planner.busy:
+        if model.planner.busy:
             return "Something has changed. Checking whether the plan still holds…"
-        holder = bench.stored.living_holder
+        holder = model.stored.active_holder
         return f"The stack is now locked by {holder}." if holder else ""
 
-    stack = bench.stack
-    return Subject(
-        f"{stack.project.name} / {stack.name}", stack.name, target_of(bench), backend_of(bench), obstacle
+    stack = model.stack
+    return ConfirmTarget(
+        f"{stack.project.name} / {stack.name}", stack.name, target_of(model), backend_of(model), blocker
     )
 
 
-async def _is_sound(host: StackContext, plan: Plan) -> bool:
+async def _check_preview(ui: StackContext, plan: Plan) -> bool:
     if plan.errors:
         lines = sections(all_diagnostic_lines(plan.errors), [literal("Nothing was changed.", "muted")])
-        await host.ask(
+        await ui.ask(
             Question(f"{TITLES[plan.request.kind]}: the preview failed", lines, ["close"], classes="-danger")
         )
     return not plan.errors
 
 
-async def _confirm(host: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
+async def _confirm(ui: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
     """The update runs on after the flow, so that another flow can stop it."""
-    if await host.ask(dialog) != YES:
+    if await ui.ask(dialog) != YES:
         return False
-    host.tasks.start("apply", lambda: _apply(host, plan, dialog.message))
+    ui.tasks.start("apply", lambda: _apply(ui, plan, dialog.message))
     await asyncio.sleep(0)
     return True
 
 
-async def _apply(host: StackContext, plan: Plan, message: str) -> None:
-    bench = host.bench
+async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
+    model = ui.model
 
     answer: str | None = None
 
@@ -136,22 +134,22 @@ async def _apply(host: StackContext, plan: Plan, message: str) -> None:
         nonlocal answer
         if answer == _ALL and not cautions([step]):
             return True
-        given = await host.ask(_unseen_step(step, bench.stack.name))
+        given = await ui.ask(_unplanned_step_question(step, model.stack.name))
         answer = _ALL if given == YES and answer == _ALL else given
         return given in (YES, _ALL)
 
     try:
-        await unlocked(host, lambda: bench.apply(plan, message, ask_about))
+        await with_passphrase(ui, lambda: model.apply(plan, message, ask_about))
     finally:
-        bench.proposal = None
-        bench.changed()
-    if bench.run and bench.run.result and bench.run.result.succeeded and plan.request.kind is Kind.IMPORT:
+        model.proposal = None
+        model.changed()
+    if model.run and model.run.result and model.run.result.succeeded and plan.request.kind is Kind.IMPORT:
         await _show_code(
-            host, [bench.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
+            ui, [model.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
         )
 
 
-def _unseen_step(step: Step, stack: str) -> Question:
+def _unplanned_step_question(step: Step, stack: str) -> Question:
     title, is_risky = "The preview couldn't show this step. Do it?", bool(cautions([step]))
     why = "It depends on a value that was not known then, or that has changed. No stops the update."
     why += "" if is_risky else " All says yes to the rest too, apart from deletes and replacements."
@@ -161,13 +159,10 @@ def _unseen_step(step: Step, stack: str) -> Question:
     return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
 
 
-async def _show_code(host: StackContext, declarations: Sequence[str]) -> None:
+async def _show_code(ui: StackContext, declarations: Sequence[str]) -> None:
     code = "\n".join(declarations)
     why = literal("Add this to the program. Until then the preview fails, since the resource is protected.")
     lines = sections([why], [Text.assemble("  ", literal(line, "string")) for line in code.splitlines()])
-    if (
-        await host.ask(Question("Imported", lines, ["copy the code", "ok"], classes="-wide"))
-        == "copy the code"
-    ):
-        host.app.copy_to_clipboard(code)
-        host.say("Copied the code.")
+    if await ui.ask(Question("Imported", lines, ["copy the code", "ok"], classes="-wide")) == "copy the code":
+        ui.app.copy_to_clipboard(code)
+        ui.say("Copied the code.")

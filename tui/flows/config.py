@@ -11,33 +11,33 @@ from engine.model.values import Secret, Value
 from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
-from tui.flows.unlocking import unlocked
+from tui.flows.unlocking import with_passphrase
 from tui.views.text import literal, printable
 
 
-async def add_value(host: StackContext) -> None:
+async def add_value(ui: StackContext) -> None:
     fields = [FormField("key", example="replicas, or db.hosts[0]"), FormField("value", may_be_secret=True)]
-    await _ask_and_set(host, "Add a config value", fields, None)
+    await _ask_and_set(ui, "Add a config value", fields, None)
 
 
-async def change_value(host: StackContext, path: PropertyPath, value: Value) -> None:
+async def change_value(ui: StackContext, path: PropertyPath, value: Value) -> None:
     secret = isinstance(value, Secret)
     text = "" if secret or value is None else value if isinstance(value, str) else str(value).lower()
     if printable(text) != text:
-        host.say(f"This value doesn't fit on one line. {host.keys['edit']} opens the file.")
+        ui.say(f"This value doesn't fit on one line. {ui.keys['edit']} opens the file.")
         return
     field = FormField("value", text, "a new secret" if secret else "", hidden=secret, may_be_secret=True)
-    await _ask_and_set(host, f"Change {format_path(path)}", [field], path)
+    await _ask_and_set(ui, f"Change {format_path(path)}", [field], path)
 
 
-async def ask_for_missing(host: StackContext, error: Diagnostic) -> None:
+async def ask_for_missing(ui: StackContext, error: Diagnostic) -> None:
     """It closes by itself if a save makes the value needless."""
-    key, planner = error.missing_config, host.bench.planner
+    key, planner = error.missing_config, ui.model.planner
     assert key is not None
     field = FormField(
         "value", hidden=error.missing_config_is_secret, may_be_secret=not error.missing_config_is_secret
     )
-    asking = asyncio.ensure_future(_ask_and_set(host, f"The program needs {key}", [field], (key,)))
+    asking = asyncio.ensure_future(_ask_and_set(ui, f"The program needs {key}", [field], (key,)))
     try:
         while not asking.done() and planner.failure and planner.failure.missing_config:
             await asyncio.wait([asking], timeout=0.2)
@@ -45,18 +45,18 @@ async def ask_for_missing(host: StackContext, error: Diagnostic) -> None:
         asking.cancel()
 
 
-async def remove_value(host: StackContext, path: PropertyPath) -> None:
-    bench = host.bench
-    lines = [literal(f"It is taken out of {bench.config_file.name}.")]
-    if await host.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
-        await asyncio.to_thread(bench.stack.remove_config, _key(path), path=len(path) > 1)
-        await bench.read_again()
+async def remove_value(ui: StackContext, path: PropertyPath) -> None:
+    model = ui.model
+    lines = [literal(f"It is taken out of {model.config_file.name}.")]
+    if await ui.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
+        await asyncio.to_thread(model.stack.remove_config, _key(path), path=len(path) > 1)
+        await model.read_stored_state()
 
 
 async def _ask_and_set(
-    host: StackContext, title: str, fields: list[FormField], path: PropertyPath | None
+    ui: StackContext, title: str, fields: list[FormField], path: PropertyPath | None
 ) -> None:
-    bench = host.bench
+    model = ui.model
 
     async def submit(values: Values) -> None:
         key = _key(path) if path else values["key"].strip()
@@ -65,20 +65,20 @@ async def _ask_and_set(
         if form.secret and not values["value"]:
             raise StackdeckError("the secret is empty", hint="Esc leaves it as it is.")
         is_path = len(path) > 1 if path else any(sign in key for sign in ".[")
-        project = bench.stack.project.name
+        project = model.stack.project.name
         secret = form.secret or is_credential_setting(
             key_path(key, project, path=is_path), values["value"], project
         )
-        await unlocked(
-            host,
+        await with_passphrase(
+            ui,
             lambda: asyncio.to_thread(
-                bench.stack.set_config, key, values["value"], secret=secret, path=is_path
+                model.stack.set_config, key, values["value"], secret=secret, path=is_path
             ),
         )
 
-    form = Form(title, fields, [literal(f"It is written to {bench.config_file.name}.", "muted")], submit)
-    if await host.ask(form):
-        await bench.read_again()
+    form = Form(title, fields, [literal(f"It is written to {model.config_file.name}.", "muted")], submit)
+    if await ui.ask(form):
+        await model.read_stored_state()
 
 
 def _key(path: PropertyPath) -> str:

@@ -8,7 +8,7 @@ from textual.app import App
 from engine.api.stack import Stack
 from tui.dialogs.dialog import Dialog
 from tui.models.tasks import Tasks
-from tui.models.workbench import Workbench
+from tui.models.workbench import WorkbenchModel
 from tui.preferences.keys import Keymap
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class ScreenContext(Protocol):
 class StackContext(ScreenContext, Protocol):
     """The screen of an open stack."""
 
-    bench: Workbench
+    model: WorkbenchModel
 
     def switch_to(self, stack: Stack | None) -> None:
         """None ends the app."""

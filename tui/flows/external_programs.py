@@ -13,9 +13,9 @@ from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
 from tui.flows.context import StackContext
 
-_TAKE_GOTO = ("code", "code-insiders", "codium", "cursor")
-_TAKE_A_COLON = ("subl", "zed", "hx", "helix")
-_TAKE_LINE = ("idea", "pycharm", "kate")
+_GOTO_EDITORS = ("code", "code-insiders", "codium", "cursor")
+_COLON_EDITORS = ("subl", "zed", "hx", "helix")
+_LINE_FLAG_EDITORS = ("idea", "pycharm", "kate")
 # A command that ends this soon has failed, and its last words would vanish with the switch of screens.
 _PAUSE_AFTER_FAILURE = (
     'start=$(date +%s); "$@" && exit; status=$?; [ $(($(date +%s) - start)) -gt 5 ] && exit; '
@@ -39,28 +39,28 @@ def editor_command(path: Path, line: int | None) -> list[str]:
     name = Path(words[0]).name
     if line is None:
         return [*words, str(path)]
-    if name in _TAKE_GOTO + _TAKE_A_COLON:
-        return [*words, *["--goto"] * (name in _TAKE_GOTO), f"{path}:{line}"]
-    return [*words, *(["--line", str(line)] if name in _TAKE_LINE else [f"+{line}"]), str(path)]
+    if name in _GOTO_EDITORS + _COLON_EDITORS:
+        return [*words, *["--goto"] * (name in _GOTO_EDITORS), f"{path}:{line}"]
+    return [*words, *(["--line", str(line)] if name in _LINE_FLAG_EDITORS else [f"+{line}"]), str(path)]
 
 
-async def open_editor(host: StackContext, location: Location) -> None:
-    path = host.bench.stack.project.root / location.path
-    await _hand_over(host, await asyncio.to_thread(editor_command, path, location.line))
+async def open_editor(ui: StackContext, location: Location) -> None:
+    path = ui.model.stack.project.root / location.path
+    await _run_in_terminal(ui, await asyncio.to_thread(editor_command, path, location.line))
 
 
-async def open_shell(host: StackContext, pod: LiveObject, container: str) -> None:
-    with host.bench.live.shell(pod.key, container) as command:
-        await _hand_over(host, command)
+async def open_shell(ui: StackContext, pod: LiveObject, container: str) -> None:
+    with ui.model.live.shell(pod.key, container) as command:
+        await _run_in_terminal(ui, command)
 
 
-async def _hand_over(host: StackContext, command: Sequence[str]) -> None:
+async def _run_in_terminal(ui: StackContext, command: Sequence[str]) -> None:
     # Ctrl+C reaches this process too, and is meant for the other.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     failure: BaseException | None = None
     try:
         # Textual comes back only if the block ends without raising.
-        with host.app.batch_update(), host.app.suspend():
+        with ui.app.batch_update(), ui.app.suspend():
             try:
                 child = await asyncio.create_subprocess_exec("sh", "-c", _PAUSE_AFTER_FAILURE, "sh", *command)
                 await child.wait()
@@ -68,6 +68,6 @@ async def _hand_over(host: StackContext, command: Sequence[str]) -> None:
                 failure = error
     finally:
         signal.signal(signal.SIGINT, previous)
-    host.app.screen.refresh(layout=True)
+    ui.app.screen.refresh(layout=True)
     if failure:
         raise failure

@@ -19,39 +19,39 @@ from tui.views.diagnostics import describe_failure, diagnostic_lines
 _AGAIN = "try again"
 
 
-async def work(app: StackdeckApp, opening: OpenRequest) -> None:
+async def open_screens(app: StackdeckApp, request: OpenRequest) -> None:
     """Until the app ends."""
-    if opening.gitops:
-        return await _watch_cluster(app, opening)
-    folder = opening.folder
+    if request.gitops:
+        return await _open_gitops(app, request)
+    folder = request.folder
     while True:
         try:
             try:
                 project = await asyncio.to_thread(
-                    OpenProject, folder, sandbox=opening.sandbox, prompt=refuse_to_prompt
+                    OpenProject, folder, sandbox=request.sandbox, prompt=refuse_to_prompt
                 )
             except NoProjectError:
                 choice: Path | RestartRequest | None = await choose_project(app, folder)
                 if choice is RestartRequest.GITOPS:
-                    return await _watch_cluster(app, opening)
+                    return await _open_gitops(app, request)
                 if not isinstance(choice, Path):
                     return app.exit(choice)
                 folder = choice
             else:
-                return await _work_on(app, project, opening.stack)
+                return await _open_stacks(app, project, request.stack)
         except Exception as error:
             lines = diagnostic_lines(describe_failure(error))
             if await ask(app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
                 return app.exit(return_code=1)
 
 
-async def _watch_cluster(app: StackdeckApp, opening: OpenRequest) -> None:
-    screen = GitOpsScreen(app, Sandbox().kubeconfig if opening.sandbox else None)
+async def _open_gitops(app: StackdeckApp, request: OpenRequest) -> None:
+    screen = GitOpsScreen(app, Sandbox().kubeconfig if request.sandbox else None)
     app.on_new_preferences = screen.changed
     await app.push_screen(screen, lambda _: app.exit())
 
 
-async def _work_on(app: StackdeckApp, project: OpenProject, name: str | None) -> None:
+async def _open_stacks(app: StackdeckApp, project: OpenProject, name: str | None) -> None:
     stack: Stack | None
     try:
         stack = await asyncio.to_thread(project.open, name)
@@ -60,7 +60,7 @@ async def _work_on(app: StackdeckApp, project: OpenProject, name: str | None) ->
     while stack:
         following: asyncio.Future[Stack | None] = asyncio.get_running_loop().create_future()
         screen = MainScreen(app, project, stack)
-        app.on_new_preferences = screen.bench.changed
+        app.on_new_preferences = screen.model.changed
         app.push_screen(screen, following.set_result)
         stack = await asyncio.shield(following)
     app.exit()

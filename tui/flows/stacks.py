@@ -21,15 +21,15 @@ from tui.views.text import ago, joined, literal, plural
 _KEYS = {"enter": "open", "n": "new", "d": "remove"}
 
 
-async def switch_stack(host: StackContext) -> None:
-    bench = host.bench
-    if bench.updating:
-        host.say("An update is running.")
+async def switch_stack(ui: StackContext) -> None:
+    model = ui.model
+    if model.updating:
+        ui.say("An update is running.")
         return
-    stack = await choose_stack(host.app, bench.project, bench.stack.name)
-    was_removed = bench.stack.name not in await asyncio.to_thread(bench.project.stack_names)
-    if was_removed or (stack and stack.name != bench.stack.name):
-        host.switch_to(stack)
+    stack = await choose_stack(ui.app, model.project, model.stack.name)
+    was_removed = model.stack.name not in await asyncio.to_thread(model.project.stack_names)
+    if was_removed or (stack and stack.name != model.stack.name):
+        ui.switch_to(stack)
 
 
 async def choose_stack(

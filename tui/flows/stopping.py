@@ -11,8 +11,8 @@ from tui.views.text import facts
 _ABANDON = "abandon"
 
 
-async def stop_update(host: StackContext, title: str = "Stop the update?") -> bool:
-    run = host.bench.run
+async def stop_update(ui: StackContext, title: str = "Stop the update?") -> bool:
+    run = ui.model.run
     assert run is not None
     lines = facts(
         [
@@ -24,30 +24,30 @@ async def stop_update(host: StackContext, title: str = "Stop the update?") -> bo
             ),
         ]
     )
-    answer = await host.ask(Question(title, lines, (YES, NO, _ABANDON)))
+    answer = await ui.ask(Question(title, lines, (YES, NO, _ABANDON)))
     if answer in (YES, _ABANDON):
         run.stop.set()
     if answer == _ABANDON and run.running:
-        host.bench.abandon()
+        ui.model.abandon()
     return answer in (YES, _ABANDON)
 
 
-async def let_running_steps_end(host: StackContext) -> None:
+async def let_running_steps_end(ui: StackContext) -> None:
     """For a screen that closes during an update: after a hangup, SIGTERM or a crash."""
-    run = host.bench.run
-    if run is None or not host.tasks.is_running("update"):
+    run = ui.model.run
+    if run is None or not ui.tasks.is_running("update"):
         return
     run.stop.set()
-    if not host.app.is_headless:
+    if not ui.app.is_headless:
         print("Stopping: running steps will end. Press Ctrl+C to abandon them.", file=sys.__stderr__)
-    with on_signals(host.bench.abandon, signal.SIGINT):
-        await host.tasks.finished("update")
+    with on_signals(ui.model.abandon, signal.SIGINT):
+        await ui.tasks.finished("update")
 
 
-async def stop_and_quit(host: StackContext) -> None:
+async def stop_and_quit(ui: StackContext) -> None:
     async def quit_at_the_end() -> None:
-        await host.tasks.finished("apply")
-        host.app.exit()
+        await ui.tasks.finished("apply")
+        ui.app.exit()
 
-    if await stop_update(host, "Stop the update, and quit?"):
-        host.tasks.start("quit", quit_at_the_end)
+    if await stop_update(ui, "Stop the update, and quit?"):
+        ui.tasks.start("quit", quit_at_the_end)

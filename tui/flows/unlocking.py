@@ -23,17 +23,17 @@ def refuse_to_prompt(new: bool) -> str:
     raise PassphraseError("a passphrase is needed to read this stack's secrets")
 
 
-async def unlocked(host: StackContext, work: Callable[[], Awaitable[T]]) -> T:
+async def with_passphrase(ui: StackContext, work: Callable[[], Awaitable[T]]) -> T:
     """Does `work`, again after each passphrase that it needs. If none is given, the flow ends."""
     while True:
         try:
             return await work()
         except PassphraseError as error:
-            if not await ask_passphrase(host, error):
+            if not await ask_passphrase(ui, error):
                 raise asyncio.CancelledError from None
 
 
-async def ask_passphrase(host: StackContext, error: PassphraseError) -> bool:
+async def ask_passphrase(ui: StackContext, error: PassphraseError) -> bool:
     new = isinstance(error, NewPassphraseError)
 
     async def check(values: Values) -> None:
@@ -46,7 +46,7 @@ async def ask_passphrase(host: StackContext, error: PassphraseError) -> bool:
         literal(f"{message[0].upper()}{message[1:]}."),
         literal("It is kept in memory until you quit. PULUMI_CONFIG_PASSPHRASE saves typing it.", "muted"),
     ]
-    given = await host.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
+    given = await ui.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
     if given:
-        host.bench.unlock(given["passphrase"], new=new)
+        ui.model.unlock(given["passphrase"], new=new)
     return given is not None

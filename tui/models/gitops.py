@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 3
 
 
-class Overview:
+class GitOpsModel:
     def __init__(self, sandbox: Path | None, tasks: Tasks, on_change: Callable[[], None]) -> None:
         self.is_sandbox = sandbox is not None
-        self.fleet: ClusterStacks | None = None
+        self.client: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
         self.failure: Diagnostic | None = None
         """Why there is no list."""
@@ -39,8 +39,8 @@ class Overview:
 
     async def close(self) -> None:
         await self._tasks.close()
-        if self.fleet:
-            await self.fleet.close()
+        if self.client:
+            await self.client.close()
 
     @property
     def chosen(self) -> StackObject | None:
@@ -61,16 +61,19 @@ class Overview:
     async def _connect(self) -> None:
         # It imports the Kubernetes client, which takes 0.4 s.
         module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
-        while self.fleet is None:
+        while self.client is None:
             try:
-                self.fleet, self.failure = await module.ClusterStacks.open(self._sandbox, self._hear), None
+                self.client, self.failure = (
+                    await module.ClusterStacks.open(self._sandbox, self._on_event),
+                    None,
+                )
             except StackdeckError as error:
                 self.failure = error.diagnostic
                 self._changed()
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _hear(self) -> None:
-        self.stacks = self.fleet.stacks if self.fleet else None
+    def _on_event(self) -> None:
+        self.stacks = self.client.stacks if self.client else None
         self._follow_plan()
         self._changed()
 
@@ -85,9 +88,9 @@ class Overview:
             self._changed()
 
     async def _load(self, stack: StackObject) -> None:
-        while self.fleet:
+        while self.client:
             try:
-                self.pending, self.plan_failure = await self.fleet.pending(stack), None
+                self.pending, self.plan_failure = await self.client.pending(stack), None
                 return self._changed()
             except Exception as error:
                 self.plan_failure = describe_failure(error)

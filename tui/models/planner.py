@@ -56,17 +56,17 @@ class Planner:
         self.marked: frozenset[str] = frozenset()
         """The steps that differ from the plan before."""
         self.watching = True
-        self.behind = False
+        self.is_stale = False
         """There has been a change that no preview has started on."""
-        self.edition = 0
+        self.revision = 0
         """Goes up whenever an approval of what was on screen would be void."""
         self._stack = stack
         self._tasks = tasks
         self._on_change = on_change
-        self._watcher = stack.watcher(self.outdated)
-        self._turn = asyncio.Lock()
-        self._held = False
-        self._must_forget = False
+        self._watcher = stack.watcher(self.invalidate)
+        self._lock = asyncio.Lock()
+        self._suspended = False
+        self._must_clear_cache = False
         self._began = 0.0
 
     def start(self) -> None:
@@ -80,42 +80,42 @@ class Planner:
     @property
     def is_slow(self) -> bool:
         """A quick preview isn't announced, which would only flicker and delay it."""
-        return self.busy and (self.edition == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
+        return self.busy and (self.revision == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
 
     @property
     def has_requests(self) -> bool:
         return bool(self.forced or self.reverts or self.renames)
 
     def preview_again(self) -> None:
-        self.behind = self._held
-        if self._held:
+        self.is_stale = self._suspended
+        if self._suspended:
             self._on_change()
         else:
             self._began = time.monotonic()
             self._tasks.start("preview", self._preview)
 
-    def ask_everything_again(self) -> None:
+    def preview_uncached(self) -> None:
         """Preview without any cached answer."""
-        self._must_forget = True
+        self._must_clear_cache = True
         self.preview_again()
 
     def objects_changed(self) -> None:
         """The server's earlier answers about the objects may no longer hold."""
-        self._must_forget = True
-        self.outdated()
+        self._must_clear_cache = True
+        self.invalidate()
 
-    def outdated(self) -> None:
+    def invalidate(self) -> None:
         """A file or the state has changed. While watching is paused, that runs no program."""
         if self.watching:
             self.preview_again()
         else:
-            self.behind = True
-            self.edition += 1
+            self.is_stale = True
+            self.revision += 1
             self._on_change()
 
-    async def settled(self) -> None:
+    async def up_to_date(self) -> None:
         """Waits until the plan, or the failure, is that of the files as they are."""
-        if self.behind:
+        if self.is_stale:
             self.preview_again()
         await self.idle()
 
@@ -124,7 +124,7 @@ class Planner:
 
     def toggle_watching(self) -> None:
         self.watching = not self.watching
-        if self.watching and self.behind:
+        if self.watching and self.is_stale:
             self.preview_again()
 
     def toggle_replacement(self, urn: Urn) -> None:
@@ -140,30 +140,34 @@ class Planner:
         self.renames = others if rename in self.renames else (*others, rename)
         self.preview_again()
 
-    def take_back_requests(self) -> None:
+    def clear_requests(self) -> None:
         self.forced, self.reverts, self.renames = frozenset(), frozenset(), ()
         self.preview_again()
 
     async def ticked_plan(self) -> Plan:
         """The plan of only what is ticked."""
         assert self.plan is not None
-        return await self.aside(self._request(self.ticks.unticked)) if self.ticks.unticked else self.plan
+        return (
+            await self.preview_separately(self._request(self.ticks.unticked))
+            if self.ticks.unticked
+            else self.plan
+        )
 
-    async def aside(self, request: Request) -> Plan:
+    async def preview_separately(self, request: Request) -> Plan:
         """A plan that doesn't take the place of the program's."""
-        async with self._turn:
-            return await self._stack.preview(request, self._hear)
+        async with self._lock:
+            return await self._stack.preview(request, self._on_event)
 
     @asynccontextmanager
-    async def held(self, done: set[Urn]) -> AsyncIterator[None]:
+    async def suspended(self, done: set[Urn]) -> AsyncIterator[None]:
         """For the length of an update, which adds what it has changed to `done`."""
-        self._held = True
+        self._suspended = True
         self._tasks.cancel("preview")
         try:
-            async with self._turn:
+            async with self._lock:
                 yield
         finally:
-            self._held = False
+            self._suspended = False
             self.ticks.set_all(ticked=True)
             self.forced -= done
             self.reverts -= done
@@ -180,28 +184,28 @@ class Planner:
         )
 
     async def _preview(self) -> None:
-        async with self._turn:
+        async with self._lock:
             self._watcher.preview_began()
-            if self._must_forget:
-                self._must_forget = False
+            if self._must_clear_cache:
+                self._must_clear_cache = False
                 self._stack.forget_answers()
             try:
-                plan = await self._stack.preview(self._request(set()), self._hear)
+                plan = await self._stack.preview(self._request(set()), self._on_event)
             except Exception as error:
-                self._take(None, PreviewFailure((describe_failure(error),), error))
+                self._set_result(None, PreviewFailure((describe_failure(error),), error))
             else:
-                self._take(plan, PreviewFailure(plan.errors) if plan.errors else None)
+                self._set_result(plan, PreviewFailure(plan.errors) if plan.errors else None)
         # This may find a save that was made meanwhile, and start over.
         self._watcher.preview_ended(self.latest)
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):
             self.fetching = event if event.label else None
             self._on_change()
 
-    def _take(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
+    def _set_result(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
-            self.edition += 1
+            self.revision += 1
         self.latest, self.failure = plan, failure
         if plan and not failure:
             if self.plan and plan.id != self.plan.id:
@@ -217,9 +221,9 @@ def _differences(before: Plan, after: Plan) -> frozenset[str]:
     """After an update everything differs, and marking that would say nothing."""
     if before.basis.state != after.basis.state:
         return frozenset()
-    gists = {step.key: _gist(step) for step in before.steps}
-    return frozenset(step.key for step in after.steps if gists.get(step.key) != _gist(step))
+    gists = {step.key: _fingerprint(step) for step in before.steps}
+    return frozenset(step.key for step in after.steps if gists.get(step.key) != _fingerprint(step))
 
 
-def _gist(step: Step) -> object:
+def _fingerprint(step: Step) -> object:
     return step.op, step.edits_state, step.is_change and step.record.inputs

@@ -32,12 +32,12 @@ class StoredStack:
     """Why a part couldn't be read: "state", "history" or "config"."""
 
     @property
-    def living_holder(self) -> LockHolder | None:
+    def active_holder(self) -> LockHolder | None:
         return next((holder for holder in self.holders if not holder.dead), None)
 
     @property
     def needs_recovery(self) -> bool:
-        return self.interrupted or (bool(self.holders) and not self.living_holder)
+        return self.interrupted or (bool(self.holders) and not self.active_holder)
 
 
 def read_stored(stack: Stack, before: StoredStack) -> StoredStack:

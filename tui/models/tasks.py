@@ -36,11 +36,11 @@ class Tasks:
             await asyncio.wait([self._named[name]])
 
     def on_demand(
-        self, name: str, work: Callable[[], Awaitable[object]], *, rest: float = 0
+        self, name: str, work: Callable[[], Awaitable[object]], *, pause: float = 0
     ) -> Callable[[], None]:
         """Gives a function that has `work` run soon. Calls that come during a run share the next one.
 
-        After each run it rests for `rest` seconds, or for as long as the run took, so that it never takes
+        After each run it rests for `pause` seconds, or for as long as the run took, so that it never takes
         more than half of the time.
         """
         wanted = asyncio.Event()
@@ -50,7 +50,7 @@ class Tasks:
                 wanted.clear()
                 began = time.monotonic()
                 await self._run(work, None)
-                await asyncio.sleep(max(rest, time.monotonic() - began))
+                await asyncio.sleep(max(pause, time.monotonic() - began))
 
         self.start(name, serve)
         return wanted.set

@@ -39,14 +39,14 @@ class Ticks:
             for urn, reason in self.reasons.items()
             if urn in self.unticked and not self._needs[urn].isdisjoint(self.unticked)
         }
-        self._drop_dependants(sorted(self.unticked))
+        self._untick_dependents(sorted(self.unticked))
 
     def toggle(self, urn: Urn) -> list[Urn]:
         """Gives the others that went along."""
         self.reasons.pop(urn, None)
         if urn not in self.unticked:
             self.unticked.add(urn)
-            return self._drop_dependants([urn])
+            return self._untick_dependents([urn])
         self.unticked.remove(urn)
         pulled = [urn]
         for each in pulled:
@@ -67,14 +67,14 @@ class Ticks:
         self.unticked = set() if ticked else set(self.tickable)
         self.reasons = {}
 
-    def _drop_dependants(self, urns: Iterable[Urn]) -> list[Urn]:
+    def _untick_dependents(self, urns: Iterable[Urn]) -> list[Urn]:
         todo = list(urns)
         given = len(todo)
         for each in todo:
-            for dependant in sorted(self._needed_by[each] - self.unticked):
-                self.unticked.add(dependant)
-                self.reasons[dependant] = f"needs {each.label}"
-                todo.append(dependant)
+            for dependent in sorted(self._needed_by[each] - self.unticked):
+                self.unticked.add(dependent)
+                self.reasons[dependent] = f"needs {each.label}"
+                todo.append(dependent)
         return todo[given:]
 
 

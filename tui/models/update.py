@@ -49,7 +49,7 @@ class UpdateRun:
     def errors(self) -> list[Diagnostic]:
         return [each for each in self.diagnostics if each.is_error]
 
-    def take(self, event: Event) -> None:
+    def record(self, event: Event) -> None:
         if isinstance(event, Diagnostic):
             self.diagnostics.append(event)
             running = self.activity.get(event.urn or "")

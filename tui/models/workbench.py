@@ -24,14 +24,14 @@ _POLL_SECONDS = 2.0
 _REPORTS_KEPT = 256
 
 
-class Workbench:
+class WorkbenchModel:
     def __init__(
         self, project: OpenProject, stack: Stack, tasks: Tasks, on_change: Callable[[], None]
     ) -> None:
         self.project = project
         self.stack = stack
         self.stored = StoredStack()
-        self.picture = LiveSnapshot()
+        self.live_snapshot = LiveSnapshot()
         self.run: UpdateRun | None = None
         """The running update, or the last one."""
         self.proposal: Plan | None = None
@@ -40,18 +40,18 @@ class Workbench:
         self.changed = on_change
         self.planner = Planner(stack, tasks, self._on_plan_change)
         self._tasks = tasks
-        self._look = tasks.on_demand("look", self._take_picture, rest=0.05)
-        self.live = stack.live(self._look)
-        self._sync = tasks.on_demand("sync", self._sync_live, rest=0.2)
-        self.reload = tasks.on_demand("reload", self.read_again, rest=0.2)
+        self._refresh_live = tasks.on_demand("look", self._read_live_snapshot, pause=0.05)
+        self.live = stack.live(self._refresh_live)
+        self._sync = tasks.on_demand("sync", self._sync_live, pause=0.2)
+        self.reload = tasks.on_demand("reload", self.read_stored_state, pause=0.2)
         self._reading = asyncio.Lock()
         self._in_sync = False
         self._synced_with: object = None
-        self._seen_edition = 0
+        self._seen_revision = 0
         self._seen_drift: object = None
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
         # It is asked for at each repaint, and can change only with a save.
-        self._entry = functools.lru_cache(1)(lambda runtime, main, edition: entry_file(runtime, main))
+        self._entry = functools.lru_cache(1)(lambda runtime, main, revision: entry_file(runtime, main))
 
     def start(self) -> None:
         self.reload()
@@ -71,7 +71,7 @@ class Workbench:
     @property
     def program_file(self) -> Path:
         project = self.stack.project
-        return self._entry(project.runtime, project.main, self.planner.edition)
+        return self._entry(project.runtime, project.main, self.planner.revision)
 
     @property
     def config_file(self) -> Path:
@@ -111,11 +111,11 @@ class Workbench:
                 failures.append(error)
 
         failures: list[Exception] = []
-        async with self.planner.held(run.done):
+        async with self.planner.suspended(run.done):
             self._tasks.start("update", apply)
             self.changed()
             await self._tasks.finished("update")
-            await self.read_again()
+            await self.read_stored_state()
             if run.result is None and not failures:
                 run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
             run.diagnostics += map(describe_failure, failures)
@@ -128,29 +128,29 @@ class Workbench:
         """Stop waiting for the running steps."""
         self._tasks.cancel("update")
 
-    async def read_again(self) -> None:
+    async def read_stored_state(self) -> None:
         async with self._reading:
             before = self.stored
             self.stored = await asyncio.to_thread(read_stored, self.stack, before)
-        is_news = self.stored.stamp != before.stamp
-        if is_news or self.stored.holders:
+        has_changed = self.stored.stamp != before.stamp
+        if has_changed or self.stored.holders:
             self._sync()
-        if is_news and before.loaded and not self.updating and not self.stored.living_holder:
-            self.planner.outdated()
+        if has_changed and before.loaded and not self.updating and not self.stored.active_holder:
+            self.planner.invalidate()
         if self.stored != before:
             self.changed()
 
     def _on_event(self, event: Event) -> None:
         """Nothing is redrawn for it: the screen follows an update at the pace of its spinners."""
         assert self.run is not None
-        self.run.take(event)
+        self.run.record(event)
         if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
             self.reload()
 
     def _on_plan_change(self) -> None:
         # The save may have been of the stack's config.
-        if self.planner.edition != self._seen_edition:
-            self._seen_edition = self.planner.edition
+        if self.planner.revision != self._seen_revision:
+            self._seen_revision = self.planner.revision
             self.reload()
         self.changed()
 
@@ -163,17 +163,17 @@ class Workbench:
 
     async def _sync_live(self) -> None:
         # The plan comes first.
-        if self.planner.edition == 0:
+        if self.planner.revision == 0:
             await self.planner.idle()
         stamp = self.stored.stamp
         self._in_sync = await self.live.sync()
-        await self._take_picture()
+        await self._read_live_snapshot()
         self._synced_with = stamp
         self._follow_drift()
         self.changed()
 
-    async def _take_picture(self) -> None:
-        self.picture = self.live.picture()
+    async def _read_live_snapshot(self) -> None:
+        self.live_snapshot = self.live.picture()
         self._follow_drift()
         self.changed()
 
@@ -181,7 +181,7 @@ class Workbench:
         """Preview again when an object drifts or stops drifting, since the plan shows that."""
         if not self.shows_drift:
             return
-        objects = self.picture.objects.values()
+        objects = self.live_snapshot.objects.values()
         drift = {each.key: each.drift for each in objects if each.drift or each.health is Health.MISSING}
         # The first plan was made before the watches began.
         is_first, plan = self._seen_drift is None, self.planner.plan

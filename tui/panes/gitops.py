@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.gitops.resource import StackObject
 from engine.model.plan import Plan, Step
 from tui.flows.context import ScreenContext
-from tui.models.gitops import Overview
+from tui.models.gitops import GitOpsModel
 from tui.panes.pane import Pane
 from tui.views import gitops as views
 from tui.views.confirmation import plan_details
@@ -32,38 +32,38 @@ from tui.widgets.detail import Page
 T = TypeVar("T")
 
 
-class _OverviewPane(Pane[T]):
-    def __init__(self, stage: ScreenContext, overview: Overview) -> None:
-        super().__init__(stage)
-        self.overview = overview
+class _GitOpsPane(Pane[T]):
+    def __init__(self, ui: ScreenContext, model: GitOpsModel) -> None:
+        super().__init__(ui)
+        self.model = model
 
     @property
     def plan(self) -> Plan | None:
-        return self.overview.pending.plan if self.overview.pending else None
+        return self.model.pending.plan if self.model.pending else None
 
     def banner(self) -> list[Text]:
-        fleet, failure = self.overview.fleet, self.overview.failure or self.overview.plan_failure
-        if fleet and fleet.problem:
-            return [literal(f"This may be out of date: {fleet.problem}", "warning")]
+        client, failure = self.model.client, self.model.failure or self.model.plan_failure
+        if client and client.problem:
+            return [literal(f"This may be out of date: {client.problem}", "warning")]
         return diagnostic_lines(failure) if failure else []
 
 
-class StacksPane(_OverviewPane[StackObject]):
+class StacksPane(_GitOpsPane[StackObject]):
     NAME = "gitops"
 
     def redraw(self) -> None:
         super().redraw()
-        self.overview.choose(self.rows.item)
+        self.model.choose(self.rows.item)
 
     def on_cursor_move(self) -> None:
-        self.overview.choose(self.rows.item)
+        self.model.choose(self.rows.item)
         super().on_cursor_move()
 
     def sources(self) -> object:
-        return self.overview.stacks
+        return self.model.stacks
 
     def nodes(self) -> list[TreeNode[StackObject]]:
-        return [TreeNode(each.uid, None, each) for each in self.overview.stacks or ()]
+        return [TreeNode(each.uid, None, each) for each in self.model.stacks or ()]
 
     def label(self, item: StackObject) -> Label:
         return Label(item.name, item.namespace)
@@ -74,17 +74,17 @@ class StacksPane(_OverviewPane[StackObject]):
     def words(self, item: StackObject) -> str:
         return f"{item.label} {self.cells(item).status.plain}"
 
-    def stands_out(self, item: StackObject) -> bool:
+    def is_highlighted(self, item: StackObject) -> bool:
         return bool(item.pending) or views.is_failing(item)
 
     def heading(self) -> Text:
-        stacks = self.overview.stacks
+        stacks = self.model.stacks
         return literal("Stacks", "muted") if stacks is None else views.stacks_heading(stacks)
 
     def placeholder(self) -> list[Text]:
-        if self.overview.stacks is not None:
+        if self.model.stacks is not None:
             return [literal("There is no Stack. One appears here as soon as it is made.", "muted")]
-        return [] if self.overview.failure else [literal("Asking the cluster…", "muted")]
+        return [] if self.model.failure else [literal("Asking the cluster…", "muted")]
 
     def subject(self, item: StackObject) -> Text:
         return joined([literal(item.name, "heading"), literal(item.namespace)])
@@ -99,7 +99,7 @@ class StacksPane(_OverviewPane[StackObject]):
                 offers if item.pending and not item.is_approved else [],
             )
         ]
-        if self.plan and self.overview.chosen == item:
+        if self.plan and self.model.chosen == item:
             pages.append(Page("Plan", plan_details, self.plan, self.page_width))
         return [*pages, Page("Spec", lambda spec: list(body_lines(spec)), item.spec)]
 
@@ -113,7 +113,7 @@ class StacksPane(_OverviewPane[StackObject]):
 
     def action_open(self) -> None:
         if self.rows.item and self.rows.item.pending:
-            self.stage.show_pane(PendingPane.NAME)
+            self.ui.show_pane(PendingPane.NAME)
         else:
             super().action_open()
 
@@ -122,11 +122,11 @@ class StacksPane(_OverviewPane[StackObject]):
             self.copy(*((stack.pending, "the plan's id") if stack.pending else (stack.label, "the name")))
 
 
-class PendingPane(_OverviewPane[Step]):
+class PendingPane(_GitOpsPane[Step]):
     NAME = "pending"
 
-    def __init__(self, stage: ScreenContext, overview: Overview) -> None:
-        super().__init__(stage, overview)
+    def __init__(self, ui: ScreenContext, model: GitOpsModel) -> None:
+        super().__init__(ui, model)
         self._only_changes = False
         self._split: bool | None = None
         self._placed_for: Plan | None = None
@@ -152,24 +152,24 @@ class PendingPane(_OverviewPane[Step]):
     def words(self, item: Step) -> str:
         return f"{item.urn.name} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
-    def stands_out(self, item: Step) -> bool:
+    def is_highlighted(self, item: Step) -> bool:
         return is_notable(item)
 
     def is_listed(self, item: Step) -> bool:
         return not self._only_changes or is_notable(item)
 
     def heading(self) -> Text:
-        stack = self.overview.chosen
+        stack = self.model.chosen
         name = literal(stack.name, "heading") if stack else None
         return joined([name, plan_summary(self.plan) if self.plan else None])
 
     def footnote(self) -> Text:
-        return literal(self.overview.pending.report.plan, "muted") if self.overview.pending else Text()
+        return literal(self.model.pending.report.plan, "muted") if self.model.pending else Text()
 
     def placeholder(self) -> list[Text]:
-        stack = self.overview.chosen
+        stack = self.model.chosen
         if stack and stack.pending:
-            return [] if self.overview.plan_failure else [literal("Reading the plan…", "muted")]
+            return [] if self.model.plan_failure else [literal("Reading the plan…", "muted")]
         return [literal("No plan is pending any more.", "muted"), self.offer("back", "back to the Stacks")]
 
     def subject(self, item: Step) -> Text:
@@ -203,4 +203,4 @@ class PendingPane(_OverviewPane[Step]):
             self.copy(step.urn, "the URN")
 
     def go_back(self) -> None:
-        self.stage.show_pane(StacksPane.NAME)
+        self.ui.show_pane(StacksPane.NAME)

@@ -10,7 +10,7 @@ from engine.model.plan import Kind, Request
 from engine.model.update import Update
 from tui.flows.approving import propose
 from tui.flows.context import StackContext
-from tui.models.workbench import Workbench
+from tui.models.workbench import WorkbenchModel
 from tui.panes.pane import StackPane
 from tui.views import history as views
 from tui.views.diagnostics import diagnostic_lines
@@ -25,8 +25,8 @@ _WIDEST_USER = 14
 class HistoryPane(StackPane[Update]):
     NAME = "history"
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
         self._marked: list[int] = []
         self._user_width = 0
 
@@ -37,10 +37,10 @@ class HistoryPane(StackPane[Update]):
             self.rows.go_to(0)
 
     def sources(self) -> object:
-        return self.bench.stored.updates
+        return self.model.stored.updates
 
     def nodes(self) -> list[TreeNode[Update]]:
-        updates = self.bench.stored.updates
+        updates = self.model.stored.updates
         self._user_width = min(_WIDEST_USER, max((cell_len(each.user) for each in updates), default=0))
         return [TreeNode(str(each.version), None, each) for each in updates]
 
@@ -55,7 +55,7 @@ class HistoryPane(StackPane[Update]):
         return f"{item.version} {item.kind} {result} {item.user} {item.commit} {item.message}"
 
     def heading(self) -> Text:
-        return literal(plural(len(self.bench.stored.updates), "update"))
+        return literal(plural(len(self.model.stored.updates), "update"))
 
     def footnote(self) -> Text:
         if len(self._marked) == 1:
@@ -63,10 +63,10 @@ class HistoryPane(StackPane[Update]):
         return self.offer("back", "stop comparing") if self._marked else Text()
 
     def placeholder(self) -> list[Text]:
-        return [literal("The stack has had no update yet.", "muted")] if self.bench.stored.loaded else []
+        return [literal("The stack has had no update yet.", "muted")] if self.model.stored.loaded else []
 
     def banner(self) -> list[Text]:
-        problem = self.bench.stored.problems.get("history")
+        problem = self.model.stored.problems.get("history")
         return diagnostic_lines(problem) if problem else []
 
     def detail_key(self) -> object:
@@ -78,14 +78,14 @@ class HistoryPane(StackPane[Update]):
         return views.update_title(item)
 
     def pages(self, item: Update) -> list[Page]:
-        bench, width = self.bench, self.page_width
+        model, width = self.model, self.page_width
         if len(self._marked) == 2:
-            return [Page("Comparison", _comparison, bench.stack, min(self._marked), max(self._marked), width)]
+            return [Page("Comparison", _comparison, model.stack, min(self._marked), max(self._marked), width)]
         return [
-            Page("Changes", _of_report, bench, item, views.changes_page, width),
-            Page("Outputs", _of_report, bench, item, views.outputs_page),
-            Page("Errors", _of_report, bench, item, views.errors_page),
-            Page("Timing", _of_report, bench, item, views.waterfall, width),
+            Page("Changes", _of_report, model, item, views.changes_page, width),
+            Page("Outputs", _of_report, model, item, views.outputs_page),
+            Page("Errors", _of_report, model, item, views.errors_page),
+            Page("Timing", _of_report, model, item, views.waterfall, width),
         ]
 
     def hints(self) -> Iterator[str]:
@@ -98,7 +98,7 @@ class HistoryPane(StackPane[Update]):
 
     def action_roll_back(self) -> None:
         if update := self.rows.item:
-            self.host.begin(lambda host: propose(host, Request(Kind.ROLLBACK, version=update.version)))
+            self.ui.begin(lambda ui: propose(ui, Request(Kind.ROLLBACK, version=update.version)))
 
     def action_copy(self) -> None:
         if update := self.rows.item:
@@ -113,8 +113,10 @@ class HistoryPane(StackPane[Update]):
             super().go_back()
 
 
-def _of_report(bench: Workbench, update: Update, view: Callable[..., list[Text]], *more: int) -> list[Text]:
-    return view(bench.report(update), *more)
+def _of_report(
+    model: WorkbenchModel, update: Update, view: Callable[..., list[Text]], *more: int
+) -> list[Text]:
+    return view(model.report(update), *more)
 
 
 def _comparison(stack: Stack, earlier: int, later: int, width: int) -> list[Text]:

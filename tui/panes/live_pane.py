@@ -27,33 +27,35 @@ _SECONDS_BEFORE_RETRY = 3.0
 
 
 class LivePane(StackPane[T]):
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
         self._chosen: tuple[str, str] | None = None
         self._before_restart = False
 
     def object_pages(self, item: LiveResource, offers: list[Text]) -> list[Page]:
         pages = [Page("Status", status_page, item, offers)]
         if item.live and item.live.version:
-            pages.append(Page("Properties", _body, self.bench.live, item.live.key, item.live.version))
+            pages.append(Page("Properties", _body, self.model.live, item.live.key, item.live.version))
         return pages
 
     def feeds(self, key: str) -> list[Page]:
-        live, picture = self.bench.live, self.bench.picture
-        if key not in picture.objects or not picture.objects[key].version:
+        live, live_snapshot = self.model.live, self.model.live_snapshot
+        if key not in live_snapshot.objects or not live_snapshot.objects[key].version:
             return []
         feeds: list[Page] = [Feed("Events", _events, live, key)]
         if containers := self._containers(key):
             pod, container = self._choice(containers)
-            other_life = "the log of now" if self._before_restart else "before its restart"
+            toggle_label = "the log of now" if self._before_restart else "before its restart"
             about = [
                 literal(container if pod.key == key else f"{pod.name} / {container}", "heading"),
                 self.offer("container", f"next of {len(containers)}") if len(containers) > 1 else None,
-                self.offer("previous_log", other_life) if pod.restarts or self._before_restart else None,
+                self.offer("previous_log", toggle_label) if pod.restarts or self._before_restart else None,
             ]
             # A container that starts or ends has a new log.
-            life = pod.restarts, pod.status
-            log = Feed("Logs", _logs, live, joined(about), pod.key, container, self._before_restart, life)
+            container_state = pod.restarts, pod.status
+            log = Feed(
+                "Logs", _logs, live, joined(about), pod.key, container, self._before_restart, container_state
+            )
             feeds.append(log.tailed())
         return feeds
 
@@ -70,7 +72,7 @@ class LivePane(StackPane[T]):
     def action_shell(self) -> None:
         if containers := self._containers_here():
             pod, container = self._choice(containers)
-            self.host.begin(lambda host: open_shell(host, pod, container))
+            self.ui.begin(lambda ui: open_shell(ui, pod, container))
 
     def on_cursor_move(self) -> None:
         self._before_restart = False
@@ -79,12 +81,12 @@ class LivePane(StackPane[T]):
     def _containers_here(self) -> list[tuple[LiveObject, str]]:
         found = self._containers(self.rows.current.key) if self.rows.current else []
         if not found:
-            self.host.say("This has no pod.")
+            self.ui.say("This has no pod.")
         return found
 
     def _containers(self, key: str) -> list[tuple[LiveObject, str]]:
         """Those of the pod that is doing worst come first."""
-        pods = sorted(self.bench.picture.family(key), key=lambda each: -each.health)
+        pods = sorted(self.model.live_snapshot.family(key), key=lambda each: -each.health)
         return [(pod, container) for pod in pods for container in pod.containers]
 
     def _choice(self, containers: list[tuple[LiveObject, str]]) -> tuple[LiveObject, str]:
@@ -105,9 +107,9 @@ async def _events(live: LiveView, key: str) -> AsyncGenerator[list[Text], None]:
 
 
 async def _logs(
-    live: LiveView, head: Text, pod: str, container: str, previous: bool, life: object
+    live: LiveView, head: Text, pod: str, container: str, previous: bool, container_state: object
 ) -> AsyncGenerator[list[Text], None]:
-    """`life` is there so that the log is opened again."""
+    """`container_state` is there so that the log is opened again."""
     lines: deque[Text] = deque(maxlen=_LOG_LINES_KEPT)
     yield [head]
     while True:

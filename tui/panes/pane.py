@@ -25,11 +25,11 @@ _FAR = 1 << 30
 class Pane(Vertical, Generic[T]):
     NAME: ClassVar[str]
 
-    def __init__(self, stage: ScreenContext) -> None:
+    def __init__(self, ui: ScreenContext) -> None:
         super().__init__(id=self.NAME)
-        self.stage = stage
+        self.ui = ui
         self.rows = Rows(self.label, self.cells, self.on_cursor_move, self.on_row_click)
-        self.detail = Detail(stage.tasks)
+        self.detail = Detail(ui.tasks)
         self.filter = ""
         self.filtering = False
         """Keys go into the filter."""
@@ -93,11 +93,11 @@ class Pane(Vertical, Generic[T]):
         """Whether the screen repaints its rows all the time anyway."""
         return False
 
-    def stands_out(self, item: T) -> bool:
+    def is_highlighted(self, item: T) -> bool:
         return False
 
     def offer(self, action: str, what: str) -> Text:
-        return offer(self.stage.keys[action], what)
+        return offer(self.ui.keys[action], what)
 
     # Drawing
 
@@ -121,11 +121,11 @@ class Pane(Vertical, Generic[T]):
         self._show_detail()
 
     def leave(self) -> None:
-        self.detail.rest()
+        self.detail.deactivate()
 
     def on_cursor_move(self) -> None:
         self._show_detail()
-        self.stage.changed()
+        self.ui.changed()
 
     def on_row_click(self, column: int, clicks: int) -> None:
         row = self.rows.current
@@ -202,8 +202,8 @@ class Pane(Vertical, Generic[T]):
         self._move(_FAR)
 
     def action_next_change(self, step: int = 1) -> None:
-        if not self.rows.find(self.stands_out, step):
-            self.stage.say("There is no change or trouble to go to.")
+        if not self.rows.find(self.is_highlighted, step):
+            self.ui.say("There is no change or trouble to go to.")
 
     def action_previous_change(self) -> None:
         self.action_next_change(-1)
@@ -239,20 +239,21 @@ class Pane(Vertical, Generic[T]):
 
     def go_back(self) -> None:
         """When there is nothing left to close."""
-        self.stage.show_pane("preview")
+        self.ui.show_pane("preview")
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)
-        self.stage.say(f"Copied {what}.")
+        self.ui.say(f"Copied {what}.")
 
 
 class StackPane(Pane[T]):
-    """One about the open stack."""
+    """A pane that shows part of the open stack."""
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
-        self.host = host
-        self.bench = host.bench
+    ui: StackContext
+
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
+        self.model = ui.model
 
     def is_animated(self) -> bool:
-        return self.bench.updating
+        return self.model.updating

@@ -19,7 +19,7 @@ from tui.models.ticks import is_tickable
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import field_lines
-from tui.views.frame import obstacle_lines
+from tui.views.frame import blocker_lines
 from tui.views.live import LiveResource, resource_cells
 from tui.views.rows import Cells, Label
 from tui.views.source import source_page
@@ -48,9 +48,9 @@ def _is_choice(item: Item | None) -> bool:
 class PreviewPane(LivePane[Item]):
     NAME = "preview"
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
-        self.planner = host.bench.planner
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
+        self.planner = ui.model.planner
         self._only_changes = False
         self._split: bool | None = None
         self._user_has_moved = False
@@ -61,7 +61,7 @@ class PreviewPane(LivePane[Item]):
 
     @property
     def plan(self) -> Plan | None:
-        return self.bench.proposal or self.planner.plan or self.planner.latest
+        return self.model.proposal or self.planner.plan or self.planner.latest
 
     @property
     def step(self) -> Step | None:
@@ -91,20 +91,20 @@ class PreviewPane(LivePane[Item]):
         super().on_cursor_move()
 
     def sources(self) -> object:
-        run = self.bench.run if self.bench.updating else None
-        return self.plan, run and run.unplanned, self.bench.picture, self._only_changes
+        run = self.model.run if self.model.updating else None
+        return self.plan, run and run.unplanned, self.model.live_snapshot, self._only_changes
 
     def nodes(self) -> list[TreeNode[Item]]:
-        run = self.bench.run if self.bench.updating else None
+        run = self.model.run if self.model.updating else None
         steps = (*(self.plan.steps if self.plan else ()), *(run.unplanned if run else ()))
         if steps != self._steps[0]:
             self._steps = steps, step_nodes(steps)
         nodes: list[TreeNode[Item]] = [TreeNode(node.key, node.parent, node.item) for node in self._steps[1]]
         for node in self._steps[1]:
             key = node.key
-            if key not in self.bench.picture.owned or parts_of(node.item.old):
+            if key not in self.model.live_snapshot.owned or parts_of(node.item.old):
                 continue
-            family = self.bench.picture.family(key)
+            family = self.model.live_snapshot.family(key)
             rolling = run is not None and (node.parent if is_part(node.item.record) else key) in run.planned
             nodes += [
                 TreeNode(pod.key, key, LiveResource(None, pod, pod, above=family[0]))
@@ -121,22 +121,22 @@ class PreviewPane(LivePane[Item]):
             return super().words(item)
         return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
-    def stands_out(self, item: Item) -> bool:
-        return is_notable(item) or self._keeps_drift(item) if isinstance(item, Step) else item.is_trouble
+    def is_highlighted(self, item: Item) -> bool:
+        return is_notable(item) or self._keeps_drift(item) if isinstance(item, Step) else item.has_problem
 
     def is_listed(self, item: Item) -> bool:
-        return not self._only_changes or self.stands_out(item)
+        return not self._only_changes or self.is_highlighted(item)
 
     def is_dimmed(self) -> bool:
-        return self.planner.failure is not None and self.bench.proposal is None
+        return self.planner.failure is not None and self.model.proposal is None
 
     def cells(self, item: Item) -> Cells:
         if isinstance(item, LiveResource):
             return resource_cells(item, LEAD_WIDTH - 2)
-        run = self.bench.run
+        run = self.model.run
         if run and run.running:
             return active_cells(item, run.activity.get(item.key), included=item.key in run.planned)
-        if self.bench.proposal:
+        if self.model.proposal:
             return planned_cells(item, None, marked=False)
         return planned_cells(
             item,
@@ -147,7 +147,7 @@ class PreviewPane(LivePane[Item]):
         )
 
     def _remark(self, step: Step) -> Text | None:
-        last = self.bench.run.activity.get(step.key) if self.bench.run else None
+        last = self.model.run.activity.get(step.key) if self.model.run else None
         if self._offered_rename(step):
             return literal("renamed?", "accent")
         if last and last.outcome is Outcome.FAILED:
@@ -159,7 +159,7 @@ class PreviewPane(LivePane[Item]):
         return activity_text(last) if last and just_done else None
 
     def heading(self) -> Text:
-        plan = self.bench.proposal or self.planner.plan
+        plan = self.model.proposal or self.planner.plan
         if plan is None:
             return literal("no plan" if self.planner.failure else "planning", "muted")
         if self._summary[0] is not plan:
@@ -174,7 +174,7 @@ class PreviewPane(LivePane[Item]):
         ticked = f"{len(ticks.tickable) - len(ticks.unticked):,} of {len(ticks.tickable):,} ticked"
         return joined(
             [
-                literal(ticked, "accent") if ticks.unticked and not self.bench.proposal else None,
+                literal(ticked, "accent") if ticks.unticked and not self.model.proposal else None,
                 literal("only changes", "muted") if self._only_changes else None,
             ]
         )
@@ -185,7 +185,7 @@ class PreviewPane(LivePane[Item]):
         return [literal("There is no plan yet." if self.planner.failure else "Running the program…", "muted")]
 
     def banner(self) -> list[Text]:
-        return obstacle_lines(self.bench, self.host.keys)
+        return blocker_lines(self.model, self.ui.keys)
 
     def subject(self, item: Item) -> Text:
         if isinstance(item, Step):
@@ -211,10 +211,10 @@ class PreviewPane(LivePane[Item]):
             Page(
                 "Source",
                 source_page,
-                self.bench.stack.project.root,
+                self.model.stack.project.root,
                 self._location(item),
                 steps,
-                self.planner.edition,
+                self.planner.revision,
             ),
             Page("Needs", needs_page, item, steps),
             *self.feeds(item.key),
@@ -222,16 +222,16 @@ class PreviewPane(LivePane[Item]):
         ]
 
     def _diagnostics(self) -> Sequence[Diagnostic]:
-        if self.bench.run and self.bench.updating:
-            return tuple(self.bench.run.diagnostics)
-        plan = self.bench.proposal or self.planner.latest
+        if self.model.run and self.model.updating:
+            return tuple(self.model.run.diagnostics)
+        plan = self.model.proposal or self.planner.latest
         return plan.diagnostics if plan else ()
 
     def _before_diff(self, step: Step) -> list[Text]:
         lines = all_diagnostic_lines(
             each for each in self._diagnostics() if each.urn == step.urn and not each.is_error
         )
-        activity = self.bench.run.activity.get(step.key) if self.bench.run else None
+        activity = self.model.run.activity.get(step.key) if self.model.run else None
         if activity and activity.status:
             state = f"{activity.outcome} in the last update" if activity.outcome else "waiting"
             lines += paragraph(f"{state.capitalize()}: {activity.status}", "warning")
@@ -251,7 +251,7 @@ class PreviewPane(LivePane[Item]):
         heading = literal(f"{what}. The update {'undoes' if drift.reverted else 'leaves'} this.", "heading")
         offers = (
             []
-            if drift.reverted or self.bench.proposal
+            if drift.reverted or self.model.proposal
             else [self.offer("tick_drift", "undo it in the update")]
         )
         return [heading, *field_lines(drift.fields), *offers]
@@ -274,14 +274,14 @@ class PreviewPane(LivePane[Item]):
 
     def _location(self, step: Step | None) -> Location:
         """A deleted resource's line has gone from the program."""
-        return (step and step.location) or Location(self.bench.stack.project.label(self.bench.program_file))
+        return (step and step.location) or Location(self.model.stack.project.label(self.model.program_file))
 
     def _offered_rename(self, step: Step) -> Rename | None:
         offered = self.planner.latest.renames if self.planner.latest else ()
         return next((each for each in offered if step.urn in (each.old, each.new)), None)
 
     def hints(self) -> Iterator[str]:
-        if self.bench.updating:
+        if self.model.updating:
             yield from ("next_detail", "next_change")
             return
         yield "update"
@@ -293,38 +293,38 @@ class PreviewPane(LivePane[Item]):
     def on_row_click(self, column: int, clicks: int) -> None:
         if 0 <= column < BOX_WIDTH and self.step and (is_tickable(self.step) or self._keeps_drift(self.step)):
             self.action_tick()
-            self.bench.changed()
+            self.model.changed()
         else:
             super().on_row_click(column, clicks)
 
     def _may_choose(self) -> bool:
-        if self.bench.updating or self.bench.proposal:
-            self.host.say("The plan can't be changed while it is being applied.")
+        if self.model.updating or self.model.proposal:
+            self.ui.say("The plan can't be changed while it is being applied.")
             return False
         return True
 
     def action_tick(self) -> None:
         ticks, step = self.planner.ticks, self.step
         if step and step.record.parent and is_part(step.record):
-            self.host.say(f"This goes with {step.record.parent.label} as a whole.")
+            self.ui.say(f"This goes with {step.record.parent.label} as a whole.")
         elif step and (
             step.urn in self.planner.reverts or (self._keeps_drift(step) and not is_tickable(step))
         ):
             self.action_tick_drift()
         elif step is None or step.urn not in ticks.tickable or not is_tickable(step):
-            self.host.say("There is no change here to tick.")
+            self.ui.say("There is no change here to tick.")
         elif self._may_choose() and (others := ticks.toggle(step.urn)):
             names = ", ".join(urn.label for urn in others[:3]) + (
                 f" and {len(others) - 3} more" * (len(others) > 3)
             )
             dropped = step.urn in ticks.unticked
             why = f"can't do without {step.urn.label}" if dropped else f"{step.urn.label} needs"
-            self.host.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
+            self.ui.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
 
     def action_tick_drift(self) -> None:
         step = self.step
         if step is None or not (self._keeps_drift(step) or step.urn in self.planner.reverts):
-            self.host.say("There is no drift here to tick.")
+            self.ui.say("There is no drift here to tick.")
         elif self._may_choose():
             self.planner.toggle_revert(step.urn)
 
@@ -337,12 +337,12 @@ class PreviewPane(LivePane[Item]):
 
     def action_split_diff(self) -> None:
         self._split, self.detail.wanted = not self._split, "Diff"
-        self.host.say("Diffs are side by side where they fit." if self._split else "Diffs are unified.")
+        self.ui.say("Diffs are side by side where they fit." if self._split else "Diffs are unified.")
 
     def action_force_replacement(self) -> None:
         step = self.step
         if not (step and step.old and step.new and step.new.provider and step.op is not Op.READ):
-            self.host.say("Only a resource that exists, and that the program declares, can be replaced.")
+            self.ui.say("Only a resource that exists, and that the program declares, can be replaced.")
         elif self._may_choose():
             self.planner.toggle_replacement(step.urn)
 
@@ -351,20 +351,20 @@ class PreviewPane(LivePane[Item]):
         known = [*self.planner.renames, *offered]
         here = [each for each in known if step and step.urn in (each.old, each.new)]
         if not here and not offered:
-            self.host.say("No rename has been noticed.")
+            self.ui.say("No rename has been noticed.")
         elif self._may_choose():
             self.planner.toggle_rename([*here, *offered][0])
 
     def action_undo_failure(self) -> None:
-        if good := self.bench.last_good_update:
-            self.host.begin(lambda host: propose(host, Request(Kind.ROLLBACK, version=good.version)))
+        if good := self.model.last_good_update:
+            self.ui.begin(lambda ui: propose(ui, Request(Kind.ROLLBACK, version=good.version)))
         else:
-            self.host.say("There is no failed update to take back. The History tab can roll back to any.")
+            self.ui.say("There is no failed update to take back. The History tab can roll back to any.")
 
     def action_edit(self) -> None:
         failure = self.planner.failure
         location = (failure and failure.location) or self._location(self.step)
-        self.host.begin(lambda host: open_editor(host, location))
+        self.ui.begin(lambda ui: open_editor(ui, location))
 
     def action_copy(self) -> None:
         if isinstance(item := self.rows.item, Step):
@@ -373,7 +373,7 @@ class PreviewPane(LivePane[Item]):
             self.copy(item.label.name, "the name")
 
     def go_back(self) -> None:
-        if self.bench.run and not self.bench.updating and self.bench.run.errors and not self.planner.failure:
-            self.bench.run = None
+        if self.model.run and not self.model.updating and self.model.run.errors and not self.planner.failure:
+            self.model.run = None
         elif self.planner.has_requests and self._may_choose():
-            self.planner.take_back_requests()
+            self.planner.clear_requests()

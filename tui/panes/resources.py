@@ -12,7 +12,7 @@ from engine.model.update import Update
 from tui.flows import resources as flows
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
-from tui.models.workbench import Workbench
+from tui.models.workbench import WorkbenchModel
 from tui.panes.live_pane import LivePane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.history import resource_history
@@ -27,16 +27,16 @@ from tui.widgets.detail import Page
 class ResourcesPane(LivePane[LiveResource]):
     NAME = "resources"
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
         self._summary = Text()
 
     def sources(self) -> object:
-        return self.bench.stored.snapshot, self.bench.picture, self.bench.shows_drift
+        return self.model.stored.snapshot, self.model.live_snapshot, self.model.shows_drift
 
     def nodes(self) -> list[TreeNode[LiveResource]]:
         nodes = resource_nodes(
-            self.bench.stored.snapshot.records, self.bench.picture, with_drift=self.bench.shows_drift
+            self.model.stored.snapshot.records, self.model.live_snapshot, with_drift=self.model.shows_drift
         )
         self._summary = resources_summary([node.item for node in nodes])
         return nodes
@@ -51,14 +51,14 @@ class ResourcesPane(LivePane[LiveResource]):
         type_ = item.record.urn.type if item.record else ""
         return f"{super().words(item)} {type_} {item.health.name} {self.cells(item).status.plain}"
 
-    def stands_out(self, item: LiveResource) -> bool:
-        return item.is_trouble
+    def is_highlighted(self, item: LiveResource) -> bool:
+        return item.has_problem
 
     def heading(self) -> Text:
         return self._summary
 
     def placeholder(self) -> list[Text]:
-        if not self.bench.stored.loaded:
+        if not self.model.stored.loaded:
             return []
         return [
             literal("The stack has no resources yet.", "muted"),
@@ -66,9 +66,9 @@ class ResourcesPane(LivePane[LiveResource]):
         ]
 
     def banner(self) -> list[Text]:
-        if problem := self.bench.stored.problems.get("state"):
+        if problem := self.model.stored.problems.get("state"):
             return diagnostic_lines(problem)
-        problems = self.bench.picture.problems
+        problems = self.model.live_snapshot.problems
         return [Text.assemble(("Not live: ", "warning"), literal(each)) for each in problems[:3]]
 
     def subject(self, item: LiveResource) -> Text:
@@ -95,9 +95,9 @@ class ResourcesPane(LivePane[LiveResource]):
                 Page(
                     "History",
                     _history,
-                    self.bench,
+                    self.model,
                     item.record.urn,
-                    self.bench.stored.updates,
+                    self.model.stored.updates,
                     self.page_width,
                 )
             )
@@ -117,26 +117,26 @@ class ResourcesPane(LivePane[LiveResource]):
     def _with_record(self, flow: Callable[[StackContext, Record], Any]) -> None:
         item = self.rows.item
         if item and (record := item.record):
-            self.host.begin(lambda host: flow(host, record))
+            self.ui.begin(lambda ui: flow(ui, record))
         else:
-            self.host.say("This is not one of the stack's own resources.")
+            self.ui.say("This is not one of the stack's own resources.")
 
     def _with_drifted(self, item: LiveResource, flow: Callable[[StackContext, Record], Any]) -> None:
         """An object of a release or a list is reverted or accepted with the whole of it."""
         owner = item.live.owner if item.live else None
-        records = self.bench.stored.snapshot.records
+        records = self.model.stored.snapshot.records
         record = item.record or next(
             (each for each in records if each.urn == owner and not each.pending_delete), None
         )
         if record:
-            self.host.begin(lambda host: flow(host, record))
+            self.ui.begin(lambda ui: flow(ui, record))
 
     def action_revert_drift(self) -> None:
         item = self.rows.item
         if item is None or not item.has_drifted:
-            self.host.say("This has not drifted.")
+            self.ui.say("This has not drifted.")
         elif [each.field for each in item.drift] == ["metadata.uid"]:
-            self.host.say("It was made anew with the same fields, so there is nothing to revert.")
+            self.ui.say("It was made anew with the same fields, so there is nothing to revert.")
         else:
             self._with_drifted(item, flows.revert_drift)
 
@@ -144,7 +144,7 @@ class ResourcesPane(LivePane[LiveResource]):
         if self.rows.item and self.rows.item.has_drifted:
             self._with_drifted(self.rows.item, flows.accept_drift)
         else:
-            self.host.say("This has not drifted.")
+            self.ui.say("This has not drifted.")
 
     def action_protect(self) -> None:
         self._with_record(flows.toggle_protection)
@@ -153,19 +153,19 @@ class ResourcesPane(LivePane[LiveResource]):
         self._with_record(flows.forget)
 
     def action_import(self) -> None:
-        self.host.begin(flows.import_resource)
+        self.ui.begin(flows.import_resource)
 
     def action_edit(self) -> None:
-        item, plan = self.rows.item, self.bench.planner.plan
+        item, plan = self.rows.item, self.model.planner.plan
         urn = item.record.urn if item and item.record else None
         places = (step.location for step in (plan.steps if plan else ()) if step.urn == urn)
-        location = next(places, None) or Location(str(self.bench.program_file))
-        self.host.begin(lambda host: open_editor(host, location))
+        location = next(places, None) or Location(str(self.model.program_file))
+        self.ui.begin(lambda ui: open_editor(ui, location))
 
     def action_copy(self) -> None:
         if item := self.rows.item:
             self.copy(*((item.record.urn, "the URN") if item.record else (item.label.name, "the name")))
 
 
-def _history(bench: Workbench, urn: str, updates: Sequence[Update], width: int) -> list[Text]:
-    return resource_history(urn, map(bench.report, updates), width)
+def _history(model: WorkbenchModel, urn: str, updates: Sequence[Update], width: int) -> list[Text]:
+    return resource_history(urn, map(model.report, updates), width)

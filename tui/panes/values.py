@@ -11,7 +11,7 @@ from engine.model.values import ABSENT, Props, Value, reveal
 from tui.flows import config as flows
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
-from tui.flows.unlocking import unlocked
+from tui.flows.unlocking import with_passphrase
 from tui.panes.pane import StackPane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
@@ -31,8 +31,8 @@ from tui.widgets.detail import Page
 class ValuePane(StackPane[ValueEntry]):
     """A secret is decrypted on request, and shown only for as long as the cursor stays on it."""
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
         self._revealed: tuple[object, PropertyPath, Value] | None = None
 
     def decrypted(self) -> Props:
@@ -71,7 +71,7 @@ class ValuePane(StackPane[ValueEntry]):
     def action_reveal(self) -> None:
         item = self.rows.item
 
-        async def show(host: StackContext) -> None:
+        async def show(ui: StackContext) -> None:
             assert item is not None
             value = await self._decrypt(item)
             if self.display and self.rows.item == item:
@@ -80,26 +80,26 @@ class ValuePane(StackPane[ValueEntry]):
         if self._revealed:
             self._revealed = None
         elif item and is_revealable(item):
-            self.host.begin(show)
+            self.ui.begin(show)
         else:
-            self.host.say("This is not a secret.")
+            self.ui.say("This is not a secret.")
 
     def action_copy(self) -> None:
         item = self.rows.item
 
-        async def copy_secret(host: StackContext) -> None:
+        async def copy_secret(ui: StackContext) -> None:
             assert item is not None
             self.copy(clipboard_text(await self._decrypt(item)), "the secret")
 
         if item is None or item.value is ABSENT:
-            self.host.say("There is no value to copy.")
+            self.ui.say("There is no value to copy.")
         elif is_revealable(item):
-            self.host.begin(copy_secret)
+            self.ui.begin(copy_secret)
         else:
             self.copy(clipboard_text(item.value), "the value")
 
     async def _decrypt(self, item: ValueEntry) -> Value:
-        return value_at(await unlocked(self.host, lambda: asyncio.to_thread(self.decrypted)), item.path)
+        return value_at(await with_passphrase(self.ui, lambda: asyncio.to_thread(self.decrypted)), item.path)
 
     def _clear_value(self, item: ValueEntry) -> Value:
         is_it = self._revealed and self._revealed[1] == item.path and self._revealed[0] == self.sources()
@@ -110,18 +110,18 @@ class OutputsPane(ValuePane):
     NAME = "outputs"
 
     def sources(self) -> tuple[Props, tuple[Props, Props] | None]:
-        plan = None if self.bench.planner.failure else self.bench.planner.plan
-        return self.bench.stored.snapshot.outputs, (plan.old_outputs, plan.new_outputs) if plan else None
+        plan = None if self.model.planner.failure else self.model.planner.plan
+        return self.model.stored.snapshot.outputs, (plan.old_outputs, plan.new_outputs) if plan else None
 
     def nodes(self) -> list[TreeNode[ValueEntry]]:
         return value_nodes(*self.sources())
 
     def decrypted(self) -> Props:
-        return self.bench.stack.snapshot(reveal=True).outputs
+        return self.model.stack.snapshot(reveal=True).outputs
 
     def heading(self) -> Text:
         pending = sum(row.item.changes for row in self.rows.rows if row.parent is None)
-        count = literal(plural(len(self.bench.stored.snapshot.outputs), "output"))
+        count = literal(plural(len(self.model.stored.snapshot.outputs), "output"))
         return joined([count, literal(f"{pending:,} to change", "update") if pending else None])
 
     def placeholder(self) -> list[Text]:
@@ -137,22 +137,22 @@ class ConfigPane(ValuePane):
     NAME = "config"
 
     def sources(self) -> Props:
-        return self.bench.stored.config
+        return self.model.stored.config
 
     def nodes(self) -> list[TreeNode[ValueEntry]]:
-        return value_nodes(self.bench.stored.config)
+        return value_nodes(self.model.stored.config)
 
     def decrypted(self) -> Props:
-        return self.bench.stack.config(reveal=True)
+        return self.model.stack.config(reveal=True)
 
     def label(self, item: ValueEntry) -> Label:
         return Label(
-            item.name.removeprefix(f"{self.bench.stack.project.name}:") if len(item.path) == 1 else item.name
+            item.name.removeprefix(f"{self.model.stack.project.name}:") if len(item.path) == 1 else item.name
         )
 
     def heading(self) -> Text:
         return joined(
-            [literal(self.bench.config_file.name), literal(plural(len(self.sources()), "value"), "muted")]
+            [literal(self.model.config_file.name), literal(plural(len(self.sources()), "value"), "muted")]
         )
 
     def placeholder(self) -> list[Text]:
@@ -162,7 +162,7 @@ class ConfigPane(ValuePane):
         ]
 
     def banner(self) -> list[Text]:
-        problem = self.bench.stored.problems.get("config")
+        problem = self.model.stored.problems.get("config")
         return [*diagnostic_lines(problem), self.offer("edit", "edit the file")] if problem else []
 
     def offers(self, item: ValueEntry) -> list[Text]:
@@ -186,14 +186,14 @@ class ConfigPane(ValuePane):
         if (item := self.rows.item) and isinstance(item.value, dict | list):
             self.rows.unfold()
         elif item:
-            self.host.begin(lambda host: flows.change_value(host, item.path, item.value))
+            self.ui.begin(lambda ui: flows.change_value(ui, item.path, item.value))
 
     def action_add_value(self) -> None:
-        self.host.begin(flows.add_value)
+        self.ui.begin(flows.add_value)
 
     def action_remove_value(self) -> None:
         if item := self.rows.item:
-            self.host.begin(lambda host: flows.remove_value(host, item.path))
+            self.ui.begin(lambda ui: flows.remove_value(ui, item.path))
 
     def action_edit(self) -> None:
-        self.host.begin(lambda host: open_editor(host, Location(str(self.bench.config_file))))
+        self.ui.begin(lambda ui: open_editor(ui, Location(str(self.model.config_file))))

@@ -6,10 +6,10 @@ from pathlib import Path
 from rich.text import Text
 
 from tui.flows import gitops
-from tui.models.gitops import Overview
+from tui.models.gitops import GitOpsModel
 from tui.panes.gitops import PendingPane, StacksPane
 from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, KeyAction
-from tui.screens.panes import PaneScreen, Shell
+from tui.screens.panes import AppServices, PaneScreen
 from tui.views.text import literal, spread
 
 GITOPS = StacksPane.NAME
@@ -22,23 +22,23 @@ class GitOpsScreen(PaneScreen[KeyAction]):
 
     def __init__(
         self,
-        shell: Shell,
+        services: AppServices,
         sandbox: Path | None,
         tabs: Sequence[str] = (GITOPS,),
         labels: Callable[[], Sequence[Text]] = lambda: [literal("GitOps")],
     ) -> None:
-        super().__init__(shell, tabs)
-        self.overview = Overview(sandbox, self.tasks, self.changed)
-        self.panes = {kind.NAME: kind(self, self.overview) for kind in (StacksPane, PendingPane)}
+        super().__init__(services, tabs)
+        self.model = GitOpsModel(sandbox, self.tasks, self.changed)
+        self.panes = {kind.NAME: kind(self, self.model) for kind in (StacksPane, PendingPane)}
         self.pane = self.panes[GITOPS]
         self._labels = labels
         self._has_left = False
 
     def on_mount(self) -> None:
-        self.overview.start()
+        self.model.start()
 
     async def on_unmount(self) -> None:
-        await self.overview.close()
+        await self.model.close()
 
     def show_pane(self, name: str) -> None:
         if name in self.panes:
@@ -56,12 +56,12 @@ class GitOpsScreen(PaneScreen[KeyAction]):
             super().perform(action)
 
     def header(self, width: int) -> Text:
-        fleet = self.overview.fleet
+        client = self.model.client
         place = literal("GitOps", "heading")
-        if fleet:
-            cluster = "sandbox (pods simulated)" if self.overview.is_sandbox else fleet.cluster
+        if client:
+            cluster = "sandbox (pods simulated)" if self.model.is_sandbox else client.cluster
             place += Text.assemble(("  cluster: ", "muted"), literal(cluster))
-        is_live = fleet is not None and not fleet.problem
+        is_live = client is not None and not client.problem
         return spread(
             place, literal("live", "muted") if is_live else literal("not connected", "warning"), width
         )
@@ -70,18 +70,18 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         return self._labels(), self.tabs.index(GITOPS)
 
     def status(self, width: int) -> Text:
-        fleet = self.overview.fleet
-        if fleet and fleet.namespace:
+        client = self.model.client
+        if client and client.namespace:
             return literal(
-                f"Only the namespace {fleet.namespace}: you may not list the Stacks of all.", "muted"
+                f"Only the namespace {client.namespace}: you may not list the Stacks of all.", "muted"
             )
         return Text()
 
     def action_update(self) -> None:
-        self.begin(lambda stage: gitops.approve(stage, self.overview))
+        self.begin(lambda ui: gitops.approve(ui, self.model))
 
     def action_preview_again(self) -> None:
-        self.begin(lambda stage: gitops.request_run(stage, self.overview))
+        self.begin(lambda ui: gitops.request_run(ui, self.model))
 
     def action_quit(self) -> None:
         self._leave(BY_NAME["quit"])

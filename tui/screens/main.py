@@ -10,14 +10,14 @@ from engine.api.stack import Stack
 from engine.model.diagnostic import Location
 from engine.model.plan import Kind, Request
 from tui.flows import approving, external_programs, fixing, stacks, stopping
-from tui.models.workbench import Workbench
+from tui.models.workbench import WorkbenchModel
 from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
 from tui.panes.resources import ResourcesPane
 from tui.panes.values import ConfigPane, OutputsPane
 from tui.preferences.actions import ACTIONS, KeyAction
 from tui.screens.gitops import GITOPS, GitOpsScreen
-from tui.screens.panes import SPINNER_SECONDS, PaneScreen, Shell
+from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
 from tui.views.frame import backend_line, header_line, status_line, tab_labels
 
 _STRIPES = 6
@@ -29,20 +29,20 @@ class MainScreen(PaneScreen[Stack]):
 
     ACTIONS = ACTIONS
 
-    def __init__(self, shell: Shell, project: OpenProject, stack: Stack) -> None:
-        super().__init__(shell, [*(kind.NAME for kind in _PANES), GITOPS])
-        self.bench = Workbench(project, stack, self.tasks, self.changed)
+    def __init__(self, services: AppServices, project: OpenProject, stack: Stack) -> None:
+        super().__init__(services, [*(kind.NAME for kind in _PANES), GITOPS])
+        self.model = WorkbenchModel(project, stack, self.tasks, self.changed)
         self.panes = {kind.NAME: kind(self) for kind in _PANES}
         self.pane = self.panes["preview"]
-        self._prompter = fixing.Prompter(self)
+        self._prompter = fixing.FixPrompter(self)
         self._gitops: GitOpsScreen | None = None
 
     def on_mount(self) -> None:
-        self.bench.start()
+        self.model.start()
 
     async def on_unmount(self) -> None:
         await stopping.let_running_steps_end(self)
-        await self.bench.close()
+        await self.model.close()
 
     def switch_to(self, stack: Stack | None) -> None:
         self.dismiss(stack)
@@ -52,9 +52,9 @@ class MainScreen(PaneScreen[Stack]):
         if name != GITOPS:
             super().show_pane(name)
         elif self._gitops is None:
-            sandbox = self.bench.project.sandbox
+            sandbox = self.model.project.sandbox
             kubeconfig = sandbox.kubeconfig if sandbox else None
-            self._gitops = GitOpsScreen(self.shell, kubeconfig, self.tabs, self._tab_labels)
+            self._gitops = GitOpsScreen(self.services, kubeconfig, self.tabs, self._tab_labels)
             self.app.push_screen(self._gitops, self._come_back)
 
     def _come_back(self, action: KeyAction | None) -> None:
@@ -70,34 +70,34 @@ class MainScreen(PaneScreen[Stack]):
     # Drawing
 
     def header(self, width: int) -> Text:
-        return header_line(self.bench, width)
+        return header_line(self.model, width)
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:
         return self._tab_labels(), self.tabs.index(self.pane.NAME)
 
     def _tab_labels(self) -> list[Text]:
-        return tab_labels(self.bench, self.keys, self.tabs)
+        return tab_labels(self.model, self.keys, self.tabs)
 
     def beside_tabs(self, room: int) -> Text:
-        return backend_line(self.bench, room)
+        return backend_line(self.model, room)
 
     def status(self, width: int) -> Text:
-        return status_line(self.bench, width)
+        return status_line(self.model, width)
 
     def hints(self) -> Iterable[str]:
-        return [*["stop"] * self.bench.updating, *self.pane.hints()]
+        return [*["stop"] * self.model.updating, *self.pane.hints()]
 
-    def is_moving(self) -> bool:
-        return self.bench.updating or self.bench.planner.is_slow
+    def is_animated(self) -> bool:
+        return self.model.updating or self.model.planner.is_slow
 
     def after_redraw(self) -> None:
         self._prompter.consider()
-        if self.bench.updating and not self.tasks.is_running("rows"):
+        if self.model.updating and not self.tasks.is_running("rows"):
             self.tasks.start("rows", self._follow_update)
 
     async def _follow_update(self) -> None:
         """Every row may change all the time. They are repainted a few at once, so that a key never waits long."""
-        while self.bench.updating:
+        while self.model.updating:
             for stripe in range(_STRIPES):
                 self.pane.rows.repaint(range(stripe, self.pane.rows.size.height, _STRIPES))
                 await asyncio.sleep(SPINNER_SECONDS / _STRIPES)
@@ -108,13 +108,13 @@ class MainScreen(PaneScreen[Stack]):
         self.begin(approving.update)
 
     def action_refresh(self) -> None:
-        self.begin(lambda host: approving.propose(host, Request(Kind.REFRESH)))
+        self.begin(lambda ui: approving.propose(ui, Request(Kind.REFRESH)))
 
     def action_destroy(self) -> None:
-        self.begin(lambda host: approving.propose(host, Request(Kind.DESTROY)))
+        self.begin(lambda ui: approving.propose(ui, Request(Kind.DESTROY)))
 
     def action_stop(self) -> None:
-        if self.bench.updating:
+        if self.model.updating:
             self.begin(stopping.stop_update)
         elif self.tasks.is_running("flow"):
             self.tasks.cancel("flow")
@@ -122,24 +122,24 @@ class MainScreen(PaneScreen[Stack]):
             self.say(f"No update is running. {self.keys['quit']} quits.")
 
     def action_quit(self) -> None:
-        if self.bench.updating:
+        if self.model.updating:
             self.begin(stopping.stop_and_quit)
         else:
             self.app.exit()
 
     def action_preview_again(self) -> None:
-        self.bench.planner.ask_everything_again()
+        self.model.planner.preview_uncached()
 
     def action_watch(self) -> None:
-        self.bench.planner.toggle_watching()
+        self.model.planner.toggle_watching()
         paused = f"Paused: a save doesn't run the program. {self.keys['preview_again']} previews once."
-        self.say("Watching for saves." if self.bench.planner.watching else paused)
+        self.say("Watching for saves." if self.model.planner.watching else paused)
 
     def action_fix(self) -> None:
         self.begin(fixing.fix)
 
     def action_edit(self) -> None:
-        self.begin(lambda host: external_programs.open_editor(host, Location(str(self.bench.program_file))))
+        self.begin(lambda ui: external_programs.open_editor(ui, Location(str(self.model.program_file))))
 
     def action_stacks(self) -> None:
         self.begin(stacks.switch_stack)

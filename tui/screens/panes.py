@@ -33,7 +33,7 @@ _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
 
 
-class Shell(Protocol):
+class AppServices(Protocol):
     """What a screen needs of the app."""
 
     @property
@@ -55,12 +55,12 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     panes: dict[str, Pane[Any]]
     pane: Pane[Any]
 
-    def __init__(self, shell: Shell, tabs: Sequence[str]) -> None:
+    def __init__(self, services: AppServices, tabs: Sequence[str]) -> None:
         super().__init__()
-        self.shell = shell
-        self.tasks = Tasks(shell.report)
+        self.services = services
+        self.tasks = Tasks(services.report)
         self.tabs = tabs
-        self._redraw_soon = self.tasks.on_demand("redraw", self._redraw, rest=_FRAME_SECONDS)
+        self._redraw_soon = self.tasks.on_demand("redraw", self._redraw, pause=_FRAME_SECONDS)
         self._tabs = Choices(lambda index: self.show_pane(tabs[index]), beside=self.beside_tabs, id="tabs")
         self._bars = (
             Bar(self.header, id="header"),
@@ -98,7 +98,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def hints(self) -> Iterable[str]:
         return self.pane.hints()
 
-    def is_moving(self) -> bool:
+    def is_animated(self) -> bool:
         return False
 
     def after_redraw(self) -> None:
@@ -108,7 +108,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     @property
     def keys(self) -> Keymap:
-        return self.shell.keys
+        return self.services.keys
 
     @property
     def pane_name(self) -> str:
@@ -155,7 +155,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def _animate_frame(self) -> None:
         if self._note and time.monotonic() > self._note_until:
             self._note = ""
-        elif not self.is_moving():
+        elif not self.is_animated():
             return
         self._redraw_soon()
 
@@ -198,15 +198,15 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             else:
                 (getattr(self.pane, method, None) or getattr(self, method))()
         except Exception as error:
-            self.shell.report(error)
+            self.services.report(error)
         self._redraw_soon()
         self.call_after_refresh(self._redraw_soon)
 
     def action_palette(self) -> None:
         entries = commands(
-            self.ACTIONS, self.keys, self.perform, self.shell.palettes, self.shell.choose_theme
+            self.ACTIONS, self.keys, self.perform, self.services.palettes, self.services.choose_theme
         )
         self.app.push_screen(CommandPalette([provider_of(entries)], placeholder="Search actions and themes…"))
 
     def action_help(self) -> None:
-        self.begin(lambda stage: stage.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))
+        self.begin(lambda ui: ui.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))

@@ -74,7 +74,7 @@ def _lines(changes: Sequence[Change], depth: int, forcing: Sequence[str]) -> Ite
     width = min(max((cell_len(each.label) for each in inline), default=0), _WIDEST_LABEL)
     for change in changes:
         label, here = literal(change.label, "key"), format_path(change.path)
-        forces = any(_holds(here, reason) or _holds(reason, here) for reason in forcing)
+        forces = any(_contains_path(here, reason) or _contains_path(reason, here) for reason in forcing)
         remark = "forces a replacement" if forces and not change.children else ""
         if change.children:
             yield DiffLine(depth, label)
@@ -106,7 +106,7 @@ def _cut(lines: Iterable[Text]) -> list[Text]:
     return shown
 
 
-def _holds(outer: str, inner: str) -> bool:
+def _contains_path(outer: str, inner: str) -> bool:
     return outer == inner or inner.startswith((f"{outer}.", f"{outer}["))
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.model.errors import PassphraseError
 from engine.model.plan import Kind
 from tui.models.update import UpdateRun
-from tui.models.workbench import Workbench
+from tui.models.workbench import WorkbenchModel
 from tui.preferences.actions import BY_NAME
 from tui.preferences.keys import Keymap
 from tui.views.confirmation import target_words
@@ -31,26 +31,26 @@ from tui.views.text import (
 _DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
 
 
-def target_of(bench: Workbench) -> str:
-    plan = bench.proposal or bench.planner.plan
-    known = [*(plan.basis.targets.values() if plan else ()), *bench.stored.targets]
-    return "sandbox (pods simulated)" if bench.project.sandbox else target_words(known)
+def target_of(model: WorkbenchModel) -> str:
+    plan = model.proposal or model.planner.plan
+    known = [*(plan.basis.targets.values() if plan else ()), *model.stored.targets]
+    return "sandbox (pods simulated)" if model.project.sandbox else target_words(known)
 
 
-def backend_of(bench: Workbench) -> str:
-    return "sandbox" if bench.project.sandbox else bench.stack.backend_url
+def backend_of(model: WorkbenchModel) -> str:
+    return "sandbox" if model.project.sandbox else model.stack.backend_url
 
 
-def backend_line(bench: Workbench, width: int) -> Text:
-    return literal(f"state: {shortened(backend_of(bench), width - 7)}" if width > 12 else "", "muted")
+def backend_line(model: WorkbenchModel, width: int) -> Text:
+    return literal(f"state: {shortened(backend_of(model), width - 7)}" if width > 12 else "", "muted")
 
 
-def tab_labels(bench: Workbench, keys: Keymap, panes: Sequence[str]) -> list[Text]:
+def tab_labels(model: WorkbenchModel, keys: Keymap, panes: Sequence[str]) -> list[Text]:
     """A tab that holds trouble says so, for whoever is looking at another."""
-    picture = bench.picture
+    live_snapshot = model.live_snapshot
     troubled = {
-        "preview": bool(obstacle_lines(bench, keys)),
-        "resources": picture.has_failures or (bench.shows_drift and picture.has_drift),
+        "preview": bool(blocker_lines(model, keys)),
+        "resources": live_snapshot.has_failures or (model.shows_drift and live_snapshot.has_drift),
     }
     return [
         Text.assemble(
@@ -62,11 +62,11 @@ def tab_labels(bench: Workbench, keys: Keymap, panes: Sequence[str]) -> list[Tex
     ]
 
 
-def header_line(bench: Workbench, width: int) -> Text:
+def header_line(model: WorkbenchModel, width: int) -> Text:
     place = Text.assemble(
-        literal(bench.stack.project.name, "heading"), (" / ", "muted"), literal(bench.stack.name, "shortcut")
+        literal(model.stack.project.name, "heading"), (" / ", "muted"), literal(model.stack.name, "shortcut")
     )
-    target, states = target_of(bench), _planning_state(bench)
+    target, states = target_of(model), _planning_state(model)
     if place.cell_len + len(target) + 12 + joined(states).cell_len > width:
         states = states[:1]
     state = joined(states)
@@ -76,19 +76,19 @@ def header_line(bench: Workbench, width: int) -> Text:
     return spread(place, state, width)
 
 
-def _planning_state(bench: Workbench) -> list[Text]:
+def _planning_state(model: WorkbenchModel) -> list[Text]:
     """The first part matters most."""
-    planner, stored = bench.planner, bench.stored
+    planner, stored = model.planner, model.stored
     watching = literal("watching", "muted") if planner.watching else literal("paused", "warning")
-    if bench.updating:
-        return [literal("updating", "accent"), *[literal("a save is waiting", "muted")] * planner.behind]
-    if stored.living_holder or stored.needs_recovery:
-        return [literal("locked" if stored.living_holder else "interrupted", "error"), watching]
+    if model.updating:
+        return [literal("updating", "accent"), *[literal("a save is waiting", "muted")] * planner.is_stale]
+    if stored.active_holder or stored.needs_recovery:
+        return [literal("locked" if stored.active_holder else "interrupted", "error"), watching]
     if planner.is_slow:
         return [literal(f"{spinner()} planning", "accent")]
     if planner.failure:
         return [literal("✗ preview failed", "error"), watching]
-    if planner.behind:
+    if planner.is_stale:
         return [literal("paused, out of date", "warning")]
     return [
         watching,
@@ -96,22 +96,22 @@ def _planning_state(bench: Workbench) -> list[Text]:
     ]
 
 
-def status_line(bench: Workbench, width: int) -> Text:
+def status_line(model: WorkbenchModel, width: int) -> Text:
     """The running update, or else the last one's result and which file to edit."""
-    if fetching := (bench.run.fetching if bench.run and bench.run.running else bench.planner.fetching):
+    if fetching := (model.run.fetching if model.run and model.run.running else model.planner.fetching):
         return fetching_line(fetching.label, fetching.done, fetching.total)
-    if bench.run and bench.run.running:
-        return _progress(bench.run, width)
-    if not bench.stored.updates:
-        return edit_hint(bench, width)
-    latest = bench.stored.updates[0]
+    if model.run and model.run.running:
+        return _progress(model.run, width)
+    if not model.stored.updates:
+        return edit_hint(model, width)
+    latest = model.stored.updates[0]
     result = Text.assemble(update_title(latest), (f"  {ago(latest.started)}", "muted"))
     room = width - result.cell_len - 3
-    return spread(result, edit_hint(bench, room), width) if room >= 40 else result
+    return spread(result, edit_hint(model, room), width) if room >= 40 else result
 
 
-def edit_hint(bench: Workbench, width: int) -> Text:
-    path = short_path(bench.program_file)
+def edit_hint(model: WorkbenchModel, width: int) -> Text:
+    path = short_path(model.program_file)
     ending = (
         " and save: the plan follows" if len(path) + 32 <= width else " and save" * (len(path) + 14 <= width)
     )
@@ -126,12 +126,12 @@ def _progress(run: UpdateRun, width: int) -> Text:
     return Text.assemble((doing, "heading"), "  ", done, (count, "muted"))
 
 
-def obstacle_lines(bench: Workbench, keys: Keymap) -> list[Text]:
+def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
     """What keeps the plan from being applied, or what went wrong with the last one, and what to press."""
-    stored, failure, run = bench.stored, bench.planner.failure, bench.run
+    stored, failure, run = model.stored, model.planner.failure, model.run
     if run and run.running:
         return all_diagnostic_lines(run.errors)
-    if holder := stored.living_holder:
+    if holder := stored.active_holder:
         return [
             Text.assemble(("Locked ", "error"), literal(f"by {holder}.")),
             joined(
@@ -153,16 +153,16 @@ def obstacle_lines(bench: Workbench, keys: Keymap) -> list[Text]:
             offer(keys["fix"], "see what it left, and recover"),
         ]
     if failure:
-        return [*all_diagnostic_lines(failure.errors), *_ways_on(bench, keys)]
+        return [*all_diagnostic_lines(failure.errors), *_failure_hints(model, keys)]
     if run and run.errors:
-        good = bench.last_good_update if run.result else None
+        good = model.last_good_update if run.result else None
         back = offer(keys["undo_failure"], f"roll back to update {good.version}") if good else None
         return [*all_diagnostic_lines(run.errors), joined([back, offer(keys["back"], "dismiss")])]
     return []
 
 
-def _ways_on(bench: Workbench, keys: Keymap) -> list[Text]:
-    planner = bench.planner
+def _failure_hints(model: WorkbenchModel, keys: Keymap) -> list[Text]:
+    planner = model.planner
     assert planner.failure is not None
     missing, located = planner.failure.missing_config, planner.failure.location
     ways = [

@@ -86,8 +86,8 @@ def changes_page(report: UpdateReport, width: int) -> list[Text]:
 
 
 def _ended_heading(ended: StepEnded) -> Text:
-    look, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
-    what = literal(f"{look.sign} {look.planned} {ended.step.urn.label} ")
+    op_style, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
+    what = literal(f"{op_style.sign} {op_style.planned} {ended.step.urn.label} ")
     return Text.assemble(what, (str(ended.outcome), style), literal(f": {ended.detail}", "muted"))
 
 
@@ -118,8 +118,8 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
 
     lines = [line(literal(f"  {opening}", "muted"), 0, timed[0].started, "muted")]
     for each in timed:
-        look, failed = OP_STYLES[each.step.op], each.outcome is Outcome.FAILED
-        sign, style = ("✗", "error") if failed else (look.sign, look.style)
+        op_style, failed = OP_STYLES[each.step.op], each.outcome is Outcome.FAILED
+        sign, style = ("✗", "error") if failed else (op_style.sign, op_style.style)
         lines.append(
             line(
                 Text.assemble((sign, style), " ", literal(each.step.urn.label)),

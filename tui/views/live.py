@@ -13,7 +13,7 @@ from tui.views.rows import Cells, Label
 from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
 from tui.views.tree import TreeNode, in_source_order, row_name
 
-_LOOKS = {
+_HEALTH_STYLES = {
     Health.UNKNOWN: ("·", "muted"),
     Health.HEALTHY: ("●", "success"),
     Health.PROGRESSING: ("◐", "warning"),
@@ -50,24 +50,24 @@ class LiveResource:
         return bool(self.drift) or (self.live is not None and self.live.health is Health.MISSING)
 
     @property
-    def is_trouble(self) -> bool:
+    def has_problem(self) -> bool:
         """Of its own, not only below it."""
         return self.has_drifted or (self.health > Health.HEALTHY and self.worst is self.live)
 
 
 def resource_nodes(
-    records: Sequence[Record], picture: LiveSnapshot, *, with_drift: bool
+    records: Sequence[Record], live_snapshot: LiveSnapshot, *, with_drift: bool
 ) -> list[TreeNode[LiveResource]]:
     shown = [record for record in records if not record.urn.is_default_provider]
     # Each comes after its parent.
     entries: list[tuple[str, str | None, Record | None, LiveObject | None]] = [
         (f"{each.urn}#{each.id}", each.parent, each, None)
         if each.pending_delete
-        else (each.urn, each.parent, each, picture.objects.get(each.urn))
+        else (each.urn, each.parent, each, live_snapshot.objects.get(each.urn))
         for each in shown
     ]
     for key, *_ in entries:
-        entries += [(child.key, key, None, child) for child in picture.owned.get(key, ())]
+        entries += [(child.key, key, None, child) for child in live_snapshot.owned.get(key, ())]
     below: dict[str | None, LiveObject] = {}
     nodes = []
     for key, parent, record, live in reversed(entries):
@@ -76,7 +76,9 @@ def resource_nodes(
             below[parent] = passed_up
         drift = live.drift if live and with_drift else ()
         nodes.append(
-            TreeNode(key, parent, LiveResource(record, live, worst, drift, picture.objects.get(parent or "")))
+            TreeNode(
+                key, parent, LiveResource(record, live, worst, drift, live_snapshot.objects.get(parent or ""))
+            )
         )
     nodes.reverse()
     declared = [(in_source_order(node.item.record), node.key, node) for node in nodes if node.item.record]
@@ -90,7 +92,7 @@ def _worse(upper: LiveObject | None, lower: LiveObject | None) -> LiveObject | N
 
 
 def health_sign(health: Health) -> Text:
-    return literal(*_LOOKS[health])
+    return literal(*_HEALTH_STYLES[health])
 
 
 def health_words(item: LiveResource) -> Text:
@@ -99,7 +101,7 @@ def health_words(item: LiveResource) -> Text:
     cause = item.worst.status if item.worst and item.worst is not item.live else ""
     if item.health <= Health.HEALTHY or (own and item.health is Health.PROGRESSING):
         cause = ""
-    style = "muted" if item.health <= Health.HEALTHY else _LOOKS[item.health][1]
+    style = "muted" if item.health <= Health.HEALTHY else _HEALTH_STYLES[item.health][1]
     return literal(": ".join(filter(None, [own, cause])), style)
 
 
@@ -123,7 +125,7 @@ def resource_cells(item: LiveResource, indent: int = 0) -> Cells:
 def resources_summary(items: Sequence[LiveResource]) -> Text:
     counted = [item for item in items if item.record and item.record.is_physical]
     parts = [
-        literal(f"{count:,} {health.name.lower()}", _LOOKS[health][1])
+        literal(f"{count:,} {health.name.lower()}", _HEALTH_STYLES[health][1])
         for health in sorted(Health, reverse=True)
         if health and (count := sum(item.health is health for item in counted))
     ]

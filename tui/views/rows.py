@@ -10,8 +10,8 @@ from rich.text import Text
 from tui.views.text import fitted, literal, printable
 from tui.views.tree import Row
 
-_WIDEST_KIND = 24
-_NARROWEST_NAME = 12
+_MAX_KIND_WIDTH = 24
+_MIN_NAME_WIDTH = 12
 _ROOM_FOR_STATUS = 16
 _GAP = "  "
 _FOLDED = " ▸"
@@ -65,7 +65,7 @@ class Columns:
             kinds[label.kind] = label
         kind = max(map(cell_len, kinds), default=0)
         short_kind = max((cell_len(label.short_kind) for label in kinds.values()), default=0)
-        return cls(name, min(kind, _WIDEST_KIND), short_name, min(short_kind, _WIDEST_KIND))
+        return cls(name, min(kind, _MAX_KIND_WIDTH), short_name, min(short_kind, _MAX_KIND_WIDTH))
 
 
 def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width: int) -> Text:
@@ -77,7 +77,7 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     name, name_width = label.name, columns.name
     if name_width + kind_width > spare:
         name, name_width = label.short_name, columns.short_name
-    name_width = min(name_width, max(_NARROWEST_NAME, spare - kind_width, room // 2))
+    name_width = min(name_width, max(_MIN_NAME_WIDTH, spare - kind_width, room // 2))
 
     first = Text.assemble((row.guide, "guide"), literal(name, cells.name_style))
     if row.folded:

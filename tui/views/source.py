@@ -27,10 +27,10 @@ _STYLES = (
 )
 
 
-def source_page(root: Path, location: Location, steps: Sequence[Step], edition: int = 0) -> list[Text]:
+def source_page(root: Path, location: Location, steps: Sequence[Step], revision: int = 0) -> list[Text]:
     """Blocks. A secret of `steps` that is written out in the file is masked.
 
-    A new `edition` is a reason to read the file again.
+    A new `revision` is a reason to read the file again.
     """
     try:
         with (root / location.path).open("rb") as file:

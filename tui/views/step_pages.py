@@ -26,9 +26,9 @@ def record_title(record: Record) -> Text:
 
 
 def step_heading(step: Step) -> Text:
-    look = OP_STYLES[step.op]
+    op_style = OP_STYLES[step.op]
     return Text.assemble(
-        literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading")
+        literal(f"{op_style.sign} {planned_word(step)} ", op_style.style), literal(step.urn.label, "heading")
     )
 
 

@@ -61,17 +61,18 @@ def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Ce
 
 
 def activity_text(activity: Activity) -> Text:
-    look = OP_STYLES[activity.step.op]
+    op_style = OP_STYLES[activity.step.op]
     if activity.outcome is None:
         # A message in brackets is for the details.
-        doing = activity.status.partition(" (")[0] or activity.said or look.running
+        doing = activity.status.partition(" (")[0] or activity.said or op_style.running
         return Text.assemble(
-            (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, look.style)
+            (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, op_style.style)
         )
     if activity.outcome is Outcome.DONE:
         took = f" {duration(activity.seconds)}" if activity.seconds else ""
         return Text.assemble(
-            (done_word(activity.step) if activity.step.is_change else "recorded", look.style), (took, "muted")
+            (done_word(activity.step) if activity.step.is_change else "recorded", op_style.style),
+            (took, "muted"),
         )
     style = "error" if activity.outcome is Outcome.FAILED else "muted"
     return Text.assemble(

@@ -28,7 +28,7 @@ class Page:
         self, name: str, make: Callable[P, Sequence[Text]], *inputs: P.args, **named: P.kwargs
     ) -> None:
         self.name = name
-        self.recipe: object = name, make, inputs, named
+        self.cache_key: object = name, make, inputs, named
         self.badge = ""
         self.tail = False
         self._make = partial(make, *inputs, **named)
@@ -52,7 +52,7 @@ class Feed(Page):
         **named: P.kwargs,
     ) -> None:
         super().__init__(name, list)
-        self.recipe = name, follow, inputs, named
+        self.cache_key = name, follow, inputs, named
         self._follow = partial(follow, *inputs, **named)
 
     def tailed(self) -> "Feed":
@@ -74,7 +74,7 @@ class Detail(Vertical):
         self._key: object = None
         self._pages: Sequence[Page] = ()
         self._dimmed = False
-        self._making: object = None
+        self._cache_key: object = None
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
@@ -92,18 +92,18 @@ class Detail(Vertical):
         labels = [Text.assemble(literal(each.name, "muted"), (each.badge, "warning")) for each in pages]
         self._tabs.show(labels, pages.index(page) if page else None)
         self._tabs.display = len(pages) > 1
-        making = key, dimmed, page and page.recipe
-        if making != self._making:
-            self._making = making
+        cache_key = key, dimmed, page and page.cache_key
+        if cache_key != self._cache_key:
+            self._cache_key = cache_key
             self._tasks.start(self._task_name, lambda: self._fill(key, page))
 
     def turn(self, tabs: int) -> None:
         if page := self.page:
             self._choose((self._pages.index(page) + tabs) % len(self._pages))
 
-    def rest(self) -> None:
+    def deactivate(self) -> None:
         """Out of view, it follows nothing."""
-        self._making = None
+        self._cache_key = None
         self._tasks.cancel(self._task_name)
 
     @property

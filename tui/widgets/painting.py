@@ -25,7 +25,7 @@ class Canvas(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._painted: dict[int, object] = {}
-        self._ground: Style | None = None
+        self._base_style: Style | None = None
 
     def line(self, y: int, width: int) -> Text:
         """Its own style reaches across the whole width."""
@@ -38,24 +38,24 @@ class Canvas(Widget):
             # It is hidden, and Textual would show it again from its cache.
             self.refresh()
         looked_at = range(height) if lines is None else (y for y in lines if 0 <= y < height)
-        if stale := [y for y in looked_at if self._painted.get(y) != self._look(self.line(y, width))]:
+        if stale := [y for y in looked_at if self._painted.get(y) != self._fingerprint(self.line(y, width))]:
             self.refresh(*(Region(0, y, width, 1) for y in stale))
 
     def notify_style_update(self) -> None:
-        self._ground = None
+        self._base_style = None
         super().notify_style_update()
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
         line, console = self.line(y, width), self.app.console
-        self._painted[y] = self._look(line)
-        self._ground = self._ground or self.rich_style
-        ground = self._ground + console.get_style(line.style or Style.null())
+        self._painted[y] = self._fingerprint(line)
+        self._base_style = self._base_style or self.rich_style
+        base_style = self._base_style + console.get_style(line.style or Style.null())
         over = console.get_style("muted") + Style(bold=False) if self.dimmed else None
-        segments = Segment.apply_style(line.render(console), ground, over)
-        return Strip(segments).adjust_cell_length(width, ground)
+        segments = Segment.apply_style(line.render(console), base_style, over)
+        return Strip(segments).adjust_cell_length(width, base_style)
 
-    def _look(self, line: Text) -> object:
+    def _fingerprint(self, line: Text) -> object:
         return line.plain, tuple(line.spans), line.style, self.dimmed
 
 
