@@ -1,31 +1,30 @@
 """The Textual app. It paints first, then loads the rest, and applies the user's theme."""
 
 import asyncio
-import enum
 import importlib
 import logging
 import os
 import signal
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import textual.screen
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
+from textual.signal import Signal
 
 from engine.api.local import NOTICES
 from engine.model.diagnostic import Diagnostic
 from themes import STYLESHEET
+from tui.models.failure import describe_failure
+from tui.models.requests import OpenRequest, RestartRequest
 from tui.models.tasks import Tasks
 from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences, folders_to_watch, load_preferences, remember_theme
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import DEFAULT, Palette
 from tui.signals import stopped_by_signals
-from tui.views.diagnostics import describe_failure
 from tui.views.text import literal, printable
 from tui.widgets.bar import Bar
 
@@ -36,20 +35,6 @@ _NOTICE_SECONDS = 120
 
 # Only changed lines are painted, so a frame is cheap, and the wait for the next would be most of a key's delay.
 setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
-
-
-class RestartRequest(enum.Enum):
-    DEMO = "demo"
-    GITOPS = "gitops"
-
-
-@dataclass(frozen=True, slots=True)
-class OpenRequest:
-    folder: Path
-    stack: str | None = None
-    sandbox: bool = False
-    gitops: bool = False
-    """The cluster's Stacks alone, without a project."""
 
 
 class _NoticeHandler(logging.Handler):
@@ -77,7 +62,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         """The bug that ended it."""
         self._request = request
         self._handlers = ExitStack()
-        self.on_new_preferences: Callable[[], None] = lambda: None
+        self.preferences_changed = Signal[Preferences](self, "preferences")
         self._painted = asyncio.Event()
         self._palette: Palette | None = None
         self.animation_level = "none"
@@ -161,7 +146,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     async def _open(self) -> None:
         await self._painted.wait()
-        opening = await asyncio.to_thread(importlib.import_module, "tui.flows.opening")
+        opening = await asyncio.to_thread(importlib.import_module, "tui.screens.opening")
         await opening.open_screens(self, self._request)
 
     # Preferences
@@ -203,4 +188,4 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
             self.register_theme(palette.widget_theme())
             self.set_reactive(App.theme, palette.name)
             self.mutate_reactive(App.theme)
-        self.on_new_preferences()
+        self.preferences_changed.publish(preferences)

@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.segment import Segment
 from textual import events
 
-from tui.app import OpenRequest, StackdeckApp
+from tui.app import StackdeckApp
+from tui.models.requests import OpenRequest
 from tui.screens.main import MainScreen
 from tui.screens.panes import PaneScreen
 

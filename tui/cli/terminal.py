@@ -18,7 +18,8 @@ from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import Value
 from tui.cli.keyboard import read_line
 from tui.cli.options import invocation
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.models.failure import describe_failure
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import literal, printable
 
 # The terminal's own colours, which suit its background whatever that is.

@@ -21,7 +21,8 @@ def open_workbench(*, gitops: bool = False) -> None:
             "the workbench needs a terminal",
             hint="Without one, use `stackdeck preview` or `stackdeck up --yes`.",
         )
-    from tui.app import OpenRequest, StackdeckApp
+    from tui.app import StackdeckApp
+    from tui.models.requests import OpenRequest
 
     # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)

@@ -12,7 +12,8 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from tui.dialogs.dialog import Dialog
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.models.failure import describe_failure
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import joined, offer
 from tui.widgets.bar import Bar
 

@@ -14,7 +14,8 @@ from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.models.failure import describe_failure
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, joined, literal, plural
 

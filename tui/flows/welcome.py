@@ -14,10 +14,10 @@ from engine.api.project import (
     projects_below,
     templates,
 )
-from tui.app import RestartRequest
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
+from tui.models.requests import RestartRequest
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, short_path
 

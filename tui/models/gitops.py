@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from engine.gitops.resource import StackObject
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
-from tui.views.diagnostics import describe_failure
 
 if TYPE_CHECKING:
     from engine.gitops.cluster_stacks import ClusterStacks, PendingPlan

@@ -14,9 +14,9 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.events import Event, Fetching
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
-from tui.views.diagnostics import describe_failure
 
 _QUICK_SECONDS = 0.25
 

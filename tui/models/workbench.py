@@ -12,11 +12,11 @@ from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Health, LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
+from tui.models.failure import describe_failure
 from tui.models.planner import Planner
 from tui.models.stored import StoredStack, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
-from tui.views.diagnostics import describe_failure
 from tui.views.summary import accepted_losses
 
 # A store can't be watched, so other people's locks and updates are looked for.

@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.command import CommandPalette
 from textual.screen import Screen
+from textual.signal import Signal
 
 from tui.dialogs.command_palette import commands, provider_of
 from tui.dialogs.dialog import Dialog, ask
@@ -19,6 +20,7 @@ from tui.dialogs.help import Help
 from tui.models.tasks import Tasks
 from tui.panes.pane import Pane
 from tui.preferences.actions import KeyAction
+from tui.preferences.files import Preferences
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.views.help import key_bar
@@ -34,7 +36,12 @@ _FRAME_SECONDS = 1 / 60
 
 
 class AppServices(Protocol):
-    """What a screen needs of the app."""
+    """What a screen needs from the app."""
+
+    preferences_changed: Signal[Preferences]
+
+    @property
+    def app(self) -> App[Any]: ...
 
     @property
     def keys(self) -> Keymap: ...
@@ -79,6 +86,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_interval(SPINNER_SECONDS, self._animate_frame)
+        self.services.preferences_changed.subscribe(self, lambda _: self._redraw_soon(), immediate=True)
 
     # What each screen says for itself
 

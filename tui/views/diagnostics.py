@@ -5,17 +5,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from engine.model.diagnostic import Diagnostic, Severity
-from engine.model.errors import StackdeckError
 from tui.views.text import literal, paragraph
-
-
-def describe_failure(error: Exception) -> Diagnostic:
-    if isinstance(error, StackdeckError):
-        return error.diagnostic
-    if isinstance(error, OSError) and error.filename:
-        return Diagnostic(Severity.ERROR, f"{error.filename}: {error.strerror}")
-    hint = "This is a bug in Stackdeck. --debug shows the traceback."
-    return Diagnostic(Severity.ERROR, f"{type(error).__name__}: {error}", hint)
 
 
 def all_diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> list[Text]:

@@ -14,8 +14,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import literal
 from tui.widgets.bar import Choices
 from tui.widgets.lines import Lines

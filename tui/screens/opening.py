@@ -6,23 +6,25 @@ from pathlib import Path
 from engine.api.project import OpenProject, Sandbox
 from engine.api.stack import Stack
 from engine.model.errors import NoProjectError, NoStackError
-from tui.app import OpenRequest, RestartRequest, StackdeckApp
 from tui.dialogs.dialog import ask
 from tui.dialogs.question import Question
 from tui.flows.stacks import choose_stack
 from tui.flows.unlocking import refuse_to_prompt
 from tui.flows.welcome import choose_project
+from tui.models.failure import describe_failure
+from tui.models.requests import OpenRequest, RestartRequest
 from tui.screens.gitops import GitOpsScreen
 from tui.screens.main import MainScreen
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.screens.panes import AppServices
+from tui.views.diagnostics import diagnostic_lines
 
 _AGAIN = "try again"
 
 
-async def open_screens(app: StackdeckApp, request: OpenRequest) -> None:
+async def open_screens(services: AppServices, request: OpenRequest) -> None:
     """Until the app ends."""
     if request.gitops:
-        return await _open_gitops(app, request)
+        return await _open_gitops(services, request)
     folder = request.folder
     while True:
         try:
@@ -31,36 +33,34 @@ async def open_screens(app: StackdeckApp, request: OpenRequest) -> None:
                     OpenProject, folder, sandbox=request.sandbox, prompt=refuse_to_prompt
                 )
             except NoProjectError:
-                choice: Path | RestartRequest | None = await choose_project(app, folder)
+                choice: Path | RestartRequest | None = await choose_project(services.app, folder)
                 if choice is RestartRequest.GITOPS:
-                    return await _open_gitops(app, request)
+                    return await _open_gitops(services, request)
                 if not isinstance(choice, Path):
-                    return app.exit(choice)
+                    return services.app.exit(choice)
                 folder = choice
             else:
-                return await _open_stacks(app, project, request.stack)
+                return await _open_stacks(services, project, request.stack)
         except Exception as error:
             lines = diagnostic_lines(describe_failure(error))
-            if await ask(app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
-                return app.exit(return_code=1)
+            if await ask(services.app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
+                return services.app.exit(return_code=1)
 
 
-async def _open_gitops(app: StackdeckApp, request: OpenRequest) -> None:
-    screen = GitOpsScreen(app, Sandbox().kubeconfig if request.sandbox else None)
-    app.on_new_preferences = screen.changed
-    await app.push_screen(screen, lambda _: app.exit())
+async def _open_gitops(services: AppServices, request: OpenRequest) -> None:
+    screen = GitOpsScreen(services, Sandbox().kubeconfig if request.sandbox else None)
+    await services.app.push_screen(screen, lambda _: services.app.exit())
 
 
-async def _open_stacks(app: StackdeckApp, project: OpenProject, name: str | None) -> None:
+async def _open_stacks(services: AppServices, project: OpenProject, name: str | None) -> None:
     stack: Stack | None
     try:
         stack = await asyncio.to_thread(project.open, name)
     except NoStackError as error:
-        stack = await choose_stack(app, project, None, str(error) if name else "")
+        stack = await choose_stack(services.app, project, None, str(error) if name else "")
     while stack:
         following: asyncio.Future[Stack | None] = asyncio.get_running_loop().create_future()
-        screen = MainScreen(app, project, stack)
-        app.on_new_preferences = screen.model.changed
-        app.push_screen(screen, following.set_result)
+        screen = MainScreen(services, project, stack)
+        services.app.push_screen(screen, following.set_result)
         stack = await asyncio.shield(following)
-    app.exit()
+    services.app.exit()

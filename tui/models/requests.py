@@ -1,0 +1,19 @@
+"""What the app is asked to open, and what it asks its caller to open next."""
+
+import enum
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class RestartRequest(enum.Enum):
+    DEMO = "demo"
+    GITOPS = "gitops"
+
+
+@dataclass(frozen=True, slots=True)
+class OpenRequest:
+    folder: Path
+    stack: str | None = None
+    sandbox: bool = False
+    gitops: bool = False
+    """The cluster's Stacks alone, without a project."""
