@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -10,11 +11,20 @@ from engine.model.plan import Kind, Plan
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField
 from tui.dialogs.question import NO, YES, Question
+from tui.models.events import (
+    ClusterStacksChanged,
+    EventBus,
+    PlanChanged,
+    PreviewEnded,
+    PreviewStarted,
+    StoredStateChanged,
+)
 from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
 from tui.views.summary import TITLES, needs_typed_name
 from tui.views.text import literal, sections
 
 _DETAILS, _MESSAGE = "details", "message"
+_MAY_BLOCK = PreviewStarted, PreviewEnded, PlanChanged, StoredStateChanged, ClusterStacksChanged
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +39,8 @@ class ConfirmTarget:
     backend: str
     blocker: Callable[[], str]
     """Why the plan can't be confirmed just now, if so."""
+    events: EventBus
+    """Announces the changes that `blocker` depends on."""
     facts: Sequence[tuple[str, str]] = ()
     takes_message: bool = True
 
@@ -53,10 +65,15 @@ class ConfirmPlan(Question):
         self._left_out = left_out
         self._in_detail = False
         self._blocker = ""
+        self._subscription = ExitStack()
 
     def on_mount(self) -> None:
         self.body.show(self._lines(lambda: plan_overview(self._plan)))
-        self.set_interval(0.05, self._check)
+        self._subscription.callback(self._target.events.subscribe(lambda _: self._check(), *_MAY_BLOCK))
+        self._check()
+
+    def on_unmount(self) -> None:
+        self._subscription.close()
 
     def is_enabled(self, answer: str) -> bool:
         return answer != YES or not self._target.blocker()

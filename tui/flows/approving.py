@@ -79,14 +79,14 @@ async def propose(ui: StackContext, request: Request, *, even_if_empty: bool = F
         ui.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
         return
     origin = ui.pane_name
-    model.proposal = plan
+    model.set_proposal(plan)
     ui.show_pane("preview")
     approved = False
     try:
         approved = await _confirm(ui, ConfirmPlan(_confirm_target(model, model.planner.revision), plan), plan)
     finally:
         if not approved:
-            model.proposal = None
+            model.set_proposal(None)
             ui.show_pane(origin)
 
 
@@ -103,7 +103,12 @@ def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
 
     stack = model.stack
     return ConfirmTarget(
-        f"{stack.project.name} / {stack.name}", stack.name, target_of(model), backend_of(model), blocker
+        f"{stack.project.name} / {stack.name}",
+        stack.name,
+        target_of(model),
+        backend_of(model),
+        blocker,
+        model.events,
     )
 
 
@@ -141,8 +146,7 @@ async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
     try:
         await with_passphrase(ui, lambda: model.apply(plan, message, ask_about))
     finally:
-        model.proposal = None
-        model.changed()
+        model.set_proposal(None)
     if model.run and model.run.result and model.run.result.succeeded and plan.request.kind is Kind.IMPORT:
         await _show_code(
             ui, [model.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]

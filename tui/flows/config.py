@@ -12,6 +12,7 @@ from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
 from tui.flows.unlocking import with_passphrase
+from tui.models.events import PlanChanged
 from tui.views.text import literal, printable
 
 
@@ -38,11 +39,14 @@ async def ask_for_missing(ui: StackContext, error: Diagnostic) -> None:
         "value", hidden=error.missing_config_is_secret, may_be_secret=not error.missing_config_is_secret
     )
     asking = asyncio.ensure_future(_ask_and_set(ui, f"The program needs {key}", [field], (key,)))
+    resolved = asyncio.ensure_future(
+        ui.model.events.until(lambda: not (planner.failure and planner.failure.missing_config), PlanChanged)
+    )
     try:
-        while not asking.done() and planner.failure and planner.failure.missing_config:
-            await asyncio.wait([asking], timeout=0.2)
+        await asyncio.wait([asking, resolved], return_when=asyncio.FIRST_COMPLETED)
     finally:
         asking.cancel()
+        resolved.cancel()
 
 
 async def remove_value(ui: StackContext, path: PropertyPath) -> None:

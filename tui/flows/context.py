@@ -32,8 +32,7 @@ class ScreenContext(Protocol):
     def is_active(self) -> bool:
         """No dialog is open."""
 
-    def changed(self) -> None:
-        """Has the screen redrawn soon."""
+    def redraw_soon(self) -> None: ...
 
     def say(self, note: str) -> None:
         """For a few seconds, in the status line."""

@@ -39,6 +39,7 @@ async def approve(ui: ScreenContext, model: GitOpsModel) -> None:
         "",
         report.backend,
         blocker,
+        model.events,
         facts,
         takes_message=False,
     )

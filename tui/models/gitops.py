@@ -2,13 +2,13 @@
 
 import asyncio
 import importlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.gitops.resource import StackObject
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
+from tui.models.events import ClusterStacksChanged, EventBus, PendingPlanChanged
 from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
 
@@ -19,7 +19,7 @@ _RETRY_SECONDS = 3
 
 
 class GitOpsModel:
-    def __init__(self, sandbox: Path | None, tasks: Tasks, on_change: Callable[[], None]) -> None:
+    def __init__(self, sandbox: Path | None, tasks: Tasks) -> None:
         self.is_sandbox = sandbox is not None
         self.client: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
@@ -30,7 +30,7 @@ class GitOpsModel:
         self.plan_failure: Diagnostic | None = None
         self._sandbox = sandbox
         self._tasks = tasks
-        self._changed = on_change
+        self.events = EventBus()
         self._chosen = ""
         self._loaded_for: tuple[str, str] | None = None
 
@@ -55,8 +55,9 @@ class GitOpsModel:
 
     async def plan_loaded(self) -> None:
         """Or failed to, once."""
-        while self._loaded_for and not self.pending and not self.plan_failure:
-            await asyncio.sleep(0.02)
+        await self.events.until(
+            lambda: not self._loaded_for or self.pending or self.plan_failure, PendingPlanChanged
+        )
 
     async def _connect(self) -> None:
         # It imports the Kubernetes client, which takes 0.4 s.
@@ -64,18 +65,18 @@ class GitOpsModel:
         while self.client is None:
             try:
                 self.client, self.failure = (
-                    await module.ClusterStacks.open(self._sandbox, self._on_event),
+                    await module.ClusterStacks.open(self._sandbox, self._on_stacks_change),
                     None,
                 )
             except StackdeckError as error:
                 self.failure = error.diagnostic
-                self._changed()
+                self.events.publish(ClusterStacksChanged())
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _on_event(self) -> None:
+    def _on_stacks_change(self) -> None:
         self.stacks = self.client.stacks if self.client else None
         self._follow_plan()
-        self._changed()
+        self.events.publish(ClusterStacksChanged())
 
     def _follow_plan(self) -> None:
         stack = self.chosen
@@ -85,15 +86,15 @@ class GitOpsModel:
             self._tasks.cancel("plan")
             if stack and wanted:
                 self._tasks.start("plan", lambda: self._load(stack))
-            self._changed()
+            self.events.publish(PendingPlanChanged())
 
     async def _load(self, stack: StackObject) -> None:
         while self.client:
             try:
                 self.pending, self.plan_failure = await self.client.pending(stack), None
-                return self._changed()
+                return self.events.publish(PendingPlanChanged())
             except Exception as error:
                 self.plan_failure = describe_failure(error)
-                self._changed()
+                self.events.publish(PendingPlanChanged())
             await asyncio.sleep(_RETRY_SECONDS)
         return None

@@ -5,7 +5,7 @@ Previews run one at a time. A newer save cancels the running one, and none start
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.events import Event, Fetching
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
+from tui.models.events import DownloadProgressed, EventBus, PlanChanged, PreviewEnded, PreviewStarted
 from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
@@ -39,7 +40,7 @@ class PreviewFailure:
 
 
 class Planner:
-    def __init__(self, stack: Stack, tasks: Tasks, on_change: Callable[[], None]) -> None:
+    def __init__(self, stack: Stack, tasks: Tasks, events: EventBus) -> None:
         self.forced: frozenset[Urn] = frozenset()
         """What the user wants replaced."""
         self.reverts: frozenset[Urn] = frozenset()
@@ -62,7 +63,7 @@ class Planner:
         """Goes up whenever an approval of what was on screen would be void."""
         self._stack = stack
         self._tasks = tasks
-        self._on_change = on_change
+        self._events = events
         self._watcher = stack.watcher(self.invalidate)
         self._lock = asyncio.Lock()
         self._suspended = False
@@ -89,10 +90,11 @@ class Planner:
     def preview_again(self) -> None:
         self.is_stale = self._suspended
         if self._suspended:
-            self._on_change()
+            self._events.publish(PlanChanged())
         else:
             self._began = time.monotonic()
-            self._tasks.start("preview", self._preview)
+            self._tasks.start("preview", self._preview, lambda: self._events.publish(PreviewEnded()))
+            self._events.publish(PreviewStarted())
 
     def preview_uncached(self) -> None:
         """Preview without any cached answer."""
@@ -111,7 +113,7 @@ class Planner:
         else:
             self.is_stale = True
             self.revision += 1
-            self._on_change()
+            self._events.publish(PlanChanged())
 
     async def up_to_date(self) -> None:
         """Waits until the plan, or the failure, is that of the files as they are."""
@@ -201,7 +203,7 @@ class Planner:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):
             self.fetching = event if event.label else None
-            self._on_change()
+            self._events.publish(DownloadProgressed())
 
     def _set_result(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
@@ -214,7 +216,7 @@ class Planner:
             # A later drift of the same resource is not ticked.
             self.reverts &= {each.urn for each in plan.drift}
             self.ticks.follow(plan.steps)
-        self._on_change()
+        self._events.publish(PlanChanged())
 
 
 def _differences(before: Plan, after: Plan) -> frozenset[str]:

@@ -12,7 +12,9 @@ class Tasks:
         self._all: set[asyncio.Task[None]] = set()
         self._closed = False
 
-    def start(self, name: str, work: Callable[[], Awaitable[object]]) -> None:
+    def start(
+        self, name: str, work: Callable[[], Awaitable[object]], on_done: Callable[[], None] | None = None
+    ) -> None:
         """Cancels what runs under that name, and begins once that has ended."""
         if self._closed:
             return
@@ -21,6 +23,8 @@ class Tasks:
         task = self._named[name] = asyncio.create_task(self._run(work, previous), name=name)
         self._all.add(task)
         task.add_done_callback(self._all.discard)
+        if on_done:
+            task.add_done_callback(lambda _: on_done())
 
     def cancel(self, name: str) -> None:
         # A second cancellation would cut its cleaning up short.

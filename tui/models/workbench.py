@@ -12,6 +12,16 @@ from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Health, LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
+from tui.models.events import (
+    EventBus,
+    LiveObjectsChanged,
+    PlanChanged,
+    ProposalChanged,
+    StoredStateChanged,
+    UpdateEnded,
+    UpdateProgressed,
+    UpdateStarted,
+)
 from tui.models.failure import describe_failure
 from tui.models.planner import Planner
 from tui.models.stored import StoredStack, read_stored
@@ -25,9 +35,7 @@ _REPORTS_KEPT = 256
 
 
 class WorkbenchModel:
-    def __init__(
-        self, project: OpenProject, stack: Stack, tasks: Tasks, on_change: Callable[[], None]
-    ) -> None:
+    def __init__(self, project: OpenProject, stack: Stack, tasks: Tasks) -> None:
         self.project = project
         self.stack = stack
         self.stored = StoredStack()
@@ -37,8 +45,8 @@ class WorkbenchModel:
         self.proposal: Plan | None = None
         """A plan other than the program's, while it is being approved and applied."""
         self.passphrases_tried = 0
-        self.changed = on_change
-        self.planner = Planner(stack, tasks, self._on_plan_change)
+        self.events = EventBus()
+        self.planner = Planner(stack, tasks, self.events)
         self._tasks = tasks
         self._refresh_live = tasks.on_demand("look", self._read_live_snapshot, pause=0.05)
         self.live = stack.live(self._refresh_live)
@@ -52,6 +60,8 @@ class WorkbenchModel:
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
         # It is asked for at each repaint, and can change only with a save.
         self._entry = functools.lru_cache(1)(lambda runtime, main, revision: entry_file(runtime, main))
+        self.events.subscribe(self._on_plan_change, PlanChanged)
+        self.events.subscribe(lambda _: self.reload(), UpdateProgressed)
 
     def start(self) -> None:
         self.reload()
@@ -93,6 +103,10 @@ class WorkbenchModel:
         """Blocks."""
         return self._report(update.version, update.started)
 
+    def set_proposal(self, plan: Plan | None) -> None:
+        self.proposal = plan
+        self.events.publish(ProposalChanged())
+
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         self.project.unlock(passphrase, new=new)
         self.passphrases_tried += 1
@@ -113,13 +127,14 @@ class WorkbenchModel:
         failures: list[Exception] = []
         async with self.planner.suspended(run.done):
             self._tasks.start("update", apply)
-            self.changed()
+            self.events.publish(UpdateStarted())
             await self._tasks.finished("update")
             await self.read_stored_state()
             if run.result is None and not failures:
                 run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
             run.diagnostics += map(describe_failure, failures)
             run.running = False
+        self.events.publish(UpdateEnded())
         if failures and isinstance(failures[0], PassphraseError):
             self.run = None
             raise failures[0]
@@ -138,21 +153,20 @@ class WorkbenchModel:
         if has_changed and before.loaded and not self.updating and not self.stored.active_holder:
             self.planner.invalidate()
         if self.stored != before:
-            self.changed()
+            self.events.publish(StoredStateChanged())
 
     def _on_event(self, event: Event) -> None:
         """Nothing is redrawn for it: the screen follows an update at the pace of its spinners."""
         assert self.run is not None
         self.run.record(event)
         if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
-            self.reload()
+            self.events.publish(UpdateProgressed())
 
-    def _on_plan_change(self) -> None:
+    def _on_plan_change(self, _: PlanChanged) -> None:
         # The save may have been of the stack's config.
         if self.planner.revision != self._seen_revision:
             self._seen_revision = self.planner.revision
             self.reload()
-        self.changed()
 
     async def _poll(self) -> None:
         while True:
@@ -170,12 +184,12 @@ class WorkbenchModel:
         await self._read_live_snapshot()
         self._synced_with = stamp
         self._follow_drift()
-        self.changed()
+        self.events.publish(LiveObjectsChanged())
 
     async def _read_live_snapshot(self) -> None:
         self.live_snapshot = self.live.picture()
         self._follow_drift()
-        self.changed()
+        self.events.publish(LiveObjectsChanged())
 
     def _follow_drift(self) -> None:
         """Preview again when an object drifts or stops drifting, since the plan shows that."""

@@ -125,7 +125,7 @@ class Pane(Vertical, Generic[T]):
 
     def on_cursor_move(self) -> None:
         self._show_detail()
-        self.ui.changed()
+        self.ui.redraw_soon()
 
     def on_row_click(self, column: int, clicks: int) -> None:
         row = self.rows.current

@@ -293,7 +293,7 @@ class PreviewPane(LivePane[Item]):
     def on_row_click(self, column: int, clicks: int) -> None:
         if 0 <= column < BOX_WIDTH and self.step and (is_tickable(self.step) or self._keeps_drift(self.step)):
             self.action_tick()
-            self.model.changed()
+            self.ui.redraw_soon()
         else:
             super().on_row_click(column, clicks)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from tui.flows import gitops
+from tui.models.events import ClusterStacksChanged, PendingPlanChanged
 from tui.models.gitops import GitOpsModel
 from tui.panes.gitops import PendingPane, StacksPane
 from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, KeyAction
@@ -28,7 +29,8 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         labels: Callable[[], Sequence[Text]] = lambda: [literal("GitOps")],
     ) -> None:
         super().__init__(services, tabs)
-        self.model = GitOpsModel(sandbox, self.tasks, self.changed)
+        self.model = GitOpsModel(sandbox, self.tasks)
+        self.model.events.subscribe(lambda _: self.redraw_soon(), ClusterStacksChanged, PendingPlanChanged)
         self.panes = {kind.NAME: kind(self, self.model) for kind in (StacksPane, PendingPane)}
         self.pane = self.panes[GITOPS]
         self._labels = labels

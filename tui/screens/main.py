@@ -10,6 +10,15 @@ from engine.api.stack import Stack
 from engine.model.diagnostic import Location
 from engine.model.plan import Kind, Request
 from tui.flows import approving, external_programs, fixing, stacks, stopping
+from tui.models.events import (
+    DownloadProgressed,
+    LiveObjectsChanged,
+    PlanChanged,
+    ProposalChanged,
+    StoredStateChanged,
+    UpdateEnded,
+    UpdateStarted,
+)
 from tui.models.workbench import WorkbenchModel
 from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
@@ -22,6 +31,16 @@ from tui.views.frame import backend_line, header_line, status_line, tab_labels
 
 _STRIPES = 6
 _PANES = PreviewPane, ResourcesPane, OutputsPane, HistoryPane, ConfigPane
+# A quick preview is drawn once, with its result. A slow one, and an update's progress, are drawn at each spinner tick.
+_REDRAW_ON = (
+    PlanChanged,
+    ProposalChanged,
+    DownloadProgressed,
+    StoredStateChanged,
+    LiveObjectsChanged,
+    UpdateStarted,
+    UpdateEnded,
+)
 
 
 class MainScreen(PaneScreen[Stack]):
@@ -31,7 +50,9 @@ class MainScreen(PaneScreen[Stack]):
 
     def __init__(self, services: AppServices, project: OpenProject, stack: Stack) -> None:
         super().__init__(services, [*(kind.NAME for kind in _PANES), GITOPS])
-        self.model = WorkbenchModel(project, stack, self.tasks, self.changed)
+        self.model = WorkbenchModel(project, stack, self.tasks)
+        self.model.events.subscribe(lambda _: self.redraw_soon(), *_REDRAW_ON)
+        self.model.events.subscribe(lambda _: self.tasks.start("rows", self._follow_update), UpdateStarted)
         self.panes = {kind.NAME: kind(self) for kind in _PANES}
         self.pane = self.panes["preview"]
         self._prompter = fixing.FixPrompter(self)
@@ -92,8 +113,6 @@ class MainScreen(PaneScreen[Stack]):
 
     def after_redraw(self) -> None:
         self._prompter.consider()
-        if self.model.updating and not self.tasks.is_running("rows"):
-            self.tasks.start("rows", self._follow_update)
 
     async def _follow_update(self) -> None:
         """Every row may change all the time. They are repainted a few at once, so that a key never waits long."""

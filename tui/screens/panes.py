@@ -67,7 +67,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         self.services = services
         self.tasks = Tasks(services.report)
         self.tabs = tabs
-        self._redraw_soon = self.tasks.on_demand("redraw", self._redraw, pause=_FRAME_SECONDS)
+        self._request_redraw = self.tasks.on_demand("redraw", self._redraw, pause=_FRAME_SECONDS)
         self._tabs = Choices(lambda index: self.show_pane(tabs[index]), beside=self.beside_tabs, id="tabs")
         self._bars = (
             Bar(self.header, id="header"),
@@ -86,7 +86,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_interval(SPINNER_SECONDS, self._animate_frame)
-        self.services.preferences_changed.subscribe(self, lambda _: self._redraw_soon(), immediate=True)
+        self.services.preferences_changed.subscribe(self, lambda _: self.redraw_soon(), immediate=True)
 
     # What each screen says for itself
 
@@ -122,12 +122,12 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def pane_name(self) -> str:
         return self.pane.NAME
 
-    def changed(self) -> None:
-        self._redraw_soon()
+    def redraw_soon(self) -> None:
+        self._request_redraw()
 
     def say(self, note: str) -> None:
         self._note, self._note_until = note, time.monotonic() + _NOTE_SECONDS
-        self._redraw_soon()
+        self.redraw_soon()
 
     def show_pane(self, name: str) -> None:
         if self.pane is not self.panes[name]:
@@ -135,14 +135,14 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             self.pane.display, self.pane = False, self.panes[name]
             self.pane.display = True
             self.pane.redraw()
-            self._redraw_soon()
+            self.redraw_soon()
 
     def begin(self, flow: Callable[[Self], Awaitable[object]]) -> None:
         async def run() -> None:
             try:
                 await flow(self)
             finally:
-                self._redraw_soon()
+                self.redraw_soon()
 
         if not self.tasks.is_running("flow"):
             self.tasks.start("flow", run)
@@ -165,13 +165,13 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             self._note = ""
         elif not self.is_animated():
             return
-        self._redraw_soon()
+        self.redraw_soon()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._redraw_soon)
+        self.call_after_refresh(self.redraw_soon)
 
     def on_screen_resume(self) -> None:
-        self._redraw_soon()
+        self.redraw_soon()
 
     def _status(self, width: int) -> Text:
         return literal(self._note, "accent") if self._note else self.status(width)
@@ -190,7 +190,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             action = self.keys.action(typed.strip() or event.key, self.pane.NAME, self.ACTIONS)
             if action:
                 self.perform(action)
-        self._redraw_soon()
+        self.redraw_soon()
 
     def on_paste(self, event: events.Paste) -> None:
         if self.pane.filtering:
@@ -207,8 +207,8 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
                 (getattr(self.pane, method, None) or getattr(self, method))()
         except Exception as error:
             self.services.report(error)
-        self._redraw_soon()
-        self.call_after_refresh(self._redraw_soon)
+        self.redraw_soon()
+        self.call_after_refresh(self.redraw_soon)
 
     def action_palette(self) -> None:
         entries = commands(
