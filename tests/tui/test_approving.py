@@ -33,7 +33,7 @@ async def test_exactly_what_is_ticked_is_applied_and_the_rest_stays_in_the_plan(
         await driver.go_to("base")
         await driver.press("space")
         await driver.see_row("user", "[ ]", 'needs ConfigMap "base"')
-        await driver.see("1 of 3 ticked", 'Also unticked what can\'t do without ConfigMap "base"')
+        await driver.see("1 of 3 ticked", 'Also unticked what depends on ConfigMap "base"')
 
         await driver.press("u")
         await driver.see("2 unticked changes", 'create ConfigMap "apart"', without='create ConfigMap "base"')

@@ -67,7 +67,9 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
         request = replace(request, renames=request.renames + accepted)
     for diagnostic in plan.diagnostics:
         show_diagnostics(diagnostic)
-    for rename in () if may_ask or plan.errors else plan.renames:
+    if may_ask or plan.errors:
+        return plan
+    for rename in plan.renames:
         say(
             f"note: {rename.new.label} looks like {rename.old.label}, renamed. --accept-renames moves it in the state."
         )

@@ -218,5 +218,6 @@ def _log_to_stderr() -> None:
         handler.addFilter(_without_kopfs_traceback)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("engine.gitops").setLevel(logging.INFO)
-    for name in ("engine", "engine.gitops", "kopf") if invocation().debug else ():
-        logging.getLogger(name).setLevel(logging.DEBUG)
+    if invocation().debug:
+        for name in "engine", "engine.gitops", "kopf":
+            logging.getLogger(name).setLevel(logging.DEBUG)

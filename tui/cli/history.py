@@ -7,20 +7,18 @@ import click
 from rich.text import Text
 
 from engine.api.stack import Stack
-from engine.model.paths import format_path
 from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
-from tui.cli.plan_output import show_steps, step_json
+from tui.cli.plan_output import changed_fields, show_steps, step_json
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
-from tui.views.history import update_summary
+from tui.views.history import short_commit, update_summary
 from tui.views.summary import comparison_summary
 from tui.views.text import duration, literal
 
-_MAX_FIELDS = 3
 _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
 
 
@@ -57,7 +55,7 @@ def _cells(update: Update) -> list[Text]:
         literal(f"{update.started.astimezone():%Y-%m-%d %H:%M}"),
         literal(duration(update.seconds)),
         literal(update.user),
-        literal(update.commit[:7] + "*" * update.dirty),
+        literal(short_commit(update)),
         update_summary(update),
         literal(update.message.partition("\n")[0]),
     ]
@@ -84,8 +82,7 @@ def _show_report(report: UpdateReport) -> None:
 
 
 def _what_changed(step: Step) -> str:
-    fields = [*map(format_path, step.changed[:_MAX_FIELDS]), *["…"] * (len(step.changed) > _MAX_FIELDS)]
-    return ", ".join(fields) or "; ".join(step.notes)
+    return changed_fields(step) or "; ".join(step.notes)
 
 
 def _report_json(report: UpdateReport) -> dict[str, Any]:

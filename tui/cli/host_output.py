@@ -9,7 +9,7 @@ from rich.text import Text
 from engine.api.hosts import AdHocResult, RunListener
 from engine.model.values import Props, Value
 from tui.cli.terminal import notices, results, show, show_json
-from tui.views.text import duration, literal, paragraph, plural
+from tui.views.text import and_more, duration, literal, paragraph, plural
 
 _MAX_NAMES = 10
 
@@ -74,8 +74,7 @@ def _summary(items: list[Props], seconds: float) -> list[Text]:
 
 
 def _names(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _MAX_NAMES:,} more" * (len(names) > _MAX_NAMES)
-    return ", ".join(names[:_MAX_NAMES]) + rest or "no target"
+    return and_more(names, _MAX_NAMES) or "no target"
 
 
 def _text(value: Value) -> str:

@@ -19,7 +19,7 @@ from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.step_pages import dependent_lines
 from tui.views.summary import OP_STYLES, TITLES, cautions, is_notable, plan_summary, planned_word
-from tui.views.text import literal
+from tui.views.text import first_few, literal
 from tui.views.tree import lay_out, row_name, step_nodes
 
 _MAX_FIELDS = 3
@@ -53,18 +53,20 @@ def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
         show([Text()])
 
 
+def changed_fields(step: Step) -> str:
+    return first_few([format_path(path) for path in step.changed[: _MAX_FIELDS + 1]], _MAX_FIELDS)
+
+
 def _cells(step: Step, guide: str) -> list[Text]:
     op_style = OP_STYLES[step.op]
-    fields = [format_path(path) for path in step.changed[:_MAX_FIELDS]] + ["…"] * (
-        len(step.changed) > _MAX_FIELDS
-    )
+
     return [
         Text.assemble(
             (f"{op_style.sign} ", op_style.style), (guide, "guide"), literal(row_name(step.record))
         ),
         literal(step.urn.kind, "muted"),
         literal(planned_word(step), op_style.style),
-        literal("; ".join(filter(None, [", ".join(fields), *step.notes])), "muted"),
+        literal("; ".join(filter(None, [changed_fields(step), *step.notes])), "muted"),
     ]
 
 
@@ -120,17 +122,15 @@ def step_json(step: Step) -> dict[str, Any]:
     old, new = step.old.inputs if step.old else {}, step.new.inputs if step.new else {}
     detail = {}
     for path in step.changed:
-        kind = (
-            "add"
-            if value_at(old, path) is ABSENT
-            else "delete"
-            if value_at(new, path) is ABSENT
-            else "update"
-        )
-        detail[format_path(path)] = {
-            "kind": kind + "-replace" * (format_path(path) in step.reasons),
-            "inputDiff": True,
-        }
+        if value_at(old, path) is ABSENT:
+            kind = "add"
+        elif value_at(new, path) is ABSENT:
+            kind = "delete"
+        else:
+            kind = "update"
+        if format_path(path) in step.reasons:
+            kind += "-replace"
+        detail[format_path(path)] = {"kind": kind, "inputDiff": True}
     forcing = [str(path[0]) for path in step.changed if format_path(path) in step.reasons]
     return {
         "op": step.op,

@@ -111,7 +111,8 @@ def _configure(stack: Stack, template: engine.Template, given: dict[str, str], *
             default = f" [{setting.default}]" if setting.default and not setting.secret else ""
             value = ask(f"{key}{about}{default}:", hidden=setting.secret) or None
         if (value := setting.default if value is None else value) is None:
-            say(f"note: set {key} with `stackdeck config set {'--secret ' * setting.secret}{key} VALUE`.")
+            flag = "--secret " if setting.secret else ""
+            say(f"note: set {key} with `stackdeck config set {flag}{key} VALUE`.")
         else:
             stack.set_config(key, value, secret=setting.secret)
     for key, value in given.items():

@@ -60,18 +60,16 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
             for each in records
         ]
     )
-    show_table(
-        [
-            [
-                Text.assemble((row.guide, "guide"), literal(row.item.urn.name)),
-                literal(row.item.urn.kind, "muted"),
-            ]
-            + [literal(row.item.id)] * show_ids
-            + [literal(row.item.urn)] * show_urns
-            for row in rows
-        ]
-        or [[literal("No resources.")]]
-    )
+    table = []
+    for row in rows:
+        urn = row.item.urn
+        cells = [Text.assemble((row.guide, "guide"), literal(urn.name)), literal(urn.kind, "muted")]
+        if show_ids:
+            cells.append(literal(row.item.id))
+        if show_urns:
+            cells.append(literal(urn))
+        table.append(cells)
+    show_table(table or [[literal("No resources.")]])
     if snapshot.outputs:
         show(
             [
@@ -146,7 +144,11 @@ def list_(as_json: bool) -> None:
         )
         return
     rows = [
-        [literal(each.name + "*" * each.selected), _last_update(each), literal(str(each.resources))]
+        [
+            literal(f"{each.name}*" if each.selected else each.name),
+            _last_update(each),
+            literal(str(each.resources)),
+        ]
         for each in summaries
     ]
     show_table(rows, ["NAME", "LAST UPDATE", "RESOURCE COUNT"])
@@ -284,9 +286,8 @@ def graph(file: Path | None) -> None:
     for record in open_stack().snapshot().records:
         lines.append(f"    {quoted(record.urn)} [label={quoted(record.urn.label)}];")
         for needed in dict.fromkeys(record.needs()):
-            lines.append(
-                f"    {quoted(record.urn)} -> {quoted(needed)}{' [style=dashed]' * (needed == record.parent)};"
-            )
+            style = " [style=dashed]" if needed == record.parent else ""
+            lines.append(f"    {quoted(record.urn)} -> {quoted(needed)}{style};")
     text = "\n".join([*lines, "}\n"])
     if file:
         write_atomically(file, text.encode())

@@ -186,8 +186,10 @@ async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: 
         plan = await preview_and_apply(
             stack, Request(Kind.IMPORT, adopt=ImportSpec(*what)), ApplyOptions(**flags)
         )
-        for step in plan.steps if plan else ():
-            if plan and step.op is Op.IMPORT:
+        if plan is None:
+            return None
+        for step in plan.steps:
+            if step.op is Op.IMPORT:
                 say("Add this to the program. Until then, updates refuse to delete the resource:")
                 show(paragraph(f"\n{stack.declaration(plan, step)}"))
     return None

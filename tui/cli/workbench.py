@@ -58,8 +58,9 @@ def _logged(*, debug: bool) -> Iterator[None]:
     kept = io.StringIO()
     handler = logging.StreamHandler(kept) if debug else logging.NullHandler()
     logging.getLogger().addHandler(handler)
-    for name in ("engine", "tui") if debug else ():
-        logging.getLogger(name).setLevel(logging.DEBUG)
+    if debug:
+        for name in "engine", "tui":
+            logging.getLogger(name).setLevel(logging.DEBUG)
     try:
         yield
     finally:

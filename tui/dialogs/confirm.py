@@ -54,7 +54,7 @@ class ConfirmPlan(Question):
         super().__init__(
             f"{TITLES[kind]} {target.place}{version}?",
             [Text()],
-            (YES, NO, _DETAILS, *[_MESSAGE] * target.takes_message),
+            (YES, NO, _DETAILS, _MESSAGE) if target.takes_message else (YES, NO, _DETAILS),
             typed=target.name if typed else "",
             why_typed="This deletes everything. " if kind is Kind.DESTROY else "This loses stored data. ",
             classes="-danger" if typed else "",

@@ -23,7 +23,9 @@ async def add_value(ui: StackContext) -> None:
 
 async def change_value(ui: StackContext, path: PropertyPath, value: Value) -> None:
     secret = isinstance(value, Secret)
-    text = "" if secret or value is None else value if isinstance(value, str) else str(value).lower()
+    text = ""
+    if not secret and value is not None:
+        text = value if isinstance(value, str) else str(value).lower()
     if printable(text) != text:
         ui.say(f"This value doesn't fit on one line. {ui.keys['edit']} opens the file.")
         return

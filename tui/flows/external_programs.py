@@ -39,8 +39,10 @@ def editor_command(path: Path, line: int | None) -> list[str]:
     name = Path(words[0]).name
     if line is None:
         return [*words, str(path)]
-    if name in _GOTO_EDITORS + _COLON_EDITORS:
-        return [*words, *["--goto"] * (name in _GOTO_EDITORS), f"{path}:{line}"]
+    if name in _GOTO_EDITORS:
+        return [*words, "--goto", f"{path}:{line}"]
+    if name in _COLON_EDITORS:
+        return [*words, f"{path}:{line}"]
     return [*words, *(["--line", str(line)] if name in _LINE_FLAG_EDITORS else [f"+{line}"]), str(path)]
 
 

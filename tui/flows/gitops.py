@@ -55,5 +55,5 @@ async def approve(ui: ScreenContext, model: GitOpsModel) -> None:
 async def request_run(ui: ScreenContext, model: GitOpsModel) -> None:
     if (stack := model.chosen) and model.client:
         await model.client.request_run(stack)
-        applies = ", which applies what it finds" * (stack.spec.get("approvePlan") == AUTO)
+        applies = ", which applies what it finds" if stack.spec.get("approvePlan") == AUTO else ""
         ui.say(f"Asked for a run of {stack.label}{applies}.")

@@ -80,11 +80,10 @@ async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
     async def submit(values: Values) -> None:
         await asyncio.to_thread(project.create_stack, values["name"].strip())
 
-    lines = [
-        *[literal(f"{project.project.name} has no stack yet. A stack is one deployment of the program.")]
-        * first,
-        literal(f"Its state is kept in {project.backend_url}", "muted"),
-    ]
+    lines = [literal(f"Its state is kept in {project.backend_url}", "muted")]
+    if first:
+        about = f"{project.project.name} has no stack yet. A stack is one deployment of the program."
+        lines.insert(0, literal(about))
     given = await ask(
         app, Form("New stack", [FormField("name", "dev" if first else "", "staging")], lines, submit)
     )

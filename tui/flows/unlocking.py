@@ -40,7 +40,9 @@ async def ask_passphrase(ui: StackContext, error: PassphraseError) -> bool:
         if new and values["passphrase"] != values["again"]:
             raise StackdeckError("the two passphrases differ")
 
-    fields = [FormField(name, hidden=True) for name in ("passphrase", "again")[: 1 + new]]
+    fields = [FormField("passphrase", hidden=True)]
+    if new:
+        fields.append(FormField("again", hidden=True))
     message = error.diagnostic.message
     lines = [
         literal(f"{message[0].upper()}{message[1:]}."),

@@ -179,15 +179,14 @@ class PendingPane(_GitOpsPane[Step]):
         if (plan := self.plan) is None:
             return []
         outputs = outputs_diff(plan.old_outputs, plan.new_outputs, 0) if item.urn.is_root else []
-        return [
+        pages = [
             Page("Diff", diff_page, item, [], outputs, self.page_width, self._split),
             Page("Properties", properties_page, item.record),
             Page("Needs", needs_page, item, plan.steps),
-            *(
-                [Page("Warnings", output_page, plan.diagnostics).counting(len(plan.diagnostics))]
-                * bool(plan.diagnostics)
-            ),
         ]
+        if plan.diagnostics:
+            pages.append(Page("Warnings", output_page, plan.diagnostics).counting(len(plan.diagnostics)))
+        return pages
 
     def hints(self) -> Iterator[str]:
         yield from ("update", "back", "next_change", "filter", "next_detail", "hide_unchanged", "palette")

@@ -113,7 +113,7 @@ class Pane(Vertical, Generic[T]):
         self.rows.placeholder = [literal("Nothing matches.", "muted")] if self.filter else self.placeholder()
         set_title(self.rows, self.heading())
         typed = Text.assemble(
-            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" * self.filtering, "accent")
+            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" if self.filtering else "", "accent")
         )
         set_title(self.rows, typed if self.filter or self.filtering else self.footnote(), below=True)
         if not self.is_animated():

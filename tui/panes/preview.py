@@ -33,7 +33,7 @@ from tui.views.step_pages import (
 )
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
 from tui.views.summary import TITLES, is_notable, plan_summary, planned_word, steps_summary
-from tui.views.text import joined, literal, paragraph, sections
+from tui.views.text import and_more, joined, literal, paragraph, sections
 from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.widgets.detail import Page
 
@@ -314,11 +314,9 @@ class PreviewPane(LivePane[Item]):
         elif step is None or step.urn not in ticks.tickable or not is_tickable(step):
             self.ui.say("There is no change here to tick.")
         elif self._may_choose() and (others := ticks.toggle(step.urn)):
-            names = ", ".join(urn.label for urn in others[:3]) + (
-                f" and {len(others) - 3} more" * (len(others) > 3)
-            )
+            names = and_more([urn.label for urn in others], 3)
             dropped = step.urn in ticks.unticked
-            why = f"can't do without {step.urn.label}" if dropped else f"{step.urn.label} needs"
+            why = f"depends on {step.urn.label}" if dropped else f"{step.urn.label} needs"
             self.ui.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
 
     def action_tick_drift(self) -> None:

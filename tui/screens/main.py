@@ -106,7 +106,7 @@ class MainScreen(PaneScreen[Stack]):
         return status_line(self.model, width)
 
     def hints(self) -> Iterable[str]:
-        return [*["stop"] * self.model.updating, *self.pane.hints()]
+        return ["stop", *self.pane.hints()] if self.model.updating else self.pane.hints()
 
     def is_animated(self) -> bool:
         return self.model.updating or self.model.planner.is_slow

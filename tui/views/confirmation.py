@@ -14,7 +14,7 @@ from tui.views.diff import step_changes
 from tui.views.drift import drift_lines
 from tui.views.step_pages import all_diffs, outputs_diff, step_heading
 from tui.views.summary import cautions, plan_summary, steps_summary
-from tui.views.text import facts, indented, literal, plural, sections
+from tui.views.text import facts, first_few, indented, literal, plural, sections
 from tui.views.tree import step_nodes
 
 _FIELDS_NAMED = 4
@@ -73,8 +73,7 @@ def plan_details(plan: Plan, width: int) -> list[Text]:
 
 def _with_fields(step: Step) -> Text:
     fields = list(dict.fromkeys(_field_names(step_changes(step)))) if step.op is Op.UPDATE else []
-    remark = ", ".join(fields[:_FIELDS_NAMED] + ["…"] * (len(fields) > _FIELDS_NAMED))
-    remark = "; ".join(step.notes) if step.edits_state else remark
+    remark = "; ".join(step.notes) if step.edits_state else first_few(fields, _FIELDS_NAMED)
     if parts := part_steps(step):
         remark = f"inside it: {steps_summary(parts).plain}"
     return Text.assemble(step_heading(step), literal(f"  {remark}", "muted"))

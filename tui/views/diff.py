@@ -175,7 +175,7 @@ def _unchanged(lines: list[str], span: range, depth: int, *, after: bool, before
 
 def _folded(count: int, depth: int) -> Iterator[DiffLine]:
     if count:
-        yield DiffLine(depth, literal(f"⋯ {count:,} unchanged line{'s' * (count != 1)}", "muted"))
+        yield DiffLine(depth, literal(f"⋯ {plural(count, 'unchanged line')}", "muted"))
 
 
 def _highlighted(old: Text, new: Text) -> tuple[Text, Text]:

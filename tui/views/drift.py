@@ -6,7 +6,7 @@ from rich.text import Text
 
 from engine.model.drift import Drift, FieldDrift
 from tui.views.diff import unified, value_diff
-from tui.views.text import indented, literal
+from tui.views.text import and_more, indented, literal
 
 _FIELDS_NAMED = 3
 
@@ -15,10 +15,9 @@ def drift_words(drift: Drift) -> str:
     """`spec.replicas changed by kubectl`."""
     if drift.missing:
         return "missing"
-    names = [each.field for each in drift.fields]
-    more = f" and {len(names) - _FIELDS_NAMED:,} more" if len(names) > _FIELDS_NAMED else ""
+    names = and_more([each.field for each in drift.fields], _FIELDS_NAMED)
     managers = ", ".join(dict.fromkeys(each.manager for each in drift.fields if each.manager))
-    return f"{', '.join(names[:_FIELDS_NAMED])}{more} changed" + (f" by {managers}" if managers else "")
+    return f"{names} changed" + (f" by {managers}" if managers else "")
 
 
 def field_lines(fields: Iterable[FieldDrift]) -> list[Text]:

@@ -56,7 +56,7 @@ def tab_labels(model: WorkbenchModel, keys: Keymap, panes: Sequence[str]) -> lis
         Text.assemble(
             literal(keys[f"show_{name}"], "muted"),
             f" {BY_NAME[f'show_{name}'].label}",
-            ("!" * troubled.get(name, False), "error"),
+            ("!" if troubled.get(name) else "", "error"),
         )
         for name in panes
     ]
@@ -81,7 +81,8 @@ def _planning_state(model: WorkbenchModel) -> list[Text]:
     planner, stored = model.planner, model.stored
     watching = literal("watching", "muted") if planner.watching else literal("paused", "warning")
     if model.updating:
-        return [literal("updating", "accent"), *[literal("a save is waiting", "muted")] * planner.is_stale]
+        updating = literal("updating", "accent")
+        return [updating, literal("a save is waiting", "muted")] if planner.is_stale else [updating]
     if stored.active_holder or stored.needs_recovery:
         return [literal("locked" if stored.active_holder else "interrupted", "error"), watching]
     if planner.is_slow:
@@ -112,9 +113,8 @@ def status_line(model: WorkbenchModel, width: int) -> Text:
 
 def edit_hint(model: WorkbenchModel, width: int) -> Text:
     path = short_path(model.program_file)
-    ending = (
-        " and save: the plan follows" if len(path) + 32 <= width else " and save" * (len(path) + 14 <= width)
-    )
+    endings = " and save: the plan follows", " and save"
+    ending = next((each for each in endings if len(path) + len(each) + 5 <= width), "")
     return Text.assemble(("Edit ", "muted"), shortened(path, width - 5), (ending, "muted"))
 
 

@@ -46,7 +46,9 @@ def _state(stack: StackObject) -> tuple[str, str, str]:
 
 def stack_cells(stack: StackObject) -> Cells:
     sign, words, style = _state(stack)
-    remarks = ["being deleted"] * stack.is_deleted + ["running"] * (bool(stack.run) and sign != "◐")
+    remarks = ["being deleted"] if stack.is_deleted else []
+    if stack.run and sign != "◐":
+        remarks.append("running")
     status = joined([literal(words, style), *(literal(each, "muted") for each in remarks)])
     return Cells(Text.assemble(" ", (sign, style), " "), status)
 

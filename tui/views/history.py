@@ -34,7 +34,7 @@ def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
         fitted(literal(ago(update.started), "muted"), 10),
         literal(duration(update.seconds).rjust(7), "muted"),
         *([fitted(literal(update.user), user_width)] if user_width else []),
-        *([literal(_commit(update).ljust(8), "accent")] if update.commit else []),
+        *([literal(short_commit(update).ljust(8), "accent")] if update.commit else []),
         joined(
             [
                 None if update.succeeded else literal("failed", "error"),
@@ -74,14 +74,18 @@ def update_summary(update: Update) -> Text:
 def changes_page(report: UpdateReport, width: int) -> list[Text]:
     update = report.update
     started = f"{update.started.astimezone():%Y-%m-%d %H:%M:%S}"
-    about = joined(literal(each, "muted") for each in (update.kind, started, update.user, _commit(update)))
+    about = joined(
+        literal(each, "muted") for each in (update.kind, started, update.user, short_commit(update))
+    )
     done = [ended.step for ended in report.steps if ended.outcome is Outcome.DONE]
     failed = [ended for ended in report.steps if ended.outcome is not Outcome.DONE]
+    diffs = all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
+    if not diffs and update.succeeded:
+        diffs = [literal("No resource was changed.", "muted")]
     return sections(
         [about, *(literal(line) for line in update.message.splitlines())],
         *([_ended_heading(each), *indented(diff_lines(step_diff(each.step), width - 2))] for each in failed),
-        all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
-        or [literal("It changed no resource.", "muted")] * update.succeeded,
+        diffs,
     )
 
 
@@ -157,5 +161,5 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
     return sections(*blocks) or [literal("No update in the history has changed it.", "muted")]
 
 
-def _commit(update: Update) -> str:
-    return update.commit[:7] + "*" * update.dirty
+def short_commit(update: Update) -> str:
+    return f"{update.commit[:7]}*" if update.dirty else update.commit[:7]

@@ -49,15 +49,12 @@ def _notes(step: Step) -> list[Text]:
 
 def _cautions(step: Step) -> list[Text]:
     own = replace(step, also_deletes=())
-    caution = [
-        f"It is {'maybe ' * step.uncertain}replaced: {remark}"
-        for each, remark in cautions([own])
-        if each is own and remark
-    ]
+    verb = "may be" if step.uncertain else "is"
+    caution = [f"It {verb} replaced: {remark}" for each, remark in cautions([own]) if each is own and remark]
     if step.is_undetermined:
         caution = ["What becomes of it depends on a value that is not known yet."]
     if step.op is Op.DELETE:
-        caution = ["It holds data, which is lost."] * step.holds_data
+        caution = ["It holds data, which is lost."] if step.holds_data else []
     return [*(literal(each, "warning") for each in caution), *dependent_lines(step)]
 
 

@@ -50,10 +50,8 @@ def planned_cells(
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
     """While its update runs."""
     if activity is None:
-        waiting = literal(
-            "queued" if included else "left out" if step.is_change and not is_part(step.record) else "",
-            "muted",
-        )
+        left_out = "left out" if step.is_change and not is_part(step.record) else ""
+        waiting = literal("queued" if included else left_out, "muted")
         return Cells(Text.assemble("    ", _sign(step), " "), waiting, "" if included else "muted")
     marks = {None: (spinner(), "accent"), Outcome.DONE: ("✓", "success"), Outcome.FAILED: ("✗", "error")}
     mark = marks.get(activity.outcome, ("–", "muted"))
@@ -81,10 +79,12 @@ def activity_text(activity: Activity) -> Text:
 
 
 def _style(step: Step) -> str:
-    return "unknown" if step.is_undetermined else "update" if step.edits_state else OP_STYLES[step.op].style
+    if step.is_undetermined:
+        return "unknown"
+    return "update" if step.edits_state else OP_STYLES[step.op].style
 
 
 def _sign(step: Step) -> Text:
-    return literal(
-        "?" if step.is_undetermined else "≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step)
-    )
+    if step.is_undetermined:
+        return literal("?", _style(step))
+    return literal("≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step))

@@ -38,6 +38,17 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def first_few(names: Sequence[str], limit: int) -> str:
+    """`a, b, c, …`."""
+    return ", ".join([*names[:limit], "…"] if len(names) > limit else names)
+
+
+def and_more(names: Sequence[str], limit: int) -> str:
+    """`a, b, c and 2 more`."""
+    listed = ", ".join(names[:limit])
+    return f"{listed} and {len(names) - limit:,} more" if len(names) > limit else listed
+
+
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"

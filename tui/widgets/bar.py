@@ -59,7 +59,8 @@ class Choices(Bar):
             self.chosen is not None and first < self.chosen and sum(widths[first : self.chosen + 1]) > width
         ):
             first += 1
-        gap = " " * (sum(widths) + len(widths) + _ROOM_BESIDE * bool(self._beside) <= width)
+        room = width - _ROOM_BESIDE if self._beside else width
+        gap = " " if sum(widths) + len(widths) <= room else ""
         line, self._ends = Text(), []
         for index, label in list(enumerate(self.labels))[first:]:
             # The brackets are for a terminal without colours.
