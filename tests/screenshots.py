@@ -1,4 +1,4 @@
-"""Drives the app through the demo in a sandbox of its own, and writes pictures of it.
+"""Drives the app through the demo in a sandbox of its own, and writes screenshots.
 
 Usage: python -m tests.screenshots FOLDER. It needs rsvg-convert and the Fira Code font.
 """
@@ -21,7 +21,7 @@ from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
 ADDRESS = "https://git.example/team/sites"
-"""What is shown for the local repository."""
+"""The URL that is shown in place of the local repository's."""
 
 PHP_SETTINGS = """
 php = ConfigMap("php-settings", data={"uploads.ini": "upload_max_filesize = 64M"})

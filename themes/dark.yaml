@@ -1,4 +1,4 @@
-description: Calm colours on a blue-black ground
+description: Calm colours on a blue-black background
 colors:
   background: "#14171f"
   surface: "#1d212c"    # dialogs, and the bars at the top and bottom

@@ -1,4 +1,4 @@
-"""The Textual app. It paints first, then loads the rest, and applies the user's theme."""
+"""The Textual app. It paints an outline first, then loads the screens. It also applies the user's theme."""
 
 import asyncio
 import importlib
@@ -33,7 +33,8 @@ _log = logging.getLogger(__name__)
 _NOTICE_SECONDS = 120
 
 
-# Only changed lines are painted, so a frame is cheap, and the wait for the next would be most of a key's delay.
+# Only changed lines are painted, so a frame is cheap. At the default rate, waiting for the next frame would be most
+# of the delay after a key.
 setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
 
 
@@ -47,7 +48,7 @@ class _NoticeHandler(logging.Handler):
 
 
 class StackdeckApp(App[RestartRequest], inherit_bindings=False):
-    """It ends with a wish when the user has asked for something that needs a fresh start."""
+    """The app. It exits with a `RestartRequest` when the user chose something that needs a restart."""
 
     TITLE = "Stackdeck"
     CSS_PATH = STYLESHEET
@@ -59,7 +60,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()
         self.crash: Exception | None = None
-        """The bug that ended it."""
+        """The unhandled exception that ended the app."""
         self._request = request
         self._handlers = ExitStack()
         self.preferences_changed = Signal[Preferences](self, "preferences")
@@ -69,7 +70,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         self._use(load_preferences())
 
     def compose(self) -> ComposeResult:
-        """The outline of the screen to come, while the engine is loaded."""
+        """Draw an outline of the main screen, shown while the engine loads."""
         shown = "show_gitops" if self._request.gitops else "show_"
         tabs = (action for action in ACTIONS if action.name.startswith(shown))
         yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
@@ -100,9 +101,10 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         self._handlers.close()
 
     def _resume_only_after_suspension(self) -> None:
-        """Textual starts another input thread at each SIGCONT, and that thread can keep the process from ending.
+        """Pass SIGCONT to Textual only after a SIGTSTP.
 
-        A closed terminal sends one, and so does `timeout`.
+        Textual starts another input thread at each SIGCONT, and that thread can keep the process from ending.
+        A closed terminal sends SIGCONT, and so does `timeout`.
         """
         suspend, resume = signal.getsignal(signal.SIGTSTP), signal.getsignal(signal.SIGCONT)
         is_suspended = False
@@ -124,7 +126,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         signal.signal(signal.SIGCONT, on_continue)
 
     def _exit_without_terminal(self) -> None:
-        """Not every shell passes SIGHUP on."""
+        """Exit if the terminal is gone. Not every shell forwards SIGHUP."""
         if not os.isatty(0):
             self.exit()
 
@@ -133,7 +135,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         super()._handle_exception(error)
 
     def _fatal_error(self) -> None:
-        """Textual's own prints every frame's local variables, and those hold secrets. The caller reports `crash`."""
+        """Exit without Textual's traceback, whose local variables may hold secrets. The caller reports `crash`."""
         self.panic()
 
     def report(self, error: Exception) -> None:

@@ -137,7 +137,7 @@ def test_the_sandbox_starts_keeps_its_own_state_and_is_reset(cli, offline_shop, 
         assert "no cluster is configured" in cli("preview", status=1).stderr
         assert not (home / ".kube").exists()
 
-        assert "needs a yes" in cli("sandbox", "reset", status=1).stderr
+        assert "needs confirmation" in cli("sandbox", "reset", status=1).stderr
         cli("sandbox", "reset", "--yes")
         assert not any(map(is_alive, processes))
         assert cli("history", "--json", "--sandbox").json == []

@@ -54,7 +54,7 @@ async def test_a_destroy_needs_the_stacks_name(offline_shop, terminal):
     await offline_shop.up()
     for answer, status in ("yes", 1), ("dev", 0):
         destroy = terminal("destroy")
-        destroy.answer('Destroy shop/dev? Type "dev" to go on, or "details":', answer)
+        destroy.answer('Destroy shop/dev? Type "dev" to confirm, or "details":', answer)
         assert destroy.status() == status
         assert len(offline_shop.stack.snapshot().records) == status
 
@@ -66,7 +66,7 @@ def test_a_passphrase_is_asked_for_in_view_never_shown_and_ctrl_c_ends_the_quest
     offline_shop.write(SECRET)
     up = terminal("up", "--yes")
     up.answer("New passphrase for this stack's secrets:", "open sesame")
-    up.answer("The same again:", "open sesame")
+    up.answer("Repeat the passphrase:", "open sesame")
     assert up.status() == 0
     assert "password: [secret]" in up.text
     assert "sesame" not in up.text
@@ -146,4 +146,4 @@ def test_new_asks_for_its_names(terminal, tmp_path):
 
     assert new.status() == 0
     assert "name: blog" in (tmp_path / "site" / "Pulumi.yaml").read_text()
-    assert 'Made the stack "staging"' in new.text
+    assert 'Created the stack "staging"' in new.text

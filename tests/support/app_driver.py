@@ -1,4 +1,4 @@
-"""Sits in front of the real app: presses keys, and reads the screen as a person would."""
+"""Drives the real app in tests: presses keys, and reads the screen as a user would."""
 
 import asyncio
 import inspect
@@ -75,12 +75,12 @@ class AppDriver:
         return " ".join(next(found, "").split())
 
     async def press(self, *keys: str) -> None:
-        # The pilot's own pauses last until the process is idle, which nobody at a keyboard waits for.
+        # The pilot waits until the process is idle after each key, which a real user doesn't.
         with mock.patch("textual.app.wait_for_idle", _short_pause):
             await self.pilot.press(*keys)
 
     def burst(self, *keys: str) -> None:
-        """All at once, as over a slow connection."""
+        """Send keys all at once, as over a slow connection."""
         for key in keys:
             self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
@@ -91,7 +91,7 @@ class AppDriver:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             what = what or inspect.getsource(condition).strip()
-            assert time.monotonic() < deadline, f"waited in vain for {what}\n{self.text}"
+            assert time.monotonic() < deadline, f"timed out waiting for {what}\n{self.text}"
             await asyncio.sleep(0.05)
 
     async def see(self, *texts: str, without: str | None = None) -> None:
@@ -111,7 +111,7 @@ class AppDriver:
         await self.see("planned in", *texts)
 
     async def go_to(self, *words: str) -> None:
-        """With the arrow keys, to the first row that has these words."""
+        """Move with the arrow keys to the first row that has these words."""
         await self.see(*words)
         await self.press("home")
         for _ in self.pane.rows.rows:
@@ -121,7 +121,7 @@ class AppDriver:
         raise AssertionError(f"no row has {words}\n{self.text}")
 
     async def open_tab(self, name: str) -> None:
-        """Of the details."""
+        """Switch the details to the named tab."""
         await self.see(name)
         for _ in range(10):
             if self.pane.detail.page.name == name:

@@ -109,7 +109,7 @@ async def test_losing_data_comes_first_and_needs_the_stacks_name(shop, cluster, 
     async with workbench(shop) as driver:
         await driver.see_row("files", "delete", "holds data")
         await driver.press("u")
-        await driver.see("This loses stored data. Type dev to go on")
+        await driver.see("This loses stored data. Type dev to confirm")
         assert driver.text.index("- delete PersistentVolumeClaim") < driver.text.index("+ create ConfigMap")
 
         await driver.press("y", "enter")

@@ -20,7 +20,7 @@ async def test_a_pending_plan_is_read_and_approved_without_its_passphrase(site, 
     async with workbench(shop) as driver:
         await driver.planned("2 to create")
         await driver.press("6")
-        await driver.see("There is no Stack")
+        await driver.see("There are no Stacks")
         site.add()
         await driver.see_row("web", "to approve: 3 to create")
 

@@ -15,7 +15,7 @@ async def test_a_release_shows_its_objects_from_the_template_to_the_pod(shop, to
         await driver.go_to("Deployment")
         await driver.see("replicas 1 → 2")
         await driver.press("space")
-        await driver.see('This goes with Release "web" as a whole')
+        await driver.see('This is part of Release "web", which is ticked as a whole')
 
         await driver.press("2")
         await driver.go_to("Pod")

@@ -30,7 +30,7 @@ async def test_the_timeline_and_one_update_in_detail(shop, workbench, monkeypatc
         await driver.press("]")
         await driver.see("warning: mind the gap")
         await driver.press("]")
-        await driver.see("program and checks", "in all")
+        await driver.see("program and checks", "total")
         base, user = (next(each for each in driver.lines if f'"{name}"' in each) for name in ("base", "user"))
         assert base.index("━") < user.index("━")
 

@@ -72,7 +72,7 @@ def test_the_colour_blind_theme_keeps_the_operations_apart(matrix):
         ("colors: {create: green}", "`create` is not a colour"),
         ("colors:\n  create: #7fd48c\n", "`create` is not a colour"),
         ("colors: {craete: '#fff'}", "craete"),
-        ("extends: sepia", "no built-in theme"),
+        ("extends: sepia", "must name a built-in theme"),
         ("colors: [", "mine.yaml:"),
     ],
 )
@@ -89,7 +89,7 @@ def test_a_bad_theme_is_refused(tmp_path, text, complaint):
     ("text", "complaint"),
     [
         ("updaet: U", "updaet"),
-        ("update: control-u", "not a key"),
+        ("update: control-u", "invalid key"),
         ("update: q", "`q` is also the key of `quit`"),
         ("update: space", "is also the key of `tick`"),
     ],

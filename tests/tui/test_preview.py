@@ -202,7 +202,7 @@ async def test_the_mouse_moves_ticks_and_turns_tabs(offline_shop, workbench):
         await driver.pilot.click(offset=place("Needs"))
         await driver.see("Is needed by")
         await driver.pilot.click(offset=place("History"))
-        await driver.see("no update yet")
+        await driver.see("no updates yet")
 
 
 async def test_copying_gives_the_urn(offline_shop, workbench):

@@ -38,7 +38,7 @@ async def test_a_project_below_is_offered(offline_shop, workbench):
 async def test_a_broken_project_file_can_be_mended_without_leaving(offline_shop, workbench):
     offline_shop.edit("name: shop", "name: [shop", "Pulumi.yaml")
     async with workbench(offline_shop) as driver:
-        await driver.see("This can't be opened", "Pulumi.yaml:")
+        await driver.see("The project can't be opened", "Pulumi.yaml:")
 
         offline_shop.edit("[shop", "shop", "Pulumi.yaml")
         await driver.press("t")

@@ -1,4 +1,4 @@
-"""The course that every changing command takes: preview, ask, apply, report."""
+"""The sequence that every command that changes a stack follows: preview, ask, apply, report."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ class ApplyOptions:
 
 
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
-    """Accepting one rename can reveal the next, in what depends on it."""
+    """Preview until no more renames are accepted. Accepting one can reveal another among its dependents."""
     spinner = Spinner("dots", literal(f"Previewing {stack.project.name}/{stack.name}", "muted"))
     download = DownloadProgress()
     while True:
@@ -59,7 +59,7 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
             if rename not in request.renames
             and (
                 accept_renames
-                or (may_ask and _agrees(f"Is {rename.new.label} just {rename.old.label}, renamed?"))
+                or (may_ask and _agrees(f"Was {rename.old.label} renamed to {rename.new.label}?"))
             )
         )
         if not accepted:
@@ -70,9 +70,8 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
     if may_ask or plan.errors:
         return plan
     for rename in plan.renames:
-        say(
-            f"note: {rename.new.label} looks like {rename.old.label}, renamed. --accept-renames moves it in the state."
-        )
+        guess = f"{rename.old.label} may have been renamed to {rename.new.label}"
+        say(f"note: {guess}. --accept-renames moves it in the state.")
     return plan
 
 
@@ -92,12 +91,14 @@ def require_no_changes(plan: Plan) -> None:
 
 
 async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: ApplyOptions) -> Plan | None:
-    """A plan is one that was saved. Gives the plan that was shown."""
+    """Preview a request, or take a saved plan, then confirm and apply it. Return the plan that was shown."""
     if not options.yes and not options.preview_only:
         require_terminal("an update")
     if isinstance(wanted, Request) and options.skip_preview:
         if options.expect_no_changes or options.accept_renames:
-            raise click.UsageError("--skip-preview can't go with --expect-no-changes or --accept-renames.")
+            raise click.UsageError(
+                "--skip-preview can't be used with --expect-no-changes or --accept-renames."
+            )
         confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=options.yes, typed=stack.name)
         await _apply(stack, wanted, options, saved=False)
         return None
@@ -126,7 +127,7 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
 def _approve(stack: Stack, plan: Plan) -> None:
     question = f"{TITLES[plan.request.kind]} {stack.project.name}/{stack.name}?"
     typed = needs_typed_name(plan)
-    choices = f'Type "{stack.name}" to go on, or "details":' if typed else "[yes/No/details]"
+    choices = f'Type "{stack.name}" to confirm, or "details":' if typed else "[yes/No/details]"
     while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
         show_plan(stack, plan, diff=True)
     if answer != stack.name if typed else not is_yes(answer):
@@ -167,7 +168,7 @@ async def _apply(stack: Stack, approved: Plan | Request, options: ApplyOptions, 
         await asyncio.wait([applying])
     if applying.cancelled():
         raise StackdeckError(
-            "the update was abandoned", hint="Run `stackdeck recover` to settle what was in flight."
+            "the update was abandoned", hint="Run `stackdeck recover` to resolve the interrupted operations."
         )
     _report(applying.result())
 

@@ -47,7 +47,7 @@ def config(context: click.Context, as_json: bool, show_secrets: bool) -> None:
 @json_option
 @common_options
 def get(key: str, path: bool, as_json: bool) -> None:
-    """Print one value, in the clear even if it is a secret."""
+    """Print one value. A secret is printed as plain text."""
     value = open_stack().get_config(key, path=path)
     if as_json:
         show_json(_value_json(value, shown=True))
@@ -56,7 +56,7 @@ def get(key: str, path: bool, as_json: bool) -> None:
 
 
 class _SecretSafeCommand(click.Command):
-    """Click's own errors quote what they couldn't place, which here may be a secret."""
+    """A command whose usage errors don't quote its arguments, as Click's do, since one may be a secret."""
 
     allow_extra_args = True
 
@@ -74,7 +74,7 @@ class _SecretSafeCommand(click.Command):
 @config.command("set", cls=_SecretSafeCommand)
 @click.argument("key")
 @click.argument("value", required=False)
-@click.option("--secret/--plaintext", default=None, help="Store it encrypted, or not even if it was.")
+@click.option("--secret/--plaintext", default=None, help="Encrypt the value, or store it as plain text.")
 @_path
 @common_options
 def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
@@ -86,8 +86,8 @@ def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
     where = key_path(key, stack.project.name, path=path)
     if secret is None and has_secret(value_at(stack.config(), where)):
         raise StackdeckError(
-            f"`{key}` holds a secret, and this would store its new value in the clear",
-            hint="Add --secret, or --plaintext if you mean that.",
+            f"`{key}` holds a secret, and this would store its new value as plain text",
+            hint="Add --secret to encrypt it, or --plaintext to store it unencrypted.",
         )
     if value is None:
         value = _read_value(key, secret=bool(secret) or names_credential(str(where[-1])))
@@ -99,7 +99,7 @@ def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
 
 
 def _read_value(key: str, *, secret: bool) -> str:
-    """Nothing at all is taken for a slip, such as a command that failed earlier in the pipe."""
+    """Read a value from the terminal or stdin. Empty input is an error: an earlier command may have failed."""
     if is_interactive():
         value = getpass.getpass(f"{key}: ") if secret else ask(f"{key}:")
     else:

@@ -46,7 +46,7 @@ _watch_option = click.option(
     multiple=True,
     metavar="NAMESPACE",
     callback=_check_namespaces,
-    help="Only the Stacks there. Give it once for each.",
+    help="Watch only the Stacks in this namespace. May be repeated.",
 )
 
 
@@ -58,7 +58,7 @@ def controller() -> None:
 @controller.command()
 @_image_option
 @click.option(
-    "-n", "--namespace", default="stackdeck-system", callback=_check_namespaces, help="The controller's own."
+    "-n", "--namespace", default="stackdeck-system", callback=_check_namespaces, help="Where to install it."
 )
 @_watch_option
 @click.option(
@@ -66,7 +66,7 @@ def controller() -> None:
 )
 @general_options
 def install(image: str, namespace: str, watch: tuple[str, ...], crd_only: bool) -> None:
-    """Print the CRD, the RBAC and the Deployment, for `kubectl apply -f -`. It reaches no cluster."""
+    """Print the CRD, the RBAC and the Deployment, for `kubectl apply -f -`. No cluster is contacted."""
     objects = [manifests.definition()] if crd_only else manifests.installation(namespace, image, watch)
     click.echo(manifests.as_yaml(objects), nl=False)
     if not crd_only and image == manifests.default_image():
@@ -77,20 +77,22 @@ def install(image: str, namespace: str, watch: tuple[str, ...], crd_only: bool) 
 
 @controller.command()
 @click.option(
-    "--runner", type=click.Choice(["job", "process"]), default="job", help="What carries out a run."
+    "--runner", type=click.Choice(["job", "process"]), default="job", help="How each run is executed."
 )
 @_image_option
 @_watch_option
 @click.option(
-    "--max-runs", type=click.IntRange(1), help="At once. By default 20 Jobs, or a process for each core."
+    "--max-runs", type=click.IntRange(1), help="Concurrent runs. Default: 20 Jobs, or one process per core."
 )
-@click.option("--timeout", type=click.IntRange(1), default=3600, metavar="SECONDS", help="The longest run.")
+@click.option(
+    "--timeout", type=click.IntRange(1), default=3600, metavar="SECONDS", help="Time limit of a run."
+)
 @click.option(
     "--listen",
     default="127.0.0.1:0",
     metavar="HOST:PORT",
     callback=_parse_address,
-    help="For /healthz and /metrics. By default, a free port on loopback.",
+    help="Where to serve /healthz and /metrics. Default: a free port on loopback.",
 )
 @sandbox_option
 @general_options
@@ -147,7 +149,7 @@ def stacks() -> None:
 @sandbox_option
 @general_options
 def work() -> None:
-    """One run of one Stack, in the working folder. The controller starts this."""
+    """Execute one run of one Stack in the working folder. The controller starts this."""
     _log_to_stderr()
     asyncio.run(_work())
 
@@ -194,12 +196,12 @@ def _webhook() -> tuple[str, str] | None:
     except ValueError:
         is_address = False
     if not is_address or not secret:
-        raise StackdeckError(f"{names[0]} must be a web address, and {names[1]} the key with which to sign")
+        raise StackdeckError(f"{names[0]} must be an HTTP URL, and {names[1]} must hold the signing key")
     return url, secret
 
 
 class _IndentingFormatter(logging.Formatter):
-    """A message may come from a repository's code. Its further lines are indented, so that none passes for ours."""
+    """Indents a message's continuation lines, so that a repository's code can't forge a log entry."""
 
     def format(self, record: logging.LogRecord) -> str:
         return "\n  ".join(map(printable, super().format(record).splitlines()))

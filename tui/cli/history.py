@@ -26,7 +26,7 @@ _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CH
 @click.argument("version", type=click.IntRange(1), required=False)
 @json_option
 @click.option(
-    "--diff", nargs=2, type=click.IntRange(1), metavar="A B", help="Compare the states that two updates left."
+    "--diff", nargs=2, type=click.IntRange(1), metavar="A B", help="Compare the states after two updates."
 )
 @common_options
 def history(version: int | None, as_json: bool, diff: tuple[int, int] | None) -> None:
@@ -43,7 +43,7 @@ def history(version: int | None, as_json: bool, diff: tuple[int, int] | None) ->
     if as_json:
         return show_json([_update_json(update) for update in updates])
     if not updates:
-        return say("The stack has had no update yet.")
+        return say("The stack has no updates yet.")
     return show_table([_cells(update) for update in updates], _HEADINGS)
 
 
@@ -114,7 +114,7 @@ def _compare(stack: Stack, earlier: int, later: int, *, as_json: bool) -> None:
 
 
 def _update_json(update: Update) -> dict[str, Any]:
-    """In the shape of `pulumi stack history --json`."""
+    """Return the update as `pulumi stack history --json` does."""
     return {
         "version": update.version,
         "kind": update.kind,

@@ -38,30 +38,28 @@ _PATH = click.Path(path_type=Path)
 _REFUSED: dict[str, Any] = {"hidden": True, "expose_value": False, "callback": _refuse_password}
 _OPTIONS = (
     click.option("-t", "--targets", multiple=True, help="Names, groups, patterns or addresses; @FILE or -."),
-    click.option("-i", "--inventoryfile", type=_PATH, help="In place of the project's inventory.yaml."),
+    click.option("-i", "--inventoryfile", type=_PATH, help="Use this instead of inventory.yaml."),
     click.option("--project", type=_PATH, help="The folder of the inventory and modules."),
     click.option(
         "-m", "--modulepath", default="", metavar="DIRS", help="Folders of modules, joined by colons."
     ),
-    click.option("-c", "--concurrency", type=click.IntRange(1), help="Hosts at once. By default, 100."),
-    click.option("--transport", type=click.Choice(["ssh", "local"]), help="For targets that name none."),
-    click.option("-u", "--user", help="Who logs in."),
+    click.option("-c", "--concurrency", type=click.IntRange(1), help="Concurrent hosts. Default: 100."),
+    click.option("--transport", type=click.Choice(["ssh", "local"]), help="The default transport."),
+    click.option("-u", "--user", help="The user to log in as."),
     click.option("--private-key", type=_PATH, help="The key to log in with."),
     click.option("--password-prompt", is_flag=True, help="Ask for the password to log in with."),
-    click.option(
-        "--host-key-check/--no-host-key-check", default=None, help="Verify host keys, as by default."
-    ),
+    click.option("--host-key-check/--no-host-key-check", default=None, help="Verify host keys. Default: on."),
     click.option("--accept-new-host-keys", is_flag=True, help="Pin the key of a host that has none yet."),
-    click.option("--connect-timeout", type=click.IntRange(1), metavar="SECONDS", help="By default, 10."),
+    click.option("--connect-timeout", type=click.IntRange(1), metavar="SECONDS", help="Default: 10."),
     click.option("--run-as", metavar="USER", help="Become this user with sudo."),
-    click.option("--sudo-password-prompt", is_flag=True, help="Ask for the password that sudo wants."),
-    click.option("--sudo-executable", metavar="PROGRAM", help="In place of sudo."),
+    click.option("--sudo-password-prompt", is_flag=True, help="Ask for the sudo password."),
+    click.option("--sudo-executable", metavar="PROGRAM", help="Use this program instead of sudo."),
     click.option("--tmpdir", metavar="DIR", help="Where a host keeps a script or a task while it runs."),
     click.option(
-        "--cleanup/--no-cleanup", default=None, help="Remove those files afterwards, as by default."
+        "--cleanup/--no-cleanup", default=None, help="Remove temporary files afterwards. Default: on."
     ),
     click.option(
-        "--format", "format_", type=click.Choice(["human", "json"]), default="human", help="Of results."
+        "--format", "format_", type=click.Choice(["human", "json"]), default="human", help="Output format."
     ),
     click.option("--stream", is_flag=True, help="Show output as it comes."),
     click.option("-v", "--verbose", is_flag=True, help="Show every result and message of a plan."),
@@ -84,7 +82,7 @@ def host_options(command: F) -> F:
 
 def host_selection(flags: dict[str, Any]) -> HostSelection:
     if invocation().sandbox:
-        raise StackdeckError("hosts are real, so --sandbox can't reach them")
+        raise StackdeckError("--sandbox can't be used with `hosts`, which runs on real hosts")
     options = {name: flags[name.replace("-", "_")] for name in _TRANSPORT_FLAGS}
     if flags["accept_new_host_keys"]:
         options["host-key-check"] = "accept-new"
@@ -108,7 +106,7 @@ def host_selection(flags: dict[str, Any]) -> HostSelection:
 
 
 def read_argument(argument: str) -> str:
-    """`@FILE` stands for that file's text, and `-` for the standard input."""
+    """Return the argument's text: a file's content for `@FILE`, and stdin for `-`."""
     try:
         if argument.startswith("@"):
             return (invocation().cwd / argument[1:]).read_text()
@@ -119,10 +117,10 @@ def read_argument(argument: str) -> str:
 
 
 def parse_pairs(words: Sequence[str]) -> dict[str, str]:
-    """A word may be a secret, so the error doesn't quote it."""
+    """Parse NAME=VALUE arguments. The error doesn't quote one, since it may be a secret."""
     for position, word in enumerate(words, 1):
         if "=" not in word[1:]:
-            raise click.UsageError(f"Give each as NAME=VALUE, which number {position} is not.")
+            raise click.UsageError(f"Argument {position} is not in the form NAME=VALUE.")
     return dict(word.split("=", 1) for word in words)
 
 

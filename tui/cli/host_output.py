@@ -1,4 +1,4 @@
-"""How work on hosts is shown. Results go to the standard output, and progress to the standard error."""
+"""Output of the `hosts` commands. Results go to stdout, and progress to stderr."""
 
 import json
 from collections.abc import Sequence

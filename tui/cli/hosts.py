@@ -1,4 +1,4 @@
-"""`hosts` and its subcommands, which are Bolt's."""
+"""`hosts` and its subcommands, which follow Bolt's."""
 
 import asyncio
 import signal
@@ -31,27 +31,27 @@ def hosts() -> None:
 
 @hosts.group()
 def command() -> None:
-    """Shell commands."""
+    """Run shell commands."""
 
 
 @hosts.group()
 def script() -> None:
-    """Scripts from this machine."""
+    """Run local scripts on hosts."""
 
 
 @hosts.group()
 def file() -> None:
-    """Files and folders."""
+    """Copy files and folders."""
 
 
 @hosts.group()
 def task() -> None:
-    """Bolt's tasks."""
+    """Run Bolt tasks."""
 
 
 @hosts.group()
 def plan() -> None:
-    """Bolt's YAML plans."""
+    """Run Bolt YAML plans."""
 
 
 @command.command("run")
@@ -130,6 +130,6 @@ async def _until_stopped(work: Awaitable[AdHocResult]) -> AdHocResult:
         return await running
     except asyncio.CancelledError:
         raise StackdeckError(
-            "it was interrupted",
-            hint="What was running was told to stop, and may have done a part of its work.",
+            "the command was interrupted",
+            hint="Running commands were told to stop, and may have partly completed.",
         ) from None

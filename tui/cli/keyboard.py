@@ -1,7 +1,7 @@
 """Reads a line from the terminal, on any thread.
 
 The engine asks for a passphrase from a worker thread, which Ctrl+C doesn't reach and which the event loop waits
-for before it ends. So a read can be called off from outside.
+for before it ends. So another thread can cancel a read.
 """
 
 import os
@@ -12,13 +12,13 @@ import threading
 from collections.abc import Callable
 
 reads_cancelled = threading.Event()
-"""While it is set, every read gives None."""
+"""While this is set, every read returns None."""
 
 _LOCAL_MODES = 3
 
 
 def read_line(show_question: Callable[[], None], *, hidden: bool = False) -> str | None:
-    """None at the end of the input. What was typed before the question was shown is no answer to it."""
+    """Read a line, or return None at the end of input. Input typed before the question is discarded."""
     try:
         return _read_line(sys.stdin.fileno(), show_question, hidden=hidden)
     except (OSError, termios.error):

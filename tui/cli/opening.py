@@ -42,7 +42,7 @@ def open_project() -> OpenProject:
 
 
 def open_stack() -> Stack:
-    """For commands that run no program and reach no cluster."""
+    """Open the stack for a command that runs no program and contacts no cluster."""
     return open_project().open(invocation().stack)
 
 
@@ -62,7 +62,7 @@ async def working_stack(*, warm: bool = False) -> AsyncIterator[Stack]:
 
 @contextmanager
 def running(sandbox: Sandbox | None) -> Iterator[None]:
-    """Starts the sandbox unless it runs already, and then stops it again."""
+    """Run the sandbox for the duration of the block. One that was already running is left running."""
     started = sandbox is not None and start_sandbox(sandbox, tied=True)
     try:
         yield

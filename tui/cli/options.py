@@ -33,7 +33,7 @@ def _option(*names: str, **details: Any) -> Callable[[F], F]:
 
 
 def complete_stack(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    """The stacks that have a config file. The backend is not asked, since it may be slow or far away."""
+    """Complete the names of stacks that have a config file. The backend may be slow, so it is not asked."""
     from engine.api.project import load_project
     from engine.model.errors import StackdeckError
 
@@ -45,7 +45,7 @@ def complete_stack(context: click.Context, parameter: click.Parameter, begun: st
 
 
 def general_options(command: F) -> F:
-    """For the commands that work on no project."""
+    """Add the options that every command takes, including those that need no project."""
     command = _option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck.")(command)
     return _option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(command)
 
@@ -66,7 +66,7 @@ def common_options(command: F) -> F:
             "--stack",
             metavar="STACK",
             shell_complete=complete_stack,
-            help="The stack, in place of the selected one.",
+            help="Use this stack instead of the selected one.",
         ),
         _option("-C", "--cwd", type=folder, metavar="DIR", help="The project's folder."),
     ):
@@ -76,4 +76,4 @@ def common_options(command: F) -> F:
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Approve without asking.")
 json_option = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
-secrets_option = click.option("--show-secrets", is_flag=True, help="Print secrets in the clear.")
+secrets_option = click.option("--show-secrets", is_flag=True, help="Print secrets as plain text.")

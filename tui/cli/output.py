@@ -1,4 +1,4 @@
-"""Standard output and standard error, made so that a write never fails the code that makes it.
+"""Wraps stdout and stderr so that a write never raises in the caller.
 
 A closed pipe or terminal discards the rest of the output. Any other failure, such as a full disk, is kept and
 reported when the command has ended. An update writes through a thread, so a reader that stalls can't stall it.
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _READER_IS_GONE = (errno.EPIPE, errno.ECONNRESET, errno.ENOTCONN)
 _ENCODING_ERRORS = "stackdeck"
-# For an encoding that lacks the symbols of our own screens. Each keeps its width.
+# ASCII substitutes of the same width, for an encoding that lacks the symbols that we print.
 _ASCII = dict(zip("→←↑↓…⋯·‹›│├└┌┐┘┤─━▌", "><^v..-<>|++++++-=|", strict=True))
 
 
@@ -77,7 +77,7 @@ def protect_streams() -> None:
 
 
 def stdout_failure() -> OSError | None:
-    """Why standard output is incomplete, unless its reader left."""
+    """Return the error that left stdout incomplete, if any. A closed pipe is not an error."""
     if "stdout" not in _descriptors:
         return None
     sys.stdout.flush()
@@ -86,7 +86,7 @@ def stdout_failure() -> OSError | None:
 
 @contextmanager
 def written_in_background() -> Iterator[None]:
-    """Writes return at once. Leaving the block waits until all of them are done."""
+    """Queue writes to a thread during the block, and wait for all of them at its end."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1, thread_name_prefix="output") as writer:
@@ -101,6 +101,6 @@ def _substitute(error: UnicodeError) -> tuple[str | bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
     if "\udc80" <= character <= "\udcff":
-        # A byte of a file's name that was not text.
+        # An undecodable byte of a file name.
         return os.fsencode(character), error.start + 1
     return _ASCII.get(character) or ascii(character)[1:-1], error.start + 1

@@ -89,7 +89,7 @@ def _in_detail(step: Step) -> list[Text]:
 
 
 def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
-    """In the shape of `pulumi preview --json`. The fields that Pulumi lacks are listed in docs/commands.md."""
+    """Return the plan as `pulumi preview --json` does. docs/commands.md lists the fields that Pulumi lacks."""
     listed = (step for step in plan.steps if not step.is_hidden)
     prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
     diagnostics = [

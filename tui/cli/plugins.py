@@ -16,7 +16,7 @@ _KIND = click.Choice(["resource"])
 
 @click.group()
 def plugin() -> None:
-    """Pulumi's provider plugins, in the folder where Pulumi keeps them. A missing one is fetched when needed."""
+    """Manage provider plugins in Pulumi's plugin folder. A missing plugin is downloaded when needed."""
 
 
 @plugin.command()
@@ -27,8 +27,8 @@ def plugin() -> None:
 @click.option(
     "-f", "--file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Unpack this archive."
 )
-@click.option("--checksum", default="", metavar="SHA256", help="What its archive must have.")
-@click.option("--reinstall", is_flag=True, help="Even if it is installed.")
+@click.option("--checksum", default="", metavar="SHA256", help="The archive's expected SHA-256.")
+@click.option("--reinstall", is_flag=True, help="Install it even if it is already installed.")
 @general_options
 def install(
     kind: str, name: str, version: str, server: str, file: Path | None, checksum: str, reinstall: bool
@@ -73,7 +73,7 @@ def list_(as_json: bool) -> None:
 @yes_option
 @general_options
 def remove(kind: str | None, name: str | None, version: str | None, everything: bool, yes: bool) -> None:
-    """Remove a plugin: one version, or all of them. Pulumi loses it too."""
+    """Remove a plugin: one version, or all of them. Pulumi shares the folder, so this affects it too."""
     if bool(name) == everything:
         raise click.UsageError("Name a plugin, as in `resource aws`, or give --all.")
     chosen = [

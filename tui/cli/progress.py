@@ -1,4 +1,4 @@
-"""A running preview or update on stderr: a line for each event, and on a terminal a live view of the rest."""
+"""Progress of a preview or update on stderr: a line for each event and, on a terminal, the running steps."""
 
 import asyncio
 import time
@@ -28,7 +28,7 @@ def show_diagnostics(event: Event) -> None:
 
 
 class DownloadProgress:
-    """Without a terminal, each stage is said once."""
+    """Progress of a download. Without a terminal, each stage is printed once."""
 
     def __init__(self) -> None:
         self.line: Text | None = None

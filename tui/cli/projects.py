@@ -33,11 +33,11 @@ def _complete_template(context: click.Context, parameter: click.Parameter, begun
 @click.argument("template", required=False, shell_complete=_complete_template)
 @click.option("-n", "--name", help="The project's name. By default the folder's.")
 @click.option("-d", "--description", default="", help="A line about the project.")
-@click.option("--dir", "folder", type=click.Path(file_okay=False, path_type=Path), help="Make it here.")
-@click.option("-c", "--config", "given", multiple=True, metavar="KEY=VALUE", help="Set a config value.")
 @click.option(
-    "-g", "--generate-only", is_flag=True, help="Write the files, and make no stack and install nothing."
+    "--dir", "folder", type=click.Path(file_okay=False, path_type=Path), help="Create it in this folder."
 )
+@click.option("-c", "--config", "given", multiple=True, metavar="KEY=VALUE", help="Set a config value.")
+@click.option("-g", "--generate-only", is_flag=True, help="Only write the files: no stack, no install.")
 @click.option("-y", "--yes", is_flag=True, help="Take the defaults without asking.")
 @common_options
 def new(
@@ -49,7 +49,7 @@ def new(
     generate_only: bool,
     yes: bool,
 ) -> None:
-    """Make a project with a first stack, and install its dependencies.
+    """Create a project with a first stack, and install its dependencies.
 
     TEMPLATE is a built-in one, a folder or a Git URL. Without it, list the built-in ones.
     """
@@ -60,7 +60,7 @@ def new(
     if not all("=" in each[1:] for each in given):
         raise click.UsageError("Give --config as KEY=VALUE.")
     if given and generate_only:
-        raise click.UsageError("--config needs a stack, and --generate-only makes none.")
+        raise click.UsageError("--config needs a stack, and --generate-only doesn't create one.")
     loaded = engine.load_template(template, invocation().cwd)
     stack, asking = invocation().stack, is_interactive() and not yes
     if asking:
@@ -71,7 +71,7 @@ def new(
     project = engine.create_project(loaded, invocation().cwd / (folder or ""), name, description)
     if loaded.lacks_hosts_sdk:
         engine.add_hosts_sdk(project)
-    say(f"Made the project {project.name} in {short_path(project.root)}.")
+    say(f"Created the project {project.name} in {short_path(project.root)}.")
     command = engine.install_advice(project)
     if generate_only:
         return say(f"Run {f'`{command}` and ' if command else ''}`stackdeck stack init` there.")
@@ -97,7 +97,7 @@ def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
         )
     else:
         opened.create_stack(stack)
-        say(f'Made the stack "{stack}" in {opened.backend_url}.')
+        say(f'Created the stack "{stack}" in {opened.backend_url}.')
     return opened
 
 
@@ -149,7 +149,7 @@ def login(url: str | None, local: bool) -> None:
 @click.command()
 @common_options
 def logout() -> None:
-    """Forget the last login. Pulumi's own login applies again, or else file://~."""
+    """Log out of the current backend. Pulumi's own login applies again, or else file://~."""
     engine.logout()
     say(f"Logged out. The backend is now {_who()[1]}.")
 

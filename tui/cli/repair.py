@@ -1,4 +1,4 @@
-"""`recover`, `cancel` and `state`. An edit of the state is tried on a copy first, so that nobody approves in vain."""
+"""`recover`, `cancel` and `state`. A state edit is validated on a copy before the user is asked to confirm."""
 
 import click
 from rich.text import Text
@@ -21,9 +21,9 @@ from tui.views.text import literal, plural
 @common_options
 @asynchronous
 async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget: tuple[str, ...]) -> None:
-    """Settle an update that was interrupted: replay its journal, and look up what was in flight.
+    """Recover from an interrupted update: replay its journal, and look up its unfinished operations.
 
-    --yes adopts what is provably this stack's. Anything else needs --adopt or --forget, or an answer.
+    --yes adopts the objects that provably belong to this stack. Anything else needs --adopt or --forget, or an answer.
     """
     async with working_stack() as stack:
         recovery = await stack.examine()
@@ -44,7 +44,7 @@ async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget:
                 f"{plural(len(undecided), 'operation')} still undecided, so updates stay blocked",
                 hint=f"Run it again with --adopt '{undecided[0].record.urn}[=ID]' or --forget for each.",
             )
-        return say("Recovered. `stackdeck up` goes on from here.")
+        return say("Recovered. `stackdeck up` continues the update.")
 
 
 def _show(recovery: Recovery, choices: dict[str, Choice]) -> None:
@@ -59,7 +59,7 @@ def _choices(recovery: Recovery, adopt: tuple[str, ...], forget: tuple[str, ...]
     for text, adopting in [*((each, True) for each in adopt), *((each, False) for each in forget)]:
         named = [each for each in recovery.interrupted if f"{text}=".startswith(f"{each.record.urn}=")]
         if not named:
-            raise StackdeckError(f"no interrupted operation is about {text}")
+            raise StackdeckError(f"no interrupted operation matches {text}")
         choices |= {each.key: Choice(adopting, text[len(each.record.urn) + 1 :]) for each in named}
     return choices
 
@@ -69,12 +69,12 @@ def _is_open(item: Interrupted, choices: dict[str, Choice]) -> bool:
 
 
 def _ask_about(item: Interrupted) -> Choice | None:
-    """None leaves it undecided."""
+    """Ask whether to adopt or forget an object. None means that it stays undecided."""
     if item.problem and not item.needs_id:
         answer = ask(f"Adopt or forget {item.record.urn.label}, or decide later? [a/f/L]").lower()
         return Choice(answer.startswith("a")) if answer in ("a", "adopt", "f", "forget") else None
     if item.needs_id:
-        id_ = ask(f"The id of {item.record.urn.label}, or nothing if it wasn't made:")
+        id_ = ask(f"The id of {item.record.urn.label}, or nothing if it wasn't created:")
         return Choice(bool(id_), id_)
     return Choice(ask(f"Adopt {item.record.id} as {item.record.urn.label}? [y/N]").lower() in ("y", "yes"))
 
@@ -83,7 +83,7 @@ def _ask_about(item: Interrupted) -> Choice | None:
 @yes_option
 @common_options
 def cancel(yes: bool) -> None:
-    """Remove the stack's lock. A Stackdeck that still holds it stops at its next write; a Pulumi doesn't."""
+    """Remove the stack's lock. If it is still held, Stackdeck stops at its next write, but Pulumi doesn't."""
     stack = open_stack()
     holders = stack.holders()
     if not holders:
@@ -97,18 +97,18 @@ def cancel(yes: bool) -> None:
 @click.group()
 @common_options
 def state() -> None:
-    """Edit the state alone. No object is changed, and the old state is kept among the backend's backups."""
+    """Edit the state without changing any object. The old state is kept in the backend's backups."""
 
 
 @state.command()
 @click.argument("urn")
-@click.option("--force", is_flag=True, help="Even if it is protected.")
-@click.option("--target-dependents", is_flag=True, help="And what depends on it.")
+@click.option("--force", is_flag=True, help="Remove it even if it is protected.")
+@click.option("--target-dependents", is_flag=True, help="Also remove its dependents.")
 @yes_option
 @common_options
 @asynchronous
 async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> None:
-    """Forget a resource. Its object stays."""
+    """Remove a resource from the state. Its object is not deleted."""
     stack = open_stack()
     before = stack.snapshot()
     staying = {
@@ -153,7 +153,7 @@ def _protection_command(name: str, summary: str) -> None:
         snapshot_edits.protected(stack.snapshot(), urns or None, name == "protect")
         confirm(f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?", yes=yes)
         await stack.protect(urns or None, name == "protect")
-        say(f"{name.title()}ed, until an update sets it as the program says.")
+        say(f"{name.title()}ed. The next update resets this to the program's `protect` option.")
 
 
 _protection_command("protect", "Refuse to delete or replace these resources.")

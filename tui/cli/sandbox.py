@@ -11,13 +11,13 @@ from tui.cli.terminal import confirm, say, show_json
 
 @click.group()
 def sandbox() -> None:
-    """A real Kubernetes control plane on this machine. Its node is simulated: no container runs."""
+    """Manage the sandbox, a real Kubernetes control plane on this machine. Its node is simulated: no container runs."""
 
 
 @sandbox.command()
 @general_options
 def start() -> None:
-    """Start it, and leave it running. Its programs are fetched on first use."""
+    """Start the sandbox, and leave it running. Its programs are fetched on first use."""
     local = Sandbox()
     started = start_sandbox(local, tied=False)
     say(
@@ -29,7 +29,7 @@ def start() -> None:
 @sandbox.command()
 @general_options
 def stop() -> None:
-    """Stop it. Its objects and stacks are there again at the next start."""
+    """Stop the sandbox. Its objects and stacks are kept for the next start."""
     say("Stopped the sandbox." if Sandbox().stop() else "The sandbox was not running.")
 
 
@@ -37,7 +37,7 @@ def stop() -> None:
 @json_option
 @general_options
 def status(as_json: bool) -> None:
-    """Say whether it is running, and where."""
+    """Show whether the sandbox is running, and its address."""
     found = Sandbox().status()
     if as_json:
         show_json(
@@ -60,7 +60,7 @@ def status(as_json: bool) -> None:
 @yes_option
 @general_options
 def reset(yes: bool) -> None:
-    """Stop it, and delete its objects and the state of its stacks."""
+    """Stop the sandbox, and delete its objects and the state of its stacks."""
     confirm("Delete everything in the sandbox?", yes=yes)
     Sandbox().reset()
     say("The sandbox is empty and stopped.")
@@ -69,7 +69,7 @@ def reset(yes: bool) -> None:
 @sandbox.command()
 @general_options
 def kubeconfig() -> None:
-    """Print the path of its kubeconfig."""
+    """Print the path of the sandbox's kubeconfig."""
     path = Sandbox().kubeconfig
     if not path.exists():
         raise StackdeckError("the sandbox has no kubeconfig yet", hint="Run `stackdeck sandbox start`.")

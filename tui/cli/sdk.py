@@ -14,15 +14,17 @@ from tui.cli.terminal import say
 
 @click.group()
 def sdk() -> None:
-    """Typed Python packages for providers that have none of Pulumi's."""
+    """Generate typed Python packages for providers that have no Pulumi SDK."""
 
 
 @sdk.command()
 @click.argument("name")
 @click.option(
-    "--source", default="", metavar="NAMESPACE/NAME", help="In place of the stack's, or hashicorp/NAME."
+    "--source", default="", metavar="NAMESPACE/NAME", help="Default: the stack's source, or hashicorp/NAME."
 )
-@click.option("--version", default="", metavar="CONSTRAINT", help="In place of the stack's, or the newest.")
+@click.option(
+    "--version", default="", metavar="CONSTRAINT", help="Default: the stack's version, or the newest."
+)
 @click.option("--force", is_flag=True, help="Replace generated files that were edited.")
 @common_options
 @asynchronous

@@ -81,7 +81,7 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
 
 
 def _blockers(opened: Stack) -> list[Text]:
-    """What an update would be told now."""
+    """Return the lock or pending recovery that would block an update, as lines."""
     try:
         opened.require_writable()
     except (LockedError, NeedsRecoveryError) as error:
@@ -100,20 +100,22 @@ def _named(name: str | None) -> str:
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option("--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase.")
+@click.option(
+    "--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase is supported."
+)
 @common_options
 def init(name: str | None, secrets_provider: str) -> None:
-    """Make an empty stack, and select it."""
+    """Create an empty stack and select it."""
     # Only the scheme is named: the rest of the URL may hold credentials.
     if (provider := secrets_provider.partition(":")[0]) not in ("default", "passphrase"):
         raise StackdeckError(f'the secrets provider "{provider}" is not supported, only passphrase')
     open_project().create_stack(_named(name))
-    say(f'Made the stack "{_named(name)}".')
+    say(f'Created the stack "{_named(name)}".')
 
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option("-c", "--create", is_flag=True, help="Make it if it doesn't exist.")
+@click.option("-c", "--create", is_flag=True, help="Create it if it doesn't exist.")
 @common_options
 def select(name: str | None, create: bool) -> None:
     """Choose the stack that commands act on."""
@@ -164,7 +166,7 @@ def _last_update(summary: StackSummary) -> Text:
 
 @stack.command("rm")
 @click.argument("name", required=False)
-@click.option("-f", "--force", is_flag=True, help="Even if it has resources, which then stay as they are.")
+@click.option("-f", "--force", is_flag=True, help="Remove it even if it has resources. They are not deleted.")
 @click.option("--preserve-config", is_flag=True, help="Keep its Pulumi.STACK.yaml.")
 @yes_option
 @common_options

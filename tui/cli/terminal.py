@@ -68,7 +68,7 @@ def say(text: str) -> None:
 
 @contextmanager
 def displaying(draw: Callable[[], RenderableType]) -> Iterator[None]:
-    """On a terminal, keeps redrawing below the notices. It makes way for a question, and leaves no trace."""
+    """On a terminal, keep redrawing below the notices. The display pauses for questions and is erased at the end."""
     display = Live(console=notices, transient=True, get_renderable=draw, redirect_stdout=False)
     if not notices.is_interactive:
         yield
@@ -95,7 +95,7 @@ def displays_paused() -> Iterator[None]:
 
 
 def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = (), indent: str = "") -> None:
-    """Columns as wide as their content, never cut or wrapped, so that the output can be searched."""
+    """Print a table. Columns are never cut or wrapped, so that the output can be searched."""
     rows = [[literal(heading, "muted") for heading in headings], *rows] if headings else rows
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     show(
@@ -119,7 +119,7 @@ def show_json(document: object) -> None:
 
 
 def _encodable(document: object) -> object:
-    """Spell out the lone surrogates that stand for bytes which were not UTF-8."""
+    """Escape the lone surrogates that stand for bytes that were not UTF-8."""
     if isinstance(document, dict):
         return {_encodable(key): _encodable(value) for key, value in document.items()}
     if isinstance(document, list | tuple):
@@ -132,7 +132,7 @@ def as_plain_text(value: Value) -> str:
 
 
 def echo_value(value: Value) -> None:
-    """Exactly as it is for a script. On a terminal, control characters are spelled out."""
+    """Print a value unchanged for a script, or with control characters escaped on a terminal."""
     text = as_plain_text(value)
     if sys.stdout.isatty():
         click.echo("\n".join(map(printable, text.split("\n"))))
@@ -153,12 +153,13 @@ def is_interactive() -> bool:
 def require_terminal(what: str) -> None:
     if not is_interactive():
         raise StackdeckError(
-            f"{what} needs a yes, and there is no terminal to ask on", hint="Add --yes. Nothing was changed."
+            f"{what} needs confirmation, but there is no terminal to ask on",
+            hint="Add --yes. Nothing was changed.",
         )
 
 
 def read_answer(question: str, *, hidden: bool = False) -> str | None:
-    """None if the input ended, or the question was called off."""
+    """Read an answer. Return None if the input ended or the read was cancelled."""
     with displays_paused():
         answer = read_line(lambda: notices.print(literal(question, "heading"), end=" "), hidden=hidden)
         if answer is None:
@@ -171,7 +172,7 @@ def is_yes(answer: str | None) -> bool:
 
 
 def ask(question: str, *, hidden: bool = False) -> str:
-    """On the main thread, where asyncio's own handler would let the read go on after Ctrl+C."""
+    """Ask on the main thread. Ctrl+C aborts the read, which asyncio's own handler would not do."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         answer = read_answer(question, hidden=hidden)
@@ -190,11 +191,11 @@ def declined() -> StackdeckError:
 
 
 def confirm(question: str, *, yes: bool, typed: str = "") -> None:
-    """Raises unless approved. With `typed`, that word is the only yes."""
+    """Ask for confirmation, and raise if it is declined. With `typed`, the user must type that word."""
     if yes:
         return
-    require_terminal("this")
-    if typed and ask(f'{question} Type "{typed}" to go on:') != typed:
+    require_terminal("this command")
+    if typed and ask(f'{question} Type "{typed}" to confirm:') != typed:
         raise declined()
     if not typed and not is_yes(ask(f"{question} [y/N]")):
         raise declined()
@@ -206,6 +207,6 @@ def ask_passphrase(new: bool) -> str:
         passphrase = read_answer(question, hidden=True)
         if passphrase is None:
             raise PassphraseError("no passphrase was given")
-        if new and read_answer("The same again:", hidden=True) != passphrase:
+        if new and read_answer("Repeat the passphrase:", hidden=True) != passphrase:
             raise PassphraseError("the two passphrases differ")
     return passphrase

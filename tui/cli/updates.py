@@ -45,7 +45,7 @@ _preview_only = click.option("--preview-only", is_flag=True, help="Show the plan
 _skip_preview = click.option("-f", "--skip-preview", is_flag=True, help="Apply without a plan.")
 _no_changes = click.option("--expect-no-changes", is_flag=True, help="Fail if there is any change or drift.")
 _renames = click.option(
-    "--accept-renames", is_flag=True, help="Move resources that look renamed in the state."
+    "--accept-renames", is_flag=True, help="Accept detected renames, as moves in the state."
 )
 _replace = click.option(
     "--replace",
@@ -55,22 +55,24 @@ _replace = click.option(
     help="Replace this resource, even if that loses its data.",
 )
 _scope = _options(
-    click.option("-t", "--target", "targets", multiple=True, metavar="URN", help="Touch only this resource."),
-    click.option("--target-dependents", is_flag=True, help="Also touch what depends on a target."),
-    click.option("--exclude", "excludes", multiple=True, metavar="URN", help="Leave this resource alone."),
+    click.option(
+        "-t", "--target", "targets", multiple=True, metavar="URN", help="Change only this resource."
+    ),
+    click.option("--target-dependents", is_flag=True, help="Also change the targets' dependents."),
+    click.option("--exclude", "excludes", multiple=True, metavar="URN", help="Don't change this resource."),
 )
 _applying = _options(
     yes_option,
     _diff,
     click.option(
-        "-p", "--parallel", type=click.IntRange(1), default=16, metavar="N", help="Writes at a time (16)."
+        "-p", "--parallel", type=click.IntRange(1), default=16, metavar="N", help="Concurrent writes (16)."
     ),
     click.option("-m", "--message", default="", help="A note for the history."),
 )
 
 
 def _request(kind: Kind, flags: dict[str, Any]) -> Request:
-    """Takes the request's own flags out of `flags`."""
+    """Build the request, removing the flags that it uses from `flags`."""
     names = ("targets", "target_dependents", "excludes", "replaces", "version")
     refresh = flags.pop("refresh", None)
     given = {name: flags.pop(name) for name in names if name in flags}
@@ -113,7 +115,7 @@ async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path |
 @_options(_applying, _skip_preview, _no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def up(saved: Path | None, **flags: Any) -> None:
-    """Preview, ask, and update. Only what was approved is done."""
+    """Preview, confirm and apply an update. Only the approved changes are made."""
     request = _request(Kind.UPDATE, flags)
     if saved and (request != Request() or flags["accept_renames"]):
         raise click.UsageError(
@@ -131,7 +133,7 @@ async def up(saved: Path | None, **flags: Any) -> None:
 @_options(_applying, _preview_only, _skip_preview, _no_changes, _scope, common_options)
 @asynchronous
 async def refresh(**flags: Any) -> None:
-    """Bring the state in line with the real objects. No object is changed."""
+    """Update the state to match the real objects. No object is changed."""
     async with working_stack() as stack:
         await preview_and_apply(stack, _request(Kind.REFRESH, flags), ApplyOptions(**flags))
 
@@ -150,7 +152,7 @@ async def destroy(**flags: Any) -> None:
 @_options(_applying, _preview_only, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def rollback(**flags: Any) -> None:
-    """Return to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""
+    """Roll back to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""
     request = _request(Kind.ROLLBACK, flags)
     flags["message"] = flags["message"] or f"Roll back to update {request.version}"
     async with working_stack() as stack:
@@ -164,13 +166,13 @@ async def rollback(**flags: Any) -> None:
     "state",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Adopt all that this Terraform state has, and write its program.",
+    help="Import every resource of this Terraform state, and write a program for them.",
 )
 @click.option("-o", "--out", default="", metavar="NAME.py", help="The file for that program.")
 @_options(_applying, _preview_only, common_options)
 @asynchronous
 async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: Any) -> None:
-    """Adopt an object as a protected resource, and print the code to add. Or adopt a whole Terraform state.
+    """Import an object as a protected resource, and print the code to add. Or import a whole Terraform state.
 
     \b
     stackdeck import kubernetes:apps/v1:Deployment web default/web
@@ -179,7 +181,7 @@ async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: 
     if len(what) != (0 if state else 3):
         raise click.UsageError("Give either TYPE NAME ID or --from-terraform FILE.")
     if out and not (state and out.endswith(".py") and Path(out).name == out):
-        raise click.UsageError("--out goes with --from-terraform, and takes a name like network.py.")
+        raise click.UsageError("--out needs --from-terraform, and takes a name like network.py.")
     if state:
         return await _import_state(TerraformImport(str(state.absolute()), out), ApplyOptions(**flags))
     async with working_stack() as stack:

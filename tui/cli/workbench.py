@@ -41,7 +41,7 @@ def open_workbench(*, gitops: bool = False) -> None:
 
 @contextmanager
 def running_sandbox() -> Iterator[Path | None]:
-    """With --sandbox, its kubeconfig."""
+    """With --sandbox, run the sandbox and yield its kubeconfig. Otherwise yield None."""
     if not invocation().sandbox:
         yield None
         return
@@ -54,7 +54,7 @@ def running_sandbox() -> Iterator[Path | None]:
 
 @contextmanager
 def _logged(*, debug: bool) -> Iterator[None]:
-    """Nothing may write over the screen, so tracebacks wait until it has closed."""
+    """Buffer log output until the screen has closed, so that nothing writes over it."""
     kept = io.StringIO()
     handler = logging.StreamHandler(kept) if debug else logging.NullHandler()
     logging.getLogger().addHandler(handler)

@@ -41,7 +41,7 @@ def commands(
 
 
 def provider_of(entries: Sequence[PaletteCommand]) -> type[Provider]:
-    """Textual's palette takes a class."""
+    """Wrap the entries in a provider class, which is what Textual's palette takes."""
 
     class Commands(Provider):
         async def discover(self) -> Hits:

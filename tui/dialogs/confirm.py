@@ -33,12 +33,12 @@ class ConfirmTarget:
 
     place: str
     name: str
-    """What is typed where a plain "yes" is too little."""
+    """The name that the user types to confirm a destroy or a loss of data."""
     cluster: str
-    """For a plan that names none."""
+    """Shown if the plan names no target."""
     backend: str
     blocker: Callable[[], str]
-    """Why the plan can't be confirmed just now, if so."""
+    """Returns why the plan can't be confirmed at the moment, or an empty string."""
     events: EventBus
     """Announces the changes that `blocker` depends on."""
     facts: Sequence[tuple[str, str]] = ()
@@ -46,7 +46,7 @@ class ConfirmTarget:
 
 
 class ConfirmPlan(Question):
-    """It approves the plan that it opened on. Once that is out of date, it approves nothing."""
+    """Asks for approval of one plan. "Yes" is disabled while that plan is blocked or out of date."""
 
     def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
         kind, typed = plan.request.kind, needs_typed_name(plan)

@@ -1,4 +1,4 @@
-"""The frame of every dialog, and the way to wait for one's answer."""
+"""The base class of dialogs, and `ask`, which waits for a dialog's answer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T], inherit_bindings=False):
-    """Its bindings have priority, so that they are handled in the order in which the keys were pressed."""
+    """A modal dialog. Its bindings have priority, so that keys are handled in the order they were pressed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "back_out", priority=True)]
 
@@ -57,7 +57,10 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
 
 
 async def ask(app: App[Any], dialog: Dialog[T]) -> T | None:
-    """None if the user backs out. Cancelling it closes the dialog, as soon as that is on top."""
+    """Show a dialog and return its answer, or None if it is dismissed.
+
+    Cancelling the call closes the dialog as soon as it is the top screen.
+    """
     answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
     app.push_screen(dialog, lambda result: None if answer.done() else answer.set_result(result))
     try:

@@ -1,4 +1,4 @@
-"""A dialog that asks for a few values. What is wrong with them is said in it, and nothing typed is lost."""
+"""A dialog that asks for a few values. It shows errors in place, and keeps what was typed."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class FormField:
     example: str = ""
     hidden: bool = False
     may_be_secret: bool = False
-    """The user decides, and `Form.secret` says how."""
+    """The user can toggle whether the value is a secret. `Form.secret` has the choice."""
 
 
 class Form(Dialog[Values]):
@@ -45,7 +45,7 @@ class Form(Dialog[Values]):
         lines: Sequence[Text] = (),
         submit: Callable[[Values], Awaitable[object]] | None = None,
     ) -> None:
-        """It closes once `submit` has taken the values without raising."""
+        """The form closes once `submit` has accepted the values without raising."""
         super().__init__(title, lines)
         self.secret = any(each.hidden for each in fields)
         self._submit = submit
@@ -70,7 +70,7 @@ class Form(Dialog[Values]):
         self._hints.repaint()
 
     def action_move(self, step: int) -> None:
-        """At once, unlike `focus`, so that the next key goes to the new field however soon it comes."""
+        """Move the focus immediately. `focus` is deferred, so a fast next key could go to the old field."""
         inputs = list(self._inputs.values())
         here = next((at for at, each in enumerate(inputs) if each is self.focused), 0)
         self.set_focus(inputs[(here + step) % len(inputs)])

@@ -1,4 +1,4 @@
-"""The keys, laid out for the width of the terminal."""
+"""The help dialog: the keys, laid out for the width of the terminal."""
 
 from collections.abc import Sequence
 

@@ -48,7 +48,7 @@ class Picker(Dialog[Picked]):
         start: int = 0,
         escape: str = "close",
     ) -> None:
-        """`keys` are those that pick, each with what it does."""
+        """`keys` maps each key that picks a row to its label."""
         super().__init__(title, lines)
         self.rows = Rows[Option](
             lambda each: each.label, lambda each: each.cells, lambda: None, self._on_row_click

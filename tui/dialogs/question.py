@@ -1,4 +1,4 @@
-"""A question with a row of answers. It opens on the harmless one."""
+"""A question with a row of answers. The safe answer is selected at first."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -19,7 +19,10 @@ YES, NO = "yes", "no"
 
 
 class Question(Dialog[str]):
-    """An answer's first letter gives it too. With `typed`, "yes" counts only once that word has been typed."""
+    """A question whose answers can also be picked by their first letter.
+
+    With `typed`, "yes" is accepted only after that word has been typed.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,shift+tab", "choose(-1)", priority=True),
@@ -56,7 +59,7 @@ class Question(Dialog[str]):
                     literal(self._why_typed, "warning"),
                     "Type ",
                     literal(self._typed, "shortcut"),
-                    " to go on:",
+                    " to confirm:",
                 )
                 yield Lines([ask], classes="prompt")
                 yield Input(compact=True)
@@ -118,8 +121,6 @@ class Question(Dialog[str]):
     def _pick(self, index: int) -> None:
         answer = self.answers[index]
         if answer == YES and self._typed and self.query_one(Input).value != self._typed:
-            self.show_remark(
-                [literal(f'"{self._typed}" has not been typed. Esc leaves everything as it is.', "error")]
-            )
+            self.show_remark([literal(f'"{self._typed}" has not been typed. Press Esc to cancel.', "error")])
         elif self.is_enabled(answer):
             self.handle_answer(answer)

@@ -1,4 +1,4 @@
-"""One review of everything that an interrupted update left."""
+"""The dialog that reviews the operations of an interrupted update."""
 
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from tui.dialogs.dialog import ask
@@ -12,7 +12,7 @@ _WIDEST_CONSEQUENCE = 18
 
 
 class RecoveryReview(Picker):
-    """It answers once every operation is decided, and `choices` says how."""
+    """Collects the user's decisions in `choices`. It can be confirmed once every operation is decided."""
 
     def __init__(self, recovery: Recovery) -> None:
         self.choices: dict[str, Choice] = {}
@@ -36,7 +36,7 @@ class RecoveryReview(Picker):
             else:
                 self.answer(picked)
         elif not (item := self._items[picked.position]).is_a_choice:
-            self.show_remark([literal("What was found leaves nothing to decide here.", "muted")])
+            self.show_remark([literal("This operation needs no decision.", "muted")])
         elif picked.key == "a" and item.needs_id:
             self.run_worker(self._adopt_by_id(item))
         else:

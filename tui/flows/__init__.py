@@ -1,1 +1,1 @@
-"""What happens between a key and its effect, where that takes questions. Each flow is one coroutine."""
+"""Interactions that ask the user questions. Each flow is one coroutine."""

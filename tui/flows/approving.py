@@ -1,4 +1,4 @@
-"""From a key to an update: plan, show, confirm, apply. Nothing else in the workbench applies a plan."""
+"""The approval flow: plan, show, confirm, apply. Nothing else in the workbench applies a plan."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,12 +22,12 @@ _NOTHING_TO_DO = {
     Kind.REFRESH: "No changes: the state matches the real objects.",
     Kind.DESTROY: "There is nothing to destroy.",
     Kind.REVERT: "No changes: the object matches the state.",
-    Kind.ROLLBACK: "No changes: the stack is as that update left it.",
+    Kind.ROLLBACK: "No changes: the stack already matches that update.",
 }
 
 
 async def is_writable(ui: StackContext) -> bool:
-    """Says why, if it isn't."""
+    """Return whether the stack can be changed. If not, tell the user why."""
     await ui.model.read_stored_state()
     stored = ui.model.stored
     if ui.model.updating:
@@ -40,7 +40,7 @@ async def is_writable(ui: StackContext) -> bool:
 
 
 async def update(ui: StackContext) -> None:
-    """Of what is ticked in the program's plan."""
+    """Confirm and apply the ticked changes of the program's plan."""
     planner = ui.model.planner
     if not await is_writable(ui):
         return
@@ -65,7 +65,7 @@ async def update(ui: StackContext) -> None:
 
 
 async def propose(ui: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
-    """A plan other than the program's. It is on screen only while it is being approved and applied."""
+    """Plan, confirm and apply a request such as a destroy. Its plan replaces the program's on screen meanwhile."""
     model = ui.model
     if not await is_writable(ui):
         return
@@ -91,13 +91,13 @@ async def propose(ui: StackContext, request: Request, *, even_if_empty: bool = F
 
 
 def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
-    """`revision` is the planner's, from when the plan was made."""
+    """Describe the stack for the confirm dialog. `revision` is the planner's when the plan was made."""
 
     def blocker() -> str:
         if model.planner.revision != revision:
             return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
         if model.planner.busy:
-            return "Something has changed. Checking whether the plan still holds…"
+            return "Something has changed. Checking whether the plan is still valid…"
         holder = model.stored.active_holder
         return f"The stack is now locked by {holder}." if holder else ""
 
@@ -122,7 +122,7 @@ async def _check_preview(ui: StackContext, plan: Plan) -> bool:
 
 
 async def _confirm(ui: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
-    """The update runs on after the flow, so that another flow can stop it."""
+    """Ask for approval and start the update. It runs outside the flow, so that another flow can stop it."""
     if await ui.ask(dialog) != YES:
         return False
     ui.tasks.start("apply", lambda: _apply(ui, plan, dialog.message))
@@ -155,8 +155,8 @@ async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
 
 def _unplanned_step_question(step: Step, stack: str) -> Question:
     title, is_risky = "The preview couldn't show this step. Do it?", bool(cautions([step]))
-    why = "It depends on a value that was not known then, or that has changed. No stops the update."
-    why += "" if is_risky else " All says yes to the rest too, apart from deletes and replacements."
+    why = "It depends on a value that was not known then, or that has changed. Answering no stops the update."
+    why += "" if is_risky else " Answering all also approves later steps, except deletes and replacements."
     lines = sections([literal(why, "muted")], all_diffs([step], 0))
     typed = stack if any(each.holds_data for each, _ in cautions([step])) else ""
     answers = (YES, NO) if is_risky else (YES, NO, _ALL)

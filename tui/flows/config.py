@@ -1,4 +1,4 @@
-"""Changes the stack's config. Each change is a save of its file, and so brings a new preview."""
+"""Flows that change the stack's config. Each change saves the config file, which triggers a preview."""
 
 import asyncio
 
@@ -34,7 +34,7 @@ async def change_value(ui: StackContext, path: PropertyPath, value: Value) -> No
 
 
 async def ask_for_missing(ui: StackContext, error: Diagnostic) -> None:
-    """It closes by itself if a save makes the value needless."""
+    """Ask for a missing config value. The form closes if a save makes the value unnecessary."""
     key, planner = error.missing_config, ui.model.planner
     assert key is not None
     field = FormField(
@@ -53,7 +53,7 @@ async def ask_for_missing(ui: StackContext, error: Diagnostic) -> None:
 
 async def remove_value(ui: StackContext, path: PropertyPath) -> None:
     model = ui.model
-    lines = [literal(f"It is taken out of {model.config_file.name}.")]
+    lines = [literal(f"It is removed from {model.config_file.name}.")]
     if await ui.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
         await asyncio.to_thread(model.stack.remove_config, _key(path), path=len(path) > 1)
         await model.read_stored_state()
@@ -69,7 +69,7 @@ async def _ask_and_set(
         if not key:
             raise StackdeckError("the key is empty")
         if form.secret and not values["value"]:
-            raise StackdeckError("the secret is empty", hint="Esc leaves it as it is.")
+            raise StackdeckError("the secret is empty", hint="Type a value, or press Esc to cancel.")
         is_path = len(path) > 1 if path else any(sign in key for sign in ".[")
         project = model.stack.project.name
         secret = form.secret or is_credential_setting(
@@ -88,6 +88,6 @@ async def _ask_and_set(
 
 
 def _key(path: PropertyPath) -> str:
-    """As `config set` takes it, where the namespace stands outside the path."""
+    """Format a path as a key for `config set`, with the namespace outside the path."""
     namespace, _, name = str(path[0]).partition(":")
     return f"{namespace}:{format_path((name, *path[1:])) if len(path) > 1 else name}"

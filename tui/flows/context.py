@@ -1,4 +1,4 @@
-"""What a pane or a flow may ask of its screen."""
+"""The interfaces through which panes and flows use their screen."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
@@ -30,17 +30,17 @@ class ScreenContext(Protocol):
 
     @property
     def is_active(self) -> bool:
-        """No dialog is open."""
+        """Whether the screen is on top, with no dialog open."""
 
     def redraw_soon(self) -> None: ...
 
     def say(self, note: str) -> None:
-        """For a few seconds, in the status line."""
+        """Show a note in the status line for a few seconds."""
 
     def show_pane(self, name: str) -> None: ...
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
-        """None if the user backs out. Cancelling it closes the dialog."""
+        """Show a dialog and return its answer, or None if it is dismissed. Cancelling the call closes it."""
 
 
 class StackContext(ScreenContext, Protocol):
@@ -49,7 +49,7 @@ class StackContext(ScreenContext, Protocol):
     model: WorkbenchModel
 
     def switch_to(self, stack: Stack | None) -> None:
-        """None ends the app."""
+        """Open another stack, or exit the app if `stack` is None."""
 
     def begin(self, flow: Callable[["StackContext"], Awaitable[object]]) -> None:
-        """Start something that asks the user, unless one such thing is under way."""
+        """Start a flow, unless one is already running."""

@@ -1,4 +1,4 @@
-"""Hands the terminal to another program for a while. Previews and updates go on meanwhile."""
+"""Runs an editor or a shell in the terminal. Previews and updates continue meanwhile."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ from tui.flows.context import StackContext
 _GOTO_EDITORS = ("code", "code-insiders", "codium", "cursor")
 _COLON_EDITORS = ("subl", "zed", "hx", "helix")
 _LINE_FLAG_EDITORS = ("idea", "pycharm", "kate")
-# A command that ends this soon has failed, and its last words would vanish with the switch of screens.
+# If a command fails within 5 s, wait for Enter: switching back to the app's screen would hide its error.
 _PAUSE_AFTER_FAILURE = (
     'start=$(date +%s); "$@" && exit; status=$?; [ $(($(date +%s) - start)) -gt 5 ] && exit; '
 )
@@ -57,11 +57,11 @@ async def open_shell(ui: StackContext, pod: LiveObject, container: str) -> None:
 
 
 async def _run_in_terminal(ui: StackContext, command: Sequence[str]) -> None:
-    # Ctrl+C reaches this process too, and is meant for the other.
+    # Ctrl+C is meant for the child, but reaches this process too.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     failure: BaseException | None = None
     try:
-        # Textual comes back only if the block ends without raising.
+        # Textual resumes only if the block ends without raising.
         with ui.app.batch_update(), ui.app.suspend():
             try:
                 child = await asyncio.create_subprocess_exec("sh", "-c", _PAUSE_AFTER_FAILURE, "sh", *command)

@@ -1,4 +1,4 @@
-"""Removes what stands in the way of a plan: a missing passphrase or value, a lock, an interrupted update."""
+"""Flows that resolve what blocks a plan: a missing passphrase or config value, a lock, an interrupted update."""
 
 import asyncio
 
@@ -30,7 +30,7 @@ async def fix(ui: StackContext) -> None:
 
 
 class FixPrompter:
-    """Starts `fix` unasked, but once only for each question: the answer may have been "not now"."""
+    """Starts `fix` automatically, but only once for each problem, since the user may have dismissed it."""
 
     def __init__(self, ui: StackContext) -> None:
         self._ui = ui
@@ -60,7 +60,7 @@ async def _remove_lock(ui: StackContext) -> None:
     stack = ui.model.stack
     lines = [
         *(literal(f"Locked by {holder}.") for holder in ui.model.stored.holders),
-        literal("A Stackdeck that still holds it stops at its next write. A Pulumi doesn't.", "muted"),
+        literal("If it is still held, Stackdeck stops at its next write, but Pulumi doesn't.", "muted"),
     ]
     if await ui.ask(Question("Remove the lock?", lines, typed=stack.name, classes="-danger")) == YES:
         await asyncio.to_thread(stack.cancel)
@@ -69,10 +69,14 @@ async def _remove_lock(ui: StackContext) -> None:
 
 async def _recover(ui: StackContext) -> None:
     stack = ui.model.stack
-    ui.say("Looking up what the update left…")
+    ui.say("Looking up the interrupted operations…")
     review = RecoveryReview(await with_passphrase(ui, stack.examine))
     ui.say("")
     if await ui.ask(review):
         undecided = await with_passphrase(ui, lambda: stack.recover(review.choices))
-        ui.say("Some objects are still undecided." if undecided else "Recovered. The plan goes on from here.")
+        ui.say(
+            "Some objects are still undecided."
+            if undecided
+            else "Recovered. The plan shows the remaining changes."
+        )
     await ui.model.read_stored_state()

@@ -1,4 +1,4 @@
-"""What the workbench asks of the controller. It applies nothing itself."""
+"""Flows that send requests to the GitOps controller. They apply nothing themselves."""
 
 from engine.gitops.resource import AUTO
 from tui.dialogs.confirm import ConfirmPlan, ConfirmTarget
@@ -10,7 +10,7 @@ from tui.views.summary import accepted_losses
 
 
 async def approve(ui: ScreenContext, model: GitOpsModel) -> None:
-    """Only a plan that could be shown."""
+    """Confirm and approve the selected Stack's pending plan. A plan that can't be shown can't be approved."""
     asked_for = model.chosen
     await model.plan_loaded()
     stack, pending, client = model.chosen, model.pending, model.client
@@ -23,10 +23,12 @@ async def approve(ui: ScreenContext, model: GitOpsModel) -> None:
     def blocker() -> str:
         now = model.find(stack.uid)
         if now is None or now.is_deleted or now.pending != report.plan:
-            return "This plan is no longer pending, so it can't be confirmed. Close this to see what is."
+            return (
+                "This plan is no longer pending, so it can't be confirmed. Close this to see the current one."
+            )
         if now.is_approved:
             return "It has been approved already."
-        return f"The cluster can't be followed: {client.problem}" if client.problem else ""
+        return f"The cluster can't be watched: {client.problem}" if client.problem else ""
 
     facts = [
         ("source", f"{source_of(stack)}  {short_revision(stack.status.get('lastAttemptedRevision', ''))}"),
@@ -48,12 +50,12 @@ async def approve(ui: ScreenContext, model: GitOpsModel) -> None:
     with_data_loss = bool(accepted_losses(pending.plan))
     await client.approve(model.find(stack.uid) or stack, report.plan, with_data_loss=with_data_loss)
     ui.show_pane("gitops")
-    when = "once the Stack is resumed" if stack.spec["suspend"] else "if it still holds"
+    when = "once the Stack is resumed" if stack.spec["suspend"] else "if it is still valid"
     return ui.say(f"Approved {report.plan}. The controller applies it {when}.")
 
 
 async def request_run(ui: ScreenContext, model: GitOpsModel) -> None:
     if (stack := model.chosen) and model.client:
         await model.client.request_run(stack)
-        applies = ", which applies what it finds" if stack.spec.get("approvePlan") == AUTO else ""
+        applies = ", which applies its plan automatically" if stack.spec.get("approvePlan") == AUTO else ""
         ui.say(f"Asked for a run of {stack.label}{applies}.")

@@ -1,4 +1,4 @@
-"""What can be done to one resource from the live tree."""
+"""Flows that act on one resource of the Resources tab."""
 
 from engine.model.errors import StackdeckError
 from engine.model.plan import ImportSpec, Kind, Request
@@ -12,12 +12,12 @@ from tui.views.text import literal
 
 
 async def revert_drift(ui: StackContext, record: Record) -> None:
-    """It plans from the state, so no unfinished edit of the program goes along."""
+    """Revert a resource's drift. The plan is made from the state, so edits of the program are not applied."""
     await propose(ui, Request(Kind.REVERT, targets=(record.urn,), reverts=(record.urn,)))
 
 
 async def accept_drift(ui: StackContext, record: Record) -> None:
-    """An object that was made anew with the same fields is no change in a plan, and is still recorded."""
+    """Refresh one resource. Even an empty plan is applied, to record an object recreated with the same fields."""
     await propose(ui, Request(Kind.REFRESH, targets=(record.urn,)), even_if_empty=True)
 
 
@@ -27,7 +27,7 @@ async def toggle_protection(ui: StackContext, record: Record) -> None:
     lines = [
         literal(f"It then {effect} deleted or replaced."),
         literal(
-            "This edits the state. The next update sets it as the program's `protect` option says.", "muted"
+            "This edits the state. The next update resets it to the program's `protect` option.", "muted"
         ),
     ]
     if await is_writable(ui) and await ui.ask(Question(f"{verb} {record.urn.label}?", lines)) == YES:
@@ -37,8 +37,8 @@ async def toggle_protection(ui: StackContext, record: Record) -> None:
 
 async def forget(ui: StackContext, record: Record) -> None:
     lines = [
-        literal("It leaves the state. The object stays as it is, and is no longer managed."),
-        literal("The state as it is now is kept among the backend's backups.", "muted"),
+        literal("It is removed from the state. The object is not deleted, and is no longer managed."),
+        literal("The current state is kept in the backend's backups.", "muted"),
     ]
     if (
         await is_writable(ui)

@@ -36,7 +36,7 @@ async def switch_stack(ui: StackContext) -> None:
 async def choose_stack(
     app: App[Any], project: OpenProject, current: str | None, why: str = ""
 ) -> Stack | None:
-    """The one that is opened is selected too, for the command line and the next start."""
+    """Let the user open, create or remove a stack. The opened one also becomes the selected stack."""
     lines = [literal(why, "warning")] if why else []
     while True:
         summaries = await asyncio.to_thread(project.summaries)

@@ -17,10 +17,10 @@ async def stop_update(ui: StackContext, title: str = "Stop the update?") -> bool
     lines = facts(
         [
             (YES, "The running steps end, and no more start."),
-            (NO, "" if run.stop.is_set() else "The update goes on."),
+            (NO, "" if run.stop.is_set() else "The update continues."),
             (
                 _ABANDON,
-                "Don't wait for them. A rollout goes on in the cluster. An unanswered write needs a recovery.",
+                "Don't wait for them. A rollout continues in the cluster. An unfinished write needs recovery.",
             ),
         ]
     )
@@ -33,7 +33,7 @@ async def stop_update(ui: StackContext, title: str = "Stop the update?") -> bool
 
 
 async def let_running_steps_end(ui: StackContext) -> None:
-    """For a screen that closes during an update: after a hangup, SIGTERM or a crash."""
+    """Wait for the running steps when the screen closes during an update: after a hangup, SIGTERM or a crash."""
     run = ui.model.run
     if run is None or not ui.tasks.is_running("update"):
         return

@@ -1,4 +1,4 @@
-"""Asks for the passphrase when something turns out to need it."""
+"""Asks for the passphrase when an operation needs it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,14 +17,14 @@ class NewPassphraseError(PassphraseError):
 
 
 def refuse_to_prompt(new: bool) -> str:
-    """The engine's prompt. It is called in threads, so it raises, and the flow that gets the error asks."""
+    """The engine's passphrase prompt. It runs in worker threads, so it raises and lets the flow ask the user."""
     if new:
         raise NewPassphraseError("a new passphrase is needed to encrypt this stack's secrets")
     raise PassphraseError("a passphrase is needed to read this stack's secrets")
 
 
 async def with_passphrase(ui: StackContext, work: Callable[[], Awaitable[T]]) -> T:
-    """Does `work`, again after each passphrase that it needs. If none is given, the flow ends."""
+    """Run `work`, asking for the passphrase and retrying as needed. If none is given, the flow is cancelled."""
     while True:
         try:
             return await work()
@@ -46,7 +46,7 @@ async def ask_passphrase(ui: StackContext, error: PassphraseError) -> bool:
     message = error.diagnostic.message
     lines = [
         literal(f"{message[0].upper()}{message[1:]}."),
-        literal("It is kept in memory until you quit. PULUMI_CONFIG_PASSPHRASE saves typing it.", "muted"),
+        literal("It is kept in memory until you quit. Set PULUMI_CONFIG_PASSPHRASE to skip this.", "muted"),
     ]
     given = await ui.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
     if given:

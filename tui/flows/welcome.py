@@ -1,4 +1,4 @@
-"""From a folder to a project: the one that is there, one below it, a new one, or the demo."""
+"""The welcome flow, for a folder with no project: open one below it, create one, or start the demo."""
 
 import asyncio
 from pathlib import Path
@@ -23,7 +23,7 @@ from tui.views.text import literal, short_path
 
 
 async def choose_project(app: App[Any], folder: Path) -> Path | RestartRequest | None:
-    """Gives the project's folder."""
+    """Return the chosen project's folder, a restart request, or None to quit."""
     folder = folder.absolute()
     below, known = await asyncio.to_thread(lambda: (projects_below(folder), templates()))
     choices: list[tuple[Path | str | RestartRequest, Option]] = [
@@ -57,7 +57,7 @@ def _option(verb: str, name: str, about: str) -> Option:
 
 
 async def _create(app: App[Any], folder: Path, template: str) -> Path | None:
-    """In an empty folder the project goes right there."""
+    """Create a project from a template. The default location is `folder` itself if that is empty."""
 
     def place(values: Values) -> Path:
         return folder / Path(values["folder"].strip()).expanduser()
@@ -65,7 +65,7 @@ async def _create(app: App[Any], folder: Path, template: str) -> Path | None:
     made: list[Project] = []
 
     async def submit(values: Values) -> None:
-        """After an install that failed, it tries only that again."""
+        """Create the project and install its dependencies. A retry repeats only the install."""
         if not made:
             name = values["name"].strip() or None
             made.append(await asyncio.to_thread(create_project, template, place(values), name))

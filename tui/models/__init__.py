@@ -1,1 +1,1 @@
-"""What the workbench knows and does, apart from how it looks. Nothing here imports Textual."""
+"""The workbench's state and behaviour, without its presentation. Nothing here imports Textual."""

@@ -24,9 +24,9 @@ class GitOpsModel:
         self.client: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
         self.failure: Diagnostic | None = None
-        """Why there is no list."""
+        """Why the Stacks could not be listed."""
         self.pending: PendingPlan | None = None
-        """Of the chosen Stack, and never one that is out of date."""
+        """The selected Stack's pending plan. It is cleared as soon as it is out of date."""
         self.plan_failure: Diagnostic | None = None
         self._sandbox = sandbox
         self._tasks = tasks
@@ -54,7 +54,7 @@ class GitOpsModel:
         self._follow_plan()
 
     async def plan_loaded(self) -> None:
-        """Or failed to, once."""
+        """Wait until the pending plan has loaded, or one attempt to load it has failed."""
         await self.events.until(
             lambda: not self._loaded_for or self.pending or self.plan_failure, PendingPlanChanged
         )

@@ -26,7 +26,7 @@ _QUICK_SECONDS = 0.25
 class PreviewFailure:
     errors: tuple[Diagnostic, ...]
     cause: Exception | None = None
-    """What was raised, if it didn't get as far as the program."""
+    """The exception, if the preview failed before the program ran."""
 
     @property
     def missing_config(self) -> Diagnostic | None:
@@ -34,7 +34,7 @@ class PreviewFailure:
 
     @property
     def location(self) -> Location | None:
-        """The user's line that is nearest to the first error."""
+        """The line of the user's code that is nearest to the first error."""
         first = self.errors[0]
         return first.location or (first.frames[-1].location if first.frames else None)
 
@@ -42,25 +42,25 @@ class PreviewFailure:
 class Planner:
     def __init__(self, stack: Stack, tasks: Tasks, events: EventBus) -> None:
         self.forced: frozenset[Urn] = frozenset()
-        """What the user wants replaced."""
+        """The resources that the user wants replaced."""
         self.reverts: frozenset[Urn] = frozenset()
         """The resources whose drift the user has ticked."""
         self.renames: tuple[Rename, ...] = ()
-        """Those that the user has accepted."""
+        """The renames that the user has accepted."""
         self.plan: Plan | None = None
-        """The last good one."""
+        """The last plan without errors."""
         self.latest: Plan | None = None
-        """The last one, with or without errors."""
+        """The last plan, with or without errors."""
         self.failure: PreviewFailure | None = None
         self.fetching: Fetching | None = None
         self.ticks = Ticks()
         self.marked: frozenset[str] = frozenset()
-        """The steps that differ from the plan before."""
+        """The keys of the steps that differ from the previous plan."""
         self.watching = True
         self.is_stale = False
-        """There has been a change that no preview has started on."""
+        """Whether something has changed since the last preview started."""
         self.revision = 0
-        """Goes up whenever an approval of what was on screen would be void."""
+        """Increases whenever the plan on screen can no longer be approved."""
         self._stack = stack
         self._tasks = tasks
         self._events = events
@@ -80,7 +80,7 @@ class Planner:
 
     @property
     def is_slow(self) -> bool:
-        """A quick preview isn't announced, which would only flicker and delay it."""
+        """Whether to show that a preview is running. Showing a quick one would only flicker and delay it."""
         return self.busy and (self.revision == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
 
     @property
@@ -102,12 +102,12 @@ class Planner:
         self.preview_again()
 
     def objects_changed(self) -> None:
-        """The server's earlier answers about the objects may no longer hold."""
+        """Invalidate the plan and the cached server responses, after a real object has changed."""
         self._must_clear_cache = True
         self.invalidate()
 
     def invalidate(self) -> None:
-        """A file or the state has changed. While watching is paused, that runs no program."""
+        """Preview again after a file or the state has changed. While paused, only mark the plan as stale."""
         if self.watching:
             self.preview_again()
         else:
@@ -116,7 +116,7 @@ class Planner:
             self._events.publish(PlanChanged())
 
     async def up_to_date(self) -> None:
-        """Waits until the plan, or the failure, is that of the files as they are."""
+        """Wait until the plan, or the failure, reflects the current files."""
         if self.is_stale:
             self.preview_again()
         await self.idle()
@@ -147,7 +147,7 @@ class Planner:
         self.preview_again()
 
     async def ticked_plan(self) -> Plan:
-        """The plan of only what is ticked."""
+        """Return a plan of only the ticked changes."""
         assert self.plan is not None
         return (
             await self.preview_separately(self._request(self.ticks.unticked))
@@ -156,13 +156,13 @@ class Planner:
         )
 
     async def preview_separately(self, request: Request) -> Plan:
-        """A plan that doesn't take the place of the program's."""
+        """Preview a request without replacing the program's plan."""
         async with self._lock:
             return await self._stack.preview(request, self._on_event)
 
     @asynccontextmanager
     async def suspended(self, done: set[Urn]) -> AsyncIterator[None]:
-        """For the length of an update, which adds what it has changed to `done`."""
+        """Suspend previews during an update. The update adds the resources that it changed to `done`."""
         self._suspended = True
         self._tasks.cancel("preview")
         try:
@@ -197,7 +197,7 @@ class Planner:
                 self._set_result(None, PreviewFailure((describe_failure(error),), error))
             else:
                 self._set_result(plan, PreviewFailure(plan.errors) if plan.errors else None)
-        # This may find a save that was made meanwhile, and start over.
+        # This starts another preview if a file was saved during this one.
         self._watcher.preview_ended(self.latest)
 
     def _on_event(self, event: Event) -> None:
@@ -213,14 +213,17 @@ class Planner:
             if self.plan and plan.id != self.plan.id:
                 self.marked = _differences(self.plan, plan)
             self.plan = plan
-            # A later drift of the same resource is not ticked.
+            # Forget ticks of drift that is gone, so that later drift of the same resource starts unticked.
             self.reverts &= {each.urn for each in plan.drift}
             self.ticks.follow(plan.steps)
         self._events.publish(PlanChanged())
 
 
 def _differences(before: Plan, after: Plan) -> frozenset[str]:
-    """After an update everything differs, and marking that would say nothing."""
+    """Return the keys of the steps that differ between two plans.
+
+    There are none if the state has changed: after an update, every step would differ.
+    """
     if before.basis.state != after.basis.state:
         return frozenset()
     gists = {step.key: _fingerprint(step) for step in before.steps}

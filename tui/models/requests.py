@@ -16,4 +16,4 @@ class OpenRequest:
     stack: str | None = None
     sandbox: bool = False
     gitops: bool = False
-    """The cluster's Stacks alone, without a project."""
+    """Show only the cluster's Stacks, without a project."""

@@ -1,4 +1,4 @@
-"""What the backend and the stack's config file say, read in one go."""
+"""The contents of the backend and of the stack's config file, read together."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class StoredStack:
-    """With every secret masked."""
+    """A stack's state, history, config and locks, with every secret masked."""
 
     loaded: bool = False
     stamp: object = None
@@ -41,7 +41,7 @@ class StoredStack:
 
 
 def read_stored(stack: Stack, before: StoredStack) -> StoredStack:
-    """Blocks. A part that can't be read stays as it was `before`."""
+    """Read the stored stack. This blocks. A part that can't be read keeps its value from `before`."""
     problems = {}
 
     def attempt(part: str, read: Callable[[], T], otherwise: T) -> T:

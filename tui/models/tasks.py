@@ -15,7 +15,10 @@ class Tasks:
     def start(
         self, name: str, work: Callable[[], Awaitable[object]], on_done: Callable[[], None] | None = None
     ) -> None:
-        """Cancels what runs under that name, and begins once that has ended."""
+        """Start `work` after cancelling, and waiting for, the task of that name.
+
+        `on_done` is called once the new task has ended, even if it was cancelled.
+        """
         if self._closed:
             return
         previous = self._named.get(name)
@@ -27,7 +30,7 @@ class Tasks:
             task.add_done_callback(lambda _: on_done())
 
     def cancel(self, name: str) -> None:
-        # A second cancellation would cut its cleaning up short.
+        # A second cancellation would interrupt its cleanup.
         if (task := self._named.get(name)) and not task.cancelling():
             task.cancel()
 
@@ -35,16 +38,16 @@ class Tasks:
         return name in self._named and not self._named[name].done()
 
     async def finished(self, name: str) -> None:
-        """Also waits for whatever takes its place meanwhile."""
+        """Wait for the named task, and for any task that replaces it meanwhile."""
         while self.is_running(name):
             await asyncio.wait([self._named[name]])
 
     def on_demand(
         self, name: str, work: Callable[[], Awaitable[object]], *, pause: float = 0
     ) -> Callable[[], None]:
-        """Gives a function that has `work` run soon. Calls that come during a run share the next one.
+        """Return a function that schedules `work`. Calls made during a run are merged into one more run.
 
-        After each run it rests for `pause` seconds, or for as long as the run took, so that it never takes
+        After each run it waits for `pause` seconds, or for as long as the run took, so that it never takes
         more than half of the time.
         """
         wanted = asyncio.Event()

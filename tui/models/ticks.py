@@ -1,4 +1,4 @@
-"""Which of a plan's changes are ticked. What is ticked can always be applied without the rest."""
+"""Which of a plan's changes are ticked. The ticked changes can always be applied without the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,23 +10,23 @@ _MAKES_AN_OBJECT = (Op.CREATE, Op.REPLACE, Op.IMPORT)
 
 
 def is_tickable(step: Step) -> bool:
-    """The root and the default providers come and go with whatever is ticked."""
+    """Whether a step has a tick box. The root and default providers have none: they follow what is ticked."""
     return (step.is_change or step.edits_state) and not step.is_hidden and not step.urn.is_root
 
 
 class Ticks:
-    """By URN, since that is how a plan leaves things out."""
+    """The ticks, kept by URN because a request excludes resources by URN."""
 
     def __init__(self) -> None:
         self.tickable: set[Urn] = set()
         self.unticked: set[Urn] = set()
         self.reasons: dict[Urn, str] = {}
-        """Why a tick that the user didn't touch has changed."""
+        """Why a resource was ticked or unticked automatically."""
         self._needs: dict[Urn, set[Urn]] = {}
         self._needed_by: dict[Urn, set[Urn]] = {}
 
     def follow(self, steps: Sequence[Step]) -> None:
-        """A new plan keeps the ticks of the last one. A new change is ticked, unless it needs one that isn't."""
+        """Carry the ticks over to a new plan. A new change is ticked unless it depends on an unticked one."""
         changes = [step for step in steps if is_tickable(step)]
         self.tickable = {step.urn for step in changes}
         self._needs, self._needed_by = defaultdict(set), defaultdict(set)
@@ -42,7 +42,7 @@ class Ticks:
         self._untick_dependents(sorted(self.unticked))
 
     def toggle(self, urn: Urn) -> list[Urn]:
-        """Gives the others that went along."""
+        """Toggle one tick, and return the other resources that were toggled with it."""
         self.reasons.pop(urn, None)
         if urn not in self.unticked:
             self.unticked.add(urn)
@@ -79,21 +79,21 @@ class Ticks:
 
 
 def _needs(changes: Sequence[Step]) -> Iterator[tuple[Urn, Urn]]:
-    """Pairs of a change and one that it can't do without."""
+    """Yield pairs of a change and a change that it requires."""
     coming = {step.urn: step for step in changes if step.new}
     going = {step.urn for step in changes if step.is_destructive}
     for step in changes:
         for urn in step.new.needs() if step.new else ():
             if urn in coming and (coming[urn].op in _MAKES_AN_OBJECT or _takes_a_change_from(step, urn)):
                 yield step.urn, urn
-        # An object can go only once nothing uses it.
+        # An object can be deleted only when nothing uses it.
         for urn in step.old.needs() if step.old else ():
             if urn in going:
                 yield urn, step.urn
 
 
 def _takes_a_change_from(step: Step, urn: Urn) -> bool:
-    """The SDK says which resources each top-level input comes from, and no more."""
+    """Whether a changed input comes from `urn`. The SDK reports dependencies only for top-level inputs."""
     sources = step.record.property_dependencies
     changed = sources if step.op is Op.CREATE else {str(path[0]) for path in step.changed}
     return any(urn in sources.get(name, ()) for name in changed)

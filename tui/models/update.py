@@ -14,7 +14,7 @@ from engine.model.urn import Urn
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """Where one step stands."""
+    """The progress of one step."""
 
     step: Step
     since: float
@@ -37,7 +37,7 @@ class UpdateRun:
         self.fetching: Fetching | None = None
         self.running = True
         self.result: Update | None = None
-        """None at the end if nothing was changed, or the state couldn't be written."""
+        """The recorded update. It stays None if nothing was changed, or the state couldn't be written."""
         self.planned = {step.key for step in plan.steps if _counts(step)}
         self.ended: set[str] = set()
         self.unplanned: tuple[Step, ...] = ()
@@ -80,7 +80,7 @@ class UpdateRun:
     def _end(self, ended: Activity) -> None:
         step, done = ended.step, ended.outcome is Outcome.DONE
         if step.op is Op.DELETE_REPLACED:
-            # Its row goes back to saying how the replacement went, if that has been made yet.
+            # Once the old object is deleted, the row shows the replacement's result again, if there is one yet.
             ended = self._replacements.get(step.key, ended) if done else ended
         elif step.key in self.planned:
             self.ended.add(step.key)

@@ -1,4 +1,4 @@
-"""One open stack: its plan, what is stored, what is live, and the update under way."""
+"""The model of one open stack: its plan, stored state, live objects and running update."""
 
 import asyncio
 import functools
@@ -29,7 +29,7 @@ from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
 from tui.views.summary import accepted_losses
 
-# A store can't be watched, so other people's locks and updates are looked for.
+# A store can't be watched, so it is polled for other people's locks and updates.
 _POLL_SECONDS = 2.0
 _REPORTS_KEPT = 256
 
@@ -48,7 +48,7 @@ class WorkbenchModel:
         self.events = EventBus()
         self.planner = Planner(stack, tasks, self.events)
         self._tasks = tasks
-        self._refresh_live = tasks.on_demand("look", self._read_live_snapshot, pause=0.05)
+        self._refresh_live = tasks.on_demand("live", self._read_live_snapshot, pause=0.05)
         self.live = stack.live(self._refresh_live)
         self._sync = tasks.on_demand("sync", self._sync_live, pause=0.2)
         self.reload = tasks.on_demand("reload", self.read_stored_state, pause=0.2)
@@ -58,7 +58,7 @@ class WorkbenchModel:
         self._seen_revision = 0
         self._seen_drift: object = None
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
-        # It is asked for at each repaint, and can change only with a save.
+        # Cached, since each repaint needs it and only a save can change it.
         self._entry = functools.lru_cache(1)(lambda runtime, main, revision: entry_file(runtime, main))
         self.events.subscribe(self._on_plan_change, PlanChanged)
         self.events.subscribe(lambda _: self.reload(), UpdateProgressed)
@@ -69,7 +69,7 @@ class WorkbenchModel:
         self._tasks.start("poll", self._poll)
 
     async def close(self) -> None:
-        """A running update is abandoned, and what it has done is recorded."""
+        """Close the stack. A running update is abandoned, and its finished steps are recorded."""
         await self._tasks.close()
         await self.live.close()
         await self.stack.close()
@@ -89,18 +89,18 @@ class WorkbenchModel:
 
     @property
     def shows_drift(self) -> bool:
-        """While anyone is updating, the objects are ahead of the state, and that is no drift."""
+        """Whether to show drift. During any update the objects are ahead of the state, which is not drift."""
         return not self.updating and not self.stored.holders and self._synced_with == self.stored.stamp
 
     @property
     def last_good_update(self) -> Update | None:
-        """What to go back to, if the latest update failed."""
+        """The update to roll back to, if the latest one failed."""
         updates = self.stored.updates
         failed = updates and not updates[0].succeeded
         return next((each for each in updates if each.succeeded), None) if failed else None
 
     def report(self, update: Update) -> UpdateReport:
-        """Blocks."""
+        """Return an update's report. This blocks."""
         return self._report(update.version, update.started)
 
     def set_proposal(self, plan: Plan | None) -> None:
@@ -113,7 +113,7 @@ class WorkbenchModel:
         self._sync()
 
     async def apply(self, plan: Plan, message: str, ask: Callable[[Step], Awaitable[bool]]) -> None:
-        """What goes wrong is in `run`, except that the want of a passphrase is raised."""
+        """Apply a plan. Failures are recorded in `run`, except `PassphraseError`, which is raised."""
         run = self.run = UpdateRun(plan)
         newest = max((each.version for each in self.stored.updates), default=0)
 
@@ -156,7 +156,7 @@ class WorkbenchModel:
             self.events.publish(StoredStateChanged())
 
     def _on_event(self, event: Event) -> None:
-        """Nothing is redrawn for it: the screen follows an update at the pace of its spinners."""
+        """Record an event of the running update. The screen redraws at its spinners' rate, not for each event."""
         assert self.run is not None
         self.run.record(event)
         if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
@@ -176,7 +176,7 @@ class WorkbenchModel:
                 self._sync()
 
     async def _sync_live(self) -> None:
-        # The plan comes first.
+        # Let the first preview finish before starting the watches.
         if self.planner.revision == 0:
             await self.planner.idle()
         stamp = self.stored.stamp

@@ -1,1 +1,1 @@
-"""The five tabs of the main screen. Each is a tree on one side, and the chosen row in detail on the other."""
+"""The tabs. Each has a tree on one side, and the details of the selected row on the other."""

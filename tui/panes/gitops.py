@@ -83,7 +83,7 @@ class StacksPane(_GitOpsPane[StackObject]):
 
     def placeholder(self) -> list[Text]:
         if self.model.stacks is not None:
-            return [literal("There is no Stack. One appears here as soon as it is made.", "muted")]
+            return [literal("There are no Stacks. New ones appear here automatically.", "muted")]
         return [] if self.model.failure else [literal("Asking the cluster…", "muted")]
 
     def subject(self, item: StackObject) -> Text:

@@ -63,7 +63,7 @@ class HistoryPane(StackPane[Update]):
         return self.offer("back", "stop comparing") if self._marked else Text()
 
     def placeholder(self) -> list[Text]:
-        return [literal("The stack has had no update yet.", "muted")] if self.model.stored.loaded else []
+        return [literal("The stack has no updates yet.", "muted")] if self.model.stored.loaded else []
 
     def banner(self) -> list[Text]:
         problem = self.model.stored.problems.get("history")

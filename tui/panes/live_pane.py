@@ -1,4 +1,4 @@
-"""What the two panes that show real objects share: events, logs and a shell."""
+"""The base class of the panes that show real objects, with their events, logs and a shell."""
 
 import asyncio
 from collections import deque
@@ -45,7 +45,7 @@ class LivePane(StackPane[T]):
         feeds: list[Page] = [Feed("Events", _events, live, key)]
         if containers := self._containers(key):
             pod, container = self._choice(containers)
-            toggle_label = "the log of now" if self._before_restart else "before its restart"
+            toggle_label = "current log" if self._before_restart else "before its restart"
             about = [
                 literal(container if pod.key == key else f"{pod.name} / {container}", "heading"),
                 self.offer("container", f"next of {len(containers)}") if len(containers) > 1 else None,
@@ -85,7 +85,7 @@ class LivePane(StackPane[T]):
         return found
 
     def _containers(self, key: str) -> list[tuple[LiveObject, str]]:
-        """Those of the pod that is doing worst come first."""
+        """List the containers under a row, starting with those of the least healthy pod."""
         pods = sorted(self.model.live_snapshot.family(key), key=lambda each: -each.health)
         return [(pod, container) for pod in pods for container in pod.containers]
 
@@ -94,7 +94,7 @@ class LivePane(StackPane[T]):
 
 
 def _body(live: LiveView, key: str, version: str) -> list[Text]:
-    """`version` is there so that the page is made again."""
+    """Render an object. `version` is only part of the page's cache key."""
     return list(body_lines(live.body(key)))
 
 
@@ -109,7 +109,7 @@ async def _events(live: LiveView, key: str) -> AsyncGenerator[list[Text], None]:
 async def _logs(
     live: LiveView, head: Text, pod: str, container: str, previous: bool, container_state: object
 ) -> AsyncGenerator[list[Text], None]:
-    """`container_state` is there so that the log is opened again."""
+    """Follow a container's log. `container_state` is only part of the page's cache key."""
     lines: deque[Text] = deque(maxlen=_LOG_LINES_KEPT)
     yield [head]
     while True:

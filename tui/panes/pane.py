@@ -1,4 +1,4 @@
-"""What all panes share: the layout, moving about, and the filter."""
+"""The base class of panes: layout, navigation and the filter."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
@@ -32,7 +32,7 @@ class Pane(Vertical, Generic[T]):
         self.detail = Detail(ui.tasks)
         self.filter = ""
         self.filtering = False
-        """Keys go into the filter."""
+        """Whether typed keys go into the filter."""
         self._banner = Lines(classes="banner")
         self._laid_out_for: object = None
 
@@ -42,10 +42,10 @@ class Pane(Vertical, Generic[T]):
             yield self.rows
             yield self.detail
 
-    # What each pane says for itself
+    # What each pane implements
 
     def sources(self) -> object:
-        """What `nodes` is made from. While this stays equal, the tree is not laid out again."""
+        """Return the inputs of `nodes`. The tree is laid out again only when they change."""
         raise NotImplementedError
 
     def nodes(self) -> Sequence[TreeNode[T]]:
@@ -80,7 +80,7 @@ class Pane(Vertical, Generic[T]):
         return Text()
 
     def words(self, item: T) -> str:
-        """What the filter looks in."""
+        """Return the text that the filter searches."""
         return f"{self.label(item).name} {self.label(item).kind}"
 
     def is_listed(self, item: T) -> bool:
@@ -90,7 +90,7 @@ class Pane(Vertical, Generic[T]):
         return False
 
     def is_animated(self) -> bool:
-        """Whether the screen repaints its rows all the time anyway."""
+        """Whether the screen already repaints the rows continuously."""
         return False
 
     def is_highlighted(self, item: T) -> bool:
@@ -156,7 +156,7 @@ class Pane(Vertical, Generic[T]):
         self.remove_class("-in-detail")
 
     def type_into_filter(self, key: str, text: str) -> bool:
-        """Whether the key was the filter's."""
+        """Apply a key to the filter, and return whether the filter used it."""
         if text:
             self.filter += text
         elif key in ("backspace", "ctrl+u", "escape"):
@@ -203,7 +203,7 @@ class Pane(Vertical, Generic[T]):
 
     def action_next_change(self, step: int = 1) -> None:
         if not self.rows.find(self.is_highlighted, step):
-            self.ui.say("There is no change or trouble to go to.")
+            self.ui.say("There is no change or problem to go to.")
 
     def action_previous_change(self) -> None:
         self.action_next_change(-1)
@@ -238,7 +238,7 @@ class Pane(Vertical, Generic[T]):
             self.go_back()
 
     def go_back(self) -> None:
-        """When there is nothing left to close."""
+        """Handle the back key when there is no zoom, detail focus or filter to close."""
         self.ui.show_pane("preview")
 
     def copy(self, text: str, what: str) -> None:

@@ -1,4 +1,4 @@
-"""The plan, and its update while that runs."""
+"""The Preview tab: the plan, and the progress of its update."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -37,7 +37,7 @@ from tui.views.text import and_more, joined, literal, paragraph, sections
 from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.widgets.detail import Page
 
-# Below a step stand those of its pods that are worth a look.
+# A step's pods are listed under it while they roll out or fail.
 Item: TypeAlias = Step | LiveResource
 
 
@@ -83,7 +83,7 @@ class PreviewPane(LivePane[Item]):
             self._placed_for = self.plan
             if not _is_choice(self.rows.item):
                 self.rows.find(_is_choice, from_top=True)
-                # That move was ours.
+                # The pane moved the cursor, not the user.
                 self._user_has_moved = False
 
     def on_cursor_move(self) -> None:
@@ -239,7 +239,7 @@ class PreviewPane(LivePane[Item]):
             state = "Unticked: it" if step.urn in self.planner.ticks.unticked else "Ticked: it is"
             lines.append(literal(f"{state} {reason}.", "warning"))
         if rename := self._offered_rename(step):
-            question = literal(f"Is {rename.new.label} just {rename.old.label}, renamed? ")
+            question = literal(f"Was {rename.old.label} renamed to {rename.new.label}? ")
             lines.append(question + self.offer("accept_rename", "move it in the state, and leave the object"))
         return lines
 
@@ -273,7 +273,7 @@ class PreviewPane(LivePane[Item]):
         ]
 
     def _location(self, step: Step | None) -> Location:
-        """A deleted resource's line has gone from the program."""
+        """Return a step's source location, or the program's file if it has none, as after a deletion."""
         return (step and step.location) or Location(self.model.stack.project.label(self.model.program_file))
 
     def _offered_rename(self, step: Step) -> Rename | None:
@@ -306,7 +306,7 @@ class PreviewPane(LivePane[Item]):
     def action_tick(self) -> None:
         ticks, step = self.planner.ticks, self.step
         if step and step.record.parent and is_part(step.record):
-            self.ui.say(f"This goes with {step.record.parent.label} as a whole.")
+            self.ui.say(f"This is part of {step.record.parent.label}, which is ticked as a whole.")
         elif step and (
             step.urn in self.planner.reverts or (self._keeps_drift(step) and not is_tickable(step))
         ):
@@ -349,7 +349,7 @@ class PreviewPane(LivePane[Item]):
         known = [*self.planner.renames, *offered]
         here = [each for each in known if step and step.urn in (each.old, each.new)]
         if not here and not offered:
-            self.ui.say("No rename has been noticed.")
+            self.ui.say("No rename was detected.")
         elif self._may_choose():
             self.planner.toggle_rename([*here, *offered][0])
 
@@ -357,7 +357,7 @@ class PreviewPane(LivePane[Item]):
         if good := self.model.last_good_update:
             self.ui.begin(lambda ui: propose(ui, Request(Kind.ROLLBACK, version=good.version)))
         else:
-            self.ui.say("There is no failed update to take back. The History tab can roll back to any.")
+            self.ui.say("There is no failed update to roll back. Use the History tab for other updates.")
 
     def action_edit(self) -> None:
         failure = self.planner.failure

@@ -1,4 +1,4 @@
-"""The stack's resources as they are now, and what they own."""
+"""The Resources tab: the stack's live resources, and the objects that they own."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -62,7 +62,7 @@ class ResourcesPane(LivePane[LiveResource]):
             return []
         return [
             literal("The stack has no resources yet.", "muted"),
-            self.offer("update", "create those of the program"),
+            self.offer("update", "create the program's resources"),
         ]
 
     def banner(self) -> list[Text]:
@@ -122,7 +122,7 @@ class ResourcesPane(LivePane[LiveResource]):
             self.ui.say("This is not one of the stack's own resources.")
 
     def _with_drifted(self, item: LiveResource, flow: Callable[[StackContext, Record], Any]) -> None:
-        """An object of a release or a list is reverted or accepted with the whole of it."""
+        """Run a flow on the item's resource. For an object of a release or a list, that is its owner."""
         owner = item.live.owner if item.live else None
         records = self.model.stored.snapshot.records
         record = item.record or next(
@@ -136,7 +136,7 @@ class ResourcesPane(LivePane[LiveResource]):
         if item is None or not item.has_drifted:
             self.ui.say("This has not drifted.")
         elif [each.field for each in item.drift] == ["metadata.uid"]:
-            self.ui.say("It was made anew with the same fields, so there is nothing to revert.")
+            self.ui.say("It was recreated with the same fields, so there is nothing to revert.")
         else:
             self._with_drifted(item, flows.revert_drift)
 

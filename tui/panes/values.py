@@ -29,14 +29,14 @@ from tui.widgets.detail import Page
 
 
 class ValuePane(StackPane[ValueEntry]):
-    """A secret is decrypted on request, and shown only for as long as the cursor stays on it."""
+    """A tree of values. A secret is decrypted on request, and shown only while the cursor stays on it."""
 
     def __init__(self, ui: StackContext) -> None:
         super().__init__(ui)
         self._revealed: tuple[object, PropertyPath, Value] | None = None
 
     def decrypted(self) -> Props:
-        """Blocks."""
+        """Return the values with their secrets decrypted. This blocks."""
         raise NotImplementedError
 
     def offers(self, item: ValueEntry) -> list[Text]:
@@ -125,9 +125,7 @@ class OutputsPane(ValuePane):
         return joined([count, literal(f"{pending:,} to change", "update") if pending else None])
 
     def placeholder(self) -> list[Text]:
-        return [
-            literal("The stack has no outputs. A program gives one with pulumi.export(name, value).", "muted")
-        ]
+        return [literal("The stack has no outputs. Export one with pulumi.export(name, value).", "muted")]
 
     def hints(self) -> Iterator[str]:
         yield from ("copy", "reveal", "filter", "update", "other_side", "stacks", "palette")

@@ -1,1 +1,1 @@
-"""What a user can make their own: colours and keys."""
+"""User preferences: themes and key bindings."""

@@ -12,11 +12,11 @@ class KeyAction:
     name: str
     keys: tuple[str, ...]
     label: str
-    """For the key bar."""
+    """The short text for the key bar."""
     help: str
     group: str
     panes: tuple[str, ...] = ()
-    """Where it applies. Empty for everywhere."""
+    """The panes in which it applies. Empty means all."""
 
     def applies_in(self, pane: str) -> bool:
         return not self.panes or pane in self.panes
@@ -36,13 +36,13 @@ ACTIONS = (
     *_group(
         "Everywhere",
         "",
-        ("update", "u", "update", "Update what is ticked"),
-        ("refresh", "r", "refresh", "Refresh the state from what is real"),
+        ("update", "u", "update", "Apply the ticked changes"),
+        ("refresh", "r", "refresh", "Refresh the state from the real objects"),
         ("destroy", "D", "destroy", "Destroy the stack"),
         ("stop", "ctrl+c", "stop", "Stop the running update"),
         ("preview_again", "p", "preview", "Preview again"),
         ("watch", "w", "watch", "Pause or resume watching for saves"),
-        ("fix", "f", "fix", "Give what is missing, or recover"),
+        ("fix", "f", "fix", "Set missing config, unlock, or recover"),
         ("edit", "e", "edit", "Open this in $EDITOR"),
         ("copy", "y", "copy", "Copy the URN or value"),
         ("filter", "/", "filter", "Filter as you type"),
@@ -62,11 +62,11 @@ ACTIONS = (
         ("page_down", "pagedown", "page down", "A page down"),
         ("top", "home g", "top", "To the top"),
         ("bottom", "end G", "bottom", "To the bottom"),
-        ("other_side", "tab shift+tab", "other side", "Between the list and its details"),
-        ("open", "enter", "change", "To the details, or change a value"),
-        ("previous_detail", "[", "tab", "The details' previous tab"),
-        ("next_detail", "]", "details", "The details' next tab"),
-        ("zoom", "z", "zoom", "Give this side all the room"),
+        ("other_side", "tab shift+tab", "other side", "Switch between list and details"),
+        ("open", "enter", "change", "Open the details, or change a value"),
+        ("previous_detail", "[", "tab", "Previous details tab"),
+        ("next_detail", "]", "details", "Next details tab"),
+        ("zoom", "z", "zoom", "Maximise or restore this side"),
         ("back", "escape", "back", "Clear the filter, or go back"),
     ),
     *_group(
@@ -86,16 +86,16 @@ ACTIONS = (
         ("tick_drift", "V", "undo drift", "Tick or untick this resource's drift"),
         ("tick_all", "a", "all", "Tick all changes, or none"),
         ("hide_unchanged", "H", "hide unchanged", "Hide or show unchanged resources"),
-        ("force_replacement", "X", "replace", "Force a replacement, or take that back"),
+        ("force_replacement", "X", "replace", "Force a replacement, or cancel that"),
         ("accept_rename", "m", "accept rename", "Accept a rename as a move in the state"),
         ("split_diff", "|", "split", "Diff side by side, or unified"),
-        ("undo_failure", "R", "roll back", "Roll a failed update back"),
+        ("undo_failure", "R", "roll back", "Roll back a failed update"),
     ),
     *_group(
         "Preview and Resources",
         "preview resources",
-        ("next_change", "n", "next", "Next change or trouble"),
-        ("previous_change", "N", "previous", "Previous change or trouble"),
+        ("next_change", "n", "next", "Next change or problem"),
+        ("previous_change", "N", "previous", "Previous change or problem"),
         ("container", "c", "container", "Next container, for logs and shell"),
         ("previous_log", "b", "before restart", "The log from before the last restart"),
         ("shell", "x", "shell", "Open a shell with kubectl exec"),
@@ -106,8 +106,8 @@ ACTIONS = (
         ("revert_drift", "R", "revert", "Revert this drift"),
         ("accept_drift", "A", "accept", "Accept this drift into the state"),
         ("protect", "P", "protect", "Protect or unprotect"),
-        ("forget", "F", "forget", "Forget it, but leave it running"),
-        ("import", "I", "import", "Import an object that exists"),
+        ("forget", "F", "forget", "Remove from the state, keep the object"),
+        ("import", "I", "import", "Import an existing object"),
     ),
     *_group(
         "History",
@@ -145,11 +145,11 @@ GITOPS_ACTIONS = (
         ("preview_again", "plan now", "Ask the controller for a run now"),
         ("open", "open", "Open the pending plan, or the details"),
         ("copy", "copy", "Copy the plan's id, or the URN"),
-        ("next_change", "next", "Next change, pending plan or trouble"),
-        ("previous_change", "previous", "Previous change, pending plan or trouble"),
+        ("next_change", "next", "Next change, pending plan or problem"),
+        ("previous_change", "previous", "Previous change, pending plan or problem"),
     ),
     *_borrowed("hide_unchanged split_diff", group="A pending plan", panes=("pending",)),
     *_borrowed("filter palette help quit"),
     *(each for each in ACTIONS if each.group in (MOVING, "Tabs") and each.name != "open"),
 )
-"""The GitOps tab has no stack of its own to work on. It shares names with the others, and so their keys."""
+"""The actions of the GitOps tab, which has no open stack. They reuse names from `ACTIONS`, and so their keys."""

@@ -24,7 +24,7 @@ class Preferences:
 
 
 def load_preferences(before: Preferences | None = None) -> Preferences:
-    """What a broken file held `before` stays in effect, so a half-typed edit doesn't upset the screen."""
+    """Load the preferences. An invalid file keeps its values from `before`, so a half-typed edit is harmless."""
     before, home, problems = before or Preferences(), stackdeck_home(), []
     palettes = {name: built_in(name) for name in built_in_names()}
     for path in sorted((home / _THEMES).glob("[!.]*.y*ml")):
@@ -51,7 +51,7 @@ def remember_theme(name: str) -> None:
 
 
 def folders_to_watch() -> list[Path]:
-    """Made if need be, so that a first theme is seen to arrive."""
+    """Return the folders to watch. The themes folder is created, so that a first theme is noticed."""
     themes = stackdeck_home() / _THEMES
     with suppress(OSError):
         themes.mkdir(parents=True, exist_ok=True)

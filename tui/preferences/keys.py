@@ -1,4 +1,4 @@
-"""Which key does what: the defaults, and a user's file of changes to them."""
+"""Key bindings: the defaults, and the overrides in the user's keys file."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -25,10 +25,10 @@ _SHOWN = {
 
 @dataclass(frozen=True, slots=True)
 class Keymap:
-    """A key is the character that it types, or else Textual's name for it."""
+    """Maps actions to keys. A key is the character that it types, or else Textual's name for it."""
 
     chosen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By action."""
+    """The user's overrides, by action name."""
 
     def keys(self, name: str) -> tuple[str, ...]:
         return self.chosen.get(name, BY_NAME[name].keys)
@@ -45,7 +45,7 @@ class Keymap:
 
 
 def load_keymap(path: Path) -> Keymap:
-    """A missing file changes nothing."""
+    """Load the user's keys file. A missing file means the defaults."""
     document = parse(read_source(path, path.name), path.name)
     document.allow_only(*BY_NAME)
     keymap = Keymap({name: _keys(*pair) for name, pair in document.fields.items()})
@@ -69,7 +69,7 @@ def _keys(name: YamlNode, value: YamlNode) -> tuple[str, ...]:
     keys = tuple(str(each) if type(each) in (str, int) else "" for each in given)
     if not all(map(_KEY.fullmatch, keys)):
         raise name.error(
-            f"`{name.data}` is given something that is not a key",
+            f"`{name.data}` has an invalid key",
             'Write one or a list, like `U`, `"?"`, `ctrl+u` or `[f5, space]`.',
         )
     return keys

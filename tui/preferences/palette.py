@@ -27,10 +27,10 @@ class Palette:
     name: str
     description: str
     colors: Mapping[str, str]
-    """Every one of `MEANINGS`."""
+    """A colour for each of `MEANINGS`."""
 
     def text_styles(self) -> RichTheme:
-        """What the style names in `tui.views` stand for."""
+        """Return the Rich styles for the style names that `tui.views` uses."""
         colors = {name: Color.parse(value).hex for name, value in self.colors.items()}
 
         def tint(name: str) -> str:
@@ -53,7 +53,7 @@ class Palette:
         return RichTheme(colors | derived, inherit=False)
 
     def widget_theme(self) -> Theme:
-        """The stylesheet's variables."""
+        """Return the Textual theme that defines the stylesheet's variables."""
         colors = self.colors
         scrollbar = {"": "guide", "-hover": "muted", "-active": "accent"}
         variables = {
@@ -92,7 +92,7 @@ def built_in(name: str) -> Palette:
 
 
 def load_palette(path: Path) -> Palette:
-    """A colour that the file leaves out comes from the built-in theme that it extends."""
+    """Load a theme file. A colour that it omits comes from the built-in theme that it extends."""
     document = parse(read_source(path, path.name), path.name)
     document.allow_only("description", "extends", "colors")
     colors = {}
@@ -104,7 +104,7 @@ def load_palette(path: Path) -> Palette:
             colors[name] = value.data
     base = document.child("extends", str, DEFAULT)
     if base and base.data not in built_in_names():
-        raise base.error("that is no built-in theme", f"They are: {', '.join(built_in_names())}.")
+        raise base.error("`extends` must name a built-in theme", f"They are: {', '.join(built_in_names())}.")
     if len(colors) < len(MEANINGS):
         colors = {**built_in(base.data if base else DEFAULT).colors, **colors}
     return Palette(path.stem, document.text("description", "My colours"), colors)

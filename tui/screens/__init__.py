@@ -1,1 +1,1 @@
-"""The main screen, and the dialogs that open over it."""
+"""The screens that hold the panes, and the code that opens them."""

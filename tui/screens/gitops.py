@@ -17,7 +17,7 @@ GITOPS = StacksPane.NAME
 
 
 class GitOpsScreen(PaneScreen[KeyAction]):
-    """It answers with what is for the screen below it to do."""
+    """The GitOps screen. Its result is the action that the screen below it should perform."""
 
     ACTIONS = GITOPS_ACTIONS
 
@@ -75,7 +75,7 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         client = self.model.client
         if client and client.namespace:
             return literal(
-                f"Only the namespace {client.namespace}: you may not list the Stacks of all.", "muted"
+                f"Only the namespace {client.namespace}: you may not list Stacks in all namespaces.", "muted"
             )
         return Text()
 

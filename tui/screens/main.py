@@ -44,7 +44,7 @@ _REDRAW_ON = (
 
 
 class MainScreen(PaneScreen[Stack]):
-    """It answers with the stack to open next."""
+    """The main screen. Its result is the stack to open next."""
 
     ACTIONS = ACTIONS
 
@@ -69,7 +69,7 @@ class MainScreen(PaneScreen[Stack]):
         self.dismiss(stack)
 
     def show_pane(self, name: str) -> None:
-        """The GitOps tab is a screen that lies over this one, which works on meanwhile."""
+        """Switch tabs. The GitOps tab is a separate screen on top of this one, which keeps running."""
         if name != GITOPS:
             super().show_pane(name)
         elif self._gitops is None:
@@ -115,7 +115,7 @@ class MainScreen(PaneScreen[Stack]):
         self._prompter.consider()
 
     async def _follow_update(self) -> None:
-        """Every row may change all the time. They are repainted a few at once, so that a key never waits long."""
+        """Repaint the rows during an update, a few at a time, so that a key never waits long."""
         while self.model.updating:
             for stripe in range(_STRIPES):
                 self.pane.rows.repaint(range(stripe, self.pane.rows.size.height, _STRIPES))

@@ -1,4 +1,4 @@
-"""From the command's options to one main screen after another, a stack at a time."""
+"""Opens the project that the command names, and then a main screen for each stack that the user chooses."""
 
 import asyncio
 from pathlib import Path
@@ -22,7 +22,7 @@ _AGAIN = "try again"
 
 
 async def open_screens(services: AppServices, request: OpenRequest) -> None:
-    """Until the app ends."""
+    """Show the requested screens until the app exits."""
     if request.gitops:
         return await _open_gitops(services, request)
     folder = request.folder
@@ -43,7 +43,8 @@ async def open_screens(services: AppServices, request: OpenRequest) -> None:
                 return await _open_stacks(services, project, request.stack)
         except Exception as error:
             lines = diagnostic_lines(describe_failure(error))
-            if await ask(services.app, Question("This can't be opened", lines, ["exit", _AGAIN])) != _AGAIN:
+            question = Question("The project can't be opened", lines, ["exit", _AGAIN])
+            if await ask(services.app, question) != _AGAIN:
                 return services.app.exit(return_code=1)
 
 

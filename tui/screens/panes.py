@@ -88,13 +88,13 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         self.set_interval(SPINNER_SECONDS, self._animate_frame)
         self.services.preferences_changed.subscribe(self, lambda _: self.redraw_soon(), immediate=True)
 
-    # What each screen says for itself
+    # What each screen implements
 
     def header(self, width: int) -> Text:
         raise NotImplementedError
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:
-        """The labels, and which is chosen."""
+        """Return the tabs' labels, and the index of the current tab."""
         raise NotImplementedError
 
     def beside_tabs(self, room: int) -> Text:

@@ -26,9 +26,9 @@ class Change:
 def changes_between(
     old: Value, new: Value, known: Sequence[PropertyPath] | None = None
 ) -> tuple[Change, ...]:
-    """`known` are the paths that the engine found to differ.
+    """Compare two values. `known` are the paths that the engine found to differ.
 
-    They settle what the values can't: a masked secret that has changed, or a respelling that is no change.
+    They decide what the values can't show: that a masked secret changed, or that two spellings are equivalent.
     """
     return tuple(_Comparison(known).inside(old, new, ()))
 
@@ -101,5 +101,5 @@ class _Comparison:
 
 
 def _flattened(children: tuple[Change, ...]) -> tuple[Change, ...]:
-    """Values before groups, so that each group's own lines stay together."""
+    """Sort values before groups, so that each group's own lines stay together."""
     return tuple(sorted(children, key=lambda child: bool(child.children)))

@@ -37,7 +37,7 @@ def plan_facts(plan: Plan, where: Iterable[tuple[str, str]], *, left_out: int, m
 
 
 def plan_overview(plan: Plan) -> list[Text]:
-    """Deletes and replacements first."""
+    """List a plan's changes, with deletes and replacements first."""
     dangerous = [] if plan.request.kind is Kind.REFRESH else cautions(plan.steps)
     named = {step.key for step, _ in dangerous}
     lines = []

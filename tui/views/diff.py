@@ -31,7 +31,7 @@ _STYLES = {"+": "create", "-": "delete", "~": "update", " ": ""}
 
 @dataclass(frozen=True, slots=True)
 class DiffLine:
-    """`old` and `new` are what stands on each side after `head`. A line with neither is the same on both."""
+    """A line of a diff. `old` and `new` follow `head` on each side. A line with neither is unchanged."""
 
     depth: int
     head: Text
@@ -62,7 +62,7 @@ def props_diff(old: Props, new: Props) -> list[DiffLine]:
 
 
 def value_diff(label: str, old: Value, new: Value) -> list[DiffLine]:
-    """For two values that are known to differ, even if both are masked."""
+    """Diff two values that are known to differ, even if both are masked."""
     comparable = type(old) is type(new) and isinstance(old, dict | list) and not signature(old)
     inside = changes_between(old, new) if comparable else ()
     return list(_lines([Change(label, (), old, new, inside)], 0, ()))
@@ -116,7 +116,7 @@ def _fits_inline(old: Value, new: Value) -> bool:
 
 
 def _as_lines(value: Value) -> list[str]:
-    """Embedded JSON is spread out, so that it too is compared line by line."""
+    """Split a value into lines. Embedded JSON is pretty-printed, so that it is compared line by line too."""
     if not isinstance(value, str):
         return [line.plain for line in _cut(body_lines(value))]
     if value.startswith(("{", "[")) and is_leaf(value) and len(value) <= _MAX_SPREAD_JSON:
@@ -151,7 +151,7 @@ def _text_lines(old: list[str], new: list[str], depth: int) -> Iterator[DiffLine
 
 
 def _sides(was: str | None, now: str | None) -> tuple[Text | None, Text | None]:
-    """Of two lines that are too long, the part around their first difference."""
+    """Style both sides of a changed line. Very long lines are cut to the part around their first difference."""
     start = 0
     if was and now and max(len(was), len(now)) > _WIDEST_LINE:
         blocks = range(0, max(len(was), len(now)), _WIDEST_LINE)
@@ -165,7 +165,7 @@ def _sides(was: str | None, now: str | None) -> tuple[Text | None, Text | None]:
 
 
 def _unchanged(lines: list[str], span: range, depth: int, *, after: bool, before: bool) -> Iterator[DiffLine]:
-    """Equal lines that come `after` a change or `before` one. Only those next to a change are shown."""
+    """Yield the context lines `after` one change or `before` another, and fold the rest."""
     head = span[:_CONTEXT] if after else span[:0]
     tail = span[len(head) :][-_CONTEXT:] if before else span[:0]
     yield from (DiffLine(depth, excerpt(lines[i], _WIDEST_LINE, "muted")) for i in head)
@@ -179,7 +179,7 @@ def _folded(count: int, depth: int) -> Iterator[DiffLine]:
 
 
 def _highlighted(old: Text, new: Text) -> tuple[Text, Text]:
-    """Marks the words that differ, where enough stays the same for that to help."""
+    """Highlight the words that differ, if the two lines are similar enough for that to help."""
     before, after = _WORD.findall(old.plain), _WORD.findall(new.plain)
     if max(len(before), len(after)) > 400:
         return old, new
@@ -207,7 +207,7 @@ def unified(lines: Sequence[DiffLine]) -> list[Text]:
 
 
 def side_by_side(lines: Sequence[DiffLine], width: int) -> list[Text] | None:
-    """None if a changed line wouldn't fit in its half."""
+    """Render a diff in two columns, or return None if a changed line wouldn't fit in its column."""
     half, found = (width - 3) // 2, []
     for line in lines:
         same = line.old is None and line.new is None

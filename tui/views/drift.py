@@ -21,11 +21,11 @@ def drift_words(drift: Drift) -> str:
 
 
 def field_lines(fields: Iterable[FieldDrift]) -> list[Text]:
-    """From the recorded value to the live one."""
+    """Diff each field from its recorded value to its live value."""
     lines = []
     for each in fields:
         first, *rest = unified(value_diff(each.field, each.recorded, each.live)) or [literal(each.field)]
-        who = f"by {each.manager}" if each.manager else "by someone unknown"
+        who = f"by {each.manager}" if each.manager else "by an unknown manager"
         lines += [Text.assemble(first, literal(f"  {who}", "warning")), *rest]
     return lines
 

@@ -1,4 +1,4 @@
-"""The lines around the panes: where we are, what is going on, and what stands in the way."""
+"""The lines around the panes: the header, the tabs, the status line and the banner."""
 
 import time
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ def backend_line(model: WorkbenchModel, width: int) -> Text:
 
 
 def tab_labels(model: WorkbenchModel, keys: Keymap, panes: Sequence[str]) -> list[Text]:
-    """A tab that holds trouble says so, for whoever is looking at another."""
+    """Return the tabs' labels. A tab with a problem is marked, so that it is noticed from the other tabs."""
     live_snapshot = model.live_snapshot
     troubled = {
         "preview": bool(blocker_lines(model, keys)),
@@ -77,7 +77,7 @@ def header_line(model: WorkbenchModel, width: int) -> Text:
 
 
 def _planning_state(model: WorkbenchModel) -> list[Text]:
-    """The first part matters most."""
+    """Return the parts of the header's status, the most important first."""
     planner, stored = model.planner, model.stored
     watching = literal("watching", "muted") if planner.watching else literal("paused", "warning")
     if model.updating:
@@ -113,7 +113,7 @@ def status_line(model: WorkbenchModel, width: int) -> Text:
 
 def edit_hint(model: WorkbenchModel, width: int) -> Text:
     path = short_path(model.program_file)
-    endings = " and save: the plan follows", " and save"
+    endings = " and save to update the plan", " and save"
     ending = next((each for each in endings if len(path) + len(each) + 5 <= width), "")
     return Text.assemble(("Edit ", "muted"), shortened(path, width - 5), (ending, "muted"))
 
@@ -127,7 +127,7 @@ def _progress(run: UpdateRun, width: int) -> Text:
 
 
 def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
-    """What keeps the plan from being applied, or what went wrong with the last one, and what to press."""
+    """Describe what blocks the plan, or why the last update failed, with the keys that help."""
     stored, failure, run = model.stored, model.planner.failure, model.run
     if run and run.running:
         return all_diagnostic_lines(run.errors)
@@ -136,7 +136,7 @@ def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
             Text.assemble(("Locked ", "error"), literal(f"by {holder}.")),
             joined(
                 [
-                    literal("The plan is redone when that update ends.", "muted"),
+                    literal("The preview runs again when that update ends.", "muted"),
                     offer(keys["fix"], "remove the lock"),
                 ]
             ),
@@ -150,7 +150,7 @@ def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
         who = f" Its holder is gone: {stored.holders[0]}." if stored.holders else ""
         return [
             Text.assemble(("An update was interrupted.", "error"), literal(who)),
-            offer(keys["fix"], "see what it left, and recover"),
+            offer(keys["fix"], "review it, and recover"),
         ]
     if failure:
         return [*all_diagnostic_lines(failure.errors), *_failure_hints(model, keys)]
@@ -171,6 +171,6 @@ def _failure_hints(model: WorkbenchModel, keys: Keymap) -> list[Text]:
         if planner.latest and planner.latest.renames
         else None,
         offer(keys["edit"], f"edit {located}") if located else offer(keys["preview_again"], "try again"),
-        offer(keys["back"], "take back forced replacements and renames") if planner.has_requests else None,
+        offer(keys["back"], "cancel forced replacements and renames") if planner.has_requests else None,
     ]
     return [joined(ways)]

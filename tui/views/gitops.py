@@ -13,7 +13,7 @@ from tui.views.text import facts, joined, literal, paragraph, plural, sections
 _WAITS = {
     "Suspended": "suspended",
     "DependencyNotReady": "waits for a dependency",
-    "DependantExists": "waits for a dependant to go",
+    "DependantExists": "waits for a dependent's deletion",
     "SourceNotReady": "waits for its source",
 }
 _UNDER_WAY = {
@@ -30,7 +30,7 @@ def is_failing(stack: StackObject) -> bool:
 
 
 def _state(stack: StackObject) -> tuple[str, str, str]:
-    """A sign, some words and a style."""
+    """Return the sign, description and style of a Stack's state."""
     reason = stack.ready.get("reason", "")
     if reason in _WAITS:
         return "–", _WAITS[reason], "muted"
@@ -95,7 +95,7 @@ def stack_page(stack: StackObject, offers: list[Text]) -> list[Text]:
         ("state", spec.get("backend", "")),
         ("applied", short_revision(applied)),
         ("tried", short_revision(attempted) if attempted != applied else ""),
-        ("approval", "automatic" if spec.get("approvePlan") == AUTO else "by hand"),
+        ("approval", "automatic" if spec.get("approvePlan") == AUTO else "manual"),
         ("may lose data of", ", ".join(spec.get("replace", ()))),
         ("depends on", ", ".join(stack.dependencies)),
         ("outputs in", spec.get("writeOutputsToSecret", {}).get("name", "")),

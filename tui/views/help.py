@@ -17,7 +17,7 @@ _WHILE_FILTERING = (("enter", "keep the filter"), ("esc", "clear it"), ("↑↓"
 
 
 def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequence[KeyAction]) -> Text:
-    """As many of these actions as fit before "help" and "quit". None stands for the filter's own keys."""
+    """Show as many of these actions as fit before "help" and "quit". With None, show the filter's keys."""
     if names is None:
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
     labels = {each.name: each.label for each in actions}
@@ -37,7 +37,7 @@ def _hint(key: str, what: str) -> Text:
 
 
 def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[KeyAction]) -> list[Text]:
-    """The keys of the pane in view come first. In two columns where there is room."""
+    """List the keys, those of the current pane first, in two columns if there is room."""
     groups = [list(actions) for _, actions in groupby(offered, key=lambda action: action.group)]
     groups.sort(key=lambda actions: (not actions[0].applies_in(pane), not actions[0].panes))
     blocks = [_block(actions, keys) for actions in groups]

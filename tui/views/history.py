@@ -48,7 +48,7 @@ def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
 
 
 def change_bar(counts: Mapping[str, int]) -> Text:
-    """A sign for each change, scaled down if need be. No operation is scaled away."""
+    """Draw a sign for each change, scaled down to fit. Each kind of operation keeps at least one sign."""
     present = {op: counts[op] for op in _BAR_OPS if counts.get(op)}
     total, spare = sum(present.values()), _BAR - len(present)
     sizes = present if total <= _BAR else {op: 1 + count * spare // total for op, count in present.items()}
@@ -65,7 +65,10 @@ def update_title(update: Update) -> Text:
 
 
 def update_summary(update: Update) -> Text:
-    """Never "no changes" of a failed update: a step that failed is not counted, yet may have changed its object."""
+    """Summarise an update's changes.
+
+    A failed update never says "no changes": a failed step is not counted, but may have changed its object.
+    """
     if not (update.succeeded or change_bar(update.counts) or update.state_edits):
         return Text()
     return result_summary(update.counts, edits=update.state_edits, outputs=update.changed_outputs)
@@ -96,7 +99,11 @@ def _ended_heading(ended: StepEnded) -> Text:
 
 
 def outputs_page(report: UpdateReport) -> list[Text]:
-    return list(body_lines(report.outputs)) if report.outputs else [literal("It left no outputs.", "muted")]
+    return (
+        list(body_lines(report.outputs))
+        if report.outputs
+        else [literal("The update has no outputs.", "muted")]
+    )
 
 
 def errors_page(report: UpdateReport) -> list[Text]:
@@ -107,7 +114,7 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
     """A bar for each step that took time, on the scale of the whole update."""
     timed = sorted((each for each in report.steps if each.seconds), key=lambda each: each.started)
     if not timed:
-        return [literal("No step was timed. Pulumi's history has no such times.", "muted")]
+        return [literal("No step was timed. Pulumi's history doesn't record step times.", "muted")]
     total = max(report.update.seconds, *(each.started + each.seconds for each in timed))
     opening = "program and checks"
     names = max(len(opening), *(cell_len(printable(each.step.urn.label)) for each in timed)) + 2
@@ -132,7 +139,7 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
                 style,
             )
         )
-    return [*lines, line(literal("  in all", "heading"), 0, total, "accent")]
+    return [*lines, line(literal("  total", "heading"), 0, total, "accent")]
 
 
 def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
@@ -141,7 +148,7 @@ def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: i
 
 
 def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> list[Text]:
-    """`reports` are newest first. It follows the resource back through renames."""
+    """List one resource's changes, following it back through renames. `reports` are newest first."""
     blocks = []
     for report in reports:
         for ended in (each for each in reversed(report.steps) if each.step.urn == urn):

@@ -51,7 +51,7 @@ def _common_length(old: Sequence[str], new: Sequence[str], left: range, right: r
 
 
 def _unique_matches(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """The positions of as many lines as occur once on each side, and in the same order."""
+    """Return the positions of the longest run of lines that occur once on each side, in the same order."""
     in_old, in_new = Counter(old), Counter(new)
     places = {line: j for j, line in enumerate(new) if in_new[line] == 1}
     matches = [(i, places[line]) for i, line in enumerate(old) if line in places and in_old[line] == 1]

@@ -29,10 +29,10 @@ class LiveResource:
     record: Record | None
     live: LiveObject | None
     worst: LiveObject | None = None
-    """The object at or below it that is doing worst: of two, the lower one, which is nearer to the cause."""
+    """The least healthy object at or below this row. On a tie it is the lower one, which is nearer the cause."""
     drift: tuple[FieldDrift, ...] = ()
     above: LiveObject | None = None
-    """The object of the row that it stands under."""
+    """The object of the parent row."""
 
     @property
     def health(self) -> Health:
@@ -51,7 +51,7 @@ class LiveResource:
 
     @property
     def has_problem(self) -> bool:
-        """Of its own, not only below it."""
+        """Whether this row itself has drifted or is unhealthy, not only a row below it."""
         return self.has_drifted or (self.health > Health.HEALTHY and self.worst is self.live)
 
 

@@ -7,8 +7,8 @@ from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from tui.views.text import literal, plural
 
 _FINDINGS = {
-    Finding.OURS: "exists, and is ours",
-    Finding.EXISTS: "exists, but nothing shows that this stack made it",
+    Finding.OURS: "exists, and this stack created it",
+    Finding.EXISTS: "exists, but nothing shows that this stack created it",
     Finding.ABSENT: "doesn't exist",
     Finding.UNKNOWN: "can't be looked up without its id",
 }
@@ -34,7 +34,7 @@ def recovery_preamble(recovery: Recovery) -> list[Text]:
 
 
 def consequence(item: Interrupted, choice: Choice | None) -> Text:
-    """What will be done about it."""
+    """Describe what the recovery will do with an interrupted operation."""
     if not item.is_a_choice:
         if item.finding is Finding.ABSENT:
             return literal("forget" if item.action is Action.CREATING else "record as gone", "muted")

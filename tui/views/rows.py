@@ -22,7 +22,7 @@ class Label:
     name: str
     kind: str = ""
     owner: str = ""
-    """The name of the row above, with which a pod's name begins."""
+    """The name of the parent row, which is the prefix of a pod's name."""
 
     @property
     def short_name(self) -> str:
@@ -31,7 +31,7 @@ class Label:
 
     @property
     def short_kind(self) -> str:
-        """PVC, CRD and HPA are what people say."""
+        """The usual abbreviation of a long kind, such as PVC, CRD or HPA."""
         initials = "".join(filter(str.isupper, self.kind))
         return initials if len(initials) > 2 and len(self.kind) > 14 else self.kind
 
@@ -39,7 +39,7 @@ class Label:
 @dataclass(frozen=True, slots=True)
 class Cells:
     lead: Text = field(default_factory=Text)
-    """Of one width in all rows."""
+    """The cell before the name. It has the same width in all rows."""
     status: Text = field(default_factory=Text)
     name_style: str = ""
 
@@ -69,7 +69,7 @@ class Columns:
 
 
 def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width: int) -> Text:
-    """Kinds are shortened first, then names. A long status, which is what changes, pushes the kind out."""
+    """Fit a row into `width`. Kinds are shortened first, then names. A long status displaces the kind."""
     room = width - cells.lead.cell_len - 1
     spare = room - _ROOM_FOR_STATUS - 2 * len(_GAP)
     in_full = columns.name + columns.kind <= spare

@@ -1,4 +1,4 @@
-"""A file of the user's, highlighted in the theme's colours, with one line picked out."""
+"""A source file, highlighted in the theme's colours, with one line selected."""
 
 import functools
 from collections.abc import Sequence
@@ -28,9 +28,9 @@ _STYLES = (
 
 
 def source_page(root: Path, location: Location, steps: Sequence[Step], revision: int = 0) -> list[Text]:
-    """Blocks. A secret of `steps` that is written out in the file is masked.
+    """Read and highlight a file, masking any secret of `steps` that appears in it. This blocks.
 
-    A new `revision` is a reason to read the file again.
+    `revision` is only part of the page's cache key, so that a new plan reads the file again.
     """
     try:
         with (root / location.path).open("rb") as file:

@@ -33,7 +33,7 @@ def step_heading(step: Step) -> Text:
 
 
 def diff_lines(lines: Sequence[DiffLine], width: int, split: bool | None = None) -> list[Text]:
-    """Unless `split` says, two sides are for text that is compared line by line, where there is room."""
+    """Render a diff. If `split` is None, multi-line text is shown side by side where there is room."""
     if split is None:
         split = width >= _ROOM_FOR_TWO_SIDES and any(not line.inline for line in lines)
     return (side_by_side(lines, width) if split else None) or unified(lines)
@@ -52,7 +52,7 @@ def _cautions(step: Step) -> list[Text]:
     verb = "may be" if step.uncertain else "is"
     caution = [f"It {verb} replaced: {remark}" for each, remark in cautions([own]) if each is own and remark]
     if step.is_undetermined:
-        caution = ["What becomes of it depends on a value that is not known yet."]
+        caution = ["Whether it changes depends on a value that is not known yet."]
     if step.op is Op.DELETE:
         caution = ["It holds data, which is lost."] if step.holds_data else []
     return [*(literal(each, "warning") for each in caution), *dependent_lines(step)]
@@ -69,7 +69,7 @@ def dependent_lines(step: Step) -> list[Text]:
 def diff_page(
     step: Step, before: Sequence[Text], after: Sequence[Text], width: int, split: bool | None
 ) -> list[Text]:
-    """Where nothing differs, it shows what is declared."""
+    """Render a step's diff, or its declared inputs if nothing differs."""
     diff = diff_lines(step_diff(step), width, split)
     declared = (
         [] if diff or not step.new else [literal(line.plain, "muted") for line in _body(step.new.inputs)]

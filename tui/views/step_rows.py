@@ -25,7 +25,7 @@ def spinner() -> str:
 def planned_cells(
     step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None, has_drift: bool = False
 ) -> Cells:
-    """`remark` stands on a row that has no change to name. Drift that the plan leaves gets an empty box."""
+    """Return a step's cells before an update. `remark` follows the status. Unticked drift gets an empty box."""
     left_out = ticks is not None and step.urn in ticks.unticked
     box = literal("[ ]", "muted") if has_drift else literal("   ")
     if ticks and step.urn in ticks.tickable and (step.is_change or step.edits_state):
@@ -48,7 +48,7 @@ def planned_cells(
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
-    """While its update runs."""
+    """Return a step's cells while the update runs."""
     if activity is None:
         left_out = "left out" if step.is_change and not is_part(step.record) else ""
         waiting = literal("queued" if included else left_out, "muted")
@@ -61,7 +61,7 @@ def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Ce
 def activity_text(activity: Activity) -> Text:
     op_style = OP_STYLES[activity.step.op]
     if activity.outcome is None:
-        # A message in brackets is for the details.
+        # The part in parentheses is shown only in the details.
         doing = activity.status.partition(" (")[0] or activity.said or op_style.running
         return Text.assemble(
             (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, op_style.style)

@@ -157,7 +157,7 @@ def _caution(step: Step) -> str:
 
 
 def _dependent_words(dependents: Sequence[Dependent]) -> str:
-    """Names each, those with data first. What controllers make is only counted."""
+    """Name the dependents, those with data first. Objects that controllers generate are only counted."""
     named = sorted((each for each in dependents if not each.generated), key=lambda each: not each.holds_data)
     counts = Counter(each.kind for each in dependents if each.generated)
     counted = [

@@ -1,4 +1,4 @@
-"""Small pieces of text."""
+"""Helpers that format, escape and fit text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 def printable(text: str) -> str:
-    """One line in which every control character is spelled out, so that a terminal can't obey it."""
+    """Escape every control character, newlines included, so that a terminal can't interpret it."""
     return _UNSAFE.sub(lambda match: "    " if match[0] == "\t" else repr(match[0])[1:-1], text)
 
 
@@ -68,7 +68,7 @@ def ago(moment: datetime) -> str:
 
 
 def short_path(path: Path) -> str:
-    """From the working folder if it is inside it, else from the home folder."""
+    """Return a path relative to the working folder if it is inside it, or else to the home folder."""
     bases = [(Path.home(), "~/")]
     # The working folder may have been deleted.
     with suppress(FileNotFoundError):
@@ -80,7 +80,7 @@ def short_path(path: Path) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """Both ends of a path or an address tell more than its middle."""
+    """Shorten text by cutting out its middle, the least informative part of a path or an address."""
     text = printable(text)
     if cell_len(text) <= width:
         return text
@@ -89,14 +89,14 @@ def shortened(text: str, width: int) -> str:
 
 
 def fitted(text: Text, width: int) -> Text:
-    """A copy that is exactly that wide."""
+    """Return a copy that is padded or truncated to exactly `width`."""
     text = text.copy()
     text.truncate(width, overflow="ellipsis", pad=True)
     return text if width > 0 else Text()
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """One at each end of a line. The left one gives way."""
+    """Put two texts at opposite ends of a line, truncating the left one if needed."""
     return Text.assemble(fitted(left, width - right.cell_len - 1), " ", right) if right else left
 
 
@@ -109,7 +109,7 @@ def indented(lines: Iterable[Text], indent: str = "  ") -> list[Text]:
 
 
 def sections(*blocks: Sequence[Text]) -> list[Text]:
-    """With an empty line between those that have any."""
+    """Join the non-empty blocks with blank lines."""
     return [line for block in blocks if block for line in (Text(), *block)][1:]
 
 

@@ -36,7 +36,7 @@ class Row(Generic[T]):
 def lay_out(
     nodes: Sequence[TreeNode[T]], folded: Container[str] = (), wanted: Callable[[T], bool] | None = None
 ) -> list[Row[T]]:
-    """Siblings keep their order. With `wanted`, only those rows and their ancestors remain."""
+    """Flatten a tree into rows, in the siblings' order. With `wanted`, keep only matches and their ancestors."""
     by_key = {node.key: node for node in nodes}
     kept = set(by_key) if wanted is None else set()
     for node in nodes if wanted else ():
@@ -64,7 +64,7 @@ def lay_out(
 
 
 def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
-    """Resources arrive in whatever order their steps end. On screen they stand as in the program."""
+    """A sort key for the program's order. Resources arrive in the order in which their steps end."""
     location = record.location
     name = [
         int(part) if position % 2 else part for position, part in enumerate(_DIGITS.split(record.urn.name))
@@ -73,7 +73,7 @@ def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
 
 
 def row_name(record: Record) -> str:
-    """What is in a chart has the chart's name before its own, which the tree shows anyway."""
+    """Return a resource's name without the prefix that a chart adds, since the tree shows the parent."""
     return record.urn.name.removeprefix(f"{record.parent.name}:") if record.parent else record.urn.name
 
 

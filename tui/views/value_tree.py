@@ -32,7 +32,10 @@ class ValueEntry:
 
 
 def value_nodes(values: Props, pending: tuple[Props, Props] | None = None) -> list[TreeNode[ValueEntry]]:
-    """`pending` is the values before and after a plan. Unlike `values`, they tell one secret from another."""
+    """Build the tree of values.
+
+    `pending` has the values before and after a plan. Unlike in `values`, their secrets can be compared.
+    """
     old, new = pending or (values, values)
 
     def below(path: PropertyPath, value: Value, was: Value, will_be: Value) -> Iterator[TreeNode[ValueEntry]]:
@@ -86,11 +89,11 @@ def entry_page(entry: ValueEntry, revealed: Value, offers: list[Text], width: in
 
 
 def is_revealable(entry: ValueEntry) -> bool:
-    """One secret at a time: not a map that holds several."""
+    """Whether the entry is a single secret. A map that holds secrets can't be revealed as a whole."""
     return isinstance(entry.value, Secret)
 
 
 def clipboard_text(value: Value) -> str:
-    """A secret is copied only when it is itself what was chosen."""
+    """Return the text to copy. Secrets nested in the value stay masked."""
     plain = reveal(value) if isinstance(value, Secret) else masked(value)
     return plain if isinstance(plain, str) else json.dumps(plain, indent=2, ensure_ascii=False)

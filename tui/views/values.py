@@ -88,7 +88,10 @@ def body_lines(value: Value, style: str = "", key_style: str = "key") -> Iterato
 
 
 def in_reading_order(keys: "dict[str, Value] | set[str]") -> list[str]:
-    """The protocol keeps no order. What names a thing comes first, and providers' private keys not at all."""
+    """Sort keys for display, identifying fields first, and drop providers' private keys.
+
+    The protocol does not preserve the order of keys.
+    """
     first = ("apiVersion", "kind", "name", "namespace", "metadata", "image")
     shown = (key for key in keys if key not in _PRIVATE)
     return sorted(shown, key=lambda key: (first.index(key) if key in first else len(first), key))

@@ -1,4 +1,4 @@
-"""One line that is made for the width that it has."""
+"""One-line widgets that are drawn for their current width."""
 
 from collections.abc import Callable, Sequence
 
@@ -23,7 +23,7 @@ class Bar(Canvas):
 
 
 class Choices(Bar):
-    """Words in a row, of which one may be the chosen one. A click picks one."""
+    """A row of labels, of which one may be selected. A click picks one."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Choices(Bar):
         beside: Callable[[int], Text] | None = None,
         id: str | None = None,
     ) -> None:
-        """`beside` makes what stands at the right end, for the room that is left."""
+        """`beside` draws the text at the right end, given the remaining width."""
         super().__init__(self._line, id=id)
         self.labels: Sequence[Text] = ()
         self.chosen: int | None = None

@@ -43,7 +43,7 @@ class Page:
 
 
 class Feed(Page):
-    """A page that goes on changing for as long as it is in view."""
+    """A page that keeps updating while it is visible."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Detail(Vertical):
         super().__init__()
         self.lines = Lines()
         self.wanted = ""
-        """The tab that the user chose, which a row without it doesn't make them lose."""
+        """The tab that the user chose. It is remembered across rows that lack it."""
         self._tabs = Choices(self._choose, style="current")
         self._tasks = tasks
         self._key: object = None
@@ -87,7 +87,7 @@ class Detail(Vertical):
         return next((page for page in self._pages if page.name == self.wanted), next(iter(self._pages), None))
 
     def show(self, key: object, pages: Sequence[Page], *, dimmed: bool = False) -> None:
-        """While `key` and the tab stay the same, so does the scroll position."""
+        """Show a row's pages. The scroll position is kept while `key` and the tab stay the same."""
         self._key, self._pages, self._dimmed = key, pages, dimmed
         page = self.page
         labels = [Text.assemble(literal(each.name, "muted"), (each.badge, "warning")) for each in pages]
@@ -103,7 +103,7 @@ class Detail(Vertical):
             self._choose((self._pages.index(page) + tabs) % len(self._pages))
 
     def deactivate(self) -> None:
-        """Out of view, it follows nothing."""
+        """Stop following the current page, since the widget is hidden."""
         self._cache_key = None
         self._tasks.cancel(self._task_name)
 

@@ -64,7 +64,7 @@ class Lines(Canvas, ScrollView, can_focus=False, inherit_bindings=False):
         if self.width <= 0:
             return
         self._wrap(self.width)
-        # A new size costs a layout of the screen, and makes no difference while all fits.
+        # Changing the virtual size lays out the screen again, which is needless while everything fits.
         fits = len(self._wrapped) <= self.size.height and not self.styles.is_auto_height
         self.virtual_size = Size(self.width, 0 if fits else len(self._wrapped))
         if self._fresh:

@@ -1,4 +1,4 @@
-"""From a line whose styles are named for their meaning to cells on the screen."""
+"""Paints lines with named styles onto the screen."""
 
 import re
 from collections.abc import Iterable
@@ -28,11 +28,11 @@ class Canvas(Widget):
         self._base_style: Style | None = None
 
     def line(self, y: int, width: int) -> Text:
-        """Its own style reaches across the whole width."""
+        """Return line `y`. Its base style fills the whole width."""
         raise NotImplementedError
 
     def repaint(self, lines: Iterable[int] | None = None) -> None:
-        """Of `lines`, or else of all that are in view."""
+        """Repaint the changed lines among `lines`, or among all visible lines."""
         width, height = self.size
         if not height:
             # It is hidden, and Textual would show it again from its cache.
@@ -60,7 +60,7 @@ class Canvas(Widget):
 
 
 def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> None:
-    """Setting `border_title` would repaint the whole widget, even for the same title."""
+    """Set a border title if it has changed. Assigning `border_title` always repaints the whole widget."""
     name, content = (
         "_border_subtitle" if below else "_border_title",
         Content.from_rich_text(title) if title else None,
@@ -73,7 +73,7 @@ def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> Non
 
 
 def wrapped(line: Text, width: int, console: Console) -> list[Text]:
-    """What doesn't fit goes on below, inside the margin of its first line."""
+    """Wrap a line, indenting the continuation lines to the margin of the first."""
     if line.cell_len <= width:
         return [line]
     if len(line) > _MAX_WRAPPED:

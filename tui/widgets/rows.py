@@ -63,7 +63,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
         self._on_move()
 
     def find(self, wanted: Callable[[T], bool], step: int = 1, *, from_top: bool = False) -> bool:
-        """Goes to the next such row, round the end and into folds."""
+        """Move to the next matching row, wrapping around and unfolding as needed. Return whether there is one."""
         everything = lay_out(self._all, (), self._wanted)
         here = self.current.key if self.current and not from_top else None
         start = next((at for at, row in enumerate(everything) if row.key == here), -1)
@@ -138,7 +138,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
         self.virtual_size = Size(0, len(self.rows))
         index = self._index_of(before.key) if before else None
         if index is None:
-            # Its row has gone. A pod's owner takes over, but the root, at 0, would be too far a jump.
+            # The cursor's row is gone. Move to its parent, unless that is the root, which would be too far a jump.
             index = (before and self._index_of(before.parent)) or self.cursor
         moved, self.cursor = index != self.cursor, max(0, min(index, len(self.rows) - 1))
         if moved and self.scroll_offset.y:
