@@ -1,31 +1,30 @@
-"""The Textual app. It paints first, then loads the rest, and applies the user's theme."""
+"""The Textual app. It paints an outline first, then loads the screens. It also applies the user's theme."""
 
 import asyncio
-import enum
 import importlib
 import logging
 import os
 import signal
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import textual.screen
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
+from textual.signal import Signal
 
 from engine.api.local import NOTICES
 from engine.model.diagnostic import Diagnostic
 from themes import STYLESHEET
+from tui.models.failure import describe_failure
+from tui.models.requests import OpenRequest, RestartRequest
 from tui.models.tasks import Tasks
 from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences, folders_to_watch, load_preferences, remember_theme
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import DEFAULT, Palette
 from tui.signals import stopped_by_signals
-from tui.views.diagnostics import describe_failure
 from tui.views.text import literal, printable
 from tui.widgets.bar import Bar
 
@@ -34,22 +33,9 @@ _log = logging.getLogger(__name__)
 _NOTICE_SECONDS = 120
 
 
-# Only changed lines are painted, so a frame is cheap, and the wait for the next would be most of a key's delay.
+# Only changed lines are painted, so a frame is cheap. At the default rate, waiting for the next frame would be most
+# of the delay after a key.
 setattr(textual.screen, "UPDATE_PERIOD", 1 / 240)  # noqa: B010
-
-
-class RestartRequest(enum.Enum):
-    DEMO = "demo"
-    GITOPS = "gitops"
-
-
-@dataclass(frozen=True, slots=True)
-class OpenRequest:
-    folder: Path
-    stack: str | None = None
-    sandbox: bool = False
-    gitops: bool = False
-    """The cluster's Stacks alone, without a project."""
 
 
 class _NoticeHandler(logging.Handler):
@@ -62,30 +48,30 @@ class _NoticeHandler(logging.Handler):
 
 
 class StackdeckApp(App[RestartRequest], inherit_bindings=False):
-    """It ends with a wish when the user has asked for something that needs a fresh start."""
+    """The app. It exits with a `RestartRequest` when the user chose something that needs a restart."""
 
     TITLE = "Stackdeck"
     CSS_PATH = STYLESHEET
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = []
 
-    def __init__(self, opening: OpenRequest) -> None:
+    def __init__(self, request: OpenRequest) -> None:
         super().__init__()
         self.tasks = Tasks(self.report)
         self.preferences = Preferences()
         self.crash: Exception | None = None
-        """The bug that ended it."""
-        self._opening = opening
+        """The unhandled exception that ended the app."""
+        self._request = request
         self._handlers = ExitStack()
-        self.on_new_preferences: Callable[[], None] = lambda: None
+        self.preferences_changed = Signal[Preferences](self, "preferences")
         self._painted = asyncio.Event()
         self._palette: Palette | None = None
         self.animation_level = "none"
         self._use(load_preferences())
 
     def compose(self) -> ComposeResult:
-        """The outline of the screen to come, while the engine is loaded."""
-        shown = "show_gitops" if self._opening.gitops else "show_"
+        """Draw an outline of the main screen, shown while the engine loads."""
+        shown = "show_gitops" if self._request.gitops else "show_"
         tabs = (action for action in ACTIONS if action.name.startswith(shown))
         yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
         line = "".join(f" {self.keys[each.name]} {each.label}  " for each in tabs)
@@ -96,7 +82,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     def on_mount(self) -> None:
         for problem in self.preferences.problems:
-            self._complain(problem)
+            self._show_problem(problem)
         self.tasks.start("open", self._open)
         self.tasks.start("preferences", self._watch_preferences)
         notices = _NoticeHandler(self)
@@ -115,9 +101,10 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         self._handlers.close()
 
     def _resume_only_after_suspension(self) -> None:
-        """Textual starts another input thread at each SIGCONT, and that thread can keep the process from ending.
+        """Pass SIGCONT to Textual only after a SIGTSTP.
 
-        A closed terminal sends one, and so does `timeout`.
+        Textual starts another input thread at each SIGCONT, and that thread can keep the process from ending.
+        A closed terminal sends SIGCONT, and so does `timeout`.
         """
         suspend, resume = signal.getsignal(signal.SIGTSTP), signal.getsignal(signal.SIGCONT)
         is_suspended = False
@@ -139,7 +126,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         signal.signal(signal.SIGCONT, on_continue)
 
     def _exit_without_terminal(self) -> None:
-        """Not every shell passes SIGHUP on."""
+        """Exit if the terminal is gone. Not every shell forwards SIGHUP."""
         if not os.isatty(0):
             self.exit()
 
@@ -148,21 +135,21 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         super()._handle_exception(error)
 
     def _fatal_error(self) -> None:
-        """Textual's own prints every frame's local variables, and those hold secrets. The caller reports `crash`."""
+        """Exit without Textual's traceback, whose local variables may hold secrets. The caller reports `crash`."""
         self.panic()
 
     def report(self, error: Exception) -> None:
         _log.debug("a failure in the workbench", exc_info=error)
-        self._complain(describe_failure(error))
+        self._show_problem(describe_failure(error))
 
-    def _complain(self, problem: Diagnostic) -> None:
+    def _show_problem(self, problem: Diagnostic) -> None:
         text = "\n".join(map(printable, f"{problem.headline}\n{problem.hint}".strip().split("\n")))
         self.notify(text, severity="error", timeout=12, markup=False)
 
     async def _open(self) -> None:
         await self._painted.wait()
-        opening = await asyncio.to_thread(importlib.import_module, "tui.flows.opening")
-        await opening.work(self, self._opening)
+        opening = await asyncio.to_thread(importlib.import_module, "tui.screens.opening")
+        await opening.open_screens(self, self._request)
 
     # Preferences
 
@@ -190,7 +177,7 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
                 self._use(await asyncio.to_thread(load_preferences, self.preferences))
                 self.clear_notifications()
                 for problem in self.preferences.problems:
-                    self._complain(problem)
+                    self._show_problem(problem)
 
     def _use(self, preferences: Preferences) -> None:
         self.preferences = preferences
@@ -203,4 +190,4 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
             self.register_theme(palette.widget_theme())
             self.set_reactive(App.theme, palette.name)
             self.mutate_reactive(App.theme)
-        self.on_new_preferences()
+        self.preferences_changed.publish(preferences)

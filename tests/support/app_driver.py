@@ -1,4 +1,4 @@
-"""Sits in front of the real app: presses keys, and reads the screen as a person would."""
+"""Drives the real app in tests: presses keys, and reads the screen as a user would."""
 
 import asyncio
 import inspect
@@ -13,14 +13,15 @@ from rich.console import Console
 from rich.segment import Segment
 from textual import events
 
-from tui.app import OpenRequest, StackdeckApp
+from tui.app import StackdeckApp
+from tui.models.requests import OpenRequest
 from tui.screens.main import MainScreen
 from tui.screens.panes import PaneScreen
 
 TIMEOUT_SECONDS = 60
 
 
-async def _a_moment(_) -> None:
+async def _short_pause(_) -> None:
     await asyncio.sleep(0.002)
 
 
@@ -38,8 +39,8 @@ class AppDriver:
         return [each for each in self.app.screen_stack if isinstance(each, PaneScreen)][-1].pane
 
     @property
-    def bench(self):
-        return self.main.bench
+    def model(self):
+        return self.main.model
 
     def segments(self) -> list[list[Segment]]:
         """Every line on the screen, with a dialog over what is behind it."""
@@ -47,8 +48,8 @@ class AppDriver:
         console = Console(width=width, height=height, file=io.StringIO())
         behind = self.app._background_screens
         with self.app._context():
-            picture = self.app.screen._compositor.render_update(full=True, screen_stack=behind)
-            return console.render_lines(picture, console.options, pad=False)[:height]
+            rendered = self.app.screen._compositor.render_update(full=True, screen_stack=behind)
+            return console.render_lines(rendered, console.options, pad=False)[:height]
 
     @property
     def lines(self) -> list[str]:
@@ -74,12 +75,12 @@ class AppDriver:
         return " ".join(next(found, "").split())
 
     async def press(self, *keys: str) -> None:
-        # The pilot's own pauses last until the process is idle, which nobody at a keyboard waits for.
-        with mock.patch("textual.app.wait_for_idle", _a_moment):
+        # The pilot waits until the process is idle after each key, which a real user doesn't.
+        with mock.patch("textual.app.wait_for_idle", _short_pause):
             await self.pilot.press(*keys)
 
     def burst(self, *keys: str) -> None:
-        """All at once, as over a slow connection."""
+        """Send keys all at once, as over a slow connection."""
         for key in keys:
             self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
@@ -90,7 +91,7 @@ class AppDriver:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             what = what or inspect.getsource(condition).strip()
-            assert time.monotonic() < deadline, f"waited in vain for {what}\n{self.text}"
+            assert time.monotonic() < deadline, f"timed out waiting for {what}\n{self.text}"
             await asyncio.sleep(0.05)
 
     async def see(self, *texts: str, without: str | None = None) -> None:
@@ -110,7 +111,7 @@ class AppDriver:
         await self.see("planned in", *texts)
 
     async def go_to(self, *words: str) -> None:
-        """With the arrow keys, to the first row that has these words."""
+        """Move with the arrow keys to the first row that has these words."""
         await self.see(*words)
         await self.press("home")
         for _ in self.pane.rows.rows:
@@ -120,7 +121,7 @@ class AppDriver:
         raise AssertionError(f"no row has {words}\n{self.text}")
 
     async def open_tab(self, name: str) -> None:
-        """Of the details."""
+        """Switch the details to the named tab."""
         await self.see(name)
         for _ in range(10):
             if self.pane.detail.page.name == name:
@@ -136,7 +137,7 @@ class AppDriver:
     async def update(self, version: int) -> None:
         await self.approve()
         await self.planned(f"Update {version} succeeded")
-        await self.until(lambda: not self.bench.planner.busy and not self.bench.updating)
+        await self.until(lambda: not self.model.planner.busy and not self.model.updating)
 
 
 @asynccontextmanager

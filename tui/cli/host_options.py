@@ -38,30 +38,28 @@ _PATH = click.Path(path_type=Path)
 _REFUSED: dict[str, Any] = {"hidden": True, "expose_value": False, "callback": _refuse_password}
 _OPTIONS = (
     click.option("-t", "--targets", multiple=True, help="Names, groups, patterns or addresses; @FILE or -."),
-    click.option("-i", "--inventoryfile", type=_PATH, help="In place of the project's inventory.yaml."),
+    click.option("-i", "--inventoryfile", type=_PATH, help="Use this instead of inventory.yaml."),
     click.option("--project", type=_PATH, help="The folder of the inventory and modules."),
     click.option(
         "-m", "--modulepath", default="", metavar="DIRS", help="Folders of modules, joined by colons."
     ),
-    click.option("-c", "--concurrency", type=click.IntRange(1), help="Hosts at once. By default, 100."),
-    click.option("--transport", type=click.Choice(["ssh", "local"]), help="For targets that name none."),
-    click.option("-u", "--user", help="Who logs in."),
+    click.option("-c", "--concurrency", type=click.IntRange(1), help="Concurrent hosts. Default: 100."),
+    click.option("--transport", type=click.Choice(["ssh", "local"]), help="The default transport."),
+    click.option("-u", "--user", help="The user to log in as."),
     click.option("--private-key", type=_PATH, help="The key to log in with."),
     click.option("--password-prompt", is_flag=True, help="Ask for the password to log in with."),
-    click.option(
-        "--host-key-check/--no-host-key-check", default=None, help="Verify host keys, as by default."
-    ),
+    click.option("--host-key-check/--no-host-key-check", default=None, help="Verify host keys. Default: on."),
     click.option("--accept-new-host-keys", is_flag=True, help="Pin the key of a host that has none yet."),
-    click.option("--connect-timeout", type=click.IntRange(1), metavar="SECONDS", help="By default, 10."),
+    click.option("--connect-timeout", type=click.IntRange(1), metavar="SECONDS", help="Default: 10."),
     click.option("--run-as", metavar="USER", help="Become this user with sudo."),
-    click.option("--sudo-password-prompt", is_flag=True, help="Ask for the password that sudo wants."),
-    click.option("--sudo-executable", metavar="PROGRAM", help="In place of sudo."),
+    click.option("--sudo-password-prompt", is_flag=True, help="Ask for the sudo password."),
+    click.option("--sudo-executable", metavar="PROGRAM", help="Use this program instead of sudo."),
     click.option("--tmpdir", metavar="DIR", help="Where a host keeps a script or a task while it runs."),
     click.option(
-        "--cleanup/--no-cleanup", default=None, help="Remove those files afterwards, as by default."
+        "--cleanup/--no-cleanup", default=None, help="Remove temporary files afterwards. Default: on."
     ),
     click.option(
-        "--format", "format_", type=click.Choice(["human", "json"]), default="human", help="Of results."
+        "--format", "format_", type=click.Choice(["human", "json"]), default="human", help="Output format."
     ),
     click.option("--stream", is_flag=True, help="Show output as it comes."),
     click.option("-v", "--verbose", is_flag=True, help="Show every result and message of a plan."),
@@ -82,9 +80,9 @@ def host_options(command: F) -> F:
     return command
 
 
-def reach_of(flags: dict[str, Any]) -> HostSelection:
+def host_selection(flags: dict[str, Any]) -> HostSelection:
     if invocation().sandbox:
-        raise StackdeckError("hosts are real, so --sandbox can't reach them")
+        raise StackdeckError("--sandbox can't be used with `hosts`, which runs on real hosts")
     options = {name: flags[name.replace("-", "_")] for name in _TRANSPORT_FLAGS}
     if flags["accept_new_host_keys"]:
         options["host-key-check"] = "accept-new"
@@ -97,7 +95,7 @@ def reach_of(flags: dict[str, Any]) -> HostSelection:
             options[name] = ask(question, hidden=True)
     return HostSelection(
         invocation().cwd,
-        [word for each in flags["targets"] for word in text_of(each).split()],
+        [word for each in flags["targets"] for word in read_argument(each).split()],
         flags["project"],
         flags["inventoryfile"],
         [Path(each) for each in flags["modulepath"].split(os.pathsep) if each],
@@ -107,8 +105,8 @@ def reach_of(flags: dict[str, Any]) -> HostSelection:
     )
 
 
-def text_of(argument: str) -> str:
-    """`@FILE` stands for that file's text, and `-` for the standard input."""
+def read_argument(argument: str) -> str:
+    """Return the argument's text: a file's content for `@FILE`, and stdin for `-`."""
     try:
         if argument.startswith("@"):
             return (invocation().cwd / argument[1:]).read_text()
@@ -118,21 +116,21 @@ def text_of(argument: str) -> str:
         raise StackdeckError(f"can't read {argument.removeprefix('@')}: {why}") from None
 
 
-def pairs_of(words: Sequence[str]) -> dict[str, str]:
-    """A word may be a secret, so the error doesn't quote it."""
+def parse_pairs(words: Sequence[str]) -> dict[str, str]:
+    """Parse NAME=VALUE arguments. The error doesn't quote one, since it may be a secret."""
     for position, word in enumerate(words, 1):
         if "=" not in word[1:]:
-            raise click.UsageError(f"Give each as NAME=VALUE, which number {position} is not.")
+            raise click.UsageError(f"Argument {position} is not in the form NAME=VALUE.")
     return dict(word.split("=", 1) for word in words)
 
 
-def parameters_of(words: Sequence[str], params: str | None) -> tuple[dict[str, str], Props]:
+def parse_parameters(words: Sequence[str], params: str | None) -> tuple[dict[str, str], Props]:
     if params is None:
-        return pairs_of(words), {}
+        return parse_pairs(words), {}
     if words:
         raise click.UsageError("Give the parameters either as NAME=VALUE or with --params.")
     try:
-        given = json.loads(text_of(params))
+        given = json.loads(read_argument(params))
     except json.JSONDecodeError as error:
         raise click.UsageError(f"--params is not valid JSON: {error.msg}, on line {error.lineno}.") from None
     if not isinstance(given, dict):

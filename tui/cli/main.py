@@ -10,22 +10,22 @@ import click
 from click.shell_completion import CompletionItem
 
 from tui.cli.options import Invocation, common_options
-from tui.cli.output import failure_of_results, protect_streams
+from tui.cli.output import protect_streams, stdout_failure
 from tui.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
 _COMMANDS = {
     "demo": ("workbench", "demo", "Open the workbench on a WordPress project in the sandbox."),
-    "new": ("projects", "new", "Make a project from a template."),
+    "new": ("projects", "new", "Create a project from a template."),
     "preview": ("updates", "preview", "Show what an update would do."),
-    "up": ("updates", "up", "Preview, ask, and update."),
-    "refresh": ("updates", "refresh", "Bring the state in line with the real objects."),
+    "up": ("updates", "up", "Preview, confirm and apply an update."),
+    "refresh": ("updates", "refresh", "Update the state to match the real objects."),
     "destroy": ("updates", "destroy", "Delete every resource of the stack."),
-    "rollback": ("updates", "rollback", "Return to the inputs of an earlier update."),
-    "import": ("updates", "import_", "Adopt an object that exists already."),
-    "recover": ("repair", "recover", "Settle an update that was interrupted."),
+    "rollback": ("updates", "rollback", "Roll back to the inputs of an earlier update."),
+    "import": ("updates", "import_", "Import an existing object."),
+    "recover": ("repair", "recover", "Recover from an interrupted update."),
     "cancel": ("repair", "cancel", "Remove the stack's lock."),
-    "state": ("repair", "state", "Edit the state alone."),
+    "state": ("repair", "state", "Edit the state without changing any object."),
     "stack": ("stacks", "stack", "Show and manage stacks."),
     "history": ("history", "history", "List past updates, or compare two."),
     "config": ("config", "config", "Show and set the stack's config."),
@@ -36,7 +36,7 @@ _COMMANDS = {
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
     "tools": ("tools", "tools", "Download helm, kubectl and the sandbox's servers."),
     "login": ("projects", "login", "Choose where state is kept."),
-    "logout": ("projects", "logout", "Forget the last login."),
+    "logout": ("projects", "logout", "Log out of the current backend."),
     "whoami": ("projects", "whoami", "Show the user and the backend."),
     "version": ("projects", "version", "Show Stackdeck's version."),
 }
@@ -103,7 +103,7 @@ def _run(invocation: Invocation) -> None:
         with on_hangup(act_as_ctrl_c):
             stackdeck.main(obj=invocation, prog_name="stackdeck")
     except SystemExit:
-        if failure := failure_of_results():
+        if failure := stdout_failure():
             raise _error(f"the output is incomplete: {failure.strerror}") from failure
         raise
     except FileNotFoundError as error:

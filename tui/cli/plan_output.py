@@ -19,7 +19,7 @@ from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.step_pages import dependent_lines
 from tui.views.summary import OP_STYLES, TITLES, cautions, is_notable, plan_summary, planned_word
-from tui.views.text import literal
+from tui.views.text import first_few, literal
 from tui.views.tree import lay_out, row_name, step_nodes
 
 _MAX_FIELDS = 3
@@ -53,24 +53,30 @@ def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
         show([Text()])
 
 
+def changed_fields(step: Step) -> str:
+    return first_few([format_path(path) for path in step.changed[: _MAX_FIELDS + 1]], _MAX_FIELDS)
+
+
 def _cells(step: Step, guide: str) -> list[Text]:
-    look = OP_STYLES[step.op]
-    fields = [format_path(path) for path in step.changed[:_MAX_FIELDS]] + ["…"] * (
-        len(step.changed) > _MAX_FIELDS
-    )
+    op_style = OP_STYLES[step.op]
+
     return [
-        Text.assemble((f"{look.sign} ", look.style), (guide, "guide"), literal(row_name(step.record))),
+        Text.assemble(
+            (f"{op_style.sign} ", op_style.style), (guide, "guide"), literal(row_name(step.record))
+        ),
         literal(step.urn.kind, "muted"),
-        literal(planned_word(step), look.style),
-        literal("; ".join(filter(None, [", ".join(fields), *step.notes])), "muted"),
+        literal(planned_word(step), op_style.style),
+        literal("; ".join(filter(None, [changed_fields(step), *step.notes])), "muted"),
     ]
 
 
 def _in_detail(step: Step) -> list[Text]:
-    look = OP_STYLES[step.op]
+    op_style = OP_STYLES[step.op]
     place = literal(f"  {step.location}" if step.location else "", "muted")
     title = Text.assemble(
-        literal(f"{look.sign} {planned_word(step)} ", look.style), literal(step.urn.label, "heading"), place
+        literal(f"{op_style.sign} {planned_word(step)} ", op_style.style),
+        literal(step.urn.label, "heading"),
+        place,
     )
     own = replace(step, notes=(), also_deletes=())
     remarks = [*(remark for each, remark in cautions([own]) if each is own and remark), *step.notes]
@@ -83,7 +89,7 @@ def _in_detail(step: Step) -> list[Text]:
 
 
 def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
-    """In the shape of `pulumi preview --json`. The fields that Pulumi lacks are listed in docs/commands.md."""
+    """Return the plan as `pulumi preview --json` does. docs/commands.md lists the fields that Pulumi lacks."""
     listed = (step for step in plan.steps if not step.is_hidden)
     prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
     diagnostics = [
@@ -116,17 +122,15 @@ def step_json(step: Step) -> dict[str, Any]:
     old, new = step.old.inputs if step.old else {}, step.new.inputs if step.new else {}
     detail = {}
     for path in step.changed:
-        kind = (
-            "add"
-            if value_at(old, path) is ABSENT
-            else "delete"
-            if value_at(new, path) is ABSENT
-            else "update"
-        )
-        detail[format_path(path)] = {
-            "kind": kind + "-replace" * (format_path(path) in step.reasons),
-            "inputDiff": True,
-        }
+        if value_at(old, path) is ABSENT:
+            kind = "add"
+        elif value_at(new, path) is ABSENT:
+            kind = "delete"
+        else:
+            kind = "update"
+        if format_path(path) in step.reasons:
+            kind += "-replace"
+        detail[format_path(path)] = {"kind": kind, "inputDiff": True}
     forcing = [str(path[0]) for path in step.changed if format_path(path) in step.reasons]
     return {
         "op": step.op,

@@ -46,7 +46,7 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         [
             literal(f"{opened.project.name}/{opened.name}", "heading"),
             *(literal(fact, "muted") for fact in facts),
-            *_obstacles(opened),
+            *_blockers(opened),
             Text(),
         ]
     )
@@ -60,18 +60,16 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
             for each in records
         ]
     )
-    show_table(
-        [
-            [
-                Text.assemble((row.guide, "guide"), literal(row.item.urn.name)),
-                literal(row.item.urn.kind, "muted"),
-            ]
-            + [literal(row.item.id)] * show_ids
-            + [literal(row.item.urn)] * show_urns
-            for row in rows
-        ]
-        or [[literal("No resources.")]]
-    )
+    table = []
+    for row in rows:
+        urn = row.item.urn
+        cells = [Text.assemble((row.guide, "guide"), literal(urn.name)), literal(urn.kind, "muted")]
+        if show_ids:
+            cells.append(literal(row.item.id))
+        if show_urns:
+            cells.append(literal(urn))
+        table.append(cells)
+    show_table(table or [[literal("No resources.")]])
     if snapshot.outputs:
         show(
             [
@@ -82,8 +80,8 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
         )
 
 
-def _obstacles(opened: Stack) -> list[Text]:
-    """What an update would be told now."""
+def _blockers(opened: Stack) -> list[Text]:
+    """Return the lock or pending recovery that would block an update, as lines."""
     try:
         opened.require_writable()
     except (LockedError, NeedsRecoveryError) as error:
@@ -102,20 +100,22 @@ def _named(name: str | None) -> str:
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option("--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase.")
+@click.option(
+    "--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase is supported."
+)
 @common_options
 def init(name: str | None, secrets_provider: str) -> None:
-    """Make an empty stack, and select it."""
+    """Create an empty stack and select it."""
     # Only the scheme is named: the rest of the URL may hold credentials.
     if (provider := secrets_provider.partition(":")[0]) not in ("default", "passphrase"):
         raise StackdeckError(f'the secrets provider "{provider}" is not supported, only passphrase')
     open_project().create_stack(_named(name))
-    say(f'Made the stack "{_named(name)}".')
+    say(f'Created the stack "{_named(name)}".')
 
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option("-c", "--create", is_flag=True, help="Make it if it doesn't exist.")
+@click.option("-c", "--create", is_flag=True, help="Create it if it doesn't exist.")
 @common_options
 def select(name: str | None, create: bool) -> None:
     """Choose the stack that commands act on."""
@@ -146,7 +146,11 @@ def list_(as_json: bool) -> None:
         )
         return
     rows = [
-        [literal(each.name + "*" * each.selected), _last_update(each), literal(str(each.resources))]
+        [
+            literal(f"{each.name}*" if each.selected else each.name),
+            _last_update(each),
+            literal(str(each.resources)),
+        ]
         for each in summaries
     ]
     show_table(rows, ["NAME", "LAST UPDATE", "RESOURCE COUNT"])
@@ -162,7 +166,7 @@ def _last_update(summary: StackSummary) -> Text:
 
 @stack.command("rm")
 @click.argument("name", required=False)
-@click.option("-f", "--force", is_flag=True, help="Even if it has resources, which then stay as they are.")
+@click.option("-f", "--force", is_flag=True, help="Remove it even if it has resources. They are not deleted.")
 @click.option("--preserve-config", is_flag=True, help="Keep its Pulumi.STACK.yaml.")
 @yes_option
 @common_options
@@ -284,9 +288,8 @@ def graph(file: Path | None) -> None:
     for record in open_stack().snapshot().records:
         lines.append(f"    {quoted(record.urn)} [label={quoted(record.urn.label)}];")
         for needed in dict.fromkeys(record.needs()):
-            lines.append(
-                f"    {quoted(record.urn)} -> {quoted(needed)}{' [style=dashed]' * (needed == record.parent)};"
-            )
+            style = " [style=dashed]" if needed == record.parent else ""
+            lines.append(f"    {quoted(record.urn)} -> {quoted(needed)}{style};")
     text = "\n".join([*lines, "}\n"])
     if file:
         write_atomically(file, text.encode())

@@ -21,7 +21,8 @@ def open_workbench(*, gitops: bool = False) -> None:
             "the workbench needs a terminal",
             hint="Without one, use `stackdeck preview` or `stackdeck up --yes`.",
         )
-    from tui.app import OpenRequest, StackdeckApp
+    from tui.app import StackdeckApp
+    from tui.models.requests import OpenRequest
 
     # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
@@ -40,7 +41,7 @@ def open_workbench(*, gitops: bool = False) -> None:
 
 @contextmanager
 def running_sandbox() -> Iterator[Path | None]:
-    """With --sandbox, its kubeconfig."""
+    """With --sandbox, run the sandbox and yield its kubeconfig. Otherwise yield None."""
     if not invocation().sandbox:
         yield None
         return
@@ -53,12 +54,13 @@ def running_sandbox() -> Iterator[Path | None]:
 
 @contextmanager
 def _logged(*, debug: bool) -> Iterator[None]:
-    """Nothing may write over the screen, so tracebacks wait until it has closed."""
+    """Buffer log output until the screen has closed, so that nothing writes over it."""
     kept = io.StringIO()
     handler = logging.StreamHandler(kept) if debug else logging.NullHandler()
     logging.getLogger().addHandler(handler)
-    for name in ("engine", "tui") if debug else ():
-        logging.getLogger(name).setLevel(logging.DEBUG)
+    if debug:
+        for name in "engine", "tui":
+            logging.getLogger(name).setLevel(logging.DEBUG)
     try:
         yield
     finally:

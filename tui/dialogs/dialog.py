@@ -1,4 +1,4 @@
-"""The frame of every dialog, and the way to wait for one's answer."""
+"""The base class of dialogs, and `ask`, which waits for a dialog's answer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T], inherit_bindings=False):
-    """Its bindings have priority, so that they are handled in the order in which the keys were pressed."""
+    """A modal dialog. Its bindings have priority, so that keys are handled in the order they were pressed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "back_out", priority=True)]
 
@@ -27,7 +27,7 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
         self.body.display = bool(lines)
         self.remark = Lines(classes="remark")
         self.remark.display = False
-        self.unwanted = False
+        self.is_cancelled = False
         self._title = title
         self._answered = False
 
@@ -52,18 +52,21 @@ class Dialog(ModalScreen[T], inherit_bindings=False):
         self.answer(None)
 
     def on_screen_resume(self) -> None:
-        if self.unwanted:
+        if self.is_cancelled:
             self.answer(None)
 
 
 async def ask(app: App[Any], dialog: Dialog[T]) -> T | None:
-    """None if the user backs out. Cancelling it closes the dialog, as soon as that is on top."""
+    """Show a dialog and return its answer, or None if it is dismissed.
+
+    Cancelling the call closes the dialog as soon as it is the top screen.
+    """
     answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
     app.push_screen(dialog, lambda result: None if answer.done() else answer.set_result(result))
     try:
         return await answer
     except asyncio.CancelledError:
-        dialog.unwanted = True
+        dialog.is_cancelled = True
         if app.is_running:
             dialog.answer(None)
         raise

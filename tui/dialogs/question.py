@@ -1,4 +1,4 @@
-"""A question with a row of answers. It opens on the harmless one."""
+"""A question with a row of answers. The safe answer is selected at first."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -19,7 +19,10 @@ YES, NO = "yes", "no"
 
 
 class Question(Dialog[str]):
-    """An answer's first letter gives it too. With `typed`, "yes" counts only once that word has been typed."""
+    """A question whose answers can also be picked by their first letter.
+
+    With `typed`, "yes" is accepted only after that word has been typed.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,shift+tab", "choose(-1)", priority=True),
@@ -42,7 +45,7 @@ class Question(Dialog[str]):
     ) -> None:
         super().__init__(title, lines, classes=classes)
         self.answers = answers
-        self._harmless = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
+        self._default = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
         self._typed = typed
         self._why_typed = why_typed
         self._choices = Choices(self._pick, beside=self.beside_answers)
@@ -56,7 +59,7 @@ class Question(Dialog[str]):
                     literal(self._why_typed, "warning"),
                     "Type ",
                     literal(self._typed, "shortcut"),
-                    " to go on:",
+                    " to confirm:",
                 )
                 yield Lines([ask], classes="prompt")
                 yield Input(compact=True)
@@ -73,21 +76,21 @@ class Question(Dialog[str]):
         )
         return literal(hint if len(hint) <= room and len(self.answers) > 1 else "", "muted")
 
-    def is_open_to(self, answer: str) -> bool:
+    def is_enabled(self, answer: str) -> bool:
         return True
 
     def show_answers(self) -> None:
-        if not self.is_open_to(self.answers[self._chosen]):
-            self._chosen = self._harmless
-        labels = [literal(f" {each} ", "" if self.is_open_to(each) else "guide") for each in self.answers]
+        if not self.is_enabled(self.answers[self._chosen]):
+            self._chosen = self._default
+        labels = [literal(f" {each} ", "" if self.is_enabled(each) else "guide") for each in self.answers]
         self._choices.show(labels, self._chosen)
 
-    def take(self, answer: str) -> None:
+    def handle_answer(self, answer: str) -> None:
         self.answer(answer)
 
     def action_choose(self, step: int) -> None:
         self._chosen = (self._chosen + step) % len(self.answers)
-        if not self.is_open_to(self.answers[self._chosen]):
+        if not self.is_enabled(self.answers[self._chosen]):
             self._chosen = (self._chosen + step) % len(self.answers)
         self.show_answers()
 
@@ -108,18 +111,16 @@ class Question(Dialog[str]):
             self.answer(None)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._chosen = self.answers.index(YES) if event.value == self._typed else self._harmless
+        self._chosen = self.answers.index(YES) if event.value == self._typed else self._default
         self.show_answers()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        mistyped = event.value not in ("", self._typed) and self._chosen == self._harmless
+        mistyped = event.value not in ("", self._typed) and self._chosen == self._default
         self._pick(self.answers.index(YES) if mistyped else self._chosen)
 
     def _pick(self, index: int) -> None:
         answer = self.answers[index]
         if answer == YES and self._typed and self.query_one(Input).value != self._typed:
-            self.show_remark(
-                [literal(f'"{self._typed}" has not been typed. Esc leaves everything as it is.', "error")]
-            )
-        elif self.is_open_to(answer):
-            self.take(answer)
+            self.show_remark([literal(f'"{self._typed}" has not been typed. Press Esc to cancel.', "error")])
+        elif self.is_enabled(answer):
+            self.handle_answer(answer)

@@ -1,4 +1,4 @@
-"""From a key to an update: plan, show, confirm, apply. Nothing else in the workbench applies a plan."""
+"""The approval flow: plan, show, confirm, apply. Nothing else in the workbench applies a plan."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from rich.text import Text
 
 from engine.api.plans import consent
 from engine.model.plan import Kind, Plan, Request, Step
-from tui.dialogs.confirm import ConfirmPlan, Subject
+from tui.dialogs.confirm import ConfirmPlan, ConfirmTarget
 from tui.dialogs.question import NO, YES, Question
 from tui.flows.context import StackContext
-from tui.flows.unlocking import unlocked
-from tui.models.workbench import Workbench
+from tui.flows.unlocking import with_passphrase
+from tui.models.workbench import WorkbenchModel
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.frame import backend_of, target_of
 from tui.views.step_pages import all_diffs
@@ -22,146 +22,146 @@ _NOTHING_TO_DO = {
     Kind.REFRESH: "No changes: the state matches the real objects.",
     Kind.DESTROY: "There is nothing to destroy.",
     Kind.REVERT: "No changes: the object matches the state.",
-    Kind.ROLLBACK: "No changes: the stack is as that update left it.",
+    Kind.ROLLBACK: "No changes: the stack already matches that update.",
 }
 
 
-async def is_writable(host: StackContext) -> bool:
-    """Says why, if it isn't."""
-    await host.bench.read_again()
-    stored = host.bench.stored
-    if host.bench.updating:
-        host.say("An update is running.")
-    elif stored.living_holder:
-        host.say(f"The stack is locked by {stored.living_holder}.")
+async def is_writable(ui: StackContext) -> bool:
+    """Return whether the stack can be changed. If not, tell the user why."""
+    await ui.model.read_stored_state()
+    stored = ui.model.stored
+    if ui.model.updating:
+        ui.say("An update is running.")
+    elif stored.active_holder:
+        ui.say(f"The stack is locked by {stored.active_holder}.")
     elif stored.needs_recovery:
-        host.say(f"An update was interrupted. {host.keys['fix']} recovers it.")
-    return not (host.bench.updating or stored.living_holder or stored.needs_recovery)
+        ui.say(f"An update was interrupted. {ui.keys['fix']} recovers it.")
+    return not (ui.model.updating or stored.active_holder or stored.needs_recovery)
 
 
-async def update(host: StackContext) -> None:
-    """Of what is ticked in the program's plan."""
-    planner = host.bench.planner
-    if not await is_writable(host):
+async def update(ui: StackContext) -> None:
+    """Confirm and apply the ticked changes of the program's plan."""
+    planner = ui.model.planner
+    if not await is_writable(ui):
         return
-    host.show_pane("preview")
-    await planner.settled()
-    ticks, edition = planner.ticks, planner.edition
+    ui.show_pane("preview")
+    await planner.up_to_date()
+    ticks, revision = planner.ticks, planner.revision
     if planner.failure or planner.plan is None:
-        host.say("The preview failed, so there is no plan to approve.")
+        ui.say("The preview failed, so there is no plan to approve.")
     elif not planner.plan.has_work and planner.plan.drift:
-        host.say(
-            f"There is only drift. {host.keys['tick']} on its row ticks it, so that the update undoes it."
-        )
+        ui.say(f"There is only drift. {ui.keys['tick']} on its row ticks it, so that the update undoes it.")
     elif not planner.plan.has_work:
-        host.say("No changes: there is nothing to update.")
+        ui.say("No changes: there is nothing to update.")
     elif ticks.unticked and ticks.unticked == ticks.tickable:
-        host.say(
-            f"Nothing is ticked. {host.keys['tick']} ticks a change, and {host.keys['tick_all']} all of them."
-        )
+        ui.say(f"Nothing is ticked. {ui.keys['tick']} ticks a change, and {ui.keys['tick_all']} all of them.")
     else:
         left_out = len(ticks.unticked)
         plan = await planner.ticked_plan()
-        if await _is_sound(host, plan):
-            await _confirm(host, ConfirmPlan(_subject(host.bench, edition), plan, left_out=left_out), plan)
+        if await _check_preview(ui, plan):
+            await _confirm(
+                ui, ConfirmPlan(_confirm_target(ui.model, revision), plan, left_out=left_out), plan
+            )
 
 
-async def propose(host: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
-    """A plan other than the program's. It is on screen only while it is being approved and applied."""
-    bench = host.bench
-    if not await is_writable(host):
+async def propose(ui: StackContext, request: Request, *, even_if_empty: bool = False) -> None:
+    """Plan, confirm and apply a request such as a destroy. Its plan replaces the program's on screen meanwhile."""
+    model = ui.model
+    if not await is_writable(ui):
         return
-    host.say(f"{TITLES[request.kind]}: planning…")
-    await bench.planner.idle()
-    plan = await unlocked(host, lambda: bench.planner.aside(request))
-    host.say("")
-    if not await _is_sound(host, plan):
+    ui.say(f"{TITLES[request.kind]}: planning…")
+    await model.planner.idle()
+    plan = await with_passphrase(ui, lambda: model.planner.preview_separately(request))
+    ui.say("")
+    if not await _check_preview(ui, plan):
         return
     if not plan.has_work and not even_if_empty:
-        host.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
+        ui.say(_NOTHING_TO_DO.get(request.kind, "No changes."))
         return
-    origin = host.pane_name
-    bench.proposal = plan
-    host.show_pane("preview")
+    origin = ui.pane_name
+    model.set_proposal(plan)
+    ui.show_pane("preview")
     approved = False
     try:
-        approved = await _confirm(host, ConfirmPlan(_subject(bench, bench.planner.edition), plan), plan)
+        approved = await _confirm(ui, ConfirmPlan(_confirm_target(model, model.planner.revision), plan), plan)
     finally:
         if not approved:
-            bench.proposal = None
-            host.show_pane(origin)
+            model.set_proposal(None)
+            ui.show_pane(origin)
 
 
-def _subject(bench: Workbench, edition: int) -> Subject:
-    """`edition` is the planner's, from when the plan was made."""
+def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
+    """Describe the stack for the confirm dialog. `revision` is the planner's when the plan was made."""
 
-    def obstacle() -> str:
-        if bench.planner.edition != edition:
+    def blocker() -> str:
+        if model.planner.revision != revision:
             return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
-        if bench.planner.busy:
-            return "Something has changed. Checking whether the plan still holds…"
-        holder = bench.stored.living_holder
+        if model.planner.busy:
+            return "Something has changed. Checking whether the plan is still valid…"
+        holder = model.stored.active_holder
         return f"The stack is now locked by {holder}." if holder else ""
 
-    stack = bench.stack
-    return Subject(
-        f"{stack.project.name} / {stack.name}", stack.name, target_of(bench), backend_of(bench), obstacle
+    stack = model.stack
+    return ConfirmTarget(
+        f"{stack.project.name} / {stack.name}",
+        stack.name,
+        target_of(model),
+        backend_of(model),
+        blocker,
+        model.events,
     )
 
 
-async def _is_sound(host: StackContext, plan: Plan) -> bool:
+async def _check_preview(ui: StackContext, plan: Plan) -> bool:
     if plan.errors:
         lines = sections(all_diagnostic_lines(plan.errors), [literal("Nothing was changed.", "muted")])
-        await host.ask(
+        await ui.ask(
             Question(f"{TITLES[plan.request.kind]}: the preview failed", lines, ["close"], classes="-danger")
         )
     return not plan.errors
 
 
-async def _confirm(host: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
-    """The update runs on after the flow, so that another flow can stop it."""
-    if await host.ask(dialog) != YES:
+async def _confirm(ui: StackContext, dialog: ConfirmPlan, plan: Plan) -> bool:
+    """Ask for approval and start the update. It runs outside the flow, so that another flow can stop it."""
+    if await ui.ask(dialog) != YES:
         return False
-    host.tasks.start("apply", lambda: _apply(host, plan, dialog.message))
+    ui.tasks.start("apply", lambda: _apply(ui, plan, dialog.message))
     await asyncio.sleep(0)
     return True
 
 
-async def _apply(host: StackContext, plan: Plan, message: str) -> None:
-    bench = host.bench
+async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
+    model = ui.model
 
     ask_about = consent.with_answer_all(
-        lambda step, offer_all: host.ask(_unseen_step(step, bench.stack.name, offer_all))
+        lambda step, offer_all: ui.ask(_unplanned_step_question(step, model.stack.name, offer_all))
     )
 
     try:
-        await unlocked(host, lambda: bench.apply(plan, message, ask_about))
+        await with_passphrase(ui, lambda: model.apply(plan, message, ask_about))
     finally:
-        bench.proposal = None
-        bench.changed()
-    if bench.run and bench.run.result and bench.run.result.succeeded and plan.request.kind is Kind.IMPORT:
+        model.set_proposal(None)
+    if model.run and model.run.result and model.run.result.succeeded and plan.request.kind is Kind.IMPORT:
         await _show_code(
-            host, [bench.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
+            ui, [model.stack.declaration(plan, step) for step in plan.changes if step.record.import_id]
         )
 
 
-def _unseen_step(step: Step, stack: str, offer_all: bool) -> Question:
+def _unplanned_step_question(step: Step, stack: str, offer_all: bool) -> Question:
     title = "The preview couldn't show this step. Do it?"
-    why = "It depends on a value that was not known then, or that has changed. No stops the update."
-    why += " All says yes to the rest too, apart from deletes and replacements." if offer_all else ""
+    why = "It depends on a value that was not known then, or that has changed. Answering no stops the update."
+    if offer_all:
+        why += " Answering all also approves later steps, except deletes and replacements."
     lines = sections([literal(why, "muted")], all_diffs([step], 0))
     typed = stack if consent.step_needs_typed_name(step) else ""
     answers = (YES, NO, consent.ALL) if offer_all else (YES, NO)
     return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
 
 
-async def _show_code(host: StackContext, declarations: Sequence[str]) -> None:
+async def _show_code(ui: StackContext, declarations: Sequence[str]) -> None:
     code = "\n".join(declarations)
     why = literal("Add this to the program. Until then the preview fails, since the resource is protected.")
     lines = sections([why], [Text.assemble("  ", literal(line, "string")) for line in code.splitlines()])
-    if (
-        await host.ask(Question("Imported", lines, ["copy the code", "ok"], classes="-wide"))
-        == "copy the code"
-    ):
-        host.app.copy_to_clipboard(code)
-        host.say("Copied the code.")
+    if await ui.ask(Question("Imported", lines, ["copy the code", "ok"], classes="-wide")) == "copy the code":
+        ui.app.copy_to_clipboard(code)
+        ui.say("Copied the code.")

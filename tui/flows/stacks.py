@@ -14,28 +14,29 @@ from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.models.failure import describe_failure
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, joined, literal, plural
 
 _KEYS = {"enter": "open", "n": "new", "d": "remove"}
 
 
-async def switch_stack(host: StackContext) -> None:
-    bench = host.bench
-    if bench.updating:
-        host.say("An update is running.")
+async def switch_stack(ui: StackContext) -> None:
+    model = ui.model
+    if model.updating:
+        ui.say("An update is running.")
         return
-    stack = await choose_stack(host.app, bench.project, bench.stack.name)
-    was_removed = bench.stack.name not in await asyncio.to_thread(bench.project.stack_names)
-    if was_removed or (stack and stack.name != bench.stack.name):
-        host.switch_to(stack)
+    stack = await choose_stack(ui.app, model.project, model.stack.name)
+    was_removed = model.stack.name not in await asyncio.to_thread(model.project.stack_names)
+    if was_removed or (stack and stack.name != model.stack.name):
+        ui.switch_to(stack)
 
 
 async def choose_stack(
     app: App[Any], project: OpenProject, current: str | None, why: str = ""
 ) -> Stack | None:
-    """The one that is opened is selected too, for the command line and the next start."""
+    """Let the user open, create or remove a stack. The opened one also becomes the selected stack."""
     lines = [literal(why, "warning")] if why else []
     while True:
         summaries = await asyncio.to_thread(project.summaries)
@@ -79,11 +80,10 @@ async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
     async def submit(values: Values) -> None:
         await asyncio.to_thread(project.create_stack, values["name"].strip())
 
-    lines = [
-        *[literal(f"{project.project.name} has no stack yet. A stack is one deployment of the program.")]
-        * first,
-        literal(f"Its state is kept in {project.backend_url}", "muted"),
-    ]
+    lines = [literal(f"Its state is kept in {project.backend_url}", "muted")]
+    if first:
+        about = f"{project.project.name} has no stack yet. A stack is one deployment of the program."
+        lines.insert(0, literal(about))
     given = await ask(
         app, Form("New stack", [FormField("name", "dev" if first else "", "staging")], lines, submit)
     )

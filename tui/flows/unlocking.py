@@ -1,4 +1,4 @@
-"""Asks for the passphrase when something turns out to need it."""
+"""Asks for the passphrase when an operation needs it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,36 +17,38 @@ class NewPassphraseError(PassphraseError):
 
 
 def refuse_to_prompt(new: bool) -> str:
-    """The engine's prompt. It is called in threads, so it raises, and the flow that gets the error asks."""
+    """The engine's passphrase prompt. It runs in worker threads, so it raises and lets the flow ask the user."""
     if new:
         raise NewPassphraseError("a new passphrase is needed to encrypt this stack's secrets")
     raise PassphraseError("a passphrase is needed to read this stack's secrets")
 
 
-async def unlocked(host: StackContext, work: Callable[[], Awaitable[T]]) -> T:
-    """Does `work`, again after each passphrase that it needs. If none is given, the flow ends."""
+async def with_passphrase(ui: StackContext, work: Callable[[], Awaitable[T]]) -> T:
+    """Run `work`, asking for the passphrase and retrying as needed. If none is given, the flow is cancelled."""
     while True:
         try:
             return await work()
         except PassphraseError as error:
-            if not await ask_passphrase(host, error):
+            if not await ask_passphrase(ui, error):
                 raise asyncio.CancelledError from None
 
 
-async def ask_passphrase(host: StackContext, error: PassphraseError) -> bool:
+async def ask_passphrase(ui: StackContext, error: PassphraseError) -> bool:
     new = isinstance(error, NewPassphraseError)
 
     async def check(values: Values) -> None:
         if new and values["passphrase"] != values["again"]:
             raise StackdeckError("the two passphrases differ")
 
-    fields = [FormField(name, hidden=True) for name in ("passphrase", "again")[: 1 + new]]
+    fields = [FormField("passphrase", hidden=True)]
+    if new:
+        fields.append(FormField("again", hidden=True))
     message = error.diagnostic.message
     lines = [
         literal(f"{message[0].upper()}{message[1:]}."),
-        literal("It is kept in memory until you quit. PULUMI_CONFIG_PASSPHRASE saves typing it.", "muted"),
+        literal("It is kept in memory until you quit. Set PULUMI_CONFIG_PASSPHRASE to skip this.", "muted"),
     ]
-    given = await host.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
+    given = await ui.ask(Form("New passphrase" if new else "Passphrase", fields, lines, check))
     if given:
-        host.bench.unlock(given["passphrase"], new=new)
+        ui.model.unlock(given["passphrase"], new=new)
     return given is not None

@@ -2,15 +2,15 @@
 
 import asyncio
 import importlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.gitops.resource import StackObject
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
+from tui.models.events import ClusterStacksChanged, EventBus, PendingPlanChanged
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
-from tui.views.diagnostics import describe_failure
 
 if TYPE_CHECKING:
     from engine.gitops.cluster_stacks import ClusterStacks, PendingPlan
@@ -18,19 +18,19 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 3
 
 
-class Overview:
-    def __init__(self, sandbox: Path | None, tasks: Tasks, on_change: Callable[[], None]) -> None:
+class GitOpsModel:
+    def __init__(self, sandbox: Path | None, tasks: Tasks) -> None:
         self.is_sandbox = sandbox is not None
-        self.fleet: ClusterStacks | None = None
+        self.client: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
         self.failure: Diagnostic | None = None
-        """Why there is no list."""
+        """Why the Stacks could not be listed."""
         self.pending: PendingPlan | None = None
-        """Of the chosen Stack, and never one that is out of date."""
+        """The selected Stack's pending plan. It is cleared as soon as it is out of date."""
         self.plan_failure: Diagnostic | None = None
         self._sandbox = sandbox
         self._tasks = tasks
-        self._changed = on_change
+        self.events = EventBus()
         self._chosen = ""
         self._loaded_for: tuple[str, str] | None = None
 
@@ -39,8 +39,8 @@ class Overview:
 
     async def close(self) -> None:
         await self._tasks.close()
-        if self.fleet:
-            await self.fleet.close()
+        if self.client:
+            await self.client.close()
 
     @property
     def chosen(self) -> StackObject | None:
@@ -54,25 +54,29 @@ class Overview:
         self._follow_plan()
 
     async def plan_loaded(self) -> None:
-        """Or failed to, once."""
-        while self._loaded_for and not self.pending and not self.plan_failure:
-            await asyncio.sleep(0.02)
+        """Wait until the pending plan has loaded, or one attempt to load it has failed."""
+        await self.events.until(
+            lambda: not self._loaded_for or self.pending or self.plan_failure, PendingPlanChanged
+        )
 
     async def _connect(self) -> None:
         # It imports the Kubernetes client, which takes 0.4 s.
         module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
-        while self.fleet is None:
+        while self.client is None:
             try:
-                self.fleet, self.failure = await module.Fleet.open(self._sandbox, self._hear), None
+                self.client, self.failure = (
+                    await module.ClusterStacks.open(self._sandbox, self._on_stacks_change),
+                    None,
+                )
             except StackdeckError as error:
                 self.failure = error.diagnostic
-                self._changed()
+                self.events.publish(ClusterStacksChanged())
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _hear(self) -> None:
-        self.stacks = self.fleet.stacks if self.fleet else None
+    def _on_stacks_change(self) -> None:
+        self.stacks = self.client.stacks if self.client else None
         self._follow_plan()
-        self._changed()
+        self.events.publish(ClusterStacksChanged())
 
     def _follow_plan(self) -> None:
         stack = self.chosen
@@ -82,15 +86,15 @@ class Overview:
             self._tasks.cancel("plan")
             if stack and wanted:
                 self._tasks.start("plan", lambda: self._load(stack))
-            self._changed()
+            self.events.publish(PendingPlanChanged())
 
     async def _load(self, stack: StackObject) -> None:
-        while self.fleet:
+        while self.client:
             try:
-                self.pending, self.plan_failure = await self.fleet.pending(stack), None
-                return self._changed()
+                self.pending, self.plan_failure = await self.client.pending(stack), None
+                return self.events.publish(PendingPlanChanged())
             except Exception as error:
                 self.plan_failure = describe_failure(error)
-                self._changed()
+                self.events.publish(PendingPlanChanged())
             await asyncio.sleep(_RETRY_SECONDS)
         return None

@@ -5,7 +5,7 @@ Previews run one at a time. A newer save cancels the running one, and none start
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -14,9 +14,10 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.events import Event, Fetching
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
+from tui.models.events import DownloadProgressed, EventBus, PlanChanged, PreviewEnded, PreviewStarted
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
-from tui.views.diagnostics import describe_failure
 
 _QUICK_SECONDS = 0.25
 
@@ -25,7 +26,7 @@ _QUICK_SECONDS = 0.25
 class PreviewFailure:
     errors: tuple[Diagnostic, ...]
     cause: Exception | None = None
-    """What was raised, if it didn't get as far as the program."""
+    """The exception, if the preview failed before the program ran."""
 
     @property
     def missing_config(self) -> Diagnostic | None:
@@ -33,40 +34,40 @@ class PreviewFailure:
 
     @property
     def location(self) -> Location | None:
-        """The user's line that is nearest to the first error."""
+        """The line of the user's code that is nearest to the first error."""
         first = self.errors[0]
         return first.location or (first.frames[-1].location if first.frames else None)
 
 
 class Planner:
-    def __init__(self, stack: Stack, tasks: Tasks, on_change: Callable[[], None]) -> None:
+    def __init__(self, stack: Stack, tasks: Tasks, events: EventBus) -> None:
         self.forced: frozenset[Urn] = frozenset()
-        """What the user wants replaced."""
+        """The resources that the user wants replaced."""
         self.reverts: frozenset[Urn] = frozenset()
         """The resources whose drift the user has ticked."""
         self.renames: tuple[Rename, ...] = ()
-        """Those that the user has accepted."""
+        """The renames that the user has accepted."""
         self.plan: Plan | None = None
-        """The last good one."""
+        """The last plan without errors."""
         self.latest: Plan | None = None
-        """The last one, with or without errors."""
+        """The last plan, with or without errors."""
         self.failure: PreviewFailure | None = None
         self.fetching: Fetching | None = None
         self.ticks = Ticks()
         self.marked: frozenset[str] = frozenset()
-        """The steps that differ from the plan before."""
+        """The keys of the steps that differ from the previous plan."""
         self.watching = True
-        self.behind = False
-        """There has been a change that no preview has started on."""
-        self.edition = 0
-        """Goes up whenever an approval of what was on screen would be void."""
+        self.is_stale = False
+        """Whether something has changed since the last preview started."""
+        self.revision = 0
+        """Increases whenever the plan on screen can no longer be approved."""
         self._stack = stack
         self._tasks = tasks
-        self._on_change = on_change
-        self._watcher = stack.watcher(self.outdated)
-        self._turn = asyncio.Lock()
-        self._held = False
-        self._must_forget = False
+        self._events = events
+        self._watcher = stack.watcher(self.invalidate)
+        self._lock = asyncio.Lock()
+        self._suspended = False
+        self._must_clear_cache = False
         self._began = 0.0
 
     def start(self) -> None:
@@ -79,43 +80,44 @@ class Planner:
 
     @property
     def is_slow(self) -> bool:
-        """A quick preview isn't announced, which would only flicker and delay it."""
-        return self.busy and (self.edition == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
+        """Whether to show that a preview is running. Showing a quick one would only flicker and delay it."""
+        return self.busy and (self.revision == 0 or time.monotonic() - self._began > _QUICK_SECONDS)
 
     @property
     def has_requests(self) -> bool:
         return bool(self.forced or self.reverts or self.renames)
 
     def preview_again(self) -> None:
-        self.behind = self._held
-        if self._held:
-            self._on_change()
+        self.is_stale = self._suspended
+        if self._suspended:
+            self._events.publish(PlanChanged())
         else:
             self._began = time.monotonic()
-            self._tasks.start("preview", self._preview)
+            self._tasks.start("preview", self._preview, lambda: self._events.publish(PreviewEnded()))
+            self._events.publish(PreviewStarted())
 
-    def ask_everything_again(self) -> None:
+    def preview_uncached(self) -> None:
         """Preview without any cached answer."""
-        self._must_forget = True
+        self._must_clear_cache = True
         self.preview_again()
 
     def objects_changed(self) -> None:
-        """The server's earlier answers about the objects may no longer hold."""
-        self._must_forget = True
-        self.outdated()
+        """Invalidate the plan and the cached server responses, after a real object has changed."""
+        self._must_clear_cache = True
+        self.invalidate()
 
-    def outdated(self) -> None:
-        """A file or the state has changed. While watching is paused, that runs no program."""
+    def invalidate(self) -> None:
+        """Preview again after a file or the state has changed. While paused, only mark the plan as stale."""
         if self.watching:
             self.preview_again()
         else:
-            self.behind = True
-            self.edition += 1
-            self._on_change()
+            self.is_stale = True
+            self.revision += 1
+            self._events.publish(PlanChanged())
 
-    async def settled(self) -> None:
-        """Waits until the plan, or the failure, is that of the files as they are."""
-        if self.behind:
+    async def up_to_date(self) -> None:
+        """Wait until the plan, or the failure, reflects the current files."""
+        if self.is_stale:
             self.preview_again()
         await self.idle()
 
@@ -124,7 +126,7 @@ class Planner:
 
     def toggle_watching(self) -> None:
         self.watching = not self.watching
-        if self.watching and self.behind:
+        if self.watching and self.is_stale:
             self.preview_again()
 
     def toggle_replacement(self, urn: Urn) -> None:
@@ -140,30 +142,34 @@ class Planner:
         self.renames = others if rename in self.renames else (*others, rename)
         self.preview_again()
 
-    def take_back_requests(self) -> None:
+    def clear_requests(self) -> None:
         self.forced, self.reverts, self.renames = frozenset(), frozenset(), ()
         self.preview_again()
 
     async def ticked_plan(self) -> Plan:
-        """The plan of only what is ticked."""
+        """Return a plan of only the ticked changes."""
         assert self.plan is not None
-        return await self.aside(self._request(self.ticks.unticked)) if self.ticks.unticked else self.plan
+        return (
+            await self.preview_separately(self._request(self.ticks.unticked))
+            if self.ticks.unticked
+            else self.plan
+        )
 
-    async def aside(self, request: Request) -> Plan:
-        """A plan that doesn't take the place of the program's."""
-        async with self._turn:
-            return await self._stack.preview(request, self._hear)
+    async def preview_separately(self, request: Request) -> Plan:
+        """Preview a request without replacing the program's plan."""
+        async with self._lock:
+            return await self._stack.preview(request, self._on_event)
 
     @asynccontextmanager
-    async def held(self, done: set[Urn]) -> AsyncIterator[None]:
-        """For the length of an update, which adds what it has changed to `done`."""
-        self._held = True
+    async def suspended(self, done: set[Urn]) -> AsyncIterator[None]:
+        """Suspend previews during an update. The update adds the resources that it changed to `done`."""
+        self._suspended = True
         self._tasks.cancel("preview")
         try:
-            async with self._turn:
+            async with self._lock:
                 yield
         finally:
-            self._held = False
+            self._suspended = False
             self.ticks.set_all(ticked=True)
             self.forced -= done
             self.reverts -= done
@@ -180,46 +186,49 @@ class Planner:
         )
 
     async def _preview(self) -> None:
-        async with self._turn:
+        async with self._lock:
             self._watcher.preview_began()
-            if self._must_forget:
-                self._must_forget = False
+            if self._must_clear_cache:
+                self._must_clear_cache = False
                 self._stack.forget_answers()
             try:
-                plan = await self._stack.preview(self._request(set()), self._hear)
+                plan = await self._stack.preview(self._request(set()), self._on_event)
             except Exception as error:
-                self._take(None, PreviewFailure((describe_failure(error),), error))
+                self._set_result(None, PreviewFailure((describe_failure(error),), error))
             else:
-                self._take(plan, PreviewFailure(plan.errors) if plan.errors else None)
-        # This may find a save that was made meanwhile, and start over.
+                self._set_result(plan, PreviewFailure(plan.errors) if plan.errors else None)
+        # This starts another preview if a file was saved during this one.
         self._watcher.preview_ended(self.latest)
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):
             self.fetching = event if event.label else None
-            self._on_change()
+            self._events.publish(DownloadProgressed())
 
-    def _take(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
+    def _set_result(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
-            self.edition += 1
+            self.revision += 1
         self.latest, self.failure = plan, failure
         if plan and not failure:
             if self.plan and plan.id != self.plan.id:
                 self.marked = _differences(self.plan, plan)
             self.plan = plan
-            # A later drift of the same resource is not ticked.
+            # Forget ticks of drift that is gone, so that later drift of the same resource starts unticked.
             self.reverts &= {each.urn for each in plan.drift}
             self.ticks.follow(plan.steps)
-        self._on_change()
+        self._events.publish(PlanChanged())
 
 
 def _differences(before: Plan, after: Plan) -> frozenset[str]:
-    """After an update everything differs, and marking that would say nothing."""
+    """Return the keys of the steps that differ between two plans.
+
+    There are none if the state has changed: after an update, every step would differ.
+    """
     if before.basis.state != after.basis.state:
         return frozenset()
-    gists = {step.key: _gist(step) for step in before.steps}
-    return frozenset(step.key for step in after.steps if gists.get(step.key) != _gist(step))
+    gists = {step.key: _fingerprint(step) for step in before.steps}
+    return frozenset(step.key for step in after.steps if gists.get(step.key) != _fingerprint(step))
 
 
-def _gist(step: Step) -> object:
+def _fingerprint(step: Step) -> object:
     return step.op, step.edits_state, step.is_change and step.record.inputs

@@ -1,4 +1,4 @@
-"""One open stack: its plan, what is stored, what is live, and the update under way."""
+"""The model of one open stack: its plan, stored state, live objects and running update."""
 
 import asyncio
 import functools
@@ -13,45 +13,55 @@ from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.live import Health, LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
+from tui.models.events import (
+    EventBus,
+    LiveObjectsChanged,
+    PlanChanged,
+    ProposalChanged,
+    StoredStateChanged,
+    UpdateEnded,
+    UpdateProgressed,
+    UpdateStarted,
+)
+from tui.models.failure import describe_failure
 from tui.models.planner import Planner
 from tui.models.stored import StoredStack, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
-from tui.views.diagnostics import describe_failure
 
-# A store can't be watched, so other people's locks and updates are looked for.
+# A store can't be watched, so it is polled for other people's locks and updates.
 _POLL_SECONDS = 2.0
 _REPORTS_KEPT = 256
 
 
-class Workbench:
-    def __init__(
-        self, project: OpenProject, stack: Stack, tasks: Tasks, on_change: Callable[[], None]
-    ) -> None:
+class WorkbenchModel:
+    def __init__(self, project: OpenProject, stack: Stack, tasks: Tasks) -> None:
         self.project = project
         self.stack = stack
         self.stored = StoredStack()
-        self.picture = LiveSnapshot()
+        self.live_snapshot = LiveSnapshot()
         self.run: UpdateRun | None = None
         """The running update, or the last one."""
         self.proposal: Plan | None = None
         """A plan other than the program's, while it is being approved and applied."""
         self.passphrases_tried = 0
-        self.changed = on_change
-        self.planner = Planner(stack, tasks, self._on_plan_change)
+        self.events = EventBus()
+        self.planner = Planner(stack, tasks, self.events)
         self._tasks = tasks
-        self._look = tasks.on_demand("look", self._take_picture, rest=0.05)
-        self.live = stack.live(self._look)
-        self._sync = tasks.on_demand("sync", self._sync_live, rest=0.2)
-        self.reload = tasks.on_demand("reload", self.read_again, rest=0.2)
+        self._refresh_live = tasks.on_demand("live", self._read_live_snapshot, pause=0.05)
+        self.live = stack.live(self._refresh_live)
+        self._sync = tasks.on_demand("sync", self._sync_live, pause=0.2)
+        self.reload = tasks.on_demand("reload", self.read_stored_state, pause=0.2)
         self._reading = asyncio.Lock()
         self._in_sync = False
         self._synced_with: object = None
-        self._seen_edition = 0
+        self._seen_revision = 0
         self._seen_drift: object = None
         self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
-        # It is asked for at each repaint, and can change only with a save.
-        self._entry = functools.lru_cache(1)(lambda runtime, main, edition: entry_file(runtime, main))
+        # Cached, since each repaint needs it and only a save can change it.
+        self._entry = functools.lru_cache(1)(lambda runtime, main, revision: entry_file(runtime, main))
+        self.events.subscribe(self._on_plan_change, PlanChanged)
+        self.events.subscribe(lambda _: self.reload(), UpdateProgressed)
 
     def start(self) -> None:
         self.reload()
@@ -59,7 +69,7 @@ class Workbench:
         self._tasks.start("poll", self._poll)
 
     async def close(self) -> None:
-        """A running update is abandoned, and what it has done is recorded."""
+        """Close the stack. A running update is abandoned, and its finished steps are recorded."""
         await self._tasks.close()
         await self.live.close()
         await self.stack.close()
@@ -71,7 +81,7 @@ class Workbench:
     @property
     def program_file(self) -> Path:
         project = self.stack.project
-        return self._entry(project.runtime, project.main, self.planner.edition)
+        return self._entry(project.runtime, project.main, self.planner.revision)
 
     @property
     def config_file(self) -> Path:
@@ -79,19 +89,23 @@ class Workbench:
 
     @property
     def shows_drift(self) -> bool:
-        """While anyone is updating, the objects are ahead of the state, and that is no drift."""
+        """Whether to show drift. During any update the objects are ahead of the state, which is not drift."""
         return not self.updating and not self.stored.holders and self._synced_with == self.stored.stamp
 
     @property
     def last_good_update(self) -> Update | None:
-        """What to go back to, if the latest update failed."""
+        """The update to roll back to, if the latest one failed."""
         updates = self.stored.updates
         failed = updates and not updates[0].succeeded
         return next((each for each in updates if each.succeeded), None) if failed else None
 
     def report(self, update: Update) -> UpdateReport:
-        """Blocks."""
+        """Return an update's report. This blocks."""
         return self._report(update.version, update.started)
+
+    def set_proposal(self, plan: Plan | None) -> None:
+        self.proposal = plan
+        self.events.publish(ProposalChanged())
 
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         self.project.unlock(passphrase, new=new)
@@ -99,7 +113,7 @@ class Workbench:
         self._sync()
 
     async def apply(self, plan: Plan, message: str, ask: Callable[[Step], Awaitable[bool]]) -> None:
-        """What goes wrong is in `run`, except that the want of a passphrase is raised."""
+        """Apply a plan. Failures are recorded in `run`, except `PassphraseError`, which is raised."""
         run = self.run = UpdateRun(plan)
         newest = max((each.version for each in self.stored.updates), default=0)
 
@@ -111,15 +125,16 @@ class Workbench:
                 failures.append(error)
 
         failures: list[Exception] = []
-        async with self.planner.held(run.done):
+        async with self.planner.suspended(run.done):
             self._tasks.start("update", apply)
-            self.changed()
+            self.events.publish(UpdateStarted())
             await self._tasks.finished("update")
-            await self.read_again()
+            await self.read_stored_state()
             if run.result is None and not failures:
                 run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
             run.diagnostics += map(describe_failure, failures)
             run.running = False
+        self.events.publish(UpdateEnded())
         if failures and isinstance(failures[0], PassphraseError):
             self.run = None
             raise failures[0]
@@ -128,31 +143,30 @@ class Workbench:
         """Stop waiting for the running steps."""
         self._tasks.cancel("update")
 
-    async def read_again(self) -> None:
+    async def read_stored_state(self) -> None:
         async with self._reading:
             before = self.stored
             self.stored = await asyncio.to_thread(read_stored, self.stack, before)
-        is_news = self.stored.stamp != before.stamp
-        if is_news or self.stored.holders:
+        has_changed = self.stored.stamp != before.stamp
+        if has_changed or self.stored.holders:
             self._sync()
-        if is_news and before.loaded and not self.updating and not self.stored.living_holder:
-            self.planner.outdated()
+        if has_changed and before.loaded and not self.updating and not self.stored.active_holder:
+            self.planner.invalidate()
         if self.stored != before:
-            self.changed()
+            self.events.publish(StoredStateChanged())
 
     def _on_event(self, event: Event) -> None:
-        """Nothing is redrawn for it: the screen follows an update at the pace of its spinners."""
+        """Record an event of the running update. The screen redraws at its spinners' rate, not for each event."""
         assert self.run is not None
-        self.run.take(event)
+        self.run.record(event)
         if isinstance(event, StepWaiting | StepEnded) and event.step.is_change:
-            self.reload()
+            self.events.publish(UpdateProgressed())
 
-    def _on_plan_change(self) -> None:
+    def _on_plan_change(self, _: PlanChanged) -> None:
         # The save may have been of the stack's config.
-        if self.planner.edition != self._seen_edition:
-            self._seen_edition = self.planner.edition
+        if self.planner.revision != self._seen_revision:
+            self._seen_revision = self.planner.revision
             self.reload()
-        self.changed()
 
     async def _poll(self) -> None:
         while True:
@@ -162,26 +176,26 @@ class Workbench:
                 self._sync()
 
     async def _sync_live(self) -> None:
-        # The plan comes first.
-        if self.planner.edition == 0:
+        # Let the first preview finish before starting the watches.
+        if self.planner.revision == 0:
             await self.planner.idle()
         stamp = self.stored.stamp
         self._in_sync = await self.live.sync()
-        await self._take_picture()
+        await self._read_live_snapshot()
         self._synced_with = stamp
         self._follow_drift()
-        self.changed()
+        self.events.publish(LiveObjectsChanged())
 
-    async def _take_picture(self) -> None:
-        self.picture = self.live.picture()
+    async def _read_live_snapshot(self) -> None:
+        self.live_snapshot = self.live.picture()
         self._follow_drift()
-        self.changed()
+        self.events.publish(LiveObjectsChanged())
 
     def _follow_drift(self) -> None:
         """Preview again when an object drifts or stops drifting, since the plan shows that."""
         if not self.shows_drift:
             return
-        objects = self.picture.objects.values()
+        objects = self.live_snapshot.objects.values()
         drift = {each.key: each.drift for each in objects if each.drift or each.health is Health.MISSING}
         # The first plan was made before the watches began.
         is_first, plan = self._seen_drift is None, self.planner.plan

@@ -1,4 +1,4 @@
-"""What all panes share: the layout, moving about, and the filter."""
+"""The base class of panes: layout, navigation and the filter."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
@@ -25,14 +25,14 @@ _FAR = 1 << 30
 class Pane(Vertical, Generic[T]):
     NAME: ClassVar[str]
 
-    def __init__(self, stage: ScreenContext) -> None:
+    def __init__(self, ui: ScreenContext) -> None:
         super().__init__(id=self.NAME)
-        self.stage = stage
+        self.ui = ui
         self.rows = Rows(self.label, self.cells, self.on_cursor_move, self.on_row_click)
-        self.detail = Detail(stage.tasks)
+        self.detail = Detail(ui.tasks)
         self.filter = ""
         self.filtering = False
-        """Keys go into the filter."""
+        """Whether typed keys go into the filter."""
         self._banner = Lines(classes="banner")
         self._laid_out_for: object = None
 
@@ -42,10 +42,10 @@ class Pane(Vertical, Generic[T]):
             yield self.rows
             yield self.detail
 
-    # What each pane says for itself
+    # What each pane implements
 
     def sources(self) -> object:
-        """What `nodes` is made from. While this stays equal, the tree is not laid out again."""
+        """Return the inputs of `nodes`. The tree is laid out again only when they change."""
         raise NotImplementedError
 
     def nodes(self) -> Sequence[TreeNode[T]]:
@@ -80,7 +80,7 @@ class Pane(Vertical, Generic[T]):
         return Text()
 
     def words(self, item: T) -> str:
-        """What the filter looks in."""
+        """Return the text that the filter searches."""
         return f"{self.label(item).name} {self.label(item).kind}"
 
     def is_listed(self, item: T) -> bool:
@@ -90,14 +90,14 @@ class Pane(Vertical, Generic[T]):
         return False
 
     def is_animated(self) -> bool:
-        """Whether the screen repaints its rows all the time anyway."""
+        """Whether the screen already repaints the rows continuously."""
         return False
 
-    def stands_out(self, item: T) -> bool:
+    def is_highlighted(self, item: T) -> bool:
         return False
 
     def offer(self, action: str, what: str) -> Text:
-        return offer(self.stage.keys[action], what)
+        return offer(self.ui.keys[action], what)
 
     # Drawing
 
@@ -113,7 +113,7 @@ class Pane(Vertical, Generic[T]):
         self.rows.placeholder = [literal("Nothing matches.", "muted")] if self.filter else self.placeholder()
         set_title(self.rows, self.heading())
         typed = Text.assemble(
-            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" * self.filtering, "accent")
+            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" if self.filtering else "", "accent")
         )
         set_title(self.rows, typed if self.filter or self.filtering else self.footnote(), below=True)
         if not self.is_animated():
@@ -121,11 +121,11 @@ class Pane(Vertical, Generic[T]):
         self._show_detail()
 
     def leave(self) -> None:
-        self.detail.rest()
+        self.detail.deactivate()
 
     def on_cursor_move(self) -> None:
         self._show_detail()
-        self.stage.changed()
+        self.ui.redraw_soon()
 
     def on_row_click(self, column: int, clicks: int) -> None:
         row = self.rows.current
@@ -156,7 +156,7 @@ class Pane(Vertical, Generic[T]):
         self.remove_class("-in-detail")
 
     def type_into_filter(self, key: str, text: str) -> bool:
-        """Whether the key was the filter's."""
+        """Apply a key to the filter, and return whether the filter used it."""
         if text:
             self.filter += text
         elif key in ("backspace", "ctrl+u", "escape"):
@@ -202,8 +202,8 @@ class Pane(Vertical, Generic[T]):
         self._move(_FAR)
 
     def action_next_change(self, step: int = 1) -> None:
-        if not self.rows.find(self.stands_out, step):
-            self.stage.say("There is no change or trouble to go to.")
+        if not self.rows.find(self.is_highlighted, step):
+            self.ui.say("There is no change or problem to go to.")
 
     def action_previous_change(self) -> None:
         self.action_next_change(-1)
@@ -238,21 +238,22 @@ class Pane(Vertical, Generic[T]):
             self.go_back()
 
     def go_back(self) -> None:
-        """When there is nothing left to close."""
-        self.stage.show_pane("preview")
+        """Handle the back key when there is no zoom, detail focus or filter to close."""
+        self.ui.show_pane("preview")
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)
-        self.stage.say(f"Copied {what}.")
+        self.ui.say(f"Copied {what}.")
 
 
 class StackPane(Pane[T]):
-    """One about the open stack."""
+    """A pane that shows part of the open stack."""
 
-    def __init__(self, host: StackContext) -> None:
-        super().__init__(host)
-        self.host = host
-        self.bench = host.bench
+    ui: StackContext
+
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
+        self.model = ui.model
 
     def is_animated(self) -> bool:
-        return self.bench.updating
+        return self.model.updating

@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.command import CommandPalette
 from textual.screen import Screen
+from textual.signal import Signal
 
 from tui.dialogs.command_palette import commands, provider_of
 from tui.dialogs.dialog import Dialog, ask
@@ -19,6 +20,7 @@ from tui.dialogs.help import Help
 from tui.models.tasks import Tasks
 from tui.panes.pane import Pane
 from tui.preferences.actions import KeyAction
+from tui.preferences.files import Preferences
 from tui.preferences.keys import Keymap
 from tui.preferences.palette import Palette
 from tui.views.help import key_bar
@@ -33,8 +35,13 @@ _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
 
 
-class Shell(Protocol):
-    """What a screen needs of the app."""
+class AppServices(Protocol):
+    """What a screen needs from the app."""
+
+    preferences_changed: Signal[Preferences]
+
+    @property
+    def app(self) -> App[Any]: ...
 
     @property
     def keys(self) -> Keymap: ...
@@ -55,12 +62,12 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     panes: dict[str, Pane[Any]]
     pane: Pane[Any]
 
-    def __init__(self, shell: Shell, tabs: Sequence[str]) -> None:
+    def __init__(self, services: AppServices, tabs: Sequence[str]) -> None:
         super().__init__()
-        self.shell = shell
-        self.tasks = Tasks(shell.report)
+        self.services = services
+        self.tasks = Tasks(services.report)
         self.tabs = tabs
-        self._redraw_soon = self.tasks.on_demand("redraw", self._redraw, rest=_FRAME_SECONDS)
+        self._request_redraw = self.tasks.on_demand("redraw", self._redraw, pause=_FRAME_SECONDS)
         self._tabs = Choices(lambda index: self.show_pane(tabs[index]), beside=self.beside_tabs, id="tabs")
         self._bars = (
             Bar(self.header, id="header"),
@@ -79,14 +86,15 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_interval(SPINNER_SECONDS, self._animate_frame)
+        self.services.preferences_changed.subscribe(self, lambda _: self.redraw_soon(), immediate=True)
 
-    # What each screen says for itself
+    # What each screen implements
 
     def header(self, width: int) -> Text:
         raise NotImplementedError
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:
-        """The labels, and which is chosen."""
+        """Return the tabs' labels, and the index of the current tab."""
         raise NotImplementedError
 
     def beside_tabs(self, room: int) -> Text:
@@ -98,7 +106,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def hints(self) -> Iterable[str]:
         return self.pane.hints()
 
-    def is_moving(self) -> bool:
+    def is_animated(self) -> bool:
         return False
 
     def after_redraw(self) -> None:
@@ -108,18 +116,18 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     @property
     def keys(self) -> Keymap:
-        return self.shell.keys
+        return self.services.keys
 
     @property
     def pane_name(self) -> str:
         return self.pane.NAME
 
-    def changed(self) -> None:
-        self._redraw_soon()
+    def redraw_soon(self) -> None:
+        self._request_redraw()
 
     def say(self, note: str) -> None:
         self._note, self._note_until = note, time.monotonic() + _NOTE_SECONDS
-        self._redraw_soon()
+        self.redraw_soon()
 
     def show_pane(self, name: str) -> None:
         if self.pane is not self.panes[name]:
@@ -127,14 +135,14 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             self.pane.display, self.pane = False, self.panes[name]
             self.pane.display = True
             self.pane.redraw()
-            self._redraw_soon()
+            self.redraw_soon()
 
     def begin(self, flow: Callable[[Self], Awaitable[object]]) -> None:
         async def run() -> None:
             try:
                 await flow(self)
             finally:
-                self._redraw_soon()
+                self.redraw_soon()
 
         if not self.tasks.is_running("flow"):
             self.tasks.start("flow", run)
@@ -155,15 +163,15 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def _animate_frame(self) -> None:
         if self._note and time.monotonic() > self._note_until:
             self._note = ""
-        elif not self.is_moving():
+        elif not self.is_animated():
             return
-        self._redraw_soon()
+        self.redraw_soon()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._redraw_soon)
+        self.call_after_refresh(self.redraw_soon)
 
     def on_screen_resume(self) -> None:
-        self._redraw_soon()
+        self.redraw_soon()
 
     def _status(self, width: int) -> Text:
         return literal(self._note, "accent") if self._note else self.status(width)
@@ -182,7 +190,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             action = self.keys.action(typed.strip() or event.key, self.pane.NAME, self.ACTIONS)
             if action:
                 self.perform(action)
-        self._redraw_soon()
+        self.redraw_soon()
 
     def on_paste(self, event: events.Paste) -> None:
         if self.pane.filtering:
@@ -198,15 +206,15 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             else:
                 (getattr(self.pane, method, None) or getattr(self, method))()
         except Exception as error:
-            self.shell.report(error)
-        self._redraw_soon()
-        self.call_after_refresh(self._redraw_soon)
+            self.services.report(error)
+        self.redraw_soon()
+        self.call_after_refresh(self.redraw_soon)
 
     def action_palette(self) -> None:
         entries = commands(
-            self.ACTIONS, self.keys, self.perform, self.shell.palettes, self.shell.choose_theme
+            self.ACTIONS, self.keys, self.perform, self.services.palettes, self.services.choose_theme
         )
         self.app.push_screen(CommandPalette([provider_of(entries)], placeholder="Search actions and themes…"))
 
     def action_help(self) -> None:
-        self.begin(lambda stage: stage.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))
+        self.begin(lambda ui: ui.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))

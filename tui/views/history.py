@@ -34,7 +34,7 @@ def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
         fitted(literal(ago(update.started), "muted"), 10),
         literal(duration(update.seconds).rjust(7), "muted"),
         *([fitted(literal(update.user), user_width)] if user_width else []),
-        *([literal(_commit(update).ljust(8), "accent")] if update.commit else []),
+        *([literal(short_commit(update).ljust(8), "accent")] if update.commit else []),
         joined(
             [
                 None if update.succeeded else literal("failed", "error"),
@@ -48,7 +48,7 @@ def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
 
 
 def change_bar(counts: Mapping[str, int]) -> Text:
-    """A sign for each change, scaled down if need be. No operation is scaled away."""
+    """Draw a sign for each change, scaled down to fit. Each kind of operation keeps at least one sign."""
     present = {op: counts[op] for op in _BAR_OPS if counts.get(op)}
     total, spare = sum(present.values()), _BAR - len(present)
     sizes = present if total <= _BAR else {op: 1 + count * spare // total for op, count in present.items()}
@@ -65,7 +65,10 @@ def update_title(update: Update) -> Text:
 
 
 def update_summary(update: Update) -> Text:
-    """Never "no changes" of a failed update: a step that failed is not counted, yet may have changed its object."""
+    """Summarise an update's changes.
+
+    A failed update never says "no changes": a failed step is not counted, but may have changed its object.
+    """
     if not (update.succeeded or change_bar(update.counts) or update.state_edits):
         return Text()
     return result_summary(update.counts, edits=update.state_edits, outputs=update.changed_outputs)
@@ -74,25 +77,33 @@ def update_summary(update: Update) -> Text:
 def changes_page(report: UpdateReport, width: int) -> list[Text]:
     update = report.update
     started = f"{update.started.astimezone():%Y-%m-%d %H:%M:%S}"
-    about = joined(literal(each, "muted") for each in (update.kind, started, update.user, _commit(update)))
+    about = joined(
+        literal(each, "muted") for each in (update.kind, started, update.user, short_commit(update))
+    )
     done = [ended.step for ended in report.steps if ended.outcome is Outcome.DONE]
     failed = [ended for ended in report.steps if ended.outcome is not Outcome.DONE]
+    diffs = all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
+    if not diffs and update.succeeded:
+        diffs = [literal("No resource was changed.", "muted")]
     return sections(
         [about, *(literal(line) for line in update.message.splitlines())],
         *([_ended_heading(each), *indented(diff_lines(step_diff(each.step), width - 2))] for each in failed),
-        all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
-        or [literal("It changed no resource.", "muted")] * update.succeeded,
+        diffs,
     )
 
 
 def _ended_heading(ended: StepEnded) -> Text:
-    look, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
-    what = literal(f"{look.sign} {look.planned} {ended.step.urn.label} ")
+    op_style, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
+    what = literal(f"{op_style.sign} {op_style.planned} {ended.step.urn.label} ")
     return Text.assemble(what, (str(ended.outcome), style), literal(f": {ended.detail}", "muted"))
 
 
 def outputs_page(report: UpdateReport) -> list[Text]:
-    return list(body_lines(report.outputs)) if report.outputs else [literal("It left no outputs.", "muted")]
+    return (
+        list(body_lines(report.outputs))
+        if report.outputs
+        else [literal("The update has no outputs.", "muted")]
+    )
 
 
 def errors_page(report: UpdateReport) -> list[Text]:
@@ -103,7 +114,7 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
     """A bar for each step that took time, on the scale of the whole update."""
     timed = sorted((each for each in report.steps if each.seconds), key=lambda each: each.started)
     if not timed:
-        return [literal("No step was timed. Pulumi's history has no such times.", "muted")]
+        return [literal("No step was timed. Pulumi's history doesn't record step times.", "muted")]
     total = max(report.update.seconds, *(each.started + each.seconds for each in timed))
     opening = "program and checks"
     names = max(len(opening), *(cell_len(printable(each.step.urn.label)) for each in timed)) + 2
@@ -118,8 +129,8 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
 
     lines = [line(literal(f"  {opening}", "muted"), 0, timed[0].started, "muted")]
     for each in timed:
-        look, failed = OP_STYLES[each.step.op], each.outcome is Outcome.FAILED
-        sign, style = ("✗", "error") if failed else (look.sign, look.style)
+        op_style, failed = OP_STYLES[each.step.op], each.outcome is Outcome.FAILED
+        sign, style = ("✗", "error") if failed else (op_style.sign, op_style.style)
         lines.append(
             line(
                 Text.assemble((sign, style), " ", literal(each.step.urn.label)),
@@ -128,7 +139,7 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
                 style,
             )
         )
-    return [*lines, line(literal("  in all", "heading"), 0, total, "accent")]
+    return [*lines, line(literal("  total", "heading"), 0, total, "accent")]
 
 
 def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
@@ -137,7 +148,7 @@ def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: i
 
 
 def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> list[Text]:
-    """`reports` are newest first. It follows the resource back through renames."""
+    """List one resource's changes, following it back through renames. `reports` are newest first."""
     blocks = []
     for report in reports:
         for ended in (each for each in reversed(report.steps) if each.step.urn == urn):
@@ -157,5 +168,5 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
     return sections(*blocks) or [literal("No update in the history has changed it.", "muted")]
 
 
-def _commit(update: Update) -> str:
-    return update.commit[:7] + "*" * update.dirty
+def short_commit(update: Update) -> str:
+    return f"{update.commit[:7]}*" if update.dirty else update.commit[:7]

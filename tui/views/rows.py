@@ -10,8 +10,8 @@ from rich.text import Text
 from tui.views.text import fitted, literal, printable
 from tui.views.tree import Row
 
-_WIDEST_KIND = 24
-_NARROWEST_NAME = 12
+_MAX_KIND_WIDTH = 24
+_MIN_NAME_WIDTH = 12
 _ROOM_FOR_STATUS = 16
 _GAP = "  "
 _FOLDED = " ▸"
@@ -22,7 +22,7 @@ class Label:
     name: str
     kind: str = ""
     owner: str = ""
-    """The name of the row above, with which a pod's name begins."""
+    """The name of the parent row, which is the prefix of a pod's name."""
 
     @property
     def short_name(self) -> str:
@@ -31,7 +31,7 @@ class Label:
 
     @property
     def short_kind(self) -> str:
-        """PVC, CRD and HPA are what people say."""
+        """The usual abbreviation of a long kind, such as PVC, CRD or HPA."""
         initials = "".join(filter(str.isupper, self.kind))
         return initials if len(initials) > 2 and len(self.kind) > 14 else self.kind
 
@@ -39,7 +39,7 @@ class Label:
 @dataclass(frozen=True, slots=True)
 class Cells:
     lead: Text = field(default_factory=Text)
-    """Of one width in all rows."""
+    """The cell before the name. It has the same width in all rows."""
     status: Text = field(default_factory=Text)
     name_style: str = ""
 
@@ -65,11 +65,11 @@ class Columns:
             kinds[label.kind] = label
         kind = max(map(cell_len, kinds), default=0)
         short_kind = max((cell_len(label.short_kind) for label in kinds.values()), default=0)
-        return cls(name, min(kind, _WIDEST_KIND), short_name, min(short_kind, _WIDEST_KIND))
+        return cls(name, min(kind, _MAX_KIND_WIDTH), short_name, min(short_kind, _MAX_KIND_WIDTH))
 
 
 def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width: int) -> Text:
-    """Kinds are shortened first, then names. A long status, which is what changes, pushes the kind out."""
+    """Fit a row into `width`. Kinds are shortened first, then names. A long status displaces the kind."""
     room = width - cells.lead.cell_len - 1
     spare = room - _ROOM_FOR_STATUS - 2 * len(_GAP)
     in_full = columns.name + columns.kind <= spare
@@ -77,7 +77,7 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     name, name_width = label.name, columns.name
     if name_width + kind_width > spare:
         name, name_width = label.short_name, columns.short_name
-    name_width = min(name_width, max(_NARROWEST_NAME, spare - kind_width, room // 2))
+    name_width = min(name_width, max(_MIN_NAME_WIDTH, spare - kind_width, room // 2))
 
     first = Text.assemble((row.guide, "guide"), literal(name, cells.name_style))
     if row.folded:

@@ -25,7 +25,7 @@ def spinner() -> str:
 def planned_cells(
     step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None, has_drift: bool = False
 ) -> Cells:
-    """`remark` stands on a row that has no change to name. Drift that the plan leaves gets an empty box."""
+    """Return a step's cells before an update. `remark` follows the status. Unticked drift gets an empty box."""
     left_out = ticks is not None and step.urn in ticks.unticked
     box = literal("[ ]", "muted") if has_drift else literal("   ")
     if ticks and step.urn in ticks.tickable and (step.is_change or step.edits_state):
@@ -48,12 +48,10 @@ def planned_cells(
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
-    """While its update runs."""
+    """Return a step's cells while the update runs."""
     if activity is None:
-        waiting = literal(
-            "queued" if included else "left out" if step.is_change and not is_part(step.record) else "",
-            "muted",
-        )
+        left_out = "left out" if step.is_change and not is_part(step.record) else ""
+        waiting = literal("queued" if included else left_out, "muted")
         return Cells(Text.assemble("    ", _sign(step), " "), waiting, "" if included else "muted")
     marks = {None: (spinner(), "accent"), Outcome.DONE: ("✓", "success"), Outcome.FAILED: ("✗", "error")}
     mark = marks.get(activity.outcome, ("–", "muted"))
@@ -61,17 +59,18 @@ def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Ce
 
 
 def activity_text(activity: Activity) -> Text:
-    look = OP_STYLES[activity.step.op]
+    op_style = OP_STYLES[activity.step.op]
     if activity.outcome is None:
-        # A message in brackets is for the details.
-        doing = activity.status.partition(" (")[0] or activity.said or look.running
+        # The part in parentheses is shown only in the details.
+        doing = activity.status.partition(" (")[0] or activity.said or op_style.running
         return Text.assemble(
-            (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, look.style)
+            (f"{time.monotonic() - activity.since:.0f} s ", "muted"), literal(doing, op_style.style)
         )
     if activity.outcome is Outcome.DONE:
         took = f" {duration(activity.seconds)}" if activity.seconds else ""
         return Text.assemble(
-            (done_word(activity.step) if activity.step.is_change else "recorded", look.style), (took, "muted")
+            (done_word(activity.step) if activity.step.is_change else "recorded", op_style.style),
+            (took, "muted"),
         )
     style = "error" if activity.outcome is Outcome.FAILED else "muted"
     return Text.assemble(
@@ -80,10 +79,12 @@ def activity_text(activity: Activity) -> Text:
 
 
 def _style(step: Step) -> str:
-    return "unknown" if step.is_undetermined else "update" if step.edits_state else OP_STYLES[step.op].style
+    if step.is_undetermined:
+        return "unknown"
+    return "update" if step.edits_state else OP_STYLES[step.op].style
 
 
 def _sign(step: Step) -> Text:
-    return literal(
-        "?" if step.is_undetermined else "≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step)
-    )
+    if step.is_undetermined:
+        return literal("?", _style(step))
+    return literal("≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step))

@@ -1,4 +1,4 @@
-"""One line that is made for the width that it has."""
+"""One-line widgets that are drawn for their current width."""
 
 from collections.abc import Callable, Sequence
 
@@ -23,7 +23,7 @@ class Bar(Canvas):
 
 
 class Choices(Bar):
-    """Words in a row, of which one may be the chosen one. A click picks one."""
+    """A row of labels, of which one may be selected. A click picks one."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Choices(Bar):
         beside: Callable[[int], Text] | None = None,
         id: str | None = None,
     ) -> None:
-        """`beside` makes what stands at the right end, for the room that is left."""
+        """`beside` draws the text at the right end, given the remaining width."""
         super().__init__(self._line, id=id)
         self.labels: Sequence[Text] = ()
         self.chosen: int | None = None
@@ -59,7 +59,8 @@ class Choices(Bar):
             self.chosen is not None and first < self.chosen and sum(widths[first : self.chosen + 1]) > width
         ):
             first += 1
-        gap = " " * (sum(widths) + len(widths) + _ROOM_BESIDE * bool(self._beside) <= width)
+        room = width - _ROOM_BESIDE if self._beside else width
+        gap = " " if sum(widths) + len(widths) <= room else ""
         line, self._ends = Text(), []
         for index, label in list(enumerate(self.labels))[first:]:
             # The brackets are for a terminal without colours.

@@ -14,8 +14,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
-from tui.views.diagnostics import describe_failure, diagnostic_lines
+from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import literal
 from tui.widgets.bar import Choices
 from tui.widgets.lines import Lines
@@ -28,7 +29,7 @@ class Page:
         self, name: str, make: Callable[P, Sequence[Text]], *inputs: P.args, **named: P.kwargs
     ) -> None:
         self.name = name
-        self.recipe: object = name, make, inputs, named
+        self.cache_key: object = name, make, inputs, named
         self.badge = ""
         self.tail = False
         self._make = partial(make, *inputs, **named)
@@ -42,7 +43,7 @@ class Page:
 
 
 class Feed(Page):
-    """A page that goes on changing for as long as it is in view."""
+    """A page that keeps updating while it is visible."""
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class Feed(Page):
         **named: P.kwargs,
     ) -> None:
         super().__init__(name, list)
-        self.recipe = name, follow, inputs, named
+        self.cache_key = name, follow, inputs, named
         self._follow = partial(follow, *inputs, **named)
 
     def tailed(self) -> "Feed":
@@ -68,13 +69,13 @@ class Detail(Vertical):
         super().__init__()
         self.lines = Lines()
         self.wanted = ""
-        """The tab that the user chose, which a row without it doesn't make them lose."""
+        """The tab that the user chose. It is remembered across rows that lack it."""
         self._tabs = Choices(self._choose, style="current")
         self._tasks = tasks
         self._key: object = None
         self._pages: Sequence[Page] = ()
         self._dimmed = False
-        self._making: object = None
+        self._cache_key: object = None
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
@@ -86,24 +87,24 @@ class Detail(Vertical):
         return next((page for page in self._pages if page.name == self.wanted), next(iter(self._pages), None))
 
     def show(self, key: object, pages: Sequence[Page], *, dimmed: bool = False) -> None:
-        """While `key` and the tab stay the same, so does the scroll position."""
+        """Show a row's pages. The scroll position is kept while `key` and the tab stay the same."""
         self._key, self._pages, self._dimmed = key, pages, dimmed
         page = self.page
         labels = [Text.assemble(literal(each.name, "muted"), (each.badge, "warning")) for each in pages]
         self._tabs.show(labels, pages.index(page) if page else None)
         self._tabs.display = len(pages) > 1
-        making = key, dimmed, page and page.recipe
-        if making != self._making:
-            self._making = making
+        cache_key = key, dimmed, page and page.cache_key
+        if cache_key != self._cache_key:
+            self._cache_key = cache_key
             self._tasks.start(self._task_name, lambda: self._fill(key, page))
 
     def turn(self, tabs: int) -> None:
         if page := self.page:
             self._choose((self._pages.index(page) + tabs) % len(self._pages))
 
-    def rest(self) -> None:
-        """Out of view, it follows nothing."""
-        self._making = None
+    def deactivate(self) -> None:
+        """Stop following the current page, since the widget is hidden."""
+        self._cache_key = None
         self._tasks.cancel(self._task_name)
 
     @property
