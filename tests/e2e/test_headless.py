@@ -12,7 +12,7 @@ def test_a_new_project_goes_from_template_to_cluster_and_back(shop, cluster, tmp
 
     assert site.json("preview")["changeSummary"] == {"create": 3}
     assert cluster.items(deployments) == []
-    assert "needs a yes" in site.run("up", status=1).stderr
+    assert "needs confirmation" in site.run("up", status=1).stderr
 
     assert "3 created" in site.run("up", "--yes", "-m", "first").stdout
     [nginx] = cluster.items(deployments)

@@ -63,7 +63,7 @@ def test_an_interrupt_stops_the_work_and_removes_its_files(fleet):
     with subprocess.Popen(command, cwd=fleet.shop.folder, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline() == "[one] out: begun\n"
         process.send_signal(signal.SIGINT)
-        assert "it was interrupted" in process.stderr.read()
+        assert "the command was interrupted" in process.stderr.read()
     assert process.returncode == 1
     wait_for(lambda: not any((fleet.one.home / "tmp").iterdir()), "the script's files to go", timeout=20)
 
@@ -143,7 +143,7 @@ def test_the_sudo_password_is_asked_for_and_never_shown(fleet):
         ("command run true", 2, "--targets"),
         ("command run true -t one --sudo-password hunter2", 2, "--sudo-password-prompt"),
         ("command run true -t one --password-prompt", 1, "needs a terminal"),
-        ("command run true -t one --sandbox", 1, "--sandbox can't reach"),
+        ("command run true -t one --sandbox", 1, "--sandbox can't be used"),
         ("command run true -t db*", 1, "nothing in the inventory matches db*"),
         ("command run true -t @missing", 1, "can't read missing"),
         ("command run true -t one -i missing.yaml", 1, "there is no inventory file"),

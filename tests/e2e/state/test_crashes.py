@@ -82,7 +82,7 @@ def test_a_crash_blocks_every_write_even_after_cancel_until_it_is_recovered(shop
 
     before = files_in(backend)
     assert "1 finished operation" in shop.run("recover", "--preview-only").stdout
-    assert "needs a yes" in shop.run("recover", status=1).stderr
+    assert "needs confirmation" in shop.run("recover", status=1).stderr
     assert files_in(backend) == before
 
     shop.run("cancel", "--yes")
@@ -130,6 +130,6 @@ def test_an_object_whose_end_did_not_fit_on_the_disk_is_adopted(shop, cluster, s
     assert "File too large" in output
     assert "stackdeck recover" in output
 
-    assert "exists, and is ours → adopt" in shop.run("recover", "--yes").stdout
+    assert "exists, and this stack created it → adopt" in shop.run("recover", "--yes").stdout
     assert len(config_maps(shop, cluster)) == 2
     assert_state_is_the_cluster(shop, cluster)

@@ -42,7 +42,7 @@ def test_stacks_are_made_selected_listed_and_removed(offline_shop):
     shop.run("stack", "select", "dev")
     assert shop.run("stack", "--show-name").stdout == "dev\n"
     (config := shop.folder / "Pulumi.prod.yaml").write_text("config: {a: b}\n")
-    assert "needs a yes" in shop.run("stack", "rm", "prod", status=1).stderr
+    assert "needs confirmation" in shop.run("stack", "rm", "prod", status=1).stderr
     assert config.name in shop.run("stack", "rm", "prod", "--yes").stderr
     assert not config.exists()
     assert "The stacks: dev." in shop.run("stack", "select", "prod", status=1).stderr
