@@ -12,7 +12,7 @@ from engine.providers.base.call_context import FacadeContext, provides_context, 
 from engine.providers.hosts.bolt.actions import BoltAction, RunCommand, RunScript, RunTask, Upload
 from engine.providers.hosts.bolt.project import BoltProject, nearest_project
 from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
-from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
+from engine.providers.hosts.bolt.steps import PlanFailedError, dry_run, run_plan, with_targets
 from engine.providers.hosts.target import LOCAL, SSH, options_for, with_credentials_concealed
 from engine.providers.hosts.transport.pool import Connections
 from engine.secrets.masking import mask_in_logs, masks_errors
@@ -85,10 +85,10 @@ class AdHocRunner:
         if self._selection.targets:
             given = with_targets(plan, given, ",".join(self._selection.targets))
         self._secrets.learn(plan.parameters.mark_sensitive(given))
-        await asyncio.to_thread(rehearse, self._project, name, given)
+        await asyncio.to_thread(dry_run, self._project, name, given)
         try:
             return AdHocResult(
-                True, self._runner.shown(await perform(self._project, self._runner, name, given))
+                True, self._runner.shown(await run_plan(self._project, self._runner, name, given))
             )
         except PlanFailedError as error:
             return AdHocResult(False, self._runner.shown(error.failure))

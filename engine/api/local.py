@@ -1,7 +1,7 @@
 """The user's own machine, for a front end: its settings files, installed tools, and attached programs."""
 
 from engine.project.document import YamlNode, parse, read_source
-from engine.project.preferences import recall, remember
+from engine.project.preferences import read_json_file, write_json_file
 from engine.support.attached import end_attached
 from engine.support.files import write_atomically
 from engine.support.home import stackdeck_home
@@ -15,9 +15,9 @@ __all__ = [
     "end_attached",
     "install_tools",
     "parse",
+    "read_json_file",
     "read_source",
-    "recall",
-    "remember",
     "stackdeck_home",
     "write_atomically",
+    "write_json_file",
 ]

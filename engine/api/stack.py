@@ -202,10 +202,10 @@ class Stack:
     async def import_state(self, data: bytes, name: str) -> None:
         await state_edits.import_state(self._session, data, name)
 
-    async def forget(self, urn: str, *, force: bool = False, with_dependants: bool = False) -> None:
+    async def forget(self, urn: str, *, force: bool = False, with_dependents: bool = False) -> None:
         await state_edits.edit_state(
             self._session,
-            lambda state: snapshot_edits.forgotten(state, urn, force=force, with_dependants=with_dependants),
+            lambda state: snapshot_edits.forgotten(state, urn, force=force, with_dependents=with_dependents),
         )
 
     async def rename(self, urn: str, name: str) -> None:

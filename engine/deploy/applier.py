@@ -193,7 +193,7 @@ class Applier(Executor):
         self, step: Step, action: Action, record: Record, index: int | None
     ) -> AsyncIterator["_Operation"]:
         """Journal one provider call. If it doesn't end, it stays open for a recovery, unless it clearly failed."""
-        operation = _Operation(self.working_state.fresh_number(), step, self._log)
+        operation = _Operation(self.working_state.allocate_number(), step, self._log)
         try:
             await self._begin(operation, Intent(operation.number, action, record, index), step)
             self._finishing.update(self._groups.pop(record.urn, ()))

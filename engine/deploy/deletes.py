@@ -71,7 +71,9 @@ class _Deletes:
     async def _authorise(self) -> None:
         """Authorise every delete before running any, so that a stale plan is not half applied."""
         context = self._context
-        real = [step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete]
+        real = [
+            step for index, step in self._steps.items() if index in self._real or step.record.retain_on_delete
+        ]
         # List the objects again, since the earlier steps may have taken minutes.
         dependents = DependentSearch(context.registry, context.reporter)
         # A question about an undetermined delete shows what is deleted along with it.

@@ -72,7 +72,7 @@ class Executor(ABC):
 
     def expect(self, urn: Urn) -> None:
         """Reserve an index for a new resource, so that the state has the program's order whichever step ends first."""
-        self._awaited[urn] = self.working_state.fresh_number()
+        self._awaited[urn] = self.working_state.allocate_number()
 
     def keep(self, record: Record, old_index: int | None, *, in_place: bool = True) -> int:
         """Put `record` in the state without calling a provider, and return its index."""
@@ -84,7 +84,7 @@ class Executor(ABC):
     def _index_for(self, urn: Urn, old_index: int | None, in_place: bool) -> int:
         if in_place and old_index is not None:
             return old_index
-        return self._awaited.pop(urn) if urn in self._awaited else self.working_state.fresh_number()
+        return self._awaited.pop(urn) if urn in self._awaited else self.working_state.allocate_number()
 
 
 def successor_entry(

@@ -30,7 +30,7 @@ class Interrupted:
         return f"{self.record.urn}#{self.record.id}"
 
     @property
-    def is_a_choice(self) -> bool:
+    def needs_choice(self) -> bool:
         """Whether the user may choose to adopt or forget its object: after a create, or a failed lookup."""
         return bool(self.problem) or (self.action is Action.CREATING and self.finding is not Finding.ABSENT)
 

@@ -9,7 +9,7 @@ import orjson
 from engine.model.credentials import credentials_in
 from engine.model.diagnostic import Diagnostic
 from engine.model.secret_parts import Origin, SecretPart, parts_of_plain, secret_parts
-from engine.model.secret_search import SHORTEST, SecretSearch, spellings, word_positions
+from engine.model.secret_search import MIN_SECRET_LENGTH, SecretSearch, spellings, word_positions
 from engine.model.values import MASK, Value
 
 _MIN_LINE_LENGTH = 8
@@ -48,7 +48,7 @@ class Redactor:
         text, match = part.text, part.match
         if match:
             self.search.add(text, match)
-        if len(text.strip()) >= SHORTEST:
+        if len(text.strip()) >= MIN_SECRET_LENGTH:
             self._spellings.update(spellings(text), _lines(text))
         elif text.strip() and (match or part.origin is Origin.MARKED):
             self._words.update(spellings(text))

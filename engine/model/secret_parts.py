@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from engine.model.credentials import names_credential, words_of
-from engine.model.secret_search import SHORTEST, Match, mixes_letters_and_digits
+from engine.model.secret_search import MIN_SECRET_LENGTH, Match, mixes_letters_and_digits
 from engine.model.values import Secret, Value, plain_json, reveal
 
 _ADDRESS = re.compile(r"(?:name|namespace|\bu?id|image|path|policy|version|type|kind|timestamp|time)$")
@@ -50,7 +50,7 @@ class SecretPart(NamedTuple):
             return None
         if self.origin is Origin.MARKED:
             is_common = _COMMON_WORD.fullmatch(text) or _COMMON_NUMBER.fullmatch(text)
-            is_distinctive = len(text) >= SHORTEST and not is_common
+            is_distinctive = len(text) >= MIN_SECRET_LENGTH and not is_common
         elif self.origin is Origin.ENTRY:
             is_distinctive = len(text) >= 12 or (len(text) >= 6 and mixes_letters_and_digits(text))
         else:
@@ -86,7 +86,7 @@ def parts_of_plain(value: Value, key: str, origin: Origin) -> Iterator[SecretPar
             yield SecretPart(item, name, its_origin)
         elif type(item) in (int, float):
             # A count that was taken out of a secret must not hide every equal number.
-            is_short = len(text := str(item).removesuffix(".0")) < SHORTEST
+            is_short = len(text := str(item).removesuffix(".0")) < MIN_SECRET_LENGTH
             yield SecretPart(text, name, Origin.NESTED if is_short else its_origin)
 
 

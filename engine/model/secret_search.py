@@ -20,7 +20,7 @@ from engine.model.values import (
     plain_json,
 )
 
-SHORTEST = 4
+MIN_SECRET_LENGTH = 4
 """A shorter secret is part of too many ordinary words, so it counts only as a whole word."""
 
 _MIN_LENGTH_IN_BASE64 = 6
@@ -115,14 +115,17 @@ class SecretSearch:
         self._added.add((secret, match))
         self._values.add(secret)
         known = len(self._words), len(self._parts)
-        if match is Match.ANYWHERE and len(secret.strip()) < SHORTEST:
+        if match is Match.ANYWHERE and len(secret.strip()) < MIN_SECRET_LENGTH:
             self._words += tuple(spellings(secret))
         elif match is Match.ANYWHERE:
             # A key that is indented into a file keeps its lines.
             lines = (line for line in map(str.strip, secret.splitlines()) if _KEY_LINE.fullmatch(line))
             for part in spellings(secret).union(lines):
                 self._parts.append(part)
-                self._parts_by_start[part[:SHORTEST]] = (*self._parts_by_start.get(part[:SHORTEST], ()), part)
+                self._parts_by_start[part[:MIN_SECRET_LENGTH]] = (
+                    *self._parts_by_start.get(part[:MIN_SECRET_LENGTH], ()),
+                    part,
+                )
             # A password such as "password" would otherwise hide each map that has such a key.
             if len(secret) >= _MIN_LENGTH_IN_KEY and mixes_letters_and_digits(secret):
                 self._in_keys.add(secret)
@@ -146,8 +149,8 @@ class SecretSearch:
         # With many secrets and a short text, it is quicker to go through the text.
         return (
             part
-            for at in range(len(text) - SHORTEST + 1)
-            for part in self._parts_by_start.get(text[at : at + SHORTEST], ())
+            for at in range(len(text) - MIN_SECRET_LENGTH + 1)
+            for part in self._parts_by_start.get(text[at : at + MIN_SECRET_LENGTH], ())
             if text.startswith(part, at)
         )
 

@@ -29,9 +29,9 @@ from engine.providers.terraform.tfstate.addresses import Module, dotted
 from engine.providers.terraform.tfstate.configurations import Configuration, configurations
 from engine.providers.terraform.tfstate.file import Instance, StateFile, locked_versions, read_state
 from engine.providers.terraform.tfstate.layout import MODULE_TYPE, ProgramLayout, as_exported, lay_out
-from engine.providers.terraform.tfstate.order import in_order
+from engine.providers.terraform.tfstate.order import dependency_order
 from engine.providers.terraform.tfstate.program import write_program
-from engine.providers.terraform.tfstate.secrecy import Secrecy
+from engine.providers.terraform.tfstate.secrecy import SecretMarker
 from engine.secrets.provider import Vault
 from engine.state.checkpoint import timestamp
 from engine.support.sources import digest
@@ -66,7 +66,7 @@ class TerraformImporter:
         entry = python_entry(project, "an import from Terraform")
         state = await asyncio.to_thread(self._read)
         self._reporter.redactor.learn([Secret(list(state.sensitive)), state.outputs])
-        order = in_order(state.instances)
+        order = dependency_order(state.instances)
         await self._choose_providers(state)
         records, secrecy = await self._build_records(state)
         exports = self._exports(secrecy.marked(state.outputs))
@@ -161,12 +161,14 @@ class TerraformImporter:
                 location=self._inputs.settings.locations[key],
             )
 
-    async def _build_records(self, state: StateFile) -> tuple[dict[Instance, Record], Secrecy]:
+    async def _build_records(self, state: StateFile) -> tuple[dict[Instance, Record], SecretMarker]:
         # This import needs the `terraform` extra. If that is missing, starting the providers has already failed.
-        from engine.providers.terraform.tfstate.survey import adopted, upgraded
+        from engine.providers.terraform.tfstate.survey import imported_record, upgrade_instance
 
-        found = await self._for_each(lambda each: upgraded(each, self._providers[self._chosen[each].name]))
-        secrecy = Secrecy([*state.sensitive, *(each.sensitive for each in found.values())])
+        found = await self._for_each(
+            lambda each: upgrade_instance(each, self._providers[self._chosen[each].name])
+        )
+        secrecy = SecretMarker([*state.sensitive, *(each.sensitive for each in found.values())])
 
         urns = set(map(self._urn, self._chosen))
         others = [
@@ -174,7 +176,7 @@ class TerraformImporter:
         ]
 
         async def adopt(instance: Instance) -> Record:
-            record = await adopted(found[instance], self._urn(instance), secrecy)
+            record = await imported_record(found[instance], self._urn(instance), secrecy)
             self._reporter.redactor.learn([record.inputs, record.outputs])
             self._require_free(record, found[instance].provider, others)
             return record

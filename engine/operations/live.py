@@ -111,7 +111,7 @@ class LiveView:
             await known.observer.close()
         return observer
 
-    def picture(self) -> LiveSnapshot:
+    def live_snapshot(self) -> LiveSnapshot:
         objects: dict[str, LiveObject] = {each.urn: _live_object_of(each) for each in self._with_parts}
         problems = list(self._problems)
         self._seen_by = {}

@@ -57,6 +57,6 @@ class MaskedLiveView(LiveView):
         super().__init__(session, factories, on_change)
         self._secrets: Redactor = session.secrets
 
-    def picture(self) -> LiveSnapshot:
-        picture = super().picture()
-        return replace(picture, problems=tuple(map(self._secrets.mask, picture.problems)))
+    def live_snapshot(self) -> LiveSnapshot:
+        live_snapshot = super().live_snapshot()
+        return replace(live_snapshot, problems=tuple(map(self._secrets.mask, live_snapshot.problems)))

@@ -97,7 +97,7 @@ class _RecoveryState:
 
     def __init__(self, session: StackSession, inputs: OperationInputs) -> None:
         journal, digest = inputs.journal, inputs.stored.digest
-        entries = journal.entries(session.state_keys) if journal and not journal.is_spent(digest) else None
+        entries = journal.entries(session.state_keys) if journal and not journal.is_obsolete(digest) else None
         self.completed = len({entry.end for entry in entries or () if entry.end is not None})
         self.overtaken = journal is not None and entries is not None and not journal.extends(digest)
         if journal and entries is not None and not self.overtaken:
@@ -140,7 +140,7 @@ class _RecoveryState:
                 still_open = index is not None and action in (Action.UPDATING, Action.DELETING)
             if still_open:
                 self.working_state.apply(
-                    Entry(begin=Intent(self.working_state.fresh_number(), action, record, index))
+                    Entry(begin=Intent(self.working_state.allocate_number(), action, record, index))
                 )
 
     def _index_of(self, record: Record) -> int | None:
@@ -167,7 +167,9 @@ class _RecoveryState:
             pending_delete = any(each.urn == provider.urn for each in known)
             self.working_state.apply(
                 Entry(
-                    put={self.working_state.fresh_number(): replace(provider, pending_delete=pending_delete)}
+                    put={
+                        self.working_state.allocate_number(): replace(provider, pending_delete=pending_delete)
+                    }
                 )
             )
             self._registry.note(provider)
@@ -237,10 +239,10 @@ class _RecoveryState:
         """Close an interrupted operation. Return False if it needs a choice and has none."""
         intent, record, found = case.intent, case.record, case.found
         done = Entry(end=intent.number)
-        if case.seen.is_a_choice and choice is None and case.seen.finding is not Finding.OURS:
+        if case.seen.needs_choice and choice is None and case.seen.finding is not Finding.OURS:
             return False
         if intent.action is Action.CREATING:
-            if case.seen.is_a_choice and (choice is None or choice.adopt):
+            if case.seen.needs_choice and (choice is None or choice.adopt):
                 done = self._adoption(intent, record, await self._chosen(record, choice) if choice else found)
         elif intent.index is not None and intent.index in self.working_state:
             if case.seen.problem and choice and choice.adopt:
@@ -297,7 +299,7 @@ class _RecoveryState:
                 # The state has another object under this URN, which others may use, so this one is to be deleted.
                 record, old_index = replace(record, pending_delete=True), None
         return successor_entry(
-            self.working_state, record, self.working_state.fresh_number(), old_index, intent.number
+            self.working_state, record, self.working_state.allocate_number(), old_index, intent.number
         )
 
     async def _absence(self, intent: Intent, index: int, *, is_certain: bool) -> Entry:

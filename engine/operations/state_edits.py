@@ -211,7 +211,7 @@ async def rename_stack(session: StackSession, renamed: StackState) -> None:
         require_free()
         stored = session.load()
         checkpoint = _changed(session, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))
-        old.copy_past_to(new)
+        old.copy_history_to(new)
         new.save(new.draft(new.load(missing_ok=True), checkpoint))
         old.remove(stored)
 

@@ -153,7 +153,7 @@ def depth_first(roots: Iterable[int], before: Callable[[int], Iterable[int]]) ->
     return order
 
 
-def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
+def in_snapshot_order(records: Mapping[int, Record]) -> tuple[Record, ...]:
     """Put the records in the order of a snapshot.
 
     An edge to something that is gone, as after a refresh, is dropped. So is the weakest edge of a cycle,
@@ -165,13 +165,15 @@ def arranged(records: Mapping[int, Record]) -> tuple[Record, ...]:
         record = records[index]
         if not seen.issuperset(record.needs()):
             root = next((each.urn for each in listed if each.urn.is_root), None)
-            record = rewired(record, lambda urn: urn if urn in seen else None, fallback_parent=root)
+            record = with_references_changed(
+                record, lambda urn: urn if urn in seen else None, fallback_parent=root
+            )
         listed.append(record)
         seen.add(record.urn)
     return tuple(listed)
 
 
-def rewired(
+def with_references_changed(
     record: Record, change: Callable[[Urn], Urn | None], fallback_parent: Urn | None = None
 ) -> Record:
     """Copy `record` with each reference changed, or dropped where `change` gives None."""
@@ -194,7 +196,10 @@ def moved(record: Record, moves: Mapping[Urn, Urn]) -> Record:
     """Copy `record` with its own URN and its references renamed."""
     if record.urn not in moves and moves.keys().isdisjoint(record.needs()):
         return record
-    return replace(rewired(record, lambda urn: moves.get(urn, urn)), urn=moves.get(record.urn, record.urn))
+    return replace(
+        with_references_changed(record, lambda urn: moves.get(urn, urn)),
+        urn=moves.get(record.urn, record.urn),
+    )
 
 
 def integrity_errors(records: Sequence[Record]) -> list[str]:

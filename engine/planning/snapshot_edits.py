@@ -18,14 +18,14 @@ def _require(snapshot: Snapshot, urn: str) -> Urn:
 
 
 def forgotten(
-    snapshot: Snapshot, urn: str, *, force: bool = False, with_dependants: bool = False
+    snapshot: Snapshot, urn: str, *, force: bool = False, with_dependents: bool = False
 ) -> Snapshot:
     """Remove a resource from the snapshot. Its object is not deleted."""
     _require(snapshot, urn)
     records = dict(enumerate(snapshot.records))
     named = [index for index, record in records.items() if record.urn == urn]
     dependents = Graph(records).dependents(named)
-    if dependents and not with_dependants:
+    if dependents and not with_dependents:
         raise StackdeckError(
             f"{records[dependents[0]].urn.label} depends on it",
             hint="Add --target-dependents to forget those too.",

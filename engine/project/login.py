@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from engine.project.preferences import recall, remember
+from engine.project.preferences import read_json_file, write_json_file
 from engine.project.project import Project
 from engine.support.home import pulumi_home, stackdeck_home
 
@@ -16,7 +16,7 @@ def backend_url(project: Project | None) -> str:
     url = (
         os.environ.get("PULUMI_BACKEND_URL")
         or (project and project.backend_url)
-        or recall(_login_file()).get("url")
+        or read_json_file(_login_file()).get("url")
         or _pulumi_login()
         or LOCAL_BACKEND
     )
@@ -24,13 +24,13 @@ def backend_url(project: Project | None) -> str:
 
 
 def login(url: str) -> None:
-    remember(_login_file(), {"url": absolute_url(url, None)})
+    write_json_file(_login_file(), {"url": absolute_url(url, None)})
 
 
 def logout() -> None:
     """Forget the last `login`. Pulumi's own login is left alone, and applies again."""
     if _login_file().exists():
-        remember(_login_file(), {})
+        write_json_file(_login_file(), {})
 
 
 def absolute_url(url: str, project: Project | None) -> str:
@@ -54,4 +54,4 @@ def _login_file() -> Path:
 
 def _pulumi_login() -> str | None:
     folder = Path(os.environ.get("PULUMI_CREDENTIALS_PATH") or pulumi_home())
-    return recall(folder / "credentials.json").get("current")
+    return read_json_file(folder / "credentials.json").get("current")

@@ -9,7 +9,7 @@ from engine.model.errors import StackdeckError
 from engine.support.files import write_atomically
 
 
-def recall(file: Path) -> dict[str, Any]:
+def read_json_file(file: Path) -> dict[str, Any]:
     """Read a JSON object; a missing file is empty. A damaged one is an error: a guess could pick the wrong stack."""
     try:
         content = json.loads(file.read_bytes().strip() or b"{}")
@@ -26,7 +26,7 @@ def recall(file: Path) -> dict[str, Any]:
     raise StackdeckError(f"the file {problem}", hint="Repair or remove it.", location=Location(str(file)))
 
 
-def remember(file: Path, content: dict[str, Any]) -> None:
+def write_json_file(file: Path, content: dict[str, Any]) -> None:
     try:
         write_atomically(file, json.dumps(content, indent=2).encode() + b"\n", mode=0o600)
     except OSError as error:

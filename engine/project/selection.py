@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 
 from engine.project.login import absolute_url
-from engine.project.preferences import recall, remember
+from engine.project.preferences import read_json_file, write_json_file
 from engine.project.project import Project, check_stack_name
 from engine.support.home import pulumi_home, stackdeck_home
 
 
 def selected_stack(project: Project, backend_url: str) -> str | None:
     """Return the stack selected in Stackdeck, else the one selected in Pulumi."""
-    ours = recall(_selection_file(project, backend_url))
+    ours = read_json_file(_selection_file(project, backend_url))
     name = ours["stack"] if "stack" in ours else _selected_in_pulumi(project, backend_url)
     if not name:
         return None
@@ -26,7 +26,7 @@ def select_stack(project: Project, backend_url: str, name: str | None) -> None:
     """Store the selection. None is stored too, so that Pulumi's selection isn't used after a stack is removed."""
     if name is not None:
         check_stack_name(name)
-    remember(_selection_file(project, backend_url), {"project": str(project.file), "stack": name})
+    write_json_file(_selection_file(project, backend_url), {"project": str(project.file), "stack": name})
 
 
 def _selection_file(project: Project, backend_url: str) -> Path:
@@ -38,7 +38,7 @@ def _selection_file(project: Project, backend_url: str) -> Path:
 
 def _selected_in_pulumi(project: Project, backend_url: str) -> object:
     digest = hashlib.sha1(bytes(project.file), usedforsecurity=False).hexdigest()
-    workspace = recall(pulumi_home() / "workspaces" / f"{project.name}-{digest}-workspace.json")
+    workspace = read_json_file(pulumi_home() / "workspaces" / f"{project.name}-{digest}-workspace.json")
     by_backend = workspace.get("stacks")
     for url, name in by_backend.items() if isinstance(by_backend, dict) else ():
         if _canonical(url, project) == _canonical(backend_url, project):

@@ -236,7 +236,7 @@ class StackState:
         for key in self.store.listing(self.layout.ours):
             self.store.delete(key)
 
-    def copy_past_to(self, other: "StackState") -> None:
+    def copy_history_to(self, other: "StackState") -> None:
         """Give a renamed stack its history, tags and pins."""
         old, new = self.layout, other.layout
         pairs = [

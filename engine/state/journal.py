@@ -113,7 +113,7 @@ class StoredJournal:
     def extends(self, checkpoint_digest: str) -> bool:
         return bool(self.header["base"] == checkpoint_digest)
 
-    def is_spent(self, checkpoint_digest: str) -> bool:
+    def is_obsolete(self, checkpoint_digest: str) -> bool:
         """Whether nothing needs recovery: the update stopped before changing that checkpoint, or wrote it last."""
         closing = (line["closing"] for line in self.lines if "closing" in line)
         return checkpoint_digest in closing or (

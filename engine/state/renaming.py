@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.planning.graph import rewired
+from engine.planning.graph import with_references_changed
 
 
 def urn_in(stack: str, urn: Urn) -> Urn:
@@ -18,4 +18,6 @@ def urn_in(stack: str, urn: Urn) -> Urn:
 def record_in(stack: str, record: Record) -> Record:
     if record.urn.stack == stack:
         return record
-    return replace(rewired(record, lambda urn: urn_in(stack, urn)), urn=urn_in(stack, record.urn))
+    return replace(
+        with_references_changed(record, lambda urn: urn_in(stack, urn)), urn=urn_in(stack, record.urn)
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from engine.model.record import Action, PendingOperation, Record, Snapshot
 from engine.model.urn import Urn
-from engine.planning.graph import arranged, moved
+from engine.planning.graph import in_snapshot_order, moved
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class WorkingState:
         self._next_number = len(records)
         self.open_intents: dict[int, Intent] = {}
 
-    def fresh_number(self) -> int:
+    def allocate_number(self) -> int:
         """Allocate a number for a new record or intent."""
         self._next_number += 1
         return self._next_number - 1
@@ -77,4 +77,4 @@ class WorkingState:
         pending = (
             PendingOperation(each.action, self.current(each.record)) for each in self.open_intents.values()
         )
-        return Snapshot(arranged(self.records), tuple(pending))
+        return Snapshot(in_snapshot_order(self.records), tuple(pending))

@@ -16,7 +16,7 @@ from engine.support.tools import Progress
 
 MAX_SIZE = 4 << 30
 # What a download can raise, from the connection to a malformed answer.
-TROUBLE = (OSError, ValueError, KeyError, TypeError, http.client.HTTPException)
+DOWNLOAD_ERRORS = (OSError, ValueError, KeyError, TypeError, http.client.HTTPException)
 
 _TIMEOUT_SECONDS = 30
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -69,7 +69,7 @@ class Unpacker:
         self._label = label
         self._size = 0
 
-    def take_tar(self, archive: Path) -> None:
+    def extract_tar(self, archive: Path) -> None:
         try:
             with tarfile.open(archive, "r|gz") as packed:
                 for member in packed:

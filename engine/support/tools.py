@@ -57,7 +57,7 @@ def find_tool(name: str, progress: Progress | None = None) -> Path:
     return _installed(name, stackdeck_home() / "tools", progress or no_progress)
 
 
-def users_tool(name: str, progress: Progress | None = None) -> Path:
+def find_user_tool(name: str, progress: Progress | None = None) -> Path:
     """Like `find_tool`, but prefers a program on PATH to installing one."""
     path = os.pathsep.join(filter(None, map(os.environ.get, ("STACKDECK_TOOLS", "PATH"))))
     found = shutil.which(name, path=path)

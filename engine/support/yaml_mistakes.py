@@ -24,7 +24,7 @@ class YamlMistake(NamedTuple):
     hint: str
 
 
-def pasting_mistake(source: bytes, line: int) -> YamlMistake | None:
+def find_paste_mistake(source: bytes, line: int) -> YamlMistake | None:
     """Find a common copy-and-paste mistake on the line where the parser stopped, or the one above it."""
     lines = source.splitlines()
     for number in (line, line - 1):
@@ -45,7 +45,7 @@ def yaml_errors(source: bytes, label: str) -> Iterator[None]:
         noticed_late = any(words in context for words in ("quoted scalar", "simple key", "flow"))
         mark = error.context_mark if noticed_late else error.problem_mark
         line = mark.line + 1 if mark else 1
-        if mistake := pasting_mistake(source, line):
+        if mistake := find_paste_mistake(source, line):
             raise StackdeckError(
                 mistake.cause, hint=mistake.hint, location=Location(label, mistake.line)
             ) from None

@@ -3,7 +3,7 @@ from hypothesis import given, settings, strategies
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.planning.deletes import deleted_with_owners, wait_for_owners
-from engine.planning.graph import Graph, arranged, integrity_errors
+from engine.planning.graph import Graph, in_snapshot_order, integrity_errors
 
 
 def urn(name):
@@ -21,14 +21,14 @@ def names(records):
 def test_each_record_comes_after_what_it_needs_and_a_leftover_after_its_successor():
     records = [record("db", pending_delete=True), record("web", "db"), record("db"), record("cron")]
 
-    assert names(arranged(dict(enumerate(records)))) == ["db", "web", "cron", "db~"]
+    assert names(in_snapshot_order(dict(enumerate(records)))) == ["db", "web", "cron", "db~"]
 
 
 def test_an_edge_to_what_is_gone_is_dropped_and_an_orphan_goes_to_the_root():
     root = Record(Urn.root("dev", "shop"))
     orphan = record("web", "gone", parent=urn("gone"), deleted_with=urn("gone"))
 
-    assert arranged({0: root, 1: orphan})[1] == record("web", parent=root.urn)
+    assert in_snapshot_order({0: root, 1: orphan})[1] == record("web", parent=root.urn)
 
 
 def test_flaws_names_each_thing_that_pulumi_would_refuse():
@@ -52,7 +52,7 @@ def test_a_chain_of_any_length_is_ordered_without_recursion():
 def test_any_tangle_gives_a_valid_snapshot_and_an_order_of_deletes_that_ends(edges):
     records = {number: record(number, *needs) for number, needs in enumerate(edges)}
 
-    listed, order = arranged(records), Graph(records).deletion_order(records)
+    listed, order = in_snapshot_order(records), Graph(records).deletion_order(records)
 
     assert (integrity_errors(listed), len(listed), order.keys()) == ([], len(records), records.keys())
     for position, blockers in enumerate(order.values()):
@@ -62,7 +62,7 @@ def test_any_tangle_gives_a_valid_snapshot_and_an_order_of_deletes_that_ends(edg
 def test_a_circle_costs_only_an_edge_that_is_on_it():
     records = dict(enumerate([record("a", "b"), record("b", "a", "c"), record("c"), record("d", "a")]))
 
-    assert sum(len(each.dependencies) for each in arranged(records)) == 3
+    assert sum(len(each.dependencies) for each in in_snapshot_order(records)) == 3
 
 
 def test_records_that_are_deleted_with_each_other_are_deleted_for_real():

@@ -21,9 +21,9 @@ def test_forgetting_needs_flags_for_dependents_and_protected_resources():
     with pytest.raises(StackdeckError, match='C "web" depends on it'):
         forgotten(STATE, DB.urn)
     with pytest.raises(StackdeckError, match="protected"):
-        forgotten(STATE, DB.urn, with_dependants=True)
+        forgotten(STATE, DB.urn, with_dependents=True)
 
-    assert forgotten(STATE, DB.urn, with_dependants=True, force=True).records == (ROOT, PROVIDER)
+    assert forgotten(STATE, DB.urn, with_dependents=True, force=True).records == (ROOT, PROVIDER)
 
 
 @pytest.mark.parametrize("record", [DB, PROVIDER])

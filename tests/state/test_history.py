@@ -87,7 +87,7 @@ def test_a_message_that_is_not_unicode_is_recorded_all_the_same(local, vault):
 def test_a_renamed_stack_reads_its_past_under_the_new_name(state, vault):
     add(state, vault, report("before", steps=(StepEnded(FULL_STEP),)), PROVIDER, box("a"))
     renamed = Backend(state.store).stack("shop", "prod")
-    state.copy_past_to(renamed)
+    state.copy_history_to(renamed)
     records = renamed.history.snapshot(1, None).records
     assert {urn.stack for each in records for urn in (each.urn, *each.needs())} == {"prod"}
     assert records[0].urn.name == "shop-prod"

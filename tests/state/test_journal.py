@@ -156,7 +156,7 @@ async def test_an_update_cut_off_at_any_write_keeps_what_was_acknowledged(store_
                 await transaction.commit(after(3), report())
         assert current(state, vault.keyring) == after(acknowledged)
         left, digest = state.journal(), state.load().digest
-        assert left is None or left.extends(digest) or left.is_spent(digest)
+        assert left is None or left.extends(digest) or left.is_obsolete(digest)
         for update in state.history.updates():
             assert state.history.snapshot(update.version, vault.keyring) == after(3)
         if store.writes_left >= 0:
@@ -169,7 +169,7 @@ async def test_a_journal_that_another_tool_overtook_stays_but_is_not_replayed(st
     theirs = Snapshot((ROOT, PROVIDER, box("theirs")))
     save(state, theirs, vault)
     assert not state.journal().extends(state.load().digest)
-    assert not state.journal().is_spent(state.load().digest)
+    assert not state.journal().is_obsolete(state.load().digest)
     assert current(state, vault.keyring) == theirs
 
 

@@ -126,7 +126,7 @@ def run(
             namespaces=watch,
             image=image,
             stackdeck=[sys.executable, "-P", "-m", "tui.cli"] if is_local else (),
-            most_runs=max_runs or ((os.cpu_count() or 1) if is_local else 20),
+            max_runs=max_runs or ((os.cpu_count() or 1) if is_local else 20),
             timeout=timeout,
             listen=listen,
             webhook=webhook,
@@ -179,7 +179,7 @@ async def _work() -> None:
     try:
         one = StackRun(order, api, Path.cwd(), is_sandbox, show, UpdateProgress())
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop)
-        report = await one.carry_out()
+        report = await one.execute()
     finally:
         api.close()
     if report.outcome.is_failure:

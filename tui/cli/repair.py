@@ -65,7 +65,7 @@ def _choices(recovery: Recovery, adopt: tuple[str, ...], forget: tuple[str, ...]
 
 
 def _is_open(item: Interrupted, choices: dict[str, Choice]) -> bool:
-    return item.is_a_choice and item.finding is not Finding.OURS and item.key not in choices
+    return item.needs_choice and item.finding is not Finding.OURS and item.key not in choices
 
 
 def _ask_about(item: Interrupted) -> Choice | None:
@@ -114,13 +114,13 @@ async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> N
     staying = {
         each.urn
         for each in snapshot_edits.forgotten(
-            before, urn, force=force, with_dependants=target_dependents
+            before, urn, force=force, with_dependents=target_dependents
         ).records
     }
     going = [each for each in before.records if each.urn not in staying]
     show_table([[literal(each.urn.label), literal(each.id, "muted")] for each in going])
     confirm(f"Forget {plural(len(going), 'resource')}?", yes=yes)
-    await stack.forget(urn, force=force, with_dependants=target_dependents)
+    await stack.forget(urn, force=force, with_dependents=target_dependents)
     say("Removed from the state. No object was deleted.")
 
 

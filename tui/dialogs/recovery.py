@@ -17,7 +17,7 @@ class RecoveryReview(Picker):
     def __init__(self, recovery: Recovery) -> None:
         self.choices: dict[str, Choice] = {}
         self._items = recovery.interrupted
-        keys = {"a": "adopt", "f": "forget"} if any(each.is_a_choice for each in self._items) else {}
+        keys = {"a": "adopt", "f": "forget"} if any(each.needs_choice for each in self._items) else {}
         keys["y"] = "write this to the state"
         super().__init__("Recover", self._all_options(), keys, recovery_preamble(recovery), escape="later")
         self.add_class("-wide")
@@ -35,7 +35,7 @@ class RecoveryReview(Picker):
                 self.rows.go_to(self._items.index(undecided[0]))
             else:
                 self.answer(picked)
-        elif not (item := self._items[picked.position]).is_a_choice:
+        elif not (item := self._items[picked.position]).needs_choice:
             self.show_remark([literal("This operation needs no decision.", "muted")])
         elif picked.key == "a" and item.needs_id:
             self.run_worker(self._adopt_by_id(item))
@@ -54,7 +54,7 @@ class RecoveryReview(Picker):
         self.rows.move(1)
 
     def _is_undecided(self, item: Interrupted) -> bool:
-        return item.is_a_choice and item.finding is not Finding.OURS and item.key not in self.choices
+        return item.needs_choice and item.finding is not Finding.OURS and item.key not in self.choices
 
     def _all_options(self) -> list[Option]:
         outcomes = [consequence(item, self.choices.get(item.key)) for item in self._items]

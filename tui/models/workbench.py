@@ -187,7 +187,7 @@ class WorkbenchModel:
         self.events.publish(LiveObjectsChanged())
 
     async def _read_live_snapshot(self) -> None:
-        self.live_snapshot = self.live.picture()
+        self.live_snapshot = self.live.live_snapshot()
         self._follow_drift()
         self.events.publish(LiveObjectsChanged())
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.api.local import recall, remember, stackdeck_home
+from engine.api.local import read_json_file, stackdeck_home, write_json_file
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from tui.preferences.keys import Keymap, load_keymap
@@ -40,14 +40,14 @@ def load_preferences(before: Preferences | None = None) -> Preferences:
     except StackdeckError as error:
         problems.append(error.diagnostic)
     try:
-        theme = theme if before.palettes else str(recall(home / _REMEMBERED).get("theme", DEFAULT))
+        theme = theme if before.palettes else str(read_json_file(home / _REMEMBERED).get("theme", DEFAULT))
     except StackdeckError as error:
         problems.append(error.diagnostic)
     return Preferences(palettes, theme, keymap, tuple(problems))
 
 
 def remember_theme(name: str) -> None:
-    remember(stackdeck_home() / _REMEMBERED, {"theme": name})
+    write_json_file(stackdeck_home() / _REMEMBERED, {"theme": name})
 
 
 def folders_to_watch() -> list[Path]:

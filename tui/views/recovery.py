@@ -35,7 +35,7 @@ def recovery_preamble(recovery: Recovery) -> list[Text]:
 
 def consequence(item: Interrupted, choice: Choice | None) -> Text:
     """Describe what the recovery will do with an interrupted operation."""
-    if not item.is_a_choice:
+    if not item.needs_choice:
         if item.finding is Finding.ABSENT:
             return literal("forget" if item.action is Action.CREATING else "record as gone", "muted")
         return literal("apply again later" if item.action is Action.UPDATING else "keep", "muted")

@@ -79,7 +79,7 @@ async def operate(options: ControllerOptions) -> None:
             open_.push_async_callback(webhook.close)
         announcer, ready = Announcer(webhook), asyncio.Event()
         identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
-        slots = asyncio.Semaphore(options.most_runs)
+        slots = asyncio.Semaphore(options.max_runs)
         reconcilers = Reconcilers(
             ControllerServices(api, _runner(api, options), announcer, identity, slots, asyncio.Event())
         )

@@ -12,7 +12,7 @@ class ControllerOptions:
     image: str
     stackdeck: Sequence[str]
     """The command that starts Stackdeck here, if runs are child processes and not Jobs."""
-    most_runs: int
+    max_runs: int
     timeout: int
     listen: tuple[str, int]
     webhook: tuple[str, str] | None = field(repr=False)

@@ -68,12 +68,12 @@ def unpack(artifact: Artifact, folder: Path) -> str:
     with tempfile.NamedTemporaryFile(prefix="stackdeck-") as archive:
         try:
             downloads.save(downloads.get(artifact.url), Path(archive.name), label, no_progress)
-        except downloads.TROUBLE as error:
+        except downloads.DOWNLOAD_ERRORS as error:
             raise StackdeckError(f"can't fetch {artifact.url}: {downloads.describe(error)}") from None
         with Path(archive.name).open("rb") as file:
             if hashlib.file_digest(file, algorithm).hexdigest() != wanted:
                 raise StackdeckError(f"{label} doesn't have the digest that its source gives")
-        downloads.Unpacker(folder, label).take_tar(Path(archive.name))
+        downloads.Unpacker(folder, label).extract_tar(Path(archive.name))
         # An empty folder is the only sign that Flux left out its files. The Unpacker has checked the names.
         with tarfile.open(archive.name) as packed:
             for member in filter(tarfile.TarInfo.isdir, packed):

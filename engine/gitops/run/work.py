@@ -64,7 +64,7 @@ class StackRun:
         self._redactor = Redactor()
         self._redactor.learn(self._secrets)
 
-    async def carry_out(self) -> RunReport:
+    async def execute(self) -> RunReport:
         """Do the run, and publish its report. It raises only if it can't publish that."""
         try:
             project = await self._open_project()

@@ -18,7 +18,7 @@ from engine.model.values import Props, reveal
 from engine.providers.kubernetes.provider import KubernetesProvider
 from engine.support.files import PrivateFile
 from engine.support.processes import run_tool
-from engine.support.tools import find_tool, users_tool
+from engine.support.tools import find_tool, find_user_tool
 
 # The first version with labels on releases, and with dry runs on the server.
 _MIN_VERSION = 3, 13
@@ -136,7 +136,7 @@ class Helm:
     async def _find(self) -> tuple[Path, tuple[int, int]]:
         """Find helm and its version. The user's own is preferred, unless it is too old."""
         async with self._finding:
-            for find in () if self._program else (users_tool, find_tool):
+            for find in () if self._program else (find_user_tool, find_tool):
                 program = await asyncio.to_thread(find, "helm")
                 output = (await run_tool([program, "version", "--short"], self.folder)).output
                 match = re.search(r"v(\d+)\.(\d+)", output)

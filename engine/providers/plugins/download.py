@@ -40,7 +40,7 @@ def install(
                 _download(name, version, server, archive, progress)
             _require_checksum(archive, checksums.get(this_platform()), label)
             progress(f"Unpacking {label}", 0, None)
-            downloads.Unpacker(unpacked, label).take_tar(archive)
+            downloads.Unpacker(unpacked, label).extract_tar(archive)
             if not any((unpacked / each).is_file() for each in (program_name(name), "PulumiPlugin.yaml")):
                 raise StackdeckError(f"the archive of {label} has no {program_name(name)}")
             if folder.exists():
@@ -57,7 +57,7 @@ def _download(name: str, version: str, server: str, archive: Path, progress: Pro
     for source in _sources(name, server):
         try:
             return downloads.save(_open(source, name, version), archive, label, progress)
-        except downloads.TROUBLE as error:
+        except downloads.DOWNLOAD_ERRORS as error:
             problems.append(f"{urlsplit(source).hostname}: {downloads.describe(error)}")
     raise StackdeckError(
         f"can't download the plugin {name} {version}: {'; '.join(problems)}",

@@ -85,7 +85,7 @@ def _cache_folder(source: Source) -> Path:
 def _downloaded(source: Source, locked: dict[str, Checksums]) -> Iterator[tuple[str, Checksums]]:
     """Yield the downloaded versions whose checksums match the lock file."""
     for file in sorted(_cache_folder(source).glob("*/*.json")):
-        with suppress(*downloads.TROUBLE):
+        with suppress(*downloads.DOWNLOAD_ERRORS):
             version, checksums = file.parent.name, {**json.loads(file.read_bytes()), PLATFORM: file.stem}
             if _agree(checksums, locked.get(version, {})) and file.with_suffix("").is_dir():
                 yield version, checksums
@@ -125,7 +125,7 @@ def _download(
                 hint=f"{lockfile.NAME} asks for it." if constraint in locked else hint,
             )
         release, label = registry.release(version), _label(source, version)
-    except downloads.TROUBLE as error:
+    except downloads.DOWNLOAD_ERRORS as error:
         raise failed(error) from None
     checksum = release.checksums[PLATFORM]
     _require_recorded(release.checksums, locked.get(version, {}), label)
@@ -133,7 +133,7 @@ def _download(
     def fetch(archive: Path) -> Path:
         try:
             downloads.save(registry.open(release.url), archive, f"Downloading {label}", progress)
-        except downloads.TROUBLE as error:
+        except downloads.DOWNLOAD_ERRORS as error:
             raise failed(error) from None
         if downloads.sha256(archive) != checksum:
             raise StackdeckError(

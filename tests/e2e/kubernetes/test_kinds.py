@@ -18,10 +18,13 @@ async def seen_live(shop, expected):
         assert await view.sync()
         async with asyncio.timeout(30):
             while True:
-                picture = view.picture()
-                tops = (each for each in picture.objects.values() if each.owner is None)
-                if sorted([member.kind for member in picture.family(each.key)] for each in tops) == expected:
-                    return picture
+                live_snapshot = view.live_snapshot()
+                tops = (each for each in live_snapshot.objects.values() if each.owner is None)
+                if (
+                    sorted([member.kind for member in live_snapshot.family(each.key)] for each in tops)
+                    == expected
+                ):
+                    return live_snapshot
                 await asyncio.sleep(0.03)
     finally:
         await view.close()
@@ -50,8 +53,8 @@ async def test_a_patch_of_what_the_same_update_makes_and_its_removal(shop, clust
     assert changes(await shop.preview(refresh=True)) == {}
     await shop.up(kind=Kind.REFRESH)
     assert not [path for path, (_, data) in files_in(backend).items() if b"hunter22" in data]
-    picture = await seen_live(shop, [["Deployment", "ReplicaSet", "Pod"], ["DeploymentPatch"]])
-    assert not picture.has_drift
+    live_snapshot = await seen_live(shop, [["Deployment", "ReplicaSet", "Pod"], ["DeploymentPatch"]])
+    assert not live_snapshot.has_drift
 
     audit.requests()
     write(shop, web)

@@ -87,7 +87,7 @@ async def test_an_export_in_the_clear_is_encrypted_again_by_its_import(deployed,
     deployed.run("stack", "export", "--show-secrets", "--file", str(file := tmp_path / "export.json"))
     assert "hunter2" in file.read_text()
     assert file.stat().st_mode & 0o077 == 0
-    await deployed.stack.forget(OUTER, with_dependants=True)
+    await deployed.stack.forget(OUTER, with_dependents=True)
     assert "has 3 resources" in deployed.run("stack", "import", stdin=file.read_text()).stderr
     assert deployed.stack.snapshot(reveal=True) == before
     assert "hunter2" not in (backend / CHECKPOINT).read_text()

@@ -145,10 +145,10 @@ k8s.batch.v1.Job("once", metadata=named("once"), spec={{"template": pod("once", 
     assert await live.sync()
 
     def seen():
-        picture = live.picture()
+        live_snapshot = live.live_snapshot()
         return {
-            each.name: [(member.kind, member.status) for member in picture.family(each.key)]
-            for each in picture.objects.values()
+            each.name: [(member.kind, member.status) for member in live_snapshot.family(each.key)]
+            for each in live_snapshot.objects.values()
             if each.owner is None
         }
 
@@ -175,8 +175,10 @@ k8s.core.v1.Secret("key", metadata=named("key"), string_data={{"key": "swordfish
     await shop.up()
     await live.sync()
     web, key = shop.urn("apps/v1:Deployment", "web"), shop.urn("core/v1:Secret", "key")
-    await until(lambda: web in (found := live.picture().objects) and found[web].health is Health.HEALTHY)
-    assert not live.picture().has_drift
+    await until(
+        lambda: web in (found := live.live_snapshot().objects) and found[web].health is Health.HEALTHY
+    )
+    assert not live.live_snapshot().has_drift
 
     path = shop.path("deployments", "web", "apps/v1")
     containers = [{"name": "web", "image": "nginx:2"}]
@@ -184,8 +186,10 @@ k8s.core.v1.Secret("key", metadata=named("key"), string_data={{"key": "swordfish
     cluster.patch(path, {"metadata": {"labels": {"by": "hand"}}}, "kubectl-label")
     cluster.patch(shop.path("secrets", "key"), {"stringData": {"key": "tampered"}}, "kubectl-edit")
 
-    await until(lambda: len(live.picture().objects[web].drift) == 2 and live.picture().objects[key].drift)
-    objects = live.picture().objects
+    await until(
+        lambda: len(live.live_snapshot().objects[web].drift) == 2 and live.live_snapshot().objects[key].drift
+    )
+    objects = live.live_snapshot().objects
     assert [(each.field, each.manager) for each in objects[web].drift] == [
         ("metadata.labels.by", "kubectl-label"),
         ("spec.template.spec.containers[0].image", "some-operator"),
@@ -202,7 +206,7 @@ k8s.core.v1.Pod("loud", **pod("loud", "swordfish"))
     await shop.up()
     await live.sync()
     pod = shop.urn("core/v1:Pod", "loud")
-    await until(lambda: pod in (found := live.picture().objects) and found[pod].status == "Running")
+    await until(lambda: pod in (found := live.live_snapshot().objects) and found[pod].status == "Running")
 
     lines = []
     async with aclosing(live.logs(pod, "loud")) as batches:

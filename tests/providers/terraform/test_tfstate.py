@@ -13,9 +13,9 @@ from engine.providers.terraform.spelling import Names, docstring, quoted
 from engine.providers.terraform.tfstate.addresses import AddressPart, Declared, ProviderAddress
 from engine.providers.terraform.tfstate.configurations import configurations
 from engine.providers.terraform.tfstate.file import Instance, read_state
-from engine.providers.terraform.tfstate.order import in_order
+from engine.providers.terraform.tfstate.order import dependency_order
 from engine.providers.terraform.tfstate.references import AttributeReference, Joined, ReferenceFinder
-from engine.providers.terraform.tfstate.secrecy import Secrecy
+from engine.providers.terraform.tfstate.secrecy import SecretMarker
 from engine.providers.terraform.versions import Source
 
 AWS = 'provider["registry.terraform.io/hashicorp/aws"]'
@@ -116,7 +116,7 @@ def test_a_dependency_stays_in_its_own_instance_of_a_module():
     subnet = instance("module.m[1].aws_subnet.a", "module.m.aws_vpc.a")
     outside = instance("aws_eip.a", "module.m.aws_vpc.a", "module.m.aws_subnet.a", "data.aws_ami.a")
 
-    order = in_order([outside, subnet, *vpcs])
+    order = dependency_order([outside, subnet, *vpcs])
 
     assert order.instances[2:] == (subnet, outside)
     assert order.direct[subnet] == (vpcs[1].declared,)
@@ -125,7 +125,7 @@ def test_a_dependency_stays_in_its_own_instance_of_a_module():
 
 def test_a_cycle_is_named():
     with pytest.raises(StackdeckError, match=r"depend on each other.*a\.b"):
-        in_order([instance("a.b", "c.d"), instance("c.d", "a.b")])
+        dependency_order([instance("a.b", "c.d"), instance("c.d", "a.b")])
 
 
 def test_only_what_is_unambiguous_becomes_a_reference():
@@ -161,7 +161,7 @@ def test_a_mark_that_does_not_fit_conceals_more_rather_than_less():
         "null": None,
     }
 
-    marked = Secrecy(["hunter2-token", "d"]).marked(value, [("set", "b"), ("list", 0, "key"), ("null",)])
+    marked = SecretMarker(["hunter2-token", "d"]).marked(value, [("set", "b"), ("list", 0, "key"), ("null",)])
 
     assert marked == {
         "set": Secret(["a", "b"]),
@@ -187,6 +187,6 @@ def test_names_are_valid_and_distinct():
 
 
 def test_a_short_secret_counts_as_a_whole_value_or_word():
-    marked = Secrecy(["pw12", "true"]).marked(["pw12", "db://me:pw12@host", "pw123", "true"])
+    marked = SecretMarker(["pw12", "true"]).marked(["pw12", "db://me:pw12@host", "pw123", "true"])
 
     assert marked == [Secret("pw12"), Secret("db://me:pw12@host"), "pw123", "true"]

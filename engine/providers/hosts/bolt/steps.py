@@ -35,13 +35,15 @@ class PlanFailedError(Exception):
         self.failure = failure
 
 
-def rehearse(project: BoltProject, name: str, given: Props) -> list[HostTarget]:
+def dry_run(project: BoltProject, name: str, given: Props) -> list[HostTarget]:
     """Dry-run a plan and return the known targets of its steps. Blocks, so call it in a thread."""
     asyncio.run((walk := _PlanRun(project, None)).plan(project.plan(name), given, "", ()))
     return list(walk.visited.values())
 
 
-async def perform(project: BoltProject, runner: BoltRunner, name: str, given: Props, run_as: str = "") -> Any:
+async def run_plan(
+    project: BoltProject, runner: BoltRunner, name: str, given: Props, run_as: str = ""
+) -> Any:
     """Run a plan and return its result. It must have passed a dry run."""
     try:
         return await _PlanRun(project, runner).plan(project.plan(name), given, run_as, ())

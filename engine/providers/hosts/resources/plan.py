@@ -12,7 +12,7 @@ from engine.model.values import UNKNOWN, Props, Value, conceal, has_secret, has_
 from engine.providers.base.call_context import call_context
 from engine.providers.hosts.bolt.project import BoltProject
 from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
-from engine.providers.hosts.bolt.steps import PlanFailedError, perform, rehearse, with_targets
+from engine.providers.hosts.bolt.steps import PlanFailedError, dry_run, run_plan, with_targets
 from engine.providers.hosts.resources.base import HostResource
 from engine.providers.hosts.resources.task import (
     known_name,
@@ -66,7 +66,7 @@ class PlanResource(HostResource):
         runner.learn(new.inputs)
         try:
             name, run_as = reveal(new.inputs["plan"]), reveal(new.inputs.get("runAs", ""))
-            return {"result": runner.stored(await perform(project, runner, name, given, run_as))}
+            return {"result": runner.stored(await run_plan(project, runner, name, given, run_as))}
         except PlanFailedError as error:
             raise StackdeckError(
                 "\n".join([runner.shown(error.failure.message), *listener.failures])
@@ -82,7 +82,7 @@ class PlanResource(HostResource):
             declared = await self._declared(inputs)
             is_text = all(isinstance(each, str) for each in declared)
             given = with_targets(plan, given, ",".join(declared) if is_text else declared)
-        return project, given, await asyncio.to_thread(rehearse, project, name, given)
+        return project, given, await asyncio.to_thread(dry_run, project, name, given)
 
     async def _declared(self, inputs: Props) -> list[Value]:
         """Return the declared targets as strings, `HostTarget`s and unknowns."""

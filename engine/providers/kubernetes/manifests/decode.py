@@ -13,7 +13,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
-from engine.support.yaml_mistakes import pasting_mistake
+from engine.support.yaml_mistakes import find_paste_mistake
 
 # Aliases let a few lines stand for any number of values.
 _MAX_VALUES = 1_000_000
@@ -48,7 +48,7 @@ def read_documents(text: str, name: str, on_boolean: BooleanListener | None = No
         return _json_stream(text) or [each for each in _Reader(text, name, on_boolean).documents() if each]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        if mark and (mistake := pasting_mistake(text.encode(errors="replace"), mark.line + 1)):
+        if mark and (mistake := find_paste_mistake(text.encode(errors="replace"), mark.line + 1)):
             raise StackdeckError(
                 f"{name} is not valid YAML at line {mistake.line}: {mistake.cause}", hint=mistake.hint
             ) from None

@@ -12,7 +12,7 @@ from engine.providers.kubernetes.manifests.decode import read_documents, read_ob
 from engine.providers.kubernetes.manifests.files import digests_below, path_in
 from engine.support.processes import run_tool
 from engine.support.sources import digest
-from engine.support.tools import users_tool
+from engine.support.tools import find_user_tool
 
 _NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -38,13 +38,13 @@ class Kustomizer:
             return known[1]
         flags: list[str | Path] = ["--load-restrictor=LoadRestrictionsNone"] if unrestricted else []
         if has_charts and (unrestricted or os.environ.get("PULUMI_K8S_KUSTOMIZE_HELM") in ("true", "1")):
-            flags += ["--enable-helm", "--helm-command", await asyncio.to_thread(users_tool, "helm")]
+            flags += ["--enable-helm", "--helm-command", await asyncio.to_thread(find_user_tool, "helm")]
         is_remote = not path.exists() and (
             "://" in directory or directory.startswith(("git@", "github.com/"))
         )
         if not is_remote and not path.is_dir():
             raise StackdeckError(f"there is no folder {directory}")
-        kubectl = await asyncio.to_thread(users_tool, "kubectl")
+        kubectl = await asyncio.to_thread(find_user_tool, "kubectl")
         ran = await run_tool(
             [kubectl, "kustomize", *flags, "--", directory if is_remote else path],
             self._folder,

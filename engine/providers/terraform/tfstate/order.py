@@ -21,7 +21,7 @@ class DependencyOrder:
     """`needs` without the dependencies that others imply."""
 
 
-def in_order(instances: Sequence[Instance]) -> DependencyOrder:
+def dependency_order(instances: Sequence[Instance]) -> DependencyOrder:
     blocks: dict[Declared, list[Instance]] = defaultdict(list)
     for instance in (each for each in instances if not each.deposed):
         blocks[instance.declared].append(instance)

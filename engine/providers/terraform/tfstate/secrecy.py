@@ -11,7 +11,7 @@ MIN_SECRET_LENGTH = 8
 _MIN_WORD_LENGTH = 4
 
 
-class Secrecy:
+class SecretMarker:
     def __init__(self, sensitive: Iterable[Value]) -> None:
         texts = {leaf for leaf in leaves(list(sensitive)) if isinstance(leaf, str)} - {"true", "false"}
         words = "|".join(

@@ -16,7 +16,7 @@ from engine.providers.terraform.provider import TerraformProvider
 from engine.providers.terraform.schema import Block
 from engine.providers.terraform.states import RawState, State, outputs_of, public
 from engine.providers.terraform.tfstate.file import Instance
-from engine.providers.terraform.tfstate.secrecy import Secrecy
+from engine.providers.terraform.tfstate.secrecy import SecretMarker
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class Upgraded:
         return [each.value for each in leaves(public(self.plain, self.block)) if isinstance(each, Secret)]
 
 
-async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
+async def upgrade_instance(instance: Instance, provider: TerraformProvider) -> Upgraded:
     client, type_ = provider.client, instance.declared.type
     # An identity holds only primitives and lists of them, which need no type to be encoded.
     identity = msgpack.packb(instance.identity) if instance.identity else b""
@@ -47,7 +47,7 @@ async def upgraded(instance: Instance, provider: TerraformProvider) -> Upgraded:
     return Upgraded(instance, provider, await client.block(type_), state)
 
 
-async def adopted(found: Upgraded, urn: Urn, secrecy: Secrecy) -> Record:
+async def imported_record(found: Upgraded, urn: Urn, secrecy: SecretMarker) -> Record:
     """Build the record of an imported object. Warns if its inputs would plan a change."""
     instance, block, state = found.instance, found.block, found.state
     marked = secrecy.marked(found.plain, instance.sensitive)
