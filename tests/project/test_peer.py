@@ -9,7 +9,7 @@ from engine.project.login import backend_url
 from engine.project.selection import selected_stack
 from engine.secrets.passphrase import salt_of
 from tests.project.samples import AS_IN_PULUMI
-from tests.support.peer import PEER, Pulumi
+from tests.support.peer import PEER, Pulumi, is_recent
 
 pytestmark = PEER
 
@@ -29,6 +29,8 @@ def pulumi(tmp_path, monkeypatch):
 
 
 def test_a_program_receives_the_same_config(shop, shop_vault, pulumi):
+    if not is_recent():
+        pytest.skip("pulumi 3.125 crashes on some of these values")
     project = shop(
         f"encryptionsalt: {salt_of(shop_vault.provider)}\n"
         "x: &x {b: 1, c: 9}\ny: &y {b: 9}\nconfig:\n  old:config:key: {c: 2, <<: [*x, *y]}\n"
@@ -51,7 +53,12 @@ def test_set_and_rm_store_the_same_values(shop, shop_vault, pulumi):
     project = shop()
     pulumi(project.root, "stack", "init", "theirs")
     values = {"whole": "3", "a.b": "true", "a.c[0].d": "010", "a.c[1]": "-5", "a.e": "1.10"}
-    values |= {'aws:tags["x.y:z"]': "0", "whole.now": "yes", "gone.b": "1", "flag": "true"}
+    values |= {
+        'aws:tags["x.y:z"]' if is_recent() else 'aws:tags["x.y"]': "0",
+        "whole.now": "yes",
+        "gone.b": "1",
+        "flag": "true",
+    }
     for key, value in values.items():
         pulumi(project.root, "config", "set", "--plaintext", "--path", "--", key, value)
         set_config(project, "ours", key, value, path=True)

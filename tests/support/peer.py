@@ -22,6 +22,15 @@ needs_provider = pytest.mark.skipif(
 _PASSED_ON = ("PATH", "HOME", "PULUMI_HOME", "PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE", "KUBECONFIG")
 
 
+def is_recent() -> bool:
+    """Whether pulumi is at least 3.260. conda-forge's, which CI has, is older."""
+    environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    printed = subprocess.run(
+        ["pulumi", "version"], env=environment, capture_output=True, text=True, check=True
+    )
+    return tuple(map(int, printed.stdout.lstrip("v").split(".")[:2])) >= (3, 260)
+
+
 class Pulumi:
     def __init__(self, folder: Path, patience: float = 200) -> None:
         self.folder = folder

@@ -8,7 +8,7 @@ import pytest
 from engine.api.project import OpenProject
 from engine.model.errors import LockedError
 from tests.e2e.state.helpers import TIMEOUT_SECONDS, open_gate, state_of, wait_at_gate
-from tests.support.peer import PEER, Pulumi
+from tests.support.peer import PEER, Pulumi, is_recent
 from tests.support.projects import Shop
 
 pytestmark = PEER
@@ -78,6 +78,8 @@ def test_pulumi_opens_our_store_and_previews_no_change(project, pulumi):
     ids=["plain", "flat-gz", "zst"],
 )
 def test_we_open_pulumis_store_and_plan_nothing(project, pulumi, options):
+    if "PULUMI_DIY_BACKEND_ZSTD" in options and not is_recent():
+        pytest.skip("pulumi 3.125 can't write zstd")
     options = options | {"PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR": "1"}
     for command in ("stack init dev", "config set --secret password hunter2", "up --yes --skip-preview"):
         pulumi.run(*command.split(), env=options)
