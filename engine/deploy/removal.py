@@ -180,5 +180,5 @@ def why_object_stays(context: Context, index: int, going: Container[int]) -> str
         return "it is retained on delete"
     if record.pending_replacement:
         return "it is gone already"
-    keeper = next((each for each in context.objects.holders(record) if each not in going), None)
-    return "" if keeper is None else f"{context.working_state[keeper].urn.label} holds the same object"
+    holder = next((each for each in context.objects.holders(record) if each not in going), None)
+    return "" if holder is None else f"{context.working_state[holder].urn.label} holds the same object"

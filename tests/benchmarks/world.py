@@ -125,7 +125,7 @@ class Terminal:
         """Gives the moment."""
         wanted, seen, deadline = re.compile(pattern.encode()), b"", time.monotonic() + TIMEOUT_SECONDS
         while not wanted.search(seen):
-            assert time.monotonic() < deadline, f"waited in vain for {pattern} after {seen[-500:]!r}"
+            assert time.monotonic() < deadline, f"timed out waiting for {pattern} after {seen[-500:]!r}"
             seen = seen[-2000:] + self._read(1)
         return time.perf_counter()
 

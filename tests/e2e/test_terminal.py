@@ -40,7 +40,7 @@ class Terminal:
         deadline = time.monotonic() + 90
         while not all(text in self.text for text in texts) or (without and without in self.text):
             assert self._read(), f"it ended before {texts}\n{self.text}"
-            assert time.monotonic() < deadline, f"waited in vain for {texts}\n{self.text}"
+            assert time.monotonic() < deadline, f"timed out waiting for {texts}\n{self.text}"
 
     def end(self, how):
         """Gives the exit status, once nothing that it started is left."""

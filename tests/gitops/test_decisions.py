@@ -6,7 +6,7 @@ import pytest
 
 from engine.gitops.controller import statuses
 from engine.gitops.controller.decisions import (
-    Block,
+    BlockRun,
     ReconcileInputs,
     RemoveFinalizer,
     ResumeRun,
@@ -95,7 +95,7 @@ def test_a_new_revision_starts_a_run_even_with_the_same_digest():
 def test_a_circle_is_named_and_does_not_hold_up_a_deletion():
     stacks = {name: new(name, dependsOn=[{"name": other}]) for name, other in ("ab", "bc", "ca")}
     inputs = ReconcileInputs(stacks)
-    assert decide(stacks["a"], inputs, NOW) == Block("InvalidSpec", "dependsOn has a cycle")
+    assert decide(stacks["a"], inputs, NOW) == BlockRun("InvalidSpec", "dependsOn has a cycle")
     assert isinstance(decide(deleted(having(stacks["a"], {"state": {}})), inputs, NOW), StartRun)
 
 

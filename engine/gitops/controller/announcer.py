@@ -7,7 +7,7 @@ from typing import Any
 import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from engine.gitops.controller.decisions import INVALID, Block
+from engine.gitops.controller.decisions import INVALID, BlockRun
 from engine.gitops.controller.statuses import describe_report
 from engine.gitops.controller.webhook import Webhook
 from engine.gitops.messages import RunOutcome, RunReport
@@ -46,7 +46,7 @@ class Announcer:
         for gauge in self._gauges:
             gauge.remove(stack.namespace, stack.name)
 
-    def blocked(self, stack: StackObject, block: Block) -> None:
+    def blocked(self, stack: StackObject, block: BlockRun) -> None:
         _event(stack, block.reason, block.message, is_warning=block.reason == INVALID)
 
     def applying(self, stack: StackObject, report: RunReport) -> None:

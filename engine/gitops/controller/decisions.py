@@ -36,7 +36,7 @@ class ResumeRun:
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class BlockRun:
     reason: str
     message: str
 
@@ -51,7 +51,7 @@ class RemoveFinalizer:
     """Let the deletion go through."""
 
 
-Decision: TypeAlias = StartRun | ResumeRun | Block | Wait | RemoveFinalizer
+Decision: TypeAlias = StartRun | ResumeRun | BlockRun | Wait | RemoveFinalizer
 
 
 def decide(stack: StackObject, inputs: ReconcileInputs, now: datetime) -> Decision:
@@ -99,27 +99,27 @@ def foreign_references(stack: StackObject) -> Iterator[str]:
             yield f'{place} names the namespace "{reference["namespace"]}"; a Stack can refer only to its own'
 
 
-def _blocks(stack: StackObject, inputs: ReconcileInputs) -> Iterator[Block]:
+def _blocks(stack: StackObject, inputs: ReconcileInputs) -> Iterator[BlockRun]:
     if stack.spec["suspend"]:
-        yield Block("Suspended", "No run starts while spec.suspend is set.")
+        yield BlockRun("Suspended", "No run starts while spec.suspend is set.")
     for problem in filter(None, [*foreign_references(stack), inputs.refusal]):
-        yield Block(INVALID, problem)
+        yield BlockRun(INVALID, problem)
     below = _all_dependencies(stack, inputs.neighbours)
     if stack.is_deleted:
         if "foregroundDeletion" in stack.finalizers:
             # Until then, the garbage collector would delete a new Job along with the old ones.
-            yield Block("Deleting", "Waiting for the objects that it owns to be deleted.")
+            yield BlockRun("Deleting", "Waiting for the objects that it owns to be deleted.")
         for other in inputs.neighbours.values():
             if stack.name in other.dependencies and other.name not in below:
-                yield Block("DependantExists", f'The Stack "{other.name}" still depends on this one.')
+                yield BlockRun("DependantExists", f'The Stack "{other.name}" still depends on this one.')
         return
     if stack.name in below:
-        yield Block(INVALID, "dependsOn has a cycle")
+        yield BlockRun(INVALID, "dependsOn has a cycle")
     if inputs.source_problem:
-        yield Block("SourceNotReady", inputs.source_problem)
+        yield BlockRun("SourceNotReady", inputs.source_problem)
     for name in stack.dependencies:
         if why := _why_not_ready(inputs.neighbours.get(name), stack, inputs.artifact):
-            yield Block("DependencyNotReady", f'The Stack "{name}" {why}.')
+            yield BlockRun("DependencyNotReady", f'The Stack "{name}" {why}.')
 
 
 def _why_not_ready(other: StackObject | None, stack: StackObject, artifact: Artifact | None) -> str:

@@ -18,7 +18,7 @@ from engine.gitops.cluster import CONFIG_MAPS, STACKS
 from engine.gitops.controller import sources, statuses
 from engine.gitops.controller.announcer import Announcer
 from engine.gitops.controller.decisions import (
-    Block,
+    BlockRun,
     ReconcileInputs,
     RemoveFinalizer,
     ResumeRun,
@@ -100,7 +100,7 @@ class Reconciler:
         match decide(self.stack, inputs, _now()):
             case Wait(seconds):
                 return min(seconds, longest or seconds)
-            case Block() as block:
+            case BlockRun() as block:
                 if await self._write(statuses.blocked(self.stack, block, _now())):
                     self._services.announcer.blocked(stack, block)
                 return longest or _BLOCKED_POLL_SECONDS
@@ -135,7 +135,7 @@ class Reconciler:
             await self._set_finalizer(False)
         else:
             why = "Its namespace is being deleted, so no run can start. To delete it, unset destroyResourcesOnDeletion."
-            await self._write(statuses.blocked(self.stack, Block("NamespaceTerminating", why), _now()))
+            await self._write(statuses.blocked(self.stack, BlockRun("NamespaceTerminating", why), _now()))
         return False
 
     # Under the Lease

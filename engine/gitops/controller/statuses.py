@@ -6,7 +6,7 @@ leaves `Ready` as it was, so that what depends on it doesn't flap.
 
 from datetime import datetime
 
-from engine.gitops.controller.decisions import INVALID, Block, pause_after
+from engine.gitops.controller.decisions import INVALID, BlockRun, pause_after
 from engine.gitops.messages import RunOutcome, RunReport
 from engine.gitops.resource import Object, StackObject
 
@@ -19,7 +19,7 @@ _MESSAGES = {
 }
 
 
-def blocked(stack: StackObject, block: Block, now: datetime) -> Object:
+def blocked(stack: StackObject, block: BlockRun, now: datetime) -> Object:
     """Mark the Stack as blocked. The last run's trigger is cleared, so that a run starts as soon as it is unblocked."""
     status: Object = stack.status | {"observedGeneration": stack.generation}
     if "lastRun" in status:
