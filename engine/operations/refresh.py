@@ -65,9 +65,9 @@ def note_refresh(executor: Executor) -> None:
 
 def _require_as_previewed(executor: Executor, registry: ProviderRegistry, step: Step) -> None:
     """Raise if the object changed since the preview. Not for plugins, whose inputs may differ at each read."""
-    new = step.new
-    if executor.approval and new and not new.external and not registry.provider(new.provider).is_external:
-        executor.approval.require_as_previewed(new)
+    record = step.record
+    if executor.approval and not record.external and not registry.provider(record.provider).is_external:
+        executor.approval.require_as_previewed(record, is_missing=step.new is None)
 
 
 async def refresh_before_plan(

@@ -155,11 +155,13 @@ class Approval:
         if planned and planned.new and not has_unknown(planned.new.inputs):
             _require_same_target(self.plan.basis.targets.get(provider, target), target)
 
-    def require_as_previewed(self, refreshed: Record) -> None:
+    def require_as_previewed(self, refreshed: Record, *, is_missing: bool) -> None:
         """Raise if an object has changed since the preview read it, and the update would silently undo that."""
         planned = self.planned(refreshed.urn)
         if planned is None or planned.old is None or planned.new is None or refreshed.pending_delete:
             return
+        if is_missing and planned.old.id == refreshed.id:
+            raise StalePlanError("it has been deleted since the plan was made", hint=PLAN_AGAIN)
         now, ignored = reveal(refreshed.inputs), [parse_path(each) for each in planned.new.ignore_changes]
         for path in changed_paths(reveal(planned.old.inputs), now):
             wanted = reveal(value_at(planned.new.inputs, path))

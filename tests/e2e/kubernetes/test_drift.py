@@ -159,6 +159,19 @@ async def test_a_fix_by_hand_after_the_plan_is_not_undone(shop, cluster, audit):
     assert audit.writes() == []
 
 
+async def test_a_delete_by_hand_after_a_refreshed_plan_is_refused_before_the_first_write(shop, audit):
+    write(shop, 'ConfigMap("new")\nConfigMap("a", metadata={"name": "a"})')
+    await shop.up(excludes=(shop.urn("core/v1:ConfigMap", "new"),))
+    plan = await shop.preview(refresh=True)
+    kubectl("delete", "configmap", "a")
+    audit.requests()
+
+    report = await shop.stack.apply(plan)
+
+    assert report.diagnostics[0].message == "it has been deleted since the plan was made"
+    assert audit.writes() == []
+
+
 async def test_a_secrets_drift_is_masked_and_survives_a_saved_plan(shop, cluster, tmp_path):
     write(shop, 'Secret("login", metadata={"name": "login"}, string_data={"a": "planted-first"})')
     await shop.up()
