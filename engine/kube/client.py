@@ -157,12 +157,28 @@ class KubeClient:
     async def log(self, pod: str, container: str, lines: int, *, previous: bool) -> str:
         """Return the end of a container's log. It only explains a failure, so it is empty if it can't be read."""
         query = {"container": container, "tailLines": lines, "limitBytes": 1 << 16, "previous": previous}
-        send = partial(self._transport.send, "GET", f"{pod}/log?{urlencode(query)}", {}, timeout=10)
+        return (await self._body_or_nothing(f"{pod}/log?{urlencode(query)}")).decode(errors="replace")
+
+    async def last_state(self, path: str, seen: Object) -> Object | None:
+        """Return a deleted object as it was at its deletion, if the server still has its changes since `seen`."""
+        collection, _, name = path.rpartition("/")
+        query = {
+            "watch": "true",
+            "fieldSelector": f"metadata.name={name}",
+            "resourceVersion": seen["metadata"]["resourceVersion"],
+            "timeoutSeconds": 1,
+        }
+        lines = (await self._body_or_nothing(f"{collection}?{urlencode(query)}")).splitlines()
+        events = map(parse_response, lines)
+        return next((event["object"] for event in events if event.get("type") == "DELETED"), None)
+
+    async def _body_or_nothing(self, url: str) -> bytes:
+        send = partial(self._transport.send, "GET", url, {}, timeout=10)
         with suppress(urllib3.exceptions.HTTPError, StackdeckError):
             answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
             if answer.status == 200:
-                return answer.data.decode(errors="replace")
-        return ""
+                return answer.data
+        return b""
 
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
         return list((await self.listing(path, max_items=None, accept=accept, **query))["items"])

@@ -72,9 +72,7 @@ async def until_ready(
         try:
             current = await api.get(path)
             if current is None or current["metadata"]["uid"] != live["metadata"]["uid"]:
-                raise StackdeckError(
-                    "it was deleted while the update waited for it", hint="Run `stackdeck refresh`."
-                )
+                return await _finished_and_expired(api, path, live, check)
             if (waiting := await check(api, current)) is None:
                 return current
         except UnavailableError as error:
@@ -85,6 +83,15 @@ async def until_ready(
         f"not ready after {timeout:g} s: {status}",
         hint="It stays in the state, and the next update tries again. custom_timeouts sets how long to wait.",
     )
+
+
+async def _finished_and_expired(api: KubeClient, path: str, live: Object, check: checks.Check) -> Object:
+    """Return the last state of a Job that succeeded and that its TTL removed between two polls, or raise."""
+    has_ttl = live["kind"] == "Job" and "ttlSecondsAfterFinished" in live["spec"]
+    last = await api.last_state(path, live) if has_ttl else None
+    if last is None or await check(api, last) is not None:
+        raise StackdeckError("it was deleted while the update waited for it", hint="Run `stackdeck refresh`.")
+    return last
 
 
 class _StuckWarning:

@@ -155,3 +155,15 @@ async def test_a_deleted_workload_takes_its_pods_with_it(kube, cluster):
     await kube.provider.delete(await kube.create(DEPLOYMENT, workload()), kube)
 
     assert cluster.items(f"/api/v1/namespaces/{kube.namespace}/pods") == []
+
+
+async def test_a_job_that_its_ttl_removes_at_once_keeps_its_result(kube):
+    passing, failing = job(), job("crash")
+    for inputs in passing, failing:
+        inputs["spec"] |= {"ttlSecondsAfterFinished": 0, "backoffLimit": 0}
+
+    made = await kube.create("batch/v1:Job", passing)
+
+    assert made.outputs["status"]["succeeded"] == 1
+    with pytest.raises(StackdeckError, match="the job failed: Job has reached the specified backoff limit"):
+        await kube.create("batch/v1:Job", failing)
