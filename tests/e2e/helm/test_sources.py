@@ -56,7 +56,7 @@ async def test_a_range_is_resolved_again_once_the_providers_have_forgotten_their
         files |= published(helm, tmp_path / "published", "1.0.0", "1.1.0")
         assert step_of(await shop.preview(), "web").new.inputs["version"] == "1.0.0"
 
-        shop.stack._workspace.providers.forget()
+        shop.stack.forget_answers()
 
         assert step_of(await shop.preview(), "web").new.inputs["version"] == "1.1.0"
 

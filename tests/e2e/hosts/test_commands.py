@@ -148,7 +148,7 @@ def test_the_sudo_password_is_asked_for_and_never_shown(fleet):
         ("command run true -t @missing", 1, "can't read missing"),
         ("command run true -t one -i missing.yaml", 1, "there is no inventory file"),
         ("script run missing.sh -t one", 1, "there is no file missing.sh"),
-        ("task run app hunter2 -t one", 2, "number 1 is not"),
+        ("task run app hunter2 -t one", 2, "Argument 1 is not"),
         ("task run app --params [] -t one", 2, "must be a JSON object"),
         ("plan run nothing", 1, "there is no plan nothing"),
     ],
