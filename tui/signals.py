@@ -5,6 +5,7 @@ and it never abandons a step. Under `nohup` it stays ignored.
 """
 
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,11 @@ _has_hung_up = False
 def on_hangup(action: Callable[[], object]) -> Iterator[None]:
     """The innermost block's `action` runs, inside the signal's handler."""
     _hangup_actions.append(action)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+    # Only the main thread can set a handler.
+    if (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
+    ):
         signal.signal(signal.SIGHUP, _hang_up)
     try:
         yield

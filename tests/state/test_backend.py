@@ -110,7 +110,7 @@ def test_pins_read_back_and_a_newer_format_is_refused(state):
     pins = {"p-1": Target("uid", "digest", "prod (https://cluster.invalid)")}
     state.save_pins(pins)
     assert state.pins() == pins
-    state.store.put(".stackdeck/stacks/shop/dev/targets.json", b'{"format": 2}')
+    state.store.put(".stackdeck/stacks/shop/dev/targets.json", b'{"format": 3}')
     with pytest.raises(StackdeckError, match="newer Stackdeck"):
         state.pins()
 
