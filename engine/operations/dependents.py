@@ -126,7 +126,11 @@ class Dependents:
             return
         named = {each.uid for step in plan.steps for each in step.also_deletes}
         own = {self._identity(each.record) for step in plan.steps for each in _deletions(step)}
+        # The user has been asked about these deletes, with their dependents.
+        asked = {step.key for step in plan.steps if step.is_undetermined}
         for deletion in deletions:
+            if deletion.step.op is Op.DELETE and deletion.step.key in asked:
+                continue
             unseen = [
                 each
                 for each in deletion.dependents

@@ -7,10 +7,11 @@ from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op
 from engine.operations.context import Context
-from engine.operations.dependents import Dependents
+from engine.operations.dependents import Dependents, with_dependents
 from engine.operations.equal_ids import tell_apart
 from engine.operations.executor import Skipped
 from engine.operations.removal import delete_step, guard_deletes, remove, report_deleted, why_it_stays
+from engine.planning.data_loss import replacements_losing_data
 from engine.planning.decide import require_unprotected
 from engine.planning.deletes import carriers_of, plan_deletes, wait_for_carriers
 
@@ -50,15 +51,8 @@ class _Sweep:
         # A preview goes on, to show the rest of the plan and any rename that would avoid the delete.
         if not self._is_unprotected() and not context.executor.preview:
             return
-        # All of them before any: a plan that no longer holds must not be half carried out.
-        for step in self._steps.values():
-            await context.executor.authorise(step)
-        # With a listing of its own, since the steps before may have taken minutes.
-        dependents = Dependents(context.registry, context.reporter)
-        real = [
-            step for slot, step in self._steps.items() if slot in self._real or step.record.retain_on_delete
-        ]
-        await guard_deletes(context, dependents, real, self._order)
+        if not context.executor.preview:
+            await self._authorise()
         async with asyncio.TaskGroup() as group:
             for slot in self._order:
                 self._tasks[slot] = group.create_task(self._in_turn(slot))
@@ -69,6 +63,24 @@ class _Sweep:
                 context.reporter.ended(
                     self._steps[slot], Outcome.SKIPPED, "what it is deleted with is still there"
                 )
+
+    async def _authorise(self) -> None:
+        """Check every delete before any is made, so that a plan which no longer holds is not half carried out."""
+        context = self._context
+        real = [
+            step for slot, step in self._steps.items() if slot in self._real or step.record.retain_on_delete
+        ]
+        # It lists the objects again, since the steps before may have taken minutes.
+        dependents = Dependents(context.registry, context.reporter)
+        # A question about an undetermined delete shows what goes with it.
+        steps = with_dependents(self._steps.values(), await dependents.find(real))
+        done = [each.step for each in context.reporter.steps if each.step.op is Op.CREATE]
+        context.executor.authorise_data_loss(
+            [each.urn for each in replacements_losing_data([*done, *steps]) if each.op is Op.DELETE]
+        )
+        for step in steps:
+            await context.executor.authorise(step)
+        await guard_deletes(context, dependents, real, self._order)
 
     def _is_unprotected(self) -> bool:
         clear = True

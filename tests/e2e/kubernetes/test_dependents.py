@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from engine.model.errors import StalePlanError
-from engine.model.plan import Kind
+from engine.model.plan import Kind, Request
 from engine.planning.data_loss import DataLossError
 from tests.e2e.kubernetes.scenes import objects, refusal, step_of, uids, write
 from tests.providers.samples import definition
@@ -236,3 +236,15 @@ async def test_a_claim_that_is_renamed_or_moved_without_an_alias_needs_consent(s
 
     with pytest.raises(DataLossError, match='replacing PersistentVolumeClaim "db" loses stored data'):
         await shop.stack.apply(await shop.preview())
+
+
+async def test_a_claim_that_a_manifest_renames_is_kept_without_a_preview_too(shop, cluster):
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "old"}, "spec": DISK}
+    write(shop, f'k8s.yaml.v2.ConfigGroup("app", objs=[{claim!r}])')
+    await shop.up()
+    shop.edit("'old'", "'new'")
+
+    report = await shop.stack.apply(Request())
+
+    assert "loses stored data" in report.diagnostics[0].message
+    assert "old" in uids(shop, cluster, "persistentvolumeclaims")

@@ -33,7 +33,10 @@ async def test_after_a_retarget_a_refresh_goes_by_the_new_settings(shop):
     shop.stack.set_config("kubernetes:context", "new")
     assert "pinned to the old cluster" in (await shop.stack.preview()).errors[0].message
 
-    assert "the old cluster → new (" in shop.run("stack", "retarget", "--yes").stdout
+    assert (
+        f'the old cluster, namespace "{shop.namespace}" → new ('
+        in shop.run("stack", "retarget", "--yes").stdout
+    )
     shop.run("refresh", "--yes", "--expect-no-changes")
     assert not (await shop.preview()).has_changes
 

@@ -116,7 +116,7 @@ async def test_aws(shop, aws, tmp_path):
     shop.edit('"shop-files"', '"shop-papers"')
     shop.edit('"front"', '"back"')
     assert changes(await shop.preview()) == {"files": "replace", "read": "update", "server": "update"}
-    await shop.up()
+    await shop.up(replaces=("**::files",))
     policy = aws("iam").get_role_policy(RoleName="web", PolicyName="read")["PolicyDocument"]
     assert policy["Statement"][0]["Resource"] == "arn:aws:s3:::shop-papers/*"
 
