@@ -67,7 +67,7 @@ class Planted:
         if {"config", "set", "--secret"} <= set(arguments):
             self.notice(stdin.strip() or arguments[-1])
         if "--show-secrets" not in arguments and not {"config", "get"} <= set(arguments):
-            self.saw(f"the output of `{' '.join(arguments)}`", output)
+            self.saw(f"the output of `{' '.join(map(str, arguments))}`", output)
 
     def notice(self, secret: str) -> None:
         """Plant a secret that the test has set, unless it is an ordinary word."""

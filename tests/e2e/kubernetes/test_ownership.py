@@ -36,9 +36,12 @@ async def test_both_ways_out_of_a_conflict_with_an_autoscaler_work_as_offered(sh
 
     await asyncio.to_thread(wait_for, lambda: now() == (2, "v1"), "the autoscaler")
     shop.edit('"v1"), opts', '"v2"), opts')
-    said = await refusal(shop)
+    [drift] = (await shop.preview()).drift
+    assert [(each.field, each.manager) for each in drift.fields] == [
+        ("spec.replicas", "kube-controller-manager")
+    ]
+    said = await refusal(shop, refresh=True)
     assert "spec.replicas is managed by kube-controller-manager (an autoscaler)" in said
-    assert await refusal(shop, refresh=True) == said
     yielding, taking = re.search(r"option (.*), or", said)[1], re.search(r"annotation (.*)\.", said)[1]
 
     shop.edit("Options()", f"Options({yielding})")

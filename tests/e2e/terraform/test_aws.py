@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from engine.model.plan import ImportSpec, Kind
+from engine.planning.data_loss import DataLossError
 from tests.e2e.kubernetes.scenes import diff_text, step_of
 from tests.e2e.terraform.scenes import ON_MOTO, SIX, configure, write
 from tests.support.projects import changes
@@ -44,7 +47,9 @@ async def test_six_resources_through_their_whole_life(shop, aws):
         {"files": "replace", "read": "update"},
         ("bucket",),
     )
-    assert (await shop.stack.apply(plan)).update.succeeded
+    with pytest.raises(DataLossError):
+        await shop.stack.apply(plan)
+    await shop.up(replaces=("**::files",))
     assert [each["Name"] for each in aws("s3").list_buckets()["Buckets"]] == ["shop-papers"]
 
     aws("ec2").create_tags(Resources=[first["InstanceId"]], Tags=[{"Key": "Name", "Value": "by hand"}])
