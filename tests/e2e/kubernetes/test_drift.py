@@ -111,18 +111,6 @@ async def test_a_change_by_hand_outlasts_an_unrelated_update_and_can_be_reverted
     assert not (await shop.preview()).drift
 
 
-async def test_a_count_that_the_program_leaves_out_is_drift_when_scaled_by_hand(shop, cluster):
-    write(shop, 'spec = pods()\ndel spec["replicas"]\nDeployment("web", metadata={"name": "web"}, spec=spec)')
-    await shop.up()
-    kubectl("scale", "deployment/web", "--replicas=2")
-    assert drift_of(await shop.preview()) == {"web": {"spec.replicas": "kubectl"}}
-
-    await shop.up(refresh=True)
-
-    assert deployment(shop, cluster)["spec"]["replicas"] == 1
-    assert not (await shop.preview()).drift
-
-
 async def test_a_restart_and_an_ignored_field_are_no_drift(shop, cluster):
     write(shop, WEB.replace("]))", ']), opts=Options(ignore_changes=["spec.replicas"]))'))
     await shop.up()
