@@ -3,5 +3,23 @@
 from engine.planning import consent, snapshot_edits
 from engine.planning.data_loss import losses_in
 from engine.planning.parts import part_steps, with_parts
+from engine.review.build import narrowed, review_plan, review_report, review_steps
+from engine.review.changes import PropertyChange, property_changes, step_changes
+from engine.review.hunks import hunks, spread_out
 
-__all__ = ["consent", "losses_in", "part_steps", "snapshot_edits", "with_parts"]
+__all__ = [
+    "PropertyChange",
+    "consent",
+    "hunks",
+    "losses_in",
+    "narrowed",
+    "part_steps",
+    "property_changes",
+    "review_plan",
+    "review_report",
+    "review_steps",
+    "snapshot_edits",
+    "spread_out",
+    "step_changes",
+    "with_parts",
+]

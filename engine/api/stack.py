@@ -56,6 +56,10 @@ class Stack:
         return self._session.project
 
     @property
+    def label(self) -> str:
+        return f"{self.project.name}/{self.name}"
+
+    @property
     def backend_url(self) -> str:
         return self._state.store.url
 

@@ -10,11 +10,12 @@ from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.paths import overlaps, parse_path, value_at
+from engine.model.paths import format_path, overlaps, parse_path, value_at
 from engine.model.plan import Op, Request, Step
 from engine.model.record import ProviderRef, Record
 from engine.model.redaction import Redactor
 from engine.model.values import Secret, Value, map_leaves, reveal
+from engine.planning.diff import differences
 from engine.planning.scope import Scope, UrnPatterns
 from engine.providers.base.provider import ObjectCache
 
@@ -107,6 +108,23 @@ def drift_in_plan(
         yield from (
             replace(drift, fields=tuple(each), reverted=reverted) for reverted, each in fields.items()
         )
+
+
+def refreshed_drift(stored: Sequence[Record], steps: Sequence[Step]) -> Iterator[Drift]:
+    """Find the drift that a refresh has read into the plan's old records, and that its steps undo."""
+    changes = [step for step in steps if step.is_change and step.new and step.new.is_physical]
+    records = {each.urn: each for each in stored if not (each.pending_delete or each.pending_replacement)}
+    for step in changes:
+        if (record := records.get((step.old or step.record).urn)) is None:
+            continue
+        if step.old is None:
+            yield Drift(step.urn, missing=True, reverted=True)
+        elif fields := tuple(
+            FieldDrift(format_path(path), recorded, live, "")
+            for path, recorded, live in differences(record.inputs, step.old.inputs)
+            if any(overlaps(path, changed) for changed in step.changed)
+        ):
+            yield Drift(step.urn, fields, reverted=True)
 
 
 def _with_secrets_marked(drift: FieldDrift, redactor: Redactor) -> FieldDrift:

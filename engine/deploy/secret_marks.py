@@ -158,6 +158,8 @@ class SecretMarks:
             steps=tuple(map(self.ended, report.steps)),
             diagnostics=tuple(map(self._redactor.mask_diagnostic, report.diagnostics)),
             outputs=self.props(report.outputs),
+            old_outputs=self.props(report.old_outputs),
+            unchanged=tuple(map(self.step, report.unchanged)),
         )
 
     def ended(self, event: StepEnded) -> StepEnded:

@@ -31,6 +31,8 @@ class StepLog:
         """The declared resources whose objects this operation changes."""
         self.replaced: dict[Urn, bool] = {}
         """The declared resources that it replaces, and whether each replacement is uncertain."""
+        self.held_back: set[Urn] = set()
+        """The resources that the request excludes."""
         self.collisions: list[Collision] = []
         self.missing_dependencies: list[tuple[Record, MissingDependency]] = []
         self._show = show

@@ -2,13 +2,26 @@
 
 import json
 import re
-from typing import TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from engine.model.errors import StackdeckError
 from engine.model.values import ABSENT, Secret, Value, conceal
 
 PropertyPath: TypeAlias = tuple[str | int, ...]
 
+
+class ListEntry(NamedTuple):
+    """An entry of a list, found by the field that tells the entries apart."""
+
+    key: str
+    name: str | int
+
+
+NamedPath: TypeAlias = tuple[str | int | ListEntry, ...]
+"""A path for people, with list entries by name where they have one: `spec.containers[app].image`."""
+
+ORDER: Final = ListEntry("", "order")
+"""In a `NamedPath`, the order of a list's entries."""
 WILDCARD = "*"
 
 _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "host", "path", "key", "type")
@@ -40,10 +53,12 @@ def parse_path(text: str) -> PropertyPath:
     return tuple(parts)
 
 
-def format_path(path: PropertyPath) -> str:
+def format_path(path: NamedPath) -> str:
     text = ""
     for part in path:
-        if isinstance(part, str) and _PLAIN_KEY.fullmatch(part):
+        if isinstance(part, ListEntry):
+            text += f"[{part.name}]"
+        elif isinstance(part, str) and _PLAIN_KEY.fullmatch(part):
             text += f".{part}" if text else part
         else:
             text += f"[{json.dumps(part, ensure_ascii=False)}]"
@@ -53,6 +68,12 @@ def format_path(path: PropertyPath) -> str:
 def overlaps(pattern: PropertyPath, path: PropertyPath) -> bool:
     """Whether one of the two lies inside the other."""
     return all(wanted in (WILDCARD, part) for wanted, part in zip(pattern, path, strict=False))
+
+
+def is_nested_path(one: str, other: str) -> bool:
+    """`overlaps`, for formatted paths."""
+    outer, inner = sorted((one, other), key=len)
+    return outer == inner or inner.startswith((f"{outer}.", f"{outer}["))
 
 
 def value_at(value: Value, path: PropertyPath) -> Value:
@@ -68,6 +89,17 @@ def value_at(value: Value, path: PropertyPath) -> Value:
         else:
             return ABSENT
     return value
+
+
+def named_path(path: PropertyPath, *values: Value) -> NamedPath:
+    """Name the list entries of `path`, each as the first of `values` that has it does."""
+    named: list[str | int | ListEntry] = list(path)
+    for depth, part in enumerate(path):
+        lists = (value_at(value, path[:depth]) for value in values if isinstance(part, int))
+        entries = next((each for each in lists if isinstance(each, list) and int(part) < len(each)), None)
+        if entries and (key := list_key(entries)):
+            named[depth] = ListEntry(key, entries[int(part)][key])
+    return tuple(named)
 
 
 def with_value(root: Value, path: PropertyPath, value: Value) -> Value:

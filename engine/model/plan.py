@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.drift import Drift, Unread
+from engine.model.git import GitContext
 from engine.model.paths import PropertyPath
 from engine.model.record import Record
 from engine.model.urn import Urn
@@ -110,6 +111,15 @@ class Step:
     def edits_state(self) -> bool:
         """The object stays as it is, but its name or a safety option changes in the state."""
         return self.op is Op.SAME and bool(self.notes)
+
+    @property
+    def is_move(self) -> bool:
+        return self.old is not None and self.old.urn != self.urn
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether a person has anything to read about it."""
+        return self.is_change or self.edits_state or self.is_undetermined or self.is_move
 
     @property
     def is_destructive(self) -> bool:
@@ -252,6 +262,8 @@ class Plan:
     seconds: float = 0
     drift: tuple[Drift, ...] = ()
     unread: Unread = field(default_factory=Unread)
+    git: GitContext | None = None
+    """None outside a Git repository."""
     is_saved: bool = False
     """It was read from a file, so another process or machine may have made it."""
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.model.diagnostic import Diagnostic
 from engine.model.events import StepEnded
+from engine.model.plan import Step
 from engine.model.values import Props
 
 
@@ -35,6 +36,10 @@ class Update:
     state_edits: int = 0
     """How many of those that count as `same` had their name or a safety option changed."""
     changed_outputs: int = 0
+    held_back: int = 0
+    """How many resources were unticked or excluded."""
+    restored_version: int = 0
+    """The update that a rollback returned to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,9 @@ class UpdateReport:
     """What was changed, tried or skipped. Unchanged resources are only counted."""
     diagnostics: tuple[Diagnostic, ...] = ()
     outputs: Props = field(default_factory=dict)
+    old_outputs: Props = field(default_factory=dict, compare=False)
+    unchanged: tuple[Step, ...] = field(default=(), compare=False)
+    """The resources that have no step. Only a report that is read from the history has these."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -149,6 +149,8 @@ class Operation:
             **{project_path(path, self.inputs.project.root): each for path, each in read},
             **self.sources,
         }
+        if request.excludes:
+            self.log.held_back.update(filter(context.scope.excludes, known | deployment.goals.keys()))
         self.renames = report_collisions(context)
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:

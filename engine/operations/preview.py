@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 
 from engine.deploy.dependents import with_dependents
-from engine.deploy.drift import drift_in_plan, summarise_unread
+from engine.deploy.drift import drift_in_plan, refreshed_drift, summarise_unread
 from engine.deploy.executor import Previewer
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession, replayed
@@ -73,6 +73,9 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         unread=summarise_unread(operation.drift.unread, snapshot.records),
     )
     plan = reporter.marks.plan(plan, snapshot)
+    if request.refresh and request.kind is not Kind.REFRESH:
+        stored = reporter.marks.snapshot(snapshot).records
+        plan = replace(plan, drift=tuple(refreshed_drift(stored, plan.steps)))
     id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, inputs)
     return replace(plan, id=id_, seconds=log.seconds)
 

@@ -55,6 +55,7 @@ async def update(
         else:
             request = with_project_options(request, inputs)
         summary = await asyncio.to_thread(describe_update, inputs, request.kind, message)
+        summary = replace(summary, restored_version=request.version)
 
         reporter = Reporter(inputs.redactor, listener)
         log = StepLog(reporter.show)
@@ -119,6 +120,7 @@ async def _commit(
         seconds=log.seconds,
         counts={str(op): count for op, count in count_steps(done).items()},
         state_edits=sum(step.edits_state and not step.is_hidden for step in done),
+        held_back=len(log.held_back),
         changed_outputs=count_changed_outputs(before.outputs, snapshot.outputs),
     )
     along = {step.key: step.also_deletes for step in (plan.steps if plan else ()) if step.also_deletes}
@@ -134,7 +136,7 @@ async def _commit(
         return await transaction.commit(
             snapshot,
             reporter.marks.report(
-                UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs)
+                UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs, before.outputs)
             ),
         )
     except StoreError as error:

@@ -16,7 +16,7 @@ import orjson
 from engine.model.errors import StackdeckError
 from engine.model.events import StepEnded
 from engine.model.goal import Outcome
-from engine.model.plan import Kind
+from engine.model.plan import Kind, Op, Step
 from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.planning.compare import compare_snapshots
@@ -68,11 +68,24 @@ class History:
         after = self.snapshot(version, keyring)
         report = UpdateReport(self._update(version, key), outputs=after.outputs)
         blob = self._store.get(self._details(_stamp(key)))
+        before = (
+            self._snapshot_before(version, keyring) if not blob or report.update.changed_outputs else after
+        )
         if blob is None:
-            before = self.snapshot(version - 1, keyring) if version > 1 else Snapshot()
-            return replace(report, steps=tuple(map(StepEnded, compare_snapshots(before, after))))
+            report = replace(report, steps=tuple(map(StepEnded, compare_snapshots(before, after))))
+        else:
+            report = self._with_details(report, blob.data, keyring)
+        touched = {ended.step.urn for ended in report.steps}
+        unchanged = (Step(Op.SAME, each.urn, each, each) for each in after.records if each.urn not in touched)
+        return replace(report, old_outputs=before.outputs, unchanged=tuple(unchanged))
+
+    def _snapshot_before(self, version: int, keyring: KeySource | None) -> Snapshot:
+        return self.snapshot(version - 1, keyring) if version > 1 else Snapshot()
+
+    def _with_details(self, report: UpdateReport, data: bytes, keyring: KeySource | None) -> UpdateReport:
+        version = report.update.version
         with reading(f"the record of update {version}"):
-            details = orjson.loads(blob.data)
+            details = orjson.loads(data)
             require_format(details, FORMAT, f"the record of update {version}")
             codec = Codec.for_reading(keyring, from_salt(details["salt"]))
             steps = (
@@ -130,6 +143,8 @@ class History:
                 config=data.get("config") or {},
                 state_edits=int(environment.get("stackdeck.stateEdits", 0)),
                 changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
+                held_back=int(environment.get("stackdeck.heldBack", 0)),
+                restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
             )
 
 
@@ -147,6 +162,10 @@ def _write_summary(update: Update) -> Json:
         "stackdeck.stateEdits": str(update.state_edits),
         "stackdeck.changedOutputs": str(update.changed_outputs),
     }
+    if update.held_back:
+        ours["stackdeck.heldBack"] = str(update.held_back)
+    if update.restored_version:
+        ours["stackdeck.restoredVersion"] = str(update.restored_version)
     git = {"git.head": update.commit, "git.dirty": str(update.dirty).lower()} if update.commit else {}
     return {
         "kind": Kind.UPDATE if update.kind in _OUR_KINDS else update.kind,

@@ -5,8 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.review.line_matching import differences
 from tui.views.diff import props_diff, unified
-from tui.views.line_matching import differences
 
 LINES = [f"line {number}" for number in range(200_000)]
 

@@ -49,7 +49,7 @@ class ApplyOptions:
 
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
     """Preview until no more renames are accepted. Accepting one can reveal another among its dependents."""
-    spinner = Spinner("dots", literal(f"Previewing {stack.project.name}/{stack.name}", "muted"))
+    spinner = Spinner("dots", literal(f"Previewing {stack.label}", "muted"))
     download = DownloadProgress()
     while True:
         with displaying(lambda: download.line or spinner):
@@ -115,7 +115,7 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
             # An update that began during the preview is the likelier cause, and the clearer message.
             await asyncio.to_thread(stack.require_writable)
         require_no_errors(plan)
-    show_plan(stack, plan, diff=options.diff)
+    show_plan(plan, stack.label, stack.backend_url, diff=options.diff)
     if options.expect_no_changes:
         require_no_changes(plan)
     if not options.preview_only:
@@ -126,11 +126,11 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
 
 
 def _approve(stack: Stack, plan: Plan) -> None:
-    question = f"{TITLES[plan.request.kind]} {stack.project.name}/{stack.name}?"
+    question = f"{TITLES[plan.request.kind]} {stack.label}?"
     typed = consent.needs_typed_name(plan)
     choices = f'Type "{stack.name}" to confirm, or "details":' if typed else "[yes/No/details]"
     while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
-        show_plan(stack, plan, diff=True)
+        show_plan(plan, stack.label, stack.backend_url, diff=True)
     if answer != stack.name if typed else not is_yes(answer):
         raise declined()
 

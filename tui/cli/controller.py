@@ -168,7 +168,7 @@ async def _work() -> None:
         for diagnostic in plan.diagnostics:
             show_diagnostics(diagnostic)
         if not plan.errors:
-            show_plan(stack, plan, diff=False)
+            show_plan(plan, stack.label, stack.backend_url, diff=False)
 
     def stop() -> None:
         say("stopping once the running steps have ended")

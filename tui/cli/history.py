@@ -11,7 +11,8 @@ from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
-from tui.cli.plan_output import changed_fields, show_steps, step_json
+from tui.cli.plan_json import step_json
+from tui.cli.plan_output import changed_fields, show_steps
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified

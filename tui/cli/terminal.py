@@ -41,6 +41,7 @@ _THEME = Theme(
         "accent": "cyan",
         "success": "green",
         "warning": "yellow",
+        "odd": "bold yellow",
         "error": "bold red",
     }
 )

@@ -12,7 +12,8 @@ from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
 from tui.cli.opening import asynchronous, working_stack
 from tui.cli.options import F, common_options, json_option, yes_option
-from tui.cli.plan_output import plan_json, show_plan
+from tui.cli.plan_json import plan_json
+from tui.cli.plan_output import show_plan
 from tui.cli.terminal import say, show, show_json
 from tui.views.text import paragraph
 
@@ -97,7 +98,7 @@ async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path |
             show_json(plan_json(plan, stack.config(), sames=show_sames))
         require_no_errors(plan)
         if not as_json:
-            show_plan(stack, plan, diff=diff)
+            show_plan(plan, stack.label, stack.backend_url, diff=diff)
         if save_plan:
             write_atomically(save_plan, stack.dump_plan(plan))
             say(f"Saved the plan {plan.id[:12]} to {save_plan}.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from engine.api.plans import consent
+from engine.api.plans import consent, review_plan
 from engine.model.plan import Kind, Plan
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField
@@ -20,7 +20,8 @@ from tui.models.events import (
     PreviewStarted,
     StoredStateChanged,
 )
-from tui.views.confirmation import plan_details, plan_facts, plan_overview, target_words
+from tui.views.confirmation import plan_details, plan_facts, target_words
+from tui.views.review import review_lines
 from tui.views.summary import TITLES
 from tui.views.text import literal, sections
 
@@ -69,7 +70,7 @@ class ConfirmPlan(Question):
         self._subscription = ExitStack()
 
     def on_mount(self) -> None:
-        self.body.show(self._lines(lambda: plan_overview(self._plan)))
+        self.body.show(self._lines(lambda: review_lines(review_plan(self._plan))))
         self._subscription.callback(self._target.events.subscribe(lambda _: self._check(), *_MAY_BLOCK))
         self._check()
 
@@ -91,7 +92,11 @@ class ConfirmPlan(Question):
 
     async def _show_body(self) -> None:
         plan, width = self._plan, self.body.width
-        view = (lambda: plan_details(plan, width)) if self._in_detail else (lambda: plan_overview(plan))
+        view = (
+            (lambda: plan_details(plan, width))
+            if self._in_detail
+            else (lambda: review_lines(review_plan(plan)))
+        )
         self.body.show(await asyncio.to_thread(self._lines, view), fresh=True)
 
     def _lines(self, view: Callable[[], list[Text]]) -> list[Text]:

@@ -23,7 +23,7 @@ from tui.views.step_pages import (
     record_title,
 )
 from tui.views.step_rows import planned_cells
-from tui.views.summary import is_notable, plan_summary, planned_word
+from tui.views.summary import plan_summary, planned_word
 from tui.views.text import joined, literal
 from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.views.values import body_lines
@@ -135,7 +135,7 @@ class PendingPane(_GitOpsPane[Step]):
         super().redraw()
         if self.plan is not self._placed_for:
             self._placed_for = self.plan
-            self.rows.find(lambda step: is_notable(step) and not step.urn.is_root, from_top=True)
+            self.rows.find(lambda step: step.is_notable and not step.urn.is_root, from_top=True)
 
     def sources(self) -> object:
         return self.plan, self._only_changes
@@ -153,10 +153,10 @@ class PendingPane(_GitOpsPane[Step]):
         return f"{item.urn.name} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
     def is_highlighted(self, item: Step) -> bool:
-        return is_notable(item)
+        return item.is_notable
 
     def is_listed(self, item: Step) -> bool:
-        return not self._only_changes or is_notable(item)
+        return not self._only_changes or item.is_notable
 
     def heading(self) -> Text:
         stack = self.model.chosen

@@ -32,7 +32,7 @@ from tui.views.step_pages import (
     record_title,
 )
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
-from tui.views.summary import TITLES, is_notable, plan_summary, planned_word, steps_summary
+from tui.views.summary import TITLES, plan_summary, planned_word, steps_summary
 from tui.views.text import and_more, joined, literal, paragraph, sections
 from tui.views.tree import TreeNode, row_name, step_nodes
 from tui.widgets.detail import Page
@@ -122,7 +122,7 @@ class PreviewPane(LivePane[Item]):
         return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
 
     def is_highlighted(self, item: Item) -> bool:
-        return is_notable(item) or self._keeps_drift(item) if isinstance(item, Step) else item.has_problem
+        return item.is_notable or self._keeps_drift(item) if isinstance(item, Step) else item.has_problem
 
     def is_listed(self, item: Item) -> bool:
         return not self._only_changes or self.is_highlighted(item)
@@ -263,7 +263,7 @@ class PreviewPane(LivePane[Item]):
             and (lines := outputs_diff(self.plan.old_outputs, self.plan.new_outputs, 0))
         ):
             return lines
-        if is_notable(step):
+        if step.is_notable:
             parts = part_steps(step)
             return [Text.assemble(("Inside it: ", "muted"), steps_summary(parts))] if parts else []
         if self.drift_of(step):

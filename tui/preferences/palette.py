@@ -42,6 +42,8 @@ class Palette:
             "secret": f"italic {colors['secret']}",
             "unknown": f"italic {colors['unknown']}",
             "error": f"bold {colors['error']}",
+            "odd": f"bold {colors['warning']}",
+            "match": f"bold {colors['background']} on {colors['warning']}",
             "comment": f"italic {colors['muted']}",
             "hint": colors["foreground"],
             "heading": f"bold {colors['foreground']}",

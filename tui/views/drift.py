@@ -8,6 +8,7 @@ from engine.model.drift import Drift, FieldDrift
 from tui.views.diff import unified, value_diff
 from tui.views.text import and_more, indented, literal
 
+UNDONE = "Drift that this plan undoes"
 _FIELDS_NAMED = 3
 
 
@@ -33,7 +34,7 @@ def field_lines(fields: Iterable[FieldDrift]) -> list[Text]:
 def drift_lines(drift: Sequence[Drift], *, detailed: bool = False) -> list[Text]:
     """A plan's drift: what the update leaves, then what it undoes."""
     lines = []
-    for reverted, heading in (False, "Drift that this plan leaves"), (True, "Drift that this plan undoes"):
+    for reverted, heading in (False, "Drift that this plan leaves"), (True, UNDONE):
         group = [each for each in drift if each.reverted == reverted]
         lines += [literal(heading, "heading")] if group else []
         for each in group:

@@ -1,16 +1,18 @@
 """A step as a row of the preview, before, during and after an update."""
 
 import time
+from collections.abc import Container, Sequence
 
 from rich.text import Text
 
 from engine.model.goal import Outcome
 from engine.model.parts import is_part
 from engine.model.plan import Step
+from engine.model.urn import Urn
 from tui.models.ticks import Ticks
 from tui.models.update import Activity
 from tui.views.rows import Cells
-from tui.views.summary import OP_STYLES, done_word, is_notable, planned_word
+from tui.views.summary import OP_STYLES, done_word, planned_word
 from tui.views.text import duration, joined, literal
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -20,6 +22,11 @@ BOX_WIDTH = 3
 
 def spinner() -> str:
     return _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]
+
+
+def tick_box(urns: Sequence[Urn], unticked: Container[Urn]) -> Text:
+    ticked = sum(urn not in unticked for urn in urns)
+    return literal("[x]" if ticked == len(urns) else "[-]", "accent") if ticked else literal("[ ]", "muted")
 
 
 def planned_cells(
@@ -43,7 +50,7 @@ def planned_cells(
         status = Text.assemble(
             status, " " if status else "", ("● new" if step.is_change else "● undone", "accent")
         )
-    quiet = left_out or not (is_notable(step) or has_drift)
+    quiet = left_out or not (step.is_notable or has_drift)
     return Cells(Text.assemble(box, " ", _sign(step), " "), status, "muted" if quiet else "")
 
 

@@ -46,10 +46,6 @@ TITLES = {
 }
 
 
-def is_notable(step: Step) -> bool:
-    return step.is_change or step.edits_state or step.is_undetermined
-
-
 def planned_word(step: Step) -> str:
     if step.uncertain:
         return "undetermined" if step.is_undetermined else "may replace"
@@ -147,11 +143,11 @@ def _caution(step: Step) -> str:
     if step.op is Op.DELETE:
         remarks += step.notes[:1]
     if step.also_deletes:
-        remarks.append(f"also deletes {_dependent_words(step.also_deletes)}")
+        remarks.append(f"also deletes {dependent_words(step.also_deletes)}")
     return "; ".join(remarks)
 
 
-def _dependent_words(dependents: Sequence[Dependent]) -> str:
+def dependent_words(dependents: Sequence[Dependent]) -> str:
     """Name the dependents, those with data first. Objects that controllers generate are only counted."""
     named = sorted((each for each in dependents if not each.generated), key=lambda each: not each.holds_data)
     counts = Counter(each.kind for each in dependents if each.generated)

@@ -1,7 +1,7 @@
 """Helpers that format, escape and fit text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +11,29 @@ from rich.text import Text
 
 # Control characters, and the marks that reorder text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Selectable(Text):
+    """A line on which the cursor of a page can stop. The cursor stays with `key` when the page is made again."""
+
+    __slots__ = ("key",)
+    key: Hashable
+
+
+def selectable(line: Text, key: Hashable | None) -> Text:
+    if key is None:
+        return line
+    marked = Selectable(line.plain, line.style, spans=line.spans)
+    marked.key = key
+    return marked
+
+
+def key_of(line: Text) -> Hashable | None:
+    return line.key if isinstance(line, Selectable) else None
+
+
+def prefixed(prefix: str | tuple[str, str], line: Text) -> Text:
+    return selectable(Text.assemble(prefix, line), key_of(line))
 
 
 def printable(text: str) -> str:
@@ -105,7 +128,7 @@ def joined(parts: Iterable[Text | None]) -> Text:
 
 
 def indented(lines: Iterable[Text], indent: str = "  ") -> list[Text]:
-    return [Text.assemble(indent, line) for line in lines]
+    return [prefixed(indent, line) for line in lines]
 
 
 def sections(*blocks: Sequence[Text]) -> list[Text]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.property_order import in_reading_order
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, masked, reveal, signature
 from tui.views.diff import value_diff
 from tui.views.rows import Cells
 from tui.views.step_pages import diff_lines
 from tui.views.text import literal, plural, sections
 from tui.views.tree import TreeNode
-from tui.views.values import body_lines, in_reading_order, is_leaf, leaf_text
+from tui.views.values import body_lines, is_leaf, leaf_text
 
 _MAX_DEPTH = 32
 
@@ -54,7 +55,7 @@ def _parts(value: Value, planned: Value) -> list[str] | range:
     shown = planned if value is ABSENT else value
     sides = [side for side in (value, planned) if type(side) is type(shown) and not signature(side)]
     if isinstance(shown, dict):
-        return in_reading_order({key for side in sides for key in side})
+        return in_reading_order({key for side in sides for key in side}, is_nested=True)
     return range(max(map(len, sides))) if isinstance(shown, list) else []
 
 

@@ -6,30 +6,15 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from engine.model.parts import PARTS, PARTS_BEFORE
-from engine.model.plan import BEFORE, RESOLVED
+from engine.model.paths import PropertyPath
+from engine.model.property_order import in_reading_order
 from engine.model.values import ABSENT, MASK, REFERENCE_SIGNATURE, UNKNOWN, Secret, Value, is_asset, signature
-from tui.views.text import excerpt, literal
+from tui.views.text import excerpt, literal, prefixed, selectable
 
 UNKNOWN_WORDS = "(known after update)"
 _LOOKS_LIKE_ANOTHER_TYPE = re.compile(
     r"|true|false|null|~|y|n|yes|no|on|off|-?[\d.]+(e[-+]?\d+)?|\s.*|.*\s|\[secret\]|\(.*\)", re.S | re.I
 )
-_PRIVATE = {
-    "__inputs",
-    "__initialApiVersion",
-    "__fieldManager",
-    "__internal",
-    "__defaults",
-    "__drifted",
-    "__terraform",
-    "__meta",
-    "__pulumi_raw_state_delta",
-    PARTS,
-    PARTS_BEFORE,
-    BEFORE,
-    RESOLVED,
-}
 MAX_LINES = 2000
 _MAX_CHARACTERS = 20_000
 
@@ -60,38 +45,31 @@ def leaf_text(value: Value, style: str = "") -> Text:
     return literal(json.dumps(value, ensure_ascii=False, default=repr), style)
 
 
-def value_lines(label: str, value: Value, style: str = "", key_style: str = "key") -> Iterator[Text]:
-    """`label` and its value, laid out like YAML."""
-    head = literal(label, key_style)
+def value_lines(label: str, value: Value, style: str = "", at: PropertyPath | None = None) -> Iterator[Text]:
+    """`label` and its value, laid out like YAML. With `at`, each property's line is selectable by its path."""
+    head = literal(label, "key")
     if is_leaf(value):
-        yield Text.assemble(head, (": ", "muted"), leaf_text(value, style))
+        yield selectable(Text.assemble(head, (": ", "muted"), leaf_text(value, style)), at)
     else:
-        yield Text.assemble(head, (": |" if isinstance(value, str) else ":", "muted"))
-        yield from (Text.assemble("  ", line) for line in body_lines(value, style, key_style))
+        yield selectable(Text.assemble(head, (": |" if isinstance(value, str) else ":", "muted")), at)
+        yield from (prefixed("  ", line) for line in body_lines(value, style, at, is_nested=True))
 
 
-def body_lines(value: Value, style: str = "", key_style: str = "key") -> Iterator[Text]:
+def body_lines(
+    value: Value, style: str = "", at: PropertyPath | None = None, *, is_nested: bool = False
+) -> Iterator[Text]:
     if is_leaf(value):
-        yield leaf_text(value, style)
+        yield selectable(leaf_text(value, style), at)
     elif isinstance(value, str):
         lines = value.rstrip("\n").split("\n")
         yield from (excerpt(line, _MAX_CHARACTERS, style) for line in lines[:MAX_LINES])
         if len(lines) > MAX_LINES:
             yield literal(f"… {len(lines) - MAX_LINES:,} more lines", "muted")
     elif isinstance(value, dict):
-        for key in in_reading_order(value):
-            yield from value_lines(key, value[key], style, key_style)
+        for key in in_reading_order(value, is_nested=is_nested):
+            yield from value_lines(key, value[key], style, None if at is None else (*at, key))
     else:
-        for item in value:
-            for position, line in enumerate(body_lines(item, style, key_style)):
-                yield Text.assemble(("  " if position else "- ", "muted"), line)
-
-
-def in_reading_order(keys: "dict[str, Value] | set[str]") -> list[str]:
-    """Sort keys for display, identifying fields first, and drop providers' private keys.
-
-    The protocol does not preserve the order of keys.
-    """
-    first = ("apiVersion", "kind", "name", "namespace", "metadata", "image")
-    shown = (key for key in keys if key not in _PRIVATE)
-    return sorted(shown, key=lambda key: (first.index(key) if key in first else len(first), key))
+        for index, item in enumerate(value):
+            inner = body_lines(item, style, None if at is None else (*at, index), is_nested=True)
+            for position, line in enumerate(inner):
+                yield prefixed(("  " if position else "- ", "muted"), line)

@@ -18,7 +18,7 @@ from engine.model.plan import Kind, Op, Request
 from engine.planning.data_loss import DataLossError
 from tests.e2e.kubernetes.helpers import is_write
 from tests.support.cluster import ClusterError, wait_for
-from tui.cli.plan_output import plan_json
+from tui.cli.plan_json import plan_json
 
 SECRET = "planted-5c1d9e0b7a"
 
