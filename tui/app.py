@@ -72,7 +72,9 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         """Draw an outline of the main screen, shown while the engine loads."""
         shown = "show_gitops" if self._request.gitops else "show_"
-        tabs = (action for action in ACTIONS if action.name.startswith(shown))
+        tabs = (
+            action for action in ACTIONS if action.name.startswith(shown) and not self._request.saved_plan
+        )
         yield Bar(lambda _: literal("Stackdeck", "heading"), id="header")
         line = "".join(f" {self.keys[each.name]} {each.label}  " for each in tabs)
         yield Bar(lambda _: literal(line, "muted"), id="tabs")

@@ -110,7 +110,7 @@ class Step:
     @property
     def edits_state(self) -> bool:
         """The object stays as it is, but its name or a safety option changes in the state."""
-        return self.op is Op.SAME and bool(self.notes)
+        return self.op is Op.SAME and bool(self.notes or self.is_move)
 
     @property
     def is_move(self) -> bool:
@@ -119,7 +119,7 @@ class Step:
     @property
     def is_notable(self) -> bool:
         """Whether a person has anything to read about it."""
-        return self.is_change or self.edits_state or self.is_undetermined or self.is_move
+        return self.is_change or self.edits_state or self.is_undetermined
 
     @property
     def is_destructive(self) -> bool:

@@ -16,7 +16,8 @@ from tui.cli.plan_output import changed_fields, show_steps
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
-from tui.views.history import short_commit, update_summary
+from tui.views.history import kind_words, report_review, short_commit, update_summary
+from tui.views.review import ReviewLayout
 from tui.views.summary import comparison_summary
 from tui.views.text import duration, literal
 
@@ -51,7 +52,7 @@ def history(version: int | None, as_json: bool, diff: tuple[int, int] | None) ->
 def _cells(update: Update) -> list[Text]:
     return [
         literal(str(update.version)),
-        literal(update.kind),
+        literal(kind_words(update) if update.restored_version else update.kind),
         literal("succeeded", "success") if update.succeeded else literal("failed", "error"),
         literal(f"{update.started.astimezone():%Y-%m-%d %H:%M}"),
         literal(duration(update.seconds)),
@@ -78,6 +79,8 @@ def _show_report(report: UpdateReport) -> None:
     if rows:
         show([Text()])
         show_table(rows)
+    if review := report_review(report, ReviewLayout()):
+        show([Text(), *review])
     for diagnostic in report.diagnostics:
         show([Text(), *diagnostic_lines(diagnostic)])
 

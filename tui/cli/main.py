@@ -4,7 +4,9 @@ import atexit
 import gc
 import importlib
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -23,6 +25,7 @@ _COMMANDS = {
     "destroy": ("updates", "destroy", "Delete every resource of the stack."),
     "rollback": ("updates", "rollback", "Roll back to the inputs of an earlier update."),
     "import": ("updates", "import_", "Import an existing object."),
+    "plan": ("plans", "plan", "Show a saved plan."),
     "recover": ("repair", "recover", "Recover from an interrupted update."),
     "cancel": ("repair", "cancel", "Remove the stack's lock."),
     "state": ("repair", "state", "Edit the state without changing any object."),
@@ -44,6 +47,18 @@ _COMMANDS = {
 
 class _LazyGroup(click.Group):
     """Its `commands` are only names, which is enough to suggest one for a misspelt name."""
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        """Run the command. With --detailed-exitcode status 2 means changes, so a usage error ends with 1."""
+        try:
+            return super().main(args, *more, **options)
+        except SystemExit as end:
+            # Terraform spells the flag with one dash, and a misspelt flag must not look like changes either.
+            given = sys.argv if args is None else args
+            is_detailed = any(each.startswith(("-detailed", "--detailed")) for each in given)
+            if is_detailed and isinstance(end.__context__, click.UsageError):
+                sys.exit(1)
+            raise
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

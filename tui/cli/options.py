@@ -77,3 +77,11 @@ def common_options(command: F) -> F:
 yes_option = click.option("-y", "--yes", is_flag=True, help="Approve without asking.")
 json_option = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 secrets_option = click.option("--show-secrets", is_flag=True, help="Print secrets as plain text.")
+markdown_option = click.option(
+    "--markdown", is_flag=True, help="Print the review as Markdown, for a pull request."
+)
+
+
+def require_one_format(as_json: bool, markdown: bool) -> None:
+    if as_json and markdown:
+        raise click.UsageError("Give --json or --markdown, not both.")

@@ -1,7 +1,9 @@
 """A plan on stdout, for people."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+import click
 from rich.text import Text
 
 from engine.api.plans import review_plan, step_changes
@@ -11,6 +13,7 @@ from tui.views.confirmation import target_words
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.edits import short_path
+from tui.views.markdown import plan_markdown
 from tui.views.review import review_lines
 from tui.views.step_pages import dependent_lines
 from tui.views.summary import OP_STYLES, TITLES, cautions, plan_summary, planned_word
@@ -40,7 +43,11 @@ def show_plan(plan: Plan, place: str, backend: str, *, diff: bool) -> None:
     show([plan_summary(plan)])
 
 
-def show_steps(steps: "tuple[Step, ...] | list[Step]", *, diff: bool) -> None:
+def show_markdown(plans: Sequence[Plan], introduction: str = "") -> None:
+    click.echo(plan_markdown(plans, introduction).encode(), nl=False)
+
+
+def show_steps(steps: Sequence[Step], *, diff: bool) -> None:
     rows = lay_out(step_nodes(steps), wanted=lambda step: step.is_notable)
     if diff:
         for row in rows:

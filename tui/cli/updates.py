@@ -11,9 +11,9 @@ from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
 from tui.cli.opening import asynchronous, working_stack
-from tui.cli.options import F, common_options, json_option, yes_option
+from tui.cli.options import F, common_options, json_option, markdown_option, require_one_format, yes_option
 from tui.cli.plan_json import plan_json
-from tui.cli.plan_output import show_plan
+from tui.cli.plan_output import show_markdown, show_plan
 from tui.cli.terminal import say, show, show_json
 from tui.views.text import paragraph
 
@@ -83,27 +83,38 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
 @click.command(cls=_WithRefresh)
 @_diff
 @json_option
+@markdown_option
+@click.option(
+    "--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes, and with 1 for any failure."
+)
 @click.option("--show-sames", is_flag=True, help="With --json, list unchanged resources too.")
 @click.option(
     "--save-plan", type=click.Path(dir_okay=False, path_type=Path), help="Write the plan, for `up --plan`."
 )
 @_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
-async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path | None, **flags: Any) -> None:
+async def preview(
+    diff: bool, as_json: bool, markdown: bool, show_sames: bool, save_plan: Path | None, **flags: Any
+) -> None:
     """Show what an update would do. The program runs, and nothing is changed."""
+    require_one_format(as_json, markdown)
     async with working_stack(warm=True) as stack:
         request = _request(Kind.UPDATE, flags)
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
         if as_json:
             show_json(plan_json(plan, stack.config(), sames=show_sames))
+        elif markdown:
+            show_markdown([plan])
         require_no_errors(plan)
-        if not as_json:
+        if not as_json and not markdown:
             show_plan(plan, stack.label, stack.backend_url, diff=diff)
         if save_plan:
             write_atomically(save_plan, stack.dump_plan(plan))
             say(f"Saved the plan {plan.id[:12]} to {save_plan}.")
         if flags["expect_no_changes"]:
             require_no_changes(plan)
+    if flags["detailed_exitcode"] and plan.has_work:
+        raise click.exceptions.Exit(2)
 
 
 @click.command(cls=_WithRefresh)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,9 +15,12 @@ from engine.model.errors import StackdeckError
 from tui.cli.options import common_options, invocation
 from tui.cli.terminal import is_interactive, say
 
+if TYPE_CHECKING:
+    from engine.model.plan import Plan
 
-def open_workbench(*, gitops: bool = False) -> None:
-    if not _has_screen():
+
+def open_workbench(*, gitops: bool = False, saved_plan: "tuple[Plan, Path] | None" = None) -> None:
+    if not has_screen():
         raise StackdeckError(
             "the workbench needs a terminal",
             hint="Without one, use `stackdeck preview` or `stackdeck up --yes`.",
@@ -28,7 +32,7 @@ def open_workbench(*, gitops: bool = False) -> None:
     sys.setswitchinterval(0.001)
     options = invocation()
     with running_sandbox(), _logged(debug=options.debug):
-        app = StackdeckApp(OpenRequest(options.cwd, options.stack, options.sandbox, gitops))
+        app = StackdeckApp(OpenRequest(options.cwd, options.stack, options.sandbox, gitops, saved_plan))
         wants_demo = app.run() is not None
     if app.crash:
         raise app.crash
@@ -87,7 +91,7 @@ def demo(folder: Path | None) -> None:
     Without a terminal, print its preview, apply it and print its outputs.
     """
     _enter_demo(folder)
-    if _has_screen():
+    if has_screen():
         open_workbench()
     else:
         asyncio.run(_headless_demo())
@@ -105,5 +109,5 @@ async def _headless_demo() -> None:
         await preview_and_apply(stack, Request(), ApplyOptions(yes=True))
 
 
-def _has_screen() -> bool:
+def has_screen() -> bool:
     return is_interactive() and sys.stdout.isatty()

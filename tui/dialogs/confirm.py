@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rich.text import Text
+from textual.geometry import Size
 
 from engine.api.plans import consent, review_plan
 from engine.model.plan import Kind, Plan
@@ -20,11 +21,14 @@ from tui.models.events import (
     PreviewStarted,
     StoredStateChanged,
 )
-from tui.views.confirmation import plan_details, plan_facts, target_words
-from tui.views.review import review_lines
+from tui.views.confirmation import plan_details, plan_facts, plan_review, target_words
+from tui.views.review import ReviewLayout
 from tui.views.summary import TITLES
 from tui.views.text import literal, sections
 
+_MIN_SIZE = Size(40, 14)
+_WIDTH = 100
+_FRAME_WIDTH, _FRAME_HEIGHT = 6, 5
 _DETAILS, _MESSAGE = "details", "message"
 _MAY_BLOCK = PreviewStarted, PreviewEnded, PlanChanged, StoredStateChanged, ClusterStacksChanged
 
@@ -48,7 +52,9 @@ class ConfirmTarget:
 
 
 class ConfirmPlan(Question):
-    """Asks for approval of one plan. "Yes" is disabled while that plan is blocked or out of date."""
+    """Asks for approval of one plan.
+
+    "Yes" is disabled while the plan is blocked or out of date, and until its losses were in view."""
 
     def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
         kind, typed = plan.request.kind, consent.needs_typed_name(plan)
@@ -64,21 +70,34 @@ class ConfirmPlan(Question):
         self.message = ""
         self._target = target
         self._plan = plan
+        self._review = review_plan(plan)
+        self._losses_end = 0
+        self._has_shown_losses = False
         self._left_out = left_out
         self._in_detail = False
         self._blocker = ""
         self._subscription = ExitStack()
 
     def on_mount(self) -> None:
-        self.body.show(self._lines(lambda: review_lines(review_plan(self._plan))))
         self._subscription.callback(self._target.events.subscribe(lambda _: self._check(), *_MAY_BLOCK))
-        self._check()
+        self._show_review()
+
+    def on_resize(self) -> None:
+        self._fit_body()
+        if not self._in_detail:
+            self._show_review()
 
     def on_unmount(self) -> None:
         self._subscription.close()
 
     def is_enabled(self, answer: str) -> bool:
-        return answer != YES or not self._target.blocker()
+        return answer != YES or not self._why_not()
+
+    def on_body_scroll(self) -> None:
+        super().on_body_scroll()
+        if not self._in_detail and self.body.size.height and self.body.lines_above_bottom >= self._losses_end:
+            self._has_shown_losses = True
+        self._check()
 
     def handle_answer(self, answer: str) -> None:
         if answer == _DETAILS:
@@ -90,21 +109,40 @@ class ConfirmPlan(Question):
         else:
             self.answer(answer)
 
-    async def _show_body(self) -> None:
-        plan, width = self._plan, self.body.width
-        view = (
-            (lambda: plan_details(plan, width))
-            if self._in_detail
-            else (lambda: review_lines(review_plan(plan)))
-        )
-        self.body.show(await asyncio.to_thread(self._lines, view), fresh=True)
+    def _is_too_small(self) -> bool:
+        return self.app.size.width < _MIN_SIZE.width or self.app.size.height < _MIN_SIZE.height
 
-    def _lines(self, view: Callable[[], list[Text]]) -> list[Text]:
+    def _why_not(self) -> str:
+        if self._is_too_small():
+            return "Enlarge the terminal to see the plan."
+        if self._losses_end and not self._has_shown_losses:
+            return self._target.blocker() or "More losses are listed below. Scroll to their end to confirm."
+        return self._target.blocker()
+
+    def _fit_body(self) -> None:
+        """Give the plan all the height that the frame, the remark and the answers leave."""
+        taken = _FRAME_HEIGHT + (3 if self._blocker else 0) + (3 if self._typed else 0)
+        self.body.styles.max_height = max(0, self.app.size.height - taken)
+
+    def _show_review(self, *, fresh: bool = False) -> None:
+        facts, width = self._facts(), min(self.app.size.width, _WIDTH) - _FRAME_WIDTH
+        lines, losses_end = plan_review(self._plan, self._review, ReviewLayout(width))
+        self._losses_end = losses_end and len(facts) + 1 + losses_end
+        self.body.show(sections(facts, lines), fresh=fresh)
+        self._check()
+
+    async def _show_body(self) -> None:
+        if self._in_detail:
+            details = await asyncio.to_thread(plan_details, self._plan, self.body.width)
+            self.body.show(sections(self._facts(), details), fresh=True)
+        else:
+            self._show_review(fresh=True)
+
+    def _facts(self) -> list[Text]:
         target = self._target
         cluster = target_words(self._plan.basis.targets.values()) or target.cluster
         where = [*target.facts, ("cluster", cluster), ("state", target.backend)]
-        about = plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
-        return sections(about, view())
+        return plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
 
     async def _ask_for_message(self) -> None:
         if given := await ask(
@@ -114,7 +152,10 @@ class ConfirmPlan(Question):
             await self._show_body()
 
     def _check(self) -> None:
-        if (blocker := self._target.blocker()) != self._blocker:
+        if (blocker := self._why_not()) != self._blocker and (
+            self.body.size.height or not self._losses_end or self._is_too_small()
+        ):
             self._blocker = blocker
+            self._fit_body()
             self.show_remark([literal(blocker, "warning")] if blocker else [])
             self.show_answers()

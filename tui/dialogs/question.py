@@ -14,6 +14,7 @@ from tui.dialogs.dialog import Dialog
 from tui.views.text import literal
 from tui.widgets.bar import Choices
 from tui.widgets.lines import Lines
+from tui.widgets.painting import set_title
 
 YES, NO = "yes", "no"
 
@@ -29,8 +30,8 @@ class Question(Dialog[str]):
         Binding("right,tab", "choose(1)", priority=True),
         Binding("up", "scroll_body(-1)", priority=True),
         Binding("down", "scroll_body(1)", priority=True),
-        Binding("pageup", "scroll_body(-10)", priority=True),
-        Binding("pagedown", "scroll_body(10)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
     ]
 
     def __init__(
@@ -66,7 +67,13 @@ class Question(Dialog[str]):
             yield self._choices
 
     def on_mount(self) -> None:
+        self.body.on_view_change = self.on_body_scroll
         self.show_answers()
+
+    def on_body_scroll(self) -> None:
+        if position := self.body.position:
+            position.append(" · ↑↓ scroll", "muted")
+        set_title(self.query_one(".frame"), position, below=True)
 
     def beside_answers(self, room: int) -> Text:
         hint = (
@@ -96,6 +103,9 @@ class Question(Dialog[str]):
 
     def action_scroll_body(self, lines: int) -> None:
         self.body.move(lines)
+
+    def action_page(self, pages: int) -> None:
+        self.body.move(pages * max(1, self.body.size.height - 1))
 
     def on_key(self, event: events.Key) -> None:
         initials = [each[0] for each in self.answers]

@@ -59,15 +59,17 @@ class Planner:
         self.watching = True
         self.is_stale = False
         """Whether something has changed since the last preview started."""
+        self.has_seen_save = False
         self.revision = 0
         """Increases whenever the plan on screen can no longer be approved."""
         self._stack = stack
         self._tasks = tasks
         self._events = events
-        self._watcher = stack.watcher(self.invalidate)
+        self._watcher = stack.watcher(self._on_save)
         self._lock = asyncio.Lock()
         self._suspended = False
         self._must_clear_cache = False
+        self._accepts_renames = False
         self._began = 0.0
 
     def start(self) -> None:
@@ -106,6 +108,10 @@ class Planner:
         self._must_clear_cache = True
         self.invalidate()
 
+    def _on_save(self) -> None:
+        self.has_seen_save = True
+        self.invalidate()
+
     def invalidate(self) -> None:
         """Preview again after a file or the state has changed. While paused, only mark the plan as stale."""
         if self.watching:
@@ -137,9 +143,17 @@ class Planner:
         self.reverts ^= {urn}
         self.preview_again()
 
-    def toggle_rename(self, rename: Rename) -> None:
-        others = tuple(each for each in self.renames if each != rename)
-        self.renames = others if rename in self.renames else (*others, rename)
+    @property
+    def offered_renames(self) -> tuple[Rename, ...]:
+        return self.latest.renames if self.latest else ()
+
+    def accept_renames(self) -> None:
+        """Accept every offered rename, and those that this reveals among their dependents."""
+        self._accepts_renames = True
+        self.preview_again()
+
+    def drop_renames(self) -> None:
+        self.renames = ()
         self.preview_again()
 
     def clear_requests(self) -> None:
@@ -170,7 +184,6 @@ class Planner:
                 yield
         finally:
             self._suspended = False
-            self.ticks.set_all(ticked=True)
             self.forced -= done
             self.reverts -= done
             self.renames = tuple(each for each in self.renames if each.new not in done)
@@ -192,13 +205,23 @@ class Planner:
                 self._must_clear_cache = False
                 self._stack.forget_answers()
             try:
-                plan = await self._stack.preview(self._request(set()), self._on_event)
+                plan = await self._preview_accepting_renames()
             except Exception as error:
                 self._set_result(None, PreviewFailure((describe_failure(error),), error))
             else:
                 self._set_result(plan, PreviewFailure(plan.errors) if plan.errors else None)
         # This starts another preview if a file was saved during this one.
         self._watcher.preview_ended(self.latest)
+
+    async def _preview_accepting_renames(self) -> Plan:
+        accepted = self.offered_renames if self._accepts_renames else ()
+        self._accepts_renames = False
+        while True:
+            self.renames += accepted
+            plan, known = await self._stack.preview(self._request(set()), self._on_event), set(self.renames)
+            accepted = tuple(each for each in plan.renames if each not in known) if accepted else ()
+            if not accepted:
+                return plan
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):

@@ -3,6 +3,10 @@
 import enum
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from engine.model.plan import Plan
 
 
 class RestartRequest(enum.Enum):
@@ -17,3 +21,5 @@ class OpenRequest:
     sandbox: bool = False
     gitops: bool = False
     """Show only the cluster's Stacks, without a project."""
+    saved_plan: "tuple[Plan, Path] | None" = None
+    """Show only this plan, which was read from that file."""

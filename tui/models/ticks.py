@@ -41,31 +41,24 @@ class Ticks:
         }
         self._untick_dependents(sorted(self.unticked))
 
-    def toggle(self, urn: Urn) -> list[Urn]:
-        """Toggle one tick, and return the other resources that were toggled with it."""
-        self.reasons.pop(urn, None)
-        if urn not in self.unticked:
-            self.unticked.add(urn)
-            return self._untick_dependents([urn])
-        self.unticked.remove(urn)
-        pulled = [urn]
+    def toggle(self, urns: Sequence[Urn]) -> list[Urn]:
+        """Untick `urns` if all are ticked, and otherwise tick them. Return the other resources that went with them."""
+        for urn in urns:
+            self.reasons.pop(urn, None)
+        if self.unticked.isdisjoint(urns):
+            self.unticked.update(urns)
+            return self._untick_dependents(urns)
+        self.unticked.difference_update(urns)
+        pulled = list(urns)
         for each in pulled:
             for needed in sorted(self._needs[each] & self.unticked):
                 self.unticked.remove(needed)
                 self.reasons[needed] = f"needed by {each.label}"
                 pulled.append(needed)
-        for each, reason in list(self.reasons.items()):
-            if (
-                each in self.unticked
-                and reason.startswith("needs")
-                and self._needs[each].isdisjoint(self.unticked)
-            ):
+        for each in self.unticked & self.reasons.keys():
+            if self._needs[each].isdisjoint(self.unticked):
                 del self.reasons[each]
-        return pulled[1:]
-
-    def set_all(self, *, ticked: bool) -> None:
-        self.unticked = set() if ticked else set(self.tickable)
-        self.reasons = {}
+        return pulled[len(urns) :]
 
     def _untick_dependents(self, urns: Iterable[Urn]) -> list[Urn]:
         todo = list(urns)

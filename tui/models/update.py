@@ -49,6 +49,13 @@ class UpdateRun:
     def errors(self) -> list[Diagnostic]:
         return [each for each in self.diagnostics if each.is_error]
 
+    @property
+    def focus(self) -> Activity | None:
+        """The step that holds the update up: the first that failed, or else the one that has run the longest."""
+        failed = (each for each in self.activity.values() if each.outcome is Outcome.FAILED)
+        running = (each for each in self.activity.values() if each.outcome is None)
+        return next(failed, None) or min(running, key=lambda each: each.since, default=None)
+
     def record(self, event: Event) -> None:
         if isinstance(event, Diagnostic):
             self.diagnostics.append(event)

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class WorkbenchModel:
         self.proposal: Plan | None = None
         """A plan other than the program's, while it is being approved and applied."""
         self.passphrases_tried = 0
+        self.opened = time.monotonic()
         self.events = EventBus()
         self.planner = Planner(stack, tasks, self.events)
         self._tasks = tasks

@@ -5,27 +5,21 @@ from typing import TypeVar
 
 from rich.text import Text
 
+from engine.api.plans import review_plan
 from engine.gitops.resource import StackObject
-from engine.model.plan import Plan, Step
+from engine.model.plan import Plan
 from tui.flows.context import ScreenContext
 from tui.models.gitops import GitOpsModel
 from tui.panes.pane import Pane
+from tui.panes.plan import PlanItem, PlanPane
 from tui.views import gitops as views
-from tui.views.confirmation import plan_details
+from tui.views.confirmation import plan_review
 from tui.views.diagnostics import diagnostic_lines
+from tui.views.review import ReviewLayout
 from tui.views.rows import Cells, Label
-from tui.views.step_pages import (
-    diff_page,
-    needs_page,
-    output_page,
-    outputs_diff,
-    properties_page,
-    record_title,
-)
-from tui.views.step_rows import planned_cells
-from tui.views.summary import plan_summary, planned_word
+from tui.views.summary import plan_summary
 from tui.views.text import joined, literal
-from tui.views.tree import TreeNode, row_name, step_nodes
+from tui.views.tree import TreeNode
 from tui.views.values import body_lines
 from tui.widgets.detail import Page
 
@@ -100,7 +94,9 @@ class StacksPane(_GitOpsPane[StackObject]):
             )
         ]
         if self.plan and self.model.chosen == item:
-            pages.append(Page("Plan", plan_details, self.plan, self.page_width))
+            pages.append(
+                Page("Review", _review_page, self.plan, ReviewLayout(self.page_width, self.detail.opened))
+            )
         return [*pages, Page("Spec", lambda spec: list(body_lines(spec)), item.spec)]
 
     def hints(self) -> Iterator[str]:
@@ -122,41 +118,8 @@ class StacksPane(_GitOpsPane[StackObject]):
             self.copy(*((stack.pending, "the plan's id") if stack.pending else (stack.label, "the name")))
 
 
-class PendingPane(_GitOpsPane[Step]):
+class PendingPane(_GitOpsPane[PlanItem], PlanPane):
     NAME = "pending"
-
-    def __init__(self, ui: ScreenContext, model: GitOpsModel) -> None:
-        super().__init__(ui, model)
-        self._only_changes = False
-        self._split: bool | None = None
-        self._placed_for: Plan | None = None
-
-    def redraw(self) -> None:
-        super().redraw()
-        if self.plan is not self._placed_for:
-            self._placed_for = self.plan
-            self.rows.find(lambda step: step.is_notable and not step.urn.is_root, from_top=True)
-
-    def sources(self) -> object:
-        return self.plan, self._only_changes
-
-    def nodes(self) -> list[TreeNode[Step]]:
-        return step_nodes(self.plan.steps) if self.plan else []
-
-    def label(self, item: Step) -> Label:
-        return Label(row_name(item.record), item.urn.kind)
-
-    def cells(self, item: Step) -> Cells:
-        return planned_cells(item, None, marked=False)
-
-    def words(self, item: Step) -> str:
-        return f"{item.urn.name} {item.urn.type} {planned_word(item) or 'unchanged same'}"
-
-    def is_highlighted(self, item: Step) -> bool:
-        return item.is_notable
-
-    def is_listed(self, item: Step) -> bool:
-        return not self._only_changes or item.is_notable
 
     def heading(self) -> Text:
         stack = self.model.chosen
@@ -172,34 +135,12 @@ class PendingPane(_GitOpsPane[Step]):
             return [] if self.model.plan_failure else [literal("Reading the plan…", "muted")]
         return [literal("No plan is pending any more.", "muted"), self.offer("back", "back to the Stacks")]
 
-    def subject(self, item: Step) -> Text:
-        return record_title(item.record)
-
-    def pages(self, item: Step) -> list[Page]:
-        if (plan := self.plan) is None:
-            return []
-        outputs = outputs_diff(plan.old_outputs, plan.new_outputs, 0) if item.urn.is_root else []
-        pages = [
-            Page("Diff", diff_page, item, [], outputs, self.page_width, self._split),
-            Page("Properties", properties_page, item.record),
-            Page("Needs", needs_page, item, plan.steps),
-        ]
-        if plan.diagnostics:
-            pages.append(Page("Warnings", output_page, plan.diagnostics).counting(len(plan.diagnostics)))
-        return pages
-
     def hints(self) -> Iterator[str]:
-        yield from ("update", "back", "next_change", "filter", "next_detail", "hide_unchanged", "palette")
-
-    def action_hide_unchanged(self) -> None:
-        self._only_changes = not self._only_changes
-
-    def action_split_diff(self) -> None:
-        self._split, self.detail.wanted = not self._split, "Diff"
-
-    def action_copy(self) -> None:
-        if step := self.rows.item:
-            self.copy(step.urn, "the URN")
+        yield from ("update", "back", "next_change", "filter", "next_detail", "copy_review", "palette")
 
     def go_back(self) -> None:
         self.ui.show_pane(StacksPane.NAME)
+
+
+def _review_page(plan: Plan, layout: ReviewLayout) -> list[Text]:
+    return plan_review(plan, review_plan(plan), layout).lines

@@ -1,11 +1,14 @@
 """The stack's past updates."""
 
+import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from engine.api.stack import Stack
+from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Request
 from engine.model.update import Update
 from tui.flows.approving import propose
@@ -14,6 +17,7 @@ from tui.models.workbench import WorkbenchModel
 from tui.panes.pane import StackPane
 from tui.views import history as views
 from tui.views.diagnostics import diagnostic_lines
+from tui.views.review import ReviewLayout
 from tui.views.rows import Cells, Label
 from tui.views.text import literal, plural
 from tui.views.tree import TreeNode
@@ -29,15 +33,31 @@ class HistoryPane(StackPane[Update]):
         super().__init__(ui)
         self._marked: list[int] = []
         self._user_width = 0
+        self._contents: dict[int, str] = {}
+        """What the filter searches in each update, by version. It is read once there is a filter."""
 
     def redraw(self) -> None:
+        unread = any(each.version not in self._contents for each in self.model.stored.updates if self.filter)
+        if unread and not self.ui.tasks.is_running("history search"):
+            self.ui.tasks.start("history search", self._read_contents)
         at_top = self.rows.cursor == 0
         super().redraw()
         if at_top and self.rows.cursor and not self._marked:
             self.rows.go_to(0)
 
+    async def _read_contents(self) -> None:
+        def read(update: Update) -> str:
+            with suppress(StackdeckError):
+                return views.report_content(self.model.report(update))
+            return ""
+
+        for update in self.model.stored.updates:
+            if update.version not in self._contents:
+                self._contents[update.version] = await asyncio.to_thread(read, update)
+                self.ui.redraw_soon()
+
     def sources(self) -> object:
-        return self.model.stored.updates
+        return self.model.stored.updates, len(self._contents)
 
     def nodes(self) -> list[TreeNode[Update]]:
         updates = self.model.stored.updates
@@ -52,7 +72,13 @@ class HistoryPane(StackPane[Update]):
 
     def words(self, item: Update) -> str:
         result = "succeeded" if item.succeeded else "failed"
-        return f"{item.version} {item.kind} {result} {item.user} {item.commit} {item.message}"
+        return f"{item.version} {views.kind_words(item)} {result} {item.user} {item.commit} {item.message}"
+
+    def content(self, item: Update) -> str:
+        return self._contents.get(item.version, "")
+
+    def is_highlighted(self, item: Update) -> bool:
+        return not item.succeeded
 
     def heading(self) -> Text:
         return literal(plural(len(self.model.stored.updates), "update"))
@@ -79,9 +105,15 @@ class HistoryPane(StackPane[Update]):
 
     def pages(self, item: Update) -> list[Page]:
         model, width = self.model, self.page_width
+        layout = ReviewLayout(width, self.detail.opened)
         if len(self._marked) == 2:
-            return [Page("Comparison", _comparison, model.stack, min(self._marked), max(self._marked), width)]
+            pair = model.stack, min(self._marked), max(self._marked)
+            return [
+                Page("Review", _of_comparison, *pair, views.comparison_review, layout),
+                Page("Changes", _of_comparison, *pair, views.comparison_diffs, width),
+            ]
         return [
+            Page("Review", _of_report, model, item, views.review_page, layout),
             Page("Changes", _of_report, model, item, views.changes_page, width),
             Page("Outputs", _of_report, model, item, views.outputs_page),
             Page("Errors", _of_report, model, item, views.errors_page),
@@ -114,10 +146,12 @@ class HistoryPane(StackPane[Update]):
 
 
 def _of_report(
-    model: WorkbenchModel, update: Update, view: Callable[..., list[Text]], *more: int
+    model: WorkbenchModel, update: Update, view: Callable[..., list[Text]], *more: object
 ) -> list[Text]:
     return view(model.report(update), *more)
 
 
-def _comparison(stack: Stack, earlier: int, later: int, width: int) -> list[Text]:
-    return views.comparison_page(*stack.compare(earlier, later), width)
+def _of_comparison(
+    stack: Stack, earlier: int, later: int, view: Callable[..., list[Text]], more: object
+) -> list[Text]:
+    return view(*stack.compare(earlier, later), more)

@@ -1,4 +1,4 @@
-"""The base class of panes: layout, navigation and the filter."""
+"""The base class of panes: layout, navigation and search."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
@@ -9,8 +9,10 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from tui.flows.context import ScreenContext, StackContext
+from tui.views.review import ReviewLine
 from tui.views.rows import Cells, Label
-from tui.views.text import literal, offer
+from tui.views.search import parse_query
+from tui.views.text import joined, literal, offer
 from tui.views.tree import TreeNode
 from tui.widgets.detail import Detail, Page
 from tui.widgets.lines import Lines
@@ -20,6 +22,7 @@ from tui.widgets.rows import Rows
 T = TypeVar("T")
 
 _FAR = 1 << 30
+_SHARES = range(20, 81, 10)
 
 
 class Pane(Vertical, Generic[T]):
@@ -32,7 +35,10 @@ class Pane(Vertical, Generic[T]):
         self.detail = Detail(ui.tasks)
         self.filter = ""
         self.filtering = False
-        """Whether typed keys go into the filter."""
+        """Whether typed keys go into the filter, or into the search of the details."""
+        self._searches_detail = False
+        self._share: int | None = None
+        """The list's percentage of the pane, once the user has changed it."""
         self._banner = Lines(classes="banner")
         self._laid_out_for: object = None
 
@@ -80,8 +86,12 @@ class Pane(Vertical, Generic[T]):
         return Text()
 
     def words(self, item: T) -> str:
-        """Return the text that the filter searches."""
+        """Return the text of a row that the filter searches."""
         return f"{self.label(item).name} {self.label(item).kind}"
+
+    def content(self, item: T) -> str:
+        """Return the values behind a row, which the filter searches too."""
+        return ""
 
     def is_listed(self, item: T) -> bool:
         return True
@@ -105,17 +115,16 @@ class Pane(Vertical, Generic[T]):
         wanted = self.sources(), self.filter
         if wanted != self._laid_out_for:
             self._laid_out_for = wanted
-            self.rows.show(self.nodes(), lambda item: self.is_listed(item) and self._matches(item))
+            self.rows.show(self.nodes(), lambda item: self.is_listed(item) and self.matches(item))
         banner = self.banner()
         self._banner.display = bool(banner)
         self._banner.show(banner)
         self.rows.dimmed = self.is_dimmed()
         self.rows.placeholder = [literal("Nothing matches.", "muted")] if self.filter else self.placeholder()
         set_title(self.rows, self.heading())
-        typed = Text.assemble(
-            ("/", "shortcut"), literal(self.filter, "heading"), ("▏" if self.filtering else "", "accent")
-        )
-        set_title(self.rows, typed if self.filter or self.filtering else self.footnote(), below=True)
+        typed = _typed(self.filter, is_open=self.filtering and not self._searches_detail)
+        set_title(self.rows, joined([typed, self.footnote(), self.rows.position]), below=True)
+        self._divide()
         if not self.is_animated():
             self.rows.repaint()
         self._show_detail()
@@ -133,13 +142,38 @@ class Pane(Vertical, Generic[T]):
             (self.rows.unfold if row.folded else self.rows.fold)()
 
     def on_click(self, event: events.Click) -> None:
-        self.set_class(
-            event.widget is not None and self.detail in event.widget.ancestors_with_self, "-in-detail"
-        )
+        self.in_detail = event.widget is not None and self.detail in event.widget.ancestors_with_self
+        self.ui.redraw_soon()
+
+    @property
+    def in_detail(self) -> bool:
+        """Whether the keys move in the details, and not in the list."""
+        return self.has_class("-in-detail")
+
+    @in_detail.setter
+    def in_detail(self, value: bool) -> None:
+        self.set_class(value, "-in-detail")
+        self._mark_detail()
+
+    def _mark_detail(self) -> None:
+        self.detail.lines.mark(parse_query(self.detail.search or self.filter), has_cursor=self.in_detail)
+
+    def _divide(self) -> None:
+        if self._share is not None:
+            share = None if self.has_class("-zoomed") else f"{self._share}%"
+            styles = self.rows.styles
+            styles.width, styles.height = (None, share) if self._is_stacked() else (share, None)
+            styles.max_height = "100%"
+
+    def _is_stacked(self) -> bool:
+        layout = self.query_one(".sides").styles.layout
+        return layout is not None and layout.name == "vertical"
 
     def _show_detail(self) -> None:
         row = self.rows.current
         set_title(self.detail, self.subject(row.item) if row else None)
+        self.detail.footnote = _typed(self.detail.search, is_open=self.filtering and self._searches_detail)
+        self._mark_detail()
         self.detail.show(self.detail_key(), self.pages(row.item) if row else (), dimmed=self.is_dimmed())
 
     def detail_key(self) -> object:
@@ -149,39 +183,51 @@ class Pane(Vertical, Generic[T]):
     def page_width(self) -> int:
         return self.detail.lines.width
 
-    # The filter
+    # Searching
 
     def action_filter(self) -> None:
+        """Filter the list, or search the details if they have the keys or show a log."""
         self.filtering = True
-        self.remove_class("-in-detail")
+        self._searches_detail = self.in_detail or bool(self.detail.page and self.detail.page.tail)
 
     def type_into_filter(self, key: str, text: str) -> bool:
         """Apply a key to the filter, and return whether the filter used it."""
+        typed = self.detail.search if self._searches_detail else self.filter
         if text:
-            self.filter += text
+            typed += text
         elif key in ("backspace", "ctrl+u", "escape"):
             self.filtering = key != "escape"
-            self.filter = self.filter[:-1] if key == "backspace" else ""
+            typed = typed[:-1] if key == "backspace" else ""
         elif key == "enter":
             self.filtering = False
+            return True
         else:
             return False
+        if self._searches_detail:
+            self.detail.search = typed
+        else:
+            self.filter = typed
         self.redraw()
-        if self.filter:
-            self.rows.find(self._matches, from_top=True)
+        if typed and self._searches_detail:
+            self.detail.lines.find()
+        elif typed:
+            self.rows.find(self.is_match_to_visit, from_top=True)
         return True
 
-    def _matches(self, item: T) -> bool:
-        words = self.words(item).casefold() if self.filter else ""
-        return all(word in words for word in self.filter.casefold().split())
+    def matches(self, item: T) -> bool:
+        query = parse_query(self.filter)
+        return not query or query.matches(self.words(item), lambda: self.content(item))
+
+    def is_match_to_visit(self, item: T) -> bool:
+        return self.matches(item)
 
     # Moving
 
     def _move(self, lines: int) -> None:
-        (self.detail.lines if self.has_class("-in-detail") else self.rows).move(lines)
+        (self.detail.lines if self.in_detail else self.rows).move(lines)
 
     def _page(self) -> int:
-        return max(1, (self.detail.lines if self.has_class("-in-detail") else self.rows).size.height - 1)
+        return max(1, (self.detail.lines if self.in_detail else self.rows).size.height - 1)
 
     def action_up(self) -> None:
         self._move(-1)
@@ -202,23 +248,31 @@ class Pane(Vertical, Generic[T]):
         self._move(_FAR)
 
     def action_next_change(self, step: int = 1) -> None:
-        if not self.rows.find(self.is_highlighted, step):
+        if self.detail.search or (self.filter and self.in_detail):
+            if not self.detail.lines.find(step):
+                self.ui.say("Nothing in this page matches.")
+        elif self.filter:
+            self.rows.find(self.is_match_to_visit, step)
+        elif not self.rows.find(self.is_highlighted, step):
             self.ui.say("There is no change or problem to go to.")
 
     def action_previous_change(self) -> None:
         self.action_next_change(-1)
 
     def action_fold(self) -> None:
-        (self.action_previous_detail if self.has_class("-in-detail") else self.rows.fold)()
+        (self.action_previous_detail if self.in_detail else self.rows.fold)()
 
     def action_unfold(self) -> None:
-        (self.action_next_detail if self.has_class("-in-detail") else self.rows.unfold)()
+        (self.action_next_detail if self.in_detail else self.rows.unfold)()
 
     def action_other_side(self) -> None:
-        self.toggle_class("-in-detail")
+        self.in_detail = not self.in_detail
 
     def action_open(self) -> None:
-        self.add_class("-in-detail")
+        key = self.detail.lines.cursor_key
+        if isinstance(key, ReviewLine) and key.occurrence is None:
+            self.detail.opened ^= {key}
+        self.in_detail = True
 
     def action_next_detail(self) -> None:
         self.detail.turn(1)
@@ -229,9 +283,21 @@ class Pane(Vertical, Generic[T]):
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
 
+    def action_widen_list(self, step: int = _SHARES.step) -> None:
+        list_size, size = self.rows.outer_size, self.size
+        share = list_size.height / size.height if self._is_stacked() else list_size.width / size.width
+        wanted = (self._share or round(100 * share)) + step
+        self._share = min(_SHARES, key=lambda each: abs(each - wanted))
+
+    def action_narrow_list(self) -> None:
+        self.action_widen_list(-_SHARES.step)
+
     def action_back(self) -> None:
-        if self.has_class("-zoomed") or self.has_class("-in-detail"):
-            self.remove_class("-zoomed", "-in-detail")
+        if self.detail.search:
+            self.detail.search = ""
+        elif self.has_class("-zoomed") or self.in_detail:
+            self.remove_class("-zoomed")
+            self.in_detail = False
         elif self.filter:
             self.filter = ""
         else:
@@ -244,6 +310,12 @@ class Pane(Vertical, Generic[T]):
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)
         self.ui.say(f"Copied {what}.")
+
+
+def _typed(text: str, *, is_open: bool) -> Text:
+    if not text and not is_open:
+        return Text()
+    return Text.assemble(("/", "shortcut"), literal(text, "heading"), ("▏" if is_open else "", "accent"))
 
 
 class StackPane(Pane[T]):

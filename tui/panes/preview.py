@@ -1,71 +1,58 @@
 """The Preview tab: the plan, and the progress of its update."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from dataclasses import replace
 
 from rich.text import Text
 
-from engine.api.plans import part_steps
+from engine.api.plans import describe_renames
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.drift import Drift
 from engine.model.goal import Outcome
 from engine.model.live import Health
 from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
+from engine.model.urn import Urn
 from tui.flows.approving import propose
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
 from tui.models.ticks import is_tickable
+from tui.models.update import UpdateRun
 from tui.panes.live_pane import LivePane
+from tui.panes.plan import PlanItem, PlanPane
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import field_lines
 from tui.views.frame import blocker_lines
 from tui.views.live import LiveResource, resource_cells
-from tui.views.rows import Cells, Label
+from tui.views.plan_tree import tickable
+from tui.views.review import ReviewLayout, ReviewLine, ticking_note
+from tui.views.rows import Cells
 from tui.views.source import source_page
-from tui.views.step_pages import (
-    diff_page,
-    needs_page,
-    output_page,
-    outputs_diff,
-    properties_page,
-    record_title,
-)
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
-from tui.views.summary import TITLES, plan_summary, planned_word, steps_summary
-from tui.views.text import and_more, joined, literal, paragraph, sections
-from tui.views.tree import TreeNode, row_name, step_nodes
+from tui.views.summary import TITLES, plan_summary
+from tui.views.text import joined, literal, paragraph, sections
+from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
-# A step's pods are listed under it while they roll out or fail.
-Item: TypeAlias = Step | LiveResource
 
-
-def _is_choice(item: Item | None) -> bool:
-    return isinstance(item, Step) and is_tickable(item)
-
-
-class PreviewPane(LivePane[Item]):
+class PreviewPane(LivePane[PlanItem], PlanPane):
     NAME = "preview"
 
     def __init__(self, ui: StackContext) -> None:
         super().__init__(ui)
         self.planner = ui.model.planner
-        self._only_changes = False
-        self._split: bool | None = None
-        self._user_has_moved = False
-        self._placed_for: Plan | None = None
+        self._followed: UpdateRun | None = None
+        self._is_following = False
+        """Whether the cursor follows the update, which it does until the user moves it."""
         self._summary: tuple[Plan | None, Text] = None, Text()
         self._drift: tuple[Plan | None, dict[str, list[Drift]]] = None, {}
-        self._steps: tuple[object, list[TreeNode[Step]]] = (None, [])
 
     @property
     def plan(self) -> Plan | None:
         return self.model.proposal or self.planner.plan or self.planner.latest
 
-    @property
-    def step(self) -> Step | None:
-        return self.rows.item if isinstance(self.rows.item, Step) else None
+    def unplanned(self) -> tuple[Step, ...]:
+        return self.model.run.unplanned if self.model.run and self.model.updating else ()
 
     def drift_of(self, step: Step) -> list[Drift]:
         if (plan := self.plan) is not self._drift[0]:
@@ -79,28 +66,32 @@ class PreviewPane(LivePane[Item]):
 
     def redraw(self) -> None:
         super().redraw()
-        if self.rows.rows and not self._user_has_moved and self.plan is not self._placed_for:
-            self._placed_for = self.plan
-            if not _is_choice(self.rows.item):
-                self.rows.find(_is_choice, from_top=True)
-                # The pane moved the cursor, not the user.
-                self._user_has_moved = False
+        run = self.model.run
+        if run and run.running and run is not self._followed:
+            self._followed, self._is_following = run, True
+        if run and self._is_following:
+            self._follow(run)
+
+    def _follow(self, run: UpdateRun) -> None:
+        """Put the cursor on the step that holds the update up, and after a success on the root."""
+        focus = run.focus
+        if focus and (self.step is None or self.step.key != focus.step.key):
+            self.rows.find(lambda item: isinstance(item, Step) and item.key == focus.step.key, from_top=True)
+        elif not focus and not run.running:
+            self.rows.go_to(0)
+        self._is_following = run.running
 
     def on_cursor_move(self) -> None:
-        self._user_has_moved = True
+        self._is_following = False
         super().on_cursor_move()
 
     def sources(self) -> object:
-        run = self.model.run if self.model.updating else None
-        return self.plan, run and run.unplanned, self.model.live_snapshot, self._only_changes
+        return super().sources(), self.model.updating, self.model.live_snapshot
 
-    def nodes(self) -> list[TreeNode[Item]]:
+    def nodes(self) -> list[TreeNode[PlanItem]]:
         run = self.model.run if self.model.updating else None
-        steps = (*(self.plan.steps if self.plan else ()), *(run.unplanned if run else ()))
-        if steps != self._steps[0]:
-            self._steps = steps, step_nodes(steps)
-        nodes: list[TreeNode[Item]] = [TreeNode(node.key, node.parent, node.item) for node in self._steps[1]]
-        for node in self._steps[1]:
+        nodes = super().nodes()
+        for node in self.plan_tree.nodes:
             key = node.key
             if key not in self.model.live_snapshot.owned or parts_of(node.item.old):
                 continue
@@ -113,36 +104,28 @@ class PreviewPane(LivePane[Item]):
             ]
         return nodes
 
-    def label(self, item: Item) -> Label:
-        return Label(row_name(item.record), item.urn.kind) if isinstance(item, Step) else item.label
-
-    def words(self, item: Item) -> str:
-        if isinstance(item, LiveResource):
-            return super().words(item)
-        return f"{item.urn.name} {item.urn.kind} {item.urn.type} {planned_word(item) or 'unchanged same'}"
-
-    def is_highlighted(self, item: Item) -> bool:
-        return item.is_notable or self._keeps_drift(item) if isinstance(item, Step) else item.has_problem
-
-    def is_listed(self, item: Item) -> bool:
-        return not self._only_changes or self.is_highlighted(item)
+    def is_highlighted(self, item: PlanItem) -> bool:
+        if isinstance(item, Step):
+            return item.is_notable or self._keeps_drift(item)
+        return isinstance(item, LiveResource) and item.has_problem
 
     def is_dimmed(self) -> bool:
         return self.planner.failure is not None and self.model.proposal is None
 
-    def cells(self, item: Item) -> Cells:
+    def cells(self, item: PlanItem) -> Cells:
         if isinstance(item, LiveResource):
             return resource_cells(item, LEAD_WIDTH - 2)
         run = self.model.run
-        if run and run.running:
+        if isinstance(item, Step) and run and run.running:
             return active_cells(item, run.activity.get(item.key), included=item.key in run.planned)
-        if self.model.proposal:
-            return planned_cells(item, None, marked=False)
+        if self.model.proposal or not isinstance(item, Step):
+            return super().cells(item)
         return planned_cells(
             item,
             self.planner.ticks,
+            group=self.plan_tree.group(item),
             marked=item.key in self.planner.marked,
-            remark=self._remark(item),
+            remark=self._remark(item) or self.plan_tree.summary(item),
             has_drift=self._keeps_drift(item),
         )
 
@@ -172,56 +155,34 @@ class PreviewPane(LivePane[Item]):
     def footnote(self) -> Text:
         ticks = self.planner.ticks
         ticked = f"{len(ticks.tickable) - len(ticks.unticked):,} of {len(ticks.tickable):,} ticked"
-        return joined(
-            [
-                literal(ticked, "accent") if ticks.unticked and not self.model.proposal else None,
-                literal("only changes", "muted") if self._only_changes else None,
-            ]
-        )
+        return literal(ticked if ticks.unticked and not self.model.proposal else "", "accent")
 
     def placeholder(self) -> list[Text]:
-        if self.plan and self._only_changes:
-            return [literal("No changes.", "muted"), self.offer("hide_unchanged", "show every resource")]
         return [literal("There is no plan yet." if self.planner.failure else "Running the program…", "muted")]
 
     def banner(self) -> list[Text]:
         return blocker_lines(self.model, self.ui.keys)
 
-    def subject(self, item: Item) -> Text:
-        if isinstance(item, Step):
-            return record_title(item.record)
-        return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
-
-    def pages(self, item: Item) -> list[Page]:
+    def pages(self, item: PlanItem) -> list[Page]:
         if isinstance(item, LiveResource):
             assert item.live is not None
             return [*self.object_pages(item, []), *self.feeds(item.live.key)]
-        steps, said = self.plan.steps if self.plan else (), self._diagnostics()
-        return [
-            Page(
-                "Diff",
-                diff_page,
-                item,
-                self._before_diff(item),
-                self._after_diff(item),
-                self.page_width,
-                self._split,
-            ),
-            Page("Properties", properties_page, item.record),
-            Page(
-                "Source",
-                source_page,
-                self.model.stack.project.root,
-                self._location(item),
-                steps,
-                self.planner.revision,
-            ),
-            Page("Needs", needs_page, item, steps),
-            *self.feeds(item.key),
-            Page("Output", output_page, said).counting(len(said)),
-        ]
+        if not isinstance(item, Step):
+            return super().pages(item)
+        *first, needs, messages = super().pages(item)
+        root, steps = self.model.stack.project.root, self.plan.steps if self.plan else ()
+        source = Page("Source", source_page, root, self._location(item), steps, self.planner.revision)
+        return [*first, source, needs, *self.feeds(item.key), messages]
 
-    def _diagnostics(self) -> Sequence[Diagnostic]:
+    def review_layout(self) -> ReviewLayout:
+        unticked = None if self.model.proposal else frozenset(self.planner.ticks.unticked)
+        return replace(super().review_layout(), unticked=unticked)
+
+    def around_diff(self, step: Step) -> tuple[list[Text], list[Text]]:
+        drift = () if self.plan_tree.is_group(step) else self.drift_of(step)
+        return self._before_diff(step), sections(*map(self._drift_lines, drift), self._about_step(step))
+
+    def diagnostics(self) -> Sequence[Diagnostic]:
         if self.model.run and self.model.updating:
             return tuple(self.model.run.diagnostics)
         plan = self.model.proposal or self.planner.latest
@@ -229,22 +190,23 @@ class PreviewPane(LivePane[Item]):
 
     def _before_diff(self, step: Step) -> list[Text]:
         lines = all_diagnostic_lines(
-            each for each in self._diagnostics() if each.urn == step.urn and not each.is_error
+            each for each in self.diagnostics() if each.urn == step.urn and not each.is_error
         )
         activity = self.model.run.activity.get(step.key) if self.model.run else None
         if activity and activity.status:
-            state = f"{activity.outcome} in the last update" if activity.outcome else "waiting"
-            lines += paragraph(f"{state.capitalize()}: {activity.status}", "warning")
+            said = (
+                f"{activity.outcome} in the last update: {activity.status}"
+                if activity.outcome
+                else activity.status
+            )
+            lines += paragraph(said[0].upper() + said[1:], "warning")
         if reason := self.planner.ticks.reasons.get(step.urn):
             state = "Unticked: it" if step.urn in self.planner.ticks.unticked else "Ticked: it is"
             lines.append(literal(f"{state} {reason}.", "warning"))
-        if rename := self._offered_rename(step):
-            question = literal(f"Was {rename.old.label} renamed to {rename.new.label}? ")
-            lines.append(question + self.offer("accept_rename", "move it in the state, and leave the object"))
+        if offered := self.planner.offered_renames if step.urn.is_root else self._offered_rename(step):
+            question = literal(f"{describe_renames(offered)}? ", "warning")
+            lines.append(question + self.offer("accept_rename", "accept, and change only the state"))
         return lines
-
-    def _after_diff(self, step: Step) -> list[Text]:
-        return sections(*map(self._drift_lines, self.drift_of(step)), self._about_step(step))
 
     def _drift_lines(self, drift: Drift) -> list[Text]:
         what = "Deleted outside Stackdeck" if drift.missing else "Changed outside Stackdeck"
@@ -257,41 +219,40 @@ class PreviewPane(LivePane[Item]):
         return [heading, *field_lines(drift.fields), *offers]
 
     def _about_step(self, step: Step) -> list[Text]:
-        if (
-            step.urn.is_root
-            and self.plan
-            and (lines := outputs_diff(self.plan.old_outputs, self.plan.new_outputs, 0))
-        ):
-            return lines
-        if step.is_notable:
-            parts = part_steps(step)
-            return [Text.assemble(("Inside it: ", "muted"), steps_summary(parts))] if parts else []
-        if self.drift_of(step):
+        if step.is_notable or self.drift_of(step) or self.plan_tree.group(step):
             return []
-        return [
-            joined([literal("No changes", "heading"), self.offer("edit", f"edit {self._location(step)}")])
-        ]
+        edit = self.offer("edit", f"edit {self._location(step)}")
+        return [edit if self.plan_tree.is_group(step) else joined([literal("No changes", "heading"), edit])]
 
     def _location(self, step: Step | None) -> Location:
         """Return a step's source location, or the program's file if it has none, as after a deletion."""
         return (step and step.location) or Location(self.model.stack.project.label(self.model.program_file))
 
-    def _offered_rename(self, step: Step) -> Rename | None:
-        offered = self.planner.latest.renames if self.planner.latest else ()
-        return next((each for each in offered if step.urn in (each.old, each.new)), None)
+    def _offered_rename(self, step: Step) -> tuple[Rename, ...]:
+        return tuple(each for each in self.planner.offered_renames if step.urn in (each.old, each.new))
 
     def hints(self) -> Iterator[str]:
         if self.model.updating:
             yield from ("next_detail", "next_change")
             return
         yield "update"
-        if self.step and self._offered_rename(self.step):
+        if self.planner.offered_renames:
             yield "accept_rename"
-        yield from ("tick", "filter", "edit", "refresh", "stacks", "destroy", "next_change", "next_detail")
-        yield from ("hide_unchanged", "force_replacement", "watch", "palette")
+        yield "tick"
+        if self.step and self.plan_tree.group(self.step):
+            yield "open"
+        if self.detail.lines.cursor_key is not None:
+            yield "last_change"
+        yield from ("filter", "edit", "refresh", "stacks", "destroy", "next_change", "next_detail")
+        yield from ("copy_review", "hide_unchanged", "force_replacement", "watch", "palette")
 
     def on_row_click(self, column: int, clicks: int) -> None:
-        if 0 <= column < BOX_WIDTH and self.step and (is_tickable(self.step) or self._keeps_drift(self.step)):
+        if (
+            0 <= column < BOX_WIDTH
+            and (item := self.rows.item)
+            and self.cells(item).lead.plain.startswith("[")
+        ):
+            self.in_detail = False
             self.action_tick()
             self.ui.redraw_soon()
         else:
@@ -304,20 +265,40 @@ class PreviewPane(LivePane[Item]):
         return True
 
     def action_tick(self) -> None:
-        ticks, step = self.planner.ticks, self.step
-        if step and step.record.parent and is_part(step.record):
+        step, key = self.step, self.detail.lines.cursor_key
+        if isinstance(key, ReviewLine):
+            self._toggle([each.owner for each in key.occurrences])
+        elif step and step.record.parent and is_part(step.record):
             self.ui.say(f"This is part of {step.record.parent.label}, which is ticked as a whole.")
         elif step and (
             step.urn in self.planner.reverts or (self._keeps_drift(step) and not is_tickable(step))
         ):
             self.action_tick_drift()
-        elif step is None or step.urn not in ticks.tickable or not is_tickable(step):
+        elif step and self.plan_tree.is_group(step):
+            self._toggle(
+                tickable([step, *self.shown_below(step)] if step.record.custom else self.shown_below(step))
+            )
+        else:
+            self._toggle(tickable([step] if step else []))
+
+    def _toggle(self, urns: Sequence[Urn]) -> None:
+        ticks = self.planner.ticks
+        urns = [urn for urn in dict.fromkeys(urns) if urn in ticks.tickable]
+        if not urns:
             self.ui.say("There is no change here to tick.")
-        elif self._may_choose() and (others := ticks.toggle(step.urn)):
-            names = and_more([urn.label for urn in others], 3)
-            dropped = step.urn in ticks.unticked
-            why = f"depends on {step.urn.label}" if dropped else f"{step.urn.label} needs"
-            self.ui.say(f"Also {'unticked' if dropped else 'ticked'} what {why}: {names}.")
+        elif self._may_choose():
+            before, key = set(ticks.unticked), self.detail.lines.cursor_key
+            others = ticks.toggle(urns)
+            edits = (
+                [each for each in self.plan_tree.review.edits if each is not key.edit]
+                if isinstance(key, ReviewLine)
+                else []
+            )
+            self.ui.say(
+                ticking_note(
+                    urns, others, before ^ ticks.unticked, edits, ticked=urns[0] not in ticks.unticked
+                )
+            )
 
     def action_tick_drift(self) -> None:
         step = self.step
@@ -327,15 +308,7 @@ class PreviewPane(LivePane[Item]):
             self.planner.toggle_revert(step.urn)
 
     def action_tick_all(self) -> None:
-        if self._may_choose():
-            self.planner.ticks.set_all(ticked=bool(self.planner.ticks.unticked))
-
-    def action_hide_unchanged(self) -> None:
-        self._only_changes = not self._only_changes
-
-    def action_split_diff(self) -> None:
-        self._split, self.detail.wanted = not self._split, "Diff"
-        self.ui.say("Diffs are side by side where they fit." if self._split else "Diffs are unified.")
+        self._toggle(tickable([node.item for node in self.plan_tree.nodes if self.matches(node.item)]))
 
     def action_force_replacement(self) -> None:
         step = self.step
@@ -345,13 +318,10 @@ class PreviewPane(LivePane[Item]):
             self.planner.toggle_replacement(step.urn)
 
     def action_accept_rename(self) -> None:
-        offered, step = self.planner.latest.renames if self.planner.latest else (), self.step
-        known = [*self.planner.renames, *offered]
-        here = [each for each in known if step and step.urn in (each.old, each.new)]
-        if not here and not offered:
+        if not self.planner.offered_renames and not self.planner.renames:
             self.ui.say("No rename was detected.")
         elif self._may_choose():
-            self.planner.toggle_rename([*here, *offered][0])
+            (self.planner.accept_renames if self.planner.offered_renames else self.planner.drop_renames)()
 
     def action_undo_failure(self) -> None:
         if good := self.model.last_good_update:
@@ -363,12 +333,6 @@ class PreviewPane(LivePane[Item]):
         failure = self.planner.failure
         location = (failure and failure.location) or self._location(self.step)
         self.ui.begin(lambda ui: open_editor(ui, location))
-
-    def action_copy(self) -> None:
-        if isinstance(item := self.rows.item, Step):
-            self.copy(item.urn, "the URN")
-        elif item:
-            self.copy(item.label.name, "the name")
 
     def go_back(self) -> None:
         if self.model.run and not self.model.updating and self.model.run.errors and not self.planner.failure:

@@ -45,7 +45,7 @@ ACTIONS = (
         ("fix", "f", "fix", "Set missing config, unlock, or recover"),
         ("edit", "e", "edit", "Open this in $EDITOR"),
         ("copy", "y", "copy", "Copy the URN or value"),
-        ("filter", "/", "filter", "Filter as you type"),
+        ("filter", "/", "filter", "Search rows, values, diffs or a log"),
         ("stacks", "s", "stack", "Switch, create or remove a stack"),
         ("palette", "ctrl+p :", "commands", "Search all actions and themes"),
         ("help", "?", "help", "Show the keys"),
@@ -63,10 +63,14 @@ ACTIONS = (
         ("top", "home g", "top", "To the top"),
         ("bottom", "end G", "bottom", "To the bottom"),
         ("other_side", "tab shift+tab", "other side", "Switch between list and details"),
-        ("open", "enter", "change", "Open the details, or change a value"),
+        ("open", "enter", "open", "Open the details or an edit, or change a value"),
+        ("next_change", "n", "next", "Next match, change or problem"),
+        ("previous_change", "N", "previous", "Previous match, change or problem"),
         ("previous_detail", "[", "tab", "Previous details tab"),
         ("next_detail", "]", "details", "Next details tab"),
         ("zoom", "z", "zoom", "Maximise or restore this side"),
+        ("narrow_list", "<", "less list", "Give the list less room"),
+        ("widen_list", ">", "more list", "Give the list more room"),
         ("back", "escape", "back", "Clear the filter, or go back"),
     ),
     *_group(
@@ -82,20 +86,21 @@ ACTIONS = (
     *_group(
         "Preview",
         "preview",
-        ("tick", "space", "tick", "Tick or untick this change, or this drift"),
+        ("tick", "space", "tick", "Tick or untick this change, edit or drift"),
         ("tick_drift", "V", "undo drift", "Tick or untick this resource's drift"),
-        ("tick_all", "a", "all", "Tick all changes, or none"),
+        ("tick_all", "a", "all", "Tick all the changes shown, or none"),
         ("hide_unchanged", "H", "hide unchanged", "Hide or show unchanged resources"),
         ("force_replacement", "X", "replace", "Force a replacement, or cancel that"),
-        ("accept_rename", "m", "accept rename", "Accept a rename as a move in the state"),
+        ("accept_rename", "m", "accept renames", "Accept all renames as moves in the state"),
         ("split_diff", "|", "split", "Diff side by side, or unified"),
+        ("unfold_context", "C", "context", "Show changed texts in full, or fold them"),
+        ("copy_review", "Y", "copy review", "Copy the review as Markdown"),
         ("undo_failure", "R", "roll back", "Roll back a failed update"),
     ),
     *_group(
         "Preview and Resources",
         "preview resources",
-        ("next_change", "n", "next", "Next change or problem"),
-        ("previous_change", "N", "previous", "Previous change or problem"),
+        ("last_change", "B", "last change", "Who last changed this property"),
         ("container", "c", "container", "Next container, for logs and shell"),
         ("previous_log", "b", "before restart", "The log from before the last restart"),
         ("shell", "x", "shell", "Open a shell with kubectl exec"),
@@ -145,11 +150,19 @@ GITOPS_ACTIONS = (
         ("preview_again", "plan now", "Ask the controller for a run now"),
         ("open", "open", "Open the pending plan, or the details"),
         ("copy", "copy", "Copy the plan's id, or the URN"),
-        ("next_change", "next", "Next change, pending plan or problem"),
-        ("previous_change", "previous", "Previous change, pending plan or problem"),
     ),
-    *_borrowed("hide_unchanged split_diff", group="A pending plan", panes=("pending",)),
+    *_borrowed(
+        "hide_unchanged split_diff unfold_context copy_review", group="A pending plan", panes=("pending",)
+    ),
     *_borrowed("filter palette help quit"),
     *(each for each in ACTIONS if each.group in (MOVING, "Tabs") and each.name != "open"),
 )
 """The actions of the GitOps tab, which has no open stack. They reuse names from `ACTIONS`, and so their keys."""
+
+SAVED_PLAN_ACTIONS = (
+    *_borrowed(
+        "copy copy_review hide_unchanged split_diff unfold_context", group="A saved plan", panes=("plan",)
+    ),
+    *_borrowed("filter palette help quit"),
+    *(each for each in ACTIONS if each.group == MOVING),
+)

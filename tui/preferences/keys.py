@@ -31,7 +31,11 @@ class Keymap:
     """The user's overrides, by action name."""
 
     def keys(self, name: str) -> tuple[str, ...]:
-        return self.chosen.get(name, BY_NAME[name].keys)
+        """Return an action's keys. It loses a default key that the user has given to another action."""
+        if name in self.chosen:
+            return self.chosen[name]
+        taken = {key for other, keys in self.chosen.items() if _share_a_pane(name, other) for key in keys}
+        return tuple(key for key in BY_NAME[name].keys if key not in taken)
 
     def action(self, key: str, pane: str, actions: Sequence[KeyAction] = ACTIONS) -> KeyAction | None:
         return next((each for each in actions if each.applies_in(pane) and key in self.keys(each.name)), None)
@@ -50,18 +54,17 @@ def load_keymap(path: Path) -> Keymap:
     document.allow_only(*BY_NAME)
     keymap = Keymap({name: _keys(*pair) for name, pair in document.fields.items()})
     for name, (place, _) in document.fields.items():
-        for other in ACTIONS:
-            meets = not BY_NAME[name].panes or any(map(other.applies_in, BY_NAME[name].panes))
-            if (
-                other.name != name
-                and meets
-                and (both := set(keymap.keys(name)) & set(keymap.keys(other.name)))
-            ):
+        for other in keymap.chosen:
+            both = set(keymap.keys(name)) & set(keymap.keys(other))
+            if both and other != name and _share_a_pane(name, other):
                 raise place.error(
-                    f"`{min(both)}` is also the key of `{other.name}`",
-                    f"Give `{other.name}` another key, or `[]`.",
+                    f"`{min(both)}` is also the key of `{other}`", f"Give `{other}` another key, or `[]`."
                 )
     return keymap
+
+
+def _share_a_pane(one: str, other: str) -> bool:
+    return not BY_NAME[one].panes or any(map(BY_NAME[other].applies_in, BY_NAME[one].panes))
 
 
 def _keys(name: YamlNode, value: YamlNode) -> tuple[str, ...]:

@@ -30,6 +30,8 @@ from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
 from tui.views.frame import backend_line, header_line, status_line, tab_labels
 
 _STRIPES = 6
+# For words such as "2 min ago".
+_CLOCK_SECONDS = 30
 _PANES = PreviewPane, ResourcesPane, OutputsPane, HistoryPane, ConfigPane
 # A quick preview is drawn once, with its result. A slow one, and an update's progress, are drawn at each spinner tick.
 _REDRAW_ON = (
@@ -60,6 +62,7 @@ class MainScreen(PaneScreen[Stack]):
 
     def on_mount(self) -> None:
         self.model.start()
+        self.set_interval(_CLOCK_SECONDS, self.redraw_soon)
 
     async def on_unmount(self) -> None:
         await stopping.let_running_steps_end(self)

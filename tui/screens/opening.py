@@ -16,6 +16,7 @@ from tui.models.requests import OpenRequest, RestartRequest
 from tui.screens.gitops import GitOpsScreen
 from tui.screens.main import MainScreen
 from tui.screens.panes import AppServices
+from tui.screens.saved_plan import SavedPlanScreen
 from tui.views.diagnostics import diagnostic_lines
 
 _AGAIN = "try again"
@@ -23,6 +24,8 @@ _AGAIN = "try again"
 
 async def open_screens(services: AppServices, request: OpenRequest) -> None:
     """Show the requested screens until the app exits."""
+    if request.saved_plan:
+        return await services.app.push_screen(SavedPlanScreen(services, *request.saved_plan))
     if request.gitops:
         return await _open_gitops(services, request)
     folder = request.folder

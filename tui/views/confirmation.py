@@ -1,13 +1,16 @@
 """What is said about a plan as a whole, in the confirm dialog and wherever else it is reviewed."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from rich.text import Text
 
-from engine.model.diagnostic import Severity
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.plan import Plan, Target
+from engine.model.review import Review
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import drift_lines
+from tui.views.review import ReviewLayout, review_parts
 from tui.views.step_pages import all_diffs, outputs_diff
 from tui.views.summary import plan_summary
 from tui.views.text import facts, plural, sections
@@ -29,6 +32,21 @@ def plan_facts(plan: Plan, where: Iterable[tuple[str, str]], *, left_out: int, m
     )
 
 
+class PlanReview(NamedTuple):
+    lines: list[Text]
+    losses_end: int
+    """How many of the lines reach to the end of the last loss. Zero without a loss."""
+
+
+def plan_review(plan: Plan, review: Review, layout: ReviewLayout) -> PlanReview:
+    """Lay out the review between the warnings about the whole plan and those about single resources."""
+    warnings = _warnings(plan)
+    losses, others = review_parts(review, layout)
+    head = sections(all_diagnostic_lines(each for each in warnings if not each.urn), losses)
+    lines = sections(head + others, all_diagnostic_lines(each for each in warnings if each.urn))
+    return PlanReview(lines, len(head) if any(edit.is_loss for edit in review.edits) else 0)
+
+
 def plan_details(plan: Plan, width: int) -> list[Text]:
     changes = [step for step in plan.steps if (step.is_change or step.edits_state) and not step.is_hidden]
     dangerous = [step for step in changes if step.is_destructive]
@@ -38,9 +56,9 @@ def plan_details(plan: Plan, width: int) -> list[Text]:
         all_diffs(others, width),
         outputs_diff(plan.old_outputs, plan.new_outputs, width),
         drift_lines(plan.drift, detailed=True),
-        warning_lines(plan),
+        all_diagnostic_lines(_warnings(plan)),
     )
 
 
-def warning_lines(plan: Plan) -> list[Text]:
-    return all_diagnostic_lines(each for each in plan.diagnostics if each.severity is Severity.WARNING)
+def _warnings(plan: Plan) -> list[Diagnostic]:
+    return [each for each in plan.diagnostics if each.severity is Severity.WARNING]

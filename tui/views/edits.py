@@ -22,6 +22,7 @@ _NAMES_IN_TAG = 3
 _NAMES_OF_LOSS = 12
 _MAX_NOTES = 2
 _MAX_BODY_LINES = 12
+_MAX_NEW_LINES = 6
 _TOKEN = re.compile(r"[^/:@=,; ]*[/:@=,; ]|.+")
 
 
@@ -126,7 +127,7 @@ def _differing(old: str, new: str) -> list[str]:
 def value_body(edit: Edit, occurrence: Occurrence | None = None) -> list[Text]:
     """The lines of values that don't fit on the edit's line. For one `occurrence` they are all shown."""
     old, new = (occurrence.old, occurrence.new) if occurrence else _values(edit)
-    most = None if occurrence else _MAX_BODY_LINES
+    most = None if occurrence else _MAX_NEW_LINES if old is ABSENT or new is ABSENT else _MAX_BODY_LINES
     if edit.subject is Subject.TEXT:
         indent = min((len(line) - len(line.lstrip()) for line in (*old, *new) if line.strip()), default=0)
         removed, added = ([line[indent:] for line in side[:most]] for side in (old, new))
@@ -155,7 +156,7 @@ def tag_of(edit: Edit) -> Text:
     if edit.subject is Subject.MOVE and len(urns) == 1:
         return literal(f"{edit.occurrences[0].old.name} → {urns[0].name}")
     if edit.is_odd:
-        who = literal(f"! only {names_of(urns, _NAMES_IN_TAG)}", "odd")
+        who = literal(f"! {names_of(urns, _NAMES_IN_TAG)}", "odd")
     elif edit.is_loss:
         who = literal(names_of(urns, len(urns) if edit.risk is Risk.DATA_LOSS else _NAMES_OF_LOSS))
     elif edit.unaffected:

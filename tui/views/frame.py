@@ -28,6 +28,8 @@ from tui.views.text import (
     spread,
 )
 
+_HINT_SECONDS = 60
+_WIDEST_BAR = 30
 _DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
 
 
@@ -98,17 +100,18 @@ def _planning_state(model: WorkbenchModel) -> list[Text]:
 
 
 def status_line(model: WorkbenchModel, width: int) -> Text:
-    """The running update, or else the last one's result and which file to edit."""
+    """The running update, or else the last one's result. For the first minute it also says which file to edit."""
     if fetching := (model.run.fetching if model.run and model.run.running else model.planner.fetching):
         return fetching_line(fetching.label, fetching.done, fetching.total)
     if model.run and model.run.running:
         return _progress(model.run, width)
+    is_new_here = not model.planner.has_seen_save and time.monotonic() - model.opened < _HINT_SECONDS
     if not model.stored.updates:
-        return edit_hint(model, width)
+        return edit_hint(model, width) if is_new_here else Text()
     latest = model.stored.updates[0]
     result = Text.assemble(update_title(latest), (f"  {ago(latest.started)}", "muted"))
     room = width - result.cell_len - 3
-    return spread(result, edit_hint(model, room), width) if room >= 40 else result
+    return spread(result, edit_hint(model, room), width) if is_new_here and room >= 40 else result
 
 
 def edit_hint(model: WorkbenchModel, width: int) -> Text:
@@ -121,9 +124,16 @@ def edit_hint(model: WorkbenchModel, width: int) -> Text:
 def _progress(run: UpdateRun, width: int) -> Text:
     doing = "Stopping" if run.stop.is_set() else _DOING.get(run.plan.request.kind, "Updating")
     count = f"  {len(run.ended):,} of {len(run.planned):,} · {time.monotonic() - run.began:.0f} s"
-    track = max(4, min(60, width - len(doing) - len(count) - 4))
+    track = max(4, min(_WIDEST_BAR, width // 8))
     done = bar(len(run.ended), len(run.planned), track, "error" if run.errors else "accent")
-    return Text.assemble((doing, "heading"), "  ", done, (count, "muted"))
+    return joined([Text.assemble((doing, "heading"), "  ", done, (count, "muted")), _reason(run)])
+
+
+def _reason(run: UpdateRun) -> Text | None:
+    """Say what the update is, or was, waiting for."""
+    focus = run.focus
+    status = focus and (focus.status or focus.said).partition("\n")[0]
+    return literal(f"{focus.step.urn.name}: {status}", "warning") if focus and status else None
 
 
 def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
@@ -157,7 +167,9 @@ def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
     if run and run.errors:
         good = model.last_good_update if run.result else None
         back = offer(keys["undo_failure"], f"roll back to update {good.version}") if good else None
-        return [*all_diagnostic_lines(run.errors), joined([back, offer(keys["back"], "dismiss")])]
+        is_explained = run.focus is None or any(each.urn == run.focus.step.urn for each in run.errors)
+        reason = [] if is_explained or not (line := _reason(run)) else [line]
+        return [*all_diagnostic_lines(run.errors), *reason, joined([back, offer(keys["back"], "dismiss")])]
     return []
 
 
@@ -167,8 +179,10 @@ def _failure_hints(model: WorkbenchModel, keys: Keymap) -> list[Text]:
     missing, located = planner.failure.missing_config, planner.failure.location
     ways = [
         offer(keys["fix"], f"set {missing.missing_config}") if missing else None,
-        offer(keys["accept_rename"], "accept the rename")
-        if planner.latest and planner.latest.renames
+        offer(
+            keys["accept_rename"], "accept all" if len(planner.offered_renames) > 1 else "accept the rename"
+        )
+        if planner.offered_renames
         else None,
         offer(keys["edit"], f"edit {located}") if located else offer(keys["preview_again"], "try again"),
         offer(keys["back"], "cancel forced replacements and renames") if planner.has_requests else None,

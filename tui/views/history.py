@@ -5,14 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from engine.api.plans import review_report, review_steps, step_changes, with_parts
 from engine.model.events import StepEnded
 from engine.model.goal import Outcome
+from engine.model.paths import format_path
 from engine.model.plan import Kind, Op, Step
 from engine.model.update import Update, UpdateReport
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff
+from tui.views.review import ReviewLayout, review_lines
 from tui.views.rows import Cells, Label
+from tui.views.search import searchable
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
 from tui.views.summary import OP_STYLES, comparison_summary, done_word, result_summary
 from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
@@ -24,7 +28,13 @@ _WIDEST_LABEL = 48
 
 
 def update_label(update: Update) -> Label:
-    return Label(f"{update.version} {'import' if update.kind == Kind.IMPORT else update.kind}")
+    return Label(f"{update.version} {kind_words(update)}")
+
+
+def kind_words(update: Update) -> str:
+    if update.restored_version:
+        return f"{update.kind} to {update.restored_version}"
+    return "import" if update.kind == Kind.IMPORT else update.kind
 
 
 def update_cells(update: Update, *, marked: bool, user_width: int) -> Cells:
@@ -71,25 +81,49 @@ def update_summary(update: Update) -> Text:
     """
     if not (update.succeeded or change_bar(update.counts) or update.state_edits):
         return Text()
-    return result_summary(update.counts, edits=update.state_edits, outputs=update.changed_outputs)
+    return result_summary(
+        update.counts, edits=update.state_edits, outputs=update.changed_outputs, held_back=update.held_back
+    )
 
 
-def changes_page(report: UpdateReport, width: int) -> list[Text]:
+def review_page(report: UpdateReport, layout: ReviewLayout) -> list[Text]:
     update = report.update
     started = f"{update.started.astimezone():%Y-%m-%d %H:%M:%S}"
     about = joined(
-        literal(each, "muted") for each in (update.kind, started, update.user, short_commit(update))
+        literal(each, "muted") for each in (kind_words(update), started, update.user, short_commit(update))
     )
+    failed = [_ended_heading(each) for each in report.steps if each.outcome is not Outcome.DONE]
+    return sections(
+        [about, *map(literal, update.message.splitlines())], failed, report_review(report, layout)
+    )
+
+
+def report_review(report: UpdateReport, layout: ReviewLayout) -> list[Text]:
+    review = review_report(report)
+    # Pulumi's history doesn't say what held data, or what was deleted first.
+    with_effect = "stackdeck.kind" in report.update.environment
+    return (
+        review_lines(review, layout, with_effect=with_effect)
+        if review.edits or report.update.succeeded
+        else []
+    )
+
+
+def changes_page(report: UpdateReport, width: int) -> list[Text]:
     done = [ended.step for ended in report.steps if ended.outcome is Outcome.DONE]
     failed = [ended for ended in report.steps if ended.outcome is not Outcome.DONE]
-    diffs = all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width)
-    if not diffs and update.succeeded:
-        diffs = [literal("No resource was changed.", "muted")]
     return sections(
-        [about, *(literal(line) for line in update.message.splitlines())],
         *([_ended_heading(each), *indented(diff_lines(step_diff(each.step), width - 2))] for each in failed),
-        diffs,
-    )
+        all_diffs([step for step in done if step.op is not Op.DELETE_REPLACED], width),
+    ) or [literal("No resource was changed.", "muted")]
+
+
+def report_content(report: UpdateReport) -> str:
+    """Return the text in which a search finds an update: its resources, their changed values, and its messages."""
+    steps = with_parts(ended.step for ended in report.steps)
+    changes = [[format_path(each.named), each.old, each.new] for step in steps for each in step_changes(step)]
+    labels = [step.urn.label for step in steps if step.is_notable]
+    return searchable(labels, changes, [each.message for each in report.diagnostics])
 
 
 def _ended_heading(ended: StepEnded) -> Text:
@@ -142,9 +176,13 @@ def waterfall(report: UpdateReport, width: int) -> list[Text]:
     return [*lines, line(literal("  total", "heading"), 0, total, "accent")]
 
 
-def comparison_page(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
-    summary = comparison_summary(steps, before, after)
-    return sections([summary], all_diffs(steps, width), outputs_diff(before, after, width))
+def comparison_review(steps: Sequence[Step], before: Props, after: Props, layout: ReviewLayout) -> list[Text]:
+    lines = review_lines(review_steps(steps, before, after), layout, with_effect=False)
+    return sections([comparison_summary(steps, before, after)], lines)
+
+
+def comparison_diffs(steps: Sequence[Step], before: Props, after: Props, width: int) -> list[Text]:
+    return sections(all_diffs(steps, width), outputs_diff(before, after, width))
 
 
 def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> list[Text]:

@@ -14,7 +14,17 @@ from engine.model.urn import Urn
 from tui.views import edits as words
 from tui.views.drift import UNDONE, drift_lines
 from tui.views.step_rows import tick_box
-from tui.views.text import fitted, indented, joined, literal, plural, printable, sections, selectable
+from tui.views.text import (
+    and_more,
+    fitted,
+    indented,
+    joined,
+    literal,
+    plural,
+    printable,
+    sections,
+    selectable,
+)
 
 _WIDEST_KIND = 24
 _WIDEST_LABEL = 26
@@ -155,7 +165,7 @@ class _Table:
                 line = ReviewLine((key.id, number, each.key, each.path), edit, each)
                 name = _padded(literal(each.urn.name), min(width, _WIDEST_LABEL))
                 yield selectable(Text.assemble(self._box(line), name, _GAP, _own_values(edit, each)), line)
-                if len(edit.occurrences) == 1 or (each.old, each.new) != (edit.old, edit.new):
+                if each is edit.occurrences[0] or (each.old, each.new) != (edit.old, edit.new):
                     yield from indented(words.value_body(edit, each))
 
 
@@ -169,3 +179,23 @@ def _own_values(edit: Edit, occurrence: Occurrence) -> Text:
 
 def _padded(text: Text, width: int) -> Text:
     return fitted(text, max(width, text.cell_len))
+
+
+def ticking_note(
+    chosen: Sequence[Urn],
+    others: Sequence[Urn],
+    toggled: Container[Urn],
+    edits: Sequence[Edit],
+    *,
+    ticked: bool,
+) -> str:
+    """Say what else a tick has brought with it: other resources, and those of `edits` that the resources share."""
+    verb, notes = "ticked" if ticked else "unticked", []
+    if others:
+        what = chosen[0].label if len(chosen) == 1 else "these"
+        why = f"{what} {'needs' if len(chosen) == 1 else 'need'}" if ticked else f"depends on {what}"
+        notes.append(f"Also {verb} what {why}: {and_more([urn.label for urn in others], 3)}.")
+    shared = (edit for edit in edits if any(each.owner in toggled for each in edit.occurrences))
+    if labels := list(dict.fromkeys(map(words.label_of, shared))):
+        notes.append(f"A resource is applied whole, so this also {verb} {and_more(labels, 3)}.")
+    return " ".join(notes)

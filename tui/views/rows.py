@@ -7,11 +7,12 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from tui.views.text import fitted, literal, printable
+from tui.views.text import fitted, literal, printable, shortened
 from tui.views.tree import Row
 
 _MAX_KIND_WIDTH = 24
 _MIN_NAME_WIDTH = 12
+_MIN_STATUS_WIDTH = 7
 _ROOM_FOR_STATUS = 16
 _GAP = "  "
 _FOLDED = " ▸"
@@ -69,25 +70,19 @@ class Columns:
 
 
 def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width: int) -> Text:
-    """Fit a row into `width`. Kinds are shortened first, then names. A long status displaces the kind."""
-    room = width - cells.lead.cell_len - 1
-    spare = room - _ROOM_FOR_STATUS - 2 * len(_GAP)
-    in_full = columns.name + columns.kind <= spare
+    """Fit a row into `width`, in the same columns as the others. Kinds are abbreviated first, then names are cut."""
+    room = width - cells.lead.cell_len - 1 - 2 * len(_GAP)
+    in_full = columns.name + columns.kind <= room - _ROOM_FOR_STATUS
     kind, kind_width = (label.kind, columns.kind) if in_full else (label.short_kind, columns.short_kind)
-    name, name_width = label.name, columns.name
-    if name_width + kind_width > spare:
-        name, name_width = label.short_name, columns.short_name
-    name_width = min(name_width, max(_MIN_NAME_WIDTH, spare - kind_width, room // 2))
+    spare = room - kind_width - _ROOM_FOR_STATUS
+    name, name_width = (
+        (label.name, columns.name) if columns.name <= spare else (label.short_name, columns.short_name)
+    )
+    cramped = min(room // 2, room - kind_width - _MIN_STATUS_WIDTH)
+    name_width = min(name_width, max(_MIN_NAME_WIDTH, spare, cramped))
 
-    first = Text.assemble((row.guide, "guide"), literal(name, cells.name_style))
-    if row.folded:
-        first.truncate(name_width - len(_FOLDED), overflow="ellipsis")
-        first.append(_FOLDED, "accent")
-    first.truncate(name_width, overflow="ellipsis")
-    padded, second = fitted(first, name_width), literal(kind, "muted")
-    left_over = room - cells.status.cell_len - len(_GAP) if cells.status else room
-    both = Text.assemble(padded, _GAP, second) if kind_width else padded
-    head = both if both.cell_len <= left_over or not cells.status else first
-    aligned = name_width + (len(_GAP) + kind_width if kind_width else 0)
-    head = fitted(head, max(first.cell_len, min(aligned, left_over)))
-    return fitted(Text.assemble(cells.lead, head, _GAP, cells.status), width - 1)
+    folded = _FOLDED if row.folded else ""
+    name = shortened(name, max(1, name_width - len(row.guide) - len(folded)))
+    first = Text.assemble((row.guide, "guide"), (name, cells.name_style), (folded, "accent"))
+    second = fitted(literal(kind, "muted"), kind_width + len(_GAP) if kind_width else 0)
+    return fitted(Text.assemble(cells.lead, fitted(first, name_width), _GAP, second, cells.status), width - 1)

@@ -1,7 +1,7 @@
 """The pages of detail about one step."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 from rich.text import Text
 
@@ -12,12 +12,20 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import DiffLine, props_diff, side_by_side, step_diff, unified
-from tui.views.summary import OP_STYLES, cautions, dependent_label, planned_word
-from tui.views.text import facts, indented, joined, literal, sections
+from tui.views.summary import OP_STYLES, dependent_label, planned_word
+from tui.views.text import facts, joined, literal, sections
 from tui.views.tree import step_nodes
 from tui.views.values import body_lines
 
 _ROOM_FOR_TWO_SIDES = 100
+_MAX_REASONS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class DiffOptions:
+    width: int = 0
+    split: bool | None = None
+    in_full: bool = False
 
 
 def record_title(record: Record) -> Text:
@@ -48,13 +56,19 @@ def _notes(step: Step) -> list[Text]:
 
 
 def _cautions(step: Step) -> list[Text]:
-    own = replace(step, also_deletes=())
-    verb = "may be" if step.uncertain else "is"
-    caution = [f"It {verb} replaced: {remark}" for each, remark in cautions([own]) if each is own and remark]
+    caution = []
     if step.is_undetermined:
-        caution = ["Whether it changes depends on a value that is not known yet."]
-    if step.op is Op.DELETE:
-        caution = ["It holds data, which is lost."] if step.holds_data else []
+        caution.append("Whether it changes depends on a value that is not known yet.")
+    if step.op is Op.REPLACE:
+        verb = "may be" if step.uncertain else "is"
+        caution += [
+            f"It {verb} replaced because {reason if ' ' in reason else f'{reason} changes'}."
+            for reason in step.reasons[:_MAX_REASONS]
+        ]
+    if step.holds_data and step.is_destructive:
+        caution.append("It holds data, which is lost.")
+    if step.delete_first:
+        caution.append("It is deleted first, even if the program then fails.")
     return [*(literal(each, "warning") for each in caution), *dependent_lines(step)]
 
 
@@ -66,11 +80,9 @@ def dependent_lines(step: Step) -> list[Text]:
     return [literal("The server deletes these along with it:", "warning"), *lines] if lines else []
 
 
-def diff_page(
-    step: Step, before: Sequence[Text], after: Sequence[Text], width: int, split: bool | None
-) -> list[Text]:
+def diff_page(step: Step, before: Sequence[Text], after: Sequence[Text], options: DiffOptions) -> list[Text]:
     """Render a step's diff, or its declared inputs if nothing differs."""
-    diff = diff_lines(step_diff(step), width, split)
+    diff = diff_lines(step_diff(step, in_full=options.in_full), options.width, options.split)
     declared = (
         [] if diff or not step.new else [literal(line.plain, "muted") for line in _body(step.new.inputs)]
     )
@@ -88,14 +100,18 @@ def outputs_diff(old: Props, new: Props, width: int) -> list[Text]:
 
 
 def all_diffs(steps: Sequence[Step], width: int) -> list[Text]:
-    """Every change under a heading of its own."""
-    changes = [node.item for node in step_nodes(steps) if node.item.is_change or node.item.edits_state]
-    return sections(
-        *(
-            [step_heading(step), *indented([*step_remarks(step), *diff_lines(step_diff(step), width - 2)])]
-            for step in changes
-        )
-    )
+    """Every change, and every change of a part, under a heading of its own."""
+    return step_diffs([node.item for node in step_nodes(steps)], DiffOptions(width))
+
+
+def step_diffs(steps: Sequence[Step], options: DiffOptions) -> list[Text]:
+    def block(step: Step) -> list[Text]:
+        diff = diff_lines(step_diff(step, in_full=options.in_full), options.width - 2, options.split)
+        # Among several resources, a path alone doesn't say whose property a line is.
+        body = [Text.assemble("  ", line) for line in (*step_remarks(step), *diff)]
+        return [step_heading(step), *body]
+
+    return sections(*(block(step) for step in steps if step.is_change or step.edits_state))
 
 
 def properties_page(record: Record) -> list[Text]:
@@ -114,9 +130,9 @@ def properties_page(record: Record) -> list[Text]:
             ("options", ", ".join(name for name, given in options.items() if given)),
         ]
     )
-    blocks = (("Inputs", record.inputs), ("Outputs", record.outputs))
+    blocks = ("Inputs", record.inputs, ()), ("Outputs", record.outputs, None)
     return sections(
-        about, *([literal(name, "heading"), *body_lines(props)] for name, props in blocks if props)
+        about, *([literal(name, "heading"), *body_lines(props, at=at)] for name, props, at in blocks if props)
     )
 
 
@@ -157,7 +173,7 @@ def _link(user: Record, urn: Urn) -> str:
     )
 
 
-def output_page(diagnostics: Sequence[Diagnostic]) -> list[Text]:
+def messages_page(diagnostics: Sequence[Diagnostic]) -> list[Text]:
     return all_diagnostic_lines(diagnostics) or [
         literal("The program printed nothing, and there is no warning.", "muted")
     ]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 from rich.text import Text
 
@@ -9,7 +10,7 @@ from engine.model.goal import Outcome
 from engine.model.parts import is_part
 from engine.model.plan import Step
 from engine.model.urn import Urn
-from tui.models.ticks import Ticks
+from tui.models.ticks import Ticks, is_tickable
 from tui.models.update import Activity
 from tui.views.rows import Cells
 from tui.views.summary import OP_STYLES, done_word, planned_word
@@ -18,6 +19,14 @@ from tui.views.text import duration, joined, literal
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 LEAD_WIDTH = 6
 BOX_WIDTH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The changes inside a root, a component or a release."""
+
+    counts: Text
+    tickable: Sequence[Urn]
 
 
 def spinner() -> str:
@@ -30,39 +39,50 @@ def tick_box(urns: Sequence[Urn], unticked: Container[Urn]) -> Text:
 
 
 def planned_cells(
-    step: Step, ticks: Ticks | None, *, marked: bool, remark: Text | None = None, has_drift: bool = False
+    step: Step,
+    ticks: Ticks | None,
+    *,
+    group: Group | None = None,
+    marked: bool = False,
+    remark: Text | None = None,
+    has_drift: bool = False,
 ) -> Cells:
     """Return a step's cells before an update. `remark` follows the status. Unticked drift gets an empty box."""
+    urns = (
+        group.tickable
+        if group
+        else [step.urn]
+        if ticks and step.urn in ticks.tickable and is_tickable(step)
+        else []
+    )
+    box = (
+        tick_box(urns, ticks.unticked) if ticks and urns else literal("[ ]" if has_drift else "   ", "muted")
+    )
     left_out = ticks is not None and step.urn in ticks.unticked
-    box = literal("[ ]", "muted") if has_drift else literal("   ")
-    if ticks and step.urn in ticks.tickable and (step.is_change or step.edits_state):
-        box = literal("[ ]", "muted") if left_out else literal("[x]", "accent")
     reason = ticks.reasons.get(step.urn, "") if ticks else ""
     word = literal(planned_word(step), "muted" if left_out else _style(step))
     status = joined(
         [
             word if reason == "" else literal(reason, "warning"),
+            group.counts if group else None,
             literal("holds data", "warning") if step.holds_data and step.is_destructive else None,
+            literal("● edited" if step.is_change else "● undone", "accent") if marked else None,
             remark,
         ]
     )
-    if marked:
-        status = Text.assemble(
-            status, " " if status else "", ("● new" if step.is_change else "● undone", "accent")
-        )
-    quiet = left_out or not (step.is_notable or has_drift)
-    return Cells(Text.assemble(box, " ", _sign(step), " "), status, "muted" if quiet else "")
+    quiet = left_out or not (step.is_notable or has_drift or group)
+    return Cells(Text.assemble(box, " ", sign_of_step(step), " "), status, "muted" if quiet else "")
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
     """Return a step's cells while the update runs."""
     if activity is None:
-        left_out = "left out" if step.is_change and not is_part(step.record) else ""
+        left_out = "held back" if step.is_change and not is_part(step.record) else ""
         waiting = literal("queued" if included else left_out, "muted")
-        return Cells(Text.assemble("    ", _sign(step), " "), waiting, "" if included else "muted")
+        return Cells(Text.assemble("    ", sign_of_step(step), " "), waiting, "" if included else "muted")
     marks = {None: (spinner(), "accent"), Outcome.DONE: ("✓", "success"), Outcome.FAILED: ("✗", "error")}
     mark = marks.get(activity.outcome, ("–", "muted"))
-    return Cells(Text.assemble(" ", mark, "  ", _sign(step), " "), activity_text(activity))
+    return Cells(Text.assemble(" ", mark, "  ", sign_of_step(step), " "), activity_text(activity))
 
 
 def activity_text(activity: Activity) -> Text:
@@ -91,7 +111,7 @@ def _style(step: Step) -> str:
     return "update" if step.edits_state else OP_STYLES[step.op].style
 
 
-def _sign(step: Step) -> Text:
+def sign_of_step(step: Step) -> Text:
     if step.is_undetermined:
         return literal("?", _style(step))
     return literal("≈" if step.edits_state else OP_STYLES[step.op].sign, _style(step))

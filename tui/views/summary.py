@@ -1,7 +1,7 @@
 """Operations in words and signs. The words are Pulumi's."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -44,6 +44,16 @@ TITLES = {
     Kind.REVERT: "Revert",
     Kind.RECOVER: "Recover",
 }
+
+
+def stack_of(plan: Plan) -> str:
+    """Return PROJECT/STACK. A plan without any step doesn't say."""
+    return next((f"{step.urn.project}/{step.urn.stack}" for step in plan.steps), "the stack")
+
+
+def plan_title(plan: Plan, quoted: Callable[[str], str] = str) -> str:
+    purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
+    return f"Preview of {quoted(stack_of(plan))}{purpose}"
 
 
 def planned_word(step: Step) -> str:
@@ -94,7 +104,9 @@ def plan_summary(plan: Plan) -> Text:
     return summary
 
 
-def result_summary(counts: Mapping[str, int], *, edits: int = 0, outputs: int = 0) -> Text:
+def result_summary(
+    counts: Mapping[str, int], *, edits: int = 0, outputs: int = 0, held_back: int = 0
+) -> Text:
     """`2 created · 1 updated · 5 unchanged`."""
     counts = {**counts, Op.SAME: counts.get(Op.SAME, 0) - edits}
     known: dict[Op, int] = {op: counts[op] for op in Op if counts.get(op) and op is not Op.DELETE_REPLACED}
@@ -107,6 +119,10 @@ def result_summary(counts: Mapping[str, int], *, edits: int = 0, outputs: int = 
         parts.append((f"{edits:,} changed in the state", "update"))
     if outputs and not parts:
         parts.append((f"{plural(outputs, 'output')} changed", "update"))
+    if held_back:
+        parts.append((f"{held_back:,} held back", "warning"))
+        # Pulumi's count of unchanged resources includes most of these.
+        known.pop(Op.SAME, None)
     return _joined(parts, known)
 
 

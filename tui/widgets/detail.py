@@ -5,7 +5,7 @@ made from has changed.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import ParamSpec
@@ -17,9 +17,11 @@ from textual.containers import Vertical
 from tui.models.failure import describe_failure
 from tui.models.tasks import Tasks
 from tui.views.diagnostics import diagnostic_lines
-from tui.views.text import literal
+from tui.views.search import parse_query
+from tui.views.text import joined, literal
 from tui.widgets.bar import Choices
 from tui.widgets.lines import Lines
+from tui.widgets.painting import set_title
 
 P = ParamSpec("P")
 
@@ -70,6 +72,12 @@ class Detail(Vertical):
         self.lines = Lines()
         self.wanted = ""
         """The tab that the user chose. It is remembered across rows that lack it."""
+        self.opened: frozenset[Hashable] = frozenset()
+        """The keys of the selectable lines that the user has opened."""
+        self.search = ""
+        """What the user searches for in the page. A log shows only the lines that match."""
+        self.footnote = Text()
+        self.lines.on_view_change = self._show_footnote
         self._tabs = Choices(self._choose, style="current")
         self._tasks = tasks
         self._key: object = None
@@ -77,6 +85,8 @@ class Detail(Vertical):
         self._dimmed = False
         self._cache_key: object = None
         self._shown: object = None
+        self._made: Sequence[Text] = ()
+        self._searched = ""
 
     def compose(self) -> ComposeResult:
         yield self._tabs
@@ -93,7 +103,10 @@ class Detail(Vertical):
         labels = [Text.assemble(literal(each.name, "muted"), (each.badge, "warning")) for each in pages]
         self._tabs.show(labels, pages.index(page) if page else None)
         self._tabs.display = len(pages) > 1
+        self._show_footnote()
         cache_key = key, dimmed, page and page.cache_key
+        if page and page.tail and self.search != self._searched and cache_key == self._cache_key:
+            self._put(key, page, self._made)
         if cache_key != self._cache_key:
             self._cache_key = cache_key
             self._tasks.start(self._task_name, lambda: self._fill(key, page))
@@ -115,20 +128,25 @@ class Detail(Vertical):
         self.wanted = self._pages[index].name
         self.show(self._key, self._pages, dimmed=self._dimmed)
 
-    async def _fill(self, key: object, page: Page | None) -> None:
-        def put(lines: Sequence[Text]) -> None:
-            shown = key, page and page.name
-            self.lines.show(
-                lines, fresh=shown != self._shown, tail=bool(page and page.tail), dimmed=self._dimmed
-            )
-            self._shown = shown
+    def _show_footnote(self) -> None:
+        set_title(self, joined([self.footnote, self.lines.position]), below=True)
 
+    def _put(self, key: object, page: Page | None, lines: Sequence[Text]) -> None:
+        self._made, self._searched = lines, self.search
+        is_log = bool(page and page.tail)
+        if is_log and (query := parse_query(self.search)):
+            lines = [*lines[:1], *(line for line in lines[1:] if query.matches(line.plain))]
+        shown = key, page and page.name
+        self.lines.show(lines, fresh=shown != self._shown, tail=is_log, dimmed=self._dimmed)
+        self._shown = shown
+
+    async def _fill(self, key: object, page: Page | None) -> None:
         if page is None:
-            return put([])
+            return self._put(key, page, [])
         try:
             async with aclosing(page.versions()) as versions:
                 async for lines in versions:
-                    put(lines)
+                    self._put(key, page, lines)
         except Exception as error:
-            put(diagnostic_lines(describe_failure(error)))
+            self._put(key, page, diagnostic_lines(describe_failure(error)))
         return None

@@ -1,9 +1,9 @@
 """Paints lines with named styles onto the screen."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from rich.console import Console
+from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -13,7 +13,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 # A line number, a fact's name or a sign, and the indent after it.
-_MARGIN = re.compile(r"[ ▶]+\d+  *|[a-z]+( [a-z]+)?  +|[-+~!·]? *")
+_MARGIN = re.compile(r"[ ▶]+\d+  *|[a-z]+( [a-z]+)?  +| *[-+~!·↳]? *")
+_WORD = re.compile(r"\s*\S+\s*|\s+")
+_SEGMENT = re.compile(r"[^./:,;&=\]]*[./:,;&=\]]+\s*|.+")
 _MAX_WRAPPED = 20_000
 
 
@@ -72,7 +74,7 @@ def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> Non
         widget.refresh(*[edge] if edge.width else [])
 
 
-def wrapped(line: Text, width: int, console: Console) -> list[Text]:
+def wrapped(line: Text, width: int) -> list[Text]:
     """Wrap a line, indenting the continuation lines to the margin of the first."""
     if line.cell_len <= width:
         return [line]
@@ -80,6 +82,20 @@ def wrapped(line: Text, width: int, console: Console) -> list[Text]:
         line = line[:_MAX_WRAPPED].append(f" … {len(line) - _MAX_WRAPPED:,} more characters", "muted")
     match = _MARGIN.match(line.plain)
     margin = min(match.end() if match else 0, width // 2)
-    parts = line[margin:].wrap(console, max(1, width - margin), overflow="fold")
+    body = line[margin:]
+    parts = body.divide(_breaks(body.plain, max(1, width - margin)))
     heads = [line[:margin], *[Text(" " * margin)] * (len(parts) - 1)]
     return [Text.assemble(head, part, style=line.style) for head, part in zip(heads, parts, strict=True)]
+
+
+def _breaks(text: str, width: int) -> Iterator[int]:
+    """Yield the offsets at which to break: between words, and inside a long path or URL after its punctuation."""
+    offset = used = 0
+    for word in _WORD.findall(text):
+        segments = [word] if cell_len(word.rstrip()) <= width else _SEGMENT.findall(word)
+        for segment in segments:
+            for piece in [segment] if cell_len(segment.rstrip()) <= width else chop_cells(segment, width):
+                if used and used + cell_len(piece.rstrip()) > width:
+                    yield offset
+                    used = 0
+                offset, used = offset + len(piece), used + cell_len(piece)

@@ -9,6 +9,7 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 
 from tui.views.rows import Cells, Columns, Label, row_line
+from tui.views.text import literal
 from tui.views.tree import Row, TreeNode, lay_out
 from tui.widgets.painting import Canvas, wrapped
 
@@ -48,6 +49,12 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
     @property
     def item(self) -> T | None:
         return self.rows[self.cursor].item if self.rows else None
+
+    @property
+    def position(self) -> Text:
+        """`5 of 73`. Empty if every row is in view."""
+        is_cut = 0 < self.size.height < len(self.rows)
+        return literal(f"{self.cursor + 1:,} of {len(self.rows):,}" if is_cut else "", "muted")
 
     def show(self, nodes: Sequence[TreeNode[T]], wanted: Callable[[T], bool] | None = None) -> None:
         self._all, self._wanted = nodes, wanted
@@ -111,7 +118,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
     def line(self, y: int, width: int) -> Text:
         index, width = self.scroll_offset.y + y, width - self.scrollbar_size_vertical
         if not self.rows:
-            lines = [part for line in self.placeholder for part in wrapped(line, width - 1, self.app.console)]
+            lines = [part for line in self.placeholder for part in wrapped(line, width - 1)]
             return Text.assemble(" ", lines[y] if y < len(lines) else "")
         if index >= len(self.rows):
             return Text()
