@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
 
 quick: $(INSTALLED_DEV)
-	$(PYTEST) -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning deploy operations project state gitops)
+	$(PYTEST) -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning review deploy operations project state gitops)
 
 test: lint tools sdks providers
 	$(PYTEST) -m "not slow"

@@ -18,7 +18,8 @@ _TESTS = Path(__file__).parent
 _SLOW = {_TESTS / name for name in ("e2e", "programs/test_go.py", "programs/test_node.py")}
 # `make quick` runs the tests in these that need no server.
 _QUICK = {
-    _TESTS / name for name in ("model", "planning", "deploy", "operations", "project", "state", "gitops")
+    _TESTS / name
+    for name in ("model", "planning", "review", "deploy", "operations", "project", "state", "gitops")
 }
 _SERVERS = {"sandbox", "s3_endpoint"}
 _INHERITED = (

@@ -18,7 +18,7 @@ _MAX_LABEL = 60
 _NAMING_KEY = re.compile(r"(.*_)?name|.*Name|[iI]d|Sid|alert|record|key|host")
 _SECTION = re.compile(r"\[+([^\[\]]+)\]+")
 _ASSIGNMENT = re.compile(r"([\w.-]+)\s*=")
-_BLOCK = re.compile(r"(.+?)\s*\{|<([^/!?].*[^/])>")
+_BLOCK = re.compile(r"(.+?)\s*\{|<([^/!?<>][^<>]*)(?<!/)>")
 _INSIDE = " › "
 
 

@@ -43,6 +43,7 @@ _LONG_PLAN = 20
 class PlanPane(Pane[PlanItem]):
     def __init__(self, ui: ScreenContext) -> None:
         super().__init__(ui)
+        self.add_class("plan")
         self._only_changes: bool | None = None
         """None until the user has chosen."""
         self._hidden = 0
@@ -99,12 +100,12 @@ class PlanPane(Pane[PlanItem]):
     def label(self, item: PlanItem) -> Label:
         if isinstance(item, Step):
             return Label(row_name(item.record), item.urn.kind)
-        return Label(f"⋯ {item.count:,}", "unchanged") if isinstance(item, Unchanged) else item.label
+        return Label(f"⋯ {item.count:,} more", "unchanged") if isinstance(item, Unchanged) else item.label
 
     def cells(self, item: PlanItem) -> Cells:
         if isinstance(item, Step):
             return planned_cells(
-                item, None, group=self.plan_tree.group(item), remark=self.plan_tree.summary(item)
+                item, None, group=self.plan_tree.group(item), summary=self.plan_tree.summary(item)
             )
         return Cells(Text(" " * LEAD_WIDTH), name_style="muted")
 

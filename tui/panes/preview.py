@@ -125,7 +125,8 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
             self.planner.ticks,
             group=self.plan_tree.group(item),
             marked=item.key in self.planner.marked,
-            remark=self._remark(item) or self.plan_tree.summary(item),
+            remark=self._remark(item),
+            summary=self.plan_tree.summary(item),
             has_drift=self._keeps_drift(item),
         )
 

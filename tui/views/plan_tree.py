@@ -7,17 +7,19 @@ from functools import cached_property
 
 from rich.text import Text
 
-from engine.api.plans import review_plan, step_changes
+from engine.api.plans import review_plan
 from engine.model.parts import is_part
-from engine.model.plan import Op, Plan, Step
-from engine.model.review import Review
+from engine.model.plan import Plan, Step
+from engine.model.review import Edit, Occurrence, Review, Subject
 from engine.model.urn import Urn
 from tui.models.ticks import is_tickable
 from tui.views.edits import short_path, value_pair
 from tui.views.search import searchable
 from tui.views.step_rows import Group, sign_of_step
-from tui.views.text import literal
+from tui.views.text import first_few, literal, plural
 from tui.views.tree import TreeNode, step_nodes
+
+_MAX_PATHS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,6 @@ class PlanTree:
         for node in self.nodes:
             self._children[node.parent].append(node.item)
         self._groups: dict[str, Group | None] = {}
-        self._summaries: dict[str, Text] = {}
         self._contents: dict[str, str] = {}
 
     @cached_property
@@ -68,16 +69,25 @@ class PlanTree:
             self._groups[step.key] = Group(counts, tickable([step, *inside])) if inside else None
         return self._groups[step.key]
 
-    def summary(self, step: Step) -> Text:
-        """Say what an update changes: `replicas 1 → 2`, or `3 properties`."""
-        if step.key not in self._summaries:
-            changes = step_changes(step) if step.op in (Op.UPDATE, Op.REPLACE) else []
-            summary = literal(f"{len(changes):,} properties" if changes else "", "muted")
-            if len(changes) == 1:
-                summary = literal(short_path(step.urn.type, changes[0].named) + " ", "muted")
-                summary += value_pair(changes[0].old, changes[0].new)
-            self._summaries[step.key] = summary
-        return self._summaries[step.key]
+    @cached_property
+    def _edits(self) -> dict[str, list[tuple[Edit, Occurrence]]]:
+        found = defaultdict(list)
+        for edit in self.review.edits:
+            for each in edit.occurrences if edit.subject in (Subject.PROPERTY, Subject.TEXT) else ():
+                found[each.key].append((edit, each))
+        return found
+
+    def summary(self, step: Step) -> list[Text]:
+        """Say what changes in a resource, in ever shorter forms: `replicas 1 → 2`, `replicas`, `1 edit`."""
+        if not (edits := self._edits.get(step.key)):
+            return []
+        paths = dict.fromkeys(short_path(edit.type, each.named) for edit, each in edits[: _MAX_PATHS + 1])
+        forms = [
+            literal(first_few(list(paths), _MAX_PATHS), "muted"),
+            literal(plural(len(edits), "edit"), "muted"),
+        ]
+        values = value_pair(edits[0][1].old, edits[0][1].new) if len(edits) == 1 else None
+        return [Text.assemble(forms[0], " ", values), *forms] if values else forms
 
     def content(self, step: Step) -> str:
         if step.key not in self._contents:

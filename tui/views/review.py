@@ -190,12 +190,11 @@ def ticking_note(
     ticked: bool,
 ) -> str:
     """Say what else a tick has brought with it: other resources, and those of `edits` that the resources share."""
-    verb, notes = "ticked" if ticked else "unticked", []
+    parts = []
+    if shared := sum(any(each.owner in toggled for each in edit.occurrences) for edit in edits):
+        parts.append(f"{plural(shared, 'other edit')} of the same resources")
     if others:
-        what = chosen[0].label if len(chosen) == 1 else "these"
-        why = f"{what} {'needs' if len(chosen) == 1 else 'need'}" if ticked else f"depends on {what}"
-        notes.append(f"Also {verb} what {why}: {and_more([urn.label for urn in others], 3)}.")
-    shared = (edit for edit in edits if any(each.owner in toggled for each in edit.occurrences))
-    if labels := list(dict.fromkeys(map(words.label_of, shared))):
-        notes.append(f"A resource is applied whole, so this also {verb} {and_more(labels, 3)}.")
-    return " ".join(notes)
+        what = chosen[0].label if len(chosen) == 1 and not shared else "them"
+        why = f"depends on {what}" if not ticked else "they need" if what == "them" else f"{what} needs"
+        parts.append(f"what {why}: {and_more([urn.label for urn in others], 3)}")
+    return f"Also {'ticked' if ticked else 'unticked'} {', and '.join(parts)}." if parts else ""

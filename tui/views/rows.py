@@ -1,13 +1,13 @@
 """Fits the cells of a tree's row into a width."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from tui.views.text import fitted, literal, printable, shortened
+from tui.views.text import fitted, joined, literal, printable, shortened
 from tui.views.tree import Row
 
 _MAX_KIND_WIDTH = 24
@@ -43,6 +43,8 @@ class Cells:
     """The cell before the name. It has the same width in all rows."""
     status: Text = field(default_factory=Text)
     name_style: str = ""
+    summary: Sequence[Text] = ()
+    """Ever shorter forms of a text that follows the status. The first that fits is shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,4 +87,7 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     name = shortened(name, max(1, name_width - len(row.guide) - len(folded)))
     first = Text.assemble((row.guide, "guide"), (name, cells.name_style), (folded, "accent"))
     second = fitted(literal(kind, "muted"), kind_width + len(_GAP) if kind_width else 0)
-    return fitted(Text.assemble(cells.lead, fitted(first, name_width), _GAP, second, cells.status), width - 1)
+    head = Text.assemble(cells.lead, fitted(first, name_width), _GAP, second)
+    forms = (joined([cells.status, each]) for each in cells.summary)
+    status = next((each for each in forms if head.cell_len + each.cell_len < width), cells.status)
+    return fitted(head + status, width - 1)

@@ -45,6 +45,7 @@ def planned_cells(
     group: Group | None = None,
     marked: bool = False,
     remark: Text | None = None,
+    summary: Sequence[Text] = (),
     has_drift: bool = False,
 ) -> Cells:
     """Return a step's cells before an update. `remark` follows the status. Unticked drift gets an empty box."""
@@ -71,7 +72,7 @@ def planned_cells(
         ]
     )
     quiet = left_out or not (step.is_notable or has_drift or group)
-    return Cells(Text.assemble(box, " ", sign_of_step(step), " "), status, "muted" if quiet else "")
+    return Cells(Text.assemble(box, " ", sign_of_step(step), " "), status, "muted" if quiet else "", summary)
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:
