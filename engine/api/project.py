@@ -6,7 +6,8 @@ calls it in a thread.
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,11 +20,13 @@ from engine.model.update import StackSummary
 from engine.model.values import Value
 from engine.operations import state_edits
 from engine.operations.demo import DEMO_STACK, prepare_demo
+from engine.operations.ref_preview import project_at_ref
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
 from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
+from engine.project.git_queries import commits_ahead
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
@@ -55,6 +58,7 @@ __all__ = [
     "Template",
     "add_hosts_sdk",
     "check_stack_name",
+    "commits_ahead",
     "create_project",
     "entry_file",
     "install_advice",
@@ -210,7 +214,19 @@ class OpenProject:
         session.redactor.learn(list(secrets))
         return Stack(session, built_in_observers(self.project.root, kubeconfig))
 
-    def _session(self, name: str | None) -> StackSession:
+    @contextmanager
+    def open_at(self, ref: str, name: str | None = None) -> Iterator["Stack"]:
+        """Open a stack for previews of the program and the config in a Git commit. Close it inside the block.
+
+        The backend, the selected stack and the passphrase are still the working project's.
+        """
+        name = self._chosen(name)
+        with project_at_ref(self.project, ref) as at_ref:
+            kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
+            observers = built_in_observers(at_ref.project.root, kubeconfig)
+            yield Stack(self._session(name, at_ref.project), observers, at_ref)
+
+    def _chosen(self, name: str | None) -> str:
         name = name or os.environ.get("PULUMI_STACK") or self.selected()
         if name is None:
             if names := self.stack_names():
@@ -220,10 +236,13 @@ class OpenProject:
                 f"{self.project.name} has no stack in {self.backend_url}",
                 hint="Make one with `stackdeck stack init dev`.",
             )
-        name = self._existing(name)
+        return self._existing(name)
+
+    def _session(self, name: str | None, project: Project | None = None) -> StackSession:
+        name, project = self._chosen(name), project or self.project
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
         references = StackReferences(self._backend, self.project.name, self._state_keys)
-        project, environment = self.project, {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
+        environment = {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
         provider_environment = ProviderEnvironment(
             project.name,
             project.root,
@@ -233,12 +252,12 @@ class OpenProject:
             sandboxed=self.sandbox is not None,
         )
         session: StackSession = StackSession(
-            project=self.project,
+            project=project,
             name=name,
             state=self._backend.stack(self.project.name, name),
             providers=ProviderPool(
                 {
-                    **built_in(self.project.root, self.project.program_folder, kubeconfig),
+                    **built_in(project.root, project.program_folder, kubeconfig),
                     "pulumi": lambda _: references,
                 },
                 ProviderFactory(provider_environment),

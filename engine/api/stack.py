@@ -6,24 +6,33 @@ calls it in a thread.
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.deploy.applier import Controls
 from engine.deploy.session import StackSession, needs_recovery
+from engine.model.errors import StackdeckError
 from engine.model.events import Listener, ignore
+from engine.model.git import Checkout
 from engine.model.holder import LockHolder
+from engine.model.paths import NamedPath
 from engine.model.plan import Plan, Request, Step, Target
+from engine.model.property_origin import PropertyOrigin
 from engine.model.record import Snapshot
 from engine.model.recovery import Choice, Interrupted, Recovery
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
 from engine.operations import reading, recover, state_edits
+from engine.operations.git_context import GitContextReader
+from engine.operations.last_change import last_change
 from engine.operations.live import LiveView
 from engine.operations.preview import preview
+from engine.operations.ref_preview import ProjectAtRef, require_planned_commit
 from engine.operations.update import update
 from engine.planning import snapshot_edits
 from engine.project import config
+from engine.project.git_queries import read_checkout
 from engine.project.project import Project
 from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
@@ -43,8 +52,15 @@ __all__ = ["Controls", "LiveView", "Stack"]
 class Stack:
     """One stack. It keeps its program's interpreter and its providers warm until it is closed."""
 
-    def __init__(self, session: StackSession, observers: Mapping[str, ObserverFactory] | None = None) -> None:
+    def __init__(
+        self,
+        session: StackSession,
+        observers: Mapping[str, ObserverFactory] | None = None,
+        at_ref: ProjectAtRef | None = None,
+    ) -> None:
         self._session = session
+        self._at_ref = at_ref
+        self._git = GitContextReader(session.state.history)
         self._observers = observers or {}
         self._state = session.state
         self._secrets = session.secrets
@@ -75,7 +91,7 @@ class Stack:
 
     async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
         """Compute a plan. Program and resource errors are in the plan; errors before the program starts are raised."""
-        return await preview(self._session, request or Request(), listener)
+        return await preview(self._session, request or Request(), listener, self._git, self._at_ref)
 
     def forget_answers(self) -> None:
         """Make the next preview ask the providers everything again."""
@@ -88,6 +104,12 @@ class Stack:
         controls: Controls | None = None,
         message: str = "",
     ) -> UpdateReport:
+        if self._at_ref:
+            raise StackdeckError(
+                f"{self._at_ref.ref} can only be previewed", hint="Check it out to update it."
+            )
+        if isinstance(approved, Plan):
+            await asyncio.to_thread(require_planned_commit, approved, self.project.root)
         return await update(self._session, approved, listener, controls or Controls(asyncio.Event()), message)
 
     async def ensure_key(self) -> bool:
@@ -98,6 +120,8 @@ class Stack:
         return await state_edits.ensure_key(self._session)
 
     def dump_plan(self, plan: Plan) -> bytes:
+        if self._at_ref:
+            self._at_ref.require_portable(plan)
         keys = self._session.state_keys
         return dump_plan(plan, Vault(keys, self._session.load().checkpoint.secrets_provider))
 
@@ -149,6 +173,20 @@ class Stack:
         A change to a secret shows only if the passphrase is available.
         """
         return reading.compare(self._session, earlier, later)
+
+    def checkout(self) -> Checkout | None:
+        """Read the branch, the commit and the count of changed files. None outside a Git repository."""
+        if self._at_ref:
+            return Checkout("", self._at_ref.commit)
+        found = read_checkout(self.project.root)
+        return found and replace(found, branch=self._secrets.mask(found.branch))
+
+    def last_change(self, urn: Urn, path: NamedPath, plan: Plan | None = None) -> PropertyOrigin | None:
+        """Find the update that last changed an input of a resource or of a part. None if the history has none.
+
+        With `plan`, the URN and the path's positions are that plan's. Otherwise they are the state's.
+        """
+        return last_change(self._session, urn, path, plan)
 
     def require_writable(self) -> None:
         """Raise early, as an update would, if the stack is locked or needs recovery."""

@@ -82,7 +82,10 @@ class ClusterStacks:
         is_remote = not report.backend.startswith("file://")
         readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
         plan = await asyncio.to_thread(plans.read, stored, readable)
-        warnings = tuple(Diagnostic(Severity.WARNING, line) for line in report.warnings.splitlines())
+        # A plan that an earlier release stored has no warnings of its own.
+        warnings = plan.diagnostics or tuple(
+            Diagnostic(Severity.WARNING, line) for line in report.warnings.splitlines()
+        )
         return PendingPlan(report, replace(plan, diagnostics=warnings))
 
     async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:

@@ -15,7 +15,9 @@ from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.plan import Basis, Kind, Plan, Request
+from engine.operations.git_context import GitContextReader, masked_context, undo_warning
 from engine.operations.operation import Operation
+from engine.operations.ref_preview import ProjectAtRef
 from engine.planning.approval import plan_content
 from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
@@ -24,7 +26,14 @@ from engine.support.sources import current_digests
 _PROCESS_KEY = os.urandom(32)
 
 
-async def preview(session: StackSession, request: Request, listener: Listener) -> Plan:
+async def preview(
+    session: StackSession,
+    request: Request,
+    listener: Listener,
+    git: GitContextReader | None = None,
+    at_ref: ProjectAtRef | None = None,
+) -> Plan:
+    """Compute a plan. Without `git` it has no Git context. `at_ref` is given if the project is a commit's copy."""
     project = session.project
     # Before the file is read, so that an edit in between makes the plan stale.
     sources = await asyncio.to_thread(current_digests, [project.file.name], project.root)
@@ -44,7 +53,13 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         )
     working_state = WorkingState(snapshot.records)
     operation = Operation(session, inputs, request, inputs.seed, Previewer(working_state), reporter, log)
+    # Git runs while the program does.
+    reading_git = git and asyncio.get_running_loop().run_in_executor(None, git.read, inputs, request.kind)
     await operation.run()
+    context = await reading_git if reading_git else None
+    # A stack that was destroyed since has nothing to undo.
+    if context and snapshot.records and (warning := undo_warning(context)):
+        reporter.report(warning)
     if reporter.failed and await asyncio.to_thread(_state_has_changed, session, inputs):
         reporter.warn(
             "the stack has changed since this preview began, which may be the cause of its errors",
@@ -53,6 +68,11 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
 
     exports = next((record.outputs for record in working_state.records.values() if record.urn.is_root), {})
     steps = with_dependents(log.completed(), operation.deletions)
+    sources = {**operation.sources, **sources}
+    if at_ref:
+        for warning in await asyncio.to_thread(at_ref.warnings, sources, steps):
+            reporter.report(warning)
+        sources, context = at_ref.portable_sources(sources), at_ref.context(context)
     plan = Plan(
         request=request,
         id="",
@@ -60,7 +80,7 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         basis=Basis(
             inputs.stored.digest,
             inputs.settings.digest,
-            {**operation.sources, **sources},
+            sources,
             dict(operation.targets),
             session.providers.environment(),
         ),
@@ -77,7 +97,9 @@ async def preview(session: StackSession, request: Request, listener: Listener) -
         stored = reporter.marks.snapshot(snapshot).records
         plan = replace(plan, drift=tuple(refreshed_drift(stored, plan.steps)))
     id_ = "" if plan.errors else await asyncio.to_thread(_plan_id, plan, inputs)
-    return replace(plan, id=id_, seconds=log.seconds)
+    return replace(
+        plan, id=id_, seconds=log.seconds, git=context and masked_context(context, inputs.redactor.mask)
+    )
 
 
 def with_project_options(request: Request, inputs: OperationInputs) -> Request:

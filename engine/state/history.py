@@ -7,7 +7,8 @@ the entry exist. Entries are numbered by their order, as Pulumi numbers them.
 
 import re
 import time
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -19,6 +20,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import Kind, Op, Step
 from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
+from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
 from engine.secrets.passphrase import from_salt, salt_of
 from engine.secrets.provider import KeySource, Vault
@@ -33,14 +35,28 @@ from engine.state.codec import (
     write_diagnostic,
 )
 from engine.state.layout import StoreLayout
-from engine.state.renaming import record_in
-from engine.state.store import Store
+from engine.state.renaming import record_in, urn_in
+from engine.state.store import Blob, Store
 from engine.support.parallel import run_parallel
 
 FORMAT = 1
 
 _SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
 _OUR_KINDS = (Kind.ROLLBACK, Kind.REVERT, Kind.RECOVER)
+_MAX_READ_AHEAD = 8
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    """An update, and the state after it, which is parsed only on demand."""
+
+    update: Update
+    key: str
+    """Of its summary."""
+    state: Blob | None
+
+    def checkpoint(self) -> Checkpoint:
+        return _parse_state(self.state, self.update.version, self.key)
 
 
 class History:
@@ -52,13 +68,43 @@ class History:
         """Newest first."""
         return run_parallel(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
 
+    def newest_first(self) -> Iterator[Update]:
+        """Like `updates`, but reads little more than the caller takes."""
+        for batch in self._batches():
+            yield from run_parallel(partial(self._update, *each) for each in batch)
+
+    def entries(self) -> Iterator[HistoryEntry]:
+        """Like `newest_first`, with the state after each update."""
+
+        def read(version: int, key: str) -> HistoryEntry:
+            return HistoryEntry(self._update(version, key), key, self._store.get(_state_key(key)))
+
+        for batch in self._batches():
+            yield from run_parallel(partial(read, *each) for each in batch)
+
+    def _batches(self) -> Iterator[list[tuple[int, str]]]:
+        """Versions and their summaries' keys, newest first, in batches that grow from one."""
+        unread, size = list(enumerate(self._summaries(), 1))[::-1], 1
+        while unread:
+            yield unread[:size]
+            unread, size = unread[size:], min(2 * size, _MAX_READ_AHEAD)
+
+    def steps_of(self, entry: HistoryEntry, urn: Urn) -> list[StepEnded] | None:
+        """Read an update's steps for one resource, with secrets masked. None if Pulumi made the update."""
+        blob, stack = self._store.get(self._details(_stamp(entry.key))), self._layout.stack
+        if blob is None:
+            return None
+        found = []
+        for ended in self._with_details(UpdateReport(entry.update), blob.data, None).steps:
+            if urn_in(stack, ended.step.urn) == urn:
+                old, new = (each and record_in(stack, each) for each in (ended.step.old, ended.step.new))
+                found.append(replace(ended, step=replace(ended.step, urn=urn, old=old, new=new)))
+        return found
+
     def snapshot(self, version: int, keyring: KeySource | None) -> Snapshot:
         """Read the state after update `version`."""
-        key = self._summary(version).replace(".history.json", ".checkpoint.json")
-        blob = self._store.get(key)
-        if blob is None:
-            raise StackdeckError(f"the state after update {version} is no longer in the backend")
-        snapshot = Checkpoint.parse(blob.data, key).snapshot(keyring)
+        key = self._summary(version)
+        snapshot = _parse_state(self._store.get(_state_key(key)), version, key).snapshot(keyring)
         return replace(
             snapshot, records=tuple(record_in(self._layout.stack, each) for each in snapshot.records)
         )
@@ -146,6 +192,16 @@ class History:
                 held_back=int(environment.get("stackdeck.heldBack", 0)),
                 restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
             )
+
+
+def _state_key(summary_key: str) -> str:
+    return summary_key.replace(".history.json", ".checkpoint.json")
+
+
+def _parse_state(blob: Blob | None, version: int, summary_key: str) -> Checkpoint:
+    if blob is None:
+        raise StackdeckError(f"the state after update {version} is no longer in the backend")
+    return Checkpoint.parse(blob.data, _state_key(summary_key))
 
 
 def _stamp(summary_key: str) -> int:

@@ -1,19 +1,31 @@
 """The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted.
 
-Format 1 has no drift, renames, environment, default namespace or dependents, and reads as a plan with none of them.
+Format 1 has no drift, renames, environment, default namespace, dependents, warnings or Git context, and reads as a
+plan with none of them.
 """
 
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from engine.model.diagnostic import Severity
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError
+from engine.model.git import Ancestry, Checkout, Commit, CommitRange, GitContext, LastUpdate
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
 from engine.secrets.passphrase import Keyring, from_salt, salt_of
 from engine.secrets.provider import Vault
-from engine.state.codec import Codec, Json, dump_json, load_json, reading, require_format
+from engine.state.codec import (
+    Codec,
+    Json,
+    dump_json,
+    load_json,
+    read_diagnostic,
+    reading,
+    require_format,
+    write_diagnostic,
+)
 
 FORMAT = 2
 _MARK = "stackdeck-plan"
@@ -28,6 +40,10 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "drift": [_write_drift(each, codec) for each in plan.drift],
         "renames": [asdict(each) for each in plan.renames],
         "unread": asdict(plan.unread),
+        "diagnostics": [
+            write_diagnostic(each) for each in plan.diagnostics if each.severity is Severity.WARNING
+        ],
+        "git": plan.git and asdict(plan.git),
     }
     # The digest of a file that holds a password lets an attacker test guesses, so it is encrypted too.
     sources = dict(plan.basis.sources)
@@ -76,6 +92,8 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
             drift=tuple(_read_drift(each, codec) for each in document.get("drift", ())),
             renames=_read_renames(document.get("renames", ())),
             unread=Unread(**document.get("unread", {})),
+            diagnostics=tuple(map(read_diagnostic, document.get("diagnostics", ()))),
+            git=_read_git(document["git"]) if document.get("git") else None,
             is_saved=True,
         )
 
@@ -108,6 +126,14 @@ def _read_drift(data: Json, codec: Codec) -> Drift:
 
 def _read_renames(listed: Iterable[Json]) -> tuple[Rename, ...]:
     return tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in listed)
+
+
+def _read_git(data: Json) -> GitContext:
+    last, since = data["last_update"], data["since"]
+    if since:
+        commits = tuple(Commit(**each) for each in since["commits"])
+        since = CommitRange(Ancestry(since["ancestry"]), since["total"], since["in_project"], commits)
+    return GitContext(Checkout(**data["checkout"]), last and LastUpdate(**last), since, data["ref"])
 
 
 def _read_request(data: Json) -> Request:

@@ -3,8 +3,10 @@ import json
 
 import pytest
 
+from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import PassphraseError, StackdeckError
+from engine.model.git import Ancestry, Checkout, Commit, CommitRange, GitContext, LastUpdate
 from engine.model.plan import (
     Basis,
     ImportSpec,
@@ -54,6 +56,13 @@ PLAN = Plan(
     {"a": 1},
     {"a": UNKNOWN, "b": Secret("hunter2")},
     drift=(DRIFT,),
+    diagnostics=(Diagnostic(Severity.WARNING, "it is deprecated", "Use another.", box("a").urn),),
+    git=GitContext(
+        Checkout("main", "b" * 40, 2),
+        LastUpdate(7, "ana", "a" * 40, True),
+        CommitRange(Ancestry.NOT_ANCESTOR, 3, 1, (Commit("b" * 40, "Ben", "Scale up"),)),
+        "origin/main",
+    ),
     unread=Unread(2, "2026-01-01T00:00:00Z"),
     is_saved=True,
 )
@@ -74,6 +83,20 @@ def test_a_plan_reads_back_and_gives_away_neither_secrets_nor_digests_of_sources
     assert b"f00dfeed" not in data
     with pytest.raises(PassphraseError):
         load_plan(data, "plan.json", Keyring())
+
+
+def test_only_warnings_are_kept_and_without_their_lines_of_code():
+    place = Location("__main__.py", 3)
+    warning = Diagnostic(Severity.WARNING, "careful", frames=(Frame(place, "token = 'hunter2'"),))
+    plan = dataclasses.replace(PLAIN, diagnostics=(Diagnostic(Severity.INFO, "printed"), warning))
+    loaded = load_plan(dump_plan(plan, Vault(Keyring())), "plan.json", None)
+    assert loaded.diagnostics == (dataclasses.replace(warning, frames=(Frame(place, ""),)),)
+
+
+def test_format_1_reads_as_a_plan_without_warnings_or_git():
+    document = json.loads(dump_plan(PLAIN, Vault(Keyring()))) | {"format": 1}
+    del document["git"], document["diagnostics"]
+    assert load_plan(json.dumps(document).encode(), "plan.json", Keyring()) == PLAIN
 
 
 def test_a_plan_without_secrets_needs_no_passphrase_and_survives_an_editor():

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import Any, ParamSpec
 
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
@@ -47,10 +47,11 @@ def open_stack() -> Stack:
 
 
 @asynccontextmanager
-async def working_stack(*, warm: bool = False) -> AsyncIterator[Stack]:
-    project = open_project()
-    stack = project.open(invocation().stack)
-    with running(project.sandbox):
+async def working_stack(*, warm: bool = False, ref: str | None = None) -> AsyncIterator[Stack]:
+    """Open the stack for a command that plans. With `ref`, its program and config are that Git commit's."""
+    project, name = open_project(), invocation().stack
+    opening = nullcontext(project.open(name)) if ref is None else project.open_at(ref, name)
+    with opening as stack, running(project.sandbox):
         warming = asyncio.ensure_future(stack.warm_up() if warm else asyncio.sleep(0))
         try:
             yield stack
