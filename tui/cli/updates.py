@@ -87,11 +87,12 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
 @click.option(
     "--save-plan", type=click.Path(dir_okay=False, path_type=Path), help="Write the plan, for `up --plan`."
 )
+@click.option("--ref", metavar="REF", help="Plan this Git commit instead of the working tree.")
 @_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def preview(diff: bool, as_json: bool, show_sames: bool, save_plan: Path | None, **flags: Any) -> None:
     """Show what an update would do. The program runs, and nothing is changed."""
-    async with working_stack(warm=True) as stack:
+    async with working_stack(warm=True, ref=flags["ref"]) as stack:
         request = _request(Kind.UPDATE, flags)
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
         if as_json:
