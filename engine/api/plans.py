@@ -3,6 +3,7 @@
 from engine.planning import consent, snapshot_edits
 from engine.planning.data_loss import losses_in
 from engine.planning.parts import part_steps, with_parts
+from engine.planning.rename_advice import describe_renames
 from engine.review.build import narrowed, review_plan, review_report, review_steps
 from engine.review.changes import PropertyChange, property_changes, step_changes
 from engine.review.hunks import hunks, spread_out
@@ -10,6 +11,7 @@ from engine.review.hunks import hunks, spread_out
 __all__ = [
     "PropertyChange",
     "consent",
+    "describe_renames",
     "hunks",
     "losses_in",
     "narrowed",

@@ -50,6 +50,10 @@ class Deployment:
         """The components with an output that is wholly unknown."""
         self._indexes: dict[Urn, int] = {}
         self._aliases: dict[Urn, list[Urn]] = {}
+        self._accepted: dict[Urn, tuple[Urn, ...]] = {}
+        for rename in context.request.renames:
+            self._accepted[rename.new] = (*self._accepted.get(rename.new, ()), rename.old)
+        self._renamed = {rename.old for rename in context.request.renames}
         self._failed: set[Urn] = set()
         self._left_out: dict[Urn, Urn] = {}
         """The resources that have no record under their declared URN, each with the create that it waits for."""
@@ -226,12 +230,15 @@ class Deployment:
         if not goal.name or "::" in goal.type:
             raise StackdeckError("a resource needs a name, and a type without ::")
         self.goals[urn] = goal
-        accepted = tuple(rename.old for rename in context.request.renames if rename.new == urn)
+        accepted = self._accepted.get(urn, ())
         inherited = self._aliases.get(goal.parent, []) if goal.parent else []
-        aliases = self._aliases[urn] = former_urns(
-            replace(goal, aliases=goal.aliases + accepted), urn, inherited
+        aliased = replace(goal, aliases=goal.aliases + accepted) if accepted else goal
+        own = former_urns(aliased, urn, ())
+        aliases = self._aliases[urn] = former_urns(aliased, urn, inherited) if inherited else own
+        # An inherited alias must not take a record that an accepted rename gives to another resource.
+        index = context.claims.claim(
+            urn, [each for each in aliases if each not in self._renamed or each in own]
         )
-        index = context.claims.claim(urn, aliases)
         if index is None:
             context.executor.expect(urn)
         # A resource that was deleted ahead of a replacement is compared with its record from before that.

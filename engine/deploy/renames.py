@@ -1,22 +1,25 @@
-"""Checks that run after a preview's program has ended: renames, name collisions and missing dependencies."""
+"""Finds the renames in a preview whose program has ended, and reports them as one diagnostic."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from engine.deploy.context import Context
 from engine.deploy.object_index import already_held
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Op, Rename, Step
-from engine.model.values import narrow_secrets
-from engine.planning.diff import changed_paths
+from engine.model.record import Record
+from engine.model.urn import Urn
+from engine.model.values import Props
+from engine.planning.rename_advice import alias_advice, describe_renames
+from engine.planning.renames import RenameSearch
 
-# Each comparison calls a provider, so above this many the search for renames is skipped.
-_MAX_COMPARISONS = 10_000
 
+def report_collisions(context: Context) -> dict[Urn, Urn]:
+    """Report each create of an object that the state holds, unless the program no longer declares the holder.
 
-def report_collisions(context: Context) -> list[Rename]:
-    """Report each create of an object that the state holds. If the holder is being deleted, suggest a rename."""
-    renames = []
+    Those are renames: return the old URN for each new one.
+    """
+    same_objects: dict[Urn, Urn] = {}
     for collision in context.log.collisions:
         new = collision.new
         holder = context.old.get(collision.holder) or context.working_state[collision.holder]
@@ -25,68 +28,112 @@ def report_collisions(context: Context) -> list[Rename]:
         if is_going and not (
             holder.pending_delete or collision.has_record or context.request.kind is Kind.IMPORT
         ):
-            renames.append(Rename(holder.urn, new.urn))
-            error = StackdeckError(
-                f'{holder.urn.label} was renamed to "{new.urn.name}": both are {new.id}',
-                hint=f"Accept the rename (--accept-renames), or add the option aliases=[{str(holder.urn)!r}].",
-            )
+            same_objects.setdefault(new.urn, holder.urn)
         else:
-            error = already_held(new, holder)
-        context.reporter.fail(error, new.urn, new.location)
+            context.reporter.fail(already_held(new, holder), new.urn, new.location)
+    return same_objects
+
+
+async def find_renames(context: Context, same_objects: Mapping[Urn, Urn]) -> dict[Urn, Urn]:
+    """Find the old URN of each resource that seems to be renamed. The program must have ended cleanly."""
+    steps, claimants = context.log.completed(), context.claims.claimants()
+    created = [
+        step for step in steps if step.op is Op.CREATE and step.urn not in claimants and not step.is_hidden
+    ]
+    types, holders = {step.urn.type for step in created}, set(same_objects.values())
+    deleted = [
+        context.working_state[index]
+        for index, record in (context.old.items() if created else ())
+        if record.urn in holders or (record.urn.type in types and _is_undeclared(context, index))
+        if index in context.working_state and not record.pending_delete
+    ]
+    if not deleted:
+        return dict(same_objects)
+    marks = context.reporter.marks
+    search = RenameSearch(
+        map(marks.record, deleted),
+        map(marks.step, created),
+        steps,
+        same_objects,
+        lambda old, new: _has_same_target(context, old, new),
+    )
+    while unchecked := search.advance():
+        for old, new in unchecked:
+            search.note_checked(old, new, await _checked(context, old, new))
+    return {**search.pairs, **same_objects}
+
+
+def _is_undeclared(context: Context, index: int) -> bool:
+    if (
+        index not in context.working_state
+        or index in context.objects.declared
+        or context.claims.claimant(index)
+    ):
+        return False
+    record = context.working_state[index]
+    is_managed = not (record.external or record.pending_replacement or record.urn.is_default_provider)
+    return is_managed and context.scope.covers(record.urn)
+
+
+def _has_same_target(context: Context, old: Record, new: Record) -> bool:
+    if not new.urn.is_provider:
+        return context.registry.same_target(old, new)
+    before, after = context.registry.pins.get(old.id), context.registry.pins.get(new.id)
+    return before is None or after is None or before.matches(after)
+
+
+async def _checked(context: Context, old: Record, created: Step) -> Props | None:
+    new = created.record
+    if not new.is_physical:
+        return new.inputs
+    if not _has_same_target(context, old, new):
+        return None
+    try:
+        provider = context.registry.provider(new.provider)
+        return await provider.check(new.urn, created.declared, old.inputs, context.seed)
+    except StackdeckError:
+        return None
+
+
+def report_renames(
+    context: Context, pairs: Mapping[Urn, Urn], same_objects: Mapping[Urn, Urn]
+) -> list[Rename]:
+    """Report the renames as one diagnostic. It is an error if the plan can't go ahead without them."""
+    if not pairs:
+        return []
+    olds = {each.urn: each for each in context.old.values() if not each.pending_delete}
+    declared = {each.new.urn: each.new for each in context.log.collisions} | {
+        each.urn: each for each in context.working_state.records.values() if not each.pending_delete
+    }
+    # Sorted, because a plan's id depends on the order of the renames that were accepted.
+    both = [(olds[pairs[urn]], declared[urn]) for urn in sorted(pairs)]
+    custom = {urn for records in (olds, declared) for urn, each in records.items() if each.custom}
+    renames = [_rename(old, new, custom) for old, new in both]
+    context.reporter.report(_diagnostic(context, renames, both, same_objects))
     return renames
 
 
-async def find_renames(context: Context, steps: list[Step]) -> list[Rename]:
-    """Find each pair of a delete and a create with equal inputs, where neither matches any other step."""
-    deleted = defaultdict(list)
-    for step in steps:
-        if (
-            step.op is Op.DELETE
-            and not step.record.pending_delete
-            and not step.is_hidden
-            and not step.delete_first
-        ):
-            deleted[step.urn.type].append(step)
-    known = {record.urn for record in context.old.values() if not record.pending_delete}
-    created = [step for step in steps if step.op is Op.CREATE and step.urn not in known]
-    if sum(len(deleted[step.urn.type]) for step in created) > _MAX_COMPARISONS:
-        return []
-    pairs = [(old, new) for new in created for old in deleted[new.urn.type]]
-    alike = [Rename(old.urn, new.urn) for old, new in pairs if await _alike(context, old, new)]
-    olds, news = Counter(each.old for each in alike), Counter(each.new for each in alike)
-    return [each for each in alike if olds[each.old] == news[each.new] == 1]
+def _rename(old: Record, new: Record, custom: set[Urn]) -> Rename:
+    before, after = (each.parent if each.parent and not each.parent.is_root else None for each in (old, new))
+    return Rename(old.urn, new.urn, before, after, has_custom_parent=(after or before) in custom)
 
 
-async def _alike(context: Context, deleted: Step, created: Step) -> bool:
-    deleted, created = map(context.reporter.marks.step, (deleted, created))
-    old, new = deleted.record, created.record
-    if new.is_physical:
-        if old.pending_replacement or not context.registry.same_target(old, new):
-            return False
-        provider = context.registry.provider(new.provider)
-        new = replace(new, inputs=await provider.check(new.urn, created.declared, old.inputs, context.seed))
-    return not changed_paths(narrow_secrets(old.inputs, new.inputs), new.inputs)
-
-
-def report_missing_dependencies(context: Context, steps: list[Step]) -> None:
-    """Warn of dependencies that the plan doesn't create; an operator may yet. A likely typo is an error."""
-    if not context.log.missing_dependencies:
-        return
-    made = (step.record for step in steps if step.is_change and step.new and step.new.is_physical)
-    supplied = {
-        each for record in made for each in context.registry.provider(record.provider).supplies(record)
-    }
-    for record, lack in context.log.missing_dependencies:
-        if lack.identity in supplied:
-            continue
-        if similar := next(
-            (each for each in supplied if str(each).lower() == str(lack.identity).lower()), None
-        ):
-            spelling = similar[-1] if isinstance(similar, tuple) else similar
-            error = StackdeckError(
-                f"it needs {lack.description}, which doesn't exist", hint=f'Did you mean "{spelling}"?'
-            )
-            context.reporter.fail(error, record.urn, record.location)
-        else:
-            message = f"it needs {lack.description}, which doesn't exist and which this plan doesn't create"
-            context.reporter.warn(message, record.urn, record.location)
+def _diagnostic(
+    context: Context,
+    renames: Sequence[Rename],
+    both: Sequence[tuple[Record, Record]],
+    same_objects: Mapping[Urn, Urn],
+) -> Diagnostic:
+    first, is_single = both[0][1], len(renames) == 1
+    message, severity = describe_renames(renames), Severity.ERROR
+    hint = f"Accept {'the rename' if is_single else 'them all'} with --accept-renames"
+    if context.request.kind is Kind.UPDATE:
+        hint += f", or {alias_advice(renames, context.inputs.project.runtime)}"
+    if same_objects:
+        message += f": both are {first.id}" if is_single else ""
+    elif protected := next((old for old, _ in both if old.protect), None):
+        message = f"it looks as if {message}, and {protected.urn.label} is protected, so it can't be deleted"
+    else:
+        message, severity = f"it looks as if {message}", Severity.WARNING
+        hint = f"This plan creates {'it' if is_single else 'them'} again. {hint}"
+    return Diagnostic(severity, message, hint, first.urn if is_single else None, first.location)

@@ -15,6 +15,7 @@ from engine.model.plan import Target
 from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
+from engine.model.update import UpdateReport
 from engine.model.values import has_secret, reveal
 from engine.programs.runner import Program, Runner
 from engine.project.config import Config, StackSettings, load_settings
@@ -92,6 +93,8 @@ class StackSession:
     """Every secret that any operation has seen, for masking what leaves the facade."""
     searched: Searched = field(default_factory=Memo)
     """What earlier previews have searched for secrets."""
+    latest_rollback: tuple[str, UpdateReport | None] | None = None
+    """A state's digest, and its latest change if that is a rollback."""
     redactor: Redactor = field(init=False)
     """The secrets that are in neither the config nor the state."""
     _stored: StoredCheckpoint | None = None

@@ -209,10 +209,15 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Rename:
-    """A delete and a create that look like one resource under a new name."""
+    """A delete and a create that look like one resource under a new name or parent. Its URNs identify it."""
 
     old: Urn
     new: Urn
+    old_parent: Urn | None = field(default=None, compare=False)
+    """None for the root."""
+    new_parent: Urn | None = field(default=None, compare=False)
+    has_custom_parent: bool = field(default=False, compare=False)
+    """The parent that it moved under, or else out of, is not a component."""
 
 
 @dataclass(frozen=True, slots=True)

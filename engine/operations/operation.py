@@ -12,10 +12,11 @@ from engine.deploy.deployment import Deployment
 from engine.deploy.drift import DriftReport, read_drift
 from engine.deploy.executor import Executor, Previewer, Skipped
 from engine.deploy.kept_objects import KeptObjects
+from engine.deploy.missing_dependencies import report_missing_dependencies
 from engine.deploy.object_index import ObjectIndex
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.read_and_import import look_up
-from engine.deploy.renames import find_renames, report_collisions, report_missing_dependencies
+from engine.deploy.renames import find_renames, report_collisions, report_renames
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession
 from engine.deploy.step_log import StepLog
@@ -29,7 +30,8 @@ from engine.model.record import Record
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
 from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
-from engine.operations.rollback import Rollback
+from engine.operations.rollback import Rollback, snapshot_to_restore
+from engine.operations.undone_rollback import warn_of_undone_rollback
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
 from engine.programs.runner import ProgramRun
@@ -151,9 +153,10 @@ class Operation:
         }
         if request.excludes:
             self.log.held_back.update(filter(context.scope.excludes, known | deployment.goals.keys()))
-        self.renames = report_collisions(context)
+        same_objects = report_collisions(context)
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
+            self.renames = report_renames(context, same_objects, same_objects)
             return
         # `--replace` may name an object of a release, to accept the loss of its data.
         parts = (
@@ -164,14 +167,19 @@ class Operation:
         context.scope.require_matches(known | deployment.goals.keys() | parts)
         context.unchanged.end_round()
         keep_undetermined(context, deployment.unfinished, may_have_skipped=self.may_have_skipped_resources)
+        if self.executor.preview:
+            self.renames = report_renames(context, await find_renames(context, same_objects), same_objects)
+            if self.renames and self.reporter.failed:
+                return
         self._keep_exports(deployment)
         await delete_undeclared(context, deployment.delete_first.deleted_ahead)
         self.session.providers.release_unused()
         if self.executor.preview:
             steps = self.log.completed()
-            self.renames = await find_renames(context, steps)
             report_missing_dependencies(context, steps)
             await self._find_dependents(context, steps)
+            if request.kind is Kind.UPDATE:
+                await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
         dependents = DependentSearch(context.registry, self.reporter)
@@ -220,9 +228,7 @@ class Operation:
             if not result.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't finish")
         elif request.kind is Kind.ROLLBACK:
-            snapshot = await asyncio.to_thread(
-                session.state.history.snapshot, request.version, session.state_keys
-            )
+            snapshot = await asyncio.to_thread(snapshot_to_restore, session, request.version, inputs.snapshot)
             rollback = Rollback(
                 snapshot, await registrar.deployment(), inputs.stack, inputs.project.program_folder
             )

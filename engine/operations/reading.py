@@ -15,6 +15,7 @@ from engine.model.redaction import Redactor
 from engine.model.update import Update, UpdateReport
 from engine.model.values import Props
 from engine.operations.live import LiveView
+from engine.operations.past_moves import trace_moves
 from engine.planning.compare import compare_snapshots
 from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
@@ -43,7 +44,8 @@ def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step]
         both = [past.snapshot(each, None) for each in (earlier, later)]
     marks.learn(record for each in both for record in each.records)
     before, after = map(marks.snapshot, both)
-    return list(map(marks.step, compare_snapshots(before, after))), before.outputs, after.outputs
+    steps = compare_snapshots(before, after, trace_moves(past, before, after, earlier, later))
+    return list(map(marks.step, steps)), before.outputs, after.outputs
 
 
 @masks_errors

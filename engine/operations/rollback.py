@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from engine.deploy.session import StackSession
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.paths import PropertyPath, format_path, value_at
@@ -12,11 +13,20 @@ from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Secret, Value, has_unknown, leaves, map_leaves, reveal
+from engine.operations.past_moves import trace_moves
 from engine.planning.diff import changed_paths
+from engine.planning.past_moves import under_current_names
 from engine.programs.assets import Hasher, has_assets
 
 # Anything shorter, such as a revision number, turns up in other values by chance.
 _MIN_DISTINCTIVE_LENGTH = 7
+
+
+def snapshot_to_restore(session: StackSession, version: int, current: Snapshot) -> Snapshot:
+    """Read the state after update `version`, with the names and parents that its resources have now. It blocks."""
+    history = session.state.history
+    then = history.snapshot(version, session.state_keys)
+    return under_current_names(then, current, trace_moves(history, then, current, version))
 
 
 class Rollback:

@@ -62,5 +62,8 @@ class Claims:
     def claimant(self, index: int) -> Urn | None:
         return self._claimants.get(index)
 
+    def claimants(self) -> set[Urn]:
+        return set(self._claimants.values())
+
     def claimed_by(self, urn: Urn) -> int | None:
         return next((index for index, claimant in self._claimants.items() if claimant == urn), None)

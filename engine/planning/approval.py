@@ -29,8 +29,9 @@ def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes
     targets = sorted((urn, each.id or each.address, each.namespace) for urn, each in basis.targets.items())
     along = sorted(each.uid for step in steps for each in step.also_deletes if not each.generated)
     made_from = basis.state, basis.config, dict(basis.sources), dict(basis.environment), targets
+    asked = asdict(request) | {"renames": [{"old": each.old, "new": each.new} for each in request.renames]}
     return orjson.dumps(
-        (asdict(request), made_from, listed, along),
+        (asked, made_from, listed, along),
         default=_json_default,
         option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,
     )

@@ -7,6 +7,7 @@ the entry exist. Entries are numbered by their order, as Pulumi numbers them.
 
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -51,6 +52,13 @@ class History:
     def updates(self) -> list[Update]:
         """Newest first."""
         return run_parallel(partial(self._update, *each) for each in enumerate(self._summaries(), 1))[::-1]
+
+    def newest_first(self) -> Iterator[Update]:
+        """Like `updates`, but each is read only when it is reached."""
+        return (self._update(*each) for each in reversed(list(enumerate(self._summaries(), 1))))
+
+    def latest_version(self) -> int:
+        return len(self._summaries())
 
     def snapshot(self, version: int, keyring: KeySource | None) -> Snapshot:
         """Read the state after update `version`."""

@@ -107,7 +107,16 @@ def _read_drift(data: Json, codec: Codec) -> Drift:
 
 
 def _read_renames(listed: Iterable[Json]) -> tuple[Rename, ...]:
-    return tuple(Rename(Urn(each["old"]), Urn(each["new"])) for each in listed)
+    return tuple(
+        Rename(
+            Urn(each["old"]),
+            Urn(each["new"]),
+            Urn(each["old_parent"]) if each.get("old_parent") else None,
+            Urn(each["new_parent"]) if each.get("new_parent") else None,
+            each.get("has_custom_parent", False),
+        )
+        for each in listed
+    )
 
 
 def _read_request(data: Json) -> Request:

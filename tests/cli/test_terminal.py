@@ -38,6 +38,26 @@ def test_an_update_asks_shows_details_and_takes_only_a_yes_given_after_the_plan(
     assert offline_shop.stack.history() == []
 
 
+def test_one_question_accepts_all_the_renames(offline_shop, terminal):
+    offline_shop.write("""
+        site = pulumi.ComponentResource("shop:index:Site", "site")
+        for name in "abc":
+            pulumi.ComponentResource("shop:index:Page", name, opts=pulumi.ResourceOptions(parent=None))
+    """)
+    offline_shop.run("up", "--yes")
+    offline_shop.edit("parent=None", "parent=site")
+
+    up = terminal("up")
+    up.see('3 resources moved under Site "site"')
+    up.answer("[yes/No/details]", "details")
+    up.see("Site$shop:index:Page::c")
+    up.answer("[yes/No/details]", "yes")
+    up.answer("Update shop/dev? [yes/No/details]", "yes")
+
+    assert up.status() == 0
+    assert offline_shop.stack.history()[0].state_edits == 3
+
+
 def test_a_save_at_the_question_ends_the_approval(offline_shop, terminal):
     offline_shop.write('pulumi.export("greeting", "hello")')
     up = terminal("up")

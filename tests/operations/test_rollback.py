@@ -128,15 +128,6 @@ async def test_a_child_whose_parent_had_vanished_is_still_the_same_resource(benc
     assert changes(await bench.preview(**to(2))) == {}
 
 
-async def test_a_rename_since_is_offered_back(bench, cloud):
-    await bench.up(thing("old", name="db"))
-    await bench.up(thing("new", name="db", aliases=(urn("old"),)))
-
-    await bench.up(**to(1, renames=(await bench.attempt(**to(1))).renames))
-
-    assert (cloud.calls, bench.names()) == ([], ["old"])
-
-
 async def test_the_id_of_what_was_a_leftover_even_then_is_refused(bench):
     await bench.up(thing("db"), thing("web", link=out("db", "uid")))
     await bench.up(targets=(urn("db"),), replaces=(urn("db"),))

@@ -1,16 +1,17 @@
 """The sequence that every command that changes a stack follows: preview, ask, apply, report."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import click
 from rich.spinner import Spinner
 from rich.text import Text
 
-from engine.api.plans import consent
+from engine.api.plans import consent, describe_renames
 from engine.api.stack import Controls, Stack
 from engine.model.errors import StackdeckError
-from engine.model.plan import Kind, Plan, Request, Step
+from engine.model.plan import Kind, Plan, Rename, Request, Step
 from engine.model.update import UpdateReport
 from tui.cli.plan_output import show_plan, show_steps
 from tui.cli.progress import DownloadProgress, UpdateProgress, following_update, show_diagnostics
@@ -48,32 +49,28 @@ class ApplyOptions:
 
 
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
-    """Preview until no more renames are accepted. Accepting one can reveal another among its dependents."""
+    """Preview until no more renames are accepted. A preview that has other errors finds only some of them."""
     spinner = Spinner("dots", literal(f"Previewing {stack.label}", "muted"))
     download = DownloadProgress()
     while True:
         with displaying(lambda: download.line or spinner):
             plan = await stack.preview(request, download.on_event)
-        accepted = tuple(
-            rename
-            for rename in plan.renames
-            if rename not in request.renames
-            and (
-                accept_renames
-                or (may_ask and _agrees(f"Was {rename.old.label} renamed to {rename.new.label}?"))
-            )
-        )
-        if not accepted:
+        known = set(request.renames)
+        offered = tuple(rename for rename in plan.renames if rename not in known)
+        if not offered or not (accept_renames or (may_ask and _accepts(offered))):
             break
-        request = replace(request, renames=request.renames + accepted)
+        request = replace(request, renames=request.renames + offered)
     for diagnostic in plan.diagnostics:
         show_diagnostics(diagnostic)
-    if may_ask or plan.errors:
-        return plan
-    for rename in plan.renames:
-        guess = f"{rename.old.label} may have been renamed to {rename.new.label}"
-        say(f"note: {guess}. --accept-renames moves it in the state.")
     return plan
+
+
+def _accepts(renames: Sequence[Rename]) -> bool:
+    """Ask one question for all the renames."""
+    question = f"It looks as if {describe_renames(renames)}. Move {'it' if len(renames) == 1 else 'them'} in the state?"
+    while (answer := ask(f"{question} [yes/No/details]")).lower() in ("d", "details"):
+        show([literal(line) for each in renames for line in (each.old, f"  → {each.new}")])
+    return is_yes(answer)
 
 
 def require_no_errors(plan: Plan) -> None:
@@ -133,10 +130,6 @@ def _approve(stack: Stack, plan: Plan) -> None:
         show_plan(plan, stack.label, stack.backend_url, diff=True)
     if answer != stack.name if typed else not is_yes(answer):
         raise declined()
-
-
-def _agrees(question: str) -> bool:
-    return is_yes(ask(f"{question} [y/N]"))
 
 
 async def _apply(stack: Stack, approved: Plan | Request, options: ApplyOptions, *, saved: bool) -> None:

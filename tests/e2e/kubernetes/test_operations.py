@@ -107,9 +107,10 @@ async def test_a_rename_is_offered_as_a_move_and_never_deletes_the_object(shop, 
     audit.requests()
 
     plan = await shop.stack.preview()
-    assert [(each.old.name, each.new.name) for each in plan.renames] == [("old-fixed", "new-fixed")]
-    plan = await shop.preview(renames=plan.renames)
-    assert [(each.old.name, each.new.name) for each in plan.renames] == [("old-auto", "new-auto")]
+    assert [(each.old.name, each.new.name) for each in plan.renames] == [
+        ("old-auto", "new-auto"),
+        ("old-fixed", "new-fixed"),
+    ]
 
     shop.run("up", "--yes", "--accept-renames")
     assert not (await shop.preview()).has_work

@@ -7,6 +7,7 @@ import pytest
 
 from engine.api.project import OpenProject
 from engine.model.errors import LockedError
+from engine.model.plan import Kind
 from tests.e2e.state.helpers import TIMEOUT_SECONDS, open_gate, state_of, wait_at_gate
 from tests.support.peer import PEER, Pulumi, is_recent
 from tests.support.projects import Shop
@@ -139,3 +140,28 @@ def test_each_honours_the_others_lock(project, pulumi):
             output = process.communicate(timeout=TIMEOUT_SECONDS)[0]
     assert process.returncode == 0, output
     project.run("up", "--yes", "--expect-no-changes")
+
+
+async def test_moves_that_pulumi_made_are_followed(project, pulumi):
+    project.write('for name in "ab": pulumi.ComponentResource("shop:index:Page", name)')
+    pulumi.run("stack", "init", "dev")
+    pulumi.run("up", "--yes", "--skip-preview")
+    project.write("""
+        site = pulumi.ComponentResource("shop:index:Site", "site")
+        for name in "ab":
+            alias = pulumi.Alias(name=name, parent=pulumi.ROOT_STACK_RESOURCE)
+            opts = pulumi.ResourceOptions(parent=site, aliases=[alias])
+            pulumi.ComponentResource("shop:index:Page", name + "2", opts=opts)
+    """)
+    pulumi.run("up", "--yes", "--skip-preview")
+
+    try:
+        for steps in project.stack.compare(1, 2)[0], [each.step for each in project.stack.report(2).steps]:
+            assert {each.urn.name: each.old and each.old.urn.name for each in steps} == {
+                "site": None,
+                "a2": "a",
+                "b2": "b",
+            }
+        assert not (await project.preview(kind=Kind.ROLLBACK, version=1)).has_work
+    finally:
+        await project.close()
