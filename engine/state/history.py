@@ -73,6 +73,9 @@ class History:
         for batch in self._batches():
             yield from run_parallel(partial(self._update, *each) for each in batch)
 
+    def latest_version(self) -> int:
+        return len(self._summaries())
+
     def entries(self) -> Iterator[HistoryEntry]:
         """Like `newest_first`, with the state after each update."""
 
