@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.text import Text
-from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import Input, Label
+from textual.widgets import Label
 
 from tui.dialogs.dialog import Dialog
+from tui.dialogs.text_field import TextField
 from tui.models.failure import describe_failure
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import joined, offer
@@ -38,6 +38,8 @@ class Form(Dialog[Values]):
         Binding("ctrl+s", "toggle_secret", priority=True),
     ]
 
+    takes_keys_typed_ahead = True
+
     def __init__(
         self,
         title: str,
@@ -50,9 +52,7 @@ class Form(Dialog[Values]):
         self.secret = any(each.hidden for each in fields)
         self._submit = submit
         self._submitting = False
-        self._inputs = {
-            each: Input(each.value, each.example, password=each.hidden, compact=True) for each in fields
-        }
+        self._inputs = {each: TextField(each.value, each.example, password=each.hidden) for each in fields}
         self._hints = Bar(self._hint_line)
 
     def content(self) -> ComposeResult:
@@ -63,6 +63,12 @@ class Form(Dialog[Values]):
         yield self.remark
         yield self._hints
 
+    def on_mount(self) -> None:
+        next(iter(self._inputs.values())).activate()
+
+    def is_busy(self) -> bool:
+        return self._submitting
+
     def action_toggle_secret(self) -> None:
         for field, input_ in self._inputs.items():
             if field.may_be_secret:
@@ -70,18 +76,14 @@ class Form(Dialog[Values]):
         self._hints.repaint()
 
     def action_move(self, step: int) -> None:
-        """Move the focus immediately. `focus` is deferred, so a fast next key could go to the old field."""
         inputs = list(self._inputs.values())
         here = next((at for at, each in enumerate(inputs) if each is self.focused), 0)
-        self.set_focus(inputs[(here + step) % len(inputs)])
+        inputs[(here + step) % len(inputs)].activate()
 
     def action_next_field(self) -> None:
-        if self.focused is list(self._inputs.values())[-1]:
-            raise SkipAction
-        self.action_move(1)
-
-    def on_input_submitted(self) -> None:
-        if not self._submitting:
+        if self.focused is not list(self._inputs.values())[-1]:
+            self.action_move(1)
+        elif not self._submitting:
             self._submitting = True
             self.run_worker(
                 self._finish({field.name: input_.value for field, input_ in self._inputs.items()})

@@ -12,6 +12,8 @@ from tui.views.help import help_lines
 
 
 class Help(Question):
+    takes_keys_typed_ahead = True
+
     def __init__(self, keys: Keymap, pane: str, actions: Sequence[KeyAction]) -> None:
         super().__init__("Keys", [Text()], ["close"], classes="-tall")
         self._keys = keys

@@ -47,12 +47,14 @@ class Picker(Dialog[Picked]):
         *,
         start: int = 0,
         escape: str = "close",
+        takes_keys_typed_ahead: bool = False,
     ) -> None:
         """`keys` maps each key that picks a row to its label."""
         super().__init__(title, lines)
         self.rows = Rows[Option](
             lambda each: each.label, lambda each: each.cells, lambda: None, self._on_row_click
         )
+        self.takes_keys_typed_ahead = takes_keys_typed_ahead
         self._options = options
         self._keys = keys
         self._start = start

@@ -46,8 +46,9 @@ async def choose_stack(
             return await asyncio.to_thread(project.open, name) if name else None
         options = [_option(each, current) for each in summaries]
         start = names.index(current) if current in names else 0
+        title = f"Stacks of {project.project.name}"
         picked = await ask(
-            app, Picker(f"Stacks of {project.project.name}", options, _KEYS, lines, start=start)
+            app, Picker(title, options, _KEYS, lines, start=start, takes_keys_typed_ahead=True)
         )
         if picked is None:
             return None

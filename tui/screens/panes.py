@@ -1,6 +1,6 @@
 """A screen of panes. It routes keys to actions, and draws the frame around the panes.
 
-No widget here takes the focus: every key comes to `on_key`, so keys that are typed ahead keep their order.
+No widget here takes the focus: every key comes through the `Keyboard`, so keys typed ahead keep their order.
 """
 
 import time
@@ -10,13 +10,14 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
-from textual.command import CommandPalette
+from textual.message import Message
 from textual.screen import Screen
 from textual.signal import Signal
 
-from tui.dialogs.command_palette import commands, provider_of
+from tui.dialogs.command_palette import CommandPalette, commands
 from tui.dialogs.dialog import Dialog, ask
 from tui.dialogs.help import Help
+from tui.dialogs.keyboard import Typed, keyboard_of
 from tui.models.tasks import Tasks
 from tui.panes.pane import Pane
 from tui.preferences.actions import KeyAction
@@ -33,6 +34,9 @@ Result = TypeVar("Result")
 SPINNER_SECONDS = 0.1
 _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
+# What is typed after these may be meant for a dialog, so it waits. During other flows, such as planning a refresh,
+# keys act at once.
+_MAY_ASK_FOR_INPUT = frozenset({"add_value", "copy", "fix", "help", "import", "open", "reveal", "stacks"})
 
 
 class AppServices(Protocol):
@@ -75,6 +79,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             Bar(self._key_bar, id="keys"),
         )
         self._note, self._note_until = "", 0.0
+        self._flow_takes_keys = False
 
     def compose(self) -> ComposeResult:
         yield self._bars[0]
@@ -145,6 +150,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
                 self.redraw_soon()
 
         if not self.tasks.is_running("flow"):
+            self._flow_takes_keys = False
             self.tasks.start("flow", run)
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
@@ -181,9 +187,21 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     # Keys
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        event.prevent_default()
+    def post_message(self, message: Message) -> bool:
+        if isinstance(message, Typed):
+            return keyboard_of(self.app).put(self.app, message)
+        return super().post_message(message)
+
+    def is_busy(self) -> bool:
+        return self._flow_takes_keys and self.tasks.is_running("flow")
+
+    async def receive(self, event: Typed) -> None:
+        if isinstance(event, events.Key):
+            self._press(event)
+        else:
+            self._paste(event)
+
+    def _press(self, event: events.Key) -> None:
         typed = event.character if event.is_printable and event.character else ""
         self._note = ""
         if not (self.pane.filtering and self.pane.type_into_filter(event.key, typed)):
@@ -192,14 +210,14 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
                 self.perform(action)
         self.redraw_soon()
 
-    def on_paste(self, event: events.Paste) -> None:
+    def _paste(self, event: events.Paste) -> None:
         if self.pane.filtering:
             self.pane.type_into_filter("", " ".join(event.text.split()))
 
     def perform(self, action: KeyAction) -> None:
         if not action.applies_in(self.pane.NAME):
             self.show_pane(action.panes[0])
-        method = f"action_{action.name}"
+        method, was_idle = f"action_{action.name}", not self.tasks.is_running("flow")
         try:
             if action.name.startswith("show_"):
                 self.show_pane(action.name.removeprefix("show_"))
@@ -207,6 +225,8 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
                 (getattr(self.pane, method, None) or getattr(self, method))()
         except Exception as error:
             self.services.report(error)
+        if was_idle:
+            self._flow_takes_keys = action.name in _MAY_ASK_FOR_INPUT
         self.redraw_soon()
         self.call_after_refresh(self.redraw_soon)
 
@@ -214,7 +234,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         entries = commands(
             self.ACTIONS, self.keys, self.perform, self.services.palettes, self.services.choose_theme
         )
-        self.app.push_screen(CommandPalette([provider_of(entries)], placeholder="Search actions and themes…"))
+        self.app.push_screen(CommandPalette(entries))
 
     def action_help(self) -> None:
         self.begin(lambda ui: ui.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))
