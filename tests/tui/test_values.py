@@ -126,3 +126,23 @@ async def test_a_refused_key_keeps_what_was_typed(offline_shop, workbench):
         await driver.press(*"a[", "enter", *"precious", "enter")
 
         await driver.see("error:", "precious", "Add a config value")
+
+
+async def test_json_in_a_string_is_laid_out_and_copied_as_it_is(offline_shop, workbench):
+    policy = '{"version":"2012-10-17","rules":[{"effect":"allow","port":5432}]}'
+    offline_shop.write(f"pulumi.export('policy', {policy!r})")
+    await offline_shop.up()
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
+        await driver.see_row("policy", "JSON, 2 keys")
+        await driver.see('      "effect": "allow",', without='"rules":[')
+
+        await driver.press("y")
+        assert driver.app.clipboard == policy
+
+        await driver.press("/", *"5432", "enter")
+        await driver.see_row("policy", "JSON")
+
+        offline_shop.edit("allow", "deny")
+        await driver.see("1 to change", '"effect": "deny",', without='"rules":[')

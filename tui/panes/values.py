@@ -50,7 +50,8 @@ class ValuePane(StackPane[ValueEntry]):
         return entry_cells(item, self._clear_value(item))
 
     def words(self, item: ValueEntry) -> str:
-        return f"{format_path(item.path)} {entry_cells(item).status.plain}"
+        text = item.value if isinstance(item.value, str) else ""
+        return f"{format_path(item.path)} {entry_cells(item).status.plain} {text}"
 
     def subject(self, item: ValueEntry) -> Text:
         return literal(format_path(item.path), "heading")

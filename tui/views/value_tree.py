@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rich.text import Text
 
+from engine.api.plans import spread_out
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.property_order import in_reading_order
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, masked, reveal, signature
@@ -17,6 +19,7 @@ from tui.views.tree import TreeNode
 from tui.views.values import body_lines, is_leaf, leaf_text
 
 _MAX_DEPTH = 32
+_LONGEST_JSON_IN_ROW = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,22 +71,58 @@ def entry_cells(entry: ValueEntry, revealed: Value = ABSENT) -> Cells:
     if entry.planned is ABSENT:
         return Cells(literal("- ", "delete"), _brief(entry.value, "delete"), "key")
     is_group = isinstance(entry.value, dict | list) and type(entry.value) is type(entry.planned)
+    is_group = is_group or bool(_json_summary(entry.value) and _json_summary(entry.planned))
     change = now if is_group else Text.assemble(now, (" → ", "muted"), _brief(entry.planned, "update"))
     return Cells(literal("~ ", "update"), change, "key")
 
 
 def _brief(value: Value, style: str = "") -> Text:
+    if summary := _json_summary(value):
+        return literal(summary, style or "muted")
     if is_leaf(value):
         return leaf_text(value[:500] if isinstance(value, str) else value, style)
     if isinstance(value, str):
         return Text.assemble(literal(value.partition("\n")[0][:500], style), (" …", "muted"))
-    return literal(plural(len(value), "key" if isinstance(value, dict) else "item"), "muted")
+    return literal(_size(value), "muted")
+
+
+def _json_summary(value: Value) -> str:
+    """`JSON, 3 keys`, for a string of JSON that is too long to read in a row. Otherwise empty."""
+    return _summarise_json(value) if isinstance(value, str) and len(value) > _LONGEST_JSON_IN_ROW else ""
+
+
+@lru_cache(maxsize=256)
+def _summarise_json(text: str) -> str:
+    spread = spread_out(text)
+    return f"JSON, {_size(json.loads(spread))}" if spread != text else ""
+
+
+def _size(group: Props | list[Value]) -> str:
+    return plural(len(group), "key" if isinstance(group, dict) else "item")
+
+
+def _laid_out(value: Value) -> Value:
+    """Spread the JSON in each string over lines."""
+    if isinstance(value, str):
+        return spread if "\n" in (spread := spread_out(value)) else value
+    if isinstance(value, list):
+        return [_laid_out(each) for each in value]
+    if isinstance(value, dict) and not signature(value):
+        return {key: _laid_out(each) for key, each in value.items()}
+    return value
 
 
 def entry_page(entry: ValueEntry, revealed: Value, offers: list[Text], width: int) -> list[Text]:
     value = entry.value if revealed is ABSENT else revealed
-    now = [literal("It has no value yet.", "muted")] if value is ABSENT else list(body_lines(value))
-    change = diff_lines(value_diff(entry.name, entry.value, entry.planned), width) if entry.changes else []
+    now = (
+        [literal("It has no value yet.", "muted")] if value is ABSENT else list(body_lines(_laid_out(value)))
+    )
+    change = []
+    if entry.changes:
+        sides = _laid_out(entry.value), _laid_out(entry.planned)
+        # A change of spacing alone would disappear in the layout.
+        old, new = (entry.value, entry.planned) if sides[0] == sides[1] else sides
+        change = diff_lines(value_diff(entry.name, old, new), width)
     return sections(
         now, [literal("The pending update would change it", "heading"), *change] if change else [], offers
     )
