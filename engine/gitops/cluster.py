@@ -14,6 +14,10 @@ CONFIG_MAPS = ApiResource("v1", "configmaps", namespaced=True)
 SECRETS = ApiResource("v1", "secrets", namespaced=True)
 
 
+class NoDefinitionError(StackdeckError):
+    """The cluster doesn't have the Stack resource."""
+
+
 async def connect(sandbox: Path | None) -> KubeClient:
     """Connect to the sandbox if given, else to the user's cluster, else to the one that this runs in."""
     return KubeClient(await asyncio.to_thread(load_access, KubeSettings(Path.cwd(), sandbox)))
@@ -21,7 +25,7 @@ async def connect(sandbox: Path | None) -> KubeClient:
 
 async def require_definition(api: KubeClient) -> None:
     if await api.resource(API_VERSION, KIND) is None:
-        raise StackdeckError(
+        raise NoDefinitionError(
             f'the cluster "{api.access.context}" has no Stack resource',
             hint="Add it with `stackdeck controller install --crd-only | kubectl apply -f -`.",
         )

@@ -8,10 +8,11 @@ from http import HTTPStatus
 from pathlib import Path
 
 from engine.gitops import plans
-from engine.gitops.cluster import CONFIG_MAPS, STACKS, connect, require_definition
+from engine.gitops.cluster import CONFIG_MAPS, STACKS, NoDefinitionError, connect, require_definition
 from engine.gitops.messages import RunReport
 from engine.gitops.resource import AUTO, REQUESTED_AT, Object, StackObject
 from engine.kube.client import ApiError, KubeClient
+from engine.kube.kubeconfig import NoClusterError
 from engine.kube.streams import Streams
 from engine.kube.watch import WatchedCollection
 from engine.model.diagnostic import Diagnostic, Severity
@@ -19,6 +20,9 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Plan
 
 _MANAGER = "stackdeck-workbench"
+
+NOT_SET_UP = NoClusterError, NoDefinitionError
+"""The errors of `ClusterStacks.open` that mean only that GitOps is not in use."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,10 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 IN_CLUSTER = "in-cluster"
 
 
+class NoClusterError(StackdeckError):
+    """There is no kubeconfig, or it selects no context."""
+
+
 class NoSuchContextError(StackdeckError):
     """The kubeconfig lacks the context, as after the tool that created a cluster has deleted it."""
 
@@ -120,7 +124,7 @@ def _in_cluster_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     was_named = settings.kubeconfig or settings.sandbox or os.environ.get("KUBECONFIG")
     if was_named or not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
-        raise StackdeckError(
+        raise NoClusterError(
             f"no cluster is configured: there is no kubeconfig at {missing[0]}", hint=_HOW_TO_CHOOSE
         )
     namespace = SERVICE_ACCOUNT / "namespace"
@@ -203,7 +207,7 @@ def _entry(merged: dict[str, Any], section: str, name: str, settings: KubeSettin
     if name in entries:
         return dict(entries[name])
     if not name:
-        raise StackdeckError(
+        raise NoClusterError(
             "no cluster is configured: the kubeconfig has no current context", hint=_HOW_TO_CHOOSE
         )
     if settings.sandbox:

@@ -25,6 +25,8 @@ class GitOpsModel:
         self.stacks: list[StackObject] | None = None
         self.failure: Diagnostic | None = None
         """Why the Stacks could not be listed."""
+        self.not_set_up: Diagnostic | None = None
+        """What is missing where GitOps is not in use: a cluster, or its Stack resource. That is not a failure."""
         self.pending: PendingPlan | None = None
         """The selected Stack's pending plan. It is cleared as soon as it is out of date."""
         self.plan_failure: Diagnostic | None = None
@@ -64,13 +66,15 @@ class GitOpsModel:
         module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
         while self.client is None:
             try:
-                self.client, self.failure = (
-                    await module.ClusterStacks.open(self._sandbox, self._on_stacks_change),
-                    None,
-                )
+                self.client = await module.ClusterStacks.open(self._sandbox, self._on_stacks_change)
+            except module.NOT_SET_UP as error:
+                self.failure, self.not_set_up = None, error.diagnostic
             except StackdeckError as error:
-                self.failure = error.diagnostic
-                self.events.publish(ClusterStacksChanged())
+                self.failure, self.not_set_up = error.diagnostic, None
+            else:
+                self.failure = self.not_set_up = None
+            self.events.publish(ClusterStacksChanged())
+            if self.client is None:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     def _on_stacks_change(self) -> None:

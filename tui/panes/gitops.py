@@ -44,7 +44,7 @@ class _GitOpsPane(Pane[T]):
     def banner(self) -> list[Text]:
         client, failure = self.model.client, self.model.failure or self.model.plan_failure
         if client and client.problem:
-            return [literal(f"This may be out of date: {client.problem}", "warning")]
+            return [literal(f"This may be out of date: {' '.join(client.problem.split())}", "warning")]
         return diagnostic_lines(failure) if failure else []
 
 
@@ -83,7 +83,9 @@ class StacksPane(_GitOpsPane[StackObject]):
 
     def placeholder(self) -> list[Text]:
         if self.model.stacks is not None:
-            return [literal("There are no Stacks. New ones appear here automatically.", "muted")]
+            return views.introduction(None)
+        if self.model.not_set_up:
+            return views.introduction(self.model.not_set_up)
         return [] if self.model.failure else [literal("Asking the cluster…", "muted")]
 
     def subject(self, item: StackObject) -> Text:

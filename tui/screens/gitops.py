@@ -57,12 +57,21 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         if not self._has_left:
             super().perform(action)
 
+    def after_redraw(self) -> None:
+        """While there are no Stacks, give the whole tab to the text that says how to start."""
+        pane, is_empty = self.panes[GITOPS], not self.model.stacks
+        pane.detail.styles.display = "none" if is_empty else None
+        pane.rows.styles.height = "1fr" if is_empty else None
+        pane.rows.styles.max_height = "100%" if is_empty else None
+
     def header(self, width: int) -> Text:
         client = self.model.client
         place = literal("GitOps", "heading")
         if client:
             cluster = "sandbox (pods simulated)" if self.model.is_sandbox else client.cluster
             place += Text.assemble(("  cluster: ", "muted"), literal(cluster))
+        if self.model.not_set_up:
+            return spread(place, literal("not set up", "muted"), width)
         is_live = client is not None and not client.problem
         return spread(
             place, literal("live", "muted") if is_live else literal("not connected", "warning"), width

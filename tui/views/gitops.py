@@ -7,6 +7,7 @@ from rich.text import Text
 
 from engine.api.project import without_credentials
 from engine.gitops.resource import AUTO, StackObject
+from engine.model.diagnostic import Diagnostic
 from tui.views.rows import Cells
 from tui.views.text import facts, joined, literal, paragraph, plural, sections
 
@@ -23,6 +24,26 @@ _UNDER_WAY = {
     "Deleting": "deleting",
 }
 _COMMIT_DIGITS = 8
+
+
+def introduction(missing: Diagnostic | None) -> list[Text]:
+    """Say what the tab is for and how to start. `missing` is what has to be set up first, if anything."""
+    purpose = (
+        "With GitOps, a controller in the cluster previews each commit of a git repository. "
+        "This tab lists its Stacks, where you read and approve their plans."
+    )
+    if missing:
+        state = f"It is optional, and not set up: {missing.message}."
+        steps = [
+            *paragraph(missing.hint),
+            literal("Then run the controller: see `stackdeck controller --help`."),
+        ]
+    else:
+        state = "There are no Stacks. New ones appear here automatically."
+        steps = [
+            literal("Apply a Stack that names a repository, and run the controller: see docs/gitops.md.")
+        ]
+    return sections([literal(purpose)], [literal(state, "muted")], [literal("To start", "heading"), *steps])
 
 
 def is_failing(stack: StackObject) -> bool:
