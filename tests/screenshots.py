@@ -12,11 +12,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from engine.api.project import Sandbox, prepare_demo
+from engine.api.project import Sandbox, prepare_demo, prepare_platform_demo
 from engine.gitops.install import definition
 from tests.support.app_driver import AppDriver, open_app
 from tests.support.cluster import Cluster
 from tests.support.gitops import Site, define
+from tests.support.projects import STACKDECK
 from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
@@ -78,7 +79,6 @@ async def capture_workbench(recorder: Recorder) -> None:
 
     await driver.press("u")
     await driver.see("Update wordpress / dev?")
-    await recorder.capture("confirm")
     await driver.press("y")
     await driver.see("ContainerCreating", "/3 pods ready")
     await recorder.capture("rollout", pause=0)
@@ -141,7 +141,24 @@ async def capture_gitops(recorder: Recorder, site: Site) -> None:
     await recorder.capture("gitops-plan")
 
 
+async def capture_review(folder: Path, library: Path) -> None:
+    for name in "platform", "database", "services":
+        command = [*STACKDECK, "up", "--sandbox", "--yes", "--stack", "dev", "--cwd", library / name]
+        await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
+    async with open_app(library / "services", "dev", size=(132, 24), sandbox=True) as driver:
+        recorder = Recorder(driver, library / "services/__main__.py", folder)
+        recorder.edit(('"128Mi"', '"64Mi" if name == "loans" else "256Mi"'), ("1.27.0", "1.27.3"))
+        Recorder(driver, library / "services/proxy.conf", folder).edit(("30s", "60s"))
+        Recorder(driver, library / "services/Pulumi.dev.yaml", folder).edit(("2.3.0", "2.4.0"))
+        await driver.planned("5 edits")
+        await recorder.capture("review")
+        await driver.press("u")
+        await driver.see("Update services / dev?")
+        await recorder.capture("confirm")
+
+
 async def main(folder: Path, home: Path) -> None:
+    await capture_review(folder, prepare_platform_demo(home / "library"))
     project = prepare_demo(home / "wordpress")
     async with open_app(project, size=SIZE, sandbox=True) as driver:
         await capture_workbench(recorder := Recorder(driver, project / "__main__.py", folder))

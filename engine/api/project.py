@@ -19,7 +19,7 @@ from engine.model.record import Snapshot
 from engine.model.update import StackSummary
 from engine.model.values import Value
 from engine.operations import state_edits
-from engine.operations.demo import DEMO_STACK, prepare_demo
+from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
 from engine.operations.ref_preview import project_at_ref
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
@@ -71,6 +71,7 @@ __all__ = [
     "log_in",
     "logout",
     "prepare_demo",
+    "prepare_platform_demo",
     "projects_below",
     "remove_plugin",
     "templates",

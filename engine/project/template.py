@@ -14,6 +14,8 @@ from engine.project.git import Repository, without_credentials
 PROJECT_FILE = "Pulumi.yaml"
 
 _BUILT_IN = Path(__file__).with_name("templates")
+LIBRARY = _BUILT_IN / "library"
+"""Three projects that are joined by stack references."""
 _FIRST = "kubernetes-python"
 _LEFT_OUT = {".git", ".pulumi", ".venv", "venv", "node_modules", "__pycache__"}
 _MAX_BYTES = 100 << 20

@@ -8,6 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.e2e.test_terminal import Terminal
 
@@ -70,12 +71,21 @@ def test_the_tutorial_works_as_written(tools_folder, home):
     assert run_script(commands, home).endswith("7 deleted\n")
 
 
-def test_the_commands_for_ci_work_as_written(shop, cluster, monkeypatch):
+def test_the_commands_for_ci_work_as_written(shop, cluster, monkeypatch, tmp_path):
+    (gh := tmp_path / "gh").write_text(f'#!/bin/sh\ncp "$5" {tmp_path}/comment\n')
+    gh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    for name, value in {"RUNNER_TEMP": tmp_path, "GITHUB_OUTPUT": tmp_path / "outputs", "PR": 1}.items():
+        monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("PULUMI_STACK", "dev")
     shop.write('k8s.core.v1.ConfigMap("settings", metadata={"name": "settings"}, data={"level": "info"})')
-    _install, *jobs = shell_blocks((DOCS / "ci.md").read_text())
+    page = (DOCS / "ci.md").read_text()
+    workflow = yaml.safe_load(re.search(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1])
+    runs = [step["run"] for job in workflow["jobs"].values() for step in job["steps"] if "run" in step]
 
-    for job in jobs:
-        run_script(job, shop.folder)
+    for script in *runs, *shell_blocks(page)[1:]:
+        run_script(script, shop.folder)
 
+    assert (tmp_path / "outputs").read_text() == "status=2\n"
+    assert "1× ConfigMap  create  settings" in (tmp_path / "comment").read_text()
     assert cluster.get(shop.path("configmaps", "settings"))["data"] == {"level": "info"}

@@ -33,3 +33,25 @@ for name in ["alpha", "beta"]:
     pulumi.ComponentResource("shop:index:Part", f"{name}-part", opts=pulumi.ResourceOptions(parent=group))
 pulumi.export("size", 1)
 """
+
+FLEET = """
+CONF = "http {\\n" + "  # a line\\n" * 9 + "  size 1m;\\n}\\n"
+for name in ["cart", "catalog", "checkout", "orders", "payments", "search", "shipping", "users"]:
+    within = pulumi.ResourceOptions(parent=pulumi.ComponentResource("shop:index:Service", name))
+    conf = k8s.core.v1.ConfigMap(f"{name}-conf", within, data={"proxy.conf": CONF, "flag": "newCart"})
+    app = {"name": "app", "image": f"shop/{name}:1.4", "resources": {"requests": {"memory": "128Mi"}}}
+    pods = {"containers": [app], "volumes": [{"name": "c", "config_map": {"name": conf.metadata.name}}]}
+    template = {"metadata": {"labels": {"app": name}}, "spec": pods}
+    spec = {"selector": {"match_labels": {"app": name}}, "template": template}
+    metadata = {"name": name, "annotations": {"pulumi.com/skipAwait": "true"}}
+    k8s.apps.v1.Deployment(name, within, metadata=metadata, spec=spec)
+"""
+
+
+async def plan_a_release(shop):
+    """Deploy FLEET, and then edit its image, its memory with one odd value, and its proxy's configuration."""
+    shop.write(FLEET)
+    await shop.up()
+    shop.edit(':1.4"', ":{1.4 if name == 'checkout' else 1.5}\"")
+    shop.edit('"128Mi"', '"64Mi" if name == "payments" else "256Mi"')
+    shop.edit("size 1m", "size 8m")

@@ -36,13 +36,13 @@ async def test_exactly_what_is_ticked_is_applied_and_the_rest_stays_in_the_plan(
         await driver.see("1 of 3 ticked", 'Also unticked what depends on ConfigMap "base"')
 
         await driver.press("u")
-        await driver.see("2 unticked changes", 'create ConfigMap "apart"', without='create ConfigMap "base"')
+        await driver.see("2 unticked changes", "+ 1× ConfigMap  create  apart")
         await driver.press("y")
-        await driver.planned("Update 1 succeeded", "2 to create · 2 unchanged")
+        await driver.planned("Update 1 succeeded", "2 created · 2 held back", "2 to create · 2 unchanged")
         assert made(shop, cluster) == ["apart"]
-        assert "[x]" in driver.row("base")
+        assert "[ ]" in driver.row("base")
 
-        await driver.press("a", "u")
+        await driver.press("u")
         await driver.see("Nothing is ticked")
         await driver.go_to("user")
         await driver.press("space")
@@ -110,7 +110,7 @@ async def test_losing_data_comes_first_and_needs_the_stacks_name(shop, cluster, 
         await driver.see_row("files", "delete", "holds data")
         await driver.press("u")
         await driver.see("This loses stored data. Type dev to confirm")
-        assert driver.text.index("- delete PersistentVolumeClaim") < driver.text.index("+ create ConfigMap")
+        assert driver.text.rindex("- 1× PersistentVolumeClaim") < driver.text.rindex("+ 3× ConfigMap")
 
         await driver.press("y", "enter")
         await driver.see('"dev" has not been typed')
@@ -197,19 +197,24 @@ async def test_a_failing_rollout_is_followed_to_its_pod_and_taken_back(shop, clu
     async with workbench(shop) as driver:
         await driver.planned("1 to update")
         await driver.approve()
-        await driver.see_row("web", "0/1 pods ready: ImagePullBackOff")
+        await driver.until(lambda: "web: 0/1 pods ready: ImagePullBackOff" in driver.lines[-2])
+        assert "web Deployment" in driver.cursor_row
         await driver.go_to("✗", "Pod")
         await driver.see('Back-off pulling image "nginx:does-not-exist"')
 
         await driver.press("ctrl+c")
         await driver.see("Stop the update?")
         await driver.press("a")
-        await driver.planned("Update 2 failed", "R roll back to update 1", "failed last time")
+        await driver.planned(
+            "Update 2 failed", "R roll back to update 1", "failed last time", "web: abandoned at: 0/1"
+        )
 
         await driver.press("R")
         await driver.see("Roll back shop / dev to update 1?", "the program is not rolled back")
         await driver.press("y")
-        await driver.planned("Update 3 succeeded")
+        await driver.planned("Update 3 succeeded", "rollback to 1")
+        await driver.press("4")
+        await driver.see("3 rollback to 1")
 
     pod = cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"] == "nginx:1.27"
@@ -242,7 +247,7 @@ async def test_a_refresh_shows_its_preview_first(shop, cluster, workbench):
 
         cluster.delete(shop.path("configmaps", "apart"))
         await driver.press("r")
-        await driver.see("Refresh shop / dev?", 'delete ConfigMap "apart"')
+        await driver.see("Refresh shop / dev?", "only the state changes", "- 1× ConfigMap  delete  apart")
         await driver.press("y")
 
         await driver.planned("Update 2 succeeded", "1 to create")

@@ -46,7 +46,7 @@ async def test_a_pending_plan_is_read_and_approved_without_its_passphrase(site, 
         await driver.press("p")
         await driver.see("to approve: 1 to update", "Drift in")
         await driver.press("enter")
-        await driver.see("[b]green → red")
+        await driver.see("Drift that this plan undoes", "[b]green → red")
 
         await driver.press("1")
         await driver.planned("mine", "2 to create")

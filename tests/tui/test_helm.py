@@ -7,7 +7,7 @@ async def test_a_release_shows_its_objects_from_the_template_to_the_pod(shop, to
     write_chart(shop.folder / "site")
     shop.write('k8s.helm.v3.Release("web", name="web", chart="./site", values={"claim": True})')
     async with workbench(shop) as driver:
-        await driver.planned("2 to create", "Inside it: 3 to create")
+        await driver.planned("2 to create", "create · +3")
         await driver.update(1)
 
         shop.edit("{{ .Values.replicas }}", "2", "site/templates/web.yaml")
@@ -26,7 +26,7 @@ async def test_a_release_shows_its_objects_from_the_template_to_the_pod(shop, to
         await driver.press("1")
         await driver.see_row("delete", "holds data")
         await driver.press("u")
-        await driver.see("This loses stored data", "delete PersistentVolumeClaim")
+        await driver.see("This loses stored data", "1× PersistentVolumeClaim  delete")
 
 
 async def test_one_answer_covers_all_of_a_chart_that_no_preview_could_render(shop, tools_folder, workbench):
@@ -62,7 +62,7 @@ async def test_drift_in_a_release_shows_and_is_reverted_from_its_objects_row(
         await driver.see_row("ConfigMap", "drift: greeting")
         await driver.go_to("ConfigMap")
         await driver.press("R")
-        await driver.see("inside it: 1 to update")
+        await driver.see("Revert shop / dev?", "tampered → hello")
         await driver.press("y")
         await driver.planned("Update 2 succeeded", "no changes")
         assert cluster.get(settings)["data"]["greeting"] == "hello"

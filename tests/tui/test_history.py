@@ -24,6 +24,8 @@ async def test_the_timeline_and_one_update_in_detail(shop, workbench, monkeypatc
         await driver.press("4")
 
         await driver.see_row("update", "✓ 1 update ++++ just now", "deployer", commit, "The first one")
+        await driver.see("+ 3× ConfigMap  create  apart, base, user")
+        await driver.open_tab("Changes")
         await driver.see('+ create ConfigMap "base"')
         await driver.open_tab("Outputs")
         await driver.see("size: 7")
@@ -44,9 +46,9 @@ async def test_any_two_updates_are_compared(shop, workbench):
 
         await driver.press("space", "end", "space")
 
-        await driver.see(
-            "From update 1 to update 3", "2 updated", 'size "1" → "0"', 'size "2" → "3"', "Outputs"
-        )
+        await driver.see("From update 1 to update 3", "2 updated", "3 edits", '"1" → "0"  base', "1× output")
+        await driver.open_tab("Changes")
+        await driver.see('size "1" → "0"', 'size "2" → "3"', "Outputs")
         await driver.press("escape")
         await driver.see("Update 1 succeeded")
 

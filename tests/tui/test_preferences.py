@@ -90,8 +90,8 @@ def test_a_bad_theme_is_refused(tmp_path, text, complaint):
     [
         ("updaet: U", "updaet"),
         ("update: control-u", "invalid key"),
-        ("update: q", "`q` is also the key of `quit`"),
-        ("update: space", "is also the key of `tick`"),
+        ("update: Q\nquit: Q", "`Q` is also the key of `quit`"),
+        ("update: t\ntick: [space, t]", "is also the key of `tick`"),
     ],
 )
 def test_bad_keys_are_refused(tmp_path, text, complaint):
@@ -101,6 +101,15 @@ def test_bad_keys_are_refused(tmp_path, text, complaint):
         load_keymap(path)
 
     assert complaint in caught.value.diagnostic.headline
+
+
+def test_a_key_that_the_user_chose_replaces_another_actions_default(tmp_path):
+    (path := tmp_path / "keys.yaml").write_text("update: [B, ctrl+p]")
+
+    keymap = load_keymap(path)
+
+    assert keymap.action("B", "preview").name == "update"
+    assert (keymap.keys("last_change"), keymap.keys("palette")) == ((), (":",))
 
 
 @pytest.mark.parametrize("pane", PANES)

@@ -9,7 +9,9 @@ async def test_the_main_job(shop, cluster, workbench):
     shop.write(SITE)
     web = shop.path("deployments", "web", "apps/v1")
     async with workbench(shop) as driver:
-        await driver.planned("3 to create", "settings · ConfigMap · __main__.py:3", "+   colour: red")
+        await driver.planned("3 to create", "+ 1× ConfigMap   create  settings")
+        await driver.press("down")
+        await driver.see("settings · ConfigMap · __main__.py:3", "+   colour: red")
         await driver.press("down")
         await driver.see("web · Deployment · __main__.py:6", "+   replicas: 1", without="colour: red")
 
@@ -19,7 +21,7 @@ async def test_the_main_job(shop, cluster, workbench):
 
         shop.edit('"replicas": 1', '"replicas": 2')
         await driver.planned("1 to update · 2 unchanged", "replicas 1 → 2")
-        assert driver.cursor_row.startswith("[x] ~ └─ web Deployment update ● new")
+        assert driver.row("web").startswith("[x] ~ └─ web Deployment update · ● edited")
         assert cluster.get(web)["spec"]["replicas"] == 1
 
         await driver.update(2)
@@ -78,20 +80,20 @@ async def test_a_save_keeps_the_cursor_the_folds_and_the_ticks(offline_shop, wor
         assert driver.cursor_row.startswith("[ ] + └─ beta-part")
         assert "alpha ▸" in driver.text
         assert "alpha-part" not in driver.text
-        assert "● new" in driver.row("aardvark")
-        assert "● new" not in driver.row("beta")
+        assert "● edited" in driver.row("aardvark")
+        assert "● edited" not in driver.row("beta")
 
 
-async def test_the_cursor_goes_to_a_saves_change_until_it_has_been_moved(shop, workbench):
+async def test_the_review_shows_a_saves_change_and_the_cursor_stays(shop, workbench):
     shop.write(SITE)
     async with workbench(shop) as driver:
-        await driver.planned("3 to create", "settings · ConfigMap")
+        await driver.planned("3 to create", "Edit ")
         await driver.update(1)
 
         shop.edit('"replicas": 1', '"replicas": 2')
-        await driver.planned("1 to update", "replicas 1 → 2")
+        await driver.see("1 to update", "1× Deployment  replicas  1 → 2", without="Edit ")
 
-        await driver.press("up")
+        await driver.press("down")
         shop.edit("pulumi.export", 'k8s.core.v1.ConfigMap("extra")\npulumi.export')
         await driver.planned("1 to create · 1 to update", "settings · ConfigMap", "No changes")
 
@@ -137,7 +139,7 @@ async def test_filter_hide_and_jump(offline_shop, workbench):
         await driver.press("enter")
         assert "beta-part" in driver.cursor_row
         await driver.press("escape", "H")
-        await driver.see("gamma", "only changes", without="alpha")
+        await driver.see("gamma", "⋯ 2 more", without="alpha")
 
         await driver.press("H", "home")
         visited = []
@@ -160,8 +162,8 @@ async def test_the_tabs_of_detail(offline_shop, workbench):
         assert driver.style_of("import") != driver.style_of("hello")
         await driver.open_tab("Needs")
         await driver.see('Group "beta"  as the parent')
-        await driver.open_tab("Output")
-        await driver.see("Output 2", "hello", "warning: mind the gap")
+        await driver.open_tab("Messages")
+        await driver.see("Messages 2", "hello", "warning: mind the gap")
 
 
 async def test_markup_and_escape_sequences_are_shown_and_not_obeyed(offline_shop, workbench):
@@ -176,12 +178,12 @@ async def test_markup_and_escape_sequences_are_shown_and_not_obeyed(offline_shop
         await driver.go_to("[bold]x[/bold]")
         await driver.see("╭─ [bold]x[/bold] · Part")
         assert {sum(each.cell_length for each in line) for line in driver.segments()} == {150}
-        await driver.open_tab("Output")
+        await driver.open_tab("Messages")
         await driver.see("[blink]")
         assert "\x1b" not in driver.text
 
         await driver.press("u")
-        await driver.see('create Part "[bold]x[/bold]"')
+        await driver.see("Update shop / dev?", "3× Part    create    \\x1b[2Jgone, [bold]x[/bold]")
         await driver.press("n", "3")
         await driver.see("[red]key", "[/]\\x1b]0;title\\x07")
 

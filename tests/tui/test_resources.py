@@ -189,7 +189,7 @@ async def test_protect_unprotect_forget_and_import(shop, cluster, workbench):
         await driver.see("Import an object")
         await driver.press(*"kubernetes:core/v1:ConfigMap", "enter", *"apart", "enter")
         await driver.press(*f"{shop.namespace}/apart", "enter")
-        await driver.see('import ConfigMap "apart"')
+        await driver.see("= 1× ConfigMap  import  apart")
         await driver.press("y")
         await driver.see("Add this to the program")
         await driver.press("c")

@@ -11,6 +11,7 @@ from engine.model.plan import Op, Plan, Step
 from engine.model.record import Record
 from engine.model.review import Edit, Occurrence, Risk, Subject
 from engine.model.values import ABSENT, Props, Value, masked
+from tui.cli.git_json import git_json
 from tui.views.summary import cautions
 
 
@@ -28,7 +29,7 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
         for each in plan.diagnostics
     ]
     return {
-        **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id),
+        **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id, git=git_json(plan.git)),
         **_present(renames=[{"from": each.old, "to": each.new} for each in plan.renames]),
         **_present(drift=[_drift_json(each) for each in plan.drift]),
         **_present(

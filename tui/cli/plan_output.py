@@ -13,6 +13,7 @@ from tui.views.confirmation import target_words
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.edits import short_path
+from tui.views.git import checkout_label, commit_lines
 from tui.views.markdown import plan_markdown
 from tui.views.review import review_lines
 from tui.views.step_pages import dependent_lines
@@ -24,7 +25,8 @@ _MAX_FIELDS = 3
 
 
 def show_plan(plan: Plan, place: str, backend: str, *, diff: bool) -> None:
-    where = ("cluster", target_words(plan.basis.targets.values())), ("state", backend)
+    checkout = checkout_label(plan.git and plan.git.checkout).plain
+    where = ("git", checkout), ("cluster", target_words(plan.basis.targets.values())), ("state", backend)
     facts = "".join(f"  {name}: {value}" for name, value in where if value)
     purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
     title = f"Preview of {place}{purpose}"
@@ -38,6 +40,8 @@ def show_plan(plan: Plan, place: str, backend: str, *, diff: bool) -> None:
     if review.edits or (review.drift and not diff):
         shown = replace(review, drift=tuple(each for each in review.drift if each.reverted or not diff))
         show([*review_lines(shown)[0 if review.edits else 2 :], Text()])
+    if commits := commit_lines(plan.git):
+        show([*commits, Text()])
     if plan.remaining_drift:
         show([literal("Add --refresh to undo the drift.", "muted")])
     show([plan_summary(plan)])

@@ -11,6 +11,7 @@ from engine.api.project import OpenProject, entry_file
 from engine.api.stack import Controls, Stack
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
+from engine.model.git import Checkout
 from engine.model.live import Health, LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
@@ -46,6 +47,7 @@ class WorkbenchModel:
         self.proposal: Plan | None = None
         """A plan other than the program's, while it is being approved and applied."""
         self.passphrases_tried = 0
+        self.checkout: Checkout | None = None
         self.opened = time.monotonic()
         self.events = EventBus()
         self.planner = Planner(stack, tasks, self.events)
@@ -54,6 +56,7 @@ class WorkbenchModel:
         self.live = stack.live(self._refresh_live)
         self._sync = tasks.on_demand("sync", self._sync_live, pause=0.2)
         self.reload = tasks.on_demand("reload", self.read_stored_state, pause=0.2)
+        self._reload_checkout = tasks.on_demand("checkout", self._read_checkout, pause=0.2)
         self._reading = asyncio.Lock()
         self._in_sync = False
         self._synced_with: object = None
@@ -168,14 +171,25 @@ class WorkbenchModel:
         # The save may have been of the stack's config.
         if self.planner.revision != self._seen_revision:
             self._seen_revision = self.planner.revision
+            if (plan := self.planner.latest) and plan.git:
+                self.checkout = plan.git.checkout
             self.reload()
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self.reload()
+            self._reload_checkout()
             if not self._in_sync:
                 self._sync()
+
+    async def _read_checkout(self) -> None:
+        before, self.checkout = self.checkout, await asyncio.to_thread(self.stack.checkout)
+        if before and self.checkout and before.commit != self.checkout.commit and not self.updating:
+            # The plan lists the commits since the last update.
+            self.planner.invalidate()
+        if self.checkout != before:
+            self.events.publish(StoredStateChanged())
 
     async def _sync_live(self) -> None:
         # Let the first preview finish before starting the watches.

@@ -11,10 +11,15 @@ from rich.text import Text
 from engine.api.stack import LiveView
 from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
+from engine.model.plan import Plan
+from engine.model.review import Subject
+from engine.model.urn import Urn
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_shell
+from tui.flows.last_change import show_last_change
 from tui.panes.pane import StackPane
 from tui.views.live import LiveResource, event_lines, status_page
+from tui.views.review import ReviewLine
 from tui.views.text import joined, literal
 from tui.views.values import body_lines
 from tui.widgets.detail import Feed, Page
@@ -59,6 +64,21 @@ class LivePane(StackPane[T]):
             feeds.append(log.tailed())
         return feeds
 
+    def property_owner(self) -> tuple[Urn | None, Plan | None]:
+        """Return the resource under the cursor, and the plan that its paths are in."""
+        raise NotImplementedError
+
+    def action_last_change(self) -> None:
+        key, (urn, plan) = self.detail.lines.cursor_key, self.property_owner()
+        if isinstance(key, ReviewLine) and key.edit.subject in (Subject.PROPERTY, Subject.TEXT):
+            urn, key = key.occurrences[0].urn, key.occurrences[0].named
+        if urn and isinstance(key, tuple) and key:
+            self.ui.begin(lambda ui: show_last_change(ui, urn, key, plan))
+        else:
+            self.ui.say(
+                f"Move to an edit or an input first: {self.ui.keys['other_side']} goes to the details."
+            )
+
     def action_container(self) -> None:
         if containers := self._containers_here():
             after = containers.index(self._choice(containers)) + 1
@@ -95,7 +115,7 @@ class LivePane(StackPane[T]):
 
 def _body(live: LiveView, key: str, version: str) -> list[Text]:
     """Render an object. `version` is only part of the page's cache key."""
-    return list(body_lines(live.body(key)))
+    return list(body_lines(live.body(key), at=()))
 
 
 async def _events(live: LiveView, key: str) -> AsyncGenerator[list[Text], None]:

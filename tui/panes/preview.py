@@ -175,6 +175,9 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         source = Page("Source", source_page, root, self._location(item), steps, self.planner.revision)
         return [*first, source, needs, *self.feeds(item.key), messages]
 
+    def property_owner(self) -> tuple[Urn | None, Plan | None]:
+        return self.step.urn if self.step else None, self.plan
+
     def review_layout(self) -> ReviewLayout:
         unticked = None if self.model.proposal else frozenset(self.planner.ticks.unticked)
         return replace(super().review_layout(), unticked=unticked)

@@ -9,6 +9,7 @@ from engine.model.diagnostic import Location
 from engine.model.live import Health
 from engine.model.record import Record
 from engine.model.update import Update
+from engine.model.urn import Urn
 from tui.flows import resources as flows
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
@@ -18,6 +19,7 @@ from tui.views.diagnostics import diagnostic_lines
 from tui.views.history import resource_history
 from tui.views.live import LiveResource, resource_cells, resource_nodes, resources_summary
 from tui.views.rows import Cells, Label
+from tui.views.search import searchable
 from tui.views.step_pages import properties_page, record_title
 from tui.views.text import joined, literal
 from tui.views.tree import TreeNode
@@ -50,6 +52,13 @@ class ResourcesPane(LivePane[LiveResource]):
     def words(self, item: LiveResource) -> str:
         type_ = item.record.urn.type if item.record else ""
         return f"{super().words(item)} {type_} {item.health.name} {self.cells(item).status.plain}"
+
+    def content(self, item: LiveResource) -> str:
+        return searchable(item.record.inputs) if item.record else ""
+
+    def property_owner(self) -> tuple[Urn | None, None]:
+        item = self.rows.item
+        return item.record.urn if item and item.record else None, None
 
     def is_highlighted(self, item: LiveResource) -> bool:
         return item.has_problem

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from engine.api.plans import PropertyChange
-from engine.model.paths import PropertyPath, format_path
+from engine.model.paths import NamedPath, PropertyPath, format_path
 from engine.model.values import ABSENT, Value
 
 
@@ -15,6 +15,7 @@ class Change:
 
     label: str
     path: PropertyPath
+    named: NamedPath = ()
     old: Value = ABSENT
     new: Value = ABSENT
     children: tuple["Change", ...] = ()
@@ -25,7 +26,7 @@ def change_tree(changes: Sequence[PropertyChange], depth: int = 0) -> tuple[Chan
     for part, run in groupby(changes, key=lambda change: change.named[depth]):
         label, below = format_path((part,)), list(run)
         values = [each for each in below if len(each.named) == depth + 1]
-        nodes += [Change(label, each.path, each.old, each.new) for each in values]
+        nodes += [Change(label, each.path, each.named, each.old, each.new) for each in values]
         children = change_tree([each for each in below if len(each.named) > depth + 1], depth + 1)
         if len(children) == 1 and (children[0].children or children[0].label.startswith("[")):
             separator = "" if children[0].label.startswith("[") else "."

@@ -10,6 +10,7 @@ from engine.model.plan import Plan, Target
 from engine.model.review import Review
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import drift_lines
+from tui.views.git import commit_lines
 from tui.views.review import ReviewLayout, review_parts
 from tui.views.step_pages import all_diffs, outputs_diff
 from tui.views.summary import plan_summary
@@ -43,7 +44,9 @@ def plan_review(plan: Plan, review: Review, layout: ReviewLayout) -> PlanReview:
     warnings = _warnings(plan)
     losses, others = review_parts(review, layout)
     head = sections(all_diagnostic_lines(each for each in warnings if not each.urn), losses)
-    lines = sections(head + others, all_diagnostic_lines(each for each in warnings if each.urn))
+    lines = sections(
+        head + others, all_diagnostic_lines(each for each in warnings if each.urn), commit_lines(plan.git)
+    )
     return PlanReview(lines, len(head) if any(edit.is_loss for edit in review.edits) else 0)
 
 

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from engine.api.plans import hunks, property_changes, spread_out, step_changes
-from engine.model.paths import PropertyPath, format_path, is_nested_path
+from engine.model.paths import NamedPath, format_path, is_nested_path
 from engine.model.plan import Op, Step
 from engine.model.values import ABSENT, Props, Secret, Value, signature
 from tui.views.changes import Change, change_tree
@@ -38,7 +38,7 @@ class DiffLine:
     inline: bool = True
     """Both sides fit on one line, as `old → new`."""
     remark: str = ""
-    path: PropertyPath | None = None
+    path: NamedPath | None = None
     """On the first line of a changed property."""
 
 
@@ -59,7 +59,7 @@ def value_diff(label: str, old: Value, new: Value) -> list[DiffLine]:
     """Diff two values that are known to differ, even if both are masked."""
     comparable = type(old) is type(new) and isinstance(old, dict | list) and not signature(old)
     inside = change_tree(property_changes(old, new)) if comparable else ()
-    return list(_lines([Change(label, (), old, new, inside)], 0))
+    return list(_lines([Change(label, (), (), old, new, inside)], 0))
 
 
 def _lines(
@@ -76,7 +76,7 @@ def _lines(
         first, *rest = _value_lines(change, depth, width, context)
         if any(is_nested_path(format_path(change.path), reason) for reason in forcing):
             first = replace(first, remark="forces a replacement")
-        yield replace(first, path=change.path)
+        yield replace(first, path=change.named)
         yield from rest
     if hidden > 0:
         yield DiffLine(depth, literal(f"… cut off: {plural(hidden, 'more change')} here", "warning"))

@@ -13,6 +13,7 @@ from tui.preferences.actions import BY_NAME
 from tui.preferences.keys import Keymap
 from tui.views.confirmation import target_words
 from tui.views.diagnostics import all_diagnostic_lines
+from tui.views.git import checkout_label
 from tui.views.history import update_title
 from tui.views.step_rows import spinner
 from tui.views.text import (
@@ -29,6 +30,7 @@ from tui.views.text import (
 )
 
 _HINT_SECONDS = 60
+_MIN_CHECKOUT_WIDTH = 24
 _WIDEST_BAR = 30
 _DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
 
@@ -68,6 +70,9 @@ def header_line(model: WorkbenchModel, width: int) -> Text:
     place = Text.assemble(
         literal(model.stack.project.name, "heading"), (" / ", "muted"), literal(model.stack.name, "shortcut")
     )
+    if checkout := checkout_label(model.checkout):
+        checkout.truncate(max(_MIN_CHECKOUT_WIDTH, width // 3), overflow="ellipsis")
+        place += Text.assemble("  ", checkout)
     target, states = target_of(model), _planning_state(model)
     if place.cell_len + len(target) + 12 + joined(states).cell_len > width:
         states = states[:1]

@@ -14,6 +14,7 @@ from engine.model.plan import Plan, Step
 from tui.views.confirmation import plan_review, target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff, unified
+from tui.views.git import checkout_label
 from tui.views.review import ReviewLayout
 from tui.views.step_pages import step_heading, step_remarks
 from tui.views.summary import plan_summary, plan_title
@@ -61,6 +62,7 @@ def _review(plan: Plan, room: int) -> str:
     cluster = target_words(plan.basis.targets.values())
     facts = ["**The preview failed**" if plan.errors else plan_summary(plan).plain]
     facts += [f"cluster {code_span(cluster)}"] if cluster else []
+    facts += [code_span(checkout_label(plan.git.checkout).plain)] if plan.git else []
     facts += [f"plan {code_span(plan.id[:12])}"] if plan.id else []
     head = f"### {plan_title(plan, code_span)}\n\n{' · '.join(facts)}\n\n"
     if plan.errors:

@@ -65,9 +65,9 @@ def planned_cells(
     status = joined(
         [
             word if reason == "" else literal(reason, "warning"),
-            group.counts if group else None,
             literal("holds data", "warning") if step.holds_data and step.is_destructive else None,
             literal("● edited" if step.is_change else "● undone", "accent") if marked else None,
+            group.counts if group else None,
             remark,
         ]
     )

@@ -1,0 +1,2 @@
+config:
+  database:storage: 5Gi

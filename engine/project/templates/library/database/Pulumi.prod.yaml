@@ -1,0 +1,2 @@
+config:
+  database:storage: 50Gi

@@ -1,0 +1,3 @@
+name: database
+description: PostgreSQL, with storage
+runtime: python

@@ -1,0 +1,3 @@
+name: platform
+description: Namespaces and the domain
+runtime: python

@@ -1,0 +1,2 @@
+config:
+  services:version: 2.3.0

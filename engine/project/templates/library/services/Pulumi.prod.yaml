@@ -1,0 +1,3 @@
+config:
+  services:replicas: 2
+  services:version: 2.2.4

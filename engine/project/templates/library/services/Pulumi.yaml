@@ -1,0 +1,3 @@
+name: services
+description: Eight services behind a proxy
+runtime: python
