@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from textual import events
+from textual._xterm_parser import XTermParser
 
 from engine.api.project import OpenProject
 from tests.tui.programs import PARTS
@@ -96,15 +97,29 @@ async def test_the_palette_shows_what_was_typed_ahead_and_enter_runs_the_best_ma
     offline_shop, workbench, performed
 ):
     offline_shop.write(PARTS)
-    async with workbench(offline_shop) as driver:
+    async with workbench(offline_shop, size=(80, 24)) as driver:
         await driver.planned("beta-part")
 
         driver.burst(*":ref")
-        await driver.see(" ref ", "▌r ", "Refresh the state", without="Show the keys")
+        await driver.see(" ref ", "▌r ", "Refresh the state from the real objects", without="Show the keys")
         assert performed == ["palette"]
 
         driver.burst("escape", *":ref", "enter")
         await driver.until(lambda: performed == ["palette", "palette", "refresh"])
+
+
+async def test_esc_and_the_next_key_are_told_apart_in_a_terminals_bytes(offline_shop, workbench, performed):
+    offline_shop.write(PARTS)
+    async with workbench(offline_shop) as driver:
+        await driver.planned("beta-part")
+
+        parser = XTermParser()
+        # The empty string is the end of the input, so the parser doesn't wait for more of an escape sequence.
+        for event in [*parser.feed(":r£f\x1b1j3"), *parser.feed("")]:
+            driver.app.post_message(event)
+
+        await driver.until(lambda: "show_outputs" in performed)
+        assert performed == ["palette", "show_preview", "down", "show_outputs"]
 
 
 async def test_a_form_is_filled_in_and_sent_in_one_burst(offline_shop, workbench):

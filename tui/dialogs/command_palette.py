@@ -81,6 +81,12 @@ def matching(entries: Sequence[PaletteCommand], query: str) -> list[PaletteComma
     return sorted((each for each in entries if score(each.title)), key=lambda each: -score(each.title))
 
 
+def _cells(command: PaletteCommand, keys_width: int) -> Cells:
+    """Put the title in the last cell, which takes all the width that is left."""
+    title = Text.assemble(literal(command.title), "  ", literal(command.description, "muted"))
+    return Cells(fitted(literal(command.keys, "shortcut"), keys_width), title)
+
+
 class CommandPalette(Dialog[None]):
     """Runs the chosen command as it closes, so that the next key finds what the command has opened."""
 
@@ -96,10 +102,10 @@ class CommandPalette(Dialog[None]):
 
     def __init__(self, entries: Sequence[PaletteCommand]) -> None:
         super().__init__("Commands")
-        keys_width = max((cell_len(each.keys) for each in entries), default=0) + 2
+        keys_width = max((cell_len(each.keys) for each in entries), default=0)
         self.rows = Rows[PaletteCommand](
-            lambda each: Label(f"{each.title}  {each.description}".rstrip()),
-            lambda each: Cells(fitted(literal(each.keys, "shortcut"), keys_width)),
+            lambda each: Label(""),
+            lambda each: _cells(each, keys_width),
             lambda: None,
             lambda column, clicks: self.action_run(),
         )

@@ -10,16 +10,23 @@ and fields put their keys into one queue instead of handling them.
 """
 
 import asyncio
+import string
 from collections import deque
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
 from weakref import WeakKeyDictionary
 
 from textual import events
+from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
 
 Typed: TypeAlias = events.Key | events.Paste
 
 _RETRY_SECONDS = 0.005
+
+# Textual reads Esc and a digit as the sign that Option and that digit give on a Mac, such as "¡". Without those
+# entries it reports Alt and the digit, which `_as_typed` can take apart.
+for _digit in string.digits:
+    cast(dict[str, object], ANSI_SEQUENCES_KEYS).pop(f"\x1b{_digit}", None)
 
 
 @runtime_checkable
@@ -41,7 +48,7 @@ class Keyboard:
     def put(self, app: App[Any], event: Typed) -> bool:
         """Queue a key. The result is that of `post_message`."""
         event.stop()
-        self._queue.append(event)
+        self._queue.extend(_as_typed(event))
         if not self.has_waiting_keys:
             self.has_waiting_keys = app.call_later(self._deliver, app)
         return self.has_waiting_keys
@@ -72,6 +79,17 @@ class Keyboard:
         for _ in range(keys.index("ctrl+c")):
             self._queue.popleft()
         return True
+
+
+def _as_typed(event: Typed) -> list[Typed]:
+    """Split Alt and a character into Esc and that character, which most terminals send as the same bytes."""
+    if not (isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable):
+        return [event]
+    keys: list[Typed] = [events.Key("escape", None), events.Key(event.character or "", event.character)]
+    for each in keys:
+        each.time = event.time
+        each.stop()
+    return keys
 
 
 _KEYBOARDS: WeakKeyDictionary[App[Any], Keyboard] = WeakKeyDictionary()

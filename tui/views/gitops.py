@@ -33,7 +33,7 @@ def introduction(missing: Diagnostic | None) -> list[Text]:
         "This tab lists its Stacks, where you read and approve their plans."
     )
     if missing:
-        state = f"It is optional, and not set up: {missing.message}."
+        state = f"It is optional, and not set up ({missing.message})."
         steps = [
             *paragraph(missing.hint),
             literal("Then run the controller: see `stackdeck controller --help`."),
