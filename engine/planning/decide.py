@@ -56,7 +56,9 @@ def decide(
             else goal.delete_before_replace,
         )
     if old.init_errors:
-        return replace(step, op=Op.UPDATE, notes=(*step.notes, f"tried again: {old.init_errors[0]}"))
+        # A note is one line. The rest of an error is detail, such as the log of a pod.
+        reason = old.init_errors[0].partition("\n")[0].removesuffix(":")
+        return replace(step, op=Op.UPDATE, notes=(*step.notes, f"tried again: {reason}"))
     return replace(step, op=Op.UPDATE) if diff.changed else replace(step, notes=state_edits(old, new))
 
 

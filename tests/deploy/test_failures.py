@@ -1,8 +1,13 @@
 import pytest
 
 from engine.model.errors import NeedsRecoveryError, StackdeckError, StoreError
+from engine.model.goal import Goal
 from engine.model.plan import Kind, Request
+from engine.model.record import Record
+from engine.model.urn import Urn
 from engine.model.values import Secret
+from engine.planning.decide import decide
+from engine.planning.diff import Diff
 from engine.programs.runner import RunResult
 from tests.support.cloud import CloudProvider, Fault
 from tests.support.cloud_bench import messages, outcomes, step_of
@@ -33,6 +38,15 @@ async def test_a_failed_step_stops_its_dependents_and_the_next_update_goes_on_fr
     assert [each.headline for each in report.diagnostics] == ['Thing "db" (__main__.py:1): the cloud refused']
     assert not bench.stack.history()[0].succeeded
     assert await bench.settle() == {"db": "create", "api": "create", "web": "create"}
+
+
+def test_the_note_of_a_retry_has_only_the_first_line_of_the_error():
+    urn = Urn("urn:pulumi:dev::shop::kubernetes:helm.sh/v3:Release::web")
+    failed = Record(urn, init_errors=("helm timed out\nPod web-0: ImagePullBackOff",))
+
+    step = decide(Goal(urn.type, urn.name), failed, Record(urn), Diff())
+
+    assert step.notes == ("tried again: helm timed out",)
 
 
 async def test_an_object_that_never_became_ready_is_recorded_and_tried_again(bench, cloud):
