@@ -10,7 +10,7 @@ from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.paths import format_path, overlaps, parse_path, value_at
+from engine.model.paths import overlaps, parse_path, value_at
 from engine.model.plan import Op, Request, Step
 from engine.model.record import ProviderRef, Record
 from engine.model.redaction import Redactor
@@ -120,7 +120,7 @@ def refreshed_drift(stored: Sequence[Record], steps: Sequence[Step]) -> Iterator
         if step.old is None:
             yield Drift(step.urn, missing=True, reverted=True)
         elif fields := tuple(
-            FieldDrift(format_path(path), recorded, live, "")
+            FieldDrift.at(path, recorded, live, "", step.old.inputs)
             for path, recorded, live in differences(record.inputs, step.old.inputs)
             if any(overlaps(path, changed) for changed in step.changed)
         ):

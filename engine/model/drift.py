@@ -1,9 +1,18 @@
 """Drift: how real objects differ from the state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from engine.model.paths import (
+    ListEntry,
+    NamedPath,
+    PropertyPath,
+    format_path,
+    list_key,
+    named_path,
+    parse_path,
+)
 from engine.model.urn import Urn
-from engine.model.values import Value
+from engine.model.values import ABSENT, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,10 +20,33 @@ class FieldDrift:
     """A field that someone has changed, added or removed since the state was written."""
 
     field: str
+    """The formatted path, with list entries by position."""
     recorded: Value
     live: Value
     manager: str
     """Empty if the server doesn't say, as for a field that was removed."""
+    named: NamedPath = ()
+    """The path with the list entries that lead to the field by name. Empty if no names are known."""
+
+    @classmethod
+    def at(cls, path: PropertyPath, recorded: Value, live: Value, manager: str, root: Value) -> "FieldDrift":
+        """`root` is the drifted object, to whose list positions `path` refers."""
+        return cls(format_path(path), recorded, live, manager, (*named_path(path[:-1], root), *path[-1:]))
+
+    @property
+    def path(self) -> NamedPath:
+        """The path to show. An added or removed entry is named from its value, so a masked name stays masked."""
+        *outer, last = self.named or parse_path(self.field)
+        if isinstance(last, int):
+            entry = self.recorded if self.live in (ABSENT, None) else self.live
+            if key := list_key([entry]):
+                last = ListEntry(key, entry[key])
+        return (*outer, last)
+
+    def inside(self, outer: PropertyPath) -> "FieldDrift":
+        """Return this drift as seen from a resource that holds the object at `outer`."""
+        path = parse_path(self.field)
+        return replace(self, field=format_path((*outer, *path)), named=(*outer, *(self.named or path)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject, LiveSnapshot
 from engine.model.parts import parts_of
+from engine.model.paths import format_path
 from engine.model.record import Record
 from engine.model.values import Props
 from engine.providers.base.observer import Observer, ObserverFactory
@@ -156,8 +157,8 @@ class LiveView:
 def _drift_of_part(part: LiveObject) -> list[FieldDrift]:
     label = f"{part.kind}/{part.name}"
     if part.health is Health.MISSING:
-        return [FieldDrift(label, "present", "missing", "")]
-    return [replace(each, field=f"{label}.{each.field}") for each in part.drift]
+        return [FieldDrift(format_path((label,)), "present", "missing", "")]
+    return [each.inside((label,)) for each in part.drift]
 
 
 def _live_object_of(record: Record) -> LiveObject:

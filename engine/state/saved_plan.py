@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from engine.model.drift import Drift, FieldDrift, Unread
 from engine.model.errors import StackdeckError
+from engine.model.paths import ListEntry
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
@@ -82,7 +83,11 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
 
 def _write_drift(drift: Drift, codec: Codec) -> Json:
     fields = [
-        {"field": each.field, "manager": each.manager}
+        {
+            "field": each.field,
+            "manager": each.manager,
+            "named": [list(part) if isinstance(part, ListEntry) else part for part in each.named],
+        }
         | {
             side: codec.write_value(value)
             for side, value in (("recorded", each.recorded), ("live", each.live))
@@ -100,6 +105,7 @@ def _read_drift(data: Json, codec: Codec) -> Drift:
             codec.read_value(each.get("recorded", ABSENT)),
             codec.read_value(each.get("live", ABSENT)),
             each["manager"],
+            tuple(ListEntry(*part) if isinstance(part, list) else part for part in each.get("named", ())),
         )
         for each in data["fields"]
     )

@@ -44,7 +44,11 @@ BASIS = Basis(
     {PROVIDER.urn: Target("u", "a", "l", "n")},
     {"HELM_DRIVER": "sql"},
 )
-DRIFT = Drift(box("a").urn, (FieldDrift("data.a", ABSENT, Secret("hunter2"), "kubectl"),), True, True)
+FIELDS = (
+    FieldDrift("data.a", ABSENT, Secret("hunter2"), "kubectl"),
+    FieldDrift.at(("ports", 0, "args", 1), "a", "b", "", {"ports": [{"port": 80, "args": ["x", "b"]}]}),
+)
+DRIFT = Drift(box("a").urn, FIELDS, True, True)
 PLAN = Plan(
     REQUEST,
     "id",

@@ -66,6 +66,19 @@ async def test_drift_names_the_field_and_its_manager_and_is_reverted(shop, clust
         await driver.see("╭─ 2 healthy", without="Changed outside")
 
 
+async def test_drift_in_a_list_names_its_entries(shop, tools_folder, workbench):
+    shop.write(SITE)
+    await shop.up()
+    kubectl(tools_folder, "set", "env", "deployment/web", "LAST=7")
+    async with workbench(shop, size=(160, 40)) as driver:
+        await driver.planned()
+        await driver.press("2")
+        await driver.see_row("web", 'drift in web: env[LAST] "9" → "7"')
+
+        await driver.press("n")
+        await driver.see("containers[web].env[LAST].value", "by kubectl-set")
+
+
 async def test_drift_is_in_the_plan_and_is_undone_only_once_it_is_ticked(
     shop, cluster, tools_folder, workbench
 ):

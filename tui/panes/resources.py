@@ -69,7 +69,9 @@ class ResourcesPane(LivePane[LiveResource]):
         if problem := self.model.stored.problems.get("state"):
             return diagnostic_lines(problem)
         problems = self.model.live_snapshot.problems
-        return [Text.assemble(("Not live: ", "warning"), literal(each)) for each in problems[:3]]
+        return [
+            Text.assemble(("Not live: ", "warning"), literal(" ".join(each.split()))) for each in problems[:3]
+        ]
 
     def subject(self, item: LiveResource) -> Text:
         if item.record:

@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.model.drift import FieldDrift
 from engine.model.live import Health, LiveEvent, LiveObject, LiveSnapshot
 from engine.model.record import Record
-from tui.views.drift import field_lines
+from tui.views.drift import drift_summary, field_lines
 from tui.views.rows import Cells, Label
 from tui.views.text import ago, facts, joined, literal, paragraph, plural, sections
 from tui.views.tree import TreeNode, in_source_order, row_name
@@ -102,15 +102,20 @@ def health_words(item: LiveResource) -> Text:
     if item.health <= Health.HEALTHY or (own and item.health is Health.PROGRESSING):
         cause = ""
     style = "muted" if item.health <= Health.HEALTHY else _HEALTH_STYLES[item.health][1]
-    return literal(": ".join(filter(None, [own, cause])), style)
+    return literal(": ".join(dict.fromkeys(_one_line(each) for each in (own, cause) if each)), style)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def resource_cells(item: LiveResource, indent: int = 0) -> Cells:
     record, live = item.record, item.live
+    type_ = record.urn.type if record else "kubernetes:"
+    drift, health = drift_summary(type_, item.drift) if item.drift else None, health_words(item)
     status = joined(
         [
-            literal(f"drift: {item.drift[0].field.rpartition('.')[2]}", "update") if item.drift else None,
-            health_words(item),
+            *((drift, health) if item.health <= Health.HEALTHY else (health, drift)),
             literal(plural(live.restarts, "restart"), "warning") if live and live.restarts else None,
             literal("protected", "accent") if record and record.protect else None,
             literal("replaced, not yet deleted", "replace") if record and record.pending_delete else None,
@@ -139,9 +144,9 @@ def status_page(item: LiveResource, offers: Sequence[Text]) -> list[Text]:
     if live and live.health is Health.MISSING:
         return sections([literal("It is in the state, but no longer in the cluster.", "error")], offers)
     word = "not watched" if item.health is Health.UNKNOWN else item.health.name.lower()
-    head = [
-        Text.assemble(health_sign(item.health), " ", joined([literal(word, "heading"), health_words(item)]))
-    ]
+    detail = health_words(item)
+    words = joined([literal(word, "heading"), None if detail.plain.lower() == word else detail])
+    head = [Text.assemble(health_sign(item.health), " ", words)]
     if worst and worst is not live and item.health > Health.HEALTHY:
         head.append(literal(f"  in {worst.kind} {worst.name}"))
     if worst and worst.explanation:
@@ -154,10 +159,16 @@ def status_page(item: LiveResource, offers: Sequence[Text]) -> list[Text]:
             ("containers", ", ".join(live.containers) if live else ""),
             ("restarts", str(live.restarts) if live and live.restarts else ""),
             ("protected", "an update may not delete or replace it" if record and record.protect else ""),
-            ("last error", "; ".join(record.init_errors) if record else ""),
         ]
     )
-    return sections(head, _drift_lines(item.drift), offers, about)
+    return sections(
+        head, _drift_lines(item.drift), offers, about, _error_lines(record.init_errors if record else ())
+    )
+
+
+def _error_lines(errors: Sequence[str]) -> list[Text]:
+    lines = [line for each in errors for line in paragraph(each, indent="  ")]
+    return [literal("last error", "muted"), *lines] if lines else []
 
 
 def _drift_lines(drift: Sequence[FieldDrift]) -> list[Text]:

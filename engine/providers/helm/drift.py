@@ -53,8 +53,7 @@ class ObjectDrift:
         if self.is_missing:
             yield FieldDrift(format_path(self.object.path), "present", _MISSING, "")
         for each in self.fields:
-            path = format_path((*self.object.path, *parse_path(each.field)))
-            yield replace(each, field=path, live=None if each.live is ABSENT else each.live)
+            yield replace(each.inside(self.object.path), live=None if each.live is ABSENT else each.live)
 
     def undone_by(self, after: Value, spec: Spec) -> Iterator[PropertyPath]:
         """Yield the drifted paths that an upgrade resets. `after` is the object's next manifest, ABSENT or UNKNOWN.

@@ -123,7 +123,9 @@ class Releases(Provider):
             return replace(diff, missing=True)
         if diff.replaces or not (undone := await self._undone(old, new, drift)):
             return diff
-        names = ", ".join(map(format_path, undone[:_MAX_NAMED])) + (", …" if undone[_MAX_NAMED:] else "")
+        named = {parse_path(each.field): each.path for each in drift.fields}
+        names = ", ".join(format_path(named.get(path, path)) for path in undone[:_MAX_NAMED])
+        names += ", …" if undone[_MAX_NAMED:] else ""
         notes = (*diff.notes, f"helm also undoes the drift in {names}")
         return replace(diff, changed=(*diff.changed, *undone), notes=notes)
 

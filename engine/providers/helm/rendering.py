@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import orjson
 
 from engine.model.errors import StackdeckError
-from engine.model.paths import format_path
+from engine.model.paths import format_path, named_path
 from engine.model.redaction import Redactor
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, has_secret, leaves, map_leaves, reveal
 from engine.planning.diff import changed_paths
@@ -123,8 +123,8 @@ async def _render_and_compare(render: Render, values: Props) -> Rendering:
     objects = with_secrets_marked(first, other, values)
     again = counterparts(first, second)
     unstable = [
-        f"{format_path(path)} of {Identity.of(body)}"
-        for body, its in zip(first, again, strict=True)
+        f"{format_path(named_path(path, marked))} of {Identity.of(body)}"
+        for body, marked, its in zip(first, objects, again, strict=True)
         for path in changed_paths(body, its or {})
     ]
     expected = [_overlaid(body, plain, its) for body, plain, its in zip(objects, first, again, strict=True)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubernetes.utils import parse_quantity
 
 from engine.kube.client import Object
-from engine.model.paths import PropertyPath, format_path, overlaps, value_at
+from engine.model.paths import PropertyPath, format_path, named_path, overlaps, value_at
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
@@ -122,7 +122,11 @@ def retained_field_notes(
         for path in dropped
         if isinstance(path[-1], str)
     )
-    return [f"{format_path(path)} stays, because {names[0]} has set it too" for path, names in held if names]
+    return [
+        f"{format_path(named_path(path, old))} stays, because {names[0]} has set it too"
+        for path, names in held
+        if names
+    ]
 
 
 def would_lose_claims(old: Record, new: Record) -> bool:

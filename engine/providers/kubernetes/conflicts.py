@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from engine.kube.client import ApiError, Object
 from engine.model.errors import StackdeckError
-from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
+from engine.model.paths import PropertyPath, format_path, named_path, overlaps, parse_path, value_at
 from engine.model.values import Value
 from engine.providers.kubernetes.ownership import is_by_hand
 
@@ -23,6 +23,8 @@ class Conflict:
     """The field's path in the applied body. Empty if the server's name for it can't be found there."""
     manager: str
     by_scaling: bool
+    named: str
+    """`field` with its list entries by name. It is for reading: `ignore_changes` takes only positions."""
 
     @property
     def other_manager(self) -> str:
@@ -31,7 +33,7 @@ class Conflict:
 
     def describe_taking(self, live: Object) -> str:
         count = value_at(live, self.path) if self.path == ("spec", "replicas") else None
-        return f"takes {self.field} from {self.other_manager}" + (
+        return f"takes {self.named} from {self.other_manager}" + (
             "" if count is None else f", which set it to {count}"
         )
 
@@ -41,6 +43,7 @@ class ConflictError(StackdeckError):
         """`within` is the path from the resource's inputs to the object, such as `items[0].`."""
         self.conflicts = conflicts
         fields = list(dict.fromkeys(within + each.field for each in conflicts))
+        names = list(dict.fromkeys(within + each.named for each in conflicts))
         others = sorted({each.other_manager for each in conflicts})
         by_hand = any(is_by_hand(each.manager) for each in conflicts)
         ways = [
@@ -52,7 +55,7 @@ class ConflictError(StackdeckError):
                 "To undo a change by hand just this once, add --refresh, or revert it in the Resources tab."
             )
         super().__init__(
-            f"{', '.join(fields)} {'is' if len(fields) == 1 else 'are'} managed by {', '.join(others)}, "
+            f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} managed by {', '.join(others)}, "
             "which set another value",
             hint="\n".join(ways),
         )
@@ -65,7 +68,8 @@ def conflicts_in(error: ApiError, body: Object) -> list[Conflict]:
         if cause.get("reason") == "FieldManagerConflict" and manager:
             path = _locate(body, cause["field"]) or ()
             field = format_path(path) or cause["field"].lstrip(".")
-            found.append(Conflict(field, path, manager[1], 'subresource "scale"' in message))
+            named = format_path(named_path(path, body)) or field
+            found.append(Conflict(field, path, manager[1], 'subresource "scale"' in message, named))
     return found
 
 

@@ -68,9 +68,7 @@ def drifted_fields(record: Record, live: Object) -> tuple[FieldDrift, ...]:
     record = replace(record, inputs=without_controls(inputs) if is_partial else inputs)
     now = drifted_inputs(record, live, with_additions=not is_partial)
     found = [
-        FieldDrift(
-            format_path(path), before, after, "" if after is ABSENT else _manager(live, record, now, path)
-        )
+        FieldDrift.at(path, before, after, "" if after is ABSENT else _manager(live, record, now, path), now)
         for path, before, after in differences(record.inputs, now)
         if not is_ignored(path, record.ignore_changes)
     ]

@@ -187,13 +187,13 @@ class Lists(Provider):
         found = []
         for record in records:
             items = [_placed(each, record, at) for at, each in enumerate(self.items(record))]
-            places = {each.urn: (f"items[{at}]", each) for at, each in enumerate(items)}
+            places = {each.urn: (("items", at), each) for at, each in enumerate(items)}
             fields = []
             for drift in await self._objects.find_drift(items, cache) or ():
                 place, item = places[drift.urn]
-                fields += [replace(each, field=f"{place}.{each.field}") for each in drift.fields]
+                fields += [each.inside(place) for each in drift.fields]
                 if drift.missing:
-                    fields.append(FieldDrift(place, item.inputs, ABSENT, ""))
+                    fields.append(FieldDrift(format_path(place), item.inputs, ABSENT, ""))
             if fields:
                 found.append(Drift(record.urn, tuple(fields)))
         return found

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.kube.client import Object
 from engine.model.errors import StackdeckError
-from engine.model.paths import format_path, value_at
+from engine.model.paths import format_path, named_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, has_unknown, reveal
@@ -19,8 +19,8 @@ def altered_fields(record: Record, answer: Object, expected: Props) -> list[str]
     """Return the declared fields whose value in `answer` is neither the declared one nor that in `expected`."""
     stored = drifted_inputs(replace(record, outputs=expected), answer)
     return [
-        format_path(path)
-        for path, *_ in differences(record.inputs, stored)
+        format_path(named_path(path, record.inputs if after is ABSENT else stored))
+        for path, _, after in differences(record.inputs, stored)
         # The server drops the namespace of an object that can have none.
         if path[0] != "status" and path != NAMESPACE and not is_ignored(path, record.ignore_changes)
     ]

@@ -127,7 +127,7 @@ async def test_an_edit_of_the_drifted_field_does_not_overwrite_it_unseen(shop):
     kubectl("set", "image", "deployment/web", "main=nginx:hotfix")
 
     shop.edit("pods(", 'pods(image="nginx:2", ')
-    assert "is managed by kubectl-set" in await refusal(shop)
+    assert "containers[main].image is managed by kubectl-set" in await refusal(shop)
 
     shop.edit("nginx:2", "nginx:hotfix")
     plan = await shop.preview()

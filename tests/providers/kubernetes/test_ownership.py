@@ -37,6 +37,7 @@ async def test_the_line_that_a_conflict_offers_yields_each_field_and_keeps_its_v
 
     with pytest.raises(StackdeckError, match="are managed by flux") as refusal:
         await kube.diff(await kube.refresh(made), inputs("2"))
+    assert "spec.template.spec.containers[main].image" in refusal.value.diagnostic.message
     offered = json.loads(re.search(r"ignore_changes=(\[.*\]), or", refusal.value.diagnostic.hint)[1])
     assert sorted(offered) == [
         'metadata.labels["a.b/c"]',
