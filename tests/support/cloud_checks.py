@@ -72,6 +72,9 @@ def premature(cloud, record, snapshot, steps):
         found = cloud.objects.get(uid_of(user))
         if not found or found.uid in cloud.strangers or "within" in found.inputs:
             continue
+        # A partial update can leave two objects that need each other. No order of deletes suits both.
+        if user.urn in record.needs() and record.urn not in user.needs():
+            continue
         # A delete that comes first can't wait for a user that the program may be about to move elsewhere.
         declared = (
             step.new for step in steps if step.new and step.urn == user.urn and not user.pending_delete

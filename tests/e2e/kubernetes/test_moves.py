@@ -20,7 +20,8 @@ def declare(shop, *, wrapped, suffix="", image="nginx:1", size="1", option=""):
             opts = Options(parent={parent}, {option})
             config = ConfigMap(name + "-config{suffix}", data={{"size": "{size}"}}, opts=opts)
             env = Secret(name + "-env{suffix}", string_data={{"key": Output.secret("swordfish")}}, opts=opts)
-            sources = [{{"config_map_ref": {{"name": config.metadata.name}}}}, {{"secret_ref": {{"name": env.metadata.name}}}}]
+            sources = [{{"config_map_ref": {{"name": config.metadata.name}}}}]
+            sources.append({{"secret_ref": {{"name": env.metadata.name}}}})
             spec = pods("{image}", app=name, env_from=sources)
             Deployment(name + "-pods{suffix}", metadata={{"name": name, "annotations": NO_WAIT}}, spec=spec, opts=opts)
         """,
