@@ -18,14 +18,14 @@ from tui.views.markdown import plan_markdown
 from tui.views.review import review_lines
 from tui.views.step_pages import dependent_lines
 from tui.views.summary import OP_STYLES, TITLES, cautions, plan_summary, planned_word
-from tui.views.text import first_few, literal
+from tui.views.text import first_few, literal, paragraph
 from tui.views.tree import lay_out, row_name, step_nodes
 
 _MAX_FIELDS = 3
 
 
 def show_plan(plan: Plan, place: str, backend: str, *, diff: bool) -> None:
-    checkout = checkout_label(plan.git and plan.git.checkout).plain
+    checkout = checkout_label(plan.git.checkout).plain if plan.git else ""
     where = ("git", checkout), ("cluster", target_words(plan.basis.targets.values())), ("state", backend)
     facts = "".join(f"  {name}: {value}" for name, value in where if value)
     purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
@@ -76,7 +76,7 @@ def _cells(step: Step, guide: str) -> list[Text]:
         ),
         literal(step.urn.kind, "muted"),
         literal(planned_word(step), op_style.style),
-        literal("; ".join(filter(None, [changed_fields(step), *step.notes])), "muted"),
+        literal(" ".join("; ".join(filter(None, [changed_fields(step), *step.notes])).split("\n")), "muted"),
     ]
 
 
@@ -91,7 +91,7 @@ def _in_detail(step: Step) -> list[Text]:
     own = replace(step, notes=(), also_deletes=())
     remarks = [*(remark for each, remark in cautions([own]) if each is own and remark), *step.notes]
     body = [
-        *(literal(f"  {remark}", "warning") for remark in remarks),
+        *(line for remark in remarks for line in paragraph(remark, "warning", "  ")),
         *(Text.assemble("  ", line) for line in dependent_lines(step)),
         *unified(step_diff(step)),
     ]

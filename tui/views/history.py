@@ -19,7 +19,7 @@ from tui.views.rows import Cells, Label
 from tui.views.search import searchable
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
 from tui.views.summary import OP_STYLES, comparison_summary, done_word, result_summary
-from tui.views.text import ago, duration, fitted, indented, joined, literal, printable, sections
+from tui.views.text import ago, duration, fitted, indented, joined, literal, paragraph, printable, sections
 from tui.views.values import body_lines
 
 _BAR = 10
@@ -129,7 +129,9 @@ def report_content(report: UpdateReport) -> str:
 def _ended_heading(ended: StepEnded) -> Text:
     op_style, style = OP_STYLES[ended.step.op], "error" if ended.outcome is Outcome.FAILED else "muted"
     what = literal(f"{op_style.sign} {op_style.planned} {ended.step.urn.label} ")
-    return Text.assemble(what, (str(ended.outcome), style), literal(f": {ended.detail}", "muted"))
+    return Text.assemble(
+        what, (str(ended.outcome), style), literal(f": {' '.join(ended.detail.split())}", "muted")
+    )
 
 
 def outputs_page(report: UpdateReport) -> list[Text]:
@@ -199,7 +201,9 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
             )
             about = (literal(each, "muted") for each in (ago(update.started), update.user, update.message))
             head = joined([literal(f"Update {update.version}", "heading"), word, *about])
-            remarks = [literal(each, "muted") for each in (ended.detail, *step.notes) if each]
+            remarks = [
+                line for each in (ended.detail, *step.notes) if each for line in paragraph(each, "muted")
+            ]
             diff = diff_lines(step_diff(step), width) if step.old and step.new else []
             blocks.append([head, *indented(remarks), *diff])
             urn = step.old.urn if step.old and done else urn

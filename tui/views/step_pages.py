@@ -12,13 +12,12 @@ from engine.model.urn import Urn
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import DiffLine, props_diff, side_by_side, step_diff, unified
-from tui.views.summary import OP_STYLES, dependent_label, planned_word
-from tui.views.text import facts, joined, literal, sections
+from tui.views.summary import OP_STYLES, dependent_label, named_reasons, planned_word
+from tui.views.text import facts, joined, literal, paragraph, sections
 from tui.views.tree import step_nodes
 from tui.views.values import body_lines
 
 _ROOM_FOR_TWO_SIDES = 100
-_MAX_REASONS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +51,7 @@ def step_remarks(step: Step) -> list[Text]:
 
 
 def _notes(step: Step) -> list[Text]:
-    return [literal(each, "muted") for each in step.notes]
+    return [line for note in step.notes for line in paragraph(note, "muted")]
 
 
 def _cautions(step: Step) -> list[Text]:
@@ -63,7 +62,7 @@ def _cautions(step: Step) -> list[Text]:
         verb = "may be" if step.uncertain else "is"
         caution += [
             f"It {verb} replaced because {reason if ' ' in reason else f'{reason} changes'}."
-            for reason in step.reasons[:_MAX_REASONS]
+            for reason in named_reasons(step)
         ]
     if step.holds_data and step.is_destructive:
         caution.append("It holds data, which is lost.")

@@ -8,6 +8,7 @@ from datetime import datetime
 from rich.text import Text
 
 from engine.api.plans import consent
+from engine.model.paths import format_path, named_path
 from engine.model.plan import Dependent, Kind, Op, Plan, Step, count_changed_outputs, count_steps
 from engine.model.values import Props
 from tui.views.text import ago, literal, plural
@@ -21,6 +22,8 @@ class OpStyle:
     running: str
     done: str
 
+
+_MAX_REASONS = 2
 
 OP_STYLES = {
     Op.CREATE: OpStyle("+", "create", "create", "creating", "created"),
@@ -126,9 +129,10 @@ def result_summary(
     return _joined(parts, known)
 
 
-def comparison_summary(steps: Iterable[Step], before: Props, after: Props) -> Text:
+def comparison_summary(steps: Sequence[Step], before: Props, after: Props) -> Text:
     counts = {str(op): count for op, count in count_steps(steps).items()}
-    return result_summary(counts, outputs=count_changed_outputs(before, after))
+    edits = sum(step.edits_state and not step.is_hidden for step in steps)
+    return result_summary(counts, edits=edits, outputs=count_changed_outputs(before, after))
 
 
 def _joined(changes: list[tuple[str, str]], counts: Mapping[Op, int]) -> Text:
@@ -155,12 +159,19 @@ def _caution(step: Step) -> str:
     remarks = ["holds data"] if step.holds_data and step.is_destructive else []
     if step.delete_first:
         remarks.append("deleted first, even if the program then fails")
-    remarks += [f"because of {reason}" if " " not in reason else reason for reason in step.reasons[:2]]
+    remarks += [f"because of {reason}" if " " not in reason else reason for reason in named_reasons(step)]
     if step.op is Op.DELETE:
-        remarks += step.notes[:1]
+        remarks += [note.partition("\n")[0] for note in step.notes[:1]]
     if step.also_deletes:
         remarks.append(f"also deletes {dependent_words(step.also_deletes)}")
     return "; ".join(remarks)
+
+
+def named_reasons(step: Step) -> list[str]:
+    """Return the first reasons for a replacement, with list entries by name in those that are paths."""
+    inputs = [record.inputs for record in (step.new, step.old) if record]
+    named = {format_path(path): format_path(named_path(path, *inputs)) for path in step.changed}
+    return [named.get(reason, reason) for reason in step.reasons[:_MAX_REASONS]]
 
 
 def dependent_words(dependents: Sequence[Dependent]) -> str:
