@@ -86,6 +86,8 @@ class Splitter:
         if risk is not Risk.NONE:
             for each in main:
                 each.edit, each.cause = replace(each.edit, risk=risk, deletes_first=step.delete_first), None
+        if not (step.notes or step.reasons or step.also_deletes):
+            return
         of_state = state_edits(step.old, step.new) if step.old and step.new else ()
         notes = [each for each in step.notes if each not in of_state and step.op is not Op.CREATE]
         # A reason that is no changed path, such as "it is tainted", shows nowhere else.
@@ -116,35 +118,46 @@ class Splitter:
             here = format_path(change.path)
             op = op if any(is_nested_path(here, reason) for reason in step.reasons) else Op.UPDATE
         old, new = without_secrets(change.old), without_secrets(change.new)
-        whole = Edit(
-            Subject.PROPERTY,
-            op,
-            step.urn.type,
-            (_occurrence(step, path=change.path, named=change.named, old=old, new=new),),
-            change.named,
-            old=old,
-            new=new,
-            uncertain=step.uncertain and op is Op.REPLACE,
-            undoes_drift=self._undoes_drift(step, change.path, old, new),
+        uncertain, undoes_drift = (
+            step.uncertain and op is Op.REPLACE,
+            self._undoes_drift(step, change.path, old, new),
         )
-        found = self._hunks(old, new) if _is_text(old, new) else {}
-        if not found:
-            yield whole
-        for (removed, added), (lines, places) in found.items():
-            was, now = list(removed), list(added)
-            occurrence = replace(whole.occurrences[0], old=was, new=now, lines=tuple(lines))
-            yield replace(
-                whole, subject=Subject.TEXT, occurrences=(occurrence,), places=tuple(places), old=was, new=now
+
+        def edit(
+            subject: Subject, was: Value, now: Value, lines: Sequence[int] = (), places: Sequence[str] = ()
+        ) -> Edit:
+            occurrence = _occurrence(
+                step, path=change.path, named=change.named, old=was, new=now, lines=tuple(lines)
+            )
+            return Edit(
+                subject,
+                op,
+                step.urn.type,
+                (occurrence,),
+                change.named,
+                tuple(places),
+                was,
+                now,
+                uncertain=uncertain,
+                undoes_drift=undoes_drift,
             )
 
+        found = self._hunks(old, new) if _is_text(old, new) else {}
+        if not found:
+            yield edit(Subject.PROPERTY, old, new)
+        for (removed, added), (lines, places) in found.items():
+            yield edit(Subject.TEXT, list(removed), list(added), lines, places)
+
     def _undoes_drift(self, step: Step, path: PropertyPath, old: Value, new: Value) -> bool:
+        if (drift := self._undone.get(step.urn)) is None:
+            return False
+
         def is_undone(field: FieldDrift) -> bool:
             outer = parse_path(field.field)
             live, recorded = (value_at(each, path[len(outer) :]) for each in (field.live, field.recorded))
             return overlaps(outer, path) and (without_secrets(live), without_secrets(recorded)) == (old, new)
 
-        drift = self._undone.get(step.urn)
-        fields = [each.field for each in drift.fields if is_undone(each)] if drift else []
+        fields = [each.field for each in drift.fields if is_undone(each)]
         self.shown_drift.update((step.urn, field) for field in fields)
         return bool(fields)
 

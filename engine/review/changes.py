@@ -77,7 +77,11 @@ class _Comparison:
 
     def _is_known(self, path: PropertyPath) -> bool:
         known = self._known or ()
-        return path in self._above_known or any(path[:depth] in known for depth in range(1, len(path) + 1))
+        return (
+            path in known
+            or path in self._above_known
+            or any(path[:depth] in known for depth in range(1, len(path)))
+        )
 
     def _pair(self, old: Value, new: Value, path: PropertyPath, named: NamedPath) -> Iterator[PropertyChange]:
         is_container = type(old) is type(new) and isinstance(old, dict | list)

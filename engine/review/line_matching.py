@@ -25,6 +25,10 @@ def _between(
     left, right = left[start:], right[start:]
     end = _common_length(old, new, left[::-1], right[::-1])
     left, right = left[: len(left) - end], right[: len(right) - end]
+    if not left or not right or len(left) == len(right) == 1:
+        if left or right:
+            yield left, right
+        return
     before, after = old[left.start : left.stop], new[right.start : right.stop]
     if len(left) * len(right) <= _MAX_PAIRS_FOR_DIFFLIB:
         for tag, i, i_end, j, j_end in difflib.SequenceMatcher(None, before, after, False).get_opcodes():

@@ -16,6 +16,7 @@ _MAX_CHARACTERS = 1 << 20
 _MAX_DEPTH = 32
 _MAX_LABEL = 60
 _NAMING_KEY = re.compile(r"(.*_)?name|.*Name|[iI]d|Sid|alert|record|key|host")
+_KEY = re.compile(r'":|:\s')
 _SECTION = re.compile(r"\[+([^\[\]]+)\]+")
 _ASSIGNMENT = re.compile(r"([\w.-]+)\s*=")
 _BLOCK = re.compile(r"(.+?)\s*\{|<([^/!?<>][^<>]*)(?<!/)>")
@@ -51,7 +52,7 @@ def place_of(text: str, lines: range) -> str:
 @functools.lru_cache(maxsize=8)
 def _outline(text: str) -> list[_Span]:
     try:
-        spans = list(_by_keys(text))
+        spans = list(_by_keys(text)) if _KEY.search(text) else []
     except (yaml.YAMLError, UnicodeError):
         spans = []
     return spans or list(_by_layout(text))

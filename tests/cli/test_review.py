@@ -106,7 +106,7 @@ class Rendered(HTMLParser):
         "</code></summary></details><img src=x>",
         "```\n# title\n````\n@team",
         "[link](http://x) **@team** #1",
-        "a\n\n<b>@team",
+        "blank\n\n<b>@team",
     ],
 )
 def test_users_text_stays_text_in_markdown(text):

@@ -24,7 +24,7 @@ async def test_a_release_shows_its_objects_from_the_template_to_the_pod(shop, to
 
         shop.edit('"claim": True', '"claim": False')
         await driver.press("1")
-        await driver.see_row("delete", "holds data")
+        await driver.see_row("PVC", "holds data")
         await driver.press("u")
         await driver.see("This loses stored data", "1× PersistentVolumeClaim  delete")
 
@@ -59,7 +59,7 @@ async def test_drift_in_a_release_shows_and_is_reverted_from_its_objects_row(
         cluster.patch(settings, {"data": {"greeting": "tampered"}}, "kubectl-edit")
         await driver.planned("1 drifted")
         await driver.press("2")
-        await driver.see_row("web-settings", "drift in data.greeting hello → tampered")
+        await driver.see_row("web-settings", "drift in data.greeting")
         await driver.go_to("web-settings")
         await driver.press("R")
         await driver.see("Revert shop / dev?", "tampered → hello")

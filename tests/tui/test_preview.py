@@ -20,7 +20,7 @@ async def test_the_main_job(shop, cluster, workbench):
         assert cluster.get(web)["status"]["readyReplicas"] == 1
 
         shop.edit('"replicas": 1', '"replicas": 2')
-        await driver.planned("1 to update · 2 unchanged", "replicas 1 → 2")
+        await driver.planned("1 to update · 2 unchanged", "replicas  1 → 2")
         assert driver.row("web").startswith("[x] ~ └─ web Deployment update · ● edited")
         assert cluster.get(web)["spec"]["replicas"] == 1
 
@@ -183,7 +183,7 @@ async def test_markup_and_escape_sequences_are_shown_and_not_obeyed(offline_shop
         assert "\x1b" not in driver.text
 
         await driver.press("u")
-        await driver.see("Update shop / dev?", "3× Part    create    \\x1b[2Jgone, [bold]x[/bold]")
+        await driver.see("Update shop / dev?", "\\x1b[2Jgone, [bold]x[/bold]")
         await driver.press("n", "3")
         await driver.see("[red]key", "[/]\\x1b]0;title\\x07")
 

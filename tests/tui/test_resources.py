@@ -198,6 +198,7 @@ async def test_protect_unprotect_forget_and_import(shop, cluster, workbench):
         await driver.see("2 healthy")
         assert cluster.get(shop.path("configmaps", "apart"))
 
+        await driver.until(lambda: not driver.main.tasks.is_running("flow"))
         await driver.press("I")
         await driver.see("Import an object")
         await driver.press(*"kubernetes:core/v1:ConfigMap", "enter", *"apart", "enter")

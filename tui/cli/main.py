@@ -4,9 +4,7 @@ import atexit
 import gc
 import importlib
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -47,18 +45,6 @@ _COMMANDS = {
 
 class _LazyGroup(click.Group):
     """Its `commands` are only names, which is enough to suggest one for a misspelt name."""
-
-    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
-        """Run the command. With --detailed-exitcode status 2 means changes, so a usage error ends with 1."""
-        try:
-            return super().main(args, *more, **options)
-        except SystemExit as end:
-            # Terraform spells the flag with one dash, and a misspelt flag must not look like changes either.
-            given = sys.argv if args is None else args
-            is_detailed = any(each.startswith(("-detailed", "--detailed")) for each in given)
-            if is_detailed and isinstance(end.__context__, click.UsageError):
-                sys.exit(1)
-            raise
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -117,9 +103,12 @@ def _run(invocation: Invocation) -> None:
     try:
         with on_hangup(act_as_ctrl_c):
             stackdeck.main(obj=invocation, prog_name="stackdeck")
-    except SystemExit:
+    except SystemExit as end:
         if failure := stdout_failure():
             raise _error(f"the output is incomplete: {failure.strerror}") from failure
+        # With --detailed-exitcode, even misspelt, status 2 means changes, and so never a usage error.
+        if end.code == 2 and any(each.startswith(("-detailed", "--detailed")) for each in sys.argv):
+            sys.exit(2 if invocation.found_changes else 1)
         raise
     except FileNotFoundError as error:
         try:

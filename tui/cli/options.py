@@ -17,6 +17,8 @@ class Invocation:
     sandbox: bool = False
     non_interactive: bool = False
     debug: bool = False
+    found_changes: bool = False
+    """Set by `preview --detailed-exitcode`."""
 
 
 def invocation() -> Invocation:

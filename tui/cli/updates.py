@@ -11,7 +11,15 @@ from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
 from tui.cli.opening import asynchronous, working_stack
-from tui.cli.options import F, common_options, json_option, markdown_option, require_one_format, yes_option
+from tui.cli.options import (
+    F,
+    common_options,
+    invocation,
+    json_option,
+    markdown_option,
+    require_one_format,
+    yes_option,
+)
 from tui.cli.plan_json import plan_json
 from tui.cli.plan_output import show_markdown, show_plan
 from tui.cli.terminal import say, show, show_json
@@ -115,6 +123,7 @@ async def preview(
         if flags["expect_no_changes"]:
             require_no_changes(plan)
     if flags["detailed_exitcode"] and plan.has_work:
+        invocation().found_changes = True
         raise click.exceptions.Exit(2)
 
 

@@ -72,6 +72,8 @@ class ConfirmPlan(Question):
         self._plan = plan
         self._review = review_plan(plan)
         self._losses_end = 0
+        self._seen = 0
+        """How many lines, from the first on, have been in view."""
         self._has_shown_losses = False
         self._left_out = left_out
         self._in_detail = False
@@ -95,8 +97,14 @@ class ConfirmPlan(Question):
 
     def on_body_scroll(self) -> None:
         super().on_body_scroll()
-        if not self._in_detail and self.body.size.height and self.body.lines_above_bottom >= self._losses_end:
-            self._has_shown_losses = True
+        shown = self.body.in_view
+        if (
+            self.body.size.height
+            and not (self._in_detail or self._is_too_small())
+            and shown.start <= self._seen
+        ):
+            self._seen = max(self._seen, shown.stop)
+            self._has_shown_losses |= self._seen >= self._losses_end
         self._check()
 
     def handle_answer(self, answer: str) -> None:
@@ -128,7 +136,8 @@ class ConfirmPlan(Question):
         facts, width = self._facts(), min(self.app.size.width, _WIDTH) - _FRAME_WIDTH
         lines, losses_end = plan_review(self._plan, self._review, ReviewLayout(width))
         self._losses_end = losses_end and len(facts) + 1 + losses_end
-        self.body.show(sections(facts, lines), fresh=fresh)
+        self._seen = 0
+        self.body.show(sections(facts, lines), fresh=fresh or not self._has_shown_losses)
         self._check()
 
     async def _show_body(self) -> None:

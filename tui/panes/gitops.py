@@ -122,6 +122,13 @@ class StacksPane(_GitOpsPane[StackObject]):
 
 class PendingPane(_GitOpsPane[PlanItem], PlanPane):
     NAME = "pending"
+    _shown: Plan | None = None
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.plan is not self._shown:
+            self._shown = self.plan
+            self.rows.go_to(0)
 
     def heading(self) -> Text:
         stack = self.model.chosen

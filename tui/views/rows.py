@@ -7,11 +7,12 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from tui.views.text import fitted, joined, literal, printable, shortened
+from tui.views.text import fitted, literal, printable, shortened
 from tui.views.tree import Row
 
 _MAX_KIND_WIDTH = 24
 _MIN_NAME_WIDTH = 12
+_CRAMPED_NAME_WIDTH = 16
 _MIN_STATUS_WIDTH = 7
 _ROOM_FOR_STATUS = 16
 _GAP = "  "
@@ -43,8 +44,8 @@ class Cells:
     """The cell before the name. It has the same width in all rows."""
     status: Text = field(default_factory=Text)
     name_style: str = ""
-    summary: Sequence[Text] = ()
-    """Ever shorter forms of a text that follows the status. The first that fits is shown."""
+    fuller: Sequence[Text] = ()
+    """Longer forms of the status, the longest first. The first that fits is shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +81,7 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     name, name_width = (
         (label.name, columns.name) if columns.name <= spare else (label.short_name, columns.short_name)
     )
-    cramped = min(room // 2, room - kind_width - _MIN_STATUS_WIDTH)
+    cramped = min(_CRAMPED_NAME_WIDTH, room - kind_width - _MIN_STATUS_WIDTH)
     name_width = min(name_width, max(_MIN_NAME_WIDTH, spare, cramped))
 
     folded = _FOLDED if row.folded else ""
@@ -88,6 +89,5 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     first = Text.assemble((row.guide, "guide"), (name, cells.name_style), (folded, "accent"))
     second = fitted(literal(kind, "muted"), kind_width + len(_GAP) if kind_width else 0)
     head = Text.assemble(cells.lead, fitted(first, name_width), _GAP, second)
-    forms = (joined([cells.status, each]) for each in cells.summary)
-    status = next((each for each in forms if head.cell_len + each.cell_len < width), cells.status)
+    status = next((each for each in cells.fuller if head.cell_len + each.cell_len < width), cells.status)
     return fitted(head + status, width - 1)

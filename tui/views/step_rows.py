@@ -62,17 +62,15 @@ def planned_cells(
     left_out = ticks is not None and step.urn in ticks.unticked
     reason = ticks.reasons.get(step.urn, "") if ticks else ""
     word = literal(planned_word(step), "muted" if left_out else _style(step))
-    status = joined(
-        [
-            word if reason == "" else literal(reason, "warning"),
-            literal("holds data", "warning") if step.holds_data and step.is_destructive else None,
-            literal("● edited" if step.is_change else "● undone", "accent") if marked else None,
-            group.counts if group else None,
-            remark,
-        ]
-    )
+    data = literal("holds data", "warning") if step.holds_data and step.is_destructive else None
+    mark = literal("● edited" if step.is_change else "● undone", "accent") if marked else None
+    word, counts = literal(reason, "warning") if reason else word, group.counts if group else None
+    full = joined([word, data, remark, mark, counts])
+    fuller = [*(joined([full, each]) for each in summary), full, joined([word, data, remark, counts])]
+    # The sign says what the step does, so where there is little room a caution takes the word's place.
+    status = data or remark or (word if reason else counts or word)
     quiet = left_out or not (step.is_notable or has_drift or group)
-    return Cells(Text.assemble(box, " ", sign_of_step(step), " "), status, "muted" if quiet else "", summary)
+    return Cells(Text.assemble(box, " ", sign_of_step(step), " "), status, "muted" if quiet else "", fuller)
 
 
 def active_cells(step: Step, activity: Activity | None, *, included: bool) -> Cells:

@@ -79,12 +79,13 @@ class Lines(Canvas, ScrollView, can_focus=False, inherit_bindings=False):
         return literal(f"{top + 1:,}–{min(count, top + self.size.height):,} of {count:,} lines", "muted")
 
     @property
-    def lines_above_bottom(self) -> int:
-        """How many of `lines` end at or above the last row in view."""
-        bottom = self.scroll_offset.y + self.size.height
-        return (
+    def in_view(self) -> range:
+        """The indexes in `lines` from the one at the top of the view to the last that ends in it."""
+        top, bottom = self.scroll_offset.y, self.scroll_offset.y + self.size.height
+        stop = (
             len(self._starts) if bottom >= len(self._wrapped) else bisect_left(self._starts, bottom + 1) - 1
         )
+        return range(max(0, bisect_left(self._starts, top + 1) - 1), stop)
 
     def move(self, lines: int) -> None:
         """Move the cursor to the next stop if that is in view or next to it, and otherwise scroll."""
