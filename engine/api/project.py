@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.api.stack import Stack
 from engine.deploy.session import StackSession
@@ -23,6 +23,7 @@ from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_de
 from engine.operations.ref_preview import project_at_ref
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
+from engine.programs.runner import Runner
 from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
@@ -107,28 +108,51 @@ def who_am_i(project: Project | None) -> tuple[str, str]:
     return user_name(), backend_url(project)
 
 
+def keyrings(*, sandbox: bool, prompt: Prompt | None) -> tuple[Keyring, Keyring]:
+    """Return the keyrings for config and for state. They differ only in the sandbox."""
+    fallback = sandbox_passphrase() if sandbox else None
+    for_config = Keyring(passphrases_from_environment(), prompt, fallback)
+    return for_config, Keyring([fallback]) if fallback else for_config
+
+
+class Shared(NamedTuple):
+    """What the projects of a platform have in common: a passphrase is typed once, and an interpreter is reused."""
+
+    keyrings: tuple[Keyring, Keyring]
+    runner: Runner
+
+
 class OpenProject:
     """A project and its stacks in one backend. With `sandbox`, that backend and the only cluster are the sandbox's."""
 
-    def __init__(self, folder: Path, *, sandbox: bool = False, prompt: Prompt | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        sandbox: bool = False,
+        prompt: Prompt | None = None,
+        shared: Shared | None = None,
+    ) -> None:
+        """`shared` is given to each project of a platform."""
         self.project = load_project(folder)
         self.sandbox = Sandbox() if sandbox else None
         self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
         self._backend = Backend.open(self.backend_url)
-        fallback = sandbox_passphrase() if sandbox else None
-        self._config_keys = Keyring(passphrases_from_environment(), prompt, fallback)
-        self._state_keys = Keyring([fallback]) if fallback else self._config_keys
+        self._config_keys, self._state_keys = (
+            shared.keyrings if shared else keyrings(sandbox=sandbox, prompt=prompt)
+        )
+        self._runner = shared.runner if shared else None
+        self._lists_configured = sandbox or shared is not None
 
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         """Add a passphrase. A `new` one must have been typed twice; any other is kept only if it proves correct."""
         self._config_keys.add(passphrase, new=new)
 
     def stack_names(self) -> list[str]:
-        """List the stacks. In the sandbox, one that has a config file needs no `stack init`."""
+        """List the stacks. In the sandbox and in a platform, one that has a config file needs no `stack init`."""
         stored = self._backend.stack_names(self.project.name)
-        return (
-            sorted({*stored, *self.project.configured_stacks()} or {DEMO_STACK}) if self.sandbox else stored
-        )
+        names = sorted({*stored, *self.project.configured_stacks()}) if self._lists_configured else stored
+        return names or ([DEMO_STACK] if self.sandbox else [])
 
     def summaries(self) -> list[StackSummary]:
         selected, found = self.selected(), []
@@ -263,10 +287,11 @@ class OpenProject:
                 },
                 ProviderFactory(provider_environment),
             ),
-            runner=Languages(),
+            runner=self._runner or Languages(),
             config_keys=self._config_keys,
             state_keys=self._state_keys,
             sandboxed=self.sandbox is not None,
+            may_be_new=self._lists_configured,
             environment=environment,
         )
         return session

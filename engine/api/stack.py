@@ -20,6 +20,7 @@ from engine.model.plan import Plan, Request, Step, Target
 from engine.model.property_origin import PropertyOrigin
 from engine.model.record import Snapshot
 from engine.model.recovery import Choice, Interrupted, Recovery
+from engine.model.references import PlannedOutputs
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
@@ -89,9 +90,16 @@ class Stack:
 
     # Planning and applying
 
-    async def preview(self, request: Request | None = None, listener: Listener = ignore) -> Plan:
+    async def preview(
+        self,
+        request: Request | None = None,
+        listener: Listener = ignore,
+        planned_outputs: PlannedOutputs | None = None,
+    ) -> Plan:
         """Compute a plan. Program and resource errors are in the plan; errors before the program starts are raised."""
-        return await preview(self._session, request or Request(), listener, self._git, self._at_ref)
+        return await preview(
+            self._session, request or Request(), listener, self._git, self._at_ref, planned_outputs
+        )
 
     def forget_answers(self) -> None:
         """Make the next preview ask the providers everything again."""

@@ -11,6 +11,7 @@ from engine.deploy.session import OperationInputs
 from engine.deploy.step_log import StepLog
 from engine.model.plan import Op, Request
 from engine.model.record import Record
+from engine.model.references import PlannedOutputs
 from engine.model.urn import Urn
 from engine.model.values import Props
 from engine.planning.aliases import Claims
@@ -51,6 +52,7 @@ class Context:
     log: StepLog
     reporter: Reporter
     unchanged: Memo[Unchanged]
+    planned_outputs: PlannedOutputs | None = None
 
     @property
     def working_state(self) -> WorkingState:

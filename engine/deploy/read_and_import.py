@@ -7,9 +7,11 @@ from engine.deploy.declaration import Declaration
 from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Write, with_outputs
 from engine.deploy.resource_steps import other_holders, perform, report_collision
+from engine.deploy.stack_references import as_read
 from engine.model.errors import StackdeckError
 from engine.model.plan import Op, Step
 from engine.model.record import Record
+from engine.model.references import STACK_REFERENCE, StackName
 from engine.planning.decide import require_unprotected
 from engine.providers.base.provider import Provider, ReadResult
 from engine.state.checkpoint import timestamp
@@ -20,8 +22,8 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
     declaration.step = step = Step(Op.READ, new.urn, old, new)
     is_early = context.executor.preview and _is_about_to_change(context, new)
-    found = None
-    if new.id and not context.registry.is_unknown(new.provider):
+    found = await _read_planned(context, new)
+    if found is None and new.id and not context.registry.is_unknown(new.provider):
         provider = await context.registry.for_declared(new.provider)
         found = await provider.read(replace(new, inputs={}, outputs=new.inputs if provider.is_plugin else {}))
         if found is None and not is_early:
@@ -40,6 +42,17 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     declaration.step = step = replace(step, new=new)
     await context.executor.authorise(step, deferred=declaration.goal.deferred)
     return context.executor.keep(new, declaration.index, in_place=step.op is not Op.REPLACE)
+
+
+async def _read_planned(context: Context, reference: Record) -> ReadResult | None:
+    """Answer a `StackReference` with the other stack's planned outputs, if it has any."""
+    if context.planned_outputs is None or reference.urn.type != STACK_REFERENCE:
+        return None
+    name = StackName.referenced(reference.id, context.inputs.project.name)
+    if name is None or (outputs := await context.planned_outputs(name)) is None:
+        return None
+    context.log.conditions.add(name)
+    return as_read(reference, outputs)
 
 
 def _is_about_to_change(context: Context, read: Record) -> bool:

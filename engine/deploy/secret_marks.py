@@ -20,6 +20,7 @@ from engine.model.paths import PropertyPath
 from engine.model.plan import Op, Plan, Step
 from engine.model.record import Record, Snapshot
 from engine.model.redaction import Redactor
+from engine.model.references import STACK_REFERENCE
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import MASK, Props, Secret, Value, has_secret
@@ -30,7 +31,6 @@ T = TypeVar("T")
 # Each map that was searched, kept so that its id isn't reused, and the result.
 Searched: TypeAlias = Memo[tuple[Props, Props]]
 
-_STACK_REFERENCE = "pulumi:pulumi:StackReference"
 _NOW_ENCRYPTED = "a secret that the state has in the clear will be encrypted"
 
 
@@ -42,7 +42,7 @@ class SecretMarks:
     def learn(self, records: Iterable[Record]) -> None:
         for record in records:
             values = [self._credentials(record.urn, each) for each in (record.inputs, record.outputs)]
-            self._redactor.learn(values, declared=record.urn.type == _STACK_REFERENCE)
+            self._redactor.learn(values, declared=record.urn.type == STACK_REFERENCE)
 
     def props(self, props: Props) -> Props:
         search = self._redactor.search

@@ -82,7 +82,9 @@ class StackSession:
     config_keys: Keyring
     state_keys: Keyring
     sandboxed: bool = False
-    """A sandboxed stack is created by its first update, and its state has a passphrase of its own."""
+    """A sandboxed stack's state has a passphrase of its own."""
+    may_be_new: bool = False
+    """The stack may not be in the backend yet. Its first update creates it."""
     environment: dict[str, str] = field(default_factory=dict)
     """Environment variables for the program."""
     unchanged: Memo[Any] = field(default_factory=Memo)
@@ -191,7 +193,7 @@ class StackSession:
         return stored, journal, pins
 
     def load(self) -> StoredCheckpoint:
-        self._stored = stored = self.state.load(missing_ok=self.sandboxed, known=self._stored)
+        self._stored = stored = self.state.load(missing_ok=self.may_be_new, known=self._stored)
         return stored
 
     def snapshot(self, keyring: Keyring | None) -> Snapshot:

@@ -7,6 +7,7 @@ from typing import NoReturn
 from engine.deploy.reporter import Reporter
 from engine.model.errors import NoStackError, PassphraseError, StackdeckError
 from engine.model.record import Record
+from engine.model.references import ORGANIZATION, STACK_REFERENCE, StackName
 from engine.model.urn import Urn
 from engine.model.values import Props, Secret, has_secret, leaves, reveal
 from engine.planning.diff import Diff
@@ -15,9 +16,7 @@ from engine.providers.base.provider import CreateResult, PreviewResult, Progress
 from engine.secrets.passphrase import Keyring
 from engine.state.backend import Backend
 from engine.state.checkpoint import Checkpoint
-from engine.state.layout import ORGANIZATION
 
-STACK_REFERENCE = "pulumi:pulumi:StackReference"
 # Stands in for a secret output that can't be decrypted. Without it the program would get None, and deploy that.
 _WITHHELD = "stackdeck-withheld-secret-output"
 # As it is, and in base64 at each of the three offsets.
@@ -25,6 +24,13 @@ _WITHHELD_FORMS = (
     _WITHHELD,
     *(base64.b64encode(_WITHHELD[at : at + 27].encode()).decode() for at in range(3)),
 )
+
+
+def as_read(reference: Record, exports: Props) -> ReadResult:
+    """Return what a `StackReference` holds for a stack with these outputs."""
+    secret = sorted(key for key, value in exports.items() if has_secret(value))
+    outputs = {"name": reference.id, "outputs": exports, "secretOutputNames": secret}
+    return ReadResult(reference.id, reference.inputs, outputs)
 
 
 class StackReferences(Provider):
@@ -38,38 +44,29 @@ class StackReferences(Provider):
     async def read(self, record: Record) -> ReadResult | None:
         if record.urn.type != STACK_REFERENCE:
             _refuse(record.urn)
-        exports, secret = await asyncio.to_thread(self._exports, record.id)
-        return ReadResult(
-            record.id, record.inputs, {"name": record.id, "outputs": exports, "secretOutputNames": secret}
-        )
+        return as_read(record, await asyncio.to_thread(self._exports, record.id))
 
-    def _exports(self, name: str) -> tuple[Props, list[str]]:
-        """Read a stack's outputs, and the names of the secret ones. Those are withheld if the passphrase differs."""
+    def _exports(self, name: str) -> Props:
+        """Read a stack's outputs. The secret ones are withheld if the passphrase differs."""
         checkpoint = self._checkpoint(name)
-        exports = checkpoint.outputs(None)
-        secret = sorted(key for key, value in exports.items() if has_secret(value))
         try:
-            return checkpoint.outputs(self._keyring), secret
+            return checkpoint.outputs(self._keyring)
         except PassphraseError:
             if not self._keyring.has_passphrase:
                 raise
-            return exports | dict.fromkeys(secret, Secret(_WITHHELD)), secret
+            masked = checkpoint.outputs(None).items()
+            return {key: Secret(_WITHHELD) if has_secret(value) else value for key, value in masked}
 
     def _checkpoint(self, name: str) -> Checkpoint:
-        match name.split("/"):
-            case [stack]:
-                project = self._project
-            case [organization, stack] if organization == ORGANIZATION:
-                project = self._project
-            case [organization, project, stack] if organization == ORGANIZATION:
-                check_stack_name(project)
-            case _:
-                raise StackdeckError(
-                    f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
-                )
-        check_stack_name(stack)
+        if (referenced := StackName.referenced(name, self._project)) is None:
+            raise StackdeckError(
+                f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
+            )
+        if name.count("/") == 2:
+            check_stack_name(referenced.project)
+        check_stack_name(referenced.stack)
         try:
-            return self._backend.stack(project, stack).load().checkpoint
+            return self._backend.stack(*referenced).load().checkpoint
         except NoStackError as error:
             # Not a NoStackError, which would make a front end offer to create this project's stack.
             raise StackdeckError(

@@ -10,6 +10,7 @@ from engine.model.events import Listener, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Step
 from engine.model.record import Record
+from engine.model.references import StackName
 from engine.model.urn import Urn
 from engine.providers.base.provider import MissingDependency
 
@@ -33,6 +34,8 @@ class StepLog:
         """The declared resources that it replaces, and whether each replacement is uncertain."""
         self.held_back: set[Urn] = set()
         """The resources that the request excludes."""
+        self.conditions: set[StackName] = set()
+        """The stacks whose planned outputs were used."""
         self.collisions: list[Collision] = []
         self.missing_dependencies: list[tuple[Record, MissingDependency]] = []
         self._show = show

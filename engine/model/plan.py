@@ -10,6 +10,7 @@ from engine.model.drift import Drift, Unread
 from engine.model.git import GitContext
 from engine.model.paths import PropertyPath
 from engine.model.record import Record
+from engine.model.references import StackName
 from engine.model.urn import Urn
 from engine.model.values import Props, has_secret
 
@@ -269,6 +270,8 @@ class Plan:
     unread: Unread = field(default_factory=Unread)
     git: GitContext | None = None
     """None outside a Git repository."""
+    conditional_on: tuple[StackName, ...] = ()
+    """The stacks whose planned outputs it was made with. Such a plan can't be applied."""
     is_saved: bool = False
     """It was read from a file, so another process or machine may have made it."""
 

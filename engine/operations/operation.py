@@ -27,6 +27,7 @@ from engine.model.parts import parts_of
 from engine.model.plan import ImportSpec, Kind, Op, Rename, Request, Step, Target
 from engine.model.plugin import PluginSpec
 from engine.model.record import Record
+from engine.model.references import PlannedOutputs
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
 from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
@@ -53,6 +54,7 @@ class Operation:
     reporter: Reporter
     log: StepLog
     stop: asyncio.Event = field(default_factory=asyncio.Event)
+    planned_outputs: PlannedOutputs | None = None
 
     sources: Mapping[str, str] = field(default_factory=dict)
     targets: Mapping[Urn, Target] = field(default_factory=dict)
@@ -142,6 +144,7 @@ class Operation:
             log=self.log,
             reporter=self.reporter,
             unchanged=self.session.unchanged if self.executor.preview else Memo(),
+            planned_outputs=self.planned_outputs,
         )
         deployment = Deployment(context, KeptObjects(self.session.state.history))
         registrar.open(deployment)
@@ -176,7 +179,9 @@ class Operation:
         self.session.providers.release_unused()
         if self.executor.preview:
             steps = self.log.completed()
-            report_missing_dependencies(context, steps)
+            # What a conditional plan lacks may be what the other stack's update creates.
+            if not self.log.conditions:
+                report_missing_dependencies(context, steps)
             await self._find_dependents(context, steps)
             if request.kind is Kind.UPDATE:
                 await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)

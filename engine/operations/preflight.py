@@ -8,10 +8,10 @@ from engine.deploy.executor import Previewer
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession
-from engine.deploy.stack_references import STACK_REFERENCE
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.events import ignore
 from engine.model.plan import Basis, Kind, Op, Plan
+from engine.model.references import STACK_REFERENCE
 from engine.model.values import has_unknown, reveal
 from engine.operations.preview import preview
 from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis

@@ -15,6 +15,7 @@ from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.plan import Basis, Kind, Plan, Request
+from engine.model.references import PlannedOutputs
 from engine.operations.git_context import GitContextReader, masked_context, undo_warning
 from engine.operations.operation import Operation
 from engine.operations.ref_preview import ProjectAtRef
@@ -32,6 +33,7 @@ async def preview(
     listener: Listener,
     git: GitContextReader | None = None,
     at_ref: ProjectAtRef | None = None,
+    planned_outputs: PlannedOutputs | None = None,
 ) -> Plan:
     """Compute a plan. Without `git` it has no Git context. `at_ref` is given if the project is a commit's copy."""
     project = session.project
@@ -52,7 +54,16 @@ async def preview(
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
     working_state = WorkingState(snapshot.records)
-    operation = Operation(session, inputs, request, inputs.seed, Previewer(working_state), reporter, log)
+    operation = Operation(
+        session,
+        inputs,
+        request,
+        inputs.seed,
+        Previewer(working_state),
+        reporter,
+        log,
+        planned_outputs=planned_outputs,
+    )
     # Git runs while the program does.
     reading_git = git and asyncio.get_running_loop().run_in_executor(None, git.read, inputs, request.kind)
     await operation.run()
@@ -90,6 +101,7 @@ async def preview(
         diagnostics=tuple(reporter.diagnostics),
         renames=tuple(operation.renames),
         drift=tuple(drift_in_plan(operation.drift.drift, steps, request, inputs.redactor)),
+        conditional_on=tuple(sorted(log.conditions)),
         unread=summarise_unread(operation.drift.unread, snapshot.records),
     )
     plan = reporter.marks.plan(plan, snapshot)

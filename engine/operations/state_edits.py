@@ -117,7 +117,7 @@ async def import_state(session: StackSession, data: bytes, name: str) -> None:
         )
     async with locked(session.state) as lock:
         state = session.state.under(lock)
-        stored = await asyncio.to_thread(state.load, missing_ok=session.sandboxed, damaged_ok=True)
+        stored = await asyncio.to_thread(state.load, missing_ok=session.may_be_new, damaged_ok=True)
         # A recovery needs a checkpoint that opens, so one that doesn't may be replaced. The journal stays.
         if await asyncio.to_thread(lambda: state.journal() is not None and _opens(session)):
             raise needs_recovery()
@@ -224,7 +224,7 @@ async def remove_stack(session: StackSession, *, force: bool) -> None:
     """Remove an empty stack. With `force`, also one that has resources, is damaged or can't be recovered."""
 
     def remove(state: StackState) -> None:
-        stored = state.load(missing_ok=session.sandboxed, damaged_ok=force)
+        stored = state.load(missing_ok=session.may_be_new, damaged_ok=force)
         if not force:
             if state.journal():
                 raise needs_recovery()

@@ -38,6 +38,11 @@ async def update(
     request = approved.request if isinstance(approved, Plan) else approved
     if plan and plan.errors:
         raise StackdeckError("a plan with errors can't be applied")
+    if plan and plan.conditional_on:
+        raise StackdeckError(
+            f"the plan is conditional on the update of {', '.join(map(str, plan.conditional_on))}",
+            hint="Nothing was changed. Update that first, and then preview again.",
+        )
     controls = replace(controls, may_lose_data=(*controls.may_lose_data, *request.replaces))
     if plan:
         losses = [step.urn for step in losses_in(plan) if not step.uncertain]

@@ -15,8 +15,9 @@ from typing import Protocol
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
+from engine.model.references import ORGANIZATION
 from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
-from engine.programs.runner import ORGANIZATION, Program, ProgramRun, RunResult
+from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import early_exit_error, report_result
 from engine.programs.translation import Translations
 from engine.support.home import stackdeck_home

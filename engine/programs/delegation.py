@@ -8,9 +8,10 @@ from google.protobuf.struct_pb2 import Struct
 
 from engine.model.diagnostic import Location
 from engine.model.goal import Delegate, Goal
+from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
 from engine.programs.goals import Registration
-from engine.programs.runner import ORGANIZATION, ProgramRun
+from engine.programs.runner import ProgramRun
 from engine.protocol.messages import provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
 from engine.protocol.server import Handler, serving

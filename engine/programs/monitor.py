@@ -13,6 +13,7 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.record import ProviderRef
+from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
@@ -29,7 +30,7 @@ from engine.programs.goals import (
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
-from engine.programs.runner import ORGANIZATION, ProgramRun
+from engine.programs.runner import ProgramRun
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
 from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2

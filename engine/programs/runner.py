@@ -8,8 +8,6 @@ from typing import Protocol
 from engine.model.goal import Registrar
 from engine.model.redaction import Redactor
 
-ORGANIZATION = "organization"
-
 
 @dataclass(frozen=True, slots=True)
 class Program:

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from engine.model.errors import StackdeckError
+from engine.model.references import ORGANIZATION
 from engine.state.checkpoint import SUFFIXES
 from engine.state.store import Store
 
 META = ".pulumi/meta.yaml"
-ORGANIZATION = "organization"
 
 
 @dataclass(frozen=True, slots=True)

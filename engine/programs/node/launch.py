@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.model.goal import Registrar
+from engine.model.references import ORGANIZATION
 from engine.model.values import Secret
 from engine.programs.node.project import CHILD, NodeProject
 from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
 from engine.programs.python_child.sources import is_system
-from engine.programs.runner import ORGANIZATION, ProgramRun
+from engine.programs.runner import ProgramRun
 from engine.programs.translation import Translations
 from engine.support.sources import current_digests, digest
 

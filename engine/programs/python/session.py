@@ -8,10 +8,11 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
+from engine.model.references import ORGANIZATION
 from engine.model.values import Secret
 from engine.programs.monitor import Monitor
 from engine.programs.python_child.link import END, FOLDER, HEADER, OK, SECRET, START
-from engine.programs.runner import ORGANIZATION, ProgramRun
+from engine.programs.runner import ProgramRun
 from engine.programs.supervision import ProgramCalls
 from engine.protocol.server import CallError, serving
 from engine.protocol.sockets import private_folder
