@@ -85,7 +85,7 @@ def row_line(row: Row[Any], label: Label, cells: Cells, columns: Columns, width:
     name_width = min(name_width, max(_MIN_NAME_WIDTH, spare, cramped))
 
     folded = _FOLDED if row.folded else ""
-    name = shortened(name, max(1, name_width - len(row.guide) - len(folded)))
+    name = shortened(name, max(1, name_width - len(row.guide) - len(folded)), head_share=2 / 3)
     first = Text.assemble((row.guide, "guide"), (name, cells.name_style), (folded, "accent"))
     second = fitted(literal(kind, "muted"), kind_width + len(_GAP) if kind_width else 0)
     head = Text.assemble(cells.lead, fitted(first, name_width), _GAP, second)

@@ -102,12 +102,12 @@ def short_path(path: Path) -> str:
     return str(path)
 
 
-def shortened(text: str, width: int) -> str:
+def shortened(text: str, width: int, *, head_share: float = 1 / 3) -> str:
     """Shorten text by cutting out its middle, the least informative part of a path or an address."""
     text = printable(text)
     if cell_len(text) <= width:
         return text
-    head = set_cell_size(text, max(0, width - 1) // 3)
+    head = set_cell_size(text, int(max(0, width - 1) * head_share))
     return f"{head}…{set_cell_size(text[::-1], max(0, width - 1 - cell_len(head)))[::-1]}"
 
 

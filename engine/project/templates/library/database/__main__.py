@@ -26,7 +26,7 @@ StatefulSet(
     "postgres",
     metadata=metadata,
     spec={
-        "service_name": service.metadata.name,
+        "service_name": "postgres",
         "selector": {"match_labels": labels},
         "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         "volume_claim_templates": [{"metadata": {"name": "data"}, "spec": storage}],
