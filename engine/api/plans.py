@@ -1,6 +1,6 @@
 """Pure functions of a plan or a snapshot that a front end needs. Importing this loads no provider."""
 
-from engine.planning import consent, snapshot_edits
+from engine.planning import consent, snapshot_edits, stack_order
 from engine.planning.data_loss import losses_in
 from engine.planning.parts import part_steps, with_parts
 from engine.planning.rename_advice import describe_renames
@@ -22,6 +22,7 @@ __all__ = [
     "review_steps",
     "snapshot_edits",
     "spread_out",
+    "stack_order",
     "step_changes",
     "with_parts",
 ]

@@ -15,6 +15,8 @@ from engine.api.stack import Stack
 from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
 from engine.model.errors import NoStackError, StackdeckError
+from engine.model.overview import StackOverview
+from engine.operations.overview import read_overview
 from engine.model.record import Snapshot
 from engine.model.update import StackSummary
 from engine.model.values import Value
@@ -162,6 +164,10 @@ class OpenProject:
             locked = bool(state.lock().holders())
             found.append(StackSummary(name, name == selected, updated, count, locked, state.is_interrupted()))
         return found
+
+    def overview(self, name: str, known: StackOverview | None = None) -> StackOverview:
+        """Read what the backend says about a stack. A failure is its `problem`."""
+        return read_overview(self._backend.stack(self.project.name, name), known)
 
     def selected(self) -> str | None:
         """Return the selected stack, else the only stack."""

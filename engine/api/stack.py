@@ -88,6 +88,11 @@ class Stack:
         await self._session.runner.close()
         await self._session.providers.close()
 
+    async def release(self) -> None:
+        """Free the memory, connections and processes that make the next preview fast. The stack stays open."""
+        self._session.release()
+        await self.close()
+
     # Planning and applying
 
     async def preview(

@@ -115,6 +115,11 @@ class StackSession:
         self.providers.forget()
         self.unchanged.clear()
 
+    def release(self) -> None:
+        self.forget()
+        self.searched.clear()
+        self._stored = self._decoded = None
+
     async def warm_up(self) -> None:
         """Start the program's interpreter ahead of a run. Errors are ignored, since the run reports them."""
         with suppress(StackdeckError):

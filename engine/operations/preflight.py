@@ -14,7 +14,7 @@ from engine.model.plan import Basis, Kind, Op, Plan
 from engine.model.references import STACK_REFERENCE
 from engine.model.values import has_unknown, reveal
 from engine.operations.preview import preview
-from engine.planning.approval import PLAN_AGAIN, Approval, require_same_basis
+from engine.planning.approval import PLAN_AGAIN, first_excess, require_same_basis
 from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
 
@@ -71,20 +71,11 @@ async def _require_same_references(session: StackSession, plan: Plan) -> None:
 
 async def _require_same_steps(session: StackSession, plan: Plan) -> None:
     """Compare a saved plan with a new preview, since the program may see other variables in this process."""
-    now, approval = await preview(session, plan.request, ignore), Approval(plan)
+    now = await preview(session, plan.request, ignore)
     session.providers.forget()
     for error in now.errors:
         raise StalePlanError(
             error.message, hint=f"{error.hint}\n{PLAN_AGAIN}".strip(), urn=error.urn, location=error.location
         )
-    for step in now.steps:
-        # A component's inputs reach no provider, so they may differ from the plan's.
-        compared = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
-        try:
-            question = approval.check_step(compared)
-        except StackdeckError as error:
-            raise StalePlanError(error.diagnostic.message, hint=PLAN_AGAIN, urn=step.urn) from None
-        if question:
-            raise StalePlanError(
-                question.reason, hint=f"Nothing was changed. {question.advice}", urn=step.urn
-            )
+    if excess := first_excess(plan, now):
+        raise excess

@@ -9,7 +9,7 @@ sends none, so the files' times and sizes are compared as well.
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +33,8 @@ class SaveWatcher:
         self._ended = 0.0
         self._broken = True
         self._changed_last_time: set[str] = set()
-        self._folders = {root}
-        self._rewatch = asyncio.Event()
+        self.folders = {root}
+        self.rewatch = asyncio.Event()
 
     def preview_began(self) -> None:
         self._ended = float("inf")
@@ -50,9 +50,9 @@ class SaveWatcher:
         folders = {self._folder_of(path) for path in self._read} | (
             self._source_folders() if self._broken else set()
         )
-        if folders != self._folders:
-            self._folders = folders
-            self._rewatch.set()
+        if folders != self.folders:
+            self.folders = folders
+            self.rewatch.set()
         # Files that changed during the run. One that changes in every run is written by the program's subprocess.
         changed = self._changed(list(self._read))
         fresh = {path for path in changed if self._is_code(path) or path not in self._changed_last_time}
@@ -61,26 +61,14 @@ class SaveWatcher:
             self._on_save()
 
     async def run(self) -> None:
-        while True:
-            self._rewatch.clear()
-            folders = [folder for folder in self._folders if folder.is_dir()]
-            if not folders:
-                await self._rewatch.wait()
-                continue
-            # A folder can vanish between the check and the watch.
-            with suppress(FileNotFoundError):
-                async for events in awatch(
-                    *folders,
-                    watch_filter=None,
-                    recursive=False,
-                    step=_QUIET_MILLISECONDS,
-                    stop_event=self._rewatch,
-                    rust_timeout=200,
-                    yield_on_timeout=True,
-                    ignore_permission_denied=True,
-                ):
-                    paths = [project_path(path, self._root) for _, path in events]
-                    self._consider([*paths, *self._touched()])
+        watch = SharedWatch()
+        watch.add(self)
+        await watch.run()
+
+    def notice(self, files: Iterable[str]) -> None:
+        """Take the files that have events, which may be none, and some of which may be another stack's."""
+        own = (file for file in files if not self.folders.isdisjoint((Path(file), Path(file).parent)))
+        self._consider([*(project_path(file, self._root) for file in own), *self._touched()])
 
     def _touched(self) -> list[str]:
         before, self._stamps = self._stamps, {path: _stamp(self._root / path) for path in self._read}
@@ -101,10 +89,10 @@ class SaveWatcher:
             path for path in paths if self._broken and path not in self._read and self._is_user_edit(path)
         ]
         # The files of a new folder came before it was watched.
-        arrived = self._source_folders() - self._folders if any(map(self._is_folder, unknown)) else set()
+        arrived = self._source_folders() - self.folders if any(map(self._is_folder, unknown)) else set()
         if arrived:
-            self._folders |= arrived
-            self._rewatch.set()
+            self.folders |= arrived
+            self.rewatch.set()
         if self._changed([*known, *unknown]) or arrived:
             self._on_save()
 
@@ -139,6 +127,41 @@ class SaveWatcher:
             if len(found) >= _MAX_FOLDERS:
                 break
         return found
+
+
+class SharedWatch:
+    """Watches the folders of several stacks with one thread."""
+
+    def __init__(self) -> None:
+        self._watchers: list[SaveWatcher] = []
+        self._rewatch = asyncio.Event()
+
+    def add(self, watcher: SaveWatcher) -> None:
+        watcher.rewatch = self._rewatch
+        self._watchers.append(watcher)
+        self._rewatch.set()
+
+    async def run(self) -> None:
+        while True:
+            self._rewatch.clear()
+            folders = {folder for watcher in self._watchers for folder in watcher.folders if folder.is_dir()}
+            if not folders:
+                await self._rewatch.wait()
+                continue
+            # A folder can vanish between the check and the watch.
+            with suppress(FileNotFoundError):
+                async for events in awatch(
+                    *folders,
+                    watch_filter=None,
+                    recursive=False,
+                    step=_QUIET_MILLISECONDS,
+                    stop_event=self._rewatch,
+                    rust_timeout=200,
+                    yield_on_timeout=True,
+                    ignore_permission_denied=True,
+                ):
+                    for watcher in self._watchers:
+                        watcher.notice(path for _, path in events)
 
 
 def _stamp(path: Path) -> object:

@@ -1,7 +1,7 @@
 """An update does only what was approved: a plan's id, and whether a step keeps to the plan."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import orjson
@@ -171,6 +171,24 @@ class Approval:
                 raise StalePlanError(
                     f"{format_path(path)} has been changed since the plan was made", hint=PLAN_AGAIN
                 )
+
+
+def first_excess(approved: Plan, now: Plan) -> StackdeckError | None:
+    """Find what a new plan of the same request does beyond an approved one."""
+    approval = Approval(approved)
+    along = {each.uid for step in approved.steps for each in step.also_deletes}
+    for step in now.steps:
+        # A component's inputs reach no provider, so they may differ from the plan's.
+        compared = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
+        try:
+            question = approval.check_step(compared)
+        except StackdeckError as error:
+            return StalePlanError(error.diagnostic.message, hint=PLAN_AGAIN, urn=step.urn)
+        if question:
+            return StalePlanError(question.reason, hint=f"Nothing was changed. {question.advice}", urn=step.urn)
+        if more := [each.label for each in step.also_deletes if each.uid not in along and not each.generated]:
+            return StalePlanError(f"it would also delete {more[0]}, which the plan didn't have", hint=PLAN_AGAIN, urn=step.urn)
+    return None
 
 
 def _first_changed_input(planned: Step, step: Step) -> PropertyPath | None:

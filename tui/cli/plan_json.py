@@ -30,6 +30,7 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
     ]
     return {
         **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id, git=git_json(plan.git)),
+        **_present(conditionalOn=list(map(str, plan.conditional_on))),
         **_present(renames=[{"from": each.old, "to": each.new} for each in plan.renames]),
         **_present(drift=[_drift_json(each) for each in plan.drift]),
         **_present(

@@ -9,7 +9,7 @@ from rich.text import Text
 from engine.api.plans import review_plan, step_changes
 from engine.model.plan import Kind, Plan, Step
 from tui.cli.terminal import show, show_table
-from tui.views.confirmation import target_words
+from tui.views.confirmation import condition_lines, target_words
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.edits import short_path
@@ -24,14 +24,15 @@ from tui.views.tree import lay_out, row_name, step_nodes
 _MAX_FIELDS = 3
 
 
-def show_plan(plan: Plan, place: str, backend: str, *, diff: bool) -> None:
+def show_plan(plan: Plan, place: str, backend: str, *, diff: bool, with_rows: bool = True) -> None:
     checkout = checkout_label(plan.git.checkout).plain if plan.git else ""
     where = ("git", checkout), ("cluster", target_words(plan.basis.targets.values())), ("state", backend)
     facts = "".join(f"  {name}: {value}" for name, value in where if value)
     purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
     title = f"Preview of {place}{purpose}"
-    show([Text.assemble(literal(title, "heading"), literal(facts, "muted")), Text()])
-    show_steps(plan.steps, diff=diff)
+    show([Text.assemble(literal(title, "heading"), literal(facts, "muted")), *condition_lines(plan), Text()])
+    if diff or with_rows:
+        show_steps(plan.steps, diff=diff)
     if diff and (outputs := unified(props_diff(plan.old_outputs, plan.new_outputs))):
         show([literal("Outputs", "heading"), *outputs, Text()])
     if diff and plan.remaining_drift:

@@ -53,7 +53,8 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
 
 
 class UpdateProgress:
-    def __init__(self) -> None:
+    def __init__(self, *, names_stacks: bool = False) -> None:
+        self._line = _line_with_stack if names_stacks else _line
         self._download = DownloadProgress()
         self._running: dict[str, tuple[Step, float, str]] = {}
 
@@ -66,7 +67,7 @@ class UpdateProgress:
             case StepWaiting(step, status):
                 self._running[step.key] = step, self._running[step.key][1], status
                 if not notices.is_terminal:
-                    show([_line(step, f"{OP_STYLES[step.op].running}:", status)], notices)
+                    show([self._line(step, f"{OP_STYLES[step.op].running}:", status)], notices)
             case StepEnded(step, outcome, detail, _, seconds):
                 self._running.pop(step.key, None)
                 if step.is_hidden or not (step.is_change or outcome is Outcome.FAILED):
@@ -75,12 +76,12 @@ class UpdateProgress:
                 remark = f"({duration(seconds)})" if seconds else ""
                 if outcome is Outcome.SKIPPED and detail:
                     word, remark = f"{word}:", detail
-                show([_line(step, word, remark, "error" if outcome is Outcome.FAILED else "")], notices)
+                show([self._line(step, word, remark, "error" if outcome is Outcome.FAILED else "")], notices)
 
     def live_rows(self) -> Text:
         running = list(self._running.values())
         rows = [
-            _line(step, OP_STYLES[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
+            self._line(step, OP_STYLES[step.op].running, f"({time.monotonic() - since:.0f} s) {status}")
             for step, since, status in running[:_MAX_LIVE_ROWS]
         ]
         rows += [self._download.line] if self._download.line else []
@@ -106,6 +107,10 @@ def following_update(
         stopped_by_signals(stop_gracefully, abandon),
     ):
         yield
+
+
+def _line_with_stack(step: Step, word: str, remark: str, style: str = "") -> Text:
+    return Text.assemble(literal(f"{step.urn.project}/{step.urn.stack} ", "accent"), _line(step, word, remark, style))
 
 
 def _line(step: Step, word: str, remark: str, style: str = "") -> Text:

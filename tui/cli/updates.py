@@ -70,6 +70,8 @@ _scope = _options(
     click.option("--target-dependents", is_flag=True, help="Also change the targets' dependents."),
     click.option("--exclude", "excludes", multiple=True, metavar="URN", help="Don't change this resource."),
 )
+_all = click.option("--all", "on_all", is_flag=True, help="Work on this stack of every project below the folder.")
+_all_and_formats = _options(_all, json_option, markdown_option)
 _applying = _options(
     yes_option,
     _diff,
@@ -88,10 +90,25 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
     return Request(kind, refresh=bool(refresh), read_objects=refresh is not False, **given)
 
 
+async def _on_all(request: Request, flags: dict[str, Any], **unsupported: object) -> bool | None:
+    """Carry out `--all`, and return whether there were changes. Without that flag, return None."""
+    on_all, as_json, markdown = (flags.pop(name) for name in ("on_all", "as_json", "markdown"))
+    require_one_format(as_json, markdown)
+    if not on_all:
+        if as_json or markdown:
+            raise click.UsageError("Here --json and --markdown need --all.")
+        return None
+    unsupported |= {"target": request.targets, "exclude": request.excludes, "skip_preview": flags.get("skip_preview")}
+    if given := next((name for name, value in unsupported.items() if value), None):
+        raise click.UsageError(f"--{given.replace('_', '-')} works on one stack, so it can't be used with --all.")
+    from tui.cli.all_stacks import run_on_all
+
+    return await run_on_all(request, ApplyOptions(**flags), as_json=as_json, markdown=markdown)
+
+
 @click.command(cls=_WithRefresh)
 @_diff
-@json_option
-@markdown_option
+@_all_and_formats
 @click.option(
     "--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes, and with 1 for any failure."
 )
@@ -102,29 +119,37 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
 @click.option("--ref", metavar="REF", help="Plan this Git commit instead of the working tree.")
 @_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
-async def preview(
-    diff: bool, as_json: bool, markdown: bool, show_sames: bool, save_plan: Path | None, **flags: Any
-) -> None:
+async def preview(detailed_exitcode: bool, **flags: Any) -> None:
     """Show what an update would do. The program runs, and nothing is changed."""
+    request = _request(Kind.UPDATE, flags)
+    if flags["on_all"]:
+        of_one = {name: flags.pop(name) for name in ("show_sames", "save_plan", "ref")}
+        has_changes = await _on_all(request, flags | {"preview_only": True}, **of_one)
+    else:
+        has_changes = await _preview_one(request, flags)
+    if detailed_exitcode and has_changes:
+        invocation().found_changes = True
+        raise click.exceptions.Exit(2)
+
+
+async def _preview_one(request: Request, flags: dict[str, Any]) -> bool:
+    as_json, markdown, save_plan = flags["as_json"], flags["markdown"], flags["save_plan"]
     require_one_format(as_json, markdown)
     async with working_stack(warm=True, ref=flags["ref"]) as stack:
-        request = _request(Kind.UPDATE, flags)
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
         if as_json:
-            show_json(plan_json(plan, stack.config(), sames=show_sames))
+            show_json(plan_json(plan, stack.config(), sames=flags["show_sames"]))
         elif markdown:
             show_markdown([plan])
         require_no_errors(plan)
         if not as_json and not markdown:
-            show_plan(plan, stack.label, stack.backend_url, diff=diff)
+            show_plan(plan, stack.label, stack.backend_url, diff=flags["diff"])
         if save_plan:
             write_atomically(save_plan, stack.dump_plan(plan))
             say(f"Saved the plan {plan.id[:12]} to {save_plan}.")
         if flags["expect_no_changes"]:
             require_no_changes(plan)
-    if flags["detailed_exitcode"] and plan.has_work:
-        invocation().found_changes = True
-        raise click.exceptions.Exit(2)
+    return plan.has_work
 
 
 @click.command(cls=_WithRefresh)
@@ -134,7 +159,7 @@ async def preview(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Apply exactly this saved plan.",
 )
-@_options(_applying, _skip_preview, _no_changes, _refresh, _scope, _replace, _renames, common_options)
+@_options(_applying, _all_and_formats, _skip_preview, _no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def up(saved: Path | None, **flags: Any) -> None:
     """Preview, confirm and apply an update. Only the approved changes are made."""
@@ -143,6 +168,8 @@ async def up(saved: Path | None, **flags: Any) -> None:
         raise click.UsageError(
             "A saved plan has its own targets and options. Give them to `preview --save-plan`."
         )
+    if await _on_all(request, flags, plan=saved) is not None:
+        return
     async with working_stack(warm=True) as stack:
         await preview_and_apply(
             stack,
@@ -152,21 +179,25 @@ async def up(saved: Path | None, **flags: Any) -> None:
 
 
 @click.command()
-@_options(_applying, _preview_only, _skip_preview, _no_changes, _scope, common_options)
+@_options(_applying, _all_and_formats, _preview_only, _skip_preview, _no_changes, _scope, common_options)
 @asynchronous
 async def refresh(**flags: Any) -> None:
     """Update the state to match the real objects. No object is changed."""
-    async with working_stack() as stack:
-        await preview_and_apply(stack, _request(Kind.REFRESH, flags), ApplyOptions(**flags))
+    await _without_program(_request(Kind.REFRESH, flags), flags)
 
 
 @click.command(cls=_WithRefresh)
-@_options(_applying, _preview_only, _skip_preview, _refresh, _scope, common_options)
+@_options(_applying, _all_and_formats, _preview_only, _skip_preview, _refresh, _scope, common_options)
 @asynchronous
 async def destroy(**flags: Any) -> None:
     """Delete every resource of the stack. Its history and config stay."""
-    async with working_stack() as stack:
-        await preview_and_apply(stack, _request(Kind.DESTROY, flags), ApplyOptions(**flags))
+    await _without_program(_request(Kind.DESTROY, flags), flags)
+
+
+async def _without_program(request: Request, flags: dict[str, Any]) -> None:
+    if await _on_all(request, flags) is None:
+        async with working_stack() as stack:
+            await preview_and_apply(stack, request, ApplyOptions(**flags))
 
 
 @click.command(cls=_WithRefresh)

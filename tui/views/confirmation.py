@@ -14,7 +14,7 @@ from tui.views.git import commit_lines
 from tui.views.review import ReviewLayout, review_parts
 from tui.views.step_pages import all_diffs, outputs_diff
 from tui.views.summary import plan_summary
-from tui.views.text import facts, plural, sections
+from tui.views.text import facts, literal, plural, sections
 
 
 def target_words(targets: Iterable[Target]) -> str:
@@ -43,11 +43,17 @@ def plan_review(plan: Plan, review: Review, layout: ReviewLayout) -> PlanReview:
     """Lay out the review between the warnings about the whole plan and those about single resources."""
     warnings = _warnings(plan)
     losses, others = review_parts(review, layout)
-    head = sections(all_diagnostic_lines(each for each in warnings if not each.urn), losses)
+    about_all = [*condition_lines(plan), *all_diagnostic_lines(each for each in warnings if not each.urn)]
+    head = sections(about_all, losses)
     lines = sections(
         head + others, all_diagnostic_lines(each for each in warnings if each.urn), commit_lines(plan.git)
     )
     return PlanReview(lines, len(head) if any(edit.is_loss for edit in review.edits) else 0)
+
+
+def condition_lines(plan: Plan) -> list[Text]:
+    names = ", ".join(map(str, plan.conditional_on))
+    return [literal(f"Conditional on the update of {names}, which must come first.", "warning")] if names else []
 
 
 def plan_details(plan: Plan, width: int) -> list[Text]:

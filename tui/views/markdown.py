@@ -52,6 +52,10 @@ def plan_markdown(plans: Sequence[Plan], introduction: str = "") -> str:
     return "".join(parts)
 
 
+def code_block(lines: Iterable[Text]) -> str:
+    return _block(lines, _MAX_DIFF_CHARACTERS)
+
+
 def code_span(text: str) -> str:
     text = printable(text)[:_MAX_LINE]
     fence = _fence(text, 1)

@@ -140,7 +140,7 @@ def facts(pairs: Iterable[tuple[str, str | Text]]) -> list[Text]:
     """Names and values in two columns, without the empty ones."""
     given = [(name, literal(value) if isinstance(value, str) else value) for name, value in pairs if value]
     width = max((len(name) for name, _ in given), default=0) + 2
-    return [Text.assemble((name.ljust(width), "muted"), value) for name, value in given]
+    return [Text.assemble(literal(name.ljust(width), "muted"), value) for name, value in given]
 
 
 def offer(key: str, what: str) -> Text:

@@ -1,0 +1,28 @@
+"""What the backend says about a stack, read without a passphrase or a program."""
+
+from dataclasses import dataclass
+
+from engine.model.diagnostic import Diagnostic
+from engine.model.holder import LockHolder
+from engine.model.references import StackName
+from engine.model.update import Update
+
+
+@dataclass(frozen=True, slots=True)
+class StackOverview:
+    stamp: object = None
+    resources: int = 0
+    unready: int = 0
+    """How many resources were not ready when their update ended."""
+    reads: frozenset[StackName] = frozenset()
+    last_update: Update | None = None
+    deployed_commit: str = ""
+    """The commit of the last successful update that ran the program."""
+    holders: tuple[LockHolder, ...] = ()
+    interrupted: bool = False
+    problem: Diagnostic | None = None
+    """Why the stack can't be read."""
+
+    @property
+    def active_holder(self) -> LockHolder | None:
+        return next((holder for holder in self.holders if not holder.dead), None)

@@ -1,0 +1,60 @@
+"""What is said about several stacks at once: their plans in order, and what was and wasn't done."""
+
+from collections.abc import Mapping
+
+from rich.text import Text
+
+from engine.api.plans import review_plan
+from engine.model.references import StackName
+from engine.platform.previews import PlatformPlan
+from engine.platform.updates import StackOutcome, StackResult
+from tui.views.confirmation import PlanReview, plan_review, target_words
+from tui.views.history import update_summary
+from tui.views.review import ReviewLayout
+from tui.views.summary import plan_summary
+from tui.views.text import facts, indented, joined, literal
+
+
+def planned_words(planned: PlatformPlan, name: StackName) -> Text:
+    if planned.errors(name):
+        return literal("the preview failed", "error")
+    if blocker := planned.blocker(name):
+        return literal(f"it waits for {blocker}, whose preview failed", "warning")
+    plan = planned.plans[name]
+    condition = f"if {', '.join(map(str, plan.conditional_on))} is updated" if plan.conditional_on else ""
+    return joined([plan_summary(plan), literal(condition, "warning") if plan.has_work else None])
+
+
+def plans_table(planned: PlatformPlan) -> list[Text]:
+    return facts((str(name), planned_words(planned, name)) for name in planned.names)
+
+
+def platform_review(planned: PlatformPlan, width: int) -> PlanReview:
+    """Lay out the reviews of the stacks that have something to apply, in their order."""
+    lines: list[Text] = []
+    losses_end = 0
+    for name, plan in planned.applicable.items():
+        if plan.has_work:
+            review = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2))
+            cluster = literal(target_words(plan.basis.targets.values()), "muted")
+            lines += [*([Text()] if lines else []), joined([literal(str(name), "shortcut"), cluster])]
+            losses_end = len(lines) + review.losses_end if review.losses_end else losses_end
+            lines += indented(review.lines)
+    return PlanReview(lines, losses_end)
+
+
+def result_words(result: StackResult) -> Text:
+    done = update_summary(result.report.update) if result.report else None
+    reason = literal(result.reason.partition("\n")[0], "muted")
+    match result.outcome:
+        case StackOutcome.SUCCEEDED:
+            return joined([literal("succeeded", "success"), done])
+        case StackOutcome.UNCHANGED:
+            return literal("no changes", "muted")
+        case StackOutcome.FAILED:
+            return joined([literal("failed", "error"), done, reason])
+    return joined([literal("not started", "warning"), reason])
+
+
+def results_table(planned: PlatformPlan, results: Mapping[StackName, StackResult]) -> list[Text]:
+    return facts((str(name), result_words(results[name])) for name in planned.names if name in results)
