@@ -131,7 +131,7 @@ class AppDriver:
 
     async def approve(self, key: str = "u", *, typing: str = "") -> None:
         await self.press(key)
-        await self.see("details     message", without="Checking whether")
+        await self.see("details     message")
         await self.press(*([*typing, "enter"] if typing else ["y"]))
 
     async def update(self, version: int) -> None:

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.tui.programs import PARTS
 from tui.models.events import EventBus, PlanChanged, PreviewEnded, PreviewStarted, StoredStateChanged
 
@@ -51,19 +53,51 @@ async def test_a_preview_publishes_its_end_once_the_planner_is_idle(offline_shop
         assert received[-2:] == [(PlanChanged(), True), (PreviewEnded(), False)]
 
 
-async def test_the_confirm_dialog_is_blocked_only_while_a_preview_runs(offline_shop, workbench, tmp_path):
+@pytest.fixture
+def gate(offline_shop, tmp_path):
+    """The program waits while this file exists."""
     gate = tmp_path / "wait"
     offline_shop.write(f"import os, time\nwhile os.path.exists({str(gate)!r}): time.sleep(0.02)\n{PARTS}")
+    return gate
+
+
+async def confirm_during_a_check(driver, gate, begin_check):
+    await driver.planned()
+    await driver.press("u")
+    await driver.see("details     message")
+    gate.touch()
+    begin_check()
+    await driver.see("Checking whether")
+    await driver.press("y")
+    await driver.see("Confirmed. The update starts if")
+    assert driver.model.run is None
+
+
+async def test_a_yes_during_a_check_counts_once_the_plan_is_found_valid(offline_shop, workbench, gate):
     async with workbench(offline_shop) as driver:
-        await driver.planned()
-        await driver.press("u")
-        await driver.see("details     message", without="Checking whether")
-
-        gate.touch()
-        driver.model.planner.preview_uncached()
-        await driver.see("Checking whether")
+        await confirm_during_a_check(driver, gate, lambda: driver.model.planner.preview_uncached())
         gate.unlink()
-        await driver.see("details     message", without="Checking whether")
 
-        await driver.press("y")
         await driver.see("Update 1 succeeded")
+
+
+async def test_a_yes_during_a_check_is_dropped_if_the_plan_changes(offline_shop, workbench, gate):
+    program = offline_shop.folder / "__main__.py"
+    edited = f"{program.read_text()}\npulumi.export('added', 1)\n"
+    async with workbench(offline_shop) as driver:
+        await confirm_during_a_check(driver, gate, lambda: program.write_text(edited))
+        gate.unlink()
+
+        await driver.see("The plan has changed since this opened")
+        assert driver.model.run is None
+
+
+async def test_a_yes_during_a_check_can_be_taken_back(offline_shop, workbench, gate):
+    async with workbench(offline_shop) as driver:
+        await confirm_during_a_check(driver, gate, lambda: driver.model.planner.preview_uncached())
+        await driver.press("escape")
+        await driver.see(without="details     message")
+        gate.unlink()
+
+        await driver.model.planner.idle()
+        assert driver.model.run is None

@@ -29,6 +29,8 @@ from tui.views.text import literal, sections
 _MIN_SIZE = Size(40, 14)
 _WIDTH = 100
 _FRAME_WIDTH, _FRAME_HEIGHT = 6, 5
+_CHECKING = "Something has changed. Checking whether the plan is still valid…"
+_CONFIRMED = "Confirmed. The update starts if the plan is still valid. Esc cancels."
 _DETAILS, _MESSAGE = "details", "message"
 _MAY_BLOCK = PreviewStarted, PreviewEnded, PlanChanged, StoredStateChanged, ClusterStacksChanged
 
@@ -49,12 +51,16 @@ class ConfirmTarget:
     """Announces the changes that `blocker` depends on."""
     facts: Sequence[tuple[str, str]] = ()
     takes_message: bool = True
+    is_checking: Callable[[], bool] = lambda: False
+    """Returns whether a preview is running, whose result may block the plan."""
 
 
 class ConfirmPlan(Question):
     """Asks for approval of one plan.
 
-    "Yes" is disabled while the plan is blocked or out of date, and until its losses were in view."""
+    "Yes" is disabled while the plan is blocked or out of date, and until its losses were in view. A check can
+    start at any moment, so a "yes" during one waits for its end, and counts only if the plan is still valid.
+    """
 
     def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
         kind, typed = plan.request.kind, consent.needs_typed_name(plan)
@@ -77,7 +83,8 @@ class ConfirmPlan(Question):
         self._has_shown_losses = False
         self._left_out = left_out
         self._in_detail = False
-        self._blocker = ""
+        self._remark = ""
+        self._is_confirmed = False
         self._subscription = ExitStack()
 
     def on_mount(self) -> None:
@@ -108,13 +115,15 @@ class ConfirmPlan(Question):
         self._check()
 
     def handle_answer(self, answer: str) -> None:
+        self._is_confirmed = answer == YES
+        self._check()
         if answer == _DETAILS:
             self._in_detail = not self._in_detail
             self.set_class(self._in_detail, "-tall")
             self.run_worker(self._show_body(), group="body", exclusive=True, exit_on_error=False)
         elif answer == _MESSAGE:
             self.run_worker(self._ask_for_message(), exit_on_error=False)
-        else:
+        elif answer != YES:
             self.answer(answer)
 
     def _is_too_small(self) -> bool:
@@ -129,7 +138,7 @@ class ConfirmPlan(Question):
 
     def _fit_body(self) -> None:
         """Give the plan all the height that the frame, the remark and the answers leave."""
-        taken = _FRAME_HEIGHT + (3 if self._blocker else 0) + (3 if self._typed else 0)
+        taken = _FRAME_HEIGHT + (3 if self._remark else 0) + (3 if self._typed else 0)
         self.body.styles.max_height = max(0, self.app.size.height - taken)
 
     def _show_review(self, *, fresh: bool = False) -> None:
@@ -161,10 +170,16 @@ class ConfirmPlan(Question):
             await self._show_body()
 
     def _check(self) -> None:
-        if (blocker := self._why_not()) != self._blocker and (
-            self.body.size.height or not self._losses_end or self._is_too_small()
-        ):
-            self._blocker = blocker
+        remark = self._why_not()
+        if remark:
+            self._is_confirmed = False
+        elif self._target.is_checking():
+            remark = _CONFIRMED if self._is_confirmed else _CHECKING
+        elif self._is_confirmed:
+            return self.answer(YES)
+        if remark != self._remark and (self.body.size.height or not self._losses_end or self._is_too_small()):
+            self._remark = remark
             self._fit_body()
-            self.show_remark([literal(blocker, "warning")] if blocker else [])
+            self.show_remark([literal(remark, "warning")] if remark else [])
             self.show_answers()
+        return None

@@ -96,8 +96,6 @@ def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
     def blocker() -> str:
         if model.planner.revision != revision:
             return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
-        if model.planner.busy:
-            return "Something has changed. Checking whether the plan is still valid…"
         holder = model.stored.active_holder
         return f"The stack is now locked by {holder}." if holder else ""
 
@@ -109,6 +107,7 @@ def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
         backend_of(model),
         blocker,
         model.events,
+        is_checking=lambda: model.planner.busy,
     )
 
 

@@ -65,6 +65,7 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         return any(not each.reverted for each in self.drift_of(step))
 
     def redraw(self) -> None:
+        self.set_class(self.model.updating, "-updating")
         super().redraw()
         run = self.model.run
         if run and run.running and run is not self._followed:
