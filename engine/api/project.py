@@ -28,6 +28,7 @@ from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
 from engine.project.git_queries import commits_ahead
+from engine.project.guarding import guard_reason, has_guard, is_guarded, lifts_guard
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
@@ -62,11 +63,15 @@ __all__ = [
     "commits_ahead",
     "create_project",
     "entry_file",
+    "guard_reason",
+    "has_guard",
     "install_advice",
     "install_dependencies",
     "install_plugin",
     "installed_plugins",
+    "is_guarded",
     "key_path",
+    "lifts_guard",
     "load_project",
     "load_template",
     "log_in",

@@ -32,8 +32,9 @@ from engine.operations.preview import preview
 from engine.operations.ref_preview import ProjectAtRef, require_planned_commit
 from engine.operations.update import update
 from engine.planning import snapshot_edits
-from engine.project import config
+from engine.project import config, guarding
 from engine.project.git_queries import read_checkout
+from engine.project.keys import key_path
 from engine.project.project import Project
 from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
@@ -216,10 +217,19 @@ class Stack:
         settings = config.load_settings(self.project, self.name)
         return settings.decrypt(self._session.config_keys).values if reveal else settings.masked()
 
+    def is_guarded(self) -> bool:
+        """Whether the config guards the stack. It raises if that can't be read, and needs no passphrase."""
+        return guarding.is_guarded(self.project, self.name)
+
+    def guard_reason(self) -> str:
+        """Say why every approval takes the stack's name. Empty only if the stack is known to be unguarded."""
+        return guarding.guard_reason(self.project, self.name)
+
     def get_config(self, key: str, *, path: bool = False) -> Value:
         return config.load_settings(self.project, self.name).get(key, self._session.config_keys, path=path)
 
     def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
+        guarding.require_valid_guard(key_path(key, self.project.name, path=path), value, secret=secret)
         vault = None
         if secret:
             provider = config.load_settings(self.project, self.name).secrets_provider

@@ -19,6 +19,7 @@ from engine.model.update import UpdateReport
 from engine.model.values import has_secret, reveal
 from engine.programs.runner import Program, Runner
 from engine.project.config import Config, StackSettings, load_settings
+from engine.project.guarding import GUARD_KEY, read_guard
 from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
@@ -130,10 +131,11 @@ class StackSession:
         self.project = project
         settings = load_settings(project, self.name)
         for key in settings.stored:
-            if key.startswith(("pulumi:", "stackdeck:")) and key not in _HARMLESS_CONFIG:
+            if key.startswith(("pulumi:", "stackdeck:")) and key not in (*_HARMLESS_CONFIG, GUARD_KEY):
                 raise StackdeckError(
                     f"the config key {key} is not supported", location=settings.locations[key]
                 )
+        read_guard(settings)
         stored, journal, all_pins = self._read_store()
         decoded = self._decoded
         if decoded is None or decoded[0] != stored.digest:

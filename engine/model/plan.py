@@ -274,6 +274,8 @@ class Plan:
     """The stacks whose planned outputs it was made with. Such a plan can't be applied."""
     is_saved: bool = False
     """It was read from a file, so another process or machine may have made it."""
+    is_guarded: bool = False
+    """The stack was guarded when the plan was made."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -20,6 +20,7 @@ from engine.operations.git_context import GitContextReader, masked_context, undo
 from engine.operations.operation import Operation
 from engine.operations.ref_preview import ProjectAtRef
 from engine.planning.approval import plan_content
+from engine.project.guarding import read_guard
 from engine.state.working_state import WorkingState
 from engine.support.sources import current_digests
 
@@ -103,6 +104,7 @@ async def preview(
         drift=tuple(drift_in_plan(operation.drift.drift, steps, request, inputs.redactor)),
         conditional_on=tuple(sorted(log.conditions)),
         unread=summarise_unread(operation.drift.unread, snapshot.records),
+        is_guarded=read_guard(inputs.settings),
     )
     plan = reporter.marks.plan(plan, snapshot)
     if request.refresh and request.kind is not Kind.REFRESH:

@@ -8,6 +8,8 @@ from engine.planning.data_loss import losses_in
 from engine.planning.parts import with_parts
 
 ALL: Final = "all"
+GUARDED: Final = "The stack is guarded."
+_LOSES_DATA: Final = "This loses stored data."
 
 
 def risky_steps(steps: Iterable[Step]) -> list[Step]:
@@ -22,14 +24,25 @@ def risky_steps(steps: Iterable[Step]) -> list[Step]:
 
 def needs_typed_name(plan: Plan) -> bool:
     """Whether approving `plan` takes the stack's name, because a plain "yes" is not enough."""
-    return plan.request.kind is Kind.DESTROY or any(
-        step.holds_data and (step.is_destructive or step.also_deletes) for step in with_parts(plan.steps)
-    )
+    return plan.is_guarded or bool(danger_of(plan))
 
 
-def step_needs_typed_name(step: Step) -> bool:
+def danger_of(plan: Plan) -> str:
+    """Say why `plan` takes the stack's name even if the stack is not guarded. Empty if it doesn't.
+
+    A prompt for the name must show this, since the name also accepts the plan's losses of data.
+    """
+    request = plan.request
+    if request.kind is Kind.DESTROY and not (request.targets or request.excludes):
+        return "This deletes everything."
+    if any(step.holds_data and (step.is_destructive or step.also_deletes) for step in with_parts(plan.steps)):
+        return _LOSES_DATA
+    return "This destroys resources." if request.kind is Kind.DESTROY else ""
+
+
+def danger_of_step(step: Step) -> str:
     """The same for a step that the preview couldn't show."""
-    return any(each.holds_data for each in risky_steps([step]))
+    return _LOSES_DATA if any(each.holds_data for each in risky_steps([step])) else ""
 
 
 def accepted_losses(plan: Plan) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The file that `preview --save-plan` writes and `up --plan` reads. Its secrets are encrypted.
 
-Format 1 has no drift, renames, environment, default namespace, dependents, warnings or Git context, and reads as a
-plan with none of them.
+Format 1 has no drift, renames, environment, default namespace, dependents, warnings, Git context or guard, and
+reads as a plan with none of them.
 """
 
 from collections.abc import Iterable
@@ -45,6 +45,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
             write_diagnostic(each) for each in plan.diagnostics if each.severity is Severity.WARNING
         ],
         "git": plan.git and asdict(plan.git),
+        "guarded": plan.is_guarded,
     }
     # The digest of a file that holds a password lets an attacker test guesses, so it is encrypted too.
     sources = dict(plan.basis.sources)
@@ -96,6 +97,7 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
             diagnostics=tuple(map(read_diagnostic, document.get("diagnostics", ()))),
             git=_read_git(document["git"]) if document.get("git") else None,
             is_saved=True,
+            is_guarded=bool(document.get("guarded")),
         )
 
 

@@ -130,3 +130,21 @@ async def test_the_typed_name_accepts_the_data_loss_of_one_plan(site, shop, work
     site.repository.commit(CLAIM.replace("first", "third"))
     await asyncio.to_thread(site.run_again, "PlanPending")
     assert site.cluster.get(site.path("persistentvolumeclaims", "second"))
+
+
+async def test_the_plan_of_a_guarded_stack_takes_the_name_and_accepts_no_loss(site, shop, workbench):
+    (site.repository.folder / "Pulumi.yaml").write_text(
+        (site.repository.folder / "Pulumi.yaml").read_text() + "config:\n  stackdeck:guarded: {value: true}\n"
+    )
+    site.repository.commit(PAGE)
+    site.start()
+    site.add()
+    async with workbench(shop) as driver:
+        await driver.planned()
+        await driver.press("6")
+        await driver.see_row("web", "to approve")
+        await driver.press("u")
+        await driver.see("GUARDED · Update", "The stack is guarded. Type web to confirm")
+        await driver.press(*"web", "enter")
+        await driver.see_row("web", "ready")
+    assert "approveDataLoss" not in site.get()["spec"]

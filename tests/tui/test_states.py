@@ -173,6 +173,20 @@ async def test_a_lock_names_its_holder_and_a_crash_leads_to_recovery(shop, stuck
     shop.stack.require_writable()
 
 
+async def test_recovering_a_guarded_stack_takes_its_name(shop, stuck_update, workbench):
+    stuck_update.send_signal(signal.SIGKILL)
+    stuck_update.wait()
+    shop.stack.set_config("stackdeck:guarded", "true")
+    async with workbench(shop) as driver:
+        await driver.see("╭─ Recover", "web")
+        await driver.press("y")
+        await driver.see("GUARDED · Recover?", "Type dev")
+        assert driver.model.stored.needs_recovery
+        await driver.press(*"dev", "enter")
+        await driver.see("Recovered")
+    shop.stack.require_writable()
+
+
 async def test_another_persons_update_is_noticed(offline_shop, workbench):
     offline_shop.write(PARTS)
     async with workbench(offline_shop) as driver:

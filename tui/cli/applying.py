@@ -27,11 +27,14 @@ from tui.cli.terminal import (
     require_terminal,
     say,
     show,
+    show_reasons,
 )
 from tui.views.history import update_title
 from tui.views.summary import TITLES
 from tui.views.text import literal
 from tui.views.values import body_lines
+
+_UNPLANNED = "The preview couldn't show this step. Do it?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +100,8 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
             raise click.UsageError(
                 "--skip-preview can't be used with --expect-no-changes or --accept-renames."
             )
-        confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=options.yes, typed=stack.name)
+        question = f"{TITLES[wanted.kind]} {stack.name} without a preview?"
+        confirm(question, yes=options.yes, stacks=[stack], typed=stack.name)
         await _apply(stack, wanted, options, saved=False)
         return None
 
@@ -116,40 +120,72 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
     if options.expect_no_changes:
         require_no_changes(plan)
     if not options.preview_only:
-        if not options.yes:
-            _approve(stack, plan)
-        await _apply(stack, plan, options, saved=plan is wanted)
+        was_asked = _approve(stack, plan, yes=options.yes)
+        losses = consent.accepted_losses(plan) if was_asked else ()
+        await _apply(stack, plan, options, saved=plan is wanted, losses=losses)
     return plan
 
 
-def _approve(stack: Stack, plan: Plan) -> None:
+def _guard_at_prompt(stack: Stack, approved: Plan | Request) -> str:
+    """Say why the guard takes the stack's name, if it does. Without a terminal it never does."""
+    if not is_interactive():
+        return ""
+    was_guarded = isinstance(approved, Plan) and approved.is_guarded
+    return stack.guard_reason() or (consent.GUARDED if was_guarded else "")
+
+
+def _approve(stack: Stack, plan: Plan, *, yes: bool) -> bool:
+    """Ask for approval, and raise if it is declined. Return whether the user was asked."""
+    guard = _guard_at_prompt(stack, plan)
+    if yes and not guard:
+        return False
+    show_reasons(guard, consent.danger_of(plan))
     question = f"{TITLES[plan.request.kind]} {stack.label}?"
-    typed = consent.needs_typed_name(plan)
+    typed = bool(guard) or consent.needs_typed_name(plan)
     choices = f'Type "{stack.name}" to confirm, or "details":' if typed else "[yes/No/details]"
     while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
         show_plan(plan, stack.label, stack.backend_url, diff=True)
     if answer != stack.name if typed else not is_yes(answer):
         raise declined()
+    return True
 
 
-async def _apply(stack: Stack, approved: Plan | Request, options: ApplyOptions, *, saved: bool) -> None:
+def _ask_about_step(offer_all: bool) -> str:
+    answer = read_answer(f"{_UNPLANNED} {'[y/N/all]' if offer_all else '[y/N]'}")
+    if (answer or "").lower() in ("a", "all"):
+        return consent.ALL
+    return "yes" if is_yes(answer) else "no"
+
+
+def _ask_about_guarded_step(name: str, offer_all: bool) -> str:
+    for_all = f"{name} {consent.ALL}"
+    also = f', or "{for_all}"' if offer_all else ""
+    answer = read_answer(f'{_UNPLANNED} Type "{name}" to confirm{also}:')
+    return {name: "yes", for_all: consent.ALL}.get((answer or "").strip(), "no")
+
+
+async def _apply(
+    stack: Stack,
+    approved: Plan | Request,
+    options: ApplyOptions,
+    *,
+    saved: bool,
+    losses: tuple[str, ...] = (),
+) -> None:
     stop = asyncio.Event()
     progress = UpdateProgress()
+    guard = _guard_at_prompt(stack, approved)
 
     async def ask_about(step: Step, offer_all: bool) -> str:
-        if options.yes:
+        if options.yes and not guard:
             return "yes"
         with displays_paused():
             show_steps([step], diff=True)
-            choices = "[y/N/all]" if offer_all else "[y/N]"
-            answer = await asyncio.to_thread(
-                read_answer, f"The preview couldn't show this step. Do it? {choices}"
-            )
-        if (answer or "").lower() in ("a", "all"):
-            return consent.ALL
-        return "yes" if is_yes(answer) else "no"
+            if not guard:
+                return await asyncio.to_thread(_ask_about_step, offer_all)
+            show_reasons(guard, consent.danger_of_step(step))
+            return await asyncio.to_thread(_ask_about_guarded_step, stack.name, offer_all)
 
-    losses = consent.accepted_losses(approved) if isinstance(approved, Plan) and not options.yes else ()
     controls = Controls(stop, None if saved else consent.with_answer_all(ask_about), options.parallel, losses)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, options.message))

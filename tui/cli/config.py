@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from engine.api.project import key_path
+from engine.api.project import key_path, lifts_guard
+from engine.api.stack import Stack
 from engine.model.credentials import is_credential_setting, names_credential
 from engine.model.errors import StackdeckError
-from engine.model.paths import value_at
+from engine.model.paths import PropertyPath, value_at
 from engine.model.values import Value, has_secret, masked, reveal
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option, secrets_option
-from tui.cli.terminal import as_plain_text, ask, echo_value, is_interactive, show_json, show_table
+from tui.cli.terminal import as_plain_text, ask, confirm, echo_value, is_interactive, show_json, show_table
 from tui.views.text import literal
 
 _path = click.option("--path", is_flag=True, help="KEY is a path into a map or list, such as db.hosts[0].")
@@ -95,7 +96,13 @@ def set_(key: str, value: str | None, secret: bool | None, path: bool) -> None:
     value = value.encode(errors="surrogateescape").decode(errors="surrogateescape")
     if secret is None:
         secret = is_credential_setting(where, value, stack.project.name)
+    _confirm_lifting_guard(stack, where, value)
     stack.set_config(key, value, secret=secret, path=path)
+
+
+def _confirm_lifting_guard(stack: Stack, where: PropertyPath, value: str | None) -> None:
+    if lifts_guard(where, value):
+        confirm("Turn the guard off?", yes=True, stacks=[stack])
 
 
 def _read_value(key: str, *, secret: bool) -> str:
@@ -117,7 +124,9 @@ def _read_value(key: str, *, secret: bool) -> str:
 @common_options
 def remove(key: str, path: bool) -> None:
     """Remove one value."""
-    open_stack().remove_config(key, path=path)
+    stack = open_stack()
+    _confirm_lifting_guard(stack, key_path(key, stack.project.name, path=path), None)
+    stack.remove_config(key, path=path)
 
 
 def _value_json(value: Value, *, shown: bool) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def remove(kind: str | None, name: str | None, version: str | None, everything: 
     if not chosen:
         raise StackdeckError("no such plugin is installed", hint="`stackdeck plugin ls` lists them.")
     listed = ", ".join(f"{each.name} {each.version}" for each in chosen)
-    confirm(f"Remove {listed}?", yes=yes)
+    confirm(f"Remove {listed}?", yes=yes, stacks=())
     for each in chosen:
         remove_plugin(each)
     say(f"Removed {listed}.")

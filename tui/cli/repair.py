@@ -38,7 +38,7 @@ async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget:
             if unproven := [each for each in recovery.interrupted if _is_open(each, choices)]:
                 choices |= {each.key: choice for each in unproven if (choice := _ask_about(each))}
                 _show(recovery, choices)
-            confirm("Write this to the state?", yes=False)
+        confirm("Write this to the state?", yes=yes, stacks=[stack])
         if undecided := await stack.recover(choices):
             raise StackdeckError(
                 f"{plural(len(undecided), 'operation')} still undecided, so updates stay blocked",
@@ -89,7 +89,7 @@ def cancel(yes: bool) -> None:
     if not holders:
         return say("The stack is not locked.")
     show(literal(f"Locked by {holder}") for holder in holders)
-    confirm("Remove the lock?", yes=yes, typed=stack.name)
+    confirm("Remove the lock?", yes=yes, stacks=[stack], typed=stack.name)
     stack.cancel()
     return say("Removed the lock. If an update was under way, run `stackdeck recover`.")
 
@@ -119,7 +119,7 @@ async def delete(urn: str, force: bool, target_dependents: bool, yes: bool) -> N
     }
     going = [each for each in before.records if each.urn not in staying]
     show_table([[literal(each.urn.label), literal(each.id, "muted")] for each in going])
-    confirm(f"Forget {plural(len(going), 'resource')}?", yes=yes)
+    confirm(f"Forget {plural(len(going), 'resource')}?", yes=yes, stacks=[stack])
     await stack.forget(urn, force=force, with_dependents=target_dependents)
     say("Removed from the state. No object was deleted.")
 
@@ -134,7 +134,7 @@ async def rename(urn: str, name: str, yes: bool) -> None:
     """Give a resource another name in the state."""
     stack = open_stack()
     snapshot_edits.renamed(stack.snapshot(), urn, name)
-    confirm(f'Rename {urn} to "{name}"?', yes=yes)
+    confirm(f'Rename {urn} to "{name}"?', yes=yes, stacks=[stack])
     await stack.rename(urn, name)
     say("Renamed in the state. Give it that name in the program too.")
 
@@ -151,7 +151,11 @@ def _protection_command(name: str, summary: str) -> None:
             raise click.UsageError("Give URNs, or --all.")
         stack = open_stack()
         snapshot_edits.protected(stack.snapshot(), urns or None, name == "protect")
-        confirm(f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?", yes=yes)
+        confirm(
+            f"{name.title()} {plural(len(urns), 'resource') if urns else 'every resource'}?",
+            yes=yes,
+            stacks=[stack],
+        )
         await stack.protect(urns or None, name == "protect")
         say(f"{name.title()}ed. The next update resets this to the program's `protect` option.")
 

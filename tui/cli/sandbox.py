@@ -61,7 +61,7 @@ def status(as_json: bool) -> None:
 @general_options
 def reset(yes: bool) -> None:
     """Stop the sandbox, and delete its objects and the state of its stacks."""
-    confirm("Delete everything in the sandbox?", yes=yes)
+    confirm("Delete everything in the sandbox?", yes=yes, stacks=())
     Sandbox().reset()
     say("The sandbox is empty and stopped.")
 

@@ -174,11 +174,12 @@ def _last_update(summary: StackSummary) -> Text:
 async def remove(name: str | None, force: bool, preserve_config: bool, yes: bool) -> None:
     """Remove a stack, with its history and config."""
     project = open_project()
-    name = project.open(name or invocation().stack).name
+    opened = project.open(name or invocation().stack)
+    name = opened.name
     file = project.project.stack_file(name)
     has_config = file.exists() and not preserve_config and not project.sandbox
     also = f", its history and {file.name}" if has_config else " and its history"
-    confirm(f'Remove the stack "{name}"{also}?', yes=yes, typed=name)
+    confirm(f'Remove the stack "{name}"{also}?', yes=yes, stacks=[opened], typed=name)
     await project.remove_stack(name, force=force, keep_config=preserve_config)
     say(f'Removed the stack "{name}"{also}.')
 
@@ -189,7 +190,10 @@ async def remove(name: str | None, force: bool, preserve_config: bool, yes: bool
 @asynchronous
 async def rename(new_name: str) -> None:
     """Rename the stack. What a program derives from the stack's name changes at the next update."""
-    await open_project().rename_stack(invocation().stack, new_name)
+    project = open_project()
+    opened = project.open(invocation().stack)
+    confirm(f'Rename the stack to "{new_name}"?', yes=True, stacks=[opened])
+    await project.rename_stack(opened.name, new_name)
     say(f'Renamed the stack to "{new_name}".')
 
 
@@ -207,7 +211,7 @@ async def retarget(yes: bool) -> None:
             literal(f"{urn.label}: {_pin_words(old) if old else 'not pinned'} → {_pin_words(new)}")
             for urn, (old, new) in moves.items()
         )
-        confirm("Pin the stack there?", yes=yes, typed=opened.name)
+        confirm("Pin the stack there?", yes=yes, stacks=[opened], typed=opened.name)
         await opened.retarget(write=True)
     say("Pinned. `stackdeck refresh` finds out which of its objects are there.")
 
@@ -268,6 +272,7 @@ async def import_(file: Path | None) -> None:
     opened = open_stack()
     if file is None and sys.stdin.isatty():
         raise click.UsageError("Give --file, or pipe an export in.")
+    confirm("Replace the state?", yes=True, stacks=[opened])
     await opened.import_state(
         file.read_bytes() if file else sys.stdin.buffer.read(), str(file or "the input")
     )

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 import orjson
@@ -21,6 +22,9 @@ from tui.cli.options import invocation
 from tui.models.failure import describe_failure
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import literal, printable
+
+if TYPE_CHECKING:
+    from engine.api.stack import Stack
 
 # The terminal's own colours, which suit its background whatever that is.
 _THEME = Theme(
@@ -191,15 +195,30 @@ def declined() -> StackdeckError:
     return StackdeckError("not approved, so nothing was changed")
 
 
-def confirm(question: str, *, yes: bool, typed: str = "") -> None:
-    """Ask for confirmation, and raise if it is declined. With `typed`, the user must type that word."""
-    if yes:
-        return
+def show_reasons(*reasons: str) -> None:
+    """Say why the next question takes a stack's name."""
+    show((literal(reason, "warning") for reason in reasons if reason), notices)
+
+
+def confirm(question: str, *, yes: bool, stacks: Sequence["Stack"], typed: str = "", why: str = "") -> bool:
+    """Ask for confirmation, and raise if it is declined. Return whether the user was asked.
+
+    `stacks` are all the stacks that the command changes. On a terminal the user must type the name of each guarded
+    one, even with `yes`. With `typed`, the user must type that word too, and `why` says what that accepts.
+    """
+    if yes and not is_interactive():
+        return False
     require_terminal("this command")
-    if typed and ask(f'{question} Type "{typed}" to confirm:') != typed:
+    guarded = [(stack.name, reason) for stack in stacks if (reason := stack.guard_reason())]
+    if yes and not guarded:
+        return False
+    show_reasons(*(reason for _, reason in guarded), why)
+    words = [word for word in dict.fromkeys([typed, *(name for name, _ in guarded)]) if word]
+    if any(ask(f'{question} Type "{word}" to confirm:') != word for word in words):
         raise declined()
-    if not typed and not is_yes(ask(f"{question} [y/N]")):
+    if not words and not is_yes(ask(f"{question} [y/N]")):
         raise declined()
+    return True
 
 
 def ask_passphrase(new: bool) -> str:

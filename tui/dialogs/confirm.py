@@ -25,6 +25,7 @@ from tui.views.confirmation import plan_details, plan_facts, plan_review, target
 from tui.views.review import ReviewLayout
 from tui.views.summary import TITLES
 from tui.views.text import literal, sections
+from tui.widgets.painting import wrapped
 
 _MIN_SIZE = Size(40, 14)
 _WIDTH = 100
@@ -39,7 +40,7 @@ class ConfirmTarget:
 
     place: str
     name: str
-    """The name that the user types to confirm a destroy or a loss of data."""
+    """The name that the user types to confirm a destroy, a loss of data, or any plan of a guarded stack."""
     cluster: str
     """Shown if the plan names no target."""
     backend: str
@@ -64,9 +65,11 @@ class ConfirmPlan(Question):
             [Text()],
             (YES, NO, _DETAILS, _MESSAGE) if target.takes_message else (YES, NO, _DETAILS),
             typed=target.name if typed else "",
-            why_typed="This deletes everything. " if kind is Kind.DESTROY else "This loses stored data. ",
+            why_typed=consent.danger_of(plan),
             classes="-danger" if typed else "",
         )
+        if plan.is_guarded:
+            self.guard(target.name, consent.GUARDED)
         self.message = ""
         self._target = target
         self._plan = plan
@@ -127,13 +130,17 @@ class ConfirmPlan(Question):
             return self._target.blocker() or "More losses are listed below. Scroll to their end to confirm."
         return self._target.blocker()
 
+    def _text_width(self) -> int:
+        return min(self.app.size.width, _WIDTH) - _FRAME_WIDTH
+
     def _fit_body(self) -> None:
         """Give the plan all the height that the frame, the remark and the answers leave."""
-        taken = _FRAME_HEIGHT + (3 if self._blocker else 0) + (3 if self._typed else 0)
+        prompt = len(wrapped(self.prompt(), self._text_width())) + 2 if self._typed else 0
+        taken = _FRAME_HEIGHT + (3 if self._blocker else 0) + prompt
         self.body.styles.max_height = max(0, self.app.size.height - taken)
 
     def _show_review(self, *, fresh: bool = False) -> None:
-        facts, width = self._facts(), min(self.app.size.width, _WIDTH) - _FRAME_WIDTH
+        facts, width = self._facts(), self._text_width()
         lines, losses_end = plan_review(self._plan, self._review, ReviewLayout(width))
         self._losses_end = losses_end and len(facts) + 1 + losses_end
         self._seen = 0

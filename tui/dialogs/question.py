@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
+from engine.api.plans import consent
 from tui.dialogs.dialog import Dialog
 from tui.views.text import literal
 from tui.widgets.bar import Choices
@@ -22,7 +23,8 @@ YES, NO = "yes", "no"
 class Question(Dialog[str]):
     """A question whose answers can also be picked by their first letter.
 
-    With `typed`, "yes" is accepted only after that word has been typed.
+    With `typed`, "yes" and "all" are accepted only after that word has been typed. A question that offers "yes" is an
+    approval, and so takes the name of a guarded stack, unless `is_approval` is false.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -42,6 +44,7 @@ class Question(Dialog[str]):
         *,
         typed: str = "",
         why_typed: str = "",
+        is_approval: bool = True,
         classes: str = "",
     ) -> None:
         super().__init__(title, lines, classes=classes)
@@ -49,20 +52,30 @@ class Question(Dialog[str]):
         self._default = self._chosen = answers.index(NO) if NO in answers else len(answers) - 1
         self._typed = typed
         self._why_typed = why_typed
+        self._guard_reason = ""
+        self.is_approval = is_approval and YES in answers
         self._choices = Choices(self._pick, beside=self.beside_answers)
+
+    def guard(self, name: str, reason: str) -> None:
+        """Take the name of a guarded stack, and say so. Call it before the dialog is shown."""
+        if not self._guard_reason:
+            self._title = f"GUARDED · {self._title}"
+        self._typed, self._guard_reason = name, reason
+        self.add_class("-guarded")
+
+    def prompt(self) -> Text:
+        """The line that asks for the typed word, with every reason for it."""
+        reasons = "".join(f"{each} " for each in (self._guard_reason, self._why_typed) if each)
+        return Text.assemble(
+            literal(reasons, "warning"), "Type ", literal(self._typed, "shortcut"), " to confirm:"
+        )
 
     def content(self) -> ComposeResult:
         yield self.body
         with Vertical(classes="foot"):
             yield self.remark
             if self._typed:
-                ask = Text.assemble(
-                    literal(self._why_typed, "warning"),
-                    "Type ",
-                    literal(self._typed, "shortcut"),
-                    " to confirm:",
-                )
-                yield Lines([ask], classes="prompt")
+                yield Lines([self.prompt()], classes="prompt")
                 yield Input(compact=True)
             yield self._choices
 
@@ -130,7 +143,7 @@ class Question(Dialog[str]):
 
     def _pick(self, index: int) -> None:
         answer = self.answers[index]
-        if answer == YES and self._typed and self.query_one(Input).value != self._typed:
+        if answer in (YES, consent.ALL) and self._typed and self.query_one(Input).value != self._typed:
             self.show_remark([literal(f'"{self._typed}" has not been typed. Press Esc to cancel.', "error")])
         elif self.is_enabled(answer):
             self.handle_answer(answer)

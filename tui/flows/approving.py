@@ -153,9 +153,9 @@ def _unplanned_step_question(step: Step, stack: str, offer_all: bool) -> Questio
     if offer_all:
         why += " Answering all also approves later steps, except deletes and replacements."
     lines = sections([literal(why, "muted")], all_diffs([step], 0))
-    typed = stack if consent.step_needs_typed_name(step) else ""
+    danger = consent.danger_of_step(step)
     answers = (YES, NO, consent.ALL) if offer_all else (YES, NO)
-    return Question(title, lines, answers, typed=typed, why_typed="This loses stored data. ")
+    return Question(title, lines, answers, typed=stack if danger else "", why_typed=danger)
 
 
 async def _show_code(ui: StackContext, declarations: Sequence[str]) -> None:

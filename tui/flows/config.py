@@ -2,7 +2,7 @@
 
 import asyncio
 
-from engine.api.project import key_path
+from engine.api.project import key_path, lifts_guard
 from engine.model.credentials import is_credential_setting
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
@@ -11,9 +11,12 @@ from engine.model.values import Secret, Value
 from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
+from tui.flows.guarding import passes_guard
 from tui.flows.unlocking import with_passphrase
 from tui.models.events import PlanChanged
 from tui.views.text import literal, printable
+
+_WITHOUT_GUARD = "Approvals then no longer take the stack's name."
 
 
 async def add_value(ui: StackContext) -> None:
@@ -54,7 +57,9 @@ async def ask_for_missing(ui: StackContext, error: Diagnostic) -> None:
 async def remove_value(ui: StackContext, path: PropertyPath) -> None:
     model = ui.model
     lines = [literal(f"It is removed from {model.config_file.name}.")]
-    if await ui.ask(Question(f"Remove {format_path(path)}?", lines)) == YES:
+    if is_guard := lifts_guard(path, None):
+        lines.append(literal(_WITHOUT_GUARD))
+    if await ui.ask(Question(f"Remove {format_path(path)}?", lines, is_approval=is_guard)) == YES:
         await asyncio.to_thread(model.stack.remove_config, _key(path), path=len(path) > 1)
         await model.read_stored_state()
 
@@ -72,9 +77,12 @@ async def _ask_and_set(
             raise StackdeckError("the secret is empty", hint="Type a value, or press Esc to cancel.")
         is_path = len(path) > 1 if path else any(sign in key for sign in ".[")
         project = model.stack.project.name
-        secret = form.secret or is_credential_setting(
-            key_path(key, project, path=is_path), values["value"], project
-        )
+        where = key_path(key, project, path=is_path)
+        secret = form.secret or is_credential_setting(where, values["value"], project)
+        if lifts_guard(where, values["value"]) and not await passes_guard(
+            ui, "Turn the guard off?", [literal(_WITHOUT_GUARD)]
+        ):
+            raise StackdeckError("not approved, so the stack stays guarded")
         await with_passphrase(
             ui,
             lambda: asyncio.to_thread(

@@ -7,6 +7,7 @@ from tui.dialogs.question import YES, Question
 from tui.dialogs.recovery import RecoveryReview
 from tui.flows.config import ask_for_missing
 from tui.flows.context import StackContext
+from tui.flows.guarding import passes_guard
 from tui.flows.unlocking import ask_passphrase, with_passphrase
 from tui.models.workbench import WorkbenchModel
 from tui.views.text import literal
@@ -72,7 +73,8 @@ async def _recover(ui: StackContext) -> None:
     ui.say("Looking up the interrupted operations…")
     review = RecoveryReview(await with_passphrase(ui, stack.examine))
     ui.say("")
-    if await ui.ask(review):
+    lines = [literal("What the interrupted update did is written to the state, with your decisions.")]
+    if await ui.ask(review) and await passes_guard(ui, "Recover?", lines):
         undecided = await with_passphrase(ui, lambda: stack.recover(review.choices))
         ui.say(
             "Some objects are still undecided."

@@ -14,6 +14,7 @@ from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import YES, Question
 from tui.flows.context import StackContext
+from tui.flows.guarding import apply_guard
 from tui.models.failure import describe_failure
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.rows import Cells, Label
@@ -94,5 +95,7 @@ async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
 async def _remove(app: App[Any], project: OpenProject, name: str) -> None:
     what = "state and history" if project.sandbox else "state, history and config file"
     lines = [literal(f"Its {what} are deleted. A stack that still has resources is refused.")]
-    if await ask(app, Question(f"Remove the stack {name}?", lines, typed=name, classes="-danger")) == YES:
+    question = Question(f"Remove the stack {name}?", lines, typed=name, classes="-danger")
+    await apply_guard(question, project.project, name)
+    if await ask(app, question) == YES:
         await project.remove_stack(name)

@@ -24,7 +24,7 @@ async def stop_update(ui: StackContext, title: str = "Stop the update?") -> bool
             ),
         ]
     )
-    answer = await ui.ask(Question(title, lines, (YES, NO, _ABANDON)))
+    answer = await ui.ask(Question(title, lines, (YES, NO, _ABANDON), is_approval=False))
     if answer in (YES, _ABANDON):
         run.stop.set()
     if answer == _ABANDON and run.running:

@@ -27,6 +27,7 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         sandbox: Path | None,
         tabs: Sequence[str] = (GITOPS,),
         labels: Callable[[], Sequence[Text]] = lambda: [literal("GitOps")],
+        guard_title: Callable[[], str] = lambda: "",
     ) -> None:
         super().__init__(services, tabs)
         self.model = GitOpsModel(sandbox, self.tasks)
@@ -34,6 +35,7 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         self.panes = {kind.NAME: kind(self, self.model) for kind in (StacksPane, PendingPane)}
         self.pane = self.panes[GITOPS]
         self._labels = labels
+        self._guard_title = guard_title
         self._has_left = False
 
     def on_mount(self) -> None:
@@ -79,6 +81,9 @@ class GitOpsScreen(PaneScreen[KeyAction]):
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:
         return self._labels(), self.tabs.index(GITOPS)
+
+    def guard_title(self) -> str:
+        return self._guard_title()
 
     def status(self, width: int) -> Text:
         client = self.model.client

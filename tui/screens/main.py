@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from rich.text import Text
 
@@ -9,7 +10,8 @@ from engine.api.project import OpenProject
 from engine.api.stack import Stack
 from engine.model.diagnostic import Location
 from engine.model.plan import Kind, Request
-from tui.flows import approving, external_programs, fixing, stacks, stopping
+from tui.dialogs.dialog import Dialog
+from tui.flows import approving, external_programs, fixing, guarding, stacks, stopping
 from tui.models.events import (
     DownloadProgressed,
     LiveObjectsChanged,
@@ -27,7 +29,9 @@ from tui.panes.values import ConfigPane, OutputsPane
 from tui.preferences.actions import ACTIONS, KeyAction
 from tui.screens.gitops import GITOPS, GitOpsScreen
 from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
-from tui.views.frame import backend_line, header_line, status_line, tab_labels
+from tui.views.frame import backend_line, guard_title, header_line, status_line, tab_labels
+
+T = TypeVar("T")
 
 _STRIPES = 6
 # For words such as "2 min ago".
@@ -78,7 +82,9 @@ class MainScreen(PaneScreen[Stack]):
         elif self._gitops is None:
             sandbox = self.model.project.sandbox
             kubeconfig = sandbox.kubeconfig if sandbox else None
-            self._gitops = GitOpsScreen(self.services, kubeconfig, self.tabs, self._tab_labels)
+            self._gitops = GitOpsScreen(
+                self.services, kubeconfig, self.tabs, self._tab_labels, self.guard_title
+            )
             self.app.push_screen(self._gitops, self._come_back)
 
     def _come_back(self, action: KeyAction | None) -> None:
@@ -91,7 +97,14 @@ class MainScreen(PaneScreen[Stack]):
         if self._gitops is None:
             super().perform(action)
 
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        await guarding.apply_guard(dialog, self.model.stack.project, self.model.stack.name)
+        return await super().ask(dialog)
+
     # Drawing
+
+    def guard_title(self) -> str:
+        return guard_title(self.model)
 
     def header(self, width: int) -> Text:
         return header_line(self.model, width)
@@ -116,6 +129,8 @@ class MainScreen(PaneScreen[Stack]):
 
     def after_redraw(self) -> None:
         self._prompter.consider()
+        if self._gitops:
+            self._gitops.redraw_soon()
 
     async def _follow_update(self) -> None:
         """Repaint the rows during an update, a few at a time, so that a key never waits long."""

@@ -80,6 +80,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         )
         self._note, self._note_until = "", 0.0
         self._flow_takes_keys = False
+        self._shown_guard = ""
 
     def compose(self) -> ComposeResult:
         yield self._bars[0]
@@ -104,6 +105,10 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     def beside_tabs(self, room: int) -> Text:
         return Text()
+
+    def guard_title(self) -> str:
+        """Return the words for the border around a guarded stack. Without any there is no border."""
+        return ""
 
     def status(self, width: int) -> Text:
         raise NotImplementedError
@@ -160,11 +165,19 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     async def _redraw(self) -> None:
         if self.is_mounted and self.is_attached:
+            self._show_guard(self.guard_title())
             self.pane.redraw()
             self._tabs.show(*self.tab_bar())
             for bar in self._bars:
                 bar.repaint()
             self.after_redraw()
+
+    def _show_guard(self, title: str) -> None:
+        if title != self._shown_guard:
+            self._shown_guard = title
+            self.set_class(bool(title), "-guarded")
+            self.border_title = self.border_subtitle = literal(title) if title else None
+            self.call_after_refresh(self.redraw_soon)
 
     def _animate_frame(self) -> None:
         if self._note and time.monotonic() > self._note_until:

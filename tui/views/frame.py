@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from engine.api.project import has_guard
 from engine.model.errors import PassphraseError
 from engine.model.plan import Kind
 from tui.models.update import UpdateRun
@@ -47,6 +48,12 @@ def backend_of(model: WorkbenchModel) -> str:
 
 def backend_line(model: WorkbenchModel, width: int) -> Text:
     return literal(f"state: {shortened(backend_of(model), width - 7)}" if width > 12 else "", "muted")
+
+
+def guard_title(model: WorkbenchModel) -> str:
+    """The words in the border around a guarded stack's screen. Empty for any other stack."""
+    stack = model.stack
+    return f"GUARDED · {stack.project.name} / {stack.name}" if has_guard(model.stored.config) else ""
 
 
 def tab_labels(model: WorkbenchModel, keys: Keymap, panes: Sequence[str]) -> list[Text]:
