@@ -29,7 +29,6 @@ from engine.programs.runner import Runner
 from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
-from engine.project.git_queries import commits_ahead
 from engine.project.guarding import guard_reason, has_guard, is_guarded, lifts_guard
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
@@ -62,7 +61,6 @@ __all__ = [
     "Template",
     "add_hosts_sdk",
     "check_stack_name",
-    "commits_ahead",
     "create_project",
     "entry_file",
     "guard_reason",

@@ -69,13 +69,20 @@ class LiveSnapshot:
         return found
 
     @cached_property
-    def has_drift(self) -> bool:
-        return any(each.drift or each.health is Health.MISSING for each in self.objects.values())
+    def drift(self) -> Mapping[str, tuple[FieldDrift, ...]]:
+        """The objects that have drifted, by key. A missing one has no fields."""
+        drifted = (each for each in self.objects.values() if each.drift or each.health is Health.MISSING)
+        return {each.key: each.drift for each in drifted}
 
     @cached_property
-    def has_failures(self) -> bool:
+    def failing(self) -> list[LiveObject]:
         done = {each.key for each in self.objects.values() if each.finished}
-        return any(each.health is Health.FAILING and each.owner not in done for each in self.objects.values())
+        return [each for each in self.objects.values() if each.health is Health.FAILING and each.owner not in done]
+
+    def resource_of(self, found: LiveObject) -> LiveObject:
+        """Return the resource in the state that owns an object, at any depth."""
+        owner = self.objects.get(found.owner or "")
+        return self.resource_of(owner) if owner else found
 
     def family(self, key: str) -> list[LiveObject]:
         """The object, and everything that it owns at any depth."""

@@ -24,5 +24,9 @@ class StackOverview:
     """Why the stack can't be read."""
 
     @property
+    def needs_recovery(self) -> bool:
+        return not self.active_holder and (self.interrupted or bool(self.holders))
+
+    @property
     def active_holder(self) -> LockHolder | None:
         return next((holder for holder in self.holders if not holder.dead), None)

@@ -112,6 +112,9 @@ class LiveView:
             await known.observer.close()
         return observer
 
+    def is_loading(self) -> bool:
+        return any(each.observer.is_loading() for each in self._following.values())
+
     def live_snapshot(self) -> LiveSnapshot:
         objects: dict[str, LiveObject] = {each.urn: _live_object_of(each) for each in self._with_parts}
         problems = list(self._problems)

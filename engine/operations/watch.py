@@ -141,6 +141,10 @@ class SharedWatch:
         self._watchers.append(watcher)
         self._rewatch.set()
 
+    def remove(self, watcher: SaveWatcher) -> None:
+        self._watchers.remove(watcher)
+        self._rewatch.set()
+
     async def run(self) -> None:
         while True:
             self._rewatch.clear()

@@ -47,3 +47,10 @@ def inverted(reads: Reads) -> dict[StackName, set[StackName]]:
 def in_order(names: Iterable[StackName], reads: Reads) -> list[StackName]:
     """Sort stacks so that each comes after those that it reads, as far as no cycle prevents that."""
     return sorted(names, key=lambda name: (len(reachable(reads, name)), name))
+
+
+def connected(names: Collection[StackName], reads: Reads, start: StackName) -> set[StackName]:
+    """Return `start` and those of `names` that references among them link it to, in either direction."""
+    readers = inverted(reads)
+    links = {name: {*reads.get(name, ()), *readers.get(name, ())}.intersection(names) for name in names}
+    return reachable(links, start)

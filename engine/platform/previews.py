@@ -40,7 +40,8 @@ class PreviewQueue:
         self._plan_of = plan_of
         self._free = at_once
         self._waiting: list[StackName] = []
-        self._needed: Counter[StackName] = Counter()
+        self._needed: Counter[tuple[StackName, StackName]] = Counter()
+        """The consumers that wait for a plan, each with its producer."""
         self._changed = asyncio.Event()
 
     async def preview(self, name: StackName, request: Request, listener: Listener = ignore) -> Plan:
@@ -56,7 +57,7 @@ class PreviewQueue:
         try:
             # The other stacks that the same save concerns get in line first.
             await asyncio.sleep(0)
-            while not (self._needed[name] or (self._free > 0 and name == self._next())):
+            while not (self._is_needed(name) or (self._free > 0 and name == self._next())):
                 await self._changed.wait()
         finally:
             self._waiting.remove(name)
@@ -67,6 +68,12 @@ class PreviewQueue:
         finally:
             self._free += 1
             self._wake()
+
+    def is_waiting(self, consumer: StackName, producer: StackName) -> bool:
+        return self._needed[consumer, producer] > 0
+
+    def _is_needed(self, name: StackName) -> bool:
+        return any(producer == name for _, producer in +self._needed)
 
     def _next(self) -> StackName:
         return self.first if self.first and self.first in self._waiting else self._waiting[0]
@@ -82,12 +89,12 @@ class PreviewQueue:
         self.reads[consumer].add(producer)
         if path := path_between(self.reads, producer, consumer):
             raise cycle_error([consumer, *path])
-        self._needed[producer] += 1
+        self._needed[consumer, producer] += 1
         self._wake()
         try:
             return planned_outputs(await self._plan_of(producer))
         finally:
-            self._needed[producer] -= 1
+            self._needed[consumer, producer] -= 1
 
 
 def planned_outputs(plan: Plan | None) -> Props | None:
@@ -128,6 +135,10 @@ class PlatformPlan:
     @property
     def applicable(self) -> dict[StackName, Plan]:
         return {name: self.plans[name] for name in self.names if not self.errors(name) and not self.blocker(name)}
+
+    @property
+    def changing(self) -> dict[StackName, Plan]:
+        return {name: plan for name, plan in self.applicable.items() if plan.has_work}
 
     def require_no_cycle(self) -> None:
         if cycle := find_cycle(self.waits_for):

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,14 @@ from engine.api.project import OpenProject, Shared, keyrings
 from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
+from engine.model.git import Checkout
+from engine.model.live import LiveSnapshot
 from engine.model.overview import StackOverview
 from engine.model.references import StackName
 from engine.programs.pool import RunnerPool
 from engine.project.discovery import projects_below
+from engine.project.git_queries import commits_ahead, read_checkout
+from engine.project.guarding import guard_reason
 from engine.secrets.passphrase import Prompt
 from engine.support.parallel import run_parallel
 
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
 # These bound the memory, however many stacks have been planned.
 _MAX_WARM_STACKS = 3
 _MAX_IDLE_RUNNERS = 3
+_READ_SECONDS = 20
 
 
 class Platform:
@@ -36,6 +41,7 @@ class Platform:
         """Why a project can't be opened or listed, by its folder."""
         self._runners = RunnerPool(_MAX_IDLE_RUNNERS)
         self._shared = Shared(keyrings(sandbox=sandbox, prompt=prompt), self._runners)
+        self._commits_ahead = lru_cache(1024)(_commits_ahead)
         self._opened: dict[Path, OpenProject] = {}
         self._stacks: dict[StackName, Stack] = {}
         self._users: Counter[StackName] = Counter()
@@ -68,6 +74,38 @@ class Platform:
     def share_a_backend(self, one: StackName, other: StackName) -> bool:
         urls = {each.backend_url for name in (one, other) if (each := self.projects.get(name.project))}
         return other.project in self.projects and len(urls) == 1
+
+    def backend_label(self, name: StackName) -> str:
+        return "sandbox" if self.is_sandbox else self.projects[name.project].backend_url
+
+    def checkout(self) -> Checkout | None:
+        return read_checkout(self.folder)
+
+    def commits_behind(self, name: StackName, deployed: str, head: str) -> int | None:
+        """Count the commits to a project's folder since the deployed one. `head` is the checkout's commit, if any."""
+        count = self._commits_ahead if head else _commits_ahead
+        return count(self.projects[name.project].project.root, deployed, head)
+
+    def is_guarded(self, name: StackName) -> bool:
+        return bool(guard_reason(self.projects[name.project].project, name.stack))
+
+    async def read_objects(self, name: StackName) -> LiveSnapshot:
+        """Read a stack's real objects once, over connections of its own."""
+        stack = await asyncio.to_thread(self.projects[name.project].open, name.stack)
+        changed = asyncio.Event()
+        live = stack.live(changed.set)
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                await live.sync()
+                while live.is_loading():
+                    changed.clear()
+                    await changed.wait()
+            return live.live_snapshot()
+        except TimeoutError:
+            return LiveSnapshot(problems=(f"the cluster didn't answer within {_READ_SECONDS} s",))
+        finally:
+            await live.close()
+            await stack.close()
 
     def shared_watch(self) -> "SharedWatch":
         from engine.operations.watch import SharedWatch
@@ -106,3 +144,8 @@ class Platform:
 
     def _label(self, folder: Path) -> str:
         return str(folder.relative_to(self.folder)) if folder.is_relative_to(self.folder) else str(folder)
+
+
+def _commits_ahead(folder: Path, commit: str, head: str) -> int | None:
+    """`head` is only part of the cache's key."""
+    return commits_ahead(folder, commit)

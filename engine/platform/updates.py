@@ -49,8 +49,8 @@ class PlatformUpdate:
     platform: Platform
     approved: PlatformPlan
     listener: Callable[[StackName, Event], None]
-    ask: Callable[[Step], Awaitable[bool]]
-    """Asks about a step that no preview could show. It is called for one step at a time."""
+    question_for: Callable[[StackName], Callable[[Step], Awaitable[bool]]]
+    """Gives a stack the function that asks about a step which no preview could show. They ask one at a time."""
     accepts_losses: bool
     """Whether the user has typed the name that accepts the plans' losses of data."""
     message: str = ""
@@ -66,9 +66,9 @@ class PlatformUpdate:
         ended = {name: asyncio.Event() for name in self.approved.names}
         turns, questions = asyncio.Semaphore(self.at_once), asyncio.Lock()
 
-        async def ask(step: Step) -> bool:
+        async def ask(question: Callable[[Step], Awaitable[bool]], step: Step) -> bool:
             async with questions:
-                return await self.ask(step)
+                return await question(step)
 
         async def update(name: StackName) -> None:
             result = StackResult(StackOutcome.SKIPPED, "the update was abandoned")
@@ -77,7 +77,7 @@ class PlatformUpdate:
                     await ended[other].wait()
                 async with turns:
                     result = StackResult(StackOutcome.FAILED, "abandoned, so it may need `stackdeck recover`")
-                    result = self._refusal(name) or await self._apply(name, ask)
+                    result = self._refusal(name) or await self._apply(name, partial(ask, self.question_for(name)))
             finally:
                 self.results[name] = result
                 ended[name].set()

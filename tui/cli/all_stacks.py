@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -24,7 +25,7 @@ from engine.model.urn import Urn
 from engine.platform.previews import PlatformPlan, preview_all
 from engine.platform.projects import Platform
 from engine.platform.updates import PlatformUpdate, StackResult
-from tui.cli.applying import ApplyOptions, approve, require_no_changes, step_question
+from tui.cli.applying import ApplyOptions, approve, guard_at_prompt, require_no_changes, step_question
 from tui.cli.opening import running
 from tui.cli.options import invocation
 from tui.cli.plan_json import plan_json
@@ -162,18 +163,30 @@ def _show_plans(platform: Platform, planned: PlatformPlan, *, diff: bool) -> Non
 async def _approve_and_apply(
     platform: Platform, planned: PlatformPlan, kind: Kind, options: ApplyOptions
 ) -> dict[StackName, StackResult]:
-    changing = [plan for plan in planned.applicable.values() if plan.has_work]
+    stacks = {name: await platform.stack(name) for name in planned.applicable}
+    changing = {stacks[name]: plan for name, plan in planned.changing.items()}
     stage = planned.names[0].stack
     question = f"{TITLES[kind]} {plural(len(changing), 'stack')} of {stage}?"
-    if changing:
-        approve(question, stage, changing, lambda: _show_plans(platform, planned, diff=True), yes=options.yes)
+    details = partial(_show_plans, platform, planned, diff=True)
+    was_asked = bool(changing) and approve(question, stage, changing, details, yes=options.yes)
     progress = UpdateProgress(names_stacks=True)
+    guards = {name: guard_at_prompt(stacks[name], plan) for name, plan in planned.applicable.items()}
 
     def listener(name: StackName, event: Event) -> None:
-        (_show_diagnostic(name, event) if isinstance(event, Diagnostic) else progress(event))
+        if isinstance(event, Diagnostic):
+            _show_diagnostic(name, event)
+        else:
+            progress(event)
 
-    ask = consent.with_answer_all(step_question(yes=options.yes))
-    update = PlatformUpdate(platform, planned, listener, ask, not options.yes, options.message, options.parallel)
+    update = PlatformUpdate(
+        platform,
+        planned,
+        listener,
+        lambda name: step_question(guards[name], yes=options.yes),
+        accepts_losses=was_asked,
+        message=options.message,
+        parallel=options.parallel,
+    )
     say("")
     applying = asyncio.ensure_future(update.run())
     with following_update(progress, update.stop, applying.cancel):

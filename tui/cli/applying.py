@@ -1,8 +1,9 @@
 """The sequence that every command that changes a stack follows: preview, ask, apply, report."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import click
 from rich.spinner import Spinner
@@ -120,13 +121,15 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
     if options.expect_no_changes:
         require_no_changes(plan)
     if not options.preview_only:
-        was_asked = _approve(stack, plan, yes=options.yes)
+        details = partial(show_plan, plan, stack.label, stack.backend_url, diff=True)
+        question = f"{TITLES[plan.request.kind]} {stack.label}?"
+        was_asked = approve(question, stack.name, {stack: plan}, details, yes=options.yes)
         losses = consent.accepted_losses(plan) if was_asked else ()
         await _apply(stack, plan, options, saved=plan is wanted, losses=losses)
     return plan
 
 
-def _guard_at_prompt(stack: Stack, approved: Plan | Request) -> str:
+def guard_at_prompt(stack: Stack, approved: Plan | Request) -> str:
     """Say why the guard takes the stack's name, if it does. Without a terminal it never does."""
     if not is_interactive():
         return ""
@@ -134,20 +137,40 @@ def _guard_at_prompt(stack: Stack, approved: Plan | Request) -> str:
     return stack.guard_reason() or (consent.GUARDED if was_guarded else "")
 
 
-def _approve(stack: Stack, plan: Plan, *, yes: bool) -> bool:
-    """Ask for approval, and raise if it is declined. Return whether the user was asked."""
-    guard = _guard_at_prompt(stack, plan)
-    if yes and not guard:
+def approve(
+    question: str, name: str, plans: Mapping[Stack, Plan], show_details: Callable[[], None], *, yes: bool
+) -> bool:
+    """Ask for approval of the plans of stacks called `name`, and raise if it is declined.
+
+    Return whether the user was asked. Only then are the plans' losses of data accepted.
+    """
+    guards = [reason for stack, plan in plans.items() if (reason := guard_at_prompt(stack, plan))]
+    if yes and not guards:
         return False
-    show_reasons(guard, consent.danger_of(plan))
-    question = f"{TITLES[plan.request.kind]} {stack.label}?"
-    typed = bool(guard) or consent.needs_typed_name(plan)
-    choices = f'Type "{stack.name}" to confirm, or "details":' if typed else "[yes/No/details]"
-    while (answer := ask(f"{question} {choices}")) != stack.name and answer.lower() in ("d", "details"):
-        show_plan(plan, stack.label, stack.backend_url, diff=True)
-    if answer != stack.name if typed else not is_yes(answer):
+    show_reasons(*guards, *dict.fromkeys(map(consent.danger_of, plans.values())))
+    typed = bool(guards) or any(map(consent.needs_typed_name, plans.values()))
+    choices = f'Type "{name}" to confirm, or "details":' if typed else "[yes/No/details]"
+    while (answer := ask(f"{question} {choices}")) != name and answer.lower() in ("d", "details"):
+        show_details()
+    if answer != name if typed else not is_yes(answer):
         raise declined()
     return True
+
+
+def step_question(guard: str, *, yes: bool) -> Callable[[Step], Awaitable[bool]]:
+    """Return the function that asks about a step which no preview could show. `guard` is `guard_at_prompt`'s."""
+
+    async def ask_about(step: Step, offer_all: bool) -> str:
+        if yes and not guard:
+            return "yes"
+        with displays_paused():
+            show_steps([step], diff=True)
+            if not guard:
+                return await asyncio.to_thread(_ask_about_step, offer_all)
+            show_reasons(guard, consent.danger_of_step(step))
+            return await asyncio.to_thread(_ask_about_guarded_step, step.urn.stack, offer_all)
+
+    return consent.with_answer_all(ask_about)
 
 
 def _ask_about_step(offer_all: bool) -> str:
@@ -174,19 +197,8 @@ async def _apply(
 ) -> None:
     stop = asyncio.Event()
     progress = UpdateProgress()
-    guard = _guard_at_prompt(stack, approved)
-
-    async def ask_about(step: Step, offer_all: bool) -> str:
-        if options.yes and not guard:
-            return "yes"
-        with displays_paused():
-            show_steps([step], diff=True)
-            if not guard:
-                return await asyncio.to_thread(_ask_about_step, offer_all)
-            show_reasons(guard, consent.danger_of_step(step))
-            return await asyncio.to_thread(_ask_about_guarded_step, stack.name, offer_all)
-
-    controls = Controls(stop, None if saved else consent.with_answer_all(ask_about), options.parallel, losses)
+    ask_about = None if saved else step_question(guard_at_prompt(stack, approved), yes=options.yes)
+    controls = Controls(stop, ask_about, options.parallel, losses)
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, progress, controls, options.message))
     with following_update(progress, stop, applying.cancel):

@@ -72,11 +72,11 @@ def _logged(*, debug: bool) -> Iterator[None]:
         sys.stderr.write(kept.getvalue())
 
 
-def _enter_demo(folder: Path | None) -> None:
-    from engine.api.project import DEMO_STACK, prepare_demo
+def _enter_demo(folder: Path | None, *, platform: bool = False) -> None:
+    from engine.api.project import DEMO_STACK, prepare_demo, prepare_platform_demo
 
-    options = invocation()
-    options.cwd, options.sandbox = prepare_demo(folder and options.cwd / folder), True
+    options, prepare = invocation(), prepare_platform_demo if platform else prepare_demo
+    options.cwd, options.sandbox = prepare(folder and options.cwd / folder), True
     options.stack = options.stack or DEMO_STACK
 
 
@@ -84,15 +84,19 @@ def _enter_demo(folder: Path | None) -> None:
 @click.option(
     "--dir", "folder", type=click.Path(file_okay=False, path_type=Path), help="Keep the project here."
 )
+@click.option("--platform", is_flag=True, help="Open the grid on three projects that read each other.")
 @common_options
-def demo(folder: Path | None) -> None:
+def demo(folder: Path | None, platform: bool) -> None:
     """Open the workbench on a WordPress project in the sandbox. It is kept from one run to the next.
 
     Without a terminal, print its preview, apply it and print its outputs.
     """
-    _enter_demo(folder)
+    _enter_demo(folder, platform=platform)
     if has_screen():
         open_workbench()
+    elif platform:
+        asyncio.run(_headless_platform_demo())
+        say(f"The projects are in {invocation().cwd}. On a terminal, this command opens the grid on them.")
     else:
         asyncio.run(_headless_demo())
         say(
@@ -107,6 +111,14 @@ async def _headless_demo() -> None:
 
     async with working_stack() as stack:
         await preview_and_apply(stack, Request(), ApplyOptions(yes=True))
+
+
+async def _headless_platform_demo() -> None:
+    from engine.model.plan import Request
+    from tui.cli.all_stacks import run_on_all
+    from tui.cli.applying import ApplyOptions
+
+    await run_on_all(Request(), ApplyOptions(yes=True), as_json=False, markdown=False)
 
 
 def has_screen() -> bool:

@@ -1,7 +1,7 @@
 """The dialog in which a plan is approved."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -16,12 +16,13 @@ from tui.dialogs.question import NO, YES, Question
 from tui.models.events import (
     ClusterStacksChanged,
     EventBus,
+    GridChanged,
     PlanChanged,
     PreviewEnded,
     PreviewStarted,
     StoredStateChanged,
 )
-from tui.views.confirmation import plan_details, plan_facts, plan_review, target_words
+from tui.views.confirmation import PlanReview, plan_details, plan_facts, plan_review, target_words
 from tui.views.review import ReviewLayout
 from tui.views.summary import TITLES
 from tui.views.text import literal, sections
@@ -30,10 +31,11 @@ from tui.widgets.painting import wrapped
 _MIN_SIZE = Size(40, 14)
 _WIDTH = 100
 _FRAME_WIDTH, _FRAME_HEIGHT = 6, 5
+PLAN_HAS_CHANGED = "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
 _CHECKING = "Something has changed. Checking whether the plan is still valid…"
 _CONFIRMED = "Confirmed. The update starts if the plan is still valid. Esc cancels."
 _DETAILS, _MESSAGE = "details", "message"
-_MAY_BLOCK = PreviewStarted, PreviewEnded, PlanChanged, StoredStateChanged, ClusterStacksChanged
+_MAY_BLOCK = PreviewStarted, PreviewEnded, PlanChanged, StoredStateChanged, ClusterStacksChanged, GridChanged
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,39 +58,45 @@ class ConfirmTarget:
     """Returns whether a preview is running, whose result may block the plan."""
 
 
-class ConfirmPlan(Question):
-    """Asks for approval of one plan.
+class Confirm(Question):
+    """Asks for approval of the plans that a subclass shows.
 
-    "Yes" is disabled while the plan is blocked or out of date, and until its losses were in view. A check can
-    start at any moment, so a "yes" during one waits for its end, and counts only if the plan is still valid.
+    "Yes" is disabled while they are blocked or out of date, and until their losses were in view. A check can
+    start at any moment, so a "yes" during one waits for its end, and counts only if they are still valid.
     """
 
-    def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
-        kind, typed = plan.request.kind, consent.needs_typed_name(plan)
-        version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
+    def __init__(self, title: str, target: ConfirmTarget, plans: Collection[Plan]) -> None:
+        typed = any(map(consent.needs_typed_name, plans))
         super().__init__(
-            f"{TITLES[kind]} {target.place}{version}?",
+            title,
             [Text()],
             (YES, NO, _DETAILS, _MESSAGE) if target.takes_message else (YES, NO, _DETAILS),
             typed=target.name if typed else "",
-            why_typed=consent.danger_of(plan),
+            why_typed=" ".join(dict.fromkeys(filter(None, map(consent.danger_of, plans)))),
             classes="-danger" if typed else "",
         )
-        if plan.is_guarded:
+        if any(plan.is_guarded for plan in plans):
             self.guard(target.name, consent.GUARDED)
         self.message = ""
         self._target = target
-        self._plan = plan
-        self._review = review_plan(plan)
         self._losses_end = 0
         self._seen = 0
         """How many lines, from the first on, have been in view."""
         self._has_shown_losses = False
-        self._left_out = left_out
         self._in_detail = False
         self._remark = ""
         self._is_confirmed = False
         self._subscription = ExitStack()
+
+    def facts(self) -> list[Text]:
+        raise NotImplementedError
+
+    def review(self, width: int) -> PlanReview:
+        raise NotImplementedError
+
+    def details(self, width: int) -> list[Text]:
+        """It is called in a thread."""
+        raise NotImplementedError
 
     def on_mount(self) -> None:
         self._subscription.callback(self._target.events.subscribe(lambda _: self._check(), *_MAY_BLOCK))
@@ -149,8 +157,8 @@ class ConfirmPlan(Question):
         self.body.styles.max_height = max(0, self.app.size.height - taken)
 
     def _show_review(self, *, fresh: bool = False) -> None:
-        facts, width = self._facts(), self._text_width()
-        lines, losses_end = plan_review(self._plan, self._review, ReviewLayout(width))
+        facts, width = self.facts(), self._text_width()
+        lines, losses_end = self.review(width)
         self._losses_end = losses_end and len(facts) + 1 + losses_end
         self._seen = 0
         self.body.show(sections(facts, lines), fresh=fresh or not self._has_shown_losses)
@@ -158,16 +166,10 @@ class ConfirmPlan(Question):
 
     async def _show_body(self) -> None:
         if self._in_detail:
-            details = await asyncio.to_thread(plan_details, self._plan, self.body.width)
-            self.body.show(sections(self._facts(), details), fresh=True)
+            details = await asyncio.to_thread(self.details, self.body.width)
+            self.body.show(sections(self.facts(), details), fresh=True)
         else:
             self._show_review(fresh=True)
-
-    def _facts(self) -> list[Text]:
-        target = self._target
-        cluster = target_words(self._plan.basis.targets.values()) or target.cluster
-        where = [*target.facts, ("cluster", cluster), ("state", target.backend)]
-        return plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
 
     async def _ask_for_message(self) -> None:
         if given := await ask(
@@ -190,3 +192,25 @@ class ConfirmPlan(Question):
             self.show_remark([literal(remark, "warning")] if remark else [])
             self.show_answers()
         return None
+
+
+class ConfirmPlan(Confirm):
+    def __init__(self, target: ConfirmTarget, plan: Plan, *, left_out: int = 0) -> None:
+        kind = plan.request.kind
+        version = f" to update {plan.request.version}" if kind is Kind.ROLLBACK else ""
+        super().__init__(f"{TITLES[kind]} {target.place}{version}?", target, [plan])
+        self._plan = plan
+        self._review = review_plan(plan)
+        self._left_out = left_out
+
+    def facts(self) -> list[Text]:
+        target = self._target
+        cluster = target_words(self._plan.basis.targets.values()) or target.cluster
+        where = [*target.facts, ("cluster", cluster), ("state", target.backend)]
+        return plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
+
+    def review(self, width: int) -> PlanReview:
+        return plan_review(self._plan, self._review, ReviewLayout(width))
+
+    def details(self, width: int) -> list[Text]:
+        return plan_details(self._plan, width)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from engine.api.plans import consent
 from engine.model.plan import Kind, Plan, Request, Step
-from tui.dialogs.confirm import ConfirmPlan, ConfirmTarget
+from tui.dialogs.confirm import PLAN_HAS_CHANGED, ConfirmPlan, ConfirmTarget
 from tui.dialogs.question import NO, YES, Question
 from tui.flows.context import StackContext
 from tui.flows.unlocking import with_passphrase
@@ -49,6 +49,9 @@ async def update(ui: StackContext) -> None:
     ticks, revision = planner.ticks, planner.revision
     if planner.failure or planner.plan is None:
         ui.say("The preview failed, so there is no plan to approve.")
+    elif planner.plan.conditional_on and planner.plan.has_work:
+        producers = ", ".join(map(str, planner.plan.conditional_on))
+        ui.say(f"Update {producers} first. In the grid, {ui.keys['update']} updates them in order.")
     elif not planner.plan.has_work and planner.plan.drift:
         ui.say(f"There is only drift. {ui.keys['tick']} on its row ticks it, so that the update undoes it.")
     elif not planner.plan.has_work:
@@ -95,7 +98,7 @@ def _confirm_target(model: WorkbenchModel, revision: int) -> ConfirmTarget:
 
     def blocker() -> str:
         if model.planner.revision != revision:
-            return "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
+            return PLAN_HAS_CHANGED
         holder = model.stored.active_holder
         return f"The stack is now locked by {holder}." if holder else ""
 
@@ -133,7 +136,7 @@ async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
     model = ui.model
 
     ask_about = consent.with_answer_all(
-        lambda step, offer_all: ui.ask(_unplanned_step_question(step, model.stack.name, offer_all))
+        lambda step, offer_all: ui.ask(unplanned_step_question(step, model.stack.name, offer_all))
     )
 
     try:
@@ -146,8 +149,8 @@ async def _apply(ui: StackContext, plan: Plan, message: str) -> None:
         )
 
 
-def _unplanned_step_question(step: Step, stack: str, offer_all: bool) -> Question:
-    title = "The preview couldn't show this step. Do it?"
+def unplanned_step_question(step: Step, stack: str, offer_all: bool, *, place: str = "") -> Question:
+    title = f"The preview couldn't show this step{place and f' of {place}'}. Do it?"
     why = "It depends on a value that was not known then, or that has changed. Answering no stops the update."
     if offer_all:
         why += " Answering all also approves later steps, except deletes and replacements."

@@ -7,6 +7,7 @@ from textual.app import App
 
 from engine.api.stack import Stack
 from tui.dialogs.dialog import Dialog
+from tui.models.grid import GridModel
 from tui.models.tasks import Tasks
 from tui.models.workbench import WorkbenchModel
 from tui.preferences.keys import Keymap
@@ -43,13 +44,33 @@ class ScreenContext(Protocol):
         """Show a dialog and return its answer, or None if it is dismissed. Cancelling the call closes it."""
 
 
+class PassphraseHolder(Protocol):
+    def unlock(self, passphrase: str, *, new: bool = False) -> None: ...
+
+
+class PassphraseContext(ScreenContext, Protocol):
+    """A screen that can ask for a passphrase."""
+
+    @property
+    def model(self) -> PassphraseHolder: ...
+
+
 class StackContext(ScreenContext, Protocol):
     """The screen of an open stack."""
 
     model: WorkbenchModel
 
     def switch_to(self, stack: Stack | None) -> None:
-        """Open another stack, or exit the app if `stack` is None."""
+        """Open another stack, or for None go back to the grid. Without a grid that exits the app."""
 
     def begin(self, flow: Callable[["StackContext"], Awaitable[object]]) -> None:
         """Start a flow, unless one is already running."""
+
+
+class GridContext(ScreenContext, Protocol):
+    """The screen of every stack below a folder."""
+
+    model: GridModel
+
+    def open_stack(self) -> None:
+        """Open the stack under the cursor."""

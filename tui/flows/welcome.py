@@ -1,4 +1,4 @@
-"""The welcome flow, for a folder with no project: open one below it, create one, or start the demo."""
+"""The welcome flow, for a folder with no project in or below it: create one, or start the demo."""
 
 import asyncio
 from pathlib import Path
@@ -11,7 +11,6 @@ from engine.api.project import (
     create_project,
     install_advice,
     install_dependencies,
-    projects_below,
     templates,
 )
 from tui.dialogs.dialog import ask
@@ -23,19 +22,15 @@ from tui.views.text import literal, short_path
 
 
 async def choose_project(app: App[Any], folder: Path) -> Path | RestartRequest | None:
-    """Return the chosen project's folder, a restart request, or None to quit."""
+    """Return the new project's folder, a restart request, or None to quit."""
     folder = folder.absolute()
-    below, known = await asyncio.to_thread(lambda: (projects_below(folder), templates()))
-    choices: list[tuple[Path | str | RestartRequest, Option]] = [
-        *(
-            (each, _option("open", str(each.relative_to(folder)), "a project below this folder"))
-            for each in below
-        ),
+    known = await asyncio.to_thread(templates)
+    choices: list[tuple[str | RestartRequest, Option]] = [
         *((name, _option("new", name, about)) for name, about in known.items()),
         (RestartRequest.DEMO, _option("try", "the demo", "WordPress on a local cluster, without Docker")),
         (RestartRequest.GITOPS, _option("see", "GitOps", "the cluster's Stacks, and their pending plans")),
     ]
-    lines = [literal(f"There is no Pulumi.yaml in {short_path(folder)} or above it.")]
+    lines = [literal(f"There is no Pulumi.yaml in {short_path(folder)}, above it or below it.")]
     while True:
         picker = Picker(
             "Welcome to Stackdeck",

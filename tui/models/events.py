@@ -55,6 +55,10 @@ class UpdateEnded(ModelEvent):
     """The update has its result, or its errors."""
 
 
+class GridChanged(ModelEvent):
+    """The stores, the projects or the real objects of the grid's stacks were read again."""
+
+
 class ClusterStacksChanged(ModelEvent):
     """The cluster's Stacks changed, or the connection to the cluster did."""
 

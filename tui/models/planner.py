@@ -5,13 +5,14 @@ Previews run one at a time. A newer save cancels the running one, and none start
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic, Location
-from engine.model.events import Event, Fetching
+from engine.model.events import Event, Fetching, Listener
 from engine.model.plan import Plan, Rename, Request, Step
 from engine.model.urn import Urn
 from tui.models.events import DownloadProgressed, EventBus, PlanChanged, PreviewEnded, PreviewStarted
@@ -20,6 +21,8 @@ from tui.models.tasks import Tasks
 from tui.models.ticks import Ticks
 
 _QUICK_SECONDS = 0.25
+
+Preview: TypeAlias = Callable[[Request, Listener], Awaitable[Plan]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,8 @@ class PreviewFailure:
 
 
 class Planner:
-    def __init__(self, stack: Stack, tasks: Tasks, events: EventBus) -> None:
+    def __init__(self, stack: Stack, tasks: Tasks, preview: Preview | None = None) -> None:
+        """The owner runs `watcher`, and asks for the first preview."""
         self.forced: frozenset[Urn] = frozenset()
         """The resources that the user wants replaced."""
         self.reverts: frozenset[Urn] = frozenset()
@@ -64,17 +68,14 @@ class Planner:
         """Increases whenever the plan on screen can no longer be approved."""
         self._stack = stack
         self._tasks = tasks
-        self._events = events
-        self._watcher = stack.watcher(self._on_save)
+        self._run_preview = preview or stack.preview
+        self.events = EventBus()
+        self.watcher = stack.watcher(self._on_save)
         self._lock = asyncio.Lock()
-        self._suspended = False
+        self.is_suspended = False
         self._must_clear_cache = False
         self._accepts_renames = False
         self._began = 0.0
-
-    def start(self) -> None:
-        self._tasks.start("watch", self._watcher.run)
-        self.preview_again()
 
     @property
     def busy(self) -> bool:
@@ -90,13 +91,13 @@ class Planner:
         return bool(self.forced or self.reverts or self.renames)
 
     def preview_again(self) -> None:
-        self.is_stale = self._suspended
-        if self._suspended:
-            self._events.publish(PlanChanged())
+        self.is_stale = self.is_suspended
+        if self.is_suspended:
+            self.events.publish(PlanChanged())
         else:
             self._began = time.monotonic()
-            self._tasks.start("preview", self._preview, lambda: self._events.publish(PreviewEnded()))
-            self._events.publish(PreviewStarted())
+            self._tasks.start("preview", self._preview, lambda: self.events.publish(PreviewEnded()))
+            self.events.publish(PreviewStarted())
 
     def preview_uncached(self) -> None:
         """Preview without any cached answer."""
@@ -119,7 +120,7 @@ class Planner:
         else:
             self.is_stale = True
             self.revision += 1
-            self._events.publish(PlanChanged())
+            self.events.publish(PlanChanged())
 
     async def up_to_date(self) -> None:
         """Wait until the plan, or the failure, reflects the current files."""
@@ -172,18 +173,19 @@ class Planner:
     async def preview_separately(self, request: Request) -> Plan:
         """Preview a request without replacing the program's plan."""
         async with self._lock:
-            return await self._stack.preview(request, self._on_event)
+            return await self._run_preview(request, self._on_event)
 
     @asynccontextmanager
-    async def suspended(self, done: set[Urn]) -> AsyncIterator[None]:
-        """Suspend previews during an update. The update adds the resources that it changed to `done`."""
-        self._suspended = True
+    async def suspended(self) -> AsyncIterator[set[Urn]]:
+        """Suspend previews during an update, which adds the resources that it changed to the yielded set."""
+        done: set[Urn] = set()
+        self.is_suspended = True
         self._tasks.cancel("preview")
         try:
             async with self._lock:
-                yield
+                yield done
         finally:
-            self._suspended = False
+            self.is_suspended = False
             self.forced -= done
             self.reverts -= done
             self.renames = tuple(each for each in self.renames if each.new not in done)
@@ -200,7 +202,7 @@ class Planner:
 
     async def _preview(self) -> None:
         async with self._lock:
-            self._watcher.preview_began()
+            self.watcher.preview_began()
             if self._must_clear_cache:
                 self._must_clear_cache = False
                 self._stack.forget_answers()
@@ -211,14 +213,14 @@ class Planner:
             else:
                 self._set_result(plan, PreviewFailure(plan.errors) if plan.errors else None)
         # This starts another preview if a file was saved during this one.
-        self._watcher.preview_ended(self.latest)
+        self.watcher.preview_ended(self.latest)
 
     async def _preview_accepting_renames(self) -> Plan:
         accepted = self.offered_renames if self._accepts_renames else ()
         self._accepts_renames = False
         while True:
             self.renames += accepted
-            plan, known = await self._stack.preview(self._request(set()), self._on_event), set(self.renames)
+            plan, known = await self._run_preview(self._request(set()), self._on_event), set(self.renames)
             accepted = tuple(each for each in plan.renames if each not in known) if accepted else ()
             if not accepted:
                 return plan
@@ -226,7 +228,7 @@ class Planner:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):
             self.fetching = event if event.label else None
-            self._events.publish(DownloadProgressed())
+            self.events.publish(DownloadProgressed())
 
     def _set_result(self, plan: Plan | None, failure: PreviewFailure | None) -> None:
         if failure or self.failure or not plan or not self.plan or plan.id != self.plan.id:
@@ -239,7 +241,7 @@ class Planner:
             # Forget ticks of drift that is gone, so that later drift of the same resource starts unticked.
             self.reverts &= {each.urn for each in plan.drift}
             self.ticks.follow(plan.steps)
-        self._events.publish(PlanChanged())
+        self.events.publish(PlanChanged())
 
 
 def _differences(before: Plan, after: Plan) -> frozenset[str]:

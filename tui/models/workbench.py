@@ -12,12 +12,13 @@ from engine.api.stack import Controls, Stack
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.git import Checkout
-from engine.model.live import Health, LiveSnapshot
+from engine.model.live import LiveSnapshot
 from engine.model.plan import Plan, Step
 from engine.model.update import Update, UpdateReport
 from tui.models.events import (
     EventBus,
     LiveObjectsChanged,
+    ModelEvent,
     PlanChanged,
     ProposalChanged,
     StoredStateChanged,
@@ -37,7 +38,9 @@ _REPORTS_KEPT = 256
 
 
 class WorkbenchModel:
-    def __init__(self, project: OpenProject, stack: Stack, tasks: Tasks) -> None:
+    def __init__(self, project: OpenProject, stack: Stack, tasks: Tasks, planner: Planner | None = None) -> None:
+        """The grid gives its `planner`. It then keeps the planner running and the stack open after `close`."""
+        self.is_in_grid = planner is not None
         self.project = project
         self.stack = stack
         self.stored = StoredStack()
@@ -50,7 +53,8 @@ class WorkbenchModel:
         self.checkout: Checkout | None = None
         self.opened = time.monotonic()
         self.events = EventBus()
-        self.planner = Planner(stack, tasks, self.events)
+        self.planner = planner or Planner(stack, tasks)
+        self._unsubscribe = self.planner.events.subscribe(self.events.publish, ModelEvent)
         self._tasks = tasks
         self._refresh_live = tasks.on_demand("live", self._read_live_snapshot, pause=0.05)
         self.live = stack.live(self._refresh_live)
@@ -70,14 +74,20 @@ class WorkbenchModel:
 
     def start(self) -> None:
         self.reload()
-        self.planner.start()
+        if self.is_in_grid:
+            self._reload_checkout()
+        else:
+            self._tasks.start("watch", self.planner.watcher.run)
+            self.planner.preview_again()
         self._tasks.start("poll", self._poll)
 
     async def close(self) -> None:
         """Close the stack. A running update is abandoned, and its finished steps are recorded."""
         await self._tasks.close()
+        self._unsubscribe()
         await self.live.close()
-        await self.stack.close()
+        if not self.is_in_grid:
+            await self.stack.close()
 
     @property
     def updating(self) -> bool:
@@ -130,7 +140,7 @@ class WorkbenchModel:
                 failures.append(error)
 
         failures: list[Exception] = []
-        async with self.planner.suspended(run.done):
+        async with self.planner.suspended() as done:
             self._tasks.start("update", apply)
             self.events.publish(UpdateStarted())
             await self._tasks.finished("update")
@@ -139,6 +149,7 @@ class WorkbenchModel:
                 run.result = next((each for each in self.stored.updates[:1] if each.version > newest), None)
             run.diagnostics += map(describe_failure, failures)
             run.running = False
+            done |= run.done
         self.events.publish(UpdateEnded())
         if failures and isinstance(failures[0], PassphraseError):
             self.run = None
@@ -211,8 +222,7 @@ class WorkbenchModel:
         """Preview again when an object drifts or stops drifting, since the plan shows that."""
         if not self.shows_drift:
             return
-        objects = self.live_snapshot.objects.values()
-        drift = {each.key: each.drift for each in objects if each.drift or each.health is Health.MISSING}
+        drift = self.live_snapshot.drift
         # The first plan was made before the watches began.
         is_first, plan = self._seen_drift is None, self.planner.plan
         has_changed = bool(drift or (plan and plan.drift)) if is_first else drift != self._seen_drift

@@ -344,3 +344,7 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
             self.model.run = None
         elif self.planner.has_requests and self._may_choose():
             self.planner.clear_requests()
+        elif self.model.is_in_grid and self.model.updating:
+            self.ui.say("An update is running.")
+        elif self.model.is_in_grid:
+            self.ui.switch_to(None)

@@ -132,9 +132,9 @@ ACTIONS = (
 BY_NAME = {action.name: action for action in ACTIONS}
 
 
-def _reworded(panes: str, *rows: tuple[str, str, str]) -> list[KeyAction]:
+def _reworded(group: str, panes: str, *rows: tuple[str, str, str]) -> list[KeyAction]:
     return [
-        replace(BY_NAME[name], label=label, help=help_, group="GitOps", panes=tuple(panes.split()))
+        replace(BY_NAME[name], label=label, help=help_, group=group, panes=tuple(panes.split()))
         for name, label, help_ in rows
     ]
 
@@ -145,6 +145,7 @@ def _borrowed(names: str, **changes: Any) -> list[KeyAction]:
 
 GITOPS_ACTIONS = (
     *_reworded(
+        "GitOps",
         "gitops pending",
         ("update", "approve", "Approve the pending plan"),
         ("preview_again", "plan now", "Ask the controller for a run now"),
@@ -165,4 +166,22 @@ SAVED_PLAN_ACTIONS = (
     ),
     *_borrowed("filter palette help quit"),
     *(each for each in ACTIONS if each.group == MOVING),
+)
+
+GRID_ACTIONS = (
+    *_reworded(
+        "The grid",
+        "grid",
+        ("open", "open", "Open this stack. Esc comes back"),
+        ("update", "update in order", "Update it and the stacks linked to it"),
+        ("preview_again", "plan all", "Plan every stack"),
+        ("compare", "compare", "Compare with another stack"),
+        ("fix", "passphrase", "Enter the passphrase"),
+        ("stacks", "stacks", "Create or remove a stack of this project"),
+        ("copy_review", "copy review", "Copy the linked stacks' review as Markdown"),
+        ("fold", "left", "The previous stage"),
+        ("unfold", "right", "The next stage"),
+    ),
+    *_borrowed("stop filter palette help quit"),
+    *(each for each in ACTIONS if each.group == MOVING and each.name not in ("open", "fold", "unfold")),
 )

@@ -21,6 +21,7 @@ from tui.models.events import (
     UpdateEnded,
     UpdateStarted,
 )
+from tui.models.planner import Planner
 from tui.models.workbench import WorkbenchModel
 from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
@@ -54,9 +55,9 @@ class MainScreen(PaneScreen[Stack]):
 
     ACTIONS = ACTIONS
 
-    def __init__(self, services: AppServices, project: OpenProject, stack: Stack) -> None:
+    def __init__(self, services: AppServices, project: OpenProject, stack: Stack, planner: Planner | None = None) -> None:
         super().__init__(services, [*(kind.NAME for kind in _PANES), GITOPS])
-        self.model = WorkbenchModel(project, stack, self.tasks)
+        self.model = WorkbenchModel(project, stack, self.tasks, planner)
         self.model.events.subscribe(lambda _: self.redraw_soon(), *_REDRAW_ON)
         self.model.events.subscribe(lambda _: self.tasks.start("rows", self._follow_update), UpdateStarted)
         self.panes = {kind.NAME: kind(self) for kind in _PANES}
@@ -122,7 +123,9 @@ class MainScreen(PaneScreen[Stack]):
         return status_line(self.model, width)
 
     def hints(self) -> Iterable[str]:
-        return ["stop", *self.pane.hints()] if self.model.updating else self.pane.hints()
+        if self.model.updating:
+            return ["stop", *self.pane.hints()]
+        return ["back", *self.pane.hints()] if self.model.is_in_grid else self.pane.hints()
 
     def is_animated(self) -> bool:
         return self.model.updating or self.model.planner.is_slow
@@ -151,18 +154,10 @@ class MainScreen(PaneScreen[Stack]):
         self.begin(lambda ui: approving.propose(ui, Request(Kind.DESTROY)))
 
     def action_stop(self) -> None:
-        if self.model.updating:
-            self.begin(stopping.stop_update)
-        elif self.tasks.is_running("flow"):
-            self.tasks.cancel("flow")
-        else:
-            self.say(f"No update is running. {self.keys['quit']} quits.")
+        stopping.stop(self)
 
     def action_quit(self) -> None:
-        if self.model.updating:
-            self.begin(stopping.stop_and_quit)
-        else:
-            self.app.exit()
+        stopping.quit_app(self)
 
     def action_preview_again(self) -> None:
         self.model.planner.preview_uncached()

@@ -3,9 +3,10 @@
 import asyncio
 from pathlib import Path
 
-from engine.api.project import OpenProject, Sandbox
+from engine.api.project import OpenProject, Sandbox, projects_below
 from engine.api.stack import Stack
 from engine.model.errors import NoProjectError, NoStackError
+from engine.platform.projects import Platform
 from tui.dialogs.dialog import ask
 from tui.dialogs.question import Question
 from tui.flows.stacks import choose_stack
@@ -14,6 +15,7 @@ from tui.flows.welcome import choose_project
 from tui.models.failure import describe_failure
 from tui.models.requests import OpenRequest, RestartRequest
 from tui.screens.gitops import GitOpsScreen
+from tui.screens.grid import GridScreen
 from tui.screens.main import MainScreen
 from tui.screens.panes import AppServices
 from tui.screens.saved_plan import SavedPlanScreen
@@ -36,6 +38,8 @@ async def open_screens(services: AppServices, request: OpenRequest) -> None:
                     OpenProject, folder, sandbox=request.sandbox, prompt=refuse_to_prompt
                 )
             except NoProjectError:
+                if await asyncio.to_thread(projects_below, folder):
+                    return await _open_grid(services, request)
                 choice: Path | RestartRequest | None = await choose_project(services.app, folder)
                 if choice is RestartRequest.GITOPS:
                     return await _open_gitops(services, request)
@@ -54,6 +58,11 @@ async def open_screens(services: AppServices, request: OpenRequest) -> None:
 async def _open_gitops(services: AppServices, request: OpenRequest) -> None:
     screen = GitOpsScreen(services, Sandbox().kubeconfig if request.sandbox else None)
     await services.app.push_screen(screen, lambda _: services.app.exit())
+
+
+async def _open_grid(services: AppServices, request: OpenRequest) -> None:
+    platform = await asyncio.to_thread(Platform, request.folder, sandbox=request.sandbox, prompt=refuse_to_prompt)
+    await services.app.push_screen(GridScreen(services, platform, request.stack))
 
 
 async def _open_stacks(services: AppServices, project: OpenProject, name: str | None) -> None:

@@ -39,11 +39,11 @@ class PlanReview(NamedTuple):
     """How many of the lines reach to the end of the last loss. Zero without a loss."""
 
 
-def plan_review(plan: Plan, review: Review, layout: ReviewLayout) -> PlanReview:
+def plan_review(plan: Plan, review: Review, layout: ReviewLayout, *, with_condition: bool = True) -> PlanReview:
     """Lay out the review between the warnings about the whole plan and those about single resources."""
     warnings = _warnings(plan)
     losses, others = review_parts(review, layout)
-    about_all = [*condition_lines(plan), *all_diagnostic_lines(each for each in warnings if not each.urn)]
+    about_all = [*(condition_lines(plan) if with_condition else ()), *all_diagnostic_lines(each for each in warnings if not each.urn)]
     head = sections(about_all, losses)
     lines = sections(
         head + others, all_diagnostic_lines(each for each in warnings if each.urn), commit_lines(plan.git)

@@ -61,7 +61,7 @@ def tab_labels(model: WorkbenchModel, keys: Keymap, panes: Sequence[str]) -> lis
     live_snapshot = model.live_snapshot
     troubled = {
         "preview": bool(blocker_lines(model, keys)),
-        "resources": live_snapshot.has_failures or (model.shows_drift and live_snapshot.has_drift),
+        "resources": live_snapshot.failing or (model.shows_drift and live_snapshot.drift),
     }
     return [
         Text.assemble(

@@ -8,18 +8,20 @@ from engine.api.plans import review_plan
 from engine.model.references import StackName
 from engine.platform.previews import PlatformPlan
 from engine.platform.updates import StackOutcome, StackResult
-from tui.views.confirmation import PlanReview, plan_review, target_words
+from tui.views.confirmation import PlanReview, plan_details, plan_review, target_words
 from tui.views.history import update_summary
 from tui.views.review import ReviewLayout
 from tui.views.summary import plan_summary
-from tui.views.text import facts, indented, joined, literal
+from tui.views.text import facts, indented, joined, literal, sections
 
 
 def planned_words(planned: PlatformPlan, name: StackName) -> Text:
+    if name in planned.failures:
+        return joined([literal("left out", "error"), literal(planned.failures[name].headline)])
     if planned.errors(name):
         return literal("the preview failed", "error")
     if blocker := planned.blocker(name):
-        return literal(f"it waits for {blocker}, whose preview failed", "warning")
+        return literal(f"it waits for {blocker}, which can't be updated", "warning")
     plan = planned.plans[name]
     condition = f"if {', '.join(map(str, plan.conditional_on))} is updated" if plan.conditional_on else ""
     return joined([plan_summary(plan), literal(condition, "warning") if plan.has_work else None])
@@ -33,13 +35,12 @@ def platform_review(planned: PlatformPlan, width: int) -> PlanReview:
     """Lay out the reviews of the stacks that have something to apply, in their order."""
     lines: list[Text] = []
     losses_end = 0
-    for name, plan in planned.applicable.items():
-        if plan.has_work:
-            review = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2))
-            cluster = literal(target_words(plan.basis.targets.values()), "muted")
-            lines += [*([Text()] if lines else []), joined([literal(str(name), "shortcut"), cluster])]
-            losses_end = len(lines) + review.losses_end if review.losses_end else losses_end
-            lines += indented(review.lines)
+    for name, plan in planned.changing.items():
+        review = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2))
+        cluster = literal(target_words(plan.basis.targets.values()), "muted")
+        lines += [*([Text()] if lines else []), joined([literal(str(name), "shortcut"), cluster])]
+        losses_end = len(lines) + review.losses_end if review.losses_end else losses_end
+        lines += indented(review.lines)
     return PlanReview(lines, losses_end)
 
 
@@ -58,3 +59,9 @@ def result_words(result: StackResult) -> Text:
 
 def results_table(planned: PlatformPlan, results: Mapping[StackName, StackResult]) -> list[Text]:
     return facts((str(name), result_words(results[name])) for name in planned.names if name in results)
+
+
+def platform_details(planned: PlatformPlan, width: int) -> list[Text]:
+    return sections(
+        *([literal(str(name), "shortcut"), *plan_details(plan, width)] for name, plan in planned.changing.items())
+    )

@@ -1,7 +1,7 @@
 """A tree of rows with a cursor. The cursor, the folds and the scroll position outlive a change of rows."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=False):
     ALLOW_SELECT = False
+    ROW_HEIGHT: ClassVar[int] = 1
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
     @property
     def position(self) -> Text:
         """`5 of 73`. Empty if every row is in view."""
-        is_cut = 0 < self.size.height < len(self.rows)
+        is_cut = 0 < self.size.height < len(self.rows) * self.ROW_HEIGHT
         return literal(f"{self.cursor + 1:,} of {len(self.rows):,}" if is_cut else "", "muted")
 
     def show(self, nodes: Sequence[TreeNode[T]], wanted: Callable[[T], bool] | None = None) -> None:
@@ -66,7 +67,8 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
     def go_to(self, index: int) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
         self._keep_cursor_in_view()
-        self.repaint(each - self.scroll_offset.y for each in (before, self.cursor))
+        tops = (each * self.ROW_HEIGHT - self.scroll_offset.y for each in (before, self.cursor))
+        self.repaint(top + part for top in tops for part in range(self.ROW_HEIGHT))
         self._on_move()
 
     def find(self, wanted: Callable[[T], bool], step: int = 1, *, from_top: bool = False) -> bool:
@@ -105,8 +107,8 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and self.scroll_offset.y + offset.y < len(self.rows):
-            self.go_to(self.scroll_offset.y + offset.y)
+        if offset and (index := (self.scroll_offset.y + offset.y) // self.ROW_HEIGHT) < len(self.rows):
+            self.go_to(index)
             if self._clicked:
                 self._clicked(offset.x - 1, event.chain)
 
@@ -116,13 +118,15 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
             self._keep_cursor_in_view()
 
     def line(self, y: int, width: int) -> Text:
-        index, width = self.scroll_offset.y + y, width - self.scrollbar_size_vertical
+        index, width = (self.scroll_offset.y + y) // self.ROW_HEIGHT, width - self.scrollbar_size_vertical
         if not self.rows:
             lines = [part for line in self.placeholder for part in wrapped(line, width - 1)]
             return Text.assemble(" ", lines[y] if y < len(lines) else "")
         if index >= len(self.rows):
             return Text()
-        row, here = self.rows[index], index == self.cursor
+        return self.row_line(self.rows[index], y, width, here=index == self.cursor)
+
+    def row_line(self, row: Row[T], y: int, width: int, *, here: bool) -> Text:
         parts = (
             row.guide,
             row.folded,
@@ -139,17 +143,17 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
         return self._lines[y][1]
 
     def _lay_out(self) -> None:
-        before, line = self.current, self.cursor - self.scroll_offset.y
+        before, line = self.current, self.cursor * self.ROW_HEIGHT - self.scroll_offset.y
         self.rows = lay_out(self._all, self._folded, self._wanted)
         self._columns = Columns.measure((row, self._label(row.item)) for row in self.rows)
-        self.virtual_size = Size(0, len(self.rows))
+        self.virtual_size = Size(0, len(self.rows) * self.ROW_HEIGHT)
         index = self._index_of(before.key) if before else None
         if index is None:
             # The cursor's row is gone. Move to its parent, unless that is the root, which would be too far a jump.
             index = (before and self._index_of(before.parent)) or self.cursor
         moved, self.cursor = index != self.cursor, max(0, min(index, len(self.rows) - 1))
         if moved and self.scroll_offset.y:
-            self.scroll_to(y=self.cursor - line, animate=False, force=True)
+            self.scroll_to(y=self.cursor * self.ROW_HEIGHT - line, animate=False, force=True)
         elif moved and 0 <= line < self.size.height:
             self._keep_cursor_in_view()
         self.repaint()
@@ -161,6 +165,7 @@ class Rows(Canvas, ScrollView, Generic[T], can_focus=False, inherit_bindings=Fal
         height = self.scrollable_content_region.height
         if height > 0:
             margin = 1 if height > 4 else 0
-            top = min(max(self.scroll_offset.y, self.cursor + 1 + margin - height), self.cursor - margin)
+            first = self.cursor * self.ROW_HEIGHT
+            top = min(max(self.scroll_offset.y, first + self.ROW_HEIGHT + margin - height), first - margin)
             if max(0, top) != self.scroll_offset.y:
                 self.scroll_to(y=max(0, top), animate=False, force=True)

@@ -21,6 +21,9 @@ class Observer(Protocol):
     def cached(self, record: Record) -> Props | Marker:
         """See `ObjectCache`. It is for the engine, so nothing in it is masked."""
 
+    def is_loading(self) -> bool:
+        """Whether `objects` lacks some only because they haven't been listed yet."""
+
     def problems(self) -> Iterable[str]: ...
 
     def body(self, key: str) -> Props: ...

@@ -240,7 +240,7 @@ async def test_with_live_watches_a_preview_makes_no_request(shop, chart, audit):
     try:
         await view.sync()
         kubectl("delete", "configmap/web-settings")
-        while not view.live_snapshot().has_drift:
+        while not view.live_snapshot().drift:
             await asyncio.wait_for(changed.wait(), 60)
             changed.clear()
         await shop.preview()

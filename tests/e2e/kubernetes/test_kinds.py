@@ -54,7 +54,7 @@ async def test_a_patch_of_what_the_same_update_makes_and_its_removal(shop, clust
     await shop.up(kind=Kind.REFRESH)
     assert not [path for path, (_, data) in files_in(backend).items() if b"hunter22" in data]
     live_snapshot = await seen_live(shop, [["Deployment", "ReplicaSet", "Pod"], ["DeploymentPatch"]])
-    assert not live_snapshot.has_drift
+    assert not live_snapshot.drift
 
     audit.requests()
     write(shop, web)

@@ -178,7 +178,7 @@ k8s.core.v1.Secret("key", metadata=named("key"), string_data={{"key": "swordfish
     await until(
         lambda: web in (found := live.live_snapshot().objects) and found[web].health is Health.HEALTHY
     )
-    assert not live.live_snapshot().has_drift
+    assert not live.live_snapshot().drift
 
     path = shop.path("deployments", "web", "apps/v1")
     containers = [{"name": "web", "image": "nginx:2"}]

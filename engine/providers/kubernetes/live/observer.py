@@ -191,6 +191,9 @@ class KubernetesObserver:
                     owned[owner["uid"]].append(live)
         return owned
 
+    def is_loading(self) -> bool:
+        return any(not (watch.listed or watch.problem) for watch in self._watches.values())
+
     def problems(self) -> Iterator[str]:
         yield from (
             f"the cluster doesn't serve {kind} in {version}" for version, kind in sorted(self._unserved)
