@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import time
 from dataclasses import dataclass
 
 import pexpect
@@ -59,13 +60,11 @@ class Terminal:
         return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
 
     def see(self, words: str) -> None:
-        while words not in self.text:
-            assert self._read(self.process.timeout), f"{words!r} never came:\n{self.text}"
+        self._read_until(lambda: words in self.text, words)
 
     def answer(self, question: str, line: str) -> None:
         """The question must stay in view while a person thinks, with the cursor behind it."""
-        while not self.text.endswith(question):
-            assert self._read(self.process.timeout), f"{question!r} never came:\n{self.text}"
+        self._read_until(lambda: self.text.endswith(question), question)
         self._read(0.3)
         assert self.text.endswith(question), self.text
         self.process.sendline(line)
@@ -77,6 +76,13 @@ class Terminal:
         assert self.process.eof(), f"it never ended:\n{self.text}"
         assert "Traceback" not in self.text, self.text
         return self.process.wait()
+
+    def _read_until(self, condition, what: str) -> None:
+        """A spinner never stops writing, so there is a deadline too."""
+        deadline = time.monotonic() + self.process.timeout
+        while not condition():
+            has_read = self._read(self.process.timeout)
+            assert has_read and time.monotonic() < deadline, f"{what!r} never came:\n{self.text}"
 
     def _read(self, seconds: float) -> bool:
         try:

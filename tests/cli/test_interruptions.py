@@ -29,7 +29,7 @@ def crash(self, event):
     password = "hunter" + "22"
     raise ValueError("planted")
 
-MainScreen.on_paste = crash
+MainScreen._paste = crash
 main()
 """
 
