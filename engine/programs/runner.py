@@ -1,6 +1,6 @@
 """The interface of a language's runner, with its inputs and its result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -43,6 +43,8 @@ class RunResult:
     sources: Mapping[str, str] = field(default_factory=dict)
     may_have_skipped_resources: bool = True
     """False if every `apply` callback that could declare a resource is known to have run."""
+    outputs_read: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names that each `StackReference` was asked for, by its URN. One that is absent may read any output."""
 
 
 class Runner(Protocol):

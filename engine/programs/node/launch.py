@@ -39,6 +39,7 @@ class NodeLaunch:
         """The user's files that were loaded with `require`."""
         self.reusable: list[str] = []
         self.may_have_skipped_resources = True
+        self.outputs_read: dict[str, list[str]] = {}
 
     @classmethod
     async def start(cls, project: NodeProject, run: ProgramRun, preloads: list[str]) -> Self:
@@ -135,6 +136,8 @@ class NodeLaunch:
                 self.failure = failure
             case {"reusable": files, "skipped": skipped}:
                 self.reusable, self.may_have_skipped_resources = files, skipped
+            case {"outputsRead": names}:
+                self.outputs_read = names
             case {"drained": _}:
                 self.drained = True
 

@@ -66,7 +66,11 @@ class NodeRunner:
             self._preparing = asyncio.create_task(
                 self._prepare(project, run, check=run.preview and run_result.clean)
             )
-            return replace(run_result, may_have_skipped_resources=launch.may_have_skipped_resources)
+            return replace(
+                run_result,
+                may_have_skipped_resources=launch.may_have_skipped_resources,
+                outputs_read=launch.outputs_read,
+            )
 
     async def _launch(self, project: NodeProject, run: ProgramRun) -> NodeLaunch:
         # An update leaves the spare to the preview that follows it.

@@ -86,7 +86,11 @@ class PythonRunner:
         run_result = report_result(
             run, registrar, [problem], report.get("sources", {}) | monitor.asset_sources
         )
-        return replace(run_result, may_have_skipped_resources=report.get("skipped", True))
+        return replace(
+            run_result,
+            may_have_skipped_resources=report.get("skipped", True),
+            outputs_read=report.get("outputs_read", {}),
+        )
 
 
 async def _supervise(

@@ -48,6 +48,7 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     if spec["is_own_python"]:
         imports.hide_stackdeck(folder)
     reads = Reads(spec["root_directory"])
+    outputs_read: dict[str, list[str]] = {}
 
     def end(failure: dict[str, Any] | None) -> NoReturn:
         for stream in sys.stdout, sys.stderr:
@@ -56,9 +57,8 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
         modules = sdk.reusable_modules(loaded)
         reusable = {"modules": modules, "look_ups": shortcuts.look_ups_made({*modules, *preloaded})}
         skipped = applies.may_have_skipped_resources()
-        link.ask(
-            END, {"failure": failure, "sources": reads.digests(), "reusable": reusable, "skipped": skipped}
-        )
+        report = {"failure": failure, "sources": reads.digests(), "reusable": reusable, "skipped": skipped}
+        link.ask(END, {**report, "outputs_read": outputs_read})
         os._exit(0)
 
     def on_timeout(number: int, frame: FrameType | None) -> None:
@@ -80,7 +80,7 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     atexit._clear()
     failure = None
     try:
-        sdk.run_program(program, spec, link)
+        outputs_read.update(sdk.run_program(program, spec, link))
     except BaseException as error:
         if isinstance(error, SyntaxError) and not error.filename:
             # Python doesn't say which file has a zero byte in it.

@@ -28,7 +28,7 @@ import pulumi.output
 import pulumi.runtime.resource
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, resource_pb2_grpc, source_pb2
 
-from . import applies, cycles, integers, manifests, shortcuts
+from . import applies, cycles, integers, manifests, references, shortcuts
 from .link import FOLDER, OK, Link
 from .secrets import Secrets
 from .sources import is_library
@@ -105,8 +105,11 @@ class _LinkChannel:
             self._override.call = None
 
 
-def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -> None:
-    """Run the program. Raises any exception from it or from one of its `apply` callbacks."""
+def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -> dict[str, list[str]]:
+    """Run the program, and return the outputs that it read of other stacks.
+
+    Raises any exception from it or from one of its `apply` callbacks.
+    """
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     monitor = engine = spec["address"]
@@ -136,6 +139,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
     secrets = Secrets(link)
     secrets.watch_new_secrets()
     applies.watch(secrets)
+    references.watch()
     manifests.keep_all_fields()
     cycles.search_without_recursion()
 
@@ -145,6 +149,7 @@ def run_program(program: Callable[[], None], spec: dict[str, Any], link: Link) -
         return None if spec["address"] else asyncio.sleep(0)
 
     loop.run_until_complete(pulumi.runtime.run_in_stack(start))
+    return loop.run_until_complete(references.outputs_read())
 
 
 def _stack_trace() -> source_pb2.StackTrace:

@@ -79,7 +79,8 @@ function mayHaveSkippedResources(sdk) {
   const sources = [...notRun].map(({ callback }) => String(callback));
   const calling = sources.filter((source) => /\(/.test(source.slice(source.search(/=>|\{/))));
   if (!calling.length) return false;
-  const own = fs.readFileSync(`${sdk}/output.js`, "utf8");
+  const files = [`${sdk}/output.js`, `${sdk}/stackReference.js`].filter((file) => fs.existsSync(file));
+  const own = files.map((file) => fs.readFileSync(file, "utf8")).join("\n");
   return calling.some((source) => !own.includes(source));
 }
 

@@ -11,6 +11,7 @@ const url = require("url");
 const util = require("util");
 const { mayHaveSkippedResources, watchApplies } = require("./applies.cjs");
 const { reportFile, report } = require("./reads.cjs");
+const { outputsRead, watchReferences } = require("./references.cjs");
 
 const [sdk, preloads, transformsSocket] = process.argv.splice(2, 3);
 const LOGGED_ERROR = 32;
@@ -140,6 +141,7 @@ Module.registerHooks?.({
   },
 });
 process.on("exit", () => report({ reusable: reusableModules(), skipped: mayHaveSkippedResources(sdk) }));
+process.on("exit", () => report({ outputsRead: outputsRead() }));
 process.once("beforeExit", () => report({ drained: true }));
 
 // Before the SDK loads, since its modules copy what they import.
@@ -148,6 +150,7 @@ process.argv[1] = path.join(sdk, "cmd/run");
 // The launcher puts its arguments where the SDK looks for them, and goes on in a later tick.
 require(process.argv[1]);
 watchApplies(sdk);
+watchReferences(sdk);
 fixSourceLines();
 // The SDK sends four debug messages in sequence for each resource, and the engine discards them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
