@@ -5,7 +5,7 @@ calls it in a thread.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,10 @@ from engine.model.holder import LockHolder
 from engine.model.paths import NamedPath
 from engine.model.plan import Plan, Request, Step, Target
 from engine.model.property_origin import PropertyOrigin
+from engine.model.readers import Readers
 from engine.model.record import Snapshot
 from engine.model.recovery import Choice, Interrupted, Recovery
-from engine.model.references import PlannedOutputs
+from engine.model.references import PlannedOutputs, StackName
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
@@ -40,6 +41,7 @@ from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import mask_in_logs, masks_errors
 from engine.secrets.provider import Vault
 from engine.state.lock import locked_error
+from engine.state.readers import find_readers
 from engine.state.saved_plan import dump_plan, load_plan
 
 if TYPE_CHECKING:
@@ -95,10 +97,21 @@ class Stack:
         request: Request | None = None,
         listener: Listener = ignore,
         planned_outputs: PlannedOutputs | None = None,
+        *,
+        ignored_readers: Collection[StackName] = (),
     ) -> Plan:
-        """Compute a plan. Program and resource errors are in the plan; errors before the program starts are raised."""
+        """Compute a plan. Program and resource errors are in the plan; errors before the program starts are raised.
+
+        The plan doesn't warn that the stacks in `ignored_readers` read outputs which it takes away.
+        """
         return await preview(
-            self._session, request or Request(), listener, self._git, self._at_ref, planned_outputs
+            self._session,
+            request or Request(),
+            listener,
+            self._git,
+            self._at_ref,
+            planned_outputs,
+            ignored_readers,
         )
 
     def forget_answers(self) -> None:
@@ -166,6 +179,10 @@ class Stack:
         """What the stack is pinned to."""
         providers = {record.id for record in self._session.snapshot(None).records}
         return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
+
+    def readers(self) -> Readers:
+        """Find the stacks of the backend whose state refers to this one. It needs no passphrase."""
+        return find_readers(self._state.store, self._state.layout)
 
     def history(self) -> list[Update]:
         """Newest first."""

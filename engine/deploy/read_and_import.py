@@ -9,7 +9,8 @@ from engine.deploy.executor import Write, with_outputs
 from engine.deploy.resource_steps import other_holders, perform, report_collision
 from engine.deploy.stack_references import as_read
 from engine.model.errors import StackdeckError
-from engine.model.plan import Op, Step
+from engine.model.plan import Kind, Op, Step
+from engine.model.readers import with_names_read
 from engine.model.record import Record
 from engine.model.references import STACK_REFERENCE, StackName
 from engine.planning.decide import require_unprotected
@@ -20,6 +21,9 @@ from engine.state.checkpoint import timestamp
 async def declare_read(context: Context, declaration: Declaration) -> int:
     old = declaration.step.old
     new = replace(declaration.new, id=declaration.goal.read_id or "", external=True, protect=False)
+    if context.request.kind is not Kind.REVERT:
+        # What this program reads through a stack reference is known only when it has ended.
+        new = with_names_read(new, None)
     declaration.step = step = Step(Op.READ, new.urn, old, new)
     is_early = context.executor.preview and _is_about_to_change(context, new)
     found = await _read_planned(context, new)

@@ -1,7 +1,7 @@
 """The one path that every preview and every update takes. The executor decides which of the two it is."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from engine.deploy.context import Context
@@ -14,6 +14,7 @@ from engine.deploy.executor import Executor, Previewer, Skipped
 from engine.deploy.kept_objects import KeptObjects
 from engine.deploy.missing_dependencies import report_missing_dependencies
 from engine.deploy.object_index import ObjectIndex
+from engine.deploy.outputs_read import keep_outputs_read
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.read_and_import import look_up
 from engine.deploy.renames import find_renames, report_collisions, report_renames
@@ -62,6 +63,7 @@ class Operation:
     drift: DriftReport = field(default_factory=DriftReport)
     deletions: list[Deletion] = field(default_factory=list)
     may_have_skipped_resources: bool = False
+    outputs_read: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     async def run(self) -> None:
         """Run the operation. Every failure goes to the reporter."""
@@ -175,6 +177,7 @@ class Operation:
             if self.renames and self.reporter.failed:
                 return
         self._keep_exports(deployment)
+        keep_outputs_read(context, self.outputs_read)
         await delete_undeclared(context, deployment.delete_first.deleted_ahead)
         self.session.providers.release_unused()
         if self.executor.preview:
@@ -230,6 +233,9 @@ class Operation:
             result = await session.runner.run(run, registrar)
             self.sources = result.sources
             self.may_have_skipped_resources = result.may_have_skipped_resources
+            # A callback that a preview couldn't run may ask for more outputs.
+            if not (run.preview and result.may_have_skipped_resources):
+                self.outputs_read = result.outputs_read
             if not result.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't finish")
         elif request.kind is Kind.ROLLBACK:

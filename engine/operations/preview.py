@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import os
+from collections.abc import Collection
 from dataclasses import replace
 
 from engine.deploy.dependents import with_dependents
@@ -15,9 +16,10 @@ from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
 from engine.model.plan import Basis, Kind, Plan, Request
-from engine.model.references import PlannedOutputs
+from engine.model.references import PlannedOutputs, StackName
 from engine.operations.git_context import GitContextReader, masked_context, undo_warning
 from engine.operations.operation import Operation
+from engine.operations.reader_warnings import warn_of_readers
 from engine.operations.ref_preview import ProjectAtRef
 from engine.planning.approval import plan_content
 from engine.state.working_state import WorkingState
@@ -34,6 +36,7 @@ async def preview(
     git: GitContextReader | None = None,
     at_ref: ProjectAtRef | None = None,
     planned_outputs: PlannedOutputs | None = None,
+    ignored_readers: Collection[StackName] = (),
 ) -> Plan:
     """Compute a plan. Without `git` it has no Git context. `at_ref` is given if the project is a commit's copy."""
     project = session.project
@@ -77,7 +80,11 @@ async def preview(
             hint="Preview again when the other update has ended.",
         )
 
-    exports = next((record.outputs for record in working_state.records.values() if record.urn.is_root), {})
+    root = next((record for record in working_state.records.values() if record.urn.is_root), None)
+    exports = root.outputs if root else {}
+    if snapshot.records and not reporter.failed:
+        remaining = None if root is None and request.kind is Kind.DESTROY else exports
+        await warn_of_readers(session.state, snapshot.outputs, remaining, ignored_readers, reporter)
     steps = with_dependents(log.completed(), operation.deletions)
     sources = {**operation.sources, **sources}
     if at_ref:

@@ -14,7 +14,13 @@ from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Plan, Rename, Request, Step
 from engine.model.update import UpdateReport
 from tui.cli.plan_output import show_plan, show_steps
-from tui.cli.progress import DownloadProgress, UpdateProgress, following_update, show_diagnostics
+from tui.cli.progress import (
+    DownloadProgress,
+    UpdateProgress,
+    following_update,
+    show_diagnostics,
+    warn_of_removal,
+)
 from tui.cli.terminal import (
     ask,
     confirm,
@@ -97,6 +103,8 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
             raise click.UsageError(
                 "--skip-preview can't be used with --expect-no-changes or --accept-renames."
             )
+        if wanted.kind is Kind.DESTROY and not wanted.targets and not wanted.excludes:
+            warn_of_removal(await asyncio.to_thread(stack.readers))
         confirm(f"{TITLES[wanted.kind]} {stack.name} without a preview?", yes=options.yes, typed=stack.name)
         await _apply(stack, wanted, options, saved=False)
         return None

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from rich.text import Text
 
-from engine.model.diagnostic import Diagnostic
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.events import Event, Fetching, StepEnded, StepStarted, StepWaiting
 from engine.model.goal import Outcome
 from engine.model.plan import Step
+from engine.model.readers import Readers
 from tui.cli.keyboard import reads_cancelled
 from tui.cli.output import written_in_background
 from tui.cli.terminal import displaying, notices, say, show
@@ -25,6 +26,12 @@ _MAX_LIVE_ROWS = 12
 def show_diagnostics(event: Event) -> None:
     if isinstance(event, Diagnostic):
         show(diagnostic_lines(event), notices)
+
+
+def warn_of_removal(readers: Readers) -> None:
+    """Name the stacks that still read one which is about to be destroyed or removed."""
+    for message in readers.removal_warnings():
+        show_diagnostics(Diagnostic(Severity.WARNING, message))
 
 
 class DownloadProgress:

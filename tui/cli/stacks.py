@@ -18,6 +18,7 @@ from engine.model.values import masked, reveal
 from tui.cli.history import history, json_time
 from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
+from tui.cli.progress import warn_of_removal
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
 from tui.views.text import ago, literal, plural
 from tui.views.tree import TreeNode, in_source_order, lay_out
@@ -174,7 +175,9 @@ def _last_update(summary: StackSummary) -> Text:
 async def remove(name: str | None, force: bool, preserve_config: bool, yes: bool) -> None:
     """Remove a stack, with its history and config."""
     project = open_project()
-    name = project.open(name or invocation().stack).name
+    opened = project.open(name or invocation().stack)
+    name = opened.name
+    warn_of_removal(opened.readers())
     file = project.project.stack_file(name)
     has_config = file.exists() and not preserve_config and not project.sandbox
     also = f", its history and {file.name}" if has_config else " and its history"

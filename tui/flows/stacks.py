@@ -94,5 +94,7 @@ async def _create(app: App[Any], project: OpenProject, *, first: bool) -> str:
 async def _remove(app: App[Any], project: OpenProject, name: str) -> None:
     what = "state and history" if project.sandbox else "state, history and config file"
     lines = [literal(f"Its {what} are deleted. A stack that still has resources is refused.")]
+    readers = await asyncio.to_thread(lambda: project.open(name).readers())
+    lines += [literal(warning, "warning") for warning in readers.removal_warnings()]
     if await ask(app, Question(f"Remove the stack {name}?", lines, typed=name, classes="-danger")) == YES:
         await project.remove_stack(name)

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.readers import Readers
 from engine.model.values import ABSENT, Props, Value, reveal
 from tui.flows import config as flows
 from tui.flows.context import StackContext
@@ -23,6 +24,8 @@ from tui.views.value_tree import (
     entry_cells,
     entry_page,
     is_revealable,
+    reader_lines,
+    readers_brief,
     value_nodes,
 )
 from tui.widgets.detail import Page
@@ -43,6 +46,10 @@ class ValuePane(StackPane[ValueEntry]):
         word = "reveal" if self._clear_value(item) is ABSENT else "hide"
         return [*([self.offer("reveal", word)] if is_revealable(item) else []), self.offer("copy", "copy")]
 
+    def notes(self, item: ValueEntry) -> list[Text]:
+        """Return the lines above the value on its page."""
+        return []
+
     def label(self, item: ValueEntry) -> Label:
         return Label(item.name)
 
@@ -58,7 +65,11 @@ class ValuePane(StackPane[ValueEntry]):
 
     def pages(self, item: ValueEntry) -> list[Page]:
         offers = [] if item.value is ABSENT else [joined(self.offers(item))]
-        return [Page("Value", entry_page, item, self._clear_value(item), offers, self.page_width)]
+        return [
+            Page(
+                "Value", entry_page, item, self._clear_value(item), self.notes(item), offers, self.page_width
+            )
+        ]
 
     def on_cursor_move(self) -> None:
         self._revealed = None
@@ -110,12 +121,41 @@ class ValuePane(StackPane[ValueEntry]):
 class OutputsPane(ValuePane):
     NAME = "outputs"
 
-    def sources(self) -> tuple[Props, tuple[Props, Props] | None]:
+    def __init__(self, ui: StackContext) -> None:
+        super().__init__(ui)
+        self._readers = Readers()
+        self._has_asked = False
+
+    def redraw(self) -> None:
+        # Other stacks' states are read once each time that the tab is shown.
+        if not self._has_asked and self.ui.pane_name == self.NAME:
+            self._has_asked = True
+            self.ui.tasks.start("readers", self._find_readers, self.ui.redraw_soon)
+        super().redraw()
+
+    def leave(self) -> None:
+        self._has_asked = False
+        super().leave()
+
+    async def _find_readers(self) -> None:
+        self._readers = await asyncio.to_thread(self.model.stack.readers)
+
+    def sources(self) -> tuple[Props, tuple[Props, Props] | None, object]:
         plan = None if self.model.planner.failure else self.model.planner.plan
-        return self.model.stored.snapshot.outputs, (plan.old_outputs, plan.new_outputs) if plan else None
+        pending = (plan.old_outputs, plan.new_outputs) if plan else None
+        return self.model.stored.snapshot.outputs, pending, self._readers.stacks
 
     def nodes(self) -> list[TreeNode[ValueEntry]]:
-        return value_nodes(*self.sources())
+        return value_nodes(*self.sources()[:2])
+
+    def label(self, item: ValueEntry) -> Label:
+        return Label(item.name, readers_brief(self._readers, item.path))
+
+    def notes(self, item: ValueEntry) -> list[Text]:
+        return reader_lines(self._readers, item.path)
+
+    def banner(self) -> list[Text]:
+        return [literal(warning, "warning") for warning in self._readers.unreadable_warnings()]
 
     def decrypted(self) -> Props:
         return self.model.stack.snapshot(reveal=True).outputs

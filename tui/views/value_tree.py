@@ -10,6 +10,7 @@ from rich.text import Text
 from engine.api.plans import spread_out
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.property_order import in_reading_order
+from engine.model.readers import Readers
 from engine.model.values import ABSENT, UNKNOWN, Props, Secret, Value, masked, reveal, signature
 from tui.views.diff import value_diff
 from tui.views.rows import Cells
@@ -112,7 +113,9 @@ def _laid_out(value: Value) -> Value:
     return value
 
 
-def entry_page(entry: ValueEntry, revealed: Value, offers: list[Text], width: int) -> list[Text]:
+def entry_page(
+    entry: ValueEntry, revealed: Value, notes: list[Text], offers: list[Text], width: int
+) -> list[Text]:
     value = entry.value if revealed is ABSENT else revealed
     now = (
         [literal("It has no value yet.", "muted")] if value is ABSENT else list(body_lines(_laid_out(value)))
@@ -124,8 +127,29 @@ def entry_page(entry: ValueEntry, revealed: Value, offers: list[Text], width: in
         old, new = (entry.value, entry.planned) if sides[0] == sides[1] else sides
         change = diff_lines(value_diff(entry.name, old, new), width)
     return sections(
-        now, [literal("The pending update would change it", "heading"), *change] if change else [], offers
+        notes,
+        now,
+        [literal("The pending update would change it", "heading"), *change] if change else [],
+        offers,
     )
+
+
+def readers_brief(readers: Readers, path: PropertyPath) -> str:
+    """`read by apps/dev`, for a row. Inside an output, only the stacks that are known to read that place count."""
+    certain, possible = readers.of(path)
+    stacks = certain or (possible if len(path) == 1 else [])
+    if not stacks:
+        return ""
+    who = str(stacks[0]) if len(stacks) == 1 else plural(len(stacks), "stack")
+    return f"read by {who}" if certain else f"{who} may read"
+
+
+def reader_lines(readers: Readers, path: PropertyPath) -> list[Text]:
+    certain, possible = readers.of(path)
+    return [
+        *(literal(f"{stack} reads it") for stack in certain),
+        *(literal(f"{stack} may read it", "muted") for stack in possible),
+    ]
 
 
 def is_revealable(entry: ValueEntry) -> bool:

@@ -69,6 +69,22 @@ def test_pulumi_opens_our_store_and_previews_no_change(project, pulumi):
     project.run("preview", "--expect-no-changes")
 
 
+def test_pulumi_opens_a_state_that_names_the_outputs_read(project, pulumi):
+    def names_read():
+        return [each.names for each in OpenProject(project.folder).open("base").readers().stacks]
+
+    project.write('pulumi.export("port", 5432)')
+    project.run("stack", "init", "base")
+    project.run("up", "--yes")
+    project.write('pulumi.export("port", pulumi.StackReference("organization/shop/base").get_output("port"))')
+    project.run("stack", "init", "dev")
+    project.run("up", "--yes")
+    assert names_read() == [{"port"}]
+
+    pulumi.run("up", "--stack", "dev", "--yes", "--expect-no-changes")
+    assert names_read() == [None]
+
+
 @pytest.mark.parametrize(
     "options",
     [
