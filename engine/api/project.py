@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.api.stack import Stack
 from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
+from engine.model.comparison import Comparison
 from engine.model.errors import NoStackError, StackdeckError
+from engine.model.paths import PropertyPath
 from engine.model.record import Snapshot
 from engine.model.update import StackSummary
 from engine.model.values import Value
 from engine.operations import state_edits
+from engine.operations.compare_stacks import StackPair
 from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
 from engine.operations.ref_preview import project_at_ref
 from engine.programs.languages import Languages
@@ -214,6 +217,18 @@ class OpenProject:
         if old_file.exists():
             old_file.rename(new_file)
         selection.select_stack(self.project, self.backend_url, new_name)
+
+    def compare_stacks(self, source: str, target: str, *, ask: bool = False) -> Comparison:
+        """Compare two stacks' config and state. Without `ask`, secrets are compared only if the passphrase is known."""
+        return self._pair(source, target).compare(ask=ask)
+
+    def copy_config(self, source: str, target: str, keys: Sequence[str | PropertyPath]) -> None:
+        """Copy config values to `target`, all or none. One that `source` lacks is removed."""
+        self._pair(source, target).copy_config(keys)
+
+    def _pair(self, source: str, target: str) -> StackPair:
+        names, keys = map(self._short_name, (source, target)), (self._config_keys, self._state_keys)
+        return StackPair(load_project(self.project.root), self._backend, *keys, bool(self.sandbox), *names)
 
     async def add_sdk(
         self,

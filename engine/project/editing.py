@@ -1,4 +1,4 @@
-"""`config set` and `config rm`: one change to a stack's file, written only if it reads back as intended."""
+"""Changes to a stack's config file, written only if the file reads back as intended."""
 
 import codecs
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ from pathlib import Path
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at, with_value
-from engine.model.values import ABSENT, Props, Value
+from engine.model.values import ABSENT, Props, Secret, Value, has_secret, map_leaves
 from engine.project.document import read_source
 from engine.project.keys import assign, check_not_secure, is_secure, key_path, typed
 from engine.project.project import Project
@@ -39,28 +39,58 @@ def set_config(
                 # Another command has given the file its first salt in the meantime.
                 cipher = vault.keyring.open(draft.content.secrets_provider)
             draft, stored = draft.with_secrets_provider(cipher.provider), {"secure": cipher.encrypt(value)}
-        where = draft.spelled(where)
-        draft.changed(("config", *where), draft.data | {"config": assign(draft.config, where, stored)}).save()
+        draft.with_value(where, stored).save()
 
 
 def override_config(project: Project, stack: str, values: Mapping[str, Value]) -> None:
     """Set whole values of any shape, as the file would hold them."""
     for key, value in values.items():
         with _editing(project, stack) as draft:
-            where = draft.spelled(key_path(key, project.name, path=False))
-            config = assign(draft.config, where, value)
-            draft.changed(("config", *where), draft.data | {"config": config}).save()
+            draft.with_value(key_path(key, project.name, path=False), value).save()
 
 
 def remove_config(project: Project, stack: str, key: str, *, path: bool = False) -> None:
     """Remove one value from the stack's file. As in Pulumi, a missing one is not an error."""
     with _editing(project, stack) as draft:
-        where = draft.spelled(key_path(key, project.name, path=path))
-        if value_at(draft.config, where) is ABSENT or is_secure(value_at(draft.config, where[:-1])):
-            return
-        config = with_value(draft.config, where, ABSENT)
-        check_not_secure(value_at(config, where[:-1]), where[:-1])
-        draft.changed(("config", *where), draft.data | {"config": config}).save()
+        changed = draft.without(key_path(key, project.name, path=path))
+        if changed is not draft:
+            changed.save()
+
+
+def write_config(
+    project: Project, stack: str, changes: Mapping[PropertyPath, Value], vault: Vault, inherited: Props
+) -> None:
+    """Make all of `changes` in one write. ABSENT removes a value, and each `Secret` is encrypted.
+
+    `inherited` are the values from the project's file. One is written whole before a part of it is changed, since
+    that part would otherwise hide the rest.
+    """
+    # Before the file is read, since asking for the passphrase can take any time.
+    is_new = vault.provider is None
+    cipher = vault.cipher if has_secret(list(changes.values())) else None
+
+    def encrypted(leaf: Value) -> Value:
+        return {"secure": cipher.encrypt(leaf.value)} if cipher and isinstance(leaf, Secret) else leaf
+
+    with _editing(project, stack) as original:
+        draft = original
+        if cipher:
+            if is_new and draft.content.secrets_provider:
+                cipher = vault.keyring.open(draft.content.secrets_provider)
+            draft = draft.with_secrets_provider(cipher.provider)
+        for key in dict.fromkeys(str(path[0]) for path in changes if len(path) > 1):
+            if key in inherited and key not in draft.content.spellings:
+                draft = draft.with_value((key,), inherited[key])
+        paths = sorted(changes, key=lambda path: [(isinstance(part, str), part) for part in path])
+        for path in paths:
+            if changes[path] is not ABSENT:
+                draft = draft.with_value(path, map_leaves(changes[path], encrypted))
+        # Later list entries first, so that removing one doesn't shift those still to come.
+        for path in reversed(paths):
+            if changes[path] is ABSENT:
+                draft = draft.without(path)
+        if draft.source != original.source:
+            draft.save()
 
 
 @contextmanager
@@ -102,6 +132,18 @@ class _Draft:
 
     def spelled(self, where: PropertyPath) -> PropertyPath:
         return (self.content.spellings.get(str(where[0]), where[0]), *where[1:])
+
+    def with_value(self, path: PropertyPath, value: Value) -> "_Draft":
+        where = self.spelled(path)
+        return self.changed(("config", *where), self.data | {"config": assign(self.config, where, value)})
+
+    def without(self, path: PropertyPath) -> "_Draft":
+        where = self.spelled(path)
+        if value_at(self.config, where) is ABSENT or is_secure(value_at(self.config, where[:-1])):
+            return self
+        config = with_value(self.config, where, ABSENT)
+        check_not_secure(value_at(config, where[:-1]), where[:-1])
+        return self.changed(("config", *where), self.data | {"config": config})
 
     def with_secrets_provider(self, provider: SecretsProvider) -> "_Draft":
         if self.content.secrets_provider == provider:

@@ -1,4 +1,4 @@
-"""Plans as Markdown, for a comment on a pull request.
+"""Plans and comparisons as Markdown, for a comment on a pull request.
 
 Users' text is only ever in a code block, a code span or escaped HTML, where GitHub makes no link, mention or markup.
 """
@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from engine.api.plans import review_plan
+from engine.model.comparison import Comparison
 from engine.model.plan import Plan, Step
+from tui.views.comparison import ComparisonLayout, comparison_lines, direction, folded_lines, resource_diffs
 from tui.views.confirmation import plan_review, target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff, unified
@@ -50,6 +52,18 @@ def plan_markdown(plans: Sequence[Plan], introduction: str = "") -> str:
     if left_out:
         parts.append(f"Left out to fit a comment: the diffs of {plural(left_out, 'resource')}.\n")
     return "".join(parts)
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    """Write a comparison, and below it as much of the resources and of the folded differences as fits."""
+    text = f"### Comparison of {code_span(comparison.project)}: {code_span(direction(comparison))}\n\n"
+    text += _block(comparison_lines(comparison, ComparisonLayout(_WIDTH)), MAX_CHARACTERS // 2)
+    room = (MAX_CHARACTERS - _length(text)) // 2 - _ROOM_FOR_COUNTS
+    diffs = resource_diffs(comparison, comparison.steps)
+    for summary, lines in ("Each resource", diffs), ("Folded", folded_lines(comparison)):
+        if lines:
+            text += f"<details><summary>{summary}</summary>\n\n{_block(lines, room)}</details>\n\n"
+    return text
 
 
 def code_span(text: str) -> str:
