@@ -222,13 +222,20 @@ class OpenProject:
         """Compare two stacks' config and state. Without `ask`, secrets are compared only if the passphrase is known."""
         return self._pair(source, target).compare(ask=ask)
 
-    def copy_config(self, source: str, target: str, keys: Sequence[str | PropertyPath]) -> None:
+    def copy_config(self, source: str, target: str, paths: Sequence[PropertyPath]) -> None:
         """Copy config values to `target`, all or none. One that `source` lacks is removed."""
-        self._pair(source, target).copy_config(keys)
+        self._pair(source, target).copy_config(paths)
 
     def _pair(self, source: str, target: str) -> StackPair:
-        names, keys = map(self._short_name, (source, target)), (self._config_keys, self._state_keys)
-        return StackPair(load_project(self.project.root), self._backend, *keys, bool(self.sandbox), *names)
+        return StackPair(
+            load_project(self.project.root),
+            self._backend,
+            self._config_keys,
+            self._state_keys,
+            sandboxed=self.sandbox is not None,
+            source=self._short_name(source),
+            target=self._short_name(target),
+        )
 
     async def add_sdk(
         self,

@@ -48,6 +48,7 @@ class StackPair:
         for each in read:
             redactor.learn(each.config, declared=True)
             marks.learn(each.snapshot.records)
+        # Marking one stack can find more secrets, which the other may hold too. So both are marked twice.
         snapshots = [marks.snapshot(each.snapshot) for each in read]
         source, target = (
             ComparedStack(each.name, marks.props(each.config), marks.snapshot(snapshot))
@@ -55,13 +56,13 @@ class StackPair:
         )
         return compare_stacks(self.project.name, source, target)
 
-    def copy_config(self, keys: Sequence[str | PropertyPath]) -> None:
+    def copy_config(self, paths: Sequence[PropertyPath]) -> None:
         self._check_names()
         provider = load_settings(self.project, self.target).secrets_provider
         if provider is None and not self.sandboxed:
             state = self.backend.stack(self.project.name, self.target)
             provider = state.load(missing_ok=True).checkpoint.secrets_provider
-        copy_config(self.project, self.source, self.target, keys, Vault(self.config_keys, provider))
+        copy_config(self.project, self.source, self.target, paths, Vault(self.config_keys, provider))
 
     def _check_names(self) -> None:
         names = sorted({*self.backend.stack_names(self.project.name), *self.project.configured_stacks()})

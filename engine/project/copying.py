@@ -2,50 +2,43 @@
 
 from collections.abc import Sequence
 
+from engine.model.credentials import is_credential_setting
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.values import ABSENT, Props, Secret, Value
 from engine.project.config import StackSettings, load_settings
 from engine.project.document import read_source
 from engine.project.editing import write_config
-from engine.project.keys import is_secure, key_path
+from engine.project.keys import is_secure
 from engine.project.project import Project
 from engine.project.readings import hidden_by_comment
+from engine.project.scalars import as_text
 from engine.project.stackfile import parse_stack_file
 from engine.secrets.provider import KeySource, Vault
 
 
 def copy_config(
-    project: Project, source: str, target: str, keys: Sequence[str | PropertyPath], vault: Vault
+    project: Project, source: str, target: str, paths: Sequence[PropertyPath], vault: Vault
 ) -> None:
     """Give `target` the values that `source` has, all or none. A value that `source` lacks is removed.
 
-    A key that is text may be a path, such as `tags.default`. `vault` is the target's.
+    Each path starts with a full key. `vault` is the target's.
     """
     origin, destination = load_settings(project, source), load_settings(project, target)
-    paths = [_path(key, origin, destination) for key in keys]
     written = _as_written(origin, {str(path[0]) for path in paths})
     changes: dict[PropertyPath, Value] = {}
     for path in paths:
         value = value_at(written, path)
         # The source may have the value from the project's file.
         value = value_at(origin.stored, path) if value is ABSENT else value
-        changes[path] = _decrypted(value, path, origin, vault.keyring)
+        if value is ABSENT and value_at(destination.stored, path) is ABSENT:
+            raise StackdeckError(
+                f"neither {origin.file.name} nor {destination.file.name} has `{format_path(path)}`",
+                hint="Nothing was copied.",
+            )
+        changes[path] = _with_secrets(value, path, origin, destination, vault.keyring)
     inherited = {key: value for key, value in destination.stored.items() if destination.is_inherited(key)}
     write_config(project, target, changes, vault, inherited)
-
-
-def _path(key: str | PropertyPath, origin: StackSettings, destination: StackSettings) -> PropertyPath:
-    both, path = (origin.masked(), destination.masked()), key
-    if isinstance(path, str):
-        is_whole = any(name in (key, f"{origin.project.name}:{key}") for each in both for name in each)
-        path = key_path(path, origin.project.name, path=not is_whole)
-    if all(value_at(each, path) is ABSENT for each in both):
-        raise StackdeckError(
-            f"neither {origin.file.name} nor {destination.file.name} has `{format_path(path)}`",
-            hint="Nothing was copied.",
-        )
-    return path
 
 
 def _as_written(settings: StackSettings, keys: set[str]) -> Props:
@@ -60,12 +53,32 @@ def _as_written(settings: StackSettings, keys: set[str]) -> Props:
     return {key: node.data for key, node in nodes.items()}
 
 
-def _decrypted(value: Value, path: PropertyPath, origin: StackSettings, keyring: KeySource) -> Value:
+def _with_secrets(
+    value: Value, path: PropertyPath, origin: StackSettings, destination: StackSettings, keyring: KeySource
+) -> Value:
+    """Copy `value` with a `Secret` for each part that the target must have encrypted."""
     if is_secure(value):
-        secret: Secret = value_at(origin.get(str(path[0]), keyring), path[1:])
-        return secret
+        return value_at(origin.get(str(path[0]), keyring), path[1:])
     if isinstance(value, dict):
-        return {key: _decrypted(item, (*path, key), origin, keyring) for key, item in value.items()}
+        return {
+            key: _with_secrets(item, (*path, key), origin, destination, keyring)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_decrypted(item, (*path, at), origin, keyring) for at, item in enumerate(value)]
-    return value
+        return [
+            _with_secrets(item, (*path, at), origin, destination, keyring) for at, item in enumerate(value)
+        ]
+    if value is ABSENT or value is None:
+        return value
+    return Secret(as_text(value)) if _must_be_secret(value, path, destination) else value
+
+
+def _must_be_secret(value: Value, path: PropertyPath, destination: StackSettings) -> bool:
+    """Whether a plain value replaces a secret, is declared a secret, or is a provider's credential."""
+    project = destination.project
+    holders = [path[:depth] for depth in range(1, len(path) + 1)]
+    return (
+        any(is_secure(value_at(destination.stored, each)) for each in holders)
+        or any(each.secret and each.path == path for each in project.declarations)
+        or (isinstance(value, str) and is_credential_setting(path, value, project.name))
+    )

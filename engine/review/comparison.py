@@ -8,11 +8,11 @@ from engine.model.paths import PropertyPath
 from engine.model.plan import Op, Step
 from engine.model.record import Record, Snapshot
 from engine.model.urn import Urn
-from engine.model.values import ABSENT, Props, Secret, Value
+from engine.model.values import ABSENT, Props, Value, has_secret
 from engine.planning.diff import changed_paths
 from engine.review.build import review_steps
 from engine.review.changes import MASKED, without_secrets
-from engine.review.folding import Folder
+from engine.review.folding import ValueComparer
 from engine.review.noise import Counterparts
 from engine.review.pairing import pair_resources
 
@@ -39,16 +39,16 @@ class ComparedStack:
 
 def compare_stacks(project: str, source: ComparedStack, target: ComparedStack) -> Comparison:
     pairs, counterparts = pair_resources(source.records, target.records, (source.name, target.name))
-    of_config = Folder(counterparts, Place(Section.CONFIG), referred=())
+    of_config = ValueComparer(counterparts, Place(Section.CONFIG), referred=())
     config = tuple(_config_values(of_config, project, source, target))
-    of_outputs = Folder(counterparts, Place(Section.OUTPUTS))
+    of_outputs = ValueComparer(counterparts, Place(Section.OUTPUTS))
     outputs = of_outputs.fold(source.snapshot.outputs, target.snapshot.outputs)
     root = Record(Urn.root(target.name, project))
-    steps, folders = [Step(Op.SAME, root.urn, root, root)], [of_config, of_outputs]
+    steps, comparers = [Step(Op.SAME, root.urn, root, root)], [of_config, of_outputs]
     for one, other in pairs:
         if one and other:
-            folders.append(_folder(counterparts, other))
-            steps.append(_step(folders[-1], one, other))
+            comparers.append(_comparer(counterparts, other))
+            steps.append(_step(comparers[-1], one, other))
         elif one:
             steps.append(Step(Op.DELETE, one.urn, _with_inputs(one, without_secrets(_compared(one)))))
         elif other:
@@ -63,21 +63,21 @@ def compare_stacks(project: str, source: ComparedStack, target: ComparedStack) -
         # No object changes, so the review must find neither a loss nor an effect.
         review_steps(steps, *outputs, is_state_only=True),
         tuple(step for step in steps if step.is_change),
-        tuple(each for folder in folders for each in folder.folded),
-        tuple(each for folder in folders for each in folder.secrets),
+        tuple(each for comparer in comparers for each in comparer.folded),
+        tuple(each for comparer in comparers for each in comparer.secrets),
         tuple(each.name for each in (source, target) if not each.snapshot.records),
     )
 
 
-def _folder(counterparts: Counterparts, record: Record) -> Folder:
-    return Folder(counterparts, Place(Section.RESOURCES, urn=record.urn), set(record.needs()))
+def _comparer(counterparts: Counterparts, record: Record) -> ValueComparer:
+    return ValueComparer(counterparts, Place(Section.RESOURCES, urn=record.urn), set(record.needs()))
 
 
-def _step(folder: Folder, source: Record, target: Record) -> Step:
-    if source.urn.name != target.urn.name and not folder.is_noise(source.urn.name, target.urn.name, ()):
+def _step(comparer: ValueComparer, source: Record, target: Record) -> Step:
+    if source.urn.name != target.urn.name and not comparer.is_noise(source.urn.name, target.urn.name, ()):
         # They were paired by their own namespaces, which are not the usual counterparts.
-        folder.note(Noise.NAMESPACE, source.urn.name, target.urn.name, ())
-    old, new = folder.fold(_compared(source), _compared(target))
+        comparer.note(Noise.NAMESPACE, source.urn.name, target.urn.name, ())
+    old, new = comparer.fold(_compared(source), _compared(target))
     changed = tuple(dict.fromkeys(path[:1] for path in changed_paths(old, new)))
     op = Op.UPDATE if changed else Op.SAME
     return Step(op, target.urn, _with_inputs(target, old), _with_inputs(target, new), changed=changed)
@@ -101,12 +101,12 @@ def _with_inputs(record: Record, inputs: Props) -> Record:
 
 
 def _config_values(
-    folder: Folder, project: str, source: ComparedStack, target: ComparedStack
+    comparer: ValueComparer, project: str, source: ComparedStack, target: ComparedStack
 ) -> Iterator[ConfigValue]:
     for path, one, other in _config_leaves(source.config, target.config, ()):
-        known = len(folder.secrets)
-        differs = changed_paths(*folder.fold(one, other, path))
-        verdicts = {each.verdict for each in folder.secrets[known:]}
+        known, one_sided = len(comparer.secrets), comparer.one_sided_secrets
+        differs = changed_paths(*comparer.fold(one, other, path))
+        verdicts = {each.verdict for each in comparer.secrets[known:]}
         if not differs and not verdicts:
             continue
         verdict = Verdict.NOT_COMPARED if Verdict.NOT_COMPARED in verdicts else Verdict.SAME
@@ -117,9 +117,11 @@ def _config_values(
             without_secrets(other),
             Verdict.DIFFERS if differs else verdict,
         )
-        if verdicts and isinstance(one, Secret) != isinstance(other, Secret):
-            holder = source if isinstance(one, Secret) else target
-            value = replace(value, source=MASKED, target=MASKED, secret_only_in=holder.name)
+        if comparer.one_sided_secrets > one_sided:
+            # The plain value beside the verdict would tell what the secret is, or what it is not.
+            holders = [each.name for each, side in ((source, one), (target, other)) if has_secret(side)]
+            only_in = holders[0] if len(holders) == 1 else ""
+            value = replace(value, source=MASKED, target=MASKED, secret_only_in=only_in)
         yield value
 
 

@@ -22,7 +22,7 @@ _MAX_TRIES = 40_000
 
 
 @dataclass
-class Folder:
+class ValueComparer:
     """Folds the values of one resource, or of the config or the outputs, and notes all that it takes out."""
 
     counterparts: Counterparts
@@ -30,6 +30,8 @@ class Folder:
     referred: Container[Urn] | None = None
     folded: list[Folded] = field(default_factory=list)
     secrets: list[SecretVerdict] = field(default_factory=list)
+    one_sided_secrets: int = 0
+    """The number of secrets whose counterpart is a plain value."""
 
     def fold(self, source: Value, target: Value, path: NamedPath = ()) -> tuple[Value, Value]:
         """Copy both values without their secrets. Where only noise differs, both get the target's value."""
@@ -63,6 +65,7 @@ class Folder:
         else:
             verdict = Verdict.DIFFERS if changed_paths(reveal(source), reveal(target)) else Verdict.SAME
         self.secrets.append(SecretVerdict(replace(self.place, path=path), verdict))
+        self.one_sided_secrets += isinstance(source, Secret) != isinstance(target, Secret)
         # A review takes two equal `Secret`s for a change whose values are masked.
         return (MASKED, _OTHER_SECRET) if verdict is Verdict.DIFFERS else (MASK, MASK)
 
@@ -99,7 +102,7 @@ class Folder:
         found = {at: free[repr(each)].pop(0) for at, each in enumerate(left) if free.get(repr(each))}
 
         def correspond(here: int, there: int) -> bool:
-            trial = Folder(self.counterparts, self.place, self.referred)
+            trial = ValueComparer(self.counterparts, self.place, self.referred)
             return not changed_paths(*trial.fold(left[here], right[there]))
 
         rest = sorted(at for each in free.values() for at in each)

@@ -4,24 +4,16 @@ from typing import Any
 
 import click
 
-from engine.api.project import OpenProject
 from engine.model.comparison import Comparison, Place, Section, config_name
 from engine.model.paths import format_path
 from engine.model.review import Edit, Subject
 from engine.model.values import ABSENT, Value, masked
 from tui.cli.opening import open_project
-from tui.cli.options import (
-    common_options,
-    complete_stack,
-    invocation,
-    json_option,
-    markdown_option,
-    require_one_format,
-)
-from tui.cli.terminal import say, show, show_json
+from tui.cli.options import common_options, complete_stack, json_option, markdown_option, require_one_format
+from tui.cli.terminal import show, show_json
 from tui.views.comparison import comparison_lines, edits_in, folded_lines, resource_diffs
 from tui.views.markdown import comparison_markdown
-from tui.views.text import literal, plural, sections
+from tui.views.text import literal, sections
 
 
 @click.command("diff")
@@ -29,34 +21,15 @@ from tui.views.text import literal, plural, sections
 @click.argument("target", shell_complete=complete_stack)
 @click.option("--diff", is_flag=True, help="Show each resource that differs.")
 @click.option("--show-folded", is_flag=True, help="List what differs only by names, namespaces and ids.")
-@click.option(
-    "--copy",
-    "keys",
-    multiple=True,
-    metavar="KEY",
-    help="Copy this config value to TARGET, and preview TARGET.",
-)
 @json_option
 @markdown_option
 @common_options
 def stack_diff(
-    source: str,
-    target: str,
-    diff: bool,
-    show_folded: bool,
-    keys: tuple[str, ...],
-    as_json: bool,
-    markdown: bool,
+    source: str, target: str, diff: bool, show_folded: bool, as_json: bool, markdown: bool
 ) -> None:
     """Show how two stacks differ in config, resources and outputs."""
     require_one_format(as_json, markdown)
-    project = open_project()
-    if keys:
-        project.copy_config(source, target, keys)
-        say(f"Copied {plural(len(set(keys)), 'config value')} from {source} to {target}.")
-        _preview(project, target, diff=diff, as_json=as_json, markdown=markdown)
-        return
-    comparison = project.compare_stacks(source, target)
+    comparison = open_project().compare_stacks(source, target)
     if as_json:
         show_json(_comparison_json(comparison))
     elif markdown:
@@ -67,16 +40,6 @@ def stack_diff(
             lines[-1] += literal(". --show-folded lists them.", "muted")
         diffs = resource_diffs(comparison, comparison.steps) if diff else []
         show(sections(folded_lines(comparison) if show_folded else [], diffs, lines))
-
-
-def _preview(project: OpenProject, target: str, **flags: bool) -> None:
-    from tui.cli.updates import preview
-
-    if target.rpartition("/")[2] not in project.stack_names():
-        say(f"{target} is not in the backend. To preview it, first run `stackdeck stack init {target}`.")
-        return
-    invocation().stack = target
-    click.get_current_context().invoke(preview, **flags)
 
 
 def _comparison_json(comparison: Comparison) -> dict[str, Any]:

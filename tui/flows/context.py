@@ -43,6 +43,17 @@ class ScreenContext(Protocol):
         """Show a dialog and return its answer, or None if it is dismissed. Cancelling the call closes it."""
 
 
+class PassphraseHolder(Protocol):
+    def unlock(self, passphrase: str, *, new: bool = False) -> None: ...
+
+
+class PassphraseContext(ScreenContext, Protocol):
+    """A screen that can ask for a passphrase."""
+
+    @property
+    def model(self) -> PassphraseHolder: ...
+
+
 class StackContext(ScreenContext, Protocol):
     """The screen of an open stack."""
 

@@ -33,6 +33,33 @@ async def switch_stack(ui: StackContext) -> None:
         ui.switch_to(stack)
 
 
+async def choose_other_stack(ui: StackContext) -> str | None:
+    """Let the user choose the stack to compare the open one with."""
+    model = ui.model
+    if model.updating:
+        ui.say("An update is running.")
+        return None
+    summaries = await asyncio.to_thread(model.project.summaries)
+    others = [each for each in summaries if each.name != model.stack.name]
+    if not others:
+        ui.say(f"There is no other stack to compare with. {ui.keys['stacks']} creates one.")
+        return None
+    title, options = f"Compare {model.stack.name} with", [_option(each, None) for each in others]
+    picked = await ui.ask(Picker(title, options, {"enter": "compare"}, takes_keys_typed_ahead=True))
+    return others[picked.position].name if picked else None
+
+
+async def preview_stack(ui: StackContext, name: str) -> None:
+    """Show a new plan for `name`. Another stack is opened, but doesn't become the selected one."""
+    model = ui.model
+    if name == model.stack.name:
+        model.reload()
+        model.planner.preview_again()
+        ui.show_pane("preview")
+    else:
+        ui.switch_to(await asyncio.to_thread(model.project.open, name))
+
+
 async def choose_stack(
     app: App[Any], project: OpenProject, current: str | None, why: str = ""
 ) -> Stack | None:

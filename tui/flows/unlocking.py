@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from engine.model.errors import PassphraseError, StackdeckError
 from tui.dialogs.form import Form, FormField, Values
-from tui.flows.context import StackContext
+from tui.flows.context import PassphraseContext
 from tui.views.text import literal
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ def refuse_to_prompt(new: bool) -> str:
     raise PassphraseError("a passphrase is needed to read this stack's secrets")
 
 
-async def with_passphrase(ui: StackContext, work: Callable[[], Awaitable[T]]) -> T:
+async def with_passphrase(ui: PassphraseContext, work: Callable[[], Awaitable[T]]) -> T:
     """Run `work`, asking for the passphrase and retrying as needed. If none is given, the flow is cancelled."""
     while True:
         try:
@@ -33,7 +33,7 @@ async def with_passphrase(ui: StackContext, work: Callable[[], Awaitable[T]]) ->
                 raise asyncio.CancelledError from None
 
 
-async def ask_passphrase(ui: StackContext, error: PassphraseError) -> bool:
+async def ask_passphrase(ui: PassphraseContext, error: PassphraseError) -> bool:
     new = isinstance(error, NewPassphraseError)
 
     async def check(values: Values) -> None:

@@ -47,6 +47,7 @@ ACTIONS = (
         ("copy", "y", "copy", "Copy the URN or value"),
         ("filter", "/", "filter", "Search rows, values, diffs or a log"),
         ("stacks", "s", "stack", "Switch, create or remove a stack"),
+        ("compare", "=", "compare", "Compare with another stack"),
         ("palette", "ctrl+p :", "commands", "Search all actions and themes"),
         ("help", "?", "help", "Show the keys"),
         ("quit", "q", "quit", "Quit"),

@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import SimpleNamespace
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from rich.text import Text
 
 from engine.api.project import OpenProject
 from engine.model.errors import StackdeckError
 from tui.dialogs.question import YES, Question
-from tui.flows.context import StackContext
 from tui.flows.unlocking import with_passphrase
 from tui.models.failure import describe_failure
 from tui.panes.compare import ComparePane
@@ -26,7 +24,10 @@ T = TypeVar("T")
 
 
 class CompareScreen(PaneScreen[str | None]):
-    """It is dismissed with the name of the stack whose config it changed, or None."""
+    """It is dismissed with the name of the stack that values were copied to, or None.
+
+    That is `source` if the user has swapped the two.
+    """
 
     ACTIONS = COMPARE_ACTIONS
 
@@ -34,7 +35,7 @@ class CompareScreen(PaneScreen[str | None]):
         super().__init__(services, [ComparePane.NAME])
         self.pane = self._pane = ComparePane(self, self._close)
         self.panes = {self.pane.NAME: self.pane}
-        self._project = project
+        self.model = project
         self._source, self._target = source, target
         self._is_copying = False
 
@@ -45,16 +46,14 @@ class CompareScreen(PaneScreen[str | None]):
         await self.tasks.close()
 
     def header(self, width: int) -> Text:
-        return literal(f"{self._project.project.name} / {self._source} → {self._target}", "heading")
+        return literal(f"{self.model.project.name} / {self._source} → {self._target}", "heading")
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:
         return [literal("Compare")], 0
 
     def status(self, width: int) -> Text:
-        if self.tasks.is_running("flow"):
-            return literal(
-                "Copying…" if self._is_copying else "Comparing…" if self.is_active else "", "muted"
-            )
+        if self.tasks.is_running("flow") and self.is_active:
+            return literal("Copying…" if self._is_copying else "Comparing…", "muted")
         return literal(f"Ticked config values are copied from {self._source} to {self._target}.", "muted")
 
     def is_busy(self) -> bool:
@@ -71,7 +70,7 @@ class CompareScreen(PaneScreen[str | None]):
         self.begin(lambda _: self._compare(self._source, self._target, ask=True))
 
     def action_update(self) -> None:
-        self.begin(lambda _: self._copy())
+        self.begin(lambda _: self._copy_ticked())
 
     def action_copy_review(self) -> None:
         async def copy() -> None:
@@ -88,7 +87,7 @@ class CompareScreen(PaneScreen[str | None]):
         self.dismiss(None)
 
     async def _compare(self, source: str, target: str, *, ask: bool = False) -> None:
-        compare = partial(self._project.compare_stacks, source, target, ask=ask)
+        compare = partial(self.model.compare_stacks, source, target, ask=ask)
         try:
             comparison = await self._unlocked(compare)
         except StackdeckError as error:
@@ -97,25 +96,33 @@ class CompareScreen(PaneScreen[str | None]):
             self._source, self._target = source, target
             self._pane.show(comparison)
 
-    async def _copy(self) -> None:
-        comparison, values = self._pane.comparison, self._pane.ticked
-        if not comparison or not values:
+    async def _copy_ticked(self) -> None:
+        if not self._pane.ticked:
             self.say(f"Tick the config values to copy with {self.keys['tick']}.")
-            return
-        source, target = comparison.source, comparison.target
-        title = f"Copy {plural(len(values), 'config value')} from {source} to {target}?"
-        note = literal(f"This changes the config file of {target}. Nothing is applied.", "muted")
-        if await self.ask(Question(title, sections(copy_lines(comparison, values), [note]))) != YES:
             return
         self._is_copying = True
         try:
-            await self._unlocked(partial(self._project.copy_config, source, target, [v.path for v in values]))
+            # The question must show what the files hold now.
+            await self._compare(self._source, self._target)
+            if await self._confirmed():
+                paths = [each.path for each in self._pane.ticked]
+                await self._unlocked(partial(self.model.copy_config, self._source, self._target, paths))
+                self.dismiss(self._target)
         finally:
             self._is_copying = False
-        self.dismiss(target)
+
+    async def _confirmed(self) -> bool:
+        comparison, values = self._pane.comparison, self._pane.ticked
+        if self._pane.problem or not comparison:
+            return False
+        if not values:
+            self.say("The ticked values no longer differ.")
+            return False
+        title = f"Copy {plural(len(values), 'config value')} from {self._source} to {self._target}?"
+        file = self.model.project.stack_file(self._target).name
+        note = literal(f"This changes {file}. Nothing is applied.", "muted")
+        return await self.ask(Question(title, sections(copy_lines(comparison, values), [note]))) == YES
 
     async def _unlocked(self, work: Callable[[], T]) -> T:
         """Run `work` in a thread, and ask for the passphrase if it needs one."""
-        # The flow uses only `ask` and `model.unlock`, which a project has too.
-        ui = cast(StackContext, SimpleNamespace(ask=self.ask, model=self._project))
-        return await with_passphrase(ui, lambda: asyncio.to_thread(work))
+        return await with_passphrase(self, lambda: asyncio.to_thread(work))

@@ -25,6 +25,7 @@ from tui.panes.preview import PreviewPane
 from tui.panes.resources import ResourcesPane
 from tui.panes.values import ConfigPane, OutputsPane
 from tui.preferences.actions import ACTIONS, KeyAction
+from tui.screens.compare import CompareScreen
 from tui.screens.gitops import GITOPS, GitOpsScreen
 from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
 from tui.views.frame import backend_line, header_line, status_line, tab_labels
@@ -165,3 +166,16 @@ class MainScreen(PaneScreen[Stack]):
 
     def action_stacks(self) -> None:
         self.begin(stacks.switch_stack)
+
+    def action_compare(self) -> None:
+        self.begin(lambda _: self._compare())
+
+    async def _compare(self) -> None:
+        if other := await stacks.choose_other_stack(self):
+            screen = CompareScreen(self.services, self.model.project, self.model.stack.name, other)
+            self.app.push_screen(screen, self._preview_copied)
+
+    def _preview_copied(self, target: str | None) -> None:
+        if target:
+            self.begin(lambda ui: stacks.preview_stack(ui, target))
+            self.hold_keys()

@@ -36,7 +36,9 @@ _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
 # What is typed after these may be meant for a dialog, so it waits. During other flows, such as planning a refresh,
 # keys act at once.
-_MAY_ASK_FOR_INPUT = frozenset({"add_value", "copy", "fix", "help", "import", "open", "reveal", "stacks"})
+_MAY_ASK_FOR_INPUT = frozenset(
+    {"add_value", "compare", "copy", "fix", "help", "import", "open", "reveal", "stacks"}
+)
 
 
 class AppServices(Protocol):
@@ -152,6 +154,10 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         if not self.tasks.is_running("flow"):
             self._flow_takes_keys = False
             self.tasks.start("flow", run)
+
+    def hold_keys(self) -> None:
+        """Make keys wait until the running flow has ended."""
+        self._flow_takes_keys = True
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
         return await ask(self.app, dialog)

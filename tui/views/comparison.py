@@ -23,7 +23,7 @@ from engine.model.values import ABSENT, MASK, Secret, Value
 from tui.views import edits as words
 from tui.views.diff import text_diff, unified
 from tui.views.review import ReviewLine
-from tui.views.text import fitted, indented, joined, literal, plural, printable, sections, selectable
+from tui.views.text import fitted, indented, joined, literal, plural, sections, selectable
 from tui.views.values import body_lines, is_leaf, leaf_text
 
 _GAP = "  "
@@ -85,7 +85,7 @@ def edits_in(comparison: Comparison, section: Section) -> list[Edit]:
 
 def _totals(comparison: Comparison) -> Iterator[Text]:
     if unknown := comparison.count_secrets(Verdict.NOT_COMPARED):
-        yield literal(f"{plural(unknown, 'secret')} not compared without the passphrase", "warning")
+        yield literal(f"{plural(unknown, 'secret')} can't be compared without the passphrase", "warning")
     if same := comparison.count_secrets(Verdict.SAME):
         yield literal(f"{plural(same, 'secret')} {'is' if same == 1 else 'are'} the same", "muted")
     if comparison.folded:
@@ -197,9 +197,9 @@ def copy_lines(comparison: Comparison, values: Sequence[ConfigValue]) -> list[Te
         if value.source is ABSENT:
             return literal("is removed", "delete")
         if value.secret_only_in == comparison.target:
-            return literal(f"is no longer a secret: {comparison.source} has it in the clear", "warning")
+            return literal(f"becomes the plain value of {comparison.source}, and stays a secret", "warning")
         if isinstance(value.source, Secret):
-            return Text.assemble("becomes ", leaf_text(value.source), f" of {printable(comparison.source)}")
+            return literal(f"becomes the secret of {comparison.source}", "secret")
         if not _fits(value.source):
             return literal(f"becomes as in {comparison.source}")
         was = Text.assemble((", was ", "muted"), leaf_text(value.target))
