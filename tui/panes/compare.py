@@ -76,7 +76,7 @@ class ComparePane(Pane[Item]):
 
         def add(name: str, count: int, children: Sequence[tuple[str, Item]] = ()) -> None:
             if count or children:
-                nodes.append(TreeNode(name, _ALL, Group(name, count)))
+                nodes.append(TreeNode(name, None, Group(name, count)))
                 nodes.extend(TreeNode(key, name, item) for key, item in children)
 
         differing = sum(each.verdict is Verdict.DIFFERS for each in comparison.config)
@@ -92,7 +92,7 @@ class ComparePane(Pane[Item]):
     def label(self, item: Item) -> Label:
         if isinstance(item, Step):
             return Label(item.urn.name, item.urn.kind)
-        return Label(self.comparison.project if self.comparison and _is(item, _ALL) else str(item.name))
+        return Label(str(item.name))
 
     def cells(self, item: Item) -> Cells:
         assert self.comparison

@@ -37,7 +37,7 @@ class CompareScreen(PaneScreen[str | None]):
         self.panes = {self.pane.NAME: self.pane}
         self.model = project
         self._source, self._target = source, target
-        self._is_copying = False
+        self._is_comparing = self._is_copying = False
 
     def on_mount(self) -> None:
         self.action_preview_again()
@@ -52,8 +52,8 @@ class CompareScreen(PaneScreen[str | None]):
         return [literal("Compare")], 0
 
     def status(self, width: int) -> Text:
-        if self.tasks.is_running("flow") and self.is_active:
-            return literal("Copying…" if self._is_copying else "Comparing…", "muted")
+        if self._is_comparing:
+            return literal("Comparing…", "muted")
         return literal(f"Ticked config values are copied from {self._source} to {self._target}.", "muted")
 
     def is_busy(self) -> bool:
@@ -88,6 +88,7 @@ class CompareScreen(PaneScreen[str | None]):
 
     async def _compare(self, source: str, target: str, *, ask: bool = False) -> None:
         compare = partial(self.model.compare_stacks, source, target, ask=ask)
+        self._is_comparing = True
         try:
             comparison = await self._unlocked(compare)
         except StackdeckError as error:
@@ -95,6 +96,9 @@ class CompareScreen(PaneScreen[str | None]):
         else:
             self._source, self._target = source, target
             self._pane.show(comparison)
+        finally:
+            self._is_comparing = False
+            self.redraw_soon()
 
     async def _copy_ticked(self) -> None:
         if not self._pane.ticked:

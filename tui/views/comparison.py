@@ -280,7 +280,8 @@ def _inputs(step: Step) -> list[Text]:
 
 def place_name(comparison: Comparison, place: Place) -> str:
     if place.urn:
-        return f"{place.urn.label} {words.short_path(place.urn.type, place.path) or '(its name)'}"
+        path = words.short_path(place.urn.type, place.path) if place.path else "(its name)"
+        return f"{place.urn.label} {path}"
     if place.section is Section.CONFIG:
         return f"config {config_name(place.path, comparison.project)}"
     return f"output {format_path(place.path)}"
