@@ -14,14 +14,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.api.stack import Stack
 from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
+from engine.model.comparison import Comparison
 from engine.model.errors import NoStackError, StackdeckError
 from engine.model.overview import StackOverview
-from engine.operations.overview import read_overview
+from engine.model.paths import PropertyPath
 from engine.model.record import Snapshot
 from engine.model.update import StackSummary
 from engine.model.values import Value
 from engine.operations import state_edits
+from engine.operations.compare_stacks import StackPair
 from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
+from engine.operations.overview import read_overview
 from engine.operations.ref_preview import project_at_ref
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
@@ -223,6 +226,25 @@ class OpenProject:
         if old_file.exists():
             old_file.rename(new_file)
         selection.select_stack(self.project, self.backend_url, new_name)
+
+    def compare_stacks(self, source: str, target: str, *, ask: bool = False) -> Comparison:
+        """Compare two stacks' config and state. Without `ask`, secrets are compared only if the passphrase is known."""
+        return self._pair(source, target).compare(ask=ask)
+
+    def copy_config(self, source: str, target: str, paths: Sequence[PropertyPath]) -> None:
+        """Copy config values to `target`, all or none. One that `source` lacks is removed."""
+        self._pair(source, target).copy_config(paths)
+
+    def _pair(self, source: str, target: str) -> StackPair:
+        return StackPair(
+            load_project(self.project.root),
+            self._backend,
+            self._config_keys,
+            self._state_keys,
+            sandboxed=self.sandbox is not None,
+            source=self._short_name(source),
+            target=self._short_name(target),
+        )
 
     async def add_sdk(
         self,

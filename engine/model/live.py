@@ -77,7 +77,9 @@ class LiveSnapshot:
     @cached_property
     def failing(self) -> list[LiveObject]:
         done = {each.key for each in self.objects.values() if each.finished}
-        return [each for each in self.objects.values() if each.health is Health.FAILING and each.owner not in done]
+        return [
+            each for each in self.objects.values() if each.health is Health.FAILING and each.owner not in done
+        ]
 
     def resource_of(self, found: LiveObject) -> LiveObject:
         """Return the resource in the state that owns an object, at any depth."""

@@ -8,7 +8,7 @@ from engine.deploy.executor import Previewer
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs, StackSession
-from engine.model.errors import StackdeckError, StalePlanError
+from engine.model.errors import StalePlanError
 from engine.model.events import ignore
 from engine.model.plan import Basis, Kind, Op, Plan
 from engine.model.references import STACK_REFERENCE

@@ -185,9 +185,13 @@ def first_excess(approved: Plan, now: Plan) -> StackdeckError | None:
         except StackdeckError as error:
             return StalePlanError(error.diagnostic.message, hint=PLAN_AGAIN, urn=step.urn)
         if question:
-            return StalePlanError(question.reason, hint=f"Nothing was changed. {question.advice}", urn=step.urn)
+            return StalePlanError(
+                question.reason, hint=f"Nothing was changed. {question.advice}", urn=step.urn
+            )
         if more := [each.label for each in step.also_deletes if each.uid not in along and not each.generated]:
-            return StalePlanError(f"it would also delete {more[0]}, which the plan didn't have", hint=PLAN_AGAIN, urn=step.urn)
+            return StalePlanError(
+                f"it would also delete {more[0]}, which the plan didn't have", hint=PLAN_AGAIN, urn=step.urn
+            )
     return None
 
 

@@ -22,7 +22,9 @@ def path_between(reads: Reads, start: StackName, end: StackName) -> list[StackNa
 
 def find_cycle(reads: Reads) -> list[StackName]:
     """Return a chain of references that ends where it starts. Empty if there is none."""
-    cycles = ((name, path_between(reads, other, name)) for name in sorted(reads) for other in sorted(reads[name]))
+    cycles = (
+        (name, path_between(reads, other, name)) for name in sorted(reads) for other in sorted(reads[name])
+    )
     return next(([name, *path] for name, path in cycles if path), [])
 
 

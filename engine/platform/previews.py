@@ -10,7 +10,7 @@ No order is needed beforehand. When a program makes a stack reference, its previ
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,7 +29,10 @@ _MAX_AT_ONCE = min(6, (os.cpu_count() or 1) + 1)
 
 class PreviewQueue:
     def __init__(
-        self, platform: Platform, plan_of: Callable[[StackName], Awaitable[Plan | None]], at_once: int = _MAX_AT_ONCE
+        self,
+        platform: Platform,
+        plan_of: Callable[[StackName], Awaitable[Plan | None]],
+        at_once: int = _MAX_AT_ONCE,
     ) -> None:
         """`plan_of` waits for a stack's plan. It returns None for one that has none, or is not being planned."""
         self.reads: dict[StackName, set[StackName]] = {}
@@ -44,12 +47,23 @@ class PreviewQueue:
         """The consumers that wait for a plan, each with its producer."""
         self._changed = asyncio.Event()
 
-    async def preview(self, name: StackName, request: Request, listener: Listener = ignore) -> Plan:
+    async def preview(
+        self,
+        name: StackName,
+        request: Request,
+        listener: Listener = ignore,
+        ignored_readers: Collection[StackName] = (),
+    ) -> Plan:
         runs_program = request.kind is Kind.UPDATE
         if runs_program:
             self.reads[name] = set()
         async with self._turn(name), self._platform.using(name) as stack:
-            return await stack.preview(request, listener, partial(self._outputs, name) if runs_program else None)
+            return await stack.preview(
+                request,
+                listener,
+                partial(self._outputs, name) if runs_program else None,
+                ignored_readers=ignored_readers,
+            )
 
     @asynccontextmanager
     async def _turn(self, name: StackName) -> AsyncIterator[None]:
@@ -134,7 +148,9 @@ class PlatformPlan:
 
     @property
     def applicable(self) -> dict[StackName, Plan]:
-        return {name: self.plans[name] for name in self.names if not self.errors(name) and not self.blocker(name)}
+        return {
+            name: self.plans[name] for name in self.names if not self.errors(name) and not self.blocker(name)
+        }
 
     @property
     def changing(self) -> dict[StackName, Plan]:
@@ -145,7 +161,9 @@ class PlatformPlan:
             raise cycle_error(cycle)
 
 
-def platform_plan(plans: Mapping[StackName, Plan], failures: Mapping[StackName, Diagnostic], reads: Reads) -> PlatformPlan:
+def platform_plan(
+    plans: Mapping[StackName, Plan], failures: Mapping[StackName, Diagnostic], reads: Reads
+) -> PlatformPlan:
     names = {*plans, *failures}
     waits_for = {name: names.intersection(reads.get(name, ())) for name in names}
     return PlatformPlan(tuple(in_order(names, waits_for)), plans, failures, waits_for)
@@ -161,6 +179,7 @@ async def preview_all(
 ) -> PlatformPlan:
     """Plan each stack. An update follows the programs' references, and a destroy reverses the stored ones."""
     failures: dict[StackName, Diagnostic] = {}
+    destroyed = {name for name, request in requests.items() if request.kind is Kind.DESTROY}
 
     async def plan_of(name: StackName) -> Plan | None:
         return await asyncio.shield(tasks[name]) if name in tasks else None
@@ -169,7 +188,7 @@ async def preview_all(
         request = requests[name]
         try:
             while True:
-                made, known = await queue.preview(name, request, listener), set(request.renames)
+                made, known = await queue.preview(name, request, listener, destroyed), set(request.renames)
                 offered = tuple(each for each in made.renames if each not in known)
                 if not (offered and accept_renames):
                     return made
@@ -182,5 +201,4 @@ async def preview_all(
     async with asyncio.TaskGroup() as group:
         tasks = {name: group.create_task(plan(name)) for name in in_order(requests, stored_reads)}
     plans = {name: made for name, task in tasks.items() if (made := task.result())}
-    kinds = {request.kind for request in requests.values()}
-    return platform_plan(plans, failures, inverted(stored_reads) if Kind.DESTROY in kinds else queue.reads)
+    return platform_plan(plans, failures, inverted(stored_reads) if destroyed else queue.reads)

@@ -54,7 +54,9 @@ class Platform:
         broken, names = {}, []
         for folder in projects_below(self.folder):
             try:
-                project = self._opened.get(folder) or OpenProject(folder, sandbox=self.is_sandbox, shared=self._shared)
+                project = self._opened.get(folder) or OpenProject(
+                    folder, sandbox=self.is_sandbox, shared=self._shared
+                )
                 if other := projects.get(project.project.name):
                     raise StackdeckError(
                         f'the project in {self._label(other.project.root)} is also called "{other.project.name}"',

@@ -1,7 +1,7 @@
 """Applies the approved plans of several stacks.
 
 - A stack starts when every stack that it waits for has succeeded or had nothing to do. The others run at once.
-- A conditional plan is never applied. The stack is planned again, and that plan is applied if the approved one covers it.
+- A conditional plan is never applied. The stack is planned again, and the approved plan must cover the new one.
 - A failure stops only the stacks that wait for the one that failed.
 """
 
@@ -77,7 +77,9 @@ class PlatformUpdate:
                     await ended[other].wait()
                 async with turns:
                     result = StackResult(StackOutcome.FAILED, "abandoned, so it may need `stackdeck recover`")
-                    result = self._refusal(name) or await self._apply(name, partial(ask, self.question_for(name)))
+                    result = self._refusal(name) or await self._apply(
+                        name, partial(ask, self.question_for(name))
+                    )
             finally:
                 self.results[name] = result
                 ended[name].set()
@@ -103,7 +105,9 @@ class PlatformUpdate:
                     return StackResult(StackOutcome.UNCHANGED)
                 if self.stop.is_set():
                     return StackResult(StackOutcome.SKIPPED, "the update was stopped")
-                report = await self._apply_plan(name, stack, plan, Controls(asyncio.Event(), ask, self.parallel, losses))
+                report = await self._apply_plan(
+                    name, stack, plan, Controls(asyncio.Event(), ask, self.parallel, losses)
+                )
         except StackdeckError as error:
             self.listener(name, error.diagnostic)
             return StackResult(StackOutcome.FAILED, error.diagnostic.headline)
@@ -112,10 +116,16 @@ class PlatformUpdate:
         reason = next((each.headline for each in report.diagnostics if each.is_error), "")
         return StackResult(StackOutcome.FAILED, reason, report)
 
-    async def _apply_plan(self, name: StackName, stack: Stack, plan: Plan, controls: Controls) -> UpdateReport:
+    async def _apply_plan(
+        self, name: StackName, stack: Stack, plan: Plan, controls: Controls
+    ) -> UpdateReport:
         """Each stack has a stop event of its own, since an update sets that when the user declines a step."""
-        stopping = asyncio.ensure_future(self.stop.wait())
-        stopping.add_done_callback(lambda done: done.cancelled() or controls.stop.set())
+
+        async def pass_on_stop() -> None:
+            await self.stop.wait()
+            controls.stop.set()
+
+        stopping = asyncio.create_task(pass_on_stop())
         try:
             return await stack.apply(plan, partial(self.listener, name), controls, self.message)
         finally:

@@ -19,4 +19,6 @@ def test_any_other_value_is_an_error_and_counts_as_guarded(shop, value):
     project = shop(f"config:\n  stackdeck:guarded: {value}\n")
     with pytest.raises(StackdeckError, match="must be true or false"):
         is_guarded(project, "dev")
-    assert "treated as guarded, since its config has an error (Pulumi.dev.yaml:2" in guard_reason(project, "dev")
+    assert "treated as guarded, since its config has an error (Pulumi.dev.yaml:2" in guard_reason(
+        project, "dev"
+    )

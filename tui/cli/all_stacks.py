@@ -14,7 +14,6 @@ import click
 from rich.spinner import Spinner
 from rich.text import Text
 
-from engine.api.plans import consent
 from engine.api.project import Sandbox
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
@@ -31,7 +30,16 @@ from tui.cli.options import invocation
 from tui.cli.plan_json import plan_json
 from tui.cli.plan_output import show_markdown, show_plan
 from tui.cli.progress import DownloadProgress, UpdateProgress, following_update
-from tui.cli.terminal import ask_passphrase, displaying, is_interactive, notices, require_terminal, say, show, show_json
+from tui.cli.terminal import (
+    ask_passphrase,
+    displaying,
+    is_interactive,
+    notices,
+    require_terminal,
+    say,
+    show,
+    show_json,
+)
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.markdown import code_block
 from tui.views.platform import plans_table, platform_review, results_table
@@ -61,11 +69,19 @@ async def run_on_all(request: Request, options: ApplyOptions, *, as_json: bool, 
                 show_json(_json(platform, planned, results))
             elif markdown:
                 table = results_table(planned, results) or plans_table(planned)
-                plans = [plan for plan in map(planned.plans.get, planned.names) if plan and (plan.has_work or plan.errors)]
+                plans = [
+                    plan
+                    for plan in map(planned.plans.get, planned.names)
+                    if plan and (plan.has_work or plan.errors)
+                ]
                 show_markdown(plans, code_block([*table, *_broken_lines(platform)]))
             elif results:
                 show([Text(), *results_table(planned, results)])
-    if platform.broken or len(planned.applicable) < len(planned.names) or not all(each.is_done for each in results.values()):
+    if (
+        platform.broken
+        or len(planned.applicable) < len(planned.names)
+        or not all(each.is_done for each in results.values())
+    ):
         raise click.exceptions.Exit(1)
     return any(plan.has_work for plan in planned.plans.values())
 
@@ -81,7 +97,9 @@ async def _open_platform() -> AsyncIterator[Platform]:
                 answers[new] = ask_passphrase(new)
             return answers[new]
 
-    platform = Platform(invocation().cwd, sandbox=invocation().sandbox, prompt=ask_once if is_interactive() else None)
+    platform = Platform(
+        invocation().cwd, sandbox=invocation().sandbox, prompt=ask_once if is_interactive() else None
+    )
     with running(Sandbox() if invocation().sandbox else None):
         try:
             yield platform
@@ -96,18 +114,29 @@ async def _plan(platform: Platform, request: Request, options: ApplyOptions) -> 
     unreadable = [*platform.broken, *(str(name) for name, each in overviews.items() if each.problem)]
     if unreadable and request.kind is Kind.DESTROY:
         raise StackdeckError(
-            f"{unreadable[0]} can't be read, so it is not known which stacks it needs", hint="Nothing was changed."
+            f"{unreadable[0]} can't be read, so it is not known which stacks it needs",
+            hint="Nothing was changed.",
         )
     stored_reads = {
-        name: {other for other in each.reads if platform.share_a_backend(name, other)} for name, each in overviews.items()
+        name: {other for other in each.reads if platform.share_a_backend(name, other)}
+        for name, each in overviews.items()
     }
-    spinner, download = Spinner("dots", literal(f"Previewing {plural(len(names), 'stack')}", "muted")), DownloadProgress()
+    spinner, download = (
+        Spinner("dots", literal(f"Previewing {plural(len(names), 'stack')}", "muted")),
+        DownloadProgress(),
+    )
     with displaying(lambda: download.line or spinner):
         planned = await preview_all(
-            platform, _requests(request, names), stored_reads, download.on_event, accept_renames=options.accept_renames
+            platform,
+            _requests(request, names),
+            stored_reads,
+            download.on_event,
+            accept_renames=options.accept_renames,
         )
     for name in planned.names:
-        for diagnostic in planned.errors(name) if name in planned.failures else planned.plans[name].diagnostics:
+        for diagnostic in (
+            planned.errors(name) if name in planned.failures else planned.plans[name].diagnostics
+        ):
             _show_diagnostic(name, diagnostic)
     return planned
 
@@ -120,7 +149,9 @@ def _of_one_stage(platform: Platform, names: Sequence[StackName]) -> list[StackN
     if not stage:
         selected = {project.selected() for project in platform.projects.values()}
         if len(selected) != 1 or not (stage := selected.pop()):
-            raise StackdeckError("the projects don't all have the same stack selected", hint=f"Add -s NAME. {known}")
+            raise StackdeckError(
+                "the projects don't all have the same stack selected", hint=f"Add -s NAME. {known}"
+            )
     chosen = [name for name in names if name.stack == stage]
     if not chosen:
         show(_broken_lines(platform), notices)
@@ -155,7 +186,9 @@ def _show_diagnostic(name: StackName, diagnostic: Diagnostic) -> None:
 def _show_plans(platform: Platform, planned: PlatformPlan, *, diff: bool) -> None:
     for name, plan in planned.applicable.items():
         if plan.has_work or plan.drift:
-            show_plan(plan, str(name), platform.projects[name.project].backend_url, diff=diff, with_rows=False)
+            show_plan(
+                plan, str(name), platform.projects[name.project].backend_url, diff=diff, with_rows=False
+            )
             show([Text()])
     show(plans_table(planned))
 
@@ -196,7 +229,9 @@ async def _approve_and_apply(
     return update.results
 
 
-def _json(platform: Platform, planned: PlatformPlan, results: Mapping[StackName, StackResult]) -> dict[str, Any]:
+def _json(
+    platform: Platform, planned: PlatformPlan, results: Mapping[StackName, StackResult]
+) -> dict[str, Any]:
     def stack_json(name: StackName) -> dict[str, Any]:
         found: dict[str, Any] = {"project": name.project, "stack": name.stack}
         found["waitsFor"] = sorted(map(str, planned.waits_for[name]))

@@ -117,7 +117,9 @@ def following_update(
 
 
 def _line_with_stack(step: Step, word: str, remark: str, style: str = "") -> Text:
-    return Text.assemble(literal(f"{step.urn.project}/{step.urn.stack} ", "accent"), _line(step, word, remark, style))
+    return Text.assemble(
+        literal(f"{step.urn.project}/{step.urn.stack} ", "accent"), _line(step, word, remark, style)
+    )
 
 
 def _line(step: Step, word: str, remark: str, style: str = "") -> Text:

@@ -70,7 +70,9 @@ _scope = _options(
     click.option("--target-dependents", is_flag=True, help="Also change the targets' dependents."),
     click.option("--exclude", "excludes", multiple=True, metavar="URN", help="Don't change this resource."),
 )
-_all = click.option("--all", "on_all", is_flag=True, help="Work on this stack of every project below the folder.")
+_all = click.option(
+    "--all", "on_all", is_flag=True, help="Work on this stack of every project below the folder."
+)
 _all_and_formats = _options(_all, json_option, markdown_option)
 _applying = _options(
     yes_option,
@@ -98,9 +100,15 @@ async def _on_all(request: Request, flags: dict[str, Any], **unsupported: object
         if as_json or markdown:
             raise click.UsageError("Here --json and --markdown need --all.")
         return None
-    unsupported |= {"target": request.targets, "exclude": request.excludes, "skip_preview": flags.get("skip_preview")}
+    unsupported |= {
+        "target": request.targets,
+        "exclude": request.excludes,
+        "skip_preview": flags.get("skip_preview"),
+    }
     if given := next((name for name, value in unsupported.items() if value), None):
-        raise click.UsageError(f"--{given.replace('_', '-')} works on one stack, so it can't be used with --all.")
+        raise click.UsageError(
+            f"--{given.replace('_', '-')} works on one stack, so it can't be used with --all."
+        )
     from tui.cli.all_stacks import run_on_all
 
     return await run_on_all(request, ApplyOptions(**flags), as_json=as_json, markdown=markdown)
@@ -159,7 +167,17 @@ async def _preview_one(request: Request, flags: dict[str, Any]) -> bool:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Apply exactly this saved plan.",
 )
-@_options(_applying, _all_and_formats, _skip_preview, _no_changes, _refresh, _scope, _replace, _renames, common_options)
+@_options(
+    _applying,
+    _all_and_formats,
+    _skip_preview,
+    _no_changes,
+    _refresh,
+    _scope,
+    _replace,
+    _renames,
+    common_options,
+)
 @asynchronous
 async def up(saved: Path | None, **flags: Any) -> None:
     """Preview, confirm and apply an update. Only the approved changes are made."""

@@ -31,7 +31,9 @@ from tui.widgets.painting import wrapped
 _MIN_SIZE = Size(40, 14)
 _WIDTH = 100
 _FRAME_WIDTH, _FRAME_HEIGHT = 6, 5
-PLAN_HAS_CHANGED = "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
+PLAN_HAS_CHANGED = (
+    "The plan has changed since this opened, so it can't be confirmed. Close this to see the new one."
+)
 _CHECKING = "Something has changed. Checking whether the plan is still valid…"
 _CONFIRMED = "Confirmed. The update starts if the plan is still valid. Esc cancels."
 _DETAILS, _MESSAGE = "details", "message"

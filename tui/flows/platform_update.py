@@ -85,7 +85,13 @@ def _confirm_target(model: GridModel, cells: Sequence[Cell]) -> ConfirmTarget:
     stage = cells[0].name.stack
     backend = model.platform.backend_label(cells[0].name)
     return ConfirmTarget(
-        stage, stage, "", backend, blocker, model.events, is_checking=lambda: any(each.busy for each in planners)
+        stage,
+        stage,
+        "",
+        backend,
+        blocker,
+        model.events,
+        is_checking=lambda: any(each.busy for each in planners),
     )
 
 
@@ -102,7 +108,11 @@ async def _apply(ui: GridContext, run: PlatformRun, cells: Sequence[Cell]) -> No
     model = ui.model
     try:
         async with AsyncExitStack() as suspensions:
-            done = {cell.name: await suspensions.enter_async_context(cell.planner.suspended()) for cell in cells if cell.planner}
+            done = {
+                cell.name: await suspensions.enter_async_context(cell.planner.suspended())
+                for cell in cells
+                if cell.planner
+            }
             ui.tasks.start("update", run.update.run)
             await ui.tasks.finished("update")
             for name, each in run.stacks.items():

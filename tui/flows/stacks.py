@@ -13,7 +13,7 @@ from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField, Values
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import YES, Question
-from tui.flows.context import StackContext
+from tui.flows.context import ScreenContext, StackContext
 from tui.flows.guarding import apply_guard
 from tui.models.failure import describe_failure
 from tui.views.diagnostics import diagnostic_lines
@@ -32,6 +32,28 @@ async def switch_stack(ui: StackContext) -> None:
     was_removed = model.stack.name not in await asyncio.to_thread(model.project.stack_names)
     if was_removed or (stack and stack.name != model.stack.name):
         ui.switch_to(stack)
+
+
+async def choose_other_stack(ui: ScreenContext, project: OpenProject, name: str) -> str | None:
+    """Let the user choose the stack to compare `name` with."""
+    others = [each for each in await asyncio.to_thread(project.summaries) if each.name != name]
+    if not others:
+        ui.say(f"There is no other stack to compare with. {ui.keys['stacks']} creates one.")
+        return None
+    title, options = f"Compare {name} with", [_option(each, None) for each in others]
+    picked = await ui.ask(Picker(title, options, {"enter": "compare"}, takes_keys_typed_ahead=True))
+    return others[picked.position].name if picked else None
+
+
+async def preview_stack(ui: StackContext, name: str) -> None:
+    """Show a new plan for `name`. Another stack is opened, but doesn't become the selected one."""
+    model = ui.model
+    if name == model.stack.name:
+        model.reload()
+        model.planner.preview_again()
+        ui.show_pane("preview")
+    else:
+        ui.switch_to(await asyncio.to_thread(model.project.open, name))
 
 
 async def choose_stack(

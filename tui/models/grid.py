@@ -76,7 +76,10 @@ class GridModel:
     def related(self, name: StackName) -> list[Cell]:
         """Return a stack and the stacks of its stage that references link it to, in their order."""
         stage, reads = [each for each in self.cells if each.stack == name.stack], self.reads
-        return [self.cells[each] for each in stack_order.in_order(stack_order.connected(stage, reads, name), reads)]
+        return [
+            self.cells[each]
+            for each in stack_order.in_order(stack_order.connected(stage, reads, name), reads)
+        ]
 
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         self.platform.unlock(passphrase, new=new)
@@ -162,7 +165,9 @@ class GridModel:
             known = {name: self.cells[name].overview if name in self.cells else None for name in names}
             overviews = await asyncio.to_thread(self.platform.overviews, known)
             gone = [cell for name, cell in self.cells.items() if name not in overviews]
-            self.cells = {name: self.cells.get(name) or Cell(name, Tasks(self._tasks.report)) for name in names}
+            self.cells = {
+                name: self.cells.get(name) or Cell(name, Tasks(self._tasks.report)) for name in names
+            }
             for name, overview in overviews.items():
                 self._set_overview(self.cells[name], overview)
             for cell in gone:

@@ -27,7 +27,13 @@ class PlatformRun:
         self.stacks: dict[StackName, UpdateRun] = {}
         """The stacks whose update has begun."""
         self.update = PlatformUpdate(
-            platform, approved, self._record, question_for, accepts_losses=True, message=message, stop=self.stop
+            platform,
+            approved,
+            self._record,
+            question_for,
+            accepts_losses=True,
+            message=message,
+            stop=self.stop,
         )
 
     @property

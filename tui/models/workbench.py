@@ -38,7 +38,9 @@ _REPORTS_KEPT = 256
 
 
 class WorkbenchModel:
-    def __init__(self, project: OpenProject, stack: Stack, tasks: Tasks, planner: Planner | None = None) -> None:
+    def __init__(
+        self, project: OpenProject, stack: Stack, tasks: Tasks, planner: Planner | None = None
+    ) -> None:
         """The grid gives its `planner`. It then keeps the planner running and the stack open after `close`."""
         self.is_in_grid = planner is not None
         self.project = project

@@ -83,10 +83,16 @@ class GridPane(Pane[GridRow]):
         return bool(item.problem or (cell and (cell.failure or (cell.plan and cell.plan.has_work))))
 
     def heading(self) -> Text:
-        return column_titles(self.rows.stages, self.rows.columns, self.rows.column) if self.model.cells else Text()
+        return (
+            column_titles(self.rows.stages, self.rows.columns, self.rows.column)
+            if self.model.cells
+            else Text()
+        )
 
     def placeholder(self) -> list[Text]:
-        return [literal("There is no project below this folder." if self.model.is_loaded else "Reading…", "muted")]
+        return [
+            literal("There is no project below this folder." if self.model.is_loaded else "Reading…", "muted")
+        ]
 
     def subject(self, item: GridRow) -> Text:
         cell = self.cell
@@ -105,7 +111,11 @@ class GridPane(Pane[GridRow]):
         model, width = self.model, self.page_width
         before, after = alert_lines(model, cell, self.ui.keys), stack_facts(model, cell)
         review = Page("Review", review_page, before, cell.plan, consequences(model, cell.name), after, width)
-        return [review, Page("Diff", plan_details, cell.plan, width)] if cell.plan and cell.plan.has_work else [review]
+        return (
+            [review, Page("Diff", plan_details, cell.plan, width)]
+            if cell.plan and cell.plan.has_work
+            else [review]
+        )
 
     def hints(self) -> Iterator[str]:
         if self.model.updating:
@@ -113,7 +123,16 @@ class GridPane(Pane[GridRow]):
             return
         if self.cell and self.cell.lacks_passphrase:
             yield "fix"
-        yield from ("open", "update", "preview_again", "compare", "filter", "next_detail", "stacks", "copy_review")
+        yield from (
+            "open",
+            "update",
+            "preview_again",
+            "compare",
+            "filter",
+            "next_detail",
+            "stacks",
+            "copy_review",
+        )
 
     def on_row_click(self, column: int, clicks: int) -> None:
         if (index := self.rows.columns.column_at(column + 1)) is not None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from rich.text import Text
 from textual.screen import Screen
@@ -17,7 +17,7 @@ from tui.models.events import ModelEvent
 from tui.models.grid import GridModel
 from tui.models.grid_cell import Cell
 from tui.panes.grid import GridPane
-from tui.preferences.actions import GRID_ACTIONS, KeyAction
+from tui.preferences.actions import GRID_ACTIONS
 from tui.screens.compare import CompareScreen
 from tui.screens.main import MainScreen
 from tui.screens.panes import AppServices, PaneScreen
@@ -33,7 +33,7 @@ class GridScreen(PaneScreen[None]):
     def __init__(self, services: AppServices, platform: Platform, stage: str | None) -> None:
         super().__init__(services, [GridPane.NAME])
         self.model = GridModel(platform, self.tasks)
-        self.model.events.subscribe(lambda _: self.model.opened or self.redraw_soon(), ModelEvent)
+        self.model.events.subscribe(lambda _: None if self.model.opened else self.redraw_soon(), ModelEvent)
         self.pane = GridPane(self, stage)
         self.panes = {self.pane.NAME: self.pane}
 
@@ -57,7 +57,9 @@ class GridScreen(PaneScreen[None]):
 
     def is_animated(self) -> bool:
         planners = (cell.planner for cell in self.model.cells.values())
-        return not self.model.opened and (self.model.updating or any(each and each.is_slow for each in planners))
+        return not self.model.opened and (
+            self.model.updating or any(each and each.is_slow for each in planners)
+        )
 
     def is_busy(self) -> bool:
         """Keys that are typed ahead wait for the cells, since what they do depends on the cursor."""
@@ -65,7 +67,9 @@ class GridScreen(PaneScreen[None]):
 
     # Actions
 
-    def _begin_at_cursor(self, flow: Callable[[StackName], Awaitable[object]], *, needs_stack: bool = True) -> None:
+    def _begin_at_cursor(
+        self, flow: Callable[[StackName], Awaitable[object]], *, needs_stack: bool = True
+    ) -> None:
         place = self.pane.place
         if self.model.updating:
             self.say("An update is running.")
@@ -115,9 +119,10 @@ class GridScreen(PaneScreen[None]):
         try:
             while cell := model.cells.get(name):
                 following = await self._show_stack(cell)
-                await model.read_stores(discover=following is not None)
                 if following is None:
+                    self.tasks.start("discover", lambda: model.read_stores(discover=True))
                     break
+                await model.read_stores(discover=True)
                 name = following
                 self.pane.go_to(name)
         finally:
@@ -131,9 +136,11 @@ class GridScreen(PaneScreen[None]):
             return None
         self.model.opened, self.model.queue.first = cell, name
         async with platform.using(name) as stack:
-            following = await self._show(MainScreen(self.services, platform.projects[name.project], stack, cell.planner))
+            following = await self._show(
+                MainScreen(self.services, platform.projects[name.project], stack, cell.planner)
+            )
         cell.objects_due = 0
-        return following and StackName(name.project, following.name)
+        return StackName(name.project, following.name) if following else None
 
     async def _choose(self, place: StackName) -> None:
         chosen = await stacks.choose_stack(self.app, self.model.platform.projects[place.project], place.stack)

@@ -28,6 +28,7 @@ from tui.panes.preview import PreviewPane
 from tui.panes.resources import ResourcesPane
 from tui.panes.values import ConfigPane, OutputsPane
 from tui.preferences.actions import ACTIONS, KeyAction
+from tui.screens.compare import CompareScreen
 from tui.screens.gitops import GITOPS, GitOpsScreen
 from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
 from tui.views.frame import backend_line, guard_title, header_line, status_line, tab_labels
@@ -55,7 +56,9 @@ class MainScreen(PaneScreen[Stack]):
 
     ACTIONS = ACTIONS
 
-    def __init__(self, services: AppServices, project: OpenProject, stack: Stack, planner: Planner | None = None) -> None:
+    def __init__(
+        self, services: AppServices, project: OpenProject, stack: Stack, planner: Planner | None = None
+    ) -> None:
         super().__init__(services, [*(kind.NAME for kind in _PANES), GITOPS])
         self.model = WorkbenchModel(project, stack, self.tasks, planner)
         self.model.events.subscribe(lambda _: self.redraw_soon(), *_REDRAW_ON)
@@ -175,3 +178,18 @@ class MainScreen(PaneScreen[Stack]):
 
     def action_stacks(self) -> None:
         self.begin(stacks.switch_stack)
+
+    def action_compare(self) -> None:
+        self.begin(lambda _: self._compare())
+
+    async def _compare(self) -> None:
+        if self.model.updating:
+            self.say("An update is running.")
+        elif other := await stacks.choose_other_stack(self, self.model.project, self.model.stack.name):
+            screen = CompareScreen(self.services, self.model.project, self.model.stack.name, other)
+            self.app.push_screen(screen, self._preview_copied)
+
+    def _preview_copied(self, target: str | None) -> None:
+        if target:
+            self.begin(lambda ui: stacks.preview_stack(ui, target))
+            self.hold_keys()

@@ -61,7 +61,9 @@ async def _open_gitops(services: AppServices, request: OpenRequest) -> None:
 
 
 async def _open_grid(services: AppServices, request: OpenRequest) -> None:
-    platform = await asyncio.to_thread(Platform, request.folder, sandbox=request.sandbox, prompt=refuse_to_prompt)
+    platform = await asyncio.to_thread(
+        Platform, request.folder, sandbox=request.sandbox, prompt=refuse_to_prompt
+    )
     await services.app.push_screen(GridScreen(services, platform, request.stack))
 
 

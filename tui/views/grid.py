@@ -68,10 +68,14 @@ class GridLayout:
         names = max((cell_len(row.name) for row in rows), default=0) + 2
         spare = width - stages * (_MIN_CELL_WIDTH + 4)
         reads = min(spare, max((cell_len(_reads(row)) for row in rows), default=0) + 2)
-        name_width = min(max(names, reads, _MIN_NAME_WIDTH), _MAX_NAME_WIDTH, max(_MIN_NAME_WIDTH, width // 3))
+        name_width = min(
+            max(names, reads, _MIN_NAME_WIDTH), _MAX_NAME_WIDTH, max(_MIN_NAME_WIDTH, width // 3)
+        )
         count = max(1, min(stages, (width - name_width) // _MIN_CELL_WIDTH))
         first = max(0, min(max(first, cursor + 1 - count), cursor, stages - count))
-        return cls(name_width, min(_MAX_CELL_WIDTH, (width - name_width) // count), range(first, first + count))
+        return cls(
+            name_width, min(_MAX_CELL_WIDTH, (width - name_width) // count), range(first, first + count)
+        )
 
     def column_at(self, x: int) -> int | None:
         index = self.shown.start + (x - self.name_width) // max(1, self.cell_width)
@@ -92,7 +96,10 @@ def column_titles(stages: Sequence[str], layout: GridLayout, cursor: int) -> Tex
 
 def name_lines(row: GridRow, width: int) -> list[Text]:
     name = literal(shortened(row.name, width - 2, head_share=2 / 3), "heading")
-    return [fitted(Text.assemble(" ", fitted(line, width - 2)), width) for line in (name, literal(_reads(row), "muted"))]
+    return [
+        fitted(Text.assemble(" ", fitted(line, width - 2)), width)
+        for line in (name, literal(_reads(row), "muted"))
+    ]
 
 
 def _reads(row: GridRow) -> str:
@@ -142,7 +149,11 @@ def _deployment_fact(cell: Cell) -> Text:
         return literal("destroyed" if last and last.kind == Kind.DESTROY else "not deployed", "muted")
     if last is None:
         return literal(plural(cell.overview.resources, "resource"), "muted")
-    return literal(ago(last.started), "muted") if cell.planner else Text.assemble(("✓ ", "success"), ago(last.started))
+    return (
+        literal(ago(last.started), "muted")
+        if cell.planner
+        else Text.assemble(("✓ ", "success"), ago(last.started))
+    )
 
 
 def _plan_fact(cell: Cell) -> Text | None:
@@ -154,7 +165,7 @@ def _plan_fact(cell: Cell) -> Text | None:
     if cell.failure:
         return literal("✗ preview failed" if planner and planner.failure else "✗ can't be read", "error")
     if plan is None:
-        return planner and literal("out of date", "warning")
+        return literal("out of date", "warning") if planner else None
     if not (signs := change_signs(plan)):
         return Text.assemble(("✓ ", "success"), "no changes")
     after = ", ".join(each.project for each in plan.conditional_on)
@@ -164,8 +175,14 @@ def _plan_fact(cell: Cell) -> Text | None:
 def change_signs(plan: Plan) -> Text:
     """`+2 ~10`. Empty if the plan has nothing to do."""
     steps = [step for step in plan.steps if not step.is_hidden]
-    counts = Counter(step.op if step.is_change else Op.UPDATE for step in steps if step.is_change or step.edits_state)
-    parts = [(f"{OP_STYLES[op].sign}{counts[op]:,}", OP_STYLES[op].style) for op in Op if counts[op] and op is not Op.DELETE_REPLACED]
+    counts = Counter(
+        step.op if step.is_change else Op.UPDATE for step in steps if step.is_change or step.edits_state
+    )
+    parts = [
+        (f"{OP_STYLES[op].sign}{counts[op]:,}", OP_STYLES[op].style)
+        for op in Op
+        if counts[op] and op is not Op.DELETE_REPLACED
+    ]
     if undetermined := sum(step.is_undetermined for step in steps):
         parts.append((f"?{undetermined:,}", "unknown"))
     if not parts and plan.has_work:
@@ -177,7 +194,13 @@ def change_signs(plan: Plan) -> Text:
 def _progress(name: StackName, run: PlatformRun) -> list[Text]:
     if name not in run.stacks:
         waited = sorted(each.project for each in run.approved.waits_for[name] if each not in run.results)
-        return [literal(f"waits for {', '.join(waited)}", "muted") if waited else literal(f"{spinner()} starting", "accent")]
+        return [
+            literal(f"waits for {', '.join(waited)}", "muted")
+            if waited
+            else literal(f"{spinner()} starting", "accent")
+        ]
     own = run.stacks[name]
-    count = literal(f"{spinner()} {len(own.ended):,} of {len(own.planned):,}", "error" if own.errors else "accent")
+    count = literal(
+        f"{spinner()} {len(own.ended):,} of {len(own.planned):,}", "error" if own.errors else "accent"
+    )
     return [count, *([literal(own.focus.step.urn.name, "muted")] if own.focus else [])]

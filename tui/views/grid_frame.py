@@ -20,7 +20,9 @@ _OUTCOMES = {
 
 def grid_header(model: GridModel, width: int) -> Text:
     platform, cells = model.platform, model.cells.values()
-    counts = f"{plural(len(platform.projects) + len(platform.broken), 'project')} · {plural(len(cells), 'stack')}"
+    counts = (
+        f"{plural(len(platform.projects) + len(platform.broken), 'project')} · {plural(len(cells), 'stack')}"
+    )
     parts = [
         literal(platform.folder.name, "heading"),
         checkout_label(model.checkout),
@@ -42,7 +44,9 @@ def grid_status(model: GridModel) -> Text:
         return _run_status(model.run)
     plans = [cell.plan for cell in model.cells.values() if cell.plan]
     pending = sum(plan.has_work for plan in plans)
-    return literal(f"{pending:,} of {plural(len(plans), 'planned stack')} to update" if plans else "", "muted")
+    return literal(
+        f"{pending:,} of {plural(len(plans), 'planned stack')} to update" if plans else "", "muted"
+    )
 
 
 def _run_status(run: PlatformRun) -> Text:
@@ -52,5 +56,9 @@ def _run_status(run: PlatformRun) -> Text:
         count = f"  {len(run.results):,} of {plural(len(names), 'stack')}"
         return Text.assemble(doing, "  ", bar(len(run.results), len(names), 12), (count, "muted"))
     counts = Counter(result.outcome for result in run.results.values())
-    parts = (literal(f"{counts[each]:,} {words}", style) for each, (words, style) in _OUTCOMES.items() if counts[each])
+    parts = (
+        literal(f"{counts[each]:,} {words}", style)
+        for each, (words, style) in _OUTCOMES.items()
+        if counts[each]
+    )
     return Text.assemble(literal(f"Stacks of {names[0].stack}: ", "heading"), joined(parts))

@@ -42,7 +42,9 @@ def review_page(
 
 def _consequence_lines(consequence: Consequence, width: int) -> list[Text]:
     name, plan = consequence
-    lines = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2), with_condition=False).lines
+    lines = plan_review(
+        plan, review_plan(plan), ReviewLayout(width and width - 2), with_condition=False
+    ).lines
     return [Text.assemble(("Then ", "muted"), literal(str(name), "shortcut")), *indented(lines)]
 
 
@@ -55,9 +57,15 @@ def alert_lines(model: GridModel, cell: Cell, keys: Keymap) -> list[Text]:
         steps = facts((each.step.urn.label, activity_text(each)) for each in running)
         return sections(all_diagnostic_lines(own.errors), steps)
     result = run.results.get(cell.name) if run else None
-    ended = [result_words(result), *all_diagnostic_lines(own.errors if own else ())] if result and not result.is_done else []
+    ended = (
+        [result_words(result), *all_diagnostic_lines(own.errors if own else ())]
+        if result and not result.is_done
+        else []
+    )
     if cell.failure:
-        fix = offer(keys["fix"], "enter it") if cell.lacks_passphrase else offer(keys["open"], "open the stack")
+        fix = (
+            offer(keys["fix"], "enter it") if cell.lacks_passphrase else offer(keys["open"], "open the stack")
+        )
         return sections(ended, [*all_diagnostic_lines(cell.failure.errors), fix])
     ways = [offer(keys["open"], "open and plan it"), offer(keys["preview_again"], "plan all")]
     return sections(ended, [] if cell.planner else [joined([literal("Not planned yet", "heading"), *ways])])
@@ -66,13 +74,18 @@ def alert_lines(model: GridModel, cell: Cell, keys: Keymap) -> list[Text]:
 def stack_facts(model: GridModel, cell: Cell) -> list[Text]:
     overview, plan = cell.overview, cell.plan
     last = overview.last_update
-    readers = (f"{each.name}{'' if each.planner else ' (not planned)'}" for each in model.consumers(cell.name))
+    readers = (
+        f"{each.name}{'' if each.planner else ' (not planned)'}" for each in model.consumers(cell.name)
+    )
     return facts(
         [
             ("locked by", literal(str(overview.active_holder), "warning") if overview.active_holder else ""),
             ("interrupted", "Open the stack to recover it." if overview.needs_recovery else ""),
             *_health_facts(cell),
-            ("last update", joined([update_title(last), literal(last.user), literal(ago(last.started))]) if last else ""),
+            (
+                "last update",
+                joined([update_title(last), literal(last.user), literal(ago(last.started))]) if last else "",
+            ),
             ("git", _git_words(cell)),
             ("reads", ", ".join(sorted(map(str, cell.reads)))),
             ("read by", ", ".join(sorted(readers))),
@@ -100,4 +113,6 @@ def _git_words(cell: Cell) -> str:
     commit, behind = short_id(cell.overview.deployed_commit), cell.commits_behind
     if not commit or behind is None:
         return commit and f"deployed from {commit}"
-    return f"deployed from {commit}, {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
+    return (
+        f"deployed from {commit}, {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
+    )

@@ -63,5 +63,8 @@ def results_table(planned: PlatformPlan, results: Mapping[StackName, StackResult
 
 def platform_details(planned: PlatformPlan, width: int) -> list[Text]:
     return sections(
-        *([literal(str(name), "shortcut"), *plan_details(plan, width)] for name, plan in planned.changing.items())
+        *(
+            [literal(str(name), "shortcut"), *plan_details(plan, width)]
+            for name, plan in planned.changing.items()
+        )
     )

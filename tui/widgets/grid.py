@@ -32,7 +32,9 @@ class GridRows(Rows[GridRow]):
     def show_stages(self, stages: Sequence[str], wanted: str | None = None) -> None:
         """The cursor goes to `wanted`, or else stays with its stage."""
         wanted, self.stages = wanted or self.stage, stages or [""]
-        self.column = self.stages.index(wanted) if wanted in self.stages else min(self.column, len(self.stages) - 1)
+        self.column = (
+            self.stages.index(wanted) if wanted in self.stages else min(self.column, len(self.stages) - 1)
+        )
         width, rows = self.scrollable_content_region.width, [row.item for row in self.rows]
         self.columns = GridLayout.fit(rows, len(self.stages), width, self.columns.shown.start, self.column)
 
