@@ -81,8 +81,8 @@ class Terminal:
         """A spinner never stops writing, so there is a deadline too."""
         deadline = time.monotonic() + self.process.timeout
         while not condition():
-            has_read = self._read(self.process.timeout)
-            assert has_read and time.monotonic() < deadline, f"{what!r} never came:\n{self.text}"
+            assert time.monotonic() < deadline, f"{what!r} never came:\n{self.text}"
+            assert self._read(self.process.timeout), f"{what!r} never came:\n{self.text}"
 
     def _read(self, seconds: float) -> bool:
         try:
