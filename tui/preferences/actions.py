@@ -179,7 +179,7 @@ GRID_ACTIONS = (
         ("compare", "compare", "Compare with another stack"),
         ("fix", "passphrase", "Enter the passphrase"),
         ("stacks", "stacks", "Create or remove a stack of this project"),
-        ("copy_review", "copy review", "Copy the linked stacks' review as Markdown"),
+        ("copy_review", "copy review", "Copy the linked reviews as Markdown"),
         ("fold", "left", "The previous stage"),
         ("unfold", "right", "The next stage"),
     ),

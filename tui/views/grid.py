@@ -14,6 +14,7 @@ from engine.model.references import StackName
 from tui.models.grid import GridModel
 from tui.models.grid_cell import Cell
 from tui.models.platform_run import PlatformRun
+from tui.views.platform import OUTCOMES
 from tui.views.step_rows import spinner
 from tui.views.summary import OP_STYLES
 from tui.views.text import ago, fitted, joined, literal, plural, printable, shortened
@@ -122,7 +123,7 @@ def packed(facts: Iterable[Text], width: int) -> list[Text]:
 
 def cell_facts(cell: Cell, run: PlatformRun | None) -> list[Text]:
     """What there is to say about a stack, the most important first."""
-    if run and run.is_pending(cell.name):
+    if run and run.running and cell.name in run.approved.names:
         return _progress(cell.name, run)
     overview, plan = cell.overview, cell.plan
     failing = len(cell.objects.failing) if cell.objects and not cell.objects.problems else overview.unready
@@ -192,6 +193,8 @@ def change_signs(plan: Plan) -> Text:
 
 
 def _progress(name: StackName, run: PlatformRun) -> list[Text]:
+    if result := run.results.get(name):
+        return [literal(*OUTCOMES[result.outcome])]
     if name not in run.stacks:
         waited = sorted(each.project for each in run.approved.waits_for[name] if each not in run.results)
         return [

@@ -4,18 +4,12 @@ from collections import Counter
 
 from rich.text import Text
 
-from engine.platform.updates import StackOutcome
 from tui.models.grid import GridModel
 from tui.models.platform_run import PlatformRun
 from tui.views.git import checkout_label
+from tui.views.platform import OUTCOMES
 from tui.views.text import bar, joined, literal, plural, spread
 
-_OUTCOMES = {
-    StackOutcome.SUCCEEDED: ("updated", "success"),
-    StackOutcome.UNCHANGED: ("unchanged", "muted"),
-    StackOutcome.FAILED: ("failed", "error"),
-    StackOutcome.SKIPPED: ("not started", "warning"),
-}
 
 
 def grid_header(model: GridModel, width: int) -> Text:
@@ -58,7 +52,7 @@ def _run_status(run: PlatformRun) -> Text:
     counts = Counter(result.outcome for result in run.results.values())
     parts = (
         literal(f"{counts[each]:,} {words}", style)
-        for each, (words, style) in _OUTCOMES.items()
+        for each, (words, style) in OUTCOMES.items()
         if counts[each]
     )
     return Text.assemble(literal(f"Stacks of {names[0].stack}: ", "heading"), joined(parts))

@@ -18,6 +18,7 @@ from tui.views.history import update_title
 from tui.views.platform import result_words
 from tui.views.review import ReviewLayout
 from tui.views.step_rows import activity_text
+from tui.views.summary import plan_summary
 from tui.views.text import ago, facts, indented, joined, literal, offer, plural, sections
 
 
@@ -42,10 +43,11 @@ def review_page(
 
 def _consequence_lines(consequence: Consequence, width: int) -> list[Text]:
     name, plan = consequence
-    lines = plan_review(
-        plan, review_plan(plan), ReviewLayout(width and width - 2), with_condition=False
-    ).lines
-    return [Text.assemble(("Then ", "muted"), literal(str(name), "shortcut")), *indented(lines)]
+    title = Text.assemble(("Then ", "muted"), literal(str(name), "shortcut"))
+    if not plan.has_work:
+        return [joined([title, plan_summary(plan)])]
+    review = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2), with_condition=False)
+    return [title, *indented(review.lines)]
 
 
 def alert_lines(model: GridModel, cell: Cell, keys: Keymap) -> list[Text]:
@@ -110,9 +112,7 @@ def _health_facts(cell: Cell) -> list[tuple[str, str | Text]]:
 
 
 def _git_words(cell: Cell) -> str:
-    commit, behind = short_id(cell.overview.deployed_commit), cell.commits_behind
-    if not commit or behind is None:
-        return commit and f"deployed from {commit}"
-    return (
-        f"deployed from {commit}, {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
-    )
+    commit, last, behind = cell.overview.deployed_commit, cell.overview.last_update, cell.commits_behind
+    dirty = " with uncommitted changes" if last and last.commit == commit and last.dirty else ""
+    since = "" if behind is None else f", {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
+    return commit and f"deployed from {short_id(commit)}{dirty}{since}"

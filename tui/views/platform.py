@@ -14,6 +14,14 @@ from tui.views.review import ReviewLayout
 from tui.views.summary import plan_summary
 from tui.views.text import facts, indented, joined, literal, sections
 
+OUTCOMES = {
+    StackOutcome.SUCCEEDED: ("updated", "success"),
+    StackOutcome.UNCHANGED: ("unchanged", "muted"),
+    StackOutcome.FAILED: ("failed", "error"),
+    StackOutcome.SKIPPED: ("not started", "warning"),
+}
+"""The word and the style of each."""
+
 
 def planned_words(planned: PlatformPlan, name: StackName) -> Text:
     if name in planned.failures:
@@ -23,7 +31,7 @@ def planned_words(planned: PlatformPlan, name: StackName) -> Text:
     if blocker := planned.blocker(name):
         return literal(f"it waits for {blocker}, which can't be updated", "warning")
     plan = planned.plans[name]
-    condition = f"if {', '.join(map(str, plan.conditional_on))} is updated" if plan.conditional_on else ""
+    condition = f"after {', '.join(map(str, plan.conditional_on))}" if plan.conditional_on else ""
     return joined([plan_summary(plan), literal(condition, "warning") if plan.has_work else None])
 
 
