@@ -43,9 +43,8 @@ def help_lines(keys: Keymap, pane: str, width: int, offered: Sequence[KeyAction]
     blocks = [_block(actions, keys) for actions in groups]
     if width < 2 * _COLUMN + 6:
         return sections(*blocks)
-    half = next(
-        n for n in range(len(blocks)) if 2 * sum(map(len, blocks[:n])) >= sum(map(len, blocks)) - len(blocks)
-    )
+    least = sum(map(len, blocks)) - len(blocks)
+    half = next((n for n in range(len(blocks)) if 2 * sum(map(len, blocks[:n])) >= least), len(blocks) - 1)
     pairs = zip_longest(sections(*blocks[:half]), sections(*blocks[half:]), fillvalue=Text())
     return [fitted(left, _COLUMN) + right for left, right in pairs]
 
