@@ -3,6 +3,9 @@
 import pytest
 
 from engine.api.project import OpenProject
+from tui.preferences.compare_actions import COMPARE_ACTIONS
+from tui.preferences.keys import Keymap
+from tui.views.help import help_lines
 
 PROGRAM = 'pulumi.export("size", pulumi.Config().get("size"))'
 SOURCE = "config:\n  shop:note: '[bold]hi[/]'\n  shop:size: small\n"
@@ -109,6 +112,28 @@ async def test_secrets_are_compared_once_the_passphrase_is_given_and_are_never_s
         planted.saw("the question", driver.text)
 
 
+async def test_a_passphrase_that_is_entered_for_a_comparison_unlocks_the_preview(
+    offline_shop, files, workbench, monkeypatch
+):
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "open")
+    for stack in "dev", "prod":
+        OpenProject(offline_shop.folder).open(stack).set_config("token", "one-token", secret=True)
+    monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
+    async with workbench(offline_shop, "dev") as driver:
+        await driver.see("It is kept in memory")
+        await driver.press("escape")
+        await driver.until(lambda: not driver.main.tasks.is_running("flow"))
+        await open_comparison(driver, "[secret] not compared")
+
+        await driver.press("f")
+        await driver.see("It is kept in memory")
+        await driver.press(*"open", "enter")
+        await driver.see("[secret] same")
+        await driver.press("escape")
+
+        await driver.planned("small")
+
+
 async def test_a_file_that_cannot_be_read_is_reported_and_can_be_read_again(offline_shop, files, workbench):
     files[1].write_text("config: [")
     async with workbench(offline_shop, "dev") as driver:
@@ -128,3 +153,10 @@ async def test_a_project_with_one_stack_has_nothing_to_compare(offline_shop, wor
         await driver.planned()
         await driver.press("=")
         await driver.see("There is no other stack to compare with")
+
+
+@pytest.mark.parametrize("width", [80, 120])
+def test_the_help_lists_every_action_in_one_column_or_two(width):
+    shown = "\n".join(line.plain for line in help_lines(Keymap(), "compare", width, COMPARE_ACTIONS))
+
+    assert [each.name for each in COMPARE_ACTIONS if each.help[:30] not in shown] == []

@@ -101,7 +101,8 @@ class ComparePane(Pane[Item]):
         box = views.config_box(self._values_of(item), self._ticked)
         if isinstance(item, Group):
             return Cells(box, literal(f"{item.count:,}", "muted"), "heading")
-        short = literal(item.verdict, "update" if item.verdict is Verdict.DIFFERS else "muted")
+        word = "unknown" if item.verdict is Verdict.NOT_COMPARED else item.verdict
+        short = literal(word, "update" if item.verdict is Verdict.DIFFERS else "muted")
         return Cells(box, short, fuller=[views.config_status(self.comparison, item)])
 
     def _values_of(self, item: Item | None) -> list[ConfigValue]:
@@ -132,7 +133,7 @@ class ComparePane(Pane[Item]):
 
     def banner(self) -> list[Text]:
         if not self.problem and self._lacks_passphrase():
-            return [self.offer("fix", "enter the passphrase, to compare the secrets")]
+            return [self.offer("fix", "enter the passphrase to compare secrets")]
         return self.problem
 
     def _lacks_passphrase(self) -> bool:

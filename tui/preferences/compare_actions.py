@@ -9,10 +9,10 @@ COMPARE_ACTIONS = (
         replace(BY_NAME[name], label=label, help=help_, group="Comparing stacks", panes=("compare",))
         for name, label, help_ in (
             ("tick", "tick", "Tick or untick this config value"),
-            ("tick_all", "all", "Tick all the config values shown, or none"),
+            ("tick_all", "all", "Tick all the values shown, or none"),
             ("update", "copy ticked", "Copy the ticked values to the target"),
             ("stacks", "swap", "Swap the source and the target"),
-            ("fix", "passphrase", "Enter the passphrase, to compare secrets"),
+            ("fix", "passphrase", "Enter the passphrase to compare secrets"),
             ("preview_again", "compare again", "Read both stacks again"),
             ("copy_review", "copy review", "Copy the comparison as Markdown"),
         )

@@ -8,6 +8,7 @@ from rich.text import Text
 from engine.api.project import OpenProject
 from engine.api.stack import Stack
 from engine.model.diagnostic import Location
+from engine.model.errors import PassphraseError
 from engine.model.plan import Kind, Request
 from tui.flows import approving, external_programs, fixing, stacks, stopping
 from tui.models.events import (
@@ -173,9 +174,12 @@ class MainScreen(PaneScreen[Stack]):
     async def _compare(self) -> None:
         if other := await stacks.choose_other_stack(self):
             screen = CompareScreen(self.services, self.model.project, self.model.stack.name, other)
-            self.app.push_screen(screen, self._preview_copied)
+            self.app.push_screen(screen, self._after_comparison)
 
-    def _preview_copied(self, target: str | None) -> None:
+    def _after_comparison(self, target: str | None) -> None:
         if target:
             self.begin(lambda ui: stacks.preview_stack(ui, target))
             self.hold_keys()
+        elif (failure := self.model.planner.failure) and isinstance(failure.cause, PassphraseError):
+            # The passphrase may have been entered for the comparison.
+            self.model.planner.invalidate()
