@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.support.planted",
     "tests.support.cluster",
     "tests.support.projects",
+    "tests.support.platforms",
     "tests.support.s3",
     "tests.support.sshd",
     "tests.support.fleet",

@@ -18,6 +18,7 @@ from tests.support.app_driver import AppDriver, open_app
 from tests.support.cluster import Cluster
 from tests.support.gitops import Site, define
 from tests.support.projects import STACKDECK
+from tests.support.repositories import Repo
 from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
@@ -141,10 +142,26 @@ async def capture_gitops(recorder: Recorder, site: Site) -> None:
     await recorder.capture("gitops-plan")
 
 
-async def capture_review(folder: Path, library: Path) -> None:
-    for name in "platform", "database", "services":
-        command = [*STACKDECK, "up", "--sandbox", "--yes", "--stack", "dev", "--cwd", library / name]
+async def capture_grid(folder: Path, library: Path) -> None:
+    repo = Repo.init(library)
+    repo.commit("The library", {".gitignore": "__pycache__"})
+    for stage in "prod", "dev":
+        repo.commit("Describe the services", {"services/README.md": stage})
+        command = [*STACKDECK, "up", "--all", "--sandbox", "--yes", "--stack", stage, "--cwd", library]
         await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
+    async with open_app(library, "dev", size=(112, 26), sandbox=True) as driver:
+        await driver.see("3 projects")
+        await driver.press("enter")
+        await driver.planned("platform / dev")
+        await driver.press("escape")
+        recorder = Recorder(driver, library / "platform/Pulumi.dev.yaml", folder)
+        recorder.edit(("library.test", "books.test"))
+        await driver.see("after platform", "Then services/dev", "none is failing")
+        await recorder.capture("grid")
+    repo.git("checkout", ".")
+
+
+async def capture_review(folder: Path, library: Path) -> None:
     async with open_app(library / "services", "dev", size=(132, 24), sandbox=True) as driver:
         recorder = Recorder(driver, library / "services/__main__.py", folder)
         recorder.edit(('"128Mi"', '"64Mi" if name == "loans" else "256Mi"'), ("1.27.0", "1.27.3"))
@@ -158,7 +175,8 @@ async def capture_review(folder: Path, library: Path) -> None:
 
 
 async def main(folder: Path, home: Path) -> None:
-    await capture_review(folder, prepare_platform_demo(home / "library"))
+    await capture_grid(folder, library := prepare_platform_demo(home / "library"))
+    await capture_review(folder, library)
     project = prepare_demo(home / "wordpress")
     async with open_app(project, size=SIZE, sandbox=True) as driver:
         await capture_workbench(recorder := Recorder(driver, project / "__main__.py", folder))

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import aws, commands, gitops, hosts, languages, review, saves, screen, stores
+from tests.benchmarks import aws, commands, gitops, hosts, languages, platforms, review, saves, screen, stores
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "go": languages.go_save_to_plan,
     "aws": aws.save_to_plan,
     "review": review.share_of_plan,
+    "grid": platforms.grid,
     "commands": commands.against_peers,
     "hosts": hosts.against_ssh,
     "gitops": gitops.convergence,

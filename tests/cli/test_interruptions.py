@@ -180,3 +180,21 @@ def test_a_device_code_shows_and_the_user_can_leave_while_its_plugin_waits(
 
     opened.status()
     wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())), "the plugin's end")
+
+
+@pytest.mark.parametrize("keys", ["u", "\ru"], ids=["in the grid", "in a stack of the grid"])
+def test_a_hangup_lets_a_running_step_end_with_the_grid_open(shop, cluster, terminal, keys):
+    write(shop, PROGRAM)
+    opened = terminal("--cwd", str(shop.folder.parent))
+    opened.see("1 project")
+    opened.process.send(keys)
+    opened.see("details     message")
+    opened.process.send("y")
+    opened.see("waiting for .data.done")
+
+    opened.process.kill(signal.SIGHUP)
+    opened.see("Stopping: running steps will end")
+    release_slow(shop, cluster)
+
+    opened.status()
+    assert_stopped_after_slow(shop, cluster)

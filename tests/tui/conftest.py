@@ -9,10 +9,20 @@ import pytest
 from engine.api.project import OpenProject
 from engine.api.stack import Stack
 from engine.model.errors import StackdeckError
+from engine.platform.projects import Platform
 from tests.support.app_driver import open_app
 from tui.app import StackdeckApp
 
-_ONLY_IN_MEMORY = {"watcher", "live", "declaration", "unlock", "forget_answers"}
+_ONLY_IN_MEMORY = {
+    "watcher",
+    "live",
+    "declaration",
+    "unlock",
+    "forget_answers",
+    "share_a_backend",
+    "shared_watch",
+    "backend_label",
+}
 
 
 @pytest.fixture
@@ -30,7 +40,7 @@ def faults(monkeypatch):
 
         return guarded
 
-    for facade in OpenProject, Stack:
+    for facade in OpenProject, Stack, Platform:
         for name, method in vars(facade).items():
             blocks = inspect.isfunction(method) and not inspect.iscoroutinefunction(method)
             if blocks and not name.startswith("_") and name not in _ONLY_IN_MEMORY:

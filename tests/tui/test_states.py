@@ -26,15 +26,6 @@ async def test_an_empty_folder_gets_a_project_and_a_first_stack(shop, tmp_path, 
     assert (folder / "__main__.py").exists()
 
 
-async def test_a_project_below_is_offered(offline_shop, workbench):
-    offline_shop.write(PARTS)
-    async with workbench(offline_shop.folder.parent) as driver:
-        await driver.see("shop", "a project below this folder")
-        await driver.press("enter")
-
-        await driver.planned("shop / dev", "5 to create")
-
-
 async def test_a_broken_project_file_can_be_mended_without_leaving(offline_shop, workbench):
     offline_shop.edit("name: shop", "name: [shop", "Pulumi.yaml")
     async with workbench(offline_shop) as driver:

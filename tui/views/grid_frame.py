@@ -11,7 +11,6 @@ from tui.views.platform import OUTCOMES
 from tui.views.text import bar, joined, literal, plural, spread
 
 
-
 def grid_header(model: GridModel, width: int) -> Text:
     platform, cells = model.platform, model.cells.values()
     counts = (

@@ -114,5 +114,9 @@ def _health_facts(cell: Cell) -> list[tuple[str, str | Text]]:
 def _git_words(cell: Cell) -> str:
     commit, last, behind = cell.overview.deployed_commit, cell.overview.last_update, cell.commits_behind
     dirty = " with uncommitted changes" if last and last.commit == commit and last.dirty else ""
-    since = "" if behind is None else f", {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
+    since = (
+        ""
+        if behind is None
+        else f", {plural(behind, 'commit') if behind else 'no commit'} to its folder since"
+    )
     return commit and f"deployed from {short_id(commit)}{dirty}{since}"
