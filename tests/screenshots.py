@@ -154,7 +154,7 @@ async def capture_grid(folder: Path, library: Path) -> None:
         await driver.press("enter")
         await driver.planned("platform / dev")
         await driver.press("escape")
-        recorder = Recorder(driver, library / "platform/Pulumi.dev.yaml", folder)
+        recorder = Recorder(driver, library / "platform/__main__.py", folder)
         recorder.edit(("library.test", "books.test"))
         await driver.see("after platform", "Then services/dev", "none is failing")
         await recorder.capture("grid")

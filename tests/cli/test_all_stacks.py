@@ -32,7 +32,7 @@ def test_a_platform_goes_from_nothing_to_deployed_and_back(run, projects, backen
     ]
     assert "sql://db.shop.test" in planned.stdout
     assert "hunter-token" not in planned.stdout
-    assert not [each for each in backend.rglob("*.json")]
+    assert [each.parent.name for each in backend.rglob("*.json")] == ["shop"]
 
     run(*UP)
     assert projects.deployed()["apps"] == {"url": "sql://db.shop.test"}
@@ -57,10 +57,12 @@ def test_a_changed_output_shows_in_every_stack_that_it_reaches(run, projects):
 
     for flag in "--diff", "--markdown":
         shown = run(*PREVIEW, flag).stdout
-        assert all(
-            text in shown
-            for text in ("db.store.test", "sql://db.store.test", "Conditional on the update of database/dev")
-        )
+        for text in (
+            "db.shop.test → db.store.test",
+            "/db.store.test",
+            "Conditional on the update of database/dev",
+        ):
+            assert text in shown
 
     done = run(*UP, "--json")
     assert by_project(done, "result") == {"blog": "unchanged"} | dict.fromkeys(
@@ -70,8 +72,8 @@ def test_a_changed_output_shows_in_every_stack_that_it_reaches(run, projects):
 
 
 def test_a_planned_output_stays_unknown_or_secret_in_the_consumer(run, projects, shop, cluster):
-    exports = 'pulumi.export("uid", made.metadata["uid"])\npulumi.export("plain", "seen")\npulumi.export("token", pulumi.Output.secret("hunter-token"))'
-    reads = '{name: network.require_output(name) for name in ("uid", "plain", "token")}'
+    exports = 'pulumi.export("uid", made.metadata["uid"])\n' + CHAIN["network"]
+    reads = '{name: network.require_output(name) for name in ("uid", "domain", "token")}'
     projects.add(
         {
             "network": f"made = {MAP.format('made', {})}{exports}",
@@ -80,13 +82,14 @@ def test_a_planned_output_stays_unknown_or_secret_in_the_consumer(run, projects,
     )
 
     shown = run(*PREVIEW, "--diff").stdout.partition("Preview of apps/dev")[2]
-    assert all(line in shown for line in ("plain: seen", "token: [secret]", "uid: [unknown]"))
+    for line in "domain: shop.test", "token: [secret]", "uid: (known after update)":
+        assert line in shown
 
     assert "hunter-token" not in run(*UP).stderr
     uid = cluster.get(shop.path("configmaps", "made"))["metadata"]["uid"]
     assert cluster.get(shop.path("configmaps", "user"))["data"] == {
         "uid": uid,
-        "plain": "seen",
+        "domain": "shop.test",
         "token": "hunter-token",
     }
 

@@ -1,5 +1,7 @@
 """The order of stacks that read each other."""
 
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,7 +19,7 @@ def test_each_stack_comes_after_those_that_it_reads_unless_a_real_cycle_is_named
 
     if cycle:
         assert cycle[0] == cycle[-1]
-        assert all(producer in reads[consumer] for consumer, producer in zip(cycle, cycle[1:], strict=False))
+        assert all(producer in reads[consumer] for consumer, producer in pairwise(cycle))
     else:
         assert all(order.index(each) < order.index(name) for name in reads for each in reads[name])
 

@@ -22,6 +22,7 @@ _ONLY_IN_MEMORY = {
     "share_a_backend",
     "shared_watch",
     "backend_label",
+    "using",
 }
 
 

@@ -239,7 +239,8 @@ async def test_a_planned_stack_shows_its_drift_and_its_failing_pods(projects, wo
 
 async def test_a_stop_lets_the_running_stack_end_and_starts_no_other(projects, workbench, tmp_path):
     gate = tmp_path / "gate"
-    waits = f"import os, time\nwhile not pulumi.runtime.is_dry_run() and not os.path.exists({str(gate)!r}): time.sleep(0.02)\n"
+    is_held = f"not pulumi.runtime.is_dry_run() and not os.path.exists({str(gate)!r})"
+    waits = f"import os, time\nwhile {is_held}: time.sleep(0.02)\n"
     projects.add({"network": waits + CHAIN["network"], "database": CHAIN["database"]})
     async with workbench(projects.folder) as driver:
         await driver.see("2 projects")

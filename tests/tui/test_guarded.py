@@ -36,7 +36,7 @@ async def test_an_update_and_a_step_that_it_couldnt_show_take_the_name(shop, clu
         first.metadata["uid"].apply(lambda uid: k8s.core.v1.ConfigMap("late", metadata={"name": "late"}))
     """)
     async with workbench(shop, size=(80, 24)) as driver:
-        await driver.planned("2 to create")
+        await driver.see("2 to create")
         await driver.press("u")
         await driver.see("GUARDED · Update", "shop/dev is guarded. Type dev", without="Checking whether")
         await driver.press("y", "enter")

@@ -21,7 +21,7 @@ from tui.views.text import ago, fitted, joined, literal, plural, printable, shor
 
 CELL_HEIGHT = 2
 _MIN_CELL_WIDTH, _MAX_CELL_WIDTH = 20, 44
-_MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 10, 26
+_MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 12, 26
 # The usual order of stages. Other names come before "prod".
 _STAGES = ("dev", "test", "qa", "stag", "", "prod")
 
