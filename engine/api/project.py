@@ -21,6 +21,7 @@ from engine.model.values import Value
 from engine.operations import state_edits
 from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
 from engine.operations.ref_preview import project_at_ref
+from engine.operations.state_move import DESTINATION_PASSPHRASE, StateMove
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.runner import Runner
@@ -31,7 +32,7 @@ from engine.project.git_queries import commits_ahead
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
-from engine.project.project import Project, check_stack_name, load_project
+from engine.project.project import Project, check_project_name, check_stack_name, load_project
 from engine.project.scaffold import Template, create_project, load_template
 from engine.project.template import templates
 from engine.providers.external.environment import ProviderEnvironment
@@ -41,8 +42,8 @@ from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
-from engine.secrets.provider import Vault
-from engine.state.backend import Backend
+from engine.secrets.provider import SecretsProvider, Vault
+from engine.state.backend import Backend, StackState
 from engine.state.lock import user_name
 from engine.support.toolchains import entry_file
 from engine.support.tools import Progress
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DEMO_STACK",
+    "DESTINATION_PASSPHRASE",
     "LOCAL_BACKEND",
     "OpenProject",
     "Project",
@@ -214,6 +216,47 @@ class OpenProject:
         if old_file.exists():
             old_file.rename(new_file)
         selection.select_stack(self.project, self.backend_url, new_name)
+
+    def plan_move(
+        self,
+        source: str | None,
+        destination: str | None,
+        urns: Sequence[str],
+        *,
+        include_parents: bool = False,
+        destination_prompt: Prompt | None = None,
+    ) -> StateMove:
+        """Plan a move of resources between two stacks of this backend. None stands for the selected stack."""
+
+        def destination_keys(provider: SecretsProvider | None) -> Keyring:
+            if not self.sandbox and DESTINATION_PASSPHRASE in os.environ:
+                return Keyring([os.environ[DESTINATION_PASSPHRASE]])
+            if provider is None or self._state_keys.opens(provider):
+                return self._state_keys
+            return Keyring(prompt=destination_prompt)
+
+        return StateMove(
+            self._stack_of_any_project(source),
+            self._stack_of_any_project(destination),
+            urns,
+            include_parents=include_parents,
+            source_keys=self._state_keys,
+            destination_keys=destination_keys,
+        )
+
+    def _stack_of_any_project(self, name: str | None) -> StackState:
+        match (name or self._chosen(None)).split("/"):
+            case [stack] | ["organization", stack]:
+                project = self.project.name
+            case [project, stack] | ["organization", project, stack]:
+                check_project_name(project)
+            case _:
+                raise StackdeckError(
+                    f'"{name}" is not a stack name',
+                    hint="Write STACK, PROJECT/STACK or organization/PROJECT/STACK.",
+                )
+        check_stack_name(stack)
+        return self._backend.stack(project, stack)
 
     async def add_sdk(
         self,

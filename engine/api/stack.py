@@ -201,10 +201,11 @@ class Stack:
         if holders := self.holders():
             raise locked_error(holders)
         stamp = self.stamp()
-        if self._state.journal() or self._session.load().checkpoint.deployment.get("pending_operations"):
+        journal = self._state.journal()
+        if journal or self._session.load().checkpoint.deployment.get("pending_operations"):
             # The journal may belong to an update that has just started.
             holders = self.holders()
-            raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery()
+            raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery(journal)
 
     def holders(self) -> list[LockHolder]:
         return self._state.lock().holders()

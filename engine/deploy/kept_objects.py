@@ -4,6 +4,7 @@ Only the stack's history proves that the object is this stack's: nothing on the 
 """
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +12,9 @@ from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
 from engine.model.errors import StackdeckError
 from engine.model.paths import value_at
+from engine.model.plan import Kind
+from engine.model.record import Record
+from engine.model.update import Update
 from engine.model.values import reveal
 from engine.state.history import History
 
@@ -22,7 +26,8 @@ _POLICY = ("metadata", "annotations", "helm.sh/resource-policy")
 class KeptObjects:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._unread: list[int] | None = None
+        self._unread: list[Update] | None = None
+        self._moved_out: set[str] = set()
         self._uids: set[str] = set()
         self._reading = asyncio.Lock()
 
@@ -49,13 +54,24 @@ class KeptObjects:
                 declaration.new = replace(new, import_id=id_)
 
     def _was_retained(self, uid: str) -> bool:
-        """Search the history, latest update first, for a retained object with this UID. It blocks."""
+        """Search the history, latest update first, for a retained object with this UID. It blocks.
+
+        An object that a later `state move` gave to another stack doesn't count.
+        """
         if self._unread is None:
-            self._unread = sorted(update.version for update in self._history.updates())
+            self._unread = self._history.updates()[::-1]
         while uid not in self._uids and self._unread:
             # Old checkpoints may have been cleared out of the backend.
             with suppress(StackdeckError):
-                records = self._history.snapshot(self._unread.pop(), None).records
-                uids = (value_at(each.outputs, _UID) for each in records if each.retain_on_delete)
-                self._uids.update(each for each in uids if isinstance(each, str))
+                update = self._unread.pop()
+                if update.kind == Kind.STATE_MOVE:
+                    steps = (each.step for each in self._history.report(update.version, None).steps)
+                    self._moved_out |= _retained_uids(step.record for step in steps if step.new is None)
+                records = self._history.snapshot(update.version, None).records
+                self._uids |= _retained_uids(records) - self._moved_out
         return uid in self._uids
+
+
+def _retained_uids(records: Iterable[Record]) -> set[str]:
+    uids = (value_at(each.outputs, _UID) for each in records if each.retain_on_delete)
+    return {each for each in uids if isinstance(each, str)}

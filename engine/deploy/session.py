@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 from engine.deploy.secret_marks import Searched, SecretMarks
 from engine.model.credentials import config_with_credentials_marked
 from engine.model.errors import NeedsRecoveryError, StackdeckError
-from engine.model.plan import Target
+from engine.model.plan import Step, Target
 from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
 from engine.model.redaction import Redactor
 from engine.model.update import UpdateReport
+from engine.model.urn import Urn
 from engine.model.values import has_secret, reveal
 from engine.programs.runner import Program, Runner
 from engine.project.config import Config, StackSettings, load_settings
@@ -26,6 +27,7 @@ from engine.secrets.passphrase import Keyring
 from engine.secrets.provider import Vault
 from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.journal import StoredJournal
+from engine.state.move_journal import MoveJournal
 from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
 from engine.support.parallel import run_parallel
@@ -58,7 +60,7 @@ class OperationInputs:
 
     def require_settled(self) -> None:
         if self.is_interrupted:
-            raise needs_recovery()
+            raise needs_recovery(self.journal)
 
     def chosen_for(self, package: str) -> str:
         """What the stack's config puts in the place of the package's usual provider, if anything."""
@@ -97,6 +99,8 @@ class StackSession:
     """What earlier previews have searched for secrets."""
     latest_rollback: tuple[str, UpdateReport | None] | None = None
     """A state's digest, and its latest change if that is a rollback."""
+    recent_moves: tuple[str, Mapping[Urn, Step]] | None = None
+    """A state's digest, and the steps of each `state move` since its last update."""
     redactor: Redactor = field(init=False)
     """The secrets that are in neither the config nor the state."""
     _stored: StoredCheckpoint | None = None
@@ -251,7 +255,13 @@ def replayed(
     )
 
 
-def needs_recovery() -> NeedsRecoveryError:
+def needs_recovery(journal: StoredJournal | None = None) -> NeedsRecoveryError:
+    if journal and journal.is_move:
+        move, _ = MoveJournal.read(journal)
+        return NeedsRecoveryError(
+            f"a move of resources from {move.source.name} to {move.destination.name} was interrupted",
+            hint="Run `stackdeck recover` to finish it.",
+        )
     return NeedsRecoveryError(
         "an earlier update was interrupted, and what it did isn't in the state yet",
         hint="Run `stackdeck recover`.",

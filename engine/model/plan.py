@@ -159,6 +159,8 @@ class Kind(enum.StrEnum):
     REVERT = "revert"
     """Undo drift, from the inputs in the state."""
     RECOVER = "recover"
+    STATE_MOVE = "state-move"
+    """Resources left for another stack, or came from one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engine.model.holder import LockHolder
 from engine.model.record import Action, Record
+from engine.model.state_move import InterruptedMove
 
 
 class Finding(enum.StrEnum):
@@ -58,3 +59,5 @@ class Recovery:
     overtaken: bool = False
     """Another tool has written the state since, so the journal is checked against reality, not replayed."""
     interrupted: tuple[Interrupted, ...] = ()
+    move: InterruptedMove | None = None
+    """What was interrupted, if that is a `state move` and not an update."""

@@ -33,6 +33,7 @@ from engine.model.values import has_unknown
 from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
 from engine.operations.rollback import Rollback, snapshot_to_restore
 from engine.operations.undone_rollback import warn_of_undone_rollback
+from engine.operations.unmoved_code import warn_of_unmoved_code
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
 from engine.programs.runner import ProgramRun
@@ -185,6 +186,7 @@ class Operation:
             await self._find_dependents(context, steps)
             if request.kind is Kind.UPDATE:
                 await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)
+                await warn_of_unmoved_code(self.session, self.inputs, steps, self.reporter)
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
         dependents = DependentSearch(context.registry, self.reporter)

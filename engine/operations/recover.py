@@ -18,6 +18,7 @@ from engine.model.recovery import Choice, Finding, Interrupted, Recovery
 from engine.model.update import UpdateReport
 from engine.model.values import carry_secrets
 from engine.operations.provenance import describe_update
+from engine.operations.recover_move import examine_move, recover_move
 from engine.planning.compare import compare_snapshots
 from engine.planning.diff import changed_paths
 from engine.providers.base.provider import Provider, ReadResult
@@ -47,9 +48,13 @@ async def examine(session: StackSession) -> Recovery:
     if alive := [holder for holder in holders if not holder.dead]:
         raise locked_error(alive)
     inputs = await session.start(with_config=False)
+    holder = holders[0] if holders else None
+    if inputs.journal and inputs.journal.is_move:
+        return Recovery(
+            True, holder, move=await asyncio.to_thread(examine_move, session.state, inputs.journal)
+        )
     recovery = _RecoveryState(session, inputs)
     cases = await recovery.look_up()
-    holder = holders[0] if holders else None
     needed = inputs.is_interrupted or holder is not None
     return Recovery(
         needed, holder, recovery.completed, recovery.overtaken, tuple(case.seen for case in cases)
@@ -64,6 +69,9 @@ async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple
     async with locked(session.state, take_over=True) as lock:
         inputs = await session.start(with_config=False)
         if not inputs.is_interrupted:
+            return ()
+        if inputs.journal and inputs.journal.is_move:
+            await recover_move(session.state, lock, inputs.journal, session.state_keys)
             return ()
         recovery = _RecoveryState(session, inputs)
         undecided = []

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from engine.deploy.session import StackSession
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.paths import PropertyPath, format_path, value_at
+from engine.model.plan import Kind
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Record, Snapshot
 from engine.model.urn import Urn
@@ -17,6 +19,7 @@ from engine.operations.past_moves import trace_moves
 from engine.planning.diff import changed_paths
 from engine.planning.past_moves import under_current_names
 from engine.programs.assets import Hasher, has_assets
+from engine.state.history import History
 
 # Anything shorter, such as a revision number, turns up in other values by chance.
 _MIN_DISTINCTIVE_LENGTH = 7
@@ -26,7 +29,19 @@ def snapshot_to_restore(session: StackSession, version: int, current: Snapshot) 
     """Read the state after update `version`, with the names and parents that its resources have now. It blocks."""
     history = session.state.history
     then = history.snapshot(version, session.state_keys)
+    _require_no_state_move_since(history, version)
     return under_current_names(then, current, trace_moves(history, then, current, version))
+
+
+def _require_no_state_move_since(history: History, version: int) -> None:
+    """Refuse a rollback across a `state move`. It would create again what has left, or delete what has arrived."""
+    for update in takewhile(lambda each: each.version > version, history.newest_first()):
+        if update.kind == Kind.STATE_MOVE:
+            raise StackdeckError(
+                f"update {version} can't be rolled back to: it is older than update {update.version}, "
+                f"a `state move` ({update.message})",
+                hint=f"Choose update {update.version} or a later one, or restore the old values in the program.",
+            )
 
 
 class Rollback:

@@ -26,8 +26,8 @@ from engine.support.tasks import uninterrupted
 @asynccontextmanager
 async def _locked_state(session: StackSession) -> AsyncIterator[StackState]:
     async with locked(session.state) as lock:
-        if await asyncio.to_thread(session.state.journal):
-            raise needs_recovery()
+        if journal := await asyncio.to_thread(session.state.journal):
+            raise needs_recovery(journal)
         yield session.state.under(lock)
 
 
@@ -120,7 +120,7 @@ async def import_state(session: StackSession, data: bytes, name: str) -> None:
         stored = await asyncio.to_thread(state.load, missing_ok=session.may_be_new, damaged_ok=True)
         # A recovery needs a checkpoint that opens, so one that doesn't may be replaced. The journal stays.
         if await asyncio.to_thread(lambda: state.journal() is not None and _opens(session)):
-            raise needs_recovery()
+            raise needs_recovery(await asyncio.to_thread(state.journal))
         kept = replace(stored.checkpoint, name=name, deployment=imported.deployment)
         await _replace(state, stored, lambda: _changed(session, kept, lambda same: same))
 
@@ -142,6 +142,10 @@ async def retarget(session: StackSession, *, write: bool) -> dict[Urn, tuple[Tar
         return (await _find_targets(session))[0]
     async with locked(session.state, take_over=True) as lock:
         state = session.state.under(lock)
+        journal = await asyncio.to_thread(state.journal)
+        # The recovery of a move needs no cluster, and writes the pins and the settings that were planned.
+        if journal and journal.is_move:
+            raise needs_recovery(journal)
         moves, providers = await _find_targets(session)
         stored = await asyncio.to_thread(session.load)
 
@@ -226,8 +230,8 @@ async def remove_stack(session: StackSession, *, force: bool) -> None:
     def remove(state: StackState) -> None:
         stored = state.load(missing_ok=session.may_be_new, damaged_ok=force)
         if not force:
-            if state.journal():
-                raise needs_recovery()
+            if journal := state.journal():
+                raise needs_recovery(journal)
             _require_empty(stored.checkpoint.snapshot(None), session.name)
         state.remove(stored)
 

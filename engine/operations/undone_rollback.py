@@ -14,7 +14,7 @@ from engine.planning.undoing import changed_again
 from engine.state.history import History
 
 # These leave what the program or a rollback declared as it is.
-_NOT_CHANGES = (Kind.REFRESH, Kind.REVERT, Kind.RECOVER)
+_NOT_CHANGES = (Kind.REFRESH, Kind.REVERT, Kind.RECOVER, Kind.STATE_MOVE)
 
 
 async def warn_of_undone_rollback(

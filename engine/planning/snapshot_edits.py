@@ -10,7 +10,7 @@ from engine.planning.decide import require_unprotected
 from engine.planning.graph import Graph, moved
 
 
-def _require(snapshot: Snapshot, urn: str) -> Urn:
+def require_urn(snapshot: Snapshot, urn: str) -> Urn:
     found = next((record.urn for record in snapshot.records if record.urn == urn), None)
     if found is None:
         raise StackdeckError(f"the state has no {urn}", hint="`stackdeck stack --show-urns` lists the URNs.")
@@ -21,7 +21,7 @@ def forgotten(
     snapshot: Snapshot, urn: str, *, force: bool = False, with_dependents: bool = False
 ) -> Snapshot:
     """Remove a resource from the snapshot. Its object is not deleted."""
-    _require(snapshot, urn)
+    require_urn(snapshot, urn)
     records = dict(enumerate(snapshot.records))
     named = [index for index, record in records.items() if record.urn == urn]
     dependents = Graph(records).dependents(named)
@@ -38,7 +38,7 @@ def forgotten(
 
 
 def renamed(snapshot: Snapshot, urn: str, name: str) -> Snapshot:
-    old = _require(snapshot, urn)
+    old = require_urn(snapshot, urn)
     if not name:
         raise StackdeckError("the new name is empty")
     if old.is_root:
@@ -50,7 +50,7 @@ def renamed(snapshot: Snapshot, urn: str, name: str) -> Snapshot:
 
 def protected(snapshot: Snapshot, urns: Sequence[str] | None, protect: bool) -> Snapshot:
     """Set or clear `protect` on the resources in `urns`, or on all of them if that is None."""
-    chosen = None if urns is None else {_require(snapshot, urn) for urn in urns}
+    chosen = None if urns is None else {require_urn(snapshot, urn) for urn in urns}
     records = (
         replace(record, protect=protect)
         if (record.urn in chosen if chosen is not None else record.is_physical or not protect)

@@ -42,7 +42,7 @@ from engine.support.parallel import run_parallel
 FORMAT = 1
 
 _SUMMARY = re.compile(r".*-(?P<stamp>\d+)\.history\.json(\.gz|\.zst)?")
-_OUR_KINDS = (Kind.ROLLBACK, Kind.REVERT, Kind.RECOVER)
+_OUR_KINDS = (Kind.ROLLBACK, Kind.REVERT, Kind.RECOVER, Kind.STATE_MOVE)
 _MAX_READ_AHEAD = 8
 
 
@@ -149,15 +149,18 @@ class History:
 
     def add(self, report: UpdateReport, checkpoint: bytes, vault: Vault) -> int:
         """Record an update, and return its version."""
+        return self.add_encoded(encode_entry(report, vault), checkpoint)
+
+    def add_encoded(self, entry: Json, checkpoint: bytes) -> int:
+        """Like `add`, for the result of `encode_entry`. It needs no passphrase."""
         earlier = self._summaries()
         # Sorts after the last entry even if this machine's clock is behind.
         stamp = max(time.time_ns(), _stamp(earlier[-1]) + 1 if earlier else 0)
         stem = f"{self._layout.history}/{self._layout.stack}-{stamp}"
-        details = dump_json(_write_details(report, vault))
+        details = dump_json(entry["details"])
         files = {self._details(stamp): details, f"{stem}.checkpoint.json": checkpoint}
         run_parallel(partial(self._store.put, *file) for file in files.items())
-        summary = _write_summary(report.update)
-        self._store.put(f"{stem}.history.json", dump_json(summary, indented=True))
+        self._store.put(f"{stem}.history.json", dump_json(entry["summary"], indented=True))
         return len(earlier) + 1
 
     def _summaries(self) -> list[str]:
@@ -195,6 +198,11 @@ class History:
                 held_back=int(environment.get("stackdeck.heldBack", 0)),
                 restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
             )
+
+
+def encode_entry(report: UpdateReport, vault: Vault) -> Json:
+    """Return a history entry as it is stored, with its secrets encrypted."""
+    return {"summary": _write_summary(report.update), "details": _write_details(report, vault)}
 
 
 def _state_key(summary_key: str) -> str:

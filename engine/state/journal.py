@@ -8,6 +8,8 @@ Each line is a CRC-32, a space and a JSON object. The first names the checkpoint
 
 A *claim* in the stack's history folder names the journal. Pulumi ignores that file, but removes and renames
 it with the stack. So a journal follows a renamed stack, and a later stack with the old name ignores it.
+
+The journal of a `state move` has only a first line, which holds the whole move.
 """
 
 import asyncio
@@ -33,6 +35,8 @@ from engine.state.working_state import Entry, Intent
 from engine.support.parallel import run_parallel
 
 FORMAT = 1
+# Of a move's journal. A release that can't finish a move must refuse it, and not replay it as an empty update.
+_MOVE_FORMAT = 2
 
 _CLAIM = re.compile(r"(?!\.\.?/)(?P<stack>[\w.-]+)/(?P<id>[0-9a-f]+)")
 
@@ -76,8 +80,7 @@ class Journal:
     def _add_line(self, line: Json) -> None:
         # Every line has the salt, so that each can be decrypted on its own.
         salt = salt_of(self._vault.provider)
-        text = dump_json({**line, "salt": salt} if salt else line)
-        self._waiting.append(b"%08x %s\n" % (zlib.crc32(text), text))
+        self._waiting.append(_encode_line({**line, "salt": salt} if salt else line))
         self._added += 1
 
     async def flush(self) -> None:
@@ -96,9 +99,25 @@ class Journal:
 
     def _append(self, data: bytes) -> None:
         self._lock.verify()
-        if self._pieces == 0:
-            self._store.put(_claim(self._layout), f"{self._layout.stack}/{self._id}".encode())
-        self._store.append(f"{_folder(self._layout)}/{self._id}", self._pieces, data)
+        _append_piece(self._store, self._layout, self._id, self._pieces, data)
+
+
+def write_move_journal(store: Store, layout: StoreLayout, digest: str, move: Json) -> None:
+    """Write the journal of a move that was planned from the checkpoint with this digest. It blocks."""
+    remove_journal(store, layout)
+    header = {"format": _MOVE_FORMAT, "previous": digest, "base": digest, "move": move}
+    _append_piece(store, layout, uuid.uuid4().hex, 0, _encode_line(header))
+
+
+def _encode_line(line: Json) -> bytes:
+    text = dump_json(line)
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def _append_piece(store: Store, layout: StoreLayout, id_: str, index: int, data: bytes) -> None:
+    if index == 0:
+        store.put(_claim(layout), f"{layout.stack}/{id_}".encode())
+    store.append(f"{_folder(layout)}/{id_}", index, data)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +128,10 @@ class StoredJournal:
     stack: str = ""
     """The stack's present name, if it has been renamed since."""
     claimed: bool = True
+
+    @property
+    def is_move(self) -> bool:
+        return "move" in self.header
 
     def extends(self, checkpoint_digest: str) -> bool:
         return bool(self.header["base"] == checkpoint_digest)
@@ -176,7 +199,7 @@ def _read_log(store: Store, keys: list[str]) -> StoredJournal | None:
     ]
     if not lines or "format" not in lines[0]:
         return None
-    require_format(lines[0], FORMAT, "the journal")
+    require_format(lines[0], _MOVE_FORMAT, "the journal")
     return StoredJournal(lines[0], tuple(lines[1:]))
 
 

@@ -210,7 +210,7 @@ async def test_a_journal_outlives_the_pruning_of_the_history(local, vault, tmp_p
 async def test_a_newer_journal_is_refused(local, vault, tmp_path):
     await crash(local, vault)
     [path] = tmp_path.rglob("*.log")
-    path.write_bytes(b'%08x {"format":2}\n' % zlib.crc32(b'{"format":2}'))
+    path.write_bytes(b'%08x {"format":3}\n' % zlib.crc32(b'{"format":3}'))
     with pytest.raises(StackdeckError, match="newer Stackdeck"):
         local.journal()
 

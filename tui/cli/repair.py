@@ -1,15 +1,28 @@
 """`recover`, `cancel` and `state`. A state edit is validated on a copy before the user is asked to confirm."""
 
+from functools import partial
+
 import click
 from rich.text import Text
 
 from engine.api.plans import snapshot_edits
+from engine.api.project import DESTINATION_PASSPHRASE
 from engine.model.errors import StackdeckError
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
-from tui.cli.opening import asynchronous, open_stack, working_stack
-from tui.cli.options import common_options, yes_option
-from tui.cli.terminal import ask, confirm, require_terminal, say, show, show_table
+from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
+from tui.cli.options import common_options, invocation, yes_option
+from tui.cli.terminal import (
+    ask,
+    ask_passphrase,
+    confirm,
+    is_interactive,
+    require_terminal,
+    say,
+    show,
+    show_table,
+)
 from tui.views.recovery import interrupted_line, recovery_preamble
+from tui.views.state_move import move_lines
 from tui.views.text import literal, plural
 
 
@@ -44,6 +57,8 @@ async def recover(yes: bool, preview_only: bool, adopt: tuple[str, ...], forget:
                 f"{plural(len(undecided), 'operation')} still undecided, so updates stay blocked",
                 hint=f"Run it again with --adopt '{undecided[0].record.urn}[=ID]' or --forget for each.",
             )
+        if recovery.move:
+            return say("Finished the move." if recovery.move.can_finish else "Gave the move up.")
         return say("Recovered. `stackdeck up` continues the update.")
 
 
@@ -137,6 +152,46 @@ async def rename(urn: str, name: str, yes: bool) -> None:
     confirm(f'Rename {urn} to "{name}"?', yes=yes)
     await stack.rename(urn, name)
     say("Renamed in the state. Give it that name in the program too.")
+
+
+@state.command()
+@click.argument("urns", nargs=-1, required=True, metavar="URN...")
+@click.option("--source", metavar="STACK", help="The stack that has the resources.")
+@click.option("--dest", metavar="STACK", help="The stack that gets them.")
+@click.option("--include-parents", is_flag=True, help="Also move their parents, with all of their children.")
+@yes_option
+@common_options
+@asynchronous
+async def move(
+    urns: tuple[str, ...], source: str | None, dest: str | None, include_parents: bool, yes: bool
+) -> None:
+    """Move resources and their children to another stack. No object is changed.
+
+    A stack of another project is PROJECT/STACK. If --source or --dest is left out, it is the selected stack.
+    """
+    if not source and not dest:
+        raise click.UsageError("Give --source, --dest or both.")
+    planned = open_project().plan_move(
+        source or invocation().stack,
+        dest or invocation().stack,
+        urns,
+        include_parents=include_parents,
+        destination_prompt=partial(ask_passphrase, stack="the destination") if is_interactive() else None,
+    )
+    plan = planned.plan
+    show(move_lines(plan))
+    if planned.creates_key:
+        note = (
+            f"{plan.destination.name} has no encryption key yet, and gets one. Its passphrase is "
+            f"{DESTINATION_PASSPHRASE}, or else the source's, and must be that of its config."
+        )
+        show([Text(), literal(note, "warning")])
+    confirm(f"Move {plural(len(plan.moved), 'resource')}?", yes=yes)
+    await planned.apply()
+    say(
+        f"Moved in the state. Move the code too before the next update: until then, {plan.source.name} "
+        f"would create the resources again, and {plan.destination.name} would delete them."
+    )
 
 
 def _protection_command(name: str, summary: str) -> None:

@@ -202,8 +202,8 @@ def confirm(question: str, *, yes: bool, typed: str = "") -> None:
         raise declined()
 
 
-def ask_passphrase(new: bool) -> str:
-    question = f"{'New passphrase' if new else 'Passphrase'} for this stack's secrets:"
+def ask_passphrase(new: bool, stack: str = "this stack") -> str:
+    question = f"{'New passphrase' if new else 'Passphrase'} for {stack}'s secrets:"
     with displays_paused():
         passphrase = read_answer(question, hidden=True)
         if passphrase is None:

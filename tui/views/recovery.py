@@ -4,6 +4,7 @@ from rich.text import Text
 
 from engine.model.record import Action
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from engine.model.state_move import InterruptedMove
 from tui.views.text import literal, plural
 
 _FINDINGS = {
@@ -18,6 +19,8 @@ def recovery_preamble(recovery: Recovery) -> list[Text]:
     lines = []
     if recovery.holder:
         lines.append(literal(f"The lock's holder is gone: {recovery.holder}."))
+    if recovery.move:
+        return [*lines, *_move_lines(recovery.move)]
     if recovery.overtaken:
         lines.append(
             literal("Another tool has written the state since, so each operation was looked up.", "warning")
@@ -31,6 +34,16 @@ def recovery_preamble(recovery: Recovery) -> list[Text]:
         *lines,
         literal(f"{plural(count, 'operation')} interrupted:" if count else "No operation was in flight."),
     ]
+
+
+def _move_lines(move: InterruptedMove) -> list[Text]:
+    what = f"A move of {plural(move.count, 'resource')} from {move.source} to {move.destination} was interrupted."
+    if move.can_finish:
+        return [literal(what), literal("It will be finished in both stacks.")]
+    why = (
+        f"It will be given up: {move.destination} doesn't have the resources, and a stack has changed since."
+    )
+    return [literal(what), literal(why, "warning")]
 
 
 def consequence(item: Interrupted, choice: Choice | None) -> Text:

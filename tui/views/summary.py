@@ -46,6 +46,7 @@ TITLES = {
     Kind.ROLLBACK: "Roll back",
     Kind.REVERT: "Revert",
     Kind.RECOVER: "Recover",
+    Kind.STATE_MOVE: "Move",
 }
 
 

@@ -185,9 +185,12 @@ class StackRun:
                 f"an update was interrupted, and it is unknown whether it created {names}",
                 hint="Decide that with `stackdeck recover`.",
             )
-        self._update_report(
-            recovered=f"{found.completed} operations had ended, and {len(found.interrupted)} had not"
-        )
+        if move := found.move:
+            outcome = "finished" if move.can_finish else "given up"
+            what = f"the move of resources from {move.source} to {move.destination} was {outcome}"
+        else:
+            what = f"{found.completed} operations had ended, and {len(found.interrupted)} had not"
+        self._update_report(recovered=what)
 
     async def _plan(self, stack: Stack, request: Request) -> Plan:
         plan = await stack.preview(request)
