@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cloud_bench import Bench
+from tests.support.two_stacks import TwoStacks
 
 
 @pytest.fixture
@@ -11,3 +12,8 @@ def bench(tmp_path):
 @pytest.fixture
 def cloud(bench):
     return bench.cloud
+
+
+@pytest.fixture
+def stacks(tmp_path):
+    return TwoStacks(tmp_path)

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from engine.api.project import OpenProject
+from engine.model.errors import StoreError
+from engine.state.backend import StackState
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop
 from tests.tui.programs import CHAIN, PARTS, SITE
 
@@ -171,6 +173,26 @@ async def test_a_lock_names_its_holder_and_a_crash_leads_to_recovery(shop, stuck
         await driver.planned("Recovered")
         await driver.see_row("web", "update")
     shop.stack.require_writable()
+
+
+async def test_an_interrupted_move_is_finished_in_the_recovery_dialog(offline_shop, workbench, monkeypatch):
+    def fail(*_):
+        raise StoreError("the backend is down")
+
+    offline_shop.write('pulumi.ComponentResource("shop:index:Group", "group")')
+    await offline_shop.up()
+    offline_shop.write("")
+    project = OpenProject(offline_shop.folder)
+    project.ensure_stack("other")
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(StackState, "save", fail)
+        await project.plan_move("dev", "other", ["urn:pulumi:dev::shop::shop:index:Group::group"]).apply()
+
+    async with workbench(offline_shop) as driver:
+        await driver.see("╭─ Recover", "A move of 1 resource from shop/dev to shop/other")
+        await driver.press("y")
+        await driver.planned("Recovered")
+    assert [each.kind for each in project.open("other").history()] == ["state-move"]
 
 
 async def test_another_persons_update_is_noticed(offline_shop, workbench):
