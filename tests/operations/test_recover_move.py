@@ -166,4 +166,5 @@ async def test_what_another_tool_wrote_meanwhile_is_kept(stacks, planned):
 
     await stacks.source.stack.recover({})
     assert_finished(stacks)
-    assert stacks.source.records["web"].protect and stacks.destination.records["db"].protect
+    assert stacks.source.records["web"].protect
+    assert stacks.destination.records["db"].protect

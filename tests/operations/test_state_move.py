@@ -222,7 +222,8 @@ async def test_a_rollback_across_the_move_is_refused_in_both_stacks(stacks):
 
     for each in stacks.source, stacks.destination:
         plan = await each.preview(kind=Kind.ROLLBACK, version=1)
-        assert plan.errors and "older than update 2, a `state move`" in messages(plan)
+        assert plan.errors
+        assert "older than update 2, a `state move`" in messages(plan)
         assert changes(plan) == {}
     await stacks.source.up(thing("web", size=2))
     assert changes(await stacks.source.preview(kind=Kind.ROLLBACK, version=2)) == {"web": "update"}

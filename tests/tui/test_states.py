@@ -184,9 +184,10 @@ async def test_an_interrupted_move_is_finished_in_the_recovery_dialog(offline_sh
     offline_shop.write("")
     project = OpenProject(offline_shop.folder)
     project.ensure_stack("other")
-    with monkeypatch.context() as patch, pytest.raises(StoreError):
+    with monkeypatch.context() as patch:
         patch.setattr(StackState, "save", fail)
-        await project.plan_move("dev", "other", ["urn:pulumi:dev::shop::shop:index:Group::group"]).apply()
+        with pytest.raises(StoreError):
+            await project.plan_move("dev", "other", ["urn:pulumi:dev::shop::shop:index:Group::group"]).apply()
 
     async with workbench(offline_shop) as driver:
         await driver.see("╭─ Recover", "A move of 1 resource from shop/dev to shop/other")
