@@ -79,7 +79,7 @@ class Step:
     also_deletes: tuple[Dependent, ...] = ()
     """What the server deletes along with the old object, apart from objects that have a step of their own."""
     spares_object: bool = False
-    """A delete that removes the record from the state and leaves the object."""
+    """A delete, or a step of a `state move`, that changes the state and leaves the object."""
     unchecked: bool = False
     """The preview had no dry run, so `Provider.check_result` has no answer of the server to compare with."""
 

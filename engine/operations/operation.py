@@ -161,6 +161,10 @@ class Operation:
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             self.renames = report_renames(context, same_objects, same_objects)
+            if self.executor.preview and request.kind is Kind.UPDATE:
+                # The failure may be that the object of a resource which has left for another stack exists.
+                new = dict.fromkeys(deployment.goals.keys() - known, Op.CREATE)
+                await warn_of_unmoved_code(self.session, self.inputs, new, self.reporter)
             return
         # `--replace` may name an object of a release, to accept the loss of its data.
         parts = (
@@ -186,7 +190,9 @@ class Operation:
             await self._find_dependents(context, steps)
             if request.kind is Kind.UPDATE:
                 await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)
-                await warn_of_unmoved_code(self.session, self.inputs, steps, self.reporter)
+                await warn_of_unmoved_code(
+                    self.session, self.inputs, {step.urn: step.op for step in steps}, self.reporter
+                )
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
         dependents = DependentSearch(context.registry, self.reporter)

@@ -114,12 +114,12 @@ class StateMove:
         to, from_ = f"to {plan.destination.name}", f"from {plan.source.name}"
         new_urns = set(plan.moved.values())
         leaving = [
-            Step(Op.DISCARD, each.urn, each, notes=(f"moved {to}",))
+            Step(Op.DISCARD, each.urn, each, notes=(f"moved {to}",), spares_object=True)
             for each in before.snapshot.records
             if each.urn in plan.moved
         ]
         arriving = [
-            Step(Op.IMPORT, each.urn, None, each, notes=(f"moved {from_}",))
+            Step(Op.IMPORT, each.urn, None, each, notes=(f"moved {from_}",), spares_object=True)
             for each in plan.destination.snapshot.records
             if each.urn in new_urns
         ]

@@ -1,7 +1,7 @@
 """Warns that a plan creates or deletes resources only because their code has not followed a `state move`."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 from engine.deploy.reporter import Reporter
@@ -14,7 +14,11 @@ from engine.state.renaming import urn_in
 
 # By the operation in the move's history entry: the planned operation that conflicts with it, and the warning.
 _CONFLICTS = {
-    Op.DISCARD: (Op.CREATE, "this plan creates {} again", "Remove the code from this program."),
+    Op.DISCARD: (
+        Op.CREATE,
+        "this plan creates {} again",
+        "Remove the code from this program. Don't import it.",
+    ),
     Op.IMPORT: (
         Op.DELETE,
         "this plan deletes {}",
@@ -24,19 +28,18 @@ _CONFLICTS = {
 
 
 async def warn_of_unmoved_code(
-    session: StackSession, inputs: OperationInputs, steps: Sequence[Step], reporter: Reporter
+    session: StackSession, inputs: OperationInputs, planned: Mapping[Urn, Op], reporter: Reporter
 ) -> None:
-    planned = [step for step in steps if step.op in (Op.CREATE, Op.DELETE) and step.record.is_physical]
-    if inputs.is_interrupted or not planned:
+    if inputs.is_interrupted or {Op.CREATE, Op.DELETE}.isdisjoint(planned.values()):
         return
     cached = session.recent_moves
     if cached is None or cached[0] != inputs.stored.digest:
         found = await asyncio.to_thread(_recent_moves, session.state.history, inputs.stack)
         cached = session.recent_moves = inputs.stored.digest, found
     affected: dict[tuple[Op, str], list[str]] = {}
-    for step in planned:
-        if (move := cached[1].get(step.urn)) and _CONFLICTS[move.op][0] is step.op:
-            affected.setdefault((move.op, move.notes[0]), []).append(step.urn.label)
+    for urn, move in cached[1].items():
+        if move.record.is_physical and planned.get(urn) is _CONFLICTS[move.op][0]:
+            affected.setdefault((move.op, move.notes[0]), []).append(urn.label)
     for (op, note), labels in affected.items():
         _, message, hint = _CONFLICTS[op]
         names = min(labels) if len(labels) == 1 else f"{min(labels)} and {len(labels) - 1:,} more"

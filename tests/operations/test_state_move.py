@@ -244,6 +244,15 @@ async def test_plans_warn_until_the_code_has_moved(stacks):
     assert messages(await stacks.destination.preview()) == ""
 
 
+async def test_a_preview_that_fails_because_the_moved_object_exists_names_the_move(stacks):
+    await stacks.source.up(db := thing("db", name="fixed"))
+    await stacks.move("db")
+
+    plan = await stacks.source.preview(db)
+    assert "fixed exists already" in plan.errors[0].message
+    assert "which `state move` moved to data/prod" in messages(plan)
+
+
 async def test_a_resource_can_be_moved_back(stacks):
     await stacks.source.up(*GROUP)
     before = stacks.source.records

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from engine.api.plans import with_parts
 from engine.api.project import OpenProject
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Request
@@ -74,6 +75,10 @@ async def test_objects_and_a_release_belong_to_the_destination_afterwards(
     for each in shop, data:
         plan = await each.preview()
         assert (changes(plan), plan.drift) == ({}, ())
+        recorded = with_parts(
+            ended.step for ended in each.stack.report(each.stack.history()[0].version).steps
+        )
+        assert sorted(step.urn.name for step in recorded) == ["group", "login", "settings", "web"]
 
     await shop.up(kind=Kind.DESTROY)
     data.edit("red", "blue")
