@@ -8,11 +8,12 @@ import pytest
 
 from engine.api.plans import with_parts
 from engine.api.project import OpenProject
-from engine.model.errors import StackdeckError
+from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.plan import Kind, Request
+from engine.model.values import Secret
 from tests.e2e.state.helpers import TIMEOUT_SECONDS, config_maps
 from tests.support.charts import HelmProgram, write_chart
-from tests.support.projects import Shop, changes
+from tests.support.projects import PASSPHRASE, Shop, changes
 
 STAYS = "k8s.core.v1.ConfigMap('stays', metadata={'name': 'stays'})\n"
 MOVES = """
@@ -145,3 +146,29 @@ async def test_a_move_that_was_killed_is_finished_from_the_destination(offline_s
 def test_a_bad_destination_is_refused(offline_shop, data, destination, message):
     with pytest.raises(StackdeckError, match=message):
         OpenProject(offline_shop.folder).plan_move(None, destination, [GROUP])
+
+
+async def test_the_destination_may_have_another_passphrase(offline_shop, store_url, monkeypatch, planted):
+    monkeypatch.setenv("PULUMI_BACKEND_URL", store_url)
+    project = OpenProject(offline_shop.folder)
+    for name in "dev", "prod":
+        project.ensure_stack(name)
+    offline_shop.write(
+        'group = pulumi.ComponentResource("shop:index:Group", "group")\n'
+        f'group.register_outputs({{"token": pulumi.Output.secret("{planted.add("hunter22")}")}})'
+    )
+    await offline_shop.up()
+    with monkeypatch.context() as patch:
+        patch.setenv("STACKDECK_DEST_PASSPHRASE", "another")
+        await project.plan_move("dev", "prod", [GROUP]).apply()
+
+    with pytest.raises(PassphraseError):
+        project.open("prod").snapshot(reveal=True)
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "another")
+    project = OpenProject(offline_shop.folder)
+    assert project.open("prod").snapshot(reveal=True).records[-1].outputs == {"token": Secret("hunter22")}
+
+    moved = GROUP.replace("dev", "prod")
+    back = project.plan_move("prod", "dev", [moved], destination_prompt=lambda new: PASSPHRASE)
+    await back.apply()
+    assert offline_shop.stack.snapshot(reveal=True).find(GROUP).outputs == {"token": Secret("hunter22")}
