@@ -18,7 +18,9 @@ from engine.model.comparison import Comparison
 from engine.model.errors import NoStackError, StackdeckError
 from engine.model.overview import StackOverview
 from engine.model.paths import PropertyPath
+from engine.model.plan import Kind
 from engine.model.record import Snapshot
+from engine.model.references import StackName
 from engine.model.update import StackSummary
 from engine.model.values import Value
 from engine.operations import state_edits
@@ -26,17 +28,18 @@ from engine.operations.compare_stacks import StackPair
 from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
 from engine.operations.overview import read_overview
 from engine.operations.ref_preview import project_at_ref
+from engine.operations.state_move import DESTINATION_PASSPHRASE, StateMove
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
 from engine.programs.runner import Runner
 from engine.project import config, selection
 from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
-from engine.project.guarding import guard_reason, has_guard, is_guarded, lifts_guard
+from engine.project.guarding import Guard, guard_reason, has_guard, is_guarded, lifts_guard
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
-from engine.project.project import Project, check_stack_name, load_project
+from engine.project.project import Project, check_project_name, check_stack_name, load_project
 from engine.project.scaffold import Template, create_project, load_template
 from engine.project.template import templates
 from engine.providers.external.environment import ProviderEnvironment
@@ -46,8 +49,8 @@ from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
-from engine.secrets.provider import Vault
-from engine.state.backend import Backend
+from engine.secrets.provider import SecretsProvider, Vault
+from engine.state.backend import Backend, StackState
 from engine.state.lock import user_name
 from engine.support.toolchains import entry_file
 from engine.support.tools import Progress
@@ -57,7 +60,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DEMO_STACK",
+    "DESTINATION_PASSPHRASE",
     "LOCAL_BACKEND",
+    "Guard",
     "OpenProject",
     "Project",
     "Sandbox",
@@ -245,6 +250,55 @@ class OpenProject:
             source=self._short_name(source),
             target=self._short_name(target),
         )
+
+    def plan_move(
+        self,
+        source: str | None,
+        destination: str | None,
+        urns: Sequence[str],
+        *,
+        include_parents: bool = False,
+        destination_prompt: Prompt | None = None,
+    ) -> StateMove:
+        """Plan a move of resources between two stacks of this backend. None stands for the selected stack."""
+
+        def destination_keys(provider: SecretsProvider | None) -> Keyring:
+            if not self.sandbox and DESTINATION_PASSPHRASE in os.environ:
+                return Keyring([os.environ[DESTINATION_PASSPHRASE]])
+            if provider is None or self._state_keys.opens(provider):
+                return self._state_keys
+            return Keyring(prompt=destination_prompt)
+
+        return StateMove(
+            self._stack_of_any_project(source),
+            self._stack_of_any_project(destination),
+            urns,
+            include_parents=include_parents,
+            source_keys=self._state_keys,
+            destination_keys=destination_keys,
+        )
+
+    def guard_of(self, name: StackName) -> Guard:
+        """Read the guard of any stack of the backend. Another project's config is known only from its history."""
+        if name.project == self.project.name:
+            return Guard(name.stack, guard_reason(self.project, name.stack))
+        updates = self._backend.stack(*name).history.newest_first()
+        config = next((each.config for each in updates if each.kind == Kind.UPDATE), {})
+        return Guard(name.stack, f"{name} is guarded." if has_guard(config) else "")
+
+    def _stack_of_any_project(self, name: str | None) -> StackState:
+        match (name or self._chosen(None)).split("/"):
+            case [stack] | ["organization", stack]:
+                project = self.project.name
+            case [project, stack] | ["organization", project, stack]:
+                check_project_name(project)
+            case _:
+                raise StackdeckError(
+                    f'"{name}" is not a stack name',
+                    hint="Write STACK, PROJECT/STACK or organization/PROJECT/STACK.",
+                )
+        check_stack_name(stack)
+        return self._backend.stack(project, stack)
 
     async def add_sdk(
         self,

@@ -34,6 +34,7 @@ from engine.model.values import has_unknown
 from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
 from engine.operations.rollback import Rollback, snapshot_to_restore
 from engine.operations.undone_rollback import warn_of_undone_rollback
+from engine.operations.unmoved_code import warn_of_unmoved_code
 from engine.planning.aliases import Claims
 from engine.planning.scope import Scope, UrnPatterns
 from engine.programs.runner import ProgramRun
@@ -162,6 +163,10 @@ class Operation:
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             self.renames = report_renames(context, same_objects, same_objects)
+            if self.executor.preview and request.kind is Kind.UPDATE:
+                # The failure may be that the object of a resource which has left for another stack exists.
+                new = dict.fromkeys(deployment.goals.keys() - known, Op.CREATE)
+                await warn_of_unmoved_code(self.session, self.inputs, new, self.reporter)
             return
         # `--replace` may name an object of a release, to accept the loss of its data.
         parts = (
@@ -188,6 +193,9 @@ class Operation:
             await self._find_dependents(context, steps)
             if request.kind is Kind.UPDATE:
                 await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)
+                await warn_of_unmoved_code(
+                    self.session, self.inputs, {step.urn: step.op for step in steps}, self.reporter
+                )
 
     async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
         dependents = DependentSearch(context.registry, self.reporter)

@@ -1,7 +1,7 @@
 """`stackdeck:guarded`, the config key that makes every approval take the stack's name. It needs no passphrase."""
 
 from collections.abc import Mapping
-from typing import Final
+from typing import Final, NamedTuple
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
@@ -12,6 +12,13 @@ from engine.project.project import Project
 
 GUARD_KEY: Final = "stackdeck:guarded"
 _ON, _OFF = "true", "false"
+
+
+class Guard(NamedTuple):
+    name: str
+    """The stack's name, which the user types."""
+    reason: str
+    """Empty if the stack is not guarded."""
 
 
 def is_guarded(project: Project, stack: str) -> bool:

@@ -177,3 +177,16 @@ def test_a_step_that_the_preview_couldnt_show_takes_the_name(shop, cluster, term
 
     assert up.status() == (0 if "fourth" in made else 1)
     assert objects(shop, cluster).keys() == made
+
+
+def test_a_move_from_a_guarded_stack_of_another_project_takes_its_name(guarded, projects, terminal):
+    projects.add({"apps": ""})
+    OpenProject(projects["apps"].folder).create_stack("main")
+    move = "state", "move", "--source", "shop/dev", "--dest", "main", PART, "--yes"
+
+    opened = terminal(*move, "--cwd", str(projects["apps"].folder))
+    opened.answer(NAME, "dev")
+
+    assert opened.status() == 0
+    assert "shop/dev is guarded" in opened.text
+    assert PART not in [each.urn for each in guarded.stack.snapshot().records]

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from engine.api.project import OpenProject
+from engine.model.errors import StoreError
+from engine.state.backend import StackState
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop
 from tests.tui.programs import CHAIN, PARTS, SITE
 
@@ -176,6 +178,27 @@ async def test_recovering_a_guarded_stack_takes_its_name(shop, stuck_update, wor
         await driver.press(*"dev", "enter")
         await driver.see("Recovered")
     shop.stack.require_writable()
+
+
+async def test_an_interrupted_move_is_finished_in_the_recovery_dialog(offline_shop, workbench, monkeypatch):
+    def fail(*_):
+        raise StoreError("the backend is down")
+
+    offline_shop.write('pulumi.ComponentResource("shop:index:Group", "group")')
+    await offline_shop.up()
+    offline_shop.write("")
+    project = OpenProject(offline_shop.folder)
+    project.ensure_stack("other")
+    with monkeypatch.context() as patch:
+        patch.setattr(StackState, "save", fail)
+        with pytest.raises(StoreError):
+            await project.plan_move("dev", "other", ["urn:pulumi:dev::shop::shop:index:Group::group"]).apply()
+
+    async with workbench(offline_shop) as driver:
+        await driver.see("╭─ Recover", "A move of 1 resource from shop/dev to shop/other")
+        await driver.press("y")
+        await driver.planned("Recovered")
+    assert [each.kind for each in project.open("other").history()] == ["state-move"]
 
 
 async def test_another_persons_update_is_noticed(offline_shop, workbench):

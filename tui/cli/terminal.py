@@ -24,6 +24,7 @@ from tui.views.diagnostics import diagnostic_lines
 from tui.views.text import literal, printable
 
 if TYPE_CHECKING:
+    from engine.api.project import Guard
     from engine.api.stack import Stack
 
 # The terminal's own colours, which suit its background whatever that is.
@@ -200,7 +201,9 @@ def show_reasons(*reasons: str) -> None:
     show((literal(reason, "warning") for reason in reasons if reason), notices)
 
 
-def confirm(question: str, *, yes: bool, stacks: Sequence["Stack"], typed: str = "", why: str = "") -> bool:
+def confirm(
+    question: str, *, yes: bool, stacks: Sequence["Stack | Guard"], typed: str = "", why: str = ""
+) -> bool:
     """Ask for confirmation, and raise if it is declined. Return whether the user was asked.
 
     `stacks` are all the stacks that the command changes. On a terminal the user must type the name of each guarded
@@ -209,7 +212,8 @@ def confirm(question: str, *, yes: bool, stacks: Sequence["Stack"], typed: str =
     if yes and not is_interactive():
         return False
     require_terminal("this command")
-    guarded = [(stack.name, reason) for stack in stacks if (reason := stack.guard_reason())]
+    guards = (each if isinstance(each, tuple) else (each.name, each.guard_reason()) for each in stacks)
+    guarded = [(name, reason) for name, reason in guards if reason]
     if yes and not guarded:
         return False
     show_reasons(*(reason for _, reason in guarded), why)
@@ -221,8 +225,8 @@ def confirm(question: str, *, yes: bool, stacks: Sequence["Stack"], typed: str =
     return True
 
 
-def ask_passphrase(new: bool) -> str:
-    question = f"{'New passphrase' if new else 'Passphrase'} for this stack's secrets:"
+def ask_passphrase(new: bool, stack: str = "this stack") -> str:
+    question = f"{'New passphrase' if new else 'Passphrase'} for {stack}'s secrets:"
     with displays_paused():
         passphrase = read_answer(question, hidden=True)
         if passphrase is None:
