@@ -149,13 +149,13 @@ async def capture_grid(folder: Path, library: Path) -> None:
         repo.commit("Describe the services", {"services/README.md": stage})
         command = [*STACKDECK, "up", "--all", "--sandbox", "--yes", "--stack", stage, "--cwd", library]
         await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
-    async with open_app(library, "dev", size=(112, 26), sandbox=True) as driver:
+    async with open_app(library, "dev", size=(112, 30), sandbox=True) as driver:
         await driver.see("3 projects")
         await driver.press("enter")
         await driver.planned("platform / dev")
         await driver.press("escape")
         recorder = Recorder(driver, library / "platform/__main__.py", folder)
-        recorder.edit(("library.test", "books.test"))
+        recorder.edit(("library.test", "city.test"))
         await driver.see("after platform", "Then services/dev", "none is failing")
         await recorder.capture("grid")
     repo.git("checkout", ".")
