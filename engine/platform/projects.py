@@ -43,6 +43,7 @@ class Platform:
         self._shared = Shared(keyrings(sandbox=sandbox, prompt=prompt), self._runners)
         self._commits_ahead = lru_cache(1024)(_commits_ahead)
         self._opened: dict[Path, OpenProject] = {}
+        self._listed: dict[OpenProject, list[str]] = {}
         self._stacks: dict[StackName, Stack] = {}
         self._users: Counter[StackName] = Counter()
         self._warm: dict[StackName, None] = {}
@@ -62,12 +63,21 @@ class Platform:
                         f'the project in {self._label(other.project.root)} is also called "{other.project.name}"',
                         hint="Rename one of them, or open it from its own folder.",
                     )
-                names += [StackName(project.project.name, each) for each in project.stack_names()]
+                names += [StackName(project.project.name, each) for each in self._stack_names(project)]
                 projects[project.project.name] = self._opened[folder] = project
             except StackdeckError as error:
                 broken[self._label(folder)] = error.diagnostic
         self.projects, self.broken = projects, broken
         return names
+
+    def _stack_names(self, project: OpenProject) -> list[str]:
+        """A backend that stops answering leaves the last list in place. Each stack's overview has the error."""
+        try:
+            self._listed[project] = project.stack_names()
+        except StackdeckError:
+            if project not in self._listed:
+                raise
+        return self._listed[project]
 
     def overviews(self, known: Mapping[StackName, StackOverview | None]) -> dict[StackName, StackOverview]:
         calls = (partial(self.projects[name.project].overview, name.stack, known[name]) for name in known)

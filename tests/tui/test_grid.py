@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from engine.api.project import OpenProject
+from engine.model.errors import StoreError
+from engine.state.local import LocalStore
 from tests.support.platforms import CHAIN, reference
 from tests.support.projects import PASSPHRASE
 from tests.support.repositories import Repo
@@ -289,3 +291,21 @@ async def test_a_missing_stack_is_created_and_columns_that_do_not_fit_are_counte
         await driver.planned("wiki / dev")
         await driver.press("escape")
         await see_cell(driver, "wiki", "▌+1 pending")
+
+
+async def test_a_backend_that_fails_for_a_while_takes_no_plan_away(projects, workbench, monkeypatch):
+    def fail(*_):
+        raise StoreError("the backend is down")
+
+    projects.add({"blog": CHAIN["blog"]})
+    async with workbench(projects.folder) as driver:
+        await driver.see("1 project")
+        await driver.press("p")
+        await see_cell(driver, "blog", "+1 pending")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(LocalStore, "listing", fail)
+            await grid(driver).model.read_stores(discover=True)
+            await driver.see("can't be read", "the backend is down")
+
+        await see_cell(driver, "blog", "+1 pending")

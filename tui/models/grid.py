@@ -205,7 +205,8 @@ class GridModel:
         while True:
             for count in range(_POLLS_PER_DISCOVERY):
                 began = time.monotonic()
-                await self.read_stores(discover=not count)
+                # A stack that is in use keeps its cell, even if its folder has gone.
+                await self.read_stores(discover=not (count or self.opened or self.updating))
                 self._read_due_objects()
                 # A slow store gets at most a fifth of the time.
                 await asyncio.sleep(max(_POLL_SECONDS, 4 * (time.monotonic() - began)))

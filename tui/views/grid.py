@@ -164,7 +164,9 @@ def _plan_fact(cell: Cell) -> Text | None:
     if cell.lacks_passphrase:
         return literal("needs a passphrase", "warning")
     if cell.failure:
-        return literal("✗ preview failed" if planner and planner.failure else "✗ can't be read", "error")
+        return literal(
+            "✗ can't be read" if cell.overview.problem or cell.problem else "✗ preview failed", "error"
+        )
     if plan is None:
         return literal("out of date", "warning") if planner else None
     if not (signs := change_signs(plan)):
