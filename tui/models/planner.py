@@ -68,7 +68,7 @@ class Planner:
         """Increases whenever the plan on screen can no longer be approved."""
         self._stack = stack
         self._tasks = tasks
-        self._run_preview = preview or stack.preview
+        self._run_preview: Preview = preview or (lambda request, listener: stack.preview(request, listener))
         self.events = EventBus()
         self.watcher = stack.watcher(self._on_save)
         self._lock = asyncio.Lock()
