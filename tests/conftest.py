@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.cluster",
     "tests.support.projects",
     "tests.support.platforms",
+    "tests.support.pulumi_cloud",
     "tests.support.s3",
     "tests.support.sshd",
     "tests.support.fleet",

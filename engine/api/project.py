@@ -39,7 +39,13 @@ from engine.project.guarding import Guard, guard_reason, has_guard, is_guarded, 
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
-from engine.project.project import Project, check_project_name, check_stack_name, load_project
+from engine.project.project import (
+    Project,
+    check_project_name,
+    check_stack_name,
+    load_project,
+    without_organization,
+)
 from engine.project.scaffold import Template, create_project, load_template
 from engine.project.template import templates
 from engine.providers.external.environment import ProviderEnvironment
@@ -49,9 +55,10 @@ from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
-from engine.secrets.provider import SecretsProvider, Vault
-from engine.state.backend import Backend, StackState
-from engine.state.lock import user_name
+from engine.secrets.provider import SecretsProvider
+from engine.secrets.service import writing_vault
+from engine.state.interface import StackState
+from engine.state.opening import open_backend, require_store, user_at
 from engine.support.toolchains import entry_file
 from engine.support.tools import Progress
 
@@ -68,6 +75,7 @@ __all__ = [
     "Sandbox",
     "Template",
     "add_hosts_sdk",
+    "backend_url",
     "check_stack_name",
     "create_project",
     "entry_file",
@@ -97,7 +105,7 @@ __all__ = [
 def log_in(url: str) -> str:
     """Check that a backend is reachable, store it as the login, and return its full URL."""
     url = absolute_url(url, None)
-    Backend.open(url).stack_names("stackdeck")
+    open_backend(url).stack_names("stackdeck")
     login(url)
     return url
 
@@ -118,7 +126,8 @@ def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
 
 def who_am_i(project: Project | None) -> tuple[str, str]:
     """The user's name, and the backend in effect."""
-    return user_name(), backend_url(project)
+    url = backend_url(project)
+    return user_at(url), url
 
 
 def keyrings(*, sandbox: bool, prompt: Prompt | None) -> tuple[Keyring, Keyring]:
@@ -150,7 +159,7 @@ class OpenProject:
         self.project = load_project(folder)
         self.sandbox = Sandbox() if sandbox else None
         self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
-        self._backend = Backend.open(self.backend_url)
+        self._backend = open_backend(self.backend_url)
         self._config_keys, self._state_keys = (
             shared.keyrings if shared else keyrings(sandbox=sandbox, prompt=prompt)
         )
@@ -164,7 +173,14 @@ class OpenProject:
     def stack_names(self) -> list[str]:
         """List the stacks. In the sandbox and in a platform, one that has a config file needs no `stack init`."""
         stored = self._backend.stack_names(self.project.name)
-        names = sorted({*stored, *self.project.configured_stacks()}) if self._lists_configured else stored
+        names = stored
+        if self._lists_configured:
+            names = sorted(
+                {
+                    *stored,
+                    *set(self.project.configured_stacks()) - {name.rpartition("/")[2] for name in stored},
+                }
+            )
         return names or ([DEMO_STACK] if self.sandbox else [])
 
     def summaries(self) -> list[StackSummary]:
@@ -184,11 +200,15 @@ class OpenProject:
         """Return the selected stack, else the only stack."""
         names = self.stack_names()
         urls = [self.backend_url, backend_url(self.project)] if self.sandbox else [self.backend_url]
-        chosen = (selection.selected_stack(self.project, url) for url in urls)
+        chosen = (
+            selection.selected_stack(self.project, url, self._backend.default_organization) for url in urls
+        )
         return next((name for name in chosen if name in names), names[0] if len(names) == 1 else None)
 
     def select(self, name: str) -> None:
-        selection.select_stack(self.project, self.backend_url, self._existing(name))
+        selection.select_stack(
+            self.project, self.backend_url, self._existing(name), self._backend.default_organization
+        )
 
     def create_stack(self, name: str) -> None:
         """Create a stack and select it."""
@@ -206,19 +226,25 @@ class OpenProject:
             return False
         stored = state.load(missing_ok=True)
         provider = None if self.sandbox else config.load_settings(self.project, name).secrets_provider
-        vault = Vault(self._state_keys, provider)
+        vault = writing_vault(state.keys(self._state_keys), provider)
         state.save(state.draft(stored, stored.checkpoint.with_snapshot(Snapshot(), vault)))
         return True
 
     async def remove_stack(self, name: str, *, force: bool = False, keep_config: bool = False) -> None:
         session = await asyncio.to_thread(self._session, name)
-        was_selected = await asyncio.to_thread(self.selected) == session.name
+        was_selected = await asyncio.to_thread(self.selected) == session.state.name.stack
+        is_shared = await asyncio.to_thread(self.shares_config, session.state.name.stack)
         await state_edits.remove_stack(session, force=force)
         # A sandbox stack shares its config file with the real stack, which still needs it.
-        if not keep_config and not self.sandbox:
+        if not keep_config and not self.sandbox and not is_shared:
             self.project.stack_file(session.name).unlink(missing_ok=True)
         if was_selected:
             selection.select_stack(self.project, self.backend_url, None)
+
+    def shares_config(self, name: str) -> bool:
+        """Whether a stack of another organization has the same short name, and so the same config file."""
+        others = set(self._backend.stack_names(self.project.name)) - {name}
+        return name.rpartition("/")[2] in {each.rpartition("/")[2] for each in others}
 
     async def rename_stack(self, name: str | None, new_name: str) -> None:
         if self.sandbox:
@@ -270,8 +296,8 @@ class OpenProject:
             return Keyring(prompt=destination_prompt)
 
         return StateMove(
-            self._stack_of_any_project(source),
-            self._stack_of_any_project(destination),
+            require_store(self._stack_of_any_project(source), "state move"),
+            require_store(self._stack_of_any_project(destination), "state move"),
             urns,
             include_parents=include_parents,
             source_keys=self._state_keys,
@@ -287,7 +313,10 @@ class OpenProject:
         return Guard(name.stack, f"{name} is guarded." if has_guard(config) else "")
 
     def _stack_of_any_project(self, name: str | None) -> StackState:
-        match (name or self._chosen(None)).split("/"):
+        name = name or self._chosen(None)
+        if found := self._in_organization(name):
+            return self._backend.stack(*found)
+        match name.split("/"):
             case [stack] | ["organization", stack]:
                 project = self.project.name
             case [project, stack] | ["organization", project, stack]:
@@ -351,6 +380,8 @@ class OpenProject:
     def _session(self, name: str | None, project: Project | None = None) -> StackSession:
         name, project = self._chosen(name), project or self.project
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
+        state = self._backend.stack(self.project.name, name)
+        state.require_supported()
         references = StackReferences(self._backend, self.project.name, self._state_keys)
         environment = {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
         provider_environment = ProviderEnvironment(
@@ -363,8 +394,8 @@ class OpenProject:
         )
         session: StackSession = StackSession(
             project=project,
-            name=name,
-            state=self._backend.stack(self.project.name, name),
+            name=state.name.short,
+            state=state,
             providers=ProviderPool(
                 {
                     **built_in(project.root, project.program_folder, kubeconfig),
@@ -373,8 +404,8 @@ class OpenProject:
                 ProviderFactory(provider_environment),
             ),
             runner=self._runner or Languages(),
-            config_keys=self._config_keys,
-            state_keys=self._state_keys,
+            config_keys=state.keys(self._config_keys),
+            state_keys=state.keys(self._state_keys),
             sandboxed=self.sandbox is not None,
             may_be_new=self._lists_configured,
             environment=environment,
@@ -391,7 +422,20 @@ class OpenProject:
             )
         return name
 
+    def _in_organization(self, name: str) -> StackName | None:
+        """Read a name as a backend with organizations does. None for another backend."""
+        default = self._backend.default_organization
+        found = StackName.referenced(name, self.project.name, default) if default else None
+        if found:
+            without_organization(found.stack)
+        return found
+
     def _short_name(self, name: str) -> str:
+        """Return the name that the backend lists."""
+        if found := self._in_organization(name):
+            if found.project != self.project.name:
+                raise StackdeckError(f'"{name}" is not a stack of the project {self.project.name}')
+            return found.stack
         name = name.removeprefix("organization/").removeprefix(f"{self.project.name}/")
         check_stack_name(name)
         return name

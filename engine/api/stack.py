@@ -40,9 +40,8 @@ from engine.project.project import Project
 from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import mask_in_logs, masks_errors
-from engine.secrets.provider import Vault
+from engine.secrets.service import writing_vault
 from engine.state.lock import locked_error
-from engine.state.readers import find_readers
 from engine.state.saved_plan import dump_plan, load_plan
 
 if TYPE_CHECKING:
@@ -68,7 +67,8 @@ class Stack:
         self._observers = observers or {}
         self._state = session.state
         self._secrets = session.secrets
-        self.name = session.name
+        self.name = session.state.name.stack
+        """As the backend lists it, with its organization unless that is the default one."""
         mask_in_logs(self._secrets)
 
     @property
@@ -77,11 +77,11 @@ class Stack:
 
     @property
     def label(self) -> str:
-        return f"{self.project.name}/{self.name}"
+        return str(self._state.name)
 
     @property
     def backend_url(self) -> str:
-        return self._state.store.url
+        return self._state.url
 
     async def warm_up(self) -> None:
         """Start up ahead of the first preview, while the caller waits for other things."""
@@ -150,7 +150,7 @@ class Stack:
         if self._at_ref:
             self._at_ref.require_portable(plan)
         keys = self._session.state_keys
-        return dump_plan(plan, Vault(keys, self._session.load().checkpoint.secrets_provider))
+        return dump_plan(plan, writing_vault(keys, self._session.load().checkpoint.secrets_provider))
 
     def load_plan(self, data: bytes, name: str) -> Plan:
         return load_plan(data, name, self._session.state_keys)
@@ -188,7 +188,7 @@ class Stack:
 
     def readers(self) -> Readers:
         """Find the stacks of the backend whose state refers to this one. It needs no passphrase."""
-        return find_readers(self._state.store, self._state.layout)
+        return self._state.readers()
 
     def history(self) -> list[Update]:
         """Newest first."""
@@ -258,7 +258,7 @@ class Stack:
             provider = config.load_settings(self.project, self.name).secrets_provider
             if provider is None and not self._session.sandboxed:
                 provider = self._session.load().checkpoint.secrets_provider
-            vault = Vault(self._session.config_keys, provider)
+            vault = writing_vault(self._session.config_keys, provider)
         config.set_config(self.project, self.name, key, value, path=path, vault=vault)
 
     def remove_config(self, key: str, *, path: bool = False) -> None:

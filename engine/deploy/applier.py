@@ -24,8 +24,7 @@ from engine.planning.approval import Approval, NeedsApproval
 from engine.planning.data_loss import replacements_losing_data, require_consent
 from engine.providers.base.provider import Provider
 from engine.state.checkpoint import timestamp
-from engine.state.journal import Journal
-from engine.state.transaction import Transaction
+from engine.state.interface import Journal, Transaction
 from engine.state.working_state import Entry, Intent, WorkingState
 
 # Asks the user about a step that is not as the preview showed it.

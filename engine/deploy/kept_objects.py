@@ -16,7 +16,7 @@ from engine.model.plan import Kind
 from engine.model.record import Record
 from engine.model.update import Update
 from engine.model.values import reveal
-from engine.state.history import History
+from engine.state.interface import History
 
 _CHART = "kubernetes:helm.sh/v4:Chart"
 _UID = ("metadata", "uid")

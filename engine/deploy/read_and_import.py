@@ -52,7 +52,9 @@ async def _read_planned(context: Context, reference: Record) -> ReadResult | Non
     """Answer a `StackReference` with the other stack's planned outputs, if it has any."""
     if context.planned_outputs is None or reference.urn.type != STACK_REFERENCE:
         return None
-    name = StackName.referenced(reference.id, context.inputs.project.name)
+    name = StackName.referenced(
+        reference.id, context.inputs.project.name, context.inputs.default_organization
+    )
     if name is None or (outputs := await context.planned_outputs(name)) is None:
         return None
     context.log.conditions.add(name)

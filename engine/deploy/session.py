@@ -24,9 +24,9 @@ from engine.project.guarding import GUARD_KEY, read_guard
 from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
-from engine.secrets.passphrase import Keyring
-from engine.secrets.provider import Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.secrets.provider import KeySource, Vault
+from engine.secrets.service import decrypt_ahead, writing_vault
+from engine.state.interface import StackState, StoredCheckpoint
 from engine.state.journal import StoredJournal
 from engine.state.move_journal import MoveJournal
 from engine.state.working_state import WorkingState
@@ -54,6 +54,7 @@ class OperationInputs:
     seed: str
     """Derived from the state, so two previews of one state generate the same names, and no two updates do."""
     choices: dict[str, str]
+    default_organization: str | None = None
 
     @property
     def is_interrupted(self) -> bool:
@@ -82,8 +83,8 @@ class StackSession:
     state: StackState
     providers: ProviderPool
     runner: Runner
-    config_keys: Keyring
-    state_keys: Keyring
+    config_keys: KeySource
+    state_keys: KeySource
     sandboxed: bool = False
     """A sandboxed stack's state has a passphrase of its own."""
     may_be_new: bool = False
@@ -165,7 +166,7 @@ class StackSession:
         providers = {record.id for record in snapshot.records if record.urn.is_provider}
         pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
-        vault = Vault(self.state_keys, secrets_provider)
+        vault = writing_vault(self.state_keys, secrets_provider)
         return OperationInputs(
             project,
             self.name,
@@ -179,6 +180,7 @@ class StackSession:
             redactor,
             seed,
             _choices(config, settings),
+            self.state.default_organization,
         )
 
     def known_marks(self) -> SecretMarks:
@@ -191,10 +193,12 @@ class StackSession:
 
     def _readable_config(self, settings: StackSettings) -> Config:
         """Read the config for masking only, so a value that is missing, damaged or locked is no error."""
-        values = settings.masked()
+        values, provider = settings.masked(), settings.provider_for(self.config_keys)
+        with suppress(StackdeckError):
+            decrypt_ahead(self.config_keys, provider, settings.stored, is_config=True)
         for key in [key for key, value in values.items() if has_secret(value)]:
             with suppress(StackdeckError):
-                if settings.secrets_provider and self.config_keys.opens(settings.secrets_provider):
+                if provider and self.config_keys.opens(provider):
                     values[key] = settings.get(key, self.config_keys)
         return Config(values)
 
@@ -207,7 +211,7 @@ class StackSession:
         self._stored = stored = self.state.load(missing_ok=self.may_be_new, known=self._stored)
         return stored
 
-    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+    def snapshot(self, keyring: KeySource | None) -> Snapshot:
         """The state as it is now, with what a running or interrupted update has done so far."""
         stored, journal = self.load(), self.state.journal()
         return replayed(stored.checkpoint.snapshot(keyring), stored, journal, keyring)
@@ -245,7 +249,7 @@ def _choices(config: Config, settings: StackSettings) -> dict[str, str]:
     return chosen
 
 
-def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> WorkingState:
+def replay(snapshot: Snapshot, journal: StoredJournal, keyring: KeySource | None) -> WorkingState:
     working_state = WorkingState(snapshot.records)
     for entry in journal.entries(keyring):
         working_state.apply(entry)
@@ -253,7 +257,7 @@ def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) 
 
 
 def replayed(
-    snapshot: Snapshot, stored: StoredCheckpoint, journal: StoredJournal | None, keyring: Keyring | None
+    snapshot: Snapshot, stored: StoredCheckpoint, journal: StoredJournal | None, keyring: KeySource | None
 ) -> Snapshot:
     return (
         replay(snapshot, journal, keyring).snapshot()

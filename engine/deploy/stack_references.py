@@ -13,9 +13,9 @@ from engine.model.values import Props, Secret, has_secret, leaves, reveal
 from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
-from engine.secrets.passphrase import Keyring
-from engine.state.backend import Backend
+from engine.secrets.provider import KeySource
 from engine.state.checkpoint import Checkpoint
+from engine.state.interface import Backend
 
 # Stands in for a secret output that can't be decrypted. Without it the program would get None, and deploy that.
 _WITHHELD = "stackdeck-withheld-secret-output"
@@ -36,7 +36,7 @@ def as_read(reference: Record, exports: Props) -> ReadResult:
 class StackReferences(Provider):
     """Pulumi's built-in package. Only reading a stack is supported."""
 
-    def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
+    def __init__(self, backend: Backend, project: str, keyring: KeySource) -> None:
         self._backend = backend
         self._project = project
         self._keyring = keyring
@@ -48,29 +48,33 @@ class StackReferences(Provider):
 
     def _exports(self, name: str) -> Props:
         """Read a stack's outputs. The secret ones are withheld if the passphrase differs."""
-        checkpoint = self._checkpoint(name)
+        checkpoint, keys = self._checkpoint(name)
         try:
-            return checkpoint.outputs(self._keyring)
+            return checkpoint.outputs(keys)
         except PassphraseError:
             if not self._keyring.has_passphrase:
                 raise
             masked = checkpoint.outputs(None).items()
             return {key: Secret(_WITHHELD) if has_secret(value) else value for key, value in masked}
 
-    def _checkpoint(self, name: str) -> Checkpoint:
-        if (referenced := StackName.referenced(name, self._project)) is None:
+    def _checkpoint(self, name: str) -> tuple[Checkpoint, KeySource]:
+        if (
+            referenced := StackName.referenced(name, self._project, self._backend.default_organization)
+        ) is None:
             raise StackdeckError(
                 f'"{name}" is not a stack name', hint=f"Write STACK or {ORGANIZATION}/PROJECT/STACK."
             )
         if name.count("/") == 2:
             check_stack_name(referenced.project)
-        check_stack_name(referenced.stack)
+        check_stack_name(referenced.short)
+        state = self._backend.stack(*referenced)
         try:
-            return self._backend.stack(*referenced).load().checkpoint
+            return state.load().checkpoint, state.keys(self._keyring)
         except NoStackError as error:
             # Not a NoStackError, which would make a front end offer to create this project's stack.
             raise StackdeckError(
-                error.diagnostic.message, hint=f"Another project's stack is {ORGANIZATION}/PROJECT/STACK."
+                error.diagnostic.message,
+                hint=f"Another project's stack is {state.organization}/PROJECT/STACK.",
             ) from None
 
     async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:

@@ -18,7 +18,8 @@ from engine.model.record import Snapshot
 from engine.model.values import ABSENT, fingerprint, masked
 from engine.planning.data_loss import losses_in
 from engine.planning.scope import UrnPatterns
-from engine.state.backend import Backend, StackState
+from engine.state.interface import StackState
+from engine.state.opening import open_backend
 from engine.state.saved_plan import load_plan
 
 # A ConfigMap holds 1 MiB, of which the report needs a little.
@@ -119,4 +120,4 @@ def _from_backend(report: RunReport) -> bytes:
 
 
 def _state(report: RunReport) -> StackState:
-    return Backend.open(report.backend).stack(report.project, report.stack)
+    return open_backend(report.backend).stack(report.project, report.stack)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 class LockHolder:
     user: str
     host: str
+    """Empty if the backend doesn't know the process."""
     pid: int
     since: datetime | None
     tool: str = "pulumi"
@@ -18,7 +19,11 @@ class LockHolder:
     """Never true of Pulumi's locks, which have no heartbeat."""
 
     def __str__(self) -> str:
-        text = f"{self.user}@{self.host} ({self.tool}, pid {self.pid})"
+        text = (
+            f"{self.user}@{self.host} ({self.tool}, pid {self.pid})"
+            if self.host
+            else f"{self.user} ({self.tool})"
+        )
         if self.since:
             text += f" since {self.since.astimezone():%Y-%m-%d %H:%M:%S}"
         if self.heartbeat:

@@ -21,8 +21,9 @@ from engine.project.copying import copy_config
 from engine.project.project import Project
 from engine.review.comparison import ComparedStack, compare_stacks
 from engine.secrets.passphrase import Keyring
-from engine.secrets.provider import SecretsProvider, Vault
-from engine.state.backend import Backend
+from engine.secrets.provider import KeySource, SecretsProvider
+from engine.secrets.service import writing_vault
+from engine.state.interface import Backend
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,17 @@ class StackPair:
         if provider is None and not self.sandboxed:
             state = self.backend.stack(self.project.name, self.target)
             provider = state.load(missing_ok=True).checkpoint.secrets_provider
-        copy_config(self.project, self.source, self.target, paths, Vault(self.config_keys, provider))
+        copy_config(
+            self.project,
+            self.source,
+            self.target,
+            paths,
+            writing_vault(self._config_keys(self.target), provider),
+            self._config_keys(self.source),
+        )
+
+    def _config_keys(self, name: str) -> KeySource:
+        return self.backend.stack(self.project.name, name).keys(self.config_keys)
 
     def _check_names(self) -> None:
         names = sorted({*self.backend.stack_names(self.project.name), *self.project.configured_stacks()})
@@ -76,25 +87,26 @@ class StackPair:
             raise StackdeckError(f'both stacks are "{self.source}"', hint="Name two different stacks.")
 
     def _config(self, name: str, ask: bool) -> Props:
-        settings = load_settings(self.project, name)
+        settings, keys = load_settings(self.project, name), self._config_keys(name)
         values = settings.masked()
         secret = [key for key, value in values.items() if has_secret(value)]
-        if secret and _opens(self.config_keys, settings.secrets_provider, ask):
+        if secret and _opens(keys, settings.provider_for(keys), ask):
             for key in secret:
                 # A damaged secret stays masked, and so is not compared.
                 with suppress(StackdeckError):
-                    values[key] = settings.get(key, self.config_keys)
+                    values[key] = settings.get(key, keys)
         return config_with_credentials_marked(values, self.project.name)
 
     def _snapshot(self, name: str, ask: bool) -> Snapshot:
         state = self.backend.stack(self.project.name, name)
         stored, journal = state.load(missing_ok=True), state.journal()
         provider = stored.checkpoint.secrets_provider or (journal.secrets_provider if journal else None)
-        keys = self.state_keys if _opens(self.state_keys, provider, ask) else None
+        own = state.keys(self.state_keys)
+        keys = own if _opens(own, provider, ask) else None
         return replayed(stored.checkpoint.snapshot(keys), stored, journal, keys)
 
 
-def _opens(keys: Keyring, provider: SecretsProvider | None, ask: bool) -> bool:
+def _opens(keys: KeySource, provider: SecretsProvider | None, ask: bool) -> bool:
     if provider and ask:
         keys.open(provider)
     return provider is not None and keys.opens(provider)

@@ -10,7 +10,7 @@ from engine.model.errors import StackdeckError
 from engine.model.git import Ancestry, CommitRange, GitContext, LastUpdate, short_id
 from engine.model.plan import Kind
 from engine.project.git_queries import commit_range, is_commit_id, read_checkout
-from engine.state.history import History
+from engine.state.interface import History
 
 _log = logging.getLogger(__name__)
 

@@ -23,7 +23,8 @@ from engine.model.values import ABSENT, Secret, Value, carry_secrets, leaves, ma
 from engine.planning.diff import changed_paths
 from engine.project.git_queries import read_commit
 from engine.review.changes import without_secrets
-from engine.state.history import History, HistoryEntry
+from engine.state.history import HistoryEntry
+from engine.state.interface import History
 from engine.state.record_lookup import RecordLookup
 
 

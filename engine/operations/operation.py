@@ -237,6 +237,7 @@ class Operation:
                 tuple(secret_keys),
                 session.environment,
                 inputs.redactor,
+                session.state.organization,
             )
             result = await session.runner.run(run, registrar)
             self.sources = result.sources

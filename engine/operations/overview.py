@@ -6,8 +6,8 @@ from engine.model.errors import StackdeckError
 from engine.model.overview import StackOverview
 from engine.model.plan import Kind
 from engine.model.references import STACK_REFERENCE, StackName
-from engine.state.backend import StackState
 from engine.state.codec import reading
+from engine.state.interface import StackState
 
 _MAX_UPDATES_SEARCHED = 15
 
@@ -24,12 +24,16 @@ def read_overview(state: StackState, known: StackOverview | None) -> StackOvervi
 
 
 def _read(state: StackState, stamp: object) -> StackOverview:
-    own = StackName(state.layout.project, state.layout.stack)
+    own = state.name
     checkpoint = state.load(missing_ok=True).checkpoint
     resources = checkpoint.deployment.get("resources") or ()
     with reading(checkpoint.name):
         named = (each.get("id", "") for each in resources if each["type"] == STACK_REFERENCE)
-        reads = frozenset(name for each in named if (name := StackName.referenced(each, own.project)))
+        reads = frozenset(
+            name
+            for each in named
+            if (name := StackName.referenced(each, own.project, state.default_organization))
+        )
         unready = sum(bool(each.get("initErrors")) for each in resources)
     last, commit = None, ""
     for update in islice(state.history.newest_first(), _MAX_UPDATES_SEARCHED):

@@ -9,7 +9,7 @@ from engine.model.plan import Step
 from engine.model.record import Snapshot
 from engine.model.urn import Urn
 from engine.planning.past_moves import moves_between, one_to_one, unmatched
-from engine.state.history import History
+from engine.state.interface import History
 from engine.state.renaming import record_in, urn_in
 
 

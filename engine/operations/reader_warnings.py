@@ -7,8 +7,7 @@ from engine.deploy.reporter import Reporter
 from engine.model.paths import PropertyPath, format_path
 from engine.model.references import StackName
 from engine.model.values import UNKNOWN, Props, Value, signature, unwrap
-from engine.state.backend import StackState
-from engine.state.readers import find_readers
+from engine.state.interface import StackState
 
 
 async def warn_of_readers(
@@ -18,7 +17,7 @@ async def warn_of_readers(
     removed = [] if new is None else list(removed_paths(old, new))
     if new is not None and not removed:
         return
-    readers = (await asyncio.to_thread(find_readers, state.store, state.layout)).without(ignored)
+    readers = (await asyncio.to_thread(state.readers)).without(ignored)
     for path in removed:
         if who := readers.clause(path):
             reporter.warn(f"it removes the output {format_path(path)}, which {who}")

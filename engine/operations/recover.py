@@ -23,7 +23,8 @@ from engine.planning.compare import compare_snapshots
 from engine.planning.diff import changed_paths
 from engine.providers.base.provider import Provider, ReadResult
 from engine.state.lock import locked_error
-from engine.state.transaction import Transaction, locked
+from engine.state.opening import require_store
+from engine.state.transaction import locked
 from engine.state.working_state import Entry, Intent, WorkingState
 from engine.support.tasks import uninterrupted
 
@@ -51,7 +52,11 @@ async def examine(session: StackSession) -> Recovery:
     holder = holders[0] if holders else None
     if inputs.journal and inputs.journal.is_move:
         return Recovery(
-            True, holder, move=await asyncio.to_thread(examine_move, session.state, inputs.journal)
+            True,
+            holder,
+            move=await asyncio.to_thread(
+                examine_move, require_store(session.state, "state move"), inputs.journal
+            ),
         )
     recovery = _RecoveryState(session, inputs)
     cases = await recovery.look_up()
@@ -71,7 +76,9 @@ async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple
         if not inputs.is_interrupted:
             return ()
         if inputs.journal and inputs.journal.is_move:
-            await recover_move(session.state, lock, inputs.journal, session.state_keys)
+            await recover_move(
+                require_store(session.state, "state move"), lock, inputs.journal, session.state_keys
+            )
             return ()
         recovery = _RecoveryState(session, inputs)
         undecided = []
@@ -94,9 +101,10 @@ async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple
         report = recovery.marks.report(
             UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs)
         )
-        await uninterrupted(
-            Transaction(session.state, lock, inputs.stored, inputs.vault).commit(snapshot, report)
+        transaction = await asyncio.to_thread(
+            session.state.transaction, lock, inputs.stored, inputs.vault, summary, inputs.project.runtime
         )
+        await uninterrupted(transaction.commit(snapshot, report))
         return tuple(undecided)
 
 

@@ -6,8 +6,8 @@ from engine.model.state_move import InterruptedMove
 from engine.operations.state_move import all_locked, require_unlocked
 from engine.secrets.provider import KeySource
 from engine.state.backend import Backend, StackState
+from engine.state.interface import Lock
 from engine.state.journal import StoredJournal
-from engine.state.lock import Lock
 from engine.state.move_journal import MoveJournal
 from engine.state.move_transaction import MoveTransaction
 from engine.support.tasks import uninterrupted

@@ -19,7 +19,7 @@ from engine.operations.past_moves import trace_moves
 from engine.planning.diff import changed_paths
 from engine.planning.past_moves import under_current_names
 from engine.programs.assets import Hasher, has_assets
-from engine.state.history import History
+from engine.state.interface import History
 
 # Anything shorter, such as a revision number, turns up in other values by chance.
 _MIN_DISTINCTIVE_LENGTH = 7

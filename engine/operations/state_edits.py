@@ -1,7 +1,7 @@
 """Changes to the state alone. Each takes the lock and keeps a backup of the checkpoint that it replaces."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -16,9 +16,12 @@ from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
 from engine.secrets.provider import Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.secrets.service import writing_vault
+from engine.state import backend
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, DamagedError
+from engine.state.interface import StackState, StoredCheckpoint
+from engine.state.opening import require_store
 from engine.state.transaction import locked
 from engine.support.tasks import uninterrupted
 
@@ -47,7 +50,7 @@ def _changed(
     marks = session.known_marks()
     marks.learn(snapshot.records)
     return checkpoint.with_snapshot(
-        marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.secrets_provider)
+        marks.snapshot(snapshot), writing_vault(session.state_keys, checkpoint.secrets_provider)
     )
 
 
@@ -78,6 +81,9 @@ class _PlainCodec(Codec):
     def write_secret(self, text: str) -> object:
         return {SIGNATURE: SECRET_SIGNATURE, "plaintext": text}
 
+    def plaintexts(self, records: Iterable[Record]) -> Iterator[str]:
+        return iter(())
+
 
 def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
     """Return the state as `stack export` prints it. It blocks."""
@@ -102,7 +108,7 @@ def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
 async def import_state(session: StackSession, data: bytes, name: str) -> None:
     """Replace the state with an exported one. Secrets in the clear are encrypted."""
     try:
-        imported = Checkpoint.parse(data, name)
+        imported = session.state.parse(data, name)
         records = imported.snapshot(None).records
     except DamagedError as error:
         hint = "Give it what `stack export` prints, or a checkpoint. Nothing was changed."
@@ -205,13 +211,14 @@ def _pins(state: StackState) -> dict[str, Target]:
 
 async def rename_stack(session: StackSession, renamed: StackState) -> None:
     """Rename a stack. The new one is complete before the old one is removed, so a crash can't lose both."""
-    name = renamed.layout.stack
+    new_files = require_store(renamed, "stack rename")
+    name = renamed.name.stack
 
     def require_free() -> None:
         if renamed.exists():
             raise StackdeckError(f'there is already a stack "{name}"')
 
-    def move(old: StackState, new: StackState) -> None:
+    def move(old: backend.StackState, new: backend.StackState) -> None:
         require_free()
         stored = session.load()
         checkpoint = _changed(session, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))
@@ -221,7 +228,8 @@ async def rename_stack(session: StackSession, renamed: StackState) -> None:
 
     await asyncio.to_thread(require_free)
     async with _locked_state(session) as state, locked(renamed) as lock:
-        await uninterrupted(asyncio.to_thread(move, state, renamed.under(lock)))
+        old = require_store(state, "stack rename")
+        await uninterrupted(asyncio.to_thread(move, old, new_files.under(lock)))
 
 
 async def remove_stack(session: StackSession, *, force: bool) -> None:

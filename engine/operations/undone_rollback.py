@@ -11,7 +11,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import Kind, Op, Step
 from engine.model.update import UpdateReport
 from engine.planning.undoing import changed_again
-from engine.state.history import History
+from engine.state.interface import History
 
 # These leave what the program or a rollback declared as it is.
 _NOT_CHANGES = (Kind.REFRESH, Kind.REVERT, Kind.RECOVER, Kind.STATE_MOVE)

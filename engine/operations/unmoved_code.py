@@ -9,7 +9,7 @@ from engine.deploy.session import OperationInputs, StackSession
 from engine.model.errors import StackdeckError
 from engine.model.plan import Kind, Op, Step
 from engine.model.urn import Urn
-from engine.state.history import History
+from engine.state.interface import History
 from engine.state.renaming import urn_in
 
 # By the operation in the move's history entry: the planned operation that conflicts with it, and the warning.

@@ -21,7 +21,8 @@ from engine.operations.preview import needs_config, with_project_options
 from engine.operations.provenance import describe_update
 from engine.planning.approval import Approval
 from engine.planning.data_loss import losses_in, require_consent
-from engine.state.transaction import Transaction, locked
+from engine.state.interface import Transaction
+from engine.state.transaction import locked
 from engine.state.working_state import WorkingState
 from engine.support.tasks import uninterrupted
 
@@ -66,7 +67,9 @@ async def update(
         log = StepLog(reporter.show)
         reporter.marks.learn(step.record for step in (plan.steps if plan else ()))
         working_state = WorkingState(inputs.snapshot.records)
-        transaction = Transaction(session.state, lock, inputs.stored, inputs.vault)
+        transaction = await asyncio.to_thread(
+            session.state.transaction, lock, inputs.stored, inputs.vault, summary, inputs.project.runtime
+        )
         opening = Snapshot(inputs.snapshot.records, _planned_creates(plan) if plan else ())
         header = {"kind": summary.kind, "user": summary.user, "started": summary.started.isoformat()}
         opened = asyncio.ensure_future(transaction.begin(reporter.marks.snapshot(opening), header))

@@ -15,7 +15,6 @@ from typing import Protocol
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.model.references import ORGANIZATION
 from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
 from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import early_exit_error, report_result
@@ -111,7 +110,7 @@ def _environment(run: ProgramRun, address: str) -> dict[str, str]:
         "PULUMI_ERROR_OUTPUT_STRING": "true",
         **os.environ,
         **run.environment,
-        "PULUMI_ORGANIZATION": ORGANIZATION,
+        "PULUMI_ORGANIZATION": run.organization,
         "PULUMI_PROJECT": run.program.project,
         "PULUMI_ROOT_DIRECTORY": str(run.program.root),
         "PULUMI_STACK": run.stack,

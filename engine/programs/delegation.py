@@ -8,7 +8,6 @@ from google.protobuf.struct_pb2 import Struct
 
 from engine.model.diagnostic import Location
 from engine.model.goal import Delegate, Goal
-from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
 from engine.programs.goals import Registration
 from engine.programs.runner import ProgramRun
@@ -111,7 +110,7 @@ class Delegation:
         return {
             "project": self._run.program.project,
             "stack": self._run.stack,
-            "organization": ORGANIZATION,
+            "organization": self._run.organization,
             "config": self._run.config,
             "configSecretKeys": self._run.secret_keys,
             "dryRun": self._run.preview,

@@ -13,7 +13,6 @@ from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
 from engine.model.record import ProviderRef
-from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
@@ -121,7 +120,7 @@ class Monitor:
         return pb.DeploymentInfo(
             project=self._run.program.project,
             stack=self._run.stack,
-            organization=ORGANIZATION,
+            organization=self._run.organization,
             config=self._run.config,
             configSecretKeys=self._run.secret_keys,
             dryRun=self._run.preview,

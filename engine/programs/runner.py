@@ -7,6 +7,7 @@ from typing import Protocol
 
 from engine.model.goal import Registrar
 from engine.model.redaction import Redactor
+from engine.model.references import ORGANIZATION
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class ProgramRun:
     """Variables that are added to Stackdeck's own environment."""
     redactor: Redactor
     """Receives the secrets that the program creates."""
+    organization: str = ORGANIZATION
 
 
 @dataclass(frozen=True, slots=True)

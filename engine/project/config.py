@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Location
-from engine.model.errors import PassphraseError, StackdeckError
+from engine.model.errors import PassphraseError, StackdeckError, StoreError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
@@ -22,6 +22,7 @@ from engine.project.readings import hidden_by_comment, read_value
 from engine.project.scalars import as_text
 from engine.project.stackfile import parse_stack_file
 from engine.secrets.provider import KeySource, SecretsProvider
+from engine.secrets.service import decrypt_ahead, implied_provider
 
 __all__ = ["Config", "StackSettings", "load_settings", "remove_config", "set_config"]
 
@@ -73,6 +74,10 @@ class StackSettings:
     problems: Mapping[str, StackdeckError] = field(default_factory=dict, repr=False)
     """The keys whose value is ambiguous. They stop a run, but the file can still be listed and edited."""
 
+    def provider_for(self, keyring: KeySource) -> SecretsProvider | None:
+        """Return the provider that the file names, else the backend's secrets service, which it never names."""
+        return self.secrets_provider or implied_provider(keyring)
+
     def masked(self) -> Props:
         return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
 
@@ -86,6 +91,7 @@ class StackSettings:
         for problem in self.problems.values():
             raise problem
         self._check_complete()
+        decrypt_ahead(keyring, self.provider_for(keyring), self.stored, is_config=True)
         values = {key: self._open(key, value, keyring) for key, value in self.stored.items()}
         for declaration in self.project.declarations:
             self._check_type(declaration, value_at(values, declaration.path))
@@ -104,15 +110,15 @@ class StackSettings:
 
     def _open(self, key: str, value: Value, keyring: KeySource) -> Value:
         def decrypt(ciphertext: str) -> str:
-            if self.secrets_provider is None:
+            if (provider := self.provider_for(keyring)) is None:
                 raise StackdeckError(
                     f"`{key}` is a secret, but the stack's file has no `encryptionsalt`",
                     hint="Restore that line, or set the secret again with `stackdeck config set --secret`.",
                     location=self.locations[key],
                 )
             try:
-                return keyring.open(self.secrets_provider).decrypt(ciphertext)
-            except PassphraseError:
+                return keyring.open(provider).decrypt(ciphertext)
+            except (PassphraseError, StoreError):
                 raise
             except StackdeckError as error:
                 raise StackdeckError(

@@ -18,11 +18,17 @@ from engine.secrets.provider import KeySource, Vault
 
 
 def copy_config(
-    project: Project, source: str, target: str, paths: Sequence[PropertyPath], vault: Vault
+    project: Project,
+    source: str,
+    target: str,
+    paths: Sequence[PropertyPath],
+    vault: Vault,
+    source_keys: KeySource | None = None,
 ) -> None:
     """Give `target` the values that `source` has, all or none. A value that `source` lacks is removed.
 
-    Each path starts with a full key. `vault` is the target's.
+    Each path starts with a full key. `vault` is the target's. Its keyring opens the source too,
+    unless `source_keys` is given.
     """
     origin, destination = load_settings(project, source), load_settings(project, target)
     written = _as_written(origin, {str(path[0]) for path in paths})
@@ -36,7 +42,7 @@ def copy_config(
                 f"neither {origin.file.name} nor {destination.file.name} has `{format_path(path)}`",
                 hint="Nothing was copied.",
             )
-        changes[path] = _with_secrets(value, path, origin, destination, vault.keyring)
+        changes[path] = _with_secrets(value, path, origin, destination, source_keys or vault.keyring)
     inherited = {key: value for key, value in destination.stored.items() if destination.is_inherited(key)}
     write_config(project, target, changes, vault, inherited)
 

@@ -18,6 +18,7 @@ from engine.project.splicing import rewrite
 from engine.project.stackfile import StackFile, parse_stack_file
 from engine.secrets.passphrase import salt_of
 from engine.secrets.provider import SecretsProvider, Vault
+from engine.secrets.service import SERVICE
 from engine.support.files import exclusive, make_folder, write_atomically
 
 
@@ -146,7 +147,7 @@ class _Draft:
         return self.changed(("config", *where), self.data | {"config": config})
 
     def with_secrets_provider(self, provider: SecretsProvider) -> "_Draft":
-        if self.content.secrets_provider == provider:
+        if self.content.secrets_provider == (None if provider.type == SERVICE else provider):
             return self
         if self.content.secrets_provider:
             raise self.content.top.fields["encryptionsalt"][0].error(

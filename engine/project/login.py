@@ -10,6 +10,7 @@ from engine.project.project import Project
 from engine.support.home import pulumi_home, stackdeck_home
 
 LOCAL_BACKEND = "file://~"
+CLOUD_BACKEND = "https://api.pulumi.com"
 
 
 def backend_url(project: Project | None) -> str:
@@ -18,6 +19,7 @@ def backend_url(project: Project | None) -> str:
         or (project and project.backend_url)
         or read_json_file(_login_file()).get("url")
         or _pulumi_login()
+        or (os.environ.get("PULUMI_ACCESS_TOKEN") and (os.environ.get("PULUMI_API") or CLOUD_BACKEND))
         or LOCAL_BACKEND
     )
     return absolute_url(str(url), project)

@@ -43,7 +43,7 @@ class Project:
 
     def stack_file(self, stack: str) -> Path:
         """The stack's file, or the one to create, which takes the project file's extension."""
-        check_stack_name(stack)
+        stack = without_organization(stack)
         paths = [self._stack_folder / f"Pulumi.{stack}{end}" for end in (self.file.suffix, ".yaml", ".yml")]
         return next(filter(os.path.exists, paths), paths[0])
 
@@ -84,6 +84,15 @@ def load_project(start: Path) -> Project:
 def check_stack_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise StackdeckError(f"{name!r} can't be a stack's name", hint=_NAME_RULE)
+
+
+def without_organization(name: str) -> str:
+    """Check a name such as `dev` or `acme/dev`, and return its last part."""
+    organization, _, stack = name.partition("/")
+    if _NAME.fullmatch(organization) and _NAME.fullmatch(stack):
+        return stack
+    check_stack_name(name)
+    return name
 
 
 def check_project_name(name: str, location: Location | None = None) -> None:

@@ -4,14 +4,15 @@ import hashlib
 import os
 from pathlib import Path
 
+from engine.model.references import StackName
 from engine.project.login import absolute_url
 from engine.project.preferences import read_json_file, write_json_file
-from engine.project.project import Project, check_stack_name
+from engine.project.project import Project, check_stack_name, without_organization
 from engine.support.home import pulumi_home, stackdeck_home
 
 
-def selected_stack(project: Project, backend_url: str) -> str | None:
-    """Return the stack selected in Stackdeck, else the one selected in Pulumi."""
+def selected_stack(project: Project, backend_url: str, default_organization: str | None = None) -> str | None:
+    """Return the stack selected in Stackdeck, else the one selected in Pulumi, by the name that the backend lists."""
     ours = read_json_file(_selection_file(project, backend_url))
     name = ours["stack"] if "stack" in ours else _selected_in_pulumi(project, backend_url)
     if not name:
@@ -19,13 +20,21 @@ def selected_stack(project: Project, backend_url: str) -> str | None:
     # Pulumi writes `organization/project/stack`.
     stack = str(name).rpartition("/")[2]
     check_stack_name(stack)
-    return stack
+    if default_organization is None:
+        return stack
+    found = StackName.referenced(str(name), project.name, default_organization)
+    return found.stack if found and found.project == project.name else None
 
 
-def select_stack(project: Project, backend_url: str, name: str | None) -> None:
+def select_stack(
+    project: Project, backend_url: str, name: str | None, default_organization: str | None = None
+) -> None:
     """Store the selection. None is stored too, so that Pulumi's selection isn't used after a stack is removed."""
     if name is not None:
-        check_stack_name(name)
+        stack = without_organization(name)
+        if default_organization and name == stack:
+            # The selection stays the same stack if the default organization changes.
+            name = f"{default_organization}/{stack}"
     write_json_file(_selection_file(project, backend_url), {"project": str(project.file), "stack": name})
 
 
@@ -50,6 +59,6 @@ def _selected_in_pulumi(project: Project, backend_url: str) -> object:
 def _canonical(url: str, project: Project) -> str:
     """Normalize a `file://` URL, so that URLs of the same folder are equal."""
     if not url.startswith("file://"):
-        return url
+        return url.rstrip("/") if url.startswith("http") else url
     path = absolute_url(url, project).removeprefix("file://").partition("?")[0]
     return f"file://{os.path.realpath(os.path.expanduser(path))}"  # noqa: PTH111 (never raises)

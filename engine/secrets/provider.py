@@ -1,4 +1,4 @@
-"""The interface to a secrets provider. `passphrase.py` is its only implementation."""
+"""The interface to a secrets provider."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +29,9 @@ class KeySource(Protocol):
 
     @property
     def has_passphrase(self) -> bool: ...
+
+    def opens(self, provider: SecretsProvider) -> bool:
+        """Whether `open` would succeed without a prompt."""
 
     def open(self, provider: SecretsProvider) -> Cipher: ...
 

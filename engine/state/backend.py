@@ -1,10 +1,9 @@
 """Reads and writes the stacks in a store. Every call blocks."""
 
-import hashlib
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -13,33 +12,29 @@ import orjson
 
 from engine.model.errors import NoStackError, StackdeckError, StoreError
 from engine.model.plan import Target
+from engine.model.readers import Readers
+from engine.model.references import ORGANIZATION, StackName
+from engine.model.update import Update
+from engine.secrets.provider import KeySource, Vault
+from engine.state import interface
 from engine.state.checkpoint import SUFFIXES, Checkpoint, compress
 from engine.state.codec import DamagedError, dump_json, reading, require_format
 from engine.state.fence import FencedStore
 from engine.state.history import History
+from engine.state.interface import StoredCheckpoint
 from engine.state.journal import StoredJournal, has_pieces, read_journal, remove_journal
 from engine.state.layout import META, StoreLayout, is_flat, stack_names
 from engine.state.local import LocalStore
 from engine.state.lock import Lock
+from engine.state.readers import find_readers
 from engine.state.store import Store
+from engine.state.transaction import Transaction
 
 # Format 1 has no default namespace.
 _PINS_FORMAT = 2
 
 
-@dataclass(frozen=True)
-class StoredCheckpoint:
-    """A checkpoint, and what is needed to replace exactly that one."""
-
-    checkpoint: Checkpoint
-    key: str
-    data: bytes = b""
-    tag: str | None = None
-    """None if the stack doesn't exist yet."""
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+__all__ = ["Backend", "StackState", "StoredCheckpoint", "open_store"]
 
 
 def open_store(url: str) -> Store:
@@ -60,13 +55,6 @@ def open_store(url: str) -> Store:
         from engine.state.s3 import S3Store
 
         return S3Store(url)
-    if parts.scheme in ("http", "https"):
-        raise StackdeckError(
-            f"this project's state is in Pulumi Cloud ({parts.hostname}), which Stackdeck doesn't use",
-            hint="Move it: `pulumi stack change-secrets-provider passphrase`, `pulumi stack export --file "
-            "stack.json`, then `stackdeck login --local`, `stackdeck stack init NAME` and "
-            "`stackdeck stack import --file stack.json`.",
-        )
     hint = "Use file://FOLDER or s3://BUCKET/PREFIX."
     if parts.scheme:
         raise StackdeckError(f"the backend {parts.scheme}:// is not supported", hint=hint)
@@ -74,6 +62,8 @@ def open_store(url: str) -> Store:
 
 
 class Backend:
+    default_organization: str | None = None
+
     def __init__(self, store: Store) -> None:
         self.store = store
 
@@ -95,19 +85,35 @@ class Backend:
 class StackState:
     """One stack's files. A writer must hold the lock."""
 
+    organization: str = ORGANIZATION
+    default_organization: str | None = None
+
     def __init__(self, store: Store, layout: StoreLayout) -> None:
         self.store = store
         self.layout = layout
+        self.url = store.url
+        self.name = StackName(layout.project, layout.stack)
         self.history = History(store, layout)
         self._pins_key = f"{layout.ours}/targets.json"
         self._plan_key = f"{layout.ours}/pending-plan.json.gz"
 
+    def keys(self, keyring: KeySource) -> KeySource:
+        return keyring
+
+    def require_supported(self) -> None:
+        """A store has no settings for a stack."""
+
     def lock(self) -> Lock:
         return Lock(self.store, self.layout)
 
-    def under(self, lock: Lock) -> "StackState":
+    def under(self, lock: interface.Lock) -> "StackState":
         """Return a view of the same files whose writes fail once `lock` is lost."""
         return StackState(FencedStore(self.store, lock.verify), self.layout)
+
+    def transaction(
+        self, lock: Lock, stored: StoredCheckpoint, vault: Vault, summary: Update, runtime: str
+    ) -> Transaction:
+        return Transaction(self, lock, stored, vault)
 
     def exists(self) -> bool:
         return bool(self._variants())
@@ -164,6 +170,9 @@ class StackState:
             f'there is no stack "{self.layout.stack}" of {self.layout.project} in {self.store.url}',
             hint=f"Make it with `stackdeck stack init {self.layout.stack}`, or see `stackdeck stack ls`.",
         )
+
+    def parse(self, data: bytes, name: str) -> Checkpoint:
+        return Checkpoint.parse(data, name)
 
     def draft(self, previous: StoredCheckpoint, checkpoint: Checkpoint) -> StoredCheckpoint:
         """Serialize `checkpoint` for `save` to write in place of `previous`."""
@@ -225,6 +234,9 @@ class StackState:
             self.store.delete(self._plan_key)
         else:
             self.store.put(self._plan_key, data)
+
+    def readers(self) -> Readers:
+        return find_readers(self.store, self.layout)
 
     def remove(self, stored: StoredCheckpoint) -> None:
         """Delete the stack's files. The last checkpoint is kept as a backup."""

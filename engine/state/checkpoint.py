@@ -13,8 +13,9 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.urn import STACK_TYPE
 from engine.model.values import Props
-from engine.secrets.passphrase import PASSPHRASE, from_salt, salt_of
+from engine.secrets.passphrase import PASSPHRASE, from_salt
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.service import SERVICE, decrypt_ahead, encrypt_ahead
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
@@ -39,8 +40,8 @@ class Checkpoint:
     """Unknown fields beside `version`."""
 
     @classmethod
-    def parse(cls, data: bytes, name: str) -> Self:
-        """Read a checkpoint, compressed or not, or an export."""
+    def parse(cls, data: bytes, name: str, *, with_service: bool = False) -> Self:
+        """Read a checkpoint, compressed or not, or an export. `with_service` allows the secrets provider "service"."""
         with reading(name, _RESTORE):
             document = load_json(decompress(data, name))
             _require_known(document, name)
@@ -48,10 +49,11 @@ class Checkpoint:
             deployment = envelope.pop("latest", None) if "checkpoint" in document else document["deployment"]
             outermost = {key: value for key, value in document.items() if key not in _OUTERMOST}
             checkpoint = cls(name, deployment or {}, envelope, outermost)
-            _require_passphrase(checkpoint.deployment.get("secrets_providers") or {}, name)
-            if not isinstance(salt_of(checkpoint.secrets_provider) or "", str) or not isinstance(
-                checkpoint._manifest, dict
-            ):
+            provider = checkpoint.deployment.get("secrets_providers") or {}
+            if not (with_service and provider.get("type") == SERVICE):
+                _require_passphrase(provider, name)
+            salt = (provider.get("state") or {}).get("salt")
+            if not isinstance(salt or "", str) or not isinstance(checkpoint._manifest, dict):
                 raise ValueError("its salt or its manifest has the wrong type")
             if checkpoint.resource_count > MAX_RESOURCES:
                 raise StackdeckError(f"{name} has more resources than the limit of {MAX_RESOURCES:,}")
@@ -59,7 +61,11 @@ class Checkpoint:
 
     @property
     def secrets_provider(self) -> SecretsProvider | None:
-        return from_salt(((self.deployment.get("secrets_providers") or {}).get("state") or {}).get("salt"))
+        stored = self.deployment.get("secrets_providers") or {}
+        state = stored.get("state") or {}
+        return (
+            SecretsProvider(SERVICE, state) if stored.get("type") == SERVICE else from_salt(state.get("salt"))
+        )
 
     @property
     def time(self) -> str:
@@ -82,12 +88,14 @@ class Checkpoint:
         with reading(self.name, _RESTORE):
             roots = [each for each in self.deployment.get("resources") or () if each["type"] == STACK_TYPE]
             codec = Codec.for_reading(keyring, self.secrets_provider)
+            decrypt_ahead(keyring, self.secrets_provider, roots)
             return Snapshot(tuple(map(codec.read_record, roots))).outputs
 
     def snapshot(self, keyring: KeySource | None) -> Snapshot:
         """Decode the resources. Without a keyring, every secret is masked."""
         codec = Codec.for_reading(keyring, self.secrets_provider)
         with reading(self.name, _RESTORE):
+            decrypt_ahead(keyring, self.secrets_provider, self.deployment)
             return Snapshot(
                 tuple(map(codec.read_record, self.deployment.get("resources") or ())),
                 tuple(
@@ -99,6 +107,8 @@ class Checkpoint:
     def with_snapshot(self, snapshot: Snapshot, vault: Vault, codec: Codec | None = None) -> Self:
         """Return a copy that holds `snapshot`. Fields that Stackdeck doesn't know are kept."""
         codec = codec or Codec(vault)
+        records = [*snapshot.records, *(each.record for each in snapshot.pending)]
+        encrypt_ahead(vault.keyring, vault.provider, codec.plaintexts(records))
         resources = [codec.write_record(record) for record in snapshot.records]
         pending = [
             {"resource": codec.write_record(each.record), "type": each.action} for each in snapshot.pending
@@ -121,12 +131,12 @@ class Checkpoint:
 
     def to_file(self, stack: str) -> bytes:
         checkpoint = {**self.envelope, "stack": stack, "latest": self.deployment}
-        return _dump({**self._version(), **self.outermost, "checkpoint": checkpoint})
+        return _dump({**self.format_version(), **self.outermost, "checkpoint": checkpoint})
 
     def to_export(self) -> bytes:
-        return _dump({**self._version(), "deployment": self.deployment})
+        return _dump({**self.format_version(), "deployment": self.deployment})
 
-    def _version(self) -> Json:
+    def format_version(self) -> Json:
         if any(resource.get("taint") for resource in self.deployment.get("resources") or ()):
             return {"version": 4, "features": ["taint"]}
         return {"version": 3}

@@ -90,6 +90,13 @@ class Codec:
             return MASK
         return {SIGNATURE: SECRET_SIGNATURE, "ciphertext": self._vault.cipher.encrypt(text)}
 
+    def plaintexts(self, records: Iterable[Record]) -> Iterator[str]:
+        """Yield each text that writing the records would encrypt."""
+        collector = _Collector()
+        for record in records:
+            collector.write_record(record)
+        yield from collector.texts
+
     def read_value(self, data: Any, depth: int = 0, *, in_secret: bool = False) -> Value:
         """Decode a stored value. Pulumi stores a secret inside another as plain JSON, under the key "ciphertext"."""
         if depth > MAX_DEPTH:
@@ -201,6 +208,16 @@ class Codec:
             spares_object=_read_flag(data, "sparesObject", "only leaves the state"),
             unchecked=_read_flag(data, "unchecked", "not checked by the server"),
         )
+
+
+class _Collector(Codec):
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.texts: list[str] = []
+
+    def write_secret(self, text: str) -> Any:
+        self.texts.append(text)
+        return MASK
 
 
 def write_diagnostic(diagnostic: Diagnostic) -> Json:

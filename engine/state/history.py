@@ -54,9 +54,11 @@ class HistoryEntry:
     key: str
     """Of its summary."""
     state: Blob | None
+    with_service: bool = False
+    """Its backend has a secrets service."""
 
     def checkpoint(self) -> Checkpoint:
-        return _parse_state(self.state, self.update.version, self.key)
+        return _parse_state(self.state, self.update.version, self.key, self.with_service)
 
 
 class History:
@@ -179,40 +181,44 @@ class History:
         blob = self._store.get(key)
         with reading(key):
             data = orjson.loads(decompress(blob.data if blob else b"", key))
-            environment = data.get("environment") or {}
-            return Update(
-                version=version,
-                kind=environment.get("stackdeck.kind", data["kind"]),
-                succeeded=data["result"] == "succeeded",
-                started=datetime.fromtimestamp(data["startTime"], UTC),
-                seconds=float(environment.get("stackdeck.seconds", data["endTime"] - data["startTime"])),
-                message=data.get("message", ""),
-                user=environment.get("stackdeck.user") or environment.get("git.author", ""),
-                commit=environment.get("git.head", ""),
-                dirty=environment.get("git.dirty") == "true",
-                counts=data.get("resourceChanges") or {},
-                environment=environment,
-                config=data.get("config") or {},
-                state_edits=int(environment.get("stackdeck.stateEdits", 0)),
-                changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
-                held_back=int(environment.get("stackdeck.heldBack", 0)),
-                restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
-            )
+            return read_summary(version, data)
+
+
+def read_summary(version: int, data: Json) -> Update:
+    environment: Json = data.get("environment") or {}
+    return Update(
+        version=version,
+        kind=environment.get("stackdeck.kind") or data["kind"],
+        succeeded=data["result"] == "succeeded",
+        started=datetime.fromtimestamp(data["startTime"], UTC),
+        seconds=float(environment.get("stackdeck.seconds", data["endTime"] - data["startTime"])),
+        message=data.get("message", ""),
+        user=environment.get("stackdeck.user") or environment.get("git.author", ""),
+        commit=environment.get("git.head", ""),
+        dirty=environment.get("git.dirty") == "true",
+        counts=data.get("resourceChanges") or {},
+        environment=environment,
+        config=data.get("config") or {},
+        state_edits=int(environment.get("stackdeck.stateEdits", 0)),
+        changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
+        held_back=int(environment.get("stackdeck.heldBack", 0)),
+        restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
+    )
 
 
 def encode_entry(report: UpdateReport, vault: Vault) -> Json:
     """Return a history entry as it is stored, with its secrets encrypted."""
-    return {"summary": _write_summary(report.update), "details": _write_details(report, vault)}
+    return {"summary": write_summary(report.update), "details": _write_details(report, vault)}
 
 
 def _state_key(summary_key: str) -> str:
     return summary_key.replace(".history.json", ".checkpoint.json")
 
 
-def _parse_state(blob: Blob | None, version: int, summary_key: str) -> Checkpoint:
+def _parse_state(blob: Blob | None, version: int, summary_key: str, with_service: bool = False) -> Checkpoint:
     if blob is None:
         raise StackdeckError(f"the state after update {version} is no longer in the backend")
-    return Checkpoint.parse(blob.data, _state_key(summary_key))
+    return Checkpoint.parse(blob.data, _state_key(summary_key), with_service=with_service)
 
 
 def _stamp(summary_key: str) -> int:
@@ -221,7 +227,7 @@ def _stamp(summary_key: str) -> int:
     return int(match["stamp"])
 
 
-def _write_summary(update: Update) -> Json:
+def write_summary(update: Update) -> Json:
     ours = {
         "stackdeck.kind": update.kind,
         "stackdeck.user": update.user,

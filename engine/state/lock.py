@@ -47,7 +47,7 @@ class Lock:
 
     def acquire(self, *, take_over: bool = False) -> None:
         """Take the lock. With `take_over`, replace a Stackdeck lock whose holder is dead."""
-        ours = {"token": self._token, "machine": _machine_id(), "born": _start_time(psutil.Process())}
+        ours = {"token": self._token, "machine": machine_id(), "born": start_time(psutil.Process())}
         content = dump_json(
             {
                 "pid": os.getpid(),
@@ -144,14 +144,14 @@ class Lock:
             return replace(holder, tool="stackdeck")
         beat = _fields(self._store.get(self._heartbeat_key))
         heartbeat = _time(beat.get("time")) if beat.get("token") == ours["token"] else since
-        local = ours["machine"] == _machine_id()
+        local = ours["machine"] == machine_id()
         silent = (
             heartbeat is None or (datetime.now(UTC) - heartbeat).total_seconds() > HEARTBEAT_TIMEOUT_SECONDS
         )
         if local and holder.pid == os.getpid():
             dead = ours["token"] not in _in_use
         elif local:
-            dead = not _running(holder.pid, ours["born"])
+            dead = not is_running(holder.pid, ours["born"])
         else:
             dead = silent
         return replace(holder, tool="stackdeck", heartbeat=heartbeat, local=local, dead=dead)
@@ -177,7 +177,7 @@ def user_name() -> str:
         return str(os.getuid())
 
 
-def _machine_id() -> str:
+def machine_id() -> str:
     """Identify this boot and pid namespace. Equal host names don't prove that pids are comparable."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -186,15 +186,15 @@ def _machine_id() -> str:
         return f"{socket.gethostname()} {uuid.getnode()}"
 
 
-def _start_time(process: psutil.Process) -> float:
+def start_time(process: psutil.Process) -> float:
     """Return the start time, to detect a reused pid. On Linux it counts from boot, so clock changes cancel out."""
     return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
 
 
-def _running(pid: int, born: float) -> bool:
+def is_running(pid: int, born: float) -> bool:
     try:
         process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and abs(_start_time(process) - born) < 2
+        return process.status() != psutil.STATUS_ZOMBIE and abs(start_time(process) - born) < 2
     except psutil.NoSuchProcess:
         return False
     except psutil.AccessDenied:

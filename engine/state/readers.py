@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from engine.model.errors import StackdeckError
@@ -24,18 +24,23 @@ _MIN_HELD_LENGTH = 4
 
 def find_readers(store: Store, producer: StoreLayout) -> Readers:
     """Read the other stacks' checkpoints. What a running update has not yet written there is not seen."""
-
-    def read(key: str) -> Reader | StackdeckError | None:
-        try:
-            return _reader(store, key, producer)
-        except StackdeckError as error:
-            return error
-
     try:
         keys = _other_checkpoints(store, producer)
     except StackdeckError as error:
         return Readers(listing_error=error.diagnostic.message)
-    found = dict(zip(keys, run_parallel(partial(read, key) for key in keys.values()), strict=True))
+    return collect_readers({name: partial(_reader, store, key, producer) for name, key in keys.items()})
+
+
+def collect_readers(reads: Mapping[str, Callable[[], Reader | None]]) -> Readers:
+    """Call each stack's function, which returns None if that stack is not a reader."""
+
+    def attempt(read: Callable[[], Reader | None]) -> Reader | StackdeckError | None:
+        try:
+            return read()
+        except StackdeckError as error:
+            return error
+
+    found = dict(zip(reads, run_parallel(partial(attempt, each) for each in reads.values()), strict=True))
     return Readers(
         tuple(
             sorted((each for each in found.values() if isinstance(each, Reader)), key=lambda each: each.stack)
@@ -63,17 +68,33 @@ def _other_checkpoints(store: Store, producer: StoreLayout) -> dict[str, str]:
 def _reader(store: Store, key: str, producer: StoreLayout) -> Reader | None:
     if (blob := store.get(key)) is None:
         return None
+    stack = next(key.removesuffix(end) for end in SUFFIXES if key.endswith(end)).rpartition("/")[2]
+    return reader_in(blob.data, key, stack, producer.stack, partial(_refers_to, producer))
+
+
+def reader_in(
+    data: bytes,
+    key: str,
+    stack: str,
+    producer: str,
+    is_producer: Callable[[str, str], bool],
+    *,
+    with_service: bool = False,
+) -> Reader | None:
+    """Search the checkpoint of `stack`. `is_producer` takes a reference's name and the project that has it."""
     with reading(key):
-        data = decompress(blob.data, key)
-        if _cannot_refer(data, producer.stack):
+        data = decompress(data, key)
+        if _cannot_refer(data, producer):
             return None
-        resources, codec = Checkpoint.parse(data, key).deployment.get("resources") or [], Codec(None)
+        checkpoint = Checkpoint.parse(data, key, with_service=with_service)
+        resources, codec = checkpoint.deployment.get("resources") or [], Codec(None)
         references = [codec.read_record(each) for each in resources if each["type"] == STACK_REFERENCE]
-        references = [each for each in references if _refers_to(each, producer)]
+        references = [
+            each for each in references if not each.pending_delete and is_producer(each.id, each.urn.project)
+        ]
         if not references:
             return None
         held = frozenset(path for each in references for path in _held(each, resources))
-    stack = next(key.removesuffix(end) for end in SUFFIXES if key.endswith(end)).rpartition("/")[2]
     return Reader(StackName(references[0].urn.project, stack), all_names(map(names_read, references)), held)
 
 
@@ -83,9 +104,9 @@ def _cannot_refer(data: bytes, stack: str) -> bool:
     return is_whole and (STACK_REFERENCE.encode() not in data or f'{stack}"'.encode() not in data)
 
 
-def _refers_to(reference: Record, producer: StoreLayout) -> bool:
-    name = StackName.referenced(reference.id, reference.urn.project)
-    if name is None or reference.pending_delete:
+def _refers_to(producer: StoreLayout, reference: str, project: str) -> bool:
+    name = StackName.referenced(reference, project)
+    if name is None:
         return False
     return name.stack == producer.stack and (producer.flat or name.project == producer.project)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from engine.model.parts import PARTS
 from engine.model.record import Record
 from engine.model.urn import Urn
-from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import KeySource
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, Json, reading
 from engine.state.renaming import record_in, urn_in
@@ -14,7 +14,7 @@ from engine.state.renaming import record_in, urn_in
 class RecordLookup:
     """Secrets are decrypted if `keyring` can open them, and masked otherwise. URNs are those of `stack`."""
 
-    def __init__(self, checkpoint: Checkpoint, stack: str, keyring: Keyring) -> None:
+    def __init__(self, checkpoint: Checkpoint, stack: str, keyring: KeySource) -> None:
         self._checkpoint = checkpoint
         self._stack = stack
         self._keyring = keyring

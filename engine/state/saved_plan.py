@@ -15,8 +15,9 @@ from engine.model.paths import ListEntry
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
-from engine.secrets.passphrase import Keyring, from_salt, salt_of
-from engine.secrets.provider import Vault
+from engine.secrets.passphrase import from_salt, salt_of
+from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.service import SERVICE, decrypt_ahead, encrypt_ahead, implied_provider
 from engine.state.codec import (
     Codec,
     Json,
@@ -34,6 +35,8 @@ _MARK = "stackdeck-plan"
 
 def dump_plan(plan: Plan, vault: Vault) -> bytes:
     codec = Codec(vault)
+    records = (record for step in plan.steps for record in (step.old, step.new) if record)
+    encrypt_ahead(vault.keyring, vault.provider, codec.plaintexts(records))
     body = {
         "steps": [codec.write_step(step) for step in plan.steps],
         "oldOutputs": codec.write_value(plan.old_outputs),
@@ -60,14 +63,14 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "kind": _MARK,
         "format": FORMAT,
         "id": plan.id,
-        "salt": salt_of(vault.provider),
+        **_write_provider(vault.provider),
         "seed": plan.seed,
     }
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
     return dump_json(document, indented=True) + b"\n"
 
 
-def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
+def load_plan(data: bytes, name: str, keyring: KeySource | None) -> Plan:
     """Read a saved plan. Without a keyring its secrets are masked, and it can only be displayed."""
     hint = "Make one with `stackdeck preview --save-plan FILE`."
     with reading(name, hint):
@@ -75,7 +78,11 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)
-        codec = Codec.for_reading(keyring, from_salt(document["salt"]))
+        provider = _read_provider(document)
+        if keyring and provider and provider.type == SERVICE and not implied_provider(keyring):
+            raise StackdeckError(f"{name} was made for a stack in Pulumi Cloud", hint=hint)
+        codec = Codec.for_reading(keyring, provider)
+        decrypt_ahead(keyring, provider, document)
         basis = document["basis"]
         return Plan(
             request=_read_request(document["request"]),
@@ -151,6 +158,17 @@ def _read_git(data: Json) -> GitContext:
         commits = tuple(Commit(**each) for each in since["commits"])
         since = CommitRange(Ancestry(since["ancestry"]), since["total"], since["in_project"], commits)
     return GitContext(Checkout(**data["checkout"]), last and LastUpdate(**last), since, data["ref"])
+
+
+def _write_provider(provider: SecretsProvider | None) -> Json:
+    if provider and provider.type == SERVICE:
+        return {"salt": None, "secretsProvider": asdict(provider)}
+    return {"salt": salt_of(provider)}
+
+
+def _read_provider(document: Json) -> SecretsProvider | None:
+    stored = document.get("secretsProvider")
+    return SecretsProvider(SERVICE, stored["state"]) if stored else from_salt(document["salt"])
 
 
 def _read_request(data: Json) -> Request:

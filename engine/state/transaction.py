@@ -1,4 +1,4 @@
-"""The order of an update's writes, which is what lets a crash at any moment lose nothing.
+"""The order of an update's writes to a store, which is what lets a crash at any moment lose nothing.
 
 1. The journal's first line, which names the checkpoint that was read and the one about to be written.
 2. That checkpoint, with the planned creates as pending operations, so that Pulumi too would see a crash.
@@ -11,21 +11,26 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from typing import Protocol
 
 from engine.model.errors import StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
 from engine.secrets.provider import Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.state import interface
 from engine.state.codec import Json
+from engine.state.history import History
+from engine.state.interface import StackState, StoredCheckpoint
 from engine.state.journal import Journal
+from engine.state.layout import StoreLayout
 from engine.state.lock import Lock
+from engine.state.store import Store
 from engine.support.tasks import uninterrupted
 
 
 @asynccontextmanager
-async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[Lock]:
+async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[interface.Lock]:
     lock = state.lock()
     try:
         await uninterrupted(asyncio.to_thread(lock.acquire, take_over=take_over))
@@ -38,8 +43,20 @@ async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator
     await uninterrupted(asyncio.to_thread(lock.release))
 
 
+class _Files(StackState, Protocol):
+    """A stack in a store."""
+
+    store: Store
+    layout: StoreLayout
+
+    @property
+    def history(self) -> History: ...
+
+    def remove_journal(self) -> None: ...
+
+
 class Transaction:
-    def __init__(self, state: StackState, lock: Lock, stored: StoredCheckpoint, vault: Vault) -> None:
+    def __init__(self, state: _Files, lock: Lock, stored: StoredCheckpoint, vault: Vault) -> None:
         self._store = state.store
         self._state = state.under(lock)
         self._lock = lock

@@ -52,7 +52,9 @@ def test_config_as_text_is_the_folder_of_the_stack_files(shop):
     assert project.stack_file("dev") == project.root / "stacks/Pulumi.dev.yaml"
 
 
-@pytest.mark.parametrize("name", ["", ".", "..", "../x", "a/b", "a\\b", "a b", "dev\n", "é", "x" * 101])
+@pytest.mark.parametrize(
+    "name", ["", ".", "..", "../x", "a/..", "a/b/c", "a\\b", "a b", "dev\n", "é", "x" * 101]
+)
 def test_a_stack_name_cannot_leave_its_folder(shop, name):
     with pytest.raises(StackdeckError, match="stack's name"):
         check_stack_name(name)

@@ -136,7 +136,6 @@ def test_a_home_folder_and_escapes_in_a_file_url_are_resolved(home):
     ("url", "message"),
     [
         ("gs://bucket", "gs:// is not supported"),
-        ("https://cloud.invalid", "Pulumi Cloud"),
         ("state", "not a backend URL"),
         ("file://[state", "not a backend URL"),
         ("file://~/C#/state", "cut the folder's name short"),

@@ -50,7 +50,7 @@ class Pulumi:
             **(env or {}),
         }
         assert (
-            environment["PULUMI_BACKEND_URL"].startswith("file://")
+            environment["PULUMI_BACKEND_URL"].startswith(("file://", "http://127.0.0.1:"))
             or "127.0.0.1" in environment["AWS_ENDPOINT_URL"]
         )
         return subprocess.Popen(

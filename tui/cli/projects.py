@@ -137,21 +137,21 @@ def _install(project: engine.Project) -> None:
 @click.option("-l", "--local", is_flag=True, help="The same as file://~.")
 @common_options
 def login(url: str | None, local: bool) -> None:
-    """Keep state at URL from now on: file://FOLDER, or s3://BUCKET/PREFIX."""
+    """Keep state at URL from now on: file://FOLDER, s3://BUCKET/PREFIX, or Pulumi Cloud's https://HOST."""
     if bool(url) == local:
         raise click.UsageError("Give a URL, or --local.")
     chosen = engine.log_in(url or engine.LOCAL_BACKEND)
     say(f"Logged in to {chosen}.")
-    if (backend := _who()[1]) != chosen:
+    if (backend := engine.backend_url(_project())) != chosen:
         say(f"note: PULUMI_BACKEND_URL or Pulumi.yaml takes precedence here, and names {backend}.")
 
 
 @click.command()
 @common_options
 def logout() -> None:
-    """Log out of the current backend. Pulumi's own login applies again, or else file://~."""
+    """Log out of the current backend. Pulumi's own login applies again, or else the default."""
     engine.logout()
-    say(f"Logged out. The backend is now {_who()[1]}.")
+    say(f"Logged out. The backend is now {engine.backend_url(_project())}.")
 
 
 @click.command()
@@ -160,7 +160,7 @@ def logout() -> None:
 @common_options
 def whoami(as_json: bool, verbose: bool) -> None:
     """Show the name under which updates are recorded."""
-    user, url = _who()
+    user, url = engine.who_am_i(_project())
     if as_json:
         show_json({"user": user, "url": url})
     else:
@@ -174,7 +174,7 @@ def version() -> None:
     click.echo(metadata.version("stackdeck"))
 
 
-def _who() -> tuple[str, str]:
+def _project() -> engine.Project | None:
     with suppress(NoProjectError):
-        return engine.who_am_i(engine.load_project(invocation().cwd))
-    return engine.who_am_i(None)
+        return engine.load_project(invocation().cwd)
+    return None

@@ -46,7 +46,7 @@ def stack(context: click.Context, show_urns: bool, show_ids: bool, show_name: bo
     facts = [f"state: {opened.backend_url}", *(f"pinned to: {target.label}" for target in opened.targets())]
     show(
         [
-            literal(f"{opened.project.name}/{opened.name}", "heading"),
+            literal(opened.label, "heading"),
             *(literal(fact, "muted") for fact in facts),
             *_blockers(opened),
             Text(),
@@ -123,8 +123,8 @@ def init(name: str | None, secrets_provider: str) -> None:
 def select(name: str | None, create: bool) -> None:
     """Choose the stack that commands act on."""
     project = open_project()
-    if create and _named(name).rpartition("/")[2] not in project.stack_names():
-        project.create_stack(_named(name))
+    if create:
+        project.ensure_stack(_named(name))
     project.select(_named(name))
 
 
@@ -181,7 +181,7 @@ async def remove(name: str | None, force: bool, preserve_config: bool, yes: bool
     name = opened.name
     warn_of_removal(opened.readers())
     file = project.project.stack_file(name)
-    has_config = file.exists() and not preserve_config and not project.sandbox
+    has_config = file.exists() and not (preserve_config or project.sandbox or project.shares_config(name))
     also = f", its history and {file.name}" if has_config else " and its history"
     confirm(f'Remove the stack "{name}"{also}?', yes=yes, stacks=[opened], typed=name)
     await project.remove_stack(name, force=force, keep_config=preserve_config)

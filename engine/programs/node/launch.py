@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.model.goal import Registrar
-from engine.model.references import ORGANIZATION
 from engine.model.values import Secret
 from engine.programs.node.project import CHILD, NodeProject
 from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramExit, ProgramProcess
@@ -60,7 +59,7 @@ class NodeLaunch:
         flags = {
             "monitor": address,
             "engine": address,
-            "organization": ORGANIZATION,
+            "organization": run.organization,
             "project": program.project,
             "root-directory": program.root,
             "stack": run.stack,

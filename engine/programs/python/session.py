@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from engine.model.references import ORGANIZATION
 from engine.model.values import Secret
 from engine.programs.monitor import Monitor
 from engine.programs.python_child.link import END, FOLDER, HEADER, OK, SECRET, START
@@ -79,7 +78,7 @@ class PythonSession:
             "address": await self._cleanup.enter_async_context(serving(self.calls.answer)) if stock else "",
             "project": run.program.project,
             "stack": run.stack,
-            "organization": ORGANIZATION,
+            "organization": run.organization,
             "root_directory": str(run.program.root),
             "main": str(run.program.main),
             "dry_run": run.preview,
