@@ -45,7 +45,10 @@ async def test_a_preview_writes_nothing(team, pulumi_cloud):
 
 
 async def test_a_crash_at_any_moment_is_recovered_from_the_service_alone(team, pulumi_cloud):
-    await team.up(team.stack(), thing("kept", size=1), thing("gone"))
+    def replaced(zone):
+        return thing("created-first", zone=zone), thing("deleted-first", name="fixed", zone=zone)
+
+    await team.up(team.stack(), thing("kept", size=1), thing("gone"), *replaced("a"))
     remote, moments = pulumi_cloud.stacks[NAME], []
 
     def freeze(moment, verb, record):
@@ -53,11 +56,11 @@ async def test_a_crash_at_any_moment_is_recovered_from_the_service_alone(team, p
             assert (verb[:-1] + "ing", record.urn.name) in pending(remote.deployment)
             moments.append((copy.deepcopy(remote.deployment), dict(team.cloud.objects)))
 
-    script = thing("kept", size=2), thing("added", password=Secret("hunter-pass")), *CHAIN
+    script = thing("kept", size=2), thing("added", password=Secret("hunter-pass")), *CHAIN, *replaced("b")
     team.cloud.observe = freeze
     await team.up(team.stack(), *script)
     team.cloud.observe = lambda *_: None
-    assert len(moments) == 10
+    assert len(moments) == 18
 
     for remote.deployment, team.cloud.objects in moments:
         stack = team.stack()
