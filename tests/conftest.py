@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.sshd",
     "tests.support.fleet",
     "tests.support.gitops",
+    "tests.support.key_services",
 ]
 
 _TESTS = Path(__file__).parent
@@ -22,7 +23,7 @@ _QUICK = {
     _TESTS / name
     for name in ("model", "planning", "review", "deploy", "operations", "project", "state", "gitops")
 }
-_SERVERS = {"sandbox", "s3_endpoint"}
+_SERVERS = {"sandbox", "s3_endpoint", "kms_endpoint"}
 _INHERITED = (
     "PULUMI_",
     "AWS_",
@@ -38,6 +39,9 @@ _INHERITED = (
     "TF_",
     "GOOGLE_",
     "ARM_",
+    "AZURE_",
+    "CLOUDSDK_",
+    "VAULT_",
     "SAKURA",
     "SSH_",
     "BOLT_",
@@ -57,6 +61,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STACKDECK_HOME", str(folder / "stackdeck"))
     monkeypatch.setenv("PULUMI_HOME", str(folder / "pulumi"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
     # Port 1 is closed, so a plugin or provider that is missing is not downloaded.
     monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".=http://127.0.0.1:1")
     monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", "http://127.0.0.1:1")

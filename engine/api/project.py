@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.api.stack import Stack
-from engine.deploy.session import StackSession
+from engine.deploy.session import StackSession, configured_key_service
 from engine.deploy.stack_references import StackReferences
 from engine.model.comparison import Comparison
 from engine.model.errors import NoStackError, StackdeckError
@@ -28,6 +28,7 @@ from engine.operations.compare_stacks import StackPair
 from engine.operations.demo import DEMO_STACK, prepare_demo, prepare_platform_demo
 from engine.operations.overview import read_overview
 from engine.operations.ref_preview import project_at_ref
+from engine.operations.secrets_providers import check_provider, check_provider_name, give_first_key
 from engine.operations.state_move import DESTINATION_PASSPHRASE, StateMove
 from engine.programs.languages import Languages
 from engine.programs.python.interpreter import find_interpreter
@@ -49,7 +50,7 @@ from engine.providers.plugins.cache import installed as installed_plugins
 from engine.providers.plugins.cache import remove as remove_plugin
 from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
-from engine.secrets.provider import SecretsProvider, Vault
+from engine.secrets.provider import SecretsProvider, Vault, uses_key_service
 from engine.state.backend import Backend, StackState
 from engine.state.lock import user_name
 from engine.support.toolchains import entry_file
@@ -68,6 +69,8 @@ __all__ = [
     "Sandbox",
     "Template",
     "add_hosts_sdk",
+    "check_provider",
+    "check_provider_name",
     "check_stack_name",
     "create_project",
     "entry_file",
@@ -124,8 +127,8 @@ def who_am_i(project: Project | None) -> tuple[str, str]:
 def keyrings(*, sandbox: bool, prompt: Prompt | None) -> tuple[Keyring, Keyring]:
     """Return the keyrings for config and for state. They differ only in the sandbox."""
     fallback = sandbox_passphrase() if sandbox else None
-    for_config = Keyring(passphrases_from_environment(), prompt, fallback)
-    return for_config, Keyring([fallback]) if fallback else for_config
+    for_config = Keyring(passphrases_from_environment(), prompt, fallback, sandboxed=sandbox)
+    return for_config, Keyring([fallback], sandboxed=True) if fallback else for_config
 
 
 class Shared(NamedTuple):
@@ -190,9 +193,12 @@ class OpenProject:
     def select(self, name: str) -> None:
         selection.select_stack(self.project, self.backend_url, self._existing(name))
 
-    def create_stack(self, name: str) -> None:
-        """Create a stack and select it."""
+    def create_stack(self, name: str, secrets_provider: str = "") -> None:
+        """Create a stack and select it. Without `secrets_provider`, it gets the one in its file, or a passphrase."""
         name = self._short_name(name)
+        check_provider_name(secrets_provider, sandboxed=self.sandbox is not None)
+        if not self.sandbox and not self._backend.stack(self.project.name, name).exists():
+            give_first_key(self.project, name, secrets_provider, self._config_keys)
         if not self.ensure_stack(name):
             raise StackdeckError(
                 f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
@@ -263,19 +269,26 @@ class OpenProject:
         """Plan a move of resources between two stacks of this backend. None stands for the selected stack."""
 
         def destination_keys(provider: SecretsProvider | None) -> Keyring:
+            if uses_key_service(provider):
+                return self._state_keys
             if not self.sandbox and DESTINATION_PASSPHRASE in os.environ:
                 return Keyring([os.environ[DESTINATION_PASSPHRASE]])
             if provider is None or self._state_keys.opens(provider):
                 return self._state_keys
             return Keyring(prompt=destination_prompt)
 
+        origin, target = self._stack_of_any_project(source), self._stack_of_any_project(destination)
+        has_file = target.layout.project == self.project.name and not self.sandbox
         return StateMove(
-            self._stack_of_any_project(source),
-            self._stack_of_any_project(destination),
+            origin,
+            target,
             urns,
             include_parents=include_parents,
             source_keys=self._state_keys,
             destination_keys=destination_keys,
+            destination_service=configured_key_service(self.project, target.layout.stack)
+            if has_file
+            else None,
         )
 
     def guard_of(self, name: StackName) -> Guard:
@@ -351,7 +364,9 @@ class OpenProject:
     def _session(self, name: str | None, project: Project | None = None) -> StackSession:
         name, project = self._chosen(name), project or self.project
         kubeconfig = self.sandbox.kubeconfig if self.sandbox else None
-        references = StackReferences(self._backend, self.project.name, self._state_keys)
+        references = StackReferences(
+            self._backend, self.project.name, self._state_keys, lambda: not session.uses_key_service
+        )
         environment = {"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}
         provider_environment = ProviderEnvironment(
             project.name,

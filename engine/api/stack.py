@@ -25,7 +25,7 @@ from engine.model.references import PlannedOutputs, StackName
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
-from engine.operations import reading, recover, state_edits
+from engine.operations import reading, recover, secrets_providers, state_edits
 from engine.operations.git_context import GitContextReader
 from engine.operations.last_change import last_change
 from engine.operations.live import LiveView
@@ -149,8 +149,7 @@ class Stack:
     def dump_plan(self, plan: Plan) -> bytes:
         if self._at_ref:
             self._at_ref.require_portable(plan)
-        keys = self._session.state_keys
-        return dump_plan(plan, Vault(keys, self._session.load().checkpoint.secrets_provider))
+        return dump_plan(plan, self._session.vault(self._session.load().checkpoint))
 
     def load_plan(self, data: bytes, name: str) -> Plan:
         return load_plan(data, name, self._session.state_keys)
@@ -278,6 +277,11 @@ class Stack:
 
     async def retarget(self, *, write: bool) -> dict[Urn, tuple[Target | None, Target]]:
         return await state_edits.retarget(self._session, write=write)
+
+    async def change_secrets_provider(
+        self, provider: str, ask_new_passphrase: Callable[[], str]
+    ) -> secrets_providers.KeyChange:
+        return await secrets_providers.change_secrets_provider(self._session, provider, ask_new_passphrase)
 
     def export_state(self, *, show_secrets: bool = False) -> bytes:
         return state_edits.export_state(self._session, show_secrets=show_secrets)

@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.deploy.secret_marks import Searched, SecretMarks
 from engine.model.credentials import config_with_credentials_marked
-from engine.model.errors import NeedsRecoveryError, StackdeckError
+from engine.model.errors import NeedsRecoveryError, PassphraseError, StackdeckError
 from engine.model.plan import Step, Target
 from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
@@ -25,9 +25,11 @@ from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets.passphrase import Keyring
-from engine.secrets.provider import Vault
+from engine.secrets.provider import SecretsProvider, Vault, uses_key_service
 from engine.state.backend import StackState, StoredCheckpoint
+from engine.state.checkpoint import Checkpoint
 from engine.state.journal import StoredJournal
+from engine.state.key_change import require_no_key_change
 from engine.state.move_journal import MoveJournal
 from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
@@ -102,6 +104,8 @@ class StackSession:
     """A state's digest, and its latest change if that is a rollback."""
     recent_moves: tuple[str, Mapping[Urn, Step]] | None = None
     """A state's digest, and the steps of each `state move` since its last update."""
+    uses_key_service: bool = False
+    """As of the last operation's start. Such a stack never asks for a passphrase."""
     redactor: Redactor = field(init=False)
     """The secrets that are in neither the config nor the state."""
     _stored: StoredCheckpoint | None = None
@@ -146,7 +150,22 @@ class StackSession:
                 )
         read_guard(settings)
         stored, journal, all_pins = self._read_store()
-        decoded = self._decoded
+        try:
+            return self._decode(settings, stored, journal, all_pins, with_config)
+        except PassphraseError:
+            # The state and the config may be under two passphrases.
+            require_no_key_change(self.state)
+            raise
+
+    def _decode(
+        self,
+        settings: StackSettings,
+        stored: StoredCheckpoint,
+        journal: StoredJournal | None,
+        all_pins: dict[str, Target],
+        with_config: bool,
+    ) -> OperationInputs:
+        project, decoded = settings.project, self._decoded
         if decoded is None or decoded[0] != stored.digest:
             decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), self.redactor.copy()
             SecretMarks(decoded[2]).learn(
@@ -166,6 +185,7 @@ class StackSession:
         pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
         vault = Vault(self.state_keys, secrets_provider)
+        self.uses_key_service = vault.uses_key_service
         return OperationInputs(
             project,
             self.name,
@@ -180,6 +200,13 @@ class StackSession:
             seed,
             _choices(config, settings),
         )
+
+    def vault(self, checkpoint: Checkpoint) -> Vault:
+        """Return the vault for writing `checkpoint`. One without a key takes the key service that the config names."""
+        provider = checkpoint.secrets_provider
+        if provider is None and not self.sandboxed:
+            provider = configured_key_service(self.project, self.name)
+        return Vault(self.state_keys, provider)
 
     def known_marks(self) -> SecretMarks:
         """Get marks for the secrets seen so far, and the config's if they decrypt without a prompt. It blocks."""
@@ -225,6 +252,14 @@ class StackSession:
     def program(self) -> Program:
         project = self.project
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def configured_key_service(project: Project, stack: str) -> SecretsProvider | None:
+    """Return the key service in a stack's file. The state can be repaired while that file has an error."""
+    with suppress(StackdeckError):
+        if uses_key_service(provider := load_settings(project, stack).secrets_provider):
+            return provider
+    return None
 
 
 def _learn_config(redactor: Redactor, config: Config, project: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Callable
 from typing import NoReturn
 
 from engine.deploy.reporter import Reporter
@@ -14,11 +15,15 @@ from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
 from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import uses_key_service
+from engine.secrets.unprompted import Unprompted
 from engine.state.backend import Backend
 from engine.state.checkpoint import Checkpoint
 
 # Stands in for a secret output that can't be decrypted. Without it the program would get None, and deploy that.
 _WITHHELD = "stackdeck-withheld-secret-output"
+# The same, where either stack uses a key service.
+_WITHHELD_FOR_KEY = f"{_WITHHELD}-for-key"
 # As it is, and in base64 at each of the three offsets.
 _WITHHELD_FORMS = (
     _WITHHELD,
@@ -36,7 +41,11 @@ def as_read(reference: Record, exports: Props) -> ReadResult:
 class StackReferences(Provider):
     """Pulumi's built-in package. Only reading a stack is supported."""
 
-    def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
+    def __init__(
+        self, backend: Backend, project: str, keyring: Keyring, may_ask: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`may_ask` says whether the reading stack may prompt for another stack's passphrase."""
+        self._may_ask = may_ask
         self._backend = backend
         self._project = project
         self._keyring = keyring
@@ -47,15 +56,16 @@ class StackReferences(Provider):
         return as_read(record, await asyncio.to_thread(self._exports, record.id))
 
     def _exports(self, name: str) -> Props:
-        """Read a stack's outputs. The secret ones are withheld if the passphrase differs."""
+        """Read a stack's outputs. The secret ones are withheld if the passphrase differs or the key is denied."""
         checkpoint = self._checkpoint(name)
+        may_ask = self._may_ask() and not uses_key_service(checkpoint.secrets_provider)
         try:
-            return checkpoint.outputs(self._keyring)
+            return checkpoint.outputs(self._keyring if may_ask else Unprompted(self._keyring))
         except PassphraseError:
-            if not self._keyring.has_passphrase:
+            if may_ask and not self._keyring.has_passphrase:
                 raise
-            masked = checkpoint.outputs(None).items()
-            return {key: Secret(_WITHHELD) if has_secret(value) else value for key, value in masked}
+            masked, withheld = checkpoint.outputs(None).items(), _WITHHELD if may_ask else _WITHHELD_FOR_KEY
+            return {key: Secret(withheld) if has_secret(value) else value for key, value in masked}
 
     def _checkpoint(self, name: str) -> Checkpoint:
         if (referenced := StackName.referenced(name, self._project)) is None:
@@ -102,15 +112,19 @@ class WithheldOutputs:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._labels: list[str] = []
+        self._lacks_key = False
 
     def note(self, record: Record) -> None:
         if record.urn.type != STACK_REFERENCE:
             return
         outputs = reveal(record.outputs.get("outputs", {}))
-        if names := [name for name, value in outputs.items() if value == _WITHHELD]:
+        if names := [name for name, value in outputs.items() if value in (_WITHHELD, _WITHHELD_FOR_KEY)]:
+            lacks_key = outputs[names[0]] == _WITHHELD_FOR_KEY
+            self._lacks_key |= lacks_key
+            why = "that stack's key is not available" if lacks_key else "that stack has another passphrase"
             self._labels += [f"{name} of {record.id}" for name in names]
             self._reporter.warn(
-                f"that stack has another passphrase, so its secret outputs can't be used: {', '.join(names)}",
+                f"{why}, so its secret outputs can't be used: {', '.join(names)}",
                 record.urn,
                 record.location,
             )
@@ -118,6 +132,12 @@ class WithheldOutputs:
     def require_unused(self, values: Props) -> None:
         texts = (leaf for leaf in leaves(reveal(values)) if isinstance(leaf, str)) if self._labels else ()
         if any(form in text for text in texts for form in _WITHHELD_FORMS):
+            if self._lacks_key:
+                raise StackdeckError(
+                    f"it uses a secret output whose key is not available: {', '.join(self._labels)}",
+                    hint="Get access to that stack's key service, or set PULUMI_CONFIG_PASSPHRASE if it has a "
+                    "passphrase. `stackdeck stack output --show-secrets` in that stack shows what is missing.",
+                )
             raise StackdeckError(
                 f"it uses a secret output that this stack's passphrase can't decrypt: {', '.join(self._labels)}",
                 hint="Give both stacks the same passphrase, or put the value in this stack's config.",

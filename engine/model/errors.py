@@ -50,6 +50,10 @@ class StackWideError(StackdeckError):
     """A failure that is not specific to one resource, such as an unreachable cluster. It is reported once."""
 
 
+class KeyServiceError(StackWideError):
+    """A key service didn't wrap or unwrap a stack's data key."""
+
+
 class OutcomeUnknownError(StackdeckError):
     """A write was sent and no answer came. The engine keeps it as interrupted, for `recover` to look up."""
 
@@ -58,8 +62,9 @@ class MissingExtraError(StackWideError):
     """An optional dependency is not installed."""
 
     def __init__(self, extra: str, module: str | None) -> None:
+        extras = ",".join(dict.fromkeys(["terraform", "hosts", "controller", extra]))
         super().__init__(
             f"this needs Stackdeck's extra `{extra}`: {module} is missing",
             # A reinstall removes the extras that it doesn't name.
-            hint="Install Stackdeck again, as in `uv tool install --force '.[terraform,hosts,controller]'`.",
+            hint=f"Install Stackdeck again, as in `uv tool install --force '.[{extras}]'`.",
         )

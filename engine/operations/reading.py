@@ -20,6 +20,7 @@ from engine.planning.compare import compare_snapshots
 from engine.providers.base.call_context import provides_context
 from engine.providers.base.observer import ObserverFactory
 from engine.secrets.masking import masks_errors
+from engine.secrets.unprompted import Unprompted
 
 
 def snapshot(session: StackSession, *, reveal: bool) -> Snapshot:
@@ -39,7 +40,7 @@ def report(session: StackSession, version: int) -> UpdateReport:
 def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
     past, keys, marks = session.state.history, session.state_keys, session.known_marks()
     try:
-        both = [past.snapshot(each, keys if keys.has_passphrase else None) for each in (earlier, later)]
+        both = [past.snapshot(each, Unprompted(keys)) for each in (earlier, later)]
     except PassphraseError:
         both = [past.snapshot(each, None) for each in (earlier, later)]
     marks.learn(record for each in both for record in each.records)

@@ -15,10 +15,11 @@ from engine.model.values import SECRET_SIGNATURE, SIGNATURE
 from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
-from engine.secrets.provider import Vault
+from engine.secrets.provider import Vault, uses_key_service
 from engine.state.backend import StackState, StoredCheckpoint
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, DamagedError
+from engine.state.key_change import require_no_key_change
 from engine.state.transaction import locked
 from engine.support.tasks import uninterrupted
 
@@ -28,6 +29,7 @@ async def _locked_state(session: StackSession) -> AsyncIterator[StackState]:
     async with locked(session.state) as lock:
         if journal := await asyncio.to_thread(session.state.journal):
             raise needs_recovery(journal)
+        await asyncio.to_thread(require_no_key_change, session.state)
         yield session.state.under(lock)
 
 
@@ -41,14 +43,15 @@ async def _replace(state: StackState, stored: StoredCheckpoint, make: Callable[[
 
 
 def _changed(
-    session: StackSession, checkpoint: Checkpoint, change: Callable[[Snapshot], Snapshot]
+    session: StackSession,
+    checkpoint: Checkpoint,
+    change: Callable[[Snapshot], Snapshot],
+    vault: Vault | None = None,
 ) -> Checkpoint:
     snapshot = change(checkpoint.snapshot(session.state_keys))
     marks = session.known_marks()
     marks.learn(snapshot.records)
-    return checkpoint.with_snapshot(
-        marks.snapshot(snapshot), Vault(session.state_keys, checkpoint.secrets_provider)
-    )
+    return checkpoint.with_snapshot(marks.snapshot(snapshot), vault or session.vault(checkpoint))
 
 
 async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapshot]) -> None:
@@ -58,7 +61,7 @@ async def edit_state(session: StackSession, change: Callable[[Snapshot], Snapsho
 
 
 async def ensure_key(session: StackSession) -> bool:
-    """Gives the state a salt if it has none, and says whether it did."""
+    """Gives the state a key if it has none, and says whether it did."""
     if (await session.start(with_config=False)).vault.provider:
         return False
     async with _locked_state(session) as state:
@@ -66,8 +69,9 @@ async def ensure_key(session: StackSession) -> bool:
 
         def salted() -> Checkpoint:
             keys, checkpoint = session.state_keys, stored.checkpoint
+            vault = session.vault(checkpoint)
             return checkpoint.with_snapshot(
-                checkpoint.snapshot(keys), Vault(keys, checkpoint.secrets_provider or keys.create().provider)
+                checkpoint.snapshot(keys), Vault(keys, vault.provider or vault.cipher.provider)
             )
 
         await _replace(state, stored, salted)
@@ -87,14 +91,14 @@ def export_state(session: StackSession, *, show_secrets: bool) -> bytes:
             hint="Wait for it to end, or run `stackdeck recover`.",
         )
     checkpoint = session.load().checkpoint
-    vault = Vault(session.state_keys, checkpoint.secrets_provider)
+    vault = session.vault(checkpoint)
     if show_secrets:
         checkpoint = checkpoint.with_snapshot(
             checkpoint.snapshot(session.state_keys), vault, _PlainCodec(None)
         )
-    elif session.state_keys.has_passphrase:
+    elif session.state_keys.has_passphrase or vault.uses_key_service:
         stored = checkpoint.snapshot(None)
-        if session.known_marks().snapshot(stored) != stored:
+        if session.known_marks().snapshot(stored) != stored and vault.is_available():
             checkpoint = _changed(session, checkpoint, lambda same: same)
     return (checkpoint if checkpoint.deployment else checkpoint.with_snapshot(Snapshot(), vault)).to_export()
 
@@ -122,7 +126,16 @@ async def import_state(session: StackSession, data: bytes, name: str) -> None:
         if await asyncio.to_thread(lambda: state.journal() is not None and _opens(session)):
             raise needs_recovery(await asyncio.to_thread(state.journal))
         kept = replace(stored.checkpoint, name=name, deployment=imported.deployment)
-        await _replace(state, stored, lambda: _changed(session, kept, lambda same: same))
+
+        def make() -> Checkpoint:
+            # A stack keeps its key service, and the sandbox never takes one on.
+            own = session.vault(stored.checkpoint)
+            keeps_key = own.uses_key_service or (
+                session.sandboxed and uses_key_service(kept.secrets_provider)
+            )
+            return _changed(session, kept, lambda same: same, own if keeps_key else None)
+
+        await _replace(state, stored, make)
 
 
 def _opens(session: StackSession) -> bool:

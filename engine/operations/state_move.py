@@ -65,7 +65,9 @@ class StateMove:
         include_parents: bool,
         source_keys: KeySource,
         destination_keys: KeyChoice,
+        destination_service: SecretsProvider | None = None,
     ) -> None:
+        """`destination_service` is the key service in the destination's config, for a state that has no key yet."""
         if source.layout.checkpoint_stem == destination.layout.checkpoint_stem:
             raise StackdeckError(f"the source and the destination are the same stack, {name_of(source)}")
         for state in source, destination:
@@ -79,14 +81,14 @@ class StateMove:
         marks.learn(before.snapshot.records)
         before = before._replace(snapshot=marks.snapshot(before.snapshot))
 
-        provider = self._destination.stored.checkpoint.secrets_provider
+        provider = self._destination.stored.checkpoint.secrets_provider or destination_service
         self._destination_vault = Vault(destination_keys(provider), provider)
         with _about(destination, passphrase_hint=f"Set {DESTINATION_PASSPHRASE} to that stack's passphrase."):
             existing = self._destination.contents(self._destination_vault.keyring)
             self.plan: MovePlan = plan_move(before, existing, urns, include_parents=include_parents)
             self._journal = self._encode(before)
         self.creates_key = provider is None and self._destination_vault.provider is not None
-        """Whether the destination gets its first encryption key, because secrets are moved into it."""
+        """Whether the destination gets its first passphrase, because secrets are moved into it."""
 
     async def apply(self) -> None:
         """Write the move, unless a stack has changed since it was planned."""

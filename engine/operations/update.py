@@ -21,6 +21,7 @@ from engine.operations.preview import needs_config, with_project_options
 from engine.operations.provenance import describe_update
 from engine.planning.approval import Approval
 from engine.planning.data_loss import losses_in, require_consent
+from engine.state.key_change import require_no_key_change
 from engine.state.transaction import Transaction, locked
 from engine.state.working_state import WorkingState
 from engine.support.tasks import uninterrupted
@@ -53,6 +54,10 @@ async def update(
     async with locked(session.state) as lock:
         inputs = await session.start(with_config=needs_config(request))
         inputs.require_settled()
+        await asyncio.to_thread(require_no_key_change, session.state)
+        if inputs.vault.uses_key_service:
+            # Any step may return a secret, so a denied key must show before the first write.
+            await asyncio.to_thread(lambda: inputs.vault.cipher)
         if plan:
             await require_plan_holds(session, inputs, plan)
             if plan.has_secrets:

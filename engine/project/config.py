@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Location
-from engine.model.errors import PassphraseError, StackdeckError
+from engine.model.errors import PassphraseError, StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
@@ -104,15 +104,16 @@ class StackSettings:
 
     def _open(self, key: str, value: Value, keyring: KeySource) -> Value:
         def decrypt(ciphertext: str) -> str:
-            if self.secrets_provider is None:
+            if self.secrets_provider is None or self.secrets_provider.lacks_key:
+                line = "encryptedkey" if self.secrets_provider else "encryptionsalt"
                 raise StackdeckError(
-                    f"`{key}` is a secret, but the stack's file has no `encryptionsalt`",
+                    f"`{key}` is a secret, but the stack's file has no `{line}`",
                     hint="Restore that line, or set the secret again with `stackdeck config set --secret`.",
                     location=self.locations[key],
                 )
             try:
                 return keyring.open(self.secrets_provider).decrypt(ciphertext)
-            except PassphraseError:
+            except (PassphraseError, StackWideError):
                 raise
             except StackdeckError as error:
                 raise StackdeckError(

@@ -1,7 +1,7 @@
 """Changes to a stack's config file, written only if the file reads back as intended."""
 
 import codecs
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from engine.project.scalars import Ambiguous
 from engine.project.splicing import rewrite
 from engine.project.stackfile import StackFile, parse_stack_file
 from engine.secrets.passphrase import salt_of
-from engine.secrets.provider import SecretsProvider, Vault
+from engine.secrets.provider import CLOUD, Cipher, SecretsProvider, Vault, uses_key_service
 from engine.support.files import exclusive, make_folder, write_atomically
 
 
@@ -35,9 +35,9 @@ def set_config(
     with _editing(project, stack) as draft:
         stored: Value = typed(value, project.runtime) if len(where) > 1 else value
         if vault and cipher:
-            if is_new and draft.content.secrets_provider:
+            if is_new and draft.content.key:
                 # Another command has given the file its first salt in the meantime.
-                cipher = vault.keyring.open(draft.content.secrets_provider)
+                cipher = vault.keyring.open(draft.content.key)
             draft, stored = draft.with_secrets_provider(cipher.provider), {"secure": cipher.encrypt(value)}
         draft.with_value(where, stored).save()
 
@@ -75,8 +75,8 @@ def write_config(
     with _editing(project, stack) as original:
         draft = original
         if cipher:
-            if is_new and draft.content.secrets_provider:
-                cipher = vault.keyring.open(draft.content.secrets_provider)
+            if is_new and draft.content.key:
+                cipher = vault.keyring.open(draft.content.key)
             draft = draft.with_secrets_provider(cipher.provider)
         for key in dict.fromkeys(str(path[0]) for path in changes if len(path) > 1):
             if key in inherited and key not in draft.content.spellings:
@@ -91,6 +91,32 @@ def write_config(
                 draft = draft.without(path)
         if draft.source != original.source:
             draft.save()
+
+
+def set_secrets_provider(project: Project, stack: str, provider: SecretsProvider) -> None:
+    """Give a stack's file its first key."""
+    with _editing(project, stack) as draft:
+        draft.with_secrets_provider(provider).save()
+
+
+@contextmanager
+def reencrypting_config(
+    project: Project, stack: str, decrypt: Callable[[SecretsProvider | None, str], str], cipher: Cipher
+) -> Iterator[Callable[[], None]]:
+    """Encrypt the file's secrets with `cipher`, and give the function that saves it. Other edits wait meanwhile."""
+    with _editing(project, stack) as draft:
+        old = draft.content.key
+        for path, text in list(_ciphertexts(draft.config, ("config",))):
+            draft = draft.changed(path, with_value(draft.data, path, cipher.encrypt(decrypt(old, text))))
+        yield draft.with_key_lines(cipher.provider).save
+
+
+def _ciphertexts(value: Value, path: PropertyPath) -> Iterator[tuple[PropertyPath, str]]:
+    if is_secure(value):
+        yield (*path, "secure"), value["secure"]
+    elif isinstance(value, dict | list):
+        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _ciphertexts(item, (*path, part))
 
 
 @contextmanager
@@ -148,12 +174,29 @@ class _Draft:
     def with_secrets_provider(self, provider: SecretsProvider) -> "_Draft":
         if self.content.secrets_provider == provider:
             return self
-        if self.content.secrets_provider:
-            raise self.content.top.fields["encryptionsalt"][0].error(
-                "the file already has another `encryptionsalt`",
-                "Use its passphrase, or remove that line together with the secrets made with it.",
+        if self.content.key:
+            line = "encryptedkey" if self.content.key.type == CLOUD else "encryptionsalt"
+            raise self.content.top.fields[line][0].error(
+                f"the file already has another `{line}`",
+                "Use its passphrase or key, or remove that line together with the secrets made with it.",
             )
-        return self.changed(("encryptionsalt",), self.data | {"encryptionsalt": salt_of(provider)})
+        return self.with_key_lines(provider)
+
+    def with_key_lines(self, provider: SecretsProvider) -> "_Draft":
+        """Name `provider` and no other. The lines change in an order in which each draft is a valid file."""
+        lines: Props
+        if provider.type == CLOUD:
+            url, key = provider.state["url"], provider.state["encryptedkey"]
+            lines = {"secretsprovider": url, "encryptedkey": key, "encryptionsalt": ABSENT}
+        else:
+            lines = {"encryptionsalt": salt_of(provider)}
+            if uses_key_service(self.content.secrets_provider):
+                lines |= {"encryptedkey": ABSENT, "secretsprovider": ABSENT}
+        draft = self
+        for name, value in lines.items():
+            if draft.data.get(name, ABSENT) != value:
+                draft = draft.changed((name,), with_value(draft.data, (name,), value))
+        return draft
 
     def changed(self, path: PropertyPath, wanted: Props) -> "_Draft":
         """Return a draft that parses as `wanted`, which must differ from this one only at `path`."""

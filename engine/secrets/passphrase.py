@@ -6,20 +6,18 @@ encrypted under the derived key, by which a wrong passphrase is recognised.
 
 import base64
 import functools
-import hashlib
-import hmac
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
 
 from engine.model.errors import PassphraseError, StackdeckError
-from engine.secrets.provider import SecretsProvider
+from engine.secrets.aes import KEY_BYTES, AesCipher, b64
+from engine.secrets.data_keys import DataKeys
+from engine.secrets.provider import CLOUD, SecretsProvider
 
 PASSPHRASE = "passphrase"
 
@@ -40,42 +38,28 @@ def salt_of(provider: SecretsProvider | None) -> str | None:
     return provider.state["salt"] if provider else None
 
 
-class PassphraseCipher:
+class PassphraseCipher(AesCipher):
     def __init__(self, key: bytes, salt: str) -> None:
-        self.provider = SecretsProvider(PASSPHRASE, {"salt": salt})
-        self._key = key
-        self._aes = AESGCM(key)
-
-    def encrypt(self, plain: str) -> str:
-        nonce = os.urandom(12)
-        return f"v1:{_b64(nonce)}:{_b64(self._aes.encrypt(nonce, plain.encode(), None))}"
-
-    def decrypt(self, text: str) -> str:
-        try:
-            _, nonce, sealed = text.split(":")
-            return self._aes.decrypt(base64.b64decode(nonce), base64.b64decode(sealed), None).decode()
-        except (ValueError, InvalidTag):
-            raise StackdeckError(
-                "a secret can't be decrypted: it is damaged, or was encrypted for another stack"
-            ) from None
-
-    def digest(self, data: bytes) -> str:
-        return hmac.new(
-            hmac.digest(self._key, b"stackdeck digest", "sha256"), data, hashlib.sha256
-        ).hexdigest()
+        super().__init__(key, SecretsProvider(PASSPHRASE, {"salt": salt}))
 
 
 class Keyring:
-    """The `KeySource` for passphrases. It prompts only when one is needed.
+    """The `KeySource` for passphrases and key services. It prompts only when a passphrase is needed.
 
     A typed passphrase is kept only once it has opened something, or was typed twice as a new one. Otherwise a typo
     could become the passphrase of the next stack.
     """
 
     def __init__(
-        self, passphrases: Sequence[str] = (), prompt: Prompt | None = None, fallback: str | None = None
+        self,
+        passphrases: Sequence[str] = (),
+        prompt: Prompt | None = None,
+        fallback: str | None = None,
+        *,
+        sandboxed: bool = False,
     ) -> None:
-        """`fallback` is tried on existing salts, and never used for a new one."""
+        """`fallback` is tried on existing salts, and never used for a new one. `sandboxed` makes no data key."""
+        self._data_keys = DataKeys(sandboxed=sandboxed)
         self._passphrases = list(passphrases)
         self._offered: str | None = None
         self._refused_by: set[str] = set()
@@ -97,7 +81,9 @@ class Keyring:
             self._offered = passphrase
 
     def opens(self, provider: SecretsProvider) -> bool:
-        """Whether a known passphrase is correct for `provider`. It never prompts."""
+        """Whether a known passphrase is correct for `provider`, or its key service gives the key. It never prompts."""
+        if provider.type != PASSPHRASE:
+            return provider.type == CLOUD and self._data_keys.opens(provider)
         salt = provider.state["salt"]
         if salt not in self._ciphers and (
             found := _try_passphrases([*self._passphrases, *self._fallback], salt)
@@ -106,7 +92,11 @@ class Keyring:
         offered = self._offered
         return salt in self._ciphers or (offered is not None and self._keep_if_correct(offered, salt))
 
-    def open(self, provider: SecretsProvider) -> PassphraseCipher:
+    def open(self, provider: SecretsProvider) -> AesCipher:
+        if provider.type == CLOUD:
+            return self._data_keys.open(provider)
+        if provider.type != PASSPHRASE:
+            raise StackdeckError(f'the secrets provider "{provider.type}" is not supported')
         salt, offered = provider.state["salt"], self._offered
         if not self.opens(provider):
             if offered is not None and offered == self._offered:
@@ -128,7 +118,7 @@ class Keyring:
             self.add(self._ask(new=True), new=True)
         random = os.urandom(8)
         key = _derive(self._passphrases[0], random)
-        salt = f"v1:{_b64(random)}:{PassphraseCipher(key, '').encrypt(_KNOWN_WORD)}"
+        salt = f"v1:{b64(random)}:{PassphraseCipher(key, '').encrypt(_KNOWN_WORD)}"
         cipher = self._ciphers[salt] = PassphraseCipher(key, salt)
         return cipher
 
@@ -171,8 +161,6 @@ def _try_passphrase(passphrase: str, salt: str) -> PassphraseCipher | None:
 
 @functools.lru_cache(maxsize=16)
 def _derive(passphrase: str, random: bytes) -> bytes:
-    return PBKDF2HMAC(SHA256(), 32, random, _ROUNDS).derive(passphrase.encode(errors="surrogateescape"))
-
-
-def _b64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+    return PBKDF2HMAC(SHA256(), KEY_BYTES, random, _ROUNDS).derive(
+        passphrase.encode(errors="surrogateescape")
+    )

@@ -1,8 +1,13 @@
-"""The interface to a secrets provider. `passphrase.py` is its only implementation."""
+"""The interface to a secrets provider. `passphrase.py` and `data_keys.py` implement it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+from engine.model.errors import StackWideError
+
+CLOUD = "cloud"
+"""Pulumi's type for every key service."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +16,19 @@ class SecretsProvider:
 
     type: str
     state: Mapping[str, Any]
+
+    @property
+    def lacks_key(self) -> bool:
+        """Whether it names only a key service, as a stack file written by hand does. Opening it makes a new key."""
+        return self.type == CLOUD and not self.state["encryptedkey"]
+
+
+def cloud_provider(url: str, encrypted_key: str = "") -> SecretsProvider:
+    return SecretsProvider(CLOUD, {"url": url, "encryptedkey": encrypted_key})
+
+
+def uses_key_service(provider: SecretsProvider | None) -> bool:
+    return provider is not None and provider.type == CLOUD
 
 
 class Cipher(Protocol):
@@ -41,10 +59,26 @@ class Vault:
 
     def __init__(self, keyring: KeySource, provider: SecretsProvider | None = None) -> None:
         self.keyring = keyring
-        self.provider = provider
+        self._service = provider if provider and provider.lacks_key else None
+        self.provider = None if self._service else provider
+
+    @property
+    def uses_key_service(self) -> bool:
+        return uses_key_service(self.provider or self._service)
 
     @property
     def cipher(self) -> Cipher:
         if self.provider is None:
-            self.provider = self.keyring.create().provider
+            self.provider = (
+                self.keyring.open(self._service) if self._service else self.keyring.create()
+            ).provider
         return self.keyring.open(self.provider)
+
+    def is_available(self) -> bool:
+        """Whether there is a passphrase for `cipher`, or its key service gives the key. It never prompts."""
+        if not self.uses_key_service:
+            return self.keyring.has_passphrase
+        try:
+            return self.cipher is not None
+        except StackWideError:
+            return False

@@ -13,8 +13,10 @@ from engine.model.errors import StackdeckError
 from engine.model.record import Action, PendingOperation, Snapshot
 from engine.model.urn import STACK_TYPE
 from engine.model.values import Props
-from engine.secrets.passphrase import PASSPHRASE, from_salt, salt_of
-from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.key_services.url import SERVICES
+from engine.secrets.passphrase import PASSPHRASE
+from engine.secrets.provider import CLOUD, KeySource, SecretsProvider, Vault
+from engine.secrets.stored import read_provider
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
@@ -48,18 +50,16 @@ class Checkpoint:
             deployment = envelope.pop("latest", None) if "checkpoint" in document else document["deployment"]
             outermost = {key: value for key, value in document.items() if key not in _OUTERMOST}
             checkpoint = cls(name, deployment or {}, envelope, outermost)
-            _require_passphrase(checkpoint.deployment.get("secrets_providers") or {}, name)
-            if not isinstance(salt_of(checkpoint.secrets_provider) or "", str) or not isinstance(
-                checkpoint._manifest, dict
-            ):
-                raise ValueError("its salt or its manifest has the wrong type")
+            _require_known_provider(checkpoint.secrets_provider, name)
+            if not isinstance(checkpoint._manifest, dict):
+                raise ValueError("its manifest has the wrong type")
             if checkpoint.resource_count > MAX_RESOURCES:
                 raise StackdeckError(f"{name} has more resources than the limit of {MAX_RESOURCES:,}")
             return checkpoint
 
     @property
     def secrets_provider(self) -> SecretsProvider | None:
-        return from_salt(((self.deployment.get("secrets_providers") or {}).get("state") or {}).get("salt"))
+        return read_provider(self.deployment.get("secrets_providers"))
 
     @property
     def time(self) -> str:
@@ -149,12 +149,14 @@ def _require_known(document: Any, name: str) -> None:
         )
 
 
-def _require_passphrase(provider: Json, name: str) -> None:
-    if (kind := provider.get("type", PASSPHRASE)) != PASSPHRASE:
-        # Every key service has the type "cloud". Only the scheme is named: the rest may hold credentials.
-        service = (provider.get("state") or {}).get("url", "").partition(":")[0] if kind == "cloud" else ""
+def _require_known_provider(provider: SecretsProvider | None, name: str) -> None:
+    if provider is None:
+        return
+    # Every key service has the type "cloud". Only the scheme is named: the rest may hold credentials.
+    kind = provider.state["url"].partition(":")[0] if provider.type == CLOUD else provider.type
+    if kind not in (SERVICES if provider.type == CLOUD else (PASSPHRASE,)):
         raise StackdeckError(
-            f'{name} uses the secrets provider "{service or kind}", which is not supported',
+            f'{name} uses the secrets provider "{kind}", which is not supported',
             hint="Run `pulumi stack change-secrets-provider passphrase` first.",
         )
 

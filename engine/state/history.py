@@ -22,8 +22,8 @@ from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
-from engine.secrets.passphrase import from_salt, salt_of
 from engine.secrets.provider import KeySource, Vault
+from engine.secrets.stored import provider_fields, provider_in
 from engine.state.checkpoint import Checkpoint, decompress
 from engine.state.codec import (
     Codec,
@@ -136,7 +136,7 @@ class History:
         with reading(f"the record of update {version}"):
             details = orjson.loads(data)
             require_format(details, FORMAT, f"the record of update {version}")
-            codec = Codec.for_reading(keyring, from_salt(details["salt"]))
+            codec = Codec.for_reading(keyring, provider_in(details))
             steps = (
                 StepEnded(
                     codec.read_step(s["step"]), Outcome(s["outcome"]), s["detail"], s["started"], s["seconds"]
@@ -249,7 +249,7 @@ def _write_summary(update: Update) -> Json:
 
 def _write_details(report: UpdateReport, vault: Vault) -> Json:
     # A step that failed because the passphrase was missing is still recorded, with its secrets masked.
-    codec = Codec(vault if vault.keyring.has_passphrase else None)
+    codec = Codec(vault if vault.is_available() else None)
     steps = [
         {
             "step": codec.write_step(ended.step),
@@ -261,4 +261,4 @@ def _write_details(report: UpdateReport, vault: Vault) -> Json:
         for ended in report.steps
     ]
     diagnostics = [write_diagnostic(diagnostic) for diagnostic in report.diagnostics]
-    return {"format": FORMAT, "salt": salt_of(vault.provider), "steps": steps, "diagnostics": diagnostics}
+    return {"format": FORMAT, **provider_fields(vault.provider), "steps": steps, "diagnostics": diagnostics}

@@ -24,8 +24,8 @@ import orjson
 
 from engine.model.record import Action
 from engine.model.urn import Urn
-from engine.secrets.passphrase import from_salt, salt_of
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.stored import provider_fields, provider_in
 from engine.state.codec import Codec, Json, dump_json, reading, require_format
 from engine.state.layout import StoreLayout
 from engine.state.lock import Lock
@@ -78,9 +78,9 @@ class Journal:
         self._add_line({"closing": digest})
 
     def _add_line(self, line: Json) -> None:
-        # Every line has the salt, so that each can be decrypted on its own.
-        salt = salt_of(self._vault.provider)
-        self._waiting.append(_encode_line({**line, "salt": salt} if salt else line))
+        # Every line names the secrets provider, so that each can be decrypted on its own.
+        provider = self._vault.provider
+        self._waiting.append(_encode_line(line | provider_fields(provider) if provider else line))
         self._added += 1
 
     async def flush(self) -> None:
@@ -145,7 +145,8 @@ class StoredJournal:
 
     @property
     def secrets_provider(self) -> SecretsProvider | None:
-        return from_salt(next((line["salt"] for line in (self.header, *self.lines) if "salt" in line), None))
+        with reading("the journal"):
+            return next(filter(None, map(provider_in, (self.header, *self.lines))), None)
 
     def entries(self, keyring: KeySource | None) -> list[Entry]:
         codec = Codec.for_reading(keyring, self.secrets_provider)

@@ -15,8 +15,9 @@ from engine.model.paths import ListEntry
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
-from engine.secrets.passphrase import Keyring, from_salt, salt_of
+from engine.secrets.passphrase import Keyring
 from engine.secrets.provider import Vault
+from engine.secrets.stored import provider_fields, provider_in
 from engine.state.codec import (
     Codec,
     Json,
@@ -60,7 +61,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "kind": _MARK,
         "format": FORMAT,
         "id": plan.id,
-        "salt": salt_of(vault.provider),
+        **provider_fields(vault.provider),
         "seed": plan.seed,
     }
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
@@ -75,7 +76,7 @@ def load_plan(data: bytes, name: str, keyring: Keyring | None) -> Plan:
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)
-        codec = Codec.for_reading(keyring, from_salt(document["salt"]))
+        codec = Codec.for_reading(keyring, provider_in(document))
         basis = document["basis"]
         return Plan(
             request=_read_request(document["request"]),

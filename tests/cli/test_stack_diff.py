@@ -63,7 +63,9 @@ def test_two_deployed_stacks_are_compared_in_each_format_without_their_program(
     monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
     locked = lines(cli("stack", "diff", "dev", "prod"))
     assert locked[0] == "dev → prod · 3 differences"
-    assert {"token [secret] not compared", "2 secrets can't be compared without the passphrase"} < set(locked)
+    assert {"token [secret] not compared", "2 secrets can't be compared without the passphrase or key"} < set(
+        locked
+    )
 
 
 def test_a_stack_that_was_never_deployed_is_compared_by_its_config(cli, configured):

@@ -209,7 +209,7 @@ def test_secrets_that_were_not_decrypted_are_neither_same_nor_different():
 
     assert lines[0] == "dev → prod · no known differences"
     assert "key [secret] not compared" in lines
-    assert lines[-1] == "6 secrets can't be compared without the passphrase"
+    assert lines[-1] == "6 secrets can't be compared without the passphrase or key"
 
 
 def test_markdown_keeps_values_inside_its_code_blocks():

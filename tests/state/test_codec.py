@@ -121,7 +121,13 @@ def test_an_export_that_a_windows_shell_redirected_opens(encoding):
         (checkpoint_file({"secrets_providers": {"type": "service"}}), 'provider "service"'),
         (
             checkpoint_file({"secrets_providers": {"type": "cloud", "state": {"url": "awskms://key"}}}),
-            'provider "awskms",',
+            "lacks `url` or `encryptedkey`",
+        ),
+        (
+            checkpoint_file(
+                {"secrets_providers": {"type": "cloud", "state": {"url": "hsm://k", "encryptedkey": "a"}}}
+            ),
+            'provider "hsm",',
         ),
         (b"", "not valid JSON"),
         (checkpoint_file()[:-5], "not valid JSON"),

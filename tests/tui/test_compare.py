@@ -94,7 +94,7 @@ async def test_secrets_are_compared_once_the_passphrase_is_given_and_are_never_s
     async with workbench(offline_shop, "dev") as driver:
         await driver.planned()
         await open_comparison(
-            driver, "[secret] not compared", "1 secret can't be compared without the passphrase"
+            driver, "[secret] not compared", "1 secret can't be compared without the passphrase or key"
         )
 
         await driver.press("f")

@@ -12,6 +12,7 @@ from engine.api import project as engine
 from engine.api.stack import Stack
 from engine.model.errors import NoProjectError
 from tui.cli.options import common_options, general_options, invocation, json_option
+from tui.cli.secrets_provider import secrets_provider_option
 from tui.cli.terminal import (
     ask,
     ask_passphrase,
@@ -39,6 +40,7 @@ def _complete_template(context: click.Context, parameter: click.Parameter, begun
 @click.option("-c", "--config", "given", multiple=True, metavar="KEY=VALUE", help="Set a config value.")
 @click.option("-g", "--generate-only", is_flag=True, help="Only write the files: no stack, no install.")
 @click.option("-y", "--yes", is_flag=True, help="Take the defaults without asking.")
+@secrets_provider_option
 @common_options
 def new(
     template: str | None,
@@ -48,6 +50,7 @@ def new(
     given: tuple[str, ...],
     generate_only: bool,
     yes: bool,
+    secrets_provider: str,
 ) -> None:
     """Create a project with a first stack, and install its dependencies.
 
@@ -59,8 +62,10 @@ def new(
         )
     if not all("=" in each[1:] for each in given):
         raise click.UsageError("Give --config as KEY=VALUE.")
-    if given and generate_only:
-        raise click.UsageError("--config needs a stack, and --generate-only doesn't create one.")
+    if (given or secrets_provider) and generate_only:
+        flag = "--config" if given else "--secrets-provider"
+        raise click.UsageError(f"{flag} needs a stack, and --generate-only doesn't create one.")
+    engine.check_provider(secrets_provider, sandboxed=invocation().sandbox)
     loaded = engine.load_template(template, invocation().cwd)
     stack, asking = invocation().stack, is_interactive() and not yes
     if asking:
@@ -75,7 +80,7 @@ def new(
     command = engine.install_advice(project)
     if generate_only:
         return say(f"Run {f'`{command}` and ' if command else ''}`stackdeck stack init` there.")
-    opened = _with_stack(project, stack)
+    opened = _with_stack(project, stack, secrets_provider)
     _configure(opened.open(stack), loaded, dict(each.split("=", 1) for each in given), asking=asking)
     if command:
         say(f"Installing its dependencies with `{command}`.")
@@ -86,7 +91,7 @@ def new(
     return say(f"Run `stackdeck` there to open the workbench{other}.")
 
 
-def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
+def _with_stack(project: engine.Project, stack: str, secrets_provider: str) -> engine.OpenProject:
     prompt = ask_passphrase if is_interactive() else None
     opened = engine.OpenProject(project.root, sandbox=invocation().sandbox, prompt=prompt)
     if stack in opened.stack_names() and not invocation().sandbox:
@@ -95,8 +100,12 @@ def _with_stack(project: engine.Project, stack: str) -> engine.OpenProject:
             f'warning: {project.name} has a stack "{stack}" already in {opened.backend_url}, and this program now '
             "manages it. If that is another project's, change the name in Pulumi.yaml."
         )
+        if secrets_provider:
+            say(
+                "warning: it keeps its secrets provider, which `stackdeck stack change-secrets-provider` changes."
+            )
     else:
-        opened.create_stack(stack)
+        opened.create_stack(stack, secrets_provider)
         say(f'Created the stack "{stack}" in {opened.backend_url}.')
     return opened
 

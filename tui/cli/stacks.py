@@ -19,6 +19,7 @@ from tui.cli.history import history, json_time
 from tui.cli.opening import asynchronous, open_project, open_stack, working_stack
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
 from tui.cli.progress import warn_of_removal
+from tui.cli.secrets_provider import change_secrets_provider, secrets_provider_option
 from tui.cli.stack_diff import stack_diff
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
 from tui.views.text import ago, literal, plural
@@ -91,6 +92,7 @@ def _blockers(opened: Stack) -> list[Text]:
     return []
 
 
+stack.add_command(change_secrets_provider)
 stack.add_command(history)
 stack.add_command(stack_diff)
 
@@ -103,16 +105,11 @@ def _named(name: str | None) -> str:
 
 @stack.command()
 @click.argument("name", required=False)
-@click.option(
-    "--secrets-provider", default="passphrase", metavar="NAME", help="Only passphrase is supported."
-)
+@secrets_provider_option
 @common_options
 def init(name: str | None, secrets_provider: str) -> None:
     """Create an empty stack and select it."""
-    # Only the scheme is named: the rest of the URL may hold credentials.
-    if (provider := secrets_provider.partition(":")[0]) not in ("default", "passphrase"):
-        raise StackdeckError(f'the secrets provider "{provider}" is not supported, only passphrase')
-    open_project().create_stack(_named(name))
+    open_project().create_stack(_named(name), secrets_provider)
     say(f'Created the stack "{_named(name)}".')
 
 

@@ -85,7 +85,9 @@ def edits_in(comparison: Comparison, section: Section) -> list[Edit]:
 
 def _totals(comparison: Comparison) -> Iterator[Text]:
     if unknown := comparison.count_secrets(Verdict.NOT_COMPARED):
-        yield literal(f"{plural(unknown, 'secret')} can't be compared without the passphrase", "warning")
+        yield literal(
+            f"{plural(unknown, 'secret')} can't be compared without the passphrase or key", "warning"
+        )
     if same := comparison.count_secrets(Verdict.SAME):
         yield literal(f"{plural(same, 'secret')} {'is' if same == 1 else 'are'} the same", "muted")
     if comparison.folded:

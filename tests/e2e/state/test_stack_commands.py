@@ -117,16 +117,18 @@ def test_a_damaged_checkpoint_is_restored_from_the_history_as_its_error_says(dep
 
 
 def test_another_secrets_provider_is_refused_by_name(offline_shop, backend):
-    shop, service = offline_shop, "awskms://alias/key?token=private"
+    shop, service = offline_shop, "base64key://private"
     refusals = [shop.run("stack", "init", "prod", "--secrets-provider", service, status=1).stderr]
     (shop.folder / "Pulumi.dev.yaml").write_text(f"secretsprovider: {service}\n")
     refusals.append(shop.run("up", "--yes", status=1).stderr)
     (shop.folder / "Pulumi.dev.yaml").unlink()
-    data = checkpoint_file({"secrets_providers": {"type": "cloud", "state": {"url": service}}})
+    data = checkpoint_file(
+        {"secrets_providers": {"type": "cloud", "state": {"url": service, "encryptedkey": "AA=="}}}
+    )
     (backend / CHECKPOINT).write_bytes(data)
     refusals.append(shop.run("up", "--yes", status=1).stderr)
     for refusal in refusals:
-        assert "awskms" in refusal
+        assert "base64key" in refusal
         assert "not supported" in refusal
         assert "private" not in refusal
     assert (backend / CHECKPOINT).read_bytes() == data
