@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.diagnostic import Location
-from engine.model.errors import PassphraseError, StackdeckError, StoreError
+from engine.model.errors import PassphraseError, StackdeckError, StackWideError, StoreError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
 from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
@@ -110,15 +110,16 @@ class StackSettings:
 
     def _open(self, key: str, value: Value, keyring: KeySource) -> Value:
         def decrypt(ciphertext: str) -> str:
-            if (provider := self.provider_for(keyring)) is None:
+            if (provider := self.provider_for(keyring)) is None or provider.lacks_key:
+                line = "encryptedkey" if provider else "encryptionsalt"
                 raise StackdeckError(
-                    f"`{key}` is a secret, but the stack's file has no `encryptionsalt`",
+                    f"`{key}` is a secret, but the stack's file has no `{line}`",
                     hint="Restore that line, or set the secret again with `stackdeck config set --secret`.",
                     location=self.locations[key],
                 )
             try:
                 return keyring.open(provider).decrypt(ciphertext)
-            except (PassphraseError, StoreError):
+            except (PassphraseError, StackWideError, StoreError):
                 raise
             except StackdeckError as error:
                 raise StackdeckError(

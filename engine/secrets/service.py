@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.model.values import SECRET_SIGNATURE, SIGNATURE
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.unprompted import Unprompted
 
 SERVICE = "service"
 
@@ -44,6 +45,7 @@ def decrypt_ahead(
     keys: KeySource | None, provider: SecretsProvider | None, data: Any, *, is_config: bool = False
 ) -> None:
     """Prepare to read the secrets in stored records or config. It does nothing unless the provider is a service."""
+    keys = keys.keyring if isinstance(keys, Unprompted) else keys
     if isinstance(keys, ServiceKeySource) and provider and provider.type == SERVICE:
         keys.decrypt_all(provider, _ciphertexts(data, is_config))
 

@@ -24,7 +24,7 @@ def user_at(url: str) -> str:
 
 
 def require_store(state: StackState, command: str) -> in_store.StackState:
-    """Return a stack's files, for a command that writes two stacks and relies on a store to survive a crash."""
+    """Return a stack's files, for a command that relies on a store to survive a crash."""
     if isinstance(state, in_store.StackState):
         return state
     raise StackdeckError(

@@ -15,9 +15,9 @@ from engine.model.paths import ListEntry
 from engine.model.plan import Basis, ImportSpec, Kind, Plan, Rename, Request, Target, TerraformImport
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Secret, reveal
-from engine.secrets.passphrase import from_salt, salt_of
-from engine.secrets.provider import KeySource, SecretsProvider, Vault
+from engine.secrets.provider import KeySource, Vault
 from engine.secrets.service import SERVICE, decrypt_ahead, encrypt_ahead, implied_provider
+from engine.secrets.stored import provider_fields, provider_in
 from engine.state.codec import (
     Codec,
     Json,
@@ -63,7 +63,7 @@ def dump_plan(plan: Plan, vault: Vault) -> bytes:
         "kind": _MARK,
         "format": FORMAT,
         "id": plan.id,
-        **_write_provider(vault.provider),
+        **provider_fields(vault.provider),
         "seed": plan.seed,
     }
     document = {**head, "request": asdict(plan.request), "basis": basis, **body}
@@ -78,7 +78,7 @@ def load_plan(data: bytes, name: str, keyring: KeySource | None) -> Plan:
         if not isinstance(document, dict) or document.get("kind") != _MARK:
             raise StackdeckError(f"{name} is not a plan of Stackdeck's", hint=hint)
         require_format(document, FORMAT, name)
-        provider = _read_provider(document)
+        provider = provider_in(document)
         if keyring and provider and provider.type == SERVICE and not implied_provider(keyring):
             raise StackdeckError(f"{name} was made for a stack in Pulumi Cloud", hint=hint)
         codec = Codec.for_reading(keyring, provider)
@@ -158,17 +158,6 @@ def _read_git(data: Json) -> GitContext:
         commits = tuple(Commit(**each) for each in since["commits"])
         since = CommitRange(Ancestry(since["ancestry"]), since["total"], since["in_project"], commits)
     return GitContext(Checkout(**data["checkout"]), last and LastUpdate(**last), since, data["ref"])
-
-
-def _write_provider(provider: SecretsProvider | None) -> Json:
-    if provider and provider.type == SERVICE:
-        return {"salt": None, "secretsProvider": asdict(provider)}
-    return {"salt": salt_of(provider)}
-
-
-def _read_provider(document: Json) -> SecretsProvider | None:
-    stored = document.get("secretsProvider")
-    return SecretsProvider(SERVICE, stored["state"]) if stored else from_salt(document["salt"])
 
 
 def _read_request(data: Json) -> Request:

@@ -8,7 +8,6 @@ from engine.api.project import OpenProject
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.references import STACK_REFERENCE, StackName
 from engine.model.values import Secret
-from engine.secrets.passphrase import Keyring, salt_of
 from tests.support.cloud_program import export, out, thing
 
 SECRETS = [thing(f"user{n}", password=Secret(f"hunter-{n}-pass")) for n in range(20)]
@@ -70,6 +69,8 @@ async def test_what_is_not_supported_is_refused_by_name(team, pulumi_cloud):
         project.plan_move("dev", "acme/shop/prod", ["urn"])
     with pytest.raises(StackdeckError, match="`stack rename` is not supported"):
         await project.rename_stack("dev", "test")
+    with pytest.raises(StackdeckError, match="`stack change-secrets-provider` is not supported"):
+        await stack.change_secrets_provider("passphrase", str)
 
     pulumi_cloud.required_policies = [{"name": "no-public-buckets"}]
     with pytest.raises(StackdeckError, match=r"policy packs.*no-public-buckets"):
@@ -145,13 +146,23 @@ async def test_secrets_of_another_service_are_refused(team, pulumi_cloud):
 
 
 async def test_a_stack_may_have_a_passphrase(team, pulumi_cloud, monkeypatch):
-    salt = salt_of(Keyring(["correct horse"]).create().provider)
-    team.project().project.stack_file("dev").write_text(f"encryptionsalt: {salt}\n")
+    project = team.project()
+    project.unlock("correct horse", new=True)
+    project.create_stack("dev", "passphrase")
     with pytest.raises(PassphraseError):
         await team.up(team.stack(), SECRETS[0])
     monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "correct horse")
     await team.up(team.stack(), SECRETS[0])
-    assert pulumi_cloud.stacks["ada/shop/dev"].deployment["secrets_providers"]["state"] == {"salt": salt}
+    assert pulumi_cloud.stacks["ada/shop/dev"].deployment["secrets_providers"]["type"] == "passphrase"
+    assert pulumi_cloud.count("crypt") == 0
+
+
+async def test_a_stack_may_have_a_key_service(team, pulumi_cloud, aws_kms):
+    team.project().create_stack("dev", aws_kms.new_url())
+    team.stack().set_config("password", "hunter-config", secret=True)
+    await team.up(team.stack(), SECRETS[0])
+    assert not (await team.plan(team.stack(), SECRETS[0])).has_work
+    assert pulumi_cloud.stacks["ada/shop/dev"].deployment["secrets_providers"]["type"] == "cloud"
     assert pulumi_cloud.count("crypt") == 0
 
 
