@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.deploy.secret_marks import Searched, SecretMarks
 from engine.model.credentials import config_with_credentials_marked
-from engine.model.errors import NeedsRecoveryError, StackdeckError
+from engine.model.errors import NeedsRecoveryError, PassphraseError, StackdeckError
 from engine.model.plan import Step, Target
 from engine.model.plugin import PLUGIN, TERRAFORM
 from engine.model.record import Snapshot
@@ -24,10 +24,12 @@ from engine.project.guarding import GUARD_KEY, read_guard
 from engine.project.project import Project, load_project
 from engine.providers.base.provider import ObjectCache
 from engine.providers.packages.pool import ProviderPool
-from engine.secrets.passphrase import Keyring
-from engine.secrets.provider import Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.secrets.provider import KeySource, SecretsProvider, Vault, uses_key_service
+from engine.secrets.service import decrypt_ahead, writing_vault
+from engine.state.checkpoint import Checkpoint
+from engine.state.interface import StackState, StoredCheckpoint
 from engine.state.journal import StoredJournal
+from engine.state.key_change import require_no_key_change
 from engine.state.move_journal import MoveJournal
 from engine.state.working_state import WorkingState
 from engine.support.memo import Memo
@@ -54,6 +56,7 @@ class OperationInputs:
     seed: str
     """Derived from the state, so two previews of one state generate the same names, and no two updates do."""
     choices: dict[str, str]
+    default_organization: str | None = None
 
     @property
     def is_interrupted(self) -> bool:
@@ -82,8 +85,8 @@ class StackSession:
     state: StackState
     providers: ProviderPool
     runner: Runner
-    config_keys: Keyring
-    state_keys: Keyring
+    config_keys: KeySource
+    state_keys: KeySource
     sandboxed: bool = False
     """A sandboxed stack's state has a passphrase of its own."""
     may_be_new: bool = False
@@ -102,6 +105,8 @@ class StackSession:
     """A state's digest, and its latest change if that is a rollback."""
     recent_moves: tuple[str, Mapping[Urn, Step]] | None = None
     """A state's digest, and the steps of each `state move` since its last update."""
+    uses_key_service: bool = False
+    """As of the last operation's start. Such a stack never asks for a passphrase."""
     redactor: Redactor = field(init=False)
     """The secrets that are in neither the config nor the state."""
     _stored: StoredCheckpoint | None = None
@@ -146,7 +151,22 @@ class StackSession:
                 )
         read_guard(settings)
         stored, journal, all_pins = self._read_store()
-        decoded = self._decoded
+        try:
+            return self._decode(settings, stored, journal, all_pins, with_config)
+        except PassphraseError:
+            # The state and the config may be under two passphrases.
+            require_no_key_change(self.state)
+            raise
+
+    def _decode(
+        self,
+        settings: StackSettings,
+        stored: StoredCheckpoint,
+        journal: StoredJournal | None,
+        all_pins: dict[str, Target],
+        with_config: bool,
+    ) -> OperationInputs:
+        project, decoded = settings.project, self._decoded
         if decoded is None or decoded[0] != stored.digest:
             decoded = stored.digest, stored.checkpoint.snapshot(self.state_keys), self.redactor.copy()
             SecretMarks(decoded[2]).learn(
@@ -165,7 +185,8 @@ class StackSession:
         providers = {record.id for record in snapshot.records if record.urn.is_provider}
         pins = {id_: pin for id_, pin in all_pins.items() if id_ in providers or journal}
         seed = hashlib.sha256(f"{stored.key} {stored.digest}".encode()).hexdigest()
-        vault = Vault(self.state_keys, secrets_provider)
+        vault = writing_vault(self.state_keys, secrets_provider)
+        self.uses_key_service = vault.uses_key_service
         return OperationInputs(
             project,
             self.name,
@@ -179,7 +200,15 @@ class StackSession:
             redactor,
             seed,
             _choices(config, settings),
+            self.state.default_organization,
         )
+
+    def vault(self, checkpoint: Checkpoint) -> Vault:
+        """Return the vault for writing `checkpoint`. One without a key takes the key service that the config names."""
+        provider = checkpoint.secrets_provider
+        if provider is None and not self.sandboxed:
+            provider = configured_key_service(self.project, self.name)
+        return writing_vault(self.state_keys, provider)
 
     def known_marks(self) -> SecretMarks:
         """Get marks for the secrets seen so far, and the config's if they decrypt without a prompt. It blocks."""
@@ -191,10 +220,12 @@ class StackSession:
 
     def _readable_config(self, settings: StackSettings) -> Config:
         """Read the config for masking only, so a value that is missing, damaged or locked is no error."""
-        values = settings.masked()
+        values, provider = settings.masked(), settings.provider_for(self.config_keys)
+        with suppress(StackdeckError):
+            decrypt_ahead(self.config_keys, provider, settings.stored, is_config=True)
         for key in [key for key, value in values.items() if has_secret(value)]:
             with suppress(StackdeckError):
-                if settings.secrets_provider and self.config_keys.opens(settings.secrets_provider):
+                if provider and self.config_keys.opens(provider):
                     values[key] = settings.get(key, self.config_keys)
         return Config(values)
 
@@ -207,7 +238,7 @@ class StackSession:
         self._stored = stored = self.state.load(missing_ok=self.may_be_new, known=self._stored)
         return stored
 
-    def snapshot(self, keyring: Keyring | None) -> Snapshot:
+    def snapshot(self, keyring: KeySource | None) -> Snapshot:
         """The state as it is now, with what a running or interrupted update has done so far."""
         stored, journal = self.load(), self.state.journal()
         return replayed(stored.checkpoint.snapshot(keyring), stored, journal, keyring)
@@ -225,6 +256,14 @@ class StackSession:
     def program(self) -> Program:
         project = self.project
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
+
+
+def configured_key_service(project: Project, stack: str) -> SecretsProvider | None:
+    """Return the key service in a stack's file. The state can be repaired while that file has an error."""
+    with suppress(StackdeckError):
+        if uses_key_service(provider := load_settings(project, stack).secrets_provider):
+            return provider
+    return None
 
 
 def _learn_config(redactor: Redactor, config: Config, project: str) -> None:
@@ -245,7 +284,7 @@ def _choices(config: Config, settings: StackSettings) -> dict[str, str]:
     return chosen
 
 
-def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) -> WorkingState:
+def replay(snapshot: Snapshot, journal: StoredJournal, keyring: KeySource | None) -> WorkingState:
     working_state = WorkingState(snapshot.records)
     for entry in journal.entries(keyring):
         working_state.apply(entry)
@@ -253,7 +292,7 @@ def replay(snapshot: Snapshot, journal: StoredJournal, keyring: Keyring | None) 
 
 
 def replayed(
-    snapshot: Snapshot, stored: StoredCheckpoint, journal: StoredJournal | None, keyring: Keyring | None
+    snapshot: Snapshot, stored: StoredCheckpoint, journal: StoredJournal | None, keyring: KeySource | None
 ) -> Snapshot:
     return (
         replay(snapshot, journal, keyring).snapshot()

@@ -22,8 +22,8 @@ from engine.model.record import Snapshot
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
-from engine.secrets.passphrase import from_salt, salt_of
 from engine.secrets.provider import KeySource, Vault
+from engine.secrets.stored import provider_fields, provider_in
 from engine.state.checkpoint import Checkpoint, decompress
 from engine.state.codec import (
     Codec,
@@ -54,9 +54,11 @@ class HistoryEntry:
     key: str
     """Of its summary."""
     state: Blob | None
+    with_service: bool = False
+    """Its backend has a secrets service."""
 
     def checkpoint(self) -> Checkpoint:
-        return _parse_state(self.state, self.update.version, self.key)
+        return _parse_state(self.state, self.update.version, self.key, self.with_service)
 
 
 class History:
@@ -136,7 +138,7 @@ class History:
         with reading(f"the record of update {version}"):
             details = orjson.loads(data)
             require_format(details, FORMAT, f"the record of update {version}")
-            codec = Codec.for_reading(keyring, from_salt(details["salt"]))
+            codec = Codec.for_reading(keyring, provider_in(details))
             steps = (
                 StepEnded(
                     codec.read_step(s["step"]), Outcome(s["outcome"]), s["detail"], s["started"], s["seconds"]
@@ -179,40 +181,44 @@ class History:
         blob = self._store.get(key)
         with reading(key):
             data = orjson.loads(decompress(blob.data if blob else b"", key))
-            environment = data.get("environment") or {}
-            return Update(
-                version=version,
-                kind=environment.get("stackdeck.kind", data["kind"]),
-                succeeded=data["result"] == "succeeded",
-                started=datetime.fromtimestamp(data["startTime"], UTC),
-                seconds=float(environment.get("stackdeck.seconds", data["endTime"] - data["startTime"])),
-                message=data.get("message", ""),
-                user=environment.get("stackdeck.user") or environment.get("git.author", ""),
-                commit=environment.get("git.head", ""),
-                dirty=environment.get("git.dirty") == "true",
-                counts=data.get("resourceChanges") or {},
-                environment=environment,
-                config=data.get("config") or {},
-                state_edits=int(environment.get("stackdeck.stateEdits", 0)),
-                changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
-                held_back=int(environment.get("stackdeck.heldBack", 0)),
-                restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
-            )
+            return read_summary(version, data)
+
+
+def read_summary(version: int, data: Json) -> Update:
+    environment: Json = data.get("environment") or {}
+    return Update(
+        version=version,
+        kind=environment.get("stackdeck.kind") or data["kind"],
+        succeeded=data["result"] == "succeeded",
+        started=datetime.fromtimestamp(data["startTime"], UTC),
+        seconds=float(environment.get("stackdeck.seconds", data["endTime"] - data["startTime"])),
+        message=data.get("message", ""),
+        user=environment.get("stackdeck.user") or environment.get("git.author", ""),
+        commit=environment.get("git.head", ""),
+        dirty=environment.get("git.dirty") == "true",
+        counts=data.get("resourceChanges") or {},
+        environment=environment,
+        config=data.get("config") or {},
+        state_edits=int(environment.get("stackdeck.stateEdits", 0)),
+        changed_outputs=int(environment.get("stackdeck.changedOutputs", 0)),
+        held_back=int(environment.get("stackdeck.heldBack", 0)),
+        restored_version=int(environment.get("stackdeck.restoredVersion", 0)),
+    )
 
 
 def encode_entry(report: UpdateReport, vault: Vault) -> Json:
     """Return a history entry as it is stored, with its secrets encrypted."""
-    return {"summary": _write_summary(report.update), "details": _write_details(report, vault)}
+    return {"summary": write_summary(report.update), "details": _write_details(report, vault)}
 
 
 def _state_key(summary_key: str) -> str:
     return summary_key.replace(".history.json", ".checkpoint.json")
 
 
-def _parse_state(blob: Blob | None, version: int, summary_key: str) -> Checkpoint:
+def _parse_state(blob: Blob | None, version: int, summary_key: str, with_service: bool = False) -> Checkpoint:
     if blob is None:
         raise StackdeckError(f"the state after update {version} is no longer in the backend")
-    return Checkpoint.parse(blob.data, _state_key(summary_key))
+    return Checkpoint.parse(blob.data, _state_key(summary_key), with_service=with_service)
 
 
 def _stamp(summary_key: str) -> int:
@@ -221,7 +227,7 @@ def _stamp(summary_key: str) -> int:
     return int(match["stamp"])
 
 
-def _write_summary(update: Update) -> Json:
+def write_summary(update: Update) -> Json:
     ours = {
         "stackdeck.kind": update.kind,
         "stackdeck.user": update.user,
@@ -249,7 +255,7 @@ def _write_summary(update: Update) -> Json:
 
 def _write_details(report: UpdateReport, vault: Vault) -> Json:
     # A step that failed because the passphrase was missing is still recorded, with its secrets masked.
-    codec = Codec(vault if vault.keyring.has_passphrase else None)
+    codec = Codec(vault if vault.is_available() else None)
     steps = [
         {
             "step": codec.write_step(ended.step),
@@ -261,4 +267,4 @@ def _write_details(report: UpdateReport, vault: Vault) -> Json:
         for ended in report.steps
     ]
     diagnostics = [write_diagnostic(diagnostic) for diagnostic in report.diagnostics]
-    return {"format": FORMAT, "salt": salt_of(vault.provider), "steps": steps, "diagnostics": diagnostics}
+    return {"format": FORMAT, **provider_fields(vault.provider), "steps": steps, "diagnostics": diagnostics}
