@@ -25,6 +25,7 @@ MAX_RESOURCES = 200_000
 
 _FEATURES = {"taint"}
 _OUTERMOST = {"version", "features", "checkpoint", "deployment"}
+_ENVELOPE = {"stack", "config", "latest"}
 _RESTORE = "Every update's state is in the backend's history folder; `stackdeck stack import` restores one."
 
 
@@ -46,7 +47,7 @@ class Checkpoint:
         with reading(name, _RESTORE):
             document = load_json(decompress(data, name))
             _require_known(document, name)
-            envelope = dict(document["checkpoint"]) if "checkpoint" in document else {}
+            envelope = read_envelope(document) if "checkpoint" in document else {}
             deployment = envelope.pop("latest", None) if "checkpoint" in document else document["deployment"]
             outermost = {key: value for key, value in document.items() if key not in _OUTERMOST}
             checkpoint = cls(name, deployment or {}, envelope, outermost)
@@ -130,6 +131,12 @@ class Checkpoint:
         if any(resource.get("taint") for resource in self.deployment.get("resources") or ()):
             return {"version": 4, "features": ["taint"]}
         return {"version": 3}
+
+
+def read_envelope(document: Json) -> Json:
+    """Return a checkpoint's fields. Pulumi reads their names in any case, and 3.125 capitalises them in an import."""
+    fields = document["checkpoint"].items()
+    return {name.lower() if name.lower() in _ENVELOPE else name: value for name, value in fields}
 
 
 def timestamp() -> str:

@@ -20,7 +20,7 @@ from engine.model.values import SECRET_SIGNATURE, SIGNATURE
 from engine.secrets.provider import Cipher, SecretsProvider
 from engine.secrets.stored import provider_in, read_provider, with_provider
 from engine.state.backend import StackState
-from engine.state.checkpoint import SUFFIXES, Checkpoint, compress, decompress
+from engine.state.checkpoint import SUFFIXES, Checkpoint, compress, decompress, read_envelope
 from engine.state.codec import Json, dump_json, load_json, reading, require_format
 from engine.state.history import FORMAT as RECORD_FORMAT
 
@@ -94,10 +94,10 @@ class Reencryption:
         with reading(key):
             old = load_json(decompress(data, key))
             if "checkpoint" in old:
-                latest = old["checkpoint"].get("latest")
+                latest = (envelope := read_envelope(old)).get("latest")
                 if not latest or not latest.get("secrets_providers"):
                     return None
-                new = old | {"checkpoint": old["checkpoint"] | {"latest": self._deployment(latest)}}
+                new = old | {"checkpoint": envelope | {"latest": self._deployment(latest)}}
             elif "steps" in old:
                 require_format(old, RECORD_FORMAT, key)
                 if (provider := provider_in(old)) is None:

@@ -179,3 +179,10 @@ def test_a_secret_inside_a_secret_is_read_as_pulumi_writes_it(vault):
     outer = {SIGNATURE: SECRET_SIGNATURE, "ciphertext": vault.cipher.encrypt(json.dumps({"list": [inner]}))}
 
     assert Codec(vault).read_value(outer) == Secret({"list": ["swordfish"]})
+
+
+def test_the_capitalised_fields_of_pulumis_import_are_read_and_not_written_twice():
+    fields = {"Stack": "organization/shop/dev", "Latest": {"resources": [RESOURCE]}}
+    found = Checkpoint.parse(json.dumps({"version": 3, "checkpoint": fields}).encode(), "dev.json")
+    assert found.resource_count == 1
+    assert list(json.loads(found.to_file("dev"))["checkpoint"]) == ["stack", "latest"]
