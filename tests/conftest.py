@@ -23,7 +23,7 @@ _QUICK = {
     _TESTS / name
     for name in ("model", "planning", "review", "deploy", "operations", "project", "state", "gitops")
 }
-_SERVERS = {"sandbox", "s3_endpoint", "kms_endpoint"}
+_SERVERS = {"sandbox", "s3_endpoint", "kms_endpoint", "google_kms", "azure_vault"}
 _INHERITED = (
     "PULUMI_",
     "AWS_",

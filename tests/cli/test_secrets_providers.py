@@ -100,7 +100,7 @@ def test_the_sandbox_makes_no_key_and_changes_none(prod, cli, offline_shop, goog
 def test_stacks_with_different_keys_are_compared_referenced_and_moved_between(
     prod, cli, offline_shop, google_kms, aws_kms
 ):
-    cli("up", "--yes", "--skip-preview")
+    cli("up", "--all", "-s", "prod", "--yes")
     cli("stack", "init", "web", "--secrets-provider", aws_kms.new_url())
     cli("config", "set", "--secret", "password", "hunter-22")
     assert "not compared" not in cli("stack", "diff", "prod", "web").stdout

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import subprocess
 import sys
 
 import pytest
@@ -141,10 +140,3 @@ def test_a_missing_extra_is_named(google_kms, monkeypatch):
     with pytest.raises(MissingExtraError, match="extra `gcp`") as raised:
         new_cipher(f"gcpkms://{GOOGLE_KEY}key")
     assert "gcp" in raised.value.diagnostic.hint
-
-
-def test_no_client_is_imported_until_a_stack_uses_it():
-    code = (
-        "import sys, engine.api.project; print({'boto3', 'google.auth', 'azure.core'} & sys.modules.keys())"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "set()\n"

@@ -1,6 +1,8 @@
 """A real Vault, and turns with the real pulumi on a stack whose key is in a key service."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -90,16 +92,25 @@ async def test_pulumi_reads_its_history_after_we_changed_the_key_and_we_read_its
     shop, pulumi, first = keyed_shop, Pulumi(keyed_shop.folder), hashivault.new_url()
     OpenProject(shop.folder).create_stack("dev", first)
     shop.stack.set_config("password", "hunter-22", secret=True)
-    pulumi.run("up", "--yes", "--skip-preview", env=hashivault.environment)
+    pulumi.run("up", "--yes", "--skip-preview", "-s", "dev", env=hashivault.environment)
 
     monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "correct horse")
     assert "warning" not in shop.run("stack", "change-secrets-provider", "passphrase").stderr
     hashivault.delete(first)
     assert (
-        pulumi.json("stack", "history", "--show-secrets")[0]["config"]["shop:password"]["value"]
+        pulumi.json("stack", "history", "--show-secrets", "-s", "dev")[0]["config"]["shop:password"]["value"]
         == "hunter-22"
     )
 
-    pulumi.run("stack", "change-secrets-provider", hashivault.new_url(), env=hashivault.environment)
+    pulumi.run(
+        "stack", "change-secrets-provider", hashivault.new_url(), "-s", "dev", env=hashivault.environment
+    )
     monkeypatch.delenv("PULUMI_CONFIG_PASSPHRASE")
     shop.run("preview", "--expect-no-changes")
+
+
+def test_no_client_is_imported_until_a_stack_uses_it():
+    code = (
+        "import sys, engine.api.project; print({'boto3', 'google.auth', 'azure.core'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "set()\n"
