@@ -8,6 +8,7 @@ import asyncio
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ from engine.api.stack import Stack
 from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
 from engine.model.comparison import Comparison
-from engine.model.errors import NoStackError, StackdeckError
+from engine.model.errors import MissingStackError, NoStackError, StackdeckError, StackExistsError
 from engine.model.overview import StackOverview
 from engine.model.paths import PropertyPath
 from engine.model.plan import Kind
@@ -37,7 +38,7 @@ from engine.project.discovery import projects_below
 from engine.project.git import without_credentials
 from engine.project.guarding import Guard, guard_reason, has_guard, is_guarded, lifts_guard
 from engine.project.installing import install_advice, install_dependencies
-from engine.project.keys import key_path
+from engine.project.keys import key_path, typed
 from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
 from engine.project.project import Project, check_project_name, check_stack_name, load_project
 from engine.project.scaffold import Template, create_project, load_template
@@ -89,6 +90,7 @@ __all__ = [
     "projects_below",
     "remove_plugin",
     "templates",
+    "typed",
     "who_am_i",
     "without_credentials",
 ]
@@ -161,6 +163,16 @@ class OpenProject:
         """Add a passphrase. A `new` one must have been typed twice; any other is kept only if it proves correct."""
         self._config_keys.add(passphrase, new=new)
 
+    def use_config_file(self, file: Path) -> None:
+        """Give the stacks that are opened from now on this config file, in the place of their own."""
+        self.project = replace(self.project, config_file=file.absolute())
+
+    def use_inline_program(self, address: str) -> None:
+        """Have the Automation API client at `address` run the program of the stacks that are opened from now on."""
+        from engine.programs.inline import InlineRunner
+
+        self._runner = InlineRunner(address)
+
     def stack_names(self) -> list[str]:
         """List the stacks. In the sandbox and in a platform, one that has a config file needs no `stack init`."""
         stored = self._backend.stack_names(self.project.name)
@@ -194,9 +206,7 @@ class OpenProject:
         """Create a stack and select it."""
         name = self._short_name(name)
         if not self.ensure_stack(name):
-            raise StackdeckError(
-                f'there is already a stack "{name}"', hint=f"`stackdeck stack select {name}` selects it."
-            )
+            raise StackExistsError(name)
         self.select(name)
 
     def ensure_stack(self, name: str) -> bool:
@@ -385,7 +395,8 @@ class OpenProject:
         name = self._short_name(name)
         if name not in (names := self.stack_names()):
             others = f" The stacks: {', '.join(names)}." if names else ""
-            raise NoStackError(
+            raise MissingStackError(
+                name,
                 f'{self.project.name} has no stack "{name}" in {self.backend_url}',
                 hint=f"Make it with `stackdeck stack init {name}`.{others}",
             )

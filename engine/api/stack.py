@@ -15,7 +15,7 @@ from engine.model.errors import StackdeckError
 from engine.model.events import Listener, ignore
 from engine.model.git import Checkout
 from engine.model.holder import LockHolder
-from engine.model.paths import NamedPath
+from engine.model.paths import NamedPath, PropertyPath
 from engine.model.plan import Plan, Request, Step, Target
 from engine.model.property_origin import PropertyOrigin
 from engine.model.readers import Readers
@@ -24,7 +24,7 @@ from engine.model.recovery import Choice, Interrupted, Recovery
 from engine.model.references import PlannedOutputs, StackName
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
-from engine.model.values import Props, Value
+from engine.model.values import Props, Value, has_secret
 from engine.operations import reading, recover, state_edits
 from engine.operations.git_context import GitContextReader
 from engine.operations.last_change import last_change
@@ -34,6 +34,8 @@ from engine.operations.ref_preview import ProjectAtRef, require_planned_commit
 from engine.operations.update import update
 from engine.planning import snapshot_edits
 from engine.project import config, guarding
+from engine.project.changes import check_changes
+from engine.project.editing import write_config
 from engine.project.git_queries import read_checkout
 from engine.project.keys import key_path
 from engine.project.project import Project
@@ -44,6 +46,7 @@ from engine.secrets.provider import Vault
 from engine.state.lock import locked_error
 from engine.state.readers import find_readers
 from engine.state.saved_plan import dump_plan, load_plan
+from engine.state.tags import read_tags, write_tag
 
 if TYPE_CHECKING:
     from engine.operations.watch import SaveWatcher
@@ -194,6 +197,21 @@ class Stack:
         """Newest first."""
         return reading.history(self._session)
 
+    def history_page(self, size: int, page: int) -> list[Update]:
+        """Newest first. Pages count from 1, and later ones are not read."""
+        return reading.history_page(self._session, size, page)
+
+    def past_secrets(self, update: Update) -> Props:
+        """Decrypt the values of an update's config that have secrets, as far as today's key opens them."""
+        return reading.past_secrets(self._session, update)
+
+    def tags(self) -> dict[str, str]:
+        return read_tags(self._state)
+
+    def set_tag(self, name: str, value: str | None) -> None:
+        """Set a tag, or remove it for None."""
+        write_tag(self._state, name, value)
+
     def report(self, version: int) -> UpdateReport:
         """Read the report of a past update, with secrets masked."""
         return reading.report(self._session, version)
@@ -253,13 +271,21 @@ class Stack:
 
     def set_config(self, key: str, value: str, *, secret: bool = False, path: bool = False) -> None:
         guarding.require_valid_guard(key_path(key, self.project.name, path=path), value, secret=secret)
-        vault = None
-        if secret:
-            provider = config.load_settings(self.project, self.name).secrets_provider
-            if provider is None and not self._session.sandboxed:
-                provider = self._session.load().checkpoint.secrets_provider
-            vault = Vault(self._session.config_keys, provider)
+        vault = self._config_vault() if secret else None
         config.set_config(self.project, self.name, key, value, path=path, vault=vault)
+
+    def change_config(self, changes: Mapping[PropertyPath, Value]) -> None:
+        """Make all of `changes` in one write, or none. ABSENT removes a value, and each `Secret` is encrypted."""
+        check_changes(self.project, changes)
+        is_secret = has_secret(list(changes.values()))
+        vault = self._config_vault() if is_secret else Vault(self._session.config_keys, None)
+        write_config(self.project, self.name, changes, vault, {})
+
+    def _config_vault(self) -> Vault:
+        provider = config.load_settings(self.project, self.name).secrets_provider
+        if provider is None and not self._session.sandboxed:
+            provider = self._session.load().checkpoint.secrets_provider
+        return Vault(self._session.config_keys, provider)
 
     def remove_config(self, key: str, *, path: bool = False) -> None:
         config.remove_config(self.project, self.name, key, path=path)

@@ -8,7 +8,7 @@ latency slows the update only a little.
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from engine.deploy.executor import Executor, Skipped, Write, Written, successor_entry, with_outputs
@@ -47,6 +47,8 @@ class Controls:
     parallel: int = 16
     may_lose_data: tuple[str, ...] = ()
     """URN patterns of the resources whose replacement may lose their data. Unlike `--replace`, it forces none."""
+    origin: Mapping[str, str] = field(default_factory=dict)
+    """What started the update, such as `exec.agent`, for its history entry."""
 
 
 class Applier(Executor):

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engine.deploy.secret_marks import Searched, SecretMarks
@@ -132,7 +132,7 @@ class StackSession:
 
     def read(self, with_config: bool) -> OperationInputs:
         """Read an operation's inputs. It blocks, and touches no provider, so it is safe while an operation runs."""
-        project = load_project(self.project.root)
+        project = replace(load_project(self.project.root), config_file=self.project.config_file)
         if (project.name, project.backend_url) != (self.project.name, self.project.backend_url):
             raise StackdeckError(
                 f"{project.file.name} now names another project or backend", hint="Start Stackdeck again."

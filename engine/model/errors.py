@@ -22,6 +22,22 @@ class NoStackError(StackdeckError):
     """No stack is selected, or the one named doesn't exist."""
 
 
+class MissingStackError(NoStackError):
+    """The stack that was named doesn't exist."""
+
+    def __init__(self, stack: str, message: str, *, hint: str) -> None:
+        super().__init__(message, hint=hint)
+        self.stack = stack
+
+
+class StackExistsError(StackdeckError):
+    def __init__(self, stack: str) -> None:
+        super().__init__(
+            f'there is already a stack "{stack}"', hint=f"`stackdeck stack select {stack}` selects it."
+        )
+        self.stack = stack
+
+
 class PassphraseError(StackdeckError):
     """A secret needs the passphrase, and none was given or the one given is wrong."""
 

@@ -60,7 +60,9 @@ async def update(
         else:
             request = with_project_options(request, inputs)
         summary = await asyncio.to_thread(describe_update, inputs, request.kind, message)
-        summary = replace(summary, restored_version=request.version)
+        summary = replace(
+            summary, restored_version=request.version, environment={**summary.environment, **controls.origin}
+        )
 
         reporter = Reporter(inputs.redactor, listener)
         log = StepLog(reporter.show)

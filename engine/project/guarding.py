@@ -1,6 +1,7 @@
 """`stackdeck:guarded`, the config key that makes every approval take the stack's name. It needs no passphrase."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final, NamedTuple
 
 from engine.model.diagnostic import Location
@@ -23,6 +24,9 @@ class Guard(NamedTuple):
 
 def is_guarded(project: Project, stack: str) -> bool:
     """Read whether a stack is guarded. Raise if its config can't be read, or the value is invalid."""
+    # Another config file doesn't lift the guard in the stack's own.
+    if project.config_file and is_guarded(replace(project, config_file=None), stack):
+        return True
     return read_guard(load_settings(project, stack))
 
 

@@ -35,6 +35,8 @@ class Project:
     always_refresh: bool = False
     declarations: tuple[ConfigDeclaration, ...] = ()
     stack_config_dir: str = ""
+    config_file: Path | None = None
+    """Given with `--config-file`, in the place of the stack's own file."""
 
     @property
     def program_folder(self) -> Path:
@@ -45,7 +47,7 @@ class Project:
         """The stack's file, or the one to create, which takes the project file's extension."""
         check_stack_name(stack)
         paths = [self._stack_folder / f"Pulumi.{stack}{end}" for end in (self.file.suffix, ".yaml", ".yml")]
-        return next(filter(os.path.exists, paths), paths[0])
+        return self.config_file or next(filter(os.path.exists, paths), paths[0])
 
     def configured_stacks(self) -> list[str]:
         """The stacks that have a file."""

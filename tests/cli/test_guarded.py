@@ -43,6 +43,9 @@ def stored(backend):
         ("stack import --file export.json", NAME),
         (f"config set {KEY} false", NAME),
         (f"config rm --path {KEY}", NAME),
+        (f"config set-all --plaintext a=b --plaintext {KEY}=false", NAME),
+        (f"config rm-all a {KEY}", NAME),
+        (f"up --yes --config {KEY}=false", NAME),
     ],
 )
 def test_yes_is_not_enough_on_a_terminal(guarded, backend, terminal, command, question):

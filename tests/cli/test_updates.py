@@ -95,7 +95,7 @@ def test_what_needs_a_yes_fails_before_the_program_runs(offline_shop, cli, comma
         "--plan Pulumi.yaml --target x",
         "--plan Pulumi.yaml --refresh",
         "--plan missing.json",
-        "--skip-preview --expect-no-changes",
+        "--skip-preview --accept-renames",
         "--parallel 0",
     ],
 )

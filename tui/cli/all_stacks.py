@@ -202,7 +202,7 @@ async def _approve_and_apply(
     question = f"{TITLES[kind]} {plural(len(changing), 'stack')} of {stage}?"
     details = partial(_show_plans, platform, planned, diff=True)
     was_asked = bool(changing) and approve(question, stage, changing, details, yes=options.yes)
-    progress = UpdateProgress(names_stacks=True)
+    progress = UpdateProgress(names_stacks=True, shows_waits=not options.suppress_progress)
     guards = {name: guard_at_prompt(stacks[name], plan) for name, plan in planned.applicable.items()}
 
     def listener(name: StackName, event: Event) -> None:

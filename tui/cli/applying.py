@@ -12,9 +12,13 @@ from rich.text import Text
 from engine.api.plans import consent, describe_renames
 from engine.api.stack import Controls, Stack
 from engine.model.errors import StackdeckError
+from engine.model.events import Event
 from engine.model.plan import Kind, Plan, Rename, Request, Step
 from engine.model.update import UpdateReport
-from tui.cli.plan_output import show_plan, show_steps
+from tui.cli.engine_events import EngineEvents
+from tui.cli.options import invocation
+from tui.cli.plan_json import plan_json
+from tui.cli.plan_output import show_plan, show_steps, with_outputs_masked
 from tui.cli.progress import (
     DownloadProgress,
     UpdateProgress,
@@ -34,6 +38,7 @@ from tui.cli.terminal import (
     require_terminal,
     say,
     show,
+    show_json,
     show_reasons,
 )
 from tui.views.history import update_title
@@ -56,6 +61,10 @@ class ApplyOptions:
     expect_no_changes: bool = False
     parallel: int = 16
     message: str = ""
+    suppress_outputs: bool = False
+    suppress_progress: bool = False
+    prints_plan_json: bool = False
+    events: EngineEvents | None = None
 
 
 async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may_ask: bool) -> Plan:
@@ -102,11 +111,11 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
     """Preview a request, or take a saved plan, then confirm and apply it. Return the plan that was shown."""
     if not options.yes and not options.preview_only:
         require_terminal("an update")
-    if isinstance(wanted, Request) and options.skip_preview:
-        if options.expect_no_changes or options.accept_renames:
-            raise click.UsageError(
-                "--skip-preview can't be used with --expect-no-changes or --accept-renames."
-            )
+    # Only a preview can refuse a change before it is made, and the Automation API always passes --skip-preview.
+    needs_preview = options.expect_no_changes or options.preview_only
+    if isinstance(wanted, Request) and options.skip_preview and not needs_preview:
+        if options.accept_renames:
+            raise click.UsageError("--skip-preview can't be used with --accept-renames.")
         if wanted.kind is Kind.DESTROY and not wanted.targets and not wanted.excludes:
             warn_of_removal(await asyncio.to_thread(stack.readers))
         question = f"{TITLES[wanted.kind]} {stack.name} without a preview?"
@@ -124,12 +133,17 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
         if plan.errors and not options.preview_only:
             # An update that began during the preview is the likelier cause, and the clearer message.
             await asyncio.to_thread(stack.require_writable)
-        require_no_errors(plan)
-    show_plan(plan, stack.label, stack.backend_url, diff=options.diff)
+    if options.events:
+        options.events.previewed(plan)
+    shown = with_outputs_masked(plan) if options.suppress_outputs else plan
+    if options.prints_plan_json:
+        show_json(plan_json(shown, stack.config(), sames=False))
+    require_no_errors(plan)
+    show_plan(shown, stack.label, stack.backend_url, diff=options.diff)
     if options.expect_no_changes:
         require_no_changes(plan)
     if not options.preview_only:
-        details = partial(show_plan, plan, stack.label, stack.backend_url, diff=True)
+        details = partial(show_plan, shown, stack.label, stack.backend_url, diff=True)
         question = f"{TITLES[plan.request.kind]} {stack.label}?"
         was_asked = approve(question, stack.name, {stack: plan}, details, yes=options.yes)
         losses = consent.accepted_losses(plan) if was_asked else ()
@@ -204,18 +218,34 @@ async def _apply(
     losses: tuple[str, ...] = (),
 ) -> None:
     stop = asyncio.Event()
-    progress = UpdateProgress()
+    progress = UpdateProgress(shows_waits=not options.suppress_progress)
+
+    def listener(event: Event) -> None:
+        progress(event)
+        if options.events:
+            options.events.on_event(event)
+
+    origin = {"exec.kind": invocation().exec_kind, "exec.agent": invocation().exec_agent}
     ask_about = None if saved else step_question(guard_at_prompt(stack, approved), yes=options.yes)
-    controls = Controls(stop, ask_about, options.parallel, losses)
+    controls = Controls(
+        stop,
+        ask_about,
+        options.parallel,
+        losses,
+        origin={name: text for name, text in origin.items() if text},
+    )
     say("")
-    applying = asyncio.ensure_future(stack.apply(approved, progress, controls, options.message))
+    applying = asyncio.ensure_future(stack.apply(approved, listener, controls, options.message))
     with following_update(progress, stop, applying.cancel):
         await asyncio.wait([applying])
     if applying.cancelled():
         raise StackdeckError(
             "the update was abandoned", hint="Run `stackdeck recover` to resolve the interrupted operations."
         )
-    _report(applying.result())
+    report = applying.result()
+    if options.events:
+        options.events.updated(report)
+    _report(replace(report, outputs={}) if options.suppress_outputs else report)
 
 
 def _report(report: UpdateReport) -> None:

@@ -9,10 +9,13 @@ from rich.text import Text
 from engine.api.stack import Stack
 from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
+from engine.model.values import Props
+from tui.cli.config import value_json
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
 from tui.cli.plan_json import step_json
 from tui.cli.plan_output import changed_fields, show_steps
+from tui.cli.pulumi_flags import without_effect
 from tui.cli.terminal import as_plain_text, say, show, show_json, show_table
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.diff import props_diff, unified
@@ -21,6 +24,7 @@ from tui.views.review import ReviewLayout
 from tui.views.summary import comparison_summary
 from tui.views.text import duration, literal
 
+_PAGE_SIZE = 10
 _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CHANGES", "MESSAGE"]
 
 
@@ -30,22 +34,38 @@ _HEADINGS = ["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "BY", "COMMIT", "CH
 @click.option(
     "--diff", nargs=2, type=click.IntRange(1), metavar="A B", help="Compare the states after two updates."
 )
+@click.option("--page-size", type=click.IntRange(0), metavar="N", help="List only this many updates.")
+@click.option("--page", type=click.IntRange(1), metavar="N", help="List this page, of 10 by default.")
+@click.option("--show-secrets", is_flag=True, help="With --json, give the config's secrets as plain text.")
+@without_effect("--full-dates")
 @common_options
-def history(version: int | None, as_json: bool, diff: tuple[int, int] | None) -> None:
+def history(
+    version: int | None,
+    as_json: bool,
+    diff: tuple[int, int] | None,
+    page_size: int | None,
+    page: int | None,
+    show_secrets: bool,
+) -> None:
     """List the stack's updates, newest first. With VERSION, show that one's steps and messages."""
     if version and diff:
         raise click.UsageError("Give VERSION or --diff, not both.")
     stack = open_stack()
+
+    def secrets(update: Update) -> Props:
+        return stack.past_secrets(update) if show_secrets else {}
+
     if version:
         report = stack.report(version)
-        return show_json(_report_json(report)) if as_json else _show_report(report)
+        return show_json(_report_json(report, secrets(report.update))) if as_json else _show_report(report)
     if diff:
         return _compare(stack, *diff, as_json=as_json)
-    updates = stack.history()
+    size = _PAGE_SIZE if page and page_size is None else page_size
+    updates = stack.history_page(size, page or 1) if size else stack.history()
     if as_json:
-        return show_json([_update_json(update) for update in updates])
+        return show_json([_update_json(update, secrets(update)) for update in updates])
     if not updates:
-        return say("The stack has no updates yet.")
+        return say("That page has no updates." if page and page > 1 else "The stack has no updates yet.")
     return show_table([_cells(update) for update in updates], _HEADINGS)
 
 
@@ -89,7 +109,7 @@ def _what_changed(step: Step) -> str:
     return changed_fields(step) or "; ".join(step.notes)
 
 
-def _report_json(report: UpdateReport) -> dict[str, Any]:
+def _report_json(report: UpdateReport, secrets: Props) -> dict[str, Any]:
     steps = [
         step_json(ended.step) | {"outcome": ended.outcome, "seconds": ended.seconds, "detail": ended.detail}
         for ended in report.steps
@@ -99,7 +119,7 @@ def _report_json(report: UpdateReport) -> dict[str, Any]:
         {"severity": each.severity, "message": each.headline} | ({"urn": each.urn} if each.urn else {})
         for each in report.diagnostics
     ]
-    return _update_json(report.update) | {"steps": steps, "diagnostics": diagnostics}
+    return _update_json(report.update, secrets) | {"steps": steps, "diagnostics": diagnostics}
 
 
 def _compare(stack: Stack, earlier: int, later: int, *, as_json: bool) -> None:
@@ -117,7 +137,7 @@ def _compare(stack: Stack, earlier: int, later: int, *, as_json: bool) -> None:
     return show([comparison_summary(steps, before, after)])
 
 
-def _update_json(update: Update) -> dict[str, Any]:
+def _update_json(update: Update, secrets: Props) -> dict[str, Any]:
     """Return the update as `pulumi stack history --json` does."""
     return {
         "version": update.version,
@@ -125,7 +145,10 @@ def _update_json(update: Update) -> dict[str, Any]:
         "startTime": json_time(update.started),
         "message": update.message,
         "environment": dict(update.environment),
-        "config": {key: _config_json(value) for key, value in update.config.items()},
+        "config": {
+            key: value_json(secrets[key], shown=True) if key in secrets else _config_json(value)
+            for key, value in update.config.items()
+        },
         "result": "succeeded" if update.succeeded else "failed",
         "endTime": json_time(update.started + timedelta(seconds=round(update.seconds))),
         "resourceChanges": dict(update.counts),

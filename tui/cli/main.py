@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from tui.signals import act_as_ctrl_c, on_hangup
 _COMMANDS = {
     "demo": ("workbench", "demo", "Open the workbench on a WordPress project in the sandbox."),
     "new": ("projects", "new", "Create a project from a template."),
+    "install": ("install", "install", "Install the program's dependencies."),
     "preview": ("updates", "preview", "Show what an update would do."),
     "up": ("updates", "up", "Preview, confirm and apply an update."),
     "refresh": ("updates", "refresh", "Update the state to match the real objects."),
@@ -36,6 +38,7 @@ _COMMANDS = {
     "controller": ("controller", "controller", "GitOps: plan from Git, inside a cluster."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
     "tools": ("tools", "tools", "Download helm, kubectl and the sandbox's servers."),
+    "shim": ("shim.command", "shim", "Write a `pulumi` program that runs Stackdeck."),
     "login": ("projects", "login", "Choose where state is kept."),
     "logout": ("projects", "logout", "Log out of the current backend."),
     "whoami": ("projects", "whoami", "Show the user and the backend."),
@@ -43,7 +46,7 @@ _COMMANDS = {
 }
 
 
-class _LazyGroup(click.Group):
+class LazyGroup(click.Group):
     """Its `commands` are only names, which is enough to suggest one for a misspelt name."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -67,7 +70,7 @@ class _LazyGroup(click.Group):
 
 
 @click.group(
-    cls=_LazyGroup,
+    cls=LazyGroup,
     commands=[click.Command(name) for name in _COMMANDS],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -84,25 +87,40 @@ def stackdeck(context: click.Context) -> None:
 
 
 def main() -> None:
+    run(stackdeck, Invocation())
+
+
+def run(
+    group: click.Group, invocation: Invocation, reword: Callable[[Exception], None] | None = None
+) -> None:
+    """Run the command line, and exit. `reword` may change a failure's message before it is shown."""
     # A large stack is many objects that live long and form few cycles. By default a sixth of the time goes into
     # searching them, and another 0.2 s at exit.
     gc.set_threshold(50_000, 2, 2)
     atexit.register(gc.freeze)
     protect_streams()
-    invocation = Invocation()
+    invocation.use_color = _use_color
     try:
-        _run(invocation)
+        _run(group, invocation)
     except Exception as error:
         from tui.cli.terminal import report_failure
 
+        if reword:
+            reword(error)
         report_failure(error, debug=invocation.debug)
         sys.exit(1)
 
 
-def _run(invocation: Invocation) -> None:
+def _use_color(when: str) -> None:
+    from tui.cli.terminal import use_color
+
+    use_color(when)
+
+
+def _run(group: click.Group, invocation: Invocation) -> None:
     try:
         with on_hangup(act_as_ctrl_c):
-            stackdeck.main(obj=invocation, prog_name="stackdeck")
+            group.main(obj=invocation, prog_name=group.name)
     except SystemExit as end:
         if failure := stdout_failure():
             raise _error(f"the output is incomplete: {failure.strerror}") from failure

@@ -38,7 +38,13 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
 
 def open_project() -> OpenProject:
     prompt = ask_passphrase if is_interactive() else None
-    return OpenProject(invocation().cwd, sandbox=invocation().sandbox, prompt=prompt)
+    given = invocation()
+    project = OpenProject(given.cwd, sandbox=given.sandbox, prompt=prompt)
+    if given.config_file:
+        project.use_config_file(given.cwd / given.config_file)
+    if given.client:
+        project.use_inline_program(given.client)
+    return project
 
 
 def open_stack() -> Stack:

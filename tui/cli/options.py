@@ -1,5 +1,6 @@
 """The options that every command takes, before or after its name. Light enough for `--help`."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,17 @@ class Invocation:
     debug: bool = False
     found_changes: bool = False
     """Set by `preview --detailed-exitcode`."""
+    as_pulumi: bool = False
+    """The command came through the shim."""
+    config: tuple[str, ...] = ()
+    config_path: bool = False
+    config_file: Path | None = None
+    event_log: str = ""
+    client: str = ""
+    exec_kind: str = ""
+    exec_agent: str = ""
+    use_color: Callable[[str], None] = lambda when: None
+    """Applies `--color`. The consoles are too heavy to import here."""
 
 
 def invocation() -> Invocation:
@@ -30,8 +42,31 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
         setattr(context.find_root().ensure_object(Invocation), option.name, value)
 
 
-def _option(*names: str, **details: Any) -> Callable[[F], F]:
-    return click.option(*names, expose_value=False, callback=_remember, **details)
+def _remember_folder(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
+    if folder and context.find_root().ensure_object(Invocation).as_pulumi:
+        # Pulumi takes every other path from there too.
+        os.chdir(folder)
+    else:
+        _remember(context, option, folder)
+
+
+def _use_color(context: click.Context, option: click.Parameter, when: str | None) -> None:
+    if when:
+        context.find_root().ensure_object(Invocation).use_color(when)
+
+
+def remembered_option(*names: str, **details: Any) -> Callable[[F], F]:
+    """An option whose value goes into the `Invocation`, and not to the command's function."""
+    return click.option(*names, expose_value=False, **{"callback": _remember, **details})
+
+
+def with_options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for each in reversed(decorators):
+            command = each(command)
+        return command
+
+    return decorate
 
 
 def complete_stack(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
@@ -48,14 +83,25 @@ def complete_stack(context: click.Context, parameter: click.Parameter, begun: st
 
 def general_options(command: F) -> F:
     """Add the options that every command takes, including those that need no project."""
-    command = _option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck.")(command)
-    return _option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(command)
+    command = remembered_option(
+        "--color",
+        type=click.Choice(["auto", "always", "never", "raw"]),
+        metavar="WHEN",
+        callback=_use_color,
+        help="Colour the output: auto, always or never.",
+    )(command)
+    command = remembered_option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck.")(
+        command
+    )
+    return remembered_option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(
+        command
+    )
 
 
 def sandbox_option(command: F) -> F:
-    return _option("--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own.")(
-        command
-    )
+    return remembered_option(
+        "--sandbox", is_flag=True, help="Use the local sandbox cluster, with state of its own."
+    )(command)
 
 
 def common_options(command: F) -> F:
@@ -63,14 +109,22 @@ def common_options(command: F) -> F:
     for decorate in (
         general_options,
         sandbox_option,
-        _option(
+        remembered_option(
             "-s",
             "--stack",
             metavar="STACK",
             shell_complete=complete_stack,
             help="Use this stack instead of the selected one.",
         ),
-        _option("-C", "--cwd", type=folder, metavar="DIR", help="The project's folder."),
+        remembered_option(
+            "-C",
+            "--cwd",
+            type=folder,
+            metavar="DIR",
+            callback=_remember_folder,
+            is_eager=True,
+            help="The project's folder.",
+        ),
     ):
         command = decorate(command)
     return command
@@ -79,6 +133,12 @@ def common_options(command: F) -> F:
 yes_option = click.option("-y", "--yes", is_flag=True, help="Approve without asking.")
 json_option = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 secrets_option = click.option("--show-secrets", is_flag=True, help="Print secrets as plain text.")
+config_file_option = remembered_option(
+    "--config-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Use this file in the place of Pulumi.STACK.yaml.",
+)
 markdown_option = click.option(
     "--markdown", is_flag=True, help="Print the review as Markdown, for a pull request."
 )

@@ -1,9 +1,9 @@
 """A plan as JSON, for scripts."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.api.plans import part_steps, review_plan
-from engine.model.diagnostic import Severity
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.drift import Drift
 from engine.model.parts import PARTS
 from engine.model.paths import format_path, value_at
@@ -18,16 +18,7 @@ from tui.views.summary import cautions
 def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
     """Return the plan as `pulumi preview --json` does. docs/commands.md lists the fields that Pulumi lacks."""
     listed = (step for step in plan.steps if not step.is_hidden)
-    prefixes = {Severity.INFO: "", Severity.WARNING: "warning: ", Severity.ERROR: "error: "}
-    diagnostics = [
-        _present(
-            urn=each.urn,
-            prefix=prefixes[each.severity],
-            message=f"{each.headline}\n{each.hint}".strip(),
-            severity=each.severity,
-        )
-        for each in plan.diagnostics
-    ]
+    diagnostics = list(map(diagnostic_json, plan.diagnostics))
     return {
         **_present(config=masked(config), diagnostics=diagnostics, planId=plan.id, git=git_json(plan.git)),
         **_present(conditionalOn=list(map(str, plan.conditional_on))),
@@ -45,6 +36,15 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
         "duration": int(plan.seconds * 1e9),
         "changeSummary": plan.counts,
     }
+
+
+def diagnostic_json(diagnostic: Diagnostic) -> dict[str, Any]:
+    return _present(
+        urn=diagnostic.urn,
+        prefix="" if diagnostic.severity is Severity.INFO else f"{diagnostic.severity}: ",
+        message=f"{diagnostic.headline}\n{diagnostic.hint}".strip(),
+        severity=diagnostic.severity,
+    )
 
 
 def edit_json(edit: Edit) -> dict[str, Any]:
@@ -83,7 +83,16 @@ def _values_json(subject: Subject, change: Edit | Occurrence) -> dict[str, Value
     }
 
 
-def step_json(step: Step) -> dict[str, Any]:
+class DiffJson(NamedTuple):
+    detail: dict[str, dict[str, Any]]
+    """By path."""
+    changed: list[str]
+    """The top-level inputs that change."""
+    forcing: list[str]
+    """Those of them that force a replacement."""
+
+
+def diff_json(step: Step) -> DiffJson:
     old, new = step.old.inputs if step.old else {}, step.new.inputs if step.new else {}
     detail = {}
     for path in step.changed:
@@ -97,6 +106,12 @@ def step_json(step: Step) -> dict[str, Any]:
             kind += "-replace"
         detail[format_path(path)] = {"kind": kind, "inputDiff": True}
     forcing = [str(path[0]) for path in step.changed if format_path(path) in step.reasons]
+    changed = [str(path[0]) for path in step.changed]
+    return DiffJson(detail, list(dict.fromkeys(changed)), list(dict.fromkeys(forcing)))
+
+
+def step_json(step: Step) -> dict[str, Any]:
+    diff = diff_json(step)
     return {
         "op": step.op,
         "urn": step.urn,
@@ -104,8 +119,8 @@ def step_json(step: Step) -> dict[str, Any]:
             provider=step.record.provider and str(step.record.provider),
             oldState=step.old and _record_json(step.old),
             newState=step.new and _record_json(step.new),
-            diffReasons=list(dict.fromkeys(str(path[0]) for path in step.changed)),
-            replaceReasons=list(dict.fromkeys(forcing)),
+            diffReasons=diff.changed,
+            replaceReasons=diff.forcing,
             uncertain=step.uncertain,
             notes=step.notes,
             holdsData=step.holds_data,
@@ -123,7 +138,7 @@ def step_json(step: Step) -> dict[str, Any]:
             ],
             parts=[step_json(each) for each in part_steps(step) if each.is_notable],
         ),
-        "detailedDiff": detail or None,
+        "detailedDiff": diff.detail or None,
     }
 
 

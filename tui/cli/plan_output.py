@@ -8,6 +8,8 @@ from rich.text import Text
 
 from engine.api.plans import review_plan, step_changes
 from engine.model.plan import Kind, Plan, Step
+from engine.model.record import Record
+from engine.model.values import Props, conceal
 from tui.cli.terminal import show, show_table
 from tui.views.confirmation import condition_lines, target_words
 from tui.views.diff import props_diff, step_diff, unified
@@ -46,6 +48,24 @@ def show_plan(plan: Plan, place: str, backend: str, *, diff: bool, with_rows: bo
     if plan.remaining_drift:
         show([literal("Add --refresh to undo the drift.", "muted")])
     show([plan_summary(plan)])
+
+
+def with_outputs_masked(plan: Plan) -> Plan:
+    """Copy a plan for `--suppress-outputs`. It shows which of the stack's outputs change, but not their values."""
+
+    def hidden(outputs: Props) -> Props:
+        return {name: conceal(value) for name, value in outputs.items()}
+
+    def root(record: Record | None) -> Record | None:
+        return record and replace(record, outputs=hidden(record.outputs))
+
+    steps = (
+        replace(each, old=root(each.old), new=root(each.new)) if each.urn.is_root else each
+        for each in plan.steps
+    )
+    return replace(
+        plan, steps=tuple(steps), old_outputs=hidden(plan.old_outputs), new_outputs=hidden(plan.new_outputs)
+    )
 
 
 def show_markdown(plans: Sequence[Plan], introduction: str = "") -> None:

@@ -6,6 +6,7 @@ import click
 
 from engine.api.project import install_plugin, installed_plugins, remove_plugin
 from engine.model.errors import StackdeckError
+from tui.cli.history import json_time
 from tui.cli.options import general_options, json_option, yes_option
 from tui.cli.progress import fetch_progress
 from tui.cli.terminal import confirm, say, show_json, show_table
@@ -53,9 +54,10 @@ def list_(as_json: bool) -> None:
     if as_json:
         about = [
             {"name": each.name, "kind": "resource", "version": each.version, "size": each.size}
+            | {"installTime": json_time(each.time), "lastUsedTime": json_time(each.last_read)}
             for each in plugins
         ]
-        show_json([entry | {"installTime": each.time} for entry, each in zip(about, plugins, strict=True)])
+        show_json(about)
     elif plugins:
         rows = [(each.name, "resource", each.version, size(each.size), ago(each.time)) for each in plugins]
         show_table(

@@ -60,7 +60,8 @@ def fetch_progress() -> Iterator[Callable[[str, int, int | None], None]]:
 
 
 class UpdateProgress:
-    def __init__(self, *, names_stacks: bool = False) -> None:
+    def __init__(self, *, names_stacks: bool = False, shows_waits: bool = True) -> None:
+        self._shows_waits = shows_waits
         self._line = _line_with_stack if names_stacks else _line
         self._download = DownloadProgress()
         self._running: dict[str, tuple[Step, float, str]] = {}
@@ -73,7 +74,7 @@ class UpdateProgress:
                 self._running[step.key] = step, time.monotonic(), ""
             case StepWaiting(step, status):
                 self._running[step.key] = step, self._running[step.key][1], status
-                if not notices.is_terminal:
+                if self._shows_waits and not notices.is_terminal:
                     show([self._line(step, f"{OP_STYLES[step.op].running}:", status)], notices)
             case StepEnded(step, outcome, detail, _, seconds):
                 self._running.pop(step.key, None)

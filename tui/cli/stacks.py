@@ -20,6 +20,7 @@ from tui.cli.opening import asynchronous, open_project, open_stack, working_stac
 from tui.cli.options import common_options, invocation, json_option, secrets_option, yes_option
 from tui.cli.progress import warn_of_removal
 from tui.cli.stack_diff import stack_diff
+from tui.cli.tags import tag
 from tui.cli.terminal import as_plain_text, confirm, echo_value, say, show, show_json, show_table
 from tui.views.text import ago, literal, plural
 from tui.views.tree import TreeNode, in_source_order, lay_out
@@ -93,6 +94,7 @@ def _blockers(opened: Stack) -> list[Text]:
 
 stack.add_command(history)
 stack.add_command(stack_diff)
+stack.add_command(tag)
 
 
 def _named(name: str | None) -> str:

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
@@ -51,10 +51,29 @@ _THEME = Theme(
     }
 )
 
-results = Console(theme=_THEME, soft_wrap=True, markup=False, highlight=False, emoji=False)
-notices = Console(theme=_THEME, soft_wrap=True, markup=False, highlight=False, emoji=False, stderr=True)
+_SETTINGS: dict[str, Any] = {
+    "theme": _THEME,
+    "soft_wrap": True,
+    "markup": False,
+    "highlight": False,
+    "emoji": False,
+}
+_COLOR_SETTINGS: dict[str, dict[str, Any]] = {
+    "auto": {},
+    "always": {"color_system": "standard", "no_color": False},
+}
+
+results = Console(**_SETTINGS)
+notices = Console(**_SETTINGS, stderr=True)
 
 _displays: list[Live] = []
+
+
+def use_color(when: str) -> None:
+    """Apply `--color`. Rich takes the colour system only in a console's constructor, so that is called again."""
+    for console in results, notices:
+        color = _COLOR_SETTINGS.get(when, {"color_system": None})
+        Console.__init__(console, **_SETTINGS, **color, stderr=console.stderr)
 
 
 def show(lines: Iterable[Text], console: Console = results) -> None:

@@ -1,47 +1,35 @@
 """`preview`, `up`, `refresh`, `destroy`, `rollback` and `import`."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from engine.api.local import write_atomically
+from engine.api.stack import Stack
 from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
-from tui.cli.opening import asynchronous, working_stack
+from tui.cli.opening import asynchronous, open_project, working_stack
 from tui.cli.options import (
-    F,
     common_options,
+    config_file_option,
     invocation,
     json_option,
     markdown_option,
+    remembered_option,
     require_one_format,
+    with_options,
     yes_option,
 )
 from tui.cli.plan_json import plan_json
-from tui.cli.plan_output import show_markdown, show_plan
-from tui.cli.terminal import say, show, show_json
+from tui.cli.plan_output import show_markdown, show_plan, with_outputs_masked
+from tui.cli.pulumi_flags import OperationCommand, operation_flags, without_effect
+from tui.cli.scripting import scripted_stack
+from tui.cli.terminal import require_terminal, say, show, show_json
 from tui.views.text import paragraph
-
-
-class _WithRefresh(click.Command):
-    """Accepts Pulumi's `--refresh=true` and `--refresh=false`. In click a flag can't have a value."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        flags = {"--refresh=true": "--refresh", "--refresh=false": "--no-refresh"}
-        return super().parse_args(ctx, [flags.get(each.lower(), each) for each in args])
-
-
-def _options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for each in reversed(decorators):
-            command = each(command)
-        return command
-
-    return decorate
-
 
 _diff = click.option("--diff", is_flag=True, help="Show each change in detail.")
 _refresh = click.option(
@@ -63,7 +51,7 @@ _replace = click.option(
     metavar="URN",
     help="Replace this resource, even if that loses its data.",
 )
-_scope = _options(
+_scope = with_options(
     click.option(
         "-t", "--target", "targets", multiple=True, metavar="URN", help="Change only this resource."
     ),
@@ -73,8 +61,21 @@ _scope = _options(
 _all = click.option(
     "--all", "on_all", is_flag=True, help="Work on this stack of every project below the folder."
 )
-_all_and_formats = _options(_all, json_option, markdown_option)
-_applying = _options(
+_for_scripts = with_options(
+    _all,
+    json_option,
+    markdown_option,
+    remembered_option(
+        "-c", "--config", multiple=True, metavar="KEY=VALUE", help="Save this config value first."
+    ),
+    remembered_option("--config-path", is_flag=True, help="The keys of --config are paths."),
+    config_file_option,
+    remembered_option("--event-log", metavar="FILE", help="Write Pulumi's engine events, one on each line."),
+    click.option("--suppress-outputs", is_flag=True, help="Don't print the values of the stack's outputs."),
+    click.option("--suppress-progress", is_flag=True, help="Don't print what steps are waiting for."),
+    operation_flags,
+)
+_applying = with_options(
     yes_option,
     _diff,
     click.option(
@@ -94,16 +95,21 @@ def _request(kind: Kind, flags: dict[str, Any]) -> Request:
 
 async def _on_all(request: Request, flags: dict[str, Any], **unsupported: object) -> bool | None:
     """Carry out `--all`, and return whether there were changes. Without that flag, return None."""
-    on_all, as_json, markdown = (flags.pop(name) for name in ("on_all", "as_json", "markdown"))
-    require_one_format(as_json, markdown)
+    on_all, markdown = flags.pop("on_all"), flags.pop("markdown")
+    require_one_format(flags["as_json"], markdown)
     if not on_all:
-        if as_json or markdown:
-            raise click.UsageError("Here --json and --markdown need --all.")
+        if markdown:
+            raise click.UsageError("Here --markdown needs --all.")
         return None
+    as_json = flags.pop("as_json")
+    unsupported |= {
+        name: getattr(invocation(), name) for name in ("config", "config_file", "event_log", "client")
+    }
     unsupported |= {
         "target": request.targets,
         "exclude": request.excludes,
         "skip_preview": flags.get("skip_preview"),
+        "suppress_outputs": flags["suppress_outputs"],
     }
     if given := next((name for name, value in unsupported.items() if value), None):
         raise click.UsageError(
@@ -114,9 +120,21 @@ async def _on_all(request: Request, flags: dict[str, Any], **unsupported: object
     return await run_on_all(request, ApplyOptions(**flags), as_json=as_json, markdown=markdown)
 
 
-@click.command(cls=_WithRefresh)
+@asynccontextmanager
+async def _on_one(request: Request, flags: dict[str, Any]) -> AsyncIterator[tuple[Stack, ApplyOptions]]:
+    """Open the stack for an update. `--json` prints its events, or with `--preview-only` its plan."""
+    as_json, preview_only = flags.pop("as_json"), flags.get("preview_only", False)
+    if not flags["yes"] and not preview_only:
+        # Before --config is saved.
+        require_terminal("an update")
+    opening = scripted_stack(request.kind, prints_events=as_json and not preview_only, prints_data=as_json)
+    async with opening as (stack, events):
+        yield stack, ApplyOptions(**flags, prints_plan_json=as_json and preview_only, events=events)
+
+
+@click.command(cls=OperationCommand)
 @_diff
-@_all_and_formats
+@_for_scripts
 @click.option(
     "--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes, and with 1 for any failure."
 )
@@ -125,7 +143,9 @@ async def _on_all(request: Request, flags: dict[str, Any], **unsupported: object
     "--save-plan", type=click.Path(dir_okay=False, path_type=Path), help="Write the plan, for `up --plan`."
 )
 @click.option("--ref", metavar="REF", help="Plan this Git commit instead of the working tree.")
-@_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
+@without_effect("-m", "--message", takes_value=True)
+@without_effect("-p", "--parallel", takes_value=True)
+@with_options(_no_changes, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def preview(detailed_exitcode: bool, **flags: Any) -> None:
     """Show what an update would do. The program runs, and nothing is changed."""
@@ -143,15 +163,25 @@ async def preview(detailed_exitcode: bool, **flags: Any) -> None:
 async def _preview_one(request: Request, flags: dict[str, Any]) -> bool:
     as_json, markdown, save_plan = flags["as_json"], flags["markdown"], flags["save_plan"]
     require_one_format(as_json, markdown)
-    async with working_stack(warm=True, ref=flags["ref"]) as stack:
+    if flags["ref"] and (invocation().config or invocation().config_file or invocation().client):
+        raise click.UsageError(
+            "--ref plans a commit as it is, so it can't be used with --config, --config-file or --client."
+        )
+    async with scripted_stack(request.kind, prints_data=as_json or markdown, ref=flags["ref"]) as (
+        stack,
+        events,
+    ):
         plan = await make_plan(stack, request, accept_renames=flags["accept_renames"], may_ask=False)
+        if events:
+            events.previewed(plan)
+        shown = with_outputs_masked(plan) if flags["suppress_outputs"] else plan
         if as_json:
-            show_json(plan_json(plan, stack.config(), sames=flags["show_sames"]))
+            show_json(plan_json(shown, stack.config(), sames=flags["show_sames"]))
         elif markdown:
-            show_markdown([plan])
+            show_markdown([shown])
         require_no_errors(plan)
         if not as_json and not markdown:
-            show_plan(plan, stack.label, stack.backend_url, diff=flags["diff"])
+            show_plan(shown, stack.label, stack.backend_url, diff=flags["diff"])
         if save_plan:
             write_atomically(save_plan, stack.dump_plan(plan))
             say(f"Saved the plan {plan.id[:12]} to {save_plan}.")
@@ -160,16 +190,17 @@ async def _preview_one(request: Request, flags: dict[str, Any]) -> bool:
     return plan.has_work
 
 
-@click.command(cls=_WithRefresh)
+@click.command(cls=OperationCommand)
 @click.option(
     "--plan",
     "saved",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Apply exactly this saved plan.",
 )
-@_options(
+@with_options(
     _applying,
-    _all_and_formats,
+    _for_scripts,
+    without_effect("--show-sames"),
     _skip_preview,
     _no_changes,
     _refresh,
@@ -188,39 +219,43 @@ async def up(saved: Path | None, **flags: Any) -> None:
         )
     if await _on_all(request, flags, plan=saved) is not None:
         return
-    async with working_stack(warm=True) as stack:
+    async with _on_one(request, flags) as (stack, options):
         await preview_and_apply(
-            stack,
-            stack.load_plan(saved.read_bytes(), str(saved)) if saved else request,
-            ApplyOptions(**flags),
+            stack, stack.load_plan(saved.read_bytes(), str(saved)) if saved else request, options
         )
 
 
-@click.command()
-@_options(_applying, _all_and_formats, _preview_only, _skip_preview, _no_changes, _scope, common_options)
+@click.command(cls=OperationCommand)
+@with_options(_applying, _for_scripts, _preview_only, _skip_preview, _no_changes, _scope, common_options)
 @asynchronous
 async def refresh(**flags: Any) -> None:
     """Update the state to match the real objects. No object is changed."""
-    await _without_program(_request(Kind.REFRESH, flags), flags)
-
-
-@click.command(cls=_WithRefresh)
-@_options(_applying, _all_and_formats, _preview_only, _skip_preview, _refresh, _scope, common_options)
-@asynchronous
-async def destroy(**flags: Any) -> None:
-    """Delete every resource of the stack. Its history and config stay."""
-    await _without_program(_request(Kind.DESTROY, flags), flags)
-
-
-async def _without_program(request: Request, flags: dict[str, Any]) -> None:
+    request = _request(Kind.REFRESH, flags)
     if await _on_all(request, flags) is None:
-        async with working_stack() as stack:
-            await preview_and_apply(stack, request, ApplyOptions(**flags))
+        async with _on_one(request, flags) as (stack, options):
+            await preview_and_apply(stack, request, options)
 
 
-@click.command(cls=_WithRefresh)
+@click.command(cls=OperationCommand)
+@click.option("--remove", is_flag=True, help="Then remove the stack too, with its history and config.")
+@with_options(_applying, _for_scripts, _preview_only, _skip_preview, _refresh, _scope, common_options)
+@asynchronous
+async def destroy(remove: bool, **flags: Any) -> None:
+    """Delete every resource of the stack. Its history and config stay."""
+    request = _request(Kind.DESTROY, flags)
+    if remove and (request.targets or request.excludes or invocation().config_file):
+        raise click.UsageError("--remove can't be used with --target, --exclude or --config-file.")
+    if await _on_all(request, flags, remove=remove) is None:
+        async with _on_one(request, flags) as (stack, options):
+            await preview_and_apply(stack, request, options)
+            if remove and not options.preview_only:
+                await open_project().remove_stack(stack.name)
+                say(f'Removed the stack "{stack.name}".')
+
+
+@click.command(cls=OperationCommand)
 @click.argument("version", type=click.IntRange(1))
-@_options(_applying, _preview_only, _refresh, _scope, _replace, _renames, common_options)
+@with_options(_applying, _preview_only, _refresh, _scope, _replace, _renames, common_options)
 @asynchronous
 async def rollback(**flags: Any) -> None:
     """Roll back to the inputs that update VERSION stored. The program doesn't run, and isn't changed."""
@@ -240,7 +275,7 @@ async def rollback(**flags: Any) -> None:
     help="Import every resource of this Terraform state, and write a program for them.",
 )
 @click.option("-o", "--out", default="", metavar="NAME.py", help="The file for that program.")
-@_options(_applying, _preview_only, common_options)
+@with_options(_applying, _preview_only, common_options)
 @asynchronous
 async def import_(what: tuple[str, ...], state: Path | None, out: str, **flags: Any) -> None:
     """Import an object as a protected resource, and print the code to add. Or import a whole Terraform state.

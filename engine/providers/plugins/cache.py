@@ -30,6 +30,10 @@ class InstalledPlugin:
     def time(self) -> datetime:
         return datetime.fromtimestamp(self.folder.stat().st_mtime, UTC)
 
+    @property
+    def last_read(self) -> datetime:
+        return datetime.fromtimestamp(self.folder.stat().st_atime, UTC)
+
 
 def plugins_folder() -> Path:
     return Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser().absolute() / "plugins"

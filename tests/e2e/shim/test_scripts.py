@@ -1,0 +1,67 @@
+"""Shell scripts on the shim, and its events beside Pulumi's."""
+
+import json
+import re
+import subprocess
+
+from tests.support.peer import PEER, Pulumi
+
+
+def sh(script: str, folder) -> subprocess.CompletedProcess:
+    return subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True, timeout=180)
+
+
+def test_a_script_runs_with_pulumis_spellings_and_its_paths_start_at_cwd(offline_shop, shim, tmp_path):
+    offline_shop.write('pulumi.export("size", pulumi.Config().require("size"))')
+    script = """
+        pulumi version
+        pulumi --logtostderr -v=3 -C shop preview -s=organization/shop/dev -c size=s --save-plan plan.json >&2
+        pulumi --cwd shop update --yes=true --diff=false --plan plan.json --color always
+    """
+
+    done = sh(script, tmp_path)
+
+    assert done.returncode == 0, done.stderr
+    # pulumi/actions downloads Pulumi unless this starts with v and satisfies ^3.
+    assert re.match(r"v3\.\d+\.\d+\+stackdeck\.[\w.]+\n", done.stdout)
+    assert "\x1b[32m" in done.stdout
+    assert (offline_shop.folder / "plan.json").exists()
+    assert offline_shop.stack.snapshot().outputs == {"size": "s"}
+
+
+def test_a_failure_shows_on_stderr_too_and_json_stays_alone_on_stdout(offline_shop, shim):
+    offline_shop.write("raise ValueError('a stack that already exists')")
+
+    plain, as_json = (sh(f"pulumi preview {flag}", offline_shop.folder) for flag in ("", "--json"))
+
+    assert (plain.returncode, as_json.returncode) == (1, 1)
+    assert "a stack that already exists" in plain.stdout
+    assert plain.stderr == "error: `pulumi preview` failed\n  Its errors are on stdout.\n"
+    assert json.loads(as_json.stdout)["diagnostics"][0]["severity"] == "error"
+
+
+def comparable(log: str) -> list[dict]:
+    """The events without their times and order, and without diagnostics, of which Pulumi has many more."""
+    events = [json.loads(line) for line in log.splitlines() if "diagnosticEvent" not in line]
+    for event in events:
+        del event["sequence"], event["timestamp"]
+        event.get("summaryEvent", {}).pop("durationSeconds", None)
+    return sorted(events, key=lambda event: json.dumps(event, sort_keys=True))
+
+
+@PEER[0]
+@PEER[1]
+def test_the_events_of_an_update_are_pulumis(offline_shop, tmp_path, planted):
+    offline_shop.write("""
+        pulumi.ComponentResource("shop:index:Part", "a", {"size": 1}).register_outputs({})
+        pulumi.export("token", pulumi.Config().require_secret("token"))
+    """)
+    offline_shop.stack.set_config("token", planted.new(), secret=True)
+    (tmp_path / "other").mkdir()
+    pulumi, other = Pulumi(offline_shop.folder), {"PULUMI_BACKEND_URL": (tmp_path / "other").as_uri()}
+    pulumi.run("stack", "init", "dev", env=other)
+
+    theirs = pulumi.run("up", "-s", "dev", "--yes", "--skip-preview", "--json", env=other)
+    ours = offline_shop.run("up", "--yes", "--skip-preview", "--json").stdout
+
+    assert comparable(ours) == comparable(theirs)

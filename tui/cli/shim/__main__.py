@@ -1,0 +1,3 @@
+from tui.cli.shim.pulumi import main
+
+main()
