@@ -9,7 +9,7 @@ from itertools import islice
 
 from engine.deploy.session import StackSession
 from engine.model.diagnostic import Location
-from engine.model.errors import PassphraseError, StackdeckError
+from engine.model.errors import PassphraseError, StackdeckError, StackWideError
 from engine.model.live import LiveSnapshot
 from engine.model.plan import Step
 from engine.model.record import Snapshot
@@ -52,7 +52,7 @@ def past_secrets(session: StackSession, update: Update) -> Props:
     for key in keys:
         try:
             found[key] = past.get(key, session.config_keys)
-        except PassphraseError:
+        except (PassphraseError, StackWideError):
             raise
         except StackdeckError:
             continue

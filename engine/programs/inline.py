@@ -26,6 +26,8 @@ _SERVICE = "/pulumirpc.LanguageRuntime"
 # Python's client multiplies this by four, in a 32-bit field.
 _PARALLEL = PARALLEL // 4
 _ANSWER_SECONDS = 30
+# The client outlives the monitor, and logs a connection that is cut without notice.
+_GRACE_SECONDS = 1
 # Their SDKs can't connect to the Unix socket on which the monitor listens.
 _NEED_TCP = ("dotnet", "java")
 
@@ -62,7 +64,7 @@ class InlineRunner:
         monitor = Monitor(stock, registrar, Translations(), held.report)
         calls = _Calls(monitor)
         try:
-            async with serving(calls.answer) as address, channel_to(self._address) as channel:
+            async with serving(calls.answer, _GRACE_SECONDS) as address, channel_to(self._address) as channel:
                 problem = await _supervise(run, calls, channel, address)
         finally:
             held.release()
@@ -141,6 +143,8 @@ async def _supervise(
     return None
 
 
-async def _call(channel: grpc.aio.Channel, name: str, request: Message, seconds: float | None = None) -> bytes:
+async def _call(
+    channel: grpc.aio.Channel, name: str, request: Message, seconds: float | None = None
+) -> bytes:
     method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"{_SERVICE}/{name}")
     return await method(request.SerializeToString(), timeout=seconds)

@@ -47,7 +47,9 @@ async def streaming_events(address: str) -> AsyncIterator[Callable[[str], None]]
             yield events_pb2.EventRequest(event=event).SerializeToString()
 
     async with channel_to(address) as channel:
-        stream: grpc.aio.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary("/pulumirpc.Events/StreamEvents")
+        stream: grpc.aio.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary(
+            "/pulumirpc.Events/StreamEvents"
+        )
         call = stream(requests())
         try:
             await call.wait_for_connection()

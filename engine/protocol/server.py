@@ -44,7 +44,7 @@ class _EveryMethod(grpc.GenericRpcHandler):
 
 
 @asynccontextmanager
-async def serving(handler: Handler) -> AsyncIterator[str]:
+async def serving(handler: Handler, grace_seconds: float | None = None) -> AsyncIterator[str]:
     """Start a server and yield its address: a Unix socket in a folder that other users can't enter."""
     with private_folder() as folder:
         server = grpc.aio.server(handlers=[_EveryMethod(handler)], options=CHANNEL_OPTIONS)
@@ -54,4 +54,4 @@ async def serving(handler: Handler) -> AsyncIterator[str]:
         try:
             yield address
         finally:
-            await server.stop(grace=None)
+            await server.stop(grace=grace_seconds)

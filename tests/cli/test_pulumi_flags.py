@@ -2,7 +2,9 @@
 
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 import yaml
 
@@ -24,7 +26,14 @@ def kinds(log: str) -> list[str]:
 def test_set_all_and_rm_all_change_several_values(offline_shop, cli, planted):
     secret = planted.new()
     pairs = "db.hosts[0]=a=b", "db.port=5432", '["x=y"]=z'
-    cli("config", "set-all", "--path", "--secret", f"db.key={secret}", *(f"--plaintext={each}" for each in pairs))
+    cli(
+        "config",
+        "set-all",
+        "--path",
+        "--secret",
+        f"db.key={secret}",
+        *(f"--plaintext={each}" for each in pairs),
+    )
 
     shown = cli("config", "--json", "--show-secrets").json
     assert shown["shop:db"]["objectValue"] == {"hosts": ["a=b"], "port": 5432, "key": secret}
@@ -176,6 +185,22 @@ def test_a_client_that_doesnt_answer_stops_an_update_before_it_writes(offline_sh
     assert offline_shop.stack.history() == []
 
 
+def test_an_inline_program_that_reports_success_without_finishing_deletes_nothing(offline_shop, cli):
+    cli("up", "--yes", "--skip-preview")
+    answers = dict.fromkeys(["GetPluginInfo", "Run"], grpc.unary_unary_rpc_method_handler(lambda *_: b""))
+    service = grpc.method_handlers_generic_handler("pulumirpc.LanguageRuntime", answers)
+    server = grpc.server(ThreadPoolExecutor(1), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        done = cli("up", "--yes", "--skip-preview", f"--client=127.0.0.1:{port}", status=1)
+    finally:
+        server.stop(None).wait()
+
+    assert "ended before it finished" in done.stderr
+    assert len(offline_shop.stack.snapshot().records) == 1
+
+
 def test_a_clients_address_must_be_of_this_machine():
     with pytest.raises(StackdeckError, match="only a port of this machine"):
         require_loopback("127.0.0.1.invalid:80", "--client")
@@ -211,7 +236,9 @@ def test_tags_are_kept_in_pulumis_file(cli, backend):
 
 def test_install_runs_the_package_manager(offline_shop, cli, tmp_path, monkeypatch):
     assert "nothing to install" in cli("install").stderr
-    (offline_shop.folder / "Pulumi.yaml").write_text("name: shop\nruntime: {name: python, options: {toolchain: uv}}\n")
+    (offline_shop.folder / "Pulumi.yaml").write_text(
+        "name: shop\nruntime: {name: python, options: {toolchain: uv}}\n"
+    )
     (tmp_path / "uv").write_text('#!/bin/sh\necho "uv was given $*"\n')
     (tmp_path / "uv").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")

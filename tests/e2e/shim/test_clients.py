@@ -66,7 +66,9 @@ def test_a_client_takes_a_stack_through_its_life(shop, cluster, client, planted,
 @pytest.mark.parametrize(
     ("script", "crash"), [("errors.py", "InlineSourceRuntimeError"), ("errors.cjs", "CommandError")]
 )
-async def test_a_client_gets_typed_errors_and_a_crash_deletes_nothing(offline_shop, backend, client, script, crash):
+async def test_a_client_gets_typed_errors_and_a_crash_deletes_nothing(
+    offline_shop, backend, client, script, crash
+):
     offline_shop.write('pulumi.ComponentResource("shop:index:Part", "a")')
     await offline_shop.up()
     OpenProject(offline_shop.folder).create_stack("busy")

@@ -24,7 +24,7 @@ def shim(folder: Path) -> None:
 
     With DIR first on PATH, scripts, the Automation API and pulumi/actions use it. To undo that, delete the file.
     """
-    file = folder.absolute() / "pulumi"
+    file = folder.resolve() / "pulumi"
     if os.path.lexists(file) and not _is_ours(file):
         raise StackdeckError(
             f"{file} exists, and is not Stackdeck's shim", hint="Choose another folder. Nothing was written."
