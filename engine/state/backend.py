@@ -28,6 +28,7 @@ from engine.state.local import LocalStore
 from engine.state.lock import Lock
 from engine.state.readers import find_readers
 from engine.state.store import Store
+from engine.state.tags import read_tags, write_tag
 from engine.state.transaction import Transaction
 
 # Format 1 has no default namespace.
@@ -205,6 +206,12 @@ class StackState:
 
     def remove_journal(self) -> None:
         remove_journal(self.store, self.layout)
+
+    def tags(self) -> dict[str, str]:
+        return read_tags(self.store, self.layout)
+
+    def set_tag(self, name: str, value: str | None) -> None:
+        write_tag(self.store, self.layout, name, value)
 
     def pins(self) -> dict[str, Target]:
         """Read the pinned targets, keyed by provider id so that a later stack of this name ignores them."""

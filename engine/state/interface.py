@@ -157,6 +157,11 @@ class StackState(Protocol):
     def journal(self) -> StoredJournal | None:
         """Read what an unfinished update has done that is not in the checkpoint."""
 
+    def tags(self) -> dict[str, str]: ...
+
+    def set_tag(self, name: str, value: str | None) -> None:
+        """Set a tag, or remove it for None. It needs no lock."""
+
     def pins(self) -> dict[str, Target]: ...
 
     def save_pins(self, pins: Mapping[str, Target]) -> None: ...

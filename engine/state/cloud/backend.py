@@ -18,13 +18,14 @@ from engine.state.cloud.account import Account
 from engine.state.cloud.cipher import Ciphers, ServiceKeys
 from engine.state.cloud.history import CloudHistory
 from engine.state.cloud.lease import Lease, UpdateRequest
-from engine.state.cloud.pins import read_pins, with_pins
+from engine.state.cloud.pins import read_pins, with_pins, without_pins
 from engine.state.cloud.remote import RemoteStack, Status, content_digest
 from engine.state.cloud.transaction import CloudTransaction, describe
 from engine.state.codec import DamagedError, reading
 from engine.state.interface import StoredCheckpoint
 from engine.state.journal import StoredJournal
 from engine.state.readers import collect_readers, reader_in
+from engine.state.tags import check_tag
 
 # Each is one download, and an organization may have thousands.
 MAX_STACKS_SEARCHED = 50
@@ -205,6 +206,20 @@ class CloudStack:
     def journal(self) -> StoredJournal | None:
         """There is none: the checkpoint holds all that an update has done."""
         return None
+
+    def tags(self) -> dict[str, str]:
+        return without_pins(self._remote.existing_status().tags)
+
+    def set_tag(self, name: str, value: str | None) -> None:
+        if not without_pins({name: ""}):
+            raise StackdeckError(
+                f"the tag {name} holds the stack's pins", hint="`stack retarget` changes them."
+            )
+        if value is not None:
+            check_tag(name, value)
+        tags = {**self._remote.existing_status().tags, name: value}
+        kept = {each: text for each, text in tags.items() if text is not None}
+        self._remote.call("PATCH", "tags", kept, repeatable=True)
 
     def pins(self) -> dict[str, Target]:
         status = self._remote.status()

@@ -38,5 +38,8 @@ def with_pins(tags: Mapping[str, str], pins: Mapping[str, Target]) -> dict[str, 
     document = {"format": _FORMAT, "targets": {provider: asdict(pin) for provider, pin in pins.items()}}
     text = base64.b64encode(zlib.compress(dump_json(document), 9)).decode()
     pieces = (text[start : start + _MAX_VALUE] for start in range(0, len(text), _MAX_VALUE))
-    others = {name: value for name, value in tags.items() if not name.startswith(_PREFIX)}
-    return others | {f"{_PREFIX}{index}": piece for index, piece in enumerate(pieces)}
+    return without_pins(tags) | {f"{_PREFIX}{index}": piece for index, piece in enumerate(pieces)}
+
+
+def without_pins(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in sorted(tags.items()) if not name.startswith(_PREFIX)}

@@ -191,6 +191,20 @@ async def test_a_colleague_is_held_to_the_pinned_target(team, pulumi_cloud):
     assert "west" in team.stack().targets()[0].label
 
 
+async def test_setting_a_tag_keeps_the_pins_and_they_are_not_listed(team):
+    stack = team.stack()
+    await team.up(stack, thing("web", size=1))
+    pinned, before = stack.targets(), stack.tags()
+
+    stack.set_tag("team", "web")
+
+    assert pinned
+    assert (team.stack().targets(), stack.tags()) == (pinned, {**before, "team": "web"})
+    assert not [name for name in before if "pins" in name]
+    with pytest.raises(StackdeckError, match="holds the stack's pins"):
+        stack.set_tag("stackdeck:pins.0", None)
+
+
 def test_many_pins_fit_in_tags():
     pins = {f"id{n}": Target(f"{hash(str(n))}", "a" * 64, f"cluster {n} é") for n in range(50)}
     tags = with_pins({"team": "web"}, pins)
