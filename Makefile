@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo quick test test-all lint peer tools sdks go-sdks providers large-providers bench screenshots
+.PHONY: demo quick test test-all lint peer stores tools sdks go-sdks providers large-providers bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
@@ -15,7 +15,7 @@ quick: $(INSTALLED_DEV)
 test: lint tools sdks providers
 	$(PYTEST) -m "not slow"
 
-test-all: test go-sdks large-providers peer
+test-all: test go-sdks large-providers peer stores
 	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -m "slow or peer"
 
 lint: $(INSTALLED_DEV)
@@ -33,6 +33,9 @@ sdks: $(INSTALLED_DEV)
 
 peer: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.peer
+
+stores: sdks
+	$(BIN)/python -m tests.support.store_programs
 
 go-sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks go

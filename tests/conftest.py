@@ -38,6 +38,11 @@ _INHERITED = (
     "TF_",
     "GOOGLE_",
     "ARM_",
+    "AZURE_",
+    "PG",
+    "STORAGE_EMULATOR_HOST",
+    "API_ENDPOINT_OVERRIDE",
+    "CLOUDSDK_",
     "SAKURA",
     "SSH_",
     "BOLT_",
@@ -57,6 +62,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STACKDECK_HOME", str(folder / "stackdeck"))
     monkeypatch.setenv("PULUMI_HOME", str(folder / "pulumi"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
     # Port 1 is closed, so a plugin or provider that is missing is not downloaded.
     monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".=http://127.0.0.1:1")
     monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", "http://127.0.0.1:1")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.api.stack import Stack
 from engine.deploy.session import StackSession
 from engine.deploy.stack_references import StackReferences
+from engine.model.backend_url import public_url
 from engine.model.comparison import Comparison
 from engine.model.errors import NoStackError, StackdeckError
 from engine.model.overview import StackOverview
@@ -95,11 +96,11 @@ __all__ = [
 
 
 def log_in(url: str) -> str:
-    """Check that a backend is reachable, store it as the login, and return its full URL."""
+    """Check that a backend is reachable, store it as the login, and return its absolute URL without a password."""
     url = absolute_url(url, None)
     Backend.open(url).stack_names("stackdeck")
     login(url)
-    return url
+    return public_url(url)
 
 
 def install_plugin(
@@ -118,7 +119,7 @@ def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
 
 def who_am_i(project: Project | None) -> tuple[str, str]:
     """The user's name, and the backend in effect."""
-    return user_name(), backend_url(project)
+    return user_name(), public_url(backend_url(project))
 
 
 def keyrings(*, sandbox: bool, prompt: Prompt | None) -> tuple[Keyring, Keyring]:
@@ -149,8 +150,9 @@ class OpenProject:
         """`shared` is given to each project of a platform."""
         self.project = load_project(folder)
         self.sandbox = Sandbox() if sandbox else None
-        self.backend_url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
-        self._backend = Backend.open(self.backend_url)
+        url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
+        self._backend = Backend.open(url)
+        self.backend_url = public_url(url)
         self._config_keys, self._state_keys = (
             shared.keyrings if shared else keyrings(sandbox=sandbox, prompt=prompt)
         )

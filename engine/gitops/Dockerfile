@@ -11,7 +11,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY engine /source/engine
 COPY tui /source/tui
 COPY themes /source/themes
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[controller,hosts,terraform]'
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[controller,hosts,terraform,gs,azblob,postgres]'
 
 # Each Job starts with an empty home, and would otherwise download these.
 ENV STACKDECK_TOOLS=/opt/stackdeck

@@ -85,6 +85,13 @@ class ClusterStacks:
         # Prefer the spec's backend: the user's credentials must not go to an address that a repository's code chose.
         is_remote = not report.backend.startswith("file://")
         readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
+        # These clients send a token or the password itself, where S3's sends only a signature.
+        sends_credential = is_remote and not report.backend.startswith("s3://")
+        if sends_credential and "backend" not in stack.spec and not stored.get("binaryData"):
+            raise StackdeckError(
+                f"the plan is too large for the cluster, and is in {report.backend}, which the Stack doesn't name",
+                hint="If you trust that address with your credentials, set spec.backend to it.",
+            )
         plan = await asyncio.to_thread(plans.read, stored, readable)
         # A plan that an earlier release stored has no warnings of its own.
         warnings = plan.diagnostics or tuple(

@@ -39,6 +39,8 @@ spec:
                   message: give either source or sourceRef
                 - rule: "!has(self.stateClaimName) || (has(self.backend) && self.backend.startsWith('file://'))"
                   message: stateClaimName goes with a file:// backend
+                - rule: "!has(self.backend) || !self.backend.matches('^postgres://(.*:.*@|.*password=)')"
+                  message: backend can't hold a password; put PGPASSWORD in a Secret in envFrom
               properties:
                 source:
                   type: object
@@ -80,9 +82,11 @@ spec:
                   type: string
                   pattern: '^[A-Za-z0-9_.-]{1,100}$'
                 backend:
-                  description: Where the state is kept, as s3://BUCKET/PREFIX or file:///FOLDER.
+                  description: >-
+                    Where the state is kept, as s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, azblob://CONTAINER/PREFIX,
+                    postgres://USER@HOST/DATABASE or file:///FOLDER.
                   type: string
-                  pattern: '^(s3://.|file:///.)'
+                  pattern: '^((s3|gs|azblob)://.|postgres://|file:///.)'
                 stateClaimName:
                   <<: *name
                   description: The PersistentVolumeClaim that a Job mounts at the folder of a file:// backend.

@@ -18,6 +18,7 @@ from engine.model.record import Snapshot
 from engine.model.values import ABSENT, fingerprint, masked
 from engine.planning.data_loss import losses_in
 from engine.planning.scope import UrnPatterns
+from engine.project.login import with_known_password
 from engine.state.backend import Backend, StackState
 from engine.state.saved_plan import load_plan
 
@@ -119,4 +120,4 @@ def _from_backend(report: RunReport) -> bytes:
 
 
 def _state(report: RunReport) -> StackState:
-    return Backend.open(report.backend).stack(report.project, report.stack)
+    return Backend.open(with_known_password(report.backend)).stack(report.project, report.stack)

@@ -58,8 +58,9 @@ class MissingExtraError(StackWideError):
     """An optional dependency is not installed."""
 
     def __init__(self, extra: str, module: str | None) -> None:
+        extras = ",".join(dict.fromkeys(["terraform", "hosts", "controller", extra]))
         super().__init__(
             f"this needs Stackdeck's extra `{extra}`: {module} is missing",
             # A reinstall removes the extras that it doesn't name.
-            hint="Install Stackdeck again, as in `uv tool install --force '.[terraform,hosts,controller]'`.",
+            hint=f"Install Stackdeck again, as in `uv tool install --force '.[{extras}]'`.",
         )

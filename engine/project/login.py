@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from engine.model.backend_url import public_url
 from engine.project.preferences import read_json_file, write_json_file
 from engine.project.project import Project
 from engine.support.home import pulumi_home, stackdeck_home
@@ -13,6 +14,7 @@ LOCAL_BACKEND = "file://~"
 
 
 def backend_url(project: Project | None) -> str:
+    """Return the backend in effect. It may hold a password: show and store only its `public_url`."""
     url = (
         os.environ.get("PULUMI_BACKEND_URL")
         or (project and project.backend_url)
@@ -21,6 +23,14 @@ def backend_url(project: Project | None) -> str:
         or LOCAL_BACKEND
     )
     return absolute_url(str(url), project)
+
+
+def with_known_password(url: str) -> str:
+    """Give a URL that was recorded without its password the one of the backend in effect, if that is the same."""
+    if not url.startswith("postgres://"):
+        return url
+    in_effect = backend_url(None)
+    return in_effect if public_url(in_effect) == url else url
 
 
 def login(url: str) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+from engine.model.backend_url import public_url
 from engine.project.login import absolute_url
 from engine.project.preferences import read_json_file, write_json_file
 from engine.project.project import Project, check_stack_name
@@ -48,8 +49,8 @@ def _selected_in_pulumi(project: Project, backend_url: str) -> object:
 
 
 def _canonical(url: str, project: Project) -> str:
-    """Normalize a `file://` URL, so that URLs of the same folder are equal."""
+    """Normalize a `file://` URL, so that URLs of the same folder are equal. Of another, drop the password."""
     if not url.startswith("file://"):
-        return url
+        return public_url(url)
     path = absolute_url(url, project).removeprefix("file://").partition("?")[0]
     return f"file://{os.path.realpath(os.path.expanduser(path))}"  # noqa: PTH111 (never raises)

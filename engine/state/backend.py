@@ -11,7 +11,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import orjson
 
-from engine.model.errors import NoStackError, StackdeckError, StoreError
+from engine.model.backend_url import public_url
+from engine.model.errors import MissingExtraError, NoStackError, StackdeckError, StoreError
 from engine.model.plan import Target
 from engine.state.checkpoint import SUFFIXES, Checkpoint, compress
 from engine.state.codec import DamagedError, dump_json, reading, require_format
@@ -43,10 +44,15 @@ class StoredCheckpoint:
 
 
 def open_store(url: str) -> Store:
+    if url.startswith(("gs://", "azblob://", "postgres://")):
+        return _open_with_extra(url)
+    shown = public_url(url)
     try:
         parts = urlsplit(url)
     except ValueError as error:
-        raise StackdeckError(f'"{url}" is not a backend URL: {error}') from None
+        # The parser's message may quote the login.
+        reason = f": {error}" if shown == url else ""
+        raise StackdeckError(f'"{shown}" is not a backend URL{reason}') from None
     if parts.scheme == "file":
         if unknown := parse_qs(parts.query).keys() - {"no_tmp_dir", "metadata", "create_dir"}:
             raise StackdeckError(f'the backend option "{min(unknown)}" is not supported')
@@ -67,10 +73,31 @@ def open_store(url: str) -> Store:
             "stack.json`, then `stackdeck login --local`, `stackdeck stack init NAME` and "
             "`stackdeck stack import --file stack.json`.",
         )
-    hint = "Use file://FOLDER or s3://BUCKET/PREFIX."
-    if parts.scheme:
+    hint = "Use file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER or postgres://USER@HOST/DATABASE."
+    if parts.scheme and "://" in url:
         raise StackdeckError(f"the backend {parts.scheme}:// is not supported", hint=hint)
-    raise StackdeckError(f'"{url}" is not a backend URL', hint=hint)
+    raise StackdeckError(f'"{shown}" is not a backend URL', hint=hint)
+
+
+def _open_with_extra(url: str) -> Store:
+    """Open a store whose client is in the extra that is named for its scheme."""
+    scheme = url.partition(":")[0]
+    try:
+        if scheme == "gs":
+            from engine.state.gcs import GcsStore
+
+            return GcsStore(url)
+        if scheme == "azblob":
+            from engine.state.azblob import AzureStore
+
+            return AzureStore(url)
+        from engine.state.postgres import PostgresStore
+
+        return PostgresStore(url)
+    except ImportError as error:
+        raise MissingExtraError(scheme, error.name or "its client") from None
+    except ValueError as error:
+        raise StackdeckError(f'"{public_url(url)}" is not a backend URL: {error}') from None
 
 
 class Backend:

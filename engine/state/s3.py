@@ -1,16 +1,23 @@
 """A store in a bucket: `s3://BUCKET/PREFIX?region=...&endpoint=...`. It needs conditional writes."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from engine.model.errors import StackdeckError, StoreError
+from engine.model.errors import StoreError
+from engine.state.remote import (
+    CONNECT_SECONDS,
+    NEEDS_CONDITIONS,
+    READ_SECONDS,
+    RemoteStore,
+    Written,
+    read_options,
+)
 from engine.state.store import Blob
 from engine.support.parallel import MAX_AT_ONCE
 
@@ -24,127 +31,69 @@ _OPTIONS = {
     *_CHECKSUMS,
 }
 _CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
-_NO_SUCH_TAG = f'"{"0" * 32}"'
-_NEEDS_CONDITIONS = (
-    "Nothing was changed. Upgrade the server, or keep the state on one that has conditional writes."
-)
 
 
-class S3Store:
+class S3Store(RemoteStore):
+    client_errors = (BotoCoreError, ClientError, ValueError)
+    hint = "Check the bucket, the region and your AWS credentials."
+    impossible_tag = f'"{"0" * 32}"'
+    max_requests = 2 * MAX_AT_ONCE
+
     def __init__(self, url: str) -> None:
-        self.url = url
-        parts = urlsplit(url)
-        options = dict(parse_qsl(parts.query))
-        if unknown := options.keys() - _OPTIONS:
-            raise StackdeckError(
-                f'the backend option "{min(unknown)}" is not supported',
-                hint=f"s3:// takes {', '.join(sorted(_OPTIONS))}.",
-            )
+        options, parts = read_options(url, _OPTIONS), urlsplit(url)
         self._bucket = parts.netloc
-        self._prefix = f"{parts.path.strip('/')}/".lstrip("/")
+        super().__init__(url, f"s3://{self._bucket}", f"{parts.path.strip('/')}/".lstrip("/"))
         self._encryption = {
             parameter: options[option]
             for option, parameter in (("ssetype", "ServerSideEncryption"), ("kmskeyid", "SSEKMSKeyId"))
             if option in options
         }
-        with self._explained("open", ""):
+        with self._request("open", ""):
             self._client = _connect(options)
-        self._conditions_checked = False
 
-    def get(self, key: str) -> Blob | None:
-        with self._explained("read", key):
-            try:
-                answer = self._client.get_object(**self._at(key))
-            except ClientError as error:
-                if _code(error) == "NoSuchKey":
-                    return None
-                raise
-            return Blob(answer["Body"].read(), answer["ETag"])
-
-    def put(self, key: str, data: bytes) -> None:
-        with self._explained("write", key):
-            self._client.put_object(**self._at(key), **self._encryption, Body=data)
-
-    def put_if(self, key: str, data: bytes, tag: str | None) -> str | None:
-        """Write conditionally. The first call, always for a lock, also tests the server with no-op writes."""
-        if self._conditions_checked:
-            return self._put_if(key, data, tag)
-        found = self.get(key)
-        if (found and found.tag) != tag:
-            return None
-        if found:
-            self._require_conditions(key, found.data)
-            return self._put_if(key, data, tag)
-        written = self._put_if(key, data, None)
-        if written:
-            try:
-                self._require_conditions(key, data)
-            except StoreError:
-                self.delete(key)
-                raise
-        return written
-
-    def _require_conditions(self, key: str, data: bytes) -> None:
-        """Check that the server enforces both conditions; some ignore one or both. `key` must already hold `data`."""
-        for header, tag in ("If-None-Match", None), ("If-Match", _NO_SUCH_TAG):
-            if self._put_if(key, data, tag, may_be_ours=False):
-                raise StoreError(
-                    f"the server of s3://{self._bucket} ignores {header} on writes, so it can't lock a stack",
-                    hint=_NEEDS_CONDITIONS,
-                )
-        self._conditions_checked = True
-
-    def _put_if(self, key: str, data: bytes, tag: str | None, *, may_be_ours: bool = True) -> str | None:
-        condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
-        with self._explained("write", key):
-            try:
-                answer = self._client.put_object(**self._at(key), **self._encryption, **condition, Body=data)
-                return str(answer["ETag"])
-            except ClientError as error:
-                if _code(error) == "NotImplemented":
-                    raise StoreError(
-                        f"the server of s3://{self._bucket} refuses a conditional write: {error}",
-                        hint=_NEEDS_CONDITIONS,
-                    ) from error
-                if _code(error) not in _CONDITION_FAILED:
-                    raise
-                retried = error.response["ResponseMetadata"].get("RetryAttempts")
-        # If the first attempt succeeded but its response was lost, the retry fails its condition.
-        found = self.get(key) if retried and may_be_ours else None
-        return found.tag if found and found.data == data else None
-
-    def append(self, prefix: str, index: int, data: bytes) -> None:
-        self.put(f"{prefix}.{index:08}.log", data)
-
-    def delete(self, key: str) -> None:
-        with self._explained("delete", key):
-            self._client.delete_object(**self._at(key))
-
-    def listing(self, folder: str) -> dict[str, float]:
-        with self._explained("list", folder):
-            pages = self._client.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/"
-            )
-            found = {
-                item["Key"].removeprefix(self._prefix): item["LastModified"].timestamp()
-                for page in pages
-                for item in page.get("Contents", [])
-                if not item["Key"].endswith("/")
-            }
-        return dict(sorted(found.items()))
-
-    def _at(self, key: str) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": self._prefix + key}
-
-    @contextmanager
-    def _explained(self, verb: str, key: str) -> Iterator[None]:
+    def _read(self, name: str) -> Blob | None:
         try:
-            yield
-        except (BotoCoreError, ClientError, ValueError) as error:
-            raise StoreError(
-                f"can't {verb} s3://{self._bucket}/{self._prefix}{key}: {error}",
-                hint="Check the bucket, the region and your AWS credentials.",
-            ) from error
+            answer = self._client.get_object(Bucket=self._bucket, Key=name)
+        except ClientError as error:
+            if _code(error) == "NoSuchKey":
+                return None
+            raise
+        return Blob(answer["Body"].read(), answer["ETag"])
+
+    def _write(self, name: str, data: bytes) -> None:
+        self._upload(name, data)
+
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written:
+        condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
+        try:
+            return Written(str(self._upload(name, data, **condition)["ETag"]))
+        except ClientError as error:
+            if _code(error) == "NotImplemented":
+                raise StoreError(
+                    f"the server of s3://{self._bucket} refuses a conditional write: {error}",
+                    hint=NEEDS_CONDITIONS,
+                ) from error
+            if _code(error) not in _CONDITION_FAILED:
+                raise
+            return Written(None, retried=bool(error.response["ResponseMetadata"].get("RetryAttempts")))
+
+    def _upload(self, name: str, data: bytes, **condition: str) -> Any:
+        return self._client.put_object(
+            Bucket=self._bucket, Key=name, Body=data, **self._encryption, **condition
+        )
+
+    def _remove(self, name: str) -> None:
+        self._client.delete_object(Bucket=self._bucket, Key=name)
+
+    def _list(self, prefix: str) -> Iterable[tuple[str, float]]:
+        for page in self._client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=prefix
+        ):
+            yield from ((item["Key"], item["LastModified"].timestamp()) for item in page.get("Contents", []))
+
+    def _reason(self, error: Exception) -> str:
+        # Of a bad parameter, the first line doesn't say which.
+        return " ".join(str(error).split())
 
 
 def _connect(options: dict[str, str]) -> Any:
@@ -157,9 +106,9 @@ def _connect(options: dict[str, str]) -> Any:
     config = Config(
         s3={"addressing_style": "path" if any_set(_PATH_STYLE) else "auto"},
         retries={"mode": "standard", "max_attempts": 4},
-        max_pool_connections=2 * MAX_AT_ONCE,
-        connect_timeout=10,
-        read_timeout=30,
+        max_pool_connections=S3Store.max_requests,
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=READ_SECONDS,
         # Many S3-compatible servers reject the checksums that newer clients add by default.
         **{name: options.get(name, "when_required").lower() for name in _CHECKSUMS},
     )

@@ -1,4 +1,4 @@
-"""The storage interface that a folder or a bucket implements. Every call blocks."""
+"""The storage interface that a folder, a bucket or a database implements. Every call blocks."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,6 +15,7 @@ class Store(Protocol):
     """Keys are paths with slashes. Writes are atomic and durable. Failures are `StoreError`."""
 
     url: str
+    """Without a password, so it may be shown."""
 
     def get(self, key: str) -> Blob | None: ...
 

@@ -135,7 +135,7 @@ def test_a_home_folder_and_escapes_in_a_file_url_are_resolved(home):
 @pytest.mark.parametrize(
     ("url", "message"),
     [
-        ("gs://bucket", "gs:// is not supported"),
+        ("consul://bucket", "consul:// is not supported"),
         ("https://cloud.invalid", "Pulumi Cloud"),
         ("state", "not a backend URL"),
         ("file://[state", "not a backend URL"),

@@ -20,6 +20,7 @@ needs_provider = pytest.mark.skipif(
 )
 
 _PASSED_ON = ("PATH", "HOME", "PULUMI_HOME", "PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE", "KUBECONFIG")
+_CLOUD_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_HOST")
 
 
 def is_recent() -> bool:
@@ -41,7 +42,7 @@ class Pulumi:
             **{
                 name: value
                 for name, value in os.environ.items()
-                if name in _PASSED_ON or name.startswith("AWS_")
+                if name in _PASSED_ON or name.startswith(_CLOUD_PREFIXES)
             },
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
@@ -51,6 +52,8 @@ class Pulumi:
         }
         assert (
             environment["PULUMI_BACKEND_URL"].startswith("file://")
+            or "127.0.0.1" in environment["PULUMI_BACKEND_URL"]
+            or "127.0.0.1" in environment.get("STORAGE_EMULATOR_HOST", "")
             or "127.0.0.1" in environment["AWS_ENDPOINT_URL"]
         )
         return subprocess.Popen(

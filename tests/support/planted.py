@@ -18,7 +18,7 @@ import pytest
 
 from engine.api.stack import Stack
 from engine.state.local import LocalStore
-from engine.state.s3 import S3Store
+from engine.state.remote import RemoteStore
 from tests.support.cloud_store import MemoryStore
 
 # What the test wrote as a user, and what other programs keep there.
@@ -110,7 +110,7 @@ def planted(tmp_path, home, monkeypatch, caplog):
 
         monkeypatch.setattr(store, name, watched)
 
-    for store in LocalStore, S3Store, MemoryStore:
+    for store in LocalStore, RemoteStore, MemoryStore:
         for name, position in ("put", 0), ("put_if", 0), ("append", 1):
             watch(store, name, position)
 

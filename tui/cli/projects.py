@@ -137,11 +137,15 @@ def _install(project: engine.Project) -> None:
 @click.option("-l", "--local", is_flag=True, help="The same as file://~.")
 @common_options
 def login(url: str | None, local: bool) -> None:
-    """Keep state at URL from now on: file://FOLDER, or s3://BUCKET/PREFIX."""
+    """Keep state at URL from now on: file://FOLDER, s3://, gs://, azblob:// or postgres://."""
     if bool(url) == local:
         raise click.UsageError("Give a URL, or --local.")
     chosen = engine.log_in(url or engine.LOCAL_BACKEND)
     say(f"Logged in to {chosen}.")
+    if url and url.startswith("postgres://") and url.rstrip("?&") != chosen:
+        say(
+            "note: the password is kept in login.json until `logout`. PGPASSWORD or ~/.pgpass would avoid that."
+        )
     if (backend := _who()[1]) != chosen:
         say(f"note: PULUMI_BACKEND_URL or Pulumi.yaml takes precedence here, and names {backend}.")
 

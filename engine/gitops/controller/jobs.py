@@ -10,6 +10,7 @@ from engine.gitops.install import CONTAINER_SECURITY, POD_SECURITY
 from engine.gitops.messages import ORDER_VARIABLE, RunRequest
 from engine.gitops.resource import LABEL, Object, StackObject
 from engine.kube.client import PODS, ApiError, ApiResource, KubeClient
+from engine.model.backend_url import REMOTE_SCHEMES
 from engine.providers.kubernetes import wait_reasons
 from engine.providers.kubernetes.wait_for import condition
 
@@ -34,9 +35,10 @@ class JobLauncher:
         if stack.namespace == self._own_namespace:
             return "a Stack can't be in the controller's namespace, where it could use its service account"
         claim, backend = stack.state_volume
-        if not (claim or backend.startswith("s3://")):
+        if not (claim or backend.startswith(REMOTE_SCHEMES)):
             return (
-                "a Job's state must outlive its pod: set backend to s3://, or to file:// with stateClaimName"
+                f"a Job's state must outlive its pod: set backend to {', '.join(REMOTE_SCHEMES)}, "
+                "or to file:// with stateClaimName"
             )
         return ""
 

@@ -30,6 +30,7 @@ from engine.model.plan import Kind, Plan, Request, Step
 from engine.model.redaction import Redactor
 from engine.model.values import Secret, Value
 from engine.project.editing import override_config
+from engine.project.login import with_known_password
 from engine.state.codec import dump_json
 
 _log = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ class StackRun:
     async def _open_project(self) -> OpenProject:
         state = self._object.status["state"] if self._object.is_deleted else {}
         if backend := state.get("backend") or self._spec.get("backend"):
-            os.environ["PULUMI_BACKEND_URL"] = backend
+            os.environ["PULUMI_BACKEND_URL"] = with_known_password(backend)
         try:
             folder = await asyncio.to_thread(self._fetch)
             self._update_report(RunOutcome.PLAN_FAILED)

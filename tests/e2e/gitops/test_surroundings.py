@@ -25,6 +25,8 @@ from tests.support.serving import serving
         ({"interval": "0s"}, "at least 1s"),
         ({"interval": "soon"}, "spec.interval"),
         ({"backend": "https://example.com"}, "spec.backend"),
+        ({"backend": "postgres://app:hunter22@db/state"}, "can't hold a password"),
+        ({"backend": "postgres://db/state?password=hunter22"}, "can't hold a password"),
         ({"backend": "s3://state", "stateClaimName": "state"}, "goes with a file:// backend"),
         ({"envFrom": [{"prefix": "A_"}]}, "either secretRef or configMapRef"),
         ({"dependsOn": [{"name": "other/web"}]}, r"dependsOn\[0].name"),
