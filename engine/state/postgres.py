@@ -13,7 +13,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import parse_qsl
 
 import psycopg
@@ -145,7 +145,7 @@ class _Pool:
     psycopg's own pool connects in the background, and reports a wrong password as a timeout.
     """
 
-    _by_target: "weakref.WeakValueDictionary[str, _Pool]" = weakref.WeakValueDictionary()
+    _by_target: ClassVar["weakref.WeakValueDictionary[str, _Pool]"] = weakref.WeakValueDictionary()
 
     def __init__(self, target: str) -> None:
         self._target = target

@@ -31,7 +31,14 @@ def _free_ports(count: int) -> list[int]:
 
 @contextmanager
 def _serving(
-    folder: Path, command: Callable[..., list], ready: str, *, ports: int = 1, env: dict | None = None, **user
+    folder: Path,
+    command: Callable[..., list],
+    ready: str,
+    *,
+    ports: int = 1,
+    env: dict | None = None,
+    stop: int = signal.SIGKILL,
+    **user,
 ) -> Iterator[int]:
     """Run `command(*ports)` until its log has `ready`, and give the first port.
 
@@ -62,8 +69,7 @@ def _serving(
                     yield chosen[0]
                     return
             finally:
-                # On this signal PostgreSQL ends its sessions and frees its shared memory. The others just exit.
-                process.send_signal(signal.SIGQUIT)
+                process.send_signal(stop)
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(10)
                 process.kill()
@@ -147,7 +153,8 @@ def postgres() -> Iterator[int]:
             settings = f"--port={port}", "--listen_addresses=127.0.0.1", "--unix_socket_directories="
             return [prefix / "bin/postgres", "-D", "data", *settings, "--fsync=off"]
 
-        with _serving(folder, command, "ready to accept connections", **user) as port:
+        # On SIGQUIT it ends its sessions and frees its shared memory.
+        with _serving(folder, command, "ready to accept connections", stop=signal.SIGQUIT, **user) as port:
             yield port
 
 

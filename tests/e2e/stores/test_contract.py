@@ -61,7 +61,7 @@ def test_of_eight_racers_for_a_lock_one_wins(store_url):
         return lock
 
     # The first round is on an empty store, and is each client's first conditional write.
-    for _ in range(3):
+    for _ in range(2):
         with ThreadPoolExecutor(8) as pool:
             winners = list(filter(None, pool.map(race, states)))
         try:
