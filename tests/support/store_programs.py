@@ -4,6 +4,7 @@ Usage: python -m tests.support.store_programs. Tests themselves download nothing
 """
 
 import os
+import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,11 +14,19 @@ import pytest
 from engine.support.tools import CondaPackage, install_package
 from tests.support.sdks import TOOLS, go_environment, node_environment
 
+
+def _postgres_folder() -> Path:
+    """Root runs PostgreSQL as `nobody`, who can't reach a checkout in a folder such as /root."""
+    tools = TOOLS.resolve()
+    is_open = all(each.stat().st_mode & stat.S_IXOTH for each in (tools, *tools.parents) if each.exists())
+    return tools / "peers" if is_open or os.geteuid() else Path("/opt/stackdeck-tests")
+
+
 _PEERS = TOOLS / "peers"
 _POSTGRES, _SEAWEEDFS = CondaPackage("postgresql", "18.6"), CondaPackage("seaweedfs", "4.18")
 _AZURITE, _FAKE_GCS = "3.37.0", "1.56.1"
 _PROGRAMS = {
-    "postgres": _PEERS / f"postgresql-{_POSTGRES.version}/bin/postgres",
+    "postgres": _postgres_folder() / f"postgresql-{_POSTGRES.version}/bin/postgres",
     "weed": _PEERS / f"seaweedfs-{_SEAWEEDFS.version}/bin/weed",
     "azurite-blob": _PEERS / f"azurite-{_AZURITE}/node_modules/.bin/azurite-blob",
     "fake-gcs-server": _PEERS / f"fake-gcs-server-{_FAKE_GCS}/fake-gcs-server",
@@ -26,13 +35,13 @@ _PROGRAMS = {
 
 def program(name: str) -> Path:
     if not _PROGRAMS[name].exists():
-        pytest.fail(f"{_PEERS} lacks {name}. Run: make stores")
+        pytest.fail(f"{_PROGRAMS[name]} is missing. Run: make stores")
     return _PROGRAMS[name]
 
 
 def _install_conda_packages() -> None:
-    for package in _POSTGRES, _SEAWEEDFS:
-        install_package(package, _PEERS)
+    install_package(_POSTGRES, _postgres_folder())
+    install_package(_SEAWEEDFS, _PEERS)
 
 
 def _install_azurite() -> None:
@@ -58,6 +67,7 @@ def _install_fake_gcs() -> None:
 
 
 def install() -> None:
+    os.umask(0o022)
     with ThreadPoolExecutor() as pool:
         for started in [
             pool.submit(each) for each in (_install_fake_gcs, _install_conda_packages, _install_azurite)

@@ -3,7 +3,6 @@
 import base64
 import os
 import pwd
-import shutil
 import signal
 import socket
 import subprocess
@@ -124,16 +123,13 @@ def azurite(folder: Path):
 
 @contextmanager
 def postgres() -> Iterator[int]:
-    """It refuses to run as root. So root runs it as `nobody`, from a copy, as the checkout may be closed to others."""
+    """It refuses to run as root. So root runs it as `nobody`."""
     with tempfile.TemporaryDirectory(prefix="postgres-") as name:
         folder, prefix, user = Path(name), program("postgres").parents[1], {}
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            for part in "bin", "lib", "share":
-                shutil.copytree(prefix / part, folder / part, symlinks=True, copy_function=_link_or_copy)
-            prefix = folder
         (folder / "password").write_text(POSTGRES_PASSWORD)
         (folder / "password").chmod(0o644)
         options = ["--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--no-locale", "--no-sync"]
@@ -156,10 +152,3 @@ def postgres() -> Iterator[int]:
         # On SIGQUIT it ends its sessions and frees its shared memory.
         with _serving(folder, command, "ready to accept connections", stop=signal.SIGQUIT, **user) as port:
             yield port
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
