@@ -18,6 +18,7 @@ from engine.model.record import Snapshot
 from engine.model.values import ABSENT, fingerprint, masked
 from engine.planning.data_loss import losses_in
 from engine.planning.scope import UrnPatterns
+from engine.project.login import with_known_password
 from engine.state.interface import StackState
 from engine.state.opening import open_backend
 from engine.state.saved_plan import load_plan
@@ -120,4 +121,4 @@ def _from_backend(report: RunReport) -> bytes:
 
 
 def _state(report: RunReport) -> StackState:
-    return open_backend(report.backend).stack(report.project, report.stack)
+    return open_backend(with_known_password(report.backend)).stack(report.project, report.stack)

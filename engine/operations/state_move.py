@@ -26,8 +26,9 @@ from engine.model.state_move import MovePlan, StackContents
 from engine.model.update import Update, UpdateReport
 from engine.planning.state_move import plan_move
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.state.backend import StackState
 from engine.state.history import encode_entry
+from engine.state.interface import StoredCheckpoint
 from engine.state.lock import locked_error, user_name
 from engine.state.move_journal import MoveJournal, StackWrites
 from engine.state.move_transaction import MOVE_ID, MoveTransaction

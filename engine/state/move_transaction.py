@@ -16,8 +16,9 @@ from itertools import takewhile
 from engine.model.errors import StoreError
 from engine.planning.state_move import without
 from engine.secrets.provider import KeySource, Vault
-from engine.state.backend import StackState, StoredCheckpoint
+from engine.state.backend import StackState
 from engine.state.checkpoint import Checkpoint
+from engine.state.interface import StoredCheckpoint
 from engine.state.journal import write_move_journal
 from engine.state.move_journal import MoveJournal, StackWrites
 from engine.state.renaming import urn_in

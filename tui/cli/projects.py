@@ -10,6 +10,7 @@ from rich.spinner import Spinner
 
 from engine.api import project as engine
 from engine.api.stack import Stack
+from engine.model.backend_url import public_url
 from engine.model.errors import NoProjectError
 from tui.cli.options import common_options, general_options, invocation, json_option
 from tui.cli.secrets_provider import secrets_provider_option
@@ -146,12 +147,16 @@ def _install(project: engine.Project) -> None:
 @click.option("-l", "--local", is_flag=True, help="The same as file://~.")
 @common_options
 def login(url: str | None, local: bool) -> None:
-    """Keep state at URL from now on: file://FOLDER, s3://BUCKET/PREFIX, or Pulumi Cloud's https://HOST."""
+    """Keep state at URL from now on: file://FOLDER, s3://, gs://, azblob://, postgres:// or Pulumi Cloud's https://."""
     if bool(url) == local:
         raise click.UsageError("Give a URL, or --local.")
     chosen = engine.log_in(url or engine.LOCAL_BACKEND)
     say(f"Logged in to {chosen}.")
-    if (backend := engine.backend_url(_project())) != chosen:
+    if url and url.startswith("postgres://") and url.rstrip("?&") != chosen:
+        say(
+            "note: the password is kept in login.json until `logout`. PGPASSWORD or ~/.pgpass would avoid that."
+        )
+    if (backend := public_url(engine.backend_url(_project()))) != chosen:
         say(f"note: PULUMI_BACKEND_URL or Pulumi.yaml takes precedence here, and names {backend}.")
 
 
