@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo quick test test-all lint peer tools sdks go-sdks providers large-providers bench screenshots
+.PHONY: demo quick test test-all lint peer tools sdks go-sdks languages providers large-providers bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
@@ -15,7 +15,7 @@ quick: $(INSTALLED_DEV)
 test: lint tools sdks providers
 	$(PYTEST) -m "not slow"
 
-test-all: test go-sdks large-providers peer
+test-all: test go-sdks languages large-providers peer
 	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -m "slow or peer"
 
 lint: $(INSTALLED_DEV)
@@ -36,6 +36,9 @@ peer: $(INSTALLED_DEV)
 
 go-sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks go
+
+languages: go-sdks
+	$(BIN)/python -m tests.support.languages
 
 providers: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.terraform

@@ -50,6 +50,9 @@ class DeferredRegistrar:
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         return await (await self.deployment()).construct(urn, goal)
 
+    async def schema(self, package: str, plugin: PluginSpec) -> bytes:
+        return await (await self.deployment()).schema(package, plugin)
+
     def report(self, diagnostic: Diagnostic) -> None:
         if receiver := self._deployment or self._reporter:
             receiver.report(diagnostic)

@@ -164,6 +164,11 @@ class Deployment:
             with self.calls.about(urn, goal.location):
                 return await (await context.registry.verified(ref)).construct(urn, goal.inputs)
 
+    async def schema(self, package: str, plugin: PluginSpec) -> bytes:
+        choice = self.context.inputs.chosen_for(package)
+        with self.calls.about(None, None):
+            return await self.context.registry.pool.schema(package, plugin, choice)
+
     async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
         """Get the default provider for a type or a function. It is declared on first use, from the stack's config."""
         inputs, (package, module, *_) = self.context.inputs, (*token.split(":"), "")

@@ -108,4 +108,7 @@ class Registrar(Protocol):
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         """List a registered component's members. None if not known yet. A failure has already been reported."""
 
+    async def schema(self, package: str, plugin: PluginSpec) -> bytes:
+        """Return a package's schema in Pulumi's JSON, for a language that has no SDKs."""
+
     def report(self, diagnostic: Diagnostic) -> None: ...

@@ -78,7 +78,8 @@ def alias_advice(renames: Sequence[Rename], runtime: str) -> str:
     olds = {each.new: each.old for each in renames}
     aliases = {each.new: _alias_for(each) for each in renames if not _is_inherited(each, olds)}
     [(alias, count)] = Counter(aliases.values()).most_common(1)
-    option = {"nodejs": _in_javascript, "go": _in_go}.get(runtime, _in_python)(alias)
+    spellings = {"nodejs": _in_javascript, "bun": _in_javascript, "go": _in_go, "yaml": _in_yaml, "java": _in_java}
+    option = spellings.get(runtime, _in_python)(alias)
     example = next(urn for urn, each in aliases.items() if each == alias)
     if count < len(aliases):
         return f"give each an alias, as for {example.label}: {option}"
@@ -139,3 +140,22 @@ def _in_go(alias: _Alias) -> str:
     elif alias.parent_type is not None:
         fields.append("NoParent: pulumi.Bool(true)")
     return f"pulumi.Aliases([]pulumi.Alias{{{{{', '.join(fields)}}}}})"
+
+
+def _in_yaml(alias: _Alias) -> str:
+    fields = _own_fields(alias, "name: {}", "type: {}")
+    if alias.parent_type:
+        urn = f"urn:pulumi:${{pulumi.stack}}::${{pulumi.project}}::{alias.parent_type}::parent"
+        fields.append(f"parent: {_quoted(urn)}")
+    elif alias.parent_type is not None:
+        fields.append("noParent: true")
+    return f"aliases: [{{{', '.join(fields)}}}]"
+
+
+def _in_java(alias: _Alias) -> str:
+    fields = _own_fields(alias, ".name({})", ".type({})")
+    if alias.parent_type is not None:
+        # The builder's `noParent` would discard the name and the type.
+        parent = _quoted(f"::{alias.parent_type or 'pulumi:pulumi:Stack'}::parent")
+        fields.append(f'.parentUrn(Output.of("urn:pulumi:" + ctx.stackName() + "::" + ctx.projectName() + {parent}))')
+    return f".aliases(Alias.builder(){''.join(fields)}.build())"

@@ -83,7 +83,7 @@ class CompiledRunner:
             process = ProgramProcess(self._toolchain.failure_patterns)
             try:
                 address = await self._toolchain.address(process, await process.listen())
-                await process.start(build.command, run.program.folder, _environment(run, address))
+                await process.start(build.command, run.program.folder, sdk_environment(run, address))
                 result = await process.supervise(run, registrar, self._translations)
             finally:
                 await process.close()
@@ -106,7 +106,7 @@ class CompiledRunner:
         return early_exit_error(result.status).diagnostic if result.status or not result.complete else None
 
 
-def _environment(run: ProgramRun, address: str) -> dict[str, str]:
+def sdk_environment(run: ProgramRun, address: str) -> dict[str, str]:
     return {
         "PULUMI_ERROR_OUTPUT_STRING": "true",
         **os.environ,

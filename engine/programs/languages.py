@@ -28,12 +28,27 @@ def _dotnet() -> Runner:
     return CompiledRunner(Dotnet())
 
 
+def _yaml() -> Runner:
+    from engine.programs.yaml.runner import YamlRunner
+
+    return YamlRunner()
+
+
+def _java() -> Runner:
+    from engine.programs.java.runner import JavaRunner
+
+    return JavaRunner()
+
+
 # All but the Python runner are imported lazily, because they import gRPC.
 _RUNNERS: dict[str, Callable[[], Runner]] = {
     "python": PythonRunner,
     "nodejs": _node,
     "go": _go,
     "dotnet": _dotnet,
+    "yaml": _yaml,
+    "java": _java,
+    "bun": _node,
 }
 
 

@@ -5,7 +5,8 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from engine.model.diagnostic import Diagnostic
@@ -34,9 +35,15 @@ class ProgramCalls:
         if method.endswith("/Log"):
             # Logging is not progress: an endless loop may log.
             return await self._monitor.call(method, message)
+        with self.working():
+            return await self._monitor.call(method, message)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Marks a time in which the program waits for good reason, and so is not idle."""
         self._open += 1
         try:
-            return await self._monitor.call(method, message)
+            yield
         finally:
             self._open -= 1
             self._last_call_at = time.monotonic()

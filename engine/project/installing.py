@@ -12,6 +12,7 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 from engine.project.project import Project
+from engine.support.java_builds import build_tool
 from engine.support.processes import ChildProcess
 from engine.support.toolchains import QUIET_DOTNET, nearest, package_manager, require_tool
 
@@ -30,6 +31,10 @@ def install_commands(project: Project) -> list[list[str]]:
         manager = package_manager(folder, options)
         lean = "--omit=dev" if manager == "npm" else "--production"
         return [[manager, "install", *([lean] if options.get("production") else [])]]
+    if project.runtime == "bun" and nearest(folder, "package.json"):
+        return [["bun", "install", *(["--production"] if options.get("production") else [])]]
+    if project.runtime == "java":
+        return [build_tool(folder, options).install_command]
     if project.runtime == "python":
         return _python_commands(project)
     return {"go": [["go", "mod", "tidy"]], "dotnet": [["dotnet", "restore"]]}.get(project.runtime, [])

@@ -8,6 +8,7 @@ from engine.model.paths import PropertyPath, format_path, parse_path
 from engine.model.values import ABSENT, Value
 from engine.project.document import MAX_DEPTH
 from engine.project.scalars import INT64_OR_UINT64, SAFE_INTEGERS
+from engine.support.toolchains import JAVASCRIPT_RUNTIMES
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 
@@ -46,7 +47,7 @@ def typed(text: str, runtime: str) -> Value:
     """Convert text for use inside a map or list. It becomes a boolean or integer only if no character is lost."""
     if text in ("true", "false"):
         return text == "true"
-    exact = SAFE_INTEGERS if runtime == "nodejs" else INT64_OR_UINT64
+    exact = SAFE_INTEGERS if runtime in JAVASCRIPT_RUNTIMES else INT64_OR_UINT64
     return int(text) if _WHOLE_NUMBER.fullmatch(text) and int(text) in exact else text
 
 

@@ -11,6 +11,7 @@ from engine.model.errors import StackdeckError
 from engine.model.values import Value, leaves, map_leaves
 from engine.project.document import YamlNode
 from engine.project.scalars import INT64, Ambiguous, as_text, is_only_a_number
+from engine.support.toolchains import JAVASCRIPT_RUNTIMES
 
 _COMMENT_AS_VALUE = re.compile(rb"[^#]*[:-][ \t]+#[^\s#]")
 
@@ -57,7 +58,7 @@ def _disambiguated(leaf: Value, runtime: str) -> Value:
     if isinstance(leaf, Ambiguous) and is_only_a_number(leaf):
         leaf = leaf.number
     if isinstance(leaf, Ambiguous):
-        is_kept = runtime != "nodejs" if isinstance(leaf.number, int) else runtime == "python"
+        is_kept = runtime not in JAVASCRIPT_RUNTIMES if isinstance(leaf.number, int) else runtime == "python"
         return leaf.number if is_kept and repr(leaf.number) == leaf else leaf
     if isinstance(leaf, float) and leaf.is_integer() and int(leaf) in INT64:
         return int(as_text(leaf))

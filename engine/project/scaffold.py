@@ -17,7 +17,7 @@ from engine.project.splicing import rewrite
 from engine.project.template import PROJECT_FILE, TemplateFile, read_template
 
 _PLACEHOLDER = re.compile(rb"\$\{(PROJECT|DESCRIPTION)\}")
-_KUBERNETES_SDK = re.compile(rb"pulumi[-_./]kubernetes", re.IGNORECASE)
+_KUBERNETES_SDK = re.compile(rb"pulumi[-_./]kubernetes|type: kubernetes:", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,8 @@ _CODE = (
     *(".py", ".go", "go.mod", "go.sum", "go.work"),
     *(".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", "package.json", "tsconfig.json"),
     *(".cs", ".fs", ".vb", ".csproj", ".fsproj", ".vbproj"),
+    *("Main.yaml", "Main.json", ".cue"),
+    *(".java", ".kt", "pom.xml", ".gradle", ".gradle.kts"),
 )
 
 

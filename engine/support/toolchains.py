@@ -18,6 +18,10 @@ _TOOLS = {
     "yarn": ("Yarn", *["npm install --global yarn"] * 2),
     "go": ("Go", "brew install go", "sudo apt install golang-go"),
     "dotnet": ("the .NET SDK", "brew install dotnet", "sudo apt install dotnet-sdk-8.0"),
+    "bun": ("Bun", "brew install oven-sh/bun/bun", "npm install --global bun"),
+    "java": ("Java", "brew install openjdk", "sudo apt install default-jdk"),
+    "mvn": ("Maven", "brew install maven", "sudo apt install maven"),
+    "gradle": ("Gradle", "brew install gradle", "sdk install gradle"),
     "git": ("Git", "brew install git", "sudo apt install git"),
     "uv": ("uv", *["pipx install uv"] * 2),
     "poetry": ("Poetry", *["pipx install poetry"] * 2),
@@ -29,7 +33,10 @@ QUIET_DOTNET = {
     "DOTNET_NOLOGO": "1",
     "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
 }
-LOCK_FILES = {"yarn.lock": "yarn", "pnpm-lock.yaml": "pnpm", "package-lock.json": "npm"}
+LOCK_FILES = {"yarn.lock": "yarn", "pnpm-lock.yaml": "pnpm", "package-lock.json": "npm", "bun.lock": "bun", "bun.lockb": "bun"}
+JAVASCRIPT_RUNTIMES = ("nodejs", "bun")
+YAML_FILES = ("Main.json", "Main.yaml", "Pulumi.yaml")
+"""A YAML program is the first of these that exists."""
 
 
 def require_tool(name: str) -> Path:
@@ -60,7 +67,7 @@ def package_manager(folder: Path, options: Mapping[str, object]) -> str:
     """Return the package manager from Pulumi.yaml, else from the nearest lock file or `packageManager` field."""
     named = options.get("packagemanager", "auto")
     if named not in ("auto", *LOCK_FILES.values()):
-        raise StackdeckError(f'the package manager "{named}" is not supported', hint="Use npm, pnpm or yarn.")
+        raise StackdeckError(f'the package manager "{named}" is not supported', hint="Use npm, pnpm, yarn or bun.")
     if named != "auto":
         return str(named)
     for each in folder, *folder.parents:
@@ -91,9 +98,12 @@ def node_sdk(folder: Path, options: Mapping[str, object]) -> Path:
 
 def entry_file(runtime: str, main: Path) -> Path:
     """The file in which the program starts, or the one to create."""
+    if runtime == "yaml":
+        files = [(main.parent if main.is_file() else main) / name for name in YAML_FILES]
+        return next(filter(Path.is_file, files), files[1])
     if main.is_file() or (main.suffix and not main.is_dir()):
         return main if not main.suffix.endswith("proj") else entry_file(runtime, main.parent)
-    if runtime == "nodejs":
+    if runtime in JAVASCRIPT_RUNTIMES:
         manifest = nearest(main, "package.json")
         named = [manifest.parent / name for name in _named_entries(manifest.parent)] if manifest else []
         named = [each for path in named for each in (path, path / "index.js", path / "index.ts")]
@@ -102,6 +112,7 @@ def entry_file(runtime: str, main: Path) -> Path:
     usual, patterns = {
         "go": ("main.go", ["*.go"]),
         "dotnet": ("Program.cs", ["*.cs", "*.fs", "*.vb"]),
+        "java": ("src/main/java/App.java", [f"src/main/**/{name}.java" for name in ("App", "Main", "*")]),
     }.get(runtime, ("__main__.py", []))
     others = (
         path for each in patterns for path in sorted(main.glob(each)) if not path.stem.endswith("_test")

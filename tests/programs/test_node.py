@@ -319,7 +319,7 @@ def test_a_missing_sdk_gets_the_command_of_the_projects_package_manager(node, fi
     [
         ({"swc": True}, '"swc" in Pulumi.yaml is not supported'),
         ({"typescript": "no"}, "must be true or false"),
-        ({"packagemanager": "bun"}, '"bun" is not supported'),
+        ({"packagemanager": "deno"}, '"deno" is not supported'),
         ({"tsconfig": "none.json"}, '"none.json" that Pulumi.yaml names'),
         ({"nodeargs": "'open"}, "no closing quotation"),
     ],

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import socket
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,7 @@ class NodeLaunch:
         self._process = ProgramProcess(FailurePatterns(reports_secrets=True))
         self._read: dict[str, str] = {}
         self._written: set[str] = set()
+        self._started_at = time.time_ns()
         self.failure: dict[str, Any] | None = None
         self.drained = False
         """The event loop became empty, as opposed to the program calling `process.exit`."""
@@ -95,7 +97,7 @@ class NodeLaunch:
         )
 
     async def finish(self, run: ProgramRun, registrar: Registrar, translations: Translations) -> ProgramExit:
-        self._run = run
+        self._run, self._started_at = run, time.time_ns()
         return await self._process.supervise(run, registrar, translations, self._listening)
 
     async def close(self) -> None:
@@ -125,6 +127,9 @@ class NodeLaunch:
                 self._read.setdefault(path, value)
             case {"listed": path}:
                 self._read.setdefault(f"{path}/", digest(f"{path}/"))
+            case {"imported": paths}:
+                for path in paths:
+                    self._read.setdefault(path, _digest_as_of(path, self._started_at))
             case {"loaded": path}:
                 self.loaded.append(path)
             case {"wrote": path}:
@@ -140,6 +145,14 @@ class NodeLaunch:
                 self.outputs_read = names
             case {"drained": _}:
                 self.drained = True
+
+
+def _digest_as_of(path: str, moment: int) -> str:
+    """Digest a file that was read earlier. One that was saved since `moment` gets a digest that no content has."""
+    value = digest(path)
+    with suppress(OSError):
+        return value if Path(path).stat().st_ctime_ns <= moment else "saved during the run"
+    return value
 
 
 def _environment(project: NodeProject, run: ProgramRun) -> dict[str, str]:

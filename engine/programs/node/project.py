@@ -22,6 +22,9 @@ from engine.support.toolchains import (
 CHILD = Path(__file__).resolve().with_name("child")
 
 _OPTIONS = {"typescript": bool, "tsconfig": str, "nodeargs": str, "packagemanager": str, "production": bool}
+_BUN_OPTIONS = {"packagemanager": str, "production": bool}
+# Bun reads these by itself when it starts.
+_BUN_FILES = ("bunfig.toml", ".env", ".env.local", *(f".env.{mode}{end}" for mode in ("development", "production", "test") for end in ("", ".local")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +47,14 @@ class NodeProject:
 
 
 def read_project(program: Program) -> NodeProject:
-    check_options(program, _OPTIONS)
+    is_bun = program.runtime == "bun"
+    check_options(program, _BUN_OPTIONS if is_bun else _OPTIONS)
     options, folder = program.options, program.folder
+    if is_bun:
+        if options.get("packagemanager", "bun") not in ("auto", "bun"):
+            raise StackdeckError("with the runtime bun, `packagemanager` in Pulumi.yaml can only be bun")
+        # Bun compiles TypeScript itself, and would otherwise download a package that is missing.
+        options = {"packagemanager": "bun", "typescript": False, "nodeargs": "--no-install"}
     try:
         arguments = tuple(shlex.split(str(options.get("nodeargs", ""))))
     except ValueError as error:
@@ -59,14 +68,15 @@ def read_project(program: Program) -> NodeProject:
 
     manifest = nearest(folder, "package.json")
     found = filter(None, [manifest, *(nearest(folder, name) for name in LOCK_FILES)])
-    manifests = map(str, [folder / "package.json", folder / tsconfig, *found])
+    settings = ["package.json", tsconfig, *(_BUN_FILES if is_bun else ())]
+    manifests = map(str, [*(folder / name for name in settings), *found])
     # Each package manager rewrites one of these files in node_modules when it installs.
     marks = ("", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
     stores = (each / "node_modules" / name for each in (folder, *folder.parents) for name in marks)
     return NodeProject(
         program=program,
         manager=package_manager(folder, options),
-        node=require_tool("node"),
+        node=require_tool("bun" if is_bun else "node"),
         arguments=arguments,
         sdk=node_sdk(folder, options),
         entry=entry,

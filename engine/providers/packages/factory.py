@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from engine.model.errors import MissingExtraError, StackdeckError
-from engine.model.plugin import HOSTS, TERRAFORM, served_by
+from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Provider
 from engine.providers.external.environment import ProviderEnvironment
@@ -11,6 +11,7 @@ from engine.providers.terraform.versions import PUBLIC_HOSTS
 
 if TYPE_CHECKING:
     from engine.providers.plugins.manager import PluginManager
+    from engine.providers.plugins.schemas import PluginSchemas
     from engine.providers.terraform.manager import TerraformManager
 
 # These only compute values, and contact nothing.
@@ -21,6 +22,7 @@ class ProviderFactory:
     def __init__(self, environment: ProviderEnvironment) -> None:
         self._environment = environment
         self._plugins: PluginManager | None = None
+        self._schemas: PluginSchemas | None = None
         self._terraform: TerraformManager | None = None
 
     def provider(self, package: str, config: Props, locator: Provider | None) -> Provider:
@@ -37,6 +39,25 @@ class ProviderFactory:
 
         self._plugins = self._plugins or PluginManager(self._environment)
         return PluginProvider(self._plugins, package, config, locator)
+
+    async def schema(self, package: str, spec: PluginSpec, choice: str) -> bytes:
+        if choice == TERRAFORM:
+            raise StackdeckError(
+                f'a YAML program can\'t use "{package}" on Terraform\'s provider, which has no Pulumi schema',
+                hint=f"Remove {package} from the config value stackdeck:providers, to use Pulumi's plugin.",
+            )
+        if package in (TERRAFORM, HOSTS) and not choice:
+            raise StackdeckError(
+                f'a YAML program can\'t use the package "{package}", which has no Pulumi schema',
+                hint="Declare these resources in a Python program.",
+            )
+        self._require_allowed(package, "plugin")
+        from engine.providers.plugins.manager import PluginManager
+        from engine.providers.plugins.schemas import PluginSchemas
+
+        self._plugins = self._plugins or PluginManager(self._environment)
+        self._schemas = self._schemas or PluginSchemas(self._plugins)
+        return await self._schemas.of(package, spec)
 
     def _terraform_provider(self, package: str, config: Props) -> Provider:
         source = str(reveal(config.get("source") or config.get("name"))) if package == TERRAFORM else package
@@ -64,6 +85,7 @@ class ProviderFactory:
             self._plugins.drop_spares()
 
     async def close(self) -> None:
+        self._schemas = None
         managers, self._plugins, self._terraform = (
             (self._plugins, self._terraform),
             None,

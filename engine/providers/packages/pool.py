@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from engine.kube.settings import environment
 from engine.model.errors import StackdeckError
-from engine.model.plugin import HOSTS, PLUGIN, TERRAFORM, served_by
+from engine.model.plugin import HOSTS, PLUGIN, TERRAFORM, PluginSpec, served_by
 from engine.model.values import Props, fingerprint
 from engine.providers.base.observer import Observer, ObserverFactory
 from engine.providers.base.provider import Provider
@@ -59,6 +59,16 @@ class ProviderPool:
         with suppress(StackdeckError):
             locator = factory(config) if factory else None
         return self._external_factory.provider(package, config, locator)
+
+    async def schema(self, package: str, spec: PluginSpec, choice: str) -> bytes:
+        """Return a package's schema. `choice` is what the stack's config puts in place of its usual provider."""
+        if package == "kubernetes" and choice != PLUGIN:
+            from engine.providers.kubernetes.package_schema import package_schema
+
+            return await asyncio.to_thread(package_schema)
+        if self._external_factory is None:
+            raise StackdeckError(f'the provider "{package}" is not supported')
+        return await self._external_factory.schema(package, spec, choice)
 
     def prune(self) -> None:
         """Close outdated providers, and the oldest beyond a limit. Call it before a run."""

@@ -212,6 +212,10 @@ class Servicer(ProviderServicer):
             accept_secrets=True, accept_resources=True, accept_outputs=True
         )
 
+    async def GetSchema(self, request, context):
+        file = ROOT / "schema"
+        return proto.provider_pb2.GetSchemaResponse(schema=file.read_text() if file.exists() else "")
+
     async def Create(self, request, context):
         answer = await self.with_partial_failure(super().Create(request, context), context)
         trouble = "" if request.preview else MessageToDict(request.properties).get("trouble", "")

@@ -132,6 +132,7 @@ function warmUp(files) {
 }
 
 reportFailures();
+if (process.versions.bun) require("./bun.cjs");
 // From Node.js 22.15 on, the loader of ES modules may bypass `fs`.
 Module.registerHooks?.({
   resolve(specifier, context, next) {

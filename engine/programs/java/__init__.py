@@ -1,0 +1,1 @@
+"""Java programs, built with Maven or Gradle."""

@@ -1,0 +1,34 @@
+"""The process of a program whose SDK doesn't say where a resource is declared. The runner supplies the line."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from google.protobuf.message import DecodeError
+
+from engine.programs.program_process import FailurePatterns, ProgramProcess
+from engine.protocol.messages import resource_pb2
+
+Declaring: TypeAlias = resource_pb2.RegisterResourceRequest | resource_pb2.ReadResourceRequest
+
+_REQUESTS: dict[str, type[Declaring]] = {
+    "RegisterResource": resource_pb2.RegisterResourceRequest,
+    "ReadResource": resource_pb2.ReadResourceRequest,
+}
+
+
+class LocatedProcess(ProgramProcess):
+    def __init__(self, failure_patterns: FailurePatterns, locate: Callable[[Declaring], None]) -> None:
+        """`locate` edits each request that declares a resource, before the monitor reads it."""
+        super().__init__(failure_patterns)
+        self._locate = locate
+
+    async def _handle_call(self, method: str, message: bytes) -> bytes:
+        if request_type := _REQUESTS.get(method.rpartition("/")[2]):
+            try:
+                request = request_type.FromString(message)
+            except DecodeError:
+                # The monitor reports it.
+                return await super()._handle_call(method, message)
+            self._locate(request)
+            message = request.SerializeToString(deterministic=True)
+        return await super()._handle_call(method, message)

@@ -1,0 +1,1 @@
+"""YAML programs, which Pulumi's own language host evaluates."""
