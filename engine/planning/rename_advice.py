@@ -155,7 +155,7 @@ def _in_yaml(alias: _Alias) -> str:
 def _in_java(alias: _Alias) -> str:
     fields = _own_fields(alias, ".name({})", ".type({})")
     if alias.parent_type is not None:
-        # The builder's `noParent` would discard the name and the type.
+        # The builder's `noParent` would discard the name and the type, and it refuses a `parentUrn` after a name.
         parent = _quoted(f"::{alias.parent_type or 'pulumi:pulumi:Stack'}::parent")
-        fields.append(f'.parentUrn(Output.of("urn:pulumi:" + ctx.stackName() + "::" + ctx.projectName() + {parent}))')
+        fields.insert(0, f'.parentUrn(Output.of("urn:pulumi:" + ctx.stackName() + "::" + ctx.projectName() + {parent}))')
     return f".aliases(Alias.builder(){''.join(fields)}.build())"

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
-from engine.programs.errors import error_at
+from engine.programs.errors import compiler_errors, error_at
 from engine.programs.runner import Program
+from engine.support.toolchains import entry_file
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HEADING = re.compile(r"^(Error|Warning): ", re.MULTILINE)
 # The position, and the lines of source that are quoted under it.
 _POSITION = re.compile(r"^  on (.+?) line (\d+).*:\n(?:(?: *\d+: .*|  \(source code not available\))\n?)*", re.M)
+_LISTED = re.compile(r"^(?:-error: )?(\w+\.(?:yaml|json)):(\d+),[\d,-]+: (.*)", re.MULTILINE)
+_SYNTAX = re.compile(r"^<nil>: yaml: line (\d+): (.*)")
 _NO_SCHEMA = re.compile(r'no schema for "([^"]+)"')
 _WRAPPING = re.compile(r"\d+ errors? occurred:\s*\* |waiting for RPCs: |rpc error: code = \w+ desc = ")
 _MAX_ERRORS = 10
@@ -28,7 +31,9 @@ def explain(lines: Iterable[str], program: Program, refused: Mapping[str, Stackd
         places = [(str(program.folder / position[0]), int(position[1]), "")] if position else []
         if position and position[0].startswith("<"):
             places, summary = [], f"line {position[1]} of the compiler's output: {summary}"
-        message, hint = plain(summary), detail.strip()
+        message, hint = _plain(summary), detail.strip()
+        if message.endswith(": no diagnostics") and any(each.is_error for each in found):
+            continue
         if (package := _NO_SCHEMA.search(message)) and package[1] in refused:
             if package[1] in explained:
                 continue
@@ -41,6 +46,17 @@ def explain(lines: Iterable[str], program: Program, refused: Mapping[str, Stackd
     return [each for each in found if each not in surplus]
 
 
-def plain(text: str) -> str:
+def explain_response(error: str, program: Program) -> list[Diagnostic]:
+    """Explain the error with which `Run` ended. That of a program that can't be parsed lists its mistakes."""
+    if syntax := _SYNTAX.search(error):
+        listed = [(entry_file("yaml", program.folder).name, *syntax.groups())]
+    else:
+        listed = _LISTED.findall(error)
+    if not listed or program.options.get("compiler"):
+        return [error_at(program, _plain(error) or "the program failed")]
+    return compiler_errors(program, ((str(program.folder / name), int(line), text.rstrip("; ")) for name, line, text in listed))
+
+
+def _plain(text: str) -> str:
     """Remove what Go's SDK and gRPC wrap an error in."""
     return _WRAPPING.sub("", text).strip().replace("\n\t* ", "\n")

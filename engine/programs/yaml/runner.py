@@ -1,4 +1,4 @@
-"""Runs YAML programs. Each run has a new host process, which takes a few hundredths of a second to start."""
+"""Runs YAML programs. Each run has a new process of the host, and its errors are shown once it has ended."""
 
 import asyncio
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.goal import Registrar
 from engine.model.values import Secret
-from engine.programs.errors import check_options, error_at, no_program
+from engine.programs.errors import check_options, no_program
 from engine.programs.located import Declaring
 from engine.programs.program_process import ProgramExit
 from engine.programs.runner import Program, ProgramRun, RunResult
@@ -47,6 +47,8 @@ class YamlRunner:
             if isinstance(request, resource_pb2.RegisterResourceRequest):
                 # Unlike the Go SDK that it is built on, the host tells a known field from an unknown one beside it.
                 request.supportsPartialValues = True
+                # It marks a provider's component as custom too.
+                request.custom = request.custom and not request.remote
 
         async with self._lock:
             host = await self._installer.host(lambda text: registrar.report(Diagnostic(Severity.INFO, text)))
@@ -62,15 +64,13 @@ class YamlRunner:
         said = failure.explain(process.lines, program, loader.failures)
         for each in *template.warnings, *(each for each in said if not each.is_error):
             registrar.report(each)
-        errors = [each for each in said if each.is_error] or [_problem(process, result, program)]
+        errors = [each for each in said if each.is_error] or _problems(process, result, program)
         run_result = report_result(run, registrar, errors, {**template.sources, **result.asset_sources})
         return replace(run_result, may_have_skipped_resources=False)
 
 
-def _problem(process: HostProcess, result: ProgramExit, program: Program) -> Diagnostic | None:
+def _problems(process: HostProcess, result: ProgramExit, program: Program) -> list[Diagnostic]:
     response = process.response
     if result.problem or response is None:
-        return result.problem or early_exit_error(result.status).diagnostic
-    if response.error or response.bail:
-        return error_at(program, failure.plain(response.error) or "the program failed")
-    return None
+        return [result.problem or early_exit_error(result.status).diagnostic]
+    return failure.explain_response(response.error, program) if response.error or response.bail else []

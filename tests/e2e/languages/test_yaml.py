@@ -128,6 +128,36 @@ async def test_an_error_names_its_line(offline_shop, program, line, said):
     assert "\x1b" not in error.message + error.hint
 
 
+async def test_a_syntax_error_names_its_file_and_line(offline_shop):
+    (offline_shop.folder / "Main.yaml").write_text("outputs:\n  a: 1\n  b: c: d\n")
+
+    [error] = await errors_of(offline_shop, "")
+
+    assert error.headline == "Main.yaml:3: mapping values are not allowed in this context"
+
+
+async def test_the_advised_alias_makes_a_move(shop):
+    program = """
+        resources:
+          site: {type: "kubernetes:core/v1:ConfigMap"}
+          NAME:
+            type: kubernetes:core/v1:ConfigMap
+            properties: {metadata: {name: page}}
+            options: {OPTIONS}
+        """
+
+    def declare(name, *options):
+        write(shop, program.replace("NAME", name).replace("OPTIONS", ", ".join(options)))
+
+    declare("home")
+    await shop.up()
+    for name, *options in ("start", 'parent: "${site}"'), ("start",):
+        declare(name, *options)
+        [hint] = [each.hint for each in (await shop.stack.preview()).diagnostics if " the option " in each.hint]
+        declare(name, *options, hint.partition(" the option ")[2])
+        assert list((await shop.up()).update.counts) == ["same"]
+
+
 async def test_missing_config_is_named(offline_shop):
     [error] = await errors_of(offline_shop, "configuration:\n  size:\n    type: String\noutputs:\n  a: ${size}")
 

@@ -30,6 +30,7 @@ function frameOf(text) {
 }
 
 function describe(error) {
+  if (process.versions.bun) error = require("./bun.cjs").asNodeError(error);
   if (!util.types.isNativeError(error) && typeof error?.message !== "string") {
     return { name: "", message: typeof error === "string" ? error : util.inspect(error), stack: "", frames: [] };
   }
