@@ -78,7 +78,13 @@ def alias_advice(renames: Sequence[Rename], runtime: str) -> str:
     olds = {each.new: each.old for each in renames}
     aliases = {each.new: _alias_for(each) for each in renames if not _is_inherited(each, olds)}
     [(alias, count)] = Counter(aliases.values()).most_common(1)
-    spellings = {"nodejs": _in_javascript, "bun": _in_javascript, "go": _in_go, "yaml": _in_yaml, "java": _in_java}
+    spellings = {
+        "nodejs": _in_javascript,
+        "bun": _in_javascript,
+        "go": _in_go,
+        "yaml": _in_yaml,
+        "java": _in_java,
+    }
     option = spellings.get(runtime, _in_python)(alias)
     example = next(urn for urn, each in aliases.items() if each == alias)
     if count < len(aliases):
@@ -157,5 +163,7 @@ def _in_java(alias: _Alias) -> str:
     if alias.parent_type is not None:
         # The builder's `noParent` would discard the name and the type, and it refuses a `parentUrn` after a name.
         parent = _quoted(f"::{alias.parent_type or 'pulumi:pulumi:Stack'}::parent")
-        fields.insert(0, f'.parentUrn(Output.of("urn:pulumi:" + ctx.stackName() + "::" + ctx.projectName() + {parent}))')
+        fields.insert(
+            0, f'.parentUrn(Output.of("urn:pulumi:" + ctx.stackName() + "::" + ctx.projectName() + {parent}))'
+        )
     return f".aliases(Alias.builder(){''.join(fields)}.build())"

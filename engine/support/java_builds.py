@@ -45,15 +45,21 @@ class BuildTool:
 def build_tool(folder: Path, options: Mapping[str, object]) -> BuildTool:
     named = str(options.get("use-executor", ""))
     if "mvn" in named or ("gradle" not in named and (folder / "pom.xml").exists()):
-        return BuildTool("maven", named or ("./mvnw" if (folder / "mvnw").exists() else "mvn"), folder, folder)
+        return BuildTool(
+            "maven", named or ("./mvnw" if (folder / "mvnw").exists() else "mvn"), folder, folder
+        )
     if "gradle" in named or any((folder / name).exists() for name in GRADLE_FILES):
-        roots = (each for each in (folder, *folder.parents) for name in GRADLE_SETTINGS if (each / name).exists())
+        roots = (
+            each for each in (folder, *folder.parents) for name in GRADLE_SETTINGS if (each / name).exists()
+        )
         root = next(roots, folder)
         name = named or ("./gradlew" if (root / "gradlew").exists() else "gradle")
         if "/" in name and not Path(name).is_absolute() and root != folder:
             name = f"{os.path.relpath(root, folder)}/{name.removeprefix('./')}"
         return BuildTool("gradle", name, folder, root)
     raise StackdeckError(
-        f'the executor "{named}" is not supported' if named else f"{folder} has no pom.xml and no build.gradle",
-        hint="Build with Maven or Gradle, or name a .jar with the option `binary`. sbt, Mill and JBang are not supported.",
+        f'the executor "{named}" is not supported'
+        if named
+        else f"{folder} has no pom.xml and no build.gradle",
+        hint="Use Maven or Gradle. With sbt, Mill or JBang, build a .jar and name it in the option `binary`.",
     )

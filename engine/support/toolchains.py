@@ -33,7 +33,13 @@ QUIET_DOTNET = {
     "DOTNET_NOLOGO": "1",
     "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
 }
-LOCK_FILES = {"yarn.lock": "yarn", "pnpm-lock.yaml": "pnpm", "package-lock.json": "npm", "bun.lock": "bun", "bun.lockb": "bun"}
+LOCK_FILES = {
+    "yarn.lock": "yarn",
+    "pnpm-lock.yaml": "pnpm",
+    "package-lock.json": "npm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
 JAVASCRIPT_RUNTIMES = ("nodejs", "bun")
 YAML_FILES = ("Main.json", "Main.yaml", "Pulumi.yaml")
 """A YAML program is the first of these that exists."""
@@ -67,7 +73,9 @@ def package_manager(folder: Path, options: Mapping[str, object]) -> str:
     """Return the package manager from Pulumi.yaml, else from the nearest lock file or `packageManager` field."""
     named = options.get("packagemanager", "auto")
     if named not in ("auto", *LOCK_FILES.values()):
-        raise StackdeckError(f'the package manager "{named}" is not supported', hint="Use npm, pnpm, yarn or bun.")
+        raise StackdeckError(
+            f'the package manager "{named}" is not supported', hint="Use npm, pnpm, yarn or bun."
+        )
     if named != "auto":
         return str(named)
     for each in folder, *folder.parents:

@@ -118,6 +118,9 @@ def test_a_template_that_makes_no_project_leaves_nothing(template, tmp_path):
         ("{name: python, options: {toolchain: uv}}", "", "uv sync"),
         ("{name: go, options: {binary: shop}}", "", ""),
         ("dotnet", "", "dotnet restore"),
+        ("{name: java, options: {use-executor: mvn}}", "", "mvn compile exec:java -Dexec.skip"),
+        ("{name: java, options: {use-executor: ./gradlew}}", "", "./gradlew --no-daemon assemble"),
+        ("yaml", "", ""),
     ],
 )
 def test_what_is_installed_follows_from_the_runtime(tmp_path, runtime, requirements, advice):

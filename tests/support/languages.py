@@ -70,7 +70,7 @@ def use(language: str, monkeypatch: pytest.MonkeyPatch) -> None:
 
 def _install_yaml_host() -> None:
     """Build it with the Go template's versions of the modules that both use, which Go has compiled already."""
-    template = (sdks.GO_TEMPLATE / "go.mod").read_text()
+    template = (TOOLS / "go/module/go.mod").read_text()
     shared = re.findall(r"^\t(\S+) (\S+) // indirect$", template, re.MULTILINE)
     lines = [
         "module host",
@@ -96,7 +96,9 @@ def _install_maven_packages() -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pom.xml").write_text(POM)
         goals = ["compile", "exec:java", "-Dexec.skip"]
-        subprocess.run(["mvn", "-B", "-q", f"-Dmaven.repo.local={REPOSITORY}", *goals], cwd=folder, check=True)
+        subprocess.run(
+            ["mvn", "-B", "-q", f"-Dmaven.repo.local={REPOSITORY}", *goals], cwd=folder, check=True
+        )
     _MAVEN_MARKER.write_text(POM)
 
 

@@ -14,7 +14,12 @@ FATAL_LOG = re.compile(
     r"\ARunning program \[PID: \d+\].*? failed with an unhandled exception:\s*|\A(?=Missing required configuration)",
     re.DOTALL,
 )
-CRASH = re.compile(r'Exception in thread "|Error: (Could not find|LinkageError|Invalid or)|no main manifest|\[(ERROR|WARNING)\] ')
+LOG_COPY = re.compile(r".* com\.pulumi\.\S+EngineLogger errorAsync")
+"""Starts the copy that the SDK prints of an error that it logs."""
+_CRASH = re.compile(
+    r'Exception in thread "|Error: (Could not find|LinkageError|Invalid or)|no main manifest|\[(ERROR|WARNING)\] '
+)
+CRASH = re.compile(f"{_CRASH.pattern}|{LOG_COPY.pattern}")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 _COMPILERS = (
@@ -26,17 +31,22 @@ _IN_POM = re.compile(r"Non-parseable POM (/.+?): (.*?) ?@ (?:.*, )?line (\d+)")
 _IN_SCRIPT = re.compile(r"^(?:Build|Settings) file '(/.+)' line: (\d+)", re.MULTILINE)
 _WENT_WRONG = re.compile(r"\* What went wrong:\n(.*?)(?:\n\* Try:|\Z)", re.DOTALL)
 _MAVEN_ERROR = re.compile(r"^\[ERROR\] (\S.*?)(?: -> \[Help \d+\])?$", re.MULTILINE)
-_NOT_DOWNLOADED = re.compile(r"offline mode|No plugin found for prefix|Plugin \[id: .* was not found")
-_NO_MAIN = re.compile(r"parameters? 'mainClass'|No main class specified|Task 'run' not found")
+_NOT_DOWNLOADED = re.compile(
+    r"offline mode|Could not resolve dependencies|No plugin found for prefix|Plugin \[id: .* was not found"
+)
+_NO_MAIN = re.compile(r"parameters? 'mainClass'|property 'mainClass'|Task 'run' not found")
 _FRAME = re.compile(r"^\s+at (?:\S+/)?([\w.$<>]+) ?\(([^:()]+):(\d+)\)", re.MULTILINE)
 _CAUSE = re.compile(r'^(?:Caused by: |Exception in thread ".*?" |\[WARNING\] *\n)', re.MULTILINE)
+_SKIPPED_STEP = re.compile(r"StatusRuntimeException: UNKNOWN: (.*) skipped$")
 _FAILED_STEP = re.compile(r"StatusRuntimeException: UNKNOWN: (.* failed)$")
 
 
 def explain_build(printed: str, program: Program, tool: BuildTool) -> list[Diagnostic]:
     printed = COLOUR.sub("", printed)
     if _NOT_DOWNLOADED.search(printed):
-        message = "a dependency or plugin that the build needs is not installed, and a preview downloads nothing"
+        message = (
+            "a dependency or plugin that the build needs is not installed, and a preview downloads nothing"
+        )
         return [error_at(program, message, hint=f"Install it with `{shlex.join(tool.install_command)}`.")]
     if _NO_MAIN.search(printed):
         where = "exec-maven-plugin" if tool.kind == "maven" else "the application plugin"
@@ -46,7 +56,9 @@ def explain_build(printed: str, program: Program, tool: BuildTool) -> list[Diagn
     for path, line, message in (each for pattern in _COMPILERS for each in pattern.findall(printed)):
         errors.setdefault((path, int(line), message.partition("\n")[0]), re.sub(r" {2,}", " ", message))
     if errors:
-        return compiler_errors(program, ((path, line, message) for (path, line, _), message in errors.items()))
+        return compiler_errors(
+            program, ((path, line, message) for (path, line, _), message in errors.items())
+        )
     if pom := _IN_POM.search(printed):
         return [error_at(program, pom[2], [(pom[1], int(pom[3]), "")])]
     said = _WENT_WRONG.search(printed) or _MAVEN_ERROR.search(printed)
@@ -64,12 +76,19 @@ def explain_exception(text: str, program: Program, sources: JavaSources) -> Diag
     message = re.split(r"\n\s+(?:at |\.\.\. \d+ more)", causes[-1] if causes else text)[0]
     found = error_at(program, message.removeprefix("java.lang."))
     for cause in reversed(causes):
-        places = [(sources.file_of(method, name), int(line), method) for method, name, line in _FRAME.findall(cause)]
+        places = [
+            (sources.file_of(method, name), int(line), method) for method, name, line in _FRAME.findall(cause)
+        ]
         if (found := error_at(program, message.removeprefix("java.lang."), places)).frames:
             break
     if "Calling 'toString' on an 'Output<T>'" in message:
         hint = 'Use Output.format("http://%s", output), or output.applyValue(value -> ...).'
         return replace(found, message=OUTPUT_AS_STRING, hint=hint)
+    if skipped := _SKIPPED_STEP.search(message):
+        message = (
+            f"{skipped[1]} is left out, and a Java program can't go on without a resource that it declares"
+        )
+        return replace(found, message=message, hint="Include its create, or remove it from the program.")
     return found
 
 

@@ -49,10 +49,14 @@ class GradleBuilds:
         done = await run_tool(command, tool.folder, os.environ, graceful=True)  # type: ignore[arg-type]
         if done.status:
             return explain_build(done.errors + done.output, program, tool)
-        printed = [line.removeprefix(_PREFIX) for line in done.output.splitlines() if line.startswith(_PREFIX)]
+        printed = [
+            line.removeprefix(_PREFIX) for line in done.output.splitlines() if line.startswith(_PREFIX)
+        ]
         if len(printed) != 1:
             message = f"the build must have one task `run` that starts a Java program, and has {len(printed)}"
-            return [error_at(program, message, hint="Point `main` in Pulumi.yaml at the program's subproject.")]
+            return [
+                error_at(program, message, hint="Point `main` in Pulumi.yaml at the program's subproject.")
+            ]
         said = json.loads(printed[0])
         launch = Launch(said["command"], Path(said["folder"]), said["environment"], said["classpath"])
         self._last = (tool, sources, await asyncio.to_thread(_stamps, launch)), launch

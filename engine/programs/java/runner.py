@@ -25,8 +25,8 @@ from engine.support.toolchains import require_tool
 _LOGGED_ERROR = 32
 _BUILD_SECONDS = 300
 _MAVEN = ("--offline", "--quiet", "--batch-mode", "compile", "exec:java")
-# A run is too short to gain from the JVM's second compiler.
-_MAVEN_JVM = "-XX:TieredStopAtLevel=1"
+# A run is too short to gain from the JVM's second compiler, and Maven would print colour codes in batch mode too.
+_MAVEN_JVM = "-XX:TieredStopAtLevel=1 -Djansi.noreset=true"
 
 
 class _JavaProcess(LocatedProcess):
@@ -100,15 +100,24 @@ class JavaRunner:
         return Launch([tool.program, *_MAVEN], program.folder, environment), sources.digests
 
     async def _supervise(
-        self, run: ProgramRun, registrar: Registrar, launch: Launch, sources: JavaSources, tool: BuildTool | None
+        self,
+        run: ProgramRun,
+        registrar: Registrar,
+        launch: Launch,
+        sources: JavaSources,
+        tool: BuildTool | None,
     ) -> ProgramExit:
         process = _JavaProcess(sources)
         try:
             # The Java SDK can reach a Unix socket only on some systems.
             relay = relaying((await process.listen()).removeprefix("unix:"), lambda: process.child.pid)
             address = await process.cleanup.enter_async_context(relay)
-            await process.start(launch.command, launch.folder, {**sdk_environment(run, address), **launch.environment})
-            building = [asyncio.ensure_future(process.allow_for_build())] if tool and tool.kind == "maven" else []
+            await process.start(
+                launch.command, launch.folder, {**sdk_environment(run, address), **launch.environment}
+            )
+            building = (
+                [asyncio.ensure_future(process.allow_for_build())] if tool and tool.kind == "maven" else []
+            )
             for task in building:
                 process.cleanup.callback(task.cancel)
             return await process.supervise(run, registrar, self._translations, *building)
@@ -116,10 +125,12 @@ class JavaRunner:
             await process.close()
 
 
-def _problems(result: ProgramExit, program: Program, sources: JavaSources, tool: BuildTool | None) -> list[Diagnostic]:
+def _problems(
+    result: ProgramExit, program: Program, sources: JavaSources, tool: BuildTool | None
+) -> list[Diagnostic]:
     if result.problem:
         return [result.problem]
-    if texts := result.failure_texts:
+    if texts := [each for each in result.failure_texts if not failure.LOG_COPY.match(each)]:
         if tool and tool.kind == "maven" and not failure.is_exception(texts[0]):
             return failure.explain_build(texts[0], program, tool)
         return [failure.explain_exception(texts[0], program, sources)]

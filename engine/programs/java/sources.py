@@ -18,7 +18,9 @@ _SETTINGS = {
 _OUTPUT = ("target", "build", "out", "bin", "node_modules")
 _CODE = (".java", ".kt", ".scala", ".groovy")
 _LITERAL = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
-_WRITTEN = re.compile(r'(?:Files\.(?:write|newBufferedWriter|newOutputStream)|new File(?:Writer|OutputStream))[^;"]*"([^"]+)"')
+_WRITTEN = re.compile(
+    r'(?:Files\.(?:write|newBufferedWriter|newOutputStream)|new File(?:Writer|OutputStream))[^;"]*"([^"]+)"'
+)
 _LISTED = re.compile(r'Files\.(?:list|walk|newDirectoryStream)\([^;"]*"([^"]+)"')
 _DECLARED = re.compile(r'\bnew\s+(?:\w+\.)*(\w+)\(\s*"([^"\\]+)"')
 _PARENT = re.compile(r"<parent>.*?</parent>", re.DOTALL)
@@ -36,7 +38,9 @@ class JavaSources:
         """What the build reads."""
         self._code = {path: _text(path) for path in found if path.endswith(_CODE) and "*" not in path}
         settings = [value for key, value in run.config.items() if key not in run.secret_keys]
-        self.digests = self.built | current_digests(_named_files("\n".join(self._code.values()), settings, folder), folder)
+        self.digests = self.built | current_digests(
+            _named_files("\n".join(self._code.values()), settings, folder), folder
+        )
         self._declared: dict[tuple[str, str], list[tuple[str, int]]] = {}
         for path, text in self._code.items():
             line, counted = 1, 0
@@ -48,7 +52,10 @@ class JavaSources:
         """Give a resource the line of `new Type("name"`, if exactly one has its type and name."""
         kind = "Provider" if request.type.startswith("pulumi:providers:") else request.type.rpartition(":")[2]
         if len(places := self._declared.get((kind, request.name), [])) == 1:
-            request.sourcePosition.uri, request.sourcePosition.line = Path(places[0][0]).as_uri(), places[0][1]
+            request.sourcePosition.uri, request.sourcePosition.line = (
+                Path(places[0][0]).as_uri(),
+                places[0][1],
+            )
 
     def file_of(self, method: str, name: str) -> str:
         """Find the file that a stack frame names by its method, such as `shop.App.main`, and its base name."""
@@ -73,13 +80,17 @@ def _walk(root: Path) -> Iterator[str]:
             modules.add(folder)
             children[:] = [name for name in children if name not in _OUTPUT]
         in_src = any(each.name == "src" and each.parent in modules for each in (folder, *folder.parents))
-        children[:] = [name for name in children if not name.startswith(".") and (folder.name, name) != ("src", "test")]
+        children[:] = [
+            name for name in children if not name.startswith(".") and (folder.name, name) != ("src", "test")
+        ]
         if in_src:
             yield f"{folder}/"
         for name in names:
             if name.endswith(_CODE) and not in_src:
                 yield f"{folder}/*{Path(name).suffix}"
-            if not is_scratch(name) and (in_src or name.endswith((*_CODE, "pom.xml", ".gradle", ".gradle.kts"))):
+            if not is_scratch(name) and (
+                in_src or name.endswith((*_CODE, "pom.xml", ".gradle", ".gradle.kts"))
+            ):
                 yield str(folder / name)
 
 
@@ -100,7 +111,10 @@ def _named_files(code: str, settings: Iterable[str], folder: Path) -> Iterator[s
             yield path
     for name in _LISTED.findall(code):
         if (listed := Path(os.path.normpath(folder / name))) != folder and listed.is_dir():
-            yield from (f"{listed}/", *(f"{each}/" if each.is_dir() else str(each) for each in listed.rglob("*")))
+            yield from (
+                f"{listed}/",
+                *(f"{each}/" if each.is_dir() else str(each) for each in listed.rglob("*")),
+            )
 
 
 def _text(path: str) -> str:

@@ -24,7 +24,12 @@ CHILD = Path(__file__).resolve().with_name("child")
 _OPTIONS = {"typescript": bool, "tsconfig": str, "nodeargs": str, "packagemanager": str, "production": bool}
 _BUN_OPTIONS = {"packagemanager": str, "production": bool}
 # Bun reads these by itself when it starts.
-_BUN_FILES = ("bunfig.toml", ".env", ".env.local", *(f".env.{mode}{end}" for mode in ("development", "production", "test") for end in ("", ".local")))
+_BUN_FILES = (
+    "bunfig.toml",
+    ".env",
+    ".env.local",
+    *(f".env.{mode}{end}" for mode in ("development", "production", "test") for end in ("", ".local")),
+)
 
 
 @dataclass(frozen=True, slots=True)

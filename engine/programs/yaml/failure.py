@@ -13,7 +13,9 @@ from engine.support.toolchains import entry_file
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HEADING = re.compile(r"^(Error|Warning): ", re.MULTILINE)
 # The position, and the lines of source that are quoted under it.
-_POSITION = re.compile(r"^  on (.+?) line (\d+).*:\n(?:(?: *\d+: .*|  \(source code not available\))\n?)*", re.M)
+_POSITION = re.compile(
+    r"^  on (.+?) line (\d+).*:\n(?:(?: *\d+: .*|  \(source code not available\))\n?)*", re.M
+)
 _LISTED = re.compile(r"^(?:-error: )?(\w+\.(?:yaml|json)):(\d+),[\d,-]+: (.*)", re.MULTILINE)
 _SYNTAX = re.compile(r"^<nil>: yaml: line (\d+): (.*)")
 _NO_SCHEMA = re.compile(r'no schema for "([^"]+)"')
@@ -21,7 +23,9 @@ _WRAPPING = re.compile(r"\d+ errors? occurred:\s*\* |waiting for RPCs: |rpc erro
 _MAX_ERRORS = 10
 
 
-def explain(lines: Iterable[str], program: Program, refused: Mapping[str, StackdeckError]) -> list[Diagnostic]:
+def explain(
+    lines: Iterable[str], program: Program, refused: Mapping[str, StackdeckError]
+) -> list[Diagnostic]:
     """`refused` has the reason for each package whose schema the host didn't get."""
     before, *parts = _HEADING.split(_COLOUR.sub("", "\n".join(lines)))
     found = [Diagnostic(Severity.INFO, line) for line in before.splitlines() if line.strip()]
@@ -54,7 +58,9 @@ def explain_response(error: str, program: Program) -> list[Diagnostic]:
         listed = _LISTED.findall(error)
     if not listed or program.options.get("compiler"):
         return [error_at(program, _plain(error) or "the program failed")]
-    return compiler_errors(program, ((str(program.folder / name), int(line), text.rstrip("; ")) for name, line, text in listed))
+    return compiler_errors(
+        program, ((str(program.folder / name), int(line), text.rstrip("; ")) for name, line, text in listed)
+    )
 
 
 def _plain(text: str) -> str:

@@ -57,7 +57,9 @@ class HostProcess(LocatedProcess):
         except (TimeoutError, ValueError):
             raise StackdeckError(f"{host} didn't start within {_START_TIMEOUT_SECONDS} s") from None
         if not line.isdigit():
-            raise StackdeckError(f"{host} printed {line[:200].decode(errors='replace')!r} instead of its port")
+            raise StackdeckError(
+                f"{host} printed {line[:200].decode(errors='replace')!r} instead of its port"
+            )
         return int(line)
 
     async def _call_run(self, channel: grpc.aio.Channel, request: bytes) -> None:

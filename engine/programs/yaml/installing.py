@@ -33,7 +33,11 @@ def installed_host() -> Path | None:
         return Path(found).absolute()
     beside = [Path(cli).resolve().parent] if (cli := shutil.which("pulumi")) else []
     plugins = sorted(
-        (each for each in _pulumi_home().glob("plugins/language-yaml-v*") if not Path(f"{each}.partial").exists()),
+        (
+            each
+            for each in _pulumi_home().glob("plugins/language-yaml-v*")
+            if not Path(f"{each}.partial").exists()
+        ),
         key=lambda folder: [int(part) for part in re.findall(r"\d+", folder.name)],
         reverse=True,
     )

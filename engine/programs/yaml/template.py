@@ -73,7 +73,9 @@ class Template:
 
     def _constant(self, node: yaml.Node | None, depth: int) -> str:
         if depth < _MAX_DEPTH and isinstance(node, yaml.ScalarNode):
-            return _REFERENCE.sub(lambda found: self._named(found[1], depth + 1) if found[1] else "$", node.value)
+            return _REFERENCE.sub(
+                lambda found: self._named(found[1], depth + 1) if found[1] else "$", node.value
+            )
         match getattr(_fields(node).get("fn::join"), "value", None):
             case [separator, yaml.SequenceNode(value=parts)] if depth < _MAX_DEPTH:
                 between = self._constant(separator, depth + 1)
@@ -94,7 +96,9 @@ class Template:
         if variable := _child(self._top.get("variables"), name):
             return self._constant(variable, depth)
         key = name if ":" in name else f"{program.project}:{name}"
-        declared = _fields(_child(self._top.get("configuration"), name) or _child(self._top.get("config"), name))
+        declared = _fields(
+            _child(self._top.get("configuration"), name) or _child(self._top.get("config"), name)
+        )
         if key in run.secret_keys or _text(declared.get("secret")) == "true":
             raise _NotConstantError
         return run.config[key] if key in run.config else self._constant(declared.get("default"), depth)
@@ -137,7 +141,9 @@ def _calls(nodes: list[yaml.Node]) -> Iterator[tuple[str, yaml.Node]]:
     while nodes:
         if (node := nodes.pop()) not in seen:
             seen.add(node)
-            nodes += node.value if isinstance(node, yaml.SequenceNode) else [each for _, each in _entries(node)]
+            nodes += (
+                node.value if isinstance(node, yaml.SequenceNode) else [each for _, each in _entries(node)]
+            )
             yield from (entry for entry in _fields(node).items() if entry[0].startswith("fn::"))
 
 

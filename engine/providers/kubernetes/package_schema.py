@@ -43,7 +43,8 @@ def _resource(file: Path) -> tuple[str, dict[str, Any]] | None:
     if not start or not (token := _TOKEN.search(body)):
         return None
     inputs, outputs = (
-        {python: wire or python for wire, python in _PROPERTY.findall(part)} for part in (text[: start.start()], body)
+        {python: wire or python for wire, python in _PROPERTY.findall(part)}
+        for part in (text[: start.start()], body)
     )
     constants, secret_inputs = dict(_CONSTANT.findall(body)), _SECRET_INPUT.findall(body)
     secret_outputs = json.loads(listed[1]) if (listed := _SECRET_OUTPUTS.search(body)) else []

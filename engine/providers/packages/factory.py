@@ -43,7 +43,7 @@ class ProviderFactory:
     async def schema(self, package: str, spec: PluginSpec, choice: str) -> bytes:
         if choice == TERRAFORM:
             raise StackdeckError(
-                f'a YAML program can\'t use "{package}" on Terraform\'s provider, which has no Pulumi schema',
+                f"a YAML program can't use \"{package}\" on Terraform's provider, which has no Pulumi schema",
                 hint=f"Remove {package} from the config value stackdeck:providers, to use Pulumi's plugin.",
             )
         if package in (TERRAFORM, HOSTS) and not choice:

@@ -68,7 +68,9 @@ async def test_an_error_names_its_line(site, code, headline):
 
 
 async def test_an_option_for_node_is_refused_by_name(site):
-    (site.folder / "Pulumi.yaml").write_text("name: shop\nruntime: {name: bun, options: {nodeargs: --inspect}}\n")
+    (site.folder / "Pulumi.yaml").write_text(
+        "name: shop\nruntime: {name: bun, options: {nodeargs: --inspect}}\n"
+    )
 
     [error] = (await site.stack.preview()).errors
 
@@ -78,7 +80,9 @@ async def test_an_option_for_node_is_refused_by_name(site):
 async def test_the_typescript_template_plans_as_it_does_on_node(shop, tmp_path, monkeypatch):
     sdks.use(sdks.node_environment(), monkeypatch)
     languages.use("bun", monkeypatch)
-    node, bun = (Shop(sdks.nginx_project(name, tmp_path / name).parent) for name in ("javascript", "typescript"))
+    node, bun = (
+        Shop(sdks.nginx_project(name, tmp_path / name).parent) for name in ("javascript", "typescript")
+    )
     (bun.folder / "Pulumi.yaml").write_text("name: shop\nruntime: bun\n")
     try:
         plan = await bun.preview()

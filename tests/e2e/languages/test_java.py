@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from engine.model.errors import StackdeckError
+from engine.model.plan import Request
 from engine.model.values import Secret
 from engine.programs.errors import OUTPUT_AS_STRING
 from tests.support import languages
@@ -89,7 +90,9 @@ async def test_an_update_masks_secrets_and_its_sources_leave_out_what_the_build_
     assert [each.message for each in plan.diagnostics if "it is" in each.message] == ["it is [secret]"]
     assert [str(step.location) for step in plan.steps if step.urn.name == "home"] == [f"{APP}:11"]
     assert {APP, "src/main/java/shop/", "motd.txt"} <= plan.basis.sources.keys()
-    assert not [path for path in plan.basis.sources if path.startswith(("target/", "build/", ".gradle/", "./"))]
+    assert not [
+        path for path in plan.basis.sources if path.startswith(("target/", "build/", ".gradle/", "./"))
+    ]
     assert (await built.stack.apply(plan)).update.succeeded
 
     (built.folder / APP).with_name("More.java").write_text("package shop;")
@@ -109,8 +112,20 @@ async def test_an_exception_names_its_line(site):
     assert error.headline == f"{APP}:11: {OUTPUT_AS_STRING}"
 
 
-async def test_missing_config_is_named(site):
-    assert (await error_of(site, 'ctx.config().require("size");')).missing_config == "shop:size"
+async def test_missing_config_is_named_once(site):
+    write(site, 'ctx.config().require("size");')
+
+    [said] = [each for each in (await site.stack.preview()).diagnostics if "size" in each.message]
+
+    assert said.missing_config == "shop:size"
+
+
+async def test_a_create_that_is_left_out_is_refused_by_name(site):
+    write(site, 'new Page("home", options);')
+
+    [error] = (await site.stack.preview(Request(excludes=("**::home",)))).errors
+
+    assert error.message.startswith('Page "home" is left out')
 
 
 async def test_a_missing_dependency_is_not_downloaded(site):
@@ -123,7 +138,9 @@ async def test_a_missing_dependency_is_not_downloaded(site):
 
 async def test_a_jar_runs_without_a_build_and_the_advised_alias_makes_a_move(site):
     jars = sdk_jars(site)
-    (site.folder / "Pulumi.yaml").write_text("name: shop\nruntime: {name: java, options: {binary: shop.jar}}\n")
+    (site.folder / "Pulumi.yaml").write_text(
+        "name: shop\nruntime: {name: java, options: {binary: shop.jar}}\n"
+    )
 
     def declare(name, options=""):
         write(site, f'new Page("{name}", options{options});')
@@ -141,7 +158,10 @@ async def test_a_jar_runs_without_a_build_and_the_advised_alias_makes_a_move(sit
     [warning] = [each for each in plan.diagnostics if "the option" in each.hint]
     assert "shop.jar" in plan.basis.sources
 
-    declare("start", warning.hint.partition(" the option ")[2] + '); new ComponentResource("shop:index:Site", "site"')
+    declare(
+        "start",
+        warning.hint.partition(" the option ")[2] + '); new ComponentResource("shop:index:Site", "site"',
+    )
     again = await site.preview()
     assert changes(again).keys() <= {"start"}
     assert {str(step.op) for step in again.steps} == {"same"}

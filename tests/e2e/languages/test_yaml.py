@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import textwrap
 from http.server import BaseHTTPRequestHandler
 
@@ -28,7 +29,9 @@ def host(home, monkeypatch):
 
 def write(shop, program):
     """A program's own first line is line 3."""
-    (shop.folder / "Pulumi.yaml").write_text("name: shop\nruntime: yaml\n" + textwrap.dedent(program).lstrip("\n"))
+    (shop.folder / "Pulumi.yaml").write_text(
+        "name: shop\nruntime: yaml\n" + textwrap.dedent(program).lstrip("\n")
+    )
 
 
 async def errors_of(shop, program):
@@ -38,7 +41,8 @@ async def errors_of(shop, program):
 
 async def test_the_template_plans_as_pythons_does_and_takes_its_stack_over(shop, tmp_path):
     python, site = (
-        Shop(create_project(f"kubernetes-{name}", tmp_path / name, "shop").root) for name in ("python", "yaml")
+        Shop(create_project(f"kubernetes-{name}", tmp_path / name, "shop").root)
+        for name in ("python", "yaml")
     )
     try:
         plan = await site.preview()
@@ -116,7 +120,11 @@ async def test_a_resource_that_is_refused_is_the_only_error(shop):
         ("outputs:\n  a:\n    fn::join: 3", 5, "fn::join"),
         ("resources:\n  a:\n    type: kubernetes:core/v1:Nothing", 5, "unable to find resource type"),
         ("resources:\n  a:\n    type: kubernetes:core/v1:Pod\n    properties:\n      specs: {}", 7, "specs"),
-        ("resources:\n  a:\n    type: hosts:index:File\n  b:\n    type: hosts:index:File", 5, "no Pulumi schema"),
+        (
+            "resources:\n  a:\n    type: hosts:index:File\n  b:\n    type: hosts:index:File",
+            5,
+            "no Pulumi schema",
+        ),
         ("resources:\n  a:\n    type: absent:Thing", 5, "the plugin absent is not installed"),
     ],
 )
@@ -153,13 +161,17 @@ async def test_the_advised_alias_makes_a_move(shop):
     await shop.up()
     for name, *options in ("start", 'parent: "${site}"'), ("start",):
         declare(name, *options)
-        [hint] = [each.hint for each in (await shop.stack.preview()).diagnostics if " the option " in each.hint]
+        [hint] = [
+            each.hint for each in (await shop.stack.preview()).diagnostics if " the option " in each.hint
+        ]
         declare(name, *options, hint.partition(" the option ")[2])
         assert list((await shop.up()).update.counts) == ["same"]
 
 
 async def test_missing_config_is_named(offline_shop):
-    [error] = await errors_of(offline_shop, "configuration:\n  size:\n    type: String\noutputs:\n  a: ${size}")
+    [error] = await errors_of(
+        offline_shop, "configuration:\n  size:\n    type: String\noutputs:\n  a: ${size}"
+    )
 
     assert error.missing_config == "shop:size"
 
@@ -185,7 +197,9 @@ def test_an_error_shows_no_secret(offline_shop):
     assert "written-out" not in done.stdout + done.stderr
 
 
-async def test_a_plugin_gives_the_schema_once_and_serves_the_resources(offline_shop, home, tmp_path, monkeypatch):
+async def test_a_plugin_gives_the_schema_once_and_serves_the_resources(
+    offline_shop, home, tmp_path, monkeypatch
+):
     fields = {"name": {"type": "string"}}
     box = {"inputProperties": fields, "properties": fields | {"serial": {"type": "string", "secret": True}}}
     (files := tmp_path / "fake").mkdir()
@@ -266,6 +280,10 @@ async def test_a_compilers_output_is_the_program_and_its_files_are_sources(offli
     assert {"program.txt", "more.cue", "*.cue"} <= plan.basis.sources.keys()
 
 
+def _lacks_pulumi(folder):
+    return not any(shutil.which(name, path=folder) for name in (HOST, "pulumi"))
+
+
 async def test_a_missing_host_is_downloaded_once_or_named(offline_shop, home, monkeypatch):
     packed, asked = archive({HOST: f'#!/bin/sh\nexec {languages.YAML_HOST} "$@"\n'}), []
 
@@ -276,8 +294,7 @@ async def test_a_missing_host_is_downloaded_once_or_named(offline_shop, home, mo
             self.end_headers()
             self.wfile.write(packed)
 
-    others = [each for each in os.get_exec_path() if not os.path.exists(f"{each}/{HOST}")]  # noqa: PTH110
-    monkeypatch.setenv("PATH", os.pathsep.join(each for each in others if not os.path.exists(f"{each}/pulumi")))  # noqa: PTH110
+    monkeypatch.setenv("PATH", os.pathsep.join(filter(_lacks_pulumi, os.get_exec_path())))
     [error] = await errors_of(offline_shop, "outputs: {size: 3}")
     assert f"needs {HOST}, which can't be downloaded from 127.0.0.1" in error.message
 
