@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -103,11 +104,15 @@ def _install_maven_packages() -> None:
 
 
 def main() -> None:
-    if not YAML_HOST.exists():
-        _install_yaml_host()
-    if shutil.which("mvn") and not (_MAVEN_MARKER.exists() and _MAVEN_MARKER.read_text() == POM):
-        _install_maven_packages()
-    install_package(_BUN, TOOLS / "toolchains", program="bun")
+    # The downloads overlap with the build.
+    with ThreadPoolExecutor() as pool:
+        installs = [pool.submit(install_package, _BUN, TOOLS / "toolchains", program="bun")]
+        if shutil.which("mvn") and not (_MAVEN_MARKER.exists() and _MAVEN_MARKER.read_text() == POM):
+            installs.append(pool.submit(_install_maven_packages))
+        if not YAML_HOST.exists():
+            _install_yaml_host()
+        for each in installs:
+            each.result()
 
 
 if __name__ == "__main__":
