@@ -30,6 +30,7 @@ function frameOf(text) {
 }
 
 function describe(error) {
+  if (process.versions.bun) error = require("./bun.cjs").asNodeError(error);
   if (!util.types.isNativeError(error) && typeof error?.message !== "string") {
     return { name: "", message: typeof error === "string" ? error : util.inspect(error), stack: "", frames: [] };
   }
@@ -132,6 +133,7 @@ function warmUp(files) {
 }
 
 reportFailures();
+if (process.versions.bun) require("./bun.cjs");
 // From Node.js 22.15 on, the loader of ES modules may bypass `fs`.
 Module.registerHooks?.({
   resolve(specifier, context, next) {
