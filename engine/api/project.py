@@ -360,6 +360,7 @@ class OpenProject:
             lambda: find_interpreter(session.program),
             environment,
             sandboxed=self.sandbox is not None,
+            local_plugins=project.local_plugins,
         )
         session: StackSession = StackSession(
             project=project,

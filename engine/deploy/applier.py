@@ -78,7 +78,7 @@ class Applier(Executor):
 
     async def authorise(self, step: Step, *, deferred: bool = False) -> None:
         if step.is_change:
-            self._require_running(step)
+            self.require_running(step)
         try:
             question = self.approval.check_step(step, deferred=deferred) if self.approval else None
             if step.op is Op.REPLACE:
@@ -97,7 +97,7 @@ class Applier(Executor):
 
     async def _ask_user(self, step: Step, question: NeedsApproval) -> None:
         async with self._asking:
-            self._require_running()
+            self.require_running()
             noted = replace(step, notes=(question.reason, *step.notes))
             if self._controls.ask is None or not await self._unless_stopped(self._controls.ask(noted)):
                 raise StackdeckError(
@@ -109,7 +109,7 @@ class Applier(Executor):
         answer, stopping = asyncio.ensure_future(question), asyncio.ensure_future(self._controls.stop.wait())
         try:
             await asyncio.wait([answer, stopping], return_when=asyncio.FIRST_COMPLETED)
-            self._require_running()
+            self.require_running()
             return answer.result()
         finally:
             answer.cancel()
@@ -210,12 +210,12 @@ class Applier(Executor):
     async def _begin(self, operation: "_Operation", intent: Intent, step: Step) -> None:
         """Journal the start. Only a record with an id is journaled ahead: a recovery would ask about any other."""
         await operation.hold(self._ahead if intent.record.id else self._slots)
-        self._require_running(step)
+        self.require_running(step)
         try:
             await self._commit(Entry(begin=intent))
             if intent.record.id:
                 await operation.hold(self._slots)
-                self._require_running(step)
+                self.require_running(step)
         except (Skipped, asyncio.CancelledError):
             self.record(Entry(end=intent.number))
             raise
@@ -234,7 +234,7 @@ class Applier(Executor):
             self._controls.stop.set()
             raise StackWideError(error.diagnostic.message, hint=error.diagnostic.hint) from error
 
-    def _require_running(self, step: Step | None = None) -> None:
+    def require_running(self, step: Step | None = None) -> None:
         is_finishing = step is not None and (step.old or step.record).urn in self._finishing
         if self._controls.stop.is_set() and not is_finishing:
             raise Skipped("the update was stopped")

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from engine.deploy.executor import Executor
+from engine.deploy.hooks import Hooks
 from engine.deploy.object_index import ObjectIndex
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
@@ -52,6 +53,7 @@ class Context:
     log: StepLog
     reporter: Reporter
     unchanged: Memo[Unchanged]
+    hooks: Hooks
     planned_outputs: PlannedOutputs | None = None
 
     @property

@@ -15,7 +15,7 @@ DECLARED_IN_APPLY = "declaredInApply"
 """The key in `Record.extra` for a resource declared in an `apply`, whose callback a preview may be unable to run."""
 
 # These are written afresh at each registration, so old ones would be wrong.
-_STALE_EXTRAS = ("stackTrace", "aliases", "hideDiff", DECLARED_IN_APPLY)
+_STALE_EXTRAS = ("stackTrace", "aliases", DECLARED_IN_APPLY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,12 @@ class Declaration:
             import_id=goal.import_id,
             location=goal.location,
             extra=extra,
+            replace_with=goal.replace_with,
+            replacement_trigger=goal.replacement_trigger,
+            hide_diffs=goal.hide_diffs,
+            hooks=goal.hooks,
+            member_dependencies=goal.member_dependencies,
+            extension=goal.plugin.extension if goal.custom and not urn.is_provider else None,
         )
         return cls(goal, new, index, Step(Op.UPDATE if old else Op.CREATE, urn, old, new))
 

@@ -7,6 +7,7 @@ from engine.deploy.deployment import Deployment
 from engine.deploy.reporter import Reporter
 from engine.model.diagnostic import Diagnostic
 from engine.model.goal import Delegate, Goal, Member, RegisterResult
+from engine.model.hooks import Hook
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import Urn
@@ -49,6 +50,12 @@ class DeferredRegistrar:
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         return await (await self.deployment()).construct(urn, goal)
+
+    async def add_hook(self, hook: Hook) -> None:
+        await (await self.deployment()).add_hook(hook)
+
+    async def wait_for_deletes(self) -> None:
+        await (await self.deployment()).wait_for_deletes()
 
     def report(self, diagnostic: Diagnostic) -> None:
         if receiver := self._deployment or self._reporter:

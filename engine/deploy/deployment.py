@@ -7,7 +7,7 @@ dies. A failure is answered too, and whatever depends on the failed resource is 
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from engine.deploy.chart_dependencies import ChartDependencies
@@ -15,6 +15,7 @@ from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
 from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Skipped
+from engine.deploy.hooks import with_hooks_noted
 from engine.deploy.kept_objects import KeptObjects
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.read_and_import import declare_import, declare_read, wants_import
@@ -24,6 +25,7 @@ from engine.deploy.state_only_steps import declare_component, declare_provider
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.goal import Delegate, Goal, Member, Outcome, RegisterResult
+from engine.model.hooks import Hook
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
 from engine.model.plugin import TERRAFORM, PluginSpec
@@ -76,6 +78,14 @@ class Deployment:
                 task.cancel()
             await asyncio.wait(self._tasks)
 
+    async def add_hook(self, hook: Hook) -> None:
+        self.context.hooks.add(hook)
+
+    async def wait_for_deletes(self) -> None:
+        context = self.context
+        records = context.working_state.records
+        await context.hooks.hold_program(records[index] for index in records.keys() - context.objects.current)
+
     def report(self, diagnostic: Diagnostic) -> None:
         goal = self.goals.get(diagnostic.urn) if diagnostic.urn else None
         self.context.reporter.report(replace(diagnostic, location=goal.location) if goal else diagnostic)
@@ -97,6 +107,8 @@ class Deployment:
             and (context.executor.preview or not has_unknown(outputs))
         ):
             context.executor.keep(replace(context.working_state[index], outputs=outputs), index)
+        if index is not None:
+            await context.hooks.after_record(context.working_state[index])
 
     async def invoke(
         self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
@@ -104,12 +116,17 @@ class Deployment:
         if token == "pulumi:pulumi:getResource":
             index = self._indexes.get(args["urn"])
             record = Record(Urn(args["urn"])) if index is None else self.context.working_state[index]
-            return {"urn": record.urn, "id": record.id, "state": record.outputs}
+            # Pulumi serves this function from a provider, and so has that in its state.
+            with suppress(Skipped):
+                await self.default_provider(token, PluginSpec())
+            found = {"urn": record.urn, "id": record.id, "provider": str(record.provider or "")}
+            return found | {"state": record.outputs}
         try:
             provider = provider or await self.default_provider(token, plugin)
         except Skipped as reason:
             raise StackdeckError(str(reason)) from None
         registry = self.context.registry
+        registry.extend(provider, plugin.extension)
         if has_unknown(args) or (
             registry.is_unknown(provider) and registry.provider(provider).needs_settings(token)
         ):
@@ -134,6 +151,7 @@ class Deployment:
 
         with self._failing(urn, goal):
             ref = goal.provider or await self.default_provider(urn.type, goal.plugin)
+            context.registry.extend(ref, goal.plugin.extension)
             return relay if context.registry.provider(ref).is_plugin else None
 
     @contextmanager
@@ -167,6 +185,7 @@ class Deployment:
     async def default_provider(self, token: str, plugin: PluginSpec) -> ProviderRef:
         """Get the default provider for a type or a function. It is declared on first use, from the stack's config."""
         inputs, (package, module, *_) = self.context.inputs, (*token.split(":"), "")
+        package = plugin.extended or package
         key = package, f"default_{module}" if package == TERRAFORM else plugin.default_name
         if key not in self._default_providers:
             if package != "pulumi" and not inputs.allows_default_provider(package):
@@ -253,10 +272,12 @@ class Deployment:
         # A rollback refuses a resource for its stored inputs, which don't matter if it is left out.
         if goal.refusal and context.request.kind not in (Kind.ROLLBACK, Kind.REVERT):
             raise StackdeckError(goal.refusal)
-        for pattern in *goal.ignore_changes, *goal.replace_on_changes:
+        for pattern in *goal.ignore_changes, *goal.replace_on_changes, *goal.hide_diffs:
             parse_path(pattern)
         if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
             raise Skipped(f"it needs {blocker.label}")
+        if blocker := next((each for each in declaration.new.needs() if each in context.hooks.failed), None):
+            raise Skipped(f"it needs {blocker.label}, whose hook failed")
         declaration.deleted_ahead = await self.delete_first.wait_for_deletion(declaration.index)
         if not await self._is_included(declaration):
             return self._leave_out(declaration)
@@ -265,17 +286,20 @@ class Deployment:
         self._withheld.require_unused(goal.inputs)
         if goal.custom and not context.executor.preview and has_unknown(goal.inputs):
             raise StackdeckError("an input comes from a resource that failed or that this update leaves out")
+        if not context.executor.preview and has_unknown(goal.replacement_trigger):
+            raise StackdeckError("its replacement trigger comes from a resource that this update leaves out")
         if goal.custom and not urn.is_provider and goal.provider is None:
             provider = await self.default_provider(urn.type, goal.plugin)
             declaration.new = replace(declaration.new, provider=provider)
         if declaration.new.is_physical:
+            context.registry.extend(declaration.new.provider, declaration.new.extension)
             serving = context.registry.provider(declaration.new.provider)
             if serving.marks_sensitive_inputs:
                 declaration.set_inputs(await serving.mark_sensitive(urn, goal.inputs))
             declaration.is_marked = True
         index = self._indexes[urn] = await self._take_step(declaration)
         record = context.reporter.marks.record(context.objects.mark_current(index))
-        step = replace(declaration.step, new=record)
+        step = with_hooks_noted(replace(declaration.step, new=record))
         if step.edits_state:
             context.reporter.redactor.learn(record.outputs)
         self._withheld.note(record)

@@ -63,6 +63,9 @@ class Executor(ABC):
     def authorise_data_loss(self, urns: Sequence[Urn]) -> None:  # noqa: B027
         """Raises unless the user has accepted that replacing these resources loses their data."""
 
+    def require_running(self, step: Step | None = None) -> None:  # noqa: B027
+        """Raises `Skipped` if the update was stopped before this step."""
+
     def finish_together(self, urns: Collection[Urn]) -> None:  # noqa: B027
         """Group these resources: once the delete of one has begun, a stop no longer skips the steps of any."""
 

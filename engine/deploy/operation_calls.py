@@ -57,6 +57,8 @@ class OperationCalls:
                 inputs, lambda leaf: Secret(leaf) if isinstance(leaf, str) and leaf in texts else leaf
             )
         self.reporter.redactor.learn(inputs)
+        if goal.replacement_trigger is not None:
+            self.reporter.redactor.learn(goal.replacement_trigger)
         inputs = self.reporter.marks.props(inputs)
         return goal if inputs is goal.inputs else replace(goal, inputs=inputs)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from engine.deploy.executor import Executor
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.plan import Target
+from engine.model.plugin import Extension
 from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
 from engine.model.values import has_unknown
@@ -31,6 +32,7 @@ class ProviderRegistry:
         self._providers: dict[str, Provider] = {}
         self._records: dict[str, Record] = {}
         self._members: dict[str, list[Record]] = defaultdict(list)
+        self._extensions: dict[str, set[Extension]] = defaultdict(set)
         self._reached: dict[Provider, asyncio.Future[Target | None]] = {}
         self._pinning = asyncio.Lock()
         for record in executor.working_state.records.values():
@@ -38,6 +40,8 @@ class ProviderRegistry:
 
     def note(self, record: Record) -> None:
         """Register an old record, or a provider as the program now declares it."""
+        if record.provider and record.extension:
+            self._extensions[record.provider.id].add(record.extension)
         if record.urn.is_provider:
             self._records[record.id] = record
             self._providers.pop(record.id, None)
@@ -57,10 +61,17 @@ class ProviderRegistry:
         record = self.record(ref)
         if record.id not in self._providers:
             self._providers[record.id] = self.configured(record)
+            for extension in self._extensions.get(record.id, ()):
+                self._providers[record.id].extend(extension)
         return self._providers[record.id]
 
+    def extend(self, ref: ProviderRef | None, extension: Extension | None) -> None:
+        """Make a provider serve an extension package too."""
+        if extension:
+            self.provider(ref).extend(extension)
+
     def configured(self, provider_record: Record) -> Provider:
-        return self.pool.get(provider_record.urn.package, provider_record.inputs)
+        return self.pool.get(provider_record.urn.package, provider_record.inputs, provider_record.ref)
 
     async def verified(self, ref: ProviderRef | None) -> Provider:
         """Get an old record's provider, after verifying that it reaches the target where the record was created."""

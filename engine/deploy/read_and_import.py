@@ -29,7 +29,8 @@ async def declare_read(context: Context, declaration: Declaration) -> int:
     found = await _read_planned(context, new)
     if found is None and new.id and not context.registry.is_unknown(new.provider):
         provider = await context.registry.for_declared(new.provider)
-        found = await provider.read(replace(new, inputs={}, outputs=new.inputs if provider.is_plugin else {}))
+        given = new.inputs if provider.is_plugin else {}
+        found = await provider.read(replace(new, inputs=given, outputs=given))
         if found is None and not is_early:
             raise StackdeckError(f"{new.id} doesn't exist")
     new = with_outputs(new, found.id, {} if is_early else found.outputs) if found else replace(new, id="")

@@ -9,10 +9,12 @@ from engine.deploy.context import Context
 from engine.deploy.dependents import DependentSearch, retained_by
 from engine.deploy.equal_ids import distinguish_equal_ids
 from engine.deploy.executor import Skipped
+from engine.deploy.hooks import has_delete_hooks, with_hooks_noted
 from engine.model.errors import StackdeckError
 from engine.model.goal import Outcome
 from engine.model.plan import Op, Step
 from engine.model.record import Record
+from engine.providers.base.provider import Provider
 from engine.state.working_state import Entry
 
 
@@ -31,6 +33,9 @@ async def remove(
     gone = [index]
     for owner in gone:
         gone += [child for child, each in owners.items() if each == owner]
+    hooked = [working_state[each] for each in reversed(gone) if has_delete_hooks(working_state[each])]
+    for record in hooked:
+        await context.hooks.before(step, record, None)
     if placeholder:
         outcome = Entry(put={each: replace(working_state[each], pending_replacement=True) for each in gone})
     else:
@@ -40,10 +45,26 @@ async def remove(
         if tainted := {each: replace(working_state[each], tainted=True) for each in tainting}:
             context.executor.record(Entry(put=tainted))
         provider = await context.registry.verified(working_state[index].provider)
-        await context.executor.delete(step, provider, index, outcome)
+        await _delete_with_retries(context, step, provider, index, outcome)
     else:
         context.executor.record(outcome)
+    for record in hooked:
+        await context.hooks.after(record, None)
     return gone[1:]
+
+
+async def _delete_with_retries(
+    context: Context, step: Step, provider: Provider, index: int, outcome: Entry
+) -> None:
+    record = context.working_state[index]
+    failures: list[StackdeckError] = []
+    while True:
+        try:
+            return await context.executor.delete(step, provider, index, outcome)
+        except StackdeckError as error:
+            failures.append(error)
+            if not await context.hooks.should_retry(record, None, failures):
+                raise
 
 
 async def guard_deletes(
@@ -147,7 +168,7 @@ def blocking_delete(context: Context, step: Step) -> Iterator[Step]:
 
 def report_deleted(context: Context, step: Step) -> None:
     if step.op is not Op.DELETE_REPLACED or not context.executor.preview:
-        context.log.ended(step)
+        context.log.ended(with_hooks_noted(step))
 
 
 def delete_step(context: Context, index: int, going: Container[int], *, deleted_ahead: bool = False) -> Step:

@@ -6,6 +6,7 @@ from engine.deploy.context import Context, Unchanged
 from engine.deploy.declaration import Declaration
 from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Write, with_outputs
+from engine.deploy.hooked_writes import write_with_hooks
 from engine.deploy.object_index import already_held
 from engine.deploy.removal import created_at, delete_leftover
 from engine.deploy.step_log import Collision
@@ -112,7 +113,12 @@ async def _compare(
     if old.provider.id != new.provider.id:
         target = await registry.target_of(provider)
         pin = await registry.pinned(old.provider.id, provider)
-        if reason := replacement.move_reason(old, new, pin, target):
+        between_plugins = (
+            old.urn.package != new.urn.package
+            and provider.is_plugin
+            and registry.provider(old.provider).is_plugin
+        )
+        if reason := replacement.move_reason(old, new, pin, target, between_plugins=between_plugins):
             is_requested = (
                 bool(causes.forced) or new.provider.urn in replaced or context.is_approved_to_replace(new.urn)
             )
@@ -125,7 +131,7 @@ async def _compare(
             diff = await _diff(provider, old, new)
             return replacement.decide_with_unknown_provider(goal, old, new, diff, causes)
     # Unchanged inputs need a diff only for a replacement, to learn whether the old object must be deleted first.
-    may_be_replaced = causes.forced or causes.possible or old.tainted
+    may_be_replaced = causes.forced or causes.possible or old.tainted or new.replacement_trigger is not None
     diff = Diff() if is_known_same and not may_be_replaced else await _diff(provider, old, new)
     if not is_known_same and not diff.changed and not diff.notes and provider.is_steady(new):
         context.unchanged.put(old.urn, Unchanged(new.urn, goal.inputs, old, provider, new.inputs))
@@ -195,7 +201,7 @@ def report_collision(context: Context, declaration: Declaration, new: Record, ho
 
 
 async def perform(context: Context, declaration: Declaration, write: Write) -> int:
-    written = await context.executor.write(write)
+    written = await write_with_hooks(context, write)
     if preview := written.preview:
         notes = (*declaration.step.notes, *preview.notes)
         declaration.step = replace(declaration.step, notes=notes, unchecked=preview.unchecked)

@@ -43,6 +43,8 @@ class SecretMarks:
         for record in records:
             values = [self._credentials(record.urn, each) for each in (record.inputs, record.outputs)]
             self._redactor.learn(values, declared=record.urn.type == STACK_REFERENCE)
+            if record.replacement_trigger is not None:
+                self._redactor.learn(record.replacement_trigger)
 
     def props(self, props: Props) -> Props:
         search = self._redactor.search
@@ -58,6 +60,10 @@ class SecretMarks:
     def record(self, record: Record) -> Record:
         if not self._redactor.search and not record.urn.is_provider:
             return record
+        if record.replacement_trigger is not None:
+            trigger = self.props({"": record.replacement_trigger})[""]
+            if trigger is not record.replacement_trigger:
+                record = replace(record, replacement_trigger=trigger)
         inputs = self.props(self._credentials(record.urn, record.inputs))
         outputs = self.props(self._credentials(record.urn, record.outputs))
         if inputs is record.inputs and outputs is record.outputs and not record.init_errors:
@@ -142,6 +148,7 @@ class SecretMarks:
         return replace(
             plan,
             steps=tuple(steps),
+            failed_steps=tuple(map(self.step, plan.failed_steps)),
             old_outputs=self.props(plan.old_outputs),
             new_outputs=self.props(plan.new_outputs),
             diagnostics=tuple(map(self._redactor.mask_diagnostic, plan.diagnostics)),

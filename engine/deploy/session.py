@@ -137,6 +137,10 @@ class StackSession:
             raise StackdeckError(
                 f"{project.file.name} now names another project or backend", hint="Start Stackdeck again."
             )
+        if project.local_plugins != self.project.local_plugins:
+            raise StackdeckError(
+                f"{project.file.name} now names other plugins", hint="Start Stackdeck again."
+            )
         self.project = project
         settings = load_settings(project, self.name)
         for key in settings.stored:

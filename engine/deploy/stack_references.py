@@ -2,17 +2,15 @@
 
 import asyncio
 import base64
-from typing import NoReturn
 
 from engine.deploy.reporter import Reporter
+from engine.deploy.stash import Stashes
 from engine.model.errors import NoStackError, PassphraseError, StackdeckError
 from engine.model.record import Record
 from engine.model.references import ORGANIZATION, STACK_REFERENCE, StackName
-from engine.model.urn import Urn
 from engine.model.values import Props, Secret, has_secret, leaves, reveal
-from engine.planning.diff import Diff
 from engine.project.project import check_stack_name
-from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
+from engine.providers.base.provider import ReadResult
 from engine.secrets.passphrase import Keyring
 from engine.state.backend import Backend
 from engine.state.checkpoint import Checkpoint
@@ -33,8 +31,8 @@ def as_read(reference: Record, exports: Props) -> ReadResult:
     return ReadResult(reference.id, reference.inputs, outputs)
 
 
-class StackReferences(Provider):
-    """Pulumi's built-in package. Only reading a stack is supported."""
+class StackReferences(Stashes):
+    """Pulumi's built-in package: it reads other stacks, and keeps stashes."""
 
     def __init__(self, backend: Backend, project: str, keyring: Keyring) -> None:
         self._backend = backend
@@ -43,7 +41,7 @@ class StackReferences(Provider):
 
     async def read(self, record: Record) -> ReadResult | None:
         if record.urn.type != STACK_REFERENCE:
-            _refuse(record.urn)
+            return await super().read(record)
         return as_read(record, await asyncio.to_thread(self._exports, record.id))
 
     def _exports(self, name: str) -> Props:
@@ -72,28 +70,6 @@ class StackReferences(Provider):
             raise StackdeckError(
                 error.diagnostic.message, hint=f"Another project's stack is {ORGANIZATION}/PROJECT/STACK."
             ) from None
-
-    async def check(self, urn: Urn, inputs: Props, old_inputs: Props | None, seed: str) -> Props:
-        _refuse(urn)
-
-    async def diff(self, old: Record, new: Record) -> Diff:
-        _refuse(new.urn)
-
-    async def preview(self, new: Record, old: Record | None, *, vacated: bool = False) -> PreviewResult:
-        _refuse(new.urn)
-
-    async def create(self, new: Record, progress: Progress) -> CreateResult:
-        _refuse(new.urn)
-
-    async def update(self, old: Record, new: Record, progress: Progress) -> Props:
-        _refuse(new.urn)
-
-    async def delete(self, old: Record, progress: Progress) -> None:
-        _refuse(old.urn)
-
-
-def _refuse(urn: Urn) -> NoReturn:
-    raise StackdeckError(f"the resource type {urn.type} is not supported")
 
 
 class WithheldOutputs:

@@ -6,15 +6,24 @@ from dataclasses import replace
 from engine.deploy.context import Context
 from engine.deploy.declaration import Declaration
 from engine.deploy.provider_registry import wrong_target
-from engine.model.errors import StackWideError
+from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
-from engine.model.plugin import HOSTS, INTERNAL, TERRAFORM, served_by, settings_of, with_served_by
+from engine.model.plugin import (
+    ENV_MAPPINGS,
+    HOSTS,
+    INTERNAL,
+    TERRAFORM,
+    PluginSpec,
+    served_by,
+    settings_of,
+    with_served_by,
+)
 from engine.model.record import Record
 from engine.model.values import carry_secrets, has_unknown
 from engine.planning.decide import decide, require_unprotected
 from engine.planning.diff import Diff, changed_paths
-from engine.planning.replacement import NAMED_BY_FLAG
+from engine.planning.replacement import outside_causes
 from engine.state.checkpoint import timestamp
 
 _PULUMI_INCOMPATIBLE = "with resources of {}, this stack can no longer go back to Pulumi"
@@ -26,10 +35,15 @@ async def declare_component(context: Context, declaration: Declaration) -> int:
         new = replace(new, inputs=declaration.inputs_over(old), outputs=old.outputs)
         old, new = context.reporter.marks.aligned(old, new)
         plain = replace(declaration.goal, replace_on_changes=())
-        declaration.step = decide(plain, old, new, Diff(changed_paths(old.inputs, new.inputs)))
+        causes = outside_causes(old, replace(new, deleted_with=None), context.log.replaced)
+        diff = Diff(changed_paths(old.inputs, new.inputs))
+        step = decide(plain, old, new, diff, forced=causes.forced, possible=causes.possible)
+        declaration.step = replace(step, delete_first=False)
     # A component's inputs reach no provider, so they may differ from the plan's without harm.
-    compared = replace(declaration.step, op=Op.SAME) if old else declaration.step
+    compared = replace(declaration.step, op=Op.SAME) if old and not new.hooks else declaration.step
     await context.executor.authorise(compared, deferred=declaration.goal.deferred)
+    # Its other hooks run when it has registered its outputs.
+    await context.hooks.before_record(declaration.step)
     return context.executor.keep(_with_timestamps(new, declaration.step), declaration.index)
 
 
@@ -38,10 +52,12 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
     declared = declaration.goal.plugin.put_into(declaration.inputs_over(old) if old else new.inputs)
     declared = with_served_by(declared, context.inputs.chosen_for(new.urn.package))
     unchecked = registry.configured(replace(new, inputs=declared))
+    if declaration.goal.plugin.env_mappings and not unchecked.is_plugin:
+        raise StackdeckError("the resource option env_var_mappings is supported only for Pulumi's plugins")
     inputs = await unchecked.check_settings(new.urn, declared, old.inputs if old else None)
     fresh_id = str(uuid.UUID(hex=context.seed_for(new.urn)[:32], version=4))
     new = replace(new, id=fresh_id, inputs=inputs, outputs=settings_of(inputs))
-    target = await registry.target_of(registry.configured(new))
+    target = await registry.target_of(registry.configured(replace(new, id=old.id) if old else new))
     context.reporter.redactor.learn(inputs)
     declaration.step = step = replace(declaration.step, new=new)
     declaration.is_marked = True
@@ -57,20 +73,28 @@ async def declare_provider(context: Context, declaration: Declaration) -> int:
             approval.require_planned_target(new.urn, target)
         registry.targets[new.urn] = target
         await registry.pin(new.id, target)
+    await context.hooks.before_record(step)
     registry.note(new)
-    return context.executor.keep(
+    index = context.executor.keep(
         _with_timestamps(new, step), declaration.index, in_place=step.op is not Op.REPLACE
     )
+    await context.hooks.after_record(new)
+    return index
 
 
 async def _provider_step(context: Context, declaration: Declaration, old: Record, new: Record) -> Step:
     """Decide a provider's step. New settings with the same target are an update, which replaces no resource."""
     registry = context.registry
     old, new = context.reporter.marks.aligned(old, new)
-    provider = registry.configured(new)
+    provider = registry.configured(replace(new, id=old.id))
     changed = tuple(path for path in changed_paths(old.inputs, new.inputs) if path[0] != INTERNAL)
+    if PluginSpec.of(old.inputs).env_mappings != PluginSpec.of(new.inputs).env_mappings:
+        changed += ((INTERNAL, ENV_MAPPINGS),)
     target, pin = await registry.target_of(provider), await registry.pinned(old.id, provider)
-    forced = [NAMED_BY_FLAG] if context.scope.forces(new.urn) else []
+    causes = outside_causes(
+        old, replace(new, deleted_with=None), context.log.replaced, is_named=context.scope.forces(new.urn)
+    )
+    forced = list(causes.forced)
     renamed = [
         name
         for name in provider.naming_settings
@@ -89,7 +113,7 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
     unknown = [path for path in changed if has_unknown(value_at(new.inputs, path))]
     possible = [f"{format_path(path)} is not known yet" for path in unknown]
     own = replace(await provider.diff_settings(old, new), changed=changed, notes=())
-    step = decide(declaration.goal, old, new, own, forced=forced, possible=possible)
+    step = decide(declaration.goal, old, new, own, forced=forced, possible=[*causes.possible, *possible])
     if step.op is Op.REPLACE and new.protect and not step.uncertain:
         require_unprotected(old, "replaced")
     return replace(step, delete_first=False)

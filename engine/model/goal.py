@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.hooks import Hook
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Props, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,11 @@ class Goal:
     """Set by a rollback, because a stored URN may no longer follow from its parent's."""
     refusal: str = ""
     """Why Stackdeck can't do what this declaration asks, if it can't."""
+    replace_with: tuple[Urn, ...] = ()
+    replacement_trigger: Value = None
+    hide_diffs: tuple[str, ...] = ()
+    hooks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    member_dependencies: tuple[Urn, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,5 +113,10 @@ class Registrar(Protocol):
 
     async def construct(self, urn: Urn, goal: Goal) -> Sequence[Member] | None:
         """List a registered component's members. None if not known yet. A failure has already been reported."""
+
+    async def add_hook(self, hook: Hook) -> None: ...
+
+    async def wait_for_deletes(self) -> None:
+        """Say that a program with hooks has declared everything. It returns when they are no longer needed."""
 
     def report(self, diagnostic: Diagnostic) -> None: ...

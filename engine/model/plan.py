@@ -278,6 +278,8 @@ class Plan:
     """It was read from a file, so another process or machine may have made it."""
     is_guarded: bool = False
     """The stack was guarded when the plan was made."""
+    failed_steps: tuple[Step, ...] = ()
+    """The steps that failed, as far as they were decided."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -312,5 +314,5 @@ class Plan:
         records = (record for step in self.steps for record in (step.old, step.new) if record)
         drifted = [[each.recorded, each.live] for drift in self.drift for each in drift.fields]
         return has_secret([self.new_outputs, drifted]) or any(
-            has_secret([each.inputs, each.outputs]) for each in records
+            has_secret([each.inputs, each.outputs, each.replacement_trigger]) for each in records
         )

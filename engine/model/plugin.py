@@ -17,6 +17,7 @@ TERRAFORM_STATE = "__terraform"
 """The output that holds what a Terraform provider needs beside the attributes."""
 NO_IDS = ("", "-", "none", "static")
 """The placeholder ids of resources that exist only in the state."""
+ENV_MAPPINGS = "envVarMappings"
 _SERVED_BY = "stackdeck"
 
 
@@ -31,12 +32,27 @@ class BasePlugin:
 
 
 @dataclass(frozen=True, slots=True)
+class Extension:
+    """A package whose types are added to another package's provider."""
+
+    name: str
+    version: str
+    value: str
+    """Its parameter, in base64."""
+
+
+@dataclass(frozen=True, slots=True)
 class PluginSpec:
     version: str = ""
     url: str = ""
     checksums: tuple[tuple[str, str], ...] = ()
     """SHA-256 in hex, by platform."""
     base: BasePlugin | None = None
+    env_mappings: tuple[tuple[str, str], ...] = ()
+    """Pairs of variables. The plugin gets the value of the first under the name of the second."""
+    extension: Extension | None = None
+    extended: str = ""
+    """The package whose provider serves `extension`."""
 
     @classmethod
     def of(cls, inputs: Props) -> Self:
@@ -51,10 +67,12 @@ class PluginSpec:
             BasePlugin(internal["name"], internal.get("version") or "", internal["parameterization"])
             if "parameterization" in internal
             else None,
+            tuple(sorted(internal.get(ENV_MAPPINGS, {}).items())),
         )
 
     def put_into(self, inputs: Props) -> Props:
         internal: Props = {"pluginDownloadURL": self.url, "pluginChecksums": dict(self.checksums)}
+        internal[ENV_MAPPINGS] = dict(self.env_mappings)
         internal = {key: value for key, value in internal.items() if value}
         if base := self.base:
             internal |= {"name": base.name, "version": base.version, "parameterization": base.parameter}

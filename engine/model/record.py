@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from engine.model.diagnostic import Location
+from engine.model.plugin import Extension
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Props, Value
 
 
 class ProviderRef(NamedTuple):
@@ -32,6 +33,7 @@ class Timeouts:
     create: float = 0
     update: float = 0
     delete: float = 0
+    read: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,14 @@ class Record:
     modified: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields of Pulumi's format that Stackdeck doesn't use, kept as they were read."""
+    replace_with: tuple[Urn, ...] = ()
+    replacement_trigger: Value = None
+    hide_diffs: tuple[str, ...] = ()
+    hooks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of its hooks, by `Moment`."""
+    member_dependencies: tuple[Urn, ...] = ()
+    """What is inside the plugins' components that it depends on. Pulumi stores only the components."""
+    extension: Extension | None = None
 
     def needs(self) -> Iterator[Urn]:
         """Everything that must exist for as long as this resource does."""
@@ -81,6 +91,8 @@ class Record:
             yield from urns
         if self.deleted_with:
             yield self.deleted_with
+        yield from self.replace_with
+        yield from self.member_dependencies
 
     @property
     def ref(self) -> ProviderRef:

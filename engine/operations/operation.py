@@ -11,6 +11,7 @@ from engine.deploy.dependents import Deletion, DependentSearch, retained_by
 from engine.deploy.deployment import Deployment
 from engine.deploy.drift import DriftReport, read_drift
 from engine.deploy.executor import Executor, Previewer, Skipped
+from engine.deploy.hooks import Hooks
 from engine.deploy.kept_objects import KeptObjects
 from engine.deploy.missing_dependencies import report_missing_dependencies
 from engine.deploy.object_index import ObjectIndex
@@ -89,7 +90,11 @@ class Operation:
             known = {record.urn for record in records.values()}
             tasks.append(reading := asyncio.ensure_future(self._read_drift(records)))
             if await self._refresh(registry, known):
-                await self._deploy(registry, known, registrar, declaring)
+                hooks = Hooks(self.request.kind, self.executor, self.reporter)
+                await self._deploy(registry, known, registrar, declaring, hooks)
+                if not declaring.done():
+                    hooks.released.set()
+                    await declaring
                 await reading
         finally:
             for task in tasks:
@@ -131,6 +136,7 @@ class Operation:
         known: set[Urn],
         registrar: DeferredRegistrar,
         declaring: asyncio.Future[None],
+        hooks: Hooks,
     ) -> None:
         request, working_state = self.request, self.executor.working_state
         old = working_state.records
@@ -147,12 +153,14 @@ class Operation:
             log=self.log,
             reporter=self.reporter,
             unchanged=self.session.unchanged if self.executor.preview else Memo(),
+            hooks=hooks,
             planned_outputs=self.planned_outputs,
         )
         deployment = Deployment(context, KeptObjects(self.session.state.history))
         registrar.open(deployment)
         await self._until_stopped(deployment, declaring)
         read = deployment.calls.sources.items()
+        self.may_have_skipped_resources |= not declaring.done()
         self.sources = {
             **{project_path(path, self.inputs.project.root): each for path, each in read},
             **self.sources,
@@ -214,15 +222,20 @@ class Operation:
             await deployment.delete_first.all_declared()
 
         stopping = asyncio.ensure_future(stopped())
+        program_waits = deployment.context.hooks.program_waits
+        waiting = asyncio.ensure_future(program_waits.wait())
         try:
-            await asyncio.wait([declaring, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([declaring, stopping, waiting], return_when=asyncio.FIRST_COMPLETED)
             await deployment.drain()
         finally:
             stopping.cancel()
-            declaring.cancel()
-            await uninterrupted(asyncio.wait([declaring]))
+            waiting.cancel()
+            # A program that waits to run the hooks of the deletes is ended by `_run`.
+            if not program_waits.is_set():
+                declaring.cancel()
+                await uninterrupted(asyncio.wait([declaring]))
             await uninterrupted(deployment.drain(cancel=True))
-        if not declaring.cancelled():
+        if declaring.done() and not declaring.cancelled():
             declaring.result()
 
     async def _declare(self, registrar: DeferredRegistrar) -> None:
@@ -239,7 +252,7 @@ class Operation:
                 inputs.redactor,
             )
             result = await session.runner.run(run, registrar)
-            self.sources = result.sources
+            self.sources = {**self.sources, **result.sources}
             self.may_have_skipped_resources = result.may_have_skipped_resources
             # A callback that a preview couldn't run may ask for more outputs.
             if not (run.preview and result.may_have_skipped_resources):

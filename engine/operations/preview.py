@@ -15,6 +15,7 @@ from engine.deploy.session import OperationInputs, StackSession, replayed
 from engine.deploy.step_log import StepLog
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener
+from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
 from engine.model.references import PlannedOutputs, StackName
 from engine.operations.git_context import GitContextReader, masked_context, undo_warning
@@ -112,6 +113,7 @@ async def preview(
         conditional_on=tuple(sorted(log.conditions)),
         unread=summarise_unread(operation.drift.unread, snapshot.records),
         is_guarded=read_guard(inputs.settings),
+        failed_steps=tuple(each.step for each in log.steps if each.outcome is Outcome.FAILED),
     )
     plan = reporter.marks.plan(plan, snapshot)
     if request.refresh and request.kind is not Kind.REFRESH:

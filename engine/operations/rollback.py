@@ -87,6 +87,9 @@ class Rollback:
 
         provider = self._records.get(record.provider.urn) if record.provider else None
         explicit = answers.get(provider.urn) if provider else None
+        plugin = PluginSpec.of(provider.inputs) if provider else PluginSpec()
+        if provider and record.extension:
+            plugin = replace(plugin, extension=record.extension, extended=provider.urn.package)
         goal = Goal(
             type=record.urn.type,
             name=f"{record.urn.project}-{self._stack}" if record.urn.is_root else record.urn.name,
@@ -95,7 +98,7 @@ class Rollback:
             inputs=record.inputs,
             parent=answers[record.parent].urn if record.parent in answers else None,
             provider=ProviderRef(explicit.urn, explicit.id) if explicit else None,
-            plugin=PluginSpec.of(provider.inputs) if provider else PluginSpec(),
+            plugin=plugin,
             dependencies=now(record.dependencies),
             property_dependencies={key: now(urns) for key, urns in record.property_dependencies.items()},
             protect=record.protect,
@@ -105,6 +108,11 @@ class Rollback:
             replace_on_changes=record.replace_on_changes,
             additional_secret_outputs=record.additional_secret_outputs,
             timeouts=record.timeouts,
+            replace_with=now(record.replace_with),
+            replacement_trigger=record.replacement_trigger,
+            hide_diffs=record.hide_diffs,
+            hooks=record.hooks,
+            member_dependencies=now(record.member_dependencies),
             read_id=record.id if record.external else None,
             location=record.location,
             refusal=await self._refusal_for(record) if record.custom else "",

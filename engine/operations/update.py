@@ -59,6 +59,7 @@ async def update(
                 await asyncio.to_thread(lambda: inputs.vault.cipher)
         else:
             request = with_project_options(request, inputs)
+        session.providers.prepare_update()
         summary = await asyncio.to_thread(describe_update, inputs, request.kind, message)
         summary = replace(summary, restored_version=request.version)
 

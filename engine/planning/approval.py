@@ -230,7 +230,7 @@ def _changed_resolution(planned: Step, step: Step) -> str:
 def _options(step: Step) -> object:
     new = step.new
     provider = new and new.provider and new.provider.urn
-    return new and (new.protect, new.retain_on_delete, new.deleted_with, provider, new.import_id)
+    return new and (new.protect, new.retain_on_delete, new.deleted_with, provider, new.import_id, new.hooks)
 
 
 def _exceeds_plan(

@@ -32,6 +32,12 @@ def decide(
         *([] if diff.uncertain else diff.replaces),
     ]
     doubtful = [*possible, *(diff.replaces if diff.uncertain else [])]
+    before, after = reveal(old.replacement_trigger), reveal(new.replacement_trigger)
+    if before is not None and after is not None:
+        if has_unknown(after):
+            doubtful.append("its replacement trigger is not known yet")
+        elif changed_paths({"": before}, {"": after}):
+            certain.append("its replacement trigger changed")
     patterns = [parse_path(pattern) for pattern in goal.replace_on_changes]
     for path in diff.changed:
         if any(overlaps(pattern, path) for pattern in patterns) and not _only_secrecy(old, new, path):
@@ -43,7 +49,12 @@ def decide(
             hint=f"To delete it and create it again, add --replace {shlex.quote(new.urn.pattern)}. "
             "Whatever it stores is lost.",
         )
-    step = Step(Op.SAME, new.urn, old, new, changed=diff.changed, notes=(*diff.notes, *state_edits(old, new)))
+    notes = (*diff.notes, *state_edits(old, new))
+    if hidden := [
+        text for text in new.hide_diffs if any(overlaps(parse_path(text), at) for at in diff.changed)
+    ]:
+        notes += (f"hide_diffs hides the changes in {', '.join(hidden)}",)
+    step = Step(Op.SAME, new.urn, old, new, changed=diff.changed, notes=notes)
     if certain or doubtful:
         return replace(
             step,
@@ -76,6 +87,10 @@ def state_edits(old: Record, new: Record) -> tuple[str, ...]:
         notes.append("becomes protected" if new.protect else "is no longer protected")
     if old.retain_on_delete != new.retain_on_delete:
         notes.append(f"will {'' if new.retain_on_delete else 'no longer '}be retained on delete")
+    if old.hooks != new.hooks:
+        notes.append("its hooks change")
+    if (old.replacement_trigger is None) != (new.replacement_trigger is None):
+        notes.append(f"{'loses its' if new.replacement_trigger is None else 'gets a'} replacement trigger")
     exposed = (name for name in new.additional_secret_outputs if name in old.outputs)
     notes += [
         f"the output {name} becomes secret" for name in exposed if not isinstance(old.outputs[name], Secret)

@@ -189,6 +189,8 @@ def with_references_changed(
         dependencies=each(record.dependencies),
         property_dependencies={key: each(urns) for key, urns in record.property_dependencies.items()},
         deleted_with=record.deleted_with and change(record.deleted_with),
+        replace_with=each(record.replace_with),
+        member_dependencies=each(record.member_dependencies),
     )
 
 

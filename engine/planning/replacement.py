@@ -23,28 +23,42 @@ class Causes:
 
 
 def outside_causes(
-    old: Record, new: Record, replaced: Mapping[Urn, bool], *, is_named: bool, owner_is_leftover: bool
+    old: Record,
+    new: Record,
+    replaced: Mapping[Urn, bool],
+    *,
+    is_named: bool = False,
+    owner_is_leftover: bool = False,
 ) -> Causes:
-    """Collect the causes that come from `--replace` and from the resource's `deleted_with` owner.
+    """Collect the causes that come from `--replace`, `replace_with` and the resource's `deleted_with` owner.
 
     `replaced` has each resource that this operation replaces, and whether that is uncertain. `owner_is_leftover`
     says that an earlier update replaced the owner but not this resource.
     """
-    forced = (NAMED_BY_FLAG,) if is_named else ()
+    forced: tuple[str, ...] = (NAMED_BY_FLAG,) if is_named else ()
+    possible: tuple[str, ...] = ()
+    for urn in (each for each in new.replace_with if each in replaced):
+        reason = f"it is replaced with {urn.label}"
+        forced, possible = (forced, (*possible, reason)) if replaced[urn] else ((*forced, reason), possible)
     if (owner := new.deleted_with) and owner == old.deleted_with:
         cause = f"it goes with {owner.label}, which is replaced"
         if owner_is_leftover or replaced.get(owner) is False:
-            return Causes((*forced, cause))
+            return Causes((*forced, cause), possible)
         if owner in replaced:
-            return Causes(forced, (cause,))
-    return Causes(forced)
+            return Causes(forced, (*possible, cause))
+    return Causes(forced, possible)
 
 
-def move_reason(old: Record, new: Record, pin: Target | None, target: Target | None) -> str:
-    """Say why a provider that reaches `target` can't take over an object at `pin`. Empty if it can."""
+def move_reason(
+    old: Record, new: Record, pin: Target | None, target: Target | None, *, between_plugins: bool = False
+) -> str:
+    """Say why a provider that reaches `target` can't take over an object at `pin`. Empty if it can.
+
+    Only a plugin can take over from another package, as an alias to that package's type asks.
+    """
     if target and pin and not pin.matches(target):
         return f"it moves from {pin.label} to {target.label}"
-    return "its provider changed" if old.urn.package != new.urn.package else ""
+    return "its provider changed" if old.urn.package != new.urn.package and not between_plugins else ""
 
 
 def decide_move(goal: Goal, old: Record, new: Record, reason: str, *, is_requested: bool) -> Step:

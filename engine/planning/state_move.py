@@ -172,7 +172,7 @@ def _broken(records: Iterable[Record], elsewhere: Container[Urn]) -> Iterator[Br
     for record in records:
         by_property = record.property_dependencies
         needed = [*record.dependencies, *(urn for urns in by_property.values() for urn in urns)]
-        for urn in dict.fromkeys([*needed, record.deleted_with]):
+        for urn in dict.fromkeys([*needed, record.deleted_with, *record.replace_with]):
             if urn and urn in elsewhere:
                 properties = tuple(name for name, urns in by_property.items() if urn in urns)
                 yield BrokenDependency(record.urn, urn, properties, record.deleted_with == urn)

@@ -23,19 +23,31 @@ class Construction:
         self._register = register
         self._members: dict[Urn, list[Urn]] = {}
         self._enclosing: dict[Urn, list[Urn]] = {}
+        self._of_plugins: set[Urn] = set()
 
     def expand_dependencies(self, goal: Goal) -> Goal:
         """Turn each dependency on such a component into dependencies on all of its members too."""
         if self._members.keys().isdisjoint(goal.dependencies):
             return goal
-        by_property = {name: self._expanded(urns) for name, urns in goal.property_dependencies.items()}
+
+        def stored(urns: Iterable[Urn]) -> tuple[Urn, ...]:
+            """Add the members of built-in components. Those of a plugin's are kept apart, as Pulumi omits them."""
+            return tuple(
+                sorted({*urns, *self.expanded(each for each in urns if each not in self._of_plugins)})
+            )
+
+        dependencies = stored(goal.dependencies)
         return replace(
-            goal, dependencies=self._expanded(goal.dependencies), property_dependencies=by_property
+            goal,
+            dependencies=dependencies,
+            property_dependencies={name: stored(urns) for name, urns in goal.property_dependencies.items()},
+            member_dependencies=tuple(sorted({*self.expanded(goal.dependencies)} - {*dependencies})),
         )
 
     def start_component(self, component: Urn) -> None:
         """Start a plugin's component: every resource that is registered below it becomes a member."""
         self._members[component] = []
+        self._of_plugins.add(component)
         self._enclosing[component] = [*self._enclosing.get(component, ()), component]
 
     def record_member(self, urn: Urn, parent: Urn | None) -> None:
@@ -44,7 +56,7 @@ class Construction:
             for component in enclosing:
                 self._members[component].append(urn)
 
-    def _expanded(self, urns: Iterable[Urn]) -> tuple[Urn, ...]:
+    def expanded(self, urns: Iterable[Urn]) -> tuple[Urn, ...]:
         return tuple(sorted({each for urn in urns for each in (urn, *self._members.get(urn, ()))}))
 
     async def fill(self, urn: Urn, goal: Goal, members: Sequence[Member]) -> Props:

@@ -73,12 +73,17 @@ class Delegation:
             ignoreChanges=request.ignoreChanges,
             replaceOnChanges=request.replaceOnChanges,
             aliases=request.aliases,
+            replace_with=request.replace_with,
             protect=goal.protect,
             retainOnDelete=goal.retain_on_delete,
             deleteBeforeReplace=goal.delete_before_replace,
         )
         if request.HasField("customTimeouts"):
             rpc_request.customTimeouts.ParseFromString(request.customTimeouts.SerializeToString())
+        if request.HasField("hooks"):
+            rpc_request.resource_hooks.ParseFromString(request.hooks.SerializeToString())
+        if goal.replacement_trigger is not None:
+            rpc_request.replacement_trigger.CopyFrom(request.replacement_trigger)
         self._constructing[_key(request)] = request, goal.location
         try:
             message = await plugin("Construct", rpc_request.SerializeToString())

@@ -3,14 +3,18 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+
+from google.protobuf.struct_pb2 import Struct
 
 from engine.model.errors import StackdeckError
 from engine.model.goal import Alias, Goal
+from engine.model.hooks import Moment
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Timeouts
-from engine.model.urn import Urn
-from engine.model.values import UNKNOWN_TEXT, unwrap
+from engine.model.urn import PROVIDER_PREFIX, Urn
+from engine.model.values import UNKNOWN_TEXT, Value, unwrap
 from engine.programs.origin import origin
 from engine.programs.python_child.link import OTHER_FIELDS
 from engine.programs.translation import Translations
@@ -35,7 +39,8 @@ def registration_goal(
         has_outputs = OUTPUT_SIGNATURE.encode() in request.object.SerializeToString()
         inputs = read_props(request.object, found) if has_outputs else translations.inputs(request.object)
         limits = request.customTimeouts
-        timeouts = Timeouts(*map(_seconds, (limits.create, limits.update, limits.delete)))
+        timeouts = Timeouts(*map(_seconds, (limits.create, limits.update, limits.delete, limits.read)))
+        trigger = _trigger(request)
     except StackdeckError as error:
         return Goal(
             request.type, request.name, request.custom, parent=parent, location=location, refusal=str(error)
@@ -47,7 +52,7 @@ def registration_goal(
         inputs=inputs,
         parent=parent,
         provider=read_provider(request.provider or _inherited_provider(request)),
-        plugin=plugin,
+        plugin=_of_provider(request, plugin) if request.type.startswith(PROVIDER_PREFIX) else plugin,
         dependencies=_urns([*request.dependencies, *(urn for urns in found.values() for urn in urns)]),
         property_dependencies=_by_property(found),
         aliases=(*map(_alias, request.aliases), *map(Urn, request.aliasURNs)),
@@ -64,6 +69,10 @@ def registration_goal(
         additional_secret_outputs=tuple(dict.fromkeys(request.additionalSecretOutputs)),
         timeouts=timeouts,
         import_id=request.importId,
+        replace_with=_urns(request.replace_with),
+        replacement_trigger=trigger,
+        hide_diffs=tuple(request.hideDiffs),
+        hooks={Moment[field.name.upper()].value: tuple(names) for field, names in request.hooks.ListFields()},
         location=location,
         deferred=deferred,
     )
@@ -115,17 +124,23 @@ def _inherited_provider(request: Registration) -> str:
 
 
 def _require_supported(request: Registration) -> None:
-    options = {
-        "hooks": request.hooks.ListFields(),
-        "replace_with": request.replace_with,
-        "replacement_trigger": request.replacement_trigger.WhichOneof("kind") not in (None, "null_value"),
-        "hide_diffs": request.hideDiffs,
-        "env_var_mappings": request.envVarMappings,
-        "state_migrations": request.state_migrations,
-        "custom_timeouts.read": request.customTimeouts.read,
-    }
-    if used := [name for name, given in options.items() if given]:
-        raise StackdeckError(f"the resource option {used[0]} is not supported")
+    if request.state_migrations:
+        raise StackdeckError("the resource option state_migrations is not supported")
+    if request.envVarMappings and not request.type.startswith(PROVIDER_PREFIX):
+        raise StackdeckError("the resource option env_var_mappings is only for providers")
+
+
+def _trigger(request: Registration) -> Value:
+    if not request.HasField("replacement_trigger"):
+        return None
+    name = "replacement_trigger"
+    return read_props(Struct(fields={name: request.replacement_trigger}))[name]
+
+
+def _of_provider(request: Registration, plugin: PluginSpec) -> PluginSpec:
+    """Complete the plugin of an explicit provider. Pulumi gives a parameterised one the version of its plugin."""
+    version = plugin.base.version if plugin.base and not request.version else plugin.version
+    return replace(plugin, version=version, env_mappings=tuple(sorted(request.envVarMappings.items())))
 
 
 def _urns(texts: Iterable[str]) -> tuple[Urn, ...]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import grpc
@@ -12,11 +13,13 @@ from google.protobuf.message import DecodeError
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
+from engine.model.pulumi_version import require_pulumi_version
 from engine.model.record import ProviderRef
 from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
 from engine.model.values import UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
+from engine.programs.callbacks import Callbacks
 from engine.programs.construction import Construction
 from engine.programs.delegation import Delegation
 from engine.programs.goals import (
@@ -27,6 +30,7 @@ from engine.programs.goals import (
     registration_goal,
     restore_other_fields,
 )
+from engine.programs.hooks import read_hook
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
@@ -48,6 +52,11 @@ _FEATURES = {
     "transforms": pb.RESOURCE_MONITOR_FEATURE_TRANSFORMS,
     "invokeTransforms": pb.RESOURCE_MONITOR_FEATURE_INVOKE_TRANSFORMS,
     "parameterization": pb.RESOURCE_MONITOR_FEATURE_PARAMETERIZATION,
+    "replacementTrigger": pb.RESOURCE_MONITOR_FEATURE_REPLACEMENT_TRIGGER,
+    "replaceWith": pb.RESOURCE_MONITOR_FEATURE_REPLACE_WITH,
+    "resourceHooks": pb.RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS,
+    "errorHooks": pb.RESOURCE_MONITOR_FEATURE_ERROR_HOOKS,
+    "invokeDependsOn": pb.RESOURCE_MONITOR_FEATURE_INVOKE_DEPENDS_ON,
 }
 _RESULTS = {Outcome.DONE: pb.SUCCESS, Outcome.FAILED: pb.FAIL, Outcome.SKIPPED: pb.FAIL}
 
@@ -59,7 +68,10 @@ class Monitor:
         self._translations = translations
         self._run = run
         self._registrar = registrar
-        self._transforms = Transforms(run.program.root)
+        self._callbacks = Callbacks(run.program.root)
+        self._transforms = Transforms(self._callbacks)
+        self._has_hooks = False
+        self._without_id: set[Urn] = set()
         self._hasher = Hasher(run.program.folder)
         self._integers = LargeIntegers(accepts_marked=run.program.runtime == "python")
         self._construction = Construction(self._declare_member, self._integers)
@@ -83,7 +95,10 @@ class Monitor:
             "RegisterPackage": (pb.RegisterPackageRequest, self._packages.register),
             "RegisterStackTransform": (callback_pb2.Callback, self._add_transform),
             "RegisterStackInvokeTransform": (callback_pb2.Callback, self._add_invoke_transform),
-            "SignalAndWaitForShutdown": (Empty, self._acknowledge),
+            "SignalAndWaitForShutdown": (Empty, self._wait_for_shutdown),
+            "RegisterResourceHook": (pb.RegisterResourceHookRequest, self._add_hook),
+            "RegisterErrorHook": (pb.RegisterErrorHookRequest, self._add_hook),
+            "RequirePulumiVersion": (engine_pb2.RequirePulumiVersionRequest, self._require_version),
             "Log": (engine_pb2.LogRequest, self._log),
             "GetRootResource": (engine_pb2.GetRootResourceRequest, self._get_root),
             "SetRootResource": (engine_pb2.SetRootResourceRequest, self._acknowledge),
@@ -95,14 +110,14 @@ class Monitor:
 
     @property
     def open_callbacks(self) -> int:
-        return self._transforms.open_calls
+        return self._callbacks.open_calls
 
     def location_of(self, type_: str, name: str) -> Location | None:
         found = (at for urn, at in self._locations.items() if urn and (urn.type, urn.name) == (type_, name))
         return next(found, None)
 
     def close(self) -> None:
-        self._transforms.close()
+        self._callbacks.close()
         self._delegation.close()
 
     async def call(self, method: str, message: bytes) -> bytes:
@@ -183,6 +198,9 @@ class Monitor:
             restore_other_fields(request)
             await self._transforms.rewrite(request)
             goal = self._restore_integers(read())
+            if goal.replacement_trigger is not None:
+                trigger = self._integers.incoming({"replacement_trigger": goal.replacement_trigger})
+                goal = replace(goal, **await self._hashed(trigger))
             return replace(goal, inputs=await self._hashed(goal.inputs)) if has_assets(goal.inputs) else goal
         except StackdeckError as error:
             return replace(read(), refusal=str(error))
@@ -237,6 +255,8 @@ class Monitor:
         goal = goal if goal.location else replace(goal, location=self._locations.get(goal.parent))
         result = await self._registrar.register(self._construction.expand_dependencies(goal))
         self._locations[result.urn] = goal.location
+        if goal.custom and not result.id:
+            self._without_id.add(result.urn)
         self._construction.record_member(result.urn, goal.parent)
         if result.outcome is not Outcome.DONE and not reports_results:
             raise StackdeckError(f"{result.urn.label} {result.outcome}")
@@ -248,6 +268,8 @@ class Monitor:
         return Empty()
 
     async def _invoke(self, request: pb.ResourceInvokeRequest) -> pb.ResourceInvokeResponse:
+        if not self._without_id.isdisjoint(self._construction.expanded(map(Urn, request.dependsOn))):
+            return pb.ResourceInvokeResponse(unknown=True)
         await self._transforms.rewrite_invoke(request)
         provider = read_provider(request.provider)
         response = pb.ResourceInvokeResponse()
@@ -276,6 +298,21 @@ class Monitor:
 
     async def _add_invoke_transform(self, request: callback_pb2.Callback) -> Empty:
         self._transforms.for_invokes.append(request)
+        return Empty()
+
+    async def _add_hook(self, request: pb.RegisterResourceHookRequest | pb.RegisterErrorHookRequest) -> Empty:
+        self._has_hooks = True
+        encode = partial(self._translations.outputs, integers=self._integers)
+        await self._registrar.add_hook(read_hook(request, self._callbacks, encode))
+        return Empty()
+
+    async def _wait_for_shutdown(self, request: Empty) -> Empty:
+        if self._has_hooks:
+            await self._registrar.wait_for_deletes()
+        return Empty()
+
+    async def _require_version(self, request: engine_pb2.RequirePulumiVersionRequest) -> Empty:
+        require_pulumi_version(request.pulumi_version_range)
         return Empty()
 
     async def _log(self, request: engine_pb2.LogRequest) -> Empty:

@@ -2,10 +2,10 @@
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from engine.model.errors import StackdeckError
-from engine.model.plugin import BasePlugin, PluginSpec
+from engine.model.plugin import BasePlugin, Extension, PluginSpec
 from engine.protocol.messages import resource_pb2 as pb
 
 
@@ -14,16 +14,17 @@ class Packages:
         self._registered: dict[str, PluginSpec] = {}
 
     async def register(self, request: pb.RegisterPackageRequest) -> pb.RegisterPackageResponse:
-        if request.HasField("extension"):
-            raise StackdeckError(
-                f"the package {request.extension.name} extends another, which is not supported"
-            )
         version, base = request.version, None
         if request.HasField("parameterization"):
             parameter = base64.b64encode(request.parameterization.value).decode()
             version, base = request.parameterization.version, BasePlugin(request.name, version, parameter)
         reference = str(len(self._registered) + 1)
-        self._registered[reference] = _spec(version, request.download_url, request.checksums, base)
+        spec = _spec(version, request.download_url, request.checksums, base)
+        if request.HasField("extension"):
+            given = request.extension
+            extension = Extension(given.name, given.version, base64.b64encode(given.value).decode())
+            spec = replace(spec, extension=extension, extended=request.parameterization.name or request.name)
+        self._registered[reference] = spec
         return pb.RegisterPackageResponse(ref=reference)
 
     def of(self, request: Any) -> PluginSpec:

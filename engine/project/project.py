@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from engine.model.diagnostic import Location
 from engine.model.errors import NoProjectError, StackdeckError
 from engine.project.declarations import ConfigDeclaration, read_declarations
 from engine.project.document import YamlNode, parse, read_source
+from engine.project.local_plugins import read_local_plugins
 
 # In the order in which Pulumi looks for them.
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
@@ -35,6 +36,7 @@ class Project:
     always_refresh: bool = False
     declarations: tuple[ConfigDeclaration, ...] = ()
     stack_config_dir: str = ""
+    local_plugins: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def program_folder(self) -> Path:
@@ -96,7 +98,7 @@ def _project(file: Path, top: YamlNode) -> Project:
     if name is None:
         raise top.error("the project has no `name`", "Add a line like `name: my-project`.")
     check_project_name(name.data, name.location)
-    _refuse_local_plugins(top)
+    local_plugins = read_local_plugins(top, file.parent)
     runtime, options = _runtime(top)
     stack_config_dir, declarations = _config(top, name.data)
     return Project(
@@ -111,6 +113,7 @@ def _project(file: Path, top: YamlNode) -> Project:
         always_refresh=_always_refresh(top),
         declarations=declarations,
         stack_config_dir=stack_config_dir,
+        local_plugins=local_plugins,
     )
 
 
@@ -155,21 +158,3 @@ def _always_refresh(top: YamlNode) -> bool:
     if refresh and refresh.data != "always":
         raise refresh.error("`refresh` can only be `always`", "Write `refresh: always`, or remove the line.")
     return refresh is not None
-
-
-def _refuse_local_plugins(top: YamlNode) -> None:
-    """Refuse local plugins. Ignoring them would run the wrong provider, or skip the project's policy checks."""
-    plugins = top.child("plugins", dict, "{providers: []}")
-    for kind, (key, listed) in plugins.fields.items() if plugins else ():
-        if listed.data:
-            raise key.error(
-                f"`plugins.{kind}` is not supported", "Remove it, or run this project with Pulumi."
-            )
-    packages = top.child("packages", dict, "{random: random@4.18.0}")
-    for name, (key, package) in packages.fields.items() if packages else ():
-        source = package.data.get("source") if isinstance(package.data, dict) else package.data
-        if isinstance(source, str) and source.startswith((".", "/")):
-            raise key.error(
-                f"`packages.{name}` is a plugin in a local folder, which is not supported",
-                "Use a released plugin, or run this project with Pulumi.",
-            )

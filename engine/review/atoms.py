@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from engine.model.drift import Drift, FieldDrift
+from engine.model.hooks import HOOKS_NOTE
 from engine.model.parts import is_part
 from engine.model.paths import PropertyPath, format_path, is_nested_path, overlaps, parse_path, value_at
 from engine.model.plan import Op, Step
@@ -89,7 +90,11 @@ class Splitter:
         if not (step.notes or step.reasons or step.also_deletes):
             return
         of_state = state_edits(step.old, step.new) if step.old and step.new else ()
-        notes = [each for each in step.notes if each not in of_state and step.op is not Op.CREATE]
+        notes = [
+            each
+            for each in step.notes
+            if each not in of_state and (step.op is not Op.CREATE or each.startswith(HOOKS_NOTE))
+        ]
         # A reason that is no changed path, such as "it is tainted", shows nowhere else.
         paths = [format_path(each.edit.occurrences[0].path) for each in main]
         reasons = [

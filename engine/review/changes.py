@@ -7,7 +7,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from engine.model.paths import ORDER, ListEntry, NamedPath, PropertyPath, list_key
+from engine.model.paths import ORDER, ListEntry, NamedPath, PropertyPath, list_key, overlaps, parse_path
 from engine.model.plan import BEFORE, Op, Step
 from engine.model.property_order import in_reading_order
 from engine.model.values import ABSENT, MASK, UNKNOWN, Secret, Value, is_asset, signature
@@ -33,7 +33,13 @@ def step_changes(step: Step) -> list[PropertyChange]:
     if step.op is Op.CREATE and BEFORE in step.record.outputs:
         old = step.record.outputs[BEFORE]
     known = step.changed if step.old and step.new else None
-    return property_changes(old, new, known, only_known=step.op in (Op.UPDATE, Op.IMPORT))
+    changes = property_changes(old, new, known, only_known=step.op in (Op.UPDATE, Op.IMPORT))
+    hidden = list(map(parse_path, step.new.hide_diffs)) if step.old and step.new else []
+    return (
+        [each for each in changes if not any(overlaps(path, each.path) for path in hidden)]
+        if hidden
+        else changes
+    )
 
 
 def property_changes(

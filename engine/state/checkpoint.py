@@ -10,18 +10,25 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from engine.model.errors import StackdeckError
-from engine.model.record import Action, PendingOperation, Snapshot
+from engine.model.record import Action, PendingOperation, Record, Snapshot
 from engine.model.urn import STACK_TYPE
 from engine.model.values import Props
 from engine.secrets.passphrase import PASSPHRASE, from_salt, salt_of
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
 from engine.state.codec import Codec, Json, dump_json, load_json, reading
+from engine.state.extensions import take_extensions, with_extension
 
 SUFFIXES = (".json", ".json.gz", ".json.zst")
 MAX_SIZE = 1 << 30
 MAX_RESOURCES = 200_000
 
-_FEATURES = {"taint"}
+# Pulumi's features of version 4, each with the field of a resource that uses it.
+_FEATURES = {
+    "extensionParameterization": "extensionRef",
+    "hooks": "resourceHooks",
+    "replaceWith": "replaceWith",
+    "taint": "taint",
+}
 _OUTERMOST = {"version", "features", "checkpoint", "deployment"}
 _RESTORE = "Every update's state is in the backend's history folder; `stackdeck stack import` restores one."
 
@@ -87,11 +94,15 @@ class Checkpoint:
     def snapshot(self, keyring: KeySource | None) -> Snapshot:
         """Decode the resources. Without a keyring, every secret is masked."""
         codec = Codec.for_reading(keyring, self.secrets_provider)
+
+        def read(resource: Json) -> Record:
+            return codec.read_record(with_extension(resource, self.deployment))
+
         with reading(self.name, _RESTORE):
             return Snapshot(
-                tuple(map(codec.read_record, self.deployment.get("resources") or ())),
+                tuple(map(read, self.deployment.get("resources") or ())),
                 tuple(
-                    PendingOperation(Action(each["type"]), codec.read_record(each["resource"]))
+                    PendingOperation(Action(each["type"]), read(each["resource"]))
                     for each in self.deployment.get("pending_operations") or ()
                 ),
             )
@@ -100,7 +111,7 @@ class Checkpoint:
         """Return a copy that holds `snapshot`. Fields that Stackdeck doesn't know are kept."""
         codec = codec or Codec(vault)
         resources = [codec.write_record(record) for record in snapshot.records]
-        pending = [
+        pending: list[Json] = [
             {"resource": codec.write_record(each.record), "type": each.action} for each in snapshot.pending
         ]
         version = str(self._manifest.get("version") or "")
@@ -115,6 +126,7 @@ class Checkpoint:
             "secrets_providers": vault.provider and asdict(vault.provider),
             "resources": resources,
             "pending_operations": pending,
+            "extensions": take_extensions([*resources, *(each["resource"] for each in pending)]),
         }
         kept = {name: value for name, value in self.deployment.items() if name not in ours}
         return replace(self, deployment={name: value for name, value in ours.items() if value} | kept)
@@ -127,9 +139,9 @@ class Checkpoint:
         return _dump({**self._version(), "deployment": self.deployment})
 
     def _version(self) -> Json:
-        if any(resource.get("taint") for resource in self.deployment.get("resources") or ()):
-            return {"version": 4, "features": ["taint"]}
-        return {"version": 3}
+        resources = self.deployment.get("resources") or ()
+        used = [name for name, key in _FEATURES.items() if any(each.get(key) for each in resources)]
+        return {"version": 4, "features": used} if used else {"version": 3}
 
 
 def timestamp() -> str:
@@ -143,7 +155,7 @@ def _require_known(document: Any, name: str) -> None:
             f"{name} is in version {version} of Pulumi's format, and Stackdeck reads 3 and 4",
             hint="Upgrade Stackdeck." if version > 4 else "Export and import it with a current pulumi first.",
         )
-    if lacking := set(document.get("features") or ()) - _FEATURES:
+    if lacking := set(document.get("features") or ()) - _FEATURES.keys():
         raise StackdeckError(
             f"{name} uses features of Pulumi that Stackdeck lacks: {', '.join(sorted(lacking))}"
         )

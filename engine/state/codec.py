@@ -12,6 +12,7 @@ import orjson
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Dependent, Op, Step
+from engine.model.plugin import Extension
 from engine.model.record import ProviderRef, Record, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import (
@@ -49,14 +50,16 @@ _LISTS = {
     "additionalSecretOutputs": "additional_secret_outputs",
     "ignoreChanges": "ignore_changes",
     "replaceOnChanges": "replace_on_changes",
+    "hideDiff": "hide_diffs",
 }
 _KNOWN = {
     *_PLAIN,
     *_LISTS,
     *("urn", "custom", "type", "inputs", "outputs", "parent", "provider", "dependencies"),
     *("propertyDependencies", "deletedWith", "customTimeouts", "sourcePosition"),
+    *("replaceWith", "replacementTrigger", "resourceHooks", "memberDependencies", "extension"),
 }
-_TIMEOUTS = ("create", "update", "delete")
+_TIMEOUTS = ("create", "update", "delete", "read")
 _IN_PROJECT = "project:///"
 _ELSEWHERE = "file://"
 
@@ -130,8 +133,14 @@ class Codec:
             "customTimeouts": timeouts | extra.pop("customTimeouts", {}),
             "deletedWith": record.deleted_with,
             "sourcePosition": record.location and _write_position(record.location),
+            "replaceWith": record.replace_with,
+            "resourceHooks": dict(record.hooks),
+            "memberDependencies": record.member_dependencies,
+            "extension": record.extension and asdict(record.extension),
         }
         present = {name: value for name, value in optional.items() if value}
+        if record.replacement_trigger is not None:
+            present["replacementTrigger"] = self.write_value(record.replacement_trigger)
         return {
             "urn": record.urn,
             "custom": record.custom,
@@ -162,6 +171,11 @@ class Codec:
             timeouts=Timeouts(*(timeouts.get(name, 0) for name in _TIMEOUTS)),
             location=_read_position(data.get("sourcePosition") or ""),
             extra=self.read_value(extra),
+            replace_with=_read_urns(data.get("replaceWith")),
+            replacement_trigger=self.read_value(data.get("replacementTrigger")),
+            hooks={key: tuple(names) for key, names in (data.get("resourceHooks") or {}).items() if names},
+            member_dependencies=_read_urns(data.get("memberDependencies")),
+            extension=Extension(**data["extension"]) if data.get("extension") else None,
             **plain,
             **lists,
         )

@@ -114,14 +114,6 @@ def test_an_invoke_gets_its_provider_and_its_transforms(harness):
 @pytest.mark.parametrize(
     ("declaration", "words"),
     [
-        ("thing('x', hide_diffs=['data'])", "the resource option hide_diffs is not supported"),
-        ("thing('x', replacement_trigger='1')", "the resource option replacement_trigger is not supported"),
-        ("thing('x', replace_with=[thing('y')])", "doesn't support the resource option replace_with"),
-        (
-            "thing('x', hooks=pulumi.ResourceHookBinding(after_create=[print]))",
-            "doesn't support resource hooks",
-        ),
-        ("k8s.Provider('x', opts=Options(env_var_mappings={'A': 'B'}))", "option env_var_mappings is not"),
         ("thing('x', custom_timeouts=pulumi.CustomTimeouts(create='5'))", '"5", which is not a duration'),
         ("thing('x', {'a': float('nan')})", 'a value in "data" is nan, which JSON can\'t hold'),
         ("pulumi.export('ratio', [float('inf')])", 'a value in "ratio" is inf'),
@@ -133,7 +125,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(harness):
             "thing('x', {'a': pulumi.RemoteAsset('https://example.invalid')})",
             "remote assets and archives are",
         ),
-        ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
+        ("pulumi.require_pulumi_version('>=4.0.0')", 'Pulumi ">=4.0.0" is required'),
         ("d = {}\nfor _ in range(195): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 190'),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),

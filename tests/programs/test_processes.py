@@ -224,7 +224,8 @@ def test_the_environment_that_the_project_names_is_found(tmp_path, monkeypatch):
         ({"virtualenv": "env"}, 'the virtual environment "env" that Pulumi.yaml asks for'),
         ({"toolchain": "poetry"}, "poetry, which is not on PATH"),
         ({"toolchain": "conda"}, 'the toolchain "conda" is not supported'),
-        ({"typechecker": "mypy"}, 'the runtime option "typechecker"'),
+        ({"linter": "ruff"}, 'the runtime option "linter"'),
+        ({"typechecker": "pytype"}, 'the typechecker "pytype"'),
     ],
 )
 def test_an_environment_that_is_not_there_is_never_swapped_for_another(tmp_path, monkeypatch, options, words):

@@ -13,7 +13,8 @@ _ALLOWED_BY = {
 
 
 def holds_object(record):
-    return record.is_physical and not record.external and not record.pending_replacement
+    is_in_cloud = record.is_physical and record.urn.package != "pulumi"
+    return is_in_cloud and not record.external and not record.pending_replacement
 
 
 def invalid(working_state):

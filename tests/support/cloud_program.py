@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from engine.model.diagnostic import Diagnostic, Location, Severity
 from engine.model.goal import Goal, Outcome
+from engine.model.hooks import Hook
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef
 from engine.model.urn import STACK_TYPE
@@ -127,6 +128,9 @@ class _Run:
     async def play(self, script):
         line = next((line for line, item in enumerate(script, 1) if isinstance(item, Raise)), None)
         script = script[:line]
+        hooks = [item for item in script if isinstance(item, Hook)]
+        for hook in hooks:
+            await self._registrar.add_hook(hook)
         async with asyncio.TaskGroup() as group:
             for number, item in enumerate(script, 1):
                 if isinstance(item, Resource):
@@ -139,6 +143,8 @@ class _Run:
             self._registrar.report(
                 Diagnostic(Severity.ERROR, "it raised", location=Location("__main__.py", line))
             )
+        elif hooks:
+            await self._registrar.wait_for_deletes()
         return line is None
 
     async def _declare(self, resource, line):

@@ -41,7 +41,8 @@ def plan_json(plan: Plan, config: Props, *, sames: bool) -> dict[str, Any]:
             step_json(step)
             for step in listed
             if sames or step.op is not Op.SAME or step.is_notable or step.urn.is_root
-        ],
+        ]
+        + [step_json(step) | {"failed": True} for step in plan.failed_steps if not step.is_hidden],
         "duration": int(plan.seconds * 1e9),
         "changeSummary": plan.counts,
     }

@@ -16,10 +16,6 @@ _SDK_PREAMBLE = re.compile(r"While processing (resource|input): .*\n\w+ has rise
 _WRONG_SHAPE = re.compile(
     r"expected a value of type `(?:<class ')?(.*?)(?:'>)?` but got a value of type `<class '(.*?)'>`( at [^:]*)?"
 )
-_FEATURE_NAMES = {
-    "the ReplaceWith option": "the resource option replace_with",
-    "the `RequirePulumiVersion` RPC": "pulumi.require_pulumi_version",
-}
 
 
 def explain_failure(failure: dict[str, Any], program: Program, python: Path) -> Diagnostic:
@@ -58,7 +54,7 @@ def _message_and_hint(kind: str, text: str, python: Path) -> tuple[str, str]:
             "Use pulumi.Output.concat(...).",
         )
     if unsupported := CLI_UNSUPPORTED.search(text):
-        return f"Stackdeck doesn't support {_FEATURE_NAMES.get(unsupported[1], unsupported[1])}", ""
+        return f"Stackdeck doesn't support {unsupported[1]}", ""
     if invoke := _FAILED_INVOKE.fullmatch(text):
         return invoke[1], ""
     if argument := _UNKNOWN_ARGUMENT.fullmatch(text):

@@ -19,8 +19,10 @@ _INSTALL = {
 
 def find_interpreter(program: Program) -> Path:
     """Use the environment that Pulumi.yaml names, else the project's `venv` or `.venv`, else Stackdeck's own."""
-    if unknown := program.options.keys() - {"virtualenv", "toolchain"}:
+    if unknown := program.options.keys() - {"virtualenv", "toolchain", "typechecker"}:
         raise StackdeckError(f'the runtime option "{min(unknown)}" in Pulumi.yaml is not supported')
+    if (checker := program.options.get("typechecker")) and checker not in ("mypy", "pyright"):
+        raise StackdeckError(f'the typechecker "{checker}" is not supported', hint="Use mypy or pyright.")
     toolchain = str(program.options.get("toolchain") or "pip")
     if toolchain not in _INSTALL:
         raise StackdeckError(f'the toolchain "{toolchain}" is not supported', hint="Use pip, uv or poetry.")

@@ -15,6 +15,7 @@ from engine.programs.errors import no_program
 from engine.programs.output import relay_output
 from engine.programs.python.failure import explain_failure
 from engine.programs.python.interpreter import find_interpreter
+from engine.programs.python.typecheck import check_types
 from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import early_exit_error, idle_timeout, report_result, wait_for_exit
@@ -37,7 +38,8 @@ class PythonRunner:
                 await self._ready_parent(program)
 
     async def validate(self, program: Program) -> None:
-        return
+        if program.options.get("typechecker"):
+            await check_types(program, await asyncio.to_thread(find_interpreter, program))
 
     async def close(self) -> None:
         parent, self._parent = self._parent, None

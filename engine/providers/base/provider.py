@@ -13,7 +13,8 @@ from engine.model.drift import Drift
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.plan import Dependent, Step, Target
-from engine.model.record import Record
+from engine.model.plugin import Extension
+from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
 from engine.model.values import Marker, Props
 from engine.planning.diff import Diff
@@ -166,6 +167,17 @@ class Provider(ABC):
     async def read_for_import(self, declared: Record, whole: ReadResult) -> ReadResult | None:
         """Read an object for an import, with inputs that can be compared with the declared ones."""
         return await self.read(declared)
+
+    def extend(self, extension: Extension) -> None:
+        """Serve the types of an extension package too."""
+        raise StackdeckError(f"the package {extension.name} extends a provider that is not a Pulumi plugin")
+
+    def claim(self, ref: ProviderRef) -> bool:
+        """Tell the provider which record it serves. Return False if it can't, because it serves another."""
+        return True
+
+    def prepare_update(self) -> None:  # noqa: B027
+        """Drop whatever a preview may have changed in the provider."""
 
     async def relay(self, method: str, message: bytes) -> bytes:
         """Pass a Construct or Call request to a plugin."""

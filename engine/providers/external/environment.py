@@ -15,3 +15,5 @@ class ProviderEnvironment:
     """Finds the program's interpreter. Blocks."""
     environment: Mapping[str, str] = field(default_factory=dict)
     sandboxed: bool = False
+    local_plugins: Mapping[str, Path] = field(default_factory=dict)
+    """The folder of each plugin that Pulumi.yaml places."""

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from engine.kube.settings import environment
 from engine.model.errors import StackdeckError
 from engine.model.plugin import HOSTS, PLUGIN, TERRAFORM, served_by
+from engine.model.record import ProviderRef
 from engine.model.values import Props, fingerprint
 from engine.providers.base.observer import Observer, ObserverFactory
 from engine.providers.base.provider import Provider
@@ -41,8 +42,16 @@ class ProviderPool:
         """Return the environment variables that are set and that affect the built-in providers."""
         return environment()
 
-    def get(self, package: str, config: Props) -> Provider:
-        key = package, fingerprint(config)
+    def get(self, package: str, config: Props, ref: ProviderRef | None = None) -> Provider:
+        """Records with equal settings share a provider, unless it must know which of them it serves."""
+        provider = self._kept(package, config, fingerprint(config))
+        if ref and not provider.claim(ref):
+            provider = self._kept(package, config, fingerprint([config, ref.urn]))
+            provider.claim(ref)
+        return provider
+
+    def _kept(self, package: str, config: Props, digest: bytes) -> Provider:
+        key = package, digest
         if key not in self._providers:
             self._providers[key] = self._make(package, config)
         self._used.add(self._providers[key])
@@ -78,6 +87,10 @@ class ProviderPool:
     def forget(self) -> None:
         for provider in self._providers.values():
             provider.forget()
+
+    def prepare_update(self) -> None:
+        for provider in self._providers.values():
+            provider.prepare_update()
 
     async def close(self) -> None:
         while self._providers:

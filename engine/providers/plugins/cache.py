@@ -9,6 +9,9 @@ from pathlib import Path
 
 from engine.model.errors import StackdeckError
 
+MANIFEST = "PulumiPlugin.yaml"
+"""Marks a plugin that is source code."""
+
 _NAME = r"[A-Za-z0-9][\w.-]*?"
 _VERSION = r"\d+\.\d+\.\d+([-+][\w.+-]+)?"
 _FOLDER = re.compile(
@@ -81,18 +84,15 @@ def on_path(name: str) -> Path | None:
 
 
 def in_cache(name: str, version: str) -> Path | None:
-    """Return the cached executable of that version, or of the newest if `version` is empty."""
+    """Return the cached executable or manifest of that version, or of the newest if `version` is empty."""
     matching = [each for each in installed() if each.name == name and version in ("", each.version)]
     if not matching:
         return None
     program = matching[-1].folder / program_name(name)
     if program.is_file():
         return program
-    if program.with_name("PulumiPlugin.yaml").exists():
-        raise StackdeckError(
-            f"the plugin {name} is source code with a PulumiPlugin.yaml, which is not supported",
-            hint=f"Put a {program.name} that runs it on PATH.",
-        )
+    if program.with_name(MANIFEST).is_file():
+        return program.with_name(MANIFEST)
     raise StackdeckError(
         f"the plugin {name} has no {program.name} in {program.parent}",
         hint=f"Remove it with `stackdeck plugin rm resource {name} {matching[-1].version}`.",

@@ -3,18 +3,18 @@
 import asyncio
 import base64
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
-from engine.model.plugin import DYNAMIC, PluginSpec
+from engine.model.plugin import DYNAMIC, Extension, PluginSpec
 from engine.protocol.messages import provider_pb2
 from engine.providers.base.call_context import call_context
 from engine.providers.external.environment import ProviderEnvironment
 from engine.providers.external.process_manager import ProcessManager, is_broken
 from engine.providers.external.server_process import ServerCommand
-from engine.providers.plugins import cache, download
+from engine.providers.plugins import cache, download, source
 from engine.providers.plugins.failures import UnimplementedError
 from engine.providers.plugins.process import LogLine, PluginProcess
 from engine.providers.plugins.values import PluginFeatures
@@ -29,7 +29,9 @@ class StartedPlugin:
     process: PluginProcess
     features: PluginFeatures | None
     """None for a plugin without Handshake, which reports its features in Configure."""
-    program: Path
+    files: tuple[Path, ...]
+    """Its executable, or its source."""
+    extensions: dict[Extension, asyncio.Task[bytes]] = field(default_factory=dict)
 
     @property
     def is_alive(self) -> bool:
@@ -67,27 +69,27 @@ class PluginManager(ProcessManager):
         await super().close()
 
     async def _start(self, package: str, spec: PluginSpec) -> StartedPlugin:
-        launch = await self._launch(package, spec)
+        launch, files = await self._launch(package, spec)
         process = await PluginProcess.start(package, launch, self._log_unclaimed)
         try:
-            features = await _handshake(process, str(Path(launch.command[0]).parent))
+            features = await _handshake(process, str(files[0].parent))
             if base := spec.base:
-                value = {"name": package, "version": spec.version, "value": base64.b64decode(base.parameter)}
-                request = provider_pb2.ParameterizeRequest(value=value)  # type: ignore[arg-type]
-                await process.call("Parameterize", request.SerializeToString())
+                await parameterize(process, package, spec.version, base.parameter)
         except BaseException:
             await uninterrupted(process.stop())
             raise
-        return StartedPlugin(process, features, Path(launch.command[0]))
+        return StartedPlugin(process, features, files)
 
     def _log_unclaimed(self, line: LogLine) -> None:
         if not line.is_status:
             self.latest_context.log(line.severity, line.text, line.urn)
 
-    async def _launch(self, package: str, spec: PluginSpec) -> ServerCommand:
+    async def _launch(self, package: str, spec: PluginSpec) -> tuple[ServerCommand, tuple[Path, ...]]:
         env = self.env
         environment = {**os.environ, **env.environment, "PULUMI_PROJECT": env.project}
+        environment |= {seen: environment[own] for own, seen in spec.env_mappings if own in environment}
         command: list[str | Path]
+        files: tuple[Path, ...] = ()
         if package == "pulumi-python":
             python = await asyncio.to_thread(env.python)
             command = [python, "-u", "-B", "-m", "pulumi.dynamic"]
@@ -98,10 +100,16 @@ class PluginManager(ProcessManager):
             environment["PULUMI_NODEJS_PROJECT"] = env.project
         else:
             name, version = (spec.base.name, spec.base.version) if spec.base else (package, spec.version)
-            command = [await self._program(name, version.removeprefix("v"), spec)]
-        return ServerCommand(command, env.folder, environment)
+            program = await self._program(name, version.removeprefix("v"), spec)
+            command = [program]
+            if program.name == cache.MANIFEST:
+                command = await asyncio.to_thread(source.source_command, name, program)
+                files = await asyncio.to_thread(lambda: (program, *source.source_files(program)))
+        return ServerCommand(command, env.folder, environment), files or (Path(command[0]),)
 
     async def _program(self, name: str, version: str, spec: PluginSpec) -> Path:
+        if folder := self.env.local_plugins.get(name):
+            return await asyncio.to_thread(source.in_folder, name, folder)
         if found := await asyncio.to_thread(lambda: cache.on_path(name) or cache.in_cache(name, version)):
             return found
         if not version:
@@ -115,6 +123,12 @@ class PluginManager(ProcessManager):
         found = await asyncio.to_thread(cache.in_cache, name, version)
         assert found is not None
         return found
+
+
+async def parameterize(process: PluginProcess, package: str, version: str, parameter: str) -> bytes:
+    value = {"name": package, "version": version, "value": base64.b64decode(parameter)}
+    request = provider_pb2.ParameterizeRequest(value=value)  # type: ignore[arg-type]
+    return await process.call("Parameterize", request.SerializeToString())
 
 
 async def _handshake(process: PluginProcess, folder: str) -> PluginFeatures | None:

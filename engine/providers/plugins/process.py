@@ -10,6 +10,7 @@ import grpc
 
 from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
+from engine.model.pulumi_version import require_pulumi_version
 from engine.protocol.messages import SEVERITIES, engine_pb2
 from engine.protocol.server import CallError, serving
 from engine.providers.external.server_process import ServerCommand, ServerProcess
@@ -91,7 +92,14 @@ class PluginProcess(ServerProcess):
                 self._dispatch(LogLine(severity, text, log.urn, log.ephemeral))
         elif name == "Check":
             return _SERVING
-        elif name not in ("GetRootResource", "SetRootResource", "RequirePulumiVersion"):
+        elif name == "RequirePulumiVersion":
+            try:
+                require_pulumi_version(
+                    engine_pb2.RequirePulumiVersionRequest.FromString(message).pulumi_version_range
+                )
+            except StackdeckError as error:
+                raise CallError(grpc.StatusCode.UNKNOWN, str(error)) from None
+        elif name not in ("GetRootResource", "SetRootResource"):
             raise CallError(
                 grpc.StatusCode.UNIMPLEMENTED, f"Stackdeck doesn't support a plugin's {name} call"
             )

@@ -12,9 +12,10 @@ from google.protobuf.struct_pb2 import Struct
 from google.protobuf.wrappers_pb2 import StringValue
 
 from engine.model.errors import OutcomeUnknownError, StackdeckError
+from engine.model.hooks import Moment
 from engine.model.plan import Dependent, Target
-from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, settings_of
-from engine.model.record import Record
+from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, Extension, settings_of
+from engine.model.record import ProviderRef, Record
 from engine.model.urn import Urn
 from engine.model.values import Props, conceal, fingerprint, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
@@ -54,6 +55,16 @@ class PluginProvider(Provider):
         self._account = accounts.Account(accounts.PLUGINS.get(package), settings_of(config), self._look_up)
 
     # Its own settings
+
+    def claim(self, ref: ProviderRef) -> bool:
+        known = self._session.ref
+        if known and known.urn != ref.urn:
+            return False
+        self._session.ref = ref if ref.id or known is None else known
+        return True
+
+    def extend(self, extension: Extension) -> None:
+        self._session.extensions.add(extension)
 
     async def target(self) -> Target | None:
         if self._locator:
@@ -145,7 +156,16 @@ class PluginProvider(Provider):
         if not (await self._session.features()).previews:
             return PreviewResult(new.inputs)
         method, request = await self._write_request(new, old, preview=True)
-        answer = await self._session.ask(method, request, new.urn)
+        self._session.has_previewed = True
+        try:
+            answer = await self._session.ask(method, request, new.urn)
+        except PartialError as error:
+            if Moment.ON_ERROR not in new.hooks:
+                raise
+            call_context().warn(
+                f"its preview failed: {error.diagnostic.message}", "Its error hooks run only in the update."
+            )
+            return PreviewResult({})
         return PreviewResult(read_response(_RESPONSES[method].FromString(answer).properties, new.inputs))
 
     # Writing
@@ -219,7 +239,12 @@ class PluginProvider(Provider):
 
     async def read(self, record: Record) -> ReadResult | None:
         write = (await self._session.features()).write
-        request = pb.ReadRequest(**_urn_fields(record.urn), id=record.id, properties=write(record.outputs))
+        request = pb.ReadRequest(
+            **_urn_fields(record.urn),
+            id=record.id,
+            properties=write(record.outputs),
+            timeout=record.timeouts.read,
+        )
         if record.inputs:
             request.inputs.CopyFrom(write(record.inputs))
         answer: Any
@@ -232,6 +257,8 @@ class PluginProvider(Provider):
             return None
         outputs = read_response(answer.properties, record.outputs, record.inputs)
         inputs = read_response(answer.inputs, record.inputs) if answer.inputs.fields else record.inputs
+        if record.external:
+            return ReadResult(answer.id, record.inputs or inputs, outputs)
         if record.inputs and changed_paths(record.inputs, inputs):
             # Plugins normalise the inputs that they read, which is not drift.
             found = replace(record, id=answer.id, inputs=inputs, outputs=outputs)
@@ -305,6 +332,9 @@ class PluginProvider(Provider):
         self._account.forget()
         if self._locator:
             self._locator.forget()
+
+    def prepare_update(self) -> None:
+        self._session.prepare_update()
 
     def release_idle(self) -> None:
         self._session.stop()

@@ -11,7 +11,8 @@ from dataclasses import replace
 from google.protobuf.message import Message
 
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.plugin import DYNAMIC, PluginSpec, settings_of
+from engine.model.plugin import DYNAMIC, Extension, PluginSpec, settings_of
+from engine.model.record import ProviderRef
 from engine.model.values import Props, reveal
 from engine.protocol.messages import provider_pb2
 from engine.protocol.wire import write_props
@@ -19,7 +20,7 @@ from engine.providers.base.call_context import call_context
 from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, PreviewCache, StartupFiles
 from engine.providers.external.process_manager import is_broken
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.manager import PluginManager, StartedPlugin
+from engine.providers.plugins.manager import PluginManager, StartedPlugin, parameterize
 from engine.providers.plugins.process import LogLine, PluginProcess
 from engine.providers.plugins.values import PluginFeatures
 
@@ -28,6 +29,12 @@ class PluginSession:
     def __init__(self, manager: PluginManager, package: str, config: Props) -> None:
         self.needs_restart = package in DYNAMIC
         """Whether the next operation needs a new process. A dynamic provider's has the program's old code loaded."""
+        self.ref: ProviderRef | None = None
+        """The record that it serves."""
+        self.extensions: set[Extension] = set()
+        self.has_previewed = False
+        """Whether the process has been asked to preview a write."""
+        self._configured_for: ProviderRef | None = None
         self._manager = manager
         self._package = package
         self._config = config
@@ -94,7 +101,12 @@ class PluginSession:
 
     def stop(self) -> None:
         self._manager.stop_in_background(self._configured)
-        self._configured = None
+        self._configured, self.has_previewed = None, False
+
+    def prepare_update(self) -> None:
+        """Give the update a new process if this one isn't as Pulumi's would be. A plugin may keep state in memory."""
+        if self.has_previewed or self._configured_for != self.ref:
+            self.stop()
 
     async def _call(
         self,
@@ -130,14 +142,25 @@ class PluginSession:
             self.stop()
             known = self._configured = asyncio.create_task(self._start())
         self._manager.latest_context = call_context()
-        return await asyncio.shield(known)
+        started = await asyncio.shield(known)
+        for each in tuple(self.extensions):
+            if each not in started.extensions:
+                extending = parameterize(started.process, each.name, each.version, each.value)
+                started.extensions[each] = asyncio.create_task(extending)
+            try:
+                await asyncio.shield(started.extensions[each])
+            except StackdeckError:
+                self.needs_restart = True
+                raise
+        return started
 
     async def _start(self) -> StartedPlugin:
         starting = self._manager.take(self._package, self._spec)
         self._files.add_credentials(self._package)
         try:
             started = await asyncio.shield(starting)
-            self._files.add([started.program])
+            self._files.add(started.files)
+            self._configured_for = self.ref
             answer = provider_pb2.ConfigureResponse.FromString(
                 await started.process.call("Configure", self._configuration())
             )
@@ -161,7 +184,10 @@ class PluginSession:
             for key, value in reveal(settings).items()
             if key != "version"
         }
+        ref = self.ref
+        identity = {"id": ref.id, "urn": ref.urn, "name": ref.urn.name, "type": ref.urn.type} if ref else {}
         return provider_pb2.ConfigureRequest(
+            **identity,  # type: ignore[arg-type]
             variables=variables,
             args=write_props(settings),
             acceptSecrets=True,

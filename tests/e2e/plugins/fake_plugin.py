@@ -64,6 +64,7 @@ class FakeProvider(sdk.Provider):
         return folder / id_
 
     async def parameterize(self, request):
+        record_call("parameterize")
         self.parameter = request.parameters.value.decode()
         return sdk.ParameterizeResponse(request.parameters.name, request.parameters.version)
 
@@ -167,6 +168,8 @@ class FakeProvider(sdk.Provider):
 
     async def invoke(self, request):
         record_call("invoke")
+        if request.tok == "fake:index:whoAmI":
+            return sdk.InvokeResponse(wrapped({"ref": self.ref}))
         if request.tok.startswith("aws:"):
             return sdk.InvokeResponse(wrapped(self.identity))
         return sdk.InvokeResponse(wrapped({"aisle": self.config["aisle"], "echo": plain(request.args)}))
@@ -211,6 +214,10 @@ class Servicer(ProviderServicer):
         return proto.provider_pb2.ProviderHandshakeResponse(
             accept_secrets=True, accept_resources=True, accept_outputs=True
         )
+
+    async def Configure(self, request, context):
+        self._provider.ref = f"{request.urn}::{request.id}"
+        return await super().Configure(request, context)
 
     async def Create(self, request, context):
         answer = await self.with_partial_failure(super().Create(request, context), context)
