@@ -83,6 +83,9 @@ class Deployment:
 
     async def wait_for_deletes(self) -> None:
         context = self.context
+        # A program that never got to its end has no exports, and must cause no deletes.
+        if self.exports is None:
+            return
         records = context.working_state.records
         await context.hooks.hold_program(records[index] for index in records.keys() - context.objects.current)
 

@@ -63,7 +63,7 @@ class Hooks:
             await self._run(self._find(call), call)
         except StackdeckError as error:
             self.failed.add(call.record.urn)
-            self._reporter.fail(error, call.record.urn, new and new.location)
+            self._reporter.fail(error, call.record.urn, call.location)
 
     async def before_record(self, step: Step) -> None:
         """Run the hooks before the step of a component or a provider. `after_record` runs the rest."""
@@ -83,7 +83,7 @@ class Hooks:
         call = HookCall(Moment.ON_ERROR, old, new, errors)
         if self._executor.preview or isinstance(failures[-1], OutcomeUnknownError | StackWideError):
             return False
-        urn, location, is_wanted = call.record.urn, new and new.location, False
+        urn, location, is_wanted = call.record.urn, call.location, False
         for name in call.record.hooks.get(Moment.ON_ERROR, ()) if len(failures) < _MAX_TRIES else ():
             try:
                 is_wanted |= await self._lookup(call, name).run(call)
@@ -114,7 +114,7 @@ class Hooks:
             )
         raise StackdeckError(
             f"{label} needs the program, which a {self._kind} doesn't run",
-            hint="Make this change in the program and run `stackdeck up`, or first update the resource without the hook.",
+            hint="Make this change in the program and run `stackdeck up`, or first update it without the hook.",
         )
 
     async def _run(self, hooks: list[Hook], call: HookCall) -> None:
@@ -124,7 +124,7 @@ class Hooks:
             except StackdeckError as error:
                 if not hook.ignores_errors:
                     raise
-                self._reporter.warn(error.diagnostic.message, call.record.urn, call.new and call.new.location)
+                self._reporter.warn(error.diagnostic.message, call.record.urn, call.location)
 
 
 def with_hooks_noted(step: Step) -> Step:

@@ -4,6 +4,7 @@ import enum
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from engine.model.diagnostic import Location
 from engine.model.record import Record
 
 
@@ -45,6 +46,10 @@ class HookCall:
         record = self.new or self.old
         assert record is not None
         return record
+
+    @property
+    def location(self) -> Location | None:
+        return self.new.location if self.new else None
 
     @property
     def operation(self) -> str:

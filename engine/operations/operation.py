@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from engine.deploy.context import Context
 from engine.deploy.deferred_registrar import DeferredRegistrar
@@ -224,8 +225,9 @@ class Operation:
         stopping = asyncio.ensure_future(stopped())
         program_waits = deployment.context.hooks.program_waits
         waiting = asyncio.ensure_future(program_waits.wait())
+        ends: list[asyncio.Future[Any]] = [declaring, stopping, waiting]
         try:
-            await asyncio.wait([declaring, stopping, waiting], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             await deployment.drain()
         finally:
             stopping.cancel()

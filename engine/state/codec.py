@@ -11,6 +11,7 @@ import orjson
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
+from engine.model.paths import format_path
 from engine.model.plan import Dependent, Op, Step
 from engine.model.plugin import Extension
 from engine.model.record import ProviderRef, Record, Timeouts
@@ -50,14 +51,13 @@ _LISTS = {
     "additionalSecretOutputs": "additional_secret_outputs",
     "ignoreChanges": "ignore_changes",
     "replaceOnChanges": "replace_on_changes",
-    "hideDiff": "hide_diffs",
 }
 _KNOWN = {
     *_PLAIN,
     *_LISTS,
     *("urn", "custom", "type", "inputs", "outputs", "parent", "provider", "dependencies"),
     *("propertyDependencies", "deletedWith", "customTimeouts", "sourcePosition"),
-    *("replaceWith", "replacementTrigger", "resourceHooks", "memberDependencies", "extension"),
+    *("hideDiff", "replaceWith", "replacementTrigger", "resourceHooks", "memberDependencies", "extension"),
 }
 _TIMEOUTS = ("create", "update", "delete", "read")
 _IN_PROJECT = "project:///"
@@ -133,6 +133,7 @@ class Codec:
             "customTimeouts": timeouts | extra.pop("customTimeouts", {}),
             "deletedWith": record.deleted_with,
             "sourcePosition": record.location and _write_position(record.location),
+            "hideDiff": record.hide_diffs,
             "replaceWith": record.replace_with,
             "resourceHooks": dict(record.hooks),
             "memberDependencies": record.member_dependencies,
@@ -171,6 +172,9 @@ class Codec:
             timeouts=Timeouts(*(timeouts.get(name, 0) for name in _TIMEOUTS)),
             location=_read_position(data.get("sourcePosition") or ""),
             extra=self.read_value(extra),
+            hide_diffs=tuple(
+                path if isinstance(path, str) else format_path(tuple(path)) for path in data.get("hideDiff") or ()
+            ),
             replace_with=_read_urns(data.get("replaceWith")),
             replacement_trigger=self.read_value(data.get("replacementTrigger")),
             hooks={key: tuple(names) for key, names in (data.get("resourceHooks") or {}).items() if names},

@@ -51,7 +51,10 @@ FULL = Record(
     location=Location("src/my app#1.py", 14),
     created="2026-01-02T03:04:05.123456789Z",
     modified="2026-01-02T03:04:06Z",
-    extra={"hideDiff": [["list"]]},
+    extra={"viewOf": [["list"]]},
+    hide_diffs=("list[0]",),
+    replacement_trigger=False,
+    hooks={"BeforeDelete": ("drain",)},
 )
 FULL_STEP = Step(
     Op.REPLACE,

@@ -117,7 +117,7 @@ def test_an_export_that_a_windows_shell_redirected_opens(encoding):
     [
         (checkpoint_file(version=5), "version 5 of Pulumi's format"),
         (checkpoint_file(version=2), "version 2 of Pulumi's format"),
-        (checkpoint_file(version=4, features=["taint", "views", "hooks"]), "lacks: hooks, views"),
+        (checkpoint_file(version=4, features=["taint", "views", "byteString"]), "lacks: byteString, views"),
         (checkpoint_file({"secrets_providers": {"type": "service"}}), 'provider "service"'),
         (
             checkpoint_file({"secrets_providers": {"type": "cloud", "state": {"url": "awskms://key"}}}),

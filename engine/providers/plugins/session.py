@@ -187,7 +187,7 @@ class PluginSession:
         ref = self.ref
         identity = {"id": ref.id, "urn": ref.urn, "name": ref.urn.name, "type": ref.urn.type} if ref else {}
         return provider_pb2.ConfigureRequest(
-            **identity,  # type: ignore[arg-type]
+            **identity,
             variables=variables,
             args=write_props(settings),
             acceptSecrets=True,

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from engine.model.errors import StackdeckError
-from engine.model.plan import Kind
+from engine.model.plan import Kind, Request
 from tests.e2e.plugins.helpers import LAUNCHER, SCRIPT, install_plugin, write
 from tests.support.projects import changes
+from tests.support.sdks import link_node_modules, node_environment, use
 
 HOOKS = """
 def note(args):
@@ -53,6 +54,32 @@ async def test_a_program_runs_its_hooks_and_stays_for_those_of_the_deletes(shop,
     ]
 
 
+async def test_a_node_program_stays_for_delete_hooks_unless_it_is_stuck(shop, monkeypatch):
+    def declare(line):
+        (shop.folder / "index.js").write_text(
+            'const pulumi = require("@pulumi/pulumi");\n'
+            'const note = new pulumi.ResourceHook("note", (args) => console.log("hook:", args.name));\n'
+            "const hooks = { beforeDelete: [note] };\n"
+            'const stash = (input) => new pulumi.CustomResource("pulumi:index:Stash", "a", { input }, { hooks });\n'
+            f"{line}\n"
+        )
+
+    use(node_environment(), monkeypatch)
+    link_node_modules(shop.folder)
+    (shop.folder / "Pulumi.yaml").write_text("name: shop\nruntime: {name: nodejs, options: {typescript: false}}\n")
+    (shop.folder / "package.json").write_text("{}")
+    declare("stash(1);")
+    assert (await shop.stack.apply(Request())).update.succeeded
+
+    declare("stash(new Promise(() => {}));")
+    report = await shop.stack.apply(Request())
+    assert (report.update.succeeded, hook_lines(report), "a" in resources(shop)) == (False, [], True)
+
+    declare("")
+    report = await shop.stack.apply(Request())
+    assert (report.update.succeeded, hook_lines(report), "a" in resources(shop)) == (True, ["hook: a"], False)
+
+
 async def test_a_dependency_on_a_plugins_component_covers_its_members_without_listing_them(shop, plugin):
     write(
         shop,
@@ -65,10 +92,11 @@ async def test_a_dependency_on_a_plugins_component_covers_its_members_without_li
     )
     plan = await shop.preview()
     assert "invoke" not in plugin.calls()
+    previewing = len(plugin.pids())
 
     assert (await shop.stack.apply(plan)).outputs == {"aisle": "north"}
     assert resources(shop)["lid"]["dependencies"] == [resources(shop)["pair"]["urn"]]
-    assert len(plugin.pids()) == 2, "the update has a process of its own"
+    assert len(plugin.pids()) == 2 * previewing, "the update has processes of its own"
     plugin.calls()
     await shop.up(kind=Kind.DESTROY)
     assert next(call for call in plugin.calls() if call.startswith("delete")) == "delete lid"

@@ -218,7 +218,7 @@ async def test_a_plugin_builds_a_component_and_answers_its_method(shop, plugin):
     assert report.outputs == {"label": Secret("fake:index:Pair/label of two")}
     plan = await shop.preview()
     assert not plan.has_changes
-    assert {"p-l", "p-r"} <= {urn.name for urn in step_of(plan, "top").new.dependencies}
+    assert {"p-l", "p-r"} <= {urn.name for urn in step_of(plan, "top").new.needs()}
 
     shop.edit('Pair("p"', 'Pair("broken"')
     assert (await shop.stack.preview()).errors[

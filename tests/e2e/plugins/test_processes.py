@@ -30,10 +30,12 @@ async def test_previews_share_a_process_and_ask_it_again(shop, plugin):
     assert second.diagnostics == first.diagnostics
 
     await shop.stack.apply(second)
-    # The settings are checked again too, by a process that isn't configured.
-    assert sorted(plugin.calls()) == ["check a", "check b", "diff a", "diff b", "handshake", "update b"]
-    await wait_for_exit(plugin.pids()[-1])
-    assert is_alive(plugin.pids()[0])
+    # The process that previewed a write is not the one that makes it.
+    calls = plugin.calls()
+    assert calls[:2] == ["handshake", "configure"]
+    assert sorted(calls[2:]) == ["check a", "check b", "diff a", "diff b", "update b"]
+    await wait_for_exit(plugin.pids()[-2])
+    assert is_alive(plugin.pids()[-1])
 
 
 async def test_a_diff_that_reads_a_file_sees_each_edit_of_it(shop, plugin):

@@ -102,6 +102,16 @@ function fixSourceLines() {
   }
 }
 
+// The signal lets the engine delete what is undeclared while delete hooks can still run. The SDK sends it whenever
+// the event loop is empty, and notices only afterwards that a resource still waits for a promise.
+function signalOnlyWhenComplete() {
+  const settings = require(`${sdk}/runtime/settings`);
+  const signal = settings.signalAndWaitForShutdown;
+  if (!signal) return;
+  const isWaiting = () => require(`${sdk}/runtime/state`).getStore().leakCandidates?.size;
+  Reflect.set(settings, "signalAndWaitForShutdown", () => (isWaiting() ? Promise.resolve() : signal()));
+}
+
 // Only Pulumi's generated SDKs are preloaded: loading them has no side effects, which is not known of other packages.
 function reusableModules() {
   const isReusable = new Map();
@@ -152,6 +162,7 @@ require(process.argv[1]);
 watchApplies(sdk);
 watchReferences(sdk);
 fixSourceLines();
+signalOnlyWhenComplete();
 // The SDK sends four debug messages in sequence for each resource, and the engine discards them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
 warmUp([sdk, ...JSON.parse(preloads)]);
