@@ -24,7 +24,7 @@ from engine.deploy.stack_references import WithheldOutputs
 from engine.deploy.state_only_steps import declare_component, declare_provider
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError, StackWideError
-from engine.model.goal import Delegate, Goal, Member, Outcome, RegisterResult
+from engine.model.goal import GET_RESOURCE, Delegate, Goal, Member, Outcome, RegisterResult
 from engine.model.hooks import Hook
 from engine.model.paths import parse_path
 from engine.model.plan import Kind, Op, Step
@@ -116,7 +116,7 @@ class Deployment:
     async def invoke(
         self, token: str, args: Props, provider: ProviderRef | None, plugin: PluginSpec
     ) -> Props:
-        if token == "pulumi:pulumi:getResource":
+        if token == GET_RESOURCE:
             index = self._indexes.get(args["urn"])
             record = Record(Urn(args["urn"])) if index is None else self.context.working_state[index]
             # Pulumi serves this function from a provider, and so has that in its state.

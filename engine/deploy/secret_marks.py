@@ -64,8 +64,8 @@ class SecretMarks:
             trigger = self.props({"": record.replacement_trigger})[""]
             if trigger is not record.replacement_trigger:
                 record = replace(record, replacement_trigger=trigger)
-        inputs = self.props(self._credentials(record.urn, record.inputs))
-        outputs = self.props(self._credentials(record.urn, record.outputs))
+        inputs = self._of_record(record.urn, record.inputs)
+        outputs = self._of_record(record.urn, record.outputs)
         if inputs is record.inputs and outputs is record.outputs and not record.init_errors:
             return record
         if record.custom and record.outputs.get("id") == record.id and outputs["id"] != record.id:
@@ -81,6 +81,15 @@ class SecretMarks:
             # The secret for which a value was marked may have left the stack since.
             new = replace(new, inputs=_with_marks_of(old.inputs, new.inputs))
         return old, new
+
+    def _of_record(self, urn: Urn, props: Props) -> Props:
+        """Mark inputs or outputs. A provider's version stays plain, since Pulumi can't load a secret one."""
+        props = self._credentials(urn, props)
+        if not urn.is_provider or "version" not in props:
+            return self.props(props)
+        settings = {key: value for key, value in props.items() if key != "version"}
+        marked = self.props(settings)
+        return props if marked is settings else props | marked
 
     def _credentials(self, urn: Urn, props: Props) -> Props:
         if not urn.is_provider:

@@ -12,6 +12,9 @@ from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import Props, Value
 
+GET_RESOURCE = "pulumi:pulumi:getResource"
+"""The function with which an SDK resolves a reference to a resource."""
+
 
 @dataclass(frozen=True, slots=True)
 class Alias:

@@ -12,12 +12,13 @@ from google.protobuf.message import DecodeError
 
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.errors import StackdeckError
-from engine.model.goal import Goal, Outcome, RegisterResult, Registrar
+from engine.model.goal import GET_RESOURCE, Goal, Outcome, RegisterResult, Registrar
+from engine.model.plugin import PluginSpec
 from engine.model.pulumi_version import require_pulumi_version
 from engine.model.record import ProviderRef
 from engine.model.references import ORGANIZATION
 from engine.model.urn import Urn
-from engine.model.values import UNKNOWN, Props, has_unknown
+from engine.model.values import REFERENCE_SIGNATURE, UNKNOWN, Props, has_unknown
 from engine.programs.assets import Hasher, has_assets
 from engine.programs.callbacks import Callbacks
 from engine.programs.construction import Construction
@@ -182,6 +183,9 @@ class Monitor:
         unmark(request.object)
         if built := await self._delegation.construct(plugin, request, goal):
             self._run.redactor.learn(read_props(built.object))
+            if REFERENCE_SIGNATURE.encode() in built.object.SerializeToString():
+                # A stock SDK looks each reference up at once, which puts a provider into Pulumi's state.
+                await self._registrar.invoke(GET_RESOURCE, {"urn": built.urn}, None, PluginSpec())
             return built
         empty = replace(goal, inputs={}, property_dependencies={})
         result = await self._register_goal(empty, reports_results=False)

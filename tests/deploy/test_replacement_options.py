@@ -25,6 +25,14 @@ async def test_a_secret_trigger_is_encrypted(bench):
     assert not any(b" password" in data for data in bench.store.files.values())
 
 
+async def test_a_short_secret_does_not_make_a_providers_version_secret(bench):
+    bench.stack.set_config("pin", "7", secret=True)
+
+    await bench.up(thing("db", version="7.0.0"))
+
+    assert bench.record("default_7_0_0").inputs["version"] == "7.0.0"
+
+
 async def test_a_trigger_replaces_a_component_without_its_children(bench):
     await bench.up(component("group", replacement_trigger=1), thing("db", parent="group"))
 

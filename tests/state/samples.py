@@ -7,6 +7,7 @@ from engine.deploy.session import replayed
 from engine.model.diagnostic import Location
 from engine.model.errors import StoreError
 from engine.model.plan import Dependent, Op, Step
+from engine.model.plugin import Extension
 from engine.model.record import Action, Record, Timeouts
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
@@ -41,7 +42,7 @@ FULL = Record(
     additional_secret_outputs=("whole",),
     ignore_changes=("list[0]",),
     replace_on_changes=("*",),
-    timeouts=Timeouts(1, 2.5, 3),
+    timeouts=Timeouts(1, 2.5, 3, 4),
     import_id="old",
     external=True,
     pending_delete=True,
@@ -52,6 +53,9 @@ FULL = Record(
     created="2026-01-02T03:04:05.123456789Z",
     modified="2026-01-02T03:04:06Z",
     extra={"viewOf": [["list"]]},
+    replace_with=(ROOT.urn,),
+    member_dependencies=(ROOT.urn,),
+    extension=Extension("lids", "2.0.0", "bWludA=="),
     hide_diffs=("list[0]",),
     replacement_trigger=False,
     hooks={"BeforeDelete": ("drain",)},

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.struct_pb2 import Struct
 from google.protobuf.wrappers_pb2 import StringValue
 
-from engine.model.errors import OutcomeUnknownError, StackdeckError
+from engine.model.errors import OutcomeUnknownError, StackdeckError, StackWideError
 from engine.model.hooks import Moment
 from engine.model.plan import Dependent, Target
 from engine.model.plugin import DYNAMIC, INTERNAL, NO_IDS, Extension, settings_of
@@ -159,8 +159,9 @@ class PluginProvider(Provider):
         self._session.has_previewed = True
         try:
             answer = await self._session.ask(method, request, new.urn)
-        except PartialError as error:
-            if Moment.ON_ERROR not in new.hooks:
+        except StackdeckError as error:
+            # An error hook may have this failure retried, but only in the update.
+            if Moment.ON_ERROR not in new.hooks or isinstance(error, NoAnswerError | StackWideError):
                 raise
             call_context().warn(
                 f"its preview failed: {error.diagnostic.message}", "Its error hooks run only in the update."
