@@ -183,7 +183,10 @@ class Monitor:
         unmark(request.object)
         if built := await self._delegation.construct(plugin, request, goal):
             self._run.redactor.learn(read_props(built.object))
-            if REFERENCE_SIGNATURE.encode() in built.object.SerializeToString():
+            if (
+                REFERENCE_SIGNATURE.encode()
+                in request.object.SerializeToString() + built.object.SerializeToString()
+            ):
                 # A stock SDK looks each reference up at once, which puts a provider into Pulumi's state.
                 await self._registrar.invoke(GET_RESOURCE, {"urn": built.urn}, None, PluginSpec())
             return built

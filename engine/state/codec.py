@@ -173,7 +173,8 @@ class Codec:
             location=_read_position(data.get("sourcePosition") or ""),
             extra=self.read_value(extra),
             hide_diffs=tuple(
-                path if isinstance(path, str) else format_path(tuple(path)) for path in data.get("hideDiff") or ()
+                path if isinstance(path, str) else format_path(tuple(path))
+                for path in data.get("hideDiff") or ()
             ),
             replace_with=_read_urns(data.get("replaceWith")),
             replacement_trigger=self.read_value(data.get("replacementTrigger")),

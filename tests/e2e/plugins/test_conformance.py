@@ -66,7 +66,9 @@ async def test_a_node_program_stays_for_delete_hooks_unless_it_is_stuck(shop, mo
 
     use(node_environment(), monkeypatch)
     link_node_modules(shop.folder)
-    (shop.folder / "Pulumi.yaml").write_text("name: shop\nruntime: {name: nodejs, options: {typescript: false}}\n")
+    (shop.folder / "Pulumi.yaml").write_text(
+        "name: shop\nruntime: {name: nodejs, options: {typescript: false}}\n"
+    )
     (shop.folder / "package.json").write_text("{}")
     declare("stash(1);")
     assert (await shop.stack.apply(Request())).update.succeeded
