@@ -4,6 +4,7 @@ import pytest
 
 from engine.model.goal import Alias
 from engine.model.record import Timeouts
+from engine.model.values import Secret
 
 THING = """
 from pulumi import ResourceOptions as Options
@@ -137,3 +138,16 @@ def test_what_cannot_be_done_is_refused_by_name(harness, declaration, words):
     refusals = [goal.refusal for goal in recorded.goals.values() if goal.refusal]
     [said] = refusals + [error.message for error in recorded.errors]
     assert words in said
+
+
+def test_the_options_about_replacement_and_display_reach_the_goal(harness):
+    program = """
+pulumi.require_pulumi_version(">=3.0.0")
+limits = pulumi.CustomTimeouts(read="2m")
+trigger = pulumi.Output.secret([1])
+thing("x", replace_with=[thing("y")], replacement_trigger=trigger, hide_diffs=["data"], custom_timeouts=limits)
+"""
+    goal = harness.run(THING + program).goals["x"]
+
+    assert [urn.name for urn in goal.replace_with] == ["y"]
+    assert (goal.replacement_trigger, goal.hide_diffs, goal.timeouts.read) == (Secret([1]), ("data",), 120)
