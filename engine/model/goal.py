@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from engine.model.diagnostic import Diagnostic, Location
+from engine.model.hooks import Hook
 from engine.model.plugin import PluginSpec
 from engine.model.record import ProviderRef, Timeouts
 from engine.model.urn import Urn
-from engine.model.values import Props
+from engine.model.values import Props, Value
+
+GET_RESOURCE = "pulumi:pulumi:getResource"
+"""The function with which an SDK resolves a reference to a resource."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +60,11 @@ class Goal:
     """Set by a rollback, because a stored URN may no longer follow from its parent's."""
     refusal: str = ""
     """Why Stackdeck can't do what this declaration asks, if it can't."""
+    replace_with: tuple[Urn, ...] = ()
+    replacement_trigger: Value = None
+    hide_diffs: tuple[str, ...] = ()
+    hooks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    member_dependencies: tuple[Urn, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,5 +119,10 @@ class Registrar(Protocol):
 
     async def schema(self, package: str, plugin: PluginSpec) -> bytes:
         """Return a package's schema in Pulumi's JSON, for a language that has no SDKs."""
+
+    async def add_hook(self, hook: Hook) -> None: ...
+
+    async def wait_for_deletes(self) -> None:
+        """Say that a program with hooks has declared everything. It returns when they are no longer needed."""
 
     def report(self, diagnostic: Diagnostic) -> None: ...

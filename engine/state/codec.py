@@ -11,7 +11,9 @@ import orjson
 
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
+from engine.model.paths import format_path
 from engine.model.plan import Dependent, Op, Step
+from engine.model.plugin import Extension
 from engine.model.record import ProviderRef, Record, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import (
@@ -55,8 +57,9 @@ _KNOWN = {
     *_LISTS,
     *("urn", "custom", "type", "inputs", "outputs", "parent", "provider", "dependencies"),
     *("propertyDependencies", "deletedWith", "customTimeouts", "sourcePosition"),
+    *("hideDiff", "replaceWith", "replacementTrigger", "resourceHooks", "memberDependencies", "extension"),
 }
-_TIMEOUTS = ("create", "update", "delete")
+_TIMEOUTS = ("create", "update", "delete", "read")
 _IN_PROJECT = "project:///"
 _ELSEWHERE = "file://"
 
@@ -137,8 +140,15 @@ class Codec:
             "customTimeouts": timeouts | extra.pop("customTimeouts", {}),
             "deletedWith": record.deleted_with,
             "sourcePosition": record.location and _write_position(record.location),
+            "hideDiff": record.hide_diffs,
+            "replaceWith": record.replace_with,
+            "resourceHooks": dict(record.hooks),
+            "memberDependencies": record.member_dependencies,
+            "extension": record.extension and asdict(record.extension),
         }
         present = {name: value for name, value in optional.items() if value}
+        if record.replacement_trigger is not None:
+            present["replacementTrigger"] = self.write_value(record.replacement_trigger)
         return {
             "urn": record.urn,
             "custom": record.custom,
@@ -169,6 +179,15 @@ class Codec:
             timeouts=Timeouts(*(timeouts.get(name, 0) for name in _TIMEOUTS)),
             location=_read_position(data.get("sourcePosition") or ""),
             extra=self.read_value(extra),
+            hide_diffs=tuple(
+                path if isinstance(path, str) else format_path(tuple(path))
+                for path in data.get("hideDiff") or ()
+            ),
+            replace_with=_read_urns(data.get("replaceWith")),
+            replacement_trigger=self.read_value(data.get("replacementTrigger")),
+            hooks={key: tuple(names) for key, names in (data.get("resourceHooks") or {}).items() if names},
+            member_dependencies=_read_urns(data.get("memberDependencies")),
+            extension=Extension(**data["extension"]) if data.get("extension") else None,
             **plain,
             **lists,
         )

@@ -4,6 +4,7 @@ import pytest
 
 from engine.model.goal import Alias
 from engine.model.record import Timeouts
+from engine.model.values import Secret
 
 THING = """
 from pulumi import ResourceOptions as Options
@@ -114,14 +115,6 @@ def test_an_invoke_gets_its_provider_and_its_transforms(harness):
 @pytest.mark.parametrize(
     ("declaration", "words"),
     [
-        ("thing('x', hide_diffs=['data'])", "the resource option hide_diffs is not supported"),
-        ("thing('x', replacement_trigger='1')", "the resource option replacement_trigger is not supported"),
-        ("thing('x', replace_with=[thing('y')])", "doesn't support the resource option replace_with"),
-        (
-            "thing('x', hooks=pulumi.ResourceHookBinding(after_create=[print]))",
-            "doesn't support resource hooks",
-        ),
-        ("k8s.Provider('x', opts=Options(env_var_mappings={'A': 'B'}))", "option env_var_mappings is not"),
         ("thing('x', custom_timeouts=pulumi.CustomTimeouts(create='5'))", '"5", which is not a duration'),
         ("thing('x', {'a': float('nan')})", 'a value in "data" is nan, which JSON can\'t hold'),
         ("pulumi.export('ratio', [float('inf')])", 'a value in "ratio" is inf'),
@@ -133,7 +126,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(harness):
             "thing('x', {'a': pulumi.RemoteAsset('https://example.invalid')})",
             "remote assets and archives are",
         ),
-        ("pulumi.require_pulumi_version('>=3')", "doesn't support pulumi.require_pulumi_version"),
+        ("pulumi.require_pulumi_version('>=4.0.0')", 'Pulumi ">=4.0.0" is required'),
         ("d = {}\nfor _ in range(195): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 190'),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
@@ -145,3 +138,16 @@ def test_what_cannot_be_done_is_refused_by_name(harness, declaration, words):
     refusals = [goal.refusal for goal in recorded.goals.values() if goal.refusal]
     [said] = refusals + [error.message for error in recorded.errors]
     assert words in said
+
+
+def test_the_options_about_replacement_and_display_reach_the_goal(harness):
+    program = """
+pulumi.require_pulumi_version(">=3.0.0")
+limits = pulumi.CustomTimeouts(read="2m")
+trigger = pulumi.Output.secret([1])
+thing("x", replace_with=[thing("y")], replacement_trigger=trigger, hide_diffs=["data"], custom_timeouts=limits)
+"""
+    goal = harness.run(THING + program).goals["x"]
+
+    assert [urn.name for urn in goal.replace_with] == ["y"]
+    assert (goal.replacement_trigger, goal.hide_diffs, goal.timeouts.read) == (Secret([1]), ("data",), 120)

@@ -25,7 +25,7 @@ class PluginSchemas:
     async def _ask(self, package: str, spec: PluginSpec) -> tuple[StartupFiles, bytes]:
         started, files = await asyncio.shield(self._manager.spare(package, spec)), StartupFiles()
         # Without a version, a newer plugin that is installed takes this one's place.
-        files.add([started.program, *([] if spec.version else [cache.plugins_folder()])])
+        files.add([*started.files, *([] if spec.version else [cache.plugins_folder()])])
         request = provider_pb2.GetSchemaRequest()
         if spec.base:
             request.subpackage_name, request.subpackage_version = package, spec.version

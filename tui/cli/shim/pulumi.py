@@ -5,12 +5,10 @@ from importlib import metadata
 
 import click
 
+from engine.model.pulumi_version import PULUMI_VERSION
 from tui.cli.main import LazyGroup, run, stackdeck
 from tui.cli.options import Invocation, common_options, general_options
 from tui.cli.pulumi_flags import logging_flags
-
-# The clients choose their flags by this. It is the release whose clients the shim is tested with.
-PULUMI_VERSION = "3.272.0"
 
 _ALIASES = {"update": "up", "pre": "preview", "down": "destroy", "dn": "destroy"}
 _SHORT_WITH_VALUE = re.compile(r"(-[sCcmptv])=(.*)", re.DOTALL)
