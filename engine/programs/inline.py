@@ -14,7 +14,7 @@ from engine.model.urn import Urn
 from engine.programs.monitor import Monitor
 from engine.programs.output import HeldOutput
 from engine.programs.program_process import PARALLEL
-from engine.programs.runner import Program, ProgramRun, RunResult
+from engine.programs.runner import INLINE, Program, ProgramRun, RunResult
 from engine.programs.supervision import ProgramCalls, idle_timeout, report_result, wait_for_exit
 from engine.programs.translation import Translations
 from engine.protocol.client import channel_to, language_pb2, require_loopback
@@ -58,7 +58,7 @@ class InlineRunner:
         """Cancelling ends the call and closes the monitor. The program's process is the client's, and stays."""
         await self.validate(run.program)
         # The client has a stock SDK, without the additions that Stackdeck's own Python process has.
-        stock = replace(run, program=replace(run.program, runtime="inline"))
+        stock = replace(run, program=replace(run.program, runtime=INLINE))
         held = HeldOutput(registrar.report)
         monitor = Monitor(stock, registrar, Translations(), held.report)
         calls = _Calls(monitor)

@@ -34,7 +34,7 @@ from engine.programs.hooks import read_hook
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
-from engine.programs.runner import ProgramRun
+from engine.programs.runner import INLINE, ProgramRun
 from engine.programs.transforms import Transforms
 from engine.programs.translation import Translations
 from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2
@@ -307,6 +307,13 @@ class Monitor:
         return Empty()
 
     async def _add_hook(self, request: pb.RegisterResourceHookRequest | pb.RegisterErrorHookRequest) -> Empty:
+        if self._run.program.runtime == INLINE:
+            # Deletes must come before the end of a program with hooks. Only the client knows if this one failed.
+            error = StackdeckError(
+                "hooks are not supported in an inline program", hint="Put the program in a project folder."
+            )
+            self._registrar.report(error.diagnostic)
+            raise error
         self._has_hooks = True
         encode = partial(self._translations.outputs, integers=self._integers)
         await self._registrar.add_hook(read_hook(request, self._callbacks, encode))

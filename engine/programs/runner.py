@@ -9,6 +9,9 @@ from engine.model.goal import Registrar
 from engine.model.redaction import Redactor
 from engine.model.references import ORGANIZATION
 
+INLINE = "inline"
+"""The runtime of a program that runs in an Automation API client's process."""
+
 
 @dataclass(frozen=True, slots=True)
 class Program:

@@ -97,3 +97,11 @@ async def test_a_client_loses_data_only_with_replace(shop, cluster, client):
     assert seen["forced"] == {"replace": 1, "same": 1}
     assert sorted(seen["steps"]) == ["delete-replaced", "replace", "same"]
     assert cluster.get(shop.path("persistentvolumeclaims", "second"))
+
+
+async def test_an_inline_program_with_a_hook_is_refused_and_deletes_nothing(offline_shop, client):
+    offline_shop.write('pulumi.ComponentResource("shop:index:Part", "a")')
+    await offline_shop.up()
+
+    assert "hooks are not supported in an inline program" in await asyncio.to_thread(client, "hooked.py")
+    assert [each.urn.name for each in offline_shop.stack.snapshot().records] == ["shop-dev", "a"]
