@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
-PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest -n 2 --dist worksteal
+PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest --dist worksteal
 
 .PHONY: demo quick test test-all lint peer vault stores tools sdks go-sdks languages providers large-providers bench screenshots
 
@@ -10,13 +10,14 @@ demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
 
 quick: $(INSTALLED_DEV)
-	$(PYTEST) -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning review deploy operations project state gitops)
+	$(PYTEST) -n 2 -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning review deploy operations project state gitops)
 
 test: lint tools sdks providers
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -n 2 -m "not slow"
 
+# These tests often wait for a server, so a third worker keeps two cores busy.
 test-all: test go-sdks languages large-providers peer vault stores
-	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -m "slow or peer"
+	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -n 3 -m "slow or peer"
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check .

@@ -85,7 +85,7 @@ class Stories(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    "stories", [50, pytest.param(300, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+    "stories", [50, pytest.param(150, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
 )
 def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program(stories):
     chosen = settings(

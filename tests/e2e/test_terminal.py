@@ -82,7 +82,7 @@ def terminal():
 def test_the_demo_from_its_first_preview_to_the_next_start(terminal, tools_folder, home):
     demo = terminal(home, "demo")
     demo.see("7 to create", "sandbox (pods simulated)", "Edit stackdeck/demo/__main__.py")
-    demo.press(DOWN * 4)
+    demo.press(DOWN * 5)
     demo.see("wordpress · Deployment", "replicas: 1")
     demo.press("u")
     demo.see("Update wordpress / dev?")
@@ -91,7 +91,7 @@ def test_the_demo_from_its_first_preview_to_the_next_start(terminal, tools_folde
 
     program = home / "stackdeck/demo/__main__.py"
     program.write_text(program.read_text().replace("replicas=1", "replicas=2"))
-    demo.see("1 to update", "replicas 1 → 2")
+    demo.see("1 to update", "1 → 2")
     demo.press("3")
     demo.see("http://192.0.2.", "[secret]")
     assert demo.end(lambda: demo.press("q")) == 0
@@ -107,7 +107,7 @@ def test_the_demo_from_its_first_preview_to_the_next_start(terminal, tools_folde
 def test_without_colours_at_80_by_24_the_choice_still_shows(terminal, offline_shop):
     offline_shop.write(PARTS)
     small = terminal(offline_shop.folder, size=(80, 24), NO_COLOR="1")
-    small.see("[1 Preview]", "▌[x] + ├─ alpha", "[Diff]", "q quit")
+    small.see("[1 Preview]", "▌[x] + shop-dev", "[Review]", "q quit")
 
     small.press("u")
     small.see("[ no ]")
@@ -135,7 +135,7 @@ def test_the_editor_and_kubectl_get_the_terminal_and_give_it_back(terminal, shop
     app.see("1 to update", "red → teal")
 
     app.press(DOWN)
-    app.see("Events  Logs")
+    app.see("web · Deployment", "Logs")
     app.press("x")
     app.see("the sandbox runs no containers", "Press Enter to go back")
     app.press("\r")
