@@ -2,6 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+# Seeded, and without time limits that a busy machine would miss.
+settings.load_profile("ci")
 
 pytest_plugins = [
     "tests.support.planted",

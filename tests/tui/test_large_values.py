@@ -1,6 +1,7 @@
 """Diffs of values that are too large to show whole."""
 
 import json
+from random import Random
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +20,7 @@ def changed(old, new):
     return [line for line in shown({"a": old}, {"a": new}) if line.startswith(("+", "-"))]
 
 
-@given(st.randoms(use_true_random=True), st.sampled_from([2, 30, 1000]), st.integers(0, 60))
+@given(st.integers().map(Random), st.sampled_from([2, 30, 1000]), st.integers(0, 60))
 def test_the_differences_turn_the_old_lines_into_the_new(random, kinds, edits):
     old = [str(random.randrange(kinds)) for _ in range(400)]
     new = list(old)
