@@ -41,7 +41,7 @@ from engine.project.git import without_credentials
 from engine.project.guarding import Guard, guard_reason, has_guard, is_guarded, lifts_guard
 from engine.project.installing import install_advice, install_dependencies
 from engine.project.keys import key_path, typed
-from engine.project.login import LOCAL_BACKEND, absolute_url, backend_url, login, logout
+from engine.project.login import LOCAL_BACKEND, absolute_url, backend_identity, backend_url, login, logout
 from engine.project.project import (
     Project,
     check_project_name,
@@ -167,6 +167,7 @@ class OpenProject:
         url = self.sandbox.state_folder.as_uri() if self.sandbox else backend_url(self.project)
         self._backend = open_backend(url)
         self.backend_url = public_url(url)
+        self.backend_identity = backend_identity(self.backend_url)
         self._config_keys, self._state_keys = (
             shared.keyrings if shared else keyrings(sandbox=sandbox, prompt=prompt)
         )
@@ -229,7 +230,7 @@ class OpenProject:
 
     def create_stack(self, name: str, secrets_provider: str = "") -> None:
         """Create a stack and select it. Without `secrets_provider`, it gets the one in its file, or the default."""
-        name = self._short_name(name)
+        name = self.listed_name(name)
         check_provider_name(secrets_provider, sandboxed=self.sandbox is not None)
         state = self._backend.stack(self.project.name, name)
         if not self.sandbox and not state.exists():
@@ -241,7 +242,7 @@ class OpenProject:
 
     def ensure_stack(self, name: str) -> bool:
         """Create a stack unless it exists, and return whether it was created."""
-        state = self._backend.stack(self.project.name, name := self._short_name(name))
+        state = self._backend.stack(self.project.name, name := self.listed_name(name))
         if state.exists():
             return False
         stored = state.load(missing_ok=True)
@@ -269,7 +270,7 @@ class OpenProject:
     async def rename_stack(self, name: str | None, new_name: str) -> None:
         if self.sandbox:
             raise StackdeckError("a stack can't be renamed with --sandbox, since it shares its config file")
-        session, new_name = await asyncio.to_thread(self._session, name), self._short_name(new_name)
+        session, new_name = await asyncio.to_thread(self._session, name), self.listed_name(new_name)
         old_file, new_file = self.project.stack_file(session.name), self.project.stack_file(new_name)
         if old_file.exists() and new_file.exists() and new_name not in self.stack_names():
             raise StackdeckError(f"{new_file.name} exists already", hint="Remove it, or choose another name.")
@@ -293,8 +294,8 @@ class OpenProject:
             self._config_keys,
             self._state_keys,
             sandboxed=self.sandbox is not None,
-            source=self._short_name(source),
-            target=self._short_name(target),
+            source=self.listed_name(source),
+            target=self.listed_name(target),
         )
 
     def plan_move(
@@ -445,7 +446,7 @@ class OpenProject:
         return session
 
     def _existing(self, name: str) -> str:
-        name = self._short_name(name)
+        name = self.listed_name(name)
         if name not in (names := self.stack_names()):
             others = f" The stacks: {', '.join(names)}." if names else ""
             raise MissingStackError(
@@ -463,7 +464,7 @@ class OpenProject:
             without_organization(found.stack)
         return found
 
-    def _short_name(self, name: str) -> str:
+    def listed_name(self, name: str) -> str:
         """Return the name that the backend lists."""
         if found := self._in_organization(name):
             if found.project != self.project.name:

@@ -188,6 +188,10 @@ class Stack:
         providers = {record.id for record in self._session.snapshot(None).records}
         return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
 
+    def referenced(self, text: str) -> StackName | None:
+        """Read the name that this stack's program gave a `StackReference`. It doesn't block."""
+        return StackName.referenced(text, self.project.name, self._state.default_organization)
+
     def readers(self) -> Readers:
         """Find the stacks of the backend whose state refers to this one. It needs no passphrase."""
         return self._state.readers()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine.model.diagnostic import Diagnostic
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.holder import LockHolder
 from engine.model.references import StackName
 from engine.model.update import Update
@@ -26,6 +26,17 @@ class StackOverview:
     @property
     def needs_recovery(self) -> bool:
         return not self.active_holder and (self.interrupted or bool(self.holders))
+
+    @property
+    def obstacle(self) -> Diagnostic | None:
+        """Why no update can start now."""
+        if holder := self.active_holder:
+            return Diagnostic(Severity.ERROR, f"it is locked by {holder}")
+        if self.needs_recovery:
+            return Diagnostic(
+                Severity.ERROR, "an update of it was interrupted", "Run `stackdeck recover` in its folder."
+            )
+        return self.problem
 
     @property
     def active_holder(self) -> LockHolder | None:

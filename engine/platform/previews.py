@@ -3,6 +3,7 @@
 No order is needed beforehand. When a program makes a stack reference, its preview waits for that stack's plan.
 
 - Only a few previews run at once. One that another is waiting for starts at once, so they can't all be waiting.
+- Two previews of one project never build it at once. The second starts when the first has ended or waits.
 - A reference that would close a cycle fails the preview that makes it.
 - A stack whose preview failed is read as it is stored.
 """
@@ -41,7 +42,8 @@ class PreviewQueue:
         """It goes ahead of the others that wait."""
         self._platform = platform
         self._plan_of = plan_of
-        self._free = at_once
+        self._at_once = at_once
+        self._running: list[StackName] = []
         self._waiting: list[StackName] = []
         self._needed: Counter[tuple[StackName, StackName]] = Counter()
         """The consumers that wait for a plan, each with its producer."""
@@ -71,26 +73,32 @@ class PreviewQueue:
         try:
             # The other stacks that the same save concerns get in line first.
             await asyncio.sleep(0)
-            while not (self._is_needed(name) or (self._free > 0 and name == self._next())):
+            while not self._may_start(name):
                 await self._changed.wait()
         finally:
             self._waiting.remove(name)
             self._wake()
-        self._free -= 1
+        self._running.append(name)
         try:
             yield
         finally:
-            self._free += 1
+            self._running.remove(name)
             self._wake()
 
     def is_waiting(self, consumer: StackName, producer: StackName) -> bool:
         return self._needed[consumer, producer] > 0
 
-    def _is_needed(self, name: StackName) -> bool:
-        return any(producer == name for _, producer in +self._needed)
-
-    def _next(self) -> StackName:
-        return self.first if self.first and self.first in self._waiting else self._waiting[0]
+    def _may_start(self, name: StackName) -> bool:
+        needed = +self._needed
+        consumers = {consumer for consumer, _ in needed}
+        building = {each.project for each in self._running if each not in consumers}
+        ready = [each for each in self._waiting if each.project not in building]
+        if name not in ready:
+            return False
+        is_next = name == (self.first if self.first in ready else ready[0])
+        return any(producer == name for _, producer in needed) or (
+            is_next and len(self._running) < self._at_once
+        )
 
     def _wake(self) -> None:
         self._changed.set()
@@ -117,6 +125,16 @@ def planned_outputs(plan: Plan | None) -> Props | None:
         return None
     is_new = any(step.urn.is_root and step.op is Op.CREATE for step in plan.steps)
     return plan.new_outputs if is_new or plan.new_outputs != plan.old_outputs else None
+
+
+def writes_state(plan: Plan) -> bool:
+    """Whether an update would store anything new, even a reference, a provider's settings or refreshed outputs."""
+    return plan.has_work or any(
+        step.is_change
+        or not (step.old and step.new)
+        or (step.old.inputs, step.old.outputs) != (step.new.inputs, step.new.outputs)
+        for step in plan.steps
+    )
 
 
 def cycle_error(cycle: Sequence[StackName]) -> StackdeckError:
@@ -154,7 +172,12 @@ class PlatformPlan:
 
     @property
     def changing(self) -> dict[StackName, Plan]:
-        return {name: plan for name, plan in self.applicable.items() if plan.has_work}
+        return {name: plan for name, plan in self.applicable.items() if writes_state(plan)}
+
+    def without(self, problems: Mapping[StackName, Diagnostic]) -> "PlatformPlan":
+        """Leave these stacks out, and so those that wait for them."""
+        plans = {name: plan for name, plan in self.plans.items() if name not in problems}
+        return replace(self, plans=plans, failures={**self.failures, **problems})
 
     def require_no_cycle(self) -> None:
         if cycle := find_cycle(self.waits_for):

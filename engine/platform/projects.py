@@ -84,8 +84,8 @@ class Platform:
         return dict(zip(known, run_parallel(calls), strict=True))
 
     def share_a_backend(self, one: StackName, other: StackName) -> bool:
-        urls = {each.backend_url for name in (one, other) if (each := self.projects.get(name.project))}
-        return other.project in self.projects and len(urls) == 1
+        places = {each.backend_identity for name in (one, other) if (each := self.projects.get(name.project))}
+        return other.project in self.projects and len(places) == 1
 
     def backend_label(self, name: StackName) -> str:
         return "sandbox" if self.is_sandbox else self.projects[name.project].backend_url
@@ -99,7 +99,7 @@ class Platform:
         return count(self.projects[name.project].project.root, deployed, head)
 
     def is_guarded(self, name: StackName) -> bool:
-        return bool(guard_reason(self.projects[name.project].project, name.stack))
+        return bool(guard_reason(self.projects[name.project].project, name.short))
 
     async def read_objects(self, name: StackName) -> LiveSnapshot:
         """Read a stack's real objects once, over connections of its own."""

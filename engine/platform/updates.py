@@ -7,7 +7,7 @@
 
 import asyncio
 import enum
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,11 +16,12 @@ from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.events import Event
 from engine.model.plan import Plan, Step
-from engine.model.references import StackName
+from engine.model.references import STACK_REFERENCE, StackName
 from engine.model.update import UpdateReport
+from engine.model.values import Props
 from engine.planning import consent
 from engine.planning.approval import PLAN_AGAIN, first_excess, require_same_basis
-from engine.platform.previews import PlatformPlan
+from engine.platform.previews import PlatformPlan, writes_state
 from engine.platform.projects import Platform
 
 
@@ -55,6 +56,7 @@ class PlatformUpdate:
     """Whether the user has typed the name that accepts the plans' losses of data."""
     message: str = ""
     parallel: int = 16
+    origin: Mapping[str, str] = field(default_factory=dict)
     at_once: int = 8
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     results: dict[StackName, StackResult] = field(default_factory=dict)
@@ -92,7 +94,8 @@ class PlatformUpdate:
         if undone := sorted(each for each in self.approved.waits_for[name] if not self.results[each].is_done):
             return StackResult(StackOutcome.SKIPPED, f"it waits for {', '.join(map(str, undone))}")
         if errors := self.approved.errors(name):
-            return StackResult(StackOutcome.FAILED, f"its preview failed: {errors[0].headline}")
+            cause = "" if name in self.approved.failures else "its preview failed: "
+            return StackResult(StackOutcome.FAILED, f"{cause}{errors[0].headline}")
         return StackResult(StackOutcome.SKIPPED, "the update was stopped") if self.stop.is_set() else None
 
     async def _apply(self, name: StackName, ask: Callable[[Step], Awaitable[bool]]) -> StackResult:
@@ -101,12 +104,15 @@ class PlatformUpdate:
         try:
             async with self.platform.using(name) as stack:
                 plan = await _real_plan(stack, approved) if approved.conditional_on else approved
-                if not plan.has_work:
+                if not writes_state(plan):
                     return StackResult(StackOutcome.UNCHANGED)
                 if self.stop.is_set():
                     return StackResult(StackOutcome.SKIPPED, "the update was stopped")
                 report = await self._apply_plan(
-                    name, stack, plan, Controls(asyncio.Event(), ask, self.parallel, losses)
+                    name,
+                    stack,
+                    plan,
+                    Controls(asyncio.Event(), ask, self.parallel, losses, origin=self.origin),
                 )
         except StackdeckError as error:
             self.listener(name, error.diagnostic)
@@ -141,7 +147,20 @@ async def _real_plan(stack: Stack, approved: Plan) -> Plan:
     require_same_basis(approved.basis, plan.basis)
     if excess := first_excess(approved, plan):
         raise _stopped(excess.diagnostic, "its real plan is larger than the approved one")
+    before, now = _references(approved), _references(plan)
+    for name in before.keys() & now.keys():
+        if before[name] != now[name] and stack.referenced(name) not in approved.conditional_on:
+            raise StalePlanError(
+                f"the outputs of {name} have changed since the plan was made", hint=PLAN_AGAIN
+            )
+    if writes_state(plan) and not writes_state(approved):
+        raise StalePlanError("its real plan has changes, and the approved one had none", hint=PLAN_AGAIN)
     return plan
+
+
+def _references(plan: Plan) -> dict[str, Props]:
+    records = (step.new for step in plan.steps if step.new and step.urn.type == STACK_REFERENCE)
+    return {record.id: record.outputs for record in records}
 
 
 def _stopped(cause: Diagnostic, why: str) -> StackdeckError:

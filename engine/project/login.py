@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from engine.model.backend_url import public_url
 from engine.project.preferences import read_json_file, write_json_file
@@ -67,3 +67,13 @@ def _login_file() -> Path:
 def _pulumi_login() -> str | None:
     folder = Path(os.environ.get("PULUMI_CREDENTIALS_PATH") or pulumi_home())
     return read_json_file(folder / "credentials.json").get("current")
+
+
+def backend_identity(url: str) -> tuple[object, ...]:
+    """Return a value that is equal for two spellings of one backend's absolute URL."""
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        return (os.path.realpath(os.path.expanduser(unquote(parts.netloc + parts.path))),)  # noqa: PTH111 (never raises)
+    options = parse_qs(parts.query)
+    place = (options.get(name) for name in ("endpoint", "storage_account", "prefix", "table"))
+    return parts.scheme, parts.netloc.rpartition("@")[2].lower(), parts.path.strip("/"), *map(repr, place)

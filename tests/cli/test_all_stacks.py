@@ -1,8 +1,11 @@
 """`--all`: every project below the folder, in the order of the references that the programs make."""
 
+import json
+
 import pytest
 
 from tests.support.platforms import CHAIN, reference
+from tests.support.projects import STACKDECK
 
 UP = "up", "--all", "-s", "dev", "--yes"
 PREVIEW = "preview", "--all", "-s", "dev"
@@ -177,7 +180,7 @@ def test_a_broken_project_fails_the_command_but_not_the_others_and_forbids_a_des
 
     assert "Pulumi.yaml:" in done.stderr
     assert 'Left out, since they have no stack "dev": other' in done.stderr
-    assert "wiki can't be read" in run("destroy", *UP[1:], status=1).stderr
+    assert "not known which stacks wiki needs" in run("destroy", *UP[1:], status=1).stderr
     del projects["wiki"]
     assert projects.deployed() == {"blog": {"title": "News"}}
 
@@ -210,3 +213,73 @@ def test_one_question_covers_all_and_takes_the_name_if_any_stack_is_guarded(proj
         opened.answer(question, answer)
         assert (opened.status(), len(projects.deployed())) == (status, count)
         assert "apps/dev is guarded" in opened.text
+
+
+def test_a_reference_that_changes_no_value_is_stored_all_the_same(run, projects):
+    projects.add({"network": CHAIN["network"], "database": 'pulumi.export("host", "db.shop.test")'})
+    run(*UP)
+    projects["database"].write(CHAIN["database"])
+
+    run(*UP, "--exec-agent", "ci")
+
+    assert by_project(
+        run("destroy", "--all", "-s", "organization/dev", "--preview-only", "--json"), "waitsFor"
+    )["network"] == ["database/dev"]
+    assert projects["database"].stack.history()[0].environment["exec.agent"] == "ci"
+
+
+def test_a_locked_stack_fails_without_changes_too_and_forbids_a_destroy(run, projects, backend):
+    projects.add({"blog": CHAIN["blog"], "wiki": ""})
+    run(*UP)
+    (locks := backend / ".pulumi/locks/organization/wiki/dev").mkdir(parents=True, exist_ok=True)
+    holder = {"pid": 1, "username": "ci", "hostname": "far", "timestamp": "2026-01-01T00:00:00Z"}
+    (locks / "other.json").write_text(json.dumps(holder))
+
+    assert by_project(run(*UP, "--json", status=1), "result") == {"blog": "unchanged", "wiki": "failed"}
+    assert "wiki/dev needs: it is locked by ci@far" in run("destroy", *UP[1:], status=1).stderr
+    assert projects.deployed().keys() == {"blog", "wiki"}
+
+
+def test_two_spellings_of_one_backend_keep_the_order(run, projects, backend, monkeypatch):
+    projects.add({name: CHAIN[name] for name in ("network", "database")})
+    monkeypatch.delenv("PULUMI_BACKEND_URL")
+    for project, ending in zip(projects.values(), ["", "/"], strict=True):
+        project.edit("runtime:", f"backend: {{url: '{backend.as_uri()}{ending}'}}\nruntime:", "Pulumi.yaml")
+
+    assert by_project(run(*PREVIEW, "--json"), "conditionalOn")["database"] == ["network/dev"]
+
+
+def test_a_conditional_stack_stops_if_another_stack_that_it_reads_has_changed_meanwhile(
+    run, projects, backend
+):
+    projects.add({"common": 'pulumi.export("zone", "east")'}, stacks=["prod"])
+    run("up", "--all", "-s", "prod", "--yes")
+    checkpoint = f"pathlib.Path({str(backend / '.pulumi/stacks/common/prod.json')!r})"
+    meddles = f"""import pathlib
+if not pulumi.runtime.is_dry_run():
+    {checkpoint}.write_text({checkpoint}.read_text().replace("east", "west"))
+"""
+    reads = (
+        reference("network")
+        + reference("common", "prod")
+        + 'pulumi.export("zone", common.get_output("zone"))'
+    )
+    projects.add({"network": meddles + CHAIN["network"], "apps": reads})
+
+    done = run(*UP, "--json", status=1)
+
+    assert "the outputs of organization/common/prod have changed" in by_project(done, "reason")["apps"]
+    assert "apps" not in projects.deployed()
+
+
+def test_a_question_is_shown_on_the_terminal_and_stays_out_of_the_json(projects, terminal, tmp_path):
+    projects.add({"blog": CHAIN["blog"]})
+    command = ["sh", "-c", f'"$@" > {tmp_path}/out.json', "-", *STACKDECK]
+    opened = terminal(*UP[:-1], "--json", "--cwd", str(projects.folder), command=command)
+
+    opened.answer("[yes/No/details]", "details")
+    opened.see("Preview of blog/dev")
+    opened.answer("[yes/No/details]", "yes")
+
+    assert opened.status() == 0
+    assert json.loads((tmp_path / "out.json").read_text())["stacks"][0]["result"] == "succeeded"

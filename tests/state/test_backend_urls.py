@@ -155,6 +155,6 @@ def test_a_missing_client_is_reported_with_the_command_that_installs_it(monkeypa
 
 
 def test_no_client_is_imported_for_a_folder():
-    script = "import sys, engine.api.project as api; api.Backend.open('file://~').stack_names('a'); print(*sys.modules)"
+    script = "import sys, engine.api.project as api; api.open_backend('file://~').stack_names('a'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"boto3", "psycopg", "azure", "google.cloud.storage"}.isdisjoint(loaded.split())

@@ -23,6 +23,7 @@ _ONLY_IN_MEMORY = {
     "shared_watch",
     "backend_label",
     "using",
+    "referenced",
 }
 
 

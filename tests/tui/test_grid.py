@@ -239,10 +239,8 @@ async def test_a_planned_stack_shows_its_drift_and_its_failing_pods(projects, wo
         await driver.see("CrashLoopBackOff")
 
 
-async def test_a_stop_lets_the_running_stack_end_and_starts_no_other(projects, workbench, tmp_path):
-    gate = tmp_path / "gate"
-    is_held = f"not pulumi.runtime.is_dry_run() and not os.path.exists({str(gate)!r})"
-    waits = f"import os, time\nwhile {is_held}: time.sleep(0.02)\n"
+async def test_a_stop_starts_no_other_stack(projects, workbench):
+    waits = "import time\nwhile not pulumi.runtime.is_dry_run(): time.sleep(0.02)\n"
     projects.add({"network": waits + CHAIN["network"], "database": CHAIN["database"]})
     async with workbench(projects.folder) as driver:
         await driver.see("2 projects")
@@ -253,11 +251,42 @@ async def test_a_stop_lets_the_running_stack_end_and_starts_no_other(projects, w
         await driver.press("ctrl+c")
         await driver.see("Stop the update?")
         await driver.press("y")
-        await driver.see("Stopping")
-        gate.touch()
 
-        await driver.see("1 not started")
+        await driver.see("Stacks of dev:", "not started")
     assert "database" not in projects.deployed()
+
+
+async def test_a_removed_producer_takes_its_outputs_out_of_the_consumers_plan(projects, workbench):
+    projects.add({name: CHAIN[name] for name in ("network", "database")})
+    async with workbench(projects.folder) as driver:
+        await driver.see("2 projects")
+        await driver.press("p")
+        await see_cell(driver, "database", "after network")
+
+        (projects["network"].folder / "Pulumi.dev.yaml").unlink()
+        await grid(driver).model.read_stores(discover=True)
+
+        await see_cell(driver, "database", "preview failed")
+
+
+async def test_two_stacks_of_one_project_never_run_at_once_unless_one_reads_the_other(
+    projects, workbench, tmp_path
+):
+    program = f"""
+    import os, time
+    os.mkdir({str(tmp_path / "building")!r})
+    time.sleep(0.3)
+    os.rmdir({str(tmp_path / "building")!r})
+    if pulumi.get_stack() == "dev":
+        pulumi.StackReference("prod")
+    """
+    projects.add({"site": program}, stacks=["dev", "prod", "staging"])
+    async with workbench(projects.folder) as driver:
+        await driver.see("1 project")
+        await driver.press("p")
+
+        await driver.see("3 of 3 planned stacks to update")
+        assert "after site" in cell(driver, "site")
 
 
 async def test_copied_config_plans_the_target(projects, workbench):

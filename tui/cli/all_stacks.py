@@ -4,8 +4,8 @@ import asyncio
 import os
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +24,15 @@ from engine.model.urn import Urn
 from engine.platform.previews import PlatformPlan, preview_all
 from engine.platform.projects import Platform
 from engine.platform.updates import PlatformUpdate, StackResult
-from tui.cli.applying import ApplyOptions, approve, guard_at_prompt, require_no_changes, step_question
+from tui.cli import terminal
+from tui.cli.applying import (
+    ApplyOptions,
+    approve,
+    guard_at_prompt,
+    require_no_changes,
+    step_question,
+    update_origin,
+)
 from tui.cli.opening import running
 from tui.cli.options import invocation
 from tui.cli.plan_json import plan_json
@@ -63,7 +71,8 @@ async def run_on_all(request: Request, options: ApplyOptions, *, as_json: bool, 
             if not options.preview_only:
                 if is_for_scripts and is_interactive():
                     show(sections(platform_review(planned, 0).lines, plans_table(planned)), notices)
-                results = await _approve_and_apply(platform, planned, request.kind, options)
+                with _text_on_stderr(is_for_scripts):
+                    results = await _approve_and_apply(platform, planned, request.kind, options)
         finally:
             if as_json:
                 show_json(_json(platform, planned, results))
@@ -84,6 +93,16 @@ async def run_on_all(request: Request, options: ApplyOptions, *, as_json: bool, 
     ):
         raise click.exceptions.Exit(1)
     return any(plan.has_work for plan in planned.plans.values())
+
+
+@contextmanager
+def _text_on_stderr(is_for_scripts: bool) -> Iterator[None]:
+    """What a question is about must reach the terminal, and stay out of the JSON or Markdown."""
+    before, terminal.results.stderr = terminal.results.stderr, is_for_scripts
+    try:
+        yield
+    finally:
+        terminal.results.stderr = before
 
 
 @asynccontextmanager
@@ -111,11 +130,11 @@ async def _plan(platform: Platform, request: Request, options: ApplyOptions) -> 
     names = _of_one_stage(platform, await asyncio.to_thread(platform.discover))
     overviews = await asyncio.to_thread(platform.overviews, dict.fromkeys(names))
     show(_broken_lines(platform), notices)
-    unreadable = [*platform.broken, *(str(name) for name, each in overviews.items() if each.problem)]
-    if unreadable and request.kind is Kind.DESTROY:
+    obstacles = {name: why for name, each in overviews.items() if (why := each.obstacle)}
+    # A running or interrupted update may have made references that only its journal has.
+    for label, why in (*platform.broken.items(), *obstacles.items()) if request.kind is Kind.DESTROY else ():
         raise StackdeckError(
-            f"{unreadable[0]} can't be read, so it is not known which stacks it needs",
-            hint="Nothing was changed.",
+            f"it is not known which stacks {label} needs: {why.headline}", hint="Nothing was changed."
         )
     stored_reads = {
         name: {other for other in each.reads if platform.share_a_backend(name, other)}
@@ -133,6 +152,8 @@ async def _plan(platform: Platform, request: Request, options: ApplyOptions) -> 
             download.on_event,
             accept_renames=options.accept_renames,
         )
+    if not options.preview_only:
+        planned = planned.without(obstacles)
     for name in planned.names:
         for diagnostic in (
             planned.errors(name) if name in planned.failures else planned.plans[name].diagnostics
@@ -152,7 +173,7 @@ def _of_one_stage(platform: Platform, names: Sequence[StackName]) -> list[StackN
             raise StackdeckError(
                 "the projects don't all have the same stack selected", hint=f"Add -s NAME. {known}"
             )
-    chosen = [name for name in names if name.stack == stage]
+    chosen = [name for name in names if name.stack == platform.projects[name.project].listed_name(stage)]
     if not chosen:
         show(_broken_lines(platform), notices)
         raise StackdeckError(f'no project has a stack "{stage}"', hint=known)
@@ -164,8 +185,9 @@ def _of_one_stage(platform: Platform, names: Sequence[StackName]) -> list[StackN
 def _requests(request: Request, names: Sequence[StackName]) -> dict[StackName, Request]:
     """Give each `--replace` to the stack that its URN names."""
     replaces: dict[StackName, list[str]] = {name: [] for name in names}
+    by_urn = {(name.project, name.short): name for name in names}
     for urn in map(Urn, request.replaces):
-        if not urn.well_formed or (name := StackName(urn.project, urn.stack)) not in replaces:
+        if not urn.well_formed or not (name := by_urn.get((urn.project, urn.stack))):
             raise click.UsageError(f"With --all, --replace needs a URN of one of the stacks, not {urn}.")
         replaces[name].append(str(urn))
     return {name: replace(request, replaces=tuple(urns)) for name, urns in replaces.items()}
@@ -198,7 +220,7 @@ async def _approve_and_apply(
 ) -> dict[StackName, StackResult]:
     stacks = {name: await platform.stack(name) for name in planned.applicable}
     changing = {stacks[name]: plan for name, plan in planned.changing.items()}
-    stage = planned.names[0].stack
+    stage = planned.names[0].short
     question = f"{TITLES[kind]} {plural(len(changing), 'stack')} of {stage}?"
     details = partial(_show_plans, platform, planned, diff=True)
     was_asked = bool(changing) and approve(question, stage, changing, details, yes=options.yes)
@@ -219,6 +241,7 @@ async def _approve_and_apply(
         accepts_losses=was_asked,
         message=options.message,
         parallel=options.parallel,
+        origin=update_origin(),
     )
     say("")
     applying = asyncio.ensure_future(update.run())

@@ -151,6 +151,12 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
     return plan
 
 
+def update_origin() -> dict[str, str]:
+    """What `--exec-kind` and `--exec-agent` add to the history."""
+    origin = {"exec.kind": invocation().exec_kind, "exec.agent": invocation().exec_agent}
+    return {name: text for name, text in origin.items() if text}
+
+
 def guard_at_prompt(stack: Stack, approved: Plan | Request) -> str:
     """Say why the guard takes the stack's name, if it does. Without a terminal it never does."""
     if not is_interactive():
@@ -225,14 +231,13 @@ async def _apply(
         if options.events:
             options.events.on_event(event)
 
-    origin = {"exec.kind": invocation().exec_kind, "exec.agent": invocation().exec_agent}
     ask_about = None if saved else step_question(guard_at_prompt(stack, approved), yes=options.yes)
     controls = Controls(
         stop,
         ask_about,
         options.parallel,
         losses,
-        origin={name: text for name, text in origin.items() if text},
+        origin=update_origin(),
     )
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, listener, controls, options.message))

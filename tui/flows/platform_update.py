@@ -49,10 +49,8 @@ def _plan_of(model: GridModel, cells: Sequence[Cell]) -> PlatformPlan:
 
 
 def _problem(cell: Cell) -> Diagnostic | None:
-    if holder := cell.overview.active_holder:
-        return Diagnostic(Severity.ERROR, f"it is locked by {holder}")
-    if cell.overview.needs_recovery:
-        return Diagnostic(Severity.ERROR, "an update of it was interrupted")
+    if obstacle := cell.overview.obstacle:
+        return obstacle
     if cell.failure:
         return cell.failure.errors[0]
     return None if cell.plan else Diagnostic(Severity.ERROR, "its plan is out of date")
@@ -82,7 +80,7 @@ def _confirm_target(model: GridModel, cells: Sequence[Cell]) -> ConfirmTarget:
         locked = next((cell for cell in unlocked if cell.overview.active_holder), None)
         return f"{locked.name} is now locked by {locked.overview.active_holder}." if locked else ""
 
-    stage = cells[0].name.stack
+    stage = cells[0].name.short
     backend = model.platform.backend_label(cells[0].name)
     return ConfirmTarget(
         stage,
@@ -97,8 +95,8 @@ def _confirm_target(model: GridModel, cells: Sequence[Cell]) -> ConfirmTarget:
 
 def _question_for(ui: GridContext, name: StackName) -> Callable[[Step], Awaitable[bool]]:
     async def ask(step: Step, offer_all: bool) -> str | None:
-        question = unplanned_step_question(step, name.stack, offer_all, place=str(name))
-        await apply_guard(question, ui.model.platform.projects[name.project].project, name.stack)
+        question = unplanned_step_question(step, name.short, offer_all, place=str(name))
+        await apply_guard(question, ui.model.platform.projects[name.project].project, name.short)
         return await ui.ask(question)
 
     return consent.with_answer_all(ask)

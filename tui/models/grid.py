@@ -37,7 +37,7 @@ class GridModel:
         self.is_loaded = False
         self.checkout: Checkout | None = None
         self.opened: Cell | None = None
-        """The stack whose screen is open. That screen follows its state and its objects."""
+        """The stack whose screen is open. That screen follows its objects."""
         self.run: PlatformRun | None = None
         """The running update of several stacks, or the last one."""
         self.queue = PreviewQueue(platform, self._plan_of, _PREVIEWS_AT_ONCE)
@@ -139,11 +139,14 @@ class GridModel:
         if offered == producer.offered:
             return
         producer.offered = offered
-        for cell in self.cells.values():
-            if cell.planner and self._has_read(cell, producer.name):
-                cell.planner.invalidate()
+        self._invalidate_consumers(producer.name)
         if outputs is not None and producer.planner and producer.planner.has_seen_save:
             self._tasks.start(f"consumers of {producer.name}", partial(self._plan_consumers, producer))
+
+    def _invalidate_consumers(self, producer: StackName) -> None:
+        for cell in self.cells.values():
+            if cell.planner and self._has_read(cell, producer):
+                cell.planner.invalidate()
 
     def _has_read(self, consumer: Cell, producer: StackName) -> bool:
         """Whether the consumer's plan, or its running preview, has already taken the producer's outputs."""
@@ -184,7 +187,7 @@ class GridModel:
         if before.stamp == overview.stamp or not is_settled:
             return
         cell.objects, cell.objects_due = None, 0
-        if cell.planner and cell is not self.opened:
+        if cell.planner:
             cell.planner.invalidate()
         else:
             self._replan_consumers(cell)
@@ -193,6 +196,7 @@ class GridModel:
         if cell.planner:
             self._watch.remove(cell.planner.watcher)
         await cell.tasks.close()
+        self._invalidate_consumers(cell.name)
 
     def _read_context(self, cells: Iterable[Cell]) -> None:
         self.checkout = self.platform.checkout()

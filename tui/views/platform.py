@@ -6,7 +6,7 @@ from rich.text import Text
 
 from engine.api.plans import review_plan
 from engine.model.references import StackName
-from engine.platform.previews import PlatformPlan
+from engine.platform.previews import PlatformPlan, writes_state
 from engine.platform.updates import StackOutcome, StackResult
 from tui.views.confirmation import PlanReview, plan_details, plan_review, target_words
 from tui.views.history import update_summary
@@ -32,7 +32,11 @@ def planned_words(planned: PlatformPlan, name: StackName) -> Text:
         return literal(f"it waits for {blocker}, which can't be updated", "warning")
     plan = planned.plans[name]
     condition = f"after {', '.join(map(str, plan.conditional_on))}" if plan.conditional_on else ""
-    return joined([plan_summary(plan), literal(condition, "warning") if plan.has_work else None])
+    if plan.has_work:
+        return joined([plan_summary(plan), literal(condition, "warning")])
+    return joined(
+        [plan_summary(plan), literal("only its state is updated", "muted") if writes_state(plan) else None]
+    )
 
 
 def plans_table(planned: PlatformPlan) -> list[Text]:
@@ -44,6 +48,8 @@ def platform_review(planned: PlatformPlan, width: int) -> PlanReview:
     lines: list[Text] = []
     losses_end = 0
     for name, plan in planned.changing.items():
+        if not plan.has_work:
+            continue
         review = plan_review(plan, review_plan(plan), ReviewLayout(width and width - 2))
         cluster = literal(target_words(plan.basis.targets.values()), "muted")
         lines += [*([Text()] if lines else []), joined([literal(str(name), "shortcut"), cluster])]
