@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.api.stack import Stack
-from engine.deploy.session import StackSession, configured_key_service
+from engine.deploy.session import StackSession, configured_provider
 from engine.deploy.stack_references import StackReferences
 from engine.model.backend_url import public_url
 from engine.model.comparison import Comparison
@@ -329,9 +329,7 @@ class OpenProject:
             include_parents=include_parents,
             source_keys=self._state_keys,
             destination_keys=destination_keys,
-            destination_service=configured_key_service(self.project, target.layout.stack)
-            if has_file
-            else None,
+            destination_provider=configured_provider(self.project, target.layout.stack) if has_file else None,
         )
 
     def guard_of(self, name: StackName) -> Guard:

@@ -285,8 +285,11 @@ class Stack:
         write_config(self.project, self.name, changes, vault, {})
 
     def _config_vault(self) -> Vault:
-        provider = config.load_settings(self.project, self.name).secrets_provider
-        if provider is None and not self._session.sandboxed:
+        settings = config.load_settings(self.project, self.name)
+        provider = settings.secrets_provider
+        if self._session.sandboxed:
+            settings.require_room_for_a_key()
+        elif provider is None:
             provider = self._session.load().checkpoint.secrets_provider
         return writing_vault(self._session.config_keys, provider)
 

@@ -262,12 +262,16 @@ class StackSession:
         return Program(project.name, project.root, project.main, project.runtime, project.runtime_options)
 
 
-def configured_key_service(project: Project, stack: str) -> SecretsProvider | None:
-    """Return the key service in a stack's file. The state can be repaired while that file has an error."""
+def configured_provider(project: Project, stack: str) -> SecretsProvider | None:
+    """Return the secrets provider in a stack's file. The state can be repaired while that file has an error."""
     with suppress(StackdeckError):
-        if uses_key_service(provider := load_settings(project, stack).secrets_provider):
-            return provider
+        return load_settings(project, stack).secrets_provider
     return None
+
+
+def configured_key_service(project: Project, stack: str) -> SecretsProvider | None:
+    provider = configured_provider(project, stack)
+    return provider if uses_key_service(provider) else None
 
 
 def _learn_config(redactor: Redactor, config: Config, project: str) -> None:

@@ -87,7 +87,7 @@ class ClusterStacks:
         readable = replace(report, backend=stack.spec.get("backend", report.backend)) if is_remote else report
         # These clients send a token or the password itself, where S3's sends only a signature.
         sends_credential = is_remote and not report.backend.startswith("s3://")
-        if sends_credential and "backend" not in stack.spec and not stored.get("binaryData"):
+        if sends_credential and "backend" not in stack.spec and not plans.is_in_cluster(stored):
             raise StackdeckError(
                 f"the plan is too large for the cluster, and is in {report.backend}, which the Stack doesn't name",
                 hint="If you trust that address with your credentials, set spec.backend to it.",

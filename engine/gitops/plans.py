@@ -93,12 +93,20 @@ def discard(report: RunReport) -> None:
     _state(report).save_pending_plan(None)
 
 
+def is_in_cluster(config_map: Object) -> bool:
+    return bool(config_map.get("binaryData", {}).get(_KEY))
+
+
 def read(config_map: Object, report: RunReport) -> Plan:
     """Load the stored plan. Its secrets are masked, so it needs no passphrase. Blocks."""
     hint = "The next run stores it again."
     try:
-        text = config_map.get("binaryData", {}).get(_KEY)
-        saved = gzip.decompress(base64.b64decode(text) if text else _from_backend(report))
+        packed = (
+            base64.b64decode(config_map["binaryData"][_KEY])
+            if is_in_cluster(config_map)
+            else _from_backend(report)
+        )
+        saved = gzip.decompress(packed)
     except (OSError, EOFError, zlib.error):
         raise StackdeckError("the stored plan is damaged", hint=hint) from None
     plan = load_plan(saved, "the stored plan", None)

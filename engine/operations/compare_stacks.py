@@ -59,8 +59,11 @@ class StackPair:
 
     def copy_config(self, paths: Sequence[PropertyPath]) -> None:
         self._check_names()
-        provider = load_settings(self.project, self.target).secrets_provider
-        if provider is None and not self.sandboxed:
+        settings = load_settings(self.project, self.target)
+        provider = settings.secrets_provider
+        if self.sandboxed:
+            settings.require_room_for_a_key()
+        elif provider is None:
             state = self.backend.stack(self.project.name, self.target)
             provider = state.load(missing_ok=True).checkpoint.secrets_provider
         copy_config(

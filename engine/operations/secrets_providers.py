@@ -66,9 +66,11 @@ def give_first_key(
             hint="Leave out --secrets-provider, and then run `stackdeck stack change-secrets-provider`.",
         )
     if not is_passphrase(wanted) and (written is None or written.lacks_key):
+        settings.require_room_for_a_key()
         set_secrets_provider(project, stack, keys.open(cloud_provider(wanted)).provider)
     elif has_service and wanted == PASSPHRASE and written is None:
         # A file that names nothing stands for the backend's secrets service.
+        settings.require_room_for_a_key()
         set_secrets_provider(project, stack, keys.create().provider)
 
 

@@ -66,9 +66,9 @@ class StateMove:
         include_parents: bool,
         source_keys: KeySource,
         destination_keys: KeyChoice,
-        destination_service: SecretsProvider | None = None,
+        destination_provider: SecretsProvider | None = None,
     ) -> None:
-        """`destination_service` is the key service in the destination's config, for a state that has no key yet."""
+        """`destination_provider` is the key service in the destination's config, for a state that has no key yet."""
         if source.layout.checkpoint_stem == destination.layout.checkpoint_stem:
             raise StackdeckError(f"the source and the destination are the same stack, {name_of(source)}")
         for state in source, destination:
@@ -82,7 +82,7 @@ class StateMove:
         marks.learn(before.snapshot.records)
         before = before._replace(snapshot=marks.snapshot(before.snapshot))
 
-        provider = self._destination.stored.checkpoint.secrets_provider or destination_service
+        provider = self._destination.stored.checkpoint.secrets_provider or destination_provider
         self._destination_vault = Vault(destination_keys(provider), provider)
         with _about(destination, passphrase_hint=f"Set {DESTINATION_PASSPHRASE} to that stack's passphrase."):
             existing = self._destination.contents(self._destination_vault.keyring)

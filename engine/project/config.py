@@ -78,6 +78,14 @@ class StackSettings:
         """Return the provider that the file names, else the backend's secrets service, which it never names."""
         return self.secrets_provider or implied_provider(keyring)
 
+    def require_room_for_a_key(self) -> None:
+        """Refuse to give the file its first key if it has secrets already, which that key would make unreadable."""
+        if self.secrets_provider is None and has_secret(self.masked()):
+            raise StackdeckError(
+                f"{self.file.name} has secrets that another key encrypted, such as Pulumi Cloud's",
+                hint="A new key would make them unreadable. Use another stack, or remove them first.",
+            )
+
     def masked(self) -> Props:
         return {key: _with_secrets(value, lambda _: MASK) for key, value in self.stored.items()}
 

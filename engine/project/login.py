@@ -21,10 +21,16 @@ def backend_url(project: Project | None) -> str:
         or (project and project.backend_url)
         or read_json_file(_login_file()).get("url")
         or _pulumi_login()
-        or (os.environ.get("PULUMI_ACCESS_TOKEN") and (os.environ.get("PULUMI_API") or CLOUD_BACKEND))
-        or LOCAL_BACKEND
+        or _default_backend()
     )
     return absolute_url(str(url), project)
+
+
+def _default_backend() -> str:
+    """A token means Pulumi Cloud, as in Pulumi, unless that would hide stacks which are in the home folder."""
+    if not os.environ.get("PULUMI_ACCESS_TOKEN") or any((Path.home() / ".pulumi/stacks").rglob("*.json*")):
+        return LOCAL_BACKEND
+    return os.environ.get("PULUMI_API") or CLOUD_BACKEND
 
 
 def with_known_password(url: str) -> str:

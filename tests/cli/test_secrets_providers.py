@@ -155,3 +155,50 @@ def test_a_terminal_asks_for_a_guarded_name_and_twice_for_the_new_passphrase(
     assert running.status() == 0
     monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "typed")
     assert cli("config", "get", "password").stdout == "hunter-22\n"
+
+
+def test_a_file_with_the_secrets_of_pulumi_cloud_gets_no_key_of_its_own(cli, offline_shop):
+    (file := offline_shop.folder / "Pulumi.prod.yaml").write_text(
+        text := "config:\n  shop:token:\n    secure: AAAA\n"
+    )
+
+    for command in (
+        "config set --secret other value --sandbox -s prod",
+        "stack init prod --secrets-provider hashivault://key",
+    ):
+        assert "has secrets that another key encrypted" in cli(*command.split(), status=1).stderr
+        assert file.read_text() == text
+
+
+def test_logout_shows_no_password(cli, monkeypatch):
+    monkeypatch.setenv("PULUMI_BACKEND_URL", "postgres://ana:hunter22@127.0.0.1:1/state")
+
+    assert "The backend is now postgres://ana@127.0.0.1:1/state." in cli("logout").stderr
+
+
+def test_a_move_gives_a_state_no_other_passphrase_than_its_configs(cli, offline_shop, monkeypatch):
+    offline_shop.write(
+        'pulumi.ComponentResource("shop:index:Part", "a", {"key": pulumi.Output.secret("hunter-moved")})'
+    )
+    cli("up", "--yes")
+    cli("stack", "init", "prod")
+    with monkeypatch.context() as patch:
+        patch.setenv("PULUMI_CONFIG_PASSPHRASE", "another")
+        cli("config", "set", "--secret", "token", "hunter-prod", "-s", "prod")
+    move = (
+        "state",
+        "move",
+        "--source",
+        "dev",
+        "--dest",
+        "prod",
+        "--yes",
+        "urn:pulumi:dev::shop::shop:index:Part::a",
+    )
+
+    assert "STACKDECK_DEST_PASSPHRASE" in cli(*move, status=1).stderr
+
+    monkeypatch.setenv("STACKDECK_DEST_PASSPHRASE", "another")
+    cli(*move)
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "another")
+    assert "hunter-moved" in cli("stack", "export", "--show-secrets", "-s", "prod").stdout

@@ -165,7 +165,7 @@ def login(url: str | None, local: bool) -> None:
 def logout() -> None:
     """Log out of the current backend. Pulumi's own login applies again, or else the default."""
     engine.logout()
-    say(f"Logged out. The backend is now {engine.backend_url(_project())}.")
+    say(f"Logged out. The backend is now {public_url(engine.backend_url(_project()))}.")
 
 
 @click.command()

@@ -87,8 +87,13 @@ class RemoteStack:
     def encode(self, checkpoint: Checkpoint) -> Json:
         """Return a checkpoint in the newest format that the service takes."""
         document: Json = {**checkpoint.format_version(), "deployment": checkpoint.deployment}
-        if document["version"] > 3:
+        has_extensions = bool(checkpoint.deployment.get("extensions"))
+        if document["version"] > 3 or has_extensions:
             newest = self.account.capabilities.get("deployment-schema-version", {}).get("version", 3)
+            if newest < 4 and has_extensions:
+                raise StackdeckError(
+                    "this installation of Pulumi Cloud can't store resources of an extension package"
+                )
             if newest < document["version"]:
                 return {"version": 3, "deployment": checkpoint.deployment}
         return document

@@ -130,7 +130,8 @@ class _CachingCodec(Codec):
     def write_record(self, record: Record) -> Json:
         if not self.is_cached(record):
             self._written[record.urn] = record, super().write_record(record)
-        return self._written[record.urn][1]
+        # A copy, since the checkpoint takes the extension out of it.
+        return dict(self._written[record.urn][1])
 
     def plaintexts(self, records: Iterable[Record]) -> Iterator[str]:
         return super().plaintexts(each for each in records if not self.is_cached(each))

@@ -35,6 +35,9 @@ def test_only_a_token_makes_pulumi_cloud_the_default(monkeypatch):
     assert backend_url(None) == "file://~"
     monkeypatch.setenv("PULUMI_ACCESS_TOKEN", TOKEN)
     assert backend_url(None) == "https://api.pulumi.com"
+    (stacks := Path.home() / ".pulumi/stacks/shop").mkdir(parents=True)
+    (stacks / "dev.json").touch()
+    assert backend_url(None) == "file://~"
     write_pulumi_file("credentials.json", {"current": "file:///srv/state"})
     assert backend_url(None) == "file:///srv/state"
 

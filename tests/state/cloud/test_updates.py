@@ -8,10 +8,17 @@ import pytest
 
 from engine.model.errors import LockedError, LockLostError, NeedsRecoveryError, StackdeckError, StalePlanError
 from engine.model.plan import Kind, Request, Target
+from engine.model.plugin import Extension
+from engine.model.record import Record, Snapshot
 from engine.model.recovery import Choice, Finding
+from engine.model.urn import Urn
 from engine.model.values import Secret
+from engine.secrets.passphrase import Keyring
+from engine.secrets.provider import Vault
+from engine.state.checkpoint import Checkpoint
 from engine.state.cloud.lease import UpdateRequest
 from engine.state.cloud.pins import read_pins, with_pins
+from engine.state.cloud.transaction import _CachingCodec
 from engine.state.opening import open_backend
 from tests.support.cloud import Fault, uid_of
 from tests.support.cloud_bench import changes, messages
@@ -241,3 +248,14 @@ async def test_the_history_has_every_write_and_a_rollback_reads_it(team, pulumi_
     assert "the cloud refused" in str(pulumi_cloud.stacks[NAME].history[3].events)
     with pytest.raises(StackdeckError, match="no update 9"):
         stack.report(9)
+
+
+def test_an_extension_is_in_every_checkpoint_of_an_update():
+    vault = Vault(Keyring())
+    record = Record(Urn.of("dev", "shop", "ext:index:Thing", "a"), extension=Extension("ext", "1.0.0", "eA=="))
+    codec, checkpoint = _CachingCodec(vault), Checkpoint("dev")
+
+    for _ in range(2):
+        checkpoint = checkpoint.with_snapshot(Snapshot((record,)), vault, codec)
+
+    assert checkpoint.snapshot(None).records[0].extension == record.extension
