@@ -284,7 +284,9 @@ class Deployment:
             parse_path(pattern)
         if blocker := next((each for each in declaration.new.needs() if each in self._failed), None):
             raise Skipped(f"it needs {blocker.label}")
-        if blocker := next((each for each in declaration.new.needs() if each in context.hooks.failed), None):
+        blocker = next((each for each in declaration.new.needs() if each in context.hooks.failed), None)
+        # What a replacement has deleted ahead is created again all the same.
+        if blocker and declaration.index not in self.delete_first.deleted_ahead:
             raise Skipped(f"it needs {blocker.label}, whose hook failed")
         declaration.deleted_ahead = await self.delete_first.wait_for_deletion(declaration.index)
         if not await self._is_included(declaration):

@@ -134,7 +134,11 @@ def with_hooks_noted(step: Step) -> Step:
     wanted: list[tuple[Record | None, tuple[Moment, ...]]] = []
     if step.op in (Op.CREATE, Op.REPLACE):
         wanted.append((step.new, AROUND_CREATE))
-    if step.op is Op.UPDATE or (step.op is Op.IMPORT and step.changed):
+    if (
+        step.op is Op.UPDATE
+        or (step.op is Op.IMPORT and step.changed)
+        or (step.op is Op.REPLACE and step.uncertain)
+    ):
         wanted.append((step.new, AROUND_UPDATE))
     if step.op is Op.DELETE or (step.op is Op.REPLACE and step.record.custom):
         wanted.append((step.old if step.old and has_delete_hooks(step.old) else None, AROUND_DELETE))

@@ -20,6 +20,9 @@ RESOLVED = "__resolved"
 """The input in which a provider notes what it looked up, such as a chart's digest. An update must find the same."""
 
 
+HIDDEN_NOTE = "hide_diffs hides the changes in "
+
+
 class Op(enum.StrEnum):
     """The operation of a step. The values are Pulumi's."""
 

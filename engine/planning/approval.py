@@ -179,7 +179,8 @@ def first_excess(approved: Plan, now: Plan) -> StackdeckError | None:
     along = {each.uid for step in approved.steps for each in step.also_deletes}
     for step in now.steps:
         # A component's inputs reach no provider, so they may differ from the plan's.
-        compared = replace(step, op=Op.SAME) if step.old and step.new and not step.new.custom else step
+        is_inert = step.old and step.new and not step.new.custom and not step.new.hooks
+        compared = replace(step, op=Op.SAME) if is_inert else step
         try:
             question = approval.check_step(compared)
         except StackdeckError as error:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from engine.model.errors import StackdeckError
 from engine.model.goal import Goal
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
-from engine.model.plan import Op, Step
+from engine.model.plan import HIDDEN_NOTE, Op, Step
 from engine.model.record import Record
 from engine.model.values import Secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
@@ -53,7 +53,7 @@ def decide(
     if hidden := [
         text for text in new.hide_diffs if any(overlaps(parse_path(text), at) for at in diff.changed)
     ]:
-        notes += (f"hide_diffs hides the changes in {', '.join(hidden)}",)
+        notes += (f"{HIDDEN_NOTE}{', '.join(hidden)}",)
     step = Step(Op.SAME, new.urn, old, new, changed=diff.changed, notes=notes)
     if certain or doubtful:
         return replace(

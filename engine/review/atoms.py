@@ -10,7 +10,7 @@ from engine.model.drift import Drift, FieldDrift
 from engine.model.hooks import HOOKS_NOTE
 from engine.model.parts import is_part
 from engine.model.paths import PropertyPath, format_path, is_nested_path, overlaps, parse_path, value_at
-from engine.model.plan import Op, Step
+from engine.model.plan import HIDDEN_NOTE, Op, Step
 from engine.model.review import Edit, Occurrence, Risk, Subject
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, Value, signature, unwrap
@@ -95,13 +95,19 @@ class Splitter:
             for each in step.notes
             if each not in of_state and (step.op is not Op.CREATE or each.startswith(HOOKS_NOTE))
         ]
+        # These say that the step does more than its edits show, so they come first and are never folded.
+        if first := [each for each in notes if each.startswith((HOOKS_NOTE, HIDDEN_NOTE))]:
+            main[0].cause = None
+        notes = [each for each in notes if each not in first]
         # A reason that is no changed path, such as "it is tainted", shows nowhere else.
         paths = [format_path(each.edit.occurrences[0].path) for each in main]
         reasons = [
             reason for reason in step.reasons if not any(is_nested_path(reason, path) for path in paths)
         ]
-        if notes or reasons or step.also_deletes:
-            main[0].edit = replace(main[0].edit, notes=(*reasons, *notes), also_deletes=step.also_deletes)
+        if first or notes or reasons or step.also_deletes:
+            main[0].edit = replace(
+                main[0].edit, notes=(*first, *reasons, *notes), also_deletes=step.also_deletes
+            )
 
     def _resource_edit(self, step: Step) -> Edit:
         drift = self._undone.get(step.urn)

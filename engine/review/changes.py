@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from engine.model.paths import ORDER, ListEntry, NamedPath, PropertyPath, list_key, overlaps, parse_path
-from engine.model.plan import BEFORE, Op, Step
+from engine.model.plan import BEFORE, HIDDEN_NOTE, Op, Step
 from engine.model.property_order import in_reading_order
 from engine.model.values import ABSENT, MASK, UNKNOWN, Secret, Value, is_asset, signature
 
@@ -34,12 +34,15 @@ def step_changes(step: Step) -> list[PropertyChange]:
         old = step.record.outputs[BEFORE]
     known = step.changed if step.old and step.new else None
     changes = property_changes(old, new, known, only_known=step.op in (Op.UPDATE, Op.IMPORT))
-    hidden = list(map(parse_path, step.new.hide_diffs)) if step.old and step.new else []
-    return (
-        [each for each in changes if not any(overlaps(path, each.path) for path in hidden)]
-        if hidden
-        else changes
-    )
+    # Only a step that says so hides anything, and only what lies inside a hidden path.
+    if not any(note.startswith(HIDDEN_NOTE) for note in step.notes):
+        return changes
+    hidden = list(map(parse_path, step.record.hide_diffs))
+    return [
+        each
+        for each in changes
+        if not any(len(path) <= len(each.path) and overlaps(path, each.path) for path in hidden)
+    ]
 
 
 def property_changes(

@@ -244,3 +244,10 @@ def test_install_runs_the_package_manager(offline_shop, cli, tmp_path, monkeypat
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
 
     assert "uv was given sync" in cli("install").stderr
+
+
+def test_the_json_of_a_plan_masks_a_credential_that_the_config_has_in_the_clear(cli, offline_shop):
+    (offline_shop.folder / "Pulumi.dev.yaml").write_text("config:\n  aws:secretKey: hunter-clear\n")
+
+    for command in ["preview"], ["destroy", "--preview-only"]:
+        assert cli(*command, "--json").json["config"] == {"aws:secretKey": "[secret]"}

@@ -64,6 +64,14 @@ async def test_hide_diffs_hides_the_values_but_not_the_step(bench):
     assert bench.object("db").inputs["notes"] == {"a": 2}
 
 
+async def test_hide_diffs_hides_nothing_above_its_path(bench):
+    await bench.up(thing("db", parts=[]))
+
+    step = step_of(await bench.up(thing("db", parts=[{"root": True}], hide_diffs=("parts[*].env",))), "db")
+
+    assert [each.new for each in step_changes(step)] == [{"root": True}]
+
+
 async def test_a_stash_keeps_its_first_input(bench):
     for value in "first", "second":
         await bench.up(thing("kept", type=STASH, input=value), thing("db", label=out("kept", "output")))

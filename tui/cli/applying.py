@@ -11,6 +11,7 @@ from rich.text import Text
 
 from engine.api.plans import consent, describe_renames
 from engine.api.stack import Controls, Stack
+from engine.model.credentials import config_with_credentials_marked
 from engine.model.errors import StackdeckError
 from engine.model.events import Event
 from engine.model.plan import Kind, Plan, Rename, Request, Step
@@ -137,7 +138,9 @@ async def preview_and_apply(stack: Stack, wanted: Request | Plan, options: Apply
         options.events.previewed(plan)
     shown = with_outputs_masked(plan) if options.suppress_outputs else plan
     if options.prints_plan_json:
-        show_json(plan_json(shown, stack.config(), sames=False))
+        show_json(
+            plan_json(shown, config_with_credentials_marked(stack.config(), stack.project.name), sames=False)
+        )
     require_no_errors(plan)
     show_plan(shown, stack.label, stack.backend_url, diff=options.diff)
     if options.expect_no_changes:

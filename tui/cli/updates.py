@@ -9,6 +9,7 @@ import click
 
 from engine.api.local import write_atomically
 from engine.api.stack import Stack
+from engine.model.credentials import config_with_credentials_marked
 from engine.model.errors import NoProjectError
 from engine.model.plan import ImportSpec, Kind, Op, Request, TerraformImport
 from tui.cli.applying import ApplyOptions, make_plan, preview_and_apply, require_no_changes, require_no_errors
@@ -176,7 +177,13 @@ async def _preview_one(request: Request, flags: dict[str, Any]) -> bool:
             events.previewed(plan)
         shown = with_outputs_masked(plan) if flags["suppress_outputs"] else plan
         if as_json:
-            show_json(plan_json(shown, stack.config(), sames=flags["show_sames"]))
+            show_json(
+                plan_json(
+                    shown,
+                    config_with_credentials_marked(stack.config(), stack.project.name),
+                    sames=flags["show_sames"],
+                )
+            )
         elif markdown:
             show_markdown([shown])
         require_no_errors(plan)

@@ -93,11 +93,12 @@ async def test_an_update_masks_secrets_and_its_sources_leave_out_what_the_build_
     assert not [
         path for path in plan.basis.sources if path.startswith(("target/", "build/", ".gradle/", "./"))
     ]
-    assert (await built.stack.apply(plan)).update.succeeded
 
-    (built.folder / APP).with_name("More.java").write_text("package shop;")
-    with pytest.raises(StackdeckError, match="has changed"):
+    (more := (built.folder / APP).with_name("More.java")).write_text("package shop;")
+    with pytest.raises(StackdeckError, match="src/main/java/shop"):
         await built.stack.apply(plan)
+    more.unlink()
+    assert (await built.stack.apply(plan)).update.succeeded
 
 
 async def test_a_compile_error_names_its_line(built):

@@ -65,3 +65,14 @@ def test_the_events_of_an_update_are_pulumis(offline_shop, tmp_path, planted):
     ours = offline_shop.run("up", "--yes", "--skip-preview", "--json").stdout
 
     assert comparable(ours) == comparable(theirs)
+
+
+async def test_a_flag_in_a_variable_is_refused_and_not_ignored(offline_shop, shim, monkeypatch):
+    offline_shop.write('pulumi.ComponentResource("shop:index:Part", "a")')
+    await offline_shop.up()
+    monkeypatch.setenv("PULUMI_OPTION_PREVIEW_ONLY", "true")
+
+    done = subprocess.run([shim, "destroy", "--yes"], cwd=offline_shop.folder, capture_output=True, text=True)
+
+    assert "PULUMI_OPTION_PREVIEW_ONLY is not supported" in done.stderr
+    assert (done.returncode, len(offline_shop.stack.snapshot().records)) == (1, 2)

@@ -252,7 +252,9 @@ async def test_the_history_has_every_write_and_a_rollback_reads_it(team, pulumi_
 
 def test_an_extension_is_in_every_checkpoint_of_an_update():
     vault = Vault(Keyring())
-    record = Record(Urn.of("dev", "shop", "ext:index:Thing", "a"), extension=Extension("ext", "1.0.0", "eA=="))
+    record = Record(
+        Urn.of("dev", "shop", "ext:index:Thing", "a"), extension=Extension("ext", "1.0.0", "eA==")
+    )
     codec, checkpoint = _CachingCodec(vault), Checkpoint("dev")
 
     for _ in range(2):

@@ -1,16 +1,28 @@
 """Stackdeck's commands under the name `pulumi`. Light, since every client first asks for the version."""
 
+import os
 import re
 from importlib import metadata
 
 import click
 
+from engine.model.errors import StackdeckError
 from engine.model.pulumi_version import PULUMI_VERSION
 from tui.cli.main import LazyGroup, run, stackdeck
 from tui.cli.options import Invocation, common_options, general_options
 from tui.cli.pulumi_flags import logging_flags
 
 _ALIASES = {"update": "up", "pre": "preview", "down": "destroy", "dn": "destroy"}
+_ONLY_DISPLAY = (
+    "COLOR",
+    "DIFF",
+    "EMOJI",
+    "LOGFLOW",
+    "LOGTOSTDERR",
+    "SUPPRESS_PERMALINK",
+    "SUPPRESS_PROGRESS",
+    "VERBOSE",
+)
 _SHORT_WITH_VALUE = re.compile(r"(-[sCcmptv])=(.*)", re.DOTALL)
 
 
@@ -41,6 +53,19 @@ class _PulumiGroup(LazyGroup):
 @logging_flags
 def pulumi() -> None:
     """Stackdeck, under Pulumi's name. `stackdeck shim` wrote this program."""
+    if click.get_current_context().invoked_subcommand != "version":
+        _refuse_flags_in_variables()
+
+
+def _refuse_flags_in_variables() -> None:
+    """Pulumi takes any flag from a variable. Ignoring one such as PULUMI_OPTION_TARGET would change the result."""
+    for name, value in sorted(os.environ.items()):
+        flag = name.removeprefix("PULUMI_OPTION_")
+        if value and (name == "PULUMI_RUN_PROGRAM" or (flag != name and flag not in _ONLY_DISPLAY)):
+            raise StackdeckError(
+                f"the variable {name} is not supported",
+                hint="Unset it, and give its flag on the command line.",
+            )
 
 
 def _reword(error: Exception) -> None:
