@@ -338,3 +338,14 @@ async def test_a_backend_that_fails_for_a_while_takes_no_plan_away(projects, wor
             await driver.see("can't be read", "the backend is down")
 
         await see_cell(driver, "blog", "+1 pending")
+
+
+async def test_the_stack_under_the_cursor_is_planned_first(projects, workbench, runs, monkeypatch):
+    monkeypatch.setattr("tui.models.grid._PREVIEWS_AT_ONCE", 1)
+    projects.add(dict.fromkeys(["apps", "blog", "wiki"], runs.line))
+    async with workbench(projects.folder) as driver:
+        await go_to(driver, "wiki")
+        await driver.press("p")
+
+        await driver.see("3 of 3 planned stacks to update")
+    assert runs.file.read_text().split()[0] == "wiki"
