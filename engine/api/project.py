@@ -60,7 +60,7 @@ from engine.sandbox import Sandbox, sandbox_passphrase
 from engine.secrets.passphrase import Keyring, Prompt, passphrases_from_environment
 from engine.secrets.provider import SecretsProvider, uses_key_service
 from engine.secrets.service import implied_provider, writing_vault
-from engine.state.interface import StackState
+from engine.state.interface import StackState, checkpoint_summary
 from engine.state.opening import open_backend, require_store, user_at
 from engine.support.toolchains import entry_file
 from engine.support.tools import Progress
@@ -205,7 +205,7 @@ class OpenProject:
         selected, found = self.selected(), []
         for name in self.stack_names():
             state = self._backend.stack(self.project.name, name)
-            updated, count = state.read_summary()
+            updated, count = checkpoint_summary(state)
             locked = bool(state.lock().holders())
             found.append(StackSummary(name, name == selected, updated, count, locked, state.is_interrupted()))
         return found

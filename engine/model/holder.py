@@ -1,5 +1,6 @@
 """Who has a stack locked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -31,3 +32,19 @@ class LockHolder:
                 f", last heartbeat {max(0, (datetime.now(UTC) - self.heartbeat).total_seconds()):.0f} s ago"
             )
         return text
+
+
+class LockStatus:
+    """What follows from a stack's holders, for a class that has read them."""
+
+    __slots__ = ()
+    holders: Sequence[LockHolder]
+    interrupted: bool
+
+    @property
+    def active_holder(self) -> LockHolder | None:
+        return next((holder for holder in self.holders if not holder.dead), None)
+
+    @property
+    def needs_recovery(self) -> bool:
+        return not self.active_holder and (self.interrupted or bool(self.holders))

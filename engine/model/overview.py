@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from engine.model.diagnostic import Diagnostic, Severity
-from engine.model.holder import LockHolder
+from engine.model.holder import LockHolder, LockStatus
 from engine.model.references import StackName
 from engine.model.update import Update
 
 
 @dataclass(frozen=True, slots=True)
-class StackOverview:
+class StackOverview(LockStatus):
     stamp: object = None
     resources: int = 0
     unready: int = 0
@@ -24,10 +24,6 @@ class StackOverview:
     """Why the stack can't be read."""
 
     @property
-    def needs_recovery(self) -> bool:
-        return not self.active_holder and (self.interrupted or bool(self.holders))
-
-    @property
     def obstacle(self) -> Diagnostic | None:
         """Why no update can start now."""
         if holder := self.active_holder:
@@ -37,7 +33,3 @@ class StackOverview:
                 Severity.ERROR, "an update of it was interrupted", "Run `stackdeck recover` in its folder."
             )
         return self.problem
-
-    @property
-    def active_holder(self) -> LockHolder | None:
-        return next((holder for holder in self.holders if not holder.dead), None)

@@ -24,6 +24,8 @@ from engine.planning.approval import PLAN_AGAIN, first_excess, require_same_basi
 from engine.platform.previews import PlatformPlan, writes_state
 from engine.platform.projects import Platform
 
+_MAX_AT_ONCE = 8
+
 
 class StackOutcome(enum.StrEnum):
     SUCCEEDED = "succeeded"
@@ -57,7 +59,6 @@ class PlatformUpdate:
     message: str = ""
     parallel: int = 16
     origin: Mapping[str, str] = field(default_factory=dict)
-    at_once: int = 8
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     results: dict[StackName, StackResult] = field(default_factory=dict)
     """It has every stack once `run` has ended, even by cancellation."""
@@ -66,7 +67,7 @@ class PlatformUpdate:
         """Cancelling it abandons the running steps."""
         self.approved.require_no_cycle()
         ended = {name: asyncio.Event() for name in self.approved.names}
-        turns, questions = asyncio.Semaphore(self.at_once), asyncio.Lock()
+        turns, questions = asyncio.Semaphore(_MAX_AT_ONCE), asyncio.Lock()
 
         async def ask(question: Callable[[Step], Awaitable[bool]], step: Step) -> bool:
             async with questions:

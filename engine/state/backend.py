@@ -152,16 +152,6 @@ class StackState:
         past, locks = self.store.listing(self.layout.history), self.store.listing(self.layout.locks)
         return self._variants(), locks, max(past, default=""), len(past), has_pieces(self.store, self.layout)
 
-    def read_summary(self) -> tuple[str, int]:
-        """Return the checkpoint's time and resource count, or ("", 0) if it can't be opened."""
-        try:
-            checkpoint = self.load(missing_ok=True).checkpoint
-        except StoreError:
-            raise
-        except StackdeckError:
-            return "", 0
-        return checkpoint.time, checkpoint.resource_count
-
     def is_interrupted(self) -> bool:
         """Whether a dead process left its lock, or there is a journal without a lock."""
         holders = self.lock().holders()

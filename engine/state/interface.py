@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
 
+from engine.model.errors import StackdeckError, StoreError
 from engine.model.events import StepEnded
 from engine.model.holder import LockHolder
 from engine.model.plan import Target
@@ -137,8 +138,6 @@ class StackState(Protocol):
 
     def stamp(self) -> object: ...
 
-    def read_summary(self) -> tuple[str, int]: ...
-
     def is_interrupted(self) -> bool: ...
 
     def load(
@@ -184,3 +183,14 @@ class Backend(Protocol):
     def stack_names(self, project: str) -> list[str]: ...
 
     def stack(self, project: str, name: str) -> StackState: ...
+
+
+def checkpoint_summary(state: StackState) -> tuple[str, int]:
+    """Return the checkpoint's time and resource count, or ("", 0) if it can't be opened."""
+    try:
+        checkpoint = state.load(missing_ok=True).checkpoint
+    except StoreError:
+        raise
+    except StackdeckError:
+        return "", 0
+    return checkpoint.time, checkpoint.resource_count

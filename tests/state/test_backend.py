@@ -9,6 +9,7 @@ from engine.model.errors import NoStackError, StackdeckError, StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.state.backend import Backend
+from engine.state.interface import checkpoint_summary
 from tests.state.samples import PROVIDER, ROOT, checkpoint_file, everything, save
 
 STEM = ".pulumi/stacks/shop/dev.json"
@@ -90,14 +91,14 @@ def test_a_checkpoint_that_changed_since_it_was_read_is_not_overwritten(state):
 
 
 def test_a_stack_that_cannot_be_opened_can_still_be_listed(local):
-    assert local.read_summary()[1] == 1
+    assert checkpoint_summary(local)[1] == 1
     for data in (
         b"{",
         checkpoint_file(version=9),
         checkpoint_file({"manifest": {"time": "0001-01-01T00:00:00Z"}}),
     ):
         local.store.put(STEM, data)
-        assert local.read_summary() == ("", 0)
+        assert checkpoint_summary(local) == ("", 0)
 
 
 def test_a_newer_checkpoint_never_counts_as_damaged(local):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import NeedsRecoveryError, StackdeckError
-from engine.model.holder import LockHolder
+from engine.model.holder import LockHolder, LockStatus
 from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import Update
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class StoredStack:
+class StoredStack(LockStatus):
     """A stack's state, history, config and locks, with every secret masked."""
 
     loaded: bool = False
@@ -30,14 +30,6 @@ class StoredStack:
     interrupted: bool = False
     problems: dict[str, Diagnostic] = field(default_factory=dict)
     """Why a part couldn't be read: "state", "history" or "config"."""
-
-    @property
-    def active_holder(self) -> LockHolder | None:
-        return next((holder for holder in self.holders if not holder.dead), None)
-
-    @property
-    def needs_recovery(self) -> bool:
-        return self.interrupted or (bool(self.holders) and not self.active_holder)
 
 
 def read_stored(stack: Stack, before: StoredStack) -> StoredStack:

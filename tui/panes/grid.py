@@ -59,12 +59,11 @@ class GridPane(Pane[GridRow]):
             super().redraw()
         self.model.queue.first = self.place
 
-    def sources(self) -> object:
+    def sources(self) -> tuple[GridRow, ...]:
         return grid_rows(self.model) if self.model.is_loaded else ()
 
     def nodes(self) -> list[TreeNode[GridRow]]:
-        rows = grid_rows(self.model) if self.model.is_loaded else ()
-        return [TreeNode(f"{row.name}/" if row.problem else row.name, None, row) for row in rows]
+        return [TreeNode(f"{row.name}/" if row.problem else row.name, None, row) for row in self.sources()]
 
     def label(self, item: GridRow) -> Label:
         return Label(item.name)

@@ -22,7 +22,7 @@ from engine.state.cloud.pins import read_pins, with_pins, without_pins
 from engine.state.cloud.remote import RemoteStack, Status, content_digest
 from engine.state.cloud.transaction import CloudTransaction, describe
 from engine.state.codec import DamagedError, reading
-from engine.state.interface import StoredCheckpoint
+from engine.state.interface import StoredCheckpoint, checkpoint_summary
 from engine.state.journal import StoredJournal
 from engine.state.readers import collect_readers, reader_in
 from engine.state.tags import check_tag
@@ -135,23 +135,13 @@ class CloudStack:
         status = self._remote.status()
         return (status.revision, status.latest_update) if status else ()
 
-    def read_summary(self) -> tuple[str, int]:
-        """Return the checkpoint's time and resource count, or ("", 0) if it can't be opened."""
-        try:
-            checkpoint = self.load(missing_ok=True).checkpoint
-        except StoreError:
-            raise
-        except StackdeckError:
-            return "", 0
-        return checkpoint.time, checkpoint.resource_count
-
     def is_interrupted(self) -> bool:
         """Whether a dead process holds the lease, or an update that has ended left pending operations."""
         status = self._remote.status()
         if status and status.operation:
             return any(holder.dead for holder in self.lock().holders())
         if status and (self._pending_at is None or self._pending_at[0] != status.revision):
-            self.read_summary()
+            checkpoint_summary(self)
         return status is not None and self._pending_at == (status.revision, True)
 
     def load(
