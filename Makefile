@@ -3,8 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 INSTALLED_DEV := .venv/.installed-dev
 PYTEST := STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/pytest --dist worksteal
+# These installs run beside `make test` in `make test-all`, and take only the processor time that it leaves.
+INSTALL := nice -n 19 $(BIN)/python -m
 
-.PHONY: demo quick test test-all lint peer vault stores tools sdks go-sdks languages providers large-providers bench screenshots
+.PHONY: demo quick test test-node test-all lint peer vault bicep stores browser tools sdks python-sdks go-sdks languages providers large-providers bench screenshots
 
 demo: $(INSTALLED)
 	@$(BIN)/stackdeck demo
@@ -13,11 +15,17 @@ quick: $(INSTALLED_DEV)
 	$(PYTEST) -n 2 -m "quick and not slow" -k "not random_stories" $(addprefix tests/,model planning review deploy operations project state gitops)
 
 test: lint tools sdks providers
-	$(PYTEST) -n 2 -m "not slow"
+	$(PYTEST) -n 2 -m "not slow and not real_node"
+
+# These tests mostly wait for pods, so many run at once, on one node.
+test-node: $(INSTALLED_DEV)
+	$(BIN)/python -m tests.support.real_node --or-skip -- env $(PYTEST) -n 6 -rfEs -m real_node tests/node
 
 # These tests often wait for a server, so a third worker keeps two cores busy.
-test-all: test go-sdks languages large-providers peer vault stores
-	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -n 3 -m "slow or peer"
+test-all: $(INSTALLED_DEV)
+	$(MAKE) --jobs --no-print-directory test python-sdks go-sdks languages large-providers peer vault bicep stores browser
+	PATH="$$PATH:$(CURDIR)/.tools/peers/pulumi" $(PYTEST) -n 3 -m "(slow or peer) and not real_node"
+	$(MAKE) --no-print-directory test-node
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check .
@@ -32,29 +40,41 @@ tools: $(INSTALLED)
 sdks: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.sdks node
 
+# Packages are installed into .tools/peers one at a time, so those that `make test` waits for go first.
+peer vault bicep stores large-providers: providers
+
 peer: $(INSTALLED_DEV)
-	$(BIN)/python -m tests.support.peer
+	$(INSTALL) tests.support.peer
 
 vault: $(INSTALLED_DEV)
-	$(BIN)/python -m tests.support.key_services
+	$(INSTALL) tests.support.key_services
+
+bicep: $(INSTALLED_DEV)
+	$(INSTALL) tests.support.azure
 
 stores: sdks
-	$(BIN)/python -m tests.support.store_programs
+	$(INSTALL) tests.support.store_programs
+
+browser: $(INSTALLED_DEV)
+	$(INSTALL) tests.support.browser
+
+python-sdks: $(INSTALLED_DEV)
+	$(INSTALL) tests.support.python_sdks
 
 go-sdks: $(INSTALLED_DEV)
-	$(BIN)/python -m tests.support.sdks go
+	$(INSTALL) tests.support.sdks go
 
 languages: go-sdks
-	$(BIN)/python -m tests.support.languages
+	$(INSTALL) tests.support.languages
 
 providers: $(INSTALLED_DEV)
 	$(BIN)/python -m tests.support.terraform
 	$(BIN)/python -m tests.support.sshd
 
 large-providers: $(INSTALLED_DEV)
-	$(BIN)/python -m tests.support.terraform --all
+	$(INSTALL) tests.support.terraform --all
 
-bench: $(INSTALLED_DEV) tools sdks go-sdks providers large-providers
+bench: $(INSTALLED_DEV) tools sdks python-sdks go-sdks providers large-providers
 	STACKDECK_TOOLS="$(CURDIR)/.tools/bin" $(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(INSTALLED_DEV) tools

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,18 +7,23 @@ from hypothesis import settings
 
 # Seeded, and without time limits that a busy machine would miss.
 settings.load_profile("ci")
+# As the command line does. By default, much time goes into searching objects that live until the end.
+gc.set_threshold(50_000, 2, 2)
 
 pytest_plugins = [
     "tests.support.planted",
+    "tests.support.warm_parents",
     "tests.support.cluster",
     "tests.support.projects",
     "tests.support.platforms",
+    "tests.support.plugins",
     "tests.support.pulumi_cloud",
     "tests.support.s3",
     "tests.support.sshd",
     "tests.support.fleet",
     "tests.support.gitops",
     "tests.support.key_services",
+    "tests.support.azure",
 ]
 
 _TESTS = Path(__file__).parent
@@ -75,6 +81,10 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".=http://127.0.0.1:1")
     monkeypatch.setenv("STACKDECK_TERRAFORM_REGISTRY", "http://127.0.0.1:1")
     return folder
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_itemcollected(item):

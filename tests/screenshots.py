@@ -1,6 +1,6 @@
 """Drives the app through the demo in a sandbox of its own, and writes screenshots.
 
-Usage: python -m tests.screenshots FOLDER. It needs rsvg-convert and the Fira Code font.
+Usage: python -m tests.screenshots FOLDER. It needs rsvg-convert, the Fira Code font and Chromium.
 """
 
 import asyncio
@@ -12,13 +12,17 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from playwright.async_api import async_playwright
+
 from engine.api.project import Sandbox, prepare_demo, prepare_platform_demo
 from engine.gitops.install import definition
 from tests.support.app_driver import AppDriver, open_app
+from tests.support.browser import FLAGS, find_chromium
 from tests.support.cluster import Cluster
 from tests.support.gitops import Site, define
 from tests.support.projects import STACKDECK
 from tests.support.repositories import Repo
+from tests.support.served import display_of, serving_workbench
 from tui.preferences.palette import DEFAULT, built_in_names
 
 SIZE = 124, 24
@@ -83,7 +87,7 @@ async def capture_workbench(recorder: Recorder) -> None:
     await driver.press("y")
     await driver.see("ContainerCreating", "/3 pods ready")
     await recorder.capture("rollout", pause=0)
-    await driver.planned("Update 2 succeeded")
+    await driver.planned("Update 2 succeeded", "no changes")
 
     recorder.edit(('storage("10Gi")', 'storage(10 + "Gi")'))
     await driver.see("TypeError")
@@ -174,20 +178,36 @@ async def capture_review(folder: Path, library: Path) -> None:
         await recorder.capture("confirm")
 
 
+async def capture_browser(folder: Path, project: Path) -> None:
+    async with serving_workbench(project, "--sandbox") as served, async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
+        page = await browser.new_page(viewport={"width": 1300, "height": 620})
+        display = display_of(page)
+        await page.goto(f"{served.printed}&stack=dev&update=2")
+        await display.see("Update 2 succeeded", "no data is lost", "planned in")
+        await asyncio.sleep(0.5)
+        await page.screenshot(path=folder / "serve.png")
+        await browser.close()
+    print(folder / "serve.png")
+
+
 async def main(folder: Path, home: Path) -> None:
     await capture_grid(folder, library := prepare_platform_demo(home / "library"))
     await capture_review(folder, library)
     project = prepare_demo(home / "wordpress")
     async with open_app(project, size=SIZE, sandbox=True) as driver:
         await capture_workbench(recorder := Recorder(driver, project / "__main__.py", folder))
+        await capture_browser(folder, project)
         define(cluster := Cluster(Sandbox().kubeconfig), definition())
         with closing(Site(cluster, home / "git", "default")) as site:
             await capture_gitops(recorder, site)
 
 
 if __name__ == "__main__":
-    if not shutil.which("rsvg-convert"):
-        sys.exit("This needs rsvg-convert and Fira Code. On Debian: apt install librsvg2-bin fonts-firacode")
+    if not (shutil.which("rsvg-convert") and find_chromium()):
+        sys.exit(
+            "This needs rsvg-convert, Fira Code and Chromium: apt install librsvg2-bin fonts-firacode chromium"
+        )
     target = Path(sys.argv[1]).absolute()
     target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as temporary:

@@ -14,9 +14,12 @@ from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.signal import Signal
 
+from engine.api.ahead import start_deriving_key
 from engine.api.local import NOTICES
+from engine.model.access import Access
 from engine.model.diagnostic import Diagnostic
 from themes import STYLESHEET
+from tui.collector import resume_collector
 from tui.models.failure import describe_failure
 from tui.models.requests import OpenRequest, RestartRequest
 from tui.models.tasks import Tasks
@@ -61,6 +64,8 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         self.preferences = Preferences()
         self.crash: Exception | None = None
         """The unhandled exception that ended the app."""
+        self.access = request.access
+        self.url = request.url
         self._request = request
         self._handlers = ExitStack()
         self.preferences_changed = Signal[Preferences](self, "preferences")
@@ -86,12 +91,14 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
         for problem in self.preferences.problems:
             self._show_problem(problem)
         self.tasks.start("open", self._open)
-        self.tasks.start("preferences", self._watch_preferences)
+        if self.access is Access.FULL:
+            self.tasks.start("preferences", self._watch_preferences)
         notices = _NoticeHandler(self)
         NOTICES.addHandler(notices)
         self._handlers.callback(NOTICES.removeHandler, notices)
         if not self.is_headless:
             self._handlers.enter_context(stopped_by_signals(self.exit, self.exit))
+        if not self.is_headless and not self.is_web:
             self._resume_only_after_suspension()
             self.set_interval(1, self._exit_without_terminal)
 
@@ -150,7 +157,13 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     async def _open(self) -> None:
         await self._painted.wait()
+        request = self._request
+        if not request.gitops and not request.saved_plan:
+            await asyncio.to_thread(
+                start_deriving_key, request.folder, request.stack, sandbox=request.sandbox
+            )
         opening = await asyncio.to_thread(importlib.import_module, "tui.screens.opening")
+        resume_collector()
         await opening.open_screens(self, self._request)
 
     # Preferences
@@ -165,7 +178,8 @@ class StackdeckApp(App[RestartRequest], inherit_bindings=False):
 
     def choose_theme(self, name: str) -> None:
         self._use(replace(self.preferences, theme=name))
-        self.tasks.start("remember", lambda: asyncio.to_thread(remember_theme, name))
+        if self.access is Access.FULL:
+            self.tasks.start("remember", lambda: asyncio.to_thread(remember_theme, name))
 
     async def _watch_preferences(self) -> None:
         await self._painted.wait()

@@ -6,12 +6,28 @@ and it never abandons a step. Under `nohup` it stays ignored.
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _hangup_actions: list[Callable[[], object]] = []
 _has_hung_up = False
+
+
+def run_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, which misses a signal that arrives just before its loop sleeps, or on another thread."""
+    import asyncio
+
+    async def woken_by_signals() -> T:
+        if threading.current_thread() is threading.main_thread():
+            # Once the loop handles any signal, every signal wakes it. This one is ignored by default.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGURG, lambda: None)
+        return await work
+
+    return asyncio.run(woken_by_signals())
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from engine.model.redaction import Redactor
 from engine.model.values import Props, Value
 from engine.providers.base.call_context import FacadeContext, provides_context, using_context
 from engine.providers.hosts.bolt.actions import BoltAction, RunCommand, RunScript, RunTask, Upload
+from engine.providers.hosts.bolt.parameters import with_targets
 from engine.providers.hosts.bolt.project import BoltProject, nearest_project
 from engine.providers.hosts.bolt.runner import BoltRunner, RunListener
-from engine.providers.hosts.bolt.steps import PlanFailedError, dry_run, run_plan, with_targets
 from engine.providers.hosts.target import LOCAL, SSH, options_for, with_credentials_concealed
 from engine.providers.hosts.transport.pool import Connections
 from engine.secrets.masking import mask_in_logs, masks_errors
@@ -79,16 +79,21 @@ class AdHocRunner:
         task = self._project.task(name)
         return await self._run(RunTask(task, task.parameters.from_words(words) | given, noop=noop))
 
-    async def plan(self, name: str, words: Mapping[str, str], given: Props) -> AdHocResult:
+    async def plan(
+        self, name: str, words: Mapping[str, str], given: Props, *, noop: bool = False
+    ) -> AdHocResult:
+        # Imported late, because only a plan needs the evaluator.
+        from engine.providers.hosts.plans.steps import PlanFailedError, dry_run, run_plan
+
         plan = self._project.plan(name)
         given = plan.parameters.from_words(words) | given
         if self._selection.targets:
-            given = with_targets(plan, given, ",".join(self._selection.targets))
+            given = with_targets(plan.parameters, given, ",".join(self._selection.targets))
         self._secrets.learn(plan.parameters.mark_sensitive(given))
         await asyncio.to_thread(dry_run, self._project, name, given)
         try:
             return AdHocResult(
-                True, self._runner.shown(await run_plan(self._project, self._runner, name, given))
+                True, self._runner.shown(await run_plan(self._project, self._runner, name, given, noop=noop))
             )
         except PlanFailedError as error:
             return AdHocResult(False, self._runner.shown(error.failure))

@@ -7,6 +7,7 @@ from engine.planning.rename_advice import describe_renames
 from engine.review.build import narrowed, review_plan, review_report, review_steps
 from engine.review.changes import PropertyChange, property_changes, step_changes
 from engine.review.hunks import hunks, spread_out
+from engine.review.workloads import rolls, stale_workloads
 
 __all__ = [
     "PropertyChange",
@@ -20,9 +21,11 @@ __all__ = [
     "review_plan",
     "review_report",
     "review_steps",
+    "rolls",
     "snapshot_edits",
     "spread_out",
     "stack_order",
+    "stale_workloads",
     "step_changes",
     "with_parts",
 ]

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from engine.deploy.applier import Controls
 from engine.deploy.session import StackSession, needs_recovery
+from engine.model.access import Access, needs, reads, restricted
+from engine.model.action import ActionRequest, PreparedAction
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener, ignore
 from engine.model.git import Checkout
@@ -22,10 +24,10 @@ from engine.model.readers import Readers
 from engine.model.record import Snapshot
 from engine.model.recovery import Choice, Interrupted, Recovery
 from engine.model.references import PlannedOutputs, StackName
-from engine.model.update import Update, UpdateReport
+from engine.model.update import BROWSER, VIA, Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import Props, Value, has_secret
-from engine.operations import reading, recover, secrets_providers, state_edits
+from engine.operations import actions, reading, recover, secrets_providers, state_edits
 from engine.operations.git_context import GitContextReader
 from engine.operations.last_change import last_change
 from engine.operations.live import LiveView
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
 __all__ = ["Controls", "LiveView", "Stack"]
 
 
+@restricted
 @masks_errors
 @provides_context
 class Stack:
@@ -63,7 +66,10 @@ class Stack:
         session: StackSession,
         observers: Mapping[str, ObserverFactory] | None = None,
         at_ref: ProjectAtRef | None = None,
+        access: Access = Access.FULL,
     ) -> None:
+        self._access = access
+        self._origin = {} if access is Access.FULL else {VIA: BROWSER}
         self._session = session
         self._at_ref = at_ref
         self._git = GitContextReader(session.state.history)
@@ -73,6 +79,10 @@ class Stack:
         self.name = session.state.name.stack
         """As the backend lists it, with its organization unless that is the default one."""
         mask_in_logs(self._secrets)
+
+    @property
+    def access(self) -> Access:
+        return self._access
 
     @property
     def project(self) -> Project:
@@ -86,14 +96,17 @@ class Stack:
     def backend_url(self) -> str:
         return self._state.url
 
+    @reads
     async def warm_up(self) -> None:
         """Start up ahead of the first preview, while the caller waits for other things."""
         await self._session.warm_up()
 
+    @reads
     async def close(self) -> None:
         await self._session.runner.close()
         await self._session.providers.close()
 
+    @reads
     async def release(self) -> None:
         """Free the memory, connections and processes that make the next preview fast. The stack stays open."""
         self._session.release()
@@ -101,6 +114,7 @@ class Stack:
 
     # Planning and applying
 
+    @reads
     async def preview(
         self,
         request: Request | None = None,
@@ -113,6 +127,9 @@ class Stack:
 
         The plan doesn't warn that the stacks in `ignored_readers` read outputs which it takes away.
         """
+        if request and request.is_import:
+            # It could read any object that the credentials reach.
+            self._access.require(Access.FULL)
         return await preview(
             self._session,
             request or Request(),
@@ -123,10 +140,12 @@ class Stack:
             ignored_readers,
         )
 
+    @reads
     def forget_answers(self) -> None:
         """Make the next preview ask the providers everything again."""
         self._session.forget()
 
+    @needs(Access.UPDATE)
     async def apply(
         self,
         approved: Plan | Request,
@@ -134,13 +153,32 @@ class Stack:
         controls: Controls | None = None,
         message: str = "",
     ) -> UpdateReport:
+        if not isinstance(approved, Plan) or approved.request.is_import:
+            self._access.require(Access.FULL)
+        self._require_checkout()
+        if isinstance(approved, Plan):
+            await asyncio.to_thread(require_planned_commit, approved, self.project.root)
+        controls = controls or Controls(asyncio.Event())
+        controls = replace(controls, origin={**controls.origin, **self._origin})
+        return await update(self._session, approved, listener, controls, message)
+
+    @needs(Access.UPDATE)
+    async def prepare_action(self, request: ActionRequest) -> PreparedAction:
+        """Read the live object and say what the action would do, or refuse it. It changes nothing."""
+        self._require_checkout()
+        return await actions.prepare_action(self._session, request)
+
+    @needs(Access.UPDATE)
+    async def run_action(self, approved: PreparedAction) -> Update:
+        """Do exactly what was prepared, and return its history entry."""
+        self._require_checkout()
+        return await actions.run_action(self._session, approved, self._origin)
+
+    def _require_checkout(self) -> None:
         if self._at_ref:
             raise StackdeckError(
                 f"{self._at_ref.ref} can only be previewed", hint="Check it out to update it."
             )
-        if isinstance(approved, Plan):
-            await asyncio.to_thread(require_planned_commit, approved, self.project.root)
-        return await update(self._session, approved, listener, controls or Controls(asyncio.Event()), message)
 
     async def ensure_key(self) -> bool:
         """Give the state a key if it has none, and return whether it changed.
@@ -162,6 +200,7 @@ class Stack:
         provider = next(each.record for each in plan.steps if each.record.ref == step.record.provider)
         return self._session.providers.get(step.urn.package, provider.inputs).declaration(step.record)
 
+    @reads
     def watcher(self, on_save: Callable[[], None]) -> "SaveWatcher":
         from engine.operations.watch import SaveWatcher
 
@@ -169,37 +208,47 @@ class Stack:
             self.project.root, [self.project.file, self.project.stack_file(self.name)], on_save
         )
 
+    @reads
     def live(self, on_change: Callable[[], None]) -> LiveView:
         """Open a live view, which the caller must close."""
-        return reading.MaskedLiveView(self._session, self._observers, on_change)
+        return reading.MaskedLiveView(self._session, self._observers, on_change, self._access)
 
     # Reading
 
+    @reads
     def stamp(self) -> object:
         """Return a cheap value that changes whenever anyone locks, unlocks or writes the stack."""
         return self._state.stamp()
 
+    @reads
     def snapshot(self, *, reveal: bool = False) -> Snapshot:
         """Read the state. Unless `reveal` is set, secrets are masked and no passphrase is needed."""
+        if reveal:
+            self._access.require(Access.FULL)
         return reading.snapshot(self._session, reveal=reveal)
 
+    @reads
     def targets(self) -> list[Target]:
         """What the stack is pinned to."""
         providers = {record.id for record in self._session.snapshot(None).records}
         return list(dict.fromkeys(pin for id_, pin in self._state.pins().items() if id_ in providers))
 
+    @reads
     def referenced(self, text: str) -> StackName | None:
         """Read the name that this stack's program gave a `StackReference`. It doesn't block."""
         return StackName.referenced(text, self.project.name, self._state.default_organization)
 
+    @reads
     def readers(self) -> Readers:
         """Find the stacks of the backend whose state refers to this one. It needs no passphrase."""
         return self._state.readers()
 
+    @reads
     def history(self) -> list[Update]:
         """Newest first."""
         return reading.history(self._session)
 
+    @reads
     def history_page(self, size: int, page: int) -> list[Update]:
         """Newest first. Pages count from 1, and later ones are not read."""
         return reading.history_page(self._session, size, page)
@@ -208,6 +257,7 @@ class Stack:
         """Decrypt the values of an update's config that have secrets, as far as today's key opens them."""
         return reading.past_secrets(self._session, update)
 
+    @reads
     def tags(self) -> dict[str, str]:
         return self._state.tags()
 
@@ -215,10 +265,12 @@ class Stack:
         """Set a tag, or remove it for None."""
         self._state.set_tag(name, value)
 
+    @reads
     def report(self, version: int) -> UpdateReport:
         """Read the report of a past update, with secrets masked."""
         return reading.report(self._session, version)
 
+    @reads
     def compare(self, earlier: int, later: int) -> tuple[list[Step], Props, Props]:
         """The steps from one update's state to another's, and the outputs of both.
 
@@ -226,6 +278,7 @@ class Stack:
         """
         return reading.compare(self._session, earlier, later)
 
+    @reads
     def checkout(self) -> Checkout | None:
         """Read the branch, the commit and the count of changed files. None outside a Git repository."""
         if self._at_ref:
@@ -233,6 +286,7 @@ class Stack:
         found = read_checkout(self.project.root)
         return found and replace(found, branch=self._secrets.mask(found.branch))
 
+    @reads
     def last_change(self, urn: Urn, path: NamedPath, plan: Plan | None = None) -> PropertyOrigin | None:
         """Find the update that last changed an input of a resource or of a part. None if the history has none.
 
@@ -240,6 +294,7 @@ class Stack:
         """
         return last_change(self._session, urn, path, plan)
 
+    @reads
     def require_writable(self) -> None:
         """Raise early, as an update would, if the stack is locked or needs recovery."""
         if holders := self.holders():
@@ -251,20 +306,26 @@ class Stack:
             holders = self.holders()
             raise locked_error(holders) if holders or self.stamp() != stamp else needs_recovery(journal)
 
+    @reads
     def holders(self) -> list[LockHolder]:
         return self._state.lock().holders()
 
     # Config
 
+    @reads
     def config(self, *, reveal: bool = False) -> Props:
         """Return the config by full key."""
+        if reveal:
+            self._access.require(Access.FULL)
         settings = config.load_settings(self.project, self.name)
         return settings.decrypt(self._session.config_keys).values if reveal else settings.masked()
 
+    @reads
     def is_guarded(self) -> bool:
         """Whether the config guards the stack. It raises if that can't be read, and needs no passphrase."""
         return guarding.is_guarded(self.project, self.name)
 
+    @reads
     def guard_reason(self) -> str:
         """Say why every approval takes the stack's name. Empty only if the stack is known to be unguarded."""
         return guarding.guard_reason(self.project, self.name)

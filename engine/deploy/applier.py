@@ -48,6 +48,8 @@ class Controls:
     """URN patterns of the resources whose replacement may lose their data. Unlike `--replace`, it forces none."""
     origin: Mapping[str, str] = field(default_factory=dict)
     """What started the update, such as `exec.agent`, for its history entry."""
+    exports_on_error: bool = False
+    """Store the stack's outputs even if a step fails, provided that the program runs to its end."""
 
 
 class Applier(Executor):

@@ -14,6 +14,7 @@ from engine.model.plan import Op, Step, Target
 from engine.model.record import Action, Record
 from engine.model.urn import Urn
 from engine.planning.data_loss import replacements_losing_data
+from engine.planning.parts import part_steps
 from engine.planning.unplanned_parts import unplanned_part_steps
 
 _POLL_SECONDS = 0.02
@@ -62,6 +63,18 @@ class ChartDependencies:
         for intent in list(self._context.working_state.open_intents.values()):
             if intent.action is Action.UPDATING and intent.record.urn == urn and intent.index is not None:
                 await self._guard_dropped_parts(intent.index, intent.record, parts)
+
+    def approve_part_deletes(self, urn: Urn, parts: Sequence[Part]) -> None:
+        """Refuse the delete of a part that the plan didn't show, even where it left the parts undetermined."""
+        if approval := self._context.executor.approval:
+            planned = approval.planned(urn)
+            steps = part_steps(planned) if planned else []
+            shown = {(step.urn.type, step.record.id) for step in steps if step.op is Op.DELETE}
+            if more := [each for each in parts if (each.type, each.id) not in shown]:
+                raise StackdeckError(
+                    f"it would delete {more[0].type.rpartition(':')[2]} {more[0].id}, which the plan didn't show",
+                    hint="It was not changed. Preview again, and approve the new plan.",
+                )
 
     async def _guard_dropped_parts(self, index: int, new: Record, parts: Sequence[Part]) -> None:
         """The parts that an update in place deletes get the same checks as any other delete."""

@@ -10,7 +10,8 @@ from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
 from engine.deploy.session import OperationInputs
 from engine.deploy.step_log import StepLog
-from engine.model.plan import Op, Request
+from engine.model.goal import Goal
+from engine.model.plan import Op, Request, Step
 from engine.model.record import Record
 from engine.model.references import PlannedOutputs
 from engine.model.urn import Urn
@@ -31,9 +32,20 @@ class Unchanged:
     old: Record
     provider: Provider
     checked: Props
+    settled: "Settled | None" = None
 
     def is_for(self, urn: Urn, declared: Props, old: Record, provider: Provider) -> bool:
         return urn == self.urn and declared is self.declared and old is self.old and provider is self.provider
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """What was decided for an unchanged resource, when no other resource or request had a bearing on it."""
+
+    goal: Goal
+    declared: Record
+    step: Step
+    kept: Record
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,7 @@ class Declaration:
 
         extra = {name: value for name, value in old.extra.items() if name not in _STALE_EXTRAS} if old else {}
         # What a chart, a manifest or a plugin declares has its component's line, and comes and goes with that.
-        if goal.deferred and goal.location != (parent and parent.location):
+        if (goal.deferred or not goal.has_stack_trace) and goal.location != (parent and parent.location):
             extra[DECLARED_IN_APPLY] = True
         new = Record(
             urn=urn,

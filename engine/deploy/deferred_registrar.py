@@ -17,6 +17,8 @@ from engine.model.values import Props
 class DeferredRegistrar:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter: Reporter | None = reporter
+        self.began = asyncio.Event()
+        """Set at the first registration."""
         self._opened = asyncio.Event()
         self._deployment: Deployment | None = None
 
@@ -35,6 +37,7 @@ class DeferredRegistrar:
         return self._deployment
 
     async def register(self, goal: Goal) -> RegisterResult:
+        self.began.set()
         return await (await self.deployment()).register(goal)
 
     async def register_outputs(self, urn: Urn, outputs: Props) -> None:

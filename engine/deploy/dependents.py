@@ -36,9 +36,12 @@ class Deletion:
 class DependentSearch:
     """Finds the objects that the server deletes along with others. An instance lists the objects only once."""
 
-    def __init__(self, registry: ProviderRegistry, reporter: Reporter) -> None:
+    def __init__(
+        self, registry: ProviderRegistry, reporter: Reporter, calls: OperationCalls | None = None
+    ) -> None:
+        """With a preview's `calls`, it uses the lists that the preview's steps have begun."""
         self._registry = registry
-        self._calls = OperationCalls(reporter, is_preview=True)
+        self._calls = calls or OperationCalls(reporter, is_preview=True)
 
     async def find(self, steps: Iterable[Step]) -> list[Deletion]:
         steps = list(steps)

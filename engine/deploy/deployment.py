@@ -103,7 +103,8 @@ class Deployment:
                 self._withheld.require_unused(outputs)
             except StackdeckError as error:
                 context.reporter.fail(error, urn)
-            self.exports = outputs
+            else:
+                self.exports = outputs
         elif (
             index in context.objects.current
             and not context.working_state[index].custom
@@ -216,7 +217,7 @@ class Deployment:
         context, inputs, goal = self.context, self.context.inputs, self.calls.concealed(goal)
         type_, parent = (goal.qualified_type, None) if goal.qualified_type else (goal.type, goal.parent)
         urn = Urn.of(inputs.stack, inputs.project.name, type_, goal.name, parent)
-        declaration = Declaration.of(goal, urn, None, None, None)
+        declaration = None
         ended = asyncio.get_running_loop().create_future()
         try:
             async with self.delete_first.deciding:
@@ -232,6 +233,7 @@ class Deployment:
         finally:
             ended.set_result(None)
         self._failed.add(urn)
+        declaration = declaration or Declaration.of(goal, urn, None, None, None)
         if not declaration.is_marked and sdk_leaves_inputs_unmarked(
             urn.package, inputs.chosen_for(urn.package)
         ):
@@ -309,12 +311,14 @@ class Deployment:
             declaration.is_marked = True
         index = self._indexes[urn] = await self._take_step(declaration)
         record = context.reporter.marks.record(context.objects.mark_current(index))
-        step = with_hooks_noted(replace(declaration.step, new=record))
+        step = declaration.step
+        step = with_hooks_noted(step if step.new is record else replace(step, new=record))
         if step.edits_state:
             context.reporter.redactor.learn(record.outputs)
         self._withheld.note(record)
         context.log.registered(step)
-        return RegisterResult(urn, record.id, record.outputs if record.custom else {})
+        is_final = context.executor.preview and record.custom and step.op is Op.SAME and not step.uncertain
+        return RegisterResult(urn, record.id, record.outputs if record.custom else {}, is_final=is_final)
 
     async def _is_included(self, declaration: Declaration) -> bool:
         context, old, urn = self.context, declaration.step.old, declaration.new.urn

@@ -3,21 +3,24 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from engine.deploy.operation_calls import OperationCalls
 from engine.deploy.provider_registry import ProviderRegistry
 from engine.deploy.reporter import Reporter
-from engine.model.drift import Drift, FieldDrift, Unread
+from engine.model.drift import Drift, FieldDrift, ObjectRead, Unread
 from engine.model.errors import StackdeckError, StackWideError
+from engine.model.parts import PARTS_BEFORE
 from engine.model.paths import overlaps, parse_path, value_at
 from engine.model.plan import Op, Request, Step
 from engine.model.record import ProviderRef, Record
 from engine.model.redaction import Redactor
+from engine.model.urn import Urn
 from engine.model.values import Secret, Value, map_leaves, reveal
 from engine.planning.diff import differences
 from engine.planning.scope import Scope, UrnPatterns
 from engine.providers.base.provider import ObjectCache
+from engine.state.checkpoint import timestamp
 
 LAST_REFRESH = "lastRefreshed"
 """The field of the root's record that says when every object was last read into the state."""
@@ -27,6 +30,8 @@ LAST_REFRESH = "lastRefreshed"
 class DriftReport:
     drift: Sequence[Drift] = ()
     unread: Sequence[Record] = ()
+    earlier: Mapping[Urn, ObjectRead] = field(default_factory=dict)
+    """The earlier reads of objects that the preview didn't read itself."""
 
 
 async def read_drift(
@@ -35,13 +40,13 @@ async def read_drift(
     registry: ProviderRegistry,
     reporter: Reporter,
     caches: Mapping[str, ObjectCache],
+    reads: Mapping[Urn, ObjectRead],
 ) -> DriftReport:
     """Read the drift of the records in scope. `caches` is keyed by the id of a provider's record."""
     scope = Scope(request, records)
     groups: dict[ProviderRef, list[Record]] = defaultdict(list)
     for record in records.values():
-        is_managed = not (record.external or record.pending_delete or record.pending_replacement)
-        if record.provider and record.is_physical and is_managed and scope.covers(record.urn):
+        if record.provider and record.has_managed_object and scope.covers(record.urn):
             groups[record.provider].append(record)
 
     async def read(ref: ProviderRef, group: list[Record]) -> Sequence[Drift] | None:
@@ -65,15 +70,12 @@ async def read_drift(
 
     with OperationCalls(reporter, is_preview=True).about(None, None):
         found = await asyncio.gather(*(read_or_warn(*each) for each in groups.items()))
-    return DriftReport(
-        [drift for each in found for drift in each or ()],
-        [
-            record
-            for group, each in zip(groups.values(), found, strict=True)
-            if each is None
-            for record in group
-        ],
-    )
+    unread = [
+        record for group, each in zip(groups.values(), found, strict=True) if each is None for record in group
+    ]
+    earlier = {each.urn: reads[each.urn] for each in unread if request.read_objects and each.urn in reads}
+    drift = [drift for each in found for drift in each or ()]
+    return DriftReport([*drift, *(each.drift for each in earlier.values() if each.drift)], unread, earlier)
 
 
 def drift_in_plan(
@@ -134,8 +136,14 @@ def _with_secrets_marked(drift: FieldDrift, redactor: Redactor) -> FieldDrift:
     return replace(drift, recorded=map_leaves(drift.recorded, marked), live=map_leaves(drift.live, marked))
 
 
-def summarise_unread(unread: Sequence[Record], records: Iterable[Record]) -> Unread:
-    if not unread:
+def summarise_unread(report: DriftReport, records: Iterable[Record], steps: Iterable[Step]) -> Unread:
+    """A resource whose own preview has read its parts doesn't count."""
+    unread = report.unread
+    read = (
+        {step.old.urn for step in steps if step.old and PARTS_BEFORE in step.record.outputs} if unread else ()
+    )
+    if not (unread := [each for each in unread if each.urn not in read]):
         return Unread()
     refreshed = next((each.extra.get(LAST_REFRESH, "") for each in records if each.urn.is_root), "")
-    return Unread(len(unread), min(max(each.modified, refreshed) for each in unread))
+    times = {urn: timestamp(each.time) for urn, each in report.earlier.items() if each.time}
+    return Unread(len(unread), min(max(each.modified, refreshed, times.get(each.urn, "")) for each in unread))

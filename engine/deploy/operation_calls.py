@@ -18,6 +18,7 @@ from engine.model.urn import Urn
 from engine.model.values import Secret, Value, map_leaves
 from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.base.secret_inputs import with_secrets_marked
+from engine.support.tasks import mark_error_retrieved
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ class DependencyTracker(Protocol):
     def changed(self, urn: Urn, target: Target | None) -> list[Record]: ...
 
     async def approve_parts(self, urn: Urn, parts: Sequence[Part]) -> None: ...
+
+    def approve_part_deletes(self, urn: Urn, parts: Sequence[Part]) -> None: ...
 
     async def component(self, type_: str, name: str) -> Urn | None: ...
 
@@ -83,6 +86,11 @@ class _ResourceCall(CallContext):
             self.calls.warnings.add((self.urn, message))
             self.calls.reporter.warn(message, self.urn, self.location, hint)
 
+    def report(self, diagnostic: Diagnostic) -> None:
+        if (self.urn, diagnostic.headline) not in self.calls.warnings:
+            self.calls.warnings.add((self.urn, diagnostic.headline))
+            self.calls.reporter.report(replace(diagnostic, urn=self.urn))
+
     def log(self, severity: Severity, message: str, urn: str = "") -> None:
         about, location = (Urn(urn), None) if Urn(urn).well_formed else (self.urn, self.location)
         self.calls.logged[about] += 1
@@ -108,7 +116,7 @@ class _ResourceCall(CallContext):
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         if key not in self.calls.shared:
             shared = self.calls.shared[key] = asyncio.ensure_future(work())
-            shared.add_done_callback(lambda done: done.cancelled() or done.exception())
+            shared.add_done_callback(mark_error_retrieved)
         result: T = await asyncio.shield(self.calls.shared[key])
         return result
 
@@ -122,6 +130,10 @@ class _ResourceCall(CallContext):
     async def approve_parts(self, parts: Sequence[Part]) -> None:
         if self.calls.dependencies and self.urn:
             await self.calls.dependencies.approve_parts(self.urn, parts)
+
+    def approve_part_deletes(self, parts: Sequence[Part]) -> None:
+        if self.calls.dependencies and self.urn:
+            self.calls.dependencies.approve_part_deletes(self.urn, parts)
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         self.calls.derived[component].update(texts)

@@ -15,6 +15,7 @@ from engine.model.values import has_unknown
 from engine.providers.base.provider import Provider
 from engine.providers.external.same_object import DistinctPairs
 from engine.providers.packages.pool import ProviderPool
+from engine.support.tasks import mark_error_retrieved
 
 _RETARGET = (
     "Select the right cluster or account. If the stack has really moved, run `stackdeck stack retarget`."
@@ -103,7 +104,7 @@ class ProviderRegistry:
         """Get a provider's target. The provider is asked once, however many resources wait for the answer."""
         if provider not in self._reached:
             self._reached[provider] = asyncio.ensure_future(provider.target())
-            self._reached[provider].add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._reached[provider].add_done_callback(mark_error_retrieved)
         try:
             answer = self._reached[provider]
             return answer.result() if answer.done() else await asyncio.shield(answer)
@@ -132,7 +133,7 @@ class ProviderRegistry:
                     return await self.pin(provider_id, target)
                 tried = tried or target
         if tried:
-            raise StackWideError(f"none of this stack's objects were found in {tried.label}", hint=_RETARGET)
+            raise unrecognised_target(tried)
         return None
 
     async def pin(self, provider_id: str, target: Target) -> None:
@@ -165,6 +166,10 @@ class ProviderRegistry:
             return False
         pins = [self.pins.get(record.provider.id) if record.provider else None for record in (one, other)]
         return pins[0] is None or pins[1] is None or pins[0].matches(pins[1])
+
+
+def unrecognised_target(target: Target) -> StackWideError:
+    return StackWideError(f"none of this stack's objects were found in {target.label}", hint=_RETARGET)
 
 
 def wrong_target(pin: Target, target: Target) -> StackWideError:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.deploy.context import Context, Unchanged
+from engine.deploy.context import Context, Settled, Unchanged
 from engine.deploy.declaration import Declaration
 from engine.deploy.delete_first import DeleteFirst
 from engine.deploy.executor import Write, with_outputs
@@ -32,6 +32,11 @@ async def declare_managed(context: Context, delete_first: DeleteFirst, declarati
     known = context.unchanged.get(old.urn)
     if known and not known.is_for(declaration.new.urn, declared, old, provider):
         known = None
+    stands_alone = known is not None and _stands_alone(context, declaration, old)
+    settled = known.settled if known and stands_alone else None
+    if settled and settled.goal is declaration.goal and settled.declared == declaration.new:
+        declaration.step = settled.step
+        return context.executor.keep(settled.kept, index)
     new = (
         replace(declaration.new, id=old.id, inputs=known.checked)
         if known
@@ -60,8 +65,26 @@ async def declare_managed(context: Context, delete_first: DeleteFirst, declarati
             else old.outputs
         )
         kept = with_outputs(new, old.id, outputs, created=old.created, modified=old.modified)
+        if known and stands_alone:
+            declaration.step = replace(step, new=kept)
+            settled = Settled(declaration.goal, declaration.new, declaration.step, kept)
+            context.unchanged.put(old.urn, replace(known, settled=settled))
         return context.executor.keep(kept, index)
     return await perform(context, declaration, Write(step, provider, new, index, in_place=True))
+
+
+def _stands_alone(context: Context, declaration: Declaration, old: Record) -> bool:
+    """Whether a preview's decision rests only on the declaration and the old record."""
+    new = declaration.new
+    return context.executor.preview and not (
+        declaration.deleted_ahead
+        or new.provider != old.provider
+        or new.replace_with
+        or new.deleted_with
+        or new.replacement_trigger is not None
+        or context.scope.forces(new.urn)
+        or context.scope.forces(old.urn)
+    )
 
 
 async def is_unchanged(context: Context, declaration: Declaration) -> bool:

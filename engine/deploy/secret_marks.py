@@ -6,11 +6,13 @@ the result independent of that order:
 1. Two records are marked together, just before they are compared. A mark that the search adds is never a change.
 2. A plan, a checkpoint and a history entry are marked once more at the end, when every secret is known.
 
+A stack output that the program revealed with `unsecret` is not searched.
+
 A value that needs no mark is returned as the same object, and so is the result for a map that was marked before. The
 caches that make a preview after a save fast depend on the identity of these maps.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
@@ -21,6 +23,7 @@ from engine.model.plan import Op, Plan, Step
 from engine.model.record import Record, Snapshot
 from engine.model.redaction import Redactor
 from engine.model.references import STACK_REFERENCE
+from engine.model.revealed import revealed_outputs, with_revealed_outputs
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.model.values import MASK, Props, Secret, Value, has_secret
@@ -65,7 +68,10 @@ class SecretMarks:
             if trigger is not record.replacement_trigger:
                 record = replace(record, replacement_trigger=trigger)
         inputs = self._of_record(record.urn, record.inputs)
-        outputs = self._of_record(record.urn, record.outputs)
+        if record.urn.is_root:
+            outputs = self._except(revealed_outputs([record]), record.outputs)
+        else:
+            outputs = self._of_record(record.urn, record.outputs)
         if inputs is record.inputs and outputs is record.outputs and not record.init_errors:
             return record
         if record.custom and record.outputs.get("id") == record.id and outputs["id"] != record.id:
@@ -85,11 +91,14 @@ class SecretMarks:
     def _of_record(self, urn: Urn, props: Props) -> Props:
         """Mark inputs or outputs. A provider's version stays plain, since Pulumi can't load a secret one."""
         props = self._credentials(urn, props)
-        if not urn.is_provider or "version" not in props:
+        return self._except({"version"}, props) if urn.is_provider else self.props(props)
+
+    def _except(self, names: Set[str], props: Props) -> Props:
+        if not any(name in props for name in names):
             return self.props(props)
-        settings = {key: value for key, value in props.items() if key != "version"}
-        marked = self.props(settings)
-        return props if marked is settings else props | marked
+        others = {key: value for key, value in props.items() if key not in names}
+        marked = self.props(others)
+        return props if marked is others else props | marked
 
     def _credentials(self, urn: Urn, props: Props) -> Props:
         if not urn.is_provider:
@@ -141,15 +150,24 @@ class SecretMarks:
         pending = (replace(each, record=self.record(each.record)) for each in snapshot.pending)
         return Snapshot(tuple(map(self.record, snapshot.records)), tuple(pending))
 
-    def plan(self, plan: Plan, stored: Snapshot) -> Plan:
-        """Mark a plan. A resource stored with a secret in the clear gets a note, so that an update rewrites it."""
-        marked = self._until_complete(lambda each: self._plan(each, stored), plan)
+    def plan(self, plan: Plan, stored: Snapshot, revealed: Set[str]) -> Plan:
+        """Mark a plan. A resource stored with a secret in the clear gets a note, so that an update rewrites it.
+
+        `revealed` names the planned outputs that stay plain.
+        """
+        marked = self._until_complete(lambda each: self._plan(each, stored, revealed), plan)
         if not plan.errors:
             self._searched.end_round()
         return marked
 
-    def _plan(self, plan: Plan, stored: Snapshot) -> Plan:
-        exposed = {each.urn for each in stored.records if self._is_exposed(each)}
+    def _plan(self, plan: Plan, stored: Snapshot, revealed: Set[str]) -> Plan:
+        # Pulumi stores a revealed output as plain, but not its name. The same value is then no change.
+        same = {name for name in revealed if plan.old_outputs.get(name) == plan.new_outputs.get(name)}
+        plain_before = revealed_outputs(stored.records) | same
+        records = (
+            with_revealed_outputs(each, plain_before) if each.urn.is_root else each for each in stored.records
+        )
+        exposed = {each.urn for each in records if self._is_exposed(each)}
         steps = [self.step(step) for step in plan.steps]
         for at, step in enumerate(steps if exposed else ()):
             if step.op is Op.SAME and step.old and step.old.urn in exposed:
@@ -158,8 +176,8 @@ class SecretMarks:
             plan,
             steps=tuple(steps),
             failed_steps=tuple(map(self.step, plan.failed_steps)),
-            old_outputs=self.props(plan.old_outputs),
-            new_outputs=self.props(plan.new_outputs),
+            old_outputs=self._except(plain_before, plan.old_outputs),
+            new_outputs=self._except(revealed, plan.new_outputs),
             diagnostics=tuple(map(self._redactor.mask_diagnostic, plan.diagnostics)),
         )
 
@@ -173,8 +191,8 @@ class SecretMarks:
             update=self.update(report.update),
             steps=tuple(map(self.ended, report.steps)),
             diagnostics=tuple(map(self._redactor.mask_diagnostic, report.diagnostics)),
-            outputs=self.props(report.outputs),
-            old_outputs=self.props(report.old_outputs),
+            outputs=self._except(report.revealed, report.outputs),
+            old_outputs=self._except(report.old_revealed, report.old_outputs),
             unchanged=tuple(map(self.step, report.unchanged)),
         )
 

@@ -3,17 +3,19 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engine.deploy.secret_marks import Searched, SecretMarks
+from engine.model.access import Access
 from engine.model.credentials import config_with_credentials_marked
+from engine.model.drift import ObjectRead
 from engine.model.errors import NeedsRecoveryError, PassphraseError, StackdeckError
 from engine.model.plan import Step, Target
 from engine.model.plugin import PLUGIN, TERRAFORM
-from engine.model.record import Snapshot
+from engine.model.record import Record, Snapshot
 from engine.model.redaction import Redactor
 from engine.model.update import UpdateReport
 from engine.model.urn import Urn
@@ -87,6 +89,7 @@ class StackSession:
     runner: Runner
     config_keys: KeySource
     state_keys: KeySource
+    access: Access = Access.FULL
     sandboxed: bool = False
     """A sandboxed stack's state has a passphrase of its own."""
     may_be_new: bool = False
@@ -97,6 +100,8 @@ class StackSession:
     """The resources that earlier previews found unchanged."""
     caches: dict[str, ObjectCache] = field(default_factory=dict)
     """The workbench's watches, by the id of a provider's record."""
+    reads: dict[Urn, ObjectRead] = field(default_factory=dict)
+    """What the workbench last found for the objects that it doesn't watch."""
     secrets: Redactor = field(default_factory=Redactor)
     """Every secret that any operation has seen, for masking what leaves the facade."""
     searched: Searched = field(default_factory=Memo)
@@ -119,6 +124,16 @@ class StackSession:
         """Read an operation's inputs. Without config, a passphrase is needed only for secrets in the state."""
         self.providers.prune()
         return await asyncio.to_thread(self.read, with_config)
+
+    def current_reads(self, records: Iterable[Record], state: str) -> dict[Urn, ObjectRead]:
+        """Return the reads that apply to these records, of the state with this digest."""
+        return {
+            record.urn: read
+            for record in (records if self.reads else ())
+            if record.has_managed_object
+            and (read := self.reads.get(record.urn))
+            and read.holds_for(record, state)
+        }
 
     def forget(self) -> None:
         """Drop every cached answer, so that the next preview asks again."""
@@ -217,17 +232,26 @@ class StackSession:
     def known_marks(self) -> SecretMarks:
         """Get marks for the secrets seen so far, and the config's if they decrypt without a prompt. It blocks."""
         redactor = self.secrets.copy()
-        with suppress(StackdeckError):
+        try:
             config = self._readable_config(load_settings(self.project, self.name))
             _learn_config(redactor, config, self.project.name)
+        except StackdeckError:
+            if self.access < Access.FULL:
+                raise
         return SecretMarks(redactor)
 
     def _readable_config(self, settings: StackSettings) -> Config:
-        """Read the config for masking only, so a value that is missing, damaged or locked is no error."""
+        """Read the config for masking only, so a value that is missing, damaged or locked is no error.
+
+        Below full access it is one, since older files may have that value in the clear.
+        """
         values, provider = settings.masked(), settings.provider_for(self.config_keys)
         with suppress(StackdeckError):
             decrypt_ahead(self.config_keys, provider, settings.stored, is_config=True)
         for key in [key for key, value in values.items() if has_secret(value)]:
+            if self.access < Access.FULL:
+                values[key] = settings.get(key, self.config_keys)
+                continue
             with suppress(StackdeckError):
                 if provider and self.config_keys.opens(provider):
                     values[key] = settings.get(key, self.config_keys)

@@ -10,6 +10,7 @@ from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import format_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.plugin import (
+    BICEP,
     ENV_MAPPINGS,
     HOSTS,
     INTERNAL,
@@ -121,12 +122,13 @@ async def _provider_step(context: Context, declaration: Declaration, old: Record
 
 def _require_same_kind(context: Context, new: Record) -> None:
     """Refuse a switch between a Terraform provider and a Pulumi plugin, which can't read each other's state."""
-    others = {each.ref: each for each in context.old.values() if each.urn.is_provider}
-    for record in context.old.values():
+    providers = (each for each in context.old.values() if each.urn.is_provider)
+    others = {each.ref: each for each in providers if _is_terraform(each) != _is_terraform(new)}
+    for record in context.old.values() if others else ():
         maker = (
             others.get(record.provider) if record.provider and record.urn.package == new.urn.package else None
         )
-        if maker and _is_terraform(maker) != _is_terraform(new):
+        if maker:
             was = "Terraform's provider" if _is_terraform(maker) else "Pulumi's plugin"
             raise StackWideError(
                 f"{record.urn.label} was created by {was}, but stackdeck:providers now selects a different one",
@@ -138,14 +140,16 @@ def _warn_if_pulumi_incompatible(context: Context, new: Record) -> None:
     """Warn at the stack's first provider for which Pulumi has no plugin."""
 
     def is_stackdeck_only(record: Record) -> bool:
-        return record.urn.is_provider and (record.urn.package == HOSTS or _is_terraform(record))
+        return record.urn.is_provider and (record.urn.package in (HOSTS, BICEP) or _is_terraform(record))
 
     if (
         context.executor.preview
         and is_stackdeck_only(new)
         and not any(map(is_stackdeck_only, context.old.values()))
     ):
-        message = _PULUMI_INCOMPATIBLE.format("a Terraform provider" if _is_terraform(new) else "hosts")
+        message = _PULUMI_INCOMPATIBLE.format(
+            "a Terraform provider" if _is_terraform(new) else new.urn.package
+        )
         if all(each.message != message for each in context.reporter.diagnostics):
             context.reporter.warn(message)
 

@@ -15,11 +15,12 @@ from engine.kube.client import ApiError, KubeClient
 from engine.kube.kubeconfig import NoClusterError
 from engine.kube.streams import Streams
 from engine.kube.watch import WatchedCollection
+from engine.model.access import Access, needs, reads, restricted
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.plan import Plan
 
-_MANAGER = "stackdeck-workbench"
+_MANAGER, _BROWSER_MANAGER = "stackdeck-workbench", "stackdeck-browser"
 
 NOT_SET_UP = NoClusterError, NoDefinitionError
 """The errors of `ClusterStacks.open` that mean only that GitOps is not in use."""
@@ -33,8 +34,12 @@ class PendingPlan:
     plan: Plan
 
 
+@restricted
 class ClusterStacks:
-    def __init__(self, api: KubeClient, path: str, namespace: str, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, api: KubeClient, path: str, namespace: str, on_change: Callable[[], None], access: Access
+    ) -> None:
+        self._access = access
         self.cluster = api.access.context
         self.namespace = namespace
         """The only namespace whose Stacks the user may list. Empty if the user may list them all."""
@@ -43,7 +48,9 @@ class ClusterStacks:
         self._watched = WatchedCollection(api, self._streams, path, on_change)
 
     @classmethod
-    async def open(cls, sandbox: Path | None, on_change: Callable[[], None]) -> "ClusterStacks":
+    async def open(
+        cls, sandbox: Path | None, on_change: Callable[[], None], access: Access = Access.FULL
+    ) -> "ClusterStacks":
         """Connect, and start watching the Stacks. The caller closes the result."""
         api = await connect(sandbox)
         try:
@@ -53,12 +60,13 @@ class ClusterStacks:
             except ApiError as error:
                 if error.code != HTTPStatus.FORBIDDEN:
                     raise
-                return cls(api, STACKS.path(api.access.namespace), api.access.namespace, on_change)
-            return cls(api, STACKS.everywhere, "", on_change)
+                return cls(api, STACKS.path(api.access.namespace), api.access.namespace, on_change, access)
+            return cls(api, STACKS.everywhere, "", on_change, access)
         except BaseException:
             api.close()
             raise
 
+    @reads
     async def close(self) -> None:
         await self._watched.close()
         self._streams.close()
@@ -75,6 +83,7 @@ class ClusterStacks:
         """Why the list may be out of date."""
         return self._watched.problem
 
+    @reads
     async def pending(self, stack: StackObject) -> PendingPlan:
         stored = await self._api.get(CONFIG_MAPS.path(stack.namespace, stack.own_name))
         report = RunReport.found_in(stored)
@@ -99,6 +108,7 @@ class ClusterStacks:
         )
         return PendingPlan(report, replace(plan, diagnostics=warnings))
 
+    @needs(Access.UPDATE)
     async def approve(self, stack: StackObject, plan_id: str, *, with_data_loss: bool = False) -> None:
         """Approve a plan; a Stack on `auto` stays on it. `with_data_loss`: the user has typed the Stack's name."""
         spec = {"approveDataLoss": plan_id} if with_data_loss else {}
@@ -106,10 +116,12 @@ class ClusterStacks:
             spec["approvePlan"] = plan_id
         await self._change(stack, {}, {"spec": spec})
 
+    @needs(Access.UPDATE)
     async def request_run(self, stack: StackObject) -> None:
         await self._change(stack, {"annotations": {REQUESTED_AT: datetime.now(UTC).isoformat()}}, {})
 
     async def _change(self, stack: StackObject, metadata: Object, rest: Object) -> None:
         """Patch the Stack. The uid keeps the patch from reaching a later Stack of the same name."""
         patch = {"metadata": {"uid": stack.uid, **metadata}, **rest}
-        await self._api.merge(STACKS.path(stack.namespace, stack.name), patch, _MANAGER, dry_run=False)
+        manager = _MANAGER if self._access is Access.FULL else _BROWSER_MANAGER
+        await self._api.merge(STACKS.path(stack.namespace, stack.name), patch, manager, dry_run=False)

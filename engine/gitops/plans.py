@@ -19,6 +19,7 @@ from engine.model.values import ABSENT, fingerprint, masked
 from engine.planning.data_loss import losses_in
 from engine.planning.scope import UrnPatterns
 from engine.project.login import with_known_password
+from engine.project.project import Project
 from engine.state.interface import StackState
 from engine.state.opening import open_backend
 from engine.state.saved_plan import load_plan
@@ -79,18 +80,18 @@ def first_few(names: Iterable[str]) -> str:
     return ", ".join(names[:_MAX_NAMED]) + more
 
 
-def keep(saved: bytes, report: RunReport) -> Object:
+def keep(saved: bytes, report: RunReport, project: Project) -> Object:
     """Store a plan, and return the ConfigMap's `binaryData`, which is empty if the plan went to the backend. Blocks."""
     packed = gzip.compress(saved, 6)
     if len(packed) <= MAX_IN_CLUSTER:
         return {_KEY: base64.b64encode(packed).decode()}
-    _state(report).save_pending_plan(packed)
+    _state(report, project).save_pending_plan(packed)
     return {}
 
 
-def discard(report: RunReport) -> None:
+def discard(report: RunReport, project: Project) -> None:
     """Blocks."""
-    _state(report).save_pending_plan(None)
+    _state(report, project).save_pending_plan(None)
 
 
 def is_in_cluster(config_map: Object) -> bool:
@@ -128,5 +129,5 @@ def _from_backend(report: RunReport) -> bytes:
     return packed
 
 
-def _state(report: RunReport) -> StackState:
-    return open_backend(with_known_password(report.backend)).stack(report.project, report.stack)
+def _state(report: RunReport, project: Project | None = None) -> StackState:
+    return open_backend(with_known_password(report.backend, project)).stack(report.project, report.stack)

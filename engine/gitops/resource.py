@@ -1,9 +1,10 @@
 """A `Stack` object as the API server gives it. The schema in `crd.yaml` has checked its shape and set its defaults."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeAlias
+
+from engine.model.duration import seconds_in
 
 Object: TypeAlias = dict[str, Any]
 
@@ -15,8 +16,6 @@ REQUESTED_AT = f"{GROUP}/requested-at"
 LABEL = f"{GROUP}/stack"
 """The label, with the Stack's name, on every object that is created for it."""
 AUTO = "auto"
-
-_UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +64,7 @@ class StackObject:
 
     @property
     def interval(self) -> int:
-        return sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\D)", self.spec["interval"]))
+        return int(seconds_in(self.spec["interval"]))
 
     @property
     def dependencies(self) -> list[str]:

@@ -1,11 +1,11 @@
-"""Requests to one API server, as raw JSON over the official client's transport."""
+"""Requests to one API server, as raw JSON."""
 
 import asyncio
 import contextvars
 import re
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ import urllib3
 
 from engine.kube.kubeconfig import Access
 from engine.kube.transport import CONNECTIONS, Transport
+from engine.model import deep_json
 from engine.model.errors import OutcomeUnknownError, StackdeckError
+from engine.support.tasks import mark_error_retrieved
 
 Object: TypeAlias = dict[str, Any]
 
@@ -28,6 +30,7 @@ ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 _ATTEMPTS = 4
 # A server that answers 429 is up, and says when to retry.
 _ATTEMPTS_WHEN_BUSY = 10
+_MAX_RETRY_AFTER = 30
 _PAGE = 500
 # kube-apiserver has no setting for this. It closes the connection on a larger request, often before its answer is read.
 _MAX_BODY_BYTES = 3 * 1024 * 1024
@@ -44,8 +47,10 @@ _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 class ApiError(StackdeckError):
     """The server rejected a request."""
 
-    def __init__(self, code: int, status: Object) -> None:
+    def __init__(self, code: int, status: Object, retry_after: float | None = None) -> None:
         self.code = code
+        self.retry_after = retry_after
+        """The seconds for which the server asked to be left alone."""
         self.follows_lost_answer = False
         """An earlier attempt at this write may have taken effect, and be the reason for this answer."""
         self.text: str = status.get("message") or f"the server answered {code}"
@@ -105,7 +110,7 @@ def typed_items(page: Object) -> list[Object]:
 
 
 def json_for_yaml(value: Object) -> bytes:
-    return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", orjson.dumps(value).decode()).encode()
+    return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", deep_json.dumps(value).decode()).encode()
 
 
 class KubeClient:
@@ -113,11 +118,14 @@ class KubeClient:
         self.access = access
         self._transport = Transport(access)
         self._threads = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="kubernetes")
+        self._slots = asyncio.Semaphore(CONNECTIONS)
         self._busy_until = 0.0
         self._kinds: dict[str, dict[str, ApiResource]] = {}
-        self._discovering = asyncio.Lock()
+        self._discovering: dict[str, asyncio.Task[dict[str, ApiResource]]] = {}
 
     def close(self) -> None:
+        for task in self._discovering.values():
+            task.cancel()
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._transport.close()
 
@@ -129,10 +137,24 @@ class KubeClient:
         """Look up a kind. None if the server lacks it, which is never cached, since a CRD may be about to add it."""
         if known := self._kinds.get(api_version, {}).get(kind):
             return known
-        async with self._discovering:
-            if kind not in self._kinds.get(api_version, {}):
-                await self.kinds(api_version)
-            return self._kinds[api_version].get(kind)
+        # An answer that was already on its way may be older than the kind, so only a kind that it has counts.
+        if api_version in self._discovering and (known := (await self._discovery(api_version)).get(kind)):
+            return known
+        return (await self._discovery(api_version)).get(kind)
+
+    def _discovery(self, api_version: str) -> asyncio.Future[dict[str, ApiResource]]:
+        """Ask for an API version's kinds, or share the request that is on its way."""
+
+        async def discover() -> dict[str, ApiResource]:
+            try:
+                return await self.kinds(api_version)
+            finally:
+                del self._discovering[api_version]
+
+        if api_version not in self._discovering:
+            task = self._discovering[api_version] = asyncio.create_task(discover())
+            task.add_done_callback(mark_error_retrieved)
+        return asyncio.shield(self._discovering[api_version])
 
     async def kinds(self, api_version: str) -> dict[str, ApiResource]:
         listed = await self.get(group_path(api_version)) or {}
@@ -181,14 +203,18 @@ class KubeClient:
         return b""
 
     async def items(self, path: str, *, accept: str = JSON, **query: str) -> list[Object]:
-        return list((await self.listing(path, max_items=None, accept=accept, **query))["items"])
-
-    async def listing(
-        self, path: str, *, max_items: int | None = None, accept: str = JSON, **query: str
-    ) -> Object:
-        """Read a collection in pages, until there are `max_items`. Its `metadata` is that of the last page."""
         items: list[Object] = []
-        paging = {"limit": str(_PAGE)}
+        async for page, is_first in self.pages(path, size=None, accept=accept, **query):
+            if is_first:
+                items.clear()
+            items += page["items"]
+        return items
+
+    async def pages(
+        self, path: str, *, size: int | None = None, accept: str = JSON, **query: str
+    ) -> AsyncIterator[tuple[Object, bool]]:
+        """Yield a collection's pages, each with whether it is the first. A second first page replaces all before it."""
+        paging = {"limit": str(min(size or _PAGE, _PAGE))}
         while True:
             try:
                 page = await self.get(path, accept=accept, **query, **paging) or {"metadata": {}}
@@ -196,11 +222,12 @@ class KubeClient:
                 if error.code != 410 or "continue" not in paging:
                     raise
                 # The continue token has expired. Start again with one unpaged request, which can't expire.
-                items, paging = [], {}
+                paging = {}
                 continue
-            items += page.get("items") or ()
-            if not (token := page["metadata"].get("continue")) or (max_items and len(items) >= max_items):
-                return page | {"items": items}
+            page["items"] = page.get("items") or []
+            yield page, "continue" not in paging
+            if not (token := page["metadata"].get("continue")):
+                return
             paging["continue"] = token
 
     async def apply(self, path: str, body: Object, manager: str, *, force: bool, dry_run: bool) -> Object:
@@ -215,7 +242,14 @@ class KubeClient:
 
     async def merge(self, path: str, patch: Object, manager: str, *, dry_run: bool) -> Object:
         query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
-        return await self._request("PATCH", path, query, orjson.dumps(patch), "application/merge-patch+json")
+        return await self._request(
+            "PATCH", path, query, deep_json.dumps(patch), "application/merge-patch+json"
+        )
+
+    async def create(self, collection: str, body: Object, manager: str, *, dry_run: bool) -> Object:
+        """Create an object. `body` must have its name, so that a repeated request can't make a second one."""
+        query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
+        return await self._request("POST", collection, query, deep_json.dumps(body))
 
     async def delete(self, path: str, options: Object) -> Object:
         try:
@@ -276,10 +310,9 @@ class KubeClient:
     ) -> Object:
         while True:
             attempts.count += 1
-            pause, max_attempts = min(0.1 * attempts.count**2, 5), _ATTEMPTS
-            await self._throttle()
+            pause, max_attempts = attempts.pause, _ATTEMPTS
             try:
-                answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
+                answer = await self._send_when_welcome(send, attempts)
             except urllib3.exceptions.HTTPError as error:
                 failure = self._no_answer(error)
                 if isinstance(error, _NEVER_SENT) or isinstance(
@@ -311,16 +344,28 @@ class KubeClient:
                     if answer.status == 500
                     else UnavailableError(problem, hint=self._hint)
                 )
-                asked = answer.headers.get("Retry-After", "")
-                pause = min(float(asked), 30) if asked.isdigit() else pause
+                pause = pause if (asked := retry_after(answer)) is None else asked
             if attempts.count >= max_attempts:
                 raise failure
             await asyncio.sleep(pause)
 
+    async def _send_when_welcome(
+        self, send: Callable[[], urllib3.BaseHTTPResponse], attempts: "_Attempts"
+    ) -> urllib3.BaseHTTPResponse:
+        """Send, and again after each 429. A request keeps its slot while it waits, so no other is sent in its place."""
+        async with self._slots:
+            while True:
+                await self._throttle()
+                answer = await asyncio.get_running_loop().run_in_executor(self._threads, send)
+                if answer.status != 429 or attempts.count >= _ATTEMPTS_WHEN_BUSY:
+                    return answer
+                await asyncio.sleep(attempts.pause if (asked := retry_after(answer)) is None else asked)
+                attempts.count += 1
+
     def _no_answer(self, error: urllib3.exceptions.HTTPError) -> UnavailableError:
         # Where a certificate or a proxy is at fault, the cluster may well be there.
         is_unreachable = (
-            isinstance(error, urllib3.exceptions.ConnectTimeoutError) and not self.access.configuration.proxy
+            isinstance(error, urllib3.exceptions.ConnectTimeoutError) and not self.access.endpoint.proxy
         )
         kind = UnreachableError if is_unreachable else UnavailableError
         return kind(f"can't reach the cluster at {self.access.server}: {_cause(error)}", hint=self._hint)
@@ -342,6 +387,18 @@ class KubeClient:
 class _Attempts:
     count: int = 0
     may_have_arrived: bool = False
+
+    @property
+    def pause(self) -> float:
+        return min(0.1 * self.count**2, 5)
+
+
+def retry_after(answer: urllib3.BaseHTTPResponse) -> float | None:
+    """Return the seconds of a Retry-After header, within a limit. A proxy may give a date."""
+    try:
+        return min(urllib3.Retry().parse_retry_after(answer.headers["Retry-After"]), _MAX_RETRY_AFTER)
+    except (KeyError, ValueError, OverflowError, urllib3.exceptions.InvalidHeader):
+        return None
 
 
 def parse_response(data: bytes) -> Object:

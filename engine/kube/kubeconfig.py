@@ -1,24 +1,19 @@
-"""Finds the cluster that a provider's settings name, by kubectl's rules, and logs in with the official client."""
+"""Finds the cluster that a provider's settings name, by kubectl's rules, and logs in."""
 
 import hashlib
-import ipaddress
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-import urllib3
 import yaml
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException
-from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3.exceptions import InsecureRequestWarning
 
 from engine.kube.credentials import CredentialPlugin
+from engine.kube.endpoint import Endpoint, endpoint_of
 from engine.kube.settings import KubeSettings, Limits
 from engine.model.errors import StackdeckError
 
@@ -39,7 +34,7 @@ class NoSuchContextError(StackdeckError):
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    configuration: Any
+    endpoint: Endpoint
     context: str
     namespace: str
     server: str
@@ -86,12 +81,12 @@ def load_access(settings: KubeSettings) -> Access:
             _require_sandbox(cluster, settings.sandbox)
 
         user = _entry(merged, "user", context["user"], settings) if context.get("user") else {}
-        configuration = _configuration(cluster, user)
-        authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
+        endpoint = _endpoint(cluster, user)
+        authority = Path(endpoint.authority_file).read_bytes() if endpoint.authority_file else b""
         address = hashlib.sha256(cluster["server"].encode() + b"\n" + authority).hexdigest()
         has_token = bool(user.get("token"))
         return Access(
-            configuration,
+            endpoint,
             name,
             context.get("namespace") or "default",
             cluster["server"],
@@ -142,48 +137,20 @@ def _in_cluster_kubeconfig(settings: KubeSettings, missing: list[Path]) -> bytes
     return yaml.safe_dump({"current-context": IN_CLUSTER, **document}).encode()
 
 
-def _configuration(cluster: dict[str, Any], user: dict[str, Any]) -> Any:
+def _endpoint(cluster: dict[str, Any], user: dict[str, Any]) -> Endpoint:
     if impersonation := [key for key in user if key.partition("-")[0] == "as" and user[key]]:
         raise StackdeckError(f'impersonation ("{impersonation[0]}" in the kubeconfig) is not supported')
     if not cluster["server"].startswith(("https://", "http://")):
         raise StackdeckError(f'the kubeconfig\'s server "{cluster["server"]}" must start with https://')
-    user = {key: value for key, value in user.items() if key != "exec"}
-    chosen = {
-        "clusters": [{"name": "it", "cluster": cluster}],
-        "users": [{"name": "it", "user": user}],
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-    }
-    configuration = Configuration()
-    KubeConfigLoader(chosen, active_context="it").load_and_set(configuration)
-    if _is_loopback(cluster["server"]) and not cluster.get("proxy-url"):
-        configuration.proxy = None
-    elif configuration.proxy:
-        _use_proxy(configuration, is_named=bool(cluster.get("proxy-url")))
-    if not configuration.verify_ssl:
+    endpoint = endpoint_of(cluster, user)
+    if not endpoint.verifies:
         # The kubeconfig asks for this, and the warning would be printed over the screen.
         warnings.simplefilter("ignore", InsecureRequestWarning)
-    return configuration
-
-
-def _use_proxy(configuration: Any, *, is_named: bool) -> None:
-    """Set up the proxy as kubectl does: NO_PROXY doesn't apply to a `proxy-url`, and SOCKS resolves names itself."""
-    text = configuration.proxy
-    proxy = urlsplit(text if "://" in text else f"http://{text}")
-    if proxy.scheme not in ("http", "https", "socks5", "socks5h"):
-        raise StackdeckError(f'a proxy must be http, https or socks5, not "{proxy.scheme}"')
-    if proxy.scheme.startswith("socks"):
-        proxy = proxy._replace(scheme="socks5h")
-    elif proxy.username:
-        login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
-        configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
-        proxy = proxy._replace(netloc=proxy.netloc.rpartition("@")[2])
-    configuration.proxy = proxy.geturl()
-    if is_named:
-        configuration.no_proxy = ""
+    return endpoint
 
 
 def _merge(documents: list[tuple[Path, bytes]]) -> dict[str, Any]:
-    """Merge kubeconfigs so that the first to set a value wins. The official client takes the last current context."""
+    """Merge kubeconfigs so that the first to set a value wins."""
     sections: dict[str, dict[str, Any]] = {"cluster": {}, "context": {}, "user": {}}
     current = ""
     for folder, data in documents:
@@ -230,13 +197,6 @@ def _not_the_sandbox(what: str) -> StackdeckError:
     )
 
 
-def _is_loopback(server: str) -> bool:
-    host = urlsplit(server).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
     """Replace a parser's errors, whose messages would quote the file and its credentials."""
@@ -247,7 +207,7 @@ def _explained(name: str) -> Iterator[None]:
         raise StackdeckError(
             f"{name} is not valid YAML{f' (line {mark.line + 1})' if mark else ''}"
         ) from None
-    except (OSError, ConfigException) as error:
+    except OSError as error:
         raise StackdeckError(f"{name} can't be used: {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise StackdeckError(

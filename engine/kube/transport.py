@@ -1,19 +1,21 @@
 """Sends one request with credentials that are current. Every method blocks, and any thread may call."""
 
-import ssl
 import threading
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import urllib3
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config.kube_config import FileOrData
 
+from engine.kube.endpoint import Endpoint
 from engine.kube.kubeconfig import Access
+from engine.kube.tls import tls_context
 from engine.model.errors import StackdeckError
+from engine.support.sources import FileStamp, file_stamp
 
-CONNECTIONS = 16
+# Enough to list all built-in kinds of a namespace at once, as the plan of a delete does.
+CONNECTIONS = 32
 
 
 class Transport:
@@ -21,11 +23,16 @@ class Transport:
         self._access = access
         self._lock = threading.Lock()
         self._certificate = ""
-        access.configuration.connection_pool_maxsize = CONNECTIONS
-        self._http = _pool_manager(access.configuration)
+        self._stamps: list[FileStamp | None] = []
+        self._http: urllib3.HTTPConnectionPool | None = None
+        server, proxy = access.server.rstrip("/"), access.endpoint.proxy or ""
+        # Only a proxy that forwards requests, and doesn't tunnel them, is sent the whole URL.
+        is_forwarded = server.startswith("http://") and proxy.startswith("http")
+        self._prefix = server if is_forwarded else urlsplit(server).path
 
     def close(self) -> None:
-        self._http.clear()
+        """A pool closes its connections once the requests that still use it have ended."""
+        self._http = None
 
     def send(
         self, method: str, path: str, headers: dict[str, str], **options: Any
@@ -52,10 +59,16 @@ class Transport:
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             # The library's own error would quote the token.
             raise StackdeckError("the kubeconfig's token has a line break or another stray character in it")
-        answer: urllib3.BaseHTTPResponse = self._pool(user).request(
-            method, self._access.server.rstrip("/") + path, headers=headers, retries=False, **options
+        # The pool is used without its manager, which would add a third to the CPU time of each request.
+        return self._pool(user).urlopen(
+            method,
+            self._prefix + path,
+            headers=headers,
+            retries=False,
+            redirect=False,
+            assert_same_host=False,
+            **options,
         )
-        return answer
 
     def _authorization(self, user: dict[str, str]) -> dict[str, str]:
         if user:
@@ -64,38 +77,37 @@ class Transport:
             if self._access.token_file:
                 # Such a file is rewritten before its token expires.
                 return {"Authorization": f"Bearer {Path(self._access.token_file).read_text().strip()}"}
-            credentials = self._access.configuration.auth_settings().values()
+            header = self._access.endpoint.authorization()
         except OSError as error:
             raise StackdeckError(f"can't read the token in {error.filename}: {error.strerror}") from None
-        return {each["key"]: each["value"].strip() for each in credentials}
+        return {"Authorization": header} if header else {}
 
-    def _pool(self, user: dict[str, str]) -> Any:
-        """Return the connection pool. A new client certificate needs new connections, and so a new pool."""
+    def _pool(self, user: dict[str, str]) -> urllib3.HTTPConnectionPool:
+        """Return the connection pool. A new certificate, from a plugin or in a file, needs a new pool."""
+        server, endpoint = self._access.server, self._access.endpoint
         with self._lock:
             if (certificate := user.get("client-certificate-data", "")) not in ("", self._certificate):
-                configuration = self._access.configuration
-                configuration.cert_file = FileOrData(user, "client-certificate").as_file()
-                configuration.key_file = FileOrData(user, "client-key").as_file()
-                self._http.clear()
-                self._http, self._certificate = _pool_manager(configuration), certificate
-            return self._http
+                endpoint.use_certificate(user)
+                self._certificate = certificate
+            files = endpoint.authority_file, endpoint.certificate_file, endpoint.key_file
+            stamps = [file_stamp(each) for each in files if each]
+            if (pool := self._http) is None or stamps != self._stamps:
+                pool = _pool_manager(server, endpoint).connection_from_url(server)
+            self._http, self._stamps = pool, stamps
+            return pool
 
 
-def verifying_like_kubectl(context: ssl.SSLContext) -> ssl.SSLContext:
-    """Make `context` accept the CAs that kubectl accepts. The signature, the dates and the name are still checked.
+def _pool_manager(server: str, endpoint: Endpoint) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": CONNECTIONS}
+    if server.startswith("https://"):
+        options["ssl_context"] = context = tls_context(endpoint)
+        options["cert_reqs"] = context.verify_mode
+    if endpoint.server_name:
+        options["server_hostname"] = endpoint.server_name
+    if not endpoint.proxy:
+        return urllib3.PoolManager(**options)
+    if endpoint.proxy.startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
 
-    From Python 3.13 the default refuses a CA that lacks a key identifier or a key usage, as those of older clusters
-    do. And Go trusts any certificate in the kubeconfig, even one that is not a root.
-    """
-    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    return context
-
-
-def _pool_manager(configuration: Any) -> Any:
-    manager = RESTClientObject(configuration).pool_manager
-    if configuration.verify_ssl:
-        context = verifying_like_kubectl(urllib3.util.create_urllib3_context())
-        if not configuration.ssl_ca_cert:
-            context.load_default_certs()
-        manager.connection_pool_kw["ssl_context"] = context
-    return manager
+        return SOCKSProxyManager(endpoint.proxy, **options)
+    return urllib3.ProxyManager(endpoint.proxy, proxy_headers=endpoint.proxy_headers, **options)

@@ -5,15 +5,20 @@ collection is listed again. Until then the copy stays as it was, and `problem` s
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
 from contextlib import aclosing
 from http import HTTPStatus
+from typing import Any, TypeAlias
 
 import orjson
 
 from engine.kube.client import ApiError, KubeClient, Object, typed_items
 from engine.kube.streams import Streams
 from engine.model.errors import StackdeckError
+
+# A namespace and a name.
+Key: TypeAlias = tuple[str, str]
 
 # The server ends each watch after this long, so a longer silence means that the connection is dead.
 _WATCH_SECONDS = 50
@@ -23,8 +28,7 @@ _MAX_PAUSE = 5.0
 
 class WatchedCollection:
     def __init__(self, api: KubeClient, streams: Streams, path: str, on_change: Callable[[], None]) -> None:
-        self.objects: dict[tuple[str, str], Object] = {}
-        """By namespace and name."""
+        self.objects: dict[Key, Object] = {}
         self.listed = False
         self.problem = ""
         self.forbidden = False
@@ -44,29 +48,42 @@ class WatchedCollection:
         self._task.cancel()
         await asyncio.wait([self._task])
 
+    def _list_again(self) -> None:
+        self._task.cancel()
+        self._version = ""
+        self._task = asyncio.create_task(self._run())
+
     async def _run(self) -> None:
         pause = _MIN_PAUSE
         while True:
+            asked = 0.0
             try:
                 if not self._version:
                     await self._list()
                 await self._watch()
                 pause = _MIN_PAUSE
             except ApiError as error:
-                self._version = ""
+                asked = error.retry_after or 0
+                # A list would only add to the load of a server that is busy.
+                if error.code != HTTPStatus.TOO_MANY_REQUESTS:
+                    self._version = ""
                 self.forbidden = error.code == HTTPStatus.FORBIDDEN
                 if error.code != HTTPStatus.GONE:
                     self._report(error.text)
             except (StackdeckError, ValueError) as error:
                 self._report(str(error))
-            await asyncio.sleep(_MAX_PAUSE * 6 if self.forbidden else pause)
+            await asyncio.sleep(_MAX_PAUSE * 6 if self.forbidden else max(pause, asked))
             pause = min(pause * 2, _MAX_PAUSE)
 
     async def _list(self) -> None:
-        page = await self._api.listing(self._path)
-        found = {_key(item): item for item in typed_items(page)}
-        self.objects, self.listed, self.forbidden = found, True, False
+        found: dict[Key, Any] = {}
+        async for page, is_first in self._api.pages(self._path):
+            if is_first:
+                found.clear()
+            found.update((key_of(item), self._reduced(item)) for item in typed_items(page))
         self._version = page["metadata"].get("resourceVersion", "")
+        self.listed, self.forbidden = True, False
+        self._replace(found)
         self._on_change()
 
     async def _watch(self) -> None:
@@ -89,11 +106,23 @@ class WatchedCollection:
             self._on_change()
             raise ApiError(item.get("code", 0), item)
         self._version = item["metadata"]["resourceVersion"]
-        if event["type"] == "DELETED":
-            self.objects.pop(_key(item), None)
-        elif event["type"] != "BOOKMARK":
-            self.objects[_key(item)] = item
-        return bool(event["type"] != "BOOKMARK")
+        if event["type"] == "BOOKMARK":
+            return False
+        return self._drop(key_of(item)) if event["type"] == "DELETED" else self._put(item)
+
+    def _reduced(self, item: Object) -> Any:
+        """Return what to hold of a listed object until the list is complete."""
+        return item
+
+    def _replace(self, found: dict[Key, Any]) -> None:
+        self.objects = found
+
+    def _put(self, item: Object) -> bool:
+        self.objects[key_of(item)] = item
+        return True
+
+    def _drop(self, key: Key) -> bool:
+        return self.objects.pop(key, None) is not None
 
     def _report(self, problem: str) -> None:
         if problem != self.problem:
@@ -101,5 +130,5 @@ class WatchedCollection:
             self._on_change()
 
 
-def _key(item: Object) -> tuple[str, str]:
-    return item["metadata"].get("namespace", ""), item["metadata"]["name"]
+def key_of(item: Object) -> Key:
+    return sys.intern(item["metadata"].get("namespace", "")), item["metadata"]["name"]

@@ -1,6 +1,7 @@
 """Drift: how real objects differ from the state."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from engine.model.paths import (
     ListEntry,
@@ -11,6 +12,7 @@ from engine.model.paths import (
     named_path,
     parse_path,
 )
+from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Value
 
@@ -58,6 +60,31 @@ class Drift:
     missing: bool = False
     reverted: bool = False
     """In a plan: the resource's step undoes the drift. Otherwise the update leaves it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectRead:
+    """The result of reading an object that no watch follows."""
+
+    record: Record
+    state: str
+    """The digest of the state that had `record`."""
+    time: datetime | None = None
+    """When the object was last read without an error."""
+    drift: Drift | None = None
+    error: str = ""
+    """Why the latest read failed. The other fields are then from an earlier one."""
+
+    def holds_for(self, record: Record, state: str) -> bool:
+        """Whether it still applies. An update may undo drift and leave the record as it was."""
+        if state == self.state:
+            return True
+        old = self.record
+        return not self.drift and (old.id, old.inputs, old.outputs) == (
+            record.id,
+            record.inputs,
+            record.outputs,
+        )
 
 
 @dataclass(frozen=True, slots=True)

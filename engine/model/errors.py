@@ -78,9 +78,8 @@ class MissingExtraError(StackWideError):
     """An optional dependency is not installed."""
 
     def __init__(self, extra: str, module: str | None) -> None:
-        extras = ",".join(dict.fromkeys(["terraform", "hosts", "controller", extra]))
         super().__init__(
             f"this needs Stackdeck's extra `{extra}`: {module} is missing",
-            # A reinstall removes the extras that it doesn't name.
-            hint=f"Install Stackdeck again, as in `uv tool install --force '.[{extras}]'`.",
+            hint=f"Install Stackdeck again, as with `uv tool install --force '.[{extra}]'` in its checkout. "
+            "Name your other extras too, or they are removed.",
         )

@@ -56,6 +56,8 @@ class Goal:
     location: Location | None = None
     deferred: bool = False
     """Declared inside an `apply`, so a preview may never have seen it."""
+    has_stack_trace: bool = True
+    """False on an old SDK, which doesn't tell whether it was declared inside an `apply`."""
     qualified_type: str = ""
     """Set by a rollback, because a stored URN may no longer follow from its parent's."""
     refusal: str = ""
@@ -93,6 +95,8 @@ class RegisterResult:
     """Empty while it is not known yet."""
     outputs: Props = field(default_factory=dict)
     outcome: Outcome = Outcome.DONE
+    is_final: bool = False
+    """In a preview, the update would give the same outputs. So one that is missing is unset, and not unknown."""
 
 
 Delegate: TypeAlias = Callable[[str, bytes], Awaitable[bytes | None]]

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from engine.model.diagnostic import Location
+from engine.model.plan import OldAndNew
 from engine.model.record import Record
 
 
@@ -34,22 +34,12 @@ HOOKS_NOTE = "hooks: "
 
 
 @dataclass(frozen=True, slots=True)
-class HookCall:
+class HookCall(OldAndNew):
     moment: Moment
     old: Record | None
     new: Record | None
     errors: tuple[str, ...] = ()
     """For an error hook, the failures so far, newest first."""
-
-    @property
-    def record(self) -> Record:
-        record = self.new or self.old
-        assert record is not None
-        return record
-
-    @property
-    def location(self) -> Location | None:
-        return self.new.location if self.new else None
 
     @property
     def operation(self) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from engine.model.drift import FieldDrift
+from engine.model.port_forward import PortForward
 
 
 class Health(enum.IntEnum):
@@ -40,6 +41,9 @@ class LiveObject:
     restarts: int = 0
     finished: bool = False
     """It has completed, so the failed attempts that it owns no longer matter."""
+    is_watched: bool = True
+    """If not, it is as it was at `last_read`."""
+    last_read: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,7 @@ class LiveSnapshot:
     """By key. A resource is absent until it has been looked for."""
     problems: tuple[str, ...] = ()
     """Why a part of the snapshot is missing or out of date."""
+    forwards: tuple[PortForward, ...] = ()
 
     @cached_property
     def owned(self) -> Mapping[str, list[LiveObject]]:
@@ -73,6 +78,10 @@ class LiveSnapshot:
         """The objects that have drifted, by key. A missing one has no fields."""
         drifted = (each for each in self.objects.values() if each.drift or each.health is Health.MISSING)
         return {each.key: each.drift for each in drifted}
+
+    @cached_property
+    def unwatched(self) -> list[LiveObject]:
+        return [each for each in self.objects.values() if not each.is_watched]
 
     @cached_property
     def failing(self) -> list[LiveObject]:

@@ -12,7 +12,7 @@ from engine.model.values import Props
 
 PARTS: Final = "__parts"
 PARTS_BEFORE: Final = "__partsBefore"
-"""In a preview, the output with the old parts of a record that another tool wrote without them."""
+"""In a preview, the output with the parts as they were found, which then stand in for the old record's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,10 @@ def parts_of(record: Record | None, output: str = PARTS) -> list[Part]:
         )
         for each in (listed if isinstance(listed, list) else ())
     ]
+
+
+def parts_before(old: Record | None, new: Record | None) -> list[Part]:
+    return parts_of(new, PARTS_BEFORE) if new and PARTS_BEFORE in new.outputs else parts_of(old)
 
 
 def is_part(record: Record) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Final, NamedTuple, TypeAlias
 
 from engine.model.errors import StackdeckError
@@ -68,6 +69,11 @@ def format_path(path: NamedPath) -> str:
 def overlaps(pattern: PropertyPath, path: PropertyPath) -> bool:
     """Whether one of the two lies inside the other."""
     return all(wanted in (WILDCARD, part) for wanted, part in zip(pattern, path, strict=False))
+
+
+def is_ignored(path: PropertyPath, ignore_changes: Iterable[str]) -> bool:
+    patterns = map(parse_path, ignore_changes)
+    return any(len(pattern) <= len(path) and overlaps(pattern, path) for pattern in patterns)
 
 
 def is_nested_path(one: str, other: str) -> bool:

@@ -61,8 +61,26 @@ class Dependent:
         return f"{self.kind} {self.id}"
 
 
+class OldAndNew:
+    """A base for what has a resource's old record, its new one, or both."""
+
+    __slots__ = ()
+    old: Record | None
+    new: Record | None
+
+    @property
+    def record(self) -> Record:
+        record = self.new or self.old
+        assert record is not None
+        return record
+
+    @property
+    def location(self) -> Location | None:
+        return self.new.location if self.new else None
+
+
 @dataclass(frozen=True, slots=True)
-class Step:
+class Step(OldAndNew):
     op: Op
     urn: Urn
     old: Record | None = None
@@ -91,16 +109,6 @@ class Step:
         """A key that is unique in a plan. The URN isn't: a leftover of a replacement shares it with its successor."""
         leftover = self.op is Op.DELETE and self.old is not None and self.old.pending_delete
         return f"{self.urn}#{self.record.id}" if leftover else self.urn
-
-    @property
-    def record(self) -> Record:
-        record = self.new or self.old
-        assert record is not None
-        return record
-
-    @property
-    def location(self) -> Location | None:
-        return self.new.location if self.new else None
 
     @property
     def is_change(self) -> bool:
@@ -212,6 +220,10 @@ class Request:
             patterns = (each.pattern if isinstance(each, Urn) else each for each in getattr(self, name))
             object.__setattr__(self, name, tuple(patterns))
 
+    @property
+    def is_import(self) -> bool:
+        return self.kind is Kind.IMPORT or self.adopt is not None or self.from_terraform is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Rename:
@@ -237,6 +249,11 @@ class Target:
     label: str
     namespace: str = ""
     """The default namespace, where it comes from the environment and not from the provider's settings."""
+
+    @property
+    def is_cluster(self) -> bool:
+        """A pin doesn't store its kind. Only a cluster's label has the form `CONTEXT (SERVER)`."""
+        return self.label.endswith(")")
 
     def matches(self, other: "Target") -> bool:
         return self.id == other.id if self.id and other.id else self.address == other.address
@@ -316,6 +333,9 @@ class Plan:
     def has_secrets(self) -> bool:
         records = (record for step in self.steps for record in (step.old, step.new) if record)
         drifted = [[each.recorded, each.live] for drift in self.drift for each in drift.fields]
-        return has_secret([self.new_outputs, drifted]) or any(
-            has_secret([each.inputs, each.outputs, each.replacement_trigger]) for each in records
+        values = (
+            value for each in records for value in (each.inputs, each.outputs, each.replacement_trigger)
         )
+        # The old and the new record of an unchanged resource share their outputs.
+        distinct = {id(value): value for value in values}
+        return has_secret([self.new_outputs, drifted]) or any(map(has_secret, distinct.values()))

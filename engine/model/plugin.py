@@ -1,5 +1,6 @@
 """Which release of a package an SDK was generated for, and where its plugin comes from."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +13,7 @@ DYNAMIC = ("pulumi-python", "pulumi-nodejs")
 """The packages whose providers are code in the program."""
 PLUGIN = "plugin"
 HOSTS = "hosts"
+BICEP = "bicep"
 TERRAFORM = "terraform"
 TERRAFORM_STATE = "__terraform"
 """The output that holds what a Terraform provider needs beside the attributes."""
@@ -82,8 +84,13 @@ class PluginSpec:
     @property
     def default_name(self) -> str:
         """The name of its default provider, as Pulumi spells it."""
-        url = "/".join(re.sub(r"[^\w.-]", "_", part, flags=re.ASCII) for part in self.url.split("/") if part)
-        return "_".join(filter(None, ["default", *re.split(r"[.+]|(?<=\d)-", self.version), url]))
+        return _default_name(self.version, self.url)
+
+
+@functools.lru_cache(maxsize=256)
+def _default_name(version: str, url: str) -> str:
+    path = "/".join(re.sub(r"[^\w.-]", "_", part, flags=re.ASCII) for part in url.split("/") if part)
+    return "_".join(filter(None, ["default", *re.split(r"[.+]|(?<=\d)-", version), path]))
 
 
 def settings_of(inputs: Props) -> Props:

@@ -104,6 +104,11 @@ class Record:
         """Whether it stands for an object outside the state."""
         return self.custom and not self.urn.is_provider
 
+    @property
+    def has_managed_object(self) -> bool:
+        """Whether the stack keeps an object as this record says, so that a difference is drift."""
+        return self.is_physical and not (self.external or self.pending_delete or self.pending_replacement)
+
 
 class Action(enum.StrEnum):
     CREATING = "creating"

@@ -18,8 +18,12 @@ _KUBECONFIG_LINE = re.compile(r"(?:- )?(?:apiVersion|kind|name|namespace|cluster
 
 
 class Redactor:
-    def __init__(self, collector: "Redactor | None" = None) -> None:
-        """`collector` also learns every secret that this redactor and its copies learn."""
+    def __init__(self, collector: "Redactor | None" = None, *, hides_code: bool = False) -> None:
+        """`collector` also learns every secret that this redactor and its copies learn.
+
+        With `hides_code`, here or in the collector, a diagnostic's frames lose their source lines.
+        """
+        self._hides_code: bool = hides_code or bool(collector and collector._hides_code)
         self.search = SecretSearch()
         """Finds the same secrets in values."""
         self._collector = collector
@@ -28,7 +32,7 @@ class Redactor:
         self._words: set[str] = set()
 
     def copy(self) -> "Redactor":
-        other = Redactor(self._collector)
+        other = Redactor(self._collector, hides_code=self._hides_code)
         other.search = self.search.copy()
         other._seen, other._spellings, other._words = set(self._seen), set(self._spellings), set(self._words)
         return other
@@ -73,7 +77,10 @@ class Redactor:
             diagnostic,
             message=self.mask(diagnostic.message),
             hint=self.mask(diagnostic.hint),
-            frames=tuple(replace(frame, code=self.mask(frame.code)) for frame in diagnostic.frames),
+            frames=tuple(
+                replace(frame, code="" if self._hides_code else self.mask(frame.code))
+                for frame in diagnostic.frames
+            ),
         )
 
 

@@ -112,6 +112,8 @@ class Effect:
     unassessed: tuple[Urn, ...] = ()
     """What is deleted or replaced by a provider that can't say whether it holds data."""
     undetermined: tuple[Urn, ...] = ()
+    stale: tuple[Urn, ...] = ()
+    """The workloads that keep their pods, and read a ConfigMap or Secret whose data changes under the same name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from engine.model.action import Verb
 from engine.model.diagnostic import Diagnostic
 from engine.model.events import StepEnded
 from engine.model.plan import Step
 from engine.model.values import Props
+
+VIA, BROWSER = "stackdeck.via", "browser"
+"""The entry in the `environment` of an update that was approved through `stackdeck serve`."""
+ACTION_RESOURCE, ACTION_URN, ACTION_CLUSTER = "stackdeck.resource", "stackdeck.urn", "stackdeck.cluster"
+"""In an action's `environment`: the resource, the URN in the request, which may be of a part, and the cluster."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +24,7 @@ class Update:
     version: int
     """Its place in the history, from 1."""
     kind: str
-    """A `Kind`, or another of Pulumi's update kinds."""
+    """A `Kind`, a `Verb`, or another of Pulumi's update kinds."""
     succeeded: bool
     started: datetime
     seconds: float
@@ -41,6 +47,11 @@ class Update:
     restored_version: int = 0
     """The update that a rollback returned to."""
 
+    @property
+    def is_action(self) -> bool:
+        """Whether it records an action on a live object, which deployed nothing and left the state as it was."""
+        return self.kind in tuple(Verb)
+
 
 @dataclass(frozen=True, slots=True)
 class UpdateReport:
@@ -52,6 +63,9 @@ class UpdateReport:
     old_outputs: Props = field(default_factory=dict, compare=False)
     unchanged: tuple[Step, ...] = field(default=(), compare=False)
     """The resources that have no step. Only a report that is read from the history has these."""
+    revealed: frozenset[str] = field(default=frozenset(), compare=False)
+    """The names in `outputs` that the program exported from `unsecret`."""
+    old_revealed: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

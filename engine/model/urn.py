@@ -69,11 +69,11 @@ class Urn(str):
 
     @property
     def is_root(self) -> bool:
-        return self.qualified_type == STACK_TYPE
+        return STACK_TYPE in self and self.qualified_type == STACK_TYPE
 
     @property
     def is_provider(self) -> bool:
-        return self.type.startswith(PROVIDER_PREFIX)
+        return PROVIDER_PREFIX in self and self.type.startswith(PROVIDER_PREFIX)
 
     @property
     def is_default_provider(self) -> bool:

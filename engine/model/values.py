@@ -5,11 +5,14 @@ Assets, archives and resource references stay in Pulumi's own form: a map with t
 """
 
 import enum
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
 import orjson
+
+from engine.model import deep_json
 
 # None, bool, int, float, str, list[Value], Props, Secret or UNKNOWN.
 Value: TypeAlias = Any
@@ -23,6 +26,11 @@ REFERENCE_SIGNATURE: Final = "5cf8f73096256a8f31e491e813e4eb8e"
 UNKNOWN_TEXT: Final = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 MASK: Final = "[secret]"
+
+MAX_NESTING: Final = 320
+"""The deepest value that a program or a plugin may send."""
+# A walk over a value takes several frames for each level, and Python's default allows only 1,000 in all.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MAX_NESTING))
 
 
 class Marker(enum.Enum):
@@ -106,7 +114,7 @@ def merged(weak: Props, strong: Props) -> Props:
 
 def fingerprint(value: Value) -> bytes:
     """Return bytes that are equal for equal values. They hold secrets in the clear, so keep them in memory."""
-    return orjson.dumps(masked(reveal(value)), option=orjson.OPT_SORT_KEYS)
+    return deep_json.dumps(masked(reveal(value)), option=orjson.OPT_SORT_KEYS)
 
 
 def plain_json(value: Value, *, sort: bool = False) -> bytes | None:
@@ -122,6 +130,11 @@ def may_hold(value: Value, text: str) -> bool:
     """False only if no key or leaf of `value` holds this ASCII text."""
     encoded = plain_json(value)
     return encoded is None or text.encode() in encoded
+
+
+def is_secure(value: Value) -> bool:
+    """Whether `value` is a secret as files hold it: `{secure: ciphertext}`."""
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("secure"), str)
 
 
 def has_secret(value: Value) -> bool:

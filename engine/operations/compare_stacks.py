@@ -38,11 +38,17 @@ class StackPair:
     source: str
     target: str
 
-    def compare(self, *, ask: bool) -> Comparison:
-        """With `ask`, a missing passphrase is asked for. Otherwise the secrets that need it are not compared."""
+    def compare(self, *, ask: bool, needs_config: bool = False) -> Comparison:
+        """With `ask`, a missing passphrase is asked for. Otherwise the secrets that need it are not compared.
+
+        With `needs_config`, a config secret that can't be opened is an error, since it couldn't be masked elsewhere.
+        """
         self._check_names()
         names = self.source, self.target
-        read = [ComparedStack(name, self._config(name, ask), self._snapshot(name, ask)) for name in names]
+        read = [
+            ComparedStack(name, self._config(name, ask, needs_config), self._snapshot(name, ask))
+            for name in names
+        ]
         # What is secret in one stack is masked in both.
         redactor = Redactor()
         marks = SecretMarks(redactor)
@@ -89,11 +95,13 @@ class StackPair:
         if self.source == self.target:
             raise StackdeckError(f'both stacks are "{self.source}"', hint="Name two different stacks.")
 
-    def _config(self, name: str, ask: bool) -> Props:
+    def _config(self, name: str, ask: bool, is_needed: bool) -> Props:
         settings, keys = load_settings(self.project, name), self._config_keys(name)
         values = settings.masked()
         secret = [key for key, value in values.items() if has_secret(value)]
-        if secret and _opens(keys, settings.provider_for(keys), ask):
+        if is_needed:
+            values.update({key: settings.get(key, keys) for key in secret})
+        elif secret and _opens(keys, settings.provider_for(keys), ask):
             for key in secret:
                 # A damaged secret stays masked, and so is not compared.
                 with suppress(StackdeckError):

@@ -109,8 +109,9 @@ def _search(
     subject = marked(subject.record)
     value_now = property_versions(ABSENT, subject.inputs, path).new
     after = current
+    entries = (each for each in history.entries() if not each.update.is_action)
     # The first pair is the present and the newest update: an edit of the state leaves no history entry.
-    for entry, earlier in pairwise(chain([None], history.entries(), [None])):
+    for entry, earlier in pairwise(chain([None], entries, [None])):
         before = RecordLookup(earlier.checkpoint(), session.name, session.state_keys) if earlier else None
         record = _earlier_record(history, entry, before, after, subject.record)
         if record is None and not (entry and _has_created(history, entry, subject.record.urn)):

@@ -2,19 +2,25 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
 from engine.deploy.session import OperationInputs, StackSession, replayed
+from engine.model.access import reads
 from engine.model.drift import FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject, LiveSnapshot
+from engine.model.logs import LogBatch, LogSource, LogUpdate
 from engine.model.parts import parts_of
 from engine.model.paths import format_path
+from engine.model.port_forward import DeclaredPort, PortForward
 from engine.model.record import Record
+from engine.model.usage import Usage
 from engine.model.values import Props
+from engine.operations.merged_log import MergedLog
+from engine.operations.read_objects import as_live_object, read_objects, unwatched
 from engine.providers.base.observer import Observer, ObserverFactory
 
 
@@ -37,9 +43,13 @@ class LiveView:
         self._with_parts: list[Record] = []
         """Resources that are followed through their parts."""
         self._owners: dict[str, str] = {}
+        self._unwatched: list[Record] = []
+        self._state = ""
+        """The digest of the state at the last `sync`."""
         self._snapshot = LiveSnapshot()
         self._seen_by: dict[str, Observer] = {}
 
+    @reads
     async def sync(self) -> bool:
         """Follow the state's resources, and those of a running update. Return False if some can't be followed.
 
@@ -52,6 +62,7 @@ class LiveView:
         except StackdeckError as error:
             self._problems.append(error.diagnostic.message)
         else:
+            self._unwatched, self._state = unwatched(records, self._factories), inputs.stored.digest
             await self._session.providers.load_ahead()
             await self._follow_all(inputs, records)
         self._on_change()
@@ -112,11 +123,26 @@ class LiveView:
             await known.observer.close()
         return observer
 
+    @reads
+    async def read_objects(self, *, only_outdated: bool = False) -> None:
+        """Read the objects that no watch follows. The snapshot and later plans show their drift."""
+        await read_objects(self._session, self._factories, self._on_change, only_outdated=only_outdated)
+
+    @reads
+    def has_outdated_reads(self) -> bool:
+        """Whether an update may have changed an object since it was read."""
+        current = self._session.current_reads(self._unwatched, self._state)
+        return any(each.urn in self._session.reads and each.urn not in current for each in self._unwatched)
+
+    @reads
     def is_loading(self) -> bool:
         return any(each.observer.is_loading() for each in self._following.values())
 
+    @reads
     def live_snapshot(self) -> LiveSnapshot:
         objects: dict[str, LiveObject] = {each.urn: _live_object_of(each) for each in self._with_parts}
+        current = self._session.current_reads(self._unwatched, self._state)
+        objects |= {each.urn: as_live_object(each, current.get(each.urn)) for each in self._unwatched}
         problems = list(self._problems)
         self._seen_by = {}
         for _, observer in self._following.values():
@@ -128,20 +154,50 @@ class LiveView:
         for key, owner in self._owners.items():
             if key in objects and (drift := _drift_of_part(objects[key])):
                 objects[owner] = replace(objects[owner], drift=(*objects[owner].drift, *drift))
-        self._snapshot = LiveSnapshot(objects, tuple(dict.fromkeys(problems)))
+        forwards = (each for _, observer in self._following.values() for each in observer.forwards())
+        self._snapshot = LiveSnapshot(objects, tuple(dict.fromkeys(problems)), tuple(forwards))
         return self._snapshot
 
     # The keys below are those of the last snapshot.
 
+    @reads
     def body(self, key: str) -> Props:
         return self._observer_of(key).body(key)
 
+    @reads
     def events(self, key: str) -> AsyncGenerator[list[LiveEvent], None]:
         """Stream the events of the object and of all that it owns."""
         return self._observer_of(key).events(key, lambda: [each.key for each in self._snapshot.family(key)])
 
-    def logs(self, key: str, container: str, *, previous: bool = False) -> AsyncGenerator[list[str], None]:
-        return self._observer_of(key).logs(key, container, previous=previous)
+    @reads
+    def logs(
+        self, sources: Callable[[], Sequence[LogSource]], *, previous: bool = False
+    ) -> AsyncGenerator[LogUpdate, None]:
+        """Stream the merged log of the containers that `sources` returns at each moment, the most important first."""
+
+        def seen() -> list[LogSource]:
+            return [each for each in sources() if each.key in self._seen_by]
+
+        def open_log(source: LogSource, tail: int) -> AsyncGenerator[LogBatch, None]:
+            return self._observer_of(source.key).logs(source, tail, previous=previous)
+
+        return MergedLog(seen, open_log).updates()
+
+    @reads
+    def usage(self, key: str) -> AsyncGenerator[Usage | str | None, None]:
+        """Stream the CPU and memory of a pod or a workload, or why they can't be read. It is None without metrics."""
+        return self._observer_of(key).usage(key)
+
+    def ports(self, key: str) -> list[DeclaredPort]:
+        return self._observer_of(key).ports(key)
+
+    async def forward(self, key: str, port: str, local_port: int = 0) -> PortForward:
+        """Forward a port of loopback until `close_forward` or `close`. The snapshot lists it."""
+        return await self._observer_of(key).forward(key, port, local_port)
+
+    async def close_forward(self, local_port: int) -> None:
+        for _, observer in list(self._following.values()):
+            await observer.close_forward(local_port)
 
     def shell(self, key: str, container: str) -> AbstractContextManager[list[str]]:
         return self._observer_of(key).shell(key, container)
@@ -151,6 +207,7 @@ class LiveView:
             raise StackdeckError("it is not in the cluster")
         return self._seen_by[key]
 
+    @reads
     async def close(self) -> None:
         self._session.caches.clear()
         while self._following:

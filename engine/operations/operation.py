@@ -31,6 +31,7 @@ from engine.model.plan import ImportSpec, Kind, Op, Rename, Request, Step, Targe
 from engine.model.plugin import PluginSpec
 from engine.model.record import Record
 from engine.model.references import PlannedOutputs
+from engine.model.revealed import revealed_outputs, with_revealed_outputs
 from engine.model.urn import STACK_TYPE, Urn
 from engine.model.values import has_unknown
 from engine.operations.refresh import note_refresh, refresh, refresh_before_plan
@@ -59,7 +60,9 @@ class Operation:
     log: StepLog
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     planned_outputs: PlannedOutputs | None = None
+    exports_on_error: bool = False
 
+    program_finished: bool = False
     sources: Mapping[str, str] = field(default_factory=dict)
     targets: Mapping[Urn, Target] = field(default_factory=dict)
     renames: list[Rename] = field(default_factory=list)
@@ -67,6 +70,8 @@ class Operation:
     deletions: list[Deletion] = field(default_factory=list)
     may_have_skipped_resources: bool = False
     outputs_read: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    revealed: dict[str, bool] = field(default_factory=dict)
+    """Whether each stack output is the result of `unsecret`. One that is absent is not."""
 
     async def run(self) -> None:
         """Run the operation. Every failure goes to the reporter."""
@@ -84,12 +89,13 @@ class Operation:
             await self.session.warm_up()
         registrar = DeferredRegistrar(self.reporter)
         declaring = asyncio.ensure_future(self._declare(registrar))
+        declaring.add_done_callback(lambda _: registrar.began.set())
         tasks = [declaring]
         try:
             await self.session.providers.load_ahead()
             records = self.executor.working_state.records
             known = {record.urn for record in records.values()}
-            tasks.append(reading := asyncio.ensure_future(self._read_drift(records)))
+            tasks.append(reading := asyncio.ensure_future(self._read_drift(records, registrar.began)))
             if await self._refresh(registry, known):
                 hooks = Hooks(self.request.kind, self.executor, self.reporter)
                 await self._deploy(registry, known, registrar, declaring, hooks)
@@ -103,14 +109,18 @@ class Operation:
             await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
             registrar.close()
 
-    async def _read_drift(self, records: Mapping[int, Record]) -> None:
+    async def _read_drift(self, records: Mapping[int, Record], began: asyncio.Event) -> None:
         """Read drift while the program runs. It uses the stored providers, since the program may change them."""
         request, session = self.request, self.session
         if self.executor.preview and request.kind in _DECLARES_RESOURCES and not request.refresh:
             registry = ProviderRegistry(
                 session.providers, Previewer(WorkingState(tuple(records.values()))), self.inputs.pins
             )
-            self.drift = await read_drift(records, request, registry, self.reporter, session.caches)
+            # With watches this only computes, which would hold up the program's start.
+            if session.caches:
+                await began.wait()
+            reads = session.current_reads(records.values(), self.inputs.stored.digest)
+            self.drift = await read_drift(records, request, registry, self.reporter, session.caches, reads)
 
     async def _refresh(self, registry: ProviderRegistry, known: set[Urn]) -> bool:
         """Refresh as the request asks. Return whether the operation continues."""
@@ -172,6 +182,8 @@ class Operation:
         # What a program that failed, or a step that didn't run, would have declared is not known.
         if self.reporter.failed or self.stop.is_set() or request.kind is Kind.IMPORT:
             self.renames = report_renames(context, same_objects, same_objects)
+            if self.exports_on_error and self.program_finished:
+                self._keep_exports(deployment)
             if self.executor.preview and request.kind is Kind.UPDATE:
                 # The failure may be that the object of a resource which has left for another stack exists.
                 new = dict.fromkeys(deployment.goals.keys() - known, Op.CREATE)
@@ -199,15 +211,16 @@ class Operation:
             # What a conditional plan lacks may be what the other stack's update creates.
             if not self.log.conditions:
                 report_missing_dependencies(context, steps)
-            await self._find_dependents(context, steps)
+            await self._find_dependents(deployment, steps)
             if request.kind is Kind.UPDATE:
                 await warn_of_undone_rollback(self.session, self.inputs, steps, self.reporter)
                 await warn_of_unmoved_code(
                     self.session, self.inputs, {step.urn: step.op for step in steps}, self.reporter
                 )
 
-    async def _find_dependents(self, context: Context, steps: list[Step]) -> None:
-        dependents = DependentSearch(context.registry, self.reporter)
+    async def _find_dependents(self, deployment: Deployment, steps: list[Step]) -> None:
+        context = deployment.context
+        dependents = DependentSearch(context.registry, self.reporter, deployment.calls)
         self.deletions = await dependents.find(steps)
         if self.deletions:
             staying = [each for each in context.working_state.records.values() if not each.pending_delete]
@@ -253,6 +266,7 @@ class Operation:
                 session.environment,
                 inputs.redactor,
                 session.state.organization,
+                self.revealed,
             )
             result = await session.runner.run(run, registrar)
             self.sources = {**self.sources, **result.sources}
@@ -260,10 +274,12 @@ class Operation:
             # A callback that a preview couldn't run may ask for more outputs.
             if not (run.preview and result.may_have_skipped_resources):
                 self.outputs_read = result.outputs_read
+            self.program_finished = result.clean
             if not result.clean and not self.reporter.failed:
                 raise StackdeckError("the program didn't finish")
         elif request.kind is Kind.ROLLBACK:
             snapshot = await asyncio.to_thread(snapshot_to_restore, session, request.version, inputs.snapshot)
+            self.revealed = dict.fromkeys(revealed_outputs(snapshot.records), True)
             rollback = Rollback(
                 snapshot, await registrar.deployment(), inputs.stack, inputs.project.program_folder
             )
@@ -277,6 +293,7 @@ class Operation:
                     f"{request.version}"
                 )
         elif request.kind is Kind.REVERT:
+            self.revealed = dict.fromkeys(revealed_outputs(inputs.snapshot.records), True)
             revert = Rollback(
                 inputs.snapshot, await registrar.deployment(), inputs.stack, inputs.project.program_folder
             )
@@ -331,4 +348,5 @@ class Operation:
             # What comes from a resource that this update left out stays as it was.
             kept = {name: old[name] for name, value in exports.items() if has_unknown(value) and name in old}
             exports = {name: value for name, value in exports.items() if not has_unknown(value)} | kept
-        self.executor.keep(replace(records[index], outputs=exports), index)
+        revealed = (name for name, is_revealed in self.revealed.items() if is_revealed)
+        self.executor.keep(with_revealed_outputs(replace(records[index], outputs=exports), revealed), index)

@@ -36,7 +36,8 @@ def _read(state: StackState, stamp: object) -> StackOverview:
         )
         unready = sum(bool(each.get("initErrors")) for each in resources)
     last, commit = None, ""
-    for update in islice(state.history.newest_first(), _MAX_UPDATES_SEARCHED):
+    updates = (each for each in state.history.newest_first() if not each.is_action)
+    for update in islice(updates, _MAX_UPDATES_SEARCHED):
         last = last or update
         if update.kind == Kind.UPDATE and update.succeeded:
             commit = update.commit

@@ -18,6 +18,7 @@ from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Basis, Kind, Plan, Request
 from engine.model.references import PlannedOutputs, StackName
+from engine.model.revealed import revealed_outputs
 from engine.operations.git_context import GitContextReader, masked_context, undo_warning
 from engine.operations.operation import Operation
 from engine.operations.reader_warnings import warn_of_readers
@@ -111,11 +112,11 @@ async def preview(
         renames=tuple(operation.renames),
         drift=tuple(drift_in_plan(operation.drift.drift, steps, request, inputs.redactor)),
         conditional_on=tuple(sorted(log.conditions)),
-        unread=summarise_unread(operation.drift.unread, snapshot.records),
+        unread=summarise_unread(operation.drift, snapshot.records, steps),
         is_guarded=read_guard(inputs.settings),
         failed_steps=tuple(each.step for each in log.steps if each.outcome is Outcome.FAILED),
     )
-    plan = reporter.marks.plan(plan, snapshot)
+    plan = reporter.marks.plan(plan, snapshot, revealed_outputs(working_state.records.values()))
     if request.refresh and request.kind is not Kind.REFRESH:
         stored = reporter.marks.snapshot(snapshot).records
         plan = replace(plan, drift=tuple(refreshed_drift(stored, plan.steps)))

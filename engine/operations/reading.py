@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 
 from engine.deploy.session import StackSession
+from engine.model.access import Access, reads, restricted
 from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError, StackWideError
 from engine.model.live import LiveSnapshot
@@ -76,17 +77,24 @@ def compare(session: StackSession, earlier: int, later: int) -> tuple[list[Step]
     return list(map(marks.step, steps)), before.outputs, after.outputs
 
 
+@restricted
 @masks_errors
 @provides_context
 class MaskedLiveView(LiveView):
     """A live view that also masks errors and problems. The observers mask what they read themselves."""
 
     def __init__(
-        self, session: StackSession, factories: Mapping[str, ObserverFactory], on_change: Callable[[], None]
+        self,
+        session: StackSession,
+        factories: Mapping[str, ObserverFactory],
+        on_change: Callable[[], None],
+        access: Access,
     ) -> None:
         super().__init__(session, factories, on_change)
+        self._access = access
         self._secrets: Redactor = session.secrets
 
+    @reads
     def live_snapshot(self) -> LiveSnapshot:
         live_snapshot = super().live_snapshot()
         return replace(live_snapshot, problems=tuple(map(self._secrets.mask, live_snapshot.problems)))

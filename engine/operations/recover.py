@@ -15,6 +15,7 @@ from engine.model.events import StepEnded, ignore
 from engine.model.plan import Kind, count_steps
 from engine.model.record import Action, Record
 from engine.model.recovery import Choice, Finding, Interrupted, Recovery
+from engine.model.revealed import revealed_outputs
 from engine.model.update import UpdateReport
 from engine.model.values import carry_secrets
 from engine.operations.provenance import describe_update
@@ -99,7 +100,13 @@ async def recover(session: StackSession, choices: Mapping[str, Choice]) -> tuple
             summary, succeeded=not undecided, counts={str(op): n for op, n in count_steps(steps).items()}
         )
         report = recovery.marks.report(
-            UpdateReport(summary, tuple(map(StepEnded, steps)), (), snapshot.outputs)
+            UpdateReport(
+                summary,
+                tuple(map(StepEnded, steps)),
+                (),
+                snapshot.outputs,
+                revealed=revealed_outputs(snapshot.records),
+            )
         )
         transaction = await asyncio.to_thread(
             session.state.transaction, lock, inputs.stored, inputs.vault, summary, inputs.project.runtime

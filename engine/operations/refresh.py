@@ -38,7 +38,7 @@ async def refresh(
         step = Step(Op.SAME, old.urn, old, old)
         try:
             if old.is_physical and not old.pending_replacement and covers(old.urn):
-                step = await _read_step(executor, registry, reporter, old)
+                step = await read_step(executor, registry, reporter, old)
                 if not shown:
                     _require_as_previewed(executor, registry, step)
             if shown:
@@ -89,7 +89,7 @@ async def refresh_before_plan(
     async def read(index: int) -> None:
         try:
             if scope.covers(records[index].urn) and not records[index].pending_replacement:
-                _record_step(executor, await _read_step(executor, registry, reporter, records[index]), index)
+                _record_step(executor, await read_step(executor, registry, reporter, records[index]), index)
         except StackdeckError as error:
             if (message := f"compared with the state only: {error.diagnostic.message}") not in said:
                 said.add(message)
@@ -98,7 +98,8 @@ async def refresh_before_plan(
     await asyncio.gather(*map(read, indexes))
 
 
-async def _read_step(executor: Executor, registry: ProviderRegistry, reporter: Reporter, old: Record) -> Step:
+async def read_step(executor: Executor, registry: ProviderRegistry, reporter: Reporter, old: Record) -> Step:
+    """Read a record's object, and return the step that would bring the record in line with it."""
     provider = await registry.verified(old.provider)
     with OperationCalls(reporter, is_preview=executor.preview).about(old.urn, old.location):
         found = await provider.read(replace(old, inputs={}) if old.external else old)

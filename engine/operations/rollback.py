@@ -29,8 +29,19 @@ def snapshot_to_restore(session: StackSession, version: int, current: Snapshot) 
     """Read the state after update `version`, with the names and parents that its resources have now. It blocks."""
     history = session.state.history
     then = history.snapshot(version, session.state_keys)
+    _require_no_action(history, version)
     _require_no_state_move_since(history, version)
     return under_current_names(then, current, trace_moves(history, then, current, version))
+
+
+def _require_no_action(history: History, version: int) -> None:
+    earlier = (each for each in history.newest_first() if each.version <= version)
+    if (entry := next(earlier)).is_action:
+        update = next((each for each in earlier if not each.is_action), None)
+        raise StackdeckError(
+            f"{version} is a {entry.kind}, which deployed nothing to roll back to",
+            hint=f"The update before it is {update.version}." if update else "",
+        )
 
 
 def _require_no_state_move_since(history: History, version: int) -> None:

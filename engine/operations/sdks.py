@@ -47,10 +47,10 @@ class _Downloads(CallContext):
         self.progress(label, done, total)
 
 
-def add_hosts_sdk(project: Project, *, force: bool = False) -> Path:
-    """Write the `hosts` package into the project, and return its folder."""
-    folder = python_entry(project, "`sdk add`").parent / "stackdeck_hosts"
-    files = resources.files("engine.providers.hosts") / "sdk"
+def add_built_in_sdk(project: Project, package: str, *, force: bool = False) -> Path:
+    """Write the package `hosts` or `bicep` into the project, and return its folder."""
+    folder = python_entry(project, "`sdk add`").parent / f"stackdeck_{package}"
+    files = resources.files(f"engine.providers.{package}") / "sdk"
     write_package(
         folder,
         {each.name: each.read_text() for each in files.iterdir() if each.name.endswith(".py")},

@@ -18,7 +18,7 @@ from engine.secrets.key_services.url import is_passphrase, parse_key_url
 from engine.secrets.passphrase import PASSPHRASE, Keyring, passphrases_from_environment
 from engine.secrets.provider import CLOUD, Cipher, KeySource, SecretsProvider, Vault, cloud_provider
 from engine.state import key_change
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from engine.state.opening import require_store
 from engine.state.transaction import locked
 from engine.support.parallel import run_parallel
@@ -98,7 +98,7 @@ class _Change:
     """Making one opens the old keys, creates the new one, and writes nothing. It blocks."""
 
     def __init__(
-        self, session: StackSession, state: StackState, wanted: str, ask_new_passphrase: Callable[[], str]
+        self, session: StackSession, state: StoreStack, wanted: str, ask_new_passphrase: Callable[[], str]
     ) -> None:
         if journal := state.journal():
             raise needs_recovery(journal)
@@ -124,6 +124,9 @@ class _Change:
         self._cipher = new_keys.create() if is_passphrase(wanted) else keys.open(cloud_provider(wanted))
 
         self._old = _OldKeys(keys, new_keys, self._providers)
+        if len(interrupted) > 1 and (problem := self._old.problem_with(interrupted[0])):
+            # Finishing without it would leave the rest of the history under the old key.
+            raise key_change.needs_old_key(state, problem)
         self._reencryption = key_change.Reencryption(self._old.decrypt, self._cipher)
         if not checkpoint.deployment:
             checkpoint = checkpoint.with_snapshot(Snapshot(), Vault(keys))
@@ -177,6 +180,11 @@ class _OldKeys:
                 with suppress(StackdeckError):
                     return found.decrypt(text)
         raise StackdeckError("it has a secret that none of the available keys decrypts")
+
+    def problem_with(self, provider: SecretsProvider) -> str:
+        """Say why a key is not available. Empty if it is."""
+        found = self._open(provider, may_ask=False)
+        return found.diagnostic.message if isinstance(found, StackdeckError) else ""
 
     def _open(self, provider: SecretsProvider, *, may_ask: bool) -> Cipher | StackdeckError:
         with self._lock:

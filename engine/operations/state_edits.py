@@ -16,7 +16,7 @@ from engine.planning.graph import integrity_errors
 from engine.planning.snapshot_edits import in_stack
 from engine.project.config import Config, load_settings
 from engine.secrets.provider import Vault, uses_key_service
-from engine.state import backend
+from engine.state.backend import StoreStack
 from engine.state.checkpoint import Checkpoint
 from engine.state.codec import Codec, DamagedError
 from engine.state.interface import StackState, StoredCheckpoint
@@ -230,7 +230,7 @@ async def rename_stack(session: StackSession, renamed: StackState) -> None:
         if renamed.exists():
             raise StackdeckError(f'there is already a stack "{name}"')
 
-    def move(old: backend.StackState, new: backend.StackState) -> None:
+    def move(old: StoreStack, new: StoreStack) -> None:
         require_free()
         stored = session.load()
         checkpoint = _changed(session, stored.checkpoint, lambda snapshot: in_stack(snapshot, name))

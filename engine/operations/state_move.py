@@ -26,7 +26,7 @@ from engine.model.state_move import MovePlan, StackContents
 from engine.model.update import Update, UpdateReport
 from engine.planning.state_move import plan_move
 from engine.secrets.provider import KeySource, SecretsProvider, Vault
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from engine.state.history import encode_entry
 from engine.state.interface import StoredCheckpoint
 from engine.state.lock import locked_error, user_name
@@ -45,7 +45,7 @@ KeyChoice: TypeAlias = Callable[[SecretsProvider | None], KeySource]
 class _Basis:
     """What a move read of one stack."""
 
-    state: StackState
+    state: StoreStack
     stored: StoredCheckpoint
     pins: dict[str, Target]
     version: int
@@ -59,8 +59,8 @@ class StateMove:
 
     def __init__(
         self,
-        source: StackState,
-        destination: StackState,
+        source: StoreStack,
+        destination: StoreStack,
         urns: Sequence[str],
         *,
         include_parents: bool,
@@ -96,7 +96,7 @@ class StateMove:
         async with all_locked(self._source.state, self._destination.state) as (source, destination):
             await uninterrupted(asyncio.to_thread(self._write, source, destination))
 
-    def _write(self, source: StackState, destination: StackState) -> None:
+    def _write(self, source: StoreStack, destination: StoreStack) -> None:
         for basis in self._source, self._destination:
             now = _read(basis.state)
             if (now.stored.digest, now.pins) != (basis.stored.digest, basis.pins):
@@ -136,11 +136,11 @@ class StateMove:
         )
 
 
-def name_of(state: StackState) -> StackName:
+def name_of(state: StoreStack) -> StackName:
     return StackName(state.layout.project, state.layout.stack)
 
 
-def require_unlocked(state: StackState, *, dead_ok: bool = False) -> None:
+def require_unlocked(state: StoreStack, *, dead_ok: bool = False) -> None:
     """Raise if a stack is locked. It blocks."""
     if holders := [each for each in state.lock().holders() if not (dead_ok and each.dead)]:
         with _about(state):
@@ -148,7 +148,7 @@ def require_unlocked(state: StackState, *, dead_ok: bool = False) -> None:
 
 
 @asynccontextmanager
-async def all_locked(*states: StackState, take_over: bool = False) -> AsyncIterator[list[StackState]]:
+async def all_locked(*states: StoreStack, take_over: bool = False) -> AsyncIterator[list[StoreStack]]:
     """Lock stacks, and give views of them that write only under those locks. No lock is waited for."""
     async with AsyncExitStack() as held:
         views = []
@@ -159,7 +159,7 @@ async def all_locked(*states: StackState, take_over: bool = False) -> AsyncItera
 
 
 @contextmanager
-def _about(state: StackState, passphrase_hint: str = "") -> Iterator[None]:
+def _about(state: StoreStack, passphrase_hint: str = "") -> Iterator[None]:
     """Name the stack in the errors that only say "the stack"."""
     try:
         yield
@@ -168,7 +168,7 @@ def _about(state: StackState, passphrase_hint: str = "") -> Iterator[None]:
         raise type(error)(f"{name_of(state)}: {error.diagnostic.message}", hint=hint) from error
 
 
-def _read(state: StackState) -> _Basis:
+def _read(state: StoreStack) -> _Basis:
     stored, journal = state.load(), state.journal()
     if journal or stored.checkpoint.deployment.get("pending_operations"):
         with _about(state):

@@ -13,6 +13,7 @@ from engine.model.events import Listener
 from engine.model.goal import Outcome
 from engine.model.plan import Kind, Op, Plan, Request, count_changed_outputs, count_steps
 from engine.model.record import Action, PendingOperation, Snapshot
+from engine.model.revealed import revealed_outputs
 from engine.model.update import Update, UpdateReport
 from engine.model.values import has_unknown
 from engine.operations.operation import Operation
@@ -87,7 +88,17 @@ async def update(
                 working_state, journal, transaction, reporter, log, Approval(plan) if plan else None, controls
             )
             seed = plan.seed if plan else inputs.seed
-            await Operation(session, inputs, request, seed, applier, reporter, log, controls.stop).run()
+            await Operation(
+                session,
+                inputs,
+                request,
+                seed,
+                applier,
+                reporter,
+                log,
+                controls.stop,
+                exports_on_error=controls.exports_on_error,
+            ).run()
         except asyncio.CancelledError:
             controls.stop.set()
             log.abandon()
@@ -152,7 +163,15 @@ async def _commit(
         return await transaction.commit(
             snapshot,
             reporter.marks.report(
-                UpdateReport(summary, steps, tuple(reporter.diagnostics), snapshot.outputs, before.outputs)
+                UpdateReport(
+                    summary,
+                    steps,
+                    tuple(reporter.diagnostics),
+                    snapshot.outputs,
+                    before.outputs,
+                    revealed=revealed_outputs(snapshot.records),
+                    old_revealed=revealed_outputs(before.records),
+                )
             ),
         )
     except StoreError as error:

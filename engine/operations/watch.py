@@ -16,9 +16,17 @@ from pathlib import Path
 from watchfiles import awatch
 
 from engine.model.plan import Plan
-from engine.support.sources import current_digests, is_code, is_pattern, is_scratch, project_path
+from engine.support.sources import (
+    FileStamp,
+    current_digests,
+    file_stamp,
+    is_code,
+    is_pattern,
+    is_scratch,
+    project_path,
+)
 
-_QUIET_MILLISECONDS = 3
+_QUIET_MILLISECONDS = 2
 _MAX_FOLDERS = 200
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv", "site-packages"}
 
@@ -29,7 +37,7 @@ class SaveWatcher:
         self._settings = [project_path(str(path), root) for path in settings_files]
         self._on_save = on_save
         self._read: dict[str, str] = {}
-        self._stamps: dict[str, object] = {}
+        self._stamps: dict[str, FileStamp | None] = {}
         self._ended = 0.0
         self._broken = True
         self._changed_last_time: set[str] = set()
@@ -72,7 +80,7 @@ class SaveWatcher:
 
     def _touched(self) -> list[str]:
         before, self._stamps = self._stamps, {path: _stamp(self._root / path) for path in self._read}
-        return [path for path, stamp in self._stamps.items() if before.get(path) != stamp]
+        return [path for path, stamp in self._stamps.items() if path not in before or before[path] != stamp]
 
     def _consider(self, paths: list[str]) -> None:
         paths = [path for path in paths if not is_scratch(Path(path).name)]
@@ -168,9 +176,5 @@ class SharedWatch:
                         watcher.notice(path for _, path in events)
 
 
-def _stamp(path: Path) -> object:
-    try:
-        found = (path.parent if is_pattern(path.name) else path).stat()
-    except (OSError, ValueError):
-        return ()
-    return found.st_ino, found.st_size, found.st_ctime_ns
+def _stamp(path: Path) -> FileStamp | None:
+    return file_stamp(path.parent if is_pattern(path.name) else path)

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from engine.model import deep_json
 from engine.model.errors import StackdeckError, StalePlanError
 from engine.model.parts import PARTS
 from engine.model.paths import PropertyPath, format_path, overlaps, parse_path, value_at
@@ -30,7 +31,7 @@ def plan_content(request: Request, basis: Basis, steps: Sequence[Step]) -> bytes
     along = sorted(each.uid for step in steps for each in step.also_deletes if not each.generated)
     made_from = basis.state, basis.config, dict(basis.sources), dict(basis.environment), targets
     asked = asdict(request) | {"renames": [{"old": each.old, "new": each.new} for each in request.renames]}
-    return orjson.dumps(
+    return deep_json.dumps(
         (asked, made_from, listed, along),
         default=_json_default,
         option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,

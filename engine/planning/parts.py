@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from engine.model.parts import PARTS, PARTS_BEFORE, parts_of
+from engine.model.parts import PARTS, parts_before, parts_of
 from engine.model.plan import Op, Step
 from engine.model.values import UNKNOWN
 from engine.planning.diff import changed_paths
@@ -17,7 +17,7 @@ def part_steps(step: Step) -> list[Step]:
     whole = step.record
     if step.spares_object or (PARTS not in whole.outputs and not (step.old and PARTS in step.old.outputs)):
         return []
-    had = parts_of(step.old) or parts_of(step.new, PARTS_BEFORE)
+    had = parts_before(step.old, step.new)
     if step.old and not had and PARTS not in step.old.outputs and step.is_change:
         return []  # What it held before is not known, so no step for a part would be reliable.
     before = {part.as_record(whole).urn: part for part in had}

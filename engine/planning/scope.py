@@ -28,7 +28,9 @@ class UrnPatterns:
         return bool(self._literals or self._globs)
 
     def __contains__(self, urn: str) -> bool:
-        return urn in self._literals or any(glob.fullmatch(urn) for glob in self._globs.values())
+        if urn in self._literals:
+            return True
+        return bool(self._globs) and any(glob.fullmatch(urn) for glob in self._globs.values())
 
     def unmatched(self, urns: set[Urn]) -> list[str]:
         idle = [text for text, glob in self._globs.items() if not any(glob.fullmatch(urn) for urn in urns)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
+from engine.model.parts import PARTS, Part, parts_before, parts_of
 from engine.model.plan import Op, Step
 
 
@@ -16,7 +16,7 @@ def unplanned_part_steps(planned: Step, parts: Sequence[Part]) -> list[Step]:
     if planned.new is None:
         return []
     whole, is_determined = planned.new, isinstance(planned.new.outputs.get(PARTS), list)
-    had = parts_of(planned.old) or parts_of(whole, PARTS_BEFORE)
+    had = parts_before(planned.old, whole)
     shown = parts_of(whole) if is_determined else had
     shown_ids, ids = ({(part.type, part.id) for part in each} for each in (shown, parts))
     surplus = Counter(part.type for part in parts)

@@ -16,6 +16,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from engine.api.renames import preview_accepting_renames
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.events import Listener, ignore
@@ -208,14 +209,12 @@ async def preview_all(
         return await asyncio.shield(tasks[name]) if name in tasks else None
 
     async def plan(name: StackName) -> Plan | None:
-        request = requests[name]
         try:
-            while True:
-                made, known = await queue.preview(name, request, listener, destroyed), set(request.renames)
-                offered = tuple(each for each in made.renames if each not in known)
-                if not (offered and accept_renames):
-                    return made
-                request = replace(request, renames=request.renames + offered)
+            return await preview_accepting_renames(
+                lambda request: queue.preview(name, request, listener, destroyed),
+                requests[name],
+                lambda _: accept_renames,
+            )
         except StackdeckError as error:
             failures[name] = error.diagnostic
             return None

@@ -8,8 +8,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.api.project import OpenProject, Shared, keyrings
+from engine.api.project import OpenProject
+from engine.api.sessions import Shared, keyrings
 from engine.api.stack import Stack
+from engine.model.access import Access, reads, restricted
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.git import Checkout
@@ -32,8 +34,17 @@ _MAX_IDLE_RUNNERS = 3
 _READ_SECONDS = 20
 
 
+@restricted
 class Platform:
-    def __init__(self, folder: Path, *, sandbox: bool = False, prompt: Prompt | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        sandbox: bool = False,
+        prompt: Prompt | None = None,
+        access: Access = Access.FULL,
+    ) -> None:
+        self._access = access
         self.folder = folder.absolute()
         self.is_sandbox = sandbox
         self.projects: dict[str, OpenProject] = {}
@@ -49,6 +60,7 @@ class Platform:
         self._warm: dict[StackName, None] = {}
         """The one that was used the longest ago comes first."""
 
+    @reads
     def discover(self) -> list[StackName]:
         """Find the projects and their stacks. A stack that only has a config file counts."""
         projects: dict[str, OpenProject] = {}
@@ -56,7 +68,7 @@ class Platform:
         for folder in projects_below(self.folder):
             try:
                 project = self._opened.get(folder) or OpenProject(
-                    folder, sandbox=self.is_sandbox, shared=self._shared
+                    folder, sandbox=self.is_sandbox, shared=self._shared, access=self._access
                 )
                 if other := projects.get(project.project.name):
                     raise StackdeckError(
@@ -79,28 +91,35 @@ class Platform:
                 raise
         return self._listed[project]
 
+    @reads
     def overviews(self, known: Mapping[StackName, StackOverview | None]) -> dict[StackName, StackOverview]:
         calls = (partial(self.projects[name.project].overview, name.stack, known[name]) for name in known)
         return dict(zip(known, run_parallel(calls), strict=True))
 
+    @reads
     def share_a_backend(self, one: StackName, other: StackName) -> bool:
         places = {each.backend_identity for name in (one, other) if (each := self.projects.get(name.project))}
         return other.project in self.projects and len(places) == 1
 
+    @reads
     def backend_label(self, name: StackName) -> str:
         return "sandbox" if self.is_sandbox else self.projects[name.project].backend_url
 
+    @reads
     def checkout(self) -> Checkout | None:
         return read_checkout(self.folder)
 
+    @reads
     def commits_behind(self, name: StackName, deployed: str, head: str) -> int | None:
         """Count the commits to a project's folder since the deployed one. `head` is the checkout's commit, if any."""
         count = self._commits_ahead if head else _commits_ahead
         return count(self.projects[name.project].project.root, deployed, head)
 
+    @reads
     def is_guarded(self, name: StackName) -> bool:
         return bool(guard_reason(self.projects[name.project].project, name.short))
 
+    @reads
     async def read_objects(self, name: StackName) -> LiveSnapshot:
         """Read a stack's real objects once, over connections of its own."""
         stack = await asyncio.to_thread(self.projects[name.project].open, name.stack)
@@ -119,6 +138,7 @@ class Platform:
             await live.close()
             await stack.close()
 
+    @reads
     def shared_watch(self) -> "SharedWatch":
         from engine.operations.watch import SharedWatch
 
@@ -127,12 +147,14 @@ class Platform:
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         self._shared.keyrings[0].add(passphrase, new=new)
 
+    @reads
     async def stack(self, name: StackName) -> Stack:
         if name not in self._stacks:
             opened = await asyncio.to_thread(self.projects[name.project].open, name.stack)
             self._stacks.setdefault(name, opened)
         return self._stacks[name]
 
+    @reads
     @asynccontextmanager
     async def using(self, name: StackName) -> AsyncIterator[Stack]:
         """Keep a stack warm during the block. Afterwards only the last few that were used stay so."""
@@ -149,6 +171,7 @@ class Platform:
                 del self._warm[oldest := next(iter(self._warm))]
                 await self._stacks[oldest].release()
 
+    @reads
     async def close(self) -> None:
         for stack in self._stacks.values():
             await stack.close()

@@ -4,15 +4,16 @@ import asyncio
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import grpc
+from typing import TYPE_CHECKING, Any
 
 from engine.model.errors import StackdeckError
 from engine.programs.origin import is_installed
 from engine.protocol.messages import callback_pb2
 from engine.protocol.server import CHANNEL_OPTIONS
 from engine.support.sources import project_path
+
+if TYPE_CHECKING:
+    import grpc
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in ', re.MULTILINE)
 _NODE_FRAME = re.compile(r"^\s+at (?:.*? \()?(?:file://)?(/.*):(\d+):\d+\)?$", re.MULTILINE)
@@ -30,6 +31,8 @@ class Callbacks:
 
     async def call(self, callback: callback_pb2.Callback, rpc_request: Any, label: str) -> bytes:
         """Call a function. `label` names it in an error."""
+        import grpc
+
         if callback.target not in self._channels:
             # The SDK of a Python or Node.js program was given a Unix socket in place of a port number.
             address = re.sub(r"^[^/]*:(?=unix:/)", "", callback.target)

@@ -22,7 +22,9 @@ from engine.programs.translation import Translations
 from engine.support.home import stackdeck_home
 from engine.support.sources import current_digests, digest
 
-_LOGGED_ERROR = 32
+LOGGED_ERROR = 32
+"""The exit status of a program whose SDK has already logged the error."""
+
 _BUILD_RETENTION_SECONDS = 60
 
 
@@ -33,6 +35,8 @@ class Build:
     command: Sequence[str | Path] = ()
     """The last argument is the built file."""
     errors: Sequence[Diagnostic] = field(default_factory=list)
+    lasts: bool = True
+    """Whether it is valid until a source changes. If not, the toolchain is asked again for each run."""
 
 
 class Toolchain(Protocol):
@@ -71,7 +75,7 @@ class CompiledRunner:
             if now == build.sources and Path(build.command[-1]).exists():
                 return build
         build = await self._toolchain.build(program)
-        self._built = None if build.errors else (program, build)
+        self._built = (program, build) if build.lasts and not build.errors else None
         return build
 
     async def run(self, run: ProgramRun, registrar: Registrar) -> RunResult:
@@ -100,7 +104,7 @@ class CompiledRunner:
             if result.problem and not result.problem.location:
                 return replace(result.problem, location=explained.location, frames=explained.frames)
             return result.problem or explained
-        if result.problem or result.status == _LOGGED_ERROR:
+        if result.problem or result.status == LOGGED_ERROR:
             return result.problem
         return early_exit_error(result.status).diagnostic if result.status or not result.complete else None
 
@@ -137,13 +141,22 @@ def prebuilt(program: Program, name: str) -> Build:
     return Build({path: digest(path)}, [path])
 
 
+def builds_of(program: Program) -> Path:
+    return stackdeck_home() / "cache/builds" / _short_digest(str(program.main))
+
+
 def build_folder(program: Program, sources: Mapping[str, str]) -> Path:
-    """Create the cache folder for a build of these sources, and remove old ones.
+    """Create the cache folder for a build of these sources.
 
     Each version of the sources has its own, so another Stackdeck can't replace the binary before it is started.
     """
-    parent = stackdeck_home() / "cache/builds" / _short_digest(str(program.main))
-    folder = parent / _short_digest(json.dumps(sorted(sources.items())))
+    return named_build_folder(program, _short_digest(json.dumps(sorted(sources.items()))))
+
+
+def named_build_folder(program: Program, name: str) -> Path:
+    """Create a build's folder or mark it as in use, and remove those that have not been used lately."""
+    parent = builds_of(program)
+    folder = parent / name
     try:
         # Private, because the binary contains any secret that the source contains.
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)

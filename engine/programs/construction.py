@@ -12,6 +12,7 @@ from engine.model.urn import Urn
 from engine.model.values import REFERENCE_SIGNATURE, SIGNATURE, UNKNOWN, Props
 from engine.programs.goals import Registration
 from engine.programs.integers import LargeIntegers
+from engine.programs.origin import IN_COMPONENT
 from engine.protocol.wire import write_props
 
 
@@ -76,6 +77,7 @@ class Construction:
                 version=goal.plugin.version,
                 pluginDownloadURL=goal.plugin.url,
                 aliases=[{"spec": {"name": name}} for name in member.former_names],
+                sourcePosition={"uri": IN_COMPONENT},
                 supportsResultReporting=True,
             )
             if member.retain_on_delete:

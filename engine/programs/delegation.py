@@ -6,10 +6,10 @@ from typing import Any
 
 from google.protobuf.struct_pb2 import Struct
 
-from engine.model.diagnostic import Location
 from engine.model.goal import Delegate, Goal
 from engine.model.urn import Urn
 from engine.programs.goals import Registration
+from engine.programs.origin import IN_COMPONENT
 from engine.programs.runner import ProgramRun
 from engine.protocol.messages import provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
@@ -26,7 +26,7 @@ class Delegation:
         self._monitor = monitor
         self._serving: asyncio.Task[None] | None = None
         self._address: asyncio.Future[str] | None = None
-        self._constructing: dict[tuple[str, str, str], tuple[Registration, Location | None]] = {}
+        self._constructing: dict[tuple[str, str, str], tuple[Registration, Goal]] = {}
         self._providers: dict[str, dict[str, str]] = {}
         """The providers of each component that has any, by URN and then by package."""
 
@@ -50,8 +50,8 @@ class Delegation:
             if providers := {**(declared[0].providers if declared else {}), **request.providers}:
                 self._providers[urn] = providers
 
-    def original(self, request: Registration) -> tuple[Registration, Location | None] | None:
-        """Return the program's request and location for a component that a plugin is registering."""
+    def original(self, request: Registration) -> tuple[Registration, Goal] | None:
+        """Return the program's request and goal for a component that a plugin is registering."""
         return self._constructing.get(_key(request))
 
     async def construct(
@@ -83,7 +83,7 @@ class Delegation:
             rpc_request.resource_hooks.ParseFromString(request.hooks.SerializeToString())
         if goal.replacement_trigger is not None:
             rpc_request.replacement_trigger.CopyFrom(request.replacement_trigger)
-        self._constructing[_key(request)] = request, goal.location
+        self._constructing[_key(request)] = request, goal
         try:
             message = await plugin("Construct", rpc_request.SerializeToString())
         finally:
@@ -138,7 +138,7 @@ class Delegation:
         if kind := kinds.get(method.rpartition("/")[2]):
             request = kind.FromString(message)
             request.ClearField("stackTrace")
-            request.ClearField("sourcePosition")
+            request.sourcePosition.uri = IN_COMPONENT
             message = request.SerializeToString()
         return await self._monitor(method, message)
 

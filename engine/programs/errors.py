@@ -12,6 +12,7 @@ from engine.programs.runner import Program
 from engine.support.sources import project_path
 
 OUTPUT_AS_STRING = "an Output was turned into a string, but its value isn't there yet"
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 _MAX_FRAMES = 12
 _MAX_COMPILER_ERRORS = 10

@@ -1,13 +1,13 @@
 """Converts the SDK's requests to goals."""
 
 import functools
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from google.protobuf.struct_pb2 import Struct
 
+from engine.model.duration import is_duration, seconds_in
 from engine.model.errors import StackdeckError
 from engine.model.goal import Alias, Goal
 from engine.model.hooks import Moment
@@ -23,15 +23,12 @@ from engine.protocol.wire import OUTPUT_SIGNATURE, read_props
 
 Registration = resource_pb2.RegisterResourceRequest
 
-_DURATION_PART = re.compile(r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)")
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-
 
 def registration_goal(
     request: Registration, root: Path, translations: Translations, plugin: PluginSpec
 ) -> Goal:
     """Convert a registration to a goal. An invalid one sets `refusal`, which is reported on its resource and line."""
-    location, deferred = origin(request, root)
+    location, deferred, has_stack_trace = origin(request, root)
     parent = Urn(request.parent) if request.parent else None
     found = {key: list(map(Urn, each.urns)) for key, each in request.propertyDependencies.items()}
     try:
@@ -75,6 +72,7 @@ def registration_goal(
         hooks={Moment[field.name.upper()].value: tuple(names) for field, names in request.hooks.ListFields()},
         location=location,
         deferred=deferred,
+        has_stack_trace=has_stack_trace,
     )
 
 
@@ -88,7 +86,7 @@ def restore_other_fields(request: Registration) -> None:
 
 
 def read_goal(request: resource_pb2.ReadResourceRequest, root: Path, plugin: PluginSpec) -> Goal:
-    location, deferred = origin(request, root)
+    location, deferred, has_stack_trace = origin(request, root)
     return Goal(
         type=request.type,
         name=request.name,
@@ -101,6 +99,7 @@ def read_goal(request: resource_pb2.ReadResourceRequest, root: Path, plugin: Plu
         read_id="" if request.id == UNKNOWN_TEXT else request.id,
         location=location,
         deferred=deferred,
+        has_stack_trace=has_stack_trace,
     )
 
 
@@ -112,7 +111,9 @@ def method_goal(request: resource_pb2.ResourceCallRequest, root: Path, plugin: P
     type_, name = (urn.type, urn.name) if urn.well_formed else (request.tok, "call")
     is_provider_method = urn.well_formed and urn.is_provider and isinstance(target.get("id"), str)
     provider = ProviderRef(urn, target["id"]) if is_provider_method else read_provider(request.provider)
-    return Goal(type_, name, inputs=args, provider=provider, plugin=plugin, location=origin(request, root)[0])
+    return Goal(
+        type_, name, inputs=args, provider=provider, plugin=plugin, location=origin(request, root).location
+    )
 
 
 def read_provider(text: str) -> ProviderRef | None:
@@ -162,8 +163,8 @@ def _alias(alias: alias_pb2.Alias) -> Alias | Urn:
 
 @functools.lru_cache(maxsize=64)
 def _seconds(duration: str) -> float:
-    if _DURATION_PART.sub("", duration) not in ("", "0"):
+    if not is_duration(duration):
         raise StackdeckError(
             f'custom_timeouts has "{duration}", which is not a duration such as "90s" or "1h30m"'
         )
-    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(duration))
+    return seconds_in(duration)

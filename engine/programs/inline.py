@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.model.urn import Urn
+from engine.programs.completion import Completion
 from engine.programs.monitor import Monitor
 from engine.programs.output import HeldOutput
 from engine.programs.program_process import PARALLEL
@@ -18,7 +18,6 @@ from engine.programs.runner import INLINE, Program, ProgramRun, RunResult
 from engine.programs.supervision import ProgramCalls, idle_timeout, report_result, wait_for_exit
 from engine.programs.translation import Translations
 from engine.protocol.client import channel_to, language_pb2, require_loopback
-from engine.protocol.messages import resource_pb2
 from engine.protocol.server import serving
 
 _SERVICE = "/pulumirpc.LanguageRuntime"
@@ -77,23 +76,12 @@ class _Calls(ProgramCalls):
 
     def __init__(self, monitor: Monitor) -> None:
         super().__init__(monitor)
-        self._seen: set[str] = set()
-        self._has_exported = False
+        self.completion = Completion()
 
     async def answer(self, method: str, message: bytes) -> bytes:
         answer = await super().answer(method, message)
-        self._seen.add(name := method.rpartition("/")[2])
-        if name == "RegisterResourceOutputs":
-            urn = Urn(resource_pb2.RegisterResourceOutputsRequest.FromString(message).urn)
-            self._has_exported = self._has_exported or (urn.well_formed and urn.is_root)
+        self.completion.note_call(method, message)
         return answer
-
-    @property
-    def are_complete(self) -> bool:
-        # Every SDK that is new enough to call GetDeploymentInfo also signals its shutdown.
-        return self._has_exported and (
-            "GetDeploymentInfo" not in self._seen or "SignalAndWaitForShutdown" in self._seen
-        )
 
 
 async def _supervise(
@@ -137,7 +125,7 @@ async def _supervise(
         running.cancel()
     if failure:
         return Diagnostic(Severity.ERROR, failure)
-    if status or not calls.are_complete:
+    if status or not calls.completion.is_complete:
         return Diagnostic(Severity.ERROR, "the inline program ended before it finished")
     return None
 

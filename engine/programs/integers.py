@@ -35,6 +35,7 @@ class LargeIntegers:
 
     def __init__(self, *, accepts_marked: bool) -> None:
         self.accepts_marked = accepts_marked
+        self.doubles_sent = 0
         self._sent: dict[float, set[int | float]] = defaultdict(set)
 
     def outgoing(self, props: Props, *, marked: bool = False) -> Props:
@@ -49,6 +50,7 @@ class LargeIntegers:
             if isinstance(leaf, int) and (marked or self.accepts_marked):
                 return f"{INTEGER_MARK}{leaf}"
             self._sent[float(leaf)].add(leaf)
+            self.doubles_sent += 1
             return float(leaf)
 
         return _converted(props, convert)

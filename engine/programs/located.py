@@ -1,6 +1,7 @@
 """The process of a program whose SDK doesn't say where a resource is declared. The runner supplies the line."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
@@ -14,6 +15,14 @@ _REQUESTS: dict[str, type[Declaring]] = {
     "RegisterResource": resource_pb2.RegisterResourceRequest,
     "ReadResource": resource_pb2.ReadResourceRequest,
 }
+
+
+def set_only_frame(request: Declaring, file: Path | str | None, line: int) -> None:
+    """Replace the stack trace with one frame, which is in no callback. A `line` of 0 means that it is not known."""
+    request.ClearField("stackTrace")
+    request.ClearField("sourcePosition")
+    position = request.stackTrace.frames.add().pc
+    position.uri, position.line = (Path(file).as_uri(), line) if file and line else ("<program>", 0)
 
 
 class LocatedProcess(ProgramProcess):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
@@ -32,14 +31,15 @@ from engine.programs.goals import (
 )
 from engine.programs.hooks import read_hook
 from engine.programs.integers import LargeIntegers, unmark
+from engine.programs.origin import IN_COMPONENT
 from engine.programs.output import OutputLimit, Report
 from engine.programs.packages import Packages
 from engine.programs.runner import INLINE, ProgramRun
 from engine.programs.transforms import Transforms
-from engine.programs.translation import Translations
+from engine.programs.translation import RESOURCE_MARK, Translations, outputs_struct, without_resource_marks
 from engine.protocol.messages import SEVERITIES, callback_pb2, engine_pb2, provider_pb2
 from engine.protocol.messages import resource_pb2 as pb
-from engine.protocol.server import CallError
+from engine.protocol.server import CallError, Status
 from engine.protocol.wire import read_props, write_props
 
 # Lists only the implemented features; the SDK itself rejects the others. Older SDKs ask for them by these names.
@@ -123,14 +123,15 @@ class Monitor:
     async def call(self, method: str, message: bytes) -> bytes:
         name = method.rpartition("/")[2]
         if name not in self._methods:
-            raise CallError(grpc.StatusCode.UNIMPLEMENTED, f"Stackdeck doesn't support the SDK's {name} call")
+            raise CallError(Status.UNIMPLEMENTED, f"Stackdeck doesn't support the SDK's {name} call")
         request_type, handler = self._methods[name]
         try:
-            return bytes((await handler(request_type.FromString(message))).SerializeToString())
+            response = await handler(request_type.FromString(message))
+            return response if isinstance(response, bytes) else bytes(response.SerializeToString())
         except DecodeError:
-            raise CallError(grpc.StatusCode.INVALID_ARGUMENT, "a value is nested too deeply") from None
+            raise CallError(Status.INVALID_ARGUMENT, "a value is nested too deeply") from None
         except StackdeckError as error:
-            raise CallError(grpc.StatusCode.UNKNOWN, str(error)) from None
+            raise CallError(Status.UNKNOWN, str(error)) from None
 
     async def _deployment_info(self, request: Empty) -> pb.DeploymentInfo:
         return pb.DeploymentInfo(
@@ -146,7 +147,7 @@ class Monitor:
     async def _supports_feature(self, request: pb.SupportsFeatureRequest) -> pb.SupportsFeatureResponse:
         return pb.SupportsFeatureResponse(hasSupport=request.id in _FEATURES)
 
-    async def _register(self, request: Registration) -> pb.RegisterResourceResponse:
+    async def _register(self, request: Registration) -> pb.RegisterResourceResponse | bytes:
         self.has_stack_traces = self.has_stack_traces or request.HasField("stackTrace")
         goal = await self._goal(request)
         if request.remote and not goal.refusal:
@@ -165,12 +166,26 @@ class Monitor:
         if not request.supportsPartialValues:
             # Go's SDK reads a nested unknown as a known zero value, but treats a missing output as unknown.
             outputs = {key: value for key, value in outputs.items() if not has_unknown(value)}
-        return pb.RegisterResourceResponse(
-            urn=result.urn,
-            id=result.id,
-            object=self._translations.outputs(outputs, self._integers),
-            result=_RESULTS[result.outcome],
-        )
+        head = pb.RegisterResourceResponse(urn=result.urn, id=result.id, result=_RESULTS[result.outcome])
+        if result.outcome is Outcome.SKIPPED:
+            # An SDK would take each input for the output of that name.
+            head.unknown, outputs = True, dict.fromkeys(goal.inputs, UNKNOWN)
+            # Some SDKs raise an error wherever a failed resource is used. Older ones ignore `unknown`, and in an
+            # update only a failure makes their outputs unknown. The Node.js child tells the two apart itself.
+            if self._run.preview or self._run.program.runtime == "python" or request.accepts_byte_string:
+                head.result = pb.SUCCESS
+        is_final = result.is_final and self._takes_final_outputs(request)
+        if is_final and (
+            missing := {name: value for name, value in goal.inputs.items() if name not in outputs}
+        ):
+            # In an update, an SDK takes an input for the missing output of that name.
+            outputs, is_final = outputs | missing, not has_unknown(missing)
+        encoded = self._translations.encoded_outputs(outputs, self._integers, is_final=is_final)
+        return bytes(head.SerializeToString()) + encoded
+
+    def _takes_final_outputs(self, request: Registration) -> bool:
+        is_programs_own = request.sourcePosition.uri != IN_COMPONENT
+        return is_programs_own and self._run.program.runtime in ("python", "nodejs", "bun")
 
     async def _construct_in_plugin(
         self, request: Registration, goal: Goal
@@ -194,16 +209,17 @@ class Monitor:
         return pb.RegisterResourceResponse(urn=result.urn)
 
     async def _goal(self, request: Registration) -> Goal:
+        root = self._run.program.root
+
         def read() -> Goal:
-            return registration_goal(
-                request, self._run.program.root, self._translations, self._packages.of(request)
-            )
+            return registration_goal(request, root, self._translations, self._packages.of(request))
 
         self._delegation.inherit_providers(request)
         try:
             restore_other_fields(request)
             await self._transforms.rewrite(request)
-            goal = self._restore_integers(read())
+            package = request.packageRef and self._packages.of(request)
+            goal = self._restore_integers(self._translations.goal(request, (root, package), read))
             if goal.replacement_trigger is not None:
                 trigger = self._integers.incoming({"replacement_trigger": goal.replacement_trigger})
                 goal = replace(goal, **await self._hashed(trigger))
@@ -220,8 +236,14 @@ class Monitor:
 
     async def _declare(self, request: Registration, goal: Goal) -> RegisterResult:
         if original := self._delegation.original(request):
-            goal = replace(goal, location=original[1])
-            request.transforms.extend(original[0].transforms)
+            programs_request, declared = original
+            goal = replace(
+                goal,
+                location=declared.location,
+                deferred=declared.deferred,
+                has_stack_trace=declared.has_stack_trace,
+            )
+            request.transforms.extend(programs_request.transforms)
         # As in Pulumi's state, a component that a provider constructs has no inputs.
         own = replace(goal, inputs={}, property_dependencies={}) if request.remote else goal
         result = await self._register_goal(own, reports_results=request.supportsResultReporting)
@@ -252,7 +274,7 @@ class Monitor:
         return pb.ReadResourceResponse(
             urn=result.urn,
             id=result.id,
-            properties=self._translations.outputs(result.outputs, self._integers),
+            properties=outputs_struct(result.outputs, self._integers),
             result=_RESULTS[result.outcome],
         )
 
@@ -270,6 +292,8 @@ class Monitor:
 
     async def _register_outputs(self, request: pb.RegisterResourceOutputsRequest) -> Empty:
         outputs = self._integers.incoming(read_props(request.outputs))
+        if self._run.preview and RESOURCE_MARK.encode() in request.outputs.SerializeToString():
+            outputs = without_resource_marks(outputs)
         await self._registrar.register_outputs(Urn(request.urn), await self._hashed(outputs))
         return Empty()
 
@@ -315,7 +339,7 @@ class Monitor:
             self._registrar.report(error.diagnostic)
             raise error
         self._has_hooks = True
-        encode = partial(self._translations.outputs, integers=self._integers)
+        encode = partial(outputs_struct, integers=self._integers)
         await self._registrar.add_hook(read_hook(request, self._callbacks, encode))
         return Empty()
 

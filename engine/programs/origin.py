@@ -3,12 +3,16 @@
 import functools
 import re
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from engine.model.diagnostic import Location
 from engine.programs.python_child.sources import is_library
 from engine.protocol.messages import resource_pb2
 from engine.support.sources import SDK_LIST, project_path
+
+IN_COMPONENT = "<component>"
+"""The source position of the members that a provider declares for its component. A preview may not have seen them."""
 
 _INSTALLED = re.compile(
     r"/node_modules/|/engine/programs/node/child/"
@@ -19,6 +23,13 @@ _INSTALLED = re.compile(
 _APPLY = re.compile(
     r"/pulumi/output\.py$|/@pulumi/(pulumi/)?output\.[jt]s$|/go/(internal|pulumix)/\w+\.go$|/Core/Output\.cs$"
 )
+
+
+class Origin(NamedTuple):
+    location: Location | None
+    """The innermost location in the user's code."""
+    deferred: bool
+    has_stack_trace: bool
 
 
 def is_installed(path: str) -> bool:
@@ -36,14 +47,13 @@ def origin(
     | resource_pb2.ReadResourceRequest
     | resource_pb2.ResourceCallRequest,
     root: Path,
-) -> tuple[Location | None, bool]:
-    """Return the innermost location in the user's code, and whether it may be inside an `apply` callback."""
+) -> Origin:
     places = [frame.pc for frame in request.stackTrace.frames if frame.pc.uri]
-    deferred = not places or any(_is_apply(place.uri) for place in places)
+    deferred = request.sourcePosition.uri == IN_COMPONENT or any(_is_apply(place.uri) for place in places)
     for place in places or [request.sourcePosition]:
         if path := _own_file(place.uri, root):
-            return Location(path, place.line), deferred
-    return None, deferred
+            return Origin(Location(path, place.line), deferred, bool(places))
+    return Origin(None, deferred, bool(places))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -17,13 +17,13 @@ from typing import Any
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.model.urn import Urn
+from engine.programs.completion import Completion
 from engine.programs.monitor import Monitor
 from engine.programs.output import HeldOutput, OutputLimit, relay_output
 from engine.programs.runner import ProgramRun
 from engine.programs.supervision import ProgramCalls, idle_timeout, wait_for_exit
 from engine.programs.translation import Translations
-from engine.protocol.messages import engine_pb2, resource_pb2
+from engine.protocol.messages import engine_pb2
 from engine.protocol.server import serving
 from engine.support.processes import ChildProcess
 from engine.support.tasks import uninterrupted
@@ -70,7 +70,7 @@ class ProgramProcess:
         self.has_logged = False
         self._patterns = failure_patterns
         self._run_started = asyncio.Event()
-        self._calls_seen: set[str] = set()
+        self._completion = Completion()
         self._exit = ProgramExit()
         self._crash: list[str] = []
 
@@ -135,10 +135,7 @@ class ProgramProcess:
             output_limit = OutputLimit(registrar.report, "output")
             for line in self._crash:
                 output_limit.report(Diagnostic(Severity.INFO, line))
-        # Every SDK that is new enough to call GetDeploymentInfo also signals its shutdown.
-        result.complete = "outputs" in self._calls_seen and (
-            "GetDeploymentInfo" not in self._calls_seen or "SignalAndWaitForShutdown" in self._calls_seen
-        )
+        result.complete = self._completion.is_complete
         result.asset_sources, result.has_stack_traces = monitor.asset_sources, monitor.has_stack_traces
         if result.complete and not result.status:
             translations.end_round()
@@ -153,7 +150,7 @@ class ProgramProcess:
 
     async def _handle_call(self, method: str, message: bytes) -> bytes:
         name = method.rpartition("/")[2]
-        self._calls_seen.add(name)
+        self._completion.note_call(method, message)
         if name == "Log":
             entry = engine_pb2.LogRequest.FromString(message)
             if entry.severity == engine_pb2.DEBUG:
@@ -163,13 +160,7 @@ class ProgramProcess:
                 return b""
             self.has_logged = True
         await self._run_started.wait()
-        if name == "RegisterResourceOutputs":
-            urn = Urn(resource_pb2.RegisterResourceOutputsRequest.FromString(message).urn)
-            if urn.well_formed and urn.is_root:
-                self._calls_seen.add("outputs")
-        elif name == "RegisterResource" and (
-            problem := self._patterns.check_registration(self._run, message)
-        ):
+        if name == "RegisterResource" and (problem := self._patterns.check_registration(self._run, message)):
             self._exit.problem = self._exit.problem or problem
             self.child.signal(signal.SIGKILL)
             return b""

@@ -39,6 +39,8 @@ class ProgramRun:
     redactor: Redactor
     """Receives the secrets that the program creates."""
     organization: str = ORGANIZATION
+    revealed: dict[str, bool] = field(default_factory=dict, compare=False)
+    """Receives, by a stack output's name, whether the program exported the result of `unsecret` under it."""
 
 
 @dataclass(frozen=True, slots=True)

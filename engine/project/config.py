@@ -11,11 +11,11 @@ from engine.model.diagnostic import Location
 from engine.model.errors import PassphraseError, StackdeckError, StackWideError, StoreError
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.plugin import DYNAMIC
-from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, reveal
+from engine.model.values import ABSENT, MASK, Props, Secret, Value, has_secret, is_secure, reveal
 from engine.project.declarations import ConfigDeclaration, has_type
 from engine.project.document import read_source
 from engine.project.editing import remove_config, set_config
-from engine.project.keys import assign, is_secure, key_path, typed
+from engine.project.keys import assign, key_path, typed
 from engine.project.own_keys import is_own_key
 from engine.project.project import Project
 from engine.project.readings import hidden_by_comment, read_value

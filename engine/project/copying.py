@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from engine.model.credentials import is_credential_setting
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at
-from engine.model.values import ABSENT, Props, Secret, Value
+from engine.model.values import ABSENT, Props, Secret, Value, is_secure
 from engine.project.config import StackSettings, load_settings
 from engine.project.document import read_source
 from engine.project.editing import write_config
-from engine.project.keys import is_secure
 from engine.project.project import Project
 from engine.project.readings import hidden_by_comment
 from engine.project.scalars import as_text

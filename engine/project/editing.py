@@ -9,9 +9,9 @@ from pathlib import Path
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, value_at, with_value
-from engine.model.values import ABSENT, Props, Secret, Value, has_secret, map_leaves
+from engine.model.values import ABSENT, Props, Secret, Value, has_secret, is_secure, map_leaves
 from engine.project.document import read_source
-from engine.project.keys import assign, check_not_secure, is_secure, key_path, typed
+from engine.project.keys import assign, check_not_secure, key_path, typed
 from engine.project.project import Project
 from engine.project.scalars import Ambiguous
 from engine.project.splicing import rewrite
@@ -19,7 +19,7 @@ from engine.project.stackfile import StackFile, parse_stack_file
 from engine.secrets.passphrase import salt_of
 from engine.secrets.provider import CLOUD, Cipher, SecretsProvider, Vault, uses_key_service
 from engine.secrets.service import SERVICE
-from engine.support.files import exclusive, make_folder, write_atomically
+from engine.support.files import exclusive, make_folder, remove_drafts, write_atomically
 
 
 def set_config(
@@ -127,6 +127,7 @@ def _editing(project: Project, stack: str) -> Iterator["_Draft"]:
     try:
         make_folder(folder := file.resolve().parent)
         with exclusive(folder):
+            remove_drafts(file)
             yield _Draft.open(project, stack)
     except OSError as error:
         raise StackdeckError(

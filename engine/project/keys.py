@@ -5,7 +5,7 @@ import re
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.paths import PropertyPath, format_path, parse_path
-from engine.model.values import ABSENT, Value
+from engine.model.values import ABSENT, Value, is_secure
 from engine.project.document import MAX_DEPTH
 from engine.project.scalars import INT64_OR_UINT64, SAFE_INTEGERS
 from engine.support.toolchains import JAVASCRIPT_RUNTIMES
@@ -49,11 +49,6 @@ def typed(text: str, runtime: str) -> Value:
         return text == "true"
     exact = SAFE_INTEGERS if runtime in JAVASCRIPT_RUNTIMES else INT64_OR_UINT64
     return int(text) if _WHOLE_NUMBER.fullmatch(text) and int(text) in exact else text
-
-
-def is_secure(value: Value) -> bool:
-    """Whether `value` is a secret as files hold it: `{secure: ciphertext}`."""
-    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("secure"), str)
 
 
 def assign(holder: Value, path: PropertyPath, value: Value, depth: int = 0) -> Value:

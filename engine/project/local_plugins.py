@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from engine.model.plugin import HOSTS, TERRAFORM
+from engine.model.plugin import BICEP, HOSTS, TERRAFORM
 from engine.project.document import YamlNode
 
-_BUILT_IN = ("pulumi", "kubernetes", HOSTS, TERRAFORM)
+_BUILT_IN = ("pulumi", "kubernetes", HOSTS, BICEP, TERRAFORM)
 
 
 def read_local_plugins(top: YamlNode, root: Path) -> dict[str, Path]:

@@ -33,12 +33,12 @@ def _default_backend() -> str:
     return os.environ.get("PULUMI_API") or CLOUD_BACKEND
 
 
-def with_known_password(url: str) -> str:
-    """Give a URL that was recorded without its password the one of the backend in effect, if that is the same."""
+def with_known_password(url: str, project: Project | None = None) -> str:
+    """Give a recorded URL its password back, if it is the backend in effect or the one that `project` names."""
     if not url.startswith("postgres://"):
         return url
-    in_effect = backend_url(None)
-    return in_effect if public_url(in_effect) == url else url
+    known = backend_url(project), project.backend_url if project else ""
+    return next((each for each in known if public_url(each) == url), url)
 
 
 def login(url: str) -> None:

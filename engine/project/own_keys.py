@@ -5,6 +5,7 @@ refuses it.
 """
 
 _SETTINGS = {
+    "bicep": {"endpoint", "subscriptionId"},
     "hosts": {"inventory"},
     "kubernetes": {
         *("alwaysRender", "cluster", "clusterIdentifier", "context", "deleteUnreachable"),

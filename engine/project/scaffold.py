@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.model.errors import StackdeckError
+from engine.model.plugin import BICEP, HOSTS
 from engine.model.values import Props
 from engine.project.document import YamlNode, parse
 from engine.project.project import PROJECT_FILES, Project, check_project_name, load_project
@@ -42,9 +43,15 @@ class Template:
         return any(_KUBERNETES_SDK.search(file.content) for file in self.files.values())
 
     @property
-    def lacks_hosts_sdk(self) -> bool:
+    def missing_sdks(self) -> list[str]:
+        """The built-in packages that the program imports, and that the template doesn't include."""
         program = self.files.get("__main__.py", TemplateFile(b"")).content
-        return b"import stackdeck_hosts" in program and "stackdeck_hosts/__init__.py" not in self.files
+        return [
+            name
+            for name in (HOSTS, BICEP)
+            if f"import stackdeck_{name}".encode() in program
+            and f"stackdeck_{name}/__init__.py" not in self.files
+        ]
 
 
 def load_template(source: str, base: Path = Path()) -> Template:

@@ -40,7 +40,7 @@ def select_stack(
 
 
 def _selection_file(project: Project, backend_url: str) -> Path:
-    identity = os.fsencode(f"{project.file.resolve()}\n{_canonical(backend_url, project)}")
+    identity = os.fsencode(f"{project.file.resolve()}\n{_selection_key(backend_url, project)}")
     return (
         stackdeck_home() / "selections" / f"{project.name}-{hashlib.sha256(identity).hexdigest()[:16]}.json"
     )
@@ -51,14 +51,17 @@ def _selected_in_pulumi(project: Project, backend_url: str) -> object:
     workspace = read_json_file(pulumi_home() / "workspaces" / f"{project.name}-{digest}-workspace.json")
     by_backend = workspace.get("stacks")
     for url, name in by_backend.items() if isinstance(by_backend, dict) else ():
-        if _canonical(url, project) == _canonical(backend_url, project):
+        if _selection_key(url, project) == _selection_key(backend_url, project):
             return name
     # Older versions keep one selection for all backends.
     return workspace.get("stack")
 
 
-def _canonical(url: str, project: Project) -> str:
-    """Normalize a `file://` URL, so that URLs of the same folder are equal. Of another, drop the password."""
+def _selection_key(url: str, project: Project) -> str:
+    """Return the text that a backend's selection is stored under: a folder's real path, or the URL without a password.
+
+    Stored files are named for it, so it can't be `backend_identity`, which also ignores the user and most options.
+    """
     if not url.startswith("file://"):
         return url.rstrip("/") if url.startswith("http") else public_url(url)
     path = absolute_url(url, project).removeprefix("file://").partition("?")[0]

@@ -1,4 +1,4 @@
-"""Calls the services of an Automation API client, which listen on this machine."""
+"""Calls the services of a language host or an Automation API client, which listen on this machine."""
 
 import asyncio
 import importlib

@@ -5,6 +5,7 @@ from google.protobuf import struct_pb2
 from engine.model.errors import StackdeckError
 from engine.model.urn import Urn
 from engine.model.values import (
+    MAX_NESTING,
     REFERENCE_SIGNATURE,
     SECRET_SIGNATURE,
     SIGNATURE,
@@ -28,8 +29,6 @@ _UNKNOWNS = {
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
 _MAX_INTEGER = 2**63
-# The state format allows 200 levels.
-_MAX_DEPTH = 190
 
 
 class _InvalidValueError(Exception):
@@ -51,8 +50,8 @@ def read_props(struct: struct_pb2.Struct, dependencies: dict[str, list[Urn]] | N
 
 
 def _read(value: struct_pb2.Value, dependencies: list[Urn], depth: int = 1) -> Value:
-    if depth > _MAX_DEPTH:
-        raise _InvalidValueError(f"nested more than {_MAX_DEPTH} levels deep")
+    if depth > MAX_NESTING:
+        raise _InvalidValueError(f"nested more than {MAX_NESTING} levels deep")
     match value.WhichOneof("kind"):
         case "string_value":
             return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value

@@ -61,7 +61,7 @@ def review_steps(
     ]
     return Review(
         _ordered(edits),
-        Effect() if is_state_only else effect_of(notable),
+        Effect() if is_state_only else effect_of(shown),
         tuple(_other_drift(drift, splitter.shown_drift)),
         is_state_only,
     )

@@ -4,6 +4,7 @@ import base64
 import csv
 import ipaddress
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -23,12 +24,15 @@ NODE = "system:sandbox-node"
 _LIFETIME = timedelta(days=3650)
 
 
-def ensure_credentials(layout: SandboxLayout) -> None:
-    """Create the credentials if they are missing. The token file is written last, so it marks a complete set."""
+def ensure_credentials(layout: SandboxLayout, addresses: Sequence[str] = ()) -> None:
+    """Create the credentials if they are missing. The token file is written last, so it marks a complete set.
+
+    The server's certificate is valid for loopback and for `addresses`.
+    """
     if layout.tokens.exists():
         return
     ca_key, server_key, account_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
-    ca, server = _certificates(ca_key, server_key)
+    ca, server = _certificates(ca_key, server_key, ["127.0.0.1", *addresses])
     tokens = "".join(
         f"{secrets.token_hex(32)},{user},{user},system:masters\n" for user in (ADMIN, CONTROLLERS, NODE)
     )
@@ -64,7 +68,7 @@ def write_kubeconfig(layout: SandboxLayout, path: Path, user: str, port: int) ->
 
 
 def _certificates(
-    ca_key: ec.EllipticCurvePrivateKey, server_key: ec.EllipticCurvePrivateKey
+    ca_key: ec.EllipticCurvePrivateKey, server_key: ec.EllipticCurvePrivateKey, addresses: Sequence[str]
 ) -> tuple[x509.Certificate, x509.Certificate]:
     """Create the CA's and the server's certificates. Python 3.13 and later require key identifiers and usage."""
     issuer = x509.Name.from_rfc4514_string("CN=Stackdeck sandbox CA")
@@ -101,7 +105,7 @@ def _certificates(
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
-    names = [x509.IPAddress(ipaddress.IPv4Address("127.0.0.1")), x509.DNSName("localhost")]
+    names = [*(x509.IPAddress(ipaddress.IPv4Address(each)) for each in addresses), x509.DNSName("localhost")]
     server = (
         draft(x509.Name.from_rfc4514_string("CN=kube-apiserver"), server_key)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)

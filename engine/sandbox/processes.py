@@ -6,11 +6,13 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
-
-import psutil
+from typing import TYPE_CHECKING, Self
 
 from engine.support.files import write_atomically
+
+# Every project imports this module, and only one in the sandbox needs psutil.
+if TYPE_CHECKING:
+    import psutil
 
 SUPERVISOR = "supervisor"
 ETCD = "etcd"
@@ -28,10 +30,14 @@ class ProcessId:
 
     @classmethod
     def of(cls, pid: int) -> Self:
+        import psutil
+
         return cls(pid, _start_time(psutil.Process(pid)))
 
-    def find(self) -> psutil.Process | None:
+    def find(self) -> "psutil.Process | None":
         """The process, unless it has ended."""
+        import psutil
+
         try:
             process = psutil.Process(self.pid)
             if _start_time(process) != self.started:
@@ -43,7 +49,9 @@ class ProcessId:
         return None if ended else process
 
 
-def _start_time(process: psutil.Process) -> str:
+def _start_time(process: "psutil.Process") -> str:
+    import psutil
+
     if _BOOT_ID.exists():
         # Linux measures from boot, and the boot time that it reports shifts whenever the clock is set.
         return f"{_BOOT_ID.read_text().strip()}+{process.create_time() - psutil.boot_time():.2f}"
@@ -91,6 +99,8 @@ def end(processes: Iterable[ProcessId], *, grace: float = 0) -> None:
 
 
 def _signal_and_wait(targets: list[ProcessId], *, kill: bool, timeout: float) -> None:
+    import psutil
+
     for process in filter(None, map(ProcessId.find, targets)):
         with contextlib.suppress(psutil.NoSuchProcess):
             if kill:

@@ -7,7 +7,9 @@ encrypted under the derived key, by which a wrong passphrase is recognised.
 import base64
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -159,8 +161,29 @@ def _try_passphrase(passphrase: str, salt: str) -> PassphraseCipher | None:
         return None
 
 
-@functools.lru_cache(maxsize=16)
+def derive_ahead(passphrase: str, provider: SecretsProvider) -> None:
+    """Start deriving a key in a thread. A keyring that needs it then waits only for the rest."""
+
+    def derive() -> None:
+        with suppress(StackdeckError):
+            _try_passphrase(passphrase, provider.state["salt"])
+
+    threading.Thread(target=derive, name="derive key").start()
+
+
 def _derive(passphrase: str, random: bytes) -> bytes:
+    """Derive a key, or wait for the thread that is deriving it."""
+    with _lock_for(passphrase, random):
+        return _cached_key(passphrase, random)
+
+
+@functools.lru_cache(maxsize=16)
+def _lock_for(passphrase: str, random: bytes) -> threading.Lock:
+    return threading.Lock()
+
+
+@functools.lru_cache(maxsize=16)
+def _cached_key(passphrase: str, random: bytes) -> bytes:
     return PBKDF2HMAC(SHA256(), KEY_BYTES, random, _ROUNDS).derive(
         passphrase.encode(errors="surrogateescape")
     )

@@ -16,8 +16,8 @@ from engine.state.remote import (
     CONNECT_SECONDS,
     READ_SECONDS,
     RETRIES,
+    ConditionalWrite,
     RemoteStore,
-    Written,
     bucket_name,
     is_true,
     key_prefix,
@@ -69,7 +69,7 @@ class AzureStore(RemoteStore):
     def _write(self, name: str, data: bytes) -> None:
         self._container.upload_blob(name, data, overwrite=True)
 
-    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written:
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> ConditionalWrite:
         retries: list[object] = []
         condition: dict[str, Any] = {"match_condition": MatchConditions.IfMissing}
         if tag:
@@ -80,9 +80,9 @@ class AzureStore(RemoteStore):
             )
         except HttpResponseError as error:
             if _code(error) in _CONDITION_FAILED:
-                return Written(None, retried=bool(retries))
+                return ConditionalWrite(None, retried=bool(retries))
             raise
-        return Written(answer["etag"])
+        return ConditionalWrite(answer["etag"])
 
     def _remove(self, name: str) -> None:
         try:

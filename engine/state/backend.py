@@ -17,20 +17,19 @@ from engine.model.readers import Readers
 from engine.model.references import ORGANIZATION, StackName
 from engine.model.update import Update
 from engine.secrets.provider import KeySource, Vault
-from engine.state import interface
 from engine.state.checkpoint import SUFFIXES, Checkpoint, compress
 from engine.state.codec import DamagedError, dump_json, reading, require_format
 from engine.state.fence import FencedStore
-from engine.state.history import History
-from engine.state.interface import StoredCheckpoint
+from engine.state.history import StoreHistory
+from engine.state.interface import Lock, StoredCheckpoint
 from engine.state.journal import StoredJournal, has_pieces, read_journal, remove_journal
 from engine.state.layout import META, StoreLayout, is_flat, stack_names
 from engine.state.local import LocalStore
-from engine.state.lock import Lock
+from engine.state.lock import StoreLock
 from engine.state.readers import find_readers
 from engine.state.store import Store
 from engine.state.tags import read_tags, write_tag
-from engine.state.transaction import Transaction
+from engine.state.transaction import StoreTransaction
 
 # Format 1 has no default namespace.
 _PINS_FORMAT = 2
@@ -89,14 +88,14 @@ def _open_with_extra(url: str) -> Store:
         raise StackdeckError(f'"{public_url(url)}" is not a backend URL: {error}') from None
 
 
-class Backend:
+class StoreBackend:
     default_organization: str | None = None
 
     def __init__(self, store: Store) -> None:
         self.store = store
 
     @classmethod
-    def open(cls, url: str) -> "Backend":
+    def open(cls, url: str) -> "StoreBackend":
         return cls(open_store(url))
 
     @cached_property
@@ -106,11 +105,11 @@ class Backend:
     def stack_names(self, project: str) -> list[str]:
         return stack_names(self.store, StoreLayout(project, "", self._flat))
 
-    def stack(self, project: str, name: str) -> "StackState":
-        return StackState(self.store, StoreLayout(project, name, self._flat))
+    def stack(self, project: str, name: str) -> "StoreStack":
+        return StoreStack(self.store, StoreLayout(project, name, self._flat))
 
 
-class StackState:
+class StoreStack:
     """One stack's files. A writer must hold the lock."""
 
     organization: str = ORGANIZATION
@@ -121,7 +120,7 @@ class StackState:
         self.layout = layout
         self.url = store.url
         self.name = StackName(layout.project, layout.stack)
-        self.history = History(store, layout)
+        self.history = StoreHistory(store, layout)
         self._pins_key = f"{layout.ours}/targets.json"
         self._plan_key = f"{layout.ours}/pending-plan.json.gz"
 
@@ -131,17 +130,17 @@ class StackState:
     def require_supported(self) -> None:
         """A store has no settings for a stack."""
 
-    def lock(self) -> Lock:
-        return Lock(self.store, self.layout)
+    def lock(self) -> StoreLock:
+        return StoreLock(self.store, self.layout)
 
-    def under(self, lock: interface.Lock) -> "StackState":
+    def under(self, lock: Lock) -> "StoreStack":
         """Return a view of the same files whose writes fail once `lock` is lost."""
-        return StackState(FencedStore(self.store, lock.verify), self.layout)
+        return StoreStack(FencedStore(self.store, lock.verify), self.layout)
 
     def transaction(
-        self, lock: Lock, stored: StoredCheckpoint, vault: Vault, summary: Update, runtime: str
-    ) -> Transaction:
-        return Transaction(self, lock, stored, vault)
+        self, lock: StoreLock, stored: StoredCheckpoint, vault: Vault, summary: Update, runtime: str
+    ) -> StoreTransaction:
+        return StoreTransaction(self, lock, stored, vault)
 
     def exists(self) -> bool:
         return bool(self._variants())
@@ -272,7 +271,7 @@ class StackState:
         for key in self.store.listing(self.layout.ours):
             self.store.delete(key)
 
-    def copy_history_to(self, other: "StackState") -> None:
+    def copy_history_to(self, other: "StoreStack") -> None:
         """Give a renamed stack its history, tags and pins."""
         old, new = self.layout, other.layout
         pairs = [

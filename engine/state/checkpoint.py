@@ -158,8 +158,8 @@ def read_envelope(document: Json) -> Json:
     return {name.lower() if name.lower() in _ENVELOPE else name: value for name, value in fields}
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat().replace("+00:00", "Z")
+def timestamp(moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).isoformat().replace("+00:00", "Z")
 
 
 def _require_known(document: Any, name: str) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import orjson
 
+from engine.model import deep_json
 from engine.model.diagnostic import Diagnostic, Frame, Location, Severity
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path
@@ -18,6 +19,7 @@ from engine.model.record import ProviderRef, Record, Timeouts
 from engine.model.urn import Urn
 from engine.model.values import (
     MASK,
+    MAX_NESTING,
     SECRET_SIGNATURE,
     SIGNATURE,
     UNKNOWN,
@@ -63,7 +65,7 @@ _TIMEOUTS = ("create", "update", "delete", "read")
 _IN_PROJECT = "project:///"
 _ELSEWHERE = "file://"
 
-MAX_DEPTH = 200
+MAX_DEPTH = MAX_NESTING + 10
 
 
 class DamagedError(StackdeckError):
@@ -265,7 +267,7 @@ def read_diagnostic(data: Json) -> Diagnostic:
 def dump_json(document: Any, *, indented: bool = False) -> bytes:
     """Encode as JSON. Text that isn't valid Unicode is replaced, so that recording it can't fail."""
     try:
-        return orjson.dumps(document, option=orjson.OPT_INDENT_2 if indented else None)
+        return deep_json.dumps(document, option=orjson.OPT_INDENT_2 if indented else None)
     except orjson.JSONEncodeError:
         return json.dumps(document, ensure_ascii=False, indent=2 if indented else None).encode(
             errors="replace"

@@ -29,8 +29,8 @@ from engine.state.remote import (
     CONNECT_SECONDS,
     READ_SECONDS,
     RETRIES,
+    ConditionalWrite,
     RemoteStore,
-    Written,
     bucket_name,
     first_line,
     is_true,
@@ -86,12 +86,12 @@ class GcsStore(RemoteStore):
     def _write(self, name: str, data: bytes) -> None:
         self._upload(name, data, None, _Attempts())
 
-    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written:
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> ConditionalWrite:
         attempts = _Attempts()
         try:
-            return Written(self._upload(name, data, int(tag or 0), attempts))
+            return ConditionalWrite(self._upload(name, data, int(tag or 0), attempts))
         except PreconditionFailed:
-            return Written(None, retried=attempts.failed > 0)
+            return ConditionalWrite(None, retried=attempts.failed > 0)
 
     def _upload(self, name: str, data: bytes, generation: int | None, attempts: "_Attempts") -> str:
         blob = self._bucket.blob(name)

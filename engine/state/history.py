@@ -19,6 +19,7 @@ from engine.model.events import StepEnded
 from engine.model.goal import Outcome
 from engine.model.plan import Kind, Op, Step
 from engine.model.record import Snapshot
+from engine.model.revealed import revealed_outputs
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
 from engine.planning.compare import compare_snapshots
@@ -61,7 +62,7 @@ class HistoryEntry:
         return _parse_state(self.state, self.update.version, self.key, self.with_service)
 
 
-class History:
+class StoreHistory:
     def __init__(self, store: Store, layout: StoreLayout) -> None:
         self._store = store
         self._layout = layout
@@ -117,7 +118,9 @@ class History:
     def report(self, version: int, keyring: KeySource | None) -> UpdateReport:
         key = self._summary(version)
         after = self.snapshot(version, keyring)
-        report = UpdateReport(self._update(version, key), outputs=after.outputs)
+        report = UpdateReport(
+            self._update(version, key), outputs=after.outputs, revealed=revealed_outputs(after.records)
+        )
         blob = self._store.get(self._details(_stamp(key)))
         before = (
             self._snapshot_before(version, keyring) if not blob or report.update.changed_outputs else after
@@ -128,7 +131,12 @@ class History:
             report = self._with_details(report, blob.data, keyring)
         touched = {ended.step.urn for ended in report.steps}
         unchanged = (Step(Op.SAME, each.urn, each, each) for each in after.records if each.urn not in touched)
-        return replace(report, old_outputs=before.outputs, unchanged=tuple(unchanged))
+        return replace(
+            report,
+            old_outputs=before.outputs,
+            old_revealed=revealed_outputs(before.records),
+            unchanged=tuple(unchanged),
+        )
 
     def _snapshot_before(self, version: int, keyring: KeySource | None) -> Snapshot:
         return self.snapshot(version - 1, keyring) if version > 1 else Snapshot()
@@ -164,6 +172,12 @@ class History:
         run_parallel(partial(self._store.put, *file) for file in files.items())
         self._store.put(f"{stem}.history.json", dump_json(entry["summary"], indented=True))
         return len(earlier) + 1
+
+    def amend(self, report: UpdateReport, vault: Vault) -> None:
+        """Replace the summary and the details of the entry with the report's version."""
+        key, entry = self._summary(report.update.version), encode_entry(report, vault)
+        self._store.put(self._details(_stamp(key)), dump_json(entry["details"]))
+        self._store.put(key, dump_json(entry["summary"], indented=True))
 
     def _summaries(self) -> list[str]:
         return sorted(filter(_SUMMARY.fullmatch, self._store.listing(self._layout.history)), key=_stamp)
@@ -241,7 +255,7 @@ def write_summary(update: Update) -> Json:
         ours["stackdeck.restoredVersion"] = str(update.restored_version)
     git = {"git.head": update.commit, "git.dirty": str(update.dirty).lower()} if update.commit else {}
     return {
-        "kind": Kind.UPDATE if update.kind in _OUR_KINDS else update.kind,
+        "kind": Kind.UPDATE if update.kind in _OUR_KINDS or update.is_action else update.kind,
         "startTime": int(update.started.timestamp()),
         "message": update.message,
         "environment": {**update.environment, **git, **ours},

@@ -67,7 +67,7 @@ class Journal(Protocol):
 
 
 class Transaction(Protocol):
-    """The writes of one update, or of a recovery, which only commits."""
+    """The writes of one update, of a recovery, which only commits, or of an action."""
 
     async def begin(self, snapshot: Snapshot, header: Json) -> Journal:
         """`snapshot` has the planned creates as its pending operations."""
@@ -75,6 +75,12 @@ class Transaction(Protocol):
     async def pin(self, pins: Mapping[str, Target]) -> None: ...
 
     async def commit(self, snapshot: Snapshot, report: UpdateReport) -> UpdateReport: ...
+
+    async def begin_action(self, report: UpdateReport) -> None:
+        """Add a history entry with the state as it is. It counts as failed until `end_action`."""
+
+    async def end_action(self, report: UpdateReport) -> int:
+        """Give that entry its result, and return its version."""
 
 
 class History(Protocol):

@@ -28,7 +28,7 @@ from engine.secrets.provider import KeySource, SecretsProvider, Vault
 from engine.secrets.stored import provider_fields, provider_in
 from engine.state.codec import Codec, Json, dump_json, reading, require_format
 from engine.state.layout import StoreLayout
-from engine.state.lock import Lock
+from engine.state.lock import StoreLock
 from engine.state.renaming import record_in, urn_in
 from engine.state.store import Store
 from engine.state.working_state import Entry, Intent
@@ -42,7 +42,9 @@ _CLAIM = re.compile(r"(?!\.\.?/)(?P<stack>[\w.-]+)/(?P<id>[0-9a-f]+)")
 
 
 class Journal:
-    def __init__(self, store: Store, layout: StoreLayout, lock: Lock, vault: Vault, header: Json) -> None:
+    def __init__(
+        self, store: Store, layout: StoreLayout, lock: StoreLock, vault: Vault, header: Json
+    ) -> None:
         self._store = store
         self._lock = lock
         self._vault = vault

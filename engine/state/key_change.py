@@ -16,14 +16,14 @@ from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 from engine.model.errors import StackdeckError
-from engine.model.values import SECRET_SIGNATURE, SIGNATURE
+from engine.model.values import SECRET_SIGNATURE, SIGNATURE, is_secure
 from engine.secrets.provider import Cipher, SecretsProvider
 from engine.secrets.stored import provider_in, read_provider, with_provider
-from engine.state import interface
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from engine.state.checkpoint import SUFFIXES, Checkpoint, compress, decompress, read_envelope
 from engine.state.codec import Json, dump_json, load_json, reading, require_format
 from engine.state.history import FORMAT as RECORD_FORMAT
+from engine.state.interface import StackState
 
 FORMAT = 1
 
@@ -31,7 +31,7 @@ FORMAT = 1
 Decrypt: TypeAlias = Callable[[SecretsProvider | None, str], str]
 
 
-def read_marker(state: StackState) -> list[SecretsProvider]:
+def read_marker(state: StoreStack) -> list[SecretsProvider]:
     """List the providers of an unfinished change, oldest first. Empty if there is none."""
     if (blob := state.store.get(key := _marker(state))) is None:
         return []
@@ -41,28 +41,35 @@ def read_marker(state: StackState) -> list[SecretsProvider]:
         return list(filter(None, map(read_provider, document["providers"])))
 
 
-def write_marker(state: StackState, providers: Sequence[SecretsProvider]) -> None:
+def write_marker(state: StoreStack, providers: Sequence[SecretsProvider]) -> None:
     state.store.put(_marker(state), dump_json({"format": FORMAT, "providers": list(map(asdict, providers))}))
 
 
-def remove_marker(state: StackState) -> None:
+def remove_marker(state: StoreStack) -> None:
     state.store.delete(_marker(state))
 
 
-def require_no_key_change(state: interface.StackState) -> None:
+def require_no_key_change(state: StackState) -> None:
     # Only a store can have such a change.
-    if isinstance(state, StackState) and read_marker(state):
+    if isinstance(state, StoreStack) and read_marker(state):
         raise StackdeckError(
             "a change of the stack's secrets provider was interrupted",
             hint="Run the same `stackdeck stack change-secrets-provider` again, with both keys available.",
         )
 
 
-def _marker(state: StackState) -> str:
+def needs_old_key(state: StoreStack, problem: str) -> StackdeckError:
+    return StackdeckError(
+        f"finishing the interrupted change needs the old passphrase or key: {problem}",
+        hint=f"Run the command again with it. If it is lost, delete {_marker(state)} in the backend first.",
+    )
+
+
+def _marker(state: StoreStack) -> str:
     return f"{state.layout.ours}/key-change.json"
 
 
-def past_files(state: StackState) -> tuple[list[str], list[str]]:
+def past_files(state: StoreStack) -> tuple[list[str], list[str]]:
     """List the files of the history and the backups: those that name their provider, and the summaries."""
     layout, store = state.layout, state.store
     history = store.listing(layout.history)
@@ -131,6 +138,6 @@ class Reencryption:
             return list(map(self._config, data))
         if not isinstance(data, dict):
             return data
-        if len(data) == 1 and isinstance(data.get("secure"), str):
+        if is_secure(data):
             return {"secure": self._cipher.encrypt(self._decrypt(None, data["secure"]))}
         return {name: self._config(item) for name, item in data.items()}

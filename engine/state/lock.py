@@ -14,9 +14,9 @@ import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
-import psutil
 
 from engine.model.errors import LockedError, LockLostError, StoreError
 from engine.model.holder import LockHolder
@@ -24,6 +24,10 @@ from engine.state.checkpoint import timestamp
 from engine.state.codec import Json, dump_json
 from engine.state.layout import StoreLayout
 from engine.state.store import Blob, Store
+
+# A preview takes no lock, and so doesn't import psutil.
+if TYPE_CHECKING:
+    import psutil
 
 FORMAT = 1
 HEARTBEAT_SECONDS = 5.0
@@ -33,7 +37,7 @@ HEARTBEAT_TIMEOUT_SECONDS = 60.0
 _in_use: set[str] = set()
 
 
-class Lock:
+class StoreLock:
     def __init__(self, store: Store, layout: StoreLayout) -> None:
         self._store = store
         self._layout = layout
@@ -47,6 +51,8 @@ class Lock:
 
     def acquire(self, *, take_over: bool = False) -> None:
         """Take the lock. With `take_over`, replace a Stackdeck lock whose holder is dead."""
+        import psutil
+
         ours = {"token": self._token, "machine": machine_id(), "born": start_time(psutil.Process())}
         content = dump_json(
             {
@@ -186,12 +192,16 @@ def machine_id() -> str:
         return f"{socket.gethostname()} {uuid.getnode()}"
 
 
-def start_time(process: psutil.Process) -> float:
+def start_time(process: "psutil.Process") -> float:
     """Return the start time, to detect a reused pid. On Linux it counts from boot, so clock changes cancel out."""
+    import psutil
+
     return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
 
 
 def is_running(pid: int, born: float) -> bool:
+    import psutil
+
     try:
         process = psutil.Process(pid)
         return process.status() != psutil.STATUS_ZOMBIE and abs(start_time(process) - born) < 2

@@ -16,7 +16,7 @@ from itertools import takewhile
 from engine.model.errors import StoreError
 from engine.planning.state_move import without
 from engine.secrets.provider import KeySource, Vault
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from engine.state.checkpoint import Checkpoint
 from engine.state.interface import StoredCheckpoint
 from engine.state.journal import write_move_journal
@@ -30,7 +30,7 @@ MOVE_ID = "stackdeck.moveId"
 class MoveTransaction:
     """Every call blocks. To write, both states must be under their locks."""
 
-    def __init__(self, move: MoveJournal, source: StackState, destination: StackState) -> None:
+    def __init__(self, move: MoveJournal, source: StoreStack, destination: StoreStack) -> None:
         self._move = move
         self._source = _Participant(move, move.source, source)
         self._destination = _Participant(move, move.destination, destination)
@@ -78,7 +78,7 @@ class MoveTransaction:
 class _Participant:
     """One of a move's two stacks. It may have been removed since, or renamed by Pulumi."""
 
-    def __init__(self, move: MoveJournal, writes: StackWrites, state: StackState) -> None:
+    def __init__(self, move: MoveJournal, writes: StackWrites, state: StoreStack) -> None:
         self.state = state
         self._move = move
         self._writes = writes

@@ -1,7 +1,7 @@
 """Chooses the implementation of a backend by its URL. Pulumi Cloud's is imported only when it is used."""
 
 from engine.model.errors import StackdeckError
-from engine.state import backend as in_store
+from engine.state.backend import StoreBackend, StoreStack
 from engine.state.interface import Backend, StackState
 from engine.state.lock import user_name
 
@@ -11,7 +11,7 @@ def open_backend(url: str) -> Backend:
         from engine.state.cloud.backend import CloudBackend
 
         return CloudBackend(url)
-    return in_store.Backend.open(url)
+    return StoreBackend.open(url)
 
 
 def user_at(url: str) -> str:
@@ -23,9 +23,9 @@ def user_at(url: str) -> str:
     return user_name()
 
 
-def require_store(state: StackState, command: str) -> in_store.StackState:
+def require_store(state: StackState, command: str) -> StoreStack:
     """Return a stack's files, for a command that relies on a store to survive a crash."""
-    if isinstance(state, in_store.StackState):
+    if isinstance(state, StoreStack):
         return state
     raise StackdeckError(
         f"`{command}` is not supported in Pulumi Cloud", hint=f"Run `pulumi {command}`. Nothing was changed."

@@ -22,7 +22,14 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from engine.model.backend_url import split_secrets
 from engine.model.errors import StackdeckError
-from engine.state.remote import CONNECT_SECONDS, READ_SECONDS, RemoteStore, Written, first_line, key_prefix
+from engine.state.remote import (
+    CONNECT_SECONDS,
+    READ_SECONDS,
+    ConditionalWrite,
+    RemoteStore,
+    first_line,
+    key_prefix,
+)
 from engine.state.store import Blob
 
 _CREATE = """
@@ -87,12 +94,12 @@ class PostgresStore(RemoteStore):
     def _write(self, name: str, data: bytes) -> None:
         self._change(_WRITE, _row(data), name)
 
-    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written:
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> ConditionalWrite:
         if tag is None:
             result = self._change(_WRITE_IF_ABSENT, _row(data), name)
         else:
             result = self._change(_WRITE_IF_UNCHANGED, _row(data), name, tag)
-        return Written(_tag(data) if result.rows else None, result.retried)
+        return ConditionalWrite(_tag(data) if result.rows else None, result.retried)
 
     def _remove(self, name: str) -> None:
         self._query(_DELETE, name)

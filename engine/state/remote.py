@@ -18,7 +18,7 @@ READ_SECONDS = 30
 RETRIES = 3
 
 
-class Written(NamedTuple):
+class ConditionalWrite(NamedTuple):
     """The outcome of a conditional write."""
 
     tag: str | None
@@ -54,7 +54,7 @@ class RemoteStore(ABC):
     def _write(self, name: str, data: bytes) -> None: ...
 
     @abstractmethod
-    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written: ...
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> ConditionalWrite: ...
 
     @abstractmethod
     def _remove(self, name: str) -> None:

@@ -14,8 +14,9 @@ from engine.state.remote import (
     CONNECT_SECONDS,
     NEEDS_CONDITIONS,
     READ_SECONDS,
+    ConditionalWrite,
     RemoteStore,
-    Written,
+    bucket_name,
     read_options,
 )
 from engine.state.store import Blob
@@ -41,7 +42,9 @@ class S3Store(RemoteStore):
 
     def __init__(self, url: str) -> None:
         options, parts = read_options(url, _OPTIONS), urlsplit(url)
-        self._bucket = parts.netloc
+        # An access point's ARN can stand for a bucket, and has colons.
+        is_arn = parts.netloc.startswith("arn:") and "@" not in parts.netloc
+        self._bucket = parts.netloc if is_arn else bucket_name(url)
         super().__init__(url, f"s3://{self._bucket}", f"{parts.path.strip('/')}/".lstrip("/"))
         self._encryption = {
             parameter: options[option]
@@ -63,10 +66,10 @@ class S3Store(RemoteStore):
     def _write(self, name: str, data: bytes) -> None:
         self._upload(name, data)
 
-    def _write_if(self, name: str, data: bytes, tag: str | None) -> Written:
+    def _write_if(self, name: str, data: bytes, tag: str | None) -> ConditionalWrite:
         condition = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
         try:
-            return Written(str(self._upload(name, data, **condition)["ETag"]))
+            return ConditionalWrite(str(self._upload(name, data, **condition)["ETag"]))
         except ClientError as error:
             if _code(error) == "NotImplemented":
                 raise StoreError(
@@ -75,7 +78,9 @@ class S3Store(RemoteStore):
                 ) from error
             if _code(error) not in _CONDITION_FAILED:
                 raise
-            return Written(None, retried=bool(error.response["ResponseMetadata"].get("RetryAttempts")))
+            return ConditionalWrite(
+                None, retried=bool(error.response["ResponseMetadata"].get("RetryAttempts"))
+            )
 
     def _upload(self, name: str, data: bytes, **condition: str) -> Any:
         return self._client.put_object(

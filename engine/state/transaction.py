@@ -18,19 +18,18 @@ from engine.model.plan import Target
 from engine.model.record import Snapshot
 from engine.model.update import UpdateReport
 from engine.secrets.provider import Vault
-from engine.state import interface
 from engine.state.codec import Json
-from engine.state.history import History
-from engine.state.interface import StackState, StoredCheckpoint
+from engine.state.history import StoreHistory
+from engine.state.interface import Lock, StackState, StoredCheckpoint
 from engine.state.journal import Journal
 from engine.state.layout import StoreLayout
-from engine.state.lock import Lock
+from engine.state.lock import StoreLock
 from engine.state.store import Store
 from engine.support.tasks import uninterrupted
 
 
 @asynccontextmanager
-async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[interface.Lock]:
+async def locked(state: StackState, *, take_over: bool = False) -> AsyncIterator[Lock]:
     lock = state.lock()
     try:
         await uninterrupted(asyncio.to_thread(lock.acquire, take_over=take_over))
@@ -50,19 +49,20 @@ class _Files(StackState, Protocol):
     layout: StoreLayout
 
     @property
-    def history(self) -> History: ...
+    def history(self) -> StoreHistory: ...
 
     def remove_journal(self) -> None: ...
 
 
-class Transaction:
-    def __init__(self, state: _Files, lock: Lock, stored: StoredCheckpoint, vault: Vault) -> None:
+class StoreTransaction:
+    def __init__(self, state: _Files, lock: StoreLock, stored: StoredCheckpoint, vault: Vault) -> None:
         self._store = state.store
         self._state = state.under(lock)
         self._lock = lock
         self._stored = stored
         self._vault = vault
         self._journal: Journal | None = None
+        self._action_version = 0
 
     async def begin(self, snapshot: Snapshot, header: Json) -> Journal:
         await asyncio.to_thread(self._state.remove_journal)
@@ -84,6 +84,18 @@ class Transaction:
             await self._journal.flush()
         version = await asyncio.to_thread(self._finish, draft, report)
         return replace(report, update=replace(report.update, version=version))
+
+    async def begin_action(self, report: UpdateReport) -> None:
+        def add() -> int:
+            plain = self._stored.checkpoint.to_file(self._state.layout.qualified_name)
+            return self._state.history.add(report, plain, self._vault)
+
+        self._action_version = await asyncio.to_thread(add)
+
+    async def end_action(self, report: UpdateReport) -> int:
+        report = replace(report, update=replace(report.update, version=self._action_version))
+        await asyncio.to_thread(self._state.history.amend, report, self._vault)
+        return self._action_version
 
     def _draft(self, snapshot: Snapshot) -> StoredCheckpoint:
         return self._state.draft(self._stored, self._stored.checkpoint.with_snapshot(snapshot, self._vault))

@@ -1,6 +1,7 @@
 """Atomic writes, file locks, and private files for credentials."""
 
 import fcntl
+import hashlib
 import os
 import stat
 import tempfile
@@ -44,7 +45,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
         return
     path = path.resolve()
     make_folder(path.parent)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.tmp")
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             with suppress(FileNotFoundError):
@@ -59,6 +60,19 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
         with suppress(OSError):
             draft.unlink()
     sync_folder(path.parent)
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what killed writers of `path` left beside it. The caller must hold a lock that excludes other writers."""
+    path = path.resolve()
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*.tmp"):
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _draft_prefix(path: Path) -> str:
+    # A digest, since the file's own name may leave no room for more.
+    return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
 
 
 def make_folder(folder: Path) -> None:

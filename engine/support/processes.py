@@ -5,6 +5,7 @@ Each leads a process group of its own, which a `Guard` kills.
 
 import asyncio
 import errno
+import os
 import signal
 import subprocess
 import threading
@@ -62,6 +63,16 @@ class ChildProcess:
         # A thread of its own, since a child may live as long as the workbench and the loop's pool is small.
         threading.Thread(target=child._reap, name=f"wait for {process.pid}", daemon=True).start()
         return child
+
+    @property
+    def is_alive(self) -> bool:
+        """Ask the kernel, since `exited` is set only later, when the rest of the group has been killed."""
+        try:
+            os.kill(self.pid, 0)
+        except (ProcessLookupError, PermissionError):
+            return False
+        # Another process may have got its id.
+        return self._process.returncode is None
 
     def signal(self, number: signal.Signals) -> None:
         self._process.send_signal(number)

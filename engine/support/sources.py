@@ -8,11 +8,21 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.programs.python_child.sources import digest as plain_digest
 from engine.programs.python_child.sources import is_scratch
 
-__all__ = ["current_digests", "digest", "is_code", "is_pattern", "is_scratch", "project_path"]
+__all__ = [
+    "FileStamp",
+    "current_digests",
+    "digest",
+    "file_stamp",
+    "is_code",
+    "is_pattern",
+    "is_scratch",
+    "project_path",
+]
 
 SDK_LIST = ".stackdeck-sdk.json"
 """The list of generated files in each package that `sdk add` has written."""
@@ -41,6 +51,24 @@ def digest(path: str) -> str:
         return plain_digest(path)
     names = sorted(each.name for each in Path(path).parent.glob(Path(path).name) if not is_scratch(each.name))
     return hashlib.sha256(os.fsencode("/".join(names))).hexdigest()
+
+
+class FileStamp(NamedTuple):
+    """What changes with every write to a file, unless two writes fall within one tick of the clock."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def file_stamp(path: str | Path) -> FileStamp | None:
+    """Return None if the file is missing or can't be reached."""
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return FileStamp(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 def project_path(path: str, root: Path) -> str:

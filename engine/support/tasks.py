@@ -20,3 +20,9 @@ async def uninterrupted(work: Awaitable[T]) -> T:
     if cancelled:
         raise cancelled
     return result
+
+
+def mark_error_retrieved(done: asyncio.Future[T]) -> None:
+    """Keep asyncio from logging the error of a task that may never be awaited. Use it as a done callback."""
+    if not done.cancelled():
+        done.exception()

@@ -8,13 +8,30 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import aws, commands, gitops, hosts, languages, platforms, review, saves, screen, stores
+from tests.benchmarks import (
+    aws,
+    charts,
+    commands,
+    gitops,
+    hosts,
+    languages,
+    logs,
+    network,
+    platforms,
+    review,
+    saves,
+    screen,
+    stores,
+)
 from tests.benchmarks.world import World
 
 BENCHMARKS = {
     "save6": lambda world: saves.save_to_plan(world, 6),
     "save100": lambda world: saves.save_to_plan(world, 100),
     "save1000": lambda world: saves.save_to_plan(world, 1000),
+    "sdks": saves.on_other_sdks,
+    "pulumi": saves.against_pulumi,
+    "charts": charts.save_to_plan,
     "javascript": lambda world: languages.node_save_to_plan(world, "javascript"),
     "typescript": lambda world: languages.node_save_to_plan(world, "typescript"),
     "go": languages.go_save_to_plan,
@@ -22,12 +39,17 @@ BENCHMARKS = {
     "review": review.share_of_plan,
     "grid": platforms.grid,
     "commands": commands.against_peers,
+    "latency": network.distant_save,
+    "spread": network.spread_preview,
     "hosts": hosts.against_ssh,
+    "puppet": hosts.long_plan,
     "gitops": gitops.convergence,
     "scaling": stores.scaling,
     "s3": stores.slow_bucket,
     "keys": screen.key_to_paint,
+    "logs": logs.busy_log,
     "launch": screen.launch,
+    "first-plan": screen.first_plan,
     "memory": saves.memory,
 }
 

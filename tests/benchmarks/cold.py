@@ -30,13 +30,15 @@ loop.run_until_complete(runtime.run_in_stack(program))
 _FEATURES = [each for name, each in vars(pb).items() if name.startswith("RESOURCE_MONITOR_FEATURE_") and each]
 
 
-async def _cold_run(folder: Path) -> tuple[float, int]:
+async def _cold_run(folder: Path, python: str | Path) -> tuple[float, int]:
     registered = 0
 
     async def answer(method: str, message: bytes) -> bytes:
         nonlocal registered
         if method.endswith("/GetDeploymentInfo"):
             return pb.DeploymentInfo(supportedFeatures=_FEATURES).SerializeToString()
+        if method.endswith("/SupportsFeature"):
+            return pb.SupportsFeatureResponse(hasSupport=True).SerializeToString()
         if not method.endswith("/RegisterResource"):
             return b""
         request = pb.RegisterResourceRequest.FromString(message)
@@ -48,12 +50,13 @@ async def _cold_run(folder: Path) -> tuple[float, int]:
 
     async with serving(answer) as address:
         began = time.perf_counter()
-        child = await asyncio.create_subprocess_exec(sys.executable, "-P", "-c", LAUNCH, address, cwd=folder)
+        child = await asyncio.create_subprocess_exec(python, "-P", "-c", LAUNCH, address, cwd=folder)
         assert await child.wait() == 0
         return time.perf_counter() - began, registered
 
 
 def cold_run(folder: Path, resources: int) -> float:
-    seconds, registered = asyncio.run(_cold_run(folder))
+    own = folder / "venv/bin/python"
+    seconds, registered = asyncio.run(_cold_run(folder, own if own.exists() else sys.executable))
     assert registered == resources + 1
     return seconds

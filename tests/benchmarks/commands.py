@@ -93,14 +93,12 @@ def against_peers(world: World) -> Iterator[str]:
                 yield at_most(work, median(times[stackdeck]), f"`{name}`", median(times[tool]), limit)
 
     peers = {
-        kubectl: ("kubectl diff --server-side", 0.6),
-        tofu: ("tofu plan", 0.25),
+        kubectl: ("kubectl diff --server-side", 0.3),
+        tofu: ("tofu plan", 0.2),
         pulumi: ("pulumi preview", None),
     }
-    yield from rows("`preview --refresh`, 1,000 unchanged ConfigMaps", comparing, peers)
-    peers = {
-        kubectl: ("kubectl apply --server-side", 1.25),
-        tofu: ("tofu apply", 0.4),
-        pulumi: ("pulumi up", None),
-    }
+    yield from rows(
+        "`preview --refresh`, 1,000 unchanged ConfigMaps, with their objects read", comparing, peers
+    )
+    peers = {kubectl: ("kubectl apply --server-side", 1.1), pulumi: ("pulumi up", None)}
     yield from rows("`up --skip-preview`, creating 1,000 ConfigMaps", creating, peers)

@@ -2,28 +2,32 @@
 
 import asyncio
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from pulumi.runtime.proto import resource_pb2 as pb
 
 from engine.protocol.server import serving
-from tests.benchmarks.results import faster, row, seconds
-from tests.benchmarks.world import World, terminal
+from tests.benchmarks.results import at_most, faster, row, seconds, timed
+from tests.benchmarks.world import World, run, terminal
 from tests.support import sdks
 from tests.support.projects import Shop
+from tests.support.spies import Spy
 
 # Long enough for the spare process and the type check, as the time between two of a person's saves is.
 PAUSE = 6
+FASTEST_GO_FLAGS = ["-buildvcs=false", "-gcflags=-l -dwarf=false -d=gcstart=1024", "-ldflags=-s -w"]
 
 
 @contextmanager
-def editing(world: World, language: str):
-    """Gives the folder, and a function that saves a new image and gives the seconds until it is painted."""
-    os.environ.update(sdks.node_environment() | sdks.go_environment())
+def editing(world: World, language: str, **variables: str):
+    """Gives the folder, the terminal, and a function that saves a new image and times its painting."""
+    os.environ.update(sdks.node_environment() | sdks.go_environment() | variables)
     entry = sdks.nginx_project(language, world.shop("").folder.with_name(language))
     text = entry.read_text()
     Shop(entry.parent).run("up", "--yes", "--stack", "dev")
@@ -39,7 +43,7 @@ def editing(world: World, language: str):
 
     with terminal(entry.parent) as screen:
         screen.until("first")
-        yield entry.parent, save
+        yield entry.parent, screen, save
 
 
 async def cold_run(folder: Path, typescript: bool) -> float:
@@ -79,7 +83,7 @@ async def cold_run(folder: Path, typescript: bool) -> float:
 
 def node_save_to_plan(world: World, language: str) -> Iterator[str]:
     ours, cold = [], []
-    with editing(world, language) as (folder, save):
+    with editing(world, language) as (folder, _, save):
         for turn in range(5):
             ours.append(save(f"turn{turn}x"))
             cold.append(asyncio.run(cold_run(folder, language == "typescript")))
@@ -88,6 +92,35 @@ def node_save_to_plan(world: World, language: str) -> Iterator[str]:
 
 
 def go_save_to_plan(world: World) -> Iterator[str]:
-    with editing(world, "go") as (_, save):
-        ours = [save(f"turn{turn}x") for turn in range(3)]
-    yield row("Save to repainted plan, nginx in Go", seconds(median(ours)))
+    """The peer builds a copy of the project, so neither finds the other's main package in Go's cache."""
+    real = shutil.which("go", path=sdks.go_environment()["PATH"])
+    spy = Spy(real, world.folder / "go-spy")
+    copy = sdks.nginx_project("go", world.folder / "go-copy")
+    text = copy.read_text()
+
+    def build(word: str) -> float:
+        copy.write_text(text.replace("1.28", word))
+        return timed(lambda: run([real, "build", *FASTEST_GO_FLAGS, "-o", "program"], copy.parent))
+
+    path = f"{world.folder / 'go-spy'}{os.pathsep}{sdks.go_environment()['PATH']}"
+    ours, theirs, configured = [], [], []
+    with patch.dict(os.environ), editing(world, "go", PATH=path) as (folder, screen, save):
+        spy.runs()
+        for turn in range(5):
+            ours.append(save(f"turn{turn}x"))
+            theirs.append(build(f"turn{turn}x"))
+        assert spy.runs().count("build") == len(ours)
+        config = folder / "Pulumi.dev.yaml"
+        for replicas in range(7310, 7313):
+            began = time.perf_counter()
+            config.write_text(f"config:\n  shop:replicas: {replicas}\n")
+            configured.append(screen.until(str(replicas)) - began)
+            screen.rest(1)
+        builds = spy.runs().count("build")
+    yield at_most("Save to repainted plan, nginx in Go", median(ours), "`go build`", median(theirs), 1.2)
+    yield row(
+        "… builds in 3 saves of the config; time of one",
+        f"{builds}; {seconds(median(configured))}",
+        target="none",
+        met=not builds,
+    )

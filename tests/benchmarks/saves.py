@@ -1,7 +1,9 @@
 """From a save to the repainted plan, in the real app on a terminal."""
 
+import functools
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -10,9 +12,11 @@ import psutil
 
 import engine.project
 from tests.benchmarks.cold import cold_run
-from tests.benchmarks.results import at_most, faster, megabytes, row, seconds
+from tests.benchmarks.results import at_most, faster, megabytes, row, seconds, timed
 from tests.benchmarks.world import CONFIG_MAPS, World, terminal
 from tests.e2e.kubernetes.helpers import Audit
+from tests.support.peer import Pulumi
+from tests.support.python_sdks import OTHER_VERSIONS, make_venv, number
 
 DEPLOYMENTS = """
 for n in range({count}):
@@ -62,12 +66,21 @@ def cpu(process: psutil.Process) -> tuple[float, float]:
     return sum(process.cpu_times()[:2]), sum(sum(each.cpu_times()[:4]) for each in process.children())
 
 
-def save_to_plan(world: World, count: int) -> Iterator[str]:
-    world.fresh_cluster()
+def _shop(world: World, count: int):
     shop = world.shop(wordpress() if count == 6 else DEPLOYMENTS.format(count=count))
     if count == 6:
         shop.run("config", "set", "--secret", "dbPassword", "swordfish")
     shop.run("up", "--yes", "--skip-preview")
+    return shop
+
+
+def _size(count: int) -> str:
+    return "6 resources (the demo)" if count == 6 else f"{count:,} Deployments"
+
+
+def save_to_plan(world: World, count: int) -> Iterator[str]:
+    world.fresh_cluster()
+    shop = _shop(world, count)
     ours, cold, shares, requests = [], [], [], []
     with editing(shop) as (screen, save):
         save("warm")
@@ -85,10 +98,7 @@ def save_to_plan(world: World, count: int) -> Iterator[str]:
             requests += [each for each in audit.requests() if each["verb"] != "watch"]
             cold.append(cold_run(shop.folder, count))
             screen.rest(0.3)
-    what = "6 resources (the demo)" if count == 6 else f"{count:,} Deployments"
-    yield faster(
-        f"Save to repainted plan, {what}", median(ours), "cold run", median(cold), 8 if count == 6 else 5
-    )
+    yield faster(f"Save to repainted plan, {_size(count)}", median(ours), "cold run", median(cold), 15)
     workbench, program = map(median, zip(*shares, strict=True))
     yield row("… CPU of the program; of the engine and screen", f"{seconds(program)}; {seconds(workbench)}")
     if count == 1000:
@@ -99,6 +109,46 @@ def save_to_plan(world: World, count: int) -> Iterator[str]:
             target="none",
             met=not others,
         )
+
+
+def on_other_sdks(world: World) -> Iterator[str]:
+    world.fresh_cluster()
+    for sdk in OTHER_VERSIONS:
+        shop = world.shop(DEPLOYMENTS.format(count=100))
+        make_venv(shop.folder / "venv", sdk=sdk)
+        shop.run("up", "--yes", "--skip-preview")
+        ours, cold = _in_turn(shop, functools.partial(cold_run, shop.folder, 100), 7)
+        name = f"{number(sdk)}, the newest" if sdk == "newest" else sdk
+        yield faster(f"Save to repainted plan, 100 Deployments, on SDK {name}", ours, "cold run", cold, 12)
+
+
+def against_pulumi(world: World) -> Iterator[str]:
+    work = "Save to repainted plan, {}"
+    if not (shutil.which("pulumi") and shutil.which("pulumi-resource-kubernetes")):
+        yield row(
+            work.format("against `pulumi preview`"), "not run: it or its Kubernetes plugin is not on PATH"
+        )
+        return
+    for count in 6, 100, 1000:
+        world.fresh_cluster()
+        shop = _shop(world, count)
+        preview = functools.partial(Pulumi(shop.folder, patience=3600).run, "preview", "--stack=dev")
+        ours, theirs = _in_turn(shop, functools.partial(timed, preview), 3)
+        yield faster(work.format(_size(count)), ours, "`pulumi preview`", theirs, 30)
+
+
+def _in_turn(shop, peer: Callable[[], float], turns: int) -> tuple[float, float]:
+    """The median seconds of a save, and of the peer."""
+    ours, theirs = [], []
+    with editing(shop) as (screen, save):
+        save("warm")
+        screen.rest(3)
+        for turn in range(turns):
+            ours.append(save(f"turn{turn}x"))
+            screen.rest(0.3)
+            theirs.append(peer())
+            screen.rest(0.3)
+    return median(ours), median(theirs)
 
 
 def memory(world: World) -> Iterator[str]:

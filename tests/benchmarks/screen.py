@@ -6,7 +6,9 @@ import time
 from collections.abc import Iterator
 from statistics import median, quantiles
 
+from tests.benchmarks.cold import cold_run
 from tests.benchmarks.results import at_most, row, seconds
+from tests.benchmarks.saves import wordpress
 from tests.benchmarks.world import World, terminal
 from tests.support.projects import STACKDECK
 
@@ -55,6 +57,9 @@ def key_to_paint(world: World) -> Iterator[str]:
                 screen.rest(2)
                 screen.child.send("y")
                 screen.until(r"event \d{4}")
+            # The cursor starts on the stack's row.
+            screen.child.send("j")
+            screen.until(r"▌[^\n]*?part0x")
             for turn in range(200):
                 # Eight rows down, and eight up.
                 position = 8 - abs((turn + 1) % 16 - 8)
@@ -86,3 +91,16 @@ def launch(world: World) -> Iterator[str]:
     yield row(
         "… to the whole screen; to the first plan", f"{seconds(median(whole))}; {seconds(median(planned))}"
     )
+
+
+def first_plan(world: World) -> Iterator[str]:
+    world.fresh_cluster()
+    shop = world.shop(wordpress())
+    shop.run("config", "set", "--secret", "dbPassword", "swordfish")
+    shop.run("up", "--yes", "--skip-preview")
+    ours, cold = [], []
+    for _ in range(9):
+        with terminal(shop.folder) as screen:
+            ours.append(screen.until("planned in") - screen.began)
+        cold.append(cold_run(shop.folder, 6))
+    yield at_most("Launch to the first plan, 6 resources", median(ours), "cold run", median(cold), 1)

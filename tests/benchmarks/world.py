@@ -120,13 +120,15 @@ class Terminal:
         self.began = time.perf_counter()
         self.child = pexpect.spawn(command[0], command[1:], cwd=folder, env=environment, dimensions=(40, 140))
         self.child.delaybeforesend = None
+        self.seen = b""
 
     def until(self, pattern: str) -> float:
-        """Gives the moment."""
+        """Gives the moment. `seen` then has the bytes around the match."""
         wanted, seen, deadline = re.compile(pattern.encode()), b"", time.monotonic() + TIMEOUT_SECONDS
         while not wanted.search(seen):
             assert time.monotonic() < deadline, f"timed out waiting for {pattern} after {seen[-500:]!r}"
             seen = seen[-2000:] + self._read(1)
+        self.seen = seen
         return time.perf_counter()
 
     def rest(self, seconds: float) -> None:

@@ -251,3 +251,25 @@ def test_the_json_of_a_plan_masks_a_credential_that_the_config_has_in_the_clear(
 
     for command in ["preview"], ["destroy", "--preview-only"]:
         assert cli(*command, "--json").json["config"] == {"aws:secretKey": "[secret]"}
+
+
+@pytest.mark.parametrize(
+    ("name", "ops"),
+    [
+        ('"fixed"', ["delete-replaced", "create-replacement", "replace"]),
+        ("None", ["create-replacement", "replace", "delete-replaced"]),
+    ],
+)
+def test_a_replacement_is_pulumis_three_events_in_the_order_of_its_writes(shop, cli, name, ops):
+    shop.write(
+        f'k8s.core.v1.ConfigMap("one", metadata={{"name": {name}}}, immutable=True, data={{"n": "1"}})'
+    )
+    cli("up", "--yes")
+    shop.edit('"1"', '"2"')
+
+    for command in ["preview"], ["up", "--yes"]:
+        cli(*command, "--event-log", str(log := shop.folder.with_name(command[0])))
+        events = [list(json.loads(line).items())[-1] for line in log.read_text().splitlines()]
+        steps = [(kind, body["metadata"]) for kind, body in events if "metadata" in body]
+        found = [(kind, step["op"]) for kind, step in steps if step["urn"].endswith("::one")]
+        assert found == [(kind, op) for op in ops for kind in ("resourcePreEvent", "resOutputsEvent")]

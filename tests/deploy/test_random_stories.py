@@ -11,7 +11,9 @@ from hypothesis import HealthCheck, Phase, note, seed, settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.deploy.random_story import Story
+from tests.support import stories
 
+STORIES = stories.count(50)
 # Hypothesis mixes in the literals of the source that it has seen. None is in this range, so no edit elsewhere
 # changes the stories.
 SEEDS = strategies.integers(10**13 + 1, 2 * 10**13)
@@ -84,12 +86,10 @@ class Stories(RuleBasedStateMachine):
             self._folder.cleanup()
 
 
-@pytest.mark.parametrize(
-    "stories", [50, pytest.param(150, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
-)
-def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program(stories):
+@pytest.mark.timeout(STORIES * 12)
+def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program():
     chosen = settings(
-        max_examples=stories,
+        max_examples=STORIES,
         stateful_step_count=10,
         database=None,
         deadline=None,
@@ -98,4 +98,4 @@ def test_whatever_happens_one_clean_update_makes_the_world_equal_the_program(sto
         phases=[Phase.generate],
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(stories)(Stories), settings=chosen)
+    run_state_machine_as_test(seed(stories.seed(50))(Stories), settings=chosen)

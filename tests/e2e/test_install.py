@@ -13,7 +13,6 @@ from importlib import metadata
 from pathlib import Path
 
 import psutil
-import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
@@ -79,15 +78,25 @@ def processes_using(folder: Path) -> list[list[str]]:
     return [command for command in commands if str(folder) in " ".join(command)]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("pack", [as_wheel, as_git_url])
-def test_the_installed_demo_runs_without_a_terminal_and_is_kept(pack, tmp_path, home, tools_folder):
+def installed_whole(pack, tmp_path: Path) -> Path:
+    """Gives an environment that has every file of the source, and imports them from itself."""
     source, environment = copy_source(tmp_path / "source"), tmp_path / "environment"
     packages = install(pack(source), environment)
     assert files_of(packages) == files_of(source)
     shutil.rmtree(source)
     where = run(environment / "bin/python", "-c", "import engine; print(engine.__file__)", cwd=tmp_path)
     assert where.stdout.startswith(str(packages))
+    return environment
+
+
+def test_a_wheel_installs_every_file_and_the_command(tmp_path):
+    environment = installed_whole(as_wheel, tmp_path)
+
+    assert "demo" in run(environment / "bin/stackdeck", "--help", cwd=tmp_path).stdout
+
+
+def test_the_installed_demo_runs_without_a_terminal_and_is_kept(tmp_path, home, tools_folder):
+    environment = installed_whole(as_git_url, tmp_path)
 
     first = run(environment / "bin/stackdeck", "demo", cwd=tmp_path)
 
@@ -109,7 +118,12 @@ def imported_packages() -> set[str]:
     names = set()
     for path in files_of(CHECKOUT):
         # These templates install or generate what they import.
-        is_ours = path.suffix == ".py" and path.parent.name not in ("aws-python", "hosts-python")
+        is_ours = path.suffix == ".py" and path.parent.name not in (
+            "aws-python",
+            "bicep-python",
+            "bolt-python",
+            "hosts-python",
+        )
         for node in ast.walk(ast.parse((CHECKOUT / path).read_text())) if is_ours else ():
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}

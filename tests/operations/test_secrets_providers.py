@@ -17,7 +17,7 @@ from engine.project.project import load_project
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets import passphrase
 from engine.secrets.passphrase import Keyring
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.transaction import locked
 from tests.support.cloud import Cloud, CloudProvider
 from tests.support.cloud_bench import messages
@@ -38,7 +38,7 @@ class Team:
         (folder / "Pulumi.yaml").write_text("name: shop\nruntime: python\n")
         self.folder, self.file = folder, folder / "Pulumi.dev.yaml"
         self.cloud, self.store, self.runner = Cloud(), FailingStore(), ScriptedRunner()
-        self.files = Backend(self.store).stack("shop", "dev")
+        self.files = StoreBackend(self.store).stack("shop", "dev")
 
     def open(self, *passphrases):
         keys = Keyring(passphrases, never_asked)
@@ -134,7 +134,7 @@ async def test_a_denied_key_stops_an_update_that_has_no_secret_yet(team, google_
     assert (team.store.files, team.cloud.objects) == (files, {})
 
 
-@pytest.mark.parametrize(("old", "new"), itertools.product(["passphrase", "service"], repeat=2))
+@pytest.mark.parametrize(("old", "new"), [*itertools.product(["passphrase", "service"], repeat=2)])
 async def test_a_change_that_stops_at_any_write_loses_nothing(team, google_kms, monkeypatch, old, new):
     old, new = (each if each == "passphrase" else google_kms.new_url() for each in (old, new))
     await team.deploy(old)

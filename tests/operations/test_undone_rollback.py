@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.plan import Kind
-from engine.state.history import History
+from engine.state.history import StoreHistory
 from tests.support.cloud_bench import messages
 from tests.support.cloud_program import thing
 
@@ -50,8 +50,8 @@ async def test_creates_and_deletes_undo_a_rollback_too(bench):
 
 
 async def test_the_history_is_read_once_for_a_state(rolled_back, monkeypatch):
-    reads, read = [], History.newest_first
-    monkeypatch.setattr(History, "newest_first", lambda history: reads.append(1) or read(history))
+    reads, read = [], StoreHistory.newest_first
+    monkeypatch.setattr(StoreHistory, "newest_first", lambda history: reads.append(1) or read(history))
 
     for _ in range(3):
         assert WARNING in messages(await rolled_back.preview())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from engine.model.goal import RegisterResult
+from engine.model.goal import Outcome, RegisterResult
 from engine.model.redaction import Redactor
 from engine.model.urn import Urn
 from engine.programs.languages import Languages
@@ -18,18 +18,21 @@ from tests.support.projects import HEADER
 
 @dataclass
 class RecordingRegistrar:
-    """Each resource gets its inputs back as its outputs."""
+    """Each resource gets its inputs back as its outputs, except one named "left-out", which is skipped."""
 
     redactor: Redactor = field(default_factory=Redactor)
     goals: dict = field(default_factory=dict)
     outputs: dict = field(default_factory=dict)
     invokes: list = field(default_factory=list)
     diagnostics: list = field(default_factory=list)
+    revealed: dict = field(default_factory=dict)
     result: object = None
 
     async def register(self, goal):
         self.goals[goal.name] = goal
         urn = Urn.of("dev", "shop", goal.type, goal.name, goal.parent)
+        if goal.name == "left-out":
+            return RegisterResult(urn, outcome=Outcome.SKIPPED)
         return RegisterResult(urn, f"{goal.name}-id" if goal.custom else "", goal.inputs)
 
     async def register_outputs(self, urn, outputs):
@@ -72,7 +75,16 @@ class ProgramHarness:
         return Program("shop", self.folder, self.main, self.runtime, self.options)
 
     async def start(self, recorded, *, config=None, secret_keys=(), preview=True):
-        run = ProgramRun(self.program, "dev", preview, config or {}, secret_keys, {}, recorded.redactor)
+        run = ProgramRun(
+            self.program,
+            "dev",
+            preview,
+            config or {},
+            secret_keys,
+            {},
+            recorded.redactor,
+            revealed=recorded.revealed,
+        )
         recorded.result = await self.runner.run(run, recorded)
         return recorded
 

@@ -8,31 +8,53 @@ from engine.model.errors import StackdeckError
 from engine.model.values import Secret
 from engine.programs.integers import LargeIntegers, unmark
 from engine.programs.python.runner import PythonRunner
+from engine.programs.translation import Translations
 from engine.protocol.wire import read_props, write_props
 from tests.programs.conftest import ProgramHarness
+from tests.support.python_sdks import OTHER_VERSIONS, make_venv
 
 LARGE = 1234567890123456789
 
 
-@pytest.fixture(scope="module", params=["shortcuts", "stock", "another version"])
+SDKS = [
+    pytest.param((sdk, stock), id=f"{sdk} {stock=}", marks=[pytest.mark.slow] if sdk != "pinned" else [])
+    for sdk in ("pinned", *OTHER_VERSIONS)
+    for stock in (False, True)
+]
+
+
+@pytest.fixture(scope="module", params=SDKS)
 def runner(request, tmp_path_factory):
+    sdk, stock = request.param
+    make_venv(folder := tmp_path_factory.mktemp("venv"), sdk=sdk)
     with pytest.MonkeyPatch.context() as patch, asyncio.Runner(loop_factory=asyncio.new_event_loop) as loop:
-        if request.param == "stock":
-            patch.setenv("STACKDECK_STOCK_SDK", "1")
-        elif request.param == "another version":
-            folder = tmp_path_factory.mktemp("sdk")
-            (folder / "pulumi-3.999.0.dist-info").mkdir()
-            (folder / "pulumi-3.999.0.dist-info/METADATA").write_text("Name: pulumi\nVersion: 3.999.0\n")
-            patch.setenv("PYTHONPATH", str(folder))
+        patch.setenv("STACKDECK_STOCK_SDK", str(int(stock)))
         runner = PythonRunner()
-        yield loop, runner
+        yield folder, loop, runner
         loop.run(runner.close())
 
 
 @pytest.fixture
 def harness(tmp_path, runner):
     (tmp_path / "shop").mkdir()
-    return ProgramHarness(tmp_path / "shop", *runner)
+    harness = ProgramHarness(tmp_path / "shop", *runner[1:])
+    harness.options = {"virtualenv": str(runner[0])}
+    return harness
+
+
+def test_only_the_result_of_unsecret_is_reported_as_revealed(harness):
+    program = """
+    secret = pulumi.Output.secret("swordfish")
+    shown = pulumi.Output.unsecret(secret)
+    pulumi.export("open", shown)
+    pulumi.export("closed", secret)
+    pulumi.export("computed", shown.apply(str.upper))
+    pulumi.export("inside", {"key": shown})
+    pulumi.export("replaced", shown)
+    pulumi.export("replaced", "swordfish")
+    """
+
+    assert harness.run(program).revealed == {"open": True, "replaced": False}
 
 
 def test_what_is_computed_from_a_secret_is_masked(harness):
@@ -164,3 +186,11 @@ def test_a_plugin_gets_no_mark_and_no_rounded_integer():
     for send in sent, lambda number: write_props({"id": number}):
         with pytest.raises(StackdeckError, match="would lose its last digits"):
             send(LARGE)
+
+
+def test_a_large_double_is_remembered_by_each_run_that_sends_it():
+    translations, outputs = Translations(), {"limit": 1.8446744073709552e19}
+
+    for _ in range(2):
+        translations.encoded_outputs(outputs, integers := LargeIntegers(accepts_marked=False), is_final=False)
+        assert integers.incoming(outputs) == outputs

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from engine.model.errors import StackdeckError
-from engine.programs.dotnet.relay import relaying
 from engine.programs.dotnet.toolchain import Dotnet, explain_build
+from engine.programs.relay import relaying
 from engine.protocol.sockets import private_folder
 from tests.programs.conftest import ProgramHarness
 

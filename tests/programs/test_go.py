@@ -3,7 +3,7 @@
 import pytest
 
 from engine.model.errors import StackdeckError
-from engine.model.values import Secret
+from engine.model.values import UNKNOWN, Secret
 from engine.support.sources import current_digests
 from tests.support import sdks
 
@@ -95,6 +95,15 @@ def test_a_program_is_built_once_outside_the_project_and_runs_on_the_sdk(with_sd
     assert with_sdk.run(preview=False, **secret).exports["preview"] is False
     assert len(built) == 1
     assert binaries(home) == built
+
+
+@slow
+def test_a_resource_that_is_left_out_fails_nothing_that_uses_it(with_sdk):
+    program = 'ctx.Export("id", NewThing(ctx, "left-out", nil).ID())\nreturn nil })}'
+
+    exports = [with_sdk.run(program, preview=preview).exports for preview in (True, False)]
+
+    assert exports == [{"id": UNKNOWN}] * 2
 
 
 @slow

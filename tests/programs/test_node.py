@@ -67,6 +67,18 @@ def test_a_program_declares_exports_prints_and_names_its_sources(node):
     assert sources == current_digests(sources, node.folder)
 
 
+def test_only_the_result_of_unsecret_is_reported_as_revealed(node):
+    program = """
+        exports.closed = pulumi.secret("swordfish");
+        exports.open = pulumi.unsecret(exports.closed);
+        exports.computed = exports.open.apply((text) => text.toUpperCase());
+        """
+
+    recorded = node.run(program)
+
+    assert (recorded.revealed, recorded.exports["open"]) == ({"open": True}, "swordfish")
+
+
 def test_the_spare_runs_the_saved_code_and_is_dropped_when_what_it_started_with_changes(node):
     program = """
         const k8s = require("@pulumi/kubernetes");

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from engine.model.values import UNKNOWN
 from tests.programs.conftest import RecordingRegistrar
 
 LARGE = 1234567890123456789
@@ -83,3 +84,14 @@ def test_a_callback_that_could_not_run_is_reported_if_it_may_declare_a_resource(
         """
 
     assert node.run(program).result.may_have_skipped_resources is may_declare
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_the_outputs_of_a_resource_that_is_left_out_are_unknown(node, preview):
+    program = """
+        const left = thing("left-out", { size: 1, serial: undefined });
+        exports.size = left.size;
+        exports.serial = left.serial.apply((text) => text.length);
+        """
+
+    assert node.run(program, preview=preview).exports == {"size": UNKNOWN, "serial": UNKNOWN}

@@ -127,7 +127,7 @@ def test_an_invoke_gets_its_provider_and_its_transforms(harness):
             "remote assets and archives are",
         ),
         ("pulumi.require_pulumi_version('>=4.0.0')", 'Pulumi ">=4.0.0" is required'),
-        ("d = {}\nfor _ in range(195): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 190'),
+        ("d = {}\nfor _ in range(320): d = {'a': d}\npulumi.export('x', d)", '"x" is nested more than 320'),
         ("d = {}\nfor _ in range(900): d = {'a': d}\npulumi.export('x', d)", "nested too deeply"),
         ("thing('x', {'a': {'b': 'c'}}).data.apply(str)", 'ConfigMap "x": expected a str, but got a dict'),
     ],

@@ -3,10 +3,8 @@
 import asyncio
 import os
 import signal
-import site
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 import psutil
@@ -14,9 +12,12 @@ import pytest
 
 from engine.model.errors import StackdeckError
 from engine.programs.python.interpreter import find_interpreter
+from engine.programs.python.runner import PythonRunner
+from engine.programs.python.warm_parent import WarmParent
 from engine.programs.runner import Program
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
+from tests.support.python_sdks import make_venv
 
 FAMILY = """
 import os, subprocess
@@ -29,13 +30,44 @@ def family(line):
     return [int(word) for word in line.split()]
 
 
-def make_venv(folder, *, sdk=True):
-    """Gives its site-packages. The SDK is borrowed, so nothing is installed."""
-    venv.create(folder, symlinks=True)
-    [packages] = folder.glob("lib/python*/site-packages")
-    if sdk:
-        (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
-    return packages
+@pytest.mark.parametrize(
+    "event", ["nothing", "the spare dies", "a late spare dies", "the parent dies", "an update", "a close"]
+)
+def test_the_child_that_is_forked_ahead_runs_the_next_preview_or_is_replaced(harness, event, monkeypatch):
+    async def fork_and_reply_late(*arguments, fork=WarmParent.fork, **options):
+        pid = await fork(*arguments, **options)
+        await asyncio.sleep(0.5)
+        return pid
+
+    if "late" in event:
+        monkeypatch.setattr(WarmParent, "fork", fork_and_reply_late)
+    harness.runner, program = (
+        PythonRunner(),
+        "import os\nprint(os.getppid(), os.getpid(), pulumi.runtime.is_dry_run())",
+    )
+
+    async def spare_of(parent, last):
+        while not (found := [each.pid for each in psutil.Process(parent).children() if each.pid != last]):
+            await asyncio.sleep(0.01)
+        return found[0]
+
+    try:
+        harness.loop.run(harness.runner.warm_up(harness.program))
+        harness.run(program)
+        parent, last = family(harness.run().printed[0].removesuffix("True"))
+        spare = harness.loop.run(spare_of(parent, last))
+        if event.endswith("dies"):
+            os.kill(victim := spare if "spare" in event else parent, signal.SIGKILL)
+            wait_for(lambda: not is_alive(victim), "it to end")
+        elif event == "a close":
+            harness.loop.run(harness.runner.close())
+
+        _, child, is_preview = harness.run(preview=event != "an update").printed[0].split()
+    finally:
+        harness.loop.run(harness.runner.close())
+
+    assert (int(child) == spare, is_preview) == (event == "nothing", str(event != "an update"))
+    wait_for(lambda: not any(map(is_alive, [parent, spare])), "the processes to end")
 
 
 def test_what_a_program_starts_ends_with_it(harness):
@@ -172,18 +204,8 @@ def test_a_project_runs_in_its_own_environment_and_sees_what_is_installed_later(
     assert recorded.result.sources.keys() == {"__main__.py", "library/only_here.py"}
 
 
-def test_an_sdk_of_another_version_gets_the_stock_path(harness):
-    packages = make_venv(harness.folder / ".venv")
-    (packages / "pulumi-3.999.0.dist-info").mkdir()
-    (packages / "pulumi-3.999.0.dist-info/METADATA").write_text("Name: pulumi\nVersion: 3.999.0\n")
-
-    recorded = harness.run("print(type(pulumi.runtime.settings.get_monitor().RegisterResource).__module__)")
-
-    assert recorded.printed == ["grpc._channel"]
-
-
 def test_an_environment_that_cannot_run_the_program_is_named(harness):
-    make_venv(harness.folder / "venv", sdk=False)
+    make_venv(harness.folder / "venv", sdk=None)
     with pytest.raises(StackdeckError, match=r"the Pulumi SDK can't be loaded in .*venv/bin/python"):
         harness.attempt("")
 

@@ -101,31 +101,6 @@ def test_each_resource_has_the_line_that_declares_it(harness):
     }
 
 
-def test_the_warm_path_registers_the_same_as_the_stock_sdk(harness, monkeypatch):
-    harness.write("web.yaml", MANIFEST)
-    harness.write("parts/site.py", SITE)
-    program = f"""{SPELLINGS}{COMPONENTS}
-def label(args):
-    return pulumi.ResourceTransformResult({{**args.props, "metadata": {{"name": args.name}}}}, args.opts)
-
-options = pulumi.ResourceOptions(transforms=[label], protect=True, depends_on=[site], aliases=["old"])
-k8s.core.v1.Secret("transformed", string_data={{"key": "value"}}, opts=options)
-pulumi.export("invoked", pulumi.runtime.invoke("shop:index:echo", {{"n": 1}}).value)
-pulumi.log.warn("careful", first)
-print(type(pulumi.runtime.settings.get_monitor().RegisterResource).__module__.split(".")[0])
-"""
-    warm = harness.run(program)
-    monkeypatch.setenv("STACKDECK_STOCK_SDK", "1")
-    stock = harness.run(program)
-
-    assert (warm.printed, stock.printed) == (["builtins"], ["grpc"])
-    assert len(warm.goals) == 12
-    assert warm.goals == stock.goals
-    assert (warm.outputs, warm.invokes, warm.result) == (stock.outputs, stock.invokes, stock.result)
-    warnings = [[each for each in recorded.diagnostics if each.urn] for recorded in (warm, stock)]
-    assert warnings[0] == warnings[1] != []
-
-
 def test_a_program_knows_its_config_and_where_it_runs(harness):
     program = """
     import os

@@ -243,6 +243,14 @@ def test_moves_into_components_are_one_edit():
     ]
 
 
+def test_two_kinds_of_one_name_are_told_apart_by_their_packages():
+    records = [record(type_, "web", {}) for type_ in ("shop:index:Service", "kubernetes:core/v1:Service")]
+
+    lines = said([Step(Op.CREATE, each.urn, None, each) for each in records])
+
+    assert sorted(lines[1:]) == ["+ 1× kubernetes Service create web", "+ 1× shop Service create web"]
+
+
 def test_a_dropped_protection_shows_beside_an_update():
     edited = step(CLAIM, "disk", {"size": 1}, {"size": 2}, notes=("is no longer protected",))
 

@@ -67,11 +67,12 @@ def test_a_failing_init_container_holds_back_the_others():
 
 
 def test_a_crash_loop_slows_down_and_is_reported_once():
-    creating, first, second, _ = life(new_pod("crash"))
+    pod = new_pod("crash")
+    creating, first, second, _ = life(pod)
 
     assert pods.seconds_to_hold(creating) < pods.seconds_to_hold(first) < pods.seconds_to_hold(second)
-    assert [warning.reason for warning in pods.new_warnings(creating, first)] == ["BackOff"]
-    assert pods.new_warnings(first, second) == []
+    assert [warning.reason for warning in pods.new_warnings(pod["spec"], creating, first)] == ["BackOff"]
+    assert pods.new_warnings(pod["spec"], first, second) == []
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2])
@@ -97,8 +98,8 @@ def test_a_pod_needs_each_reference_that_is_not_optional():
     ]
 
     assert config_needs({"spec": {"containers": [container], "volumes": volumes}}) == [
+        ConfigNeed("secret", "tls", "crt", volume="a"),
+        ConfigNeed("secret", "token", volume="b"),
         ConfigNeed("configmap", "env"),
         ConfigNeed("secret", "db", "url"),
-        ConfigNeed("secret", "tls", "crt"),
-        ConfigNeed("secret", "token"),
     ]

@@ -8,7 +8,7 @@ import zstandard
 from engine.model.errors import NoStackError, StackdeckError, StoreError
 from engine.model.plan import Target
 from engine.model.record import Snapshot
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.interface import checkpoint_summary
 from tests.state.samples import PROVIDER, ROOT, checkpoint_file, everything, save
 
@@ -23,7 +23,7 @@ def test_a_new_stack_is_where_pulumi_looks(state):
 
 
 def test_looking_at_an_empty_store_writes_nothing(tmp_path):
-    backend = Backend.open(tmp_path.as_uri())
+    backend = StoreBackend.open(tmp_path.as_uri())
     state = backend.stack("shop", "dev")
     with pytest.raises(NoStackError, match='no stack "dev"'):
         state.load()
@@ -52,11 +52,11 @@ def test_of_two_compressions_the_newer_file_counts(local, tmp_path):
 
 @pytest.mark.parametrize("meta", [None, b"version: 0\n"])
 def test_the_flat_layout_opens_and_stays_flat(store_url, vault, meta):
-    store = Backend.open(store_url).store
+    store = StoreBackend.open(store_url).store
     store.put(".pulumi/stacks/dev.json", checkpoint_file())
     if meta:
         store.put(".pulumi/meta.yaml", meta)
-    backend = Backend.open(store_url)
+    backend = StoreBackend.open(store_url)
     save(backend.stack("shop", "dev"), Snapshot((ROOT,)), vault)
     lock = save(backend.stack("shop", "prod"), Snapshot(), vault).lock()
     lock.acquire()
@@ -67,19 +67,19 @@ def test_the_flat_layout_opens_and_stays_flat(store_url, vault, meta):
         ".pulumi/locks/prod/stackdeck.json",
     }
     lock.release()
-    assert Backend.open(store_url).stack_names("shop") == ["dev", "prod"]
+    assert StoreBackend.open(store_url).stack_names("shop") == ["dev", "prod"]
 
 
 def test_a_newer_layout_is_refused(state):
     state.store.put(".pulumi/meta.yaml", b"version: 2\n")
     with pytest.raises(StackdeckError, match="layout that Stackdeck doesn't know"):
-        Backend(state.store).stack_names("shop")
+        StoreBackend(state.store).stack_names("shop")
 
 
 def test_pulumis_side_files_are_not_stacks(state):
     for name in ("gone.json.bak", "dev.pulumi-tags", "dev.json.1700000000", "v1.2.json.zst"):
         state.store.put(f".pulumi/stacks/shop/{name}", b"")
-    assert Backend(state.store).stack_names("shop") == ["dev", "v1.2"]
+    assert StoreBackend(state.store).stack_names("shop") == ["dev", "v1.2"]
 
 
 def test_a_checkpoint_that_changed_since_it_was_read_is_not_overwritten(state):
@@ -117,7 +117,7 @@ def test_pins_read_back_and_a_newer_format_is_refused(state):
 
 
 def test_removing_a_stack_leaves_a_backup_and_its_neighbours(state, vault):
-    neighbour = save(Backend(state.store).stack("shop", "dev2"), Snapshot(), vault)
+    neighbour = save(StoreBackend(state.store).stack("shop", "dev2"), Snapshot(), vault)
     neighbour.save_pins({})
     before = everything(state.store)
     state.save_pins({})

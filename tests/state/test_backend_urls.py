@@ -151,10 +151,12 @@ def test_a_missing_client_is_reported_with_the_command_that_installs_it(monkeypa
     extra = {"gs": "gcp", "azblob": "azure"}.get(scheme, scheme)
     with pytest.raises(MissingExtraError, match=f"`{extra}`: {client} is missing") as raised:
         open_store(f"{scheme}://state")
-    assert f",{extra}]'" in raised.value.diagnostic.hint
+    assert f"'.[{extra}]'" in raised.value.diagnostic.hint
 
 
 def test_no_client_is_imported_for_a_folder():
-    script = "import sys, engine.api.project as api; api.open_backend('file://~').stack_names('a'); print(*sys.modules)"
+    script = (
+        "import sys, engine.api.project, engine.api.login as api; api.log_in('file://~'); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"boto3", "psycopg", "azure", "google.cloud.storage"}.isdisjoint(loaded.split())

@@ -170,7 +170,7 @@ def test_nesting_works_up_to_the_limit_and_is_refused_beyond_it(vault):
 
     kept = rewritten(nested(MAX_DEPTH), vault)["checkpoint"]["latest"]["resources"]
     assert kept == json.loads(nested(MAX_DEPTH))["checkpoint"]["latest"]["resources"]
-    with pytest.raises(StackdeckError, match="deeper than the limit of 200"):
+    with pytest.raises(StackdeckError, match="deeper than the limit of 330"):
         rewritten(nested(MAX_DEPTH + 1), vault)
 
 

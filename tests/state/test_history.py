@@ -11,7 +11,7 @@ from engine.model.goal import Outcome
 from engine.model.plan import Op
 from engine.model.record import Snapshot
 from engine.model.values import MASK, Secret
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.checkpoint import Checkpoint
 from tests.state.samples import FULL_STEP, PROVIDER, ROOT, box, everything, report
 
@@ -86,7 +86,7 @@ def test_a_message_that_is_not_unicode_is_recorded_all_the_same(local, vault):
 
 def test_a_renamed_stack_reads_its_past_under_the_new_name(state, vault):
     add(state, vault, report("before", steps=(StepEnded(FULL_STEP),)), PROVIDER, box("a"))
-    renamed = Backend(state.store).stack("shop", "prod")
+    renamed = StoreBackend(state.store).stack("shop", "prod")
     state.copy_history_to(renamed)
     records = renamed.history.snapshot(1, None).records
     assert {urn.stack for each in records for urn in (each.urn, *each.needs())} == {"prod"}

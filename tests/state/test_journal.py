@@ -11,10 +11,10 @@ import pytest
 from engine.model.errors import LockLostError, StackdeckError, StoreError
 from engine.model.record import Snapshot
 from engine.model.urn import Urn
-from engine.model.values import Secret
+from engine.model.values import MAX_NESTING, Secret
 from engine.secrets.provider import Vault
-from engine.state.backend import Backend, StackState
-from engine.state.transaction import Transaction, locked
+from engine.state.backend import StoreBackend, StoreStack
+from engine.state.transaction import StoreTransaction, locked
 from engine.state.working_state import Entry, WorkingState
 from tests.state.samples import (
     HEADER,
@@ -47,7 +47,7 @@ def after(count: int) -> Snapshot:
 
 
 async def begin(state, lock, vault):
-    transaction = Transaction(state, lock, state.load(), vault)
+    transaction = StoreTransaction(state, lock, state.load(), vault)
     return transaction, await transaction.begin(Snapshot((ROOT,)), HEADER)
 
 
@@ -70,6 +70,21 @@ async def test_the_state_shows_each_entry_once_it_is_flushed(state, vault):
         assert (await transaction.commit(after(3), report())).update.version == 1
     assert current(state, vault.keyring) == after(3)
     assert [key for key in everything(state.store) if "journal" in key or "locks" in key] == []
+
+
+async def test_the_deepest_value_is_read_back(local, vault):
+    value = "leaf"
+    for _ in range(MAX_NESTING - 1):
+        value = {"a": value}
+    entries = creation(1, box("deep", plain=value, hidden=Secret(value)))
+
+    async with locked(local) as lock:
+        _, journal = await begin(local, lock, vault)
+        for entry in entries:
+            journal.add(entry)
+        await journal.flush()
+
+    assert local.journal().entries(vault.keyring) == list(entries)
 
 
 async def test_a_tail_torn_at_any_byte_keeps_every_whole_line(local, vault, tmp_path):
@@ -95,7 +110,7 @@ async def test_rubbish_after_the_last_line_is_passed_over(local, vault, tmp_path
 
 
 async def test_a_damaged_line_takes_no_other_with_it_even_if_it_made_the_salt(tmp_path, keyring):
-    state = save(Backend.open(tmp_path.as_uri()).stack("shop", "dev"), Snapshot((ROOT,)), Vault(keyring))
+    state = save(StoreBackend.open(tmp_path.as_uri()).stack("shop", "dev"), Snapshot((ROOT,)), Vault(keyring))
     await crash(state, Vault(keyring))
     [path] = tmp_path.rglob("*.log")
     path.write_bytes(path.read_bytes().replace(b"creating", b"cremated", 1))
@@ -105,7 +120,7 @@ async def test_a_damaged_line_takes_no_other_with_it_even_if_it_made_the_salt(tm
 async def test_concurrent_flushes_share_one_write(local, vault):
     store = Faulty(local.store, 1000)
     async with locked(local) as lock:
-        _, journal = await begin(StackState(store, local.layout), lock, vault)
+        _, journal = await begin(StoreStack(store, local.layout), lock, vault)
 
         async def step(index):
             journal.add(Entry(put={index: box(str(index))}))
@@ -142,13 +157,13 @@ async def test_a_full_disk_loses_nothing_acknowledged_and_acknowledges_nothing_m
 
 
 async def test_an_update_cut_off_at_any_write_keeps_what_was_acknowledged(store_url, vault):
-    backend = Backend.open(store_url)
+    backend = StoreBackend.open(store_url)
     for writes in itertools.count():
         state = save(backend.stack(f"shop{writes}", "dev"), Snapshot((ROOT,)), vault)
         store, acknowledged = Faulty(state.store, writes), 0
         async with locked(state) as lock:
             with suppress(StoreError):
-                transaction, journal = await begin(StackState(store, state.layout), lock, vault)
+                transaction, journal = await begin(StoreStack(store, state.layout), lock, vault)
                 for entry in ENTRIES[:3]:
                     journal.add(entry)
                     await journal.flush()
@@ -189,7 +204,7 @@ async def test_a_journal_follows_a_stack_that_pulumi_renamed(state, vault):
     for key in [*state.store.listing(".pulumi/history"), *state.store.listing(".pulumi/stacks")]:
         state.store.put(key.replace("dev", "prod"), state.store.get(key).data.replace(b":dev::", b":prod::"))
         state.store.delete(key)
-    renamed = Backend(state.store).stack("shop", "prod")
+    renamed = StoreBackend(state.store).stack("shop", "prod")
     made = renamed.journal().entries(vault.keyring)[2].put[2]
     assert (made.urn.stack, made.provider.urn.stack, made.parent) == (
         "prod",
@@ -222,7 +237,7 @@ async def test_a_holder_that_lost_its_lock_touches_nothing_of_its_successors(sta
         await crash(state, vault, 3)
         before = everything(state.store)
         journal.add(ENTRIES[0])
-        late = Transaction(state, lost, state.load(), vault)
+        late = StoreTransaction(state, lost, state.load(), vault)
         for write in (
             journal.flush(),
             transaction.pin({}),

@@ -12,7 +12,7 @@ import pytest
 
 from engine.model.errors import LockedError, StackdeckError, StoreError
 from engine.state import lock as locks
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from engine.state.transaction import locked
 from tests.state.samples import Faulty, everything
 from tests.support.cluster import wait_for
@@ -22,9 +22,9 @@ OURS = f"{FOLDER}/stackdeck.json"
 HOLDER = """
 import sys
 from engine.model.errors import LockLostError
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 
-state = Backend.open(sys.argv[1]).stack("shop", "dev")
+state = StoreBackend.open(sys.argv[1]).stack("shop", "dev")
 lock = state.lock()
 lock.acquire()
 print("held", flush=True)
@@ -194,7 +194,7 @@ def test_a_lock_that_cannot_be_understood_is_still_a_lock(local, take, content):
 
 
 def test_stacks_with_similar_names_lock_apart(state, take):
-    take(StackState(state.store, type(state.layout)("shop", "dev2")))
+    take(StoreStack(state.store, type(state.layout)("shop", "dev2")))
     take(state).verify()
 
 
@@ -208,7 +208,7 @@ async def test_the_lock_is_released_when_the_work_fails(state):
 async def test_after_an_outage_the_first_error_stands_and_this_process_can_recover(local):
     store = Faulty(local.store, 1)
     with pytest.raises(StackdeckError, match="the first error"):
-        async with locked(StackState(store, local.layout)):
+        async with locked(StoreStack(store, local.layout)):
             raise StoreError("the first error")
     assert local.lock().holders()[0].dead
     async with locked(local, take_over=True) as lock:

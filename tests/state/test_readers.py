@@ -11,7 +11,7 @@ from engine.model.urn import Urn
 from engine.model.values import Secret
 from engine.secrets.passphrase import Keyring
 from engine.secrets.provider import Vault
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.layout import META
 from engine.state.readers import find_readers
 from tests.state.samples import save
@@ -21,7 +21,7 @@ OUTPUTS = {"domain": "shop.test", "names": {"apps": "shop", "data": "shop-data"}
 
 @pytest.fixture
 def backend(tmp_path):
-    return Backend.open(tmp_path.as_uri())
+    return StoreBackend.open(tmp_path.as_uri())
 
 
 def refer(backend, label, target, names=None, inputs=None, outputs=OUTPUTS):

@@ -5,7 +5,7 @@ from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug.serving import make_server
 
 from engine.model.errors import LockedError, StoreError
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from tests.support.serving import running
 
 
@@ -33,7 +33,7 @@ def url(bucket_url, server):
 @pytest.mark.parametrize("header", ["If-None-Match", "If-Match"])
 def test_a_server_that_ignores_a_condition_is_refused_and_nothing_is_left(server, url, header):
     server.ignored = [header]
-    state = Backend.open(url).stack("shop", "dev")
+    state = StoreBackend.open(url).stack("shop", "dev")
 
     with pytest.raises(StoreError, match=f"ignores {header} on writes"):
         state.lock().acquire()
@@ -42,12 +42,12 @@ def test_a_server_that_ignores_a_condition_is_refused_and_nothing_is_left(server
 
 
 def test_such_a_server_is_not_made_to_overwrite_someone_elses_lock(server, url):
-    held = Backend.open(url).stack("shop", "dev").lock()
+    held = StoreBackend.open(url).stack("shop", "dev").lock()
     held.acquire()
     server.ignored = ["If-None-Match", "If-Match"]
 
     with pytest.raises(LockedError):
-        Backend.open(url).stack("shop", "dev").lock().acquire()
+        StoreBackend.open(url).stack("shop", "dev").lock().acquire()
 
     held.verify()
     held.release()
@@ -58,6 +58,6 @@ def test_aws_region_comes_after_the_url_and_before_the_default(server, url, monk
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-west-2")
 
-    Backend.open(url + option).store.get("absent")
+    StoreBackend.open(url + option).store.get("absent")
 
     assert f"/{region}/s3/" in server.signatures[0]

@@ -148,6 +148,18 @@ def test_other_backends_and_options_are_refused_by_name(url, message):
         open_store(url)
 
 
+@pytest.mark.parametrize("login", ["AKIA:hunter22", "AKIA:hunter22/x", "arn:hunter22"])
+def test_a_login_in_an_s3_url_is_refused_and_not_quoted(bucket_url, login):
+    with pytest.raises(StackdeckError, match="no login or port") as caught:
+        open_store(bucket_url.replace("s3://", f"s3://{login}@"))
+    assert "hunter22" not in repr(caught.value.diagnostic)
+
+
+def test_an_access_points_arn_is_not_taken_for_a_login(bucket_url):
+    url = f"s3://arn:aws:s3:us-east-1:123456789012:accesspoint:state?{bucket_url.partition('?')[2]}"
+    assert open_store(url).url == url
+
+
 def test_pulumis_older_and_newer_s3_options_reach_the_same_bucket(bucket_url, s3_endpoint, monkeypatch):
     open_store(bucket_url).put(KEY, b"1")
     place, address = bucket_url.partition("?")[0], s3_endpoint.removeprefix("http://")

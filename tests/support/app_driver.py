@@ -147,3 +147,15 @@ async def open_app(
     app = StackdeckApp(OpenRequest(folder, stack, sandbox))
     async with app.run_test(size=size, notifications=True) as pilot:
         yield AppDriver(app, pilot)
+
+
+def hold_calls(monkeypatch, owner: type, name: str) -> asyncio.Event:
+    """Make each call of an async method wait until the returned event is set."""
+    released, method = asyncio.Event(), getattr(owner, name)
+
+    async def held(*arguments):
+        await released.wait()
+        return await method(*arguments)
+
+    monkeypatch.setattr(owner, name, held)
+    return released

@@ -20,7 +20,7 @@ from engine.model.urn import Urn
 from engine.project.project import load_project
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets.passphrase import Keyring
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.working_state import WorkingState
 from tests.support import cloud_checks as checks
 from tests.support.cloud import THING, Cloud, CloudProvider, uid_of
@@ -68,7 +68,7 @@ class Bench:
         self.folder = folder
         self.cloud, self.store, self.runner = Cloud(), MemoryStore(), ScriptedRunner()
         self.keys = Keyring([_PASSPHRASE])
-        self.backend = Backend(self.store)
+        self.backend = StoreBackend(self.store)
         self.files = self.backend.stack("shop", "dev")
         empty = self.files.load(missing_ok=True)
         self.files.save(self.files.draft(empty, empty.checkpoint))
@@ -252,7 +252,7 @@ class Bench:
         copy = MemoryStore()
         copy.files = files
         working_state = WorkingState(start.records)
-        for entry in Backend(copy).stack("shop", "dev").journal().entries(self.keys):
+        for entry in StoreBackend(copy).stack("shop", "dev").journal().entries(self.keys):
             working_state.apply(entry)
             self._release(entry.put.values())
             if entry.put or entry.drop:

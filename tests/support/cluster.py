@@ -1,5 +1,6 @@
 """A real API server for tests, and a way to look at it that shares no code with the providers."""
 
+import asyncio
 import base64
 import http.client
 import json
@@ -8,7 +9,7 @@ import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
@@ -47,6 +48,7 @@ class Cluster:
         self._token = token or config["users"][0]["user"]["token"]
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
         self._tls = ssl.create_default_context(cadata=authority)
+        self._idle: list[http.client.HTTPSConnection] = []
 
     def get(self, path: str) -> Object | None:
         return self._unless_missing("GET", path)
@@ -97,13 +99,42 @@ class Cluster:
         }
         # An apply is read as YAML, which has no surrogate escapes.
         payload = None if body is None else json.dumps(body, ensure_ascii=False).encode()
-        with closing(http.client.HTTPSConnection(self._address, timeout=60, context=self._tls)) as connection:
-            connection.request(method, path, payload, headers)
-            response = connection.getresponse()
-            text = response.read().decode()
-        if response.status >= 400:
-            raise ClusterError(response.status, f"{method} {path}: {text}")
+        if method == "GET":
+            status, text = self._read(path, headers)
+        else:
+            with closing(self._connect()) as connection:
+                status, text = _exchange(connection, method, path, payload, headers)
+        if status >= 400:
+            raise ClusterError(status, f"{method} {path}: {text}")
         return json.loads(text)
+
+    def _read(self, path: str, headers: dict[str, str]) -> tuple[int, str]:
+        """Tests poll, and a handshake costs more than the request. So reads keep their connections."""
+
+        def read_on(connection: http.client.HTTPSConnection) -> tuple[int, str]:
+            answer = _exchange(connection, "GET", path, None, headers)
+            self._idle.append(connection)
+            return answer
+
+        # None may be idle, or the server may have closed it.
+        with suppress(IndexError, OSError, http.client.HTTPException):
+            return read_on(self._idle.pop())
+        return read_on(self._connect())
+
+    def _connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(self._address, timeout=60, context=self._tls)
+
+
+def _exchange(
+    connection: http.client.HTTPConnection,
+    method: str,
+    path: str,
+    body: bytes | None,
+    headers: dict[str, str],
+) -> tuple[int, str]:
+    connection.request(method, path, body, headers)
+    response = connection.getresponse()
+    return response.status, response.read().decode()
 
 
 def wait_for(predicate: Callable[[], T | None], what: str, timeout: float = 30) -> T:
@@ -113,6 +144,15 @@ def wait_for(predicate: Callable[[], T | None], what: str, timeout: float = 30) 
         if time.monotonic() > deadline:
             pytest.fail(f"waited {timeout} s for {what}")
         time.sleep(0.05)
+    return answer
+
+
+async def until(condition: Callable[[], T | None], what: str = "a condition") -> T:
+    """Like `wait_for`, but the event loop runs meanwhile. A real pod on a busy machine needs this long."""
+    deadline = time.monotonic() + 150
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        await asyncio.sleep(0.05)
     return answer
 
 

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 import yaml
 
-from engine.operations.sdks import add_hosts_sdk
+from engine.operations.sdks import add_built_in_sdk
 from engine.project.project import load_project
 
 
@@ -16,7 +16,7 @@ class Fleet:
     def __init__(self, shop, servers) -> None:
         self.shop = shop
         self.one, self.two = servers(), servers()
-        add_hosts_sdk(load_project(shop.folder))
+        add_built_in_sdk(load_project(shop.folder), "hosts")
         self.list_hosts(one=self.one, two=self.two)
 
     def list_hosts(self, **servers) -> None:

@@ -38,7 +38,7 @@ def _b64(data):
     return base64.b64encode(data).decode()
 
 
-def _certificate(folder, host):
+def certificate_for(folder, host):
     """Write a self-signed certificate and its key to one file."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string(f"CN={host}")
@@ -53,7 +53,7 @@ def _certificate(folder, host):
     return path
 
 
-class _Json(BaseHTTPRequestHandler):
+class JsonHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def body(self):
@@ -138,7 +138,7 @@ def google_kms(monkeypatch, home):
     monkeypatch.setattr("google.auth.compute_engine._metadata._NO_GCE_CHECK", True)
     service = GoogleKms()
 
-    class Handler(_Json):
+    class Handler(JsonHandler):
         def do_POST(self):
             body = self.body()
             if self.path == "/token":
@@ -186,10 +186,10 @@ class AzureVault:
 def azure_vault(tmp_path_factory, monkeypatch, home):
     """A vault's URL can't have a port, so this is a proxy that answers itself. It is a managed identity too."""
     service, tls = AzureVault(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem := _certificate(tmp_path_factory.mktemp("tls"), AZURE_HOST))
+    tls.load_cert_chain(pem := certificate_for(tmp_path_factory.mktemp("tls"), AZURE_HOST))
     challenge = 'Bearer authorization="https://login.test/tenant", resource="https://vault.test"'
 
-    class Vault(_Json):
+    class Vault(JsonHandler):
         def do_POST(self):
             body = self.body()
             if self.headers["Authorization"] != f"Bearer {TOKEN}":
@@ -202,7 +202,7 @@ def azure_vault(tmp_path_factory, monkeypatch, home):
         def log_message(self, *_):
             pass
 
-    class Proxy(_Json):
+    class Proxy(JsonHandler):
         def do_GET(self):
             expiry = str(int(datetime.now(UTC).timestamp()) + 86400)
             self.answer(200, {"access_token": TOKEN, "expires_on": expiry, "token_type": "Bearer"})

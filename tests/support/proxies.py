@@ -5,6 +5,7 @@ import http.client
 import select
 import socket
 import ssl
+import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler, ThreadingTCPServer
@@ -30,14 +31,19 @@ def faulty_proxy(cluster: dict):
             if isinstance(fault, int):
                 self.answer(fault, b'{"kind": "Status", "message": "injected"}')
             elif fault != LOSE_REQUEST:
-                with closing(
-                    http.client.HTTPSConnection(urlsplit(cluster["server"]).netloc, context=tls)
-                ) as far:
-                    far.request(self.command, self.path, body, dict(self.headers))
-                    response = far.getresponse()
-                    data = response.read()
+                # A busy server answers 429 by itself. The client's retry would count as a request of its own.
+                for _ in range(100):
+                    if (answer := self.ask_server(body))[0] != 429:
+                        break
+                    time.sleep(0.1)
                 if fault != LOSE_ANSWER:
-                    self.answer(response.status, data)
+                    self.answer(*answer)
+
+        def ask_server(self, body):
+            with closing(http.client.HTTPSConnection(urlsplit(cluster["server"]).netloc, context=tls)) as far:
+                far.request(self.command, self.path, body, dict(self.headers))
+                response = far.getresponse()
+                return response.status, response.read()
 
         def answer(self, status, data):
             self.send_response(status)
@@ -46,7 +52,7 @@ def faulty_proxy(cluster: dict):
             self.end_headers()
             self.wfile.write(data)
 
-        do_GET = do_PATCH = do_DELETE = relay
+        do_GET = do_POST = do_PATCH = do_DELETE = relay
 
     server = web_server(Handler)
     server.seen, server.retry_after, server.fault = [], "0", lambda method, path: None

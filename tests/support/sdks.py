@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from engine.project.scaffold import create_project
+from engine.support.files import write_atomically
 from engine.support.toolchains import entry_file
 from engine.support.tools import CondaPackage, install_package
 
@@ -56,7 +57,8 @@ def go_environment() -> dict[str, str]:
     """What to add to the environment for `go build`, which then needs no network."""
     return {
         "PATH": _path(),
-        "GOMODCACHE": str(TOOLS / "go/modules"),
+        # The build cache depends on this path, and several checkouts may link to one folder of tools.
+        "GOMODCACHE": str(TOOLS.resolve() / "go/modules"),
         "GOCACHE": str(TOOLS / "go/cache"),
         "GOFLAGS": "-modcacherw -buildvcs=false",
         "GOTOOLCHAIN": "local",
@@ -86,9 +88,9 @@ def write_go_module(folder: Path) -> None:
         shutil.copy(TOOLS / "go/module" / name, folder)
 
 
-def nginx_project(language: str, folder: Path, name: str = "shop") -> Path:
+def nginx_project(language: str, folder: Path) -> Path:
     """The template in that language, with its dependencies. Gives the program's file."""
-    project = create_project(f"kubernetes-{language}", folder, name)
+    project = create_project(f"kubernetes-{language}", folder, "shop")
     if project.runtime == "nodejs":
         link_node_modules(folder)
     elif project.runtime == "go":
@@ -107,8 +109,8 @@ def _require(language: str, manifest: str) -> None:
 
 
 def _install_toolchain(name: str) -> None:
-    if not shutil.which(name, path=_path()):
-        print(f"Installing {_TOOLCHAINS[name]}", file=sys.stderr)
+    if not shutil.which(name):
+        # It returns at once if the package is there, and waits if another process is installing it.
         install_package(_TOOLCHAINS[name], TOOLS / "toolchains", program=name)
 
 
@@ -136,7 +138,8 @@ def main(languages: list[str]) -> None:
     for name in _TOOLCHAINS:
         _install_toolchain(name)
     (telemetry := TOOLS / "go/telemetry").mkdir(parents=True, exist_ok=True)
-    (telemetry / "mode").write_text("off")
+    # In one step, because another install may be running Go.
+    write_atomically(telemetry / "mode", b"off")
     for language in languages:
         {"node": _install_node, "go": _install_go}[language]()
 

@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
     def shutdown_request(self, request):
         # Without TLS's closing notice, a client takes a body of no stated length as cut short.
         if isinstance(request, ssl.SSLSocket):

@@ -5,6 +5,7 @@ Usage: python -m tests.support.sshd. Every server is this machine, with a home f
 
 import getpass
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -16,15 +17,15 @@ import psutil
 import pytest
 
 from engine.support.tools import CondaPackage, install_package
+from tests.support.peer import FOLDER
 from tests.support.processes import kill
 
-FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
 OPENSSH = CondaPackage("openssh", "10.5p1")
 USER = getpass.getuser() if os.geteuid() else "tester"
 
 # Like sudo, it prompts on standard error and reads one line. It changes only the name that `whoami` gives.
 SUDO = """#!/bin/sh
-printf '%s\\n' "sudo $*" >> "$HOME/calls"
+printf '%s\\n' "sudo $*" >> "${HOME:?}/calls"
 while :; do case $1 in -p) prompt=$2; shift;; -u) user=$2; shift;; -n) silent=1;; -*) ;; *) break;; esac; shift; done
 if [ -f "$HOME/sudo-password" ]; then
   [ -z "$silent" ] || { echo "sudo: a password is required" >&2; exit 1; }
@@ -36,7 +37,10 @@ BECAME=$user exec "$@"
 """
 WHOAMI = '#!/bin/sh\necho "${BECAME:-$(id -un)}"\n'
 # They could change this machine, so a server has them only as a test has written them.
-GUARDED = ("apt-get", "dnf", "systemctl", "swapon", "swapoff", "mkswap", "useradd", "curl", "wget")
+GUARDED = (
+    *("apt-get", "dnf", "systemctl", "swapon", "swapoff", "mkswap", "curl", "wget"),
+    *("useradd", "usermod", "userdel", "groupadd", "groupmod", "groupdel", "chpasswd"),
+)
 
 
 def program(name: str) -> Path:
@@ -100,7 +104,10 @@ class Server:
 
     def record(self, name: str, then: str = "") -> None:
         """A command that adds its arguments to `calls`, and then runs that shell code."""
-        self.command(name, f'#!/bin/sh\nprintf \'%s\\n\' "{name} $*" >> "$HOME/calls"\n{then}\n')
+        # An `exec` resource runs without HOME.
+        home = f"export HOME={shlex.quote(str(self.home))}"
+        note = f'printf \'%s\\n\' "{name} $*" >> "$HOME/calls" || exit 99'
+        self.command(name, f"#!/bin/sh\n{home}\n{note}\n{then}\n")
 
     def calls(self) -> list[str]:
         """Since it was last asked."""

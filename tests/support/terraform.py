@@ -12,9 +12,9 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 from engine.support.tools import CondaPackage, install_package
+from tests.support.peer import FOLDER
 from tests.support.serving import running
 
-FOLDER = Path(__file__).resolve().parents[2] / ".tools/peers"
 TOFU = CondaPackage("opentofu", "1.11.5")
 SMALL = {"random": "3.9.0", "local": "2.9.0", "tls": "4.3.0", "helm": "3.1.2"}
 LARGE = {"aws": "6.46.0", "azurerm": "4.74.0", "google": "7.33.0", "kubernetes": "3.1.0"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 
 
 @pytest.mark.parametrize("prefix", [b"", b"a", b"ab"])
@@ -21,7 +21,7 @@ def test_a_secret_in_a_file_is_found_in_base64_too(planted, home, prefix):
 
 
 def test_a_write_to_a_store_is_found_after_the_file_is_gone(planted, backend):
-    store = Backend.open(backend.as_uri()).stack("shop", "dev").store
+    store = StoreBackend.open(backend.as_uri()).stack("shop", "dev").store
     store.put("a/journal", planted.new().encode())
     store.delete("a/journal")
 

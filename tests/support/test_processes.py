@@ -6,10 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from engine.support.attached import run_attached
-from engine.support.processes import FinishedProcess, run_tool
+from engine.support.processes import ChildProcess, FinishedProcess, run_tool
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
 
@@ -98,3 +99,15 @@ def test_an_attached_program_is_killed_at_its_timeout():
         )
 
     wait_for(lambda: not is_alive(int(said[0])), "the child's end")
+
+
+async def test_a_child_is_not_alive_once_it_has_ended_even_if_the_loop_has_not_heard_of_it(tmp_path):
+    child = ChildProcess.start(["sleep", "300"], tmp_path, os.environ, subprocess.DEVNULL)
+    assert child.is_alive
+
+    os.kill(child.pid, 9)
+    # This blocks the loop.
+    wait_for(lambda: not psutil.pid_exists(child.pid), "its end")
+
+    assert (child.is_alive, child.exited.done()) == (False, False)
+    assert await child.exited == -9

@@ -12,7 +12,7 @@ from engine.project.project import load_project
 from engine.providers.packages.pool import ProviderPool
 from engine.secrets.passphrase import Keyring
 from engine.secrets.provider import Vault
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from tests.support.cloud import Cloud, CloudProvider
 from tests.support.cloud_bench import messages
 from tests.support.cloud_program import ScriptedRunner
@@ -84,7 +84,7 @@ class ScriptedStack:
 class TwoStacks:
     def __init__(self, folder):
         self.cloud, self.store = Cloud(), FailingStore()
-        backend = Backend(self.store)
+        backend = StoreBackend(self.store)
         self.source = ScriptedStack(folder / "shop", "dev", backend, self.cloud)
         self.destination = ScriptedStack(folder / "data", "prod", backend, self.cloud)
 

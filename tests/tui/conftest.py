@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from engine.api.project import OpenProject
+from engine.api.project_stacks import ProjectStacks
 from engine.api.stack import Stack
 from engine.model.errors import StackdeckError
 from engine.platform.projects import Platform
@@ -42,7 +43,7 @@ def faults(monkeypatch):
 
         return guarded
 
-    for facade in OpenProject, Stack, Platform:
+    for facade in OpenProject, ProjectStacks, Stack, Platform:
         for name, method in vars(facade).items():
             blocks = inspect.isfunction(method) and not inspect.iscoroutinefunction(method)
             if blocks and not name.startswith("_") and name not in _ONLY_IN_MEMORY:

@@ -63,6 +63,22 @@ async def test_ticked_values_are_copied_after_a_question_and_the_target_is_plann
     assert OpenProject(offline_shop.folder).selected() == "dev"
 
 
+async def test_a_copy_that_turns_the_targets_guard_off_takes_its_name(offline_shop, files, workbench):
+    files[1].write_text(guarded := f"{TARGET}  stackdeck:guarded: 'true'\n")
+    async with workbench(offline_shop, "dev") as driver:
+        await driver.planned()
+        await open_comparison(driver, "stackdeck:guarded")
+        await driver.press("a", "u")
+        await driver.see("Copy 3 config values", "shop/prod is guarded")
+        await driver.press("y", "enter")
+        assert files[1].read_text() == guarded
+
+        await driver.press("backspace", *"prod", "enter")
+        await driver.planned("shop / prod")
+
+    assert "guarded" not in files[1].read_text()
+
+
 async def test_after_a_swap_the_open_stack_gets_the_values_and_is_planned_again(
     offline_shop, files, workbench
 ):

@@ -79,7 +79,7 @@ async def test_a_save_keeps_the_cursor_the_folds_and_the_ticks(offline_shop, wor
 
         assert driver.cursor_row.startswith("[ ] + └─ beta-part")
         assert "alpha ▸" in driver.text
-        assert "alpha-part" not in driver.text
+        assert not driver.row("alpha-part")
         assert "● edited" in driver.row("aardvark")
         assert "● edited" not in driver.row("beta")
 

@@ -1,7 +1,9 @@
 """The live tree."""
 
+import asyncio
 import subprocess
 
+from engine.api.stack import Stack
 from tests.e2e.kubernetes.helpers import Audit
 from tests.tui.programs import CHAIN, SITE
 
@@ -63,7 +65,30 @@ async def test_drift_names_the_field_and_its_manager_and_is_reverted(shop, clust
         await driver.see("Update 2 succeeded")
         assert cluster.get(shop.path("deployments", "web", "apps/v1"))["spec"]["replicas"] == 1
         await driver.press("2")
-        await driver.see("╭─ 2 healthy", without="Changed outside")
+        await driver.see("╭─ 2 healthy", without="Changed since")
+
+
+async def test_drift_of_a_lists_item_is_in_the_tree_and_is_reverted(shop, cluster, tools_folder, workbench):
+    shop.write(
+        """
+        item = {"metadata": {"name": "settings"}, "data": {"colour": "red"}}
+        k8s.core.v1.ConfigMapList("all", items=[item])
+        """
+    )
+    await shop.up()
+    async with workbench(shop, size=(160, 40)) as driver:
+        await driver.planned()
+        await driver.press("2")
+        await driver.go_to("settings")
+
+        kubectl(tools_folder, "patch", "configmap/settings", "--patch", '{"data": {"colour": "blue"}}')
+        await driver.see("data.colour red → blue", "by kubectl-patch")
+
+        await driver.approve("R")
+        await driver.see("Update 2 succeeded")
+        assert cluster.get(shop.path("configmaps", "settings"))["data"] == {"colour": "red"}
+        await driver.press("2")
+        await driver.see("healthy", without="drifted")
 
 
 async def test_drift_in_a_list_names_its_entries(shop, tools_folder, workbench):
@@ -198,12 +223,11 @@ async def test_protect_unprotect_forget_and_import(shop, cluster, workbench):
         await driver.see("2 healthy")
         assert cluster.get(shop.path("configmaps", "apart"))
 
-        await driver.until(lambda: not driver.main.tasks.is_running("flow"))
         await driver.press("I")
         await driver.see("Import an object")
         await driver.press(*"kubernetes:core/v1:ConfigMap", "enter", *"apart", "enter")
         await driver.press(*f"{shop.namespace}/apart", "enter")
-        await driver.see("= 1× ConfigMap  import  apart")
+        await driver.see("Import shop / dev?", "= 1× ConfigMap  import  apart")
         await driver.press("y")
         await driver.see("Add this to the program")
         await driver.press("c")
@@ -211,6 +235,33 @@ async def test_protect_unprotect_forget_and_import(shop, cluster, workbench):
 
         assert '"size": "2"' in driver.app.clipboard
         assert "apart" in [each.urn.name for each in shop.stack.snapshot().records]
+
+
+async def test_a_key_that_is_pressed_while_a_state_edit_ends_is_not_lost(
+    offline_shop, workbench, monkeypatch
+):
+    may_end, protect = asyncio.Event(), Stack.protect
+
+    async def slow_protect(stack, *arguments):
+        await protect(stack, *arguments)
+        await may_end.wait()
+
+    offline_shop.write('pulumi.ComponentResource("shop:index:Part", "apart")')
+    await offline_shop.up()
+    monkeypatch.setattr(Stack, "protect", slow_protect)
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("2")
+        await driver.go_to("apart")
+        await driver.press("P")
+        await driver.see('Protect Part "apart"?')
+        await driver.press("y")
+        await driver.see_row("apart", "protected")
+
+        await driver.press("P")
+        may_end.set()
+
+        await driver.see('Unprotect Part "apart"?')
 
 
 async def test_one_resources_own_history(shop, workbench):
@@ -224,7 +275,7 @@ async def test_one_resources_own_history(shop, workbench):
         await driver.planned()
         await driver.press("2")
         await driver.go_to("apart")
-        await driver.see("Status   Properties   Events   History")
+        await driver.see("Status   YAML   Events   History")
         await driver.open_tab("History")
 
         await driver.see("Update 2 · updated", 'size "2" → "3"', "Update 1 · created", without="Update 3 ·")
@@ -242,6 +293,6 @@ async def test_a_secret_shows_nowhere_from_the_source_to_the_pod(shop, workbench
         await driver.press("2")
         for kind in "Deployment", "ReplicaSet", "Pod":
             await driver.go_to(kind)
-            await driver.open_tab("Properties")
+            await driver.open_tab("YAML")
             await driver.see(f"kind: {kind}", "[secret]")
             assert "swordfish" not in driver.text

@@ -1,5 +1,6 @@
 """The review in the workbench: on the first screen, in the dialog and in History. Search, and held-back changes."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.app_driver import AppDriver
 from tests.tui.programs import CHAIN, PARTS, SITE, plan_a_release
 from tui.app import StackdeckApp
 from tui.models.requests import OpenRequest
+from tui.widgets.detail import Page
 
 EDITS = [
     "4 edits · 8 workloads roll · no data is lost",
@@ -87,6 +89,7 @@ async def test_search_reaches_values_and_ticks_only_what_it_shows(shop, workbenc
             return names(driver) - {"shop-dev"}
 
         assert await search("64Mi") == {"payments"}
+        await driver.see("→ 64Mi", "shop/payments")
         assert driver.style_of("64Mi").bgcolor != driver.style_of("shop/payments").bgcolor
         assert await search("cart|search deployment") == {"cart", "search"}
         await driver.press("n")
@@ -112,6 +115,29 @@ async def test_a_hunk_names_its_place_and_a_key_unfolds_its_context(shop, workbe
         await driver.open_tab("Diff")
         await driver.press("tab")
         await driver.type("/64Mi")
+        await driver.see("memory 128Mi → 64Mi", " lines ─╯")
+
+
+async def test_a_search_that_is_typed_before_its_page_is_ready_goes_to_the_match(
+    shop, workbench, monkeypatch
+):
+    is_typed, versions = asyncio.Event(), Page.versions
+
+    async def late_versions(page):
+        if page.name == "Diff":
+            await is_typed.wait()
+        async for lines in versions(page):
+            yield lines
+
+    await plan_a_release(shop)
+    monkeypatch.setattr(Page, "versions", late_versions)
+    async with workbench(shop) as driver:
+        await driver.go_to("shop-dev")
+        await driver.open_tab("Diff")
+        await driver.press("tab")
+        await driver.type("/64Mi")
+        is_typed.set()
+
         await driver.see("memory 128Mi → 64Mi", " lines ─╯")
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from engine.api.project import OpenProject
 from engine.model.errors import StoreError
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from tests.support.projects import PASSPHRASE, STACKDECK, Shop
 from tests.tui.programs import CHAIN, PARTS, SITE
 
@@ -166,6 +166,15 @@ async def test_a_lock_names_its_holder_and_a_crash_leads_to_recovery(shop, stuck
     shop.stack.require_writable()
 
 
+async def test_an_object_that_a_running_update_waits_for_has_no_last_error(stuck_update, shop, workbench):
+    async with workbench(shop, size=(150, 60)) as driver:
+        await driver.see("Locked by")
+        await driver.press("2")
+        await driver.go_to("Deployment")
+
+        await driver.see("kubernetes:apps/v1:Deployment", "Progressing", without="last error")
+
+
 async def test_recovering_a_guarded_stack_takes_its_name(shop, stuck_update, workbench):
     stuck_update.send_signal(signal.SIGKILL)
     stuck_update.wait()
@@ -190,7 +199,7 @@ async def test_an_interrupted_move_is_finished_in_the_recovery_dialog(offline_sh
     project = OpenProject(offline_shop.folder)
     project.ensure_stack("other")
     with monkeypatch.context() as patch:
-        patch.setattr(StackState, "save", fail)
+        patch.setattr(StoreStack, "save", fail)
         with pytest.raises(StoreError):
             await project.plan_move("dev", "other", ["urn:pulumi:dev::shop::shop:index:Group::group"]).apply()
 

@@ -2,6 +2,9 @@
 
 import json
 
+from tests.support.app_driver import hold_calls
+from tui.models.workbench import WorkbenchModel
+
 EXPORTS = """
 pulumi.export("db", {"hosts": ["one", "two"], "port": 5432, "password": pulumi.Output.secret("sword" + "fish")})
 pulumi.export("token", pulumi.Output.secret("open" + "sesame"))
@@ -30,6 +33,38 @@ async def test_one_secret_is_revealed_on_request_and_only_while_the_cursor_is_on
         await driver.see("[secret]", without="swordfish")
 
 
+async def test_a_revealed_secret_is_hidden_when_an_update_changes_it(offline_shop, workbench):
+    offline_shop.write(EXPORTS)
+    await offline_shop.up()
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
+        await driver.go_to("token")
+        await driver.press("v")
+        await driver.see("opensesame")
+
+        offline_shop.edit('"sesame"', '"barley"')
+        await offline_shop.up()
+
+        await driver.see("Update 2 succeeded", without="opensesame")
+
+
+async def test_outputs_are_not_shown_as_new_before_the_state_is_read(offline_shop, workbench, monkeypatch):
+    offline_shop.write(EXPORTS)
+    await offline_shop.up()
+    may_read = hold_calls(monkeypatch, WorkbenchModel, "read_stored_state")
+    async with workbench(offline_shop) as driver:
+        await driver.planned()
+        await driver.press("3")
+        await driver.see("v reveal")
+        assert not driver.row("token")
+        assert "has no outputs" not in driver.text
+
+        may_read.set()
+        await driver.see_row("token", "[secret]")
+        assert driver.row("token") == "token [secret]"
+
+
 async def test_a_secret_is_copied_only_when_it_is_what_was_chosen(offline_shop, workbench):
     offline_shop.write(EXPORTS)
     await offline_shop.up()
@@ -56,6 +91,7 @@ async def test_outputs_show_what_the_pending_plan_would_change(offline_shop, wor
     async with workbench(offline_shop) as driver:
         await driver.planned()
         await driver.press("3")
+        await driver.see_row("port", "5432")
 
         offline_shop.write(
             EXPORTS.replace("5432", "6543").replace("sesame", "up") + 'pulumi.export("new", 1)'

@@ -10,6 +10,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from engine.api.plans import consent, describe_renames
+from engine.api.renames import preview_accepting_renames
 from engine.api.stack import Controls, Stack
 from engine.model.credentials import config_with_credentials_marked
 from engine.model.errors import StackdeckError
@@ -72,14 +73,14 @@ async def make_plan(stack: Stack, request: Request, *, accept_renames: bool, may
     """Preview until no more renames are accepted. A preview that has other errors finds only some of them."""
     spinner = Spinner("dots", literal(f"Previewing {stack.label}", "muted"))
     download = DownloadProgress()
-    while True:
+
+    async def preview(request: Request) -> Plan:
         with displaying(lambda: download.line or spinner):
-            plan = await stack.preview(request, download.on_event)
-        known = set(request.renames)
-        offered = tuple(rename for rename in plan.renames if rename not in known)
-        if not offered or not (accept_renames or (may_ask and _accepts(offered))):
-            break
-        request = replace(request, renames=request.renames + offered)
+            return await stack.preview(request, download.on_event)
+
+    plan = await preview_accepting_renames(
+        preview, request, lambda offered: accept_renames or (may_ask and _accepts(offered))
+    )
     for diagnostic in plan.diagnostics:
         show_diagnostics(diagnostic)
     return plan
@@ -241,6 +242,7 @@ async def _apply(
         options.parallel,
         losses,
         origin=update_origin(),
+        exports_on_error=invocation().continue_on_error,
     )
     say("")
     applying = asyncio.ensure_future(stack.apply(approved, listener, controls, options.message))

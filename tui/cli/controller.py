@@ -14,6 +14,7 @@ from engine.gitops import install as manifests
 from engine.model.errors import MissingExtraError, StackdeckError
 from tui.cli.options import general_options, invocation, sandbox_option
 from tui.cli.terminal import say
+from tui.signals import run_loop
 from tui.views.text import printable
 
 _NAMESPACE = "abcdefghijklmnopqrstuvwxyz0123456789-"
@@ -132,7 +133,7 @@ def run(
             webhook=webhook,
             sandbox=sandbox,
         )
-        asyncio.run(operate(options))
+        run_loop(operate(options))
 
 
 @controller.command()
@@ -151,7 +152,7 @@ def stacks() -> None:
 def work() -> None:
     """Execute one run of one Stack in the working folder. The controller starts this."""
     _log_to_stderr()
-    asyncio.run(_work())
+    run_loop(_work())
 
 
 async def _work() -> None:

@@ -33,6 +33,7 @@ from tui.cli.plan_json import diagnostic_json, diff_json
 from tui.cli.terminal import as_plain_text
 
 _MASKED_SECRET = {SIGNATURE: SECRET_SIGNATURE, "ciphertext": MASK}
+_CREATE_REPLACEMENT = "create-replacement"
 
 Sink = Callable[[str], None]
 
@@ -42,7 +43,9 @@ class EngineEvents:
         self._kind = kind
         self._sinks = sinks
         self._sequence = 0
-        self._announced: set[tuple[str, bool]] = set()
+        self._announced: set[tuple[str, str]] = set()
+        self._deleting: set[str] = set()
+        """The replacements that are still deleting their old object."""
         self._plan: Plan | None = None
         self._root: Step | None = None
         """The stack's own step. It ends last, when its outputs are known."""
@@ -62,44 +65,67 @@ class EngineEvents:
             case Diagnostic():
                 self._diagnostic(event)
             case StepStarted(step):
-                self._announce(step)
+                self._start(step)
             case StepWaiting(step, status):
                 waiting = {"urn": step.urn, "message": f"{status}\n", "severity": Severity.INFO}
                 self._send("diagnosticEvent", waiting | {"color": "never", "ephemeral": True})
             case StepEnded(step, Outcome.DONE):
                 self._done(step)
             case StepEnded(step, Outcome.FAILED):
-                self._announce(step)
-                self._send("resOpFailedEvent", {"metadata": _step(step, step.op), "status": 0, "steps": 0})
+                op = Op.DELETE_REPLACED if step.key in self._deleting else _write_op(step)
+                self._announce(step, op)
+                self._send("resOpFailedEvent", {"metadata": _step(step, op), "status": 0, "steps": 0})
 
     def updated(self, report: UpdateReport) -> None:
         self._plan = None
-        self._summary(report.outputs, report.update.counts, report.update.seconds)
+        update = report.update
+        self._summary(report.outputs, update.counts, update.seconds, succeeded=update.succeeded)
 
     def end(self, failure: Diagnostic | None) -> None:
         if plan := self._plan:
             for step in plan.steps:
                 self._done(step)
+            # A plan has no step of its own for the object that a replacement deletes last.
+            for step in plan.steps:
+                if step.op is Op.REPLACE and not step.delete_first:
+                    self._done(Step(Op.DELETE_REPLACED, step.urn, step.old))
             for diagnostic in plan.diagnostics:
                 self._diagnostic(diagnostic)
-            self._summary(plan.new_outputs, {str(op): n for op, n in plan.counts.items()}, plan.seconds)
+            counts = {str(op): n for op, n in plan.counts.items()}
+            self._summary(plan.new_outputs, counts, plan.seconds, succeeded=not (plan.errors or failure))
         if failure:
             self._diagnostic(failure)
         self._send("cancelEvent", {})
 
-    def _announce(self, step: Step) -> None:
-        if (key := (step.key, step.op is Op.DELETE_REPLACED)) not in self._announced:
-            self._announced.add(key)
-            self._send_step("resourcePreEvent", step, "refresh" if self._kind is Kind.REFRESH else step.op)
+    def _start(self, step: Step) -> None:
+        """A replacement that deletes first starts twice: for its delete, and then for its create."""
+        if step.op is Op.REPLACE and step.delete_first and self._announce(step, Op.DELETE_REPLACED):
+            self._deleting.add(step.key)
+            return
+        if step.key in self._deleting:
+            self._deleting.remove(step.key)
+            self._send_step("resOutputsEvent", step, Op.DELETE_REPLACED)
+        self._announce(step, _write_op(step))
+
+    def _announce(self, step: Step, op: str) -> bool:
+        """Send the event before a step, unless it was sent already. Return whether it was sent now."""
+        if is_new := (step.key, op) not in self._announced:
+            self._announced.add((step.key, op))
+            self._send_step("resourcePreEvent", step, "refresh" if self._kind is Kind.REFRESH else op)
+        return is_new
 
     def _done(self, step: Step) -> None:
-        self._announce(step)
+        while (step.key, _write_op(step)) not in self._announced:
+            self._start(step)
+        if step.op is Op.REPLACE:
+            self._send_step("resOutputsEvent", step, _CREATE_REPLACEMENT)
+            self._announce(step, step.op)
         if step.urn.is_root and step.new:
             self._root = step
         else:
             self._send_step("resOutputsEvent", step, step.op)
 
-    def _summary(self, outputs: Props, counts: Mapping[str, int], seconds: float) -> None:
+    def _summary(self, outputs: Props, counts: Mapping[str, int], seconds: float, *, succeeded: bool) -> None:
         if root := self._root:
             self._send_step(
                 "resOutputsEvent", replace(root, new=replace(root.record, outputs=outputs)), root.op
@@ -108,8 +134,11 @@ class EngineEvents:
             "maybeCorrupt": False,
             "durationSeconds": math.ceil(seconds),
             "resourceChanges": dict(counts),
+            "PolicyPacks": {},
+            "isPreview": self._plan is not None,
+            "result": "succeeded" if succeeded else "failed",
         }
-        self._send("summaryEvent", summary | {"PolicyPacks": {}})
+        self._send("summaryEvent", summary)
 
     def _diagnostic(self, diagnostic: Diagnostic) -> None:
         fields = diagnostic_json(diagnostic)
@@ -129,6 +158,10 @@ class EngineEvents:
             sink(line)
 
 
+def _write_op(step: Step) -> str:
+    return _CREATE_REPLACEMENT if step.op is Op.REPLACE else step.op
+
+
 def _step(step: Step, op: str) -> dict[str, Any]:
     record, diff = step.new or step.old, diff_json(step)
     detail = {
@@ -137,7 +170,7 @@ def _step(step: Step, op: str) -> dict[str, Any]:
     optional = {
         "keys": diff.forcing,
         "diffs": diff.changed,
-        "logical": op not in ("refresh", Op.DELETE_REPLACED),
+        "logical": op not in ("refresh", Op.DELETE_REPLACED, _CREATE_REPLACEMENT),
     }
     return {
         "op": op,

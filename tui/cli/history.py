@@ -9,7 +9,7 @@ from rich.text import Text
 from engine.api.stack import Stack
 from engine.model.plan import Step, count_steps
 from engine.model.update import Update, UpdateReport
-from engine.model.values import Props
+from engine.model.values import Props, is_secure
 from tui.cli.config import value_json
 from tui.cli.opening import open_stack
 from tui.cli.options import common_options, json_option
@@ -164,9 +164,7 @@ def _config_json(stored: Any) -> dict[str, Any]:
 
 def _has_ciphertext(stored: Any) -> bool:
     if isinstance(stored, dict):
-        return (stored.keys() == {"secure"} and isinstance(stored["secure"], str)) or _has_ciphertext(
-            list(stored.values())
-        )
+        return is_secure(stored) or _has_ciphertext(list(stored.values()))
     return isinstance(stored, list) and any(map(_has_ciphertext, stored))
 
 

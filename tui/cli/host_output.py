@@ -12,6 +12,8 @@ from tui.cli.terminal import notices, results, show, show_json
 from tui.views.text import and_more, duration, literal, paragraph, plural
 
 _MAX_NAMES = 10
+_LOG_STYLES = {"err": "error", "warning": "warning"}
+_DIFF_STYLES = {"+": "success", "-": "error", "@": "muted"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class HostOutput(RunListener):
             show([literal(f"[{target}] {'err' if is_error else 'out'}: ", "muted") + literal(line)], notices)
 
     def finished(self, result: Props) -> None:
-        if self.is_plan and (self.is_verbose or result["status"] != "success"):
+        if self.is_plan and (self.is_verbose or result["status"] != "success" or result["action"] == "apply"):
             show(_result_lines(result), notices)
         elif not (self.is_plan or self.as_json):
             show(_result_lines(result))
@@ -55,6 +57,8 @@ class HostOutput(RunListener):
 
 def _result_lines(result: Props) -> list[Text]:
     value = dict(result["value"])
+    if result["action"] == "apply" and "report" in value:
+        return _apply_lines(result["target"], value)
     if error := value.pop("_error", None):
         lines = [literal(f"Failed on {result['target']}:", "error"), *paragraph(str(error["msg"]), "", "  ")]
     else:
@@ -62,6 +66,24 @@ def _result_lines(result: Props) -> list[Text]:
     printed = value.pop("_output", "")
     texts = [printed, value] if result["action"] == "task" else [printed, value.get("merged_output")]
     return lines + [line for each in texts if each for line in paragraph(_text(each), "", "  ")]
+
+
+def _apply_lines(target: str, value: Props) -> list[Text]:
+    """List each change, failure and diff of an `apply` block, and then the counts."""
+    word, style = ("Failed", "error") if "_error" in value else ("Finished", "success")
+    lines = [literal(f"{word} on {target}:", style)]
+    for log in value["report"].get("logs", []):
+        message = log.get("message", "")
+        if "diff" in log.get("tags", ()):
+            lines += [
+                literal(f"    {each}", _DIFF_STYLES.get(each[:1], "")) for each in message.split("\n")[2:-1]
+            ]
+        else:
+            first, _, rest = message.partition("\n")
+            style = _LOG_STYLES.get(log.get("level"), "")
+            lines.append(literal(f"  {log.get('source')}: {first}", style))
+            lines += paragraph(rest, style, "    ") if rest else []
+    return [*lines, literal(f"  {value['_output']}", "muted")]
 
 
 def _summary(items: list[Props], seconds: float) -> list[Text]:

@@ -22,6 +22,7 @@ from tui.cli.host_options import (
 )
 from tui.cli.host_output import HostOutput
 from tui.cli.terminal import show_json
+from tui.signals import run_loop
 
 
 @click.group()
@@ -51,7 +52,7 @@ def task() -> None:
 
 @hosts.group()
 def plan() -> None:
-    """Run Bolt YAML plans."""
+    """Run Bolt plans, in YAML or the Puppet language."""
 
 
 @command.command("run")
@@ -97,10 +98,11 @@ def run_task(name: str, words: tuple[str, ...], params: str | None, noop: bool, 
 @click.argument("name", metavar="PLAN")
 @click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
 @parameters_option
+@click.option("--noop", is_flag=True, help="Show what `apply` blocks would change. Run no command or script.")
 @host_options
-def run_plan(name: str, words: tuple[str, ...], params: str | None, **flags: Any) -> None:
-    """Run a YAML plan. It is checked, with the plans that it calls, before its first step."""
-    _run(flags, lambda ad_hoc: ad_hoc.plan(name, *parse_parameters(words, params)), is_plan=True)
+def run_plan(name: str, words: tuple[str, ...], params: str | None, noop: bool, **flags: Any) -> None:
+    """Run a plan. It is checked, with the plans that it calls, before its first step."""
+    _run(flags, lambda ad_hoc: ad_hoc.plan(name, *parse_parameters(words, params), noop=noop), is_plan=True)
 
 
 def _run(
@@ -111,7 +113,7 @@ def _run(
     output = HostOutput(is_plan, flags["format_"] == "json", flags["stream"], flags["verbose"])
     try:
         ad_hoc, began = AdHocRunner(host_selection(flags), output), time.monotonic()
-        outcome = asyncio.run(_until_stopped(work(ad_hoc)))
+        outcome = run_loop(_until_stopped(work(ad_hoc)))
     except StackdeckError as error:
         if output.as_json:
             failure = {"kind": "stackdeck/error", "msg": error.diagnostic.headline, "details": {}}

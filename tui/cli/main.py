@@ -10,13 +10,16 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
+from tui.cli.ahead import start_ahead, start_ahead_of_workbench
 from tui.cli.options import Invocation, common_options
 from tui.cli.output import protect_streams, stdout_failure
+from tui.collector import pause_collector, resume_collector
 from tui.signals import act_as_ctrl_c, on_hangup
 
 # Each command's module, function and summary.
 _COMMANDS = {
     "demo": ("workbench", "demo", "Open the workbench on a WordPress project in the sandbox."),
+    "serve": ("serve", "serve", "Show the workbench in a browser."),
     "new": ("projects", "new", "Create a project from a template."),
     "install": ("install", "install", "Install the program's dependencies."),
     "preview": ("updates", "preview", "Show what an update would do."),
@@ -33,7 +36,7 @@ _COMMANDS = {
     "history": ("history", "history", "List past updates, or compare two."),
     "config": ("config", "config", "Show and set the stack's config."),
     "plugin": ("plugins", "plugin", "Manage Pulumi's provider plugins."),
-    "sdk": ("sdk", "sdk", "Write a typed package for hosts or a Terraform provider."),
+    "sdk": ("sdk", "sdk", "Write a typed package for hosts, Bicep or a provider."),
     "hosts": ("hosts", "hosts", "Run a command, a task or a plan on hosts."),
     "controller": ("controller", "controller", "GitOps: plan from Git, inside a cluster."),
     "sandbox": ("sandbox", "sandbox", "Manage the local cluster."),
@@ -59,6 +62,14 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(importlib.import_module(f"tui.cli.{module}"), name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        start_ahead(ctx, args[0], args[1:])
+        found = super().resolve_command(ctx, args)
+        resume_collector()
+        return found
+
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = (name for name in _COMMANDS if name.startswith(incomplete))
         commands = [CompletionItem(name, help=_COMMANDS[name][2]) for name in names]
@@ -81,6 +92,7 @@ class LazyGroup(click.Group):
 def stackdeck(context: click.Context) -> None:
     """A workbench for infrastructure as code. Without a command, it opens on the project in this folder."""
     if context.invoked_subcommand is None:
+        start_ahead_of_workbench()
         from tui.cli.workbench import open_workbench
 
         open_workbench()
@@ -94,9 +106,8 @@ def run(
     group: click.Group, invocation: Invocation, reword: Callable[[Exception], None] | None = None
 ) -> None:
     """Run the command line, and exit. `reword` may change a failure's message before it is shown."""
-    # A large stack is many objects that live long and form few cycles. By default a sixth of the time goes into
-    # searching them, and another 0.2 s at exit.
-    gc.set_threshold(50_000, 2, 2)
+    pause_collector()
+    # The collection at exit would take 0.2 s.
     atexit.register(gc.freeze)
     protect_streams()
     invocation.use_color = _use_color
@@ -109,6 +120,8 @@ def run(
             reword(error)
         report_failure(error, debug=invocation.debug)
         sys.exit(1)
+    finally:
+        resume_collector()
 
 
 def _use_color(when: str) -> None:

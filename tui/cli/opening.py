@@ -14,6 +14,7 @@ from engine.api.stack import Stack
 from tui.cli.keyboard import reads_cancelled
 from tui.cli.options import invocation
 from tui.cli.terminal import ask_passphrase, is_interactive, notices, say
+from tui.signals import run_loop
 
 P = ParamSpec("P")
 
@@ -31,7 +32,7 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
             logging.basicConfig(level=logging.WARNING)
             logging.getLogger("engine").setLevel(logging.DEBUG)
         reads_cancelled.clear()
-        asyncio.run(then_cancel_reads(command(*arguments, **options)))
+        run_loop(then_cancel_reads(command(*arguments, **options)))
 
     return run
 

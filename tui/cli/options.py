@@ -29,6 +29,7 @@ class Invocation:
     client: str = ""
     exec_kind: str = ""
     exec_agent: str = ""
+    continue_on_error: bool = False
     use_color: Callable[[str], None] = lambda when: None
     """Applies `--color`. The consoles are too heavy to import here."""
 
@@ -90,9 +91,9 @@ def general_options(command: F) -> F:
         callback=_use_color,
         help="Colour the output: auto, always or never.",
     )(command)
-    command = remembered_option("--debug", is_flag=True, help="Show the traceback of a bug in Stackdeck.")(
-        command
-    )
+    command = remembered_option(
+        "--debug", is_flag=True, help="Show the engine's log, and the traceback of a bug in Stackdeck."
+    )(command)
     return remembered_option("--non-interactive", is_flag=True, help="Never ask, even on a terminal.")(
         command
     )

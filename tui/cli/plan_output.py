@@ -11,7 +11,7 @@ from engine.model.plan import Kind, Plan, Step
 from engine.model.record import Record
 from engine.model.values import Props, conceal
 from tui.cli.terminal import show, show_table
-from tui.views.confirmation import condition_lines, target_words
+from tui.views.confirmation import condition_lines, target_noun, target_words
 from tui.views.diff import props_diff, step_diff, unified
 from tui.views.drift import drift_lines
 from tui.views.edits import short_path
@@ -28,7 +28,8 @@ _MAX_FIELDS = 3
 
 def show_plan(plan: Plan, place: str, backend: str, *, diff: bool, with_rows: bool = True) -> None:
     checkout = checkout_label(plan.git.checkout).plain if plan.git else ""
-    where = ("git", checkout), ("cluster", target_words(plan.basis.targets.values())), ("state", backend)
+    targets = plan.basis.targets.values()
+    where = ("git", checkout), (target_noun(targets), target_words(targets)), ("state", backend)
     facts = "".join(f"  {name}: {value}" for name, value in where if value)
     purpose = "" if plan.request.kind is Kind.UPDATE else f" ({TITLES[plan.request.kind].lower()})"
     title = f"Preview of {place}{purpose}"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from engine.api.project import install_plugin, installed_plugins, remove_plugin
+from engine.api.plugins import install_plugin, installed_plugins, remove_plugin
 from engine.model.errors import StackdeckError
 from tui.cli.history import json_time
 from tui.cli.options import general_options, json_option, yes_option

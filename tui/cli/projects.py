@@ -1,6 +1,5 @@
 """`new`, `login`, `logout`, `whoami` and `version`."""
 
-import asyncio
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import click
 from rich.spinner import Spinner
 
+from engine.api import login as backends
 from engine.api import project as engine
 from engine.api.stack import Stack
 from engine.model.backend_url import public_url
@@ -24,6 +24,7 @@ from tui.cli.terminal import (
     show_json,
     show_table,
 )
+from tui.signals import run_loop
 from tui.views.text import literal, short_path
 
 
@@ -75,8 +76,8 @@ def new(
     stack = stack or "dev"
     engine.check_stack_name(stack)
     project = engine.create_project(loaded, invocation().cwd / (folder or ""), name, description)
-    if loaded.lacks_hosts_sdk:
-        engine.add_hosts_sdk(project)
+    for package in loaded.missing_sdks:
+        engine.add_built_in_sdk(project, package)
     say(f"Created the project {project.name} in {short_path(project.root)}.")
     command = engine.install_advice(project)
     if generate_only:
@@ -139,7 +140,7 @@ def _install(project: engine.Project) -> None:
             say(f"  {line}")
 
     with displaying(lambda: spinner):
-        asyncio.run(engine.install_dependencies(project, progress))
+        run_loop(engine.install_dependencies(project, progress))
 
 
 @click.command()
@@ -150,13 +151,13 @@ def login(url: str | None, local: bool) -> None:
     """Keep state at URL from now on: file://FOLDER, s3://, gs://, azblob://, postgres:// or Pulumi Cloud's https://."""
     if bool(url) == local:
         raise click.UsageError("Give a URL, or --local.")
-    chosen = engine.log_in(url or engine.LOCAL_BACKEND)
+    chosen = backends.log_in(url or backends.LOCAL_BACKEND)
     say(f"Logged in to {chosen}.")
     if url and url.startswith("postgres://") and url.rstrip("?&") != chosen:
         say(
             "note: the password is kept in login.json until `logout`. PGPASSWORD or ~/.pgpass would avoid that."
         )
-    if (backend := public_url(engine.backend_url(_project()))) != chosen:
+    if (backend := public_url(backends.backend_url(_project()))) != chosen:
         say(f"note: PULUMI_BACKEND_URL or Pulumi.yaml takes precedence here, and names {backend}.")
 
 
@@ -164,8 +165,8 @@ def login(url: str | None, local: bool) -> None:
 @common_options
 def logout() -> None:
     """Log out of the current backend. Pulumi's own login applies again, or else the default."""
-    engine.logout()
-    say(f"Logged out. The backend is now {public_url(engine.backend_url(_project()))}.")
+    backends.logout()
+    say(f"Logged out. The backend is now {public_url(backends.backend_url(_project()))}.")
 
 
 @click.command()
@@ -174,7 +175,7 @@ def logout() -> None:
 @common_options
 def whoami(as_json: bool, verbose: bool) -> None:
     """Show the name under which updates are recorded."""
-    user, url = engine.who_am_i(_project())
+    user, url = backends.who_am_i(_project())
     if as_json:
         show_json({"user": user, "url": url})
     else:

@@ -63,8 +63,9 @@ logging_flags = with_options(
 operation_flags = with_options(
     # The Automation API's clients pass these.
     *(remembered_option(name, hidden=True) for name in ("--client", "--exec-kind", "--exec-agent")),
-    # Stackdeck always continues with the steps that don't depend on a failed one, and fetches plugins on demand.
-    *map(without_effect, ("--continue-on-error", "--skip-plugin-pre-install")),
+    remembered_option("--continue-on-error", is_flag=True, hidden=True),
+    # Stackdeck fetches plugins on demand.
+    without_effect("--skip-plugin-pre-install"),
     # These change only what Pulumi prints.
     *map(without_effect, ("--suppress-permalink", "--show-config", "--show-reads", "--show-full-output")),
     without_effect("--show-replacement-steps"),

@@ -4,8 +4,8 @@ import shlex
 
 import click
 
-from engine.api.project import add_hosts_sdk
-from engine.model.plugin import HOSTS
+from engine.api.project import add_built_in_sdk
+from engine.model.plugin import BICEP, HOSTS
 from tui.cli.opening import asynchronous, open_project
 from tui.cli.options import common_options, invocation
 from tui.cli.progress import fetch_progress
@@ -29,19 +29,20 @@ def sdk() -> None:
 @common_options
 @asynchronous
 async def add(name: str, source: str, version: str, force: bool) -> None:
-    """Write the package for hosts or a Terraform provider into the project, or bring it up to date.
+    """Write the package for hosts, Bicep or a Terraform provider into the project, or bring it up to date.
 
     \b
     stackdeck sdk add hosts
+    stackdeck sdk add bicep
     stackdeck sdk add aws
     stackdeck sdk add cloudflare --source cloudflare/cloudflare --version '~> 5.0'
     """
     project = open_project()
-    if name == HOSTS:
+    if name in (HOSTS, BICEP):
         if source or version:
-            raise click.UsageError("hosts is built in, and has no --source or --version")
-        folder = add_hosts_sdk(project.project, force=force)
-        say(f"Wrote {project.project.label(folder)}. Use it with `import {folder.name} as hosts`.")
+            raise click.UsageError(f"{name} is built in, and has no --source or --version")
+        folder = add_built_in_sdk(project.project, name, force=force)
+        say(f"Wrote {project.project.label(folder)}. Use it with `import {folder.name} as {name}`.")
         return
     with fetch_progress() as progress:
         added = await project.add_sdk(name, invocation().stack, source, version, progress, force=force)

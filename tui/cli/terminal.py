@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.text import Text
 from rich.theme import Theme
 
+from engine.model import deep_json
 from engine.model.errors import PassphraseError, StackdeckError
 from engine.model.values import Value
 from tui.cli.keyboard import read_line
@@ -119,13 +120,12 @@ def displays_paused() -> Iterator[None]:
                 display.start()
 
 
-def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = (), indent: str = "") -> None:
+def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = ()) -> None:
     """Print a table. Columns are never cut or wrapped, so that the output can be searched."""
     rows = [[literal(heading, "muted") for heading in headings], *rows] if headings else rows
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     show(
         Text.assemble(
-            indent,
             *(
                 Text.assemble(cell, " " * (width - cell.cell_len + 2))
                 for cell, width in zip(row, widths, strict=True)
@@ -138,9 +138,9 @@ def show_table(rows: Sequence[Sequence[Text]], headings: Sequence[str] = (), ind
 def show_json(document: object) -> None:
     options = orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS
     try:
-        click.echo(orjson.dumps(document, option=options))
+        click.echo(deep_json.dumps(document, option=options))
     except orjson.JSONEncodeError:
-        click.echo(orjson.dumps(_encodable(document), option=options))
+        click.echo(deep_json.dumps(_encodable(document), option=options))
 
 
 def _encodable(document: object) -> object:
@@ -220,13 +220,11 @@ def show_reasons(*reasons: str) -> None:
     show((literal(reason, "warning") for reason in reasons if reason), notices)
 
 
-def confirm(
-    question: str, *, yes: bool, stacks: Sequence["Stack | Guard"], typed: str = "", why: str = ""
-) -> bool:
+def confirm(question: str, *, yes: bool, stacks: Sequence["Stack | Guard"], typed: str = "") -> bool:
     """Ask for confirmation, and raise if it is declined. Return whether the user was asked.
 
     `stacks` are all the stacks that the command changes. On a terminal the user must type the name of each guarded
-    one, even with `yes`. With `typed`, the user must type that word too, and `why` says what that accepts.
+    one, even with `yes`. With `typed`, the user must type that word too.
     """
     if yes and not is_interactive():
         return False
@@ -235,7 +233,7 @@ def confirm(
     guarded = [(name, reason) for name, reason in guards if reason]
     if yes and not guarded:
         return False
-    show_reasons(*(reason for _, reason in guarded), why)
+    show_reasons(*(reason for _, reason in guarded))
     words = [word for word in dict.fromkeys([typed, *(name for name, _ in guarded)]) if word]
     if any(ask(f'{question} Type "{word}" to confirm:') != word for word in words):
         raise declined()

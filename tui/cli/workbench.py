@@ -1,10 +1,9 @@
 """`stackdeck` without a command, and `demo`. The engine is imported late, so that the screen comes first."""
 
-import asyncio
 import io
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +11,15 @@ from typing import TYPE_CHECKING
 import click
 
 from engine.model.errors import StackdeckError
+from tui.cli.ahead import start_ahead_of_workbench
 from tui.cli.options import common_options, invocation
 from tui.cli.terminal import is_interactive, say
+from tui.collector import share_arenas
+from tui.signals import run_loop
 
 if TYPE_CHECKING:
     from engine.model.plan import Plan
+    from tui.app import StackdeckApp
 
 
 def open_workbench(*, gitops: bool = False, saved_plan: "tuple[Plan, Path] | None" = None) -> None:
@@ -28,19 +31,28 @@ def open_workbench(*, gitops: bool = False, saved_plan: "tuple[Plan, Path] | Non
     from tui.app import StackdeckApp
     from tui.models.requests import OpenRequest
 
+    options = invocation()
+    request = OpenRequest(options.cwd, options.stack, options.sandbox, gitops, saved_plan)
+    with running_sandbox():
+        wants_demo = run_app(lambda: StackdeckApp(request))
+    if wants_demo:
+        enter_demo(None)
+        open_workbench()
+
+
+def run_app(make: "Callable[[], StackdeckApp]") -> bool:
+    """Run the app to its end, and return whether the user asked for the demo."""
     # A thread that reads or renders would otherwise keep the screen waiting for 5 ms at a time.
     sys.setswitchinterval(0.001)
-    options = invocation()
-    with running_sandbox(), _logged(debug=options.debug):
-        app = StackdeckApp(OpenRequest(options.cwd, options.stack, options.sandbox, gitops, saved_plan))
+    share_arenas()
+    with _logged(debug=invocation().debug):
+        app = make()
         wants_demo = app.run() is not None
     if app.crash:
         raise app.crash
-    if wants_demo:
-        _enter_demo(None)
-        open_workbench()
-    elif app.return_code:
+    if app.return_code and not wants_demo:
         raise click.exceptions.Exit(app.return_code)
+    return wants_demo
 
 
 @contextmanager
@@ -72,7 +84,7 @@ def _logged(*, debug: bool) -> Iterator[None]:
         sys.stderr.write(kept.getvalue())
 
 
-def _enter_demo(folder: Path | None, *, platform: bool = False) -> None:
+def enter_demo(folder: Path | None, *, platform: bool = False) -> None:
     from engine.api.project import DEMO_STACK, prepare_demo, prepare_platform_demo
 
     options, prepare = invocation(), prepare_platform_demo if platform else prepare_demo
@@ -91,14 +103,15 @@ def demo(folder: Path | None, platform: bool) -> None:
 
     Without a terminal, print its preview, apply it and print its outputs.
     """
-    _enter_demo(folder, platform=platform)
+    enter_demo(folder, platform=platform)
     if has_screen():
+        start_ahead_of_workbench()
         open_workbench()
     elif platform:
-        asyncio.run(_headless_platform_demo())
+        run_loop(_headless_platform_demo())
         say(f"The projects are in {invocation().cwd}. On a terminal, this command opens the grid on them.")
     else:
-        asyncio.run(_headless_demo())
+        run_loop(_headless_demo())
         say(
             f"The program is {invocation().cwd / '__main__.py'}. On a terminal, this command opens the workbench on it."
         )

@@ -22,7 +22,14 @@ from tui.models.events import (
     PreviewStarted,
     StoredStateChanged,
 )
-from tui.views.confirmation import PlanReview, plan_details, plan_facts, plan_review, target_words
+from tui.views.confirmation import (
+    PlanReview,
+    plan_details,
+    plan_facts,
+    plan_review,
+    target_noun,
+    target_words,
+)
 from tui.views.review import ReviewLayout
 from tui.views.summary import TITLES
 from tui.views.text import literal, sections
@@ -207,8 +214,12 @@ class ConfirmPlan(Confirm):
 
     def facts(self) -> list[Text]:
         target = self._target
-        cluster = target_words(self._plan.basis.targets.values()) or target.cluster
-        where = [*target.facts, ("cluster", cluster), ("state", target.backend)]
+        targets = self._plan.basis.targets.values()
+        where = [
+            *target.facts,
+            (target_noun(targets), target_words(targets) or target.cluster),
+            ("state", target.backend),
+        ]
         return plan_facts(self._plan, where, left_out=self._left_out, message=self.message)
 
     def review(self, width: int) -> PlanReview:

@@ -35,7 +35,7 @@ async def is_writable(ui: StackContext) -> bool:
     elif stored.active_holder:
         ui.say(f"The stack is locked by {stored.active_holder}.")
     elif stored.needs_recovery:
-        ui.say(f"An update was interrupted. {ui.keys['fix']} recovers it.")
+        ui.say(f"An update was interrupted. {ui.keys['fix'] or '`stackdeck recover`'} recovers it.")
     return not (ui.model.updating or stored.active_holder or stored.needs_recovery)
 
 

@@ -60,6 +60,7 @@ async def remove_value(ui: StackContext, path: PropertyPath) -> None:
     if is_guard := lifts_guard(path, None):
         lines.append(literal(_WITHOUT_GUARD))
     if await ui.ask(Question(f"Remove {format_path(path)}?", lines, is_approval=is_guard)) == YES:
+        ui.hold_keys()
         await asyncio.to_thread(model.stack.remove_config, _key(path), path=len(path) > 1)
         await model.read_stored_state()
 

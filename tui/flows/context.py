@@ -1,16 +1,18 @@
 """The interfaces through which panes and flows use their screen."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from textual.app import App
 
 from engine.api.stack import Stack
 from tui.dialogs.dialog import Dialog
-from tui.models.grid import GridModel
 from tui.models.tasks import Tasks
 from tui.models.workbench import WorkbenchModel
 from tui.preferences.keys import Keymap
+
+if TYPE_CHECKING:
+    from tui.models.grid import GridModel
 
 T = TypeVar("T")
 
@@ -63,6 +65,9 @@ class StackContext(ScreenContext, Protocol):
     def switch_to(self, stack: Stack | None) -> None:
         """Open another stack, or for None go back to the grid. Without a grid that exits the app."""
 
+    def hold_keys(self) -> None:
+        """Make keys wait until the running flow has ended."""
+
     def begin(self, flow: Callable[["StackContext"], Awaitable[object]]) -> None:
         """Start a flow, unless one is already running."""
 
@@ -70,7 +75,7 @@ class StackContext(ScreenContext, Protocol):
 class GridContext(ScreenContext, Protocol):
     """The screen of every stack below a folder."""
 
-    model: GridModel
+    model: "GridModel"
 
     def open_stack(self) -> None:
         """Open the stack under the cursor."""

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
+from engine.model.access import Access
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.live import LiveObject
@@ -47,6 +48,7 @@ def editor_command(path: Path, line: int | None) -> list[str]:
 
 
 async def open_editor(ui: StackContext, location: Location) -> None:
+    ui.model.stack.access.require(Access.FULL)
     path = ui.model.stack.project.root / location.path
     await _run_in_terminal(ui, await asyncio.to_thread(editor_command, path, location.line))
 

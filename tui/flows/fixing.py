@@ -39,7 +39,7 @@ class FixPrompter:
 
     def consider(self) -> None:
         ui = self._ui
-        question = _open_question(ui.model)
+        question = None if "fix" in ui.keys.hidden else _open_question(ui.model)
         is_free = not ui.tasks.is_running("flow") and ui.is_active and not ui.model.planner.busy
         if question and question not in self._asked and is_free:
             self._asked.add(question)
@@ -64,6 +64,7 @@ async def _remove_lock(ui: StackContext) -> None:
         literal("If it is still held, Stackdeck stops at its next write, but Pulumi doesn't.", "muted"),
     ]
     if await ui.ask(Question("Remove the lock?", lines, typed=stack.name, classes="-danger")) == YES:
+        ui.hold_keys()
         await asyncio.to_thread(stack.cancel)
         await ui.model.read_stored_state()
 

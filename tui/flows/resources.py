@@ -31,6 +31,7 @@ async def toggle_protection(ui: StackContext, record: Record) -> None:
         ),
     ]
     if await is_writable(ui) and await ui.ask(Question(f"{verb} {record.urn.label}?", lines)) == YES:
+        ui.hold_keys()
         await with_passphrase(ui, lambda: ui.model.stack.protect([record.urn], not record.protect))
         await ui.model.read_stored_state()
 
@@ -44,6 +45,7 @@ async def forget(ui: StackContext, record: Record) -> None:
         await is_writable(ui)
         and await ui.ask(Question(f"Forget {record.urn.label}?", lines, classes="-danger")) == YES
     ):
+        ui.hold_keys()
         await with_passphrase(ui, lambda: ui.model.stack.forget(record.urn))
         await ui.model.read_stored_state()
 

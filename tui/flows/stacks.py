@@ -8,6 +8,8 @@ from textual.app import App
 
 from engine.api.project import OpenProject
 from engine.api.stack import Stack
+from engine.model.access import Access
+from engine.model.errors import NoStackError
 from engine.model.update import StackSummary
 from tui.dialogs.dialog import ask
 from tui.dialogs.form import Form, FormField, Values
@@ -38,7 +40,8 @@ async def choose_other_stack(ui: ScreenContext, project: OpenProject, name: str)
     """Let the user choose the stack to compare `name` with."""
     others = [each for each in await asyncio.to_thread(project.summaries) if each.name != name]
     if not others:
-        ui.say(f"There is no other stack to compare with. {ui.keys['stacks']} creates one.")
+        advice = f" {ui.keys['stacks']} creates one." if project.access is Access.FULL else ""
+        ui.say(f"There is no other stack to compare with.{advice}")
         return None
     title, options = f"Compare {name} with", [_option(each, None) for each in others]
     picked = await ui.ask(Picker(title, options, {"enter": "compare"}, takes_keys_typed_ahead=True))
@@ -59,20 +62,25 @@ async def preview_stack(ui: StackContext, name: str) -> None:
 async def choose_stack(
     app: App[Any], project: OpenProject, current: str | None, why: str = ""
 ) -> Stack | None:
-    """Let the user open, create or remove a stack. The opened one also becomes the selected stack."""
+    """Let the user open, create or remove a stack. The opened one also becomes the selected stack.
+
+    In a browser a stack can only be opened.
+    """
+    may_write = project.access is Access.FULL
+    keys = _KEYS if may_write else {"enter": _KEYS["enter"]}
     lines = [literal(why, "warning")] if why else []
     while True:
         summaries = await asyncio.to_thread(project.summaries)
         names = [each.name for each in summaries]
+        if not summaries and not may_write:
+            raise NoStackError(f"{project.project.name} has no stack")
         if not summaries:
             name = await _create(app, project, first=True)
             return await asyncio.to_thread(project.open, name) if name else None
         options = [_option(each, current) for each in summaries]
         start = names.index(current) if current in names else 0
         title = f"Stacks of {project.project.name}"
-        picked = await ask(
-            app, Picker(title, options, _KEYS, lines, start=start, takes_keys_typed_ahead=True)
-        )
+        picked = await ask(app, Picker(title, options, keys, lines, start=start, takes_keys_typed_ahead=True))
         if picked is None:
             return None
         name, lines = names[picked.position], []
@@ -80,7 +88,8 @@ async def choose_stack(
             if picked.key == "d":
                 await _remove(app, project, name)
             elif picked.key == "enter" or (name := await _create(app, project, first=False)):
-                await asyncio.to_thread(project.select, name)
+                if may_write:
+                    await asyncio.to_thread(project.select, name)
                 return await asyncio.to_thread(project.open, name)
         except Exception as error:
             lines = diagnostic_lines(describe_failure(error))

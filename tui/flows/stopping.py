@@ -3,14 +3,16 @@
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tui.dialogs.question import NO, YES, Question
 from tui.flows.context import ScreenContext
-from tui.models.grid import GridModel
 from tui.models.workbench import WorkbenchModel
 from tui.signals import on_signals
 from tui.views.text import facts
+
+if TYPE_CHECKING:
+    from tui.models.grid import GridModel
 
 _ABANDON = "abandon"
 
@@ -19,7 +21,7 @@ class UpdatingContext(ScreenContext, Protocol):
     """A screen that can run an update. Its task is called "update", inside one called "apply"."""
 
     @property
-    def model(self) -> WorkbenchModel | GridModel: ...
+    def model(self) -> "WorkbenchModel | GridModel": ...
 
     def begin(self, flow: Callable[[Any], Awaitable[object]]) -> None: ...
 

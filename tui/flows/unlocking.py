@@ -7,6 +7,7 @@ from typing import TypeVar
 from engine.model.errors import PassphraseError, StackdeckError
 from tui.dialogs.form import Form, FormField, Values
 from tui.flows.context import PassphraseContext
+from tui.views.frame import ON_THE_SERVER
 from tui.views.text import literal
 
 T = TypeVar("T")
@@ -34,6 +35,8 @@ async def with_passphrase(ui: PassphraseContext, work: Callable[[], Awaitable[T]
 
 
 async def ask_passphrase(ui: PassphraseContext, error: PassphraseError) -> bool:
+    if "fix" in ui.keys.hidden:
+        raise StackdeckError(error.diagnostic.message, hint=ON_THE_SERVER)
     new = isinstance(error, NewPassphraseError)
 
     async def check(values: Values) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.gitops.resource import StackObject
+from engine.model.access import Access
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from tui.models.events import ClusterStacksChanged, EventBus, PendingPlanChanged
@@ -19,7 +20,8 @@ _RETRY_SECONDS = 3
 
 
 class GitOpsModel:
-    def __init__(self, sandbox: Path | None, tasks: Tasks) -> None:
+    def __init__(self, sandbox: Path | None, tasks: Tasks, access: Access) -> None:
+        self._access = access
         self.is_sandbox = sandbox is not None
         self.client: ClusterStacks | None = None
         self.stacks: list[StackObject] | None = None
@@ -66,7 +68,9 @@ class GitOpsModel:
         module = await asyncio.to_thread(importlib.import_module, "engine.gitops.cluster_stacks")
         while self.client is None:
             try:
-                self.client = await module.ClusterStacks.open(self._sandbox, self._on_stacks_change)
+                self.client = await module.ClusterStacks.open(
+                    self._sandbox, self._on_stacks_change, self._access
+                )
             except module.NOT_SET_UP as error:
                 self.failure, self.not_set_up = None, error.diagnostic
             except StackdeckError as error:

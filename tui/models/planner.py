@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from engine.api.renames import preview_accepting_renames
 from engine.api.stack import Stack
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.events import Event, Fetching, Listener
@@ -218,12 +219,16 @@ class Planner:
     async def _preview_accepting_renames(self) -> Plan:
         accepted = self.offered_renames if self._accepts_renames else ()
         self._accepts_renames = False
-        while True:
-            self.renames += accepted
-            plan, known = await self._run_preview(self._request(set()), self._on_event), set(self.renames)
-            accepted = tuple(each for each in plan.renames if each not in known) if accepted else ()
-            if not accepted:
-                return plan
+        self.renames += accepted
+
+        def accepts(revealed: tuple[Rename, ...]) -> bool:
+            if accepted:
+                self.renames += revealed
+            return bool(accepted)
+
+        return await preview_accepting_renames(
+            lambda request: self._run_preview(request, self._on_event), self._request(set()), accepts
+        )
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Fetching):

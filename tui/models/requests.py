@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.model.access import Access
+from tui.models.link import Link
+
 if TYPE_CHECKING:
     from engine.model.plan import Plan
 
@@ -23,3 +26,7 @@ class OpenRequest:
     """Show only the cluster's Stacks, without a project."""
     saved_plan: "tuple[Plan, Path] | None" = None
     """Show only this plan, which was read from that file."""
+    access: Access = Access.FULL
+    url: str = ""
+    """The server's URL, in a browser."""
+    link: Link | None = None

@@ -31,6 +31,13 @@ class StoredStack(LockStatus):
     problems: dict[str, Diagnostic] = field(default_factory=dict)
     """Why a part couldn't be read: "state", "history" or "config"."""
 
+    @property
+    def last_good_update(self) -> Update | None:
+        """The update to roll back to, if the latest one failed. An action is neither."""
+        updates = [each for each in self.updates if not each.is_action]
+        failed = updates and not updates[0].succeeded
+        return next((each for each in updates if each.succeeded), None) if failed else None
+
 
 def read_stored(stack: Stack, before: StoredStack) -> StoredStack:
     """Read the stored stack. This blocks. A part that can't be read keeps its value from `before`."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.api.plans import consent
 from engine.api.project import OpenProject, entry_file
 from engine.api.stack import Controls, Stack
+from engine.model.access import Access
 from engine.model.errors import PassphraseError
 from engine.model.events import Event, StepEnded, StepWaiting
 from engine.model.git import Checkout
@@ -27,13 +28,16 @@ from tui.models.events import (
     UpdateStarted,
 )
 from tui.models.failure import describe_failure
+from tui.models.object_reader import ObjectReader
 from tui.models.planner import Planner
 from tui.models.stored import StoredStack, read_stored
 from tui.models.tasks import Tasks
 from tui.models.update import UpdateRun
+from tui.preferences.files import remembered_read_interval
 
 # A store can't be watched, so it is polled for other people's locks and updates.
 _POLL_SECONDS = 2.0
+_PAINT_SECONDS = 0.04
 _REPORTS_KEPT = 256
 
 
@@ -60,6 +64,9 @@ class WorkbenchModel:
         self._tasks = tasks
         self._refresh_live = tasks.on_demand("live", self._read_live_snapshot, pause=0.05)
         self.live = stack.live(self._refresh_live)
+        self.reader = ObjectReader(
+            self.live, tasks, lambda: self.is_settled, lambda: self.events.publish(LiveObjectsChanged())
+        )
         self._sync = tasks.on_demand("sync", self._sync_live, pause=0.2)
         self.reload = tasks.on_demand("reload", self.read_stored_state, pause=0.2)
         self._reload_checkout = tasks.on_demand("checkout", self._read_checkout, pause=0.2)
@@ -68,7 +75,7 @@ class WorkbenchModel:
         self._synced_with: object = None
         self._seen_revision = 0
         self._seen_drift: object = None
-        self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, started: stack.report(version))
+        self._report = functools.lru_cache(_REPORTS_KEPT)(lambda version, times: stack.report(version))
         # Cached, since each repaint needs it and only a save can change it.
         self._entry = functools.lru_cache(1)(lambda runtime, main, revision: entry_file(runtime, main))
         self.events.subscribe(self._on_plan_change, PlanChanged)
@@ -82,6 +89,7 @@ class WorkbenchModel:
             self._tasks.start("watch", self.planner.watcher.run)
             self.planner.preview_again()
         self._tasks.start("poll", self._poll)
+        self._tasks.start("resume reading", self._resume_reading)
 
     async def close(self) -> None:
         """Close the stack. A running update is abandoned, and its finished steps are recorded."""
@@ -94,6 +102,11 @@ class WorkbenchModel:
     @property
     def updating(self) -> bool:
         return self.run is not None and self.run.running
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no update is running or waits for recovery, anywhere."""
+        return not (self.updating or self.stored.holders or self.stored.interrupted)
 
     @property
     def program_file(self) -> Path:
@@ -110,15 +123,19 @@ class WorkbenchModel:
         return not self.updating and not self.stored.holders and self._synced_with == self.stored.stamp
 
     @property
+    def watches_everything(self) -> bool:
+        """Whether every object is known to be watched. That isn't known until the live view has followed the state."""
+        is_known = self.stored.loaded and self._synced_with == self.stored.stamp
+        return is_known and not (self.live_snapshot.problems or self.live_snapshot.unwatched)
+
+    @property
     def last_good_update(self) -> Update | None:
         """The update to roll back to, if the latest one failed."""
-        updates = self.stored.updates
-        failed = updates and not updates[0].succeeded
-        return next((each for each in updates if each.succeeded), None) if failed else None
+        return self.stored.last_good_update
 
     def report(self, update: Update) -> UpdateReport:
         """Return an update's report. This blocks."""
-        return self._report(update.version, update.started)
+        return self._report(update.version, (update.started, update.seconds))
 
     def set_proposal(self, plan: Plan | None) -> None:
         self.proposal = plan
@@ -127,6 +144,8 @@ class WorkbenchModel:
     def unlock(self, passphrase: str, *, new: bool = False) -> None:
         self.project.unlock(passphrase, new=new)
         self.passphrases_tried += 1
+        if self.reader.problem:
+            self.reader.read()
         self._sync()
 
     async def apply(self, plan: Plan, message: str, ask: Callable[[Step], Awaitable[bool]]) -> None:
@@ -186,15 +205,23 @@ class WorkbenchModel:
             self._seen_revision = self.planner.revision
             if (plan := self.planner.latest) and plan.git:
                 self.checkout = plan.git.checkout
-            self.reload()
+            # After the plan is painted, which the thread that reads would slow down.
+            asyncio.get_running_loop().call_later(_PAINT_SECONDS, self.reload)
 
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self.reload()
             self._reload_checkout()
+            self._follow_reads()
             if not self._in_sync:
                 self._sync()
+
+    async def _resume_reading(self) -> None:
+        """Read on the interval that the user has set for this stack, but not from each tab of a browser."""
+        if self.stack.access is Access.FULL:
+            await self.planner.idle()
+            self.reader.repeat(await asyncio.to_thread(remembered_read_interval, self.config_file))
 
     async def _read_checkout(self) -> None:
         before, self.checkout = self.checkout, await asyncio.to_thread(self.stack.checkout)
@@ -213,12 +240,17 @@ class WorkbenchModel:
         await self._read_live_snapshot()
         self._synced_with = stamp
         self._follow_drift()
+        self._follow_reads()
         self.events.publish(LiveObjectsChanged())
 
     async def _read_live_snapshot(self) -> None:
         self.live_snapshot = self.live.live_snapshot()
         self._follow_drift()
         self.events.publish(LiveObjectsChanged())
+
+    def _follow_reads(self) -> None:
+        if self.shows_drift:
+            self.reader.follow_state(self.stored.stamp)
 
     def _follow_drift(self) -> None:
         """Preview again when an object drifts or stops drifting, since the plan shows that."""

@@ -132,7 +132,7 @@ class ComparePane(Pane[Item]):
         return [] if self.problem else [literal("Comparing…", "muted")]
 
     def banner(self) -> list[Text]:
-        if not self.problem and self._lacks_passphrase():
+        if not self.problem and self._lacks_passphrase() and "fix" not in self.ui.keys.hidden:
             return [self.offer("fix", "enter the passphrase to compare secrets")]
         return self.problem
 

@@ -12,6 +12,7 @@ from tui.flows.context import ScreenContext
 from tui.models.gitops import GitOpsModel
 from tui.panes.pane import Pane
 from tui.panes.plan import PlanItem, PlanPane
+from tui.preferences.actions import GITOPS
 from tui.views import gitops as views
 from tui.views.confirmation import plan_review
 from tui.views.diagnostics import diagnostic_lines
@@ -43,7 +44,7 @@ class _GitOpsPane(Pane[T]):
 
 
 class StacksPane(_GitOpsPane[StackObject]):
-    NAME = "gitops"
+    NAME = GITOPS
 
     def redraw(self) -> None:
         super().redraw()

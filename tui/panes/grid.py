@@ -106,7 +106,8 @@ class GridPane(Pane[GridRow]):
             return [Page("Review", diagnostic_lines, item.problem)]
         if (cell := self.cell) is None:
             missing = literal(f"{item.name} has no stack {self.rows.stage}".rstrip(), "heading")
-            return [Page("Review", list, [joined([missing, self.offer("open", "create or choose one")])])]
+            action = "choose one" if "stacks" in self.ui.keys.hidden else "create or choose one"
+            return [Page("Review", list, [joined([missing, self.offer("open", action)])])]
         model, width = self.model, self.page_width
         before, after = alert_lines(model, cell, self.ui.keys), stack_facts(model, cell)
         review = Page("Review", review_page, before, cell.plan, consequences(model, cell.name), after, width)

@@ -19,7 +19,7 @@ from tui.views import history as views
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.review import ReviewLayout
 from tui.views.rows import Cells, Label
-from tui.views.text import literal, plural
+from tui.views.text import joined, literal, plural
 from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
@@ -31,6 +31,8 @@ class HistoryPane(StackPane[Update]):
 
     def __init__(self, ui: StackContext) -> None:
         super().__init__(ui)
+        self.linked = 0
+        """The update that a link names. The cursor goes to it once the history has been read."""
         self._marked: list[int] = []
         self._user_width = 0
         self._contents: dict[int, str] = {}
@@ -44,6 +46,10 @@ class HistoryPane(StackPane[Update]):
         super().redraw()
         if at_top and self.rows.cursor and not self._marked:
             self.rows.go_to(0)
+        if self.linked and self.model.stored.loaded:
+            version, self.linked = self.linked, 0
+            if not self.rows.find(lambda each: each.version == version, from_top=True):
+                self.ui.say(f"The history has no update {version}.")
 
     async def _read_contents(self) -> None:
         def read(update: Update) -> str:
@@ -81,7 +87,10 @@ class HistoryPane(StackPane[Update]):
         return not item.succeeded
 
     def heading(self) -> Text:
-        return literal(plural(len(self.model.stored.updates), "update"))
+        entries = self.model.stored.updates
+        actions = sum(each.is_action for each in entries)
+        updates = literal(plural(len(entries) - actions, "update"))
+        return joined([updates, literal(plural(actions, "action")) if actions else None])
 
     def footnote(self) -> Text:
         if len(self._marked) == 1:
@@ -112,6 +121,8 @@ class HistoryPane(StackPane[Update]):
                 Page("Review", _of_comparison, *pair, views.comparison_review, layout),
                 Page("Changes", _of_comparison, *pair, views.comparison_diffs, width),
             ]
+        if item.is_action:
+            return [Page("Action", _of_report, model, item, views.review_page, layout)]
         return [
             Page("Review", _of_report, model, item, views.review_page, layout),
             Page("Changes", _of_report, model, item, views.changes_page, width),
@@ -121,7 +132,10 @@ class HistoryPane(StackPane[Update]):
         ]
 
     def hints(self) -> Iterator[str]:
-        yield from ("mark", "roll_back", "next_detail", "filter", "other_side", "zoom", "copy", "palette")
+        yield "mark"
+        if not (self.rows.item and self.rows.item.is_action):
+            yield "roll_back"
+        yield from ("next_detail", "filter", "other_side", "zoom", "copy", "palette")
 
     def action_mark(self) -> None:
         if update := self.rows.item:

@@ -14,7 +14,7 @@ from tui.views.rows import Cells, Label
 from tui.views.search import parse_query
 from tui.views.text import joined, literal, offer
 from tui.views.tree import TreeNode
-from tui.widgets.detail import Detail, Page
+from tui.widgets.detail import Detail, LogPage, Page
 from tui.widgets.lines import Lines
 from tui.widgets.painting import set_title
 from tui.widgets.rows import Rows
@@ -40,11 +40,12 @@ class Pane(Vertical, Generic[T]):
         self._share: int | None = None
         """The list's percentage of the pane, once the user has changed it."""
         self._banner = Lines(classes="banner")
+        self._sides = Container(classes="sides")
         self._laid_out_for: object = None
 
     def compose(self) -> ComposeResult:
         yield self._banner
-        with Container(classes="sides"):
+        with self._sides:
             yield self.rows
             yield self.detail
 
@@ -82,6 +83,10 @@ class Pane(Vertical, Generic[T]):
     def banner(self) -> list[Text]:
         return []
 
+    def reminders(self) -> list[Text]:
+        """Return lines for below the banner, about what is open in the background."""
+        return []
+
     def footnote(self) -> Text:
         return Text()
 
@@ -116,7 +121,9 @@ class Pane(Vertical, Generic[T]):
         if wanted != self._laid_out_for:
             self._laid_out_for = wanted
             self.rows.show(self.nodes(), lambda item: self.is_listed(item) and self.matches(item))
-        banner = self.banner()
+        problems = self.banner()
+        banner = [*problems, *self.reminders()]
+        self._banner.set_class(not problems, "-only-reminders")
         self._banner.display = bool(banner)
         self._banner.show(banner)
         self.rows.dimmed = self.is_dimmed()
@@ -166,7 +173,7 @@ class Pane(Vertical, Generic[T]):
             styles.max_height = "100%"
 
     def _is_stacked(self) -> bool:
-        layout = self.query_one(".sides").styles.layout
+        layout = self._sides.styles.layout
         return layout is not None and layout.name == "vertical"
 
     def _show_detail(self) -> None:
@@ -188,7 +195,7 @@ class Pane(Vertical, Generic[T]):
     def action_filter(self) -> None:
         """Filter the list, or search the details if they have the keys or show a log."""
         self.filtering = True
-        self._searches_detail = self.in_detail or bool(self.detail.page and self.detail.page.tail)
+        self._searches_detail = self.in_detail or isinstance(self.detail.page, LogPage)
 
     def type_into_filter(self, key: str, text: str) -> bool:
         """Apply a key to the filter, and return whether the filter used it."""
@@ -208,10 +215,10 @@ class Pane(Vertical, Generic[T]):
         else:
             self.filter = typed
         self.redraw()
-        if typed and self._searches_detail:
-            self.detail.lines.find()
-        elif typed:
+        if typed and not self._searches_detail:
             self.rows.find(self.is_match_to_visit, from_top=True)
+        elif typed and not isinstance(self.detail.page, LogPage):
+            self.detail.find()
         return True
 
     def matches(self, item: T) -> bool:
@@ -224,10 +231,10 @@ class Pane(Vertical, Generic[T]):
     # Moving
 
     def _move(self, lines: int) -> None:
-        (self.detail.lines if self.in_detail else self.rows).move(lines)
+        (self.detail if self.in_detail else self.rows).move(lines)
 
     def _page(self) -> int:
-        return max(1, (self.detail.lines if self.in_detail else self.rows).size.height - 1)
+        return max(1, (self.detail.height if self.in_detail else self.rows.size.height) - 1)
 
     def action_up(self) -> None:
         self._move(-1)
@@ -249,7 +256,7 @@ class Pane(Vertical, Generic[T]):
 
     def action_next_change(self, step: int = 1) -> None:
         if self.detail.search or (self.filter and self.in_detail):
-            if not self.detail.lines.find(step):
+            if not self.detail.find(step):
                 self.ui.say("Nothing in this page matches.")
         elif self.filter:
             self.rows.find(self.is_match_to_visit, step)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from rich.text import Text
 
 from engine.api.plans import describe_renames
+from engine.model.access import Access
+from engine.model.action import ActionRequest, Verb
 from engine.model.diagnostic import Diagnostic, Location
 from engine.model.drift import Drift
 from engine.model.goal import Outcome
@@ -13,19 +15,21 @@ from engine.model.live import Health
 from engine.model.parts import is_part, parts_of
 from engine.model.plan import Kind, Op, Plan, Rename, Request, Step
 from engine.model.urn import Urn
+from tui.flows.actions import ask_and_run
 from tui.flows.approving import propose
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
+from tui.models.restart_offer import RestartOffer
 from tui.models.ticks import is_tickable
 from tui.models.update import UpdateRun
-from tui.panes.live_pane import LivePane
 from tui.panes.plan import PlanItem, PlanPane
+from tui.panes.workload_pane import WorkloadPane
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.drift import field_lines
 from tui.views.frame import blocker_lines
 from tui.views.live import LiveResource, resource_cells
 from tui.views.plan_tree import tickable
-from tui.views.review import ReviewLayout, ReviewLine, ticking_note
+from tui.views.review import ReviewLayout, ReviewLine, stale_line, ticking_note
 from tui.views.rows import Cells
 from tui.views.source import source_page
 from tui.views.step_rows import BOX_WIDTH, LEAD_WIDTH, active_cells, activity_text, planned_cells
@@ -35,12 +39,13 @@ from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
 
-class PreviewPane(LivePane[PlanItem], PlanPane):
+class PreviewPane(WorkloadPane[PlanItem], PlanPane):
     NAME = "preview"
 
     def __init__(self, ui: StackContext) -> None:
         super().__init__(ui)
         self.planner = ui.model.planner
+        self._restart_offer = RestartOffer(ui.model)
         self._followed: UpdateRun | None = None
         self._is_following = False
         """Whether the cursor follows the update, which it does until the user moves it."""
@@ -163,7 +168,11 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         return [literal("There is no plan yet." if self.planner.failure else "Running the program…", "muted")]
 
     def banner(self) -> list[Text]:
-        return blocker_lines(self.model, self.ui.keys)
+        lines = blocker_lines(self.model, self.ui.keys)
+        if stale := self._restart_offer.workloads:
+            what = "restart it" if len(stale) == 1 else f"restart all {len(stale):,}"
+            lines += [stale_line(stale), joined([self.offer("restart", what), self.offer("back", "dismiss")])]
+        return lines
 
     def pages(self, item: PlanItem) -> list[Page]:
         if isinstance(item, LiveResource):
@@ -172,16 +181,23 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         if not isinstance(item, Step):
             return super().pages(item)
         *first, needs, messages = super().pages(item)
+        if self.model.stack.access is not Access.FULL:
+            # A file may have secrets that the plan doesn't know of, and so can't mask.
+            return [*first, needs, *self.feeds(item.key), messages]
         root, steps = self.model.stack.project.root, self.plan.steps if self.plan else ()
         source = Page("Source", source_page, root, self._location(item), steps, self.planner.revision)
         return [*first, source, needs, *self.feeds(item.key), messages]
+
+    def action_copy(self) -> None:
+        if not self.copy_yaml():
+            super().action_copy()
 
     def property_owner(self) -> tuple[Urn | None, Plan | None]:
         return self.step.urn if self.step else None, self.plan
 
     def review_layout(self) -> ReviewLayout:
         unticked = None if self.model.proposal else frozenset(self.planner.ticks.unticked)
-        return replace(super().review_layout(), unticked=unticked)
+        return replace(super().review_layout(), unticked=unticked, restart_key=self.ui.keys["restart"])
 
     def around_diff(self, step: Step) -> tuple[list[Text], list[Text]]:
         drift = () if self.plan_tree.is_group(step) else self.drift_of(step)
@@ -243,6 +259,8 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         yield "update"
         if self.planner.offered_renames:
             yield "accept_rename"
+        if self._restart_offer.workloads:
+            yield "restart"
         yield "tick"
         if self.step and self.plan_tree.group(self.step):
             yield "open"
@@ -334,6 +352,14 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
         else:
             self.ui.say("There is no failed update to roll back. Use the History tab for other updates.")
 
+    def action_restart(self) -> None:
+        if stale := self._restart_offer.workloads:
+            self.ui.begin(lambda ui: ask_and_run(ui, [ActionRequest(Verb.RESTART, urn) for urn in stale]))
+        elif self.plan_tree.review.effect.stale and "restart" not in self.workload_hints():
+            self.ui.say("Apply the update first. A restart now would read the old values again.")
+        else:
+            super().action_restart()
+
     def action_edit(self) -> None:
         failure = self.planner.failure
         location = (failure and failure.location) or self._location(self.step)
@@ -342,6 +368,8 @@ class PreviewPane(LivePane[PlanItem], PlanPane):
     def go_back(self) -> None:
         if self.model.run and not self.model.updating and self.model.run.errors and not self.planner.failure:
             self.model.run = None
+        elif self._restart_offer.workloads:
+            self._restart_offer.dismiss()
         elif self.planner.has_requests and self._may_choose():
             self.planner.clear_requests()
         elif self.model.is_in_grid and self.model.updating:

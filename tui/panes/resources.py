@@ -1,6 +1,7 @@
 """The Resources tab: the stack's live resources, and the objects that they own."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
@@ -10,11 +11,12 @@ from engine.model.live import Health
 from engine.model.record import Record
 from engine.model.update import Update
 from engine.model.urn import Urn
+from tui.flows import reading
 from tui.flows import resources as flows
 from tui.flows.context import StackContext
 from tui.flows.external_programs import open_editor
 from tui.models.workbench import WorkbenchModel
-from tui.panes.live_pane import LivePane
+from tui.panes.workload_pane import WorkloadPane
 from tui.views.diagnostics import diagnostic_lines
 from tui.views.history import resource_history
 from tui.views.live import LiveResource, resource_cells, resource_nodes, resources_summary
@@ -26,7 +28,7 @@ from tui.views.tree import TreeNode
 from tui.widgets.detail import Page
 
 
-class ResourcesPane(LivePane[LiveResource]):
+class ResourcesPane(WorkloadPane[LiveResource]):
     NAME = "resources"
 
     def __init__(self, ui: StackContext) -> None:
@@ -64,7 +66,15 @@ class ResourcesPane(LivePane[LiveResource]):
         return item.has_problem
 
     def heading(self) -> Text:
-        return self._summary
+        reader = self.model.reader
+        activity = (
+            "reading…"
+            if reader.is_reading
+            else f"read every {reader.minutes:,} min"
+            if reader.minutes
+            else ""
+        )
+        return joined([self._summary, literal(activity, "muted")])
 
     def placeholder(self) -> list[Text]:
         if not self.model.stored.loaded:
@@ -77,10 +87,10 @@ class ResourcesPane(LivePane[LiveResource]):
     def banner(self) -> list[Text]:
         if problem := self.model.stored.problems.get("state"):
             return diagnostic_lines(problem)
-        problems = self.model.live_snapshot.problems
-        return [
-            Text.assemble(("Not live: ", "warning"), literal(" ".join(each.split()))) for each in problems[:3]
-        ]
+        problems = [("Not live: ", each) for each in self.model.live_snapshot.problems[:3]]
+        if self.model.reader.problem and not problems:
+            problems.append(("Not read: ", self.model.reader.problem))
+        return [Text.assemble((what, "warning"), literal(" ".join(why.split()))) for what, why in problems]
 
     def subject(self, item: LiveResource) -> Text:
         if item.record:
@@ -88,6 +98,9 @@ class ResourcesPane(LivePane[LiveResource]):
         return joined([literal(item.label.name, "heading"), literal(item.label.kind)])
 
     def pages(self, item: LiveResource) -> list[Page]:
+        if item.record and item.record.init_errors and self.model.stored.active_holder:
+            # A running update records each object as not ready, until it is.
+            item = replace(item, record=replace(item.record, init_errors=()))
         missing = item.live is not None and item.live.health is Health.MISSING
         offers = [
             self.offer("revert_drift", "create it again" if missing else "revert"),
@@ -96,11 +109,16 @@ class ResourcesPane(LivePane[LiveResource]):
                 "drop it from the state" if missing and item.record else "accept into the state",
             ),
         ]
-        pages = self.object_pages(item, [joined(offers)] if item.has_drifted else [])
+        offers = offers if item.has_drifted else []
+        if item.is_unwatched:
+            offers.append(self.offer("read_objects", "read now"))
+        pages = self.object_pages(item, [joined(offers)] if offers else [])
         if item.record and not (item.live and item.live.version):
             pages[1:] = [Page("Properties", properties_page, item.record)]
         if item.live:
             pages += self.feeds(item.live.key)
+        elif item.record and not item.record.pending_delete:
+            pages += self.feeds(item.record.urn)
         if item.record:
             pages.append(
                 Page(
@@ -118,9 +136,11 @@ class ResourcesPane(LivePane[LiveResource]):
         item = self.rows.item
         if item and item.has_drifted:
             yield from ("revert_drift", "accept_drift")
+        if self.model.live_snapshot.unwatched:
+            yield "read_objects"
         yield from ("next_detail", "next_change", "filter")
-        if item and item.live and item.live.containers:
-            yield from ("shell", "previous_log")
+        yield from self.live_hints()
+        yield from self.workload_hints()
         if item and item.record:
             yield from ("protect", "forget")
         yield from ("import", "refresh", "edit", "copy", "palette")
@@ -145,7 +165,7 @@ class ResourcesPane(LivePane[LiveResource]):
     def action_revert_drift(self) -> None:
         item = self.rows.item
         if item is None or not item.has_drifted:
-            self.ui.say("This has not drifted.")
+            self.ui.say("No drift has been found in this.")
         elif [each.field for each in item.drift] == ["metadata.uid"]:
             self.ui.say("It was recreated with the same fields, so there is nothing to revert.")
         else:
@@ -155,7 +175,13 @@ class ResourcesPane(LivePane[LiveResource]):
         if self.rows.item and self.rows.item.has_drifted:
             self._with_drifted(self.rows.item, flows.accept_drift)
         else:
-            self.ui.say("This has not drifted.")
+            self.ui.say("No drift has been found in this.")
+
+    def action_read_objects(self) -> None:
+        reading.read_objects(self.ui)
+
+    def action_read_interval(self) -> None:
+        self.ui.begin(reading.set_read_interval)
 
     def action_protect(self) -> None:
         self._with_record(flows.toggle_protection)
@@ -174,7 +200,7 @@ class ResourcesPane(LivePane[LiveResource]):
         self.ui.begin(lambda ui: open_editor(ui, location))
 
     def action_copy(self) -> None:
-        if item := self.rows.item:
+        if not self.copy_yaml() and (item := self.rows.item):
             self.copy(*((item.record.urn, "the URN") if item.record else (item.label.name, "the name")))
 
 

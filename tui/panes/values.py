@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from engine.model.access import Access
 from engine.model.diagnostic import Location
 from engine.model.paths import PropertyPath, format_path, value_at
 from engine.model.readers import Readers
@@ -38,11 +39,18 @@ class ValuePane(StackPane[ValueEntry]):
         super().__init__(ui)
         self._revealed: tuple[object, PropertyPath, Value] | None = None
 
+    @property
+    def _version(self) -> object:
+        """It changes when a revealed value may be out of date."""
+        return self.model.stored.stamp, self.model.stored.config
+
     def decrypted(self) -> Props:
         """Return the values with their secrets decrypted. This blocks."""
         raise NotImplementedError
 
     def offers(self, item: ValueEntry) -> list[Text]:
+        if is_revealable(item) and self.model.stack.access is not Access.FULL:
+            return []
         word = "reveal" if self._clear_value(item) is ABSENT else "hide"
         return [*([self.offer("reveal", word)] if is_revealable(item) else []), self.offer("copy", "copy")]
 
@@ -87,7 +95,7 @@ class ValuePane(StackPane[ValueEntry]):
             assert item is not None
             value = await self._decrypt(item)
             if self.display and self.rows.item == item:
-                self._revealed = self.sources(), item.path, reveal(value)
+                self._revealed = self._version, item.path, reveal(value)
 
         if self._revealed:
             self._revealed = None
@@ -114,7 +122,7 @@ class ValuePane(StackPane[ValueEntry]):
         return value_at(await with_passphrase(self.ui, lambda: asyncio.to_thread(self.decrypted)), item.path)
 
     def _clear_value(self, item: ValueEntry) -> Value:
-        is_it = self._revealed and self._revealed[1] == item.path and self._revealed[0] == self.sources()
+        is_it = self._revealed and self._revealed[1] == item.path and self._revealed[0] == self._version
         return self._revealed[2] if self._revealed and is_it else ABSENT
 
 
@@ -141,7 +149,10 @@ class OutputsPane(ValuePane):
         self._readers = await asyncio.to_thread(self.model.stack.readers)
 
     def sources(self) -> tuple[Props, tuple[Props, Props] | None, object]:
-        plan = None if self.model.planner.failure else self.model.planner.plan
+        # Until the state has been read, every planned output would look new.
+        plan = (
+            self.model.planner.plan if self.model.stored.loaded and not self.model.planner.failure else None
+        )
         pending = (plan.old_outputs, plan.new_outputs) if plan else None
         return self.model.stored.snapshot.outputs, pending, self._readers.stacks
 
@@ -166,6 +177,8 @@ class OutputsPane(ValuePane):
         return joined([count, literal(f"{pending:,} to change", "update") if pending else None])
 
     def placeholder(self) -> list[Text]:
+        if not self.model.stored.loaded:
+            return []
         return [literal("The stack has no outputs. Export one with pulumi.export(name, value).", "muted")]
 
     def hints(self) -> Iterator[str]:
@@ -195,6 +208,8 @@ class ConfigPane(ValuePane):
         )
 
     def placeholder(self) -> list[Text]:
+        if not self.model.stored.loaded:
+            return []
         return [
             literal("The stack has no config.", "muted"),
             self.offer("add_value", "add a value or a secret"),
@@ -205,6 +220,8 @@ class ConfigPane(ValuePane):
         return [*diagnostic_lines(problem), self.offer("edit", "edit the file")] if problem else []
 
     def offers(self, item: ValueEntry) -> list[Text]:
+        if self.model.stack.access is not Access.FULL:
+            return super().offers(item)
         return [self.offer("open", "change"), self.offer("remove_value", "remove"), *super().offers(item)]
 
     def hints(self) -> Iterator[str]:
@@ -224,6 +241,8 @@ class ConfigPane(ValuePane):
         self._revealed = None
         if (item := self.rows.item) and isinstance(item.value, dict | list):
             self.rows.unfold()
+        elif self.model.stack.access is not Access.FULL:
+            super().action_open()
         elif item:
             self.ui.begin(lambda ui: flows.change_value(ui, item.path, item.value))
 

@@ -45,6 +45,7 @@ ACTIONS = (
         ("fix", "f", "fix", "Set missing config, unlock, or recover"),
         ("edit", "e", "edit", "Open this in $EDITOR"),
         ("copy", "y", "copy", "Copy the URN or value"),
+        ("copy_link", "L", "link", "In a browser, copy the link to this"),
         ("filter", "/", "filter", "Search rows, values, diffs or a log"),
         ("stacks", "s", "stack", "Switch, create or remove a stack"),
         ("compare", "=", "compare", "Compare with another stack"),
@@ -104,13 +105,23 @@ ACTIONS = (
         ("last_change", "B", "last change", "Who last changed this property"),
         ("container", "c", "container", "Next container, for logs and shell"),
         ("previous_log", "b", "before restart", "The log from before the last restart"),
+        ("wrap_log", "W", "wrap", "Wrap long log lines, or cut them"),
+        ("log_times", "t", "times", "Show or hide the time of each log line"),
         ("shell", "x", "shell", "Open a shell with kubectl exec"),
+        ("port_forward", "o", "forward", "Forward a local port to this pod or Service"),
+        ("port_forwards", "O", "forwards", "List the open port forwards, or close one"),
+        ("restart", "T", "restart", "Restart this workload's pods in turn"),
     ),
     *_group(
         "Resources",
         "resources",
         ("revert_drift", "R", "revert", "Revert this drift"),
         ("accept_drift", "A", "accept", "Accept this drift into the state"),
+        ("read_objects", "i", "read", "Read the objects that are not watched"),
+        ("read_interval", "E", "read every", "Read those on an interval"),
+        ("scale", "S", "scale", "Set this workload's replicas by hand"),
+        ("delete_pod", "d delete", "delete pod", "Delete this pod"),
+        ("run_now", "J", "run now", "Start a Job from this CronJob"),
         ("protect", "P", "protect", "Protect or unprotect"),
         ("forget", "F", "forget", "Remove from the state, keep the object"),
         ("import", "I", "import", "Import an existing object"),
@@ -143,6 +154,9 @@ def _reworded(group: str, panes: str, *rows: tuple[str, str, str]) -> list[KeyAc
 def _borrowed(names: str, **changes: Any) -> list[KeyAction]:
     return [replace(BY_NAME[name], **changes) for name in names.split()]
 
+
+GITOPS = "gitops"
+"""The name of the last tab."""
 
 GITOPS_ACTIONS = (
     *_reworded(

@@ -1,4 +1,4 @@
-"""The user's own files in Stackdeck's home folder: themes, keys, and the remembered theme. Every call blocks."""
+"""The user's own files in Stackdeck's home folder: themes, keys, and remembered choices. Every call blocks."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from tui.preferences.keys import Keymap, load_keymap
 from tui.preferences.palette import DEFAULT, Palette, built_in, built_in_names, load_palette
 
 _REMEMBERED = "workbench.json"
+_READ_MINUTES = "readMinutes"
+MAX_READ_MINUTES = 24 * 60
 _KEYS = "keys.yaml"
 _THEMES = "themes"
 
@@ -47,7 +49,32 @@ def load_preferences(before: Preferences | None = None) -> Preferences:
 
 
 def remember_theme(name: str) -> None:
-    write_json_file(stackdeck_home() / _REMEMBERED, {"theme": name})
+    file = stackdeck_home() / _REMEMBERED
+    try:
+        others = read_json_file(file)
+    except StackdeckError:
+        others = {}
+    write_json_file(file, others | {"theme": name})
+
+
+def remembered_read_interval(stack_file: Path) -> int:
+    """Return the minutes between reads of a stack's unwatched objects, or 0. `load_preferences` reports a bad file."""
+    with suppress(StackdeckError):
+        minutes = _read_intervals().get(str(stack_file))
+        if type(minutes) is int and 0 < minutes <= MAX_READ_MINUTES:
+            return minutes
+    return 0
+
+
+def remember_read_interval(stack_file: Path, minutes: int) -> None:
+    file = stackdeck_home() / _REMEMBERED
+    intervals = {key: each for key, each in (_read_intervals() | {str(stack_file): minutes}).items() if each}
+    write_json_file(file, read_json_file(file) | {_READ_MINUTES: intervals})
+
+
+def _read_intervals() -> dict[str, object]:
+    found = read_json_file(stackdeck_home() / _REMEMBERED).get(_READ_MINUTES)
+    return found if isinstance(found, dict) else {}
 
 
 def folders_to_watch() -> list[Path]:

@@ -29,6 +29,8 @@ class Keymap:
 
     chosen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The user's overrides, by action name."""
+    hidden: frozenset[str] = frozenset()
+    """The actions that are not offered. Their keys still lead to them, so that the user is told why."""
 
     def keys(self, name: str) -> tuple[str, ...]:
         """Return an action's keys. It loses a default key that the user has given to another action."""
@@ -41,11 +43,11 @@ class Keymap:
         return next((each for each in actions if each.applies_in(pane) and key in self.keys(each.name)), None)
 
     def all_shown(self, name: str) -> list[str]:
-        return [_SHOWN.get(key, key) for key in self.keys(name)]
+        return [] if name in self.hidden else [_SHOWN.get(key, key) for key in self.keys(name)]
 
     def __getitem__(self, name: str) -> str:
-        """The key to name in a hint."""
-        return next(iter(self.all_shown(name)), f"({name})")
+        """The key to name in a hint. Empty for a hidden action."""
+        return "" if name in self.hidden else next(iter(self.all_shown(name)), f"({name})")
 
 
 def load_keymap(path: Path) -> Keymap:

@@ -3,17 +3,20 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 
-from engine.api.project import OpenProject
+from engine.api.project import OpenProject, lifts_guard
+from engine.model.access import Access
 from engine.model.errors import StackdeckError
 from tui.dialogs.question import YES, Question
+from tui.flows.guarding import apply_guard
 from tui.flows.unlocking import with_passphrase
 from tui.models.failure import describe_failure
 from tui.panes.compare import ComparePane
 from tui.preferences.compare_actions import COMPARE_ACTIONS
+from tui.preferences.offered import NEEDED_ACCESS
 from tui.screens.panes import AppServices, PaneScreen
 from tui.views.comparison import copy_lines
 from tui.views.diagnostics import diagnostic_lines
@@ -30,6 +33,7 @@ class CompareScreen(PaneScreen[str | None]):
     """
 
     ACTIONS = COMPARE_ACTIONS
+    NEEDED_ACCESS: ClassVar = {**NEEDED_ACCESS, **dict.fromkeys(("update", "tick", "tick_all"), Access.FULL)}
 
     def __init__(self, services: AppServices, project: OpenProject, source: str, target: str) -> None:
         super().__init__(services, [ComparePane.NAME])
@@ -54,6 +58,8 @@ class CompareScreen(PaneScreen[str | None]):
     def status(self, width: int) -> Text:
         if self._is_comparing:
             return literal("Comparing…", "muted")
+        if self.services.access is not Access.FULL:
+            return Text()
         return literal(f"Ticked config values are copied from {self._source} to {self._target}.", "muted")
 
     def is_busy(self) -> bool:
@@ -125,7 +131,11 @@ class CompareScreen(PaneScreen[str | None]):
         title = f"Copy {plural(len(values), 'config value')} from {self._source} to {self._target}?"
         file = self.model.project.stack_file(self._target).name
         note = literal(f"This changes {file}. Nothing is applied.", "muted")
-        return await self.ask(Question(title, sections(copy_lines(comparison, values), [note]))) == YES
+        question = Question(title, sections(copy_lines(comparison, values), [note]))
+        # On a guarded target, any other value for the guard turns it off.
+        if any(lifts_guard(each.path, None) for each in values):
+            await apply_guard(question, self.model.project, self._target)
+        return await self.ask(question) == YES
 
     async def _unlocked(self, work: Callable[[], T]) -> T:
         """Run `work` in a thread, and ask for the passphrase if it needs one."""

@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from rich.text import Text
 
+from engine.model.access import Access
 from tui.flows import gitops
 from tui.models.events import ClusterStacksChanged, PendingPlanChanged
 from tui.models.gitops import GitOpsModel
 from tui.panes.gitops import PendingPane, StacksPane
-from tui.preferences.actions import BY_NAME, GITOPS_ACTIONS, KeyAction
+from tui.preferences.actions import BY_NAME, GITOPS, GITOPS_ACTIONS, KeyAction
+from tui.preferences.offered import NEEDED_ACCESS
 from tui.screens.panes import AppServices, PaneScreen
 from tui.views.text import literal, spread
-
-GITOPS = StacksPane.NAME
 
 
 class GitOpsScreen(PaneScreen[KeyAction]):
     """The GitOps screen. Its result is the action that the screen below it should perform."""
 
     ACTIONS = GITOPS_ACTIONS
+    NEEDED_ACCESS: ClassVar = {**NEEDED_ACCESS, "preview_again": Access.UPDATE}
 
     def __init__(
         self,
@@ -30,7 +32,7 @@ class GitOpsScreen(PaneScreen[KeyAction]):
         guard_title: Callable[[], str] = lambda: "",
     ) -> None:
         super().__init__(services, tabs)
-        self.model = GitOpsModel(sandbox, self.tasks)
+        self.model = GitOpsModel(sandbox, self.tasks, services.access)
         self.model.events.subscribe(lambda _: self.redraw_soon(), ClusterStacksChanged, PendingPlanChanged)
         self.panes = {kind.NAME: kind(self, self.model) for kind in (StacksPane, PendingPane)}
         self.pane = self.panes[GITOPS]

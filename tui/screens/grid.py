@@ -2,22 +2,25 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.screen import Screen
 
+from engine.model.access import Access
 from engine.model.errors import PassphraseError
 from engine.model.references import StackName
 from engine.platform.projects import Platform
 from tui.flows import stacks, stopping
 from tui.flows.platform_update import update_in_order
 from tui.flows.unlocking import ask_passphrase
-from tui.models.events import ModelEvent
+from tui.models.events import GridChanged, ModelEvent
 from tui.models.grid import GridModel
 from tui.models.grid_cell import Cell
+from tui.models.link import Link
 from tui.panes.grid import GridPane
 from tui.preferences.actions import GRID_ACTIONS
+from tui.preferences.offered import NEEDED_ACCESS
 from tui.screens.compare import CompareScreen
 from tui.screens.main import MainScreen
 from tui.screens.panes import AppServices, PaneScreen
@@ -28,10 +31,14 @@ T = TypeVar("T")
 
 class GridScreen(PaneScreen[None]):
     ACTIONS = GRID_ACTIONS
+    NEEDED_ACCESS: ClassVar = {**NEEDED_ACCESS, "stacks": Access.FULL}
     pane: GridPane
 
-    def __init__(self, services: AppServices, platform: Platform, stage: str | None) -> None:
+    def __init__(
+        self, services: AppServices, platform: Platform, stage: str | None, link: Link | None = None
+    ) -> None:
         super().__init__(services, [GridPane.NAME])
+        self._link = link
         self.model = GridModel(platform, self.tasks)
         self.model.events.subscribe(lambda _: None if self.model.opened else self.redraw_soon(), ModelEvent)
         self.pane = GridPane(self, stage)
@@ -39,6 +46,8 @@ class GridScreen(PaneScreen[None]):
 
     def on_mount(self) -> None:
         self.model.start()
+        if link := self._link:
+            self.begin(lambda _: self._follow(link))
 
     async def on_unmount(self) -> None:
         await stopping.let_running_steps_end(self)
@@ -113,12 +122,23 @@ class GridScreen(PaneScreen[None]):
         self.app.push_screen(screen, result.set_result)
         return await asyncio.shield(result)
 
-    async def _open(self, name: StackName) -> None:
+    async def _follow(self, link: Link) -> None:
+        await self.model.events.until(lambda: self.model.is_loaded, GridChanged)
+        name = StackName(link.project, link.stack)
+        if name in self.model.cells:
+            self.pane.go_to(name)
+            await self._open(name, link)
+        elif link.project:
+            self.say(f"There is no stack {name} here.")
+        elif link.tab:
+            self.say("Here a link to a tab must name a project and a stack.")
+
+    async def _open(self, name: StackName, link: Link | None = None) -> None:
         """Show a stack's screen, and then those of the stacks that the user switches to."""
         model = self.model
         try:
             while cell := model.cells.get(name):
-                following = await self._show_stack(cell)
+                following, link = await self._show_stack(cell, link), None
                 if following is None:
                     self.tasks.start("discover", lambda: model.read_stores(discover=True))
                     break
@@ -129,7 +149,7 @@ class GridScreen(PaneScreen[None]):
             model.opened = None
             model.retry_passphrase()
 
-    async def _show_stack(self, cell: Cell) -> StackName | None:
+    async def _show_stack(self, cell: Cell, link: Link | None) -> StackName | None:
         platform, name = self.model.platform, cell.name
         await self.model.plan([cell])
         if cell.planner is None:
@@ -137,7 +157,7 @@ class GridScreen(PaneScreen[None]):
         self.model.opened, self.model.queue.first = cell, name
         async with platform.using(name) as stack:
             following = await self._show(
-                MainScreen(self.services, platform.projects[name.project], stack, cell.planner)
+                MainScreen(self.services, platform.projects[name.project], stack, cell.planner, link)
             )
         cell.objects_due = 0
         return StackName(name.project, following.name) if following else None

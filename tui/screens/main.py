@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from rich.text import Text
 
@@ -22,17 +22,20 @@ from tui.models.events import (
     UpdateEnded,
     UpdateStarted,
 )
+from tui.models.link import Link
 from tui.models.planner import Planner
 from tui.models.workbench import WorkbenchModel
 from tui.panes.history import HistoryPane
 from tui.panes.preview import PreviewPane
 from tui.panes.resources import ResourcesPane
 from tui.panes.values import ConfigPane, OutputsPane
-from tui.preferences.actions import ACTIONS, KeyAction
+from tui.preferences.actions import ACTIONS, GITOPS, KeyAction
 from tui.screens.compare import CompareScreen
-from tui.screens.gitops import GITOPS, GitOpsScreen
 from tui.screens.panes import SPINNER_SECONDS, AppServices, PaneScreen
 from tui.views.frame import backend_line, guard_title, header_line, status_line, tab_labels
+
+if TYPE_CHECKING:
+    from tui.screens.gitops import GitOpsScreen
 
 T = TypeVar("T")
 
@@ -58,20 +61,30 @@ class MainScreen(PaneScreen[Stack]):
     ACTIONS = ACTIONS
 
     def __init__(
-        self, services: AppServices, project: OpenProject, stack: Stack, planner: Planner | None = None
+        self,
+        services: AppServices,
+        project: OpenProject,
+        stack: Stack,
+        planner: Planner | None = None,
+        link: Link | None = None,
     ) -> None:
         super().__init__(services, [*(kind.NAME for kind in _PANES), GITOPS])
         self.model = WorkbenchModel(project, stack, self.tasks, planner)
         self.model.events.subscribe(lambda _: self.redraw_soon(), *_REDRAW_ON)
         self.model.events.subscribe(lambda _: self.tasks.start("rows", self._follow_update), UpdateStarted)
         self.panes = {kind.NAME: kind(self) for kind in _PANES}
+        self._history = cast(HistoryPane, self.panes[HistoryPane.NAME])
         self.pane = self.panes["preview"]
         self._prompter = fixing.FixPrompter(self)
         self._gitops: GitOpsScreen | None = None
+        self._link = link
 
     def on_mount(self) -> None:
         self.model.start()
         self.set_interval(_CLOCK_SECONDS, self.redraw_soon)
+        if self._link and self._link.tab:
+            self._history.linked = self._link.update
+            self.call_later(self.show_pane, self._link.tab)
 
     async def on_unmount(self) -> None:
         await stopping.let_running_steps_end(self)
@@ -85,6 +98,8 @@ class MainScreen(PaneScreen[Stack]):
         if name != GITOPS:
             super().show_pane(name)
         elif self._gitops is None:
+            from tui.screens.gitops import GitOpsScreen
+
             sandbox = self.model.project.sandbox
             kubeconfig = sandbox.kubeconfig if sandbox else None
             self._gitops = GitOpsScreen(
@@ -129,7 +144,7 @@ class MainScreen(PaneScreen[Stack]):
     def hints(self) -> Iterable[str]:
         if self.model.updating:
             return ["stop", *self.pane.hints()]
-        return ["back", *self.pane.hints()] if self.model.is_in_grid else self.pane.hints()
+        return [*(["back"] if self.model.is_in_grid else []), "copy_link", *self.pane.hints()]
 
     def is_animated(self) -> bool:
         return self.model.updating or self.model.planner.is_slow
@@ -176,6 +191,16 @@ class MainScreen(PaneScreen[Stack]):
 
     def action_edit(self) -> None:
         self.begin(lambda ui: external_programs.open_editor(ui, Location(str(self.model.program_file))))
+
+    def action_copy_link(self) -> None:
+        if not self.services.url:
+            self.say("Only a workbench in a browser has links. `stackdeck serve` starts one.")
+            return
+        stack, update = self.model.stack, self._history.rows.item if self.pane is self._history else None
+        project = stack.project.name if self.model.is_in_grid else ""
+        link = Link(project, stack.name, self.pane.NAME, update.version if update else 0)
+        url = f"{self.services.url}/?{link.query}"
+        self.pane.copy(url, url)
 
     def action_stacks(self) -> None:
         self.begin(stacks.switch_stack)

@@ -4,7 +4,8 @@ No widget here takes the focus: every key comes through the `Keyboard`, so keys 
 """
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from rich.text import Text
@@ -14,6 +15,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.signal import Signal
 
+from engine.model.access import Access, AccessError
 from tui.dialogs.command_palette import CommandPalette, commands
 from tui.dialogs.dialog import Dialog, ask
 from tui.dialogs.help import Help
@@ -23,9 +25,10 @@ from tui.panes.pane import Pane
 from tui.preferences.actions import KeyAction
 from tui.preferences.files import Preferences
 from tui.preferences.keys import Keymap
+from tui.preferences.offered import NEEDED_ACCESS, offered
 from tui.preferences.palette import Palette
 from tui.views.help import key_bar
-from tui.views.text import literal
+from tui.views.text import literal, spread
 from tui.widgets.bar import Bar, Choices
 
 T = TypeVar("T")
@@ -34,10 +37,23 @@ Result = TypeVar("Result")
 SPINNER_SECONDS = 0.1
 _NOTE_SECONDS = 6.0
 _FRAME_SECONDS = 1 / 60
+_ACCESS_LABELS = {Access.READ: ("read-only", "accent"), Access.UPDATE: ("updates allowed", "warning")}
 # What is typed after these may be meant for a dialog, so it waits. During other flows, such as planning a refresh,
 # keys act at once.
 _MAY_ASK_FOR_INPUT = frozenset(
-    {"add_value", "compare", "copy", "fix", "help", "import", "open", "reveal", "stacks"}
+    {
+        "add_value",
+        "compare",
+        "copy",
+        "fix",
+        "help",
+        "import",
+        "open",
+        "port_forward",
+        "port_forwards",
+        "reveal",
+        "stacks",
+    }
 )
 
 
@@ -45,6 +61,8 @@ class AppServices(Protocol):
     """What a screen needs from the app."""
 
     preferences_changed: Signal[Preferences]
+    access: Access
+    url: str
 
     @property
     def app(self) -> App[Any]: ...
@@ -64,6 +82,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012 (not a ClassVar in Textual)
     ACTIONS: ClassVar[Sequence[KeyAction]]
+    NEEDED_ACCESS: ClassVar[Mapping[str, Access]] = NEEDED_ACCESS
 
     panes: dict[str, Pane[Any]]
     pane: Pane[Any]
@@ -73,10 +92,13 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         self.services = services
         self.tasks = Tasks(services.report)
         self.tabs = tabs
+        refused = frozenset(name for name, needed in self.NEEDED_ACCESS.items() if services.access < needed)
+        self._hidden = refused if services.url else refused | {"copy_link"}
+        self._offered = offered(self.ACTIONS, self._hidden, services.access)
         self._request_redraw = self.tasks.on_demand("redraw", self._redraw, pause=_FRAME_SECONDS)
         self._tabs = Choices(lambda index: self.show_pane(tabs[index]), beside=self.beside_tabs, id="tabs")
         self._bars = (
-            Bar(self.header, id="header"),
+            Bar(self._header, id="header"),
             Bar(self._status, id="status"),
             Bar(self._key_bar, id="keys"),
         )
@@ -85,11 +107,10 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
         self._shown_guard = ""
 
     def compose(self) -> ComposeResult:
+        """Only the current pane is mounted. The others are when they are first shown."""
         yield self._bars[0]
         yield self._tabs
-        for pane in self.panes.values():
-            pane.display = pane is self.pane
-            yield pane
+        yield self.pane
         yield from self._bars[1:]
 
     def on_mount(self) -> None:
@@ -128,7 +149,7 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     @property
     def keys(self) -> Keymap:
-        return self.services.keys
+        return replace(self.services.keys, hidden=self._hidden)
 
     @property
     def pane_name(self) -> str:
@@ -146,6 +167,8 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             self.pane.leave()
             self.pane.display, self.pane = False, self.panes[name]
             self.pane.display = True
+            if self.pane.parent is None and self._bars[1].parent:
+                self.mount(self.pane, before=self._bars[1])
             self.pane.redraw()
             self.redraw_soon()
 
@@ -198,6 +221,12 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
     def on_screen_resume(self) -> None:
         self.redraw_soon()
 
+    def _header(self, width: int) -> Text:
+        if self.services.access not in _ACCESS_LABELS:
+            return self.header(width)
+        label = literal(*_ACCESS_LABELS[self.services.access])
+        return spread(self.header(width - label.cell_len - 3), label, width)
+
     def _status(self, width: int) -> Text:
         return literal(self._note, "accent") if self._note else self.status(width)
 
@@ -234,6 +263,11 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             self.pane.type_into_filter("", " ".join(event.text.split()))
 
     def perform(self, action: KeyAction) -> None:
+        try:
+            self.services.access.require(self.NEEDED_ACCESS.get(action.name, Access.READ))
+        except AccessError as error:
+            self.say(f"{str(error).capitalize()}. {error.diagnostic.hint}")
+            return
         if not action.applies_in(self.pane.NAME):
             self.show_pane(action.panes[0])
         method, was_idle = f"action_{action.name}", not self.tasks.is_running("flow")
@@ -251,9 +285,9 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
 
     def action_palette(self) -> None:
         entries = commands(
-            self.ACTIONS, self.keys, self.perform, self.services.palettes, self.services.choose_theme
+            self._offered, self.keys, self.perform, self.services.palettes, self.services.choose_theme
         )
         self.app.push_screen(CommandPalette(entries))
 
     def action_help(self) -> None:
-        self.begin(lambda ui: ui.ask(Help(self.keys, self.pane.NAME, self.ACTIONS)))
+        self.begin(lambda ui: ui.ask(Help(self.keys, self.pane.NAME, self._offered)))

@@ -10,7 +10,7 @@ from tui.flows.context import ScreenContext
 from tui.panes.plan import PlanPane
 from tui.preferences.actions import SAVED_PLAN_ACTIONS
 from tui.screens.panes import AppServices, PaneScreen
-from tui.views.confirmation import target_words
+from tui.views.confirmation import target_noun, target_words
 from tui.views.git import checkout_label
 from tui.views.summary import plan_summary, stack_of
 from tui.views.text import literal, short_path, spread
@@ -63,8 +63,8 @@ class SavedPlanScreen(PaneScreen[None]):
         place = literal(stack_of(self._plan).replace("/", " / "), "heading")
         if self._plan.git:
             place += Text.assemble("  ", checkout_label(self._plan.git.checkout))
-        if cluster := target_words(self._plan.basis.targets.values()):
-            place += Text.assemble(("  cluster: ", "muted"), literal(cluster))
+        if targets := self._plan.basis.targets.values():
+            place += Text.assemble((f"  {target_noun(targets)}: ", "muted"), literal(target_words(targets)))
         return spread(place, literal("read-only", "warning"), width)
 
     def tab_bar(self) -> tuple[Sequence[Text], int]:

@@ -21,6 +21,10 @@ def target_words(targets: Iterable[Target]) -> str:
     return ", ".join(dict.fromkeys(target.label for target in targets))
 
 
+def target_noun(targets: Iterable[Target]) -> str:
+    return "cluster" if all(target.is_cluster for target in targets) else "target"
+
+
 def plan_facts(plan: Plan, where: Iterable[tuple[str, str]], *, left_out: int, message: str) -> list[Text]:
     remark = f"{plural(left_out, 'unticked change')}, which will stay in the plan" if left_out else ""
     return facts(

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from engine.api.project import has_guard
+from engine.model.access import Access
 from engine.model.errors import PassphraseError
-from engine.model.plan import Kind
+from engine.model.plan import Kind, Target
 from tui.models.update import UpdateRun
 from tui.models.workbench import WorkbenchModel
 from tui.preferences.actions import BY_NAME
 from tui.preferences.keys import Keymap
-from tui.views.confirmation import target_words
+from tui.views.confirmation import target_noun, target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.git import checkout_label
 from tui.views.history import update_title
@@ -30,16 +31,21 @@ from tui.views.text import (
     spread,
 )
 
+ON_THE_SERVER = "Start `stackdeck serve` with PULUMI_CONFIG_PASSPHRASE set."
+
 _HINT_SECONDS = 60
 _MIN_CHECKOUT_WIDTH = 24
 _WIDEST_BAR = 30
 _DOING = {Kind.DESTROY: "Destroying", Kind.REFRESH: "Refreshing", Kind.ROLLBACK: "Rolling back"}
 
 
-def target_of(model: WorkbenchModel) -> str:
+def _targets(model: WorkbenchModel) -> list[Target]:
     plan = model.proposal or model.planner.plan
-    known = [*(plan.basis.targets.values() if plan else ()), *model.stored.targets]
-    return "sandbox (pods simulated)" if model.project.sandbox else target_words(known)
+    return [*(plan.basis.targets.values() if plan else ()), *model.stored.targets]
+
+
+def target_of(model: WorkbenchModel) -> str:
+    return "sandbox (pods simulated)" if model.project.sandbox else target_words(_targets(model))
 
 
 def backend_of(model: WorkbenchModel) -> str:
@@ -86,7 +92,7 @@ def header_line(model: WorkbenchModel, width: int) -> Text:
     state = joined(states)
     if target:
         room = max(12, width - place.cell_len - state.cell_len - 12)
-        place += Text.assemble(("  cluster: ", "muted"), shortened(target, room))
+        place += Text.assemble((f"  {target_noun(_targets(model))}: ", "muted"), shortened(target, room))
     return spread(place, state, width)
 
 
@@ -117,7 +123,11 @@ def status_line(model: WorkbenchModel, width: int) -> Text:
         return fetching_line(fetching.label, fetching.done, fetching.total)
     if model.run and model.run.running:
         return _progress(model.run, width)
-    is_new_here = not model.planner.has_seen_save and time.monotonic() - model.opened < _HINT_SECONDS
+    is_new_here = (
+        model.stack.access is Access.FULL
+        and not model.planner.has_seen_save
+        and time.monotonic() - model.opened < _HINT_SECONDS
+    )
     if not model.stored.updates:
         return edit_hint(model, width) if is_new_here else Text()
     latest = model.stored.updates[0]
@@ -166,7 +176,7 @@ def blocker_lines(model: WorkbenchModel, keys: Keymap) -> list[Text]:
     if failure and isinstance(failure.cause, PassphraseError):
         return [
             literal(failure.errors[0].message.capitalize() + ".", "warning"),
-            offer(keys["fix"], "enter it"),
+            offer(keys["fix"], "enter it") or literal(ON_THE_SERVER, "muted"),
         ]
     if stored.needs_recovery:
         who = f" Its holder is gone: {stored.holders[0]}." if stored.holders else ""
@@ -196,7 +206,9 @@ def _failure_hints(model: WorkbenchModel, keys: Keymap) -> list[Text]:
         )
         if planner.offered_renames
         else None,
-        offer(keys["edit"], f"edit {located}") if located else offer(keys["preview_again"], "try again"),
+        offer(keys["edit"], f"edit {located}")
+        if located and keys["edit"]
+        else offer(keys["preview_again"], "try again"),
         offer(keys["back"], "cancel forced replacements and renames") if planner.has_requests else None,
     ]
     return [joined(ways)]

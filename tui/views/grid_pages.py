@@ -12,7 +12,7 @@ from engine.model.references import StackName
 from tui.models.grid import GridModel
 from tui.models.grid_cell import Cell
 from tui.preferences.keys import Keymap
-from tui.views.confirmation import plan_review, target_words
+from tui.views.confirmation import plan_review, target_noun, target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.history import update_title
 from tui.views.platform import result_words
@@ -91,7 +91,10 @@ def stack_facts(model: GridModel, cell: Cell) -> list[Text]:
             ("git", _git_words(cell)),
             ("reads", ", ".join(sorted(map(str, cell.reads)))),
             ("read by", ", ".join(sorted(readers))),
-            ("cluster", target_words(plan.basis.targets.values()) if plan else ""),
+            (
+                target_noun(plan.basis.targets.values() if plan else ()),
+                target_words(plan.basis.targets.values()) if plan else "",
+            ),
             ("guarded", "Every approval takes the stack's name." if cell.is_guarded else ""),
         ]
     )

@@ -22,7 +22,7 @@ def key_bar(names: Sequence[str] | None, keys: Keymap, width: int, actions: Sequ
         return Text(_GAP).join(_hint(key, what) for key, what in _WHILE_FILTERING)
     labels = {each.name: each.label for each in actions}
     hints, last = (
-        [_hint(keys[name], labels[name]) for name in group if keys.keys(name)]
+        [_hint(keys[name], labels[name]) for name in group if keys.all_shown(name)]
         for group in (names, ("help", "quit"))
     )
     spare = width + len(_GAP) - sum(each.cell_len + len(_GAP) for each in (*hints, *last))

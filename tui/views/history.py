@@ -10,7 +10,7 @@ from engine.model.events import StepEnded
 from engine.model.goal import Outcome
 from engine.model.paths import format_path
 from engine.model.plan import Kind, Op, Step
-from engine.model.update import Update, UpdateReport
+from engine.model.update import ACTION_CLUSTER, ACTION_RESOURCE, BROWSER, VIA, Update, UpdateReport
 from engine.model.values import Props
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff
@@ -19,7 +19,18 @@ from tui.views.rows import Cells, Label
 from tui.views.search import searchable
 from tui.views.step_pages import all_diffs, diff_lines, outputs_diff
 from tui.views.summary import OP_STYLES, comparison_summary, done_word, result_summary
-from tui.views.text import ago, duration, fitted, indented, joined, literal, paragraph, printable, sections
+from tui.views.text import (
+    ago,
+    duration,
+    facts,
+    fitted,
+    indented,
+    joined,
+    literal,
+    paragraph,
+    printable,
+    sections,
+)
 from tui.views.values import body_lines
 
 _BAR = 10
@@ -67,6 +78,9 @@ def change_bar(counts: Mapping[str, int]) -> Text:
 
 def update_title(update: Update) -> Text:
     verdict = literal("succeeded", "success") if update.succeeded else literal("failed", "error")
+    if update.is_action:
+        head = literal(f"Action {update.version} ", "heading")
+        return Text.assemble(head, verdict, literal(f": {_action_words(update)}"))
     head = Text.assemble(
         literal(f"Update {update.version} ", "heading"), verdict, f" in {duration(update.seconds)}"
     )
@@ -74,12 +88,17 @@ def update_title(update: Update) -> Text:
     return Text.assemble(head, ": ", changes) if changes else head
 
 
+def _action_words(update: Update) -> str:
+    """An action's message without its cluster."""
+    return update.message.removesuffix(f" on {update.environment.get(ACTION_CLUSTER)}")
+
+
 def update_summary(update: Update) -> Text:
     """Summarise an update's changes.
 
     A failed update never says "no changes": a failed step is not counted, but may have changed its object.
     """
-    if not (update.succeeded or change_bar(update.counts) or update.state_edits):
+    if update.is_action or not (update.succeeded or change_bar(update.counts) or update.state_edits):
         return Text()
     return result_summary(
         update.counts, edits=update.state_edits, outputs=update.changed_outputs, held_back=update.held_back
@@ -89,16 +108,26 @@ def update_summary(update: Update) -> Text:
 def review_page(report: UpdateReport, layout: ReviewLayout) -> list[Text]:
     update = report.update
     started = f"{update.started.astimezone():%Y-%m-%d %H:%M:%S}"
+    via = "approved in a browser" if update.environment.get(VIA) == BROWSER else ""
     about = joined(
-        literal(each, "muted") for each in (kind_words(update), started, update.user, short_commit(update))
+        literal(each, "muted")
+        for each in (kind_words(update), started, update.user, via, short_commit(update))
     )
+    if update.is_action:
+        return sections([about], _action_facts(update), all_diagnostic_lines(report.diagnostics))
     failed = [_ended_heading(each) for each in report.steps if each.outcome is not Outcome.DONE]
     return sections(
         [about, *map(literal, update.message.splitlines())], failed, report_review(report, layout)
     )
 
 
+def _action_facts(update: Update) -> list[Text]:
+    return facts([("action", _action_words(update)), ("cluster", update.environment.get(ACTION_CLUSTER, ""))])
+
+
 def report_review(report: UpdateReport, layout: ReviewLayout) -> list[Text]:
+    if report.update.is_action:
+        return []
     review = review_report(report)
     # Pulumi's history doesn't say what held data, or what was deleted first.
     with_effect = "stackdeck.kind" in report.update.environment
@@ -191,6 +220,13 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
     """List one resource's changes, following it back through renames. `reports` are newest first."""
     blocks = []
     for report in reports:
+        if _is_action_on(report.update, urn):
+            about_action = (
+                literal(each, "muted") for each in (ago(report.update.started), report.update.user)
+            )
+            verdict = None if report.update.succeeded else literal("failed", "error")
+            head = joined([literal(f"Action {report.update.version}", "heading"), verdict, *about_action])
+            blocks.append([head, *indented(_action_facts(report.update))])
         for ended in (each for each in reversed(report.steps) if each.step.urn == urn):
             step, update = ended.step, report.update
             if step.op is Op.DELETE_REPLACED:
@@ -208,6 +244,12 @@ def resource_history(urn: str, reports: Iterable[UpdateReport], width: int) -> l
             blocks.append([head, *indented(remarks), *diff])
             urn = step.old.urn if step.old and done else urn
     return sections(*blocks) or [literal("No update in the history has changed it.", "muted")]
+
+
+def _is_action_on(update: Update, urn: str) -> bool:
+    """The stack may have been renamed since, so its name in the URN doesn't count."""
+    recorded = update.environment.get(ACTION_RESOURCE, "")
+    return update.is_action and recorded.partition("::")[2] == urn.partition("::")[2]
 
 
 def short_commit(update: Update) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from rich.text import Text
 
@@ -44,6 +45,10 @@ class LiveResource:
             return Label(row_name(self.record), self.record.urn.kind)
         assert self.live is not None
         return Label(self.live.name, self.live.kind, self.above.name if self.above else "")
+
+    @property
+    def is_unwatched(self) -> bool:
+        return self.live is not None and not self.live.is_watched
 
     @property
     def has_drifted(self) -> bool:
@@ -117,6 +122,7 @@ def resource_cells(item: LiveResource, indent: int = 0) -> Cells:
         [
             *((drift, health) if item.health <= Health.HEALTHY else (health, drift)),
             literal(plural(live.restarts, "restart"), "warning") if live and live.restarts else None,
+            literal(_last_read(live), "muted") if live and not live.is_watched else None,
             literal("protected", "accent") if record and record.protect else None,
             literal("replaced, not yet deleted", "replace") if record and record.pending_delete else None,
         ]
@@ -125,6 +131,17 @@ def resource_cells(item: LiveResource, indent: int = 0) -> Cells:
         literal("~", "update") if item.drift and item.health <= Health.HEALTHY else health_sign(item.health)
     )
     return Cells(Text.assemble(" " * indent, sign, " "), status, "" if record else "muted")
+
+
+def _last_read(live: LiveObject) -> str:
+    if live.last_read is None:
+        return "not read"
+    time = live.last_read.astimezone()
+    return (
+        f"read at {time:%H:%M}"
+        if time.date() == datetime.now(time.tzinfo).date()
+        else f"read on {time:%Y-%m-%d}"
+    )
 
 
 def resources_summary(items: Sequence[LiveResource]) -> Text:
@@ -136,14 +153,21 @@ def resources_summary(items: Sequence[LiveResource]) -> Text:
     ]
     drifted = sum(bool(item.drift) for item in counted)
     drift = literal(f"{drifted:,} drifted", "update") if drifted else None
+    if unread := sum(item.health is Health.UNKNOWN and item.is_unwatched for item in counted):
+        parts.append(literal(f"{unread:,} not read", "muted"))
     return joined([drift, *parts]) or literal(plural(len(counted), "resource"))
 
 
-def status_page(item: LiveResource, offers: Sequence[Text]) -> list[Text]:
+def status_page(item: LiveResource, offers: Sequence[Text], *tables: Sequence[Text]) -> list[Text]:
     record, live, worst = item.record, item.live, item.worst
     if live and live.health is Health.MISSING:
-        return sections([literal("It is in the state, but no longer in the cluster.", "error")], offers)
-    word = "not watched" if item.health is Health.UNKNOWN else item.health.name.lower()
+        gone = "no longer in the cluster" if live.is_watched else f"was gone when it was {_last_read(live)}"
+        return sections([literal(f"It is in the state, but {gone}.", "error")], offers)
+    word = item.health.name.lower()
+    if item.health is Health.UNKNOWN:
+        word = "not read" if item.is_unwatched else "not watched"
+    elif item.health is Health.HEALTHY and item.is_unwatched:
+        word = "exists"
     detail = health_words(item)
     words = joined([literal(word, "heading"), None if detail.plain.lower() == word else detail])
     head = [Text.assemble(health_sign(item.health), " ", words)]
@@ -156,13 +180,22 @@ def status_page(item: LiveResource, offers: Sequence[Text]) -> list[Text]:
             ("type", record.urn.type if record else ""),
             ("id", record.id if record else ""),
             ("created", ago(live.created) if live and live.created else ""),
+            (
+                "last read",
+                f"{live.last_read.astimezone():%Y-%m-%d %H:%M:%S}" if live and live.last_read else "",
+            ),
             ("containers", ", ".join(live.containers) if live else ""),
             ("restarts", str(live.restarts) if live and live.restarts else ""),
             ("protected", "an update may not delete or replace it" if record and record.protect else ""),
         ]
     )
     return sections(
-        head, _drift_lines(item.drift), offers, about, _error_lines(record.init_errors if record else ())
+        head,
+        _drift_lines(item.drift),
+        offers,
+        about,
+        *tables,
+        _error_lines(record.init_errors if record else ()),
     )
 
 
@@ -172,7 +205,7 @@ def _error_lines(errors: Sequence[str]) -> list[Text]:
 
 
 def _drift_lines(drift: Sequence[FieldDrift]) -> list[Text]:
-    return [literal("Changed outside Stackdeck", "heading"), *field_lines(drift)] if drift else []
+    return [literal("Changed since the last update", "heading"), *field_lines(drift)] if drift else []
 
 
 def event_lines(events: Sequence[LiveEvent]) -> list[Text]:

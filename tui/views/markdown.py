@@ -13,7 +13,7 @@ from engine.api.plans import review_plan
 from engine.model.comparison import Comparison
 from engine.model.plan import Plan, Step
 from tui.views.comparison import ComparisonLayout, comparison_lines, direction, folded_lines, resource_diffs
-from tui.views.confirmation import plan_review, target_words
+from tui.views.confirmation import plan_review, target_noun, target_words
 from tui.views.diagnostics import all_diagnostic_lines
 from tui.views.diff import step_diff, unified
 from tui.views.git import checkout_label
@@ -79,7 +79,7 @@ def code_span(text: str) -> str:
 def _review(plan: Plan, room: int) -> str:
     cluster = target_words(plan.basis.targets.values())
     facts = ["**The preview failed**" if plan.errors else plan_summary(plan).plain]
-    facts += [f"cluster {code_span(cluster)}"] if cluster else []
+    facts += [f"{target_noun(plan.basis.targets.values())} {code_span(cluster)}"] if cluster else []
     facts += [code_span(checkout_label(plan.git.checkout).plain)] if plan.git else []
     facts += [f"plan {code_span(plan.id[:12])}"] if plan.id else []
     head = f"### {plan_title(plan, code_span)}\n\n{' · '.join(facts)}\n\n"

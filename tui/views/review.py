@@ -20,6 +20,7 @@ from tui.views.text import (
     indented,
     joined,
     literal,
+    offer,
     plural,
     printable,
     sections,
@@ -28,6 +29,7 @@ from tui.views.text import (
 
 _WIDEST_KIND = 24
 _WIDEST_LABEL = 26
+_MAX_STALE_NAMED = 10
 _GAP = "  "
 
 
@@ -52,6 +54,8 @@ class ReviewLayout:
     """The edits whose resources are listed."""
     unticked: Container[Urn] | None = None
     """None for no tick boxes."""
+    restart_key: str = ""
+    """The key that restarts workloads after the update, where there is one."""
 
 
 def headline(review: Review, *, with_effect: bool = True) -> Text:
@@ -98,11 +102,30 @@ def review_parts(
     undone: list[Text] = []
     for edit in review.edits:
         (losses if edit.is_loss else undone if edit.undoes_drift else others).extend(table.lines(edit))
+    others += _stale_lines(review.effect.stale, layout.restart_key)
     overwritten = drift_lines([each for each in review.drift if each.reverted], detailed=True)[1:]
     undone_heading = [literal(UNDONE, "heading")] if undone or overwritten else []
     left = drift_lines([each for each in review.drift if not each.reverted])
     drift = sections([*undone_heading, *undone, *overwritten], left)
     return losses, [*others, *([Text(), *drift] if drift else [])]
+
+
+def stale_line(stale: Sequence[Urn]) -> Text:
+    """Name the workloads, each kind once."""
+    ordered = sorted(stale, key=lambda urn: (urn.kind, urn.name))
+    labels = [
+        f'"{urn.name}"' if at and urn.kind == ordered[at - 1].kind else urn.label
+        for at, urn in enumerate(ordered)
+    ]
+    names = and_more(labels, _MAX_STALE_NAMED)
+    return Text.assemble(("May keep the old values until restarted: ", "warning"), literal(names))
+
+
+def _stale_lines(stale: Sequence[Urn], restart_key: str) -> list[Text]:
+    if not stale:
+        return []
+    restart = offer(restart_key, f"restart {'it' if len(stale) == 1 else 'them'}, after the update")
+    return [Text(), stale_line(stale), *([restart] if restart else [])]
 
 
 class _Table:
@@ -112,7 +135,9 @@ class _Table:
         self._layout = layout
         self._seen: Counter[Hashable] = Counter()
         self._count = max((len(f"{len(edit.occurrences):,}") for edit in edits), default=0)
-        kinds = (cell_len(words.kind_of(edit)) for edit in edits)
+        packages = {(words.kind_of(edit), edit.type.partition(":")[0]) for edit in edits}
+        self._packages_of_kind = Counter(kind for kind, _ in packages)
+        kinds = (cell_len(self._kind_of(edit)) for edit in edits)
         self._kind = max((width for width in kinds if width <= _WIDEST_KIND), default=0)
         labels = (cell_len(printable(words.label_of(edit))) for edit in edits)
         self._label = max((width for width in labels if width <= _WIDEST_LABEL), default=0)
@@ -127,6 +152,12 @@ class _Table:
         listed = self._resources(key) if key in self._layout.opened else ()
         return [selectable(first, key), *indented([*below, *listed], self._indent)]
 
+    def _kind_of(self, edit: Edit) -> str:
+        """Add the package where two have a kind of this name, as with a component that is called Service."""
+        kind = words.kind_of(edit)
+        is_shared = self._packages_of_kind[kind] > 1 and edit.type.endswith(f":{kind}")
+        return f"{edit.type.partition(':')[0]} {kind}" if is_shared else kind
+
     def _box(self, key: ReviewLine) -> Text:
         if (unticked := self._layout.unticked) is None:
             return Text()
@@ -137,7 +168,7 @@ class _Table:
     def _head(self, edit: Edit, box: Text) -> list[Text]:
         """Fit an edit on one line: in columns, else without them, else on several lines."""
         count = literal(f"{len(edit.occurrences):>{self._count},}× ", "heading")
-        kind, label = literal(words.kind_of(edit)), literal(words.label_of(edit), "key")
+        kind, label = literal(self._kind_of(edit)), literal(words.label_of(edit), "key")
         start = Text.assemble(box, words.sign_of(edit), " ", count, _padded(kind, self._kind), _GAP)
         rest = [each for each in (words.inline_values(edit), words.tag_of(edit)) if each]
         width = self._layout.width

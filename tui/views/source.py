@@ -4,9 +4,7 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from pygments.lexers import TextLexer, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
-from pygments.util import ClassNotFound
 from rich.text import Text
 
 from engine.model.diagnostic import Location
@@ -51,6 +49,9 @@ def source_page(root: Path, location: Location, steps: Sequence[Step], revision:
 
 @functools.lru_cache(maxsize=4)
 def _highlighted(name: str, text: str) -> list[Text]:
+    from pygments.lexers import TextLexer, get_lexer_for_filename
+    from pygments.util import ClassNotFound
+
     try:
         lexer = get_lexer_for_filename(name)
     except ClassNotFound:

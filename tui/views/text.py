@@ -144,8 +144,8 @@ def facts(pairs: Iterable[tuple[str, str | Text]]) -> list[Text]:
 
 
 def offer(key: str, what: str) -> Text:
-    """`f enter the passphrase`."""
-    return Text.assemble(literal(key, "shortcut"), " ", literal(what))
+    """`f enter the passphrase`. Without a key, nothing is offered."""
+    return Text.assemble(literal(key, "shortcut"), " ", literal(what)) if key else Text()
 
 
 def size(count: int) -> str:

@@ -1,5 +1,6 @@
 """Lays out anything with a parent as a tree of rows."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -9,6 +10,8 @@ from typing import Generic, TypeVar
 from engine.api.plans import with_parts
 from engine.model.plan import Step
 from engine.model.record import Record
+from engine.model.references import STACK_REFERENCE
+from engine.model.urn import Urn
 
 T = TypeVar("T")
 
@@ -63,17 +66,22 @@ def lay_out(
     return rows
 
 
-def in_source_order(record: Record) -> tuple[bool, str, int, list[str | int]]:
+def in_source_order(record: Record) -> tuple[bool, str, int, tuple[str | int, ...]]:
     """A sort key for the program's order. Resources arrive in the order in which their steps end."""
     location = record.location
-    name = [
-        int(part) if position % 2 else part for position, part in enumerate(_DIGITS.split(record.urn.name))
-    ]
+    name = _in_natural_order(record.urn)
     return location is None, location.path if location else "", (location and location.line) or 0, name
 
 
+@functools.lru_cache(maxsize=1 << 15)
+def _in_natural_order(urn: Urn) -> tuple[str | int, ...]:
+    return tuple(int(part) if position % 2 else part for position, part in enumerate(_DIGITS.split(urn.name)))
+
+
 def row_name(record: Record) -> str:
-    """Return a resource's name without the prefix that a chart adds, since the tree shows the parent."""
+    """Return a resource's name without the prefix that a chart adds, or a reference's default organization."""
+    if record.urn.type == STACK_REFERENCE:
+        return record.urn.name.removeprefix("organization/")
     return record.urn.name.removeprefix(f"{record.parent.name}:") if record.parent else record.urn.name
 
 

@@ -37,20 +37,15 @@ class Lines(Canvas, ScrollView, can_focus=False, inherit_bindings=False):
         """The row of the current match."""
         self._fresh = False
 
-    def show(
-        self, lines: Sequence[Text], *, fresh: bool = False, tail: bool = False, dimmed: bool = False
-    ) -> None:
-        """`fresh` lines start at the top, or at the line styled "selected". With `tail`, the end stays in view."""
+    def show(self, lines: Sequence[Text], *, fresh: bool = False, dimmed: bool = False) -> None:
+        """`fresh` lines start at the top, or at the line styled "selected"."""
         is_same = not fresh and dimmed == self.dimmed and lines == self.lines
         if is_same and not self._stops:
             return
-        at_end = tail and (fresh or self.scroll_y >= self.max_scroll_y)
         self.lines, self.dimmed, self._wrapped_for = lines, dimmed, 0
         if fresh:
             self._fresh, self._stops, self._stop, self._found = True, [], 0, -1
         self._fit()
-        if at_end:
-            self.move_to_end()
         if self.styles.is_auto_height:
             self.refresh(layout=True)
         self.repaint()

@@ -74,14 +74,15 @@ def set_title(widget: Widget, title: Text | None, *, below: bool = False) -> Non
         widget.refresh(*[edge] if edge.width else [])
 
 
-def wrapped(line: Text, width: int) -> list[Text]:
-    """Wrap a line, indenting the continuation lines to the margin of the first."""
+def wrapped(line: Text, width: int, margin: int | None = None) -> list[Text]:
+    """Wrap a line, indenting the continuation lines to `margin`, or else to the margin of the first."""
     if line.cell_len <= width:
         return [line]
     if len(line) > _MAX_WRAPPED:
         line = line[:_MAX_WRAPPED].append(f" … {len(line) - _MAX_WRAPPED:,} more characters", "muted")
-    match = _MARGIN.match(line.plain)
-    margin = min(match.end() if match else 0, width // 2)
+    if margin is None:
+        margin = match.end() if (match := _MARGIN.match(line.plain)) else 0
+    margin = min(margin, width // 2)
     body = line[margin:]
     parts = body.divide(_breaks(body.plain, max(1, width - margin)))
     heads = [line[:margin], *[Text(" " * margin)] * (len(parts) - 1)]

@@ -28,7 +28,8 @@ from engine.gitops.controller.webhook import Webhook
 from engine.gitops.resource import GROUP, PLURAL, VERSION, StackObject
 from engine.kube.client import ApiError, KubeClient
 from engine.kube.kubeconfig import IN_CLUSTER, Access
-from engine.kube.transport import Transport, verifying_like_kubectl
+from engine.kube.tls import verifying_like_kubectl
+from engine.kube.transport import Transport
 from engine.model.errors import StackdeckError
 
 _log = logging.getLogger(__name__)
@@ -145,16 +146,16 @@ def _handlers(access: Access, reconcilers: Reconcilers) -> kopf.OperatorRegistry
     @kopf.on.login(registry=registry)
     def log_in(**_: Any) -> kopf.ConnectionInfo:
         scheme, _space, token = Transport(access).log_in().partition(" ")
-        configuration = access.configuration
+        endpoint = access.endpoint
         return _ConnectionInfo(
             server=access.server,
-            ca_path=configuration.ssl_ca_cert,
-            insecure=not configuration.verify_ssl,
+            ca_path=endpoint.authority_file,
+            insecure=not endpoint.verifies,
             scheme=scheme or None,
             token=token or None,
-            certificate_path=configuration.cert_file,
-            private_key_path=configuration.key_file,
-            proxy_url=configuration.proxy,
+            certificate_path=endpoint.certificate_file,
+            private_key_path=endpoint.key_file,
+            proxy_url=endpoint.proxy,
         )
 
     @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)

@@ -31,7 +31,7 @@ from engine.gitops.controller.decisions import (
 from engine.gitops.controller.lease import Lease
 from engine.gitops.controller.runner import Attempt, LeftRunningError, RunLauncher
 from engine.gitops.messages import RunOutcome, RunReport, RunRequest
-from engine.gitops.resource import API_VERSION, FINALIZER, KIND, Object, StackObject
+from engine.gitops.resource import API_VERSION, FINALIZER, KIND, PLURAL, Object, StackObject
 from engine.kube.client import ApiError, KubeClient
 from engine.model.errors import StackdeckError
 
@@ -83,13 +83,21 @@ class Reconciler:
                 return
             except Exception as error:
                 pause = 0
-                if not _is_conflict(error):
+                if not (_is_conflict(error) or self._was_deleted(error)):
                     _log.warning(
                         "%s: %s", self.stack.label, error, exc_info=not isinstance(error, StackdeckError)
                     )
                     pause, error_pause = error_pause, min(2 * error_pause, _MAX_ERROR_PAUSE)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), pause)
+
+    def _was_deleted(self, error: Exception) -> bool:
+        """Whether a write found the Stack gone, as when another replica has just removed its finalizer."""
+        return (
+            isinstance(error, ApiError)
+            and error.code == HTTPStatus.NOT_FOUND
+            and (error.details.get("kind"), error.details.get("name")) == (PLURAL, self.stack.name)
+        )
 
     async def _step(self) -> float:
         """Reconcile once, and return the seconds until the next time, unless something changes first."""

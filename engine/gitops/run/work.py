@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.api.project import OpenProject, install_dependencies
+from engine.api.project import OpenProject, Project, install_dependencies, load_project
 from engine.api.stack import Controls, Stack
 from engine.gitops import plans
 from engine.gitops.messages import GIT_PREFIX, SECRET_COPY_PREFIX, RunOutcome, RunReport, RunRequest
@@ -96,11 +96,10 @@ class StackRun:
 
     async def _open_project(self) -> OpenProject:
         state = self._object.status["state"] if self._object.is_deleted else {}
-        if backend := state.get("backend") or self._spec.get("backend"):
-            os.environ["PULUMI_BACKEND_URL"] = with_known_password(backend)
         try:
             folder = await asyncio.to_thread(self._fetch)
             self._update_report(RunOutcome.PLAN_FAILED)
+            self._choose_backend(state.get("backend"), await asyncio.to_thread(load_project, folder))
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
             if state and project.project.name != state["project"]:
                 raise StackdeckError(f'the source now holds the project "{project.project.name}"')
@@ -113,8 +112,19 @@ class StackRun:
             self._update_report(RunOutcome.PLAN_FAILED)
             (folder := self._clear_source()).mkdir()
             (folder / "Pulumi.yaml").write_bytes(dump_json({"name": state["project"], "runtime": "python"}))
+            self._choose_backend(state.get("backend"), None)
             project = await asyncio.to_thread(OpenProject, folder, sandbox=self.sandbox)
         return project
+
+    def _choose_backend(self, recorded: str | None, project: Project | None) -> None:
+        """Put the backend of the last update, or else the spec's, before the project's. Neither has a password."""
+        named = self._spec.get("backend")
+        if backend := recorded or named:
+            # An update of the spec's backend never used the project's password, which would override PGPASSWORD.
+            os.environ["PULUMI_BACKEND_URL"] = with_known_password(
+                backend, None if backend == named else project
+            )
+            self._redactor.learn(_secrets_among([]))
 
     def _clear_source(self) -> Path:
         with suppress(FileNotFoundError):
@@ -218,7 +228,9 @@ class StackRun:
             raise
 
     async def _store_pending(self, stack: Stack, plan: Plan) -> None:
-        self._stored_plan = await asyncio.to_thread(lambda: plans.keep(stack.dump_plan(plan), self._report))
+        self._stored_plan = await asyncio.to_thread(
+            lambda: plans.keep(stack.dump_plan(plan), self._report, stack.project)
+        )
         warnings = "\n".join(each.headline for each in plan.diagnostics if each.severity is Severity.WARNING)
         self._update_report(
             RunOutcome.PENDING, plan=plans.plan_id(plan), summary=plans.summary(plan), warnings=warnings
@@ -241,7 +253,7 @@ class StackRun:
         )
         result = await stack.apply(plan, self.listener, controls, message)
         with suppress(StackdeckError):
-            await asyncio.to_thread(plans.discard, self._report)
+            await asyncio.to_thread(plans.discard, self._report, stack.project)
         if not result.update.succeeded:
             raise StackdeckError("\n".join(_text(each) for each in result.diagnostics if each.is_error))
 

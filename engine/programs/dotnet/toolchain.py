@@ -10,9 +10,9 @@ from pathlib import Path
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.programs.compiled import Build, build_folder, prebuilt
-from engine.programs.dotnet.relay import relaying
 from engine.programs.errors import check_options, compiler_errors, error_at
 from engine.programs.program_process import FailurePatterns, ProgramProcess
+from engine.programs.relay import relaying
 from engine.programs.runner import Program
 from engine.support.processes import run_tool
 from engine.support.sources import current_digests

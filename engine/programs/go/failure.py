@@ -64,7 +64,9 @@ def explain_crash(failure_text: str, program: Program) -> Diagnostic:
 def formatted_output(run: ProgramRun, registration: bytes) -> Diagnostic | None:
     if not _FORMATTED_OUTPUT.search(registration) or os.environ.get("PULUMI_ERROR_OUTPUT_STRING") == "false":
         return None
-    location, _ = origin(resource_pb2.RegisterResourceRequest.FromString(registration), run.program.root)
+    location = origin(
+        resource_pb2.RegisterResourceRequest.FromString(registration), run.program.root
+    ).location
     places = [(str(run.program.root / location.path), location.line or 1, "")] if location else []
     hint = 'Use pulumi.Sprintf("http://%s", output), or output.ApplyT(...), for the inputs of this resource.'
     return error_at(run.program, OUTPUT_AS_STRING, places, hint)

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic
-from engine.programs.errors import OUTPUT_AS_STRING, compiler_errors, error_at
+from engine.programs.errors import COLOUR, OUTPUT_AS_STRING, compiler_errors, error_at
 from engine.programs.java.sources import JavaSources
 from engine.programs.runner import Program
 from engine.support.java_builds import BuildTool
@@ -20,7 +20,6 @@ _CRASH = re.compile(
     r'Exception in thread "|Error: (Could not find|LinkageError|Invalid or)|no main manifest|\[(ERROR|WARNING)\] '
 )
 CRASH = re.compile(f"{_CRASH.pattern}|{LOG_COPY.pattern}")
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 _COMPILERS = (
     re.compile(r"^\[ERROR\] (/.+?):\[(\d+)(?:,\d+)?\] (.*(?:\n  \S.*)*)", re.MULTILINE),

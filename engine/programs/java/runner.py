@@ -8,21 +8,20 @@ from dataclasses import replace
 from engine.model.diagnostic import Diagnostic
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
-from engine.programs.compiled import prebuilt, sdk_environment
-from engine.programs.dotnet.relay import relaying
-from engine.programs.errors import check_options
+from engine.programs.compiled import LOGGED_ERROR, prebuilt, sdk_environment
+from engine.programs.errors import COLOUR, check_options
 from engine.programs.java import failure
 from engine.programs.java.gradle import GradleBuilds, Launch
 from engine.programs.java.sources import JavaSources
 from engine.programs.located import LocatedProcess
 from engine.programs.program_process import FailurePatterns, ProgramExit
+from engine.programs.relay import relaying
 from engine.programs.runner import Program, ProgramRun, RunResult
 from engine.programs.supervision import early_exit_error, report_result
 from engine.programs.translation import Translations
 from engine.support.java_builds import BuildTool, build_tool
 from engine.support.toolchains import require_tool
 
-_LOGGED_ERROR = 32
 _BUILD_SECONDS = 300
 _MAVEN = ("--offline", "--quiet", "--batch-mode", "compile", "exec:java")
 # A run is too short to gain from the JVM's second compiler, and Maven would print colour codes in batch mode too.
@@ -47,7 +46,7 @@ class _JavaProcess(LocatedProcess):
 
     def _capture_crash(self, line: str) -> bool:
         # Maven prints colour codes even in batch mode, some on a line of their own.
-        plain = failure.COLOUR.sub("", line)
+        plain = COLOUR.sub("", line)
         return bool(line and not plain) or super()._capture_crash(plain)
 
 
@@ -82,7 +81,7 @@ class JavaRunner:
         return replace(
             run_result,
             clean=not problems and not result.status,
-            may_have_skipped_resources=result.has_stack_traces,
+            may_have_skipped_resources=False,
         )
 
     async def _prepare(
@@ -134,6 +133,6 @@ def _problems(
         if tool and tool.kind == "maven" and not failure.is_exception(texts[0]):
             return failure.explain_build(texts[0], program, tool)
         return [failure.explain_exception(texts[0], program, sources)]
-    if result.status == _LOGGED_ERROR or (result.complete and not result.status):
+    if result.status == LOGGED_ERROR or (result.complete and not result.status):
         return []
     return [early_exit_error(result.status).diagnostic]

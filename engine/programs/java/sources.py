@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from engine.programs.located import Declaring
+from engine.programs.located import Declaring, set_only_frame
 from engine.programs.runner import ProgramRun
 from engine.support.java_builds import GRADLE_FILES, BuildTool
 from engine.support.sources import current_digests, is_scratch
@@ -49,13 +49,14 @@ class JavaSources:
                 self._declared.setdefault((each[1], each[2]), []).append((path, line))
 
     def locate(self, request: Declaring) -> None:
-        """Give a resource the line of `new Type("name"`, if exactly one has its type and name."""
+        """Give a resource the line of `new Type("name"`, if exactly one has its type and name.
+
+        The line becomes the only frame of a stack trace, so the resource counts as declared outside any `apply`.
+        The SDK doesn't say which it is, and an update may go beyond its plan only for a resource inside one.
+        """
         kind = "Provider" if request.type.startswith("pulumi:providers:") else request.type.rpartition(":")[2]
-        if len(places := self._declared.get((kind, request.name), [])) == 1:
-            request.sourcePosition.uri, request.sourcePosition.line = (
-                Path(places[0][0]).as_uri(),
-                places[0][1],
-            )
+        places = self._declared.get((kind, request.name), [])
+        set_only_frame(request, *(places[0] if len(places) == 1 else (None, 0)))
 
     def file_of(self, method: str, name: str) -> str:
         """Find the file that a stack frame names by its method, such as `shop.App.main`, and its base name."""

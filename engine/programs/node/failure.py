@@ -8,11 +8,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from engine.model.diagnostic import Diagnostic
-from engine.programs.errors import OUTPUT_AS_STRING, Place, compiler_errors, error_at
+from engine.programs.errors import COLOUR, OUTPUT_AS_STRING, Place, compiler_errors, error_at
 from engine.programs.node.project import NodeProject
 from engine.support.processes import run_tool
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TYPESCRIPT = re.compile(r"^(?:.*TSError: )?(.+?) ?\((\d+),\d+\): (?:error )?(TS\d+): (.*)", re.MULTILINE)
 # Node.js prints the position of a syntax error above the stack.
 _ABOVE_STACK = re.compile(r"(?:file://)?(/.+):(\d+)\n")
@@ -27,7 +26,7 @@ async def explain_failure(
 ) -> list[Diagnostic]:
     """Build the diagnostics for a failure. `read` lists the program's files in the order in which it read them."""
     program = project.program
-    name, text = failure["name"], _COLOUR.sub("", failure["message"])
+    name, text = failure["name"], COLOUR.sub("", failure["message"])
     if found := _TYPESCRIPT.findall(text):
         return compiler_errors(
             program,

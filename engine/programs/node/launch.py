@@ -91,7 +91,8 @@ class NodeLaunch:
         return (
             (project, replace(run, redactor=self._run.redactor)) == (self._project, self._run)
             and _environment(project, run) == self._environment
-            and not (self._process.child.exited.done() or self._process.has_logged or self.failure)
+            and self._process.child.is_alive
+            and not (self._process.has_logged or self.failure)
             and current_digests(self._read, run.program.root) == self._read
         )
 
@@ -135,6 +136,9 @@ class NodeLaunch:
                 self._written.add(path)
             case {"secret": value}:
                 self._run.redactor.learn(Secret(value))
+                writer.write(b".")
+            case {"revealed": names}:
+                self._run.revealed.update(dict.fromkeys(names, True))
                 writer.write(b".")
             case {"failure": failure}:
                 self.failure = failure

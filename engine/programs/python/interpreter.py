@@ -4,11 +4,14 @@ import functools
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.model.errors import StackdeckError
-from engine.programs.runner import Program
-from engine.support.attached import run_attached
+
+if TYPE_CHECKING:
+    from engine.programs.runner import Program
 
 _INSTALL = {
     "pip": "python3 -m venv {0} && {0}/bin/pip install -r requirements.txt",
@@ -17,31 +20,31 @@ _INSTALL = {
 }
 
 
-def find_interpreter(program: Program) -> Path:
+def find_interpreter(program: "Program") -> Path:
+    return interpreter_of(program.root, program.options)
+
+
+def interpreter_of(root: Path, options: Mapping[str, object]) -> Path:
     """Use the environment that Pulumi.yaml names, else the project's `venv` or `.venv`, else Stackdeck's own."""
-    if unknown := program.options.keys() - {"virtualenv", "toolchain", "typechecker"}:
+    if unknown := options.keys() - {"virtualenv", "toolchain", "typechecker"}:
         raise StackdeckError(f'the runtime option "{min(unknown)}" in Pulumi.yaml is not supported')
-    if (checker := program.options.get("typechecker")) and checker not in ("mypy", "pyright"):
+    if (checker := options.get("typechecker")) and checker not in ("mypy", "pyright"):
         raise StackdeckError(f'the typechecker "{checker}" is not supported', hint="Use mypy or pyright.")
-    toolchain = str(program.options.get("toolchain") or "pip")
+    toolchain = str(options.get("toolchain") or "pip")
     if toolchain not in _INSTALL:
         raise StackdeckError(f'the toolchain "{toolchain}" is not supported', hint="Use pip, uv or poetry.")
     if toolchain == "poetry":
-        if not _poetry_interpreter(program.root).is_file():
+        if not _poetry_interpreter(root).is_file():
             _poetry_interpreter.cache_clear()
-        return _poetry_interpreter(program.root)
+        return _poetry_interpreter(root)
 
-    named = str(program.options.get("virtualenv") or "")
+    named = str(options.get("virtualenv") or "")
     if named:
-        folders = [program.root / named]
+        folders = [root / named]
     elif toolchain == "uv":
-        folders = [
-            folder / ".venv"
-            for folder in (program.root, *program.root.parents)
-            if (folder / "uv.lock").exists()
-        ]
+        folders = [folder / ".venv" for folder in (root, *root.parents) if (folder / "uv.lock").exists()]
     else:
-        folders = [program.root / "venv", program.root / ".venv"]
+        folders = [root / "venv", root / ".venv"]
     for folder in folders:
         if (folder / "bin/python").exists():
             return folder / "bin/python"
@@ -61,6 +64,8 @@ def find_interpreter(program: Program) -> Path:
 @functools.cache
 def _poetry_interpreter(root: Path) -> Path:
     """Ask Poetry for its interpreter. Cached, because that takes half a second."""
+    from engine.support.attached import run_attached
+
     poetry = shutil.which("poetry")
     if poetry is None:
         raise StackdeckError("Pulumi.yaml asks for poetry, which is not on PATH")

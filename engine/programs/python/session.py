@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.model.values import Secret
 from engine.programs.monitor import Monitor
-from engine.programs.python_child.link import END, FOLDER, HEADER, OK, SECRET, START
+from engine.programs.python_child.link import END, FOLDER, HEADER, OK, REVEAL, SECRET, START
 from engine.programs.runner import ProgramRun
 from engine.programs.supervision import ProgramCalls
 from engine.protocol.server import CallError, serving
@@ -31,14 +31,22 @@ class PythonSession:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answer calls concurrently until the child closes the link."""
+        unsent: list[bytes] = []
+
+        def flush() -> None:
+            if not writer.is_closing():
+                writer.write(b"".join(unsent))
+            unsent.clear()
 
         async def answer(number: int, method: str, message: bytes) -> None:
             try:
                 status, payload = OK, await self._handle_call(method, message)
             except CallError as error:
-                status, payload = error.code.value[0], str(error).encode(errors="replace")
-            if not writer.is_closing():
-                writer.write(HEADER.pack(len(payload), number, status) + payload)
+                status, payload = error.code.value, str(error).encode(errors="replace")
+            # The answers of one turn of the loop go in one write, since each write wakes the child.
+            if not unsent:
+                asyncio.get_running_loop().call_soon(flush)
+            unsent.extend((HEADER.pack(len(payload), number, status), payload))
 
         async with asyncio.TaskGroup() as group:
             calls: set[asyncio.Task[None]] = set()
@@ -61,21 +69,24 @@ class PythonSession:
             return json.dumps(self._cleanup.enter_context(private_folder())).encode()
         if method == SECRET:
             self._run.redactor.learn(Secret(json.loads(message)))
+        elif method == REVEAL:
+            self._run.revealed.update(json.loads(message))
         elif method == END:
             self.report = json.loads(message)
         else:
             return await self.calls.answer(method, message)
         return b"null"
 
-    async def _specification(self, *, tested: bool) -> dict[str, Any]:
+    async def _specification(self, *, needs_grpc: bool) -> dict[str, Any]:
         run = self._run
-        stock = not tested or os.environ.get("STACKDECK_STOCK_SDK") == "1"
         environment = {"PULUMI_ERROR_OUTPUT_STRING": "true", **os.environ, **run.environment}
         environment["PATH"] = os.pathsep.join([str(self._python.parent), *os.get_exec_path()])
         if len(config := json.dumps(dict(run.config))) < _MAX_VARIABLE:
             environment |= {"PULUMI_CONFIG": config, "PULUMI_CONFIG_SECRET_KEYS": json.dumps(run.secret_keys)}
         return {
-            "address": await self._cleanup.enter_async_context(serving(self.calls.answer)) if stock else "",
+            "address": await self._cleanup.enter_async_context(serving(self.calls.answer))
+            if needs_grpc
+            else "",
             "project": run.program.project,
             "stack": run.stack,
             "organization": run.organization,

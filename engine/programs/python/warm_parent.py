@@ -2,58 +2,39 @@
 
 import asyncio
 import json
-import os
+import logging
 import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from engine.model.errors import StackdeckError
-from engine.programs.python_child.parent import REPLY
+from engine.programs.python.parent_process import ParentProcess, take_or_start, wants_shortcuts
+from engine.programs.python_child.parent import REPLY, modification_times
 
-_CHILD = Path(__file__).parents[1] / "python_child"
-# The first statement takes the current folder off the path, where a user's file could shadow the library.
-_BOOT = """
-import sys
-sys.path[:] = [folder for folder in sys.path if folder]
-import types
-package = sys.modules["_stackdeck_child"] = types.ModuleType("_stackdeck_child")
-package.__path__ = [sys.argv[1]]
-from _stackdeck_child.parent import main
-main(int(sys.argv[2]))
-"""
+_log = logging.getLogger(__name__)
 
 
 class WarmParent:
-    def __init__(self, python: Path, process: asyncio.subprocess.Process, descriptors: socket.socket) -> None:
-        self.python = python
+    def __init__(
+        self, process: ParentProcess, replies: asyncio.StreamReader, requests: asyncio.StreamWriter
+    ) -> None:
+        self.python = process.python
         self._process = process
-        self._descriptors = descriptors
+        self._replies = replies
+        self._requests = requests
         self._installed: dict[str, int] = {}
         self._preloaded: set[str] = set()
+        self._left_out: dict[str, str] | None = None
 
     @classmethod
-    async def start(cls, python: Path) -> Self:
-        ours, theirs = socket.socketpair()
+    async def start(cls, python: Path, project: str) -> Self:
+        process = take_or_start(python, project)
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(python, "-c", _BOOT, _CHILD, str(theirs.fileno())),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                # A fixed hash seed keeps the order of sets the same from a preview to its update.
-                env={"PYTHONHASHSEED": "0", **os.environ, "GRPC_VERBOSITY": "NONE"},
-                start_new_session=True,
-            )
-        except OSError as error:
-            ours.close()
-            raise StackdeckError(
-                f"can't run {python}: {error.strerror}", hint="Recreate the virtual environment."
-            ) from None
-        finally:
-            theirs.close()
-        parent = cls(python, process, ours)
+            parent = cls(process, *await asyncio.open_unix_connection(sock=process.requests))
+        except BaseException:
+            process.discard()
+            raise
         try:
             hello = await parent._reply()
             if "error" in hello:
@@ -61,7 +42,7 @@ class WarmParent:
                     f"the Pulumi SDK can't be loaded in {python}: {hello['error']}",
                     hint=f"Install it with `{python} -m pip install -r requirements.txt`.",
                 )
-            parent._installed = _modification_times(hello["watch"])
+            parent._installed = hello["installed"]
         except BaseException:
             await parent.close()
             raise
@@ -70,17 +51,21 @@ class WarmParent:
     @property
     def usable(self) -> bool:
         """False if the process has died, or a package was installed in its environment since it started."""
-        return (
-            self._process.returncode is None and _modification_times(list(self._installed)) == self._installed
-        )
+        # A dead process counts as alive while a thread waits for it, which begins when its replies have ended.
+        is_alive = not self._replies.at_eof() and self._process.is_alive
+        return is_alive and modification_times(self._installed) == self._installed
 
-    async def fork(self, link: int, output: int) -> int:
+    async def fork(self, link: int, output: int, *, dry_run: bool) -> int:
         """Fork a child and return its pid, which is also its process group."""
         # If the parent has just died, `_reply` raises the error.
         with suppress(ConnectionError):
-            socket.send_fds(self._descriptors, [b"."], [link, output])
-        self._request({})
-        return int((await self._reply())["pid"])
+            socket.send_fds(self._process.descriptors, [b"."], [link, output])
+        self._request({"dry_run": dry_run, "with_shortcuts": wants_shortcuts()})
+        reply = await self._reply()
+        if reply["left_out"] != self._left_out:
+            self._left_out = reply["left_out"]
+            _log_shortcuts(reply["left_out"])
+        return int(reply["pid"])
 
     async def wait(self) -> int:
         """Wait for the child's exit status, which is negative for a signal."""
@@ -96,23 +81,27 @@ class WarmParent:
             self._request(fresh)
 
     async def close(self) -> None:
-        self._descriptors.close()
-        with suppress(ProcessLookupError):
-            self._process.kill()
-        await self._process.communicate()
+        self._process.kill()
+        self._requests.transport.abort()
+        await asyncio.to_thread(self._process.wait)
 
     def _request(self, request: dict[str, Any]) -> None:
-        assert self._process.stdin is not None
-        self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        if not self._requests.is_closing():
+            self._requests.write(json.dumps(request).encode() + b"\n")
 
     async def _reply(self) -> dict[str, Any]:
-        assert self._process.stdout is not None
-        async for line in self._process.stdout:
-            if REPLY in line:
-                return dict(json.loads(line.partition(REPLY)[2]))
-        await self._process.wait()
+        with suppress(ConnectionError):
+            async for line in self._replies:
+                if REPLY in line:
+                    return dict(json.loads(line.partition(REPLY)[2]))
+        await asyncio.to_thread(self._process.wait)
         raise StackdeckError(f"{self.python} ended unexpectedly", hint="Check that it runs, and try again.")
 
 
-def _modification_times(folders: list[str]) -> dict[str, int]:
-    return {folder: Path(folder).stat().st_mtime_ns if Path(folder).exists() else 0 for folder in folders}
+def _log_shortcuts(left_out: dict[str, str]) -> None:
+    """`left_out` has the reason for each shortcut, which is empty for one that is in use."""
+    in_use = [name for name, reason in left_out.items() if not reason]
+    _log.debug("SDK shortcuts in use: %s", ", ".join(in_use) or "none")
+    for name, reason in left_out.items():
+        if reason:
+            _log.debug('SDK shortcut "%s" is left out: %s', name, reason)

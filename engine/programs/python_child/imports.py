@@ -14,7 +14,7 @@ from typing import Any
 from .sources import is_library
 
 _STACKDECK_PACKAGES = ("engine", "tui", "themes")
-_STACKDECK_FOLDER = Path(__file__).parents[3]
+_OWN_FOLDERS = {str(Path(__file__).parents[3]), sysconfig.get_path("purelib")}
 # The packages in Stackdeck's own environment that programs may import.
 _AVAILABLE_TO_PROGRAMS = ("pulumi", "yaml", "requests")
 
@@ -37,11 +37,11 @@ def ignore_cached_bytecode() -> None:
 
 def unload_shadowed(preloaded: set[str], folder: Path) -> None:
     """Unload preloaded modules that a user's file, such as `requests.py`, would shadow in a fresh interpreter."""
-    tops = {name.partition(".")[0] for name in preloaded} & preloaded
+    tops = {entry.name.removesuffix(".py") for entry in folder.iterdir()} & preloaded
     shadowed = {
         top for top in tops if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()
     }
-    for name in preloaded:
+    for name in preloaded if shadowed else ():
         if name.partition(".")[0] in shadowed:
             del sys.modules[name]
 
@@ -62,7 +62,7 @@ def hide_stackdeck(folder: Path) -> None:
             and _has_modules(folder / name)
         )
 
-    for entry in {str(_STACKDECK_FOLDER), sysconfig.get_path("purelib")} & set(sys.path[1:]):
+    for entry in _OWN_FOLDERS & set(sys.path[1:]):
         if finder := get_importer(entry):
             _hide(finder, is_hidden)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import typing
 from typing import Any
 
@@ -17,6 +18,7 @@ def keep_exact() -> None:
     serialize, deserialize = _rpc.serialize_property, _rpc.deserialize_property
     translate = _rpc.translate_output_properties
 
+    @functools.wraps(serialize)
     def serialize_property(value: Any, *others: Any, **named: Any) -> Any:
         if isinstance(value, int) and abs(value) > MAX_EXACT_INTEGER:
             value = f"{INTEGER_MARK}{value:d}"

@@ -7,6 +7,7 @@ interpreter would. Requests and replies are JSON lines on its original standard 
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -17,14 +18,21 @@ import socket
 import sys
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 REPLY = b"stackdeck reply "
 """The prefix of each reply, needed because a `sitecustomize` may print before this module runs."""
 
 
-def main(descriptor_channel: int) -> None:
+def main(descriptor_channel: int, preload_list: str, expected_run: str) -> None:
+    """`expected_run` is "preview", "update" or empty."""
+    # What this process imports lives as long as it does, so a collection would find nothing.
+    gc.disable()
+    installed = modification_times(
+        folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))
+    )
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     devnull = os.open(os.devnull, os.O_RDWR)
     for standard in 0, 1:
@@ -36,37 +44,53 @@ def main(descriptor_channel: int) -> None:
 
     try:
         with _without_grpc_threads():
-            from . import run, shortcuts
+            from . import fit, preloading, run
+            from .shortcuts import inputs, look_ups
     except Exception as error:
         reply(error=f"{type(error).__name__}: {error}")
         return
     stock_modules, preloaded = set(sys.modules), set[str]()
     loaded = stock_modules
-    reply(watch=[folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))])
+    reply(installed=installed)
     signalled, waker = socket.socketpair()
     waker.setblocking(False)
     signal.set_wakeup_fd(waker.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
 
+    check = functools.cache(fit.check)
+
+    def preload(modules: list[str], type_look_ups: list[str]) -> None:
+        nonlocal preloaded, loaded
+        _preload(modules)
+        inputs.prepare(look_ups.repeat(type_look_ups))
+        preloaded = sys.modules.keys() - stock_modules
+        loaded = {name for name, module in sys.modules.items() if type(module) is types.ModuleType}
+
+    # The check comes first, because a small process forks sooner.
+    if expected_run:
+        check(dry_run=expected_run == "preview")
+    if any(listed := preloading.trusted_names(preload_list)):
+        preload(*listed)
+
     for line in requests:
         request = json.loads(line)
         if "modules" in request:
-            _preload(request["modules"])
-            shortcuts.look_up_ahead(request["look_ups"])
-            preloaded = sys.modules.keys() - stock_modules
-            loaded = {name for name, module in sys.modules.items() if type(module) is types.ModuleType}
+            preload(request["modules"], request["look_ups"])
             continue
+        left_out = check(dry_run=request["dry_run"]) if request["with_shortcuts"] else {}
         _, (link, output), _, _ = socket.recv_fds(descriptors, 1, 2)
         gc.freeze()
         pid = os.fork()
         if pid == 0:
             try:
                 os.setsid()
+                gc.enable()
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 for file in requests, replies, descriptors, signalled, waker:
                     file.close()
-                run.main(link, output, loaded, preloaded)
+                shortcuts = [name for name, why in left_out.items() if not why]
+                run.main(link, output, loaded, preloaded, shortcuts, dry_run=request["dry_run"])
             except BaseException:
                 traceback.print_exc()
             finally:
@@ -74,13 +98,17 @@ def main(descriptor_channel: int) -> None:
         os.close(link)
         os.close(output)
         try:
-            reply(pid=pid)
+            reply(pid=pid, left_out=left_out)
             status = _wait(pid, signalled, descriptors)
         finally:
             # Whatever the program left running would keep its output open.
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
         reply(status=os.waitstatus_to_exitcode(status))
+
+
+def modification_times(folders: Iterable[str]) -> dict[str, int]:
+    return {folder: Path(folder).stat().st_mtime_ns if Path(folder).exists() else 0 for folder in folders}
 
 
 @contextlib.contextmanager

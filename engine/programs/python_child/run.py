@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import json
 import linecache
 import os
 import runpy
@@ -12,16 +13,29 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterable
+from concurrent import futures
 from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
 
-from . import applies, imports, sdk, shortcuts
+from . import applies, imports, memory, sdk
 from .link import END, START, Link
+from .shortcuts import look_ups
+from .shortcuts.table import LINK
 from .sources import Reads, is_library
 
+_IDLE_SECONDS = 0.05
 
-def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str]) -> NoReturn:
+
+def main(
+    link_descriptor: int,
+    output: int,
+    loaded: set[str],
+    preloaded: set[str],
+    shortcuts: list[str],
+    *,
+    dry_run: bool,
+) -> NoReturn:
     """Run the program and exit.
 
     `loaded` names the modules that the parent has executed, and `preloaded` those that a fresh interpreter would lack.
@@ -35,7 +49,9 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     )
 
     link = Link(link_descriptor)
-    spec = link.ask(START, {"tested": sdk.is_tested()})
+    runtime = sdk.Runtime(link, shortcuts, dry_run=dry_run)
+    imports.ignore_cached_bytecode()
+    spec = _wait_for_run(link, needs_grpc=LINK not in shortcuts)
     os.environ.clear()
     os.environ.update(spec["environment"])
     entry = Path(spec["main"])
@@ -43,7 +59,6 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
     os.chdir(folder)
     sys.argv = [str(entry)]
     sys.path.insert(0, str(folder))
-    imports.ignore_cached_bytecode()
     imports.unload_shadowed(preloaded, folder)
     if spec["is_own_python"]:
         imports.hide_stackdeck(folder)
@@ -55,10 +70,13 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
             with contextlib.suppress(Exception):
                 stream.flush()
         modules = sdk.reusable_modules(loaded)
-        reusable = {"modules": modules, "look_ups": shortcuts.look_ups_made({*modules, *preloaded})}
+        reusable = {"modules": modules, "look_ups": look_ups.made({*modules, *preloaded})}
         skipped = applies.may_have_skipped_resources()
         report = {"failure": failure, "sources": reads.digests(), "reusable": reusable, "skipped": skipped}
         link.ask(END, {**report, "outputs_read": outputs_read})
+        # The engine can go on once these are closed. The kernel would first free this process's memory.
+        os.closerange(1, 3)
+        link.stop_sending()
         os._exit(0)
 
     def on_timeout(number: int, frame: FrameType | None) -> None:
@@ -77,10 +95,11 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
                 raise
 
     signal.signal(signal.SIGUSR1, on_timeout)
+    sys.setrecursionlimit(2000)  # The SDK takes up to four frames for each level of a nested value.
     atexit._clear()
     failure = None
     try:
-        outputs_read.update(sdk.run_program(program, spec, link))
+        outputs_read.update(runtime.run(program, spec))
     except BaseException as error:
         if isinstance(error, SyntaxError) and not error.filename:
             # Python doesn't say which file has a zero byte in it.
@@ -88,6 +107,14 @@ def main(link_descriptor: int, output: int, loaded: set[str], preloaded: set[str
         failure = _describe(error)
     atexit._run_exitfuncs()
     end(failure)
+
+
+def _wait_for_run(link: Link, *, needs_grpc: bool) -> Any:
+    started = link.begin(START, json.dumps({"needs_grpc": needs_grpc}).encode())
+    if not futures.wait([started], _IDLE_SECONDS).done:
+        with contextlib.suppress(OSError, ImportError):
+            memory.fault_in(started.done)
+    return json.loads(started.result()[1])
 
 
 def _describe(error: BaseException) -> dict[str, Any]:

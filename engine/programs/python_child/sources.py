@@ -14,6 +14,7 @@ from typing import Any
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/run/", "/var/run/")
 # Matches by pattern too, because the engine asks about files of a program's Python, which may not be its own.
 _INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3\.\d+/")
+_FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "os.rename"})
 _SCRATCH = re.compile(r"\..*\.sw.|.*~|\.?#.*|4913|.*\.tmp|.*___jb_(tmp|old)___|__pycache__|\.DS_Store")
 
 
@@ -58,7 +59,13 @@ class Reads:
         self._digests: dict[str, str] = {}
         self._written: set[str] = set()
         self._busy = threading.local()
-        sys.addaudithook(self._on_audit_event)
+
+        # Python calls this for every `id()` and `frame.f_code` too, and calls a method much more slowly.
+        def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in _FILE_EVENTS:
+                self._on_file_event(event, arguments)
+
+        sys.addaudithook(on_audit_event)
 
     def digests(self) -> dict[str, str]:
         """Return the digests, except for files that the program wrote and temporary files that no longer exist."""
@@ -76,10 +83,8 @@ class Reads:
         """The module that was read last."""
         return next((path for path in reversed(self._digests) if path.endswith(".py")), None)
 
-    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.listdir", "os.scandir", "os.rename") or getattr(
-            self._busy, "now", False
-        ):
+    def _on_file_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if getattr(self._busy, "now", False):
             return
         name = arguments[1] if event == "os.rename" else arguments[0] or "."
         if isinstance(name, int):
@@ -93,7 +98,7 @@ class Reads:
                 self._written.add(path)
             elif event == "open":
                 self._record_digest(path)
-            elif "importlib" not in sys._getframe(1).f_code.co_filename:
+            elif "importlib" not in sys._getframe(2).f_code.co_filename:
                 self._record_digest(f"{path}/")
         except (OSError, TypeError, ValueError):
             pass  # An exception here would reach the program, from a call that might otherwise succeed.

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.errors import StackdeckError
-from engine.programs.errors import compiler_errors, error_at
+from engine.programs.errors import COLOUR, compiler_errors, error_at
 from engine.programs.runner import Program
 from engine.support.toolchains import entry_file
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HEADING = re.compile(r"^(Error|Warning): ", re.MULTILINE)
 # The position, and the lines of source that are quoted under it.
 _POSITION = re.compile(
@@ -27,7 +26,7 @@ def explain(
     lines: Iterable[str], program: Program, refused: Mapping[str, StackdeckError]
 ) -> list[Diagnostic]:
     """`refused` has the reason for each package whose schema the host didn't get."""
-    before, *parts = _HEADING.split(_COLOUR.sub("", "\n".join(lines)))
+    before, *parts = _HEADING.split(COLOUR.sub("", "\n".join(lines)))
     found = [Diagnostic(Severity.INFO, line) for line in before.splitlines() if line.strip()]
     explained: set[str] = set()
     for heading, text in zip(parts[::2], parts[1::2], strict=True):

@@ -1,12 +1,11 @@
 """One process of the language host. It prints a port, and evaluates the program in a `Run` call to that port."""
 
 import asyncio
-import importlib
 import os
 import signal
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import grpc
 
@@ -17,13 +16,8 @@ from engine.programs.program_process import PARALLEL, FailurePatterns, ProgramEx
 from engine.programs.runner import ProgramRun
 from engine.programs.translation import Translations
 from engine.programs.yaml.loader import Loader
+from engine.protocol.client import channel_to, language_pb2
 from engine.protocol.messages import engine_pb2
-from engine.protocol.server import CHANNEL_OPTIONS
-
-if TYPE_CHECKING:
-    from pulumi.runtime.proto import language_pb2
-else:
-    language_pb2 = importlib.import_module("_pulumi_protocol.language_pb2")
 
 _START_TIMEOUT_SECONDS = 60
 _MAX_LINES = 5000
@@ -44,7 +38,7 @@ class HostProcess(LocatedProcess):
     ) -> ProgramExit:
         address = await self.listen()
         await self.start([host, address], run.program.folder, {**os.environ, **run.environment})
-        channel = grpc.aio.insecure_channel(f"127.0.0.1:{await self._port(host)}", CHANNEL_OPTIONS)
+        channel = channel_to(f"127.0.0.1:{await self._port(host)}")
         self.cleanup.push_async_callback(channel.close, None)
         calling = asyncio.ensure_future(self._call_run(channel, _request(run, address)))
         self.cleanup.callback(calling.cancel)

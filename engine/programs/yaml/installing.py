@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from engine.model.errors import StackdeckError
 from engine.support import downloads
+from engine.support.home import pulumi_home
 
 HOST = "pulumi-language-yaml"
 VERSION = "1.36.0"
@@ -22,7 +23,7 @@ _LABEL = f"{HOST} {VERSION}"
 
 
 def _pulumi_home() -> Path:
-    return Path(os.environ.get("PULUMI_HOME") or "~/.pulumi").expanduser().absolute()
+    return pulumi_home().absolute()
 
 
 def installed_host() -> Path | None:

@@ -5,13 +5,11 @@ import importlib
 import json
 from typing import TYPE_CHECKING
 
-import grpc
-
 import engine.protocol.messages  # noqa: F401 (makes the SDK's generated modules importable)
 from engine.model.errors import StackdeckError
 from engine.model.goal import Registrar
 from engine.model.plugin import BasePlugin, PluginSpec
-from engine.protocol.server import CallError
+from engine.protocol.server import CallError, Status
 
 if TYPE_CHECKING:
     from pulumi.runtime.proto.codegen import loader_pb2
@@ -50,7 +48,7 @@ class Loader:
                 return loader_pb2.GetSchemaResponse(schema=schema).SerializeToString()
             except StackdeckError as error:
                 self.failures[request.package] = error
-        raise CallError(grpc.StatusCode.UNKNOWN, f'no schema for "{request.package}"')
+        raise CallError(Status.UNKNOWN, f'no schema for "{request.package}"')
 
     async def _schema(self, package: str, spec: PluginSpec) -> bytes:
         if package == "pulumi":

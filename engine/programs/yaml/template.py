@@ -12,7 +12,7 @@ import yaml
 
 from engine.model.diagnostic import Diagnostic, Severity
 from engine.programs.errors import error_at
-from engine.programs.located import Declaring
+from engine.programs.located import Declaring, set_only_frame
 from engine.programs.runner import ProgramRun
 from engine.support.sources import current_digests, is_code
 from engine.support.toolchains import YAML_FILES, entry_file
@@ -51,11 +51,7 @@ class Template:
 
     def locate(self, request: Declaring) -> None:
         """Replace the host's own stack trace. With one frame, a resource is known not to be inside a callback."""
-        request.ClearField("stackTrace")
-        request.ClearField("sourcePosition")
-        position = request.stackTrace.frames.add().pc
-        line = self._lines.get(_identity(request.type, request.name))
-        position.uri, position.line = (self._file.as_uri(), line) if line else ("<program>", 0)
+        set_only_frame(request, self._file, self._lines.get(_identity(request.type, request.name), 0))
 
     def _path(self, node: yaml.Node) -> str:
         try:

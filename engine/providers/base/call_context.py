@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from engine.model.diagnostic import Severity
+from engine.model.diagnostic import Diagnostic, Severity
 from engine.model.parts import Part
 from engine.model.plan import Target
 from engine.model.record import Record
@@ -39,6 +39,9 @@ class CallContext:
 
     def warn(self, message: str, hint: str = "") -> None:
         """Report a warning. Call it only from the event loop."""
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        """Report an error or a warning at a line of a file that this resource reads. Raise after an error."""
 
     def log(self, severity: Severity, message: str, urn: str = "") -> None:
         """Report a plugin's log line about `urn`, or else about this resource. It never fails an operation."""
@@ -69,6 +72,9 @@ class CallContext:
 
     async def approve_parts(self, parts: Sequence[Part]) -> None:
         """Raise unless this resource's approved step, or else the user, allows it to have these parts."""
+
+    def approve_part_deletes(self, parts: Sequence[Part]) -> None:
+        """Raise unless this resource's approved step showed the delete of each of these very parts."""
 
     def derived(self, component: str, texts: Iterable[str]) -> None:
         """Treat `texts`, which were derived from secrets, as secret in everything that `component` declares."""

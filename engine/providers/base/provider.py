@@ -1,7 +1,7 @@
 """The interface between the engine and the providers that create, update and delete resources.
 
-A provider is configured once and lives for as long as the workbench does. Only `create`, `update` and `delete`
-may change anything. Failures are `StackdeckError`; the engine adds the resource and its source line.
+A provider is configured once and lives for as long as the workbench does. Only `create`, `update`, `delete` and
+`run_action` may change anything. Failures are `StackdeckError`; the engine adds the resource and its source line.
 """
 
 from abc import ABC, abstractmethod
@@ -9,6 +9,7 @@ from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from engine.model.action import ActionRequest, PreparedAction
 from engine.model.drift import Drift
 from engine.model.errors import StackdeckError
 from engine.model.goal import Member
@@ -92,6 +93,8 @@ class Provider(ABC):
     """Whether its SDK doesn't know which inputs are sensitive, so that `mark_sensitive` must be called."""
     is_plugin = False
     """Whether it builds its components itself, through `relay`."""
+    runs_actions = False
+    """Whether it has `prepare_action` and `run_action`."""
 
     async def check_settings(self, urn: Urn, inputs: Props, old_inputs: Props | None) -> Props:
         """Validate and complete a provider's own inputs, which are those that this one was made with."""
@@ -160,6 +163,17 @@ class Provider(ABC):
         `released` has the identities of the objects that will have been given other owners by then.
         """
         return [() for _ in records]
+
+    async def prepare_action(self, record: Record, request: ActionRequest, target: Target) -> PreparedAction:
+        """Say what an action would do. `record` is the resource that the request names, or that has that part.
+
+        It writes nothing, and refuses an object that is neither that one nor owned by it.
+        """
+        raise NotImplementedError
+
+    async def run_action(self, record: Record, action: PreparedAction) -> None:
+        """Make an action's one write, unless its object is no longer the one that it was prepared for."""
+        raise NotImplementedError
 
     def check_result(self, planned: Step, result: Record) -> None:  # noqa: B027
         """Raise if the result of a write differs from the plan."""

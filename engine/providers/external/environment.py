@@ -17,3 +17,4 @@ class ProviderEnvironment:
     sandboxed: bool = False
     local_plugins: Mapping[str, Path] = field(default_factory=dict)
     """The folder of each plugin that Pulumi.yaml places."""
+    may_write_lock_file: bool = True

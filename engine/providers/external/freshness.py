@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 from engine.model.values import Props, leaves
 from engine.providers.base.call_context import call_context
-from engine.support.sources import digest
+from engine.support.sources import FileStamp, digest, file_stamp
 
 T = TypeVar("T")
 
@@ -65,11 +65,11 @@ class StartupFiles:
     """The files that a provider's process reads at start. If one changes, the process must be restarted."""
 
     def __init__(self) -> None:
-        self._stamps: dict[str, tuple[int, int, int] | None] = {}
+        self._stamps: dict[str, FileStamp | None] = {}
 
     def add(self, paths: Iterable[str | Path]) -> None:
         for path in map(os.path.expanduser, paths):
-            self._stamps.setdefault(path, _stamp(path))
+            self._stamps.setdefault(path, file_stamp(path))
 
     def add_credentials(self, provider: str) -> None:
         for variable, default in _CREDENTIALS.get(provider, {}).items():
@@ -77,7 +77,7 @@ class StartupFiles:
 
     @property
     def have_changed(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+        return any(file_stamp(path) != stamp for path, stamp in self._stamps.items())
 
 
 def referenced_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
@@ -93,11 +93,3 @@ def referenced_files(inputs: Props, folder: Path, root: Path) -> dict[str, str]:
                 if path.is_file() and path.stat().st_size <= _MAX_SOURCE_BYTES:
                     found[str(path)] = digest(str(path))
     return found
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        found = Path(path).stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from engine.model.errors import StackdeckError
 from engine.providers.base.call_context import CallContext, call_context
-from engine.support.tasks import uninterrupted
+from engine.support.tasks import mark_error_retrieved, uninterrupted
 from engine.support.tools import Progress
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ async def wait_for_write(calling: asyncio.Future[Any], cancel: Callable[[], Awai
                 await cancel()
                 await asyncio.wait([calling])
         calling.cancel()
-        calling.add_done_callback(lambda done: done.cancelled() or done.exception())
+        calling.add_done_callback(mark_error_retrieved)
 
     try:
         await asyncio.wait([calling])

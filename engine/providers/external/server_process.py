@@ -47,7 +47,7 @@ class ServerProcess:
 
     @property
     def is_alive(self) -> bool:
-        return not self._child.exited.done()
+        return self._child.is_alive
 
     async def stop(self) -> None:
         await self._cleanup.aclose()
@@ -111,7 +111,7 @@ class ServerProcess:
 
     async def _exits_soon(self) -> bool:
         await asyncio.wait([self._child.exited], timeout=1)
-        return not self.is_alive
+        return self._child.exited.done()
 
     async def _exit_message(self, when: str) -> str:
         status = self._child.exited.result() if await self._exits_soon() else None

@@ -122,12 +122,18 @@ class Charts:
         )
         summed = hashlib.sha256(orjson.dumps(contents)).hexdigest()
         if reference.verify:
-            with closing(PrivateFile(reference.keyring)) as keyring:
-                flags = [f"--keyring={keyring.path}"] if reference.keyring else []
-                await self._helm.run("verify", str(path), *flags, files=[keyring])
+            provenance = await asyncio.to_thread(digest, f"{path}.prov")
+            call_context().read({f"{path}.prov": provenance})
+            key = "verify", path, summed, provenance, reference.keyring
+            await self._helm.check_once(key, lambda: self._verify(path, reference))
         if path not in self._local or self._local[path].digest != summed:
             self._local[path] = await asyncio.to_thread(_describe, path, summed, reference.chart)
         return self._local[path]
+
+    async def _verify(self, path: Path, reference: ChartReference) -> None:
+        with closing(PrivateFile(reference.keyring)) as keyring:
+            flags = [f"--keyring={keyring.path}"] if reference.keyring else []
+            await self._helm.run("verify", str(path), *flags, files=[keyring])
 
     async def _download(self, reference: ChartReference) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self._helm.scratch))

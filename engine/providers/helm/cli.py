@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +67,7 @@ class Helm:
         self._program: tuple[Path, tuple[int, int]] | None = None
         self._finding = asyncio.Lock()
         self._cleanup = ExitStack()
+        self._passed: set[Hashable] = set()
 
     @cached_property
     def scratch(self) -> Path:
@@ -80,6 +81,15 @@ class Helm:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def forget(self) -> None:
+        self._passed.clear()
+
+    async def check_once(self, key: Hashable, check: Callable[[], Awaitable[object]]) -> None:
+        """Run a check such as `helm lint`, unless it has passed before. `key` identifies all that it depends on."""
+        if key not in self._passed:
+            await check()
+            self._passed.add(key)
 
     async def run(
         self,

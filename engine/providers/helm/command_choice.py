@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from engine.model.errors import StackdeckError
 from engine.model.record import Record
 from engine.providers.helm.charts import Chart
-from engine.providers.helm.cli import Helm
-from engine.providers.helm.installed import InstalledRelease, last_good_revision
+from engine.providers.helm.installed import InstalledRelease
 from engine.providers.helm.records import is_the_same, mark_of
 from engine.providers.helm.spec import Spec
 from engine.providers.kubernetes.manifest import field
@@ -26,8 +25,8 @@ class HelmCommand:
     note: str = ""
 
 
-async def choose_command(
-    helm: Helm, new: Record, old: Record | None, chart: Chart, live: InstalledRelease | None
+def choose_command(
+    new: Record, old: Record | None, chart: Chart, live: InstalledRelease | None
 ) -> HelmCommand:
     """Choose between an install and an upgrade. Raise if helm must not run."""
     spec, mark = Spec(new.inputs), mark_of(old or new)
@@ -48,10 +47,7 @@ async def choose_command(
             f"helm is working on {spec.id}, or was interrupted: revision {live.revision} is {live.state}",
             hint="Wait for it to end. If no helm is running, refresh: the plan then offers to roll it back.",
         )
-    good, stuck = (
-        await last_good_revision(helm, live),
-        f"revision {live.revision} is stuck in {live.state}",
-    )
+    good, stuck = live.last_good_revision, f"revision {live.revision} is stuck in {live.state}"
     upgrade = ["upgrade", spec.name, chart.path, *spec.flags(upgrade=True)]
     if spec["atomic"]:
         upgrade.append(f"--labels={UPGRADED_FROM}={int(recorded.get('revision', 0))}")

@@ -108,9 +108,9 @@ class ChartComponents:
     ) -> Rendering:
         flags = [*flags, *capabilities.flags]
         template = partial(self._renderer.template, chart, name, namespace, flags, may_look_up=may_look_up)
-        key = chart.digest, name, namespace, tuple(flags), may_look_up
+        key = chart.digest, name, namespace, may_look_up
         return await self._renderer.rendering(
-            key, values, lambda each: template(values=each), is_live=may_look_up and chart.looks_up
+            key, flags, values, lambda each: template(values=each), is_live=may_look_up and chart.looks_up
         )
 
     def _warnings(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from engine.kube.client import ApiError
+from engine.model import deep_json
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, Part, parts_of
 from engine.model.record import Record
@@ -69,7 +70,9 @@ class Contents:
         if arguments and not (why := self._refusals.get(key, "")):
             try:
                 render = self._dry_run(spec, arguments)
-                return Draft(await self._renderer.rendering(key, spec.values, render, is_live=True), "")
+                return Draft(
+                    await self._renderer.rendering(key, arguments, spec.values, render, is_live=True), ""
+                )
             except HelmError as error:
                 if is_certain(error):
                     raise
@@ -167,7 +170,7 @@ class Contents:
         async def rejection(part: Part) -> str:
             identity = Identity.of(part.body)
             resource = await api.resource(reveal(part.body["apiVersion"]), identity.kind)
-            key = orjson.dumps(reveal(part.body))
+            key = deep_json.dumps(reveal(part.body))
             if resource and key not in self._refusals:
                 self._refusals[key] = ""
                 with suppress(StackdeckError):
@@ -217,8 +220,8 @@ class Contents:
         is_live = may_look_up and chart.looks_up and capabilities is not None
         is_live = is_live and await self._helm.looks_up_with_given_apis()
         render = self._template(spec, chart, flags, may_look_up=is_live)
-        key = chart.digest, spec.name, spec.namespace, is_live, *flags
-        return await self._renderer.rendering(key, spec.values, render, is_live=is_live)
+        key = chart.digest, spec.name, spec.namespace, is_live
+        return await self._renderer.rendering(key, flags, spec.values, render, is_live=is_live)
 
     async def _capabilities(
         self, spec: Spec, chart: Chart, *, is_upgrade: bool = False

@@ -25,8 +25,14 @@ from engine.providers.helm.records import (
 )
 from engine.providers.helm.reverting import revert_objects
 from engine.providers.helm.spec import Spec
+from engine.providers.kubernetes.concurrency import gather_all
+from engine.providers.kubernetes.manifest import Address
+from engine.providers.kubernetes.readiness import until_ready
 from engine.providers.kubernetes.release_objects import OBJECTS, release_objects
+from engine.providers.kubernetes.staying_up import StayingUp
 from engine.support.tasks import uninterrupted
+
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Pod")
 
 
 class Deployer:
@@ -40,9 +46,7 @@ class Deployer:
         self, new: Record, old: Record | None, chart: Chart, timeout: float, progress: Progress
     ) -> Props:
         spec = Spec(new.inputs)
-        command = await choose_command(
-            self._helm, new, old, chart, await look_up_for(self._helm, spec, old or new)
-        )
+        command = choose_command(new, old, chart, await look_up_for(self._helm, spec, old or new))
         if command.cleanup_arguments:
             progress.waiting(command.note)
             await self._helm.run(*command.cleanup_arguments, namespace=spec.namespace)
@@ -103,7 +107,22 @@ class Deployer:
         if old and OBJECTS in old.inputs:
             await progress.written(new.id, outputs)
             await revert_objects(self._cluster.connection, old, parts_in(new, outputs, PARTS), changed=True)
+        if spec.waits:
+            await self._until_staying_up(replace(new, outputs=outputs), spec.timeout(timeout), progress)
         return outputs
+
+    async def _until_staying_up(self, release: Record, timeout: float, progress: Progress) -> None:
+        """Helm's wait ends as soon as a container without a probe has started, even if it then crashes."""
+        api, records = await self._cluster.api(), (each.record for each in release_objects(release))
+        workloads = [each for each in records if Address.of(each).built_in_kind in _WORKLOADS]
+
+        async def wait(workload: Record) -> None:
+            if (path := await self._cluster.connection.path(workload)) and (live := await api.get(path)):
+                await until_ready(api, path, live, StayingUp(), timeout, progress)
+
+        if workloads:
+            await progress.written(release.id, release.outputs)
+            await gather_all(map(wait, workloads))
 
     async def uninstall(self, old: Record) -> None:
         spec = Spec(old.inputs | address_of(old))

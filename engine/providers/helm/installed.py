@@ -21,6 +21,8 @@ class InstalledRelease:
     mark: str
     values: Props
     objects: list[Props]
+    last_good_revision: int
+    """The last revision that was deployed, or zero if no install ever completed."""
 
     @property
     def revision(self) -> int:
@@ -55,6 +57,10 @@ async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Inst
         )
         arguments = "status", "--output=json", f"--revision={about['revision']}", "--", name
         release = orjson.loads(await helm.run(*arguments, namespace=namespace))
+        state = release["info"]["status"]
+        if state == "uninstalled":
+            return None
+        good = about["revision"] if state == "deployed" else await _last_good_revision(helm, namespace, name)
     except HelmError as error:
         if "release: not found" in error.words:
             return None
@@ -62,12 +68,11 @@ async def look_up(helm: Helm, namespace: str, name: str, mark: str = "") -> Inst
     status = {
         key: about.get(key, "") for key in ("name", "namespace", "chart", "version", "appVersion", "revision")
     }
-    status["status"] = release["info"]["status"]
+    status["status"] = state
     is_marked = mark and name in (await helm.run(*search, namespace=namespace)).split()
-    found = InstalledRelease(
-        status, mark if is_marked else "", release.get("config") or {}, await objects_of(release)
+    return InstalledRelease(
+        status, mark if is_marked else "", release.get("config") or {}, await objects_of(release), int(good)
     )
-    return None if found.state == "uninstalled" else found
 
 
 async def objects_of(release: Props) -> list[Props]:
@@ -77,12 +82,8 @@ async def objects_of(release: Props) -> list[Props]:
     return [each for each in objects if not is_test(each)]
 
 
-async def last_good_revision(helm: Helm, live: InstalledRelease) -> int:
-    """Return the last revision that was deployed, or zero if no install ever completed."""
-    if live.state == "deployed":
-        return live.revision
-    arguments = "history", "--output=json", "--", live.status["name"]
-    history = orjson.loads(await helm.run(*arguments, namespace=live.status["namespace"]))
+async def _last_good_revision(helm: Helm, namespace: str, name: str) -> int:
+    history = orjson.loads(await helm.run("history", "--output=json", "--", name, namespace=namespace))
     # An install that is tried again marks the failed one as superseded too.
     good = (
         each["revision"]

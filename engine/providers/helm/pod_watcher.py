@@ -13,9 +13,10 @@ from engine.model.live import Health
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Progress
 from engine.providers.helm.hooks import events_of
+from engine.providers.kubernetes import pod_failures, wait_reasons
 from engine.providers.kubernetes.live.health import assess_health
 from engine.providers.kubernetes.manifest import field
-from engine.providers.kubernetes.wait_reasons import container_statuses
+from engine.providers.kubernetes.pod_state import container_statuses
 
 _LOG_LINES = 20
 _MAX_LINE = 2000
@@ -39,8 +40,9 @@ class PodWatcher:
         self._streams = Streams(api.access)
         self._listed = asyncio.Event()
         self._earlier: set[str] = set()
-        self._problem = ""
-        self._failed_hooks: dict[str, None] = {}
+        self._troubled: Object | None = None
+        """The worst pod as it last was. By the time that helm has failed, it may have deleted it."""
+        self._failed_hooks: dict[str, Object] = {}
         self._logs: dict[tuple[str, str], tuple[deque[str], asyncio.Task[None]]] = {}
 
     @asynccontextmanager
@@ -65,9 +67,15 @@ class PodWatcher:
         if logs:
             await asyncio.wait([task for _, task in logs], timeout=_SECONDS_TO_CATCH_UP)
         lines = [f"  {line}" for kept, _ in logs for line in kept]
-        if lines:
-            return [f"The log of the hook's pod {hook}:", *lines]
-        return [self._problem] if self._problem else []
+        if hook and lines:
+            ending = assess_health(self._failed_hooks[hook]).explanation
+            return [f"The log of the hook's pod {hook} ({ending}):", *lines]
+        if self._troubled:
+            # Helm's own error matters more than a lost connection.
+            with suppress(StackdeckError):
+                if (reason := await wait_reasons.of_pod(self._api, self._troubled)).pod:
+                    return [await pod_failures.with_last_lines(self._api, reason)]
+        return []
 
     def _on_change(self) -> None:
         all_pods = list(self._watched.objects.values())
@@ -89,16 +97,24 @@ class PodWatcher:
             return
         worst = max(pods, key=lambda pod: assess_health(pod).health)
         assessment, name = assess_health(worst), worst["metadata"]["name"]
-        if assessment.health is Health.FAILING:
-            self._problem = ": ".join(
-                filter(None, [f"The pod {name}", assessment.status, assessment.explanation])
-            )
+        self._note_trouble(worst, all_pods)
         ready = sum(assess_health(pod).health is Health.HEALTHY for pod in pods)
         count = f"hook {name}" if busy else f"{ready}/{len(pods)} pods ready"
         cause = f": {assessment.status}" if assessment.health > Health.HEALTHY else ""
         self._progress.waiting(
             count + cause + (f" ({assessment.explanation})" if assessment.explanation else "")
         )
+
+    def _note_trouble(self, worst: Object, all_pods: list[Object]) -> None:
+        """Keep the worst pod that hasn't recovered. The pods that a rollback starts don't replace it."""
+        uid = self._troubled and self._troubled["metadata"]["uid"]
+        now = next((pod for pod in all_pods if pod["metadata"]["uid"] == uid), None)
+        if now and "deletionTimestamp" not in now["metadata"]:
+            self._troubled = now if assess_health(now).health > Health.HEALTHY else None
+        if assess_health(worst).health > (
+            assess_health(self._troubled).health if self._troubled else Health.HEALTHY
+        ):
+            self._troubled = worst
 
     def _is_hook(self, pod: Object) -> bool:
         labels = pod["metadata"].get("labels") or {}
@@ -113,7 +129,7 @@ class PodWatcher:
         """Follow a hook pod's logs from its start, since helm may delete it as soon as it fails."""
         name = pod["metadata"]["name"]
         if assess_health(pod).health is Health.FAILING:
-            self._failed_hooks[name] = None
+            self._failed_hooks[name] = pod
         for status in container_statuses(pod):
             has_run = "waiting" not in status.get("state", {"waiting": {}}) or status.get("lastState")
             if has_run and (name, status["name"]) not in self._logs:

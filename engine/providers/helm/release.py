@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from engine.model.drift import Drift
+from engine.model.drift import Drift, FieldDrift
 from engine.model.errors import StackdeckError
 from engine.model.parts import PARTS, PARTS_BEFORE, Part, parts_of
 from engine.model.paths import PropertyPath, format_path, parse_path, value_at
@@ -43,7 +43,7 @@ from engine.providers.helm.records import (
     marked_values,
     parts_in,
 )
-from engine.providers.helm.rendering import Renderer, warn_of_later_render
+from engine.providers.helm.rendering import Renderer, digest_of, warn_of_later_render
 from engine.providers.helm.reverting import (
     RENDERED,
     REVISION,
@@ -70,12 +70,16 @@ class Releases(Provider):
         self._contents = Contents(helm, renderer)
         self._discovery = renderer.discovery
         self._seen: dict[str, InstalledRelease | None] = {}
+        self._seen_with: dict[str, Sequence[FieldDrift] | None] = {}
+        """The drift of each release's revision when helm was last asked about it."""
         self._drift = DriftReader(helm)
         self._deployer = Deployer(helm, self._contents, self._drift)
         self._cache: ObjectCache | None = None
 
     def forget(self) -> None:
+        self._helm.forget()
         self._seen.clear()
+        self._seen_with.clear()
         self._drift.forget()
         self._cache = None
         self._charts.forget()
@@ -104,20 +108,21 @@ class Releases(Provider):
             raise StackdeckError("a release's name must begin with a letter or a digit")
         if not spec.knows_its_chart:
             return checked | {"version": checked.get("version", UNKNOWN)}
-        chart = await self._chart(spec)
+        reference = await asyncio.to_thread(spec.reference, self._helm.folder)
+        chart = await self._charts.find(reference)
         # Only a rollback passes a digest in the inputs.
         if spec.chart_digest not in ("", chart.digest):
             raise StackdeckError(f"it can't be rolled back: the chart {spec['chart']} has changed since")
-        resolved = checked | {"version": chart.version, RESOLVED: {"chart": chart.digest}}
-        self._charts.remember(await asyncio.to_thread(Spec(resolved).reference, self._helm.folder), chart)
-        return resolved
+        self._charts.remember(replace(reference, version=chart.version), chart)
+        return checked | {"version": chart.version, RESOLVED: {"chart": chart.digest}}
 
     async def diff(self, old: Record, new: Record) -> Diff:
         diff = await self._diff(old, new)
         if not (diff.changed or old.init_errors) or not self._cluster.settings.known:
             return diff
         [drift] = await self._drift.read([old], self._cache if call_context().is_preview else None)
-        if drift.revision != ():
+        if drift.revision != self._seen_with.get(old.id, ()):
+            self._seen_with[old.id] = drift.revision
             self._seen.pop(old.id, None)
         if drift.revision is None:
             return replace(diff, missing=True)
@@ -198,7 +203,9 @@ class Releases(Provider):
         for warning in draft.rendering.warnings:
             call_context().warn(*warning)
         if spec["lint"]:
-            await self._helm.run("lint", (await self._chart(spec)).path, values=spec.values)
+            chart = await self._chart(spec)
+            key = "lint", chart.path, chart.digest, digest_of(spec.values)
+            await self._helm.check_once(key, lambda: self._helm.run("lint", chart.path, values=spec.values))
         if not self._cluster.settings.known:
             return PreviewResult(outputs, (f"not checked by the server: {draft.unchecked}",))
         had = parts_of(old) or parts_in(new, outputs, PARTS_BEFORE)
@@ -227,7 +234,7 @@ class Releases(Provider):
         if self._cluster.settings.known and not vacated:
             if spec.id not in self._seen:
                 self._seen[spec.id] = await look_up_for(self._helm, spec, old)
-            command = await choose_command(self._helm, new, old, chart, self._seen[spec.id])
+            command = choose_command(new, old, chart, self._seen[spec.id])
             if old and command.live and PARTS not in old.outputs:
                 outputs[PARTS_BEFORE] = listed(await self._parts_found(old, command.live))
         try:

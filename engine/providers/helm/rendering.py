@@ -6,14 +6,17 @@ secret altered, and what differs is secret. Likewise, what differs between two e
 
 import asyncio
 import hashlib
+import os
 import re
 import string
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import orjson
 
+from engine.model import deep_json
 from engine.model.errors import StackdeckError
 from engine.model.paths import format_path, named_path
 from engine.model.redaction import Redactor
@@ -25,16 +28,20 @@ from engine.providers.helm.charts import Chart
 from engine.providers.helm.cli import Helm, HelmError
 from engine.providers.kubernetes.concurrency import gather_all
 from engine.providers.kubernetes.manifests.decode import read_objects
+from engine.providers.kubernetes.manifests.files import path_in
 from engine.providers.kubernetes.manifests.members import Identity
 from engine.providers.kubernetes.manifests.taint import where_different, where_secret
+from engine.support.sources import digest, file_stamp, is_pattern
 
 Render = Callable[[Props], Awaitable[list[Props]]]
 
+_POST_RENDERER = "--post-renderer"
 _MAX_KEPT = 64
 _MAX_TRIED_APIS = 16
 _ALPHABETS = string.ascii_lowercase[:6], string.ascii_lowercase[6:], string.ascii_uppercase, string.digits[1:]
 # Each character stays within its alphabet, so that a hex number, a token or a port still looks like one.
 _SHIFTED = str.maketrans("".join(_ALPHABETS) + "0", "".join(each[1:] + each[0] for each in _ALPHABETS) + "1")
+_TEMPLATE_ERROR = re.compile(r"template: |(parse|execution) error ")
 _EXPONENT = re.compile(r"\d(?:\.\d+)?e\+\d\d")
 
 
@@ -48,25 +55,62 @@ class Rendering:
     """Pairs of a message and a hint."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Kept:
+    result: Rendering | str
+    """A render, or helm's complaint."""
+    sources: dict[str, str]
+    """The digests of the files that its post-renderer read."""
+    is_forgotten: bool
+    """Whether `forget` drops it."""
+
+
 class Renderer:
     """Renders charts, and caches the results in memory by content."""
 
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
-        self._kept: dict[Hashable, tuple[Rendering, bool]] = {}
+        self._kept: dict[Hashable, _Kept] = {}
         self.discovery = Discovery(helm)
 
     def forget(self) -> None:
-        """Drop the renders that depend on the objects in the cluster."""
+        """Drop the failures, and the renders that depend on the objects in the cluster or on a post-renderer."""
         self.discovery.forget()
-        self._kept = {key: each for key, each in self._kept.items() if not each[1]}
+        self._kept = {key: each for key, each in self._kept.items() if not each.is_forgotten}
 
-    async def rendering(self, key: Hashable, values: Props, render: Render, *, is_live: bool) -> Rendering:
-        """Return a cached render, or make one. `key` identifies all that `render` depends on, apart from the values."""
-        key = key, digest_of(values)
-        kept = self._kept.pop(key, None) or (await _render_and_compare(render, values), is_live)
+    async def rendering(
+        self, key: Hashable, flags: Sequence[str], values: Props, render: Render, *, is_live: bool
+    ) -> Rendering:
+        """Return a cached render, or make one. `key` identifies all that `render` depends on besides its arguments."""
+        is_filtered = any(each.startswith(_POST_RENDERER) for each in flags)
+        sources = await asyncio.to_thread(self._post_renderer_files, flags) if is_filtered else {}
+        key = key, tuple(flags), digest_of(values)
+        kept = self._kept.pop(key, None)
+        if not kept or not kept.sources.items() <= sources.items():
+            before = {path: file_stamp(path) for path in sources}
+            try:
+                rendering = await _render_and_compare(render, values)
+            except HelmError as error:
+                # The cause may be outside the key, and so be fixed before the next save.
+                if is_live or is_filtered or not _TEMPLATE_ERROR.search(error.words):
+                    call_context().read(sources)
+                    raise
+                kept = _Kept(error.words, {}, is_forgotten=True)
+            else:
+                # A file that the post-renderer writes is its output, and no source.
+                read = {path: each for path, each in sources.items() if file_stamp(path) == before[path]}
+                kept = _Kept(rendering, read, is_forgotten=is_live or is_filtered)
+        call_context().read(kept.sources)
         self._kept = dict([*self._kept.items(), (key, kept)][-_MAX_KEPT:])
-        return kept[0]
+        if isinstance(kept.result, str):
+            raise HelmError(kept.result)
+        return kept.result
+
+    def _post_renderer_files(self, flags: Sequence[str]) -> dict[str, str]:
+        """Return the digests of the files that a post-renderer and its arguments name by relative paths. Blocks."""
+        names = (each.partition("=")[2] for each in flags if each.startswith(_POST_RENDERER))
+        paths = (str(path_in(self._helm.folder, name)) for name in names if not Path(name).is_absolute())
+        return {path: digest(path) for path in paths if os.path.isfile(path) and not is_pattern(path)}  # noqa: PTH113
 
     async def template(
         self,
@@ -113,9 +157,12 @@ def warn_of_later_render(why: str) -> None:
 
 def digest_of(values: Props) -> bytes:
     """Hash the values, and which of them are secret. The hash must not be stored."""
-    return hashlib.sha256(
-        orjson.dumps([reveal(values), _altered(values)], option=orjson.OPT_SORT_KEYS)
-    ).digest()
+    options = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+    # The mark is not JSON, so no value can be mistaken for it.
+    data = deep_json.dumps(
+        values, default=lambda secret: [orjson.Fragment(b"secret"), secret.value], option=options
+    )
+    return hashlib.sha256(data).digest()
 
 
 async def _render_and_compare(render: Render, values: Props) -> Rendering:

@@ -123,9 +123,16 @@ class Spec:
     def rendering_flags(self) -> list[str]:
         return [f"--post-renderer={self['postrender']}"] if self["postrender"] else []
 
+    @property
+    def waits(self) -> bool:
+        return bool(self["atomic"] or not self["skipAwait"])
+
+    def timeout(self, custom: float) -> float:
+        return custom or self["timeout"] or DEFAULT_TIMEOUT
+
     def waiting_flags(self, custom_timeout: float, *, for_jobs: bool = True) -> list[str]:
-        found = [f"--timeout={custom_timeout or self['timeout'] or DEFAULT_TIMEOUT}s"]
-        if self["atomic"] or not self["skipAwait"]:
+        found = [f"--timeout={self.timeout(custom_timeout)}s"]
+        if self.waits:
             found.append("--wait")
             if for_jobs and self["waitForJobs"]:
                 found.append("--wait-for-jobs")

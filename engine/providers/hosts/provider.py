@@ -14,11 +14,11 @@ from engine.model.values import UNKNOWN, Props, has_secret, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import CreateResult, PreviewResult, Progress, Provider, ReadResult
+from engine.providers.hosts.plans.resource import PlanResource
 from engine.providers.hosts.resources.base import HostResource, differ, new_revision, validate_inputs
 from engine.providers.hosts.resources.command import CommandResource
 from engine.providers.hosts.resources.file import FileResource
 from engine.providers.hosts.resources.package import PackageResource
-from engine.providers.hosts.resources.plan import PlanResource
 from engine.providers.hosts.resources.service import ServiceResource
 from engine.providers.hosts.resources.task import TaskResource
 from engine.providers.hosts.site import Site, address_of, require_no_password

@@ -62,6 +62,9 @@ class HostTarget:
     features: frozenset[str] = frozenset()
     uri: str = ""
 
+    def __str__(self) -> str:
+        return self.name
+
     def option(self, name: str, default: Any = None) -> Any:
         return reveal(self.options.get(name, default))
 

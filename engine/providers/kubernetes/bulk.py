@@ -2,16 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, starmap
 from urllib.parse import unquote
 
 from engine.kube.client import ApiError, KubeClient, Object, typed_items
+from engine.support.tasks import mark_error_retrieved
 
-_MIN_LISTED = 20
-# A list stops at this many objects for each one wanted, since the collection may be mostly other people's.
-_MAX_LISTED_PER_WANTED = 5
+_MIN_LISTED = 3
+# A request for one object costs about as much as this many objects in a list, which may be mostly other people's.
+_LISTED_PER_REQUEST = 20
 
 
 class BulkReader:
@@ -25,10 +26,10 @@ class BulkReader:
         collection, _, name = path.rpartition("/")
         if collection not in self._gathering:
             task = asyncio.create_task(self._list(collection))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            task.add_done_callback(mark_error_retrieved)
             self._gathering[collection] = [], task
         names, listing = self._gathering[collection]
-        names.append(name)
+        names.append(unquote(name))
         return (await asyncio.shield(listing)).get(unquote(name)) or await self._api.get(path)
 
     async def get_all(self, paths: Sequence[str]) -> dict[str, Object | None]:
@@ -38,8 +39,9 @@ class BulkReader:
             wanted[path.rpartition("/")[0]].append(path)
 
         async def read(collection: str, paths: list[str]) -> Iterable[tuple[str, Object | None]]:
-            listed = await self._listed(collection, len(paths)) if len(paths) > 1 else {}
-            found = {path: listed.get(unquote(path.rpartition("/")[2])) for path in paths}
+            names = {path: unquote(path.rpartition("/")[2]) for path in paths}
+            listed = await self._listed(collection, names.values()) if len(names) > 1 else {}
+            found = {path: listed.get(name) for path, name in names.items()}
             rest = [path for path, live in found.items() if live is None]
             return (
                 found | dict(zip(rest, await asyncio.gather(*map(self._api.get, rest)), strict=True))
@@ -52,11 +54,19 @@ class BulkReader:
         while counted < (counted := len(names)):
             await asyncio.sleep(0)
         del self._gathering[collection]
-        return await self._listed(collection, counted) if counted >= _MIN_LISTED else {}
+        return await self._listed(collection, names) if counted >= _MIN_LISTED else {}
 
-    async def _listed(self, collection: str, wanted: int) -> dict[str, Object]:
+    async def _listed(self, collection: str, names: Collection[str]) -> dict[str, Object]:
+        """Return the named objects that a list has, as far as listing is cheaper than asking for each."""
+        wanted, found = set(names), dict[str, Object]()
         # The user may have the right to get them, but not to list them.
         with suppress(ApiError):
-            page = await self._api.listing(collection, max_items=wanted * _MAX_LISTED_PER_WANTED)
-            return {item["metadata"]["name"]: item for item in typed_items(page)}
-        return {}
+            async for page, _ in self._api.pages(collection, size=len(wanted) * _LISTED_PER_REQUEST):
+                ours = [item for item in page["items"] if item["metadata"]["name"] in wanted]
+                found |= {item["metadata"]["name"]: item for item in typed_items(page | {"items": ours})}
+                lacking, remaining = len(wanted) - len(found), page["metadata"].get("remainingItemCount")
+                is_rest_short = remaining is not None and remaining <= lacking * _LISTED_PER_REQUEST
+                was_worth_it = len(page["items"]) <= min(len(ours), lacking) * _LISTED_PER_REQUEST
+                if not lacking or not (is_rest_short or was_worth_it):
+                    break
+        return found

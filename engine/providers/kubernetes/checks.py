@@ -6,7 +6,9 @@ from typing import TypeAlias
 from engine.kube.client import ApiError, ApiResource, KubeClient, Object
 from engine.model.errors import StackdeckError
 from engine.providers.base.call_context import call_context
-from engine.providers.kubernetes import wait_reasons
+from engine.providers.kubernetes import pod_failures, wait_reasons
+from engine.providers.kubernetes.pod_state import is_ready
+from engine.providers.kubernetes.staying_up import StayingUp
 from engine.providers.kubernetes.wait_for import cause, condition, is_current
 from engine.providers.kubernetes.wait_reasons import WaitReason
 
@@ -23,6 +25,8 @@ def check_for(live: Object) -> Check | None:
     kind = f"{live['apiVersion'].rpartition('/')[0]}/{live['kind']}".lstrip("/")
     if kind == "Secret":
         return _token if live.get("type") == "kubernetes.io/service-account-token" else None
+    if kind in _WORKLOAD_CHECKS:
+        return StayingUp(_WORKLOAD_CHECKS[kind])
     return _JobCheck() if kind == "batch/Job" else _CHECKS.get(kind)
 
 
@@ -64,7 +68,9 @@ async def _deployment(api: KubeClient, live: Object) -> WaitReason | None:
         return None
     waiting = await _pods(api, live, max(0, min(updated, available - outdated, wanted)), wanted)
     if condition(live, "Progressing").get("reason") == "ProgressDeadlineExceeded":
-        raise StackdeckError(f"the rollout passed its progress deadline: {waiting.status}")
+        raise StackdeckError(
+            f"the rollout passed its progress deadline: {await pod_failures.with_last_lines(api, waiting)}"
+        )
     return waiting
 
 
@@ -99,43 +105,51 @@ async def _daemon_set(api: KubeClient, live: Object) -> WaitReason | None:
 
 
 class _JobCheck:
-    """Remembers why a container failed, since a Job that restarts its containers deletes its pod when it gives up."""
+    """Remembers what was wrong with its pods. A Job deletes them when it gives up on them, or at the end of its TTL."""
 
     def __init__(self) -> None:
         self._failure = ""
+        self._obstacle = ""
 
     async def __call__(self, api: KubeClient, live: Object) -> WaitReason | None:
+        if holds(live, "Complete"):
+            return None
         if holds(live, "Failed"):
-            why = (
-                await wait_reasons.of_failed_containers(api, live)
-                or self._failure
-                or await wait_reasons.of_unfinished_job(api, live)
-            )
+            await self._note_failure(api, live)
+            why = self._failure or self._obstacle or await pod_failures.of_unfinished_job(api, live)
             message = str(condition(live, "Failed").get("message"))
             raise StackdeckError(f"the job failed: {WaitReason(why).after(message).status}")
-        if holds(live, "Complete") or live["spec"].get("suspend"):
+        if live["spec"].get("suspend"):
             return None
-        if live["spec"]["template"]["spec"].get("restartPolicy") == "OnFailure":
-            self._failure = await wait_reasons.of_failed_containers(api, live) or self._failure
+        await self._note_failure(api, live)
         done = _status(live).get("succeeded", 0)
-        return await _pods(api, live, done, live["spec"].get("completions") or 1, "complete")
+        reason = await wait_reasons.of_workload(api, live)
+        if reason.pod or _status(live).get("ready"):
+            self._obstacle = reason.status
+        return reason.after(f"{done}/{live['spec'].get('completions') or 1} pods complete")
+
+    async def _note_failure(self, api: KubeClient, live: Object) -> None:
+        found = await pod_failures.of_failed_containers(api, live)
+        # A pod's log goes before the pod does.
+        if found and ("\n" in found or not self._failure.startswith(found)):
+            self._failure = found
 
 
 async def _pod(api: KubeClient, live: Object) -> WaitReason | None:
-    if wait_reasons.is_ready(live):
+    if is_ready(live):
         return None
     if _status(live).get("phase") == "Failed":
-        raise StackdeckError(f"the pod failed: {await wait_reasons.of_failed_pod(api, live)}")
+        raise StackdeckError(f"the pod failed: {await pod_failures.of_failed_pod(api, live)}")
     pod_reason = await wait_reasons.of_pod(api, live)
     return pod_reason if pod_reason.status else WaitReason("starting")
 
 
-async def _pods(api: KubeClient, owner: Object, ready: int, wanted: int, goal: str = "ready") -> WaitReason:
+async def _pods(api: KubeClient, owner: Object, ready: int, wanted: int) -> WaitReason:
     if holds(owner, "ReplicaFailure"):
         pod_reason = WaitReason(str(condition(owner, "ReplicaFailure").get("message")), wait_reasons.GRACE)
     else:
         pod_reason = await wait_reasons.of_workload(api, owner)
-    return pod_reason.after(f"{ready}/{wanted} pods {goal}")
+    return pod_reason.after(f"{ready}/{wanted} pods ready")
 
 
 async def _service(api: KubeClient, live: Object) -> WaitReason | None:
@@ -229,12 +243,14 @@ async def _token(api: KubeClient, live: Object) -> WaitReason | None:
     return None if "token" in (live.get("data") or {}) else WaitReason("waiting for its token")
 
 
-_CHECKS: dict[str, Check] = {
+_WORKLOAD_CHECKS: dict[str, Check] = {
     "apps/Deployment": _deployment,
     "apps/StatefulSet": _stateful_set,
     "apps/DaemonSet": _daemon_set,
     "ReplicationController": _replica_set,
     "Pod": _pod,
+}
+_CHECKS: dict[str, Check] = {
     "Service": _service,
     "PersistentVolumeClaim": _claim,
     "networking.k8s.io/Ingress": _ingress,

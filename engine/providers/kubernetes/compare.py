@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubernetes.utils import parse_quantity
-
 from engine.kube.client import Object
 from engine.model.paths import PropertyPath, format_path, named_path, overlaps, value_at
 from engine.model.record import Record
@@ -12,6 +10,7 @@ from engine.model.values import ABSENT, Props, Value, has_unknown, reveal
 from engine.planning.diff import Diff, changed_paths
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, has_generated_name
 from engine.providers.kubernetes.ownership import owners
+from engine.support.quantity import parse_quantity
 
 _QUANTITY_MAPS = {
     "requests",
@@ -78,12 +77,6 @@ def local_diff(old: Record, new: Record, mutable_kinds: frozenset[str]) -> Diff:
     )
 
 
-def changed_keys(changed: Sequence[PropertyPath]) -> set[str] | None:
-    """Return the changed keys of a ConfigMap's or Secret's data, or None if any may have changed."""
-    content = [path for path in changed if path[0] in _CONTENT]
-    return None if any(len(path) == 1 for path in content) else {str(path[1]) for path in content}
-
-
 def _inside(path: PropertyPath, holders: Sequence[PropertyPath]) -> bool:
     return any(path[: len(holder)] == holder for holder in holders)
 
@@ -94,8 +87,8 @@ def equivalent(path: PropertyPath, old: Value, new: Value) -> bool:
         return path[-1] != "enum"
     if path[0] == "spec" and (path[-1] in _QUANTITY_FIELDS or (len(path) > 1 and path[-2] in _QUANTITY_MAPS)):
         try:
-            return bool(parse_quantity(str(old)) == parse_quantity(str(new)))
-        except (ValueError, ArithmeticError):
+            return parse_quantity(str(old)) == parse_quantity(str(new))
+        except ArithmeticError:
             return False
     return False
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from engine.kube.client import ApiError, Object
 from engine.model.errors import StackdeckError
-from engine.model.paths import PropertyPath, format_path, named_path, overlaps, parse_path, value_at
+from engine.model.paths import PropertyPath, format_path, named_path, value_at
 from engine.model.values import Value
 from engine.providers.kubernetes.ownership import is_by_hand
 
@@ -71,11 +71,6 @@ def conflicts_in(error: ApiError, body: Object) -> list[Conflict]:
             named = format_path(named_path(path, body)) or field
             found.append(Conflict(field, path, manager[1], 'subresource "scale"' in message, named))
     return found
-
-
-def is_ignored(path: PropertyPath, ignore_changes: Sequence[str]) -> bool:
-    patterns = map(parse_path, ignore_changes)
-    return any(len(pattern) <= len(path) and overlaps(pattern, path) for pattern in patterns)
 
 
 def _locate(value: Value, text: str) -> PropertyPath | None:

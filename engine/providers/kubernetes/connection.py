@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 from engine.kube.client import ApiError, KubeClient, Object, UnreachableError
 from engine.kube.kubeconfig import NoSuchContextError, load_access
@@ -110,6 +111,8 @@ class ClusterConnection:
         ]
 
     async def _read_all(self, records: Sequence[Record]) -> list[Object | None]:
+        api, kinds = await self.api(), {(each.api_version, each.kind) for each in map(Address.of, records)}
+        await asyncio.gather(*starmap(api.resource, kinds))
         paths = [await self.path(each) for each in records]
         found = await (await self.clients()).bulk.get_all([each for each in paths if each])
         return [found[each] if each else None for each in paths]

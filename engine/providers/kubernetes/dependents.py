@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import starmap
+from weakref import WeakKeyDictionary
 
 from engine.kube.client import (
     ONLY_METADATA,
@@ -24,6 +24,7 @@ from engine.model.plan import Dependent
 from engine.model.record import Record
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifest import UID, Address, annotation, field, is_kind_with_data
+from engine.support.tasks import mark_error_retrieved
 
 _ALL_KINDS = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 _VOLUMES = ApiResource("v1", "persistentvolumes", namespaced=False)
@@ -32,6 +33,9 @@ _TOKEN_OWNER = "kubernetes.io/service-account.uid"
 # As a scope, only the kinds without namespaces. The empty scope is the whole cluster.
 _CLUSTER_WIDE = "/"
 _MAX_KINDS_NAMED = 5
+
+# Only a guess at what to list while discovery is asked again.
+_last_kinds: WeakKeyDictionary[KubeClient, list[tuple[str, ApiResource]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +124,12 @@ async def find_dependents(
     return [sorted(each, key=lambda dependent: (dependent.kind, dependent.id)) for each in found]
 
 
+def list_ahead(api: KubeClient, record: Record) -> None:
+    """Start the lists that `find_dependents` will need for this record in the same operation."""
+    listing = asyncio.ensure_future(_inventories(api, Address.of(record)))
+    listing.add_done_callback(mark_error_retrieved)
+
+
 async def _root(api: KubeClient, record: Record) -> _Item | None:
     """Find the record's object. None if another object has its name, since a delete leaves that one alone."""
     address, uid = Address.of(record), field(record.outputs, *UID) or ""
@@ -163,15 +173,12 @@ async def _volumes_of(api: KubeClient, claims: set[str]) -> list[Dependent]:
 
 
 async def _take_inventory(api: KubeClient, scope: str) -> _Inventory:
-    unlisted: list[str] = []
-
-    async def listed(kind: str, resource: ApiResource) -> list[_Item]:
+    async def listed(kind: str, resource: ApiResource) -> list[_Item] | None:
         try:
             path = resource.path(scope) if scope else resource.everywhere
             found = [each["metadata"] for each in await api.items(path, accept=ONLY_METADATA)]
         except (ApiError, UnavailableError):
-            unlisted.append(kind)
-            return []
+            return None
         definition = f"{resource.plural}.{resource.api_version.partition('/')[0]}"
         return [
             _Item(
@@ -182,10 +189,19 @@ async def _take_inventory(api: KubeClient, scope: str) -> _Inventory:
             for each in found
         ]
 
-    kinds = await call_context().once((api, "kinds"), lambda: _deletable_kinds(api))
-    in_scope = [each for each in kinds if not scope or each[1].namespaced != (scope == _CLUSTER_WIDE)]
-    lists = await asyncio.gather(*starmap(listed, in_scope))
-    return _Inventory([item for each in lists for item in each], sorted(unlisted))
+    def in_scope(kinds: list[tuple[str, ApiResource]]) -> list[tuple[str, ApiResource]]:
+        return [each for each in kinds if not scope or each[1].namespaced != (scope == _CLUSTER_WIDE)]
+
+    early = {each: asyncio.create_task(listed(*each)) for each in in_scope(_last_kinds.get(api, []))}
+    try:
+        _last_kinds[api] = served = await call_context().once((api, "kinds"), lambda: _deletable_kinds(api))
+        kinds = in_scope(served)
+        lists = await asyncio.gather(*(early.get(each) or listed(*each) for each in kinds))
+    finally:
+        for task in early.values():
+            task.cancel()
+    unlisted = [kind for (kind, _), items in zip(kinds, lists, strict=True) if items is None]
+    return _Inventory([item for each in lists for item in each or ()], sorted(unlisted))
 
 
 async def _deletable_kinds(api: KubeClient) -> list[tuple[str, ApiResource]]:

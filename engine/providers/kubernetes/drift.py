@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 
 from engine.kube.client import Object
 from engine.model.drift import FieldDrift
-from engine.model.paths import PropertyPath, format_path, list_key, value_at
+from engine.model.paths import PropertyPath, format_path, is_ignored, list_key, value_at
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, Value, carry_secrets, conceal, reveal
 from engine.planning.diff import differences, three_way_merge
 from engine.providers.kubernetes import ownership
 from engine.providers.kubernetes.compare import equivalent
-from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.manifest import (
     UID,
     Address,
@@ -126,6 +125,12 @@ class _Owners:
     def is_atomic(self) -> bool:
         return self.sets is None or ownership.is_atomic(self.sets)
 
+    @property
+    def is_edited_by_hand(self) -> bool:
+        """Whether a person has set anything here, other than kubectl's own annotations."""
+        own = {".", *(f"f:{name}" for name in _KUBECTL_ANNOTATIONS)}
+        return any(each.keys() <= {"."} or not each.keys() <= own for each in self.by_hand)
+
     def below(self, part: str | int, value: Value) -> "_Owners":
         if self.sets is None or self.is_atomic:
             return replace(self, sets=None)
@@ -138,7 +143,7 @@ class _Owners:
 
 def _compared(declared: Value, answered: Value, live: Value, path: PropertyPath, owners: _Owners) -> Value:
     """Return `declared`, with the live value wherever that has drifted."""
-    if is_placeholder(declared) and not owners.by_hand:
+    if is_placeholder(declared) and not owners.is_edited_by_hand:
         return declared
     if isinstance(declared, dict) and isinstance(live, dict):
         return _compared_map(declared, answered, live, path, owners)

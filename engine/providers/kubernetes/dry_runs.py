@@ -7,6 +7,7 @@ import orjson
 
 from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.settings import KubeSettings
+from engine.model import deep_json
 from engine.model.paths import PropertyPath, overlaps, with_value
 from engine.model.record import Record
 from engine.model.values import has_unknown, masked, reveal
@@ -52,7 +53,7 @@ class DryRuns:
     async def run(self, new: Record, old: Record | None, *, vacated: bool = False) -> DryRunResult:
         """Try a create, or an update of `old`. Raises what the real write would."""
         version = old and field(old.outputs, "metadata", "resourceVersion")
-        question = orjson.dumps(
+        question = deep_json.dumps(
             [new.id, vacated, version, new.ignore_changes, masked(reveal(new.inputs))],
             option=orjson.OPT_SORT_KEYS,
         )

@@ -42,6 +42,16 @@ def is_list(urn: Urn, inputs: Props) -> bool:
     return is_built_in or ("items" in inputs and not field(inputs, *NAME))
 
 
+def written_items(record: Record) -> list[Record]:
+    """Return the items that the state records as written, each as a resource of its own."""
+    listed = unwrap(record.outputs.get("items"))
+    written = (each for each in (listed if isinstance(listed, list) else ()) if "__inputs" in each)
+    return [
+        _placed(replace(_record(record, each["__inputs"], each), outputs=each), record, at)
+        for at, each in enumerate(written)
+    ]
+
+
 class Lists(Provider):
     def __init__(self, objects: KubernetesProvider) -> None:
         self._objects = objects
@@ -186,7 +196,7 @@ class Lists(Provider):
     ) -> Sequence[Drift] | None:
         found = []
         for record in records:
-            items = [_placed(each, record, at) for at, each in enumerate(self.items(record))]
+            items = written_items(record)
             places = {each.urn: (("items", at), each) for at, each in enumerate(items)}
             fields = []
             for drift in await self._objects.find_drift(items, cache) or ():
@@ -198,22 +208,13 @@ class Lists(Provider):
                 found.append(Drift(record.urn, tuple(fields)))
         return found
 
-    def items(self, record: Record) -> list[Record]:
-        """Return the items that the state records as written."""
-        listed = unwrap(record.outputs.get("items"))
-        return [
-            replace(_record(record, each["__inputs"], each), outputs=each)
-            for each in (listed if isinstance(listed, list) else ())
-            if "__inputs" in each
-        ]
-
     def supplies(self, record: Record) -> Collection[Hashable]:
         return [
             each for item in (self._declared(record) or {}).values() for each in self._objects.supplies(item)
         ]
 
     def holds_data(self, record: Record) -> bool:
-        return any(map(self._objects.holds_data, self.items(record)))
+        return any(map(self._objects.holds_data, written_items(record)))
 
     def _declared(self, record: Record) -> dict[Hashable, Record] | None:
         """Return the declared items by identity, or None while their names are unknown."""
@@ -229,7 +230,7 @@ class Lists(Provider):
 
     async def _written(self, record: Record) -> dict[Hashable, Record]:
         """Return the written items by identity, including any that a killed update created but didn't record."""
-        found = {self._objects.identity(each): each for each in self.items(record)}
+        found = {self._objects.identity(each): each for each in written_items(record)}
         for key, item in (self._declared(record) or {}).items() if self._objects.settings.known else ():
             if key not in found and (live := await self._objects.read(item)) and live.ours:
                 found[key] = replace(item, outputs=live.outputs)

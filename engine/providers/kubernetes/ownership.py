@@ -13,13 +13,16 @@ from engine.model.values import ABSENT, Props, Value
 # One manager's fields below some point: `f:NAME` for a field, `k:KEYS` or `v:VALUE` for a list's entry.
 FieldSet: TypeAlias = dict[str, Value]
 
+SCALE_MANAGER, RESTART_MANAGER = "stackdeck-scale", "stackdeck-restart"
+"""The managers of the workbench's actions. Like kubectl's, their changes are by hand."""
+
 _ATTEMPTS = 5
 # A manager's name is its client's, unless the client chooses another. "Mozilla" is any web console.
 _INTERACTIVE_TOOLS = re.compile(r"kubectl.*|oc|k9s|headlamp.*|dashboard|Mozilla")
 
 
 def is_by_hand(manager: str) -> bool:
-    return _INTERACTIVE_TOOLS.fullmatch(manager) is not None
+    return manager in (SCALE_MANAGER, RESTART_MANAGER) or _INTERACTIVE_TOOLS.fullmatch(manager) is not None
 
 
 def is_edit_by_hand(entry: Object) -> bool:

@@ -23,7 +23,7 @@ from engine.providers.base.provider import (
     Provider,
     ReadResult,
 )
-from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals
+from engine.providers.kubernetes import compare, manifest, outputs, readiness, refusals, webhooks
 from engine.providers.kubernetes.conflicts import ConflictError
 from engine.providers.kubernetes.dry_runs import DryRunResult
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, Address, field, patched
@@ -118,12 +118,16 @@ class Patches(Provider):
         self, path: str, live: Object, old: Record | None, new: Record, progress: Progress
     ) -> Props:
         clients = await self._connection.clients()
+        timeout = new.timeouts.update if old else new.timeouts.create
         try:
-            applied = await clients.writer.patch(path, live, old, new)
+            applied = await webhooks.when_answered(
+                lambda: clients.writer.patch(path, live, old, new),
+                readiness.timeout_of(new, timeout, default=0),
+                progress.waiting,
+            )
         except ApiError as error:
             raise await refusals.explain(error, Address.of(new), clients.api) from error
         applied.warn_of_resets()
-        timeout = new.timeouts.update if old else new.timeouts.create
         settled = await self._connection.settle(
             path, applied, new, timeout, _ConcealingProgress(progress, old)
         )
@@ -131,7 +135,12 @@ class Patches(Provider):
 
     async def delete(self, old: Record, progress: Progress) -> None:
         path, api = await self._connection.path(patched(old)), await self._connection.api()
-        if path and (needed := await release_fields(api, path, manager_of(old))):
+        if path is None:
+            return
+        timeout = readiness.timeout_of(old, old.timeouts.delete, default=0)
+        if needed := await webhooks.when_answered(
+            lambda: release_fields(api, path, manager_of(old)), timeout
+        ):
             call_context().warn(f"{old.id} requires {', '.join(needed)}, which keeps the patched value")
 
     async def read(self, record: Record) -> ReadResult | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.kubeconfig import kubeconfig_files
@@ -13,6 +14,7 @@ from engine.model.plan import Dependent, Step, Target
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, UNKNOWN, Props, has_secret
+from engine.planning.config_uses import changed_keys
 from engine.planning.diff import Diff
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import (
@@ -33,14 +35,16 @@ from engine.providers.kubernetes import (
     readiness,
     refusals,
     results,
+    webhooks,
 )
 from engine.providers.kubernetes.connection import ClusterConnection
 from engine.providers.kubernetes.declaration import python_declaration
-from engine.providers.kubernetes.dependents import find_dependents
+from engine.providers.kubernetes.dependents import find_dependents, list_ahead
 from engine.providers.kubernetes.dry_runs import DryRunResult
 from engine.providers.kubernetes.manifest import NAME, NAMESPACE, UID, Address, annotation, field
 from engine.providers.kubernetes.outputs import DEFAULT_MANAGER, manager_of
 from engine.providers.kubernetes.writer import AlreadyExistsError, was_made_by
+from engine.support.sources import file_stamp
 
 # How long a create waits for a namespace or a kind that another step is making without a declared dependency.
 DEPENDENCY_TIMEOUT_SECONDS = 30.0
@@ -51,7 +55,7 @@ _NEW_VOLUMES = "under its new name its pods get new, empty volumes; a fixed meta
 class KubernetesProvider(Provider):
     def __init__(self, settings: KubeSettings) -> None:
         self.settings = settings
-        self._stamp = self._file_stamp()
+        self._stamp = self._kubeconfig_stamps()
         self.connection = ClusterConnection(settings)
         self._pinned_namespace = ""
         self._compared: dict[Urn, tuple[Record, Object, tuple[FieldDrift, ...]]] = {}
@@ -107,6 +111,8 @@ class KubernetesProvider(Provider):
         if diff.missing or diff.refusal:
             return diff
         if diff.replaces:
+            if call_context().is_preview and self.settings.known and not old.retain_on_delete:
+                list_ahead(await self.api(), old)
             return replace(diff, notes=(*diff.notes, _NEW_VOLUMES)) if diff.loses_data else diff
         if await self._is_unready_job(old, new):
             why = ("it has not completed, and has pulumi.com/replaceUnready",)
@@ -126,10 +132,14 @@ class KubernetesProvider(Provider):
 
     async def reader_notes(self, new: Record, changed: Sequence[PropertyPath]) -> tuple[str, ...]:
         """Note which workloads won't see an in-place change to a ConfigMap or Secret."""
-        address, keys = Address.of(new), compare.changed_keys(changed)
-        if address.built_in_kind not in ("ConfigMap", "Secret") or keys == set() or not self.settings.known:
+        if not self._has_readers(new, changed):
             return ()
-        return tuple(await (await self.connection.clients()).readers.notes(address, keys))
+        readers = (await self.connection.clients()).readers
+        return tuple(await readers.notes(Address.of(new), changed_keys(changed)))
+
+    def _has_readers(self, new: Record, changed: Sequence[PropertyPath]) -> bool:
+        is_read = Address.of(new).built_in_kind in ("ConfigMap", "Secret")
+        return is_read and self.settings.known and changed_keys(changed) != set()
 
     async def comparable(self, old: Record, new: Record) -> Props:
         """Normalise the old inputs. In Pulumi's state they may have a Secret's stringData, or lack a namespace."""
@@ -148,7 +158,9 @@ class KubernetesProvider(Provider):
         return before
 
     async def _diff(self, old: Record, new: Record) -> Diff:
-        before = await self.comparable(old, new)
+        # Inputs that equal checked ones need no normalising. With a lost cluster, the attempt reports that.
+        is_as_checked = old.inputs == new.inputs and not self.connection.lost
+        before = old.inputs if is_as_checked else await self.comparable(old, new)
         diff = compare.local_diff(replace(old, inputs=before), new, self.settings.mutable_kinds)
         if (
             not (diff.changed or old.init_errors)
@@ -156,7 +168,10 @@ class KubernetesProvider(Provider):
             or not self.settings.known
         ):
             return diff
-        dry_run = await (await self.connection.clients()).dry_runs.run(replace(new, id=old.id), old)
+        clients = await self.connection.clients()
+        if not diff.replaces and self._has_readers(new, diff.changed):
+            clients.readers.read_ahead(Address.of(old).namespace)
+        dry_run = await clients.dry_runs.run(replace(new, id=old.id), old)
         if dry_run.missing:
             return replace(diff, missing=True)
         if dry_run.immutable and not Address.of(new).built_in_kind:
@@ -206,9 +221,8 @@ class KubernetesProvider(Provider):
     async def create(self, new: Record, progress: Progress) -> CreateResult:
         clients, address = await self.connection.clients(), Address.of(new)
         lacking = ""
-        time_limit = max(
-            DEPENDENCY_TIMEOUT_SECONDS, readiness.timeout_of(new, new.timeouts.create, default=0)
-        )
+        custom = readiness.timeout_of(new, new.timeouts.create, default=0)
+        time_limit = max(DEPENDENCY_TIMEOUT_SECONDS, custom)
         async for _ in readiness.poll(time_limit):
             if lacking:
                 progress.waiting(f"waiting for {lacking}")
@@ -220,7 +234,9 @@ class KubernetesProvider(Provider):
             address = address if resource.namespaced else replace(address, namespace="")
             new, path = replace(new, id=address.id), resource.path(address.namespace, address.name)
             try:
-                applied = await clients.writer.create(path, new)
+                applied = await webhooks.when_answered(
+                    partial(clients.writer.create, path, new), custom, progress.waiting
+                )
             except AlreadyExistsError as error:
                 if not error.terminating:
                     raise
@@ -247,8 +263,11 @@ class KubernetesProvider(Provider):
             raise StackdeckError(
                 f"the cluster no longer serves {new.urn.kind} in {Address.of(new).api_version}"
             )
+        custom = readiness.timeout_of(new, new.timeouts.update, default=0)
         try:
-            applied = await clients.writer.update(path, old, new)
+            applied = await webhooks.when_answered(
+                partial(clients.writer.update, path, old, new), custom, progress.waiting
+            )
         except ApiError as error:
             raise await refusals.explain(error, Address.of(new), clients.api) from error
         applied.warn_of_resets()
@@ -262,10 +281,11 @@ class KubernetesProvider(Provider):
             return
         uid = field(old.outputs, *UID)
         policy = annotation(old.inputs, "deletionPropagationPolicy") or "foreground"
+        options = {"propagationPolicy": policy.title(), "preconditions": {"uid": uid} if uid else {}}
+        custom = readiness.timeout_of(old, old.timeouts.delete, default=0)
         try:
-            await api.delete(
-                path, {"propagationPolicy": policy.title(), "preconditions": {"uid": uid} if uid else {}}
-            )
+            # A delete that reports waiting counts as accepted, which this one isn't yet.
+            await webhooks.when_answered(partial(api.delete, path, options), custom)
         except ApiError as error:
             if error.code == 404 or refusals.is_not_the_same_object(error):
                 return
@@ -351,7 +371,7 @@ class KubernetesProvider(Provider):
         return python_declaration(record)
 
     def outdated(self) -> bool:
-        return self._stamp != self._file_stamp()
+        return self._stamp != self._kubeconfig_stamps()
 
     def forget(self) -> None:
         self._compared.clear()
@@ -360,7 +380,5 @@ class KubernetesProvider(Provider):
     def close(self) -> None:
         self.connection.close()
 
-    def _file_stamp(self) -> list[tuple[str, int]]:
-        return [
-            (str(path), path.stat().st_mtime_ns) for path in kubeconfig_files(self.settings) if path.is_file()
-        ]
+    def _kubeconfig_stamps(self) -> object:
+        return {path: file_stamp(path) for path in kubeconfig_files(self.settings)}

@@ -10,7 +10,7 @@ from engine.model.record import Record
 from engine.model.values import Props
 from engine.providers.base.call_context import call_context
 from engine.providers.base.provider import Progress
-from engine.providers.kubernetes import checks, wait_for
+from engine.providers.kubernetes import checks, pod_failures, wait_for
 from engine.providers.kubernetes.manifest import Address, annotation, annotation_text
 from engine.providers.kubernetes.wait_reasons import WaitReason
 
@@ -67,7 +67,8 @@ async def until_ready(
     api: KubeClient, path: str, live: Object, check: checks.Check, timeout: float, progress: Progress
 ) -> Object:
     """Return the object once it is ready. A temporary loss of the connection doesn't end the wait."""
-    status, stuck = "", _StuckWarning()
+    waiting: WaitReason | None = None
+    stuck = _StuckWarning()
     async for _ in poll(timeout):
         try:
             current = await api.get(path)
@@ -79,8 +80,9 @@ async def until_ready(
             waiting = WaitReason(error.diagnostic.message)
         status = waiting.status
         progress.waiting(f"{status}; it can't succeed as it is" if stuck.is_stuck(waiting) else status)
+    assert waiting
     raise StackdeckError(
-        f"not ready after {timeout:g} s: {status}",
+        f"not ready after {timeout:g} s: {await pod_failures.with_last_lines(api, waiting)}",
         hint="It stays in the state, and the next update tries again. custom_timeouts sets how long to wait.",
     )
 

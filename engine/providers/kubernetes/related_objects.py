@@ -1,19 +1,16 @@
 """Other objects that bear on a change: the autoscaler of a workload, and the readers of a ConfigMap or Secret."""
 
 import asyncio
-import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from engine.kube.client import PODS, ApiError, ApiResource, KubeClient, Object
+from engine.kube.client import ApiError, ApiResource, KubeClient, Object
+from engine.planning.config_uses import config_uses
+from engine.providers.kubernetes.action_objects import KINDS
+from engine.providers.kubernetes.concurrency import gather_all
 from engine.providers.kubernetes.manifest import Address
 
 _AUTOSCALERS = ApiResource("autoscaling/v1", "horizontalpodautoscalers", namespaced=True)
-_WORKLOADS = {
-    "Deployment": ApiResource("apps/v1", "deployments", namespaced=True),
-    "StatefulSet": ApiResource("apps/v1", "statefulsets", namespaced=True),
-    "DaemonSet": ApiResource("apps/v1", "daemonsets", namespaced=True),
-    "Pod": PODS,
-}
+_WORKLOADS = {kind: KINDS[kind] for kind in ("Deployment", "StatefulSet", "DaemonSet", "Pod")}
 # Long enough for one preview's many ConfigMaps to share the lists.
 _SECONDS_KEPT = 2
 _MAX_NAMED = 8
@@ -35,15 +32,26 @@ async def autoscaler_of(api: KubeClient, live: Object) -> str:
 class Readers:
     def __init__(self, api: KubeClient) -> None:
         self._api = api
-        self._lock = asyncio.Lock()
-        self._listed: dict[str, tuple[float, dict[str, Object] | None]] = {}
+        self._listed: dict[str, asyncio.Task[dict[str, Object] | None]] = {}
+
+    def read_ahead(self, namespace: str) -> asyncio.Task[dict[str, Object] | None]:
+        """Start listing the pod specs of a namespace's workloads, unless that was just done."""
+
+        def expire(done: asyncio.Task[dict[str, Object] | None]) -> None:
+            has_failed = done.cancelled() or done.exception()
+            done.get_loop().call_later(0 if has_failed else _SECONDS_KEPT, self._listed.pop, namespace)
+
+        if namespace not in self._listed:
+            self._listed[namespace] = asyncio.create_task(self._list(namespace))
+            self._listed[namespace].add_done_callback(expire)
+        return self._listed[namespace]
 
     async def notes(self, address: Address, keys: Collection[str] | None) -> list[str]:
         """Note which workloads won't see an in-place change to `keys`, or to any key if that is None."""
-        pods = await self._pod_specs(address.namespace)
+        pods = await asyncio.shield(self.read_ahead(address.namespace))
         if pods is None:
             return ["changed in place: pods that read it at start keep the old values until restarted"]
-        uses = {name: set(_uses(spec, address, keys)) for name, spec in pods.items()}
+        uses = {name: set(config_uses(spec, address.kind, address.name, keys)) for name, spec in pods.items()}
         notes = []
         if stale := [name for name, how in uses.items() if "once" in how]:
             notes.append(f"{_named(stale)} will keep the old values until restarted")
@@ -51,51 +59,21 @@ class Readers:
             notes.append(f"{_named(mounting)} will get the new files, but may not read them until restarted")
         return [f"changed in place: {note}" for note in notes]
 
-    async def _pod_specs(self, namespace: str) -> dict[str, Object] | None:
-        async with self._lock:
-            self._listed = {key: each for key, each in self._listed.items() if each[0] > time.monotonic()}
-            if namespace not in self._listed:
-                found = await self._list(namespace)
-                self._listed[namespace] = time.monotonic() + _SECONDS_KEPT, found
-            return self._listed[namespace][1]
-
     async def _list(self, namespace: str) -> dict[str, Object] | None:
+        async def specs(kind: str) -> dict[str, Object]:
+            found = {}
+            async for page, _ in self._api.pages(_WORKLOADS[kind].path(namespace)):
+                for each in page["items"]:
+                    if kind != "Pod" or not each["metadata"].get("ownerReferences"):
+                        name = f'{kind} "{each["metadata"]["name"]}"'
+                        found[name] = each["spec"].get("template", each)["spec"]
+            return found
+
         try:
-            return {
-                f'{kind} "{each["metadata"]["name"]}"': each["spec"].get("template", each)["spec"]
-                for kind, resource in _WORKLOADS.items()
-                for each in await self._api.items(resource.path(namespace))
-                if kind != "Pod" or not each["metadata"].get("ownerReferences")
-            }
+            lists = await gather_all(map(specs, _WORKLOADS))
         except ApiError:
             return None
-
-
-def _uses(pod: Object, address: Address, keys: Collection[str] | None) -> Iterator[str]:
-    """Yield "once" for each use that is read when a container starts, and "files" for each that the kubelet updates."""
-    kind = address.kind[0].lower() + address.kind[1:]
-
-    def is_it(reference: Object | None) -> bool:
-        if not reference or reference.get("name", reference.get("secretName")) != address.name:
-            return False
-        read = [each["key"] for each in reference.get("items") or [reference] if "key" in each]
-        return keys is None or not read or any(key in keys for key in read)
-
-    volumes = {
-        volume["name"]
-        for volume in pod.get("volumes") or ()
-        if any(
-            is_it(each.get(kind)) for each in (volume, *(volume.get("projected", {}).get("sources") or ()))
-        )
-    }
-    for container in *pod["containers"], *pod.get("initContainers", ()):
-        references = [each.get(f"{kind}Ref") for each in container.get("envFrom", ())]
-        references += [each.get("valueFrom", {}).get(f"{kind}KeyRef") for each in container.get("env", ())]
-        if any(map(is_it, references)):
-            yield "once"
-        for mount in container.get("volumeMounts", ()):
-            if mount["name"] in volumes:
-                yield "once" if mount.get("subPath") or mount.get("subPathExpr") else "files"
+        return {name: spec for each in lists for name, spec in each.items()}
 
 
 def _named(names: list[str]) -> str:

@@ -11,13 +11,20 @@ from typing import Final
 from engine.kube.client import Object
 from engine.model.drift import FieldDrift
 from engine.model.parts import Part, parts_of
-from engine.model.paths import PropertyPath, format_path, list_key, parse_path, value_at, with_value
+from engine.model.paths import (
+    PropertyPath,
+    format_path,
+    is_ignored,
+    list_key,
+    parse_path,
+    value_at,
+    with_value,
+)
 from engine.model.plan import RESOLVED
 from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.model.values import ABSENT, Props, Value, carry_secrets, reveal
 from engine.providers.kubernetes import ownership
-from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_fields, drifted_inputs
 from engine.providers.kubernetes.manifest import UID, Address, field, is_placeholder, normalised
 from engine.providers.kubernetes.outputs import MANAGER

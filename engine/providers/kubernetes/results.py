@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from engine.kube.client import Object
 from engine.model.errors import StackdeckError
-from engine.model.paths import format_path, named_path, value_at
+from engine.model.paths import format_path, is_ignored, named_path, value_at
 from engine.model.plan import Op, Step
 from engine.model.record import Record
 from engine.model.values import ABSENT, Props, has_unknown, reveal
 from engine.planning.diff import differences
 from engine.providers.base.call_context import call_context
-from engine.providers.kubernetes.conflicts import is_ignored
 from engine.providers.kubernetes.drift import drifted_inputs
 from engine.providers.kubernetes.manifest import NAMESPACE, respell_extensions
 

@@ -1,19 +1,29 @@
-"""Why a pod isn't ready: its state, and the latest warning about it. Why it failed: its exit code and its log."""
+"""Why a pod isn't ready: its state, and the latest warning about it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object
+from engine.providers.kubernetes.pod_state import (
+    STARTING,
+    PodState,
+    container_statuses,
+    is_ready,
+    last_ending,
+    state_of,
+)
 from engine.providers.kubernetes.wait_for import condition
 
 _REPLICA_SETS = ApiResource("apps/v1", "replicasets", namespaced=True)
 _REVISION = "deployment.kubernetes.io/revision"
-_STARTING = ("", "ContainerCreating", "PodInitializing")
-_LOG_LINES = 10
-_LOG_WIDTH = 4000
+_MISSING_VOLUME = re.compile(r'MountVolume.* : ((configmap|secret) ".*" not found|.*references non-existent)')
 # How long another step may need to make what is missing.
 GRACE = 10.0
 _STUCK_REASONS = {
     "ImagePullBackOff": 0.0,
+    # The kubelet alternates between this and the back-off.
+    "ErrImagePull": GRACE,
     "InvalidImageName": 0.0,
     "ErrImageNeverPull": 0.0,
     "CrashLoopBackOff": 0.0,
@@ -28,128 +38,103 @@ class WaitReason:
     status: str
     stuck_after: float | None = None
     """After this many seconds the wait counts as stuck: it won't end unless someone acts."""
+    pod: Object | None = None
+    """The pod that it names."""
 
     def after(self, words: str) -> "WaitReason":
-        return WaitReason(f"{words}: {self.status}" if self.status else words, self.stuck_after)
+        return replace(self, status=f"{words}: {self.status}" if self.status else words)
 
 
 async def of_workload(api: KubeClient, owner: Object) -> WaitReason:
     """Return the wait reason of the workload's worst pod."""
-    selector = owner["spec"].get("selector") or {}
-    query = label_selector(
-        selector if owner["kind"] != "ReplicationController" else {"matchLabels": selector}
-    )
-    pods = await _optional(api, PODS, owner, labelSelector=query) if query else []
-    pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+    pods = [pod for pod in await selected_pods(api, owner) if "deletionTimestamp" not in pod["metadata"]]
     if not pods:
         return WaitReason(await latest_warning(api, owner))
     pods = [pod for pod in pods if not is_ready(pod)]
-    label, revision = await _revision(api, owner, query) if pods else ("", "")
+    label, revision = await _revision(api, owner, _selector_of(owner)) if pods else ("", "")
     current = [
         pod for pod in pods if not revision or pod["metadata"].get("labels", {}).get(label) == revision
     ]
     if current:
-        return await of_pod(api, min(current, key=_worst_first))
+        return await of_worst_pod(api, current)
     if (
         pods
         and owner["kind"] == "StatefulSet"
-        and _state(pod := min(pods, key=_worst_first))[0] in _STUCK_REASONS
+        and state_of(pod := min(pods, key=_worst_first)).reason in _STUCK_REASONS
     ):
         # A StatefulSet replaces no pod while one is unready, not even that one.
         name = pod["metadata"]["name"]
         return WaitReason(
-            f"{_state(pod)[0]} in pod {name}, which has the old template until you delete it", GRACE
+            f"{state_of(pod).reason} in pod {name}, which has the old template until you delete it", GRACE
         )
     return WaitReason("")
 
 
+async def selected_pods(api: KubeClient, owner: Object) -> list[Object]:
+    query = _selector_of(owner)
+    return await _optional(api, PODS, owner, labelSelector=query) if query else []
+
+
+async def of_worst_pod(api: KubeClient, pods: Sequence[Object]) -> WaitReason:
+    return await of_pod(api, min(pods, key=_worst_first))
+
+
 async def of_pod(api: KubeClient, pod: Object) -> WaitReason:
-    reason, message = _state(pod)
-    warning = await latest_warning(api, pod)
-    if reason in _STARTING and not warning:
-        return WaitReason(reason)
-    if warning in message:
-        detail = message
-    elif message in warning:
+    state = state_of(pod)
+    warning = _explaining_warning(pod, state, await _warnings(api, pod))
+    if state.reason in STARTING and not warning and not (state.container and last_ending(state.container)):
+        return WaitReason(state.reason)
+    # The event of a failed pull puts the image's name before the words that the status has.
+    if warning.rpartition('": ')[2].removeprefix("Error: ") in state.message:
+        detail = state.message
+    elif state.message in warning:
         detail = warning
     else:
-        detail = f"{message}; {warning}"
-    where = f"{reason or 'not ready'} in pod {pod['metadata']['name']}"
-    return WaitReason(f"{where} ({detail})" if detail else where, _STUCK_REASONS.get(reason))
+        detail = f"{state.message}; {warning}"
+    where = f"{state.reason or 'not ready'} in pod {pod['metadata']['name']}"
+    lacks_volume = state.reason in STARTING and _MISSING_VOLUME.match(warning)
+    stuck_after = GRACE if lacks_volume else _STUCK_REASONS.get(state.reason)
+    return WaitReason(f"{where} ({detail})" if detail else where, stuck_after, pod)
 
 
-async def of_failed_containers(api: KubeClient, job: Object) -> str:
-    """Describe the newest of the Job's pods in which a container failed. Empty if there is none."""
-    pods = [pod for pod in await _unfinished_pods(api, job) if _failed_container(pod)]
-    newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
-    return await of_failed_pod(api, newest) if newest else ""
-
-
-async def of_unfinished_job(api: KubeClient, job: Object) -> str:
-    """Explain the failure of a Job in which no container failed."""
-    if pods := await _unfinished_pods(api, job):
-        return (await of_pod(api, min(pods, key=_worst_first))).status
-    # Only this warning can say why it has no pod.
-    return await latest_warning(api, job, reason="FailedCreate")
-
-
-async def _unfinished_pods(api: KubeClient, job: Object) -> list[Object]:
-    query = label_selector(job["spec"].get("selector") or {})
-    pods = await _optional(api, PODS, job, labelSelector=query) if query else []
-    return [pod for pod in pods if pod.get("status", {}).get("phase") != "Succeeded"]
-
-
-async def of_failed_pod(api: KubeClient, pod: Object) -> str:
-    name, status = pod["metadata"]["name"], pod.get("status") or {}
-    if not (container := _failed_container(pod)):
-        return (await of_pod(api, pod)).status or "no container gave an exit code"
-    is_previous = "terminated" not in container.get("state", {})
-    ended = container["lastState" if is_previous else "state"]["terminated"]
-    # The pod has a message of its own when it was evicted, or passed its deadline.
-    why = f" ({status['message']})" if status.get("message") else ""
-    path = PODS.path(pod["metadata"]["namespace"], name)
-    log = await api.log(path, container["name"], _LOG_LINES, previous=is_previous)
-    lines = (log or ended.get("message", "")).rstrip().splitlines()[-_LOG_LINES:]
-    return "\n".join(
-        [
-            f"container {container['name']} of pod {name} ended with {_ending(ended)}{why}",
-            *(f"  {line[:_LOG_WIDTH]}" for line in lines),
-        ]
-    )
-
-
-def _failed_container(pod: Object) -> Object | None:
-    """Return the container that failed first. A sidecar that is killed afterwards has an exit code too."""
-    failed = []
-    for container in container_statuses(pod):
-        ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get(
-            "terminated"
-        )
-        if ended and ended.get("exitCode"):
-            failed.append((ended.get("finishedAt") or "", ended["exitCode"] in (137, 143), container))
-    return min(failed, key=lambda each: each[:2])[2] if failed else None
-
-
-def container_statuses(pod: Object) -> list[Object]:
-    status = pod.get("status") or {}
-    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-
-
-def is_ready(pod: Object) -> bool:
-    return (
-        condition(pod, "Ready").get("status") == "True" or pod.get("status", {}).get("phase") == "Succeeded"
-    )
+def _explaining_warning(pod: Object, state: PodState, events: list[Object]) -> str:
+    """Return the latest warning that still applies, and says more than the pod's state does."""
+    outdated = {"BackOff"}
+    if condition(pod, "PodScheduled").get("status") == "True":
+        outdated.add("FailedScheduling")
+    if state.reason not in STARTING or any(
+        "running" in each.get("state", ()) for each in container_statuses(pod)
+    ):
+        outdated.add("FailedMount")
+    messages = [str(each.get("message", "")) for each in events if each.get("reason") not in outdated]
+    messages = [each for each in messages if each not in ("Error: ErrImagePull", "Error: ImagePullBackOff")]
+    if state.container and last_ending(state.container):
+        # These probes can be why it ended. Any container that is restarting fails its readiness probe.
+        fatal = ("Liveness probe", *(() if state.container.get("started") else ("Startup probe",)))
+        if killers := [each for each in messages if each.startswith(fatal)]:
+            return killers[-1]
+        if state.reason:
+            messages = [each for each in messages if not each.startswith("Readiness probe")]
+    return messages[-1] if messages else ""
 
 
 async def latest_warning(api: KubeClient, live: Object, *, reason: str = "") -> str:
+    events = await _warnings(api, live, reason)
+    return str(events[-1].get("message", "")) if events else ""
+
+
+async def _warnings(api: KubeClient, live: Object, reason: str = "") -> list[Object]:
+    """List the Warning events about an object, oldest first."""
     selector = f"involvedObject.uid={live['metadata']['uid']},type=Warning"
     if reason:
         selector += f",reason={reason}"
     events = await _optional(api, EVENTS, live, fieldSelector=selector)
-    latest = max(
-        events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "", default={}
-    )
-    return str(latest.get("message", ""))
+    return sorted(events, key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or "")
+
+
+def _selector_of(owner: Object) -> str:
+    selector = owner["spec"].get("selector") or {}
+    return label_selector(selector if owner["kind"] != "ReplicationController" else {"matchLabels": selector})
 
 
 def label_selector(selector: Object) -> str:
@@ -176,32 +161,8 @@ async def _revision(api: KubeClient, owner: Object, query: str) -> tuple[str, st
 
 
 def _worst_first(pod: Object) -> tuple[bool, bool, str]:
-    reason = _state(pod)[0]
-    return reason not in _STUCK_REASONS, reason in _STARTING, pod["metadata"]["name"]
-
-
-def _state(pod: Object) -> tuple[str, str]:
-    """Return the pod's one-word reason, and its message."""
-    status = pod.get("status") or {}
-    found = []
-    for container in container_statuses(pod):
-        state = container.get("state", {})
-        if waiting := state.get("waiting"):
-            last = container.get("lastState", {}).get("terminated")
-            ending = f"it last ended with {_ending(last)}" if last else ""
-            found.append((waiting.get("reason", ""), ending or waiting.get("message", "")))
-        elif (ended := state.get("terminated", {})).get("exitCode"):
-            found.append((ended.get("reason", "Error"), f"exit code {ended['exitCode']}"))
-    if found:
-        return min(found, key=lambda each: each[0] in _STARTING)
-    if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-        return scheduled.get("reason") or "Unschedulable", scheduled.get("message", "")
-    return status.get("reason", ""), status.get("message", "")
-
-
-def _ending(ended: Object) -> str:
-    reason = ended.get("reason", "Error")
-    return f"exit code {ended.get('exitCode')}" + ("" if reason == "Error" else f", {reason}")
+    reason = state_of(pod).reason
+    return reason not in _STUCK_REASONS, reason in STARTING, pod["metadata"]["name"]
 
 
 async def _optional(api: KubeClient, resource: ApiResource, near: Object, **query: str) -> list[Object]:

@@ -1,20 +1,21 @@
 """Server-side apply of one object, for real or as a dry run, with the guards that both share."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.kube.client import ApiError, KubeClient, Object
 from engine.kube.settings import KubeSettings
 from engine.model.errors import StackdeckError
-from engine.model.paths import overlaps, value_at, with_value
+from engine.model.paths import is_ignored, overlaps, value_at, with_value
 from engine.model.record import Record
 from engine.model.values import ABSENT, merged, reveal
 from engine.planning.diff import differences, ignore_changes, three_way_merge
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes import defaults, dropped_fields, lost_answers, ownership, related_objects
-from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in, is_ignored
+from engine.providers.kubernetes.conflicts import Conflict, ConflictError, conflicts_in
 from engine.providers.kubernetes.drift import KeptDrift, drifted_inputs
+from engine.providers.kubernetes.early_dry_run import EarlyDryRun
 from engine.providers.kubernetes.manifest import (
     NAME,
     UID,
@@ -80,10 +81,13 @@ def was_made_by(live: Object, record: Record) -> bool:
 
 
 class Writer:
-    def __init__(self, api: KubeClient, settings: KubeSettings, *, dry_run: bool) -> None:
+    def __init__(
+        self, api: KubeClient, settings: KubeSettings, *, dry_run: bool, early: EarlyDryRun | None = None
+    ) -> None:
         self._api = api
         self._settings = settings
         self._dry_run = dry_run
+        self._early = early
 
     async def create(self, path: str, new: Record) -> Applied:
         body = with_value(_body(new), ("metadata", "resourceVersion"), _NO_SUCH_VERSION)
@@ -113,10 +117,18 @@ class Writer:
     async def update(self, path: str, old: Record, new: Record) -> Applied:
         """Apply the edit from `old` to `new`. Drift in other fields stays in the object."""
         old, new = replace(old, inputs=normalised(old.urn, old.inputs)), replace(new, outputs=old.outputs)
+        uid = field(old.outputs, *UID)
+        body = with_value(_body(new), UID, uid) if uid else _body(new)
+        if not self._dry_run:
+            return await self._read_and_update(path, body, old, new)
+        with closing(EarlyDryRun(self._api, path, body, manager_of(new))) as early:
+            writer = Writer(self._api, self._settings, dry_run=True, early=early)
+            return await writer._read_and_update(path, body, old, new)
+
+    async def _read_and_update(self, path: str, body: Object, old: Record, new: Record) -> Applied:
         live, uid = await self._api.get(path), field(old.outputs, *UID)
         if live is None or "deletionTimestamp" in live["metadata"]:
             raise MissingError(Address.of(new))
-        body = with_value(_body(new), UID, uid) if uid else _body(new)
         if uid and live["metadata"]["uid"] != uid:
             # The object was recreated. Apply anyway, so that the server's error reports it.
             return Applied(await self._apply(path, body, manager_of(new), force=False))
@@ -305,6 +317,8 @@ class Writer:
         return live is not None and _edits_only_what_was_shown(live, old, new)
 
     async def _apply(self, path: str, body: Object, manager: str, *, force: bool) -> Object:
+        if self._early and self._early.is_for(body, manager, force=force):
+            return await self._early.answer
         return await self._api.apply(path, body, manager, force=force, dry_run=self._dry_run)
 
 

@@ -1,9 +1,9 @@
-"""Creates the plugin, Terraform and hosts providers. Nothing heavy is imported until one is needed."""
+"""Creates the plugin, Terraform, hosts and Bicep providers. Nothing heavy is imported until one is needed."""
 
 from typing import TYPE_CHECKING
 
 from engine.model.errors import MissingExtraError, StackdeckError
-from engine.model.plugin import HOSTS, TERRAFORM, PluginSpec, served_by
+from engine.model.plugin import BICEP, HOSTS, TERRAFORM, PluginSpec, served_by
 from engine.model.values import Props, reveal
 from engine.providers.base.provider import Provider
 from engine.providers.external.environment import ProviderEnvironment
@@ -20,7 +20,7 @@ _SANDBOX_SAFE = ("null", "random", "time", "tls")
 
 class ProviderFactory:
     def __init__(self, environment: ProviderEnvironment) -> None:
-        self._environment = environment
+        self.environment = environment
         self._plugins: PluginManager | None = None
         self._schemas: PluginSchemas | None = None
         self._terraform: TerraformManager | None = None
@@ -32,12 +32,17 @@ class ProviderFactory:
             self._require_allowed(package, "package")
             from engine.providers.hosts.provider import HostsProvider
 
-            return HostsProvider(self._environment.folder, config)
+            return HostsProvider(self.environment.folder, config)
+        if package == BICEP and not served_by(config):
+            self._require_allowed(package, "package")
+            from engine.providers.bicep.provider import BicepProvider
+
+            return BicepProvider(self.environment.root, self.environment.folder, config)
         self._require_allowed(package, "plugin")
         from engine.providers.plugins.manager import PluginManager
         from engine.providers.plugins.provider import PluginProvider
 
-        self._plugins = self._plugins or PluginManager(self._environment)
+        self._plugins = self._plugins or PluginManager(self.environment)
         return PluginProvider(self._plugins, package, config, locator)
 
     async def schema(self, package: str, spec: PluginSpec, choice: str) -> bytes:
@@ -46,7 +51,7 @@ class ProviderFactory:
                 f"a YAML program can't use \"{package}\" on Terraform's provider, which has no Pulumi schema",
                 hint=f"Remove {package} from the config value stackdeck:providers, to use Pulumi's plugin.",
             )
-        if package in (TERRAFORM, HOSTS) and not choice:
+        if package in (TERRAFORM, HOSTS, BICEP) and not choice:
             raise StackdeckError(
                 f'a YAML program can\'t use the package "{package}", which has no Pulumi schema',
                 hint="Declare these resources in a Python program.",
@@ -55,7 +60,7 @@ class ProviderFactory:
         from engine.providers.plugins.manager import PluginManager
         from engine.providers.plugins.schemas import PluginSchemas
 
-        self._plugins = self._plugins or PluginManager(self._environment)
+        self._plugins = self._plugins or PluginManager(self.environment)
         self._schemas = self._schemas or PluginSchemas(self._plugins)
         return await self._schemas.of(package, spec)
 
@@ -70,11 +75,11 @@ class ProviderFactory:
             from engine.providers.terraform.provider import TerraformProvider
         except ModuleNotFoundError as error:
             raise MissingExtraError("terraform", error.name) from None
-        self._terraform = self._terraform or TerraformManager(self._environment)
+        self._terraform = self._terraform or TerraformManager(self.environment)
         return (TerraformProvider if package == TERRAFORM else AwsOnTerraform)(self._terraform, config)
 
     def _require_allowed(self, name: str, word: str) -> None:
-        if self._environment.sandboxed and name not in _SANDBOX_SAFE:
+        if self.environment.sandboxed and name not in _SANDBOX_SAFE:
             raise StackdeckError(
                 f'with --sandbox only the sandbox may be reached, and the {word} "{name}" could reach anything',
                 hint=f"Run without --sandbox. These work with it: {', '.join(_SANDBOX_SAFE)}.",

@@ -3,10 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Container, Hashable, Sequence
+from functools import partial
 from pathlib import Path
 
 from engine.kube.settings import read_settings
+from engine.model.action import ActionRequest, PreparedAction
 from engine.model.drift import Drift
+from engine.model.errors import StackdeckError
 from engine.model.goal import Member
 from engine.model.plan import Dependent, Target
 from engine.model.record import Record
@@ -20,12 +23,14 @@ from engine.providers.helm.cli import Helm
 from engine.providers.helm.components import ChartComponents
 from engine.providers.helm.release import Releases
 from engine.providers.helm.rendering import Renderer
-from engine.providers.kubernetes.lists import Lists, is_list
+from engine.providers.kubernetes import actions
+from engine.providers.kubernetes.drift import drifted_fields
+from engine.providers.kubernetes.lists import Lists, is_list, written_items
 from engine.providers.kubernetes.manifest import is_patch, patched
 from engine.providers.kubernetes.manifests.components import Manifests
 from engine.providers.kubernetes.patches import Patches
 from engine.providers.kubernetes.provider import KubernetesProvider
-from engine.providers.kubernetes.release_objects import RELEASE
+from engine.providers.kubernetes.release_objects import RELEASE, release_objects
 
 _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 
@@ -33,6 +38,7 @@ _NEED_NO_CLUSTER = ("kubernetes:yaml:decode", "kubernetes:kustomize:directory")
 class KubernetesPackage(RoutingProvider):
     naming_settings = ("clusterIdentifier",)
     reads_drift = True
+    runs_actions = True
 
     def __init__(self, config: Props, root: Path, folder: Path, sandbox: Path | None) -> None:
         """`root` is the project's folder, and `folder` the program's."""
@@ -83,7 +89,7 @@ class KubernetesPackage(RoutingProvider):
             if provider is self._releases:
                 releases.append(record)
             elif provider is self._lists:
-                objects += self._lists.items(record)
+                objects += written_items(record)
             else:
                 objects.append(patched(record))
         if objects or not releases:
@@ -118,6 +124,27 @@ class KubernetesPackage(RoutingProvider):
             return await super().dependents(records, released)
         found = iter(await self._objects.dependents(objects, released))
         return [next(found) if self.provider_for(each) is self._objects else () for each in records]
+
+    async def prepare_action(self, record: Record, request: ActionRequest, target: Target) -> PreparedAction:
+        return await actions.prepare(
+            await self._objects.api(), self._declared(record, request.urn), request, target
+        )
+
+    async def run_action(self, record: Record, action: PreparedAction) -> None:
+        await actions.run(await self._objects.api(), self._declared(record, action.request.urn), action)
+
+    def _declared(self, record: Record, urn: Urn) -> actions.Declared:
+        """Return the object of `record`, or the one of its parts that `urn` names."""
+        provider = self.provider_for(record)
+        if provider is self._releases:
+            parts = [actions.Declared(each.record, each.drift) for each in release_objects(record)]
+        elif provider is self._lists:
+            parts = [actions.Declared(each, partial(drifted_fields, each)) for each in written_items(record)]
+        else:
+            return actions.Declared(patched(record), partial(drifted_fields, record))
+        if found := next((each for each in parts if each.record.urn == urn), None):
+            return found
+        raise StackdeckError(f"{urn.label} is not one Kubernetes object", hint="Choose one of its objects.")
 
     async def invoke(self, token: str, args: Props) -> Props:
         function = self._functions.get(token)

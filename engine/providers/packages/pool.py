@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from engine.kube.settings import environment
 from engine.model.errors import StackdeckError
-from engine.model.plugin import HOSTS, PLUGIN, TERRAFORM, PluginSpec, served_by
+from engine.model.plugin import BICEP, HOSTS, PLUGIN, TERRAFORM, PluginSpec, served_by
 from engine.model.record import ProviderRef
 from engine.model.values import Props, fingerprint
 from engine.providers.base.observer import Observer, ObserverFactory
@@ -32,8 +32,13 @@ class ProviderPool:
         self._providers: dict[tuple[str, bytes], Provider] = {}
         self._used: set[Provider] = set()
 
+    def separate(self) -> "ProviderPool":
+        """Return an empty pool whose providers have their own processes and connections. The caller closes it."""
+        external = self._external_factory
+        return ProviderPool(self._factories, external and ProviderFactory(external.environment))
+
     async def load_ahead(self) -> None:
-        """Import the Kubernetes client, which takes 0.25 s, without blocking the event loop."""
+        """Import the Kubernetes provider without blocking the event loop."""
         if not self._is_loaded and "kubernetes" in self._factories:
             await asyncio.to_thread(importlib.import_module, "engine.providers.packages.kubernetes")
         self._is_loaded = True
@@ -111,7 +116,7 @@ class ProviderPool:
 
 def sdk_leaves_inputs_unmarked(package: str, choice: str) -> bool:
     """`Provider.marks_sensitive_inputs`, for a resource that failed before it had a provider."""
-    return package == HOSTS or TERRAFORM in (package, choice)
+    return package in (HOSTS, BICEP) or TERRAFORM in (package, choice)
 
 
 def built_in(project_root: Path, program_folder: Path, sandbox_kubeconfig: Path | None) -> dict[str, Factory]:

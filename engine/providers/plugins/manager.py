@@ -16,7 +16,7 @@ from engine.providers.external.process_manager import ProcessManager, is_broken
 from engine.providers.external.server_process import ServerCommand
 from engine.providers.plugins import cache, download, source
 from engine.providers.plugins.failures import UnimplementedError
-from engine.providers.plugins.process import LogLine, PluginProcess
+from engine.providers.plugins.process import PluginLogLine, PluginProcess
 from engine.providers.plugins.values import PluginFeatures
 from engine.support.tasks import uninterrupted
 from engine.support.toolchains import require_tool
@@ -80,7 +80,7 @@ class PluginManager(ProcessManager):
             raise
         return StartedPlugin(process, features, files)
 
-    def _log_unclaimed(self, line: LogLine) -> None:
+    def _log_unclaimed(self, line: PluginLogLine) -> None:
         if not line.is_status:
             self.latest_context.log(line.severity, line.text, line.urn)
 

@@ -12,7 +12,7 @@ from engine.model.diagnostic import Severity
 from engine.model.errors import StackdeckError
 from engine.model.pulumi_version import require_pulumi_version
 from engine.protocol.messages import SEVERITIES, engine_pb2
-from engine.protocol.server import CallError, serving
+from engine.protocol.server import CallError, Status, serving
 from engine.providers.external.server_process import ServerCommand, ServerProcess
 from engine.providers.plugins.failures import failure_of
 from engine.support.tasks import uninterrupted
@@ -23,7 +23,7 @@ _SERVING = b"\x08\x01"
 
 
 @dataclass(frozen=True, slots=True)
-class LogLine:
+class PluginLogLine:
     severity: Severity
     text: str
     urn: str = ""
@@ -34,18 +34,20 @@ class LogLine:
 @dataclass(frozen=True, eq=False)
 class _LogListener:
     urn: str
-    on_log: Callable[[LogLine], None]
+    on_log: Callable[[PluginLogLine], None]
 
 
 class PluginProcess(ServerProcess):
-    def __init__(self, name: str, on_unclaimed: Callable[[LogLine], None]) -> None:
+    def __init__(self, name: str, on_unclaimed: Callable[[PluginLogLine], None]) -> None:
         super().__init__(f"the plugin {name}")
         self.engine_address = ""
         self._on_unclaimed = on_unclaimed
         self._listeners: list[_LogListener] = []
 
     @classmethod
-    async def start(cls, name: str, launch: ServerCommand, on_unclaimed: Callable[[LogLine], None]) -> Self:
+    async def start(
+        cls, name: str, launch: ServerCommand, on_unclaimed: Callable[[PluginLogLine], None]
+    ) -> Self:
         """Start a plugin. `on_unclaimed` receives the log lines that belong to no single call."""
         process = cls(name, on_unclaimed)
         try:
@@ -69,14 +71,14 @@ class PluginProcess(ServerProcess):
             raise failure_of(error, self.title, method) from None
 
     @contextmanager
-    def listening(self, urn: str, on_log: Callable[[LogLine], None]) -> Iterator[None]:
+    def listening(self, urn: str, on_log: Callable[[PluginLogLine], None]) -> Iterator[None]:
         self._listeners.append(entry := _LogListener(urn, on_log))
         try:
             yield
         finally:
             self._listeners.remove(entry)
 
-    def _dispatch(self, line: LogLine) -> None:
+    def _dispatch(self, line: PluginLogLine) -> None:
         """Route a log line to its call. A line without a URN goes to the call in flight, if there is only one."""
         matching = [each for each in self._listeners if line.urn in ("", each.urn)]
         is_certain = len(matching) == 1 or (matching and line.urn)
@@ -89,7 +91,7 @@ class PluginProcess(ServerProcess):
             if (severity := SEVERITIES.get(log.severity)) and (
                 text := _DIRECTIVE.sub("", log.message).strip()
             ):
-                self._dispatch(LogLine(severity, text, log.urn, log.ephemeral))
+                self._dispatch(PluginLogLine(severity, text, log.urn, log.ephemeral))
         elif name == "Check":
             return _SERVING
         elif name == "RequirePulumiVersion":
@@ -98,13 +100,11 @@ class PluginProcess(ServerProcess):
                     engine_pb2.RequirePulumiVersionRequest.FromString(message).pulumi_version_range
                 )
             except StackdeckError as error:
-                raise CallError(grpc.StatusCode.UNKNOWN, str(error)) from None
+                raise CallError(Status.UNKNOWN, str(error)) from None
         elif name not in ("GetRootResource", "SetRootResource"):
-            raise CallError(
-                grpc.StatusCode.UNIMPLEMENTED, f"Stackdeck doesn't support a plugin's {name} call"
-            )
+            raise CallError(Status.UNIMPLEMENTED, f"Stackdeck doesn't support a plugin's {name} call")
         return b""
 
     def _on_print(self, text: str) -> None:
         super()._on_print(text)
-        self._dispatch(LogLine(Severity.INFO, text))
+        self._dispatch(PluginLogLine(Severity.INFO, text))

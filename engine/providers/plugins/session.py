@@ -21,7 +21,7 @@ from engine.providers.external.freshness import DETERMINISTIC_PROVIDERS, Preview
 from engine.providers.external.process_manager import is_broken
 from engine.providers.plugins.failures import UnimplementedError
 from engine.providers.plugins.manager import PluginManager, StartedPlugin, parameterize
-from engine.providers.plugins.process import LogLine, PluginProcess
+from engine.providers.plugins.process import PluginLogLine, PluginProcess
 from engine.providers.plugins.values import PluginFeatures
 
 
@@ -40,7 +40,7 @@ class PluginSession:
         self._config = config
         self._spec = PluginSpec.of(config)
         self._configured: asyncio.Task[StartedPlugin] | None = None
-        self._cache: PreviewCache[tuple[bytes, list[LogLine]]] = PreviewCache()
+        self._cache: PreviewCache[tuple[bytes, list[PluginLogLine]]] = PreviewCache()
         self._files = StartupFiles()
 
     @property
@@ -63,7 +63,7 @@ class PluginSession:
         """Make a call without side effects. A call about settings doesn't need a configured plugin."""
         message, is_fresh = request.SerializeToString(deterministic=True), False
 
-        async def ask() -> tuple[bytes, list[LogLine]]:
+        async def ask() -> tuple[bytes, list[PluginLogLine]]:
             nonlocal is_fresh
             is_fresh, is_spare = True, of_settings and (self._configured is None or self.has_failed)
             started = await (
@@ -71,7 +71,7 @@ class PluginSession:
                 if is_spare
                 else self._started()
             )
-            lines: list[LogLine] = []
+            lines: list[PluginLogLine] = []
             try:
                 return await self._call(started.process, method, message, urn, lines), lines
             except UnimplementedError:
@@ -114,13 +114,13 @@ class PluginSession:
         method: str,
         message: bytes,
         urn: str,
-        lines: list[LogLine],
+        lines: list[PluginLogLine],
         status: Callable[[str], None] | None = None,
     ) -> bytes:
         """Call the plugin. An error that it logs is only a warning: the response says whether the call failed."""
         self._manager.latest_context = context = call_context()
 
-        def on_log(line: LogLine) -> None:
+        def on_log(line: PluginLogLine) -> None:
             if not line.is_status:
                 lines.append(line)
                 context.log(line.severity, line.text)

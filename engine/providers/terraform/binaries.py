@@ -17,6 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.model.access import AccessError
 from engine.model.errors import StackdeckError
 from engine.providers.terraform import lockfile
 from engine.providers.terraform.lockfile import Checksums
@@ -40,8 +41,13 @@ class Binary:
     path: Path
 
 
-def find(source: Source, constraint: str, root: Path, progress: Progress) -> Binary:
-    """Find a provider: the version in the lock file, else the newest local one, else the registry's newest."""
+def find(
+    source: Source, constraint: str, root: Path, progress: Progress, *, may_record: bool = True
+) -> Binary:
+    """Find a provider: the version in the lock file, else the newest local one, else the registry's newest.
+
+    Without `may_record`, one that would have to be added to the lock file is refused.
+    """
     locked = lockfile.locked(root, source)
     wanted = newest(locked, constraint) or constraint
     tools = dict(_in_tools(source))
@@ -51,6 +57,8 @@ def find(source: Source, constraint: str, root: Path, progress: Progress) -> Bin
 
     mirrored, downloaded = dict(in_mirrors(source, root)), dict(_downloaded(source, locked))
     if not (version := newest({*mirrored, *downloaded}, wanted) or ""):
+        if not may_record:
+            _require_locked(source, locked.get(wanted, {}))
         version, checksums = _download(source, wanted, locked, progress)
     elif version in downloaded and (version in locked or version not in mirrored):
         checksums = downloaded[version]
@@ -58,13 +66,24 @@ def find(source: Source, constraint: str, root: Path, progress: Progress) -> Bin
         checksums = _from_mirror(source, version, place, locked.get(version, {}), progress)
     else:
         return Binary(source, version, place)
-    lockfile.record(root, source, version, checksums)
+    if may_record:
+        lockfile.record(root, source, version, checksums)
+    else:
+        _require_locked(source, locked.get(version, {}))
     program = program_in(_cache_folder(source) / version / checksums[PLATFORM], source)
     if program is None:
         raise StackdeckError(
             f"{_label(source, version)} is incomplete", hint=f"Remove {_cache_folder(source) / version}."
         )
     return Binary(source, version, program)
+
+
+def _require_locked(source: Source, recorded: Checksums) -> None:
+    if PLATFORM not in recorded:
+        raise AccessError(
+            f"the provider {source} has to be added to {lockfile.NAME}, which is not allowed in the browser",
+            hint="Run `stackdeck preview` in a terminal once.",
+        )
 
 
 def _label(source: Source, version: str) -> str:

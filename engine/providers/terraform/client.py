@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from engine.model import deep_json
 from engine.model.errors import StackdeckError, StackWideError
 from engine.model.paths import PropertyPath, format_path
 from engine.model.values import UNKNOWN, Props, Value, has_unknown, map_leaves
@@ -92,7 +93,7 @@ class Client:
                 f"its state was written by a newer version of the provider {self.settings.source}",
                 hint="Use that version again.",
             )
-        raw = pb.RawState(json=orjson.dumps(stored.json, option=orjson.OPT_SORT_KEYS))
+        raw = pb.RawState(json=deep_json.dumps(stored.json, option=orjson.OPT_SORT_KEYS))
         request = pb.Upgrade(type=type_, version=stored.version, state=raw)
         answer = pb.Upgraded.FromString(await self._cached_call("UpgradeResourceState", request))
         raise_errors(answer.diagnostics)

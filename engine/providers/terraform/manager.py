@@ -29,9 +29,10 @@ class TerraformManager(ProcessManager):
         self._schema_lock = asyncio.Lock()
 
     async def binary(self, source: Source, constraint: str) -> Binary:
-        root = self._env.root
+        root, may_record = self._env.root, self._env.may_write_lock_file
         return await self.fetch(
-            (source, constraint), lambda progress: binaries.find(source, constraint, root, progress)
+            (source, constraint),
+            lambda progress: binaries.find(source, constraint, root, progress, may_record=may_record),
         )
 
     @property

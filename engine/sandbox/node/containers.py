@@ -5,6 +5,7 @@ from engine.sandbox.api import Object
 UNPULLABLE = "does-not-exist"
 CRASHING = "crash"
 ENDLESS = "endless"
+UNHEALTHY = "unhealthy"
 
 CREATING = "ContainerCreating"
 INITIALIZING = "PodInitializing"
@@ -12,6 +13,8 @@ CONFIG_ERROR = "CreateContainerConfigError"
 PULL_ERROR = "ErrImagePull"
 PULL_BACK_OFF = "ImagePullBackOff"
 CRASH_LOOP = "CrashLoopBackOff"
+
+KILLED = 137
 
 
 def waiting_reason(status: Object) -> str:
@@ -21,6 +24,12 @@ def waiting_reason(status: Object) -> str:
 def exit_code(status: Object) -> int | None:
     code: int | None = status["state"].get("terminated", {}).get("exitCode")
     return code
+
+
+def failing_probe(container: Object) -> str:
+    """Return the probe that decides an unhealthy container's fate, as a kubelet's events name it."""
+    probes = ("Startup", "Liveness", "Readiness") if UNHEALTHY in container["image"] else ()
+    return next((name for name in probes if f"{name.lower()}Probe" in container), "")
 
 
 def first_status(container: Object, reason: str) -> Object:
@@ -44,13 +53,21 @@ def next_status(container: Object, status: Object, *, policy: str, config_error:
         return _waiting(status, PULL_ERROR, f'Failed to pull image "{image}": not found')
     if config_error:
         return _waiting(status, CONFIG_ERROR, config_error)
-    if CRASHING in image:
-        crashed = ended(status, 1, now)
+    probe = failing_probe(container)
+    if CRASHING in image or probe in ("Startup", "Liveness"):
+        crashed = ended(status, 1 if CRASHING in image else KILLED, now)
         if policy == "Never":
             return crashed
         restarted = {**status, "restartCount": status["restartCount"] + 1, "lastState": crashed["state"]}
         return _waiting(restarted, CRASH_LOOP, f"Back-off restarting failed container {container['name']}")
-    return _in_state(status, {"running": {"startedAt": now}})
+    return {**_in_state(status, {"running": {"startedAt": now}}), "ready": not probe}
+
+
+def killed(status: Object, now: str) -> Object:
+    """End the container of a deleted pod. A kubelet doesn't know what became of one that wasn't running."""
+    if "waiting" not in status["state"]:
+        return ended(status, KILLED, now)
+    return _in_state(status, {"terminated": {"exitCode": KILLED, "reason": "ContainerStatusUnknown"}})
 
 
 def ended(status: Object, code: int, now: str) -> Object:

@@ -4,17 +4,19 @@ import ipaddress
 import itertools
 import zlib
 from collections.abc import Iterator
+from decimal import Decimal
 
 from engine.sandbox.api import Object
+from engine.support.quantity import parse_quantity
 
 NODE_NAME = "sandbox"
 # 192.0.2.0/24 is reserved for documentation, so nothing answers there.
 NODE_IP = "192.0.2.1"
 _POD_NETWORK = ipaddress.IPv4Network("10.244.0.0/16")
+_CAPACITY = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "10000"}
 
 
 def node(version: str, now: str) -> Object:
-    capacity = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "10000"}
     ready = {
         "type": "Ready",
         "status": "True",
@@ -27,8 +29,8 @@ def node(version: str, now: str) -> Object:
     return {
         "metadata": {"name": NODE_NAME, "labels": labels},
         "status": {
-            "capacity": capacity,
-            "allocatable": capacity,
+            "capacity": _CAPACITY,
+            "allocatable": _CAPACITY,
             "conditions": [ready],
             "addresses": [{"type": "InternalIP", "address": NODE_IP}],
             "nodeInfo": {
@@ -39,6 +41,23 @@ def node(version: str, now: str) -> Object:
             },
         },
     }
+
+
+def insufficient(spec: Object) -> str:
+    """Say which resources the pod asks more of than the whole node has. What other pods use doesn't count."""
+
+    def requests(containers: str, name: str) -> list[Decimal]:
+        asked = (
+            each.get("resources", {}).get("requests", {}).get(name, "0") for each in spec.get(containers, [])
+        )
+        return [parse_quantity(each) for each in asked]
+
+    return ", ".join(
+        f"1 Insufficient {name}"
+        for name, capacity in _CAPACITY.items()
+        if max([sum(requests("containers", name), Decimal(0)), *requests("initContainers", name)])
+        > parse_quantity(capacity)
+    )
 
 
 def pod_addresses() -> Iterator[str]:

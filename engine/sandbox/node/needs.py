@@ -15,40 +15,47 @@ class ConfigNeed:
     """`configmap` or `secret`, as the kubelet's messages spell them."""
     name: str
     key: str = ""
+    volume: str = ""
+    """The volume that needs it. Empty for a variable."""
 
     def error_message(self, found: Object | None) -> str:
         """Return the error that a kubelet would report, or "" if `found` meets the need."""
+        prefix = f'MountVolume.SetUp failed for volume "{self.volume}" : ' if self.volume else ""
         if found is None:
-            return f'{self.kind} "{self.name}" not found'
+            return f'{prefix}{self.kind} "{self.name}" not found'
         if self.key and self.key not in {**found.get("data", {}), **found.get("binaryData", {})}:
+            if self.volume:
+                return f"{prefix}references non-existent key: {self.key}"
             kind = "Secret" if self.kind == "secret" else "ConfigMap"
             return f"couldn't find key {self.key} in {kind} {found['metadata']['namespace']}/{self.name}"
         return ""
 
 
 def config_needs(pod: Object) -> list[ConfigNeed]:
+    """List the needs of the volumes first, since a kubelet mounts those before it creates a container."""
     needs: list[ConfigNeed] = []
-    for kind, reference in _references(pod["spec"]):
+    for kind, reference, volume in _references(pod["spec"]):
         name = reference.get("name") or reference.get("secretName")
         if name and name != _ROOT_CA and not reference.get("optional"):
             keys = [item["key"] for item in reference.get("items", [])] or [reference.get("key", "")]
-            needs += [ConfigNeed(kind, name, key) for key in keys]
+            needs += [ConfigNeed(kind, name, key, volume) for key in keys]
     return list(dict.fromkeys(needs))
 
 
-def _references(spec: Object) -> Iterator[tuple[str, Object]]:
-    holders: list[Object] = []
-    for container in (*spec.get("initContainers", []), *spec["containers"]):
-        holders += container.get("envFrom", [])
-        holders += [variable.get("valueFrom", {}) for variable in container.get("env", [])]
+def _references(spec: Object) -> Iterator[tuple[str, Object, str]]:
+    holders: list[tuple[Object, str]] = []
     for volume in spec.get("volumes", []):
-        holders += [volume, *(volume.get("projected", {}).get("sources") or [])]
-    for holder in holders:
+        sources = volume.get("projected", {}).get("sources") or []
+        holders += [(each, volume["name"]) for each in (volume, *sources)]
+    for container in (*spec.get("initContainers", []), *spec["containers"]):
+        holders += [(each, "") for each in container.get("envFrom", [])]
+        holders += [(variable.get("valueFrom", {}), "") for variable in container.get("env", [])]
+    for holder, volume_name in holders:
         for field, reference in holder.items():
             if field in ("configMap", "configMapRef", "configMapKeyRef"):
-                yield "configmap", reference
+                yield "configmap", reference, volume_name
             elif field in ("secret", "secretRef", "secretKeyRef"):
-                yield "secret", reference
+                yield "secret", reference, volume_name
 
 
 def claim_names(pod: Object) -> list[str]:

@@ -42,8 +42,8 @@ def unschedulable_status(pod: Object, why: str, now: str) -> Object:
     return _with_conditions(pod["status"], [scheduled], now)
 
 
-def next_status(pod: Object, *, ip: str, config_error: str, now: str) -> Object:
-    """Advance a scheduled pod by one step. `config_error` describes a missing ConfigMap, Secret or key, if any."""
+def next_status(pod: Object, *, ip: str, config_error: str, now: str, is_mounted: bool = True) -> Object:
+    """Advance a scheduled pod by one step. `config_error` describes what its variables lack, if anything."""
     spec, status = pod["spec"], pod["status"]
     if is_finished(pod):
         return dict(status)
@@ -58,6 +58,8 @@ def next_status(pod: Object, *, ip: str, config_error: str, now: str) -> Object:
             now,
         )
 
+    if not is_mounted:
+        return dict(status)
     policy = spec.get("restartPolicy", "Always")
 
     def step(container: Object, before: Object, policy: str) -> Object:
@@ -81,7 +83,7 @@ def killed_status(pod: Object, now: str) -> Object:
     status = pod["status"]
     if not status.get("containerStatuses"):
         return {**status, "phase": "Failed"}
-    mains = [containers.ended(container, 137, now) for container in status["containerStatuses"]]
+    mains = [containers.killed(container, now) for container in status["containerStatuses"]]
     return _summarise(status, status.get("initContainerStatuses", []), mains, now)
 
 
@@ -91,18 +93,28 @@ def seconds_to_hold(status: Object) -> float:
     return STEP_SECONDS * 1.5 ** min(restarts, _MAX_BACK_OFF_STEPS)
 
 
-def new_warnings(before: Object, after: Object) -> list[PodWarning]:
-    known = _warnings(before)
-    return [warning for warning in dict.fromkeys(_warnings(after)) if warning not in known]
+def new_warnings(spec: Object, before: Object, after: Object) -> list[PodWarning]:
+    known = _warnings(spec, before)
+    return [warning for warning in dict.fromkeys(_warnings(spec, after)) if warning not in known]
 
 
-def _warnings(status: Object) -> list[PodWarning]:
+def _warnings(spec: Object, status: Object) -> list[PodWarning]:
     found = [
         PodWarning("FailedScheduling", condition.get("message", ""))
         for condition in status.get("conditions", [])
         if condition.get("reason") == "Unschedulable"
     ]
+    probes = {
+        each["name"]: containers.failing_probe(each)
+        for each in (*spec.get("initContainers", []), *spec["containers"])
+    }
     for container in _all_containers(status):
+        if (probe := probes[container["name"]]) and (
+            "waiting" not in container["state"] or container["restartCount"]
+        ):
+            found.append(
+                PodWarning("Unhealthy", f"{probe} probe failed: the simulated container is unhealthy")
+            )
         if reason := _EVENT_REASONS.get(containers.waiting_reason(container)):
             found.append(PodWarning(reason, container["state"]["waiting"].get("message", "")))
     return found

@@ -64,6 +64,7 @@ class Simulator:
         self._holds: dict[Key, _Hold] = {}
         self._addresses = machine.pod_addresses()
         self._addresses_seen: dict[Key, str] = {}
+        self._mount_errors: dict[Key, str] = {}
         self._reconcilers: dict[WatchedKind, Callable[[Key, Object], None]] = {
             PODS: self._reconcile_pod,
             CLAIMS: self._reconcile_claim,
@@ -106,7 +107,7 @@ class Simulator:
 
     def _record_change(self, key: Key, item: Object | None) -> None:
         if item is None:
-            for table in (self._objects, self._holds, self._addresses_seen):
+            for table in (self._objects, self._holds, self._addresses_seen, self._mount_errors):
                 table.pop(key, None)
         elif not key.kind.metadata_only:
             self._objects[key] = item
@@ -145,17 +146,26 @@ class Simulator:
         elif node is None:
             self._schedule(key, pod)
         elif not pods.is_finished(pod) and not self._is_held(key, pod):
+            need, error = self._unmet_need(key, pod) if pods.is_starting(pod) else (None, "")
+            is_mounted = not (need and need.volume)
+            if not is_mounted and self._mount_errors.get(key) != error:
+                self._warn(key, pod, pods.PodWarning("FailedMount", error))
+                self._mount_errors[key] = error
             status = pods.next_status(
                 pod,
                 ip=pod["status"].get("podIP") or self._free_address(),
-                config_error=self._config_error(key, pod) if pods.is_starting(pod) else "",
+                config_error=error,
                 now=_now(),
+                is_mounted=is_mounted,
             )
             if self._write_pod_status(key, pod, status):
                 self._hold(key, pod, pods.seconds_to_hold(status))
 
     def _schedule(self, key: Key, pod: Object) -> None:
         if pod["spec"].get("schedulingGates"):
+            return
+        if why := machine.insufficient(pod["spec"]):
+            self._write_pod_status(key, pod, pods.unschedulable_status(pod, why, _now()))
             return
         claims = [Key(CLAIMS, key.namespace, name) for name in needs.claim_names(pod)]
         unbound = [claim for claim in claims if not storage.is_bound(self._objects.get(claim, {}))]
@@ -199,20 +209,20 @@ class Simulator:
         taken = set(self._addresses_seen.values())
         return next(address for address in self._addresses if address not in taken)
 
-    def _config_error(self, key: Key, pod: Object) -> str:
+    def _unmet_need(self, key: Key, pod: Object) -> tuple[needs.ConfigNeed | None, str]:
         """Find missing config by asking the server, since the watches may report a pod before an older ConfigMap."""
         for need in needs.config_needs(pod):
             wanted = Key(CONFIG[need.kind], key.namespace, need.name)
             if message := need.error_message(self._api.find(wanted.path)):
                 self._waiting_for[key] = wanted
-                return message
-        return ""
+                return need, message
+        return None, ""
 
     def _write_pod_status(self, key: Key, pod: Object, status: Object) -> bool:
         if status == pod["status"]:
             return False
         self._write_status(key, pod, status)
-        for warning in pods.new_warnings(pod["status"], status):
+        for warning in pods.new_warnings(pod["spec"], pod["status"], status):
             self._warn(key, pod, warning)
         return True
 

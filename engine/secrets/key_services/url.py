@@ -13,7 +13,7 @@ _AWS_FLAGS = ("anonymous", "disableSSL", "dualstack", "fips", "hostname_immutabl
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
+class ServiceKind:
     example: str
     key_pattern: str
     options: tuple[str, ...]
@@ -23,7 +23,7 @@ class Service:
 
 
 SERVICES = {
-    "awskms": Service(
+    "awskms": ServiceKind(
         "awskms://alias/NAME?region=REGION",
         r"[\w:/-]+",
         (
@@ -34,21 +34,21 @@ SERVICES = {
         ),
         "Check the region, your AWS credentials, and that they allow kms:Encrypt and kms:Decrypt.",
     ),
-    "gcpkms": Service(
+    "gcpkms": ServiceKind(
         "gcpkms://projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY",
         r"projects/[\w.:-]+/locations/[\w-]+/keyRings/[\w-]+/cryptoKeys/[\w-]+",
         ("additional_authenticated_data",),
         "Check your Google credentials, and that they have the role cloudkms.cryptoKeyEncrypterDecrypter.",
         "gcp",
     ),
-    "azurekeyvault": Service(
+    "azurekeyvault": ServiceKind(
         "azurekeyvault://VAULT.vault.azure.net/keys/KEY/VERSION",
         r"[\w.-]+\.vault\.[a-z\d.-]+/keys/[\w-]+(/\w+)?",
         ("algorithm",),
         "Check your Azure login and its access to the key. If the key was rotated, the URL needs the old version.",
         "azure",
     ),
-    "hashivault": Service(
+    "hashivault": ServiceKind(
         "hashivault://KEY",
         r"\w[\w.-]*(/\w[\w.-]*)*",
         ("engine",),
@@ -65,7 +65,7 @@ class KeyUrl:
     options: Mapping[str, str]
 
     @property
-    def service(self) -> Service:
+    def service(self) -> ServiceKind:
         return SERVICES[self.scheme]
 
     def flag(self, name: str) -> bool:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from engine.model.errors import StoreError
-from engine.state.cloud.client import Client
+from engine.state.cloud.client import CloudClient
 from engine.state.codec import Json, load_json, reading
 from engine.support.home import pulumi_home
 
 
 class Account:
     def __init__(self, url: str) -> None:
-        self.client = Client(url, lambda: self.token)
+        self.client = CloudClient(url, lambda: self.token)
         self.url = self.client.url
 
     @cached_property

@@ -19,7 +19,7 @@ from engine.state.cloud.cipher import Ciphers, ServiceKeys
 from engine.state.cloud.history import CloudHistory
 from engine.state.cloud.lease import Lease, UpdateRequest
 from engine.state.cloud.pins import read_pins, with_pins, without_pins
-from engine.state.cloud.remote import RemoteStack, Status, content_digest
+from engine.state.cloud.remote import RemoteStack, StackStatus, content_digest
 from engine.state.cloud.transaction import CloudTransaction, describe
 from engine.state.codec import DamagedError, reading
 from engine.state.interface import StoredCheckpoint, checkpoint_summary
@@ -72,7 +72,7 @@ class CloudBackend:
 class _Export(StoredCheckpoint):
     """`tag` is the content's digest. `data` adds the version, so that each update makes earlier plans stale."""
 
-    status: Status | None = None
+    status: StackStatus | None = None
 
 
 class CloudStack:

@@ -5,7 +5,6 @@ Redirects are not followed, and no message holds a token.
 """
 
 import gzip
-import ipaddress
 import time
 import urllib.request
 from collections.abc import Callable, Mapping
@@ -20,6 +19,7 @@ import urllib3
 from engine.model.errors import StackdeckError, StoreError
 from engine.state.checkpoint import MAX_SIZE
 from engine.state.codec import dump_json
+from engine.support.addresses import is_loopback
 from engine.support.parallel import MAX_AT_ONCE
 
 RETRY_SECONDS = (0.2, 1.0, 3.0)
@@ -43,7 +43,7 @@ class RefusedError(StoreError):
         self.status = status
 
 
-class Client:
+class CloudClient:
     def __init__(self, url: str, token: Callable[[], str]) -> None:
         """`token` is called when a request needs it."""
         self.url = checked_url(url)
@@ -144,7 +144,7 @@ class Client:
         options: dict[str, Any] = {"maxsize": MAX_AT_ONCE, "timeout": _TIMEOUT, "retries": False}
         host = urlsplit(self.url).hostname or ""
         proxy = urllib.request.getproxies().get("https")
-        if not proxy or _is_loopback(host) or urllib.request.proxy_bypass(host):
+        if not proxy or is_loopback(host) or urllib.request.proxy_bypass(host):
             return urllib3.PoolManager(**options)
         # The proxy only tunnels TLS, so it sees no token.
         try:
@@ -191,18 +191,11 @@ def checked_url(url: str) -> str:
             "a Pulumi Cloud URL has a host, and no user, password or options",
             hint="Write it like https://api.pulumi.com, and set PULUMI_ACCESS_TOKEN or run `pulumi login`.",
         )
-    if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
+    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
         raise StackdeckError(
             f"the access token would reach {parts.hostname} unencrypted", hint="Use an https:// URL."
         )
     return url.rstrip("/")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _cause(error: BaseException) -> str:

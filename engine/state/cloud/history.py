@@ -12,8 +12,10 @@ from engine.model.errors import StackdeckError
 from engine.model.events import StepEnded
 from engine.model.plan import Op, Step
 from engine.model.record import Snapshot
+from engine.model.revealed import revealed_outputs
 from engine.model.update import Update, UpdateReport
 from engine.model.urn import Urn
+from engine.model.values import is_secure
 from engine.planning.compare import compare_snapshots
 from engine.secrets.provider import KeySource
 from engine.state.cloud.client import RefusedError
@@ -70,7 +72,16 @@ class CloudHistory:
         steps = tuple(map(StepEnded, compare_snapshots(before, after)))
         touched = {ended.step.urn for ended in steps}
         unchanged = (Step(Op.SAME, each.urn, each, each) for each in after.records if each.urn not in touched)
-        return UpdateReport(update, steps, (), after.outputs, before.outputs, tuple(unchanged))
+        return UpdateReport(
+            update,
+            steps,
+            (),
+            after.outputs,
+            before.outputs,
+            tuple(unchanged),
+            revealed=revealed_outputs(after.records),
+            old_revealed=revealed_outputs(before.records),
+        )
 
     def _update(self, version: int) -> Update:
         return self._update_and_earlier(version)[0]
@@ -102,7 +113,7 @@ def write_config(stored: Mapping[str, Any]) -> Json:
     """Convert config as it is stored, with its secrets encrypted, to the service's form."""
 
     def write(value: Any) -> Json:
-        if _is_secure(value):
+        if is_secure(value):
             return {"string": value["secure"], "secret": True, "object": False}
         text = value if isinstance(value, str) else dump_json(value).decode()
         return {"string": text, "secret": _has_secure(value), "object": isinstance(value, dict | list)}
@@ -119,10 +130,6 @@ def _read_config(update: Json) -> Json:
     return {key: read(value) for key, value in (update.get("config") or {}).items()}
 
 
-def _is_secure(value: Any) -> bool:
-    return isinstance(value, dict) and value.keys() == {"secure"} and isinstance(value["secure"], str)
-
-
 def _has_secure(value: Any) -> bool:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return _is_secure(value) or any(map(_has_secure, items))
+    return is_secure(value) or any(map(_has_secure, items))

@@ -24,7 +24,7 @@ from engine.model.errors import LockLostError, StackdeckError, StalePlanError, S
 from engine.model.holder import LockHolder
 from engine.state.checkpoint import Checkpoint
 from engine.state.cloud.client import RefusedError
-from engine.state.cloud.remote import RemoteStack, Status, content_digest
+from engine.state.cloud.remote import RemoteStack, StackStatus, content_digest
 from engine.state.codec import Json, reading
 from engine.state.lock import is_running, locked_error, machine_id, start_time
 
@@ -51,7 +51,7 @@ class UpdateRequest:
     tags: Mapping[str, str] = field(default_factory=dict)
     """Added to the stack's."""
     changes_objects: bool = True
-    """False if only the state is written, which no policy applies to."""
+    """False for an action, or if only the state is written. No policy applies to those."""
 
 
 class Lease:
@@ -109,7 +109,7 @@ class Lease:
                 hint="Nothing was changed. Try again.",
             )
 
-    def _create(self, request: UpdateRequest, status: Status) -> str:
+    def _create(self, request: UpdateRequest, status: StackStatus) -> str:
         holder = (
             f"{self._id} {os.getpid()} {start_time(psutil.Process())} {socket.gethostname()} {machine_id()}"
         )
@@ -194,7 +194,7 @@ class Lease:
         if (status := self._remote.status()) and status.operation:
             self._cancel(status)
 
-    def _cancel(self, status: Status) -> None:
+    def _cancel(self, status: StackStatus) -> None:
         self._remote.call("POST", f"update/{status.latest_update}/cancel", repeatable=True)
 
     def _renew_until_ended(self) -> None:
@@ -206,7 +206,7 @@ class Lease:
             except StoreError:
                 continue
 
-    def _holders(self, status: Status) -> list[LockHolder]:
+    def _holders(self, status: StackStatus) -> list[LockHolder]:
         if not status.operation or (self.has_started and status.latest_update == self._update):
             return []
         latest = next(iter(self._remote.updates(1, 1)), {})

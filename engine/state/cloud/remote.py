@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import orjson
 
+from engine.model import deep_json
 from engine.model.errors import NoStackError, StackdeckError
 from engine.state.checkpoint import Checkpoint
 from engine.state.cloud.account import Account
@@ -17,7 +18,7 @@ from engine.state.codec import Json, dump_json, reading
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class StackStatus:
     """What the service says of a stack, without its resources."""
 
     id: str
@@ -49,14 +50,14 @@ class RemoteStack:
     def call(self, method: str, path: str = "", body: Any = None, **options: Any) -> Any:
         return self.account.client.call(method, f"{self._path}/{path}".rstrip("/"), body, **options)
 
-    def status(self) -> Status | None:
+    def status(self) -> StackStatus | None:
         """None if there is no such stack."""
         answer = self.account.client.get_optional(self._path)
         if answer is None:
             return None
         with reading(f"the description of {self}"):
             operation = answer.get("currentOperation")
-            return Status(
+            return StackStatus(
                 answer.get("id", ""),
                 int(answer["version"]),
                 answer.get("activeUpdate") or "",
@@ -65,7 +66,7 @@ class RemoteStack:
                 (answer.get("config") or {}).get("environment", ""),
             )
 
-    def existing_status(self) -> Status:
+    def existing_status(self) -> StackStatus:
         if status := self.status():
             return status
         raise NoStackError(
@@ -108,7 +109,7 @@ class RemoteStack:
             raise
         return list(answer.get("updates") or ())
 
-    def require_local_config(self, status: Status | None) -> None:
+    def require_local_config(self, status: StackStatus | None) -> None:
         if status and status.environment:
             raise StackdeckError(
                 f'the stack "{self}" keeps its config in the Pulumi ESC environment "{status.environment}", '
@@ -127,4 +128,4 @@ class RemoteStack:
 def content_digest(checkpoint: Checkpoint) -> str:
     """Identify a state by what it holds. The service keeps no bytes verbatim, and may write a manifest of its own."""
     content = {key: value for key, value in checkpoint.deployment.items() if value and key != "manifest"}
-    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return hashlib.sha256(deep_json.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()

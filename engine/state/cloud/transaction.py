@@ -65,6 +65,14 @@ class CloudTransaction:
         await asyncio.to_thread(self._finish, snapshot, report)
         return replace(report, update=replace(report.update, version=self._lease.version))
 
+    async def begin_action(self, report: UpdateReport) -> None:
+        await asyncio.to_thread(self._start)
+        await asyncio.to_thread(self._lease.save, self._stored.checkpoint)
+
+    async def end_action(self, report: UpdateReport) -> int:
+        await asyncio.to_thread(self._send_result, report)
+        return self._lease.version
+
     def _start(self) -> None:
         if not self._lease.has_started:
             self._lease.start(self._request, self._stored.tag)
@@ -75,6 +83,9 @@ class CloudTransaction:
     def _finish(self, snapshot: Snapshot, report: UpdateReport) -> None:
         self._start()
         self._save(snapshot)
+        self._send_result(report)
+
+    def _send_result(self, report: UpdateReport) -> None:
         self._lease.succeeded = report.update.succeeded
         # The state is complete without them.
         with suppress(StoreError):
@@ -140,7 +151,7 @@ class _CachingCodec(Codec):
 def describe(summary: Update, runtime: str) -> UpdateRequest:
     """Say what the service must know of an update that is about to start."""
     environment = write_summary(summary)["environment"]
-    wanted = summary.config.get("pulumi:tags")
+    wanted = None if summary.is_action else summary.config.get("pulumi:tags")
     tags = {
         name: value if isinstance(value, str) else dump_json(value).decode()
         for name, value in (wanted.items() if isinstance(wanted, dict) else ())
@@ -153,7 +164,7 @@ def describe(summary: Update, runtime: str) -> UpdateRequest:
         write_config(summary.config),
         runtime,
         {**tags, "pulumi:runtime": runtime},
-        changes_objects=summary.kind != Kind.RECOVER,
+        changes_objects=summary.kind != Kind.RECOVER and not summary.is_action,
     )
 
 

@@ -197,7 +197,7 @@ def test_a_missing_extra_fails_the_preview_and_is_said_once(fleet, tmp_path, mod
     said = fleet.shop.run("preview", status=1, env={"PYTHONPATH": str(hiding)}).stderr
 
     assert said.count(f"needs Stackdeck's extra `hosts`: {module} is missing") == 1
-    assert "'.[terraform,hosts,controller]'" in said
+    assert "'.[hosts]'" in said
 
 
 def test_the_manuals_program_in_another_language(fleet, monkeypatch):

@@ -99,21 +99,21 @@ def test_a_failure_ends_the_plan_and_keeps_each_hosts_result(fleet):
 @pytest.mark.parametrize(
     ("step", "words"),
     [
-        ("{plan: app::old}", "is in the Puppet language"),
+        ("{plan: app::old}", "needs PuppetDB"),
         ("{plan: app::inner, targets: one}", "needs the parameter word"),
         ("{plan: app::bad}", "calls itself"),
-        ("{resources: [], targets: one}", "needs Puppet on the targets"),
-        ("{eval: $first.map |$r| 1}", "the Puppet function `map`"),
-        ("{eval: $first + 1}", "the Puppet expression at `+`"),
-        ("""{message: "${lookup('a')}"}""", "the Puppet function `lookup`"),
+        ("{resources: [{cron: a}], targets: one}", "the resource type cron is not supported"),
+        ("{eval: $first.map |$r| 1}", "syntax error"),
+        ("{eval: $first.frist}", "the function frist is unknown"),
+        ("""{message: "${lookup('a')}"}""", "needs Hiera"),
         ("{eval: $frist}", 'Did you mean "first"?'),
         ("{task: app::none, targets: one}", "there is no task app::none"),
-        ("{command: ls, target: one}", "unknown key `target`"),
+        ("{command: ls, tragets: one}", "unknown key `tragets`"),
         ("{download: a, destination: ../b, targets: one}", "within the project's downloads/"),
     ],
 )
 def test_what_cannot_run_is_refused_before_the_first_step(fleet, step, words):
-    fleet.add("app/plans/old.pp", "plan app::old() {}")
+    fleet.add("app/plans/old.pp", "plan app::old() { puppetdb_query(1) }")
     fleet.add("app/plans/bad.yaml", f"steps:\n  - {{name: first, command: ls, targets: one}}\n  - {step}\n")
     said = fleet.run("plan", "run", "app::bad", status=1).stderr
     assert (words in said, fleet.one.logins) == (True, 0), said

@@ -69,6 +69,13 @@ async def test_values_arrive_as_they_are(connections, server, tmp_path, transpor
     assert (ran.status, ran.stderr, list(tmp_path.rglob("owned"))) == (3, b"", [])
 
 
+async def test_what_is_printed_before_the_shell_starts_is_dropped(connections, server):
+    server.command("greet", '#!/bin/sh\nseq 20000; printf Welcome; echo Hello >&2; shift; exec "$@"')
+    where = target(server, run_as="app", run_as_command=[str(server.home / "bin/greet")])
+    ran = await connections.run(where, Job("echo 'stackdeck: ready'; printf own"))
+    assert (ran.stdout, ran.merged) == (b"stackdeck: ready\nown",) * 2
+
+
 async def test_many_jobs_share_one_connection_and_a_dead_one_is_replaced(connections, server):
     jobs = (connections.run(target(server), Job('sleep 0.05; echo "$1"', [str(n)])) for n in range(40))
     assert [ran.output for ran in await asyncio.gather(*jobs)] == [f"{n}\n" for n in range(40)]

@@ -4,7 +4,6 @@ STACKDECK_STORIES and STACKDECK_SEED choose a longer run or another one. `pytest
 """
 
 import asyncio
-import os
 import random
 from collections import Counter
 
@@ -16,9 +15,10 @@ from engine.api.project import OpenProject
 from engine.model.plan import Kind
 from tests.e2e.kubernetes.random_cluster import RandomCluster
 from tests.providers.kubernetes.samples import definition
+from tests.support import stories
 from tests.support.projects import Shop, write_kubeconfig
 
-STORIES = int(os.environ.get("STACKDECK_STORIES", "4"))
+STORIES = stories.count(4)
 # Hypothesis mixes in the literals of the source that it has seen. None is in this range, so no edit elsewhere
 # changes the stories.
 SEEDS = strategies.integers(10**13 + 1, 2 * 10**13)
@@ -79,7 +79,7 @@ def test_an_update_does_only_what_its_plan_said(cluster, audit, backend, tmp_pat
         phases=[Phase.generate],
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(int(os.environ.get("STACKDECK_SEED", "1")))(Updates), settings=chosen)
+    run_state_machine_as_test(seed(stories.seed(1))(Updates), settings=chosen)
 
     print(*(f"{count:6} {what}" for what, count in sorted(seen.items())), sep="\n")
     assert all(seen[what] for what in ("step: replace", "step: delete", "drift reported"))

@@ -1,6 +1,9 @@
 """The warm path and its caches give the plan that a new process gives on the stock SDK."""
 
+import pytest
+
 from engine.api.project import OpenProject
+from tests.support.python_sdks import make_venv
 
 PROGRAM = """
 import json, os, pathlib
@@ -93,7 +96,9 @@ def answer(plan):
     return gists, edges, plan.new_outputs, set(plan.diagnostics), plan.basis.sources, plan.id
 
 
-async def test_after_each_kind_of_edit(shop, monkeypatch):
+@pytest.mark.parametrize("sdk", ["pinned", "3.200"])
+async def test_after_each_kind_of_edit(shop, monkeypatch, sdk):
+    make_venv(shop.folder / "venv", sdk=sdk)
     shop.write(PROGRAM)
     (shop.folder / "parts.py").write_text(PARTS)
     (shop.folder / "motd.txt").write_text("hello")
@@ -102,6 +107,8 @@ async def test_after_each_kind_of_edit(shop, monkeypatch):
     project, seen = OpenProject(shop.folder), []
 
     async def compare():
+        # The third preview is the first that every cache serves.
+        await shop.preview()
         await shop.preview()
         warm = await shop.preview()
         stock = project.open("dev")

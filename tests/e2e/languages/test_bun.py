@@ -95,3 +95,14 @@ async def test_the_typescript_template_plans_as_it_does_on_node(shop, tmp_path, 
     finally:
         await node.close()
         await bun.close()
+
+
+async def test_the_second_preview_is_empty_with_an_unset_output(site):
+    (site.folder / "index.ts").write_text(
+        'import * as pulumi from "@pulumi/pulumi";\n'
+        'const a = new pulumi.CustomResource("pulumi:index:Stash", "a", { input: 1, wood: undefined });\n'
+        'export const wood = a.wood.apply((wood) => wood ?? "pine");\n'
+    )
+    await site.up()
+
+    assert (await site.preview()).new_outputs == {"wood": "pine"}

@@ -129,6 +129,22 @@ async def test_a_create_that_is_left_out_is_refused_by_name(site):
     assert error.message.startswith('Page "home" is left out')
 
 
+def test_yes_does_not_approve_a_create_that_the_plan_lacks(site):
+    write(
+        site,
+        """
+        var inputs = new ResourceArgs() { @com.pulumi.core.annotations.Import(name = "input") String input = "a"; };
+        new CustomResource("pulumi:index:Stash", "unknown", inputs, CustomResourceOptions.Empty) {};
+        if (!com.pulumi.deployment.Deployment.getInstance().isDryRun()) new Page("ex" + "tra", options);
+        """,
+    )
+
+    done = site.run("up", "--yes", status=1)
+
+    assert "the plan doesn't have this create" in done.stdout + done.stderr
+    assert "extra" not in [each.urn.name for each in site.stack.snapshot().records]
+
+
 async def test_a_missing_dependency_is_not_downloaded(site):
     site.edit("1.36.1", "0.0.404", "pom.xml")
 

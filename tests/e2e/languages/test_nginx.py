@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -45,33 +46,29 @@ def summary(plan):
     }
 
 
-@pytest.mark.parametrize(
-    ("maker", "others"),
-    [("python", ["javascript"])]
-    + [pytest.param(maker, [each for each in LANGUAGES if each != maker], marks=slow) for maker in LANGUAGES],
-)
-async def test_the_plan_is_the_same_and_a_stack_made_by_one_is_unchanged_under_the_others(
-    written_in, maker, others
+@pytest.mark.parametrize(("first", "second"), list(pairwise([*LANGUAGES, LANGUAGES[0]])))
+async def test_the_plan_is_the_same_and_a_stack_made_by_one_is_unchanged_under_the_next(
+    written_in, first, second
 ):
-    plan = await written_in(maker).preview()
+    """Each language makes a stack and takes one over. All are equal if each equals the next."""
+    maker, other = written_in(first), written_in(second)
+    plan = await maker.preview()
     assert {"Deployment", "Service"} < {step.urn.type.rpartition(":")[2] for step in plan.changes}
-    for other in map(written_in, others):
-        theirs = await other.preview()
-        assert summary(theirs) == summary(plan)
-        assert theirs.new_outputs["cluster_ip"] is UNKNOWN
-        lines = other.entry.read_text().splitlines()
-        for step in (step for step in theirs.steps if step.urn.name == "nginx"):
-            assert step.location.path == other.entry.name
-            assert step.urn.type.rpartition(":")[2] in lines[step.location.line - 1]
+    theirs = await other.preview()
+    assert summary(theirs) == summary(plan)
+    assert theirs.new_outputs["cluster_ip"] is UNKNOWN
+    lines = other.entry.read_text().splitlines()
+    for step in (step for step in theirs.steps if step.urn.name == "nginx"):
+        assert step.location.path == other.entry.name
+        assert step.urn.type.rpartition(":")[2] in lines[step.location.line - 1]
 
-    await written_in(maker).up()
+    await maker.up()
 
-    for other in map(written_in, others):
-        again = await other.preview()
-        assert changes(again) == {}
-        assert again.new_outputs == again.old_outputs
+    again = await other.preview()
+    assert changes(again) == {}
+    assert again.new_outputs == again.old_outputs
     await other.up()
-    assert changes(await written_in(maker).preview()) == {}
+    assert changes(await maker.preview()) == {}
 
 
 @slow

@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
 ROOT, ENGINE = Path(os.environ["FAKE_PLUGIN_DIR"]), sys.argv[-1]
 REPLACE_KEYS = ("name", "wood", "rack")
+# For the deepest value that the engine takes.
+sys.setrecursionlimit(5000)
 
 
 def plain(values):
@@ -157,6 +160,11 @@ class FakeProvider(sdk.Provider):
         self.file(request.resource_id, plain(request.properties)).unlink()
 
     async def read(self, request):
+        if (block := ROOT / "block reads").exists():
+            record_call("blocked")
+        # This holds up every other call to this process too.
+        while block.exists():
+            time.sleep(0.02)
         rack, _, id_ = request.resource_id.rpartition("/")
         file = self.file(id_, {"rack": rack} if rack else plain(request.properties))
         if not file.exists():

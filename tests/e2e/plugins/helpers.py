@@ -71,6 +71,10 @@ class PluginFiles:
     def boxes(self, aisle: str = "north") -> dict[str, dict]:
         return {path.name: json.loads(path.read_text()) for path in (self.folder / aisle).glob("*")}
 
+    def change_by_hand(self, name: str, **fields) -> None:
+        path = self.folder / "north" / name
+        path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
     def _lines(self) -> list[list]:
         file = self.folder / "calls"
         return list(map(json.loads, file.read_text().splitlines())) if file.exists() else []

@@ -50,7 +50,7 @@ async def test_an_update_that_fails_halfway_keeps_the_old_inputs(shop, plugin):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "cause"), [("infinity", "is inf"), ("depth 250", "is nested more than 190")]
+    ("trouble", "cause"), [("infinity", "is inf"), ("depth 321", "is nested more than 320")]
 )
 async def test_an_object_whose_outputs_cannot_be_read_is_in_the_state(shop, plugin, trouble, cause):
     write(shop, f'Box("a", name="a", trouble="{trouble}")')
@@ -64,7 +64,7 @@ async def test_an_object_whose_outputs_cannot_be_read_is_in_the_state(shop, plug
 
 
 async def test_the_deepest_outputs_that_can_be_read_can_be_stored_and_shown(shop, plugin):
-    write(shop, 'Box("a", name="a", trouble="depth 190")')
+    write(shop, 'Box("a", name="a", trouble="depth 320")')
     await shop.up()
 
     shop.run("stack", "export")
@@ -133,3 +133,20 @@ async def test_the_sandbox_refuses_a_plugin_that_could_reach_elsewhere(shop, plu
 
     assert 'the plugin "fake" could reach anything' in error.message
     assert plugin.calls() == []
+
+
+def test_continue_on_error_stores_the_outputs_of_a_program_that_ran_to_its_end(shop, plugin):
+    write(shop, 'pulumi.export("a", Box("a", size=1).size)\npulumi.export("b", 0)')
+    shop.run("up", "--yes")
+    shop.edit("size=1", "size=2")
+    shop.edit('"b", 0', '"b", Box("b", size=3, trouble="refuse").size')
+
+    shop.run("up", "--yes", status=1)
+    assert shop.json("stack", "output") == {"a": 1, "b": 0}
+
+    shop.run("up", "--yes", "--continue-on-error", status=1)
+    assert shop.json("stack", "output") == {"a": 2, "b": 0}
+
+    write(shop, 'pulumi.export("a", 9)\nraise SystemExit(1)')
+    shop.run("up", "--yes", "--skip-preview", "--continue-on-error", status=1)
+    assert shop.json("stack", "output") == {"a": 2, "b": 0}

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 from engine.model.events import StepWaiting
 from engine.model.plan import ImportSpec, Kind
 from engine.model.values import Secret
 from tests.e2e.kubernetes.helpers import diff_text, files_in, refusal, step_of
 from tests.e2e.plugins.helpers import write
 from tests.support.projects import changes
+from tests.support.python_sdks import make_venv
 
 TWO = """
 a = Box("a", size=1, wood="oak", tags={"a.b": "x", "c": "y"})
@@ -224,3 +227,60 @@ async def test_a_plugin_builds_a_component_and_answers_its_method(shop, plugin):
     assert (await shop.stack.preview()).errors[
         0
     ].headline == 'Pair "broken" (__main__.py:7): size: is too large for a pair'
+
+
+@pytest.mark.parametrize(
+    ("sdk", "extra"),
+    [
+        ("pinned", 'Box("extra")'),
+        ("pinned", 'Pair("extra", 1)'),
+        pytest.param("3.150", 'Box("extra")', marks=pytest.mark.slow),
+    ],
+)
+def test_yes_does_not_approve_a_create_that_the_plan_lacks(shop, plugin, sdk, extra):
+    make_venv(shop.folder / "venv", sdk=sdk)
+    write(shop, f'Box("a", name="a")\nif not pulumi.runtime.is_dry_run(): {extra}')
+
+    done = shop.run("up", "--yes", status=1)
+
+    assert "the plan doesn't have this create" in done.stdout + done.stderr
+    assert set(plugin.boxes()) <= {"a"}
+
+
+async def test_a_component_that_is_removed_is_a_delete_though_the_preview_skips_an_apply(shop, plugin):
+    write(shop, 'Pair("p", 1)')
+    await shop.up()
+
+    write(shop, 'Box("a").serial.apply(lambda serial: Box("late", content=serial))')
+
+    assert changes(await shop.preview()) == {"a": "create"} | dict.fromkeys(["p", "p-l", "p-r"], "delete")
+
+
+@pytest.mark.slow
+def test_on_an_sdk_without_stack_traces_a_resource_in_an_apply_takes_a_second_update(shop, plugin):
+    make_venv(shop.folder / "venv", sdk="3.150")
+    write(shop, 'Box("a", name="a").serial.apply(lambda serial: Box("late", name="late", content=serial))')
+
+    shop.run("up", "--yes", status=1)
+    assert list(plugin.boxes()) == ["a"]
+
+    shop.run("up", "--yes")
+    assert sorted(plugin.boxes()) == ["a", "late"]
+
+
+@pytest.mark.parametrize("sdk", ["pinned", pytest.param("3.260", marks=pytest.mark.slow)])
+async def test_the_outputs_of_a_create_that_is_left_out_are_unknown(shop, plugin, sdk):
+    make_venv(shop.folder / "venv", sdk=sdk)
+    write(
+        shop,
+        """
+        kept, left = Box("kept", name="kept", size=1), Box("left", size=2)
+        pulumi.export("kept", kept.size)
+        pulumi.export("size", left.size)
+        pulumi.export("serial", left.serial.apply(str.upper))
+        """,
+    )
+
+    report = await shop.up(excludes=("**::left",))
+
+    assert (report.outputs, list(plugin.boxes())) == ({"kept": 1}, ["kept"])

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 
+import psutil
+
 from tests.e2e.plugins.helpers import write
 from tests.support.cluster import wait_for
 from tests.support.processes import is_alive
@@ -13,7 +15,8 @@ from tests.support.projects import STACKDECK, changes
 
 async def wait_for_exit(pid: int) -> None:
     async with asyncio.timeout(30):
-        while is_alive(pid):
+        # A process can be a zombie while its other threads are still ending.
+        while psutil.pid_exists(pid):
             await asyncio.sleep(0.02)
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from engine.api.project import OpenProject
 from engine.model.values import SECRET_SIGNATURE, SIGNATURE
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from engine.state.transaction import locked
 from tests.support import sdks
 from tests.support.gitops import CLAIM
@@ -73,7 +73,7 @@ async def test_a_client_gets_typed_errors_and_a_crash_deletes_nothing(
     await offline_shop.up()
     OpenProject(offline_shop.folder).create_stack("busy")
 
-    async with locked(Backend.open(backend.as_uri()).stack("shop", "busy")):
+    async with locked(StoreBackend.open(backend.as_uri()).stack("shop", "busy")):
         seen = await asyncio.to_thread(client, script)
 
     assert {name: error[0] for name, error in seen.items()} == {
@@ -95,7 +95,7 @@ async def test_a_client_loses_data_only_with_replace(shop, cluster, client):
     assert "loses stored data" in seen["refusal"]
     assert seen["failed"] == ["kubernetes:core/v1:PersistentVolumeClaim"]
     assert seen["forced"] == {"replace": 1, "same": 1}
-    assert sorted(seen["steps"]) == ["delete-replaced", "replace", "same"]
+    assert sorted(seen["steps"]) == ["create-replacement", "delete-replaced", "replace", "same"]
     assert cluster.get(shop.path("persistentvolumeclaims", "second"))
 
 

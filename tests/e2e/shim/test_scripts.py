@@ -4,7 +4,9 @@ import json
 import re
 import subprocess
 
-from tests.support.peer import PEER, Pulumi
+import pytest
+
+from tests.support.peer import PEER, Pulumi, is_recent
 
 
 def sh(script: str, folder) -> subprocess.CompletedProcess:
@@ -40,12 +42,25 @@ def test_a_failure_shows_on_stderr_too_and_json_stays_alone_on_stdout(offline_sh
     assert json.loads(as_json.stdout)["diagnostics"][0]["severity"] == "error"
 
 
+@pytest.mark.parametrize(("command", "is_preview"), [("preview", True), ("up --yes --skip-preview", False)])
+@pytest.mark.parametrize(("program", "result"), [("pass", "succeeded"), ("raise ValueError", "failed")])
+def test_the_summary_event_has_the_result(offline_shop, tmp_path, command, is_preview, program, result):
+    offline_shop.write(program)
+
+    offline_shop.run(*command.split(), "--event-log", str(tmp_path / "log"), status=int(result == "failed"))
+
+    events = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    [summary] = [each["summaryEvent"] for each in events if "summaryEvent" in each]
+    assert (summary["isPreview"], summary["result"]) == (is_preview, result)
+
+
 def comparable(log: str) -> list[dict]:
     """The events without their times and order, and without diagnostics, of which Pulumi has many more."""
     events = [json.loads(line) for line in log.splitlines() if "diagnosticEvent" not in line]
     for event in events:
         del event["sequence"], event["timestamp"]
-        event.get("summaryEvent", {}).pop("durationSeconds", None)
+        for name in ["durationSeconds"] if is_recent() else ["durationSeconds", "isPreview", "result"]:
+            event.get("summaryEvent", {}).pop(name, None)
     return sorted(events, key=lambda event: json.dumps(event, sort_keys=True))
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from tests.support.cluster import wait_for
 
 TIMEOUT_SECONDS = 150
@@ -56,7 +56,7 @@ k8s.core.v1.ConfigMap("second", data={"gate": first.metadata["uid"].apply(gate)}
 
 
 def state_of(stack: str = "dev"):
-    return Backend.open(os.environ["PULUMI_BACKEND_URL"]).stack("shop", stack)
+    return StoreBackend.open(os.environ["PULUMI_BACKEND_URL"]).stack("shop", stack)
 
 
 def wait_at_gate(shop, process) -> None:

@@ -19,14 +19,22 @@ from tests.e2e.state.helpers import (
     state_of,
     wait_at_gate,
 )
+from tests.support import stories
 
 # About as many as an update of GENERATIONS writes, and one more moment for the time before the first.
 JOURNAL_LINES = 24
+KILLS = stories.count(5)
 
 
-def kill_at_random(process, chance: random.Random) -> None:
+def moments(chance: random.Random) -> list[int]:
+    """One in each equal part of the update, so that even a few kills reach its start, its middle and its end."""
+    spread = [int((part + chance.random()) * JOURNAL_LINES / KILLS) for part in range(KILLS)]
+    return chance.sample(spread, KILLS)
+
+
+def kill_at(moment: int, process, chance: random.Random) -> None:
     """Moments are counted in journal lines, so that they spread over the update on a machine of any speed."""
-    state, moment, deadline = state_of(), chance.randrange(JOURNAL_LINES), time.monotonic() + TIMEOUT_SECONDS
+    state, deadline = state_of(), time.monotonic() + TIMEOUT_SECONDS
 
     def progress() -> int:
         journal = state.journal()
@@ -40,11 +48,12 @@ def kill_at_random(process, chance: random.Random) -> None:
     assert process.wait() in (0, -signal.SIGKILL), process.stdout.read()
 
 
-async def survive_kills(shop, cluster, start, seed: int, rounds: int) -> None:
-    chance = random.Random(seed)
-    for generation in range(1, rounds + 1):
+@pytest.mark.timeout(KILLS * 200)
+async def test_killed_updates_recover_with_nothing_lost_or_doubled(any_shop, cluster, start):
+    shop, chance = any_shop, random.Random(f"{stories.seed(1)} {state_of().store.url[:2]}")
+    for generation, moment in enumerate(moments(chance), 1):
         shop.write(GENERATIONS.format(generation=generation))
-        kill_at_random(start(shop, "up", "--yes"), chance)
+        kill_at(moment, start(shop, "up", "--yes"), chance)
         shop.run("recover", "--yes")
         await shop.up()
 
@@ -58,16 +67,6 @@ async def survive_kills(shop, cluster, start, seed: int, rounds: int) -> None:
         assert web["spec"]["template"]["spec"]["containers"][0]["image"] == f"nginx:1.{generation}"
         assert not (await shop.preview()).has_changes
     assert "recover" in [update.kind for update in shop.stack.history()]
-
-
-async def test_killed_updates_recover_with_nothing_lost_or_doubled(shop, cluster, start):
-    await survive_kills(shop, cluster, start, seed=1, rounds=3)
-
-
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("seed", [2, 3, 4])
-async def test_many_killed_updates_recover_on_each_store(any_shop, cluster, start, seed):
-    await survive_kills(any_shop, cluster, start, seed=f"{seed} {state_of().store.url[:2]}", rounds=4)
 
 
 def test_a_crash_blocks_every_write_even_after_cancel_until_it_is_recovered(shop, cluster, start, backend):

@@ -30,6 +30,9 @@ if not pulumi.runtime.is_dry_run():
         time.sleep(0.02)
 """
 
+# For tests of what a state says, which is the same on each kind of store.
+in_a_folder = pytest.mark.parametrize("store_url", ["file"], indirect=True)
+
 
 @pytest.fixture
 def project(tmp_path, backend, store_url, monkeypatch):
@@ -69,6 +72,7 @@ def test_pulumi_opens_our_store_and_previews_no_change(project, pulumi):
     project.run("preview", "--expect-no-changes")
 
 
+@in_a_folder
 def test_pulumi_opens_a_state_that_names_the_outputs_read(project, pulumi):
     def names_read():
         return [each.names for each in OpenProject(project.folder).open("base").readers().stacks]
@@ -158,6 +162,7 @@ def test_each_honours_the_others_lock(project, pulumi):
     project.run("up", "--yes", "--expect-no-changes")
 
 
+@in_a_folder
 async def test_moves_that_pulumi_made_are_followed(project, pulumi):
     project.write('for name in "ab": pulumi.ComponentResource("shop:index:Page", name)')
     pulumi.run("stack", "init", "dev")

@@ -7,7 +7,7 @@ from engine.model.urn import Urn
 from engine.model.values import Secret, reveal
 from engine.secrets.passphrase import Keyring
 from engine.secrets.provider import Vault
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from tests.e2e.state.helpers import config_maps, files_in
 from tests.state.samples import save
 from tests.support.projects import PASSPHRASE
@@ -20,7 +20,7 @@ def export(backend):
     def write(passphrase=PASSPHRASE):
         root = Record(Urn.root("prod", "db"), outputs={"port": 5432, "password": Secret("hunter2")})
         save(
-            Backend.open(backend.as_uri()).stack("db", "prod"),
+            StoreBackend.open(backend.as_uri()).stack("db", "prod"),
             Snapshot((root,)),
             Vault(Keyring([passphrase])),
         )

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from engine.model.errors import StackdeckError, StoreError
-from engine.state.backend import Backend, open_store
+from engine.state.backend import StoreBackend, open_store
 from tests.state.test_stores import KEY
 from tests.support.projects import Shop
 from tests.support.serving import running, web_server
@@ -100,7 +100,7 @@ def front(scheme, at_port, request):
 @pytest.mark.parametrize("which", [0, 1], ids=["absent", "unchanged"])
 def test_a_server_that_ignores_a_condition_is_refused_and_nothing_is_left(scheme, front, which):
     name, front.ignored = list(CONDITIONS[scheme].items())[which]
-    state = Backend.open(front.store_url).stack("shop", "dev")
+    state = StoreBackend.open(front.store_url).stack("shop", "dev")
 
     with pytest.raises(StoreError, match=f"ignores {name} on writes"):
         state.lock().acquire()

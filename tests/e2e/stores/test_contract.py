@@ -10,7 +10,7 @@ import pytest
 from engine.api.project import OpenProject
 from engine.model.errors import LockedError, LockLostError
 from engine.model.urn import Urn
-from engine.state.backend import Backend, open_store
+from engine.state.backend import StoreBackend, open_store
 from tests.e2e.state.helpers import GATED, assert_state_is_the_cluster, config_maps, crash_at_gate, state_of
 from tests.state.test_stores import (
     KEY,
@@ -49,7 +49,10 @@ def test_a_listing_takes_its_folder_literally_and_gives_times(store_url):
 
 
 def test_of_eight_racers_for_a_lock_one_wins(store_url):
-    states, start = [Backend.open(store_url).stack("shop", "dev") for _ in range(8)], threading.Barrier(8)
+    states, start = (
+        [StoreBackend.open(store_url).stack("shop", "dev") for _ in range(8)],
+        threading.Barrier(8),
+    )
 
     def race(state):
         lock = state.lock()
@@ -74,7 +77,7 @@ def test_of_eight_racers_for_a_lock_one_wins(store_url):
 
 
 def test_a_holder_whose_lock_was_cancelled_writes_nothing_more(store_url):
-    state, other = (Backend.open(store_url).stack("shop", "dev") for _ in range(2))
+    state, other = (StoreBackend.open(store_url).stack("shop", "dev") for _ in range(2))
     first, second = state.lock(), other.lock()
     first.acquire()
     second.break_all()

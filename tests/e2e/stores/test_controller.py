@@ -8,7 +8,7 @@ from engine.gitops.cluster_stacks import ClusterStacks
 from engine.gitops.controller.jobs import JobLauncher
 from engine.gitops.resource import StackObject
 from engine.model.errors import StackdeckError
-from engine.state.backend import Backend
+from engine.state.backend import StoreBackend
 from tests.support.gitops import PAGE
 
 
@@ -49,5 +49,5 @@ async def test_a_password_in_a_secrets_url_serves_until_the_deletion_and_is_not_
 
     site.remove()
     assert site.config_map("web") is None
-    history = Backend.open(postgres_url).stack(status["state"]["project"], "web").history
+    history = StoreBackend.open(postgres_url).stack(status["state"]["project"], "web").history
     assert [update.kind for update in history.updates()] == ["destroy", "update"]

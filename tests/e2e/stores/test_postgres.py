@@ -9,7 +9,7 @@ import pytest
 
 from engine.api.project import OpenProject
 from engine.model.errors import StoreError
-from engine.state.backend import Backend, open_store
+from engine.state.backend import StoreBackend, open_store
 from tests.state.test_stores import KEY
 from tests.support.projects import Shop
 from tests.support.store_servers import POSTGRES_PASSWORD, POSTGRES_USER
@@ -26,7 +26,7 @@ def without_password(url: str) -> str:
 
 def test_the_first_write_creates_pulumis_table_and_reading_creates_nothing(postgres_url, database):
     store = open_store(postgres_url)
-    assert (store.get(KEY), Backend(store).stack_names("shop"), tables(database)) == (None, [], [])
+    assert (store.get(KEY), StoreBackend(store).stack_names("shop"), tables(database)) == (None, [], [])
 
     store.put(KEY, b"\xff{}")
 
@@ -90,7 +90,7 @@ def test_the_whole_address_may_come_from_the_environment(database, monkeypatch):
 )
 def test_a_refusal_is_one_line_and_nothing_is_written(postgres_url, database, planted, old, new, message):
     with pytest.raises(StoreError, match=rf"^can't [^\n]*{message}[^\n]*\Z") as raised:
-        Backend.open(postgres_url.replace(old, new)).stack("shop", "dev").lock().acquire()
+        StoreBackend.open(postgres_url.replace(old, new)).stack("shop", "dev").lock().acquire()
     planted.saw("the error", str(raised.value))
     assert tables(database) == []
 

@@ -3,7 +3,7 @@
 import pytest
 
 from engine.model.plan import Kind
-from engine.state.backend import StackState
+from engine.state.backend import StoreStack
 from tests.e2e.kubernetes.helpers import refusal, step_of
 from tests.e2e.terraform.helpers import ON_MOTO, configure, write
 from tests.support.projects import changes
@@ -42,7 +42,7 @@ async def test_credentials_of_another_account_are_refused(shop, switch_account, 
     assert f"AWS account {THEIRS}" in said
 
     with monkeypatch.context() as unpinned:
-        unpinned.setattr(StackState, "pins", lambda _: {})
+        unpinned.setattr(StoreStack, "pins", lambda _: {})
         assert f"were found in AWS account {THEIRS}" in await refusal(shop, kind=Kind.REFRESH)
 
     await shop.stack.retarget(write=True)

@@ -8,6 +8,7 @@ from engine.model.plan import ImportSpec, Kind
 from engine.planning.data_loss import DataLossError
 from tests.e2e.kubernetes.helpers import diff_text, step_of
 from tests.e2e.terraform.helpers import ON_MOTO, SIX, configure, write
+from tests.support.live_view import read_unwatched
 from tests.support.projects import changes
 
 
@@ -53,6 +54,9 @@ async def test_six_resources_through_their_whole_life(shop, aws):
     assert [each["Name"] for each in aws("s3").list_buckets()["Buckets"]] == ["shop-papers"]
 
     aws("ec2").create_tags(Resources=[first["InstanceId"]], Tags=[{"Key": "Name", "Value": "by hand"}])
+    found = await read_unwatched(shop)
+    drift = [(name, each.field, each.live) for name, live in found.items() for each in live.drift]
+    assert (len(found), drift) == (6, [("server", "tags.Name", "by hand")])
     plan = await shop.preview(refresh=True)
     assert changes(plan) == {"server": "update"}
     assert "by hand → front" in diff_text(step_of(plan, "server"))

@@ -1,12 +1,17 @@
-"""The part of Puppet's language that plans and parameters may use."""
+"""Puppet's language in YAML plans, and the types of parameters."""
+
+from pathlib import Path
 
 import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.values import UNKNOWN, Secret
-from engine.providers.hosts.bolt.datatypes import DataType
 from engine.providers.hosts.bolt.document import parse
-from engine.providers.hosts.bolt.expression import compiled
+from engine.providers.hosts.bolt.files import Files
+from engine.providers.hosts.bolt.modules import Modules
+from engine.providers.hosts.bolt.plan import as_node
+from engine.providers.hosts.puppet.parser import parse_code
+from tests.support.puppet import START, evaluate
 
 SCOPE = {
     "word": "hi",
@@ -30,13 +35,32 @@ SCOPE = {
         ("\"${list.join('-')} costs $\"", "1-b costs $"),
         ('|\n  "a\\t${word}"', "a\thi"),
         ('"x${key}"', Secret("xs3cret")),
+        ("$list ? { [2, default] => a, [default, /(b)/] => $1 }", "b"),
+        ("$map ? { {n => [default]} => a, default => b }", "a"),
+        ("|\n  if /h(.)/ in $word { $1 }", "i"),
+        ("|\n  if /(.)/ in $list { $1 }", "b"),
+        ("|\n  if /(n)/ in $map { $1 }", "n"),
+        ("|\n  if /3(.*)/ in [$key] { $1 }", Secret("cret")),
+        ("|\n  [/(.)/ in $late, $1]", [UNKNOWN, UNKNOWN]),
         ("$key.length", Secret(6)),
         ('"x${late}"', UNKNOWN),
         ("$late.first['a']", UNKNOWN),
+        ("$list.map |$each| { [$each] } + 2", [[1], ["b"], 2]),
+        ("|\n  $twice = $list[0] * 2\n  $twice + 1", 3),
+        ("$key.upcase.split('3')[1]", Secret("CRET")),
+        ("$key.unwrap =~ /3(.*)/ ? { true => $1 }", Secret("cret")),
+        ("|\n  [$key, $word].flatten", [Secret("s3cret"), "hi"]),
+        ("|\n  inline_epp('<%= $key %>!')", Secret("s3cret!")),
+        ("|\n  {$key => 1}.keys", Secret(["s3cret"])),
+        ("|\n  if $late { $chosen = 1 } [$chosen, 2]", [UNKNOWN, 2]),
     ],
 )
 def test_quoting_decides_what_is_evaluated(written, expected):
-    assert compiled(parse(f"value: {written}".encode(), "plan")["value"], SCOPE)(SCOPE) == expected
+    assert evaluate(as_node(parse(f"value: {written}".encode(), "plan")["value"], START), SCOPE) == expected
+
+
+def data_type(text):
+    return Modules(Files(Path()), [], {}, Path()).loader.type(parse_code(text, START))
 
 
 @pytest.mark.parametrize(
@@ -54,10 +78,10 @@ def test_quoting_decides_what_is_evaluated(written, expected):
     ],
 )
 def test_what_a_type_accepts(type_, fitting, others):
-    assert [each for each in [*fitting, *others] if DataType(type_).accepts(each)] == fitting
+    assert [each for each in [*fitting, *others] if data_type(type_).accepts(each)] == fitting
 
 
-@pytest.mark.parametrize("type_", ["Stdlib::Port", "Array[", "Integer[a]", "Pattern[/(/]", ""])
+@pytest.mark.parametrize("type_", ["App::Port", "Array[", "Integer[a]", "Pattern[/(/]", ""])
 def test_a_type_that_is_not_understood_is_refused(type_):
-    with pytest.raises(StackdeckError, match="the type"):
-        DataType(type_)
+    with pytest.raises(StackdeckError, match=r"^code\.pp:1: "):
+        data_type(type_)

@@ -11,6 +11,9 @@ from engine.model.record import Record
 from engine.model.urn import Urn
 from engine.providers.base.call_context import CallContext, using_context
 from engine.providers.packages.kubernetes import KubernetesPackage
+from tests.providers.kubernetes.samples import kubeconfig, named
+from tests.support.cluster import Cluster, ClusterError, wait_for
+from tests.support.proxies import faulty_proxy
 
 
 class Driver:
@@ -116,3 +119,44 @@ def real(cluster):
 @pytest.fixture
 def kube(connect, cluster):
     return connect(kubeconfig=str(cluster.kubeconfig), namespace=cluster.namespace())
+
+
+@pytest.fixture
+def proxy(real):
+    with faulty_proxy(real[0]) as server:
+        server.kubeconfig = kubeconfig({"server": server.url}, real[1])
+        yield server
+
+
+@pytest.fixture
+def limited(kube, connect, cluster, real, tmp_path):
+    """Makes a driver for a service account that has these verbs on these resources, in one namespace."""
+
+    def limited(verbs, resources):
+        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{kube.namespace}"
+        rules = [{"apiGroups": ["", "apps"], "resources": resources, "verbs": verbs}]
+        cluster.create(f"{rbac}/roles", named("few", {"rules": rules}))
+        subjects = [{"kind": "ServiceAccount", "name": "default", "namespace": kube.namespace}]
+        role = {"kind": "Role", "name": "few"}
+        cluster.create(f"{rbac}/rolebindings", named("few", {"roleRef": role, "subjects": subjects}))
+        (path := tmp_path / "limited").write_text(
+            kubeconfig(real[0], {"token": token_in(cluster, kube.namespace)})
+        )
+
+        def may_read():
+            maps = f"/api/v1/namespaces/{kube.namespace}/configmaps"
+            try:
+                Cluster(path).get(f"{maps}/absent" if "get" in verbs else maps)
+            except ClusterError:
+                return False
+            return True
+
+        wait_for(may_read, "the server's cache of rights")
+        return connect(kubeconfig=str(path), namespace=kube.namespace)
+
+    return limited
+
+
+def token_in(cluster, namespace):
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/default/token"
+    return cluster.create(path, {"spec": {}})["status"]["token"]

@@ -1,7 +1,5 @@
 """Watches of the real API server, and what is made of what they bring."""
 
-import asyncio
-import time
 from contextlib import aclosing
 
 import pytest
@@ -13,7 +11,8 @@ from engine.kube.settings import KubeSettings
 from engine.kube.streams import Streams
 from engine.kube.watch import WatchedCollection
 from engine.model.live import Health
-from tests.support.cluster import wait_for
+from engine.model.logs import LogSource
+from tests.support.cluster import until, wait_for
 from tests.support.relay import Relay
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -28,14 +27,6 @@ def replicated(app, image="nginx", **more):
 def named(name):
     return {"name": name, "annotations": {"pulumi.com/skipAwait": "true"}}
 """
-
-
-async def until(condition, timeout=30):
-    deadline = time.monotonic() + timeout
-    while not (answer := condition()):
-        assert time.monotonic() < deadline
-        await asyncio.sleep(0.03)
-    return answer
 
 
 class CountingApi(KubeClient):
@@ -209,8 +200,8 @@ k8s.core.v1.Pod("loud", **pod("loud", "swordfish"))
     await until(lambda: pod in (found := live.live_snapshot().objects) and found[pod].status == "Running")
 
     lines = []
-    async with aclosing(live.logs(pod, "loud")) as batches:
+    async with aclosing(live.logs(lambda: [LogSource(pod, "loud")])) as updates:
         while len(lines) < 2:
-            lines += await anext(batches)
+            lines += [each.text for each in (await anext(updates)).lines]
 
     assert lines[1] == "[simulated] starting [secret]"

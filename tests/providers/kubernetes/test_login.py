@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from engine.kube.client import KubeClient, UnavailableError
 from engine.kube.kubeconfig import load_access
 from engine.kube.settings import KubeSettings
+from engine.model.errors import StackdeckError
 from tests.providers.kubernetes.samples import kubeconfig, plugin
 from tests.support.serving import serving
 
@@ -92,3 +93,47 @@ async def test_what_a_credential_plugin_prints_is_shown_while_it_waits(tmp_path,
     (tmp_path / "go").touch()
     assert (await logging_in).plugin.user() == {"token": "t"}
     assert caplog.messages == ["login: Enter WXYZ:"]
+
+
+def write_login(folder, encryption=None):
+    own, key = certificate("user", AUTHORITY)
+    encryption = encryption or serialization.NoEncryption()
+    (folder / "client.crt").write_bytes(own.public_bytes(PEM))
+    (folder / "client.key").write_bytes(key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, encryption))
+    return {"client-certificate": str(folder / "client.crt"), "client-key": str(folder / "client.key")}
+
+
+def client_of(folder, server, user):
+    config = kubeconfig({"server": server, "insecure-skip-tls-verify": True}, user)
+    return closing(KubeClient(load_access(KubeSettings(folder, kubeconfig=config))))
+
+
+async def test_a_client_certificate_is_loaded_once_and_again_when_its_file_changes(tmp_path, monkeypatch):
+    """Loading it for each connection crashed the process, when several threads connected at once."""
+    user, loaded_into, load = write_login(tmp_path), [], ssl.SSLContext.load_cert_chain
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*user.values())
+
+    def noting_load(context, *files, **options):
+        loaded_into.append(context)
+        load(context, *files, **options)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_cert_chain", noting_load)
+    with serving(Version, tls) as url, client_of(tmp_path, url, user) as api:
+        # The server closes each connection.
+        await asyncio.gather(*(api.get("/version") for _ in range(4)))
+        assert len(loaded_into) == 1
+
+        write_login(tmp_path)
+        await api.get("/version")
+        assert len(set(loaded_into)) == 2
+
+
+async def test_an_encrypted_client_key_is_refused_without_a_prompt(tmp_path):
+    user = write_login(tmp_path, serialization.BestAvailableEncryption(b"word"))
+
+    with (
+        client_of(tmp_path, "https://127.0.0.1:1", user) as api,
+        pytest.raises(StackdeckError, match="client certificate or its key can't be used"),
+    ):
+        await api.version()

@@ -6,15 +6,9 @@ import pytest
 
 from engine.model.errors import OutcomeUnknownError, StackdeckError
 from tests.providers.kubernetes.samples import annotated, kubeconfig, named
-from tests.support.proxies import LOSE_ANSWER, faulty_proxy
+from tests.support.proxies import LOSE_ANSWER
 
 MAP = "core/v1:ConfigMap"
-
-
-@pytest.fixture
-def proxy(real):
-    with faulty_proxy(real[0]) as server:
-        yield server
 
 
 @pytest.fixture

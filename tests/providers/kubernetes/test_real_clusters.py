@@ -23,49 +23,9 @@ from engine.kube.kubeconfig import load_access
 from engine.kube.settings import read_settings
 from engine.model.errors import StackdeckError
 from tests.providers.kubernetes.samples import kubeconfig, named, plugin, workload
-from tests.support.cluster import Cluster, ClusterError, wait_for
-from tests.support.proxies import LOSE_ANSWER, LOSE_REQUEST, faulty_proxy, tunnel
+from tests.support.proxies import LOSE_ANSWER, LOSE_REQUEST, tunnel
 
 DEPLOYMENT, MAP, SERVICE = "apps/v1:Deployment", "core/v1:ConfigMap", "core/v1:Service"
-
-
-@pytest.fixture
-def proxy(real):
-    with faulty_proxy(real[0]) as server:
-        server.kubeconfig = kubeconfig({"server": server.url}, real[1])
-        yield server
-
-
-@pytest.fixture
-def limited(kube, connect, cluster, real, tmp_path):
-    """Makes a driver for a service account that has these verbs on these resources, in one namespace."""
-
-    def limited(verbs, resources):
-        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{kube.namespace}"
-        rules = [{"apiGroups": ["", "apps"], "resources": resources, "verbs": verbs}]
-        cluster.create(f"{rbac}/roles", named("few", {"rules": rules}))
-        subjects = [{"kind": "ServiceAccount", "name": "default", "namespace": kube.namespace}]
-        role = {"kind": "Role", "name": "few"}
-        cluster.create(f"{rbac}/rolebindings", named("few", {"roleRef": role, "subjects": subjects}))
-        (path := tmp_path / "limited").write_text(
-            kubeconfig(real[0], {"token": token_in(cluster, kube.namespace)})
-        )
-
-        def may_read():
-            try:
-                return Cluster(path).get(f"/api/v1/namespaces/{kube.namespace}/configmaps/absent") is None
-            except ClusterError:
-                return False
-
-        wait_for(may_read, "the server's cache of rights")
-        return connect(kubeconfig=str(path), namespace=kube.namespace)
-
-    return limited
-
-
-def token_in(cluster, namespace):
-    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/default/token"
-    return cluster.create(path, {"spec": {}})["status"]["token"]
 
 
 def answering(folder, *statuses):
@@ -175,10 +135,13 @@ def test_the_environments_proxy_is_for_every_server_but_one_on_loopback(tmp_path
 
     def proxy_for(server):
         settings = read_settings({"kubeconfig": kubeconfig({"server": server})}, tmp_path, None)
-        return load_access(settings).configuration.proxy
+        return load_access(settings).endpoint.proxy
 
     assert proxy_for("https://cluster.invalid") == "http://127.0.0.1:3128"
     assert proxy_for("https://127.0.0.1:6443") is None
+    monkeypatch.setenv("no_proxy", "other.invalid, 192.0.2.0/24")
+    assert [proxy_for(f"https://{host}") for host in ("api.other.invalid", "192.0.2.7")] == [None, None]
+    assert proxy_for("https://cluster.invalid") == "http://127.0.0.1:3128"
 
 
 @pytest.mark.parametrize("fault", [429, 503, LOSE_REQUEST, LOSE_ANSWER])

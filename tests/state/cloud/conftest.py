@@ -13,8 +13,8 @@ class Team:
     def __init__(self, folder, monkeypatch):
         self.folder, self.cloud, self.runner = folder, Cloud(), ScriptedRunner()
         providers = {"cloud": functools.partial(CloudProvider, self.cloud)}
-        monkeypatch.setattr("engine.api.project.built_in", lambda *_: providers)
-        monkeypatch.setattr("engine.api.project.Languages", lambda: self.runner)
+        monkeypatch.setattr("engine.api.sessions.built_in", lambda *_: providers)
+        monkeypatch.setattr("engine.api.sessions.Languages", lambda: self.runner)
 
     def project(self, name="shop"):
         """Opened anew, so it has nothing cached, as in another process."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.api.project import who_am_i
+from engine.api.login import who_am_i
 from engine.model.errors import StackdeckError
 from engine.project.login import backend_url
 from engine.sandbox import credentials

@@ -12,6 +12,7 @@ const util = require("util");
 const { mayHaveSkippedResources, watchApplies } = require("./applies.cjs");
 const { reportFile, report } = require("./reads.cjs");
 const { outputsRead, watchReferences } = require("./references.cjs");
+const { watchUnsecret } = require("./revealed.cjs");
 
 const [sdk, preloads, transformsSocket] = process.argv.splice(2, 3);
 const LOGGED_ERROR = 32;
@@ -113,6 +114,28 @@ function signalOnlyWhenComplete() {
   Reflect.set(settings, "signalAndWaitForShutdown", () => (isWaiting() ? Promise.resolve() : signal()));
 }
 
+// A resource that an update leaves out is answered as failed and unknown, since older SDKs know only the first. Of
+// those that know both, some would raise an error wherever the resource is used.
+function takeUnknownAsSuccess() {
+  const { RegisterResourceResponse, Result } = require(`${sdk}/proto/resource_pb`);
+  const { getResult, getUnknown } = RegisterResourceResponse.prototype;
+  if (!getUnknown) return;
+  RegisterResourceResponse.prototype.getResult = function () {
+    return getUnknown.call(this) ? Result.SUCCESS : getResult.call(this);
+  };
+}
+
+// In a preview, the SDK takes the unset outputs of an unchanged resource for unknown. Whatever uses one would then be
+// a change in every preview.
+function makeFinalOutputsKnown() {
+  const rpc = require(`${sdk}/runtime/rpc`);
+  const { resolveProperties } = rpc;
+  Reflect.set(rpc, "resolveProperties", (resource, resolvers, type, name, found, ...rest) => {
+    const unset = found["stackdeck:final"] ? Object.keys(resolvers).map((key) => [key, undefined]) : [];
+    return resolveProperties(resource, resolvers, type, name, { ...Object.fromEntries(unset), ...found }, ...rest);
+  });
+}
+
 // Only Pulumi's generated SDKs are preloaded: loading them has no side effects, which is not known of other packages.
 function reusableModules() {
   const isReusable = new Map();
@@ -162,9 +185,12 @@ process.argv[1] = path.join(sdk, "cmd/run");
 // The launcher puts its arguments where the SDK looks for them, and goes on in a later tick.
 require(process.argv[1]);
 watchApplies(sdk);
+watchUnsecret(sdk);
 watchReferences(sdk);
 fixSourceLines();
 signalOnlyWhenComplete();
+takeUnknownAsSuccess();
+makeFinalOutputsKnown();
 // The SDK sends four debug messages in sequence for each resource, and the engine discards them.
 Reflect.set(require(`${sdk}/log`), "debug", () => Promise.resolve());
 warmUp([sdk, ...JSON.parse(preloads)]);

@@ -1,1 +1,1 @@
-"""Bolt's inventories, tasks and YAML plans."""
+"""Bolt's inventories, tasks and plans."""

@@ -5,6 +5,7 @@ import io
 import json
 import posixpath
 import tarfile
+import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 from urllib.parse import quote
@@ -17,6 +18,7 @@ from engine.providers.hosts.bolt.files import Files, UploadEntry
 from engine.providers.hosts.bolt.host import BoltHost
 from engine.providers.hosts.bolt.result import BoltFailure, TransferError, as_data
 from engine.providers.hosts.bolt.task import BoltTask
+from engine.providers.hosts.transport.errors import ConnectError, CutOffError
 from engine.providers.hosts.transport.job import Job, JobResult
 
 
@@ -77,6 +79,33 @@ class Upload(BoltAction):
         if (result := await host.use(folder, command)).status:
             raise TransferError(f"can't write {place}: {result.tail()}")
         return {"_output": f"Uploaded '{self.subject}' to '{place}'"}
+
+
+class WriteFile(Upload):
+    def __init__(self, content: Value, destination: str) -> None:
+        self.subject = posixpath.basename(destination) or "content"
+        self._entries = [UploadEntry("content", 0o600, _word(content).encode(errors="replace"))]
+        self._destination = destination
+
+
+class WaitUntilAvailable(BoltAction):
+    kind = "wait"
+    subject = "until available"
+
+    def __init__(self, seconds: float, interval: float) -> None:
+        self._seconds, self._interval = seconds, interval
+
+    async def perform(self, host: BoltHost) -> Props:
+        deadline = time.monotonic() + self._seconds
+        while True:
+            try:
+                await host.run(Job(":"))
+            except (ConnectError, CutOffError) as error:
+                if time.monotonic() >= deadline:
+                    return {"_error": BoltFailure("bolt/wait-timeout", f"timed out waiting: {error}").data()}
+                await asyncio.sleep(self._interval)
+            else:
+                return {}
 
 
 class Download(BoltAction):

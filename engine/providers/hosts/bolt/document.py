@@ -1,14 +1,13 @@
 """Parses YAML 1.1 as Bolt does, keeping the location of each map and string. Errors never quote a value."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import yaml
 
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
-from engine.model.spelling import did_you_mean
 from engine.model.values import Value
+from engine.providers.hosts.puppet.values import suggestion
 from engine.support.yaml_mistakes import yaml_errors
 
 _MAX_VALUES = 500_000
@@ -53,18 +52,6 @@ class Map(dict[str, Any]):
         for key in self:
             if key not in keys:
                 raise self.error(f"unknown key `{key}`", key, suggestion(key, keys))
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    known = sorted(known)
-    return did_you_mean(name, known) or (f"Choose from: {', '.join(known[:20])}." if known else "")
-
-
-def located(error: StackdeckError, location: Location) -> StackdeckError:
-    """Add the location to the error, unless it already has one."""
-    if error.diagnostic.location:
-        return error
-    return StackdeckError(error.diagnostic.message, hint=error.diagnostic.hint, location=location)
 
 
 def plain(value: Any) -> Value:

@@ -13,7 +13,8 @@ from typing import Any
 from engine.model.diagnostic import Location
 from engine.model.errors import StackdeckError
 from engine.model.values import Props, merged
-from engine.providers.hosts.bolt.document import Map, located, plain
+from engine.providers.hosts.bolt.document import Map, plain
+from engine.providers.hosts.puppet.values import located
 from engine.providers.hosts.target import SSH, HostTarget, make_target, without_password
 
 _DATA = ("config", "vars", "facts", "features", "plugin_hooks")

@@ -8,19 +8,14 @@ from typing import Any
 import orjson
 
 from engine.model.errors import StackdeckError
-from engine.model.values import UNKNOWN, Props, Value, conceal, reveal
-from engine.providers.hosts.bolt.datatypes import DataType
-from engine.providers.hosts.bolt.document import Map, located, plain, suggestion
+from engine.model.values import UNKNOWN, Props, Value, conceal
+from engine.providers.hosts.bolt.document import Map, plain
+from engine.providers.hosts.puppet.datatypes import DataType
+from engine.providers.hosts.puppet.loader import Loader
+from engine.providers.hosts.puppet.parser import parse_code
+from engine.providers.hosts.puppet.values import kind_of, suggestion
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
-KINDS = {
-    str: "text",
-    bool: "true or false",
-    int: "a number",
-    float: "a number",
-    list: "a list",
-    dict: "a map",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +34,15 @@ class Parameters:
     """True for a task whose metadata declares no parameters. It accepts any."""
 
     @classmethod
-    def read(cls, owner: str, body: Map, *, is_open: bool = False) -> "Parameters":
+    def read(cls, owner: str, body: Map, loader: Loader, *, is_open: bool = False) -> "Parameters":
         declared = {}
         for name in body:
             if not NAME.fullmatch(name):
                 raise body.error(f"`{name}` can't be a parameter's name", name, "Write it like swap_size.")
             about = body.map(name)
-            try:
-                type_ = DataType(about.typed("type", str, "Any"))
-            except StackdeckError as error:
-                raise located(error, about.places["type"]) from None
+            type_ = loader.type(
+                parse_code(str(about.typed("type", str, "Any")), about.places.get("type", about.location))
+            )
             is_sensitive = about.typed("sensitive", bool, False) or type_.is_sensitive
             declared[name] = Parameter(type_, plain(about.get("default")), is_sensitive)
         return cls(owner, declared, is_open)
@@ -95,6 +89,14 @@ class Parameters:
         return self.mark_sensitive(values)
 
 
-def kind_of(value: Any) -> str:
-    value = reveal(value)
-    return "nothing" if value is None else KINDS.get(type(value), f"a {type(value).__name__}")
+def with_targets(parameters: Parameters, given: Props, targets: Any) -> Props:
+    """Add separately given targets to a plan's `targets` or `nodes` parameter."""
+    names = [each for each in ("targets", "nodes") if each in parameters.declared]
+    if len(names) != 1:
+        raise StackdeckError(
+            f"{parameters.owner} can't be given targets this way",
+            hint="The plan needs exactly one parameter named either targets or nodes.",
+        )
+    if given.get(names[0]) is not None:
+        raise StackdeckError(f"{parameters.owner} is given its {names[0]} twice")
+    return given | {names[0]: targets}

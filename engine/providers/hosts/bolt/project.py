@@ -119,7 +119,10 @@ class BoltProject:
         path = self._modulepath or [self.folder / os.path.expanduser(each) for each in written or _MODULEPATH]  # noqa: PTH111
         name = self.settings.typed("name", str)
         return Modules(
-            self.files, [*path, self.folder / ".modules"], {str(name): self.folder} if name else {}
+            self.files,
+            [*path, self.folder / ".modules"],
+            {str(name): self.folder} if name else {},
+            self.folder,
         )
 
     def task(self, name: str) -> BoltTask:

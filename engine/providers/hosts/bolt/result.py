@@ -1,10 +1,12 @@
 """The results of an action on its targets, in Bolt's formats."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from engine.model.errors import StackdeckError
-from engine.model.values import Props, Secret, Value, map_leaves
+from engine.model.values import UNKNOWN, Props, Secret, Value
+from engine.providers.hosts.puppet.values import as_text
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.errors import ConnectError, CutOffError, EscalationError
 
@@ -69,6 +71,9 @@ class Result:
         about = {"target": self.target.name, "action": self.action, "object": self.subject}
         return about | {"status": self.status, "value": self.value}
 
+    def indexed(self) -> Props:
+        return self.value
+
 
 @dataclass(frozen=True, slots=True)
 class ResultSet:
@@ -77,6 +82,12 @@ class ResultSet:
     @property
     def ok(self) -> bool:
         return all(each.ok for each in self.results)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def indexed(self) -> list[Result]:
+        return list(self.results)
 
     def find(self, name: str) -> Result | None:
         return next((each for each in self.results if each.target.name == name), None)
@@ -90,12 +101,12 @@ class ResultSet:
 
 def as_data(value: Any) -> Value:
     """Convert results and targets to their JSON form. Secrets stay secret."""
-
-    def converted(leaf: Any) -> Value:
-        if isinstance(leaf, Secret):
-            return Secret(as_data(leaf.value))
-        if isinstance(leaf, Result | ResultSet | BoltFailure):
-            return leaf.data()
-        return leaf.name if isinstance(leaf, HostTarget) else leaf
-
-    return map_leaves(value, converted)
+    if isinstance(value, dict):
+        return {key if isinstance(key, str) else as_text(key): as_data(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(as_data, value))
+    if isinstance(value, Secret):
+        return Secret(as_data(value.value))
+    if isinstance(value, Result | ResultSet | BoltFailure):
+        return value.data()
+    return value if value is UNKNOWN or isinstance(value, str | int | float | bytes | None) else str(value)

@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.model.errors import StackdeckError
 from engine.model.redaction import Redactor
-from engine.model.values import Props, Secret, Value, masked
+from engine.model.values import UNKNOWN, Props, Secret, Value, masked
 from engine.providers.base.call_context import call_context
 from engine.providers.hosts.bolt.actions import BoltAction
 from engine.providers.hosts.bolt.host import BoltHost
@@ -19,6 +19,7 @@ from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.pool import Connections
 
 _REDACTED = "Sensitive [value redacted]"
+_NOT_KNOWN = "(depends on a step that was not run)"
 # These keys are never masked, so that a secret that is a substring of one can't change a result's structure.
 _STRUCTURE = {
     *("target", "action", "object", "status", "value"),
@@ -98,6 +99,8 @@ class BoltRunner:
             }
         if isinstance(value, list):
             return [self._cleaned(each, conceals=conceals) for each in value]
+        if value is UNKNOWN:
+            return _NOT_KNOWN
         if isinstance(value, Secret):
             if conceals:
                 return value

@@ -69,7 +69,7 @@ def load_task(modules: Modules, name: str) -> BoltTask:
     if not (loaded := [each for each in loaded if each.input_method != "powershell"]):
         raise top.error(f"the task {name} is for PowerShell or for remote targets, which are not supported")
     parameters = Parameters.read(
-        f"the task {name}", top.map("parameters"), is_open=top.get("parameters") is None
+        f"the task {name}", top.map("parameters"), modules.loader, is_open=top.get("parameters") is None
     )
     return BoltTask(name, parameters, tuple(loaded), top.typed("supports_noop", bool, False))
 

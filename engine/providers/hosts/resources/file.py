@@ -25,20 +25,22 @@ from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job
 
 # A link is not followed, since whoever made it could then choose what is overwritten.
-_REQUIRE_PLAIN = """
+REQUIRE_PLAIN = """
 if [ -L "$1" ]; then echo "$1 is a symbolic link. Give the path that it points to." >&2; exit 1; fi
 if [ -e "$1" ] && [ ! -f "$1" ]; then echo "$1 is not a file" >&2; exit 1; fi
 """
-_READ = f"""{_REQUIRE_PLAIN}
-if [ ! -e "$1" ]; then
-  folder=${{1%/*}}; while [ ! -e "$folder/" ] && [ -n "$folder" ]; do folder=${{folder%/*}}; done
-  [ -x "$folder/" ] || {{ echo "$folder is not accessible to $(whoami)" >&2; exit 1; }}
+EXIT_IF_MISSING = """
+if [ ! -e "$1" ] && [ ! -L "$1" ]; then
+  folder=${1%/*}; while [ ! -e "$folder/" ] && [ -n "$folder" ]; do folder=${folder%/*}; done
+  [ -x "$folder/" ] || { echo "$folder is not accessible to $(whoami)" >&2; exit 1; }
   exit 0
 fi
+"""
+_READ = f"""{REQUIRE_PLAIN}{EXIT_IF_MISSING}
 stat -c '%a %u %g %U %G' -- "$1" || exit
 if [ "$2" ]; then sha256sum < "$1"; else head -c {content.MAX_TEXT + 1} < "$1"; fi
 """
-_WRITE = f"""{_REQUIRE_PLAIN}
+_WRITE = f"""{REQUIRE_PLAIN}
 set -e
 path=$1 size=$2 mode=$3 owner=$4 group=$5
 if [ -e "$path" ]; then
@@ -58,6 +60,13 @@ sync "$draft" 2>/dev/null || :
 mv -f -- "$draft" "$path"
 """
 _KINDS = ("content", "source", "template")
+
+
+def write_job(
+    path: str, data: bytes, mode: str = "", owner: str = "", group: str = "", *, usual_mode: str = "644"
+) -> Job:
+    """Replace a file atomically. It keeps the mode, owner and group that are not given."""
+    return Job(_WRITE, [path, str(len(data)), mode, owner, group, usual_mode], stdin=data)
 
 
 class FileResource(HostResource):
@@ -131,7 +140,7 @@ class FileResource(HostResource):
                 raise StackdeckError(f"{inputs['source']} has changed during the update")
         usual_mode = "600" if has_secret(new.inputs.get("content")) else "644"
         given = (inputs.get(name, "") for name in ("mode", "owner", "group"))
-        job = Job(_WRITE, [inputs["path"], str(len(data)), *given, usual_mode], stdin=data)
+        job = write_job(inputs["path"], data, *given, usual_mode=usual_mode)
         result = await self.run(new, job, f"writing {inputs['path']}", shown=False)
         return {"existed": old.outputs.get("existed", True) if old else "existed" in result.output}
 

@@ -15,9 +15,9 @@ from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
 # A name can't end in a hyphen, because apt would remove that package.
-_NAME = re.compile(r"[A-Za-z0-9]([\w.+:-]*[\w+])?", re.ASCII)
+PACKAGE_NAME = re.compile(r"[A-Za-z0-9]([\w.+:-]*[\w+])?", re.ASCII)
 
-_MANAGER = """
+CHOOSE_MANAGER = """
 manager=$1; shift
 if [ -z "$manager" ]; then
   if command -v apt-get >/dev/null; then manager=apt
@@ -27,19 +27,19 @@ fi
 export DEBIAN_FRONTEND=noninteractive
 apt() { apt-get -q -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@"; }
 """
-_PRESENT = f"""{_MANAGER}
+LIST_PRESENT = f"""{CHOOSE_MANAGER}
 for name; do
   case $manager in
     apt) dpkg-query -W -f '${{db:Status-Status}}\\n' -- "$name" 2>/dev/null | grep -qx installed;;
-    dnf) rpm -q --whatprovides -- "$name" >/dev/null 2>&1;;
+    dnf) {{ rpm -q -- "$name" || rpm -q --whatprovides -- "$name"; }} >/dev/null 2>&1;;
   esac && echo "$name"
 done; exit 0
 """
-_INSTALL = f"""{_MANAGER}
+INSTALL = f"""{CHOOSE_MANAGER}
 case $manager in apt) apt update && apt install -y -- "$@";; dnf) dnf install -y -- "$@";; esac
 """
 # Unlike apt and dnf, dpkg and rpm refuse to remove a package's dependents.
-_REMOVE = f"""{_MANAGER}
+REMOVE = f"""{CHOOSE_MANAGER}
 case $manager in apt) dpkg --remove -- "$@";; dnf) rpm -e -- "$@";; esac
 """
 
@@ -60,7 +60,7 @@ class PackageResource(HostResource):
             raise StackdeckError("its manager must be apt or dnf")
         if has_unknown(names := reveal(inputs["names"])):
             return inputs | {"names": UNKNOWN}
-        if bad := [name for name in names if not isinstance(name, str) or not _NAME.fullmatch(name)]:
+        if bad := [name for name in names if not isinstance(name, str) or not PACKAGE_NAME.fullmatch(name)]:
             raise StackdeckError(f"{bad[0]!r} is not a package's name")
         if not names:
             raise StackdeckError("names must list at least one package")
@@ -74,9 +74,9 @@ class PackageResource(HostResource):
         async with self._locks[address_of(new.inputs["target"])]:
             present = await self._present(new, sorted({*names, *ours}))
             if missing := [name for name in names if name not in present]:
-                await self.run(new, _job(_INSTALL, new, missing), "installing")
+                await self.run(new, _job(INSTALL, new, missing), "installing")
             if surplus := [name for name in ours if name in present and name not in names]:
-                await self.run(new, _job(_REMOVE, new, surplus), "removing")
+                await self.run(new, _job(REMOVE, new, surplus), "removing")
         return {"installed": [name for name in names if name in (*missing, *ours)]}
 
     def has_cleanup(self, old: Record) -> bool:
@@ -85,13 +85,15 @@ class PackageResource(HostResource):
     async def delete(self, old: Record) -> None:
         async with self._locks[address_of(old.inputs["target"])]:
             if present := await self._present(old, reveal(old.outputs["installed"])):
-                await self.run(old, _job(_REMOVE, old, present), "removing")
+                await self.run(old, _job(REMOVE, old, present), "removing")
 
     async def read(self, record: Record) -> Props | None:
         return record.inputs | {"names": await self._present(record, reveal(record.inputs["names"]))}
 
     async def _present(self, record: Record, names: list[str]) -> list[str]:
-        result = await self.site.inspect(target_in(record), _job(_PRESENT, record, names), without_sudo=True)
+        result = await self.site.inspect(
+            target_in(record), _job(LIST_PRESENT, record, names), without_sudo=True
+        )
         return succeeded(result, record, "checking the packages").output.split()
 
 

@@ -12,15 +12,15 @@ from engine.providers.hosts.resources.base import COMMON_INPUTS, HostResource, d
 from engine.providers.hosts.target import HostTarget
 from engine.providers.hosts.transport.job import Job
 
-_NAME = re.compile(r"\w[\w:.@\\-]*", re.ASCII)
-_INSPECT = """
+UNIT_NAME = re.compile(r"\w[\w:.@\\-]*", re.ASCII)
+INSPECT_UNIT = """
 command -v systemctl >/dev/null || { echo "it has no systemctl" >&2; exit 1; }
 systemctl is-active --quiet -- "$1" && echo running
 systemctl is-enabled --quiet -- "$1" 2>/dev/null && echo enabled
 exit 0
 """
 # Its unit file may just have been written.
-_CHANGE = """
+CHANGE_UNIT = """
 name=$1; shift
 systemctl daemon-reload || exit
 for verb; do
@@ -46,7 +46,7 @@ class ServiceResource(HostResource):
     IS_UNIQUE = True
 
     async def check(self, inputs: Props, target: HostTarget | None) -> Props:
-        if (name := reveal(inputs["name"])) is not UNKNOWN and not _NAME.fullmatch(name):
+        if (name := reveal(inputs["name"])) is not UNKNOWN and not UNIT_NAME.fullmatch(name):
             raise StackdeckError(f"{name!r} is not a unit's name")
         return {"running": True, "enabled": True} | inputs
 
@@ -84,7 +84,7 @@ class ServiceResource(HostResource):
         return record.inputs | await self._inspect(record)
 
     async def _inspect(self, record: Record) -> dict[str, bool]:
-        job = Job(_INSPECT, [reveal(record.inputs["name"])])
+        job = Job(INSPECT_UNIT, [reveal(record.inputs["name"])])
         result = await self.site.inspect(target_in(record), job, without_sudo=True)
         states = succeeded(result, record, "checking the service").output.split()
         return {name: name in states for name in _VERBS}
@@ -92,7 +92,9 @@ class ServiceResource(HostResource):
     async def _change(self, record: Record, verbs: list[str]) -> None:
         if verbs:
             name = reveal(record.inputs["name"])
-            await self.run(record, Job(_CHANGE, [name, *verbs]), f"systemctl {' and '.join(verbs)} {name}")
+            await self.run(
+                record, Job(CHANGE_UNIT, [name, *verbs]), f"systemctl {' and '.join(verbs)} {name}"
+            )
 
 
 def _needs_restart(old: Record | None, new: Record) -> bool:

@@ -269,7 +269,7 @@ class Task(Each[TaskOnHost]):
 
 
 class Plan(OnHost):
-    """One of Bolt's YAML plans. It runs again when its parameters, its files, its hosts or its `triggers` change."""
+    """One of Bolt's plans. It runs again when its parameters, its files, its hosts or its `triggers` change."""
 
     result: Output[Any]
 

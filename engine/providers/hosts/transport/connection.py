@@ -15,6 +15,7 @@ from engine.providers.hosts.transport.job import BOOTSTRAP, READY, Job, JobResul
 _MAX_OUTPUT = 64 << 20
 _MAX_LINE = 1 << 16
 _START_TIMEOUT_SECONDS = 60
+_READY_LINE = f"{READY}\n".encode()
 
 
 class Reader(Protocol):
@@ -67,7 +68,7 @@ class HostConnection(ABC):
             output.take(early, is_error=True)
             work = [
                 child.send(payload, is_last=True),
-                output.drain(child.stdout, False),
+                output.drain_after_ready(child.stdout),
                 output.drain(child.stderr, True),
             ]
             tasks = list(map(asyncio.ensure_future, work))
@@ -108,7 +109,7 @@ class HostConnection(ABC):
         with suppress(TimeoutError):
             async with asyncio.timeout(_START_TIMEOUT_SECONDS):
                 while len(received) < _MAX_LINE and (more := await child.stderr.read(_MAX_LINE)):
-                    _, ready, rest = (received := received + more).partition(f"{READY}\n".encode())
+                    _, ready, rest = (received := received + more).partition(_READY_LINE)
                     if ready:
                         return rest
                     if prompt.encode() in received and has_answered:
@@ -142,6 +143,16 @@ class _Output:
         self.merged = bytearray()
         self._on_line = on_line
         self._unfinished = [b"", b""]
+
+    async def drain_after_ready(self, stdout: Reader) -> None:
+        """Drop what the login shell printed before the ready line, and collect the rest."""
+        received = b""
+        while more := await stdout.read(_MAX_LINE):
+            _, ready, rest = (received := received[-len(_READY_LINE) :] + more).partition(_READY_LINE)
+            if ready:
+                self.take(rest, is_error=False)
+                await self.drain(stdout, False)
+                return
 
     async def drain(self, reader: Reader, is_error: bool) -> None:
         while data := await reader.read(_MAX_LINE):

@@ -13,8 +13,8 @@ from typing import TypeAlias
 from engine.model.errors import StackdeckError
 
 READY = "stackdeck: ready"
-"""The shell prints this on standard error once it has started, after any sudo prompt."""
-BOOTSTRAP = f'echo "{READY}" >&2; IFS= read -r _job && eval "$_job"'
+"""The shell prints this on both streams once it has started, after any sudo prompt or output of the login shell."""
+BOOTSTRAP = f'echo "{READY}"; echo "{READY}" >&2; IFS= read -r _job && eval "$_job"'
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NEWLINE = "_nl=$(printf '\\n.'); _nl=${_nl%.}"

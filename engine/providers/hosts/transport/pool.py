@@ -14,6 +14,7 @@ from engine.providers.hosts.transport.connection import HostConnection
 from engine.providers.hosts.transport.errors import HostUnreachableError
 from engine.providers.hosts.transport.job import Job, JobResult, OnLine
 from engine.providers.hosts.transport.local import LocalConnection
+from engine.support.tasks import mark_error_retrieved
 
 _RETRY_INTERVAL_SECONDS = 1
 
@@ -39,7 +40,7 @@ class Connections:
         if opening is None or (opening.done() and not _is_usable(opening)):
             _close(opening)
             opening = self._opening[key] = asyncio.create_task(self._open(target))
-            opening.add_done_callback(lambda done: done.cancelled() or done.exception())
+            opening.add_done_callback(mark_error_retrieved)
         return await asyncio.shield(opening)
 
     async def wait_for(

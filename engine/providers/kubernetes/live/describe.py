@@ -8,16 +8,14 @@ from datetime import datetime
 from engine.kube.client import Object
 from engine.model.drift import FieldDrift
 from engine.model.live import LiveEvent, LiveObject
-from engine.model.paths import with_value
 from engine.model.record import Record
 from engine.model.redaction import Redactor
-from engine.model.values import ABSENT, Props, Secret, Value, map_leaves
+from engine.model.values import Secret, Value, map_leaves
 from engine.providers.kubernetes.drift import drifted_fields
 from engine.providers.kubernetes.live.health import assess_health
 from engine.providers.kubernetes.manifest import field, patched
-from engine.providers.kubernetes.outputs import outputs_of
+from engine.providers.kubernetes.pod_state import container_statuses
 from engine.providers.kubernetes.release_objects import ReleaseObject
-from engine.providers.kubernetes.wait_reasons import container_statuses
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
@@ -55,16 +53,6 @@ def describe(
         restarts=sum(each.get("restartCount", 0) for each in container_statuses(live)) if is_pod else 0,
         finished=assessment.finished,
     )
-
-
-def shown_body(live: Object, record: Record | None, redactor: Redactor) -> Props:
-    """Return the object with secrets masked by value, since a pod copies its owner's fields without their marks."""
-    body = (
-        outputs_of(live, patched(record), "")
-        if record
-        else with_value(live, ("metadata", "managedFields"), ABSENT)
-    )
-    return dict(_masked(body, redactor))
 
 
 def learn_decoded(record: Record, redactor: Redactor) -> None:

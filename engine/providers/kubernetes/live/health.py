@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from engine.kube.client import Object
 from engine.model.live import Health
-from engine.providers.kubernetes.wait_reasons import container_statuses
-
-_STARTING = ("ContainerCreating", "PodInitializing")
+from engine.providers.kubernetes.pod_state import STARTING, container_statuses, state_of
 
 
 class HealthStatus(NamedTuple):
@@ -80,15 +78,9 @@ def _job(live: Object, status: Object) -> HealthStatus:
 def _pod(live: Object, status: Object) -> HealthStatus:
     if status.get("phase") == "Succeeded":
         return HealthStatus(Health.HEALTHY, "Completed", finished=True)
-    states = [each.get("state", {}) for each in container_statuses(live)]
-    for state in states:
-        if state.get("terminated", {}).get("exitCode"):
-            ended = state["terminated"]
-            return HealthStatus(
-                Health.FAILING, ended.get("reason", "Error"), f"exit code {ended['exitCode']}"
-            )
-        if "waiting" in state and state["waiting"].get("reason", _STARTING[0]) not in _STARTING:
-            return _because(Health.FAILING, state["waiting"], "")
+    state = state_of(live)
+    if state.container and state.reason not in STARTING:
+        return HealthStatus(Health.FAILING, state.reason, state.message)
     if status.get("phase") == "Failed":
         return _because(Health.FAILING, status, "Failed")
     if _condition(status, "Ready"):
@@ -96,9 +88,11 @@ def _pod(live: Object, status: Object) -> HealthStatus:
     if unplaced := _condition(status, "PodScheduled", "False"):
         stuck = unplaced.get("reason") == "Unschedulable"
         return _because(Health.FAILING if stuck else Health.PROGRESSING, unplaced, "Pending")
-    if waiting := next((state["waiting"] for state in states if "waiting" in state), None):
-        return _because(Health.PROGRESSING, waiting, "Pending")
-    return HealthStatus(Health.PROGRESSING, "not ready" if states else "Pending")
+    if state.container and "waiting" in state.container["state"]:
+        return HealthStatus(Health.PROGRESSING, state.reason or "Pending", state.message)
+    return HealthStatus(
+        Health.PROGRESSING, "not ready" if container_statuses(live) else "Pending", state.message
+    )
 
 
 def _exposed(live: Object, status: Object) -> HealthStatus:

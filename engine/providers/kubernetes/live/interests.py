@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from engine.kube.watch import Key
 from engine.providers.kubernetes.manifest import Address
 
 # An API version and a kind.
@@ -25,6 +26,29 @@ _OPERATOR_KINDS: tuple[Kind, ...] = (
     *(("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
     *(("batch/v1", "CronJob"), _JOB, _REPLICA_SET, _POD, _CLAIM, ("v1", "Service"), ("v1", "ConfigMap")),
 )
+
+
+class Names:
+    """The objects of a stack, and the revisions of its releases."""
+
+    def __init__(self, objects: Iterable[Address] = (), revisions: Iterable[Address] = ()) -> None:
+        # A chart may give a namespace to a cluster-wide object.
+        self._objects = {
+            ((each.api_version, each.kind), (namespace, each.name))
+            for each in objects
+            for namespace in (each.namespace, "")
+        }
+        self._releases = {
+            ((each.api_version, each.kind), each.namespace, release_prefix(each.name)) for each in revisions
+        }
+
+    def has(self, kind: Kind, key: Key) -> bool:
+        return (kind, key) in self._objects or (kind, key[0], release_prefix(key[1])) in self._releases
+
+
+def release_prefix(name: str) -> str:
+    """Return what the names of all of a release's revisions start with."""
+    return name.rpartition(".v")[0]
 
 
 def namespaces_by_kind(addresses: Iterable[Address]) -> dict[Kind, set[str]]:

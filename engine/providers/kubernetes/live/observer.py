@@ -3,25 +3,35 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
+from itertools import starmap
+from typing import TYPE_CHECKING
 
-from engine.kube.client import EVENTS, PODS, ApiError, ApiResource, KubeClient, Object
+from engine.kube.client import EVENTS, ApiError, ApiResource, KubeClient, Object
 from engine.kube.kubeconfig import Access, load_access
+from engine.kube.partial_watch import PartialCollection, WatchGroup
 from engine.kube.settings import KubeSettings
 from engine.kube.streams import Streams
-from engine.kube.watch import WatchedCollection
+from engine.kube.watch import Key, WatchedCollection
 from engine.model.errors import StackdeckError
 from engine.model.live import Health, LiveEvent, LiveObject
+from engine.model.logs import LogBatch, LogSource
+from engine.model.port_forward import DeclaredPort, PortForward
 from engine.model.record import Record
 from engine.model.redaction import Redactor
+from engine.model.usage import Usage
 from engine.model.values import ABSENT, UNKNOWN, Marker, Props
+from engine.providers.kubernetes.concurrency import gather_all
 from engine.providers.kubernetes.drift import is_expired_job
-from engine.providers.kubernetes.lists import is_list
-from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded, shown_body
-from engine.providers.kubernetes.live.interests import Kind, namespaces_by_kind
+from engine.providers.kubernetes.lists import is_list, written_items
+from engine.providers.kubernetes.live.body import shown_body
+from engine.providers.kubernetes.live.describe import describe, describe_event, learn_decoded
+from engine.providers.kubernetes.live.interests import Kind, Names, namespaces_by_kind, release_prefix
+from engine.providers.kubernetes.live.logs import LogReader
+from engine.providers.kubernetes.live.seen import Seen, SeenObjects
 from engine.providers.kubernetes.live.shell import shell_command
+from engine.providers.kubernetes.live.usage import UsageReader
 from engine.providers.kubernetes.manifest import Address, field, is_patch, patched
 from engine.providers.kubernetes.release_objects import (
     BASELINE,
@@ -32,17 +42,11 @@ from engine.providers.kubernetes.release_objects import (
     revision_records,
 )
 
+if TYPE_CHECKING:
+    from engine.providers.kubernetes.live.forwards import PortForwards
+
 # A kind that is in more namespaces than this is watched across the cluster, on one connection.
 _MAX_NAMESPACES = 8
-_LOG_TAIL = "500"
-_MAX_LOG_LINE = 1 << 16
-
-
-@dataclass(frozen=True, slots=True)
-class _Seen:
-    live: Object
-    record: Record | None
-    described: LiveObject
 
 
 class KubernetesObserver:
@@ -54,10 +58,11 @@ class KubernetesObserver:
         self._releases: list[tuple[Record, Address]] = []
         """Each release, with the address at which helm stores its recorded revision."""
         self._in_releases: dict[str, ReleaseObject] = {}
-        self._redactor = Redactor()
-        self._watches: dict[tuple[Kind, str], WatchedCollection] = {}
+        self._names = Names()
+        self._watches: dict[tuple[Kind, str], PartialCollection] = {}
         self._unserved: set[Kind] = set()
-        self._seen: dict[str, _Seen] = {}
+        self._seen = SeenObjects()
+        self._forwards: PortForwards | None = None
         self._event_readers: set[asyncio.Event] = set()
 
     @cached_property
@@ -69,6 +74,18 @@ class KubernetesObserver:
     def _streams(self) -> Streams:
         return Streams(self._api.access)
 
+    @cached_property
+    def _group(self) -> WatchGroup:
+        return WatchGroup(self._api, self._streams, self._on_change)
+
+    @cached_property
+    def _logs(self) -> LogReader:
+        return LogReader(self._streams, self._seen)
+
+    @cached_property
+    def _usage(self) -> UsageReader:
+        return UsageReader(self._api)
+
     async def follow(self, records: Sequence[Record], redactor: Redactor) -> None:
         self._access = self._access or await asyncio.to_thread(load_access, self._settings)
         releases = [
@@ -76,8 +93,11 @@ class KubernetesObserver:
             for each in records
             if each.urn.type == RELEASE and (storage := _storage_kind(each))
         ]
+        # Only a list's own record has what its items were last written as, which their drift is measured from.
+        lists = (each for each in records if is_list(each.urn, each.inputs))
+        items = {item.urn: item for each in lists for item in written_items(each)}
         # A release or a list is not itself an object.
-        addressed = ((record, Address.of(patched(record))) for record in records)
+        addressed = ((items.get(record.urn, record), Address.of(patched(record))) for record in records)
         followed = [
             each
             for each in addressed
@@ -85,45 +105,52 @@ class KubernetesObserver:
         ]
         # The last is placed first, so an object's pods go under it rather than under a patch of it.
         followed.sort(key=lambda each: not is_patch(each[0]))
-        paths: dict[tuple[Kind, str], str] = {}
-        unserved = set()
-        for kind, namespaces in namespaces_by_kind(address for _, address in (*followed, *releases)).items():
-            if resource := await self._api.resource(*kind):
-                paths |= {
-                    (kind, name): path for name, path in (await self._paths(resource, namespaces)).items()
-                }
-            else:
-                unserved.add(kind)
+        wanted = namespaces_by_kind(address for _, address in (*followed, *releases))
+        found = dict(zip(wanted, await gather_all(starmap(self._paths, wanted.items())), strict=True))
+        paths = {(kind, name): place for kind, each in found.items() for name, place in each.items()}
+        unserved = {kind for kind, each in found.items() if not each}
         for record in records:
             learn_decoded(record, redactor)
-        self._followed, self._redactor, self._unserved = followed, redactor, unserved
+        self._followed, self._seen.redactor, self._unserved = followed, redactor, unserved
         self._releases = releases
+        self._names = Names((each[1] for each in followed), (each[1] for each in releases))
         self._in_releases = {
             each.record.urn: each
             for record in records
             if record.urn.type == RELEASE and not record.external
             for each in release_objects(record)
         }
-        for key in paths.keys() - self._watches.keys():
-            self._watches[key] = WatchedCollection(self._api, self._streams, paths[key], self._on_change)
+        for key, (resource, path) in paths.items():
+            if key in self._watches:
+                self._watches[key].reconsider()
+            else:
+                self._watches[key] = PartialCollection(
+                    self._group, resource, path, partial(self._is_named, key[0])
+                )
         for key in self._watches.keys() - paths.keys():
             await self._watches.pop(key).close()
 
-    async def _paths(self, resource: ApiResource, namespaces: set[str]) -> dict[str, str]:
+    def _is_named(self, kind: Kind, key: Key) -> bool:
+        return self._names.has(kind, key)
+
+    async def _paths(self, kind: Kind, namespaces: set[str]) -> dict[str, tuple[ApiResource, str]]:
+        """Return the collections to watch, by namespace. There are none if the cluster lacks the kind."""
+        if (resource := await self._api.resource(*kind)) is None:
+            return {}
         if resource.namespaced and len(namespaces) > _MAX_NAMESPACES:
             with suppress(ApiError):
                 await self._api.get(resource.everywhere, limit="1")
-                return {"": resource.everywhere}
-        return {name: resource.path(name) for name in namespaces}
+                return {"": (resource, resource.everywhere)}
+        return {name: (resource, resource.path(name)) for name in namespaces}
 
     def objects(self) -> Iterable[LiveObject]:
-        before, self._seen = self._seen, {}
+        before, now = self._seen.by_key, dict[str, Seen]()
         missing, todo = [], list[tuple[Object, Record | None, str | None]]()
         for record, address in self._followed:
             watch = self._watch_of(address)
             if watch and (live := _find(watch, address)):
                 todo.append((live, record, None))
-            elif watch and watch.listed:
+            elif watch and watch.listed and not _is_left_out(watch, address):
                 in_release = self._in_releases.get(record.urn)
                 is_done = in_release.expires if in_release else is_expired_job(record)
                 assessment = (
@@ -138,32 +165,33 @@ class KubernetesObserver:
             if not (
                 seen and seen.live is live and seen.record is its_record and seen.described.owner == owner
             ):
-                seen = _Seen(
+                seen = Seen(
                     live,
                     its_record,
-                    describe(live, its_record, owner, self._redactor, self._in_releases.get(key)),
+                    describe(live, its_record, owner, self._seen.redactor, self._in_releases.get(key)),
                 )
-            self._seen[key] = seen
+            now[key] = seen
             for child in owned.get(live["metadata"]["uid"], ()):
                 if child["metadata"]["uid"] not in placed and not _is_retired(child):
                     placed.add(child["metadata"]["uid"])
                     todo.append((child, None, key))
-        if self._seen.keys() - before.keys():
+        self._seen.by_key = now
+        if now.keys() - before.keys():
             # An event can arrive before the object that it is about.
             for reader in self._event_readers:
                 reader.set()
-        return [*missing, *(seen.described for seen in self._seen.values()), *self._changed_releases()]
+        return [*missing, *(seen.described for seen in now.values()), *self._changed_releases()]
 
     def _changed_releases(self) -> Iterator[LiveObject]:
         """Yield the releases that someone has uninstalled, upgraded or rolled back with helm."""
         for record, address in self._releases:
-            if (watch := self._watch_of(address)) is None or not watch.listed:
+            if (watch := self._watch_of(address)) is None or not watch.listed or watch.is_behind:
                 continue
-            prefix, name = address.name.rpartition(".v")[0], record.id.rpartition("/")[2]
+            prefix, name = release_prefix(address.name), record.id.rpartition("/")[2]
             stored = [
                 live
                 for (namespace, its_name), live in watch.objects.items()
-                if namespace == address.namespace and its_name.rpartition(".v")[0] == prefix
+                if namespace == address.namespace and release_prefix(its_name) == prefix
             ]
             drift = revision_drift(record, stored)
             if drift:
@@ -177,9 +205,9 @@ class KubernetesObserver:
         watch = self._watch_of(address)
         if watch is None or not watch.has_seen(field(record.outputs, "metadata", "resourceVersion") or "0"):
             return UNKNOWN
-        return _find(watch, address) or ABSENT
+        return _find(watch, address) or (UNKNOWN if _is_left_out(watch, address) else ABSENT)
 
-    def _watch_of(self, address: Address) -> WatchedCollection | None:
+    def _watch_of(self, address: Address) -> PartialCollection | None:
         kind = address.api_version, address.kind
         return self._watches.get((kind, address.namespace)) or self._watches.get((kind, ""))
 
@@ -192,7 +220,9 @@ class KubernetesObserver:
         return owned
 
     def is_loading(self) -> bool:
-        return any(not (watch.listed or watch.problem) for watch in self._watches.values())
+        return any(
+            (watch.is_behind or not watch.listed) and not watch.problem for watch in self._watches.values()
+        )
 
     def problems(self) -> Iterator[str]:
         yield from (
@@ -201,8 +231,8 @@ class KubernetesObserver:
         yield from (watch.problem for watch in self._watches.values() if watch.problem)
 
     def body(self, key: str) -> Props:
-        seen = self._seen.get(key)
-        return shown_body(seen.live, seen.record, self._redactor) if seen else {}
+        seen = self._seen.by_key.get(key)
+        return shown_body(seen.live, seen.record, self._seen.redactor) if seen else {}
 
     async def events(
         self, key: str, keys: Callable[[], Collection[str]]
@@ -219,9 +249,9 @@ class KubernetesObserver:
                 if watch.forbidden:
                     raise StackdeckError(watch.problem)
                 # Keep earlier UIDs, since the events of a deleted pod may explain a failure.
-                uids |= {self._seen[each].live["metadata"]["uid"] for each in keys() if each in self._seen}
+                uids |= {live["metadata"]["uid"] for each in keys() if (live := self._seen.find(each))}
                 about = [each for each in watch.objects.values() if each["involvedObject"].get("uid") in uids]
-                found = [describe_event(each, self._redactor) for each in reversed(about)]
+                found = [describe_event(each, self._seen.redactor) for each in reversed(about)]
                 if watch.listed:
                     yield sorted(
                         found, key=lambda event: event.time.timestamp() if event.time else 0, reverse=True
@@ -230,15 +260,33 @@ class KubernetesObserver:
             self._event_readers.discard(changed)
             await watch.close()
 
-    async def logs(self, key: str, container: str, *, previous: bool) -> AsyncGenerator[list[str], None]:
-        pod = self._metadata(key)
-        query = {"container": container, "tailLines": _LOG_TAIL, "previous" if previous else "follow": "true"}
-        path = f"{PODS.path(pod['namespace'], pod['name'])}/log"
-        async with aclosing(self._streams.lines(path, query, longest=_MAX_LOG_LINE)) as batches:
-            async for lines in batches:
-                yield [
-                    self._redactor.mask(line.decode(errors="replace").removesuffix("\r")) for line in lines
-                ]
+    def logs(self, source: LogSource, tail: int, *, previous: bool) -> AsyncGenerator[LogBatch, None]:
+        return self._logs.follow(source, tail, previous=previous)
+
+    def usage(self, key: str) -> AsyncGenerator[Usage | str | None, None]:
+        return self._usage.follow(key, self._metadata(key).get("namespace", ""), lambda: self._seen.pods(key))
+
+    def ports(self, key: str) -> list[DeclaredPort]:
+        return self._port_forwards().declared(key)
+
+    async def forward(self, key: str, port: str, local_port: int) -> PortForward:
+        return await self._port_forwards().start(key, port, local_port)
+
+    def forwards(self) -> Iterable[PortForward]:
+        return self._forwards.open.values() if self._forwards else ()
+
+    async def close_forward(self, local_port: int) -> None:
+        if self._forwards:
+            await self._forwards.stop(local_port)
+
+    def _port_forwards(self) -> "PortForwards":
+        if self._settings.sandbox:
+            raise StackdeckError("the sandbox runs no containers, so there is no port to forward to")
+        # Few sessions need the WebSocket client.
+        from engine.providers.kubernetes.live.forwards import PortForwards
+
+        self._forwards = self._forwards or PortForwards(self._api, self._seen, self._on_change)
+        return self._forwards
 
     def shell(self, key: str, container: str) -> AbstractContextManager[list[str]]:
         pod = self._metadata(key)
@@ -247,6 +295,8 @@ class KubernetesObserver:
         )
 
     async def close(self) -> None:
+        for each in list(self.forwards()):
+            await self.close_forward(each.local_port)
         while self._watches:
             await self._watches.popitem()[1].close()
         if self._access:
@@ -254,14 +304,18 @@ class KubernetesObserver:
             self._streams.close()
 
     def _metadata(self, key: str) -> Object:
-        if key not in self._seen:
+        if (live := self._seen.find(key)) is None:
             raise StackdeckError("it is not in the cluster")
-        return dict(self._seen[key].live["metadata"])
+        return dict(live["metadata"])
 
 
 def _find(watch: WatchedCollection, address: Address) -> Object | None:
     """Find an object, also without its namespace: a chart may give one to a cluster-wide object."""
     return watch.objects.get((address.namespace, address.name)) or watch.objects.get(("", address.name))
+
+
+def _is_left_out(watch: PartialCollection, address: Address) -> bool:
+    return (address.namespace, address.name) in watch.left_out or ("", address.name) in watch.left_out
 
 
 def _storage_kind(release: Record) -> str:

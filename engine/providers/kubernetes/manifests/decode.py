@@ -13,6 +13,7 @@ import yaml
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Value
+from engine.providers.kubernetes.manifests.parse_cache import ParseCache
 from engine.support.yaml_mistakes import find_paste_mistake
 
 # Aliases let a few lines stand for any number of values.
@@ -32,6 +33,8 @@ _TAG = "tag:yaml.org,2002:"
 
 BooleanListener = Callable[[int, str], None]
 
+_parsed = ParseCache(max_bytes=8 << 20)
+
 
 def text_of(data: bytes, name: str) -> str:
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
@@ -43,7 +46,19 @@ def text_of(data: bytes, name: str) -> str:
 
 def read_documents(text: str, name: str, on_boolean: BooleanListener | None = None) -> list[Value]:
     """Parse the non-empty documents. `on_boolean` gets the line and word of a boolean such as `no`. Blocks."""
-    text = text.removeprefix("\ufeff")
+
+    def parse() -> tuple[list[Value], list[tuple[int, str]]]:
+        found: list[tuple[int, str]] = []
+        return _parse(text.removeprefix("\ufeff"), name, lambda *boolean: found.append(boolean)), found
+
+    documents, booleans = _parsed.get(text, parse)
+    if on_boolean:
+        for line, word in booleans:
+            on_boolean(line, word)
+    return documents
+
+
+def _parse(text: str, name: str, on_boolean: BooleanListener) -> list[Value]:
     try:
         return _json_stream(text) or [each for each in _Reader(text, name, on_boolean).documents() if each]
     except yaml.YAMLError as error:
@@ -73,7 +88,7 @@ def _json_stream(text: str) -> list[Value]:
 
 
 class _Reader:
-    def __init__(self, text: str, name: str, on_boolean: BooleanListener | None) -> None:
+    def __init__(self, text: str, name: str, on_boolean: BooleanListener) -> None:
         self._events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         self._name = name
         self._on_boolean = on_boolean
@@ -140,7 +155,7 @@ class _Reader:
         if tag not in ("bool", "int", "float", "null") and (tag or event.style):
             return text
         if text in _WORDS:
-            if self._on_boolean and _WORDS[text] is not None and text.lower() not in ("true", "false"):
+            if _WORDS[text] is not None and text.lower() not in ("true", "false"):
                 self._on_boolean(_line(event), text)
             return _WORDS[text]
         if _NOT_FINITE.fullmatch(text):

@@ -4,7 +4,9 @@ import glob
 import hashlib
 import os
 import re
+import time
 import urllib.request
+from functools import lru_cache
 from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,9 +15,11 @@ from engine.model.errors import StackdeckError
 from engine.model.values import Props, reveal
 from engine.providers.base.call_context import call_context
 from engine.providers.kubernetes.manifests.decode import text_of
-from engine.support.sources import digest, is_scratch
+from engine.support.sources import FileStamp, digest, file_stamp, is_scratch
 
 _MAX_SIZE = 64 << 20
+# Some file systems keep times in steps of two seconds.
+_SETTLED_SECONDS = 3
 _PATTERN = re.compile(r"[*?\[]")
 
 
@@ -90,5 +94,19 @@ def digests_below(folder: Path) -> dict[str, str]:
             name for name in folders if is_new and not name.startswith(".") and not is_scratch(name)
         ]
         paths = [f"{parent}/", *(f"{parent}/{name}" for name in names if not is_scratch(name))]
-        found |= {path: digest(path) for path in paths}
+        found |= {path: _cached_digest(path) for path in paths}
     return found
+
+
+def _cached_digest(path: str) -> str:
+    """Hash a file again only if its status has changed, or is too recent to show a second write."""
+    if (stamp := file_stamp(path)) is None:
+        return ""
+    if time.time() - stamp.changed_ns / 1e9 < _SETTLED_SECONDS:
+        return digest(path)
+    return _digest_at(path, stamp) or digest(path)
+
+
+@lru_cache(maxsize=8192)
+def _digest_at(path: str, stamp: FileStamp) -> str:
+    return digest(path)

@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from engine.api.project import OpenProject
+from engine.model.access import Access
 from engine.model.errors import StackdeckError
 from engine.providers.terraform.registry import PLATFORM
-from tests.e2e.terraform.installing.helpers import clear_downloads, find, installed, locked, stub_archive
+from tests.e2e.terraform.helpers import write
+from tests.e2e.terraform.installing.helpers import PET, clear_downloads, find, installed, locked, stub_archive
 from tests.e2e.terraform.installing.registry import OTHER_PLATFORM, sha256
 
 
@@ -84,3 +87,19 @@ def test_a_lock_file_that_cannot_be_understood_is_left_as_it_is(registry, root, 
         find(root)
 
     assert (root / "stackdeck.lock").read_text() == text
+
+
+async def test_a_preview_in_the_browser_does_not_write_the_lock_file(registry, root, shop):
+    registry.publish("3.9.0", stub_archive("x"))
+    write(shop, PET)
+    stack = OpenProject(shop.folder, access=Access.UPDATE).open("dev")
+    missing = await stack.preview()
+    assert not registry.asked
+    find(root)
+    (root / "stackdeck.lock").unlink()
+    downloaded = await stack.preview()
+    await stack.close()
+
+    for plan in missing, downloaded:
+        assert "has to be added to stackdeck.lock" in plan.errors[0].message
+    assert not (shop.folder / "stackdeck.lock").exists()

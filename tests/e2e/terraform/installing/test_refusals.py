@@ -35,7 +35,7 @@ def test_a_missing_extra_says_how_to_install_it(shop, tmp_path):
     said = shop.run("preview", status=1, env={"PYTHONPATH": str(tmp_path / "hiding")}).stderr
 
     assert "needs Stackdeck's extra `terraform`: msgpack is missing" in said
-    assert "'.[terraform,hosts,controller]'" in said
+    assert "'.[terraform]'" in said
 
 
 @pytest.mark.parametrize(

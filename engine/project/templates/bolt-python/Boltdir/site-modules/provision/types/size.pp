@@ -1,0 +1,1 @@
+type Provision::Size = Integer[1, 65536]

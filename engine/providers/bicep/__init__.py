@@ -1,0 +1,1 @@
+"""The package `bicep`: a Bicep file, deployed as an Azure deployment stack."""

@@ -1,0 +1,1 @@
+"""Brings a host to the state that the catalog of an `apply` block describes."""

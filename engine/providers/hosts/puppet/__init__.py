@@ -1,0 +1,1 @@
+"""The Puppet language: its parser, evaluator, templates and catalogs. It knows nothing of hosts."""

@@ -1,0 +1,189 @@
+# Code, and what Puppet 7.23 with stdlib 8.5 gives for it.
+- - '[1 + 2 * 3, (1 + 2) * 3, 7 / 2, -7 / 2, 7.0 / 2, -7 % 3, 1 << 4, 256 >> 2, 10 - 2 - 3]'
+  - [7, 9, 3, -4, 3.5, 2, 16, 64, 5]
+- - '[0x1F, 017, 1.0e3, 1.5e-3]'
+  - [31, 15, 1000.0, 0.0015]
+- - 1e3
+  - 1000.0
+- - '[1.0, 1.0e20, 0.00001, 0.1 + 0.2, 100000000.0].map |$f| { "$f" }'
+  - ["1.0", "1.0e+20", "1.0e-05", "0.30000000000000004", "100000000.0"]
+- - 1 / 0
+  - "(error)"
+- - 9223372036854775807 + 1
+  - "(error)"
+- - 1.5 % 2
+  - "(error)"
+- - '''a'' + ''b'''
+  - "(error)"
+- - '[''a'' == ''A'', ''é'' == ''É'', 1 == 1.0, 1 == ''1'', true == 1, [1, ''a''] == [1, ''A''], {a => ''x''} == {a => ''X''}, undef == '''']'
+  - [true, false, true, false, false, true, true, false]
+- - '[''a'' < ''B'', 2 >= 2.0, ''b'' <= ''a'', 1 != 2]'
+  - [true, true, false, true]
+- - 1 < 'a'
+  - "(error)"
+- - '[!'''', !0, !undef, ![], true and undef, false or ''x'', !true or true, true or false and false]'
+  - [false, false, true, false, false, true, true, true]
+- - '[''EAT'' in ''eaten'', ''a'' in [''A''], ''k'' in {k => 1}, /^b/ in [''abc'', ''bc''], Integer in [''a'', 1], 1 in ''1'', ''a'' in undef]'
+  - [true, true, true, true, true, false, false]
+- - '[[1] + [2], [1] + 2, [1] << [2], [1, 2, 1] - 1, [''a'', ''A''] - [''a''], [1] + {a => 1}]'
+  - [[1, 2], [1, 2], [1, [2]], [2], ["A"], [1, ["a", 1]]]
+- - '[{a => 1} + {b => 2, a => 3}, {a => 1, b => 2} - ''a'', {a => 1, b => 2} - {b => 0}, {a => 1} + [b, 2]]'
+  - [{"a": 3, "b": 2}, {"b": 2}, {"a": 1}, {"a": 1, "b": 2}]
+- - $a = [1, 2, 3, 4] [$a[0], $a[-1], $a[9], $a[1, 2], $a[1, -1], $a[-3, -2], $a[7, 2], $a[-6, 3]]
+  - [1, 4, null, [2, 3], [2, 3, 4], [2, 3], [], [1]]
+- - $s = 'abcdef' [$s[0], $s[-1], $s[9], $s[1, 3], $s[2, -2]]
+  - ["a", "f", "", "bcd", "cde"]
+- - $h = {a => 1, b => {c => 2}} [$h[a], $h[b][c], $h[z], $h[a, z, b]]
+  - [1, 2, null, [1, {"c": 2}]]
+- - undef['a']
+  - "(error)"
+- - $a = 1 $a = 2
+  - "(error)"
+- - '[$a, [$b, $c]] = [1, [2, 3]] [$c, $b, $a]'
+  - [3, 2, 1]
+- - '[$a, $b] = {a => 1, b => 2} $a + $b'
+  - 3
+- - $a = [2, 3] [1, *$a, *undef, 4]
+  - [1, 2, 3, 4]
+- - $n = 'x' $h = {k => [1, 'b']} "$n ${n} ${$n} ${h[k][1]} ${h} ${n.upcase} $n.y $n[0]"
+  - "x x x b {k => [1, b]} X x.y x[0]"
+- - '"|\$n \"\t\s\\ \u00e9 \u{1F600} $ ${''a''}"'
+  - "|$n \"\t \\ é 😀 $ a"
+- - '"\q"'
+  - "\\q"
+- - $n = 2 "${$n + 1} ${"in${n}"} ${[undef, true, /a/, Integer[1, 2]]} ${if $n > 1 { 'big' } else { 'small' }}"
+  - "3 in2 [, true, /a/, Integer[1, 2]] big"
+- - '''it\''s \\ \n'''
+  - "it's \\ \\n"
+- - "$x = 'w'\n@(\"END\")\n    a ${x}\n      b\\t\n    | END\n"
+  - "a w\n  b\\t\n"
+- - "@(END)\n  a $x \\n\n  |- END\n"
+  - "a $x \\n"
+- - "$x = 1\n@(\"END\"/L$t)\n  a\\\n  b \\$x $x\\t\\n\n  | END\n"
+  - "ab $x 1\t\\n\n"
+- - "[@(A), @(B:json)]\none\nA\n{}\nB\n"
+  - ["one\n", "{}\n"]
+- - if 0 { a } else { b }
+  - "a"
+- - '[if false { 1 }, if false { 1 } elsif undef { 2 } else { 3 }, unless false { 4 }, unless true { 1 } else { 5 }]'
+  - [null, 3, 4, 5]
+- - if 'ab12' =~ /([a-z]+)(\d+)(x)?/ { [$0, $1, $2, $3] }
+  - ["ab12", "ab", "12", null]
+- - 'case ''Debian'' { ''redhat'', ''centos'': { 1 } default: { 3 } ''debian'': { 2 } }'
+  - 2
+- - 'case ''v12'' { /^v(\d+)/: { "n$1" } }'
+  - "n12"
+- - '[case 5 { String: { a } Integer[1, 9]: { b } }, case [1, ''a''] { [Integer, ''A'']: { c } }, case 1 { 2: { d } }]'
+  - ["b", "c", null]
+- - '$l = [a, b] case ''b'' { *$l: { yes } default: { no } }'
+  - "yes"
+- - '''x'' ? { ''y'' => 1, /x/ => 2, default => 3 }'
+  - 2
+- - '''x'' ? { ''y'' => 1 }'
+  - "(error)"
+- - 1 + 1 ? { 2 => two, default => 7 }
+  - "two"
+- - 1 == 1 ? { true => same, default => 7 }
+  - "same"
+- - true and false ? { false => undef, default => 7 }
+  - false
+- - '!true ? { false => a, default => b }'
+  - "a"
+- - '["a\nb" =~ /^b$/, "a\n" =~ /a\z/, "a\n" =~ /a\Z/, ''f'' =~ /\h/, ''a'' =~ /[[:alpha:]]/, "a\nb" =~ /(?m)a.b/, ''a/b'' =~ /a\/b/, ''a'' !~ ''b'']'
+  - [true, false, true, true, true, true, true, true]
+- - '["a\n" =~ /^$/, "a\n\n" =~ /^$/, "" =~ /^$/, regsubst("a\nb\n", "^", "#", "G"), "-" =~ /[[:punct:]]/]'
+  - [false, true, true, "#a\n#b\n", true]
+- - 1 =~ /1/
+  - "(error)"
+- - '[1 =~ Float, 1 =~ Numeric, '''' =~ String[1], undef =~ Optional[String], [1] =~ Array[Integer, 2], {a => 1} =~ Hash[String, Integer], ''a'' =~ Enum[a, b], ''A'' =~ Enum[a], ''a'' =~ Sensitive, undef =~ Data, 1 =~ NotUndef]'
+  - [false, true, false, true, false, true, true, false, false, true, true]
+- - '[{a => 1} =~ Struct[{a => Integer, Optional[b] => String}], [1, a] =~ Tuple[Integer, String], ''ab'' =~ Pattern[/^a/], 1 =~ Variant[String, Integer[2]]]'
+  - [true, true, true, false]
+- - '[80 =~ Stdlib::Port, 70000 =~ Stdlib::Port, ''/a'' =~ Stdlib::Absolutepath, ''a'' =~ Stdlib::Absolutepath, ''a.b-c'' =~ Stdlib::Fqdn, ''10.0.0.1/8'' =~ Stdlib::IP::Address::V4, ''10.0.0.256'' =~ Stdlib::IP::Address, ''0644'' =~ Stdlib::Filemode]'
+  - [true, false, true, false, true, true, false, true]
+- - '[[1, 2].map |$x| { $x * 2 }, [a, b].map |$i, $x| { "$i$x" }, {a => 1}.map |$k, $v| { "$k$v" }, {a => 1}.map |$p| { $p }, 3.map |$x| { $x }, Integer[2, 4].map |$x| { $x }, ''ab''.map |$c| { $c }]'
+  - [[2, 4], ["0a", "1b"], ["a1"], [["a", 1]], [0, 1, 2], [2, 3, 4], ["a", "b"]]
+- - '[[1, 2, 3].filter |$x| { $x > 1 }, {a => 1, b => 2}.filter |$k, $v| { $v == 2 }, [1].each |$x| { 5 }]'
+  - [[2, 3], {"b": 2}, [1]]
+- - '[[1, 2, 3].reduce |$a, $b| { $a + $b }, {a => 1}.reduce([]) |$m, $p| { $m + $p }, [].reduce |$a, $b| { 1 }]'
+  - [6, ["a", 1], null]
+- - '[[1, 2].any |$x| { $x > 1 }, [1, 2].all |$x| { $x > 1 }, [].any |$x| { true }, [].all |$x| { false }]'
+  - [true, false, false, true]
+- - '[1, 2, 3, 4].map |$x| { if $x == 2 { next(0) } if $x == 4 { break() } $x }'
+  - [1, 0, 3]
+- - '[1].map |String $x| { $x }'
+  - "(error)"
+- - '[with(1, 2) |$a, $b, $c = 3| { $a + $b + $c }, with(1, 2) |*$r| { $r }, undef.then |$x| { 1 }, 2.then |$x| { $x }, undef.lest || { 3 }]'
+  - [6, [1, 2], null, 2, 3]
+- - $x = 1 [2].each |$y| { $x = $y } $x
+  - 1
+- - '[[1, 2, 3].group_by |$x| { "k${$x % 2}" }, [1, 2, 3].partition |$x| { $x > 1 }, [1, 2, 3].slice(2), [a, b].index(b), [1, 5].index |$x| { $x > 2 }]'
+  - [{"k1": [1, 3], "k0": [2]}, [[2, 3], [1]], [[1, 2], [3]], 1, 1]
+- - '[[b, a, ''C''].sort, [1, 3, 2].sort |$a, $b| { compare($b, $a) }, [a, ''A'', a, 1, ''1''].unique, [1, [2, [3]]].flatten, [1, 2].reverse]'
+  - [["C", "a", "b"], [3, 2, 1], ["a", "A", 1, "1"], [1, 2, 3], [2, 1]]
+- - '[[].empty, ''''.empty, undef.empty, 0.empty, {a => 1}.length, ''héé''.size, {a => 1}.keys, {a => 1}.values]'
+  - [true, true, true, false, 1, 3, ["a"], [1]]
+- - '[{a => [{b => 1}]}.dig(a, 0, b), {}.dig(a, b), {a => [5]}.get(''a.0''), {}.get(''a.b'', 2)]'
+  - [1, null, 5, 2]
+- - $h = {a => 1} [getvar('h.a'), getvar('nothing'), defined('$h'), defined('$nothing')]
+  - [1, null, true, false]
+- - '[pick(undef, '''', false, 1), pick_default(undef, ''''), concat([1], [2], 3)]'
+  - [false, "", [1, 2, 3]]
+- - pick(undef, '')
+  - "(error)"
+- - '[merge({a => 1}, {b => 2}), deep_merge({a => {b => 1}}, {a => {c => 2}}), delete([a, b], a), delete({a => 1}, a), delete(''abab'', a), delete_undef_values({a => undef, b => 1})]'
+  - [{"a": 1, "b": 2}, {"a": {"b": 1, "c": 2}}, ["b"], {}, "bb", {"b": 1}]
+- - '[member([a], a), member([a], ''A''), has_key({a => 1}, a), count([1, undef, '''']), union([1], [1, 2]), difference([1, 2], [2]), intersection([1, 2], [2]), range(1, 5, 2), zip([1, 2], [3]), any2array(a)]'
+  - [true, false, true, 1, [1, 2], [1], [2], [1, 3, 5], [[1, 3], [2, null]], ["a"]]
+- - '[grep([ab, cd], ''a''), reject([ab, cd], ''a''), prefix([a], p), suffix([a], s)]'
+  - [["ab"], ["cd"], ["pa"], ["as"]]
+- - '[''aB''.upcase, [''aB''].downcase, ''aB c''.capitalize, " a\n".strip, '' a ''.lstrip, '' a ''.rstrip, "a\r\n".chomp, "a\n\n".chomp, ''ab''.chop]'
+  - ["AB", ["ab"], "Ab c", "a", "a ", " a", "a", "a\n", "a"]
+- - '[''a,b,,''.split('',''), ''a.b''.split(''[.]''), ''ab''.split(''''), ''''.split('',''), '' a  b''.split('' ''), ''a1b''.split(/\d/), [1, [2, undef], true].join(''-'')]'
+  - [["a", "b"], ["a", "b"], ["a", "b"], [], ["", "a", "", "b"], ["a", "b"], "1-2--true"]
+- - '[''ab12''.match(/([a-z]+)(\d)/), ''a''.match(/b/), regsubst(''a-b-c'', ''-'', ''_''), regsubst(''a-B'', ''([a-z])'', ''<\1>'', ''GI''), regsubst([ab], /b/, ''\0\0'')]'
+  - [["ab1", "ab", "1"], null, "a_b-c", "<a>-<B>", ["abb"]]
+- - '[sprintf(''%05.1f|%-4s|%x|%03d|%%|%o|%b'', 2.25, a, 255, 7, 8, 5), sprintf(''%<a>d %{b}'', {a => 1, b => x})]'
+  - ["002.2|a   |ff|007|%|10|101", "1 x"]
+- - '[versioncmp(''1.10'', ''1.9''), versioncmp(''1.0'', ''1.0.0''), versioncmp(''1.0-rc1'', ''1.0.1''), versioncmp(''2'', ''2''), versioncmp(''1.02'', ''1.1'')]'
+  - [1, -1, -1, 0, -1]
+- - '[shellquote(''a b'', plain, ''it\''s'', ''$x'', '''', ''a\''$b''), shell_escape(''a b$c''), shell_join([a, ''b c''])]'
+  - ["\"a b\" plain \"it's\" '$x' \"\" \"a'\\$b\"", "a\\ b\\$c", "a b\\ c"]
+- - '[basename(''/a/b.c''), basename(''/a/b.c'', ''.c''), dirname(''/a/b''), dirname(a), stdlib::start_with(ab, a), stdlib::end_with(ab, [c, b])]'
+  - ["b.c", "b", "/a", ".", true, true]
+- - '[base64(''encode'', hi), base64(''encode'', hi, ''strict''), base64(''decode'', ''aGk=''), md5(a), sha1(a), sha256(a)]'
+  - ["aGk=\n", "aGk=", "hi", "0cc175b9c0f1b6a831c399e269772661", "86f7e437faa5a7fce15d1ddcb9eaeaea377667b8", "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"]
+- - '[Integer(''12''), Integer(''0x10''), Integer(''11'', 2), Integer(2.9), Float(''1.5''), Float(1), Numeric(''2''), Boolean(yes), Boolean(0), String(1), String([a, 1, undef]), String({a => b}), String(255, ''%x''), Array({a => 1}), Array(a, true), Hash([[a, 1]]), Hash([a, 1])]'
+  - [12, 16, 3, 2, 1.5, 1.0, 2, true, false, "1", "['a', 1, undef]", "{'a' => 'b'}", "ff", [["a", 1]], ["a"], {"a": 1}, {"a": 1}]
+- - Integer('x')
+  - "(error)"
+- - '[abs(-2), floor(-1.5), ceiling(1.1), round(2.5), round(-2.5), min(2, 1), max([1, 3]), str2bool(yes), bool2str(true, on, off)]'
+  - [2, -2, 2, 3, -3, 1, 3, true, "on"]
+- - '[to_json({a => [1, undef, ''é'']}), to_json_pretty({a => [1]}), parsejson(''{"a": [1.5, null]}''), parseyaml("a: [1, yes]"), parsejson(''{'', 1), to_yaml({a => [1, b], c => {d => true}})]'
+  - ["{\"a\":[1,null,\"é\"]}", "{\n  \"a\": [\n    1\n  ]\n}\n", {"a": [1.5, null]}, {"a": [1, true]}, 1, "---\na:\n- 1\n- b\nc:\n  d: true\n"]
+- - assert_type(Integer, 'a')
+  - "(error)"
+- - fail('no')
+  - "(error)"
+- - with(a => 1, b => 2) |$h| { $h }
+  - {"a": 1, "b": 2}
+- - '{''type'' => 1, name => 2}.keys'
+  - ["type", "name"]
+- - '/* a */ 4 / 2 / 1 # b'
+  - 2
+- - inline_epp("a <%= 1 + 1 %> <%% b %%> <%# c %>d\n")
+  - "a 2 <% b %> d\n"
+- - inline_epp("<% [1, 2].each |\$x| { -%>\n  <%- if \$x > 1 { -%>\nbig\n  <%- } -%>\n<%= \$x %>\n<% } -%>\n")
+  - "1\nbig\n2\n"
+- - inline_epp('<%- | String $a, $b = 2 | -%> <%= $a %><%= $b %><%= undef %><%= [1, a] %>', {a => x})
+  - "x2[1, a]"
+- - inline_epp('<%- | String $a | -%>', {a => 1})
+  - "(error)"
+- - $v = 3 inline_epp('<%= $v %>!')
+  - "3!"
+- - inline_epp("a\n  <%# c -%>\nb <%= 1 -%>  \n\nc <%= '%>' %>")
+  - "a\n  b 1\nc %>"
+- - inline_epp("a\r\n<% if true { -%>\r\nb\r\n<% } -%>\r\n")
+  - "a\r\nb\r\n"
+- - inline_epp('<%= $a %>', {a => 1})
+  - "1"
