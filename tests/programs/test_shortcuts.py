@@ -123,12 +123,17 @@ CHANGES = {
 }
 
 
+def edit_sdk(harness, name, old, new):
+    copy = shutil.copytree(pulumi.__path__[0], make_venv(harness.folder / "venv") / "pulumi")
+    file = copy / "runtime" / name
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_shortcut_that_does_not_fit_drops_out_alone(fresh, change, monkeypatch, caplog):
-    unfit, name, old, new = CHANGES[change]
-    copy = shutil.copytree(pulumi.__path__[0], make_venv(fresh.folder / "venv") / "pulumi")
-    file = copy / "runtime" / name
-    file.write_text(file.read_text().replace(old, new))
+    unfit, *edit = CHANGES[change]
+    edit_sdk(fresh, *edit)
 
     fast = fresh.run(PROGRAM)
 
@@ -136,6 +141,16 @@ def test_a_shortcut_that_does_not_fit_drops_out_alone(fresh, change, monkeypatch
     assert in_use == f"SDK shortcuts in use: {', '.join(name for name in ALL if name != unfit)}"
     assert left_out.startswith(f'SDK shortcut "{unfit}" is left out: ')
     assert answer(fast) == answer(on_stock(fresh, monkeypatch))
+
+
+def test_the_shortcuts_fit_when_the_sdk_raises_before_a_failure_reaches_the_outputs(fresh, caplog):
+    at_once = "resolve(None, False, False, None, exn)"
+    later = "asyncio.get_event_loop().call_later(0.05, resolve, None, False, False, None, exn)"
+    edit_sdk(fresh, "rpc.py", at_once, later)
+
+    fresh.run(PROGRAM)
+
+    assert caplog.messages == [f"SDK shortcuts in use: {', '.join(ALL)}"]
 
 
 def test_debug_names_the_shortcuts(offline_shop):

@@ -6,6 +6,7 @@ installed, and the sample then sends the same requests, sees the same outputs an
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 import os
@@ -69,18 +70,30 @@ def _start(shortcuts: list[str], dry_run: bool) -> Callable[[], list[Any] | str]
 
 
 def _run(shortcuts: list[str], dry_run: bool) -> list[Any] | str:
-    seen: list[Any] = []
-    spec = {"project": "sample", "stack": "dev", "dry_run": dry_run, "config": {}, "secret_keys": []}
     try:
-        from .shortcuts import sample
-
-        monitor = _Monitor(sample.__file__, sample.REFUSED)
-        runtime = sdk.Runtime(cast(Link, monitor), [LINK, *shortcuts], dry_run=dry_run)
-        runtime.run(lambda: sample.declare(seen), spec)
+        return _run_sample(shortcuts, dry_run)
     except Exception as error:
-        if seen and seen[-1] == str(error):
-            return [seen, monitor.requests]
         return f"{type(error).__name__}: {error}"
+
+
+def _run_sample(shortcuts: list[str], dry_run: bool) -> list[Any] | str:
+    from .shortcuts import sample
+
+    seen: list[Any] = []
+    tasks: list[asyncio.Future[None]] = []
+    spec = {"project": "sample", "stack": "dev", "dry_run": dry_run, "config": {}, "secret_keys": []}
+    monitor = _Monitor(sample.__file__, sample.REFUSED)
+    runtime = sdk.Runtime(cast(Link, monitor), [LINK, *shortcuts], dry_run=dry_run)
+    try:
+        runtime.run(lambda: tasks.append(sample.declare(seen)), spec)
+    except Exception as error:
+        if sample.REFUSED not in monitor.requests:
+            raise
+        # The SDK raises when any task has failed, which can be before the failure has reached the sample's output.
+        asyncio.get_event_loop().run_until_complete(tasks[0])
+        if seen[-1] != str(error):
+            raise
+        return [seen, monitor.requests]
     return "a sample program ends too early with it"
 
 

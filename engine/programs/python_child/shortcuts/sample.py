@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Any, Optional
+from typing import Any, Optional, cast
 
 import pulumi
 
@@ -63,8 +63,8 @@ class Untyped(pulumi.CustomResource):
         return prop.lower()
 
 
-def declare(seen: list[Any]) -> None:
-    """Declare the resources, and add what their outputs hold to `seen`. The last resource fails."""
+def declare(seen: list[Any]) -> asyncio.Future[None]:
+    """Declare the resources, and return the task that adds their outputs to `seen`. The last resource fails."""
     plain: Any = {"some_key": [1, 0.5, True, None, "é", "", [], {}, {"inner_key": 2**60}]}
     first = Server("first", plain, aliases=[pulumi.Alias(type_="sample:old:Server")])
     mixed = {
@@ -92,5 +92,6 @@ def declare(seen: list[Any]) -> None:
         except Exception as error:
             seen.append(str(error))
 
-    finishing: Any = asyncio.ensure_future(finish())
-    pulumi.Output.from_input(finishing)
+    finishing = asyncio.ensure_future(finish())
+    pulumi.Output.from_input(cast(Any, finishing))
+    return finishing
