@@ -8,11 +8,13 @@ from textual import events
 from textual._xterm_parser import XTermParser
 
 from engine.api.project import OpenProject
+from tests.support.app_driver import hold_calls
 from tests.tui.programs import PARTS
 from tui.dialogs.command_palette import commands, matching
 from tui.dialogs.dialog import ask
 from tui.dialogs.picker import Option, Picker
 from tui.dialogs.question import NO, Question
+from tui.models.planner import Planner
 from tui.preferences.actions import ACTIONS
 from tui.preferences.files import Preferences
 from tui.screens.panes import PaneScreen
@@ -197,3 +199,19 @@ async def test_a_dialog_that_approves_ignores_keys_from_before_it_was_drawn(offl
         assert await answer_to(Question("Go on?", []), ["y", "left"], "enter") == NO
         picker = Picker("Go on?", [Option(Label("one"))], {"y": "write", "n": "leave"})
         assert (await answer_to(picker, ["y"], "n")).key == "n"
+
+
+async def test_an_action_that_must_wait_for_another_says_so(offline_shop, workbench, monkeypatch):
+    offline_shop.write(PARTS)
+    async with workbench(offline_shop) as driver:
+        await driver.planned("beta-part")
+        released = hold_calls(monkeypatch, Planner, "preview_separately")
+        await driver.press("r")
+        await driver.see("Refresh: planning")
+
+        await driver.press("u")
+        await driver.see("The previous action is still running")
+
+        released.set()
+        await driver.see("No changes: the state matches the real objects.")
+        assert driver.app.screen is driver.main

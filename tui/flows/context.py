@@ -69,7 +69,7 @@ class StackContext(ScreenContext, Protocol):
         """Make keys wait until the running flow has ended."""
 
     def begin(self, flow: Callable[["StackContext"], Awaitable[object]]) -> None:
-        """Start a flow, unless one is already running."""
+        """Start a flow. If one is already running, tell the user that instead."""
 
 
 class GridContext(ScreenContext, Protocol):

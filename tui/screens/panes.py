@@ -179,7 +179,9 @@ class PaneScreen(Screen[Result], inherit_bindings=False):
             finally:
                 self.redraw_soon()
 
-        if not self.tasks.is_running("flow"):
+        if self.tasks.is_running("flow"):
+            self.say("The previous action is still running. Try again when it has ended.")
+        else:
             self._flow_takes_keys = False
             self.tasks.start("flow", run)
 
