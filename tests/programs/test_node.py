@@ -4,12 +4,14 @@ import asyncio
 import json
 import shutil
 
+import psutil
 import pytest
 
 from engine.model.errors import StackdeckError
 from engine.model.values import Secret
 from engine.support.sources import current_digests
 from tests.support import sdks
+from tests.support.cluster import wait_for
 from tests.support.processes import children_running, is_alive
 
 slow = pytest.mark.slow
@@ -118,8 +120,8 @@ def test_a_spare_serves_no_update_and_no_changed_manifest_and_may_die(node):
     node.write("package.json", '{"main": "other.js"}')
     assert node.run().exports == {"other": True}
 
-    spare(node).kill()
-    node.loop.run(asyncio.sleep(0.2))
+    (killed := spare(node)).kill()
+    wait_for(lambda: not psutil.pid_exists(killed.pid), "the spare to end")
     assert node.run().exports == {"other": True}
 
 

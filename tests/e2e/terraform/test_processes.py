@@ -35,7 +35,6 @@ async def test_it_stays_warm_on_a_private_socket_and_is_asked_only_what_is_new(s
     process.kill()
     while psutil.pid_exists(process.pid):
         await asyncio.sleep(0.02)
-    await asyncio.sleep(0.1)
     shop.edit("length=2", "length=3")
     await shop.up()
     assert "GetProviderSchema" not in calls
