@@ -287,9 +287,11 @@ class KubernetesProvider(Provider):
             # A delete that reports waiting counts as accepted, which this one isn't yet.
             await webhooks.when_answered(partial(api.delete, path, options), custom)
         except ApiError as error:
-            if error.code == 404 or refusals.is_not_the_same_object(error):
+            if error.code != 404 and not refusals.is_not_the_same_object(error):
+                raise
+            # An attempt whose answer was lost may have begun the deletion.
+            if not error.follows_lost_answer:
                 return
-            raise
         if readiness.awaits_deletion(old):
             await readiness.until_gone(
                 api, path, uid, readiness.timeout_of(old, old.timeouts.delete), progress

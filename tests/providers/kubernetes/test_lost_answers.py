@@ -40,6 +40,19 @@ async def test_a_write_is_looked_up_whatever_its_retry_is_told(shaky, cluster, p
     assert cluster.get(shaky.path(made)) is None
 
 
+async def test_a_delete_waits_for_its_object_to_go_though_its_retry_is_told_404(shaky, cluster, proxy):
+    made = await shaky.create(MAP, named("a"))
+    cluster.patch(shaky.path(made), {"metadata": {"finalizers": ["example.com/hold"]}})
+    lose_first_write(proxy, 404)
+
+    deleting = asyncio.ensure_future(shaky.provider.delete(made, shaky))
+    await shaky.until_it_says("held by the finalizer example.com/hold", deleting)
+    cluster.patch(shaky.path(made), {"metadata": {"finalizers": None}})
+
+    await deleting
+    assert cluster.get(shaky.path(made)) is None
+
+
 @pytest.mark.parametrize(
     ("then", "reads", "inputs"),
     [
