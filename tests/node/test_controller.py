@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 import yaml
+from ephemeral_port_reserve import reserve
 
 from engine.support.quantity import parse_quantity
 from tests.support.cluster import wait_for
@@ -15,7 +16,6 @@ from tests.support.projects import STACKDECK
 from tests.support.real_node import controller_image
 from tests.support.real_node.installing import kubernetes_program
 from tests.support.real_node.isolation import HOSTNAME, NODE_IP
-from tests.support.sshd import free_port
 
 OWN = "stackdeck-system"
 RESTRICTED = "pod-security.kubernetes.io/enforce"
@@ -70,7 +70,7 @@ def add_state_claim(site):
 @pytest.fixture
 def site(cluster, tmp_path):
     """Its repository is served to pods, and its account `deployer` is the one from the manual."""
-    site, port = Site(cluster, tmp_path / "site"), free_port()
+    site, port = Site(cluster, tmp_path / "site"), reserve(NODE_IP)
     cluster.patch(
         f"/api/v1/namespaces/{site.namespace}", {"metadata": {"labels": {RESTRICTED: "restricted"}}}
     )
@@ -80,7 +80,13 @@ def site(cluster, tmp_path):
     add_state_claim(site)
     site.repository.url = f"git://{NODE_IP}:{port}/repository"
     programs = subprocess.check_output(["git", "--exec-path"], text=True).strip()
-    flags = "--export-all", f"--base-path={site.folder}", f"--listen={NODE_IP}", f"--port={port}"
+    flags = (
+        "--export-all",
+        "--reuseaddr",
+        f"--base-path={site.folder}",
+        f"--listen={NODE_IP}",
+        f"--port={port}",
+    )
     with subprocess.Popen([Path(programs, "git-daemon"), *flags]) as daemon:
         try:
             yield site

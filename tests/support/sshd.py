@@ -6,7 +6,6 @@ Usage: python -m tests.support.sshd. Every server is this machine, with a home f
 import getpass
 import os
 import shlex
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from ephemeral_port_reserve import reserve
 
 from engine.support.tools import CondaPackage, install_package
 from tests.support.peer import FOLDER
@@ -57,18 +57,13 @@ def make_key(path: Path) -> str:
     return path.with_suffix(".pub").read_text().strip()
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class Server:
     """A job there starts in `home`, which is its HOME, and finds what is in `home/bin` first."""
 
     def __init__(self, folder: Path, client_key: Path) -> None:
         self.home = folder / "home"
         self.client_key = client_key
-        self.port = free_port()
+        self.port = reserve()
         self._folder = folder
         self._process = None
         (self.home / "bin").mkdir(parents=True)
