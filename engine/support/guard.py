@@ -1,7 +1,9 @@
 """Kills a child process when Stackdeck ends, however it ends.
 
 A guard is a shell that waits on a pipe that only Stackdeck holds. It acts when the pipe closes, which the kernel does
-even after `kill -9`. Run as a script, this module kills a process and its descendants.
+even after `kill -9`. A child is unguarded for the moment between its start and `watch`.
+
+Run as a script, this module kills a process and its descendants.
 """
 
 import subprocess

@@ -18,10 +18,17 @@ PARENT = """
 import asyncio, os, sys
 from pathlib import Path
 from engine.support.attached import run_attached
+from engine.support.guard import Guard
 from engine.support.processes import run_tool
 from engine.providers.hosts.transport.local import LocalConnection
 
 command = ["sh", "-c", "sleep 300 & echo $$ $! > pids.tmp; mv pids.tmp pids; wait"]
+
+def watch(guard, pid, watch=Guard.watch):
+    watch(guard, pid)
+    Path("watched").touch()
+
+Guard.watch = watch
 
 async def on_this_host():
     async with LocalConnection(Path()).start(command) as child:
@@ -42,6 +49,7 @@ def test_kill_9_ends_a_child_and_its_own_children(tmp_path, call):
     with subprocess.Popen([sys.executable, "-c", PARENT + call], cwd=tmp_path) as parent:
         try:
             wait_for((tmp_path / "pids").exists, "the child", 90)
+            wait_for((tmp_path / "watched").exists, "the guard")
             pids = [int(each) for each in (tmp_path / "pids").read_text().split()]
             assert list(map(is_alive, pids)) == [True, True]
         finally:
